@@ -10,11 +10,11 @@ import { residentMegabytes } from "./memory.js";
 import { guichet } from "./servers.js";
 
 /** @import { Driver } from "./servers.js" */
+/** @typedef {(driver: Driver, size: number) => Promise<number>} Measure It gives milliseconds. */
 
-const SIZES = [100_000, 1_000_000];
-const [BATCHES, CALLS] = [21, 200];
+const [TURNS, CALLS] = [41, 200];
 
-const FILL = `for (let from = args.from; from < args.to; from += 1000) {
+const FILL = `for (let from = 0; from < args.size; from += 1000) {
     const numbers = Array.from({length: 1000}, (_, at) => from + at);
     const row = (n) => ({name: "Product " + n, code: "code" + n, text: "A green tea from the hills, in a tin."});
     g.store.putMany("rows", numbers.map((n) => ({key: "key" + n, data: row(n)})));
@@ -35,45 +35,54 @@ const STEPS = {
 const run = async ({ call }, script, args) =>
   String(await call?.("execute_script", { script, args, timeout_seconds: 3600 }));
 
-/** @type {(driver: Driver, step: string, size: number) => Promise<number>} */
-async function millisecondsOf(driver, step, size) {
+/** @type {(step: string) => Measure} */
+const inAScript = (step) => async (driver, size) => {
   const script = `const began = performance.now();
     for (let call = 0; call < ${CALLS}; call++) {
       const n = Math.floor(Math.random() * ${size});
       if (!(${step})) throw new Error("A wrong result for " + n);
     }
     return "ms: " + (performance.now() - began) / ${CALLS};`;
-  const means = [];
-  for (let batch = 0; batch < BATCHES; batch++) means.push(Number((await run(driver, script)).match(/ms: (\S+)/)?.[1]));
-  return median(means);
+  return Number((await run(driver, script)).match(/ms: (\S+)/)?.[1]);
+};
+
+/** @type {Measure} */
+async function trivialScript(driver) {
+  const began = performance.now();
+  assert((await run(driver, "return 6 * 7")).includes("\n42\n"));
+  return performance.now() - began;
 }
 
-/** @param {Driver} driver */
-async function trivialScript(driver) {
-  const times = [];
-  for (let call = 0; call < CALLS; call++) {
-    const began = performance.now();
-    assert((await run(driver, "return 6 * 7")).includes("\n42\n"));
-    times.push(performance.now() - began);
+/** @type {[string, Measure][]} */
+const measures = Object.entries(STEPS).map(([name, step]) => [name, inAScript(step)]);
+measures.push(["A trivial script, from the client", trivialScript]);
+
+/** @param {{driver: Driver, folder: string, size: number}[]} servers */
+async function compare(servers) {
+  for (const { driver, size } of servers) await run(driver, FILL, { size });
+  // The disk is still busy with that.
+  execFileSync("sync");
+  /** @type {[string, number[]][]} */
+  const figures = [];
+  for (const [name, measure] of measures) {
+    const times = servers.map(() => /** @type {number[]} */ ([]));
+    for (let turn = 0; turn < TURNS; turn++)
+      for (const [place, { driver, size }] of servers.entries()) times[place].push(await measure(driver, size));
+    figures.push([name, times.map(median)]);
   }
-  return median(times);
+  figures.push(["Resident, MB", servers.map(({ folder }) => residentMegabytes(folder))]);
+  printTable(
+    [...servers.map(({ size }) => `${size.toLocaleString("en")} rows`), "Ratio"],
+    figures.map(([name, [small, large]]) => [name, small, large, large / small]),
+  );
 }
 
 await using(guichet, "localhost", async (driver, folder) => {
-  /** @type {Record<string, number[]>} */
-  const figures = {};
-  for (const [place, size] of SIZES.entries()) {
-    await run(driver, FILL, { from: SIZES[place - 1] ?? 0, to: size });
-    // The disk is still busy with that.
-    execFileSync("sync");
-    for (const [name, step] of Object.entries(STEPS))
-      (figures[name] ??= []).push(await millisecondsOf(driver, step, size));
-    (figures["A trivial script, from the client"] ??= []).push(await trivialScript(driver));
-    (figures["Resident, MB"] ??= []).push(residentMegabytes(folder));
-  }
-  printTable(
-    [...SIZES.map((size) => `${size.toLocaleString("en")} rows`), "Ratio"],
-    Object.entries(figures).map(([name, [small, large]]) => [name, small, large, large / small]),
+  await using(guichet, "localhost", (smallDriver, smallFolder) =>
+    compare([
+      { driver: smallDriver, folder: smallFolder, size: 100_000 },
+      { driver, folder, size: 1_000_000 },
+    ]),
   );
   await timeConsole(folder);
 });

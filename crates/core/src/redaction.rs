@@ -229,4 +229,14 @@ mod tests {
         redactions.add("is");
         assert_eq!(redactions.apply("it is my-hunter-2."), "it is [masked].");
     }
+
+    #[test]
+    fn the_last_256_values_of_each_kind_are_masked() {
+        let mut redactions = Redactions::default();
+        for at in 0..=256 {
+            redactions.add(&format!("typed{at:03}"));
+            redactions.add_seen(&format!("seen{at:03}"));
+        }
+        assert_eq!(redactions.apply("typed000 typed001 seen000 seen001"), "typed000 [masked] seen000 [masked]");
+    }
 }

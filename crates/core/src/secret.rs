@@ -140,4 +140,11 @@ mod tests {
             Secrets::default().followed_by(vec![secret("first", &[])]).followed_by(vec![secret("second", &[])]);
         assert_eq!(secrets.followed_by(Vec::new()).redactions.apply("first second"), "[masked] [masked]");
     }
+
+    #[test]
+    fn the_last_hundred_replaced_values_stay_masked() {
+        let replace = |secrets: Secrets, at: usize| secrets.followed_by(vec![secret(&format!("<{at:03}>"), &[])]);
+        let secrets = (0..=101).fold(Secrets::default(), replace);
+        assert_eq!(secrets.redactions.apply("<000> <001>"), "<000> [masked]");
+    }
 }

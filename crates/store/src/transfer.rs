@@ -62,18 +62,7 @@ impl Store {
 
     /// Takes `source`'s audit log, unless this store has begun its own: what has happened is never undone.
     pub async fn take_audit_log(&self, source: &Self, progress: Progress<'_>) -> StoreResult<bool> {
-        let witnessed = source.database.meta(WITNESSED_HEAD).await?;
-        let mut writer = self.audit.database.writer().await?;
-        let mut transaction = writer.begin(&["audit"]).await?;
-        if sql(HAS_A_LOG).one(&mut transaction).await? {
-            return Ok(false);
-        }
-        self.copy(&AUDIT, &source.audit.database, &mut transaction, progress).await?;
-        transaction.commit().await?;
-        if let Some(witnessed) = witnessed {
-            self.database.set_meta(WITNESSED_HEAD, &witnessed).await?;
-        }
-        Ok(true)
+        Ok(self.take_log(source, false, progress).await?.is_some())
     }
 
     /// Whether it has neither data nor a log.
@@ -83,18 +72,26 @@ impl Store {
 
     /// Fills a new PostgreSQL store with `source`'s data and its audit log: both or neither.
     pub async fn take_data_and_log(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
-        let mut writer = self.database.writer().await?;
+        let rows = self.take_log(source, true, progress).await?;
+        rows.ok_or_else(|| StoreError::Sql("a server has begun to use it".to_owned()))
+    }
+
+    /// Returns how many rows of data came with it, or nothing if this store has a log.
+    async fn take_log(&self, source: &Self, with_data: bool, progress: Progress<'_>) -> StoreResult<Option<u64>> {
+        // Read first, so that it names no row that is written after the copy.
+        let witnessed = source.database.meta(WITNESSED_HEAD).await?;
+        let mut writer = self.audit.database.writer().await?;
         let mut transaction = writer.begin(&["audit"]).await?;
         if sql(HAS_A_LOG).one(&mut transaction).await? {
-            return Err(StoreError::Sql("a server has begun to use it".to_owned()));
+            return Ok(None);
         }
-        let rows = self.put_data(source, &mut transaction, progress).await?;
+        let rows = if with_data { self.put_data(source, &mut transaction, progress).await? } else { 0 };
         self.copy(&AUDIT, &source.audit.database, &mut transaction, progress).await?;
         transaction.commit().await?;
-        if let Some(witnessed) = source.database.meta(WITNESSED_HEAD).await? {
+        if let Some(witnessed) = witnessed {
             self.database.set_meta(WITNESSED_HEAD, &witnessed).await?;
         }
-        Ok(rows)
+        Ok(Some(rows))
     }
 
     async fn put_data(&self, source: &Self, into: &mut Transaction<'_>, progress: Progress<'_>) -> StoreResult<u64> {

@@ -21,6 +21,9 @@ pub(crate) const ALLOW_ALL: &str = "[[rules]]\ndecision = 'allow'\n";
 /// Besides, results are typed.
 pub(crate) const FOR_A_PROGRAM: &str = "[agents.local]\nfence = false\n[[rules]]\ndecision = 'allow'\n";
 
+/// Guichet, and each process that it starts, has 1 GiB. The test runner caps the time.
+const CAP: [&str; 2] = ["prlimit", "--data=1073741824:"];
+
 pub(crate) struct Place {
     pub(crate) home: PathBuf,
     pub(crate) project: PathBuf,
@@ -45,7 +48,8 @@ impl Place {
         // The developer's own keyring must stay out of it.
         let variables =
             vec![("GUICHET_HOME", home.display().to_string()), ("DBUS_SESSION_BUS_ADDRESS", "disabled:".into())];
-        let place = Self { home, project, root, variables, launcher: vec![GUICHET.to_owned()] };
+        let launcher = CAP.into_iter().chain([GUICHET]).map(str::to_owned).collect();
+        let place = Self { home, project, root, variables, launcher };
         place.write("guichet.toml", settings);
         place.write("domains.json", json!(domains).to_string());
         place
@@ -61,11 +65,16 @@ impl Place {
     }
 
     /// Runs Chromium through a shell script, whose arguments are Guichet's flags.
-    pub(crate) fn with_chromium_script(mut self, script: &str) -> Self {
-        let path = self.root.path().join("chromium");
+    pub(crate) fn with_chromium_script(self, script: &str) -> Self {
+        self.with_script("GUICHET_CHROMIUM", script)
+    }
+
+    /// A shell script stands in for the program that `variable` names.
+    pub(crate) fn with_script(mut self, variable: &'static str, script: &str) -> Self {
+        let path = self.root.path().join(variable.trim_start_matches("GUICHET_").to_lowercase());
         fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-        self.variables.push(("GUICHET_CHROMIUM", path.display().to_string()));
+        self.variables.push((variable, path.display().to_string()));
         self
     }
 
@@ -84,8 +93,8 @@ impl Place {
             0 => format!("setpriv --reuid={user} --regid={user} --clear-groups env"),
             _ => "sudo -n env".to_owned(),
         };
-        self.launcher =
-            change.split(' ').map(str::to_owned).chain(variables).chain([program.display().to_string()]).collect();
+        let words = change.split(' ').map(str::to_owned).chain(variables).chain(CAP.map(str::to_owned));
+        self.launcher = words.chain([program.display().to_string()]).collect();
         self
     }
 

@@ -85,7 +85,7 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
         ("new Uint8Array(1e9)", "the limit is 256 MiB"),
         ("(function f() { f() })()", "recursion went too deep"),
         ("JSON.parse('['.repeat(1e6))", "recursion went too deep"),
-        ("let a = []; for (let n = 0; n < 200; n++) a = [a]; return a", "126 levels"),
+        ("let a = []; for (let n = 0; n < 200; n++) a = [a]; return a", "127 levels"),
         ("return 'x'.repeat(65 << 20)", "limit of 64 MiB"),
     ];
     for (source, limit) in cases {

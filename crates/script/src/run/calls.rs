@@ -17,8 +17,9 @@ pub(super) struct Calls<'a> {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(json: &RawValue) -> ToolResult<T> {
-    serde_json::from_str(json.get())
-        .map_err(|_| ToolError::invalid("A script's values may nest 126 levels deep at most."))
+    serde_json::from_str(json.get()).map_err(|_| {
+        ToolError::invalid("A script's result, or the list of a call's arguments, may nest 127 levels deep at most.")
+    })
 }
 
 impl Calls<'_> {

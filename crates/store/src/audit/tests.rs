@@ -96,12 +96,23 @@ async fn the_hash_of_a_row_never_changes() {
 async fn long_text_is_cut_by_characters() {
     for rig in Rig::both().await {
         let store = six_rows(&rig).await;
-        let long = Entry { arguments: "é".repeat(4001), result: Some("é".repeat(2000)), ..entry("long") };
+        let long = Entry { arguments: "é".repeat(4001), result: Some("é".repeat(2000)), ..entry(&"t".repeat(201)) };
         store.audit.append(long).await.unwrap();
         let rows: Vec<Row> = store.audit.rows().try_collect().await.unwrap();
         assert_eq!(rows[6].entry.arguments, "é".repeat(3999) + "…");
+        assert_eq!(rows[6].entry.tool, "t".repeat(199) + "…");
         assert_eq!(rows[6].entry.result, Some("é".repeat(2000)));
     }
+}
+
+#[tokio::test]
+async fn a_search_that_takes_too_long_says_where_to_go_on() {
+    let rig = Rig::sqlite();
+    let store = six_rows(&rig).await;
+    tests::tamper(&store.audit.database, "UPDATE entries SET id = 1 << 60 WHERE id = 6").await;
+    let page = store.audit.page(&Filter::default(), None, 50).await.unwrap();
+    assert_eq!(page.calls.len(), 1);
+    assert!((6..1 << 60).contains(&page.next.unwrap()));
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use super::{
     tamper,
 };
 use crate::{
-    Store,
+    Backing, Store,
     nodes::{Claim, Taking},
 };
 
@@ -81,4 +81,29 @@ async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
     held.commit().await.unwrap();
     assert_eq!(store.audit.append(row()).await.unwrap(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
+    let rig = Rig::postgres().await;
+    let keeper = rig.open().await;
+    for _ in 0..10 {
+        tamper(&keeper.database, "DROP SCHEMA public CASCADE; CREATE SCHEMA public").await;
+        let blobs = tempfile::tempdir().unwrap();
+        let backing = Backing { blob_url: Some(format!("file://{}", blobs.path().display())), ..rig.backing.clone() };
+        let start = async |_| {
+            let home = tempfile::tempdir().unwrap();
+            let store = Store::open(home.path(), &backing).await.unwrap();
+            store.check_blobs().await.unwrap();
+            (home, store)
+        };
+        let nodes = join_all((0..3).map(start)).await;
+        let looks = async {
+            while nodes[0].1.last_blob_url().await.unwrap().is_none() {
+                nodes[0].1.check_blobs().await.unwrap();
+            }
+        };
+        let (adopted, ()) = tokio::join!(join_all(nodes.iter().map(|(_, store)| store.adopt_blobs())), looks);
+        adopted.into_iter().for_each(Result::unwrap);
+    }
 }

@@ -1,5 +1,6 @@
 //! `guichet server login`.
 
+use anyhow::bail;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use url::Url;
 
@@ -7,9 +8,18 @@ use super::office::Office;
 use crate::{
     control::gateway::ServerOrder,
     terminal::{note, say},
+    unix::{self, StopSignals},
 };
 
 pub(super) async fn run(office: &mut Office, name: &str, may_open_browser: bool) -> anyhow::Result<()> {
+    let mut signals = StopSignals::new()?;
+    tokio::select! {
+        outcome = sign_in(office, name, may_open_browser) => outcome,
+        _ = signals.next() => bail!("The sign-in was called off."),
+    }
+}
+
+async fn sign_in(office: &mut Office, name: &str, may_open_browser: bool) -> anyhow::Result<()> {
     office.expect_browser().await?;
     let mut login = office.send(ServerOrder::Login(name.to_owned())).await?;
     if let Some(url) = login.reply::<Option<Url>>().await? {
@@ -18,7 +28,7 @@ pub(super) async fn run(office: &mut Office, name: &str, may_open_browser: bool)
             "If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.",
         )?;
         if may_open_browser {
-            crate::unix::open_in_browser(url.as_str());
+            unix::open_in_browser(url.as_str());
         }
         tokio::select! {
             outcome = login.reply::<()>() => outcome?,

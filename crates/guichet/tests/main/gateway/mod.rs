@@ -4,9 +4,9 @@ mod commands;
 mod control;
 mod health;
 mod import;
-mod oauth;
+pub(crate) mod oauth;
 pub(crate) mod relay;
-mod results;
+pub(crate) mod results;
 mod transports;
 
 use guichet_testkit::{Era, Upstream};
@@ -17,7 +17,7 @@ use crate::harness::{Place, Server};
 pub(crate) const PLAY: &str = "up__play";
 
 /// An upstream named `up`, discovered. `more` follows its table in `guichet.toml`.
-async fn behind(era: Era, more: &str) -> (Upstream, Server) {
+pub(crate) async fn behind(era: Era, more: &str) -> (Upstream, Server) {
     let upstream = Upstream::start(era).await;
     let server = Place::new(&(upstream.declared("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use axum::response::IntoResponse;
 use futures::future::join_all;
 use guichet_testkit::{Authority, Era, Upstream, eventually};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
@@ -20,13 +20,13 @@ use crate::{
 };
 
 /// `guichet server login up`, once it has printed the address to open.
-struct Login {
+pub(crate) struct Login {
     process: Child,
     url: Url,
 }
 
 impl Login {
-    async fn begin(place: &Place) -> Self {
+    pub(crate) async fn begin(place: &Place) -> Self {
         let mut command = Command::from(place.command(&["server", "login", "up", "--no-browser"]));
         let mut process = command
             .stdin(Stdio::piped())
@@ -48,7 +48,7 @@ impl Login {
         self.process.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).await.unwrap();
     }
 
-    async fn ended(self) -> Result<(), String> {
+    pub(crate) async fn ended(self) -> Result<(), String> {
         let ended = self.process.wait_with_output().await.unwrap();
         ended.status.success().then_some(()).ok_or_else(|| String::from_utf8(ended.stderr).unwrap())
     }
@@ -276,4 +276,15 @@ async fn a_login_to_a_server_that_has_none_leaves_it_working() {
     server.client().plain(PLAY).await;
     has(server.console().await.send("POST", "/servers/login?server=up", "{}").await.body, "No OAuth metadata");
     server.client().plain(PLAY).await;
+}
+
+#[tokio::test]
+async fn a_login_that_is_interrupted_leaves_the_server_as_it_was() {
+    let (_upstream, _authority, server) = guarded("'none'").await;
+    let mut login = Login::begin(&server).await;
+    let _still_open = login.process.stdin.take();
+    has(server.read("guichet.toml"), "oauth");
+    kill_process(Pid::from_raw(login.process.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
+    has(login.ended().await.unwrap_err(), "called off");
+    lacks(server.read("guichet.toml"), "oauth");
 }

@@ -19,7 +19,7 @@ fn outside_fences(reply: &Value) -> String {
     first + &pieces.map(|piece| piece.split_once("</untrusted-").unwrap().1).collect::<String>()
 }
 
-fn image() -> Value {
+pub(crate) fn image() -> Value {
     json!({"type": "image", "mimeType": "image/gif", "data": PNG})
 }
 

@@ -1,14 +1,13 @@
 use std::fs;
 
 use guichet_testkit::{Site, eventually};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::capped;
-use crate::harness::{ALLOW_ALL, has};
+use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page};
 
 #[tokio::test]
 async fn tabs_profiles_and_waits_are_bounded() {
-    let server = capped(ALLOW_ALL, &[]).await;
+    let server = Place::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     for _ in 0..50 {
         client.plain("tab_open").await;
@@ -24,7 +23,7 @@ async fn tabs_profiles_and_waits_are_bounded() {
 
 #[tokio::test]
 async fn the_hundred_and_first_conversation_gets_no_browser() {
-    let server = capped(ALLOW_ALL, &[]).await;
+    let server = Place::new(ALLOW_ALL, &[]).serve().await;
     let of = |number: usize| server.client().with("guichet-conversation", number.to_string());
     for number in 0..100 {
         of(number).plain("tab_open").await;
@@ -36,7 +35,7 @@ async fn the_hundred_and_first_conversation_gets_no_browser() {
 #[tokio::test]
 async fn what_a_page_makes_is_bounded() {
     let site = Site::http().await;
-    let server = capped(ALLOW_ALL, &[&site.pattern()]).await;
+    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, "<p style='height: 7901px; margin: 0'>").await;
     has(client.ok("screenshot", json!({"full_page": true})).await, "7900");
@@ -57,11 +56,55 @@ async fn what_a_page_makes_is_bounded() {
 async fn the_twenty_first_download_at_once_fails() {
     // Chromium makes six connections to a host.
     let sites = [Site::http().await, Site::http().await, Site::http().await, Site::http().await];
-    let server = capped(ALLOW_ALL, &["localhost:*"]).await;
+    let server = Place::new(ALLOW_ALL, &["localhost:*"]).serve().await;
     let client = server.client();
     for site in sites.iter().cycle().take(21) {
         client.call("navigate", json!({"url": site.url("/endless?type=application/octet-stream")})).await;
     }
     let listed = async || Some(client.plain("download_list").await).filter(|list| list.contains("21 downloads"));
     assert_eq!(eventually("the downloads", listed).await.matches("20 downloads are running").count(), 1);
+}
+
+#[tokio::test]
+async fn the_logs_keep_a_part_of_what_is_long() {
+    let (_server, site, client) = on_page("<script>console.log('é'.repeat(2001))</script>").await;
+    assert_eq!(client.plain("console_list").await.matches('é').count(), 2000);
+
+    let headers =
+        String::from_iter((0..58).map(|at| format!("&a-{at}={}", if at == 0 { "~".repeat(501) } else { "1".into() })));
+    client.evaluate(&format!("void await fetch('/header?a=1{headers}')")).await;
+    let detail = client.ok("network_get", json!({"id": "n2"})).await;
+    let response = detail.split_once("\nResponse\n").unwrap().1;
+    let kept = response.split("\n\n").next().unwrap();
+    assert_eq!((kept.lines().count(), kept.matches('~').count()), (60, 500), "{kept}");
+
+    for _ in 0..201 {
+        client.go(&site.url("/download")).await;
+    }
+    has(client.plain("download_list").await, "200 downloads");
+}
+
+#[tokio::test]
+async fn a_har_file_leaves_out_the_bodies_past_its_limit() {
+    let (server, site, client) = on_page("").await;
+    for _ in 0..9 {
+        client.ok("tab_open", json!({"url": site.url("/page")})).await;
+        client.evaluate("void await (await fetch('/gzip?kb=4096')).text()").await;
+    }
+    client.ok("network_export_har", json!({"contains": "gzip"})).await;
+    let har = fs::read(server.home.join("workspaces/shop/local/default/outputs/network.har")).unwrap();
+    let entries = serde_json::from_slice::<Value>(&har).unwrap()["log"]["entries"].take();
+    let has_body = |at: usize| entries[at]["response"]["content"]["text"].is_string();
+    assert_eq!((has_body(7), has_body(8)), (true, false));
+}
+
+#[tokio::test]
+async fn closed_shadow_roots_are_read_to_a_depth() {
+    let nest = "for (let depth = 1, host = document.body; depth <= 33; depth++) { \
+                  const root = host.appendChild(document.createElement('div')).attachShadow({mode: 'closed'}); \
+                  root.innerHTML = `<p>[${depth}]</p>`; host = root }";
+    let (_server, _site, client) = on_page(&format!("<body><script>{nest}</script>")).await;
+    let read = client.plain("get_text").await;
+    has(&read, "[32]");
+    lacks(read, "[33]");
 }

@@ -4,13 +4,12 @@ use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use super::capped;
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, has, lacks};
+use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks, message};
 
 #[tokio::test]
 async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
     let site = Site::http().await;
-    let server = capped(ALLOW_ALL, &[&site.pattern()]).await;
+    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let (client, hang) = (server.client(), json!({"url": site.url("/hang"), "timeout_seconds": 600}));
     let look = async {
         eventually("every call", async || {
@@ -26,8 +25,29 @@ async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
 }
 
 #[tokio::test]
+async fn a_long_batch_is_refused_and_a_flood_of_strangers_is_recorded_in_part() {
+    let server = Place::new("", &[]).serve().await;
+    let batch = |size: usize| format!("[{}]", vec![message("ping", json!({})); size].join(","));
+    assert_eq!(server.client().send("POST", "/mcp", batch(100)).await.json().as_array().unwrap().len(), 100);
+    for _ in 0..61 {
+        assert_eq!(server.client().with("authorization", "Bearer no").rpc("ping", json!({})).await.status, 401);
+    }
+    assert_eq!(server.audited().await.len(), 60);
+    has(server.client().send("POST", "/mcp", batch(101)).await.body, "from 1 to 100");
+}
+
+#[tokio::test]
+async fn a_result_one_character_too_long_is_stored_and_previewed() {
+    let server = Place::new(&format!("[limits]\nresult_chars = 5000\n{ALLOW_ALL}"), &[]).serve().await;
+    for (length, shown) in [(5000, 5000), (5001, 4000)] {
+        let result = server.client().script(&format!("return 'é'.repeat({length})")).await;
+        assert_eq!(result.matches('é').count(), shown);
+    }
+}
+
+#[tokio::test]
 async fn the_oldest_of_too_many_sessions_ends() {
-    let (server, mut sessions) = (capped("", &[]).await, Vec::new());
+    let (server, mut sessions) = (Place::new("", &[]).serve().await, Vec::new());
     for _ in 0..1001 {
         sessions.push(server.client().in_session("2025-11-25").await);
     }
@@ -37,7 +57,7 @@ async fn the_oldest_of_too_many_sessions_ends() {
 
 #[tokio::test]
 async fn long_paths_and_large_texts_are_refused() {
-    let server = capped(FOR_A_PROGRAM, &[]).await;
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
     let (client, file) = (server.client(), |path: String| json!({"path": path, "content": ""}));
     let long = |last: usize| format!("work/{}{}", format!("{}/", "a".repeat(199)).repeat(5), "b".repeat(last));
     client.value("write_file", file(long(19))).await;
@@ -48,11 +68,14 @@ async fn long_paths_and_large_texts_are_refused() {
     large.set_len((64 << 20) + 1).unwrap();
     has(client.error("read_file", json!({"path": "work/large"})).await, "64 MiB");
     has(client.error("edit_file", json!({"path": "work/large", "old_text": "a", "new_text": "b"})).await, "64 MiB");
+    client.value("write_file", json!({"path": "work/many", "content": "tea\n".repeat(201)})).await;
+    let found = client.value("search_files", json!({"query": "tea"})).await;
+    assert_eq!((found["matches"].as_array().unwrap().len(), &found["skipped"]), (200, &json!(["work/large"])));
 }
 
 #[tokio::test]
 async fn data_and_secrets_past_their_limits_are_refused() {
-    let server = capped(FOR_A_PROGRAM, &[]).await;
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let cases = [
         ("let deep = 1; for (let n = 0; n < 65; n++) deep = [deep]; g.store.put('c', 'k', deep)", "limit of 64 levels"),
@@ -66,6 +89,11 @@ async fn data_and_secrets_past_their_limits_are_refused() {
     }
     let words = "g.store.put('w', 'k', 'tea'); return [63, 64].map((n) => g.store.search('w', 'tea '.repeat(n) + 'absent').length)";
     assert_eq!(client.script(words).await, "[0,1]");
+    let letters = "g.store.put('l', 'k', 'a'.repeat(65)); return [63, 64].map((n) => g.store.search('l', 'a'.repeat(n) + 'b').length)";
+    assert_eq!(client.script(letters).await, "[0,1]");
+    let error =
+        "g.queue.enqueue('q', 1); g.queue.abort(g.queue.dequeue('q').id, 'é'.repeat(2001)); return g.queue.peek('q')";
+    assert_eq!(client.script(error).await.matches('é').count(), 2000);
 
     client
         .send("PUT", "/files/uploads/wide.csv", String::from_iter((0..16_384).map(|at| format!("c{at},"))) + "last\n1")
@@ -82,7 +110,7 @@ async fn data_and_secrets_past_their_limits_are_refused() {
 
 #[tokio::test]
 async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
-    let server = capped("[approvals]\nwait_seconds = 0", &[]).await;
+    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
     let (client, console) = (server.client(), server.console().await);
     let form = json!({"reason": "x".repeat(2 << 20)}).to_string();
     has(console.send("POST", "/approvals/answer?id=a", form).await.body, "limit");

@@ -1,19 +1,22 @@
-use guichet_testkit::Site;
+use futures::future::join_all;
+use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use super::capped;
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, has, lacks};
+use crate::{
+    harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks},
+    sandbox,
+};
 
 #[tokio::test]
 async fn a_scripts_source_values_log_and_depth_are_bounded() {
-    let server = capped(FOR_A_PROGRAM, &[]).await;
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write(
         "scripts/deep.js",
         "g.store.put('depths', args.n, 1); await g.tools.call('script_run', {name: 'deep.js', args: {n: args.n + 1}})",
     );
     let client = server.client();
     has(client.script_error(&" ".repeat((4 << 20) + 1)).await, "4 MiB");
-    has(client.script_error("let deep = 1; for (let n = 0; n < 128; n++) deep = [deep]; return deep").await, "nest");
+    has(client.script_error("let deep = 1; for (let n = 0; n < 128; n++) deep = [deep]; return deep").await, "127");
     has(client.script_error("g.store.put('c', 'k', 'x'.repeat(64 << 20))").await, "64 MiB");
     has(client.error("execute_script", json!({"script": "1", "timeout_seconds": 604_801})).await, "604800");
     has(client.error("http_request", json!({"url": "http://localhost", "timeout_seconds": 601})).await, "600");
@@ -31,7 +34,7 @@ async fn a_scripts_source_values_log_and_depth_are_bounded() {
 #[tokio::test]
 async fn a_scripts_thirty_third_call_waits() {
     let site = Site::http().await;
-    let server = capped(ALLOW_ALL, &[&site.pattern()]).await;
+    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let source = format!("await Promise.all(Array.from({{length: 40}}, () => g.http.get('{}')))", site.url("/hang"));
     has(server.client().error("execute_script", json!({"script": source, "timeout_seconds": 3})).await, "time limit");
     assert!((1..=33).contains(&site.hits("/hang").len()));
@@ -39,7 +42,7 @@ async fn a_scripts_thirty_third_call_waits() {
 
 #[tokio::test]
 async fn an_agents_tasks_and_workers_are_bounded() {
-    let server = capped(FOR_A_PROGRAM, &[]).await;
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
     let (client, task) = (server.client(), |source: &str| json!({"script": source, "background": true}));
     let job = |queue: usize, concurrency: u8| json!({"queue": queue.to_string(), "script": "console.log(1)", "concurrency": concurrency});
     has(client.error("workers_start", json!({"workers": [job(0, 17)]})).await, "16");
@@ -54,5 +57,48 @@ async fn an_agents_tasks_and_workers_are_bounded() {
     for _ in 0..32 {
         client.value("execute_script", task("await g.sleep(1e6)")).await;
     }
-    has(client.error("execute_script", task("1")).await, "32");
+    has(client.error("execute_script", task("1")).await, "32 scripts");
+    has(client.error("execute_script", json!({"script": "1", "timeout_seconds": 0.2})).await, "32 scripts");
+}
+
+#[tokio::test]
+async fn the_scripts_that_scripts_start_are_bounded() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    server.write("scripts/rest.js", "g.store.put('resting', args.n, 1); await g.sleep(1e6)");
+    let client = server.client();
+    let many =
+        "await Promise.all(Array.from({length: 32}, (_, n) => g.tools.call('script_run', {name: 'rest', args: {n}})))";
+    client.value("execute_script", json!({"script": many, "background": true})).await;
+    eventually("32 of them", async || (client.script("return g.store.count('resting')").await == "32").then_some(()))
+        .await;
+    has(client.script_error("await g.script.run('rest')").await, "32 scripts");
+}
+
+#[tokio::test]
+async fn saved_scripts_are_listed_to_a_depth() {
+    let server = Place::new("", &[]).serve().await;
+    server.write("scripts/1/2/3/4/near.js", "");
+    server.write("scripts/1/2/3/4/5/far.js", "");
+    let listed = server.client().plain("script_list").await;
+    has(&listed, "near");
+    lacks(listed, "far");
+}
+
+#[tokio::test]
+async fn an_agents_seventeenth_command_waits() {
+    let server = sandbox::place("").serve().await;
+    let sleep = async |number: usize| {
+        let client = server.client().with("guichet-conversation", number.to_string());
+        client.ran("run_command", json!({"command": "touch work/begun; sleep 600"})).await
+    };
+    let has_begun = |number: &usize| server.home.join(format!("workspaces/shop/local/{number}/work/begun")).exists();
+    let look = async {
+        let begun = || (0..17).filter(has_begun).count();
+        eventually("every call", async || (server.audited().await.len() == 17 && begun() >= 16).then_some(())).await;
+        assert_eq!(begun(), 16);
+    };
+    tokio::select! {
+        _ = join_all((0..17).map(sleep)) => panic!("they sleep"),
+        () = look => {}
+    }
 }

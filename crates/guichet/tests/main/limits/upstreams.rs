@@ -1,27 +1,23 @@
-use axum::response::{IntoResponse, Redirect};
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Redirect},
+};
 use guichet_testkit::{Authority, Era, Upstream};
 use serde_json::{Value, json};
 
-use super::capped;
 use crate::{
     gateway::{
-        PLAY,
+        PLAY, behind,
         relay::{converse, post_stateless, question},
+        results::image,
         tool,
     },
-    harness::{Server, has},
+    harness::{Place, has},
 };
-
-async fn behind(era: Era) -> (Upstream, Server) {
-    let upstream = Upstream::start(era).await;
-    let server = capped(&upstream.declared("up"), &[]).await;
-    server.succeeds(&["server", "test", "up"]).await;
-    (upstream, server)
-}
 
 #[tokio::test]
 async fn an_upstreams_answers_and_lists_are_bounded() {
-    let (upstream, server) = behind(Era::Bare).await;
+    let (upstream, server) = behind(Era::Bare, "").await;
     let described =
         |name: &str, bytes: usize| json!({"name": name, "description": "x".repeat(bytes), "inputSchema": {}});
     upstream.offer(json!({"tools": [tool("play"), described("large", 256 << 10), tool(&"n".repeat(2001))]}));
@@ -29,6 +25,9 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
     assert_eq!(report["left_out"].as_array().unwrap().len(), 2);
     upstream.offer(json!({"tools": Value::from_iter((0..10_001).map(|at| tool(&format!("t{at}"))))}));
     has(server.fails(&["server", "test", "up"]).await, "10000");
+    upstream.offer(json!({"tools": Value::from_iter((0..1025).map(|at| described(&format!("t{at}"), 32 << 10)))}));
+    has(server.fails(&["server", "test", "up"]).await, "32 MiB");
+    has(server.fails(&["server", "add", &"n".repeat(33), &upstream.url()]).await, "1 to 32");
 
     let client = server.client();
     for (result, limit) in
@@ -48,7 +47,7 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
 
 #[tokio::test]
 async fn questions_messages_and_subscriptions_are_bounded() {
-    let (upstream, server) = behind(Era::Stateless).await;
+    let (upstream, server) = behind(Era::Stateless, "").await;
     let asks = Value::from_iter((0..21).map(|round| json!({format!("q{round}"): question()})));
     has(json!(converse(&server, false, json!({"asks": asks})).await).to_string(), "20");
 
@@ -80,10 +79,42 @@ async fn questions_messages_and_subscriptions_are_bounded() {
 }
 
 #[tokio::test]
+async fn completions_are_cut() {
+    let (upstream, server) = behind(Era::Stateless, "").await;
+    upstream.offer(json!({"tools": [tool("play")], "prompts": [{"name": "greet"}]}));
+    server.succeeds(&["server", "test", "up"]).await;
+    let result = json!({"completion": {"values": vec!["é".repeat(201); 101]}});
+    upstream.intercept(move |_, call| Some(json!({"id": call["id"], "result": result}).to_string().into_response()));
+    let asked = json!({"ref": {"type": "ref/prompt", "name": "up__greet"}, "argument": {"name": "who", "value": ""}});
+    let answer = server.client().rpc("completion/complete", asked).await.json();
+    assert_eq!(answer["result"]["completion"]["values"], json!(vec!["é".repeat(200); 100]));
+}
+
+#[tokio::test]
+async fn the_console_shows_a_part_of_a_conversations_media() {
+    let (_upstream, server) = behind(Era::Stateless, "[agents.local.grants]\nup = { media = 'reference' }").await;
+    for _ in 0..49 {
+        server.client().ok(PLAY, json!({"result": {"content": [image()]}})).await;
+    }
+    let page = server.console().await.send("GET", "/conversations/one?agent=local&conversation=default", "").await;
+    assert_eq!(page.body.matches("<li id=\"res_").count(), 48);
+}
+
+#[tokio::test]
 async fn a_large_answer_of_an_authorization_server_fails_the_sign_in() {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     authority.state.lock().metadata = json!({"padding": "x".repeat(1 << 20)});
-    let server = capped(&format!("{}auth = 'oauth'", upstream.declared("up")), &[]).await;
+    let server = Place::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[]).serve().await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "limit of 1 MiB");
+}
+
+#[tokio::test]
+async fn a_sign_in_follows_five_redirects() {
+    let (upstream, server) = behind(Era::Stateless, "").await;
+    let start = upstream.site.url(&"/redirect?to=".repeat(6));
+    let challenge = [("www-authenticate", format!("Bearer resource_metadata=\"{start}/end\""))];
+    upstream.intercept(move |_, _| Some((StatusCode::UNAUTHORIZED, challenge.clone()).into_response()));
+    has(server.fails(&["server", "login", "up", "--no-browser"]).await, "redirected too many times");
+    assert_eq!(upstream.site.hits("/redirect").len(), 6);
 }

@@ -1,0 +1,151 @@
+//! The limits that are too long to wait for. libfaketime moves the server's clock.
+
+use std::{
+    fs,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use guichet_testkit::{Authority, Era, Site, Upstream, eventually};
+use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::{
+    gateway::{
+        PLAY,
+        oauth::Login,
+        relay::{post_stateless, question},
+    },
+    harness::{FOR_A_PROGRAM, Place, Server, has},
+    sandbox,
+};
+
+struct Clock {
+    server: Server,
+    ahead: AtomicU64,
+}
+
+impl Clock {
+    async fn of(mut place: Place) -> Self {
+        let file = place.root.path().join("clock");
+        fs::write(&file, "+0").unwrap();
+        place.variables.extend([
+            ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1".to_owned()),
+            ("FAKETIME_TIMESTAMP_FILE", file.display().to_string()),
+            ("FAKETIME_NO_CACHE", "1".to_owned()),
+        ]);
+        Self { server: place.serve().await, ahead: AtomicU64::new(0) }
+    }
+
+    fn skip(&self, seconds: u64) {
+        let (ahead, root) = (self.ahead.fetch_add(seconds, Ordering::Relaxed) + seconds, self.server.root.path());
+        fs::write(root.join("next"), format!("+{ahead}")).unwrap();
+        fs::rename(root.join("next"), root.join("clock")).unwrap();
+    }
+
+    /// What `work` ends with when `seconds` have passed since it had `begun`.
+    async fn after<T>(&self, seconds: u64, begun: impl Future, work: impl Future<Output = T>) -> T {
+        let skip = async {
+            begun.await;
+            self.skip(seconds);
+            tokio::time::sleep(Duration::from_secs(15)).await;
+        };
+        tokio::select! {
+            ended = work => ended,
+            () = skip => panic!("it goes on after {seconds} s"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_body_or_an_upload_that_does_not_come_is_refused() {
+    let clock = Clock::of(Place::new("", &[])).await;
+    for (request, refusal) in [("POST /mcp", "too long to arrive"), ("PUT /files/uploads/a", "did not arrive whole")] {
+        #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
+        let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", clock.server.port)).await.unwrap();
+        let head = "host: localhost\r\nconnection: close\r\ncontent-length: 9\r\nexpect: 100-continue";
+        stream.write_all(format!("{request} HTTP/1.1\r\n{head}\r\n\r\n").as_bytes()).await.unwrap();
+        stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
+        let mut answer = String::new();
+        clock.after(30, async {}, stream.read_to_string(&mut answer)).await.unwrap();
+        has(answer, refusal);
+    }
+}
+
+#[tokio::test]
+async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
+    let clock = Clock::of(Place::new("[approvals]\nwait_seconds = 0", &[])).await;
+    has(clock.server.client().script_error("1").await, "pending");
+    for (seconds, listed) in [(14 * 60, 1), (60, 0)] {
+        clock.skip(seconds);
+        assert_eq!(clock.server.listing(&["approvals", "list"]).await.len(), listed);
+    }
+}
+
+#[tokio::test]
+async fn scripts_and_requests_end_at_their_usual_limits() {
+    let site = Site::http().await;
+    let clock = Clock::of(Place::new(FOR_A_PROGRAM, &[&site.pattern()])).await;
+    let client = clock.server.client();
+    let endless = |mark: &str| format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(mark));
+
+    let request = client.error("http_request", json!({"url": site.url("/hang")}));
+    has(clock.after(30, site.await_hit("/hang"), request).await, "in 30 s");
+    has(clock.after(60, site.await_hit("/call"), client.script_error(&endless("/call"))).await, "limit of 60 s");
+
+    let task = client.value("execute_script", json!({"script": endless("/task"), "background": true})).await;
+    let failure = async || {
+        Some(client.ok("task_get", json!({"id": task["task_id"]})).await).filter(|it| it.contains("limit of 3600 s"))
+    };
+    clock.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
+
+    client.script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
+    client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless("/item")}]})).await;
+    let failure = async || Some(client.plain("workers_status").await).filter(|said| said.contains("limit of 300 s"));
+    clock.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
+}
+
+#[tokio::test]
+async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
+    let on_the_host = |pwsh| sandbox::place("[servers.powershell]\nmode = 'host'").with_script("GUICHET_PWSH", pwsh);
+    let cases = [
+        (r#"touch "$0.begun"; exec sleep 600"#, 60, "did not become ready"),
+        (r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#, 3610, "3600"),
+    ];
+    for (pwsh, seconds, said) in cases {
+        let clock = Clock::of(on_the_host(pwsh)).await;
+        let (client, mark) = (clock.server.client(), clock.server.root.path().join("pwsh.begun"));
+        let begun = eventually("the mark", async || mark.exists().then_some(()));
+        let script = json!({"script": "New-Item $env:MARK; Start-Sleep 7200", "timeout_seconds": 7200});
+        has(clock.after(seconds, begun, client.error("run_powershell", script)).await, said);
+    }
+}
+
+#[tokio::test]
+async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
+    let upstream = Upstream::start(Era::Stateless).await;
+    let clock = Clock::of(Place::new(&upstream.declared("up"), &[])).await;
+    clock.server.succeeds(&["server", "test", "up"]).await;
+    for (seconds, is_taken) in [(9 * 60, true), (10 * 60, false)] {
+        let (client, mut call) =
+            (clock.server.client(), json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}}));
+        call["requestState"] = post_stateless(&client, call.clone()).await["result"]["requestState"].take();
+        call["inputResponses"] = json!({"a": {"action": "decline"}});
+        clock.skip(seconds);
+        let answer = post_stateless(&client, call).await;
+        assert_eq!(answer["result"]["isError"] == false, is_taken, "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_sign_in_has_ten_minutes_and_each_of_its_requests_twenty_seconds() {
+    let upstream = Upstream::start(Era::Stateless).await;
+    let authority = Authority::guarding(&upstream, "localhost").await;
+    let clock = Clock::of(Place::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[])).await;
+    let login = Login::begin(&clock.server).await;
+    has(clock.after(600, async {}, login.ended()).await.unwrap_err(), "10 minutes");
+
+    authority.state.lock().metadata = json!({"registration_endpoint": authority.site.url("/hang")});
+    let login = clock.server.fails(&["server", "login", "up", "--no-browser"]);
+    has(clock.after(20, authority.site.await_hit("/hang"), login).await, "no answer in 20 s");
+}
