@@ -22,7 +22,7 @@ pub(crate) const ALLOW_ALL: &str = "[[rules]]\ndecision = 'allow'\n";
 pub(crate) const FOR_A_PROGRAM: &str = "[agents.local]\nfence = false\n[[rules]]\ndecision = 'allow'\n";
 
 /// Guichet, and each process that it starts, has 1 GiB. The test runner caps the time.
-const CAP: [&str; 2] = ["prlimit", "--data=1073741824:"];
+const CAP: [&str; 2] = ["/usr/bin/prlimit", "--data=1073741824:"];
 
 pub(crate) struct Place {
     pub(crate) home: PathBuf,
