@@ -190,3 +190,16 @@ impl Egress {
         self.state.lock().failures.iter().filter(|failure| failure.number > number).cloned().collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_past_the_ten_thousandth_stays_new() {
+        let host = |at: usize| Destination::of(&format!("https://h{at}.example").parse().unwrap()).unwrap();
+        let mut state = State::default();
+        (1..=10_001).for_each(|at| state.note_reached(&host(at)));
+        assert_eq!([10_000, 10_001].map(|at| state.reached.contains(&host(at))), [true, false]);
+    }
+}

@@ -31,18 +31,23 @@ impl Documents {
 
     pub async fn put(&self, project: &ProjectName, document: &Document) -> StoreResult<()> {
         let Document { name, scope, uri, title, text } = document;
-        let query = sql("INSERT INTO documents (project, name, scope, uri, title, text, title_terms, terms) \
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (brief(project), brief(name)) \
-             DO UPDATE SET scope = $3, uri = $4, title = $5, text = $6, title_terms = $7, terms = $8");
-        let query = query.bind(project.as_str()).bind(name).bind(scope).bind(uri).bind(title).bind(text);
-        self.database.write(query.bind(terms(title)).bind(terms(text))).await.map(drop)
+        let words = [terms(title), terms(text)];
+        let upsert = |condition: &str| {
+            let query = sql(format!(
+                "INSERT INTO documents (project, name, scope, uri, title, text, title_terms, terms) \
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (brief(project), brief(name)) \
+                 DO UPDATE SET scope = $3, uri = $4, title = $5, text = $6, title_terms = $7, terms = $8 {condition}"
+            ));
+            query.bind(project.as_str()).bind(name).bind(scope).bind(uri).bind(title).bind(text).bind_all(&words)
+        };
+        self.database.put("octet_length(documents.title_terms) + octet_length(documents.terms)", upsert).await
     }
 
     pub async fn get(&self, project: &ProjectName, name: &str) -> StoreResult<Option<Document>> {
         let query = sql(
             "SELECT name, scope, uri, title, text FROM documents WHERE brief(project) = brief($1) AND brief(name) = brief($2)",
         );
-        let row = query.bind(project.as_str()).bind(name).optional(&self.database).await?;
+        let row = query.bind(project.as_str()).bind(name).quick().optional(&self.database).await?;
         Ok(row.map(|(name, scope, uri, title, text)| Document { name, scope, uri, title, text }))
     }
 

@@ -9,6 +9,8 @@ pub(crate) struct Match {
     sought: String,
     /// What PostgreSQL finds in the terms, for each phrase: the words, between spaces.
     needles: Vec<String>,
+    /// Whether a statement's text is the same for every query, as it is in SQLite.
+    is_kept: bool,
 }
 
 /// The readings to try, until one finds something: whole words, then phrases whose last word begins so.
@@ -19,7 +21,11 @@ pub(crate) fn matches(database: &Database, query: &Query) -> Vec<Match> {
         let expression = Vec::from_iter(phrases.clone().map(|phrase| format!("\"{phrase}\"{star}")));
         let lexemes = query.phrases.iter().flat_map(|phrase| lexemes(phrase, is_whole));
         let sought = database.pick(expression, lexemes.collect()).join(" ");
-        Match { sought, needles: phrases.map(|phrase| format!(" {phrase}{space}")).collect() }
+        Match {
+            sought,
+            needles: phrases.map(|phrase| format!(" {phrase}{space}")).collect(),
+            is_kept: !database.is_shared(),
+        }
     };
     if query.phrases.is_empty() { Vec::new() } else { vec![read(true), read(false)] }
 }
@@ -35,7 +41,7 @@ fn lexemes(phrase: &[String], is_whole: bool) -> Vec<String> {
 
 impl Match {
     pub(crate) fn statement(&self, text: String) -> Statement {
-        sql(text).bind(&self.sought).kept_if(false)
+        sql(text).bind(&self.sought).kept_if(self.is_kept)
     }
 
     /// For PostgreSQL: that one of `columns` has each phrase. The index must be on the columns, joined so.

@@ -63,12 +63,30 @@ pub enum StoreError {
     Key(#[from] KeyError),
 }
 
+impl StoreError {
+    pub(crate) fn no_answer() -> Self {
+        Self::Sql("it does not answer".to_owned())
+    }
+}
+
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match error {
-            sqlx::Error::PoolTimedOut => Self::Sql("it does not answer".to_owned()),
+            sqlx::Error::PoolTimedOut => Self::no_answer(),
             error => Self::Sql(database::cause_of(&error)),
         }
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sql(error.to_string())
+    }
+}
+
+impl From<tokio::task::JoinError> for StoreError {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Sql(error.to_string())
     }
 }
 

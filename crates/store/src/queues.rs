@@ -79,7 +79,7 @@ impl State {
 const ITEM: &str = "id, data, priority, group_key, attempts, max_retries, enqueued_at, last_attempt_at, last_error";
 
 impl FromRow for Item {
-    fn read(row: &mut Row) -> sqlx::Result<Self> {
+    fn read(row: &mut Row) -> StoreResult<Self> {
         Ok(Self {
             id: row.take()?,
             data: row.take()?,
@@ -111,6 +111,7 @@ macro_rules! claimed {
         .bind($claim.holder.project.as_str())
         .bind(holder_of($claim.holder))
         .bind($claim.attempt)
+        .quick()
     };
 }
 
@@ -169,6 +170,11 @@ impl Queues {
 
     /// A lease that runs out counts as a failed attempt.
     async fn end_old_leases(&self) -> StoreResult<()> {
+        let any = sql("SELECT EXISTS (SELECT 1 FROM items WHERE lease_until <= $1)").bind(now()).quick();
+        // Long searches and exports may have all the readers.
+        if !any.one::<bool>(&mut self.database.writer().await?).await? {
+            return Ok(());
+        }
         let query = sql(format!(
             "UPDATE items SET state = CASE WHEN attempts > max_retries THEN 'dead' ELSE 'ready' END, \
              lease_until = NULL, last_error = 'The lease ran out.' \
@@ -193,15 +199,15 @@ impl<'a> Queue<'a> {
             let texts = [self.project, self.name, "ready", data].map(Cell::from);
             texts.into_iter().chain(numbers).chain([group_key, dedupe_key].map(Cell::from))
         };
-        let (mut connection, mut ids) = (database.writer().await?, Vec::new());
-        let mut transaction = connection.begin(&["items", self.project, self.name]).await?;
+        let (mut transaction, mut ids) = (database.begin(&["items", self.project, self.name]).await?, Vec::new());
         for batch in items.chunks(BATCH) {
             let insert = database.insertion(
                 "INSERT INTO items (project, queue, state, data, priority, max_retries, enqueued_at, group_key, dedupe_key)",
                 batch.iter().map(cells),
                 "ON CONFLICT DO NOTHING RETURNING id",
             );
-            ids.extend(insert.kept_if(matches!(batch.len(), 1 | BATCH)).all::<i64>(&mut transaction).await?);
+            let insert = insert.kept_if(matches!(batch.len(), 1 | BATCH)).quick_if(items.len() == 1);
+            ids.extend(insert.all::<i64>(&mut transaction).await?);
         }
         transaction.commit().await?;
         self.queues.readied.send_replace(());
@@ -218,7 +224,7 @@ impl<'a> Queue<'a> {
         ));
         let mut connection = self.queues.database.writer().await?;
         let query = query.bind(self.project).bind(self.name).bind(holder_of(holder)).bind(now());
-        query.bind(lease.as_secs() as i64 * 1_000_000).optional(&mut connection).await
+        query.bind(lease.as_secs() as i64 * 1_000_000).quick().optional(&mut connection).await
     }
 
     /// Puts back what `holder` has, or the one item, as though it had not been taken.

@@ -96,7 +96,7 @@ impl Records {
 
 impl<'a> Collection<'a> {
     pub async fn put(self, record: &NewRecord) -> StoreResult<()> {
-        self.database.write(self.upsert([record], now(), "")).await.map(drop)
+        self.database.put("octet_length(records.terms)", |condition| self.upsert([record], now(), condition)).await
     }
 
     /// Writes all of the batches, of up to [`BATCH`] records each, or none.
@@ -105,9 +105,8 @@ impl<'a> Collection<'a> {
         batches: impl Stream<Item = Result<Vec<NewRecord>, E>>,
         repeats: Repeats,
     ) -> Result<Written, E> {
-        let (mut connection, mut batches) = (self.database.writer().await?, std::pin::pin!(batches));
-        let mut transaction = connection.begin(&["records", self.project, self.name]).await?;
-        let moment = now();
+        let mut transaction = self.database.begin(&["records", self.project, self.name]).await?;
+        let (mut batches, moment) = (std::pin::pin!(batches), now());
         while let Some(batch) = batches.try_next().await? {
             let last: HashMap<_, _> = batch.iter().enumerate().map(|(place, record)| (&record.key, place)).collect();
             let distinct = batch.iter().enumerate().filter(|(place, record)| last[&record.key] == *place);
@@ -145,7 +144,7 @@ impl<'a> Collection<'a> {
     pub async fn get(self, key: &str) -> StoreResult<Option<Row>> {
         let text = "SELECT key, data, created_at, updated_at FROM records \
                    WHERE brief(project) = brief($1) AND brief(collection) = brief($2) AND brief(key) = brief($3)";
-        sql(text).bind(self.project).bind(self.name).bind(key).optional(self.database).await
+        sql(text).bind(self.project).bind(self.name).bind(key).quick().optional(self.database).await
     }
 
     pub fn list(self, sort: Sort<'_>, is_descending: bool, offset: i64, limit: i64) -> BoxStream<'a, StoreResult<Row>> {

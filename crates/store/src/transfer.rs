@@ -54,8 +54,7 @@ impl Store {
     /// Puts `source`'s data, as it stands at one moment, in place of this store's: all of it or none. Returns how many
     /// rows there were.
     pub async fn take_data(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
-        let mut writer = self.database.writer().await?;
-        let mut transaction = writer.begin(&["data"]).await?;
+        let mut transaction = self.database.begin(&["data"]).await?;
         let rows = self.put_data(source, &mut transaction, progress).await?;
         transaction.commit().await.map(|()| rows)
     }
@@ -80,8 +79,7 @@ impl Store {
     async fn take_log(&self, source: &Self, with_data: bool, progress: Progress<'_>) -> StoreResult<Option<u64>> {
         // Read first, so that it names no row that is written after the copy.
         let witnessed = source.database.meta(WITNESSED_HEAD).await?;
-        let mut writer = self.audit.database.writer().await?;
-        let mut transaction = writer.begin(&["audit"]).await?;
+        let mut transaction = self.audit.database.begin(&["audit"]).await?;
         if sql(HAS_A_LOG).one(&mut transaction).await? {
             return Ok(None);
         }
@@ -94,7 +92,7 @@ impl Store {
         Ok(Some(rows))
     }
 
-    async fn put_data(&self, source: &Self, into: &mut Transaction<'_>, progress: Progress<'_>) -> StoreResult<u64> {
+    async fn put_data(&self, source: &Self, into: &mut Transaction, progress: Progress<'_>) -> StoreResult<u64> {
         if !self.database.is_shared() {
             return self.copy(&DATA, &source.database, into, progress).await;
         }
@@ -112,7 +110,7 @@ impl Store {
         &self,
         tables: &[&str],
         source: &Database,
-        into: &mut Transaction<'_>,
+        into: &mut Transaction,
         progress: Progress<'_>,
     ) -> StoreResult<u64> {
         let (mut snapshot, mut copied) = (source.snapshot().await?, 0);
@@ -122,10 +120,7 @@ impl Store {
             let mut rows = sql(format!("SELECT * FROM {table} ORDER BY 1")).stream::<Vec<Cell>>(&mut snapshot);
             let (mut batch, mut bytes, mut done) = (Vec::new(), 0, 0);
             while let Some(row) = rows.try_next().await? {
-                bytes += row
-                    .iter()
-                    .map(|cell| if let Cell::Text(Some(text)) = cell { text.len() } else { 0 })
-                    .sum::<usize>();
+                bytes += row.iter().map(Cell::bytes).sum::<usize>();
                 batch.push(row);
                 done += 1;
                 if batch.len() == BATCH || bytes >= BYTES_AT_ONCE || done == total.cast_unsigned() {

@@ -43,8 +43,7 @@ impl Upstreams {
 impl Upstream<'_> {
     /// Both are JSON.
     pub async fn add_discovery(self, offers: &str, changes: &str) -> StoreResult<()> {
-        let mut connection = self.all.database.writer().await?;
-        let mut transaction = connection.begin(&["discoveries", self.project, self.name]).await?;
+        let mut transaction = self.all.database.begin(&["discoveries", self.project, self.name]).await?;
         let outdate = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
         outdate.bind(self.project).bind(self.name).run(&mut transaction).await?;
         let text = "INSERT INTO discoveries (project, server, time, changes, offers) VALUES ($1, $2, $3, $4, $5)";

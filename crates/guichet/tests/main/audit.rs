@@ -3,7 +3,6 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use sqlx::{Connection, SqliteConnection};
 
 use crate::harness::{GUICHET, Place, finish, has, lacks, on_page, text};
 
@@ -73,10 +72,8 @@ async fn verify_names_a_row_that_was_edited_or_removed() {
     assert_eq!(server.succeeds(&["audit", "verify"]).await, "The audit log is intact: 6 rows.\n");
 
     let path = server.home.join("mcp-audit.db");
-    let mut database = SqliteConnection::connect(path.to_str().unwrap()).await.unwrap();
     let tampering = "UPDATE entries SET agent = 'other' WHERE id = 2; DELETE FROM entries WHERE id = 4";
-    sqlx::raw_sql(tampering).execute(&mut database).await.unwrap();
-    database.close().await.unwrap();
+    rusqlite::Connection::open(&path).unwrap().execute_batch(tampering).unwrap();
     has(
         server.fails(&["audit", "verify"]).await,
         "Row 2 was edited, or was not written by Guichet.\nRow 4 was removed.\n",

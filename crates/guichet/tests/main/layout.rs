@@ -48,6 +48,7 @@ fn dependencies_point_down() {
 fn each_part_is_known_only_where_it_must_be() {
     assert_eq!(users_of("rmcp"), ["mcp"]);
     assert_eq!(users_of("sqlx"), ["store"]);
+    assert_eq!(users_of("rusqlite"), ["store"]);
     assert_eq!(users_of("browser"), ["console", "guichet", "operator"]);
     assert_eq!(users_of("testkit"), [""; 0]);
 }

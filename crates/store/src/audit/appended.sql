@@ -1,5 +1,4 @@
--- Lets the writer add rows and move the head in one statement, which is one trip to the database's thread. It is the
--- connection's own, and no part of the file.
+-- Lets the writer add rows and move the head in one statement. It is the connection's own, and no part of the file.
 CREATE TEMP VIEW appended AS SELECT *, NULL AS expected, NULL AS mark FROM main.entries;
 
 CREATE TEMP TRIGGER append INSTEAD OF INSERT ON appended BEGIN

@@ -3,7 +3,10 @@
 use guichet_core::text::cut;
 use serde::Serialize;
 
-use crate::database::{self, FromRow};
+use crate::{
+    StoreError, StoreResult,
+    database::{self, FromRow},
+};
 
 pub const ARGUMENT_CHARS: usize = 4000;
 pub const RESULT_CHARS: usize = 2000;
@@ -101,11 +104,11 @@ pub struct Row {
 }
 
 impl FromRow for Row {
-    fn read(row: &mut database::Row) -> sqlx::Result<Self> {
+    fn read(row: &mut database::Row) -> StoreResult<Self> {
         let (id, kind): (i64, String) = row.take()?;
         let known = [Kind::Intent, Kind::Outcome, Kind::Refusal].into_iter().find(|known| known.as_str() == kind);
         let entry = Entry {
-            kind: known.ok_or_else(|| sqlx::Error::Decode("an audit row is of no known kind".into()))?,
+            kind: known.ok_or_else(|| StoreError::Sql("an audit row is of no known kind".into()))?,
             intent_id: row.take()?,
             parent_id: row.take()?,
             time: row.take()?,

@@ -17,8 +17,7 @@ impl AuditLog {
     pub async fn prune(&self, before: Timestamp) -> StoreResult<u64> {
         let (before, mut removed) = (as_written(before), 0);
         loop {
-            let mut writer = self.database.writer().await?;
-            let mut transaction = writer.begin(&["audit"]).await?;
+            let mut transaction = self.database.begin(&["audit"]).await?;
             let first = self.tail((&mut transaction).into()).await?;
             let oldest = sql("SELECT * FROM entries ORDER BY id LIMIT $1").bind(AT_ONCE);
             let (mut rows, mut last) = (oldest.stream::<Row>(&mut transaction), first.clone());

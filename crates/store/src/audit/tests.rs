@@ -106,6 +106,13 @@ async fn long_text_is_cut_by_characters() {
 }
 
 #[tokio::test]
+async fn a_row_that_is_no_longer_text_is_named_and_the_rest_are_checked() {
+    let rig = Rig::sqlite();
+    let edits = "UPDATE entries SET tool = CAST(x'ff' AS TEXT) WHERE id = 2; DELETE FROM entries WHERE id = 4";
+    assert_eq!(tamper(&six_rows(&rig).await, edits).await, [Fault::Edited(2), Fault::Removed { first: 4, last: 4 }]);
+}
+
+#[tokio::test]
 async fn a_search_that_takes_too_long_says_where_to_go_on() {
     let rig = Rig::sqlite();
     let store = six_rows(&rig).await;

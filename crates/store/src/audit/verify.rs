@@ -38,7 +38,7 @@ pub enum Fault {
 struct Stored(i64, Option<Row>);
 
 impl FromRow for Stored {
-    fn read(row: &mut database::Row) -> sqlx::Result<Self> {
+    fn read(row: &mut database::Row) -> StoreResult<Self> {
         Ok(Self(row.take()?, row.take().ok()))
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     StoreError, StoreResult,
-    database::{self, Cell, Database, Statement, briefly, sql},
+    database::{self, Cell, Database, Statement, sql},
 };
 
 const LARGEST_GROUP: usize = 32;
@@ -36,8 +36,8 @@ enum Job {
 
 impl Writer {
     pub(super) async fn start(database: Database, witness: Database, chain: Chain) -> StoreResult<Self> {
-        if let database::Writer::Sqlite(mut connection) = database.writer().await? {
-            sqlx::raw_sql(include_str!("appended.sql")).execute(&mut *connection).await?;
+        if let database::Writer::Sqlite(lease) = database.writer().await? {
+            lease.run_script(include_str!("appended.sql")).await?;
         }
         let latest = witness.meta(WITNESSED_HEAD).await?.and_then(|mark| chain.unseal(&mark)).unwrap_or_default();
         let (jobs, queue) = mpsc::channel(32 * LARGEST_GROUP);
@@ -77,7 +77,7 @@ async fn linger(queue: &mut mpsc::Receiver<Job>, jobs: &mut Vec<Job>) {
 
 async fn patiently<T>(is_remote: bool, work: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
     let patience = if is_remote { PATIENCE } else { Duration::MAX };
-    timeout(patience, work).await.unwrap_or_else(|_| Err(sqlx::Error::PoolTimedOut.into()))
+    timeout(patience, work).await.unwrap_or_else(|_| Err(StoreError::no_answer()))
 }
 
 struct Task {
@@ -88,7 +88,7 @@ struct Task {
     latest: Head,
     /// The head as this task last wrote it.
     mark: Option<String>,
-    /// How many in a row had one call's rows at most. Otherwise its thread has other calls to serve while it waits.
+    /// How many in a row had one call's rows at most. Otherwise a commit goes to a thread, and more rows gather.
     quiet_commits: u8,
 }
 
@@ -141,20 +141,17 @@ impl Task {
 
     /// Returns the id of the first row.
     async fn commit(&mut self, entries: &[Entry]) -> StoreResult<i64> {
-        let mut connection = self.database.writer().await?;
         // Mostly an SQLite log ends where this task left it, and one statement does it all.
         if let Some(mark) = self.mark.take().filter(|_| !self.database.is_shared()) {
             let (query, head, sealed) = self.insertion(&self.latest, Some(&mark), entries);
-            let written = query.run(&mut connection);
             self.quiet_commits = if entries.len() <= 2 { self.quiet_commits.saturating_add(1) } else { 0 };
-            let written = if self.quiet_commits >= 8 { briefly(written).await } else { written.await };
-            if written.is_ok() {
+            if self.database.write(query.quick_if(self.quiet_commits >= 8)).await.is_ok() {
                 self.mark = Some(sealed);
                 return Ok(std::mem::replace(&mut self.latest, head).id + 1);
             }
         }
         // Another process may append too, so the head is read under the write lock.
-        let mut transaction = connection.begin(&["audit"]).await?;
+        let mut transaction = self.database.begin(&["audit"]).await?;
         let ends = sql("SELECT (SELECT mark FROM head), COALESCE(MAX(id), 0) FROM entries");
         let (mark, last_id): (Option<String>, i64) = ends.one(&mut transaction).await?;
         let before = self.place_after(mark.as_deref(), last_id);

@@ -5,41 +5,40 @@ mod row;
 mod sqlite;
 mod statement;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
-use futures::FutureExt;
-use sqlx::{AssertSqlSafe, Connection, PgPool, Postgres, Sqlite, SqliteConnection, SqlitePool, pool::PoolConnection};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use sqlx::{AssertSqlSafe, PgPool, Postgres, pool::PoolConnection};
 
 pub(crate) use self::{
     row::{Cell, FromRow, Row},
     statement::{Link, Statement, sql},
+};
+use self::{
+    sqlite::{Lease, Pool},
+    statement::LARGEST_QUICK,
 };
 use crate::StoreResult;
 
 #[derive(Clone)]
 pub(crate) enum Database {
     Sqlite {
-        readers: SqlitePool,
+        readers: Arc<Pool>,
         /// SQLite has one writer at a time, and those who wait for it there wait by sleeping.
-        writer: Arc<Mutex<SqliteConnection>>,
+        writer: Arc<Pool>,
     },
     Postgres(PgPool),
 }
 
 /// A connection that one caller has to itself.
 pub(crate) enum Writer {
-    Sqlite(OwnedMutexGuard<SqliteConnection>),
+    Sqlite(Lease),
     Postgres(PoolConnection<Postgres>),
 }
 
 /// It is rolled back unless it is committed.
-pub(crate) enum Transaction<'a> {
-    Sqlite(sqlx::Transaction<'a, Sqlite>),
-    Postgres(sqlx::Transaction<'a, Postgres>),
+pub(crate) enum Transaction {
+    Sqlite(Lease),
+    Postgres(sqlx::Transaction<'static, Postgres>),
 }
 
 impl Database {
@@ -54,27 +53,50 @@ impl Database {
 
     pub(crate) async fn writer(&self) -> StoreResult<Writer> {
         Ok(match self {
-            Self::Sqlite { writer, .. } => Writer::Sqlite(writer.clone().lock_owned().await),
+            Self::Sqlite { writer, .. } => Writer::Sqlite(writer.lease().await?),
             Self::Postgres(pool) => Writer::Postgres(Box::pin(pool.acquire()).await?),
         })
     }
 
     /// Returns how many rows the statement changed.
     pub(crate) async fn write(&self, statement: Statement) -> StoreResult<u64> {
-        let mut writer = self.writer().await?;
-        let written = statement.run(&mut writer);
-        if self.is_shared() { written.await } else { briefly(written).await }
+        statement.run(&mut self.writer().await?).await
+    }
+
+    /// Writes one row that has words. That is quick unless it replaces a row with many, which must all leave the index.
+    /// `upsert` is given the condition of its update, and `old_bytes` says how to measure the old words.
+    pub(crate) async fn put(&self, old_bytes: &str, upsert: impl Fn(&str) -> Statement) -> StoreResult<()> {
+        if self.is_shared() || self.write(upsert(&format!("WHERE {old_bytes} <= {LARGEST_QUICK}")).quick()).await? == 0
+        {
+            self.write(upsert("")).await?;
+        }
+        Ok(())
     }
 
     /// Whether a write would have to wait for another.
     pub(crate) fn is_being_written(&self) -> bool {
-        matches!(self, Self::Sqlite { writer, .. } if writer.try_lock().is_err())
+        matches!(self, Self::Sqlite { writer, .. } if writer.is_all_taken())
+    }
+
+    /// No two transactions with one `turn` are open at once. In SQLite, no two are at all.
+    pub(crate) async fn begin(&self, turn: &[&str]) -> StoreResult<Transaction> {
+        match self {
+            Self::Sqlite { writer, .. } => Transaction::of_sqlite(writer, "BEGIN IMMEDIATE").await,
+            Self::Postgres(pool) => {
+                let mut transaction = Box::pin(pool.begin()).await?;
+                // A node that is frozen must not hold the others up for ever.
+                let limit = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
+                let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", lock_number(turn));
+                sqlx::raw_sql(AssertSqlSafe(take)).execute(&mut *transaction).await?;
+                Ok(Transaction::Postgres(transaction))
+            }
+        }
     }
 
     /// All that is read through it is as it stood at the first read.
-    pub(crate) async fn snapshot(&self) -> StoreResult<Transaction<'static>> {
+    pub(crate) async fn snapshot(&self) -> StoreResult<Transaction> {
         Ok(match self {
-            Self::Sqlite { readers, .. } => Transaction::Sqlite(readers.begin().await?),
+            Self::Sqlite { readers, .. } => Transaction::of_sqlite(readers, "BEGIN").await?,
             Self::Postgres(pool) => {
                 Transaction::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
             }
@@ -115,27 +137,15 @@ impl Database {
     }
 }
 
-impl Writer {
-    /// No two transactions with one `turn` are open at once. In SQLite, no two are at all.
-    pub(crate) async fn begin(&mut self, turn: &[&str]) -> StoreResult<Transaction<'_>> {
-        Ok(match self {
-            Self::Sqlite(connection) => Transaction::Sqlite(connection.begin_with("BEGIN IMMEDIATE").await?),
-            Self::Postgres(connection) => {
-                let mut transaction = connection.begin().await?;
-                // A node that is frozen must not hold the others up for ever.
-                let limit = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
-                let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", lock_number(turn));
-                sqlx::raw_sql(AssertSqlSafe(take)).execute(&mut *transaction).await?;
-                Transaction::Postgres(transaction)
-            }
-        })
+impl Transaction {
+    async fn of_sqlite(pool: &Arc<Pool>, begin: &'static str) -> StoreResult<Self> {
+        let lease = pool.lease().await?;
+        lease.clone().run(sql(begin).quick()).await.map(|_| Self::Sqlite(lease))
     }
-}
 
-impl Transaction<'_> {
     pub(crate) async fn commit(self) -> StoreResult<()> {
         match self {
-            Self::Sqlite(transaction) => Ok(transaction.commit().await?),
+            Self::Sqlite(lease) => lease.run(sql("COMMIT")).await.map(drop),
             Self::Postgres(transaction) => Ok(transaction.commit().await?),
         }
     }
@@ -151,18 +161,4 @@ pub(crate) fn lock_number(name: &[&str]) -> i64 {
     let mut bytes = [0; 8];
     blake3::Hasher::new().update(name.join("\0").as_bytes()).finalize_xof().fill(&mut bytes);
     i64::from_le_bytes(bytes) & i64::MAX
-}
-
-/// Awaits a statement that is nearly always quick. It runs on its connection's thread, and for this thread to sleep
-/// and be woken takes as long as the statement does, so this one first stays awake for a moment.
-pub(crate) async fn briefly<T>(statement: impl Future<Output = T>) -> T {
-    const AWAKE_FOR: Duration = Duration::from_micros(250);
-    let (mut statement, began) = (std::pin::pin!(statement), Instant::now());
-    while began.elapsed() < AWAKE_FOR {
-        match statement.as_mut().now_or_never() {
-            Some(outcome) => return outcome,
-            None => std::thread::yield_now(),
-        }
-    }
-    statement.await
 }

@@ -1,6 +1,11 @@
 //! The values that go into a statement, and those that come out.
 
-use sqlx::{Column, Decode, Postgres, Row as _, Sqlite, Type, TypeInfo, postgres::PgRow, sqlite::SqliteRow};
+use std::sync::Arc;
+
+use rusqlite::types::{FromSql, Value};
+use sqlx::{Column, Decode, Postgres, Row as _, Type, TypeInfo, postgres::PgRow};
+
+use crate::{StoreError, StoreResult};
 
 /// A null has a type too, since PostgreSQL wants to know it.
 #[derive(Clone, Debug, PartialEq)]
@@ -9,6 +14,16 @@ pub(crate) enum Cell {
     Integer(Option<i64>),
     Bytes(Option<Vec<u8>>),
     Truth(bool),
+}
+
+impl Cell {
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Text(Some(text)) => text.len(),
+            Self::Bytes(Some(bytes)) => bytes.len(),
+            _ => 8,
+        }
+    }
 }
 
 macro_rules! cells {
@@ -63,42 +78,43 @@ pub(crate) struct Row {
 }
 
 enum Stored {
-    Sqlite(SqliteRow),
+    Sqlite { values: Vec<Value>, types: Arc<[String]> },
     Postgres(PgRow),
 }
 
 pub(crate) trait FromRow: Sized + Send + 'static {
-    fn read(row: &mut Row) -> sqlx::Result<Self>;
+    fn read(row: &mut Row) -> StoreResult<Self>;
 }
 
 impl Row {
-    pub(super) fn of_sqlite(row: SqliteRow) -> Self {
-        Self { stored: Stored::Sqlite(row), taken: 0 }
+    pub(super) fn of_sqlite(values: Vec<Value>, types: Arc<[String]>) -> Self {
+        Self { stored: Stored::Sqlite { values, types }, taken: 0 }
     }
 
     pub(super) fn of_postgres(row: PgRow) -> Self {
         Self { stored: Stored::Postgres(row), taken: 0 }
     }
 
-    pub(crate) fn take<T: FromRow>(&mut self) -> sqlx::Result<T> {
+    pub(crate) fn take<T: FromRow>(&mut self) -> StoreResult<T> {
         T::read(self)
     }
 
-    fn column<T>(&mut self) -> sqlx::Result<T>
-    where
-        T: for<'r> Decode<'r, Sqlite> + for<'r> Decode<'r, Postgres> + Type<Sqlite> + Type<Postgres>,
-    {
+    fn column<T: FromSql + for<'r> Decode<'r, Postgres> + Type<Postgres>>(&mut self) -> StoreResult<T> {
+        let place = self.taken;
         self.taken += 1;
         match &self.stored {
-            Stored::Sqlite(row) => row.try_get(self.taken - 1),
-            Stored::Postgres(row) => row.try_get(self.taken - 1),
+            Stored::Sqlite { values, .. } => {
+                let value = values.get(place).and_then(|value| T::column_result(value.into()).ok());
+                value.ok_or_else(|| StoreError::Sql(format!("column {place} of a row is not of its type")))
+            }
+            Stored::Postgres(row) => Ok(row.try_get(place)?),
         }
     }
 
     /// The declared type of the next column, if there is one.
     fn next_type(&self) -> Option<&str> {
         match &self.stored {
-            Stored::Sqlite(row) => Some(row.columns().get(self.taken)?.type_info().name()),
+            Stored::Sqlite { types, .. } => Some(types.get(self.taken)?),
             Stored::Postgres(row) => Some(row.columns().get(self.taken)?.type_info().name()),
         }
     }
@@ -107,7 +123,7 @@ impl Row {
 macro_rules! columns {
     ($($plain:ty),*) => {$(
         impl FromRow for $plain {
-            fn read(row: &mut Row) -> sqlx::Result<Self> {
+            fn read(row: &mut Row) -> StoreResult<Self> {
                 row.column()
             }
         }
@@ -117,21 +133,21 @@ macro_rules! columns {
 columns!(i64, Option<i64>, f64, bool, Vec<u8>, Option<Vec<u8>>);
 
 impl FromRow for Option<String> {
-    fn read(row: &mut Row) -> sqlx::Result<Self> {
+    fn read(row: &mut Row) -> StoreResult<Self> {
         let text: Self = row.column()?;
         Ok(if matches!(row.stored, Stored::Postgres(_)) { text.map(unescaped) } else { text })
     }
 }
 
 impl FromRow for String {
-    fn read(row: &mut Row) -> sqlx::Result<Self> {
-        row.take::<Option<Self>>()?.ok_or_else(|| sqlx::Error::Decode("a text is null".into()))
+    fn read(row: &mut Row) -> StoreResult<Self> {
+        row.take::<Option<Self>>()?.ok_or_else(|| StoreError::Sql("a text is null".into()))
     }
 }
 
 /// A whole row of any table.
 impl FromRow for Vec<Cell> {
-    fn read(row: &mut Row) -> sqlx::Result<Self> {
+    fn read(row: &mut Row) -> StoreResult<Self> {
         let cell = || {
             Some(match row.next_type()? {
                 "INTEGER" | "INT8" => row.take().map(Cell::Integer),
@@ -146,7 +162,7 @@ impl FromRow for Vec<Cell> {
 macro_rules! tuples {
     ($(($($part:ident)*))*) => {$(
         impl<$($part: FromRow),*> FromRow for ($($part),*) {
-            fn read(row: &mut Row) -> sqlx::Result<Self> {
+            fn read(row: &mut Row) -> StoreResult<Self> {
                 Ok(($($part::read(row)?),*))
             }
         }

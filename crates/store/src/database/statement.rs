@@ -1,30 +1,38 @@
 //! A statement with its values, and the ways to run it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
-use sqlx::{AssertSqlSafe, PgConnection, PgPool, SqliteConnection, SqlitePool};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, postgres::PgArguments, query::Query};
 
-use super::{Cell, Database, FromRow, Row, Transaction, Writer, row::escaped};
+use super::{
+    Cell, Database, FromRow, Row, Transaction, Writer,
+    row::escaped,
+    sqlite::{Lease, Pool},
+};
 use crate::{StoreError, StoreResult};
+
+/// A statement with more bytes of values is not quick, whatever it does.
+pub(super) const LARGEST_QUICK: usize = 32 << 10;
 
 #[must_use]
 pub(crate) struct Statement {
-    text: Cow<'static, str>,
-    cells: Vec<Cell>,
-    is_kept: bool,
+    pub(super) text: Cow<'static, str>,
+    pub(super) cells: Vec<Cell>,
+    pub(super) is_kept: bool,
+    touches_little: bool,
 }
 
 /// Values go in by `$1`, never in the text. `brief(name)` stands where PostgreSQL's index has that, and is just the
 /// name to SQLite.
 pub(crate) fn sql(text: impl Into<Cow<'static, str>>) -> Statement {
-    Statement { text: text.into(), cells: Vec::new(), is_kept: true }
+    Statement { text: text.into(), cells: Vec::new(), is_kept: true, touches_little: false }
 }
 
 /// Where a statement runs. A `&Database` is for reading.
 pub(crate) enum Link<'a> {
-    SqlitePool(&'a SqlitePool),
-    Sqlite(&'a mut SqliteConnection),
+    SqlitePool(&'a Arc<Pool>),
+    Sqlite(&'a Lease),
     PostgresPool(&'a PgPool),
     Postgres(&'a mut PgConnection),
 }
@@ -47,50 +55,13 @@ impl<'a> From<&'a mut Writer> for Link<'a> {
     }
 }
 
-impl<'a> From<&'a mut Transaction<'_>> for Link<'a> {
-    fn from(transaction: &'a mut Transaction<'_>) -> Self {
+impl<'a> From<&'a mut Transaction> for Link<'a> {
+    fn from(transaction: &'a mut Transaction) -> Self {
         match transaction {
             Transaction::Sqlite(transaction) => Self::Sqlite(transaction),
             Transaction::Postgres(transaction) => Self::Postgres(transaction),
         }
     }
-}
-
-/// Spells `$body` once for each kind of link, with the statement as sqlx takes it there.
-macro_rules! on_any {
-    ($statement:expr, $link:expr, |$query:ident, $executor:ident, $row:ident| $body:expr) => {{
-        let Statement { text, cells, is_kept } = $statement;
-        macro_rules! spelled {
-            ($text:expr, $escape:expr, $wrap:expr) => {{
-                let query = sqlx::query(AssertSqlSafe($text)).persistent(is_kept);
-                let $query = cells.into_iter().fold(query, |query, cell| match cell {
-                    Cell::Text(text) => query.bind(text.map($escape)),
-                    Cell::Integer(number) => query.bind(number),
-                    Cell::Bytes(bytes) => query.bind(bytes),
-                    Cell::Truth(truth) => query.bind(truth),
-                });
-                ($query, $wrap)
-            }};
-        }
-        match $link {
-            Link::SqlitePool($executor) => {
-                let ($query, $row) = spelled!(text.replace("brief(", "("), |text| text, Row::of_sqlite);
-                $body
-            }
-            Link::Sqlite($executor) => {
-                let ($query, $row) = spelled!(text.replace("brief(", "("), |text| text, Row::of_sqlite);
-                $body
-            }
-            Link::PostgresPool($executor) => {
-                let ($query, $row) = spelled!(text.into_owned(), escaped, Row::of_postgres);
-                $body
-            }
-            Link::Postgres($executor) => {
-                let ($query, $row) = spelled!(text.into_owned(), escaped, Row::of_postgres);
-                $body
-            }
-        }
-    }};
 }
 
 impl Statement {
@@ -109,13 +80,26 @@ impl Statement {
         Self { is_kept, ..self }
     }
 
+    /// Promises that it touches a few rows, which an index finds. SQLite then runs it on the caller's thread.
+    pub(crate) fn quick(self) -> Self {
+        self.quick_if(true)
+    }
+
+    pub(crate) fn quick_if(self, touches_little: bool) -> Self {
+        Self { touches_little, ..self }
+    }
+
+    pub(super) fn is_quick(&self) -> bool {
+        self.touches_little && self.cells.iter().map(Cell::bytes).sum::<usize>() <= LARGEST_QUICK
+    }
+
     /// Returns how many rows it changed.
     pub(crate) fn run<'a>(self, link: impl Into<Link<'a>>) -> BoxFuture<'a, StoreResult<u64>> {
         self.run_on(link.into())
     }
 
     pub(crate) fn stream<'a, T: FromRow>(self, link: impl Into<Link<'a>>) -> BoxStream<'a, StoreResult<T>> {
-        self.rows(link.into()).map(|row| Ok(T::read(&mut row?)?)).boxed()
+        self.rows(link.into()).map(|row| T::read(&mut row?)).boxed()
     }
 
     pub(crate) fn all<'a, T: FromRow>(self, link: impl Into<Link<'a>>) -> BoxFuture<'a, StoreResult<Vec<T>>> {
@@ -131,12 +115,34 @@ impl Statement {
     }
 
     fn run_on(self, link: Link<'_>) -> BoxFuture<'_, StoreResult<u64>> {
-        on_any!(self, link, |query, executor, _row| {
-            query.execute(executor).map_ok(|done| done.rows_affected()).map_err(StoreError::from).boxed()
-        })
+        let done = match link {
+            Link::SqlitePool(pool) => return pool.lease().and_then(|lease| lease.run(self)).boxed(),
+            Link::Sqlite(lease) => return lease.clone().run(self).boxed(),
+            Link::PostgresPool(pool) => self.for_postgres().execute(pool).boxed(),
+            Link::Postgres(connection) => self.for_postgres().execute(connection).boxed(),
+        };
+        done.map_ok(|done| done.rows_affected()).map_err(StoreError::from).boxed()
     }
 
-    fn rows(self, link: Link<'_>) -> BoxStream<'_, sqlx::Result<Row>> {
-        on_any!(self, link, |query, executor, row| query.fetch(executor).map_ok(row).boxed())
+    fn rows(self, link: Link<'_>) -> BoxStream<'_, StoreResult<Row>> {
+        let rows = match link {
+            Link::SqlitePool(pool) => {
+                return pool.lease().map_ok(|lease| lease.rows(self)).try_flatten_stream().boxed();
+            }
+            Link::Sqlite(lease) => return lease.clone().rows(self).boxed(),
+            Link::PostgresPool(pool) => self.for_postgres().fetch(pool),
+            Link::Postgres(connection) => self.for_postgres().fetch(connection),
+        };
+        rows.map_ok(Row::of_postgres).map_err(StoreError::from).boxed()
+    }
+
+    fn for_postgres(self) -> Query<'static, Postgres, PgArguments> {
+        let query = sqlx::query(AssertSqlSafe(self.text.into_owned())).persistent(self.is_kept);
+        self.cells.into_iter().fold(query, |query, cell| match cell {
+            Cell::Text(text) => query.bind(text.map(escaped)),
+            Cell::Integer(number) => query.bind(number),
+            Cell::Bytes(bytes) => query.bind(bytes),
+            Cell::Truth(truth) => query.bind(truth),
+        })
     }
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use futures::{TryStreamExt, stream};
+use futures::{FutureExt, TryStreamExt, stream};
 use guichet_core::{
     conversation::ConversationKey,
     names::{AgentName, ProjectName},
@@ -246,5 +246,27 @@ async fn a_later_format_and_another_key_are_refused() {
         tamper(&database, database.pick("PRAGMA user_version = 2", "INSERT INTO formats VALUES (2)")).await;
         let error = Store::open(rig.home.path(), &rig.backing).await.err().unwrap().to_string();
         assert!(error.ends_with("was written by a later version of Guichet (format 2). Upgrade Guichet."), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
+    let rig = Rig::sqlite();
+    let (store, project) = (rig.open().await, "p".parse().unwrap());
+    let records = store.records.collection(&project, "c");
+    let many = String::from_iter((0..100_000).map(|at| format!("w{at} ")));
+    for (text, is_at_once) in [("tea", true), (&many, false), ("green", false), ("black", true)] {
+        let document =
+            Document { name: "k".into(), scope: String::new(), uri: None, title: String::new(), text: text.into() };
+        let row = record("k", &json!(text));
+        for mut put in [records.put(&row).boxed(), store.documents.put(&project, &document).boxed()] {
+            let at_once = futures::poll!(&mut put);
+            assert_eq!(at_once.is_ready(), is_at_once, "{text:.9}");
+            if at_once.is_pending() {
+                put.await.unwrap();
+            }
+        }
+        assert_eq!(records.get("k").await.unwrap().unwrap().1, row.data);
+        assert_eq!(store.documents.get(&project, "k").await.unwrap().unwrap().text, text);
     }
 }

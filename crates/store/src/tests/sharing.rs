@@ -76,8 +76,8 @@ async fn the_first_answer_stands_and_fits_no_other_request() {
 async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on() {
     let rig = Rig::postgres().await;
     let (store, other) = (rig.open().await, rig.open().await);
-    let mut writer = other.database.writer().await.unwrap();
-    let (held, row) = (writer.begin(&["audit"]).await.unwrap(), || crate::audit::Entry::refusal("tool", "denied"));
+    let (held, row) =
+        (other.database.begin(&["audit"]).await.unwrap(), || crate::audit::Entry::refusal("tool", "denied"));
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
     held.commit().await.unwrap();
     assert_eq!(store.audit.append(row()).await.unwrap(), 1);

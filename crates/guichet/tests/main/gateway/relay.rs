@@ -26,7 +26,7 @@ fn answer_to(request: &Value) -> Value {
     }
 }
 
-fn stateless(client: &Client, method: &'static str, mut params: Value) -> (Client, Value) {
+pub(crate) fn stateless(client: &Client, method: &'static str, mut params: Value) -> (Client, Value) {
     let client =
         client.with("accept", "application/json, text/event-stream").with("mcp-protocol-version", "2026-07-28");
     let meta = &mut params["_meta"];

@@ -108,3 +108,15 @@ async fn closed_shadow_roots_are_read_to_a_depth() {
     has(&read, "[32]");
     lacks(read, "[33]");
 }
+
+#[tokio::test]
+async fn wide_tables_long_labels_and_deep_markup_are_given_in_part() {
+    let (_server, site, client) = on_page(&format!("<table><tr>{0}<tr>{0}</table>", "<td>é".repeat(201))).await;
+    assert_eq!(client.plain("get_table").await.matches('é').count(), 2 * 200);
+    client.show(&site, &format!("<input aria-label={}>", "é".repeat(301))).await;
+    assert_eq!(client.snapshot().await.matches('é').count(), 300);
+    // With html and body, they are 61.
+    client.show(&site, &format!("{}deepest", "<blockquote>".repeat(59))).await;
+    let markdown = client.plain("get_markdown").await;
+    assert_eq!(markdown.lines().find(|line| line.contains("deepest")).unwrap().matches('>').count(), 58, "{markdown}");
+}

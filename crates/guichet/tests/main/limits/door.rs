@@ -74,6 +74,18 @@ async fn long_paths_and_large_texts_are_refused() {
 }
 
 #[tokio::test]
+async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let (client, file) = (server.client(), |name: &str| json!({"path": format!("work/{name}"), "content": ""}));
+    client.value("write_file", file("first")).await;
+    for name in 2..10_000 {
+        fs::write(server.home.join(format!("workspaces/shop/local/default/work/{name}")), "").unwrap();
+    }
+    assert_eq!(client.send("PUT", "/files/uploads/last", "").await.status, 201);
+    has(client.error("write_file", file("more")).await, "10000 files and folders");
+}
+
+#[tokio::test]
 async fn data_and_secrets_past_their_limits_are_refused() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use crate::{
     gateway::{
         PLAY, behind,
-        relay::{converse, post_stateless, question},
+        relay::{converse, post_stateless, question, stateless},
         results::image,
         tool,
     },
-    harness::{Place, has},
+    harness::{Place, has, message, read_until},
 };
 
 #[tokio::test]
@@ -76,6 +76,10 @@ async fn questions_messages_and_subscriptions_are_bounded() {
         let answer = client.rpc("resources/subscribe", json!({"uri": format!("doc://{number}")})).await.json();
         assert_eq!(answer.get("error").is_some(), number == 101, "{number}: {answer}");
     }
+    let uris = Vec::from_iter((1..=101).map(|number| format!("doc://{number}")));
+    let wanted = json!({"notifications": {"resourceSubscriptions": uris}});
+    let (client, params) = stateless(&server.client(), "subscriptions/listen", wanted);
+    read_until(&mut client.open("POST", "/mcp", message("subscriptions/listen", params)).await, "\"doc://100\"]").await;
 }
 
 #[tokio::test]

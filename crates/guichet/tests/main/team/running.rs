@@ -137,6 +137,6 @@ async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
     );
 
     let mut place = Place::new("", &[&site.pattern()]);
-    place.launcher = vec![root.join("usr/bin/guichet").display().to_string()];
+    *place.launcher.last_mut().unwrap() = root.join("usr/bin/guichet").display().to_string();
     has(place.serve().await.client().go(&site.url("/")).await, "HTTP 200");
 }

@@ -1,0 +1,135 @@
+//! One SQLite connection. Everything here blocks.
+
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use rusqlite::{
+    ErrorCode, OpenFlags,
+    hooks::Wal,
+    types::{Value, ValueRef},
+};
+
+use crate::database::{Cell, Row, Statement};
+
+/// How long another process's write is waited for.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Each checkpoint waits for the disk.
+const PAGES_BETWEEN_CHECKPOINTS: i32 = 4000;
+/// Rows are handed over in parts of about this many bytes.
+const PART: usize = 256 << 10;
+
+pub(super) struct Connection {
+    pub(super) raw: rusqlite::Connection,
+    is_log_long: Arc<AtomicBool>,
+}
+
+pub(super) struct Done {
+    pub(super) changes: u64,
+    /// Those that have not been handed over.
+    pub(super) rows: Vec<Row>,
+}
+
+impl Connection {
+    pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
+        let mut raw = rusqlite::Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
+        raw.busy_timeout(PATIENCE)?;
+        raw.set_prepared_statement_cache_capacity(100);
+        // NORMAL survives a killed process, though not a power cut. An import swells the log, which would otherwise
+        // keep its size.
+        raw.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216",
+        )?;
+        // This takes the place of SQLite's own checkpoints, which would fall on any statement.
+        let is_log_long = Arc::<AtomicBool>::default();
+        let noted = is_log_long.clone();
+        raw.wal_hook(Some(move |_: &mut Wal, pages| {
+            noted.store(pages >= PAGES_BETWEEN_CHECKPOINTS, Relaxed);
+            Ok(())
+        }))?;
+        Ok(Self { raw, is_log_long })
+    }
+
+    /// Runs `statement` unless it would wait for a checkpoint or for another process.
+    pub(super) fn run_at_once(&self, statement: &Statement) -> rusqlite::Result<Option<Done>> {
+        if self.is_log_long.load(Relaxed) {
+            return Ok(None);
+        }
+        self.raw.busy_timeout(Duration::ZERO)?;
+        let done = self.step(statement, None);
+        self.raw.busy_timeout(PATIENCE)?;
+        match done {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(None),
+            done => done.map(Some),
+        }
+    }
+
+    pub(super) fn run(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Done> {
+        let done = self.step(statement, hand_over)?;
+        if self.is_log_long.load(Relaxed) && self.raw.is_autocommit() {
+            // The statement stands even if this fails, and the next one tries again.
+            let _ = self.raw.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        }
+        Ok(done)
+    }
+
+    pub(super) fn roll_back(&self) -> rusqlite::Result<()> {
+        if self.raw.is_autocommit() { Ok(()) } else { self.raw.execute_batch("ROLLBACK") }
+    }
+
+    fn step(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Done> {
+        // To SQLite, `$2` is a name and `?2` is the second value.
+        let text = statement.text.replace("brief(", "(").replace('$', "?");
+        let (mut kept, mut passing);
+        let prepared = if statement.is_kept {
+            kept = self.raw.prepare_cached(&text)?;
+            &mut *kept
+        } else {
+            passing = self.raw.prepare(&text)?;
+            &mut passing
+        };
+        for (place, cell) in (1..=prepared.parameter_count()).zip(&statement.cells) {
+            match cell {
+                Cell::Text(text) => prepared.raw_bind_parameter(place, text)?,
+                Cell::Integer(number) => prepared.raw_bind_parameter(place, number)?,
+                Cell::Bytes(bytes) => prepared.raw_bind_parameter(place, bytes)?,
+                Cell::Truth(truth) => prepared.raw_bind_parameter(place, truth)?,
+            }
+        }
+        let types = Arc::from_iter(prepared.columns().map(|column| column.decl_type().unwrap_or_default().to_owned()));
+        let (mut cursor, mut rows, mut bytes) = (prepared.raw_query(), Vec::new(), 0);
+        while let Some(row) = cursor.next()? {
+            let values = (0..types.len()).map(|place| row.get_ref_unwrap(place));
+            bytes += values.clone().map(|value| 32 + value.as_bytes().map_or(0, <[u8]>::len)).sum::<usize>();
+            rows.push(Row::of_sqlite(values.map(owned).collect(), types.clone()));
+            if let Some(hand_over) = hand_over.filter(|_| bytes >= PART) {
+                bytes = 0;
+                if !hand_over(std::mem::take(&mut rows)) {
+                    break;
+                }
+            }
+        }
+        Ok(Done { changes: self.raw.changes(), rows })
+    }
+}
+
+/// Takes some rows, and returns whether more are wanted.
+type HandOver<'a> = &'a dyn Fn(Vec<Row>) -> bool;
+
+/// A text that is not UTF-8 spoils its own row, and not those after it.
+fn owned(value: ValueRef<'_>) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(text) => {
+            str::from_utf8(text).map_or_else(|_| text.to_vec().into(), |text| text.to_owned().into())
+        }
+        ValueRef::Blob(bytes) => Value::Blob(bytes.to_vec()),
+    }
+}

@@ -1,0 +1,98 @@
+//! Opens an SQLite file and brings it to the current format.
+
+mod connection;
+mod pool;
+mod running;
+
+use std::{path::Path, time::Duration};
+
+use self::connection::Connection;
+pub(crate) use self::pool::{Lease, Pool};
+use super::Database;
+use crate::{StoreError, StoreResult};
+
+impl Database {
+    /// A file's format is the number of `migrations` that it has been through.
+    pub(crate) async fn open(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
+        let writer = Pool::new(path.to_owned(), 1, Duration::MAX);
+        let readers = Pool::new(path.to_owned(), 8, Duration::from_secs(30));
+        let found = async { writer.lease().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
+        let place = path.display().to_string();
+        match found.await {
+            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, writer }),
+            Ok(found) => Err(StoreError::LaterFormat { place, found }),
+            Err(StoreError::Sql(cause)) => Err(StoreError::Open { place, cause }),
+            Err(other) => Err(other),
+        }
+    }
+}
+
+/// Returns the format that the file had.
+fn migrate(Connection { raw, .. }: &mut Connection, migrations: &[&str]) -> rusqlite::Result<i64> {
+    let found = raw.query_one("PRAGMA user_version", [], |row| row.get(0))?;
+    for (format, migration) in (1_i64..).zip(migrations).filter(|(format, _)| *format > found) {
+        raw.execute_batch(&format!("BEGIN;\n{migration}\nPRAGMA user_version = {format}; COMMIT"))?;
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::TryStreamExt;
+
+    use super::*;
+    use crate::database::sql;
+
+    const FIRST: &str = "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT);";
+    const SECOND: &str = "ALTER TABLE meta ADD COLUMN more TEXT;";
+
+    #[tokio::test]
+    async fn an_earlier_format_is_migrated_and_a_later_one_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.db");
+        Database::open(&path, &[FIRST]).await.unwrap().set_meta("kept", "yes").await.unwrap();
+
+        let migrated = Database::open(&path, &[FIRST, SECOND]).await.unwrap();
+        assert_eq!(migrated.meta("kept").await.unwrap().as_deref(), Some("yes"));
+        assert!(matches!(Database::open(&path, &[FIRST]).await, Err(StoreError::LaterFormat { found: 2, .. })));
+    }
+
+    fn insertion(name: usize, bytes: usize) -> crate::database::Statement {
+        sql("INSERT INTO meta VALUES ($1, $2)").bind(name.to_string()).bind("x".repeat(bytes)).quick()
+    }
+
+    #[tokio::test]
+    async fn a_quick_write_waits_for_another_process_without_holding_up_its_thread() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = async || Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        let (ours, theirs) = (open().await, open().await);
+        let held = theirs.begin(&[]).await.unwrap();
+        let (written, ()) = tokio::join!(biased; ours.write(insertion(1, 1)), async { held.commit().await.unwrap() });
+        assert_eq!(written.unwrap(), 1);
+    }
+
+    #[tokio::test]
+    async fn quick_writes_alone_keep_the_log_short() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        for name in 0..2000 {
+            database.write(insertion(name, 20_000)).await.unwrap();
+        }
+        assert!(std::fs::metadata(folder.path().join("a.db-wal")).unwrap().len() < 17 << 20);
+    }
+
+    #[tokio::test]
+    async fn what_is_left_half_way_is_undone_and_frees_its_connection() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        let endless = "WITH RECURSIVE every (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM every) SELECT n FROM every";
+        for name in 0..9 {
+            let mut transaction = database.begin(&[]).await.unwrap();
+            insertion(name, 1).run(&mut transaction).await.unwrap();
+            assert_eq!(sql(endless).stream(&mut transaction).try_next().await.unwrap(), Some(1_i64));
+            assert_eq!(sql(endless).stream(&database).try_next().await.unwrap(), Some(1_i64));
+        }
+        database.write(insertion(0, 1)).await.unwrap();
+        assert_eq!(sql("SELECT name FROM meta").all::<String>(&database).await.unwrap(), ["0"]);
+    }
+}

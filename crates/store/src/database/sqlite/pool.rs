@@ -1,0 +1,66 @@
+//! SQLite connections, and whose turn it is at each.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    task::spawn_blocking,
+    time::timeout,
+};
+
+use super::connection::Connection;
+use crate::{StoreError, StoreResult};
+
+pub(crate) struct Pool {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    turns: Arc<Semaphore>,
+    patience: Duration,
+}
+
+/// A connection that one caller has to itself. A statement that runs on a thread shares it, so the next caller's turn
+/// comes only once that has ended, even if this one has left.
+#[derive(Clone)]
+pub(crate) struct Lease(pub(super) Arc<tokio::sync::Mutex<Held>>);
+
+pub(super) struct Held {
+    connection: Option<Connection>,
+    pool: Arc<Pool>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Pool {
+    pub(super) fn new(path: PathBuf, size: usize, patience: Duration) -> Arc<Self> {
+        Arc::new(Self { path, idle: Mutex::default(), turns: Arc::new(Semaphore::new(size)), patience })
+    }
+
+    pub(crate) fn is_all_taken(&self) -> bool {
+        self.turns.available_permits() == 0
+    }
+
+    pub(crate) async fn lease(self: &Arc<Self>) -> StoreResult<Lease> {
+        let turn = timeout(self.patience, self.turns.clone().acquire_owned()).await;
+        let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
+        let (idle, pool) = (self.idle.lock().pop(), self.clone());
+        let connection = match idle {
+            Some(connection) => connection,
+            None => spawn_blocking(move || Connection::open(&pool.path)).await??,
+        };
+        let held = Held { connection: Some(connection), pool: self.clone(), _turn: turn };
+        Ok(Lease(Arc::new(held.into())))
+    }
+}
+
+impl Held {
+    pub(super) fn connection(&mut self) -> StoreResult<&mut Connection> {
+        self.connection.as_mut().ok_or_else(StoreError::no_answer)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let clean = self.connection.take().filter(|connection| connection.roll_back().is_ok());
+        self.pool.idle.lock().extend(clean);
+    }
+}
