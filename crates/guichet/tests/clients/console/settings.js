@@ -18,16 +18,19 @@ await walk(async () => {
   await button("Take back", section("session")).click();
   await says("Took back");
   await local.error("navigate", { url: job.page });
-  await button("Allow in this project").hover();
   // A click in the very moment that another refusal takes its place allows neither.
-  const usurped = page.evaluate(async () => {
-    const { x, y } = document.querySelector("[value=project]:hover").getBoundingClientRect();
-    while (!document.getElementById("refused").textContent.includes("unwanted.example"))
-      await new Promise((resolve) => document.addEventListener("refreshed", resolve, { once: true }));
-    return document.elementFromPoint(x + 5, y + 5).closest("button")?.textContent;
+  const watch = await button("Allow in this project").evaluateHandle((button) => {
+    const { x, y } = button.getBoundingClientRect();
+    const clicked = async () => {
+      while (!document.getElementById("refused").textContent.includes("unwanted.example"))
+        await new Promise((resolve) => document.addEventListener("refreshed", resolve, { once: true }));
+      const element = document.elementFromPoint(x + 5, y + 5);
+      return { isInList: !!element.closest("#refused"), isButton: !!element.closest("button") };
+    };
+    return { clicked: clicked() };
   });
   await local.error("navigate", { url: "https://unwanted.example" });
-  assert.equal(await usurped, undefined);
+  assert.deepEqual(await watch.evaluate(({ clicked }) => clicked), { isInList: true, isButton: false });
   await button("Allow in this project", row(new URL(job.page).host)).click();
   await shows(new URL(job.page).host, section("project"));
   await local.ok("navigate", { url: job.page });

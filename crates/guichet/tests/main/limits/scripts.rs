@@ -36,16 +36,16 @@ async fn a_scripts_thirty_third_call_waits() {
     let site = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let (client, url) = (server.client(), site.url("/hang"));
-    // A call that the script waits for goes at once, and is audited after all that went before it.
+    // A call that the script waits for goes at once, so a thirty-third request would have been sent before it.
     let source =
         format!("for (let n = 0; n < 33; n++) g.http.get('{url}'); g.store.put('c', 'k', 1); await g.sleep(1e6)");
     client.ok("execute_script", json!({"script": source, "background": true})).await;
     let are_made = async || {
-        let steps = server.steps().await;
-        Some(steps).filter(|steps| steps.iter().any(|it| it.starts_with("store_put")) && site.hits("/hang").len() >= 32)
+        let is_stored = server.steps().await.iter().any(|it| it.starts_with("store_put"));
+        (is_stored && site.hits("/hang").len() >= 32).then_some(())
     };
-    let steps = eventually("the calls", are_made).await;
-    assert_eq!(steps.iter().filter(|step| step.starts_with("http_request")).count(), 32);
+    eventually("the calls", are_made).await;
+    assert_eq!(server.steps().await.iter().filter(|step| step.starts_with("http_request")).count(), 32);
 }
 
 #[tokio::test]
