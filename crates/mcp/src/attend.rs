@@ -120,14 +120,13 @@ impl Handler {
                         return Ok(Outcome::Asks(InputRequiredResult::new(Some(questions), Some(state))));
                     }
                 },
-                presented = &mut running.call => return Ok(Outcome::Ended(presented)),
+                presented = &mut running.call => {
+                    self.pass_on_the_rest(running, teller).await;
+                    return Ok(Outcome::Ended(presented));
+                }
                 Some(progress) = running.news.recv() => {
                     has_waited |= matches!(progress, Progress::Waiting(_));
-                    match progress {
-                        Progress::Waiting(why) => teller.count(why).await,
-                        Progress::Step(step) => teller.count(step.to_string()).await,
-                        Progress::Log(_) => {}
-                    }
+                    teller.report(progress).await;
                 }
                 Some(()) = asking.next() => {}
                 () = context.ct.cancelled(), if running.cancelling.is_some() => running.cancelling = None,
@@ -135,6 +134,21 @@ impl Handler {
                 () = visit.left.cancelled(), if has_waited => {
                     return Err(ErrorData::internal_error("The caller left while the call awaited approval.", None));
                 }
+            }
+        }
+    }
+
+    /// A call runs on a task of its own, so its last words and its end may arrive together.
+    async fn pass_on_the_rest(&self, Running { mut news, mut relayed, .. }: Running, mut teller: Teller<'_>) {
+        news.close();
+        while let Ok(progress) = news.try_recv() {
+            teller.report(progress).await;
+        }
+        while let Some(Ok(relayed)) = relayed.as_mut().map(mpsc::Receiver::try_recv) {
+            match relayed {
+                Relayed::Step(step) => teller.relay(step).await,
+                Relayed::Log(log) => self.log(log, teller.context).await,
+                Relayed::Updated | Relayed::Questions(..) => {}
             }
         }
     }
@@ -207,6 +221,14 @@ struct Teller<'a> {
 }
 
 impl Teller<'_> {
+    async fn report(&mut self, progress: Progress) {
+        match progress {
+            Progress::Waiting(why) => self.count(why).await,
+            Progress::Step(step) => self.count(step.to_string()).await,
+            Progress::Log(_) => {}
+        }
+    }
+
     async fn count(&mut self, message: String) {
         let done = self.last.unwrap_or_default() + 1.0;
         self.offset = done + 1.0;

@@ -22,12 +22,12 @@ use rmcp::{
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
         CustomRequest, CustomResult, ErrorCode, Extensions, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
-        Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
-        LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult,
-        ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig, SetLevelRequestParams,
-        SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
+        Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListResourceTemplatesResult,
+        ListResourcesResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ReadResourceRequestParams,
+        ReadResourceResponse, ReadResourceResult, ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig,
+        SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
     },
-    service::{NotificationContext, RequestContext, SubscriptionContext},
+    service::{RequestContext, SubscriptionContext},
 };
 use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
@@ -101,6 +101,28 @@ impl ServerHandler for Handler {
         ServerConfig::new(capabilities.enable_completions().enable_logging().build())
             .with_server_info(Implementation::new("guichet", env!("CARGO_PKG_VERSION")))
             .with_instructions(include_str!("instructions.md"))
+    }
+
+    /// A session's first requests may overtake its `notifications/initialized`, so nothing waits for that.
+    async fn initialize(
+        &self,
+        hello: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        let (welcome, peer) = (self.negotiate_initialize(&hello)?, context.peer);
+        peer.set_peer_info(hello);
+        self.log_level.lock().get_or_insert(LoggingLevel::Info);
+        let mut lists = Lists::of(&self.gate, &visit(&context.extensions)?.identity);
+        let watch = tokio::spawn(async move {
+            loop {
+                let changed = lists.next().await;
+                let _ = changed.tools && peer.notify_tool_list_changed().await.is_ok();
+                let _ = changed.resources && peer.notify_resource_list_changed().await.is_ok();
+                let _ = changed.prompts && peer.notify_prompt_list_changed().await.is_ok();
+            }
+        });
+        self.watches.lock().insert(None, AbortOnDropHandle::new(watch));
+        Ok(welcome)
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
@@ -245,20 +267,6 @@ impl ServerHandler for Handler {
             }
             _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None),
         })
-    }
-
-    async fn on_initialized(&self, NotificationContext { peer, extensions, .. }: NotificationContext<RoleServer>) {
-        let Ok(mut lists) = visit(&extensions).map(|visit| Lists::of(&self.gate, &visit.identity)) else { return };
-        self.log_level.lock().get_or_insert(LoggingLevel::Info);
-        let watch = tokio::spawn(async move {
-            loop {
-                let changed = lists.next().await;
-                let _ = changed.tools && peer.notify_tool_list_changed().await.is_ok();
-                let _ = changed.resources && peer.notify_resource_list_changed().await.is_ok();
-                let _ = changed.prompts && peer.notify_prompt_list_changed().await.is_ok();
-            }
-        });
-        self.watches.lock().insert(None, AbortOnDropHandle::new(watch));
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {

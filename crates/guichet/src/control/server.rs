@@ -85,14 +85,20 @@ impl Desk {
                     trace: None,
                 };
                 let mut call = std::pin::pin!(self.running.gate.call(request));
-                loop {
+                let presented = loop {
                     tokio::select! {
                         biased;
                         () = peer.closed() => return Ok(()),
                         Some(progress) = news.recv() => peer.grant(News::Progress(progress)).await?,
-                        presented = &mut call => return peer.grant(News::End(presented)).await,
+                        presented = &mut call => break presented,
                     }
+                };
+                // The call's last words and its end may arrive together.
+                news.close();
+                while let Ok(progress) = news.try_recv() {
+                    peer.grant(News::Progress(progress)).await?;
                 }
+                peer.grant(News::End(presented)).await
             }
             Order::Server { project, order } => {
                 // The file may have been saved a moment ago.

@@ -154,14 +154,18 @@ impl Client {
     }
 
     pub(crate) async fn in_able_session(&self, revision: &str, capabilities: Value) -> Self {
+        let client = self.just_opened(revision, capabilities).await;
+        let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string();
+        assert_eq!(client.send("POST", "/mcp", ready).await.status, 202);
+        client
+    }
+
+    pub(crate) async fn just_opened(&self, revision: &str, capabilities: Value) -> Self {
         let client = self.with("accept", "application/json, text/event-stream");
         let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         let answer = client.rpc("initialize", hello).await;
         assert_eq!(answer.json()["result"]["protocolVersion"], revision);
-        let client = client.with("mcp-session-id", answer.headers["mcp-session-id"].to_str().unwrap());
-        let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string();
-        assert_eq!(client.send("POST", "/mcp", ready).await.status, 202);
-        client
+        client.with("mcp-session-id", answer.headers["mcp-session-id"].to_str().unwrap())
     }
 }
 

@@ -4,7 +4,7 @@ use guichet_testkit::{Era, eventually};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
-use super::{PLAY, behind, says};
+use super::{PLAY, behind, says, tool};
 use crate::harness::{Client, Server, has, lacks, message, read_until, text};
 
 const ERAS: [Era; 3] = [Era::Stateless, Era::Sessions, Era::Sse];
@@ -171,6 +171,20 @@ async fn progress_and_logs_come_through_in_order() {
         read_until(&mut stream, r#""data":"error""#).await;
         assert!(upstream.received("tools/call").iter().all(|(_, call)| !call.to_string().contains("mine")));
     }
+}
+
+/// A client's first call may overtake its `notifications/initialized`.
+#[tokio::test]
+async fn a_session_hears_logs_and_changes_as_soon_as_it_is_opened() {
+    let (upstream, server) = behind(Era::Stateless, "").await;
+    let client = server.client().just_opened("2025-11-25", json!({})).await;
+    let mut stream = client.open("GET", "/mcp", "").await;
+    let mut play = says("done");
+    play["notify"] = json!([{"method": "notifications/message", "params": {"level": "info", "data": "early"}}]);
+    client.ok(PLAY, play).await;
+    read_until(&mut stream, r#""data":"early""#).await;
+    server.rediscover(&upstream, json!({"tools": [tool("new")]})).await;
+    read_until(&mut stream, "notifications/tools/list_changed").await;
 }
 
 #[tokio::test]
