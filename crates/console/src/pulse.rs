@@ -111,6 +111,8 @@ impl Figures {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{from_value, json};
+
     use super::*;
 
     #[test]
@@ -118,5 +120,17 @@ mod tests {
         let period = Period { calls: 20, errors: 0, durations: [(1, 10), (5, 9), (900, 1)].into() };
         assert_eq!([50, 51, 95, 96].map(|percent| period.latency(percent)), [1, 5, 5, 900].map(Some));
         assert_eq!(Period::default().latency(50), None);
+    }
+
+    #[test]
+    fn the_conversations_that_were_active_longest_ago_are_forgotten() {
+        let mut figures = Figures::default();
+        for minute in 0..2002 {
+            let key = from_value(json!({"project": "shop", "agent": "local", "id": minute.to_string()})).unwrap();
+            let last_call = Timestamp::from_second(minute * 60).unwrap();
+            figures.conversations.insert(key, Activity { last_call, calls: 1 });
+        }
+        figures.forget_before(Timestamp::UNIX_EPOCH);
+        assert_eq!(figures.conversations.values().map(|activity| activity.last_call.as_second()).min(), Some(60));
     }
 }

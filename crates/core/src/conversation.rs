@@ -124,3 +124,25 @@ impl Conversation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_latest_refusals_and_the_operators_latest_visits_are_kept() {
+        let key: ConversationKey = from_value(json!({"project": "shop", "agent": "local", "id": "a"})).unwrap();
+        let project = watch::channel(Arc::new(Project::named(key.project.clone()))).1;
+        let conversation = Conversation::new(key, project);
+        let place = |number| Destination::of(&format!("https://a{number}.example").parse().unwrap()).unwrap();
+        conversation.set_roaming(true);
+        for number in 0..201 {
+            conversation.visit(place(number));
+            conversation.note_refusal(&Blocked::Unlisted(place(number)));
+        }
+        assert_eq!(conversation.browser_network().visited, Some((1..201).map(place).collect()));
+        assert!(conversation.refusals().into_iter().map(|(place, _)| place).eq((181..201).map(place)));
+    }
+}

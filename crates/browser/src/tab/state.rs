@@ -220,3 +220,19 @@ impl Frame {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_too_many_events_those_about_parts_go_first_and_then_the_oldest() {
+        let (mut state, moved) = (State::default(), |number: usize| Event::Navigated { url: number.to_string() });
+        state.report(moved(0));
+        state.report(Event::PartBlocked { reason: String::new() });
+        (1..20).for_each(|number| state.report(moved(number)));
+        assert_eq!(state.events, Vec::from_iter((0..20).map(moved)));
+        state.report(moved(20));
+        assert_eq!(state.events, Vec::from_iter((1..21).map(moved)));
+    }
+}

@@ -59,6 +59,15 @@ async fn each_kind_of_tampering_is_named_and_later_rows_do_not_hide_it() {
 }
 
 #[tokio::test]
+async fn the_first_hundred_faults_are_named() {
+    let rig = Rig::sqlite();
+    let store = rig.open().await;
+    try_join_all((0..101).map(|_| store.audit.append(entry("tool")))).await.unwrap();
+    let faults = tamper(&store, "UPDATE entries SET decision = 'allowed'").await;
+    assert_eq!(faults, Vec::from_iter((1..=100).map(Fault::Edited)));
+}
+
+#[tokio::test]
 async fn an_emptied_log_is_missed_by_the_witness() {
     for rig in Rig::both().await {
         let store = six_rows(&rig).await;

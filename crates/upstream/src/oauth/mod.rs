@@ -300,3 +300,14 @@ impl SignIn {
 fn joined(first: &[String], second: &[String]) -> Vec<String> {
     first.iter().chain(second.iter().filter(|scope| !first.contains(scope))).take(MOST_SCOPES).cloned().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scope_is_asked_for_once_and_none_past_the_hundredth() {
+        let scopes = Vec::from_iter((0..101).map(|number| number.to_string()));
+        assert_eq!(joined(&scopes[..60], &scopes[40..]), scopes[..100]);
+    }
+}

@@ -120,3 +120,18 @@ async fn wide_tables_long_labels_and_deep_markup_are_given_in_part() {
     let markdown = client.plain("get_markdown").await;
     assert_eq!(markdown.lines().find(|line| line.contains("deepest")).unwrap().matches('>').count(), 58, "{markdown}");
 }
+
+#[tokio::test]
+async fn a_long_outline_is_compared_in_its_first_part() {
+    let paragraphs = String::from_iter((0..4400).map(|number| format!("<p>{number} {}", "x ".repeat(125))));
+    let (_server, _site, client) = on_page(&paragraphs).await;
+    let mut part = client.snapshot().await;
+    while let Some((_, cursor)) = part.split_once("with cursor \"") {
+        part = client.ok("snapshot", json!({"cursor": cursor.split('"').next()})).await;
+    }
+    client.evaluate("for (const at of [0, 4399]) document.querySelectorAll('p')[at].textContent = 'new' + at").await;
+    let changes = client.ok("snapshot", json!({"changed": true})).await;
+    has(&changes, "new0");
+    has(&changes, "Only the part of the page");
+    lacks(changes, "new4399");
+}

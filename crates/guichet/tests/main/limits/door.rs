@@ -144,3 +144,17 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
     let files = page("/conversations/one?agent=local&conversation=default").await;
     assert_eq!((0..501).filter(|number| files.contains(&format!("file-{number:03}"))).count(), 500);
 }
+
+#[tokio::test]
+async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
+    let (site, server) = (Site::http().await, Place::new(ALLOW_ALL, &[]).serve().await);
+    for number in 0..31 {
+        let client = server.client().with("guichet-conversation", format!("talk-{}", number % 2));
+        client.error("http_request", json!({"url": site.url_on(&format!("a{number}.localhost"), "/")})).await;
+    }
+    let page = server.console().await.send("GET", "/domains", "").await.body;
+    assert!((0..31).filter(|number| page.contains(&format!("a{number}.localhost"))).eq(1..31));
+
+    let found = server.client().ok("find_tools", json!({"query": "page"})).await;
+    assert_eq!(found.lines().filter(|line| line.starts_with('{')).count(), 8, "{found}");
+}

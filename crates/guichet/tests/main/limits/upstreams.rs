@@ -122,3 +122,14 @@ async fn a_sign_in_follows_five_redirects() {
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "redirected too many times");
     assert_eq!(upstream.site.hits("/redirect").len(), 6);
 }
+
+#[tokio::test]
+async fn the_console_shows_a_servers_latest_discoveries() {
+    let (upstream, server) = behind(Era::Stateless, "").await;
+    for number in 0..20 {
+        upstream.offer(json!({"tools": [tool(&format!("t{number}"))]}));
+        server.succeeds(&["server", "test", "up"]).await;
+    }
+    let page = server.console().await.send("GET", "/servers/one?server=up", "").await.body;
+    assert_eq!(page.matches("id=\"discovery-").count(), 20, "{page}");
+}

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::{
@@ -178,6 +178,21 @@ async fn a_worker_goes_when_it_is_idle_and_with_guichet() {
         server.process.stop(signal);
         eventually("the worker to end", async || (!is_alive(&id)).then_some(())).await;
     }
+}
+
+#[tokio::test]
+async fn a_worker_that_is_killed_costs_its_own_script_alone() {
+    let server = served("host", "").await;
+    let (client, file) = (server.client(), server.project.join("id"));
+    let kill = async {
+        let id = eventually("the script", async || std::fs::read_to_string(&file).ok()?.trim().parse().ok()).await;
+        kill_process(Pid::from_raw(id).unwrap(), Signal::KILL).unwrap();
+    };
+    let script = format!("$PID > '{}'; Start-Sleep 100", file.display());
+    let ran = tokio::join!(client.pwsh(&script), kill).0;
+    assert_eq!(ran["failed"], true);
+    has(ran.to_string(), "PowerShell ended");
+    assert_eq!(client.writes("1 + 1").await, "2");
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, io::Write, process::Command, time::Duration
 
 use futures::future::join_all;
 use guichet_testkit::eventually;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, time::sleep};
 
@@ -173,4 +173,26 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
     drop(idlers);
     eventually("the connections to close", async || (descriptors() < before + 30).then_some(())).await;
     assert_eq!(count().await, "3");
+}
+
+#[tokio::test]
+async fn the_item_of_a_worker_that_is_killed_is_done_again() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let script = "const {data, attempts} = g.worker.getContext().item;
+        g.queue.enqueue('runs', data);
+        if (data === 2 && attempts === 1) await g.sleep(1e6)";
+    client.script("for (const n of [1, 2, 3]) g.queue.enqueue('q', n)").await;
+    client.value("workers_start", json!({"workers": [{"queue": "q", "script": script}]})).await;
+    let runs = async || client.script("return g.queue.count('runs')").await;
+    eventually("the second item", async || (runs().await == "2").then_some(())).await;
+
+    let threads = fs::read_dir(format!("/proc/{}/task", server.process.0.id())).unwrap().flatten();
+    let children = String::from_iter(threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()));
+    for id in children.split_whitespace() {
+        let _ = kill_process(Pid::from_raw(id.parse().unwrap()).unwrap(), Signal::KILL);
+    }
+    let status = drained(&client).await;
+    assert_eq!((&status["processed"], &*runs().await), (&json!(3), "4"), "{status}");
+    has(server.succeeds(&["audit", "verify"]).await, "intact");
 }
