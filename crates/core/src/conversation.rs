@@ -39,6 +39,7 @@ pub struct Conversation {
     /// Cancelled when the session ends. A server frees what it holds for the conversation then.
     pub ended: CancellationToken,
     /// What was typed into password fields, to be kept out of results and the audit log wherever it turns up.
+    /// It masks the passwords of addresses too.
     pub passwords: Mutex<Redactions>,
     project: watch::Receiver<Arc<Project>>,
     session_domains: RwLock<Vec<DomainPattern>>,
@@ -53,7 +54,7 @@ impl Conversation {
         Self {
             key,
             ended: CancellationToken::new(),
-            passwords: Mutex::default(),
+            passwords: Mutex::new(Redactions::with_url_passwords()),
             project,
             session_domains: RwLock::default(),
             refused: Mutex::default(),

@@ -1,10 +1,14 @@
 //! Masks known values in text, in the spellings that pages and JSON give them.
 
+mod urls;
+
 use std::{borrow::Cow, collections::VecDeque, ops::Range, sync::OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
+
+pub use self::urls::mask_url_passwords;
 
 /// What stands in the place of a value that must not be shown.
 pub const MASK: &str = "[masked]";
@@ -20,6 +24,7 @@ pub struct Redactions {
     /// Kept apart, so that a page cannot push out what was typed by showing many.
     seen: VecDeque<String>,
     finder: OnceLock<AhoCorasick>,
+    masks_url_passwords: bool,
 }
 
 /// Many servers read a header's UTF-8 as Latin-1, and echo it so.
@@ -99,6 +104,11 @@ impl<'a> FromIterator<&'a str> for Redactions {
 }
 
 impl Redactions {
+    /// Besides the values that it is given, it masks the password of any address.
+    pub fn with_url_passwords() -> Self {
+        Self { masks_url_passwords: true, ..Self::default() }
+    }
+
     pub fn can_mask(value: &str) -> bool {
         value.chars().count() >= SHORTEST
     }
@@ -123,7 +133,7 @@ impl Redactions {
     /// Masks every string in `value`, and a number that is one of the values.
     pub fn apply_within(&self, value: &mut Value) {
         match value {
-            _ if self.is_empty() => {}
+            _ if self.is_empty() && !self.masks_url_passwords => {}
             Value::String(text) => self.apply_to(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.apply_within(item)),
             Value::Object(fields) => {
@@ -147,11 +157,21 @@ impl Redactions {
     }
 
     pub fn finds(&self, text: &str) -> bool {
-        !self.is_empty() && self.finder().is_match(text)
+        matches!(self.apply(text), Cow::Owned(_))
     }
 
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if !self.finds(text) {
+        let text = self.mask_values(text);
+        if self.masks_url_passwords
+            && let Cow::Owned(masked) = mask_url_passwords(&text)
+        {
+            return masked.into();
+        }
+        text
+    }
+
+    fn mask_values<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.is_empty() || !self.finder().is_match(text) {
             return text.into();
         }
         // Matches come in the order of their ends, and a long one may take in several before it.

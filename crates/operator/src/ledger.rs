@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Instant};
 use anyhow::{Context, anyhow};
 use guichet_core::{
     names::{AgentName, ProjectName},
+    redaction::mask_url_passwords,
     tool::Arguments,
 };
 use guichet_gate::{
@@ -51,7 +52,7 @@ impl Ledger {
             agent: Some(AgentName::operator().to_string()),
             conversation: Some(via.to_owned()),
             server: Some(OPERATOR_SERVER.to_owned()),
-            arguments: arguments.to_string(),
+            arguments: mask_url_passwords(&arguments.to_string()).into_owned(),
             ..Entry::refusal(name, "operator")
         };
         let id = self.store.audit.append(intent.clone()).await;
@@ -61,7 +62,7 @@ impl Ledger {
             kind: Kind::Outcome,
             intent_id: Some(id),
             result: outcome.is_ok().then(|| "Done.".to_owned()),
-            error: outcome.as_ref().err().map(|error| format!("{error:#}")),
+            error: outcome.as_ref().err().map(|error| mask_url_passwords(&format!("{error:#}")).into_owned()),
             duration_ms: began.elapsed().as_millis().try_into().ok(),
             ..intent
         };
