@@ -124,12 +124,12 @@ async fn set_up(session: &Session, profile: Option<&Profile>, way_out: &WayOut) 
     session.call("Browser.getVersion", json!({})).await
 }
 
-/// Chromium blocks if nobody reads what it writes to standard error.
+/// Chromium blocks if nobody reads what it writes to standard error. That holds pages' console messages, so it is
+/// shown only if Chromium does not start.
 async fn last_lines(errors: impl AsyncRead + Unpin) -> String {
     let (mut lines, mut last) = (BufReader::new(errors).split(b'\n'), VecDeque::new());
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = visible(cut(&String::from_utf8_lossy(&line), 400)).into_owned();
-        tracing::trace!("Chromium: {line}");
         last.push_back(line);
         last.drain(..last.len().saturating_sub(8));
     }

@@ -1,8 +1,9 @@
 //! A password reaches the site and nothing else.
 
+use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{has, lacks, on_page};
+use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page};
 
 #[tokio::test]
 async fn a_password_is_in_no_reply_log_or_file_whoever_filled_it() {
@@ -32,4 +33,38 @@ async fn a_password_is_in_no_reply_log_or_file_whoever_filled_it() {
     has(&site.hits("/echo?")[0].address, "kiwi%2Fformed");
     has(&said, "user=zoe&a=[masked]&b=[masked]&c=[masked]");
     lacks(said + &server.everything(), "kiwi");
+}
+
+#[tokio::test]
+async fn the_password_of_an_address_reaches_the_site_and_no_reply_or_row() {
+    let (server, site, client) = on_page("").await;
+    let url = site.url_on("zoe:kiwi-pw@localhost", "/header?code=401&www-authenticate=Basic");
+    let mut said = client.go(&url).await;
+    said += &client.error("navigate", json!({"url": "http://zoe:kiwi-pw@unlisted.localhost/"})).await;
+    said += &client.error("http_request", json!({"url": url})).await;
+    said += &client.script_error(&format!("throw new Error('{url}')")).await;
+    said += &client.show(&site, &format!("<a href='{url}'>In</a>")).await;
+    for tool in ["snapshot", "get_links", "tab_list", "history_list", "network_list"] {
+        said += &client.plain(tool).await;
+    }
+    server.fails(&["server", "add", "tickets", &url]).await;
+
+    assert_eq!(site.hits("/header").last().unwrap().headers["authorization"], "Basic em9lOmtpd2ktcHc=");
+    has(&said, "zoe:[masked]@localhost");
+    has(server.succeeds(&["audit", "export"]).await, "zoe:[masked]@unlisted.localhost");
+    lacks(said + &server.everything(), "kiwi");
+}
+
+#[tokio::test]
+async fn the_most_detailed_log_holds_no_password() {
+    let site = Site::http().await;
+    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]);
+    place.variables.push(("GUICHET_LOG", "trace".to_owned()));
+    let server = place.serve().await;
+    let client = server.client().in_session("2025-11-25").await;
+    client.show(&site, "<input type=password oninput='console.error(value)'>").await;
+    client.type_text("input", "kiwi-typed").await;
+    client.rpc("tools/call", json!({"name": "type_text", "arguments": "kiwi-misplaced"})).await;
+    server.write("domains.json", r#"["http://zoe:kiwi-listed@shop.example"]"#);
+    lacks(server.await_log("domains.json, line 1").await, "kiwi");
 }
