@@ -21,7 +21,9 @@ const PAGES = [
 export async function timeConsole(folder) {
   const env = { ...process.env, GUICHET_HOME: `${folder}/home` };
   const link = execFileSync(GUICHET, ["console", "--print"], { env, encoding: "utf8" }).trim();
-  const headers = { cookie: (await fetch(link)).headers.getSetCookie()[0].split(";")[0] };
+  const signedIn = await fetch(link);
+  const key = (await signedIn.text()).match(/data-key="([^"]+)"/)?.[1] ?? "";
+  const headers = { cookie: signedIn.headers.getSetCookie()[0].split(";")[0], "guichet-key": key };
   const read = async (/** @type {string} */ path) => (await fetch(new URL(path, link), { headers })).text();
 
   const began = performance.now();

@@ -2,16 +2,11 @@
 
 import { refresh } from "./live.js";
 import { showDialog, tell, tellOnTheNextPage } from "./notices.js";
+import { keyHeader } from "./session.js";
 
 /** @typedef {{ said: string | null, go: string | null, shown: string | null }} Done */
 
-const KEY = "guichet-key";
 const TYPING_MS = 250;
-
-/** @param {string} key */
-export function keepKey(key) {
-  localStorage.setItem(KEY, key);
-}
 
 /**
  * Throws the server's words if it refuses.
@@ -20,7 +15,7 @@ export function keepKey(key) {
  * @returns {Promise<Done>}
  */
 export async function post(address, fields) {
-  const headers = { [KEY]: localStorage.getItem(KEY) ?? "", "content-type": "application/json" };
+  const headers = { ...keyHeader(), "content-type": "application/json" };
   const body = fields instanceof File ? fields : JSON.stringify(fields);
   const response = await fetch(address, { method: "POST", headers, body }).catch(() => {
     throw new Error("Guichet does not answer.");

@@ -1,13 +1,14 @@
 // Keeps the page up to date, with the count of requests in its title and a notification for each.
 
 import { morph } from "./morph.js";
+import { keyHeader, parsePage, withTicket } from "./session.js";
 
 /** @typedef {{ id: string, agent: string, tool: string, site: string | null }} Request */
 
 /** How long the buttons of a request or a row are off after it has moved, so that a click lands on no other's. */
 const SETTLE_MS = 600;
 
-const title = document.title;
+let title = "";
 const main = () => /** @type {HTMLElement} */ (document.getElementById("main"));
 let [asked, isDue, isFetching] = [0, false, false];
 
@@ -17,11 +18,11 @@ let [asked, isDue, isFetching] = [0, false, false];
  */
 export async function refresh(beforeShowing) {
   const turn = ++asked;
-  const response = await fetch(location.href).catch(() => null);
+  const response = await fetch(location.href, { headers: keyHeader() }).catch(() => null);
   if (response?.status === 401) return location.reload();
   const text = response?.ok && (await response.text());
   beforeShowing?.();
-  const fresh = text && new DOMParser().parseFromString(text, "text/html").getElementById("main");
+  const fresh = text && parsePage(text).getElementById("main");
   if (!fresh || turn !== asked) return;
   const [before, hadFocus] = [placesOfAnswers(), main().contains(document.activeElement)];
   morph(main(), fresh);
@@ -110,7 +111,7 @@ function listenForAll() {
     hear(waiting);
   };
   const listen = () => {
-    const events = new EventSource("/events");
+    const events = new EventSource(withTicket("/events"));
     events.addEventListener("message", ({ data }) => {
       passOn(JSON.parse(data));
       notify(JSON.parse(data));
@@ -134,6 +135,7 @@ function offerNotifications() {
 }
 
 export function follow() {
+  title = document.title;
   const waiting = Number(document.getElementById("waiting")?.textContent);
   if (waiting) document.title = `(${waiting}) ${title}`;
   listenForAll();

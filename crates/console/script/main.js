@@ -1,12 +1,13 @@
 // Starts what a page needs. The server makes all markup, and these scripts only send, fetch and place it.
 
-import { attend, keepKey } from "./actions.js";
+import { attend } from "./actions.js";
 import { follow } from "./live.js";
 import { showCarried } from "./notices.js";
 import { watchScreen } from "./screen.js";
+import { keepSecrets, unlock } from "./session.js";
 
-const key = document.querySelector("[data-key]")?.getAttribute("data-key");
-if (key) keepKey(key);
+keepSecrets();
+if (document.body.matches(".locked")) await unlock();
 
 const onward = document.getElementById("onward");
 if (onward instanceof HTMLAnchorElement) location.replace(onward.href);

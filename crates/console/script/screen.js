@@ -3,6 +3,7 @@
 import { post } from "./actions.js";
 import { refresh } from "./live.js";
 import { tell } from "./notices.js";
+import { withTicket } from "./session.js";
 
 /** @typedef {{ kind: string, step?: string, [more: string]: unknown }} Input */
 
@@ -24,7 +25,7 @@ function tuneIn() {
   const address = document.hidden ? undefined : screen()?.dataset.stream;
   if (stream?.address === address && stream?.events.readyState !== EventSource.CLOSED) return;
   stream?.events.close();
-  stream = address ? { address, events: new EventSource(address) } : undefined;
+  stream = address ? { address, events: new EventSource(withTicket(address)) } : undefined;
   stream?.events.addEventListener("message", ({ data }) => {
     const { jpeg, ...sides } = JSON.parse(data);
     size = sides;

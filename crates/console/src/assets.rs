@@ -15,7 +15,7 @@ const STYLE: &str = concat!(
     include_str!("../style/pages.css"),
 );
 
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 9] = [
     ("console.css", "text/css", STYLE),
     ("icon.svg", "image/svg+xml", include_str!("../style/icon.svg")),
     ("main.js", "text/javascript", include_str!("../script/main.js")),
@@ -24,6 +24,7 @@ const FILES: [(&str, &str, &str); 8] = [
     ("morph.js", "text/javascript", include_str!("../script/morph.js")),
     ("notices.js", "text/javascript", include_str!("../script/notices.js")),
     ("screen.js", "text/javascript", include_str!("../script/screen.js")),
+    ("session.js", "text/javascript", include_str!("../script/session.js")),
 ];
 
 /// It changes with the files, so a browser may keep them for ever.

@@ -17,6 +17,7 @@ use crate::{Console, reply::Fault, view::frame};
 
 /// The pages' script sends the session's key in it. Unlike the cookie, no other port of this machine is given that.
 const KEY: &str = "guichet-key";
+const NOT_SIGNED_IN: &str = "You are not signed in to the console.";
 
 const GUARDS: [(&str, &str); 7] = [
     (
@@ -36,9 +37,13 @@ pub(crate) fn header_of<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a st
     headers.get(name).map(|value| value.to_str().unwrap_or("?"))
 }
 
+fn wants_a_page(headers: &HeaderMap) -> bool {
+    header_of(headers, "accept").is_some_and(|kinds| kinds.starts_with("text/html"))
+}
+
 /// Makes a page of a fault for a browser that came for one, and adds the guards that the reply has not set itself.
 pub(crate) async fn finish(request: Request, next: Next) -> Response {
-    let wants_a_page = header_of(request.headers(), "accept").is_some_and(|kinds| kinds.starts_with("text/html"));
+    let wants_a_page = wants_a_page(request.headers());
     let mut response = next.run(request).await;
     if let Some(fault) = response.extensions().get::<Fault>().filter(|_| wants_a_page) {
         response = (fault.status, frame::of_fault(fault)).into_response();
@@ -82,14 +87,19 @@ fn why_foreign(hosts: &[Host], method: &Method, headers: &HeaderMap) -> Option<S
     (is_from_elsewhere && !is_a_visit).then(|| "The console refuses requests from other web pages.".to_owned())
 }
 
+/// A browser sends the cookie to every port of the host, so a request also needs the key or, to read, the ticket.
 pub(crate) async fn require_session(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Response {
-    let is_a_change = !matches!(*request.method(), Method::GET | Method::HEAD);
-    let session = console.session_of(request.headers());
-    match session.filter(|session| !is_a_change || session.has_key(header_of(request.headers(), KEY))) {
-        Some(session) => {
-            request.extensions_mut().insert(session);
-            next.run(request).await
-        }
-        None => Fault::new(StatusCode::UNAUTHORIZED, "You are not signed in to the console.").into_response(),
+    let refusal = || Fault::new(StatusCode::UNAUTHORIZED, NOT_SIGNED_IN).into_response();
+    let Some(session) = console.session_of(request.headers()) else { return refusal() };
+    let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let has_ticket = query.any(|(name, value)| name == "ticket" && session.has_ticket(&value));
+    if session.has_key(header_of(request.headers(), KEY)) || only_reads && has_ticket {
+        request.extensions_mut().insert(session);
+        next.run(request).await
+    } else if only_reads && wants_a_page(request.headers()) {
+        (StatusCode::UNAUTHORIZED, frame::locked(NOT_SIGNED_IN)).into_response()
+    } else {
+        refusal()
     }
 }

@@ -38,11 +38,25 @@ pub(crate) struct Sessions {
 #[derive(Clone)]
 pub(crate) struct Session {
     key: Hash,
+    ticket: Hash,
     expires: Instant,
     signed_out: CancellationToken,
 }
 
+/// What a browser is given when it signs in.
+struct Credentials {
+    cookie: String,
+    /// For the script to send in a header.
+    key: String,
+    /// For the addresses of pictures, downloads and streams, which the browser loads without that header.
+    ticket: String,
+}
+
 impl Session {
+    pub(crate) fn has_ticket(&self, ticket: &str) -> bool {
+        hash(ticket.as_bytes()) == self.ticket
+    }
+
     pub(crate) fn has_key(&self, key: Option<&str>) -> bool {
         key.is_some_and(|key| hash(key.as_bytes()) == self.key)
     }
@@ -66,16 +80,16 @@ impl Sessions {
         (made.elapsed() < LINK_LASTS).then_some(page)
     }
 
-    /// Returns its cookie and its key.
-    fn begin(&self) -> [String; 2] {
-        let [cookie, key] = [(); 2].map(|()| random::name::<40>());
+    fn begin(&self) -> Credentials {
+        let [cookie, key, ticket] = [(); 3].map(|()| random::name::<40>());
         let session = Session {
             key: hash(key.as_bytes()),
+            ticket: hash(ticket.as_bytes()),
             expires: Instant::now() + SESSION_LASTS,
             signed_out: CancellationToken::new(),
         };
         self.open.lock().insert(hash(cookie.as_bytes()), session);
-        [cookie, key]
+        Credentials { cookie, key, ticket }
     }
 
     fn find(&self, cookie: &str) -> Option<Session> {
@@ -122,11 +136,12 @@ pub(crate) async fn sign_in(
         return Err(Fault::new(StatusCode::UNAUTHORIZED, reason));
     };
     let begin = async { anyhow::Ok(console.sessions.begin()) };
-    let [cookie, key] = console.ledger().record("console_sign_in", json!({}), begin).await?;
+    let Credentials { cookie, key, ticket } = console.ledger().record("console_sign_in", json!({}), begin).await?;
     let secure = if header_of(&headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
     let (name, seconds) = (console.cookie_name(), SESSION_LASTS.as_secs());
     let cookie = format!("{name}={cookie}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
-    Ok(([(header::SET_COOKIE, cookie)], frame::forwarding(&page, html! { div data-key=(key) {} })).into_response())
+    let secrets = html! { div data-key=(key) data-ticket=(ticket) {} };
+    Ok(([(header::SET_COOKIE, cookie)], frame::forwarding(&page, secrets)).into_response())
 }
 
 pub(crate) async fn sign_out(Extension(session): Extension<Session>) -> Done {
@@ -143,7 +158,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_link_works_once_for_ten_minutes_and_a_session_for_a_week() {
         let sessions = Sessions::default();
-        let ([early, late], [cookie, _]) = ([(); 2].map(|()| sessions.invite(Address::new("/"))), sessions.begin());
+        let [early, late] = [(); 2].map(|()| sessions.invite(Address::new("/")));
+        let cookie = sessions.begin().cookie;
         advance(Duration::from_secs(599)).await;
         assert!(sessions.redeem(&early).is_some() && sessions.redeem(&early).is_none());
         advance(Duration::from_secs(1)).await;

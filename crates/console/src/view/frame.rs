@@ -151,14 +151,33 @@ fn document(title: &str, class: &str, body: Markup) -> Html<String> {
 
 /// A page for somebody who may have no session.
 pub(crate) fn bare(title: &str, body: Markup) -> Html<String> {
-    let page = html! {
+    document(title, "bare", card(title, body))
+}
+
+fn card(title: &str, body: Markup) -> Markup {
+    html! {
         main {
             p.brand { img src=(assets::address("icon.svg")) alt="" width="24" height="24"; "Guichet" }
             h1 { (title) }
             (body)
         }
+    }
+}
+
+/// For a browser that has only the cookie. The script puts the real page in its place, or else shows this one.
+pub(crate) fn locked(message: &str) -> Html<String> {
+    let page = html! {
+        noscript { "The console needs JavaScript." }
+        (card("Sign in", how_to_sign_in(message)))
     };
-    document(title, "bare", page)
+    document("Console", "bare locked", page)
+}
+
+fn how_to_sign_in(message: &str) -> Markup {
+    html! {
+        p { (message) " For a new link, run this where Guichet runs:" }
+        pre { "guichet console" }
+    }
 }
 
 /// The script goes on to `page` at once.
@@ -168,13 +187,7 @@ pub(crate) fn forwarding(page: &Address, more: Markup) -> Html<String> {
 
 pub(crate) fn of_fault(fault: &Fault) -> Html<String> {
     match fault.status {
-        StatusCode::UNAUTHORIZED => {
-            let body = html! {
-                p { (fault.message) " For a new link, run this where Guichet runs:" }
-                pre { "guichet console" }
-            };
-            bare("Sign in", body)
-        }
+        StatusCode::UNAUTHORIZED => bare("Sign in", how_to_sign_in(&fault.message)),
         _ => bare("That cannot be shown", html! { p { (fault.message) } p { a href="/" { "Back to the overview" } } }),
     }
 }

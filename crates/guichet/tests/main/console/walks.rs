@@ -149,3 +149,11 @@ async fn axe_finds_nothing_serious_on_a_full_page() {
     });
     Place::new("", &[]).serve().await.walk("tour", job).await;
 }
+
+#[tokio::test]
+async fn what_another_port_receives_opens_nothing_and_the_operator_keeps_everything() {
+    let site = Site::http().await;
+    let settings = format!("[agents.local.grants]\nbrowser = {{}}\nworkspace = {{}}\n{ALLOW_ALL}");
+    let server = Place::new(&settings, &[&site.pattern()]).serve().await;
+    server.walk("session", json!({"page": site.url("/"), "png": PNG})).await;
+}
