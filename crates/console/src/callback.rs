@@ -3,7 +3,6 @@
 
 use std::{
     collections::HashMap,
-    io,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,6 +16,7 @@ use axum::{
     routing::get,
 };
 use guichet_core::{error::ToolResult, names::ProjectName, text::visible_lines};
+use guichet_net::{listener::serve_http, open_files::max_console_connections};
 use guichet_operator::gateway::CALLBACK;
 use guichet_upstream::{Login, Upstreams};
 use maud::html;
@@ -76,17 +76,11 @@ pub(crate) async fn come_back(State(console): State<Arc<Console>>, RawQuery(quer
 }
 
 /// For a command that signs in while no server runs.
-pub async fn serve_callback(
-    listener: TcpListener,
-    upstreams: Arc<Upstreams>,
-    closing: CancellationToken,
-) -> io::Result<()> {
+pub async fn serve_callback(listener: TcpListener, upstreams: Arc<Upstreams>, closing: CancellationToken) {
     let come_back =
         async move |RawQuery(query): RawQuery| page(upstreams.finish_login(&query.unwrap_or_default()).await, None);
     let router = Router::new().route(CALLBACK, get(come_back)).route(assets::ROUTE, get(assets::send));
-    axum::serve(listener, router.layer(middleware::from_fn(door::finish)))
-        .with_graceful_shutdown(closing.cancelled_owned())
-        .await
+    serve_http(listener, router.layer(middleware::from_fn(door::finish)), max_console_connections(), closing).await;
 }
 
 fn page(outcome: ToolResult<String>, way_back: Option<Address>) -> (StatusCode, Html<String>) {

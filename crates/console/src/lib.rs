@@ -14,13 +14,14 @@ mod sessions;
 mod view;
 mod visit;
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router, middleware,
     routing::{get, post},
 };
 use guichet_core::{conversation::ConversationKey, domain::Host, names::ProjectName};
+use guichet_net::{listener::serve_http, open_files::max_console_connections};
 use guichet_operator::{Running, gateway::CALLBACK};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -61,7 +62,7 @@ impl Console {
         format!("http://127.0.0.1:{}/sign-in?code={}", self.running.console_port, self.sessions.invite(page))
     }
 
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> io::Result<()> {
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) {
         let router = pages::routes()
             .route("/events", get(events::follow))
             .route("/sign-out", post(sessions::sign_out))
@@ -73,7 +74,7 @@ impl Console {
             .route(assets::ROUTE, get(assets::send))
             .layer(middleware::from_fn_with_state(self.clone(), door::check_source))
             .layer(middleware::from_fn(door::finish));
-        let closed = self.closing.clone().cancelled_owned();
-        axum::serve(listener, router.with_state(self)).with_graceful_shutdown(closed).await
+        let closing = self.closing.clone();
+        serve_http(listener, router.with_state(self), max_console_connections(), closing).await;
     }
 }

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use crate::linux::entry;
+pub use crate::linux::{entry, open_files::remember_open_files_limit};
 use crate::{linux::Sandbox, powershell::Pool, ready::Spares};
 
 const READS: Traits = Traits::READS.audience(Audience::Identified).verbatim();

@@ -1,8 +1,8 @@
-//! Decides from its headers whether a request may come in, and who sent it.
+//! Decides from its headers and its connection whether a request may come in, and who sent it.
 
 use std::str::FromStr;
 
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use guichet_core::{
     domain::{Destination, Host},
     names::{BadName, UserName},
@@ -12,14 +12,15 @@ use guichet_gate::{
     Gate,
     identity::{Identity, Unidentified},
 };
+use guichet_net::listener::is_from_owner;
 
 use crate::envelope::{Rejection, RpcError};
 
 pub(crate) const CONVERSATION: &str = "guichet-conversation";
 const USER: &str = "guichet-user";
-/// A request that has any of these has come through a proxy, and so perhaps from anywhere.
-const FORWARDING: [&str; 6] =
-    ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via"];
+const NOT_THE_OWNER: &str = "Only the user who runs Guichet is let in without a token, and not through a proxy. The \
+    operator can make a token with `guichet agent add NAME` and `guichet agent token NAME`. Send it in the header \
+    \"Authorization: Bearer TOKEN\".";
 
 /// The names under which the server expects to be reached.
 pub struct Hosts {
@@ -30,8 +31,8 @@ pub struct Hosts {
 
 impl Hosts {
     /// A refusal is audited.
-    pub(crate) async fn admit(&self, gate: &Gate, headers: &HeaderMap) -> Result<Identity, Rejection> {
-        let identified = self.identify(gate, headers).await;
+    pub(crate) async fn admit(&self, gate: &Gate, request: &Parts) -> Result<Identity, Rejection> {
+        let identified = self.identify(gate, request).await;
         if let Err((status, error)) = &identified {
             let decision = if *status == StatusCode::FORBIDDEN { "forbidden" } else { "unauthorized" };
             gate.record_turned_away(decision, &error.message).await;
@@ -39,14 +40,16 @@ impl Hosts {
         identified
     }
 
-    async fn identify(&self, gate: &Gate, headers: &HeaderMap) -> Result<Identity, Rejection> {
+    async fn identify(&self, gate: &Gate, request: &Parts) -> Result<Identity, Rejection> {
+        let headers = &request.headers;
         let host = self.check(headers).map_err(|reason| (StatusCode::FORBIDDEN, RpcError::invalid(reason)))?;
-        let is_from_here = self.is_bound_to_loopback
-            && is_loopback(&host)
-            && !FORWARDING.iter().any(|name| headers.contains_key(*name));
+        let is_from_here = self.is_bound_to_loopback && is_loopback(&host);
         let identity = match headers.get(header::AUTHORIZATION).map(|value| value.to_str().ok()?.split_once(' ')) {
             Some(Some((scheme, token))) if scheme.eq_ignore_ascii_case("bearer") => gate.identify(token.trim()).await,
             Some(_) => Err(Unidentified::BadToken),
+            None if !is_from_owner(request) => {
+                return Err((StatusCode::UNAUTHORIZED, RpcError::invalid(NOT_THE_OWNER)));
+            }
             None if is_from_here => gate.local(),
             None => Err(Unidentified::NoToken),
         };

@@ -1,6 +1,6 @@
 //! The agents' port. It checks and adapts each request, and rmcp speaks the protocol.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
@@ -9,7 +9,6 @@ use axum::{
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
     routing::{any, get},
-    serve::ListenerExt,
 };
 use futures::future::join_all;
 use guichet_core::{
@@ -17,6 +16,7 @@ use guichet_core::{
     trace::{TRACEPARENT, Trace},
 };
 use guichet_gate::Gate;
+use guichet_net::{listener, open_files::max_agent_connections};
 use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
@@ -54,7 +54,7 @@ pub async fn serve_http(
     hosts: Hosts,
     draining: CancellationToken,
     closing: CancellationToken,
-) -> io::Result<()> {
+) {
     let (sessions, parking) = (Sessions::new(gate.clone()), Arc::<Parking>::default());
     let service = |has_sessions: bool| {
         let config = StreamableHttpServerConfig::default()
@@ -84,9 +84,7 @@ pub async fn serve_http(
         .route("/healthz", get("ok\n"))
         .fallback((StatusCode::NOT_FOUND, "Nothing is here. MCP is at /mcp.\n"))
         .with_state(Arc::new(door));
-    // Without this, each call in a session waits some 40 ms for an acknowledgement.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    axum::serve(listener, router).with_graceful_shutdown(draining.cancelled_owned()).await
+    listener::serve_http(listener, router, max_agent_connections(), draining).await;
 }
 
 async fn mcp(State(door): State<Arc<Door>>, request: Request) -> Response {
@@ -137,8 +135,9 @@ impl Door {
         }
     }
 
-    async fn admit(&self, Parts { headers, uri, .. }: &Parts) -> Result<Visit, Rejection> {
-        let identity = self.hosts.admit(&self.gate, headers).await?;
+    async fn admit(&self, request: &Parts) -> Result<Visit, Rejection> {
+        let identity = self.hosts.admit(&self.gate, request).await?;
+        let Parts { headers, uri, .. } = request;
         let conversation: Option<ConversationId> = named(headers, CONVERSATION).map_err(bad)?;
         let session: Option<ConversationId> = named(headers, SESSION).map_err(bad)?;
         // Another agent's session is answered like one that does not exist.

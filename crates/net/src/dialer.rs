@@ -15,9 +15,11 @@ use guichet_core::{
 };
 use parking_lot::Mutex;
 use tokio::{
-    net::TcpStream,
+    net::{TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
+
+use crate::open_files;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The head start that each address gets over the next, as in RFC 8305.
@@ -43,6 +45,10 @@ pub enum DialError {
     NotFound(Destination),
     #[error("{0} could not be reached: {1}.")]
     Unreachable(Destination, io::ErrorKind),
+    #[error(
+        "{0} was not tried: Guichet has too many connections and files open. Try again when other calls have ended."
+    )]
+    TooManyOpenFiles(Destination),
 }
 
 pub struct Link {
@@ -78,7 +84,13 @@ impl Dialer {
             let addresses = resolve(destination).await;
             let allowed = self.sift(policy, destination, purpose, addresses)?;
             let link = race(allowed, destination.port).await;
-            let link = link.map_err(|error| DialError::Unreachable(destination.clone(), error.kind()))?;
+            let link = link.map_err(|error| {
+                if open_files::is_exhausted(&error) {
+                    DialError::TooManyOpenFiles(destination.clone())
+                } else {
+                    DialError::Unreachable(destination.clone(), error.kind())
+                }
+            })?;
             // A machine that reaches itself at one of its outward addresses does so from that same address.
             let is_this_machine = link.stream.local_addr().map_or(true, |local| local.ip() == link.address);
             if is_this_machine && self.is_own(destination.port) {
@@ -150,7 +162,9 @@ async fn race(addresses: Vec<IpAddr>, port: u16) -> io::Result<Link> {
     let (mut waiting, mut attempts, mut first_error) = (addresses.into_iter(), FuturesUnordered::new(), None);
     loop {
         attempts.extend(waiting.next().map(|address| async move {
-            let stream = TcpStream::connect(SocketAddr::new(address, port)).await?;
+            let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+            open_files::check_outside_reserve(&socket)?;
+            let stream = socket.connect(SocketAddr::new(address, port)).await?;
             stream.set_nodelay(true)?;
             io::Result::Ok(Link { stream, address })
         }));

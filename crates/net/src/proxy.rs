@@ -6,7 +6,7 @@
 use std::{
     io,
     net::{IpAddr, Ipv4Addr},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -18,19 +18,40 @@ use hyper::{
     client::conn::http1::SendRequest,
     header::HOST,
     service::service_fn,
+    upgrade::OnUpgrade,
 };
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::{
+    io::InspectReader,
+    sync::{CancellationToken, DropGuard},
+};
 
 use crate::{
-    dialer::{Dialer, OwnPort},
+    dialer::{Dialer, Link, OwnPort},
     egress::Egress,
+    listener::{
+        Acceptor, Peer, hold_until_sent,
+        limit::{Connection, ConnectionLimit},
+        timeouts::{TimeoutBody, TimeoutStream, http_server},
+    },
+    open_files::max_proxy_connections,
     route::Route,
 };
 
-/// Serves on loopback until it is dropped, and then closes every connection.
+/// How long a new connection keeps its place without a request, while others wait for one.
+const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);
+/// Requests cannot be seen in a tunnel, so it counts as idle once it has been quiet for a while. That takes longer
+/// if the browser spoke last, since an answer is then likely to come.
+const GRACE_AFTER_SITE: Duration = Duration::from_secs(2);
+const GRACE_AFTER_BROWSER: Duration = Duration::from_secs(10);
+const TUNNEL_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// The limit on open files is the process's, so all proxies share one limit.
+static CONNECTIONS: LazyLock<Arc<ConnectionLimit>> = LazyLock::new(|| ConnectionLimit::new(max_proxy_connections()));
+
+/// Serves Guichet's own user on loopback until it is dropped, and then closes every connection.
 pub struct Proxy {
     pub port: u16,
     _closing: DropGuard,
@@ -38,13 +59,28 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(egress: Arc<Egress>) -> io::Result<Self> {
+        let (listener, port) = OwnListener::bind(egress.dialer()).await?;
         let closing = CancellationToken::new();
-        let dialer = egress.dialer().clone();
-        let port = listen(&dialer, closing.clone(), move |stream, closing| {
-            let client = Arc::new(Client { egress: egress.clone(), closing, upstream: Mutex::default() });
-            client.clone().spawn(client.serve(stream));
-        });
-        Ok(Self { port: port.await?, _closing: closing.drop_guard() })
+        tokio::spawn(closing.clone().run_until_cancelled_owned(accept_clients(listener, egress, closing.clone())));
+        Ok(Self { port, _closing: closing.drop_guard() })
+    }
+}
+
+async fn accept_clients(listener: OwnListener, egress: Arc<Egress>, closing: CancellationToken) {
+    let share = CONNECTIONS.share(max_proxy_connections() / 4);
+    loop {
+        let stream = listener.accept().await;
+        if Peer::of(&stream) != Peer::Owner {
+            continue;
+        }
+        let client = Client {
+            egress: egress.clone(),
+            connection: share.admit(FIRST_REQUEST_GRACE).await,
+            closing: closing.child_token(),
+            upstream: Mutex::default(),
+            tunnel: Mutex::default(),
+        };
+        tokio::spawn(client.serve(stream));
     }
 }
 
@@ -56,88 +92,121 @@ pub struct DeadEnd {
 
 impl DeadEnd {
     pub async fn start(dialer: &Dialer) -> io::Result<Self> {
+        let (listener, port) = OwnListener::bind(dialer).await?;
         let closing = CancellationToken::new();
-        let port = listen(dialer, closing.clone(), |stream, _| drop(stream)).await?;
+        tokio::spawn(closing.clone().run_until_cancelled_owned(async move {
+            loop {
+                drop(listener.accept().await);
+            }
+        }));
         Ok(Self { port, _closing: closing.drop_guard() })
     }
 }
 
-async fn listen(
-    dialer: &Dialer,
-    closing: CancellationToken,
-    accept: impl Fn(TcpStream, CancellationToken) + Send + 'static,
-) -> io::Result<u16> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let port = listener.local_addr()?.port();
-    let reserved: OwnPort = dialer.reserve(port);
-    tokio::spawn(async move {
-        while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
-            match accepted {
-                Ok((stream, _)) => accept(stream, closing.clone()),
-                // Out of descriptors, most likely: trying again at once would only spin.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
-        drop((listener, reserved));
-    });
-    Ok(port)
+/// A port on loopback that the dialer never reaches.
+struct OwnListener {
+    listener: TcpListener,
+    _reserved: OwnPort,
+}
+
+impl OwnListener {
+    async fn bind(dialer: &Dialer) -> io::Result<(Self, u16)> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let port = listener.local_addr()?.port();
+        Ok((Self { listener, _reserved: dialer.reserve(port) }, port))
+    }
+
+    async fn accept(&self) -> TcpStream {
+        Acceptor::default().next(|| self.listener.accept()).await.0
+    }
 }
 
 /// One connection from the browser.
 struct Client {
     egress: Arc<Egress>,
+    connection: Arc<Connection>,
     closing: CancellationToken,
     /// The connection that served its last plain HTTP request.
     upstream: Mutex<Option<Upstream>>,
+    /// What it becomes once its `CONNECT` is answered.
+    tunnel: Mutex<Option<Tunnel>>,
 }
 
 struct Upstream {
     destination: Destination,
     address: IpAddr,
-    sender: SendRequest<Incoming>,
+    sender: SendRequest<TimeoutBody>,
+}
+
+struct Tunnel {
+    browser: OnUpgrade,
+    destination: Destination,
+    link: Link,
 }
 
 type Reply = Response<Either<Incoming, Empty<Bytes>>>;
 
 impl Client {
-    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        tokio::spawn(self.closing.clone().run_until_cancelled_owned(work));
+    async fn serve(self, stream: TcpStream) {
+        let _closes_upstream = self.closing.clone().drop_guard();
+        let work = async {
+            self.answer_requests(stream).await;
+            let tunnel = self.tunnel.lock().take();
+            if let Some(tunnel) = tunnel {
+                self.relay(tunnel).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.closing.cancelled() => {}
+            () = work => {}
+            () = self.connection.evicted() => {}
+        }
     }
 
-    async fn serve(self: Arc<Self>, stream: TcpStream) {
-        let _ = stream.set_nodelay(true);
-        let service = service_fn(|request| {
-            let client = self.clone();
-            async move { client.answer(request).await.ok_or("refused") }
+    async fn answer_requests(&self, stream: TcpStream) {
+        let service = service_fn(|request: Request<Incoming>| {
+            let busy = self.connection.busy();
+            // A browser sends a request again if a connection that has served it before closes without an answer.
+            self.connection.touch(Duration::ZERO);
+            async move {
+                let reply = self.answer(request.map(TimeoutBody::new)).await;
+                reply.map(|reply| hold_until_sent(reply, busy)).ok_or("refused")
+            }
         });
-        let mut server = hyper::server::conn::http1::Builder::new();
+        let stream = TokioIo::new(TimeoutStream::new(stream, self.connection.clone()));
+        let mut server = http_server();
         server.preserve_header_case(true).auto_date_header(false);
-        let _ = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+        let _ = server.serve_connection(stream, service).with_upgrades().await;
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Option<Reply> {
+    async fn answer(&self, request: Request<TimeoutBody>) -> Option<Reply> {
         match Route::of(request.method(), request.uri())? {
-            Route::Tunnel(destination) => self.tunnel(request, destination).await,
+            Route::Tunnel(destination) => self.open_tunnel(request, destination).await,
             Route::Forward(destination) => self.forward(request, destination).await,
         }
     }
 
     /// What goes through a tunnel cannot be seen, so documents are held to the list inside the browser.
-    async fn tunnel(&self, request: Request<Incoming>, destination: Destination) -> Option<Reply> {
-        let mut link = self.egress.connect(&destination, Purpose::Asset).await.ok()?;
-        let egress = self.egress.clone();
-        self.spawn(async move {
-            let Ok(browser) = hyper::upgrade::on(request).await else { return };
-            let mut browser = TokioIo::new(browser);
-            tokio::select! {
-                _ = tokio::io::copy_bidirectional(&mut browser, &mut link.stream) => {}
-                () = egress.revoked(&destination, link.address) => {}
-            }
-        });
+    async fn open_tunnel(&self, request: Request<TimeoutBody>, destination: Destination) -> Option<Reply> {
+        let link = self.egress.connect(&destination, Purpose::Asset).await.ok()?;
+        self.connection.touch(GRACE_AFTER_BROWSER);
+        *self.tunnel.lock() = Some(Tunnel { browser: hyper::upgrade::on(request), destination, link });
         Some(Response::new(Either::Right(Empty::new())))
     }
 
-    async fn forward(&self, mut request: Request<Incoming>, destination: Destination) -> Option<Reply> {
+    async fn relay(&self, Tunnel { browser, destination, link }: Tunnel) {
+        let Ok(browser) = browser.await else { return };
+        let mut browser = InspectReader::new(TokioIo::new(browser), |_| self.connection.touch(GRACE_AFTER_BROWSER));
+        let mut site = InspectReader::new(link.stream, |_| self.connection.touch(GRACE_AFTER_SITE));
+        tokio::select! {
+            _ = tokio::io::copy_bidirectional(&mut browser, &mut site) => {}
+            () = self.egress.revoked(&destination, link.address) => {}
+            () = self.connection.unused_for(TUNNEL_IDLE_TIMEOUT) => {}
+        }
+    }
+
+    async fn forward(&self, mut request: Request<TimeoutBody>, destination: Destination) -> Option<Reply> {
         // A prefetched page can be shown without another request, and interception never sees it.
         let is_prefetch =
             request.headers().get("sec-purpose").is_some_and(|why| why.as_bytes().starts_with(b"prefetch"));
@@ -168,13 +237,14 @@ impl Client {
         client.preserve_header_case(true).ignore_invalid_headers_in_responses(true).max_headers(500);
         client.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
         let (sender, connection) = client.handshake(TokioIo::new(link.stream)).await.ok()?;
-        let (egress, watched) = (self.egress.clone(), destination.clone());
-        self.spawn(async move {
+        let egress = self.egress.clone();
+        let watched = destination.clone();
+        tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
             tokio::select! {
                 _ = connection => {}
                 () = egress.revoked(&watched, link.address) => {}
             }
-        });
+        }));
         Some(Upstream { destination, address: link.address, sender })
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod entry;
 mod filter;
+pub(crate) mod open_files;
 mod process;
 mod sandbox;
 mod tree;

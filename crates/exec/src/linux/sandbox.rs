@@ -120,6 +120,7 @@ impl Sandbox {
         // Each is just past its limit, so that the watch finds the limit passed. bubblewrap has a process in here too.
         layout.add(["prlimit", "--core=0", &format!("--nproc={}", u64::from(limits.processes) + 2)]);
         layout.add([format!("--fsize={}", limits.disk_bytes + 1)]);
+        layout.add(super::open_files::prlimit_option());
         if !plan.limits_its_own_memory {
             // Each thread's whole stack counts as data.
             let stack = (limits.memory_bytes / 4 * 3 / u64::from(limits.processes)).clamp(2 << 20, 8 << 20) & !0xffff;

@@ -11,7 +11,7 @@ use super::{Connection, Order, server::listen};
 pub(crate) fn open(home: &Home, gate: Arc<Gate>, ledger: Ledger) -> io::Result<()> {
     listen(home, move |mut peer| {
         let (gate, ledger) = (gate.clone(), ledger.clone());
-        async move { attend(&gate, &ledger, peer.read().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer).await }
+        async move { attend(&gate, &ledger, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer).await }
     })
 }
 

@@ -1,10 +1,11 @@
 //! The server's side of the operator's socket. Whoever can open the socket is the operator.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, sync::Arc};
 
 use guichet_console::Console;
 use guichet_core::names::ProjectName;
 use guichet_gate::{Request, Target, identity::Identity};
+use guichet_net::listener::{Acceptor, IDLE_TIMEOUT};
 use guichet_operator::{Home, Ledger, Running, Via};
 use guichet_store::random;
 use serde::Serialize;
@@ -26,13 +27,11 @@ pub(super) fn listen<Attending: Future<Output = io::Result<()>> + Send + 'static
     attend: impl Fn(Connection) -> Attending + Send + 'static,
 ) -> io::Result<()> {
     let listener = unix::listen(&home.path, &home.socket)?;
+    let mut acceptor = Acceptor::with_spare_descriptors();
     tokio::spawn(async move {
         loop {
-            match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(attend(Connection::new(stream)))),
-                // Out of descriptors, most likely: trying again at once would only spin.
-                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
+            let (stream, _) = acceptor.next(|| listener.accept()).await;
+            tokio::spawn(attend(Connection::new(stream)));
         }
     });
     Ok(())
@@ -49,7 +48,7 @@ impl Desk {
     }
 
     async fn attend(self: Arc<Self>, mut peer: Connection) -> io::Result<()> {
-        let order = match peer.read().await {
+        let order = match peer.read_order().await {
             Ok(Some(order)) => order,
             Ok(None) => return Ok(()),
             Err(_) => return peer.refuse("The running server does not know this command. Restart it.").await,
@@ -191,6 +190,11 @@ impl Desk {
 }
 
 impl Connection {
+    /// `None` if the connection ends first, or if no whole order comes in time.
+    pub(super) async fn read_order(&mut self) -> io::Result<Option<Order>> {
+        tokio::time::timeout(IDLE_TIMEOUT, self.read()).await.unwrap_or(Ok(None))
+    }
+
     pub(super) async fn grant(&mut self, reply: impl Serialize) -> io::Result<()> {
         self.write(&Ok::<_, ()>(reply)).await
     }

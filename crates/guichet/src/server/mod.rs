@@ -46,6 +46,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         unix::detach();
     }
     log::start(Level::INFO)?;
+    raise_open_files_limit();
     let (mut signals, collector) = (StopSignals::new()?, traces::Collector::named()?);
 
     let Some(_claim) = home.claim()? else {
@@ -151,6 +152,12 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     );
     store.audit.close().await;
     Ok(())
+}
+
+/// A program in a sandbox keeps the limit that Guichet was started with, since `select` fails past 1,024.
+fn raise_open_files_limit() {
+    guichet_exec::remember_open_files_limit();
+    guichet_net::open_files::raise_limit();
 }
 
 /// Lets the calls in flight end, unless that takes too long or another signal comes.

@@ -32,7 +32,7 @@ use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
-use super::{drain, log};
+use super::{drain, log, raise_open_files_limit};
 use crate::{cli::PowerShell, control, prompt, terminal::say, unix};
 
 pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> anyhow::Result<()> {
@@ -41,6 +41,7 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     let file = flags.config_file.or(named).as_ref().map(read).transpose()?.unwrap_or_default();
     let (host, port) = (file.host.unwrap_or(flags.server_host), file.port.unwrap_or(flags.port));
     log::start(file.log_level.unwrap_or(Level::INFO))?;
+    raise_open_files_limit();
     file.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut signals = unix::StopSignals::new()?;
 

@@ -43,6 +43,11 @@ impl Client {
         client
     }
 
+    /// Its headers, for a request that is written by hand.
+    pub(crate) fn header_lines(&self) -> String {
+        self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect()
+    }
+
     /// Dropping the response or the future closes the connection.
     pub(crate) async fn open(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Response<Incoming> {
         self.try_open(method, path, body).await.unwrap()

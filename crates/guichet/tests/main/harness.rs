@@ -78,7 +78,7 @@ impl Place {
         self
     }
 
-    /// Runs Guichet as the user with that id, whoever runs the tests.
+    /// Runs Guichet as the user with that id, whoever runs the tests. A client then needs a token.
     pub(crate) fn run_by(mut self, user: u32) -> Self {
         let own = rustix::process::getuid().as_raw();
         if user == own {

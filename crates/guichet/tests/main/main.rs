@@ -41,5 +41,6 @@ mod secrets;
 mod state;
 mod takeover;
 mod team;
+mod users;
 mod workers;
 mod workspace;

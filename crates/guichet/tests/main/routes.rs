@@ -47,7 +47,7 @@ const ASSET_ROUTES: [(&str, &str); 9] = [
 ];
 
 /// What Guichet takes by itself, or the build that can show a window.
-fn chromium(is_full: bool) -> String {
+pub(crate) fn chromium(is_full: bool) -> String {
     let options = Options { program: None, is_headed: is_full, home: Default::default() };
     format!("exec {} --ignore-certificate-errors \"$@\"", find_chromium(&options).unwrap().display())
 }

@@ -2,7 +2,7 @@
 
 mod tool;
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -10,10 +10,10 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
-    serve::ListenerExt,
 };
 use guichet_core::powershell::OLD_TOOL;
 use guichet_gate::{Gate, identity::Identity};
+use guichet_net::{listener::serve_http, open_files::max_agent_connections};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -36,10 +36,9 @@ pub struct Door {
     pub origins: Vec<String>,
 }
 
-pub async fn serve(listener: TcpListener, door: Arc<Door>, closing: CancellationToken) -> io::Result<()> {
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+pub async fn serve(listener: TcpListener, door: Arc<Door>, closing: CancellationToken) {
     let router = Router::new().fallback(attend).with_state(door);
-    axum::serve(listener, router).with_graceful_shutdown(closing.cancelled_owned()).await
+    serve_http(listener, router, max_agent_connections(), closing).await;
 }
 
 async fn attend(State(door): State<Arc<Door>>, request: Request) -> Response {
@@ -69,7 +68,8 @@ fn field<'a>(object: &'a Value, key: &str) -> &'a Value {
 }
 
 impl Door {
-    async fn answer(&self, Parts { method, headers, .. }: Parts, body: Body) -> Result<Response, Rejection> {
+    async fn answer(&self, parts: Parts, body: Body) -> Result<Response, Rejection> {
+        let Parts { method, headers, .. } = &parts;
         if method == Method::OPTIONS {
             return Ok(StatusCode::OK.into_response());
         }
@@ -77,10 +77,10 @@ impl Door {
             let refusal = json(StatusCode::METHOD_NOT_ALLOWED, RpcError::invalid("Only POST is served.").to_json());
             return Ok(([(header::ALLOW, "POST, OPTIONS")], refusal).into_response());
         }
-        let identity = self.hosts.admit(&self.gate, &headers).await?;
+        let identity = self.hosts.admit(&self.gate, &parts).await?;
         let answered = async {
             let request = read(&receive(body).await?).map_err(bad)?;
-            self.dispatch(identity, &headers, &request).await
+            self.dispatch(identity, headers, &request).await
         };
         let answered = answered.await;
         if let Err((_, error)) = &answered {

@@ -27,7 +27,7 @@ pub(super) enum Office {
         upstreams: Arc<Upstreams>,
         ledger: Ledger,
         console_port: u16,
-        console: Option<(CancellationToken, JoinHandle<std::io::Result<()>>)>,
+        console: Option<(CancellationToken, JoinHandle<()>)>,
     },
 }
 

@@ -1,6 +1,7 @@
 //! Each limit of `docs/limits.md` that no other test passes, tried just past its value.
 
 mod browser;
+mod connections;
 mod door;
 mod scripts;
 mod time;

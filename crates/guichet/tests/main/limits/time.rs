@@ -20,13 +20,22 @@ use crate::{
     sandbox,
 };
 
-struct Clock {
-    server: Server,
+pub(super) struct Clock {
+    pub(super) server: Server,
     ahead: AtomicU64,
 }
 
 impl Clock {
-    async fn of(mut place: Place) -> Self {
+    pub(super) async fn of(place: Place) -> Self {
+        Self { server: Self::installed(place).serve().await, ahead: AtomicU64::new(0) }
+    }
+
+    pub(super) async fn of_powershell(place: Place) -> Self {
+        let server = Self::installed(place).start(&["powershell", "-Port", "0"], "Ctrl-C").await;
+        Self { server, ahead: AtomicU64::new(0) }
+    }
+
+    fn installed(mut place: Place) -> Place {
         let file = place.root.path().join("clock");
         fs::write(&file, "+0").unwrap();
         place.variables.extend([
@@ -34,10 +43,10 @@ impl Clock {
             ("FAKETIME_TIMESTAMP_FILE", file.display().to_string()),
             ("FAKETIME_NO_CACHE", "1".to_owned()),
         ]);
-        Self { server: place.serve().await, ahead: AtomicU64::new(0) }
+        place
     }
 
-    fn skip(&self, seconds: u64) {
+    pub(super) fn skip(&self, seconds: u64) {
         let (ahead, root) = (self.ahead.fetch_add(seconds, Ordering::Relaxed) + seconds, self.server.root.path());
         fs::write(root.join("next"), format!("+{ahead}")).unwrap();
         fs::rename(root.join("next"), root.join("clock")).unwrap();

@@ -121,7 +121,7 @@ async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_
         place.write("../lent/a.txt", "lent");
         place.write("settings.json", json!({"AllowedPaths": [above]}).to_string());
         let server = place.run_by(user).serve().await;
-        let client = server.client();
+        let client = server.client_of("local").await;
         client.send("PUT", "/files/uploads/a.csv", "price\n20\n22").await;
         let ran = client.pwsh("(Import-Csv uploads/a.csv | Measure-Object price -Sum).Sum > outputs/sum").await;
         assert_eq!(ran["said"], "[saved] outputs/sum");

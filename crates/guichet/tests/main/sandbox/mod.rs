@@ -23,7 +23,7 @@ pub(crate) fn place(settings: &str) -> Place {
 
 async fn served(user: u32, limits: &str) -> (Server, Client) {
     let server = place(&format!("[servers.workspace]\n{limits}")).run_by(user).serve().await;
-    let client = server.client();
+    let client = server.client_of("local").await;
     (server, client)
 }
 

@@ -15,7 +15,8 @@ async fn a_run_sees_nothing_of_the_host_or_of_another_conversation() {
         let mut place = place("");
         place.variables.push(("PLANTED", "planted-value".to_owned()));
         let server = place.run_by(user).serve().await;
-        let (client, other) = (server.client(), server.client().with("guichet-conversation", "other"));
+        let client = server.client_of("local").await;
+        let other = client.with("guichet-conversation", "other");
         other.prints("echo theirs > work/theirs.txt; echo theirs > /tmp/theirs.txt").await;
 
         lacks(client.prints("env; cat /proc/*/environ 2>/dev/null; true").await.to_lowercase(), "planted");

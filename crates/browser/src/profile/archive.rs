@@ -1,0 +1,83 @@
+//! A profile's `storage.sealed`: Chromium's own folder, without its caches, as a sealed tar archive.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use tempfile::NamedTempFile;
+
+use super::cipher::{OpeningReader, ProfileKey, SealingWriter};
+
+const FILE: &str = "storage.sealed";
+const LABEL: &[u8] = b"storage, format 2";
+
+/// Chromium makes these again. They are at the top of its folder or of a profile within it.
+const CACHES: [&str; 11] = [
+    "Cache",
+    "Code Cache",
+    "GPUCache",
+    "DawnGraphiteCache",
+    "DawnWebGPUCache",
+    "GraphiteDawnCache",
+    "GrShaderCache",
+    "ShaderCache",
+    "BrowserMetrics",
+    "BrowserMetrics-spare.pma",
+    "component_crx_cache",
+];
+
+/// The files to keep, each with its size and its time. Two lists are equal if nothing has changed between them.
+pub(super) type FileList = Vec<(PathBuf, u64, SystemTime)>;
+
+/// Links and sockets are left out, and Chromium's own lock is one.
+pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
+    let mut files = FileList::new();
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(data.join(&folder))? {
+            let entry = entry?;
+            let path = folder.join(entry.file_name());
+            if path.iter().count() <= 2 && CACHES.iter().any(|cache| entry.file_name() == *cache) {
+                continue;
+            }
+            let metadata = entry.metadata()?;
+            if metadata.is_dir() {
+                folders.push(path);
+            } else if metadata.is_file() {
+                files.push((path, metadata.len(), metadata.modified()?));
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// An archive that has not yet taken the place of the profile's last one.
+pub(super) struct Packed(NamedTempFile);
+
+pub(super) fn pack(profile: &Path, key: &ProfileKey, data: &Path, files: &FileList) -> io::Result<Packed> {
+    let mut archive = tar::Builder::new(SealingWriter::new(key, LABEL, NamedTempFile::new_in(profile)?)?);
+    for (path, ..) in files {
+        archive.append_path_with_name(data.join(path), path)?;
+    }
+    Ok(Packed(archive.into_inner()?.finish()?))
+}
+
+impl Packed {
+    /// Once it returns, the archive is on the disk, and what it was made from may be deleted.
+    pub(super) fn commit(self, profile: &Path) -> io::Result<()> {
+        self.0.as_file().sync_data()?;
+        self.0.persist(profile.join(FILE))?;
+        File::open(profile)?.sync_all()
+    }
+}
+
+pub(super) fn unpack(profile: &Path, key: &ProfileKey, data: &Path) -> io::Result<()> {
+    match File::open(profile.join(FILE)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        file => tar::Archive::new(OpeningReader::new(key, LABEL, file?)?).unpack(data),
+    }
+}

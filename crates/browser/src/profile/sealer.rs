@@ -1,0 +1,55 @@
+//! A process that waits beside each open profile, and seals it if Guichet is killed. It is this binary, started again.
+
+use std::{
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use tokio::process::Command;
+
+use super::{ProfileKey, sealing, working};
+
+/// The argument that makes the binary such a process.
+pub const ARGUMENT: &str = "seal-profile";
+/// Chromium holds the profile's lock until it has ended.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The process acts once this is dropped, or once its holder is gone.
+pub(super) struct Sealer {
+    _pipe: io::PipeWriter,
+}
+
+impl Sealer {
+    pub(super) fn start(profile: &Path, working: &Path, key: &ProfileKey) -> io::Result<Self> {
+        let (input, mut pipe) = io::pipe()?;
+        pipe.write_all(&key.0)?;
+        let mut command = Command::new("/proc/self/exe");
+        command.arg0("guichet").arg(ARGUMENT).args([profile, working]).env_clear();
+        // Ctrl-C in the terminal is not for it.
+        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+        Ok(Self { _pipe: pipe })
+    }
+}
+
+pub fn run() -> io::Result<()> {
+    let paths = Vec::from_iter(std::env::args_os().skip(2).map(PathBuf::from));
+    let mut key = Vec::new();
+    io::stdin().read_to_end(&mut key)?;
+    let (Ok(key), [profile, working]) = (key.try_into(), &paths[..]) else {
+        return Err(io::Error::other("Only Guichet itself runs this command."));
+    };
+    let deadline = Instant::now() + LOCK_TIMEOUT;
+    while working::linked(profile).as_ref() == Some(working) {
+        if let Some(_lock) = sealing::try_lock(profile)? {
+            return sealing::seal(profile, &ProfileKey(key));
+        }
+        if Instant::now() > deadline {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    // It is sealed already, or it was never filled, or the profile has been deleted.
+    working::remove_unlinked(working)
+}

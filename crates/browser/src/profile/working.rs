@@ -1,0 +1,63 @@
+//! The folder in which Chromium has a profile's files while it runs. It is in memory, so they never reach a disk in
+//! clear. The link `working`, in the profile's own folder, points to it for as long as it may hold anything newer
+//! than the archive.
+
+use std::{
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
+    path::{Path, PathBuf},
+};
+
+const LINK: &str = "working";
+const NAME_START: &str = "guichet-profile-";
+const TMPFS_MAGIC: u64 = 0x0102_1994;
+
+/// It names the profile's own folder, so that a copy of a home never takes the original's working folder for its own.
+fn prefix(profile: &Path) -> io::Result<String> {
+    let metadata = fs::metadata(profile)?;
+    Ok(format!("{NAME_START}{}-{}-", metadata.dev(), metadata.ino()))
+}
+
+/// Makes an empty one. On a machine that has no folder in memory, it is made in `fallback`.
+pub(super) fn create(profile: &Path, fallback: &Path) -> io::Result<PathBuf> {
+    let prefix = prefix(profile)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
+    let places = ["/dev/shm".into()].into_iter().chain(std::env::var_os("XDG_RUNTIME_DIR"));
+    let mut in_memory = places.filter(|place| rustix::fs::statfs(place).is_ok_and(|it| it.f_type as u64 == TMPFS_MAGIC));
+    if let Some(folder) = in_memory.find_map(|place| builder.tempdir_in(place).ok()) {
+        return Ok(folder.keep());
+    }
+    tracing::warn!("/dev/shm is not a folder in memory that can be written, so an open profile is on the disk in clear.");
+    fs::create_dir_all(fallback)?;
+    Ok(builder.tempdir_in(fallback)?.keep())
+}
+
+pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {
+    symlink(working, profile.join(LINK))
+}
+
+pub(super) fn is_linked(profile: &Path) -> bool {
+    profile.join(LINK).is_symlink()
+}
+
+/// The one that the link points to. After a reboot it is gone, and another user may have made one of that name.
+pub(super) fn linked(profile: &Path) -> Option<PathBuf> {
+    let working = fs::read_link(profile.join(LINK)).ok()?;
+    let metadata = fs::symlink_metadata(&working).ok()?;
+    let is_of_this_profile = working.file_name()?.to_str()?.starts_with(&prefix(profile).ok()?);
+    (is_of_this_profile && metadata.is_dir() && metadata.uid() == fs::metadata(profile).ok()?.uid()).then_some(working)
+}
+
+/// The link goes first, so that a half-deleted folder is never sealed.
+pub(super) fn remove(profile: &Path) -> io::Result<()> {
+    let working = linked(profile);
+    fs::remove_file(profile.join(LINK))?;
+    working.map_or(Ok(()), fs::remove_dir_all)
+}
+
+pub(super) fn remove_unlinked(working: &Path) -> io::Result<()> {
+    let is_a_working_folder = working.file_name().is_some_and(|name| name.to_string_lossy().starts_with(NAME_START));
+    if is_a_working_folder && working.exists() { fs::remove_dir_all(working) } else { Ok(()) }
+}

@@ -1,0 +1,41 @@
+//! Accepts connections through any error, and even when the process has run out of descriptors.
+
+use std::{fs::File, io, iter, time::Duration};
+
+use crate::open_files;
+
+const RETRY_DELAY: Duration = Duration::from_millis(50);
+const SPARE_DESCRIPTORS: usize = 4;
+
+/// By default it has no spare descriptors, and waits for one to be freed.
+#[derive(Default)]
+pub struct Acceptor {
+    /// These are held only to be closed when a connection finds no descriptor.
+    spares: Vec<File>,
+    max_spares: usize,
+}
+
+impl Acceptor {
+    pub fn with_spare_descriptors() -> Self {
+        let mut acceptor = Self { spares: Vec::new(), max_spares: SPARE_DESCRIPTORS };
+        acceptor.refill();
+        acceptor
+    }
+
+    /// Calls `accept` until it succeeds.
+    pub async fn next<T, Accepting: Future<Output = io::Result<T>>>(&mut self, accept: impl Fn() -> Accepting) -> T {
+        self.refill();
+        loop {
+            match accept().await {
+                Ok(connection) => return connection,
+                Err(error) if open_files::is_exhausted(&error) && !self.spares.is_empty() => drop(self.spares.pop()),
+                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+            }
+        }
+    }
+
+    fn refill(&mut self) {
+        let missing = self.max_spares - self.spares.len();
+        self.spares.extend(iter::from_fn(|| File::open("/dev/null").ok()).take(missing));
+    }
+}

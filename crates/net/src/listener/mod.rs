@@ -1,0 +1,14 @@
+//! What every listener does with a connection: learns whose it is, counts it, and ends it when it is idle or stalls.
+
+mod accept;
+mod http;
+pub(crate) mod limit;
+mod peer;
+pub(crate) mod timeouts;
+
+pub use self::{
+    accept::Acceptor,
+    http::{is_from_owner, serve_http},
+    timeouts::IDLE_TIMEOUT,
+};
+pub(crate) use self::{http::hold_until_sent, peer::Peer};

@@ -1,0 +1,128 @@
+//! Ends a connection whose client stalls. A wait that is the server's own, as in a call or a stream, never counts.
+
+use std::{
+    io::{self, IoSlice},
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use hyper::{
+    body::{Body, Bytes, Frame, Incoming, SizeHint},
+    server::conn::http1::Builder,
+};
+use hyper_util::rt::TokioTimer;
+use tokio::{
+    io::{AsyncRead, AsyncWrite, ReadBuf},
+    net::TcpStream,
+    time::{Sleep, sleep},
+};
+
+use super::limit::{Busy, Connection};
+
+/// For a request's head to arrive whole, counted from the connection's start or from its last response.
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// It is longer than the routes' own limits on a body, so that those can give their reasons first.
+const BODY_TIMEOUT: Duration = Duration::from_secs(35);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) fn http_server() -> Builder {
+    let mut server = Builder::new();
+    server.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    server
+}
+
+/// A request's body, which fails if its next piece is awaited for too long.
+pub(crate) struct TimeoutBody {
+    body: Incoming,
+    deadline: Option<Pin<Box<Sleep>>>,
+}
+
+impl TimeoutBody {
+    pub(crate) fn new(body: Incoming) -> Self {
+        Self { body, deadline: None }
+    }
+}
+
+impl Body for TimeoutBody {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) {
+            self.deadline = None;
+            return Poll::Ready(frame.map(|frame| frame.map_err(io::Error::other)));
+        }
+        ready!(self.deadline.get_or_insert_with(|| Box::pin(sleep(BODY_TIMEOUT))).as_mut().poll(context));
+        Poll::Ready(Some(Err(io::Error::new(io::ErrorKind::TimedOut, "the request took too long to arrive"))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+/// A client's socket, on which a write fails if the client reads nothing for too long.
+pub(crate) struct TimeoutStream {
+    stream: TcpStream,
+    connection: Arc<Connection>,
+    /// While a write waits, the connection is not idle, or the end of a response could be lost.
+    blocked: Option<(Pin<Box<Sleep>>, Busy)>,
+}
+
+impl TimeoutStream {
+    pub(crate) fn new(stream: TcpStream, connection: Arc<Connection>) -> Self {
+        // Without this, each call in a session waits some 40 ms for an acknowledgement.
+        let _ = stream.set_nodelay(true);
+        Self { stream, connection, blocked: None }
+    }
+
+    fn limit_wait(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        if written.is_ready() {
+            self.blocked = None;
+            return written;
+        }
+        let (deadline, _) =
+            self.blocked.get_or_insert_with(|| (Box::pin(sleep(WRITE_TIMEOUT)), self.connection.busy()));
+        deadline.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl AsyncRead for TimeoutStream {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for TimeoutStream {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.limit_wait(context, written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
+        self.limit_wait(context, written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
