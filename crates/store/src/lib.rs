@@ -118,6 +118,9 @@ impl Backing {
     }
 }
 
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/sqlite/main-1.sql"), include_str!("../migrations/sqlite/main-2.sql")];
+
 /// The file by which a folder is known to hold a store.
 pub const DATABASE_FILE: &str = "guichet.db";
 
@@ -140,7 +143,6 @@ pub struct Store {
     database: Database,
 }
 
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/sqlite/main-1.sql")];
 const AUDIT_MIGRATIONS: [&str; 1] = [include_str!("../migrations/sqlite/audit-1.sql")];
 
 impl Store {

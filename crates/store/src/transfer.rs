@@ -10,9 +10,21 @@ use crate::{
     records::BATCH,
 };
 
-/// All but `meta`, which is each store's own. The first four number their rows.
-pub(crate) const DATA: [&str; 9] =
-    ["records", "documents", "items", "discoveries", "rosters", "secrets", "sign_ins", "tokens", "stops"];
+/// All but `meta`, which is each store's own, and `usage`, which triggers keep. The first four number their rows, and the
+/// last two only describe what is stored elsewhere.
+pub(crate) const DATA: [&str; 11] = [
+    "records",
+    "documents",
+    "items",
+    "discoveries",
+    "rosters",
+    "secrets",
+    "sign_ins",
+    "tokens",
+    "stops",
+    "layers",
+    "blob_sizes",
+];
 pub(crate) const AUDIT: [&str; 3] = ["entries", "head", "tail"];
 const HAS_A_LOG: &str = "SELECT EXISTS (SELECT 1 FROM head) OR EXISTS (SELECT 1 FROM entries)";
 const BYTES_AT_ONCE: usize = 4 << 20;
@@ -30,7 +42,7 @@ pub struct Census {
 
 impl Store {
     pub async fn has_data(&self) -> StoreResult<bool> {
-        let any = DATA.map(|table| format!("EXISTS (SELECT 1 FROM {table})")).join(" OR ");
+        let any = DATA.map(|table| format!("EXISTS (SELECT 1 FROM {table})"))[..DATA.len() - 2].join(" OR ");
         sql(format!("SELECT {any}")).one(&self.database).await
     }
 

@@ -11,7 +11,8 @@ use tokio::time::timeout;
 use super::{Database, cause_of, lock_number};
 use crate::{Backing, StoreError, StoreResult};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../../migrations/postgres/1.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../../migrations/postgres/1.sql"), include_str!("../../migrations/postgres/2.sql")];
 const MOST_CONNECTIONS: u32 = 12;
 const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 

@@ -224,7 +224,7 @@ async fn every_table_is_copied_and_has_the_same_columns_in_both() {
         (&sqlite.audit.database, transfer::AUDIT.into()),
     ] {
         let tables = sql("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
-        for table in tables.all::<String>(database).await.unwrap() {
+        for table in tables.all::<String>(database).await.unwrap().into_iter().filter(|table| table != "usage") {
             assert!(copied.contains(&table.as_str()), "{table}");
             let here: Vec<String> =
                 sql("SELECT name FROM pragma_table_info($1)").bind(&table).all(database).await.unwrap();
@@ -243,9 +243,9 @@ async fn a_later_format_and_another_key_are_refused() {
         let own = rig.backing.master_key.replace(format!("{}=", "A".repeat(43)));
         assert!(matches!(Store::open(rig.home.path(), &rig.backing).await, Err(StoreError::Key(_))));
         rig.backing.master_key = own;
-        tamper(&database, database.pick("PRAGMA user_version = 2", "INSERT INTO formats VALUES (2)")).await;
+        tamper(&database, database.pick("PRAGMA user_version = 3", "INSERT INTO formats VALUES (3)")).await;
         let error = Store::open(rig.home.path(), &rig.backing).await.err().unwrap().to_string();
-        assert!(error.ends_with("was written by a later version of Guichet (format 2). Upgrade Guichet."), "{error}");
+        assert!(error.ends_with("was written by a later version of Guichet (format 3). Upgrade Guichet."), "{error}");
     }
 }
 
