@@ -67,6 +67,11 @@ impl StoreError {
     pub(crate) fn no_answer() -> Self {
         Self::Sql("it does not answer".to_owned())
     }
+
+    /// SQLite would take a missing value for a null, and both databases would ignore one too many.
+    pub(crate) fn wrong_count(expected: usize, bound: usize) -> Self {
+        Self::Sql(format!("a statement takes {expected} values, and was given {bound}"))
+    }
 }
 
 impl From<sqlx::Error> for StoreError {
@@ -80,7 +85,10 @@ impl From<sqlx::Error> for StoreError {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Sql(error.to_string())
+        match error {
+            rusqlite::Error::InvalidParameterCount(bound, expected) => Self::wrong_count(expected, bound),
+            error => Self::Sql(error.to_string()),
+        }
     }
 }
 

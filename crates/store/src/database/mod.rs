@@ -1,5 +1,6 @@
 //! One set of statements for SQLite and PostgreSQL.
 
+mod placeholders;
 mod postgres;
 mod row;
 mod sqlite;

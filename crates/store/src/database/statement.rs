@@ -6,7 +6,7 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFutur
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, postgres::PgArguments, query::Query};
 
 use super::{
-    Cell, Database, FromRow, Row, Transaction, Writer,
+    Cell, Database, FromRow, Row, Transaction, Writer, placeholders,
     row::escaped,
     sqlite::{Lease, Pool},
 };
@@ -118,10 +118,10 @@ impl Statement {
         let done = match link {
             Link::SqlitePool(pool) => return pool.lease().and_then(|lease| lease.run(self)).boxed(),
             Link::Sqlite(lease) => return lease.clone().run(self).boxed(),
-            Link::PostgresPool(pool) => self.for_postgres().execute(pool).boxed(),
-            Link::Postgres(connection) => self.for_postgres().execute(connection).boxed(),
+            Link::PostgresPool(pool) => self.for_postgres().map(|query| query.execute(pool).boxed()),
+            Link::Postgres(connection) => self.for_postgres().map(|query| query.execute(connection).boxed()),
         };
-        done.map_ok(|done| done.rows_affected()).map_err(StoreError::from).boxed()
+        async { Ok(done?.await?.rows_affected()) }.boxed()
     }
 
     fn rows(self, link: Link<'_>) -> BoxStream<'_, StoreResult<Row>> {
@@ -130,19 +130,24 @@ impl Statement {
                 return pool.lease().map_ok(|lease| lease.rows(self)).try_flatten_stream().boxed();
             }
             Link::Sqlite(lease) => return lease.clone().rows(self).boxed(),
-            Link::PostgresPool(pool) => self.for_postgres().fetch(pool),
-            Link::Postgres(connection) => self.for_postgres().fetch(connection),
+            Link::PostgresPool(pool) => self.for_postgres().map(|query| query.fetch(pool)),
+            Link::Postgres(connection) => self.for_postgres().map(|query| query.fetch(connection)),
         };
-        rows.map_ok(Row::of_postgres).map_err(StoreError::from).boxed()
+        let rows = rows.map(|rows| rows.map_ok(Row::of_postgres).map_err(StoreError::from));
+        std::future::ready(rows).try_flatten_stream().boxed()
     }
 
-    fn for_postgres(self) -> Query<'static, Postgres, PgArguments> {
+    fn for_postgres(self) -> StoreResult<Query<'static, Postgres, PgArguments>> {
+        let expected = placeholders::count(&self.text);
+        if expected != self.cells.len() {
+            return Err(StoreError::wrong_count(expected, self.cells.len()));
+        }
         let query = sqlx::query(AssertSqlSafe(self.text.into_owned())).persistent(self.is_kept);
-        self.cells.into_iter().fold(query, |query, cell| match cell {
+        Ok(self.cells.into_iter().fold(query, |query, cell| match cell {
             Cell::Text(text) => query.bind(text.map(escaped)),
             Cell::Integer(number) => query.bind(number),
             Cell::Bytes(bytes) => query.bind(bytes),
             Cell::Truth(truth) => query.bind(truth),
-        })
+        }))
     }
 }

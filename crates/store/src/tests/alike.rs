@@ -270,3 +270,25 @@ async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
         assert_eq!(store.documents.get(&project, "k").await.unwrap().unwrap().text, text);
     }
 }
+
+#[tokio::test]
+async fn a_dollar_sign_in_a_literal_is_kept() {
+    for rig in Rig::both().await {
+        let database = rig.open().await.database;
+        let text: String = sql("SELECT '$1 brief(' || $1").bind("x").one(&database).await.unwrap();
+        assert_eq!(text, "$1 brief(x");
+    }
+}
+
+#[tokio::test]
+async fn a_statement_with_too_few_or_too_many_values_is_refused() {
+    for rig in Rig::both().await {
+        let database = rig.open().await.database;
+        let select = |values: usize| sql("SELECT $1 || $2").bind_all(vec!["x"; values]).one::<String>(&database);
+        assert_eq!(select(2).await.unwrap(), "xx");
+        for values in [1, 3] {
+            let error = select(values).await.unwrap_err().to_string();
+            assert!(error.ends_with(&format!("takes 2 values, and was given {values}")), "{error}");
+        }
+    }
+}

@@ -15,7 +15,7 @@ use rusqlite::{
     types::{Value, ValueRef},
 };
 
-use crate::database::{Cell, Row, Statement};
+use crate::database::{Cell, Row, Statement, placeholders};
 
 /// How long another process's write is waited for.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -83,8 +83,7 @@ impl Connection {
     }
 
     fn step(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Done> {
-        // To SQLite, `$2` is a name and `?2` is the second value.
-        let text = statement.text.replace("brief(", "(").replace('$', "?");
+        let text = placeholders::for_sqlite(&statement.text);
         let (mut kept, mut passing);
         let prepared = if statement.is_kept {
             kept = self.raw.prepare_cached(&text)?;
@@ -93,7 +92,10 @@ impl Connection {
             passing = self.raw.prepare(&text)?;
             &mut passing
         };
-        for (place, cell) in (1..=prepared.parameter_count()).zip(&statement.cells) {
+        if prepared.parameter_count() != statement.cells.len() {
+            return Err(rusqlite::Error::InvalidParameterCount(statement.cells.len(), prepared.parameter_count()));
+        }
+        for (place, cell) in (1..).zip(&statement.cells) {
             match cell {
                 Cell::Text(text) => prepared.raw_bind_parameter(place, text)?,
                 Cell::Integer(number) => prepared.raw_bind_parameter(place, number)?,
