@@ -61,9 +61,15 @@ impl<'a> Record<'a> {
         };
         let arguments = self.shown(call, arguments);
         let intent = Entry { kind: Kind::Intent, arguments, decision: decision.to_owned(), ..self.entry.clone() };
-        let id = self.log.append(intent).await.map_err(|_| {
-            ToolError::failed("The call did not run, because the audit log cannot be written. Tell the user.")
-                .blaming(Blame::Store)
+        let written = match permit {
+            Permit::Unasked => self.log.append(intent).await,
+            Permit::Approved(_) => self.log.append_synced(intent).await,
+        };
+        let id = written.map_err(|error| {
+            ToolError::failed(format!(
+                "The call did not run, because the audit log cannot be written: {error}. Tell the user."
+            ))
+            .blaming(Blame::Store)
         })?;
         (self.entry.kind, self.entry.intent_id) = (Kind::Outcome, Some(id));
         (self.entry.decision, self.since) = (decision.to_owned(), Instant::now());

@@ -66,7 +66,8 @@ impl Ledger {
             duration_ms: began.elapsed().as_millis().try_into().ok(),
             ..intent
         };
-        let _ = self.store.audit.append(end).await;
+        // A command ends before the log would be synced by itself.
+        let _ = self.store.audit.append_synced(end).await;
         outcome
     }
 

@@ -4,6 +4,7 @@ mod chain;
 mod entry;
 mod prune;
 mod read;
+mod sync;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -37,12 +38,23 @@ impl AuditLog {
     pub(crate) async fn open(database: Database, key: &MasterKey, witness: Database) -> StoreResult<Self> {
         let chain = Chain::new(key);
         let writer = Writer::start(database.clone(), witness.clone(), chain.clone()).await?;
+        // Every write of data is followed by a row, so the same signal serves the data's database.
+        for database in [&database, &witness].into_iter().filter(|database| !database.is_shared()) {
+            tokio::spawn(sync::sync_periodically(database.clone(), writer.grown.subscribe()));
+        }
         Ok(Self { database, chain, witness, writer })
     }
 
-    /// Returns the row's id once it is committed.
+    /// Returns the row's id once it is committed. It reaches the disk within a second.
     pub async fn append(&self, entry: Entry) -> StoreResult<i64> {
         self.writer.write(entry.within_limits()).await
+    }
+
+    /// Returns the row's id once it is on the disk, with all the rows before it.
+    pub async fn append_synced(&self, entry: Entry) -> StoreResult<i64> {
+        let id = self.append(entry).await?;
+        self.database.sync().await?;
+        Ok(id)
     }
 
     /// Returns at once. The row is committed no later than any that is appended after it.
@@ -58,5 +70,8 @@ impl AuditLog {
     /// Commits what is waiting and brings the witness up to date. Nothing can be appended afterwards.
     pub async fn close(&self) {
         self.writer.stop().await;
+        if let Err(error) = self.database.sync().await.and(self.witness.sync().await) {
+            tracing::error!("The latest writes may not be on the disk: {error}");
+        }
     }
 }

@@ -74,6 +74,15 @@ impl Database {
         Ok(())
     }
 
+    /// Returns once all that has been committed is on the disk.
+    pub(crate) async fn sync(&self) -> StoreResult<()> {
+        match self {
+            Self::Sqlite { writer, .. } => writer.sync().await,
+            // Its connections have `synchronous_commit` on.
+            Self::Postgres(_) => Ok(()),
+        }
+    }
+
     /// Whether a write would have to wait for another.
     pub(crate) fn is_being_written(&self) -> bool {
         matches!(self, Self::Sqlite { writer, .. } if writer.is_all_taken())

@@ -17,12 +17,13 @@ const MOST_CONNECTIONS: u32 = 12;
 const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 
 /// A node whose machine is lost gives up its locks in about half a minute. Compiling a plan costs more than it saves.
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 6] = [
     ("tcp_keepalives_idle", "15"),
     ("tcp_keepalives_interval", "5"),
     ("tcp_keepalives_count", "3"),
     ("tcp_user_timeout", "30000"),
     ("jit", "off"),
+    ("synchronous_commit", "on"),
 ];
 
 impl Database {

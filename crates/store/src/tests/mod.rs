@@ -15,19 +15,19 @@ use crate::{
 pub(crate) struct Rig {
     home: TempDir,
     backing: Backing,
-    _postgres: Option<Postgres>,
+    postgres: Option<Postgres>,
 }
 
 impl Rig {
     pub(crate) fn sqlite() -> Self {
         let backing = Backing::with_key("AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=");
-        Self { home: tempfile::tempdir().unwrap(), backing, _postgres: None }
+        Self { home: tempfile::tempdir().unwrap(), backing, postgres: None }
     }
 
     pub(crate) async fn postgres() -> Self {
         let (postgres, mut rig) = (Postgres::start().await, Self::sqlite());
         rig.backing.database_url = Some(postgres.url());
-        Self { _postgres: Some(postgres), ..rig }
+        Self { postgres: Some(postgres), ..rig }
     }
 
     pub(crate) async fn both() -> [Self; 2] {

@@ -107,3 +107,17 @@ async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
         adopted.into_iter().for_each(Result::unwrap);
     }
 }
+
+#[tokio::test]
+async fn a_row_survives_a_crash_of_a_database_that_is_set_to_commit_lazily() {
+    let mut rig = Rig::postgres().await;
+    let settings = "ALTER SYSTEM SET wal_writer_delay = '10s'; ALTER SYSTEM SET synchronous_commit = off; \
+                    SELECT pg_reload_conf()";
+    tamper(&rig.open().await.database, settings).await;
+    let store = rig.open().await;
+    let id = store.audit.append_synced(crate::audit::Entry::refusal("tool", "denied")).await.unwrap();
+    let postgres = rig.postgres.as_mut().unwrap();
+    postgres.crash();
+    postgres.come_back().await;
+    assert!(rig.open().await.audit.call(id).await.unwrap().is_some());
+}

@@ -1,5 +1,6 @@
 //! Several nodes, backups, the package, and what happens when a part fails.
 
+mod durability;
 mod faults;
 mod mistakes;
 mod nodes;

@@ -39,6 +39,15 @@ impl Pool {
         self.turns.available_permits() == 0
     }
 
+    /// A commit is in the write-ahead log until a checkpoint moves it, and a checkpoint syncs by itself. SQLite keeps
+    /// no lock on that file, so closing it here releases none.
+    pub(crate) async fn sync(&self) -> StoreResult<()> {
+        let mut log = self.path.clone().into_os_string();
+        log.push("-wal");
+        let synced = spawn_blocking(move || std::fs::File::open(log)?.sync_data()).await?;
+        synced.map_err(|error| StoreError::Sql(format!("{} cannot be synced: {error}", self.path.display())))
+    }
+
     pub(crate) async fn lease(self: &Arc<Self>) -> StoreResult<Lease> {
         let turn = timeout(self.patience, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
