@@ -8,6 +8,11 @@ use guichet_core::{
 use crate::Gate;
 
 impl Gate {
+    /// Whether calls can be checked and audited. It answers at once.
+    pub fn is_healthy(&self) -> bool {
+        self.store.is_healthy()
+    }
+
     /// Ends the sessions of the agents that are stopped, and with them their calls, requests, tasks and tabs.
     pub async fn enforce_stops(&self) {
         self.store.stops.reload().await;

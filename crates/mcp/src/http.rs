@@ -80,8 +80,8 @@ pub async fn serve_http(
         .route("/files", any(transfer))
         .route("/files/", any(transfer))
         .route("/files/{*path}", any(transfer))
-        // A load balancer asks under whatever name it has for the machine, and the answer tells nothing.
-        .route("/healthz", get("ok\n"))
+        // A load balancer asks under whatever name it has for the machine, and the answer tells no more than that.
+        .route("/healthz", get(health))
         .fallback((StatusCode::NOT_FOUND, "Nothing is here. MCP is at /mcp.\n"))
         .with_state(Arc::new(door));
     listener::serve_http(listener, router, max_agent_connections(), draining).await;
@@ -90,6 +90,10 @@ pub async fn serve_http(
 async fn mcp(State(door): State<Arc<Door>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
     door.answer(parts, body).await.unwrap_or_else(reject)
+}
+
+async fn health(State(door): State<Arc<Door>>) -> (StatusCode, &'static str) {
+    if door.gate.is_healthy() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "unavailable\n") }
 }
 
 async fn transfer(State(door): State<Arc<Door>>, path: Option<Path<String>>, request: Request) -> Response {

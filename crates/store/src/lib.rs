@@ -55,6 +55,11 @@ pub enum StoreError {
     LaterFormat { place: String, found: i64 },
     #[error("the database failed: {0}")]
     Sql(String),
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    /// It repeats the error of a commit for each row that was in it.
+    #[error("{0}")]
+    AuditCommit(String),
     #[error("the blob store failed: {0}")]
     Blob(String),
     #[error("the secret {0} cannot be unsealed. Set it again, or remove it")]
@@ -78,6 +83,9 @@ impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match error {
             sqlx::Error::PoolTimedOut => Self::no_answer(),
+            sqlx::Error::Database(error) if error.code().is_some_and(|code| code == "55P03") => {
+                Self::Sql("it does not answer, because another transaction holds a lock".to_owned())
+            }
             error => Self::Sql(database::cause_of(&error)),
         }
     }
@@ -160,7 +168,10 @@ impl Store {
         let blobs = backing.blob_url.as_deref().map_or_else(|| Blobs::in_folder(&home.join("blobs")), Blobs::at)?;
         let (database, log) = match &backing.database_url {
             Some(_) if backing.master_key.is_none() => return Err(KeyError::NotShared.into()),
-            Some(url) => Box::pin(Database::connect(url)).await.map(|shared| (shared.clone(), shared))?,
+            Some(url) => {
+                tracing::info!("Connecting to the database.");
+                Box::pin(Database::connect(url)).await.map(|shared| (shared.clone(), shared))?
+            }
             None => (
                 Database::open(&home.join(DATABASE_FILE), &MIGRATIONS).await?,
                 Database::open(&home.join("mcp-audit.db"), &AUDIT_MIGRATIONS).await?,
@@ -185,6 +196,11 @@ impl Store {
             database,
             key,
         })
+    }
+
+    /// Whether calls can be served, as far as is known without waiting.
+    pub fn is_healthy(&self) -> bool {
+        self.database.check_available().is_ok() && !self.audit.is_failing()
     }
 
     /// Whether the database answers.

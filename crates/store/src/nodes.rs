@@ -6,18 +6,15 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sqlx::{
-    PgPool, Postgres,
-    postgres::{PgListener, PgPoolOptions},
-};
+use sqlx::{PgPool, postgres::PgListener};
 use tokio::{
-    sync::watch,
+    sync::{oneshot, watch},
     time::{sleep, timeout},
 };
 
 use crate::{
     StoreResult,
-    database::{Database, lock_number, sql},
+    database::{CONNECT_TIMEOUT, Database, Postgres, lock_number, sql},
     now, random,
 };
 
@@ -55,7 +52,7 @@ pub struct Nodes {
 /// No other node has the lock until this is dropped.
 #[must_use]
 pub struct Lock {
-    _held: Option<sqlx::Transaction<'static, Postgres>>,
+    _held: Option<sqlx::Transaction<'static, sqlx::Postgres>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -77,10 +74,7 @@ impl Nodes {
     pub(crate) fn new(database: Database) -> Arc<Self> {
         let locks = match &database {
             Database::Sqlite { .. } => None,
-            Database::Postgres(pool) => {
-                let locks = PgPoolOptions::new().max_connections(8).acquire_timeout(Duration::from_secs(20));
-                Some(locks.connect_lazy_with((*pool.connect_options()).clone()))
-            }
+            Database::Postgres(postgres) => Some(postgres.separate_pool(8, Duration::from_secs(20))),
         };
         let number = i64::from(u32::from_le_bytes(random::bytes()) >> 1);
         let (name, present_since, changes) = Default::default();
@@ -91,26 +85,37 @@ impl Nodes {
         self.database.is_shared()
     }
 
-    /// Makes this process a node until it ends, and returns once the others can see it.
-    pub async fn join(self: &Arc<Self>, name: String) {
-        let Database::Postgres(pool) = self.database.clone() else { return };
+    /// Makes this process a node until it ends, and returns once the others can see it. It fails if the first attempt
+    /// does. After that, the node connects again whenever it must.
+    pub async fn join(self: &Arc<Self>, name: String) -> StoreResult<()> {
+        let Database::Postgres(postgres) = self.database.clone() else { return Ok(()) };
         *self.name.lock() = name;
+        let mut presence = self.present_since.subscribe();
+        let (report_failure, failure) = oneshot::channel();
         let nodes = self.clone();
         tokio::spawn(async move {
+            let listen = || postgres.availability.clone().guard(nodes.listen(&postgres));
+            let Err(mut error) = listen().await;
+            if nodes.present_since.borrow().is_none() {
+                return drop(report_failure.send(error));
+            }
             loop {
-                let Err(error) = nodes.listen(&pool).await;
                 if nodes.present_since.send_replace(None).is_some() {
-                    tracing::error!("The database has gone away, and calls are refused until it is back: {error}");
+                    tracing::warn!("This node hears nothing of the others until it has connected again: {error}");
                 }
                 sleep(RETRY_EVERY).await;
+                let Err(next) = listen().await;
+                error = next;
             }
         });
-        let _ = self.present_since.subscribe().wait_for(Option::is_some).await;
+        tokio::select! {
+            Ok(error) = failure => Err(error),
+            _ = presence.changed() => Ok(()),
+        }
     }
 
-    async fn listen(&self, pool: &PgPool) -> sqlx::Result<std::convert::Infallible> {
-        let own = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(1));
-        let own = own.connect_lazy_with((*pool.connect_options()).clone());
+    async fn listen(&self, postgres: &Postgres) -> sqlx::Result<std::convert::Infallible> {
+        let own = postgres.separate_pool(1, CONNECT_TIMEOUT);
         let mut listener = PgListener::connect_with(&own).await?;
         listener.eager_reconnect(false);
         listener.listen("guichet").await?;
@@ -141,10 +146,15 @@ impl Nodes {
     }
 
     pub async fn lock(&self, name: &[&str]) -> StoreResult<Lock> {
-        let Some(pool) = &self.locks else { return Ok(Lock { _held: None }) };
-        let mut held = Box::pin(pool.begin()).await?;
-        sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(lock_number(name)).execute(&mut *held).await?;
-        Ok(Lock { _held: Some(held) })
+        let (Some(pool), Database::Postgres(postgres)) = (&self.locks, &self.database) else {
+            return Ok(Lock { _held: None });
+        };
+        let take = async {
+            let mut held = pool.begin().await?;
+            sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(lock_number(name)).execute(&mut *held).await?;
+            Ok(Lock { _held: Some(held) })
+        };
+        postgres.availability.clone().guard(Box::pin(take)).await
     }
 
     /// Claims what only one node may have.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use guichet_core::names::{AgentName, ProjectName};
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
 
 use crate::{
     StoreResult,
@@ -16,7 +16,14 @@ const TRUSTED_FOR: Duration = Duration::from_secs(1);
 pub struct Stops {
     database: Database,
     /// Every call asks, so the list is kept at hand.
-    known: Mutex<Option<Known>>,
+    cache: Mutex<Cache>,
+}
+
+#[derive(Default)]
+struct Cache {
+    /// Counts the reloads, so that a list that was read before one is not kept after it.
+    generation: u64,
+    known: Option<Known>,
 }
 
 struct Known {
@@ -24,33 +31,52 @@ struct Known {
     agents: Vec<(String, String)>,
 }
 
+impl Known {
+    fn has(&self, project: &ProjectName, agent: &AgentName) -> bool {
+        self.agents.iter().any(|stopped| stopped.0 == project.as_str() && stopped.1 == agent.as_str())
+    }
+}
+
 impl Stops {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, known: Mutex::default() }
+        Self { database, cache: Mutex::default() }
     }
 
     pub async fn has(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<bool> {
-        let mut known = self.known.lock().await;
-        if known.as_ref().is_none_or(|known| known.since.elapsed() > TRUSTED_FOR) {
-            let agents = sql("SELECT project, agent FROM stops").all(&self.database).await?;
-            *known = Some(Known { since: Instant::now(), agents });
+        let generation = {
+            let cache = self.cache.lock();
+            if let Some(known) = cache.known.as_ref().filter(|known| known.since.elapsed() <= TRUSTED_FOR) {
+                return Ok(known.has(project, agent));
+            }
+            cache.generation
+        };
+        let since = Instant::now();
+        let agents = sql("SELECT project, agent FROM stops").quick().all(&self.database).await?;
+        let known = Known { since, agents };
+        let is_stopped = known.has(project, agent);
+        let mut cache = self.cache.lock();
+        if cache.generation == generation {
+            cache.known = Some(known);
         }
-        let mut agents = known.iter().flat_map(|known| &known.agents);
-        Ok(agents.any(|stopped| stopped.0 == project.as_str() && stopped.1 == agent.as_str()))
+        Ok(is_stopped)
     }
 
+    /// Returns once the change is on the disk.
     pub async fn set(&self, project: &ProjectName, agent: &AgentName, is_stopped: bool) -> StoreResult<()> {
-        let query = sql(match is_stopped {
-            true => "INSERT INTO stops (project, agent) VALUES ($1, $2) ON CONFLICT DO NOTHING",
-            false => "DELETE FROM stops WHERE project = $1 AND agent = $2",
-        });
+        let query = if is_stopped {
+            sql("INSERT INTO stops (project, agent) VALUES ($1, $2) ON CONFLICT DO NOTHING")
+        } else {
+            sql("DELETE FROM stops WHERE project = $1 AND agent = $2")
+        };
         self.database.write(query.bind(project.as_str()).bind(agent.as_str())).await?;
         self.reload().await;
-        Ok(())
+        self.database.sync().await
     }
 
     /// For when another process may have changed them.
     pub async fn reload(&self) {
-        self.known.lock().await.take();
+        let mut cache = self.cache.lock();
+        cache.generation += 1;
+        cache.known = None;
     }
 }

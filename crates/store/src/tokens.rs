@@ -70,7 +70,7 @@ impl Tokens {
             }
             recent.since
         };
-        let query = sql("SELECT project, agent FROM tokens WHERE hash = $1").bind(&token.0);
+        let query = sql("SELECT project, agent FROM tokens WHERE hash = $1").bind(&token.0).quick();
         let row: Option<(String, String)> = query.optional(&self.database).await?;
         let holder = row.and_then(|(project, agent)| project.parse().ok().zip(agent.parse().ok()));
         let mut recent = self.recent.lock();
@@ -93,6 +93,9 @@ impl Tokens {
     /// Revokes all of an agent's tokens, and says how many there were.
     pub async fn revoke(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<u64> {
         let query = sql("DELETE FROM tokens WHERE project = $1 AND agent = $2");
-        self.database.write(query.bind(project.as_str()).bind(agent.as_str())).await.inspect(|_| self.reload())
+        let revoked = self.database.write(query.bind(project.as_str()).bind(agent.as_str())).await?;
+        self.reload();
+        self.database.sync().await?;
+        Ok(revoked)
     }
 }

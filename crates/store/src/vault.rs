@@ -1,6 +1,12 @@
 //! Secrets at rest.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+};
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -8,8 +14,8 @@ use guichet_core::{
     redaction::{Redactions, SHORTEST},
     secret::{Secret, Secrets},
 };
+use parking_lot::Mutex;
 use serde_json::json;
-use tokio::sync::Mutex;
 
 use crate::{
     StoreError, StoreResult,
@@ -24,8 +30,17 @@ const MOST_FOR_AN_AGENT: usize = 100;
 pub struct Vault {
     database: Database,
     envelope: Envelope,
-    /// Every call masks them in its result, so they are kept at hand. The flag says whether they are up to date.
-    unsealed: Mutex<HashMap<ProjectName, (Arc<Secrets>, bool)>>,
+    /// Every call masks them in its result, so they are kept at hand.
+    unsealed: Mutex<HashMap<ProjectName, Unsealed>>,
+    /// Counts the changes. It begins at 1, so that a project that was never read is out of date.
+    generation: Arc<AtomicU64>,
+}
+
+#[derive(Default)]
+struct Unsealed {
+    secrets: Arc<Secrets>,
+    /// The vault's, from just before they were read.
+    generation: u64,
 }
 
 type Row = (String, String, String, Vec<u8>, Vec<u8>);
@@ -37,25 +52,29 @@ fn label(project: &ProjectName, name: &str, owner: &str, hosts: &str) -> Vec<u8>
 
 impl Vault {
     pub(crate) fn new(database: Database, key: &MasterKey) -> Self {
-        Self { database, envelope: Envelope::new(key), unsealed: Mutex::default() }
+        Self { database, envelope: Envelope::new(key), unsealed: Mutex::default(), generation: Arc::new(1.into()) }
     }
 
     pub async fn secrets(&self, project: &ProjectName) -> StoreResult<Arc<Secrets>> {
-        let mut unsealed = self.unsealed.lock().await;
-        let (secrets, is_fresh) = unsealed.entry(project.clone()).or_default();
-        if !*is_fresh {
-            let query = sql("SELECT name, owner, hosts, sealed_key, sealed_value FROM secrets WHERE project = $1");
-            let rows: Vec<Row> = query.bind(project.as_str()).all(&self.database).await?;
-            let open = |row: &Row| self.open(project, row).ok_or_else(|| StoreError::Unsealable(row.0.clone()));
-            (*secrets, *is_fresh) =
-                (Arc::new(secrets.followed_by(rows.iter().map(open).collect::<Result<_, _>>()?)), true);
+        let generation = self.generation.load(SeqCst);
+        if let Some(unsealed) = self.unsealed.lock().get(project).filter(|it| it.generation >= generation) {
+            return Ok(unsealed.secrets.clone());
         }
-        Ok(secrets.clone())
+        let query = sql("SELECT name, owner, hosts, sealed_key, sealed_value FROM secrets WHERE project = $1");
+        let rows: Vec<Row> = query.bind(project.as_str()).quick().all(&self.database).await?;
+        let open = |row: &Row| self.open(project, row).ok_or_else(|| StoreError::Unsealable(row.0.clone()));
+        let current = rows.iter().map(open).collect::<Result<_, _>>()?;
+        let mut all = self.unsealed.lock();
+        let unsealed = all.entry(project.clone()).or_default();
+        if unsealed.generation < generation {
+            *unsealed = Unsealed { secrets: Arc::new(unsealed.secrets.followed_by(current)), generation };
+        }
+        Ok(unsealed.secrets.clone())
     }
 
     /// For when another process may have changed them.
     pub async fn reload(&self) {
-        self.unsealed.lock().await.values_mut().for_each(|(_, is_fresh)| *is_fresh = false);
+        self.generation.fetch_add(1, SeqCst);
     }
 
     fn open(&self, project: &ProjectName, (name, owner, hosts, key, value): &Row) -> Option<Secret> {
@@ -107,10 +126,14 @@ impl Vault {
     }
 
     async fn change(&self, statement: Statement) -> StoreResult<bool> {
-        let mut connection = self.database.writer().await?;
-        // They go stale first, since the caller may be cancelled between the write and its answer.
-        let mut unsealed = self.unsealed.lock().await;
-        unsealed.values_mut().for_each(|(_, is_fresh)| *is_fresh = false);
-        Ok(statement.run(&mut connection).await? > 0)
+        let database = self.database.clone();
+        let generation = self.generation.clone();
+        // It is a task of its own, since the caller may be cancelled between the write and its answer.
+        let change = tokio::spawn(async move {
+            let changed = database.write(statement).await;
+            generation.fetch_add(1, SeqCst);
+            changed
+        });
+        Ok(change.await?? > 0)
     }
 }

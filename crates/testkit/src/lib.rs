@@ -3,13 +3,15 @@
 mod authority;
 pub mod conformance;
 mod play;
+mod proxy;
 mod services;
 mod shop;
 mod site;
 mod upstream;
 
 pub use authority::Authority;
-pub use services::{Postgres, S3, free_port};
+pub use proxy::{Conditions, Proxy};
+pub use services::{PgBouncer, Postgres, S3, free_port};
 pub use shop::{PASSWORD, shop};
 pub use site::{Hit, Site};
 pub use upstream::{Era, Upstream};

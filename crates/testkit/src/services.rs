@@ -4,7 +4,7 @@ use std::{
     fs::{self, File, Permissions},
     hash::{BuildHasher, RandomState},
     net::TcpListener,
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt, chown},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
@@ -66,7 +66,7 @@ impl Drop for Daemon {
 pub struct Postgres {
     daemon: Option<Daemon>,
     folder: TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 /// Debian keeps them off the `PATH`.
@@ -91,7 +91,40 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://guichet:{}@127.0.0.1:{}/postgres", Self::PASSWORD, self.port)
+        Self::url_at(self.port)
+    }
+
+    /// For whatever stands before it on that port.
+    pub fn url_at(port: u16) -> String {
+        format!("postgres://guichet:{}@127.0.0.1:{port}/postgres", Self::PASSWORD)
+    }
+
+    /// Restarts it so that it refuses connections without TLS, and returns its certificate for `localhost`, in PEM.
+    pub async fn require_tls(&mut self) -> String {
+        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).expect("a certificate");
+        let data = self.folder.path().join("data");
+        let owner = fs::metadata(&data).expect("our own folder").uid();
+        for (name, text) in [
+            ("server.crt", made.cert.pem()),
+            ("server.key", made.signing_key.serialize_pem()),
+            ("postgresql.auto.conf", "ssl = on\n".to_owned()),
+            ("pg_hba.conf", "hostssl all all 127.0.0.1/32 password\n".to_owned()),
+        ] {
+            let path = data.join(name);
+            fs::write(&path, text).expect("our own folder");
+            fs::set_permissions(&path, Permissions::from_mode(0o600)).expect("our own file");
+            chown(&path, Some(owner), None).expect("our own file");
+        }
+        self.crash();
+        self.come_back().await;
+        made.cert.pem()
+    }
+
+    /// A `psql` that is connected to it, and stops at an error.
+    pub fn psql(&self) -> Command {
+        let mut psql = Command::new(postgres_program("psql"));
+        psql.args(["--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", &self.url()]);
+        psql
     }
 
     /// Without a checkpoint, and without a word to its clients.
@@ -104,6 +137,32 @@ impl Postgres {
         postgres.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-F", "-p", &self.port.to_string()]);
         self.daemon =
             Some(Daemon::start(postgres, self.folder.path(), "ready to accept connections", Signal::QUIT).await);
+    }
+}
+
+/// In session mode, and otherwise with its defaults.
+pub struct PgBouncer {
+    _daemon: Daemon,
+    _folder: TempDir,
+    pub port: u16,
+}
+
+impl PgBouncer {
+    pub async fn start(postgres: &Postgres) -> Self {
+        let folder = open_folder();
+        let port = free_port();
+        let config = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = session\n",
+            postgres.port
+        );
+        fs::write(folder.path().join("pgbouncer.ini"), config).expect("our own folder");
+        let users = format!("\"guichet\" \"{}\"\n", Postgres::PASSWORD);
+        fs::write(folder.path().join("users"), users).expect("our own folder");
+        let mut pgbouncer = command("/usr/sbin/pgbouncer", folder.path());
+        pgbouncer.arg("pgbouncer.ini");
+        let daemon = Daemon::start(pgbouncer, folder.path(), "process up", Signal::KILL).await;
+        Self { _daemon: daemon, _folder: folder, port }
     }
 }
 
@@ -129,9 +188,13 @@ impl S3 {
         s3
     }
 
+    pub fn port(&self) -> u16 {
+        self.ports[6]
+    }
+
     /// Those that make Guichet use it.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
-        let endpoint = format!("http://127.0.0.1:{}", self.ports[6]);
+        let endpoint = format!("http://127.0.0.1:{}", self.port());
         let keys = Self::KEYS.map(|(name, value)| (name, value.to_owned()));
         [("GUICHET_BLOB_URL", "s3://team/a prefix".to_owned()), ("AWS_ENDPOINT", endpoint)]
             .into_iter()

@@ -58,13 +58,8 @@ impl Site {
 
     /// Its certificate is self-signed.
     pub async fn https() -> Self {
-        let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).expect("a certificate");
-        let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        #[expect(deprecated, reason = "ring builds quickly, and a fixture needs no post-quantum keys")]
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let config = config.with_safe_default_protocol_versions().expect("a version of TLS").with_no_client_auth();
-        let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).expect("a usable certificate");
-        Self { certificate: made.cert.pem(), ..Self::serve(Router::new(), Some(Arc::new(config).into())).await }
+        let (certificate, acceptor) = self_signed();
+        Self { certificate, ..Self::serve(Router::new(), Some(acceptor)).await }
     }
 
     pub(crate) async fn serve(routes: Router, tls: Option<TlsAcceptor>) -> Self {
@@ -127,6 +122,17 @@ impl Site {
     pub async fn await_hit(&self, part: &str) -> Hit {
         eventually(&format!("a request for {part}"), async || self.hits(part).pop()).await
     }
+}
+
+/// A certificate for `localhost`, in PEM, and what presents it.
+pub(crate) fn self_signed() -> (String, TlsAcceptor) {
+    let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).expect("a certificate");
+    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    #[expect(deprecated, reason = "ring builds quickly, and a fixture needs no post-quantum keys")]
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().expect("a version of TLS").with_no_client_auth();
+    let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).expect("a usable certificate");
+    (made.cert.pem(), Arc::new(config).into())
 }
 
 async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin + Send, router: Router) -> Option<()> {

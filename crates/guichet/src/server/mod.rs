@@ -22,7 +22,7 @@ use guichet_operator::{
     projects::Projects,
 };
 use guichet_script::Scripts;
-use guichet_store::nodes::Topic;
+use guichet_store::{Store, nodes::Topic};
 use tokio::{
     net::TcpListener,
     time::{sleep, timeout},
@@ -70,9 +70,11 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let console_listener =
         console_listener.context("The console's port cannot be opened. Choose another with --console-port")?;
     let console_port = console_listener.local_addr()?.port();
-    let (store, node) = (home.store().await?, format!("{}:{}", unix::host_name(), address.port()));
-    home.keep_to(&store).await?;
-    store.nodes.join(node.clone()).await;
+    let node = format!("{}:{}", unix::host_name(), address.port());
+    let store = tokio::select! {
+        store = open_store(home, &node) => store?,
+        _ = signals.next() => return Ok(()),
+    };
 
     let dialer = Dialer::default();
     let _own_ports = [address.port(), console_port].map(|port| dialer.reserve(port));
@@ -158,6 +160,14 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
 fn raise_open_files_limit() {
     guichet_exec::remember_open_files_limit();
     guichet_net::open_files::raise_limit();
+}
+
+/// It may take long, if the database is slow or another process is migrating it.
+async fn open_store(home: &Home, node: &str) -> anyhow::Result<Arc<Store>> {
+    let store = home.store().await?;
+    home.keep_to(&store).await?;
+    store.nodes.join(node.to_owned()).await.context("This node cannot join the others")?;
+    Ok(store)
 }
 
 /// Lets the calls in flight end, unless that takes too long or another signal comes.

@@ -61,7 +61,10 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
          --grant powershell` and `guichet agent token NAME`, or listen on localhost."
     );
 
-    let store = home.store().await?;
+    let store = tokio::select! {
+        store = home.store() => store?,
+        _ = signals.next() => return Ok(()),
+    };
     let runner = home.runner(store.workspaces.clone(), &[folder]);
     runner.warm_powershell(&project).await.map_err(|error| anyhow!(error.detail.unwrap_or(error.message)))?;
     let [_, tool] = guichet_exec::servers(Some(runner.clone()));

@@ -62,6 +62,11 @@ impl AuditLog {
         self.writer.submit(entry.within_limits()).await;
     }
 
+    /// Whether the last commit failed, and did so lately. A node that is given no calls would otherwise fail for ever.
+    pub(crate) fn is_failing(&self) -> bool {
+        self.writer.failed_at.borrow().is_some_and(|time| time.elapsed().as_secs() < 10)
+    }
+
     /// Wakes when this process has added rows.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.writer.grown.subscribe()

@@ -27,6 +27,8 @@ const PATIENCE: Duration = Duration::from_secs(15);
 pub(super) struct Writer {
     jobs: mpsc::Sender<Job>,
     pub(super) grown: watch::Sender<()>,
+    /// When the last commit failed, if it did.
+    pub(super) failed_at: watch::Receiver<Option<Instant>>,
 }
 
 enum Job {
@@ -43,8 +45,9 @@ impl Writer {
         let (jobs, queue) = mpsc::channel(32 * LARGEST_GROUP);
         let grown = watch::Sender::new(());
         let task = Task { database, witness, chain, latest, mark: None, quiet_commits: u8::MAX };
-        tokio::spawn(task.run(queue, grown.clone()));
-        Ok(Self { jobs, grown })
+        let (failures, failed_at) = watch::channel(None);
+        tokio::spawn(task.run(queue, grown.clone(), failures));
+        Ok(Self { jobs, grown, failed_at })
     }
 
     pub(super) async fn write(&self, entry: Entry) -> StoreResult<i64> {
@@ -93,7 +96,12 @@ struct Task {
 }
 
 impl Task {
-    async fn run(mut self, mut queue: mpsc::Receiver<Job>, grown: watch::Sender<()>) {
+    async fn run(
+        mut self,
+        mut queue: mpsc::Receiver<Job>,
+        grown: watch::Sender<()>,
+        failures: watch::Sender<Option<Instant>>,
+    ) {
         let (mut jobs, mut witness_due, mut stoppers) = (Vec::new(), None, Vec::new());
         loop {
             tokio::select! {
@@ -122,12 +130,13 @@ impl Task {
             }
             if !entries.is_empty() {
                 let first = patiently(self.database.is_shared(), self.commit(&entries)).await;
+                failures.send_replace(first.is_err().then(Instant::now));
                 if let Err(error) = &first {
                     tracing::error!("The audit log cannot be written: {error}");
                 }
                 for (place, reply) in (0..).zip(replies).filter_map(|(place, reply)| Some((place, reply?))) {
                     let id = first.as_ref().map(|first| first + place);
-                    let _ = reply.send(id.map_err(|error| StoreError::Sql(error.to_string())));
+                    let _ = reply.send(id.map_err(|error| StoreError::AuditCommit(error.to_string())));
                 }
                 let _ = grown.send(());
                 witness_due.get_or_insert_with(|| Instant::now() + WITNESS_LAG);

@@ -1,5 +1,6 @@
 //! One set of statements for SQLite and PostgreSQL.
 
+mod availability;
 mod placeholders;
 mod postgres;
 mod row;
@@ -8,9 +9,11 @@ mod statement;
 
 use std::sync::Arc;
 
-use sqlx::{AssertSqlSafe, PgPool, Postgres, pool::PoolConnection};
+use sqlx::{AssertSqlSafe, pool::PoolConnection};
 
 pub(crate) use self::{
+    availability::Availability,
+    postgres::{CONNECT_TIMEOUT, Postgres},
     row::{Cell, FromRow, Row},
     statement::{Link, Statement, sql},
 };
@@ -24,22 +27,24 @@ use crate::StoreResult;
 pub(crate) enum Database {
     Sqlite {
         readers: Arc<Pool>,
+        /// Every call makes quick reads, which must not wait for long searches and exports.
+        quick_readers: Arc<Pool>,
         /// SQLite has one writer at a time, and those who wait for it there wait by sleeping.
         writer: Arc<Pool>,
     },
-    Postgres(PgPool),
+    Postgres(Postgres),
 }
 
 /// A connection that one caller has to itself.
 pub(crate) enum Writer {
     Sqlite(Lease),
-    Postgres(PoolConnection<Postgres>),
+    Postgres(PoolConnection<sqlx::Postgres>, Availability),
 }
 
 /// It is rolled back unless it is committed.
 pub(crate) enum Transaction {
     Sqlite(Lease),
-    Postgres(sqlx::Transaction<'static, Postgres>),
+    Postgres(sqlx::Transaction<'static, sqlx::Postgres>, Availability),
 }
 
 impl Database {
@@ -52,10 +57,19 @@ impl Database {
         if self.is_shared() { postgres } else { sqlite }
     }
 
+    pub(crate) fn check_available(&self) -> StoreResult<()> {
+        match self {
+            Self::Sqlite { .. } => Ok(()),
+            Self::Postgres(postgres) => postgres.availability.check(),
+        }
+    }
+
     pub(crate) async fn writer(&self) -> StoreResult<Writer> {
         Ok(match self {
             Self::Sqlite { writer, .. } => Writer::Sqlite(writer.lease().await?),
-            Self::Postgres(pool) => Writer::Postgres(Box::pin(pool.acquire()).await?),
+            Self::Postgres(Postgres { pool, availability }) => {
+                Writer::Postgres(availability.clone().guard(Box::pin(pool.acquire())).await?, availability.clone())
+            }
         })
     }
 
@@ -92,13 +106,14 @@ impl Database {
     pub(crate) async fn begin(&self, turn: &[&str]) -> StoreResult<Transaction> {
         match self {
             Self::Sqlite { writer, .. } => Transaction::of_sqlite(writer, "BEGIN IMMEDIATE").await,
-            Self::Postgres(pool) => {
-                let mut transaction = Box::pin(pool.begin()).await?;
+            Self::Postgres(Postgres { pool, availability }) => {
+                let mut transaction = availability.clone().guard(Box::pin(pool.begin())).await?;
                 // A node that is frozen must not hold the others up for ever.
                 let limit = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
                 let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", lock_number(turn));
-                sqlx::raw_sql(AssertSqlSafe(take)).execute(&mut *transaction).await?;
-                Ok(Transaction::Postgres(transaction))
+                let take = sqlx::Executor::execute(&mut *transaction, sqlx::raw_sql(AssertSqlSafe(take)));
+                availability.clone().guard(take).await?;
+                Ok(Transaction::Postgres(transaction, availability.clone()))
             }
         }
     }
@@ -107,8 +122,9 @@ impl Database {
     pub(crate) async fn snapshot(&self) -> StoreResult<Transaction> {
         Ok(match self {
             Self::Sqlite { readers, .. } => Transaction::of_sqlite(readers, "BEGIN").await?,
-            Self::Postgres(pool) => {
-                Transaction::Postgres(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+            Self::Postgres(Postgres { pool, availability }) => {
+                let begin = Box::pin(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
+                Transaction::Postgres(availability.clone().guard(begin).await?, availability.clone())
             }
         })
     }
@@ -156,7 +172,7 @@ impl Transaction {
     pub(crate) async fn commit(self) -> StoreResult<()> {
         match self {
             Self::Sqlite(lease) => lease.run(sql("COMMIT")).await.map(drop),
-            Self::Postgres(transaction) => Ok(transaction.commit().await?),
+            Self::Postgres(transaction, availability) => availability.guard(Box::pin(transaction.commit())).await,
         }
     }
 }

@@ -3,28 +3,34 @@
 use std::time::Duration;
 
 use sqlx::{
-    ConnectOptions, Connection, PgConnection,
+    ConnectOptions, Connection, PgConnection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use tokio::time::timeout;
 
-use super::{Database, cause_of, lock_number};
+use super::{Availability, Database, cause_of, lock_number};
 use crate::{Backing, StoreError, StoreResult};
 
 const MIGRATIONS: [&str; 2] =
     [include_str!("../../migrations/postgres/1.sql"), include_str!("../../migrations/postgres/2.sql")];
-const MOST_CONNECTIONS: u32 = 12;
-const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
+const MAX_CONNECTIONS: u32 = 12;
+/// A hosted database may first have to wake up.
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A node whose machine is lost gives up its locks in about half a minute. Compiling a plan costs more than it saves.
-const SETTINGS: [(&str, &str); 6] = [
-    ("tcp_keepalives_idle", "15"),
-    ("tcp_keepalives_interval", "5"),
-    ("tcp_keepalives_count", "3"),
-    ("tcp_user_timeout", "30000"),
-    ("jit", "off"),
-    ("synchronous_commit", "on"),
-];
+/// A commit is on the disk when it is answered. These are no startup parameters, since PgBouncer refuses those.
+const SETTINGS: &str = "SET tcp_keepalives_idle = 15; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; \
+    SET tcp_user_timeout = 30000; SET jit = off; \
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// A statement that waits for another's lock keeps a connection from every other call.
+const LOCK_TIMEOUT: &str = "SET lock_timeout = '10s'";
+
+#[derive(Clone)]
+pub(crate) struct Postgres {
+    pub(super) pool: PgPool,
+    pub(crate) availability: Availability,
+}
 
 impl Database {
     pub(crate) async fn connect(url: &str) -> StoreResult<Self> {
@@ -36,19 +42,51 @@ impl Database {
         }
         let misspelled = |error| failed(format!("{error}. In a password, write / as %2F, # as %23 and ? as %3F"));
         let options = url.parse::<PgConnectOptions>().map_err(misspelled)?;
-        let options = options.application_name("guichet").options(SETTINGS).disable_statement_logging();
-        let connected = timeout(TIME_TO_CONNECT, options.connect()).await;
-        let connected = connected.map_err(|_| failed("it does not answer".to_owned()))?;
-        let migrated = async { migrate(connected?).await }.await;
-        match migrated.map_err(|error| failed(cause_of(&error)))? {
-            found if found > MIGRATIONS.len() as i64 => Err(StoreError::LaterFormat { place: place(), found }),
-            _ => Ok(Self::Postgres(pool().connect_lazy_with(options))),
+        let options = options.application_name("guichet").extra_float_digits(None).disable_statement_logging();
+        let mut connection = open_connection(&options).await.map_err(failed)?;
+        let found = migrate(&mut connection).await.map_err(|error| failed(cause_of(&error)))?;
+        if found > MIGRATIONS.len() as i64 {
+            return Err(StoreError::LaterFormat { place: place(), found });
         }
+        let availability = Availability::monitor(connection, options.clone());
+        Ok(Self::Postgres(Postgres { pool: main_pool().connect_lazy_with(options), availability }))
     }
 }
 
-fn pool() -> PgPoolOptions {
-    let pool = PgPoolOptions::new().max_connections(MOST_CONNECTIONS).acquire_timeout(TIME_TO_CONNECT);
+impl Postgres {
+    /// A pool for connections that are held for long, or that wait for long.
+    pub(crate) fn separate_pool(&self, max_connections: u32, acquire_timeout: Duration) -> PgPool {
+        PgPoolOptions::new()
+            .max_connections(max_connections)
+            .acquire_timeout(acquire_timeout)
+            .after_connect(|connection, _| Box::pin(execute(connection, SETTINGS)))
+            .connect_lazy_with((*self.pool.connect_options()).clone())
+    }
+}
+
+/// Makes one attempt, where a pool would try again and lose the cause.
+pub(super) async fn open_connection(options: &PgConnectOptions) -> Result<PgConnection, String> {
+    let open = async {
+        let mut connection = options.connect().await?;
+        execute(&mut connection, SETTINGS).await?;
+        Ok(connection)
+    };
+    let opened = timeout(CONNECT_TIMEOUT, open).await.map_err(|_| "it does not answer".to_owned())?;
+    opened.map_err(|error| cause_of(&error))
+}
+
+async fn execute(connection: &mut PgConnection, statements: &'static str) -> sqlx::Result<()> {
+    sqlx::Executor::execute(connection, statements).await.map(drop)
+}
+
+fn main_pool() -> PgPoolOptions {
+    let pool = PgPoolOptions::new().max_connections(MAX_CONNECTIONS).acquire_timeout(CONNECT_TIMEOUT);
+    let pool = pool.after_connect(|connection, _| {
+        Box::pin(async move {
+            execute(connection, SETTINGS).await?;
+            execute(connection, LOCK_TIMEOUT).await
+        })
+    });
     // One that has only just served is not worth a round trip to try.
     pool.test_before_acquire(false).before_acquire(|connection, about| {
         Box::pin(async move { Ok(about.idle_for < Duration::from_millis(100) || connection.ping().await.is_ok()) })
@@ -56,7 +94,7 @@ fn pool() -> PgPoolOptions {
 }
 
 /// Returns the format that the database had.
-async fn migrate(mut connection: PgConnection) -> sqlx::Result<i64> {
+async fn migrate(connection: &mut PgConnection) -> sqlx::Result<i64> {
     let mut transaction = connection.begin().await?;
     let turn = sqlx::query_as(
         "SELECT current_setting('server_encoding'), current_setting('server_version_num')::BIGINT \
@@ -73,5 +111,5 @@ async fn migrate(mut connection: PgConnection) -> sqlx::Result<i64> {
         sqlx::query("INSERT INTO formats VALUES ($1)").bind(format).execute(&mut *transaction).await?;
     }
     transaction.commit().await?;
-    connection.close().await.map(|()| found)
+    Ok(found)
 }

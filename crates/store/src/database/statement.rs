@@ -6,7 +6,7 @@ use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFutur
 use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, postgres::PgArguments, query::Query};
 
 use super::{
-    Cell, Database, FromRow, Row, Transaction, Writer, placeholders,
+    Availability, Cell, Database, FromRow, Row, Transaction, Writer, placeholders,
     row::escaped,
     sqlite::{Lease, Pool},
 };
@@ -31,17 +31,17 @@ pub(crate) fn sql(text: impl Into<Cow<'static, str>>) -> Statement {
 
 /// Where a statement runs. A `&Database` is for reading.
 pub(crate) enum Link<'a> {
-    SqlitePool(&'a Arc<Pool>),
+    SqlitePool { readers: &'a Arc<Pool>, quick_readers: &'a Arc<Pool> },
     Sqlite(&'a Lease),
-    PostgresPool(&'a PgPool),
-    Postgres(&'a mut PgConnection),
+    PostgresPool(&'a PgPool, Availability),
+    Postgres(&'a mut PgConnection, Availability),
 }
 
 impl<'a> From<&'a Database> for Link<'a> {
     fn from(database: &'a Database) -> Self {
         match database {
-            Database::Sqlite { readers, .. } => Self::SqlitePool(readers),
-            Database::Postgres(pool) => Self::PostgresPool(pool),
+            Database::Sqlite { readers, quick_readers, .. } => Self::SqlitePool { readers, quick_readers },
+            Database::Postgres(postgres) => Self::PostgresPool(&postgres.pool, postgres.availability.clone()),
         }
     }
 }
@@ -50,7 +50,7 @@ impl<'a> From<&'a mut Writer> for Link<'a> {
     fn from(writer: &'a mut Writer) -> Self {
         match writer {
             Writer::Sqlite(connection) => Self::Sqlite(connection),
-            Writer::Postgres(connection) => Self::Postgres(connection),
+            Writer::Postgres(connection, availability) => Self::Postgres(connection, availability.clone()),
         }
     }
 }
@@ -59,7 +59,7 @@ impl<'a> From<&'a mut Transaction> for Link<'a> {
     fn from(transaction: &'a mut Transaction) -> Self {
         match transaction {
             Transaction::Sqlite(transaction) => Self::Sqlite(transaction),
-            Transaction::Postgres(transaction) => Self::Postgres(transaction),
+            Transaction::Postgres(transaction, availability) => Self::Postgres(transaction, availability.clone()),
         }
     }
 }
@@ -116,25 +116,33 @@ impl Statement {
 
     fn run_on(self, link: Link<'_>) -> BoxFuture<'_, StoreResult<u64>> {
         let done = match link {
-            Link::SqlitePool(pool) => return pool.lease().and_then(|lease| lease.run(self)).boxed(),
+            Link::SqlitePool { readers, .. } => return readers.lease().and_then(|lease| lease.run(self)).boxed(),
             Link::Sqlite(lease) => return lease.clone().run(self).boxed(),
-            Link::PostgresPool(pool) => self.for_postgres().map(|query| query.execute(pool).boxed()),
-            Link::Postgres(connection) => self.for_postgres().map(|query| query.execute(connection).boxed()),
+            Link::PostgresPool(pool, availability) => {
+                self.for_postgres().map(|query| availability.guard(query.execute(pool).boxed()))
+            }
+            Link::Postgres(connection, availability) => {
+                self.for_postgres().map(|query| availability.guard(query.execute(connection).boxed()))
+            }
         };
         async { Ok(done?.await?.rows_affected()) }.boxed()
     }
 
     fn rows(self, link: Link<'_>) -> BoxStream<'_, StoreResult<Row>> {
         let rows = match link {
-            Link::SqlitePool(pool) => {
+            Link::SqlitePool { readers, quick_readers } => {
+                let pool = if self.is_quick() { quick_readers } else { readers };
                 return pool.lease().map_ok(|lease| lease.rows(self)).try_flatten_stream().boxed();
             }
             Link::Sqlite(lease) => return lease.clone().rows(self).boxed(),
-            Link::PostgresPool(pool) => self.for_postgres().map(|query| query.fetch(pool)),
-            Link::Postgres(connection) => self.for_postgres().map(|query| query.fetch(connection)),
+            Link::PostgresPool(pool, availability) => {
+                self.for_postgres().map(|query| availability.guard_stream(query.fetch(pool)))
+            }
+            Link::Postgres(connection, availability) => {
+                self.for_postgres().map(|query| availability.guard_stream(query.fetch(connection)))
+            }
         };
-        let rows = rows.map(|rows| rows.map_ok(Row::of_postgres).map_err(StoreError::from));
-        std::future::ready(rows).try_flatten_stream().boxed()
+        std::future::ready(rows).try_flatten_stream().map_ok(Row::of_postgres).boxed()
     }
 
     fn for_postgres(self) -> StoreResult<Query<'static, Postgres, PgArguments>> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 
 use super::{
     Rig,
@@ -39,7 +39,7 @@ async fn an_item_has_one_holder_among_all_the_takers() {
 async fn one_node_has_a_claim_until_it_gives_it_up_or_another_insists() {
     let rig = Rig::postgres().await;
     let stores = [rig.open().await, rig.open().await];
-    join_all(stores.iter().zip(["a", "b"]).map(|(store, name)| store.nodes.join(name.to_owned()))).await;
+    try_join_all(stores.iter().zip(["a", "b"]).map(|(store, name)| store.nodes.join(name.to_owned()))).await.unwrap();
     let claim = async |store: &Store, name: &str, taking| store.nodes.claim(&[name], taking).await.unwrap();
     for name in (0..20).map(|at| at.to_string()) {
         let claims = join_all(stores.iter().map(|store| claim(store, &name, Taking::IfAbsent))).await;

@@ -6,15 +6,10 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{
-    Team,
+    Team, set,
     storage::{copy, first_release, has_everything},
 };
 use crate::harness::{Place, Server, has};
-
-fn set(place: &mut Place, name: &'static str, value: &str) {
-    place.variables.retain(|(other, _)| *other != name);
-    place.variables.push((name, value.to_owned()));
-}
 
 fn url_of(folder: &Path) -> String {
     format!("file://{}", folder.display())

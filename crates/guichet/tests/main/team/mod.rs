@@ -4,6 +4,7 @@ mod durability;
 mod faults;
 mod mistakes;
 mod nodes;
+mod postgres;
 mod running;
 mod storage;
 
@@ -13,6 +14,11 @@ use tempfile::TempDir;
 use crate::harness::{Place, Server};
 
 const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
+
+fn set(place: &mut Place, name: &'static str, value: &str) {
+    place.variables.retain(|(other, _)| *other != name);
+    place.variables.push((name, value.to_owned()));
+}
 
 /// What nodes share.
 pub(crate) struct Team {

@@ -16,10 +16,11 @@ impl Database {
     pub(crate) async fn open(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
         let writer = Pool::new(path.to_owned(), 1, Duration::MAX);
         let readers = Pool::new(path.to_owned(), 8, Duration::from_secs(30));
+        let quick_readers = Pool::new(path.to_owned(), 4, Duration::from_secs(30));
         let found = async { writer.lease().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
         let place = path.display().to_string();
         match found.await {
-            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, writer }),
+            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, quick_readers, writer }),
             Ok(found) => Err(StoreError::LaterFormat { place, found }),
             Err(StoreError::Sql(cause)) => Err(StoreError::Open { place, cause }),
             Err(other) => Err(other),
