@@ -2,9 +2,10 @@
 
 mod belonging;
 mod opening;
+mod timeouts;
 mod upkeep;
 
-use std::{cmp::Reverse, fs::File, io::Write, sync::Arc};
+use std::{cmp::Reverse, error::Error, fs::File, io::Write, sync::Arc};
 
 use futures::TryStreamExt;
 use guichet_core::conversation::ConversationKey;
@@ -66,7 +67,14 @@ impl Blobs {
     }
 
     pub(crate) async fn put(&self, key: &Key, bytes: Vec<u8>) -> StoreResult<()> {
-        self.store.put(key, bytes.into()).await.map(drop).map_err(failed)
+        if bytes.len() <= PART {
+            return self.store.put(key, bytes.into()).await.map(drop).map_err(failed);
+        }
+        let mut blob = BufWriter::with_capacity(self.store.clone(), key.clone(), PART).with_max_concurrency(1);
+        for part in bytes.chunks(PART) {
+            blob.write_all(part).await.map_err(failed)?;
+        }
+        blob.shutdown().await.map_err(failed)
     }
 
     /// No more than `bytes`, however the file grows meanwhile.
@@ -109,6 +117,12 @@ fn hashed(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..32].to_owned()
 }
 
-fn failed(error: impl ToString) -> StoreError {
-    StoreError::Blob(error.to_string())
+/// The HTTP client's own words say little, so the first cause is added to them.
+fn failed(error: impl Error) -> StoreError {
+    let first_cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+    let text = error.to_string();
+    match first_cause.map(ToString::to_string) {
+        Some(cause) if !text.contains(&cause) => StoreError::Blob(format!("{text}: {cause}")),
+        _ => StoreError::Blob(text),
+    }
 }

@@ -11,7 +11,7 @@ use object_store::{
 };
 use url::Url;
 
-use super::Blobs;
+use super::{Blobs, timeouts::IdleTimeoutConnector};
 use crate::{Backing, StoreError, StoreResult};
 
 impl Blobs {
@@ -39,6 +39,7 @@ impl Blobs {
         // A call must get its refusal well before its client gives up.
         let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
         let s3 = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+        let s3 = s3.with_http_connector(IdleTimeoutConnector);
         let is_plain = |url: Url| matches!(url.scheme(), "http" | "https") && !url.authority().contains('@');
         if s3.get_config_value(&AmazonS3ConfigKey::Endpoint).is_some_and(|it| !it.parse().is_ok_and(is_plain)) {
             return Err(failed("write AWS_ENDPOINT as https://HOST or http://HOST:PORT".to_owned()));

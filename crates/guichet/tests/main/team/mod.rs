@@ -6,6 +6,7 @@ mod mistakes;
 mod nodes;
 mod postgres;
 mod running;
+mod s3;
 mod storage;
 
 use guichet_testkit::{Postgres, S3};
