@@ -80,11 +80,13 @@ pub struct Limits {
     /// For each agent. 0 is no limit.
     pub calls_per_minute: u32,
     pub result_chars: NonZeroU32,
+    /// How much the project may store in all, in MiB.
+    pub storage_mb: NonZeroU32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { calls_per_minute: 0, result_chars: positive(24_000) }
+        Self { calls_per_minute: 0, result_chars: positive(24_000), storage_mb: positive(20_480) }
     }
 }
 

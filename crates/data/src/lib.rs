@@ -12,15 +12,20 @@ use std::sync::Arc;
 
 use guichet_core::{
     builtin::ServerBuilder,
+    call::Call,
     tool::{Server, Traits},
 };
-use guichet_store::Store;
+use guichet_store::{Store, quota::Quota};
 
 use crate::exchange::{export::StoreExport, import::StoreImport};
 
 /// What is stored may be written back, so a word in it is not masked for having been typed as a password.
 const READS: Traits = Traits::READS.verbatim();
 const WRITES: Traits = Traits::MOVES.verbatim();
+
+fn quota_of(call: &Call) -> Quota {
+    Quota::of(&call.conversation.project())
+}
 
 pub fn servers(store: Option<Arc<Store>>) -> [Server; 2] {
     let mut data = ServerBuilder::new("data", store.clone());

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     READS, WRITES,
     listing::Deleted,
+    quota_of,
     values::{LARGEST_DATA, Name, optional_name},
 };
 
@@ -57,7 +58,7 @@ impl Builtin<Store> for SearchIndex {
         // A snippet could show a piece of a secret, which nothing would know to mask.
         let [title, text] = [self.title, self.text].map(|text| call.secrets.redactions.apply(&text).replace('\0', " "));
         let document = documents::Document { name: self.id.to_string(), scope, uri, title, text };
-        store.documents.put(call.project_name(), &document).await?;
+        store.documents.put(call.project_name(), &document, quota_of(call)).await?;
         Ok(Done::new("Indexed."))
     }
 }

@@ -1,5 +1,7 @@
 //! The `store_*` tools: collections of JSON, by key.
 
+use std::time::Duration;
+
 use futures::stream;
 use guichet_core::{
     binding::Binding,
@@ -12,7 +14,7 @@ use guichet_core::{
 };
 use guichet_store::{
     Store,
-    records::{BATCH, Collection, NewRecord, Repeats, Row, Sort},
+    records::{BulkOptions, Collection, NewRecord, Repeats, Row, Sort},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,6 +23,7 @@ use serde_json::Value;
 use crate::{
     READS, WRITES,
     listing::{Cleared, Count, Deleted, Names, Page, Paging},
+    quota_of,
     values::{Name, from_json, time, to_json},
 };
 
@@ -96,7 +99,7 @@ impl Builtin<Store> for StorePut {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        self.within.open(store, call).put(&self.entry.record()?).await?;
+        self.within.open(store, call).put(&self.entry.record()?, quota_of(call)).await?;
         Ok(Stored { stored: 1 })
     }
 }
@@ -116,9 +119,9 @@ impl Builtin<Store> for StorePutMany {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        let batches = self.records.chunks(BATCH).map(|batch| batch.iter().map(Entry::record).collect());
-        let batches = stream::iter(Vec::from_iter(batches));
-        self.within.open(store, call).put_all::<ToolError>(batches, Repeats::KeepTheLast).await?;
+        let records = stream::iter([self.records.iter().map(Entry::record).collect()]);
+        let options = BulkOptions { repeats: Repeats::KeepTheLast, quota: quota_of(call), timeout: Duration::MAX };
+        self.within.open(store, call).put_all::<ToolError>(records, options).await?;
         Ok(Stored { stored: self.records.len() })
     }
 }

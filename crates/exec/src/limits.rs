@@ -40,7 +40,11 @@ impl Limits {
             Limit::Time => format!("It timed out: it was stopped at the time limit of {seconds} s."),
             Limit::Processes => format!("It met the limit of {} processes and threads.", self.processes),
             Limit::Memory => format!("It met the memory limit of {} MiB, /tmp included.", self.memory_bytes >> 20),
-            Limit::Disk => format!("It met the workspace's disk quota of {} MiB.", self.disk_bytes >> 20),
+            Limit::Disk => format!(
+                "It met the workspace's disk quota of {} MiB, or used up the room that the project's storage_mb and the \
+                 disk leave.",
+                self.disk_bytes >> 20
+            ),
             Limit::Files => {
                 format!("It met the workspace's limit of {MOST_ENTRIES} files and folders, {DEEPEST} names deep.")
             }

@@ -113,7 +113,7 @@ impl Gate {
     }
 
     async fn keep(&self, conversation: &Conversation, stored: Stored) -> Option<String> {
-        let kept = keep(&self.store, &conversation.key, &stored).await;
+        let kept = keep(&self.store, conversation, &stored).await;
         kept.inspect_err(|error| tracing::error!("A result could not be stored: {error}")).ok()
     }
 }

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 use guichet_core::{
     builtin::{Builtin, ServerBuilder},
     call::Call,
-    conversation::ConversationKey,
+    conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
     output::{Excerpt, Extent, Media},
     text::cut,
@@ -32,11 +32,11 @@ pub(crate) fn server(store: Option<Arc<Store>>) -> Server {
 }
 
 /// Returns the id under which only `owner` can read it.
-pub(crate) async fn keep(store: &Store, owner: &ConversationKey, stored: &Stored) -> StoreResult<String> {
+pub(crate) async fn keep(store: &Store, owner: &Conversation, stored: &Stored) -> StoreResult<String> {
     let id = format!("res_{}", random::name::<16>());
-    store.blobs.put_result(owner, &id, serde_json::json!(stored).to_string().into_bytes()).await?;
+    store.put_result(owner, &id, serde_json::json!(stored).to_string().into_bytes()).await?;
     if let Stored::Media(media) = stored {
-        store.blobs.list_as_media(owner, &id, media.kind()).await?;
+        store.blobs.list_as_media(&owner.key, &id, media.kind()).await?;
     }
     Ok(id)
 }

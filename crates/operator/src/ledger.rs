@@ -57,6 +57,7 @@ impl Ledger {
         };
         let id = self.store.audit.append(intent.clone()).await;
         let (id, began) = (id.context("Nothing was done, because the audit log cannot be written")?, Instant::now());
+        self.store.make_room_for_operator();
         let outcome = deed.await.map_err(Into::into);
         let end = Entry {
             kind: Kind::Outcome,

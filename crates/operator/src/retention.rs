@@ -40,7 +40,7 @@ pub async fn prune(home: &Home, ledger: &Ledger) -> anyhow::Result<Pruned> {
     let (store, mut pruned) = (&ledger.store, Pruned::default());
     store.check_blobs().await?;
     if let Some(time) = ago(results_days) {
-        pruned.results = store.blobs.prune_results(time).await?;
+        pruned.results = store.prune_results(time).await?;
     }
     if let Some(time) = ago(workspaces_days) {
         pruned.workspaces = store.workspaces.prune(time).await?;

@@ -9,6 +9,7 @@ use crate::{
     StoreResult,
     database::{Database, sql},
     full_text,
+    quota::{Growth, Quota, ROW_BYTES},
 };
 
 pub struct Documents {
@@ -29,7 +30,7 @@ impl Documents {
         Self { database }
     }
 
-    pub async fn put(&self, project: &ProjectName, document: &Document) -> StoreResult<()> {
+    pub async fn put(&self, project: &ProjectName, document: &Document, quota: Quota) -> StoreResult<()> {
         let Document { name, scope, uri, title, text } = document;
         let words = [terms(title), terms(text)];
         let upsert = |condition: &str| {
@@ -40,7 +41,10 @@ impl Documents {
             ));
             query.bind(project.as_str()).bind(name).bind(scope).bind(uri).bind(title).bind(text).bind_all(&words)
         };
-        self.database.put("octet_length(documents.title_terms) + octet_length(documents.terms)", upsert).await
+        let texts = [name, scope, title, text].into_iter().chain(uri).chain(&words);
+        let growth =
+            Growth { project: project.as_str(), quota, bytes: ROW_BYTES + texts.map(String::len).sum::<usize>() };
+        self.database.put(growth, "octet_length(documents.title_terms) + octet_length(documents.terms)", upsert).await
     }
 
     pub async fn get(&self, project: &ProjectName, name: &str) -> StoreResult<Option<Document>> {

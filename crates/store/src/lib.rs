@@ -3,12 +3,15 @@
 pub mod audit;
 pub mod blobs;
 mod database;
+mod disk;
 pub mod documents;
 mod envelope;
 mod full_text;
+mod maintenance;
 pub mod master_key;
 pub mod nodes;
 pub mod queues;
+pub mod quota;
 pub mod random;
 pub mod records;
 pub mod requests;
@@ -27,12 +30,13 @@ use std::{
     sync::Arc,
 };
 
-use guichet_core::error::{Blame, ToolError};
+use guichet_core::error::{Blame, Refusal, ToolError};
 
 use crate::{
     audit::AuditLog,
     blobs::Blobs,
     database::Database,
+    disk::Disk,
     documents::Documents,
     master_key::{KeyError, MasterKey},
     nodes::Nodes,
@@ -60,6 +64,10 @@ pub enum StoreError {
     /// It repeats the error of a commit for each row that was in it.
     #[error("{0}")]
     AuditCommit(String),
+    #[error("the disk is full")]
+    DiskFull,
+    #[error("the project's storage quota of {megabytes} MiB is used up")]
+    OverQuota { megabytes: u32 },
     #[error("the blob store failed: {0}")]
     Blob(String),
     #[error("the secret {0} cannot be unsealed. Set it again, or remove it")]
@@ -95,6 +103,14 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error {
             rusqlite::Error::InvalidParameterCount(bound, expected) => Self::wrong_count(expected, bound),
+            rusqlite::Error::SqliteFailure(failure, _)
+                if matches!(
+                    failure.extended_code.get(),
+                    rusqlite::ffi::SQLITE_FULL | rusqlite::ffi::SQLITE_IOERR_SHMSIZE
+                ) =>
+            {
+                Self::DiskFull
+            }
             error => Self::Sql(error.to_string()),
         }
     }
@@ -108,6 +124,13 @@ impl From<tokio::task::JoinError> for StoreError {
 
 impl From<StoreError> for ToolError {
     fn from(error: StoreError) -> Self {
+        if let StoreError::OverQuota { megabytes } = error {
+            let message = format!(
+                "That would pass the project's storage quota of {megabytes} MiB, so nothing was saved. Delete records, \
+                 queue items, documents or files that are no longer needed, or ask the user to raise storage_mb."
+            );
+            return Self::refused(Refusal::OverQuota, message);
+        }
         tracing::error!("A call failed because {error}.");
         let blame = if matches!(error, StoreError::Unsealable(_)) { Blame::Setup } else { Blame::Store };
         Self::failed(format!("The call failed because {error}. Tell the user.")).blaming(blame)
@@ -139,6 +162,7 @@ const MIGRATIONS: [&str; 2] =
 
 /// The file by which a folder is known to hold a store.
 pub const DATABASE_FILE: &str = "guichet.db";
+const AUDIT_FILE: &str = "mcp-audit.db";
 
 /// Everything that one installation has stored. Several processes may have it open at once.
 pub struct Store {
@@ -157,6 +181,7 @@ pub struct Store {
     pub nodes: Arc<Nodes>,
     pub requests: Requests,
     database: Database,
+    disk: Disk,
 }
 
 const AUDIT_MIGRATIONS: [&str; 1] = [include_str!("../migrations/sqlite/audit-1.sql")];
@@ -174,18 +199,19 @@ impl Store {
             }
             None => (
                 Database::open(&home.join(DATABASE_FILE), &MIGRATIONS).await?,
-                Database::open(&home.join("mcp-audit.db"), &AUDIT_MIGRATIONS).await?,
+                Database::open(&home.join(AUDIT_FILE), &AUDIT_MIGRATIONS).await?,
             ),
         };
         let key = MasterKey::load(&database, home, backing.master_key.as_deref()).await?;
         let nodes = Nodes::new(database.clone());
         Ok(Self {
             audit: AuditLog::open(log, &key, database.clone()).await?,
-            workspaces: Workspaces::new(home, blobs.clone(), nodes.clone()),
+            workspaces: Workspaces::new(home, blobs.clone(), nodes.clone(), database.clone()),
             requests: Requests::new(database.clone(), &key, nodes.number),
+            records: Records::new(database.clone(), nodes.number),
             nodes,
             blobs,
-            records: Records::new(database.clone()),
+            disk: Disk::of(home),
             queues: Queues::new(database.clone()),
             documents: Documents::new(database.clone()),
             rosters: Rosters::new(database.clone()),

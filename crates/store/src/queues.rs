@@ -10,11 +10,15 @@ use crate::{
     StoreResult,
     database::{Cell, Database, FromRow, Row, sql},
     now,
+    quota::{Growth, Quota, ROW_BYTES},
     records::BATCH,
 };
 
 /// A lease runs out without a sign, and another process may add an item.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+
+/// An item's id and size, as `Database::in_batches` takes them.
+const SIZES: &str = "SELECT id, CAST(octet_length(data) AS BIGINT) FROM items";
 
 pub struct Queues {
     database: Database,
@@ -64,6 +68,12 @@ pub struct Claim<'a> {
     pub id: i64,
     /// The item's `attempts` when it was taken, which tells two leases of one holder apart.
     pub attempt: Option<i64>,
+}
+
+impl NewItem {
+    fn bytes(&self) -> usize {
+        self.data.len() + self.group_key.iter().chain(&self.dedupe_key).map(String::len).sum::<usize>()
+    }
 }
 
 impl State {
@@ -171,17 +181,20 @@ impl Queues {
     /// A lease that runs out counts as a failed attempt.
     async fn end_old_leases(&self) -> StoreResult<()> {
         let any = sql("SELECT EXISTS (SELECT 1 FROM items WHERE lease_until <= $1)").bind(now()).quick();
-        // Long searches and exports may have all the readers.
-        if !any.one::<bool>(&mut self.database.writer().await?).await? {
+        if !any.one::<bool>(&self.database).await? {
             return Ok(());
         }
-        let query = sql(format!(
-            "UPDATE items SET state = CASE WHEN attempts > max_retries THEN 'dead' ELSE 'ready' END, \
-             lease_until = NULL, last_error = 'The lease ran out.' \
-             WHERE id IN (SELECT id FROM items WHERE lease_until <= $1 {})",
-            self.unless_held()
-        ));
-        self.database.write(query.bind(now())).await.map(drop)
+        let moment = now();
+        let end = |ids: String| {
+            let query = sql(format!(
+                "UPDATE items SET state = CASE WHEN attempts > max_retries THEN 'dead' ELSE 'ready' END, \
+                 lease_until = NULL, last_error = 'The lease ran out.' \
+                 WHERE id IN (SELECT id FROM items WHERE id IN ({ids}) AND lease_until + 0 <= $1 {})",
+                self.unless_held()
+            ));
+            self.database.write(query.kept_if(false).bind(moment))
+        };
+        self.database.in_batches(sql(format!("{SIZES} WHERE lease_until <= $1")).bind(moment), end).await.map(drop)
     }
 
     /// Passes over the rows that another node is changing.
@@ -192,7 +205,7 @@ impl Queues {
 
 impl<'a> Queue<'a> {
     /// Adds all or none, and returns the ids of those whose dedupe key was new.
-    pub async fn add(self, items: &[NewItem]) -> StoreResult<Vec<i64>> {
+    pub async fn add(self, items: &[NewItem], quota: Quota) -> StoreResult<Vec<i64>> {
         let (database, moment) = (&self.queues.database, now());
         let cells = |NewItem { data, priority, max_retries, group_key, dedupe_key }: &NewItem| {
             let numbers = [(*priority).into(), (*max_retries).into(), moment].map(Cell::from);
@@ -200,6 +213,8 @@ impl<'a> Queue<'a> {
             texts.into_iter().chain(numbers).chain([group_key, dedupe_key].map(Cell::from))
         };
         let (mut transaction, mut ids) = (database.begin(&["items", self.project, self.name]).await?, Vec::new());
+        let bytes = items.iter().map(|item| ROW_BYTES + self.name.len() + item.bytes()).sum();
+        database.check_growth((&mut transaction).into(), Growth { project: self.project, quota, bytes }).await?;
         for batch in items.chunks(BATCH) {
             let insert = database.insertion(
                 "INSERT INTO items (project, queue, state, data, priority, max_retries, enqueued_at, group_key, dedupe_key)",
@@ -270,16 +285,27 @@ impl<'a> Queue<'a> {
 
     /// Makes all its dead letters ready, and returns how many there were.
     pub async fn retry_all(self) -> StoreResult<u64> {
-        let text = "UPDATE items SET state = 'ready', attempts = 0, holder = NULL WHERE brief(project) = brief($1) AND brief(queue) = brief($2) AND state = 'dead'";
-        let changed = self.queues.database.write(sql(text).bind(self.project).bind(self.name)).await?;
+        let retry = "UPDATE items SET state = 'ready', attempts = 0, holder = NULL";
+        let changed = self.change_all(retry, "AND state = 'dead'").await?;
         self.queues.readied.send_replace(());
         Ok(changed)
     }
 
-    /// Also forgets its dedupe keys.
+    /// Also forgets its dedupe keys. It deletes a batch at a time, so one that is interrupted leaves the rest.
     pub async fn clear(self) -> StoreResult<i64> {
         let count = self.counts().await?.iter().sum();
-        let query = sql("DELETE FROM items WHERE brief(project) = brief($1) AND brief(queue) = brief($2)");
-        self.queues.database.write(query.bind(self.project).bind(self.name)).await.map(|_| count)
+        self.change_all("DELETE FROM items", "").await.map(|_| count)
+    }
+
+    /// Applies `change` to the items that meet `condition`, a batch at a time.
+    async fn change_all(self, change: &str, condition: &str) -> StoreResult<u64> {
+        let database = &self.queues.database;
+        let select = sql(format!("{SIZES} WHERE brief(project) = brief($1) AND brief(queue) = brief($2) {condition}"));
+        let change = |ids: String| {
+            // Joining the name to nothing keeps SQLite to the ids, and away from the queue's indexes.
+            let text = format!("{change} WHERE id IN ({ids}) AND project || '' = $1 {condition}");
+            database.write(sql(text).kept_if(false).bind(self.project))
+        };
+        database.in_batches(select.bind(self.project).bind(self.name), change).await
     }
 }

@@ -21,7 +21,7 @@ use guichet_core::{
 };
 use guichet_store::{
     Store,
-    records::{Row, Sort},
+    records::Row,
     workspace::{IfExists, Workspace, unsaved},
 };
 use schemars::JsonSchema;
@@ -35,6 +35,9 @@ use super::{
     table::MOST_COLUMNS,
 };
 use crate::store::{InCollection, Record};
+
+/// A cell that waits has its column's number and JSON's escapes, so it is longer than in the file.
+const MAX_SPOOL_RATIO: u64 = 6;
 
 /// Writes a collection to a CSV, JSON or JSON Lines file in the workspace, oldest first.
 #[derive(Deserialize, JsonSchema)]
@@ -64,7 +67,7 @@ impl Builtin<Store> for StoreExport {
         let (format, delimiter) = (self.file.format(&path)?, self.file.delimiter(&path)?.unwrap_or(b','));
         let (sender, rows) = mpsc::channel(32);
         let read = async {
-            let (sender, mut rows) = (sender, self.within.open(store, call).list(Sort::Created, false, 0, i64::MAX));
+            let (sender, mut rows) = (sender, self.within.open(store, call).export());
             loop {
                 let row = rows.try_next().await;
                 let is_last = !matches!(row, Ok(Some(_)));
@@ -109,15 +112,16 @@ impl<W: Write> Write for Bounded<W> {
 impl Export {
     fn write(mut self, workspace: &Workspace) -> ToolResult<Exported> {
         let (staged, spool) = (workspace.stage()?, workspace.stage()?);
-        let mut file = BufWriter::new(Bounded { file: staged.as_file(), room: workspace.room(Some(&self.path))? });
+        let room = workspace.room(Some(&self.path))?;
+        let mut file = BufWriter::new(Bounded { file: staged.as_file(), room: room.bytes });
         let written = match self.format {
-            Format::Csv => self.write_table(&mut file, spool.as_file()),
+            Format::Csv => self.write_table(&mut file, spool.as_file(), room.bytes),
             Format::Json => self.write_values(&mut file, ["[\n", ",\n", "\n]\n"]),
             Format::Jsonl => self.write_values(&mut file, ["", "\n", "\n"]),
         };
         written.and_then(|()| file.flush()).map_err(|error| match error.downcast::<ToolError>() {
             Ok(error) => error,
-            Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => workspace.over_quota(),
+            Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => workspace.exceeded(&room),
             Err(error) => unsaved(error),
         })?;
         drop(file);
@@ -148,8 +152,9 @@ impl Export {
     }
 
     /// The header must name every field, so the rows wait in `spool` until all have been seen.
-    fn write_table(&mut self, file: &mut impl Write, mut spool: &std::fs::File) -> io::Result<()> {
-        let (mut places, mut waiting) = (HashMap::new(), BufWriter::new(spool));
+    fn write_table(&mut self, file: &mut impl Write, mut spool: &std::fs::File, room: u64) -> io::Result<()> {
+        let mut places = HashMap::new();
+        let mut waiting = BufWriter::new(Bounded { file: spool, room: room.saturating_mul(MAX_SPOOL_RATIO) });
         let mut header = vec![KEY_COLUMN.to_owned()];
         while let Some(Record { key, data, .. }) = self.next()? {
             let fields =

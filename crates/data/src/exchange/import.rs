@@ -7,14 +7,14 @@ use guichet_core::{
     binding::Binding,
     builtin::{Builtin, given},
     call::Call,
-    error::{ToolError, ToolResult},
+    error::{Blame, ToolError, ToolResult},
     output::Reply,
     path::WorkspacePath,
     tool::Traits,
 };
 use guichet_store::{
     Store,
-    records::{BATCH, NewRecord, Repeats, Written},
+    records::{BATCH, BulkOptions, NewRecord, Repeats, Written},
     workspace::Workspace,
 };
 use schemars::JsonSchema;
@@ -24,6 +24,7 @@ use tokio::sync::mpsc;
 
 use super::{File, Format, TRAITS, cells::KEY_COLUMN, json, table};
 use crate::{
+    quota_of,
     store::{Entry, InCollection},
     values::LARGEST_DATA,
 };
@@ -66,27 +67,44 @@ impl Builtin<Store> for StoreImport {
     type Reply = Imported;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Imported> {
-        let (workspace, (sender, mut batches)) = (store.workspaces.of(&call.conversation), mpsc::channel(1));
+        let workspace = store.workspaces.of(&call.conversation);
+        let (sender, mut batches) = mpsc::channel(1);
         // The stream must not end unless the whole file was read, or a part would be committed.
         let batches = stream::poll_fn(move |context| batches.poll_recv(context)).chain(stream::iter([Message::Cut]));
         let batches = batches.scan((), |(), message| {
             std::future::ready(match message {
                 Message::Batch(batch) => Some(Ok(batch)),
                 Message::Whole => None,
-                Message::Cut => Some(Err(ToolError::failed("The file was not read to its end."))),
+                Message::Cut => Some(Err(unfinished())),
             })
         });
-        let read = workspace.with(move |workspace| self.source.read(workspace, &sender));
-        let imported = match tokio::join!(read, self.within.open(store, call).put_all(batches, Repeats::Refuse)) {
-            (Ok(imported), Ok(Written::All)) => Ok(imported),
-            (_, Ok(Written::Repeated(key))) => Err(ToolError::failed(
-                "Two records have this key. Give another key_field, or \"#\" to number the rows.",
-            )
-            .with_detail(key)),
-            (Err(error), _) if error != abandoned() => Err(error),
-            (_, Err(error)) | (Err(error), _) => Err(error),
+        let source = self.source;
+        let reader =
+            tokio::spawn(async move { workspace.with(move |workspace| source.read(workspace, &sender)).await });
+        let timeout = call.conversation.project().settings.server("data").call_timeout();
+        let options = BulkOptions { repeats: Repeats::Refuse, quota: quota_of(call), timeout };
+        let error = match self.within.open(store, call).put_all(batches, options).await {
+            Ok(Written::All) => return reader.await.map_err(|_| unfinished())?,
+            Ok(Written::Repeated(key)) => {
+                ToolError::failed("Two records have this key. Give another key_field, or \"#\" to number the rows.")
+                    .with_detail(key)
+            }
+            Ok(Written::TimedOut) => ToolError::failed(format!(
+                "The import was stopped after {} s. Import the file in parts, or ask the user to raise \
+                 call_timeout_seconds for the server data.",
+                timeout.as_secs()
+            )),
+            Err(error) if error == unfinished() => reader.await.ok().and_then(Result::err).unwrap_or(error),
+            // A database that fails during a commit may have made it.
+            Err(error) if error.blame == Blame::Store => {
+                return Err(ToolError {
+                    message: format!("{} Either all was imported or nothing was.", error.message),
+                    ..error
+                });
+            }
+            Err(error) => error,
         };
-        imported.map_err(|error| ToolError { message: format!("Nothing was imported. {}", error.message), ..error })
+        Err(ToolError { message: format!("Nothing was imported. {}", error.message), ..error })
     }
 }
 
@@ -94,6 +112,10 @@ enum Message {
     Batch(Vec<NewRecord>),
     Whole,
     Cut,
+}
+
+fn unfinished() -> ToolError {
+    ToolError::failed("The file was not read to its end.")
 }
 
 fn abandoned() -> ToolError {

@@ -15,11 +15,13 @@ use serde_json::Value;
 
 use super::InQueue;
 use crate::{
-    WRITES,
+    WRITES, quota_of,
     values::{optional_name, to_json},
 };
 
 const USUAL_RETRIES: u16 = 3;
+/// They are added in one transaction, for which other writers wait.
+const MAX_ITEMS: usize = 25_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Addition {
@@ -71,7 +73,7 @@ impl Builtin<Store> for QueueEnqueue {
     type Reply = Enqueued;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Enqueued> {
-        let id = self.within.open(store, call).add(&[self.addition.item()?]).await?.pop();
+        let id = self.within.open(store, call).add(&[self.addition.item()?], quota_of(call)).await?.pop();
         Ok(Enqueued { id, duplicate: id.is_none() })
     }
 }
@@ -99,8 +101,11 @@ impl Builtin<Store> for QueueEnqueueMany {
     type Reply = Added;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Added> {
+        if self.items.len() > MAX_ITEMS {
+            return Err(ToolError::invalid(format!("One call adds at most {MAX_ITEMS} items. Add them in parts.")));
+        }
         let items = self.items.iter().map(Addition::item).collect::<ToolResult<Vec<_>>>()?;
-        let added = self.within.open(store, call).add(&items).await?.len();
+        let added = self.within.open(store, call).add(&items, quota_of(call)).await?.len();
         Ok(Added { added, duplicates: items.len() - added })
     }
 }

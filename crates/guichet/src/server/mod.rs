@@ -167,6 +167,8 @@ async fn open_store(home: &Home, node: &str) -> anyhow::Result<Arc<Store>> {
     let store = home.store().await?;
     home.keep_to(&store).await?;
     store.nodes.join(node.to_owned()).await.context("This node cannot join the others")?;
+    store.keep_reserve();
+    store.keep_tidy();
     Ok(store)
 }
 

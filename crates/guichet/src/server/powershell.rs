@@ -65,6 +65,7 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
         store = home.store() => store?,
         _ = signals.next() => return Ok(()),
     };
+    store.keep_reserve();
     let runner = home.runner(store.workspaces.clone(), &[folder]);
     runner.warm_powershell(&project).await.map_err(|error| anyhow!(error.detail.unwrap_or(error.message)))?;
     let [_, tool] = guichet_exec::servers(Some(runner.clone()));

@@ -1,13 +1,15 @@
 -- The changes of format 2 in ../sqlite/.
 
 CREATE TABLE layers (
-    name       words PRIMARY KEY,
+    name       words NOT NULL,
     project    words NOT NULL,
     collection words NOT NULL,
     state      words NOT NULL,
     node       BIGINT NOT NULL,
     batches    BIGINT NOT NULL
 );
+
+CREATE UNIQUE INDEX layers_by_name ON layers (brief(name));
 
 CREATE TABLE blob_sizes (name words PRIMARY KEY, project words NOT NULL, bytes BIGINT NOT NULL);
 

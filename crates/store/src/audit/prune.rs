@@ -1,5 +1,7 @@
 //! Removes the log's oldest rows, and leaves a sealed mark from which the rest verifies.
 
+use std::time::{Duration, Instant};
+
 use futures::TryStreamExt;
 use jiff::Timestamp;
 
@@ -11,6 +13,8 @@ use crate::{
 
 /// Calls wait while these are removed.
 const AT_ONCE: i64 = 2000;
+/// A batch of large rows is cut short after this long.
+const MAX_BATCH_TIME: Duration = Duration::from_millis(100);
 
 impl AuditLog {
     /// Returns how many rows went. It stops before a row that does not verify, which is evidence.
@@ -21,7 +25,9 @@ impl AuditLog {
             let first = self.tail((&mut transaction).into()).await?;
             let oldest = sql("SELECT * FROM entries ORDER BY id LIMIT $1").bind(AT_ONCE);
             let (mut rows, mut last) = (oldest.stream::<Row>(&mut transaction), first.clone());
-            while let Ok(Some(Row { id, entry, previous, hash })) = rows.try_next().await
+            let began = Instant::now();
+            while (last == first || began.elapsed() < MAX_BATCH_TIME)
+                && let Ok(Some(Row { id, entry, previous, hash })) = rows.try_next().await
                 && entry.time < before
                 && (id, &previous, &hash) == (last.id + 1, &last.hash, &self.chain.hash(&previous, &entry))
             {
@@ -35,6 +41,7 @@ impl AuditLog {
             mark.bind(self.chain.of_the_tail().seal(&last)).run(&mut transaction).await?;
             removed += sql("DELETE FROM entries WHERE id <= $1").bind(last.id).run(&mut transaction).await?;
             transaction.commit().await?;
+            self.database.let_others_write().await;
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use guichet_core::names::AgentName;
 use tokio::{
     sync::{mpsc, oneshot, watch},
     time::{Instant, sleep_until, timeout, timeout_at},
@@ -14,6 +15,7 @@ use super::{
 use crate::{
     StoreError, StoreResult,
     database::{self, Cell, Database, Statement, sql},
+    disk::Priority,
 };
 
 const LARGEST_GROUP: usize = 32;
@@ -129,7 +131,7 @@ impl Task {
                 }
             }
             if !entries.is_empty() {
-                let first = patiently(self.database.is_shared(), self.commit(&entries)).await;
+                let first = patiently(self.database.is_shared(), self.commit_with_reserve(&entries)).await;
                 failures.send_replace(first.is_err().then(Instant::now));
                 if let Err(error) = &first {
                     tracing::error!("The audit log cannot be written: {error}");
@@ -148,13 +150,32 @@ impl Task {
         drop(stoppers);
     }
 
+    /// On a full disk, what the operator does or approves is still recorded once agents have used their share.
+    async fn commit_with_reserve(&mut self, entries: &[Entry]) -> StoreResult<i64> {
+        let mut attempt = 0;
+        loop {
+            let first = self.commit(entries).await;
+            if !matches!(first, Err(StoreError::DiskFull)) {
+                return first;
+            }
+            let operator = AgentName::operator();
+            let is_the_operators =
+                |entry: &Entry| entry.agent.as_deref() == Some(operator.as_str()) || entry.decision == "allowed_once";
+            let priority = if entries.iter().any(is_the_operators) { Priority::Operator } else { Priority::Agent };
+            if !self.database.make_room(priority, attempt).await {
+                return first;
+            }
+            attempt += 1;
+        }
+    }
+
     /// Returns the id of the first row.
     async fn commit(&mut self, entries: &[Entry]) -> StoreResult<i64> {
         // Mostly an SQLite log ends where this task left it, and one statement does it all.
         if let Some(mark) = self.mark.take().filter(|_| !self.database.is_shared()) {
             let (query, head, sealed) = self.insertion(&self.latest, Some(&mark), entries);
             self.quiet_commits = if entries.len() <= 2 { self.quiet_commits.saturating_add(1) } else { 0 };
-            if self.database.write(query.quick_if(self.quiet_commits >= 8)).await.is_ok() {
+            if self.database.write_once(query.quick_if(self.quiet_commits >= 8)).await.is_ok() {
                 self.mark = Some(sealed);
                 return Ok(std::mem::replace(&mut self.latest, head).id + 1);
             }

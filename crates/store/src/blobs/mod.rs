@@ -2,6 +2,7 @@
 
 mod belonging;
 mod opening;
+mod results;
 mod timeouts;
 mod upkeep;
 
@@ -34,8 +35,8 @@ pub struct StoredMedia {
 }
 
 impl Blobs {
-    pub async fn put_result(&self, owner: &ConversationKey, id: &str, bytes: Vec<u8>) -> StoreResult<()> {
-        self.put(&within(&folder("results", owner), id), bytes).await
+    pub(crate) fn is_in_the_home(&self) -> bool {
+        self.url.is_empty()
     }
 
     pub async fn result(&self, owner: &ConversationKey, id: &str) -> StoreResult<Option<Vec<u8>>> {

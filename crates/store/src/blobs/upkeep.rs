@@ -1,4 +1,4 @@
-//! Goes through the blobs of every conversation, to copy them or to remove the old ones.
+//! Goes through the blobs of every conversation, to list or to copy them.
 
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use jiff::Timestamp;
@@ -33,20 +33,5 @@ impl Blobs {
             blob.put(chunk).await.map_err(failed)?;
         }
         blob.shutdown().await.map_err(failed).map(|()| true)
-    }
-
-    /// Removes the results and the media that were stored before `time`, and says how many results there were.
-    pub async fn prune_results(&self, time: Timestamp) -> StoreResult<u64> {
-        let mut removed = 0;
-        for kind in RESULTS {
-            let mut all = self.below(&kind.into());
-            while let Some((key, written)) = all.try_next().await? {
-                if written < time {
-                    self.delete(&key).await?;
-                    removed += u64::from(kind == "results");
-                }
-            }
-        }
-        Ok(removed)
     }
 }

@@ -1,18 +1,26 @@
 //! One set of statements for SQLite and PostgreSQL.
 
 mod availability;
+mod batches;
 mod placeholders;
 mod postgres;
 mod row;
+mod space;
 mod sqlite;
 mod statement;
 
 use std::sync::Arc;
 
+use futures::{
+    FutureExt, StreamExt,
+    channel::mpsc,
+    stream::{self, BoxStream},
+};
 use sqlx::{AssertSqlSafe, pool::PoolConnection};
 
 pub(crate) use self::{
     availability::Availability,
+    batches::{BATCH_ROWS, id_list, split},
     postgres::{CONNECT_TIMEOUT, Postgres},
     row::{Cell, FromRow, Row},
     statement::{Link, Statement, sql},
@@ -21,7 +29,11 @@ use self::{
     sqlite::{Lease, Pool},
     statement::LARGEST_QUICK,
 };
-use crate::StoreResult;
+use crate::{
+    StoreResult,
+    disk::{Disk, Priority},
+    quota::Growth,
+};
 
 #[derive(Clone)]
 pub(crate) enum Database {
@@ -31,6 +43,7 @@ pub(crate) enum Database {
         quick_readers: Arc<Pool>,
         /// SQLite has one writer at a time, and those who wait for it there wait by sleeping.
         writer: Arc<Pool>,
+        disk: Disk,
     },
     Postgres(Postgres),
 }
@@ -73,17 +86,32 @@ impl Database {
         })
     }
 
-    /// Returns how many rows the statement changed.
+    /// Returns how many rows the statement changed. It is for writes that add little or nothing, such as a stop or a
+    /// deletion, so on a full disk it draws on the reserve. An agent gets no further than its call's audit row does.
     pub(crate) async fn write(&self, statement: Statement) -> StoreResult<u64> {
+        let priority = if statement.is_small() { Priority::Operator } else { Priority::Agent };
+        self.with_reserve(priority, || self.write_once(statement.clone())).await
+    }
+
+    /// The same, without the reserve.
+    pub(crate) async fn write_once(&self, statement: Statement) -> StoreResult<u64> {
         statement.run(&mut self.writer().await?).await
     }
 
     /// Writes one row that has words. That is quick unless it replaces a row with many, which must all leave the index.
     /// `upsert` is given the condition of its update, and `old_bytes` says how to measure the old words.
-    pub(crate) async fn put(&self, old_bytes: &str, upsert: impl Fn(&str) -> Statement) -> StoreResult<()> {
-        if self.is_shared() || self.write(upsert(&format!("WHERE {old_bytes} <= {LARGEST_QUICK}")).quick()).await? == 0
+    pub(crate) async fn put(
+        &self,
+        growth: Growth<'_>,
+        old_bytes: &str,
+        upsert: impl Fn(&str) -> Statement,
+    ) -> StoreResult<()> {
+        let mut writer = self.writer().await?;
+        self.check_growth((&mut writer).into(), growth).await?;
+        if self.is_shared()
+            || upsert(&format!("WHERE {old_bytes} <= {LARGEST_QUICK}")).quick().run(&mut writer).await? == 0
         {
-            self.write(upsert("")).await?;
+            upsert("").run(&mut writer).await?;
         }
         Ok(())
     }
@@ -154,7 +182,7 @@ impl Database {
     }
 
     pub(crate) async fn meta(&self, name: &str) -> StoreResult<Option<String>> {
-        sql("SELECT value FROM meta WHERE name = $1").bind(name).optional(self).await
+        sql("SELECT value FROM meta WHERE name = $1").bind(name).quick().optional(self).await
     }
 
     pub(crate) async fn set_meta(&self, name: &str, value: &str) -> StoreResult<()> {
@@ -167,6 +195,13 @@ impl Transaction {
     async fn of_sqlite(pool: &Arc<Pool>, begin: &'static str) -> StoreResult<Self> {
         let lease = pool.lease().await?;
         lease.clone().run(sql(begin).quick()).await.map(|_| Self::Sqlite(lease))
+    }
+
+    /// Runs a last statement, and ends without a commit when its rows are dropped.
+    pub(crate) fn into_stream<T: FromRow>(mut self, statement: Statement) -> BoxStream<'static, StoreResult<T>> {
+        let (sender, rows) = mpsc::channel(0);
+        let read = async move { statement.stream(&mut self).map(Ok).forward(sender).await };
+        stream::select(read.boxed().into_stream().filter_map(|_| std::future::ready(None)), rows).boxed()
     }
 
     pub(crate) async fn commit(self) -> StoreResult<()> {

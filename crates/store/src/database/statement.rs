@@ -15,6 +15,7 @@ use crate::{StoreError, StoreResult};
 /// A statement with more bytes of values is not quick, whatever it does.
 pub(super) const LARGEST_QUICK: usize = 32 << 10;
 
+#[derive(Clone)]
 #[must_use]
 pub(crate) struct Statement {
     pub(super) text: Cow<'static, str>,
@@ -90,7 +91,11 @@ impl Statement {
     }
 
     pub(super) fn is_quick(&self) -> bool {
-        self.touches_little && self.cells.iter().map(Cell::bytes).sum::<usize>() <= LARGEST_QUICK
+        self.touches_little && self.is_small()
+    }
+
+    pub(super) fn is_small(&self) -> bool {
+        self.cells.iter().map(Cell::bytes).sum::<usize>() <= LARGEST_QUICK
     }
 
     /// Returns how many rows it changed.

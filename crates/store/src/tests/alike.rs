@@ -9,7 +9,7 @@ use guichet_core::{
 };
 use serde_json::{Value, json};
 
-use super::{Rig, tamper};
+use super::{AMPLE, Rig, bulk, tamper};
 use crate::{
     Store, StoreError,
     audit::{Entry, Filter},
@@ -27,7 +27,7 @@ fn noise(seed: &str, bytes: usize) -> String {
         .to_owned()
 }
 
-fn record(key: &str, data: &Value) -> NewRecord {
+pub(super) fn record(key: &str, data: &Value) -> NewRecord {
     NewRecord::new(key.to_owned(), data.to_string(), data)
 }
 
@@ -67,11 +67,11 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
             [noise("a", 2048), noise("a", 2047) + "!", "\u{1}".repeat(2048), "\\".repeat(700), odd.replace('\0', "")]
         {
             let (collection, queue) = (store.records.collection(&project, &name), store.queues.queue(&project, &name));
-            collection.put(&record(&name, &json!(odd))).await.unwrap();
+            collection.put(&record(&name, &json!(odd)), AMPLE).await.unwrap();
             let (key, data, ..) = collection.get(&name).await.unwrap().unwrap();
             assert_eq!((&key, data, collection.count().await.unwrap()), (&name, json!(odd).to_string(), 1));
 
-            assert_eq!(queue.add(&[item(1, Some(&name)), item(2, Some(&name))]).await.unwrap().len(), 1);
+            assert_eq!(queue.add(&[item(1, Some(&name)), item(2, Some(&name))], AMPLE).await.unwrap().len(), 1);
             let holder = holder(&project, "c");
             let id = queue.take(&holder, Duration::from_secs(60)).await.unwrap().unwrap().id;
             assert_eq!(
@@ -83,7 +83,7 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
 
             let document =
                 Document { name: name.clone(), scope: name.clone(), uri: None, title: odd.into(), text: odd.into() };
-            store.documents.put(&project, &document).await.unwrap();
+            store.documents.put(&project, &document, AMPLE).await.unwrap();
             assert_eq!(store.documents.get(&project, &name).await.unwrap().unwrap().text, odd);
             store.rosters.put(&project, &name, "{}").await.unwrap();
         }
@@ -120,12 +120,12 @@ async fn records_sort_by_their_bytes_and_by_any_field() {
         let store = rig.open().await;
         let collection = store.records.collection(&project, "c");
         for (key, value) in names.iter().zip(values.clone()).collect::<Vec<_>>().into_iter().rev() {
-            collection.put(&record(key, &json!({"a": {"0": value}, "other": "\0"}))).await.unwrap();
+            collection.put(&record(key, &json!({"a": {"0": value}, "other": "\0"})), AMPLE).await.unwrap();
         }
         assert_eq!(keys(&store, &project, Sort::Key, false).await, names);
         assert_eq!(keys(&store, &project, Sort::Created, true).await, names);
         for (key, data) in [("0", json!({"a": [1]})), ("1", json!({"a": {"0": null}})), ("2", json!(5))] {
-            collection.put(&record(key, &data)).await.unwrap();
+            collection.put(&record(key, &data), AMPLE).await.unwrap();
         }
         assert_eq!(keys(&store, &project, Sort::Field("a.0"), false).await, [&names[..], &["0", "1", "2"]].concat());
         let reversed = Vec::from_iter(names.into_iter().rev().chain(["2", "1", "0"]));
@@ -146,7 +146,7 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
         let (store, mut answers) = (rig.open().await, Vec::new());
         let collection = store.records.collection(&project, "c");
         let batch = Vec::from_iter((0..60).map(|at| record(&at.to_string(), &json!(text(&format!("r{at}"), 4)))));
-        collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), Repeats::Refuse).await.unwrap();
+        collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), bulk(Repeats::Refuse)).await.unwrap();
         for at in 0..120 {
             let typed = text(&format!("q{at}"), 1 + at % 4);
             let typed = if at % 3 == 0 { format!("\"{typed}\"") } else { typed };
@@ -164,7 +164,7 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
         ];
         for (name, title, text) in texts {
             let document = Document { name: name.into(), scope: String::new(), uri: None, title: title.into(), text };
-            store.documents.put(&project, &document).await.unwrap();
+            store.documents.put(&project, &document, AMPLE).await.unwrap();
         }
         for (typed, names) in [
             ("\"green tea\"", &["title", "text"][..]),
@@ -192,10 +192,10 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
         };
         let collection = store.records.collection(&project, "c");
         assert!(
-            matches!(collection.put_all(batches(), Repeats::Refuse).await, Ok(Written::Repeated(key)) if key == "a")
+            matches!(collection.put_all(batches(), bulk(Repeats::Refuse)).await, Ok(Written::Repeated(key)) if key == "a")
         );
         assert_eq!(collection.count().await.unwrap(), 0);
-        assert!(matches!(collection.put_all(batches(), Repeats::KeepTheLast).await, Ok(Written::All)));
+        assert!(matches!(collection.put_all(batches(), bulk(Repeats::KeepTheLast)).await, Ok(Written::All)));
         assert_eq!(collection.clear().await.unwrap(), 3);
     }
 }
@@ -259,7 +259,7 @@ async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
         let document =
             Document { name: "k".into(), scope: String::new(), uri: None, title: String::new(), text: text.into() };
         let row = record("k", &json!(text));
-        for mut put in [records.put(&row).boxed(), store.documents.put(&project, &document).boxed()] {
+        for mut put in [records.put(&row, AMPLE).boxed(), store.documents.put(&project, &document, AMPLE).boxed()] {
             let at_once = futures::poll!(&mut put);
             assert_eq!(at_once.is_ready(), is_at_once, "{text:.9}");
             if at_once.is_pending() {

@@ -1,6 +1,8 @@
 //! What must hold on SQLite and on PostgreSQL alike.
 
 mod alike;
+mod layers;
+mod quota;
 mod sharing;
 
 use guichet_testkit::Postgres;
@@ -9,7 +11,15 @@ use tempfile::TempDir;
 use crate::{
     Backing, Store,
     database::{Database, sql},
+    quota::Quota,
+    records::{BulkOptions, Repeats},
 };
+
+const AMPLE: Quota = Quota { megabytes: 1024 };
+
+fn bulk(repeats: Repeats) -> BulkOptions {
+    BulkOptions { repeats, quota: AMPLE, timeout: std::time::Duration::MAX }
+}
 
 /// An installation, which can be opened many times.
 pub(crate) struct Rig {

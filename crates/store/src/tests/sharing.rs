@@ -3,7 +3,7 @@ use std::time::Duration;
 use futures::future::{join_all, try_join_all};
 
 use super::{
-    Rig,
+    AMPLE, Rig,
     alike::{holder, item},
     tamper,
 };
@@ -17,7 +17,7 @@ async fn an_item_has_one_holder_among_all_the_takers() {
     for rig in Rig::both().await {
         let (stores, project) = ([rig.open().await, rig.open().await], "p".parse().unwrap());
         let items = Vec::from_iter((0..200).map(|at| item(at, Some(&at.to_string()))));
-        let added = join_all(stores.iter().map(|store| store.queues.queue(&project, "q").add(&items))).await;
+        let added = join_all(stores.iter().map(|store| store.queues.queue(&project, "q").add(&items, AMPLE))).await;
         let mut added = Vec::from_iter(added.into_iter().flat_map(Result::unwrap));
         let drain = async |taker: usize| {
             let (queue, mut taken) = (stores[taker % 2].queues.queue(&project, "q"), Vec::new());

@@ -3,6 +3,7 @@
 mod census;
 mod lending;
 mod receiving;
+mod room;
 mod saving;
 mod upkeep;
 
@@ -20,6 +21,7 @@ use cap_std::{
 use guichet_core::{
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
+    names::ProjectName,
     output::Saved,
     path::{Area, WorkspacePath},
 };
@@ -29,11 +31,15 @@ use tempfile::{NamedTempFile, TempPath};
 pub use self::{
     census::Usage,
     lending::{Loan, Returned},
+    room::Room,
 };
 use crate::{
     blobs::{self, Blobs},
+    database::Database,
+    disk::{Disk, Priority},
     folder_name,
     nodes::Nodes,
+    quota::Quota,
 };
 
 /// Files and folders together.
@@ -46,6 +52,8 @@ pub struct Workspaces {
     staging: PathBuf,
     blobs: Blobs,
     nodes: Arc<Nodes>,
+    database: Database,
+    disk: Disk,
 }
 
 /// Its methods block, so they are called through [`Workspace::with`].
@@ -54,10 +62,14 @@ pub struct Workspace {
     root: PathBuf,
     staging: PathBuf,
     quota: u64,
+    project: ProjectName,
+    project_quota: Quota,
     /// Its folder in the blob store.
     stored: Key,
     blobs: Blobs,
     nodes: Arc<Nodes>,
+    database: Database,
+    disk: Disk,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,8 +87,15 @@ pub enum IfExists {
 }
 
 impl Workspaces {
-    pub(crate) fn new(home: &Path, blobs: Blobs, nodes: Arc<Nodes>) -> Self {
-        Self { root: home.join("workspaces"), staging: home.join("run/staging"), blobs, nodes }
+    pub(crate) fn new(home: &Path, blobs: Blobs, nodes: Arc<Nodes>, database: Database) -> Self {
+        Self {
+            root: home.join("workspaces"),
+            staging: home.join("run/staging"),
+            blobs,
+            nodes,
+            database,
+            disk: Disk::of(home),
+        }
     }
 
     pub fn of(&self, conversation: &Conversation) -> Workspace {
@@ -88,6 +107,10 @@ impl Workspaces {
             stored: blobs::folder(blobs::WORKSPACES, key),
             nodes: self.nodes.clone(),
             blobs: self.blobs.clone(),
+            database: self.database.clone(),
+            disk: self.disk.clone(),
+            project: key.project.clone(),
+            project_quota: Quota::of(&conversation.project()),
             staging: self.staging.clone(),
             quota: u64::from(conversation.project().settings.server("workspace").quota_mb.get()) << 20,
         }
@@ -161,18 +184,6 @@ impl Workspace {
         link().map_err(|error| failure(path, &error))
     }
 
-    /// How many more bytes may be stored, if they are to replace what is at `path`.
-    pub fn room(&self, replacing: Option<&WorkspacePath>) -> ToolResult<u64> {
-        let entries = self.list(None)?;
-        let others = entries.iter().filter(|entry| Some(&entry.path) != replacing);
-        if others.clone().count() >= MOST_ENTRIES {
-            let message =
-                format!("The workspace holds {MOST_ENTRIES} files and folders, which is its limit. Delete some.");
-            return Err(ToolError::refused(Refusal::OverQuota, message));
-        }
-        Ok(self.quota.saturating_sub(others.filter_map(|entry| entry.bytes).sum()))
-    }
-
     pub fn quota(&self) -> u64 {
         self.quota
     }
@@ -203,8 +214,9 @@ impl Workspace {
         };
         let path = path.ok_or_else(|| ToolError::invalid("Give a file's name, such as work/notes.txt."))?;
         let bytes = staged.metadata().map_err(unsaved)?.len();
-        if bytes > self.room(Some(&path))? {
-            return Err(self.over_quota());
+        let room = self.room_with_staged(Some(&path), bytes)?;
+        if bytes > room.bytes {
+            return Err(self.exceeded(&room));
         }
         place(&staged, &area, &path).map_err(|error| failure(&path, &error))?;
         self.save()?;
@@ -226,6 +238,7 @@ impl Workspace {
             _ => area.remove_file(relative(path)),
         };
         deleted.map_err(|error| failure(path, &error))?;
+        self.disk.release_if_full(Priority::Agent);
         self.save().map(drop)
     }
 
@@ -286,5 +299,8 @@ fn failure(path: &WorkspacePath, error: &io::Error) -> ToolError {
 }
 
 pub fn unsaved(error: io::Error) -> ToolError {
+    if error.kind() == ErrorKind::StorageFull {
+        return crate::StoreError::DiskFull.into();
+    }
     ToolError::failed(format!("The workspace cannot be written: {}.", error.kind()))
 }

@@ -26,17 +26,18 @@ impl Workspace {
             return Err(ToolError::refused(Refusal::NotGranted, "Files are put in uploads/ only."));
         }
         let replaced = path.clone();
-        let (mut room, staged) =
+        let (room, staged) =
             self.with(move |workspace| Ok((workspace.room(Some(&replaced))?, workspace.stage()?))).await?;
-        if announced > room {
-            return Err(self.over_quota());
+        if announced > room.bytes {
+            return Err(self.exceeded(&room));
         }
+        let mut left = room.bytes;
         let (file, staged) = staged.into_parts();
         let mut file = tokio::fs::File::from_std(file);
         let broken = || ToolError::invalid("The file did not arrive whole. Nothing was saved.");
         while let Some(chunk) = timeout(LONGEST_SILENCE, chunks.next()).await.map_err(|_| broken())? {
             let chunk = chunk.map_err(|_| broken())?;
-            room = room.checked_sub(chunk.as_ref().len() as u64).ok_or_else(|| self.over_quota())?;
+            left = left.checked_sub(chunk.as_ref().len() as u64).ok_or_else(|| self.exceeded(&room))?;
             file.write_all(chunk.as_ref()).await.map_err(unsaved)?;
         }
         file.flush().await.map_err(unsaved)?;

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Workspace, failure, place, relative, unsaved};
-use crate::{blobs::within, random};
+use crate::{blobs::within, disk::Priority, quota::FILE_BYTES, random};
 
 const FORMAT: u32 = 1;
 pub(super) const INDEX: &str = "index.json";
@@ -59,6 +59,12 @@ impl Stamp {
 impl Index {
     pub(super) fn blobs(&self) -> impl Iterator<Item = &str> {
         self.files.values().map(|kept| kept.blob.as_str())
+    }
+
+    /// What it counts for in its project's quota.
+    fn bytes(&self) -> u64 {
+        let entries = (self.files.len() + self.folders.len()) as u64;
+        self.files.values().map(|kept| kept.stamp.bytes).sum::<u64>() + entries * FILE_BYTES
     }
 
     pub(super) fn read(json: &[u8]) -> ToolResult<Self> {
@@ -110,6 +116,7 @@ impl Workspace {
             for (_, kept) in old.files.iter().filter(is_gone) {
                 let _ = runtime.block_on(self.blobs.delete(&within(&self.stored, &kept.blob)));
             }
+            runtime.block_on(self.database.set_blob_size(self.project.as_str(), &self.stored, new.bytes()))?;
         }
         changed.sort();
         Ok(changed)
@@ -119,6 +126,8 @@ impl Workspace {
         if self.has_seen(self.stored_index()?.as_deref()) {
             return Ok(());
         }
+        // Even a workspace that is only read has its folders made.
+        self.disk.release_if_full(Priority::Agent);
         let _turn = self.take_turn("save")?;
         let _everywhere = Handle::current().block_on(self.nodes.lock(&[self.stored.as_ref()]))?;
         self.follow_the_stored()

@@ -64,6 +64,7 @@ impl Workspaces {
             let _turn = self.nodes.lock(&[folder.as_ref()]).await?;
             let blobs: Vec<_> = self.blobs.below(&folder).try_collect().await?;
             if !blobs.is_empty() && blobs.iter().all(|(_, written)| *written < time) {
+                self.database.forget_blob_size(&folder).await?;
                 self.blobs.delete(&within(&folder, INDEX)).await?;
                 for (key, _) in blobs {
                     self.blobs.delete(&key).await?;

@@ -2,9 +2,12 @@
 
 mod durability;
 mod faults;
+mod full_disk;
+mod long_writes;
 mod mistakes;
 mod nodes;
 mod postgres;
+mod quota;
 mod running;
 mod s3;
 mod storage;

@@ -17,8 +17,10 @@ use rusqlite::{
 
 use crate::database::{Cell, Row, Statement, placeholders};
 
-/// How long another process's write is waited for.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// Another process's write is waited for this many times. SQLite's own handler would look too seldom to find the gaps
+/// between the batches of a long write.
+const BUSY_RETRIES: i32 = 5000;
+const BUSY_INTERVAL: Duration = Duration::from_millis(1);
 /// Each checkpoint waits for the disk.
 const PAGES_BETWEEN_CHECKPOINTS: i32 = 4000;
 /// Rows are handed over in parts of about this many bytes.
@@ -27,6 +29,7 @@ const PART: usize = 256 << 10;
 pub(super) struct Connection {
     pub(super) raw: rusqlite::Connection,
     is_log_long: Arc<AtomicBool>,
+    may_wait: Arc<AtomicBool>,
 }
 
 pub(super) struct Done {
@@ -38,10 +41,22 @@ pub(super) struct Done {
 impl Connection {
     pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
         let mut raw = rusqlite::Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
-        raw.busy_timeout(PATIENCE)?;
+        let may_wait = Arc::new(AtomicBool::new(true));
+        let is_waiting = may_wait.clone();
+        raw.busy_handler(Some(move |retries| {
+            let will_retry = is_waiting.load(Relaxed) && retries < BUSY_RETRIES;
+            if will_retry {
+                std::thread::sleep(BUSY_INTERVAL);
+            }
+            will_retry
+        }))?;
+        // Only a file that is still empty can be given the means to shrink.
+        if raw.query_one("PRAGMA page_count", [], |row| row.get::<_, i64>(0))? == 0 {
+            raw.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+        }
         raw.set_prepared_statement_cache_capacity(100);
-        // NORMAL survives a killed process, though not a power cut. An import swells the log, which would otherwise
-        // keep its size.
+        // NORMAL leaves it to `Pool::sync` to bring a commit to the disk. A restore swells the log, which would
+        // otherwise keep its size.
         raw.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216",
         )?;
@@ -52,7 +67,7 @@ impl Connection {
             noted.store(pages >= PAGES_BETWEEN_CHECKPOINTS, Relaxed);
             Ok(())
         }))?;
-        Ok(Self { raw, is_log_long })
+        Ok(Self { raw, is_log_long, may_wait })
     }
 
     /// Runs `statement` unless it would wait for a checkpoint or for another process.
@@ -60,9 +75,9 @@ impl Connection {
         if self.is_log_long.load(Relaxed) {
             return Ok(None);
         }
-        self.raw.busy_timeout(Duration::ZERO)?;
+        self.may_wait.store(false, Relaxed);
         let done = self.step(statement, None);
-        self.raw.busy_timeout(PATIENCE)?;
+        self.may_wait.store(true, Relaxed);
         match done {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(None),
             done => done.map(Some),

@@ -9,20 +9,43 @@ use std::{path::Path, time::Duration};
 use self::connection::Connection;
 pub(crate) use self::pool::{Lease, Pool};
 use super::Database;
-use crate::{StoreError, StoreResult};
+use crate::{
+    StoreError, StoreResult,
+    disk::{Disk, Priority},
+};
+
+const MAX_OPEN_RETRIES: u32 = 6;
 
 impl Database {
+    /// The format of the file at `path`, if it can be read. Nothing is migrated.
+    pub(crate) fn format_of(path: &Path) -> Option<i64> {
+        let file = rusqlite::Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE).ok()?;
+        file.query_one("PRAGMA user_version", [], |row| row.get(0)).ok()
+    }
+
     /// A file's format is the number of `migrations` that it has been through.
     pub(crate) async fn open(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
         let writer = Pool::new(path.to_owned(), 1, Duration::MAX);
         let readers = Pool::new(path.to_owned(), 8, Duration::from_secs(30));
         let quick_readers = Pool::new(path.to_owned(), 4, Duration::from_secs(30));
-        let found = async { writer.lease().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
+        let disk = Disk::of(path.parent().unwrap_or(path));
+        let open = || async { writer.lease().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
+        let mut found = open().await;
+        // The files beside the database have to be made, unless another process has it open.
+        let mut attempt = 0;
+        while matches!(found, Err(StoreError::DiskFull))
+            && attempt < MAX_OPEN_RETRIES
+            && disk.release(Priority::Operator, attempt)
+        {
+            found = open().await;
+            attempt += 1;
+        }
         let place = path.display().to_string();
-        match found.await {
-            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, quick_readers, writer }),
+        match found {
+            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, quick_readers, writer, disk }),
             Ok(found) => Err(StoreError::LaterFormat { place, found }),
             Err(StoreError::Sql(cause)) => Err(StoreError::Open { place, cause }),
+            Err(full @ StoreError::DiskFull) => Err(StoreError::Open { place, cause: full.to_string() }),
             Err(other) => Err(other),
         }
     }

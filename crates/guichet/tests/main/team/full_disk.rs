@@ -1,0 +1,135 @@
+//! On a full disk agents can still read, and the operator can still stop, revoke and delete.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Write},
+    path::PathBuf,
+    process::Stdio,
+};
+
+use guichet_testkit::eventually;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Client, FOR_A_PROGRAM, Place, Running, Server, has};
+
+/// A home of 64 MiB, in a mount namespace that the server and the commands enter.
+struct SmallDisk {
+    _namespace: Running,
+    filler: PathBuf,
+}
+
+impl SmallDisk {
+    async fn serve() -> (Self, Server) {
+        let mut place = Place::new(&format!("{FOR_A_PROGRAM}[agents.writer.grants]\ndata = {{}}"), &[]);
+        fs::create_dir_all(&place.home).unwrap();
+        let mount = "mount -t tmpfs -o size=64m,mode=700 none \"$GUICHET_HOME\" && echo mounted && exec cat";
+        let mut unshare = place.program("unshare");
+        unshare.args(["-Urm", "sh", "-c", mount]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut namespace = Running(unshare.spawn().unwrap());
+        assert_eq!(BufReader::new(namespace.0.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "mounted");
+        let id = namespace.0.id();
+        let enter = format!("nsenter --target={id} --user --mount --preserve-credentials --wd");
+        place.launcher.splice(..0, enter.split(' ').map(str::to_owned));
+        let filler = format!("/proc/{id}/root{}/filler", place.home.display()).into();
+        let server = place.serve().await;
+        server.client().value("store_put", record("kept", 0)).await;
+        (Self { _namespace: namespace, filler }, server)
+    }
+
+    /// As another program would.
+    fn fill(&self) {
+        let mut filler = File::options().create(true).append(true).open(&self.filler).unwrap();
+        while filler.write_all(&[0; 4096]).is_ok() {}
+    }
+}
+
+fn record(key: &str, kilobytes: usize) -> Value {
+    json!({"collection": "c", "key": key, "data": " ".repeat(kilobytes << 10)})
+}
+
+async fn can_read(client: &Client) {
+    let found = client.value("store_get", json!({"collection": "c", "key": "kept"})).await;
+    assert_eq!(found["record"]["key"], "kept");
+}
+
+const OPERATORS_REMEDIES: [&[&str]; 3] =
+    [&["agent", "stop", "writer"], &["agent", "revoke", "writer"], &["call", "store_clear", r#"{"collection": "c"}"#]];
+
+#[tokio::test]
+async fn an_agent_that_stores_without_end_is_refused_and_stops_nobody_else() {
+    let (_disk, server) = SmallDisk::serve().await;
+    let writer = server.client_of("writer").await;
+    for kilobytes in [3000, 100, 3] {
+        let mut stored = 0;
+        while writer.call("store_put", record(&format!("{kilobytes}-{stored}"), kilobytes)).await["isError"] == false {
+            stored += 1;
+        }
+    }
+    let client = server.client();
+    can_read(&client).await;
+    has(writer.error("store_put", record("more", 3000)).await, "the disk is full");
+    let file = json!({"path": "work/a", "content": " ".repeat(5 << 20)});
+    has(client.error("write_file", file.clone()).await, "the disk is full");
+
+    for words in OPERATORS_REMEDIES {
+        server.succeeds(words).await;
+    }
+    client.value("store_put", record("more", 3000)).await;
+    let write = async || (client.call("write_file", file.clone()).await["isError"] == false).then_some(());
+    eventually("the database to give its room back", write).await;
+}
+
+#[tokio::test]
+async fn reads_and_the_operators_remedies_work_while_something_else_keeps_the_disk_full() {
+    let (disk, server) = SmallDisk::serve().await;
+    let writer = server.client_of("writer").await;
+    let client = server.client();
+    for key in 0..8 {
+        client.value("store_put", record(&key.to_string(), 500)).await;
+    }
+    server.set_secret("KEY", "hunter22", &[]).await;
+    for _ in 0..100 {
+        disk.fill();
+        can_read(&client).await;
+    }
+    disk.fill();
+    client.with("guichet-conversation", "new").plain("list_files").await;
+    for words in OPERATORS_REMEDIES.into_iter().chain([&["secret", "remove", "KEY"][..]]) {
+        disk.fill();
+        server.succeeds(words).await;
+    }
+    assert_eq!(writer.rpc("tools/list", json!({})).await.status, 401);
+    assert_eq!(client.value("store_count", json!({"collection": "c"})).await["count"], 0);
+    has(server.succeeds(&["audit", "verify"]).await, "intact");
+}
+
+#[tokio::test]
+async fn agents_cannot_use_up_the_operators_part_of_the_reserve() {
+    let (disk, server) = SmallDisk::serve().await;
+    let client = server.client();
+    let long_call = json!({"collection": "c".repeat(2000), "key": "k".repeat(2000)});
+    disk.fill();
+    while client.call("store_get", long_call.clone()).await["isError"] == false {}
+    has(client.error("store_get", long_call).await, "the audit log cannot be written: the disk is full");
+    assert_eq!(client.send("GET", "/healthz", "").await.status, 503);
+    for words in OPERATORS_REMEDIES {
+        disk.fill();
+        server.succeeds(words).await;
+    }
+
+    fs::remove_file(&disk.filler).unwrap();
+    client.value("store_put", record("after", 1)).await;
+    assert_eq!(client.send("GET", "/healthz", "").await.status, 200);
+}
+
+#[tokio::test]
+async fn an_agent_is_stopped_on_a_full_disk_with_no_server_running() {
+    let (disk, mut server) = SmallDisk::serve().await;
+    server.process.stop(Signal::TERM);
+    for words in &OPERATORS_REMEDIES[..2] {
+        disk.fill();
+        server.succeeds(words).await;
+    }
+    has(server.succeeds(&["agent", "list"]).await, "writer (stopped)");
+}

@@ -1,0 +1,123 @@
+//! An import is all or nothing and keeps to its time, and no long write keeps the other writers waiting.
+
+use std::fs;
+
+use guichet_testkit::eventually;
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Client, FOR_A_PROGRAM, Place, Server, has};
+
+const ROWS: usize = 40_000;
+
+/// Returns the arguments that import the file into the collection `c`.
+async fn upload(client: &Client, rows: usize) -> Value {
+    let lines = (0..rows).map(|row| format!("k{row},Product {row},A green tea from the hills\n"));
+    let file = format!("id,name,text\n{}", String::from_iter(lines));
+    assert!(client.send("PUT", "/files/uploads/rows.csv", file).await.status < 300);
+    json!({"collection": "c", "path": "uploads/rows.csv"})
+}
+
+async fn count(client: &Client, tool: &str, arguments: Value) -> usize {
+    client.value(tool, arguments).await["count"].as_u64().unwrap() as usize
+}
+
+async fn records(client: &Client) -> usize {
+    count(client, "store_count", json!({"collection": "c"})).await
+}
+
+async fn put_one(client: &Client, collection: &str) {
+    client.value("store_put", json!({"collection": collection, "key": "bystander", "data": 1})).await;
+}
+
+async fn until_rows_are_being_written(server: &Server) {
+    let log = server.home.join("guichet.db-wal");
+    eventually("the first rows", async || (fs::metadata(&log).unwrap().len() > 1 << 20).then_some(())).await;
+}
+
+#[tokio::test]
+async fn other_writes_end_while_an_import_still_runs() {
+    let server = Place::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
+    let client = server.client();
+    let arguments = upload(&client, ROWS).await;
+    let bystanders = async {
+        until_rows_are_being_written(&server).await;
+        put_one(&client, "c").await;
+        // A command writes from a process of its own.
+        server.succeeds(&["agent", "stop", "other"]).await;
+        assert_eq!(records(&client).await, 1);
+    };
+    tokio::join!(client.value("store_import", arguments), bystanders);
+    assert_eq!(records(&client).await, ROWS + 1);
+}
+
+#[tokio::test]
+async fn an_import_that_passes_its_time_out_leaves_nothing() {
+    let server = Place::new(&format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 2"), &[]).serve().await;
+    let client = server.client();
+    let error = client.error("store_import", upload(&client, 10 * ROWS).await).await;
+    has(error, "Nothing was imported. The import was stopped after 2 s.");
+    assert_eq!(records(&client).await, 0);
+
+    client.value("store_import", upload(&client, 10).await).await;
+    assert_eq!(records(&client).await, 10);
+}
+
+#[tokio::test]
+async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
+    let mut server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let arguments = upload(&client, ROWS).await;
+    let kill = async {
+        until_rows_are_being_written(&server).await;
+        server.process.stop(Signal::KILL);
+    };
+    assert_eq!(tokio::join!(client.attempt("store_import", arguments.clone()), kill).0, None);
+    let server = server.place.serve().await;
+    let client = server.client();
+    assert_eq!(client.value("store_collections", json!({})).await["names"], json!([]));
+
+    client.value("store_import", arguments).await;
+    let server = server.restarted(Signal::KILL).await;
+    let client = server.client();
+    assert_eq!(records(&client).await, ROWS);
+    assert_eq!(client.value("store_search", json!({"collection": "c", "query": "green"})).await["total"], ROWS);
+}
+
+/// Another write ends while some of the `total` entries are gone, and some are still there.
+async fn write_during_clear(client: &Client, tool: &str, counter: &str, arguments: Value, total: usize) {
+    let left = async || count(client, counter, arguments.clone()).await;
+    let bystander = async {
+        eventually("the first deletions", async || (left().await < total).then_some(())).await;
+        put_one(client, "other").await;
+        assert!(left().await > 0);
+    };
+    let (cleared, ()) = tokio::join!(client.value(tool, arguments.clone()), bystander);
+    assert_eq!(cleared["cleared"], total);
+    assert_eq!(left().await, 0);
+}
+
+#[tokio::test]
+async fn another_write_ends_while_a_collection_is_being_cleared() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    client.value("store_import", upload(&client, ROWS).await).await;
+    write_during_clear(&client, "store_clear", "store_count", json!({"collection": "c"}), ROWS).await;
+}
+
+#[tokio::test]
+async fn another_write_ends_while_a_queue_is_being_cleared() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    for _ in 0..4 {
+        client.value("queue_enqueue_many", json!({"queue": "q", "items": vec![json!({"data": 1}); 25_000]})).await;
+    }
+    write_during_clear(&client, "queue_clear", "queue_count", json!({"queue": "q"}), 100_000).await;
+}
+
+#[tokio::test]
+async fn more_items_than_one_short_transaction_takes_are_refused() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let arguments = json!({"queue": "q", "items": vec![json!({"data": 1}); 25_001]});
+    has(server.client().error("queue_enqueue_many", arguments).await, "at most 25000 items. Add them in parts.");
+}

@@ -1,0 +1,88 @@
+//! Changes many rows a batch at a time, since SQLite's other writers wait for each transaction.
+
+use std::time::Duration;
+
+use super::{Database, Statement};
+use crate::StoreResult;
+
+pub(crate) const BATCH_ROWS: usize = 500;
+const BATCH_BYTES: usize = 512 << 10;
+/// How many ids are read, and held in memory, at once.
+const IDS_PER_ROUND: usize = 50_000;
+/// Another process looks for its turn every millisecond.
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// Cuts `rows` into batches. A row that is too large for one has a batch of its own.
+pub(crate) fn split<T>(rows: Vec<T>, bytes_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let mut batches: Vec<Vec<T>> = Vec::new();
+    let mut bytes = 0;
+    for row in rows {
+        bytes += bytes_of(&row);
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH_ROWS && bytes <= BATCH_BYTES => batch.push(row),
+            _ => {
+                bytes = bytes_of(&row);
+                batches.push(vec![row]);
+            }
+        }
+    }
+    batches
+}
+
+/// As `IN (…)` takes them.
+pub(crate) fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
+    Vec::from_iter(ids.into_iter().map(|id| id.to_string())).join(", ")
+}
+
+impl Database {
+    /// `select` gives each row's id and size. `change` is given a list of ids, must leave none of them for `select` to
+    /// find again, and says how many rows it changed. Returns the sum of that.
+    pub(crate) async fn in_batches<Change: Future<Output = StoreResult<u64>>>(
+        &self,
+        mut select: Statement,
+        change: impl Fn(String) -> Change,
+    ) -> StoreResult<u64> {
+        select.text = format!("{} LIMIT {IDS_PER_ROUND}", select.text).into();
+        let mut changed = 0;
+        loop {
+            let mut rows: Vec<(i64, i64)> = select.clone().all(self).await?;
+            let is_last_round = rows.len() < IDS_PER_ROUND;
+            // The index of words is quickest to change in the order of ids.
+            rows.sort_unstable();
+            for batch in split(rows, |(_, bytes)| *bytes as usize) {
+                changed += change(id_list(batch.into_iter().map(|(id, _)| id))).await?;
+                self.let_others_write().await;
+            }
+            if is_last_round {
+                return Ok(changed);
+            }
+        }
+    }
+
+    /// This process's writers take their turns in order, but another process gets one only in a gap.
+    pub(crate) async fn let_others_write(&self) {
+        if !self.is_shared() {
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn batches_keep_every_row_in_order_and_within_their_limits() {
+        for seed in 0..200_u32 {
+            let mut noise = vec![0; seed as usize * 10];
+            blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut noise);
+            let sizes = Vec::from_iter(noise.iter().map(|size| usize::from(*size) << (seed % 14)));
+            let batches = split(sizes.clone(), |size| *size);
+            assert_eq!(batches.concat(), sizes);
+            for batch in batches {
+                assert!((1..=BATCH_ROWS).contains(&batch.len()));
+                assert!(batch.len() == 1 || batch.iter().sum::<usize>() <= BATCH_BYTES);
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Keeps room on the home's disk. What agents store stops short of filling it. In case something else fills it, a file
+//! holds space in reserve, and gives that up a slice at a time.
+
+use std::{
+    fs::File,
+    io::{self, Seek, SeekFrom, Write},
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::{FallocateFlags, fallocate, statvfs},
+    io::Errno,
+};
+
+use crate::{StoreError, StoreResult};
+
+const RESERVE_FILE: &str = "reserve";
+/// On a small disk, the reserve and the headroom are each an eighth of it instead.
+const RESERVE_BYTES: u64 = 32 << 20;
+const HEADROOM_BYTES: u64 = 256 << 20;
+/// Whatever filled the disk may take what is left of a slice, so slices are small.
+const SLICE_BYTES: u64 = 32 << 10;
+/// The reserve does not take back the last of this, which it may just have given to another process.
+const REFILL_MARGIN_BYTES: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Disk {
+    home: PathBuf,
+}
+
+/// Agents may use half of the reserve, and the operator all of it.
+#[derive(Clone, Copy)]
+pub(crate) enum Priority {
+    Agent,
+    Operator,
+}
+
+struct Space {
+    free: u64,
+    headroom: u64,
+    full_reserve: u64,
+}
+
+impl Disk {
+    pub(crate) fn of(home: &Path) -> Self {
+        Self { home: home.to_owned() }
+    }
+
+    /// How many more bytes agents may store. It is negative once the headroom is being used.
+    pub(crate) fn room(&self) -> StoreResult<i64> {
+        let failed = |error: io::Error| StoreError::Open { place: "The home".to_owned(), cause: error.to_string() };
+        let space = self.space().map_err(failed)?;
+        Ok(space.free.cast_signed() - space.headroom.cast_signed())
+    }
+
+    /// Gives up a slice, which doubles with each `attempt` of one write. Returns whether any was left.
+    pub(crate) fn release(&self, priority: Priority, attempt: u32) -> bool {
+        let release = || {
+            let floor = match priority {
+                Priority::Agent => self.space()?.full_reserve / 2,
+                Priority::Operator => 0,
+            };
+            let reserve = File::options().write(true).open(self.home.join(RESERVE_FILE))?;
+            reserve.lock()?;
+            let length = reserve.metadata()?.len();
+            if length <= floor {
+                return Ok(false);
+            }
+            reserve.set_len(length.saturating_sub(SLICE_BYTES << attempt.min(16)).max(floor))?;
+            io::Result::Ok(true)
+        };
+        release().unwrap_or(false)
+    }
+
+    /// Makes room for a few small files, if there is none.
+    pub(crate) fn release_if_full(&self, priority: Priority) {
+        if self.space().is_ok_and(|space| space.free < SLICE_BYTES) {
+            self.release(priority, 1);
+        }
+    }
+
+    /// Brings the reserve to its size, or as near to that as the disk allows.
+    pub(crate) fn refill(&self) -> io::Result<()> {
+        let space = self.space()?;
+        let mut reserve =
+            File::options().write(true).create(true).truncate(false).open(self.home.join(RESERVE_FILE))?;
+        reserve.lock()?;
+        let length = reserve.seek(SeekFrom::End(0))?;
+        let growth = space.full_reserve.saturating_sub(length).min(space.free.saturating_sub(REFILL_MARGIN_BYTES));
+        if growth == 0 {
+            return Ok(());
+        }
+        match fallocate(&reserve, FallocateFlags::empty(), length, growth) {
+            Err(Errno::OPNOTSUPP) => {
+                // Such a file system may compress, so zeros would hold nothing.
+                let mut noise = vec![0; growth as usize];
+                getrandom::fill(&mut noise).map_err(|error| io::Error::other(error.to_string()))?;
+                reserve.write_all(&noise)
+            }
+            allocated => Ok(allocated?),
+        }
+    }
+
+    fn space(&self) -> io::Result<Space> {
+        let found = statvfs(&self.home)?;
+        let total = found.f_blocks.saturating_mul(found.f_frsize);
+        // A file system with no limit of its own reports no blocks at all.
+        let free = if total == 0 { u64::MAX } else { found.f_bavail.saturating_mul(found.f_frsize) };
+        Ok(Space {
+            free: free.min(1 << 60),
+            headroom: HEADROOM_BYTES.min(total / 8),
+            full_reserve: RESERVE_BYTES.min(total / 8),
+        })
+    }
+}

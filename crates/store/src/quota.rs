@@ -1,0 +1,98 @@
+//! Holds each project to its storage quota. Triggers keep the table `usage`, so a check reads one sum.
+
+use guichet_core::project::Project;
+use object_store::path::Path as Key;
+
+use crate::{
+    StoreError, StoreResult,
+    database::{Database, Link, sql},
+};
+
+/// What a row counts for besides its texts, as the triggers have it.
+pub(crate) const ROW_BYTES: usize = 100;
+/// What a file or a folder counts for besides its content.
+pub(crate) const FILE_BYTES: u64 = 4096;
+/// A row is also in its indexes and, for a while, in the write-ahead log.
+const DISK_BYTES_PER_BYTE: i64 = 3;
+
+const USED: &str = "SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM usage WHERE project = $1";
+
+/// How much a project may store. Whatever adds to that takes one.
+#[derive(Clone, Copy)]
+pub struct Quota {
+    pub(crate) megabytes: u32,
+}
+
+/// What a write would add to a project.
+#[derive(Clone, Copy)]
+pub(crate) struct Growth<'a> {
+    pub(crate) project: &'a str,
+    pub(crate) quota: Quota,
+    pub(crate) bytes: usize,
+}
+
+impl Quota {
+    pub fn of(project: &Project) -> Self {
+        Self { megabytes: project.settings.limits.storage_mb.get() }
+    }
+
+    pub(crate) fn exceeded(self) -> StoreError {
+        StoreError::OverQuota { megabytes: self.megabytes }
+    }
+
+    fn bytes(self) -> i64 {
+        i64::from(self.megabytes) << 20
+    }
+}
+
+impl Database {
+    /// `link` is the connection that will write. In SQLite no other can, so two writes never both take the last room.
+    pub(crate) async fn check_growth(&self, link: Link<'_>, growth: Growth<'_>) -> StoreResult<()> {
+        let bytes = growth.bytes as i64;
+        let lacking = match self {
+            Self::Sqlite { disk, .. } => bytes * DISK_BYTES_PER_BYTE - disk.room()?,
+            Self::Postgres(_) => 0,
+        };
+        // The pages that deletions have freed are used before the file grows.
+        let reusable = if lacking > 0 {
+            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        } else {
+            "CAST(0 AS BIGINT)"
+        };
+        let query = sql(format!("SELECT ({USED}), ({reusable})")).bind(growth.project).quick();
+        let (used, reusable): (i64, i64) = query.one(link).await?;
+        if used + bytes > growth.quota.bytes() {
+            return Err(growth.quota.exceeded());
+        }
+        if lacking > reusable {
+            return Err(StoreError::DiskFull);
+        }
+        Ok(())
+    }
+
+    /// It is negative for a project that is over its quota.
+    pub(crate) async fn quota_left(&self, project: &str, quota: Quota) -> StoreResult<i64> {
+        Ok(quota.bytes() - sql(USED).bind(project).quick().one::<i64>(self).await?)
+    }
+
+    pub(crate) async fn set_blob_size(&self, project: &str, key: &Key, bytes: u64) -> StoreResult<()> {
+        let upsert = sql("INSERT INTO blob_sizes VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET bytes = $3");
+        self.write(upsert.bind(key.as_ref()).bind(project).bind(bytes.cast_signed()).quick()).await.map(drop)
+    }
+
+    pub(crate) async fn forget_blob_size(&self, key: &Key) -> StoreResult<()> {
+        self.write(sql("DELETE FROM blob_sizes WHERE name = $1").bind(key.as_ref()).quick()).await.map(drop)
+    }
+
+    /// Adds up the rows that PostgreSQL's closed connections have left in `usage`.
+    pub(crate) async fn compact_usage(&self) -> StoreResult<()> {
+        if self.is_shared() {
+            let compact = "WITH closed AS (\
+                   DELETE FROM usage WHERE backend <> 0 AND backend NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *) \
+                 INSERT INTO usage SELECT project, SUM(bytes), 0 FROM closed GROUP BY project ORDER BY project \
+                 ON CONFLICT (project, backend) DO UPDATE SET bytes = usage.bytes + excluded.bytes";
+            self.write(sql(compact)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Writes and deletes records.
+
+use std::{
+    collections::{HashMap, HashSet},
+    pin::pin,
+    time::Duration,
+};
+
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+
+use super::{BATCH, Collection, NewRecord, layers::Layer, reading::layer_of};
+use crate::{
+    StoreError, StoreResult,
+    database::{Cell, Statement, Transaction, split, sql},
+    now,
+    quota::{Growth, Quota, ROW_BYTES},
+};
+
+pub(super) const ON_CONFLICT: &str = "ON CONFLICT (brief(project), brief(collection), brief(key)) \
+    DO UPDATE SET updated_at = excluded.updated_at, data = excluded.data, terms = excluded.terms";
+
+/// The terms on which several records are written.
+#[derive(Clone, Copy)]
+pub struct BulkOptions {
+    pub repeats: Repeats,
+    pub quota: Quota,
+    /// For all but the commit, so that a write that has timed out is known to have left nothing.
+    pub timeout: Duration,
+}
+
+/// What to do about a key that comes twice in one write.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Repeats {
+    KeepTheLast,
+    Refuse,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Written {
+    All,
+    /// Nothing was written.
+    Repeated(String),
+    /// Nothing was written.
+    TimedOut,
+}
+
+/// A write that lacks only its commit.
+enum Staged<'a> {
+    InTransaction(Transaction),
+    InLayer(Layer<'a>),
+    Repeated(String),
+}
+
+impl<'a> Collection<'a> {
+    pub async fn put(self, record: &NewRecord, quota: Quota) -> StoreResult<()> {
+        let database = self.database();
+        let records = std::slice::from_ref(record);
+        if self.committed_layer(database.into()).await?.is_none() {
+            let upsert = |condition: &str| self.upsert(records, now(), condition);
+            return database.put(self.growth(records, quota), "octet_length(records.terms)", upsert).await;
+        }
+        let mut transaction = self.begin().await?;
+        self.merge_keys(vec![&record.key], &mut transaction).await?;
+        database.check_growth((&mut transaction).into(), self.growth(records, quota)).await?;
+        self.upsert(records, now(), "").run(&mut transaction).await?;
+        transaction.commit().await
+    }
+
+    /// Writes all of the records or none. Other writers wait for one batch at most.
+    pub async fn put_all<E: From<StoreError>>(
+        self,
+        records: impl Stream<Item = Result<Vec<NewRecord>, E>>,
+        options: BulkOptions,
+    ) -> Result<Written, E> {
+        let Ok(staged) = tokio::time::timeout(options.timeout, self.stage(records, options)).await else {
+            return Ok(Written::TimedOut);
+        };
+        match staged? {
+            Staged::InTransaction(transaction) => transaction.commit().await?,
+            Staged::InLayer(layer) => layer.commit().await?,
+            Staged::Repeated(key) => return Ok(Written::Repeated(key)),
+        }
+        Ok(Written::All)
+    }
+
+    async fn stage<E: From<StoreError>>(
+        self,
+        records: impl Stream<Item = Result<Vec<NewRecord>, E>>,
+        options: BulkOptions,
+    ) -> Result<Staged<'a>, E> {
+        let mut batches = pin!(records.map_ok(into_batches::<E>).try_flatten().fuse());
+        let mut batch = batches.try_next().await?.unwrap_or_default();
+        let mut next = batches.try_next().await?;
+        let moment = now();
+        if next.is_none() {
+            let mut transaction = self.begin().await?;
+            if batch.is_empty() {
+                return Ok(Staged::InTransaction(transaction));
+            }
+            self.merge_keys(batch.iter().map(NewRecord::key).collect(), &mut transaction).await?;
+            let repeated = self.write_batch(&batch, moment, options, &mut transaction).await?;
+            return Ok(repeated.map_or(Staged::InTransaction(transaction), Staged::Repeated));
+        }
+        let mut layer = Layer::begin(self).await?;
+        loop {
+            let mut transaction = layer.begin_batch().await?;
+            let hidden = Collection { name: &layer.name, ..self };
+            if let Some(key) = hidden.write_batch(&batch, moment, options, &mut transaction).await? {
+                return Ok(Staged::Repeated(key));
+            }
+            transaction.commit().await?;
+            let Some(following) = next else { break };
+            batch = following;
+            self.database().let_others_write().await;
+            next = batches.try_next().await?;
+        }
+        // The commit would wait for this, with no time-out.
+        self.merge_layer().await?;
+        Ok(Staged::InLayer(layer))
+    }
+
+    /// Returns a key that was repeated, if that is refused.
+    async fn write_batch(
+        self,
+        batch: &[NewRecord],
+        moment: i64,
+        options: BulkOptions,
+        transaction: &mut Transaction,
+    ) -> StoreResult<Option<String>> {
+        self.database().check_growth((&mut *transaction).into(), self.growth(batch, options.quota)).await?;
+        let last: HashMap<_, _> = batch.iter().enumerate().map(|(place, record)| (&record.key, place)).collect();
+        let distinct = batch.iter().enumerate().filter(|(place, record)| last[&record.key] == *place);
+        let rest = match options.repeats {
+            // The moment tells a record of this very write, with no list of keys in memory.
+            Repeats::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key",
+            Repeats::KeepTheLast => "RETURNING key",
+        };
+        let upsert = self.upsert(distinct.map(|(_, record)| record), moment, rest);
+        let keys: Vec<String> = upsert.kept_if(batch.len() == BATCH).all(transaction).await?;
+        let mut keys: HashSet<_> = keys.iter().collect();
+        let repeated = batch.iter().find(|record| options.repeats == Repeats::Refuse && !keys.remove(&record.key));
+        Ok(repeated.map(|record| record.key.clone()))
+    }
+
+    fn upsert<'r>(self, records: impl IntoIterator<Item = &'r NewRecord>, moment: i64, rest: &str) -> Statement {
+        let cells = |NewRecord { key, data, terms }: &NewRecord| -> [Cell; 7] {
+            [self.project.into(), self.name.into(), key.into(), moment.into(), moment.into(), data.into(), terms.into()]
+        };
+        self.database().insertion(
+            "INSERT INTO records (project, collection, key, created_at, updated_at, data, terms)",
+            records.into_iter().map(cells),
+            &format!("{ON_CONFLICT} {rest}"),
+        )
+    }
+
+    fn growth(self, records: &[NewRecord], quota: Quota) -> Growth<'a> {
+        let bytes = records.iter().map(|record| ROW_BYTES + self.name.len() + record.bytes()).sum();
+        Growth { project: self.project, quota, bytes }
+    }
+
+    pub async fn delete(self, key: &str) -> StoreResult<bool> {
+        let query = sql(format!(
+            "DELETE FROM records WHERE brief(project) = brief($1) AND brief(collection) IN (brief($2), brief({})) \
+             AND brief(key) = brief($3)",
+            layer_of("$1", "$2")
+        ));
+        Ok(self.database().write(query.bind(self.project).bind(self.name).bind(key)).await? > 0)
+    }
+
+    /// Deletes a batch at a time, so one that is interrupted leaves the rest.
+    pub async fn clear(self) -> StoreResult<u64> {
+        self.merge_layer().await?;
+        self.delete_rows().await
+    }
+
+    pub(super) async fn delete_rows(self) -> StoreResult<u64> {
+        let select = sql("SELECT id, CAST(octet_length(data) + octet_length(terms) AS BIGINT) FROM records \
+                          WHERE brief(project) = brief($1) AND brief(collection) = brief($2)");
+        let delete = |ids: String| {
+            // SQLite may have given an id to another record meanwhile. Joining a name to nothing keeps it to the ids.
+            let text =
+                format!("DELETE FROM records WHERE id IN ({ids}) AND project || '' = $1 AND collection || '' = $2");
+            self.database().write(sql(text).kept_if(false).bind(self.project).bind(self.name))
+        };
+        self.database().in_batches(select.bind(self.project).bind(self.name), delete).await
+    }
+}
+
+fn into_batches<E>(records: Vec<NewRecord>) -> impl Stream<Item = Result<Vec<NewRecord>, E>> {
+    stream::iter(split(records, NewRecord::bytes)).map(Ok)
+}
