@@ -72,7 +72,7 @@ pub async fn restore(home: &Home, folder: &Path, may_replace: bool, progress: Pr
             format!("A backup opens only with its master key. Give that in {}, or in {}.", Backing::KEY, file.display())
         })?,
     };
-    let source = Store::open(&folder, &Backing::with_key(&key)).await.map_err(|error| match error {
+    let (source, _copy) = Store::open_backup(&folder, &key, &home.path).await.map_err(|error| match error {
         guichet_store::StoreError::Key(master_key::KeyError::Different(..)) => anyhow::anyhow!(
             "That backup was made with another master key. Restore it into a new GUICHET_HOME, with its key in {}.",
             Backing::KEY

@@ -1,10 +1,14 @@
 //! Copies one store into another, of either kind: a backup, its restoring, and a move to PostgreSQL.
 
+use std::{fs::File, io, path::Path};
+
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+use url::Url;
 
 use crate::{
-    Store, StoreError, StoreResult,
+    AUDIT_FILE, Backing, DATABASE_FILE, MIGRATIONS, Store, StoreError, StoreResult,
     audit::WITNESSED_HEAD,
     database::{Cell, Database, Transaction, sql},
     records::BATCH,
@@ -41,6 +45,26 @@ pub struct Census {
 }
 
 impl Store {
+    /// Opening would migrate a backup of an earlier format, and the release that made it could then not restore it. So
+    /// its databases are opened in a copy within `scratch`, which lasts as long as the folder that is returned.
+    pub async fn open_backup(folder: &Path, key: &str, scratch: &Path) -> StoreResult<(Self, Option<TempDir>)> {
+        let backing = Backing::with_key(key);
+        if Database::format_of(&folder.join(DATABASE_FILE)).is_none_or(|format| format >= MIGRATIONS.len() as i64) {
+            return Ok((Self::open(folder, &backing).await?, None));
+        }
+        let failed =
+            |error: io::Error| StoreError::Open { place: "A copy of the backup".to_owned(), cause: error.to_string() };
+        let copy = tempfile::Builder::new().prefix("restoring-").tempdir_in(scratch).map_err(failed)?;
+        let names = [DATABASE_FILE, AUDIT_FILE].into_iter().flat_map(|name| [name.to_owned(), format!("{name}-wal")]);
+        for name in names.filter(|name| folder.join(name).exists()) {
+            // The copy must be writable, whatever the backup is.
+            let mut target = File::create(copy.path().join(&name)).map_err(failed)?;
+            File::open(folder.join(&name)).and_then(|mut source| io::copy(&mut source, &mut target)).map_err(failed)?;
+        }
+        let blob_url = Url::from_directory_path(folder.join("blobs")).ok().map(String::from);
+        Ok((Self::open(copy.path(), &Backing { blob_url, ..backing }).await?, Some(copy)))
+    }
+
     pub async fn has_data(&self) -> StoreResult<bool> {
         let any = DATA.map(|table| format!("EXISTS (SELECT 1 FROM {table})"))[..DATA.len() - 2].join(" OR ");
         sql(format!("SELECT {any}")).one(&self.database).await

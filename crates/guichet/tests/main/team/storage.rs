@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{KEY, Team};
+use super::{KEY, Team, set};
 use crate::harness::{Client, Place, Server, has, lacks};
 
 /// It was written by the first release, and must never be written again.
@@ -62,6 +62,34 @@ pub(super) async fn has_everything(server: &Server) {
 #[tokio::test]
 async fn a_home_in_format_1_opens_whole() {
     has_everything(&first_release().serve().await).await;
+}
+
+#[tokio::test]
+async fn a_postgres_database_in_format_1_opens_whole() {
+    let team = Team::new().await;
+    // The first release moved the home of format 1 into it.
+    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1-postgres.sql");
+    assert!(team.postgres.psql().args(["--file", dump]).output().unwrap().status.success());
+    let place = team.admit(first_release());
+    copy(&place.home.join("blobs"), team.blobs.path());
+    fs::write(team.blobs.path().join("guichet-blobs"), "").unwrap();
+    has_everything(&place.serve().await).await;
+}
+
+#[tokio::test]
+async fn a_backup_in_format_1_is_restored_and_stays_in_that_format() {
+    let team = Team::new().await;
+    let backup = first_release();
+    fs::remove_file(backup.home.join("master.key")).unwrap();
+    fs::write(backup.home.join("backup.json"), r#"{"rows": 1, "audit_rows": 1, "blobs": 5}"#).unwrap();
+    let databases = || ["guichet.db", "mcp-audit.db"].map(|name| fs::read(backup.home.join(name)).unwrap());
+    let before = databases();
+    for mut place in [empty_shop(), team.admit(empty_shop())] {
+        set(&mut place, "GUICHET_MASTER_KEY", KEY);
+        place.succeeds(&["restore", backup.home.to_str().unwrap()]).await;
+        has_everything(&place.serve().await).await;
+    }
+    assert!(databases() == before, "the release that made it could no longer restore it");
 }
 
 #[test]
