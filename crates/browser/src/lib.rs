@@ -23,7 +23,7 @@ pub use crate::{
     chromium::launch::{LaunchError, Options, find_chromium},
     login::{LoginError, LoginWindow},
     pool::Browser,
-    profile::ProfileError,
+    profile::{ProfileError, ProfileKey, seal_profiles, sealer},
     tab::screen::Screen,
     takeover::{
         driving::Input,

@@ -12,7 +12,7 @@ use crate::{
         Chromium,
         launch::{LaunchError, Options, WayOut},
     },
-    profile::{ProfileError, Profiles},
+    profile::{ProfileError, ProfileKey, Profiles},
 };
 
 pub struct LoginWindow {
@@ -33,11 +33,13 @@ pub enum LoginError {
 impl LoginWindow {
     pub async fn open(
         options: &Options,
+        key: &ProfileKey,
         project: &ProjectName,
         profile: &ProfileName,
         url: &Url,
     ) -> Result<Self, LoginError> {
-        let (profile, tasks) = (Profiles::of(&options.home, project).take(profile).await?, TaskTracker::new());
+        let profile = Profiles::of(options, key, project).take(profile).await?;
+        let tasks = TaskTracker::new();
         let chromium =
             Chromium::start(options, Some(profile), WayOut::Direct, &tasks, CancellationToken::new()).await?;
         let opened = chromium.session.call("Target.createTarget", json!({"url": url, "newWindow": true})).await;

@@ -21,7 +21,7 @@ use crate::{
         launch::{LaunchError, Options, WayOut},
     },
     context::{Context, Lasting, Share},
-    profile::{Profile, ProfileError, Profiles},
+    profile::{Profile, ProfileError, ProfileKey, Profiles},
     seat::{Lease, Seat},
 };
 
@@ -31,6 +31,7 @@ pub struct Browser {
     options: Options,
     dialer: Dialer,
     workspaces: Workspaces,
+    profile_key: ProfileKey,
     chromium: tokio::sync::Mutex<Weak<Chromium>>,
     seats: Arc<Mutex<HashMap<ConversationKey, Arc<Seat>>>>,
     tasks: TaskTracker,
@@ -38,9 +39,9 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn new(options: Options, dialer: Dialer, workspaces: Workspaces) -> Self {
+    pub fn new(options: Options, dialer: Dialer, workspaces: Workspaces, profile_key: ProfileKey) -> Self {
         let (chromium, seats, tasks, closing) = Default::default();
-        Self { options, dialer, workspaces, chromium, seats, tasks, closing }
+        Self { options, dialer, workspaces, profile_key, chromium, seats, tasks, closing }
     }
 
     /// Starts Chromium, and returns its name and version.
@@ -84,7 +85,7 @@ impl Browser {
     }
 
     pub(crate) fn profiles(&self, conversation: &Conversation) -> Profiles {
-        Profiles::of(&self.options.home, &conversation.key.project)
+        Profiles::of(&self.options, &self.profile_key, &conversation.key.project)
     }
 
     pub(crate) fn profile_of(&self, conversation: &Arc<Conversation>) -> Option<ProfileName> {
@@ -136,7 +137,11 @@ impl Browser {
         Context::open(&self.options, self.workspaces.clone(), chromium, share, egress, seat.lasting.clone()).await
     }
 
-    async fn take_profile(&self, conversation: &Conversation, name: &ProfileName) -> Result<Profile, ProfileError> {
+    async fn take_profile(
+        &self,
+        conversation: &Conversation,
+        name: &ProfileName,
+    ) -> Result<Arc<Profile>, ProfileError> {
         let holds_it = |(key, seat): (&ConversationKey, &Arc<Seat>)| {
             key.project == conversation.key.project && seat.is_open() && seat.profile().as_ref() == Some(name)
         };
@@ -158,7 +163,7 @@ impl Browser {
         Ok(chromium)
     }
 
-    async fn start(&self, profile: Option<Profile>, way_out: WayOut) -> Result<Arc<Chromium>, LaunchError> {
+    async fn start(&self, profile: Option<Arc<Profile>>, way_out: WayOut) -> Result<Arc<Chromium>, LaunchError> {
         Chromium::start(&self.options, profile, way_out, &self.tasks, self.closing.child_token()).await.map(Arc::new)
     }
 

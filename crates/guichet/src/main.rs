@@ -29,6 +29,7 @@ fn main() -> ExitCode {
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
         Some(guichet_exec::entry::ARGUMENT) => Err(guichet_exec::entry::run().into()),
+        Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),
         _ => run_command(),
     };

@@ -3,6 +3,7 @@
 use std::{fs, io, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
+use guichet_browser::{ProfileKey, seal_profiles};
 use guichet_store::{
     Backing, DATABASE_FILE, Store, master_key,
     transfer::{Census, Progress},
@@ -49,6 +50,7 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
         let has_the_log = target.take_audit_log(&source, progress).await?;
         target.flush().await?;
         add_files(&home.path, partial.path())?;
+        seal_profiles(partial.path(), &ProfileKey::new(&source.key))?;
         fs::write(partial.path().join(MANIFEST), json!(target.census().await?).to_string()).with_context(unwritable)?;
         unix::sync(partial.path()).and_then(|()| fs::rename(partial.path(), &folder)).with_context(unwritable)?;
         anyhow::Ok(Copied { rows, blobs, has_the_log })
@@ -99,6 +101,8 @@ pub async fn restore(home: &Home, folder: &Path, may_replace: bool, progress: Pr
         let files = async {
             target.adopt_blobs().await?;
             let blobs = target.take_blobs(&source, progress).await?;
+            // A backup in format 1 has its profiles in clear, and they must not reach the home so.
+            seal_profiles(&folder, &ProfileKey::new(&source.key))?;
             add_files(&folder, &home.path).map(|()| Copied { rows, blobs, has_the_log })
         };
         files.await.context("The data is restored, and not all the files. Run it again, with --replace")

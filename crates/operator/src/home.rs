@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use guichet_browser::Options;
+use guichet_browser::{Options, ProfileKey, seal_profiles};
 use guichet_exec::Runner;
 use guichet_store::{Backing, Store, workspace::Workspaces};
 
@@ -64,7 +64,12 @@ impl Home {
             Backing::DATABASE,
             moved.display()
         );
-        Ok(Arc::new(Store::open(&self.path, &backing).await?))
+        let store = Store::open(&self.path, &backing).await?;
+        // The operator's commands must work on a full disk too, so a failure here stops nothing.
+        if let Err(error) = seal_profiles(&self.path, &ProfileKey::new(&store.key)) {
+            tracing::error!("{error}");
+        }
+        Ok(Arc::new(store))
     }
 
     /// From now on, a command that lacks the variables of `store` is refused, and cannot act on another by mistake.

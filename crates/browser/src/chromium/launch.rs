@@ -83,7 +83,7 @@ pub(super) fn prepare_profile(profile: &Path) -> io::Result<()> {
     std::fs::write(profile.join("Default/Preferences"), preferences.to_string())
 }
 
-const ALWAYS: [&str; 13] = [
+const ALWAYS: [&str; 14] = [
     // A debugging port would be a way around the gate.
     "--remote-debugging-pipe",
     "--disable-background-networking",
@@ -98,6 +98,8 @@ const ALWAYS: [&str; 13] = [
     "--password-store=basic",
     "--disable-dev-shm-usage",
     "--hide-crash-restore-bubble",
+    // A profile's cache is in memory, with the rest of its folder.
+    "--disk-cache-size=16777216",
 ];
 
 const FOR_AN_AGENT: [&str; 14] = [

@@ -46,7 +46,7 @@ impl Chromium {
     /// Without a `profile` it keeps nothing. `tasks` is empty again once its processes and its folder are gone.
     pub(crate) async fn start(
         options: &Options,
-        profile: Option<Profile>,
+        profile: Option<Arc<Profile>>,
         way_out: WayOut,
         tasks: &TaskTracker,
         stop: CancellationToken,
@@ -55,10 +55,10 @@ impl Chromium {
         std::fs::create_dir_all(options.scratch())?;
         let folder = tempfile::Builder::new().prefix("chromium-").tempdir_in(options.scratch())?;
         let scratch = folder.path().to_owned();
-        let data = profile.as_ref().map_or_else(|| scratch.join("data"), Profile::data_folder);
+        let data = profile.as_deref().map_or_else(|| scratch.join("data"), Profile::data_folder);
         launch::prepare_profile(&data)?;
         let arguments = launch::arguments(options, &data, &way_out);
-        let (process, pipes) = Process::start(&program, &arguments, &scratch, profile.as_ref().map(Profile::lock))?;
+        let (process, pipes) = Process::start(&program, &arguments, &scratch, profile.as_deref().map(Profile::lock))?;
 
         let (session, writing) = Session::over(pipes.input);
         let (router, ended) = (Arc::new(Router::new(session.clone())), CancellationToken::new());
@@ -76,6 +76,9 @@ impl Chromium {
                 session.close();
                 router.close_all();
                 process.end().await;
+                if let Some(profile) = &profile {
+                    profile.close().await;
+                }
                 drop((folder, profile, way_out));
             }
         });
@@ -92,7 +95,7 @@ impl Chromium {
 /// Sets the guards up, then keeps the profile until it is told to stop.
 async fn attend(
     session: &Session,
-    profile: Option<&Profile>,
+    profile: Option<&Arc<Profile>>,
     way_out: &WayOut,
     ready: oneshot::Sender<Value>,
     stop: CancellationToken,
@@ -100,7 +103,7 @@ async fn attend(
     let Some(Ok(about)) = stop.run_until_cancelled(set_up(session, profile, way_out)).await else { return };
     let _ = ready.send(about);
     let Some(profile) = profile else { return stop.cancelled().await };
-    stop.run_until_cancelled(profile.keep_cookies(session)).await;
+    stop.run_until_cancelled(profile.keep_saving(session)).await;
     let close = async {
         profile.save_cookies(session).await;
         // Chromium writes the sites' storage as it closes, and then ends the pipe.
@@ -110,7 +113,7 @@ async fn attend(
     let _ = timeout(TIME_TO_SAVE, close).await;
 }
 
-async fn set_up(session: &Session, profile: Option<&Profile>, way_out: &WayOut) -> CdpResult {
+async fn set_up(session: &Session, profile: Option<&Arc<Profile>>, way_out: &WayOut) -> CdpResult {
     if !matches!(way_out, WayOut::Direct) {
         let pages =
             json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "page"}]});

@@ -75,5 +75,6 @@ fn temporary_files(profile: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn remove_temporary_files(profile: &Path) -> io::Result<()> {
-    temporary_files(profile).try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
+    temporary_files(profile)
+        .try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
 }

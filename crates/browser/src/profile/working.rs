@@ -25,11 +25,14 @@ pub(super) fn create(profile: &Path, fallback: &Path) -> io::Result<PathBuf> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
     let places = ["/dev/shm".into()].into_iter().chain(std::env::var_os("XDG_RUNTIME_DIR"));
-    let mut in_memory = places.filter(|place| rustix::fs::statfs(place).is_ok_and(|it| it.f_type as u64 == TMPFS_MAGIC));
+    let mut in_memory =
+        places.filter(|place| rustix::fs::statfs(place).is_ok_and(|it| it.f_type as u64 == TMPFS_MAGIC));
     if let Some(folder) = in_memory.find_map(|place| builder.tempdir_in(place).ok()) {
         return Ok(folder.keep());
     }
-    tracing::warn!("/dev/shm is not a folder in memory that can be written, so an open profile is on the disk in clear.");
+    tracing::warn!(
+        "/dev/shm is not a folder in memory that can be written, so an open profile is on the disk in clear."
+    );
     fs::create_dir_all(fallback)?;
     Ok(builder.tempdir_in(fallback)?.keep())
 }

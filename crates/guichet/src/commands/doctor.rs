@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_browser::{Browser, find_chromium};
+use guichet_browser::{Browser, ProfileKey, find_chromium};
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::ToolError,
@@ -31,13 +31,13 @@ pub(super) async fn run(place: &Place) -> anyhow::Result<()> {
     // The programs are tried apart from the store, so that a fault of that does not hide theirs.
     let scratch = tempfile::Builder::new().prefix("doctor-").tempdir_in(&home.path)?;
     let key = BASE64_STANDARD.encode(random::bytes::<32>());
-    let workspaces = Store::open(scratch.path(), &Backing::with_key(&key)).await?.workspaces;
-    let [sandbox, powershell] = try_programs(place, workspaces.clone()).await;
+    let store = Store::open(scratch.path(), &Backing::with_key(&key)).await?;
+    let [sandbox, powershell] = try_programs(place, store.workspaces.clone()).await;
     let findings = [
         ("Home", Ok(home.path.display().to_string())),
         ("Store", try_store(home).await),
         ("Files", files),
-        ("Chromium", try_chromium(home, workspaces).await),
+        ("Chromium", try_chromium(home, &store).await),
         ("Sandbox", sandbox),
         ("PowerShell", powershell),
         ("Server", Ok(server.unwrap_or_else(|| "Not running.".to_owned()))),
@@ -59,10 +59,10 @@ async fn try_store(home: &Home) -> anyhow::Result<String> {
     Ok(format!("{database} and the blobs answer. The master key is in {}.", store.key.source))
 }
 
-async fn try_chromium(home: &Home, workspaces: Workspaces) -> anyhow::Result<String> {
+async fn try_chromium(home: &Home, store: &Store) -> anyhow::Result<String> {
     let options = home.browser_options(false);
     let program = find_chromium(&options)?;
-    let browser = Browser::new(options, Dialer::default(), workspaces);
+    let browser = Browser::new(options, Dialer::default(), store.workspaces.clone(), ProfileKey::new(&store.key));
     let version = browser.probe().await;
     browser.close().await;
     let sandbox = if unix::is_root() { "\nAs root it runs without its sandbox. Use an ordinary user." } else { "" };

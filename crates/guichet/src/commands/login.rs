@@ -1,7 +1,7 @@
 //! `guichet login`.
 
 use anyhow::Context;
-use guichet_browser::{LoginWindow, read_url};
+use guichet_browser::{LoginWindow, ProfileKey, read_url};
 use guichet_core::names::{ProfileName, ProjectName};
 use url::Url;
 
@@ -25,7 +25,8 @@ pub(super) async fn run(place: &Place, url: &str, profile: &ProfileName) -> anyh
         }
     };
     if unix::has_display() {
-        let window = LoginWindow::open(&place.home.browser_options(true), &project, profile, &url).await?;
+        let key = ProfileKey::new(&place.home.store().await?.key);
+        let window = LoginWindow::open(&place.home.browser_options(true), &key, &project, profile, &url).await?;
         let _ = say(format_args!("Sign in, then close the window{or_enter}."));
         tokio::select! {
             () = window.closed() => {}

@@ -9,7 +9,7 @@ use std::{io::ErrorKind, net::SocketAddr, path::PathBuf, sync::Arc, time::Durati
 
 use anyhow::{Context, anyhow, bail};
 use futures::future::OptionFuture;
-use guichet_browser::{Browser, find_chromium};
+use guichet_browser::{Browser, ProfileKey, find_chromium};
 use guichet_console::Console;
 use guichet_core::domain::Host;
 use guichet_gate::Gate;
@@ -83,7 +83,12 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let _ = std::fs::remove_dir_all(options.scratch());
     let parts = Arc::new(Parts {
         upstreams: parts::upstreams(store.clone(), dialer.clone()),
-        browser: Arc::new(Browser::new(options.clone(), dialer.clone(), store.workspaces.clone())),
+        browser: Arc::new(Browser::new(
+            options.clone(),
+            dialer.clone(),
+            store.workspaces.clone(),
+            ProfileKey::new(&store.key),
+        )),
         http: Arc::new(http::Client::new(dialer.clone())),
         scripts: Scripts::new(store.clone()),
         runner: home.runner(store.workspaces.clone(), &folders),

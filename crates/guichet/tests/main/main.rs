@@ -37,6 +37,7 @@ mod routes;
 mod rows;
 mod sandbox;
 mod scripts;
+mod sealing;
 mod secrets;
 mod state;
 mod takeover;
