@@ -34,6 +34,10 @@ pub(crate) enum Event {
     FileChooserOpened,
     LoadingStopped,
     ScriptStopped,
+    /// The page, or one of its frames, was stopped for the memory that it took.
+    OutOfMemory {
+        limit_mib: u64,
+    },
     /// The conversation's tabs were lost before this call.
     BrowserClosed {
         reason: String,
@@ -87,6 +91,9 @@ impl fmt::Display for Event {
             Self::FileChooserOpened => f.write_str("The page asked for a file, and was given none."),
             Self::LoadingStopped => f.write_str("A page did not arrive in time, so its loading was stopped."),
             Self::ScriptStopped => f.write_str("A script kept the page from answering, so it was stopped."),
+            Self::OutOfMemory { limit_mib } => {
+                write!(f, "A page or frame took too much memory, so it was stopped. The limit is {limit_mib} MiB.")
+            }
             Self::BrowserClosed { reason } => f.write_str(reason),
         }
     }

@@ -102,7 +102,7 @@ const ALWAYS: [&str; 14] = [
     "--disk-cache-size=16777216",
 ];
 
-const FOR_AN_AGENT: [&str; 14] = [
+const FOR_AN_AGENT: [&str; 15] = [
     // Every byte goes to a proxy: no loopback exception, no look-up of its own, no UDP.
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -123,6 +123,8 @@ const FOR_AN_AGENT: [&str; 14] = [
     "--disable-renderer-backgrounding",
     // A screenshot then waits for one frame, and not for that frame to be shown.
     "--enable-features=CDPScreenshotNewSurface",
+    // This is a little above a page's limit on memory, so that V8 collects its garbage before that is reached.
+    "--js-flags=--max-old-space-size=1280",
 ];
 
 const FEATURES_OFF_FOR_AN_AGENT: [&str; 12] = [

@@ -3,6 +3,7 @@
 pub(crate) mod cdp;
 mod documents;
 pub(crate) mod launch;
+pub(crate) mod memory;
 pub(crate) mod router;
 mod unix;
 
@@ -70,6 +71,7 @@ impl Chromium {
                 tokio::select! {
                     () = session.read(BufReader::with_capacity(1 << 16, pipes.output), |event| router.route(&event)) => {}
                     () = writing => {}
+                    () = memory::limit_pages(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
                     () = attend(&session, profile.as_ref(), &way_out, ready, stop) => {}
                 }
                 ended.cancel();

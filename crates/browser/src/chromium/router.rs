@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -20,6 +21,9 @@ use crate::{
     tab::Tab,
 };
 
+/// Chromium does not say which process a crashed tab had, so a crash this soon after a kill is taken for that.
+const CRASH_REPORT_DELAY: Duration = Duration::from_secs(3);
+
 pub(crate) struct Router {
     pub(super) browser: Session,
     /// Woken when a frame becomes known.
@@ -27,11 +31,26 @@ pub(crate) struct Router {
     contexts: Mutex<Vec<Weak<Context>>>,
     /// By session. A tab has one of its own, and one for each frame in another process.
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
+    last_memory_kill: Mutex<Option<Instant>>,
 }
 
 impl Router {
     pub(super) fn new(browser: Session) -> Self {
-        Self { browser, frame_added: Notify::new(), contexts: Mutex::default(), tabs: Mutex::default() }
+        Self {
+            browser,
+            frame_added: Notify::new(),
+            contexts: Mutex::default(),
+            tabs: Mutex::default(),
+            last_memory_kill: Mutex::default(),
+        }
+    }
+
+    pub(super) fn note_memory_kill(&self) {
+        *self.last_memory_kill.lock() = Some(Instant::now());
+    }
+
+    pub(crate) fn has_just_killed_for_memory(&self) -> bool {
+        self.last_memory_kill.lock().is_some_and(|moment| moment.elapsed() < CRASH_REPORT_DELAY)
     }
 
     pub(crate) fn add_context(&self, context: &Arc<Context>) {

@@ -12,6 +12,8 @@ use tokio::{
 const TIME_TO_EXIT: Duration = Duration::from_secs(3);
 
 pub(super) struct Process {
+    /// That of the wrapper, which leads the process group.
+    pub(super) id: Pid,
     child: Child,
 }
 
@@ -71,15 +73,14 @@ impl Process {
             output: pipe::Receiver::from_owned_fd(output.into())?,
             errors: child.stderr.take().ok_or(io::ErrorKind::BrokenPipe)?,
         };
-        Ok((Self { child }, pipes))
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        Ok((Self { id, child }, pipes))
     }
 
     /// Waits for the exit that follows the closing of its pipe, and forces it if it does not come.
     pub(super) async fn end(mut self) {
         if tokio::time::timeout(TIME_TO_EXIT, self.child.wait()).await.is_err() {
-            if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
-                let _ = kill_process_group(group, Signal::KILL);
-            }
+            let _ = kill_process_group(self.id, Signal::KILL);
             let _ = self.child.wait().await;
         }
     }

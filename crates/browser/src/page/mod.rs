@@ -254,6 +254,7 @@ pub(crate) fn refuse_after_loss(browser: &Browser, call: &Call) -> ToolResult<()
 fn obstacle(state: &State) -> Option<Trouble> {
     match state.life {
         Life::Open => state.dialog.clone().map(Trouble::Dialog),
+        Life::Crashed if state.ran_out_of_memory => Some(Trouble::OutOfMemory),
         Life::Crashed => Some(Trouble::Crashed),
         Life::Closed => Some(Trouble::Closed),
     }

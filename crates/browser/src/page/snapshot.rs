@@ -90,7 +90,9 @@ impl Page {
                 if start.is_some() { self.uncovered(&place.frame, read).await } else { read().await }
             };
             let lines = match self.when_ready(&place.frame, &start.clone().unwrap_or_default(), read).await {
-                Err(trouble @ (Trouble::Dialog(_) | Trouble::Crashed | Trouble::Closed)) => return Err(trouble),
+                Err(trouble @ (Trouble::Dialog(_) | Trouble::Crashed | Trouble::OutOfMemory | Trouble::Closed)) => {
+                    return Err(trouble);
+                }
                 Err(_) if place.depth > 0 => {
                     let text = format!("{indent}(not shown: this frame is blocked, or has not loaded)\n");
                     Lines { text, is_done: true, frame: None, depth: None }

@@ -3,7 +3,10 @@
 use guichet_core::{error::ToolError, network::Blocked};
 use serde::Deserialize;
 
-use crate::{chromium::cdp::CdpError, tab::state::Dialog};
+use crate::{
+    chromium::{cdp::CdpError, memory::MAX_PAGE_MIB},
+    tab::state::Dialog,
+};
 
 pub(crate) type PageResult<T> = Result<T, Trouble>;
 
@@ -11,6 +14,7 @@ pub(crate) type PageResult<T> = Result<T, Trouble>;
 pub(crate) enum Trouble {
     Dialog(Dialog),
     Crashed,
+    OutOfMemory,
     Closed,
     /// The document went while it was being asked.
     Replaced,
@@ -46,6 +50,10 @@ impl From<Trouble> for ToolError {
                     .with_detail(format!("{kind}: {message}"))
             }
             Trouble::Crashed => Self::failed("The tab has crashed. Call reload or navigate to use it again."),
+            Trouble::OutOfMemory => Self::failed(format!(
+                "The page took too much memory, so it was stopped. The limit is {MAX_PAGE_MIB} MiB. Call navigate to \
+                 use the tab again; the same page is likely to be stopped again."
+            )),
             Trouble::Closed => Self::failed("The tab has closed. Call tab_list to see the open ones."),
             Trouble::Replaced => Self::failed("The page was replaced during the call. Look at it again."),
             Trouble::Stalled => Self::failed("The page does not answer. Call reload, or close the tab."),

@@ -9,7 +9,10 @@ use super::{
     state::{Chooser, Dialog, Frame, Life, Loading, NextPage, State, World},
 };
 use crate::{
-    chromium::cdp::{Notice, Session, text},
+    chromium::{
+        cdp::{Notice, Session, text},
+        memory::MAX_PAGE_MIB,
+    },
     event::{Event, short_url},
     logs::console::Message,
     page::script,
@@ -103,8 +106,17 @@ impl Tab {
     }
 
     fn crashed(&self, session: Session, _: &Value) {
+        let ran_out_of_memory = self.context().is_some_and(|it| it.chromium.router.has_just_killed_for_memory());
+        if ran_out_of_memory {
+            self.report(Event::OutOfMemory { limit_mib: MAX_PAGE_MIB });
+        }
         if session.id == self.session.id {
-            self.change(|state| (state.life, state.dialog, state.loading) = (Life::Crashed, None, Loading::Done));
+            self.change(|state| {
+                state.life = Life::Crashed;
+                state.ran_out_of_memory = ran_out_of_memory;
+                state.dialog = None;
+                state.loading = Loading::Done;
+            });
         }
         self.forget_session(session.id.as_deref().unwrap_or_default());
         session.abandon_calls();

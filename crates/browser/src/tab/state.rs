@@ -24,6 +24,8 @@ pub(crate) struct State {
     pub(crate) frames: HashMap<String, Frame>,
     pub(super) last_frame: u32,
     pub(crate) life: Life,
+    /// Whether its last crash was for taking too much memory.
+    pub(crate) ran_out_of_memory: bool,
     pub(crate) dialog: Option<Dialog>,
     pub(crate) loading: Loading,
     /// The request for the next page, until that page arrives. Chromium holds back commands meanwhile.

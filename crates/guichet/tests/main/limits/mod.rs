@@ -3,6 +3,7 @@
 mod browser;
 mod connections;
 mod door;
+mod memory;
 mod scripts;
 mod time;
 mod upstreams;

@@ -1,0 +1,58 @@
+//! Pages that take memory without end.
+
+use guichet_testkit::Site;
+use serde_json::json;
+
+use crate::{
+    harness::{ALLOW_ALL, Place, has},
+    routes::chromium,
+};
+
+/// Each keeps about 16 MiB more.
+const STEPS: [&str; 3] = [
+    "kept.push(new Array(2 << 20).fill(0.5))",
+    "kept.push(new Uint8Array(16 << 20).fill(1))",
+    "document.head.append(new Comment('x'.repeat(16 << 20)))",
+];
+
+/// A script that takes `steps` of them, and then calls `done`.
+fn allocating(step: &str, steps: usize, done: &str) -> String {
+    format!(
+        "const kept = []; let n = 0; const next = () => n++ < {steps} ? ({step}, setTimeout(next, 5)) : {done}; next()"
+    )
+}
+
+async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
+    let site = Site::http().await;
+    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full));
+    // The usual cap of a test would stop the page first.
+    place
+        .launcher
+        .iter_mut()
+        .filter(|word| word.starts_with("--data"))
+        .for_each(|cap| *cap = "--data=4294967296:".into());
+    let server = place.serve().await;
+    let client = server.client();
+    let bystander = client.with("guichet-conversation", "other");
+    let done = "document.body.append('Done')";
+    bystander.show(&site, &format!("<body><script>{}</script>", allocating(STEPS[1], 20, done))).await;
+
+    site.put("/worker.js", allocating(STEPS[1], 150, "postMessage(0)"));
+    let in_a_worker = format!("new Worker('/worker.js').onmessage = () => {done}");
+    for script in STEPS.map(|step| allocating(step, 150, done)).into_iter().chain([in_a_worker]) {
+        client.show(&site, &format!("<body><script>setTimeout(() => {{ {script} }}, 300)</script>")).await;
+        has(client.error("wait_for", json!({"text": "Done", "timeout_ms": 50_000})).await, "took too much memory");
+    }
+    has(bystander.plain("get_text").await, "Done");
+    has(client.show(&site, "<title>Small</title>").await, "Small");
+}
+
+#[tokio::test]
+async fn a_pages_memory_is_bounded_on_the_headless_shell() {
+    a_greedy_page_is_stopped_and_others_go_on(false).await;
+}
+
+#[tokio::test]
+async fn a_pages_memory_is_bounded_on_full_chromium() {
+    a_greedy_page_is_stopped_and_others_go_on(true).await;
+}
