@@ -20,7 +20,7 @@ import {
 import { planRehearsal } from "./rehearsal.js";
 import { oweFrame, rest, title } from "./rest.js";
 import { scroll } from "./scrolling.js";
-import { coverSecrets, learnSecrets, takeSecrets } from "./secrets.js";
+import { coverSecrets, focusedField, learnSecrets, takeSecrets } from "./secrets.js";
 import { introduceRoot, uncheckedHosts } from "./shadows.js";
 import { clearStorage, readStorage, writeStorage } from "./storage.js";
 import { introduceFrame, refCount } from "./targets.js";
@@ -97,5 +97,6 @@ async function guichet(name, request, lastRef = 0) {
   return JSON.stringify({ ...outcome, lastRef: refCount.last, title: title(), secrets });
 }
 
-// These two give elements, which JSON cannot carry.
-Object.defineProperty(globalThis, "guichet", { value: Object.assign(guichet, { uncheckedHosts, readiedFileField }) });
+// The first two give elements, which JSON cannot carry. The last must not have the page's passwords learned.
+const directEntries = { uncheckedHosts, readiedFileField, focusedField };
+Object.defineProperty(globalThis, "guichet", { value: Object.assign(guichet, directEntries) });

@@ -1,6 +1,6 @@
 // Knows a password field, even after "show password" has turned it into a text field.
 
-import { attribute, real, within } from "./dom.js";
+import { attribute, focusedElement, matches, real, within } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 
 export const MASK = "[masked]";
@@ -27,13 +27,30 @@ function noteChangedTypes(changes) {
 
 /** @param {Element} element */
 export function isSecret(element) {
+  const holdsOne = isSecretField(element);
+  if (holdsOne && element instanceof HTMLInputElement) learn(element);
+  return holdsOne;
+}
+
+/**
+ * For the operator's keys. It learns nothing, or each beginning of a password would be masked.
+ * @returns {{kind: "secret", value: string} | {kind: "plain"} | null} Null if no field of this frame has the focus.
+ */
+export function focusedField() {
+  const field = focusedElement();
+  if (!field || !matches(field, "input, textarea, select, :read-write")) return null;
+  if (!isSecretField(field)) return { kind: "plain" };
+  return { kind: "secret", value: field instanceof HTMLInputElement && field.value.length <= 1000 ? field.value : "" };
+}
+
+/** @param {Element} element */
+function isSecretField(element) {
   noteChangedTypes(typeWatcher.takeRecords());
   const looksSecret =
     (element instanceof HTMLInputElement && isPasswordInput(element)) ||
     /password|one-time-code/i.test(attribute(element, "autocomplete") ?? "") ||
     !["none", ""].includes(getComputedStyle(element).getPropertyValue("-webkit-text-security"));
   if (looksSecret) onceSecret.add(element);
-  if (onceSecret.has(element) && element instanceof HTMLInputElement) learn(element);
   return onceSecret.has(element);
 }
 

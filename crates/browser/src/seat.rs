@@ -12,6 +12,7 @@ use tokio::{
 use crate::{
     SERVER,
     context::{Context, Lasting},
+    takeover::passwords::TypedPassword,
 };
 
 pub(crate) struct Seat {
@@ -24,6 +25,7 @@ pub(crate) struct Seat {
     pub(crate) takeover_reason: Mutex<Option<String>>,
     /// Each of the agent's calls shares it, and a takeover waits until they have let go.
     pub(crate) wheel: tokio::sync::RwLock<()>,
+    pub(crate) typed_password: TypedPassword,
     state: Mutex<State>,
 }
 
@@ -46,8 +48,17 @@ pub(crate) struct Lease {
 impl Seat {
     pub(crate) fn new(conversation: Arc<Conversation>) -> Self {
         let state = State { context: None, profile: None, loss: None, calls: 0, last_call: Instant::now() };
-        let (lasting, opening, is_taken_over, takeover_reason, wheel) = Default::default();
-        Self { conversation, lasting, opening, is_taken_over, takeover_reason, wheel, state: Mutex::new(state) }
+        let (lasting, opening, is_taken_over, takeover_reason, wheel, typed_password) = Default::default();
+        Self {
+            conversation,
+            lasting,
+            opening,
+            is_taken_over,
+            takeover_reason,
+            wheel,
+            typed_password,
+            state: Mutex::new(state),
+        }
     }
 
     pub(crate) fn lease(self: &Arc<Self>) -> Option<Lease> {

@@ -1,4 +1,4 @@
-//! The operator's mouse, keys and address bar. None of it is kept anywhere.
+//! The operator's mouse, keys and address bar. None of it is recorded.
 
 use std::{sync::Arc, time::Duration};
 
@@ -87,7 +87,7 @@ impl Browser {
     /// Without a `tab`, on the current one.
     pub async fn drive(&self, conversation: &Arc<Conversation>, tab: Option<&str>, input: Input) -> ToolResult<()> {
         if !conversation.is_roaming() {
-            return Err(ToolError::failed("The agent has this browser. Take it over first."));
+            return Err(not_taken_over());
         }
         let context = self.context(conversation).await?;
         let tab = match (tab, &input) {
@@ -95,6 +95,11 @@ impl Browser {
             (Some(id), _) => context.tabs().into_iter().find(|tab| tab.id == id).ok_or_else(|| no_such_tab(id))?,
             (None, _) => context.tab(None).await?,
         };
+        self.seat(conversation).typed_password.observe(&tab, &input).await;
+        // The browser may have been handed back meanwhile, and a key must not reach a page that the agent can read.
+        if !conversation.is_roaming() {
+            return Err(not_taken_over());
+        }
         let is_awaited = matches!(
             input,
             Input::Text { .. }
@@ -157,6 +162,10 @@ impl Browser {
         }
         Ok(())
     }
+}
+
+fn not_taken_over() -> ToolError {
+    ToolError::failed("The agent has this browser. Take it over first.")
 }
 
 /// What the operator types may be a password, in any frame, so the page is then kept as after `fill_secret`.

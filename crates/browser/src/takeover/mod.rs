@@ -2,6 +2,7 @@
 
 pub(crate) mod driving;
 mod guard;
+pub(crate) mod passwords;
 pub(crate) mod watching;
 
 use std::{sync::Arc, time::Duration};
@@ -47,6 +48,7 @@ impl Browser {
 
     pub fn hand_back(&self, conversation: &Arc<Conversation>) {
         let seat = self.seat(conversation);
+        seat.typed_password.finish(conversation);
         conversation.set_roaming(false);
         if let Some(context) = seat.lease() {
             context.egress.narrow();
