@@ -32,6 +32,7 @@ use crate::{
     logs::{Ring, console::Message, downloads::Downloads, history::History, traffic::Traffic},
     overrides::{Overrides, viewport},
     page::{entrusted::near_a_secret, trouble::Trouble},
+    service_workers::ServiceWorkers,
     tab::Tab,
 };
 
@@ -51,6 +52,7 @@ pub(crate) struct Context {
     pub(crate) folder: TempDir,
     /// Chromium reads an uploaded file only when the page sends it.
     pub(crate) uploads: Mutex<Ring<TempDir, 20>>,
+    pub(crate) service_workers: Mutex<ServiceWorkers>,
     share: Share,
     /// In the order of their selection: the last is the current tab. A popup joins at the front, unless it is the operator's.
     tabs: Mutex<Vec<Arc<Tab>>>,
@@ -107,6 +109,7 @@ impl Context {
             traffic: Mutex::default(),
             console: Mutex::default(),
             uploads: Mutex::default(),
+            service_workers: Mutex::default(),
             share,
             tabs: Mutex::default(),
             last_failure_told: AtomicU64::new(0),
@@ -230,6 +233,7 @@ impl Context {
         }
         family.for_each(|tab| tab.change(|state| state.is_tainted = true));
         self.egress.set_tainted(true);
+        self.note_evaluate(touched);
         Ok(())
     }
 
@@ -264,6 +268,13 @@ impl Context {
         let titled =
             |target: &Value| (text(&target["targetId"]).to_owned(), cut(text(&target["title"]), 300).to_owned());
         Ok(targets["targetInfos"].as_array().into_iter().flatten().map(titled).collect())
+    }
+
+    /// Ends whatever the domains no longer allow: connections, pages, frames and service workers.
+    pub(crate) fn enforce_domains(&self) {
+        self.egress.narrow();
+        self.tabs().iter().for_each(|tab| tab.unload_unlisted_frames());
+        self.unregister_unlisted_service_workers();
     }
 
     /// Drops what the next reply would have told of.

@@ -11,6 +11,7 @@ mod page;
 mod pool;
 mod profile;
 mod seat;
+mod service_workers;
 mod tab;
 mod takeover;
 mod tools;

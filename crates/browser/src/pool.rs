@@ -191,7 +191,8 @@ impl Browser {
             seats.insert(conversation.key.clone(), seat.clone());
             let (seats, seat) = (self.seats.clone(), seat.clone());
             tokio::spawn(async move {
-                seat.conversation.ended.run_until_cancelled(seat.close_when_idle()).await;
+                let upkeep = async { tokio::join!(seat.close_when_idle(), seat.follow_domains()) };
+                seat.conversation.ended.run_until_cancelled(upkeep).await;
                 seats.lock().retain(|_, other| !Arc::ptr_eq(other, &seat));
             });
         }

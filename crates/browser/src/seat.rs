@@ -1,12 +1,12 @@
 //! A conversation's place in the browser, which outlasts its contexts.
 
-use std::{ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc, time::Duration};
 
 use guichet_core::{conversation::Conversation, grant::may_use_profile, names::ProfileName};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
 use crate::{
@@ -14,6 +14,9 @@ use crate::{
     context::{Context, Lasting},
     takeover::passwords::TypedPassword,
 };
+
+/// An editor may leave a file empty for a moment, which must not cost a page. Reading it is refused at once.
+const UNLOAD_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Seat {
     pub(crate) conversation: Arc<Conversation>,
@@ -111,6 +114,15 @@ impl Seat {
                 () = sleep_until(next_look) => {}
                 Ok(()) = changes.changed() => {}
             }
+        }
+    }
+
+    /// Has each change to the project's domains reach the pages that are open.
+    pub(crate) async fn follow_domains(&self) {
+        let mut changes = self.conversation.project_changes();
+        while changes.changed().await.is_ok() {
+            sleep(UNLOAD_DELAY).await;
+            self.context().inspect(|context| context.enforce_domains());
         }
     }
 

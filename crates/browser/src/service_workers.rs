@@ -49,9 +49,14 @@ impl Context {
         self.service_workers.lock().touched.extend(address.map(|address| address.origin()));
     }
 
+    pub(crate) fn has_run_evaluate(&self) -> bool {
+        !self.service_workers.lock().touched.is_empty()
+    }
+
     /// Whether a page of `tab` may have come from a service worker or a cache that `evaluate` could reach.
     pub(crate) fn may_run_stored_script(&self, tab: &Tab) -> bool {
-        let origins = Vec::from_iter(tab.state().frames.values().filter_map(|frame| Some(frame.web_address()?.origin())));
+        let origins =
+            Vec::from_iter(tab.state().frames.values().filter_map(|frame| Some(frame.web_address()?.origin())));
         let ServiceWorkers { scopes, touched } = &*self.service_workers.lock();
         scopes.values().map(Url::origin).any(|origin| touched.contains(&origin) && origins.contains(&origin))
     }
@@ -60,7 +65,8 @@ impl Context {
     pub(crate) async fn clear_stored_scripts(&self, through: &Tab) -> bool {
         let touched = self.service_workers.lock().touched.clone();
         for origin in touched {
-            let params = json!({"origin": origin.ascii_serialization(), "storageTypes": "service_workers,cache_storage"});
+            let params =
+                json!({"origin": origin.ascii_serialization(), "storageTypes": "service_workers,cache_storage"});
             if through.session.call("Storage.clearDataForOrigin", params).await.is_err() {
                 return false;
             }

@@ -138,6 +138,7 @@ impl Router {
         session.send("Page.setInterceptFileChooserDialog", json!({"enabled": true}));
         if is_page {
             session.send("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+            session.send("ServiceWorker.enable", json!({}));
         }
         tab.context().inspect(|context| context.overrides.apply(&session));
         session.send("Runtime.runIfWaitingForDebugger", json!({}));

@@ -130,6 +130,20 @@ impl Tab {
         }
     }
 
+    /// A page whose domain was removed must not go on running. Those that the operator opened are left to them.
+    pub(crate) fn unload_unlisted_frames(&self) {
+        let policy = self.conversation.browser_network();
+        self.change(|state| {
+            let is_unlisted = |id: &&String| !state.is_the_operators(id) && state.frames[*id].check(&policy).is_err();
+            for id in Vec::from_iter(state.frames.keys().filter(is_unlisted).cloned()) {
+                let Some(frame) = state.frames.get_mut(&id).filter(|frame| frame.unloaded.is_none()) else { continue };
+                frame.unloading = frame.web_address();
+                let session = frame.our_world.as_ref().map_or(&self.session, |world| &world.session);
+                session.send("Page.navigate", json!({"url": "about:blank", "frameId": id}));
+            }
+        });
+    }
+
     pub(crate) fn close(&self) {
         if let Some(context) = self.context.upgrade() {
             context.chromium.session.send("Target.closeTarget", json!({"targetId": self.target}));

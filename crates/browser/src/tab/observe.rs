@@ -44,6 +44,9 @@ impl Tab {
             "Page.javascriptDialogOpening" => Self::dialog_opening,
             "Page.javascriptDialogClosed" => |tab, _, _| tab.change(|state| state.dialog = None),
             "Page.fileChooserOpened" => Self::chooser_opened,
+            "ServiceWorker.workerRegistrationUpdated" => {
+                |tab, _, params| tab.context().into_iter().for_each(|context| context.note_service_workers(params))
+            }
             "Page.screencastFrame" => Self::frame_cast,
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => Self::logged,
             "Network.requestWillBeSentExtraInfo" | "Network.responseReceivedExtraInfo" => |_, _, _| {},
@@ -164,7 +167,7 @@ impl Tab {
         let verdict = self.change(|state| {
             state.is_expecting = false;
             state.remove_frames_within(id);
-            let Frame { parent, number, .. } = state.frames.remove(id).unwrap_or_default();
+            let Frame { parent, number, unloading, .. } = state.frames.remove(id).unwrap_or_default();
             let mut frame = Frame {
                 number,
                 parent,
@@ -176,6 +179,7 @@ impl Tab {
             let verdict = frame.check(&self.conversation.browser_network());
             frame.is_the_operators =
                 self.conversation.is_roaming() && frame.check_address(&self.conversation.network()).is_err();
+            frame.unloaded = unloading.filter(|_| url == "about:blank");
             state.frames.insert(id.to_owned(), frame);
             if id == self.target {
                 let page = state.next_page.take().unwrap_or_default();

@@ -111,6 +111,10 @@ pub(crate) struct Frame {
     pub(crate) holds_a_secret: bool,
     /// Whether it went off the list during a takeover.
     pub(crate) is_the_operators: bool,
+    /// Its address, once it has been sent to a blank page because its domain was removed.
+    pub(super) unloading: Option<Url>,
+    /// For that blank page, the same address. It is refused as that would be, so that the agent learns the cause.
+    pub(super) unloaded: Option<Url>,
     /// Whose scripts run there, which an `about:blank` or a `blob:` address does not tell.
     pub(crate) origin: Option<Url>,
     pub(crate) page_world: Option<World>,
@@ -212,7 +216,7 @@ impl Frame {
     }
 
     pub(super) fn check_address(&self, policy: &NetworkPolicy) -> Result<(), Blocked> {
-        self.origin.iter().try_for_each(|origin| policy.check_document(origin))?;
+        self.origin.iter().chain(&self.unloaded).try_for_each(|address| policy.check_document(address))?;
         match Url::parse(&self.url) {
             // A frame's parent can give it such a document, and nothing is fetched for it.
             Ok(url) if self.parent.is_some() && matches!(url.scheme(), "about" | "data" | "blob") => Ok(()),

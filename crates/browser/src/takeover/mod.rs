@@ -16,7 +16,11 @@ use serde_json::json;
 use tokio::time::timeout;
 
 pub(crate) use self::guard::Guarded;
-use crate::{context::Context, pool::Browser, tab::state::Life};
+use crate::{
+    context::Context,
+    pool::Browser,
+    tab::{Tab, state::Life},
+};
 
 const TIME_TO_CLOSE: Duration = Duration::from_secs(10);
 
@@ -51,7 +55,7 @@ impl Browser {
         seat.typed_password.finish(conversation);
         conversation.set_roaming(false);
         if let Some(context) = seat.lease() {
-            context.egress.narrow();
+            context.enforce_domains();
             context.tabs().iter().for_each(|tab| tab.change(|state| tab.dismiss_hidden_dialog(state)));
             context.forget_events();
         }
@@ -74,18 +78,19 @@ impl Browser {
         let _ = timeout(TIME_TO_CLOSE, is_free).await;
     }
 
-    /// Closes the connections that the session no longer allows.
+    /// Ends the connections and the pages that the session no longer allows.
     pub fn narrow(&self, conversation: &Arc<Conversation>) {
-        self.seat(conversation).context().inspect(|context| context.egress.narrow());
+        self.seat(conversation).context().inspect(|context| context.enforce_domains());
     }
 }
 
-/// A script that the agent left in a page could read the operator's keys, or use the open network.
+/// A script that the agent left in a page, a service worker or its cache could read the operator's keys, or use the open network.
 async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
     let (current, mut addresses) = (context.current(), Vec::new());
+    let is_touched = |tab: &Tab| context.may_run_stored_script(tab) || tab.state().is_tainted;
     let close_all = async {
         // One may open another as it goes.
-        while let Some(tab) = context.tabs().into_iter().find(|tab| tab.state().is_tainted) {
+        while let Some(tab) = context.tabs().into_iter().find(|tab| is_touched(tab)) {
             if !tab.state().is_aside {
                 addresses.push((tab.url(), current.as_ref().is_some_and(|current| current.id == tab.id)));
             }
@@ -96,6 +101,7 @@ async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
     let late = |_| ToolError::failed("A tab in which the agent ran a script did not close. Try again.");
     timeout(TIME_TO_CLOSE, close_all).await.map_err(late)?;
     let mut chosen = context.current();
+    clear_stored_scripts(context).await?;
     for (url, was_current) in addresses {
         let tab = context.open_tab().await?;
         if url.starts_with("http") {
@@ -104,5 +110,20 @@ async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
         chosen = Some(tab).filter(|_| was_current).or(chosen);
     }
     chosen.inspect(|tab| context.select(tab));
+    Ok(())
+}
+
+async fn clear_stored_scripts(context: &Context) -> ToolResult<()> {
+    if !context.has_run_evaluate() {
+        return Ok(());
+    }
+    // Only a tab can name its context's storage, and every other may have been closed.
+    let tab = context.open_tab_aside().await?;
+    let cleared = timeout(TIME_TO_CLOSE, context.clear_stored_scripts(&tab)).await;
+    tab.close();
+    let _ = timeout(TIME_TO_CLOSE, tab.until(|state| state.life == Life::Closed)).await;
+    if cleared != Ok(true) {
+        return Err(ToolError::failed("The scripts that the agent may have stored could not be removed. Try again."));
+    }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The three levels of the allowlist, and what changes it.
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page, text};
@@ -183,4 +183,38 @@ async fn after_evaluate_no_new_unlisted_host_is_reached_until_the_page_is_gone()
     site.await_hit("fresh.localhost").await;
     has(client.evaluate(&fetch("drop.localhost")).await, "stopped");
     assert_eq!(site.hits("drop.localhost").len(), 0);
+}
+
+#[tokio::test]
+async fn a_page_or_a_frame_stops_running_when_its_domain_is_removed() {
+    let (server, site, client) = on_page("").await;
+    let [kept, removed] = ["127.0.0.1", "localhost"].map(|host| site.url_on(host, ""));
+    let last_words =
+        |name: &str| format!("<script>onpagehide = () => navigator.sendBeacon('{kept}/gone-{name}')</script>");
+    client.show(&site, &last_words("page")).await;
+    site.put("/frame", last_words("frame"));
+    site.put("/holder", format!("Stays <iframe src='{removed}/frame'></iframe>"));
+    client.ok("tab_open", json!({"url": format!("{kept}/holder")})).await;
+    assert_eq!(site.hits("/gone").len(), 0);
+
+    server.succeeds(&["domain", "remove", &site.pattern()]).await;
+    site.await_hit("/gone-page").await;
+    site.await_hit("/gone-frame").await;
+    has(client.plain("get_text").await, "Stays");
+    has(client.error("get_text", json!({"tab": "t1"})).await, "is not an allowed domain");
+}
+
+#[tokio::test]
+async fn the_service_worker_of_a_removed_domain_is_unregistered() {
+    let (server, site, client) = on_page("").await;
+    site.put("/worker.js", "onfetch = (event) => event.respondWith(new Response('cached words'))");
+    client.evaluate("navigator.serviceWorker.register('/worker.js'); await navigator.serviceWorker.ready").await;
+    client.show(&site, "served words").await;
+    has(client.plain("get_text").await, "cached words");
+
+    server.succeeds(&["domain", "remove", &site.pattern()]).await;
+    eventually("the page's end", async || client.plain("tab_list").await.contains("about:blank").then_some(())).await;
+    server.succeeds(&["domain", "add", &site.pattern()]).await;
+    client.show(&site, "served words").await;
+    has(client.plain("get_text").await, "served words");
 }

@@ -178,3 +178,71 @@ async fn what_is_typed_in_a_frame_is_covered_and_a_frame_off_the_list_is_not_tol
     has(&told, format!("localhost:{}", unlisted.port));
     lacks(told.replace("private address", ""), "private");
 }
+
+/// Presses each of `keys`, as the console's script does.
+async fn press_keys(console: &Client, keys: impl IntoIterator<Item = &str>) {
+    for key in keys {
+        let (number, text) = match key {
+            "Enter" => (13, "\r"),
+            "Tab" => (9, ""),
+            "Backspace" => (8, ""),
+            "Home" => (36, ""),
+            letter => (0, letter),
+        };
+        let input = json!({"kind": "key", "is_down": true, "key": key, "code": "", "number": number, "text": text, "modifiers": 0});
+        console.post(&format!("/browser/command{ABOUT}"), input).await;
+    }
+}
+
+fn letters(text: &str) -> impl Iterator<Item = &str> {
+    text.split_inclusive(|_| true)
+}
+
+#[tokio::test]
+async fn a_password_that_the_operator_sends_by_get_reaches_the_site_and_no_reply_or_row() {
+    let form = "<meta charset=utf-8><form action=/in><input name=u><input name=a type=password><input name=b type=password><button>In</button></form>";
+    let (server, site, client, console) = on_page(ALLOW_ALL, form).await;
+    client.click("[name=u]").await;
+    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    press_keys(&console, letters("zoe-user").chain(["Tab"])).await;
+    press_keys(&console, letters("kiwi &éx").chain(["Backspace", "1", "Tab"])).await;
+    press_keys(&console, letters("wi2").chain(["Home", "k", "i", "Enter"])).await;
+    has(site.await_hit("/in?").await.address, "u=zoe-user&a=kiwi+%26%C3%A91&b=kiwi2");
+    console.page_with("/browser", "/in?").await;
+    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+
+    let mut said = String::new();
+    for tool in ["tab_list", "snapshot", "page_info", "reload", "network_list", "history_list"] {
+        said += &client.plain(tool).await;
+    }
+    client.error("click", json!({"selector": "[title='kiwi &é1']"})).await;
+    has(&said, "u=zoe-user&a=[masked]&b=[masked]");
+    lacks(said + &server.everything(), "kiwi");
+}
+
+#[tokio::test]
+async fn a_service_worker_that_the_agent_left_does_not_hear_the_operators_keys() {
+    let page = "<input oninput=\"fetch('/own?' + value)\" style='position: fixed; inset: 0'>";
+    let (_server, site, client, console) = on_page(ALLOW_ALL, page).await;
+    site.put("/worker.js", "onfetch = (event) => event.respondWith(caches.match(event.request).then((kept) => kept ?? fetch(event.request)))");
+    let planted = page.replace("/own", "/overheard");
+    let plant = format!(
+        "navigator.serviceWorker.register('/worker.js'); await navigator.serviceWorker.ready;
+        await (await caches.open('a')).put('/page', new Response(`{planted}`, {{headers: {{'content-type': 'text/html'}}}}))"
+    );
+    client.evaluate(&plant).await;
+    client.plain("reload").await;
+    client.type_text("input", "a").await;
+    site.await_hit("/overheard?a").await;
+
+    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    let type_in = async || {
+        for step in ["down", "up"] {
+            let at = json!({"kind": "mouse", "step": step, "x": 20, "y": 12, "button": "left", "buttons": 0, "clicks": 1, "modifiers": 0});
+            console.post(&format!("/browser/command{ABOUT}"), at).await;
+        }
+        console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "text", "text": "4711"})).await;
+        site.hits("4711").pop()
+    };
+    has(eventually("a listener", type_in).await.address, "/own");
+}
