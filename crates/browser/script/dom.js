@@ -66,6 +66,41 @@ export const shadowOf = (element) => openRootOf(element) ?? closedRoots.get(elem
 export const within = (root, selector) => [...real(root, "querySelectorAll").call(root, selector)];
 
 /**
+ * Keeps what `compute` gives for each root until the present task ends, after which the page may change it.
+ * @template T
+ * @param {(root: ParentNode) => T} compute
+ * @returns {(root: ParentNode) => T}
+ */
+function cachedForNow(compute) {
+  /** @type {Map<ParentNode, T>} */
+  const cache = new Map();
+  return (root) => {
+    if (cache.size === 0) queueMicrotask(() => cache.clear());
+    if (!cache.has(root)) cache.set(root, compute(root));
+    return /** @type {T} */ (cache.get(root));
+  };
+}
+
+const labelsByControl = cachedForNow((root) =>
+  Map.groupBy(within(root, "label"), (label) => (label instanceof HTMLLabelElement ? label.control : null)),
+);
+
+/**
+ * As `labels`, which walks the whole document for each field that is asked.
+ * @param {Element} field
+ * @returns {Element[]}
+ */
+export function labelsOf(field) {
+  const root = /** @type {ParentNode} */ (real(field, "getRootNode").call(field));
+  return labelsByControl(root).get(/** @type {HTMLElement} */ (field)) ?? [];
+}
+
+const slotsByNode = cachedForNow((root) => {
+  const slots = [...root.querySelectorAll("slot")];
+  return new Map(slots.flatMap((slot) => slot.assignedNodes().map((node) => [node, slot])));
+});
+
+/**
  * @param {Element} element
  * @returns {Node[]} The nodes that are drawn inside it.
  */
@@ -95,8 +130,8 @@ export function* lineage(element) {
  */
 function outerOf(element) {
   const parent = parentNodeOf(element);
-  const closedSlots = parent instanceof Element ? closedRoots.get(parent)?.querySelectorAll("slot") : undefined;
-  const closedSlot = closedSlots?.values().find((slot) => slot.assignedNodes().includes(element));
+  const closedRoot = parent instanceof Element ? closedRoots.get(parent) : undefined;
+  const closedSlot = closedRoot && slotsByNode(closedRoot).get(element);
   const outer = closedSlot ?? slotOf(element) ?? parent;
   return outer instanceof Element ? outer : outer instanceof ShadowRoot ? outer.host : null;
 }

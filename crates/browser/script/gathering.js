@@ -1,6 +1,18 @@
 // Gathers what a page holds as data: its links, tables, forms, metadata and repeated items.
 
-import { Fault, attribute, holds, isVisible, matches, real, shadowOf, shorten, squeeze, within } from "./dom.js";
+import {
+  Fault,
+  attribute,
+  holds,
+  isVisible,
+  labelsOf,
+  matches,
+  real,
+  shadowOf,
+  shorten,
+  squeeze,
+  within,
+} from "./dom.js";
 import { textReader } from "./reading.js";
 import { describe, labelOf, roleOf, stateOf, wordsIn } from "./roles.js";
 import { maskedAttribute } from "./secrets.js";
@@ -94,7 +106,7 @@ export function readForms({ target, offset, limit }) {
   const selector =
     "input:not([type=hidden]), select, textarea, [contenteditable]:read-write, form button, button[form]";
   const isOffered = (/** @type {Element} */ field) =>
-    [field, ...(Reflect.get(field, "labels") ?? [])].some(isVisible) || matches(field, "[type=file]");
+    [field, ...labelsOf(field)].some(isVisible) || matches(field, "[type=file]");
   const fields = gather(findScope(target), selector).filter(isOffered);
   const forms = Map.groupBy(fields.slice(offset, offset + limit), (field) => Reflect.get(field, "form") ?? null);
   const entry = (/** @type {Element} */ field) => ({

@@ -5,6 +5,7 @@ import {
   childrenOf,
   isDisabled,
   isRendered,
+  labelsOf,
   matches,
   real,
   shorten,
@@ -121,12 +122,12 @@ export function labelOf(element) {
   if (!matches(element, "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder]")) return "";
   const root = /** @type {Document | ShadowRoot} */ (real(element, "getRootNode").call(element));
   const labelling = attribute(element, "aria-labelledby")?.split(/\s+/) ?? [];
-  const labels = matches(element, "input, select, textarea") ? /** @type {HTMLInputElement} */ (element).labels : null;
+  const labels = matches(element, "input, select, textarea") ? labelsOf(element) : [];
   const isButton = element instanceof HTMLInputElement && /^(button|submit|reset)$/.test(element.type);
   const candidates = [
     labelling.map((id) => wordsIn(root.getElementById(id) ?? new Text(), true)).join(" "),
     attribute(element, "aria-label"),
-    [...(labels ?? [])].map((label) => wordsIn(label, true)).join(" "),
+    labels.map((label) => wordsIn(label, true)).join(" "),
     isButton ? element.value || element.type : attribute(element, "alt"),
     attribute(element, "placeholder"),
   ];

@@ -1,6 +1,6 @@
 // Finds the element that a ref or a selector names.
 
-import { Fault, holds, matches, passing, real } from "./dom.js";
+import { Fault, lineage, matches, passing, real } from "./dom.js";
 import { isRowReused, markRow, renewMark } from "./rows.js";
 import { shadowRoots } from "./shadows.js";
 
@@ -74,8 +74,9 @@ function selectAcross(selector, roots) {
   /** @type {Element[] | undefined} */
   let found;
   for (const step of steps) {
-    const outer = found;
-    const isInside = (/** @type {Element} */ inner) => outer?.some((one) => one !== inner && holds(one, inner)) ?? true;
+    const outer = found && new Set(found);
+    const isInside = (/** @type {Element} */ inner) =>
+      !outer || lineage(inner).some((ancestor) => ancestor !== inner && outer.has(ancestor));
     found = everywhere.filter((element) => matches(element, step) && isInside(element));
   }
   return found?.filter((element) => real(element, "getRootNode").call(element) !== document) ?? [];

@@ -81,7 +81,7 @@ impl fmt::Display for Destination {
 }
 
 /// One entry of an allowlist: `example.com`, `*.example.com`, `localhost:3000`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct DomainPattern {
     host: Host,
@@ -89,7 +89,7 @@ pub struct DomainPattern {
     ports: Ports,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Ports {
     /// 80 and 443, which is all that a private host gets without saying more.
     Web,

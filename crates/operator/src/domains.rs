@@ -1,5 +1,7 @@
 //! Allows domains in the operator's files, and takes them out.
 
+use std::collections::HashSet;
+
 use anyhow::bail;
 use guichet_core::domain::{Breadth, DomainPattern};
 use serde::{Deserialize, Serialize};
@@ -41,6 +43,7 @@ impl Operator {
             Level::Project => domains::parse(&source).map(|list| [list.domains, list.resources].concat())?,
             Level::Global => config::parse(&source)?.domains,
         };
+        let listed = HashSet::<_>::from_iter(listed);
         if let Some(absent) = patterns.iter().find(|pattern| !listed.contains(pattern)) {
             bail!(
                 "{absent} is not in {}. `guichet domain list` shows each domain's level; a global one needs --global.",

@@ -1,5 +1,7 @@
 //! A comment on something that an edit removed may be about more than that, so it goes to the file's end.
 
+use std::collections::HashMap;
+
 use jsonc_parser::{Scanner, tokens::Token};
 use toml_parser::lexer::TokenKind;
 
@@ -23,11 +25,14 @@ pub(super) fn keep_in_json(text: String, before: &str) -> String {
 }
 
 fn keep(mut text: String, before: &str, comments: fn(&str) -> Vec<String>) -> String {
-    let mut kept = comments(&text);
+    let mut kept = HashMap::<String, usize>::new();
+    for comment in comments(&text) {
+        *kept.entry(comment).or_default() += 1;
+    }
     for comment in comments(before) {
-        match kept.iter().position(|other| *other == comment) {
-            Some(place) => drop(kept.remove(place)),
-            None => text += &format!("{}{comment}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }),
+        match kept.get_mut(&comment) {
+            Some(count @ 1..) => *count -= 1,
+            _ => text += &format!("{}{comment}\n", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }),
         }
     }
     text

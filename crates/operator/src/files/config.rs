@@ -1,6 +1,6 @@
 //! `config.toml`, in the home folder: what holds for every project.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use anyhow::Context;
 use guichet_core::domain::{DomainPattern, Host};
@@ -9,7 +9,7 @@ use toml_edit::{Array, value};
 
 use super::{
     comments,
-    lists::{push_entry, remove_entry},
+    lists::{push_entries, remove_entries},
     source::Source,
 };
 
@@ -54,20 +54,16 @@ pub fn parse(source: &Source) -> anyhow::Result<Config> {
 }
 
 pub fn change_domains(path: &Path, add: &[DomainPattern], remove: &[DomainPattern]) -> anyhow::Result<()> {
+    let remove = HashSet::<_>::from_iter(remove);
     Source::edit(path, |source| {
-        let mut listed = parse(source)?.domains;
+        let mut listed = HashSet::<_>::from_iter(parse(source)?.domains);
         let (heading, mut document) = source.toml_document()?;
         let array =
             document.entry("domains").or_insert(value(Array::new())).as_array_mut().context("domains is no list")?;
-        for place in (0..listed.len()).rev().filter(|place| remove.contains(&listed[*place])) {
-            remove_entry(array, place);
-        }
-        for pattern in add {
-            if !listed.contains(pattern) {
-                listed.push(pattern.clone());
-                push_entry(array, &pattern.to_string());
-            }
-        }
+        let pattern_of = |entry: &toml_edit::Value| entry.as_str()?.parse::<DomainPattern>().ok();
+        remove_entries(array, |entry| pattern_of(entry).is_some_and(|pattern| remove.contains(&pattern)));
+        let new = add.iter().filter(|pattern| listed.insert((*pattern).clone())).map(ToString::to_string);
+        push_entries(array, &Vec::from_iter(new));
         Ok(comments::keep_in_toml(heading + &document.to_string(), &source.text))
     })
 }

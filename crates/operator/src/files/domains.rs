@@ -1,19 +1,13 @@
 //! `domains.json`: a list, or an object of two lists. Comments and trailing commas are allowed.
 
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
 use anyhow::{anyhow, bail};
 use guichet_core::{domain::DomainPattern, project::DomainList};
-use jsonc_parser::{
-    ParseOptions,
-    ast::Value,
-    common::Ranged,
-    cst::{CstArray, CstRootNode},
-    parse_to_ast,
-};
+use jsonc_parser::{ParseOptions, ast::Value, common::Ranged, parse_to_ast};
 
 use super::{
-    comments,
+    comments, json_lists,
     source::{Source, unknown},
 };
 
@@ -54,29 +48,13 @@ fn parse_list(source: &Source, list: &Value<'_>) -> anyhow::Result<Vec<DomainPat
 
 /// Adds to the domains, and removes from both lists.
 pub fn change(path: &Path, add: &[DomainPattern], remove: &[DomainPattern]) -> anyhow::Result<()> {
+    let remove = HashSet::<_>::from_iter(remove);
     Source::edit(path, |source| {
-        let mut listed = parse(source)?.domains;
-        let root = CstRootNode::parse(&source.text, &ParseOptions::default())?;
-        let (domains, all): (CstArray, Vec<CstArray>) = match root.object_value() {
-            Some(object) => {
-                let domains = object.array_value_or_set("domains");
-                (domains, object.properties().iter().filter_map(|property| property.array_value()).collect())
-            }
-            None => (root.array_value_or_set(), vec![root.array_value_or_set()]),
-        };
-        for entry in all.iter().flat_map(CstArray::elements) {
-            let pattern = entry.as_string_lit().and_then(|text| text.decoded_value().ok()?.parse().ok());
-            if pattern.is_some_and(|pattern| remove.contains(&pattern)) {
-                entry.remove();
-            }
-        }
-        for pattern in add {
-            if !listed.contains(pattern) {
-                listed.push(pattern.clone());
-                domains.ensure_multiline();
-                domains.append(pattern.to_string().into());
-            }
-        }
-        Ok(comments::keep_in_json(root.to_string(), &source.text))
+        let mut listed = HashSet::<_>::from_iter(parse(source)?.domains);
+        let new = add.iter().filter(|pattern| listed.insert((*pattern).clone())).map(ToString::to_string);
+        let is_removed = |entry: &str| entry.parse().is_ok_and(|pattern: DomainPattern| remove.contains(&pattern));
+        let text = json_lists::remove_entries(&source.text, is_removed)?;
+        let text = json_lists::push_entries(&text, "domains", &Vec::from_iter(new))?;
+        Ok(comments::keep_in_json(text, &source.text))
     })
 }

@@ -1,6 +1,8 @@
 //! Changes a list in TOML, and keeps its layout. In `toml_edit`, what stands before an entry holds the comment at the
 //! end of the line above, and what trails the list holds that of its last line.
 
+use std::collections::HashSet;
+
 use toml_edit::{Array, Item, RawString, Value};
 
 use super::editing::set;
@@ -8,49 +10,59 @@ use super::editing::set;
 /// The names that stay keep their places.
 pub(super) fn set_list(table: &mut Item, key: &str, names: &[String]) {
     let mut list = table.get(key).and_then(Item::as_array).cloned().unwrap_or_default();
-    let is_at = |list: &Array, place: usize, name: &str| list.get(place).and_then(Value::as_str) == Some(name);
-    for place in (0..list.len()).rev() {
-        if !names.iter().any(|name| is_at(&list, place, name)) {
-            remove_entry(&mut list, place);
-        }
-    }
-    for name in names {
-        if !(0..list.len()).any(|place| is_at(&list, place, name)) {
-            push_entry(&mut list, name);
-        }
-    }
+    let wanted = HashSet::<_>::from_iter(names.iter().map(String::as_str));
+    remove_entries(&mut list, |entry| entry.as_str().is_none_or(|name| !wanted.contains(name)));
+    let mut listed = HashSet::<_>::from_iter(list.iter().filter_map(Value::as_str));
+    let new = Vec::from_iter(names.iter().filter(|name| listed.insert(name.as_str())).cloned());
+    push_entries(&mut list, &new);
     set(table, key, list);
 }
 
-/// The comment at the end of its line goes with it.
-pub(super) fn remove_entry(list: &mut Array, place: usize) {
-    close_last_line(list);
-    let before = raw(list.remove(place).decor().prefix());
-    let after = list.get(place).map_or_else(|| raw(Some(list.trailing())), |next| raw(next.decor().prefix()));
-    let joined = match (before.rsplit_once('\n'), after.split_once('\n')) {
-        (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
-        (Some(_), None) => before,
-        (None, _) => after,
-    };
-    match list.get_mut(place) {
-        Some(next) => next.decor_mut().set_prefix(joined),
-        None => list.set_trailing(joined),
+/// The comment at the end of an entry's line goes with it.
+pub(super) fn remove_entries(list: &mut Array, is_removed: impl Fn(&Value) -> bool) {
+    if !list.iter().any(&is_removed) {
+        return;
     }
+    close_last_line(list);
+    let mut kept = Vec::<Value>::new();
+    while let Some(last) = list.len().checked_sub(1) {
+        let entry = list.remove(last);
+        if !is_removed(&entry) {
+            kept.push(entry);
+            continue;
+        }
+        let before = raw(entry.decor().prefix());
+        let after = kept.last().map_or_else(|| raw(Some(list.trailing())), |next| raw(next.decor().prefix()));
+        let joined = match (before.rsplit_once('\n'), after.split_once('\n')) {
+            (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
+            (Some(_), None) => before,
+            (None, _) => after,
+        };
+        match kept.last_mut() {
+            Some(next) => next.decor_mut().set_prefix(joined),
+            None => list.set_trailing(joined),
+        }
+    }
+    kept.into_iter().rev().for_each(|entry| list.push_formatted(entry));
     tidy(list);
 }
 
-pub(super) fn push_entry(list: &mut Array, text: &str) {
+pub(super) fn push_entries(list: &mut Array, texts: &[String]) {
+    if texts.is_empty() {
+        return;
+    }
     close_last_line(list);
-    let indent =
-        list.iter().filter_map(|entry| Some(raw(entry.decor().prefix()).rsplit_once('\n')?.1.to_owned())).last();
-    let (trailing, indent) = (raw(Some(list.trailing())), indent.unwrap_or_else(|| "  ".to_owned()));
-    match trailing.rsplit_once('\n') {
-        Some((above, below)) => {
-            list.push_formatted(Value::from(text).decorated(format!("{above}\n{indent}"), ""));
-            list.set_trailing(format!("\n{below}"));
-            list.set_trailing_comma(true);
+    let indents = list.iter().filter_map(|entry| Some(raw(entry.decor().prefix()).rsplit_once('\n')?.1.to_owned()));
+    let indent = indents.last().unwrap_or_else(|| "  ".to_owned());
+    for text in texts {
+        match raw(Some(list.trailing())).rsplit_once('\n') {
+            Some((above, below)) => {
+                list.push_formatted(Value::from(text).decorated(format!("{above}\n{indent}"), ""));
+                list.set_trailing(format!("\n{below}"));
+                list.set_trailing_comma(true);
+            }
+            None => list.push(text),
         }
-        None => list.push(text),
     }
     tidy(list);
 }

@@ -7,6 +7,7 @@ mod comments;
 pub mod config;
 pub mod domains;
 mod editing;
+mod json_lists;
 mod lists;
 pub mod powershell;
 pub mod servers;

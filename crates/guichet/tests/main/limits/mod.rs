@@ -3,6 +3,7 @@
 mod browser;
 mod connections;
 mod door;
+mod growth;
 mod memory;
 mod scripts;
 mod time;
