@@ -10,7 +10,7 @@ use guichet_core::{
     error::{Blame, ToolError, ToolResult},
     names::ProfileName,
 };
-use guichet_net::{DeadEnd, Dialer, Egress, Proxy};
+use guichet_net::{DeadEnd, Dialer, Egress, Proxy, open_files};
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -26,13 +26,16 @@ use crate::{
 };
 
 const MOST_CONTEXTS: usize = 100;
+/// What a busy context takes in Chromium: its sockets to the proxy, and a buffer for each answer on its way.
+const FILES_PER_CONTEXT: usize = 64;
 
 pub struct Browser {
     options: Options,
     dialer: Dialer,
     workspaces: Workspaces,
     profile_key: ProfileKey,
-    chromium: tokio::sync::Mutex<Weak<Chromium>>,
+    /// Those that conversations without a profile share.
+    shared: tokio::sync::Mutex<Vec<Weak<Chromium>>>,
     seats: Arc<Mutex<HashMap<ConversationKey, Arc<Seat>>>>,
     tasks: TaskTracker,
     closing: CancellationToken,
@@ -40,8 +43,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn new(options: Options, dialer: Dialer, workspaces: Workspaces, profile_key: ProfileKey) -> Self {
-        let (chromium, seats, tasks, closing) = Default::default();
-        Self { options, dialer, workspaces, profile_key, chromium, seats, tasks, closing }
+        let (shared, seats, tasks, closing) = Default::default();
+        Self { options, dialer, workspaces, profile_key, shared, seats, tasks, closing }
     }
 
     /// Starts Chromium, and returns its name and version.
@@ -51,8 +54,8 @@ impl Browser {
 
     /// Whether Chromium answers or, if none runs, whether there is one to start.
     pub async fn check(&self) -> ToolResult<()> {
-        let running = self.chromium.lock().await.upgrade().filter(|chromium| !chromium.ended.is_cancelled());
-        match running {
+        let first = self.shared.lock().await.iter().find_map(running);
+        match first {
             Some(chromium) => chromium
                 .session
                 .call("Browser.getVersion", serde_json::json!({}))
@@ -152,14 +155,18 @@ impl Browser {
         self.profiles(conversation).take(name).await
     }
 
-    /// The one that all conversations without a profile share.
+    /// One that conversations without a profile share. Chromium has Guichet's limit on open files, and keeps all its
+    /// sockets in one process, so under a low limit several are started.
     async fn chromium(&self) -> Result<Arc<Chromium>, LaunchError> {
-        let mut running = self.chromium.lock().await;
-        if let Some(chromium) = running.upgrade().filter(|chromium| !chromium.ended.is_cancelled()) {
+        let mut shared = self.shared.lock().await;
+        shared.retain(|chromium| running(chromium).is_some());
+        // Each context holds one reference.
+        let has_room = |chromium: &&Weak<Chromium>| chromium.strong_count() < open_files::limit() / FILES_PER_CONTEXT;
+        if let Some(chromium) = shared.iter().filter(has_room).find_map(running) {
             return Ok(chromium);
         }
         let chromium = self.start(None, WayOut::Nowhere(DeadEnd::start(&self.dialer).await?)).await?;
-        *running = Arc::downgrade(&chromium);
+        shared.push(Arc::downgrade(&chromium));
         Ok(chromium)
     }
 
@@ -198,6 +205,10 @@ impl Browser {
         }
         seat
     }
+}
+
+fn running(chromium: &Weak<Chromium>) -> Option<Arc<Chromium>> {
+    chromium.upgrade().filter(|chromium| !chromium.ended.is_cancelled())
 }
 
 fn not_started(error: LaunchError) -> ToolError {
