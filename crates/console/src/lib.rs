@@ -26,8 +26,8 @@ use guichet_operator::{Running, gateway::CALLBACK};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-pub use crate::callback::serve_callback;
 use crate::{callback::SignIns, chain::Chain, pulse::Pulse, sessions::Sessions, visit::Address};
+pub use crate::{callback::serve_callback, sessions::LinkAudience};
 
 pub struct Console {
     running: Arc<Running>,
@@ -49,17 +49,17 @@ impl Console {
     }
 
     /// A link that signs the operator in, once.
-    pub fn link(&self, project: Option<&ProjectName>) -> String {
-        self.link_to(Address::new("/").with("project", project))
+    pub fn link(&self, project: Option<&ProjectName>, audience: LinkAudience) -> String {
+        self.link_to(Address::new("/").with("project", project), audience)
     }
 
     /// The same, to one conversation's browser.
     pub fn link_to_browser(&self, key: &ConversationKey) -> String {
-        self.link_to(Address::new("/browser").about(key))
+        self.link_to(Address::new("/browser").about(key), LinkAudience::Anyone)
     }
 
-    fn link_to(&self, page: Address) -> String {
-        format!("http://127.0.0.1:{}/sign-in?code={}", self.running.console_port, self.sessions.invite(page))
+    fn link_to(&self, page: Address, audience: LinkAudience) -> String {
+        format!("http://127.0.0.1:{}/sign-in?code={}", self.running.console_port, self.sessions.invite(page, audience))
     }
 
     pub async fn serve(self: Arc<Self>, listener: TcpListener) {

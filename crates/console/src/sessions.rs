@@ -5,10 +5,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use axum::{
     Extension,
     extract::{Query, State},
-    http::{HeaderMap, Method, StatusCode, header},
+    http::{HeaderMap, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
 use blake3::{Hash, hash};
+use guichet_net::listener::is_from_owner;
 use guichet_operator::{Ledger, Via};
 use guichet_store::random;
 use maud::html;
@@ -31,8 +32,22 @@ const SESSION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Each is found by the hash of its secret, so that the time of a look-up tells nothing.
 #[derive(Default)]
 pub(crate) struct Sessions {
-    links: Mutex<HashMap<Hash, (Instant, Address)>>,
+    links: Mutex<HashMap<Hash, Link>>,
     open: Mutex<HashMap<Hash, Session>>,
+}
+
+struct Link {
+    made: Instant,
+    page: Address,
+    audience: LinkAudience,
+}
+
+/// Who may sign in with a link.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum LinkAudience {
+    Anyone,
+    /// For a link in a program's arguments, which every user of the machine can read.
+    Owner,
 }
 
 #[derive(Clone)]
@@ -68,15 +83,21 @@ impl Session {
 
 impl Sessions {
     /// Returns the code of a link that leads to `page`.
-    pub(crate) fn invite(&self, page: Address) -> String {
+    pub(crate) fn invite(&self, page: Address, audience: LinkAudience) -> String {
         let (code, mut links) = (random::name::<32>(), self.links.lock());
-        links.retain(|_, (made, _)| made.elapsed() < LINK_LASTS);
-        links.insert(hash(code.as_bytes()), (Instant::now(), page));
+        links.retain(|_, link| link.made.elapsed() < LINK_LASTS);
+        links.insert(hash(code.as_bytes()), Link { made: Instant::now(), page, audience });
         code
     }
 
-    fn redeem(&self, code: &str) -> Option<Address> {
-        let (made, page) = self.links.lock().remove(&hash(code.as_bytes()))?;
+    /// A link is not used up by somebody who may not use it.
+    fn redeem(&self, code: &str, is_owner: bool) -> Option<Address> {
+        let mut links = self.links.lock();
+        let code = hash(code.as_bytes());
+        if links.get(&code)?.audience == LinkAudience::Owner && !is_owner {
+            return None;
+        }
+        let Link { made, page, .. } = links.remove(&code)?;
         (made.elapsed() < LINK_LASTS).then_some(page)
     }
 
@@ -121,17 +142,18 @@ impl Console {
 pub(crate) async fn sign_in(
     State(console): State<Arc<Console>>,
     Query(query): Query<HashMap<String, String>>,
-    method: Method,
-    headers: HeaderMap,
+    request: Parts,
 ) -> Outcome<Response> {
+    let is_owner = is_from_owner(&request);
+    let Parts { method, headers, .. } = request;
     if method == Method::HEAD {
         return Ok(().into_response());
     }
-    let Some(page) = query.get("code").and_then(|code| console.sessions.redeem(code)) else {
+    let Some(page) = query.get("code").and_then(|code| console.sessions.redeem(code, is_owner)) else {
         if console.session_of(&headers).is_some() {
             return Ok(frame::forwarding(&Address::new("/"), html! {}).into_response());
         }
-        let reason = "That link to the console has been used, or has expired.";
+        let reason = "That link to the console has been used, or has expired, or is for another user's browser.";
         console.running.gate.record_turned_away("unauthorized", reason).await;
         return Err(Fault::new(StatusCode::UNAUTHORIZED, reason));
     };
@@ -158,12 +180,12 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_link_works_once_for_ten_minutes_and_a_session_for_a_week() {
         let sessions = Sessions::default();
-        let [early, late] = [(); 2].map(|()| sessions.invite(Address::new("/")));
+        let [early, late] = [(); 2].map(|()| sessions.invite(Address::new("/"), LinkAudience::Anyone));
         let cookie = sessions.begin().cookie;
         advance(Duration::from_secs(599)).await;
-        assert!(sessions.redeem(&early).is_some() && sessions.redeem(&early).is_none());
+        assert!(sessions.redeem(&early, false).is_some() && sessions.redeem(&early, false).is_none());
         advance(Duration::from_secs(1)).await;
-        assert!(sessions.redeem(&late).is_none() && sessions.find(&cookie).is_some());
+        assert!(sessions.redeem(&late, false).is_none() && sessions.find(&cookie).is_some());
         advance(SESSION_LASTS).await;
         assert!(sessions.find(&cookie).is_none());
     }

@@ -1,5 +1,7 @@
 //! `guichet console`.
 
+use guichet_console::LinkAudience;
+
 use super::Place;
 use crate::{
     control::{Order, client},
@@ -8,9 +10,10 @@ use crate::{
 };
 
 pub(super) async fn run(place: &Place, may_open_browser: bool) -> anyhow::Result<()> {
-    let link: String = client::ask(&place.home, Order::Console { project: place.served_name().await? }).await?;
+    let project = place.served_name().await?;
+    let link = |audience| client::ask::<String>(&place.home, Order::Console { project: project.clone(), audience });
     if may_open_browser {
-        unix::open_in_browser(&link);
+        unix::open_in_browser(&link(LinkAudience::Owner).await?);
     }
-    Ok(say(link)?)
+    Ok(say(link(LinkAudience::Anyone).await?)?)
 }

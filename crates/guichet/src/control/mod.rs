@@ -54,6 +54,7 @@ pub(crate) enum Order {
     /// Replies with a link that signs in to the console.
     Console {
         project: Option<ProjectName>,
+        audience: guichet_console::LinkAudience,
     },
     /// Opens `url` on a profile, for the operator to drive in the console. Replies with a link to that, and then with
     /// nothing once the profile is saved, which the command can bring about by hanging up.

@@ -107,7 +107,7 @@ impl Desk {
                 };
                 gateway::attend(self.running.gateway(self.ledger().of(project)), &identity.project(), order, peer).await
             }
-            Order::Console { project } => peer.grant(self.console.link(project.as_ref())).await,
+            Order::Console { project, audience } => peer.grant(self.console.link(project.as_ref(), audience)).await,
             Order::Login { project, profile, url } => match self.running.gate.operator(&project) {
                 Some(operator) => self.login(operator, profile, url, peer).await,
                 None => peer.refuse("That project is not served.").await,

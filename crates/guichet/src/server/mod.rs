@@ -10,7 +10,7 @@ use std::{io::ErrorKind, net::SocketAddr, path::PathBuf, sync::Arc, time::Durati
 use anyhow::{Context, anyhow, bail};
 use futures::future::OptionFuture;
 use guichet_browser::{Browser, ProfileKey, find_chromium};
-use guichet_console::Console;
+use guichet_console::{Console, LinkAudience};
 use guichet_core::domain::Host;
 use guichet_gate::Gate;
 use guichet_mcp::Hosts;
@@ -126,7 +126,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     tokio::spawn(probes::run(gate.clone(), parts.clone(), projects.clone()));
 
     let typed = unix::typed_lines();
-    let _ = say(greeting(&url, &console.link(None), &projects, typed.is_some()));
+    let _ = say(greeting(&url, &console.link(None, LinkAudience::Anyone), &projects, typed.is_some()));
     if let Err(error) = find_chromium(&options) {
         tracing::warn!("{error}");
     }

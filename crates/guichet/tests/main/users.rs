@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
 use crate::{
@@ -100,6 +100,20 @@ async fn another_user_reads_the_metrics_only_with_their_token() {
         let answer = read(stranger, headers).await;
         has(&answer, "GUICHET_METRICS_TOKEN");
         lacks(answer, "guichet_sessions");
+    }
+}
+
+#[tokio::test]
+async fn the_link_in_a_browsers_arguments_signs_in_no_other_user() {
+    let [owner, stranger] = owner_and_stranger();
+    let server = Place::new("", &[]).with_script("BROWSER", "echo \"$1\" >opened").serve().await;
+    let printed = server.succeeds(&["console"]).await;
+    let read = async || fs::read_to_string(server.project.join("opened")).ok().filter(|link| link.ends_with('\n'));
+    let opened = eventually("the browser", read).await;
+    for (link, user, status) in [(&opened, stranger, "401"), (&opened, owner, "200"), (&printed, stranger, "200")] {
+        let link: url::Url = link.trim().parse().unwrap();
+        let visit = request(&format!("GET {} HTTP/1.1", &link[url::Position::BeforePath..]), "", "");
+        has(exchange(user, "127.0.0.1", link.port().unwrap(), &visit).await, format!("HTTP/1.1 {status}"));
     }
 }
 
