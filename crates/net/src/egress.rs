@@ -1,7 +1,7 @@
 //! One conversation's way out: its policy, the hosts that it has reached, and why connections failed.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -19,6 +19,8 @@ use crate::dialer::{DialError, Dialer, Link};
 
 const FAILURES_KEPT: usize = 200;
 const MOST_HOSTS: usize = 10_000;
+/// A request that goes with its page may never be said to have ended, so the oldest are forgotten.
+const MAX_OPEN_REQUESTS: usize = 1000;
 /// A document can still send while it unloads, and a beacon outlives it.
 const AFTERMATH: Duration = Duration::from_secs(30);
 /// How long a connection waits for the browser to say which document wants it.
@@ -45,6 +47,8 @@ struct State {
     reached: HashSet<Destination>,
     taint: Taint,
     failures: VecDeque<Failure>,
+    /// What the browser has asked for and not yet got, by its id for the request.
+    open_requests: HashMap<String, (Instant, Destination)>,
 }
 
 /// Whether a document that `evaluate` has touched could be the one that is asking.
@@ -124,6 +128,25 @@ impl Egress {
     /// Closes the connections that the session no longer allows.
     pub fn narrow(&self) {
         self.narrowed.notify_waiters();
+    }
+
+    /// Says that the browser awaits an answer from `destination`, which the proxy cannot see in a tunnel.
+    pub fn request_started(&self, id: &str, destination: Destination) {
+        let requests = &mut self.state.lock().open_requests;
+        if requests.len() >= MAX_OPEN_REQUESTS {
+            let mut starts = Vec::from_iter(requests.values().map(|(start, _)| *start));
+            let median = *starts.select_nth_unstable(MAX_OPEN_REQUESTS / 2).1;
+            requests.retain(|_, (start, _)| *start > median);
+        }
+        requests.insert(id.to_owned(), (Instant::now(), destination));
+    }
+
+    pub fn request_ended(&self, id: &str) {
+        self.state.lock().open_requests.remove(id);
+    }
+
+    pub(crate) fn is_awaited(&self, destination: &Destination) -> bool {
+        self.state.lock().open_requests.values().any(|(_, awaited)| awaited == destination)
     }
 
     /// Says whether a document that `evaluate` has touched is alive.

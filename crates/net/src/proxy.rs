@@ -41,11 +41,12 @@ use crate::{
 };
 
 /// How long a new connection keeps its place without a request, while others wait for one.
-const FIRST_REQUEST_GRACE: Duration = Duration::from_millis(500);
+const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(5);
 /// Requests cannot be seen in a tunnel, so it counts as idle once it has been quiet for a while. That takes longer
-/// if the browser spoke last, since an answer is then likely to come.
-const GRACE_AFTER_SITE: Duration = Duration::from_secs(2);
+/// if the browser spoke last, and longest if a page is known to await an answer from that site.
+const GRACE_AFTER_SITE: Duration = Duration::from_secs(1);
 const GRACE_AFTER_BROWSER: Duration = Duration::from_secs(10);
+const GRACE_WHILE_AWAITED: Duration = Duration::from_secs(20);
 const TUNNEL_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The limit on open files is the process's, so all proxies share one limit.
@@ -150,18 +151,17 @@ impl Client {
     async fn serve(self, stream: TcpStream) {
         let _closes_upstream = self.closing.clone().drop_guard();
         let work = async {
-            self.answer_requests(stream).await;
+            tokio::select! {
+                biased;
+                () = self.answer_requests(stream) => {}
+                () = self.connection.evicted(|_| false) => return,
+            }
             let tunnel = self.tunnel.lock().take();
             if let Some(tunnel) = tunnel {
                 self.relay(tunnel).await;
             }
         };
-        tokio::select! {
-            biased;
-            () = self.closing.cancelled() => {}
-            () = work => {}
-            () = self.connection.evicted() => {}
-        }
+        self.closing.run_until_cancelled(work).await;
     }
 
     async fn answer_requests(&self, stream: TcpStream) {
@@ -199,9 +199,12 @@ impl Client {
         let Ok(browser) = browser.await else { return };
         let mut browser = InspectReader::new(TokioIo::new(browser), |_| self.connection.touch(GRACE_AFTER_BROWSER));
         let mut site = InspectReader::new(link.stream, |_| self.connection.touch(GRACE_AFTER_SITE));
+        let is_awaited = |quiet| quiet < GRACE_WHILE_AWAITED && self.egress.is_awaited(&destination);
         tokio::select! {
-            _ = tokio::io::copy_bidirectional(&mut browser, &mut site) => {}
+            biased;
             () = self.egress.revoked(&destination, link.address) => {}
+            _ = tokio::io::copy_bidirectional(&mut browser, &mut site) => {}
+            () = self.connection.evicted(is_awaited) => {}
             () = self.connection.unused_for(TUNNEL_IDLE_TIMEOUT) => {}
         }
     }

@@ -242,6 +242,10 @@ impl Tab {
 
     fn request_started(&self, _: Session, params: &Value) {
         let (id, frame) = (text(&params["requestId"]), text(&params["frameId"]));
+        let destination = Url::parse(text(&params["request"]["url"])).ok().as_ref().and_then(Destination::of);
+        if let Some((context, destination)) = self.context().zip(destination) {
+            context.egress.request_started(id, destination);
+        }
         let is_of_a_present_document = self.change(|state| {
             match text(&params["type"]) {
                 "Document" if frame == self.target => {
@@ -282,6 +286,7 @@ impl Tab {
 
     fn request_ended(&self, _: Session, params: &Value) {
         let id = text(&params["requestId"]);
+        self.context().inspect(|context| context.egress.request_ended(id));
         self.change(|state| {
             state.requests.remove(id);
             let Some((error, page)) = params["errorText"].as_str().zip(state.next_page.as_ref()) else { return };

@@ -92,7 +92,7 @@ async fn serve_connection(stream: TcpStream, connection: Arc<Connection>, router
     tokio::select! {
         biased;
         _ = &mut serving => return,
-        () = connection.evicted() => return,
+        () = connection.evicted(|_| false) => return,
         () = shutdown.cancelled() => serving.as_mut().graceful_shutdown(),
     }
     let _ = serving.await;

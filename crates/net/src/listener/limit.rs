@@ -13,6 +13,7 @@ use tokio::{
 };
 
 const EVICTION_INTERVAL: Duration = Duration::from_millis(50);
+const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// After waiting this long, a listener takes a connection that is in use from the listener that has the most.
 const MAX_WAIT_FOR_FAIR_SHARE: Duration = Duration::from_secs(10);
 
@@ -166,15 +167,20 @@ impl Connection {
     }
 
     /// Returns when it is to be closed. Poll it after the connection's own work, which may have become busy again.
-    pub(crate) async fn evicted(&self) {
+    /// `is_in_use` is told how long it has been quiet, and may know better than that it is idle.
+    pub(crate) async fn evicted(&self, is_in_use: impl Fn(Duration) -> bool) {
         loop {
             self.eviction_asked.notified().await;
             let mut state = self.state.lock();
+            let quiet = state.last_active.elapsed();
             match state.eviction {
                 Some(Eviction::Forced) => return,
-                Some(Eviction::IfStillIdle) if state.is_idle() => return,
-                Some(Eviction::IfStillIdle) | None => state.eviction = None,
+                Some(Eviction::IfStillIdle) if !state.is_idle() => {}
+                Some(Eviction::IfStillIdle) if is_in_use(quiet) => state.grace = quiet + RECHECK_INTERVAL,
+                Some(Eviction::IfStillIdle) => return,
+                None => {}
             }
+            state.eviction = None;
         }
     }
 
@@ -205,7 +211,7 @@ mod tests {
         let connection = share.admit(Duration::ZERO).await;
         let busy = is_busy.then(|| connection.busy());
         tokio::spawn(async move {
-            connection.evicted().await;
+            connection.evicted(|_| false).await;
             drop(busy);
         })
     }

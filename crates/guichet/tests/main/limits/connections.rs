@@ -196,3 +196,18 @@ async fn requests_leave_descriptors_for_the_door_and_the_operator() {
     assert_eq!(server.client().rpc("ping", json!({})).await.status, 200);
     server.succeeds(&["stop"]).await;
 }
+
+#[tokio::test]
+async fn a_slow_answer_over_tls_is_not_cut_to_make_room() {
+    let site = Site::https().await;
+    let domains = ["localhost", "*.localhost", "127.0.0.1"].map(|host| format!("{host}:{}", site.port));
+    let place = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
+    // Under this limit a conversation has ten connections, and the page wants twelve.
+    let server = with_open_files(place.with_chromium_script(&crate::routes::chromium(false)), "256:256").await;
+    let urls = Vec::from_iter((0..12).map(|number| site.url_on(&format!("a{number}.localhost"), "/slow?ms=4000")));
+    server.client().show(&site, "").await;
+    let fetch_all =
+        format!("Promise.all({}.map((url) => fetch(url, {{mode: 'no-cors'}}))).then((all) => all.length)", json!(urls));
+    assert_eq!(server.client().evaluate(&fetch_all).await.lines().next(), Some("12"));
+    assert_eq!(site.hits("/slow").len(), 12);
+}
