@@ -8,6 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::router::Router;
 
 pub(crate) const MAX_PAGE_MIB: u64 = 1024;
+/// For each site's IndexedDB, caches and files.
+pub(crate) const MAX_STORAGE_MIB: u64 = 512;
 /// When all pages together have more than half of the machine's memory, the largest goes if it has this much.
 const LARGE_PAGE_MIB: u64 = 256;
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     chromium::{
         cdp::{Notice, Session, text},
-        memory::MAX_PAGE_MIB,
+        memory::{MAX_PAGE_MIB, MAX_STORAGE_MIB},
     },
     event::{Event, short_url},
     logs::console::Message,
@@ -106,6 +106,18 @@ impl Tab {
             Some(frame) if context["name"] == script::WORLD => (frame.our_world, frame.refs) = (world, Vec::new()),
             _ => {}
         });
+        if context["auxData"]["isDefault"] == true {
+            self.limit_storage(text(&context["origin"]));
+        }
+    }
+
+    /// A site's storage is in memory, outside the page's own process.
+    fn limit_storage(&self, origin: &str) {
+        if origin.starts_with("http") && self.state().limited_origin != origin {
+            self.change(|state| origin.clone_into(&mut state.limited_origin));
+            let quota = json!({"origin": origin, "quotaSize": MAX_STORAGE_MIB << 20});
+            self.session.send("Storage.overrideQuotaForOrigin", quota);
+        }
     }
 
     fn crashed(&self, session: Session, _: &Value) {

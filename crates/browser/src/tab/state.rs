@@ -43,6 +43,8 @@ pub(crate) struct State {
     pub(crate) is_expecting: bool,
     /// The last field that asked for a file.
     pub(crate) chooser: Option<Chooser>,
+    /// The last origin whose storage was given its quota, which saves a command for each page of one site.
+    pub(super) limited_origin: String,
     pub(crate) has_had_a_page: bool,
     /// Whether the page is the answer to a POST.
     pub(crate) was_posted: bool,

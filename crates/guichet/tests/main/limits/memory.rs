@@ -4,7 +4,7 @@ use guichet_testkit::Site;
 use serde_json::json;
 
 use crate::{
-    harness::{ALLOW_ALL, Place, has},
+    harness::{ALLOW_ALL, Place, has, on_page},
     routes::chromium,
 };
 
@@ -55,4 +55,22 @@ async fn a_pages_memory_is_bounded_on_the_headless_shell() {
 #[tokio::test]
 async fn a_pages_memory_is_bounded_on_full_chromium() {
     a_greedy_page_is_stopped_and_others_go_on(true).await;
+}
+
+#[tokio::test]
+async fn a_sites_storage_has_a_quota_with_a_profile_and_without() {
+    let (_server, site, client) = on_page("").await;
+    let reserve = |mib: u64| {
+        format!(
+            "const file = await (await navigator.storage.getDirectory()).getFileHandle('a', {{create: true}});
+            const writer = await file.createWritable();
+            await writer.truncate({mib} * 2 ** 20).then(() => writer.abort()).then(() => 'fits', (error) => error.name)"
+        )
+    };
+    for profile in ["", "shop"] {
+        client.ok("profile_use", json!({"name": profile})).await;
+        client.show(&site, "").await;
+        has(client.evaluate(&reserve(1)).await, "fits");
+        has(client.evaluate(&reserve(513)).await, "QuotaExceededError");
+    }
 }
