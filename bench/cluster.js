@@ -57,6 +57,7 @@ export async function startCluster({ count, isShared }, { host, upstream }) {
   const nodes = [];
   while (nodes.length < count) {
     const env = { ...shared, GUICHET_HOME: `${folder}/home-${nodes.length}` };
+    run(env, "trust", "--yes");
     run(env, "server", "test", "up");
     const flags = ["serve", "--port", "0", "--project", `${folder}/shop`];
     const process = spawn(GUICHET, flags, { env, stdio: ["ignore", "pipe", "inherit"] });

@@ -72,6 +72,7 @@ const GATEWAYS = {
       `${folder}/guichet.toml`,
       `[servers.up]\nurl = "${upstream}"\nprefix = ""\n[agents.a.grants]\nup = {}`,
     );
+    run("trust", "--yes");
     run("server", "test", "up");
     const headers = { authorization: `Bearer ${run("agent", "token", "a")}` };
     const process = start(folder, [GUICHET, "serve", "--port", `${port}`, "--console-port", "0", "--project", "."]);

@@ -10,6 +10,10 @@ use crate::{
 pub struct Project {
     pub name: ProjectName,
     pub folder: PathBuf,
+    /// A folder that is served without trust has no saved scripts.
+    pub scripts_folder: Option<PathBuf>,
+    /// A guest is served only to the callers that name it, by a token or from its folder.
+    pub is_guest: bool,
     pub settings: Settings,
     pub domains: DomainList,
     /// The domains of `config.toml`, which every project gets.
@@ -21,8 +25,17 @@ pub struct Project {
 impl Project {
     /// One that has no file.
     pub fn named(name: ProjectName) -> Self {
-        let (folder, settings, domains, global_domains, custom_tools, powershell) = Default::default();
-        Self { name, folder, settings, domains, global_domains, custom_tools, powershell }
+        Self {
+            name,
+            folder: PathBuf::new(),
+            scripts_folder: None,
+            is_guest: false,
+            settings: Settings::default(),
+            domains: DomainList::default(),
+            global_domains: Vec::new(),
+            custom_tools: Vec::new(),
+            powershell: PowerShellSettings::default(),
+        }
     }
 }
 

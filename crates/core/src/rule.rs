@@ -1,6 +1,6 @@
 //! Decides whether a call runs, asks or is denied: the first rule that matches, else the tool's default.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -53,6 +53,17 @@ impl TryFrom<Value> for Globs {
 
 fn every_tool() -> String {
     "*".to_owned()
+}
+
+/// Says which calls the rule matches.
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.tool == every_tool() { "every tool" } else { &self.tool })?;
+        if let Some(agent) = &self.agent {
+            write!(f, ", for the agent {agent}")?;
+        }
+        self.args.iter().try_for_each(|(name, Globs(globs))| write!(f, ", if {name} matches {}", globs.join(" or ")))
+    }
 }
 
 impl Rule {

@@ -35,6 +35,11 @@ impl Settings {
         self.servers.get(name).unwrap_or(&DEFAULT)
     }
 
+    /// Whether the project has the agent `local`, as it does until it declares others and not that one.
+    pub fn has_local(&self) -> bool {
+        self.agents.is_empty() || self.agents.contains_key(&AgentName::local())
+    }
+
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &ServerSettings)> {
         self.servers.iter().filter(|(_, server)| server.url.is_some()).map(|(name, server)| (name.as_str(), server))
     }

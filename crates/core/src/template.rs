@@ -1,6 +1,6 @@
 //! The operator's text with places for secrets and arguments. It is read once, so what fills a place is never read.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -48,6 +48,16 @@ impl FromStr for Template {
             }
         }
         Ok(Self { parts })
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.parts.iter().try_for_each(|part| match part {
+            Part::Text(text) => f.write_str(text),
+            Part::Secret(name) => write!(f, "{{{{secrets.{name}}}}}"),
+            Part::Argument(name) => write!(f, "{{{name}}}"),
+        })
     }
 }
 

@@ -26,6 +26,10 @@ pub struct Identity {
 }
 
 impl Identity {
+    fn local(project: watch::Receiver<Arc<Project>>) -> Self {
+        Self { project, agent: AgentName::local(), user: None, origin: Origin::Mcp, token: None }
+    }
+
     #[must_use]
     pub fn for_user(self, user: Option<UserName>) -> Self {
         Self { user, ..self }
@@ -93,18 +97,21 @@ impl Gate {
 
     /// The agent that a request from this machine is when it has no token.
     pub fn local(&self) -> Result<Identity, Unidentified> {
-        let agent = AgentName::local();
-        let project = match self.project_where(|project| !project.settings.agents.is_empty()) {
+        let declares_agents = |project: &Project| !project.is_guest && !project.settings.agents.is_empty();
+        let project = match self.project_where(declares_agents) {
             None => self.projects.first().cloned(),
-            Some(_) => self.project_where(|project| project.settings.agents.contains_key(&agent)),
+            Some(_) => self.project_where(|project| declares_agents(project) && project.settings.has_local()),
         };
-        Ok(Identity {
-            project: project.ok_or(Unidentified::NoToken)?,
-            agent,
-            user: None,
-            origin: Origin::Mcp,
-            token: None,
-        })
+        project.map(Identity::local).ok_or(Unidentified::NoToken)
+    }
+
+    /// The same for a caller that names its project. A guest project decides for itself whether it has `local`.
+    pub fn local_in(&self, name: &ProjectName) -> Result<Identity, Unidentified> {
+        match self.project_where(|project| project.is_guest && project.name == *name) {
+            Some(guest) if guest.borrow().settings.has_local() => Ok(Identity::local(guest)),
+            Some(_) => Err(Unidentified::NoToken),
+            None => self.local(),
+        }
     }
 
     pub fn operator(&self, project: &ProjectName) -> Option<Identity> {
@@ -127,7 +134,9 @@ impl Gate {
     pub async fn still_holds(&self, identity: &Identity) -> bool {
         match (&identity.token, identity.origin) {
             (Some(token), _) => self.store.tokens.holder(token).await.is_ok_and(|holder| holder.is_some()),
-            (None, Origin::Mcp) => self.local().is_ok_and(|local| local.project.same_channel(&identity.project)),
+            (None, Origin::Mcp) => {
+                self.local_in(&identity.project().name).is_ok_and(|local| local.project.same_channel(&identity.project))
+            }
             (None, Origin::Operator) => true,
         }
     }

@@ -40,8 +40,12 @@ pub(crate) enum Command {
         #[arg(long)]
         compact: bool,
     },
-    /// Stop the running server.
+    /// Start the server in the background, on the projects that it last served and on the current one.
+    Start,
+    /// Stop the running server. No client starts it again.
     Stop,
+    /// See what a folder's files grant, and trust it as a project.
+    Trust(TrustFlags),
     /// Write a commented project.
     Init {
         /// Default: the current folder.
@@ -116,6 +120,18 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
+pub(crate) struct TrustFlags {
+    /// Default: the current folder.
+    pub(crate) dir: Option<PathBuf>,
+    /// Do not ask.
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// Take the project's name, with its data and secrets, from the folder that has it.
+    #[arg(long)]
+    pub(crate) move_name: bool,
+}
+
+#[derive(Args)]
 pub(crate) struct PowerShell {
     /// Or -Port. 0 takes a free one.
     #[arg(long, default_value_t = 8090)]
@@ -162,7 +178,8 @@ pub(crate) struct Serve {
     /// Show Chromium's windows.
     #[arg(long)]
     pub(crate) headed: bool,
-    /// As `stdio` starts it: apart from any terminal, and on a free port if its own is taken.
+    /// As `stdio` starts it: apart from any terminal, on the last server's projects, and on a free port if its own is
+    /// taken. It trusts nothing.
     #[arg(long, hide = true)]
     pub(crate) detached: bool,
 }

@@ -1,5 +1,7 @@
 //! Declares agents, grants them tools, gives them tokens and stops them.
 
+use std::collections::BTreeSet;
+
 use anyhow::ensure;
 use guichet_core::{names::AgentName, tool::ToolSpec};
 use serde_json::json;
@@ -21,7 +23,7 @@ impl Operator {
             if !settings.agents.contains_key(name) {
                 store.tokens.revoke(&project, name).await?;
             }
-            agents::add(&self.folder, name, grants)
+            agents::add(self.folder_to_edit(BTreeSet::new())?, name, grants)
         };
         self.ledger.record("agent_add", json!({"agent": name, "grants": grants}), add).await
     }
@@ -36,7 +38,8 @@ impl Operator {
         offered: &[ToolSpec],
     ) -> anyhow::Result<()> {
         let arguments = json!({"agent": agent, "server": server, "tools": choice.describe(), "media": choice.media});
-        let grant = async { agents::grant(&self.folder, agent, server, choice, seen, offered) };
+        let grant =
+            async { agents::grant(self.folder_to_edit(BTreeSet::new())?, agent, server, choice, seen, offered) };
         self.ledger.record("agent_grant", arguments, grant).await
     }
 

@@ -1,6 +1,6 @@
 //! Allows domains in the operator's files, and takes them out.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
 use guichet_core::domain::{Breadth, DomainPattern};
@@ -56,7 +56,7 @@ impl Operator {
 
     fn change_domains(&self, level: Level, add: &[DomainPattern], remove: &[DomainPattern]) -> anyhow::Result<()> {
         match level {
-            Level::Project => domains::change(&self.file_of(level), add, remove),
+            Level::Project => domains::change(&self.folder_to_edit(BTreeSet::new())?.domains_file(), add, remove),
             Level::Global => config::change_domains(&self.file_of(level), add, remove),
         }
     }

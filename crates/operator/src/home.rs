@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, ensure};
 use guichet_browser::{Options, ProfileKey, seal_profiles};
+use guichet_core::names::ProjectName;
 use guichet_exec::Runner;
 use guichet_store::{Backing, Store, workspace::Workspaces};
 
@@ -16,6 +17,10 @@ use crate::{files::Folder, unix};
 pub const SOCKET: &str = "control.sock";
 /// Is in a home whose data is in PostgreSQL.
 const MOVED: &str = "uses-postgresql";
+/// This file is in a home whose server the operator has stopped.
+const STOPPED: &str = "stopped";
+/// The name of the home's own project, and of its folder.
+pub(crate) const DEFAULT_PROJECT: &str = "default";
 
 #[derive(Clone)]
 pub struct Home {
@@ -41,7 +46,7 @@ impl Home {
     }
 
     pub fn default_project(&self) -> anyhow::Result<Folder> {
-        let path = self.path.join("default");
+        let path = self.path.join(DEFAULT_PROJECT);
         unix::private_folder(&path).with_context(|| format!("{} cannot be made", path.display()))?;
         Folder::at(&path)
     }
@@ -70,6 +75,26 @@ impl Home {
             tracing::error!("{error}");
         }
         Ok(Arc::new(store))
+    }
+
+    pub async fn has_data_of(&self, project: &ProjectName) -> anyhow::Result<bool> {
+        let name = guichet_store::folder_name(project.as_str());
+        let has_files = ["profiles", "workspaces"].iter().any(|kind| self.path.join(kind).join(&name).exists());
+        Ok(has_files || self.store().await?.has_data_of(project).await?)
+    }
+
+    /// Whether the operator has stopped the server, and has not started one since.
+    pub fn is_stopped(&self) -> bool {
+        self.path.join(STOPPED).exists()
+    }
+
+    pub fn set_stopped(&self, is_stopped: bool) -> anyhow::Result<()> {
+        if is_stopped == self.is_stopped() {
+            return Ok(());
+        }
+        let path = self.path.join(STOPPED);
+        let changed = if is_stopped { File::create(&path).map(drop) } else { std::fs::remove_file(&path) };
+        changed.with_context(|| format!("{} cannot be changed", path.display()))
     }
 
     /// From now on, a command that lacks the variables of `store` is refused, and cannot act on another by mistake.

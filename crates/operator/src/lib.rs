@@ -17,18 +17,26 @@ pub mod retention;
 mod running;
 mod seating;
 mod secrets;
+mod selection;
 mod servers;
+pub mod trust;
 mod unix;
+
+use std::collections::BTreeSet;
 
 use guichet_core::names::ProjectName;
 
-use crate::files::Folder;
 pub use crate::{
     domains::Level,
     home::{Home, SOCKET},
     ledger::{Ledger, Via},
     running::Running,
+    selection::Selection,
     servers::NewServer,
+};
+use crate::{
+    files::Folder,
+    trust::{Exposure, Trust},
 };
 
 /// The operator, at work on one project. Each change is audited, and a running server takes it up within a second
@@ -40,8 +48,14 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// A project whose `guichet.toml` is broken has no name, and this says what is wrong with it.
-    fn project(&self) -> anyhow::Result<ProjectName> {
+    /// The project's name. It fails only if that was never known and `guichet.toml` is broken.
+    pub fn project(&self) -> anyhow::Result<ProjectName> {
         self.ledger.project.clone().map_or_else(|| Ok(self.folder.settings()?.0), Ok)
+    }
+
+    /// The folder, for an edit of the operator's own that adds these exposures. Such an edit needs no further yes.
+    fn folder_to_edit(&self, exposures: BTreeSet<Exposure>) -> anyhow::Result<&Folder> {
+        Trust::of(&self.home).grant_own_edit(&self.folder, &self.project()?, exposures)?;
+        Ok(&self.folder)
     }
 }

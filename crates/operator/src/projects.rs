@@ -11,6 +11,7 @@ use tokio::{sync::watch, time::sleep};
 use crate::{
     files::{Folder, Source, Sources},
     home::Home,
+    trust::{Trust, TrustLevel, held_notice},
     unix,
 };
 
@@ -21,6 +22,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(150);
 const TIME_TO_STAND_STILL: Duration = Duration::from_millis(75);
 
 pub struct Projects {
+    trust: Trust,
     entries: Mutex<Vec<Entry>>,
 }
 
@@ -28,12 +30,17 @@ pub struct Projects {
 pub struct Served {
     pub name: ProjectName,
     pub folder: Folder,
+    pub is_guest: bool,
     /// What is wrong with its files now. The last good version of each is in force.
     pub problems: Vec<String>,
 }
 
 struct Entry {
     good: Sources,
+    trust: Trust,
+    level: TrustLevel,
+    /// Says of each exposure in `good` that it waits for the operator's yes.
+    held: Vec<String>,
     /// Changes the project from what its files say.
     adjust: Arc<dyn Fn(&mut Project) + Send + Sync>,
     project: watch::Sender<Arc<Project>>,
@@ -48,27 +55,34 @@ impl Projects {
         adjust: impl Fn(&mut Project) + Send + Sync + 'static,
     ) -> anyhow::Result<Self> {
         let adjust = Arc::new(adjust);
+        let trust = Trust::of(home);
         let mut entries = Vec::<Entry>::new();
         for folder in folders {
             let good = Sources::read(home, folder)?;
             let (mut project, warnings) = good.parse()?;
-            adjust(&mut project);
+            let level = trust.check(&good.folder, &project.name)?;
             ensure!(
-                entries.iter().all(|entry| entry.project.borrow().name != project.name),
-                "Two projects are named \"{}\", and would share their data. Set another name in {}.",
-                project.name,
-                good.settings.path.display()
+                entries.iter().all(|entry| entry.good.folder != good.folder),
+                "The project {} is given twice.",
+                good.folder.path.display()
             );
-            warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            trust.note_served(&good.folder, &project.name)?;
+            let held = notices(&level, &good.folder, &project);
+            level.restrict(&mut project, None);
+            adjust(&mut project);
+            warnings.iter().chain(&held).for_each(|warning| tracing::warn!("{warning}"));
             entries.push(Entry {
                 good,
+                trust: trust.clone(),
+                level,
+                held,
                 adjust: adjust.clone(),
                 project: watch::Sender::new(Arc::new(project)),
                 warnings,
                 problems: Vec::new(),
             });
         }
-        Ok(Self { entries: Mutex::new(entries) })
+        Ok(Self { trust, entries: Mutex::new(entries) })
     }
 
     pub fn receivers(&self) -> Vec<watch::Receiver<Arc<Project>>> {
@@ -79,7 +93,8 @@ impl Projects {
         let served = |entry: &Entry| Served {
             name: entry.project.borrow().name.clone(),
             folder: entry.good.folder.clone(),
-            problems: entry.problems.clone(),
+            is_guest: entry.project.borrow().is_guest,
+            problems: entry.problems.iter().chain(&entry.held).cloned().collect(),
         };
         self.entries.lock().iter().map(served).collect()
     }
@@ -90,10 +105,8 @@ impl Projects {
 
     /// For when a project's tools have changed, and its files have not.
     pub fn publish_again(&self, name: &ProjectName) {
-        for entry in self.entries.lock().iter().filter(|entry| entry.project.borrow().name == *name) {
-            if let Ok((project, _)) = entry.good.parse() {
-                entry.publish(project);
-            }
+        for entry in self.entries.lock().iter_mut().filter(|entry| entry.project.borrow().name == *name) {
+            entry.publish_again();
         }
     }
 
@@ -102,7 +115,8 @@ impl Projects {
             let files = [&good.settings, &good.domains, &good.config, &good.tools].into_iter().chain(&good.powershell);
             Vec::from_iter(files.map(|file| unix::stamp(&file.path)))
         };
-        let stamps = || Vec::from_iter(self.entries.lock().iter().flat_map(stamps_of));
+        let stamps =
+            || Vec::from_iter(self.entries.lock().iter().flat_map(stamps_of).chain([unix::stamp(&self.trust.file())]));
         let mut loaded = Vec::new();
         loop {
             sleep(LOOK_EVERY).await;
@@ -123,19 +137,32 @@ type Pick = fn(&mut Sources) -> Option<&mut Source>;
 
 impl Entry {
     fn reload(&mut self) {
-        let files: [Pick; 5] = [
+        let files: [Pick; 4] = [
             |it| Some(&mut it.tools),
             |it| it.powershell.as_mut(),
             |it| Some(&mut it.settings),
             |it| Some(&mut it.domains),
-            |it| Some(&mut it.config),
         ];
-        let problems = files.into_iter().filter_map(|file| self.take_up(file).err());
-        let problems: Vec<_> = problems.map(|error| format!("{error:#}")).collect();
+        let mut errors = match self.take_up_trust() {
+            Ok(()) => files.into_iter().filter_map(|file| self.take_up(file).err()).collect(),
+            Err(error) => vec![error],
+        };
+        errors.extend(self.take_up(|it| Some(&mut it.config)).err());
+        let problems = Vec::from_iter(errors.iter().map(|error| format!("{error:#}")));
         for problem in problems.iter().filter(|problem| !self.problems.contains(problem)) {
             tracing::error!("{problem} The last good version stays in force.");
         }
         self.problems = problems;
+    }
+
+    fn take_up_trust(&mut self) -> anyhow::Result<()> {
+        let name = self.project.borrow().name.clone();
+        let level = self.trust.check(&self.good.folder, &name)?;
+        if level != self.level {
+            self.level = level;
+            self.publish_again();
+        }
+        Ok(())
     }
 
     fn take_up(&mut self, pick: Pick) -> anyhow::Result<()> {
@@ -149,6 +176,9 @@ impl Entry {
         if tried.powershell_file() != self.good.powershell_file() {
             tried.powershell = tried.powershell_file().map(|path| Source::read(&path)).transpose()?;
         }
+        // A file may have appeared since the trust was checked.
+        let is_a_project_file = path != tried.config.path;
+        ensure!(self.level != TrustLevel::Empty || !is_a_project_file, "{} is not trusted.", path.display());
         // Without it, the rules would be gone and a request without a token would have every tool.
         ensure!(tried.settings.exists || !self.good.settings.exists, "{} is gone.", path.display());
         let (project, warnings) = tried.parse()?;
@@ -163,8 +193,23 @@ impl Entry {
         Ok(())
     }
 
-    fn publish(&self, mut project: Project) {
+    fn publish_again(&mut self) {
+        if let Ok((project, _)) = self.good.parse() {
+            self.publish(project);
+        }
+    }
+
+    fn publish(&mut self, mut project: Project) {
+        let held = notices(&self.level, &self.good.folder, &project);
+        held.iter().filter(|notice| !self.held.contains(notice)).for_each(|notice| tracing::warn!("{notice}"));
+        self.held = held;
+        let earlier = self.project.borrow().clone();
+        self.level.restrict(&mut project, Some(&earlier));
         (self.adjust)(&mut project);
         self.project.send_replace(Arc::new(project));
     }
+}
+
+fn notices(level: &TrustLevel, folder: &Folder, project: &Project) -> Vec<String> {
+    level.held(project).iter().map(|exposure| held_notice(folder, exposure)).collect()
 }

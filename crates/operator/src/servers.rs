@@ -1,5 +1,7 @@
 //! Declares and removes upstreams, and sets each server's ceiling.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use guichet_core::{names::SecretName, upstream::Auth};
 use serde_json::json;
@@ -12,6 +14,7 @@ use crate::{
         servers,
     },
     library,
+    trust::exposures_of_upstream,
 };
 
 pub struct NewServer {
@@ -47,7 +50,8 @@ impl Operator {
         // The rest of an address may hold a key.
         let site = settings.url.as_ref().map(|url| url.plain.origin().ascii_serialization());
         let arguments = json!({"server": name, "site": site, "auth": settings.auth.name()});
-        self.ledger.record("server_add", arguments, async { servers::add(&self.folder, name, table) }).await?;
+        let add = async { servers::add(self.folder_to_edit(exposures_of_upstream(&settings))?, name, table) };
+        self.ledger.record("server_add", arguments, add).await?;
         Ok(settings.auth)
     }
 
@@ -66,7 +70,7 @@ impl Operator {
 
     pub async fn set_ceiling(&self, name: &str, choice: &Choice, seen: &Seen) -> anyhow::Result<()> {
         let arguments = json!({"server": name, "tools": choice.describe()});
-        let set = async { servers::set_ceiling(&self.folder, name, choice, seen) };
+        let set = async { servers::set_ceiling(self.folder_to_edit(BTreeSet::new())?, name, choice, seen) };
         self.ledger.record("server_ceiling", arguments, set).await
     }
 }

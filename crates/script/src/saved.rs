@@ -22,14 +22,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{READS, Scripts, run::LARGEST_SOURCE};
 
-const FOLDER: &str = "scripts";
 const DEEPEST_FOLDER: usize = 4;
 
 /// `name` may have `scripts/` before it and `.js` after it.
 pub(crate) fn find(project: &Project, name: &str) -> ToolResult<PathBuf> {
     let within = format!("{}.js", name.trim_start_matches("./").trim_start_matches("scripts/").trim_end_matches(".js"));
     let stays_inside = Path::new(&within).components().all(|part| matches!(part, Component::Normal(_)));
-    let path = Some(project.folder.join(FOLDER).join(within)).filter(|path| stays_inside && path.is_file());
+    let path = project.scripts_folder.as_ref().map(|folder| folder.join(within));
+    let path = path.filter(|path| stays_inside && path.is_file());
     path.ok_or_else(|| {
         ToolError::failed(format!("There is no saved script \"{}\". Call script_list.", visible(cut(name, 100))))
     })
@@ -102,7 +102,9 @@ impl Builtin<Arc<Scripts>> for ScriptList {
 
     async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Listing> {
         let mut scripts = Vec::new();
-        gather(&call.conversation.project().folder.join(FOLDER), "", &mut scripts);
+        if let Some(folder) = &call.conversation.project().scripts_folder {
+            gather(folder, "", &mut scripts);
+        }
         scripts.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Listing { scripts })
     }

@@ -10,6 +10,7 @@ mod full_text;
 mod maintenance;
 pub mod master_key;
 pub mod nodes;
+mod projects;
 pub mod queues;
 pub mod quota;
 pub mod random;

@@ -1,6 +1,6 @@
 //! `guichet agent`.
 
-use anyhow::anyhow;
+use anyhow::ensure;
 use guichet_core::{
     grant::{Who, access},
     names::AgentName,
@@ -10,7 +10,7 @@ use guichet_core::{
     tool::Shelf,
 };
 use guichet_net::Dialer;
-use guichet_operator::parts;
+use guichet_operator::{Operator, parts};
 use serde::Serialize;
 
 use super::Place;
@@ -30,75 +30,94 @@ struct Listed {
 }
 
 pub(super) async fn run(place: &Place, command: Agent) -> anyhow::Result<()> {
-    let operator = place.operator().await?;
-    let (folder, store) = (&operator.folder, &operator.ledger.store);
-    let ((project, settings), tools, tokens) = (folder.settings()?, folder.tools(), &store.tokens);
-    let no_such = |name| anyhow!("There is no agent {name}. `guichet agent list` shows them.");
     match command {
-        Agent::Add { name, grant } => {
-            operator.add_agent(&name, &grant).await?;
-            place.apply_edit(Some(folder)).await;
-            say(format_args!("Added the agent {name} to {}.", folder.settings_file().display()))?;
-            if name != AgentName::local() {
-                advise(&name, &settings, grant.is_empty())?;
-            }
-        }
-        Agent::Token { name } => say(issue_token(place, &name).await?)?,
-        Agent::Revoke { name } => match operator.revoke_tokens(&name).await? {
-            0 if !settings.agents.contains_key(&name) => return Err(no_such(name)),
-            revoked => {
-                place.apply_edit(None).await;
-                say(format_args!("Revoked {} of {name}.", count(revoked, "token")))?;
-            }
-        },
-        Agent::Stop { name } | Agent::Resume { name }
-            if name != AgentName::local() && !settings.agents.contains_key(&name) =>
-        {
-            return Err(no_such(name));
-        }
+        Agent::Add { name, grant } => add(place, &name, &grant).await,
+        Agent::Token { name } => Ok(say(issue_token(place, &name).await?)?),
+        Agent::Revoke { name } => revoke(place, &name).await,
         Agent::Stop { name } => {
-            operator.set_stopped(&name, true).await?;
-            place.apply_edit(None).await;
-            say(format_args!("Stopped {name}. Its calls are refused until `guichet agent resume {name}`."))?;
+            set_stopped(place, &name, true).await?;
+            Ok(say(format_args!("Stopped {name}. Its calls are refused until `guichet agent resume {name}`."))?)
         }
         Agent::Resume { name } => {
-            operator.set_stopped(&name, false).await?;
-            place.apply_edit(None).await;
-            say(format_args!("{name} may call again."))?;
+            set_stopped(place, &name, false).await?;
+            Ok(say(format_args!("{name} may call again."))?)
         }
-        Agent::List(listing) => {
-            let upstreams = parts::upstreams(store.clone(), Dialer::default());
-            upstreams.load(&project).await?;
-            let discovered =
-                upstreams.specs(&Project { settings: folder.settings()?.1, ..Project::named(project.clone()) });
-            let implied = settings.agents.is_empty().then(|| (AgentName::local(), Surface::Api));
-            let mut rows = Vec::new();
-            for (name, surface) in
-                settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)).chain(implied)
-            {
-                let granted = tools.iter().chain(&discovered).filter(|tool| {
-                    tool.traits.shelf != Shelf::Unlisted
-                        && access(&settings, Who { agent: &name, user: None }, tool).is_some()
-                });
-                let tools = granted.map(|tool| tool.name.clone()).collect();
-                let (tokens, stopped) = (tokens.count(&project, &name).await?, store.stops.has(&project, &name).await?);
-                rows.push(Listed { tokens, stopped, name, surface, tools });
-            }
-            if listing.json {
-                return say_json(&rows);
-            }
-            let cells = rows.into_iter().map(|Listed { name, surface, tokens, stopped, tools }| {
-                [
-                    format!("{name}{}", if stopped { " (stopped)" } else { "" }),
-                    format!("{surface:?}").to_lowercase(),
-                    tokens.to_string(),
-                    tools.len().to_string(),
-                ]
-            });
-            table(["NAME", "SURFACE", "TOKENS", "TOOLS"], cells.collect(), "")?;
-        }
+        Agent::List(listing) => list(place, listing.json).await,
+    }
+}
+
+async fn add(place: &Place, name: &AgentName, grants: &[String]) -> anyhow::Result<()> {
+    let operator = place.operator().await?;
+    let (_, before) = operator.folder.settings()?;
+    operator.add_agent(name, grants).await?;
+    place.apply_edit(Some(&operator.folder)).await;
+    say(format_args!("Added the agent {name} to {}.", operator.folder.settings_file().display()))?;
+    if *name != AgentName::local() {
+        advise(name, &before, grants.is_empty())?;
     }
     Ok(())
+}
+
+async fn revoke(place: &Place, name: &AgentName) -> anyhow::Result<()> {
+    let operator = place.emergency_operator().await?;
+    check_exists(&operator, name).await?;
+    let revoked = operator.revoke_tokens(name).await?;
+    place.apply_edit(None).await;
+    Ok(say(format_args!("Revoked {} of {name}.", count(revoked, "token")))?)
+}
+
+async fn set_stopped(place: &Place, name: &AgentName, is_stopped: bool) -> anyhow::Result<()> {
+    let operator = place.emergency_operator().await?;
+    check_exists(&operator, name).await?;
+    operator.set_stopped(name, is_stopped).await?;
+    place.apply_edit(None).await;
+    Ok(())
+}
+
+/// Catches a mistyped name. The store is asked first, because the settings may be broken.
+async fn check_exists(operator: &Operator, name: &AgentName) -> anyhow::Result<()> {
+    let project = operator.project()?;
+    let store = &operator.ledger.store;
+    let exists = *name == AgentName::local()
+        || store.tokens.count(&project, name).await? > 0
+        || store.stops.has(&project, name).await?
+        || operator.folder.settings().map_or(true, |(_, settings)| settings.agents.contains_key(name));
+    ensure!(exists, "There is no agent {name}. `guichet agent list` shows them.");
+    Ok(())
+}
+
+async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
+    let operator = place.operator().await?;
+    let folder = &operator.folder;
+    let store = &operator.ledger.store;
+    let (project, settings) = folder.settings()?;
+    let tools = folder.tools();
+    let upstreams = parts::upstreams(store.clone(), Dialer::default());
+    upstreams.load(&project).await?;
+    let discovered = upstreams.specs(&Project { settings: folder.settings()?.1, ..Project::named(project.clone()) });
+    let implied = settings.agents.is_empty().then(|| (AgentName::local(), Surface::Api));
+    let mut rows = Vec::new();
+    for (name, surface) in settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)).chain(implied) {
+        let granted = tools.iter().chain(&discovered).filter(|tool| {
+            tool.traits.shelf != Shelf::Unlisted && access(&settings, Who { agent: &name, user: None }, tool).is_some()
+        });
+        let tools = granted.map(|tool| tool.name.clone()).collect();
+        let tokens = store.tokens.count(&project, &name).await?;
+        let stopped = store.stops.has(&project, &name).await?;
+        rows.push(Listed { tokens, stopped, name, surface, tools });
+    }
+    if is_json {
+        return say_json(&rows);
+    }
+    let cells = rows.into_iter().map(|Listed { name, surface, tokens, stopped, tools }| {
+        [
+            format!("{name}{}", if stopped { " (stopped)" } else { "" }),
+            format!("{surface:?}").to_lowercase(),
+            tokens.to_string(),
+            tools.len().to_string(),
+        ]
+    });
+    table(["NAME", "SURFACE", "TOKENS", "TOOLS"], cells.collect(), "")
 }
 
 pub(super) async fn issue_token(place: &Place, name: &AgentName) -> anyhow::Result<String> {

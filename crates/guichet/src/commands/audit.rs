@@ -11,7 +11,6 @@ use guichet_store::{
 use super::Place;
 use crate::{
     cli::Audit,
-    control::client,
     terminal::{local, say, write},
 };
 
@@ -19,12 +18,10 @@ pub(super) async fn run(place: &Place, command: Audit) -> anyhow::Result<()> {
     let audit = &place.home.store().await?.audit;
     match command {
         Audit::List { errors, search, limit, listing } => {
-            let status = client::status(&place.home).await;
-            let name_of = |folder| match status.as_ref().and_then(|status| status.serving(folder).ok()) {
-                Some(served) => Ok(served.name.clone()),
-                None => folder.settings().map(|(name, _)| name),
+            let project = match place.trusted_choice().await? {
+                Some(folder) => Some(place.name_of(folder).await?),
+                None => None,
             };
-            let project = place.chosen.as_ref().map(name_of).transpose()?;
             let calls = audit.calls(Filter {
                 project,
                 only_errors: errors,

@@ -2,7 +2,10 @@
 
 use anyhow::{anyhow, bail};
 use guichet_core::text::count;
-use guichet_operator::files::{Source, Sources, config, domains, tools};
+use guichet_operator::{
+    files::{Source, Sources, config, domains, tools},
+    trust::{Trust, held_notice},
+};
 
 use super::Place;
 use crate::terminal::{note, say};
@@ -15,7 +18,7 @@ pub(super) async fn run(place: &Place) -> anyhow::Result<()> {
 
 /// A summary of the project and its warnings. The error names what is wrong with each file.
 pub(super) async fn examine(place: &Place) -> anyhow::Result<(String, Vec<String>)> {
-    let folder = place.folder().await?;
+    let folder = place.folder_to_read().await?;
     let faults = [
         folder.settings().err(),
         Source::read(&folder.tools_file())
@@ -28,7 +31,11 @@ pub(super) async fn examine(place: &Place) -> anyhow::Result<(String, Vec<String
     if !faults.is_empty() {
         bail!(faults.join("\n"));
     }
-    let (project, warnings) = Sources::read(&place.home, folder.clone())?.parse()?;
+    let (project, mut warnings) = Sources::read(&place.home, folder.clone())?.parse()?;
+    match Trust::of(&place.home).check(&folder, &project.name) {
+        Ok(level) => warnings.extend(level.held(&project).iter().map(|exposure| held_notice(&folder, exposure))),
+        Err(error) => warnings.push(format!("{error:#}")),
+    }
     let counts = [
         (project.domains.domains.len() + project.global_domains.len(), "domain"),
         (project.settings.rules.len(), "rule"),

@@ -14,7 +14,7 @@ use guichet_core::{
     text::count,
 };
 use guichet_net::Dialer;
-use guichet_operator::{Home, files::Sources};
+use guichet_operator::{Home, trust::Trust};
 use guichet_store::{Backing, Store, random, workspace::Workspaces};
 use tokio::sync::watch;
 
@@ -72,9 +72,8 @@ async fn try_chromium(home: &Home, store: &Store) -> anyhow::Result<String> {
 /// The sandbox and PowerShell, each tried as a call of the operator's would.
 async fn try_programs(place: &Place, workspaces: Workspaces) -> [anyhow::Result<String>; 2] {
     let prepare = async {
-        let folder = place.folder().await?;
-        let read = Sources::read(&place.home, folder.clone()).and_then(|sources| sources.parse());
-        let project = read.map_or(Project::named("default".parse()?), |(project, _)| project);
+        let folder = place.folder_to_read().await?;
+        let project = Trust::of(&place.home).load(&folder).unwrap_or(Project::named("default".parse()?));
         let key = ConversationKey {
             project: project.name.clone(),
             agent: AgentName::operator(),

@@ -5,7 +5,7 @@ use guichet_browser::{LoginWindow, ProfileKey, read_url};
 use guichet_core::names::{ProfileName, ProjectName};
 use url::Url;
 
-use super::{Place, stdio::start_server};
+use super::{Place, background::start_server};
 use crate::{
     control::{Connection, Order, client},
     terminal::say,

@@ -6,7 +6,7 @@ use guichet_core::{
     tool::Arguments,
 };
 use guichet_gate::present::Presented;
-use guichet_operator::{Home, Ledger, Operator, Via, files::Folder};
+use guichet_operator::{Home, Ledger, Operator, Via, files::Folder, trust::Trust};
 
 use crate::{
     control::{Connection, News, Order, Status, client},
@@ -15,12 +15,32 @@ use crate::{
 
 pub(super) struct Place {
     pub(super) home: Home,
-    /// The project of `--project` or of the current folder.
-    pub(super) chosen: Option<Folder>,
+    /// The project of `--project` or of the current folder. It is private, so that no command skips the check of trust.
+    chosen: Option<Folder>,
 }
 
 impl Place {
+    pub(super) fn new(home: Home, chosen: Option<Folder>) -> Self {
+        Self { home, chosen }
+    }
+
+    /// The project of `--project` or of the current folder. This fails if the folder is not trusted.
+    pub(super) async fn trusted_choice(&self) -> anyhow::Result<Option<&Folder>> {
+        if let Some(folder) = &self.chosen {
+            Trust::of(&self.home).admit(folder).await?;
+        }
+        Ok(self.chosen.as_ref())
+    }
+
+    /// The trusted project on which the command acts.
     pub(super) async fn folder(&self) -> anyhow::Result<Folder> {
+        let folder = self.folder_to_read().await?;
+        Trust::of(&self.home).admit(&folder).await?;
+        Ok(folder)
+    }
+
+    /// The same folder whether it is trusted or not, for a command that only reads its files.
+    pub(super) async fn folder_to_read(&self) -> anyhow::Result<Folder> {
         if let Some(chosen) = &self.chosen {
             return Ok(chosen.clone());
         }
@@ -29,17 +49,41 @@ impl Place {
     }
 
     pub(super) async fn operator(&self) -> anyhow::Result<Operator> {
-        let (folder, status) = (self.folder().await?, client::status(&self.home).await);
-        let served = status.and_then(|status| Some(status.serving(&folder).ok()?.name.clone()));
-        let project = served.or_else(|| Some(folder.settings().ok()?.0));
-        let ledger = Ledger { store: self.home.store().await?, project, via: Via::Command };
+        self.operator_of(self.folder().await?).await
+    }
+
+    /// For stopping and revoking, which must work whatever has become of the files of a folder that was trusted.
+    pub(super) async fn emergency_operator(&self) -> anyhow::Result<Operator> {
+        let folder = self.folder_to_read().await?;
+        match Trust::of(&self.home).trusted_name(&folder)? {
+            Some(_) => self.operator_of(folder).await,
+            None => self.operator().await,
+        }
+    }
+
+    async fn operator_of(&self, folder: Folder) -> anyhow::Result<Operator> {
+        let project = self.name_of(&folder).await?;
+        let ledger = Ledger { store: self.home.store().await?, project: Some(project), via: Via::Command };
         Ok(Operator { home: self.home.clone(), folder, ledger })
+    }
+
+    /// The name under which the folder is served, or would be. Broken settings leave it the name that it had.
+    pub(super) async fn name_of(&self, folder: &Folder) -> anyhow::Result<ProjectName> {
+        if let Some(status) = client::status(&self.home).await
+            && let Ok(served) = status.serving(folder)
+        {
+            return Ok(served.name.clone());
+        }
+        let trust = Trust::of(&self.home);
+        let named = folder.settings().and_then(|(name, _)| trust.check(folder, &name).map(|_| name));
+        named.or_else(|error| trust.trusted_name(folder)?.ok_or(error))
     }
 
     /// The name under which the running server serves the chosen project.
     pub(super) async fn served_name(&self) -> anyhow::Result<Option<ProjectName>> {
+        let chosen = self.trusted_choice().await?;
         let status: Status = client::ask(&self.home, Order::Status).await?;
-        self.chosen.as_ref().map(|folder| Ok(status.serving(folder)?.name.clone())).transpose()
+        chosen.map(|folder| Ok(status.serving(folder)?.name.clone())).transpose()
     }
 
     /// Calls a tool as the operator.
@@ -50,8 +94,9 @@ impl Place {
         arguments: Arguments,
         mut hear: impl FnMut(Progress) -> anyhow::Result<()>,
     ) -> anyhow::Result<Presented> {
+        let folder = self.folder().await?;
         let status: Status = client::ask(&self.home, Order::Status).await?;
-        let project = status.serving(&self.folder().await?)?.name.clone();
+        let project = status.serving(&folder)?.name.clone();
         let mut connection =
             Connection::open(&self.home, &Order::Call { project, conversation, tool, arguments }).await?;
         loop {

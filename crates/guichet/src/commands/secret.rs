@@ -16,7 +16,7 @@ use crate::{
 
 pub(super) async fn run(place: &Place, command: Secret) -> anyhow::Result<()> {
     let operator = place.operator().await?;
-    let (project, _) = operator.folder.settings()?;
+    let project = operator.project()?;
     match command {
         Secret::Set { name, host } => {
             let hosts = operator.set_secret(&name, host, &read_value(&name)?).await?;

@@ -1,7 +1,7 @@
 //! The commands' side of the operator's socket.
 
 use anyhow::{Context, anyhow};
-use guichet_operator::{Home, files::Folder, projects::Served};
+use guichet_operator::{Home, connecting::shell_word, files::Folder, projects::Served};
 use serde::de::DeserializeOwned;
 
 use super::{Connection, Order, Status};
@@ -42,8 +42,11 @@ pub(crate) async fn stop(home: &Home) -> anyhow::Result<bool> {
 impl Status {
     pub(crate) fn serving(&self, folder: &Folder) -> anyhow::Result<&Served> {
         self.projects.iter().find(|served| served.folder == *folder).with_context(|| {
-            let path = folder.path.display();
-            format!("The running server does not serve {path}. Stop it, and run `guichet serve --project {path}`.")
+            let path = shell_word(&folder.path.to_string_lossy());
+            format!(
+                "The running server does not serve {path}. Run `guichet stop`, then `guichet start --project {path}` to \
+                 serve it beside the others, or `guichet serve --project {path}` to serve it alone."
+            )
         })
     }
 }

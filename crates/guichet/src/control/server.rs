@@ -174,11 +174,11 @@ impl Desk {
     async fn identify(&self, token: Option<String>, project: Option<ProjectName>) -> Result<Identity, String> {
         let identity = match token {
             Some(token) => self.running.gate.identify(token.trim()).await.map_err(|error| error.to_string())?,
-            None => self
-                .running
-                .gate
-                .local()
-                .map_err(|_| "Agents are declared, so a token is needed. Give it in GUICHET_TOKEN.")?,
+            None => {
+                let gate = &self.running.gate;
+                let local = project.as_ref().map_or_else(|| gate.local(), |project| gate.local_in(project));
+                local.map_err(|_| "Agents are declared, so a token is needed. Give it in GUICHET_TOKEN.")?
+            }
         };
         match (project, identity.project().name.clone()) {
             (Some(wanted), own) if wanted != own => Err(format!(

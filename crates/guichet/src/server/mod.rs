@@ -11,12 +11,12 @@ use anyhow::{Context, anyhow, bail};
 use futures::future::OptionFuture;
 use guichet_browser::{Browser, ProfileKey, find_chromium};
 use guichet_console::{Console, LinkAudience};
-use guichet_core::domain::Host;
+use guichet_core::{domain::Host, project::Project};
 use guichet_gate::Gate;
 use guichet_mcp::Hosts;
 use guichet_net::{Dialer, http};
 use guichet_operator::{
-    Home, Running,
+    Home, Running, Selection,
     files::{Folder, Source, config},
     parts::{self, Parts},
     projects::Projects,
@@ -57,12 +57,15 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
             place.unwrap_or_default()
         );
     };
-    let is_default_project = folders.is_empty();
-    let folders = match is_default_project {
-        true => vec![home.default_project()?],
-        false => folders.iter().map(|path| Folder::at(path)).collect::<Result<_, _>>()?,
+    let selection = if flags.detached {
+        Selection::resume(home, folders.first().map(|path| Folder::at(path)).transpose()?)?
+    } else {
+        Selection::choose(home, folders)?
     };
-    let projects = Arc::new(Projects::load(home, folders.clone(), |_| ())?);
+    let folders = selection.folders(home)?;
+    let guests = selection.guests.clone();
+    let mark_guest = move |project: &mut Project| project.is_guest = guests.iter().any(|it| it.path == project.folder);
+    let projects = Arc::new(Projects::load(home, folders.clone(), mark_guest)?);
     let config = config::parse(&Source::read(&home.config_file())?)?;
     let listener = listen(&flags).await?;
     let address = listener.local_addr()?;
@@ -75,6 +78,11 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         store = open_store(home, &node) => store?,
         _ = signals.next() => return Ok(()),
     };
+
+    selection.remember(home)?;
+    if !flags.detached {
+        home.set_stopped(false)?;
+    }
 
     let dialer = Dialer::default();
     let _own_ports = [address.port(), console_port].map(|port| dialer.reserve(port));
@@ -133,7 +141,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     if !address.ip().is_loopback() {
         tracing::warn!("Other machines can reach this port. Every request needs a token, and none is encrypted.");
     }
-    if let Some(here) = Folder::current().filter(|_| is_default_project) {
+    if let Some(here) = Folder::current().filter(|here| selection.named.is_empty() && !folders.contains(here)) {
         tracing::warn!("The project in {} is not served. To serve it, add `--project .`.", here.path.display());
     }
     tokio::spawn(prompt::attend_server(home.clone(), typed));

@@ -29,6 +29,7 @@ function auth() {
 
 const settings = `url = "${url}"\nauth = ${auth()}\nprefix = ""\nfence = false\nsampling = true\nroots = true`;
 writeFileSync(`${folder}/guichet.toml`, `[servers.up]\n${settings}\n[agents.local.grants]\nup = {}`);
+await guichet(["trust", "--yes"]);
 if (context.client_secret) await guichet(["secret", "set", "CLIENT"], undefined, context.client_secret);
 const { door, server } = await new Promise((resolve) =>
   guichet(["serve", "--port", "0", "--project", "."], (line, child) =>

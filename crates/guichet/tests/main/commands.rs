@@ -108,7 +108,7 @@ async fn connect_prints_a_configuration_that_works_with_a_conversation_of_its_ow
 
 #[tokio::test]
 async fn stdio_starts_the_server_and_answers_every_line() {
-    let place = Place::new("", &[]);
+    let place = Place::new("", &[]).trusted().await;
     let lines = [
         "{".to_owned(),
         format!("\"{}\"", "x".repeat(8 << 20)),

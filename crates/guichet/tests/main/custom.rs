@@ -19,6 +19,7 @@ async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
         {"name": "fails", "endpoint": site.url("/status?code=503")},
     ]});
     place.write("tools.json", tools.to_string());
+    place.trust().await;
     let server = place.serve().await;
     let (client, trap) = (server.client(), "{{secrets.KEY}}/../?a=b&c#{note}");
     client.ok("secret_set", json!({"name": "KEY", "value": "the agent's"})).await;

@@ -85,7 +85,7 @@ async fn a_foreign_origin_or_host_is_forbidden_and_a_proxy_is_not_local() {
 
 #[tokio::test]
 async fn a_listed_host_is_let_in_with_a_token_only() {
-    let place = Place::new("[agents.local]", &[]);
+    let place = Place::new("[agents.local]", &[]).trusted().await;
     let token = place.succeeds(&["agent", "token", "local"]).await;
     std::fs::write(place.home.join("config.toml"), "allowed_hosts = ['Guichet.example']").unwrap();
     let server = place.serve().await;

@@ -19,6 +19,7 @@ async fn files_open_however_they_were_saved() {
     for (settings, domains) in as_people_save(settings).into_iter().zip(as_people_save(domains)) {
         place.write("guichet.toml", settings);
         place.write("domains.json", domains);
+        place.trust().await;
         let checked = place.run(&["check"]).await;
         has(&checked.output, "\"café\"");
         has(
@@ -85,7 +86,7 @@ async fn a_mistake_is_named_with_its_line_and_its_remedy() {
 #[tokio::test]
 async fn a_rule_that_matches_nothing_gets_a_warning() {
     let rules = "[[rules]]\ntool = 'clik'\ndecision = 'deny'\n[[rules]]\ntool = 'click'\nargs = { selecter = '*' }\ndecision = 'deny'";
-    let warnings = Place::new(rules, &[]).run(&["check"]).await.errors;
+    let warnings = Place::new(rules, &[]).trusted().await.run(&["check"]).await.errors;
     has(&warnings, "line 1: This rule matches nothing. \"clik\" is not a known tool. Did you mean \"click\"?");
     has(
         &warnings,
@@ -95,7 +96,7 @@ async fn a_rule_that_matches_nothing_gets_a_warning() {
 
 #[tokio::test]
 async fn edits_keep_comments_and_line_endings() {
-    let place = Place::new("# Only a comment\r\n", &[]);
+    let place = Place::new("# Only a comment\r\n", &[]).trusted().await;
     place.write(
         "domains.json",
         "{\r\n  // Ours\r\n  \"domains\": [\r\n    \"a.example\", // first\r\n    \"B.example\"\r\n  ]\r\n}\r\n",

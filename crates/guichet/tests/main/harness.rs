@@ -130,6 +130,16 @@ impl Place {
         ran.output + &ran.errors
     }
 
+    /// For a test that runs commands before any server has trusted the project, or that changes where secrets go.
+    pub(crate) async fn trust(&self) {
+        self.succeeds(&["trust", "--yes"]).await;
+    }
+
+    pub(crate) async fn trusted(self) -> Self {
+        self.trust().await;
+        self
+    }
+
     pub(crate) async fn set_secret(&self, name: &str, value: &str, hosts: &[&str]) {
         let (mut command, input) = (self.command(&["secret", "set", name]), self.root.path().join("input"));
         fs::write(&input, format!("{value}\r\n")).unwrap();
@@ -184,6 +194,9 @@ impl Place {
 
     /// `path` is what follows the port in the server's greeting.
     pub(crate) async fn start(self, words: &[&str], path: &str) -> Server {
+        if words[0] == "powershell" {
+            self.trust().await;
+        }
         let log = fs::File::create(self.root.path().join("log")).unwrap();
         let process = Running(self.command(words).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
         let mut server = Server { process, port: 0, place: self };

@@ -42,6 +42,7 @@ mod secrets;
 mod state;
 mod takeover;
 mod team;
+mod trust;
 mod users;
 mod workers;
 mod workspace;

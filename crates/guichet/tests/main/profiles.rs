@@ -72,7 +72,7 @@ async fn a_profile_serves_one_conversation_and_only_the_agents_that_are_granted_
 #[tokio::test]
 async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
     let site = Site::http().await;
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]);
+    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]).trusted().await;
     place.variables.push(("WAYLAND_DISPLAY", String::new()));
     let url = site.put("/sign-in", SIGN_IN).url("/sign-in");
 

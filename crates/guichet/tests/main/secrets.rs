@@ -24,6 +24,7 @@ async fn with_secret(site: &Site, others: &[&str]) -> Server {
         {"name": "peek", "script": "scripts/peek.js"},
     ]});
     place.write("tools.json", tools.to_string());
+    place.trust().await;
     place.write(
         "scripts/get.js",
         "const it = await g.http.get(args.url); console.log(it); return [...it.body].join('')",

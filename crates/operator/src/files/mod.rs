@@ -13,6 +13,7 @@ pub mod powershell;
 pub mod servers;
 pub mod settings;
 mod source;
+pub(crate) mod state;
 pub mod tools;
 
 use std::{
@@ -32,6 +33,7 @@ use crate::{home::Home, parts::BUILT_IN};
 pub const SETTINGS: &str = "guichet.toml";
 pub const DOMAINS: &str = "domains.json";
 const TOOLS: &str = "tools.json";
+const SCRIPTS: &str = "scripts";
 
 /// A project's folder, by its real path.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,9 +50,22 @@ impl Folder {
 
     /// The current folder, if it is a project.
     pub fn current() -> Option<Self> {
-        Self::at(Path::new("."))
-            .ok()
-            .filter(|folder| [SETTINGS, DOMAINS, TOOLS].iter().any(|name| folder.path.join(name).exists()))
+        Self::at(Path::new(".")).ok().filter(Self::has_configuration)
+    }
+
+    /// Whether it holds anything that would need trust.
+    pub fn has_project_files(&self) -> bool {
+        self.has_configuration() || self.has_scripts()
+    }
+
+    fn has_configuration(&self) -> bool {
+        [SETTINGS, DOMAINS, TOOLS].iter().any(|name| self.path.join(name).symlink_metadata().is_ok())
+    }
+
+    /// Many repositories keep shell scripts in `scripts/`, and those do not count. A folder in it might hold either.
+    pub(crate) fn has_scripts(&self) -> bool {
+        let mut paths = std::fs::read_dir(self.path.join(SCRIPTS)).into_iter().flatten().flatten().map(|it| it.path());
+        paths.any(|path| path.is_dir() || path.extension().is_some_and(|extension| extension == "js"))
     }
 
     pub fn settings_file(&self) -> PathBuf {
@@ -133,6 +148,8 @@ impl Sources {
             domains: domains::parse(&self.domains)?,
             global_domains: config::parse(&self.config)?.domains,
             folder: self.folder.path.clone(),
+            scripts_folder: Some(self.folder.path.join(SCRIPTS)),
+            is_guest: false,
             custom_tools,
             powershell: powershell.settings,
         };

@@ -13,6 +13,7 @@ use guichet_core::{
 use guichet_operator::{
     files::{servers, unknown},
     gateway::{self, Row},
+    trust::{Trust, held_notice},
 };
 use guichet_upstream::Report;
 use serde_json::json;
@@ -22,7 +23,7 @@ use super::Place;
 use crate::{
     cli::{NewServer, Server},
     control::gateway::ServerOrder,
-    terminal::{local, say, say_json},
+    terminal::{local, note, say, say_json},
 };
 
 pub(super) async fn run(place: &Place, command: Server) -> anyhow::Result<()> {
@@ -38,7 +39,7 @@ pub(super) async fn run(place: &Place, command: Server) -> anyhow::Result<()> {
         | Server::Remove { name } => Some(name),
     };
     let folder = place.folder().await?;
-    let (_, settings) = folder.settings()?;
+    let (project, settings) = folder.settings()?;
     if let Some(name) = name.filter(|name| settings.server(name).url.is_none()) {
         ensure!(
             !servers::is_built_in(name, &folder.tools()),
@@ -48,6 +49,13 @@ pub(super) async fn run(place: &Place, command: Server) -> anyhow::Result<()> {
             "{} `guichet server list` shows them.",
             unknown("server", name, settings.upstreams().map(|(name, _)| name))
         );
+    }
+    let level = Trust::of(&place.home).check(&folder, &project)?;
+    let held = settings.upstreams().filter(|(server, _)| name.is_none_or(|name| name == server));
+    for exposure in held.flat_map(|(_, server)| level.held_for(server)) {
+        let notice = held_notice(&folder, &exposure);
+        ensure!(!matches!(command, Server::Test { .. } | Server::Login { .. }), notice);
+        note(notice);
     }
     let set_auth = async |name: &str, auth: &str| {
         place.operator().await?.set_auth(name, auth).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use guichet_core::{names::ProjectName, project::Project};
 use guichet_gate::health::Health;
 use guichet_net::Dialer;
-use guichet_operator::{Home, Ledger, files::Sources, gateway::Gateway, parts};
+use guichet_operator::{Home, Ledger, gateway::Gateway, parts, trust::Trust};
 use guichet_upstream::Upstreams;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
@@ -39,7 +39,7 @@ impl Office {
         {
             return Ok(Self::Running(place.home.clone(), served.name.clone()));
         }
-        let project = Arc::new(Sources::read(&place.home, folder)?.parse()?.0);
+        let project = Arc::new(Trust::of(&place.home).load(&folder)?);
         let ledger = place.operator().await?.ledger;
         let upstreams = parts::upstreams(ledger.store.clone(), Dialer::default());
         upstreams.load(&project.name).await?;

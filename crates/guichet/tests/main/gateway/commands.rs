@@ -9,7 +9,7 @@ use crate::harness::{Place, has, lacks, read_until, text};
 
 #[tokio::test]
 async fn a_server_is_added_and_discovered_with_no_guichet_running() {
-    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("# Mine.\r\n", &[]));
+    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("# Mine.\r\n", &[]).trusted().await);
     place.succeeds(&["server", "add", "up", &upstream.url()]).await;
     has(place.fails(&["server", "add", "up", &upstream.url()]).await, "exists already");
     assert_eq!(upstream.site.connections(), 0);
@@ -25,7 +25,7 @@ async fn a_server_is_added_and_discovered_with_no_guichet_running() {
 
 #[tokio::test]
 async fn stdio_and_other_mistakes_are_refused_with_the_reason() {
-    let place = Place::new("", &[]);
+    let place = Place::new("", &[]).trusted().await;
     for words in [
         &["npx -y server"][..],
         &["npx"],
@@ -58,7 +58,7 @@ async fn stdio_and_other_mistakes_are_refused_with_the_reason() {
 
 #[tokio::test]
 async fn a_server_of_the_library_is_added_by_its_name() {
-    let place = Place::new("", &[]);
+    let place = Place::new("", &[]).trusted().await;
     let known = place.listing(&["server", "library"]).await.into_iter().find(|it| it["name"] == "notion").unwrap();
     has(place.succeeds(&["server", "add", "notion"]).await, "guichet server login notion");
     let added = &place.listing(&["server", "list"]).await[0];

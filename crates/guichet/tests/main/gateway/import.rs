@@ -7,7 +7,7 @@ use crate::harness::{Place, has, lacks};
 
 #[tokio::test]
 async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
-    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("", &[]));
+    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("", &[]).trusted().await);
     let url = upstream.url();
     let claude = json!({
         "mcpServers": {
@@ -59,7 +59,7 @@ async fn a_file_as_vs_code_or_cursor_saves_it_is_read_and_its_variables_are_aske
         format!("\u{feff}// Mine.\r\n{{\"inputs\": [], \"servers\": {servers}}}"),
         format!("{{\"mcp\": {{\"servers\": {servers}}}}}"),
     ] {
-        let place = Place::new("", &[]);
+        let place = Place::new("", &[]).trusted().await;
         place.write("mcp.json", file);
         has(place.succeeds(&["server", "import", "mcp.json"]).await, "guichet secret set OLD_KEY");
         has(place.read("guichet.toml"), r#"prefix = "key=""#);

@@ -194,8 +194,8 @@ async fn a_server_that_never_finishes_its_handshake_costs_the_connect_time_out()
             "[servers.up]\nurl = '{}'\ntransport = '{transport}'\nconnect_timeout_seconds = 1",
             site.url("/hang")
         );
-        has(Place::new(&settings, &[]).fails(&["server", "test", "up"]).await, "timed out after 1 s");
+        has(Place::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "timed out after 1 s");
         let settings = settings.replace("connect_timeout", "call_timeout");
-        has(Place::new(&settings, &[]).fails(&["server", "test", "up"]).await, "did not run");
+        has(Place::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "did not run");
     }
 }

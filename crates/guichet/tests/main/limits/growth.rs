@@ -20,7 +20,7 @@ async fn a_form_of_very_many_fields_is_read() {
 #[tokio::test]
 async fn very_many_domains_are_added_to_a_one_line_list_and_removed() {
     let names = |range: std::ops::Range<usize>| Vec::from_iter(range.map(|at| format!("h{at}.example")));
-    let place = Place::new("", &[]);
+    let place = Place::new("", &[]).trusted().await;
     place.write("domains.json", json!(names(0..60_000)).to_string());
     place.write("../home/config.toml", format!("domains = {}", json!(names(0..60_000))));
     let change = async {

@@ -73,7 +73,7 @@ async fn only_a_listed_web_page_may_call() {
 
 #[tokio::test]
 async fn beyond_loopback_it_needs_a_token_to_start_and_with_agents_a_token_to_call() {
-    let place = Place::new("", &[]);
+    let place = Place::new("", &[]).trusted().await;
     has(place.fails(&["powershell", "-port:0", "-Server", "0.0.0.0"]).await, "--grant powershell");
     place.succeeds(&["agent", "add", "tool", "--grant", "powershell"]).await;
     place.succeeds(&["agent", "add", "reader", "--grant", "browser"]).await;
@@ -88,6 +88,7 @@ async fn it_asks_where_that_is_configured_and_shares_the_audit_log_with_serve() 
     let first = Place::new("", &[]).serve().await;
     let mut place = Place::new("", &[]);
     place.variables.clone_from(&first.variables);
+    place.project.clone_from(&first.project);
     let server = original(place, json!({"Security": {"RequireApproval": true}})).await;
     for (answer, is_error) in [("allow", false), ("deny", true)] {
         first.client().plain("list_files").await;
