@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
@@ -12,7 +12,7 @@ use crate::{
     tool::{Arguments, Asks, ToolSpec},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
     Allow,
@@ -116,6 +116,11 @@ pub fn decide(rules: &[Rule], agent: &AgentName, tool: &ToolSpec, asks: Asks, ar
         (_, Asks::EveryTime) | (Some(Decision::Ask), _) | (None, Asks::ByDefault) => Decision::Ask,
         (Some(Decision::Allow), _) | (None, Asks::No) => Decision::Allow,
     }
+}
+
+/// What `agent` meets when it calls `tool` with arguments that no rule singles out.
+pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
+    decide(rules, agent, tool, tool.traits.asks, &Arguments::new())
 }
 
 #[cfg(test)]

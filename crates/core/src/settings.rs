@@ -157,7 +157,7 @@ impl ServerSettings {
         auth: Auth::None,
         headers: BTreeMap::new(),
         prefix: None,
-        ask: Ask::Destructive,
+        ask: Ask::Writes,
         connect_timeout_seconds: positive(10),
         sampling: false,
         roots: false,

@@ -124,7 +124,7 @@ impl<'de> Deserialize<'de> for Stdio {
 #[serde(rename_all = "lowercase")]
 pub enum Ask {
     None,
-    /// Those that say so.
+    /// Those that say neither that they only read nor that they destroy nothing, as MCP reads absent hints.
     Destructive,
     /// Those that do not say that they only read.
     Writes,

@@ -4,8 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use guichet_core::{
     error::ToolResult,
-    names::ProjectName,
+    names::{AgentName, ProjectName},
     project::Project,
+    rule::{Decision, usual_decision},
     text::count,
     upstream::{Auth, Transport},
 };
@@ -34,6 +35,8 @@ pub struct Row {
     pub discovered: Option<Timestamp>,
     /// By its own name, each tool's name for agents.
     pub tools: BTreeMap<String, String>,
+    /// By its own name, whether each tool runs unasked, asks or is denied.
+    pub decisions: BTreeMap<String, Decision>,
     #[serde(flatten)]
     pub standing: Standing,
 }
@@ -109,6 +112,7 @@ impl Gateway<'_> {
 
     pub async fn rows(&self, project: &Project) -> ToolResult<Vec<Row>> {
         let (specs, mut rows) = (self.upstreams.specs(project), Vec::new());
+        let decide = |spec: &_| usual_decision(&project.settings.rules, &AgentName::local(), spec);
         for name in project.settings.upstreams().map(|(name, _)| name).chain(built_in_servers()) {
             let settings = Some(project.settings.server(name)).filter(|settings| settings.url.is_some());
             let discovered = settings.and(self.upstreams.discovery(&project.name, name)).map(|found| found.time);
@@ -125,6 +129,7 @@ impl Gateway<'_> {
                     _ => None,
                 },
                 discovered,
+                decisions: tools.clone().map(|spec| (spec.listed_name().to_owned(), decide(spec))).collect(),
                 tools: tools
                     .filter_map(|spec| Some((spec.foreign.as_ref()?.name.clone(), spec.name.clone())))
                     .collect(),

@@ -39,7 +39,7 @@ fn tool(number: usize) -> Value {
     let text = json!({"type": "string", "description": "The text to give back."});
     let schema =
         json!({"type": "object", "properties": {"text": text, "times": {"type": "integer"}}, "required": ["text"]});
-    json!({"name": name, "description": format!("Gives back the text that it is given, as tool {number} of many does."), "inputSchema": schema})
+    json!({"name": name, "description": format!("Gives back the text that it is given, as tool {number} of many does."), "inputSchema": schema, "annotations": {"readOnlyHint": true}})
 }
 
 async fn answer(

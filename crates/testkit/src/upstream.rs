@@ -58,8 +58,10 @@ pub(crate) struct Shared {
 
 impl Upstream {
     pub async fn start(era: Era) -> Self {
-        let offers =
-            json!({"tools": [{"name": "play", "description": "Plays.", "inputSchema": {"type": "object"}}]}).into();
+        let hints = json!({"readOnlyHint": true});
+        let play =
+            json!({"name": "play", "description": "Plays.", "inputSchema": {"type": "object"}, "annotations": hints});
+        let offers = json!({"tools": [play]}).into();
         let (received, asked, sessions, held_back, last_id, interceptor) = Default::default();
         let shared = Arc::new(Shared { era, offers, received, asked, sessions, held_back, last_id, interceptor });
         let routes = Router::new()

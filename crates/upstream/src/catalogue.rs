@@ -83,8 +83,8 @@ fn schema(value: Value) -> Schema {
 impl Maker<'_> {
     fn tool(&self, name: String, entry: &Entry) -> RemoteTool {
         let hint = |name: &str| entry.get("annotations")?.get(name)?.as_bool();
-        let is_destructive = hint("destructiveHint") == Some(true);
-        let only_reads = hint("readOnlyHint") == Some(true) && !is_destructive;
+        let only_reads = hint("readOnlyHint") == Some(true) && hint("destructiveHint") != Some(true);
+        let is_destructive = !only_reads && hint("destructiveHint") != Some(false);
         let asks = match self.settings.ask {
             Ask::None => false,
             Ask::Destructive => is_destructive,

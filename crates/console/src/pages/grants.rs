@@ -4,6 +4,7 @@ use axum::routing::post;
 use guichet_core::{
     grant::{Grant, MediaPolicy},
     names::AgentName,
+    rule::usual_decision,
     tool::ToolSpec,
 };
 use guichet_operator::files::{agents::grants_of, choices::Seen};
@@ -61,7 +62,7 @@ fn form(visit: &Visit, agent: &AgentName, server: &str, grant: Option<&Grant>, o
                 }
             }
             form method="post" data-post=(visit.at("/agents/grant").and("agent", agent).and("server", server)) {
-                (boxes(&tools, chosen, ceiling, &Seen::grant(grant)))
+                (boxes(&tools, |tool| usual_decision(&visit.project.settings.rules, agent, tool), chosen, ceiling, &Seen::grant(grant)))
                 div.bar.saving {
                     button.primary { "Save" }
                     label.inline {

@@ -2,6 +2,8 @@
 
 use axum::routing::{get, post};
 use guichet_core::{
+    names::AgentName,
+    rule::usual_decision,
     text::{visible, visible_lines},
     upstream::Auth,
 };
@@ -55,7 +57,7 @@ async fn page(visit: Visit) -> Page {
     let secrets = visit.store().vault.secrets(&project.name).await?;
     let ceiling = html! {
         form.card method="post" data-post=(visit.at("/servers/ceiling").and("server", &name)) {
-            (boxes(&tools, settings.tools.as_deref(), None, &Seen::ceiling(settings)))
+            (boxes(&tools, |tool| usual_decision(&project.settings.rules, &AgentName::local(), tool), settings.tools.as_deref(), None, &Seen::ceiling(settings)))
             div.bar.saving { button.primary { "Save" } }
         }
     };

@@ -2,8 +2,9 @@
 
 use guichet_core::{
     grant::MediaPolicy,
+    rule::Decision,
     text::{brief, visible},
-    tool::{Asks, Audience, Shelf, ToolSpec},
+    tool::{Audience, Shelf, ToolSpec},
 };
 use guichet_operator::files::choices::{Choice, Seen};
 use maud::{Markup, html};
@@ -49,7 +50,13 @@ fn about(tool: &ToolSpec) -> &str {
 }
 
 /// A tool that `ceiling` lacks is marked. A name in `chosen` that is no tool now stays, to be unticked by hand.
-pub(crate) fn boxes(tools: &[&ToolSpec], chosen: Option<&[String]>, ceiling: Option<&[String]>, seen: &Seen) -> Markup {
+pub(crate) fn boxes(
+    tools: &[&ToolSpec],
+    decide: impl Fn(&ToolSpec) -> Decision,
+    chosen: Option<&[String]>,
+    ceiling: Option<&[String]>,
+    seen: &Seen,
+) -> Markup {
     let absent = chosen.into_iter().flatten().filter(|name| !tools.iter().any(|tool| tool.is_listed_as(name)));
     html! {
         input type="hidden" name="seen" value=(seen.0);
@@ -63,7 +70,11 @@ pub(crate) fn boxes(tools: &[&ToolSpec], chosen: Option<&[String]>, ceiling: Opt
                     input type="checkbox" name="tools[]" value=(tool.listed_name()) checked[has(chosen, tool)];
                     span {
                         code { (visible(tool.listed_name())) }
-                        @if tool.traits.asks != Asks::No { " " (badge(Tone::Plain, "asks")) }
+                        @match decide(tool) {
+                            Decision::Allow => {},
+                            Decision::Ask => { " " (badge(Tone::Plain, "asks")) },
+                            Decision::Deny => { " " (badge(Tone::Bad, "denied")) },
+                        }
                         @if !has(ceiling, tool) { " " (badge(Tone::Warning, "above the ceiling")) }
                         span.quiet title=(brief(about(tool), 2000)) { (brief(about(tool), 200)) }
                     }

@@ -27,7 +27,7 @@ function auth() {
   return `{ oauth = { ${context.client_id ? own : scenario.endsWith("cimd") ? document : ""}${grant} } }`;
 }
 
-const settings = `url = "${url}"\nauth = ${auth()}\nprefix = ""\nfence = false\nsampling = true\nroots = true`;
+const settings = `url = "${url}"\nauth = ${auth()}\nprefix = ""\nask = "none"\nfence = false\nsampling = true\nroots = true`;
 writeFileSync(`${folder}/guichet.toml`, `[servers.up]\n${settings}\n[agents.local.grants]\nup = {}`);
 await guichet(["trust", "--yes"]);
 if (context.client_secret) await guichet(["secret", "set", "CLIENT"], undefined, context.client_secret);

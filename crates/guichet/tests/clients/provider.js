@@ -50,7 +50,8 @@ back.on("request", async (request, response) => {
   }
   seen.push(token);
   const server = new McpServer({ name: "guarded", version: "1" });
-  server.registerTool("whoami", {}, () => ({ content: [{ type: "text", text: token.accountId ?? token.clientId }] }));
+  const whoami = () => ({ content: [{ type: "text", text: token.accountId ?? token.clientId }] });
+  server.registerTool("whoami", { annotations: { readOnlyHint: true } }, whoami);
   const transport = new StreamableHTTPServerTransport({});
   await server.connect(transport);
   await transport.handleRequest(request, response);

@@ -54,8 +54,7 @@ fn judge(results: &Path, name: &str, ran: &Ran) -> Vec<String> {
 async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> {
     let upstream = Upstream::start(era).await;
     upstream.offer(offers());
-    let more =
-        "prefix = ''\nfence = false\nsampling = true\nroots = true\n[agents.local.grants]\nup = { media = 'inline' }";
+    let more = "prefix = ''\nask = 'none'\nfence = false\nsampling = true\nroots = true\n[agents.local.grants]\nup = { media = 'inline' }";
     let server = Place::new(&(upstream.declared("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     let scenarios = required(revision, "server");
@@ -132,7 +131,7 @@ async fn the_reference_server_works_behind_guichet_over_both_transports() {
             }
         };
         let settings = format!(
-            "[servers.all]\nurl = 'http://127.0.0.1:{port}/{path}'\ntransport = '{transport}'\nsampling = true\n\
+            "[servers.all]\nurl = 'http://127.0.0.1:{port}/{path}'\ntransport = '{transport}'\nask = 'none'\nsampling = true\n\
              [agents.local.grants]\nall = {{ media = 'inline' }}"
         );
         let server = Place::new(&settings, &[]).serve().await;

@@ -7,6 +7,7 @@ mod report;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use guichet_core::{
+    rule::Decision,
     settings::Settings,
     upstream::{Auth, GrantType, NO_STDIO, OAuth},
 };
@@ -94,7 +95,12 @@ async fn order(place: &Place, office: &mut Office, settings: &Settings, command:
             let rows: Vec<Row> = office.ask(ServerOrder::List).await?;
             let row = rows.iter().find(|row| row.name == name).context("The server has been removed meanwhile.")?;
             report::idle_names(settings, row);
-            if json { say_json(&report) } else { report::discovery(&report, row) }
+            if !json {
+                return report::discovery(&report, row);
+            }
+            let mut report = json!(report);
+            report["asks"] = report::tools_that(Decision::Ask, row).collect();
+            say_json(&report)
         }
         Server::Login { name, no_browser } => login::run(office, &name, !no_browser).await,
         Server::Logout { name } => {

@@ -2,6 +2,7 @@
 
 use guichet_core::{
     foreign::{PROMPTS, RESOURCES},
+    rule::Decision,
     settings::Settings,
     text::{count, visible},
 };
@@ -20,7 +21,22 @@ pub(super) fn discovery(report: &Report, row: &Row) -> anyhow::Result<()> {
     for left_out in &report.left_out {
         say(format_args!("  left out {}: {}", visible(&left_out.name), visible(&left_out.reason)))?;
     }
+    let headings = [
+        (Decision::Ask, "Ask for your approval"),
+        (Decision::Allow, "Run unasked"),
+        (Decision::Deny, "Denied by a rule"),
+    ];
+    for (decision, heading) in headings {
+        let names = Vec::from_iter(tools_that(decision, row).map(visible));
+        if !names.is_empty() {
+            say(format_args!("{heading}: {}.", names.join(", ")))?;
+        }
+    }
     Ok(())
+}
+
+pub(super) fn tools_that(decision: Decision, row: &Row) -> impl Iterator<Item = &str> {
+    row.decisions.iter().filter(move |(_, it)| **it == decision).map(|(name, _)| name.as_str())
 }
 
 /// What was changed is shown whole, since agents will read it.

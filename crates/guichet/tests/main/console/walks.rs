@@ -44,8 +44,7 @@ fn media() -> Value {
 }
 
 fn tools(all: &[(&str, &str)]) -> Value {
-    let tool =
-        |(name, about): &(&str, &str)| json!({"name": name, "description": about, "inputSchema": {"type": "object"}});
+    let tool = |(name, about): &(&str, &str)| json!({"name": name, "description": about, "annotations": {"readOnlyHint": !["drop", "close"].contains(name)}});
     json!({"tools": Value::from_iter(all.iter().map(tool))})
 }
 

@@ -85,7 +85,7 @@ async fn agents_see_what_was_stored_until_the_operator_asks_again() {
     {
         has(&report, line);
     }
-    lacks(report, "kept");
+    lacks(report, "tool kept");
     read_until(&mut stream, "notifications/tools/list_changed").await;
     has(client.rpc("tools/list", json!({})).await.body, "Send me");
     let history = server.listing(&["server", "history", "up"]).await;
@@ -98,7 +98,7 @@ async fn agents_see_what_was_stored_until_the_operator_asks_again() {
 
 #[tokio::test]
 async fn the_good_tools_of_an_untidy_list_keep_working() {
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = behind(Era::Sessions, "ask = 'none'").await;
     let long = "a_very_long_name_".repeat(5);
     let odd = [
         "files.read",

@@ -50,16 +50,16 @@ async fn ask_goes_by_the_hints_and_a_rule_comes_first() {
     let hinted = |name: &str, hints: Value| json!({"name": name, "annotations": hints});
     let tools = [
         hinted("read", json!({"readOnlyHint": true})),
-        tool("plain"),
+        hinted("plain", json!({"destructiveHint": false})),
         hinted("wipe", json!({"destructiveHint": true})),
     ];
     let rules = "[[rules]]\ntool = 'up__wipe'\ndecision = 'allow'\n[[rules]]\ntool = 'read'\ndecision = 'ask'";
     let cases = [
         ("ask = 'none'", [false, false, false]),
-        ("", [false, false, true]),
+        ("ask = 'destructive'", [false, false, true]),
         ("ask = 'writes'", [false, true, true]),
         ("ask = 'all'", [true, true, true]),
-        (rules, [true, false, false]),
+        (rules, [true, true, false]),
     ];
     let (upstream, server) = behind(Era::Sessions, "").await;
     server.rediscover(&upstream, json!({"tools": tools})).await;
@@ -154,4 +154,28 @@ async fn two_servers_with_one_uri_are_both_reached_and_neither_hears_of_a_strang
     has(read("guichet://servers/b/doc://a").await, "From b.");
     has(read("private://plan").await, "There is no resource");
     assert_eq!([first, second].map(|upstream| upstream.received("resources/read").len()), [1, 1]);
+}
+
+#[tokio::test]
+async fn every_tool_that_does_not_say_that_it_only_reads_asks_by_default() {
+    let hinted = |name: &str, hints: Value| json!({"name": name, "annotations": hints});
+    let tools = json!([
+        {"name": "bare"},
+        hinted("merge", json!({"readOnlyHint": false})),
+        hinted("add", json!({"readOnlyHint": false, "destructiveHint": false})),
+        hinted("read", json!({"readOnlyHint": true})),
+    ]);
+    let cases = [("", ["add, bare, merge", "read"]), ("ask = 'destructive'", ["bare, merge", "add, read"])];
+    for (setting, [asking, unasked]) in cases {
+        let (upstream, server) = behind(Era::Bare, &format!("{setting}\n[approvals]\nwait_seconds = 0")).await;
+        let printed = server.rediscover(&upstream, json!({"tools": tools})).await;
+        for name in asking.split(", ") {
+            has(server.client().error(&format!("up__{name}"), json!({})).await, "pending");
+        }
+        assert_eq!(upstream.received("tools/call").len(), 0);
+        for name in unasked.split(", ") {
+            server.client().plain(&format!("up__{name}")).await;
+        }
+        has(printed, format!("Ask for your approval: {asking}.\nRun unasked: {unasked}.\n"));
+    }
 }

@@ -34,7 +34,7 @@ fn gives(content: Value) -> Value {
 }
 
 pub(crate) fn tool(name: &str) -> Value {
-    json!({"name": name, "description": "A tool.", "inputSchema": {"type": "object"}})
+    json!({"name": name, "description": "A tool.", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}})
 }
 
 impl Server {
