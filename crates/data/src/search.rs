@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    READS, WRITES,
+    DELETES, READS, WRITES,
     listing::Deleted,
     quota_of,
     values::{LARGEST_DATA, Name, optional_name},
@@ -166,7 +166,7 @@ struct SearchDelete {
 
 impl Builtin<Store> for SearchDelete {
     const NAME: &str = "search_delete";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("search.delete(id)").gives("deleted")]);
+    const TRAITS: Traits = DELETES.trusted().bound(&[Binding::direct("search.delete(id)").gives("deleted")]);
     type Reply = Deleted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Deleted> {

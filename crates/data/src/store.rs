@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    READS, WRITES,
+    DELETES, READS, WRITES,
     listing::{Cleared, Count, Deleted, Names, Page, Paging},
     quota_of,
     values::{Name, from_json, time, to_json},
@@ -228,7 +228,8 @@ struct StoreDelete {
 
 impl Builtin<Store> for StoreDelete {
     const NAME: &str = "store_delete";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("store.delete(collection, key)").gives("deleted")]);
+    const TRAITS: Traits =
+        DELETES.trusted().bound(&[Binding::direct("store.delete(collection, key)").gives("deleted")]);
     type Reply = Deleted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Deleted> {

@@ -200,3 +200,18 @@ async fn the_operator_is_not_asked_about_what_cannot_be_done() {
     }
     assert_eq!(server.listing(&["approvals", "list"]).await, [(); 0].map(|()| Value::Null));
 }
+
+#[tokio::test]
+async fn deleting_a_record_or_a_document_asks_unless_an_approved_script_does_it() {
+    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let client = server.client();
+    client.ok("store_put", json!({"collection": "orders", "key": "a", "data": 1})).await;
+    client.ok("search_index", json!({"id": "a", "title": "Tea", "text": "Green tea"})).await;
+    has(client.error("store_delete", json!({"collection": "orders", "key": "a"})).await, "pending");
+    has(client.error("search_delete", json!({"id": "a"})).await, "pending");
+
+    let script = "return [g.store.delete('orders', 'a'), g.search.delete('a')]";
+    has(client.script_error(script).await, "pending");
+    server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+    assert_eq!(client.script(script).await, "[true,true]");
+}
