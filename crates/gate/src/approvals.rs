@@ -23,7 +23,9 @@ use crate::{allowances::Allowance, sharing::Foreign};
 const LATE_ANSWER_KEPT: Duration = Duration::from_secs(5 * 60);
 /// How long a request stays listed after its last caller has gone.
 const UNANSWERED_KEPT: Duration = Duration::from_secs(15 * 60);
-const MOST_FOR_AN_AGENT: usize = 100;
+/// This limit and the next are for each agent.
+const MAX_OPEN_REQUESTS: usize = 100;
+const MAX_LATE_ANSWERS: usize = 100;
 
 #[derive(Default)]
 pub struct Approvals {
@@ -136,6 +138,22 @@ struct Request {
 impl State {
     fn allows(&self, request: &Request) -> bool {
         self.allowances.iter().any(|allowance| allowance.covers(&request.conversation, &request.shown))
+    }
+
+    /// Only requests without an answer count against the limit. Of the answers kept for a retry, the oldest goes.
+    fn make_room_for(&mut self, new: &Approval) -> ToolResult<()> {
+        let is_sibling = |other: &Request| other.shown.agent == new.agent && other.shown.project == new.project;
+        let (answered, open): (Vec<_>, Vec<_>) = (0..self.requests.len())
+            .filter(|&index| is_sibling(&self.requests[index]))
+            .partition(|&index| self.requests[index].late_answer.is_some());
+        if open.len() >= MAX_OPEN_REQUESTS {
+            let message = format!("{MAX_OPEN_REQUESTS} calls await the operator already. Wait for the answers.");
+            return Err(ToolError::refused(Refusal::RateLimited, message));
+        }
+        if answered.len() > MAX_LATE_ANSWERS {
+            self.requests.remove(answered[0]);
+        }
+        Ok(())
     }
 }
 
@@ -313,13 +331,7 @@ impl Approvals {
         let place = match identical {
             Some(place) => place,
             None => {
-                let is_sibling =
-                    |other: &&Request| other.shown.agent == new.shown.agent && other.shown.project == new.shown.project;
-                if state.requests.iter().filter(is_sibling).count() >= MOST_FOR_AN_AGENT {
-                    let message =
-                        format!("{MOST_FOR_AN_AGENT} calls await the operator already. Wait for the answers.");
-                    return Err(ToolError::refused(Refusal::RateLimited, message));
-                }
+                state.make_room_for(&new.shown)?;
                 state.requests.push(new);
                 state.requests.len() - 1
             }

@@ -215,3 +215,18 @@ async fn deleting_a_record_or_a_document_asks_unless_an_approved_script_does_it(
     server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
     assert_eq!(client.script(script).await, "[true,true]");
 }
+
+#[tokio::test]
+async fn answered_requests_do_not_count_as_waiting() {
+    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let client = server.client();
+    for number in 0..100 {
+        has(client.script_error(&format!("return {number}")).await, "pending");
+    }
+    has(client.script_error("return 100").await, "100 calls await the operator");
+    for request in server.listing(&["approvals", "list"]).await {
+        server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
+    }
+    has(client.script_error("return 100").await, "pending");
+    assert_eq!(client.script("return 0").await, "0");
+}
