@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -47,6 +47,29 @@ pub struct Conversation {
     refused: Mutex<Vec<(Destination, SystemTime)>>,
     /// See [`NetworkPolicy::visited`].
     visited: RwLock<Option<Vec<Destination>>>,
+    activity: Mutex<Activity>,
+}
+
+struct Activity {
+    calls: usize,
+    latest: Instant,
+    period: ActivePeriod,
+}
+
+/// Numbers the stretches of a conversation between which it was idle. The operator's answers hold within one, because
+/// whoever uses the same name later may be another window or another person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActivePeriod(u64);
+
+/// Keeps a conversation from being idle.
+pub struct ActivityGuard(Arc<Conversation>);
+
+impl Drop for ActivityGuard {
+    fn drop(&mut self) {
+        let mut activity = self.0.activity.lock();
+        activity.calls -= 1;
+        activity.latest = Instant::now();
+    }
 }
 
 impl Conversation {
@@ -59,7 +82,28 @@ impl Conversation {
             session_domains: RwLock::default(),
             refused: Mutex::default(),
             visited: RwLock::default(),
+            activity: Mutex::new(Activity { calls: 0, latest: Instant::now(), period: ActivePeriod(0) }),
         }
+    }
+
+    pub fn keep_active(self: &Arc<Self>) -> ActivityGuard {
+        self.activity().calls += 1;
+        ActivityGuard(self.clone())
+    }
+
+    pub fn active_period(&self) -> ActivePeriod {
+        self.activity().period
+    }
+
+    /// Begins the next period if the conversation has been idle. The domains of the last one go with it.
+    fn activity(&self) -> MutexGuard<'_, Activity> {
+        let mut activity = self.activity.lock();
+        if activity.calls == 0 && activity.latest.elapsed() >= self.project.borrow().settings.conversation_idle() {
+            activity.period.0 += 1;
+            activity.latest = Instant::now();
+            self.session_domains.write().clear();
+        }
+        activity
     }
 
     /// The project as its files stand now.
@@ -75,6 +119,7 @@ impl Conversation {
     }
 
     pub fn network(&self) -> NetworkPolicy {
+        drop(self.activity());
         NetworkPolicy { project: self.project(), session: self.session_domains.read().clone(), visited: None }
     }
 
@@ -119,6 +164,7 @@ impl Conversation {
     }
 
     pub fn allow_for_session(&self, pattern: DomainPattern) {
+        self.activity().latest = Instant::now();
         let mut domains = self.session_domains.write();
         if !domains.contains(&pattern) {
             domains.push(pattern);

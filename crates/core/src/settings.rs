@@ -35,6 +35,11 @@ impl Settings {
         self.servers.get(name).unwrap_or(&DEFAULT)
     }
 
+    /// How long a conversation may go without a call before the operator's answers end, as its tabs do.
+    pub fn conversation_idle(&self) -> Duration {
+        self.server("browser").idle()
+    }
+
     /// Whether the project has the agent `local`, as it does until it declares others and not that one.
     pub fn has_local(&self) -> bool {
         self.agents.is_empty() || self.agents.contains_key(&AgentName::local())

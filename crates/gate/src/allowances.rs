@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use guichet_core::{call::Site, conversation::Conversation};
+use guichet_core::{
+    call::Site,
+    conversation::{ActivePeriod, Conversation},
+};
 use guichet_store::random;
 use jiff::Timestamp;
 
@@ -16,6 +19,7 @@ pub struct Allowance {
     pub site: Option<Site>,
     /// `None` stands for every ordinary page action.
     pub tool: Option<String>,
+    period: ActivePeriod,
 }
 
 impl Allowance {
@@ -26,7 +30,12 @@ impl Allowance {
             conversation: conversation.clone(),
             site: asked.site.clone(),
             tool: (scope != Scope::Site).then(|| asked.tool.clone()),
+            period: conversation.active_period(),
         }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.conversation.ended.is_cancelled() || self.conversation.active_period() != self.period
     }
 
     pub(crate) fn covers(&self, conversation: &Arc<Conversation>, asked: &Approval) -> bool {

@@ -273,6 +273,8 @@ impl Approvals {
         let request = &mut state.requests[place];
         let shown = Approval { waiting: !request.callers.is_empty(), ..request.shown.clone() };
         let answer = shown.fit(answer)?;
+        // An answer that comes late must still be there for the retry.
+        let _active = request.conversation.keep_active();
         match answer {
             Answer::Allow(scope @ (Scope::Session | Scope::Site)) => {
                 let allowance = Allowance::new(&request.conversation, &shown, scope);
@@ -282,7 +284,8 @@ impl Approvals {
             }
             _ if !shown.waiting => {
                 request.late_answer = Some(answer);
-                request.expires = Instant::now() + LATE_ANSWER_KEPT;
+                let idle = request.conversation.project().settings.conversation_idle();
+                request.expires = Instant::now() + LATE_ANSWER_KEPT.min(idle);
             }
             Answer::Allow(Scope::Once) => {
                 // Of identical calls, the latest is the one that its client is most surely still waiting for.
@@ -350,7 +353,7 @@ impl Approvals {
     /// The state, without what has left, expired or ended.
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.allowances.retain(|allowance| !allowance.conversation.ended.is_cancelled());
+        state.allowances.retain(|allowance| !allowance.has_ended());
         state.requests.retain_mut(|request| {
             request.callers.retain(|caller| !caller.is_closed());
             request.expires > Instant::now() && !request.conversation.ended.is_cancelled()

@@ -69,6 +69,7 @@ impl Gate {
         cancel: CancellationToken,
         left: CancellationToken,
     ) -> Passed {
+        let _active = call.conversation.keep_active();
         call.trace = self.begin_span(call.mandate.trace);
         let project = identity.project();
         let catalogue = self.registry.of(&project);

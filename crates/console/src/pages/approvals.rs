@@ -141,7 +141,7 @@ fn choices(request: &Approval, site: Option<&str>) -> Markup {
     }
 }
 
-fn allowance_row(Allowance { id, time, conversation, site, tool }: &Allowance) -> Markup {
+fn allowance_row(Allowance { id, time, conversation, site, tool, .. }: &Allowance) -> Markup {
     let name = html! {
         @match tool { Some(tool) => code { (visible(tool)) }, None => "All ordinary actions" }
         @if let Some(site) = site { " on " (site) }

@@ -16,7 +16,7 @@ use crate::{
         oauth::Login,
         relay::{post_stateless, question},
     },
-    harness::{FOR_A_PROGRAM, Place, Server, has},
+    harness::{FOR_A_PROGRAM, Place, Server, has, lacks},
     sandbox,
 };
 
@@ -157,4 +157,27 @@ async fn a_sign_in_has_ten_minutes_and_each_of_its_requests_twenty_seconds() {
     authority.state.lock().metadata = json!({"registration_endpoint": authority.site.url("/hang")});
     let login = clock.server.fails(&["server", "login", "up", "--no-browser"]);
     has(clock.after(20, authority.site.await_hit("/hang"), login).await, "no answer in 20 s");
+}
+
+#[tokio::test]
+async fn session_answers_end_when_a_named_conversation_has_been_idle() {
+    let clock = Clock::of(Place::new("[approvals]\nwait_seconds = 0", &[])).await;
+    let server = &clock.server;
+    let client = server.client().with("guichet-conversation", "fixed");
+    let domain = json!({"domain": "example.com", "reason": "To read it."});
+    for (tool, arguments) in [("execute_script", json!({"script": "return 1"})), ("domain_request", domain)] {
+        has(client.error(tool, arguments.clone()).await, "pending");
+        let request = server.request(false).await;
+        server.succeeds(&["approvals", "allow", "--session", request["id"].as_str().unwrap()]).await;
+        client.ok(tool, arguments).await;
+    }
+    for _ in 0..2 {
+        clock.skip(29 * 60);
+        assert_eq!(client.script("return 2").await, "2");
+        has(client.plain("domain_list").await, "example.com");
+    }
+
+    clock.skip(30 * 60);
+    has(client.script_error("return 3").await, "pending");
+    lacks(client.plain("domain_list").await, "example.com");
 }
