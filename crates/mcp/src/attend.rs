@@ -29,8 +29,8 @@ use crate::{
     parked::Parked,
 };
 
-/// The keys of `_meta` under which clients name a conversation.
-const HINTS: [&str; 2] = ["guichet/conversation", "vscode.conversationId"];
+/// The keys of `_meta` under which clients name a conversation. The last is Codex's.
+const HINTS: [&str; 3] = ["guichet/conversation", "vscode.conversationId", "threadId"];
 
 pub(crate) struct Running {
     call: BoxFuture<'static, Presented>,

@@ -1,10 +1,11 @@
-//! MCP as lines of JSON on a byte stream, which is what `guichet stdio` relays. A stream is one conversation.
+//! MCP as lines of JSON on a byte stream, which is what `guichet stdio` relays.
 
 use std::{collections::HashSet, io, sync::Arc};
 
 use futures::{StreamExt, channel::mpsc};
 use guichet_core::names::ConversationId;
 use guichet_gate::{Gate, identity::Identity};
+use guichet_store::random;
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
 };
@@ -16,24 +17,26 @@ use crate::{
     handler::{Handler, Visit},
 };
 
-/// Serves until the input has ended and every request in it has been answered.
+/// Serves until the input has ended and every request in it has been answered. Without a `conversation`, the stream
+/// is a session with a new name, and a client that names its chats has a conversation for each.
 pub async fn serve_stream(
     gate: Arc<Gate>,
     identity: Identity,
-    conversation: ConversationId,
+    conversation: Option<ConversationId>,
     is_compact: bool,
     input: impl AsyncBufRead + Unpin,
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let (key, left) = (identity.conversation(conversation.clone()), CancellationToken::new());
+    let session: ConversationId = format!("stdio-{}", random::name::<8>()).parse().map_err(io::Error::other)?;
+    let key = identity.conversation(conversation.clone().unwrap_or_else(|| session.clone()));
     let visit = Visit {
         identity,
-        conversation: Some(conversation),
-        session: None,
+        conversation,
+        session: Some(session),
         takes_events: true,
         is_compact,
         trace: None,
-        left,
+        left: CancellationToken::new(),
     };
     let served = exchange(&gate, visit, input, output).await;
     gate.end(&key);

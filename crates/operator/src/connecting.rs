@@ -1,10 +1,12 @@
 //! Each MCP client's configuration.
 
-use guichet_store::random;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::files::Folder;
+use crate::{Home, files::Folder};
+
+/// Claude Code runs this when it connects, and sends the header that it prints. The parent is that window's process.
+const CLAUDE_HEADERS_HELPER: &str = r#"echo "{\"Guichet-Conversation\": \"claude-$(uname -n)-$PPID\"}""#;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +22,40 @@ pub struct Configuration {
     pub command: Option<String>,
     pub file: &'static str,
     pub text: String,
+    /// Takes the place of `text` for a client that runs as another user or on another machine.
+    pub remote_text: Option<String>,
+}
+
+/// The project that a client is to reach, and how.
+pub struct Endpoint<'a> {
+    pub home: &'a Home,
+    pub folder: &'a Folder,
+    pub url: &'a str,
+    pub token: Option<&'a str>,
+}
+
+impl Endpoint<'_> {
+    fn stdio(&self, flags: &[&str]) -> anyhow::Result<Value> {
+        let program = std::env::current_exe()?;
+        let mut args = [&["stdio"], flags].concat();
+        let folder = self.folder.path.to_string_lossy();
+        if *self.folder != self.home.default_project()? {
+            args.extend(["--project", &folder]);
+        }
+        let mut env = json!({"GUICHET_HOME": self.home.path.to_string_lossy()});
+        if let Some(token) = self.token {
+            env["GUICHET_TOKEN"] = token.into();
+        }
+        Ok(json!({"type": "stdio", "command": program.to_string_lossy(), "args": args, "env": env}))
+    }
+
+    fn http(&self, route: &str) -> Value {
+        let mut server = json!({"type": "http", "url": format!("{}{route}", self.url)});
+        if let Some(token) = self.token {
+            server["headers"] = json!({"Authorization": format!("Bearer {token}")});
+        }
+        server
+    }
 }
 
 impl Client {
@@ -43,30 +79,48 @@ impl Client {
         }
     }
 
-    /// Each names a new conversation, so that two clients share no tabs.
-    pub fn configuration(self, url: &str, token: Option<&str>) -> Configuration {
-        let mut headers = vec![("Guichet-Conversation", format!("{}-{}", self.name(), random::name::<6>()))];
-        headers.extend(token.map(|token| ("Authorization", format!("Bearer {token}"))));
-        // These two take only so many tools.
-        let url = format!("{url}{}", if matches!(self, Self::Cursor | Self::Vscode) { "/compact" } else { "" });
-        let as_json: serde_json::Value = headers.iter().cloned().collect();
-        let server = json!({"type": "http", "url": url, "headers": as_json});
-        let (file, text) = match self {
-            Self::Claude => (".mcp.json", format!("{:#}", json!({"mcpServers": {"guichet": server}}))),
-            Self::Cursor => (
-                "~/.cursor/mcp.json",
-                format!("{:#}", json!({"mcpServers": {"guichet": {"url": url, "headers": as_json}}})),
-            ),
-            Self::Vscode => (".vscode/mcp.json", format!("{:#}", json!({"servers": {"guichet": server}}))),
-            Self::Codex => {
-                let headers: toml_edit::InlineTable = headers.iter().cloned().collect();
-                ("~/.codex/config.toml", format!("[mcp_servers.guichet]\nurl = \"{url}\"\nhttp_headers = {headers}"))
+    /// Whether it is given `guichet stdio`. Over HTTP, nothing is known to tell these clients' windows apart.
+    pub fn uses_stdio(self) -> bool {
+        matches!(self, Self::Claude | Self::Cursor)
+    }
+
+    /// No configuration has a fixed name for the conversation, which every window and chat would share. Cursor and
+    /// VS Code take only so many tools, and get the compact list.
+    pub fn configuration(self, endpoint: &Endpoint<'_>) -> anyhow::Result<Configuration> {
+        let in_file = |key: &str, server: &Value| format!("{:#}", json!({key: {"guichet": server}}));
+        let for_a_token = |server: &Value| endpoint.token.map(|_| in_file("mcpServers", server));
+        Ok(match self {
+            Self::Claude => {
+                let server = endpoint.stdio(&[])?;
+                let mut remote = endpoint.http("");
+                remote["headersHelper"] = CLAUDE_HEADERS_HELPER.into();
+                Configuration {
+                    command: Some(format!("claude mcp add-json guichet {}", shell_word(&server.to_string()))),
+                    file: ".mcp.json",
+                    text: in_file("mcpServers", &server),
+                    remote_text: for_a_token(&remote),
+                }
             }
-        };
-        let flags =
-            headers.iter().map(|(name, value)| format!(" --header {}", shell_word(&format!("{name}: {value}"))));
-        let command = format!("claude mcp add --transport http guichet {url}{}", String::from_iter(flags));
-        Configuration { command: (self == Self::Claude).then_some(command), file, text }
+            Self::Cursor => Configuration {
+                command: None,
+                file: "~/.cursor/mcp.json",
+                text: in_file("mcpServers", &endpoint.stdio(&["--compact"])?),
+                remote_text: for_a_token(&endpoint.http("/compact")),
+            },
+            Self::Vscode => Configuration {
+                command: None,
+                file: ".vscode/mcp.json",
+                text: in_file("servers", &endpoint.http("/compact")),
+                remote_text: None,
+            },
+            Self::Codex => {
+                let mut text = format!("[mcp_servers.guichet]\nurl = \"{}\"", endpoint.url);
+                if let Some(token) = endpoint.token {
+                    text += &format!("\nhttp_headers = {{ Authorization = \"Bearer {token}\" }}");
+                }
+                Configuration { command: None, file: "~/.codex/config.toml", text, remote_text: None }
+            }
+        })
     }
 }
 

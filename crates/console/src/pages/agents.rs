@@ -40,7 +40,11 @@ pub(super) fn has_local(visit: &Visit) -> bool {
 
 pub(super) fn names_of_agents(visit: &Visit) -> Vec<AgentName> {
     let declared = &visit.project.settings.agents;
-    declared.keys().cloned().chain((declared.is_empty() && has_local(visit)).then(AgentName::local)).collect()
+    declared
+        .keys()
+        .cloned()
+        .chain((declared.is_empty() && (has_local(visit) || visit.project.is_guest)).then(AgentName::local))
+        .collect()
 }
 
 async fn list(visit: Visit) -> Page {
@@ -111,7 +115,7 @@ async fn page(visit: Visit) -> Page {
         }
         (section("grants", "Grants", "What it may use of each server, within that server's ceiling.", grants::forms(&visit, &agent)))
         @if agent == AgentName::local() && has_local(&visit) {
-            (section("connect", "Connect a client", "On this machine, it needs no token.", configurations("clients", &visit.url, None)))
+            (section("connect", "Connect a client", "On this machine, it needs no token.", configurations("clients", &visit, None)))
         }
     })
 }
@@ -143,7 +147,7 @@ fn new_token(visit: &Visit, agent: &AgentName, token: &str) -> Markup {
         div.spread { h2 #dialog-title { "A new token for " (agent) } button.primary type="button" data-closes { "Done" } }
         p { "Copy it now. Only its hash is kept, so it cannot be shown again." }
         (copyable(token, "the token"))
-        (configurations("clients-with-token", &visit.url, Some(token)))
+        (configurations("clients-with-token", visit, Some(token)))
     }
 }
 

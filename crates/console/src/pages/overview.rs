@@ -149,7 +149,7 @@ fn welcome(visit: &Visit) -> Markup {
         ol.steps {
             li {
                 h3 { "Give your client this server" }
-                @if has_local(visit) { (configurations("clients", &visit.url, None)) } @else {
+                @if has_local(visit) { (configurations("clients", visit, None)) } @else {
                     p { "This project's agents need tokens. " a href=(visit.at("/agents")) { "Choose an agent" } " and make one: it comes with each client's configuration." }
                 }
             }

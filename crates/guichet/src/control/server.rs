@@ -7,7 +7,6 @@ use guichet_core::names::ProjectName;
 use guichet_gate::{Request, Target, identity::Identity};
 use guichet_net::listener::{Acceptor, IDLE_TIMEOUT};
 use guichet_operator::{Home, Ledger, Running, Via};
-use guichet_store::random;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -116,8 +115,6 @@ impl Desk {
             Order::Mcp { token, project, conversation, is_compact } => match self.identify(token, project).await {
                 Ok(identity) => {
                     peer.grant(()).await?;
-                    let new = || format!("stdio-{}", random::name::<8>()).parse().map_err(io::Error::other);
-                    let conversation = conversation.map_or_else(new, Ok)?;
                     guichet_mcp::serve_stream(
                         self.running.gate.clone(),
                         identity,

@@ -6,7 +6,7 @@ use guichet_testkit::Site;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::harness::{Place, finish, has, lacks, message, on_page, text};
+use crate::harness::{Place, finish, has, lacks, message, text};
 
 #[tokio::test]
 async fn serve_needs_no_file_and_commands_find_its_project() {
@@ -78,32 +78,6 @@ async fn the_operator_calls_a_tool_without_approval_but_within_the_domains() {
     has(server.fails(&["call", "navigate", r#"{"url": "http://unlisted.localhost"}"#]).await, "not an allowed domain");
     has(server.fails(&["call", "navigate", "url=a"]).await, "not a JSON object");
     assert!(server.audited().await.iter().all(|row| row["agent"] == "operator"));
-}
-
-#[tokio::test]
-async fn connect_prints_a_configuration_that_works_with_a_conversation_of_its_own() {
-    let (server, _site, _) = on_page("").await;
-    let url = format!("http://127.0.0.1:{}/mcp", server.port);
-    let mut conversations = std::collections::HashSet::new();
-    for (client, key) in
-        [("claude", "mcpServers"), ("claude", "mcpServers"), ("cursor", "mcpServers"), ("vscode", "servers")]
-    {
-        let printed: Value =
-            serde_json::from_str(&server.succeeds(&["connect", client, "--config-only"]).await).unwrap();
-        assert_eq!(
-            printed[key]["guichet"]["url"],
-            if client == "claude" { url.clone() } else { format!("{url}/compact") }
-        );
-        assert!(conversations.insert(text(&printed[key]["guichet"]["headers"]["Guichet-Conversation"]).to_owned()));
-    }
-    has(server.succeeds(&["connect", "claude"]).await, "\"Bash(guichet:*)\"");
-
-    server.succeeds(&["agent", "add", "bot", "--grant", "browser"]).await;
-    has(server.fails(&["connect", "codex"]).await, "--agent NAME");
-    let printed: toml_edit::DocumentMut =
-        server.succeeds(&["connect", "codex", "--agent", "bot", "--config-only"]).await.parse().unwrap();
-    let authorization = printed["mcp_servers"]["guichet"]["http_headers"]["Authorization"].as_str().unwrap();
-    assert_eq!(server.client().with("authorization", authorization).ok("tab_list", json!({})).await, "No tab is open.");
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod clients;
 mod commands;
 mod compact;
 mod conformance;
+mod connect;
 mod console;
 mod crawl;
 mod custom;

@@ -8,7 +8,9 @@ const section = (id) => page.locator(`section#${id}`);
 
 await walk(async () => {
   await shows("Connect a client");
-  await shows(job.mcp, page.locator("#clients"));
+  await shows("claude mcp add-json", page.locator("#clients"));
+  await page.getByText("Another client").click();
+  await shows(job.mcp, page.locator("#clients details[open]"));
 
   await open("Domains");
   await local.error("navigate", { url: job.page });

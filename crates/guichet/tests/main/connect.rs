@@ -1,0 +1,119 @@
+//! What `guichet connect` prints, used as each client uses it.
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    process::{Child, ChildStdout},
+};
+
+use crate::harness::{Client, Place, Server, finish, has, message, text};
+
+/// One window of a client, which sends what its configuration tells it to and nothing else.
+enum Window {
+    Stdio(Box<Child>, Lines<BufReader<ChildStdout>>),
+    Http(Client),
+}
+
+impl Window {
+    async fn open(server: &Server, entry: &Value) -> Self {
+        if let Some(program) = entry["command"].as_str() {
+            let mut command = tokio::process::Command::new(program);
+            command.env_clear().current_dir("/").args(entry["args"].as_array().unwrap().iter().map(text));
+            command.envs(entry["env"].as_object().unwrap().iter().map(|(name, value)| (name, text(value))));
+            let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+            let output = BufReader::new(child.stdout.take().unwrap()).lines();
+            return Self::Stdio(Box::new(child), output);
+        }
+        let mut headers = entry["headers"].as_object().cloned().unwrap_or_default();
+        if let Some(helper) = entry["headersHelper"].as_str() {
+            // The outer shell stands for the window's process.
+            let mut window = Command::new("sh");
+            window.args(["-c", "sh -c \"$0\"; true", helper]);
+            headers.extend(serde_json::from_str::<serde_json::Map<_, _>>(&finish(window).await.output).unwrap());
+        }
+        let add = |client: Client, (name, value): (String, Value)| client.with(name.leak(), text(&value));
+        Self::Http(headers.into_iter().fold(server.client(), add))
+    }
+
+    async fn run_script(&mut self, meta: &Value) -> String {
+        let call = json!({"name": "execute_script", "arguments": {"script": "return 'it ran'"}, "_meta": meta});
+        match self {
+            Self::Http(client) => client.rpc("tools/call", call).await.body,
+            Self::Stdio(child, output) => {
+                let line = message("tools/call", call) + "\n";
+                child.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
+                output.next_line().await.unwrap().unwrap()
+            }
+        }
+    }
+}
+
+async fn assert_windows_share_no_answer(server: &Server, entry: &Value, metas: [Value; 2]) {
+    let mut first = Window::open(server, entry).await;
+    let mut second = Window::open(server, entry).await;
+    has(first.run_script(&metas[0]).await, "pending");
+    server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+    has(first.run_script(&metas[0]).await, "it ran");
+    has(second.run_script(&metas[1]).await, "pending");
+}
+
+async fn impatient(agents: &str) -> Server {
+    Place::new(&format!("[approvals]\nwait_seconds = 0\n{agents}"), &[]).serve().await
+}
+
+async fn printed(server: &Server, words: &[&str]) -> Value {
+    serde_json::from_str(&server.succeeds(&[&["connect", "--config-only"], words].concat()).await).unwrap()
+}
+
+#[tokio::test]
+async fn two_windows_that_send_no_name_share_no_answer() {
+    let server = impatient("").await;
+    for client in ["claude", "cursor"] {
+        let entry = &printed(&server, &[client]).await["mcpServers"]["guichet"];
+        assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
+    }
+}
+
+#[tokio::test]
+async fn two_chats_of_vs_code_share_no_answer() {
+    let server = impatient("").await;
+    let entry = &printed(&server, &["vscode"]).await["servers"]["guichet"];
+    assert_eq!(entry["url"], format!("http://127.0.0.1:{}/mcp/compact", server.port));
+    assert_windows_share_no_answer(&server, entry, ["a", "b"].map(|id| json!({"vscode.conversationId": id}))).await;
+}
+
+#[tokio::test]
+async fn two_threads_of_codex_share_no_answer() {
+    let server = impatient("[agents.bot.grants]\nscript = {}").await;
+    has(server.fails(&["connect", "codex"]).await, "--agent NAME");
+    let printed = server.succeeds(&["connect", "codex", "--agent", "bot", "--config-only"]).await;
+    let printed: Value = toml_edit::de::from_str(&printed).unwrap();
+    let entry = json!({"headers": printed["mcp_servers"]["guichet"]["http_headers"]});
+    assert_windows_share_no_answer(&server, &entry, ["a", "b"].map(|id| json!({"threadId": id}))).await;
+}
+
+#[tokio::test]
+async fn two_chats_on_one_stdio_stream_share_no_answer() {
+    let server = impatient("").await;
+    let mut window = Window::open(&server, &printed(&server, &["claude"]).await["mcpServers"]["guichet"]).await;
+    let [first, second] = ["a", "b"].map(|id| json!({"threadId": id}));
+    has(window.run_script(&first).await, "pending");
+    server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+    has(window.run_script(&first).await, "it ran");
+    has(window.run_script(&second).await, "pending");
+}
+
+#[tokio::test]
+async fn two_windows_of_a_named_agent_share_no_answer_here_or_from_elsewhere() {
+    let server = impatient("[agents.bot.grants]\nscript = {}").await;
+    let advice = server.succeeds(&["connect", "claude", "--agent", "bot"]).await;
+    has(&advice, "\"Bash(guichet:*)\"");
+    let files = advice.split("\n\n").filter_map(|block| serde_json::from_str::<Value>(block).ok());
+    let entries = Vec::from_iter(files.filter_map(|file| file["mcpServers"].get("guichet").cloned()));
+    assert_eq!(Vec::from_iter(entries.iter().map(|entry| text(&entry["type"]))), ["stdio", "http"]);
+    for entry in &entries {
+        assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
+    }
+}
