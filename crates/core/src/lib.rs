@@ -23,6 +23,7 @@ pub mod relay;
 pub mod rule;
 pub mod secret;
 pub mod settings;
+pub mod shorten;
 pub mod spelling;
 pub mod template;
 pub mod text;

@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use guichet_core::{
     names::{AgentName, ProjectName},
     redaction::mask_url_passwords,
+    shorten::shorten,
     tool::Arguments,
 };
 use guichet_gate::{
@@ -14,7 +15,7 @@ use guichet_gate::{
 };
 use guichet_store::{
     Store,
-    audit::{Entry, Kind, OPERATOR_SERVER},
+    audit::{ARGUMENT_CHARS, Entry, Kind, OPERATOR_SERVER},
 };
 use serde_json::{Value, json};
 
@@ -52,7 +53,7 @@ impl Ledger {
             agent: Some(AgentName::operator().to_string()),
             conversation: Some(via.to_owned()),
             server: Some(OPERATOR_SERVER.to_owned()),
-            arguments: mask_url_passwords(&arguments.to_string()).into_owned(),
+            arguments: mask_url_passwords(&shorten(&arguments, ARGUMENT_CHARS).to_string()).into_owned(),
             ..Entry::refusal(name, "operator")
         };
         let id = self.store.audit.append(intent.clone()).await;
