@@ -185,7 +185,8 @@ pub struct Store {
     disk: Disk,
 }
 
-const AUDIT_MIGRATIONS: [&str; 1] = [include_str!("../migrations/sqlite/audit-1.sql")];
+const AUDIT_MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/sqlite/audit-1.sql"), include_str!("../migrations/sqlite/audit-2.sql")];
 
 impl Store {
     pub async fn open(home: &Path, backing: &Backing) -> StoreResult<Self> {

@@ -58,3 +58,23 @@ CALL count_usage(
 );
 CALL count_usage('blob_sizes', 'bytes');
 DROP PROCEDURE count_usage;
+
+ALTER TABLE entries ADD COLUMN details words;
+
+-- A view keeps the columns that it was made with.
+DROP VIEW appended;
+CREATE VIEW appended AS SELECT *, NULL::TEXT AS expected, NULL::TEXT AS mark FROM entries;
+
+CREATE OR REPLACE FUNCTION append() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO entries VALUES (
+        new.id, new.kind, new.intent_id, new.parent_id, new.time, new.project, new.agent, new.end_user,
+        new.conversation, new.server, new.tool, new.arguments, new.result, new.error, new.decision, new.duration_ms,
+        new.previous, new.hash, new.details
+    );
+    IF new.mark IS NOT NULL THEN
+        INSERT INTO head VALUES (1, new.mark) ON CONFLICT (one) DO UPDATE SET mark = new.mark;
+    END IF;
+    RETURN new;
+END $$;
+
+CREATE TRIGGER append INSTEAD OF INSERT ON appended FOR EACH ROW EXECUTE FUNCTION append();

@@ -43,6 +43,7 @@ impl Chain {
             error,
             decision,
             duration_ms,
+            details,
         } = entry;
         let [intent_id, parent_id, duration_ms] =
             [intent_id, parent_id, duration_ms].map(|number| number.map(|number| number.to_string()));
@@ -63,6 +64,7 @@ impl Chain {
             ("error", error.as_deref()),
             ("decision", Some(decision)),
             ("duration_ms", duration_ms.as_deref()),
+            ("details", details.as_deref()),
         ];
         let mut hasher = blake3::Hasher::new_keyed(&self.row_key);
         for part in fields.into_iter().filter_map(|(name, value)| Some([name, value?])).flatten() {

@@ -48,12 +48,15 @@ pub struct Entry {
     pub conversation: Option<String>,
     pub server: Option<String>,
     pub tool: String,
-    /// JSON, unless it was cut short.
+    /// JSON, whose long values are cut. In a row of format 1, the text as a whole may have been cut.
     pub arguments: String,
     pub result: Option<String>,
     pub error: Option<String>,
     pub decision: String,
     pub duration_ms: Option<i64>,
+    /// JSON that is never cut: the code that the call ran, and what the operator was shown of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<String>,
 }
 
 impl Entry {
@@ -75,6 +78,7 @@ impl Entry {
             error: None,
             decision: decision.to_owned(),
             duration_ms: None,
+            details: None,
         }
     }
 
@@ -123,7 +127,10 @@ impl FromRow for Row {
             error: row.take()?,
             decision: row.take()?,
             duration_ms: row.take()?,
+            details: None,
         };
-        Ok(Self { id, entry, previous: row.take()?, hash: row.take()? })
+        let previous = row.take()?;
+        let hash = row.take()?;
+        Ok(Self { id, entry: Entry { details: row.take()?, ..entry }, previous, hash })
     }
 }

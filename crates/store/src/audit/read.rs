@@ -10,7 +10,7 @@ use futures::{Stream, TryStreamExt};
 use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{AuditLog, Row};
+use super::{AuditLog, Entry, Row};
 use crate::{StoreResult, database::sql};
 
 /// How many rows one query of a page looks through.
@@ -62,7 +62,7 @@ impl AuditLog {
         std::pin::pin!(self.calls_within(Filter::default(), id..id.saturating_add(1))).try_next().await
     }
 
-    /// Up to `size` calls, beginning at `from`, which an earlier page gave.
+    /// Up to `size` calls, beginning at `from`, which an earlier page gave. They come without details.
     pub async fn page(&self, filter: &Filter, from: Option<i64>, size: usize) -> StoreResult<Page> {
         let (mut ids, mut calls, began) = (self.ids_of(filter).await?, Vec::<Row>::new(), Instant::now());
         let is_forward = matches!(filter.nesting, Nesting::Under(_));
@@ -78,7 +78,11 @@ impl AuditLog {
                 false => (ids.end - stride..ids.end, ids.start..ids.end - stride),
             };
             let filter = Filter { limit: (size + 1 - calls.len()).try_into().ok(), ..filter.clone() };
-            calls.extend(self.calls_within(filter, near).try_collect::<Vec<_>>().await?);
+            // A page of rows with their details could be very large.
+            let brief = self
+                .calls_within(filter, near)
+                .map_ok(|row| Row { entry: Entry { details: None, ..row.entry }, ..row });
+            calls.extend(brief.try_collect::<Vec<_>>().await?);
             ids = far;
         }
         let unsearched = (!ids.is_empty()).then_some(if is_forward { ids.start } else { ids.end - 1 });
@@ -104,7 +108,7 @@ impl AuditLog {
              CROSS JOIN entries AS call WHERE id = COALESCE((SELECT id FROM entries WHERE intent_id = first), first) \
                AND (NOT $12 OR error IS NOT NULL) \
                AND ($13 IS NULL OR concat_ws('\n', agent, end_user, conversation, tool, arguments, result, error, \
-                                             decision) {like} $13 ESCAPE '\\') \
+                                             decision, details) {like} $13 ESCAPE '\\') \
              ORDER BY first {way} LIMIT $14"
         );
         let conversation = filter.conversation.as_ref();

@@ -196,7 +196,7 @@ impl Task {
     /// and its mark.
     fn insertion(&self, before: &Head, expected: Option<&str>, entries: &[Entry]) -> (Statement, Head, String) {
         let (mut head, mut sealed) = (before.clone(), None);
-        let cells = |entry: &Entry| -> [Cell; 20] {
+        let cells = |entry: &Entry| -> [Cell; 21] {
             let next = Head { id: head.id + 1, hash: self.chain.hash(&head.hash, entry) };
             sealed = (next.id == before.id + entries.len() as i64).then(|| self.chain.seal(&next));
             let previous = std::mem::replace(&mut head, next).hash;
@@ -219,6 +219,7 @@ impl Task {
                 entry.duration_ms.into(),
                 previous.into(),
                 (&head.hash).into(),
+                (&entry.details).into(),
                 sealed.as_ref().and(expected).into(),
                 (&sealed).into(),
             ]
