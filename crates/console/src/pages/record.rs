@@ -1,16 +1,19 @@
 //! One call's full record, and the calls that it made.
 
+use std::collections::BTreeMap;
+
 use axum::routing::get;
-use guichet_core::conversation::ConversationKey;
+use guichet_core::{conversation::ConversationKey, text::cut, tool::Arguments};
 use guichet_store::audit::{Entry, Filter, Kind, Nesting, OPERATOR_SERVER, Row};
 use maud::{Markup, html};
+use serde::Deserialize;
 
 use crate::{
     Routes,
     reply::{Fault, Page},
     view::{
         calls,
-        code::{block, exact, json},
+        code::{arguments, block, exact, javascript, json},
         frame::HISTORY,
         parts::{facts, pager, section},
         text::{caller, duration},
@@ -19,6 +22,26 @@ use crate::{
 };
 
 const PAGE: usize = 100;
+
+/// What a row keeps whole.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    arguments: Option<Arguments>,
+    scripts: BTreeMap<String, String>,
+    approval: Option<Approval>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Approval {
+    site: Option<String>,
+    page: Option<String>,
+    target: Option<String>,
+    warning: Option<String>,
+    /// The digest of each, by its path.
+    files: BTreeMap<String, String>,
+}
 
 pub(super) fn routes() -> Routes {
     Routes::new().route("/history/call", get(page))
@@ -35,12 +58,28 @@ async fn page(visit: Visit) -> Page {
     let (id, from, audit) = (visit.needed("id")?, visit.optional("from")?, &visit.store().audit);
     let call = audit.call(id).await?.ok_or_else(|| Fault::not_found("The audit log has no such call."))?;
     let (entry, here) = (&call.entry, visit.keeping("/history/call", &["id"]));
+    let details: Details = entry.details.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
     let may_have_made_calls = matches!(entry.server.as_deref(), Some("script" | guichet_core::custom::SERVER));
     let under = Filter { nesting: Nesting::Under(id), ..Filter::default() };
     let made = if may_have_made_calls { Some(audit.page(&under, from, PAGE).await?) } else { None };
     HISTORY.frame(&visit).titled(&entry.tool).lead(calls::outcome(entry)).live(entry.kind == Kind::Intent).around(html! {
         div.card { (about(&visit, &call)) }
-        (section("arguments", "Arguments", "", html! { div.card { (json(&entry.tool, &entry.arguments)) } }))
+        (section("arguments", "Arguments", "", html! {
+            div.card {
+                @match &details.arguments {
+                    Some(whole) => (arguments(&entry.tool, whole)),
+                    None => (json(&entry.tool, &entry.arguments)),
+                }
+            }
+        }))
+        @if !details.scripts.is_empty() {
+            (section("scripts", "Saved scripts", "As they were when the call was made.", html! {
+                div.card { dl.arguments { @for (name, source) in &details.scripts { dt { (exact(name)) } dd { (javascript(source)) } } } }
+            }))
+        }
+        @if let Some(shown) = &details.approval {
+            (section("approval", "Put to you for approval", "", html! { div.card { (approval(shown)) } }))
+        }
         @if let Some(error) = &entry.error { (section("error", "Error", "", block(error))) }
         @if let Some(result) = &entry.result { (section("result", "Result", "", block(result))) }
         @if let Some(made) = made.filter(|made| !made.calls.is_empty() || made.next.is_some()) {
@@ -50,6 +89,19 @@ async fn page(visit: Visit) -> Page {
             }))
         }
     })
+}
+
+fn approval(Approval { site, page, target, warning, files }: &Approval) -> Markup {
+    let digests = html! {
+        @for (path, digest) in files { div { (exact(path)) " " code.quiet title={ "BLAKE3 " (digest) } { (cut(digest, 16)) } } }
+    };
+    facts([
+        ("Target", target.as_deref().map(exact)),
+        ("On", page.as_deref().map(exact)),
+        ("Site", site.as_deref().map(exact)),
+        ("Warning", warning.as_deref().map(exact)),
+        ("Files", (!files.is_empty()).then_some(digests)),
+    ])
 }
 
 fn about(visit: &Visit, Row { id, entry, hash, .. }: &Row) -> Markup {

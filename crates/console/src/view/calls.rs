@@ -45,8 +45,11 @@ pub(crate) fn outcome(entry: &Entry) -> Markup {
     match (entry.kind, &entry.error, entry.decision.as_str()) {
         (Kind::Intent, ..) => badge(Tone::Plain, "not ended"),
         (Kind::Refusal, _, "failed") => badge(Tone::Bad, "failed"),
-        (Kind::Refusal, ..) | (_, _, "blocked") => badge(Tone::Warning, decision),
-        (_, Some(_), _) => badge(Tone::Bad, "failed"),
+        (Kind::Refusal, _, "joined") => badge(Tone::Plain, decision),
+        (Kind::Outcome, Some(_), "allowed" | "allowed_once" | "allowed_for_session" | "operator") => {
+            badge(Tone::Bad, "failed")
+        }
+        (Kind::Refusal, ..) | (_, Some(_), _) => badge(Tone::Warning, decision),
         (_, None, "operator") => badge(Tone::Plain, "by you"),
         (_, None, "allowed") => badge(Tone::Good, "done"),
         (_, None, _) => badge(Tone::Good, "approved"),

@@ -74,6 +74,10 @@ fn highlighted(text: &str, syntax: Syntax) -> Markup {
     html! { @for (before, class, piece) in pieces { (exact(before)) span class=(class) { (exact(piece)) } } (exact(&text[done..])) }
 }
 
+pub(crate) fn javascript(source: &str) -> Markup {
+    html! { pre { code { (highlighted(source, Syntax::JavaScript)) } } }
+}
+
 pub(crate) fn arguments(tool: &str, all: &Map<String, Value>) -> Markup {
     html! {
         @if all.is_empty() { p.quiet { "No arguments." } } @else {
