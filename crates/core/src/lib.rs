@@ -12,6 +12,7 @@ pub mod foreign;
 pub mod grant;
 pub mod invoker;
 pub mod javascript;
+pub mod mentions;
 pub mod names;
 pub mod network;
 pub mod output;

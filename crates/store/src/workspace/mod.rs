@@ -1,6 +1,7 @@
 //! A conversation's files. Each area is opened as a capability, so that no path or link leads out of it.
 
 mod census;
+mod digests;
 mod lending;
 mod receiving;
 mod room;
@@ -30,6 +31,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 pub use self::{
     census::Usage,
+    digests::changed_since_approval,
     lending::{Loan, Returned},
     room::Room,
 };
