@@ -1,6 +1,7 @@
 //! What a tool is told about the call that it serves.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     num::NonZeroUsize,
     sync::{
@@ -10,14 +11,17 @@ use std::{
     time::Instant,
 };
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::{
     conversation::Conversation,
+    error::{ToolError, ToolResult},
     grant::media_policies,
-    invoker::{Invoker, Mandate},
+    invoker::{Authorization, Invoker, Mandate},
     names::{AgentName, ProjectName},
+    output::Output,
     relay::Relay,
     secret::Secrets,
     trace::Trace,
@@ -61,6 +65,8 @@ pub struct Subject {
     pub site: Option<Site>,
     /// What the operator should know before answering, in our own words.
     pub warning: Option<String>,
+    /// The source of each saved script that the call would run, by its name. An approval is bound to these bytes.
+    pub scripts: BTreeMap<String, String>,
 }
 
 /// What a call points at, as the operator is shown it. It holds text from outside.
@@ -91,6 +97,8 @@ pub struct Picture {
 pub enum Progress {
     /// Why the call has not started.
     Waiting(String),
+    /// The call waits for the result of an identical one.
+    Joined,
     Step(Step),
     /// What a script printed.
     Log(String),
@@ -129,26 +137,79 @@ pub struct Call {
     pub mark: Option<String>,
     /// Its own span, if calls are traced.
     pub trace: Option<Trace>,
+    /// The saved scripts of its [`Subject`]. The tool runs these, and does not read their files again.
+    pub scripts: Arc<BTreeMap<String, String>>,
+    /// This is set once the call is let through.
+    pub authorization: Option<Authorization>,
+    is_queued: AtomicBool,
     is_harmless: AtomicBool,
+    harmless_values: Mutex<Vec<String>>,
+    background: Mutex<Option<oneshot::Receiver<ToolResult<Output>>>>,
 }
 
 impl Call {
     pub fn new(conversation: Arc<Conversation>, mandate: Mandate, invoker: Arc<dyn Invoker>) -> Self {
-        let (secrets, is_harmless) = (Arc::default(), AtomicBool::new(false));
         Self {
             conversation,
             mandate,
             arrived: Instant::now(),
             invoker,
-            secrets,
+            secrets: Arc::default(),
             progress: None,
             relay: None,
             id: None,
             site: None,
             mark: None,
             trace: None,
-            is_harmless,
+            scripts: Arc::default(),
+            authorization: None,
+            is_queued: AtomicBool::new(true),
+            is_harmless: AtomicBool::new(false),
+            harmless_values: Mutex::default(),
+            background: Mutex::default(),
         }
+    }
+
+    /// Takes one of `slots`. If the call had to wait for it, the gate decides again, since the operator may have
+    /// changed their mind meanwhile.
+    pub async fn acquire(&self, slots: Arc<Semaphore>) -> ToolResult<OwnedSemaphorePermit> {
+        if let Ok(slot) = slots.clone().try_acquire_owned() {
+            return Ok(slot);
+        }
+        self.is_queued.store(true, Ordering::Relaxed);
+        let slot = slots.acquire_owned().await.map_err(|_| ToolError::failed("Guichet is stopping."))?;
+        if let Some(authorization) = &self.authorization {
+            self.invoker.recheck(authorization).await?;
+        }
+        self.mark_started();
+        Ok(slot)
+    }
+
+    pub fn mark_started(&self) {
+        self.is_queued.store(false, Ordering::Relaxed);
+    }
+
+    /// Whether the call may have done anything. That is not so while it waits for a slot.
+    pub fn has_started(&self) -> bool {
+        !self.is_queued.load(Ordering::Relaxed)
+    }
+
+    /// Says that the work goes on after the reply. What is sent here becomes the call's outcome in the audit log.
+    pub fn continue_in_background(&self) -> oneshot::Sender<ToolResult<Output>> {
+        let (sender, receiver) = oneshot::channel();
+        *self.background.lock() = Some(receiver);
+        sender
+    }
+
+    pub fn take_background(&self) -> Option<oneshot::Receiver<ToolResult<Output>>> {
+        self.background.lock().take()
+    }
+
+    pub fn saved_script(&self, name: &str) -> ToolResult<String> {
+        self.scripts
+            .get(name)
+            .cloned()
+            .ok_or_else(|| ToolError::failed("The saved script was not read. Tell the user."))
     }
 
     pub fn project_name(&self) -> &ProjectName {
@@ -185,7 +246,7 @@ impl Call {
 
     /// `text` without secrets and typed passwords.
     pub fn redact(&self, text: &str) -> String {
-        self.conversation.passwords.lock().apply(&self.secrets.redactions.apply(text)).into_owned()
+        self.conversation.passwords.lock().typed().apply(&self.secrets.redactions.apply(text)).into_owned()
     }
 
     pub fn listener(&self) -> Option<Listener> {
@@ -196,6 +257,15 @@ impl Call {
     /// Lets the audit log record the sensitive arguments, which have proved not to be a password.
     pub fn prove_harmless(&self) {
         self.is_harmless.store(true, Ordering::Relaxed);
+    }
+
+    /// The same for one of several values, of which others may be passwords.
+    pub fn prove_value_harmless(&self, value: &str) {
+        self.harmless_values.lock().push(value.to_owned());
+    }
+
+    pub fn is_harmless_value(&self, value: &str) -> bool {
+        self.harmless_values.lock().iter().any(|harmless| harmless == value)
     }
 
     /// How many characters a paged tool may return, of those asked for. A script has no context to flood.
@@ -221,7 +291,7 @@ impl Listener {
     pub async fn tell(&self, mut progress: Progress) {
         if let Progress::Log(text) | Progress::Step(Step { message: Some(text), .. }) = &mut progress {
             self.secrets.redactions.apply_to(text);
-            self.conversation.passwords.lock().apply_to(text);
+            self.conversation.passwords.lock().typed().apply_to(text);
         }
         let _ = self.sender.send(progress).await;
     }

@@ -13,7 +13,7 @@ use crate::{
     names::{AgentName, ConversationId, ProjectName, UserName},
     network::{Blocked, NetworkPolicy},
     project::Project,
-    redaction::Redactions,
+    redaction::Passwords,
 };
 
 const REFUSALS_KEPT: usize = 20;
@@ -38,9 +38,9 @@ pub struct Conversation {
     pub key: ConversationKey,
     /// Cancelled when the session ends. A server frees what it holds for the conversation then.
     pub ended: CancellationToken,
-    /// What was typed into password fields, to be kept out of results and the audit log wherever it turns up.
+    /// What password fields have held, to be kept out of results and the audit log.
     /// It masks the passwords of addresses too.
-    pub passwords: Mutex<Redactions>,
+    pub passwords: Mutex<Passwords>,
     project: watch::Receiver<Arc<Project>>,
     session_domains: RwLock<Vec<DomainPattern>>,
     /// The unlisted places that it tried to open, latest last.
@@ -77,7 +77,7 @@ impl Conversation {
         Self {
             key,
             ended: CancellationToken::new(),
-            passwords: Mutex::new(Redactions::with_url_passwords()),
+            passwords: Mutex::default(),
             project,
             session_domains: RwLock::default(),
             refused: Mutex::default(),

@@ -40,7 +40,7 @@ impl Work {
     pub fn traits(&self) -> Traits {
         match self {
             Self::Request { .. } => Traits::ACTS,
-            Self::Script(_) => Traits::ACTS.audience(Audience::NotThePublic).own_time(),
+            Self::Script(_) => Traits::ACTS.audience(Audience::NotThePublic).runs_code().own_time(),
         }
     }
 }

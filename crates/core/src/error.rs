@@ -37,11 +37,15 @@ pub enum Refusal {
     Invalid,
     RateLimited,
     OverQuota,
+    /// An approved call that is running names the file.
+    InUse,
     DeniedByRule,
     Blocked,
     Denied,
     Pending,
     Cancelled,
+    /// The call goes on, and an identical one gets its result.
+    StillRunning,
     /// The operator has stopped the agent.
     Stopped,
     /// The operator drives the conversation's browser.
@@ -63,11 +67,13 @@ impl Refusal {
             Self::Invalid => "invalid",
             Self::RateLimited => "rate_limited",
             Self::OverQuota => "over_quota",
+            Self::InUse => "in_use",
             Self::DeniedByRule => "denied_by_rule",
             Self::Blocked => "blocked",
             Self::Denied => "denied",
             Self::Pending => "pending",
             Self::Cancelled => "cancelled",
+            Self::StillRunning => "still_running",
             Self::Stopped => "stopped",
             Self::TakenOver => "taken_over",
             Self::OtherNode => "other_node",

@@ -57,6 +57,10 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
     let lists = |tools: &Option<Vec<String>>| {
         tools.as_ref().is_none_or(|tools| tools.iter().any(|name| tool.is_listed_as(name)))
     };
+    if tool.traits.audience == Audience::FileTransfer {
+        return may_transfer_files(settings, who)
+            .then_some(Access { reader: Reader::Program, media: MediaPolicy::Off });
+    }
     let server = settings.server(&tool.server);
     if !lists(&server.tools) || tool.foreign.is_some() && server.url.is_none() {
         return None;
@@ -74,9 +78,7 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
         (_, Audience::Identified) if !has_workspace(settings, who) => return None,
         (None, _) => (is_local && !tool.traits.is_off_until_granted).then_some(&everything)?,
         (Some(grants), Audience::AnyGrantedAgent) => (!grants.is_empty()).then_some(&everything)?,
-        (Some(grants), Audience::Granted | Audience::Identified | Audience::NotThePublic) => {
-            grants.get(&tool.server)?
-        }
+        (Some(grants), _) => grants.get(&tool.server)?,
     };
     lists(&grant.tools).then_some(Access {
         reader: if declared.fence { Reader::Model } else { Reader::Program },
@@ -110,7 +112,7 @@ pub fn has_workspace(settings: &Settings, Who { agent, user }: Who<'_>) -> bool 
 }
 
 /// An agent that has only the browser still needs files to upload, and has downloads to hand over.
-pub fn may_transfer_files(settings: &Settings, who @ Who { agent, .. }: Who<'_>) -> bool {
+fn may_transfer_files(settings: &Settings, who @ Who { agent, .. }: Who<'_>) -> bool {
     match settings.agents.get(agent) {
         _ if !has_workspace(settings, who) => false,
         Some(AgentSettings { grants: Some(grants), .. }) => {

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::{
     call::Origin,
     conversation::{Conversation, ConversationKey},
-    error::ToolResult,
+    error::{ToolError, ToolResult},
     grant::MediaPolicy,
     names::ProjectName,
     output::Output,
+    path::WorkspacePath,
     tool::{Arguments, Tool},
     trace::Trace,
 };
@@ -36,6 +37,22 @@ pub struct Mandate {
     pub trace: Option<Trace>,
 }
 
+/// A call that the gate has let through, as the gate needs it to decide again.
+#[derive(Clone)]
+pub struct Authorization {
+    pub mandate: Mandate,
+    pub tool: Arc<dyn Tool>,
+    pub arguments: Arc<Arguments>,
+    /// The saved scripts of its subject, by name.
+    pub scripts: Arc<BTreeMap<String, String>>,
+    pub is_approved: bool,
+    /// The files that the call names, as they were when the operator was asked about it.
+    pub files: Option<FileDigests>,
+}
+
+/// The BLAKE3 hash of each file's bytes.
+pub type FileDigests = BTreeMap<WorkspacePath, String>;
+
 #[async_trait]
 pub trait Invoker: Send + Sync {
     /// Takes a call through the gate. Dropping the future cancels it.
@@ -43,6 +60,12 @@ pub trait Invoker: Send + Sync {
 
     /// The mandate's session, which begins anew if it had ended. It is refused once the agent's access is withdrawn.
     async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>>;
+
+    /// Fails unless the call would still be let through, on the files that were approved.
+    async fn recheck(&self, authorization: &Authorization) -> ToolResult<()>;
+
+    /// Returns once a revocation, a stop, a deny rule or a removed grant forbids the call.
+    async fn until_withdrawn(&self, authorization: &Authorization) -> ToolError;
 
     /// Every tool of the project, granted or not.
     fn tools(&self, project: &ProjectName) -> Vec<Arc<dyn Tool>>;

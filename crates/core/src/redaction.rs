@@ -1,14 +1,21 @@
 //! Masks known values in text, in the spellings that pages and JSON give them.
 
+mod code;
+mod passwords;
 mod urls;
 
-use std::{borrow::Cow, collections::VecDeque, ops::Range, sync::OnceLock};
+use std::{
+    borrow::Cow,
+    collections::{HashSet, VecDeque},
+    ops::Range,
+    sync::OnceLock,
+};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
 
-pub use self::urls::mask_url_passwords;
+pub use self::{code::mask_credentials_in_code, passwords::Passwords, urls::mask_url_passwords};
 
 /// What stands in the place of a value that must not be shown.
 pub const MASK: &str = "[masked]";
@@ -16,6 +23,12 @@ pub const MASK: &str = "[masked]";
 /// A shorter value occurs in ordinary text by chance, and masking it there would give it away.
 pub const SHORTEST: usize = 4;
 const MOST_VALUES: usize = 256;
+
+/// Whether a header of that name usually says who is asking.
+pub fn is_credential(header: &str) -> bool {
+    let header = header.to_lowercase();
+    ["auth", "cookie", "token", "secret", "key", "session", "pass"].iter().any(|word| header.contains(word))
+}
 
 #[derive(Default)]
 pub struct Redactions {
@@ -105,7 +118,7 @@ impl<'a> FromIterator<&'a str> for Redactions {
 
 impl Redactions {
     /// Besides the values that it is given, it masks the password of any address.
-    pub fn with_url_passwords() -> Self {
+    fn with_url_passwords() -> Self {
         Self { masks_url_passwords: true, ..Self::default() }
     }
 
@@ -120,7 +133,7 @@ impl Redactions {
     }
 
     /// For a value that was found on a page.
-    pub fn add_seen(&mut self, value: &str) {
+    fn add_seen(&mut self, value: &str) {
         if keep(&mut self.seen, value) {
             self.finder.take();
         }
@@ -161,7 +174,12 @@ impl Redactions {
     }
 
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = self.mask_values(text);
+        self.apply_except(text, "")
+    }
+
+    /// Leaves each value that `shown` has, since to mask it here would hide it from nobody.
+    pub fn apply_except<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
+        let text = self.mask_values(text, shown);
         if self.masks_url_passwords
             && let Cow::Owned(masked) = mask_url_passwords(&text)
         {
@@ -170,13 +188,15 @@ impl Redactions {
         text
     }
 
-    fn mask_values<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    fn mask_values<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
         if self.is_empty() || !self.finder().is_match(text) {
             return text.into();
         }
         // Matches come in the order of their ends, and a long one may take in several before it.
         let mut found = Vec::<Range<usize>>::new();
-        for mut range in self.finder().find_overlapping_iter(text).map(|hit| hit.range()) {
+        let exempt: HashSet<_> = self.finder().find_overlapping_iter(shown).map(|hit| &shown[hit.range()]).collect();
+        let ranges = self.finder().find_overlapping_iter(text).map(|hit| hit.range());
+        for mut range in ranges.filter(|range| !exempt.contains(&text[range.clone()])) {
             while let Some(last) = found.pop_if(|last| last.end > range.start) {
                 range.start = range.start.min(last.start);
             }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::call::Step;
 
@@ -35,6 +35,8 @@ pub struct Relay {
     /// The least level of the log messages that it wants.
     pub log_level: Option<String>,
     pub sender: mpsc::Sender<Relayed>,
+    /// How many questions the client has yet to answer.
+    pub open_questions: watch::Sender<usize>,
 }
 
 pub enum Relayed {

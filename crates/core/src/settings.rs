@@ -14,6 +14,9 @@ use crate::{
     upstream::{Address, Ask, Auth, HeaderText, Stdio, Transport},
 };
 
+/// The official clients give up after 60 s, progress or not.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(55);
+
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -33,6 +36,19 @@ impl Settings {
     pub fn server(&self, name: &str) -> &ServerSettings {
         static DEFAULT: ServerSettings = ServerSettings::DEFAULT;
         self.servers.get(name).unwrap_or(&DEFAULT)
+    }
+
+    /// How soon a call to `server` is answered, even if only to say that it still runs. An operator who has set longer
+    /// times has a client that waits longer.
+    pub fn reply_timeout(&self, server: &str) -> Option<Duration> {
+        let has_longer_times = self.approvals.wait_seconds > ApprovalSettings::default().wait_seconds
+            || self.server(server).call_timeout() > ServerSettings::DEFAULT.call_timeout();
+        match self.limits.reply_seconds {
+            Some(0) => None,
+            Some(seconds) => Some(Duration::from_secs(seconds.into())),
+            None if has_longer_times => None,
+            None => Some(REPLY_TIMEOUT),
+        }
     }
 
     /// How long a conversation may go without a call before the operator's answers end, as its tabs do.
@@ -92,11 +108,13 @@ pub struct Limits {
     pub result_chars: NonZeroU32,
     /// How much the project may store in all, in MiB.
     pub storage_mb: NonZeroU32,
+    /// See [`Settings::reply_timeout`]. 0 is no limit.
+    pub reply_seconds: Option<u32>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { calls_per_minute: 0, result_chars: positive(24_000), storage_mb: positive(20_480) }
+        Self { calls_per_minute: 0, result_chars: positive(24_000), storage_mb: positive(20_480), reply_seconds: None }
     }
 }
 

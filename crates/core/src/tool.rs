@@ -116,6 +116,10 @@ pub struct Traits {
     pub masking: Masking,
     /// Whether the approval of a script covers it.
     pub is_covered_by_script: bool,
+    /// Whether it runs code. The audit log keeps that whole, and an approval is bound to the files that it names.
+    pub runs_code: bool,
+    /// Whether it replaces or deletes the file that its argument `path` names.
+    pub writes_path: bool,
     /// Whether it bounds its own time, in place of its server's time-out.
     pub keeps_own_time: bool,
     /// Without any, a script spells it `g.server.toolName(options)`.
@@ -153,6 +157,8 @@ pub enum Audience {
     NotThePublic,
     /// Agents that are granted any server.
     AnyGrantedAgent,
+    /// The programs that host agents which have files. No ceiling or list of tools names it.
+    FileTransfer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -217,6 +223,8 @@ impl Traits {
         has_secret_result: false,
         masking: Masking::All,
         is_covered_by_script: false,
+        runs_code: false,
+        writes_path: false,
         keeps_own_time: false,
         bindings: &[],
         shelf: Shelf::Full,
@@ -255,6 +263,14 @@ impl Traits {
 
     pub const fn covered_by_script(self) -> Self {
         Self { is_covered_by_script: true, ..self }
+    }
+
+    pub const fn runs_code(self) -> Self {
+        Self { runs_code: true, ..self }
+    }
+
+    pub const fn writes_path(self) -> Self {
+        Self { writes_path: true, ..self }
     }
 
     pub const fn own_time(self) -> Self {

@@ -13,20 +13,21 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use guichet_core::{
     builtin::ServerBuilder,
+    call::Call,
     error::{ToolError, ToolResult},
     tool::{Audience, Server, Traits},
 };
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use crate::linux::{entry, open_files::remember_open_files_limit};
 use crate::{linux::Sandbox, powershell::Pool, ready::Spares};
 
 const READS: Traits = Traits::READS.audience(Audience::Identified).verbatim();
-const WRITES: Traits = Traits::MOVES.audience(Audience::Identified);
-const RUNS: Traits = Traits::ACTS.audience(Audience::Identified).off_until_granted().own_time();
+const WRITES: Traits = Traits::MOVES.audience(Audience::Identified).writes_path();
+const RUNS: Traits = Traits::ACTS.audience(Audience::Identified).off_until_granted().runs_code().own_time();
 
 /// Runs programs, and sees that none outlives its call.
 pub struct Runner {
@@ -60,6 +61,12 @@ impl Runner {
 
     fn slots(&self, owner: String, count: u32) -> Arc<Semaphore> {
         self.slots.lock().entry((owner, count)).or_insert_with(|| Arc::new(Semaphore::new(count as usize))).clone()
+    }
+
+    /// A trial, such as that of `doctor`, has no call and takes no slot.
+    async fn slot(&self, call: Option<&Call>, owner: String, count: u32) -> ToolResult<Option<OwnedSemaphorePermit>> {
+        let Some(call) = call else { return Ok(None) };
+        call.acquire(self.slots(owner, count)).await.map(Some)
     }
 
     /// A call that is cancelled is dropped. `work` is told of that instead, so that it can end its processes and save.

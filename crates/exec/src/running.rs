@@ -36,7 +36,7 @@ impl Builtin<Arc<Runner>> for RunPython {
     type Reply = Ran;
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
-        runner.run(call.conversation.clone(), Language::Python, self.code, self.timeout_seconds).await
+        runner.run(Some(call), call.conversation.clone(), Language::Python, self.code, self.timeout_seconds).await
     }
 }
 
@@ -56,7 +56,7 @@ impl Builtin<Arc<Runner>> for RunCommand {
     type Reply = Ran;
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
-        runner.run(call.conversation.clone(), Language::Bash, self.command, self.timeout_seconds).await
+        runner.run(Some(call), call.conversation.clone(), Language::Bash, self.command, self.timeout_seconds).await
     }
 }
 
@@ -101,19 +101,20 @@ impl Runner {
     /// Runs Python as a call would, and returns its version.
     pub async fn try_sandbox(self: &Arc<Self>, conversation: Arc<Conversation>) -> ToolResult<String> {
         let text = "import sys; print(sys.version.split()[0])".to_owned();
-        let ran = self.run(conversation, Language::Python, text, None).await?;
+        let ran = self.run(None, conversation, Language::Python, text, None).await?;
         if ran.has_failed() { Err(no_sandbox(ran.text())) } else { Ok(ran.text()) }
     }
 
     async fn run(
         self: &Arc<Self>,
+        call: Option<&Call>,
         conversation: Arc<Conversation>,
         language: Language,
         text: String,
         asked: Option<NonZeroU32>,
     ) -> ToolResult<Ran> {
         let (runner, key) = (self.clone(), &conversation.key);
-        let slot = self.slots(format!("{}\n{}", key.project, key.agent), AT_ONCE_FOR_AN_AGENT).acquire_owned().await;
+        let slot = self.slot(call, format!("{}\n{}", key.project, key.agent), AT_ONCE_FOR_AN_AGENT).await?;
         let project = conversation.project();
         let (own, limits) = (project.settings.server("workspace"), Limits::of(&project.settings));
         let seconds = asked.unwrap_or(own.timeout_seconds).min(own.max_timeout_seconds).get();

@@ -1,11 +1,12 @@
 //! The requests that wait for the operator.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use guichet_core::{
     call::{Picture, Sighting, Site, Subject},
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
+    invoker::FileDigests,
     names::{AgentName, ConversationId, ProjectName, UserName},
     tool::{Arguments, Asks, ToolSpec},
 };
@@ -119,6 +120,13 @@ pub(crate) struct Question<'a> {
     pub(crate) subject: &'a Subject,
 }
 
+/// What a call pointed at when the operator was asked about it.
+#[derive(Clone)]
+pub(crate) struct Preview {
+    pub(crate) sighting: Sighting,
+    pub(crate) files: Option<FileDigests>,
+}
+
 #[derive(Default)]
 struct State {
     requests: Vec<Request>,
@@ -128,6 +136,8 @@ struct State {
 struct Request {
     shown: Approval,
     mark: String,
+    files: Option<FileDigests>,
+    scripts: BTreeMap<String, String>,
     picture: Option<Arc<Picture>>,
     conversation: Arc<Conversation>,
     callers: Vec<oneshot::Sender<Answer>>,
@@ -182,6 +192,8 @@ impl Request {
         Self {
             shown,
             mark: String::new(),
+            files: None,
+            scripts: subject.scripts.clone(),
             picture: None,
             conversation: conversation.clone(),
             callers: Vec::new(),
@@ -194,6 +206,7 @@ impl Request {
         let (a, b) = (&self.shown, &other.shown);
         Arc::ptr_eq(&self.conversation, &other.conversation)
             && (&a.tool, &a.site, &a.arguments, &self.mark) == (&b.tool, &b.site, &b.arguments, &other.mark)
+            && (&a.warning, &self.files, &self.scripts) == (&b.warning, &other.files, &other.scripts)
     }
 
     fn tell_everyone(self, answer: &Answer) {
@@ -207,8 +220,8 @@ impl Request {
 pub(crate) struct Ticket<'a> {
     approvals: &'a Approvals,
     answer: oneshot::Receiver<Answer>,
-    /// Of what the operator is shown.
-    pub(crate) mark: String,
+    /// There is none if an answer for the session stood, so that nobody was asked.
+    pub(crate) preview: Option<Preview>,
 }
 
 impl Approvals {
@@ -305,19 +318,24 @@ impl Approvals {
     }
 
     /// Puts the question, or joins the identical one. The ticket holds the answer already if one stands.
-    /// `sighting` is awaited only if the operator may have to see it.
+    /// `preview` is awaited only if the operator may have to see it.
     pub(crate) async fn ask(
         &self,
         question: Question<'_>,
-        sighting: impl Future<Output = ToolResult<Sighting>>,
+        preview: impl Future<Output = ToolResult<Preview>>,
         patience: Duration,
     ) -> ToolResult<Ticket<'_>> {
         let mut new = Request::new(question);
-        if !self.state().allows(&new) {
-            Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
-                sighting.await?;
+        let (caller, answer) = oneshot::channel();
+        if self.state().allows(&new) {
+            let _ = caller.send(Answer::Allow(Scope::Session));
+            return Ok(Ticket { approvals: self, answer, preview: None });
         }
-        let ((caller, answer), mark) = (oneshot::channel(), new.mark.clone());
+        let preview = preview.await?;
+        Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
+            preview.sighting.clone();
+        new.files.clone_from(&preview.files);
+        let preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));
         let standing = if state.allows(&new) {
@@ -329,7 +347,7 @@ impl Approvals {
         };
         if let Some(standing) = standing {
             let _ = caller.send(standing);
-            return Ok(Ticket { approvals: self, answer, mark });
+            return Ok(Ticket { approvals: self, answer, preview });
         }
         let place = match identical {
             Some(place) => place,
@@ -342,7 +360,7 @@ impl Approvals {
         state.requests[place].callers.push(caller);
         state.requests[place].expires = Instant::now() + patience + UNANSWERED_KEPT;
         self.changed.send_replace(());
-        Ok(Ticket { approvals: self, answer, mark })
+        Ok(Ticket { approvals: self, answer, preview })
     }
 
     pub(crate) fn tidy(&self) {

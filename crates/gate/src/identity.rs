@@ -10,7 +10,7 @@ use guichet_core::{
     names::{AgentName, ConversationId, ProjectName, UserName},
     project::Project,
 };
-use guichet_store::{StoreError, audit::Entry, tokens::TokenHash};
+use guichet_store::{StoreError, StoreResult, audit::Entry, tokens::TokenHash};
 use tokio::sync::watch;
 
 use crate::Gate;
@@ -131,14 +131,17 @@ impl Gate {
     }
 
     /// Whether `identity` would still be given to the same caller.
-    pub async fn still_holds(&self, identity: &Identity) -> bool {
-        match (&identity.token, identity.origin) {
-            (Some(token), _) => self.store.tokens.holder(token).await.is_ok_and(|holder| holder.is_some()),
+    pub async fn is_still_valid(&self, identity: &Identity) -> StoreResult<bool> {
+        Ok(match (&identity.token, identity.origin) {
+            (Some(token), _) => {
+                let is_declared = identity.project.borrow().settings.agents.contains_key(&identity.agent);
+                is_declared && self.store.tokens.holder(token).await?.is_some()
+            }
             (None, Origin::Mcp) => {
                 self.local_in(&identity.project().name).is_ok_and(|local| local.project.same_channel(&identity.project))
             }
             (None, Origin::Operator) => true,
-        }
+        })
     }
 
     /// Audits a request that a door refused before it named a tool.

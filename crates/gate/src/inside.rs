@@ -6,22 +6,25 @@ use async_trait::async_trait;
 use guichet_core::{
     call::Call,
     conversation::Conversation,
-    error::{Refusal, ToolError, ToolResult},
+    error::{ToolError, ToolResult},
     grant::MediaPolicy,
-    invoker::{Invoker, Mandate},
+    invoker::{Authorization, Invoker, Mandate},
     names::ProjectName,
     output::Output,
     tool::{Arguments, Tool},
 };
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Gate, Target, identity::Identity, pass::Passed};
+use crate::{
+    CALL_LOST, Gate, Target,
+    caller::{Caller, Recipient},
+    identity::Identity,
+    policy::withdrawn,
+    task::{Passed, Work},
+};
 
 struct Inside(Arc<Gate>);
-
-pub(crate) fn withdrawn() -> ToolError {
-    ToolError::refused(Refusal::NotGranted, "This agent's access was withdrawn.")
-}
 
 impl Gate {
     pub fn invoker(self: &Arc<Self>) -> Arc<dyn Invoker> {
@@ -33,39 +36,49 @@ impl Gate {
     }
 }
 
+impl Inside {
+    fn identity(&self, mandate: &Mandate) -> ToolResult<Identity> {
+        self.0.identity_of(mandate).ok_or_else(withdrawn)
+    }
+}
+
 #[async_trait]
 impl Invoker for Inside {
     async fn invoke(&self, mandate: &Mandate, tool: &str, arguments: Arguments) -> ToolResult<Output> {
-        let (gate, identity) = (self.0.clone(), self.0.identity_of(mandate).ok_or_else(withdrawn)?);
-        let (call, cancel) = (gate.begin_call(&identity, mandate.clone()), CancellationToken::new());
-        let (target, _cancel_on_leaving) =
-            (Target::Tool { name: tool.to_owned(), arguments }, cancel.clone().drop_guard());
-        // In a task of its own, a cancelled call still gets its last audit row.
-        let media = mandate.media.clone().unwrap_or_default();
-        let passing = self.0.calls.spawn(async move {
-            let conversation = call.conversation.clone();
-            let Passed { outcome, granted } =
-                Box::pin(gate.take_through(identity, call, target, cancel.clone(), cancel)).await;
-            match (outcome, granted) {
-                (Ok(output), Some((tool, _))) if tool.spec().foreign.is_some() && output.value.is_null() => {
-                    let policy = media.get(&tool.spec().server).copied().unwrap_or(MediaPolicy::Off);
-                    Ok(gate.for_a_script(&conversation, policy, output).await)
-                }
-                (outcome, _) => outcome,
+        let identity = self.identity(mandate)?;
+        let call = self.0.begin_call(&identity, mandate.clone());
+        let conversation = call.conversation.clone();
+        let cancel = CancellationToken::new();
+        let _cancel_on_leaving = cancel.clone().drop_guard();
+        let (reply, answer) = oneshot::channel();
+        let recipient = Recipient::Internal(reply);
+        let caller = Caller { left: cancel.clone(), cancel, is_cancel_explicit: true, recipient, visit: None };
+        self.0.spawn_call(identity, call, Work::Named(Target::Tool { name: tool.to_owned(), arguments }), caller);
+
+        let Passed { outcome, granted } = answer.await.map_err(|_| ToolError::failed(CALL_LOST))?;
+        match (outcome, granted) {
+            (Ok(output), Some((tool, _))) if tool.spec().foreign.is_some() && output.value.is_null() => {
+                let policy = mandate.media.as_ref().and_then(|media| media.get(&tool.spec().server).copied());
+                Ok(self.0.for_a_script(&conversation, policy.unwrap_or(MediaPolicy::Off), output).await)
             }
-        });
-        passing
-            .await
-            .unwrap_or_else(|_| Err(ToolError::failed("Guichet failed on this call. It may or may not have run.")))
+            (outcome, _) => outcome,
+        }
     }
 
     async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>> {
-        self.0.refuse_if_stopped(&mandate.key).await?;
-        match self.0.identity_of(mandate) {
-            Some(identity) if self.0.still_holds(&identity).await => {
-                Ok(self.0.conversations.enter(&identity, mandate.key.id.clone()))
-            }
-            _ => Err(withdrawn()),
+        let identity = self.identity(mandate)?;
+        self.0.check_caller(&identity).await?;
+        Ok(self.0.conversations.enter(&identity, mandate.key.id.clone()))
+    }
+
+    async fn recheck(&self, authorization: &Authorization) -> ToolResult<()> {
+        self.0.recheck(&self.identity(&authorization.mandate)?, authorization).await
+    }
+
+    async fn until_withdrawn(&self, authorization: &Authorization) -> ToolError {
+        match self.identity(&authorization.mandate) {
+            Ok(identity) => self.0.until_withdrawn(&identity, authorization, self.0.policy_changes(&identity)).await,
+            Err(error) => error,
         }
     }
 

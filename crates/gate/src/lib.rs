@@ -3,8 +3,10 @@
 pub mod allowances;
 pub mod approvals;
 mod arguments;
+mod caller;
 mod conversations;
 mod fence;
+mod file_holds;
 mod finder;
 pub mod health;
 pub mod identity;
@@ -12,17 +14,19 @@ mod inside;
 mod listing;
 mod metrics;
 mod pass;
+mod policy;
 pub mod present;
 mod record;
 mod registry;
 mod results;
 mod sharing;
 mod spans;
-mod stopping;
+mod task;
 #[cfg(test)]
 mod tests;
 mod throttle;
 mod transfer;
+mod unfinished;
 
 use std::sync::{Arc, OnceLock};
 
@@ -30,6 +34,7 @@ use guichet_core::{
     call::Progress,
     conversation::{Conversation, ConversationKey},
     foreign::Operation,
+    invoker::Mandate,
     names::ConversationId,
     project::Project,
     relay::Relay,
@@ -41,10 +46,25 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    approvals::Approvals, conversations::Conversations, fence::Fence, health::Health, identity::Identity,
-    metrics::Metrics, present::Presented, registry::Registry, throttle::Throttle,
+    approvals::Approvals,
+    caller::{Caller, Leaving, Recipient},
+    conversations::Conversations,
+    fence::Fence,
+    file_holds::FileHolds,
+    health::Health,
+    identity::Identity,
+    metrics::Metrics,
+    present::Presented,
+    registry::Registry,
+    task::Work,
+    throttle::Throttle,
+    unfinished::UnfinishedCalls,
 };
-pub use crate::{arguments::check_schema, listing::Listed, results::stored_media, spans::Span};
+pub use crate::{
+    arguments::check_schema, listing::Listed, results::stored_media, spans::Span, transfer::transfer_spec,
+};
+
+const CALL_LOST: &str = "Guichet failed on this call. It may or may not have run.";
 
 pub struct Gate {
     pub approvals: Approvals,
@@ -54,6 +74,10 @@ pub struct Gate {
     store: Arc<Store>,
     conversations: Conversations,
     throttle: Throttle,
+    unfinished: UnfinishedCalls,
+    file_holds: FileHolds,
+    /// Wakes the running calls when a token may have been revoked or an agent stopped.
+    access_changed: watch::Sender<()>,
     fence: Fence,
     metrics: Metrics,
     spans: OnceLock<mpsc::Sender<Span>>,
@@ -72,6 +96,9 @@ pub struct Request {
     pub target: Target,
     /// Stops the call wherever it is.
     pub cancel: CancellationToken,
+    /// Whether `cancel` always means that the client asked for it. Without a session it may be a lost connection,
+    /// which must not stop a call that this one only joined.
+    pub is_cancel_explicit: bool,
     /// Is told why the call is waiting, every few seconds, and how far a script has come. It must be read.
     pub progress: Option<mpsc::Sender<Progress>>,
     pub relay: Option<Relay>,
@@ -116,6 +143,9 @@ impl Gate {
             store,
             conversations: Conversations::default(),
             throttle: Throttle::default(),
+            unfinished: UnfinishedCalls::default(),
+            file_holds: FileHolds::default(),
+            access_changed: watch::Sender::new(()),
             metrics: Metrics::new(),
             spans: OnceLock::new(),
             is_sharing: OnceLock::new(),
@@ -129,13 +159,22 @@ impl Gate {
     /// Takes a call through the gate. Dropping the future says that the caller has left: a call that has not
     /// started never will, and one that has runs to its end and is audited.
     pub async fn call(self: &Arc<Self>, request: Request) -> Presented {
-        let (gate, left) = (self.clone(), CancellationToken::new());
-        let _leaving = left.clone().drop_guard();
+        let Request { identity, conversation, target, cancel, is_cancel_explicit, progress, relay, trace } = request;
+        let mut call = self.begin_call(&identity, Mandate { trace, ..identity.mandate(conversation) });
+        call.progress = progress;
+        call.relay = relay;
+        let left = CancellationToken::new();
+        let _leaving = Leaving { left: left.clone(), cancel: cancel.clone() };
         let (reply, answer) = oneshot::channel();
-        self.calls.spawn(self.visits.track_future(async move {
-            let _ = reply.send(Box::pin(gate.attend(request, left)).await);
-        }));
-        answer.await.unwrap_or_else(|_| Presented::failure("Guichet failed on this call. It may or may not have run."))
+        let visit = Some(self.visits.token());
+        let caller = Caller { cancel, is_cancel_explicit, left, recipient: Recipient::Client(reply), visit };
+        self.spawn_call(identity, call, Work::Named(target), caller);
+        answer.await.unwrap_or_else(|_| Presented::failure(CALL_LOST))
+    }
+
+    /// Whether calls can be checked and audited. It answers at once.
+    pub fn is_healthy(&self) -> bool {
+        self.store.is_healthy()
     }
 
     pub fn conversations(&self) -> Vec<Arc<Conversation>> {

@@ -36,7 +36,7 @@ pub(crate) struct Registered {
     pub(crate) fenced: OnceLock<Arc<(String, Schema)>>,
 }
 
-fn register(tool: Arc<dyn Tool>) -> Arc<Registered> {
+pub(crate) fn register(tool: Arc<dyn Tool>) -> Arc<Registered> {
     Arc::new(Registered { validator: Validator::default(), fenced: OnceLock::new(), tool })
 }
 

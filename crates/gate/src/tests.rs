@@ -56,7 +56,7 @@ macro_rules! tool {
             type Reply = Said;
 
             async fn inspect(&self, world: &World, _: &Call) -> ToolResult<Subject> {
-                Ok(Subject { site: world.site.lock().clone(), warning: None })
+                Ok(Subject { site: world.site.lock().clone(), ..Subject::default() })
             }
 
             async fn run(self, world: &World, _: &Call) -> ToolResult<Said> {
@@ -113,6 +113,7 @@ impl Rig {
             conversation: conversation.parse().unwrap(),
             target: Target::Tool { name: name.to_owned(), arguments: serde_json::from_value(arguments).unwrap() },
             cancel: CancellationToken::new(),
+            is_cancel_explicit: true,
             progress: None,
             relay: None,
             trace: None,

@@ -1,49 +1,105 @@
-//! Lets the program that hosts an agent put files in a conversation's workspace, and take files out.
+//! Lets the program that hosts an agent put files in a conversation's workspace, and take files out. Each request is a
+//! tool that is made for one call, so it meets the same gate as any other.
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use futures::{FutureExt, future::BoxFuture};
 use guichet_core::{
-    error::{Refusal, ToolError, ToolResult},
-    grant::may_transfer_files,
+    call::{Call, Sighting, Subject},
+    error::{ToolError, ToolResult},
     names::ConversationId,
     output::Output,
-    tool::Arguments,
+    tool::{Arguments, Audience, Tool, ToolSpec, Traits},
 };
 use guichet_store::workspace::Workspace;
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Gate,
+    CALL_LOST, Gate,
+    caller::{Caller, Recipient},
     identity::Identity,
-    record::{Permit, Record},
+    registry::register,
+    task::Work,
 };
 
+/// The declaration of `/files` for one method. Rules and the audit log know it by its name, such as `PUT /files`.
+pub fn transfer_spec(method: &str) -> ToolSpec {
+    let traits = if method == "PUT" { Traits::MOVES.writes_path() } else { Traits::READS };
+    ToolSpec {
+        name: format!("{method} /files"),
+        server: "workspace".to_owned(),
+        description: String::new(),
+        input_schema: Arc::new(Arguments::from_iter([("properties".to_owned(), json!({"path": {"type": "string"}}))])),
+        output_schema: None,
+        traits: traits.audience(Audience::FileTransfer).own_time(),
+        foreign: None,
+    }
+}
+
+struct Transfer {
+    spec: ToolSpec,
+    /// It says what it did.
+    job: Mutex<Option<BoxFuture<'static, ToolResult<String>>>>,
+}
+
+#[async_trait]
+impl Tool for Transfer {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
+        Ok(Subject::default())
+    }
+
+    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
+        Ok(Sighting::default())
+    }
+
+    async fn run(&self, _: &Call, _: &Arguments) -> ToolResult<Output> {
+        let job = self.job.lock().take().ok_or_else(|| ToolError::failed(CALL_LOST))?;
+        Ok(Output { text: job.await?, ..Output::default() })
+    }
+}
+
 impl Gate {
-    /// Runs `job` if the agent may have it done, and audits it under `name`. The job also says what it did.
-    pub async fn transfer<T, Job: Future<Output = ToolResult<(T, String)>>>(
+    /// Runs `job` if the gate lets it through. Beside its value, the job gives words for the audit log.
+    pub async fn transfer<T: Send + 'static, Job: Future<Output = ToolResult<(T, String)>> + Send>(
         self: &Arc<Self>,
-        identity: &Identity,
+        identity: Identity,
         conversation: ConversationId,
-        name: &str,
+        method: &str,
         path: &str,
-        job: impl FnOnce(Workspace) -> Job,
+        job: impl FnOnce(Workspace) -> Job + Send + 'static,
     ) -> ToolResult<T> {
-        let call = self.begin_call(identity, identity.mandate(conversation));
-        call.prove_harmless();
-        let mut record = Record::begin(&self.store.audit, &call, None, name);
-        let arguments = Arguments::from_iter([("path".to_owned(), path.into())]);
-        let outcome = async {
-            self.refuse_if_stopped(&call.conversation.key).await?;
-            let settings = &identity.project().settings;
-            if !may_transfer_files(settings, identity.who()) {
-                return Err(ToolError::refused(Refusal::NotGranted, "This agent has no workspace."));
-            }
-            self.throttle.admit(&call.conversation.key, settings.limits.calls_per_minute)?;
-            record.intent(&call, &arguments, Permit::Unasked).await?;
-            job(self.store.workspaces.of(&call.conversation)).await
+        let call = self.begin_call(&identity, identity.mandate(conversation));
+        let workspace = self.store.workspaces.of(&call.conversation);
+        let (value_sender, value) = oneshot::channel();
+        let job = async move {
+            let (value, words) = job(workspace).await?;
+            // The work is done, and is audited as such, whether or not the caller is still there.
+            let _ = value_sender.send(value);
+            Ok(words)
         };
-        let outcome = outcome.await;
-        let told = outcome.as_ref().map(|(_, text)| Output { text: text.clone(), ..Output::default() });
-        record.end(&call, &arguments, &told.map_err(Clone::clone)).await;
-        outcome.map(|(value, _)| value)
+        let tool = register(Arc::new(Transfer { spec: transfer_spec(method), job: Mutex::new(Some(job.boxed())) }));
+        let arguments = Arguments::from_iter([("path".to_owned(), path.into())]);
+
+        let left = CancellationToken::new();
+        let _leaving = left.clone().drop_guard();
+        let (reply, answer) = oneshot::channel();
+        let caller = Caller {
+            cancel: CancellationToken::new(),
+            is_cancel_explicit: false,
+            left,
+            recipient: Recipient::Internal(reply),
+            visit: Some(self.visits.token()),
+        };
+        self.spawn_call(identity, call, Work::Given(tool, arguments), caller);
+        answer.await.map_err(|_| ToolError::failed(CALL_LOST))?.outcome?;
+        value.await.map_err(|_| ToolError::failed(CALL_LOST))
     }
 }

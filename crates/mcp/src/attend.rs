@@ -1,6 +1,8 @@
 //! Stays with a call until it ends, and passes on what it says to the client or asks of it meanwhile.
 #![expect(deprecated, reason = "logging, sampling and roots are on their way out of MCP, and still in use")]
 
+use std::time::Duration;
+
 use futures::{
     FutureExt, StreamExt,
     future::{BoxFuture, join_all},
@@ -21,7 +23,7 @@ use rmcp::{
     },
 };
 use serde_json::{Map, Value, json};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
@@ -31,6 +33,9 @@ use crate::{
 
 /// The keys of `_meta` under which clients name a conversation. The last is Codex's.
 const HINTS: [&str; 3] = ["guichet/conversation", "vscode.conversationId", "threadId"];
+
+/// rmcp closes the stream of a cancelled request a moment before it tells the handler.
+const CANCEL_NOTICE_DELAY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Running {
     call: BoxFuture<'static, Presented>,
@@ -98,7 +103,9 @@ impl Handler {
             }
         };
         let token = context.meta.get_progress_token().filter(|_| visit.takes_events);
-        let (mut teller, mut has_waited) = (Teller { context, token, offset: 0.0, last: None }, false);
+        let mut teller = Teller { context, token, offset: 0.0, last: None };
+        let mut has_waited = false;
+        let mut has_joined = false;
         let mut asking = FuturesUnordered::new();
         loop {
             tokio::select! {
@@ -126,6 +133,7 @@ impl Handler {
                 }
                 Some(progress) = running.news.recv() => {
                     has_waited |= matches!(progress, Progress::Waiting(_));
+                    has_joined |= matches!(progress, Progress::Joined);
                     teller.report(progress).await;
                 }
                 Some(()) = asking.next() => {}
@@ -133,6 +141,11 @@ impl Handler {
                 // A call that needs no approval is finished even so, for a client that has only closed its input.
                 () = visit.left.cancelled(), if has_waited => {
                     return Err(ErrorData::internal_error("The caller left while the call awaited approval.", None));
+                }
+                () = visit.left.cancelled(), if has_joined => {
+                    // A cancellation stops the joined call, and a lost connection leaves its result for the next try.
+                    let _ = timeout(CANCEL_NOTICE_DELAY, context.ct.cancelled()).await;
+                    return Err(ErrorData::internal_error("The caller left before the call had ended.", None));
                 }
             }
         }
@@ -167,7 +180,17 @@ impl Handler {
         let (cancelling, kept) = may_park.then(|| (cancel.clone().drop_guard(), target.clone())).unzip();
         let ((progress, news), identity, gate) = (mpsc::channel(16), visit.identity.clone(), self.gate.clone());
         let trace = context.meta.get(TRACEPARENT).and_then(|it| Trace::read(it.as_str()?)).or(visit.trace);
-        let request = Request { identity, conversation, target, cancel, progress: Some(progress), relay, trace };
+        let is_cancel_explicit = visit.session.is_some();
+        let request = Request {
+            identity,
+            conversation,
+            target,
+            cancel,
+            is_cancel_explicit,
+            progress: Some(progress),
+            relay,
+            trace,
+        };
         (Running { call: async move { gate.call(request).await }.boxed(), news, relayed, cancelling }, kept)
     }
 
@@ -183,7 +206,7 @@ impl Handler {
             .and_then(|it| Some(json!(it).as_str()?.to_owned()));
         (!abilities.is_empty() || wants_progress || log_level.is_some()).then(|| {
             let (sender, relayed) = mpsc::channel(16);
-            (Relay { abilities, wants_progress, log_level, sender }, relayed)
+            (Relay { abilities, wants_progress, log_level, sender, open_questions: Default::default() }, relayed)
         })
     }
 
@@ -224,6 +247,7 @@ impl Teller<'_> {
     async fn report(&mut self, progress: Progress) {
         match progress {
             Progress::Waiting(why) => self.count(why).await,
+            Progress::Joined => self.count("The call is still running.".to_owned()).await,
             Progress::Step(step) => self.count(step.to_string()).await,
             Progress::Log(_) => {}
         }

@@ -22,26 +22,37 @@ use crate::handler::Visit;
 /// `path` is what follows `/files/`, decoded.
 pub(crate) async fn answer(gate: &Arc<Gate>, visit: Visit, method: Method, path: &str, body: Body) -> Response {
     let conversation = visit.conversation.or(visit.session).unwrap_or_default();
-    let name = format!("{method} /files");
-    let job = async |workspace: Workspace| match method {
+    let job = {
+        let method = method.clone();
+        let path = path.to_owned();
+        move |workspace| transfer(workspace, method, path, body)
+    };
+    gate.transfer(visit.identity, conversation, method.as_str(), path, job).await.unwrap_or_else(|error| {
+        let status = match error.refusal {
+            Some(
+                Refusal::NotGranted | Refusal::Stopped | Refusal::DeniedByRule | Refusal::Denied | Refusal::Pending,
+            ) => StatusCode::FORBIDDEN,
+            Some(Refusal::InUse) => StatusCode::CONFLICT,
+            Some(Refusal::Unavailable) => StatusCode::SERVICE_UNAVAILABLE,
+            Some(Refusal::RateLimited) => StatusCode::TOO_MANY_REQUESTS,
+            Some(Refusal::OverQuota) => StatusCode::PAYLOAD_TOO_LARGE,
+            Some(_) => StatusCode::BAD_REQUEST,
+            None if method == Method::GET => StatusCode::NOT_FOUND,
+            None => StatusCode::CONFLICT,
+        };
+        (status, Json(json!({"error": error.message}))).into_response()
+    })
+}
+
+async fn transfer(workspace: Workspace, method: Method, path: String, body: Body) -> ToolResult<(Response, String)> {
+    match method {
         Method::GET if Area::ALL.iter().any(|area| area.name() == path.trim_end_matches('/')) || path.is_empty() => {
             list(&workspace, (!path.is_empty()).then(|| path.parse()).transpose()?).await
         }
         Method::GET => send(&workspace, path.parse()?).await,
         Method::PUT => receive(&workspace, path.parse()?, body).await,
         _ => Err(ToolError::invalid("Use PUT /files/uploads/NAME, GET /files or GET /files/outputs/NAME.")),
-    };
-    gate.transfer(&visit.identity, conversation, &name, path, job).await.unwrap_or_else(|error| {
-        let status = match error.refusal {
-            Some(Refusal::NotGranted | Refusal::Stopped) => StatusCode::FORBIDDEN,
-            Some(Refusal::RateLimited) => StatusCode::TOO_MANY_REQUESTS,
-            Some(Refusal::OverQuota) => StatusCode::PAYLOAD_TOO_LARGE,
-            Some(_) => StatusCode::BAD_REQUEST,
-            None if name.starts_with("GET") => StatusCode::NOT_FOUND,
-            None => StatusCode::CONFLICT,
-        };
-        (status, Json(json!({"error": error.message}))).into_response()
-    })
+    }
 }
 
 async fn list(workspace: &Workspace, area: Option<WorkspacePath>) -> ToolResult<(Response, String)> {

@@ -111,8 +111,12 @@ async fn admit(gate: &Gate, visit: &Visit, line: Result<Vec<u8>, RpcError>) -> R
         return Err(RpcError::invalid("Send one message a line. Batches are served over HTTP only."));
     };
     let envelope = Envelope::of(text)?;
-    if envelope.is_request() && !gate.still_holds(&visit.identity).await {
-        return Err(envelope.refusal("This agent's access was withdrawn."));
+    if envelope.is_request() {
+        match gate.is_still_valid(&visit.identity).await {
+            Ok(true) => {}
+            Ok(false) => return Err(envelope.refusal("This agent's access was withdrawn.")),
+            Err(_) => return Err(envelope.refusal("The token could not be checked, because the database failed.")),
+        }
     }
     let mut message =
         serde_json::from_str(envelope.mended(text).as_deref().unwrap_or(text.get())).map_err(|_| envelope.not_mcp())?;

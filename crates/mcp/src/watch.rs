@@ -69,9 +69,16 @@ impl Handler {
             conversation: self.conversation(visit, context).await?,
             target: Target::Offer { operation: Operation::Subscribe, key: uri.to_owned(), arguments: Arguments::new() },
             cancel: context.ct.clone(),
+            is_cancel_explicit: visit.session.is_some(),
             progress: None,
             trace: visit.trace,
-            relay: Some(Relay { abilities: Arguments::new(), wants_progress: false, log_level: None, sender }),
+            relay: Some(Relay {
+                abilities: Arguments::new(),
+                wants_progress: false,
+                log_level: None,
+                sender,
+                open_questions: Default::default(),
+            }),
         };
         match self.gate.call(request).await {
             presented if presented.status == Status::Done => Ok(updates),

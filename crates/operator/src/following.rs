@@ -25,8 +25,7 @@ impl Running {
     pub async fn take_up(&self, topic: Topic) -> ToolResult<()> {
         if topic == Topic::Access {
             self.parts.store.vault.reload().await;
-            self.parts.store.tokens.reload();
-            self.gate.enforce_stops().await;
+            self.gate.enforce_access().await;
         }
         for project in self.projects.served().iter().map(|served| &served.name) {
             match topic {

@@ -42,7 +42,7 @@ impl Tool for ScriptTool {
     }
 
     async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
-        Ok(Subject::default())
+        Ok(Subject { scripts: [(self.spec().name.clone(), saved::read(&self.path)?)].into(), ..Subject::default() })
     }
 
     async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
@@ -51,7 +51,7 @@ impl Tool for ScriptTool {
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
         let run = Run {
-            source: saved::read(&self.path)?,
+            source: call.saved_script(&self.spec().name)?,
             args: self.declared.completed(arguments).into(),
             time: call.conversation.project().settings.server(SERVER).call_timeout(),
             // It is written for agents, so it behaves the same whoever calls it.

@@ -81,7 +81,7 @@ impl Scripts {
         // A script that waited for a slot while it held one could wait for ever.
         let slots = self.slots(&call.conversation.key, call.is_nested());
         let patience = if call.is_nested() { Duration::ZERO } else { run.time };
-        let _slot = tokio::time::timeout(patience, slots.acquire()).await.map_err(|_| too_many())?;
+        let _slot = tokio::time::timeout(patience, call.acquire(slots)).await.map_err(|_| too_many())??;
         let journal = Journal::of(call);
         let result = run.finish(&journal).await.map_err(|error| journal.added_to(error))?;
         Ok(Ran::new(result, journal.lines()))
@@ -146,11 +146,11 @@ impl Builtin<Arc<Scripts>> for ScriptRun {
     type Reply = Ran;
 
     async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
-        saved::find(&call.conversation.project(), &self.name).map(|_| Subject::default())
+        let source = saved::read(&saved::find(&call.conversation.project(), &self.name)?)?;
+        Ok(Subject { scripts: [(self.name.clone(), source)].into(), ..Subject::default() })
     }
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Ran> {
-        let source = saved::read(&saved::find(&call.conversation.project(), &self.name)?)?;
-        self.terms.run(scripts, call, source).await
+        self.terms.run(scripts, call, call.saved_script(&self.name)?).await
     }
 }

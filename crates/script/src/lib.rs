@@ -36,7 +36,7 @@ use crate::{tasks::Tasks, workers::Crews};
 const SERVER: &str = "script";
 const READS: Traits = Traits::READS.audience(Audience::NotThePublic);
 const MOVES: Traits = Traits::MOVES.audience(Audience::NotThePublic);
-const ACTS: Traits = Traits::ACTS.audience(Audience::NotThePublic).own_time();
+const ACTS: Traits = Traits::ACTS.audience(Audience::NotThePublic).runs_code().own_time();
 
 /// How many processes an agent may have for its scripts, and as many again for the scripts that those start.
 const MOST_PROCESSES: usize = 32;

@@ -11,8 +11,8 @@ use guichet_core::{
     builtin::Builtin,
     call::{Call, Step},
     conversation::ConversationKey,
-    error::{ToolError, ToolResult},
-    output::Reply,
+    error::{Refusal, ToolError, ToolResult},
+    output::{Output, Reply},
     tool::Traits,
 };
 use guichet_store::random;
@@ -25,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     MOVES, READS, Scripts,
-    execute::too_many,
+    execute::{Ran, too_many},
     run::{Run, journal::Journal},
 };
 
@@ -70,11 +70,21 @@ impl Scripts {
             own.remove(oldest);
         }
         own.push(task.clone());
+        let authorization =
+            call.authorization.clone().ok_or_else(|| ToolError::failed("The call was not let through."))?;
+        let audit = call.continue_in_background();
         self.background.spawn(async move {
-            let outcome =
-                task.cancel.run_until_cancelled(scripts.closing.run_until_cancelled(run.finish(&task.journal))).await;
+            let outcome = tokio::select! {
+                biased;
+                () = task.cancel.cancelled() => None,
+                () = scripts.closing.cancelled() => None,
+                error = run.invoker.until_withdrawn(&authorization) => Some(Err(error)),
+                outcome = run.finish(&task.journal) => Some(outcome),
+            };
             drop(slot);
-            let _ = task.end.set((task.began.elapsed(), outcome.flatten()));
+            // The gate listens until it closes, and has then written the outcome itself.
+            let _ = audit.send(task.for_the_audit_log(outcome.clone()));
+            let _ = task.end.set((task.began.elapsed(), outcome));
         });
         Ok(id)
     }
@@ -120,6 +130,13 @@ pub struct Summary {
 impl Reply for Summary {}
 
 impl Task {
+    fn for_the_audit_log(&self, outcome: Option<ToolResult<Value>>) -> ToolResult<Output> {
+        let cancelled =
+            || ToolError::refused(Refusal::Cancelled, "The task was cancelled. What it had done stays done.");
+        let result = outcome.unwrap_or_else(|| Err(cancelled())).map_err(|error| self.journal.added_to(error))?;
+        Ok(Output { text: Ran::new(result, self.journal.lines()).text(), ..Output::default() })
+    }
+
     fn summary(&self) -> Summary {
         let (elapsed, status) = match self.end.get() {
             None => (self.began.elapsed(), Status::Running),

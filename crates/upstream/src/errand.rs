@@ -163,7 +163,7 @@ impl<'a> Errand<'a> {
         let Some((relay, tool)) = self.client.filter(|_| !questions.is_empty()) else { return Ok(Map::new()) };
         let (mut questions, (reply, answers)) = (Value::Object(questions), oneshot::channel());
         caller.mask(&mut questions);
-        let _asking = Asking::begin(&self.questions);
+        let _asking = [&self.questions, &relay.open_questions].map(Asking::begin);
         let questions = questions.as_object_mut().map(std::mem::take).unwrap_or_default();
         let _ = relay.sender.send(Relayed::Questions(questions, reply)).await;
         let answers = timeout(TIME_TO_ANSWER, answers).await.ok().and_then(Result::ok);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use guichet_core::{
     call::{Call, Sighting, Subject},
-    error::{ToolError, ToolResult},
+    error::{Refusal, ToolError, ToolResult},
     foreign::{Foreign, Operation},
     output::Output,
     tool::{Arguments, Tool, ToolSpec},
@@ -42,6 +42,14 @@ fn request(foreign: &Foreign, arguments: &Arguments) -> (&'static str, Map<Strin
     }
 }
 
+impl RemoteTool {
+    fn target(&self, call: &Call) -> Option<String> {
+        let project = call.conversation.project();
+        let origin = project.settings.server(&self.spec.server).url.as_ref()?.plain.origin();
+        Some(format!("{} at {}", self.spec.foreign.as_ref()?.name, origin.ascii_serialization()))
+    }
+}
+
 #[async_trait]
 impl Tool for RemoteTool {
     fn spec(&self) -> &ToolSpec {
@@ -53,15 +61,17 @@ impl Tool for RemoteTool {
     }
 
     async fn describe(&self, call: &Call, _: &Arguments) -> ToolResult<Sighting> {
-        let (project, server) = (call.conversation.project(), &self.spec.server);
-        let host = project.settings.server(server).url.as_ref().map(|url| url.plain.origin().ascii_serialization());
-        let target = self.spec.foreign.as_ref().zip(host).map(|(foreign, host)| format!("{} at {host}", foreign.name));
+        let target = self.target(call);
         Ok(Sighting { mark: target.clone().unwrap_or_default(), target, ..Sighting::default() })
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
         let (spec, server) = (&self.spec, &self.spec.server);
         let foreign = spec.foreign.as_ref().ok_or_else(|| ToolError::failed("This tool has no server."))?;
+        if call.mark.is_some() && call.mark != self.target(call) {
+            let message = "The server's address changed while the call awaited approval, so it did not run.";
+            return Err(ToolError::refused(Refusal::Cancelled, message));
+        }
         let caller = self.upstreams.caller(call.conversation.clone(), call.secrets.clone(), server)?;
         let (method, params) = request(foreign, arguments);
         if foreign.operation == Operation::Subscribe {

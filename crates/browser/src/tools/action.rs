@@ -71,7 +71,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
             Some(page) => page.site_of(&aims).await.and_then(|site| self.action.check(&page, call).map(|()| site))?,
             None => Site::blank(),
         };
-        Ok(Subject { site: Some(site), warning: None })
+        Ok(Subject { site: Some(site), ..Subject::default() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {

@@ -30,7 +30,10 @@ impl OnSite {
             None => Page::required(browser, call, None)?.tab.url(),
         };
         let site = Some(Site::of(&allowed_url(call, &url)?)).filter(|site| *site != Site::blank());
-        Ok(Subject { site: Some(site.ok_or_else(|| ToolError::invalid("Name the site, with url."))?), warning: None })
+        Ok(Subject {
+            site: Some(site.ok_or_else(|| ToolError::invalid("Name the site, with url."))?),
+            ..Subject::default()
+        })
     }
 }
 

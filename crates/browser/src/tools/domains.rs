@@ -102,7 +102,7 @@ impl Builtin<Browser> for DomainRequest {
             // A look-alike letter shows up in the ASCII spelling.
             (pattern.to_string() != self.domain).then(|| format!("This is read as {pattern}."))
         };
-        Ok(Subject { site: None, warning })
+        Ok(Subject { warning, ..Subject::default() })
     }
 
     async fn describe(&self, _: &Browser, _: &Call) -> ToolResult<Sighting> {

@@ -71,6 +71,7 @@ impl Action for Evaluate {
     const TRAITS: Traits = Traits::ACTS
         .audience(Audience::NotThePublic)
         .covered_by_script()
+        .runs_code()
         .everyday()
         .bound(&[Binding::promise("dom.evaluate(expression)").gives("value")]);
     type Reply = Evaluated;

@@ -169,6 +169,9 @@ impl Action for FillForm {
             done.push(said);
             states.push(entry.state(page).await);
             are_harmless &= is_harmless;
+            if let Some(value) = entry.value.as_ref().filter(|_| is_harmless) {
+                call.prove_value_harmless(value);
+            }
         }
         if are_harmless {
             call.prove_harmless();

@@ -37,7 +37,7 @@ pub(super) struct NetworkExportHar {
 
 impl Builtin<Browser> for NetworkExportHar {
     const NAME: &str = "network_export_har";
-    const TRAITS: Traits = Traits::MOVES.audience(Audience::NotThePublic);
+    const TRAITS: Traits = Traits::MOVES.audience(Audience::NotThePublic).writes_path();
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {
@@ -59,7 +59,7 @@ impl Builtin<Browser> for NetworkExportHar {
         let mut har = json!({"log": {"version": "1.2", "creator": creator}});
         har["log"]["entries"] = entries.into();
         call.secrets.redactions.apply_within(&mut har);
-        call.conversation.passwords.lock().apply_within(&mut har);
+        call.conversation.passwords.lock().typed_and_seen().apply_within(&mut har);
         self.save_as.save(&context, "network.har", har.to_string().into_bytes()).await
     }
 }

@@ -41,7 +41,7 @@ enum Paper {
 
 impl Builtin<Browser> for PrintPdf {
     const NAME: &str = "print_pdf";
-    const TRAITS: Traits = Traits::MOVES.audience(Audience::Identified);
+    const TRAITS: Traits = Traits::MOVES.audience(Audience::Identified).writes_path();
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {

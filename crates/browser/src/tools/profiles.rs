@@ -100,7 +100,7 @@ impl Builtin<Browser> for ProfileUse {
             self.chosen(call)?.is_some_and(|name| browser.profiles(&call.conversation).names().contains(&name));
         let warning =
             exists.then(|| "The agent will be signed in wherever this profile is, on the allowed domains.".to_owned());
-        Ok(Subject { site: None, warning })
+        Ok(Subject { warning, ..Subject::default() })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {

@@ -62,7 +62,7 @@ impl Builtin<Browser> for RequestTakeover {
         }
         let warning = "You will drive the browser, on the console's Browser page. The agent keeps the logins that you \
                        make on its allowed domains.";
-        Ok(Subject { site: None, warning: Some(warning.to_owned()) })
+        Ok(Subject { warning: Some(warning.to_owned()), ..Subject::default() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {

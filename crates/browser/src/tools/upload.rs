@@ -6,6 +6,7 @@ use guichet_core::{
     builtin::given,
     call::Call,
     error::{ToolError, ToolResult},
+    invoker::FileDigests,
     path::WorkspacePath,
     tool::{Audience, Traits},
 };
@@ -53,10 +54,11 @@ impl Action for UploadFile {
         Ok(vec![element(&self.target)?])
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         let paths = self.paths()?;
         let names = Vec::from_iter(paths.iter().map(ToString::to_string)).join(", ");
-        let files = lend(page, paths).await?;
+        let approved = call.authorization.as_ref().and_then(|authorization| authorization.files.clone());
+        let files = lend(page, paths, approved).await?;
         let (Chooser { session, frame, mut node, takes_several }, receiver) = self.chooser(page).await?;
         if files.len() > 1 && !takes_several {
             return Err(ToolError::failed("The field takes one file, so it was given none."));
@@ -105,14 +107,18 @@ impl UploadFile {
     }
 }
 
-/// Chromium takes paths and reads them later, so it gets names that nothing in the workspace can redirect.
-async fn lend(page: &Page, paths: Vec<WorkspacePath>) -> ToolResult<Vec<PathBuf>> {
+/// Chromium takes paths and reads them later, so it gets names that nothing in the workspace can redirect. Files
+/// that were `approved` are copied, since a run could still write to them in place.
+async fn lend(page: &Page, paths: Vec<WorkspacePath>, approved: Option<FileDigests>) -> ToolResult<Vec<PathBuf>> {
     let folder = tempfile::tempdir_in(&page.context.folder).map_err(unsaved)?;
     let link = move |workspace: &Workspace| {
         let link_one = |(number, path): (usize, &WorkspacePath)| {
             let own = folder.path().join(number.to_string());
             std::fs::create_dir(&own).map_err(unsaved)?;
-            workspace.link_out(path, &own)
+            match &approved {
+                Some(digests) => workspace.copy_out(path, &own, digests.get(path)),
+                None => workspace.link_out(path, &own),
+            }
         };
         Ok((paths.iter().enumerate().map(link_one).collect::<ToolResult<_>>()?, folder))
     };

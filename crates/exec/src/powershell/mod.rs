@@ -94,7 +94,7 @@ impl Builtin<Arc<Runner>> for RunPowerShell {
     }
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
-        runner.run_powershell(call.conversation.clone(), self).await
+        runner.run_powershell(Some(call), call.conversation.clone(), self).await
     }
 }
 
@@ -113,7 +113,7 @@ impl Runner {
     /// Runs a script as a call would, and returns PowerShell's version.
     pub async fn try_powershell(self: &Arc<Self>, conversation: Arc<Conversation>) -> ToolResult<String> {
         let asked = RunPowerShell { script: r#""$($PSVersionTable.PSVersion)""#.to_owned(), ..Default::default() };
-        let ran = self.run_powershell(conversation, asked).await?;
+        let ran = self.run_powershell(None, conversation, asked).await?;
         if ran.has_failed() { Err(ToolError::failed(ran.text())) } else { Ok(ran.text()) }
     }
 
@@ -126,6 +126,7 @@ impl Runner {
 
     async fn run_powershell(
         self: &Arc<Self>,
+        call: Option<&Call>,
         conversation: Arc<Conversation>,
         asked: RunPowerShell,
     ) -> ToolResult<Ran> {
@@ -133,11 +134,11 @@ impl Runner {
         let (seconds, at_once) = (asked.seconds(&project), project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE));
         let (setup, patience) = (Setup::of(&project, self.pwsh.as_deref())?, Duration::from_secs(seconds.into()));
         let folder = folders::working_directory(&project, asked.working_directory.as_deref())?;
-        let slot = timeout(patience, self.slots(project.name.to_string(), at_once).acquire_owned()).await.map_err(|_| {
+        let slot = timeout(patience, self.slot(call, project.name.to_string(), at_once)).await.map_err(|_| {
             ToolError::failed(format!(
                 "The script did not run: it timed out after {seconds} s, waiting behind the limit of {at_once} at once."
             ))
-        })?;
+        })??;
         let order = Order {
             script: asked.script,
             parameters: asked.parameters.unwrap_or_default(),

@@ -38,7 +38,7 @@ pub(super) async fn run(place: &Place, Run { script, arguments, conversation, ti
             note(visible(&step.to_string()));
             Ok(())
         }
-        Progress::Waiting(_) => Ok(()),
+        Progress::Waiting(_) | Progress::Joined => Ok(()),
     };
     let presented = place.call(conversation, "execute_script".to_owned(), arguments, show).await;
     bar.finish_and_clear();

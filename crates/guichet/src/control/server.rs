@@ -78,6 +78,7 @@ impl Desk {
                     conversation,
                     target,
                     cancel,
+                    is_cancel_explicit: true,
                     progress: Some(progress),
                     relay: None,
                     trace: None,

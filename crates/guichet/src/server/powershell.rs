@@ -110,6 +110,8 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
 /// The project keeps its agents and its rules. `decision` is for a call that no rule matches.
 fn as_the_original(project: &mut Project, settings: &PowerShellSettings, decision: Decision) {
     project.powershell = settings.clone();
+    // The original's clients wait for the script to end, and know no other answer.
+    project.settings.limits.reply_seconds = Some(0);
     project.settings.servers.entry(SERVER.to_owned()).or_default().mode = Mode::Host;
     project.settings.rules.push(Rule { tool: TOOL.to_owned(), agent: None, args: Default::default(), decision });
     let agents = &mut project.settings.agents;

@@ -4,7 +4,9 @@
 
 mod acting;
 mod approvals;
+mod approved_files;
 mod audit;
+mod audit_rows;
 mod client;
 mod clients;
 mod commands;
@@ -45,5 +47,6 @@ mod takeover;
 mod team;
 mod trust;
 mod users;
+mod withdrawal;
 mod workers;
 mod workspace;

@@ -64,8 +64,18 @@ pub(super) async fn call(
 ) -> Value {
     let (target, cancel, began) =
         (Target::Tool { name: TOOL.to_owned(), arguments }, CancellationToken::new(), Instant::now());
-    let presented =
-        gate.call(Request { identity, conversation, target, cancel, progress: None, relay: None, trace: None }).await;
+    let presented = gate
+        .call(Request {
+            identity,
+            conversation,
+            target,
+            cancel,
+            is_cancel_explicit: false,
+            progress: None,
+            relay: None,
+            trace: None,
+        })
+        .await;
     let refusal = || Streams { errors: vec![presented.text], error_count: 1, ..Streams::default() };
     let streams = presented.value.and_then(|value| serde_json::from_value(value).ok()).unwrap_or_else(refusal);
     let Streams { mut output, cut, errors, warnings, error_count, warning_count, exit_code } = streams;

@@ -9,6 +9,7 @@ use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     network::{Blocked, Purpose},
     output::Reply,
+    redaction::is_credential,
     text::{cut, visible},
 };
 use http_body_util::Full;
@@ -147,13 +148,6 @@ impl Outgoing {
         self.url = next;
         Ok(true)
     }
-}
-
-/// Whether a header of that name usually says who is asking.
-pub fn is_credential(name: &str) -> bool {
-    ["auth", "cookie", "token", "secret", "key", "session", "pass"]
-        .iter()
-        .any(|word| name.to_lowercase().contains(word))
 }
 
 impl Client {

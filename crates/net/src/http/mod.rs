@@ -11,7 +11,7 @@ use std::sync::Arc;
 use guichet_core::{builtin::ServerBuilder, tool::Server};
 
 pub use self::{
-    client::{Client, is_credential},
+    client::Client,
     endpoint::endpoint_tools,
     pool::{Passage, Pool, SendError},
 };

@@ -1,8 +1,12 @@
 //! The files in which Claude, Cursor and VS Code keep their MCP servers.
 
 use anyhow::{Context, anyhow, bail, ensure};
-use guichet_core::{names::SecretName, redaction::Redactions, text::visible, upstream::NO_STDIO};
-use guichet_net::http::is_credential;
+use guichet_core::{
+    names::SecretName,
+    redaction::{Redactions, is_credential},
+    text::visible,
+    upstream::NO_STDIO,
+};
 use jsonc_parser::{ParseOptions, parse_to_ast};
 use serde_json::Value;
 use toml_edit::{Array, InlineTable, Table, value};

@@ -84,7 +84,8 @@ fn why_idle(rule: &Rule, settings: &Settings, tools: &[ToolSpec]) -> Option<Stri
         is_prefixed || rule.tool.contains(['*', '?'])
     };
     let is_known = !settings.upstreams().any(may_be_its);
-    let named: Vec<_> = tools.iter().filter(|tool| rule.means(tool)).collect();
+    let transfers = ["GET", "PUT"].map(guichet_gate::transfer_spec);
+    let named: Vec<_> = tools.iter().chain(&transfers).filter(|tool| rule.means(tool)).collect();
     if named.is_empty() && is_known {
         let unprefixed = settings.upstreams().next().filter(|_| rule.decision != Decision::Allow);
         let unless =

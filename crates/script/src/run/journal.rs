@@ -85,7 +85,7 @@ impl Kept {
                 }
                 self.last_told = Some(Instant::now());
             }
-            Progress::Waiting(_) => {}
+            Progress::Waiting(_) | Progress::Joined => {}
         }
         true
     }

@@ -11,8 +11,7 @@ use std::{
 use futures::future::join_all;
 use guichet_core::{
     error::{Blame, Refusal, ToolError, ToolResult},
-    grant::access,
-    invoker::Invoker,
+    invoker::{Authorization, Invoker},
     tool::Arguments,
 };
 use guichet_store::{
@@ -106,7 +105,7 @@ impl Crew {
 
     /// With no reason, it resumes. The items in hand are finished.
     pub(super) async fn pause(&self, reason: Option<String>) -> ToolResult<()> {
-        let Orders { job, mandate } = &self.orders;
+        let Orders { job, mandate, .. } = &self.orders;
         self.scripts.store.rosters.set_paused(&mandate.key.project, &job.queue, reason.as_deref()).await?;
         self.failures_in_a_row.store(0, Ordering::Relaxed);
         self.paused_by.send_replace(reason);
@@ -184,7 +183,7 @@ impl Crew {
 
     /// An error is one that no other item would escape.
     async fn do_one(&self, tab: &Arc<OwnTab>) -> ToolResult<()> {
-        let Orders { job, mandate } = &self.orders;
+        let Orders { job, mandate, .. } = &self.orders;
         let mut turn = std::pin::pin!(self.await_turn());
         let mut next_start = match timeout(TIME_TO_KEEP_A_TAB, &mut turn).await {
             Ok(next_start) => next_start?,
@@ -193,11 +192,9 @@ impl Crew {
         let _slot = self.scripts.slots(&mandate.key, false).acquire_owned().await;
         let (project, seconds) =
             (self.invoker.session(mandate).await?.project(), job.timeout_seconds.unwrap_or(USUAL_SECONDS));
-        let starter = self.invoker.tools(&project.name).into_iter().find(|tool| tool.spec().name == "workers_start");
-        if starter.and_then(|tool| access(&project.settings, mandate.key.who(), tool.spec())).is_none() {
-            return Err(ToolError::failed("The agent is no longer granted workers_start."));
-        }
-        let source = job.source(&project)?;
+        let authorization = self.authorization()?;
+        self.invoker.recheck(&authorization).await?;
+        let source = self.orders.source(&project)?;
         if self.paused_by.borrow().is_some() {
             return Ok(());
         }
@@ -221,7 +218,15 @@ impl Crew {
             invoker: self.invoker.clone(),
             part: Part::Worker { context: json!({"item": item, "queueName": job.queue}), tab: tab.clone() },
         };
-        let failure = run.finish(&Journal::default()).await.err().map(|error| error.to_string());
+        let journal = Journal::default();
+        let failure = tokio::select! {
+            biased;
+            error = self.invoker.until_withdrawn(&authorization) => {
+                self.put_items_back().await;
+                return Err(error);
+            }
+            outcome = run.finish(&journal) => outcome.err().map(|error| error.to_string()),
+        };
         if let Some(error) = &failure {
             claim["error"] = error.as_str().into();
         }
@@ -243,6 +248,21 @@ impl Crew {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The workers run for as long as the call that started them would be let through.
+    fn authorization(&self) -> ToolResult<Authorization> {
+        let Orders { job, mandate, .. } = &self.orders;
+        let tool =
+            self.invoker.tools(&mandate.key.project).into_iter().find(|tool| tool.spec().name == "workers_start");
+        Ok(Authorization {
+            mandate: mandate.clone(),
+            tool: tool.ok_or_else(|| ToolError::failed("The project is no longer served."))?,
+            arguments: Arc::new(Arguments::from_iter([("workers".to_owned(), json!([job]))])),
+            scripts: Arc::default(),
+            is_approved: true,
+            files: None,
+        })
     }
 
     async fn await_turn(&self) -> ToolResult<tokio::sync::MutexGuard<'_, Instant>> {

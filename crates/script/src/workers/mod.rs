@@ -50,6 +50,15 @@ struct Job {
 struct Orders {
     job: Job,
     mandate: Mandate,
+    /// The saved script as it was approved. Orders of format 1 have none, and read its file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+}
+
+impl Orders {
+    fn source(&self, project: &Project) -> ToolResult<String> {
+        self.source.clone().map_or_else(|| self.job.source(project), Ok)
+    }
 }
 
 impl Job {

@@ -26,6 +26,7 @@ use crate::{
 };
 
 const MOST_QUEUES: usize = 32;
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Arc<Scripts>>) {
     server
@@ -99,8 +100,11 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
     async fn inspect(&self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
         let crews = scripts.crews.lock().await;
         let mut count = crews.values().filter(|crew| is_seen(crew, call)).count();
+        let mut subject = Subject::default();
         for job in &self.workers {
-            job.source(&call.conversation.project())?;
+            if job.names_a_file() {
+                subject.scripts.insert(job.script.clone(), job.source(&call.conversation.project())?);
+            }
             match crews.get(&(call.project_name().clone(), job.queue.clone())) {
                 Some(crew) if !is_seen(crew, call) => {
                     return Err(ToolError::failed("Another agent's workers have that queue."));
@@ -109,22 +113,21 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
                 None => count += 1,
             }
         }
-        match count > MOST_QUEUES {
-            true => {
-                Err(ToolError::failed(format!("An agent may have workers on {MOST_QUEUES} queues. Call workers_stop.")))
-            }
-            false => Ok(Subject::default()),
+        if count > MOST_QUEUES {
+            let message = format!("An agent may have workers on {MOST_QUEUES} queues. Call workers_stop.");
+            return Err(ToolError::failed(message));
         }
+        Ok(subject)
     }
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Statuses> {
-        let (project, invoker) = (call.conversation.project(), &call.invoker);
+        let invoker = &call.invoker;
         for job in &self.workers {
-            let (source, time) = (job.source(&project)?, Duration::from_secs(30));
+            let source = if job.names_a_file() { call.saved_script(&job.script)? } else { job.script.clone() };
             let trial = Run {
                 source,
                 args: Value::Null,
-                time,
+                time: TRIAL_TIMEOUT,
                 mandate: call.delegate(),
                 invoker: invoker.clone(),
                 part: Part::Trial,
@@ -132,8 +135,10 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
             scripts.attend(call, &trial).await?;
         }
         for job in self.workers {
-            let (orders, scripts, invoker) =
-                (Orders { job, mandate: Mandate { trace: None, ..call.delegate() } }, scripts.clone(), invoker.clone());
+            let source = call.scripts.get(&job.script).cloned();
+            let orders = Orders { job, mandate: Mandate { trace: None, ..call.delegate() }, source };
+            let scripts = scripts.clone();
+            let invoker = invoker.clone();
             // A worker may replace its own crew, which cancels its call half way.
             let replaced = scripts.clone().background.spawn(async move {
                 let place = (orders.mandate.key.project.clone(), orders.job.queue.clone());

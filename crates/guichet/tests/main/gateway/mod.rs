@@ -38,7 +38,7 @@ pub(crate) fn tool(name: &str) -> Value {
 }
 
 impl Server {
-    async fn rewrite(&self, settings: &str) {
+    pub(crate) async fn rewrite(&self, settings: &str) {
         self.write("guichet.toml", settings);
         self.succeeds(&["server", "list"]).await;
     }

@@ -5,6 +5,7 @@ mod connections;
 mod door;
 mod growth;
 mod memory;
+mod replies;
 mod scripts;
 mod time;
 mod upstreams;

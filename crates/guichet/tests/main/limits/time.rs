@@ -20,6 +20,9 @@ use crate::{
     sandbox,
 };
 
+/// With this, a reply waits for its call's end, and is never "still running".
+const LATE_REPLIES: &str = "[limits]\nreply_seconds = 0\n";
+
 pub(super) struct Clock {
     pub(super) server: Server,
     ahead: AtomicU64,
@@ -53,7 +56,7 @@ impl Clock {
     }
 
     /// What `work` ends with when `seconds` have passed since it had `begun`.
-    async fn after<T>(&self, seconds: u64, begun: impl Future, work: impl Future<Output = T>) -> T {
+    pub(super) async fn after<T>(&self, seconds: u64, begun: impl Future, work: impl Future<Output = T>) -> T {
         let skip = async {
             begun.await;
             self.skip(seconds);
@@ -94,7 +97,7 @@ async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
 #[tokio::test]
 async fn scripts_and_requests_end_at_their_usual_limits() {
     let site = Site::http().await;
-    let clock = Clock::of(Place::new(FOR_A_PROGRAM, &[&site.pattern()])).await;
+    let clock = Clock::of(Place::new(&format!("{FOR_A_PROGRAM}{LATE_REPLIES}"), &[&site.pattern()])).await;
     let client = clock.server.client();
     let endless = |mark: &str| format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(mark));
 
@@ -116,7 +119,8 @@ async fn scripts_and_requests_end_at_their_usual_limits() {
 
 #[tokio::test]
 async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
-    let on_the_host = |pwsh| sandbox::place("[servers.powershell]\nmode = 'host'").with_script("GUICHET_PWSH", pwsh);
+    let settings = format!("{LATE_REPLIES}[servers.powershell]\nmode = 'host'");
+    let on_the_host = |pwsh| sandbox::place(&settings).with_script("GUICHET_PWSH", pwsh);
     let cases = [
         (r#"touch "$0.begun"; exec sleep 600"#, 60, "did not become ready"),
         (r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#, 3610, "3600"),

@@ -1,0 +1,37 @@
+//! The passwords that one conversation has met.
+
+use super::Redactions;
+
+/// A page chooses what its password fields hold. Such a value is masked only in what the browser says, or any page
+/// could have any word masked anywhere.
+pub struct Passwords {
+    typed: Redactions,
+    all: Redactions,
+}
+
+impl Default for Passwords {
+    fn default() -> Self {
+        Self { typed: Redactions::with_url_passwords(), all: Redactions::with_url_passwords() }
+    }
+}
+
+impl Passwords {
+    /// Adds a value that the agent or the operator typed.
+    pub fn add(&mut self, value: &str) {
+        self.typed.add(value);
+        self.all.add(value);
+    }
+
+    /// Adds a value that was found on a page.
+    pub fn add_seen(&mut self, value: &str) {
+        self.all.add_seen(value);
+    }
+
+    pub fn typed(&self) -> &Redactions {
+        &self.typed
+    }
+
+    pub fn typed_and_seen(&self) -> &Redactions {
+        &self.all
+    }
+}

@@ -1,0 +1,137 @@
+//! Keeps credentials out of an audit row, without letting a page or an agent keep anything else out.
+//!
+//! Only the operator's secrets are masked everywhere. An agent chooses what it types as a password or sets as a
+//! secret, so those are masked in free text and never in an argument that says what the call acts on. A page chooses
+//! what its password fields hold, so that is masked only in the browser's own words.
+
+use guichet_core::{
+    call::Call,
+    redaction::{MASK, Passwords, Redactions, is_credential, mask_credentials_in_code, mask_url_passwords},
+    tool::{Arguments, ToolSpec},
+};
+use serde_json::{Map, Value};
+
+/// These name an argument, or a field at any depth of one.
+const CODE: [&str; 4] = ["script", "code", "command", "expression"];
+const FREE_TEXT: [&str; 11] =
+    ["args", "body", "content", "data", "error", "headers", "new_text", "old_text", "parameters", "text", "value"];
+/// These fields of a sensitive argument say where its values go.
+const TARGETS: [&str; 3] = ["ref", "selector", "checked"];
+
+/// The passwords that are masked in what a tool says.
+pub(crate) fn passwords_for<'a>(spec: Option<&ToolSpec>, passwords: &'a Passwords) -> &'a Redactions {
+    if spec.is_some_and(|spec| spec.server == "browser") { passwords.typed_and_seen() } else { passwords.typed() }
+}
+
+pub(super) struct Masker<'a> {
+    call: &'a Call,
+    spec: Option<&'a ToolSpec>,
+}
+
+impl<'a> Masker<'a> {
+    pub(super) fn new(call: &'a Call, spec: Option<&'a ToolSpec>) -> Self {
+        Self { call, spec }
+    }
+
+    pub(super) fn arguments(&self, arguments: &Arguments) -> Value {
+        let mut masked = Value::Object(arguments.clone());
+        self.call.secrets.operators_redactions.apply_within(&mut masked);
+        for (name, value) in masked.as_object_mut().into_iter().flatten() {
+            match self.spec {
+                _ if self.call.is_harmless() => {}
+                // A password under a mistyped name, or for a mistyped tool, is still a password.
+                None => *value = MASK.into(),
+                Some(spec) if spec.traits.sensitive.contains(&name.as_str()) => self.mask_sensitive(value),
+                Some(spec) if spec.traits.sensitive.is_empty() || spec.argument_names().any(|it| it == name) => {}
+                Some(_) => *value = MASK.into(),
+            }
+            self.mask_field(name, value, false);
+        }
+        masked
+    }
+
+    pub(super) fn scripts(&self) -> Map<String, Value> {
+        let masked = |(name, source): (&String, &String)| {
+            let mut source = self.call.secrets.operators_redactions.apply(source).into();
+            self.mask_field("script", &mut source, false);
+            (name.clone(), source)
+        };
+        self.call.scripts.iter().map(masked).collect()
+    }
+
+    /// `arguments` are those of the same row.
+    pub(super) fn approval(&self, shown: &Map<String, Value>, arguments: &str) -> Value {
+        let masked = |(name, fact): (&String, &Value)| match fact {
+            Value::String(text) if name != "site" => (name.clone(), self.text(text, arguments).into()),
+            other => (name.clone(), other.clone()),
+        };
+        shown.iter().map(masked).collect::<Map<_, _>>().into()
+    }
+
+    /// Masks a result or an error. What the row's `arguments` show anyway is left.
+    pub(super) fn text(&self, text: &str, arguments: &str) -> String {
+        let text = self.call.secrets.redactions.apply_except(text, arguments);
+        passwords_for(self.spec, &self.call.conversation.passwords.lock()).apply_except(&text, arguments).into_owned()
+    }
+
+    fn mask_sensitive(&self, value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_sensitive(item)),
+            Value::Object(fields) => {
+                let values = fields.iter_mut().filter(|(name, _)| !TARGETS.contains(&name.as_str()));
+                values.for_each(|(_, value)| self.mask_sensitive(value));
+            }
+            Value::String(text) if self.call.is_harmless_value(text) => {}
+            _ => *value = MASK.into(),
+        }
+    }
+
+    fn mask_field(&self, name: &str, value: &mut Value, is_in_free_text: bool) {
+        let is_code = CODE.contains(&name);
+        let is_free_text = is_code || FREE_TEXT.contains(&name);
+        if is_free_text && !is_in_free_text {
+            self.mask_chosen_values(value);
+        }
+        let is_in_free_text = is_in_free_text || is_free_text;
+        match value {
+            Value::String(_) | Value::Number(_) if is_a_password(name) => *value = MASK.into(),
+            Value::String(text) if is_code => *text = mask_credentials_in_code(text).into_owned(),
+            Value::String(text) if !is_in_free_text => self.mask_address(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_field(name, item, is_in_free_text)),
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    if name == "headers" && is_credential(key) {
+                        *field = MASK.into();
+                    }
+                    self.mask_field(key, field, is_in_free_text);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Masks what the agent typed as a password or set as a secret, and the passwords of addresses.
+    fn mask_chosen_values(&self, value: &mut Value) {
+        self.call.secrets.redactions.apply_within(value);
+        self.call.conversation.passwords.lock().typed().apply_within(value);
+    }
+
+    /// An address keeps its host and its path. Its query and its fragment are free text.
+    fn mask_address(&self, text: &mut String) {
+        if !text.contains([':', '?', '%']) {
+            return;
+        }
+        let masked = mask_url_passwords(text);
+        let query = masked.find(['?', '#']).filter(|start| masked[..*start].contains("://"));
+        let (place, query) = masked.split_at(query.unwrap_or(masked.len()));
+        *text = format!("{place}{}", self.call.redact(query));
+    }
+}
+
+fn is_a_password(name: &str) -> bool {
+    let ends_with = |word: &str| {
+        let start = name.len().saturating_sub(word.len());
+        name.as_bytes()[start..].eq_ignore_ascii_case(word.as_bytes())
+    };
+    ["password", "passwd", "passphrase"].into_iter().any(ends_with)
+}

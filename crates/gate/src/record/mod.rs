@@ -1,0 +1,192 @@
+//! Writes one call's rows in the audit log.
+
+mod masking;
+
+use std::time::{Duration, Instant};
+
+use guichet_core::{
+    call::{Call, Subject},
+    error::{Blame, Refusal, ToolError, ToolResult},
+    output::Output,
+    redaction::MASK,
+    shorten::{fits, shorten},
+    text::cut,
+    tool::{Arguments, ToolSpec},
+};
+use guichet_store::audit::{ARGUMENT_CHARS, AuditLog, Entry, Kind, RESULT_CHARS};
+use serde_json::{Map, Value, json};
+
+use self::masking::Masker;
+pub(crate) use self::masking::passwords_for;
+use crate::approvals::{Preview, Scope};
+
+/// This much is kept of code that was neither run nor shown. Such calls cost an agent nothing, and must not fill the disk.
+const MAX_REFUSED_CODE_CHARS: usize = 64_000;
+
+/// Why a call may run.
+pub(crate) enum Permit {
+    Unasked,
+    Approved(Scope),
+}
+
+/// Proof that a call's intent is in the log. Nothing runs without one.
+pub(crate) struct Audited(i64);
+
+impl Audited {
+    pub(crate) fn id(&self) -> i64 {
+        self.0
+    }
+}
+
+pub(crate) struct Record<'a> {
+    log: &'a AuditLog,
+    spec: Option<&'a ToolSpec>,
+    entry: Entry,
+    /// When the call arrived or, once it is let through, when it began to run.
+    since: Instant,
+    /// What the operator was shown beside the arguments. It is empty if an answer for the session covered the call.
+    approval: Option<Map<String, Value>>,
+    /// The row of the running call that this one joined.
+    joined: Option<i64>,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn begin(log: &'a AuditLog, call: &Call, spec: Option<&'a ToolSpec>, named: &str) -> Self {
+        let key = &call.conversation.key;
+        let entry = Entry {
+            parent_id: call.mandate.parent_id,
+            project: Some(key.project.to_string()),
+            agent: Some(key.agent.to_string()),
+            user: key.user.as_ref().map(ToString::to_string),
+            conversation: Some(key.id.to_string()),
+            server: spec.map(|spec| spec.server.clone()),
+            ..Entry::refusal(spec.map_or(named, |spec| &spec.name), "failed")
+        };
+        Self { log, spec, entry, since: Instant::now(), approval: None, joined: None }
+    }
+
+    pub(crate) fn note_approval(&mut self, subject: &Subject, preview: Option<&Preview>) {
+        let shown = self.approval.insert(Map::new());
+        let Some(Preview { sighting, files }) = preview else { return };
+        let digests = Map::from_iter(files.iter().flatten().map(|(path, digest)| (path.to_string(), json!(digest))));
+        let facts = [
+            ("site", json!(subject.site)),
+            ("page", json!(sighting.page)),
+            ("target", json!(sighting.target)),
+            ("warning", json!(subject.warning)),
+            ("files", if digests.is_empty() { Value::Null } else { digests.into() }),
+        ];
+        shown.extend(facts.into_iter().filter(|(_, fact)| !fact.is_null()).map(|(name, fact)| (name.to_owned(), fact)));
+    }
+
+    pub(crate) fn note_joined(&mut self, intent_id: Option<i64>) {
+        self.joined = intent_id;
+    }
+
+    pub(crate) async fn intent(&mut self, call: &Call, arguments: &Arguments, permit: Permit) -> ToolResult<Audited> {
+        let decision = match permit {
+            Permit::Unasked => "allowed",
+            Permit::Approved(Scope::Once) => "allowed_once",
+            Permit::Approved(Scope::Session | Scope::Site) => "allowed_for_session",
+        };
+        let intent = Entry { kind: Kind::Intent, decision: decision.to_owned(), ..self.entry.clone() };
+        let intent = self.with_arguments(intent, &Masker::new(call, self.spec), arguments);
+        let written = match permit {
+            Permit::Unasked => self.log.append(intent).await,
+            Permit::Approved(_) => self.log.append_synced(intent).await,
+        };
+        let id = written.map_err(|error| {
+            ToolError::failed(format!(
+                "The call did not run, because the audit log cannot be written: {error}. Tell the user."
+            ))
+            .blaming(Blame::Store)
+        })?;
+        self.entry.kind = Kind::Outcome;
+        self.entry.intent_id = Some(id);
+        self.entry.decision = decision.to_owned();
+        self.since = Instant::now();
+        Ok(Audited(id))
+    }
+
+    /// How long the call has run, if it was let through.
+    pub(crate) fn time_run(&self) -> Option<Duration> {
+        self.entry.intent_id.map(|_| self.since.elapsed())
+    }
+
+    pub(crate) async fn end(&self, call: &Call, arguments: &Arguments, outcome: &ToolResult<Output>) {
+        let entry = self.last_row(call, arguments, outcome);
+        // A script goes on meanwhile. Its own end, which is waited for, comes later in the log.
+        if call.is_nested() {
+            self.log.append_soon(entry).await;
+        } else {
+            // The writer logs its own failures, and the call has ended either way.
+            let _ = self.log.append(entry).await;
+        }
+    }
+
+    fn last_row(&self, call: &Call, arguments: &Arguments, outcome: &ToolResult<Output>) -> Entry {
+        let masker = Masker::new(call, self.spec);
+        let mut entry = self.with_arguments(self.entry.clone(), &masker, arguments);
+        entry.tool = call.secrets.operators_redactions.apply(&entry.tool).into_owned();
+        entry.duration_ms = self.since.elapsed().as_millis().try_into().ok();
+        if let Some(intent_id) = self.joined {
+            entry.decision = "joined".to_owned();
+            entry.result = Some(format!("It joined the call in row {intent_id}, and nothing ran again."));
+            return entry;
+        }
+        let is_secret = self.spec.is_some_and(|spec| spec.traits.has_secret_result);
+        let masked = |text: &str| cut(&masker.text(text, &entry.arguments), RESULT_CHARS + 1).to_owned();
+        match outcome {
+            Ok(output) => {
+                entry.result = Some(masked(if is_secret { MASK } else { &output.text }));
+                entry.error = output.advice.as_deref().filter(|_| output.has_failed).map(masked);
+            }
+            Err(error) => {
+                entry.error = Some(masked(&error.to_string()));
+                // Once a call has started, the row goes on saying on whose word, unless the network stopped it.
+                if let Some(refusal) = error.refusal.filter(|it| !call.has_started() || *it == Refusal::Blocked) {
+                    entry.decision = refusal.name().to_owned();
+                }
+            }
+        }
+        entry
+    }
+
+    fn with_arguments(&self, entry: Entry, masker: &Masker<'_>, arguments: &Arguments) -> Entry {
+        let whole = masker.arguments(arguments);
+        let mut details = Map::new();
+        let arguments = if fits(&whole, ARGUMENT_CHARS) {
+            whole.to_string()
+        } else {
+            let short = shorten(&self.declared_first(&whole), ARGUMENT_CHARS).to_string();
+            details.extend(self.kept_whole(whole, entry.kind).map(|kept| ("arguments".to_owned(), kept)));
+            short
+        };
+        let scripts = masker.scripts();
+        if !scripts.is_empty() {
+            details.insert("scripts".to_owned(), scripts.into());
+        }
+        if let Some(shown) = self.approval.as_ref().filter(|shown| !shown.is_empty()) {
+            details.insert("approval".to_owned(), masker.approval(shown, &arguments));
+        }
+        Entry { arguments, details: (!details.is_empty()).then(|| Value::Object(details).to_string()), ..entry }
+    }
+
+    fn kept_whole(&self, arguments: Value, kind: Kind) -> Option<Value> {
+        let runs_code = self.spec.is_some_and(|spec| spec.traits.runs_code);
+        match kind {
+            _ if self.approval.is_some() => Some(arguments),
+            _ if !runs_code || self.joined.is_some() => None,
+            Kind::Intent | Kind::Outcome => Some(arguments),
+            Kind::Refusal => Some(shorten(&arguments, MAX_REFUSED_CODE_CHARS)),
+        }
+    }
+
+    /// The last arguments are left out if there are too many, and made-up ones must not push out the real ones.
+    fn declared_first(&self, arguments: &Value) -> Value {
+        let is_declared = |name: &str| self.spec.is_some_and(|spec| spec.argument_names().any(|known| known == name));
+        let (declared, others): (Vec<_>, Vec<_>) =
+            arguments.as_object().into_iter().flatten().partition(|(name, _)| is_declared(name));
+        declared.into_iter().chain(others).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+}
