@@ -18,6 +18,7 @@ use guichet_store::{
     audit::{ARGUMENT_CHARS, Entry, Kind, OPERATOR_SERVER},
 };
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -32,6 +33,21 @@ pub enum Via {
     Console,
     /// The server, as the operator has set it to.
     Schedule,
+}
+
+/// Writes the outcome of a deed that is dropped half way, as one is when the console's page is closed.
+struct PendingOutcome {
+    store: Arc<Store>,
+    entry: Option<Entry>,
+}
+
+impl Drop for PendingOutcome {
+    fn drop(&mut self) {
+        let Some((entry, runtime)) = self.entry.take().zip(Handle::try_current().ok()) else { return };
+        let entry = Entry { error: Some("It was interrupted, and may have been done in part.".to_owned()), ..entry };
+        let store = self.store.clone();
+        runtime.spawn(async move { store.audit.append_soon(entry).await });
+    }
 }
 
 impl Ledger {
@@ -57,19 +73,22 @@ impl Ledger {
             ..Entry::refusal(name, "operator")
         };
         let id = self.store.audit.append(intent.clone()).await;
-        let (id, began) = (id.context("Nothing was done, because the audit log cannot be written")?, Instant::now());
+        let id = id.context("Nothing was done, because the audit log cannot be written")?;
+        let entry = Entry { kind: Kind::Outcome, intent_id: Some(id), ..intent };
+        let mut pending = PendingOutcome { store: self.store.clone(), entry: Some(entry) };
+        let began = Instant::now();
         self.store.make_room_for_operator();
         let outcome = deed.await.map_err(Into::into);
-        let end = Entry {
-            kind: Kind::Outcome,
-            intent_id: Some(id),
-            result: outcome.is_ok().then(|| "Done.".to_owned()),
-            error: outcome.as_ref().err().map(|error| mask_url_passwords(&format!("{error:#}")).into_owned()),
-            duration_ms: began.elapsed().as_millis().try_into().ok(),
-            ..intent
-        };
-        // A command ends before the log would be synced by itself.
-        let _ = self.store.audit.append_synced(end).await;
+        if let Some(entry) = pending.entry.take() {
+            let end = Entry {
+                result: outcome.is_ok().then(|| "Done.".to_owned()),
+                error: outcome.as_ref().err().map(|error| mask_url_passwords(&format!("{error:#}")).into_owned()),
+                duration_ms: began.elapsed().as_millis().try_into().ok(),
+                ..entry
+            };
+            // A command ends before the log would be synced by itself.
+            let _ = self.store.audit.append_synced(end).await;
+        }
         outcome
     }
 

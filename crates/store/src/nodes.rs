@@ -141,6 +141,16 @@ impl Nodes {
         self.changes.iter().for_each(|topic| topic.send_replace(()));
     }
 
+    /// Whether no other node is present.
+    pub async fn is_alone(&self) -> StoreResult<bool> {
+        if !self.are_several() {
+            return Ok(true);
+        }
+        let text = "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 9315 \
+                    AND objsubid = 2 AND objid <> $1::oid)";
+        sql(text).bind(self.number).one(&self.database).await
+    }
+
     pub fn changes(&self, topic: Topic) -> watch::Receiver<()> {
         self.changes[topic as usize].subscribe()
     }

@@ -3,6 +3,7 @@
 pub(crate) mod log;
 pub(crate) mod powershell;
 mod probes;
+mod recovery;
 mod traces;
 
 use std::{io::ErrorKind, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
@@ -182,6 +183,7 @@ async fn open_store(home: &Home, node: &str) -> anyhow::Result<Arc<Store>> {
     store.nodes.join(node.to_owned()).await.context("This node cannot join the others")?;
     store.keep_reserve();
     store.keep_tidy();
+    recovery::end_interrupted_calls(home, &store).await?;
     Ok(store)
 }
 

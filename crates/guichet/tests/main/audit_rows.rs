@@ -1,10 +1,14 @@
 //! What an audit row holds: all that matters of a call, whatever a page or an agent does, and no credential.
 
 use guichet_testkit::{Site, eventually};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::harness::{ALLOW_ALL, Place, Server, has, lacks, on_page, text};
+use crate::{
+    harness::{ALLOW_ALL, Place, Server, has, lacks, on_page, text},
+    team::Team,
+};
 
 async fn last_row(server: &Server) -> Value {
     server.audited().await.pop().unwrap()
@@ -200,4 +204,38 @@ async fn rules_hold_for_the_routes_of_files() {
     assert_eq!(client.send("PUT", "/files/uploads/a.txt", "1").await.status, 201);
     assert_eq!(server.steps().await, ["PUT /files denied_by_rule", "PUT /files allowed"]);
     assert_eq!(server.run(&["check"]).await.errors, "");
+}
+
+#[tokio::test]
+async fn a_call_that_a_crash_cut_off_gets_its_outcome_at_the_next_start() {
+    let site = Site::http().await;
+    let team = Team::new().await;
+    let place = || Place::new(ALLOW_ALL, &[&site.pattern()]);
+    for (place, path) in [(place(), "/hang?sqlite"), (team.admit(place()), "/hang?postgres")] {
+        let server = place.serve().await;
+        let client = server.client();
+        let request = json!({"url": site.url(path)});
+        let crash = async {
+            site.await_hit(path).await;
+            server.restarted(Signal::KILL).await
+        };
+        let (_, server) = tokio::join!(client.attempt("http_request", request), crash);
+        let error =
+            eventually("the outcome", async || last_row(&server).await["error"].as_str().map(str::to_owned)).await;
+        has(error, "Guichet died while the call ran");
+        has(server.succeeds(&["audit", "verify"]).await, "intact: 2 rows");
+    }
+}
+
+#[tokio::test]
+async fn a_change_in_the_console_whose_page_is_closed_gets_its_outcome() {
+    let site = Site::http().await;
+    let server = Place::new(&format!("[servers.up]\nurl = '{}'", site.url("/hang")), &[]).serve().await;
+    let console = server.console().await;
+    tokio::select! {
+        () = console.press("/servers/test?server=up") => unreachable!(),
+        _ = site.await_hit("/hang") => {}
+    }
+    let error = async || server.changes().await.pop().unwrap()["error"].as_str().map(str::to_owned);
+    has(eventually("the outcome", error).await, "interrupted");
 }

@@ -2,6 +2,7 @@
 
 mod chain;
 mod entry;
+mod interrupted;
 mod prune;
 mod read;
 mod sync;

@@ -105,7 +105,7 @@ impl AuditLog {
                  AND ($6 IS NULL OR conversation = $6 AND end_user IS NOT DISTINCT FROM $7) \
                  AND ($8 IS NULL OR time >= $8) AND ($9 IS NULL OR time < $9) \
                  AND ($10 IS NULL OR parent_id = $10) AND (NOT $11 OR parent_id IS NULL)) AS firsts \
-             CROSS JOIN entries AS call WHERE id = COALESCE((SELECT id FROM entries WHERE intent_id = first), first) \
+             CROSS JOIN entries AS call WHERE id = COALESCE((SELECT MAX(id) FROM entries WHERE intent_id = first), first) \
                AND (NOT $12 OR error IS NOT NULL) \
                AND ($13 IS NULL OR concat_ws('\n', agent, end_user, conversation, tool, arguments, result, error, \
                                              decision, details) {like} $13 ESCAPE '\\') \

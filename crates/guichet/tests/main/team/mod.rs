@@ -42,7 +42,7 @@ impl Team {
         Self { s3: Some(s3), ..team }
     }
 
-    fn admit(&self, mut place: Place) -> Place {
+    pub(crate) fn admit(&self, mut place: Place) -> Place {
         let in_a_folder = || vec![("GUICHET_BLOB_URL", format!("file://{}", self.blobs.path().display()))];
         place.variables.extend([("GUICHET_DATABASE_URL", self.postgres.url()), ("GUICHET_MASTER_KEY", KEY.to_owned())]);
         place.variables.extend(self.s3.as_ref().map_or_else(in_a_folder, S3::variables));

@@ -1,0 +1,31 @@
+//! Completes the audit log after a server has died.
+
+use std::sync::Arc;
+
+use guichet_core::powershell;
+use guichet_operator::Home;
+use guichet_store::Store;
+
+use crate::unix;
+
+/// Call this before the server takes calls. The search itself goes on in the background.
+pub(super) async fn end_interrupted_calls(home: &Home, store: &Arc<Store>) -> anyhow::Result<()> {
+    // The id is read first, so that a process that starts later has no row up to it.
+    let last_id = store.audit.last_id().await?;
+    if !store.nodes.is_alone().await? {
+        return Ok(());
+    }
+    // With PostgreSQL, a `guichet powershell` of any other home may write to the same log.
+    let mut may_have_powershell = store.nodes.are_several();
+    for other in home.of_every_powershell() {
+        may_have_powershell |= unix::connect(&other.path, &other.socket).await.is_ok();
+    }
+    let store = store.clone();
+    tokio::spawn(async move {
+        let running_server = may_have_powershell.then_some(powershell::SERVER);
+        if let Err(error) = store.audit.end_interrupted_calls(last_id, running_server).await {
+            tracing::warn!("The calls that an earlier server left running have no outcome yet, because {error}.");
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! Gives an outcome to each call that was running when a server died.
+
+use futures::TryStreamExt;
+
+use super::{AuditLog, Entry, Kind, OPERATOR_SERVER, Row};
+use crate::{StoreResult, database::sql};
+
+/// The name under which the witness keeps the id up to which the log has been searched.
+const SEARCHED_UP_TO: &str = "audit_searched_up_to";
+const BATCH_IDS: i64 = 10_000;
+
+impl AuditLog {
+    pub async fn last_id(&self) -> StoreResult<i64> {
+        sql("SELECT COALESCE(MAX(id), 0) FROM entries").one(&self.database).await
+    }
+
+    /// Ends the intents up to `last_id` that have no outcome. The caller knows that no other server runs, but for
+    /// one that serves `running_server` alone. A command may be running too, so its rows are left.
+    pub async fn end_interrupted_calls(&self, last_id: i64, running_server: Option<&str>) -> StoreResult<()> {
+        let text = "SELECT * FROM entries AS intent WHERE id > $1 AND id <= $2 AND kind = 'intent' \
+                    AND NOT EXISTS (SELECT 1 FROM entries WHERE intent_id = intent.id) ORDER BY id";
+        let may_be_running = |entry: &Entry| match entry.server.as_deref() {
+            Some(OPERATOR_SERVER) => entry.conversation.as_deref() == Some("(command)"),
+            server => server.is_some() && server == running_server,
+        };
+        let mut done = self.witness.meta(SEARCHED_UP_TO).await?.and_then(|id| id.parse().ok()).unwrap_or(0);
+        while done < last_id {
+            let next = last_id.min(done + BATCH_IDS);
+            let intents: Vec<Row> = sql(text).bind(done).bind(next).stream(&self.database).try_collect().await?;
+            for Row { id, entry, .. } in intents.into_iter().filter(|row| !may_be_running(&row.entry)) {
+                let error = "Guichet died while the call ran. It may have done all, some or none of its work.";
+                self.append(Entry { kind: Kind::Outcome, intent_id: Some(id), error: Some(error.to_owned()), ..entry })
+                    .await?;
+            }
+            done = next;
+            self.witness.set_meta(SEARCHED_UP_TO, &done.to_string()).await?;
+        }
+        Ok(())
+    }
+}
