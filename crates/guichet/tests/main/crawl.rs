@@ -47,5 +47,6 @@ async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
         "/777\",\"title\":\"Article 777\"",
     );
     let visits = server.steps().await.iter().filter(|step| step.starts_with("navigate")).count();
-    assert!((1000..=1004).contains(&visits), "{visits}");
+    // The kill cuts off up to four visits, and so does the second run, whose workers replace those that had resumed.
+    assert!((1000..=1008).contains(&visits), "{visits}");
 }
