@@ -82,7 +82,7 @@ impl TypedPassword {
         let text = std::mem::take(&mut self.0.lock().text);
         if text.len() <= MAX_PASSWORD_BYTES {
             // A field drops the line break that is pasted with a password.
-            conversation.passwords.lock().add(text.trim());
+            conversation.passwords.lock().add_operators(text.trim());
         }
     }
 }

@@ -5,18 +5,29 @@ use super::Redactions;
 /// A page chooses what its password fields hold. Such a value is masked only in what the browser says, or any page
 /// could have any word masked anywhere.
 pub struct Passwords {
+    operators: Redactions,
     typed: Redactions,
     all: Redactions,
 }
 
 impl Default for Passwords {
     fn default() -> Self {
-        Self { typed: Redactions::with_url_passwords(), all: Redactions::with_url_passwords() }
+        Self {
+            operators: Redactions::default(),
+            typed: Redactions::with_url_passwords(),
+            all: Redactions::with_url_passwords(),
+        }
     }
 }
 
 impl Passwords {
-    /// Adds a value that the agent or the operator typed.
+    /// Adds a value that the operator typed. Neither a page nor an agent chose it, so it may be masked anywhere.
+    pub fn add_operators(&mut self, value: &str) {
+        self.operators.add(value);
+        self.add(value);
+    }
+
+    /// Adds a value that the agent typed.
     pub fn add(&mut self, value: &str) {
         self.typed.add(value);
         self.all.add(value);
@@ -25,6 +36,10 @@ impl Passwords {
     /// Adds a value that was found on a page.
     pub fn add_seen(&mut self, value: &str) {
         self.all.add_seen(value);
+    }
+
+    pub fn operators(&self) -> &Redactions {
+        &self.operators
     }
 
     pub fn typed(&self) -> &Redactions {

@@ -1,8 +1,8 @@
 //! Keeps credentials out of an audit row, without letting a page or an agent keep anything else out.
 //!
-//! Only the operator's secrets are masked everywhere. An agent chooses what it types as a password or sets as a
-//! secret, so those are masked in free text and never in an argument that says what the call acts on. A page chooses
-//! what its password fields hold, so that is masked only in the browser's own words.
+//! Only the operator's secrets and passwords are masked everywhere. An agent chooses what it types as a password or
+//! sets as a secret, so those are masked in free text and never in an argument that says what the call acts on. A page
+//! chooses what its password fields hold, so that is masked only in the browser's own words.
 
 use guichet_core::{
     call::Call,
@@ -36,6 +36,7 @@ impl<'a> Masker<'a> {
     pub(super) fn arguments(&self, arguments: &Arguments) -> Value {
         let mut masked = Value::Object(arguments.clone());
         self.call.secrets.operators_redactions.apply_within(&mut masked);
+        self.call.conversation.passwords.lock().operators().apply_within(&mut masked);
         for (name, value) in masked.as_object_mut().into_iter().flatten() {
             match self.spec {
                 _ if self.call.is_harmless() => {}
