@@ -176,7 +176,12 @@ impl Gate {
             cause = self.interruption(call, &caller.cancel) => Err(with_consequence(cause, call)),
             () = caller.left.cancelled() => Err(caller_left()),
             () = self.draining.cancelled() => Err(stopping()),
-            answer = ticket.wait(longest_wait.min(deadline.time_left())) => Ok((answer?, preview)),
+            answer = ticket.wait(longest_wait.min(deadline.time_left())) => {
+                if answer.as_ref().err().is_none_or(|error| error.refusal == Some(Refusal::Denied)) {
+                    record.note_answered();
+                }
+                Ok((answer?, preview))
+            }
             never = report_waiting(call, waiting) => match never {},
         }
     }

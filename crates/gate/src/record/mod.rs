@@ -20,8 +20,8 @@ use self::masking::Masker;
 pub(crate) use self::masking::passwords_for;
 use crate::approvals::{Preview, Scope};
 
-/// This much is kept of code that was neither run nor shown. Such calls cost an agent nothing, and must not fill the disk.
-const MAX_REFUSED_CODE_CHARS: usize = 64_000;
+/// This much is kept of a call that neither ran nor was answered. It costs an agent nothing, and must not fill the disk.
+const MAX_REFUSED_CHARS: usize = 64_000;
 
 /// Why a call may run.
 pub(crate) enum Permit {
@@ -46,6 +46,8 @@ pub(crate) struct Record<'a> {
     since: Instant,
     /// What the operator was shown beside the arguments. It is empty if an answer for the session covered the call.
     approval: Option<Map<String, Value>>,
+    /// Whether the operator has just said yes or no to this very call.
+    was_answered: bool,
     /// The row of the running call that this one joined.
     joined: Option<i64>,
 }
@@ -62,7 +64,7 @@ impl<'a> Record<'a> {
             server: spec.map(|spec| spec.server.clone()),
             ..Entry::refusal(spec.map_or(named, |spec| &spec.name), "failed")
         };
-        Self { log, spec, entry, since: Instant::now(), approval: None, joined: None }
+        Self { log, spec, entry, since: Instant::now(), approval: None, was_answered: false, joined: None }
     }
 
     pub(crate) fn note_approval(&mut self, subject: &Subject, preview: Option<&Preview>) {
@@ -77,6 +79,10 @@ impl<'a> Record<'a> {
             ("files", if digests.is_empty() { Value::Null } else { digests.into() }),
         ];
         shown.extend(facts.into_iter().filter(|(_, fact)| !fact.is_null()).map(|(name, fact)| (name.to_owned(), fact)));
+    }
+
+    pub(crate) fn note_answered(&mut self) {
+        self.was_answered = true;
     }
 
     pub(crate) fn note_joined(&mut self, intent_id: Option<i64>) {
@@ -175,10 +181,9 @@ impl<'a> Record<'a> {
     fn kept_whole(&self, arguments: Value, kind: Kind) -> Option<Value> {
         let runs_code = self.spec.is_some_and(|spec| spec.traits.runs_code);
         match kind {
-            _ if self.approval.is_some() => Some(arguments),
-            _ if !runs_code || self.joined.is_some() => None,
-            Kind::Intent | Kind::Outcome => Some(arguments),
-            Kind::Refusal => Some(shorten(&arguments, MAX_REFUSED_CODE_CHARS)),
+            _ if self.joined.is_some() || !runs_code && self.approval.is_none() => None,
+            Kind::Refusal if !self.was_answered => Some(shorten(&arguments, MAX_REFUSED_CHARS)),
+            _ => Some(arguments),
         }
     }
 
