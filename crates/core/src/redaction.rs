@@ -179,7 +179,8 @@ impl Redactions {
 
     /// Leaves each value that `shown` has, since to mask it here would hide it from nobody.
     pub fn apply_except<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
-        let text = self.mask_values(text, shown);
+        let exempt: HashSet<_> = self.ranges_in(shown).map(|range| &shown[range]).collect();
+        let text = self.mask_ranges(text, |range| !exempt.contains(&text[range]));
         if self.masks_url_passwords
             && let Cow::Owned(masked) = mask_url_passwords(&text)
         {
@@ -188,19 +189,30 @@ impl Redactions {
         text
     }
 
-    fn mask_values<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
-        if self.is_empty() || !self.finder().is_match(text) {
-            return text.into();
+    /// Masks a value only where it is one word or fills a string literal, so that no statement goes with it.
+    pub fn apply_to_code(&self, code: &mut String) {
+        if let Cow::Owned(masked) = self.mask_ranges(code, |range| code::is_one_operand(code, range)) {
+            *code = masked;
         }
-        // Matches come in the order of their ends, and a long one may take in several before it.
+    }
+
+    /// Matches come in the order of their ends.
+    fn ranges_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let finder = (!self.is_empty()).then(|| self.finder()).filter(|finder| finder.is_match(text));
+        finder.into_iter().flat_map(move |finder| finder.find_overlapping_iter(text)).map(|hit| hit.range())
+    }
+
+    fn mask_ranges<'a>(&self, text: &'a str, should_mask: impl Fn(Range<usize>) -> bool) -> Cow<'a, str> {
         let mut found = Vec::<Range<usize>>::new();
-        let exempt: HashSet<_> = self.finder().find_overlapping_iter(shown).map(|hit| &shown[hit.range()]).collect();
-        let ranges = self.finder().find_overlapping_iter(text).map(|hit| hit.range());
-        for mut range in ranges.filter(|range| !exempt.contains(&text[range.clone()])) {
+        for mut range in self.ranges_in(text).filter(|range| should_mask(range.clone())) {
+            // A long match may take in several before it.
             while let Some(last) = found.pop_if(|last| last.end > range.start) {
                 range.start = range.start.min(last.start);
             }
             found.push(range);
+        }
+        if found.is_empty() {
+            return text.into();
         }
         let (mut masked, mut done) = (String::new(), 0);
         for range in found {

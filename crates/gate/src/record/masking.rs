@@ -10,6 +10,7 @@ use guichet_core::{
     tool::{Arguments, ToolSpec},
 };
 use serde_json::{Map, Value};
+use url::Url;
 
 /// These name an argument, or a field at any depth of one.
 const CODE: [&str; 4] = ["script", "code", "command", "expression"];
@@ -17,6 +18,7 @@ const FREE_TEXT: [&str; 11] =
     ["args", "body", "content", "data", "error", "headers", "new_text", "old_text", "parameters", "text", "value"];
 /// These fields of a sensitive argument say where its values go.
 const TARGETS: [&str; 3] = ["ref", "selector", "checked"];
+const MAX_VERBATIM_ADDRESS_BYTES: usize = 100;
 
 /// The passwords that are masked in what a tool says.
 pub(crate) fn passwords_for<'a>(spec: Option<&ToolSpec>, passwords: &'a Passwords) -> &'a Redactions {
@@ -90,8 +92,10 @@ impl<'a> Masker<'a> {
     fn mask_field(&self, name: &str, value: &mut Value, is_in_free_text: bool) {
         let is_code = CODE.contains(&name);
         let is_free_text = is_code || FREE_TEXT.contains(&name);
-        if is_free_text && !is_in_free_text {
-            self.mask_chosen_values(value);
+        match value {
+            _ if is_in_free_text || !is_free_text => {}
+            Value::String(code) if is_code => self.mask_chosen_values_in_code(code),
+            _ => self.mask_chosen_values(value),
         }
         let is_in_free_text = is_in_free_text || is_free_text;
         match value {
@@ -117,15 +121,34 @@ impl<'a> Masker<'a> {
         self.call.conversation.passwords.lock().typed().apply_within(value);
     }
 
+    fn mask_chosen_values_in_code(&self, code: &mut String) {
+        self.call.secrets.redactions.apply_to_code(code);
+        self.call.conversation.passwords.lock().typed().apply_to_code(code);
+    }
+
     /// An address keeps its host and its path. Its query and its fragment are free text.
     fn mask_address(&self, text: &mut String) {
         if !text.contains([':', '?', '%']) {
             return;
         }
+        drop_padding(text);
         let masked = mask_url_passwords(text);
         let query = masked.find(['?', '#']).filter(|start| masked[..*start].contains("://"));
         let (place, query) = masked.split_at(query.unwrap_or(masked.len()));
         *text = format!("{place}{}", self.call.redact(query));
+    }
+}
+
+/// Respells a long address as it is dialled, so that no padding pushes its host into the part that a row leaves out.
+fn drop_padding(text: &mut String) {
+    if text.len() > MAX_VERBATIM_ADDRESS_BYTES
+        && let Ok(mut url) = Url::parse(text)
+        && ["http", "https"].contains(&url.scheme())
+    {
+        if url.username().len() > MAX_VERBATIM_ADDRESS_BYTES {
+            url.set_username("...").expect("a web address has a host");
+        }
+        *text = url.into();
     }
 }
 

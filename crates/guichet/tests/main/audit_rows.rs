@@ -82,6 +82,39 @@ async fn a_password_or_a_credential_header_hides_nothing_beside_it() {
 }
 
 #[tokio::test]
+async fn an_agent_hides_no_statement_of_its_code() {
+    let (server, _site, client) = on_page("<input type=password>").await;
+    let statement = "g.store.put('salaries', 'k', 1)";
+    client.type_text("input", statement).await;
+    for script in [format!("{statement};"), "'a://b:';g.store.count('salaries');'@c'".to_owned()] {
+        client.script(&script).await;
+        let row = server.audited().await.into_iter().rfind(|row| row["tool"] == "execute_script").unwrap();
+        assert_eq!(parsed(&row["arguments"])["script"], script);
+    }
+}
+
+#[tokio::test]
+async fn no_padding_hides_the_host_of_an_address() {
+    let (server, site, client) = on_page("").await;
+    let (address, padding) = (site.url(&format!("/?{}", "q".repeat(5000))), "\t".repeat(5000));
+    for url in [address.replace("//", &format!("//{}@", "u".repeat(5000))), format!("{padding}{address}")] {
+        client.call("http_request", json!({"url": url})).await;
+        has(text(&last_row(&server).await["arguments"]), site.url("/?q").trim_start_matches("http://"));
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_nobody_answered_cannot_fill_the_disk() {
+    let site = Site::http().await;
+    let server = Place::new("[approvals]\nwait_seconds = 1", &[&site.pattern()]).serve().await;
+    let request = json!({"url": site.url("/echo"), "method": "POST", "body": "b".repeat(500_000)});
+    server.client().call("http_request", request).await;
+    let row = last_row(&server).await;
+    assert_eq!(row["decision"], "pending");
+    assert!((60_000..65_000).contains(&text(&row["details"]).len()));
+}
+
+#[tokio::test]
 async fn a_long_argument_crowds_out_no_other() {
     let server = Place::new("", &[]).serve().await;
     for data in [json!("x".repeat(5000)), json!(vec![1; 5000])] {
