@@ -46,9 +46,6 @@ pub(crate) struct Passage<'a> {
 impl Gate {
     pub(crate) async fn pass<'a>(&'a self, passage: &mut Passage<'a>) -> ToolResult<Output> {
         let changes = self.policy_changes(&passage.identity);
-        if !passage.call.is_nested() && self.draining.is_cancelled() {
-            return Err(stopping());
-        }
         self.check_caller(&passage.identity).await?;
         let project = passage.identity.project();
         let registered = passage.registered.ok_or_else(|| self.unknown(passage, Refusal::UnknownTool))?;
@@ -61,6 +58,9 @@ impl Gate {
         let decision = apply_rules(&project, &passage.call.mandate, spec, &passage.arguments)?;
         if let Some(unfinished) = self.unfinished.find(&passage.call, spec, &passage.arguments) {
             return Box::pin(self.join(passage, unfinished)).await;
+        }
+        if !passage.call.is_nested() && self.draining.is_cancelled() {
+            return Err(stopping());
         }
         self.health.check(&project, &spec.server)?;
         self.fetch_secrets(&mut passage.call).await?;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
     call::{Call, Progress},
-    conversation::Conversation,
+    conversation::{ActivePeriod, Conversation},
     error::{Refusal, ToolError, ToolResult},
     grant::Access,
     invoker::Authorization,
@@ -32,6 +32,7 @@ pub(crate) struct UnfinishedCalls(Mutex<Vec<Arc<UnfinishedCall>>>);
 
 pub(crate) struct UnfinishedCall {
     conversation: Arc<Conversation>,
+    period: ActivePeriod,
     tool: String,
     arguments: Arc<Arguments>,
     audit_id: Option<i64>,
@@ -55,6 +56,12 @@ impl UnfinishedCall {
     pub(crate) fn finish(&self, outcome: ToolResult<Output>) {
         self.ended.send_replace(Some(Ended { time: Instant::now(), outcome }));
     }
+
+    /// Whoever uses a conversation after it was idle may be another caller, who means a new call.
+    fn has_expired(&self) -> bool {
+        self.conversation.ended.is_cancelled()
+            || self.ended.borrow().is_some() && self.conversation.active_period() != self.period
+    }
 }
 
 impl UnfinishedCalls {
@@ -64,7 +71,7 @@ impl UnfinishedCalls {
             return None;
         }
         let mut all = self.0.lock();
-        all.retain(|other| !other.conversation.ended.is_cancelled());
+        all.retain(|other| !other.has_expired());
         let identical = all.iter().filter(|other| {
             Arc::ptr_eq(&other.conversation, &call.conversation)
                 && other.tool == spec.name
@@ -128,6 +135,7 @@ impl Gate {
         caller.left = CancellationToken::new();
         let unfinished = Arc::new(UnfinishedCall {
             conversation: call.conversation.clone(),
+            period: call.conversation.active_period(),
             tool: authorization.tool.spec().name.clone(),
             arguments: authorization.arguments.clone(),
             audit_id: call.id,
