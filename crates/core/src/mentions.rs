@@ -1,13 +1,21 @@
 //! Finds the workspace's files that a command or a script names. It errs towards finding too many.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::LazyLock};
 
+use regex::Regex;
 use wildmatch::WildMatch;
 
 use crate::path::WorkspacePath;
 
 /// Text with more globs than this counts as naming every file, which bounds the work.
 const MAX_GLOBS: usize = 100;
+
+/// A word with a slash in it, as a shell would take it.
+static PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[^\s;|&<>()`'"]*/[^\s;|&<>()`']*"#).expect("a valid pattern"));
+/// What a shell expands in such a word, besides a star.
+static EXPANSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""?(?:\?|\[[^\]/]*\]|\$?\{[^}/]*\}|\$\w+)"?"#).expect("a valid pattern"));
 
 #[derive(Default)]
 pub struct Mentions {
@@ -34,6 +42,15 @@ fn steps(word: &str) -> impl Iterator<Item = &str> {
 
 impl Mentions {
     pub fn add(&mut self, text: &str) {
+        self.add_words(text);
+        for path in PATH.find_iter(text).map(|found| found.as_str()).filter(|path| !path.contains("://")) {
+            if EXPANSION.is_match(path) {
+                self.add_words(&EXPANSION.replace_all(path, "*"));
+            }
+        }
+    }
+
+    fn add_words(&mut self, text: &str) {
         for word in words(text) {
             let steps = Vec::from_iter(steps(word));
             let Some((last, folders)) = steps.split_last() else { continue };
@@ -96,6 +113,10 @@ mod tests {
             (r"& .\work\jobs\run.py", [true, true]),
             ("cat work/jobs/*", [true, true]),
             ("wc *.py", [true, true]),
+            ("python work/jobs/r?n.p[xy]", [true, true]),
+            ("python work/jobs/{run,walk}.py", [true, true]),
+            (r#"python work/jobs/"$name".py"#, [true, true]),
+            ("curl https://shop.example/jobs/?page=${n}", [false, true]),
             ("cd work && make", [false, true]),
             ("tar c work/jobs/", [false, true]),
             ("import run", [false, true]),
