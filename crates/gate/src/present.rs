@@ -2,6 +2,7 @@
 
 use guichet_core::{
     conversation::Conversation,
+    error::ToolError,
     error::{Refusal, ToolResult},
     foreign::Operation,
     grant::{Access, MediaPolicy, Reader},
@@ -11,6 +12,7 @@ use guichet_core::{
     text::cut,
     tool::{Shelf, ToolSpec, Trust},
 };
+use guichet_store::StoreResult;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -105,16 +107,16 @@ impl Gate {
         Body::Text(match policy {
             MediaPolicy::Inline => return Body::Media(item),
             MediaPolicy::Off => format!("{kind} was left out: this agent does not receive media."),
-            MediaPolicy::Reference => match self.keep(conversation, Stored::Media(item)).await {
-                Some(id) => format!("{kind} was stored for the operator as {id}. This agent does not receive media."),
-                None => format!("{kind} was left out, and could not be stored."),
+            MediaPolicy::Reference => match self.keep(conversation, &Stored::Media(item)).await {
+                Ok(id) => format!("{kind} was stored for the operator as {id}. This agent does not receive media."),
+                Err(error) => format!("{kind} was left out, and could not be stored. {}", ToolError::from(error)),
             },
         })
     }
 
-    async fn keep(&self, conversation: &Conversation, stored: Stored) -> Option<String> {
-        let kept = keep(&self.store, conversation, &stored).await;
-        kept.inspect_err(|error| tracing::error!("A result could not be stored: {error}")).ok()
+    async fn keep(&self, conversation: &Conversation, stored: &Stored) -> StoreResult<String> {
+        let kept = keep(&self.store, conversation, stored).await;
+        kept.inspect_err(|error| tracing::error!("A result could not be stored: {error}"))
     }
 }
 
@@ -193,15 +195,18 @@ impl Outside<'_> {
         if self.access.reader == Reader::Program || self.tool.traits.is_paged || cut(&text, limit).len() == text.len() {
             return fenced(&text);
         }
-        let shown = PREVIEW_CHARS.min(limit);
-        let (preview, total) = (fenced(cut(&text, shown)), text.chars().count());
-        let rest = match self.gate.keep(self.conversation, Stored::Text(text)).await {
-            Some(id) => format!(
-                "The whole is stored as {id}. Call read_tool_result with that id and an offset to read on, or with \
-                 search to find text in it."
+        let (beginning, total) = (cut(&text, limit).to_owned(), text.chars().count());
+        let (shown, rest) = match self.gate.keep(self.conversation, &Stored::Text(text)).await {
+            Ok(id) => (
+                PREVIEW_CHARS.min(limit),
+                format!(
+                    "The whole is stored as {id}. Call read_tool_result with that id and an offset to read on, or with \
+                     search to find text in it."
+                ),
             ),
-            None => "The rest could not be stored. Ask for less.".to_owned(),
+            Err(error) => (limit, format!("The rest could not be stored, so ask for less. {}", ToolError::from(error))),
         };
+        let preview = fenced(cut(&beginning, shown));
         format!("{preview}\nThis is the first {shown} of {total} characters. {rest}")
     }
 }
