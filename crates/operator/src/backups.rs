@@ -101,9 +101,10 @@ pub async fn restore(home: &Home, folder: &Path, may_replace: bool, progress: Pr
         let files = async {
             target.adopt_blobs().await?;
             let blobs = target.take_blobs(&source, progress).await?;
-            // A backup in format 1 has its profiles in clear, and they must not reach the home so.
-            seal_profiles(&folder, &ProfileKey::new(&source.key))?;
-            add_files(&folder, &home.path).map(|()| Copied { rows, blobs, has_the_log })
+            add_files(&folder, &home.path)?;
+            // A backup in format 1 has its profiles in clear.
+            seal_profiles(&home.path, &ProfileKey::new(&target.key))?;
+            anyhow::Ok(Copied { rows, blobs, has_the_log })
         };
         files.await.context("The data is restored, and not all the files. Run it again, with --replace")
     };

@@ -121,8 +121,10 @@ async fn a_profile_in_a_backup_of_format_1_is_sealed_as_it_is_restored() {
     let backup = server.root.path().join("backup");
     server.succeeds(&["backup", backup.to_str().unwrap()]).await;
     put_profile_of_format_1(&backup, &site).await;
+    let in_the_backup = files_in_clear(&backup);
     let place = restored(&server, &site, &backup).await;
-    assert_eq!([files_in_clear(&place.home), files_in_clear(&backup)].concat(), [""; 0]);
+    assert_eq!(files_in_clear(&place.home), [""; 0]);
+    assert_eq!(files_in_clear(&backup), in_the_backup, "the release that made it can still restore it");
     assert!(is_signed_in(&place.serve().await, &site).await);
 }
 
