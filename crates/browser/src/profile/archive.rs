@@ -75,6 +75,11 @@ impl Packed {
     }
 }
 
+/// Its files take about as much, since it is not compressed.
+pub(super) fn size(profile: &Path) -> u64 {
+    fs::metadata(profile.join(FILE)).map_or(0, |file| file.len())
+}
+
 pub(super) fn unpack(profile: &Path, key: &ProfileKey, data: &Path) -> io::Result<()> {
     match File::open(profile.join(FILE)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

@@ -119,7 +119,7 @@ impl Profiles {
         let Self { key, scratch, .. } = self;
         sealing::seal(&folder, &key)?;
         let saved = Mutex::new(cookies::read(&folder, &key)?);
-        let working = working::create(&folder, &scratch)?;
+        let working = working::create(&folder, archive::size(&folder), &scratch)?;
         let _sealer = Sealer::start(&folder, &working, &key).inspect_err(|_| drop(fs::remove_dir(&working)))?;
         archive::unpack(&folder, &key, &working)?;
         working::link(&folder, &working)?;
@@ -203,7 +203,7 @@ impl Profile {
     /// Chromium is writing meanwhile, so an archive counts only if no file has changed while it was made.
     fn checkpoint(&self) -> io::Result<()> {
         let mut archived = self.archived.lock();
-        let list_files = || archive::list_files(&self.working).ok();
+        let list_files = || archive::list_files(&self.working).ok().filter(|_| working::is_intact(&self.working));
         let Some(files) = list_files() else { return Ok(()) };
         if archived.as_ref().is_none_or(|archived| *archived == files) {
             return Ok(());

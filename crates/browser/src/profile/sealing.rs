@@ -37,7 +37,7 @@ pub(super) fn seal(profile: &Path, key: &ProfileKey) -> io::Result<()> {
         remove_temporary_files(profile)?;
     }
     if working::is_linked(profile) {
-        working::linked(profile).map_or(Ok(()), |data| archive_all(&data))?;
+        working::linked(profile).filter(|data| working::is_intact(data)).map_or(Ok(()), |data| archive_all(&data))?;
         working::remove(profile)?;
     }
     Ok(())

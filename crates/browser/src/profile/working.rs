@@ -11,6 +11,10 @@ use std::{
 
 const LINK: &str = "working";
 const NAME_START: &str = "guichet-profile-";
+/// Cleaners such as systemd's may empty `/dev/shm`, and Chromium then makes the folder again, without this file.
+const MARKER: &str = "guichet-unpacked";
+/// Chromium needs this much beside the files that it starts with.
+const MIN_FREE_BYTES: u64 = 16 << 20;
 const TMPFS_MAGIC: u64 = 0x0102_1994;
 
 /// It names the profile's own folder, so that a copy of a home never takes the original's working folder for its own.
@@ -19,26 +23,32 @@ fn prefix(profile: &Path) -> io::Result<String> {
     Ok(format!("{NAME_START}{}-{}-", metadata.dev(), metadata.ino()))
 }
 
-/// Makes an empty one. On a machine that has no folder in memory, it is made in `fallback`.
-pub(super) fn create(profile: &Path, fallback: &Path) -> io::Result<PathBuf> {
+/// Makes an empty one. If no folder in memory has room for `size` bytes, it is made in `fallback`.
+pub(super) fn create(profile: &Path, size: u64, fallback: &Path) -> io::Result<PathBuf> {
     let prefix = prefix(profile)?;
     let mut builder = tempfile::Builder::new();
     builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
     let places = ["/dev/shm".into()].into_iter().chain(std::env::var_os("XDG_RUNTIME_DIR"));
-    let mut in_memory =
-        places.filter(|place| rustix::fs::statfs(place).is_ok_and(|it| it.f_type as u64 == TMPFS_MAGIC));
+    let is_suitable = |found: rustix::fs::StatFs| {
+        found.f_type as u64 == TMPFS_MAGIC && found.f_bavail * found.f_bsize as u64 > size + MIN_FREE_BYTES
+    };
+    let mut in_memory = places.filter(|place| rustix::fs::statfs(place).is_ok_and(is_suitable));
     if let Some(folder) = in_memory.find_map(|place| builder.tempdir_in(place).ok()) {
         return Ok(folder.keep());
     }
-    tracing::warn!(
-        "/dev/shm is not a folder in memory that can be written, so an open profile is on the disk in clear."
-    );
+    tracing::warn!("/dev/shm is not a folder in memory with enough room, so an open profile is on the disk in clear.");
     fs::create_dir_all(fallback)?;
     Ok(builder.tempdir_in(fallback)?.keep())
 }
 
 pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {
+    fs::write(working.join(MARKER), "")?;
     symlink(working, profile.join(LINK))
+}
+
+/// Whether it is still the folder into which the archive was unpacked. Only that may take the archive's place.
+pub(super) fn is_intact(working: &Path) -> bool {
+    working.join(MARKER).exists()
 }
 
 pub(super) fn is_linked(profile: &Path) -> bool {

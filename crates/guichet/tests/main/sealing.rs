@@ -65,6 +65,17 @@ async fn a_login_is_never_on_the_disk_in_clear_on_full_chromium() {
     a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(true).await;
 }
 
+#[tokio::test]
+async fn a_login_outlives_a_cleaning_of_the_folder_in_memory() {
+    let (server, site) = signed_in(false).await;
+    let server = server.restarted(Signal::TERM).await;
+    assert!(is_signed_in(&server, &site).await);
+    let working = fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap();
+    eventually("the cleaning", async || fs::remove_dir_all(&working).ok()).await;
+    fs::create_dir_all(&working).unwrap();
+    assert!(is_signed_in(&server.restarted(Signal::TERM).await, &site).await);
+}
+
 /// A new home with the key of `server`, into which `backup` is restored.
 async fn restored(server: &Server, site: &Site, backup: &Path) -> Place {
     let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]);
