@@ -164,7 +164,15 @@ impl<'a> Collection<'a> {
              AND brief(key) = brief($3)",
             layer_of("$1", "$2")
         ));
-        Ok(self.database().write(query.bind(self.project).bind(self.name).bind(key)).await? > 0)
+        let query = query.bind(self.project).bind(self.name).bind(key);
+        if !self.database().is_shared() {
+            return Ok(self.database().write(query).await? > 0);
+        }
+        // Without the collection's lock, it could miss a record that a merge is moving out of the layer.
+        let mut transaction = self.begin().await?;
+        let deleted = query.run(&mut transaction).await?;
+        transaction.commit().await?;
+        Ok(deleted > 0)
     }
 
     /// Deletes a batch at a time, so one that is interrupted leaves the rest.
