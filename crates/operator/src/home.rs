@@ -69,6 +69,10 @@ impl Home {
             Backing::DATABASE,
             moved.display()
         );
+        ensure!(
+            !(backing.database_url.is_none() && Store::needs_migration(&self.path) && self.is_being_served()?),
+            "An earlier Guichet is running on this home, and its data cannot be migrated under it. Run `guichet stop`."
+        );
         let store = Store::open(&self.path, &backing).await?;
         // The operator's commands must work on a full disk too, so a failure here stops nothing.
         if let Err(error) = seal_profiles(&self.path, &ProfileKey::new(&store.key)) {
@@ -128,13 +132,22 @@ impl Home {
         entries.filter_map(|entry| Some(self.of_powershell(port(entry.file_name().to_str()?)?))).collect()
     }
 
+    /// A server has its socket only once it has opened the store.
+    fn is_being_served(&self) -> anyhow::Result<bool> {
+        Ok(self.path.join(SOCKET).exists() && self.claim()?.is_none())
+    }
+
     /// The right to be this home's server, until the file is dropped. `None` if another process has it.
     pub fn claim(&self) -> anyhow::Result<Option<File>> {
         let path = self.path.join("serve.lock");
         let failed = || format!("{} cannot be locked", path.display());
         let file = File::create(&path).with_context(failed)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
+            Ok(()) => {
+                // A server that was killed leaves its socket. If that stays, `serve` says so when it cannot bind.
+                let _ = std::fs::remove_file(self.path.join(SOCKET));
+                Ok(Some(file))
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).with_context(failed),
         }

@@ -45,11 +45,16 @@ pub struct Census {
 }
 
 impl Store {
+    /// Whether `home` has an SQLite database of an earlier format.
+    pub fn needs_migration(home: &Path) -> bool {
+        Database::format_of(&home.join(DATABASE_FILE)).is_some_and(|format| format < MIGRATIONS.len() as i64)
+    }
+
     /// Opening would migrate a backup of an earlier format, and the release that made it could then not restore it. So
     /// its databases are opened in a copy within `scratch`, which lasts as long as the folder that is returned.
     pub async fn open_backup(folder: &Path, key: &str, scratch: &Path) -> StoreResult<(Self, Option<TempDir>)> {
         let backing = Backing::with_key(key);
-        if Database::format_of(&folder.join(DATABASE_FILE)).is_none_or(|format| format >= MIGRATIONS.len() as i64) {
+        if !Self::needs_migration(folder) {
             return Ok((Self::open(folder, &backing).await?, None));
         }
         let failed =

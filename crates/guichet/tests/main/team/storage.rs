@@ -65,6 +65,17 @@ async fn a_home_in_format_1_opens_whole() {
 }
 
 #[tokio::test]
+async fn a_home_is_not_migrated_under_the_release_that_serves_it() {
+    let place = first_release();
+    let claim = fs::File::create(place.home.join("serve.lock")).unwrap();
+    claim.lock().unwrap();
+    fs::write(place.home.join("control.sock"), "").unwrap();
+    has(place.fails(&["audit", "verify"]).await, "An earlier Guichet is running");
+    drop(claim);
+    has_everything(&place.serve().await).await;
+}
+
+#[tokio::test]
 async fn a_postgres_database_in_format_1_opens_whole() {
     let team = Team::new().await;
     // The first release moved the home of format 1 into it.
