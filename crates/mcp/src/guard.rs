@@ -5,7 +5,7 @@ use std::str::FromStr;
 use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use guichet_core::{
     domain::{Destination, Host},
-    names::{BadName, UserName},
+    names::{BadName, ConversationId, UserName},
     text::{cut, visible},
 };
 use guichet_gate::{
@@ -16,7 +16,7 @@ use guichet_net::listener::is_from_owner;
 
 use crate::envelope::{Rejection, RpcError};
 
-pub(crate) const CONVERSATION: &str = "guichet-conversation";
+const CONVERSATION: &str = "guichet-conversation";
 const USER: &str = "guichet-user";
 const NOT_THE_OWNER: &str = "Only the user who runs Guichet is let in without a token, and not through a proxy. The \
     operator can make a token with `guichet agent add NAME` and `guichet agent token NAME`. Send it in the header \
@@ -94,6 +94,15 @@ impl Hosts {
 pub(crate) fn named<Name: FromStr<Err = BadName>>(headers: &HeaderMap, header: &str) -> Result<Option<Name>, RpcError> {
     let value = headers.get(header).map(|value| String::from_utf8_lossy(value.as_bytes()).parse());
     value.transpose().map_err(|error| RpcError::invalid(format!("The header {header}: {error}")))
+}
+
+pub(crate) fn conversation(headers: &HeaderMap) -> Result<Option<ConversationId>, RpcError> {
+    if headers.get(CONVERSATION).is_some_and(|name| name.is_empty()) {
+        return Err(RpcError::invalid(
+            "The header Guichet-Conversation is empty. If a headersHelper should fill it, trust this folder in Claude Code.",
+        ));
+    }
+    named(headers, CONVERSATION)
 }
 
 /// A host may send the header empty for a visitor who has not signed in.

@@ -28,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     envelope::{self, Envelope, MOST_BYTES, Posted, Rejection, RpcError},
     files,
-    guard::{CONVERSATION, Hosts, named, user},
+    guard::{Hosts, conversation, named, user},
     handler::{Handler, Visit},
     parked::Parking,
     sessions::Sessions,
@@ -142,7 +142,7 @@ impl Door {
     async fn admit(&self, request: &Parts) -> Result<Visit, Rejection> {
         let identity = self.hosts.admit(&self.gate, request).await?;
         let Parts { headers, uri, .. } = request;
-        let conversation: Option<ConversationId> = named(headers, CONVERSATION).map_err(bad)?;
+        let conversation = conversation(headers).map_err(bad)?;
         let session: Option<ConversationId> = named(headers, SESSION).map_err(bad)?;
         // Another agent's session is answered like one that does not exist.
         if session.clone().is_some_and(|session| !self.sessions.touch(&identity.conversation(session))) {

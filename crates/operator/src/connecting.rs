@@ -94,6 +94,8 @@ impl Client {
                 let server = endpoint.stdio(&[])?;
                 let mut remote = endpoint.http("");
                 remote["headersHelper"] = CLAUDE_HEADERS_HELPER.into();
+                // Claude Code skips the helper in a folder that it does not trust. An empty name is refused.
+                remote["headers"]["Guichet-Conversation"] = "".into();
                 Configuration {
                     command: Some(format!("claude mcp add-json guichet {}", shell_word(&server.to_string()))),
                     file: ".mcp.json",

@@ -50,6 +50,16 @@ impl Window {
     }
 }
 
+#[tokio::test]
+async fn a_remote_window_whose_helper_did_not_run_is_refused() {
+    let server = Place::new("[agents.far]", &[]).serve().await;
+    let printed = server.succeeds(&["connect", "claude", "--agent", "far"]).await;
+    let remote = printed.split("\n\n").find(|block| block.contains("headersHelper")).unwrap();
+    let mut entry = serde_json::from_str::<Value>(remote).unwrap()["mcpServers"]["guichet"].take();
+    entry["headersHelper"].take();
+    has(Window::open(&server, &entry).await.run_script(&json!({})).await, "trust this folder in Claude Code");
+}
+
 async fn assert_windows_share_no_answer(server: &Server, entry: &Value, metas: [Value; 2]) {
     let mut first = Window::open(server, entry).await;
     let mut second = Window::open(server, entry).await;

@@ -22,7 +22,7 @@ pub use self::tool::OUTPUT_CHARS;
 use crate::{
     Hosts,
     envelope::{self, Posted, Rejection, RpcError},
-    guard::{CONVERSATION, named, user},
+    guard::{conversation, user},
     http::{bad, json, receive, reject},
 };
 
@@ -113,7 +113,7 @@ impl Door {
                 }
                 Some(_) => {
                     let arguments = tool::arguments(field(params, "arguments")).map_err(|why| refuse(-32602, why))?;
-                    let conversation = named(headers, CONVERSATION).map_err(bad)?.unwrap_or_default();
+                    let conversation = conversation(headers).map_err(bad)?.unwrap_or_default();
                     tool::call(&self.gate, identity.for_user(user(headers).map_err(bad)?), conversation, arguments)
                         .await
                 }
