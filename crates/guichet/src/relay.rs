@@ -2,15 +2,20 @@
 //! begins anew, without the memory that finding the server took.
 
 use std::{
-    io::{BufRead, BufReader, Read, Write},
+    io::{BufRead, BufReader, IsTerminal, Read, Write},
     net::Shutdown,
     path::PathBuf,
     process::Command,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    time::Duration,
 };
 
 use anyhow::{Context, anyhow};
 use guichet_operator::{Home, SOCKET};
+use serde_json::{Value, json};
 
 use crate::{control::Order, unix};
 
@@ -18,6 +23,10 @@ use crate::{control::Order, unix};
 pub(crate) const ARGUMENT: &str = "stdio-relay";
 /// It may hold a token, which others could read in an argument.
 const ORDER: &str = "GUICHET_RELAY_ORDER";
+/// A client that is refused is answered until it has been silent for this long, or has sent this much.
+const REFUSAL_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_REFUSED_BYTES: u64 = 1 << 20;
+const INVALID_REQUEST: i32 = -32600;
 
 /// Returns only if it fails.
 pub(crate) fn become_one(home: &Home, order: &Order) -> anyhow::Result<()> {
@@ -33,7 +42,8 @@ pub(crate) fn run() -> anyhow::Result<()> {
     let mut to_server = unix::connect_blocking(&PathBuf::from(home), SOCKET).context(STOPPED)?;
     let (mut from_server, mut reply) = (BufReader::new(to_server.try_clone()?), String::new());
     writeln!(to_server, "{order}").and_then(|()| from_server.read_line(&mut reply)).context(STOPPED)?;
-    serde_json::from_str::<Result<(), String>>(&reply).context(STOPPED)?.map_err(|refusal| anyhow!(refusal))?;
+    let admitted = serde_json::from_str::<Result<(), String>>(&reply).context(STOPPED)?;
+    admitted.map_err(|refusal| anyhow!(refusal)).inspect_err(refuse_requests)?;
 
     std::thread::spawn(move || {
         HAS_SENT_ALL.store(pass_on(std::io::stdin(), &mut to_server).is_ok(), Ordering::SeqCst);
@@ -43,6 +53,25 @@ pub(crate) fn run() -> anyhow::Result<()> {
     let _ = pass_on(from_server, std::io::stdout());
     anyhow::ensure!(HAS_SENT_ALL.load(Ordering::SeqCst), STOPPED);
     Ok(())
+}
+
+/// Answers the client's first requests with `error`, since a client shows that and hides standard error.
+pub(crate) fn refuse_requests(error: &anyhow::Error) {
+    if std::io::stdin().is_terminal() {
+        return;
+    }
+    let (sender, lines) = mpsc::sync_channel(0);
+    std::thread::spawn(move || {
+        let input = BufReader::new(std::io::stdin().take(MAX_REFUSED_BYTES));
+        input.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+    });
+    while let Ok(line) = lines.recv_timeout(REFUSAL_IDLE_TIMEOUT) {
+        let request = serde_json::from_str::<Value>(&line).unwrap_or_default();
+        if let (Some(id), Some(_)) = (request.get("id"), request.get("method")) {
+            let error = json!({"code": INVALID_REQUEST, "message": format!("{error:#}")});
+            let _ = writeln!(std::io::stdout(), "{}", json!({"jsonrpc": "2.0", "id": id, "error": error}));
+        }
+    }
 }
 
 /// Unlike `io::copy`, it holds nothing back until more comes.

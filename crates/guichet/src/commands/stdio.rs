@@ -19,6 +19,17 @@ pub(super) async fn run(
     conversation: Option<ConversationId>,
     is_compact: bool,
 ) -> anyhow::Result<()> {
+    let order = prepare(place, token, conversation, is_compact).await.inspect_err(relay::refuse_requests)?;
+    relay::become_one(&place.home, &order)
+}
+
+/// Makes sure that a server runs, and has the client's project.
+async fn prepare(
+    place: &Place,
+    token: Option<String>,
+    conversation: Option<ConversationId>,
+    is_compact: bool,
+) -> anyhow::Result<Order> {
     let chosen = place.trusted_choice().await?;
     if client::status(&place.home).await.is_none() {
         ensure!(
@@ -33,11 +44,10 @@ pub(super) async fn run(
     for problem in served.or(status.projects.first()).iter().flat_map(|served| &served.problems) {
         note(format_args!("Not in force: {problem}"));
     }
-    let order = Order::Mcp {
+    Ok(Order::Mcp {
         token: token.filter(|token| !token.is_empty()),
         project: served.map(|served| served.name.clone()),
         conversation,
         is_compact,
-    };
-    relay::become_one(&place.home, &order)
+    })
 }

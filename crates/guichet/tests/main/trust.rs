@@ -68,7 +68,9 @@ async fn a_client_in_a_cloned_folder_starts_nothing_until_the_folder_is_trusted(
     let _stop = StopAtEnd(&place);
     for flags in [&[][..], &["--project", "."]] {
         let refused = place.call_over_stdio(&place.project, flags, "domain_list").await;
-        assert_eq!((refused.is_success, refused.output.as_str()), (false, ""));
+        assert!(!refused.is_success);
+        let reply: Value = serde_json::from_str(&refused.output).unwrap();
+        has(text(&reply["error"]["message"]), "is not trusted");
         has(refused.errors, format!("guichet trust {}", place.project.display()));
     }
     assert_eq!(place.succeeds(&["stop"]).await, "No server is running.\n");
@@ -345,7 +347,7 @@ async fn no_client_undoes_a_stop() {
     let elsewhere = server.folder("elsewhere", &[]);
     server.succeeds(&["stop"]).await;
     let refused = server.call_over_stdio(&elsewhere, &[], "domain_list").await;
-    assert_eq!(refused.output, "");
+    has(refused.output, "The operator has stopped Guichet");
     has(refused.errors, "`guichet start`");
     assert_eq!(server.succeeds(&["stop"]).await, "No server is running.\n");
 
