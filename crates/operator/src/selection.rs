@@ -21,18 +21,38 @@ pub struct Selection {
 
 impl Selection {
     /// Trusts the folders that the operator gives to `serve`.
-    pub fn choose(home: &Home, paths: &[PathBuf]) -> anyhow::Result<Self> {
+    pub async fn choose(home: &Home, paths: &[PathBuf]) -> anyhow::Result<Self> {
         let named = paths.iter().map(|path| Folder::at(path)).collect::<anyhow::Result<Vec<_>>>()?;
         for folder in &named {
             let (project, _) = Sources::read(home, folder.clone())?.parse()?;
-            Trust::of(home).grant_by_serving(folder, &project)?;
+            Trust::of(home).grant_by_serving(folder, &project).await?;
         }
         Ok(Self { named, guests: Vec::new() })
     }
 
+    pub fn last(home: &Home) -> anyhow::Result<Self> {
+        state::read(&file(home))
+    }
+
+    /// Has the next server that a client starts serve a project where it now is.
+    pub fn follow_move(home: &Home, from: &Folder, to: &Folder) -> anyhow::Result<()> {
+        state::edit(&file(home), |last: &mut Self| {
+            if last.named.contains(to) || last.named.contains(from) {
+                last.guests.retain(|folder| folder != from && folder != to);
+            }
+            for folders in [&mut last.named, &mut last.guests] {
+                if folders.contains(to) {
+                    folders.retain(|folder| folder != from);
+                }
+                folders.iter_mut().filter(|folder| *folder == from).for_each(|folder| folder.clone_from(to));
+            }
+            Ok(())
+        })
+    }
+
     /// The last server's projects, and `wanted` beside them. This trusts nothing.
     pub fn resume(home: &Home, wanted: Option<Folder>) -> anyhow::Result<Self> {
-        let mut selection: Self = state::read(&file(home))?;
+        let mut selection = Self::last(home)?;
         // Other projects must not stand in for the operator's, or its clients would run under other rules.
         for folder in &selection.named {
             check(home, folder).with_context(|| {

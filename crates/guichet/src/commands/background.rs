@@ -8,7 +8,7 @@ use tokio::{process::Command, time::Instant};
 
 use super::Place;
 use crate::{
-    control::client,
+    control::{Order, Status, client},
     terminal::{note, say},
 };
 
@@ -19,12 +19,16 @@ pub(super) const STARTED: &str = "Started the server. `guichet console` or `guic
 pub(super) async fn start(place: &Place) -> anyhow::Result<()> {
     place.trusted_choice().await?;
     place.home.set_stopped(false)?;
-    if let Some(status) = client::status(&place.home).await {
+    if client::status(&place.home).await.is_some() {
         place.served_name().await?;
-        return Ok(say(format_args!("The server is already running at {}.", status.url))?);
+        say("The server is already running.")?;
+    } else {
+        start_server(place).await?;
+        say(STARTED)?;
     }
-    start_server(place).await?;
-    Ok(say(STARTED)?)
+    let status: Status = client::ask(&place.home, Order::Status).await?;
+    let names = Vec::from_iter(status.projects.iter().map(|served| served.name.as_str()));
+    Ok(say(format_args!("It serves {} at {}.", names.join(", "), status.url))?)
 }
 
 pub(super) async fn stop(home: &Home) -> anyhow::Result<()> {

@@ -1,13 +1,16 @@
 //! `guichet connect`.
 
 use anyhow::ensure;
-use guichet_operator::connecting::{Configuration, Endpoint, deny_rules};
+use guichet_operator::{
+    Selection,
+    connecting::{Configuration, Endpoint, deny_rules, shell_word},
+};
 
 use super::{Place, agent::issue_token};
 use crate::{
     cli::{Connect, DEFAULT_PORT},
     control::client,
-    terminal::say,
+    terminal::{note, say},
 };
 
 pub(super) async fn run(place: &Place, Connect { client, agent, config_only }: Connect) -> anyhow::Result<()> {
@@ -26,7 +29,13 @@ pub(super) async fn run(place: &Place, Connect { client, agent, config_only }: C
                     settings.has_local()
                 }
                 Some(status) => status.local.as_ref() == Some(&status.serving(&folder)?.name),
-                None => settings.has_local(),
+                None => {
+                    if !client.uses_stdio() && Selection::last(&place.home)?.folders(&place.home)?[0] != folder {
+                        let path = shell_word(&folder.path.to_string_lossy());
+                        note(format_args!("The URL leads to {project} once you run `guichet serve --project {path}`."));
+                    }
+                    settings.has_local()
+                }
             };
             ensure!(has_local, "A client of the project {project} needs a token. Say whose, with --agent NAME.");
             None

@@ -6,7 +6,7 @@ use guichet_core::{
     tool::Arguments,
 };
 use guichet_gate::present::Presented;
-use guichet_operator::{Home, Ledger, Operator, Via, files::Folder, trust::Trust};
+use guichet_operator::{Home, Ledger, Operator, Selection, Via, files::Folder, trust::Trust};
 
 use crate::{
     control::{Connection, News, Order, Status, client},
@@ -44,8 +44,11 @@ impl Place {
         if let Some(chosen) = &self.chosen {
             return Ok(chosen.clone());
         }
-        let first = client::status(&self.home).await.and_then(|status| status.projects.into_iter().next());
-        first.map_or_else(|| self.home.default_project(), |served| Ok(served.folder))
+        let first = match client::status(&self.home).await {
+            Some(status) => status.projects.into_iter().next().map(|served| served.folder),
+            None => Selection::last(&self.home)?.named.into_iter().find(|folder| folder.path.is_dir()),
+        };
+        first.map_or_else(|| self.home.default_project(), Ok)
     }
 
     pub(super) async fn operator(&self) -> anyhow::Result<Operator> {
@@ -55,10 +58,11 @@ impl Place {
     /// For stopping and revoking, which must work whatever has become of the files of a folder that was trusted.
     pub(super) async fn emergency_operator(&self) -> anyhow::Result<Operator> {
         let folder = self.folder_to_read().await?;
-        match Trust::of(&self.home).trusted_name(&folder)? {
-            Some(_) => self.operator_of(folder).await,
-            None => self.operator().await,
+        let is_served = client::status(&self.home).await.is_some_and(|status| status.serving(&folder).is_ok());
+        if is_served || Trust::of(&self.home).trusted_name(&folder)?.is_some() {
+            return self.operator_of(folder).await;
         }
+        self.operator().await
     }
 
     async fn operator_of(&self, folder: Folder) -> anyhow::Result<Operator> {
@@ -81,8 +85,15 @@ impl Place {
 
     /// The name under which the running server serves the chosen project.
     pub(super) async fn served_name(&self) -> anyhow::Result<Option<ProjectName>> {
+        let status = client::ask::<Status>(&self.home, Order::Status).await;
+        // A served project stays within the operator's reach, whatever has become of its files.
+        if let (Ok(status), Some(folder)) = (&status, &self.chosen)
+            && let Ok(served) = status.serving(folder)
+        {
+            return Ok(Some(served.name.clone()));
+        }
         let chosen = self.trusted_choice().await?;
-        let status: Status = client::ask(&self.home, Order::Status).await?;
+        let status = status?;
         chosen.map(|folder| Ok(status.serving(folder)?.name.clone())).transpose()
     }
 

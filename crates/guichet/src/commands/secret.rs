@@ -15,7 +15,10 @@ use crate::{
 };
 
 pub(super) async fn run(place: &Place, command: Secret) -> anyhow::Result<()> {
-    let operator = place.operator().await?;
+    let operator = match command {
+        Secret::Remove { .. } => place.emergency_operator().await?,
+        Secret::Set { .. } | Secret::List(_) => place.operator().await?,
+    };
     let project = operator.project()?;
     match command {
         Secret::Set { name, host } => {

@@ -4,9 +4,9 @@ use std::{io::IsTerminal, path::Path};
 
 use anyhow::ensure;
 use guichet_operator::{
-    Home, Ledger, Via,
+    Home, Ledger, Selection, Via,
     files::{Folder, Sources},
-    trust::{IfTaken, Trust, describe_grants},
+    trust::{IfTaken, Trust, TrustLevel, describe_grants},
 };
 use serde_json::json;
 
@@ -27,6 +27,10 @@ pub(super) async fn run(home: &Home, path: &Path, flags: &TrustFlags) -> anyhow:
     say(format_args!("The project \"{name}\" in {}\n", folder.path.display()))?;
     let earlier = trust.check(&folder, name).ok();
     say(describe_grants(&folder, &project, earlier.as_ref()))?;
+    let is_agreed = earlier.is_some_and(|level| level != TrustLevel::Empty && level.held(&project).is_empty());
+    if is_agreed {
+        say("It is trusted already, and no edit waits.")?;
+    }
     let owner = trust.owner(name)?;
     let loser = owner.clone().filter(|owner| *owner != folder);
     if let Some(loser) = &loser {
@@ -34,11 +38,14 @@ pub(super) async fn run(home: &Home, path: &Path, flags: &TrustFlags) -> anyhow:
     } else if owner.is_none() && home.has_data_of(name).await? {
         say("It gets the data, secrets and logins that this home already holds under that name.\n")?;
     }
-    ensure!(flags.yes || confirm()?, "Nothing was changed.");
+    ensure!(is_agreed || flags.yes || confirm()?, "Nothing was changed.");
 
     let ledger = Ledger { store: home.store().await?, project: Some(name.clone()), via: Via::Command };
     let arguments = json!({"folder": folder.path, "moved_from": loser.as_ref().map(|loser| &loser.path)});
     ledger.record("project_trust", arguments, async { trust.grant(&folder, &project, if_taken) }).await?;
+    if let Some(loser) = &loser {
+        Selection::follow_move(home, loser, &folder)?;
+    }
     say(format_args!("Trusted {}.", folder.path.display()))?;
     if let Ok(status) = client::ask::<Status>(home, Order::Reload).await
         && let Err(unserved) = status.serving(&folder)

@@ -61,7 +61,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let selection = if flags.detached {
         Selection::resume(home, folders.first().map(|path| Folder::at(path)).transpose()?)?
     } else {
-        Selection::choose(home, folders)?
+        Selection::choose(home, folders).await?
     };
     let folders = selection.folders(home)?;
     let guests = selection.guests.clone();

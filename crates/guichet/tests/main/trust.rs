@@ -170,6 +170,8 @@ async fn a_name_belongs_to_one_folder_until_it_is_moved() {
     assert!(server.run_in(&namesake, &["trust", "--yes", "--move-name"]).await.is_success);
     has(server.run_in(&namesake, &["secret", "list"]).await.output, "API_KEY");
     has(server.fails(&["secret", "list"]).await, format!("belongs to {}", namesake.display()));
+    let _stop = StopAtEnd(&server);
+    has(server.run_in(&server.folder("elsewhere", &[]), &["start"]).await.output, "It serves shop at");
 }
 
 #[tokio::test]
@@ -179,6 +181,33 @@ async fn a_pull_that_renames_a_project_needs_trust_again() {
     has(place.fails(&["secret", "list"]).await, "now names itself \"other\"");
     place.trust().await;
     place.succeeds(&["secret", "list"]).await;
+}
+
+#[tokio::test]
+async fn a_restart_after_a_pull_gives_a_project_no_data_that_has_no_owner() {
+    let mut server = Place::new("", &[]).serve().await;
+    server.process.stop(Signal::TERM);
+    fs::create_dir_all(server.home.join("profiles/bank")).unwrap();
+    server.write("guichet.toml", "name = 'bank'");
+    has(server.fails(&["serve", "--port", "0", "--project", "."]).await, "no folder owns that name");
+}
+
+#[tokio::test]
+async fn a_pull_that_renames_a_served_project_leaves_it_within_reach() {
+    let server = Place::new("", &[]).serve().await;
+    server.set_secret("API_KEY", KEY, &[]).await;
+    server.write("guichet.toml", "name = 'other'");
+    for words in [&["console", "--print"][..], &["agent", "stop", "local"], &["secret", "remove", "API_KEY"]] {
+        server.succeeds(words).await;
+    }
+}
+
+#[tokio::test]
+async fn a_command_outside_any_project_acts_on_the_one_that_a_client_would_get() {
+    let mut server = Place::new("", &[]).serve().await;
+    server.process.stop(Signal::TERM);
+    assert!(server.run_in(&server.folder("elsewhere", &[]), &["agent", "stop", "local"]).await.is_success);
+    has(server.succeeds(&["agent", "list"]).await, "local (stopped)");
 }
 
 #[tokio::test]

@@ -92,14 +92,19 @@ impl Trust {
         if self.check(folder, &name)? != TrustLevel::Empty || self.owner(&name)?.is_some() {
             return Ok(());
         }
-        // An empty folder may take a name that is new, but not one under which something is stored.
+        self.check_name_is_unused(folder, &name).await?;
+        self.change_claim(folder, &name, IfTaken::Refuse, |_| ())
+    }
+
+    /// A folder may take a new name unasked, but not an ownerless one under which something is stored.
+    async fn check_name_is_unused(&self, folder: &Folder, name: &ProjectName) -> anyhow::Result<()> {
         ensure!(
-            !self.home.has_data_of(&name).await?,
+            self.is_the_homes(folder) || self.owner(name)?.is_some() || !self.home.has_data_of(name).await?,
             "This home has data under the name \"{name}\", and no folder owns that name yet. To give it to {}, run `{}`.",
             folder.path.display(),
             trust_command(folder)
         );
-        self.change_claim(folder, &name, IfTaken::Refuse, |_| ())
+        Ok(())
     }
 
     /// The name under which the folder was last trusted, whatever its files say now.
@@ -130,8 +135,11 @@ impl Trust {
 
     /// Trusts a folder that `serve --project` names. Only the first time says yes to its exposures, because a
     /// supervisor or a habit repeats that command after every pull.
-    pub(crate) fn grant_by_serving(&self, folder: &Folder, project: &Project) -> anyhow::Result<()> {
+    pub(crate) async fn grant_by_serving(&self, folder: &Folder, project: &Project) -> anyhow::Result<()> {
         let is_first = !Register::read(&self.file())?.has_served(folder);
+        if !is_first {
+            self.check_name_is_unused(folder, &project.name).await?;
+        }
         self.change_claim(folder, &project.name, IfTaken::Refuse, |claim| {
             claim.is_trusted = true;
             claim.has_been_served = true;
@@ -212,7 +220,7 @@ impl Trust {
 
 /// Says that an edit waits, and how to let it through.
 pub fn held_notice(folder: &Folder, exposure: &Exposure) -> String {
-    format!("An edit waits for your yes, because {exposure}. To see it and agree, run `{}`.", trust_command(folder))
+    format!("An edit waits for your yes. With it, {exposure}. To see it and agree, run `{}`.", trust_command(folder))
 }
 
 fn trust_command(folder: &Folder) -> String {
