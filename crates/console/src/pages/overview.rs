@@ -75,7 +75,7 @@ async fn matters(visit: &Visit) -> Outcome<Vec<Markup>> {
         add(Tone::Bad, "The audit log is not intact".to_owned(), Some(visit.at("/history")));
     }
     for problem in visit.projects.served().iter().filter(|it| it.name == project.name).flat_map(|it| &it.problems) {
-        add(Tone::Bad, format!("{} The last good version is in force.", visible(problem)), None);
+        add(Tone::Bad, format!("Not in force: {}", visible(problem)), None);
     }
     for key in visit.parts.browser.taken_over() {
         add(
