@@ -41,7 +41,10 @@ pub(super) async fn run(home: &Home, path: &Path, flags: &TrustFlags) -> anyhow:
     ensure!(is_agreed || flags.yes || confirm()?, "Nothing was changed.");
 
     let ledger = Ledger { store: home.store().await?, project: Some(name.clone()), via: Via::Command };
-    let arguments = json!({"folder": folder.path, "moved_from": loser.as_ref().map(|loser| &loser.path)});
+    let arguments = match &loser {
+        Some(loser) => json!({"folder": folder.path, "moved_from": loser.path}),
+        None => json!({"folder": folder.path}),
+    };
     ledger.record("project_trust", arguments, async { trust.grant(&folder, &project, if_taken) }).await?;
     if let Some(loser) = &loser {
         Selection::follow_move(home, loser, &folder)?;
