@@ -19,7 +19,7 @@ pub(crate) fn chart(name: &str, figure: String, about: String, top: impl Fn(u64)
     let height = |value: u64| (value * 100).div_ceil(tallest.max(1)).max(if value > 0 { 3 } else { 0 });
     let hour = |bar: &Bar| local(bar.time).strftime("%H:%M").to_string();
     html! {
-        figure.card.chart.(name.to_lowercase()) {
+        figure.card.chart data-series=(name.to_lowercase()) {
             figcaption { span.quiet { (name) } strong { (figure) } span.quiet { (about) } }
             div.axis { span { @if tallest > 0 { (top(tallest)) } } }
             svg viewBox={ "0 0 " (bars.len() * 10) " 100" } preserveAspectRatio="none" role="img" aria-label={ (name) " over time" } {
