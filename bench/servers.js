@@ -60,7 +60,8 @@ export async function guichet(setting) {
     GUICHET_CHROMIUM: chromium,
     DBUS_SESSION_BUS_ADDRESS: "disabled:",
   };
-  writeFileSync(`${folder}/guichet.toml`, "[[rules]]\ndecision = 'allow'\n");
+  // The script that fills a million rows runs for minutes, and its one reply is waited for.
+  writeFileSync(`${folder}/guichet.toml`, "[limits]\nreply_seconds = 0\n[[rules]]\ndecision = 'allow'\n");
   writeFileSync(`${folder}/domains.json`, JSON.stringify([host]));
   const server = spawn(GUICHET, ["serve", "--port", "0", "--project", folder], {
     env: { ...env, ...variables },
