@@ -32,7 +32,7 @@ use crate::chromium::{
 };
 
 const FOLDER: &str = "profiles";
-const MOST_PROFILES: usize = 100;
+const MAX_PROFILES: usize = 100;
 /// The last holder's Chromium may still be closing, and its files being sealed.
 const TIME_TO_BE_FREED: Duration = Duration::from_secs(10);
 const SAVE_EVERY: Duration = Duration::from_millis(500);
@@ -62,7 +62,7 @@ pub(crate) struct Profile {
 pub enum ProfileError {
     #[error("The profile is in use, by another conversation or in a sign-in window. It serves one at a time.")]
     InUse,
-    #[error("The project has {MOST_PROFILES} profiles, which is the limit.")]
+    #[error("The project has {MAX_PROFILES} profiles, which is the limit.")]
     TooMany,
     #[error(
         "The profile is damaged, was sealed under another master key, or was written by a later Guichet. It was left \
@@ -99,7 +99,7 @@ impl Profiles {
     /// Makes the profile if it is new.
     pub(crate) async fn take(self, name: &ProfileName) -> Result<Arc<Profile>, ProfileError> {
         let folder = self.folder.join(name.as_str());
-        if !folder.exists() && self.names().len() >= MOST_PROFILES {
+        if !folder.exists() && self.names().len() >= MAX_PROFILES {
             return Err(ProfileError::TooMany);
         }
         fs::create_dir_all(&folder)?;
