@@ -21,8 +21,9 @@ impl Context {
         for registration in params["registrations"].as_array().into_iter().flatten() {
             let id = text(&registration["registrationId"]);
             let scopes = &mut self.service_workers.lock().scopes;
+            let is_deleted = registration["isDeleted"].as_bool().unwrap_or(false);
             match text(&registration["scopeURL"]).parse() {
-                Ok(scope) if registration["isDeleted"] != true => scopes.insert(id.to_owned(), scope),
+                Ok(scope) if !is_deleted => scopes.insert(id.to_owned(), scope),
                 _ => scopes.remove(id),
             };
         }
