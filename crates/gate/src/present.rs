@@ -195,7 +195,8 @@ impl Outside<'_> {
         if self.access.reader == Reader::Program || self.tool.traits.is_paged || cut(&text, limit).len() == text.len() {
             return fenced(&text);
         }
-        let (beginning, total) = (cut(&text, limit).to_owned(), text.chars().count());
+        let beginning = cut(&text, limit).to_owned();
+        let total = text.chars().count();
         let (shown, rest) = match self.gate.keep(self.conversation, &Stored::Text(text)).await {
             Ok(id) => (
                 PREVIEW_CHARS.min(limit),

@@ -67,7 +67,9 @@ impl Builtin<Store> for StoreExport {
         let (format, delimiter) = (self.file.format(&path)?, self.file.delimiter(&path)?.unwrap_or(b','));
         let (sender, rows) = mpsc::channel(32);
         let read = async {
-            let (sender, mut rows) = (sender, self.within.open(store, call).export());
+            // The block owns the sender, so that the channel closes when reading ends.
+            let sender = sender;
+            let mut rows = self.within.open(store, call).export();
             loop {
                 let row = rows.try_next().await;
                 let is_last = !matches!(row, Ok(Some(_)));

@@ -96,7 +96,8 @@ async fn an_agent_hides_no_statement_of_its_code() {
 #[tokio::test]
 async fn no_padding_hides_the_host_of_an_address() {
     let (server, site, client) = on_page("").await;
-    let (address, padding) = (site.url(&format!("/?{}", "q".repeat(5000))), "\t".repeat(5000));
+    let address = site.url(&format!("/?{}", "q".repeat(5000)));
+    let padding = "\t".repeat(5000);
     for url in [address.replace("//", &format!("//{}@", "u".repeat(5000))), format!("{padding}{address}")] {
         client.call("http_request", json!({"url": url})).await;
         has(text(&last_row(&server).await["arguments"]), site.url("/?q").trim_start_matches("http://"));

@@ -56,7 +56,8 @@ pub enum Sort<'a> {
 impl NewRecord {
     /// `json` is `data` as text.
     pub fn new(key: String, json: String, data: &Value) -> Self {
-        let (mut all, mut values) = (terms(&key), vec![data]);
+        let mut all = terms(&key);
+        let mut values = vec![data];
         while let Some(value) = values.pop() {
             match value {
                 Value::String(text) => all += &terms(text),

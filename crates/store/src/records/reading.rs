@@ -102,7 +102,8 @@ impl<'a> Collection<'a> {
         let steps = String::from_iter((0..names.len()).map(|place| format!(" -> ${}", place + 5)));
         // PostgreSQL refuses JSON with a NUL in it.
         let value = format!(r"(replace(data, '\u0000', '\u0001')::JSON{steps})");
-        let (kind, text) = (format!("json_typeof{value}"), format!("({value} #>> '{{}}')"));
+        let kind = format!("json_typeof{value}");
+        let text = format!("({value} #>> '{{}}')");
         let number =
             format!("CASE {kind} WHEN 'number' THEN {text}::NUMERIC WHEN 'boolean' THEN {text}::BOOLEAN::INTEGER END");
         let other = format!("CASE WHEN {kind} NOT IN ('number', 'boolean') THEN {text} END COLLATE \"C\"");

@@ -9,7 +9,8 @@ use crate::harness::{Place, has, lacks, read_until, text};
 
 #[tokio::test]
 async fn a_server_is_added_and_discovered_with_no_guichet_running() {
-    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("# Mine.\r\n", &[]).trusted().await);
+    let upstream = Upstream::start(Era::Sessions).await;
+    let place = Place::new("# Mine.\r\n", &[]).trusted().await;
     place.succeeds(&["server", "add", "up", &upstream.url()]).await;
     has(place.fails(&["server", "add", "up", &upstream.url()]).await, "exists already");
     assert_eq!(upstream.site.connections(), 0);

@@ -7,7 +7,8 @@ use crate::harness::{Place, has, lacks};
 
 #[tokio::test]
 async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
-    let (upstream, place) = (Upstream::start(Era::Sessions).await, Place::new("", &[]).trusted().await);
+    let upstream = Upstream::start(Era::Sessions).await;
+    let place = Place::new("", &[]).trusted().await;
     let url = upstream.url();
     let claude = json!({
         "mcpServers": {
