@@ -55,6 +55,7 @@ use crate::{
     identity::Identity,
     metrics::Metrics,
     present::Presented,
+    record::UnansweredBudget,
     registry::Registry,
     task::Work,
     throttle::Throttle,
@@ -74,6 +75,7 @@ pub struct Gate {
     store: Arc<Store>,
     conversations: Conversations,
     throttle: Throttle,
+    unanswered: UnansweredBudget,
     unfinished: UnfinishedCalls,
     file_holds: FileHolds,
     /// Wakes the running calls when a token may have been revoked or an agent stopped.
@@ -143,6 +145,7 @@ impl Gate {
             store,
             conversations: Conversations::default(),
             throttle: Throttle::default(),
+            unanswered: UnansweredBudget::default(),
             unfinished: UnfinishedCalls::default(),
             file_holds: FileHolds::default(),
             access_changed: watch::Sender::new(()),

@@ -160,6 +160,7 @@ impl Gate {
         let longest_wait = Duration::from_secs(identity.project().settings.approvals.wait_seconds.into());
         let question = Question { conversation: &call.conversation, tool: spec, arguments, subject };
         let preview = deadline.bound(async {
+            record.note_unanswered(self.unanswered.admit(call, spec, arguments)?);
             let sighting = tool.describe(call, arguments).await?;
             let files = self.digest_named_files(&call.conversation, spec, arguments, &subject.scripts).await?;
             Ok(Preview { sighting, files })

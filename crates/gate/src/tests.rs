@@ -296,6 +296,50 @@ async fn a_sensitive_argument_is_masked_even_when_a_name_is_mistyped() {
     assert_eq!(rig.audited(|entry| entry.arguments).await, masked);
 }
 
+/// Four of these use up an agent's budget for unanswered requests.
+fn large(letter: &str) -> Value {
+    json!({"text": letter.repeat(4 << 20)})
+}
+
+#[tokio::test]
+async fn past_its_budget_for_unanswered_requests_an_agent_is_refused_large_ones_for_an_hour() {
+    let rig = Rig::new(impatient()).await;
+    for arguments in ["a", "b", "c", "d", "e", "a"].map(large).into_iter().chain([json!({"text": "f".repeat(60_000)})])
+    {
+        rig.call("push", arguments).await.unwrap();
+    }
+    let decisions = ["pending", "pending", "pending", "pending", "rate_limited", "pending", "pending"];
+    assert_eq!(rig.audited(|entry| entry.decision).await, decisions);
+    let megabytes = rig.audited(|entry| (entry.details.unwrap_or_default().len() >> 20).to_string()).await;
+    assert_eq!(megabytes, ["4", "4", "4", "4", "0", "0", "0"]);
+    assert_eq!(rig.gate.approvals.list().len(), 5, "the refused request was never shown");
+
+    skip(Duration::from_secs(3601)).await;
+    assert!(rig.call("push", large("e")).await.unwrap().text.contains("pending"));
+}
+
+#[tokio::test]
+async fn requests_that_are_answered_use_up_no_budget() {
+    let rig = Rig::new(json!({})).await;
+    for letter in ["a", "b", "c", "d", "e"] {
+        let call = rig.call("push", large(letter));
+        rig.gate.approvals.answer(&rig.request(true).await.id, Answer::Deny { reason: None }).unwrap();
+        call.await.unwrap();
+    }
+    assert_eq!(rig.audited(|entry| entry.decision).await, ["denied"; 5]);
+}
+
+#[tokio::test]
+async fn of_identical_requests_that_end_at_once_one_is_kept_whole() {
+    let rig = Rig::new(impatient()).await;
+    for call in Vec::from_iter((0..10).map(|_| rig.call("push", json!({"text": "a".repeat(9000)})))) {
+        call.await.unwrap();
+    }
+    let details = rig.audited(|entry| entry.details.unwrap()).await;
+    let (retries, whole): (Vec<_>, Vec<_>) = details.iter().partition(|details| details.contains("first_row"));
+    assert_eq!([retries.len(), whole.len()], [9, 1]);
+}
+
 #[tokio::test]
 async fn an_agent_has_a_bounded_number_of_requests_and_conversations() {
     let rig = Rig::new(impatient()).await;

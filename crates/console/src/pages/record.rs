@@ -30,6 +30,7 @@ struct Details {
     arguments: Option<Arguments>,
     scripts: BTreeMap<String, String>,
     approval: Option<Approval>,
+    first_row: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,6 +70,12 @@ async fn page(visit: Visit) -> Page {
                 @match &details.arguments {
                     Some(whole) => (arguments(&entry.tool, whole)),
                     None => (json(&entry.tool, &entry.arguments)),
+                }
+                @if let Some(first) = details.first_row {
+                    p.quiet {
+                        a href=(visit.at("/history/call").and("id", first)) { "Call " (first) }
+                        " made the same request, and has all of it."
+                    }
                 }
             }
         }))

@@ -1,8 +1,12 @@
 //! Writes one call's rows in the audit log.
 
 mod masking;
+mod unanswered;
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use guichet_core::{
     call::{Call, Subject},
@@ -16,11 +20,11 @@ use guichet_core::{
 use guichet_store::audit::{ARGUMENT_CHARS, AuditLog, Entry, Kind, RESULT_CHARS};
 use serde_json::{Map, Value, json};
 
-use self::masking::Masker;
-pub(crate) use self::masking::passwords_for;
+use self::{masking::Masker, unanswered::UnansweredRequest};
+pub(crate) use self::{masking::passwords_for, unanswered::UnansweredBudget};
 use crate::approvals::{Preview, Scope};
 
-/// This much is kept of a call that neither ran nor was answered. It costs an agent nothing, and must not fill the disk.
+/// This much is kept of a call that neither ran nor was shown. It costs an agent nothing, and must not fill the disk.
 const MAX_REFUSED_CHARS: usize = 64_000;
 
 /// Why a call may run.
@@ -38,6 +42,26 @@ impl Audited {
     }
 }
 
+/// How much a row's details keep of the call's arguments and saved scripts.
+#[derive(Clone, Copy)]
+enum Retention {
+    Whole,
+    Cut,
+    /// That row of an identical request has them whole.
+    InRow(i64),
+    Nothing,
+}
+
+impl Retention {
+    fn keep(self, value: Value) -> Option<Value> {
+        match self {
+            Self::Whole => Some(value),
+            Self::Cut => Some(shorten(&value, MAX_REFUSED_CHARS)),
+            Self::InRow(_) | Self::Nothing => None,
+        }
+    }
+}
+
 pub(crate) struct Record<'a> {
     log: &'a AuditLog,
     spec: Option<&'a ToolSpec>,
@@ -46,8 +70,10 @@ pub(crate) struct Record<'a> {
     since: Instant,
     /// What the operator was shown beside the arguments. It is empty if an answer for the session covered the call.
     approval: Option<Map<String, Value>>,
-    /// Whether the operator has just said yes or no to this very call.
-    was_answered: bool,
+    /// Whether the call was put to the operator, whatever came of that.
+    was_shown: bool,
+    /// The call's share of its agent's budget, until the operator has answered.
+    unanswered: Option<Arc<UnansweredRequest>>,
     /// The row of the running call that this one joined.
     joined: Option<i64>,
 }
@@ -64,12 +90,22 @@ impl<'a> Record<'a> {
             server: spec.map(|spec| spec.server.clone()),
             ..Entry::refusal(spec.map_or(named, |spec| &spec.name), "failed")
         };
-        Self { log, spec, entry, since: Instant::now(), approval: None, was_answered: false, joined: None }
+        Self {
+            log,
+            spec,
+            entry,
+            since: Instant::now(),
+            approval: None,
+            was_shown: false,
+            unanswered: None,
+            joined: None,
+        }
     }
 
     pub(crate) fn note_approval(&mut self, subject: &Subject, preview: Option<&Preview>) {
         let shown = self.approval.insert(Map::new());
         let Some(Preview { sighting, files }) = preview else { return };
+        self.was_shown = true;
         let digests = Map::from_iter(files.iter().flatten().map(|(path, digest)| (path.to_string(), json!(digest))));
         let facts = [
             ("site", json!(subject.site)),
@@ -81,8 +117,12 @@ impl<'a> Record<'a> {
         shown.extend(facts.into_iter().filter(|(_, fact)| !fact.is_null()).map(|(name, fact)| (name.to_owned(), fact)));
     }
 
+    pub(crate) fn note_unanswered(&mut self, request: Option<Arc<UnansweredRequest>>) {
+        self.unanswered = request;
+    }
+
     pub(crate) fn note_answered(&mut self) {
-        self.was_answered = true;
+        self.unanswered = None;
     }
 
     pub(crate) fn note_joined(&mut self, intent_id: Option<i64>) {
@@ -95,6 +135,7 @@ impl<'a> Record<'a> {
             Permit::Approved(Scope::Once) => "allowed_once",
             Permit::Approved(Scope::Session | Scope::Site) => "allowed_for_session",
         };
+        self.note_answered();
         let intent = Entry { kind: Kind::Intent, decision: decision.to_owned(), ..self.entry.clone() };
         let intent = self.with_arguments(intent, &Masker::new(call, self.spec), arguments);
         let written = match permit {
@@ -120,6 +161,17 @@ impl<'a> Record<'a> {
     }
 
     pub(crate) async fn end(&self, call: &Call, arguments: &Arguments, outcome: &ToolResult<Output>) {
+        if let Some(request) = self.unanswered.as_ref().filter(|_| self.was_shown) {
+            // Of identical calls that end at once, one writes the first row and the others wait for its id.
+            let mut is_first = false;
+            let write_first = request.first_row.get_or_try_init(|| {
+                is_first = true;
+                self.log.append(self.last_row(call, arguments, outcome))
+            });
+            if write_first.await.is_err() || is_first {
+                return;
+            }
+        }
         let entry = self.last_row(call, arguments, outcome);
         // A script goes on meanwhile. Its own end, which is waited for, comes later in the log.
         if call.is_nested() {
@@ -159,18 +211,14 @@ impl<'a> Record<'a> {
     }
 
     fn with_arguments(&self, entry: Entry, masker: &Masker<'_>, arguments: &Arguments) -> Entry {
-        let whole = masker.arguments(arguments);
+        let retention = self.retention(entry.kind);
+        let (short, whole) = self.kept_arguments(masker.arguments(arguments), retention);
+        let arguments = short.to_string();
         let mut details = Map::new();
-        let arguments = if fits(&whole, ARGUMENT_CHARS) {
-            whole.to_string()
-        } else {
-            let short = shorten(&self.declared_first(&whole), ARGUMENT_CHARS).to_string();
-            details.extend(self.kept_whole(whole, entry.kind).map(|kept| ("arguments".to_owned(), kept)));
-            short
-        };
-        let scripts = masker.scripts();
-        if !scripts.is_empty() {
-            details.insert("scripts".to_owned(), scripts.into());
+        details.extend(whole.map(|whole| ("arguments".to_owned(), whole)));
+        details.extend(kept_scripts(masker.scripts(), retention).map(|scripts| ("scripts".to_owned(), scripts)));
+        if let Retention::InRow(id) = retention {
+            details.insert("first_row".to_owned(), id.into());
         }
         if let Some(shown) = self.approval.as_ref().filter(|shown| !shown.is_empty()) {
             details.insert("approval".to_owned(), masker.approval(shown, &arguments));
@@ -178,13 +226,25 @@ impl<'a> Record<'a> {
         Entry { arguments, details: (!details.is_empty()).then(|| Value::Object(details).to_string()), ..entry }
     }
 
-    fn kept_whole(&self, arguments: Value, kind: Kind) -> Option<Value> {
+    fn retention(&self, kind: Kind) -> Retention {
         let runs_code = self.spec.is_some_and(|spec| spec.traits.runs_code);
-        match kind {
-            _ if self.joined.is_some() || !runs_code && self.approval.is_none() => None,
-            Kind::Refusal if !self.was_answered => Some(shorten(&arguments, MAX_REFUSED_CHARS)),
-            _ => Some(arguments),
+        if let Some(id) = self.unanswered.as_ref().and_then(|request| request.first_row.get()) {
+            Retention::InRow(*id)
+        } else if self.joined.is_some() || !runs_code && self.approval.is_none() {
+            Retention::Nothing
+        } else if kind == Kind::Refusal && !self.was_shown {
+            Retention::Cut
+        } else {
+            Retention::Whole
         }
+    }
+
+    /// Returns the row's `arguments`, and what its details keep if those had to be shortened.
+    fn kept_arguments(&self, arguments: Value, retention: Retention) -> (Value, Option<Value>) {
+        if fits(&arguments, ARGUMENT_CHARS) {
+            return (arguments, None);
+        }
+        (shorten(&self.declared_first(&arguments), ARGUMENT_CHARS), retention.keep(arguments))
     }
 
     /// The last arguments are left out if there are too many, and made-up ones must not push out the real ones.
@@ -194,4 +254,8 @@ impl<'a> Record<'a> {
             arguments.as_object().into_iter().flatten().partition(|(name, _)| is_declared(name));
         declared.into_iter().chain(others).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
+}
+
+fn kept_scripts(scripts: Map<String, Value>, retention: Retention) -> Option<Value> {
+    if scripts.is_empty() { None } else { retention.keep(scripts.into()) }
 }

@@ -105,14 +105,21 @@ async fn no_padding_hides_the_host_of_an_address() {
 }
 
 #[tokio::test]
-async fn a_call_that_nobody_answered_cannot_fill_the_disk() {
+async fn a_request_that_nobody_answered_is_kept_whole_and_its_retry_refers_to_it() {
     let site = Site::http().await;
-    let server = Place::new("[approvals]\nwait_seconds = 1", &[&site.pattern()]).serve().await;
+    let server = Place::new("[approvals]\nwait_seconds = 0", &[&site.pattern()]).serve().await;
     let request = json!({"url": site.url("/echo"), "method": "POST", "body": "b".repeat(500_000)});
+    server.client().call("http_request", request.clone()).await;
+    let first = last_row(&server).await;
+    assert_eq!(first["decision"], "pending");
+    assert_eq!(parsed(&first["details"])["arguments"], request);
+
     server.client().call("http_request", request).await;
-    let row = last_row(&server).await;
-    assert_eq!(row["decision"], "pending");
-    assert!((60_000..65_000).contains(&text(&row["details"]).len()));
+    let retry = last_row(&server).await;
+    let details = parsed(&retry["details"]);
+    assert_eq!([&details["first_row"], &details["arguments"]], [&first["id"], &Value::Null]);
+    let page = server.console().await.page_with(&format!("/history/call?id={}", retry["id"]), "Arguments").await;
+    has(page, format!("Call {}</a> made the same request", first["id"]));
 }
 
 #[tokio::test]
