@@ -302,6 +302,14 @@ pub(crate) enum Audit {
         #[command(flatten)]
         listing: Listing,
     },
+    /// Print one call's record as JSON.
+    Show {
+        /// As `audit list` gives it.
+        id: i64,
+        /// Also decrypt what was masked of the agent's code and text. It may hold passwords.
+        #[arg(long)]
+        unmask: bool,
+    },
     /// Print every row of every project as JSON Lines, or with --json as an array: oldest first, with its hashes.
     Export(Listing),
     /// Check that no row was edited, removed or reordered.

@@ -31,6 +31,7 @@ struct Details {
     scripts: BTreeMap<String, String>,
     approval: Option<Approval>,
     first_row: Option<i64>,
+    sealed: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +71,9 @@ async fn page(visit: Visit) -> Page {
                 @match &details.arguments {
                     Some(whole) => (arguments(&entry.tool, whole)),
                     None => (json(&entry.tool, &entry.arguments)),
+                }
+                @if details.sealed.is_some() {
+                    p.quiet { "To read what is masked, run " code { "guichet audit show " (id) " --unmask" } "." }
                 }
                 @if let Some(first) = details.first_row {
                     p.quiet {

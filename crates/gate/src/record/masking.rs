@@ -3,13 +3,16 @@
 //! Only the operator's secrets and passwords are masked everywhere. An agent chooses what it types as a password or
 //! sets as a secret, so those are masked in free text and never in an argument that says what the call acts on. A page
 //! chooses what its password fields hold, so that is masked only in the browser's own words.
+//!
+//! Arguments are masked in two steps. What the first masks is never kept. The second masks what an agent could make
+//! look like a credential, so the row also keeps the result of the first step, encrypted.
 
 use guichet_core::{
-    call::Call,
+    call::{Call, Origin},
     redaction::{MASK, Passwords, Redactions, is_credential, mask_credentials_in_code, mask_url_passwords},
     tool::{Arguments, ToolSpec},
 };
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use url::Url;
 
 /// These name an argument, or a field at any depth of one.
@@ -35,10 +38,9 @@ impl<'a> Masker<'a> {
         Self { call, spec }
     }
 
-    pub(super) fn arguments(&self, arguments: &Arguments) -> Value {
-        let mut masked = Value::Object(arguments.clone());
-        self.call.secrets.operators_redactions.apply_within(&mut masked);
-        self.call.conversation.passwords.lock().operators().apply_within(&mut masked);
+    /// The first step. It masks the operator's secrets and passwords, and what the call types or sets as one.
+    pub(super) fn sealable_arguments(&self, arguments: &Arguments) -> Value {
+        let mut masked = self.without_operators_values(Value::Object(arguments.clone()));
         for (name, value) in masked.as_object_mut().into_iter().flatten() {
             match self.spec {
                 _ if self.call.is_harmless() => {}
@@ -48,18 +50,32 @@ impl<'a> Masker<'a> {
                 Some(spec) if spec.traits.sensitive.is_empty() || spec.argument_names().any(|it| it == name) => {}
                 Some(_) => *value = MASK.into(),
             }
-            self.mask_field(name, value, false);
         }
         masked
     }
 
-    pub(super) fn scripts(&self) -> Map<String, Value> {
-        let masked = |(name, source): (&String, &String)| {
-            let mut source = self.call.secrets.operators_redactions.apply(source).into();
-            self.mask_field("script", &mut source, false);
-            (name.clone(), source)
-        };
-        self.call.scripts.iter().map(masked).collect()
+    pub(super) fn sealable_scripts(&self) -> Value {
+        self.without_operators_values(json!(*self.call.scripts))
+    }
+
+    /// The second step.
+    pub(super) fn mask_arguments(&self, mut sealable: Value) -> Value {
+        for (name, value) in sealable.as_object_mut().into_iter().flatten() {
+            self.mask_field(name, value, false);
+        }
+        sealable
+    }
+
+    pub(super) fn mask_scripts(&self, mut sealable: Value) -> Value {
+        for source in sealable.as_object_mut().into_iter().flat_map(Map::values_mut) {
+            self.mask_field("script", source, false);
+        }
+        sealable
+    }
+
+    /// Whatever looks like a credential in the operator's own call is the operator's.
+    pub(super) fn may_seal(&self) -> bool {
+        self.call.mandate.origin == Origin::Mcp
     }
 
     /// `arguments` are those of the same row.
@@ -75,6 +91,12 @@ impl<'a> Masker<'a> {
     pub(super) fn text(&self, text: &str, arguments: &str) -> String {
         let text = self.call.secrets.redactions.apply_except(text, arguments);
         passwords_for(self.spec, &self.call.conversation.passwords.lock()).apply_except(&text, arguments).into_owned()
+    }
+
+    fn without_operators_values(&self, mut value: Value) -> Value {
+        self.call.secrets.operators_redactions.apply_within(&mut value);
+        self.call.conversation.passwords.lock().operators().apply_within(&mut value);
+        value
     }
 
     fn mask_sensitive(&self, value: &mut Value) {

@@ -212,11 +212,28 @@ impl<'a> Record<'a> {
 
     fn with_arguments(&self, entry: Entry, masker: &Masker<'_>, arguments: &Arguments) -> Entry {
         let retention = self.retention(entry.kind);
-        let (short, whole) = self.kept_arguments(masker.arguments(arguments), retention);
+        let sealable_arguments = masker.sealable_arguments(arguments);
+        let sealable_scripts = masker.sealable_scripts();
+        let masked_arguments = masker.mask_arguments(sealable_arguments.clone());
+        let masked_scripts = masker.mask_scripts(sealable_scripts.clone());
+
+        let mut unmasked = Map::new();
+        if masked_arguments != sealable_arguments {
+            let (short, whole) = self.kept_arguments(sealable_arguments, retention);
+            unmasked.insert("arguments".to_owned(), whole.unwrap_or(short));
+        }
+        if masked_scripts != sealable_scripts {
+            unmasked.extend(kept_scripts(sealable_scripts, retention));
+        }
+
+        let (short, whole) = self.kept_arguments(masked_arguments, retention);
         let arguments = short.to_string();
         let mut details = Map::new();
         details.extend(whole.map(|whole| ("arguments".to_owned(), whole)));
-        details.extend(kept_scripts(masker.scripts(), retention).map(|scripts| ("scripts".to_owned(), scripts)));
+        details.extend(kept_scripts(masked_scripts, retention));
+        if !unmasked.is_empty() && masker.may_seal() {
+            details.insert("sealed".to_owned(), self.log.seal(&Value::Object(unmasked).to_string()).into());
+        }
         if let Retention::InRow(id) = retention {
             details.insert("first_row".to_owned(), id.into());
         }
@@ -256,6 +273,10 @@ impl<'a> Record<'a> {
     }
 }
 
-fn kept_scripts(scripts: Map<String, Value>, retention: Retention) -> Option<Value> {
-    if scripts.is_empty() { None } else { retention.keep(scripts.into()) }
+/// Returns the field of a row's details that holds them, if it has one.
+fn kept_scripts(scripts: Value, retention: Retention) -> Option<(String, Value)> {
+    if scripts.as_object().is_none_or(Map::is_empty) {
+        return None;
+    }
+    Some(("scripts".to_owned(), retention.keep(scripts)?))
 }

@@ -1,17 +1,18 @@
 //! `guichet audit`. It reads the database itself, so it needs no server.
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use futures::{Stream, TryStreamExt};
 use guichet_core::text::{brief, count, visible};
 use guichet_store::{
     StoreResult,
-    audit::{Filter, Kind, Row},
+    audit::{AuditLog, Filter, Kind, Row},
 };
+use serde_json::Value;
 
 use super::Place;
 use crate::{
     cli::Audit,
-    terminal::{local, say, write},
+    terminal::{local, say, say_json, write},
 };
 
 pub(super) async fn run(place: &Place, command: Audit) -> anyhow::Result<()> {
@@ -37,6 +38,16 @@ pub(super) async fn run(place: &Place, command: Audit) -> anyhow::Result<()> {
             }
             Ok(())
         }
+        Audit::Show { id, unmask } => {
+            let row = audit.call(id).await?;
+            let row =
+                row.with_context(|| format!("The audit log has no call {id}. `guichet audit list` gives the ids."))?;
+            let mut shown = serde_json::to_value(&row)?;
+            if unmask {
+                shown["unmasked"] = unmasked(audit, &row)?;
+            }
+            say_json(&shown)
+        }
         Audit::Export(listing) if listing.json => print_array(audit.rows()).await,
         Audit::Export(_) => print_each(audit.rows(), |row, _| Ok(serde_json::to_string(row)? + "\n")).await.map(drop),
         Audit::Verify => {
@@ -48,6 +59,14 @@ pub(super) async fn run(place: &Place, command: Audit) -> anyhow::Result<()> {
             Ok(say(format_args!("The audit log is intact: {}.", count(found.rows, "row")))?)
         }
     }
+}
+
+/// It is null for a row that has nothing sealed.
+fn unmasked(audit: &AuditLog, row: &Row) -> anyhow::Result<Value> {
+    let details: Value = serde_json::from_str(row.entry.details.as_deref().unwrap_or("null"))?;
+    let Some(sealed) = details["sealed"].as_str() else { return Ok(Value::Null) };
+    let text = audit.unseal(sealed).context("The row cannot be decrypted. Run `guichet audit verify`.")?;
+    Ok(serde_json::from_str(&text)?)
 }
 
 /// A log may be larger than memory, so rows are printed as they are read. Returns how many there were.

@@ -93,6 +93,61 @@ async fn an_agent_hides_no_statement_of_its_code() {
     }
 }
 
+/// What `audit show --unmask` adds to the last call of `tool`.
+async fn unmasked(server: &Server, tool: &str) -> Value {
+    let row = server.audited().await.into_iter().rfind(|row| row["tool"] == tool).unwrap();
+    let shown = server.succeeds(&["audit", "show", &row["id"].to_string(), "--unmask"]).await;
+    serde_json::from_str::<Value>(&shown).unwrap()["unmasked"].take()
+}
+
+#[tokio::test]
+async fn what_an_agent_has_had_masked_is_kept_encrypted_for_the_operator() {
+    let (server, _site, client) = on_page("<input type=password>").await;
+    client.type_text("input", "typed to be hidden").await;
+    client.ok("secret_set", json!({"name": "MINE", "value": "set-to-be-hidden"})).await;
+    let script = "return ['typed to be hidden', 'set-to-be-hidden', {password: 'shaped-to-be-hidden'}].length";
+    server.write("scripts/job.js", script);
+    client.ok("script_run", json!({"name": "job"})).await;
+    let file = json!({"path": "work/a.txt", "content": "It was typed to be hidden."});
+    client.ok("write_file", file.clone()).await;
+    client.script(script).await;
+
+    assert_eq!(unmasked(&server, "script_run").await, json!({"scripts": {"job": script}}));
+    assert_eq!(unmasked(&server, "write_file").await, json!({"arguments": file}));
+    assert_eq!(unmasked(&server, "execute_script").await["arguments"]["script"], script);
+    let id = last_row(&server).await["id"].to_string();
+    for words in [&["audit", "export"][..], &["audit", "show", &id]] {
+        let printed = server.succeeds(words).await;
+        has(&printed, "['[masked]', '[masked]', {password: '[masked]'}]");
+        lacks(printed.replace('-', " "), "to be hidden");
+    }
+    let page = server.console().await.page_with(&format!("/history/call?id={id}"), "Arguments").await;
+    has(page, format!("guichet audit show {id} --unmask"));
+
+    server.succeeds(&["stop"]).await;
+    let tampering = format!("UPDATE entries SET details = NULL WHERE id = {id}");
+    rusqlite::Connection::open(server.home.join("mcp-audit.db")).unwrap().execute_batch(&tampering).unwrap();
+    has(server.fails(&["audit", "verify"]).await, format!("Row {id} was edited"));
+}
+
+#[tokio::test]
+async fn the_operators_credentials_and_a_password_being_typed_are_not_kept_even_encrypted() {
+    let (server, _site, client) = on_page("<input type=password>").await;
+    server.set_secret("KEY", "the-vaults-value", &[]).await;
+    client.type_text("input", "hunter2-typed").await;
+    client.ok("secret_set", json!({"name": "MINE", "value": "the-agents-value"})).await;
+    assert_eq!(unmasked(&server, "type_text").await, Value::Null);
+    assert_eq!(unmasked(&server, "secret_set").await, Value::Null);
+
+    let script = "return [{password: 'the-vaults-value'}, {password: 'spelled-out'}].length";
+    client.script(script).await;
+    let kept = script.replace("the-vaults-value", "[masked]");
+    assert_eq!(unmasked(&server, "execute_script").await["arguments"]["script"], kept);
+    server.succeeds(&["call", "execute_script", &json!({"script": script}).to_string()]).await;
+    assert_eq!(unmasked(&server, "execute_script").await, Value::Null);
+    has(server.fails(&["audit", "show", "999"]).await, "no call 999");
+}
+
 #[tokio::test]
 async fn no_padding_hides_the_host_of_an_address() {
     let (server, site, client) = on_page("").await;

@@ -5,6 +5,7 @@ mod entry;
 mod interrupted;
 mod prune;
 mod read;
+mod sealing;
 mod sync;
 mod tally;
 #[cfg(test)]
@@ -22,7 +23,7 @@ pub use self::{
     tally::Tally,
     verify::{Fault, Verification},
 };
-use crate::{StoreResult, database::Database, master_key::MasterKey};
+use crate::{StoreResult, database::Database, envelope::Envelope, master_key::MasterKey};
 
 /// Stands for a server in the rows of the operator's changes and decisions. No server can have such a name.
 pub const OPERATOR_SERVER: &str = "(operator)";
@@ -30,6 +31,7 @@ pub const OPERATOR_SERVER: &str = "(operator)";
 pub struct AuditLog {
     pub(crate) database: Database,
     chain: Chain,
+    envelope: Envelope,
     /// Keeps a copy of the head. Beside an SQLite log it is another file, in case the log is swapped for an older one.
     witness: Database,
     writer: Writer,
@@ -43,7 +45,7 @@ impl AuditLog {
         for database in [&database, &witness].into_iter().filter(|database| !database.is_shared()) {
             tokio::spawn(sync::sync_periodically(database.clone(), writer.grown.subscribe()));
         }
-        Ok(Self { database, chain, witness, writer })
+        Ok(Self { database, chain, envelope: Envelope::new(key), witness, writer })
     }
 
     /// Returns the row's id once it is committed. It reaches the disk within a second.
