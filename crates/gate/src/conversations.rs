@@ -43,6 +43,12 @@ impl Conversations {
         self.open.lock().values().map(|(conversation, _)| conversation.clone()).collect()
     }
 
+    pub(crate) fn end_for_one_user(&self, key: &ConversationKey) {
+        if let Some((conversation, _)) = self.open.lock().remove(key) {
+            conversation.ended.cancel();
+        }
+    }
+
     /// For every user.
     pub(crate) fn end(&self, key: &ConversationKey) {
         let is_meant = |it: &ConversationKey| (&it.id, &it.agent, &it.project) == (&key.id, &key.agent, &key.project);

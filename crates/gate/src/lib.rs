@@ -195,6 +195,12 @@ impl Gate {
         self.approvals.tidy();
     }
 
+    /// As [`Self::end`], but other users keep their conversations of that name.
+    pub fn end_for_one_user(&self, key: &ConversationKey) {
+        self.conversations.end_for_one_user(key);
+        self.approvals.tidy();
+    }
+
     /// Takes no more calls, and returns once those that run have ended. It says whether there were any.
     pub async fn drain(&self) -> bool {
         let is_busy = !self.visits.is_empty();

@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 use futures::future::join_all;
 use guichet_core::{
     foreign::Operation,
-    names::ConversationId,
+    names::{ConversationId, END_CONVERSATION_TOOL},
     tool::{Arguments, Shelf},
     trace::Trace,
 };
@@ -153,6 +153,11 @@ impl ServerHandler for Handler {
     }
 
     async fn call_tool(&self, params: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        if params.name == END_CONVERSATION_TOOL {
+            let visit = visit(&context.extensions)?;
+            self.gate.end_for_one_user(&visit.identity.conversation(self.conversation(visit, &context).await?));
+            return Ok(CallToolResult::success(Vec::new()).into());
+        }
         let target = Target::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
         let retry = Retry { answers: params.input_responses, state: params.request_state };
         let mut presented = match self.attend(target, retry, &context).await? {

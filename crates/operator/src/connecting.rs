@@ -1,5 +1,6 @@
 //! Each MCP client's configuration.
 
+use guichet_core::names::END_CONVERSATION_TOOL;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -24,6 +25,8 @@ pub struct Configuration {
     pub text: String,
     /// Takes the place of `text` for a client that runs as another user or on another machine.
     pub remote_text: Option<String>,
+    /// A second file, and the hook for it that tells Guichet when the window turns to another chat.
+    pub hook: Option<(&'static str, String)>,
 }
 
 /// The project that a client is to reach, and how.
@@ -101,6 +104,7 @@ impl Client {
                     file: ".mcp.json",
                     text: in_file("mcpServers", &server),
                     remote_text: for_a_token(&remote),
+                    hook: Some(("~/.claude/settings.json", claude_hook())),
                 }
             }
             Self::Cursor => Configuration {
@@ -108,22 +112,30 @@ impl Client {
                 file: "~/.cursor/mcp.json",
                 text: in_file("mcpServers", &endpoint.stdio(&["--compact"])?),
                 remote_text: for_a_token(&endpoint.http("/compact")),
+                hook: None,
             },
             Self::Vscode => Configuration {
                 command: None,
                 file: ".vscode/mcp.json",
                 text: in_file("servers", &endpoint.http("/compact")),
                 remote_text: None,
+                hook: None,
             },
             Self::Codex => {
                 let mut text = format!("[mcp_servers.guichet]\nurl = \"{}\"", endpoint.url);
                 if let Some(token) = endpoint.token {
                     text += &format!("\nhttp_headers = {{ Authorization = \"Bearer {token}\" }}");
                 }
-                Configuration { command: None, file: "~/.codex/config.toml", text, remote_text: None }
+                Configuration { command: None, file: "~/.codex/config.toml", text, remote_text: None, hook: None }
             }
         })
     }
+}
+
+/// A window keeps its one connection through `/clear`, `/resume` and `/branch`, and no request names the chat.
+fn claude_hook() -> String {
+    let hook = json!({"type": "mcp_tool", "server": "guichet", "tool": END_CONVERSATION_TOOL});
+    format!("{:#}", json!({"hooks": {"SessionStart": [{"matcher": "clear|resume|fork", "hooks": [hook]}]}}))
 }
 
 /// The file, and the rules for it that keep an agent's own shell from Guichet.

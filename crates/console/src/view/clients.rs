@@ -30,7 +30,7 @@ pub(crate) fn configurations(id: &str, visit: &Visit, token: Option<&str>) -> Ma
     }
 }
 
-fn instructions(client: Client, Configuration { command, file, text, remote_text }: &Configuration) -> Markup {
+fn instructions(client: Client, Configuration { command, file, text, remote_text, hook }: &Configuration) -> Markup {
     html! {
         @if let Some(command) = command { (copyable(command, "the command")) }
         p.quiet { @if command.is_some() { "Or put" } @else { "Put" } " this in " code { (file) } ":" }
@@ -38,6 +38,10 @@ fn instructions(client: Client, Configuration { command, file, text, remote_text
         @if let Some(text) = remote_text {
             p.quiet { "If it runs as another user or on another machine, put this there instead:" }
             (copyable(text, &format!("the remote configuration for {}", client.title())))
+        }
+        @if let Some((file, text)) = hook {
+            p.quiet { "So that a new chat starts afresh, add this to " code { (file) } ":" }
+            (copyable(text, &format!("the hook for {}", client.title())))
         }
     }
 }

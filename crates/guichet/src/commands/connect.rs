@@ -43,7 +43,7 @@ pub(super) async fn run(place: &Place, Connect { client, agent, config_only }: C
     };
     let url = status.map_or_else(|| format!("http://127.0.0.1:{DEFAULT_PORT}/mcp"), |status| status.url);
     let endpoint = Endpoint { home: &place.home, folder: &folder, url: &url, token: token.as_deref() };
-    let Configuration { command, file, text, remote_text } = client.configuration(&endpoint)?;
+    let Configuration { command, file, text, remote_text, hook } = client.configuration(&endpoint)?;
     if config_only {
         return Ok(say(text)?);
     }
@@ -52,6 +52,11 @@ pub(super) async fn run(place: &Place, Connect { client, agent, config_only }: C
     if let Some(text) = remote_text {
         say(format_args!(
             "If the client runs as another user or on another machine, put this there instead:\n\n{text}\n"
+        ))?;
+    }
+    if let Some((file, text)) = hook {
+        say(format_args!(
+            "So that a new chat gets neither the tabs nor the answers of the last, add this to {file}:\n\n{text}\n"
         ))?;
     }
     let (file, rules) = deny_rules(client, &place.home.path.to_string_lossy(), &folder);

@@ -38,7 +38,10 @@ impl Window {
     }
 
     async fn run_script(&mut self, meta: &Value) -> String {
-        let call = json!({"name": "execute_script", "arguments": {"script": "return 'it ran'"}, "_meta": meta});
+        self.call(json!({"name": "execute_script", "arguments": {"script": "return 'it ran'"}, "_meta": meta})).await
+    }
+
+    async fn call(&mut self, call: Value) -> String {
         match self {
             Self::Http(client) => client.rpc("tools/call", call).await.body,
             Self::Stdio(child, output) => {
@@ -126,4 +129,25 @@ async fn two_windows_of_a_named_agent_share_no_answer_here_or_from_elsewhere() {
     for entry in &entries {
         assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
     }
+}
+
+#[tokio::test]
+async fn the_next_chat_in_a_window_of_claude_code_gets_no_answer_of_the_last() {
+    let server = impatient("[agents.bot.grants]\nscript = {}").await;
+    let advice = server.succeeds(&["connect", "claude", "--agent", "bot"]).await;
+    let files = Vec::from_iter(advice.split("\n\n").filter_map(|block| serde_json::from_str::<Value>(block).ok()));
+    let hook = files.iter().find_map(|file| file.pointer("/hooks/SessionStart/0/hooks/0")).unwrap();
+    let no_meta = json!({});
+    for entry in files.iter().filter_map(|file| file["mcpServers"].get(text(&hook["server"]))) {
+        let mut windows = [Window::open(&server, entry).await, Window::open(&server, entry).await];
+        for window in &mut windows {
+            has(window.run_script(&no_meta).await, "pending");
+            server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+            has(window.run_script(&no_meta).await, "it ran");
+        }
+        has(windows[0].call(json!({"name": hook["tool"]})).await, r#""isError":false"#);
+        has(windows[0].run_script(&no_meta).await, "pending");
+        has(windows[1].run_script(&no_meta).await, "it ran");
+    }
+    assert_eq!(server.steps().await.iter().filter(|step| step.ends_with("pending")).count(), 6);
 }
