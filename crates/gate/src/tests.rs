@@ -30,6 +30,8 @@ use crate::{
 struct World {
     runs: AtomicUsize,
     site: Mutex<Option<Site>>,
+    /// Lets the calls with the text "wait" end.
+    release: CancellationToken,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,6 +66,10 @@ macro_rules! tool {
                 match self.text.as_deref() {
                     Some("panic") => panic!("on purpose"),
                     Some("hang") => std::future::pending().await,
+                    Some("wait") => {
+                        world.release.cancelled().await;
+                        Ok(Said { text: "released".to_owned() })
+                    }
                     _ => Ok(Said { text: self.text.unwrap_or_default() }),
                 }
             }
@@ -364,4 +370,41 @@ async fn spans_that_nobody_takes_are_dropped_and_hold_up_no_call() {
         assert_eq!(call.await.unwrap().status, Status::Done);
     }
     assert_eq!(spans.len(), 4096);
+}
+
+/// Returns once a call has been answered as still running.
+async fn with_unfinished_call() -> Rig {
+    let rig = Rig::new(json!({"limits": {"reply_seconds": 1}})).await;
+    assert!(rig.call("echo", json!({"text": "wait"})).await.unwrap().text.contains("still running"));
+    rig
+}
+
+#[tokio::test]
+async fn an_identical_call_joins_while_the_server_drains_and_no_other_runs() {
+    let rig = with_unfinished_call().await;
+    let mut drain = std::pin::pin!(rig.gate.drain());
+    assert!(futures::poll!(&mut drain).is_pending(), "it waits for the call that is running");
+    assert!(rig.call("echo", json!({"text": "other"})).await.unwrap().text.contains("Guichet is stopping"));
+    assert!(rig.call("echo", json!({"text": "wait"})).await.unwrap().text.contains("still running"));
+
+    let identical = rig.call("echo", json!({"text": "wait"}));
+    rig.world.release.cancel();
+    assert!(identical.await.unwrap().text.contains("released"));
+    assert!(drain.await);
+    assert_eq!(rig.runs(), 1);
+}
+
+#[tokio::test]
+async fn an_undelivered_result_expires_once_its_conversation_has_been_idle() {
+    for (idle_minutes, runs) in [(29, 1), (31, 2)] {
+        let rig = with_unfinished_call().await;
+        rig.world.release.cancel();
+        rig.gate.calls.close();
+        rig.gate.calls.wait().await;
+        skip(Duration::from_secs(idle_minutes * 60)).await;
+        let text = rig.call("echo", json!({"text": "wait"})).await.unwrap().text;
+        assert!(text.contains("released"), "{text}");
+        assert_eq!(text.contains("Nothing ran again"), runs == 1, "{text}");
+        assert_eq!(rig.runs(), runs);
+    }
 }
