@@ -42,7 +42,6 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
 /// One project's profiles.
 pub(crate) struct Profiles {
     folder: PathBuf,
-    scratch: PathBuf,
     key: ProfileKey,
 }
 
@@ -69,6 +68,11 @@ pub enum ProfileError {
          as it is."
     )]
     Unreadable,
+    #[error(
+        "The profile was not opened, because it would be on the disk in clear: neither /dev/shm nor XDG_RUNTIME_DIR is \
+         a tmpfs with {needed_mib} MiB free. The user can free or enlarge one of them; in Docker, with --shm-size."
+    )]
+    NoRoomInMemory { needed_mib: u64 },
     #[error("The profile cannot be opened: {}.", .0.kind())]
     Io(io::Error),
 }
@@ -82,7 +86,7 @@ impl From<io::Error> for ProfileError {
 impl Profiles {
     pub(crate) fn of(options: &Options, key: &ProfileKey, project: &ProjectName) -> Self {
         let folder = options.home.join(FOLDER).join(guichet_store::folder_name(project.as_str()));
-        Self { folder, scratch: options.scratch(), key: key.clone() }
+        Self { folder, key: key.clone() }
     }
 
     pub(crate) fn names(&self) -> Vec<ProfileName> {
@@ -115,11 +119,11 @@ impl Profiles {
         Ok(Arc::new(opened.map_err(io::Error::other)??))
     }
 
-    fn unseal(self, folder: PathBuf, lock: File) -> io::Result<Profile> {
-        let Self { key, scratch, .. } = self;
+    fn unseal(self, folder: PathBuf, lock: File) -> Result<Profile, ProfileError> {
+        let Self { key, .. } = self;
         sealing::seal(&folder, &key)?;
         let saved = Mutex::new(cookies::read(&folder, &key)?);
-        let working = working::create(&folder, archive::size(&folder), &scratch)?;
+        let working = working::create(&folder, archive::size(&folder))?;
         let _sealer = Sealer::start(&folder, &working, &key).inspect_err(|_| drop(fs::remove_dir(&working)))?;
         archive::unpack(&folder, &key, &working)?;
         working::link(&folder, &working)?;

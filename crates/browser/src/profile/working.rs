@@ -9,6 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::ProfileError;
+
 const LINK: &str = "working";
 const NAME_START: &str = "guichet-profile-";
 /// Cleaners such as systemd's may empty `/dev/shm`, and Chromium then makes the folder again, without this file.
@@ -23,8 +25,8 @@ fn prefix(profile: &Path) -> io::Result<String> {
     Ok(format!("{NAME_START}{}-{}-", metadata.dev(), metadata.ino()))
 }
 
-/// Makes an empty one. If no folder in memory has room for `size` bytes, it is made in `fallback`.
-pub(super) fn create(profile: &Path, size: u64, fallback: &Path) -> io::Result<PathBuf> {
+/// Makes an empty one, in a folder in memory that has room for `size` bytes.
+pub(super) fn create(profile: &Path, size: u64) -> Result<PathBuf, ProfileError> {
     let prefix = prefix(profile)?;
     let mut builder = tempfile::Builder::new();
     builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
@@ -33,12 +35,10 @@ pub(super) fn create(profile: &Path, size: u64, fallback: &Path) -> io::Result<P
         found.f_type as u64 == TMPFS_MAGIC && found.f_bavail * found.f_bsize as u64 > size + MIN_FREE_BYTES
     };
     let mut in_memory = places.filter(|place| rustix::fs::statfs(place).is_ok_and(is_suitable));
-    if let Some(folder) = in_memory.find_map(|place| builder.tempdir_in(place).ok()) {
-        return Ok(folder.keep());
+    match in_memory.find_map(|place| builder.tempdir_in(place).ok()) {
+        Some(folder) => Ok(folder.keep()),
+        None => Err(ProfileError::NoRoomInMemory { needed_mib: (size + MIN_FREE_BYTES).div_ceil(1 << 20) }),
     }
-    tracing::warn!("/dev/shm is not a folder in memory with enough room, so an open profile is on the disk in clear.");
-    fs::create_dir_all(fallback)?;
-    Ok(builder.tempdir_in(fallback)?.keep())
 }
 
 pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {

@@ -2,9 +2,10 @@
 
 use std::{
     fs,
+    io::{BufRead, BufReader},
     ops::Deref,
     os::unix::fs::PermissionsExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
 
@@ -98,6 +99,18 @@ impl Place {
         self
     }
 
+    /// Mounts a tmpfs in a namespace that the server and the commands then enter. It lasts as long as the process.
+    pub(crate) fn mount_tmpfs(&mut self, folder: &Path, megabytes: u32) -> Running {
+        let mount = format!("mount -t tmpfs -o size={megabytes}m,mode=700 none \"$0\" && echo mounted && exec cat");
+        let mut unshare = self.program("unshare");
+        unshare.args(["-Urm", "sh", "-c", &mount]).arg(folder).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut namespace = Running(unshare.spawn().unwrap());
+        assert_eq!(BufReader::new(namespace.0.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "mounted");
+        let enter = format!("nsenter --target={} --user --mount --preserve-credentials --wd", namespace.0.id());
+        self.launcher.splice(..0, enter.split(' ').map(str::to_owned));
+        namespace
+    }
+
     pub(crate) fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         for name in ["GUICHET_MASTER_KEY", "GUICHET_TOKEN", "GUICHET_DATABASE_URL", "GUICHET_BLOB_URL"] {
@@ -150,7 +163,7 @@ impl Place {
 
     /// The text of every file, but for those of a running Chromium.
     pub(crate) fn everything(&self) -> String {
-        fn within(folder: &std::path::Path) -> String {
+        fn within(folder: &Path) -> String {
             let read = |entry: std::io::Result<fs::DirEntry>| match entry.unwrap().path() {
                 path if path.ends_with("run") => String::new(),
                 path if path.is_dir() => within(&path),

@@ -150,3 +150,20 @@ async fn a_profile_that_another_key_sealed_is_refused_and_left_as_it_is() {
     fs::rename(&moved, &own).unwrap();
     assert!(is_signed_in(&server.restarted(Signal::TERM).await, &site).await);
 }
+
+#[tokio::test]
+async fn a_profile_is_refused_while_there_is_no_room_for_it_in_memory() {
+    let mut place = Place::new(ALLOW_ALL, &[]);
+    let namespace = place.mount_tmpfs("/dev/shm".as_ref(), 64);
+    place.variables.push(("XDG_RUNTIME_DIR", "/nonexistent".into()));
+    let filler = format!("/proc/{}/root/dev/shm/filler", namespace.0.id());
+    fs::write(&filler, vec![1; 60 << 20]).unwrap();
+    let server = place.serve().await;
+    let refusal = server.client().error("profile_use", json!({"name": "shop"})).await;
+    has(&refusal, "neither /dev/shm nor XDG_RUNTIME_DIR is a tmpfs with 16 MiB free");
+    has(&refusal, "--shm-size");
+
+    fs::remove_file(filler).unwrap();
+    server.client().ok("profile_use", json!({"name": "shop"})).await;
+    assert!(fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap().starts_with("/dev/shm"));
+}

@@ -2,9 +2,8 @@
 
 use std::{
     fs::{self, File},
-    io::{BufRead, BufReader, Write},
+    io::Write,
     path::PathBuf,
-    process::Stdio,
 };
 
 use guichet_testkit::eventually;
@@ -23,14 +22,8 @@ impl SmallDisk {
     async fn serve() -> (Self, Server) {
         let mut place = Place::new(&format!("{FOR_A_PROGRAM}[agents.writer.grants]\ndata = {{}}"), &[]);
         fs::create_dir_all(&place.home).unwrap();
-        let mount = "mount -t tmpfs -o size=64m,mode=700 none \"$GUICHET_HOME\" && echo mounted && exec cat";
-        let mut unshare = place.program("unshare");
-        unshare.args(["-Urm", "sh", "-c", mount]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut namespace = Running(unshare.spawn().unwrap());
-        assert_eq!(BufReader::new(namespace.0.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "mounted");
+        let namespace = place.mount_tmpfs(&place.home.clone(), 64);
         let id = namespace.0.id();
-        let enter = format!("nsenter --target={id} --user --mount --preserve-credentials --wd");
-        place.launcher.splice(..0, enter.split(' ').map(str::to_owned));
         let filler = format!("/proc/{id}/root{}/filler", place.home.display()).into();
         let server = place.serve().await;
         server.client().value("store_put", record("kept", 0)).await;
