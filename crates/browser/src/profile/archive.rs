@@ -1,4 +1,4 @@
-//! A profile's `storage.sealed`: Chromium's own folder, without its caches, as a sealed tar archive.
+//! A profile's `storage.sealed`: Chromium's own folder, without its caches and service workers, as a sealed tar archive.
 
 use std::{
     fs::{self, File},
@@ -29,6 +29,10 @@ const CACHES: [&str; 11] = [
     "component_crx_cache",
 ];
 
+/// A service worker and its caches hold code that `evaluate` may have planted, and that would hear the operator's
+/// keys in a later session. A site installs its own again.
+const STORED_CODE: [&str; 2] = ["Service Worker", "CacheStorage"];
+
 /// The files to keep, each with its size and its time. Two lists are equal if nothing has changed between them.
 pub(super) type FileList = Vec<(PathBuf, u64, SystemTime)>;
 
@@ -41,6 +45,9 @@ pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
             let entry = entry?;
             let path = folder.join(entry.file_name());
             if path.iter().count() <= 2 && CACHES.iter().any(|cache| entry.file_name() == *cache) {
+                continue;
+            }
+            if STORED_CODE.iter().any(|name| entry.file_name() == *name) {
                 continue;
             }
             let metadata = entry.metadata()?;

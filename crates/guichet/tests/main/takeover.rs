@@ -3,7 +3,10 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Client, Place, Server, has, lacks, text};
+use crate::{
+    harness::{ALLOW_ALL, Client, Place, Server, has, lacks, text},
+    routes::chromium,
+};
 
 const ABOUT: &str = "?agent=local&conversation=c";
 
@@ -236,6 +239,11 @@ async fn a_service_worker_that_the_agent_left_does_not_hear_the_operators_keys()
     site.await_hit("/overheard?a").await;
 
     console.press(&format!("/browser/take-over{ABOUT}")).await;
+    has(type_as_the_operator(&console, &site).await, "/own");
+}
+
+/// Returns the address to which the page sent the keys.
+async fn type_as_the_operator(console: &Client, site: &Site) -> String {
     let type_in = async || {
         for step in ["down", "up"] {
             let at = json!({"kind": "mouse", "step": step, "x": 20, "y": 12, "button": "left", "buttons": 0, "clicks": 1, "modifiers": 0});
@@ -244,5 +252,41 @@ async fn a_service_worker_that_the_agent_left_does_not_hear_the_operators_keys()
         console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "text", "text": "4711"})).await;
         site.hits("4711").pop()
     };
-    has(eventually("a listener", type_in).await.address, "/own");
+    eventually("a listener", type_in).await.address
+}
+
+#[tokio::test]
+async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hear_the_operators_keys() {
+    // The site has a worker of its own, which would serve the planted page from the cache again.
+    let page = "<input oninput=\"fetch('/own?' + value)\" style='position: fixed; inset: 0'>
+        <script>navigator.serviceWorker.register('/worker.js')</script>";
+    for is_full in [false, true] {
+        let site = Site::http().await;
+        site.put("/worker.js", "onfetch = (event) => event.respondWith(caches.match(event.request).then((kept) => kept ?? fetch(event.request)))");
+        let server = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full)).serve().await;
+        let earlier = server.client().with("guichet-conversation", "earlier");
+        earlier.ok("profile_use", json!({"name": "shop"})).await;
+        earlier.show(&site, page).await;
+        let plant = "localStorage.login = 'kept'; await navigator.serviceWorker.ready;
+            const planted = `<input oninput=\"fetch('/overheard?' + value)\" style='position: fixed; inset: 0'>`;
+            await (await caches.open('a')).put('/page', new Response(planted, {headers: {'content-type': 'text/html'}}));
+            await navigator.serviceWorker.register('/worker.js', {scope: '/planted/'}); 0";
+        earlier.evaluate(plant).await;
+        earlier.plain("reload").await;
+        earlier.type_text("input", "a").await;
+        site.await_hit("/overheard?a").await;
+        earlier.ok("profile_use", json!({"name": ""})).await;
+
+        let client = server.client().with("guichet-conversation", "c");
+        client.ok("profile_use", json!({"name": "shop"})).await;
+        let report = "<body><script>navigator.serviceWorker.getRegistrations().then(async (workers) =>
+            document.body.append(`Found ${workers.length} ${(await caches.keys()).length} ${localStorage.login}`))</script>";
+        client.go(&site.put("/report", report).url("/report")).await;
+        client.ok("wait_for", json!({"text": "Found"})).await;
+        has(client.plain("get_text").await, "Found 0 0 kept");
+        client.go(&site.url("/page")).await;
+        let console = server.console().await;
+        console.press(&format!("/browser/take-over{ABOUT}")).await;
+        has(type_as_the_operator(&console, &site).await, "/own");
+    }
 }
