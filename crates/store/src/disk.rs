@@ -41,6 +41,12 @@ struct Space {
     full_reserve: u64,
 }
 
+/// How many more bytes may be stored in `folder` before its disk is down to the headroom.
+pub fn room_on_disk(folder: &Path) -> io::Result<u64> {
+    let space = Disk::of(folder).space()?;
+    Ok(space.free.saturating_sub(space.headroom))
+}
+
 impl Disk {
     pub(crate) fn of(home: &Path) -> Self {
         Self { home: home.to_owned() }

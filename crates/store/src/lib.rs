@@ -33,6 +33,7 @@ use std::{
 
 use guichet_core::error::{Blame, Refusal, ToolError};
 
+pub use crate::disk::room_on_disk;
 use crate::{
     audit::AuditLog,
     blobs::Blobs,

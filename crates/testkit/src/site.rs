@@ -181,6 +181,7 @@ fn standard_routes() -> Router<Arc<Shared>> {
         .route("/gzip", any(gzip))
         .route("/header", any(with_headers))
         .route("/endless", any(endless))
+        .route("/trickle", any(trickle))
         .route("/echo", any(async |body: Bytes| ([(header::CONTENT_TYPE, "text/plain")], body)))
         .route("/redirect", any(async |asked: Asked| (StatusCode::FOUND, [(header::LOCATION, asked["to"].clone())])))
         .route("/download", any(([(header::CONTENT_DISPOSITION, "attachment; filename=report.csv")], "a,b\n1,2\n")))
@@ -198,4 +199,13 @@ async fn page(State(shared): State<Arc<Shared>>, request: Request<Body>) -> Resp
         _ if path.starts_with("/.well-known/") => text.into_response(),
         _ => Html(format!("<!doctype html>{text}")).into_response(),
     }
+}
+
+/// A download that never ends, and takes little room.
+async fn trickle() -> impl IntoResponse {
+    let chunks = stream::repeat(()).then(async |()| {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        Ok::<_, Infallible>(vec![0; 1024])
+    });
+    ([(header::CONTENT_DISPOSITION, "attachment; filename=slow.bin")], Body::from_stream(chunks))
 }

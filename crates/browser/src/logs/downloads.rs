@@ -189,6 +189,12 @@ pub(crate) fn advance(context: &Arc<Context>, params: &Value) {
             cancel(context, guid);
             downloads.finish(&id, &Err(workspace.over_quota()));
         }
-        _ => downloads.change(|it| it.id == id, |it| it.bytes = bytes),
+        _ => match workspace.check_disk_room(total.saturating_sub(bytes)) {
+            Ok(()) => downloads.change(|it| it.id == id, |it| it.bytes = bytes),
+            Err(error) => {
+                cancel(context, guid);
+                downloads.finish(&id, &Err(error));
+            }
+        },
     }
 }

@@ -15,7 +15,8 @@ const FILE: &str = "storage.sealed";
 const LABEL: &[u8] = b"storage, format 2";
 
 /// Chromium makes these again. They are at the top of its folder or of a profile within it.
-const CACHES: [&str; 11] = [
+const CACHES: [&str; 12] = [
+    "blob_storage",
     "Cache",
     "Code Cache",
     "GPUCache",

@@ -3,6 +3,7 @@
 mod archive;
 mod cipher;
 mod cookies;
+mod room;
 pub mod sealer;
 mod sealing;
 mod working;
@@ -38,6 +39,7 @@ const TIME_TO_BE_FREED: Duration = Duration::from_secs(10);
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 /// How often an open profile's storage is sealed, for a backup and against a power cut.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
+const SIZE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// One project's profiles.
 pub(crate) struct Profiles {
@@ -73,13 +75,19 @@ pub enum ProfileError {
          a tmpfs with {needed_mib} MiB free. The user can free or enlarge one of them; in Docker, with --shm-size."
     )]
     NoRoomInMemory { needed_mib: u64 },
+    #[error("The profile's last changes cannot be saved, because the disk is full. It opens once there is room.")]
+    DiskFull,
     #[error("The profile cannot be opened: {}.", .0.kind())]
     Io(io::Error),
 }
 
 impl From<io::Error> for ProfileError {
     fn from(error: io::Error) -> Self {
-        if error.kind() == ErrorKind::InvalidData { Self::Unreadable } else { Self::Io(error) }
+        match error.kind() {
+            ErrorKind::InvalidData => Self::Unreadable,
+            ErrorKind::StorageFull => Self::DiskFull,
+            _ => Self::Io(error),
+        }
     }
 }
 
@@ -154,7 +162,7 @@ impl Profile {
         Ok(())
     }
 
-    /// Seals the cookies and the storage as they change, for as long as it is polled.
+    /// Seals the cookies and the storage as they change. It returns only if the profile grows past its limit.
     pub(crate) async fn keep_saving(self: &Arc<Self>, session: &Session) {
         let keep_cookies = async {
             loop {
@@ -172,7 +180,23 @@ impl Profile {
                 last_took = began.elapsed();
             }
         };
-        tokio::join!(keep_cookies, keep_storage);
+        tokio::select! {
+            () = keep_cookies => {}
+            () = keep_storage => {}
+            () = self.until_too_large() => {}
+        }
+    }
+
+    async fn until_too_large(self: &Arc<Self>) {
+        loop {
+            sleep(SIZE_CHECK_INTERVAL).await;
+            let profile = self.clone();
+            let measure = spawn_blocking(move || room::is_over_the_limit(&profile.folder, &profile.working));
+            if measure.await.unwrap_or(true) {
+                let folder = self.folder.display();
+                return tracing::warn!("{folder} has grown past {} MiB, so it is closed.", room::MAX_PROFILE_MIB);
+            }
+        }
     }
 
     pub(crate) async fn save_cookies(&self, session: &Session) {
@@ -212,6 +236,7 @@ impl Profile {
         if archived.as_ref().is_none_or(|archived| *archived == files) {
             return Ok(());
         }
+        room::check_before_sealing(&self.folder, &files)?;
         let packed = archive::pack(&self.folder, &self.key, &self.working, &files);
         if list_files().as_ref() == Some(&files) {
             packed?.commit(&self.folder)?;

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{FOLDER, ProfileKey, archive, cookies, working};
+use super::{FOLDER, ProfileKey, archive, cookies, room, working};
 
 /// Where format 1 had Chromium's own folder.
 const UNSEALED_DATA: &str = "chromium";
@@ -37,7 +37,16 @@ pub(super) fn seal(profile: &Path, key: &ProfileKey) -> io::Result<()> {
         remove_temporary_files(profile)?;
     }
     if working::is_linked(profile) {
-        working::linked(profile).filter(|data| working::is_intact(data)).map_or(Ok(()), |data| archive_all(&data))?;
+        if let Some(data) = working::linked(profile).filter(|data| working::is_intact(data)) {
+            match room::check_before_sealing(profile, &archive::list_files(&data)?) {
+                Ok(()) => archive_all(&data)?,
+                Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                    tracing::warn!("{} keeps its storage as it was last sealed, because {error}.", profile.display());
+                }
+                // The folder stays in memory, and is sealed once the disk has room.
+                Err(error) => return Err(error),
+            }
+        }
         working::remove(profile)?;
     }
     Ok(())

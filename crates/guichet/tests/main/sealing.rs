@@ -167,3 +167,35 @@ async fn a_profile_is_refused_while_there_is_no_room_for_it_in_memory() {
     server.client().ok("profile_use", json!({"name": "shop"})).await;
     assert!(fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap().starts_with("/dev/shm"));
 }
+
+#[tokio::test]
+async fn a_profile_that_sites_fill_is_closed_and_keeps_its_login() {
+    let site = Site::http().await;
+    let hosts = ["localhost", "a.localhost", "b.localhost"];
+    let domains = hosts.map(|host| format!("{host}:{}", site.port));
+    let server = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str)).serve().await;
+    let client = server.client();
+    client.ok("profile_use", json!({"name": "shop"})).await;
+    client.show(&site, SIGN_IN).await;
+    client.ok("profile_use", json!({"name": ""})).await;
+    assert!(is_signed_in(&server, &site).await);
+
+    let working = fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap();
+    let store = "<body><script type=module>
+        const file = await (await navigator.storage.getDirectory()).getFileHandle('a', {create: true});
+        const writer = await file.createWritable();
+        await writer.truncate(400 << 20);
+        await writer.close();
+        document.body.append('Stored')</script>";
+    site.put("/store", store);
+    for host in &hosts[..2] {
+        client.go(&site.url_on(host, "/store")).await;
+        client.ok("wait_for", json!({"text": "Stored"})).await;
+    }
+    assert!(working.exists());
+    client.call("navigate", json!({"url": site.url_on(hosts[2], "/store")})).await;
+    server.await_log("has grown past 1024 MiB").await;
+    eventually("the end of the folder in memory", async || (!working.exists()).then_some(())).await;
+    assert!(fs::metadata(server.home.join("profiles/shop/shop/storage.sealed")).unwrap().len() < 1 << 30);
+    assert!(is_signed_in(&server, &site).await);
+}

@@ -48,6 +48,12 @@ impl Workspace {
         if bytes < 0 { Err(self.exceeded(&room)) } else { Ok(room) }
     }
 
+    /// Fails unless the disk can take `bytes` more and keep its headroom. It does not block.
+    pub fn check_disk_room(&self, bytes: u64) -> ToolResult<()> {
+        let fits = u64::try_from(self.disk.room()?).is_ok_and(|room| bytes <= room);
+        if fits { Ok(()) } else { Err(StoreError::DiskFull.into()) }
+    }
+
     /// The error for a file that is larger than `room`.
     pub fn exceeded(&self, room: &Room) -> ToolError {
         match room.limit {

@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
 };
 
-use guichet_testkit::eventually;
+use guichet_testkit::{Site, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ struct SmallDisk {
 
 impl SmallDisk {
     async fn serve() -> (Self, Server) {
-        let mut place = Place::new(&format!("{FOR_A_PROGRAM}[agents.writer.grants]\ndata = {{}}"), &[]);
+        let mut place = Place::new(&format!("{FOR_A_PROGRAM}[agents.writer.grants]\ndata = {{}}"), &["localhost:*"]);
         fs::create_dir_all(&place.home).unwrap();
         let namespace = place.mount_tmpfs(&place.home.clone(), 64);
         let id = namespace.0.id();
@@ -34,6 +34,13 @@ impl SmallDisk {
     fn fill(&self) {
         let mut filler = File::options().create(true).append(true).open(&self.filler).unwrap();
         while filler.write_all(&[0; 4096]).is_ok() {}
+    }
+
+    /// The headroom of this disk is 8 MiB.
+    fn leave_free(&self, megabytes: u64) {
+        self.fill();
+        let filler = File::options().write(true).open(&self.filler).unwrap();
+        filler.set_len(filler.metadata().unwrap().len() - (megabytes << 20)).unwrap();
     }
 }
 
@@ -125,4 +132,34 @@ async fn an_agent_is_stopped_on_a_full_disk_with_no_server_running() {
         server.succeeds(words).await;
     }
     has(server.succeeds(&["agent", "list"]).await, "writer (stopped)");
+}
+
+#[tokio::test]
+async fn a_download_is_stopped_at_the_headroom() {
+    let (disk, server) = SmallDisk::serve().await;
+    let site = Site::http().await;
+    let client = server.client();
+    client.call("navigate", json!({"url": site.url("/trickle")})).await;
+    let shows = async |part| client.plain("download_list").await.contains(part).then_some(());
+    eventually("the download", async || shows("is running").await).await;
+    disk.leave_free(6);
+    eventually("the download's end", async || shows("the disk is full").await).await;
+}
+
+#[tokio::test]
+async fn a_profile_is_not_sealed_into_the_headroom_and_loses_nothing() {
+    let (disk, server) = SmallDisk::serve().await;
+    let site = Site::http().await;
+    let client = server.client();
+    client.ok("profile_use", json!({"name": "shop"})).await;
+    client.show(&site, "").await;
+    disk.leave_free(6);
+    client.evaluate("localStorage.note = 'kept'").await;
+    client.ok("profile_use", json!({"name": ""})).await;
+    has(client.error("profile_use", json!({"name": "shop"})).await, "because the disk is full");
+
+    fs::remove_file(&disk.filler).unwrap();
+    client.ok("profile_use", json!({"name": "shop"})).await;
+    client.show(&site, "").await;
+    has(client.evaluate("localStorage.note").await, "kept");
 }
