@@ -22,6 +22,8 @@ const HEADROOM_BYTES: u64 = 256 << 20;
 const SLICE_BYTES: u64 = 32 << 10;
 /// The reserve does not take back the last of this, which it may just have given to another process.
 const REFILL_MARGIN_BYTES: u64 = 1 << 20;
+/// So many agents must use up their shares before the agents' half of the reserve is gone.
+const AGENTS_SHARING_THE_RESERVE: u64 = 4;
 
 #[derive(Clone)]
 pub(crate) struct Disk {
@@ -76,6 +78,14 @@ impl Disk {
             io::Result::Ok(true)
         };
         release().unwrap_or(false)
+    }
+
+    /// How much of the reserve one agent's audit rows may use. It is `None` while `bytes` more would need none of it.
+    pub(crate) fn agents_share_if_full(&self, bytes: u64) -> Option<u64> {
+        let space = self.space().ok()?;
+        // A row is in the write-ahead log too, and a disk that is full has what the reserve has just given up.
+        let is_full = space.free < 2 * (bytes + REFILL_MARGIN_BYTES);
+        if is_full { Some(space.full_reserve / 2 / AGENTS_SHARING_THE_RESERVE) } else { None }
     }
 
     /// Makes room for a few small files, if there is none.

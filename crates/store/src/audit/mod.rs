@@ -6,6 +6,7 @@ mod interrupted;
 mod prune;
 mod read;
 mod sealing;
+mod shares;
 mod sync;
 mod tally;
 #[cfg(test)]
@@ -16,7 +17,7 @@ mod writer;
 use tokio::sync::watch;
 
 pub(crate) use self::chain::WITNESSED_HEAD;
-use self::{chain::Chain, writer::Writer};
+use self::{chain::Chain, shares::ReserveShares, writer::Writer};
 pub use self::{
     entry::{ARGUMENT_CHARS, Entry, Kind, RESULT_CHARS, Row},
     read::{Filter, Nesting, Page},
@@ -32,6 +33,7 @@ pub struct AuditLog {
     pub(crate) database: Database,
     chain: Chain,
     envelope: Envelope,
+    shares: ReserveShares,
     /// Keeps a copy of the head. Beside an SQLite log it is another file, in case the log is swapped for an older one.
     witness: Database,
     writer: Writer,
@@ -45,12 +47,14 @@ impl AuditLog {
         for database in [&database, &witness].into_iter().filter(|database| !database.is_shared()) {
             tokio::spawn(sync::sync_periodically(database.clone(), writer.grown.subscribe()));
         }
-        Ok(Self { database, chain, envelope: Envelope::new(key), witness, writer })
+        Ok(Self { database, chain, envelope: Envelope::new(key), shares: ReserveShares::default(), witness, writer })
     }
 
     /// Returns the row's id once it is committed. It reaches the disk within a second.
     pub async fn append(&self, entry: Entry) -> StoreResult<i64> {
-        self.writer.write(entry.within_limits()).await
+        let entry = entry.within_limits();
+        self.shares.admit(&self.database, &entry)?;
+        self.writer.write(entry).await
     }
 
     /// Returns the row's id once it is on the disk, with all the rows before it.
@@ -62,7 +66,10 @@ impl AuditLog {
 
     /// Returns at once. The row is committed no later than any that is appended after it.
     pub async fn append_soon(&self, entry: Entry) {
-        self.writer.submit(entry.within_limits()).await;
+        let entry = entry.within_limits();
+        if self.shares.admit(&self.database, &entry).is_ok() {
+            self.writer.submit(entry).await;
+        }
     }
 
     /// Whether the last commit failed, and did so lately. A node that is given no calls would otherwise fail for ever.

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use guichet_core::names::AgentName;
 use tokio::{
     sync::{mpsc, oneshot, watch},
     time::{Instant, sleep_until, timeout, timeout_at},
@@ -11,6 +10,7 @@ use tokio::{
 use super::{
     chain::{Chain, Head, WITNESSED_HEAD},
     entry::Entry,
+    shares::is_the_operators,
 };
 use crate::{
     StoreError, StoreResult,
@@ -158,9 +158,6 @@ impl Task {
             if !matches!(first, Err(StoreError::DiskFull)) {
                 return first;
             }
-            let operator = AgentName::operator();
-            let is_the_operators =
-                |entry: &Entry| entry.agent.as_deref() == Some(operator.as_str()) || entry.decision == "allowed_once";
             let priority = if entries.iter().any(is_the_operators) { Priority::Operator } else { Priority::Agent };
             if !self.database.make_room(priority, attempt).await {
                 return first;

@@ -12,6 +12,9 @@ use serde_json::{Value, json};
 
 use crate::harness::{Client, FOR_A_PROGRAM, Place, Running, Server, has};
 
+/// They are enough to use up the agents' half of the reserve.
+const AGENTS: [&str; 6] = ["writer", "b", "c", "d", "e", "f"];
+
 /// A home of 64 MiB, in a mount namespace that the server and the commands enter.
 struct SmallDisk {
     _namespace: Running,
@@ -20,7 +23,8 @@ struct SmallDisk {
 
 impl SmallDisk {
     async fn serve() -> (Self, Server) {
-        let mut place = Place::new(&format!("{FOR_A_PROGRAM}[agents.writer.grants]\ndata = {{}}"), &["localhost:*"]);
+        let agents = AGENTS.map(|name| format!("[agents.{name}.grants]\ndata = {{}}\n")).concat();
+        let mut place = Place::new(&format!("{FOR_A_PROGRAM}{agents}"), &["localhost:*"]);
         fs::create_dir_all(&place.home).unwrap();
         let namespace = place.mount_tmpfs(&place.home.clone(), 64);
         let id = namespace.0.id();
@@ -104,14 +108,34 @@ async fn reads_and_the_operators_remedies_work_while_something_else_keeps_the_di
     has(server.succeeds(&["audit", "verify"]).await, "intact");
 }
 
+async fn read_until_refused(client: &Client) {
+    let long_call = json!({"collection": "c".repeat(2000), "key": "k".repeat(2000)});
+    while client.call("store_get", long_call.clone()).await["isError"] == false {}
+    has(client.error("store_get", long_call).await, "the audit log cannot be written: the disk is full");
+}
+
+#[tokio::test]
+async fn an_agent_that_calls_without_end_on_a_full_disk_leaves_room_for_the_reads_of_others() {
+    let (disk, server) = SmallDisk::serve().await;
+    let writer = server.client_of("writer").await;
+    disk.fill();
+    read_until_refused(&writer).await;
+    for _ in 0..100 {
+        can_read(&server.client()).await;
+    }
+    fs::remove_file(&disk.filler).unwrap();
+    writer.ok("store_put", record("after", 1)).await;
+}
+
 #[tokio::test]
 async fn agents_cannot_use_up_the_operators_part_of_the_reserve() {
     let (disk, server) = SmallDisk::serve().await;
     let client = server.client();
-    let long_call = json!({"collection": "c".repeat(2000), "key": "k".repeat(2000)});
+    let agents = futures::future::join_all(AGENTS.map(|name| server.client_of(name))).await;
     disk.fill();
-    while client.call("store_get", long_call.clone()).await["isError"] == false {}
-    has(client.error("store_get", long_call).await, "the audit log cannot be written: the disk is full");
+    for agent in &agents {
+        read_until_refused(agent).await;
+    }
     assert_eq!(client.send("GET", "/healthz", "").await.status, 503);
     for words in OPERATORS_REMEDIES {
         disk.fill();

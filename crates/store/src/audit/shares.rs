@@ -1,0 +1,48 @@
+//! On a full disk, holds each agent to a share of the reserve, so that one agent's rows do not stop the others' calls.
+
+use std::collections::HashMap;
+
+use guichet_core::names::AgentName;
+use parking_lot::Mutex;
+
+use super::{Entry, Kind};
+use crate::{StoreError, StoreResult, database::Database};
+
+/// What a row takes besides its long texts.
+const ROW_BYTES: u64 = 600;
+
+/// A project and an agent. Requests that were refused at the door have neither, and count as one agent's.
+type Owner = (Option<String>, Option<String>);
+
+/// The bytes of each agent's rows since the disk became full.
+#[derive(Default)]
+pub(super) struct ReserveShares(Mutex<HashMap<Owner, u64>>);
+
+impl ReserveShares {
+    pub(super) fn admit(&self, database: &Database, entry: &Entry) -> StoreResult<()> {
+        let Database::Sqlite { disk, .. } = database else { return Ok(()) };
+        if is_the_operators(entry) {
+            return Ok(());
+        }
+        let texts = [&entry.result, &entry.error, &entry.details].into_iter().flatten().chain([&entry.arguments]);
+        let bytes = ROW_BYTES + texts.map(|text| text.len() as u64).sum::<u64>();
+        let share = disk.agents_share_if_full(bytes);
+        let mut owners = self.0.lock();
+        let Some(share) = share else {
+            owners.clear();
+            return Ok(());
+        };
+        let used = owners.entry((entry.project.clone(), entry.agent.clone())).or_default();
+        // A call that has run gets its outcome for as long as there is any room.
+        if entry.kind != Kind::Outcome && *used + bytes > share {
+            return Err(StoreError::DiskFull);
+        }
+        *used += bytes;
+        Ok(())
+    }
+}
+
+/// Whether the operator did or approved what the row records.
+pub(super) fn is_the_operators(entry: &Entry) -> bool {
+    entry.agent.as_deref() == Some(AgentName::operator().as_str()) || entry.decision == "allowed_once"
+}
