@@ -12,7 +12,7 @@ pub(crate) const MAX_PAGE_MIB: u64 = 1024;
 pub(crate) const MAX_STORAGE_MIB: u64 = 512;
 /// When all pages together have more than half of the machine's memory, the largest goes if it has this much.
 const LARGE_PAGE_MIB: u64 = 256;
-const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+pub(super) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 static MACHINE_MIB: LazyLock<u64> = LazyLock::new(|| sum_in_mib(&read("/proc/meminfo"), &["MemTotal"]));
 
@@ -55,13 +55,22 @@ fn page_processes(root: Pid) -> Vec<PageProcess> {
     while let Some(pid) = unseen.pop() {
         let command = read(&format!("/proc/{pid}/cmdline"));
         if command.split(['\0', ' ']).any(|word| matches!(word, "--type=renderer" | "--type=gpu-process")) {
-            let mib = sum_in_mib(&read(&format!("/proc/{pid}/status")), &["RssAnon", "RssShmem", "VmSwap"]);
-            found.push(PageProcess { pid, mib });
+            found.push(PageProcess { pid, mib: memory_mib(pid) });
         } else {
             unseen.extend(children(pid));
         }
     }
     found
+}
+
+/// The main process is the one without a type. The scripts that started it have none either, and take next to nothing.
+pub(super) fn main_process_mib(root: Pid) -> u64 {
+    let is_main = |pid: &Pid| !read(&format!("/proc/{pid}/cmdline")).contains("--type=");
+    children(root).into_iter().filter(is_main).map(|pid| memory_mib(pid) + main_process_mib(pid)).sum()
+}
+
+fn memory_mib(pid: Pid) -> u64 {
+    sum_in_mib(&read(&format!("/proc/{pid}/status")), &["RssAnon", "RssShmem", "VmSwap"])
 }
 
 fn children(parent: Pid) -> Vec<Pid> {

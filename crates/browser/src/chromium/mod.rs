@@ -1,5 +1,6 @@
 //! One running Chromium. It closes when the last context that holds it is dropped.
 
+mod blobs;
 pub(crate) mod cdp;
 mod documents;
 pub(crate) mod launch;
@@ -72,6 +73,7 @@ impl Chromium {
                     () = session.read(BufReader::with_capacity(1 << 16, pipes.output), |event| router.route(&event)) => {}
                     () = writing => {}
                     () = memory::limit_pages(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
+                    () = blobs::limit_blobs(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
                     () = attend(&session, profile.as_ref(), &way_out, ready, stop) => {}
                 }
                 ended.cancel();

@@ -59,7 +59,7 @@ impl Router {
         contexts.push(Arc::downgrade(context));
     }
 
-    fn contexts(&self) -> Vec<Arc<Context>> {
+    pub(super) fn contexts(&self) -> Vec<Arc<Context>> {
         self.contexts.lock().iter().filter_map(Weak::upgrade).collect()
     }
 
@@ -144,7 +144,7 @@ impl Router {
         session.send("Runtime.runIfWaitingForDebugger", json!({}));
     }
 
-    fn detached(&self, session: &str) {
+    pub(super) fn detached(&self, session: &str) {
         let Some(tab) = self.tabs.lock().remove(session) else { return };
         if tab.session.id.as_deref() == Some(session) {
             self.tabs.lock().retain(|_, other| !Arc::ptr_eq(other, &tab));

@@ -4,7 +4,7 @@ use guichet_testkit::Site;
 use serde_json::json;
 
 use crate::{
-    harness::{ALLOW_ALL, Place, has, on_page},
+    harness::{ALLOW_ALL, Place, Server, has, lacks, on_page},
     routes::chromium,
 };
 
@@ -22,8 +22,7 @@ fn allocating(step: &str, steps: usize, done: &str) -> String {
     )
 }
 
-async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
-    let site = Site::http().await;
+async fn serve_without_cap(site: &Site, is_full: bool) -> Server {
     let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full));
     // The usual cap of a test would stop the page first.
     place
@@ -31,7 +30,12 @@ async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
         .iter_mut()
         .filter(|word| word.starts_with("--data"))
         .for_each(|cap| *cap = "--data=4294967296:".into());
-    let server = place.serve().await;
+    place.serve().await
+}
+
+async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
+    let site = Site::http().await;
+    let server = serve_without_cap(&site, is_full).await;
     let client = server.client();
     let bystander = client.with("guichet-conversation", "other");
     let done = "document.body.append('Done')";
@@ -55,6 +59,32 @@ async fn a_pages_memory_is_bounded_on_the_headless_shell() {
 #[tokio::test]
 async fn a_pages_memory_is_bounded_on_full_chromium() {
     a_greedy_page_is_stopped_and_others_go_on(true).await;
+}
+
+#[tokio::test]
+async fn a_page_that_hoards_blobs_is_stopped_and_one_that_has_fewer_goes_on() {
+    // The page's own memory stays small, and it stops short of the 2 GiB at which Chromium refuses.
+    let hoarding = |steps| {
+        let script = allocating("kept.push(new Blob([bytes]))", steps, "document.body.append('Made')");
+        format!(
+            "<body><script>const bytes = new Uint8Array(16 << 20).fill(1); setTimeout(() => {{ {} }}, 300)</script>",
+            script.replace("next, 5", "next, 60")
+        )
+    };
+    for is_full in [false, true] {
+        let site = Site::http().await;
+        let server = serve_without_cap(&site, is_full).await;
+        let client = server.client();
+        let bystander = client.with("guichet-conversation", "other");
+        bystander.show(&site, &hoarding(20)).await;
+        bystander.ok("wait_for", json!({"text": "Made"})).await;
+
+        client.show(&site, &hoarding(90)).await;
+        has(client.error("wait_for", json!({"text": "Never", "timeout_ms": 50_000})).await, "took too much memory");
+        has(bystander.evaluate("document.body.textContent").await, "Made");
+        lacks(bystander.plain("tab_list").await, "blob-internals");
+        has(client.show(&site, "<title>Small</title>").await, "Small");
+    }
 }
 
 #[tokio::test]
