@@ -68,6 +68,11 @@ impl Destination {
         Some(Self { host: Host::parse(url.host_str()?)?, port: url.port_or_known_default().filter(|port| *port > 0)? })
     }
 
+    /// The same for a site's http and https addresses.
+    pub fn without_scheme(&self) -> Self {
+        Self { host: self.host.clone(), port: if self.has_web_port() { 443 } else { self.port } }
+    }
+
     fn has_web_port(&self) -> bool {
         matches!(self.port, 80 | 443)
     }
@@ -127,6 +132,17 @@ impl DomainPattern {
             Ports::Any => true,
             Ports::One(port) => port == destination.port,
         }
+    }
+
+    /// Covers that host at that port, or at both ports of the web.
+    pub fn exactly(destination: &Destination) -> Self {
+        let ports = if destination.has_web_port() { Ports::Web } else { Ports::One(destination.port) };
+        Self { host: destination.host.clone(), subdomains: false, ports }
+    }
+
+    /// Whether it covers `destination` and leaves no choice of a subdomain or a port.
+    pub fn covers_exactly(&self, destination: &Destination) -> bool {
+        self.covers(destination) && !self.subdomains && (destination.has_web_port() || self.names_one_port())
     }
 
     pub fn names_one_port(&self) -> bool {

@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod custom;
 pub mod domain;
 pub mod error;
+pub mod flow;
 pub mod foreign;
 pub mod grant;
 pub mod invoker;

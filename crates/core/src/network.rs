@@ -40,6 +40,11 @@ pub enum Blocked {
          touched is open. Reload that page, or call domain_request."
     )]
     AfterEvaluate(Destination),
+    #[error(
+        "A request to {0} was not sent, since it could carry private data that you have read. Call navigate with its \
+         address, and the operator will be asked."
+    )]
+    PrivateData(Destination),
 }
 
 /// The three levels of domains as they stood at one moment.
@@ -100,16 +105,21 @@ impl NetworkPolicy {
     }
 
     pub fn lists(&self, destination: &Destination, purpose: Purpose) -> bool {
-        let project = &self.project;
         let resources = match purpose {
             Purpose::Declared => return true,
             Purpose::Document => &[][..],
-            Purpose::Asset => &project.domains.resources,
+            Purpose::Asset => &self.project.domains.resources,
         };
-        [&self.session[..], &project.domains.domains, &project.global_domains, resources]
-            .into_iter()
-            .flatten()
-            .any(|pattern| pattern.covers(destination))
+        self.domains().chain(resources).any(|pattern| pattern.covers(destination))
+    }
+
+    pub fn lists_exactly(&self, destination: &Destination) -> bool {
+        self.domains().any(|pattern| pattern.covers_exactly(destination))
+    }
+
+    /// The patterns of all three levels.
+    pub fn domains(&self) -> impl Iterator<Item = &DomainPattern> {
+        self.session.iter().chain(&self.project.domains.domains).chain(&self.project.global_domains)
     }
 }
 

@@ -1,0 +1,90 @@
+//! Puts a review into words for the operator.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Flow, Leak, Review, recipients::Recipient, source};
+use crate::domain::DomainPattern;
+
+/// The request's arguments show the others.
+const MAX_FLAGGED_VALUES: usize = 20;
+
+/// Why the operator is asked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Explanation {
+    /// One line, which holds no value of the call's.
+    pub reason: String,
+    pub flagged: Vec<FlaggedValue>,
+    /// For a script, the sites that its approval covers.
+    pub sites: Option<Vec<DomainPattern>>,
+    /// What an answer for the session allows besides the tool, as in "data from the server mail to go to shop.example".
+    pub session_flow: Option<String>,
+}
+
+/// A value in the arguments that deserves a look.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FlaggedValue {
+    pub value: String,
+    /// Such as "This account number came from `bill.txt`."
+    pub note: String,
+}
+
+impl Flow {
+    /// The reason is empty if the guard has no objection.
+    pub fn explain(&self, review: &Review) -> Explanation {
+        let leaks = review.leaks.first().map(Leak::reason);
+        let recipients = recipients_reason(&Vec::from_iter(self.unapproved_recipients(review)));
+        let mut flagged =
+            Vec::from_iter(self.unapproved_recipients(review).map(|it| (self.origins.get(&it.value), it)));
+        // Those that came from outside must not be pushed out by the others.
+        flagged.sort_by_key(|(origin, _)| origin.is_none());
+        let flag = |(origin, recipient): (Option<&Arc<str>>, &Recipient)| {
+            let noun = recipient.kind.noun();
+            let note = match origin {
+                Some(origin) => format!("This {noun} came from {origin}."),
+                None => format!("This {noun} is new in this conversation."),
+            };
+            FlaggedValue { value: recipient.value.clone(), note }
+        };
+        let mut flows = Vec::from_iter(review.leaks.iter().map(Leak::flow));
+        flows.dedup();
+        Explanation {
+            reason: Vec::from_iter(leaks.into_iter().chain(recipients)).join(" "),
+            flagged: flagged.into_iter().take(MAX_FLAGGED_VALUES).map(flag).collect(),
+            sites: None,
+            session_flow: (!flows.is_empty()).then(|| flows.join(", and ")),
+        }
+    }
+}
+
+impl Leak {
+    fn reason(&self) -> String {
+        let sources = source::list(&self.sources);
+        let action = if self.address.is_some() { "composed an address for" } else { "would send text to" };
+        format!("The agent has read private data from {sources}, and {action} {}.", self.sink)
+    }
+
+    fn flow(&self) -> String {
+        format!("data from {} to go to {}", source::list(&self.sources), self.sink)
+    }
+}
+
+fn recipients_reason(recipients: &[&Recipient]) -> Option<String> {
+    let named = match recipients {
+        [] => return None,
+        [only] if only.kind.noun().starts_with(['a', 'e']) => format!("an {}", only.kind.noun()),
+        [only] => format!("a {}", only.kind.noun()),
+        several => format!("{} recipients", several.len()),
+    };
+    Some(format!("It names {named} that you have not approved in this conversation."))
+}
+
+pub fn list_sites(sites: &[DomainPattern]) -> String {
+    if sites.is_empty() {
+        "no site".to_owned()
+    } else {
+        Vec::from_iter(sites.iter().map(ToString::to_string)).join(", ")
+    }
+}
