@@ -296,17 +296,17 @@ declare const g: {
   };
   script: {
     /** Runs JavaScript that drives the browser, the store, queues and HTTP through g.*: see script_api. It is approved once, and only what it returns and logs comes back. To run code in a page, use evaluate. */
-    execute(script: string, options?: { args?: Record<string, any>; timeoutSeconds?: number; background?: boolean }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
+    execute(script: string, options?: { args?: Record<string, any>; timeoutSeconds?: number; background?: boolean; sites?: Array<string> }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
     /** Lists the operator's saved scripts, for script_run and workers_start. */
     list(): Array<{ name: string; description: string }>;
     /** Runs one of the operator's saved scripts. */
-    run(name: string, options?: { args?: Record<string, any>; timeoutSeconds?: number; background?: boolean }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
+    run(name: string, options?: { args?: Record<string, any>; timeoutSeconds?: number; background?: boolean; sites?: Array<string> }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
     /** Runs JavaScript that drives the browser, the store, queues and HTTP through g.*: see script_api. It is approved once, and only what it returns and logs comes back. To run code in a page, use evaluate. */
-    executeScript(options: { script: string; args?: Record<string, any>; timeoutSeconds?: number; background?: boolean }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
+    executeScript(options: { script: string; args?: Record<string, any>; timeoutSeconds?: number; background?: boolean; sites?: Array<string> }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
     /** Lists the operator's saved scripts, for script_run and workers_start. */
     scriptList(): Promise<{ scripts: Array<{ name: string; description: string }> }>;
     /** Runs one of the operator's saved scripts. */
-    scriptRun(options: { name: string; args?: Record<string, any>; timeoutSeconds?: number; background?: boolean }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
+    scriptRun(options: { name: string; args?: Record<string, any>; timeoutSeconds?: number; background?: boolean; sites?: Array<string> }): Promise<{ result: any; logs: Array<string>; taskId?: string | null }>;
     /** Describes the g.* functions that scripts call. Read it before you write a script. */
     scriptApi(options?: { group?: string }): Promise<{ text: string }>;
     /** Lists this conversation's background scripts. */
@@ -316,7 +316,7 @@ declare const g: {
     /** Stops a background script. What it has done stays done. */
     taskCancel(options: { id: string }): Promise<ScriptTaskCancelResult>;
     /** Sets workers to drain queues, each with a tab of its own. An item is committed when its script ends, and aborted if that throws. They go on until they are stopped, across restarts. */
-    workersStart(options: { workers: Array<{ queue: string; script: string; concurrency?: number; throttle?: number; timeoutSeconds?: number; args?: Record<string, any> }> }): Promise<ScriptWorkersStartResult>;
+    workersStart(options: { workers: Array<{ queue: string; script: string; concurrency?: number; throttle?: number; timeoutSeconds?: number; args?: Record<string, any> }>; sites?: Array<string> }): Promise<ScriptWorkersStartResult>;
     /** Stops workers at once. The items that they have in hand go back to the queue. */
     workersStop(options?: { queue?: string }): Promise<{ stopped: Array<string> }>;
     /** Lets workers finish the items that they have in hand, and take no more. */
@@ -400,7 +400,7 @@ declare const g: {
   };
   workers: {
     /** Sets workers to drain queues, each with a tab of its own. An item is committed when its script ends, and aborted if that throws. They go on until they are stopped, across restarts. */
-    start(options: { workers: Array<{ queue: string; script: string; concurrency?: number; throttle?: number; timeoutSeconds?: number; args?: Record<string, any> }> }): WorkersStartResult;
+    start(options: { workers: Array<{ queue: string; script: string; concurrency?: number; throttle?: number; timeoutSeconds?: number; args?: Record<string, any> }>; sites?: Array<string> }): WorkersStartResult;
     /** Stops workers at once. The items that they have in hand go back to the queue. */
     stop(queue?: string): Array<string>;
     /** Lets workers finish the items that they have in hand, and take no more. */

@@ -12,6 +12,7 @@ mod pool;
 mod profile;
 mod seat;
 mod service_workers;
+mod sources;
 mod tab;
 mod takeover;
 mod tools;

@@ -17,7 +17,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use crate::{
     conversation::Conversation,
+    domain::Destination,
     error::{ToolError, ToolResult},
+    flow::{Outbound, Reach, Source},
     grant::media_policies,
     invoker::{Authorization, Invoker, Mandate},
     names::{AgentName, ProjectName},
@@ -50,6 +52,10 @@ impl Site {
     pub fn blank() -> Self {
         Self("about:blank".to_owned())
     }
+
+    pub fn destination(&self) -> Option<Destination> {
+        Destination::of(&self.0.parse().ok()?)
+    }
 }
 
 impl fmt::Display for Site {
@@ -67,6 +73,13 @@ pub struct Subject {
     pub warning: Option<String>,
     /// The source of each saved script that the call would run, by its name. An approval is bound to these bytes.
     pub scripts: BTreeMap<String, String>,
+    pub outbound: Outbound,
+}
+
+impl From<Outbound> for Subject {
+    fn from(outbound: Outbound) -> Self {
+        Self { outbound, ..Self::default() }
+    }
 }
 
 /// What a call points at, as the operator is shown it. It holds text from outside.
@@ -141,6 +154,9 @@ pub struct Call {
     pub scripts: Arc<BTreeMap<String, String>>,
     /// This is set once the call is let through.
     pub authorization: Option<Authorization>,
+    /// This too is set once the call is let through. The calls of a script that it starts inherit it.
+    pub reach: Reach,
+    sources: Mutex<Vec<Source>>,
     is_queued: AtomicBool,
     is_harmless: AtomicBool,
     harmless_values: Mutex<Vec<String>>,
@@ -163,6 +179,8 @@ impl Call {
             trace: None,
             scripts: Arc::default(),
             authorization: None,
+            reach: Reach::Guarded,
+            sources: Mutex::default(),
             is_queued: AtomicBool::new(true),
             is_harmless: AtomicBool::new(false),
             harmless_values: Mutex::default(),
@@ -205,6 +223,18 @@ impl Call {
         self.background.lock().take()
     }
 
+    /// Notes that the result may hold text from `source`. The last one that is noted names the result's origin.
+    pub fn note_source(&self, source: Source) {
+        if source.is_always_private() {
+            self.conversation.flow().note_private(source.clone());
+        }
+        self.sources.lock().push(source);
+    }
+
+    pub fn take_sources(&self) -> Vec<Source> {
+        std::mem::take(&mut self.sources.lock())
+    }
+
     pub fn saved_script(&self, name: &str) -> ToolResult<String> {
         self.scripts
             .get(name)
@@ -239,6 +269,7 @@ impl Call {
             parent_id: self.id,
             depth: self.mandate.depth.saturating_add(1),
             media,
+            reach: self.reach.clone(),
             trace: self.trace,
             ..self.mandate.clone()
         }

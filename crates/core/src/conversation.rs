@@ -1,6 +1,6 @@
 //! One agent's thread of work, and what was allowed for its session.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{net::IpAddr, sync::Arc, time::SystemTime};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,9 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    address::is_public,
     domain::{Destination, DomainPattern},
+    flow::{Flow, Source},
     grant::Who,
     names::{AgentName, ConversationId, ProjectName, UserName},
     network::{Blocked, NetworkPolicy},
@@ -41,6 +43,9 @@ pub struct Conversation {
     /// What password fields have held, to be kept out of results and the audit log.
     /// It masks the passwords of addresses too.
     pub passwords: Mutex<Passwords>,
+    /// The site of the page that the browser last showed to the agent.
+    pub current_site: Mutex<Option<Destination>>,
+    flow: Mutex<Flow>,
     project: watch::Receiver<Arc<Project>>,
     session_domains: RwLock<Vec<DomainPattern>>,
     /// The unlisted places that it tried to open, latest last.
@@ -78,6 +83,8 @@ impl Conversation {
             key,
             ended: CancellationToken::new(),
             passwords: Mutex::default(),
+            current_site: Mutex::default(),
+            flow: Mutex::default(),
             project,
             session_domains: RwLock::default(),
             refused: Mutex::default(),
@@ -95,15 +102,35 @@ impl Conversation {
         self.activity().period
     }
 
-    /// Begins the next period if the conversation has been idle. The domains of the last one go with it.
+    /// Begins the next period if the conversation has been idle. The domains and the flows that were allowed
+    /// in the last one go with it.
     fn activity(&self) -> MutexGuard<'_, Activity> {
         let mut activity = self.activity.lock();
         if activity.calls == 0 && activity.latest.elapsed() >= self.project.borrow().settings.conversation_idle() {
             activity.period.0 += 1;
             activity.latest = Instant::now();
             self.session_domains.write().clear();
+            self.flow.lock().forget_approvals();
         }
         activity
+    }
+
+    /// Call no other method of the conversation while this is held.
+    pub fn flow(&self) -> MutexGuard<'_, Flow> {
+        drop(self.activity());
+        self.flow.lock()
+    }
+
+    /// Notes that `site` knows who the user is or has the user's files, so that what it shows is private.
+    pub fn note_private_site(&self, site: &Destination) {
+        self.flow().note_private(Source::site(site));
+    }
+
+    /// Notes a connection. What is not on the internet is private.
+    pub fn note_connected(&self, site: &Destination, address: IpAddr) {
+        if !is_public(address) {
+            self.flow().note_private(Source::site(site));
+        }
     }
 
     /// The project as its files stand now.

@@ -9,6 +9,7 @@ use crate::{
     call::Origin,
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
+    flow::Reach,
     grant::MediaPolicy,
     names::ProjectName,
     output::Output,
@@ -32,6 +33,9 @@ pub struct Mandate {
     pub custom_tool: Option<String>,
     /// By upstream, as it stood when the first script of the chain started. One that is absent gives no media.
     pub media: Option<Arc<BTreeMap<String, MediaPolicy>>>,
+    /// That of the script which makes the call.
+    #[serde(default)]
+    pub reach: Reach,
     /// The span of whatever made the call.
     #[serde(skip)]
     pub trace: Option<Trace>,

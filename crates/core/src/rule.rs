@@ -108,10 +108,15 @@ impl Rule {
     }
 }
 
+/// The decision of the first rule that matches.
+pub fn ruling(rules: &[Rule], agent: &AgentName, tool: &ToolSpec, arguments: &Arguments) -> Option<Decision> {
+    let rule = rules.iter().find(|rule| rule.means(tool) && rule.names_agent(agent) && rule.fits(arguments));
+    rule.map(|rule| rule.decision)
+}
+
 /// `asks` is what holds where no rule matches.
 pub fn decide(rules: &[Rule], agent: &AgentName, tool: &ToolSpec, asks: Asks, arguments: &Arguments) -> Decision {
-    let rule = rules.iter().find(|rule| rule.means(tool) && rule.names_agent(agent) && rule.fits(arguments));
-    match (rule.map(|rule| rule.decision), asks) {
+    match (ruling(rules, agent, tool, arguments), asks) {
         (Some(Decision::Deny), _) => Decision::Deny,
         (_, Asks::EveryTime) | (Some(Decision::Ask), _) | (None, Asks::ByDefault) => Decision::Ask,
         (Some(Decision::Allow), _) | (None, Asks::No) => Decision::Allow,

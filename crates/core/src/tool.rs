@@ -64,6 +64,16 @@ impl ToolSpec {
         }
     }
 
+    /// What an upstream says of its tool, such as `destructiveHint`.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.foreign.as_ref()?.about.get(name)?.as_bool()
+    }
+
+    /// Whether an upstream says so in so many words. Such a tool is allowed one call at a time.
+    pub fn is_destructive(&self) -> bool {
+        self.hint("destructiveHint") == Some(true)
+    }
+
     /// As a ceiling or a grant spells it.
     pub fn listed_name(&self) -> &str {
         self.foreign.as_ref().map_or(&self.name, |foreign| &foreign.name)
@@ -120,6 +130,8 @@ pub struct Traits {
     pub runs_code: bool,
     /// Whether it replaces or deletes the file that its argument `path` names.
     pub writes_path: bool,
+    /// Whether it hands the agent the project's data, which is private.
+    pub reads_project_data: bool,
     /// Whether it bounds its own time, in place of its server's time-out.
     pub keeps_own_time: bool,
     /// Without any, a script spells it `g.server.toolName(options)`.
@@ -225,6 +237,7 @@ impl Traits {
         is_covered_by_script: false,
         runs_code: false,
         writes_path: false,
+        reads_project_data: false,
         keeps_own_time: false,
         bindings: &[],
         shelf: Shelf::Full,
@@ -271,6 +284,10 @@ impl Traits {
 
     pub const fn writes_path(self) -> Self {
         Self { writes_path: true, ..self }
+    }
+
+    pub const fn reads_project_data(self) -> Self {
+        Self { reads_project_data: true, ..self }
     }
 
     pub const fn own_time(self) -> Self {

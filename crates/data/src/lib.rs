@@ -20,7 +20,7 @@ use guichet_store::{Store, quota::Quota};
 use crate::exchange::{export::StoreExport, import::StoreImport};
 
 /// What is stored may be written back, so a word in it is not masked for having been typed as a password.
-const READS: Traits = Traits::READS.verbatim();
+const READS: Traits = Traits::READS.verbatim().reads_project_data();
 const WRITES: Traits = Traits::MOVES.verbatim();
 /// Deleting entries one by one empties a collection as surely as clearing it does.
 const DELETES: Traits = Traits::ACTS.covered_by_script().verbatim();

@@ -5,6 +5,7 @@ use guichet_core::{
     builtin::{Builtin, ServerBuilder},
     call::{Call, Origin, Subject},
     error::{Refusal, ToolError, ToolResult},
+    flow::Source,
     output::{Done, Reply},
     secret::Secret,
     tool::{Audience, Masking, Shelf, Traits},
@@ -157,6 +158,7 @@ impl Builtin<Store> for SecretGet {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Revealed> {
         self.inspect(store, call).await?;
+        call.note_source(Source::Secrets);
         Ok(Revealed { value: call.secrets.get(&self.name.parse()?)?.expose().to_owned() })
     }
 }

@@ -6,6 +6,7 @@ mod powershell;
 mod reading;
 mod ready;
 mod running;
+mod sources;
 mod supervision;
 mod writing;
 

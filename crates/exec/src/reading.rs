@@ -16,7 +16,10 @@ use guichet_store::workspace::{Entry, Workspace, Workspaces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::READS;
+use crate::{
+    READS,
+    sources::{note_every_file, note_file},
+};
 
 const LARGEST_TEXT: u64 = 64 << 20;
 const MOST_MATCHES: usize = 200;
@@ -162,7 +165,10 @@ impl Builtin<Workspaces> for ReadFile {
     type Reply = FileText;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<FileText> {
-        let (path, limit, secrets) = (self.path.parse()?, call.page_size(self.limit), call.secrets.clone());
+        let path = self.path.parse()?;
+        let limit = call.page_size(self.limit);
+        let secrets = call.secrets.clone();
+        note_file(call, &path);
         let read = move |workspace: &Workspace| {
             let (text, lossy) = text_of(workspace, &path)?;
             // A secret that a page cut in two would not be recognised.
@@ -225,7 +231,12 @@ impl Builtin<Workspaces> for SearchFiles {
         let pattern = regex::RegexBuilder::new(&pattern).case_insensitive(true).build();
         let pattern =
             pattern.map_err(|error| ToolError::invalid(format!("query is not a regular expression. {error}")))?;
-        let (start, secrets) = (folder(self.path.as_deref())?, call.secrets.clone());
+        let start = folder(self.path.as_deref())?;
+        let secrets = call.secrets.clone();
+        match &start {
+            Some(start) => note_file(call, start),
+            None => note_every_file(workspaces, call).await?,
+        }
         let search = move |workspace: &Workspace| {
             let mut found = Matches::default();
             for Entry { path, .. } in workspace.list(start.as_ref())?.into_iter().filter(|entry| entry.bytes.is_some())

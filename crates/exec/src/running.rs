@@ -15,6 +15,7 @@ use crate::{
     limits::{Limit, Limits, advice_on_files, saved_line},
     linux::{Process, Sandbox},
     ready::{Language, Ready},
+    sources::note_every_file,
     supervision::{Lent, cancelled, no_sandbox},
 };
 
@@ -115,6 +116,9 @@ impl Runner {
     ) -> ToolResult<Ran> {
         let (runner, key) = (self.clone(), &conversation.key);
         let slot = self.slot(call, format!("{}\n{}", key.project, key.agent), AT_ONCE_FOR_AN_AGENT).await?;
+        if let Some(call) = call {
+            note_every_file(&self.workspaces, call).await?;
+        }
         let project = conversation.project();
         let (own, limits) = (project.settings.server("workspace"), Limits::of(&project.settings));
         let seconds = asked.unwrap_or(own.timeout_seconds).min(own.max_timeout_seconds).get();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use guichet_core::{
     call::Origin,
     conversation::ConversationKey,
+    flow::Reach,
     grant::Who,
     invoker::Mandate,
     names::{AgentName, ConversationId, ProjectName, UserName},
@@ -65,6 +66,7 @@ impl Identity {
             depth: 0,
             custom_tool: None,
             media: None,
+            reach: Reach::Guarded,
             trace: None,
         }
     }

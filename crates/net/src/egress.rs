@@ -95,6 +95,7 @@ impl Egress {
             self.dialer.connect(&policy, destination, purpose).await
         };
         let link = link.await;
+        link.iter().for_each(|link| self.conversation.note_connected(destination, link.address));
         match &link {
             // Where the operator went is no place that a script may reach later.
             Ok(_) if policy.visited.is_some() => {}

@@ -7,6 +7,7 @@ use guichet_core::{
     call::{Call, Origin, Sighting, Subject},
     custom::{CustomTool, SERVER, Work},
     error::ToolResult,
+    flow::{Reach, Source, named_sites},
     invoker::Mandate,
     output::{Output, Reply},
     tool::{Arguments, Tool, ToolSource, ToolSpec},
@@ -16,6 +17,7 @@ use crate::{
     Scripts,
     run::{Part, Run},
     saved,
+    sites::Sites,
 };
 
 pub fn script_tools(scripts: Arc<Scripts>) -> ToolSource {
@@ -41,8 +43,10 @@ impl Tool for ScriptTool {
         &self.declared.spec
     }
 
-    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
-        Ok(Subject { scripts: [(self.spec().name.clone(), saved::read(&self.path)?)].into(), ..Subject::default() })
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+        let source = saved::read(&self.path)?;
+        let outbound = Sites::default().outbound_here(call, (&source, Some(&self.declared.completed(arguments))))?;
+        Ok(Subject { scripts: [(self.spec().name.clone(), source)].into(), ..outbound.into() })
     }
 
     async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
@@ -50,16 +54,32 @@ impl Tool for ScriptTool {
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
+        let source = call.saved_script(&self.spec().name)?;
+        // The sites that the operator wrote into the tool are the tool's own, as an endpoint's address is.
+        let own_sites = named_sites([source.as_str()], &call.conversation.network());
+        let reach = match &call.reach {
+            Reach::Guarded if !own_sites.is_empty() => Reach::Sites(own_sites),
+            reach => reach.clone(),
+        };
         let run = Run {
-            source: call.saved_script(&self.spec().name)?,
+            source,
             args: self.declared.completed(arguments).into(),
             time: call.conversation.project().settings.server(SERVER).call_timeout(),
             // It is written for agents, so it behaves the same whoever calls it.
-            mandate: Mandate { origin: Origin::Mcp, custom_tool: Some(self.spec().name.clone()), ..call.delegate() },
+            mandate: Mandate {
+                origin: Origin::Mcp,
+                custom_tool: Some(self.spec().name.clone()),
+                reach,
+                ..call.delegate()
+            },
             invoker: call.invoker.clone(),
             part: Part::Script,
         };
-        let ran = self.scripts.attend(call, &run).await?;
+        let ran = self.scripts.attend(call, &run).await;
+        // A script may return what the agent has stored, so its links do not count as copied.
+        call.note_source(Source::Workspace);
+        call.note_source(Source::CustomTool(self.spec().name.clone()));
+        let ran = ran?;
         Ok(Output { value: serde_json::json!(ran), text: ran.text(), ..Output::default() })
     }
 }

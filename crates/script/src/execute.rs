@@ -22,6 +22,7 @@ use crate::{
         journal::{Journal, LOG_HEADING},
     },
     saved,
+    sites::Sites,
 };
 
 const TIME_IN_THE_BACKGROUND: Duration = Duration::from_secs(3600);
@@ -35,6 +36,8 @@ struct Terms {
     timeout_seconds: Option<f64>,
     /// Whether to answer at once, with an id for task_get.
     background: Option<bool>,
+    #[serde(flatten)]
+    sites: Sites,
 }
 
 #[derive(Default, Serialize, JsonSchema)]
@@ -126,6 +129,10 @@ impl Builtin<Arc<Scripts>> for ExecuteScript {
     const TRAITS: Traits = ACTS.everyday().bound(&[Binding::promise("script.execute(script)")]);
     type Reply = Ran;
 
+    async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
+        Ok(self.terms.sites.outbound_here(call, (&self.script, self.terms.args.as_ref()))?.into())
+    }
+
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Ran> {
         self.terms.run(scripts, call, self.script).await
     }
@@ -147,7 +154,8 @@ impl Builtin<Arc<Scripts>> for ScriptRun {
 
     async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
         let source = saved::read(&saved::find(&call.conversation.project(), &self.name)?)?;
-        Ok(Subject { scripts: [(self.name.clone(), source)].into(), ..Subject::default() })
+        let outbound = self.terms.sites.outbound_here(call, (&source, self.terms.args.as_ref()))?;
+        Ok(Subject { scripts: [(self.name.clone(), source)].into(), ..outbound.into() })
     }
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Ran> {

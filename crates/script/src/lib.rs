@@ -6,6 +6,7 @@ pub mod engine;
 mod execute;
 mod run;
 mod saved;
+mod sites;
 mod tasks;
 mod unix;
 mod wire;

@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use guichet_core::{
     call::{Call, Sighting, Subject},
     error::{Refusal, ToolError, ToolResult},
+    flow::{Outbound, Source},
     foreign::{Foreign, Operation},
     output::Output,
-    tool::{Arguments, Tool, ToolSpec},
+    tool::{Arguments, Effect, Tool, ToolSpec},
 };
 use serde_json::{Map, Value, json};
 
@@ -43,6 +44,22 @@ fn request(foreign: &Foreign, arguments: &Arguments) -> (&'static str, Map<Strin
 }
 
 impl RemoteTool {
+    /// Whether the call only reads, and reaches nothing beyond the upstream itself.
+    fn stays_inside(&self, arguments: &Arguments) -> bool {
+        let Some(foreign) = &self.spec.foreign else { return false };
+        match foreign.operation {
+            Operation::Call => {
+                self.spec.traits.effect == Effect::Reads && self.spec.hint("openWorldHint") == Some(false)
+            }
+            Operation::Read | Operation::Subscribe => {
+                foreign.offers.iter().any(|offer| arguments.get("uri").is_some_and(|uri| *uri == offer.own))
+            }
+            Operation::Prompt => false,
+            // A person is typing in the client.
+            Operation::CompleteTemplate | Operation::CompletePrompt => true,
+        }
+    }
+
     fn target(&self, call: &Call) -> Option<String> {
         let project = call.conversation.project();
         let origin = project.settings.server(&self.spec.server).url.as_ref()?.plain.origin();
@@ -56,8 +73,11 @@ impl Tool for RemoteTool {
         &self.spec
     }
 
-    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
-        Ok(Subject::default())
+    async fn inspect(&self, _: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+        let source = Source::Upstream(self.spec.server.clone());
+        let outbound =
+            if self.stays_inside(arguments) { Outbound::ClosedService(source) } else { Outbound::Service(source) };
+        Ok(outbound.into())
     }
 
     async fn describe(&self, call: &Call, _: &Arguments) -> ToolResult<Sighting> {

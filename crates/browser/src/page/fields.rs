@@ -104,6 +104,7 @@ impl Page {
         if field.is_secret {
             self.tab.conversation.passwords.lock().add(text);
         }
+        self.tab.note_typed(frame, text, field.is_secret);
         self.check_approved(frame)?;
         if kind == Text::Secret {
             self.context.entrust(&self.tab, frame)?;

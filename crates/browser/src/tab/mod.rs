@@ -1,5 +1,6 @@
 //! One tab of one conversation.
 
+mod flow;
 mod observe;
 mod privacy;
 pub(crate) mod screen;
@@ -60,6 +61,7 @@ impl Tab {
         let state = State {
             frames: [(target.to_owned(), Frame { url: "about:blank".to_owned(), ..Frame::default() })].into(),
             is_tainted: opener.is_some_and(|opener| opener.state().is_tainted),
+            flow: opener.map(|opener| opener.flow_for_popup()).unwrap_or_default(),
             is_aside: opener.is_some_and(|opener| opener.state().is_aside),
             ..State::default()
         };

@@ -14,6 +14,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
 
+use super::flow::TabFlow;
 use crate::{chromium::cdp::Session, event::Event};
 
 const MOST_EVENTS: usize = 20;
@@ -50,6 +51,7 @@ pub(crate) struct State {
     pub(crate) was_posted: bool,
     /// Whether `evaluate` has touched the page, or one that can reach into it.
     pub(crate) is_tainted: bool,
+    pub(super) flow: TabFlow,
     /// Whether it is never the current tab unless it is selected.
     pub(crate) is_aside: bool,
     pub(crate) events: VecDeque<Event>,

@@ -50,6 +50,6 @@ impl Tool for Guarded {
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        self.unless_taken_over(call, self.tool.run(call, arguments)).await
+        self.unless_taken_over(call, self.browser.run_noting_sources(&*self.tool, call, arguments)).await
     }
 }

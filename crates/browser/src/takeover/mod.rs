@@ -55,6 +55,11 @@ impl Browser {
         seat.typed_password.finish(conversation);
         conversation.set_roaming(false);
         if let Some(context) = seat.lease() {
+            context
+                .tabs()
+                .iter()
+                .filter_map(|tab| tab.destination())
+                .for_each(|site| conversation.note_private_site(&site));
             context.enforce_domains();
             context.tabs().iter().for_each(|tab| tab.change(|state| tab.dismiss_hidden_dialog(state)));
             context.forget_events();

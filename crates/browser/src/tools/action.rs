@@ -4,6 +4,7 @@ use guichet_core::{
     builtin::{Builtin, given},
     call::{Call, Sighting, Site, Subject},
     error::{ToolError, ToolResult},
+    flow::{Outbound, Payload, Sink},
     output::Reply,
     tool::Traits,
 };
@@ -25,6 +26,11 @@ pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
     /// It also refuses arguments that make no sense, before anybody is asked about them.
     fn aims(&self, call: &Call) -> ToolResult<Vec<Aim>>;
+
+    /// What the agent hands to the site.
+    fn payload(&self) -> Payload {
+        Payload::Nothing
+    }
 
     /// Refuses what this page does not allow, before anybody is asked, and again when the call has its turn.
     fn check(&self, _page: &Page, _call: &Call) -> ToolResult<()> {
@@ -71,7 +77,8 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
             Some(page) => page.site_of(&aims).await.and_then(|site| self.action.check(&page, call).map(|()| site))?,
             None => Site::blank(),
         };
-        Ok(Subject { site: Some(site), ..Subject::default() })
+        let outbound = Outbound::Input(Sink::of(site.destination()), self.action.payload());
+        Ok(Subject { site: Some(site), ..outbound.into() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {
@@ -91,6 +98,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
             page.hold_to(mark, &self.action.aims(call)?).await?;
         }
         self.action.check(&page, call)?;
+        page.tab.set_reach(call.reach.clone());
         self.action.act(&page, call).await
     }
 }

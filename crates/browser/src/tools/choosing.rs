@@ -5,6 +5,7 @@ use guichet_core::{
     builtin::given,
     call::Call,
     error::{ToolError, ToolResult},
+    flow::Payload,
     tool::Traits,
 };
 use schemars::JsonSchema;
@@ -94,6 +95,10 @@ impl Action for HandleDialog {
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
         Ok(vec![Aim::Dialog])
+    }
+
+    fn payload(&self) -> Payload {
+        given(&self.text).map_or(Payload::Nothing, Payload::of_text)
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {

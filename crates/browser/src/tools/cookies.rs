@@ -3,7 +3,9 @@
 use guichet_core::{
     builtin::{Builtin, given},
     call::{Call, Site, Subject},
+    domain::Destination,
     error::{ToolError, ToolResult},
+    flow::{Outbound, Payload, Sink},
     output::{Done, Reply},
     tool::{Audience, Traits},
 };
@@ -153,11 +155,16 @@ impl Builtin<Browser> for CookieSet {
     type Reply = Done;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
-        self.site.subject(browser, call)
+        let subject = self.site.subject(browser, call)?;
+        let only_site = subject.site.as_ref().filter(|_| self.subdomains != Some(true));
+        let sink = Sink::of(only_site.and_then(Site::destination));
+        Ok(Subject { outbound: Outbound::Input(sink, Payload::Opaque), ..subject })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
         let (context, url) = approved(browser, call).await?;
+        // The cookie may be a login.
+        Destination::of(&url).inspect(|site| call.conversation.note_private_site(site));
         let mut cookie = json!({
             "name": self.name,
             "value": self.value,

@@ -2,8 +2,9 @@
 
 use guichet_core::{
     builtin::{Builtin, given},
-    call::Call,
+    call::{Call, Subject},
     error::{ToolError, ToolResult},
+    flow::{Outbound, Payload, Sink},
     tool::Traits,
 };
 use schemars::JsonSchema;
@@ -91,6 +92,11 @@ impl Builtin<Browser> for Emulate {
     const NAME: &str = "emulate";
     const TRAITS: Traits = Traits::MOVES;
     type Reply = Report;
+
+    async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {
+        let tells_sites = given(&self.user_agent).or(given(&self.locale)).is_some() || self.latitude.is_some();
+        Ok(if tells_sites { Outbound::Input(Sink::EverySite, Payload::Text).into() } else { Subject::default() })
+    }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
         if self.latitude.is_some() != self.longitude.is_some() {

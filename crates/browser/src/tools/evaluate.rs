@@ -6,6 +6,7 @@ use guichet_core::{
     binding::Binding,
     call::Call,
     error::{ToolError, ToolResult},
+    flow::Payload,
     javascript::as_plain_script,
     output::Reply,
     text::cut,
@@ -82,6 +83,10 @@ impl Action for Evaluate {
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
         page.refuse_near_secret("evaluate")
+    }
+
+    fn payload(&self) -> Payload {
+        Payload::Opaque
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Evaluated> {

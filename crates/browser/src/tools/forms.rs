@@ -4,6 +4,7 @@ use guichet_core::{
     builtin::Builtin,
     call::Call,
     error::{ToolError, ToolResult},
+    flow::Payload,
     output::Reply,
     tool::Traits,
 };
@@ -153,6 +154,10 @@ impl Action for FillForm {
             return Err(ToolError::invalid("Give each field a value, or checked."));
         }
         self.fields.iter().map(|entry| element(&entry.target)).collect()
+    }
+
+    fn payload(&self) -> Payload {
+        Payload::Text
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {

@@ -8,6 +8,7 @@ use guichet_core::{
     call::{Call, Subject},
     domain::Host,
     error::{Refusal, ToolError, ToolResult},
+    flow::{Outbound, Reach},
     network::Blocked,
     tool::Traits,
 };
@@ -46,12 +47,14 @@ impl Builtin<Browser> for Navigate {
     type Reply = Report;
 
     async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
-        allowed_url(call, &self.url).map(|_| Subject::default())
+        Ok(Outbound::Visit(allowed_url(call, &self.url)?).into())
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
         let url = allowed_url(call, &self.url)?;
-        go(&depart(browser, call, self.on.id()).await?, "Page.navigate", json!({"url": url})).await
+        let page = depart(browser, call, self.on.id()).await?;
+        page.tab.set_reach(call.reach.clone());
+        go(&page, "Page.navigate", json!({"url": url})).await
     }
 }
 
@@ -155,6 +158,8 @@ async fn travel(page: &Page, call: &Call, step: i64) -> ToolResult<Report> {
         return Err(ToolError::failed(format!("There is no {way} page in this tab's history.")));
     };
     call.conversation.network().check_document(&text(&entry["url"]).parse().map_err(|_| Blocked::NoHost)?)?;
+    // The site has had this address already.
+    page.tab.set_reach(Reach::Unguarded);
     go(page, "Page.navigateToHistoryEntry", json!({"entryId": entry["id"]})).await
 }
 

@@ -6,6 +6,7 @@ use guichet_core::{
     builtin::given,
     call::Call,
     error::ToolResult,
+    flow::Payload,
     output::{Done, Reply},
     tool::{Audience, Traits},
 };
@@ -90,6 +91,10 @@ impl Action for StorageSet {
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
         Ok(vec![Aim::Document])
+    }
+
+    fn payload(&self) -> Payload {
+        Payload::Opaque
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Done> {

@@ -7,6 +7,7 @@ use guichet_core::{
     builtin::Builtin,
     call::{Call, Subject},
     error::ToolResult,
+    flow::Outbound,
     output::Reply,
     tool::{Resource, Traits},
 };
@@ -103,7 +104,7 @@ impl Builtin<Browser> for TabOpen {
     type Reply = Report;
 
     async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
-        self.url(call).map(|_| Subject::default())
+        Ok(self.url(call)?.map_or(Outbound::Nothing, Outbound::Visit).into())
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -114,6 +115,7 @@ impl Builtin<Browser> for TabOpen {
         loss.into_iter().for_each(|reason| tab.report(Event::BrowserClosed { reason }));
         let page = Page::new(context, tab, call).take_turn().await;
         let Some(url) = url else { return Ok(page.report().await) };
+        page.tab.set_reach(call.reach.clone());
         let report = go(&page, "Page.navigate", json!({"url": url})).await;
         if report.is_err() {
             close(&page).await;

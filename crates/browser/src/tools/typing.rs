@@ -4,6 +4,7 @@ use guichet_core::{
     binding::Binding,
     call::Call,
     error::{ToolError, ToolResult},
+    flow::Payload,
     network::Blocked,
     output::Reply,
     tool::{Audience, Traits},
@@ -37,6 +38,10 @@ impl Action for TypeText {
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
         Ok(vec![element(&self.target)?])
+    }
+
+    fn payload(&self) -> Payload {
+        Payload::Text
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
@@ -136,6 +141,11 @@ impl Action for PressKey {
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
         if Chord::parse(&self.key)?.copies() { page.refuse_near_secret("Copying") } else { Ok(()) }
+    }
+
+    fn payload(&self) -> Payload {
+        let enters_text = Chord::parse(&self.key).is_ok_and(|chord| chord.is_a_character());
+        if enters_text { Payload::of_text(&self.key) } else { Payload::Nothing }
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {

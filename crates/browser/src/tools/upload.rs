@@ -6,6 +6,7 @@ use guichet_core::{
     builtin::given,
     call::Call,
     error::{ToolError, ToolResult},
+    flow::Payload,
     invoker::FileDigests,
     path::WorkspacePath,
     tool::{Audience, Traits},
@@ -54,6 +55,10 @@ impl Action for UploadFile {
         Ok(vec![element(&self.target)?])
     }
 
+    fn payload(&self) -> Payload {
+        Payload::Opaque
+    }
+
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         let paths = self.paths()?;
         let names = Vec::from_iter(paths.iter().map(ToString::to_string)).join(", ");
@@ -64,6 +69,8 @@ impl Action for UploadFile {
             return Err(ToolError::failed("The field takes one file, so it was given none."));
         }
         page.check_approved(&frame)?;
+        // The site can show the files from now on.
+        page.site(&frame).destination().inspect(|site| call.conversation.note_private_site(site));
         node["files"] = json!(files);
         match page.answer(&session, Duration::from_secs(10), session.call("DOM.setFileInputFiles", node)).await {
             Err(trouble) if !trouble.may_follow_input() => Err(trouble.into()),

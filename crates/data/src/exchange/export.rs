@@ -59,7 +59,8 @@ impl Reply for Exported {}
 
 impl Builtin<Store> for StoreExport {
     const NAME: &str = "store_export";
-    const TRAITS: Traits = TRAITS.writes_path().bound(&[Binding::direct("store.export(collection, path)")]);
+    const TRAITS: Traits =
+        TRAITS.reads_project_data().writes_path().bound(&[Binding::direct("store.export(collection, path)")]);
     type Reply = Exported;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Exported> {

@@ -42,7 +42,7 @@ impl QueueDequeue {
 
 impl Builtin<Store> for QueueDequeue {
     const NAME: &str = "queue_dequeue";
-    const TRAITS: Traits = WRITES.bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
+    const TRAITS: Traits = WRITES.reads_project_data().bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
     type Reply = Next;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
@@ -62,9 +62,11 @@ pub(super) struct QueueWait {
 
 impl Builtin<Store> for QueueWait {
     const NAME: &str = "queue_wait";
-    const TRAITS: Traits = WRITES
-        .own_time()
-        .bound(&[Binding::promise("queue.waitForItem(queue)").renamed("timeout_ms", "timeout").gives("item")]);
+    const TRAITS: Traits =
+        WRITES
+            .reads_project_data()
+            .own_time()
+            .bound(&[Binding::promise("queue.waitForItem(queue)").renamed("timeout_ms", "timeout").gives("item")]);
     type Reply = Next;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {

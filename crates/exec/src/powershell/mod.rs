@@ -11,6 +11,7 @@ use guichet_core::{
     call::{Call, Subject},
     conversation::Conversation,
     error::{ToolError, ToolResult},
+    flow::{Outbound, Source},
     output::Reply,
     powershell::{LONGEST_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
     project::Project,
@@ -28,6 +29,7 @@ use self::worker::{Ending, Order, Setup};
 use crate::{
     RUNS, Runner,
     limits::{Limit, advice_on_files, saved_line},
+    sources::note_every_file,
     supervision::{Lent, cancelled},
 };
 
@@ -88,12 +90,17 @@ impl Builtin<Arc<Runner>> for RunPowerShell {
     type Reply = Ran;
 
     async fn inspect(&self, _: &Arc<Runner>, call: &Call) -> ToolResult<Subject> {
-        let is_on_the_host = call.conversation.project().settings.server(SERVER).mode == Mode::Host;
+        if call.conversation.project().settings.server(SERVER).mode == Mode::Sandbox {
+            return Ok(Subject::default());
+        }
         let warning = "It runs on this machine with your rights, outside the sandbox.";
-        Ok(Subject { warning: is_on_the_host.then(|| warning.to_owned()), ..Subject::default() })
+        Ok(Subject { warning: Some(warning.to_owned()), ..Outbound::Service(Source::Machine).into() })
     }
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
+        if call.conversation.project().settings.server(SERVER).mode == Mode::Sandbox {
+            note_every_file(&runner.workspaces, call).await?;
+        }
         runner.run_powershell(Some(call), call.conversation.clone(), self).await
     }
 }

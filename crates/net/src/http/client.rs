@@ -7,6 +7,7 @@ use guichet_core::{
     call::Call,
     domain::Destination,
     error::{Refusal, ToolError, ToolResult},
+    flow::Source,
     network::{Blocked, Purpose},
     output::Reply,
     redaction::is_credential,
@@ -42,6 +43,8 @@ pub(super) struct Outgoing {
     pub(super) body: Bytes,
     /// For the first host. Any other must be listed.
     pub(super) purpose: Purpose,
+    /// Whether the agent chose a header or the method, in which it could send any text.
+    pub(super) has_agents_headers: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -76,7 +79,7 @@ impl Outgoing {
                 "An address may hold no user name or password. Send an Authorization header.",
             ));
         }
-        Ok(Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), purpose })
+        Ok(Self { method, url, headers: HeaderMap::new(), body: Bytes::new(), purpose, has_agents_headers: false })
     }
 
     pub(super) fn set(&mut self, name: &str, value: &str) -> ToolResult<()> {
@@ -138,16 +141,36 @@ impl Outgoing {
                 let message = "The server redirects to another host, and a secret would go there. It was not followed.";
                 return Err(ToolError::refused(Refusal::Blocked, message));
             }
-            let may_follow = |(name, value): &(&HeaderName, &HeaderValue)| {
-                !is_credential(name.as_str()) && !is_secret(value.as_bytes())
-            };
-            self.headers =
-                self.headers.iter().filter(may_follow).map(|(name, value)| (name.clone(), value.clone())).collect();
+            let kept = self.headers.iter().filter(|header| !is_a_credential(*header, call));
+            self.headers = kept.map(|(name, value)| (name.clone(), value.clone())).collect();
+            self.check_flow(&next, call)?;
             self.purpose = Purpose::Document;
         }
         self.url = next;
         Ok(true)
     }
+
+    /// An open redirect must not take the agent's text to a site that the flow guard would have asked about.
+    fn check_flow(&self, next: &Url, call: &Call) -> ToolResult<()> {
+        let Some(site) = Destination::of(next).filter(|site| !call.reach.covers(site)) else { return Ok(()) };
+        let network = call.conversation.network();
+        let flow = call.conversation.flow();
+        let is_allowed = if !self.body.is_empty() || self.has_agents_headers {
+            flow.allows_text(&site)
+        } else {
+            flow.allows_link(next, Destination::of(&self.url).as_ref(), &network)
+        };
+        if is_allowed {
+            return Ok(());
+        }
+        let message = "The request was sent, and the server redirects to another site. Private data could go with it, \
+                       so it was not followed. Request that address yourself, and the operator will be asked.";
+        Err(ToolError::refused(Refusal::Blocked, message).with_detail(next.as_str()))
+    }
+}
+
+fn is_a_credential((name, value): (&HeaderName, &HeaderValue), call: &Call) -> bool {
+    is_credential(name.as_str()) || call.secrets.redactions.finds(&String::from_utf8_lossy(value.as_bytes()))
 }
 
 impl Client {
@@ -176,6 +199,13 @@ impl Client {
                     ..ToolError::failed(message)
                 }
             })?;
+            if outgoing.purpose == Purpose::Document {
+                call.conversation.note_connected(&destination, link.address);
+                call.note_source(Source::site(&destination));
+                if outgoing.headers.iter().any(|header| is_a_credential(header, call)) {
+                    call.conversation.note_private_site(&destination);
+                }
+            }
             let answer = exchange::send(link.stream, &destination, outgoing.url.scheme() == "https", request).await?;
             if !outgoing.follow(&answer.head, call)? {
                 return answer.read().await.map(|(head, body)| Fetched::new(outgoing.url, &head, &body));

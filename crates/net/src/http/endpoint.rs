@@ -7,6 +7,7 @@ use guichet_core::{
     call::{Call, Sighting, Subject},
     custom::{CustomTool, SERVER, Work},
     error::{ToolError, ToolResult},
+    flow::{Outbound, Source},
     names::SecretName,
     network::Purpose,
     output::Output,
@@ -99,7 +100,8 @@ impl Tool for Endpoint {
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
-        self.outgoing(call, arguments).map(|_| Subject::default())
+        self.outgoing(call, arguments)?;
+        Ok(Outbound::Service(Source::CustomTool(self.spec().name.clone())).into())
     }
 
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {

@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, time::Duration};
 
 use guichet_core::{
     binding::Binding,
-    builtin::Builtin,
+    builtin::{Builtin, given},
     call::{Call, Subject},
     error::{ToolError, ToolResult},
+    flow::{Outbound, Payload, Sink},
     names::SecretName,
     network::Purpose,
     text::as_text,
@@ -86,8 +87,17 @@ impl HttpRequest {
             let value = call.secrets.get(&secret_name.parse()?)?.expose_to(&outgoing.url)?;
             outgoing.set(header_name, &format!("{}{value}", value_prefix.as_deref().unwrap_or_default()))?;
         }
+        outgoing.has_agents_headers = self.chooses_headers();
         add_declared_headers(&mut outgoing, call)?;
         Ok(outgoing)
+    }
+
+    fn chooses_headers(&self) -> bool {
+        let is_plain = |method: &str| ["", "GET", "HEAD"].contains(&method.to_uppercase().as_str());
+        !self.method.as_deref().is_none_or(is_plain)
+            || self.headers.as_ref().is_some_and(|headers| !headers.is_empty())
+            || self.secret_headers.as_ref().is_some_and(|headers| !headers.is_empty())
+            || given(&self.content_type).is_some()
     }
 }
 
@@ -124,7 +134,12 @@ impl Builtin<Client> for HttpRequest {
     async fn inspect(&self, _: &Client, call: &Call) -> ToolResult<Subject> {
         // The headers are well formed, so the audit log can tell the credentials among them by their names.
         call.prove_harmless();
-        self.outgoing(call).map(|_| Subject::default())
+        let outgoing = self.outgoing(call)?;
+        if outgoing.body.is_empty() && !outgoing.has_agents_headers {
+            return Ok(Outbound::Visit(outgoing.url).into());
+        }
+        let payload = Payload::of_text(&String::from_utf8_lossy(&outgoing.body));
+        Ok(Outbound::Input(Sink::site(&outgoing.destination()?), payload).into())
     }
 
     async fn run(self, client: &Client, call: &Call) -> ToolResult<Fetched> {

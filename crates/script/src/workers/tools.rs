@@ -23,6 +23,7 @@ use super::{
 use crate::{
     ACTS, MOVES, READS, Scripts,
     run::{Part, Run},
+    sites::Sites,
 };
 
 const MOST_QUEUES: usize = 32;
@@ -90,6 +91,8 @@ struct WorkersStart {
     /// One entry for each queue. It takes the place of that queue's earlier workers.
     #[schemars(length(min = 1, max = 32))]
     workers: Vec<Job>,
+    #[serde(flatten)]
+    sites: Sites,
 }
 
 impl Builtin<Arc<Scripts>> for WorkersStart {
@@ -117,6 +120,10 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
             let message = format!("An agent may have workers on {MOST_QUEUES} queues. Call workers_stop.");
             return Err(ToolError::failed(message));
         }
+        let source_of = |job: &Job| subject.scripts.get(&job.script).unwrap_or(&job.script).clone();
+        let sources = Vec::from_iter(self.workers.iter().map(source_of));
+        let programs = sources.iter().zip(&self.workers).map(|(source, job)| (source.as_str(), job.args.as_ref()));
+        subject.outbound = self.sites.outbound(call, &Vec::from_iter(programs), None)?;
         Ok(subject)
     }
 
