@@ -1,11 +1,20 @@
 //! The requests that wait for the operator.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    mem::take,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use guichet_core::{
     call::{Picture, Sighting, Site, Subject},
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
+    flow::Explanation,
     invoker::FileDigests,
     names::{AgentName, ConversationId, ProjectName, UserName},
     tool::{Arguments, Asks, ToolSpec},
@@ -18,7 +27,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{allowances::Allowance, sharing::Foreign};
+use crate::{allowances::Allowance, flow::Screening, sharing::Foreign};
 
 /// How long an answer that came too late is kept for the identical retry.
 const LATE_ANSWER_KEPT: Duration = Duration::from_secs(5 * 60);
@@ -52,6 +61,8 @@ pub struct Approval {
     /// What the arguments pointed at when the request was made, in the words of the page.
     pub target: Option<String>,
     pub warning: Option<String>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
     /// The widest answer that can be given.
     pub widest: Scope,
     /// False once the caller has given up. An answer is then kept for its retry.
@@ -99,6 +110,9 @@ impl Approval {
                 Scope::Site => format!("Allowed all ordinary actions{site} for this session."),
             },
         };
+        let is_for_the_session = matches!(answer, Answer::Allow(scope) if (*scope).min(self.widest) > Scope::Once);
+        let flow = self.explanation.session_flow.iter().filter(|_| is_for_the_session);
+        let done = flow.fold(done, |done, flow| format!("{done} That allows {flow}."));
         done + if self.waiting { "" } else { " The agent had stopped waiting: this holds when it tries again." }
     }
 }
@@ -118,6 +132,8 @@ pub(crate) struct Question<'a> {
     pub(crate) tool: &'a ToolSpec,
     pub(crate) arguments: &'a Arguments,
     pub(crate) subject: &'a Subject,
+    pub(crate) screening: &'a Screening,
+    pub(crate) explanation: &'a Explanation,
 }
 
 /// What a call pointed at when the operator was asked about it.
@@ -125,6 +141,8 @@ pub(crate) struct Question<'a> {
 pub(crate) struct Preview {
     pub(crate) sighting: Sighting,
     pub(crate) files: Option<FileDigests>,
+    /// Whether the operator answered this very request, and not another whose answer covers it.
+    pub(crate) was_answered: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -135,6 +153,8 @@ struct State {
 
 struct Request {
     shown: Approval,
+    screening: Screening,
+    was_answered: Arc<AtomicBool>,
     mark: String,
     files: Option<FileDigests>,
     scripts: BTreeMap<String, String>,
@@ -147,7 +167,10 @@ struct Request {
 
 impl State {
     fn allows(&self, request: &Request) -> bool {
-        self.allowances.iter().any(|allowance| allowance.covers(&request.conversation, &request.shown))
+        let Request { conversation, shown, screening, .. } = request;
+        let covers = |allowance: &Allowance| shown.widest > Scope::Once && allowance.covers(conversation, shown);
+        (!screening.tool_asks || self.allowances.iter().any(covers))
+            && !conversation.flow().objects_to(&screening.review)
     }
 
     /// Only requests without an answer count against the limit. Of the answers kept for a retry, the oldest goes.
@@ -168,7 +191,7 @@ impl State {
 }
 
 impl Request {
-    fn new(Question { conversation, tool, arguments, subject }: Question<'_>) -> Self {
+    fn new(Question { conversation, tool, arguments, subject, screening, explanation }: Question<'_>) -> Self {
         let shown = Approval {
             id: random::name::<6>(),
             time: jiff::Timestamp::now(),
@@ -182,8 +205,9 @@ impl Request {
             page: None,
             target: None,
             warning: subject.warning.clone(),
+            explanation: explanation.clone(),
             widest: match tool.traits {
-                traits if traits.asks == Asks::EveryTime => Scope::Once,
+                traits if traits.asks == Asks::EveryTime || tool.is_destructive() => Scope::Once,
                 traits if traits.is_ordinary_page_action && subject.site.is_some() => Scope::Site,
                 _ => Scope::Session,
             },
@@ -191,6 +215,8 @@ impl Request {
         };
         Self {
             shown,
+            screening: screening.clone(),
+            was_answered: Arc::default(),
             mark: String::new(),
             files: None,
             scripts: subject.scripts.clone(),
@@ -207,6 +233,17 @@ impl Request {
         Arc::ptr_eq(&self.conversation, &other.conversation)
             && (&a.tool, &a.site, &a.arguments, &self.mark) == (&b.tool, &b.site, &b.arguments, &other.mark)
             && (&a.warning, &self.files, &self.scripts) == (&b.warning, &other.files, &other.scripts)
+            && a.explanation.sites == b.explanation.sites
+    }
+
+    /// Any yes approves the recipients that the call names. Only one for the session lets private data follow it.
+    fn approve_flow(&self, scope: Scope) {
+        self.was_answered.store(true, Ordering::Relaxed);
+        let mut flow = self.conversation.flow();
+        flow.approve_recipients(&self.screening.review);
+        if scope > Scope::Once {
+            flow.approve_sinks(&self.screening.review);
+        }
     }
 
     fn tell_everyone(self, answer: &Answer) {
@@ -288,12 +325,20 @@ impl Approvals {
         let answer = shown.fit(answer)?;
         // An answer that comes late must still be there for the retry.
         let _active = request.conversation.keep_active();
+        if let Answer::Allow(scope) = answer {
+            request.approve_flow(scope);
+        }
         match answer {
             Answer::Allow(scope @ (Scope::Session | Scope::Site)) => {
-                let allowance = Allowance::new(&request.conversation, &shown, scope);
-                let covered = state.requests.extract_if(.., |it| allowance.covers(&it.conversation, &it.shown));
-                covered.for_each(|request| request.tell_everyone(&answer));
-                state.allowances.push(allowance);
+                let answered = state.requests.remove(place);
+                let is_new = !state.allowances.iter().any(|it| it.covers(&answered.conversation, &shown));
+                if answered.screening.tool_asks && (is_new || scope == Scope::Site) {
+                    state.allowances.push(Allowance::new(&answered.conversation, &shown, scope));
+                }
+                let (covered, open): (Vec<_>, _) =
+                    take(&mut state.requests).into_iter().partition(|it| state.allows(it));
+                state.requests = open;
+                covered.into_iter().chain([answered]).for_each(|request| request.tell_everyone(&answer));
             }
             _ if !shown.waiting => {
                 request.late_answer = Some(answer);
@@ -335,7 +380,7 @@ impl Approvals {
         Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
             preview.sighting.clone();
         new.files.clone_from(&preview.files);
-        let preview = Some(preview);
+        let mut preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));
         let standing = if state.allows(&new) {
@@ -357,6 +402,7 @@ impl Approvals {
                 state.requests.len() - 1
             }
         };
+        preview.iter_mut().for_each(|preview| preview.was_answered = state.requests[place].was_answered.clone());
         state.requests[place].callers.push(caller);
         state.requests[place].expires = Instant::now() + patience + UNANSWERED_KEPT;
         self.changed.send_replace(());

@@ -8,6 +8,7 @@ mod conversations;
 mod fence;
 mod file_holds;
 mod finder;
+mod flow;
 pub mod health;
 pub mod identity;
 mod inside;

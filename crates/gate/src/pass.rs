@@ -1,15 +1,21 @@
 //! The gate itself: the steps of a call, in their order.
 
-use std::{future::pending, pin::pin, sync::Arc, time::Duration};
+use std::{
+    future::pending,
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use guichet_core::{
-    call::{Call, Origin, Progress, Subject},
+    call::{Call, Progress, Subject},
     error::{Refusal, ToolError, ToolResult},
+    flow::Proposal,
     grant::{Access, access},
     invoker::Authorization,
     output::Output,
     project::Project,
-    rule::Decision,
+    rule::ruling,
     spelling::likely,
     text::{cut, visible},
     tool::{Arguments, Tool},
@@ -22,6 +28,7 @@ use crate::{
     approvals::{Preview, Question, Scope},
     caller::{Caller, ReplyDeadline, caller_left, report_waiting},
     file_holds::FileHold,
+    flow::{Consent, Screening, note_outcome},
     identity::Identity,
     policy::{PolicyChanges, apply_rules},
     record::{Audited, Permit, Record},
@@ -74,21 +81,28 @@ impl Gate {
             is_approved: false,
             files: None,
         };
-        let permit = if decision == Decision::Ask && passage.identity.origin == Origin::Mcp {
-            Permit::Approved(Box::pin(self.approve(passage, &mut authorization, &subject)).await?)
+        let arguments = passage.arguments.clone();
+        let proposal = Proposal { outbound: &subject.outbound, traits: &spec.traits, arguments: &arguments };
+        let rule = ruling(&project.settings.rules, &passage.identity.agent, spec, &arguments);
+        let screening = Screening::of(&passage.call, passage.identity.origin, proposal, rule, decision);
+        let (permit, consent) = if screening.asks(&passage.call) {
+            let (scope, consent) = Box::pin(self.approve(passage, &mut authorization, &subject, &screening)).await?;
+            (Permit::Approved(scope), consent)
         } else {
-            Permit::Unasked
+            (Permit::Unasked, Consent::None)
         };
         if spec.traits.writes_path && passage.file_hold.is_none() {
             passage.file_hold = self.file_holds.hold_for_writing(&passage.call, &passage.arguments)?;
         }
-        passage.call.site = subject.site;
+        passage.call.site = subject.site.clone();
         passage.call.authorization = Some(authorization.clone());
         let audited = passage.record.intent(&passage.call, &passage.arguments, permit).await?;
         passage.call.id = Some(audited.id());
         let project = passage.identity.project();
         let turn = self.health.take_turn(&project, &spec.server)?;
+        screening.let_through(&mut passage.call, proposal, consent);
         let outcome = self.run(passage, &authorization, changes, audited).await;
+        note_outcome(&passage.call, spec, &arguments, &subject.outbound, &outcome);
         self.health.note(&project, &spec.server, turn, outcome.as_ref().err());
         outcome
     }
@@ -125,11 +139,17 @@ impl Gate {
         passage: &mut Passage<'a>,
         authorization: &mut Authorization,
         subject: &Subject,
-    ) -> ToolResult<Scope> {
+        screening: &Screening,
+    ) -> ToolResult<(Scope, Consent)> {
         let tool = authorization.tool.clone();
-        let (scope, preview) = self.ask(passage, &*tool, subject).await?;
+        let (scope, preview) = self.ask(passage, &*tool, subject, screening).await?;
+        let consent = match &preview {
+            Some(_) if scope == Scope::Once => Consent::Once,
+            Some(preview) if preview.was_answered.load(Ordering::Relaxed) => Consent::ForSession,
+            Some(_) | None => Consent::None,
+        };
         authorization.is_approved = true;
-        if let Some(Preview { sighting, files }) = preview {
+        if let Some(Preview { sighting, files, .. }) = preview {
             passage.call.mark = (scope == Scope::Once).then_some(sighting.mark);
             passage.file_hold = self.file_holds.hold_approved(&passage.call, tool.spec(), &passage.arguments)?;
             authorization.files = files;
@@ -140,7 +160,7 @@ impl Gate {
         self.recheck(&passage.identity, authorization).await?;
         let now = passage.deadline.bound(tool.inspect(&passage.call, &passage.arguments)).await?;
         let change = match now {
-            _ if now == *subject => return Ok(scope),
+            _ if now == *subject => return Ok((scope, consent)),
             _ if now.site != subject.site => "The page went to another site",
             _ if now.scripts != subject.scripts => "The saved script was changed",
             _ => "The settings changed",
@@ -154,20 +174,29 @@ impl Gate {
         passage: &mut Passage<'_>,
         tool: &dyn Tool,
         subject: &Subject,
+        screening: &Screening,
     ) -> ToolResult<(Scope, Option<Preview>)> {
         let Passage { identity, call, caller, arguments, record, deadline, .. } = passage;
         let spec = tool.spec();
         let longest_wait = Duration::from_secs(identity.project().settings.approvals.wait_seconds.into());
-        let question = Question { conversation: &call.conversation, tool: spec, arguments, subject };
+        let explanation = screening.explain(call, spec, subject);
+        let question = Question {
+            conversation: &call.conversation,
+            tool: spec,
+            arguments,
+            subject,
+            screening,
+            explanation: &explanation,
+        };
         let preview = deadline.bound(async {
             record.note_unanswered(self.unanswered.admit(call, spec, arguments)?);
             let sighting = tool.describe(call, arguments).await?;
             let files = self.digest_named_files(&call.conversation, spec, arguments, &subject.scripts).await?;
-            Ok(Preview { sighting, files })
+            Ok(Preview { sighting, files, was_answered: Arc::default() })
         });
         let mut ticket = self.approvals.ask(question, preview, longest_wait).await?;
         let preview = ticket.preview.take();
-        record.note_approval(subject, preview.as_ref());
+        record.note_approval(subject, &explanation, preview.as_ref());
         if let Some(answer) = ticket.standing_answer() {
             return Ok((answer?, preview));
         }

@@ -3,7 +3,11 @@
 use std::collections::HashSet;
 
 use futures::{Stream, StreamExt};
-use guichet_core::{names::ProjectName, text::visible};
+use guichet_core::{
+    flow::{Explanation, FlaggedValue, list_sites},
+    names::ProjectName,
+    text::visible,
+};
 use guichet_gate::approvals::{Answer, Approval, Scope};
 use guichet_operator::Home;
 use tokio::sync::mpsc;
@@ -47,6 +51,12 @@ pub(crate) fn show(request: &Approval) -> String {
             None => lines.push(format!("  {label:10} {name} = {value}")),
         }
     }
+    let Explanation { reason, flagged, sites, session_flow } = &request.explanation;
+    lines.extend(sites.iter().map(|sites| format!("  may reach  {}", list_sites(sites))));
+    lines.push(format!("  why        {reason}"));
+    lines.extend(flagged.iter().map(|FlaggedValue { value, note }| format!("  look at    {value}: {note}")));
+    let session_flow = session_flow.iter().filter(|_| request.widest > Scope::Once);
+    lines.extend(session_flow.map(|flow| format!("  note       An answer for the session allows {flow}.")));
     lines.extend(request.warning.iter().map(|warning| format!("  WARNING    {warning}")));
     if !request.waiting {
         lines.push(DESERTED.to_owned());

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use anyhow::{Context, anyhow};
 use guichet_core::{
+    conversation::Conversation,
     names::{AgentName, ProjectName},
     redaction::mask_url_passwords,
     shorten::shorten,
@@ -112,6 +113,17 @@ impl Ledger {
             about.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value));
         let arguments = Arguments::from_iter(about).into();
         self.of(project).record(name, arguments, gate.answer(request, answer)).await
+    }
+
+    /// Takes back that private data may go to `sink`, as the flow guard spells that.
+    pub async fn withdraw_flow(&self, conversation: &Conversation, sink: &str) -> anyhow::Result<()> {
+        let key = &conversation.key;
+        let arguments = json!({"agent": key.agent, "conversation": key.id, "flow_to": sink});
+        let withdraw = async {
+            conversation.flow().withdraw_sink(sink);
+            anyhow::Ok(())
+        };
+        self.of(key.project.clone()).record("approval_withdraw", arguments, withdraw).await
     }
 
     /// Takes back what was allowed for a session.

@@ -62,8 +62,17 @@ impl Site {
         Self { certificate, ..Self::serve(Router::new(), Some(acceptor)).await }
     }
 
+    /// For a test that has given the loopback interface of its own network namespace that address.
+    pub async fn http_at(address: &str) -> Self {
+        Self::serve_at(address, Router::new(), None).await
+    }
+
     pub(crate) async fn serve(routes: Router, tls: Option<TlsAcceptor>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+        Self::serve_at("127.0.0.1", routes, tls).await
+    }
+
+    async fn serve_at(address: &str, routes: Router, tls: Option<TlsAcceptor>) -> Self {
+        let listener = TcpListener::bind((address, 0)).await.expect("a free port");
         let (port, scheme) =
             (listener.local_addr().expect("an address").port(), if tls.is_some() { "https" } else { "http" });
         let (shared, closing) = (Arc::<Shared>::default(), CancellationToken::new());

@@ -9,6 +9,7 @@ use guichet_browser::REQUEST_TAKEOVER;
 use guichet_core::{
     call::Picture,
     conversation::ConversationKey,
+    flow::list_sites,
     text::{cut, visible},
 };
 use guichet_gate::{
@@ -19,7 +20,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{browser::take, domains::session_rows};
+use super::{browser::take, domains::session_rows, flows};
 use crate::{
     Routes, media,
     reply::{Done, Fault, Outcome, Page},
@@ -41,6 +42,7 @@ pub(super) fn routes() -> Routes {
         .route("/approvals/picture", get(send_picture))
         .route("/approvals/answer", post(answer))
         .route("/approvals/withdraw", post(withdraw))
+        .route("/approvals/flows/withdraw", post(flows::withdraw))
 }
 
 fn key_of(request: &Approval) -> ConversationKey {
@@ -51,7 +53,7 @@ fn key_of(request: &Approval) -> ConversationKey {
 async fn page(visit: Visit) -> Page {
     let requests = visit.gate.approvals.list();
     let allowed = visit.gate.approvals.allowances().into_iter().map(|allowance| allowance_row(&allowance));
-    let allowed = allowed.chain(session_rows(&visit.gate.conversations()));
+    let allowed = allowed.chain(session_rows(&visit.gate.conversations())).chain(flows::rows(&visit));
     let notify = html! { button #notify hidden data-keep { "Notify me on this device" } };
     APPROVALS.frame(&visit).actions(notify).around(html! {
         div #requests {
@@ -76,12 +78,14 @@ fn card(visit: &Visit, request: &Approval) -> Markup {
                 h2 #{ "title-" (id) } { (agent) span.quiet { " wants to call " } code { (exact(tool)) } }
                 span.quiet { (ago(request.time)) }
             }
+            (flows::explanation(&request.explanation))
             div.beside {
                 div {
                     (facts([
                         ("Target", request.target.as_ref().map(|target| html! { strong { (exact(target)) } })),
                         ("On", shown(page.as_ref().or(site.as_ref()))),
                         ("In a frame of", shown(site.as_ref().filter(is_elsewhere))),
+                        ("May reach", request.explanation.sites.as_deref().map(|sites| exact(&list_sites(sites)))),
                         ("From", Some(html! { a href=(Address::new("/conversations/one").about(&key)) { (caller(&key)) } })),
                         ("Project", is_of_several.then(|| exact(key.project.as_str()))),
                     ]))
@@ -92,6 +96,9 @@ fn card(visit: &Visit, request: &Approval) -> Markup {
             }
             @if let Some(warning) = &request.warning { (callout(Tone::Warning, visible(warning))) }
             (choices(request, site.as_deref()))
+            @if let Some(flow) = request.explanation.session_flow.as_ref().filter(|_| request.widest > Scope::Once) {
+                p.quiet { "An answer for the session allows " (visible(flow)) "." }
+            }
             @if !request.waiting && request.tool != REQUEST_TAKEOVER { p.quiet { "The agent has stopped waiting. Your answer is kept five minutes for its retry." } }
         }
     }

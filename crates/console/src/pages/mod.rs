@@ -7,6 +7,7 @@ mod conversations;
 mod data;
 mod domains;
 mod files;
+mod flows;
 mod grants;
 mod history;
 mod overview;

@@ -11,6 +11,7 @@ use std::{
 use guichet_core::{
     call::{Call, Subject},
     error::{Blame, Refusal, ToolError, ToolResult},
+    flow::Explanation,
     output::Output,
     redaction::MASK,
     shorten::{fits, shorten},
@@ -102,12 +103,17 @@ impl<'a> Record<'a> {
         }
     }
 
-    pub(crate) fn note_approval(&mut self, subject: &Subject, preview: Option<&Preview>) {
+    pub(crate) fn note_approval(&mut self, subject: &Subject, explanation: &Explanation, preview: Option<&Preview>) {
         let shown = self.approval.insert(Map::new());
-        let Some(Preview { sighting, files }) = preview else { return };
+        let Some(Preview { sighting, files, .. }) = preview else { return };
         self.was_shown = true;
         let digests = Map::from_iter(files.iter().flatten().map(|(path, digest)| (path.to_string(), json!(digest))));
+        // A flagged value is in the arguments already, where it is masked if it proves to be a password.
+        let notes = Vec::from_iter(explanation.flagged.iter().map(|flagged| flagged.note.as_str())).join(" ");
         let facts = [
+            ("reason", json!(explanation.reason)),
+            ("notes", if notes.is_empty() { Value::Null } else { notes.into() }),
+            ("sites", json!(explanation.sites)),
             ("site", json!(subject.site)),
             ("page", json!(sighting.page)),
             ("target", json!(sighting.target)),

@@ -55,7 +55,7 @@ async fn a_pending_call_runs_nothing_until_it_is_made_again() {
     client.click("button").await;
     client.click("input").await;
     has(client.error("press_key", json!({"key": "Enter"})).await, "pending");
-    client.go(&site.url_on("127.0.0.1", "/page")).await;
+    client.go(&site.put("/", PAGE).url_on("127.0.0.1", "/")).await;
     has(client.error("click", button()).await, "pending");
     assert_eq!(site.hits("/clicked").len(), 1);
 }
@@ -66,7 +66,7 @@ async fn an_approval_does_not_follow_the_tab_to_another_site() {
     let client = server.client();
     let operator = async {
         server.request(true).await;
-        client.go(&site.url_on("127.0.0.1", "/page")).await;
+        client.go(&site.put("/", PAGE).url_on("127.0.0.1", "/")).await;
         server.answer(&["allow"]).await
     };
     has(tokio::join!(client.error("click", button()), operator).0, "another site");

@@ -243,7 +243,7 @@ async fn what_was_shown_for_approval_is_kept_whole_whatever_the_answer() {
         tokio::join!(client.call("http_request", request.clone()), server.answer(&words));
         assert_eq!(parsed(&last_row(&server).await["details"])["arguments"], request);
         tokio::join!(client.call("click", json!({"selector": "button"})), server.answer(&words));
-        let shown = json!({"site": site.url(""), "page": site.url("/page"), "target": "button \"Place the order\""});
+        let shown = json!({"reason": "It may change something.", "site": site.url(""), "page": site.url("/page"), "target": "button \"Place the order\""});
         assert_eq!(parsed(&last_row(&server).await["details"]), json!({"approval": shown}));
     }
 }

@@ -22,6 +22,7 @@ mod door;
 mod exchange;
 mod fields;
 mod files;
+mod flow;
 mod gateway;
 mod hangs;
 mod harness;
