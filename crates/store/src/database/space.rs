@@ -26,11 +26,12 @@ impl Database {
     /// log begins again in the space that it has.
     pub(crate) async fn make_room(&self, priority: Priority, attempt: u32) -> bool {
         let Self::Sqlite { disk, .. } = self else { return false };
-        if attempt == 0 {
-            let _ = self.checkpoint().await;
-            return true;
+        if attempt > 0 && !disk.release(priority, attempt - 1) {
+            return false;
         }
-        disk.release(priority, attempt - 1)
+        // A slice goes to the checkpoint first. The log would use it up far sooner, at several pages for each write.
+        let _ = self.checkpoint().await;
+        true
     }
 
     /// Cuts free pages from the file. One that was made in format 1 cannot shrink, and reuses them.
