@@ -171,9 +171,7 @@ async fn a_profile_is_refused_while_there_is_no_room_for_it_in_memory() {
 #[tokio::test]
 async fn a_profile_that_sites_fill_is_closed_and_keeps_its_login() {
     let site = Site::http().await;
-    let hosts = ["localhost", "a.localhost", "b.localhost"];
-    let domains = hosts.map(|host| format!("{host}:{}", site.port));
-    let server = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str)).serve().await;
+    let server = Place::new(ALLOW_ALL, &["localhost:*"]).serve().await;
     let client = server.client();
     client.ok("profile_use", json!({"name": "shop"})).await;
     client.show(&site, SIGN_IN).await;
@@ -187,13 +185,12 @@ async fn a_profile_that_sites_fill_is_closed_and_keeps_its_login() {
         await writer.truncate(400 << 20);
         await writer.close();
         document.body.append('Stored')</script>";
-    site.put("/store", store);
-    for host in &hosts[..2] {
-        client.go(&site.url_on(host, "/store")).await;
+    for other in [Site::http().await, Site::http().await] {
+        client.show(&other, store).await;
         client.ok("wait_for", json!({"text": "Stored"})).await;
     }
     assert!(working.exists());
-    client.call("navigate", json!({"url": site.url_on(hosts[2], "/store")})).await;
+    client.call("navigate", json!({"url": site.put("/store", store).url("/store")})).await;
     server.await_log("has grown past 1024 MiB").await;
     eventually("the end of the folder in memory", async || (!working.exists()).then_some(())).await;
     assert!(fs::metadata(server.home.join("profiles/shop/shop/storage.sealed")).unwrap().len() < 1 << 30);
