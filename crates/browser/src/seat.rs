@@ -101,6 +101,7 @@ impl Seat {
             let idle = self.conversation.project().settings.server(SERVER).idle();
             let next_look = {
                 let mut state = self.state();
+                state.last_call = state.last_call.max(self.conversation.latest_approval_wait());
                 if state.calls == 0 && state.last_call.elapsed() < idle {
                     state.last_call + idle
                 } else {

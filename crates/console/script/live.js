@@ -134,12 +134,21 @@ function offerNotifications() {
   offer();
 }
 
+/** Any site can open the link to a request, and could time that so that a click meant for it lands on an answer. */
+function guardLinkedAnswers() {
+  if (!new URLSearchParams(location.search).has("request")) return;
+  const settleAll = () => document.querySelectorAll(".choices, .rows .actions").forEach(settle);
+  settleAll();
+  addEventListener("focus", settleAll);
+}
+
 export function follow() {
   title = document.title;
   const waiting = Number(document.getElementById("waiting")?.textContent);
   if (waiting) document.title = `(${waiting}) ${title}`;
   listenForAll();
   offerNotifications();
+  guardLinkedAnswers();
   document.addEventListener("visibilitychange", catchUp);
   // Tabs and tasks change without a call.
   setInterval(() => document.querySelector("#window, progress") && catchUp(), 700);

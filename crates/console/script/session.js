@@ -46,7 +46,11 @@ export function parsePage(html) {
 /** A navigation has only the cookie, and gets an empty page. This puts the real one in its place. */
 export async function unlock() {
   const response = await fetch(location.href, { headers: { ...keyHeader(), accept: "text/html" } }).catch(() => null);
-  if (!response || response.status === 401) return document.body.classList.remove("locked");
+  if (!response || response.status === 401) {
+    // Signing in on another tab stores a new ticket.
+    addEventListener("storage", ({ key }) => key === TICKET && location.reload());
+    return document.body.classList.remove("locked");
+  }
   if (!response.headers.get("content-type")?.startsWith("text/html")) {
     await response.body?.cancel();
     return location.replace(withTicket(location.href));

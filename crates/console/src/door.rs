@@ -90,7 +90,10 @@ fn why_foreign(hosts: &[Host], method: &Method, headers: &HeaderMap) -> Option<S
 /// A browser sends the cookie to every port of the host, so a request also needs the key or, to read, the ticket.
 pub(crate) async fn require_session(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Response {
     let refusal = || Fault::new(StatusCode::UNAUTHORIZED, NOT_SIGNED_IN).into_response();
-    let Some(session) = console.session_of(request.headers()) else { return refusal() };
+    let locked = || (StatusCode::UNAUTHORIZED, frame::locked(NOT_SIGNED_IN)).into_response();
+    let Some(session) = console.session_of(request.headers()) else {
+        return if is_link_to_request(&request) { locked() } else { refusal() };
+    };
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
     let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     let has_ticket = query.any(|(name, value)| name == "ticket" && session.has_ticket(&value));
@@ -98,8 +101,17 @@ pub(crate) async fn require_session(State(console): State<Arc<Console>>, mut req
         request.extensions_mut().insert(session);
         next.run(request).await
     } else if only_reads && wants_a_page(request.headers()) {
-        (StatusCode::UNAUTHORIZED, frame::locked(NOT_SIGNED_IN)).into_response()
+        locked()
     } else {
         refusal()
     }
+}
+
+/// Such a link is followed from a chat on another site, and the browser then leaves the strict cookie out. The empty
+/// page that it gets asks again, with the cookie and the key.
+fn is_link_to_request(request: &Request) -> bool {
+    request.method() == Method::GET
+        && wants_a_page(request.headers())
+        && request.uri().path() == "/approvals"
+        && request.uri().query().is_some_and(|query| query.starts_with("request="))
 }

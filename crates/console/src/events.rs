@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use axum::response::sse::{Event, Sse};
-use futures::{Stream, stream};
+use futures::{Stream, StreamExt, stream};
 use guichet_gate::approvals::Approval;
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -32,6 +32,11 @@ pub(crate) async fn follow(visit: Visit) -> Sse<impl Stream<Item = Result<Event,
             Ok(Event::default().retry(Duration::from_secs(1)).data(waiting.to_string())),
             (gate, requests, calls, false),
         ))
+    });
+    // The stream owns the mark, so the page counts as open until its connection closes.
+    let open_page = visit.gate.console_link.open_page();
+    let events = events.inspect(move |_| {
+        let _held = &open_page;
     });
     Sse::new(visit.while_signed_in(events))
 }

@@ -58,6 +58,11 @@ impl Console {
         self.link_to(Address::new("/browser").about(key), LinkAudience::Anyone)
     }
 
+    /// The same, to one request, for the browser of the user who runs Guichet.
+    pub fn link_to_request(&self, id: &str) -> String {
+        self.link_to(Address::new("/approvals").and("request", id), LinkAudience::Owner)
+    }
+
     fn link_to(&self, page: Address, audience: LinkAudience) -> String {
         format!("http://127.0.0.1:{}/sign-in?code={}", self.running.console_port, self.sessions.invite(page, audience))
     }

@@ -59,6 +59,9 @@ struct Activity {
     calls: usize,
     latest: Instant,
     period: ActivePeriod,
+    /// How many of `calls` wait for the operator, and when one last did.
+    approval_waits: usize,
+    latest_approval_wait: Instant,
 }
 
 /// Numbers the stretches of a conversation between which it was idle. The operator's answers hold within one, because
@@ -77,6 +80,17 @@ impl Drop for ActivityGuard {
     }
 }
 
+/// Keeps a conversation's tabs open while one of its calls waits for the operator.
+pub struct ApprovalWaitGuard<'a>(&'a Conversation);
+
+impl Drop for ApprovalWaitGuard<'_> {
+    fn drop(&mut self) {
+        let mut activity = self.0.activity.lock();
+        activity.approval_waits -= 1;
+        activity.latest_approval_wait = Instant::now();
+    }
+}
+
 impl Conversation {
     pub fn new(key: ConversationKey, project: watch::Receiver<Arc<Project>>) -> Self {
         Self {
@@ -89,13 +103,30 @@ impl Conversation {
             session_domains: RwLock::default(),
             refused: Mutex::default(),
             visited: RwLock::default(),
-            activity: Mutex::new(Activity { calls: 0, latest: Instant::now(), period: ActivePeriod(0) }),
+            activity: Mutex::new(Activity {
+                calls: 0,
+                latest: Instant::now(),
+                period: ActivePeriod(0),
+                approval_waits: 0,
+                latest_approval_wait: Instant::now(),
+            }),
         }
     }
 
     pub fn keep_active(self: &Arc<Self>) -> ActivityGuard {
         self.activity().calls += 1;
         ActivityGuard(self.clone())
+    }
+
+    pub fn begin_approval_wait(&self) -> ApprovalWaitGuard<'_> {
+        self.activity.lock().approval_waits += 1;
+        ApprovalWaitGuard(self)
+    }
+
+    /// The last moment at which one of its calls was waiting for the operator, or else its beginning.
+    pub fn latest_approval_wait(&self) -> Instant {
+        let activity = self.activity.lock();
+        if activity.approval_waits > 0 { Instant::now() } else { activity.latest_approval_wait }
     }
 
     pub fn active_period(&self) -> ActivePeriod {

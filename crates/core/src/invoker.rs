@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    approval_waits::ApprovalWaits,
     call::Origin,
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
@@ -39,6 +40,9 @@ pub struct Mandate {
     /// The span of whatever made the call.
     #[serde(skip)]
     pub trace: Option<Trace>,
+    /// The approvals for which this call, or any that it started, is waiting.
+    #[serde(skip)]
+    pub waits: ApprovalWaits,
 }
 
 /// A call that the gate has let through, as the gate needs it to decide again.

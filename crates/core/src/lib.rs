@@ -1,6 +1,7 @@
 //! The words that every other crate speaks, and the policy that can be decided without I/O.
 
 pub mod address;
+pub mod approval_waits;
 pub mod binding;
 pub mod builtin;
 pub mod call;
@@ -32,6 +33,7 @@ pub mod text;
 pub mod tool;
 pub mod trace;
 pub mod upstream;
+pub mod webhook;
 pub mod words;
 
 /// A fixed seed and no regression files, so that a property test gives the same result everywhere.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::call::Step;
 
@@ -37,6 +38,25 @@ pub struct Relay {
     pub sender: mpsc::Sender<Relayed>,
     /// How many questions the client has yet to answer.
     pub open_questions: watch::Sender<usize>,
+    pub link_delivery: LinkDelivery,
+}
+
+/// How a client can be made to show its user a link.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LinkDelivery {
+    Unsupported,
+    /// It has a session, and is asked while the call waits.
+    DuringCall,
+    /// It has none. The call ends as pending, and the client makes it again once its user has reacted.
+    InResult,
+}
+
+/// Sends the client's user to the page on which the operator answers a request.
+pub struct ApprovalPrompt {
+    pub id: String,
+    pub tool: String,
+    pub link: String,
+    pub wait_ended: CancellationToken,
 }
 
 pub enum Relayed {
@@ -44,6 +64,7 @@ pub enum Relayed {
     Log(Value),
     /// Requests by key. The answers come by the same keys, and any may be missing.
     Questions(Map<String, Value>, oneshot::Sender<Map<String, Value>>),
+    Approval(ApprovalPrompt),
     /// The resource that the call subscribed to has changed. It comes after the call has ended.
     Updated,
 }

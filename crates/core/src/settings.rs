@@ -12,6 +12,7 @@ use crate::{
     relay::Ability,
     rule::Rule,
     upstream::{Address, Ask, Auth, HeaderText, Stdio, Transport},
+    webhook::Webhook,
 };
 
 /// The official clients give up after 60 s, progress or not.
@@ -70,12 +71,15 @@ impl Settings {
 #[serde(default, deny_unknown_fields)]
 pub struct ApprovalSettings {
     pub wait_seconds: u32,
+    /// Whether a client that offers URL elicitation is sent to the console.
+    pub elicit: bool,
+    pub webhook: Option<Webhook>,
 }
 
 impl Default for ApprovalSettings {
     fn default() -> Self {
         // The official clients give up after 60 s, progress or not.
-        Self { wait_seconds: 50 }
+        Self { wait_seconds: 50, elicit: true, webhook: None }
     }
 }
 

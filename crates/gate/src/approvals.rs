@@ -27,7 +27,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{allowances::Allowance, flow::Screening, sharing::Foreign};
+use crate::{allowances::Allowance, flow::Screening, sharing::Foreign, waiting::PostedRequest};
 
 /// How long an answer that came too late is kept for the identical retry.
 const LATE_ANSWER_KEPT: Duration = Duration::from_secs(5 * 60);
@@ -162,7 +162,8 @@ struct Request {
     conversation: Arc<Conversation>,
     callers: Vec<oneshot::Sender<Answer>>,
     late_answer: Option<Answer>,
-    expires: Instant,
+    /// Background work never repeats a call, so its request has no expiry and ends when its one caller leaves.
+    expires: Option<Instant>,
 }
 
 impl State {
@@ -224,13 +225,14 @@ impl Request {
             conversation: conversation.clone(),
             callers: Vec::new(),
             late_answer: None,
-            expires: Instant::now(),
+            expires: None,
         }
     }
 
     fn is_identical(&self, other: &Self) -> bool {
         let (a, b) = (&self.shown, &other.shown);
         Arc::ptr_eq(&self.conversation, &other.conversation)
+            && self.expires.and(other.expires).is_some()
             && (&a.tool, &a.site, &a.arguments, &self.mark) == (&b.tool, &b.site, &b.arguments, &other.mark)
             && (&a.warning, &self.files, &self.scripts) == (&b.warning, &other.files, &other.scripts)
             && a.explanation.sites == b.explanation.sites
@@ -259,6 +261,8 @@ pub(crate) struct Ticket<'a> {
     answer: oneshot::Receiver<Answer>,
     /// There is none if an answer for the session stood, so that nobody was asked.
     pub(crate) preview: Option<Preview>,
+    /// There is none if an answer stood.
+    pub(crate) request: Option<PostedRequest>,
 }
 
 impl Approvals {
@@ -287,7 +291,8 @@ impl Approvals {
         self.changed.send_replace(());
     }
 
-    pub(crate) fn own(&self) -> Vec<Approval> {
+    /// Those of them that wait on this node.
+    pub fn own(&self) -> Vec<Approval> {
         let state = self.state();
         let open = state.requests.iter().filter(|request| request.late_answer.is_none());
         open.map(|request| Approval { waiting: !request.callers.is_empty(), ..request.shown.clone() }).collect()
@@ -343,7 +348,7 @@ impl Approvals {
             _ if !shown.waiting => {
                 request.late_answer = Some(answer);
                 let idle = request.conversation.project().settings.conversation_idle();
-                request.expires = Instant::now() + LATE_ANSWER_KEPT.min(idle);
+                request.expires = Some(Instant::now() + LATE_ANSWER_KEPT.min(idle));
             }
             Answer::Allow(Scope::Once) => {
                 // Of identical calls, the latest is the one that its client is most surely still waiting for.
@@ -374,12 +379,13 @@ impl Approvals {
         let (caller, answer) = oneshot::channel();
         if self.state().allows(&new) {
             let _ = caller.send(Answer::Allow(Scope::Session));
-            return Ok(Ticket { approvals: self, answer, preview: None });
+            return Ok(Ticket { approvals: self, answer, preview: None, request: None });
         }
         let preview = preview.await?;
         Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
             preview.sighting.clone();
         new.files.clone_from(&preview.files);
+        new.expires = Instant::now().checked_add(patience.saturating_add(UNANSWERED_KEPT));
         let mut preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));
@@ -392,8 +398,12 @@ impl Approvals {
         };
         if let Some(standing) = standing {
             let _ = caller.send(standing);
-            return Ok(Ticket { approvals: self, answer, preview });
+            return Ok(Ticket { approvals: self, answer, preview, request: None });
         }
+        let is_awaited =
+            |other: &Request| Arc::ptr_eq(&other.conversation, &new.conversation) && !other.callers.is_empty();
+        let is_first = identical.is_none() && !state.requests.iter().any(is_awaited);
+        let expires = new.expires;
         let place = match identical {
             Some(place) => place,
             None => {
@@ -404,9 +414,11 @@ impl Approvals {
         };
         preview.iter_mut().for_each(|preview| preview.was_answered = state.requests[place].was_answered.clone());
         state.requests[place].callers.push(caller);
-        state.requests[place].expires = Instant::now() + patience + UNANSWERED_KEPT;
+        state.requests[place].expires = expires;
         self.changed.send_replace(());
-        Ok(Ticket { approvals: self, answer, preview })
+        let Approval { id, tool, .. } = &state.requests[place].shown;
+        let request = Some(PostedRequest { id: id.clone(), tool: tool.clone(), is_first });
+        Ok(Ticket { approvals: self, answer, preview, request })
     }
 
     pub(crate) fn tidy(&self) {
@@ -420,7 +432,8 @@ impl Approvals {
         state.allowances.retain(|allowance| !allowance.has_ended());
         state.requests.retain_mut(|request| {
             request.callers.retain(|caller| !caller.is_closed());
-            request.expires > Instant::now() && !request.conversation.ended.is_cancelled()
+            let is_open = request.expires.map_or(!request.callers.is_empty(), |expires| expires > Instant::now());
+            is_open && !request.conversation.ended.is_cancelled()
         });
         state
     }
@@ -442,13 +455,8 @@ impl Ticket<'_> {
             Err(_) => {
                 // An answer given in this very instant must not be lost.
                 self.answer.close();
-                self.standing_answer().unwrap_or_else(|| {
-                    Err(ToolError::refused(
-                        Refusal::Pending,
-                        "This call is pending the operator's approval, and has not run. Tell the user that it \
-                         awaits approval, then make the identical call again: it joins the same request.",
-                    ))
-                })
+                let pending = || ToolError::refused(Refusal::Pending, "This call is pending the operator's approval.");
+                self.standing_answer().unwrap_or_else(|| Err(pending()))
             }
         }
     }

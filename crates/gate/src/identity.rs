@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use guichet_core::{
+    approval_waits::ApprovalWaits,
     call::Origin,
     conversation::ConversationKey,
     flow::Reach,
@@ -68,6 +69,7 @@ impl Identity {
             media: None,
             reach: Reach::Guarded,
             trace: None,
+            waits: ApprovalWaits::default(),
         }
     }
 }

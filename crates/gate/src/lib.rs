@@ -4,6 +4,7 @@ pub mod allowances;
 pub mod approvals;
 mod arguments;
 mod caller;
+pub mod console_link;
 mod conversations;
 mod fence;
 mod file_holds;
@@ -28,6 +29,7 @@ mod tests;
 mod throttle;
 mod transfer;
 mod unfinished;
+mod waiting;
 
 use std::sync::{Arc, OnceLock};
 
@@ -49,6 +51,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     approvals::Approvals,
     caller::{Caller, Leaving, Recipient},
+    console_link::ConsoleLink,
     conversations::Conversations,
     fence::Fence,
     file_holds::FileHolds,
@@ -70,6 +73,7 @@ const CALL_LOST: &str = "Guichet failed on this call. It may or may not have run
 
 pub struct Gate {
     pub approvals: Approvals,
+    pub console_link: ConsoleLink,
     pub health: Health,
     projects: Vec<watch::Receiver<Arc<Project>>>,
     registry: Registry,
@@ -139,6 +143,7 @@ impl Gate {
     ) -> Arc<Self> {
         Arc::new(Self {
             approvals: Approvals::default(),
+            console_link: ConsoleLink::default(),
             health: Health::default(),
             projects,
             registry: Registry::new(with_own_servers(servers, Some(store.clone())), sources),

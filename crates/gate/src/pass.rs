@@ -8,7 +8,7 @@ use std::{
 };
 
 use guichet_core::{
-    call::{Call, Progress, Subject},
+    call::{Call, Subject},
     error::{Refusal, ToolError, ToolResult},
     flow::Proposal,
     grant::{Access, access},
@@ -20,19 +20,19 @@ use guichet_core::{
     text::{cut, visible},
     tool::{Arguments, Tool},
 };
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Gate,
     approvals::{Preview, Question, Scope},
-    caller::{Caller, ReplyDeadline, caller_left, report_waiting},
+    caller::{Caller, ReplyDeadline, caller_left},
     file_holds::FileHold,
     flow::{Consent, Screening, note_outcome},
     identity::Identity,
     policy::{PolicyChanges, apply_rules},
     record::{Audited, Permit, Record},
     registry::Registered,
+    waiting::{is_background, max_wait},
 };
 
 /// One call on its way through.
@@ -142,7 +142,7 @@ impl Gate {
         screening: &Screening,
     ) -> ToolResult<(Scope, Consent)> {
         let tool = authorization.tool.clone();
-        let (scope, preview) = self.ask(passage, &*tool, subject, screening).await?;
+        let (scope, preview) = self.ask(passage, authorization, subject, screening).await?;
         let consent = match &preview {
             Some(_) if scope == Scope::Once => Consent::Once,
             Some(preview) if preview.was_answered.load(Ordering::Relaxed) => Consent::ForSession,
@@ -172,13 +172,14 @@ impl Gate {
     async fn ask(
         &self,
         passage: &mut Passage<'_>,
-        tool: &dyn Tool,
+        authorization: &Authorization,
         subject: &Subject,
         screening: &Screening,
     ) -> ToolResult<(Scope, Option<Preview>)> {
         let Passage { identity, call, caller, arguments, record, deadline, .. } = passage;
+        let tool = &authorization.tool;
         let spec = tool.spec();
-        let longest_wait = Duration::from_secs(identity.project().settings.approvals.wait_seconds.into());
+        let longest_wait = max_wait(call);
         let explanation = screening.explain(call, spec, subject);
         let question = Question {
             conversation: &call.conversation,
@@ -200,19 +201,20 @@ impl Gate {
         if let Some(answer) = ticket.standing_answer() {
             return Ok((answer?, preview));
         }
-        let waiting = Progress::Waiting(format!("Waiting for the operator to approve {}.", spec.name));
+        let withdrawal = self.until_withdrawn(identity, authorization, self.policy_changes(identity));
         tokio::select! {
             biased;
             cause = self.interruption(call, &caller.cancel) => Err(with_consequence(cause, call)),
             () = caller.left.cancelled() => Err(caller_left()),
-            () = self.draining.cancelled() => Err(stopping()),
-            answer = ticket.wait(longest_wait.min(deadline.time_left())) => {
+            // Workers put their items back as the server stops, so that a stop does not count as a failed attempt.
+            () = self.draining.cancelled(), if !is_background(call) => Err(stopping()),
+            cause = withdrawal, if is_background(call) => Err(with_consequence(cause, call)),
+            answer = self.await_answer(call, ticket, longest_wait.min(deadline.time_left())) => {
                 if answer.as_ref().err().is_none_or(|error| error.refusal == Some(Refusal::Denied)) {
                     record.note_answered();
                 }
                 Ok((answer?, preview))
             }
-            never = report_waiting(call, waiting) => match never {},
         }
     }
 
@@ -228,7 +230,7 @@ impl Gate {
         let tool = &authorization.tool;
         let of_server = identity.project().settings.server(&tool.spec().server).call_timeout();
         let time_limit = if tool.spec().traits.keeps_own_time { Duration::MAX } else { of_server };
-        let mut work = pin!(timeout(time_limit, async {
+        let mut work = pin!(call.mandate.waits.timeout(time_limit, async {
             // A script's calls share its slot, or enough scripts would wait for each other for ever.
             let _slot = if call.is_nested() {
                 None
@@ -249,7 +251,7 @@ impl Gate {
                 cause = self.interruption(call, &caller.cancel) => return Err(with_consequence(cause, call)),
                 cause = &mut withdrawal => return Err(with_consequence(cause, call)),
                 error = left_in_time => return Err(error),
-                outcome = &mut work => return outcome.unwrap_or_else(|_| Err(timed_out(&**tool, time_limit))),
+                outcome = &mut work => return outcome.unwrap_or_else(|| Err(timed_out(&**tool, time_limit))),
                 () = deadline.passed(call.relay.as_ref()), if caller.awaits_reply() => {}
             }
             Box::pin(self.answer_still_running(call, caller, authorization, *access)).await;

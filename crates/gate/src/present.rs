@@ -38,6 +38,8 @@ pub struct Presented {
 pub enum Status {
     Done,
     Failed,
+    /// It has not run, because the operator has not answered.
+    Pending,
     /// The tool does not exist, or is not granted.
     Unknown,
     /// It failed for want of something that the client has not declared.
@@ -75,6 +77,7 @@ impl Gate {
                 }
                 presented.status = match error.refusal {
                     Some(Refusal::NotGranted) => Status::Unknown,
+                    Some(Refusal::Pending) => Status::Pending,
                     Some(Refusal::Incapable(ability)) => Status::Needs(ability),
                     _ => Status::Failed,
                 };

@@ -223,10 +223,10 @@ async fn a_late_approval_serves_one_identical_call_for_five_minutes() {
 
     rig.visit("https://a.example");
     skip(Duration::from_secs(290)).await;
-    assert_eq!([status(push()).await, status(push()).await], [Status::Done, Status::Failed]);
+    assert_eq!([status(push()).await, status(push()).await], [Status::Done, Status::Pending]);
     rig.allow(false, Scope::Once).await;
     skip(Duration::from_secs(301)).await;
-    assert_eq!((status(push()).await, rig.runs()), (Status::Failed, 1));
+    assert_eq!((status(push()).await, rig.runs()), (Status::Pending, 1));
 }
 
 #[tokio::test]
@@ -244,19 +244,19 @@ async fn identical_calls_share_a_request_and_one_approval_runs_one() {
 
 #[tokio::test]
 async fn a_session_approval_stops_at_its_tool_site_conversation_and_end() {
-    for (scope, covers_pull) in [(Scope::Session, Status::Failed), (Scope::Site, Status::Done)] {
+    for (scope, covers_pull) in [(Scope::Session, Status::Pending), (Scope::Site, Status::Done)] {
         let rig = Rig::new(impatient()).await;
         rig.call("push", json!({})).await.unwrap();
         rig.allow(false, scope).await;
         assert_eq!(status(rig.call("push", json!({"text": "other"}))).await, Status::Done);
         assert_eq!(status(rig.call("pull", json!({}))).await, covers_pull);
-        assert_eq!(status(rig.call("wreck", json!({}))).await, Status::Failed);
-        assert_eq!(status(rig.call_in("other", "push", json!({}))).await, Status::Failed);
+        assert_eq!(status(rig.call("wreck", json!({}))).await, Status::Pending);
+        assert_eq!(status(rig.call_in("other", "push", json!({}))).await, Status::Pending);
         rig.visit("https://a.example:8443");
-        assert_eq!(status(rig.call("push", json!({}))).await, Status::Failed);
+        assert_eq!(status(rig.call("push", json!({}))).await, Status::Pending);
         rig.visit("https://a.example");
         rig.gate.end(&rig.gate.local().unwrap().conversation(ConversationId::default()));
-        assert_eq!(status(rig.call("push", json!({}))).await, Status::Failed);
+        assert_eq!(status(rig.call("push", json!({}))).await, Status::Pending);
     }
 }
 

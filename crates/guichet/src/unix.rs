@@ -3,12 +3,16 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, IsTerminal, Read},
-    os::{fd::AsRawFd, unix::fs::PermissionsExt},
+    os::{
+        fd::AsRawFd,
+        unix::{fs::PermissionsExt, process::CommandExt},
+    },
     path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
 
+use guichet_core::secret::private_variables;
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     process::{geteuid, getpgrp, setsid},
@@ -33,13 +37,15 @@ pub(crate) fn open_in_browser(url: &str) {
     let is_set = |name: &str| std::env::var_os(name).filter(|value| !value.is_empty());
     let program =
         is_set("BROWSER").or_else(|| is_set("DISPLAY").or(is_set("WAYLAND_DISPLAY")).map(|_| "xdg-open".into()));
-    if let Some(program) = program {
-        let _ = std::process::Command::new(program)
-            .arg(url)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+    let Some(program) = program else { return };
+    let mut command = std::process::Command::new(program);
+    for name in private_variables(std::env::vars_os()) {
+        command.env_remove(name);
+    }
+    // A group of its own keeps the browser open when the server is stopped with Ctrl-C.
+    command.arg(url).process_group(0).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    if let Ok(mut child) = command.spawn() {
+        std::thread::spawn(move || child.wait());
     }
 }
 
@@ -87,7 +93,7 @@ pub(crate) fn connect_blocking(folder: &Path, name: &str) -> io::Result<std::os:
 }
 
 pub(crate) fn replace_with(mut command: std::process::Command) -> io::Error {
-    std::os::unix::process::CommandExt::exec(&mut command)
+    command.exec()
 }
 
 /// Leaves the terminal and the process group of whoever started this process.

@@ -11,10 +11,13 @@ use futures::{
 use guichet_core::{
     call::{Progress, Step},
     names::ConversationId,
-    relay::{Ability, Relay, Relayed},
+    relay::{Ability, ApprovalPrompt, LinkDelivery, Relay, Relayed},
     trace::{TRACEPARENT, Trace},
 };
-use guichet_gate::{Request, Target, present::Presented};
+use guichet_gate::{
+    Request, Target,
+    present::{Presented, Status},
+};
 use rmcp::{
     ErrorData,
     model::{
@@ -27,6 +30,7 @@ use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
+    approval_link::{self, APPROVAL_STATE},
     handler::{Context, Handler, Visit, visit},
     parked::Parked,
 };
@@ -36,6 +40,7 @@ const HINTS: [&str; 3] = ["guichet/conversation", "vscode.conversationId", "thre
 
 /// rmcp closes the stream of a cancelled request a moment before it tells the handler.
 const CANCEL_NOTICE_DELAY: Duration = Duration::from_millis(250);
+const DIALOG_CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Running {
     call: BoxFuture<'static, Presented>,
@@ -83,15 +88,16 @@ impl Handler {
         self.see_through(target, retry, context).boxed()
     }
 
-    async fn see_through(&self, target: Target, retry: Retry, context: &Context) -> Result<Outcome, ErrorData> {
+    async fn see_through(&self, target: Target, mut retry: Retry, context: &Context) -> Result<Outcome, ErrorData> {
         let visit = visit(&context.extensions)?;
         let owner = visit.identity.conversation(self.conversation(visit, context).await?);
         let mut answers = Map::from_iter(retry.answers.unwrap_or_default());
         if !answers.values().all(Value::is_object) {
             return Err(self.refuse("Each of inputResponses must be an object.".to_owned()).await);
         }
+        let has_seen_link = retry.state.take_if(|state| state == APPROVAL_STATE).is_some();
         let (mut running, target) = match retry.state.map(|state| self.parking.take(&state, &owner, &target)) {
-            None => self.begin(target, owner.id.clone(), visit, context),
+            None => self.begin(target, owner.id.clone(), has_seen_link, visit, context),
             Some(Some(Parked { running, reply, .. })) => {
                 let _ = reply.send(std::mem::take(&mut answers));
                 (running, Some(target))
@@ -107,6 +113,8 @@ impl Handler {
         let mut has_waited = false;
         let mut has_joined = false;
         let mut asking = FuturesUnordered::new();
+        let mut eliciting = FuturesUnordered::new();
+        let mut prompt_for_result = None;
         loop {
             tokio::select! {
                 biased;
@@ -114,6 +122,8 @@ impl Handler {
                     (Relayed::Step(step), _) => teller.relay(step).await,
                     (Relayed::Log(log), _) => self.log(log, context).await,
                     (Relayed::Updated, _) => {}
+                    (Relayed::Approval(prompt), None) => eliciting.push(approval_link::elicit(prompt, context)),
+                    (Relayed::Approval(prompt), Some(_)) => prompt_for_result = Some(prompt),
                     (Relayed::Questions(questions, reply), None) => {
                         asking.push(async move { drop(reply.send(ask(questions, visit, context).await)) });
                     }
@@ -128,7 +138,16 @@ impl Handler {
                     }
                 },
                 presented = &mut running.call => {
-                    self.pass_on_the_rest(running, teller).await;
+                    // The client's dialog is closed before the result ends the stream.
+                    let _ = timeout(DIALOG_CLOSE_TIMEOUT, eliciting.count()).await;
+                    let late_prompt = self.pass_on_the_rest(running, teller).await;
+                    if presented.status == Status::Pending
+                        && is_stateless(context)
+                        && let Some(prompt) = prompt_for_result.or(late_prompt)
+                        && let Some(question) = approval_link::input_required(&prompt)
+                    {
+                        return Ok(Outcome::Asks(question));
+                    }
                     return Ok(Outcome::Ended(presented));
                 }
                 Some(progress) = running.news.recv() => {
@@ -137,6 +156,7 @@ impl Handler {
                     teller.report(progress).await;
                 }
                 Some(()) = asking.next() => {}
+                Some(()) = eliciting.next() => {}
                 () = context.ct.cancelled(), if running.cancelling.is_some() => running.cancelling = None,
                 // A call that needs no approval is finished even so, for a client that has only closed its input.
                 () = visit.left.cancelled(), if has_waited => {
@@ -151,8 +171,14 @@ impl Handler {
         }
     }
 
-    /// A call runs on a task of its own, so its last words and its end may arrive together.
-    async fn pass_on_the_rest(&self, Running { mut news, mut relayed, .. }: Running, mut teller: Teller<'_>) {
+    /// A call runs on a task of its own, so its last words and its end may arrive together. Returns the prompt if
+    /// there was one among them.
+    async fn pass_on_the_rest(
+        &self,
+        Running { mut news, mut relayed, .. }: Running,
+        mut teller: Teller<'_>,
+    ) -> Option<ApprovalPrompt> {
+        let mut late_prompt = None;
         news.close();
         while let Ok(progress) = news.try_recv() {
             teller.report(progress).await;
@@ -161,9 +187,11 @@ impl Handler {
             match relayed {
                 Relayed::Step(step) => teller.relay(step).await,
                 Relayed::Log(log) => self.log(log, teller.context).await,
+                Relayed::Approval(prompt) => late_prompt = Some(prompt),
                 Relayed::Updated | Relayed::Questions(..) => {}
             }
         }
+        late_prompt
     }
 
     /// Gives the target back if the call may have to be parked.
@@ -171,10 +199,14 @@ impl Handler {
         &self,
         target: Target,
         conversation: ConversationId,
+        has_seen_link: bool,
         visit: &Visit,
         context: &Context,
     ) -> (Running, Option<Target>) {
-        let (relay, relayed) = self.relay(visit, context).unzip();
+        let (mut relay, relayed) = self.relay(visit, context).unzip();
+        if has_seen_link && let Some(relay) = &mut relay {
+            relay.link_delivery = LinkDelivery::Unsupported;
+        }
         let may_park = is_stateless(context) && relay.as_ref().is_some_and(|relay| !relay.abilities.is_empty());
         let cancel = if may_park { CancellationToken::new() } else { context.ct.clone() };
         let (cancelling, kept) = may_park.then(|| (cancel.clone().drop_guard(), target.clone())).unzip();
@@ -206,7 +238,9 @@ impl Handler {
             .and_then(|it| Some(json!(it).as_str()?.to_owned()));
         (!abilities.is_empty() || wants_progress || log_level.is_some()).then(|| {
             let (sender, relayed) = mpsc::channel(16);
-            (Relay { abilities, wants_progress, log_level, sender, open_questions: Default::default() }, relayed)
+            let link_delivery = approval_link::delivery_for(&abilities, context);
+            let open_questions = Default::default();
+            (Relay { abilities, wants_progress, log_level, sender, open_questions, link_delivery }, relayed)
         })
     }
 

@@ -1,5 +1,6 @@
 //! The agents' door: MCP over HTTP and over a byte stream.
 
+mod approval_link;
 mod attend;
 mod content;
 mod envelope;

@@ -5,7 +5,7 @@ use std::{future::pending, sync::Arc};
 use guichet_core::{
     foreign::{OfferKind, Operation},
     project::Project,
-    relay::{Relay, Relayed},
+    relay::{LinkDelivery, Relay, Relayed},
     tool::Arguments,
 };
 use guichet_gate::{Gate, Listed, Request, Target, identity::Identity, present::Status};
@@ -78,6 +78,7 @@ impl Handler {
                 log_level: None,
                 sender,
                 open_questions: Default::default(),
+                link_delivery: LinkDelivery::Unsupported,
             }),
         };
         match self.gate.call(request).await {

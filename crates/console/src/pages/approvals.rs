@@ -51,12 +51,17 @@ fn key_of(request: &Approval) -> ConversationKey {
 }
 
 async fn page(visit: Visit) -> Page {
-    let requests = visit.gate.approvals.list();
+    let mut requests = visit.gate.approvals.list();
+    // The request that a link names comes first.
+    let linked = visit.asked("request");
+    requests.sort_by_key(|request| Some(request.id.as_str()) != linked);
+    let has_linked_ended = linked.is_some() && requests.first().is_some_and(|first| Some(first.id.as_str()) != linked);
     let allowed = visit.gate.approvals.allowances().into_iter().map(|allowance| allowance_row(&allowance));
     let allowed = allowed.chain(session_rows(&visit.gate.conversations())).chain(flows::rows(&visit));
     let notify = html! { button #notify hidden data-keep { "Notify me on this device" } };
     APPROVALS.frame(&visit).actions(notify).around(html! {
         div #requests {
+            @if has_linked_ended { p #ended.quiet { "The request of your link no longer waits. These are others." } }
             @for request in requests.iter().take(MOST_SHOWN) { (card(&visit, request)) }
             @if requests.len() > MOST_SHOWN { p.none { (requests.len() - MOST_SHOWN) " more wait behind these." } }
             @if requests.is_empty() { (empty("Nothing is waiting", "A call that needs your approval appears here as it is made.")) }

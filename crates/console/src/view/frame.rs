@@ -168,7 +168,7 @@ fn card(title: &str, body: Markup) -> Markup {
 pub(crate) fn locked(message: &str) -> Html<String> {
     let page = html! {
         noscript { "The console needs JavaScript." }
-        (card("Sign in", how_to_sign_in(message)))
+        (card("Sign in", html! { (how_to_sign_in(message)) p.quiet { "This page opens once you have signed in." } }))
     };
     document("Console", "bare locked", page)
 }

@@ -1,6 +1,7 @@
 //! `guichet serve`: puts the parts together, and takes them apart in order.
 
 pub(crate) mod log;
+mod notifications;
 pub(crate) mod powershell;
 mod probes;
 mod recovery;
@@ -31,6 +32,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
+use self::notifications::Notifications;
 use crate::{
     cli::Serve,
     control::{self, client, gateway::listen_for_console, server::Desk},
@@ -104,8 +106,11 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         store: store.clone(),
     });
     let gate = Gate::new(store.clone(), projects.receivers(), parts::servers(Some(&parts)), parts::sources(&parts));
+    let loopback_origin = || format!("http://127.0.0.1:{console_port}");
+    gate.console_link.set_origin(config.console_url.as_ref().map_or_else(loopback_origin, |url| url.origin.clone()));
     let (url, [stopping, draining, closing]) = (url_of(address), std::array::from_fn(|_| CancellationToken::new()));
-    let traces = collector.map(|collector| tokio::spawn(collector.serve(gate.spans(), node, dialer, closing.clone())));
+    let traces =
+        collector.map(|collector| tokio::spawn(collector.serve(gate.spans(), node, dialer.clone(), closing.clone())));
     let running = Arc::new(Running {
         home: home.clone(),
         parts: parts.clone(),
@@ -123,8 +128,11 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         tokio::spawn(gate.clone().share_approvals());
     }
     tokio::spawn(running.clone().keep_pruning());
-    let named = Vec::from_iter(config.allowed_hosts.into_iter().map(|name| name.0));
-    let console = Console::new(running.clone(), named.clone(), closing.clone());
+    let named = Vec::from_iter(config.allowed_hosts.iter().map(|name| name.0.clone()));
+    let console_hosts = named.iter().chain(config.console_url.iter().map(|url| &url.host)).cloned().collect();
+    let console = Console::new(running.clone(), console_hosts, closing.clone());
+    Notifications { gate: gate.clone(), store: store.clone(), dialer, console: Some(console.clone()) }
+        .start(&config, &projects);
     let desk = Desk { running, console: console.clone(), stopping: stopping.clone() };
     desk.open(home).context("The operator's socket cannot be opened")?;
     let allowed = named.into_iter().chain(Host::parse(&flags.host)).collect();

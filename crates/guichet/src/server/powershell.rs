@@ -23,6 +23,7 @@ use guichet_mcp::{
     Hosts,
     powershell::{Door, OUTPUT_CHARS},
 };
+use guichet_net::Dialer;
 use guichet_operator::{
     Home, Ledger, Via,
     files::{Folder, Source, config, powershell},
@@ -32,7 +33,7 @@ use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
-use super::{drain, log, raise_open_files_limit};
+use super::{Notifications, drain, log, raise_open_files_limit};
 use crate::{cli::PowerShell, control, prompt, terminal::say, unix};
 
 pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> anyhow::Result<()> {
@@ -74,6 +75,9 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     let ledger = Ledger { store: store.clone(), project: None, via: Via::Command };
     control::approvals::open(&desk, gate.clone(), ledger).context("The operator's socket cannot be opened")?;
     let config = config::parse(&Source::read(&home.config_file())?)?;
+    let dialer = Dialer::default();
+    let _own_port = dialer.reserve(address.port());
+    Notifications { gate: gate.clone(), store: store.clone(), dialer, console: None }.start(&config, &projects);
     let allowed = config.allowed_hosts.into_iter().map(|name| name.0).chain(Host::parse(&host)).collect();
     let hosts = Hosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
     let (door, closing) =

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod acting;
+mod approval_links;
 mod approvals;
 mod approved_files;
 mod audit;
@@ -30,6 +31,7 @@ mod layout;
 mod lifetime;
 mod limits;
 mod logs;
+mod notifications;
 mod pages;
 mod passwords;
 mod powershell;

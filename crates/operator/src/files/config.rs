@@ -3,9 +3,10 @@
 use std::{collections::HashSet, path::Path};
 
 use anyhow::Context;
-use guichet_core::domain::{DomainPattern, Host};
+use guichet_core::domain::{Destination, DomainPattern, Host};
 use serde::Deserialize;
 use toml_edit::{Array, value};
+use url::Url;
 
 use super::{
     comments,
@@ -19,6 +20,10 @@ pub struct Config {
     pub domains: Vec<DomainPattern>,
     /// The names under which clients reach the server, besides loopback.
     pub allowed_hosts: Vec<HostName>,
+    /// Where the operator's browser reaches the console, if that is not its own port on loopback.
+    pub console_url: Option<ConsoleUrl>,
+    /// Absent: true.
+    pub desktop_notifications: Option<bool>,
     pub retention: Retention,
 }
 
@@ -46,6 +51,29 @@ impl TryFrom<String> for HostName {
 
     fn try_from(text: String) -> Result<Self, String> {
         Host::parse(text.trim()).map(Self).ok_or(format!("\"{text}\" is not a host. Write one without scheme or port."))
+    }
+}
+
+/// A scheme, a host and a port.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub struct ConsoleUrl {
+    pub origin: String,
+    pub host: Host,
+}
+
+impl TryFrom<String> for ConsoleUrl {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let invalid =
+            || format!("{text:?} is not the console's address. Write one such as \"https://guichet.example\".");
+        let url = Url::parse(text.trim()).map_err(|_| invalid())?;
+        let origin = url.origin().ascii_serialization();
+        if !["http", "https"].contains(&url.scheme()) || url.as_str() != format!("{origin}/") {
+            return Err(invalid());
+        }
+        Ok(Self { origin, host: Destination::of(&url).ok_or_else(invalid)?.host })
     }
 }
 

@@ -10,6 +10,7 @@ use guichet_core::{
     settings::ServerSettings,
     template::Template,
     upstream::{Auth, OAuth},
+    webhook::Webhook,
 };
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -35,6 +36,10 @@ pub enum Exposure {
     },
     /// A script on the host can read the master key.
     HostPowershell,
+    /// It needs a yes even without a secret, because it is posted to whatever the allowed domains are.
+    Webhook {
+        destination: String,
+    },
 }
 
 impl fmt::Display for Exposure {
@@ -50,6 +55,7 @@ impl fmt::Display for Exposure {
                 write!(f, "the secret {secret} goes to the authorization server of {destination:?}")
             }
             Self::HostPowershell => f.write_str("PowerShell runs outside the sandbox, where it can read every secret"),
+            Self::Webhook { destination } => write!(f, "each request for approval is announced to {destination:?}"),
         }
     }
 }
@@ -57,7 +63,11 @@ impl fmt::Display for Exposure {
 pub(crate) fn exposures_of(project: &Project) -> BTreeSet<Exposure> {
     let of_servers = project.settings.servers.values().flat_map(exposures_of_server);
     let of_tools = project.custom_tools.iter().flat_map(|tool| exposures_of_tool(tool));
-    of_servers.chain(of_tools).collect()
+    of_servers.chain(of_tools).chain(project.settings.approvals.webhook.iter().map(exposure_of_webhook)).collect()
+}
+
+fn exposure_of_webhook(webhook: &Webhook) -> Exposure {
+    Exposure::Webhook { destination: webhook.url.written.clone() }
 }
 
 fn exposures_of_server(server: &ServerSettings) -> BTreeSet<Exposure> {
@@ -123,11 +133,16 @@ impl TrustLevel {
         exposures_of_server(server).into_iter().filter(|exposure| !self.allows(exposure)).collect()
     }
 
-    /// Takes out each server and tool that has such an exposure, or leaves it as it was in `earlier`. The rest of an
+    /// Takes out each server, tool and webhook that has such an exposure, or leaves it as it was in `earlier`. The rest of an
     /// edit takes effect, since it may hold a new deny rule.
     pub fn restrict(&self, project: &mut Project, earlier: Option<&Project>) {
         if *self == Self::Empty {
             project.scripts_folder = None;
+        }
+        let is_agreed_webhook = |webhook: &Webhook| self.allows(&exposure_of_webhook(webhook));
+        let webhook = &mut project.settings.approvals.webhook;
+        if !webhook.as_ref().is_none_or(is_agreed_webhook) {
+            *webhook = earlier.and_then(|earlier| earlier.settings.approvals.webhook.clone()).filter(is_agreed_webhook);
         }
         project.settings.servers.retain(|name, server| {
             if self.held_for(server).is_empty() {
@@ -201,6 +216,19 @@ mod tests {
         ];
         for (endpoint, header, is_agreed) in cases {
             assert_eq!(level.held(&with_tool(endpoint, header)).is_empty(), is_agreed, "{endpoint} {header}");
+        }
+    }
+
+    #[test]
+    fn a_webhook_is_left_out_until_it_is_agreed() {
+        let with_webhook = || {
+            let settings = json!({"approvals": {"webhook": {"url": "https://hooks.example/a", "format": "ntfy"}}});
+            Project { settings: serde_json::from_value(settings).unwrap(), ..Project::named("shop".parse().unwrap()) }
+        };
+        for (agreed, is_kept) in [(BTreeSet::new(), false), (exposures_of(&with_webhook()), true)] {
+            let mut project = with_webhook();
+            TrustLevel::Trusted(agreed).restrict(&mut project, None);
+            assert_eq!(project.settings.approvals.webhook.is_some(), is_kept);
         }
     }
 

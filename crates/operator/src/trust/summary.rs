@@ -11,23 +11,26 @@ use guichet_core::{
     upstream::Ask,
 };
 
-use super::{TrustLevel, exposures_of};
+use super::{Exposure, TrustLevel, exposures_of};
 use crate::files::Folder;
 
 /// Headings with their lines. `earlier` is how far the folder was trusted, if it was, so that what is new stands out.
 pub fn describe_grants(folder: &Folder, project: &Project, earlier: Option<&TrustLevel>) -> String {
     let settings = &project.settings;
     let held = earlier.map(|level| level.held(project)).unwrap_or_default();
-    let exposures = exposures_of(project).into_iter().map(|exposure| {
-        let mark = if held.contains(&exposure) { "NEW: " } else { "" };
+    let describe_exposure = |exposure: &Exposure| {
+        let mark = if held.contains(exposure) { "NEW: " } else { "" };
         format!("{mark}{exposure}")
-    });
+    };
+    let (webhooks, secrets): (Vec<_>, Vec<_>) =
+        exposures_of(project).into_iter().partition(|exposure| matches!(exposure, Exposure::Webhook { .. }));
     let allowing = settings.rules.iter().filter(|rule| rule.decision == Decision::Allow);
     let unfenced = settings.servers.iter().filter(|(_, server)| !server.fence);
     let host_folders = project.powershell.allowed_paths.iter().flatten();
     let scripts = folder.has_scripts().then(|| "those in scripts/".to_owned());
-    let sections: [(&str, Vec<String>); 11] = [
-        ("Secrets", exposures.collect()),
+    let sections: [(&str, Vec<String>); 12] = [
+        ("Secrets", secrets.iter().map(describe_exposure).collect()),
+        ("Webhook", webhooks.iter().map(describe_exposure).collect()),
         ("Calls that run without your approval", allowing.map(ToString::to_string).collect()),
         ("Domains that agents may open", project.domains.domains.iter().map(ToString::to_string).collect()),
         ("Hosts that may serve assets", project.domains.resources.iter().map(ToString::to_string).collect()),

@@ -49,6 +49,14 @@ fn tools(all: &[(&str, &str)]) -> Value {
 }
 
 #[tokio::test]
+async fn a_requests_link_opens_from_another_site_and_waits_for_a_sign_in() {
+    let site = Site::http().await;
+    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    server.walk("link", json!({"chat": site.url("/")})).await;
+    assert_eq!(server.deeds().await, "approval_allow");
+}
+
+#[tokio::test]
 async fn a_waiting_click_is_approved_and_what_was_allowed_is_taken_back() {
     let site = Site::http().await;
     let page = "<button id=other>Other</button><button id=buy onclick=\"fetch('/order')\"

@@ -1,0 +1,35 @@
+//! Knows where the console is, so that whoever is told of a request can be told where to answer it.
+
+use std::sync::{Arc, OnceLock};
+
+#[derive(Default)]
+pub struct ConsoleLink {
+    /// A server without a console never sets it.
+    origin: OnceLock<String>,
+    /// Each open page holds a clone.
+    open_pages: Arc<()>,
+}
+
+/// Counts as an open page of the console until it is dropped.
+pub struct OpenPage {
+    _count: Arc<()>,
+}
+
+impl ConsoleLink {
+    pub fn set_origin(&self, origin: String) {
+        let _ = self.origin.set(origin);
+    }
+
+    /// The link holds no secret. It shows the request only to a browser that is signed in already.
+    pub fn to_request(&self, id: &str) -> Option<String> {
+        Some(format!("{}/approvals?request={id}", self.origin.get()?))
+    }
+
+    pub fn open_page(&self) -> OpenPage {
+        OpenPage { _count: self.open_pages.clone() }
+    }
+
+    pub(crate) fn has_open_page(&self) -> bool {
+        Arc::strong_count(&self.open_pages) > 1
+    }
+}

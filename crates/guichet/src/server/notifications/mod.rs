@@ -1,0 +1,132 @@
+//! Tells the operator that a request waits, on the desktop and by each project's webhook.
+
+mod desktop;
+mod webhook;
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use guichet_console::Console;
+use guichet_core::{names::ProjectName, text::brief};
+use guichet_gate::{Gate, approvals::Approval};
+use guichet_net::Dialer;
+use guichet_operator::{files::config::Config, projects::Projects};
+use guichet_store::Store;
+use tokio::time::{Instant, sleep, timeout};
+
+use self::{desktop::Desktop, webhook::WebhookSender};
+
+/// A request expires without a sign, and a notice may have been held back.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Requests that come together are told of together.
+const BATCH_DELAY: Duration = Duration::from_millis(250);
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_NAME_CHARS: usize = 100;
+
+pub(super) struct Notifications {
+    pub(super) gate: Arc<Gate>,
+    pub(super) store: Arc<Store>,
+    pub(super) dialer: Dialer,
+    /// `guichet powershell` has none.
+    pub(super) console: Option<Arc<Console>>,
+}
+
+impl Notifications {
+    /// Each channel runs for as long as the server does, and none waits for another.
+    pub(super) fn start(self, config: &Config, projects: &Projects) {
+        if config.desktop_notifications.unwrap_or(true) {
+            tokio::spawn(follow_requests(self.gate.clone(), Desktop::new(self.console)));
+        }
+        for project in projects.receivers() {
+            let sender = WebhookSender::new(project, self.store.clone(), self.dialer.clone());
+            tokio::spawn(follow_requests(self.gate.clone(), sender));
+        }
+    }
+}
+
+/// All that leaves of a request. It has no argument, page or target, because it may be shown on a locked screen or be
+/// kept by a chat service.
+struct Notice {
+    request_id: String,
+    /// Plain text on one line, which each channel must escape for itself.
+    text: String,
+    link: Option<String>,
+}
+
+impl Notice {
+    fn new(gate: &Gate, request: &Approval, others: usize) -> Self {
+        let Approval { id, agent, tool, project, .. } = request;
+        let tool = brief(tool, MAX_NAME_CHARS);
+        let project = brief(project.as_str(), MAX_NAME_CHARS);
+        let more = match others {
+            0 => String::new(),
+            1 => " 1 more request waits.".to_owned(),
+            _ => format!(" {others} more requests wait."),
+        };
+        let text = format!("{agent} wants to call {tool} in the project {project}.{more}");
+        Self { request_id: id.clone(), text, link: gate.console_link.to_request(id) }
+    }
+
+    /// The text, and where to answer.
+    fn full_text(&self) -> String {
+        match &self.link {
+            Some(link) => format!("{}\n{link}", self.text),
+            None => format!("{}\nAnswer with `guichet approvals watch`.", self.text),
+        }
+    }
+}
+
+trait Channel {
+    /// The least time from one notice to the next.
+    const MIN_INTERVAL: Duration;
+    const MAX_ATTEMPTS: u32;
+
+    fn covers(&self, project: &ProjectName) -> bool;
+
+    async fn send(&mut self, notice: &Notice) -> anyhow::Result<()>;
+
+    /// Takes the last notice back, because nothing waits any more.
+    async fn withdraw(&mut self) {}
+
+    fn log_failure(&self, error: &anyhow::Error);
+}
+
+/// Only the node on which a request waits tells of it, so several nodes send one notice.
+async fn follow_requests<C: Channel>(gate: Arc<Gate>, mut channel: C) {
+    let mut changes = gate.approvals.changes();
+    let mut told = HashSet::new();
+    let mut failures = 0;
+    let mut next_notice = Instant::now();
+    loop {
+        let _ = timeout(POLL_INTERVAL, changes.changed()).await;
+        sleep(BATCH_DELAY).await;
+        let mut requests = gate.approvals.own();
+        requests.retain(|request| channel.covers(&request.project));
+        told.retain(|id| requests.iter().any(|request| request.id == *id));
+        if requests.is_empty() {
+            failures = 0;
+            let _ = timeout(SEND_TIMEOUT, channel.withdraw()).await;
+        }
+        let Some(new) = requests.iter().find(|request| !told.contains(&request.id)) else { continue };
+        if Instant::now() < next_notice {
+            continue;
+        }
+
+        let notice = Notice::new(&gate, new, requests.len() - 1);
+        let sent = timeout(SEND_TIMEOUT, channel.send(&notice)).await;
+        next_notice = Instant::now() + C::MIN_INTERVAL;
+        if let Err(error) = sent.unwrap_or_else(|_| Err(anyhow::anyhow!("it does not answer"))) {
+            channel.log_failure(&error);
+            failures += 1;
+            if failures < C::MAX_ATTEMPTS {
+                continue;
+            }
+        }
+        failures = 0;
+        told.extend(requests.into_iter().map(|request| request.id));
+    }
+}
+
+/// Both a notification daemon and Slack read these three characters as markup.
+fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

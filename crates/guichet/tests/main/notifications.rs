@@ -1,0 +1,242 @@
+//! The desktop's notifications, on a real session bus, and the webhook.
+
+use std::{
+    collections::HashMap,
+    fs,
+    process::Stdio,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Router,
+    http::{HeaderMap, StatusCode, Uri},
+};
+use guichet_testkit::eventually;
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    net::TcpListener,
+    process::{Child, Command},
+    sync::mpsc,
+};
+use url::{Position, Url};
+use zbus::zvariant::OwnedValue;
+
+use crate::{
+    approval_links::link_in,
+    harness::{Client, Place, Server, has, lacks, text},
+};
+
+const IMPATIENT: &str = "[approvals]\nwait_seconds = 0\n";
+const SERVICE: &str = "org.freedesktop.Notifications";
+const PATH: &str = "/org/freedesktop/Notifications";
+const NOTIFICATION_ID: u32 = 7;
+
+#[derive(Debug, PartialEq)]
+enum Shown {
+    Notification { replaces: u32, body: String },
+    Closed(u32),
+}
+
+struct Daemon(mpsc::UnboundedSender<Shown>);
+
+#[zbus::interface(name = "org.freedesktop.Notifications")]
+impl Daemon {
+    fn get_capabilities(&self) -> Vec<&str> {
+        vec!["actions", "body", "body-markup"]
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "the specification has these")]
+    fn notify(
+        &self,
+        application: &str,
+        replaces: u32,
+        icon: &str,
+        summary: &str,
+        body: String,
+        actions: Vec<String>,
+        hints: HashMap<String, OwnedValue>,
+        timeout: i32,
+    ) -> u32 {
+        assert_eq!([application, icon, summary], ["Guichet", "dialog-question", "A call needs your approval"]);
+        assert_eq!((actions[0].as_str(), hints.len(), timeout), ("default", 0, -1));
+        let _ = self.0.send(Shown::Notification { replaces, body });
+        NOTIFICATION_ID
+    }
+
+    fn close_notification(&self, id: u32) {
+        let _ = self.0.send(Shown::Closed(id));
+    }
+}
+
+/// A session bus of its own, which ends when the child's input closes.
+struct Desktop {
+    _session: Child,
+    address: String,
+    connection: zbus::Connection,
+    shown: mpsc::UnboundedReceiver<Shown>,
+}
+
+impl Desktop {
+    async fn start() -> Self {
+        let mut command = Command::new("dbus-run-session");
+        command.args(["--", "sh", "-c", "echo $DBUS_SESSION_BUS_ADDRESS; exec cat"]);
+        let mut session = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let address = BufReader::new(session.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        let (sender, shown) = mpsc::unbounded_channel();
+        let builder = zbus::connection::Builder::address(address.as_str()).unwrap();
+        let builder = builder.name(SERVICE).unwrap().serve_at(PATH, Daemon(sender)).unwrap();
+        Self { _session: session, connection: builder.build().await.unwrap(), address, shown }
+    }
+
+    /// Trusting the project makes the master key before there is a bus, which keeps it out of any keyring.
+    async fn serve(&self, place: Place, config: &str) -> Server {
+        let mut place = place.trusted().await;
+        assert!(place.home.join("master.key").exists());
+        fs::write(place.home.join("config.toml"), config).unwrap();
+        place.variables.push(("DBUS_SESSION_BUS_ADDRESS", self.address.clone()));
+        place.serve().await
+    }
+
+    async fn next_notification(&mut self) -> (u32, String) {
+        match self.shown.recv().await.unwrap() {
+            Shown::Notification { replaces, body } => (replaces, body),
+            closed @ Shown::Closed(_) => panic!("{closed:?}"),
+        }
+    }
+}
+
+struct Post {
+    path: String,
+    headers: HeaderMap,
+    body: String,
+}
+
+struct Hook {
+    url: String,
+    posts: mpsc::UnboundedReceiver<Post>,
+    status: Arc<Mutex<StatusCode>>,
+}
+
+impl Hook {
+    async fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (sender, posts) = mpsc::unbounded_channel();
+        let status = Arc::new(Mutex::new(StatusCode::OK));
+        let answer = status.clone();
+        let receive = async move |uri: Uri, headers: HeaderMap, body: String| {
+            let status = *answer.lock().unwrap();
+            let _ = sender.send(Post { path: uri.to_string(), headers, body });
+            status
+        };
+        tokio::spawn(axum::serve(listener, Router::new().fallback(axum::routing::post(receive))).into_future());
+        Self { url, posts, status }
+    }
+
+    async fn next_post(&mut self) -> Post {
+        self.posts.recv().await.unwrap()
+    }
+}
+
+fn with_webhook(url: &str, format: &str) -> String {
+    format!("{IMPATIENT}webhook = {{ url = '{url}', format = '{format}' }}\n")
+}
+
+async fn deny_all(server: &Server) {
+    for request in server.listing(&["approvals", "list"]).await {
+        server.succeeds(&["approvals", "deny", text(&request["id"])]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_request_raises_a_notification_without_arguments_and_a_burst_replaces_it_once() {
+    let mut desktop = Desktop::start().await;
+    let server = desktop.serve(Place::new(&format!("name = '<b>R&D'\n{IMPATIENT}"), &[]), "").await;
+    let began = Instant::now();
+    let link = link_in(&server.client().script_error("return 'hunter2'").await);
+    let body = format!("local wants to call execute_script in the project &lt;b&gt;R&amp;D.\n{link}");
+    assert_eq!(desktop.next_notification().await, (0, body));
+
+    let client = server.client();
+    futures::future::join_all(["1", "2", "3", "4", "5"].map(|source| client.script_error(source))).await;
+    let (replaces, body) = desktop.next_notification().await;
+    assert!(began.elapsed() >= Duration::from_secs(3));
+    assert_eq!(replaces, NOTIFICATION_ID);
+    has(body, "5 more requests wait");
+
+    deny_all(&server).await;
+    assert_eq!(desktop.shown.recv().await.unwrap(), Shown::Closed(NOTIFICATION_ID));
+}
+
+#[tokio::test]
+async fn a_click_on_the_notification_signs_the_owners_browser_in_at_the_request() {
+    let mut desktop = Desktop::start().await;
+    let place = Place::new(IMPATIENT, &[]).with_script("BROWSER", r#"echo "$1" >> "$0.opened""#);
+    let server = desktop.serve(place, "").await;
+    let link = link_in(&server.client().script_error("1").await);
+    desktop.next_notification().await;
+    let click = (NOTIFICATION_ID, "default");
+    desktop.connection.emit_signal(None::<&str>, PATH, SERVICE, "ActionInvoked", &click).await.unwrap();
+
+    let read_link = async || fs::read_to_string(server.root.path().join("browser.opened")).ok()?.parse().ok();
+    let opened: Url = eventually("the browser", read_link).await;
+    let signed_in = Client::new(opened.port().unwrap()).send("GET", &opened[Position::BeforePath..], "").await;
+    assert!(signed_in.headers.contains_key("set-cookie"));
+    has(signed_in.body, &link[Position::BeforePath..]);
+}
+
+#[tokio::test]
+async fn desktop_notifications_can_be_turned_off() {
+    let mut desktop = Desktop::start().await;
+    let mut hook = Hook::start().await;
+    let settings = |name| format!("name = '{name}'\n{}", with_webhook(&hook.url, "ntfy"));
+    let quiet = desktop.serve(Place::new(&settings("quiet"), &[]), "desktop_notifications = false").await;
+    let control = desktop.serve(Place::new(&settings("control"), &[]), "").await;
+    quiet.client().script_error("1").await;
+    has(hook.next_post().await.body, "quiet");
+    control.client().script_error("1").await;
+    has(desktop.next_notification().await.1, "control");
+}
+
+#[tokio::test]
+async fn a_slack_webhook_from_the_vault_is_tried_again_and_carries_no_arguments() {
+    let mut hook = Hook::start().await;
+    let place = Place::new(&format!("name = '<!channel>'\n{}", with_webhook("{{secrets.HOOK}}", "slack")), &[]);
+    let server = place.serve().await;
+    server.set_secret("HOOK", &format!("{}/services/T/B/swordfish", hook.url), &[]).await;
+    *hook.status.lock().unwrap() = StatusCode::SERVICE_UNAVAILABLE;
+    let link = link_in(&server.client().script_error("return 'hunter2'").await);
+    hook.next_post().await;
+    *hook.status.lock().unwrap() = StatusCode::OK;
+    lacks(server.await_log("it answers 503").await, "swordfish");
+
+    let post = hook.next_post().await;
+    assert_eq!(
+        [post.path.as_str(), post.headers["content-type"].to_str().unwrap()],
+        ["/services/T/B/swordfish", "application/json"]
+    );
+    let said = format!("local wants to call execute_script in the project &lt;!channel&gt;.\n{link}");
+    let body: Value = serde_json::from_str(&post.body).unwrap();
+    assert_eq!(body, json!({"text": said, "mrkdwn": false, "unfurl_links": false}));
+    has(server.client().error("http_request", json!({"url": hook.url})).await, "private");
+}
+
+#[tokio::test]
+async fn an_edit_that_moves_the_webhook_waits_for_the_operators_yes() {
+    let mut hook = Hook::start().await;
+    let server = Place::new(&with_webhook(&format!("{}/agreed", hook.url), "ntfy"), &[]).serve().await;
+    let moved = format!("{}/moved", hook.url);
+    server.write("guichet.toml", with_webhook(&moved, "ntfy"));
+    server.await_log("waits for your yes").await;
+    let link = link_in(&server.client().script_error("return 'hunter2'").await);
+    let post = hook.next_post().await;
+    assert_eq!([post.path.as_str(), post.headers["click"].to_str().unwrap()], ["/agreed", link.as_str()]);
+    assert_eq!(post.body, format!("local wants to call execute_script in the project shop.\n{link}"));
+
+    let agreement = server.succeeds(&["trust", "--yes"]).await;
+    has(agreement, format!("NEW: each request for approval is announced to {moved:?}"));
+    server.client().script_error("1").await;
+    assert_eq!(hook.next_post().await.path, "/moved");
+}
