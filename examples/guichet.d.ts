@@ -496,17 +496,17 @@ type QueueListResult = Array<{ id: number; data: any; priority: number; groupKey
 
 type QueueDeadLetterResult = Array<{ deadLetterId: number; id: number; data: any; priority: number; groupKey: string | null; attempts: number; maxRetries: number; enqueuedAt: string; lastAttemptAt: string | null; lastError: string | null }>;
 
-type ScriptTaskListResult = { tasks: Array<{ id: string; status: "running" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number }> };
+type ScriptTaskListResult = { tasks: Array<{ id: string; status: "running" | "waiting" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; waitingFor: Array<{ id: string; tool: string; link: string | null }> }> };
 
-type ScriptTaskGetResult = { id: string; status: "running" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; result: any; error: string | null; logs: Array<string> };
+type ScriptTaskGetResult = { id: string; status: "running" | "waiting" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; waitingFor: Array<{ id: string; tool: string; link: string | null }>; result: any; error: string | null; logs: Array<string> };
 
-type ScriptTaskCancelResult = { id: string; status: "running" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number };
+type ScriptTaskCancelResult = { id: string; status: "running" | "waiting" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; waitingFor: Array<{ id: string; tool: string; link: string | null }> };
 
-type ScriptWorkersStartResult = { workers: Array<{ queue: string; script: string; concurrency: number; activeWorkers: number; processed: number; failed: number; remaining: number; dead: number; paused: boolean; pausedBy: string | null; lastError: string | null }> };
+type ScriptWorkersStartResult = { workers: Array<{ queue: string; script: string; concurrency: number; activeWorkers: number; processed: number; failed: number; remaining: number; dead: number; paused: boolean; pausedBy: string | null; lastError: string | null; waitingFor: Array<{ id: string; tool: string; link: string | null }> }> };
 
-type TasksListResult = Array<{ id: string; status: "running" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number }>;
+type TasksListResult = Array<{ id: string; status: "running" | "waiting" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; waitingFor: Array<{ id: string; tool: string; link: string | null }> }>;
 
-type WorkersStartResult = Array<{ queue: string; script: string; concurrency: number; activeWorkers: number; processed: number; failed: number; remaining: number; dead: number; paused: boolean; pausedBy: string | null; lastError: string | null }>;
+type WorkersStartResult = Array<{ queue: string; script: string; concurrency: number; activeWorkers: number; processed: number; failed: number; remaining: number; dead: number; paused: boolean; pausedBy: string | null; lastError: string | null; waitingFor: Array<{ id: string; tool: string; link: string | null }> }>;
 
 type WorkspaceSearchFilesResult = { matches: Array<{ path: string; line: number; text: string }>; more: boolean; skipped: Array<string> };
 

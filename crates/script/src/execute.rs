@@ -1,11 +1,11 @@
 //! `execute_script` and `script_run`.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use guichet_core::{
     binding::Binding,
     builtin::Builtin,
-    call::{Call, Subject},
+    call::{Call, Progress, Subject},
     error::{ToolError, ToolResult},
     output::Reply,
     text::as_text,
@@ -26,6 +26,7 @@ use crate::{
 };
 
 const TIME_IN_THE_BACKGROUND: Duration = Duration::from_secs(3600);
+const WAIT_REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, JsonSchema)]
 struct Terms {
@@ -86,8 +87,24 @@ impl Scripts {
         let patience = if call.is_nested() { Duration::ZERO } else { run.time };
         let _slot = tokio::time::timeout(patience, call.acquire(slots)).await.map_err(|_| too_many())??;
         let journal = Journal::of(call);
-        let result = run.finish(&journal).await.map_err(|error| journal.added_to(error))?;
+        let result = tokio::select! {
+            result = run.finish(&journal) => result.map_err(|error| journal.added_to(error))?,
+            never = report_approval_waits(call) => match never {},
+        };
         Ok(Ran::new(result, journal.lines()))
+    }
+}
+
+/// A script's own calls have no client, so the script's client is told of their waits.
+async fn report_approval_waits(call: &Call) -> Infallible {
+    let Some(listener) = call.listener() else { return pending().await };
+    let waits = &call.mandate.waits;
+    loop {
+        waits.until_waiting().await;
+        if let Some(approval) = waits.list().first() {
+            listener.tell(Progress::Waiting(approval.to_string())).await;
+        }
+        let _ = tokio::time::timeout(WAIT_REPORT_INTERVAL, waits.until_answered()).await;
     }
 }
 

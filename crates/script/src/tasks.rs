@@ -7,6 +7,7 @@ use std::{
 };
 
 use guichet_core::{
+    approval_waits::{ApprovalWaits, AwaitedApproval},
     binding::Binding,
     builtin::Builtin,
     call::{Call, Step},
@@ -39,13 +40,15 @@ struct Task {
     id: String,
     began: Instant,
     journal: Journal,
+    waits: ApprovalWaits,
     cancel: CancellationToken,
     /// How long it took, and what came of it unless it was cancelled.
     end: SetOnce<(Duration, Option<ToolResult<Value>>)>,
 }
 
 impl Scripts {
-    pub(crate) fn start_task(self: &Arc<Self>, call: &Call, run: Run) -> ToolResult<String> {
+    pub(crate) fn start_task(self: &Arc<Self>, call: &Call, mut run: Run) -> ToolResult<String> {
+        run.mandate.waits = ApprovalWaits::unlimited();
         let (scripts, conversation) = (self.clone(), call.conversation.clone());
         let slot = self.slots(&conversation.key, false).try_acquire_owned().map_err(|_| too_many())?;
         let (id, cancel) = (format!("task_{}", random::name::<8>()), conversation.ended.child_token());
@@ -53,6 +56,7 @@ impl Scripts {
             id: id.clone(),
             began: Instant::now(),
             journal: Journal::default(),
+            waits: run.mandate.waits.clone(),
             cancel,
             end: SetOnce::new(),
         });
@@ -113,6 +117,7 @@ impl Scripts {
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Running,
+    Waiting,
     Completed,
     Failed,
     Cancelled,
@@ -125,6 +130,8 @@ pub struct Summary {
     /// What it last gave to g.progress.
     pub progress: Option<Step>,
     pub elapsed_ms: u64,
+    /// The requests that the operator must answer before it goes on.
+    pub waiting_for: Vec<AwaitedApproval>,
 }
 
 impl Reply for Summary {}
@@ -138,13 +145,21 @@ impl Task {
     }
 
     fn summary(&self) -> Summary {
+        let waiting_for = if self.end.initialized() { Vec::new() } else { self.waits.list() };
         let (elapsed, status) = match self.end.get() {
-            None => (self.began.elapsed(), Status::Running),
+            None if waiting_for.is_empty() => (self.began.elapsed(), Status::Running),
+            None => (self.began.elapsed(), Status::Waiting),
             Some((elapsed, None)) => (*elapsed, Status::Cancelled),
             Some((elapsed, Some(Ok(_)))) => (*elapsed, Status::Completed),
             Some((elapsed, Some(Err(_)))) => (*elapsed, Status::Failed),
         };
-        Summary { id: self.id.clone(), status, progress: self.journal.step(), elapsed_ms: elapsed.as_millis() as u64 }
+        Summary {
+            id: self.id.clone(),
+            status,
+            progress: self.journal.step(),
+            elapsed_ms: elapsed.as_millis() as u64,
+            waiting_for,
+        }
     }
 }
 
@@ -174,7 +189,7 @@ impl Builtin<Arc<Scripts>> for TaskList {
 pub(crate) struct TaskGet {
     /// The task's id.
     id: String,
-    /// How long to wait for it to end. Default: 0.
+    /// How long to wait for it to end, or to need approval. Default: 0.
     #[schemars(range(max = 50))]
     wait_seconds: Option<u8>,
 }
@@ -188,7 +203,12 @@ pub(crate) struct Detail {
     logs: Vec<String>,
 }
 
-impl Reply for Detail {}
+impl Reply for Detail {
+    fn advice(&self) -> Option<String> {
+        let approval = self.summary.waiting_for.first()?;
+        Some(format!("The task waits for the operator's approval, and goes on by itself. {}", approval.advice()))
+    }
+}
 
 impl Builtin<Arc<Scripts>> for TaskGet {
     const NAME: &str = "task_get";
@@ -197,7 +217,16 @@ impl Builtin<Arc<Scripts>> for TaskGet {
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Detail> {
         let task = scripts.task(&call.conversation.key, &self.id)?;
-        let _ = tokio::time::timeout(Duration::from_secs(self.wait_seconds.unwrap_or(0).into()), task.end.wait()).await;
+        // A wait that had begun already is no news, or an agent that polls would never rest.
+        let next_wait = async {
+            task.waits.until_answered().await;
+            task.waits.until_waiting().await;
+        };
+        tokio::select! {
+            _ = task.end.wait() => {}
+            () = next_wait => {}
+            () = tokio::time::sleep(Duration::from_secs(self.wait_seconds.unwrap_or(0).into())) => {}
+        }
         let (summary, outcome) = (task.summary(), task.end.get().and_then(|(_, outcome)| outcome.clone()));
         let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string);
         Ok(Detail {

@@ -156,6 +156,12 @@ impl Queues {
         Ok(self.database.write(forget).await? > 0 || self.database.write(keep).await? > 0)
     }
 
+    /// Makes the lease end `lease` from now, if the claim holds.
+    pub async fn renew(&self, claim: &Claim<'_>, lease: Duration) -> StoreResult<()> {
+        let query = claimed!(claim, "UPDATE items SET lease_until = $5", "AND state = 'leased'");
+        self.database.write(query.bind(now() + lease.as_secs() as i64 * 1_000_000)).await.map(drop)
+    }
+
     /// Returns whether the item is now a dead letter, if the claim held.
     pub async fn abort(&self, claim: &Claim<'_>, error: Option<&str>) -> StoreResult<Option<bool>> {
         let query = claimed!(

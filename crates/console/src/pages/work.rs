@@ -1,7 +1,7 @@
 //! What goes on in the background: tasks and workers.
 
 use axum::routing::post;
-use guichet_core::{conversation::ConversationKey, text::brief};
+use guichet_core::{approval_waits::AwaitedApproval, conversation::ConversationKey, text::brief};
 use guichet_script::{Task, TaskStatus, Workers};
 use maud::{Markup, html};
 use serde_json::json;
@@ -25,7 +25,13 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) fn running_tasks(visit: &Visit, key: &ConversationKey) -> usize {
-    visit.parts.scripts.tasks(key).iter().filter(|task| matches!(task.status, TaskStatus::Running)).count()
+    visit
+        .parts
+        .scripts
+        .tasks(key)
+        .iter()
+        .filter(|task| matches!(task.status, TaskStatus::Running | TaskStatus::Waiting))
+        .count()
 }
 
 pub(super) fn tasks(visit: &Visit, key: &ConversationKey) -> Markup {
@@ -33,13 +39,13 @@ pub(super) fn tasks(visit: &Visit, key: &ConversationKey) -> Markup {
     html! { @if !all.is_empty() { (section("tasks", "Tasks", "", rows(all.iter().rev().map(|task| task_row(key, task)), ""))) } }
 }
 
-fn task_row(key: &ConversationKey, Task { id, status, progress, elapsed_ms }: &Task) -> Markup {
+fn task_row(key: &ConversationKey, Task { id, status, progress, elapsed_ms, waiting_for }: &Task) -> Markup {
     let about = html! {
         (duration(*elapsed_ms as i64))
         @if let Some(step) = progress { " · " (brief(&step.to_string(), 200)) }
     };
     let end = match status {
-        TaskStatus::Running => html! {
+        TaskStatus::Running | TaskStatus::Waiting => html! {
             @let known = progress.as_ref().and_then(|step| Some((step.done, step.total?)));
             progress aria-label="Progress" value=[known.map(|(done, _)| done)] max=[known.map(|(_, total)| total)] {}
             button.danger data-post=(Address::new("/tasks/cancel").about(key).and("task", id)) { "Cancel" }
@@ -48,7 +54,15 @@ fn task_row(key: &ConversationKey, Task { id, status, progress, elapsed_ms }: &T
         TaskStatus::Failed => badge(Tone::Bad, "failed"),
         TaskStatus::Cancelled => badge(Tone::Plain, "cancelled"),
     };
-    row(id, html! { code { (id) } }, about, end)
+    row(id, html! { code { (id) } (waiting_badge(waiting_for)) }, about, end)
+}
+
+fn waiting_badge(approvals: &[AwaitedApproval]) -> Markup {
+    html! {
+        @if let Some(approval) = approvals.first() {
+            " " a href=(Address::new("/approvals").and("request", &approval.id)) { (badge(Tone::Warning, "needs approval")) }
+        }
+    }
 }
 
 pub(super) fn workers(visit: &Visit, all: &[(ConversationKey, Workers)]) -> Markup {
@@ -59,7 +73,7 @@ pub(super) fn workers(visit: &Visit, all: &[(ConversationKey, Workers)]) -> Mark
 fn workers_row(visit: &Visit, owner: &ConversationKey, workers: &Workers) -> Markup {
     let Workers { queue, processed, remaining, dead, .. } = workers;
     let at = |path| visit.at(path).and("queue", queue);
-    let name = html! { a href=(at("/data/queue")) { (brief(queue, 100)) } @if workers.paused { " " (badge(Tone::Warning, "paused")) } };
+    let name = html! { a href=(at("/data/queue")) { (brief(queue, 100)) } @if workers.paused { " " (badge(Tone::Warning, "paused")) } (waiting_badge(&workers.waiting_for)) };
     let about = html! {
         (caller(owner)) " · " (workers.active_workers) " of " (workers.concurrency) " at work · " (number(processed)) " done · " (number(remaining)) " left"
         @if *dead > 0 { " · " a href=(at("/data/queue").and("state", "dead")) { (counted(dead, "dead letter")) } }

@@ -14,7 +14,7 @@ use guichet_core::{
 use serde_json::{Value, json};
 use tokio::{
     process::{Child, Command},
-    time::{sleep, timeout},
+    time::sleep,
 };
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
@@ -78,7 +78,7 @@ impl Run {
             }
         };
         tokio::select! {
-            ended = timeout(self.time, self.converse(&mut child, journal)) => ended.unwrap_or_else(|_| {
+            ended = self.mandate.waits.timeout(self.time, self.converse(&mut child, journal)) => ended.unwrap_or_else(|| {
                 Err(ToolError::failed(format!(
                     "The script timed out: it was stopped at its time limit of {} s. timeout_seconds sets another.",
                     self.time.as_secs_f32()

@@ -10,13 +10,14 @@ use std::{
 
 use futures::future::join_all;
 use guichet_core::{
+    approval_waits::ApprovalWaits,
     error::{Blame, Refusal, ToolError, ToolResult},
-    invoker::{Authorization, Invoker},
+    invoker::{Authorization, Invoker, Mandate},
     tool::Arguments,
 };
 use guichet_store::{
     nodes::{Claim, Taking},
-    queues::Queue,
+    queues::{self, Queue},
 };
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};
@@ -26,13 +27,15 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Orders, tab::OwnTab};
+use super::{Orders, lease::Lease, tab::OwnTab};
 use crate::{
     Scripts,
     run::{Part, Run, journal::Journal},
 };
 
 const USUAL_SECONDS: u32 = 300;
+/// An item is leased for this much longer than its script may take.
+const LEASE_MARGIN_SECONDS: u32 = 120;
 /// Past this, something is wrong with more than the items, and going on would make dead letters of them all.
 const MOST_FAILURES_IN_A_ROW: u32 = 25;
 const TIME_TO_KEEP_A_TAB: Duration = Duration::from_secs(10);
@@ -55,6 +58,8 @@ pub(crate) struct Crew {
     pub(super) orders: Orders,
     pub(super) paused_by: watch::Sender<Option<String>>,
     pub(super) active: AtomicU32,
+    /// Each worker has its own, so that one worker's wait stops no other's clock.
+    pub(super) waits: Vec<ApprovalWaits>,
     failures_in_a_row: AtomicU32,
     pub(super) last_error: parking_lot::Mutex<Option<String>>,
     /// When the throttle lets the next item start. The worker that holds it is the next to take one.
@@ -72,8 +77,10 @@ impl Crew {
         start: Start,
     ) -> Arc<Self> {
         let (is_here, active, failures_in_a_row, last_error, stopped) = Default::default();
+        let waits = (0..orders.job.concurrency.unwrap_or(1)).map(|_| ApprovalWaits::unlimited()).collect();
         let crew = Arc::new(Self {
             is_here,
+            waits,
             scripts: scripts.clone(),
             invoker,
             orders,
@@ -114,8 +121,8 @@ impl Crew {
 
     async fn serve(self: Arc<Self>, start: Start) {
         let _stopped = self.stopped.clone().drop_guard();
-        let tab = |_| Arc::new(OwnTab::new(self.orders.mandate.clone(), self.invoker.clone()));
-        let tabs = Vec::from_iter((0..self.concurrency()).map(tab));
+        let tab = |waits| Arc::new(OwnTab::new(Mandate { waits, ..self.orders.mandate.clone() }, self.invoker.clone()));
+        let tabs = Vec::from_iter(self.waits.iter().cloned().map(tab));
         self.stopping.run_until_cancelled(self.work_while_claimed(&tabs, start)).await;
         if self.is_here.load(Ordering::Relaxed) {
             self.put_items_back().await;
@@ -183,7 +190,8 @@ impl Crew {
 
     /// An error is one that no other item would escape.
     async fn do_one(&self, tab: &Arc<OwnTab>) -> ToolResult<()> {
-        let Orders { job, mandate, .. } = &self.orders;
+        let job = &self.orders.job;
+        let mandate = &tab.mandate;
         let mut turn = std::pin::pin!(self.await_turn());
         let mut next_start = match timeout(TIME_TO_KEEP_A_TAB, &mut turn).await {
             Ok(next_start) => next_start?,
@@ -199,16 +207,20 @@ impl Crew {
             return Ok(());
         }
         let _active = Active::new(&self.active);
-        let Value::Object(item) =
-            self.call("queue_dequeue", json!({"queue": job.queue, "lease_seconds": seconds + 120})).await?["item"]
-                .take()
-        else {
+        let lease_seconds = seconds + LEASE_MARGIN_SECONDS;
+        let dequeue = json!({"queue": job.queue, "lease_seconds": lease_seconds});
+        let Value::Object(item) = self.call(mandate, "queue_dequeue", dequeue).await?["item"].take() else {
             return Ok(());
         };
         *next_start = Instant::now() + Duration::from_millis(job.throttle.unwrap_or(0).into());
         drop(next_start);
 
-        let mut claim = json!({"id": item["id"], "attempt": item["attempts"]});
+        let id = item["id"].as_i64().ok_or_else(|| ToolError::failed("The queue gave an item without an id."))?;
+        let lease = Lease {
+            queues: &self.scripts.store.queues,
+            claim: queues::Claim { holder: &mandate.key, id, attempt: item["attempts"].as_i64() },
+            duration: Duration::from_secs(lease_seconds.into()),
+        };
         let item = Map::from_iter(item.into_iter().map(|(name, field)| (name.to_lower_camel_case(), field)));
         let run = Run {
             source,
@@ -218,10 +230,23 @@ impl Crew {
             invoker: self.invoker.clone(),
             part: Part::Worker { context: json!({"item": item, "queueName": job.queue}), tab: tab.clone() },
         };
+        lease.hold_during(&mandate.waits, self.run_item(&run, &lease.claim, &authorization, tab)).await
+    }
+
+    /// Runs the script, and then commits or aborts its item.
+    async fn run_item(
+        &self,
+        run: &Run,
+        claim: &queues::Claim<'_>,
+        authorization: &Authorization,
+        tab: &OwnTab,
+    ) -> ToolResult<()> {
+        let Orders { job, mandate, .. } = &self.orders;
+        let mut claim = json!({"id": claim.id, "attempt": claim.attempt});
         let journal = Journal::default();
         let failure = tokio::select! {
             biased;
-            error = self.invoker.until_withdrawn(&authorization) => {
+            error = self.invoker.until_withdrawn(authorization) => {
                 self.put_items_back().await;
                 return Err(error);
             }
@@ -231,9 +256,9 @@ impl Crew {
             claim["error"] = error.as_str().into();
         }
         // The script may have committed or aborted its item itself, and then the claim no longer holds.
-        match self.call(if failure.is_some() { "queue_abort" } else { "queue_commit" }, claim).await {
+        match self.call(&run.mandate, if failure.is_some() { "queue_abort" } else { "queue_commit" }, claim).await {
             Err(error) if error.refusal.is_some() => return Err(error),
-            _ => self.scripts.store.rosters.count(&project.name, &job.queue, failure.is_none()).await?,
+            _ => self.scripts.store.rosters.count(&mandate.key.project, &job.queue, failure.is_none()).await?,
         }
         let Some(error) = failure else {
             self.failures_in_a_row.store(0, Ordering::Relaxed);
@@ -276,10 +301,10 @@ impl Crew {
     }
 
     /// The workers' own calls wait out a rate limit, and a store that is away.
-    async fn call(&self, tool: &str, arguments: Value) -> ToolResult<Value> {
+    async fn call(&self, mandate: &Mandate, tool: &str, arguments: Value) -> ToolResult<Value> {
         let arguments: Arguments = arguments.as_object().cloned().unwrap_or_default();
         loop {
-            match self.invoker.invoke(&self.orders.mandate, tool, arguments.clone()).await {
+            match self.invoker.invoke(mandate, tool, arguments.clone()).await {
                 Err(
                     ToolError { refusal: Some(Refusal::RateLimited | Refusal::Unavailable), .. }
                     | ToolError { blame: Blame::Store, .. },

@@ -1,6 +1,7 @@
 //! Workers drain a queue with a script. Their orders are stored, so that they go on after a restart.
 
 mod crew;
+mod lease;
 pub(crate) mod oversight;
 pub(crate) mod tab;
 pub(crate) mod tools;

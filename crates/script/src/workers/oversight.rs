@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
 use guichet_core::{
+    approval_waits::{ApprovalWaits, AwaitedApproval},
     conversation::ConversationKey,
     error::{ToolError, ToolResult},
     names::ProjectName,
@@ -33,6 +34,8 @@ pub struct Status {
     pub paused: bool,
     pub paused_by: Option<String>,
     pub last_error: Option<String>,
+    /// The requests that the operator must answer before their workers go on.
+    pub waiting_for: Vec<AwaitedApproval>,
 }
 
 impl Crew {
@@ -58,6 +61,7 @@ impl Crew {
             paused: paused_by.is_some(),
             paused_by,
             last_error: self.last_error.lock().clone(),
+            waiting_for: self.waits.iter().flat_map(ApprovalWaits::list).collect(),
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use guichet_core::{
+    approval_waits::ApprovalWaits,
     conversation::Conversation,
     error::ToolResult,
     invoker::{Invoker, Mandate},
@@ -11,7 +12,8 @@ use guichet_core::{
 use tokio::sync::Mutex;
 
 pub(crate) struct OwnTab {
-    mandate: Mandate,
+    /// That of the worker whose tab it is.
+    pub(super) mandate: Mandate,
     invoker: Arc<dyn Invoker>,
     /// In a later session, the same id names another tab.
     open: Mutex<Option<(Arc<Conversation>, String)>>,
@@ -35,10 +37,10 @@ impl OwnTab {
 
     pub(super) async fn close(&self) {
         if let Some((_, id)) = self.open.lock().await.take().filter(|(session, _)| !session.ended.is_cancelled()) {
-            let _ = self
-                .invoker
-                .invoke(&self.mandate, "tab_close", Arguments::from_iter([("tab".to_owned(), id.into())]))
-                .await;
+            // Stopping the workers waits for this call, so it must not wait for the operator without a limit.
+            let mandate = Mandate { waits: ApprovalWaits::default(), ..self.mandate.clone() };
+            let _ =
+                self.invoker.invoke(&mandate, "tab_close", Arguments::from_iter([("tab".to_owned(), id.into())])).await;
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
+    approval_waits::ApprovalWaits,
     binding::Binding,
     builtin::{Builtin, ServerBuilder},
     call::{Call, Origin, Subject},
@@ -43,7 +44,12 @@ struct Statuses {
     workers: Vec<Status>,
 }
 
-impl Reply for Statuses {}
+impl Reply for Statuses {
+    fn advice(&self) -> Option<String> {
+        let approval = self.workers.iter().find_map(|status| status.waiting_for.first())?;
+        Some(format!("A worker waits for the operator's approval, and goes on by itself. {}", approval.advice()))
+    }
+}
 
 fn is_seen(crew: &Crew, call: &Call) -> bool {
     let (owner, caller) = (&crew.orders.mandate.key, &call.conversation.key);
@@ -143,7 +149,11 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
         }
         for job in self.workers {
             let source = call.scripts.get(&job.script).cloned();
-            let orders = Orders { job, mandate: Mandate { trace: None, ..call.delegate() }, source };
+            let orders = Orders {
+                job,
+                mandate: Mandate { trace: None, waits: ApprovalWaits::default(), ..call.delegate() },
+                source,
+            };
             let scripts = scripts.clone();
             let invoker = invoker.clone();
             // A worker may replace its own crew, which cancels its call half way.

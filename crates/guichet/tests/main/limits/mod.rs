@@ -9,3 +9,4 @@ mod replies;
 mod scripts;
 mod time;
 mod upstreams;
+mod waiting;
