@@ -19,6 +19,7 @@ mod tools;
 
 use std::sync::Arc;
 
+pub use guichet_core::names::REQUEST_TAKEOVER;
 use guichet_core::{builtin::ServerBuilder, tool::Server};
 
 pub use crate::{
@@ -35,7 +36,6 @@ pub use crate::{
 };
 
 const SERVER: &str = "browser";
-pub const REQUEST_TAKEOVER: &str = "request_takeover";
 
 pub fn server(browser: Option<Arc<Browser>>) -> Server {
     let [mut server, unguarded] = [tools::add_all, tools::add_for_takeovers].map(|add| {

@@ -8,6 +8,7 @@ use crate::text::{cut, visible};
 
 /// A client's hook calls this to end its conversation. It is in no list, so that no model is offered it.
 pub const END_CONVERSATION_TOOL: &str = "guichet/end_conversation";
+pub const REQUEST_TAKEOVER: &str = "request_takeover";
 
 #[derive(Debug, thiserror::Error)]
 #[error("\"{}\" is not {what}. Use {form}.", visible(cut(.given, 80)))]

@@ -6,6 +6,7 @@ use guichet_core::{
     approval_waits::{AwaitedApproval, WaitLimit},
     call::{Call, Progress},
     error::{Refusal, ToolError, ToolResult},
+    names::REQUEST_TAKEOVER,
     relay::{ApprovalPrompt, LinkDelivery, Relay, Relayed},
     settings::Surface,
 };
@@ -57,7 +58,7 @@ impl Gate {
         let _ends_prompt = wait_ended.clone().drop_guard();
         if is_first
             && let Some(link) = approval.link.clone()
-            && let Some(relay) = call.relay.as_ref().filter(|relay| self.should_prompt(call, relay))
+            && let Some(relay) = call.relay.as_ref().filter(|relay| self.should_prompt(call, &approval.tool, relay))
         {
             let prompt = ApprovalPrompt { id: approval.id.clone(), tool: approval.tool.clone(), link, wait_ended };
             let is_sent = relay.sender.try_send(Relayed::Approval(prompt)).is_ok();
@@ -84,13 +85,16 @@ impl Gate {
         self.console_link.to_request(id)
     }
 
-    fn should_prompt(&self, call: &Call, relay: &Relay) -> bool {
+    fn should_prompt(&self, call: &Call, tool: &str, relay: &Relay) -> bool {
         if !call.conversation.project().settings.approvals.elicit {
             return false;
         }
         match relay.link_delivery {
             LinkDelivery::Unsupported => false,
             LinkDelivery::DuringCall => true,
+            // The client repeats the call when its dialog closes. By then a takeover may be over, and would be asked
+            // for again, and a call that has started would do its work twice.
+            LinkDelivery::InResult if call.has_started() || tool == REQUEST_TAKEOVER => false,
             // Such a dialog cannot be withdrawn, so an operator who has the console open would have to answer twice.
             LinkDelivery::InResult => !self.console_link.has_open_page(),
         }

@@ -2,7 +2,9 @@
 
 use guichet_core::relay::{Ability, ApprovalPrompt, LinkDelivery};
 use rmcp::{
-    model::{CustomNotification, CustomRequest, InputRequiredResult, ServerNotification, ServerRequest},
+    model::{
+        CustomNotification, CustomRequest, ElicitationAction, InputRequiredResult, ServerNotification, ServerRequest,
+    },
     service::PeerRequestOptions,
 };
 use serde_json::{Map, Value, json};
@@ -14,6 +16,7 @@ use crate::{attend::is_stateless, handler::Context};
 pub(crate) const APPROVAL_STATE: &str = "guichet-approval";
 
 const ELICIT: &str = "elicitation/create";
+const CODEX: &str = "codex-mcp-client";
 
 pub(crate) fn delivery_for(abilities: &Map<String, Value>, context: &Context) -> LinkDelivery {
     let takes_urls = abilities.get(Ability::Elicitation.name()).is_some_and(|modes| modes.get("url").is_some());
@@ -41,18 +44,44 @@ pub(crate) fn input_required(prompt: &ApprovalPrompt) -> Option<InputRequiredRes
 /// For a client that has a session. Its dialog is closed when the wait ends. A client that fails is no worse off than
 /// one that was never asked.
 pub(crate) async fn elicit(prompt: ApprovalPrompt, context: &Context) {
-    let request = ServerRequest::CustomRequest(CustomRequest::new(ELICIT, Some(elicitation_params(&prompt))));
-    let Ok(mut sent) = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await else {
-        return;
-    };
+    match ask(elicitation_params(&prompt), &prompt, context).await {
+        Some(ElicitationAction::Accept) => {
+            prompt.wait_ended.cancelled().await;
+            let params = json!({"elicitationId": prompt.id});
+            let complete = CustomNotification::new("notifications/elicitation/complete", Some(params));
+            let _ = context.peer.send_notification(ServerNotification::CustomNotification(complete)).await;
+        }
+        Some(ElicitationAction::Decline) if declines_unseen(&prompt.link, context) => {
+            ask(notice_params(&prompt), &prompt, context).await;
+        }
+        _ => {}
+    }
+}
+
+/// Codex declines any link but an https one without showing it. It shows no progress either, so its user would see
+/// nothing of the wait.
+fn declines_unseen(link: &str, context: &Context) -> bool {
+    let is_codex = context.peer.peer_info().is_some_and(|peer| peer.client_info.name == CODEX);
+    is_codex && !link.starts_with("https:")
+}
+
+/// A form that only shows the link. It has a field because Codex offers "Allow" for a form without any.
+fn notice_params(ApprovalPrompt { tool, link, .. }: &ApprovalPrompt) -> Value {
+    let message = format!("{tool} needs your approval. Allow or deny it in Guichet's console: {link}");
+    let field = json!({"type": "string", "title": "Nothing is decided here", "enum": ["Close this notice"]});
+    json!({"message": message, "requestedSchema": {"type": "object", "properties": {"notice": field}}})
+}
+
+/// Gives nothing if the client fails, or if the wait ends first.
+async fn ask(params: Value, prompt: &ApprovalPrompt, context: &Context) -> Option<ElicitationAction> {
+    if prompt.wait_ended.is_cancelled() {
+        return None;
+    }
+    let request = ServerRequest::CustomRequest(CustomRequest::new(ELICIT, Some(params)));
+    let mut sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok()?;
     let Some(answer) = prompt.wait_ended.run_until_cancelled(&mut sent.rx).await else {
         let _ = sent.cancel(Some("The call no longer waits for approval.".to_owned())).await;
-        return;
+        return None;
     };
-    if matches!(answer, Ok(Ok(result)) if json!(result)["action"] == "accept") {
-        prompt.wait_ended.cancelled().await;
-        let params = json!({"elicitationId": prompt.id});
-        let complete = CustomNotification::new("notifications/elicitation/complete", Some(params));
-        let _ = context.peer.send_notification(ServerNotification::CustomNotification(complete)).await;
-    }
+    serde_json::from_value(json!(answer.ok()?.ok()?)["action"].take()).ok()
 }

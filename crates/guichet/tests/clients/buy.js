@@ -52,7 +52,7 @@ assert.match(
 );
 
 await text("click", { ref: refOf(await text("snapshot"), 'button "Buy the teapot"') });
-assert.equal(progress[0], "Waiting for the operator to approve click.");
+assert.match(progress[0], /^Waiting for the operator to approve click at http:\S+request=\w+$/);
 assert.match(
   await text("get_text", { selector: "#outcome" }),
   /^<untrusted-(\w+) source=".+">\nOrder 1042 is confirmed.\n<\/untrusted-\1>$/,

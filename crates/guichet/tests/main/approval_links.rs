@@ -63,7 +63,7 @@ async fn call_stateless(server: &Server, capabilities: Value, mut params: Value)
     });
     let client = server.client().with("accept", "application/json, text/event-stream");
     let client = client.with("mcp-protocol-version", "2026-07-28");
-    let client = client.with("mcp-method", "tools/call").with("mcp-name", "execute_script");
+    let client = client.with("mcp-method", "tools/call").with("mcp-name", text(&params["name"]));
     client.rpc("tools/call", params).await.json()["result"].take()
 }
 
@@ -164,6 +164,29 @@ async fn a_session_is_sent_to_the_console_and_its_reaction_decides_nothing() {
 }
 
 #[tokio::test]
+async fn codex_is_shown_in_a_form_the_http_link_that_it_declines_unseen() {
+    let server = Place::new("", &[]).serve().await;
+    let client = server.client().with("accept", "application/json, text/event-stream");
+    let codex = json!({"name": "codex-mcp-client", "version": "1"});
+    let hello = json!({"protocolVersion": "2025-11-25", "capabilities": url_elicitation(), "clientInfo": codex});
+    let welcome = client.rpc("initialize", hello).await;
+    let client = client.with("mcp-session-id", welcome.headers["mcp-session-id"].to_str().unwrap());
+    let react = async |question: &Value, action: &str| {
+        let reaction = json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}});
+        client.send("POST", "/mcp", reaction.to_string()).await;
+    };
+
+    let mut events = Events::of_call(&client, script_call("return 'it ran'")).await;
+    let question = events.next().await;
+    react(&question, "decline").await;
+    let form = events.next().await;
+    assert_eq!(link_in(text(&form["params"]["message"])).as_str(), text(&question["params"]["url"]));
+    react(&form, "accept").await;
+    server.answer(&["deny"]).await;
+    has(events.result().await, "The operator denied");
+}
+
+#[tokio::test]
 async fn a_stateless_client_is_sent_there_once_and_its_retry_joins_the_request() {
     let server = Place::new("", &[]).serve().await;
     for (action, decision, outcome) in [("accept", "deny", "The operator denied"), ("decline", "allow", "it ran")] {
@@ -205,6 +228,9 @@ async fn no_dialog_opens_without_the_ability_for_a_retry_beside_an_open_console_
     assert!(!is_asked(json!({"elicitation": {}}), "'forms only'").await);
     assert!(is_asked(url_elicitation(), "'new'").await);
     assert!(!is_asked(url_elicitation(), "'new'").await);
+
+    let takeover = call_stateless(&server, url_elicitation(), json!({"name": "request_takeover"})).await;
+    has(text(&takeover["content"][0]["text"]), "pending");
 
     let open_page = server.console().await.open("GET", "/events", "").await;
     assert!(!is_asked(url_elicitation(), "'console open'").await);
