@@ -162,6 +162,11 @@ impl Task {
             if !self.database.make_room(priority, attempt).await {
                 return first;
             }
+            // A row takes several pages of the write-ahead log, so the agents' slices go to a checkpoint first. That
+            // may need much room at once, and the operator's half is not risked on it.
+            if matches!(priority, Priority::Agent) {
+                let _ = self.database.checkpoint().await;
+            }
             attempt += 1;
         }
     }

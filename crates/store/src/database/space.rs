@@ -26,12 +26,11 @@ impl Database {
     /// log begins again in the space that it has.
     pub(crate) async fn make_room(&self, priority: Priority, attempt: u32) -> bool {
         let Self::Sqlite { disk, .. } = self else { return false };
-        if attempt > 0 && !disk.release(priority, attempt - 1) {
-            return false;
+        if attempt == 0 {
+            let _ = self.checkpoint().await;
+            return true;
         }
-        // A slice goes to the checkpoint first. The log would use it up far sooner, at several pages for each write.
-        let _ = self.checkpoint().await;
-        true
+        disk.release(priority, attempt - 1)
     }
 
     /// Cuts free pages from the file. One that was made in format 1 cannot shrink, and reuses them.
@@ -48,7 +47,7 @@ impl Database {
         if steps > 0 { self.checkpoint().await } else { Ok(()) }
     }
 
-    async fn checkpoint(&self) -> StoreResult<()> {
+    pub(crate) async fn checkpoint(&self) -> StoreResult<()> {
         sql("PRAGMA wal_checkpoint(PASSIVE)").run(&mut self.writer().await?).await.map(drop)
     }
 }
