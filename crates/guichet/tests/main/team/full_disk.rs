@@ -110,8 +110,12 @@ async fn reads_and_the_operators_remedies_work_while_something_else_keeps_the_di
 
 async fn read_until_refused(client: &Client) {
     let long_call = json!({"collection": "c".repeat(2000), "key": "k".repeat(2000)});
-    while client.call("store_get", long_call.clone()).await["isError"] == false {}
-    has(client.error("store_get", long_call).await, "the audit log cannot be written: the disk is full");
+    loop {
+        let result = client.call("store_get", long_call.clone()).await;
+        if result["isError"] == true {
+            return has(result.to_string(), "the audit log cannot be written: the disk is full");
+        }
+    }
 }
 
 #[tokio::test]
@@ -133,10 +137,14 @@ async fn agents_cannot_use_up_the_operators_part_of_the_reserve() {
     let client = server.client();
     let agents = futures::future::join_all(AGENTS.map(|name| server.client_of(name))).await;
     disk.fill();
-    for agent in &agents {
-        read_until_refused(agent).await;
-    }
-    assert_eq!(client.send("GET", "/healthz", "").await.status, 503);
+    // A checkpoint may make room for one more row after a refusal.
+    let use_up = async || {
+        for agent in &agents {
+            read_until_refused(agent).await;
+        }
+        (client.send("GET", "/healthz", "").await.status == 503).then_some(())
+    };
+    eventually("the end of the agents' half", use_up).await;
     for words in OPERATORS_REMEDIES {
         disk.fill();
         server.succeeds(words).await;
