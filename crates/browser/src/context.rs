@@ -20,18 +20,20 @@ use guichet_store::workspace::{Workspaces, unsaved};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::time::timeout;
+use tokio::{sync::OnceCell, time::timeout};
 
 use crate::{
     chromium::{
         Chromium,
         cdp::{Session, text},
+        interception::FullInterception,
         launch::Options,
     },
     event::Event,
     logs::{Ring, console::Message, downloads::Downloads, history::History, traffic::Traffic},
     overrides::{Overrides, viewport},
     page::{entrusted::near_a_secret, trouble::Trouble},
+    sends::Sends,
     service_workers::ServiceWorkers,
     tab::Tab,
 };
@@ -53,6 +55,8 @@ pub(crate) struct Context {
     /// Chromium reads an uploaded file only when the page sends it.
     pub(crate) uploads: Mutex<Ring<TempDir, 20>>,
     pub(crate) service_workers: Mutex<ServiceWorkers>,
+    pub(crate) sends: Sends,
+    full_interception: OnceCell<FullInterception>,
     share: Share,
     /// In the order of their selection: the last is the current tab. A popup joins at the front, unless it is the operator's.
     tabs: Mutex<Vec<Arc<Tab>>>,
@@ -110,6 +114,8 @@ impl Context {
             console: Mutex::default(),
             uploads: Mutex::default(),
             service_workers: Mutex::default(),
+            sends: Sends::default(),
+            full_interception: OnceCell::new(),
             share,
             tabs: Mutex::default(),
             last_failure_told: AtomicU64::new(0),
@@ -146,6 +152,12 @@ impl Context {
             params["browserContextId"] = id.as_str().into();
         }
         ask(&self.chromium, method, params)
+    }
+
+    /// From now on, each request of this context goes through `requests::decide`, and not only documents.
+    pub(crate) async fn intercept_all_requests(&self) -> ToolResult<()> {
+        self.full_interception.get_or_try_init(|| self.chromium.router.interception.widen()).await?;
+        Ok(())
     }
 
     /// Opens a blank tab, which becomes the current one.
@@ -296,6 +308,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        self.sends.abort_all();
         self.lasting.downloads.abandon(self.folder.path());
         if let Share::Part { id, .. } = &self.share {
             self.chromium.session.send("Target.disposeBrowserContext", json!({"browserContextId": id}));

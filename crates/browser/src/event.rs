@@ -6,7 +6,10 @@ use guichet_core::{network::Blocked, text::cut};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::logs::downloads::{Download, Progress};
+use crate::{
+    logs::downloads::{Download, Progress},
+    sends::SendReport,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -31,6 +34,8 @@ pub(crate) enum Event {
         limit: usize,
     },
     Download(Download),
+    /// A request that the operator has to confirm.
+    Send(SendReport),
     FileChooserOpened,
     LoadingStopped,
     ScriptStopped,
@@ -71,6 +76,7 @@ impl Event {
             Self::Download(Download { state: Progress::Running, .. }) => {
                 Some("Call download_wait for the download's end.")
             }
+            Self::Send(send) => send.advice(),
             Self::FileChooserOpened => Some("To give the page a file, call upload_file on the element that asked."),
             _ => None,
         }
@@ -88,6 +94,7 @@ impl fmt::Display for Event {
                 write!(f, "A popup was refused: {limit} tabs are open, which is the limit.")
             }
             Self::Download(download) => download.fmt(f),
+            Self::Send(send) => send.fmt(f),
             Self::FileChooserOpened => f.write_str("The page asked for a file, and was given none."),
             Self::LoadingStopped => f.write_str("A page did not arrive in time, so its loading was stopped."),
             Self::ScriptStopped => f.write_str("A script kept the page from answering, so it was stopped."),

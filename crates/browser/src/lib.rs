@@ -11,6 +11,7 @@ mod page;
 mod pool;
 mod profile;
 mod seat;
+mod sends;
 mod service_workers;
 mod sources;
 mod tab;
@@ -27,12 +28,12 @@ pub use crate::{
     login::{LoginError, LoginWindow},
     pool::Browser,
     profile::{ProfileError, ProfileKey, seal_profiles, sealer},
+    sends::send_spec,
     tab::screen::Screen,
     takeover::{
         driving::Input,
         watching::{ShownTab, Window},
     },
-    tools::read_url,
 };
 
 const SERVER: &str = "browser";

@@ -69,6 +69,8 @@ impl fmt::Display for Site {
 pub struct Subject {
     /// For a page action, the page's site. An approval is bound to it.
     pub site: Option<Site>,
+    /// For a held send, its method, address and GraphQL operation. An answer for the session covers no other.
+    pub operation: Option<String>,
     /// What the operator should know before answering, in our own words.
     pub warning: Option<String>,
     /// The source of each saved script that the call would run, by its name. An approval is bound to these bytes.
@@ -148,6 +150,8 @@ pub struct Call {
     pub site: Option<Site>,
     /// For a call that was allowed once, the mark of what the operator saw. The tool must act on nothing else.
     pub mark: Option<String>,
+    /// Whether the operator confirms what pages send on that site.
+    pub confirms_sends: bool,
     /// Its own span, if calls are traced.
     pub trace: Option<Trace>,
     /// The saved scripts of its [`Subject`]. The tool runs these, and does not read their files again.
@@ -176,6 +180,7 @@ impl Call {
             id: None,
             site: None,
             mark: None,
+            confirms_sends: false,
             trace: None,
             scripts: Arc::default(),
             authorization: None,

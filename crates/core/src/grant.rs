@@ -61,6 +61,9 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
         return may_transfer_files(settings, who)
             .then_some(Access { reader: Reader::Program, media: MediaPolicy::Off });
     }
+    if tool.traits.audience == Audience::HeldSend {
+        return Some(Access { reader: Reader::Program, media: MediaPolicy::Off });
+    }
     let server = settings.server(&tool.server);
     if !lists(&server.tools) || tool.foreign.is_some() && server.url.is_none() {
         return None;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     approval_waits::ApprovalWaits,
-    call::Origin,
+    call::{Origin, Site},
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
     flow::Reach,
@@ -53,6 +53,8 @@ pub struct Authorization {
     pub arguments: Arc<Arguments>,
     /// The saved scripts of its subject, by name.
     pub scripts: Arc<BTreeMap<String, String>>,
+    /// The site that rules are matched against.
+    pub site: Option<Site>,
     pub is_approved: bool,
     /// The files that the call names, as they were when the operator was asked about it.
     pub files: Option<FileDigests>,
@@ -65,6 +67,9 @@ pub type FileDigests = BTreeMap<WorkspacePath, String>;
 pub trait Invoker: Send + Sync {
     /// Takes a call through the gate. Dropping the future cancels it.
     async fn invoke(&self, mandate: &Mandate, tool: &str, arguments: Arguments) -> ToolResult<Output>;
+
+    /// The same for a tool that was made for this one call.
+    async fn invoke_given(&self, mandate: &Mandate, tool: Arc<dyn Tool>, arguments: Arguments) -> ToolResult<Output>;
 
     /// The mandate's session, which begins anew if it had ended. It is refused once the agent's access is withdrawn.
     async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>>;

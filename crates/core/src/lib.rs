@@ -27,6 +27,7 @@ pub mod rule;
 pub mod secret;
 pub mod settings;
 pub mod shorten;
+pub mod site;
 pub mod spelling;
 pub mod template;
 pub mod text;

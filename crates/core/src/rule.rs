@@ -7,15 +7,19 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::{
+    call::Site,
     names::{AgentName, fold_tool_name},
+    site::SitePattern,
     text::as_text,
-    tool::{Arguments, Asks, ToolSpec},
+    tool::{Arguments, Asks, Audience, ToolSpec},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Decision {
     Allow,
+    /// An ordinary page action runs unasked, and what the page then sends waits for the operator.
+    ConfirmSends,
     Ask,
     Deny,
 }
@@ -28,10 +32,29 @@ pub struct Rule {
     pub tool: String,
     /// A glob on the agent's name.
     pub agent: Option<String>,
+    /// The site that the call acts on or goes to. A call that has no site never matches.
+    pub site: Option<SitePattern>,
     /// Globs on the values of arguments, all of which must match.
     #[serde(default)]
     pub args: BTreeMap<String, Globs>,
     pub decision: Decision,
+}
+
+/// What is known of the site of a call.
+#[derive(Clone, Copy)]
+pub enum CallSite<'a> {
+    /// The tool has yet to say. Any rule with a site may then match, unless it would deny the call.
+    Unknown,
+    Known(Option<&'a Site>),
+}
+
+/// A call, as far as rules look at it.
+#[derive(Clone, Copy)]
+pub struct RuleInput<'a> {
+    pub agent: &'a AgentName,
+    pub tool: &'a ToolSpec,
+    pub arguments: &'a Arguments,
+    pub site: CallSite<'a>,
 }
 
 /// One glob, or a list of which any may match.
@@ -59,6 +82,9 @@ fn every_tool() -> String {
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.tool == every_tool() { "every tool" } else { &self.tool })?;
+        if let Some(site) = &self.site {
+            write!(f, ", on {site}")?;
+        }
         if let Some(agent) = &self.agent {
             write!(f, ", for the agent {agent}")?;
         }
@@ -81,6 +107,9 @@ impl Rule {
     /// is enough to stop it.
     pub fn means(&self, tool: &ToolSpec) -> bool {
         match (&tool.foreign, self.decision) {
+            (_, Decision::ConfirmSends) => tool.traits.is_ordinary_page_action && self.names_tool(&tool.name),
+            // The operator has asked to see sends, which a rule for every tool must not undo.
+            (None, Decision::Allow) if tool.traits.audience == Audience::HeldSend => self.tool == tool.name,
             // A glob such as `run_s*` was not written with an alias in mind.
             (None, Decision::Allow) => self.names_tool(&tool.name) || tool.traits.alias == Some(&self.tool),
             (None, Decision::Ask | Decision::Deny) => tool.names().any(|name| self.names_tool(name)),
@@ -96,10 +125,17 @@ impl Rule {
         self.agent.as_ref().is_none_or(|glob| WildMatch::new(glob).matches(agent.as_str()))
     }
 
+    fn names_site(&self, site: CallSite<'_>) -> bool {
+        self.site.as_ref().is_none_or(|pattern| match site {
+            CallSite::Unknown => self.decision != Decision::Deny,
+            CallSite::Known(site) => site.is_some_and(|site| pattern.covers(site)),
+        })
+    }
+
     fn fits(&self, arguments: &Arguments) -> bool {
         // Letter case never widens what is allowed, and never slips past what is not.
         let matches = |glob: &str, value: &str| match self.decision {
-            Decision::Allow => WildMatch::new(glob).matches(value),
+            Decision::Allow | Decision::ConfirmSends => WildMatch::new(glob).matches(value),
             Decision::Ask | Decision::Deny => WildMatch::new_case_insensitive(glob).matches(value),
         };
         self.args.iter().all(|(name, Globs(globs))| {
@@ -108,24 +144,39 @@ impl Rule {
     }
 }
 
-/// The decision of the first rule that matches.
-pub fn ruling(rules: &[Rule], agent: &AgentName, tool: &ToolSpec, arguments: &Arguments) -> Option<Decision> {
-    let rule = rules.iter().find(|rule| rule.means(tool) && rule.names_agent(agent) && rule.fits(arguments));
-    rule.map(|rule| rule.decision)
+/// The rule that decides the call, if one does.
+pub fn matching_rule<'a>(rules: &'a [Rule], call: RuleInput<'_>) -> Option<&'a Rule> {
+    rules.iter().find(|rule| {
+        rule.means(call.tool) && rule.names_agent(call.agent) && rule.names_site(call.site) && rule.fits(call.arguments)
+    })
 }
 
 /// `asks` is what holds where no rule matches.
-pub fn decide(rules: &[Rule], agent: &AgentName, tool: &ToolSpec, asks: Asks, arguments: &Arguments) -> Decision {
-    match (ruling(rules, agent, tool, arguments), asks) {
+pub fn decide(rules: &[Rule], call: RuleInput<'_>, asks: Asks) -> Decision {
+    match (matching_rule(rules, call).map(|rule| rule.decision), asks) {
         (Some(Decision::Deny), _) => Decision::Deny,
         (_, Asks::EveryTime) | (Some(Decision::Ask), _) | (None, Asks::ByDefault) => Decision::Ask,
+        (Some(Decision::ConfirmSends), _) => Decision::ConfirmSends,
         (Some(Decision::Allow), _) | (None, Asks::No) => Decision::Allow,
     }
 }
 
 /// What `agent` meets when it calls `tool` with arguments that no rule singles out.
 pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
-    decide(rules, agent, tool, tool.traits.asks, &Arguments::new())
+    decide(
+        rules,
+        RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) },
+        tool.traits.asks,
+    )
+}
+
+/// Whether the rules have sends confirmed on `site`, whichever tool sets them off. Only an earlier rule that allows
+/// every call there comes before a `confirm_sends` rule.
+pub fn confirms_sends(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
+    let allows_all =
+        |rule: &Rule| rule.decision == Decision::Allow && rule.tool == every_tool() && rule.args.is_empty();
+    let here = rules.iter().filter(|rule| rule.names_agent(agent) && rule.names_site(CallSite::Known(Some(site))));
+    here.take_while(|rule| !allows_all(rule)).any(|rule| rule.decision == Decision::ConfirmSends)
 }
 
 #[cfg(test)]
@@ -139,7 +190,54 @@ mod tests {
     fn decision(rules: &Value, agent: &str, tool: &str, asks: Asks, arguments: Value) -> Decision {
         let rules: Vec<Rule> = serde_json::from_value(rules.clone()).unwrap();
         let tool = ToolSpec::bare("browser", tool, Traits::READS);
-        decide(&rules, &agent.parse().unwrap(), &tool, asks, arguments.as_object().unwrap())
+        let agent = &agent.parse().unwrap();
+        let arguments = arguments.as_object().unwrap();
+        decide(&rules, RuleInput { agent, tool: &tool, arguments, site: CallSite::Known(None) }, asks)
+    }
+
+    const CLICK: (&str, Traits) = ("click", Traits::ACTS.ordinary_page_action());
+    const EVALUATE: (&str, Traits) = ("evaluate", Traits::ACTS);
+    const SEND: (&str, Traits) = ("send_request", Traits::ACTS.audience(Audience::HeldSend));
+
+    fn site(host: &str) -> Site {
+        Site::of(&format!("https://{host}").parse().unwrap())
+    }
+
+    fn decision_on(rules: &[Rule], (name, traits): (&str, Traits), site: CallSite<'_>) -> Decision {
+        let tool = &ToolSpec::bare("browser", name, traits);
+        decide(rules, RuleInput { agent: &AgentName::local(), tool, arguments: &Arguments::new(), site }, traits.asks)
+    }
+
+    #[test]
+    fn a_rule_with_a_site_holds_there_only_and_confirm_sends_frees_only_ordinary_actions() {
+        let rules = json!([
+            { "site": "bank.example", "decision": "deny" },
+            { "site": "wiki.example", "decision": "allow" },
+            { "site": "*.example", "decision": "confirm_sends" },
+        ]);
+        let rules: Vec<Rule> = serde_json::from_value(rules).unwrap();
+        let cases = [
+            ("bank.example", [Deny, Deny, Deny]),
+            ("wiki.example", [Allow, Allow, Ask]),
+            ("shop.example", [ConfirmSends, Ask, Ask]),
+            ("shop.test", [Ask, Ask, Ask]),
+        ];
+        for (host, expected) in cases {
+            let decided =
+                [CLICK, EVALUATE, SEND].map(|tool| decision_on(&rules, tool, CallSite::Known(Some(&site(host)))));
+            assert_eq!(decided, expected, "{host}");
+        }
+        assert_eq!(decision_on(&rules, CLICK, CallSite::Known(None)), Ask);
+        let confirms = |host| confirms_sends(&rules, &AgentName::local(), &site(host));
+        assert_eq!(["wiki.example", "shop.example", "shop.test"].map(confirms), [false, true, false]);
+    }
+
+    fn any_rules() -> impl Strategy<Value = Vec<Rule>> {
+        let tool = prop::sample::select(vec!["*", "click", "evaluate", "s*"]);
+        let site = prop::option::of(r"(a|b|\*)\.example");
+        let rule = (tool, site, "allow|ask|deny|confirm_sends");
+        let rule = rule.prop_map(|(tool, site, decision)| json!({ "tool": tool, "site": site, "decision": decision }));
+        prop::collection::vec(rule, 0..5).prop_map(|rules| serde_json::from_value(rules.into()).unwrap())
     }
 
     #[test]
@@ -184,6 +282,25 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_action_that_confirm_sends_frees_has_its_sends_held_and_no_glob_lets_them_go(rules in any_rules()) {
+            let site = site("a.example");
+            let known = CallSite::Known(Some(&site));
+            if decision_on(&rules, CLICK, known) == ConfirmSends {
+                prop_assert!(confirms_sends(&rules, &AgentName::local(), &site));
+            }
+            prop_assert!(matches!(decision_on(&rules, SEND, known), Ask | Deny));
+        }
+
+        #[test]
+        fn a_call_that_is_denied_before_its_site_is_known_is_denied_on_every_site(rules in any_rules()) {
+            if decision_on(&rules, CLICK, CallSite::Unknown) == Deny {
+                for host in ["a.example", "b.example", "c.test"] {
+                    prop_assert_eq!(decision_on(&rules, CLICK, CallSite::Known(Some(&site(host)))), Deny);
+                }
+            }
+        }
 
         #[test]
         fn a_denied_word_is_denied_wherever_it_stands(value in r"(?s).{0,12}(?i-u:delete).{0,12}") {

@@ -15,6 +15,9 @@ use crate::{
     project::Project,
 };
 
+/// The name under which the gate, rules and the audit log know a request that a page wants to send.
+pub const SEND_REQUEST: &str = "send_request";
+
 pub type Arguments = Map<String, Value>;
 pub type Schema = Arc<Map<String, Value>>;
 
@@ -171,6 +174,8 @@ pub enum Audience {
     AnyGrantedAgent,
     /// The programs that host agents which have files. No ceiling or list of tools names it.
     FileTransfer,
+    /// A request of a page's that waits for the operator. The action that led to it was granted, and no list names it.
+    HeldSend,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

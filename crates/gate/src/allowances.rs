@@ -19,6 +19,9 @@ pub struct Allowance {
     pub site: Option<Site>,
     /// `None` stands for every ordinary page action.
     pub tool: Option<String>,
+    pub scope: Scope,
+    /// For held sends, the only operation that it covers.
+    pub operation: Option<String>,
     period: ActivePeriod,
 }
 
@@ -29,7 +32,9 @@ impl Allowance {
             time: Timestamp::now(),
             conversation: conversation.clone(),
             site: asked.site.clone(),
-            tool: (scope != Scope::Site).then(|| asked.tool.clone()),
+            tool: (!scope.is_for_a_site()).then(|| asked.tool.clone()),
+            scope,
+            operation: asked.operation.clone(),
             period: conversation.active_period(),
         }
     }
@@ -38,9 +43,16 @@ impl Allowance {
         self.conversation.ended.is_cancelled() || self.conversation.active_period() != self.period
     }
 
+    pub(crate) fn confirms_sends(&self, conversation: &Arc<Conversation>, site: &Site) -> bool {
+        self.scope == Scope::ConfirmSends
+            && Arc::ptr_eq(&self.conversation, conversation)
+            && self.site.as_ref() == Some(site)
+    }
+
     pub(crate) fn covers(&self, conversation: &Arc<Conversation>, asked: &Approval) -> bool {
         Arc::ptr_eq(&self.conversation, conversation)
             && self.site == asked.site
+            && self.operation == asked.operation
             && self.tool.as_ref().map_or(asked.widest == Scope::Site, |tool| *tool == asked.tool)
     }
 }

@@ -56,6 +56,8 @@ pub struct Approval {
     pub tool: String,
     pub arguments: Arguments,
     pub site: Option<Site>,
+    /// For a held send, what an answer for the session would cover.
+    pub operation: Option<String>,
     /// The address of the page that the call would act on.
     pub page: Option<String>,
     /// What the arguments pointed at when the request was made, in the words of the page.
@@ -70,13 +72,23 @@ pub struct Approval {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Scope {
     Once,
     /// That tool with any arguments, until the session ends. For a page action, on that site only.
     Session,
-    /// Every ordinary page action on that site, until the session ends.
+    /// Every ordinary page action on that site, until the session ends. What its pages send is held for the operator.
+    ConfirmSends,
+    /// The same for good. A rule carries it, so the session keeps nothing.
+    Always,
+    /// Every ordinary page action on that site, and whatever it sends, until the session ends.
     Site,
+}
+
+impl Scope {
+    pub fn is_for_a_site(self) -> bool {
+        matches!(self, Self::ConfirmSends | Self::Always | Self::Site)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,9 +100,9 @@ pub enum Answer {
 
 impl Approval {
     /// `answer`, no wider than this request can be given.
-    pub(crate) fn fit(&self, answer: Answer) -> Result<Answer, AnswerError> {
+    pub fn fit(&self, answer: Answer) -> Result<Answer, AnswerError> {
         match answer {
-            Answer::Allow(Scope::Site) if self.widest != Scope::Site => {
+            Answer::Allow(scope) if scope.is_for_a_site() && self.widest != Scope::Site => {
                 Err(AnswerError::NotForASite(self.tool.clone()))
             }
             Answer::Allow(scope) => Ok(Answer::Allow(scope.min(self.widest))),
@@ -101,12 +113,17 @@ impl Approval {
     /// What came of `answer`, for the operator who gave it.
     pub fn confirmation(&self, answer: &Answer) -> String {
         let (tool, site) = (&self.tool, self.site.as_ref().map(|site| format!(" on {site}")).unwrap_or_default());
+        let tool = self.operation.as_deref().map_or(tool.into(), guichet_core::text::visible);
         let done = match answer {
             Answer::Deny { .. } => format!("Denied {tool}."),
             Answer::Allow(scope) => match (*scope).min(self.widest) {
                 Scope::Once if self.widest == Scope::Once => format!("Allowed {tool}."),
                 Scope::Once => format!("Allowed {tool} once."),
                 Scope::Session => format!("Allowed {tool}{site} for this session."),
+                Scope::ConfirmSends => {
+                    format!("Allowed ordinary actions{site} for this session. You confirm what is sent.")
+                }
+                Scope::Always => format!("Allowed ordinary actions{site} by a rule. You confirm what is sent."),
                 Scope::Site => format!("Allowed all ordinary actions{site} for this session."),
             },
         };
@@ -203,6 +220,7 @@ impl Request {
             tool: tool.name.clone(),
             arguments: arguments.clone(),
             site: subject.site.clone(),
+            operation: subject.operation.clone(),
             page: None,
             target: None,
             warning: subject.warning.clone(),
@@ -334,16 +352,18 @@ impl Approvals {
             request.approve_flow(scope);
         }
         match answer {
-            Answer::Allow(scope @ (Scope::Session | Scope::Site)) => {
+            Answer::Allow(scope @ (Scope::Session | Scope::ConfirmSends | Scope::Always | Scope::Site)) => {
                 let answered = state.requests.remove(place);
                 let is_new = !state.allowances.iter().any(|it| it.covers(&answered.conversation, &shown));
-                if answered.screening.tool_asks && (is_new || scope == Scope::Site) {
+                let confirms_sends = matches!(scope, Scope::ConfirmSends | Scope::Always);
+                if confirms_sends || answered.screening.tool_asks && (is_new || scope == Scope::Site) {
                     state.allowances.push(Allowance::new(&answered.conversation, &shown, scope));
                 }
                 let (covered, open): (Vec<_>, _) =
                     take(&mut state.requests).into_iter().partition(|it| state.allows(it));
                 state.requests = open;
                 covered.into_iter().chain([answered]).for_each(|request| request.tell_everyone(&answer));
+                state.allowances.retain(|allowance| allowance.scope != Scope::Always);
             }
             _ if !shown.waiting => {
                 request.late_answer = Some(answer);

@@ -7,7 +7,7 @@ use guichet_core::{
     output::Output,
     rule::Decision,
     text::brief,
-    tool::{Arguments, Asks, ToolSpec, Trust},
+    tool::{Arguments, Asks, Audience, ToolSpec, Trust},
 };
 
 /// An argument whose name ends so says what was read. Any other might be a password.
@@ -77,6 +77,7 @@ impl Screening {
 
     fn tool_reason(&self, spec: &ToolSpec) -> &'static str {
         match spec.traits.asks {
+            _ if spec.traits.audience == Audience::HeldSend => "You confirm what is sent on this site.",
             _ if self.is_beyond_script => "A script makes this call on a site that its approval did not name.",
             Asks::EveryTime => "Only you can grant this.",
             Asks::No => "A rule of yours asks about this call.",

@@ -65,6 +65,10 @@ impl Invoker for Inside {
         }
     }
 
+    async fn invoke_given(&self, mandate: &Mandate, tool: Arc<dyn Tool>, arguments: Arguments) -> ToolResult<Output> {
+        self.0.call_given(self.identity(mandate)?, mandate, tool, arguments).await
+    }
+
     async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>> {
         let identity = self.identity(mandate)?;
         self.0.check_caller(&identity).await?;

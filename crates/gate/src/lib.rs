@@ -21,6 +21,7 @@ pub mod present;
 mod record;
 mod registry;
 mod results;
+mod sends;
 mod sharing;
 mod spans;
 mod task;

@@ -15,7 +15,7 @@ use guichet_core::{
     invoker::Authorization,
     output::Output,
     project::Project,
-    rule::ruling,
+    rule::{CallSite, RuleInput, matching_rule},
     spelling::likely,
     text::{cut, visible},
     tool::{Arguments, Tool},
@@ -29,7 +29,7 @@ use crate::{
     file_holds::FileHold,
     flow::{Consent, Screening, note_outcome},
     identity::Identity,
-    policy::{PolicyChanges, apply_rules},
+    policy::{PolicyChanges, apply_rules, site_for_rules},
     record::{Audited, Permit, Record},
     registry::Registered,
     waiting::{is_background, max_wait},
@@ -62,7 +62,7 @@ impl Gate {
         passage.access = Some(self.grant(passage, &project, &**tool)?);
         registered.validator.check(spec, Arc::make_mut(&mut passage.arguments))?;
         self.throttle.admit(&passage.call.conversation.key, project.settings.limits.calls_per_minute)?;
-        let decision = apply_rules(&project, &passage.call.mandate, spec, &passage.arguments)?;
+        apply_rules(&project, &passage.call.mandate, spec, &passage.arguments, CallSite::Unknown)?;
         if let Some(unfinished) = self.unfinished.find(&passage.call, spec, &passage.arguments) {
             return Box::pin(self.join(passage, unfinished)).await;
         }
@@ -72,18 +72,26 @@ impl Gate {
         self.health.check(&project, &spec.server)?;
         self.fetch_secrets(&mut passage.call).await?;
         let subject = passage.deadline.bound(tool.inspect(&passage.call, &passage.arguments)).await?;
+        let site = site_for_rules(spec, &passage.arguments, &subject);
+        let decision =
+            apply_rules(&project, &passage.call.mandate, spec, &passage.arguments, CallSite::Known(site.as_ref()))?;
         passage.call.scripts = Arc::new(subject.scripts.clone());
         let mut authorization = Authorization {
             mandate: passage.call.mandate.clone(),
             tool: tool.clone(),
             arguments: passage.arguments.clone(),
             scripts: passage.call.scripts.clone(),
+            site,
             is_approved: false,
             files: None,
         };
+        // It is looked up on both sides of the wait, since the answer that covers the call may come or go meanwhile.
+        passage.call.confirms_sends = self.confirms_sends(&project, &passage.call, &subject);
         let arguments = passage.arguments.clone();
         let proposal = Proposal { outbound: &subject.outbound, traits: &spec.traits, arguments: &arguments };
-        let rule = ruling(&project.settings.rules, &passage.identity.agent, spec, &arguments);
+        let site = CallSite::Known(authorization.site.as_ref());
+        let ruled = RuleInput { agent: &passage.identity.agent, tool: spec, arguments: &arguments, site };
+        let rule = matching_rule(&project.settings.rules, ruled).map(|rule| rule.decision);
         let screening = Screening::of(&passage.call, passage.identity.origin, proposal, rule, decision);
         let (permit, consent) = if screening.asks(&passage.call) {
             let (scope, consent) = Box::pin(self.approve(passage, &mut authorization, &subject, &screening)).await?;
@@ -91,6 +99,8 @@ impl Gate {
         } else {
             (Permit::Unasked, Consent::None)
         };
+        passage.call.confirms_sends |=
+            permit.confirms_sends() || self.confirms_sends(&project, &passage.call, &subject);
         if spec.traits.writes_path && passage.file_hold.is_none() {
             passage.file_hold = self.file_holds.hold_for_writing(&passage.call, &passage.arguments)?;
         }

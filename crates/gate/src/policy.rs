@@ -3,13 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::Origin,
+    call::{Origin, Site, Subject},
     custom,
     error::{Blame, Refusal, ToolError, ToolResult},
     grant::access,
     invoker::{Authorization, Mandate},
     project::Project,
-    rule::{Decision, decide},
+    rule::{CallSite, Decision, RuleInput, decide},
+    site::read_url,
     tool::{Arguments, Asks, ToolSpec},
 };
 use tokio::{sync::watch, time::sleep};
@@ -109,8 +110,18 @@ impl Gate {
                 format!("The agent is no longer granted {}.", spec.name),
             ));
         }
-        apply_rules(&project, &authorization.mandate, spec, &authorization.arguments)
+        let site = CallSite::Known(authorization.site.as_ref());
+        apply_rules(&project, &authorization.mandate, spec, &authorization.arguments, site)
     }
+}
+
+/// The site that a call acts on, or else the one that a built-in tool's `url` names.
+pub(crate) fn site_for_rules(spec: &ToolSpec, arguments: &Arguments, subject: &Subject) -> Option<Site> {
+    let is_built_in = spec.foreign.is_none() && spec.server != custom::SERVER;
+    if subject.site.is_some() || !is_built_in {
+        return subject.site.clone();
+    }
+    Some(Site::of(&read_url(arguments.get("url")?.as_str()?)?))
 }
 
 /// Says whether the call runs or asks, and fails if a rule denies it.
@@ -119,14 +130,15 @@ pub(crate) fn apply_rules(
     mandate: &Mandate,
     spec: &ToolSpec,
     arguments: &Arguments,
+    site: CallSite<'_>,
 ) -> ToolResult<Decision> {
     let is_covered = spec.traits.is_covered_by_script && mandate.depth > 0;
     let asks = if is_covered { Asks::No } else { spec.traits.asks };
-    match decide(&project.settings.rules, &mandate.key.agent, spec, asks, arguments) {
+    match decide(&project.settings.rules, RuleInput { agent: &mandate.key.agent, tool: spec, arguments, site }, asks) {
         Decision::Deny => Err(ToolError::refused(
             Refusal::DeniedByRule,
             format!("A rule of the operator's denies this call to {}. Do not try it another way.", spec.name),
         )),
-        decision @ (Decision::Allow | Decision::Ask) => Ok(decision),
+        decision @ (Decision::Allow | Decision::ConfirmSends | Decision::Ask) => Ok(decision),
     }
 }

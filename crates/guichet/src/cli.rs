@@ -264,12 +264,19 @@ pub(crate) enum Approvals {
     /// Let a call run once.
     Allow {
         id: String,
-        /// Allow that tool with any arguments until the session ends. For a page action, on that site only.
+        /// Allow that tool with any arguments until the session ends. For a page action, on that site only. For a
+        /// held send, that method, path and GraphQL operation only.
         #[arg(long)]
         session: bool,
         /// Allow every ordinary page action on that site until the session ends.
         #[arg(long)]
         site: bool,
+        /// With --site: hold each form, POST, PUT, PATCH and DELETE of that site until you have seen it.
+        #[arg(long, requires = "site")]
+        confirm_sends: bool,
+        /// As --site --confirm-sends, and for good: it writes a rule into guichet.toml.
+        #[arg(long, conflicts_with = "session")]
+        always: bool,
     },
     /// Refuse a call.
     Deny {

@@ -39,6 +39,7 @@ pub(crate) fn show(request: &Approval) -> String {
         request.site.as_ref().map(ToString::to_string).filter(is_elsewhere).map(|site| format!("  in a frame {site}")),
     );
     lines.extend(request.target.iter().map(|target| format!("  target     {target}")));
+    lines.extend(request.operation.iter().map(|operation| format!("  operation  {operation}")));
     let labels = std::iter::once("arguments").chain(std::iter::repeat(""));
     for ((name, value), label) in request.arguments.iter().zip(labels) {
         match value.as_str().filter(|text| text.contains('\n')) {
@@ -83,7 +84,10 @@ fn question(request: &Approval) -> String {
     let wider = match request.widest {
         Scope::Once => "yes",
         Scope::Session => "once, [s] for this session",
-        Scope::Site => "once, [s] for this session, [a] all ordinary actions on this site",
+        Scope::ConfirmSends | Scope::Always | Scope::Site => {
+            "once, [s] for this session, [c] this site, confirming what is sent, [always] the same for good, \
+             [a] all ordinary actions on this site"
+        }
     };
     // Long arguments may have pushed the heading off the screen, so the tool is named again.
     format!("Allow {}? [y] {wider}, [n] deny, then Enter: ", request.tool)
@@ -97,6 +101,8 @@ fn read_answer(line: &str, widest: Scope) -> Option<Answer> {
         }
         "y" | "yes" | "o" | "once" => Scope::Once,
         "s" | "session" => Scope::Session,
+        "c" | "confirm" => Scope::ConfirmSends,
+        "always" => Scope::Always,
         "a" | "all" => Scope::Site,
         _ => return None,
     };
@@ -211,11 +217,16 @@ mod tests {
             ("n\n", deny(None)),
             ("no Use the other shop.\n", deny(Some("Use the other shop."))),
             ("a\n", None),
+            ("c\n", None),
+            ("always\n", None),
             ("\n", None),
             ("yes but wait\n", None),
         ];
         for (line, answer) in cases {
             assert_eq!(read_answer(line, Scope::Session), answer, "{line}");
+        }
+        for (line, scope) in [("c", Scope::ConfirmSends), ("always", Scope::Always), ("a", Scope::Site)] {
+            assert_eq!(read_answer(line, Scope::Site), Some(Answer::Allow(scope)));
         }
     }
 }

@@ -97,7 +97,7 @@ impl Ledger {
     pub async fn answer(&self, gate: &Gate, id: &str, answer: Answer) -> anyhow::Result<Approval> {
         let request = gate.approvals.list().into_iter().find(|request| request.id.eq_ignore_ascii_case(id));
         let request = request.ok_or(AnswerError::NoSuchRequest)?;
-        let Approval { project, agent, conversation, tool, site, widest, .. } = request.clone();
+        let Approval { project, agent, conversation, tool, site, operation, widest, .. } = request.clone();
         let (name, more) = match &answer {
             Answer::Allow(scope) => ("approval_allow", ("scope", json!(widest.min(*scope)))),
             Answer::Deny { reason } => ("approval_deny", ("reason", json!(reason))),
@@ -107,6 +107,7 @@ impl Ledger {
             ("conversation", json!(conversation)),
             ("tool", json!(tool)),
             ("site", json!(site)),
+            ("operation", json!(operation)),
             more,
         ];
         let about =

@@ -14,6 +14,7 @@ pub mod library;
 pub mod parts;
 pub mod projects;
 pub mod retention;
+mod rules;
 mod running;
 mod seating;
 mod secrets;

@@ -1,17 +1,18 @@
 //! Holds every document to the allowlist. Under HTTPS the proxy cannot tell a document from an asset, so Chromium
 //! pauses each request for one, and each redirect, until it is decided here.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use guichet_core::{domain::Destination, network::Blocked};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{cdp::text, router::Router};
+use super::{
+    cdp::text,
+    requests::{self, Source},
+    router::Router,
+};
 use crate::{event::Event, tab::Tab};
-
-/// The request can overtake the news of its frame, which comes from another process.
-const TIME_TO_LEARN_OF_A_FRAME: Duration = Duration::from_secs(5);
 
 pub(super) fn decide(router: &Arc<Router>, request: Value) {
     if let Some(tab) = router.tab_with_frame(text(&request["frameId"])) {
@@ -19,16 +20,7 @@ pub(super) fn decide(router: &Arc<Router>, request: Value) {
     }
     let router = router.clone();
     tokio::spawn(async move {
-        let learn = async {
-            loop {
-                let added = router.frame_added.notified();
-                match router.tab_with_frame(text(&request["frameId"])) {
-                    Some(tab) => return tab,
-                    None => added.await,
-                }
-            }
-        };
-        answer(&router, tokio::time::timeout(TIME_TO_LEARN_OF_A_FRAME, learn).await.ok(), &request);
+        answer(&router, router.await_frame(text(&request["frameId"])).await, &request);
     });
 }
 
@@ -44,7 +36,7 @@ fn answer(router: &Router, tab: Option<Arc<Tab>>, request: &Value) {
             verdict.as_ref().err().inspect(|blocked| conversation.note_refusal(blocked));
         }
         match verdict {
-            Ok(()) => return router.browser.send("Fetch.continueRequest", json!({"requestId": id})),
+            Ok(()) => return requests::decide(router, &Source::Frame(tab), request),
             Err(blocked) if text(&request["frameId"]) == tab.target => {
                 tab.report_or_withdraw(Event::blocked(url, blocked))
             }

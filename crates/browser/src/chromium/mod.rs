@@ -3,8 +3,10 @@
 mod blobs;
 pub(crate) mod cdp;
 mod documents;
+pub(crate) mod interception;
 pub(crate) mod launch;
 pub(crate) mod memory;
+pub(crate) mod requests;
 pub(crate) mod router;
 mod unix;
 
@@ -122,7 +124,7 @@ async fn set_up(session: &Session, profile: Option<&Arc<Profile>>, way_out: &Way
         let pages =
             json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "page"}]});
         // On the browser's session this sees popups and nested frames too, which a page's session does not.
-        let documents = json!({"patterns": [{"resourceType": "Document"}]});
+        let documents = interception::documents_only();
         futures::try_join!(session.call("Target.setAutoAttach", pages), session.call("Fetch.enable", documents))?;
     }
     if let Some(profile) = profile {

@@ -12,11 +12,12 @@ use tokio::sync::Notify;
 
 use super::{
     cdp::{Notice, Session, text},
-    documents,
+    interception::Interception,
+    requests,
 };
 use crate::{
     context::Context,
-    logs::{downloads, traffic},
+    logs::{Ring, downloads, traffic},
     page::script,
     tab::Tab,
 };
@@ -24,23 +25,32 @@ use crate::{
 /// Chromium does not say which process a crashed tab had, so a crash this soon after a kill is taken for that.
 const CRASH_REPORT_DELAY: Duration = Duration::from_secs(3);
 
+/// A request can overtake the news of its frame, which comes from another process.
+const FRAME_NEWS_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_CLOSED_TABS: usize = 100;
+
 pub(crate) struct Router {
+    pub(crate) interception: Arc<Interception>,
     pub(super) browser: Session,
     /// Woken when a frame becomes known.
-    pub(super) frame_added: Notify,
+    frame_added: Notify,
     contexts: Mutex<Vec<Weak<Context>>>,
     /// By session. A tab has one of its own, and one for each frame in another process.
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
+    /// Their targets, with the contexts that they had.
+    closed_tabs: Mutex<Ring<(String, Weak<Context>), MAX_CLOSED_TABS>>,
     last_memory_kill: Mutex<Option<Instant>>,
 }
 
 impl Router {
     pub(super) fn new(browser: Session) -> Self {
         Self {
+            interception: Interception::new(browser.clone()),
             browser,
             frame_added: Notify::new(),
             contexts: Mutex::default(),
             tabs: Mutex::default(),
+            closed_tabs: Mutex::default(),
             last_memory_kill: Mutex::default(),
         }
     }
@@ -66,7 +76,7 @@ impl Router {
     pub(super) fn route(self: &Arc<Self>, notice: &Notice<'_>) {
         let tab = notice.session.and_then(|session| self.tabs.lock().get(session).cloned());
         match (notice.method, tab) {
-            ("Fetch.requestPaused", None) => documents::decide(self, notice.params()),
+            ("Fetch.requestPaused", None) => requests::route(self, notice.params()),
             ("Target.attachedToTarget", parent) => self.attached(parent, &notice.params()),
             ("Target.detachedFromTarget", _) => self.detached(text(&notice.params()["sessionId"])),
             ("Browser.downloadWillBegin", None) => {
@@ -96,6 +106,28 @@ impl Router {
         self.tabs.lock().values().find(|tab| tab.state().frames.contains_key(frame)).cloned()
     }
 
+    /// The tab with that frame, if Chromium tells of it soon.
+    pub(super) async fn await_frame(&self, frame: &str) -> Option<Arc<Tab>> {
+        let learn = async {
+            loop {
+                let added = self.frame_added.notified();
+                match self.tab_with_frame(frame) {
+                    Some(tab) => return tab,
+                    None => added.await,
+                }
+            }
+        };
+        tokio::time::timeout(FRAME_NEWS_TIMEOUT, learn).await.ok()
+    }
+
+    pub(super) fn context_with_id(&self, id: &str) -> Option<Arc<Context>> {
+        self.contexts().into_iter().find(|context| context.holds(id))
+    }
+
+    pub(super) fn context_of_closed_tab(&self, target: &str) -> Option<Weak<Context>> {
+        self.closed_tabs.lock().items.iter().find(|(closed, _)| closed == target).map(|(_, context)| context.clone())
+    }
+
     pub(super) fn close_all(&self) {
         let tabs = std::mem::take(&mut *self.tabs.lock());
         tabs.values().for_each(|tab| tab.closed());
@@ -112,8 +144,7 @@ impl Router {
         let is_page = parent.is_none();
         let tab =
             parent.inspect(|tab| tab.add_remote_frame(target_id, target["parentFrameId"].as_str())).or_else(|| {
-                let context =
-                    self.contexts().into_iter().find(|context| context.holds(text(&target["browserContextId"])));
+                let context = self.context_with_id(text(&target["browserContextId"]));
                 context?.adopt(session.clone(), target_id, target["openerId"].as_str())
             });
         let Some(tab) = tab else {
@@ -148,6 +179,8 @@ impl Router {
         let Some(tab) = self.tabs.lock().remove(session) else { return };
         if tab.session.id.as_deref() == Some(session) {
             self.tabs.lock().retain(|_, other| !Arc::ptr_eq(other, &tab));
+            let context = tab.context().as_ref().map(Arc::downgrade).unwrap_or_default();
+            self.closed_tabs.lock().push((tab.target.clone(), context));
             tab.closed();
         } else {
             tab.forget_session(session);

@@ -18,6 +18,11 @@ fn pattern(source: &str) -> Regex {
     Regex::new(&format!("(?i-u){}", source.replace("NAME", name))).expect("a valid pattern")
 }
 
+pub(crate) fn is_a_password_name(name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern("NAME"));
+    NAME.is_match(name)
+}
+
 pub(crate) fn mask_headers(headers: &Value) -> Headers {
     static SECRET: LazyLock<Regex> =
         LazyLock::new(|| pattern("cookie|authorization|token|secret|api-?key|x-auth|session|NAME"));

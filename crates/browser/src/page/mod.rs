@@ -11,6 +11,7 @@ pub(crate) mod mouse;
 mod picture;
 pub(crate) mod report;
 pub(crate) mod script;
+mod sends;
 mod settle;
 pub(crate) mod snapshot;
 pub(crate) mod target;
@@ -41,6 +42,7 @@ use crate::{
     overrides::Command,
     pool::Browser,
     seat::Lease,
+    sends::RunningAction,
     tab::{
         Memory, Tab,
         state::{Life, State},
@@ -59,6 +61,8 @@ pub(crate) struct Page {
     /// For a call that was allowed once, the document that the operator was shown.
     pinned: Option<String>,
     began: Beginning,
+    /// For an action in a browser whose sends are confirmed.
+    action: Option<RunningAction>,
     turn: Option<OwnedMutexGuard<Memory>>,
     /// What the page has said since it was last given input or a command, which saves asking again.
     heard: Mutex<Heard>,
@@ -95,7 +99,16 @@ impl Page {
 
     pub(crate) fn new(context: Lease, tab: Arc<Tab>, call: &Call) -> Self {
         let began = Beginning::now(&context, &tab);
-        Self { context, tab, approved: call.site.clone(), pinned: None, began, turn: None, heard: Mutex::default() }
+        Self {
+            context,
+            tab,
+            approved: call.site.clone(),
+            pinned: None,
+            began,
+            action: None,
+            turn: None,
+            heard: Mutex::default(),
+        }
     }
 
     pub(crate) async fn take_turn(self) -> Self {
@@ -187,6 +200,10 @@ impl Page {
                 result = &mut reply => result.map_err(Trouble::from),
                 () = self.tab.until(|state| obstacle(state).is_some()) => Err(Trouble::Replaced),
                 () = sleep(patience) => {
+                    // A script that waits for a held send is not stuck.
+                    if self.context.sends.holds_any(&self.tab) {
+                        return Err(Trouble::SendHeld);
+                    }
                     if may_help {
                         self.unblock(session);
                     }
@@ -253,6 +270,7 @@ pub(crate) fn refuse_after_loss(browser: &Browser, call: &Call) -> ToolResult<()
 
 fn obstacle(state: &State) -> Option<Trouble> {
     match state.life {
+        Life::Open if state.next_page.as_ref().is_some_and(|page| page.is_held) => Some(Trouble::SendHeld),
         Life::Open => state.dialog.clone().map(Trouble::Dialog),
         Life::Crashed if state.ran_out_of_memory => Some(Trouble::OutOfMemory),
         Life::Crashed => Some(Trouble::Crashed),

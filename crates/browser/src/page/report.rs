@@ -7,6 +7,7 @@ use guichet_net::DialError;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::Page;
 use crate::{
@@ -42,7 +43,11 @@ pub(crate) enum Standing {
 
 impl Page {
     pub(crate) async fn settle_and_report(&self, done: Option<String>) -> Report {
-        let title = self.settle().await;
+        let mut title = self.settle(self.began.moment).await;
+        let mut sends = self.send_wait();
+        while sends.await_answers().await {
+            title = self.settle(Instant::now()).await;
+        }
         Report { done, ..self.report_titled(title) }
     }
 
@@ -74,6 +79,7 @@ impl Page {
             Event::PartBlocked { reason } => Some(&*reason) != error.as_ref(),
             _ => true,
         });
+        events.extend(self.context.sends.take_reports(&self.tab).into_iter().map(Event::Send));
         title.iter().for_each(|title| self.context.lasting.history.lock().entitle(&self.tab.id, &url, title));
         let state = self.tab.state();
         let error = state.load_error.clone().filter(|_| state.status.is_none()).map(|code| error.unwrap_or(code));
@@ -127,6 +133,9 @@ impl Reply for Report {
         advice.extend(self.dialog.as_ref().map(|_| "Call handle_dialog to answer the dialog."));
         advice.sort_unstable();
         advice.dedup();
+        let awaited = |event: &Event| if let Event::Send(send) = event { send.approval.clone() } else { None };
+        let where_to_answer = self.events.iter().find_map(awaited).map(|approval| approval.advice());
+        advice.extend(where_to_answer.as_deref());
         (!advice.is_empty()).then(|| advice.join(" "))
     }
 }

@@ -37,8 +37,8 @@ pub(super) struct Rest {
 
 impl Page {
     /// Returns the page's title, if there is a page to give one.
-    pub(super) async fn settle(&self) -> Option<String> {
-        let deadline = self.began.moment + TIME_TO_ARRIVE;
+    pub(super) async fn settle(&self, since: Instant) -> Option<String> {
+        let deadline = since + TIME_TO_ARRIVE;
         let (mut loads, mut restless_frames, mut requests_deadline) = (self.began.loads, 0, None);
         loop {
             let is_loading = {

@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use crate::{
     chromium::{cdp::CdpError, memory::MAX_PAGE_MIB},
+    sends::HELD_ADVICE,
     tab::state::Dialog,
 };
 
@@ -13,6 +14,8 @@ pub(crate) type PageResult<T> = Result<T, Trouble>;
 #[derive(Debug)]
 pub(crate) enum Trouble {
     Dialog(Dialog),
+    /// The page answers nothing until the operator has decided on what it sends.
+    SendHeld,
     Crashed,
     OutOfMemory,
     Closed,
@@ -38,7 +41,7 @@ pub(crate) struct Fault {
 impl Trouble {
     /// Whether it may be the very effect of the input that was just sent.
     pub(crate) fn may_follow_input(&self) -> bool {
-        matches!(self, Self::Dialog(_) | Self::Closed | Self::Replaced)
+        matches!(self, Self::Dialog(_) | Self::SendHeld | Self::Closed | Self::Replaced)
     }
 }
 
@@ -48,6 +51,9 @@ impl From<Trouble> for ToolError {
             Trouble::Dialog(Dialog { kind, message, .. }) => {
                 Self::failed("A dialog is open, and the page does nothing until it is answered. Call handle_dialog.")
                     .with_detail(format!("{kind}: {message}"))
+            }
+            Trouble::SendHeld => {
+                Self::failed(format!("The page does nothing until the operator has answered. {HELD_ADVICE}"))
             }
             Trouble::Crashed => Self::failed("The tab has crashed. Call reload or navigate to use it again."),
             Trouble::OutOfMemory => Self::failed(format!(

@@ -62,6 +62,7 @@ impl Tab {
             frames: [(target.to_owned(), Frame { url: "about:blank".to_owned(), ..Frame::default() })].into(),
             is_tainted: opener.is_some_and(|opener| opener.state().is_tainted),
             flow: opener.map(|opener| opener.flow_for_popup()).unwrap_or_default(),
+            send_watch: opener.map(|opener| opener.state().send_watch).unwrap_or_default(),
             is_aside: opener.is_some_and(|opener| opener.state().is_aside),
             ..State::default()
         };

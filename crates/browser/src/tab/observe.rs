@@ -84,6 +84,9 @@ impl Tab {
 
     fn navigation_requested(&self, _: Session, params: &Value) {
         let url = text(&params["url"]);
+        if params["reason"] == "formSubmissionGet" {
+            self.context().inspect(|context| context.sends.note_form(url));
+        }
         match url.split(':').next().unwrap_or_default() {
             "http" | "https" | "about" | "blob" | "data" | "javascript" => self.change(|state| {
                 state.stirs += 1;
@@ -262,7 +265,7 @@ impl Tab {
             match text(&params["type"]) {
                 "Document" if frame == self.target => {
                     let is_posted = params["request"]["method"] != "GET";
-                    state.next_page = Some(NextPage { request: id.to_owned(), is_posted, status: None });
+                    state.next_page = Some(NextPage { request: id.to_owned(), is_posted, ..NextPage::default() });
                     state.begin_loading();
                 }
                 // A worker's script has no loader, and its end is told to the worker.
@@ -298,7 +301,10 @@ impl Tab {
 
     fn request_ended(&self, _: Session, params: &Value) {
         let id = text(&params["requestId"]);
-        self.context().inspect(|context| context.egress.request_ended(id));
+        if let Some(context) = self.context() {
+            context.egress.request_ended(id);
+            context.sends.note_request_ended(id);
+        }
         self.change(|state| {
             state.requests.remove(id);
             let Some((error, page)) = params["errorText"].as_str().zip(state.next_page.as_ref()) else { return };

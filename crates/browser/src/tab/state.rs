@@ -52,6 +52,7 @@ pub(crate) struct State {
     /// Whether `evaluate` has touched the page, or one that can reach into it.
     pub(crate) is_tainted: bool,
     pub(super) flow: TabFlow,
+    pub(crate) send_watch: SendWatch,
     /// Whether it is never the current tab unless it is selected.
     pub(crate) is_aside: bool,
     pub(crate) events: VecDeque<Event>,
@@ -74,10 +75,22 @@ pub(crate) enum Loading {
     Parsed,
 }
 
+/// Whether the operator confirms what a tab sends, wherever the agent's actions take it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum SendWatch {
+    #[default]
+    Never,
+    On,
+    /// The agent has moved on. The page that it left may still send something as it goes.
+    Ended,
+}
+
 #[derive(Default)]
 pub(crate) struct NextPage {
     pub(crate) request: String,
     pub(crate) is_posted: bool,
+    /// Whether it is a form that waits for the operator.
+    pub(crate) is_held: bool,
     pub(crate) status: Option<u16>,
 }
 
@@ -181,6 +194,12 @@ impl State {
         if self.events.len() > MOST_EVENTS {
             let least = self.events.iter().position(|kept| matches!(kept, Event::PartBlocked { .. }));
             self.events.remove(least.unwrap_or(0));
+        }
+    }
+
+    pub(crate) fn end_send_watch(&mut self) {
+        if self.send_watch == SendWatch::On {
+            self.send_watch = SendWatch::Ended;
         }
     }
 

@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use guichet_core::{
     conversation::Conversation,
     error::{ToolError, ToolResult},
+    site::read_url,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::{context::no_such_tab, pool::Browser, read_url, tab::Tab};
+use crate::{context::no_such_tab, pool::Browser, tab::Tab};
 
 /// A key or a click that opens a dialog is not answered until that is.
 const TIME_FOR_A_PRESS: Duration = Duration::from_millis(250);

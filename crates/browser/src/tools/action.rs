@@ -99,6 +99,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
         }
         self.action.check(&page, call)?;
         page.tab.set_reach(call.reach.clone());
-        self.action.act(&page, call).await
+        page.begin_action(call).await?;
+        self.action.act(&page, call).await.map_err(|error| page.explain_sends(error))
     }
 }

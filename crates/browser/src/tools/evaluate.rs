@@ -115,7 +115,10 @@ impl Action for Evaluate {
         page.check_listed(page.main_frame())?;
         page.context.tell_refusals(&page.tab);
         // Most scripts only read, and need not wait for a frame to go by.
-        let has_news = done.is_some() || page.has_stirred() || !page.tab.state().events.is_empty();
+        let has_news = done.is_some()
+            || page.has_stirred()
+            || page.context.sends.holds_any(&page.tab)
+            || !page.tab.state().events.is_empty();
         Ok(Evaluated { value, page: if has_news { Some(page.settle_and_report(done).await) } else { None } })
     }
 }

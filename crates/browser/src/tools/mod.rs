@@ -34,7 +34,6 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::action::Acting;
-pub use self::moving::read_url;
 use crate::pool::Browser;
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {

@@ -6,10 +6,10 @@ use guichet_core::{
     binding::Binding,
     builtin::Builtin,
     call::{Call, Subject},
-    domain::Host,
     error::{Refusal, ToolError, ToolResult},
     flow::{Outbound, Reach},
     network::Blocked,
+    site::read_url,
     tool::Traits,
 };
 use guichet_net::DialError;
@@ -125,23 +125,6 @@ pub(super) fn allowed_url(call: &Call, given: &str) -> ToolResult<Url> {
     Ok(url)
 }
 
-/// Reads `example.com/a` and `localhost:3000` as an address bar does.
-pub fn read_url(given: &str) -> Option<Url> {
-    let authority = given.trim().split(['/', '?', '#']).next()?;
-    let host =
-        authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(authority, |(host, _)| host);
-    match Host::parse(host) {
-        Some(Host::Name(name)) if name.contains('.') && !name.ends_with(".localhost") => {
-            format!("https://{}", given.trim())
-        }
-        Some(Host::Name(name)) if host == authority && !name.ends_with("localhost") => return None,
-        Some(_) if !["javascript", "data", "about", "tel"].contains(&host) => format!("http://{}", given.trim()),
-        _ => given.to_owned(),
-    }
-    .parse()
-    .ok()
-}
-
 /// A move does not need the old page, so a lost browser is only worth a remark.
 pub(super) async fn depart(browser: &Browser, call: &Call, tab: Option<&str>) -> ToolResult<Page> {
     let loss = browser.take_loss(&call.conversation);
@@ -170,6 +153,7 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
     let (stirs, has_dialog, is_crashed) = tab.change(|state| {
         // What the old page did is of no interest now, and must not be taken for this move's doing.
         state.events.retain(|event| matches!(event, Event::BrowserClosed { .. } | Event::TabOpened { .. }));
+        state.end_send_watch();
         (state.stirs, state.dialog.take().is_some(), state.life == Life::Crashed)
     });
     if has_dialog {
@@ -230,31 +214,5 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
             Err(ToolError::failed("The server gave no page for that address, so the tab stays where it was."))
         }
         _ => Ok(report),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_address_without_a_scheme_is_read_as_a_person_means_it() {
-        let cases = [
-            ("example.com/a?b=c:1", Some("https://example.com/a?b=c:1")),
-            (" example.com:8443 ", Some("https://example.com:8443/")),
-            ("localhost:3000/a", Some("http://localhost:3000/a")),
-            ("localhost", Some("http://localhost/")),
-            ("127.0.0.1:8080", Some("http://127.0.0.1:8080/")),
-            ("HTTP://Example.com", Some("http://example.com/")),
-            ("about:blank", Some("about:blank")),
-            ("javascript:1", Some("javascript:1")),
-            ("file:///etc/passwd", Some("file:///etc/passwd")),
-            ("/cart", None),
-            ("cart", None),
-            ("", None),
-        ];
-        for (given, read) in cases {
-            assert_eq!(read_url(given).as_ref().map(Url::as_str), read, "{given}");
-        }
     }
 }

@@ -26,7 +26,8 @@ use crate::{
     pool::Browser,
 };
 
-/// Waits until all the conditions that are given hold. With none, it waits for timeout_ms.
+/// Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the
+/// operator has answered on a held request.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct WaitFor {
     /// A CSS selector that a visible element must match.
@@ -60,11 +61,11 @@ impl Builtin<Browser> for WaitFor {
         }
         let page = Page::watch(browser, call, self.on.id()).await?;
         let (began, patience) = (Instant::now(), Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into()));
-        if given == [false; 3] {
+        if given == [false; 3] && !page.await_held_sends(patience).await {
             sleep(patience).await;
         }
         // Even with no time to wait, the page gets time to answer once.
-        let last_moment = began + patience + Duration::from_secs(1);
+        let last_moment = (began + patience).max(Instant::now()) + Duration::from_secs(1);
         loop {
             let looked = Instant::now();
             let unmet = match timeout_at(last_moment, self.unmet(&page)).await {
@@ -73,6 +74,7 @@ impl Builtin<Browser> for WaitFor {
                 }
                 Ok(Ok(Some(condition))) => condition,
                 Ok(Err(Trouble::Replaced | Trouble::Stalled)) | Err(_) => "the page to answer",
+                Ok(Err(Trouble::SendHeld)) => "the operator to answer on a held request",
                 Ok(Err(trouble)) => return Err(trouble.into()),
             };
             if began.elapsed() >= patience {

@@ -10,7 +10,9 @@ use guichet_core::{
     call::Picture,
     conversation::ConversationKey,
     flow::list_sites,
+    rule::Decision,
     text::{cut, visible},
+    tool::SEND_REQUEST,
 };
 use guichet_gate::{
     allowances::Allowance,
@@ -43,6 +45,7 @@ pub(super) fn routes() -> Routes {
         .route("/approvals/answer", post(answer))
         .route("/approvals/withdraw", post(withdraw))
         .route("/approvals/flows/withdraw", post(flows::withdraw))
+        .route("/approvals/rules/remove", post(remove_rule))
 }
 
 fn key_of(request: &Approval) -> ConversationKey {
@@ -67,6 +70,7 @@ async fn page(visit: Visit) -> Page {
             @if requests.is_empty() { (empty("Nothing is waiting", "A call that needs your approval appears here as it is made.")) }
         }
         (section("allowed", "Allowed for a session", "These go through without asking until their session ends.", rows(allowed, "Nothing.")))
+        (section("always", "Always allowed", "The confirm_sends rules of guichet.toml. The agent clicks and types freely there, and you confirm what is sent.", rows(rule_rows(&visit), "Nothing.")))
     })
 }
 
@@ -80,7 +84,10 @@ fn card(visit: &Visit, request: &Approval) -> Markup {
     html! {
         article.card.request #{ "request-" (id) } aria-labelledby={ "title-" (id) } {
             header {
-                h2 #{ "title-" (id) } { (agent) span.quiet { " wants to call " } code { (exact(tool)) } }
+                h2 #{ "title-" (id) } {
+                    @if tool == SEND_REQUEST { (agent) span.quiet { " has a page that wants to send a request" } }
+                    @else { (agent) span.quiet { " wants to call " } code { (exact(tool)) } }
+                }
                 span.quiet { (ago(request.time)) }
             }
             (flows::explanation(&request.explanation))
@@ -88,6 +95,7 @@ fn card(visit: &Visit, request: &Approval) -> Markup {
                 div {
                     (facts([
                         ("Target", request.target.as_ref().map(|target| html! { strong { (exact(target)) } })),
+                        ("Operation", request.operation.as_ref().map(|operation| html! { strong { (exact(operation)) } })),
                         ("On", shown(page.as_ref().or(site.as_ref()))),
                         ("In a frame of", shown(site.as_ref().filter(is_elsewhere))),
                         ("May reach", request.explanation.sites.as_deref().map(|sites| exact(&list_sites(sites)))),
@@ -127,20 +135,32 @@ fn choices(request: &Approval, site: Option<&str>) -> Markup {
     let address = Address::new("/approvals/answer").and("id", &request.id);
     let once = match request.widest {
         _ if request.tool == REQUEST_TAKEOVER => "Take over",
+        _ if request.tool == SEND_REQUEST => "Send it",
         Scope::Once if request.tool == "domain_request" => "Allow for this session",
         _ => "Allow once",
     };
+    let whole_site = if request.widest == Scope::Site { site } else { None };
     html! {
         fieldset.choices aria-label="Your answer" {
             form.actions method="post" data-post=(address) {
-                button.primary name="allow" value="once" { (once) }
-                @if request.widest >= Scope::Session {
+                @if let Some(site) = whole_site {
+                    button.primary name="allow" value="confirm_sends" title={ "Clicks, typing and the like on " (site) ", until the session ends. Each form, POST, PUT, PATCH and DELETE waits for you." } {
+                        "Allow this site, and confirm what is sent"
+                    }
+                }
+                button.primary[whole_site.is_none()] name="allow" value="once" { (once) }
+                @if request.operation.is_some() {
+                    button name="allow" value="session" title="This method, path and GraphQL operation, with any fields" { "Allow this operation for the session" }
+                } @else if request.widest >= Scope::Session {
                     button name="allow" value="session" title={ (visible(&request.tool)) " with any arguments" @if site.is_some() { ", on this site" } } {
                         "Allow for this session"
                     }
                 }
-                @if let (Scope::Site, Some(site)) = (request.widest, site) {
-                    button name="allow" value="site" title={ "Clicks, typing and the like on " (site) ", until the session ends" } {
+                @if let Some(site) = whole_site {
+                    button name="allow" value="always" title={ "Writes a rule: clicks, typing and the like on " (site) " never ask, and you confirm what is sent" } {
+                        "Always on this site"
+                    }
+                    button name="allow" value="site" title={ "Clicks, typing and the like on " (site) ", and whatever they send, until the session ends" } {
                         "Allow all ordinary actions on this site"
                     }
                 }
@@ -153,13 +173,42 @@ fn choices(request: &Approval, site: Option<&str>) -> Markup {
     }
 }
 
-fn allowance_row(Allowance { id, time, conversation, site, tool, .. }: &Allowance) -> Markup {
+fn allowance_row(Allowance { id, time, conversation, site, tool, scope, operation, .. }: &Allowance) -> Markup {
     let name = html! {
-        @match tool { Some(tool) => code { (visible(tool)) }, None => "All ordinary actions" }
+        @match operation.as_ref().or(tool.as_ref()) {
+            Some(allowed) => code { (visible(allowed)) },
+            None if *scope == Scope::ConfirmSends => "Ordinary actions, with sends confirmed,",
+            None => "All ordinary actions",
+        }
         @if let Some(site) = site { " on " (site) }
     };
     let take_back = html! { button data-post=(Address::new("/approvals/withdraw").and("id", id)) { "Take back" } };
     row(id, name, html! { (caller(&conversation.key)) " · " (ago(*time)) }, take_back)
+}
+
+/// The `confirm_sends` rules of every project.
+fn rule_rows(visit: &Visit) -> Vec<Markup> {
+    let projects = Vec::from_iter(visit.projects.receivers().iter().map(|project| project.borrow().clone()));
+    let mut all = Vec::new();
+    for project in &projects {
+        for rule in project.settings.rules.iter().filter(|rule| rule.decision == Decision::ConfirmSends) {
+            let address = Address::new("/approvals/rules/remove").and("project", &project.name).and("rule", rule);
+            let site = rule.site.as_ref().map_or_else(|| "Every site".to_owned(), ToString::to_string);
+            let about = html! {
+                @match &rule.agent { Some(agent) => (visible(agent)), None => "every agent" }
+                @if rule.tool != "*" || !rule.args.is_empty() { " · " (visible(&rule.to_string())) }
+                @if projects.len() > 1 { " · " (project.name) }
+            };
+            let remove = html! { button data-post=(address) aria-label={ "Remove the rule for " (site) } { "Remove" } };
+            all.push(row(address.to_string(), site, about, remove));
+        }
+    }
+    all
+}
+
+async fn remove_rule(visit: Visit) -> Outcome<Done> {
+    visit.operator().remove_confirm_sends_rule(&visit.needed::<String>("rule")?).await?;
+    visit.applied("Removed the rule. Page actions there ask again.").await
 }
 
 async fn send_picture(visit: Visit) -> Outcome<Response> {
@@ -179,7 +228,7 @@ struct Choice {
 async fn answer(visit: Visit, Fields(Choice { allow, reason }): Fields<Choice>) -> Outcome<Done> {
     let reason = Some(cut(reason.trim(), 2000).to_owned()).filter(|reason| !reason.is_empty());
     let answer = allow.map_or(Answer::Deny { reason }, Answer::Allow);
-    let request = visit.console.ledger().answer(&visit.gate, &visit.needed::<String>("id")?, answer.clone()).await?;
+    let request = visit.answer(&visit.console.ledger(), &visit.needed::<String>("id")?, answer.clone()).await?;
     if allow.is_none() || request.tool != REQUEST_TAKEOVER {
         return Ok(Done::saying(request.confirmation(&answer)));
     }

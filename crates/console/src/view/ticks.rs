@@ -72,6 +72,7 @@ pub(crate) fn boxes(
                         code { (visible(tool.listed_name())) }
                         @match decide(tool) {
                             Decision::Allow => {},
+                            Decision::ConfirmSends => { " " (badge(Tone::Plain, "sends ask")) },
                             Decision::Ask => { " " (badge(Tone::Plain, "asks")) },
                             Decision::Deny => { " " (badge(Tone::Bad, "denied")) },
                         }

@@ -139,7 +139,9 @@ impl<'a> Record<'a> {
         let decision = match permit {
             Permit::Unasked => "allowed",
             Permit::Approved(Scope::Once) => "allowed_once",
-            Permit::Approved(Scope::Session | Scope::Site) => "allowed_for_session",
+            Permit::Approved(Scope::Session | Scope::ConfirmSends | Scope::Always | Scope::Site) => {
+                "allowed_for_session"
+            }
         };
         self.note_answered();
         let intent = Entry { kind: Kind::Intent, decision: decision.to_owned(), ..self.entry.clone() };

@@ -16,6 +16,8 @@ pub(super) async fn run(place: &Place, command: Approvals) -> anyhow::Result<()>
     let (id, answer) = match command {
         Approvals::List(listing) => return list(place, listing.json).await,
         Approvals::Watch { json } => return watch(place, json).await,
+        Approvals::Allow { id, always: true, .. } => (id, Answer::Allow(Scope::Always)),
+        Approvals::Allow { id, confirm_sends: true, .. } => (id, Answer::Allow(Scope::ConfirmSends)),
         Approvals::Allow { id, site: true, .. } => (id, Answer::Allow(Scope::Site)),
         Approvals::Allow { id, session: true, .. } => (id, Answer::Allow(Scope::Session)),
         Approvals::Allow { id, .. } => (id, Answer::Allow(Scope::Once)),
@@ -49,6 +51,11 @@ async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
         return say_json(&requests);
     }
     requests.iter().try_for_each(|request| say(format_args!("{}\n", prompt::show(request))))?;
+    if requests.iter().any(|request| request.widest == Scope::Site) {
+        say(
+            "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is sent.",
+        )?;
+    }
     Ok(say(match requests.is_empty() {
         true => "No call is waiting for approval.",
         false => "Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`.",

@@ -63,9 +63,8 @@ impl Desk {
                 self.running.apply().await;
                 peer.grant(()).await
             }
-            Order::Approvals | Order::Answer { .. } => {
-                approvals::attend(&self.running.gate, &self.ledger(), order, peer).await
-            }
+            Order::Approvals => approvals::attend(&self.running.gate, &self.ledger(), order, peer).await,
+            Order::Answer { id, answer } => peer.tell(self.running.answer(&self.ledger(), &id, answer).await).await,
             Order::Call { project, conversation, tool, arguments } => {
                 let Some(identity) = self.running.gate.operator(&project) else {
                     return peer.refuse("That project is not served.").await;

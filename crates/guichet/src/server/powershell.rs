@@ -117,7 +117,13 @@ fn as_the_original(project: &mut Project, settings: &PowerShellSettings, decisio
     // The original's clients wait for the script to end, and know no other answer.
     project.settings.limits.reply_seconds = Some(0);
     project.settings.servers.entry(SERVER.to_owned()).or_default().mode = Mode::Host;
-    project.settings.rules.push(Rule { tool: TOOL.to_owned(), agent: None, args: Default::default(), decision });
+    project.settings.rules.push(Rule {
+        tool: TOOL.to_owned(),
+        agent: None,
+        site: None,
+        args: Default::default(),
+        decision,
+    });
     let agents = &mut project.settings.agents;
     if agents.is_empty() {
         agents.entry(AgentName::local()).or_default();

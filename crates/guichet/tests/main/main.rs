@@ -45,6 +45,7 @@ mod sandbox;
 mod scripts;
 mod sealing;
 mod secrets;
+mod sends;
 mod state;
 mod takeover;
 mod team;

@@ -10,6 +10,7 @@ mod editing;
 mod json_lists;
 mod lists;
 pub mod powershell;
+pub(crate) mod rules;
 pub mod servers;
 pub mod settings;
 mod source;

@@ -84,8 +84,12 @@ fn why_idle(rule: &Rule, settings: &Settings, tools: &[ToolSpec]) -> Option<Stri
         is_prefixed || rule.tool.contains(['*', '?'])
     };
     let is_known = !settings.upstreams().any(may_be_its);
-    let transfers = ["GET", "PUT"].map(guichet_gate::transfer_spec);
-    let named: Vec<_> = tools.iter().chain(&transfers).filter(|tool| rule.means(tool)).collect();
+    let unlisted =
+        [guichet_gate::transfer_spec("GET"), guichet_gate::transfer_spec("PUT"), guichet_browser::send_spec()];
+    let named: Vec<_> = tools.iter().chain(&unlisted).filter(|tool| rule.means(tool)).collect();
+    if named.is_empty() && rule.decision == Decision::ConfirmSends {
+        return Some("confirm_sends is for ordinary page actions, such as click and type_text.".to_owned());
+    }
     if named.is_empty() && is_known {
         let unprefixed = settings.upstreams().next().filter(|_| rule.decision != Decision::Allow);
         let unless =

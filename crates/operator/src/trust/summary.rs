@@ -25,13 +25,18 @@ pub fn describe_grants(folder: &Folder, project: &Project, earlier: Option<&Trus
     let (webhooks, secrets): (Vec<_>, Vec<_>) =
         exposures_of(project).into_iter().partition(|exposure| matches!(exposure, Exposure::Webhook { .. }));
     let allowing = settings.rules.iter().filter(|rule| rule.decision == Decision::Allow);
+    let confirming = settings.rules.iter().filter(|rule| rule.decision == Decision::ConfirmSends);
     let unfenced = settings.servers.iter().filter(|(_, server)| !server.fence);
     let host_folders = project.powershell.allowed_paths.iter().flatten();
     let scripts = folder.has_scripts().then(|| "those in scripts/".to_owned());
-    let sections: [(&str, Vec<String>); 12] = [
+    let sections: [(&str, Vec<String>); 13] = [
         ("Secrets", secrets.iter().map(describe_exposure).collect()),
         ("Webhook", webhooks.iter().map(describe_exposure).collect()),
         ("Calls that run without your approval", allowing.map(ToString::to_string).collect()),
+        (
+            "Page actions that run unasked, while you confirm what is sent",
+            confirming.map(ToString::to_string).collect(),
+        ),
         ("Domains that agents may open", project.domains.domains.iter().map(ToString::to_string).collect()),
         ("Hosts that may serve assets", project.domains.resources.iter().map(ToString::to_string).collect()),
         ("Private addresses", settings.network.allow_private.iter().map(|range| range.0.to_string()).collect()),

@@ -281,6 +281,7 @@ impl Crew {
         let tool =
             self.invoker.tools(&mandate.key.project).into_iter().find(|tool| tool.spec().name == "workers_start");
         Ok(Authorization {
+            site: None,
             mandate: mandate.clone(),
             tool: tool.ok_or_else(|| ToolError::failed("The project is no longer served."))?,
             arguments: Arc::new(Arguments::from_iter([("workers".to_owned(), json!([job]))])),

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { agent, button, eventually, has, job, open, page, row, says, shows, walk } from "./kit.js";
+import { agent, button, eventually, file, has, job, lacks, open, page, row, says, shows, walk } from "./kit.js";
 
 const local = agent();
 const card = page.getByRole("article");
@@ -57,6 +57,24 @@ await walk(async () => {
     await button("Take back", row(listed)).click();
     await says("Taken back");
   }
+  // The suggested answer comes first, and then only the form asks.
+  const ordering = local.ok("click", { selector: "#order" });
+  await button("Allow this site, and confirm what is sent").and(page.locator(".primary")).click();
+  await shows("green tea");
+  await button("Send it").click();
+  has(await ordering, "Allowed and sent");
+  await button("Take back", row("with sends confirmed")).click();
+  await row("with sends confirmed").waitFor({ state: "detached" });
+
+  const always = local.ok("click", { selector: "#other" });
+  await button("Always on this site").click();
+  await always;
+  has(file("guichet.toml"), "confirm_sends");
+  await local.ok("press_key", { key: "Tab" });
+  await button(`Remove the rule for ${new URL(job.page).origin}`).click();
+  await says("Removed the rule");
+  lacks(file("guichet.toml"), "confirm_sends");
+
   const again = local.error("click", { selector: "#buy" });
   await button("Deny").click();
   await again;

@@ -45,7 +45,7 @@ return g.store.count("products");`;
 async function fill() {
   writeFileSync("guichet.toml", job.settings);
   await guichet("server", "test", "tickets");
-  await guichet("domain", "add", new URL(job.page).host, "*.shop.example");
+  await guichet("domain", "add", new URL(job.page).host, new URL(job.form).host, "*.shop.example");
   await guichet("domain", "add", "--global", "docs.rs");
   await open("Secrets");
   await page.getByLabel("Name").fill("SHOP_PASSWORD");
@@ -70,6 +70,14 @@ async function fill() {
   await button("Allow once").click();
   await workers;
   await claude.error("get_text", { selector: "#missing" });
+  const shopper = agent({ "guichet-conversation": "shopper" });
+  await shopper.ok("navigate", { url: job.form });
+  const ordering = shopper.ok("click", { selector: "button" });
+  await button("Always on this site").click();
+  await shows("Sencha, 100 g");
+  await look("send");
+  await button("Allow this operation for the session").click();
+  await ordering;
   claude.rpc("tools/call", { name: "click", arguments: { selector: "#buy" } }).catch(() => {});
   await page.locator("article svg").waitFor();
 }

@@ -60,12 +60,14 @@ async fn a_requests_link_opens_from_another_site_and_waits_for_a_sign_in() {
 async fn a_waiting_click_is_approved_and_what_was_allowed_is_taken_back() {
     let site = Site::http().await;
     let page = "<button id=other>Other</button><button id=buy onclick=\"fetch('/order')\"
-        style='position: absolute; left: 100px; top: 200px; width: 100px; height: 40px'>Buy &lt;b>it&lt;/b></button>";
+        style='position: absolute; left: 100px; top: 200px; width: 100px; height: 40px'>Buy &lt;b>it&lt;/b></button>
+        <form method=post action='/status?code=204'><button id=order name=item value='green tea'>Order</button></form>";
     let server = Place::new(PATIENT, &[&site.pattern()]).serve().await;
     server.walk("approvals", json!({"page": site.put("/page", page).url("/page")})).await;
     assert_eq!(site.hits("/order").len(), 1);
     let taken_back = "approval_allow approval_withdraw ".repeat(2);
-    assert_eq!(server.deeds().await, format!("approval_allow approval_deny {taken_back}approval_deny"));
+    let confirming = "approval_allow approval_allow approval_withdraw rule_add approval_allow rule_remove";
+    assert_eq!(server.deeds().await, format!("approval_allow approval_deny {taken_back}{confirming} approval_deny"));
 }
 
 #[tokio::test]
@@ -148,8 +150,11 @@ async fn axe_finds_nothing_serious_on_a_full_page() {
     upstream.offer(tools(&[("play", "Plays a recording."), ("search", "Finds tickets."), ("close", "Closes one.")]));
     let grants = "[agents.local.grants]\nbrowser = {}\ndata = {}\nscript = {}\nworkspace = {}\n\
                   tickets = { media = 'reference' }\n[agents.support.grants]\ntickets = { tools = ['search'] }";
+    let form = "<form method=post action=/orders><input name=item value='Sencha, 100 g'><input name=quantity value=2>
+        <input type=password name=password value=h0rse><button>Order</button></form>";
     let job = json!({
         "is_full": true,
+        "form": site.put("/checkout", form).url_on("127.0.0.1", "/checkout"),
         "settings": format!("{PATIENT}{}{grants}", upstream.declared("tickets")),
         "page": site.put("/basket", include_str!("../pages/basket.html")).url("/basket"),
         "media": media(),

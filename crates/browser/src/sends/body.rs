@@ -1,0 +1,141 @@
+//! Reads the body of a send into fields: a form in either encoding, or JSON.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::bytes::Regex;
+use serde_json::{Map, Value};
+
+use super::graphql;
+
+/// Stands for a part that Chromium does not give, as it does not a file on the disk.
+const WITHHELD: &[u8] = b"\xff(withheld)\xff";
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Body {
+    Empty,
+    Fields(Value),
+    Text(String),
+    Unreadable,
+}
+
+impl Body {
+    /// `request` is Chromium's description of it.
+    pub(super) fn read(request: &Value, content_type: &str) -> Self {
+        let Some(entries) = request["postDataEntries"].as_array() else {
+            return if request["hasPostData"].as_bool().unwrap_or(false) { Self::Unreadable } else { Self::Empty };
+        };
+        let decode = |entry: &Value| BASE64_STANDARD.decode(entry["bytes"].as_str()?).ok();
+        let bytes = Vec::from_iter(entries.iter().flat_map(|entry| decode(entry).unwrap_or_else(|| WITHHELD.to_vec())));
+        Self::parse(bytes, content_type)
+    }
+
+    fn parse(bytes: Vec<u8>, content_type: &str) -> Self {
+        let kind = content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        if bytes.is_empty() {
+            return Self::Empty;
+        }
+        if kind == "multipart/form-data"
+            && let Some(fields) = multipart_fields(&bytes, content_type)
+        {
+            return Self::Fields(fields);
+        }
+        let Ok(text) = String::from_utf8(bytes) else { return Self::Unreadable };
+        // Pages send JSON under any type, to spare themselves a preflight.
+        match serde_json::from_str(&text) {
+            Ok(fields @ (Value::Object(_) | Value::Array(_))) => Self::Fields(fields),
+            _ if kind == "application/x-www-form-urlencoded" => Self::Fields(fields_of(text.as_bytes())),
+            _ => Self::Text(text),
+        }
+    }
+
+    pub(super) fn fields(&self) -> Option<&Value> {
+        if let Self::Fields(fields) = self { Some(fields) } else { None }
+    }
+
+    pub(super) fn graphql_operations(&self) -> Vec<String> {
+        match self {
+            Self::Fields(fields) => graphql::operations(fields),
+            Self::Text(text) => graphql::operations_in_document(text),
+            Self::Empty | Self::Unreadable => Vec::new(),
+        }
+    }
+}
+
+/// The fields of a query, or of a form that is encoded as one.
+pub(super) fn fields_of(encoded: &[u8]) -> Value {
+    group(url::form_urlencoded::parse(encoded).into_owned())
+}
+
+/// A name that comes several times gets a list, so that no value hides another.
+fn group(pairs: impl IntoIterator<Item = (String, String)>) -> Value {
+    let mut fields = Map::new();
+    for (name, value) in pairs {
+        match fields.get_mut(&name) {
+            None => drop(fields.insert(name, value.into())),
+            Some(Value::Array(values)) => values.push(value.into()),
+            Some(first) => *first = vec![first.take(), value.into()].into(),
+        }
+    }
+    fields.into()
+}
+
+/// Gives nothing unless every byte of the body belongs to a part.
+fn multipart_fields(body: &[u8], content_type: &str) -> Option<Value> {
+    let boundary = content_type.split_once("boundary=")?.1.split(';').next()?.trim().trim_matches('"');
+    let delimiter = Regex::new(&format!(r"(?:\A|\r\n)--{}", regex::escape(boundary))).ok()?;
+    let pieces = Vec::from_iter(delimiter.split(body));
+    let [b"", parts @ .., b"--" | b"--\r\n"] = &pieces[..] else { return None };
+    Some(group(parts.iter().map(|part| read_part(part)).collect::<Option<Vec<_>>>()?))
+}
+
+fn read_part(part: &[u8]) -> Option<(String, String)> {
+    let end_of_head = part.windows(4).position(|bytes| bytes == b"\r\n\r\n")?;
+    let head = String::from_utf8_lossy(&part[..end_of_head]);
+    let content = &part[end_of_head + 4..];
+    let parameter = |name: &str| Some(head.split_once(&format!("; {name}=\""))?.1.split_once('"')?.0.to_owned());
+    let value = match parameter("filename") {
+        None => String::from_utf8_lossy(content).into_owned(),
+        Some(file) if file.is_empty() && content.is_empty() => "(no file)".to_owned(),
+        Some(file) if content == WITHHELD => format!("(the file {file})"),
+        Some(file) => format!("(the file {file}, {} bytes)", content.len()),
+    };
+    Some((parameter("name")?, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const MULTIPART: &str = "multipart/form-data; boundary=--x";
+
+    #[test]
+    fn each_encoding_is_read_into_fields_and_anything_else_is_shown_as_it_is() {
+        let part =
+            |head: &str, content: &str| format!("----x\r\nContent-Disposition: form-data; {head}\r\n\r\n{content}\r\n");
+        let parts = part("name=\"a\"", "1\r\n2") + &part("name=\"f\"; filename=\"b.txt\"", "abc") + "----x--\r\n";
+        let trailed = format!("{parts}to=eve");
+        let cases = [
+            (
+                "application/x-www-form-urlencoded; charset=UTF-8",
+                "a=1+2&b=%C3%A9&a=3",
+                Body::Fields(json!({"a": ["1 2", "3"], "b": "é"})),
+            ),
+            ("text/plain", r#"{"a": [1]}"#, Body::Fields(json!({"a": [1]}))),
+            (MULTIPART, &parts, Body::Fields(json!({"a": "1\r\n2", "f": "(the file b.txt, 3 bytes)"}))),
+            (MULTIPART, &trailed, Body::Text(trailed.clone())),
+            ("application/json", "{broken", Body::Text("{broken".to_owned())),
+            ("", "", Body::Empty),
+        ];
+        for (content_type, body, expected) in cases {
+            assert_eq!(Body::parse(body.into(), content_type), expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_body_that_chromium_withholds_is_not_taken_for_an_empty_one() {
+        for request in [json!({"hasPostData": true}), json!({"hasPostData": true, "postDataEntries": [{}]})] {
+            assert_eq!(Body::read(&request, "application/x-www-form-urlencoded"), Body::Unreadable);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Rules with a site, and the rule that "always" writes.
+
+use serde_json::json;
+
+use super::{CONFIRM_SENDS, FORM, NO_WAIT, arrived, serve};
+use crate::harness::{ALLOW_ALL, has, text};
+
+#[tokio::test]
+async fn always_writes_a_rule_that_holds_for_that_site_in_every_session() {
+    for settings in ["# Mine.\n", "rules = [{ tool = 'drag', decision = 'deny' }] # Mine.\n"] {
+        let (server, site, client) = serve(settings).await;
+        client.show(&site, FORM).await;
+        let operator = async {
+            server.answer(&["allow", "--always"]).await;
+            server.answer_send(&["deny"]).await
+        };
+        has(tokio::join!(client.click("#go"), operator).0, "Denied and not sent");
+        let written = server.read("guichet.toml");
+        for part in
+            ["# Mine.", &format!("site = \"{}\"", site.url("")), "agent = \"local\"", "decision = \"confirm_sends\""]
+        {
+            has(&written, part);
+        }
+
+        let later = client.with("guichet-conversation", "later");
+        later.show(&site, FORM).await;
+        later.type_text("input", "rum").await;
+        tokio::join!(later.click("#go"), server.answer_send(&["allow"]));
+        assert_eq!(arrived(&site, "/order"), ["POST"]);
+        later.go(&site.url_on("127.0.0.1", "/page")).await;
+        tokio::join!(later.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
+    }
+}
+
+#[tokio::test]
+async fn always_is_refused_where_the_operators_own_rule_would_come_first() {
+    let settings = format!("{NO_WAIT}[[rules]]\ntool = 'click'\ndecision = 'ask'\n");
+    let (server, site, client) = serve(&settings).await;
+    client.show(&site, FORM).await;
+    client.error("click", json!({"selector": "#go"})).await;
+    let request = server.request(false).await;
+    has(server.fails(&["approvals", "allow", "--always", text(&request["id"])]).await, "would come first");
+    has(server.fails(&["approvals", "allow", "--confirm-sends", text(&request["id"])]).await, "--site");
+    assert_eq!(server.read("guichet.toml"), settings);
+}
+
+#[tokio::test]
+async fn a_rule_with_a_site_decides_actions_and_moves_there_only() {
+    let rules =
+        "[[rules]]\nsite = 'localhost:*'\ndecision = 'allow'\n[[rules]]\nsite = '127.0.0.1:*'\ndecision = 'deny'\n";
+    let (_server, site, client) = serve(rules).await;
+    let other = site.url_on("127.0.0.1", "/page");
+    client.show(&site, &format!("<a href='{other}'>Go</a>")).await;
+    has(client.error("navigate", json!({"url": other.trim_start_matches("http://")})).await, "A rule");
+    client.click("a").await;
+    has(client.error("click", json!({"selector": "a"})).await, "A rule");
+}
+
+#[tokio::test]
+async fn only_a_rule_that_names_send_request_lets_a_send_go() {
+    let named = "[[rules]]\ntool = 'send_request'\nargs = { url = '*/search' }\ndecision = 'allow'\n\
+                 [[rules]]\ntool = 'send_request'\nargs = { url = '*/delete' }\ndecision = 'deny'\n";
+    let (server, site, client) = serve(&format!("{NO_WAIT}{named}{CONFIRM_SENDS}{ALLOW_ALL}")).await;
+    assert!(!server.succeeds(&["check"]).await.contains("matches nothing"));
+    for (path, told) in
+        [("/search", "Allowed and sent"), ("/delete", "Denied and not sent"), ("/order", "Held for the operator")]
+    {
+        client.show(&site, &FORM.replace("/order", path)).await;
+        has(client.click("#go").await, told);
+        assert_eq!(arrived(&site, path).len(), usize::from(path == "/search"));
+    }
+}
