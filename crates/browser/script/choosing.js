@@ -38,15 +38,30 @@ function optionFor(list, wanted) {
   throw passing("The list has no such option, so nothing was chosen.", `It has ${labels.join(", ")}`);
 }
 
-/** @param {{target: Target, values: string[]}} request */
-export async function choose({ target, values }) {
+/** @typedef {{target: Target, values: string[]}} ChoiceRequest */
+
+/** @param {ChoiceRequest} request */
+function findChoice({ target, values }) {
   const list = controlOf(findOne(target));
   if (!(list instanceof HTMLSelectElement)) {
     const message = "The element is not a <select>. Click it, then click the option that snapshot shows.";
     throw new Fault(message, { detail: describe(list) });
   }
   if (values.length !== 1 && !list.multiple) throw new Fault("The list takes one option.");
-  const chosen = new Set(values.map((value) => optionFor(list, value)));
+  return { list, chosen: new Set(values.map((value) => optionFor(list, value))) };
+}
+
+/**
+ * Fails where `choose` would before it changes anything.
+ * @param {ChoiceRequest} request
+ */
+export function checkChoice(request) {
+  findChoice(request);
+}
+
+/** @param {ChoiceRequest} request */
+export async function choose(request) {
+  const { list, chosen } = findChoice(request);
   const shown = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
     [...options].map(({ label }) => quoted(label)).join(", ");
   const wanted = shown([...list.options].filter((option) => chosen.has(option)));

@@ -1,6 +1,6 @@
 // The entries through which the server calls into our world of a page.
 
-import { checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choosing.js";
+import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choosing.js";
 import { Fault } from "./dom.js";
 import { extract, readForms, readLinks, readMetadata, readTable } from "./gathering.js";
 import { takeDragSteps, takeVerdict } from "./landing.js";
@@ -24,14 +24,28 @@ import { coverSecrets, focusedField, learnSecrets, takeSecrets } from "./secrets
 import { introduceRoot, uncheckedHosts } from "./shadows.js";
 import { clearStorage, readStorage, writeStorage } from "./storage.js";
 import { introduceFrame, refCount } from "./targets.js";
-import { paste, commitField, fieldState, focusTarget, keyTarget, readBack, readyField, setValue } from "./typing.js";
+import {
+  checkField,
+  checkFocusable,
+  paste,
+  commitField,
+  fieldState,
+  focusTarget,
+  keyTarget,
+  readBack,
+  readyField,
+  setValue,
+} from "./typing.js";
 
 /** @type {Record<string, (request: any) => unknown>} */
 const FUNCTIONS = {
   aim,
   aimAt,
   aimThrough,
+  checkChoice,
   checkedState,
+  checkField,
+  checkFocusable,
   choose,
   clearStorage,
   commitField,

@@ -102,11 +102,15 @@ function fieldFor(element) {
 const contentOf = (field) =>
   field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : editedText(field);
 
+/** @typedef {{target: Target, hasLineBreak: boolean, needsSecretField: boolean}} FieldRequest */
+
+const NO_FOCUS = "does not take the focus, as happens behind a dialog";
+
 /**
- * Focuses a field and selects what it holds, so that the keys replace it.
- * @param {{target: Target, hasLineBreak: boolean, needsSecretField: boolean}} request
+ * @param {FieldRequest} request
+ * @returns {HTMLElement} The field, unless it plainly cannot take the text.
  */
-export function readyField({ target, hasLineBreak, needsSecretField }) {
+function usableField({ target, hasLineBreak, needsSecretField }) {
   const field = fieldFor(findOne(target));
   if (needsSecretField && !matches(field, "input[type=password i], input[autocomplete~=one-time-code i]")) {
     throw new Fault("A secret goes only into a password or one-time-code field.", { detail: describe(field) });
@@ -116,13 +120,52 @@ export function readyField({ target, hasLineBreak, needsSecretField }) {
   if (hasLineBreak && field instanceof HTMLInputElement) {
     throw new Fault("The field holds one line, and the text has several. To press Enter after the text, set submit.");
   }
+  return field;
+}
+
+/** @param {Element} element */
+function isInert(element) {
+  const outer = [...lineage(element)];
+  const dialog = outer.findIndex((ancestor) => matches(ancestor, "dialog:modal"));
+  // A modal dialog is not inert for what lies around it, and makes everything else so.
+  if (dialog < 0 && document.querySelector("dialog:modal")) return true;
+  return outer.slice(0, dialog < 0 ? undefined : dialog + 1).some((ancestor) => matches(ancestor, "[inert]"));
+}
+
+/**
+ * Fails where `readyField` would, as far as that can be told without moving the focus.
+ * @param {FieldRequest} request
+ */
+export function checkField(request) {
+  const field = usableField(request);
+  if (isInert(field)) throw notYet(NO_FOCUS, field);
+  if (matches(field, "[readonly]:focus")) throw notYet("is read-only", field);
+}
+
+/**
+ * The same for `focusTarget`.
+ * @param {Target} target
+ */
+export function checkFocusable(target) {
+  const element = findOne(target);
+  if (holds(element, focusedElement())) return;
+  const isUndrawn = !Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
+  if (isUndrawn || matches(element, ":disabled") || isInert(element)) throw notYet("does not take the focus", element);
+}
+
+/**
+ * Focuses a field and selects what it holds, so that the keys replace it.
+ * @param {FieldRequest} request
+ */
+export function readyField(request) {
+  const field = usableField(request);
   const host = /** @type {HTMLElement} */ (
     matches(field, "input, textarea") ? field : (lineage(field).find(isEditingHost) ?? field)
   );
   host.focus();
   // Some fields are read-only until they have the focus, to keep autofill away.
   if (matches(field, "[readonly]")) throw notYet("is read-only", field);
-  if (!holds(host, focusedElement())) throw notYet("does not take the focus, as happens behind a dialog", field);
+  if (!holds(host, focusedElement())) throw notYet(NO_FOCUS, field);
   if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
   else getSelection()?.selectAllChildren(field);
   const takesKeys = !(field instanceof HTMLInputElement && FORMATS.has(field.type));

@@ -65,6 +65,15 @@ struct Checkable {
     description: String,
 }
 
+impl Checkable {
+    fn needs_click(&self, is_wanted: bool) -> ToolResult<bool> {
+        if self.is_radio && self.is_checked && !is_wanted {
+            return Err(ToolError::failed("A radio button cannot be unchecked. Check another of its group."));
+        }
+        Ok(self.is_checked != is_wanted)
+    }
+}
+
 impl Page {
     pub(crate) async fn type_into(&self, target: &Target, text: &str, kind: Text) -> ToolResult<Typed> {
         let frame = &self.frame_of(target)?;
@@ -153,15 +162,22 @@ impl Page {
         })
     }
 
+    /// Fails where [`Self::set_checked`] would before it clicks.
+    pub(crate) async fn check_checkable(&self, target: &Target, is_wanted: bool) -> ToolResult<()> {
+        let found: Checkable = self.script_on(&self.frame_of(target)?, target, "checkedState", &json!(target)).await?;
+        if found.needs_click(is_wanted)? {
+            self.check_reachable(target, Purpose::Use).await?;
+        }
+        Ok(())
+    }
+
     pub(crate) async fn set_checked(&self, target: &Target, is_wanted: bool) -> ToolResult<String> {
         let (frame, state) = (&self.frame_of(target)?, if is_wanted { "checked" } else { "unchecked" });
-        let Checkable { is_checked, is_radio, description } =
-            self.script_on(frame, target, "checkedState", &json!(target)).await?;
-        if is_checked == is_wanted {
+        let found: Checkable = self.script_on(frame, target, "checkedState", &json!(target)).await?;
+        let needs_click = found.needs_click(is_wanted)?;
+        let description = found.description;
+        if !needs_click {
             return Ok(format!("{description} was {state} already."));
-        }
-        if is_radio && !is_wanted {
-            return Err(ToolError::failed("A radio button cannot be unchecked. Check another of its group."));
         }
         self.click(frame, target, Press::default()).await?;
         match self.after_input::<Checkable>(frame, "checkedState", json!(target)).await {

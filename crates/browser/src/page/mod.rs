@@ -9,6 +9,7 @@ mod hidden;
 pub(crate) mod keyboard;
 pub(crate) mod mouse;
 mod picture;
+mod readiness;
 pub(crate) mod report;
 pub(crate) mod script;
 mod sends;

@@ -37,6 +37,12 @@ pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Ok(())
     }
 
+    /// Fails as the action would for the state of its target, and changes nothing but the scroll position. It runs only
+    /// before the operator is asked.
+    fn check_ready(&self, _page: &Page) -> impl Future<Output = ToolResult<()>> + Send {
+        async { Ok(()) }
+    }
+
     fn act(self, page: &Page, call: &Call) -> impl Future<Output = ToolResult<Self::Reply>> + Send;
 }
 
@@ -85,6 +91,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
         let aims = self.action.aims(call)?;
         match self.page(browser, call, &aims)? {
             Some(page) => {
+                page.check_in_turn(self.action.check_ready(&page)).await?;
                 let sighting = page.sighting(&aims).await?;
                 Ok(Sighting { picture: page.picture(&aims).await, ..sighting })
             }

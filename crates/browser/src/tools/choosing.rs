@@ -49,6 +49,10 @@ impl Action for SelectOption {
         Ok(vec![element(&self.target)?])
     }
 
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        page.check_choosable(&self.target, &self.wanted()?).await
+    }
+
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
         let done = page.choose(&self.target, &self.wanted()?).await?;
         Ok(page.tell(done).await)
@@ -71,6 +75,10 @@ impl Action for SetChecked {
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
         Ok(vec![element(&self.target)?])
+    }
+
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        page.check_checkable(&self.target, self.checked.unwrap_or(true)).await
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {

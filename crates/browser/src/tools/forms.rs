@@ -18,7 +18,7 @@ use super::{
     listing::{Paging, more},
 };
 use crate::{
-    page::{Page, aim::Aim, report::Report, target::Target},
+    page::{Page, aim::Aim, fields::Text, report::Report, target::Target},
     pool::Browser,
 };
 
@@ -118,22 +118,36 @@ enum Kind {
     Box,
 }
 
+/// What an entry gives its field.
+enum Input<'a> {
+    Checked(bool),
+    Choice(&'a String),
+    Text(&'a str),
+}
+
 impl Entry {
+    async fn input(&self, page: &Page) -> ToolResult<Input<'_>> {
+        let target = &self.target;
+        let checked = self.checked.or_else(|| self.value.as_ref()?.parse().ok());
+        match (page.script_on(&page.frame_of(target)?, target, "fieldKind", &json!(target)).await?, &self.value) {
+            (Kind::Box, _) => checked
+                .map(Input::Checked)
+                .ok_or_else(|| ToolError::invalid("A checkbox or a radio button takes checked.")),
+            (Kind::List, Some(value)) => Ok(Input::Choice(value)),
+            (Kind::Text, Some(value)) => Ok(Input::Text(value)),
+            (Kind::List | Kind::Text, None) => Err(ToolError::invalid("That field takes value, not checked.")),
+        }
+    }
+
     /// Says what was done, and whether the value is known to be no password.
     async fn fill(&self, page: &Page) -> ToolResult<(String, bool)> {
-        let (target, checked) = (&self.target, self.checked.or_else(|| self.value.as_ref()?.parse().ok()));
-        match (page.script_on(&page.frame_of(target)?, target, "fieldKind", &json!(target)).await?, &self.value) {
-            (Kind::Box, _) => {
-                let checked =
-                    checked.ok_or_else(|| ToolError::invalid("A checkbox or a radio button takes checked."))?;
-                Ok((page.set_checked(target, checked).await?, true))
+        let target = &self.target;
+        match self.input(page).await? {
+            Input::Checked(is_wanted) => Ok((page.set_checked(target, is_wanted).await?, true)),
+            Input::Choice(value) => Ok((page.choose(target, std::slice::from_ref(value)).await?, true)),
+            Input::Text(value) => {
+                page.type_into(target, value, Text::Plain).await.map(|typed| (typed.done, typed.is_harmless))
             }
-            (Kind::List, Some(value)) => Ok((page.choose(target, std::slice::from_ref(value)).await?, true)),
-            (Kind::Text, Some(value)) => page
-                .type_into(target, value, crate::page::fields::Text::Plain)
-                .await
-                .map(|typed| (typed.done, typed.is_harmless)),
-            (Kind::List | Kind::Text, None) => Err(ToolError::invalid("That field takes value, not checked.")),
         }
     }
 
@@ -158,6 +172,17 @@ impl Action for FillForm {
 
     fn payload(&self) -> Payload {
         Payload::Text
+    }
+
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        // Filling one field may show or enable the next, so only the first can be judged.
+        let Some(first) = self.fields.first() else { return Ok(()) };
+        let checked = match first.input(page).await? {
+            Input::Checked(is_wanted) => page.check_checkable(&first.target, is_wanted).await,
+            Input::Choice(value) => page.check_choosable(&first.target, std::slice::from_ref(value)).await,
+            Input::Text(value) => page.check_typable(&first.target, value, Text::Plain).await,
+        };
+        checked.map_err(|error| ToolError { message: format!("Field 1: {}", error.message), ..error })
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {

@@ -19,7 +19,7 @@ use crate::{
     page::{
         Page,
         aim::Aim,
-        mouse::{Point, Press},
+        mouse::{Point, Press, Purpose},
         report::Report,
         target::Target,
     },
@@ -43,6 +43,10 @@ impl Action for Click {
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
         Ok(vec![element(&self.target)?])
+    }
+
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        page.check_reachable(&self.target, Purpose::Use).await
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
@@ -120,6 +124,13 @@ impl Action for Drag {
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
         page.refuse_near_secret("Dragging")
+    }
+
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        if self.to().is_given() {
+            page.check_reachable(&self.to(), Purpose::Hover).await?;
+        }
+        page.check_reachable(&self.target, Purpose::Use).await
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {

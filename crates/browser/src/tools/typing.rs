@@ -44,6 +44,10 @@ impl Action for TypeText {
         Payload::Text
     }
 
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        page.check_typable(&self.target, &self.text, Text::Plain).await
+    }
+
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         enter(page, call, &self.target, &self.text, Text::Plain, self.submit).await
     }
@@ -112,6 +116,10 @@ impl Action for FillSecret {
         self.value(page, call).map(drop)
     }
 
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        page.check_typable(&self.target, "", Text::Secret).await
+    }
+
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         page.check_approved(&page.frame_of(&self.target)?)?;
         enter(page, call, &self.target, self.value(page, call)?, Text::Secret, self.submit).await
@@ -146,6 +154,13 @@ impl Action for PressKey {
     fn payload(&self) -> Payload {
         let enters_text = Chord::parse(&self.key).is_ok_and(|chord| chord.is_a_character());
         if enters_text { Payload::of_text(&self.key) } else { Payload::Nothing }
+    }
+
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        if self.target.is_given() {
+            page.check_focusable(&self.target).await?;
+        }
+        Ok(())
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {

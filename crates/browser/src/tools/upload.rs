@@ -20,11 +20,18 @@ use tokio::time::timeout;
 use super::action::{Action, element};
 use crate::{
     event::Event,
-    page::{Page, aim::Aim, mouse::Press, report::Report, target::Target},
+    page::{
+        Page,
+        aim::Aim,
+        mouse::{Press, Purpose},
+        report::Report,
+        target::Target,
+    },
     tab::state::Chooser,
 };
 
 const TIME_TO_ASK: Duration = Duration::from_secs(2);
+const TAKES_ONE_FILE: &str = "The field takes one file, so it was given none.";
 
 /// Gives files from the workspace to a file field, or to the button that opens a file chooser.
 #[derive(Deserialize, JsonSchema)]
@@ -59,6 +66,19 @@ impl Action for UploadFile {
         Payload::Opaque
     }
 
+    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+        let paths = self.paths()?;
+        let count = paths.len();
+        let open_all = move |workspace: &Workspace| paths.iter().try_for_each(|path| workspace.open(path).map(drop));
+        page.context.workspaces.of(&page.tab.conversation).with(open_all).await?;
+        let frame = page.frame_of(&self.target)?;
+        match page.script_on(&frame, &self.target, "readyFileField", &json!(self.target)).await? {
+            Some(FileField { takes_several: false, .. }) if count > 1 => Err(ToolError::failed(TAKES_ONE_FILE)),
+            Some(_) => Ok(()),
+            None => page.check_reachable(&self.target, Purpose::Use).await,
+        }
+    }
+
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         let paths = self.paths()?;
         let names = Vec::from_iter(paths.iter().map(ToString::to_string)).join(", ");
@@ -66,7 +86,7 @@ impl Action for UploadFile {
         let files = lend(page, paths, approved).await?;
         let (Chooser { session, frame, mut node, takes_several }, receiver) = self.chooser(page).await?;
         if files.len() > 1 && !takes_several {
-            return Err(ToolError::failed("The field takes one file, so it was given none."));
+            return Err(ToolError::failed(TAKES_ONE_FILE));
         }
         page.check_approved(&frame)?;
         // The site can show the files from now on.

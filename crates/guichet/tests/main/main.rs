@@ -36,6 +36,7 @@ mod pages;
 mod passwords;
 mod powershell;
 mod profiles;
+mod readiness;
 mod reading;
 mod reference;
 mod requests;
