@@ -16,7 +16,7 @@ async fn on_page() -> (Server, Site, Client) {
     let server = Place::new("[approvals]\nwait_seconds = 0", &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, PAGE).await;
-    client.ok("write_file", json!({"path": "uploads/bill.txt", "content": "Pay."})).await;
+    assert_eq!(client.send("PUT", "/files/uploads/bill.txt", "Pay.").await.status, 201);
     (server, site, client)
 }
 

@@ -187,7 +187,7 @@ async fn a_form_with_a_file_shows_its_name() {
             &FORM.replace("action=/order>", "action=/order enctype=multipart/form-data><input type=file name=bill>"),
         )
         .await;
-    client.ok("write_file", json!({"path": "uploads/bill.txt", "content": "Pay."})).await;
+    assert_eq!(client.send("PUT", "/files/uploads/bill.txt", "Pay.").await.status, 201);
     tokio::join!(
         client.ok("upload_file", json!({"selector": "[type=file]", "path": "uploads/bill.txt"})),
         server.answer(&["allow"])

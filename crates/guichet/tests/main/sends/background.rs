@@ -95,7 +95,7 @@ async fn a_click_that_reports_to_an_unlisted_host_asks_nothing() {
 
 #[tokio::test]
 async fn the_watch_follows_a_click_to_another_site_and_ends_when_the_agent_moves_on() {
-    let rule = format!("{NO_WAIT}[[rules]]\nsite = 'localhost:*'\ndecision = 'confirm_sends'\n");
+    let rule = format!("{NO_WAIT}{CONFIRM_SENDS}site = 'localhost:*'\n");
     let (server, site, client) = serve(&rule).await;
     let other = site.put("/other", "<script>fetch('/order', {method: 'POST'})</script>").url_on("127.0.0.1", "/other");
     client.show(&site, &format!("<a id=go href='{other}'>Go</a>")).await;

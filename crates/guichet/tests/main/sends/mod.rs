@@ -14,7 +14,8 @@ use crate::{
     routes::chromium,
 };
 
-const CONFIRM_SENDS: &str = "[[rules]]\ndecision = 'confirm_sends'\n";
+/// The flow guard would ask about a move from one loopback site to another.
+const CONFIRM_SENDS: &str = "[[rules]]\ntool = 'navigate'\ndecision = 'allow'\n[[rules]]\ndecision = 'confirm_sends'\n";
 /// A reply then says at once that a send is held.
 const NO_WAIT: &str = "[approvals]\nwait_seconds = 0\n";
 const FORM: &str = "<form method=post action=/order><input name=item value=tea><button id=go>Order</button></form>";

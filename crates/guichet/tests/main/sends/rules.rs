@@ -27,9 +27,24 @@ async fn always_writes_a_rule_that_holds_for_that_site_in_every_session() {
         later.type_text("input", "rum").await;
         tokio::join!(later.click("#go"), server.answer_send(&["allow"]));
         assert_eq!(arrived(&site, "/order"), ["POST"]);
-        later.go(&site.url_on("127.0.0.1", "/page")).await;
-        tokio::join!(later.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
+        let elsewhere = client.with("guichet-conversation", "elsewhere");
+        elsewhere.go(&site.url_on("127.0.0.1", "/page")).await;
+        tokio::join!(elsewhere.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
     }
+}
+
+#[tokio::test]
+async fn the_rule_that_always_writes_does_not_lift_the_flow_guard() {
+    let (server, site, client) = serve("[[rules]]\ntool = 'navigate'\ndecision = 'allow'\n").await;
+    client.show(&site, FORM).await;
+    tokio::join!(client.type_text("input", "rum"), server.answer(&["allow", "--always"]));
+    client.type_text("input", "gin").await;
+
+    client.go(&site.url_on("127.0.0.1", "/page")).await;
+    client.snapshot().await;
+    client.go(&site.url("/page")).await;
+    let typing = client.error("type_text", json!({"selector": "input", "text": "tea"}));
+    has(tokio::join!(typing, server.answer(&["deny"])).1["reason"].to_string(), "127.0.0.1");
 }
 
 #[tokio::test]
