@@ -75,6 +75,8 @@ async function fill() {
   const ordering = shopper.ok("click", { selector: "button" });
   await button("Always on this site").click();
   await shows("Sencha, 100 g");
+  // A button that has just moved under the pointer is dimmed for a moment.
+  await button("Send it").click({ trial: true });
   await look("send");
   await button("Allow this operation for the session").click();
   await ordering;

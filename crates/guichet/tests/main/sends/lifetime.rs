@@ -72,7 +72,12 @@ async fn a_held_send_ends_when_the_agent_loses_its_access() {
         server.await_no_held_send().await;
         server.write("guichet.toml", &settings);
     }
-    assert_eq!(server.send_decisions(3).await, ["cancelled"; 3]);
+    // The gate and the browser both look out for a revocation, and either may be first.
+    let decisions = server.send_decisions(3).await;
+    assert!(
+        decisions.iter().all(|decision| ["cancelled", "not_granted"].contains(&decision.as_str())),
+        "{decisions:?}"
+    );
     assert_eq!(arrived(&site, "/order"), [""; 0]);
 }
 
