@@ -2,6 +2,7 @@
 
 mod authority;
 pub mod conformance;
+mod gitea;
 mod play;
 mod proxy;
 mod services;
@@ -10,6 +11,7 @@ mod site;
 mod upstream;
 
 pub use authority::Authority;
+pub use gitea::Gitea;
 pub use proxy::{Conditions, Proxy};
 pub use services::{PgBouncer, Postgres, S3, free_port};
 pub use shop::{PASSWORD, shop};

@@ -21,7 +21,7 @@ pub fn free_port() -> u16 {
 }
 
 /// It ends with the test's thread. PostgreSQL refuses to run as root, and nothing here needs to.
-fn command(program: impl AsRef<Path>, folder: &Path) -> Command {
+pub(crate) fn command(program: impl AsRef<Path>, folder: &Path) -> Command {
     let mut command = Command::new("setpriv");
     if geteuid().is_root() {
         command.args(["--reuid=65534", "--regid=65534", "--clear-groups"]);
@@ -30,16 +30,16 @@ fn command(program: impl AsRef<Path>, folder: &Path) -> Command {
     command
 }
 
-fn open_folder() -> TempDir {
+pub(crate) fn open_folder() -> TempDir {
     let folder = tempfile::tempdir().expect("a temporary folder");
     fs::set_permissions(folder.path(), Permissions::from_mode(0o777)).expect("our own folder");
     folder
 }
 
-struct Daemon(Child, Signal);
+pub(crate) struct Daemon(Child, Signal);
 
 impl Daemon {
-    async fn start(mut command: Command, folder: &Path, when_ready: &str, to_end: Signal) -> Self {
+    pub(crate) async fn start(mut command: Command, folder: &Path, when_ready: &str, to_end: Signal) -> Self {
         let (path, failed) = (folder.join("log"), "scripts/test installs it");
         let log = File::create(&path).expect("our own folder");
         let mut daemon =

@@ -53,6 +53,10 @@ impl Client {
         self.try_open(method, path, body).await.unwrap()
     }
 
+    pub(crate) async fn is_listening(&self) -> bool {
+        self.try_open("GET", "/", "").await.is_ok()
+    }
+
     /// The result, unless the server is gone.
     pub(crate) async fn attempt(&self, tool: &str, arguments: Value) -> Option<Value> {
         let call = message("tools/call", json!({"name": tool, "arguments": arguments}));

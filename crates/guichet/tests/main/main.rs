@@ -25,6 +25,7 @@ mod fields;
 mod files;
 mod flow;
 mod gateway;
+mod gitea;
 mod hangs;
 mod harness;
 mod layout;
