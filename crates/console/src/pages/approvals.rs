@@ -140,15 +140,17 @@ fn choices(request: &Approval, site: Option<&str>) -> Markup {
         _ => "Allow once",
     };
     let whole_site = if request.widest == Scope::Site { site } else { None };
+    // A wider answer would also let private data follow, so that is never the suggested one.
+    let suggests_the_site = whole_site.is_some() && request.explanation.session_flow.is_none();
     html! {
         fieldset.choices aria-label="Your answer" {
             form.actions method="post" data-post=(address) {
                 @if let Some(site) = whole_site {
-                    button.primary name="allow" value="confirm_sends" title={ "Clicks, typing and the like on " (site) ", until the session ends. Each form, POST, PUT, PATCH and DELETE waits for you." } {
+                    button.primary[suggests_the_site] name="allow" value="confirm_sends" title={ "Clicks, typing and the like on " (site) ", until the session ends. Each form, POST, PUT, PATCH and DELETE waits for you." } {
                         "Allow this site, and confirm what is sent"
                     }
                 }
-                button.primary[whole_site.is_none()] name="allow" value="once" { (once) }
+                button.primary[!suggests_the_site] name="allow" value="once" { (once) }
                 @if request.operation.is_some() {
                     button name="allow" value="session" title="This method, path and GraphQL operation, with any fields" { "Allow this operation for the session" }
                 } @else if request.widest >= Scope::Session {

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 
 import axe from "axe-core";
 
-import { agent, button, guichet, job, link, open, page, shows, walk } from "./kit.js";
+import { agent, button, eventually, guichet, job, link, open, page, shows, walk } from "./kit.js";
 
 const SECTIONS = "Overview Approvals Browser Conversations History Data Agents Servers Domains Secrets".split(" ");
 const LOOKS = [
@@ -76,7 +76,7 @@ async function fill() {
   await button("Always on this site").click();
   await shows("Sencha, 100 g");
   // A button that has just moved under the pointer is dimmed for a moment.
-  await button("Send it").click({ trial: true });
+  await eventually(async () => (await page.locator("[data-settling]").count()) === 0);
   await look("send");
   await button("Allow this operation for the session").click();
   await ordering;
