@@ -179,6 +179,17 @@ pub fn confirms_sends(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
     here.take_while(|rule| !allows_all(rule)).any(|rule| rule.decision == Decision::ConfirmSends)
 }
 
+/// Whether that holds from the moment the agent goes to `site`. It does where a rule names the site. A rule for every
+/// site waits for the first action, or merely reading the web would ask.
+pub fn confirms_sends_on_arrival(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
+    let names_it = |rule: &Rule| {
+        rule.decision == Decision::ConfirmSends
+            && rule.names_agent(agent)
+            && rule.site.as_ref().is_some_and(|pattern| pattern.covers(site))
+    };
+    rules.iter().any(names_it) && confirms_sends(rules, agent, site)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -86,7 +86,8 @@ impl Gate {
             files: None,
         };
         // It is looked up on both sides of the wait, since the answer that covers the call may come or go meanwhile.
-        passage.call.confirms_sends = self.confirms_sends(&project, &passage.call, &subject);
+        passage.call.confirms_sends =
+            self.confirms_sends(&project, &passage.call, &subject, authorization.site.as_ref());
         let arguments = passage.arguments.clone();
         let proposal = Proposal { outbound: &subject.outbound, traits: &spec.traits, arguments: &arguments };
         let site = CallSite::Known(authorization.site.as_ref());
@@ -99,8 +100,8 @@ impl Gate {
         } else {
             (Permit::Unasked, Consent::None)
         };
-        passage.call.confirms_sends |=
-            permit.confirms_sends() || self.confirms_sends(&project, &passage.call, &subject);
+        passage.call.confirms_sends |= permit.confirms_sends()
+            || self.confirms_sends(&project, &passage.call, &subject, authorization.site.as_ref());
         if spec.traits.writes_path && passage.file_hold.is_none() {
             passage.file_hold = self.file_holds.hold_for_writing(&passage.call, &passage.arguments)?;
         }

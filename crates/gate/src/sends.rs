@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    call::{Call, Origin, Subject},
+    call::{Call, Origin, Site, Subject},
     error::{ToolError, ToolResult},
     invoker::Mandate,
     output::Output,
@@ -33,14 +33,21 @@ impl Permit {
 }
 
 impl Gate {
-    /// Whether an answer or a rule has the operator confirm sends on the site of `subject`.
-    pub(crate) fn confirms_sends(&self, project: &Project, call: &Call, subject: &Subject) -> bool {
-        let Some(site) = &subject.site else { return false };
+    /// Whether an answer or a rule has the operator confirm sends on the site that `call` acts on or goes to.
+    pub(crate) fn confirms_sends(
+        &self,
+        project: &Project,
+        call: &Call,
+        subject: &Subject,
+        site: Option<&Site>,
+    ) -> bool {
+        let Some(site) = site else { return false };
         if call.mandate.origin == Origin::Operator {
             return false;
         }
         let conversation = &call.conversation;
-        rule::confirms_sends(&project.settings.rules, &conversation.key.agent, site)
+        let by_rule = if subject.site.is_some() { rule::confirms_sends } else { rule::confirms_sends_on_arrival };
+        by_rule(&project.settings.rules, &conversation.key.agent, site)
             || self.approvals.allowances().iter().any(|allowance| allowance.confirms_sends(conversation, site))
     }
 

@@ -23,10 +23,19 @@ pub(super) struct SendWait<'a> {
 }
 
 impl Page {
-    /// It must come before the action's first input.
-    pub(crate) async fn begin_action(&mut self, call: &Call) -> ToolResult<()> {
+    /// Starts holding sends on the call's site, if the operator confirms them there.
+    pub(crate) async fn watch_sends(&self, call: &Call) -> ToolResult<()> {
         if call.confirms_sends {
             self.context.intercept_all_requests().await?;
+            self.context.sends.watch_site(call)?;
+        }
+        Ok(())
+    }
+
+    /// It must come before the action's first input.
+    pub(crate) async fn begin_action(&mut self, call: &Call) -> ToolResult<()> {
+        self.watch_sends(call).await?;
+        if call.confirms_sends {
             self.tab.change(|state| state.send_watch = SendWatch::On);
         }
         self.action = self.context.sends.begin_action(&self.context, &self.tab, call);

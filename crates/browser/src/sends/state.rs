@@ -9,6 +9,7 @@ use std::{
 use guichet_core::{
     approval_waits::{ApprovalWaits, WaitLimit},
     call::{Call, Site},
+    error::{ToolError, ToolResult},
     invoker::{Authorization, Invoker, Mandate},
     secret::Secrets,
     tool::{Effect, SEND_REQUEST},
@@ -31,7 +32,7 @@ pub(crate) struct Sends(watch::Sender<State>);
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Where the agent has acted while the operator confirms sends.
+    /// Where the agent has acted or gone while the operator confirms sends.
     pub(super) sites: HashSet<Site>,
     pub(super) sponsor: Option<Arc<Sponsor>>,
     pub(super) actions: Vec<Action>,
@@ -53,7 +54,7 @@ pub(super) struct State {
     reports: Ring<(Weak<Tab>, SendReport), MAX_REPORTS>,
 }
 
-/// The agent's latest action on such a site. Sends are put to the gate in its name, and end with its access.
+/// The agent's latest call on such a site. Sends are put to the gate in its name, and end with its access.
 pub(super) struct Sponsor {
     pub(super) invoker: Arc<dyn Invoker>,
     pub(super) mandate: Mandate,
@@ -142,26 +143,33 @@ impl Sends {
         let _ = self.0.subscribe().wait_for(holds).await;
     }
 
+    /// From now on, sends are held on the site that `call` acts on or goes to.
+    pub(crate) fn watch_site(&self, call: &Call) -> ToolResult<()> {
+        let Some(authorization @ Authorization { site: Some(site), .. }) = &call.authorization else {
+            return Err(ToolError::failed("The call names no site on which sends could be held, so it did not run."));
+        };
+        let sponsor = Sponsor {
+            invoker: call.invoker.clone(),
+            mandate: call.delegate(),
+            // Only a withdrawal is of interest from here on, and not whether the call would ask again.
+            authorization: Authorization { is_approved: true, files: None, ..authorization.clone() },
+            secrets: call.secrets.clone(),
+        };
+        self.change(|state| {
+            state.sites.insert(site.clone());
+            state.sponsor = Some(Arc::new(sponsor));
+        });
+        Ok(())
+    }
+
     /// Returns nothing for a context in which no send has ever had to be confirmed.
     pub(crate) fn begin_action(&self, context: &Context, tab: &Tab, call: &Call) -> Option<RunningAction> {
-        if !call.confirms_sends && self.state().sponsor.is_none() {
+        if self.state().sponsor.is_none() {
             return None;
         }
         let site = call.site.as_ref()?;
-        let authorization = call.authorization.as_ref()?;
-        if call.confirms_sends {
-            let sponsor = Sponsor {
-                invoker: call.invoker.clone(),
-                mandate: call.delegate(),
-                // Only a withdrawal is of interest from here on, and not whether the call would ask again.
-                authorization: Authorization { is_approved: true, files: None, ..authorization.clone() },
-                secrets: call.secrets.clone(),
-            };
-            self.change(|state| {
-                state.sites.insert(site.clone());
-                state.sponsor = Some(Arc::new(sponsor));
-            });
-        } else if authorization.tool.spec().traits.effect == Effect::Acts {
+        let effect = call.authorization.as_ref()?.tool.spec().traits.effect;
+        if !call.confirms_sends && effect == Effect::Acts {
             // The operator has let the agent act here on other terms.
             tab.change(|state| state.end_send_watch());
             self.change(|state| state.sites.remove(site));

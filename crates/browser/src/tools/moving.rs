@@ -54,6 +54,7 @@ impl Builtin<Browser> for Navigate {
         let url = allowed_url(call, &self.url)?;
         let page = depart(browser, call, self.on.id()).await?;
         page.tab.set_reach(call.reach.clone());
+        page.watch_sends(call).await?;
         go(&page, "Page.navigate", json!({"url": url})).await
     }
 }

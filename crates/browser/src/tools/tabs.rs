@@ -116,6 +116,7 @@ impl Builtin<Browser> for TabOpen {
         let page = Page::new(context, tab, call).take_turn().await;
         let Some(url) = url else { return Ok(page.report().await) };
         page.tab.set_reach(call.reach.clone());
+        page.watch_sends(call).await?;
         let report = go(&page, "Page.navigate", json!({"url": url})).await;
         if report.is_err() {
             close(&page).await;

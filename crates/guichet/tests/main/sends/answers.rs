@@ -179,6 +179,21 @@ async fn an_answer_for_the_session_covers_one_method_path_and_graphql_operation(
 }
 
 #[tokio::test]
+async fn what_the_operator_sends_during_a_takeover_is_not_held() {
+    let (server, site, client) = serve(CONFIRM_SENDS).await;
+    let console = server.console().await;
+    let about = "?agent=local&conversation=default";
+    client.show(&site, "<input oninput=\"fetch('/' + value, {method: 'POST'})\">").await;
+    client.click("input").await;
+    console.press(&format!("/browser/take-over{about}")).await;
+    console.post(&format!("/browser/command{about}"), json!({"kind": "text", "text": "x"})).await;
+    site.await_hit("/x").await;
+    console.press(&format!("/browser/hand-back{about}")).await;
+    tokio::join!(client.type_text("input", "y"), server.answer_send(&["deny"]));
+    assert_eq!(arrived(&site, "/y"), [""; 0]);
+}
+
+#[tokio::test]
 async fn a_form_with_a_file_shows_its_name() {
     let (server, site, client) = serve(CONFIRM_SENDS).await;
     client

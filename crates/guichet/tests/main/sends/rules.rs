@@ -48,6 +48,20 @@ async fn the_rule_that_always_writes_does_not_lift_the_flow_guard() {
 }
 
 #[tokio::test]
+async fn a_rule_that_names_the_site_holds_sends_from_arrival_and_one_for_every_site_lets_the_agent_read() {
+    let page = "<script>fetch('/order', {method: 'POST'})</script>";
+    for tool in ["navigate", "tab_open"] {
+        let (server, site, client) = serve(&format!("{CONFIRM_SENDS}site = 'localhost:*'\n")).await;
+        let arrival = client.ok(tool, json!({"url": site.put("/page", page).url("/page")}));
+        tokio::join!(arrival, server.answer_send(&["deny"]));
+        assert_eq!(arrived(&site, "/order"), [""; 0]);
+    }
+    let (_server, site, client) = serve(CONFIRM_SENDS).await;
+    client.show(&site, page).await;
+    site.await_hit("/order").await;
+}
+
+#[tokio::test]
 async fn always_is_refused_where_the_operators_own_rule_would_come_first() {
     let settings = format!("{NO_WAIT}[[rules]]\ntool = 'click'\ndecision = 'ask'\n");
     let (server, site, client) = serve(&settings).await;
