@@ -8,6 +8,7 @@ use guichet_core::{
     builtin::{Builtin, ServerBuilder},
     call::{Call, Origin, Subject},
     error::{ToolError, ToolResult},
+    flow::Source,
     invoker::Mandate,
     output::Reply,
     tool::Traits,
@@ -84,6 +85,10 @@ impl Which {
     async fn statuses(&self, scripts: &Scripts, call: &Call) -> ToolResult<Statuses> {
         let mut workers = Vec::new();
         for crew in self.crews(scripts, call).await {
+            // The last error of another conversation's workers may quote what those have read.
+            if crew.orders.mandate.key != call.conversation.key {
+                call.note_source(Source::Data);
+            }
             workers.push(crew.status(&|text| call.redact(text)).await?);
         }
         Ok(Statuses { workers })
