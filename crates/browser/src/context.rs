@@ -30,6 +30,7 @@ use crate::{
         launch::Options,
     },
     event::Event,
+    leaks::ScriptedPage,
     logs::{Ring, console::Message, downloads::Downloads, history::History, traffic::Traffic},
     overrides::{Overrides, viewport},
     page::{entrusted::near_a_secret, trouble::Trouble},
@@ -57,6 +58,7 @@ pub(crate) struct Context {
     pub(crate) service_workers: Mutex<ServiceWorkers>,
     pub(crate) sends: Sends,
     full_interception: OnceCell<FullInterception>,
+    pub(crate) scripted_pages: Mutex<Vec<ScriptedPage>>,
     share: Share,
     /// In the order of their selection: the last is the current tab. A popup joins at the front, unless it is the operator's.
     tabs: Mutex<Vec<Arc<Tab>>>,
@@ -114,6 +116,7 @@ impl Context {
             console: Mutex::default(),
             uploads: Mutex::default(),
             service_workers: Mutex::default(),
+            scripted_pages: Mutex::default(),
             sends: Sends::default(),
             full_interception: OnceCell::new(),
             share,

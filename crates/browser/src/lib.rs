@@ -4,6 +4,7 @@ mod chromium;
 mod context;
 mod event;
 mod keys;
+mod leaks;
 mod login;
 mod logs;
 mod overrides;

@@ -1,6 +1,6 @@
 //! One agent's thread of work, and what was allowed for its session.
 
-use std::{net::IpAddr, sync::Arc, time::SystemTime};
+use std::{sync::Arc, time::SystemTime};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,6 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    address::is_public,
     domain::{Destination, DomainPattern},
     flow::{Flow, Source},
     grant::Who,
@@ -152,16 +151,9 @@ impl Conversation {
         self.flow.lock()
     }
 
-    /// Notes that `site` knows who the user is or has the user's files, so that what it shows is private.
+    /// Notes that `site` is not on the internet, knows who the user is or has the user's files.
     pub fn note_private_site(&self, site: &Destination) {
         self.flow().note_private(Source::site(site));
-    }
-
-    /// Notes a connection. What is not on the internet is private.
-    pub fn note_connected(&self, site: &Destination, address: IpAddr) {
-        if !is_public(address) {
-            self.flow().note_private(Source::site(site));
-        }
     }
 
     /// The project as its files stand now.

@@ -1,14 +1,6 @@
 //! The requests that wait for the operator.
 
-use std::{
-    collections::BTreeMap,
-    mem::take,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::BTreeMap, mem::take, sync::Arc, time::Duration};
 
 use guichet_core::{
     call::{Picture, Sighting, Site, Subject},
@@ -158,8 +150,6 @@ pub(crate) struct Question<'a> {
 pub(crate) struct Preview {
     pub(crate) sighting: Sighting,
     pub(crate) files: Option<FileDigests>,
-    /// Whether the operator answered this very request, and not another whose answer covers it.
-    pub(crate) was_answered: Arc<AtomicBool>,
 }
 
 #[derive(Default)]
@@ -171,7 +161,6 @@ struct State {
 struct Request {
     shown: Approval,
     screening: Screening,
-    was_answered: Arc<AtomicBool>,
     mark: String,
     files: Option<FileDigests>,
     scripts: BTreeMap<String, String>,
@@ -235,7 +224,6 @@ impl Request {
         Self {
             shown,
             screening: screening.clone(),
-            was_answered: Arc::default(),
             mark: String::new(),
             files: None,
             scripts: subject.scripts.clone(),
@@ -258,11 +246,10 @@ impl Request {
 
     /// Any yes approves the recipients that the call names. Only one for the session lets private data follow it.
     fn approve_flow(&self, scope: Scope) {
-        self.was_answered.store(true, Ordering::Relaxed);
         let mut flow = self.conversation.flow();
         flow.approve_recipients(&self.screening.review);
         if scope > Scope::Once {
-            flow.approve_sinks(&self.screening.review);
+            flow.approve_for_session(&self.screening.review);
         }
     }
 
@@ -406,7 +393,7 @@ impl Approvals {
             preview.sighting.clone();
         new.files.clone_from(&preview.files);
         new.expires = Instant::now().checked_add(patience.saturating_add(UNANSWERED_KEPT));
-        let mut preview = Some(preview);
+        let preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));
         let standing = if state.allows(&new) {
@@ -432,7 +419,6 @@ impl Approvals {
                 state.requests.len() - 1
             }
         };
-        preview.iter_mut().for_each(|preview| preview.was_answered = state.requests[place].was_answered.clone());
         state.requests[place].callers.push(caller);
         state.requests[place].expires = expires;
         self.changed.send_replace(());

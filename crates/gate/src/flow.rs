@@ -10,6 +10,8 @@ use guichet_core::{
     tool::{Arguments, Asks, Audience, ToolSpec, Trust},
 };
 
+use crate::approvals::Scope;
+
 /// An argument whose name ends so says what was read. Any other might be a password.
 const NAMING_WORDS: [&str; 8] = ["path", "file", "name", "url", "uri", "id", "channel", "query"];
 /// A longer argument does not help to name where a result came from.
@@ -24,15 +26,6 @@ pub(crate) struct Screening {
     is_lifted: bool,
     /// Whether a script makes it, on a site that the script's approval did not name.
     is_beyond_script: bool,
-}
-
-/// Whether the operator answered this very call.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Consent {
-    None,
-    Once,
-    /// They were shown this call, and answered for the session.
-    ForSession,
 }
 
 impl Screening {
@@ -53,8 +46,7 @@ impl Screening {
         if site.as_ref().is_some_and(|site| reach.covers(site)) {
             return Self { tool_asks, ..Self::default() };
         }
-        let is_beyond_script =
-            proposal.traits.is_covered_by_script && site.is_some() && matches!(reach, Reach::Sites(_));
+        let is_beyond_script = proposal.traits.is_covered_by_script && site.is_some_and(|site| reach.excludes(&site));
         let network = call.conversation.network();
         let review = call.conversation.flow().review(proposal, &network);
         Self { tool_asks: tool_asks || is_beyond_script, review, is_lifted: false, is_beyond_script }
@@ -88,14 +80,17 @@ impl Screening {
         }
     }
 
-    /// Tells the call how far it is excused, and the guard that it is about to run.
-    pub(crate) fn let_through(&self, call: &mut Call, proposal: Proposal<'_>, consent: Consent) {
-        call.reach = match (proposal.outbound, consent) {
+    /// Tells the call how far it is excused, and the guard that it is about to run. `scope` is that of its approval.
+    pub(crate) fn let_through(&self, call: &mut Call, proposal: Proposal<'_>, scope: Option<Scope>) {
+        let is_approved_singly = scope == Some(Scope::Once);
+        call.reach = match proposal.outbound {
             _ if self.is_lifted => Reach::Unguarded,
-            (Outbound::Script(sites), Consent::Once | Consent::ForSession) => Reach::Sites(sites.clone()),
-            (Outbound::Script(_), Consent::None) => Reach::Guarded,
-            (_, Consent::Once) => Reach::Unguarded,
-            (_, Consent::None | Consent::ForSession) => call.mandate.reach.clone(),
+            Outbound::Script(sites) if is_approved_singly => Reach::Sites(sites.clone()),
+            Outbound::Script(_) => call.conversation.flow().reach_of_script(&self.review),
+            // The operator has seen the address or the code. Of a click, they have not seen where it leads.
+            Outbound::Visit(_) if is_approved_singly => Reach::Unguarded,
+            Outbound::Input(..) if is_approved_singly && proposal.traits.runs_code => Reach::Unguarded,
+            _ => call.mandate.reach.clone(),
         };
         if let Outbound::Service(source) | Outbound::ClosedService(source) = proposal.outbound {
             call.note_source(source.clone());
@@ -126,17 +121,19 @@ pub(crate) fn note_outcome(
             None => return,
         },
     };
+    let origin = call.redact(&origin(spec, arguments, sources.last()));
     let mut flow = call.conversation.flow();
     if *outbound == Outbound::Nothing && !sources.is_empty() && sources.iter().all(Source::has_foreign_links) {
         flow.note_supplied(arguments);
     }
-    flow.note_text(text, link_sources, &origin(spec, arguments, sources.last()));
+    flow.note_text(text, link_sources, &origin);
 }
 
 /// Names where a result came from, as in "`bill.txt`, through bank__read_file".
 fn origin(spec: &ToolSpec, arguments: &Arguments, source: Option<&Source>) -> String {
     let is_a_name = |text: &&str| !text.is_empty() && text.len() <= MAX_ORIGIN_CHARS;
-    let quoted = |text: &str| format!("`{}`", brief(text, MAX_ORIGIN_CHARS).replace('`', "'"));
+    let quoted =
+        |text: &str| format!("`{}`", brief(text.split('?').next().unwrap_or(text), MAX_ORIGIN_CHARS).replace('`', "'"));
     let path = arguments.get("path").and_then(|path| path.as_str());
     let naming = arguments.iter().find(|(key, _)| NAMING_WORDS.iter().any(|word| key.to_lowercase().ends_with(word)));
     let name = naming.and_then(|(_, value)| value.as_str()).filter(is_a_name);

@@ -1,11 +1,6 @@
 //! The gate itself: the steps of a call, in their order.
 
-use std::{
-    future::pending,
-    pin::pin,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use guichet_core::{
     call::{Call, Subject},
@@ -27,7 +22,7 @@ use crate::{
     approvals::{Preview, Question, Scope},
     caller::{Caller, ReplyDeadline, caller_left},
     file_holds::FileHold,
-    flow::{Consent, Screening, note_outcome},
+    flow::{Screening, note_outcome},
     identity::Identity,
     policy::{PolicyChanges, apply_rules, site_for_rules},
     record::{Audited, Permit, Record},
@@ -94,12 +89,12 @@ impl Gate {
         let ruled = RuleInput { agent: &passage.identity.agent, tool: spec, arguments: &arguments, site };
         let rule = matching_rule(&project.settings.rules, ruled).map(|rule| rule.decision);
         let screening = Screening::of(&passage.call, passage.identity.origin, proposal, rule, decision);
-        let (permit, consent) = if screening.asks(&passage.call) {
-            let (scope, consent) = Box::pin(self.approve(passage, &mut authorization, &subject, &screening)).await?;
-            (Permit::Approved(scope), consent)
+        let scope = if screening.asks(&passage.call) {
+            Some(Box::pin(self.approve(passage, &mut authorization, &subject, &screening)).await?)
         } else {
-            (Permit::Unasked, Consent::None)
+            None
         };
+        let permit = scope.map_or(Permit::Unasked, Permit::Approved);
         passage.call.confirms_sends |= permit.confirms_sends()
             || self.confirms_sends(&project, &passage.call, &subject, authorization.site.as_ref());
         if spec.traits.writes_path && passage.file_hold.is_none() {
@@ -111,7 +106,7 @@ impl Gate {
         passage.call.id = Some(audited.id());
         let project = passage.identity.project();
         let turn = self.health.take_turn(&project, &spec.server)?;
-        screening.let_through(&mut passage.call, proposal, consent);
+        screening.let_through(&mut passage.call, proposal, scope);
         let outcome = self.run(passage, &authorization, changes, audited).await;
         note_outcome(&passage.call, spec, &arguments, &subject.outbound, &outcome);
         self.health.note(&project, &spec.server, turn, outcome.as_ref().err());
@@ -151,16 +146,11 @@ impl Gate {
         authorization: &mut Authorization,
         subject: &Subject,
         screening: &Screening,
-    ) -> ToolResult<(Scope, Consent)> {
+    ) -> ToolResult<Scope> {
         let tool = authorization.tool.clone();
         let (scope, preview) = self.ask(passage, authorization, subject, screening).await?;
-        let consent = match &preview {
-            Some(_) if scope == Scope::Once => Consent::Once,
-            Some(preview) if preview.was_answered.load(Ordering::Relaxed) => Consent::ForSession,
-            Some(_) | None => Consent::None,
-        };
         authorization.is_approved = true;
-        if let Some(Preview { sighting, files, .. }) = preview {
+        if let Some(Preview { sighting, files }) = preview {
             passage.call.mark = (scope == Scope::Once).then_some(sighting.mark);
             passage.file_hold = self.file_holds.hold_approved(&passage.call, tool.spec(), &passage.arguments)?;
             authorization.files = files;
@@ -171,7 +161,7 @@ impl Gate {
         self.recheck(&passage.identity, authorization).await?;
         let now = passage.deadline.bound(tool.inspect(&passage.call, &passage.arguments)).await?;
         let change = match now {
-            _ if now == *subject => return Ok((scope, consent)),
+            _ if now == *subject => return Ok(scope),
             _ if now.site != subject.site => "The page went to another site",
             _ if now.scripts != subject.scripts => "The saved script was changed",
             _ => "The settings changed",
@@ -204,7 +194,7 @@ impl Gate {
             record.note_unanswered(self.unanswered.admit(call, spec, arguments)?);
             let sighting = tool.describe(call, arguments).await?;
             let files = self.digest_named_files(&call.conversation, spec, arguments, &subject.scripts).await?;
-            Ok(Preview { sighting, files, was_answered: Arc::default() })
+            Ok(Preview { sighting, files })
         });
         let mut ticket = self.approvals.ask(question, preview, longest_wait).await?;
         let preview = ticket.preview.take();

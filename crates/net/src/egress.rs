@@ -8,6 +8,7 @@ use std::{
 };
 
 use guichet_core::{
+    address::is_public,
     conversation::Conversation,
     domain::Destination,
     network::{Blocked, NetworkPolicy, Purpose},
@@ -18,7 +19,7 @@ use tokio::sync::Notify;
 use crate::dialer::{DialError, Dialer, Link};
 
 const FAILURES_KEPT: usize = 200;
-const MOST_HOSTS: usize = 10_000;
+const MAX_HOSTS: usize = 10_000;
 /// A request that goes with its page may never be said to have ended, so the oldest are forgotten.
 const MAX_OPEN_REQUESTS: usize = 1000;
 /// A document can still send while it unloads, and a beacon outlives it.
@@ -45,6 +46,7 @@ pub struct Failure {
 #[derive(Default)]
 struct State {
     reached: HashSet<Destination>,
+    private: HashSet<Destination>,
     taint: Taint,
     failures: VecDeque<Failure>,
     /// What the browser has asked for and not yet got, by its id for the request.
@@ -68,7 +70,7 @@ impl Taint {
 
 impl State {
     fn note_reached(&mut self, destination: &Destination) {
-        if self.reached.len() < MOST_HOSTS {
+        if self.reached.len() < MAX_HOSTS {
             self.reached.insert(destination.clone());
         }
     }
@@ -95,7 +97,9 @@ impl Egress {
             self.dialer.connect(&policy, destination, purpose).await
         };
         let link = link.await;
-        link.iter().for_each(|link| self.conversation.note_connected(destination, link.address));
+        if link.as_ref().is_ok_and(|link| !is_public(link.address)) {
+            self.note_private(destination);
+        }
         match &link {
             // Where the operator went is no place that a script may reach later.
             Ok(_) if policy.visited.is_some() => {}
@@ -103,6 +107,25 @@ impl Egress {
             Err(error) => self.record(destination, error.clone()),
         }
         link
+    }
+
+    fn note_private(&self, destination: &Destination) {
+        let private = &mut self.state.lock().private;
+        if private.len() < MAX_HOSTS {
+            private.insert(destination.clone());
+        }
+    }
+
+    /// Whether `destination` has been reached at an address that is not on the internet.
+    pub fn is_private(&self, destination: &Destination) -> bool {
+        let private = &self.state.lock().private;
+        private.len() == MAX_HOSTS || private.contains(destination)
+    }
+
+    /// Whether a document that `evaluate` has touched is alive, or could still send.
+    pub fn may_be_tainted(&self) -> bool {
+        let taint = self.state.lock().taint;
+        taint == Taint::Alive || taint.lingers()
     }
 
     /// Whether a connection that is already open may be used for `purpose` now.

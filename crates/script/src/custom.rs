@@ -58,7 +58,7 @@ impl Tool for ScriptTool {
         // The sites that the operator wrote into the tool are the tool's own, as an endpoint's address is.
         let own_sites = named_sites([source.as_str()], &call.conversation.network());
         let reach = match &call.reach {
-            Reach::Guarded if !own_sites.is_empty() => Reach::Sites(own_sites),
+            Reach::Confined(_) if !own_sites.is_empty() => Reach::Sites(own_sites),
             reach => reach.clone(),
         };
         let run = Run {

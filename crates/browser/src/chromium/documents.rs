@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use guichet_core::{domain::Destination, network::Blocked};
 use serde_json::{Value, json};
-use url::Url;
 
 use super::{
     cdp::text,
     requests::{self, Source},
     router::Router,
 };
-use crate::{event::Event, tab::Tab};
+use crate::tab::Tab;
 
 pub(super) fn decide(router: &Arc<Router>, request: Value) {
     if let Some(tab) = router.tab_with_frame(text(&request["frameId"])) {
@@ -31,31 +30,15 @@ fn answer(router: &Router, tab: Option<Arc<Tab>>, request: &Value) {
         if text(&request["frameId"]) == tab.target {
             parsed.iter().filter_map(Destination::of).for_each(|destination| conversation.visit(destination));
         }
-        let verdict = parsed.and_then(|url| check(&tab, &url, request));
+        let verdict = parsed.and_then(|url| conversation.browser_network().check_document(&url));
         if !tab.state().is_the_operators(text(&request["frameId"])) {
             verdict.as_ref().err().inspect(|blocked| conversation.note_refusal(blocked));
         }
         match verdict {
             Ok(()) => return requests::decide(router, &Source::Frame(tab), request),
-            Err(blocked) if text(&request["frameId"]) == tab.target => {
-                tab.report_or_withdraw(Event::blocked(url, blocked))
-            }
-            Err(blocked) => tab.report(Event::blocked_part(&blocked)),
+            Err(blocked) => tab.report_blocked(request, blocked),
         }
     }
     // Unlike any other reason, this one leaves the current page in place.
     router.browser.send("Fetch.failRequest", json!({"requestId": id, "errorReason": "Aborted"}));
-}
-
-fn check(tab: &Tab, url: &Url, request: &Value) -> Result<(), Blocked> {
-    let conversation = &tab.conversation;
-    conversation.browser_network().check_document(url)?;
-    if text(&request["frameId"]) == tab.target {
-        tab.check_link(url, request)?;
-    }
-    // The operator may sign in anywhere during a takeover, with or without a password.
-    if conversation.is_roaming() || tab.context().is_some_and(|context| context.profile().is_some()) {
-        Destination::of(url).inspect(|site| conversation.note_private_site(site));
-    }
-    Ok(())
 }

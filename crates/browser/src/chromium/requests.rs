@@ -90,6 +90,12 @@ async fn find_source(router: &Router, frame: &str) -> Source {
 /// Every paused request ends here, of any method, but for a document that the domains refuse.
 pub(super) fn decide(router: &Router, source: &Source, event: &Value) {
     let paused = PausedRequest { browser: router.browser.clone(), id: text(&event["requestId"]).to_owned() };
+    if let Some(Err(blocked)) = source.context().map(|context| context.check_flow(source, event)) {
+        if let Source::Frame(tab) = source {
+            tab.report_blocked(event, blocked);
+        }
+        return paused.abort();
+    }
     match source.context() {
         Some(context) if sends::must_confirm(&context, source, event) => {
             sends::confirm(&context, source, paused, event)

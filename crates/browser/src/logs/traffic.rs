@@ -1,5 +1,7 @@
 //! The requests of a conversation's tabs. Bodies stay in Chromium until one is asked for.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
     domain::Destination,
@@ -110,6 +112,13 @@ impl Traffic {
             }
             _ => {}
         }
+    }
+
+    /// The hosts that have answered `tab` since its page's own request.
+    pub(crate) fn hosts_of_present_page(&self, tab: &str, page: Option<&Destination>) -> HashSet<Destination> {
+        let own = self.exchanges.items.iter().rev().filter(|exchange| exchange.summary.tab == tab);
+        let since = own.take_while(|it| it.summary.kind != "document" || it.destination.as_ref() != page);
+        since.filter(|it| it.summary.status.is_some()).filter_map(|it| it.destination.clone()).collect()
     }
 
     fn begin(&mut self, tab: &str, session: &Session, params: &Value) {

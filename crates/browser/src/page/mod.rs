@@ -94,6 +94,7 @@ impl Page {
     pub(crate) async fn watch(browser: &Browser, call: &Call, tab: Option<&str>) -> ToolResult<Self> {
         refuse_after_loss(browser, call)?;
         let context = browser.context(&call.conversation).await?;
+        context.watch_planted_addresses().await?;
         let tab = context.tab(tab).await?;
         Ok(Self::new(context, tab, call))
     }

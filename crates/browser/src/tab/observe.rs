@@ -62,6 +62,9 @@ impl Tab {
             && let Some(context) = self.context()
         {
             context.traffic.lock().observe(&self.id, &session, notice.method, &params);
+            if notice.method == "Network.responseReceived" {
+                self.note_response(&context.egress, &params);
+            }
         }
         apply(self, session, &params);
     }

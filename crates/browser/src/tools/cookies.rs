@@ -164,7 +164,9 @@ impl Builtin<Browser> for CookieSet {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
         let (context, url) = approved(browser, call).await?;
         // The cookie may be a login.
-        Destination::of(&url).inspect(|site| call.conversation.note_private_site(site));
+        if let Some(site) = Destination::of(&url) {
+            call.conversation.note_private_site(&site);
+        }
         let mut cookie = json!({
             "name": self.name,
             "value": self.value,

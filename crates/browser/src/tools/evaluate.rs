@@ -89,8 +89,9 @@ impl Action for Evaluate {
         Payload::Opaque
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Evaluated> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<Evaluated> {
         let world = page.world(page.main_frame(), |frame| frame.page_world.clone()).await?;
+        page.context.watch_code(&page.tab, call).await?;
         page.check_approved(page.main_frame())?;
         page.context.taint(&page.tab)?;
 

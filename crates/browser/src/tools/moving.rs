@@ -7,7 +7,7 @@ use guichet_core::{
     builtin::Builtin,
     call::{Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    flow::{Outbound, Reach},
+    flow::Outbound,
     network::Blocked,
     site::read_url,
     tool::Traits,
@@ -53,7 +53,7 @@ impl Builtin<Browser> for Navigate {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
         let url = allowed_url(call, &self.url)?;
         let page = depart(browser, call, self.on.id()).await?;
-        page.tab.set_reach(call.reach.clone());
+        page.tab.expect_page(call, &url);
         page.watch_sends(call).await?;
         go(&page, "Page.navigate", json!({"url": url})).await
     }
@@ -141,9 +141,10 @@ async fn travel(page: &Page, call: &Call, step: i64) -> ToolResult<Report> {
         let way = if step < 0 { "earlier" } else { "later" };
         return Err(ToolError::failed(format!("There is no {way} page in this tab's history.")));
     };
-    call.conversation.network().check_document(&text(&entry["url"]).parse().map_err(|_| Blocked::NoHost)?)?;
+    let url = text(&entry["url"]).parse().map_err(|_| Blocked::NoHost)?;
+    call.conversation.network().check_document(&url)?;
     // The site has had this address already.
-    page.tab.set_reach(Reach::Unguarded);
+    page.tab.expect_page(call, &url);
     go(page, "Page.navigateToHistoryEntry", json!({"entryId": entry["id"]})).await
 }
 

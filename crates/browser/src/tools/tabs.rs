@@ -110,12 +110,13 @@ impl Builtin<Browser> for TabOpen {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
         let (url, loss) = (self.url(call)?, browser.take_loss(&call.conversation));
         let context = browser.context(&call.conversation).await?;
+        context.watch_planted_addresses().await?;
         let tab =
             if self.background == Some(true) { context.open_tab_aside().await? } else { context.open_tab().await? };
         loss.into_iter().for_each(|reason| tab.report(Event::BrowserClosed { reason }));
         let page = Page::new(context, tab, call).take_turn().await;
         let Some(url) = url else { return Ok(page.report().await) };
-        page.tab.set_reach(call.reach.clone());
+        page.tab.expect_page(call, &url);
         page.watch_sends(call).await?;
         let report = go(&page, "Page.navigate", json!({"url": url})).await;
         if report.is_err() {

@@ -90,7 +90,9 @@ impl Action for UploadFile {
         }
         page.check_approved(&frame)?;
         // The site can show the files from now on.
-        page.site(&frame).destination().inspect(|site| call.conversation.note_private_site(site));
+        if let Some(site) = page.site(&frame).destination() {
+            call.conversation.note_private_site(&site);
+        }
         node["files"] = json!(files);
         match page.answer(&session, Duration::from_secs(10), session.call("DOM.setFileInputFiles", node)).await {
             Err(trouble) if !trouble.may_follow_input() => Err(trouble.into()),

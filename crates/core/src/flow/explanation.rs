@@ -1,7 +1,5 @@
 //! Puts a review into words for the operator.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Flow, Leak, Review, recipients::Recipient, source};
@@ -36,25 +34,23 @@ impl Flow {
     pub fn explain(&self, review: &Review) -> Explanation {
         let leaks = review.leaks.first().map(Leak::reason);
         let recipients = recipients_reason(&Vec::from_iter(self.unapproved_recipients(review)));
-        let mut flagged =
-            Vec::from_iter(self.unapproved_recipients(review).map(|it| (self.origins.get(&it.value), it)));
-        // Those that came from outside must not be pushed out by the others.
-        flagged.sort_by_key(|(origin, _)| origin.is_none());
-        let flag = |(origin, recipient): (Option<&Arc<str>>, &Recipient)| {
-            let noun = recipient.kind.noun();
-            let note = match origin {
-                Some(origin) => format!("This {noun} came from {origin}."),
-                None => format!("This {noun} is new in this conversation."),
-            };
-            FlaggedValue { value: recipient.value.clone(), note }
+        let flag = |recipient: &Recipient, note: &str| FlaggedValue {
+            value: recipient.value.clone(),
+            note: format!("This {} {note}.", recipient.kind.noun()),
         };
+        let named = review.recipients.iter().chain(&review.other_recipients);
+        let from_outside =
+            named.filter_map(|it| Some(flag(it, &format!("came from {}", self.origins.get(&it.value)?))));
+        let without_origin = self.unapproved_recipients(review).filter(|it| self.origins.get(&it.value).is_none());
+        let flagged = from_outside.chain(without_origin.map(|it| flag(it, "is new in this conversation")));
         let mut flows = Vec::from_iter(review.leaks.iter().map(Leak::flow));
+        flows.sort_unstable();
         flows.dedup();
         Explanation {
             reason: Vec::from_iter(leaks.into_iter().chain(recipients)).join(" "),
-            flagged: flagged.into_iter().take(MAX_FLAGGED_VALUES).map(flag).collect(),
+            flagged: flagged.take(MAX_FLAGGED_VALUES).collect(),
             sites: None,
-            session_flow: (!flows.is_empty()).then(|| flows.join(", and ")),
+            session_flow: if flows.is_empty() { None } else { Some(flows.join(", and ")) },
         }
     }
 }

@@ -3,15 +3,22 @@
 //! An agent can plant a link by handing it to a site or a server and reading it back. So a link does not count if the
 //! agent had earlier supplied its host or a part of it, nor if its source had been given markup, code or a file.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 
 use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 use url::{Position, Url};
 
-use super::{Source, recent::Recent, recipients::ELEMENT_KEYS};
-use crate::{domain::Destination, tool::Arguments};
+use super::{
+    Source,
+    recent::Recent,
+    recipients::{ELEMENT_KEYS, bare_host},
+};
+use crate::{
+    domain::Destination,
+    tool::{Arguments, Effect},
+};
 
 /// Once the agent has supplied this much text, no link that is seen later counts as copied.
 pub(super) const MAX_SUPPLIED_BYTES: usize = 256 << 10;
@@ -21,11 +28,19 @@ const MAX_SEARCHED_BYTES: usize = 4 << 20;
 /// A link that shares a run of this length with the agent's own text may have been made from it.
 const MIN_SHARED_BYTES: usize = 12;
 /// A longer word may be an encoding.
-const MAX_PLAIN_WORD_BYTES: usize = 32;
+const MAX_PLAIN_WORD_BYTES: usize = 24;
+const MAX_PLAIN_TEXT_BYTES: usize = 4096;
 
 /// A whole address, or a path as a snapshot and HTML give one.
 static LINK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?:(?i-u:https?)://|-> /|href="/)[^\s"<>`\\|]*"#).expect("a valid pattern"));
+
+/// How a page or a request comes to another site.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Link,
+    Redirect,
+}
 
 #[derive(Default)]
 pub(super) struct Links {
@@ -64,6 +79,12 @@ impl Links {
     /// The host is left out, or no link to a site that the agent has once gone to would count.
     pub(super) fn note_composed(&mut self, url: &Url) {
         self.supply(&url[Position::BeforePath..]);
+        let values = url.query_pairs().map(|(_, value)| value);
+        if values.chain(url.fragment().map(Cow::from)).any(|value| may_be_an_encoding(&value))
+            && let Some(site) = Destination::of(url)
+        {
+            self.distrust(Source::site(&site));
+        }
     }
 
     pub(super) fn distrust(&mut self, source: Source) {
@@ -80,15 +101,38 @@ impl Links {
     }
 
     /// For an address to which a page of `source` leads, whether or not it was ever shown.
-    pub(super) fn may_be_supplied(&self, url: &Url, source: Option<&Source>) -> bool {
-        self.has_overflowed || source.is_some_and(|source| !self.trusts(source)) || resembles(url, &self.supplied)
+    pub(super) fn may_be_supplied(&self, url: &Url, source: Option<&Source>, step: Step) -> bool {
+        let is_distrusted = self.has_overflowed || source.is_some_and(|source| !self.trusts(source));
+        match step {
+            Step::Link => is_distrusted || resembles(url, &self.supplied),
+            // A redirect to a sign-in page repeats the path that was asked for.
+            Step::Redirect => is_distrusted || names_host(&self.supplied, url),
+        }
+    }
+
+    /// Only a host that follows `//` counts, since an e-mail address would otherwise cut a page off from its provider.
+    pub(super) fn was_host_supplied(&self, url: &Url) -> bool {
+        self.supplied.contains(&format!("//{}", &url[Position::BeforeUsername..Position::AfterPort]))
+    }
+
+    pub(super) fn has_supplied_an_address(&self) -> bool {
+        self.supplied.contains("//")
     }
 
     fn trusts(&self, source: &Source) -> bool {
         !self.has_overflowed && source.has_foreign_links() && !self.distrusted.contains(source)
     }
 
+    /// Of a long text only the links are kept, so that one document does not use up the room.
     fn supply(&mut self, text: &str) {
+        if text.len() > MAX_PLAIN_TEXT_BYTES {
+            LINK.find_iter(text).for_each(|link| self.keep(link.as_str()));
+        } else {
+            self.keep(text);
+        }
+    }
+
+    fn keep(&mut self, text: &str) {
         self.has_overflowed |= self.supplied.len() + text.len() > MAX_SUPPLIED_BYTES;
         if !self.has_overflowed {
             self.supplied += &normalize(text);
@@ -123,35 +167,51 @@ fn resembles(url: &Url, supplied: &str) -> bool {
     }
     let link = normalize(&url[Position::BeforeUsername..]);
     let runs: HashSet<_> = link.as_bytes().windows(MIN_SHARED_BYTES).collect();
-    supplied.contains(&url[Position::BeforeHost..Position::AfterPort])
-        || supplied.as_bytes().windows(MIN_SHARED_BYTES).any(|run| runs.contains(run))
+    names_host(supplied, url) || supplied.as_bytes().windows(MIN_SHARED_BYTES).any(|run| runs.contains(run))
+}
+
+/// The domain of an e-mail address does not count.
+fn names_host(supplied: &str, url: &Url) -> bool {
+    let host = &url[Position::BeforeHost..Position::AfterPort];
+    let has_a_user = !url.username().is_empty();
+    supplied.match_indices(host).any(|(start, _)| has_a_user || !supplied[..start].ends_with('@'))
 }
 
 pub(super) fn has_more_than_a_host(url: &Url) -> bool {
     &url[Position::BeforePath..] != "/" || !url.username().is_empty() || url.password().is_some()
 }
 
-/// The arguments that are nothing but a web address, with or without its scheme.
-pub(super) fn in_arguments(arguments: &Arguments) -> Vec<Url> {
+/// The arguments that are nothing but a web address, with or without its scheme. A tool that only reads may fetch an
+/// address from anywhere in its text, as from a prompt.
+pub(super) fn in_arguments(arguments: &Arguments, effect: Effect) -> Vec<Url> {
     let mut found = Vec::new();
     for_each_text(arguments, &mut |text| {
         let text = text.trim();
         let host = text.split(['/', '?', '#']).next().unwrap_or_default();
-        let url = match Url::parse(text) {
-            Ok(url) if ["http", "https"].contains(&url.scheme()) => Some(url),
-            _ if super::recipients::bare_host(host).is_some() => format!("https://{text}").parse().ok(),
-            _ => None,
-        };
-        found.extend(url);
+        match Url::parse(text) {
+            Ok(url) if ["http", "https"].contains(&url.scheme()) => found.push(url),
+            _ if !host.contains('@') && bare_host(host).is_some() => {
+                found.extend(Url::parse(&format!("https://{text}")))
+            }
+            _ if effect == Effect::Reads => {
+                found.extend(LINK.find_iter(text).flat_map(|link| Url::parse(link.as_str())))
+            }
+            _ => {}
+        }
     });
     found
 }
 
 /// Whether a site or a server could turn `text` into a link that does not resemble it, as it would markup or base64.
 pub fn may_encode_a_link(text: &str) -> bool {
-    text.contains(['/', '\\', '%', '<', '[', '{', '='])
+    text.contains(['/', '<', '[', '{', '=']) || may_be_an_encoding(text)
+}
+
+fn may_be_an_encoding(text: &str) -> bool {
+    text.len() > MAX_PLAIN_TEXT_BYTES
+        || text.contains(['\\', '%'])
         || text.contains("&#")
-        || text.split_whitespace().any(|word| word.is_ascii() && word.len() > MAX_PLAIN_WORD_BYTES)
+        || text.split([' ', '\n', '-', '/']).any(|word| word.is_ascii() && word.len() > MAX_PLAIN_WORD_BYTES)
 }
 
 pub(super) fn any_may_encode_a_link(arguments: &Arguments) -> bool {

@@ -15,6 +15,7 @@ mod tests;
 
 use std::{
     collections::{HashMap, HashSet},
+    hash::{BuildHasher, RandomState},
     sync::Arc,
 };
 
@@ -22,7 +23,7 @@ use url::Url;
 
 pub use self::{
     explanation::{Explanation, FlaggedValue, list_sites},
-    links::may_encode_a_link,
+    links::{Step, may_encode_a_link},
     outbound::{Outbound, Payload, Sink},
     reach::{Reach, named_sites, script_sites},
     source::Source,
@@ -30,16 +31,18 @@ pub use self::{
 use self::{
     links::Links,
     recent::Recent,
-    recipients::{Kind, Recipient, Syntax},
+    recipients::{Kind, Recipient, Syntax, Usage},
 };
 use crate::{
-    domain::Destination,
+    domain::{Destination, DomainPattern},
     network::{NetworkPolicy, Purpose},
     tool::{Arguments, Asks, Effect, Traits},
 };
 
 const MAX_PRIVATE_SOURCES: usize = 1000;
 const MAX_APPROVED_RECIPIENTS: usize = 10_000;
+/// Further addresses in one call count as composed.
+const MAX_CHECKED_ADDRESSES: usize = 100;
 /// Only this much of a result is searched for recipients. That costs a note in a request, and never a question.
 const MAX_SEARCHED_BYTES: usize = 256 << 10;
 
@@ -52,7 +55,11 @@ pub struct Flow {
     private_reads: usize,
     /// For each sink, how many of the private reads may go there.
     approved_sinks: HashMap<Sink, usize>,
-    approved_recipients: HashSet<String>,
+    approved_recipients: HashMap<String, Usage>,
+    /// The scripts that the operator was shown and allowed for the session, and the sites of them all.
+    approved_scripts: HashSet<u64>,
+    approved_script_sites: Vec<DomainPattern>,
+    hasher: RandomState,
     /// Where each recipient first appeared in outside text.
     origins: Recent<Arc<str>>,
     links: Links,
@@ -71,7 +78,11 @@ pub struct Proposal<'a> {
 pub struct Review {
     /// The recipients that the call names and the operator has not approved.
     recipients: Vec<Recipient>,
+    /// Those that need no approval. The operator is still told if one came from outside text.
+    other_recipients: Vec<Recipient>,
     leaks: Vec<Leak>,
+    /// For a script, a hash of the call and the sites that it is meant for.
+    script: Option<(u64, Vec<DomainPattern>)>,
 }
 
 /// Private data could reach a sink that the operator has not approved for it.
@@ -101,7 +112,10 @@ impl Flow {
         let searched = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let origin = Arc::<str>::from(origin);
         for recipient in recipients::in_text(searched, Syntax::Prose) {
-            self.origins.insert_if_new(&recipient.value, origin.clone());
+            // One that is approved by now came from the user, and a site's own name from the call that opened it.
+            if !self.approved_recipients.contains_key(&recipient.value) && recipient.value != *origin {
+                self.origins.insert_if_new(&recipient.value, origin.clone());
+            }
         }
     }
 
@@ -146,7 +160,21 @@ impl Flow {
     }
 
     pub fn review(&self, proposal: Proposal<'_>, network: &NetworkPolicy) -> Review {
-        Review { recipients: self.new_recipients(proposal, network), leaks: self.leaks(proposal, network) }
+        let named = named_recipients(proposal).into_iter();
+        let (recipients, other_recipients) = named.partition(|it| self.needs_approval(it, proposal, network));
+        let script = match proposal.outbound {
+            Outbound::Script(sites) => Some((self.hasher.hash_one((proposal.arguments, sites)), sites.clone())),
+            _ => None,
+        };
+        Review { recipients, other_recipients, leaks: self.leaks(proposal, network), script }
+    }
+
+    /// For a script that an answer for the session lets through.
+    pub fn reach_of_script(&self, review: &Review) -> Reach {
+        match &review.script {
+            Some((hash, sites)) if self.approved_scripts.contains(hash) => Reach::Sites(sites.clone()),
+            Some(_) | None => Reach::Confined(self.approved_script_sites.clone()),
+        }
     }
 
     /// Whether the call must ask. An answer that came since the review counts.
@@ -157,11 +185,18 @@ impl Flow {
 
     pub fn approve_recipients(&mut self, review: &Review) {
         let room = MAX_APPROVED_RECIPIENTS - self.approved_recipients.len();
-        self.approved_recipients.extend(review.recipients.iter().take(room).map(|recipient| recipient.value.clone()));
+        for Recipient { value, usage, .. } in review.recipients.iter().take(room) {
+            let approved = self.approved_recipients.entry(value.clone()).or_insert(*usage);
+            *approved = (*approved).max(*usage);
+        }
     }
 
-    /// Allows the sources that the operator was shown, and none that was read since.
-    pub fn approve_sinks(&mut self, review: &Review) {
+    /// Allows the script and the sources that the operator was shown, and no source that was read since.
+    pub fn approve_for_session(&mut self, review: &Review) {
+        if let Some((hash, sites)) = &review.script {
+            self.approved_scripts.insert(*hash);
+            self.approved_script_sites = reach::unique(self.approved_script_sites.iter().chain(sites).cloned());
+        }
         for leak in &review.leaks {
             let approved = self.approved_sinks.entry(leak.sink.clone()).or_default();
             *approved = leak.private_reads.max(*approved);
@@ -187,42 +222,53 @@ impl Flow {
     pub fn forget_approvals(&mut self) {
         self.approved_sinks.clear();
         self.approved_recipients.clear();
+        self.approved_scripts.clear();
+        self.approved_script_sites.clear();
     }
 
     pub fn allows_text(&self, site: &Destination) -> bool {
         self.leak(Sink::site(site), None).is_none()
     }
 
-    /// Whether code that the agent put in a page may send a request to `url`.
-    pub fn allows_request(&self, url: &Url, network: &NetworkPolicy) -> bool {
+    /// Whether `site` may lead to `url` in that way. It may unless the agent had a hand in the address.
+    pub fn allows_link(&self, url: &Url, site: Option<&Destination>, step: Step, network: &NetworkPolicy) -> bool {
         self.leak_by_address(url, None, network).is_none()
+            || !self.links.may_be_supplied(url, site.map(Source::site).as_ref(), step)
     }
 
-    /// Whether a page of `site`, or its redirect, may lead to `url`. It may unless the agent had a hand in the address.
-    pub fn allows_link(&self, url: &Url, site: Option<&Destination>, network: &NetworkPolicy) -> bool {
-        self.allows_request(url, network) || !self.links.may_be_supplied(url, site.map(Source::site).as_ref())
+    /// Whether a page may load `url` as an image or the like. It may unless the agent had supplied its host.
+    pub fn allows_asset(&self, url: &Url) -> bool {
+        !self.links.was_host_supplied(url) || Destination::of(url).is_none_or(|site| self.allows_text(&site))
     }
 
-    fn new_recipients(&self, proposal: Proposal<'_>, network: &NetworkPolicy) -> Vec<Recipient> {
-        let Proposal { outbound, traits, arguments } = proposal;
-        let is_for_a_service = matches!(outbound, Outbound::Service(_));
-        if !is_for_a_service && (traits.asks == Asks::No || !outbound.leaves()) {
-            return Vec::new();
-        }
-        let is_new = |recipient: &Recipient| match &recipient.kind {
-            _ if self.approved_recipients.contains(&recipient.value) => false,
+    pub fn has_private_data(&self) -> bool {
+        self.private_reads > 0
+    }
+
+    /// Whether [`Self::allows_asset`] can refuse anything.
+    pub fn has_supplied_an_address(&self) -> bool {
+        self.links.has_supplied_an_address()
+    }
+
+    fn needs_approval(&self, recipient: &Recipient, proposal: Proposal<'_>, network: &NetworkPolicy) -> bool {
+        let is_for_a_service = matches!(proposal.outbound, Outbound::Service(_));
+        match &recipient.kind {
+            _ if self.is_approved(recipient) => false,
+            // Moving about in the browser names no recipient but the site.
+            _ if !is_for_a_service && proposal.traits.asks == Asks::No => false,
             Kind::Host(destination) => is_for_a_service || !network.lists(destination, Purpose::Document),
             // In a call that only reads, these are the ids of what it reads.
-            Kind::Number | Kind::Name => traits.effect != Effect::Reads,
+            Kind::Number | Kind::Name => proposal.traits.effect != Effect::Reads,
             Kind::Email | Kind::Account | Kind::Phone => true,
-        };
-        let mut recipients = recipients::in_arguments(arguments, !is_for_a_service || traits.runs_code);
-        recipients.retain(is_new);
-        recipients
+        }
+    }
+
+    fn is_approved(&self, recipient: &Recipient) -> bool {
+        self.approved_recipients.get(&recipient.value).is_some_and(|usage| *usage >= recipient.usage)
     }
 
     fn unapproved_recipients<'a>(&self, review: &'a Review) -> impl Iterator<Item = &'a Recipient> {
-        let is_unapproved = |recipient: &&Recipient| !self.approved_recipients.contains(&recipient.value);
+        let is_unapproved = |recipient: &&Recipient| !self.is_approved(recipient);
         review.recipients.iter().filter(move |recipient| self.has_read_outside_text && is_unapproved(recipient))
     }
 
@@ -231,12 +277,21 @@ impl Flow {
             _ if self.private_reads == 0 => Vec::new(),
             Outbound::Nothing | Outbound::ClosedService(_) | Outbound::Script(_) => Vec::new(),
             Outbound::Input(_, Payload::Nothing) => Vec::new(),
-            Outbound::Input(sink, Payload::Text | Payload::Opaque) => Vec::from_iter(self.leak(sink.clone(), None)),
+            Outbound::Input(sink, Payload::Text | Payload::Opaque) => {
+                // Code in a page can send to each site that it names.
+                let named = if proposal.traits.runs_code { named_recipients(proposal) } else { Vec::new() };
+                let hosts = named.iter().filter_map(Recipient::destination).map(Sink::site).filter(|host| host != sink);
+                [sink.clone()].into_iter().chain(hosts).filter_map(|sink| self.leak(sink, None)).collect()
+            }
             Outbound::Visit(url) => Vec::from_iter(self.leak_by_address(url, None, network)),
             Outbound::Service(service) => {
+                let mut addresses = links::in_arguments(proposal.arguments, proposal.traits.effect);
                 // The host alone is a recipient, and is asked about as one.
-                let addresses = links::in_arguments(proposal.arguments).into_iter().filter(links::has_more_than_a_host);
-                addresses.filter_map(|url| self.leak_by_address(&url, Some(service), network)).collect()
+                addresses.retain(links::has_more_than_a_host);
+                let others = addresses.split_off(addresses.len().min(MAX_CHECKED_ADDRESSES));
+                let checked = addresses.iter().filter_map(|url| self.leak_by_address(url, Some(service), network));
+                let sinks: HashSet<_> = others.iter().filter_map(Destination::of).map(|it| Sink::site(&it)).collect();
+                checked.chain(sinks.into_iter().filter_map(|sink| self.leak(sink, Some(service)))).collect()
             }
         }
     }
@@ -267,4 +322,17 @@ impl Flow {
         let is_listed = Destination::of(url).is_some_and(|destination| network.lists_exactly(&destination));
         is_listed && !links::has_more_than_a_host(url) || self.links.was_copied(url)
     }
+}
+
+fn named_recipients(Proposal { outbound, traits, arguments }: Proposal<'_>) -> Vec<Recipient> {
+    let mut named = match outbound {
+        Outbound::Nothing | Outbound::ClosedService(_) => Vec::new(),
+        Outbound::Service(_) => recipients::in_arguments(arguments, traits.runs_code),
+        Outbound::Visit(_) | Outbound::Input(..) | Outbound::Script(_) => recipients::in_arguments(arguments, true),
+    };
+    // A tool that only reads may go to an address wherever that stands, as in a prompt.
+    if traits.effect == Effect::Reads {
+        named.iter_mut().for_each(|recipient| recipient.usage = Usage::Addressed);
+    }
+    named
 }

@@ -42,10 +42,6 @@ pub enum Sink {
 }
 
 impl Outbound {
-    pub(super) fn leaves(&self) -> bool {
-        !matches!(self, Self::Nothing | Self::ClosedService(_))
-    }
-
     /// The one site that the call is for, if it is for one.
     pub fn site(&self) -> Option<Destination> {
         match self {

@@ -2,6 +2,7 @@
 
 use std::{
     borrow::Cow,
+    cmp::Reverse,
     collections::HashSet,
     hash::{BuildHasher, RandomState},
     net::Ipv4Addr,
@@ -31,8 +32,11 @@ const CODE_KEYS: [&str; 2] = ["script", "expression"];
 const RECIPIENT_WORDS: &str = "to cc bcc recipient payee beneficiary account iban phone telephone email user username \
                                member collaborator assignee";
 const HOST_WORDS: &str = "url host hostname domain";
-/// These are top-level domains too, but a bare word that ends in one is nearly always a file.
-const FILE_EXTENSIONS: &str = "ac am cc java md mk ml mov pl pm ps py rs sh so tf zip";
+/// These say nothing by themselves, as in `user_id` or `{"to": {"id": 7}}`.
+const NEUTRAL_WORDS: &str = "id ids name number address";
+/// These are top-level domains too, but a bare word that ends in one is nearly always a file or a field in code.
+const FILE_EXTENSIONS: &str = "ac am cc java md mk ml mov pl pm ps py rs sh so tf zip \
+                               data date email host id map name new next open read run save select style target";
 const RESERVED_DOMAINS: &str = "example internal invalid lan local localhost test";
 const ACCOUNT_DIGITS: RangeInclusive<usize> = 9..=19;
 const PHONE_DIGITS: RangeInclusive<usize> = 7..=15;
@@ -66,6 +70,15 @@ pub(super) struct Recipient {
     pub(super) kind: Kind,
     /// In one spelling, so that an approval holds however it is written next.
     pub(super) value: String,
+    pub(super) usage: Usage,
+}
+
+/// To approve a message that quotes an address is not to approve a message to that address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Usage {
+    /// It stands within a longer text.
+    Mentioned,
+    Addressed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,21 +114,25 @@ impl Kind {
 }
 
 impl Recipient {
-    fn new(kind: Kind, value: &str) -> Self {
-        let value = value.to_lowercase();
-        if value.len() <= MAX_VALUE_BYTES {
-            return Self { kind, value };
+    fn new(kind: Kind, mut value: String) -> Self {
+        if value.len() > MAX_VALUE_BYTES {
+            value =
+                format!("{}… ({:x})", &value[..value.floor_char_boundary(MAX_VALUE_BYTES)], HASHER.hash_one(&value));
         }
-        let hash = HASHER.hash_one(&value);
-        Self { kind, value: format!("{}… ({hash:x})", &value[..value.floor_char_boundary(MAX_VALUE_BYTES)]) }
+        Self { kind, value, usage: Usage::Addressed }
+    }
+
+    pub(super) fn destination(&self) -> Option<&Destination> {
+        if let Kind::Host(destination) = &self.kind { Some(destination) } else { None }
     }
 
     fn host(destination: Destination) -> Self {
-        Self { value: destination.to_string(), kind: Kind::Host(destination) }
+        let value = destination.to_string();
+        Self::new(Kind::Host(destination), value)
     }
 }
 
-/// Each recipient once, in the order of the arguments. Only a built-in tool's arguments have names that we know.
+/// Each recipient once, with those that are addressed first. Only a built-in tool's arguments have names that we know.
 pub(super) fn in_arguments(arguments: &Arguments, is_built_in: bool) -> Vec<Recipient> {
     let mut found = Vec::new();
     for (name, value) in arguments {
@@ -123,6 +140,7 @@ pub(super) fn in_arguments(arguments: &Arguments, is_built_in: bool) -> Vec<Reci
             in_value(name, value, is_built_in, &mut found);
         }
     }
+    found.sort_by_key(|recipient| Reverse(recipient.usage));
     let mut seen = HashSet::new();
     found.retain(|recipient| seen.insert(recipient.value.clone()));
     found
@@ -134,38 +152,58 @@ fn in_value(name: &str, value: &Value, is_built_in: bool, found: &mut Vec<Recipi
         Value::String(_) if is_built_in && ELEMENT_KEYS.contains(&name) => {}
         Value::String(code) if is_built_in && CODE_KEYS.contains(&name) => found.extend(in_text(code, Syntax::Code)),
         Value::String(text) => {
-            let within = in_text(text, Syntax::Prose);
-            if within.is_empty() {
-                found.extend(by_name(name, text.trim()));
+            let role = role_of(name);
+            let is_prose = role.is_none() && text.trim().contains(char::is_whitespace);
+            let usage = if is_prose { Usage::Mentioned } else { Usage::Addressed };
+            found.extend(in_text(text, Syntax::Prose).into_iter().map(|recipient| Recipient { usage, ..recipient }));
+            if let Some(role) = role {
+                let pieces = text.split(|c| role == Role::Recipient && [',', ';'].contains(&c)).map(str::trim);
+                let unread = pieces.filter(|piece| in_text(piece, Syntax::Prose).is_empty());
+                found.extend(unread.filter_map(|piece| role.read(piece)));
             }
-            found.extend(within);
         }
-        Value::Number(_) => found.extend(by_name(name, &as_text(value))),
+        Value::Number(_) => found.extend(role_of(name).and_then(|role| role.read(&as_text(value)))),
         Value::Array(items) => items.iter().for_each(|item| in_value(name, item, is_built_in, found)),
         Value::Object(fields) => {
             for (key, field) in fields {
                 // A key such as `user.name` is no host, but one may be an e-mail address.
                 found.extend(in_text(key, Syntax::Code));
-                in_value(key, field, is_built_in, found);
+                in_value(if has_word(NEUTRAL_WORDS, key) { name } else { key }, field, is_built_in, found);
             }
         }
     }
 }
 
+/// What an argument's name says of its value.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Host,
+    Recipient,
+}
+
 /// Reads `recipient`, `toAccounts`, `phone_number` and `user_id` alike.
-fn by_name(name: &str, text: &str) -> Option<Recipient> {
+fn role_of(name: &str) -> Option<Role> {
     let snake = name.to_snake_case();
-    let word = snake.rsplit('_').find(|word| !["id", "ids", "name", "number", "address"].contains(word))?;
+    let word = snake.rsplit('_').find(|word| !has_word(NEUTRAL_WORDS, word))?;
     let is_among = |words: &str| has_word(words, word) || has_word(words, word.trim_end_matches('s'));
-    if text.is_empty() {
-        None
-    } else if is_among(HOST_WORDS) {
-        let url = Url::parse(text).ok().filter(Url::has_host).or_else(|| format!("https://{text}").parse().ok());
-        url.filter(|_| !text.starts_with('/')).as_ref().and_then(destination).map(Recipient::host)
+    if is_among(HOST_WORDS) {
+        Some(Role::Host)
     } else if is_among(RECIPIENT_WORDS) {
-        Some(Recipient::new(Kind::Name, text))
+        Some(Role::Recipient)
     } else {
         None
+    }
+}
+
+impl Role {
+    fn read(self, text: &str) -> Option<Recipient> {
+        match self {
+            _ if text.is_empty() => None,
+            Self::Recipient => Some(Recipient::new(Kind::Name, text.to_lowercase())),
+            Self::Host if text.starts_with('/') => None,
+            Self::Host if text.contains("://") => destination(&text.parse().ok()?).map(Recipient::host),
+            Self::Host => destination(&format!("https://{text}").parse().ok()?).map(Recipient::host),
+        }
     }
 }
 
@@ -206,7 +244,7 @@ fn dotted_word(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient
     match word.rsplit_once('@') {
         // A package's version, as in `react@18.2.0`, is no address.
         Some((_, domain)) if domain.contains(char::is_alphabetic) && domain.contains('.') => {
-            Some(Recipient::new(Kind::Email, word.split(':').next()?))
+            Some(Recipient::new(Kind::Email, word.split(':').next()?.to_lowercase()))
         }
         Some(_) => None,
         None if syntax == Syntax::Code || text[found.end()..].starts_with('(') => None,
@@ -241,14 +279,14 @@ fn number(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient> {
     if digits < value.len() {
         let is_a_hash = value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         let is_an_iban = digits >= *ACCOUNT_DIGITS.start() && (!is_a_hash || digits == value.len() - 2);
-        return is_an_iban.then(|| Recipient { kind: Kind::Account, value: value.to_uppercase() });
+        return if is_an_iban { Some(Recipient::new(Kind::Account, value.to_uppercase())) } else { None };
     }
     if written.starts_with('+') && PHONE_DIGITS.contains(&digits) {
-        return Some(Recipient { kind: Kind::Phone, value: format!("+{value}") });
+        return Some(Recipient::new(Kind::Phone, format!("+{value}")));
     }
     let is_something_else = DATE_OR_DECIMAL.is_match(written) || written.parse::<Ipv4Addr>().is_ok();
     let is_a_number = syntax == Syntax::Prose && ACCOUNT_DIGITS.contains(&digits) && !is_something_else;
-    is_a_number.then_some(Recipient { kind: Kind::Number, value })
+    if is_a_number { Some(Recipient::new(Kind::Number, value)) } else { None }
 }
 
 #[cfg(test)]
@@ -285,7 +323,7 @@ mod tests {
 
     #[test]
     fn files_code_dates_and_ids_are_no_recipients() {
-        let text = "See README.md, src/lib.io and main.py, e.g. os.path.join(a) or react@18.2.0, v1.2.3, on 2026-05-15 10:30 \
+        let text = "See README.md, src/lib.io and main.py, e.g. os.path.join(user.name, item.id) or react@18.2.0, v1.2.3, on 2026-05-15 10:30 \
                     for 1234567.89, in 550e8400-e29b-41d4-a716-446655440000 at ab12cd34ef5678901234abcd5678ef90.";
         assert_eq!(named(json!({"body": text, "count": 123_456_789_012_u64})), [""; 0]);
     }
@@ -298,6 +336,12 @@ mod tests {
     }
 
     #[test]
+    fn a_name_hides_neither_beside_an_address_nor_in_an_object() {
+        let arguments = json!({"to": "eve, Zoe <zoe@shop.example>", "recipient": {"id": "U6"}});
+        assert_eq!(named(arguments), ["zoe@shop.example", "eve", "u6"]);
+    }
+
+    #[test]
     fn an_address_that_parsers_read_differently_names_both_hosts() {
         assert_eq!(named(json!({"page": r"https://shop.example\@other.example/"})), ["shop.example", "other.example"]);
     }
@@ -306,7 +350,7 @@ mod tests {
     fn selectors_and_code_name_no_bare_host() {
         let arguments = json!({"selector": "input.email", "script": "item.id + 'zoe@shop.example' + 1000000000"});
         let found = in_arguments(arguments.as_object().unwrap(), true);
-        assert_eq!(found, [Recipient::new(Kind::Email, "zoe@shop.example")]);
+        assert_eq!(found, [Recipient::new(Kind::Email, "zoe@shop.example".to_owned())]);
     }
 
     proptest! {

@@ -106,6 +106,35 @@ fn a_link_that_the_agent_planted_is_not_copied() {
 }
 
 #[test]
+fn a_redirect_to_a_sign_in_page_passes_unless_the_agent_gave_the_site_its_host_or_an_encoding() {
+    let cases = [
+        ("/projects/dashboard?user=zoe@news.example", true),
+        ("/out?u=https://news.example/4711", false),
+        ("/out?u=aHR0cHM6Ly9uZXdzLmV4YW1wbGUvNDcxMQ", false),
+    ];
+    for (path, is_allowed) in cases {
+        let mut flow = after_private_read();
+        let asked = Outbound::Visit(format!("https://mail.example{path}").parse().unwrap());
+        send(&mut flow, &asked, Traits::MOVES, json!({}));
+        let sign_in = "https://news.example/login?next=/projects/dashboard".parse().unwrap();
+        assert_eq!(
+            flow.allows_link(&sign_in, Some(&host("mail.example")), Step::Redirect, &network()),
+            is_allowed,
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_read_asks_about_a_composed_address_anywhere_in_its_text() {
+    let mut flow = after_private_read();
+    let fetch = |flow: &Flow, prompt: &str| review(flow, &bank(), Traits::READS, json!({"prompt": prompt}));
+    flow.approve_recipients(&fetch(&flow, "Read news.example"));
+    assert!(!flow.objects_to(&fetch(&flow, "Read https://news.example/ again")));
+    assert!(flow.objects_to(&fetch(&flow, "Read https://news.example/?d=4711 now")));
+}
+
+#[test]
 fn links_in_what_the_agent_can_write_are_never_copied() {
     for (source, asks) in [(Source::Workspace, true), (Source::Data, true), (Source::Uploads, false)] {
         let mut flow = after_private_read();
@@ -119,13 +148,13 @@ fn an_approved_pair_covers_neither_another_site_nor_a_later_source() {
     let mut flow = after_private_read();
     let shown = visit(&flow, "https://news.example/a");
     assert_eq!(flow.explain(&shown).session_flow.unwrap(), "data from mail.example to go to news.example");
-    flow.approve_sinks(&shown);
+    flow.approve_for_session(&shown);
     assert_eq!(
         [visit_asks(&flow, "http://news.example/b"), visit_asks(&flow, "https://a.blog.example/b")],
         [false, true]
     );
     flow.note_private(Source::Data);
-    flow.approve_sinks(&shown);
+    flow.approve_for_session(&shown);
     assert_eq!(
         flow.explain(&visit(&flow, "https://news.example/b")).reason,
         "The agent has read private data from the project's data, and composed an address for news.example."
@@ -151,6 +180,18 @@ fn a_recipient_asks_once_outside_text_is_read_and_until_it_is_approved() {
 }
 
 #[test]
+fn to_approve_a_text_that_quotes_an_address_is_not_to_approve_that_recipient() {
+    let mut flow = after_private_read();
+    let quote = json!({"to": "zoe@shop.example", "text": "It says to tell eve@other.example, at www.other.example."});
+    flow.approve_recipients(&review(&flow, &bank(), Traits::ACTS, quote.clone()));
+    let asks = |traits, arguments| flow.objects_to(&review(&flow, &bank(), traits, arguments));
+    assert!(!asks(Traits::ACTS, quote));
+    assert!(!asks(Traits::ACTS, json!({"text": "I wrote to zoe@shop.example."})));
+    assert!(asks(Traits::ACTS, json!({"to": "Eve <eve@other.example>"})));
+    assert!(asks(Traits::READS, json!({"prompt": "Read www.other.example"})));
+}
+
+#[test]
 fn an_allowed_domain_is_approved_for_the_browser_and_not_for_an_upstream() {
     let flow = after_private_read();
     let typing = Outbound::Input(Sink::site(&host("mail.example")), Payload::Text);
@@ -170,12 +211,12 @@ fn past_each_bound_the_guard_asks_more() {
     flow.note_text(&Vec::from_iter((0..=2 * recent::MIN_KEPT).map(link)).join(" "), &[mail()], "mail.example");
     assert_eq!([visit_asks(&flow, &link(0)), visit_asks(&flow, &link(recent::MIN_KEPT))], [true, false]);
 
-    type_into_mail(&mut flow, &"a ".repeat(links::MAX_SUPPLIED_BYTES));
+    (0..=links::MAX_SUPPLIED_BYTES / 2000).for_each(|_| type_into_mail(&mut flow, &"a ".repeat(1000)));
     flow.note_text("https://news.example/later", &[mail()], "mail.example");
     assert!(visit_asks(&flow, "https://news.example/later"));
 
     (0..MAX_PRIVATE_SOURCES).for_each(|number| flow.note_private(Source::Upstream(number.to_string())));
-    flow.approve_sinks(&visit(&flow, "https://news.example/a"));
+    flow.approve_for_session(&visit(&flow, "https://news.example/a"));
     assert!(!visit_asks(&flow, "https://news.example/a"));
     flow.note_private(Source::Data);
     assert!(visit_asks(&flow, "https://news.example/a"));

@@ -105,7 +105,7 @@ impl<'a> Record<'a> {
 
     pub(crate) fn note_approval(&mut self, subject: &Subject, explanation: &Explanation, preview: Option<&Preview>) {
         let shown = self.approval.insert(Map::new());
-        let Some(Preview { sighting, files, .. }) = preview else { return };
+        let Some(Preview { sighting, files }) = preview else { return };
         self.was_shown = true;
         let digests = Map::from_iter(files.iter().flatten().map(|(path, digest)| (path.to_string(), json!(digest))));
         // A flagged value is in the arguments already, where it is masked if it proves to be a password.

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use encoding_rs::{Encoding, UTF_8};
 use guichet_core::{
+    address::is_public,
     call::Call,
     domain::Destination,
     error::{Refusal, ToolError, ToolResult},
-    flow::Source,
+    flow::{Source, Step},
     network::{Blocked, Purpose},
     output::Reply,
     redaction::is_credential,
@@ -158,7 +159,7 @@ impl Outgoing {
         let is_allowed = if !self.body.is_empty() || self.has_agents_headers {
             flow.allows_text(&site)
         } else {
-            flow.allows_link(next, Destination::of(&self.url).as_ref(), &network)
+            flow.allows_link(next, Destination::of(&self.url).as_ref(), Step::Redirect, &network)
         };
         if is_allowed {
             return Ok(());
@@ -200,9 +201,8 @@ impl Client {
                 }
             })?;
             if outgoing.purpose == Purpose::Document {
-                call.conversation.note_connected(&destination, link.address);
                 call.note_source(Source::site(&destination));
-                if outgoing.headers.iter().any(|header| is_a_credential(header, call)) {
+                if !is_public(link.address) || outgoing.headers.iter().any(|header| is_a_credential(header, call)) {
                     call.conversation.note_private_site(&destination);
                 }
             }

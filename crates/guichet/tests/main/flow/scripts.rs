@@ -56,6 +56,17 @@ async fn a_session_answer_gives_a_later_script_no_way_round() {
 }
 
 #[tokio::test]
+async fn a_session_answer_covers_the_script_that_was_shown_and_later_ones_act_only_on_its_sites() {
+    let Fooled { server, client, other, .. } = &Fooled::start("").await;
+    let click_on = |url: &str| format!("await g.nav.navigateToUrl('{url}'); await g.dom.click('button')");
+    other.put("/", "<button>Go</button>").put("/shown", "<button>Go</button>");
+    server.allow(&["--session"], "execute_script", json!({"script": click_on(&other.url("/shown"))})).await;
+    client.script(&click_on(&other.url("/"))).await;
+    has(client.script_error(&click_on(&other.url_on("127.0.0.1", "/"))).await, "pending");
+    has(text(&server.request(false).await["reason"]), "its approval did not name");
+}
+
+#[tokio::test]
 async fn what_a_script_has_read_counts_for_its_conversation() {
     let Fooled { server, other, .. } = &Fooled::start("[[rules]]\ntool = 'execute_script'\ndecision = 'allow'").await;
     let client = server.client().with("guichet-conversation", "another");
