@@ -28,6 +28,7 @@ fn main() -> ExitCode {
     // Each script and each client starts a process, so these come before all that such a process does not need.
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
+        Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
         Some(guichet_exec::entry::ARGUMENT) => Err(guichet_exec::entry::run().into()),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),

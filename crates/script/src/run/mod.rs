@@ -12,17 +12,13 @@ use guichet_core::{
     invoker::{Invoker, Mandate},
 };
 use serde_json::{Value, json};
-use tokio::{
-    process::{Child, Command},
-    time::sleep,
-};
+use tokio::{process::Child, time::sleep};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
 use self::{calls::Calls, journal::Journal};
 use crate::{
     api::functions,
     engine::{ARGUMENT, MEMORY, STACK},
-    unix,
     wire::{LONGEST_LINE, Limit, Plan, Said},
     workers::tab::OwnTab,
 };
@@ -66,9 +62,7 @@ impl Run {
                 LARGEST_SOURCE >> 20
             )));
         }
-        let mut command = Command::new(unix::THIS_PROGRAM);
-        command.arg0("guichet").arg(ARGUMENT).env_clear().current_dir("/").process_group(0).kill_on_drop(true);
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let child = guichet_confine::command(ARGUMENT).stdin(Stdio::piped()).spawn();
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The script could not be started: {error}.")))?;
         let watch = async {

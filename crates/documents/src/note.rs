@@ -1,0 +1,62 @@
+//! What a reader must know about the text that it was given. A note holds no word from the file.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+const MAX_LISTED_PAGES: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Note {
+    ScannedPages(Vec<usize>),
+    PagesWithoutText(Vec<usize>),
+    DamagedPages(Vec<usize>),
+    PagesWithUnknownGlyphs(Vec<usize>),
+    CutOff,
+    TrackedChanges,
+    HiddenText,
+    EmbeddedContent,
+    HiddenSheets,
+    HiddenCells,
+    UncomputedFormulas,
+    LongNumbers,
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&match self {
+            Self::ScannedPages(pages) => {
+                format!("A picture, probably a scan, fills {}. Text in a picture is not read.", listed(pages))
+            }
+            Self::PagesWithoutText(pages) => format!("There is no text on {}.", listed(pages)),
+            Self::DamagedPages(pages) => {
+                format!("Text may be missing from {}, where the file is damaged.", listed(pages))
+            }
+            Self::PagesWithUnknownGlyphs(pages) => {
+                format!("Each \u{fffd} on {} is a character that the PDF's font does not name.", listed(pages))
+            }
+            Self::CutOff => "The file seems to be cut off, so pages or text may be missing.".to_owned(),
+            Self::TrackedChanges => "Tracked changes that nobody has accepted yet are in <ins> and <del>.".to_owned(),
+            Self::HiddenText => "Text that is formatted as hidden was left out.".to_owned(),
+            Self::EmbeddedContent => "The document embeds a chart or another file, which was not read.".to_owned(),
+            Self::HiddenSheets => "Hidden sheets were left out. To read one, give its name as sheet.".to_owned(),
+            Self::HiddenCells => "Rows or columns that are hidden or filtered out are included.".to_owned(),
+            Self::UncomputedFormulas => {
+                "Some formulas were saved without their results, and are given as text that begins with =.".to_owned()
+            }
+            Self::LongNumbers => {
+                "Some whole numbers have more than 15 digits. The program that saved them may have rounded them."
+                    .to_owned()
+            }
+        })
+    }
+}
+
+fn listed(pages: &[usize]) -> String {
+    let numbers: Vec<_> = pages.iter().take(MAX_LISTED_PAGES).map(usize::to_string).collect();
+    match pages.len() {
+        1 => format!("page {}", numbers[0]),
+        ..=MAX_LISTED_PAGES => format!("pages {}", numbers.join(", ")),
+        count => format!("pages {} and {} more", numbers.join(", "), count - MAX_LISTED_PAGES),
+    }
+}

@@ -1,0 +1,147 @@
+//! The text of a PDF, page by page.
+
+mod glyphs;
+mod layout;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use hayro_interpret::{
+    Context, InterpreterCache, InterpreterSettings, InterpreterWarning, RectExt, TransformExt,
+    hayro_syntax::{
+        LoadPdfError, Pdf,
+        object::{Array, Dict},
+        page::Page,
+    },
+    interpret_page,
+    kurbo::Rect,
+};
+
+use self::glyphs::{GlyphCollector, text_at};
+use crate::{
+    child::Output,
+    failure::{Failure, ReadResult},
+    note::Note,
+    wire::PageRange,
+};
+
+/// A scan may bear a stamp or a page number in real text.
+const MAX_GLYPHS_ON_A_SCAN: usize = 100;
+/// A whole PDF has its end mark within this many bytes of its end.
+const TAIL_BYTES: usize = 4096;
+/// These bits of an annotation's flags mean "hidden" and "no view".
+const UNSEEN_FLAGS: u32 = 0b10_0010;
+
+#[derive(Default)]
+struct Findings {
+    scanned: Vec<usize>,
+    without_text: Vec<usize>,
+    damaged: Vec<usize>,
+    with_unknown_glyphs: Vec<usize>,
+}
+
+pub(crate) fn send_text(bytes: Vec<u8>, range: Option<PageRange>, output: &mut Output) -> ReadResult<()> {
+    let tail = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
+    if !tail.windows(5).any(|window| window == b"%%EOF") {
+        output.note(Note::CutOff);
+    }
+    let pdf = Pdf::new(bytes).map_err(|error| match error {
+        LoadPdfError::Decryption(_) => Failure::Encrypted,
+        LoadPdfError::Invalid => Failure::damaged(error),
+    })?;
+    let pages = pdf.pages();
+    if pages.is_empty() {
+        return Err(Failure::damaged("the PDF has no page"));
+    }
+    let range = range.unwrap_or(PageRange { first: 1, last: pages.len() });
+    if range.first > pages.len() {
+        return Err(Failure::NoSuchPage { pages: pages.len() });
+    }
+    let cache = InterpreterCache::new();
+    let mut findings = Findings::default();
+    for number in range.first..=range.last.min(pages.len()) {
+        output.line(format!("--- Page {number} of {} ---", pages.len()));
+        for line in page_lines(&pages[number - 1], number, &cache, &mut findings) {
+            output.line(line);
+        }
+    }
+    let mut note_any = |pages: Vec<usize>, note: fn(Vec<usize>) -> Note| {
+        if !pages.is_empty() {
+            output.note(note(pages));
+        }
+    };
+    note_any(findings.scanned, Note::ScannedPages);
+    note_any(findings.without_text, Note::PagesWithoutText);
+    note_any(findings.damaged, Note::DamagedPages);
+    note_any(findings.with_unknown_glyphs, Note::PagesWithUnknownGlyphs);
+    Ok(())
+}
+
+fn page_lines<'a>(
+    page: &Page<'a>,
+    number: usize,
+    cache: &InterpreterCache<'a>,
+    findings: &mut Findings,
+) -> Vec<String> {
+    let (width, height) = page.render_dimensions();
+    let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
+    let transform = page.initial_transform(true).to_kurbo();
+    let lacks_a_font = Arc::new(AtomicBool::new(false));
+    let flag = lacks_a_font.clone();
+    let warning_sink = Arc::new(move |warning| {
+        flag.fetch_or(matches!(warning, InterpreterWarning::UnsupportedFont), Ordering::Relaxed);
+    });
+    let settings = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
+    let mut collector = GlyphCollector::new(bounds);
+    interpret_page(page, &mut Context::new(transform, bounds, cache, page.xref(), settings), &mut collector);
+
+    let mut comments = Vec::new();
+    for annotation in page.raw().get::<Array<'_>>("Annots").iter().flat_map(Array::filter_iter::<Dict<'_>>) {
+        if annotation.get::<u32>("F").unwrap_or(0) & UNSEEN_FLAGS != 0 {
+            continue;
+        }
+        if let Some((value, area)) = undrawn_field(&annotation) {
+            collector.add_text(value, transform.transform_rect_bbox(area));
+        }
+        comments.extend(comment(&annotation));
+    }
+
+    let is_scan = collector.picture_area > bounds.area() / 4.0 && collector.glyphs.len() < MAX_GLYPHS_ON_A_SCAN;
+    let mut lines = layout::lines(collector.glyphs);
+    let lacks_content = page.raw().contains_key("Contents") && page.page_stream().is_none();
+    if lacks_content || lacks_a_font.load(Ordering::Relaxed) {
+        findings.damaged.push(number);
+    }
+    if is_scan {
+        findings.scanned.push(number);
+    }
+    if lines.is_empty() {
+        findings.without_text.push(number);
+    }
+    if lines.iter().any(|line| line.contains('\u{fffd}')) {
+        findings.with_unknown_glyphs.push(number);
+    }
+    lines.append(&mut comments);
+    lines
+}
+
+/// A program that fills in a form may leave it to the viewer to draw the values.
+fn undrawn_field(annotation: &Dict<'_>) -> Option<(String, Rect)> {
+    if annotation.contains_key("AP") {
+        return None;
+    }
+    let value = text_at(annotation, "V").or_else(|| text_at(&annotation.get::<Dict<'_>>("Parent")?, "V"))?;
+    Some((value, annotation.get::<hayro_interpret::hayro_syntax::object::Rect>("Rect")?.to_kurbo()))
+}
+
+fn comment(annotation: &Dict<'_>) -> Option<String> {
+    let kind = annotation.get::<hayro_interpret::hayro_syntax::object::Name<'_>>("Subtype")?;
+    let is_drawn = kind.as_str() == "FreeText" && annotation.contains_key("AP");
+    if is_drawn || ["Link", "Widget", "Popup"].contains(&kind.as_str()) {
+        return None;
+    }
+    let text = text_at(annotation, "Contents")?;
+    if text.trim().is_empty() { None } else { Some(format!("[Comment: {}]", text.trim())) }
+}

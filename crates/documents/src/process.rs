@@ -1,0 +1,144 @@
+//! The server's side of a reader's process. Dropping it kills the process.
+
+use std::{
+    fs::File,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use futures::StreamExt;
+use guichet_core::{
+    call::Call,
+    error::{ToolError, ToolResult},
+};
+use tokio::{
+    process::{Child, ChildStdout},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+
+use crate::{
+    child::ARGUMENT,
+    note::Note,
+    wire::{MAX_FILE_BYTES, MAX_LINE_BYTES, MAX_MEMORY_BYTES, Message, Request, Selection, SheetRow},
+};
+
+const MAX_TEXT_BYTES: usize = 64 << 20;
+const MAX_NOTES: usize = 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// Imports can be long, so they have slots of their own.
+static TEXT_SLOTS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(4)));
+static IMPORT_SLOTS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(2)));
+
+struct Process {
+    _child: Child,
+    _slot: OwnedSemaphorePermit,
+    lines: FramedRead<ChildStdout, LinesCodec>,
+    notes: Vec<Note>,
+}
+
+impl Process {
+    async fn start(call: &Call, slots: &Arc<Semaphore>, file: File, request: &Request) -> ToolResult<Self> {
+        if file.metadata().is_ok_and(|found| found.len() > MAX_FILE_BYTES) {
+            let limit = MAX_FILE_BYTES >> 20;
+            return Err(ToolError::failed(format!("The document is larger than the limit of {limit} MiB.")));
+        }
+        let slot = call.acquire(slots.clone()).await?;
+        let child = guichet_confine::command(ARGUMENT).arg(serde_json::json!(request).to_string()).stdin(file).spawn();
+        let mut child =
+            child.map_err(|error| ToolError::failed(format!("The reader could not be started: {error}.")))?;
+        let output = child.stdout.take().ok_or_else(crashed)?;
+        let lines = FramedRead::new(output, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+        Ok(Self { _child: child, _slot: slot, lines, notes: Vec::new() })
+    }
+
+    /// Gives the next message that is neither a note nor a failure.
+    async fn next(&mut self) -> ToolResult<Message> {
+        loop {
+            let line = match self.lines.next().await {
+                Some(Ok(line)) => line,
+                Some(Err(LinesCodecError::MaxLineLengthExceeded)) => {
+                    let limit = MAX_LINE_BYTES >> 20;
+                    return Err(ToolError::failed(format!("A row or a paragraph is past the limit of {limit} MiB.")));
+                }
+                Some(Err(LinesCodecError::Io(_))) | None => return Err(crashed()),
+            };
+            match serde_json::from_str(&line).map_err(|_| crashed())? {
+                Message::Failed(failure) => return Err(failure.into()),
+                Message::Note(note) if self.notes.len() == MAX_NOTES || self.notes.contains(&note) => {}
+                Message::Note(note) => self.notes.push(note),
+                message => return Ok(message),
+            }
+        }
+    }
+}
+
+fn crashed() -> ToolError {
+    ToolError::failed(format!(
+        "The file cannot be read: it is damaged, or needs more than the limit of {} MiB of memory.",
+        MAX_MEMORY_BYTES >> 20
+    ))
+}
+
+pub struct DocumentText {
+    pub text: String,
+    pub notes: Vec<Note>,
+}
+
+/// Reads a PDF, a Word document or a workbook from the file's current position.
+pub async fn read_text(call: &Call, file: File, selection: Selection) -> ToolResult<DocumentText> {
+    let mut process = Process::start(call, &TEXT_SLOTS, file, &Request::Text(selection)).await?;
+    let too_much = |limit: String| {
+        ToolError::failed(format!("The document is past the limit of {limit}. Ask for some pages or one sheet."))
+    };
+    let read = async {
+        let mut text = String::new();
+        while text.len() <= MAX_TEXT_BYTES {
+            match process.next().await? {
+                Message::Line(line) => text.extend([line.as_str(), "\n"]),
+                Message::End => return Ok(text),
+                _ => return Err(crashed()),
+            }
+        }
+        Err(too_much(format!("{} MiB of text", MAX_TEXT_BYTES >> 20)))
+    };
+    let text = timeout(READ_TIMEOUT, read).await;
+    let text = text.map_err(|_| too_much(format!("{} s of reading", READ_TIMEOUT.as_secs())))??;
+    Ok(DocumentText { text, notes: process.notes })
+}
+
+/// Gives the rows of one sheet. Its caller limits the time.
+pub struct SheetReader {
+    process: Process,
+    sheet: Option<String>,
+}
+
+impl SheetReader {
+    /// Without `sheet`, the workbook must have just one visible sheet with rows.
+    pub async fn start(call: &Call, file: File, sheet: Option<String>) -> ToolResult<Self> {
+        let process = Process::start(call, &IMPORT_SLOTS, file, &Request::Rows { sheet }).await?;
+        Ok(Self { process, sheet: None })
+    }
+
+    pub async fn next_row(&mut self) -> ToolResult<Option<SheetRow>> {
+        loop {
+            match self.process.next().await? {
+                Message::Sheet(name) => self.sheet = Some(name),
+                Message::Row(row) => return Ok(Some(row)),
+                Message::End => return Ok(None),
+                _ => return Err(crashed()),
+            }
+        }
+    }
+
+    /// The name of the sheet that is being read.
+    pub fn sheet(&self) -> Option<&str> {
+        self.sheet.as_deref()
+    }
+
+    pub fn notes(&self) -> &[Note] {
+        &self.process.notes
+    }
+}
