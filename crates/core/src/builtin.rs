@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use crate::{
     call::{Call, Sighting, Subject},
     error::{ToolError, ToolResult},
+    json::for_flattened_fields,
     output::{Output, Reply},
     tool::{Arguments, Server, Tool, ToolSpec, Traits},
 };
@@ -142,8 +143,11 @@ impl<T: Builtin<State>, State> Declared<T, State> {
         self.state.as_deref().ok_or_else(|| ToolError::failed("The server is not running."))
     }
 
-    fn read(arguments: &Arguments) -> ToolResult<T> {
-        T::deserialize(arguments).map_err(|error| ToolError::invalid(format!("{}: {error}.", T::NAME)))
+    fn read(&self, arguments: &Arguments) -> ToolResult<T> {
+        T::deserialize(arguments).or_else(|error| {
+            let respelled = for_flattened_fields(Some(&self.spec.input_schema), arguments);
+            T::deserialize(&respelled).map_err(|_| ToolError::invalid(format!("{}: {error}.", T::NAME)))
+        })
     }
 }
 
@@ -154,15 +158,15 @@ impl<T: Builtin<State>, State: Send + Sync> Tool for Declared<T, State> {
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
-        Self::read(arguments)?.inspect(self.state()?, call).await
+        self.read(arguments)?.inspect(self.state()?, call).await
     }
 
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {
-        Self::read(arguments)?.describe(self.state()?, call).await
+        self.read(arguments)?.describe(self.state()?, call).await
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let mut reply = Self::read(arguments)?.run(self.state()?, call).await?;
+        let mut reply = self.read(arguments)?.run(self.state()?, call).await?;
         let value = serde_json::to_value(&reply)
             .map_err(|error| ToolError::failed(format!("The result could not be written as JSON: {error}.")))?;
         let (text, advice, is_untrusted) = (reply.text(), reply.advice(), reply.is_untrusted());

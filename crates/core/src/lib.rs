@@ -14,6 +14,7 @@ pub mod foreign;
 pub mod grant;
 pub mod invoker;
 pub mod javascript;
+pub mod json;
 pub mod mentions;
 pub mod names;
 pub mod network;

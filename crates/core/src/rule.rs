@@ -138,8 +138,17 @@ impl Rule {
             Decision::Allow | Decision::ConfirmSends => WildMatch::new(glob).matches(value),
             Decision::Ask | Decision::Deny => WildMatch::new_case_insensitive(glob).matches(value),
         };
+        // Nor does another spelling of a number, such as 1.50 or 1e2, slip past.
+        let spellings = |value: &Value| {
+            let mut spellings = vec![as_text(value)];
+            if let (Decision::Ask | Decision::Deny, Some(number)) = (self.decision, value.as_f64()) {
+                spellings.extend([number.to_string(), Value::from(number).to_string()]);
+            }
+            spellings
+        };
         self.args.iter().all(|(name, Globs(globs))| {
-            arguments.get(name).map(as_text).is_some_and(|value| globs.iter().any(|glob| matches(glob, &value)))
+            let mut spellings = arguments.get(name).into_iter().flat_map(spellings);
+            spellings.any(|value| globs.iter().any(|glob| matches(glob, &value)))
         })
     }
 }
@@ -249,6 +258,15 @@ mod tests {
         let rule = (tool, site, "allow|ask|deny|confirm_sends");
         let rule = rule.prop_map(|(tool, site, decision)| json!({ "tool": tool, "site": site, "decision": decision }));
         prop::collection::vec(rule, 0..5).prop_map(|rules| serde_json::from_value(rules.into()).unwrap())
+    }
+
+    #[test]
+    fn a_number_is_denied_however_it_is_spelled() {
+        let rules = json!([{ "args": { "amount": [100, 1.5] }, "decision": "deny" }]);
+        let decided = |amount: &str| {
+            decision(&rules, "local", "pay", Asks::No, json!({ "amount": amount.parse::<Value>().unwrap() }))
+        };
+        assert_eq!(["1.50", "1e2", "100.0", "1.51"].map(decided), [Deny, Deny, Deny, Allow]);
     }
 
     #[test]

@@ -29,7 +29,8 @@ pub fn shorten(value: &Value, max_chars: usize) -> Value {
             let rest = (kept.len() < fields.len()).then(|| format!("{} more", fields.len() - kept.len()));
             fields.keys().map(key).zip(kept).chain(rest.map(|rest| ("…".to_owned(), rest.into()))).collect()
         }
-        Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
+        Value::Number(number) => shorten_text(number.as_str(), max_chars).into(),
+        Value::Null | Value::Bool(_) => value.clone(),
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use guichet_core::{
     builtin::given,
     error::{ToolError, ToolResult},
+    json::check_numbers,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,6 +46,7 @@ pub(crate) fn optional_name(argument: &Option<String>) -> ToolResult<Option<Stri
 
 /// `data` as the database takes it.
 pub(crate) fn to_json(data: &Value) -> ToolResult<String> {
+    check_numbers(data)?;
     let json = data.to_string();
     if json.len() > LARGEST_DATA {
         let limit = LARGEST_DATA >> 20;

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
+    json::check_numbers,
     names::fold_tool_name,
     spelling::likely,
     text::{cut, visible},
@@ -24,6 +25,7 @@ impl Validator {
     /// Also drops the nulls that models send for arguments that they mean to leave out.
     pub(crate) fn check(&self, spec: &ToolSpec, arguments: &mut Arguments) -> ToolResult<()> {
         let tool = &spec.name;
+        arguments.values().try_for_each(check_numbers)?;
         // What is said of an upstream's schema quotes it, and so is fenced.
         let invalid = |fault: String| match spec.foreign {
             Some(_) => ToolError::invalid(format!("The arguments do not fit {tool}.")).with_detail(fault),

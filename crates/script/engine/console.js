@@ -1,6 +1,7 @@
 // `console`, whose lines go back with the result.
 
 import { tell } from "./host.js";
+import { plainStringify } from "./numbers.js";
 
 const LONGEST_LOG = 10_000;
 
@@ -10,9 +11,9 @@ export function shown(value) {
     return String(value);
   }
   try {
-    return JSON.stringify(value, (_, part) => {
+    return plainStringify(value, (/** @type {string} */ _, /** @type {unknown} */ part) => {
       if (part instanceof Set || part instanceof Map) return [...part];
-      return typeof part === "bigint" || part instanceof Error ? String(part) : part;
+      return part instanceof Error ? String(part) : part;
     });
   } catch {
     return "[an object that holds itself]";

@@ -1,6 +1,6 @@
 // The line to the server.
 
-const { parse, stringify } = JSON;
+import { parseExactly, stringifyExactly } from "./numbers.js";
 
 /**
  * JSON would write each of these as `{}`.
@@ -17,8 +17,8 @@ export function spelled(_, value) {
 
 /** @param {unknown} message */
 export function tell(message) {
-  const plain = stringify(message);
-  const line = plain.includes("{}") ? stringify(message, spelled) : plain;
+  const plain = stringifyExactly(message);
+  const line = plain.includes("{}") ? stringifyExactly(message, spelled) : plain;
   // A string may hold half a character, as when a text is cut through an emoji. The server's strings may not.
   const mend = (/** @type {string} */ escape) => (escape.length === 2 ? escape : "\ufffd");
   native.send(line.includes("\\ud") ? line.replace(/\\\\|\\ud[89a-f]../g, mend) : line);
@@ -30,5 +30,5 @@ export function tell(message) {
  */
 export function hear(milliseconds) {
   const line = native.receive(milliseconds);
-  return line && parse(line);
+  return line && parseExactly(line);
 }

@@ -3,6 +3,7 @@
 import { console, shown } from "./console.js";
 import { makeG } from "./g.js";
 import { hear, tell } from "./host.js";
+import { installExactJson } from "./numbers.js";
 import { hasCallsInFlight, hasTimers, takeTurn, timerFunctions } from "./turns.js";
 
 /** On the script's first line, so that its lines keep their numbers. */
@@ -51,6 +52,7 @@ export const program = {
     const [{ args, functions, context, isTrial }, source] = [hear(), hear()];
     Object.assign(globalThis, timerFunctions, { args, console, g: makeG(functions, context) });
     defineAddresses();
+    installExactJson();
     const script = native.evaluate(
       `${OPENING}${source.replace(/^\ufeff?#!/, "//").replaceAll("\0", "\\0")}\n})`,
       "script",

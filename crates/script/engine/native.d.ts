@@ -5,6 +5,7 @@ declare const native: {
   receive(milliseconds: number | undefined): string | undefined;
   exit(): never;
   evaluate(source: string, name: string): any;
+  mayHoldLongNumber(json: string): boolean;
   readUrl(given: string, base: string | undefined, part: string, value: string): string | undefined;
   readQuery(query: string): [string, string][];
   addressSource: string;

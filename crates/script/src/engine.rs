@@ -21,9 +21,11 @@ use crate::{
 pub const ARGUMENT: &str = "script-engine";
 pub(crate) const MEMORY: usize = 256 << 20;
 pub(crate) const STACK: usize = 4 << 20;
+const MAX_PROCESS_BYTES: u64 = 2 << 30;
 
 /// Each module comes after those that it imports.
-const PRELUDE: [&str; 5] = [
+const PRELUDE: [&str; 6] = [
+    include_str!("../engine/numbers.js"),
     include_str!("../engine/host.js"),
     include_str!("../engine/console.js"),
     include_str!("../engine/turns.js"),
@@ -33,7 +35,8 @@ const PRELUDE: [&str; 5] = [
 
 /// Runs the script that comes on standard input, and ends the process.
 pub fn serve() -> ! {
-    if unix::confine().is_ok() {
+    // The engine has no function that opens anything. These limits are for a fault in it.
+    if guichet_confine::restrict_this_process(MAX_PROCESS_BYTES).is_ok() {
         let _ = std::thread::Builder::new().stack_size(4 * STACK).spawn(run).map(|thread| thread.join());
     }
     exit(1)
@@ -114,11 +117,28 @@ fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     host.set("receive", Function::new(ctx.clone(), receive))?;
     host.set("exit", Function::new(ctx.clone(), || -> () { exit(0) }))?;
     host.set("evaluate", Function::new(ctx.clone(), evaluate))?;
+    host.set("mayHoldLongNumber", Function::new(ctx.clone(), may_hold_long_number))?;
     host.set("readUrl", Function::new(ctx.clone(), read_url))?;
     host.set("readQuery", Function::new(ctx.clone(), read_query))?;
     host.set("addressSource", as_plain_script(include_str!("../engine/address.js")))?;
     let prelude = format!("(native) => {{\"use strict\";{}return program;}}", PRELUDE.map(as_plain_script).concat());
     evaluate(ctx.clone(), prelude, "guichet".to_owned())?.get::<Function<'js>>()?.call((host,))
+}
+
+/// Most JSON has no run of 16 digits and no exponent of three, and is spared a look at each of its values.
+fn may_hold_long_number(json: String) -> bool {
+    let mut run = 0;
+    json.bytes().enumerate().any(|(place, byte)| {
+        if run > 0 && matches!(byte, b'e' | b'E') {
+            let after = &json[place + 1..];
+            let exponent = after.strip_prefix(['+', '-']).unwrap_or(after);
+            if exponent.bytes().take(3).filter(u8::is_ascii_digit).count() == 3 {
+                return true;
+            }
+        }
+        run = if byte.is_ascii_digit() || byte == b'.' { run + 1 } else { 0 };
+        run >= 16
+    })
 }
 
 /// The parts of an address as JSON, after `part` has been set to `value`.

@@ -57,7 +57,8 @@ impl Drop for Unanswered<'_> {
 }
 
 pub(crate) fn messages_in(json: &[u8]) -> serde_json::Result<Vec<Value>> {
-    Ok(match serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json))? {
+    let json = str::from_utf8(json).map_err(serde::de::Error::custom)?;
+    Ok(match guichet_core::json::parse(json.strip_prefix('\u{feff}').unwrap_or(json))? {
         Value::Array(batch) => batch.into_iter().filter(Value::is_object).collect(),
         one @ Value::Object(_) => vec![one],
         _ => Vec::new(),

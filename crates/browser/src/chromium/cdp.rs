@@ -1,13 +1,10 @@
 //! The DevTools protocol over a pair of pipes: JSON messages, each ended by a zero byte.
 
-use std::{
-    borrow::Cow,
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
+use std::{collections::HashMap, sync::Arc};
 
+pub(crate) use guichet_core::json::parse;
+use guichet_core::json::without_lone_surrogates;
 use parking_lot::Mutex;
-use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::{
@@ -178,26 +175,9 @@ impl Session {
     }
 }
 
-/// Reads JSON that was made from a page's strings.
-pub(crate) fn parse(json: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)))
-}
-
-/// A JavaScript string may hold half a character, which a Rust string may not.
-fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("a valid pattern"));
-    ESCAPE.replace_all(json, |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn half_a_character_is_replaced_and_the_rest_kept() {
-        assert_eq!(parse(r#""\ud83d \\ud83d \ud83d\ude00 \uDE00""#).unwrap(), "\u{fffd} \\ud83d 😀 \u{fffd}");
-    }
 
     #[tokio::test]
     async fn an_oversized_reply_fails_its_own_call_only() {

@@ -32,7 +32,9 @@ enum Button {
 /// In CSS pixels from the window's top left corner.
 #[derive(Clone, Copy, Deserialize)]
 pub(crate) struct Point {
+    #[serde(deserialize_with = "guichet_core::json::float")]
     pub(crate) x: f64,
+    #[serde(deserialize_with = "guichet_core::json::float")]
     pub(crate) y: f64,
 }
 

@@ -1,0 +1,106 @@
+// Keeps the digits of numbers that a JavaScript number cannot hold.
+
+const { parse: plainParse, rawJSON } = /** @type {any} */ (JSON);
+export const plainStringify = /** @type {any} */ (JSON).stringify;
+
+/** From here on JavaScript writes a number with an exponent, which claims no digits. */
+const FIRST_WITH_EXPONENT = 1e21;
+/** `toPrecision` gives no more. */
+const MAX_PRECISION = 100;
+
+/** @typedef {(this: any, key: string, value: any, context?: {source?: string}) => any} Visitor */
+
+/** A decimal with too many digits. It can be stored, sent and printed, and arithmetic on it throws. */
+class LongDecimal {
+  #digits;
+
+  /** @param {string} digits */
+  constructor(digits) {
+    this.#digits = digits;
+  }
+
+  toJSON() {
+    return rawJSON(this.#digits);
+  }
+
+  toString() {
+    return this.#digits;
+  }
+
+  valueOf() {
+    throw new RangeError(`${this.#digits} has more digits than a number holds. To round it, use parseFloat.`);
+  }
+}
+
+const significantDigits = (/** @type {string} */ text) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+
+/**
+ * @param {number} value
+ * @param {string} source The JSON from which `value` was read.
+ */
+function exactNumber(value, source) {
+  if (/^-?\d+$/.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
+  if (String(value) === source) return value;
+  const digits = significantDigits(source);
+  const precision = Math.min(Math.max(digits.length, 1), MAX_PRECISION);
+  const isHeld = [String(value), value.toPrecision(precision)].some((text) => significantDigits(text) === digits);
+  return isHeld ? value : new LongDecimal(source);
+}
+
+/**
+ * `JSON.parse`, but an integer past 2^53 becomes a BigInt.
+ * @param {unknown} text
+ * @param {Visitor} [reviver]
+ */
+export function parseExactly(text, reviver) {
+  const json = `${text}`;
+  if (!native.mayHoldLongNumber(json.toWellFormed())) return plainParse(json, reviver);
+  /** @type {Visitor} */
+  function revive(key, value, context) {
+    const exact = typeof value === "number" && context?.source ? exactNumber(value, context.source) : value;
+    return typeof reviver === "function" ? reviver.call(this, key, exact, context) : exact;
+  }
+  return plainParse(json, revive);
+}
+
+/** @param {unknown} value */
+function refuseRounded(value) {
+  if (typeof value !== "number" || !Number.isInteger(value) || Number.isSafeInteger(value)) return;
+  if (Math.abs(value) >= FIRST_WITH_EXPONENT) return;
+  throw new RangeError(
+    `The number ${value} is past 2^53, so its last digits may be wrong. Use text, or a BigInt such as 9007199254740993n.`,
+  );
+}
+
+/**
+ * `JSON.stringify`, but it throws for an integer that may have been rounded.
+ * @param {unknown} value
+ * @param {Visitor | (string | number)[] | null} [replacer]
+ * @param {string | number} [space]
+ * @returns {string}
+ */
+export function stringifyExactly(value, replacer, space) {
+  /** @type {Visitor} */
+  function check(key, part) {
+    const replaced = typeof replacer === "function" ? replacer.call(this, key, part) : part;
+    refuseRounded(replaced);
+    return replaced;
+  }
+  if (typeof replacer === "function") return plainStringify(value, check, space);
+  const json = plainStringify(value, replacer, space);
+  // Only a replacer can tell a number from a BigInt, and it is slow.
+  if (json !== undefined && native.mayHoldLongNumber(json)) plainStringify(value, check);
+  return json;
+}
+
+export function installExactJson() {
+  Object.defineProperty(BigInt.prototype, "toJSON", {
+    configurable: true,
+    writable: true,
+    /** @this {bigint} */
+    value() {
+      return rawJSON(String(this));
+    },
+  });
+  Object.assign(JSON, { parse: parseExactly, stringify: stringifyExactly });
+}
