@@ -185,7 +185,11 @@ fn standard_routes() -> Router<Arc<Shared>> {
         packer.write_all(&vec![b'a'; usize::from(number(&asked, "kb")) << 10]).expect("room in memory");
         ([(header::CONTENT_ENCODING, "gzip")], packer.finish().expect("room in memory"))
     };
+    let latin1 = async |asked: Asked| {
+        ([(header::CONTENT_TYPE, "text/html")], Vec::from_iter(asked["body"].chars().map(|character| character as u8)))
+    };
     Router::new()
+        .route("/latin1", any(latin1))
         .route("/mirror/{*rest}", any(mirror))
         .route("/gzip", any(gzip))
         .route("/header", any(with_headers))

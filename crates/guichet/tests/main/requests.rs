@@ -87,3 +87,15 @@ async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_st
     server.set_secret("KEY", "passé-word", &[]).await;
     has(client.script(r"return JSON.stringify('pass\u00c3\u00a9-word')").await, "[masked]");
 }
+
+#[tokio::test]
+async fn a_page_is_read_in_the_encoding_that_it_declares_and_a_pdf_is_left_out() {
+    let site = Site::http().await;
+    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
+    let get = |body: &str| client.ok("http_request", json!({"url": site.url(&format!("/latin1?body={body}"))}));
+    has(get("<meta charset=windows-1252>Crème").await, "Crème");
+    let pdf = get("%25PDF-1.7 stream").await;
+    has(&pdf, "The body is not text");
+    lacks(pdf, "\n%PDF");
+}

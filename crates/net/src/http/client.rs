@@ -2,7 +2,6 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use encoding_rs::{Encoding, UTF_8};
 use guichet_core::{
     address::is_public,
     call::Call,
@@ -25,7 +24,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use url::{Position, Url};
 
-use super::exchange;
+use super::{charset, exchange};
 use crate::{DialError, Dialer};
 
 const MOST_REDIRECTS: usize = 10;
@@ -59,12 +58,19 @@ pub(super) struct Fetched {
     /// By their names in lower case.
     headers: BTreeMap<String, String>,
     pub(super) body: String,
+    /// Whether the body was left out, because it is not text.
+    pub(super) binary: bool,
 }
 
 impl Reply for Fetched {
     fn text(&self) -> String {
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
         format!("HTTP {} {} from {}\n{headers}\n{}", self.status, self.status_text, self.url, self.body)
+    }
+
+    fn advice(&self) -> Option<String> {
+        let advice = "The body is not text, and was left out. Download it with navigate, and then call read_file.";
+        self.binary.then(|| advice.to_owned())
     }
 }
 
@@ -222,15 +228,15 @@ impl Fetched {
             (name.to_string(), Vec::from_iter(values).join(", "))
         };
         let headers: BTreeMap<_, _> = head.headers.keys().map(joined).collect();
-        let kind = headers.get("content-type").and_then(|kind| kind.parse::<mime::Mime>().ok());
-        let encoding = kind.and_then(|kind| Encoding::for_label(kind.get_param(mime::CHARSET)?.as_str().as_bytes()));
+        let text = charset::decode(headers.get("content-type").map(String::as_str), body);
         Self {
             status: head.status.as_u16(),
             status_text: head.status.canonical_reason().unwrap_or_default().to_owned(),
             ok: head.status.is_success(),
             url: url.into(),
             headers,
-            body: encoding.unwrap_or(UTF_8).decode(body).0.into_owned(),
+            binary: text.is_none(),
+            body: text.unwrap_or_default(),
         }
     }
 }

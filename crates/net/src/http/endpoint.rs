@@ -114,7 +114,13 @@ impl Tool for Endpoint {
         let fetched = self.client.fetch(call, self.outgoing(call, arguments)?, patience).await?;
         match fetched.ok {
             true if fetched.body.is_empty() => {
-                Ok(Output { value: json!(fetched), text: format!("HTTP {}", fetched.status), ..Output::default() })
+                let advice = fetched.binary.then(|| "The answer is not text, and was left out.".to_owned());
+                Ok(Output {
+                    value: json!(fetched),
+                    text: format!("HTTP {}", fetched.status),
+                    advice,
+                    ..Output::default()
+                })
             }
             true => Ok(Output { value: json!(fetched), text: fetched.body, ..Output::default() }),
             false => Err(ToolError::failed(format!("The endpoint answered with HTTP {}.", fetched.status))

@@ -1,5 +1,6 @@
 //! The `http` server, and the custom tools that have an endpoint.
 
+mod charset;
 mod client;
 mod endpoint;
 mod exchange;
