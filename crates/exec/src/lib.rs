@@ -2,7 +2,9 @@
 
 mod limits;
 mod linux;
+mod picture;
 mod powershell;
+mod read_file;
 mod reading;
 mod ready;
 mod running;
@@ -88,7 +90,7 @@ pub fn servers(runner: Option<Arc<Runner>>) -> [Server; 2] {
     files
         .add::<reading::ListFiles>()
         .add::<reading::FileInfo>()
-        .add::<reading::ReadFile>()
+        .add::<read_file::ReadFile>()
         .add::<reading::SearchFiles>();
     files.add::<writing::WriteFile>().add::<writing::EditFile>().add::<writing::DeleteFile>();
     let runner = runner.map(Arc::new);

@@ -1,13 +1,13 @@
-//! `list_files`, `file_info`, `read_file` and `search_files`.
+//! `list_files`, `file_info` and `search_files`.
 
-use std::{io::Read, num::NonZeroUsize};
+use std::io::Read;
 
 use guichet_core::{
     binding::Binding,
     builtin::Builtin,
     call::Call,
     error::{ToolError, ToolResult},
-    output::{Excerpt, Extent, Reply},
+    output::Reply,
     path::WorkspacePath,
     text::cut,
     tool::Traits,
@@ -38,13 +38,13 @@ pub(crate) fn bytes_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResul
 }
 
 /// The text, and whether some bytes were not UTF-8.
-fn text_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<(String, bool)> {
+pub(crate) fn text_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<(String, bool)> {
     let bytes = bytes_of(workspace, path)?;
     let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
-    match text.contains('\0') {
-        true => Err(ToolError::failed(format!("{path} is not text. It has {} bytes.", bytes.len()))),
-        false => Ok((text.into_owned(), is_lossy)),
+    if text.contains('\0') || guichet_documents::is_document(&bytes) {
+        return Err(ToolError::failed(format!("{path} is not text. It has {} bytes.", bytes.len())));
     }
+    Ok((text.into_owned(), is_lossy))
 }
 
 fn folder(given: Option<&str>) -> ToolResult<Option<WorkspacePath>> {
@@ -122,61 +122,6 @@ impl Builtin<Workspaces> for FileInfo {
         let path = self.path.parse()?;
         let entry = workspaces.of(&call.conversation).with(move |workspace| workspace.entry(&path)).await?;
         Ok(Found { entry: entry.map(Listed::from) })
-    }
-}
-
-/// Reads a text file in the workspace, a page at a time.
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct ReadFile {
-    /// Such as outputs/report.csv.
-    path: String,
-    /// Where to start, in characters. Default: 0.
-    offset: Option<usize>,
-    /// The most characters to return. Default: as many as a result may hold.
-    limit: Option<NonZeroUsize>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct FileText {
-    path: String,
-    content: String,
-    #[serde(flatten)]
-    extent: Extent,
-    /// Whether bytes that are not UTF-8 were replaced.
-    lossy: bool,
-}
-
-impl Reply for FileText {
-    fn text(&self) -> String {
-        self.content.clone()
-    }
-
-    fn advice(&self) -> Option<String> {
-        let lossy = self
-            .lossy
-            .then(|| "The file is not in UTF-8: each \u{fffd} stands for bytes that could not be read.".to_owned());
-        self.extent.advice().into_iter().chain(lossy).reduce(|first, second| format!("{first} {second}"))
-    }
-}
-
-impl Builtin<Workspaces> for ReadFile {
-    const NAME: &str = "read_file";
-    const TRAITS: Traits = READS.paged().everyday().bound(&[Binding::direct("workspace.readFile(path)")]);
-    type Reply = FileText;
-
-    async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<FileText> {
-        let path = self.path.parse()?;
-        let limit = call.page_size(self.limit);
-        let secrets = call.secrets.clone();
-        note_file(call, &path);
-        let read = move |workspace: &Workspace| {
-            let (text, lossy) = text_of(workspace, &path)?;
-            // A secret that a page cut in two would not be recognised.
-            let Excerpt { text: content, extent } =
-                Excerpt::of(&secrets.redactions.apply(&text), self.offset.unwrap_or(0), limit);
-            Ok(FileText { path: path.to_string(), content, extent, lossy })
-        };
-        workspaces.of(&call.conversation).with(read).await
     }
 }
 
