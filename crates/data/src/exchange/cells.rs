@@ -12,7 +12,13 @@ fn needs_guard(text: &str) -> bool {
 }
 
 pub(super) fn guarded(text: &str) -> Cow<'_, str> {
-    if needs_guard(text) { format!("'{text}").into() } else { text.into() }
+    if needs_guard(text) && !is_negative_number(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Behind an apostrophe, it would be text to every other program.
+fn is_negative_number(text: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    text.strip_prefix('-').is_some_and(|number| number.splitn(2, ['.', ',']).all(is_digits))
 }
 
 pub(super) fn unguarded(cell: &str) -> &str {
@@ -31,7 +37,8 @@ mod tests {
         #[test]
         fn a_cell_starts_no_formula_and_reads_back_the_same(text in "['=+@ \t\ra1-]{0,5}") {
             let cell = guarded(&text);
-            prop_assert!(!cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.starts_with(['\t', '\r']));
+            let is_inert = !cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.starts_with(['\t', '\r']);
+            prop_assert!(is_inert || cell.starts_with('-') && cell.parse::<i32>().is_ok());
             prop_assert_eq!(unguarded(&cell), &text);
         }
     }

@@ -1,7 +1,6 @@
 //! `store_export`.
 
 use std::{
-    borrow::Cow,
     collections::HashMap,
     io::{self, BufReader, BufWriter, Write},
     sync::Arc,
@@ -19,6 +18,7 @@ use guichet_core::{
     secret::Secrets,
     tool::Traits,
 };
+use guichet_documents::WorkbookWriter;
 use guichet_store::{
     Store,
     records::Row,
@@ -26,20 +26,20 @@ use guichet_store::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::{
     File, Format, TRAITS,
     cells::{KEY_COLUMN, guarded},
-    table::MOST_COLUMNS,
+    row::MAX_COLUMNS,
 };
 use crate::store::{InCollection, Record};
 
 /// A cell that waits has its column's number and JSON's escapes, so it is longer than in the file.
 const MAX_SPOOL_RATIO: u64 = 6;
 
-/// Writes a collection to a CSV, JSON or JSON Lines file in the workspace, oldest first.
+/// Writes a collection to a CSV, .xlsx, JSON or JSON Lines file in the workspace, oldest first.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct StoreExport {
     #[serde(flatten)]
@@ -118,7 +118,8 @@ impl Export {
         let room = workspace.room(Some(&self.path))?;
         let mut file = BufWriter::new(Bounded { file: staged.as_file(), room: room.bytes });
         let written = match self.format {
-            Format::Csv => self.write_table(&mut file, spool.as_file(), room.bytes),
+            Format::Csv => self.write_csv(&mut file, spool.as_file(), room.bytes),
+            Format::Xlsx => self.write_workbook(&mut file, spool.as_file(), room.bytes),
             Format::Json => self.write_values(&mut file, ["[\n", ",\n", "\n]\n"]),
             Format::Jsonl => self.write_values(&mut file, ["", "\n", "\n"]),
         };
@@ -154,31 +155,50 @@ impl Export {
         file.write_all(after.as_bytes())
     }
 
-    /// The header must name every field, so the rows wait in `spool` until all have been seen.
-    fn write_table(&mut self, file: &mut impl Write, mut spool: &std::fs::File, room: u64) -> io::Result<()> {
-        let mut places = HashMap::new();
+    /// Gives the header and then each row. The header must name every field, so the rows wait in `spool` until all
+    /// have been seen.
+    fn table<'a>(
+        &mut self,
+        mut spool: &'a std::fs::File,
+        room: u64,
+    ) -> io::Result<impl Iterator<Item = io::Result<Vec<Value>>> + use<'a>> {
+        let mut columns = Columns::default();
         let mut waiting = BufWriter::new(Bounded { file: spool, room: room.saturating_mul(MAX_SPOOL_RATIO) });
-        let mut header = vec![KEY_COLUMN.to_owned()];
         while let Some(Record { key, data, .. }) = self.next()? {
             let fields =
                 if let Value::Object(fields) = data { fields } else { Map::from_iter([("data".to_owned(), data)]) };
-            let mut cells = vec![(0, Value::from(key))];
-            for (name, value) in fields {
-                let add = |name: &String| {
-                    header.push(name.clone());
-                    header.len() - 1
-                };
-                cells.push((*places.entry(name).or_insert_with_key(add), value));
-            }
-            if header.len() > MOST_COLUMNS {
-                let message = format!("The records have more than {MOST_COLUMNS} fields among them. Export as JSON.");
+            let ids = columns.ids_of(fields.keys());
+            if columns.order.len() >= MAX_COLUMNS {
+                let message = format!("The records have more than {MAX_COLUMNS} fields among them. Export as JSON.");
                 return Err(io::Error::other(ToolError::failed(message)));
             }
-            writeln!(waiting, "{}", json!(cells))?;
+            let cells: Vec<_> = ids.into_iter().zip(fields.values()).collect();
+            serde_json::to_writer(&mut waiting, &(key, cells))?;
         }
         waiting.flush()?;
         io::Seek::rewind(&mut spool)?;
 
+        let mut places = vec![0; columns.order.len()];
+        let mut header = vec![Value::from(KEY_COLUMN)];
+        for (id, name) in columns.order {
+            places[id] = header.len();
+            header.push(name.into());
+        }
+        let width = header.len();
+        let records = serde_json::Deserializer::from_reader(BufReader::new(spool)).into_iter();
+        let rows = records.map(move |record: serde_json::Result<(Value, Vec<(usize, Value)>)>| {
+            let (key, cells) = record?;
+            let mut row = vec![Value::Null; width];
+            row[0] = key;
+            for (id, value) in cells {
+                row[places[id]] = value;
+            }
+            Ok(row)
+        });
+        Ok(std::iter::once(Ok(header)).chain(rows))
+    }
+
+    fn write_csv(&mut self, file: &mut impl Write, spool: &std::fs::File, room: u64) -> io::Result<()> {
         // Without the byte order mark, Excel takes UTF-8 for a local code page.
         file.write_all("\u{feff}".as_bytes())?;
         let mut style = WriterBuilder::new();
@@ -190,18 +210,52 @@ impl Export {
         let failed = |error: csv::Error| {
             if let csv::ErrorKind::Io(cause) = error.into_kind() { cause } else { io::ErrorKind::Other.into() }
         };
-        table.write_record(header.iter().map(|name| guarded(name).into_owned())).map_err(failed)?;
-        for cells in serde_json::Deserializer::from_reader(BufReader::new(spool)).into_iter::<Vec<(usize, Value)>>() {
-            let (cells, mut row) = (cells?, vec![Cow::from(""); header.len()]);
-            for (place, value) in &cells {
-                row[*place] = match value {
-                    Value::Null => continue,
-                    Value::String(text) => guarded(text),
-                    other => other.to_string().into(),
-                };
-            }
-            table.write_record(row.iter().map(|cell| cell.as_bytes())).map_err(failed)?;
+        let cell = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => guarded(text).into_owned(),
+            other => other.to_string(),
+        };
+        for row in self.table(spool, room)? {
+            table.write_record(row?.iter().map(cell)).map_err(failed)?;
         }
         table.flush()
+    }
+
+    fn write_workbook(&mut self, file: &mut impl Write, spool: &std::fs::File, room: u64) -> io::Result<()> {
+        let rows = self.table(spool, room)?;
+        let mut workbook = WorkbookWriter::new(file)?;
+        for row in rows {
+            workbook.write_row(&row?)?;
+        }
+        workbook.finish()
+    }
+}
+
+/// The fields of all records so far. Each has an id, which counts from 0 in the order in which they were met.
+#[derive(Default)]
+struct Columns {
+    ids: HashMap<String, usize>,
+    /// Each id and name, from left to right.
+    order: Vec<(usize, String)>,
+}
+
+impl Columns {
+    /// A field that earlier records lacked goes before the known field that follows it, or else last.
+    fn ids_of<'a>(&mut self, names: impl Iterator<Item = &'a String>) -> Vec<usize> {
+        let mut ids = Vec::new();
+        let mut added = Vec::new();
+        for name in names {
+            let next_id = self.ids.len();
+            let id = *self.ids.entry(name.clone()).or_insert(next_id);
+            if id == next_id {
+                added.push((id, name.clone()));
+            } else if !added.is_empty() {
+                let place = self.order.iter().position(|(known, _)| *known == id).unwrap_or(self.order.len());
+                self.order.splice(place..place, added.drain(..));
+            }
+            ids.push(id);
+        }
+        self.order.append(&mut added);
+        ids
     }
 }

@@ -1,6 +1,8 @@
 //! `store_import`.
 
-use encoding_rs::Encoding;
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures::{StreamExt, stream};
 use guichet_core::{
@@ -10,26 +12,34 @@ use guichet_core::{
     error::{Blame, ToolError, ToolResult},
     output::Reply,
     path::WorkspacePath,
+    text::count,
     tool::Traits,
 };
+use guichet_documents::SheetReader;
 use guichet_store::{
     Store,
-    records::{BATCH, BulkOptions, NewRecord, Repeats, Written},
+    records::{BulkOptions, Repeats, Written},
     workspace::Workspace,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
-use tokio::sync::mpsc;
+use serde_json::json;
+use tokio::{runtime::Handle, sync::mpsc};
 
-use super::{File, Format, TRAITS, cells::KEY_COLUMN, json, table};
-use crate::{
-    quota_of,
-    store::{Entry, InCollection},
-    values::LARGEST_DATA,
+use super::{
+    File, Format, TRAITS,
+    csv::{self, CsvLayout, Quotes},
+    json,
+    loader::{Loader, Message, abandoned},
+    row::Row,
+    table::{self, Layout, Origin},
 };
+use crate::{quota_of, store::InCollection};
 
-/// Reads a CSV, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text.
+/// This many hexadecimal digits of a file's digest tell its numbered rows from those of any other file.
+const DIGEST_CHARS: usize = 16;
+
+/// Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct StoreImport {
     #[serde(flatten)]
@@ -44,22 +54,49 @@ struct Source {
     file: File,
     /// The field that holds each key. Default: _key, key or id. Without any, or with "#", rows are numbered.
     key_field: Option<String>,
-    /// For CSV, the line that names the columns. Default: the first after any title.
+    /// The line or row that names the columns, or 0 for none. Default: the first after any title.
     header_line: Option<u32>,
+    /// For a workbook, its name. Default: the only one with rows.
+    #[schemars(length(max = 200))]
+    sheet: Option<String>,
+    /// For CSV, how a quoted cell holds a quote. Default: doubled.
+    quotes: Option<Quotes>,
     /// Such as windows-1252. Default: UTF-8.
     encoding: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Imported {
     imported: u64,
+    /// How many of them took the place of a record with the same key.
+    replaced: u64,
     /// Null if the rows were numbered.
     key_field: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    csv: Option<table::Layout>,
+    csv: Option<CsvLayout>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sheet: Option<SheetLayout>,
 }
 
-impl Reply for Imported {}
+/// How the sheet was read.
+#[derive(Serialize, JsonSchema)]
+struct SheetLayout {
+    name: String,
+    #[serde(flatten)]
+    table: Layout,
+    /// What to know about its values.
+    notes: Vec<String>,
+}
+
+impl Reply for Imported {
+    fn advice(&self) -> Option<String> {
+        let mut notes = self.sheet.as_ref().map(|sheet| sheet.notes.clone()).unwrap_or_default();
+        if self.replaced > 0 {
+            notes.push(format!("The import replaced {} that had the same keys.", count(self.replaced, "record")));
+        }
+        if notes.is_empty() { None } else { Some(notes.join(" ")) }
+    }
+}
 
 impl Builtin<Store> for StoreImport {
     const NAME: &str = "store_import";
@@ -68,6 +105,7 @@ impl Builtin<Store> for StoreImport {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Imported> {
         let workspace = store.workspaces.of(&call.conversation);
+        let sheet = self.source.start_sheet(&workspace, call).await?;
         let (sender, mut batches) = mpsc::channel(1);
         // The stream must not end unless the whole file was read, or a part would be committed.
         let batches = stream::poll_fn(move |context| batches.poll_recv(context)).chain(stream::iter([Message::Cut]));
@@ -80,11 +118,13 @@ impl Builtin<Store> for StoreImport {
         });
         let source = self.source;
         let reader =
-            tokio::spawn(async move { workspace.with(move |workspace| source.read(workspace, &sender)).await });
+            tokio::spawn(async move { workspace.with(move |workspace| source.read(workspace, sheet, &sender)).await });
         let timeout = call.conversation.project().settings.server("data").call_timeout();
         let options = BulkOptions { repeats: Repeats::Refuse, quota: quota_of(call), timeout };
         let error = match self.within.open(store, call).put_all(batches, options).await {
-            Ok(Written::All) => return reader.await.map_err(|_| unfinished())?,
+            Ok(Written::All { replaced }) => {
+                return reader.await.map_err(|_| unfinished())?.map(|imported| Imported { replaced, ..imported });
+            }
             Ok(Written::Repeated(key)) => {
                 ToolError::failed("Two records have this key. Give another key_field, or \"#\" to number the rows.")
                     .with_detail(key)
@@ -108,141 +148,100 @@ impl Builtin<Store> for StoreImport {
     }
 }
 
-enum Message {
-    Batch(Vec<NewRecord>),
-    Whole,
-    Cut,
-}
-
 fn unfinished() -> ToolError {
     ToolError::failed("The file was not read to its end.")
 }
 
-fn abandoned() -> ToolError {
-    ToolError::failed("The import was stopped.")
+fn unreadable(error: io::Error) -> ToolError {
+    ToolError::failed(format!("The file cannot be read: {}.", error.kind()))
 }
 
 impl Source {
-    fn read(&self, workspace: &Workspace, sender: &mpsc::Sender<Message>) -> ToolResult<Imported> {
+    /// Starts the process that reads the file, if that is a workbook.
+    async fn start_sheet(&self, workspace: &Workspace, call: &Call) -> ToolResult<Option<SheetReader>> {
         let path: WorkspacePath = self.file.path.parse()?;
+        let sheet = given(&self.sheet).map(str::to_owned);
+        if self.file.format(&path)? != Format::Xlsx {
+            return sheet.map_or(Ok(None), |_| Err(ToolError::invalid("sheet is only for a workbook.")));
+        }
+        let file = workspace.with(move |workspace| workspace.open(&path)).await?;
+        SheetReader::start(call, file, sheet).await.map(Some)
+    }
+
+    fn read(
+        &self,
+        workspace: &Workspace,
+        sheet: Option<SheetReader>,
+        sender: &mpsc::Sender<Message>,
+    ) -> ToolResult<Imported> {
+        let path: WorkspacePath = self.file.path.parse()?;
+        let prefix = || self.key_prefix(workspace, &path);
+        let mut loader = Loader::new(sender, given(&self.key_field), &prefix);
+        let mut imported = Imported::default();
+        let text = || self.decoded(workspace.open(&path)?);
+        let take_json = |value| loader.take(value, &format!("Record {}", loader.count + 1));
+        match (sheet, self.file.format(&path)?) {
+            (Some(sheet), _) => imported.sheet = Some(self.read_sheet(sheet, sender, &mut loader)?),
+            (None, Format::Json) => json::read_array(text()?, take_json)?,
+            (None, Format::Jsonl) => json::read_lines(text()?, take_json)?,
+            (None, _) => {
+                let options = csv::Options {
+                    delimiter: self.file.delimiter(&path)?,
+                    quotes: self.quotes.unwrap_or_default(),
+                    header_line: self.header_line.into(),
+                };
+                imported.csv =
+                    Some(csv::read(text()?, options, |row, line| loader.take(row, &format!("Line {line}")))?);
+            }
+        }
+        imported.imported = loader.count;
+        imported.key_field = loader.finish()?;
+        Ok(imported)
+    }
+
+    fn read_sheet(
+        &self,
+        mut sheet: SheetReader,
+        sender: &mpsc::Sender<Message>,
+        loader: &mut Loader<'_>,
+    ) -> ToolResult<SheetLayout> {
+        let mut previous = 0;
+        let next_row = || {
+            let row = Handle::current().block_on(async {
+                tokio::select! {
+                    biased;
+                    () = sender.closed() => Err(abandoned()),
+                    row = sheet.next_row() => row,
+                }
+            });
+            let row = row.transpose()?.map(|row| Row::of_sheet(row, previous));
+            Some(row.inspect(|row| previous = row.line))
+        };
+        let rows = std::iter::from_fn(next_row).fuse().filter(|row| !row.as_ref().is_ok_and(|row| row.filled() == 0));
+        let take = |row, line| loader.take(row, &format!("Row {line}"));
+        let table = table::read(rows, Origin::Sheet, self.header_line.into(), take)?;
+        let notes = sheet.notes().iter().map(ToString::to_string).collect();
+        Ok(SheetLayout { name: sheet.sheet().unwrap_or_default().to_owned(), table, notes })
+    }
+
+    /// A byte order mark counts for more than `encoding`. UTF-8 passes as it is, so that a bad byte is refused.
+    fn decoded(&self, file: std::fs::File) -> ToolResult<impl Read> {
         let unknown = || ToolError::invalid("encoding is not known. Give one such as windows-1252 or shift_jis.");
-        let encoding = given(&self.encoding).map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(unknown));
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(encoding.transpose()?).bom_override(true).utf8_passthru(true).strip_bom(true);
-        let (format, text) = (self.file.format(&path)?, decoder.build(workspace.open(&path)?));
-
-        let mut loader = Loader {
-            sender,
-            file: path.name(),
-            asked: given(&self.key_field),
-            keys: None,
-            batch: Vec::new(),
-            bytes: 0,
-            count: 0,
-        };
-        let mut take_json = |value| loader.take(value, &format!("Record {}", loader.count + 1));
-        let csv = match format {
-            Format::Json => json::read_array(text, take_json).map(|()| None)?,
-            Format::Jsonl => json::read_lines(text, &mut take_json).map(|()| None)?,
-            Format::Csv => {
-                let take = |row, line| loader.take(row, &format!("Line {line}"));
-                Some(table::read(text, self.file.delimiter(&path)?, self.header_line.map(u64::from), take)?)
-            }
-        };
-        loader.flush()?;
-        sender.blocking_send(Message::Whole).map_err(|_| abandoned())?;
-        let key_field = match loader.keys {
-            Some(Keys::Field(name)) => Some(name),
-            Some(Keys::Exported) => Some("key".to_owned()),
-            Some(Keys::Numbered) | None => None,
-        };
-        Ok(Imported { imported: loader.count, key_field, csv })
-    }
-}
-
-/// Where the keys come from. The first record decides.
-enum Keys {
-    Field(String),
-    /// Each value is a key and its data, as `store_export` writes them.
-    Exported,
-    Numbered,
-}
-
-impl Keys {
-    fn of(first: &Value, asked: Option<&str>) -> ToolResult<Self> {
-        let names = Vec::from_iter(first.as_object().into_iter().flat_map(Map::keys));
-        let named = |wanted: &str| {
-            let alike = || names.iter().find(|name| name.to_lowercase() == wanted.to_lowercase());
-            names.iter().find(|name| **name == wanted).or_else(alike).map(|name| Self::Field((*name).clone()))
-        };
-        let is_exported = first.get("key").and(first.get("data")).is_some()
-            && names.iter().all(|name| ["key", "data", "created_at", "updated_at"].contains(&name.as_str()));
-        match asked {
-            Some("#") => Ok(Self::Numbered),
-            Some(asked) => named(asked).ok_or_else(|| {
-                ToolError::failed("The first record has no such key_field. It has these.")
-                    .with_detail(serde_json::json!(names).to_string())
-            }),
-            None if is_exported && (names.len() > 2 || !first["data"].is_string()) => Ok(Self::Exported),
-            None => Ok([KEY_COLUMN, "key", "id"].into_iter().find_map(named).unwrap_or(Self::Numbered)),
-        }
-    }
-}
-
-struct Loader<'a> {
-    sender: &'a mpsc::Sender<Message>,
-    file: &'a str,
-    asked: Option<&'a str>,
-    keys: Option<Keys>,
-    batch: Vec<NewRecord>,
-    bytes: usize,
-    count: u64,
-}
-
-impl Loader<'_> {
-    fn take(&mut self, value: Value, place: &str) -> ToolResult<()> {
-        self.count += 1;
-        let record = self.entry(value).and_then(|entry| entry.record());
-        let record = record.map_err(|error| ToolError { message: format!("{place}: {}", error.message), ..error })?;
-        self.bytes += record.data.len();
-        self.batch.push(record);
-        if self.batch.len() == BATCH || self.bytes > LARGEST_DATA { self.flush() } else { Ok(()) }
+        let named = given(&self.encoding).map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(unknown));
+        let mut file = BufReader::new(file);
+        let marked = Encoding::for_bom(file.fill_buf().map_err(unreadable)?).map(|(encoding, _)| encoding);
+        let encoding = marked.or(named.transpose()?).filter(|encoding| *encoding != UTF_8);
+        Ok(DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(file))
     }
 
-    fn entry(&mut self, mut data: Value) -> ToolResult<Entry> {
-        let keys = match &self.keys {
-            Some(keys) => keys,
-            None => self.keys.insert(Keys::of(&data, self.asked)?),
-        };
-        let key = match keys {
-            // With the file's name, the rows of another file do not take their place.
-            Keys::Numbered => Some(format!("{}:{:07}", self.file, self.count).into()),
-            Keys::Field(name) if name == KEY_COLUMN => {
-                data.as_object_mut().and_then(|fields| fields.shift_remove(name))
-            }
-            Keys::Field(name) => data.get(name).cloned(),
-            Keys::Exported => {
-                let key = data.get("key").cloned();
-                data = data.get_mut("data").map(Value::take).ok_or_else(|| ToolError::failed("It has no data."))?;
-                key
-            }
-        };
-        let key = match key {
-            Some(Value::String(key)) if !key.is_empty() => key,
-            Some(Value::Number(key)) if key.is_f64() && key.as_f64().is_some_and(|key| key.abs() > 1e15) => {
-                return Err(ToolError::failed("Its key is a number too long to be read exactly. Write it as text."));
-            }
-            Some(Value::Number(key)) => key.to_string(),
-            _ => return Err(ToolError::failed("It has no key. Give another key_field, or \"#\" to number the rows.")),
-        };
-        Ok(Entry { key: key.try_into().map_err(|why| ToolError::failed(format!("{why}.")))?, data })
-    }
-
-    fn flush(&mut self) -> ToolResult<()> {
-        self.bytes = 0;
-        match std::mem::take(&mut self.batch) {
-            batch if batch.is_empty() => Ok(()),
-            batch => self.sender.blocking_send(Message::Batch(batch)).map_err(|_| abandoned()),
-        }
+    /// Only the same file, read in the same way, has the same prefix. So a retry adds no row twice.
+    fn key_prefix(&self, workspace: &Workspace, path: &WorkspacePath) -> ToolResult<String> {
+        let sheet = given(&self.sheet).map(str::to_lowercase);
+        let options = [given(&self.file.delimiter), given(&self.encoding), sheet.as_deref()];
+        let quotes = self.quotes.unwrap_or_default() as u8;
+        let options = json!([options, self.header_line, quotes, self.file.format(path)? as u8]);
+        let mut digest = blake3::Hasher::new();
+        digest.update(options.to_string().as_bytes()).update_reader(workspace.open(path)?).map_err(unreadable)?;
+        Ok(format!("{}:{}", path.name(), &digest.finalize().to_hex()[..DIGEST_CHARS]))
     }
 }

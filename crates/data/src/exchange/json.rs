@@ -5,9 +5,12 @@ use std::{
     io::{BufReader, Read},
 };
 
-use guichet_core::error::{ToolError, ToolResult};
+use guichet_core::{
+    error::{ToolError, ToolResult},
+    json::parse,
+};
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::meter::Meter;
 
@@ -18,15 +21,17 @@ fn unreadable(kind: &str, error: &serde_json::Error) -> ToolError {
 
 pub(super) fn read_lines(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
     let meter = Meter::default();
-    serde_json::Deserializer::from_reader(BufReader::new(meter.watch(text))).into_iter().try_for_each(|value| {
-        meter.next_record();
-        match value.map_err(|error| unreadable("JSON Lines", &error))? {
-            Value::Array(items) if items.first().is_some_and(Value::is_object) => {
-                Err(ToolError::failed("The file holds an array of records, not one record a line. Set format to json."))
+    serde_json::Deserializer::from_reader(BufReader::new(meter.watch(text))).into_iter::<Box<RawValue>>().try_for_each(
+        |text| {
+            meter.next_record();
+            match text.and_then(|text| parse(text.get())).map_err(|error| unreadable("JSON Lines", &error))? {
+                Value::Array(items) if items.first().is_some_and(Value::is_object) => Err(ToolError::failed(
+                    "The file holds an array of records, not one record a line. Set format to json.",
+                )),
+                value => take(value),
             }
-            value => take(value),
-        }
-    })
+        },
+    )
 }
 
 pub(super) fn read_array(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
@@ -50,7 +55,8 @@ impl<'de, Take: FnMut(Value) -> Result<(), ()>> Visitor<'de> for Each<Take> {
     }
 
     fn visit_seq<Values: SeqAccess<'de>>(mut self, mut values: Values) -> Result<(), Values::Error> {
-        while let Some(value) = values.next_element()? {
+        while let Some(text) = values.next_element::<Box<RawValue>>()? {
+            let value = parse(text.get()).map_err(de::Error::custom)?;
             (self.0)(value).map_err(|()| de::Error::custom("refused"))?;
         }
         Ok(())

@@ -1,10 +1,15 @@
 //! Moves collections to and from files in the workspace, in flat memory.
 
 mod cells;
+mod csv;
 pub(crate) mod export;
+mod header;
 pub(crate) mod import;
 mod json;
+mod keys;
+mod loader;
 mod meter;
+mod row;
 mod table;
 
 use guichet_core::{
@@ -26,6 +31,7 @@ enum Format {
     Csv,
     Json,
     Jsonl,
+    Xlsx,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -48,9 +54,11 @@ impl File {
             "csv" | "tsv" => Some(Format::Csv),
             "json" => Some(Format::Json),
             "jsonl" | "ndjson" => Some(Format::Jsonl),
+            "xlsx" | "xlsm" => Some(Format::Xlsx),
             _ => None,
         };
-        let unknown = || ToolError::invalid(format!("{path} does not end in .csv, .json or .jsonl. Give format."));
+        let unknown =
+            || ToolError::invalid(format!("{path} does not end in .csv, .xlsx, .json or .jsonl. Give format."));
         self.format.or(by_ending).ok_or_else(unknown)
     }
 

@@ -1,220 +1,194 @@
-//! Reads CSV as spreadsheets save it: with any usual delimiter, a title above the header, and empty rows.
+//! Makes records of the rows of a CSV file or a sheet, by the names in their header.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io::{Cursor, Read},
+use std::collections::HashSet;
+
+use guichet_core::{
+    error::{ToolError, ToolResult},
+    text::as_text,
 };
-
-use csv::{ErrorKind, ReaderBuilder, StringRecord};
-use guichet_core::error::{ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::{cells::unguarded, meter::Meter};
+use super::{
+    cells::unguarded,
+    header,
+    row::{Cell, Row},
+};
 
-const SAMPLE_BYTES: u64 = 64 << 10;
-pub(super) const MOST_COLUMNS: usize = 16_384;
-/// Put after the file as a row of its own. A quote that is never closed swallows it, and the parser would not say.
-const END: &str = "\u{ffff}";
-const MOST_NOTED: usize = 20;
-const NAME_THE_HEADER: &str = "If the header is on another line, give header_line.";
+/// The header is looked for in this many rows.
+pub(super) const SAMPLE_ROWS: usize = 100;
+const MAX_SAMPLE_BYTES: usize = 16 << 20;
+const MAX_NOTED_LINES: usize = 20;
 
-/// How the file was read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum HeaderLine {
+    Unknown,
+    Absent,
+    At(u64),
+}
+
+impl From<Option<u32>> for HeaderLine {
+    fn from(given: Option<u32>) -> Self {
+        match given {
+            None => Self::Unknown,
+            Some(0) => Self::Absent,
+            Some(line) => Self::At(line.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Csv,
+    Sheet,
+}
+
+/// How the table was read.
 #[derive(Default, Serialize, JsonSchema)]
 pub(crate) struct Layout {
-    delimiter: char,
     header_line: u64,
     columns: Vec<String>,
     /// The first lines that were taken for titles or comments, and not imported.
     passed_over: Vec<u64>,
 }
 
-fn parser<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
-    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+struct Table {
+    layout: Layout,
+    origin: Origin,
+    header_line: HeaderLine,
+    /// Whether the file puts a space after each delimiter, which is then no part of the cell.
+    is_spaced: bool,
 }
 
-/// How many rows have the commonest width above one, if `delimiter` makes a table of the sample at all.
-fn regularity(sample: &[u8], delimiter: u8) -> Option<usize> {
-    let rows = parser(sample, delimiter).into_byte_records().flatten().filter(|row| !row[0].starts_with(b"# "));
-    let (widths, mut rows_by_width) = (Vec::from_iter(rows.map(|row| row.len())), HashMap::new());
-    widths.iter().for_each(|width| *rows_by_width.entry(*width).or_insert(0) += 1);
-    let (narrow, wide) = (rows_by_width.remove(&1).unwrap_or(0), rows_by_width.into_values().max()?);
-    // In a file of one column, a few cells may happen to hold the character.
-    let is_under_titles = wide > 1 && (wide >= narrow || widths.ends_with(&[widths[widths.len() - 1].max(2); 2]));
-    (widths[0] > 1 || is_under_titles).then_some(wide)
-}
-
-fn likely_delimiter(sample: &[u8]) -> u8 {
-    // Of two that fit as well the later wins, since commas also occur in text and in numbers.
-    let fitting = b",|;\t".iter().filter_map(|delimiter| Some((regularity(sample, *delimiter)?, *delimiter)));
-    let stated = sample.strip_prefix(b"sep=").and_then(|rest| rest.first().copied());
-    stated.or_else(|| Some(fitting.max_by_key(|(rows, _)| *rows)?.1)).unwrap_or(b',')
-}
-
-/// Gives `take` each row under the header, as an object, with its line.
+/// Gives `take` each row under the header, as an object, with its line. None of `rows` is empty.
 pub(super) fn read(
-    mut text: impl Read,
-    delimiter: Option<u8>,
-    header_line: Option<u64>,
+    mut rows: impl Iterator<Item = ToolResult<Row>>,
+    origin: Origin,
+    header_line: HeaderLine,
     mut take: impl FnMut(Value, u64) -> ToolResult<()>,
 ) -> ToolResult<Layout> {
-    let (mut sample, meter) = (Vec::new(), Meter::default());
-    (&mut text).take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(|error| unreadable(&error.into(), 1))?;
-    if sample.contains(&0) {
-        return Err(ToolError::failed("The file is not CSV text. Save a workbook as CSV, or give encoding."));
-    }
-    let delimiter = delimiter.unwrap_or_else(|| likely_delimiter(&sample));
-    let (is_wide, ending) = (regularity(&sample, delimiter).is_some(), format!("\n{END}"));
-    // The parser ends a row at a carriage return, before it has counted the line feed.
-    let counted = u64::from(!sample.contains(&b'\r'));
-    let mut rows = parser(meter.watch(Cursor::new(sample).chain(text).chain(ending.as_bytes())), delimiter);
-    let (mut layout, mut row) = (Layout { delimiter: delimiter.into(), ..Layout::default() }, StringRecord::new());
-    let (mut line, mut has_rows) = (0, false);
-    while rows.read_record(&mut row).map_err(|error| unreadable(&error, line + 1))? {
-        meter.next_record();
-        let within = row.as_slice().matches('\n').count() as u64;
-        let is_last = row.as_slice().ends_with(END);
-        line = rows.position().line().saturating_sub(if is_last { within } else { counted + within }).max(line + 1);
-        let filled = row.iter().filter(|cell| !cell.trim().is_empty()).count();
-        let is_remark = row[0].starts_with("# ") || row.len() == 1 && row[0].starts_with('#');
-        if is_last {
-            break;
-        } else if filled == 0 {
-            continue;
-        } else if !layout.columns.is_empty() && (!is_remark || row.len() == layout.columns.len()) {
-            take(layout.object(&row, line)?, line)?;
-            has_rows = true;
-        } else if layout.columns.is_empty() && header_line.is_some_and(|wanted| line >= wanted) {
-            (layout.header_line, layout.columns) = (line, names(&row, line)?);
-        } else if layout.columns.is_empty()
-            && header_line.is_none()
-            && !is_remark
-            && !row[0].starts_with("sep=")
-            && (filled > 1 || !is_wide)
-        {
-            (layout.header_line, layout.columns) = (line, guessed_names(&row, line, !layout.passed_over.is_empty())?);
-        } else if layout.passed_over.len() < MOST_NOTED && !row[0].starts_with("sep=") {
-            layout.passed_over.push(line);
+    let mut table = Table { layout: Layout::default(), origin, header_line, is_spaced: false };
+    let mut sample = Vec::new();
+    let mut bytes = 0;
+    while sample.len() < SAMPLE_ROWS && bytes < MAX_SAMPLE_BYTES {
+        let Some(row) = rows.next().transpose()? else { break };
+        if matches!(header_line, HeaderLine::At(line) if row.line < line) {
+            table.pass_over(row.line);
+        } else {
+            bytes += row.bytes();
+            sample.push(row);
         }
     }
-    let is_last_line_the_header = !has_rows && header_line.is_none() && layout.passed_over.len() > 1;
-    match row.iter().eq([END]) {
-        false => Err(ToolError::failed(format!("Line {line} opens a quote that is never closed."))),
-        true if layout.columns.is_empty() || is_last_line_the_header => {
-            Err(ToolError::failed(format!("The file has no header that names its columns. {NAME_THE_HEADER}")))
-        }
-        true => Ok(layout),
+    if header_line != HeaderLine::Absent {
+        let index =
+            if header_line == HeaderLine::Unknown { header::find(&sample, origin == Origin::Sheet)? } else { 0 };
+        sample.drain(..index).for_each(|title| table.pass_over(title.line));
+        let (header, below) = sample.split_first().ok_or_else(header::no_header)?;
+        table.name_columns(header, below)?;
+        sample.remove(0);
     }
+    for row in sample.into_iter().map(Ok).chain(rows) {
+        let row = row?;
+        let line = row.line;
+        if row.is_comment_among(table.layout.columns.len()) {
+            table.pass_over(line);
+        } else {
+            take(table.record(row)?, line)?;
+        }
+    }
+    Ok(table.layout)
 }
 
-fn names(header: &StringRecord, line: u64) -> ToolResult<Vec<String>> {
-    if header.len() > MOST_COLUMNS {
-        return Err(ToolError::failed(format!("Line {line} has more than the limit of {MOST_COLUMNS} columns.")));
+/// R's `write.table` gives each row a name, and the header no cell for it.
+pub(super) fn has_row_names(header: &Row, below: &[Row]) -> bool {
+    let is_named = |row: &Row| row.cells.len() == header.cells.len() + 1 && row.cells[0].is_quoted;
+    let ends_with_delimiter =
+        below.iter().all(|row| row.cells.last().is_some_and(|it| !it.is_quoted && !it.is_filled()));
+    header.cells.iter().all(|cell| cell.is_quoted) && below.iter().all(is_named) && !ends_with_delimiter
+}
+
+impl Table {
+    fn pass_over(&mut self, line: u64) {
+        if self.layout.passed_over.len() < MAX_NOTED_LINES {
+            self.layout.passed_over.push(line);
+        }
     }
-    let (names, mut seen) =
-        (Vec::from_iter(header.iter().map(|name| unguarded(name.trim()).to_owned())), HashSet::new());
-    match names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-        Some(name) => {
-            Err(ToolError::failed(format!("Line {line} names a column twice. {NAME_THE_HEADER}")).with_detail(name))
-        }
-        None => Ok(names),
-    }
-}
 
-fn guessed_names(header: &StringRecord, line: u64, is_under_titles: bool) -> ToolResult<Vec<String>> {
-    let is_data = header[0].trim().parse::<f64>().is_ok()
-        || header.iter().any(|cell| cell.contains("://"))
-        || header.len() == 2 && header[1].starts_with(' ');
-    let fault = match header.as_slice().chars().any(char::is_alphabetic) {
-        false => "holds only numbers, where a header should name the columns.",
-        true if is_under_titles && is_data => {
-            "looks like data, and the lines above it like titles. For a file of one column, give a delimiter that it \
-             does not hold."
-        }
-        true => return names(header, line),
-    };
-    Err(ToolError::failed(format!("Line {line} {fault} {NAME_THE_HEADER}")))
-}
-
-impl Layout {
-    fn object(&self, row: &StringRecord, line: u64) -> ToolResult<Value> {
-        // An unnamed first column is the row numbers of a data frame.
-        let has_name = |place: usize| place == 0 || self.columns.get(place).is_some_and(|name| !name.is_empty());
-        if let Some(place) =
-            row.iter().enumerate().position(|(place, cell)| !has_name(place) && !cell.trim().is_empty())
-        {
-            return Err(ToolError::failed(format!(
-                "Line {line} has a value in column {}, which the header on line {} does not name. {NAME_THE_HEADER}",
-                place + 1,
-                self.header_line
-            )));
-        }
-        let cells = self.columns.iter().zip(row.iter().chain(std::iter::repeat("")));
-        let kept = cells.filter(|(name, cell)| !name.is_empty() || !cell.trim().is_empty());
-        Ok(Value::Object(kept.map(|(name, cell)| (name.clone(), unguarded(cell).into())).collect()))
-    }
-}
-
-fn unreadable(error: &csv::Error, line: u64) -> ToolError {
-    ToolError::failed(match error.kind() {
-        ErrorKind::Utf8 { .. } => {
-            format!("Line {line} is not in UTF-8. Give the file's encoding, such as windows-1252.")
-        }
-        _ => format!("The file cannot be read from line {line} on: {error}."),
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rows(text: &str) -> ToolResult<String> {
-        let mut rows = Vec::new();
-        let take = |row, _| {
-            rows.push(row);
-            Ok(())
+    fn name_columns(&mut self, header: &Row, below: &[Row]) -> ToolResult<()> {
+        let name = |cell: &Cell| match (&cell.value, self.origin) {
+            (Value::Null, _) => String::new(),
+            (_, Origin::Csv) => unguarded(cell.text()).to_owned(),
+            (value, Origin::Sheet) => as_text(value).trim().to_owned(),
         };
-        read(text.as_bytes(), None, None, take).map(|_| Value::from(rows).to_string())
-    }
-
-    #[test]
-    fn a_file_as_people_save_it_reads_like_a_clean_one() {
-        let files = [
-            "name,price\nTea,\"1,5\"\n\"a \"\"b\"\"\",2",
-            "name;price\r\nTea;1,5\r\n\r\n;\r\n\"a \"\"b\"\"\";2\r\n",
-            "sep=;\nname;price\nTea;1,5\na \"b\";2\n",
-            "Prices, March;;\n;;\n name ;price;\nTea;1,5;\na \"b\";2;\n;;\n",
-            "Prices\nMarch\nby shop\nin euros\nname\tprice\rTea\t1,5\ra \"b\"\t2\r",
-            "# from the shop, by hand\nname|price\nTea|1,5\n#more\na \"b\"|2\n",
-        ];
-        for file in files {
-            assert_eq!(
-                rows(file).unwrap(),
-                r#"[{"name":"Tea","price":"1,5"},{"name":"a \"b\"","price":"2"}]"#,
-                "{file}"
+        let mut columns: Vec<_> = header.cells.iter().map(name).collect();
+        if self.origin == Origin::Csv && has_row_names(header, below) {
+            columns.insert(0, String::new());
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = columns.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            let message = format!(
+                "Line {} names a column twice. Give header_line: the header's line if it is another, or 0 to number \
+                 the columns.",
+                header.line
             );
+            return Err(ToolError::failed(message).with_detail(name));
         }
-        assert_eq!(rows("url\na\nb;c\n#d\n").unwrap(), r##"[{"url":"a"},{"url":"b;c"},{"url":"#d"}]"##);
+        self.layout.columns = columns;
+        self.layout.header_line = header.line;
+        self.is_spaced = header.is_spaced() && below.first().is_some_and(Row::is_spaced);
+        Ok(())
     }
 
-    #[test]
-    fn what_cannot_be_read_names_its_line() {
-        let cases = [
-            ("a,b\n1,2\n\n3,\"4\n5,6\n", "Line 4 opens a quote"),
-            ("a,b\r\n\r\n\"1\r\n1\",2\r\n3,4,5\r\n", "Line 5 has a value in column 3"),
-            ("Report,March,\na,b,c\n", "Line 2 has a value in column 3, which the header on line 1"),
-            ("a,b,a\n1,2,3\n", "Line 1 names a column twice"),
-            ("price\n1,5\n2,5\n", "Line 2 holds only numbers"),
-            ("\n,\n", "The file has no header"),
-            ("# of items,name\n3,Tea\n4,Coffee", "Line 2 looks like data"),
-            ("url\nhttp://a/?x=1;y=2\nhttp://b/?x=1;y=3\nhttp://c/?x=1;y=4", "Line 2 looks like data"),
-            ("name\nDoe, John\nRoe, Jane\nPoe, Ed", "Line 2 looks like data"),
-            ("Prices;;\nname;;\nTea;;\nCoffee;x;", "The file has no header"),
-        ];
-        for (file, cause) in cases {
-            let message = rows(file).unwrap_err().message;
-            assert!(message.starts_with(cause), "{file}: {message}");
+    fn record(&self, row: Row) -> ToolResult<Value> {
+        let columns = &self.layout.columns;
+        let width = columns.len().max(row.cells.len());
+        let mut cells = row.cells.into_iter();
+        let mut fields = Map::new();
+        for place in 0..width {
+            let cell = cells.next().unwrap_or_default();
+            let name = match columns.get(place) {
+                Some(name) if !name.is_empty() => name.clone(),
+                _ if self.header_line != HeaderLine::Absent && !cell.is_filled() => continue,
+                // An unnamed first column is the index of a data frame.
+                Some(_) if place == 0 => String::new(),
+                _ if self.numbers_column(place) => format!("column_{}", place + 1),
+                _ => return Err(self.unnamed(row.line, place)),
+            };
+            if fields.insert(name, self.value(cell)).is_some() {
+                return Err(self.unnamed(row.line, place));
+            }
         }
+        Ok(fields.into())
+    }
+
+    /// In CSV, a cell past the header's end more likely comes from a delimiter that should have been quoted.
+    fn numbers_column(&self, place: usize) -> bool {
+        match self.header_line {
+            HeaderLine::Unknown => false,
+            HeaderLine::Absent => true,
+            HeaderLine::At(_) => self.origin == Origin::Sheet || place < self.layout.columns.len(),
+        }
+    }
+
+    fn value(&self, cell: Cell) -> Value {
+        if self.origin == Origin::Sheet {
+            return cell.value;
+        }
+        let text = cell.value.as_str().unwrap_or_default();
+        unguarded(if self.is_spaced && !cell.is_quoted { text.trim_start_matches(' ') } else { text }).into()
+    }
+
+    fn unnamed(&self, line: u64, place: usize) -> ToolError {
+        let header = self.layout.header_line;
+        let remedy = if self.header_line != HeaderLine::Unknown {
+            "A cell that holds the delimiter needs quotes. To number all columns instead, give header_line: 0."
+        } else {
+            "Give header_line, even if that line is the header."
+        };
+        ToolError::failed(format!(
+            "Line {line} has a value in column {}, which the header on line {header} does not name. {remedy}",
+            place + 1
+        ))
     }
 }

@@ -77,3 +77,59 @@ async fn an_export_reads_back_and_starts_no_formula() {
     has(client.error("store_export", json!({"collection": "c", "path": "outputs/large.csv"})).await, "quota");
     assert_eq!(client.value("file_info", json!({"path": "outputs/large.csv"})).await, json!({"entry": null}));
 }
+
+#[tokio::test]
+async fn a_byte_order_mark_counts_for_more_than_the_encoding_that_is_given() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let mut marked = upload(&client, "a.csv", "\u{feff}id,name\n1,Zoë\n").await;
+    marked["encoding"] = "windows-1252".into();
+    client.value("store_import", marked).await;
+    assert_eq!(contents(&client, "a.csv").await, r#"[["1",{"id":"1","name":"Zoë"}]]"#);
+}
+
+#[tokio::test]
+async fn half_a_character_in_json_becomes_a_replacement_character() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let record = r#"{"id": "a", "text": "cut \ud83d"}"#;
+    for (name, text) in [("a.jsonl", record.to_owned()), ("a.json", format!("[{record}]"))] {
+        client.value("store_import", upload(&client, name, text).await).await;
+        assert_eq!(contents(&client, name).await, "[[\"a\",{\"id\":\"a\",\"text\":\"cut \u{fffd}\"}]]");
+    }
+}
+
+#[tokio::test]
+async fn keyless_rows_replace_no_others_and_an_import_says_what_it_replaced() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let imports = [
+        ("name\nAda\nBen\n", 0, 2),
+        ("name\nCy\n", 0, 3),
+        ("name\nCy\n", 1, 3),
+        ("id,name\n1,Di\n2,Ed\n", 0, 5),
+        ("id,name\n2,Eve\n3,Flo\n", 1, 6),
+    ];
+    for (file, replaced, total) in imports {
+        let arguments = upload(&client, "export.csv", file).await;
+        assert_eq!(client.value("store_import", arguments).await["replaced"], replaced, "{file}");
+        assert_eq!(client.value("store_count", json!({"collection": "export.csv"})).await["count"], total);
+    }
+}
+
+#[tokio::test]
+async fn columns_keep_their_order() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let files = [
+        ("a.csv", "ref,customer,total\nA-1,Ada,-5.50\n"),
+        ("a.jsonl", "{\"ref\": 1, \"total\": -5.50}\n{\"ref\": 2, \"customer\": \"Ada\", \"total\": 3}"),
+    ];
+    for (name, file) in files {
+        client.value("store_import", upload(&client, name, file).await).await;
+        client.value("store_export", json!({"collection": name, "path": "outputs/all.csv"})).await;
+        let exported = client.send("GET", "/files/outputs/all.csv", "").await.body;
+        has(&exported, "\"_key\",\"ref\",\"customer\",\"total\"\r\n");
+        has(exported, ",-5.50\r\n");
+    }
+}

@@ -63,6 +63,18 @@ impl<'a> Layer<'a> {
         Ok(transaction)
     }
 
+    /// Counts the collection's records that the layer would replace, as they stand now.
+    pub(super) async fn count_replaced(&self) -> StoreResult<u64> {
+        let collection = self.collection;
+        let count = sql(format!(
+            "SELECT COUNT((SELECT older.id FROM records AS older WHERE {})) \
+             FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($3)",
+            collection.namesake("older", "$1", "$2")
+        ));
+        let count = count.bind(collection.project).bind(collection.name).bind(&self.name);
+        count.one::<i64>(collection.database()).await.map(i64::cast_unsigned)
+    }
+
     pub(super) async fn commit(self) -> StoreResult<()> {
         loop {
             let mut transaction = self.collection.begin().await?;

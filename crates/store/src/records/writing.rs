@@ -37,7 +37,8 @@ pub enum Repeats {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Written {
-    All,
+    /// `replaced` of them took the place of a record with the same key.
+    All { replaced: u64 },
     /// Nothing was written.
     Repeated(String),
     /// Nothing was written.
@@ -46,8 +47,16 @@ pub enum Written {
 
 /// A write that lacks only its commit.
 enum Staged<'a> {
-    InTransaction(Transaction),
-    InLayer(Layer<'a>),
+    InTransaction { transaction: Transaction, replaced: u64 },
+    InLayer { layer: Layer<'a>, replaced: u64 },
+    Repeated(String),
+}
+
+enum Batch {
+    Written {
+        replaced: u64,
+    },
+    /// This key came twice, and that is refused.
     Repeated(String),
 }
 
@@ -75,12 +84,12 @@ impl<'a> Collection<'a> {
         let Ok(staged) = tokio::time::timeout(options.timeout, self.stage(records, options)).await else {
             return Ok(Written::TimedOut);
         };
-        match staged? {
-            Staged::InTransaction(transaction) => transaction.commit().await?,
-            Staged::InLayer(layer) => layer.commit().await?,
+        let replaced = match staged? {
+            Staged::InTransaction { transaction, replaced } => transaction.commit().await.map(|()| replaced)?,
+            Staged::InLayer { layer, replaced } => layer.commit().await.map(|()| replaced)?,
             Staged::Repeated(key) => return Ok(Written::Repeated(key)),
-        }
-        Ok(Written::All)
+        };
+        Ok(Written::All { replaced })
     }
 
     async fn stage<E: From<StoreError>>(
@@ -95,17 +104,19 @@ impl<'a> Collection<'a> {
         if next.is_none() {
             let mut transaction = self.begin().await?;
             if batch.is_empty() {
-                return Ok(Staged::InTransaction(transaction));
+                return Ok(Staged::InTransaction { transaction, replaced: 0 });
             }
             self.merge_keys(batch.iter().map(NewRecord::key).collect(), &mut transaction).await?;
-            let repeated = self.write_batch(&batch, moment, options, &mut transaction).await?;
-            return Ok(repeated.map_or(Staged::InTransaction(transaction), Staged::Repeated));
+            return Ok(match self.write_batch(&batch, moment, options, &mut transaction).await? {
+                Batch::Written { replaced } => Staged::InTransaction { transaction, replaced },
+                Batch::Repeated(key) => Staged::Repeated(key),
+            });
         }
         let mut layer = Layer::begin(self).await?;
         loop {
             let mut transaction = layer.begin_batch().await?;
             let hidden = Collection { name: &layer.name, ..self };
-            if let Some(key) = hidden.write_batch(&batch, moment, options, &mut transaction).await? {
+            if let Batch::Repeated(key) = hidden.write_batch(&batch, moment, options, &mut transaction).await? {
                 return Ok(Staged::Repeated(key));
             }
             transaction.commit().await?;
@@ -116,30 +127,31 @@ impl<'a> Collection<'a> {
         }
         // The commit would wait for this, with no time-out.
         self.merge_layer().await?;
-        Ok(Staged::InLayer(layer))
+        let replaced = layer.count_replaced().await?;
+        Ok(Staged::InLayer { layer, replaced })
     }
 
-    /// Returns a key that was repeated, if that is refused.
     async fn write_batch(
         self,
         batch: &[NewRecord],
         moment: i64,
         options: BulkOptions,
         transaction: &mut Transaction,
-    ) -> StoreResult<Option<String>> {
+    ) -> StoreResult<Batch> {
         self.database().check_growth((&mut *transaction).into(), self.growth(batch, options.quota)).await?;
         let last: HashMap<_, _> = batch.iter().enumerate().map(|(place, record)| (&record.key, place)).collect();
         let distinct = batch.iter().enumerate().filter(|(place, record)| last[&record.key] == *place);
         let rest = match options.repeats {
             // The moment tells a record of this very write, with no list of keys in memory.
-            Repeats::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key",
-            Repeats::KeepTheLast => "RETURNING key",
+            Repeats::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key, created_at",
+            Repeats::KeepTheLast => "RETURNING key, created_at",
         };
         let upsert = self.upsert(distinct.map(|(_, record)| record), moment, rest);
-        let keys: Vec<String> = upsert.kept_if(batch.len() == BATCH).all(transaction).await?;
-        let mut keys: HashSet<_> = keys.iter().collect();
+        let rows: Vec<(String, i64)> = upsert.kept_if(batch.len() == BATCH).all(transaction).await?;
+        let replaced = rows.iter().filter(|(_, created_at)| *created_at != moment).count() as u64;
+        let mut keys: HashSet<_> = rows.iter().map(|(key, _)| key).collect();
         let repeated = batch.iter().find(|record| options.repeats == Repeats::Refuse && !keys.remove(&record.key));
-        Ok(repeated.map(|record| record.key.clone()))
+        Ok(repeated.map_or(Batch::Written { replaced }, |record| Batch::Repeated(record.key.clone())))
     }
 
     fn upsert<'r>(self, records: impl IntoIterator<Item = &'r NewRecord>, moment: i64, rest: &str) -> Statement {

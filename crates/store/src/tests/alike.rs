@@ -195,7 +195,7 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
             matches!(collection.put_all(batches(), bulk(Repeats::Refuse)).await, Ok(Written::Repeated(key)) if key == "a")
         );
         assert_eq!(collection.count().await.unwrap(), 0);
-        assert!(matches!(collection.put_all(batches(), bulk(Repeats::KeepTheLast)).await, Ok(Written::All)));
+        assert!(matches!(collection.put_all(batches(), bulk(Repeats::KeepTheLast)).await, Ok(Written::All { .. })));
         assert_eq!(collection.clear().await.unwrap(), 3);
     }
 }

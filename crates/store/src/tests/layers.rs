@@ -23,7 +23,7 @@ fn records(keys: Range<usize>, word: &str) -> Vec<NewRecord> {
 
 async fn put_all(collection: Collection<'_>, records: Vec<NewRecord>) {
     let written = collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(Repeats::Refuse)).await;
-    assert_eq!(written.unwrap(), Written::All);
+    assert!(matches!(written.unwrap(), Written::All { .. }));
 }
 
 async fn all(collection: Collection<'_>) -> Vec<Row> {
@@ -33,6 +33,19 @@ async fn all(collection: Collection<'_>) -> Vec<Row> {
 /// The rows of `records` and of `layers`, hidden or not.
 async fn stored_rows(store: &Store) -> (i64, i64) {
     sql("SELECT (SELECT COUNT(*) FROM records), (SELECT COUNT(*) FROM layers)").one(&store.database).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_write_counts_the_records_that_it_replaced() {
+    let project = project();
+    for rig in Rig::both().await {
+        let store = rig.open().await;
+        let collection = store.records.collection(&project, "c");
+        for (keys, replaced) in [(300..700, 0), (0..600, 300), (0..2, 2), (690..710, 10), (800..801, 0)] {
+            let batches = stream::iter([StoreResult::Ok(records(keys, "word"))]);
+            assert_eq!(collection.put_all(batches, bulk(Repeats::Refuse)).await.unwrap(), Written::All { replaced });
+        }
+    }
 }
 
 #[tokio::test]
@@ -108,7 +121,7 @@ async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
             StoreResult::Ok(records(1500..1501, "last"))
         };
         let batches = stream::iter([Ok(records(0..1500, "new"))]).chain(stream::once(meanwhile));
-        assert_eq!(collection.put_all(batches, bulk(Repeats::Refuse)).await.unwrap(), Written::All);
+        assert!(matches!(collection.put_all(batches, bulk(Repeats::Refuse)).await.unwrap(), Written::All { .. }));
         assert_eq!(collection.count().await.unwrap(), 1502);
     }
 }

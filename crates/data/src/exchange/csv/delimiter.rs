@@ -1,0 +1,80 @@
+//! Finds the delimiter that makes a table of a file's first rows.
+
+use std::cmp::Reverse;
+
+use guichet_core::error::{ToolError, ToolResult};
+
+use super::rows::{Quotes, Rows};
+use crate::exchange::{
+    header::table_start,
+    row::Row,
+    table::{HeaderLine, SAMPLE_ROWS, has_row_names},
+};
+
+const CANDIDATES: [u8; 4] = *b",;|\t";
+
+pub(super) struct Sample<'a> {
+    pub(super) bytes: &'a [u8],
+    /// Whether the file goes on, so that the last row may be cut short.
+    pub(super) is_cut: bool,
+    pub(super) quotes: Quotes,
+    pub(super) header_line: HeaderLine,
+}
+
+/// The fields are in the order in which they count.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    is_table: bool,
+    /// Whether every row is as wide as the header.
+    is_regular: bool,
+    header_line: Reverse<u64>,
+    regular_rows: usize,
+    /// Text seldom holds a tab.
+    is_tab: bool,
+}
+
+impl Sample<'_> {
+    /// Gives `None` for a file in which each line is known to be one cell.
+    pub(super) fn delimiter(&self) -> ToolResult<Option<u8>> {
+        let mut fits: Vec<_> = CANDIDATES.into_iter().filter_map(|it| Some((self.fit(it)?, it))).collect();
+        fits.sort();
+        match fits[..] {
+            [.., (second, one), (best, other)] if second == best => Err(ToolError::failed(format!(
+                "The cells may be parted by \"{}\" or by \"{}\". Give delimiter.",
+                char::from(one),
+                char::from(other)
+            ))),
+            [.., (_, best)] => Ok(Some(best)),
+            [] if matches!(self.header_line, HeaderLine::At(_)) && self.rows(None).next().is_some() => Ok(None),
+            [] => Ok(Some(b',')),
+        }
+    }
+
+    /// They end before the first that cannot be read.
+    fn rows(&self, delimiter: Option<u8>) -> impl Iterator<Item = Row> {
+        Rows::new(self.bytes, 1, delimiter, self.quotes).take(SAMPLE_ROWS).map_while(Result::ok)
+    }
+
+    fn fit(&self, delimiter: u8) -> Option<Fit> {
+        let mut rows: Vec<_> = self.rows(Some(delimiter)).collect();
+        if self.is_cut && (2..SAMPLE_ROWS).contains(&rows.len()) {
+            rows.pop();
+        }
+        let start = if self.header_line == HeaderLine::Unknown { table_start(&rows) } else { None };
+        let (header, below) = rows[start.unwrap_or(0)..].split_first()?;
+        let width = header.cells.len();
+        if width == 1 || start.is_none() && self.header_line == HeaderLine::Unknown && header.extent() > 1 {
+            return None;
+        }
+        let width = width + usize::from(has_row_names(header, below));
+        let records = below.iter().filter(|row| !row.is_comment_among(width));
+        let regular_rows = records.clone().filter(|row| row.cells.len() == width).count();
+        Some(Fit {
+            is_table: start.is_some() || header.extent() > 1,
+            is_regular: regular_rows > 0 && regular_rows == records.count(),
+            header_line: Reverse(header.line),
+            regular_rows,
+            is_tab: delimiter == b'\t',
+        })
+    }
+}
