@@ -159,10 +159,10 @@ declare const g: {
     storeClear(options: { collection: string }): Promise<{ cleared: number }>;
     /** Lists the collections, each with its number of records. */
     storeCollections(): Promise<{ names: Array<string>; counts: Record<string, any> }>;
-    /** Writes a collection to a CSV, JSON or JSON Lines file in the workspace, oldest first. */
-    storeExport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl"; delimiter?: string }): Promise<{ exported: number; path: string; bytes: number }>;
-    /** Reads a CSV, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
-    storeImport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl"; delimiter?: string; keyField?: string; headerLine?: number; encoding?: string }): Promise<DataStoreImportResult>;
+    /** Writes a collection to a CSV, .xlsx, JSON or JSON Lines file in the workspace, oldest first. */
+    storeExport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string }): Promise<{ exported: number; path: string; bytes: number }>;
+    /** Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
+    storeImport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; keyField?: string; headerLine?: number; sheet?: string; quotes?: "doubled" | "backslash" | "none"; encoding?: string }): Promise<DataStoreImportResult>;
     /** Adds an item to a queue. Queues last, and the project's agents share them. */
     queueEnqueue(options: { queue: string; data: any; priority?: number; maxRetries?: number; dedupeKey?: string; group?: string }): Promise<{ id: number | null; duplicate: boolean }>;
     /** Adds several items, all or none. */
@@ -375,10 +375,10 @@ declare const g: {
     clear(collection: string): number;
     /** Lists the collections, each with its number of records. */
     collections(): Array<string>;
-    /** Writes a collection to a CSV, JSON or JSON Lines file in the workspace, oldest first. */
-    export(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl"; delimiter?: string }): { exported: number; path: string; bytes: number };
-    /** Reads a CSV, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
-    import(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl"; delimiter?: string; keyField?: string; headerLine?: number; encoding?: string }): DataStoreImportResult;
+    /** Writes a collection to a CSV, .xlsx, JSON or JSON Lines file in the workspace, oldest first. */
+    export(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string }): { exported: number; path: string; bytes: number };
+    /** Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
+    import(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; keyField?: string; headerLine?: number; sheet?: string; quotes?: "doubled" | "backslash" | "none"; encoding?: string }): DataStoreImportResult;
   };
   tabs: {
     /** Lists this conversation's tabs. */
@@ -415,8 +415,8 @@ declare const g: {
     list(path?: string): Array<{ path: string; name: string; bytes: number | null }>;
     /** Gives the size of a file in the workspace, or null if there is nothing at that path. */
     getEntry(path: string): { path: string; name: string; bytes: number | null } | null;
-    /** Reads a text file in the workspace, a page at a time. */
-    readFile(path: string, options?: { offset?: number; limit?: number }): { path: string; content: string; totalChars: number; nextOffset: number | null; lossy: boolean };
+    /** Reads a file in the workspace, a part at a time: text, a PDF, a Word document, an Excel workbook or a picture. */
+    readFile(path: string, options?: { offset?: number; limit?: number; pages?: string; sheet?: string }): WorkspaceReadFileResult;
     /** Writes a text file in work/ or outputs/. */
     writeFile(path: string, content: string, options?: { overwrite?: boolean; createDirectories?: boolean }): { path: string; bytes: number };
     /** Lists this conversation's files. uploads/ holds what you were given, work/ is for you, and outputs/ is for the user. */
@@ -472,7 +472,7 @@ type BrowserHistoryListResult = { total: number; offset: number; items: Array<{ 
 
 type DataStoreListResult = { items: Array<{ key: string; data: any; createdAt: string; updatedAt: string }>; total?: number | null; nextOffset: number | null };
 
-type DataStoreImportResult = { imported: number; keyField: string | null; csv?: { delimiter: string; headerLine: number; columns: Array<string>; passedOver: Array<number> } | null };
+type DataStoreImportResult = { imported: number; replaced: number; keyField: string | null; csv?: { delimiter: string | null; headerLine: number; columns: Array<string>; passedOver: Array<number> } | null; sheet?: { name: string; headerLine: number; columns: Array<string>; passedOver: Array<number>; notes: Array<string> } | null };
 
 type DataQueueDequeueResult = { item: { id: number; data: any; priority: number; groupKey: string | null; attempts: number; maxRetries: number; enqueuedAt: string; lastAttemptAt: string | null; lastError: string | null } | null };
 
@@ -486,7 +486,7 @@ type DataSearchGetResult = { document: { id: string; title: string; uri: string 
 
 type DomGetElementsResult = Array<{ ref: string; tag: string; text: string; visible: boolean; attributes: Record<string, string | null> }>;
 
-type HttpRequestResult = { status: number; statusText: string; ok: boolean; url: string; headers: Record<string, string>; body: string };
+type HttpRequestResult = { status: number; statusText: string; ok: boolean; url: string; headers: Record<string, string>; body: string; binary: boolean };
 
 type PowershellRunPowershellResult = { output: string; cut: boolean; errors: Array<string>; warnings: Array<string>; errorCount: number; warningCount: number; exitCode: number | null; limit: "time" | "processes" | "memory" | "disk" | "files" | null; saved: Array<string> };
 
@@ -507,6 +507,8 @@ type ScriptWorkersStartResult = { workers: Array<{ queue: string; script: string
 type TasksListResult = Array<{ id: string; status: "running" | "waiting" | "completed" | "failed" | "cancelled"; progress: { done: number; total: number | null; message: string | null } | null; elapsedMs: number; waitingFor: Array<{ id: string; tool: string; link: string | null }> }>;
 
 type WorkersStartResult = Array<{ queue: string; script: string; concurrency: number; activeWorkers: number; processed: number; failed: number; remaining: number; dead: number; paused: boolean; pausedBy: string | null; lastError: string | null; waitingFor: Array<{ id: string; tool: string; link: string | null }> }>;
+
+type WorkspaceReadFileResult = { path: string; content: string; totalChars: number; nextOffset: number | null; lossy: boolean; notes: Array<string> };
 
 type WorkspaceSearchFilesResult = { matches: Array<{ path: string; line: number; text: string }>; more: boolean; skipped: Array<string> };
 
