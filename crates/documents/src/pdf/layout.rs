@@ -40,7 +40,13 @@ struct Span {
 
 impl Span {
     fn of(glyph: PlacedGlyph) -> Self {
-        let mut text: String = glyph.text.chars().map(|it| if it.is_control() { ' ' } else { it }).collect();
+        let readable = |character: char| match character {
+            // This is the bullet of the Symbol font, which word processors use for lists.
+            '\u{f0b7}' => '•',
+            _ if character.is_control() => ' ',
+            _ => character,
+        };
+        let mut text: String = glyph.text.chars().map(readable).collect();
         let is_ligature_or_shaped = |character| matches!(character, '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
         if text.contains(is_ligature_or_shaped) {
             text = text.nfkc().collect();

@@ -8,11 +8,12 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
+use flate2::read::ZlibDecoder;
 use hayro_interpret::{
     Context, InterpreterCache, InterpreterSettings, InterpreterWarning, RectExt, TransformExt,
     hayro_syntax::{
-        LoadPdfError, Pdf,
-        object::{Array, Dict},
+        Filter, LoadPdfError, Pdf,
+        object::{self, Array, Dict, Name, Stream},
         page::Page,
     },
     interpret_page,
@@ -102,7 +103,7 @@ fn page_lines<'a>(
         if annotation.get::<u32>("F").unwrap_or(0) & UNSEEN_FLAGS != 0 {
             continue;
         }
-        if let Some((value, area)) = undrawn_field(&annotation) {
+        if let Some((value, area)) = field_value(&annotation) {
             collector.add_text(value, transform.transform_rect_bbox(area));
         }
         comments.extend(comment(&annotation));
@@ -110,8 +111,7 @@ fn page_lines<'a>(
 
     let is_scan = collector.picture_area > bounds.area() / 4.0 && collector.glyphs.len() < MAX_GLYPHS_ON_A_SCAN;
     let mut lines = layout::lines(collector.glyphs);
-    let lacks_content = page.raw().contains_key("Contents") && page.page_stream().is_none();
-    if lacks_content || lacks_a_font.load(Ordering::Relaxed) {
+    if has_damaged_content(page) || lacks_a_font.load(Ordering::Relaxed) {
         findings.damaged.push(number);
     }
     if is_scan {
@@ -127,17 +127,37 @@ fn page_lines<'a>(
     lines
 }
 
-/// A program that fills in a form may leave it to the viewer to draw the values.
-fn undrawn_field(annotation: &Dict<'_>) -> Option<(String, Rect)> {
-    if annotation.contains_key("AP") {
+/// The interpreter goes on with whatever it could unpack, so the checksums are looked at here.
+fn has_damaged_content(page: &Page<'_>) -> bool {
+    let is_damaged = |stream: Stream<'_>| {
+        let packed = stream.raw_data();
+        matches!(stream.filters().first(), Some(Filter::FlateDecode))
+            && !packed.is_empty()
+            && std::io::copy(&mut ZlibDecoder::new(&*packed), &mut std::io::sink()).is_err()
+    };
+    let several = page.raw().get::<Array<'_>>("Contents");
+    let one = page.raw().get::<Stream<'_>>("Contents");
+    page.raw().contains_key("Contents") && page.page_stream().is_none()
+        || several.iter().flat_map(Array::filter_iter::<Stream<'_>>).chain(one).any(is_damaged)
+}
+
+/// What a form's field holds, where that is not drawn as text. A tick is often a drawing, and a program that fills in
+/// a form may leave it to the viewer to draw the values.
+fn field_value(annotation: &Dict<'_>) -> Option<(String, Rect)> {
+    if annotation.get::<Name<'_>>("Subtype")?.as_str() != "Widget" {
         return None;
     }
-    let value = text_at(annotation, "V").or_else(|| text_at(&annotation.get::<Dict<'_>>("Parent")?, "V"))?;
-    Some((value, annotation.get::<hayro_interpret::hayro_syntax::object::Rect>("Rect")?.to_kurbo()))
+    let value = match annotation.get::<Name<'_>>("AS") {
+        Some(state) if state.as_str() == "Off" => "☐".to_owned(),
+        Some(_) => "☒".to_owned(),
+        None if annotation.contains_key("AP") => return None,
+        None => text_at(annotation, "V").or_else(|| text_at(&annotation.get::<Dict<'_>>("Parent")?, "V"))?,
+    };
+    Some((value, annotation.get::<object::Rect>("Rect")?.to_kurbo()))
 }
 
 fn comment(annotation: &Dict<'_>) -> Option<String> {
-    let kind = annotation.get::<hayro_interpret::hayro_syntax::object::Name<'_>>("Subtype")?;
+    let kind = annotation.get::<Name<'_>>("Subtype")?;
     let is_drawn = kind.as_str() == "FreeText" && annotation.contains_key("AP");
     if is_drawn || ["Link", "Widget", "Popup"].contains(&kind.as_str()) {
         return None;

@@ -68,20 +68,25 @@ async fn a_scan_says_so_unless_its_text_was_recognised() {
 async fn a_forms_values_and_comments_are_read_and_what_lies_off_the_page_is_not() {
     let (_server, client) = serve().await;
     let field = "<< /Subtype /Widget /FT /Tx /V (Ada) /Rect [150 694 300 712] >>";
+    let boxes = "<< /Subtype /Widget /AS /Yes /Rect [320 694 338 712] >> << /Subtype /Widget /AS /Off /Rect [400 694 418 712] >>";
     let comment = "<< /Subtype /Text /Contents <FEFF00C9007400E9> /Rect [0 0 9 9] >>";
     let drawing = format!("{} BT /F 12 Tf 50 900 Td (Outside) Tj ET", says("Name:"));
-    let file = pdf(&[(&drawing, &format!("/Annots [{field} {comment}]"))], "");
+    let file = pdf(&[(&drawing, &format!("/Annots [{field} {boxes} {comment}]"))], "");
     let text = client.ok("read_file", upload(&client, "form.pdf", file).await).await;
-    assert_eq!(Vec::from_iter(text.split_whitespace().skip(6)), ["Name:", "Ada", "[Comment:", "Été]"]);
+    assert_eq!(Vec::from_iter(text.split_whitespace().skip(6)), ["Name:", "Ada", "☒", "☐", "[Comment:", "Été]"]);
 }
 
 #[tokio::test]
-async fn a_pdf_that_is_locked_or_cut_off_says_so() {
+async fn a_pdf_that_is_locked_damaged_or_cut_off_says_so() {
     let (_server, client) = serve().await;
     let hash = "ab".repeat(32);
     let lock = format!("/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{hash}> /U <{hash}> >>");
     let locked = upload(&client, "locked.pdf", pdf(&[(&says("A"), "")], &lock)).await;
     has(client.error("read_file", locked).await, "is encrypted");
+
+    let plain = String::from_utf8(pdf(&[(&says("A"), "")], "")).unwrap();
+    let garbled = plain.replace("<< /Length", "<< /Filter /FlateDecode /Length");
+    has(client.ok("read_file", upload(&client, "garbled.pdf", garbled.into()).await).await, "the file is damaged");
 
     let whole = pdf(&[(&says("First"), ""), (&says("Second"), "")], "");
     let end = whole.windows(6).position(|window| window == b"Second").unwrap();
