@@ -40,9 +40,15 @@ pub(crate) fn bytes_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResul
 /// The text, and whether some bytes were not UTF-8.
 pub(crate) fn text_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<(String, bool)> {
     let bytes = bytes_of(workspace, path)?;
+    let not_text = || ToolError::failed(format!("{path} is not text. It has {} bytes.", bytes.len()));
+    // Only UTF-16, which has a byte order mark, puts zero bytes in text.
+    if guichet_documents::is_document(&bytes) || encoding_rs::Encoding::for_bom(&bytes).is_none() && bytes.contains(&0)
+    {
+        return Err(not_text());
+    }
     let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
-    if text.contains('\0') || guichet_documents::is_document(&bytes) {
-        return Err(ToolError::failed(format!("{path} is not text. It has {} bytes.", bytes.len())));
+    if text.contains('\0') {
+        return Err(not_text());
     }
     Ok((text.into_owned(), is_lossy))
 }
