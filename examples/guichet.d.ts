@@ -472,7 +472,7 @@ type BrowserHistoryListResult = { total: number; offset: number; items: Array<{ 
 
 type DataStoreListResult = { items: Array<{ key: string; data: any; createdAt: string; updatedAt: string }>; total?: number | null; nextOffset: number | null };
 
-type DataStoreImportResult = { imported: number; replaced: number; keyField: string | null; csv?: { delimiter: string | null; headerLine: number; columns: Array<string>; passedOver: Array<number> } | null; sheet?: { name: string; headerLine: number; columns: Array<string>; passedOver: Array<number>; notes: Array<string> } | null };
+type DataStoreImportResult = { imported: number; replaced: number; keyField: string | null; csv?: { delimiter: string | null; headerLine: number; columns: Array<string>; passedOver: Array<number>; shortLines?: Array<number> } | null; sheet?: { name: string; headerLine: number; columns: Array<string>; passedOver: Array<number>; shortLines?: Array<number>; notes: Array<string> } | null };
 
 type DataQueueDequeueResult = { item: { id: number; data: any; priority: number; groupKey: string | null; attempts: number; maxRetries: number; enqueuedAt: string; lastAttemptAt: string | null; lastError: string | null } | null };
 

@@ -91,6 +91,7 @@ struct SheetLayout {
 impl Reply for Imported {
     fn advice(&self) -> Option<String> {
         let mut notes = self.sheet.as_ref().map(|sheet| sheet.notes.clone()).unwrap_or_default();
+        notes.extend(self.csv.as_ref().and_then(|csv| csv.table.note()));
         if self.replaced > 0 {
             notes.push(format!("The import replaced {} that had the same keys.", count(self.replaced, "record")));
         }

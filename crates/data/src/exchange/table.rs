@@ -51,6 +51,16 @@ pub(crate) struct Layout {
     columns: Vec<String>,
     /// The first lines that were taken for titles or comments, and not imported.
     passed_over: Vec<u64>,
+    /// For CSV, the first lines that had fewer cells than the header, and were filled with empty text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    short_lines: Vec<u64>,
+}
+
+impl Layout {
+    pub(super) fn note(&self) -> Option<String> {
+        let line = self.short_lines.first()?;
+        Some(format!("Line {line} has fewer cells than the header. Check that it is a whole record, and not a footer."))
+    }
 }
 
 struct Table {
@@ -93,9 +103,13 @@ pub(super) fn read(
         let line = row.line;
         if row.is_comment_among(table.layout.columns.len()) {
             table.pass_over(line);
-        } else {
-            take(table.record(row)?, line)?;
+            continue;
         }
+        let is_short = table.layout.columns.iter().skip(row.cells.len()).any(|name| !name.is_empty());
+        if is_short && origin == Origin::Csv && table.layout.short_lines.len() < MAX_NOTED_LINES {
+            table.layout.short_lines.push(line);
+        }
+        take(table.record(row)?, line)?;
     }
     Ok(table.layout)
 }

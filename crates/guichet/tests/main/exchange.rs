@@ -133,3 +133,13 @@ async fn columns_keep_their_order() {
         has(exported, ",-5.50\r\n");
     }
 }
+
+#[tokio::test]
+async fn an_import_names_a_line_that_is_short() {
+    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let file = upload(&client, "a.csv", "name,city\nAda,Lyon\nBen,\nExported by the shop\n").await;
+    let reply = client.call("store_import", file).await;
+    assert_eq!(reply["structuredContent"]["csv"]["short_lines"], json!([4]));
+    has(reply["content"].to_string(), "Line 4 has fewer cells than the header.");
+}

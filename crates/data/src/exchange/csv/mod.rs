@@ -35,7 +35,7 @@ pub(crate) struct CsvLayout {
     /// Null if each line is one cell.
     delimiter: Option<char>,
     #[serde(flatten)]
-    table: Layout,
+    pub(super) table: Layout,
 }
 
 /// Gives `take` each row under the header, as an object, with its line.
