@@ -125,20 +125,16 @@ fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     evaluate(ctx.clone(), prelude, "guichet".to_owned())?.get::<Function<'js>>()?.call((host,))
 }
 
-/// Most JSON has no run of 16 digits and no exponent of three, and is spared a look at each of its values.
+/// Most JSON has no number that a float would change, and is spared a look at each of its values.
 fn may_hold_long_number(json: String) -> bool {
-    let mut run = 0;
-    json.bytes().enumerate().any(|(place, byte)| {
-        if run > 0 && matches!(byte, b'e' | b'E') {
-            let after = &json[place + 1..];
-            let exponent = after.strip_prefix(['+', '-']).unwrap_or(after);
-            if exponent.bytes().take(3).filter(u8::is_ascii_digit).count() == 3 {
-                return true;
-            }
-        }
-        run = if byte.is_ascii_digit() || byte == b'.' { run + 1 } else { 0 };
-        run >= 16
-    })
+    let is_long = |token: &str| match token.split_once(['e', 'E']) {
+        Some((digits, exponent)) => digits.len() >= 16 || exponent.trim_start_matches(['+', '-']).len() >= 3,
+        None if token.len() < 16 => false,
+        None => !token.contains('.') || token.parse::<f64>().is_ok_and(|float| float.to_string() != token),
+    };
+    let tokens = json.as_bytes().split(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'));
+    let numbers = tokens.filter(|token| matches!(token, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]));
+    numbers.flat_map(str::from_utf8).any(is_long)
 }
 
 /// The parts of an address as JSON, after `part` has been set to `value`.
