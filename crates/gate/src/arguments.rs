@@ -31,7 +31,11 @@ impl Validator {
             Some(_) => ToolError::invalid(format!("The arguments do not fit {tool}.")).with_detail(fault),
             None => ToolError::invalid(fault),
         };
-        let compile = || jsonschema::validator_for(&Value::Object((*spec.input_schema).clone())).ok();
+        let compile = || {
+            let schema = Value::Object((*spec.input_schema).clone());
+            check_numbers(&schema).ok()?;
+            jsonschema::validator_for(&schema).ok()
+        };
         let schema = self.0.get_or_init(compile).as_ref();
         let schema = schema.ok_or_else(|| ToolError::invalid(format!("{tool} has a schema that cannot be used.")))?;
 

@@ -5,7 +5,7 @@ use guichet_testkit::{Era, Site};
 use serde_json::{Value, json};
 
 use crate::{
-    gateway::{PLAY, behind},
+    gateway::{PLAY, behind, tool},
     harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has},
     team::Team,
 };
@@ -89,6 +89,14 @@ async fn digits_outlast_an_upstream() {
     has(upstream.received("tools/call")[0].1.to_string(), NUMBERS);
     let script = json!({"script": format!("return (await g.tools.call('{PLAY}', args)).n"), "args": play});
     assert_eq!(client.ok("execute_script", script).await, NUMBERS);
+
+    let schema = r#"{"type": "object", "properties": {"id": {"type": "integer", "minimum": 0.50}}}"#;
+    let mut typed = tool("typed");
+    typed["inputSchema"] = schema.parse().unwrap();
+    upstream.offer(json!({"tools": [typed], "plays": {"typed": {"result": {"content": []}}}}));
+    server.succeeds(&["server", "test", "up"]).await;
+    client.ok("up__typed", json!({"id": numbers()[1]})).await;
+    has(client.error("up__typed", json!({"id": numbers()[2]})).await, "less than the minimum");
 }
 
 #[tokio::test]
