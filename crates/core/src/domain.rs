@@ -37,6 +37,12 @@ impl Host {
         matches!(self, Self::Name(name) if name == "localhost")
     }
 
+    /// Whether it is `localhost`, or one of the two addresses that this name stands for.
+    pub fn is_this_machine(&self) -> bool {
+        let usual: [IpAddr; 2] = [std::net::Ipv4Addr::LOCALHOST.into(), std::net::Ipv6Addr::LOCALHOST.into()];
+        self.is_localhost() || matches!(self, Self::Address(address) if usual.contains(address))
+    }
+
     /// Whether the host says by itself, before any look-up, that it is not on the internet.
     pub fn is_private(&self) -> bool {
         match self {
@@ -152,7 +158,7 @@ impl DomainPattern {
     pub fn breadth(&self) -> Breadth {
         match (&self.host, self.ports) {
             (Host::Name(name), _) if self.subdomains && !name.contains('.') => Breadth::TopLevel,
-            (host, Ports::One(_)) if host.is_localhost() => Breadth::OneLocalPort,
+            (host, Ports::One(_)) if host.is_this_machine() => Breadth::OneLocalPort,
             (host, _) if host.is_private() => Breadth::Private,
             _ => Breadth::Public,
         }
@@ -323,7 +329,11 @@ mod tests {
             ("localhost:3000", Breadth::OneLocalPort),
             ("localhost", Breadth::Private),
             ("localhost:*", Breadth::Private),
-            ("2130706433:3000", Breadth::Private),
+            ("127.0.0.1:3000", Breadth::OneLocalPort),
+            ("[::1]:3000", Breadth::OneLocalPort),
+            ("2130706433:3000", Breadth::OneLocalPort),
+            ("127.0.0.1", Breadth::Private),
+            ("127.0.0.2:3000", Breadth::Private),
             ("169.254.169.254", Breadth::Private),
             ("*.com", Breadth::TopLevel),
             ("*.localhost:3000", Breadth::TopLevel),

@@ -79,7 +79,7 @@ impl NetworkPolicy {
             || self.lists(destination, purpose)
         {
             Ok(())
-        } else if destination.host.is_private() && !destination.host.is_localhost() {
+        } else if destination.host.is_private() && !destination.host.is_this_machine() {
             Err(Blocked::UnlistedPrivate(destination.clone()))
         } else {
             Err(Blocked::Unlisted(destination.clone()))

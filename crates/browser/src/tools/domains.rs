@@ -83,7 +83,9 @@ impl DomainRequest {
         let why = match pattern.breadth() {
             Breadth::Public | Breadth::OneLocalPort => return Ok(pattern),
             Breadth::TopLevel => "it covers a whole top-level domain. Ask for one site",
-            Breadth::Private => "of private addresses, only localhost with one port can. The operator can list others",
+            Breadth::Private => {
+                "of private addresses, only localhost or 127.0.0.1 with one port can. The operator can list others"
+            }
         };
         Err(ToolError::refused(Refusal::Blocked, format!("{pattern} cannot be asked for: {why}.")))
     }

@@ -36,7 +36,7 @@ async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
 #[tokio::test]
 async fn an_agent_cannot_ask_for_a_private_address_or_a_whole_top_level_domain() {
     let server = Place::new("", &[]).serve().await;
-    for domain in ["localhost", "localhost:*", "127.0.0.1:3000", "10.0.0.1", "[::1]:80", "*.com"] {
+    for domain in ["localhost", "localhost:*", "127.0.0.1", "127.0.0.2:3000", "10.0.0.1", "[::1]:*", "*.com"] {
         has(server.client().error("domain_request", json!({"domain": domain})).await, "cannot be asked for");
     }
     assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
@@ -217,4 +217,17 @@ async fn the_service_worker_of_a_removed_domain_is_unregistered() {
     server.succeeds(&["domain", "add", &site.pattern()]).await;
     client.show(&site, "served words").await;
     has(client.plain("get_text").await, "served words");
+}
+
+#[tokio::test]
+async fn one_port_of_the_loopback_address_can_be_asked_for_as_one_of_localhost_can() {
+    let site = Site::http().await;
+    let server = Place::new("", &[]).serve().await;
+    let client = server.client();
+    let url = site.url_on("127.0.0.1", "/");
+    has(client.error("navigate", json!({"url": url})).await, "domain_request");
+    let asking = client.ok("domain_request", json!({"domain": format!("127.0.0.1:{}", site.port)}));
+    let (_, request) = tokio::join!(asking, server.answer(&["allow"]));
+    has(text(&request["warning"]), "a program on this machine");
+    has(client.go(&url).await, "(HTTP 200)");
 }
