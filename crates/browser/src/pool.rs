@@ -217,6 +217,9 @@ fn not_started(error: LaunchError) -> ToolError {
         LaunchError::NotFound | LaunchError::NotAProgram(_) => {
             "Chromium was not found on the machine where Guichet runs. Ask the user to install it."
         }
+        LaunchError::TooOld { .. } => {
+            "The Chromium on this machine is too old for Guichet. Ask the user to upgrade it."
+        }
         LaunchError::Io(_) | LaunchError::Failed { .. } => {
             "Chromium did not start. Tell the user: the cause is in Guichet's log."
         }

@@ -11,6 +11,9 @@ use guichet_net::{DeadEnd, Proxy};
 const HEADLESS_NAMES: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
 const FULL_NAMES: [&str; 4] = ["chromium", "google-chrome-stable", "google-chrome", "chromium-browser"];
 
+/// An older one has no `Emulation.setDataSaverOverride`, and would prefetch pages that interception does not see.
+const MIN_MAJOR_VERSION: u32 = 140;
+
 #[derive(Clone)]
 pub struct Options {
     /// The value of `GUICHET_CHROMIUM`.
@@ -47,6 +50,12 @@ pub enum LaunchError {
     NotAProgram(PathBuf),
     #[error("Chromium could not be started: {0}.")]
     Io(#[from] io::Error),
+    #[error(
+        "{} says that it is {version:?}, and Guichet's guards need Chromium {MIN_MAJOR_VERSION} or later. Upgrade it, or \
+         set GUICHET_CHROMIUM to a newer one.",
+        .program.display()
+    )]
+    TooOld { program: PathBuf, version: String },
     #[error("{} did not start. {}{last_words}", .program.display(), remedy(.last_words))]
     Failed { program: PathBuf, last_words: String },
 }
@@ -69,6 +78,15 @@ pub fn find_chromium(options: &Options) -> Result<PathBuf, LaunchError> {
     }
     let headless = HEADLESS_NAMES.iter().filter(|_| !options.is_headed);
     headless.chain(&FULL_NAMES).find_map(|name| which::which(name).ok()).ok_or(LaunchError::NotFound)
+}
+
+/// `version` is such as `HeadlessChrome/156.0.1.2`. One that cannot be read is refused.
+pub(super) fn check_version(program: &Path, version: &str) -> Result<(), LaunchError> {
+    let major = version.split(['/', '.']).nth(1).and_then(|major| major.parse::<u32>().ok());
+    if major.is_some_and(|major| major >= MIN_MAJOR_VERSION) {
+        return Ok(());
+    }
+    Err(LaunchError::TooOld { program: program.to_owned(), version: version.to_owned() })
 }
 
 /// Full Chromium reads from its preferences what no flag can set.

@@ -90,6 +90,7 @@ impl Chromium {
         });
         if let Ok(Ok(about)) = timeout(TIME_TO_START, is_ready).await {
             let [version, user_agent] = ["product", "userAgent"].map(|field| text(&about[field]).to_owned());
+            launch::check_version(&program, &version)?;
             return Ok(Self { session, router, version, user_agent, scratch, ended, _stopping });
         }
         drop(_stopping);

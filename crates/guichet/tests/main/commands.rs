@@ -64,6 +64,22 @@ async fn a_missing_or_broken_chromium_is_named_with_its_remedy() {
 }
 
 #[tokio::test]
+async fn a_chromium_that_is_too_old_for_the_guards_is_refused() {
+    // It answers every command as one would that asks for its version.
+    let claiming = |version: &str| {
+        let script = format!(
+            "exec node -e 'fs.createReadStream(null, {{fd: 3}}).on(`data`, (data) => String(data).match(/\"id\":\\d+/g)\
+             .forEach((id) => fs.writeSync(4, `{{${{id}},\"result\":{{\"product\":\"{version}\"}}}}\\0`)))'"
+        );
+        Place::new("", &[]).with_chromium_script(&script)
+    };
+    has(claiming("Chrome/140.0.1.2").succeeds(&["doctor"]).await, "Chrome/140.0.1.2");
+    has(claiming("Other").fails(&["doctor"]).await, "need Chromium 140 or later");
+    let server = claiming("HeadlessChrome/139.0.1.2").serve().await;
+    has(server.client().error("navigate", json!({"url": "about:blank"})).await, "too old");
+}
+
+#[tokio::test]
 async fn the_operator_calls_a_tool_without_approval_but_within_the_domains() {
     let site = Site::http().await;
     let server = Place::new("", &[&site.pattern()]).serve().await;
