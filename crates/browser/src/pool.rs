@@ -132,8 +132,7 @@ impl Browser {
             }
             Some(name) => {
                 let profile = self.take_profile(&seat.conversation, &name).await;
-                let profile = profile
-                    .map_err(|error| ToolError::failed(format!("{name}: {error} Call profile_use to choose again.")))?;
+                let profile = profile.map_err(|error| profile_refusal(&name, &error))?;
                 (self.start(Some(profile), WayOut::Through(proxy)).await.map_err(not_started)?, Share::Whole(name))
             }
         };
@@ -145,14 +144,34 @@ impl Browser {
         conversation: &Conversation,
         name: &ProfileName,
     ) -> Result<Arc<Profile>, ProfileError> {
-        let holds_it = |(key, seat): (&ConversationKey, &Arc<Seat>)| {
-            key.project == conversation.key.project && seat.is_open() && seat.profile().as_ref() == Some(name)
-        };
         // A holder that is known to be staying is not waited for.
-        if self.seats.lock().iter().any(holds_it) {
+        if self.is_held_by_a_conversation(conversation, name) {
             return Err(ProfileError::InUse);
         }
         self.profiles(conversation).take(name).await
+    }
+
+    /// Fails where a move to the profile would, for its being in use elsewhere.
+    pub(crate) async fn check_profile_free(
+        &self,
+        conversation: &Arc<Conversation>,
+        name: &ProfileName,
+    ) -> ToolResult<()> {
+        let is_own = self.existing(conversation).is_some_and(|context| context.profile() == Some(name));
+        if is_own
+            || !self.is_held_by_a_conversation(conversation, name)
+                && self.profiles(conversation).is_freed_soon(name).await
+        {
+            return Ok(());
+        }
+        Err(profile_refusal(name, &ProfileError::InUse))
+    }
+
+    fn is_held_by_a_conversation(&self, conversation: &Conversation, name: &ProfileName) -> bool {
+        let holds_it = |(key, seat): (&ConversationKey, &Arc<Seat>)| {
+            key.project == conversation.key.project && seat.is_open() && seat.profile().as_ref() == Some(name)
+        };
+        self.seats.lock().iter().any(holds_it)
     }
 
     /// One that conversations without a profile share. Chromium has Guichet's limit on open files, and keeps all its
@@ -209,6 +228,10 @@ impl Browser {
 
 fn running(chromium: &Weak<Chromium>) -> Option<Arc<Chromium>> {
     chromium.upgrade().filter(|chromium| !chromium.ended.is_cancelled())
+}
+
+fn profile_refusal(name: &ProfileName, error: &ProfileError) -> ToolError {
+    ToolError::failed(format!("{name}: {error} Call profile_use to choose again."))
 }
 
 fn not_started(error: LaunchError) -> ToolError {

@@ -108,6 +108,18 @@ impl Profiles {
         File::open(self.folder.join(name.as_str()).join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
+    /// Its last holder may still be sealing it.
+    pub(crate) async fn is_freed_soon(&self, name: &ProfileName) -> bool {
+        let deadline = Instant::now() + TIME_TO_BE_FREED;
+        while self.is_in_use(name) {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            sleep(Duration::from_millis(20)).await;
+        }
+        true
+    }
+
     /// Makes the profile if it is new.
     pub(crate) async fn take(self, name: &ProfileName) -> Result<Arc<Profile>, ProfileError> {
         let folder = self.folder.join(name.as_str());

@@ -2,7 +2,7 @@
 
 use guichet_core::{
     builtin::{Builtin, given},
-    call::{Call, Subject},
+    call::{Call, Sighting, Subject},
     error::{ToolError, ToolResult},
     grant::may_use_profile,
     names::ProfileName,
@@ -101,6 +101,13 @@ impl Builtin<Browser> for ProfileUse {
         let warning =
             exists.then(|| "The agent will be signed in wherever this profile is, on the allowed domains.".to_owned());
         Ok(Subject { warning, ..Subject::default() })
+    }
+
+    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {
+        if let Some(name) = self.chosen(call)? {
+            browser.check_profile_free(&call.conversation, &name).await?;
+        }
+        Ok(Sighting::default())
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {

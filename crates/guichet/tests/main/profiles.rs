@@ -99,3 +99,15 @@ async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
     login.stop(Signal::INT);
     assert_eq!(who_is_on(&server, &site, "default").await, r#"["who=me","kept"]"#);
 }
+
+#[tokio::test]
+async fn the_operator_is_not_asked_for_a_profile_that_is_in_use() {
+    let server = Place::new("", &[]).serve().await;
+    let holder = server.client();
+    let other = holder.with("guichet-conversation", "other");
+    tokio::join!(holder.ok("profile_use", json!({"name": "shop"})), server.answer(&["allow"]));
+    has(other.error("profile_use", json!({"name": "shop"})).await, "The profile is in use");
+    assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
+    tokio::join!(holder.plain("profile_use"), server.answer(&["allow"]));
+    tokio::join!(other.ok("profile_use", json!({"name": "shop"})), server.answer(&["allow"]));
+}
