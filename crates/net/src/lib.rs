@@ -7,8 +7,10 @@ pub mod http;
 pub mod listener;
 pub mod open_files;
 mod proxy;
+mod roots;
 mod route;
 
 pub use dialer::{DialError, Dialer, Link, OwnPort};
 pub use egress::{Egress, Failure};
 pub use proxy::{DeadEnd, Proxy};
+pub use roots::TRUSTED_ROOTS;

@@ -10,6 +10,7 @@ mod full_text;
 mod maintenance;
 pub mod master_key;
 pub mod nodes;
+pub mod nss;
 mod projects;
 pub mod queues;
 pub mod quota;

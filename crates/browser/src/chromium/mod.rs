@@ -2,6 +2,7 @@
 
 mod blobs;
 pub(crate) mod cdp;
+mod certificates;
 mod documents;
 pub(crate) mod interception;
 pub(crate) mod launch;

@@ -57,6 +57,7 @@ impl Process {
         for name in guichet_core::secret::private_variables(std::env::vars_os()) {
             command.env_remove(name);
         }
+        give_own_home(&mut command, &scratch.join("home"))?;
         let mut child = command
             .env("PATH", path.map_err(io::Error::other)?)
             .env("DBUS_SESSION_BUS_ADDRESS", "disabled:")
@@ -84,4 +85,25 @@ impl Process {
             let _ = self.child.wait().await;
         }
     }
+}
+
+/// The user's own home has their client certificates and the exceptions that they made. Chromium still gets their
+/// fonts and their display.
+fn give_own_home(command: &mut Command, home: &Path) -> io::Result<()> {
+    super::certificates::install_roots(home)?;
+    command.env("HOME", home);
+    let Some(usual_home) = std::env::home_dir() else { return Ok(()) };
+    std::os::unix::fs::symlink(usual_home.join(".fonts"), home.join(".fonts"))?;
+    let places = [
+        ("XAUTHORITY", ".Xauthority"),
+        ("XDG_CACHE_HOME", ".cache"),
+        ("XDG_CONFIG_HOME", ".config"),
+        ("XDG_DATA_HOME", ".local/share"),
+    ];
+    for (variable, place) in places {
+        if std::env::var_os(variable).is_none() {
+            command.env(variable, usual_home.join(place));
+        }
+    }
+    Ok(())
 }

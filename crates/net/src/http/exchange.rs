@@ -31,10 +31,9 @@ use tokio_rustls::{
 pub(super) const USER_AGENT: &str = concat!("Guichet/", env!("CARGO_PKG_VERSION"));
 const LARGEST_BODY: usize = 16 << 20;
 
-/// It trusts the system's authorities, or those of `SSL_CERT_FILE`.
 static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    roots.add_parsable_certificates(crate::TRUSTED_ROOTS.iter().cloned());
     #[expect(deprecated, reason = "ring builds with no more than a C compiler")]
     let config = ClientConfig::builder_with_provider(ring::default_provider().into());
     let config = config.with_safe_default_protocol_versions().expect("ring has both versions of TLS");
