@@ -96,6 +96,8 @@ pub(super) fn prepare_profile(profile: &Path) -> io::Result<()> {
         "net": {"network_prediction_options": 2},
         "credentials_enable_service": false,
         "alternate_error_pages": {"enabled": false},
+        // No tool can read its viewer, and the headless shell has none.
+        "plugins": {"always_open_pdf_externally": true},
         "translate": {"enabled": false},
     });
     std::fs::write(profile.join("Default/Preferences"), preferences.to_string())
@@ -120,7 +122,7 @@ const ALWAYS: [&str; 14] = [
     "--disk-cache-size=16777216",
 ];
 
-const FOR_AN_AGENT: [&str; 15] = [
+const FOR_AN_AGENT: [&str; 16] = [
     // Every byte goes to a proxy: no loopback exception, no look-up of its own, no UDP.
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -133,6 +135,8 @@ const FOR_AN_AGENT: [&str; 15] = [
     "--disable-auto-reload",
     // Chromium drops a popup without a word. The domains and the limit on tabs say when they refuse one.
     "--disable-popup-blocking",
+    // Nothing can answer showOpenFilePicker and its kin. Without them a page uses file fields and downloads.
+    "--disable-blink-features=FileSystemAccessLocal",
     // A click may come before the page's first frame.
     "--allow-pre-commit-input",
     // A tab that is not in front must answer as quickly as one that is.
