@@ -13,6 +13,8 @@ use crate::{
     redaction::Redactions,
 };
 
+const OTPAUTH: &str = "otpauth://";
+
 #[derive(Clone)]
 pub struct Secret {
     pub name: SecretName,
@@ -35,8 +37,28 @@ impl Secret {
         self.value.expose_secret()
     }
 
+    /// Whether it is what an authenticator app is given. Only the codes that are made from it leave the vault.
+    pub fn is_authenticator_key(&self) -> bool {
+        self.expose().get(..OTPAUTH.len()).is_some_and(|scheme| scheme.eq_ignore_ascii_case(OTPAUTH))
+    }
+
+    /// Its value and, of an authenticator's address, the key alone.
+    fn maskable_parts(&self) -> impl Iterator<Item = &str> {
+        let address = if self.is_authenticator_key() { self.expose() } else { "" };
+        address.split(['?', '&']).filter_map(|field| field.strip_prefix("secret=")).chain([self.expose()])
+    }
+
     /// Its value, if that may go to `url`.
     pub fn expose_to(&self, url: &Url) -> ToolResult<&str> {
+        self.check_bound_to(url)?;
+        if self.is_authenticator_key() {
+            let message = format!("The secret {} is an authenticator's key. Only fill_secret can use it.", self.name);
+            return Err(ToolError::refused(Refusal::Blocked, message));
+        }
+        Ok(self.expose())
+    }
+
+    pub fn check_bound_to(&self, url: &Url) -> ToolResult<()> {
         let refused =
             |why: String| Err(ToolError::refused(Refusal::Blocked, format!("The secret {} {why}", self.name)));
         let Some(destination) = Destination::of(url) else { return refused("goes only to a web address.".to_owned()) };
@@ -46,7 +68,7 @@ impl Secret {
         }
         // Else an agent could have it sent in the clear, by leaving out one letter.
         match url.scheme() == "https" || destination.host.is_private() || bound.any(DomainPattern::names_one_port) {
-            true => Ok(self.expose()),
+            true => Ok(()),
             false => refused(format!("goes to {destination} only over https.")),
         }
     }
@@ -71,8 +93,11 @@ impl Secrets {
         let retired = Vec::from_iter(self.all().chain(&self.retired).filter(is_gone).take(MOST_RETIRED).cloned());
         let masked = || current.iter().chain(&retired);
         Self {
-            redactions: masked().map(Secret::expose).collect(),
-            operators_redactions: masked().filter(|secret| secret.is_the_operators()).map(Secret::expose).collect(),
+            redactions: masked().flat_map(Secret::maskable_parts).collect(),
+            operators_redactions: masked()
+                .filter(|secret| secret.is_the_operators())
+                .flat_map(Secret::maskable_parts)
+                .collect(),
             by_name: current.into_iter().map(|secret| (secret.name.clone(), secret)).collect(),
             retired,
         }

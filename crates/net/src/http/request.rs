@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
     binding::Binding,
     builtin::{Builtin, given},
@@ -51,6 +52,22 @@ struct SecretHeader {
     secret_name: String,
     /// Such as "Bearer ".
     value_prefix: Option<String>,
+    /// For HTTP Basic, in place of value_prefix: the user whose password the secret is.
+    username: Option<String>,
+}
+
+impl SecretHeader {
+    fn value(&self, secret: &str) -> ToolResult<String> {
+        match (given(&self.username), given(&self.value_prefix)) {
+            (None, prefix) => Ok(format!("{}{secret}", prefix.unwrap_or_default())),
+            (Some(user), None) if !user.contains(':') && self.header_name.eq_ignore_ascii_case("authorization") => {
+                Ok(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{secret}"))))
+            }
+            (Some(_), _) => Err(ToolError::invalid(
+                "username is for the Authorization header, has no colon, and takes no value_prefix.",
+            )),
+        }
+    }
 }
 
 impl HttpRequest {
@@ -83,9 +100,9 @@ impl HttpRequest {
             let pairs = fields.iter().map(|(name, value)| (name, as_text(value)));
             outgoing.body = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish().into();
         }
-        for SecretHeader { header_name, secret_name, value_prefix } in self.secret_headers.iter().flatten() {
-            let value = call.secrets.get(&secret_name.parse()?)?.expose_to(&outgoing.url)?;
-            outgoing.set(header_name, &format!("{}{value}", value_prefix.as_deref().unwrap_or_default()))?;
+        for header in self.secret_headers.iter().flatten() {
+            let secret = call.secrets.get(&header.secret_name.parse()?)?.expose_to(&outgoing.url)?;
+            outgoing.set(&header.header_name, &header.value(secret)?)?;
         }
         outgoing.has_agents_headers = self.chooses_headers();
         add_declared_headers(&mut outgoing, call)?;
