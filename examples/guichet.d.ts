@@ -66,11 +66,11 @@ declare const g: {
     /** Prints the page to a PDF file in the workspace. */
     printPdf(options?: { path?: string; paper?: "a4" | "letter"; landscape?: boolean; tab?: string }): Promise<{ path: string; bytes: number }>;
     /** Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and clicks nothing if something covers it. */
-    click(options?: { ref?: string; selector?: string; frame?: string; button?: "left" | "right"; double?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    click(options?: { ref?: string; selector?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
     /** Clicks a point of the window, as on a canvas or a map, and says what was there. For an element, use click. */
-    clickAt(options: { x: number; y: number; button?: "left" | "right"; double?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
-    /** Types text into a field, in place of what it holds, and checks that the text arrived. */
-    typeText(options: { ref?: string; selector?: string; frame?: string; text: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    clickAt(options: { x: number; y: number; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
+    /** Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or selector, it types where the focus is, at the caret. */
+    typeText(options: { ref?: string; selector?: string; frame?: string; text: string; append?: boolean; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
     /** Fills several fields in order: text fields, lists and checkboxes. Each is checked, and nothing is submitted. */
     fillForm(options: { fields: Array<{ ref?: string; selector?: string; frame?: string; value?: string; checked?: boolean }>; tab?: string }): Promise<BrowserNavigateResult>;
     /** Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click. */
@@ -79,29 +79,31 @@ declare const g: {
     setChecked(options?: { ref?: string; selector?: string; frame?: string; checked?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
     /** Presses a key on the element that has the focus, or on the one that ref or selector names. */
     pressKey(options: { key: string; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
-    /** Drags an element with the mouse, onto another or by a distance. */
-    drag(options?: { ref?: string; selector?: string; frame?: string; toRef?: string; toSelector?: string; byX?: number; byY?: number; tab?: string }): Promise<BrowserNavigateResult>;
+    /** Drags an element with the mouse, onto another or by a distance. From a point, as on a canvas, it drags by a distance. */
+    drag(options?: { ref?: string; selector?: string; frame?: string; x?: number; y?: number; toRef?: string; toSelector?: string; byX?: number; byY?: number; tab?: string }): Promise<BrowserNavigateResult>;
     /** Gives files from the workspace to a file field, or to the button that opens a file chooser. */
     uploadFile(options?: { ref?: string; selector?: string; frame?: string; path?: string; paths?: Array<string>; tab?: string }): Promise<BrowserNavigateResult>;
-    /** Answers the alert, confirm or prompt dialog that a page has opened. */
+    /** Answers the dialog that a page has opened: an alert, a confirm, a prompt or "Leave this page?". */
     handleDialog(options: { accept: boolean; text?: string; tab?: string }): Promise<BrowserNavigateResult>;
     /** Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called. Afterwards the page reaches no new unlisted host until it is left or reloaded. */
     evaluate(options: { expression: string; tab?: string }): Promise<BrowserEvaluateResult>;
-    /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. You never see its value. */
+    /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an authenticator's key, it types the present code. You never see the value. */
     fillSecret(options: { name: string; ref?: string; selector?: string; frame?: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    /** Signs in to a page that answered HTTP 401, by Basic or Digest authentication, and loads it again. The password is a secret from the vault that is bound to that host. */
+    httpLogin(options: { username: string; name: string; tab?: string }): Promise<BrowserNavigateResult>;
     /** Moves the pointer onto an element, as to open a menu or a tooltip. */
     hover(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
     /** Scrolls the page, or the pane around an element, as to make more of a list load. Given only an element, it brings that into view. Reading and clicking need no scrolling. */
     scroll(options?: { direction?: "down" | "up" | "left" | "right" | "top" | "bottom"; amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
     /** Lists the requests that this conversation's tabs have made, newest first. */
     networkList(options?: { contains?: string; kind?: string; failed?: boolean; tab?: string; offset?: number; limit?: number }): Promise<BrowserNetworkListResult>;
-    /** Gives one request's headers and body, and its response's. Cookies, credentials and passwords are masked. */
+    /** Gives one request's headers and body, and its response's, or a WebSocket's latest frames. Cookies, credentials and passwords are masked. */
     networkGet(options: { id: string }): Promise<BrowserNetworkGetResult>;
     /** Saves the requests that network_list shows as a HAR file in the workspace, masked as network_get masks them. */
     networkExportHar(options?: { path?: string; contains?: string; bodies?: boolean }): Promise<{ path: string; bytes: number }>;
     /** Keeps pages from loading the images, scripts and data whose address matches a pattern, in all tabs. Each call replaces the patterns of the last. */
     networkBlock(options: { patterns: Array<string> }): Promise<{ done: string }>;
-    /** Lists what pages have written to the console and the errors that they did not catch, newest first. */
+    /** Lists what pages have written to the console and the errors that they did not catch, newest first. A logged object is given with its fields. */
     consoleList(options?: { level?: "debug" | "info" | "warning" | "error"; contains?: string; tab?: string; offset?: number; limit?: number }): Promise<BrowserConsoleListResult>;
     /** Lists this conversation's downloads, newest first. They are saved in outputs/. */
     downloadList(options?: { offset?: number; limit?: number }): Promise<BrowserDownloadListResult>;
@@ -218,9 +220,9 @@ declare const g: {
     /** Reads a repeated item, such as a product card, into one record for each. */
     extract(selector: string, fields: Record<string, string>, options?: { offset?: number; limit?: number; frame?: string; tab?: string }): Promise<Array<Record<string, string | null>>>;
     /** Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and clicks nothing if something covers it. */
-    click(selector?: string, options?: { ref?: string; frame?: string; button?: "left" | "right"; double?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
-    /** Types text into a field, in place of what it holds, and checks that the text arrived. */
-    typeText(selector: string, text: string, options?: { ref?: string; frame?: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    click(selector?: string, options?: { ref?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
+    /** Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or selector, it types where the focus is, at the caret. */
+    typeText(selector: string, text: string, options?: { ref?: string; frame?: string; append?: boolean; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
     /** Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click. */
     selectOption(selector?: string, value?: string, options?: { ref?: string; frame?: string; values?: Array<string>; tab?: string }): Promise<BrowserNavigateResult>;
     /** Checks or unchecks a checkbox, a radio button or a switch. It clicks only if that is needed. */
@@ -229,20 +231,20 @@ declare const g: {
     pressKey(key: string, options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
     /** Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called. Afterwards the page reaches no new unlisted host until it is left or reloaded. */
     evaluate(expression: string, options?: { tab?: string }): Promise<any>;
-    /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. You never see its value. */
+    /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an authenticator's key, it types the present code. You never see the value. */
     fillSecret(selector: string, name: string, options?: { ref?: string; frame?: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
     /** Scrolls the page, or the pane around an element, as to make more of a list load. Given only an element, it brings that into view. Reading and clicking need no scrolling. */
     scroll(direction?: "down" | "up" | "left" | "right" | "top" | "bottom", options?: { amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
   };
   http: {
     /** Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text. */
-    request(method: string, url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
+    request(method: string, url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string; username?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
     /** Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text. */
-    get(url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
+    get(url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string; username?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
     /** Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text. */
-    post(url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
+    post(url: string, options?: { headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string; username?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
     /** Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text. */
-    httpRequest(options: { url: string; method?: string; headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
+    httpRequest(options: { url: string; method?: string; headers?: Record<string, string>; body?: any; contentType?: string; secretHeaders?: Array<{ headerName: string; secretName: string; valuePrefix?: string; username?: string }>; timeoutSeconds?: number }): Promise<HttpRequestResult>;
   };
   nav: {
     /** Opens a URL and waits for the page. Only allowed domains open: see domain_list. */
@@ -255,6 +257,8 @@ declare const g: {
     reload(options?: { tab?: string }): Promise<BrowserNavigateResult>;
     /** Gives a tab's address, title, HTTP status, size and scroll position. */
     info(options?: { tab?: string }): Promise<BrowserPageInfoResult>;
+    /** Signs in to a page that answered HTTP 401, by Basic or Digest authentication, and loads it again. The password is a secret from the vault that is bound to that host. */
+    httpLogin(username: string, name: string, options?: { tab?: string }): Promise<BrowserNavigateResult>;
   };
   powershell: {
     /** Runs a PowerShell 7 script in a fresh runspace. Unless the operator has chosen the host, it runs in a sandbox with no network, whose current folder holds uploads/ (read-only), work/ and outputs/. */
@@ -436,11 +440,11 @@ declare const g: {
   };
 };
 
-type BrowserNavigateResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }> };
+type BrowserNavigateResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string> };
 
-type BrowserPageInfoResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; view: { width: number; height: number; pageWidth: number; pageHeight: number; scrollX: number; scrollY: number } | null };
+type BrowserPageInfoResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string>; view: { width: number; height: number; pageWidth: number; pageHeight: number; scrollX: number; scrollY: number } | null };
 
-type BrowserSnapshotResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; outline: string; cursor: string | null };
+type BrowserSnapshotResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string>; outline: string; cursor: string | null };
 
 type BrowserGetElementsResult = { total: number; offset: number; items: Array<{ ref: string; tag: string; text: string; visible: boolean; attributes: Record<string, string | null> }>; dropped?: number | null };
 
@@ -454,11 +458,11 @@ type BrowserGetMetadataResult = { url: string; title: string; language: string |
 
 type BrowserExtractResult = { total: number; offset: number; items: Array<Record<string, string | null>>; dropped?: number | null };
 
-type BrowserEvaluateResult = { value?: any; page?: { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }> } | null };
+type BrowserEvaluateResult = { value?: any; page?: { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string> } | null };
 
 type BrowserNetworkListResult = { total: number; offset: number; items: Array<{ id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null }>; dropped?: number | null };
 
-type BrowserNetworkGetResult = { id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null; requestHeaders: Record<string, string>; requestBody: string | null; responseHeaders: Record<string, string>; responseBody: string | null; remark: string | null };
+type BrowserNetworkGetResult = { id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null; requestHeaders: Record<string, string>; requestBody: string | null; responseHeaders: Record<string, string>; responseBody: string | null; remark: string | null; frames?: Array<{ direction: "sent" | "received"; text: string }> | null };
 
 type BrowserConsoleListResult = { total: number; offset: number; items: Array<{ tab: string; level: "debug" | "info" | "warning" | "error"; text: string; source: string | null }>; dropped?: number | null };
 

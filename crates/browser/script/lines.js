@@ -16,7 +16,7 @@ let walk;
  * @param {Line} line
  * @param {number} depth
  */
-function written(line, depth) {
+export function written(line, depth) {
   const ref = line.element ? ` [ref=${refOf(line.element)}]` : "";
   return `${"  ".repeat(Math.max(0, Math.min(depth + line.depth, 20)))}${line.head}${ref}${line.tail ?? ""}\n`;
 }

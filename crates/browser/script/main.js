@@ -1,5 +1,6 @@
 // The entries through which the server calls into our world of a page.
 
+import { noteAction, takeAppearances } from "./appearances.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choosing.js";
 import { Fault } from "./dom.js";
 import { extract, readForms, readLinks, readMetadata, readTable } from "./gathering.js";
@@ -18,7 +19,7 @@ import {
   showsText,
 } from "./reading.js";
 import { planRehearsal } from "./rehearsal.js";
-import { oweFrame, rest, title } from "./rest.js";
+import { catchUp, oweFrame, rest, title } from "./rest.js";
 import { scroll } from "./scrolling.js";
 import { coverSecrets, focusedField, learnSecrets, takeSecrets } from "./secrets.js";
 import { introduceRoot, uncheckedHosts } from "./shadows.js";
@@ -27,6 +28,7 @@ import { introduceFrame, refCount } from "./targets.js";
 import {
   checkField,
   checkFocusable,
+  checkKeyTarget,
   paste,
   commitField,
   fieldState,
@@ -42,10 +44,12 @@ const FUNCTIONS = {
   aim,
   aimAt,
   aimThrough,
+  catchUp,
   checkChoice,
   checkedState,
   checkField,
   checkFocusable,
+  checkKeyTarget,
   choose,
   clearStorage,
   commitField,
@@ -83,6 +87,7 @@ const FUNCTIONS = {
   setValue,
   showsElement,
   showsText,
+  takeAppearances,
   takeDragSteps,
   takeVerdict,
   title,
@@ -93,13 +98,15 @@ const FUNCTIONS = {
  * @param {string} name
  * @param {unknown} request
  * @param {number} [lastRef] Given to a function that may give out refs.
+ * @param {number} [action] Given to the calls that an action makes.
  * @returns {Promise<string>} JSON, which crosses the pipe faster than an object.
  */
-async function guichet(name, request, lastRef = 0) {
+async function guichet(name, request, lastRef = 0, action = 0) {
   refCount.last = Math.max(refCount.last, lastRef);
   let outcome;
   try {
     learnSecrets();
+    noteAction(action);
     outcome = { value: await FUNCTIONS[name](request) };
   } catch (error) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });

@@ -1,5 +1,6 @@
 // Finds where the pointer must go to reach an element.
 
+import { watchAppearances } from "./appearances.js";
 import { Fault, attribute, boxOf, holds, isDisabled, isVisible, lineage, passing, real } from "./dom.js";
 import { elementAt, expect } from "./landing.js";
 import { nextFrame, oweFrame } from "./rest.js";
@@ -29,7 +30,7 @@ async function beStill(element) {
  * @param {Element} element
  * @returns {Point[]} The middle of each of its boxes that is in view, then places nearer the edges.
  */
-function pointsOn(element) {
+export function pointsOn(element) {
   const contents = new Range();
   contents.selectNodeContents(element);
   // A line of a drawing has no thickness, and a link around a floating image no size.
@@ -86,7 +87,7 @@ function openingOn(element) {
  * @param {Element} element
  * @param {Point | undefined} point
  */
-function covered(element, point) {
+export function covered(element, point) {
   const cover = point && elementAt(point);
   if (!cover) return notYet("cannot be scrolled into view", element);
   const detail = `${describe(element)} is covered by ${describe(cover)}`;
@@ -130,6 +131,11 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
   const labels =
     element instanceof HTMLInputElement && /^(checkbox|radio|file)$/.test(element.type) ? element.labels : null;
   const candidates = [element, ...(labels ?? [])].filter(isVisible);
+  const list = element instanceof HTMLOptionElement ? element.closest("select") : null;
+  if (candidates.length === 0 && list) {
+    const message = "An option of a closed list cannot be clicked. Call select_option on the list.";
+    throw new Fault(message, { detail: describe(list) });
+  }
   if (candidates.length === 0) throw notYet("is not visible", element);
   if (purpose !== "hover" && isDisabled(element)) throw notYet("is disabled", element);
 
@@ -143,6 +149,7 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
     if (attempt > 0 || isAnimated(candidate)) await beStill(candidate);
     if (findOne(target) !== element) throw notYet("was replaced", element);
     const point = openingOn(candidate);
+    if (point) watchAppearances(candidate);
     if (point && purpose === "press") expect(candidate, point);
     const inner = point && candidate === element && innerControl(element, point);
     if (point) return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
@@ -177,6 +184,7 @@ export async function aimThrough({ frame, x, y, purpose }) {
   const { left, top, scale } = windowOf(owner);
   const point = { x: left + x * scale, y: top + y * scale };
   if (purpose && elementAt(point) !== owner) throw covered(owner, point);
+  if (purpose) watchAppearances(owner);
   if (purpose === "press") expect();
   return point;
 }
@@ -189,6 +197,7 @@ export async function aimThrough({ frame, x, y, purpose }) {
 export function aimAt({ x, y, purpose }) {
   const element = elementAt({ x, y });
   if (!element) throw new Fault(`The point lies outside the window, which is ${innerWidth}x${innerHeight}.`);
+  watchAppearances(element);
   const frame = framesByOwner.get(element);
   if (frame && element instanceof HTMLElement) {
     const { left, top, scale } = windowOf(element);

@@ -10,7 +10,10 @@ const onceSecret = new WeakSet();
 
 const typeWatcher = new MutationObserver(noteChangedTypes);
 const TYPE_CHANGES = { subtree: true, attributeFilter: ["type"], attributeOldValue: true };
-typeWatcher.observe(document, TYPE_CHANGES);
+const watchTypes = () => typeWatcher.observe(document, TYPE_CHANGES);
+watchTypes();
+// The first page of a popup or a frame may take over the window of its blank one, and this script with it.
+addEventListener("readystatechange", watchTypes, true);
 // The watcher does not see into shadow roots, so a field in one is noted when it takes the focus.
 addEventListener(
   "focusin",
@@ -79,6 +82,7 @@ function learn({ value, defaultValue }) {
 
 /** Whoever filled them, their values may turn up in a request or on the next page. */
 export function learnSecrets() {
+  watchTypes();
   for (const input of document.querySelectorAll("input[type=password]")) isSecret(input);
 }
 

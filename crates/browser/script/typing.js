@@ -1,25 +1,39 @@
 // Readies a field for the keyboard, and reads back what arrived in it.
 
+import { watchAppearances } from "./appearances.js";
+import { uncoveredPointOn } from "./covers.js";
 import {
   Fault,
+  attribute,
   focusedElement,
   holds,
   isDisabled,
   isVisible,
+  labelsOf,
   lineage,
   listen,
   matches,
   real,
   shadowOf,
-  squeeze,
   withhold,
 } from "./dom.js";
+import {
+  codeEditorAround,
+  comparableLines,
+  editorInputFor,
+  editorLines,
+  isCodeEditorInput,
+  isEdited,
+  sendClipboardEvent,
+  textAroundSelection,
+} from "./editing.js";
 import { notYet } from "./pointer.js";
-import { rest } from "./rest.js";
-import { describe, editedText, isEditingHost, quoted, valueOf } from "./roles.js";
+import { nextFrame, rest } from "./rest.js";
+import { describe, isEditingHost, quoted, valueOf } from "./roles.js";
 import { isSecret } from "./secrets.js";
 import { findOne, framesByOwner, keepRow } from "./targets.js";
 
+/** @import { Point } from "./landing.js" */
 /** @import { Target } from "./targets.js" */
 
 /** The keys that fill these depend on the locale, so their value is set, in the format of HTML. */
@@ -34,13 +48,17 @@ const FORMATS = new Map([
 ]);
 
 /**
- * The text that is on its way. `fields` has several where the page moves on from box to box, as for a one-time code.
- * @type {{fields: HTMLElement[], host: Element, stray?: Element, until: number, renewRow: () => void} | undefined}
+ * @typedef {object} Typing The text that is on its way.
+ * @property {HTMLElement[]} fields There are several where the page moves on from box to box, as for a one-time code.
+ * @property {Element} host
+ * @property {{before: string, after: string}} [kept] What stays on each side of the new text, if that is known.
+ * @property {Element} [stray]
+ * @property {number} until
+ * @property {() => void} renewRow
  */
-let typing;
 
-/** These keep their text elsewhere, show the field a part of it, and answer each key by indenting or closing it. */
-const CODE_EDITORS = ":is(.monaco-editor, .CodeMirror, .ace_editor) textarea";
+/** @type {Typing | undefined} */
+let typing;
 
 const KEY_EVENTS = "keydown keypress beforeinput keyup";
 listen(KEY_EVENTS, mindFocus);
@@ -88,40 +106,68 @@ export function controlOf(element) {
 }
 
 /** @param {Element} element */
+function takesText(element) {
+  if (element instanceof HTMLInputElement) {
+    return !/^(button|submit|reset|image|checkbox|radio|file|hidden)$/.test(element.type);
+  }
+  return element instanceof HTMLTextAreaElement || isEdited(element) || isCodeEditorInput(element);
+}
+
+/** @param {Element} element */
 function fieldFor(element) {
   const control = controlOf(element);
-  const isTextual =
-    control instanceof HTMLTextAreaElement ||
-    (control instanceof HTMLInputElement &&
-      !/^(button|submit|reset|image|checkbox|radio|file|hidden)$/.test(control.type));
-  if (isTextual || isEdited(control)) return /** @type {HTMLElement} */ (control);
+  const field = takesText(control) && !matches(control, ".ime-text-area") ? control : editorInputFor(control);
+  if (field instanceof HTMLElement) return field;
   throw new Fault("The element does not take text, so nothing was typed.", { detail: describe(element) });
 }
 
 /** @type {(field: HTMLElement) => string} */
 const contentOf = (field) =>
-  field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : editedText(field);
+  field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : editorLines(field);
 
-/** @typedef {{target: Target, hasLineBreak: boolean, needsSecretField: boolean}} FieldRequest */
+/**
+ * @typedef {object} FieldRequest
+ * @property {Target} target If it names nothing, the field is the one that has the focus.
+ * @property {"replace" | "append" | "caret"} placement
+ * @property {"plain" | "secret" | "code"} kind A `code` is a one-time code.
+ * @property {boolean} hasLineBreak
+ * @property {boolean} [mustScroll]
+ */
 
 const NO_FOCUS = "does not take the focus, as happens behind a dialog";
+const SECRET_INPUTS = "input[type=password i], input[autocomplete~=one-time-code i]";
+
+/**
+ * Few sites mark the field for a one-time code as HTML has it.
+ * @param {Element} field
+ */
+function looksLikeCodeInput(field) {
+  if (!(field instanceof HTMLInputElement) || field.type === "search") return false;
+  const labels = labelsOf(field).map((label) => label.textContent);
+  const words = [field.name, field.id, field.placeholder, attribute(field, "aria-label"), ...labels].join(" ");
+  const isShort = field.maxLength > 0 && field.maxLength <= 8;
+  return isShort || field.inputMode === "numeric" || /otp|code|token|[2m]fa|factor|\bpin\b/i.test(words);
+}
 
 /**
  * @param {FieldRequest} request
  * @returns {HTMLElement} The field, unless it plainly cannot take the text.
  */
-function usableField({ target, hasLineBreak, needsSecretField }) {
-  const field = fieldFor(findOne(target));
-  if (needsSecretField && !matches(field, "input[type=password i], input[autocomplete~=one-time-code i]")) {
+function usableField({ target, kind, hasLineBreak }) {
+  const field = fieldFor(target.ref || target.selector ? findOne(target) : keyReceiver());
+  if (kind !== "plain" && !matches(field, SECRET_INPUTS) && !(kind === "code" && looksLikeCodeInput(field))) {
     throw new Fault("A secret goes only into a password or one-time-code field.", { detail: describe(field) });
   }
-  if (!isVisible(field)) throw notYet("is not visible", field);
+  if (!isVisible(codeEditorAround(field) ?? field)) throw notYet("is not visible", field);
   if (isDisabled(field)) throw notYet("is disabled", field);
   if (hasLineBreak && field instanceof HTMLInputElement) {
     throw new Fault("The field holds one line, and the text has several. To press Enter after the text, set submit.");
   }
+  if (isInert(field)) throw notYet(NO_FOCUS, field);
   return field;
 }
+
+const keyReceiver = () => focusedElement() ?? document.documentElement;
 
 /** @param {Element} element */
 function isInert(element) {
@@ -135,11 +181,12 @@ function isInert(element) {
 /**
  * Fails where `readyField` would, as far as that can be told without moving the focus.
  * @param {FieldRequest} request
+ * @returns {Point | null} Where the field is not covered.
  */
 export function checkField(request) {
   const field = usableField(request);
-  if (isInert(field)) throw notYet(NO_FOCUS, field);
   if (matches(field, "[readonly]:focus")) throw notYet("is read-only", field);
+  return uncoveredPointOn(field, request.mustScroll);
 }
 
 /**
@@ -154,43 +201,93 @@ export function checkFocusable(target) {
 }
 
 /**
- * Focuses a field and selects what it holds, so that the keys replace it.
+ * Fails if the target, or else what has the focus, is covered.
+ * @param {Target & {mustScroll: boolean}} target
+ * @returns {Point | null} Where it is not.
+ */
+export function checkKeyTarget(target) {
+  const element = target.ref || target.selector ? findOne(target) : keyReceiver();
+  return matches(element, "html, body") && !isEdited(element) ? null : uncoveredPointOn(element, target.mustScroll);
+}
+
+/**
+ * Focuses a field, and puts its selection where the text is to go. In a code editor only keys can do that.
  * @param {FieldRequest} request
  */
-export function readyField(request) {
+export async function readyField(request) {
   const field = usableField(request);
-  const host = /** @type {HTMLElement} */ (
-    matches(field, "input, textarea") ? field : (lineage(field).find(isEditingHost) ?? field)
-  );
+  uncoveredPointOn(field);
+  const isCodeEditor = isCodeEditorInput(field);
+  const isRich = isEdited(field) && !isCodeEditor;
+  const host = /** @type {HTMLElement} */ (isRich ? (lineage(field).find(isEditingHost) ?? field) : field);
+  watchAppearances(field);
   host.focus();
   // Some fields are read-only until they have the focus, to keep autofill away.
   if (matches(field, "[readonly]")) throw notYet("is read-only", field);
   if (!holds(host, focusedElement())) throw notYet(NO_FOCUS, field);
-  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) field.select();
-  else getSelection()?.selectAllChildren(field);
-  const takesKeys = !(field instanceof HTMLInputElement && FORMATS.has(field.type));
+  if (!isCodeEditor) await placeSelection(field, request.placement);
   listen(KEY_EVENTS, mindFocus);
-  typing = { fields: [field], host, until: performance.now() + 15_000, renewRow: keepRow(field) };
+  const kept = keptText(field, host, request.placement);
+  typing = { fields: [host], host, kept, until: performance.now() + 15_000, renewRow: keepRow(field) };
   return {
     description: describe(field),
     isSecret: isSecret(field),
     isEmpty: contentOf(field) === "",
-    takesKeys,
-    isCodeEditor: matches(field, CODE_EDITORS),
-    isPassword: matches(field, "input[type=password i]:not([maxlength='1'])"),
+    kind: isCodeEditor ? "code" : isRich ? "rich" : inputKind(field),
   };
 }
 
 /**
- * A code editor indents what is typed, and takes what is pasted as it is. The system's clipboard is not involved.
- * @param {{text: string}} request
- * @returns {boolean} Whether the editor took it.
+ * @param {HTMLElement} field
+ * @returns {"value" | "password" | "plain"}
  */
-export function paste({ text }) {
+function inputKind(field) {
+  if (field instanceof HTMLInputElement && FORMATS.has(field.type)) return "value";
+  return matches(field, "input[type=password i]:not([maxlength='1'])") ? "password" : "plain";
+}
+
+/**
+ * @param {HTMLElement} field
+ * @param {FieldRequest["placement"]} placement
+ */
+async function placeSelection(field, placement) {
+  if (placement === "caret") return;
+  if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
+    if (placement === "replace") field.select();
+    else getSelection()?.modify("move", "forward", "documentboundary");
+    return;
+  }
+  // A rich editor answers the focus by putting its own selection back, and hears of a new one in a later task.
+  await nextFrame();
+  getSelection()?.selectAllChildren(field);
+  if (placement === "append") getSelection()?.modify("move", "forward", "character");
+  await nextFrame();
+}
+
+/**
+ * @param {HTMLElement} field
+ * @param {HTMLElement} host
+ * @param {FieldRequest["placement"]} placement
+ * @returns {Typing["kept"]}
+ */
+function keptText(field, host, placement) {
+  if ((placement === "replace" && field === host) || inputKind(field) === "value") return { before: "", after: "" };
+  if (isCodeEditorInput(field)) return undefined;
+  if (placement === "append" && field === host) return { before: contentOf(field), after: "" };
+  return textAroundSelection(host);
+}
+
+/**
+ * A code editor indents what is typed, and takes what is pasted as it is.
+ * @param {{text: string}} request
+ * @returns {Promise<boolean>} Whether the editor took it.
+ */
+export async function paste({ text }) {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", text);
-  const event = new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true, composed: true });
-  return typing?.fields[0].dispatchEvent(event) === false;
+  const isTaken = !!typing && sendClipboardEvent(typing.fields[0], "paste", clipboardData);
+  await nextFrame();
+  return isTaken;
 }
 
 /** @param {{text: string}} request */
@@ -207,52 +304,101 @@ export function setValue({ text }) {
   field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
+/** @typedef {"same" | "formatted" | "different" | "unknown"} Outcome */
+
 /**
- * @param {{text: string}} request
- * @returns {Promise<{outcome: "same" | "formatted" | "different" | "unknown", shown?: string, focus?: string, rest: object}>}
- *   `shown` is absent for a password. `focus` is where the focus went, if it left.
+ * @param {{text: string, placement: FieldRequest["placement"]}} request
+ * @returns {Promise<{outcome: Outcome, shown?: string, focus?: string, rest: object}>} `shown` is absent for a password.
+ *   `focus` is where the focus went, if it left.
  */
-export async function readBack({ text }) {
-  const { fields = [], stray = undefined, renewRow = undefined } = typing ?? {};
+export async function readBack({ text, placement }) {
+  const { fields = [], kept = undefined, stray = undefined, renewRow = undefined } = typing ?? {};
   typing = undefined;
   // A framework may take the text back, or put a new field in the place of the one that was typed in.
   const rested = await rest();
   renewRow?.();
-  const focused = focusedElement() ?? document.documentElement;
+  const focused = keyReceiver();
   const present = fields.map((field) => (field.isConnected ? field : /** @type {HTMLElement} */ (focused)));
-  const hasFocus =
-    !stray && present.some((field) => holds(field, focused) || (isEditingHost(focused) && holds(focused, field)));
+  const hasFocus = !stray && present.some((field) => holds(field, focused));
   const focus = hasFocus ? undefined : describe(stray ?? focused);
-  const [content, typed] = [present.map(contentOf).join(""), text.replace(/\r\n?/g, "\n")];
-  if (present.some(isSecret)) return { outcome: content === typed ? "same" : "different", focus, rest: rested };
-  // A mask adds spaces, brackets and dashes. Anything that it takes away or puts in otherwise is a difference.
-  const bare = (/** @type {string} */ spelled) => spelled.toLowerCase().replace(/(?!^)-|[\s()/]/g, "");
-  const isSame = content === typed || (present.some(isEdited) && squeeze(content) === squeeze(typed));
-  const isPart = present.some((field) => matches(field, CODE_EDITORS)) && typed.includes(content.trim());
-  return {
-    outcome: isSame ? "same" : bare(content) === bare(typed) ? "formatted" : isPart ? "unknown" : "different",
-    shown: quoted(content, 500),
-    focus,
-    rest: rested,
-  };
+  const typed = text.replace(/\r\n?/g, "\n");
+  if (present.some(isCodeEditorInput)) return { ...judgeCode(present[0], typed, placement), focus, rest: rested };
+  const content = present.map(contentOf).join("");
+  const outcome = judgeText(content, typed, kept, present.some(isEdited));
+  if (present.some(isSecret)) return { outcome: outcome === "same" ? outcome : "different", focus, rest: rested };
+  return { outcome, shown: quoted(content, 500), focus, rest: rested };
 }
 
-/** @type {(element: Element | null) => boolean} */
-const isEdited = (element) => element instanceof HTMLElement && real(element, "isContentEditable");
+/**
+ * @param {string} content
+ * @param {string} typed
+ * @param {Typing["kept"]} kept
+ * @param {boolean} isRich
+ * @returns {Outcome}
+ */
+function judgeText(content, typed, kept, isRich) {
+  const wanted = kept ? kept.before + typed + kept.after : typed;
+  /** @type {(normalize: (text: string) => string) => boolean} */
+  const agrees = (normalize) =>
+    kept ? normalize(content) === normalize(wanted) : normalize(content).includes(normalize(wanted));
+  if (agrees(isRich ? comparableLines : String)) return "same";
+  // A mask adds spaces, brackets and dashes, and an editor may drop empty lines. Lines that run together differ.
+  const bare = (/** @type {string} */ text) =>
+    comparableLines(text)
+      .toLowerCase()
+      .replace(/(?!^)-|[ ()/]/g, "")
+      .replace(/\n+/g, "\n")
+      .trim();
+  return agrees(bare) ? "formatted" : "different";
+}
 
-/** @returns {{frame?: string, description: string, isHarmless: boolean}} Where a key would go. */
+/**
+ * Unless the text went in at the caret, all that the editor holds has been selected, and so can be copied.
+ * @param {HTMLElement} field
+ * @param {string} typed
+ * @param {FieldRequest["placement"]} placement
+ * @returns {{outcome: Outcome, shown?: string}}
+ */
+function judgeCode(field, typed, placement) {
+  if (placement === "caret") return { outcome: "unknown" };
+  const clipboardData = new DataTransfer();
+  sendClipboardEvent(field, "copy", clipboardData);
+  const copied = clipboardData.getData("text/plain");
+  const content = (copied || contentOf(field)).replace(/\r\n?/g, "\n");
+  const shown = quoted(content, 500);
+  // With nothing to select, an editor copies its one empty line.
+  const isCleared = typed === "" && content.trim() === "";
+  if (isCleared || (placement === "append" ? content.endsWith(typed) : content === typed)) {
+    return { outcome: "same", shown };
+  }
+  if (!copied && typed.includes(content.trim())) return { outcome: "unknown", shown };
+  const kept = placement === "append" ? undefined : { before: "", after: "" };
+  return { outcome: judgeText(content, typed, kept, false) === "different" ? "different" : "formatted", shown };
+}
+
+/**
+ * A `surface` is such as a grid's cell or a canvas, which may take keys though it is no field.
+ * @returns {{frame?: string, description: string, isHarmless: boolean, kind: "field" | "surface" | "other", isEmpty: boolean}}
+ *   Where a key would go.
+ */
 export function keyTarget() {
   typing = undefined;
-  const element = focusedElement() ?? document.documentElement;
+  const element = keyReceiver();
+  watchAppearances(element);
   // The field may lie in a closed shadow root or an unknown frame, where it cannot be told from a password.
   const isKnown = matches(
     element,
     "html, body, input, textarea, select, button, a, [contenteditable], [tabindex]:not(iframe)",
   );
+  // A space would press these.
+  const isPressed = matches(element, "html, body, input, select, button, a, summary, [role=button], [aria-checked]");
+  const isField = takesText(element);
   return {
     frame: framesByOwner.get(element),
     description: describe(element),
     isHarmless: isKnown && !isSecret(element),
+    kind: isField ? "field" : isKnown && !isPressed ? "surface" : "other",
+    isEmpty: isField && contentOf(/** @type {HTMLElement} */ (element)) === "",
   };
 }
 
@@ -267,7 +413,9 @@ export function fieldState(target) {
 
 /** @param {Target} target */
 export function focusTarget(target) {
-  const element = findOne(target);
+  const found = findOne(target);
+  const element = (codeEditorAround(found) && !takesText(found) && editorInputFor(found)) || found;
+  watchAppearances(element);
   if (element instanceof HTMLElement) real(element, "focus").call(element);
   if (!holds(element, focusedElement())) throw notYet("does not take the focus", element);
 }

@@ -6,7 +6,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use guichet_core::{
@@ -41,6 +41,8 @@ use crate::{
 
 const MOST_TABS: usize = 50;
 const TIME_TO_OPEN: Duration = Duration::from_secs(30);
+/// How long after a page has asked for a new tab the next one is taken for its popup.
+const POPUP_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Context {
     pub(crate) chromium: Arc<Chromium>,
@@ -62,6 +64,10 @@ pub(crate) struct Context {
     share: Share,
     /// In the order of their selection: the last is the current tab. A popup joins at the front, unless it is the operator's.
     tabs: Mutex<Vec<Arc<Tab>>>,
+    /// The tab that last asked for a new one, and when.
+    expected_opener: Mutex<Option<(String, Instant)>>,
+    /// Each call that is opening a tab holds a clone.
+    tab_creations: Arc<()>,
     last_failure_told: AtomicU64,
     /// Held while the first tab is opened, so that two first calls share it.
     first_tab: tokio::sync::Mutex<()>,
@@ -121,6 +127,8 @@ impl Context {
             full_interception: OnceCell::new(),
             share,
             tabs: Mutex::default(),
+            expected_opener: Mutex::default(),
+            tab_creations: Arc::default(),
             last_failure_told: AtomicU64::new(0),
             first_tab: tokio::sync::Mutex::default(),
         });
@@ -129,7 +137,12 @@ impl Context {
         }
         let downloads =
             json!({"behavior": "allowAndName", "downloadPath": context.folder.path(), "eventsEnabled": true});
-        context.ask("Browser.setDownloadBehavior", downloads).await?;
+        // The headless shell would refuse a Copy button. No page may read the clipboard.
+        let copying = json!({"permission": {"name": "clipboard-write"}, "setting": "granted"});
+        futures::try_join!(
+            context.ask("Browser.setDownloadBehavior", downloads),
+            context.ask("Browser.setPermission", copying)
+        )?;
         context.chromium.router.add_context(&context);
         Ok(context)
     }
@@ -180,7 +193,9 @@ impl Context {
         if self.tabs.lock().len() >= MOST_TABS {
             return Err(full());
         }
+        let creation = self.tab_creations.clone();
         let created = self.ask("Target.createTarget", json!({"url": "about:blank"})).await?;
+        drop(creation);
         // Chromium tells of the new target before it answers.
         let tab = self.tabs().into_iter().find(|tab| created["targetId"] == tab.target).ok_or_else(full)?;
         // Its process takes commands in order. Until it has had those that set it up, it would tell of no new page.
@@ -189,16 +204,40 @@ impl Context {
         Ok(tab)
     }
 
-    /// Takes in a page that Chromium has made for this context, unless there are too many.
-    pub(crate) fn adopt(self: Arc<Self>, session: Session, target: &str, opener: Option<&str>) -> Option<Arc<Tab>> {
+    pub(crate) fn expect_popup_of(&self, opener: &Tab) {
+        *self.expected_opener.lock() = Some((opener.target.clone(), Instant::now()));
+    }
+
+    /// Chromium names no opener for a link that was clicked with Control or Shift. The guards of the page that has
+    /// the link must pass to the new tab all the same, so one that we did not open always gets an opener.
+    fn opener_of(&self, info: &Value) -> Option<String> {
+        let expected = self.expected_opener.lock().take().filter(|(_, since)| since.elapsed() < POPUP_TIMEOUT);
+        match (info["openerId"].as_str(), expected) {
+            (Some(named), _) => Some(named.to_owned()),
+            (None, Some((expected, _))) => Some(expected),
+            (None, None) if Arc::strong_count(&self.tab_creations) > 1 => None,
+            (None, None) => self.current().map(|tab| tab.target.clone()),
+        }
+    }
+
+    /// Takes in a page that Chromium has made for this context, unless there are too many. `info` is its `TargetInfo`.
+    pub(crate) fn adopt(self: Arc<Self>, session: Session, info: &Value) -> Option<Arc<Tab>> {
+        let opener = self.opener_of(info);
         let mut tabs = self.tabs.lock();
-        let opener = tabs.iter().find(|tab| Some(tab.target.as_str()) == opener);
+        let opener = tabs.iter().find(|tab| Some(&tab.target) == opener.as_ref());
         if tabs.len() >= MOST_TABS {
             opener.inspect(|opener| opener.report(Event::PopupRefused { limit: MOST_TABS }));
             return None;
         }
         let id = format!("t{}", self.lasting.tabs.fetch_add(1, Ordering::Relaxed) + 1);
-        let tab = Arc::new(Tab::new(&self, id.clone(), target, session, opener));
+        let tab = Arc::new(Tab::new(
+            &self,
+            id.clone(),
+            text(&info["targetId"]),
+            session,
+            opener,
+            info["canAccessOpener"] == true,
+        ));
         opener.inspect(|opener| opener.report(Event::TabOpened { tab: id, url: String::new() }));
         let place = if opener.is_some() && self.conversation.is_roaming() { tabs.len() } else { 0 };
         tabs.insert(place, tab.clone());

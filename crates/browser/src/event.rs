@@ -5,6 +5,7 @@ use std::fmt;
 use guichet_core::{network::Blocked, text::cut};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
     logs::downloads::{Download, Progress},
@@ -37,6 +38,18 @@ pub(crate) enum Event {
     /// A request that the operator has to confirm.
     Send(SendReport),
     FileChooserOpened,
+    /// The page's site asks for a user name and a password, by HTTP authentication.
+    LoginRequired {
+        realm: String,
+    },
+    /// A dialog in another tab holds this page up.
+    DialogInTab {
+        tab: String,
+    },
+    /// A script of the page threw an error during the action, and nothing caught it.
+    ScriptError {
+        message: String,
+    },
     LoadingStopped,
     ScriptStopped,
     /// The page, or one of its frames, was stopped for the memory that it took.
@@ -78,6 +91,8 @@ impl Event {
             }
             Self::Send(send) => send.advice(),
             Self::FileChooserOpened => Some("To give the page a file, call upload_file on the element that asked."),
+            Self::LoginRequired { .. } => Some("To sign in with a password from the vault, call http_login."),
+            Self::DialogInTab { .. } => Some("Call handle_dialog with the tab that has the dialog."),
             _ => None,
         }
     }
@@ -96,6 +111,11 @@ impl fmt::Display for Event {
             Self::Download(download) => download.fmt(f),
             Self::Send(send) => send.fmt(f),
             Self::FileChooserOpened => f.write_str("The page asked for a file, and was given none."),
+            Self::LoginRequired { realm } => {
+                write!(f, "The site asks for a user name and a password, for {}.", Value::from(realm.as_str()))
+            }
+            Self::DialogInTab { tab } => write!(f, "A dialog is open in tab {tab}, and this page waits for it."),
+            Self::ScriptError { message } => write!(f, "A script of the page failed: {message}"),
             Self::LoadingStopped => f.write_str("A page did not arrive in time, so its loading was stopped."),
             Self::ScriptStopped => f.write_str("A script kept the page from answering, so it was stopped."),
             Self::OutOfMemory { limit_mib } => {

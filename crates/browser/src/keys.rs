@@ -1,6 +1,8 @@
 //! Turns key names and text into the events that a US keyboard would send.
 
 use guichet_core::error::{ToolError, ToolResult};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 const ALT: u8 = 1;
@@ -66,6 +68,43 @@ pub(crate) struct Chord {
     key: Key,
 }
 
+/// A key that is held during a click.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+pub(crate) enum Modifier {
+    Alt,
+    Control,
+    Meta,
+    Shift,
+}
+
+/// The modifiers of a click, each once.
+pub(crate) struct HeldKeys(Vec<Key>);
+
+impl HeldKeys {
+    pub(crate) fn new(modifiers: &[Modifier]) -> Self {
+        let all = [Modifier::Alt, Modifier::Control, Modifier::Meta, Modifier::Shift].into_iter().zip(MODIFIERS);
+        let held = all.filter(|(modifier, _)| modifiers.contains(modifier));
+        Self(held.filter_map(|(_, (name, ..))| Key::named(name)).collect())
+    }
+
+    /// As Chromium's events carry them.
+    pub(crate) fn bits(&self) -> u8 {
+        bits_of(&self.0)
+    }
+
+    pub(crate) fn down_events(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().enumerate().map(|(at, key)| key.event("rawKeyDown", bits_of(&self.0[..=at])))
+    }
+
+    pub(crate) fn up_events(&self) -> impl Iterator<Item = Value> {
+        self.0.iter().enumerate().rev().map(|(at, key)| key.event("keyUp", bits_of(&self.0[..at])))
+    }
+}
+
+fn bits_of(keys: &[Key]) -> u8 {
+    keys.iter().fold(0, |all, key| all | key.modifiers)
+}
+
 impl Key {
     fn of_character(character: char) -> Self {
         let upper = character.to_ascii_uppercase();
@@ -127,7 +166,7 @@ impl Chord {
             given[..last].split_terminator('+').map(modifier).collect::<Option<_>>().ok_or_else(unknown)?;
         let mut key = Key::named(&given[last..]).filter(|_| held.len() <= MODIFIERS.len()).ok_or_else(unknown)?;
 
-        let modifiers = held.iter().fold(0, |all, key| all | key.modifiers);
+        let modifiers = bits_of(&held);
         if let Some(letter) = key.text.filter(char::is_ascii_alphabetic).filter(|_| modifiers != 0) {
             // People write Control+A for the key that is marked A, and do not mean Shift.
             let letter = if modifiers & SHIFT == 0 { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() };
@@ -151,6 +190,12 @@ impl Chord {
             "KeyC" | "KeyX" | "KeyK" | "KeyY" | "Insert" => holds(CONTROL | META),
             code => code == "Delete" && holds(SHIFT),
         }
+    }
+
+    /// Whether it would change a field or press a button, unlike a key that moves the focus or closes a dialog.
+    pub(crate) fn edits(&self) -> bool {
+        let is_shortcut = bits_of(&self.held) & !SHIFT != 0;
+        ["Enter", "Backspace", "Delete"].contains(&self.key.code.as_str()) || self.is_a_character() && !is_shortcut
     }
 
     /// Whether it could be one character of a password.

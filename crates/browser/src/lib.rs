@@ -18,6 +18,7 @@ mod sources;
 mod tab;
 mod takeover;
 mod tools;
+mod totp;
 
 use std::sync::Arc;
 

@@ -15,7 +15,7 @@ use super::cdp::{CdpError, Session};
 const NARROWING_DELAY: Duration = Duration::from_secs(10);
 
 pub(super) fn documents_only() -> Value {
-    json!({"patterns": [{"resourceType": "Document"}]})
+    json!({"patterns": [{"resourceType": "Document"}], "handleAuthRequests": true})
 }
 
 pub(crate) struct Interception {
@@ -36,8 +36,8 @@ impl Interception {
         let enabled = {
             let mut users = self.users.lock();
             *users += 1;
-            self.browser
-                .call("Fetch.enable", json!({"patterns": [{"resourceType": "Document"}, {"urlPattern": "http*"}]}))
+            let patterns = json!([{"resourceType": "Document"}, {"urlPattern": "http*"}]);
+            self.browser.call("Fetch.enable", json!({"patterns": patterns, "handleAuthRequests": true}))
         };
         let full = FullInterception(self.clone());
         enabled.await?;

@@ -1,5 +1,6 @@
 //! One running Chromium. It closes when the last context that holds it is dropped.
 
+pub(crate) mod authentication;
 mod blobs;
 pub(crate) mod cdp;
 mod certificates;

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::{
+    authentication,
     cdp::{Notice, Session, text},
     interception::Interception,
     requests,
@@ -37,6 +38,8 @@ pub(crate) struct Router {
     contexts: Mutex<Vec<Weak<Context>>>,
     /// By session. A tab has one of its own, and one for each frame in another process.
     tabs: Mutex<HashMap<String, Arc<Tab>>>,
+    /// By session, the tab that each dedicated worker belongs to.
+    workers: Mutex<HashMap<String, Weak<Tab>>>,
     /// Their targets, with the contexts that they had.
     closed_tabs: Mutex<Ring<(String, Weak<Context>), MAX_CLOSED_TABS>>,
     last_memory_kill: Mutex<Option<Instant>>,
@@ -50,6 +53,7 @@ impl Router {
             frame_added: Notify::new(),
             contexts: Mutex::default(),
             tabs: Mutex::default(),
+            workers: Mutex::default(),
             closed_tabs: Mutex::default(),
             last_memory_kill: Mutex::default(),
         }
@@ -77,7 +81,10 @@ impl Router {
         let tab = notice.session.and_then(|session| self.tabs.lock().get(session).cloned());
         match (notice.method, tab) {
             ("Fetch.requestPaused", None) => requests::route(self, notice.params()),
-            ("Target.attachedToTarget", parent) => self.attached(parent, &notice.params()),
+            ("Fetch.authRequired", None) => authentication::answer(self, &notice.params()),
+            ("Target.attachedToTarget", parent) => {
+                self.attached(parent.or_else(|| self.tab_of_worker(notice)), &notice.params())
+            }
             ("Target.detachedFromTarget", _) => self.detached(text(&notice.params()["sessionId"])),
             ("Browser.downloadWillBegin", None) => {
                 let params = notice.params();
@@ -98,8 +105,26 @@ impl Router {
                     self.frame_added.notify_waiters();
                 }
             }
-            (_, None) => {}
+            (_, None) => self.tab_of_worker(notice).into_iter().for_each(|tab| tab.observe_worker(notice)),
         }
+    }
+
+    fn tab_of_worker(&self, notice: &Notice<'_>) -> Option<Arc<Tab>> {
+        self.workers.lock().get(notice.session?)?.upgrade()
+    }
+
+    fn worker_attached(&self, id: &str, tab: Option<Arc<Tab>>) {
+        let session = self.browser.child(id);
+        if let Some(tab) = tab {
+            let mut workers = self.workers.lock();
+            workers.retain(|_, tab| tab.strong_count() > 0);
+            workers.insert(id.to_owned(), Arc::downgrade(&tab));
+            let nested = json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "worker"}]});
+            session.send("Target.setAutoAttach", nested);
+            session.send("Network.enable", traffic::buffers());
+        }
+        // Chromium holds a new worker until it is told to run.
+        session.send("Runtime.runIfWaitingForDebugger", json!({}));
     }
 
     pub(super) fn tab_with_frame(&self, frame: &str) -> Option<Arc<Tab>> {
@@ -137,15 +162,13 @@ impl Router {
         let (id, target) = (text(&params["sessionId"]), &params["targetInfo"]);
         let (session, target_id) = (self.browser.child(id), text(&target["targetId"]));
         if target["type"] == "worker" {
-            // Chromium holds a new worker until it is told to run, whether or not it was asked to attach to it.
-            session.send("Runtime.runIfWaitingForDebugger", json!({}));
-            return;
+            return self.worker_attached(id, parent);
         }
         let is_page = parent.is_none();
         let tab =
             parent.inspect(|tab| tab.add_remote_frame(target_id, target["parentFrameId"].as_str())).or_else(|| {
                 let context = self.context_with_id(text(&target["browserContextId"]));
-                context?.adopt(session.clone(), target_id, target["openerId"].as_str())
+                context?.adopt(session.clone(), target)
             });
         let Some(tab) = tab else {
             // A page of no conversation, or one too many. Its opener waits until it runs, and it can load nothing.
@@ -176,6 +199,9 @@ impl Router {
     }
 
     pub(super) fn detached(&self, session: &str) {
+        if self.workers.lock().remove(session).is_some() {
+            return self.browser.child(session).abandon_calls();
+        }
         let Some(tab) = self.tabs.lock().remove(session) else { return };
         if tab.session.id.as_deref() == Some(session) {
             self.tabs.lock().retain(|_, other| !Arc::ptr_eq(other, &tab));

@@ -6,8 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::masking::mask_fields;
-use crate::{chromium::cdp::text, event::short_url};
+use super::{masking::mask_fields, objects::LoggedValues};
+use crate::{
+    chromium::cdp::{Session, text},
+    event::short_url,
+};
 
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -21,6 +24,11 @@ pub(crate) struct Message {
     /// The page that the tab was on, which must still be allowed when the message is read.
     #[serde(skip)]
     pub(crate) page: Option<Url>,
+    #[serde(skip)]
+    pub(crate) is_uncaught: bool,
+    /// What was logged, if `text` has only a part of it.
+    #[serde(skip)]
+    pub(crate) values: Option<LoggedValues>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +42,7 @@ pub(crate) enum Level {
 
 impl Message {
     /// From `Runtime.consoleAPICalled`, `Runtime.exceptionThrown` or `Log.entryAdded`.
-    pub(crate) fn read(tab: &str, page: Option<Url>, params: &Value) -> Self {
+    pub(crate) fn read(tab: &str, page: Option<Url>, session: Session, params: &Value) -> Self {
         let (thrown, entry) = (&params["exceptionDetails"], &params["entry"]);
         let (kind, said, place) = if thrown.is_object() {
             ("error", format!("{} {}", text(&thrown["text"]), shown(&thrown["exception"])), thrown)
@@ -53,7 +61,9 @@ impl Message {
         let line = place["lineNumber"].as_u64().map(|line| format!(":{}", line + 1)).unwrap_or_default();
         let source =
             place["url"].as_str().filter(|url| !url.is_empty()).map(|url| mask_fields(&short_url(url)) + &line);
-        Self { tab: tab.to_owned(), level, text: mask_fields(cut(&said, LONGEST_MESSAGE)), source, page }
+        let text = mask_fields(cut(&said, LONGEST_MESSAGE));
+        let values = LoggedValues::if_abridged(session, &params["args"]);
+        Self { tab: tab.to_owned(), level, text, source, page, is_uncaught: thrown.is_object(), values }
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) fn is_a_password_name(name: &str) -> bool {
 
 pub(crate) fn mask_headers(headers: &Value) -> Headers {
     static SECRET: LazyLock<Regex> =
-        LazyLock::new(|| pattern("cookie|authorization|token|secret|api-?key|x-auth|session|NAME"));
+        LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|NAME"));
     let masked = |(name, value): (&String, &Value)| {
         let value = if SECRET.is_match(name) { MASK.to_owned() } else { mask_fields(cut(text(value), LONGEST_HEADER)) };
         (cut(name, 100).to_lowercase(), value)

@@ -4,7 +4,9 @@ pub(crate) mod console;
 pub(crate) mod downloads;
 pub(crate) mod history;
 pub(crate) mod masking;
+pub(crate) mod objects;
 pub(crate) mod traffic;
+pub(crate) mod websockets;
 
 use std::collections::VecDeque;
 

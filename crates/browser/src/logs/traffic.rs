@@ -16,6 +16,7 @@ use tokio::time::{Duration, timeout};
 use super::{
     Ring,
     masking::{Headers, mask_fields, mask_headers},
+    websockets::{Direction, SocketFrame},
 };
 use crate::{
     chromium::cdp::{Session, text},
@@ -24,6 +25,7 @@ use crate::{
 
 /// A longer one is asked of Chromium when it is wanted.
 const LONGEST_KEPT_POST: usize = 8 << 10;
+const WEBSOCKET: &str = "websocket";
 const TIME_TO_GIVE_A_BODY: Duration = Duration::from_secs(3);
 
 /// How much of the bodies Chromium keeps for each tab, beyond its page's life too.
@@ -39,6 +41,8 @@ pub(crate) fn buffers() -> Value {
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) exchanges: Ring<Exchange>,
+    /// Each with the id of its socket in the log.
+    frames: Ring<(String, SocketFrame)>,
     /// Headers as they went over the wire, which can be told before their request is.
     early: Ring<(String, Side, Value), 50>,
 }
@@ -62,6 +66,9 @@ pub(crate) struct Summary {
     pub(crate) bytes: u64,
     /// Absent while it is under way.
     pub(crate) duration_ms: Option<u64>,
+    /// Whether Chromium may never tell of its end: it is a shared worker's script, or its page has been left.
+    #[serde(skip)]
+    pub(crate) is_untracked: bool,
 }
 
 #[derive(Clone)]
@@ -78,6 +85,8 @@ pub(crate) struct Exchange {
     session: Session,
     /// Chromium's, which each step of a redirect shares.
     request_id: String,
+    /// Names the document that made it.
+    loader: String,
     is_redirect: bool,
     /// On Chromium's clock.
     began: f64,
@@ -93,6 +102,9 @@ enum Post {
 impl Traffic {
     pub(crate) fn observe(&mut self, tab: &str, session: &Session, method: &str, params: &Value) {
         let id = text(&params["requestId"]);
+        if method.starts_with("Network.webSocket") {
+            return self.observe_socket(tab, session, method, params);
+        }
         match (method, self.exchanges.items.iter_mut().rfind(|exchange| exchange.request_id == id)) {
             ("Network.requestWillBeSent", last) => {
                 if let Some(last) = last.filter(|_| params["redirectResponse"].is_object()) {
@@ -114,6 +126,43 @@ impl Traffic {
         }
     }
 
+    fn observe_socket(&mut self, tab: &str, session: &Session, method: &str, params: &Value) {
+        if method == "Network.webSocketCreated" {
+            let request = json!({"url": params["url"], "method": "GET"});
+            return self.begin(
+                tab,
+                session,
+                &json!({"requestId": params["requestId"], "type": WEBSOCKET, "request": request}),
+            );
+        }
+        let id = text(&params["requestId"]);
+        let Some(socket) = self.exchanges.items.iter_mut().rfind(|exchange| exchange.request_id == id) else { return };
+        let direction = match method {
+            "Network.webSocketFrameSent" => Direction::Sent,
+            "Network.webSocketFrameReceived" => Direction::Received,
+            _ => return socket.follow_socket(method, params),
+        };
+        socket.summary.bytes += text(&params["response"]["payloadData"]).len() as u64;
+        self.frames.push((socket.summary.id.clone(), SocketFrame::read(direction, params)));
+    }
+
+    /// Those that are still kept, oldest first, or `None` for a request that is no WebSocket.
+    pub(crate) fn frames_of(&self, socket: &Exchange, policy: &NetworkPolicy) -> Option<Vec<SocketFrame>> {
+        if socket.summary.kind != WEBSOCKET {
+            return None;
+        }
+        let is_readable = socket.is_readable(policy);
+        let own = self.frames.items.iter().filter(|(id, _)| *id == socket.summary.id).map(|(_, frame)| frame);
+        Some(own.filter(|frame| is_readable || frame.direction == Direction::Sent).cloned().collect())
+    }
+
+    /// Notes that `tab` now has the document of `loader`.
+    pub(crate) fn leave_page(&mut self, tab: &str, loader: &str) {
+        for exchange in self.exchanges.items.iter_mut().filter(|exchange| exchange.summary.tab == tab) {
+            exchange.summary.is_untracked |= exchange.loader != loader;
+        }
+    }
+
     /// The hosts that have answered `tab` since its page's own request.
     pub(crate) fn hosts_of_present_page(&self, tab: &str, page: Option<&Destination>) -> HashSet<Destination> {
         let own = self.exchanges.items.iter().rev().filter(|exchange| exchange.summary.tab == tab);
@@ -124,7 +173,7 @@ impl Traffic {
     fn begin(&mut self, tab: &str, session: &Session, params: &Value) {
         let (request, id) = (&params["request"], text(&params["requestId"]));
         let url = text(&request["url"]);
-        if !url.starts_with("http") {
+        if !url.starts_with("http") && !url.starts_with("ws") {
             return;
         }
         let summary = Summary {
@@ -137,6 +186,7 @@ impl Traffic {
             error: None,
             bytes: 0,
             duration_ms: None,
+            is_untracked: params["type"] == "Script" && params["loaderId"] == "",
         };
         self.exchanges.push(Exchange {
             summary,
@@ -152,6 +202,7 @@ impl Traffic {
             destination: url.parse().ok().as_ref().and_then(Destination::of),
             session: session.clone(),
             request_id: id.to_owned(),
+            loader: text(&params["loaderId"]).to_owned(),
             is_redirect: false,
             began: params["timestamp"].as_f64().unwrap_or_default(),
         });
@@ -174,6 +225,26 @@ impl Traffic {
 }
 
 impl Exchange {
+    fn follow_socket(&mut self, method: &str, params: &Value) {
+        match method {
+            "Network.webSocketWillSendHandshakeRequest" => {
+                self.started = params["wallTime"].as_f64().unwrap_or_default();
+                self.began = params["timestamp"].as_f64().unwrap_or_default();
+                self.headers[Side::Request as usize] = mask_headers(&params["request"]["headers"]);
+            }
+            "Network.webSocketHandshakeResponseReceived" => self.respond(&params["response"]),
+            "Network.webSocketFrameError" => {
+                self.summary.error = Some(cut(text(&params["errorMessage"]), 200).to_owned())
+            }
+            "Network.webSocketClosed" => {
+                let seconds = params["timestamp"].as_f64().unwrap_or_default() - self.began;
+                // One that never got as far as its handshake has no beginning.
+                self.summary.duration_ms = Some(if self.began == 0.0 { 0 } else { (seconds * 1000.0) as u64 });
+            }
+            _ => {}
+        }
+    }
+
     fn respond(&mut self, response: &Value) {
         self.summary.status = response["status"].as_u64();
         self.mime_type = cut(text(&response["mimeType"]), 100).to_owned();
@@ -216,6 +287,8 @@ impl Exchange {
     pub(crate) async fn response_body(&self, policy: &NetworkPolicy) -> Result<String, &'static str> {
         if !self.is_readable(policy) {
             Err("not shown: its host is not an allowed domain")
+        } else if self.summary.kind == WEBSOCKET {
+            Err("a WebSocket has frames")
         } else if self.is_redirect {
             Err("a redirect has none")
         } else if self.summary.duration_ms.is_none() {

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::{
     Page,
-    mouse::{Point, Purpose, mouse},
+    mouse::{Point, Purpose, Spot, mouse},
     target::Target,
-    trouble::PageResult,
+    trouble::{PageResult, Trouble},
 };
 
 /// Libraries start a drag only after some pixels, and look for the place to drop at each move.
@@ -22,11 +22,20 @@ impl Page {
             let [near, far] = self.corners(to).await?;
             Ok(between(near, far, 0.5))
         };
-        let dragged = self.drag(from, |_| end.point, middle, &end.frames).await?;
+        let start = self.reach(&self.frame_of(from)?, from, Purpose::Use).await?;
+        let dragged = self.drag(start, |_| end.point, middle, &end.frames).await?;
         Ok(format!("Dragged {dragged} onto {}.", end.description))
     }
 
     pub(crate) async fn drag_by(&self, from: &Target, x: f64, y: f64) -> PageResult<String> {
+        self.drag_spot_by(self.reach(&self.frame_of(from)?, from, Purpose::Use).await?, x, y).await
+    }
+
+    pub(crate) async fn drag_point_by(&self, from: Point, x: f64, y: f64) -> PageResult<String> {
+        self.drag_spot_by(self.look_at(from, Purpose::Use).await?, x, y).await
+    }
+
+    async fn drag_spot_by(&self, from: Spot, x: f64, y: f64) -> PageResult<String> {
         let end = |start: Point| Point { x: start.x + x, y: start.y + y };
         let dragged = self.drag(from, end, async |start| Ok(end(start)), &[]).await?;
         Ok(format!("Dragged {dragged} by {x},{y}."))
@@ -34,13 +43,12 @@ impl Page {
 
     async fn drag(
         &self,
-        from: &Target,
+        spot: Spot,
         heading: impl FnOnce(Point) -> Point,
         end: impl AsyncFnOnce(Point) -> PageResult<Point>,
         end_frames: &[String],
     ) -> PageResult<String> {
-        let frame = &self.frame_of(from)?;
-        let spot = self.reach(frame, from, Purpose::Use).await?;
+        let frame = spot.frames.first().ok_or(Trouble::Replaced)?;
         let (start, mut frames) = (spot.point, vec![frame]);
         frames.extend(end_frames.first().filter(|other| *other != frame));
         self.drag_steps(&frames).await?;

@@ -1,22 +1,59 @@
 //! Fills a field of any kind, and reads back that the page kept what it was given.
 
 use guichet_core::error::{ToolError, ToolResult};
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{
     Page,
+    keyboard::{MAX_KEYSTROKES, Receiver},
     mouse::{Press, Purpose},
     settle::Rest,
     target::Target,
 };
 use crate::keys::Chord;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Text {
     Plain,
     /// From the vault.
     Secret,
+    /// A one-time code, made from a key in the vault.
+    Code,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Placement {
+    Replace,
+    Append,
+    Caret,
+}
+
+/// A text, and where it is to go.
+#[derive(Clone, Copy)]
+pub(crate) struct TextInput<'a> {
+    /// If it names nothing, the field is the one that has the focus.
+    pub(crate) target: &'a Target,
+    pub(crate) text: &'a str,
+    pub(crate) kind: Text,
+    pub(crate) placement: Placement,
+}
+
+impl<'a> TextInput<'a> {
+    pub(crate) fn replacing(target: &'a Target, text: &'a str, kind: Text) -> Self {
+        Self { target, text, kind, placement: Placement::Replace }
+    }
+
+    fn has_line_break(&self) -> bool {
+        self.text.contains(['\n', '\r'])
+    }
+
+    /// What our script needs to find the field and judge it.
+    pub(super) fn request(&self) -> Value {
+        json!({"target": self.target, "kind": self.kind, "placement": self.placement, "hasLineBreak": self.has_line_break()})
+    }
 }
 
 pub(crate) struct Typed {
@@ -32,9 +69,18 @@ struct Field {
     description: String,
     is_secret: bool,
     is_empty: bool,
-    takes_keys: bool,
-    is_code_editor: bool,
-    is_password: bool,
+    kind: FieldKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum FieldKind {
+    Plain,
+    Password,
+    /// Such as a date, whose value is set.
+    Value,
+    Rich,
+    Code,
 }
 
 #[derive(Deserialize)]
@@ -75,17 +121,25 @@ impl Checkable {
 }
 
 impl Page {
-    pub(crate) async fn type_into(&self, target: &Target, text: &str, kind: Text) -> ToolResult<Typed> {
-        let frame = &self.frame_of(target)?;
-        let Field { description, is_secret, .. } = self.put_text(frame, target, text, kind).await?;
+    pub(crate) async fn type_into(&self, frame: &str, input: TextInput<'_>) -> ToolResult<Typed> {
+        let TextInput { text, kind, placement, .. } = input;
+        let Field { description, is_secret, kind: field_kind, .. } = self.put_text(frame, input).await?;
+        // A code editor gives its whole text only as a copy of its selection.
+        let must_select_all = field_kind == FieldKind::Code && placement != Placement::Caret;
+        if must_select_all {
+            self.press(&Chord::parse("Control+a")?).await?;
+        }
         let stirs = self.tab.state().stirs;
         let Some(ReadBack { outcome, shown, focus, rest }) =
-            self.after_input(frame, "readBack", json!({"text": text})).await?
+            self.after_input(frame, "readBack", json!({"text": text, "placement": placement})).await?
         else {
             let done = format!("Typed into {description}, and the page moved on before the text could be checked.");
             return Ok(Typed { done, is_harmless: false, has_focus: false });
         };
         self.heard.lock().rest = (frame == self.main_frame()).then_some((stirs, rest));
+        if must_select_all && focus.is_none() {
+            self.press(&Chord::parse("Control+End")?).await?;
+        }
         let shown = shown.filter(|_| kind == Text::Plain);
         let holds = shown.as_ref().map(|shown| format!("It holds {shown}."));
         let left = focus.as_ref().map(|focus| format!("The focus went to {focus}."));
@@ -102,45 +156,110 @@ impl Page {
         Ok(Typed { done, is_harmless: shown.is_some() && !is_secret, has_focus: focus.is_none() })
     }
 
-    async fn put_text(&self, frame: &str, target: &Target, text: &str, kind: Text) -> ToolResult<Field> {
-        let request = json!({"target": target, "hasLineBreak": text.contains(['\n', '\r']), "needsSecretField": kind == Text::Secret});
-        let mut field: Field = self.script_on(frame, target, "readyField", &request).await?;
-        // Only a click is sure to send the keys that follow to a frame in another process.
-        if frame != self.main_frame() && field.takes_keys {
-            self.click(frame, target, Press::default()).await?;
-            field = self.script_on(frame, target, "readyField", &request).await?;
-        }
-        if field.is_secret {
+    /// Types where the focus is. A grid's cell answers the first key by opening a field, which then takes the rest.
+    pub(crate) async fn type_at_focus(&self, input: TextInput<'_>) -> ToolResult<(String, Typed)> {
+        let (frame, focused) = self.key_target().await?;
+        let is_all_keys = input.text.chars().count() <= MAX_KEYSTROKES && !input.text.contains(char::is_control);
+        let first = match (focused.kind, input.text.chars().next()) {
+            (Receiver::Field, _) => return self.type_into(&frame, input).await.map(|typed| (frame, typed)),
+            (Receiver::Surface, Some(first)) if is_all_keys => first,
+            _ => return Err(no_field_has_the_focus(focused.description)),
+        };
+        self.check_uncovered(&frame, input.target).await?;
+        self.tab.note_typed(&frame, input.text, false);
+        self.check_approved(&frame)?;
+        self.press(&Chord::of_character(first)).await?;
+        self.after_input::<()>(&frame, "catchUp", Value::Null).await?;
+        let rest = &input.text[first.len_utf8()..];
+        let (frame, now) = self.key_target().await?;
+        let typed = match now.kind {
+            Receiver::Field => {
+                let text = if now.is_empty { input.text } else { rest };
+                self.type_into(&frame, TextInput { text, placement: Placement::Caret, ..input }).await?
+            }
+            Receiver::Surface => {
+                self.check_approved(&frame)?;
+                self.type_out(rest).await?;
+                let done =
+                    format!("Pressed the keys on {}. It is no field, so nothing was read back.", now.description);
+                Typed { done, is_harmless: now.is_harmless, has_focus: true }
+            }
+            Receiver::Other => {
+                let message = "Only the first key was pressed, since the page then moved the focus.";
+                return Err(ToolError::failed(message).with_detail(now.description));
+            }
+        };
+        Ok((frame, typed))
+    }
+
+    async fn put_text(&self, frame: &str, input: TextInput<'_>) -> ToolResult<Field> {
+        let TextInput { text, placement, .. } = input;
+        let field = self.ready_field(frame, input).await?;
+        let is_secret = field.is_secret || input.kind != Text::Plain;
+        if is_secret {
             self.tab.conversation.passwords.lock().add(text);
         }
-        self.tab.note_typed(frame, text, field.is_secret);
+        self.tab.note_typed(frame, text, is_secret);
         self.check_approved(frame)?;
-        if kind == Text::Secret {
+        if input.kind != Text::Plain {
             self.context.entrust(&self.tab, frame)?;
         }
-        if !field.takes_keys {
-            match self.script::<()>(frame, "setValue", json!({"text": text})).await {
+        match field.kind {
+            FieldKind::Value => match self.script::<()>(frame, "setValue", json!({"text": text})).await {
                 Err(trouble) if !trouble.may_follow_input() => return Err(trouble.into()),
                 _ => {}
+            },
+            FieldKind::Code => self.paste_code(frame, text, placement).await?,
+            _ if text.is_empty() => {
+                if placement == Placement::Replace && !field.is_empty {
+                    self.press(&Chord::parse("Delete")?).await?;
+                }
             }
-        } else if field.is_code_editor {
-            self.press(&Chord::parse("Control+a")?).await?;
-            if text.is_empty() {
-                self.press(&Chord::parse("Delete")?).await?;
-            } else if !self.script::<bool>(frame, "paste", json!({"text": text})).await? {
-                self.insert(text).await?;
-            }
-        } else if field.is_password && !text.chars().all(|c| c.is_ascii_digit()) {
             // Key by key, a page that logs or sends each state would spell it out, where only the whole is masked.
             // Digits may be a code that moves from box to box.
-            self.insert(text).await?;
-            self.press(&Chord::parse("End")?).await?;
-        } else if !text.is_empty() {
-            self.type_out(text).await?;
-        } else if !field.is_empty {
-            self.press(&Chord::parse("Delete")?).await?;
+            FieldKind::Password if !text.chars().all(|c| c.is_ascii_digit()) => {
+                self.insert(text).await?;
+                self.press(&Chord::parse("End")?).await?;
+            }
+            FieldKind::Rich if input.has_line_break() => self.type_paragraphs(frame, text).await?,
+            FieldKind::Plain | FieldKind::Password | FieldKind::Rich => self.type_out(text).await?,
         }
         Ok(field)
+    }
+
+    async fn ready_field(&self, frame: &str, input: TextInput<'_>) -> ToolResult<Field> {
+        let target = input.target;
+        let request = &input.request();
+        if frame == self.main_frame() {
+            return Ok(self.script_on(frame, target, "readyField", request).await?);
+        }
+        let opening = self.find_opening(frame, target, "checkField", request).await?;
+        let field: Field = self.script_on(frame, target, "readyField", request).await?;
+        let is_in_our_process = self.our_world(frame).await?.session.id == self.tab.session.id;
+        if is_in_our_process || !target.is_given() {
+            return Ok(field);
+        }
+        // Only a click is sure to send the keys that follow to a frame in another process.
+        match (field.kind, opening) {
+            (FieldKind::Value, _) => return Ok(field),
+            (FieldKind::Code, Some(point)) => self.click_at(point, &Press::default()).await?,
+            _ => self.click(frame, target, &Press::default()).await?,
+        };
+        Ok(self.script_on(frame, target, "readyField", request).await?)
+    }
+
+    async fn paste_code(&self, frame: &str, text: &str, placement: Placement) -> ToolResult<()> {
+        match placement {
+            Placement::Replace => self.press(&Chord::parse("Control+a")?).await?,
+            Placement::Append => self.press(&Chord::parse("Control+End")?).await?,
+            Placement::Caret => {}
+        }
+        if text.is_empty() && placement == Placement::Replace {
+            self.press(&Chord::parse("Delete")?).await?;
+        } else if !text.is_empty() && !self.script::<bool>(frame, "paste", json!({"text": text})).await? {
+            self.insert(text).await?;
+        }
+        Ok(())
     }
 
     pub(crate) async fn commit_field(&self, target: &Target) -> ToolResult<()> {
@@ -179,7 +298,7 @@ impl Page {
         if !needs_click {
             return Ok(format!("{description} was {state} already."));
         }
-        self.click(frame, target, Press::default()).await?;
+        self.click(frame, target, &Press::default()).await?;
         match self.after_input::<Checkable>(frame, "checkedState", json!(target)).await {
             Ok(Some(after)) if after.is_checked == is_wanted => Ok(format!("{description} is {state}.")),
             Ok(Some(_)) => Err(ToolError::failed(format!("The element was clicked, but the page has not {state} it."))
@@ -187,4 +306,9 @@ impl Page {
             _ => Ok(format!("Clicked {description}, and the page moved on before its state could be checked.")),
         }
     }
+}
+
+pub(super) fn no_field_has_the_focus(focused: String) -> ToolError {
+    ToolError::failed("No field has the focus, so nothing was typed. Name one, with ref or selector.")
+        .with_detail(format!("The focus is on {focused}."))
 }

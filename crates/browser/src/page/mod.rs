@@ -3,6 +3,7 @@
 pub(crate) mod aim;
 mod changes;
 mod drag;
+mod effects;
 pub(crate) mod entrusted;
 pub(crate) mod fields;
 mod hidden;
@@ -34,6 +35,7 @@ use tokio::{
 
 pub(crate) use self::{changes::Baseline, settle::TIME_TO_ARRIVE};
 use self::{
+    effects::EffectWatch,
     settle::Rest,
     trouble::{PageResult, Trouble},
 };
@@ -64,6 +66,7 @@ pub(crate) struct Page {
     began: Beginning,
     /// For an action in a browser whose sends are confirmed.
     action: Option<RunningAction>,
+    effects: EffectWatch,
     turn: Option<OwnedMutexGuard<Memory>>,
     /// What the page has said since it was last given input or a command, which saves asking again.
     heard: Mutex<Heard>,
@@ -108,6 +111,7 @@ impl Page {
             pinned: None,
             began,
             action: None,
+            effects: EffectWatch::default(),
             turn: None,
             heard: Mutex::default(),
         }
@@ -273,7 +277,9 @@ pub(crate) fn refuse_after_loss(browser: &Browser, call: &Call) -> ToolResult<()
 fn obstacle(state: &State) -> Option<Trouble> {
     match state.life {
         Life::Open if state.next_page.as_ref().is_some_and(|page| page.is_held) => Some(Trouble::SendHeld),
-        Life::Open => state.dialog.clone().map(Trouble::Dialog),
+        Life::Open => {
+            state.dialog.clone().map(Trouble::Dialog).or_else(|| state.paused_by.clone().map(Trouble::DialogInTab))
+        }
         Life::Crashed if state.ran_out_of_memory => Some(Trouble::OutOfMemory),
         Life::Crashed => Some(Trouble::Crashed),
         Life::Closed => Some(Trouble::Closed),

@@ -7,18 +7,24 @@ use serde_json::{Value, json};
 
 use super::{
     Page,
+    keyboard::key_event,
     target::Target,
     trouble::{Fault, PageResult, Trouble},
 };
-use crate::overrides::Command;
+use crate::{
+    keys::{HeldKeys, Modifier},
+    overrides::Command,
+};
 
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct Press {
     /// Default: left.
     #[serde(default)]
     button: Button,
     /// Whether to click twice.
     double: Option<bool>,
+    /// Keys to hold meanwhile.
+    modifiers: Option<Vec<Modifier>>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
@@ -90,7 +96,7 @@ pub(super) fn mouse(kind: &str, Point { x, y }: Point, mut more: Value) -> Comma
 
 impl Page {
     /// Clicks the element or nothing, and says what was done.
-    pub(crate) async fn click(&self, frame: &str, target: &Target, press: Press) -> PageResult<String> {
+    pub(crate) async fn click(&self, frame: &str, target: &Target, press: &Press) -> PageResult<String> {
         let click = |attempt| async move {
             self.press_on(self.aim(frame, target, attempt, Purpose::Press).await?, press).await
         };
@@ -98,7 +104,7 @@ impl Page {
     }
 
     /// What was at the point is what was meant, so there is no second try.
-    pub(crate) async fn click_at(&self, point: Point, press: Press) -> PageResult<String> {
+    pub(crate) async fn click_at(&self, point: Point, press: &Press) -> PageResult<String> {
         self.press_on(self.look_at(point, Purpose::Press).await?, press).await
     }
 
@@ -129,11 +135,16 @@ impl Page {
         Ok(futures::try_join!(carry(corner), carry(far))?.into())
     }
 
-    fn frames_around(&self, frame: &str) -> Vec<String> {
+    pub(super) fn frames_around(&self, frame: &str) -> Vec<String> {
         self.tab.state().lineage(frame).map(|(id, _)| id.to_owned()).collect()
     }
 
-    async fn carry_out(&self, frames: &[String], mut point: Point, purpose: Option<Purpose>) -> PageResult<Point> {
+    pub(super) async fn carry_out(
+        &self,
+        frames: &[String],
+        mut point: Point,
+        purpose: Option<Purpose>,
+    ) -> PageResult<Point> {
         for [inner, outer] in frames.array_windows() {
             self.introduce_frames(outer).await?;
             let request = json!({"frame": inner, "x": point.x, "y": point.y, "purpose": purpose});
@@ -154,12 +165,19 @@ impl Page {
         }
     }
 
-    async fn press_on(&self, spot: Spot, Press { button, double }: Press) -> PageResult<String> {
+    async fn press_on(&self, spot: Spot, Press { button, double, modifiers }: &Press) -> PageResult<String> {
         self.check_approved(spot.frames.first().ok_or(Trouble::Replaced)?)?;
-        let event = |kind, count| mouse(kind, spot.point, json!({"button": button, "clickCount": count}));
-        let clicks = 1..=if double == Some(true) { 2 } else { 1 };
+        let held = HeldKeys::new(modifiers.as_deref().unwrap_or_default());
+        let event = |kind, count| {
+            mouse(kind, spot.point, json!({"button": button, "clickCount": count, "modifiers": held.bits()}))
+        };
+        let clicks = 1..=if *double == Some(true) { 2 } else { 1 };
         let presses = clicks.flat_map(|count| [event("mousePressed", count), event("mouseReleased", count)]);
-        self.dispatch([mouse("mouseMoved", spot.point, Value::Null)].into_iter().chain(presses)).await?;
+        let mut events = Vec::from_iter(held.down_events().map(key_event));
+        events.push(mouse("mouseMoved", spot.point, json!({"modifiers": held.bits()})));
+        events.extend(presses);
+        events.extend(held.up_events().map(key_event));
+        self.dispatch(events).await?;
 
         let verdicts = spot.frames.iter().map(|frame| async {
             // A click that missed was withheld, so it cannot have led to a dialog or a new page.

@@ -6,7 +6,13 @@ use guichet_core::error::ToolResult;
 use serde_json::json;
 use tokio::time::timeout;
 
-use super::{Page, fields::Text, mouse::Purpose, target::Target};
+use super::{
+    Page,
+    fields::{TextInput, no_field_has_the_focus},
+    keyboard::Receiver,
+    mouse::Purpose,
+    target::Target,
+};
 
 /// It leaves room for the wait that an action gives its element.
 const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,9 +33,19 @@ impl Page {
         Ok(())
     }
 
-    pub(crate) async fn check_typable(&self, target: &Target, text: &str, kind: Text) -> ToolResult<()> {
-        let request = json!({"target": target, "hasLineBreak": text.contains(['\n', '\r']), "needsSecretField": kind == Text::Secret});
-        Ok(self.script_on(&self.frame_of(target)?, target, "checkField", &request).await?)
+    pub(crate) async fn check_typable(&self, input: TextInput<'_>) -> ToolResult<()> {
+        let frame = if input.target.is_given() {
+            self.frame_of(input.target)?
+        } else {
+            let (frame, focused) = self.key_target().await?;
+            match focused.kind {
+                Receiver::Field => frame,
+                Receiver::Surface => return Ok(self.check_uncovered(&frame, input.target).await?),
+                Receiver::Other => return Err(no_field_has_the_focus(focused.description)),
+            }
+        };
+        self.find_opening(&frame, input.target, "checkField", &input.request()).await?;
+        Ok(())
     }
 
     pub(crate) async fn check_focusable(&self, target: &Target) -> ToolResult<()> {

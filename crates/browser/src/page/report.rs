@@ -29,6 +29,9 @@ pub(crate) struct Report {
     pub(crate) error: Option<String>,
     pub(crate) dialog: Option<Dialog>,
     pub(crate) events: Vec<Event>,
+    /// What the action brought up, such as a menu or an alert, in the lines of a snapshot.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) appeared: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -43,12 +46,15 @@ pub(crate) enum Standing {
 
 impl Page {
     pub(crate) async fn settle_and_report(&self, done: Option<String>) -> Report {
-        let mut title = self.settle(self.began.moment).await;
+        let mut rest = self.settle(self.began.moment).await;
         let mut sends = self.send_wait();
         while sends.await_answers().await {
-            title = self.settle(Instant::now()).await;
+            rest = self.settle(Instant::now()).await;
         }
-        Report { done, ..self.report_titled(title) }
+        let appeared = self.take_appearances(rest.as_ref().is_some_and(|rest| rest.has_appearances)).await;
+        let mut report = self.report_titled(rest.map(|rest| rest.title));
+        report.events.extend(self.script_errors());
+        Report { done, appeared, ..report }
     }
 
     pub(crate) async fn tell(&self, done: impl Into<String>) -> Report {
@@ -80,6 +86,7 @@ impl Page {
             _ => true,
         });
         events.extend(self.context.sends.take_reports(&self.tab).into_iter().map(Event::Send));
+        events.extend(self.tab.state().paused_by.clone().map(|tab| Event::DialogInTab { tab }));
         title.iter().for_each(|title| self.context.lasting.history.lock().entitle(&self.tab.id, &url, title));
         let state = self.tab.state();
         let error = state.load_error.clone().filter(|_| state.status.is_none()).map(|code| error.unwrap_or(code));
@@ -91,7 +98,18 @@ impl Page {
             Life::Open => Standing::Loading,
         };
         let (tab, dialog) = (self.tab.id.clone(), state.dialog.clone());
-        Report { done: None, tab, url, title, status: state.status, state: standing, error, dialog, events }
+        Report {
+            done: None,
+            tab,
+            url,
+            title,
+            status: state.status,
+            state: standing,
+            error,
+            dialog,
+            events,
+            appeared: Vec::new(),
+        }
     }
 
     /// Why the proxy did not connect the tab to its address. Chromium only knows that the connection closed.
@@ -108,6 +126,9 @@ impl Reply for Report {
         let mut text = self.done.iter().map(|done| format!("{done}\n")).collect::<String>();
         for event in &self.events {
             let _ = writeln!(text, "{event}");
+        }
+        if !self.appeared.is_empty() {
+            let _ = writeln!(text, "Now shown:\n{}", self.appeared.join("\n"));
         }
         let _ = write!(text, "Tab {}: {}", self.tab, self.url);
         let remarks = [

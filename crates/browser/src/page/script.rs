@@ -20,7 +20,7 @@ pub(crate) const WORLD: &str = "guichet";
 const TIME_TO_APPEAR: Duration = Duration::from_secs(5);
 
 /// Each module comes after those that it imports.
-const MODULES: [&str; 20] = [
+const MODULES: &[&str] = &[
     include_str!("../../script/dom.js"),
     include_str!("../../script/rest.js"),
     include_str!("../../script/shadows.js"),
@@ -33,8 +33,11 @@ const MODULES: [&str; 20] = [
     include_str!("../../script/lines.js"),
     include_str!("../../script/markup.js"),
     include_str!("../../script/gathering.js"),
+    include_str!("../../script/editing.js"),
+    include_str!("../../script/appearances.js"),
     include_str!("../../script/landing.js"),
     include_str!("../../script/pointer.js"),
+    include_str!("../../script/covers.js"),
     include_str!("../../script/typing.js"),
     include_str!("../../script/choosing.js"),
     include_str!("../../script/scrolling.js"),
@@ -43,8 +46,11 @@ const MODULES: [&str; 20] = [
     include_str!("../../script/main.js"),
 ];
 
-pub(crate) static SOURCE: LazyLock<String> =
-    LazyLock::new(|| format!("(() => {{\n\"use strict\";\n{}}})();", MODULES.map(as_plain_script).concat()));
+/// Chromium may run it twice in the blank page of a new tab.
+pub(crate) static SOURCE: LazyLock<String> = LazyLock::new(|| {
+    let modules = String::from_iter(MODULES.iter().map(|module| as_plain_script(module)));
+    format!("(() => {{\n\"use strict\";\nif (Object.hasOwn(globalThis, \"guichet\")) return;\n{modules}}})();")
+});
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,7 +96,7 @@ impl Page {
         let params = json!({
             "uniqueContextId": *world.unique_id,
             "functionDeclaration": "(...all) => guichet(...all)",
-            "arguments": [{"value": name}, {"value": request}, {"value": last_ref}],
+            "arguments": [{"value": name}, {"value": request}, {"value": last_ref}, {"value": self.effects.action_in(frame)}],
             "awaitPromise": true,
             "returnByValue": true,
         });

@@ -32,12 +32,13 @@ const MOST_RESTLESS_FRAMES: u32 = 4;
 pub(super) struct Rest {
     has_changed: bool,
     is_download_coming: bool,
-    title: String,
+    pub(super) has_appearances: bool,
+    pub(super) title: String,
 }
 
 impl Page {
-    /// Returns the page's title, if there is a page to give one.
-    pub(super) async fn settle(&self, since: Instant) -> Option<String> {
+    /// Returns what the page said last, if there is a page to say anything.
+    pub(super) async fn settle(&self, since: Instant) -> Option<Rest> {
         let deadline = since + TIME_TO_ARRIVE;
         let (mut loads, mut restless_frames, mut requests_deadline) = (self.began.loads, 0, None);
         loop {
@@ -72,7 +73,7 @@ impl Page {
             } else {
                 self.await_popups().await;
                 self.await_downloads().await;
-                return Some(rest.title);
+                return Some(rest);
             }
         }
     }

@@ -14,6 +14,8 @@ pub(crate) type PageResult<T> = Result<T, Trouble>;
 #[derive(Debug)]
 pub(crate) enum Trouble {
     Dialog(Dialog),
+    /// The page shares its process with that of another tab, which has a dialog open.
+    DialogInTab(String),
     /// The page answers nothing until the operator has decided on what it sends.
     SendHeld,
     Crashed,
@@ -41,7 +43,7 @@ pub(crate) struct Fault {
 impl Trouble {
     /// Whether it may be the very effect of the input that was just sent.
     pub(crate) fn may_follow_input(&self) -> bool {
-        matches!(self, Self::Dialog(_) | Self::SendHeld | Self::Closed | Self::Replaced)
+        matches!(self, Self::Dialog(_) | Self::DialogInTab(_) | Self::SendHeld | Self::Closed | Self::Replaced)
     }
 }
 
@@ -52,6 +54,10 @@ impl From<Trouble> for ToolError {
                 Self::failed("A dialog is open, and the page does nothing until it is answered. Call handle_dialog.")
                     .with_detail(format!("{kind}: {message}"))
             }
+            Trouble::DialogInTab(tab) => Self::failed(format!(
+                "A dialog is open in tab {tab}, and this page does nothing until it is answered. Call handle_dialog with \
+                 that tab."
+            )),
             Trouble::SendHeld => {
                 Self::failed(format!("The page does nothing until the operator has answered. {HELD_ADVICE}"))
             }

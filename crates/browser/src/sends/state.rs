@@ -164,9 +164,7 @@ impl Sends {
 
     /// Returns nothing for a context in which no send has ever had to be confirmed.
     pub(crate) fn begin_action(&self, context: &Context, tab: &Tab, call: &Call) -> Option<RunningAction> {
-        if self.state().sponsor.is_none() {
-            return None;
-        }
+        self.state().sponsor.as_ref()?;
         let site = call.site.as_ref()?;
         let effect = call.authorization.as_ref()?.tool.spec().traits.effect;
         if !call.confirms_sends && effect == Effect::Acts {

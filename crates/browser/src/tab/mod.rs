@@ -1,10 +1,12 @@
 //! One tab of one conversation.
 
+mod dialogs;
 mod flow;
 mod observe;
 mod privacy;
 pub(crate) mod screen;
 pub(crate) mod state;
+mod workers;
 
 use std::{
     collections::BTreeMap,
@@ -36,6 +38,8 @@ pub(crate) struct Tab {
     pub(crate) opener: Weak<Tab>,
     /// Shared by the tabs that opened one another, whose scripts may reach each other's pages.
     pub(crate) family: String,
+    /// Shared by the tabs that have a `window.opener` between them, whose pages of one site run in one process.
+    script_group: String,
     /// Held for the length of a call, so that two calls do not interleave their keys and clicks.
     pub(crate) turn: Arc<tokio::sync::Mutex<Memory>>,
     context: Weak<Context>,
@@ -57,6 +61,7 @@ impl Tab {
         target: &str,
         session: Session,
         opener: Option<&Arc<Tab>>,
+        can_access_opener: bool,
     ) -> Self {
         let state = State {
             frames: [(target.to_owned(), Frame { url: "about:blank".to_owned(), ..Frame::default() })].into(),
@@ -73,6 +78,7 @@ impl Tab {
             conversation: context.conversation.clone(),
             opener: opener.map(Arc::downgrade).unwrap_or_default(),
             family: opener.map_or(target, |opener| &opener.family).to_owned(),
+            script_group: opener.filter(|_| can_access_opener).map_or(target, |opener| &opener.script_group).to_owned(),
             turn: Arc::default(),
             context: Arc::downgrade(context),
             state: watch::Sender::new(state),
@@ -155,6 +161,7 @@ impl Tab {
 
     pub(crate) fn closed(&self) {
         self.change(|state| state.life = Life::Closed);
+        self.resume_script_group();
         if let Some(context) = self.context.upgrade() {
             context.forget(self);
         }

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{
     Tab,
-    state::{Chooser, Dialog, Frame, Life, Loading, NextPage, State, World},
+    state::{Chooser, Frame, Life, Loading, NextPage, State, World},
 };
 use crate::{
     chromium::{
@@ -41,19 +41,20 @@ impl Tab {
             "Page.domContentEventFired" => Self::parsed,
             "Page.frameNavigated" => Self::frame_navigated,
             "Page.navigatedWithinDocument" => Self::address_changed,
-            "Page.javascriptDialogOpening" => Self::dialog_opening,
-            "Page.javascriptDialogClosed" => |tab, _, _| tab.change(|state| state.dialog = None),
+            "Page.javascriptDialogOpening" => |tab, _, params| tab.dialog_opening(params),
+            "Page.javascriptDialogClosed" => |tab, _, _| tab.dialog_closed(),
+            "Page.documentOpened" => Self::document_opened,
             "Page.fileChooserOpened" => Self::chooser_opened,
             "ServiceWorker.workerRegistrationUpdated" => {
                 |tab, _, params| tab.context().into_iter().for_each(|context| context.note_service_workers(params))
             }
             "Page.screencastFrame" => Self::frame_cast,
             "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" | "Log.entryAdded" => Self::logged,
-            "Network.requestWillBeSentExtraInfo" | "Network.responseReceivedExtraInfo" => |_, _, _| {},
             "Network.requestWillBeSent" => Self::request_started,
             "Network.webSocketCreated" => |tab, _, params| tab.vouch(text(&params["url"])),
             "Network.responseReceived" => Self::response_received,
             "Network.loadingFinished" | "Network.loadingFailed" => Self::request_ended,
+            method if is_logged_traffic(method) => |_, _, _| {},
             _ => return,
         };
         let (session, params) = (self.session.child(session), notice.params());
@@ -69,12 +70,19 @@ impl Tab {
         apply(self, session, &params);
     }
 
+    /// An opener may write its popup's page, which then has no address of its own.
+    fn document_opened(&self, _: Session, params: &Value) {
+        if params["frame"]["id"] == self.target {
+            self.change(|state| state.has_had_a_page = true);
+        }
+    }
+
     fn logged(&self, session: Session, params: &Value) {
         if self.is_private_event(&session, params) {
             return;
         }
         let page = self.state().frames.get(&self.target).and_then(Frame::web_address);
-        self.context().inspect(|context| context.console.lock().push(Message::read(&self.id, page, params)));
+        self.context().inspect(|context| context.console.lock().push(Message::read(&self.id, page, session, params)));
     }
 
     fn chooser_opened(&self, session: Session, params: &Value) {
@@ -89,6 +97,9 @@ impl Tab {
         let url = text(&params["url"]);
         if params["reason"] == "formSubmissionGet" {
             self.context().inspect(|context| context.sends.note_form(url));
+        }
+        if matches!(text(&params["disposition"]), "newTab" | "newWindow") && url.starts_with("http") {
+            self.context().inspect(|context| context.expect_popup_of(self));
         }
         match url.split(':').next().unwrap_or_default() {
             "http" | "https" | "about" | "blob" | "data" | "javascript" => self.change(|state| {
@@ -138,6 +149,7 @@ impl Tab {
                 state.dialog = None;
                 state.loading = Loading::Done;
             });
+            self.resume_script_group();
         }
         self.forget_session(session.id.as_deref().unwrap_or_default());
         session.abandon_calls();
@@ -185,25 +197,32 @@ impl Tab {
         let verdict = self.change(|state| {
             state.is_expecting = false;
             state.remove_frames_within(id);
-            let Frame { parent, number, unloading, .. } = state.frames.remove(id).unwrap_or_default();
+            let old = state.frames.remove(id).unwrap_or_default();
+            let keeps_worlds = keeps_worlds(&old, &session);
             let mut frame = Frame {
-                number,
-                parent,
+                number: old.number,
+                parent: old.parent,
                 url: url.clone(),
                 is_error_page: failed_url.is_some(),
                 loader: text(&arrived["loaderId"]).to_owned(),
                 ..Frame::default()
             };
+            if keeps_worlds {
+                frame.origin = old.origin;
+                frame.page_world = old.page_world;
+                frame.our_world = old.our_world;
+            }
             let verdict = frame.check(&self.conversation.browser_network());
             frame.is_the_operators =
                 self.conversation.is_roaming() && frame.check_address(&self.conversation.network()).is_err();
-            frame.unloaded = unloading.filter(|_| url == "about:blank");
+            frame.unloaded = old.unloading.filter(|_| url == "about:blank");
             state.frames.insert(id.to_owned(), frame);
             if id == self.target {
                 let page = state.next_page.take().unwrap_or_default();
                 (state.status, state.was_posted) = (page.status, page.is_posted);
                 state.load_error.take_if(|_| failed_url.is_none());
                 (state.life, state.dialog) = (Life::Open, None);
+                state.paused_by = None;
                 state.requests.clear();
                 if verdict.is_ok() {
                     state.has_had_a_page |= url != "about:blank";
@@ -216,6 +235,7 @@ impl Tab {
             && let Some(context) = self.context.upgrade()
         {
             context.page_replaced(self);
+            context.traffic.lock().leave_page(&self.id, text(&arrived["loaderId"]));
             if verdict.is_ok() && failed_url.is_none() && url != "about:blank" && !self.is_private() {
                 context.lasting.history.lock().visit(&self.id, &url);
             }
@@ -239,23 +259,6 @@ impl Tab {
             self.change(|state| report_navigation(state, url));
             self.context().inspect(|context| context.lasting.history.lock().visit(&self.id, url));
         }
-    }
-
-    fn dialog_opening(&self, session: Session, params: &Value) {
-        // "Leave this page?" follows from a step that was already allowed.
-        if params["type"] == "beforeunload" {
-            return session.send("Page.handleJavaScriptDialog", json!({"accept": true}));
-        }
-        let dialog = Dialog {
-            kind: text(&params["type"]).to_owned(),
-            message: cut(text(&params["message"]), 2000).to_owned(),
-            default_text: text(&params["defaultPrompt"]).to_owned(),
-            frame: params["frameId"].as_str().unwrap_or(&self.target).to_owned(),
-        };
-        self.change(|state| {
-            state.dialog = Some(dialog);
-            self.dismiss_hidden_dialog(state);
-        });
     }
 
     fn request_started(&self, _: Session, params: &Value) {
@@ -319,6 +322,18 @@ impl Tab {
             }
         });
     }
+}
+
+pub(super) fn is_logged_traffic(method: &str) -> bool {
+    let Some(name) = method.strip_prefix("Network.") else { return false };
+    ["requestWillBeSent", "responseReceived", "loadingF", "webSocket"].iter().any(|start| name.starts_with(start))
+}
+
+/// The first page of a popup or a frame takes over the window of the blank one, if both have the same origin. Chromium
+/// then tells of no new worlds. Otherwise it has said by now that the old ones are gone, or they are in another process.
+fn keeps_worlds(old: &Frame, session: &Session) -> bool {
+    let is_blank = matches!(old.url.as_str(), "" | "about:blank");
+    is_blank && old.page_world.as_ref().is_some_and(|world| world.session.id == session.id)
 }
 
 fn await_request(state: &mut State, id: &str) {

@@ -15,7 +15,10 @@ use serde::Serialize;
 use url::Url;
 
 use super::flow::TabFlow;
-use crate::{chromium::cdp::Session, event::Event};
+use crate::{
+    chromium::{authentication::Credentials, cdp::Session},
+    event::Event,
+};
 
 const MOST_EVENTS: usize = 20;
 
@@ -28,6 +31,8 @@ pub(crate) struct State {
     /// Whether its last crash was for taking too much memory.
     pub(crate) ran_out_of_memory: bool,
     pub(crate) dialog: Option<Dialog>,
+    /// The tab whose dialog has stopped the process that it shares with this one.
+    pub(crate) paused_by: Option<String>,
     pub(crate) loading: Loading,
     /// The request for the next page, until that page arrives. Chromium holds back commands meanwhile.
     pub(crate) next_page: Option<NextPage>,
@@ -46,6 +51,9 @@ pub(crate) struct State {
     pub(crate) chooser: Option<Chooser>,
     /// The last origin whose storage was given its quota, which saves a command for each page of one site.
     pub(super) limited_origin: String,
+    pub(crate) credentials: Option<Credentials>,
+    /// Counts the actions, so that our script can tell what each has brought up.
+    pub(crate) last_action: u64,
     pub(crate) has_had_a_page: bool,
     /// Whether the page is the answer to a POST.
     pub(crate) was_posted: bool,
@@ -96,13 +104,19 @@ pub(crate) struct NextPage {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub(crate) struct Dialog {
-    /// alert, confirm or prompt.
+    /// alert, confirm, prompt or beforeunload.
     pub(crate) kind: String,
     pub(crate) message: String,
     #[serde(skip)]
     pub(crate) default_text: String,
     #[serde(skip)]
     pub(crate) frame: String,
+}
+
+impl Dialog {
+    pub(crate) fn asks_about_leaving(&self) -> bool {
+        self.kind == "beforeunload"
+    }
 }
 
 pub(crate) struct Chooser {
@@ -200,6 +214,19 @@ impl State {
     pub(crate) fn end_send_watch(&mut self) {
         if self.send_watch == SendWatch::On {
             self.send_watch = SendWatch::Ended;
+        }
+    }
+
+    pub(crate) fn asks_about_leaving(&self) -> bool {
+        self.dialog.as_ref().is_some_and(Dialog::asks_about_leaving)
+    }
+
+    /// Notes that "Leave this page?" has been accepted, so that the reply waits for the move that it held up.
+    pub(crate) fn resume_leaving(&mut self) {
+        if self.loading == Loading::Started {
+            self.begin_loading();
+        } else {
+            self.is_expecting = true;
         }
     }
 

@@ -39,7 +39,7 @@ pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
     /// Fails as the action would for the state of its target, and changes nothing but the scroll position. It runs only
     /// before the operator is asked.
-    fn check_ready(&self, _page: &Page) -> impl Future<Output = ToolResult<()>> + Send {
+    fn check_ready(&self, _page: &Page, _call: &Call) -> impl Future<Output = ToolResult<()>> + Send {
         async { Ok(()) }
     }
 
@@ -91,7 +91,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
         let aims = self.action.aims(call)?;
         match self.page(browser, call, &aims)? {
             Some(page) => {
-                page.check_in_turn(self.action.check_ready(&page)).await?;
+                page.check_in_turn(self.action.check_ready(&page, call)).await?;
                 let sighting = page.sighting(&aims).await?;
                 Ok(Sighting { picture: page.picture(&aims).await, ..sighting })
             }
@@ -107,6 +107,7 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
         self.action.check(&page, call)?;
         page.tab.set_reach(call.reach.clone());
         page.begin_action(call).await?;
+        page.watch_effects();
         self.action.act(&page, call).await.map_err(|error| page.explain_sends(error))
     }
 }

@@ -13,7 +13,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::action::{Action, ORDINARY, element};
-use crate::page::{Page, aim::Aim, report::Report, target::Target};
+use crate::{
+    chromium::cdp::CdpError,
+    page::{Page, aim::Aim, report::Report, target::Target},
+};
 
 /// Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click.
 #[derive(Deserialize, JsonSchema)]
@@ -49,7 +52,7 @@ impl Action for SelectOption {
         Ok(vec![element(&self.target)?])
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         page.check_choosable(&self.target, &self.wanted()?).await
     }
 
@@ -77,7 +80,7 @@ impl Action for SetChecked {
         Ok(vec![element(&self.target)?])
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         page.check_checkable(&self.target, self.checked.unwrap_or(true)).await
     }
 
@@ -87,10 +90,10 @@ impl Action for SetChecked {
     }
 }
 
-/// Answers the alert, confirm or prompt dialog that a page has opened.
+/// Answers the dialog that a page has opened: an alert, a confirm, a prompt or "Leave this page?".
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct HandleDialog {
-    /// True for OK, false for Cancel.
+    /// True for OK or Leave, false for Cancel.
     accept: bool,
     /// The answer to a prompt.
     text: Option<String>,
@@ -112,9 +115,18 @@ impl Action for HandleDialog {
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
         let dialog = page.dialog()?;
         page.check_approved(&dialog.frame)?;
-        page.tab.change(|state| state.dialog = None);
+        page.tab.change(|state| {
+            state.dialog = None;
+            if self.accept && dialog.asks_about_leaving() {
+                state.resume_leaving();
+            }
+        });
         let answer = json!({"accept": self.accept, "promptText": self.text.unwrap_or(dialog.default_text)});
-        page.tab.session.call("Page.handleJavaScriptDialog", answer).await?;
+        match page.tab.session.call("Page.handleJavaScriptDialog", answer).await {
+            // The tab has closed, as it was asked to.
+            Ok(_) | Err(CdpError::Gone) => {}
+            Err(error) => return Err(error.into()),
+        }
         Ok(page.tell(format!("{} the {}.", if self.accept { "Accepted" } else { "Dismissed" }, dialog.kind)).await)
     }
 }

@@ -1,25 +1,39 @@
 //! `console_list`.
 
+use std::time::Duration;
+
+use futures::future::join_all;
 use guichet_core::{
     builtin::{Builtin, given},
     call::Call,
     error::ToolResult,
+    text::cut,
     tool::Traits,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::{
     holds,
     listing::{Item, Listing, Paging},
 };
 use crate::{
-    logs::console::{Level, Message},
+    logs::{
+        console::{Level, Message},
+        masking::mask_fields,
+    },
     pool::Browser,
 };
 
-/// Lists what pages have written to the console and the errors that they did not catch, newest first.
+/// The objects of no more messages than this are read in one call.
+const MAX_EXPANDED_MESSAGES: usize = 50;
+const MAX_EXPANDED_CHARS: usize = 4000;
+const EXPAND_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Lists what pages have written to the console and the errors that they did not catch, newest first. A logged
+/// object is given with its fields.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct ConsoleList {
     /// The least that a message must be. Default: info.
@@ -51,11 +65,24 @@ impl Builtin<Browser> for ConsoleList {
         let policy = call.conversation.network();
         let is_wanted = |message: &&Message| {
             message.level >= self.level.unwrap_or(Level::Info)
-                && holds(&message.text, &self.contains)
                 && given(&self.tab).is_none_or(|tab| message.tab == tab)
                 && message.page.as_ref().is_none_or(|page| policy.check_document(page).is_ok())
         };
-        let ring = context.console.lock();
-        Ok(self.paging.latest(ring.items.iter().filter(is_wanted), ring.dropped()))
+        let mut messages = Vec::from_iter(context.console.lock().items.iter().filter(is_wanted).cloned());
+        let dropped = context.console.lock().dropped();
+        let passed_over = if given(&self.contains).is_some() { 0 } else { self.paging.offset() };
+        let abridged = messages.iter_mut().rev().skip(passed_over).filter(|message| message.values.is_some());
+        join_all(abridged.take(MAX_EXPANDED_MESSAGES).map(|message| expand(message, call))).await;
+        Ok(self.paging.latest(messages.iter().filter(|message| holds(&message.text, &self.contains)), dropped))
     }
+}
+
+/// Secrets are masked before the text is cut or searched. If the page does not answer, the message stays as it is.
+async fn expand(message: &mut Message, call: &Call) {
+    let Some(values) = &message.values else { return };
+    let Ok(Some(text)) = timeout(EXPAND_TIMEOUT, values.expand()).await else { return };
+    let text = call.redact(&mask_fields(&text));
+    let text = call.conversation.passwords.lock().typed_and_seen().apply(&text).into_owned();
+    let start = cut(&text, MAX_EXPANDED_CHARS);
+    message.text = if start.len() < text.len() { format!("{start}…") } else { text.clone() };
 }

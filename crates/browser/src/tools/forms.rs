@@ -18,7 +18,13 @@ use super::{
     listing::{Paging, more},
 };
 use crate::{
-    page::{Page, aim::Aim, fields::Text, report::Report, target::Target},
+    page::{
+        Page,
+        aim::Aim,
+        fields::{Text, TextInput},
+        report::Report,
+        target::Target,
+    },
     pool::Browser,
 };
 
@@ -146,7 +152,9 @@ impl Entry {
             Input::Checked(is_wanted) => Ok((page.set_checked(target, is_wanted).await?, true)),
             Input::Choice(value) => Ok((page.choose(target, std::slice::from_ref(value)).await?, true)),
             Input::Text(value) => {
-                page.type_into(target, value, Text::Plain).await.map(|typed| (typed.done, typed.is_harmless))
+                let input = TextInput::replacing(target, value, Text::Plain);
+                let typed = page.type_into(&page.frame_of(target)?, input).await?;
+                Ok((typed.done, typed.is_harmless))
             }
         }
     }
@@ -174,13 +182,13 @@ impl Action for FillForm {
         Payload::Text
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         // Filling one field may show or enable the next, so only the first can be judged.
         let Some(first) = self.fields.first() else { return Ok(()) };
         let checked = match first.input(page).await? {
             Input::Checked(is_wanted) => page.check_checkable(&first.target, is_wanted).await,
             Input::Choice(value) => page.check_choosable(&first.target, std::slice::from_ref(value)).await,
-            Input::Text(value) => page.check_typable(&first.target, value, Text::Plain).await,
+            Input::Text(value) => page.check_typable(TextInput::replacing(&first.target, value, Text::Plain)).await,
         };
         checked.map_err(|error| ToolError { message: format!("Field 1: {}", error.message), ..error })
     }

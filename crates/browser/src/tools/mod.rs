@@ -13,6 +13,7 @@ mod forms;
 mod gathering;
 mod har;
 mod history;
+mod http_login;
 mod listing;
 mod moving;
 mod network;
@@ -55,7 +56,8 @@ pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {
         .add::<Acting<choosing::SetChecked>>();
     server.add::<Acting<typing::PressKey>>().add::<Acting<pointing::Drag>>().add::<Acting<upload::UploadFile>>();
     server.add::<Acting<choosing::HandleDialog>>().add::<Acting<evaluate::Evaluate>>();
-    server.add::<Acting<typing::FillSecret>>().add::<pointing::Hover>().add::<pointing::Scroll>();
+    server.add::<Acting<typing::FillSecret>>().add::<Acting<http_login::HttpLogin>>();
+    server.add::<pointing::Hover>().add::<pointing::Scroll>();
 
     server.add::<network::NetworkList>().add::<network::NetworkGet>().add::<har::NetworkExportHar>();
     server.add::<network::NetworkBlock>().add::<console::ConsoleList>();

@@ -29,8 +29,13 @@ use crate::{
         report::{Report, Standing},
     },
     pool::Browser,
-    tab::state::Life,
+    tab::{
+        Tab,
+        state::{Dialog, Life, State},
+    },
 };
+
+const DISMISS_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Opens a URL and waits for the page. Only allowed domains open: see domain_list.
 #[derive(Deserialize, JsonSchema)]
@@ -148,23 +153,37 @@ async fn travel(page: &Page, call: &Call, step: i64) -> ToolResult<Report> {
     go(page, "Page.navigateToHistoryEntry", json!({"entryId": entry["id"]})).await
 }
 
+async fn dismiss_dialog(tab: &Tab) {
+    let Some(dialog) = tab.change(|state| state.dialog.take()) else { return };
+    tab.session.send("Page.handleJavaScriptDialog", json!({"accept": false}));
+    if dialog.asks_about_leaving() {
+        // Until the page has had that answer and passed it on, Chromium would apply it to the next move too.
+        let _ = timeout(DISMISS_TIMEOUT, tab.session.call("Runtime.evaluate", json!({"expression": "0"}))).await;
+    }
+}
+
 /// Leaves the present page by `method`. It is an error if no page comes of it.
 pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<Report> {
     let tab = &page.tab;
     page.context.tell_refusals(tab);
-    let (stirs, has_dialog, is_crashed) = tab.change(|state| {
+    dismiss_dialog(tab).await;
+    let (stirs, is_crashed) = tab.change(|state| {
         // What the old page did is of no interest now, and must not be taken for this move's doing.
         state.events.retain(|event| matches!(event, Event::BrowserClosed { .. } | Event::TabOpened { .. }));
         state.end_send_watch();
-        (state.stirs, state.dialog.take().is_some(), state.life == Life::Crashed)
+        (state.stirs, state.life == Life::Crashed)
     });
-    if has_dialog {
-        tab.session.send("Page.handleJavaScriptDialog", json!({"accept": false}));
-    }
     if !is_crashed {
         page.free_from_endless_script();
     }
-    let reply = match timeout(TIME_TO_ARRIVE, tab.session.call(method, params)).await {
+    let answer = async {
+        tokio::select! {
+            biased;
+            reply = tab.session.call(method, params) => reply,
+            () = tab.until(State::asks_about_leaving) => Ok(Value::Null),
+        }
+    };
+    let reply = match timeout(TIME_TO_ARRIVE, answer).await {
         Ok(reply) => reply?,
         Err(_) => {
             page.stop_loading();
@@ -179,7 +198,8 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
     }
     // Only Page.navigate waits for the move to begin before it answers.
     if method != "Page.navigate" || is_crashed {
-        let has_begun = tab.until(|state| state.stirs > stirs && state.life != Life::Crashed);
+        let has_begun =
+            tab.until(|state| state.asks_about_leaving() || state.stirs > stirs && state.life != Life::Crashed);
         let _ = timeout(if is_crashed { TIME_TO_ARRIVE } else { Duration::from_secs(2) }, has_begun).await;
     }
     let (mut report, dial_error) = (page.settle_and_report(None).await, page.dial_error());
@@ -209,6 +229,10 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
         _ if report.state == Standing::Failed => {
             Err(ToolError::failed(format!("The page did not load: {}.", report.error.unwrap_or_default())))
         }
+        _ if report.dialog.as_ref().is_some_and(Dialog::asks_about_leaving) => Err(ToolError::failed(
+            "The page was not left: it asks \"Leave this page?\", and may hold changes that are not saved. Call \
+             handle_dialog: accept to leave, or not to stay.",
+        )),
         _ if !has_moved && report.dialog.is_some() => Err(ToolError::failed(
             "The page was not left: it opened a dialog. Call handle_dialog, or tab_close if it keeps opening them.",
         )),

@@ -16,7 +16,7 @@ use super::{
     listing::{Item, Listing, Paging},
 };
 use crate::{
-    logs::{masking::Headers, traffic::Summary},
+    logs::{masking::Headers, traffic::Summary, websockets::SocketFrame},
     page::Page,
     pool::Browser,
 };
@@ -26,7 +26,7 @@ use crate::{
 pub(super) struct NetworkList {
     /// Only those whose address holds this.
     contains: Option<String>,
-    /// Only those of one kind, such as document, fetch (which takes in xhr), script or image.
+    /// Only those of one kind, such as document, fetch (which takes in xhr), script, image or websocket.
     kind: Option<String>,
     /// Only those that failed or have a status of 400 or more.
     failed: Option<bool>,
@@ -45,6 +45,8 @@ impl Item for Summary {
         let end = match (&self.error, self.duration_ms) {
             (Some(error), _) => error.clone(),
             (None, Some(duration)) => format!("{bytes} bytes, {duration} ms"),
+            (None, None) if self.is_untracked => "its end is not known".to_owned(),
+            (None, None) if self.status == Some(101) => "open".to_owned(),
             (None, None) => "under way".to_owned(),
         };
         format!("{id} {method} {url} ({kind} in {tab}): {status}{end}")
@@ -69,7 +71,7 @@ impl Builtin<Browser> for NetworkList {
     }
 }
 
-/// Gives one request's headers and body, and its response's. Cookies, credentials and passwords are masked.
+/// Gives one request's headers and body, and its response's, or a WebSocket's latest frames. Cookies, credentials and passwords are masked.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct NetworkGet {
     /// From network_list, such as n12.
@@ -86,6 +88,9 @@ pub(super) struct Detail {
     response_body: Option<String>,
     /// Why there is no response_body.
     remark: Option<&'static str>,
+    /// For a WebSocket, oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frames: Option<Vec<SocketFrame>>,
 }
 
 impl Reply for Detail {
@@ -96,7 +101,11 @@ impl Reply for Detail {
         };
         let response_body = self.response_body.clone().or(self.remark.map(|remark| format!("(Body: {remark}.)")));
         let request = part("Request", &self.request_headers, self.request_body.clone());
-        [self.summary.line(), request, part("Response", &self.response_headers, response_body)].join("\n\n")
+        let frames = self.frames.iter().flatten().map(|SocketFrame { direction, text }| {
+            format!("\n{}: {}", json!(direction).as_str().unwrap_or_default(), json!(text))
+        });
+        let response = part("Response", &self.response_headers, response_body) + &String::from_iter(frames);
+        [self.summary.line(), request, response].join("\n\n")
     }
 }
 
@@ -115,7 +124,9 @@ impl Builtin<Browser> for NetworkGet {
         let [request_headers, response_headers] = exchange.headers(&policy);
         let (request_body, body) = futures::join!(exchange.request_body(), exchange.response_body(&policy));
         let (remark, response_body) = (body.as_ref().err().copied(), body.ok());
-        Ok(Detail { summary: exchange.summary, request_headers, request_body, response_headers, response_body, remark })
+        let frames = context.and_then(|context| context.traffic.lock().frames_of(&exchange, &policy));
+        let summary = exchange.summary;
+        Ok(Detail { summary, request_headers, request_body, response_headers, response_body, remark, frames })
     }
 }
 

@@ -45,12 +45,12 @@ impl Action for Click {
         Ok(vec![element(&self.target)?])
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         page.check_reachable(&self.target, Purpose::Use).await
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.click(&page.frame_of(&self.target)?, &self.target, self.press).await?;
+        let done = page.click(&page.frame_of(&self.target)?, &self.target, &self.press).await?;
         Ok(page.tell(done).await)
     }
 }
@@ -78,16 +78,22 @@ impl Action for ClickAt {
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.click_at(Point { x: self.x, y: self.y }, self.press).await?;
+        let done = page.click_at(Point { x: self.x, y: self.y }, &self.press).await?;
         Ok(page.tell(done).await)
     }
 }
 
-/// Drags an element with the mouse, onto another or by a distance.
+/// Drags an element with the mouse, onto another or by a distance. From a point, as on a canvas, it drags by a distance.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Drag {
     #[serde(flatten)]
     target: Target,
+    /// With y, the point of the window to start from, in place of an element.
+    #[schemars(range(min = 0, max = 100_000))]
+    x: Option<f64>,
+    /// Pixels from the top.
+    #[schemars(range(min = 0, max = 100_000))]
+    y: Option<f64>,
     /// The ref of the element to drop it on.
     to_ref: Option<String>,
     /// A CSS selector, in place of to_ref.
@@ -101,6 +107,19 @@ pub(super) struct Drag {
 }
 
 impl Drag {
+    /// Models fill a number that they do not need with 0.
+    fn start_point(&self) -> ToolResult<Option<Point>> {
+        let is_unset = [self.x, self.y].map(Option::unwrap_or_default) == [0.0; 2];
+        match (self.target.is_given(), self.x.zip(self.y)) {
+            (true, _) if is_unset => Ok(None),
+            (false, Some(_)) if self.to().is_given() => {
+                Err(ToolError::invalid("A drag from a point goes by a distance. Give by_x and by_y."))
+            }
+            (false, Some((x, y))) => Ok(Some(Point { x, y })),
+            _ => Err(ToolError::invalid("Say where from: either ref or selector, or x and y.")),
+        }
+    }
+
     fn to(&self) -> Target {
         Target { reference: self.to_ref.clone(), selector: self.to_selector.clone(), ..self.target.clone() }
     }
@@ -119,6 +138,9 @@ impl Action for Drag {
         if self.to().is_given() == (self.by() != [0.0; 2]) {
             return Err(ToolError::invalid("Say where to: either to_ref or to_selector, or by_x and by_y."));
         }
+        if let Some(point) = self.start_point()? {
+            return Ok(vec![Aim::Point(point)]);
+        }
         Ok([element(&self.target)?].into_iter().chain(element(&self.to())).collect())
     }
 
@@ -126,7 +148,10 @@ impl Action for Drag {
         page.refuse_near_secret("Dragging")
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
+        if !self.target.is_given() {
+            return Ok(());
+        }
         if self.to().is_given() {
             page.check_reachable(&self.to(), Purpose::Hover).await?;
         }
@@ -134,10 +159,12 @@ impl Action for Drag {
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let (to, [x, y]) = (self.to(), self.by());
-        let done = match to.is_given() {
-            true => page.drag_onto(&self.target, &to).await?,
-            false => page.drag_by(&self.target, x, y).await?,
+        let to = self.to();
+        let [x, y] = self.by();
+        let done = match self.start_point()? {
+            Some(point) => page.drag_point_by(point, x, y).await?,
+            None if to.is_given() => page.drag_onto(&self.target, &to).await?,
+            None => page.drag_by(&self.target, x, y).await?,
         };
         Ok(page.tell(done).await)
     }
@@ -159,7 +186,8 @@ impl Builtin<Browser> for Hover {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
         element(&self.target)?;
-        let page = Page::open(browser, call, self.on.id()).await?;
+        let mut page = Page::open(browser, call, self.on.id()).await?;
+        page.watch_effects();
         let done = page.hover(&self.target).await?;
         Ok(page.tell(done).await)
     }

@@ -6,7 +6,7 @@ use guichet_core::{
     binding::Binding,
     builtin::Builtin,
     call::{Call, Subject},
-    error::ToolResult,
+    error::{ToolError, ToolResult},
     flow::Outbound,
     output::Reply,
     tool::{Resource, Traits},
@@ -24,7 +24,11 @@ use crate::{
     event::{Event, short_url},
     page::{Page, report::Report},
     pool::Browser,
+    tab::state::Life,
 };
+
+/// How long a page has to ask "Leave this page?" before its tab is closed without its say.
+const BEFORE_UNLOAD_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Tabs {
@@ -166,14 +170,33 @@ impl Builtin<Browser> for TabClose {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Tabs> {
         let page = Page::required(browser, call, self.on.id())?;
+        ask_to_close(&page).await?;
         close(&page).await;
         Tabs::of(&page.context).await
     }
 }
 
+/// A page that already has a dialog open is not asked, so that none can keep its tab from being closed.
+async fn ask_to_close(page: &Page) -> ToolResult<()> {
+    if page.check_able().is_err() {
+        return Ok(());
+    }
+    page.tab.session.send("Page.close", json!({}));
+    let has_answered = page.tab.until(|state| state.life == Life::Closed || state.asks_about_leaving());
+    let _ = tokio::time::timeout(BEFORE_UNLOAD_TIMEOUT, has_answered).await;
+    let state = page.tab.state();
+    if state.life != Life::Closed && state.asks_about_leaving() {
+        return Err(ToolError::failed(
+            "The tab was not closed: its page asks \"Leave this page?\", and may hold changes that are not saved. Call \
+             handle_dialog: accept to close it, or not to stay.",
+        ));
+    }
+    Ok(())
+}
+
 async fn close(page: &Page) {
     page.tab.close();
-    let is_closed = page.tab.until(|state| state.life == crate::tab::state::Life::Closed);
+    let is_closed = page.tab.until(|state| state.life == Life::Closed);
     let _ = tokio::time::timeout(Duration::from_secs(10), is_closed).await;
 }
 

@@ -16,18 +16,39 @@ use serde_json::json;
 use super::action::{Action, ORDINARY, element};
 use crate::{
     keys::Chord,
-    page::{Page, aim::Aim, fields::Text, report::Report, target::Target},
+    page::{
+        Page,
+        aim::Aim,
+        fields::{Placement, Text, TextInput},
+        report::Report,
+        target::Target,
+    },
+    totp::current_code,
 };
 
-/// Types text into a field, in place of what it holds, and checks that the text arrived.
+/// Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or
+/// selector, it types where the focus is, at the caret.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TypeText {
     #[serde(flatten)]
     target: Target,
     /// The text. A date is written 2026-12-31, and a time 23:59.
     text: String,
+    /// Whether to add it at the end of what the field holds.
+    append: Option<bool>,
     /// Whether to press Enter afterwards.
     submit: Option<bool>,
+}
+
+impl TypeText {
+    fn input(&self) -> TextInput<'_> {
+        let placement = match self.append {
+            Some(true) => Placement::Append,
+            _ if self.target.is_given() => Placement::Replace,
+            _ => Placement::Caret,
+        };
+        TextInput { target: &self.target, text: &self.text, kind: Text::Plain, placement }
+    }
 }
 
 impl Action for TypeText {
@@ -37,32 +58,30 @@ impl Action for TypeText {
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![element(&self.target)?])
+        Ok(vec![element(&self.target).unwrap_or(Aim::Focus)])
     }
 
     fn payload(&self) -> Payload {
         Payload::Text
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
-        page.check_typable(&self.target, &self.text, Text::Plain).await
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
+        page.check_typable(self.input()).await
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
-        enter(page, call, &self.target, &self.text, Text::Plain, self.submit).await
+        enter(page, call, self.input(), self.submit).await
     }
 }
 
-async fn enter(
-    page: &Page,
-    call: &Call,
-    target: &Target,
-    text: &str,
-    kind: Text,
-    submit: Option<bool>,
-) -> ToolResult<Report> {
-    let frame = page.frame_of(target)?;
-    let mut typed = page.type_into(target, text, kind).await?;
+async fn enter(page: &Page, call: &Call, input: TextInput<'_>, submit: Option<bool>) -> ToolResult<Report> {
+    let (frame, mut typed) = if input.target.is_given() {
+        let frame = page.frame_of(input.target)?;
+        let typed = page.type_into(&frame, input).await?;
+        (frame, typed)
+    } else {
+        page.type_at_focus(input).await?
+    };
     if typed.is_harmless {
         call.prove_harmless();
     }
@@ -81,8 +100,8 @@ async fn enter(
     Ok(page.tell(typed.done).await)
 }
 
-/// Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. You never
-/// see its value.
+/// Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an
+/// authenticator's key, it types the present code. You never see the value.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FillSecret {
     /// From secret_list.
@@ -94,11 +113,16 @@ pub(super) struct FillSecret {
 }
 
 impl FillSecret {
-    fn value<'a>(&self, page: &Page, call: &'a Call) -> ToolResult<&'a str> {
+    fn value(&self, page: &Page, call: &Call) -> ToolResult<(String, Text)> {
         let frame = page.frame_of(&self.target)?;
         let site = page.site(&frame).to_string().parse().map_err(|_| Blocked::NoHost)?;
-        let value = call.secrets.get(&self.name.parse()?)?.expose_to(&site)?;
-        page.context.check_untainted(&page.tab, &frame).map(|()| value)
+        let secret = call.secrets.get(&self.name.parse()?)?;
+        secret.check_bound_to(&site)?;
+        page.context.check_untainted(&page.tab, &frame)?;
+        if secret.is_authenticator_key() {
+            return Ok((current_code(secret)?, Text::Code));
+        }
+        Ok((secret.expose().to_owned(), Text::Secret))
     }
 }
 
@@ -116,13 +140,15 @@ impl Action for FillSecret {
         self.value(page, call).map(drop)
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
-        page.check_typable(&self.target, "", Text::Secret).await
+    async fn check_ready(&self, page: &Page, call: &Call) -> ToolResult<()> {
+        let (_, kind) = self.value(page, call)?;
+        page.check_typable(TextInput::replacing(&self.target, "", kind)).await
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
         page.check_approved(&page.frame_of(&self.target)?)?;
-        enter(page, call, &self.target, self.value(page, call)?, Text::Secret, self.submit).await
+        let (value, kind) = self.value(page, call)?;
+        enter(page, call, TextInput::replacing(&self.target, &value, kind), self.submit).await
     }
 }
 
@@ -133,6 +159,17 @@ pub(super) struct PressKey {
     key: String,
     #[serde(flatten)]
     target: Target,
+}
+
+impl PressKey {
+    /// Escape, Tab and the like still work under a cover, and may be what removes it.
+    async fn check_uncovered(&self, page: &Page) -> ToolResult<()> {
+        if !Chord::parse(&self.key)?.edits() {
+            return Ok(());
+        }
+        let frame = if self.target.is_given() { page.frame_of(&self.target)? } else { page.key_target().await?.0 };
+        Ok(page.check_uncovered(&frame, &self.target).await?)
+    }
 }
 
 impl Action for PressKey {
@@ -156,14 +193,15 @@ impl Action for PressKey {
         if enters_text { Payload::of_text(&self.key) } else { Payload::Nothing }
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         if self.target.is_given() {
             page.check_focusable(&self.target).await?;
         }
-        Ok(())
+        self.check_uncovered(page).await
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
+        self.check_uncovered(page).await?;
         if self.target.is_given() {
             let frame = &page.frame_of(&self.target)?;
             page.check_approved(frame)?;

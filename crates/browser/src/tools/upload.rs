@@ -66,7 +66,7 @@ impl Action for UploadFile {
         Payload::Opaque
     }
 
-    async fn check_ready(&self, page: &Page) -> ToolResult<()> {
+    async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         let paths = self.paths()?;
         let count = paths.len();
         let open_all = move |workspace: &Workspace| paths.iter().try_for_each(|path| workspace.open(path).map(drop));
@@ -125,14 +125,15 @@ impl UploadFile {
             return Ok((Chooser { session: world.session, frame, node, takes_several }, description));
         }
         page.tab.change(|state| state.chooser = None);
-        let clicked = page.click(&frame, target, Press::default()).await?;
+        let clicked = page.click(&frame, target, &Press::default()).await?;
         let _ = timeout(TIME_TO_ASK, page.tab.until(|state| state.chooser.is_some())).await;
         let chooser = page.tab.change(|state| {
             state.events.retain(|event| *event != Event::FileChooserOpened);
             state.chooser.take()
         });
         let message = "The element is no file field, and a click on it opened no file chooser. No file was given.";
-        Ok((chooser.ok_or_else(|| ToolError::failed(message).with_detail(clicked))?, "the file chooser".to_owned()))
+        let detail = page.script_errors().iter().fold(clicked, |detail, error| format!("{detail}\n{error}"));
+        Ok((chooser.ok_or_else(|| ToolError::failed(message).with_detail(detail))?, "the file chooser".to_owned()))
     }
 }
 

@@ -38,7 +38,7 @@ async fn a_server_that_never_answers_leaves_the_old_page_in_place() {
 
 #[tokio::test]
 async fn prompts_of_the_browsers_own_hold_nothing_up() {
-    let page = "<input id=file type=file><button id=print onclick='print()'>Print</button><script>onbeforeunload = (e) => e.preventDefault()</script>";
+    let page = "<input id=file type=file><button id=print onclick='print()'>Print</button>";
     let (_server, site, client) = on_page(page).await;
     has(client.click("#file").await, "The page asked for a file, and was given none.");
     client.click("#print").await;

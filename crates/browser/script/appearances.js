@@ -1,0 +1,224 @@
+// Finds what an action has brought up, such as a menu or an alert. It looks at what changed, and never at the whole page.
+
+import { attribute, boxOf, focusedElement, holds, lineage, listen, matches, real, shorten, within } from "./dom.js";
+import { codeEditorAround, isEdited } from "./editing.js";
+import { written } from "./lines.js";
+import { outline } from "./outline.js";
+import { describe, quoted } from "./roles.js";
+
+/** @import { Line } from "./outline.js" */
+
+const ANNOUNCERS = "[role=alert], [role=status], [aria-live]:not([aria-live=off]), output";
+/** A change within one of these is told with the whole of it. */
+const TOLD_WHOLE = `${ANNOUNCERS}, [role=menu], [role=listbox]`;
+const POPUP_ELEMENTS = `${TOLD_WHOLE}, dialog, [popover], [role=dialog], [role=alertdialog], [role=tooltip]`;
+const HIDING_CLASS = /(^|-)(hidden|hide|none)$/;
+const SHOWING_CLASS = /(^|-)(show|shown|open|visible)$/;
+
+const MAX_APPEARED_LINES = 20;
+const MAX_APPEARED_LINE_LENGTH = 300;
+/** More new content than this is a page that was drawn anew, which is for a snapshot. */
+const MAX_PLAIN_LINES = 5;
+const MAX_APPEARED_ROOTS = 8;
+const MAX_WATCHED_CHANGES = 1000;
+const MAX_NEIGHBOURS_PER_LEVEL = 24;
+const WATCH_TIMEOUT_MS = 60_000;
+
+/**
+ * @typedef {object} AppearanceWatch
+ * @property {number} until
+ * @property {MutationRecord[]} changes
+ * @property {Set<Element>} hidden What was hidden before. A style sheet may show it with no change to the element.
+ * @property {Set<Element>} invalid The fields that a form has refused.
+ */
+
+/** @type {AppearanceWatch | undefined} */
+let appearanceWatch;
+let latestAction = 0;
+let isActionUnderWay = false;
+
+const appearanceObserver = new MutationObserver(keepChanges);
+
+/** @param {MutationRecord[]} changes */
+function keepChanges(changes) {
+  if (!appearanceWatch) return;
+  const kept = appearanceWatch.changes;
+  kept.push(...changes.slice(0, MAX_WATCHED_CHANGES - kept.length));
+  if (kept.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.until) appearanceObserver.disconnect();
+}
+
+/** @param {Event} event */
+function noteAppearanceEvent({ type, target }) {
+  if (target instanceof Element) appearanceWatch?.[type === "invalid" ? "invalid" : "hidden"].add(target);
+}
+
+function stopAppearanceWatch() {
+  appearanceObserver.disconnect();
+  appearanceWatch = undefined;
+  isActionUnderWay = false;
+}
+
+/** @param {number} action The server's number for the action that is calling, or 0 for a call that is no action. */
+export function noteAction(action) {
+  if (action === 0 || action === latestAction) return;
+  stopAppearanceWatch();
+  latestAction = action;
+  isActionUnderWay = true;
+}
+
+/** @type {(element: Element) => boolean} */
+const isOnShow = (element) => Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
+
+/** @param {Element} target It is about to get input. */
+export function watchAppearances(target) {
+  if (!isActionUnderWay) return;
+  const until = performance.now() + WATCH_TIMEOUT_MS;
+  appearanceWatch ??= { until, changes: [], hidden: new Set(), invalid: new Set() };
+  listen("invalid beforetoggle", noteAppearanceEvent);
+  const attributeFilter = ["class", "style", "hidden", "open"];
+  const options = { subtree: true, childList: true, characterData: true, attributeFilter, attributeOldValue: true };
+  appearanceObserver.observe(document, options);
+  appearanceObserver.observe(real(target, "getRootNode").call(target), options);
+  const controlled = document.getElementById(attribute(target, "aria-controls") ?? "");
+  if (controlled && !isOnShow(controlled)) appearanceWatch.hidden.add(controlled);
+  let inner;
+  for (const outer of lineage(target)) {
+    noteHiddenWithin(outer, inner, appearanceWatch.hidden);
+    inner = outer;
+  }
+}
+
+/**
+ * Looks at a bounded number of elements, beginning with those that follow the way to the target.
+ * @param {Element} outer
+ * @param {Element | undefined} inner
+ * @param {Set<Element>} hidden
+ */
+function noteHiddenWithin(outer, inner, hidden) {
+  const starts = [inner && real(inner, "nextElementSibling"), real(outer, "lastElementChild")];
+  const queue = new Set([...starts, real(outer, "firstElementChild")].filter((element) => !!element));
+  let count = 0;
+  for (const element of queue) {
+    if (++count > MAX_NEIGHBOURS_PER_LEVEL) return;
+    const next = real(element, "nextElementSibling");
+    if (next) queue.add(next);
+    if (element === inner) continue;
+    const child = real(element, "firstElementChild");
+    if (!isOnShow(element)) hidden.add(element);
+    else if (child) queue.add(child);
+  }
+}
+
+/**
+ * @param {MutationRecord} change
+ * @param {Element} element
+ * @returns {boolean} Whether the attribute's old value says that the element was hidden.
+ */
+function wasHiddenBefore({ attributeName, oldValue }, element) {
+  if (attributeName === "hidden") return oldValue !== null;
+  if (attributeName === "open") return oldValue === null && matches(element, "dialog");
+  if (attributeName === "style") return /display:\s*none|visibility:\s*hidden/.test(oldValue ?? "");
+  const before = new Set(oldValue?.split(/\s+/));
+  const now = new Set(real(element, "classList"));
+  const isShowing = matches(element, POPUP_ELEMENTS) || isFloating(element);
+  return (
+    [...before.difference(now)].some((name) => HIDING_CLASS.test(name)) ||
+    (isShowing && [...now.difference(before)].some((name) => SHOWING_CLASS.test(name)))
+  );
+}
+
+/**
+ * A library wraps its popup in an element or two.
+ * @param {Element} element
+ * @param {number} [depth]
+ * @returns {boolean}
+ */
+function isFloating(element, depth = 2) {
+  if (/absolute|fixed/.test(getComputedStyle(element).position)) return true;
+  const only = real(element, "childElementCount") === 1 ? real(element, "firstElementChild") : null;
+  return depth > 0 && only !== null && isFloating(only, depth - 1);
+}
+
+/**
+ * @param {Iterable<Element>} elements
+ * @returns {Element[]} Those that are shown and lie within no other, apart from an editor's own text.
+ */
+function outermostOnShow(elements) {
+  const shown = new Set([...elements].filter((element) => real(element, "isConnected") && isOnShow(element)));
+  const isWithinAnother = (/** @type {Element} */ element) =>
+    lineage(element).some((outer) => outer !== element && shown.has(outer));
+  const isEditorText = (/** @type {Element} */ element) =>
+    !matches(element, POPUP_ELEMENTS) && (isEdited(real(element, "parentElement")) || !!codeEditorAround(element));
+  return [...shown].filter((element) => !isWithinAnother(element) && !isEditorText(element));
+}
+
+/**
+ * @param {AppearanceWatch} watch
+ * @returns {{revealed: Set<Element>, changed: Set<Element>, added: Set<Element>}} What is `added` has replaced nothing.
+ */
+function sortChanges({ changes, hidden }) {
+  const revealed = new Set(hidden);
+  const changed = new Set();
+  const added = new Set();
+  const redrawn = new Set(changes.filter((change) => change.removedNodes.length > 0).map(({ target }) => target));
+  for (const change of changes) {
+    const { target, type } = change;
+    const element = target instanceof Element ? target : target.parentElement;
+    if (element && type === "attributes" && wasHiddenBefore(change, element)) revealed.add(element);
+    if (element && type === "characterData") changed.add(element);
+    for (const node of [...change.addedNodes].slice(0, MAX_WATCHED_CHANGES - changed.size)) {
+      const holder = node instanceof Element ? node : element;
+      if (holder) changed.add(holder);
+      if (holder && !redrawn.has(target) && (holder === node || holder.childNodes.length === 1)) added.add(holder);
+    }
+  }
+  return { revealed, changed, added };
+}
+
+/** @returns {{popups: Element[], plain: Element[], invalid: Element[]}} */
+function findAppearances() {
+  if (!appearanceWatch) return { popups: [], plain: [], invalid: [] };
+  keepChanges(appearanceObserver.takeRecords());
+  const { revealed, changed, added } = sortChanges(appearanceWatch);
+  const marked = [...changed].flatMap(
+    (element) => Element.prototype.closest.call(element, TOLD_WHOLE) ?? within(element, POPUP_ELEMENTS),
+  );
+  const own = [...changed].filter((element) => matches(element, POPUP_ELEMENTS));
+  const fresh = added.size > MAX_APPEARED_ROOTS * 4 ? [] : outermostOnShow(added);
+  const few = fresh.length > MAX_APPEARED_ROOTS ? [] : fresh;
+  const floating = few.filter((element) => isFloating(element) && !matches(element, "[role=row]"));
+  // An announcement that is only for a screen reader repeats what the page shows.
+  const isSeen = (/** @type {Element} */ element) => !matches(element, ANNOUNCERS) || boxOf(element).width > 1;
+  const popups = outermostOnShow([...own, ...marked, ...floating, ...revealed]).filter(isSeen);
+  const plain = few.filter((element) => isSeen(element) && !popups.some((popup) => holds(popup, element)));
+  // Chromium gives the focus to the field whose message it shows.
+  const invalid = [...appearanceWatch.invalid].filter((field) => field === focusedElement());
+  return { popups, plain: plain.filter((element) => !popups.some((popup) => holds(element, popup))), invalid };
+}
+
+/** @returns {boolean} */
+export function hasAppearances() {
+  return Object.values(findAppearances()).some((elements) => elements.length > 0);
+}
+
+/** @returns {{lines: string[], isCut: boolean}} In the words of a snapshot. */
+export function takeAppearances() {
+  const { popups, plain, invalid } = findAppearances();
+  stopAppearanceWatch();
+  /** @type {(roots: Element[], max: number) => Line[]} */
+  const linesOfRoots = (roots, max) => [...roots.values().flatMap(outline).take(max)];
+  const refusals = invalid.map((element) => {
+    const tail = ` is invalid: ${quoted(String(Reflect.get(element, "validationMessage")))}`;
+    return { depth: 0, head: describe(element), element, tail };
+  });
+  const plainLines = linesOfRoots(plain, MAX_PLAIN_LINES + 1);
+  const all = [
+    ...refusals,
+    ...linesOfRoots(popups, MAX_APPEARED_LINES + 1),
+    ...(plainLines.length > MAX_PLAIN_LINES ? [] : plainLines),
+  ];
+  const lines = all.slice(0, MAX_APPEARED_LINES).map((line) => written(line, 1).trimEnd());
+  // A line with a ref is bounded by its parts, and must keep that ref.
+  const fit = (/** @type {string} */ line) => (line.includes("[ref=") ? line : shorten(line, MAX_APPEARED_LINE_LENGTH));
+  return { lines: lines.map(fit), isCut: all.length > MAX_APPEARED_LINES };
+}

@@ -1,0 +1,76 @@
+// Says whether something lies over the element that is to get keys, as a dialog or a banner does.
+
+import { boxOf, holds, labelsOf, lineage, matches } from "./dom.js";
+import { codeEditorAround } from "./editing.js";
+import { elementAt } from "./landing.js";
+import { bringIntoView, covered, pointsOn } from "./pointer.js";
+
+/** @import { Point } from "./landing.js" */
+
+/** In pixels. A smaller field is one that the page draws by other means. */
+const MIN_DRAWN_FIELD_SIZE = 6;
+/** In pixels. A floating label or a drawn placeholder may reach this far beyond its field. */
+const DECORATION_MARGIN = 16;
+const MAX_DECORATION_DEPTH = 4;
+
+/**
+ * @param {Element} field
+ * @returns {Element} What a person takes for the field.
+ */
+function drawnPartOf(field) {
+  const isDrawn = (/** @type {Element} */ element) => {
+    const { width, height, right } = boxOf(element);
+    const isOnThePage = right + scrollX > 0;
+    return Math.min(width, height) >= MIN_DRAWN_FIELD_SIZE && isOnThePage && getComputedStyle(element).opacity !== "0";
+  };
+  return codeEditorAround(field) ?? lineage(field).find(isDrawn) ?? field;
+}
+
+/**
+ * @param {Element} hit What the pointer would meet.
+ * @param {Element} field
+ * @param {Element} drawn
+ */
+function belongsToField(hit, field, drawn) {
+  if (holds(field, hit) || labelsOf(field).some((label) => holds(label, hit))) return true;
+  if (holds(hit, field) && getComputedStyle(field).pointerEvents === "none") return true;
+  const outer = [...lineage(hit)];
+  const shared = outer.findIndex((ancestor) => holds(ancestor, drawn));
+  if (outer.slice(0, shared).some((ancestor) => getComputedStyle(ancestor).position === "fixed")) return false;
+  if (outer[shared] === drawn) return true;
+  const isNear = [...lineage(drawn).take(MAX_DECORATION_DEPTH)].includes(outer[shared]);
+  return isNear && !matches(outer[shared], "html, body") && liesWithin(boxOf(outer[shared - 1] ?? hit), boxOf(drawn));
+}
+
+/**
+ * @param {DOMRect} inner
+ * @param {DOMRect} outer
+ */
+function liesWithin(inner, outer) {
+  const overhangs = [outer.left - inner.left, outer.top - inner.top, inner.right - outer.right];
+  return Math.max(...overhangs, inner.bottom - outer.bottom) <= DECORATION_MARGIN;
+}
+
+/**
+ * Fails if a person could click neither the element nor its label.
+ * @param {Element} field
+ * @param {boolean} [mustScroll] A frame cannot tell whether it is in view itself.
+ * @returns {Point | null} Where they could. It is null for an element that is nowhere in the window.
+ */
+export function uncoveredPointOn(field, mustScroll = false) {
+  const drawn = drawnPartOf(field);
+  const isOpen = (/** @type {Point} */ point) => {
+    const hit = elementAt(point);
+    return hit !== null && belongsToField(hit, field, drawn);
+  };
+  if (mustScroll) bringIntoView(drawn, "center");
+  // A bar that sticks to the top or the bottom covers some places in the window and not others.
+  for (const block of /** @type {const} */ ([undefined, "center", "end", "start"])) {
+    if (block) bringIntoView(drawn, block);
+    const point = pointsOn(drawn).find(isOpen) ?? (block && labelsOf(field).flatMap(pointsOn).find(isOpen));
+    if (point) return point;
+  }
+  const [point] = pointsOn(drawn);
+  if (point) throw covered(field, point);
+  return null;
+}

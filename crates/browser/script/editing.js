@@ -1,0 +1,133 @@
+// Knows rich editors and code editors: which element takes their keys, and what text they hold, line by line.
+
+import { childrenOf, isRendered, lineage, matches, real, tagOf, within } from "./dom.js";
+
+/** These keep their text elsewhere, draw a part of it, and answer each key by indenting or closing it. */
+const CODE_EDITOR_ROOTS = ".monaco-editor, .CodeMirror, .cm-editor, .ace_editor";
+/** A code editor's own field comes before those of its dialogs. Monaco has a second, for input methods. */
+const CODE_EDITOR_INPUTS = ".native-edit-context, .cm-content, textarea:not(.ime-text-area)";
+/** It stands in a text where the selection begins or ends. Unicode keeps it free for such a use. */
+const SELECTION_MARK = "\uFDD0";
+
+/** @type {(element: Element | null) => boolean} */
+export const isEdited = (element) => element instanceof HTMLElement && real(element, "isContentEditable");
+
+/** @type {(element: Element) => Element | undefined} */
+export const codeEditorAround = (element) => lineage(element).find((outer) => matches(outer, CODE_EDITOR_ROOTS));
+
+/** @type {(element: Element) => boolean} */
+export const isCodeEditorInput = (element) => matches(element, CODE_EDITOR_INPUTS) && !!codeEditorAround(element);
+
+/**
+ * @param {Element} element
+ * @returns {Element | undefined} What takes the keys for the editor that it is a part of, or for the only one in it.
+ */
+export function editorInputFor(element) {
+  if (isCodeEditorInput(element)) return element;
+  const around = codeEditorAround(element);
+  const inside = around ? [around] : within(element, `${CODE_EDITOR_ROOTS}, [contenteditable]:read-write`);
+  const editors = inside.filter((editor) => !inside.some((other) => other !== editor && other.contains(editor)));
+  if (editors.length !== 1) return undefined;
+  return isEdited(editors[0]) ? editors[0] : within(editors[0], CODE_EDITOR_INPUTS)[0];
+}
+
+/**
+ * `innerText` counts the line breaks around a paragraph otherwise than those around any other block.
+ * @param {Element} host
+ * @param {AbstractRange} [range] Each of its ends gets a mark.
+ * @returns {string} A line for each paragraph and each line break.
+ */
+export function editorLines(host, range) {
+  /** @type {string[]} */
+  const lines = [];
+  let line = "";
+  const endBlock = () => {
+    // A mark between two blocks belongs to the line that follows.
+    if (line.replaceAll(SELECTION_MARK, "").replace(/[ \t]/g, "") === "") return;
+    endLine();
+  };
+  const endLine = () => {
+    lines.push(line);
+    line = "";
+  };
+  /** @type {(node: Node, offset: number) => string} */
+  const marksAt = (node, offset) =>
+    (range?.startContainer === node && range.startOffset === offset ? SELECTION_MARK : "") +
+    (range?.endContainer === node && range.endOffset === offset ? SELECTION_MARK : "");
+
+  /** @type {(node: Text, keepsBreaks: boolean) => void} */
+  const readTextNode = (node, keepsBreaks) => {
+    let text = node.data;
+    if (range?.endContainer === node) text = withMarkAt(text, range.endOffset);
+    if (range?.startContainer === node) text = withMarkAt(text, range.startOffset);
+    const [first, ...others] = keepsBreaks ? text.split("\n") : [text.replaceAll("\n", " ")];
+    line += first;
+    for (const other of others) {
+      endLine();
+      line = other;
+    }
+  };
+  /** @param {Element} element */
+  const readElement = (element) => {
+    const style = getComputedStyle(element);
+    if (tagOf(element) === "br") return endLine();
+    if (!isRendered(element, style) || matches(element, "[data-slate-placeholder]")) return;
+    const isBlock = !/^(inline|contents|ruby)/.test(style.display);
+    if (isBlock) endBlock();
+    const children = childrenOf(element);
+    children.forEach((child, offset) => {
+      line += marksAt(element, offset);
+      if (child instanceof Element) readElement(child);
+      else if (child instanceof Text) readTextNode(child, style.whiteSpaceCollapse !== "collapse");
+    });
+    line += marksAt(element, children.length);
+    if (isBlock) endBlock();
+  };
+  readElement(host);
+  // A mark after the last block belongs to that block.
+  return lines.join("\n") + (line.replaceAll(SELECTION_MARK, "").trim() ? `\n${line}` : line.trim());
+}
+
+/** @type {(text: string, offset: number) => string} */
+const withMarkAt = (text, offset) => text.slice(0, offset) + SELECTION_MARK + text.slice(offset);
+
+/**
+ * @param {HTMLElement} host An input, a textarea or a rich editor, which has the focus.
+ * @returns {{before: string, after: string} | undefined} What lies on each side of the selection, if that is known.
+ */
+export function textAroundSelection(host) {
+  if (host instanceof HTMLInputElement || host instanceof HTMLTextAreaElement) {
+    const { value, selectionStart, selectionEnd } = host;
+    if (selectionStart === null || selectionEnd === null) return undefined;
+    return { before: value.slice(0, selectionStart), after: value.slice(selectionEnd) };
+  }
+  const root = host.getRootNode();
+  const [range] = getSelection()?.getComposedRanges({ shadowRoots: root instanceof ShadowRoot ? [root] : [] }) ?? [];
+  const parts = editorLines(host, range).split(SELECTION_MARK);
+  return parts.length === 3 ? { before: parts[0], after: parts[2] } : undefined;
+}
+
+/**
+ * An editor keeps spaces as it likes, and pads an empty line with characters that have no width.
+ * @param {string} text
+ * @returns {string} What is left to compare.
+ */
+export function comparableLines(text) {
+  const lines = text.replace(/[\u200b\u2060\ufeff]/g, "").split("\n");
+  return lines
+    .map((line) => line.replace(/\s+/g, " ").trim())
+    .join("\n")
+    .trimEnd();
+}
+
+/**
+ * The system's clipboard is not involved.
+ * @param {Element} field
+ * @param {"copy" | "paste"} type
+ * @param {DataTransfer} clipboardData
+ * @returns {boolean} Whether the editor has dealt with it.
+ */
+export function sendClipboardEvent(field, type, clipboardData) {
+  const event = new ClipboardEvent(type, { clipboardData, bubbles: true, cancelable: true, composed: true });
+  return !field.dispatchEvent(event);
+}
