@@ -9,6 +9,7 @@ mod services;
 mod shop;
 mod site;
 mod upstream;
+mod websocket;
 
 pub use authority::Authority;
 pub use gitea::Gitea;
@@ -17,6 +18,7 @@ pub use services::{PgBouncer, Postgres, S3, free_port};
 pub use shop::{PASSWORD, shop};
 pub use site::{Hit, Site};
 pub use upstream::{Era, Upstream};
+pub use websocket::websocket_echo;
 
 /// Waits for something that gives no sign when it happens, and fails the test if it does not happen.
 pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {

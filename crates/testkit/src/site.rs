@@ -11,6 +11,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
     routing::any,
 };
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use futures::{StreamExt, stream};
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
@@ -22,11 +23,11 @@ use tokio::{
 use tokio_rustls::{TlsAcceptor, rustls};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::eventually;
+use crate::{PASSWORD, eventually};
 
 /// Besides its pages it has `/redirect?to=URL`, `/download`, `/status?code=N`, `/slow?ms=N`, `/hang`, `/echo`,
 /// `/header?NAME=VALUE` (with `code`, that status) `/endless?type=TYPE`, whose body never ends, `/gzip?kb=N`,
-/// and `/mirror/…`, which tells the whole request back.
+/// `/mirror/…`, which tells the whole request back, and `/basic/…`, which wants `zoe` and [`PASSWORD`] by HTTP Basic.
 pub struct Site {
     pub port: u16,
     pub scheme: &'static str,
@@ -60,6 +61,19 @@ impl Site {
     pub async fn https() -> Self {
         let (certificate, acceptor) = self_signed();
         Self { certificate, ..Self::serve(Router::new(), Some(acceptor)).await }
+    }
+
+    /// Its `certificate` is that of a new authority, which has signed the site's own.
+    pub async fn https_under_an_authority() -> Self {
+        let new_key = || rcgen::KeyPair::generate().expect("a key");
+        let mut params = rcgen::CertificateParams::default();
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        params.distinguished_name.push(rcgen::DnType::CommonName, "Private authority");
+        let authority = rcgen::CertifiedIssuer::self_signed(params, new_key()).expect("an authority");
+        let key = new_key();
+        let params = rcgen::CertificateParams::new(["localhost".to_owned()]).expect("a name");
+        let acceptor = acceptor_for(&params.signed_by(&key, &authority).expect("a certificate"), &key);
+        Self { certificate: authority.pem(), ..Self::serve(Router::new(), Some(acceptor)).await }
     }
 
     /// For a test that has given the loopback interface of its own network namespace that address.
@@ -136,12 +150,16 @@ impl Site {
 /// A certificate for `localhost`, in PEM, and what presents it.
 pub(crate) fn self_signed() -> (String, TlsAcceptor) {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned()]).expect("a certificate");
-    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+    (made.cert.pem(), acceptor_for(&made.cert, &made.signing_key))
+}
+
+fn acceptor_for(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> TlsAcceptor {
+    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(key.serialize_der());
     #[expect(deprecated, reason = "ring builds quickly, and a fixture needs no post-quantum keys")]
     let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
     let config = config.with_safe_default_protocol_versions().expect("a version of TLS").with_no_client_auth();
-    let config = config.with_single_cert(vec![made.cert.der().clone()], key.into()).expect("a usable certificate");
-    (made.cert.pem(), Arc::new(config).into())
+    let config = config.with_single_cert(vec![certificate.der().clone()], key.into()).expect("a usable certificate");
+    Arc::new(config).into()
 }
 
 async fn speak(stream: impl AsyncRead + AsyncWrite + Unpin + Send, router: Router) -> Option<()> {
@@ -191,6 +209,7 @@ fn standard_routes() -> Router<Arc<Shared>> {
     Router::new()
         .route("/latin1", any(latin1))
         .route("/mirror/{*rest}", any(mirror))
+        .route("/basic/{*rest}", any(behind_basic))
         .route("/gzip", any(gzip))
         .route("/header", any(with_headers))
         .route("/endless", any(endless))
@@ -212,6 +231,14 @@ async fn page(State(shared): State<Arc<Shared>>, request: Request<Body>) -> Resp
         _ if path.starts_with("/.well-known/") => text.into_response(),
         _ => Html(format!("<!doctype html>{text}")).into_response(),
     }
+}
+
+async fn behind_basic(shared: State<Arc<Shared>>, request: Request<Body>) -> Response {
+    let wanted = format!("Basic {}", BASE64_STANDARD.encode(format!("zoe:{PASSWORD}")));
+    if request.headers().get(header::AUTHORIZATION).is_some_and(|given| *given == wanted) {
+        return page(shared, request).await;
+    }
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"Staff\"")]).into_response()
 }
 
 /// A download that never ends, and takes little room.

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::harness::{has, lacks, on_page, ref_of};
+use super::on_page;
+use crate::harness::{has, lacks, ref_of};
 
 /// Each event that reaches the page is added to `log`, with a mark if it was not a real one.
 const LOGGER: &str = "<script>log = []; for (const type of ['mousedown', 'click', 'dblclick', 'contextmenu', 'keydown']) \
@@ -286,4 +287,22 @@ async fn a_form_is_told_of_its_last_change_and_a_password_is_never_seen_in_part(
     let log = client.plain("console_list").await;
     assert!(log.contains("[masked]") && !log.contains("corr"), "{log}");
     assert_eq!(client.evaluate("document.activeElement.id").await, r#""last""#);
+}
+
+#[tokio::test]
+async fn a_click_holds_its_modifiers_and_a_drag_starts_from_a_point() {
+    let page = "<canvas id=pad style='position:fixed;left:0;top:0'></canvas><select id=many multiple style='margin-top:200px'>\
+        <option>A<option>B<option>C<option>D</select><script>log = []; for (const type of ['mousedown', 'mouseup']) \
+        pad.addEventListener(type, (e) => log.push(`${e.clientX},${e.clientY}${e.altKey ? ' alt' : ''}`))</script>";
+    let (_server, _site, client) = on_page(page).await;
+    for (place, modifiers) in [(1, json!([])), (3, json!(["Shift"])), (2, json!(["Control"]))] {
+        client.ok("click", json!({"selector": format!("option:nth-child({place})"), "modifiers": modifiers})).await;
+    }
+    assert_eq!(client.evaluate("[...many.selectedOptions].map((it) => it.label).join()").await, r#""A,C""#);
+
+    client.ok("click_at", json!({"x": 5, "y": 6, "modifiers": ["Alt"]})).await;
+    has(client.ok("drag", json!({"x": 20, "y": 30, "by_x": 100, "by_y": 50})).await, "Dragged canvas");
+    assert_eq!(client.evaluate("log").await, json!(["5,6 alt", "5,6 alt", "20,30", "120,80"]).to_string());
+    has(client.error("drag", json!({"x": 20, "by_x": 1})).await, "Say where from");
+    has(client.error("drag", json!({"x": 20, "y": 30, "to_selector": "#many"})).await, "goes by a distance");
 }

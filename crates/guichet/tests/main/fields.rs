@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::harness::{has, on_page};
+use super::on_page;
+use crate::harness::has;
 
 #[tokio::test]
 async fn a_controlled_field_is_judged_by_what_its_framework_keeps() {

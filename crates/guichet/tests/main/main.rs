@@ -2,12 +2,12 @@
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod acting;
 mod approval_links;
 mod approvals;
 mod approved_files;
 mod audit;
 mod audit_rows;
+mod builds;
 mod client;
 mod clients;
 mod commands;
@@ -22,7 +22,6 @@ mod documents;
 mod domains;
 mod door;
 mod exchange;
-mod fields;
 mod files;
 mod flow;
 mod gateway;

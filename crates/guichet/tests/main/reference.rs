@@ -57,7 +57,8 @@ fn keep_fresh(path: &str, fresh: &str) {
 
 #[tokio::test]
 async fn more_than_a_hundred_tools_are_listed_and_a_test_calls_each() {
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/main")).unwrap();
+    let folders = ["main", "main/builds"].map(|folder| format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR")));
+    let files = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap());
     let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap_or_default()).collect();
     let names = Place::new("", &[]).serve().await.client().tool_names().await;
     assert!(names.len() > 100, "{}", names.len());
