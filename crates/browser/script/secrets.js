@@ -10,16 +10,26 @@ const onceSecret = new WeakSet();
 
 const typeWatcher = new MutationObserver(noteChangedTypes);
 const TYPE_CHANGES = { subtree: true, attributeFilter: ["type"], attributeOldValue: true };
-const watchTypes = () => typeWatcher.observe(document, TYPE_CHANGES);
-watchTypes();
-// The first page of a popup or a frame may take over the window of its blank one, and this script with it.
-addEventListener("readystatechange", watchTypes, true);
+/** @type {Document | undefined} */
+let followedDocument;
+followDocument();
+addEventListener("pagereveal", followDocument, true);
+addEventListener("load", followDocument, true);
 // The watcher does not see into shadow roots, so a field in one is noted when it takes the focus.
 addEventListener(
   "focusin",
   (event) => event.composedPath().some((node) => node instanceof HTMLInputElement && isSecret(node)),
   true,
 );
+
+/** The first page of a popup or a frame may take over the window of its blank one, and this script with it. */
+function followDocument() {
+  if (followedDocument === document) return;
+  followedDocument = document;
+  typeWatcher.observe(document, TYPE_CHANGES);
+  // Chromium skips the capture phase, for the window's old listeners too, until the document has seen one added.
+  addEventListener("focusin", () => {}, true);
+}
 
 /** @param {MutationRecord[]} changes */
 function noteChangedTypes(changes) {
@@ -82,7 +92,7 @@ function learn({ value, defaultValue }) {
 
 /** Whoever filled them, their values may turn up in a request or on the next page. */
 export function learnSecrets() {
-  watchTypes();
+  followDocument();
   for (const input of document.querySelectorAll("input[type=password]")) isSecret(input);
 }
 
