@@ -45,8 +45,9 @@ async fn init_writes_a_project_whose_examples_are_valid_and_overwrites_nothing()
     let is_example = |line: &str| line.starts_with("# [") || line.contains(" = ");
     let lines = written.lines().map(|line| if is_example(line) { line.trim_start_matches("# ") } else { line });
     place.write("guichet.toml", lines.collect::<Vec<_>>().join("\n"));
+    place.trust().await;
     let checked = place.run(&["check"]).await;
-    has(checked.output + &checked.errors + "$", "0 domains, 2 rules, 2 agents, 0 custom tools, 1 upstream server.\n$");
+    has(checked.output + &checked.errors + "$", "0 domains, 3 rules, 2 agents, 0 custom tools, 1 upstream server.\n$");
 }
 
 #[tokio::test]

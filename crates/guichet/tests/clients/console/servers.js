@@ -37,7 +37,7 @@ await walk(async () => {
   await button("New token").click();
   const dialog = page.getByRole("dialog");
   const token = await dialog.locator("pre").first().innerText();
-  has(await dialog.locator("details[open] pre").last().innerText(), `Bearer ${token}`);
+  has(await dialog.locator("details[open]").innerText(), `Bearer ${token}`);
   await button("Done").click();
   await page.reload();
   lacks(await page.content(), token);

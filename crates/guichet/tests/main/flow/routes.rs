@@ -168,7 +168,7 @@ async fn code_that_a_session_answer_lets_into_a_page_sends_nothing_to_another_si
         "location = THERE",
         "void open(THERE)",
         "void new Worker(URL.createObjectURL(new Blob([`fetch('${THERE}', {mode: 'no-cors'})`])))",
-        "onpagehide = () => fetch(THERE, {mode: 'no-cors', keepalive: true, referrerPolicy: 'no-referrer'})",
+        "void (onpagehide = () => fetch(THERE, {mode: 'no-cors', keepalive: true, referrerPolicy: 'no-referrer'}))",
     ];
     for route in routes {
         client.evaluate(&route.replace("THERE", &url)).await;
