@@ -108,14 +108,14 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
 #[tokio::test]
 async fn one_approval_covers_page_actions_and_nothing_else() {
     let site = Site::http().await;
-    site.put("/", "<button onclick='this.textContent++'>0</button>");
+    site.put("/", "<button onclick='this.textContent++'>0</button><input>");
     let settings = "[agents.local.grants]\nscript = {}\nbrowser = {}\nhttp = {}\ndata = { tools = ['store_put', 'store_clear'] }\n\
                     [[rules]]\ntool = 'press_key'\ndecision = 'deny'\n[[rules]]\ntool = 'type_text'\ndecision = 'ask'";
     let server = Place::new(settings, &[&site.pattern()]).serve().await;
     let source = "await g.nav.navigateToUrl(args.url); await g.dom.click('button'); await g.http.get(args.url);
         const seen = [await g.dom.evaluate('document.body.innerText')];
         const tries = [() => g.dom.pressKey('a'), () => g.store.count('c'), () => g.tools.call('none'), () => g.http.get('https://shop.example'),
-            () => g.store.clear('c'), () => g.dom.typeText('button', 'a')];
+            () => g.store.clear('c'), () => g.dom.typeText('input', 'a')];
         for (const attempt of tries) try { await attempt() } catch (error) { seen.push(error.code) }
         return seen";
     let answers = async {
