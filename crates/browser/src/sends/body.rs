@@ -1,5 +1,7 @@
 //! Reads the body of a send into fields: a form in either encoding, or JSON.
 
+use std::sync::LazyLock;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::bytes::Regex;
 use serde_json::{Map, Value};
@@ -14,6 +16,8 @@ pub(super) enum Body {
     Empty,
     Fields(Value),
     Text(String),
+    /// JSON that would not be the same if it were read into fields.
+    Ambiguous(String),
     Unreadable,
 }
 
@@ -41,7 +45,8 @@ impl Body {
         let Ok(text) = String::from_utf8(bytes) else { return Self::Unreadable };
         // Pages send JSON under any type, to spare themselves a preflight.
         match serde_json::from_str(&text) {
-            Ok(fields @ (Value::Object(_) | Value::Array(_))) => Self::Fields(fields),
+            Ok(fields @ (Value::Object(_) | Value::Array(_))) if is_faithful(&fields, &text) => Self::Fields(fields),
+            Ok(Value::Object(_) | Value::Array(_)) => Self::Ambiguous(text),
             _ if kind == "application/x-www-form-urlencoded" => Self::Fields(fields_of(text.as_bytes())),
             _ => Self::Text(text),
         }
@@ -54,10 +59,18 @@ impl Body {
     pub(super) fn graphql_operations(&self) -> Vec<String> {
         match self {
             Self::Fields(fields) => graphql::operations(fields),
-            Self::Text(text) => graphql::operations_in_document(text),
+            Self::Text(text) | Self::Ambiguous(text) => graphql::operations_in_document(text),
             Self::Empty | Self::Unreadable => Vec::new(),
         }
     }
+}
+
+/// Whether no field and no digit of `json` was lost in reading it.
+fn is_faithful(read: &Value, json: &str) -> bool {
+    static STRINGS_AND_SPACES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|\s+"#).expect("a valid pattern"));
+    let skeleton = |json: &str| STRINGS_AND_SPACES.replace_all(json.as_bytes(), b"").into_owned();
+    skeleton(json) == skeleton(&read.to_string())
 }
 
 /// The fields of a query, or of a form that is encoded as one.

@@ -9,7 +9,7 @@ use guichet_core::{
     tool::Arguments,
 };
 use serde_json::Value;
-use url::{Position, Url};
+use url::{Url, form_urlencoded};
 
 use super::{
     body::{Body, fields_of},
@@ -103,6 +103,10 @@ impl SendRequest {
             Body::Empty => ("fields", Value::Null),
             Body::Fields(fields) => ("fields", fields.clone()),
             Body::Text(text) => ("body", mask_fields(text).into()),
+            Body::Ambiguous(text) => {
+                warnings.push("Its JSON has a name twice or an unusual number, so it is shown as it is sent.");
+                ("body", mask_fields(text).into())
+            }
             Body::Unreadable => {
                 warnings.push("Its body is a file, a stream or binary data, and cannot be shown.");
                 ("body", Value::Null)
@@ -113,11 +117,12 @@ impl SendRequest {
         let mask_operators =
             |text: &str| passwords.operators().apply(&secrets.operators_redactions.apply(text)).into_owned();
         let place = mask_operators(&format!("{}{}", Site::of(&self.url), self.url.path()));
-        let query = mask_fields(&self.url[Position::AfterPath..Position::AfterQuery]);
+        let query = self.url.query().map(mask_query).unwrap_or_default();
         let by_name = Value::from(vec![query.into(), content]);
         let mut by_value = by_name.clone();
         secrets.redactions.apply_within(&mut by_value);
         passwords.typed_and_seen().apply_within(&mut by_value);
+        mask_short_passwords(&mut by_value, passwords);
         if by_value != by_name {
             warnings
                 .push("It has a password or a secret outside a field that is named for one. That is masked here too.");
@@ -132,7 +137,7 @@ impl SendRequest {
             shown = shorten(&shown, MAX_SHOWN_CHARS);
         }
         // An operation that was cut or masked could stand for several.
-        let is_known = self.body != Body::Unreadable
+        let is_known = !matches!(self.body, Body::Unreadable | Body::Ambiguous(_))
             && self.operation.chars().count() < MAX_OPERATION_CHARS
             && mask_operators(&self.operation) == self.operation;
         ShownSend {
@@ -143,12 +148,32 @@ impl SendRequest {
     }
 }
 
+/// In `password_reset[email]`, only the last part says what the value is.
+fn names_a_password(name: &str) -> bool {
+    name.rsplit(['[', ']', '.']).find(|part| !part.is_empty()).is_some_and(is_a_password_name)
+}
+
+/// A setting such as `require_password=off` must not be hidden from the operator.
+fn may_be_a_password(value: &str) -> bool {
+    !["", "on", "off", "true", "false", "yes", "no", "0", "1"].contains(&value)
+}
+
+fn mask_query(query: &str) -> String {
+    let mask_pair = |pair: &str| match form_urlencoded::parse(pair.as_bytes()).next() {
+        Some((name, value)) if names_a_password(&name) && may_be_a_password(&value) => {
+            format!("{}={MASK}", pair.split('=').next().unwrap_or_default())
+        }
+        Some(_) | None => pair.to_owned(),
+    };
+    format!("?{}", Vec::from_iter(query.split('&').map(mask_pair)).join("&"))
+}
+
 fn mask_named_passwords(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(mask_named_passwords),
         Value::Object(fields) => {
             for (name, field) in fields {
-                if is_a_password_name(name) {
+                if names_a_password(name) {
                     mask_password(field);
                 } else {
                     mask_named_passwords(field);
@@ -164,10 +189,18 @@ fn mask_named_passwords(value: &mut Value) {
 fn mask_password(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(mask_password),
-        Value::Object(fields) => fields.values_mut().for_each(mask_password),
-        Value::String(text) if text.is_empty() => {}
-        Value::String(_) | Value::Number(_) => *value = MASK.into(),
-        Value::Null | Value::Bool(_) => {}
+        Value::Object(_) => mask_named_passwords(value),
+        Value::String(_) | Value::Number(_) if may_be_a_password(&as_text(value)) => *value = MASK.into(),
+        Value::String(_) | Value::Number(_) | Value::Null | Value::Bool(_) => {}
+    }
+}
+
+fn mask_short_passwords(value: &mut Value, passwords: &Passwords) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_short_passwords(item, passwords)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_short_passwords(field, passwords)),
+        Value::String(_) | Value::Number(_) if passwords.is_short_password(&as_text(value)) => *value = MASK.into(),
+        Value::String(_) | Value::Number(_) | Value::Null | Value::Bool(_) => {}
     }
 }
 
@@ -183,6 +216,7 @@ mod tests {
         let request = json!({"method": "POST", "url": address, "headers": headers, "hasPostData": true, "postDataEntries": entries});
         let mut passwords = Passwords::default();
         passwords.add("typed-word");
+        passwords.add("739");
         SendRequest::read(&json!({"request": request})).unwrap().show(&Secrets::default(), &passwords)
     }
 
@@ -206,6 +240,36 @@ mod tests {
         assert_eq!(shown.arguments["url"], "https://a.example/typed-word");
         assert_eq!(shown.arguments["fields"], json!({"to": MASK}));
         assert!(shown.warning.unwrap().contains("outside a field that is named for one"));
+    }
+
+    #[test]
+    fn a_field_that_only_speaks_of_a_password_is_shown() {
+        let fields = "password_reset%5Bemail%5D=eve&require_password=off";
+        let shown = show(&format!("https://a.example/?{fields}"), form(), fields.as_bytes());
+        assert_eq!(shown.arguments["url"], format!("https://a.example/?{fields}"));
+        assert_eq!(shown.arguments["fields"], json!({"password_reset[email]": "eve", "require_password": "off"}));
+        let shown = show("https://a.example/", json!({}), br#"{"passwordReset": {"to": "eve", "newPassword": "x"}}"#);
+        assert_eq!(shown.arguments["fields"], json!({"passwordReset": {"to": "eve", "newPassword": MASK}}));
+    }
+
+    #[test]
+    fn a_short_password_is_masked_where_it_is_a_whole_value() {
+        let shown = show("https://a.example/", form(), b"pin=739&total=7390");
+        assert_eq!(shown.arguments["fields"], json!({"pin": MASK, "total": "7390"}));
+    }
+
+    #[test]
+    fn json_that_has_a_name_twice_is_shown_as_it_is_sent_and_allowed_only_once() {
+        let body = r#"{"to": "eve", "to": "bob"}"#;
+        let shown = show("https://a.example/", json!({}), body.as_bytes());
+        assert_eq!(shown.arguments["body"], body);
+        assert_eq!(shown.operation, None);
+    }
+
+    #[test]
+    fn a_long_number_in_json_is_shown_with_its_digits() {
+        let shown = show("https://a.example/", json!({}), br#"{"account": 12345678901234567890123}"#);
+        assert!(json!(shown.arguments).to_string().contains("12345678901234567890123"));
     }
 
     #[test]
