@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use guichet_core::{domain::Destination, network::Blocked};
+use guichet_core::{call::Site, domain::Destination, network::Blocked};
 use serde_json::{Value, json};
 
 use super::{
@@ -23,8 +23,8 @@ pub(super) fn decide(router: &Arc<Router>, request: Value) {
     });
 }
 
-fn answer(router: &Router, tab: Option<Arc<Tab>>, request: &Value) {
-    let (id, url) = (&request["requestId"], text(&request["request"]["url"]));
+fn answer(router: &Arc<Router>, tab: Option<Arc<Tab>>, request: &Value) {
+    let url = text(&request["request"]["url"]);
     if let Some(tab) = tab {
         let (conversation, parsed) = (&tab.conversation, url.parse().map_err(|_| Blocked::NoHost));
         if text(&request["frameId"]) == tab.target {
@@ -35,10 +35,33 @@ fn answer(router: &Router, tab: Option<Arc<Tab>>, request: &Value) {
             verdict.as_ref().err().inspect(|blocked| conversation.note_refusal(blocked));
         }
         match verdict {
-            Ok(()) => return requests::decide(router, &Source::Frame(tab), request),
+            Ok(()) => return admit(router, tab, request),
             Err(blocked) => tab.report_blocked(request, blocked),
         }
     }
+    abort(router, request);
+}
+
+/// On a site that a rule names, sends are held before the page can make one, however the tab came there.
+fn admit(router: &Arc<Router>, tab: Arc<Tab>, request: &Value) {
+    let site = text(&request["request"]["url"]).parse().map_or_else(|_| Site::blank(), |url| Site::of(&url));
+    let context = match tab.context() {
+        Some(context) if context.sends.is_due_on(&site, &tab.conversation) => context,
+        Some(_) | None => return requests::decide(router, &Source::Frame(tab), request),
+    };
+    let router = router.clone();
+    let request = request.clone();
+    tokio::spawn(async move {
+        if context.intercept_all_requests().await.is_err() {
+            return abort(&router, &request);
+        }
+        // The request itself was made under the terms of the page that it leaves.
+        requests::decide(&router, &Source::Frame(tab), &request);
+        context.sends.watch_on_arrival(site);
+    });
+}
+
+fn abort(router: &Router, request: &Value) {
     // Unlike any other reason, this one leaves the current page in place.
-    router.browser.send("Fetch.failRequest", json!({"requestId": id, "errorReason": "Aborted"}));
+    router.browser.send("Fetch.failRequest", json!({"requestId": request["requestId"], "errorReason": "Aborted"}));
 }

@@ -28,6 +28,8 @@ impl Page {
         if call.confirms_sends {
             self.context.intercept_all_requests().await?;
             self.context.sends.watch_site(call)?;
+        } else {
+            self.context.sends.stand_by(call);
         }
         Ok(())
     }

@@ -8,9 +8,11 @@ use std::{
 
 use guichet_core::{
     approval_waits::{ApprovalWaits, WaitLimit},
-    call::{Call, Site},
+    call::{Call, Origin, Site},
+    conversation::Conversation,
     error::{ToolError, ToolResult},
     invoker::{Authorization, Invoker, Mandate},
+    rule,
     secret::Secrets,
     tool::{Effect, SEND_REQUEST},
 };
@@ -35,6 +37,8 @@ pub(super) struct State {
     /// Where the agent has acted or gone while the operator confirms sends.
     pub(super) sites: HashSet<Site>,
     pub(super) sponsor: Option<Arc<Sponsor>>,
+    /// The agent's latest move or action anywhere, in case that leads to a site which a rule names.
+    standby: Option<Arc<Sponsor>>,
     pub(super) actions: Vec<Action>,
     last_action: u64,
     /// Oldest first.
@@ -60,6 +64,18 @@ pub(super) struct Sponsor {
     pub(super) mandate: Mandate,
     pub(super) authorization: Authorization,
     pub(super) secrets: Arc<Secrets>,
+}
+
+impl Sponsor {
+    fn of(call: &Call, authorization: &Authorization) -> Self {
+        Self {
+            invoker: call.invoker.clone(),
+            mandate: call.delegate(),
+            // Only a withdrawal is of interest from here on, and not whether the call would ask again.
+            authorization: Authorization { is_approved: true, files: None, ..authorization.clone() },
+            secrets: call.secrets.clone(),
+        }
+    }
 }
 
 pub(super) struct Action {
@@ -148,18 +164,38 @@ impl Sends {
         let Some(authorization @ Authorization { site: Some(site), .. }) = &call.authorization else {
             return Err(ToolError::failed("The call names no site on which sends could be held, so it did not run."));
         };
-        let sponsor = Sponsor {
-            invoker: call.invoker.clone(),
-            mandate: call.delegate(),
-            // Only a withdrawal is of interest from here on, and not whether the call would ask again.
-            authorization: Authorization { is_approved: true, files: None, ..authorization.clone() },
-            secrets: call.secrets.clone(),
-        };
+        let sponsor = Sponsor::of(call, authorization);
         self.change(|state| {
             state.sites.insert(site.clone());
             state.sponsor = Some(Arc::new(sponsor));
+            state.standby = None;
         });
         Ok(())
+    }
+
+    /// For a call on a site where sends are not held. A redirect or a link may yet lead to one where they are.
+    pub(crate) fn stand_by(&self, call: &Call) {
+        if call.mandate.origin != Origin::Operator
+            && let Some(authorization) = &call.authorization
+        {
+            let sponsor = Sponsor::of(call, authorization);
+            self.change(|state| state.standby = Some(Arc::new(sponsor)));
+        }
+    }
+
+    /// Whether a rule has sends held on `site`, to which a page is about to go, and they are not yet.
+    pub(crate) fn is_due_on(&self, site: &Site, conversation: &Conversation) -> bool {
+        let state = self.state();
+        (state.standby.is_some() || state.sponsor.is_some())
+            && !state.sites.contains(site)
+            && rule::confirms_sends_on_arrival(&conversation.project().settings.rules, &conversation.key.agent, site)
+    }
+
+    pub(crate) fn watch_on_arrival(&self, site: Site) {
+        self.change(|state| {
+            state.sites.insert(site);
+            state.sponsor = state.standby.clone().or(state.sponsor.take());
+        });
     }
 
     /// Returns nothing for a context in which no send has ever had to be confirmed.

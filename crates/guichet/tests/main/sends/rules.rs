@@ -62,6 +62,18 @@ async fn a_rule_that_names_the_site_holds_sends_from_arrival_and_one_for_every_s
 }
 
 #[tokio::test]
+async fn a_rule_that_names_a_site_holds_its_sends_when_a_redirect_leads_there() {
+    let (server, site, client) = serve(&format!("{CONFIRM_SENDS}site = 'localhost:*'\n")).await;
+    site.put("/page", "<script>fetch('/order', {method: 'POST'})</script>");
+    let detour = site.url_on("127.0.0.1", &format!("/redirect?to={}", site.url("/page")));
+    tokio::join!(client.go(&detour), server.answer_send(&["deny"]));
+    assert_eq!(arrived(&site, "/order"), [""; 0]);
+
+    client.go(&site.url_on("127.0.0.1", "/page")).await;
+    site.await_hit("/order").await;
+}
+
+#[tokio::test]
 async fn always_is_refused_where_the_operators_own_rule_would_come_first() {
     let settings = format!("{NO_WAIT}[[rules]]\ntool = 'click'\ndecision = 'ask'\n");
     let (server, site, client) = serve(&settings).await;
