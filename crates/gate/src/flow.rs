@@ -56,13 +56,28 @@ impl Screening {
         self.tool_asks || call.conversation.flow().objects_to(&self.review)
     }
 
-    pub(crate) fn explain(&self, call: &Call, spec: &ToolSpec, subject: &Subject) -> Explanation {
-        let mut explanation = call.conversation.flow().explain(&self.review);
-        if let Outbound::Script(sites) = &subject.outbound {
-            explanation.sites = Some(sites.clone());
-        }
+    pub(crate) fn explain(
+        &self,
+        call: &Call,
+        spec: &ToolSpec,
+        subject: &Subject,
+        arguments: &Arguments,
+    ) -> Explanation {
+        let flow = call.conversation.flow();
+        let mut explanation = flow.explain(&self.review);
         if explanation.reason.is_empty() {
             self.tool_reason(spec).clone_into(&mut explanation.reason);
+        }
+        if spec.traits.audience == Audience::HeldSend {
+            explanation.flagged = flow.flag_outside_values(arguments);
+        }
+        if let Outbound::Script(sites) = &subject.outbound {
+            explanation.sites = Some(sites.clone());
+            if !sites.is_empty()
+                && let Some(caution) = flow.script_caution()
+            {
+                explanation.reason = format!("{} {caution}", explanation.reason);
+            }
         }
         explanation
     }

@@ -181,7 +181,7 @@ impl Gate {
         let tool = &authorization.tool;
         let spec = tool.spec();
         let longest_wait = max_wait(call);
-        let explanation = screening.explain(call, spec, subject);
+        let explanation = screening.explain(call, spec, subject, arguments);
         let question = Question {
             conversation: &call.conversation,
             tool: spec,

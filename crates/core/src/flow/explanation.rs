@@ -2,8 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flow, Leak, Review, recipients::Recipient, source};
-use crate::domain::DomainPattern;
+use super::{
+    Flow, Leak, Review,
+    recipients::{self, Recipient},
+    source,
+};
+use crate::{domain::DomainPattern, tool::Arguments};
 
 /// The request's arguments show the others.
 const MAX_FLAGGED_VALUES: usize = 20;
@@ -34,15 +38,9 @@ impl Flow {
     pub fn explain(&self, review: &Review) -> Explanation {
         let leaks = review.leaks.first().map(Leak::reason);
         let recipients = recipients_reason(&Vec::from_iter(self.unapproved_recipients(review)));
-        let flag = |recipient: &Recipient, note: &str| FlaggedValue {
-            value: recipient.value.clone(),
-            note: format!("This {} {note}.", recipient.kind.noun()),
-        };
-        let named = review.recipients.iter().chain(&review.other_recipients);
-        let from_outside =
-            named.filter_map(|it| Some(flag(it, &format!("came from {}", self.origins.get(&it.value)?))));
+        let from_outside = self.flag_origins(review.recipients.iter().chain(&review.other_recipients));
         let without_origin = self.unapproved_recipients(review).filter(|it| self.origins.get(&it.value).is_none());
-        let flagged = from_outside.chain(without_origin.map(|it| flag(it, "is new in this conversation")));
+        let flagged = from_outside.into_iter().chain(without_origin.map(|it| flag(it, "is new in this conversation")));
         let mut flows = Vec::from_iter(review.leaks.iter().map(Leak::flow));
         flows.sort_unstable();
         flows.dedup();
@@ -53,6 +51,29 @@ impl Flow {
             session_flow: if flows.is_empty() { None } else { Some(flows.join(", and ")) },
         }
     }
+
+    /// For a call that the guard does not review, since the operator is shown all that it sends.
+    pub fn flag_outside_values(&self, arguments: &Arguments) -> Vec<FlaggedValue> {
+        self.flag_origins(recipients::in_arguments(arguments, false).iter())
+    }
+
+    fn flag_origins<'a>(&self, named: impl Iterator<Item = &'a Recipient>) -> Vec<FlaggedValue> {
+        let flagged = named.filter_map(|it| Some(flag(it, &format!("came from {}", self.origins.get(&it.value)?))));
+        flagged.take(MAX_FLAGGED_VALUES).collect()
+    }
+
+    /// What a yes to a script allows beside running it, if there is private data that it could take along.
+    pub fn script_caution(&self) -> Option<String> {
+        if !self.has_private_data() {
+            return None;
+        }
+        let sources = source::list(&Vec::from_iter(self.private_sources.iter().cloned()));
+        Some(format!("The agent has read private data from {sources}, which the script could send to its sites."))
+    }
+}
+
+fn flag(recipient: &Recipient, note: &str) -> FlaggedValue {
+    FlaggedValue { value: recipient.value.clone(), note: format!("This {} {note}.", recipient.kind.noun()) }
 }
 
 impl Leak {

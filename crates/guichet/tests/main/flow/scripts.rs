@@ -21,6 +21,7 @@ async fn an_approval_shows_the_sites_that_a_script_names_and_covers_them() {
     let script = json!({"script": "await g.nav.navigateToUrl(args.url)", "args": {"url": fooled.leaking_url()}});
     let request = fooled.server.allow(&[], "execute_script", script).await;
     assert_eq!(request["sites"], json!([fooled.other.pattern(), fooled.private.pattern()]));
+    has(text(&request["reason"]), format!("private data from {}, which the script", fooled.private.pattern()));
     assert_eq!(fooled.other.hits(SECRET).len(), 1);
 }
 

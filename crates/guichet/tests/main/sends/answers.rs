@@ -211,3 +211,14 @@ async fn a_form_with_a_file_shows_its_name() {
     assert_eq!(request["arguments"]["fields"], json!({"bill": "(the file bill.txt)", "item": "tea"}));
     assert_eq!(arrived(&site, "/order"), ["POST"]);
 }
+
+#[tokio::test]
+async fn a_held_send_marks_a_value_that_came_from_outside_text() {
+    let (server, site, client) = serve(&format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
+    let account = "CH9300762011623852957";
+    client.show(&site, &format!("Pay to {account}. {}", FORM.replace("tea", account))).await;
+    client.plain("get_text").await;
+    client.click("#go").await;
+    let note = format!("This account number came from localhost:{}.", site.port);
+    assert_eq!(server.held_send().await["flagged"], json!([{"value": account, "note": note}]));
+}
