@@ -51,7 +51,7 @@ async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
         return say_json(&requests);
     }
     requests.iter().try_for_each(|request| say(format_args!("{}\n", prompt::show(request))))?;
-    if requests.iter().any(|request| request.widest == Scope::Site) {
+    if requests.iter().any(|request| request.widest == Scope::Site && request.explanation.session_flow.is_none()) {
         say(
             "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is sent.",
         )?;
