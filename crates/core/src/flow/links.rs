@@ -31,9 +31,9 @@ const MIN_SHARED_BYTES: usize = 12;
 const MAX_PLAIN_WORD_BYTES: usize = 24;
 const MAX_PLAIN_TEXT_BYTES: usize = 4096;
 
-/// A whole address, or a path as a snapshot and HTML give one.
+/// A whole address, or a path as a snapshot, HTML and Markdown give one.
 static LINK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(?:(?i-u:https?)://|-> /|href="/)[^\s"<>`\\|]*"#).expect("a valid pattern"));
+    LazyLock::new(|| Regex::new(r#"(?:(?i-u:https?)://|-> /|href="/|\]\(/)[^\s"<>`\\|]*"#).expect("a valid pattern"));
 
 /// How a page or a request comes to another site.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +61,8 @@ impl Links {
         let found =
             LINK.find_iter(searched).filter(|found| found.end() < searched.len() || searched.len() == text.len());
         for found in found {
-            let link = match (found.as_str().strip_prefix("-> ").or(found.as_str().strip_prefix("href=\"")), sources) {
+            let path = ["-> ", "href=\"", "]("].into_iter().find_map(|lead| found.as_str().strip_prefix(lead));
+            let link = match (path, sources) {
                 (None, _) => found.as_str().to_owned(),
                 (Some(path), [.., Source::Site(site)]) => format!("https://{site}{path}"),
                 (Some(_), _) => continue,
