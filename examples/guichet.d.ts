@@ -41,11 +41,11 @@ declare const g: {
     frameList(options?: { tab?: string }): Promise<{ frames: Array<{ id: string; parent: string | null; url: string; readable: boolean }> }>;
     /** Gives the page as an outline of its text and controls, frames included. Each control has a ref, for click and type_text. A long page comes in parts. Give ref or selector to read one element alone. */
     snapshot(options?: { cursor?: string; changed?: boolean; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserSnapshotResult>;
-    /** Searches the whole page, frames included, and gives the lines of its snapshot that hold a text. Each comes with its row or the control beside it, and their refs. */
-    find(options: { text: string; offset?: number; limit?: number; tab?: string }): Promise<{ total: number; offset: number; items: Array<string>; dropped?: number | null }>;
+    /** Searches the whole page, frames included, and gives the lines of its snapshot that hold a text. Each comes with its row or the control beside it, and their refs. The text that was found has a ref too. */
+    find(options: { text: string; offset?: number; limit?: number; tab?: string }): Promise<BrowserFindResult>;
     /** Lists the elements that match a CSS selector, each with its ref, its text and the attributes asked for. */
     getElements(options: { selector: string; attributes?: Array<string>; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<BrowserGetElementsResult>;
-    /** Gives the visible text of the page, or of the elements that ref or selector names. */
+    /** Gives the text that the page or some elements show, with what their fields hold. A table's cells are parted by tabs. */
     getText(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<{ text: string }>;
     /** Gives the HTML of the page or of one element as it stands now, with its shadow roots and without passwords. */
     getHtml(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<{ text: string }>;
@@ -53,14 +53,14 @@ declare const g: {
     getMarkdown(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<{ text: string }>;
     /** Lists the links of the page or of one element, each with its text, its ref and its full address. */
     getLinks(options?: { contains?: string; ref?: string; selector?: string; frame?: string; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetLinksResult>;
-    /** Gives a table's headers and rows. A cell that spans several places is repeated in each. */
-    getTable(options?: { ref?: string; selector?: string; frame?: string; index?: number; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetTableResult>;
+    /** Gives a table's or a grid's headers and rows. A cell that spans several places is repeated in each. */
+    getTable(options?: { ref?: string; selector?: string; frame?: string; index?: number; scroll?: boolean; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetTableResult>;
     /** Lists the page's forms and fields, each field with its ref and what it holds. A password is never given. */
     getForms(options?: { ref?: string; selector?: string; frame?: string; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetFormsResult>;
     /** Gives the page's title, language, meta tags, canonical and alternate links, and JSON-LD. */
     getMetadata(options?: { tab?: string }): Promise<BrowserGetMetadataResult>;
-    /** Reads a repeated item, such as a product card, into one record for each. */
-    extract(options: { selector: string; fields: Record<string, string>; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<BrowserExtractResult>;
+    /** Reads a repeated item, such as a product card, into one record for each that is shown. */
+    extract(options: { selector: string; fields: Record<string, string>; scroll?: boolean; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<BrowserExtractResult>;
     /** Takes a PNG picture of the window, the page or one element. To read or act on it, snapshot serves better. */
     screenshot(options?: { fullPage?: boolean; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<{ url: string; width: number; height: number; scale: number; cutOff: boolean }>;
     /** Prints the page to a PDF file in the workspace. */
@@ -207,7 +207,7 @@ declare const g: {
     waitFor(selector?: string, options?: { text?: string; url?: string; gone?: boolean; timeoutMs?: number; tab?: string }): Promise<BrowserNavigateResult>;
     /** Lists the elements that match a CSS selector, each with its ref, its text and the attributes asked for. */
     getElements(selector: string, options?: { attributes?: Array<string>; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<DomGetElementsResult>;
-    /** Gives the visible text of the page, or of the elements that ref or selector names. */
+    /** Gives the text that the page or some elements show, with what their fields hold. A table's cells are parted by tabs. */
     getText(selector?: string, options?: { ref?: string; frame?: string; tab?: string }): Promise<string>;
     /** Gives the HTML of the page or of one element as it stands now, with its shadow roots and without passwords. */
     getHtml(selector?: string, options?: { ref?: string; frame?: string; tab?: string }): Promise<string>;
@@ -215,10 +215,10 @@ declare const g: {
     getMarkdown(selector?: string, options?: { ref?: string; frame?: string; tab?: string }): Promise<string>;
     /** Lists the links of the page or of one element, each with its text, its ref and its full address. */
     getLinks(selector?: string, options?: { contains?: string; ref?: string; frame?: string; offset?: number; limit?: number; tab?: string }): Promise<Array<{ ref: string; text: string; url: string; visible: boolean }>>;
-    /** Gives a table's headers and rows. A cell that spans several places is repeated in each. */
-    getTable(selector?: string, options?: { ref?: string; frame?: string; index?: number; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetTableResult>;
-    /** Reads a repeated item, such as a product card, into one record for each. */
-    extract(selector: string, fields: Record<string, string>, options?: { offset?: number; limit?: number; frame?: string; tab?: string }): Promise<Array<Record<string, string | null>>>;
+    /** Gives a table's or a grid's headers and rows. A cell that spans several places is repeated in each. */
+    getTable(selector?: string, options?: { ref?: string; frame?: string; index?: number; scroll?: boolean; offset?: number; limit?: number; tab?: string }): Promise<BrowserGetTableResult>;
+    /** Reads a repeated item, such as a product card, into one record for each that is shown. */
+    extract(selector: string, fields: Record<string, string>, options?: { scroll?: boolean; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<Array<Record<string, string | null>>>;
     /** Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and clicks nothing if something covers it. */
     click(selector?: string, options?: { ref?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
     /** Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or selector, it types where the focus is, at the caret. */
@@ -446,33 +446,35 @@ type BrowserPageInfoResult = { done: string | null; tab: string; url: string; ti
 
 type BrowserSnapshotResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string>; outline: string; cursor: string | null };
 
-type BrowserGetElementsResult = { total: number; offset: number; items: Array<{ ref: string; tag: string; text: string; visible: boolean; attributes: Record<string, string | null> }>; dropped?: number | null };
+type BrowserFindResult = { total: number; offset: number; items: Array<string>; dropped?: number | null; partial?: string | null };
 
-type BrowserGetLinksResult = { total: number; offset: number; items: Array<{ ref: string; text: string; url: string; visible: boolean }>; dropped?: number | null };
+type BrowserGetElementsResult = { total: number; offset: number; items: Array<{ ref: string; tag: string; text: string; visible: boolean; attributes: Record<string, string | null> }>; dropped?: number | null; partial?: string | null };
 
-type BrowserGetTableResult = { tables: number; headers: Array<string>; total: number; offset: number; rows: Array<Array<string>> };
+type BrowserGetLinksResult = { total: number; offset: number; items: Array<{ ref: string; text: string; url: string; visible: boolean }>; dropped?: number | null; partial?: string | null };
+
+type BrowserGetTableResult = { tables: number; index: number; headers: Array<string>; total: number; offset: number; rows: Array<Array<string>>; partial?: string | null };
 
 type BrowserGetFormsResult = { total: number; offset: number; forms: Array<{ method: string | null; action: string | null; fields: Array<{ ref: string; description: string; name: string | null; state: string }> }> };
 
 type BrowserGetMetadataResult = { url: string; title: string; language: string | null; meta: Record<string, string>; links: Record<string, string>; jsonLd: Array<any> };
 
-type BrowserExtractResult = { total: number; offset: number; items: Array<Record<string, string | null>>; dropped?: number | null };
+type BrowserExtractResult = { total: number; offset: number; items: Array<Record<string, string | null>>; dropped?: number | null; partial?: string | null };
 
 type BrowserEvaluateResult = { value?: any; page?: { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string> } | null };
 
-type BrowserNetworkListResult = { total: number; offset: number; items: Array<{ id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null }>; dropped?: number | null };
+type BrowserNetworkListResult = { total: number; offset: number; items: Array<{ id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null }>; dropped?: number | null; partial?: string | null };
 
 type BrowserNetworkGetResult = { id: string; tab: string; method: string; url: string; kind: string; status: number | null; error: string | null; bytes: number; durationMs: number | null; requestHeaders: Record<string, string>; requestBody: string | null; responseHeaders: Record<string, string>; responseBody: string | null; remark: string | null; frames?: Array<{ direction: "sent" | "received"; text: string }> | null };
 
-type BrowserConsoleListResult = { total: number; offset: number; items: Array<{ tab: string; level: "debug" | "info" | "warning" | "error"; text: string; source: string | null }>; dropped?: number | null };
+type BrowserConsoleListResult = { total: number; offset: number; items: Array<{ tab: string; level: "debug" | "info" | "warning" | "error"; text: string; source: string | null }>; dropped?: number | null; partial?: string | null };
 
-type BrowserDownloadListResult = { total: number; offset: number; items: Array<{ id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null }>; dropped?: number | null };
+type BrowserDownloadListResult = { total: number; offset: number; items: Array<{ id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null }>; dropped?: number | null; partial?: string | null };
 
 type BrowserDownloadWaitResult = { id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null };
 
 type BrowserCookieListResult = { cookies: Array<{ name: string; value: string; domain: string; path: string; expires: number | null; httpOnly: boolean; secure: boolean; sameSite: string | null }> };
 
-type BrowserHistoryListResult = { total: number; offset: number; items: Array<{ time: string; tab: string; url: string; title: string }>; dropped?: number | null };
+type BrowserHistoryListResult = { total: number; offset: number; items: Array<{ time: string; tab: string; url: string; title: string }>; dropped?: number | null; partial?: string | null };
 
 type DataStoreListResult = { items: Array<{ key: string; data: any; createdAt: string; updatedAt: string }>; total?: number | null; nextOffset: number | null };
 

@@ -50,6 +50,9 @@ export const attribute = (element, name) => Element.prototype.getAttribute.call(
 /** @type {(element: Element, selector: string) => boolean} */
 export const matches = (element, selector) => Element.prototype.matches.call(element, selector);
 
+/** @type {(element: Element, selector: string) => Element | null} */
+export const closest = (element, selector) => Element.prototype.closest.call(element, selector);
+
 /** @type {(element: Element) => DOMRect} */
 export const boxOf = (element) => Element.prototype.getBoundingClientRect.call(element);
 
@@ -71,7 +74,7 @@ export const within = (root, selector) => [...real(root, "querySelectorAll").cal
  * @param {(root: ParentNode) => T} compute
  * @returns {(root: ParentNode) => T}
  */
-function cachedForNow(compute) {
+export function cachedForNow(compute) {
   /** @type {Map<ParentNode, T>} */
   const cache = new Map();
   return (root) => {

@@ -1,35 +1,19 @@
-// Gathers what a page holds as data: its links, tables, forms, metadata and repeated items.
+// Gathers what a page holds as data: its links, forms and metadata.
 
-import {
-  Fault,
-  attribute,
-  holds,
-  isVisible,
-  labelsOf,
-  matches,
-  real,
-  shadowOf,
-  shorten,
-  squeeze,
-  within,
-} from "./dom.js";
-import { textReader } from "./reading.js";
+import { attribute, holds, isVisible, labelsOf, matches, real, shorten, squeeze, within } from "./dom.js";
 import { describe, labelOf, roleOf, stateOf, wordsIn } from "./roles.js";
-import { maskedAttribute } from "./secrets.js";
 import { shadowRoots } from "./shadows.js";
-import { findScope, refOf, selectAll } from "./targets.js";
+import { findScope, refOf } from "./targets.js";
 
 /** @import { Target } from "./targets.js" */
 /** @typedef {{offset: number, limit: number}} Paging */
-
-const MOST_COLUMNS = 200;
 
 /**
  * @param {Element} scope
  * @param {string} selector
  * @returns {Element[]} The matches that are drawn at or inside it, in shadow roots too.
  */
-function gather(scope, selector) {
+export function gather(scope, selector) {
   const everywhere = [document, ...shadowRoots(document)].flatMap((root) => within(root, selector));
   return scope === document.documentElement ? everywhere : everywhere.filter((element) => holds(scope, element));
 }
@@ -49,56 +33,6 @@ export function readLinks({ target, contains, offset, limit }) {
     return { ref: refOf(element), text, url: shorten(url, 2000), visible: isVisible(element) };
   });
   return { total: found.length, items };
-}
-
-/**
- * @param {Element[]} rows
- * @returns {Element[][]} A cell that spans several places stands in each.
- */
-function gridOf(rows) {
-  /** @type {Element[][]} */
-  const grid = rows.map(() => []);
-  rows.forEach((row, down) => {
-    const cells = row instanceof HTMLTableRowElement ? [...row.cells] : within(row, "[role$=cell], [role$=header]");
-    let across = 0;
-    for (const cell of cells.filter((one) => one.checkVisibility())) {
-      while (grid[down][across]) across++;
-      const { colSpan = 1, rowSpan = 1 } = cell instanceof HTMLTableCellElement ? cell : {};
-      for (const spanned of grid.slice(down, down + Math.min(rowSpan || 1000, 1000))) {
-        for (let step = 0; step < colSpan && across + step < MOST_COLUMNS; step++) spanned[across + step] = cell;
-      }
-    }
-  });
-  return grid;
-}
-
-/** @param {Paging & {target: Target, index: number}} request */
-export function readTable({ target, index, offset, limit }) {
-  const tables = gather(findScope(target), "table, [role=table], [role=grid], [role=treegrid]").filter(isVisible);
-  const table = tables[index];
-  if (!table) throw new Fault(`There is no such table: ${tables.length} are shown there. Try extract, or frame_list.`);
-  const rows = table instanceof HTMLTableElement ? [...table.rows] : within(table, "[role=row]");
-  const grid = gridOf(rows.filter((row) => getComputedStyle(row).display !== "none")).filter((row) => row.length > 0);
-  const isHeading = (/** @type {Element} */ cell) => matches(cell, "th, thead > * > *, [role=columnheader]");
-  const firstOfData = grid.findIndex((row) => !row.every(isHeading));
-  const headings = grid.splice(0, firstOfData < 0 ? 1 : firstOfData);
-  const read = textReader();
-  const valuesIn = (/** @type {Element} */ cell) =>
-    within(cell, "input:not([type=checkbox], [type=radio], [type=hidden]), textarea").map(read).join(" ");
-  const textOf = (/** @type {Element | undefined} */ cell) =>
-    cell ? shorten(squeeze(read(cell) || valuesIn(cell)), 2000) : "";
-  const columns = Array.from(
-    { length: [...headings, ...grid].reduce((most, row) => Math.max(most, row.length), 0) },
-    (_, at) => at,
-  );
-  const headingOf = (/** @type {number} */ at) =>
-    squeeze([...new Set(headings.map((row) => row[at]))].map(textOf).join(" "));
-  return {
-    tables: tables.length,
-    headers: headings.length > 0 ? columns.map(headingOf) : [],
-    total: grid.length,
-    items: grid.slice(offset, offset + limit).map((row) => columns.map((at) => textOf(row[at]))),
-  };
 }
 
 /** @param {Paging & {target: Target}} request */
@@ -149,34 +83,4 @@ export function readMetadata() {
       .slice(0, 20)
       .map(({ textContent }) => textContent),
   };
-}
-
-/** @param {Paging & {selector: string, fields: Record<string, string>}} request */
-export function extract({ selector, fields, offset, limit }) {
-  const read = textReader();
-  /** @type {(row: Element, field: string) => string | null} */
-  const valueIn = (row, field) => {
-    const [, css, name] = field.trim().match(/^(.*?)\s*(?:@([\w:-]+))?$/s) ?? [];
-    const element = css ? firstIn(row, css) : row;
-    if (!element) return null;
-    const value = name ? maskedAttribute(element, name) : read(element);
-    const isAddress = value !== null && /^(href|src|action)$/.test(name);
-    return value && shorten((isAddress && URL.parse(value, document.baseURI)?.href) || value, 10_000);
-  };
-  const rows = selectAll(selector);
-  const itemOf = (/** @type {Element} */ row) =>
-    Object.fromEntries(Object.entries(fields).map(([name, field]) => [name, valueIn(row, field)]));
-  return { total: rows.length, items: rows.slice(offset, offset + limit).map(itemOf) };
-}
-
-/**
- * @param {Element} row
- * @param {string} css
- */
-function firstIn(row, css) {
-  try {
-    return within(row, css.startsWith(">") ? `:scope ${css}` : css)[0] ?? shadowOf(row)?.querySelector(css);
-  } catch {
-    throw new Fault('A field is not valid CSS. Write one such as "h3", "a@href" or "@id".', { detail: css });
-  }
 }

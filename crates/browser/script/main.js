@@ -3,28 +3,24 @@
 import { noteAction, takeAppearances } from "./appearances.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choosing.js";
 import { Fault } from "./dom.js";
-import { extract, readForms, readLinks, readMetadata, readTable } from "./gathering.js";
+import { extract, startExtractScan } from "./extract.js";
+import { readForms, readLinks, readMetadata } from "./gathering.js";
 import { takeDragSteps, takeVerdict } from "./landing.js";
 import { findLines, nextLines } from "./lines.js";
-import { readDrawnHtml, readHtml } from "./markup.js";
+import { readPlainHtml } from "./markdown.js";
+import { readHtml } from "./markup.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
-import {
-  describeTarget,
-  isTimeZone,
-  listMatches,
-  measurePage,
-  readElements,
-  readText,
-  showsElement,
-  showsText,
-} from "./reading.js";
+import { describeTarget, isTimeZone, listMatches, measurePage, readElements, showsElement } from "./reading.js";
 import { planRehearsal } from "./rehearsal.js";
 import { catchUp, oweFrame, rest, title } from "./rest.js";
+import { advanceScan, stopScan } from "./scanning.js";
 import { scroll } from "./scrolling.js";
 import { coverSecrets, focusedField, learnSecrets, takeSecrets } from "./secrets.js";
 import { introduceRoot, uncheckedHosts } from "./shadows.js";
 import { clearStorage, readStorage, writeStorage } from "./storage.js";
+import { readTable, startTableScan } from "./table_data.js";
 import { introduceFrame, refCount } from "./targets.js";
+import { readText, showsText } from "./text.js";
 import {
   checkField,
   checkFocusable,
@@ -41,6 +37,7 @@ import {
 
 /** @type {Record<string, (request: any) => unknown>} */
 const FUNCTIONS = {
+  advanceScan,
   aim,
   aimAt,
   aimThrough,
@@ -71,12 +68,12 @@ const FUNCTIONS = {
   paste,
   place,
   readBack,
-  readDrawnHtml,
   readElements,
   readForms,
   readHtml,
   readLinks,
   readMetadata,
+  readPlainHtml,
   readStorage,
   readTable,
   readText,
@@ -87,6 +84,9 @@ const FUNCTIONS = {
   setValue,
   showsElement,
   showsText,
+  startExtractScan,
+  startTableScan,
+  stopScan,
   takeAppearances,
   takeDragSteps,
   takeVerdict,

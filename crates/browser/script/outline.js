@@ -1,191 +1,207 @@
 // Walks the page and yields it a line at a time, so that a reader can stop wherever its budget ends.
 
-import { attribute, childrenOf, isRendered, isVisible, matches, real, squeeze, tagOf } from "./dom.js";
-import { FIELDS, INTERACTIVE, NAMED_BY_TEXT, clueTo, labelOf, quoted, roleOf, stateOf } from "./roles.js";
+import { REACTING, classify, listenedTarget } from "./classify.js";
+import { matches, real, tagOf, within } from "./dom.js";
+import { EDITOR_ROOTS, EDITOR_WIDGETS, editorOf, fieldOfEditor } from "./editors.js";
+import { CELL_BREAK, addLine, closeGroup, endBlock, flush, newGroup } from "./groups.js";
+import { shownChildren } from "./order.js";
+import { FIELDS, NAMED_BY_TEXT, quoted } from "./roles.js";
 import { isSecret } from "./secrets.js";
-import { framesByOwner } from "./targets.js";
+import { MAYBE_ICON, hasGap, iconName, isInline, isShown, shownText } from "./shown.js";
+import { ROWS, TABLES, isSpacerRow, rowsOf, withTitleOnce } from "./tables.js";
+import { repeatedText } from "./text.js";
+import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
 
-/**
- * @typedef {object} Line
- * @property {number} depth
- * @property {string} head The role and the name.
- * @property {Element} [element] If the line gets a ref.
- * @property {string} [tail] The state.
- * @property {string} [frame] The frame whose lines belong under this one.
- */
-
-/**
- * An element with a role. Its line is held back until it is known whether it holds anything but text.
- * @typedef {object} Group
- * @property {Group | undefined} parent
- * @property {Element | undefined} element
- * @property {string} role
- * @property {number} depth
- * @property {string} label
- * @property {boolean} isWritten
- * @property {string} text What has been met since the last line.
- */
+/** @import { Group, Line } from "./groups.js" */
+/** @import { OpenTable, Row } from "./tables.js" */
 
 /**
  * What an element passes down to its children.
- * @typedef {{isShown: boolean, cursor: string, isInControl: boolean, isMuted: boolean}} Setting
+ * @typedef {object} Setting
+ * @property {string} cursor
+ * @property {boolean} isInControl
+ * @property {boolean} isMuted Whether its text is the name of a field, and so is not given again.
+ * @property {boolean} isDelegating Whether one listener takes the clicks on all of its children.
+ * @property {OpenTable | undefined} table
+ * @property {Walk} walk
  */
 
-const LONGEST_NAME = 300;
-const LONGEST_TEXT = 1500;
+/**
+ * Generators within generators would take twice as long, so the walk keeps a stack of its own.
+ * @typedef {object} Walk
+ * @property {(() => void)[]} steps What is left to do. The last is done first.
+ * @property {ReturnType<typeof partFinder>} partAt
+ */
+
 const LEAVES = "input, select, textarea, iframe, frame, video, audio, [contenteditable]:read-write";
-const CELL_BREAK = "\u0001";
+/** Most elements are none of these, and one test tells so. */
+const UNUSUAL = [MAYBE_ICON, SIGNS_OF_A_PART, EDITOR_ROOTS, TABLES, REACTING, "table"].join();
 
 /**
  * @param {Element} root
  * @returns {Generator<Line>}
  */
 export function* outline(root) {
-  /** @type {Group} */
-  const top = { parent: undefined, element: undefined, role: "", depth: -1, label: "", isWritten: true, text: "" };
-  yield* visit(root, top, { isShown: true, cursor: "", isInControl: false, isMuted: false });
-  yield* flush(top);
+  const top = { ...newGroup(undefined, root, ""), isWritten: true };
+  const walk = { steps: [() => flush(top)], partAt: partFinder() };
+  const setting = { cursor: "", isInControl: false, isMuted: false, isDelegating: false, table: undefined, walk };
+  const start = editorOf(root) ?? root;
+  if (isShown(start)) visit(start, top, setting);
+  for (let step; (step = walk.steps.pop());) {
+    step();
+    if (top.lines.length > 0) yield* top.lines.splice(0);
+  }
 }
 
 /**
  * @param {Element} element
  * @param {Group} group
  * @param {Setting} above
- * @returns {Generator<Line>}
+ * @param {{row?: Row, role?: string}} [place] What its table says that it is.
  */
-function* visit(element, group, above) {
-  const style = getComputedStyle(element);
-  if (!isRendered(element, style) || attribute(element, "aria-hidden") === "true") return;
-  const isShown = style.visibility === "visible";
-  const { cursor } = style;
-  const hasPointer = cursor === "pointer" || cursor === "move" || cursor === "grab";
-  const control = element instanceof HTMLLabelElement ? element.control : null;
-  // A checkbox that is drawn by its label is known by its label.
-  const standsFor =
-    control && matches(control, "[type=checkbox], [type=radio]") && !isVisible(control) ? control : null;
-  let role = isShown ? roleOf(standsFor ?? element) : "";
-  const reacts = (hasPointer && cursor !== above.cursor) || matches(element, "[onclick], [draggable=true]");
-  const isClickable = isShown && reacts && !above.isInControl && !control && !matches(element, "html, body");
-  if (isClickable && !role) role = cursor === "pointer" || matches(element, "[onclick]") ? "clickable" : "draggable";
-  const isInControl = above.isInControl || (INTERACTIVE.has(role) && role !== "draggable");
-  const isMuted = (above.isMuted && !INTERACTIVE.has(role)) || (!standsFor && control !== null && isVisible(control));
-  const setting = { isShown, cursor, isInControl, isMuted };
-
-  const isImage = role === "img" || tagOf(element) === "svg";
-  if (isImage && !isClickable) {
-    const label = labelOf(element) || squeeze(element.querySelector(":scope > title")?.textContent ?? "");
-    if (NAMED_BY_TEXT.has(group.role)) group.text += ` ${label} `;
-    else if (label && isShown) yield* leaf(group, { head: `img ${quoted(label)}` });
-    if (label || tagOf(element) !== "svg") return;
+function visit(element, group, above, place) {
+  if (above.table && !place && matches(element, ROWS) && !isSpacerRow(element)) {
+    return visitRows(above.table, group, above);
   }
-  if (!role) {
-    const { display } = style;
-    const isCell = display === "table-cell" || matches(element, "[role$=cell], [role$=header]");
-    const isBlock = !isCell && (!/^(inline|contents|ruby)/.test(display) || tagOf(element) === "br");
-    if (isCell && real(element, "previousElementSibling")) group.text += CELL_BREAK;
-    if (isBlock) yield* endBlock(group);
-    yield* visitChildren(element, group, setting);
-    if (isBlock) yield* endBlock(group);
+  const isUnusual = matches(element, UNUSUAL);
+  if (isUnusual && matches(element, EDITOR_ROOTS)) return visitEditor(element, group, above);
+  const style = getComputedStyle(element);
+  const { role, subject, isClickable, setting } = classify(element, style, group, above, isUnusual, place?.role);
+  const own = role ? newGroup(group, subject, role, isClickable) : group;
+  const note = isUnusual ? above.walk.partAt(element)?.note : undefined;
+  if (note) addLine(own, { head: `(${note})`, note });
+
+  const icon = isUnusual && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";
+  if (icon && !isClickable) {
+    if (NAMED_BY_TEXT.has(group.role)) group.text += ` ${icon} `;
+    else if (!setting.isMuted) addLine(group, { head: `img ${quoted(icon)}` });
     return;
   }
-
-  const label = labelOf(standsFor ?? element);
-  /** @type {Group} */
-  const own = {
-    parent: group,
-    element: standsFor ?? element,
-    role,
-    depth: group.depth + 1,
-    label,
-    isWritten: false,
-    text: "",
-  };
-  const isLeaf = matches(element, LEAVES) || (FIELDS.has(role) && isSecret(element));
-  if (!isLeaf) yield* visitChildren(element, own, setting);
-  const text = tidy(own.text);
-  if (own.isWritten || text.length > LONGEST_NAME || (label && text && !label.includes(text))) {
-    yield* open(own, isClickable);
-    yield* flush(own);
-  } else if (label || text || isInControl || isClickable || role === "iframe") {
-    own.label ||= text || squeeze(attribute(element, "title") ?? attribute(element, "name") ?? "");
-    const isControl = /^(clickable|draggable)$/.test(role) ? isVisible(element) : INTERACTIVE.has(role) || isClickable;
-    if (own.label || isControl || role === "iframe") yield* open(own, isClickable);
+  const { steps } = above.walk;
+  if (role) {
+    steps.push(() => closeGroup(own, element, isUnusual && !own.text.trim() ? iconName(element) : ""));
+    if (place?.row) return visitCells(place.row, own, setting);
+    if (matches(element, LEAVES) || (FIELDS.has(role) && isSecret(element))) return;
+  } else if (!place) {
+    separate(element, style, group, "Left");
+    steps.push(() => separate(element, style, group, "Right"));
   }
+  visitChildren(element, style, own, setting);
+}
+
+/**
+ * Parts the text of an element that has no role from the text on one side of it, as the layout does.
+ * @param {Element} element
+ * @param {CSSStyleDeclaration} style
+ * @param {Group} group
+ * @param {"Left" | "Right"} side
+ */
+function separate(element, style, group, side) {
+  const { display } = style;
+  if (display === "table-cell") {
+    if (side === "Left" && real(element, "previousElementSibling")) group.text += CELL_BREAK;
+  } else if (!isInline(display) || tagOf(element) === "br") {
+    endBlock(group);
+  } else if (/\S/.test(group.nodes.at(-1)?.data.slice(-1) ?? "") && hasGap(style, side)) {
+    group.text += " ";
+  }
+}
+
+/**
+ * Has the walk do `action` for each item, and all that one leads to before the next.
+ * @template T
+ * @param {Iterator<T>} items
+ * @param {Walk} walk
+ * @param {(item: T) => void} action
+ */
+function visitEach(items, walk, action) {
+  const step = () => {
+    const { done, value } = items.next();
+    if (done) return;
+    walk.steps.push(step);
+    action(value);
+  };
+  walk.steps.push(step);
 }
 
 /**
  * @param {Element} element
+ * @param {CSSStyleDeclaration} style
  * @param {Group} group
  * @param {Setting} setting
- * @returns {Generator<Line>}
  */
-function* visitChildren(element, group, setting) {
-  for (const child of childrenOf(element)) {
-    if (child instanceof Element) yield* visit(child, group, setting);
-    else if (child instanceof Text && setting.isShown && !setting.isMuted) group.text += child.data;
-  }
-}
-
-/**
- * @param {Group} group
- * @returns {Generator<Line>}
- */
-function* endBlock(group) {
-  const mayBeOneLine = !group.isWritten && group.text.length < LONGEST_NAME && !FIELDS.has(group.role);
-  if (mayBeOneLine && (NAMED_BY_TEXT.has(group.role) || /^(row|listitem|alert|status)$/.test(group.role)))
-    group.text += " ";
-  else yield* flush(group);
-}
-
-/**
- * Writes the group's own line, after those of the groups around it.
- * @param {Group} group
- * @param {boolean} [isClickable]
- * @returns {Generator<Line>}
- */
-function* open(group, isClickable = false) {
-  const { parent, element, role, label } = group;
-  if (group.isWritten || !parent || !element) return;
-  group.isWritten = true;
-  const getsRef = INTERACTIVE.has(role) || isClickable || attribute(element, "onclick") !== null;
-  yield* leaf(parent, {
-    head: label ? `${role} ${quoted(label, LONGEST_NAME)}` : role,
-    element: getsRef ? element : undefined,
-    tail: (getsRef && !label ? clueTo(element) : "") + stateOf(element, role),
-    frame: framesByOwner.get(element),
+function visitChildren(element, style, group, setting) {
+  visitEach(shownChildren(element, style).values(), setting.walk, (child) => {
+    if (child instanceof Element) {
+      if (isShown(child)) visit(child, group, setting);
+    } else if (child instanceof Text && !setting.isMuted) {
+      group.text += shownText(child, style);
+      group.nodes.push(child);
+    }
   });
 }
 
 /**
+ * All the rows are given where the first one is met.
+ * @param {OpenTable} table
  * @param {Group} group
- * @param {Omit<Line, "depth">} line
- * @returns {Generator<Line>}
+ * @param {Setting} above
  */
-function* leaf(group, line) {
-  if (!group.isWritten) yield* open(group);
-  if (group.text) yield* flush(group);
-  yield { ...line, depth: group.depth + 1 };
+function visitRows(table, group, above) {
+  if (table.isWritten) return;
+  table.isWritten = true;
+  const tableListens = listenedTarget(table.element, "table", false) === "items";
+  let section = table.element;
+  let setting = { ...above, isDelegating: tableListens };
+  visitEach(rowsOf(table.element), above.walk, (row) => {
+    const parent = row.element.parentElement ?? table.element;
+    if (parent !== section) {
+      section = parent;
+      setting = { ...above, isDelegating: tableListens || listenedTarget(parent, "rowgroup", false) === "items" };
+    }
+    visit(row.element, group, setting, { row: withTitleOnce(row), role: "row" });
+  });
 }
 
 /**
+ * The cells of a grid can be clicked, so each has a line. Those of a table have a bar between them.
+ * @param {Row} row
  * @param {Group} group
- * @returns {Generator<Line>}
+ * @param {Setting} above
  */
-function* flush(group) {
-  const text = group.text && tidy(group.text);
-  group.text = "";
-  if (text) yield* open(group);
-  for (let start = 0; start < text.length;) {
-    const space = text.length - start > LONGEST_TEXT ? text.lastIndexOf(" ", start + LONGEST_TEXT) : text.length;
-    const end = space > start ? space : start + LONGEST_TEXT;
-    yield { depth: group.depth + 1, head: `text ${JSON.stringify(text.slice(start, end).trim())}` };
-    start = end;
-  }
+function visitCells({ cells, repeats }, group, above) {
+  const isGrid = above.table?.isGrid;
+  const setting = { ...above, table: undefined, isDelegating: false };
+  visitEach(cells.keys(), above.walk, (at) => {
+    const cell = cells[at];
+    if (at > 0 && !isGrid) group.text += CELL_BREAK;
+    if (cell && !repeats[at]) {
+      visit(cell, group, setting, { role: isGrid ? gridRoleOf(cell) : undefined });
+    } else if (isGrid) {
+      const text = repeatedText(cell);
+      addLine(group, { head: (cell ? gridRoleOf(cell) : "gridcell") + (text && ` ${quoted(text)}`) });
+    } else {
+      group.text += repeatedText(cell);
+    }
+  });
 }
 
-/** @param {string} text */
-function tidy(text) {
-  if (!text.includes(CELL_BREAK)) return squeeze(text);
-  const cells = text.split(CELL_BREAK).map(squeeze);
-  return cells.slice(cells.findIndex(Boolean), cells.findLastIndex(Boolean) + 1).join(" | ");
+/** @param {Element} cell */
+function gridRoleOf(cell) {
+  if (matches(cell, "[role=rowheader], th[scope^=row]")) return "rowheader";
+  return matches(cell, "[role=columnheader], th") ? "columnheader" : "gridcell";
+}
+
+/**
+ * @param {Element} editor
+ * @param {Group} group
+ * @param {Setting} above
+ */
+function visitEditor(editor, group, above) {
+  const field = fieldOfEditor(editor);
+  const own = newGroup(group, field, "textbox");
+  own.label ||= "Code editor";
+  closeGroup(own, field, "");
+  const widgets = within(editor, EDITOR_WIDGETS).filter(isShown);
+  visitEach(widgets.values(), above.walk, (widget) => visit(widget, group, above));
 }

@@ -1,54 +1,16 @@
 // What the tools that only read ask of a page.
 
-import { childrenOf, isRendered, isVisible, lineage, matches, real, shorten, squeeze, tagOf } from "./dom.js";
-import { describe, valueOf } from "./roles.js";
+import { isVisible, lineage, matches, shorten, squeeze, tagOf } from "./dom.js";
+import { describe } from "./roles.js";
 import { maskedAttribute } from "./secrets.js";
-import { shadowRoots } from "./shadows.js";
 import { findAll, findOne, refOf, selectAll } from "./targets.js";
+import { textOf } from "./text.js";
 
 /** @import { Target } from "./targets.js" */
-
-/**
- * `innerText` follows the layout, but it does not enter shadow roots.
- * @returns {(element: Element) => string}
- */
-export function textReader() {
-  const seams = shadowRoots(document).flatMap((root) => [root.host, ...root.querySelectorAll("slot")]);
-  const aboveASeam = new Set(seams.flatMap((seam) => [...lineage(seam)]));
-  /** @type {(element: Element) => string} */
-  const read = (element) => {
-    if (!aboveASeam.has(element)) return real(/** @type {HTMLElement} */ (element), "innerText") ?? element.textContent;
-    const parts = childrenOf(element).map((child) => {
-      if (!(child instanceof Element)) return child instanceof Text ? child.data.replace(/\s+/g, " ") : "";
-      const style = getComputedStyle(child);
-      if (!isRendered(child, style)) return "";
-      return /^(inline|contents)/.test(style.display) ? read(child) : `\n${read(child)}\n`;
-    });
-    return parts.join("").replace(/ *\n[ \n]*/g, "\n");
-  };
-  return (element) => (matches(element, "input, textarea") ? (valueOf(element) ?? "") : read(element).trim());
-}
-
-/** @param {Target} target */
-export function readText(target) {
-  const whole = document.body ?? document.documentElement;
-  const elements = target.ref || target.selector ? findAll(target) : [whole];
-  const read = textReader();
-  // An element inside another match would only repeat its text.
-  const all = new Set(elements);
-  const outermost = elements.filter(
-    (element) =>
-      !lineage(element)
-        .drop(1)
-        .some((outer) => all.has(outer)),
-  );
-  return outermost.map(read).join("\n");
-}
 
 /** @param {{selector: string, attributes: string[], offset: number, limit: number}} request */
 export function readElements({ selector, attributes, offset, limit }) {
   const found = selectAll(selector);
-  const read = textReader();
   /** @type {(element: Element, name: string) => string | null} */
   const shown = (element, name) => {
     const value = maskedAttribute(element, name);
@@ -57,7 +19,7 @@ export function readElements({ selector, attributes, offset, limit }) {
   const items = found.slice(offset, offset + limit).map((element) => ({
     ref: refOf(element),
     tag: tagOf(element),
-    text: shorten(squeeze(read(element)), 500),
+    text: shorten(squeeze(textOf(element)), 500),
     visible: isVisible(element),
     attributes: Object.fromEntries(attributes.map((name) => [name, shown(element, name)])),
   }));
@@ -84,11 +46,6 @@ export function describeTarget(target) {
 /** @param {{selector: string}} request */
 export function showsElement({ selector }) {
   return selectAll(selector).some(isVisible);
-}
-
-/** @param {{text: string}} request */
-export function showsText({ text }) {
-  return squeeze(readText({})).toLowerCase().includes(squeeze(text).toLowerCase());
 }
 
 export function measurePage() {

@@ -13,6 +13,7 @@ import {
   tagOf,
   within,
 } from "./dom.js";
+import { editorOf, readEditor } from "./editors.js";
 import { MASK, isSecret } from "./secrets.js";
 
 /** @type {(pairs: Record<string, string>) => Map<string, string>} */
@@ -54,7 +55,8 @@ const setOf = (names) => new Set(names.split(" "));
 export const FIELDS = setOf("textbox searchbox combobox listbox slider spinbutton");
 /** Their text is their name. */
 export const NAMED_BY_TEXT = setOf(
-  "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem clickable draggable",
+  "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem clickable draggable " +
+    "gridcell columnheader rowheader",
 );
 export const INTERACTIVE = NAMED_BY_TEXT.union(FIELDS).union(setOf("canvas video audio")).difference(setOf("heading"));
 const UNREMARKABLE = setOf("none presentation generic rowgroup cell gridcell columnheader rowheader paragraph");
@@ -66,10 +68,13 @@ const FLAGS = Object.entries({
   pressed: "[aria-pressed=true]",
   expanded: "[aria-expanded=true], details[open] > summary",
   collapsed: "[aria-expanded=false], details:not([open]) > summary",
+  ascending: "[aria-sort=ascending]",
+  descending: "[aria-sort=descending]",
   required: ":required",
   invalid: "[aria-invalid=true], :user-invalid",
   readonly: "[readonly]",
 });
+const MAX_VALUE_CHARS = 500;
 const ANY_FLAG = FLAGS.map(([, selector]) => selector).join();
 
 /** @param {Element} element */
@@ -103,8 +108,8 @@ export function roleOf(element) {
  */
 export function wordsIn(node, evenIfHidden = false) {
   if (node instanceof Text) return node.data;
-  if (!(node instanceof Element) || matches(node, "input, select, textarea, script, style") || isSecret(node))
-    return "";
+  const unnaming = "input, select, textarea, script, style, [contenteditable]:read-write";
+  if (!(node instanceof Element) || matches(node, unnaming) || isSecret(node)) return "";
   const style = getComputedStyle(node);
   if (!evenIfHidden && !isRendered(node, style)) return "";
   let words = attribute(node, "aria-label") ?? attribute(node, "alt") ?? "";
@@ -119,7 +124,13 @@ export function wordsIn(node, evenIfHidden = false) {
  * @param {Element} element
  */
 export function labelOf(element) {
-  if (!matches(element, "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder]")) return "";
+  if (
+    !matches(
+      element,
+      "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder], [data-placeholder]",
+    )
+  )
+    return "";
   const root = /** @type {Document | ShadowRoot} */ (real(element, "getRootNode").call(element));
   const labelling = attribute(element, "aria-labelledby")?.split(/\s+/) ?? [];
   const labels = matches(element, "input, select, textarea") ? labelsOf(element) : [];
@@ -129,7 +140,7 @@ export function labelOf(element) {
     attribute(element, "aria-label"),
     labels.map((label) => wordsIn(label, true)).join(" "),
     isButton ? element.value || element.type : attribute(element, "alt"),
-    attribute(element, "placeholder"),
+    attribute(element, "placeholder") ?? (isEditingHost(element) ? attribute(element, "data-placeholder") : ""),
   ];
   return candidates.map((candidate) => squeeze(candidate ?? "")).find(Boolean) ?? "";
 }
@@ -142,6 +153,8 @@ export const quoted = (text, most = 200) => JSON.stringify(shorten(text, most));
  * @returns {string | undefined} What a field holds. A password is never given.
  */
 export function valueOf(element) {
+  const editor = editorOf(element);
+  if (editor) return readEditor(editor).text;
   if (element instanceof HTMLSelectElement) return [...element.selectedOptions].map(({ label }) => label).join(", ");
   const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
   if (isField && /^(button|submit|reset|image|checkbox|radio)$/.test(element.type)) return undefined;
@@ -162,14 +175,14 @@ let ownOrigin;
  */
 export function stateOf(element, role) {
   if (role === "heading") return ` [level=${Number(attribute(element, "aria-level") ?? tagOf(element)[1]) || 2}]`;
+  if (role === "row") return attribute(element, "aria-selected") === "true" ? " [selected]" : "";
   if (!INTERACTIVE.has(role)) return "";
   const flags = matches(element, ANY_FLAG) ? FLAGS.filter(([, selector]) => matches(element, selector)) : [];
   let state = flags.map(([flag]) => ` [${flag}]`).join("") + (isDisabled(element) ? " [disabled]" : "");
   if (element instanceof HTMLInputElement && (role === "textbox" ? element.type !== "text" : element.type === "file")) {
     state += ` [type=${element.type}]`;
   }
-  const value = valueOf(element) ?? attribute(element, "aria-valuenow");
-  if (value) state += ` value=${quoted(value, 500)}`;
+  if (FIELDS.has(role) || element instanceof HTMLInputElement) state += shownValue(element);
   if (element instanceof HTMLSelectElement) {
     const options = [...element.options].slice(0, 25).map(({ label }) => quoted(label, 50));
     state += ` options=${options.join(",")}${element.length > 25 ? ` and ${element.length - 25} more` : ""}`;
@@ -180,6 +193,20 @@ export function stateOf(element, role) {
     state += ` -> ${shorten(href.startsWith(`${ownOrigin}/`) ? href.slice(ownOrigin.length) : href, 200)}`;
   }
   return state;
+}
+
+/**
+ * @param {Element} field
+ * @returns {string} Its value, with a note if that is only a part.
+ */
+function shownValue(field) {
+  const editor = editorOf(field);
+  const { text, partial } = editor ? readEditor(editor) : { text: valueOf(field), partial: "" };
+  const value = text ?? attribute(field, "aria-valuetext") ?? attribute(field, "aria-valuenow");
+  if (!value) return "";
+  const cut = value.length > MAX_VALUE_CHARS ? `the first ${MAX_VALUE_CHARS} of ${value.length} characters` : "";
+  const note = partial || cut;
+  return ` value=${quoted(value, MAX_VALUE_CHARS)}${note && ` (${note}: get_text with its ref has all)`}`;
 }
 
 /**

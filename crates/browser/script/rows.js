@@ -1,6 +1,6 @@
 // Tells when a list has reused a row's elements for another item, as virtual lists and rows keyed by index do.
 
-import { attribute, lineage, matches, real, squeeze, tagOf } from "./dom.js";
+import { attribute, cachedForNow, lineage, matches, real, squeeze, tagOf } from "./dom.js";
 
 /**
  * A text or a field's value in a row, and the control that holds it.
@@ -60,30 +60,47 @@ function readRow(row, room) {
 }
 
 const hasLetter = (/** @type {Piece} */ { text }) => /\p{L}/u.test(text);
-const textOf = (/** @type {Piece[]} */ pieces) => pieces.map(({ text }) => text).join("\n");
+const joinPieces = (/** @type {Piece[]} */ pieces) => pieces.map(({ text }) => text).join("\n");
+
+/** A walk of the page asks about the same rows for each control in them. */
+const currentMarks = cachedForNow(() => /** @type {Map<Element, RowMark | undefined>} */ (new Map()));
 
 /**
  * @param {Element} element
  * @returns {RowMark | undefined}
  */
 export function markRow(element) {
+  const marks = currentMarks(document);
   for (const row of lineage(element).take(8)) {
-    if (matches(row, "body, main, dialog, fieldset")) return undefined;
-    const list = real(row, "parentNode");
-    if (!list || !isRow(row)) continue;
-    const [pieces, earlier] = [readRow(row, MARKED_CHARS), marksByRow.get(row)];
-    const text = textOf(pieces);
-    if (earlier && textOf(earlier.pieces) === text) return earlier;
-    // A cell or a group of buttons is repeated too, but the item is told by the text around it.
-    if (pieces.every(({ control }) => control) && !matches(row, "tr, li")) continue;
-    const mark = { row: new WeakRef(row), pieces };
-    const known = rowsByText.get(list) ?? new Map();
-    if (known.size >= MOST_TEXTS) known.clear();
-    rowsByText.set(list, known.set(text, mark.row));
-    marksByRow.set(row, mark);
-    return mark;
+    if (!marks.has(row)) {
+      if (matches(row, "body, main, dialog, fieldset")) return undefined;
+      marks.set(row, markOfRow(row));
+    }
+    const mark = marks.get(row);
+    if (mark) return mark;
   }
   return undefined;
+}
+
+/**
+ * @param {Element} row
+ * @returns {RowMark | undefined} Undefined if it is no row.
+ */
+function markOfRow(row) {
+  const list = isRow(row) && real(row, "parentNode");
+  if (!list) return undefined;
+  const pieces = readRow(row, MARKED_CHARS);
+  const earlier = marksByRow.get(row);
+  const text = joinPieces(pieces);
+  if (earlier && joinPieces(earlier.pieces) === text) return earlier;
+  // A cell or a group of buttons is repeated too, but the item is told by the text around it.
+  if (pieces.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
+  const mark = { row: new WeakRef(row), pieces };
+  const known = rowsByText.get(list) ?? new Map();
+  if (known.size >= MOST_TEXTS) known.clear();
+  rowsByText.set(list, known.set(text, mark.row));
+  marksByRow.set(row, mark);
+  return mark;
 }
 
 /**
@@ -104,8 +121,8 @@ export function renewMark(mark) {
 export function isRowReused(mark, element) {
   const row = mark?.row.deref();
   if (!mark || !row) return false;
-  const text = textOf(readRow(row, MARKED_CHARS));
-  if (text === textOf(mark.pieces)) return false;
+  const text = joinPieces(readRow(row, MARKED_CHARS));
+  if (text === joinPieces(mark.pieces)) return false;
   const present = new Set(readRow(row, 4 * MARKED_CHARS).map((piece) => piece.text));
   const firstWord = mark.pieces.findIndex(hasLetter);
   const isLost = (/** @type {Piece} */ piece, /** @type {number} */ at) => {

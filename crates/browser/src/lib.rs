@@ -7,6 +7,7 @@ mod keys;
 mod leaks;
 mod login;
 mod logs;
+mod markdown;
 mod overrides;
 mod page;
 mod pool;

@@ -187,6 +187,9 @@ impl Router {
         session.send("Network.enable", traffic::buffers());
         let script = json!({"source": *script::SOURCE, "worldName": script::WORLD, "runImmediately": true});
         session.send("Page.addScriptToEvaluateOnNewDocument", script);
+        let probes =
+            json!({"source": *script::PAGE_WORLD_SOURCE, "includeCommandLineAPI": true, "runImmediately": true});
+        session.send("Page.addScriptToEvaluateOnNewDocument", probes);
         // Chromium prefetches no page for a user who saves data, and interception would not see a prefetch.
         session.send("Emulation.setDataSaverOverride", json!({"dataSaverEnabled": true}));
         session.send("Page.setInterceptFileChooserDialog", json!({"enabled": true}));

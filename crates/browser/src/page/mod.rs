@@ -12,11 +12,13 @@ pub(crate) mod mouse;
 mod picture;
 mod readiness;
 pub(crate) mod report;
+mod scan;
 pub(crate) mod script;
 mod sends;
 mod settle;
 pub(crate) mod snapshot;
 pub(crate) mod target;
+mod text;
 pub(crate) mod trouble;
 
 use std::{sync::Arc, time::Duration};

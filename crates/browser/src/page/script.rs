@@ -27,7 +27,17 @@ const MODULES: &[&str] = &[
     include_str!("../../script/rows.js"),
     include_str!("../../script/secrets.js"),
     include_str!("../../script/targets.js"),
+    include_str!("../../script/probes.js"),
+    include_str!("../../script/editors.js"),
     include_str!("../../script/roles.js"),
+    include_str!("../../script/order.js"),
+    include_str!("../../script/shown.js"),
+    include_str!("../../script/tables.js"),
+    include_str!("../../script/virtual.js"),
+    include_str!("../../script/matching.js"),
+    include_str!("../../script/text.js"),
+    include_str!("../../script/classify.js"),
+    include_str!("../../script/groups.js"),
     include_str!("../../script/outline.js"),
     include_str!("../../script/reading.js"),
     include_str!("../../script/lines.js"),
@@ -35,6 +45,10 @@ const MODULES: &[&str] = &[
     include_str!("../../script/gathering.js"),
     include_str!("../../script/editing.js"),
     include_str!("../../script/appearances.js"),
+    include_str!("../../script/scanning.js"),
+    include_str!("../../script/table_data.js"),
+    include_str!("../../script/extract.js"),
+    include_str!("../../script/markdown.js"),
     include_str!("../../script/landing.js"),
     include_str!("../../script/pointer.js"),
     include_str!("../../script/covers.js"),
@@ -50,6 +64,12 @@ const MODULES: &[&str] = &[
 pub(crate) static SOURCE: LazyLock<String> = LazyLock::new(|| {
     let modules = String::from_iter(MODULES.iter().map(|module| as_plain_script(module)));
     format!("(() => {{\n\"use strict\";\nif (Object.hasOwn(globalThis, \"guichet\")) return;\n{modules}}})();")
+});
+
+/// What runs in the page's own world. It needs the console's API.
+pub(crate) static PAGE_WORLD_SOURCE: LazyLock<String> = LazyLock::new(|| {
+    let function = as_plain_script(include_str!("../../script/page_world.js"));
+    format!("\"use strict\";\n({function})(getEventListeners);")
 });
 
 #[derive(Deserialize)]

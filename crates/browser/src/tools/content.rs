@@ -10,23 +10,20 @@ use guichet_core::{
     output::Reply,
     tool::{Resource, Traits},
 };
-use htmd::{
-    HtmlToMarkdown,
-    options::{BulletListMarker, Options},
-};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::OnTab;
+use super::{OnTab, scrolling_through::SCROLL_ADVICE};
 use crate::{
     logs::masking::mask_fields,
+    markdown,
     page::{Page, target::Target},
     pool::Browser,
 };
 
 /// The converter holds many times its input in memory.
-const LARGEST_FOR_MARKDOWN: usize = 8 << 20;
+const MAX_MARKDOWN_HTML_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct Scope {
@@ -37,23 +34,35 @@ struct Scope {
 }
 
 impl Scope {
-    async fn read(&self, browser: &Browser, call: &Call, function: &str) -> ToolResult<String> {
-        Page::open(browser, call, self.on.id()).await?.read(&self.target, function, json!(self.target)).await
+    async fn read_text(&self, browser: &Browser, call: &Call, function: &str) -> ToolResult<Text> {
+        let page = Page::open(browser, call, self.on.id()).await?;
+        let read = page.read_text(&self.target, function).await?;
+        Ok(Text { text: read.text, is_partial: read.is_partial })
     }
 }
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Text {
     text: String,
+    /// The text itself says what is left out.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 impl Reply for Text {
     fn text(&self) -> String {
         self.text.clone()
     }
+
+    fn advice(&self) -> Option<String> {
+        if !self.is_partial {
+            return None;
+        }
+        Some(format!("{SCROLL_ADVICE} For a code editor, call get_text with its ref."))
+    }
 }
 
-/// Gives the visible text of the page, or of the elements that ref or selector names.
+/// Gives the text that the page or some elements show, with what their fields hold. A table's cells are parted by tabs.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetText {
     #[serde(flatten)]
@@ -69,7 +78,7 @@ impl Builtin<Browser> for GetText {
     type Reply = Text;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
-        Ok(Text { text: self.scope.read(browser, call, "readText").await? })
+        self.scope.read_text(browser, call, "readText").await
     }
 }
 
@@ -86,7 +95,10 @@ impl Builtin<Browser> for GetHtml {
     type Reply = Text;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
-        Ok(Text { text: mask_fields(&self.scope.read(browser, call, "readHtml").await?) })
+        let Scope { target, on } = self.scope;
+        let page = Page::open(browser, call, on.id()).await?;
+        let html: String = page.read(&target, "readHtml", json!(target)).await?;
+        Ok(Text { text: mask_fields(&html), is_partial: false })
     }
 }
 
@@ -104,24 +116,15 @@ impl Builtin<Browser> for GetMarkdown {
     type Reply = Text;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
-        let html = self.scope.read(browser, call, "readDrawnHtml").await?;
-        if html.len() > LARGEST_FOR_MARKDOWN {
-            let limit = LARGEST_FOR_MARKDOWN >> 20;
+        let Text { text: html, is_partial } = self.scope.read_text(browser, call, "readPlainHtml").await?;
+        if html.len() > MAX_MARKDOWN_HTML_BYTES {
+            let limit = MAX_MARKDOWN_HTML_BYTES >> 20;
             return Err(ToolError::failed(format!("The page shows more than {limit} MiB. Name a part with selector.")));
         }
-        let convert = move || {
-            let options = Options {
-                bullet_list_marker: BulletListMarker::Dash,
-                ul_bullet_spacing: 1,
-                ol_number_spacing: 1,
-                ..Options::default()
-            };
-            HtmlToMarkdown::builder().options(options).build().convert(&html).ok()
+        let Ok(Ok(text)) = tokio::task::spawn_blocking(move || markdown::from_html(&html)).await else {
+            return Err(ToolError::failed("The page cannot be written as Markdown. Call get_text."));
         };
-        let text = tokio::task::spawn_blocking(convert).await.ok().flatten();
-        Ok(Text {
-            text: text.ok_or_else(|| ToolError::failed("The page cannot be written as Markdown. Call get_text."))?,
-        })
+        Ok(Text { text, is_partial })
     }
 }
 

@@ -1,15 +1,15 @@
-//! `get_elements`, `get_links`, `get_table` and `extract`.
+//! `get_elements` and `get_links`.
 
 use std::collections::BTreeMap;
 
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::Traits};
+use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::Traits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
     OnTab,
-    listing::{Item, Listing, Paging, more},
+    listing::{Item, Listing, Paging},
 };
 use crate::{
     page::{
@@ -115,99 +115,5 @@ impl Builtin<Browser> for GetLinks {
         let page = Page::open(browser, call, self.on.id()).await?;
         let request = self.paging.ask(call, json!({"target": self.target, "contains": self.contains}));
         Ok(self.paging.given(page.read(&self.target, "readLinks", request).await?))
-    }
-}
-
-/// Gives a table's headers and rows. A cell that spans several places is repeated in each.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct GetTable {
-    #[serde(flatten)]
-    target: Target,
-    /// Which of the tables on the page, or in the element, from 0. Default: the first.
-    index: Option<u32>,
-    #[serde(flatten)]
-    paging: Paging,
-    #[serde(flatten)]
-    on: OnTab,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub(super) struct Table {
-    /// How many tables there are to choose from.
-    tables: usize,
-    headers: Vec<String>,
-    /// How many rows there are, given or not.
-    total: usize,
-    #[serde(default)]
-    offset: usize,
-    #[serde(alias = "items")]
-    rows: Vec<Vec<String>>,
-}
-
-impl Reply for Table {
-    fn text(&self) -> String {
-        let headers = (!self.headers.is_empty()).then(|| format!(" Headers: {}", json!(self.headers)));
-        let head =
-            format!("{} {}.{}", self.total, if self.total == 1 { "row" } else { "rows" }, headers.unwrap_or_default());
-        self.rows.iter().fold(head, |text, row| text + "\n" + &json!(row).to_string())
-    }
-
-    fn advice(&self) -> Option<String> {
-        let others = || (self.tables > 1).then(|| format!("There are {} tables: choose with index.", self.tables));
-        more(self.offset + self.rows.len(), self.total).or_else(others)
-    }
-}
-
-impl Builtin<Browser> for GetTable {
-    const NAME: &str = "get_table";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.getTable(selector)")]);
-    type Reply = Table;
-
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Table> {
-        let page = Page::open(browser, call, self.on.id()).await?;
-        let request = self.paging.ask(call, json!({"target": self.target, "index": self.index.unwrap_or(0)}));
-        Ok(Table { offset: self.paging.offset(), ..page.read(&self.target, "readTable", request).await? })
-    }
-}
-
-/// Reads a repeated item, such as a product card, into one record for each.
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Extract {
-    /// A CSS selector that matches each item.
-    selector: String,
-    /// By name, where each value is in the item: "h3" for a text, "a@href" for an attribute, "@id" for the item's own
-    /// attribute and "" for its text. What an item lacks is null.
-    #[schemars(extend("maxProperties" = 100))]
-    fields: BTreeMap<String, String>,
-    #[serde(flatten)]
-    paging: Paging,
-    #[serde(flatten)]
-    within: InFrame,
-    #[serde(flatten)]
-    on: OnTab,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub(super) struct Record(BTreeMap<String, Option<String>>);
-
-impl Item for Record {
-    const NOUN: [&str; 2] = ["item", "items"];
-
-    fn line(&self) -> String {
-        json!(self).to_string()
-    }
-}
-
-impl Builtin<Browser> for Extract {
-    const NAME: &str = "extract";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.extract(selector, fields)").gives("items")]);
-    type Reply = Listing<Record>;
-
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Record>> {
-        let page = Page::open(browser, call, self.on.id()).await?;
-        let request = self.paging.ask(call, json!({"selector": self.selector, "fields": self.fields}));
-        let frame = Target { within: self.within, ..Target::default() };
-        Ok(self.paging.given(page.read(&frame, "extract", request).await?))
     }
 }

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::scrolling_through::SCROLL_ADVICE;
+
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Paging {
     /// How many to pass over. Default: 0.
@@ -31,6 +33,11 @@ pub(super) struct Listing<T> {
     /// For a log, how many of its oldest entries it no longer holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) dropped: Option<usize>,
+    /// Present if the page has more than was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) partial: Option<String>,
+    #[serde(skip)]
+    pub(super) was_scrolled: bool,
 }
 
 impl Paging {
@@ -62,13 +69,13 @@ impl Paging {
     ) -> Listing<T> {
         let all = Vec::from_iter(all.rev());
         let items = all.iter().skip(self.offset()).take(self.limit()).map(|item| (*item).clone()).collect();
-        Listing { total: all.len(), offset: self.offset(), items, dropped: Some(dropped) }
+        Listing { total: all.len(), offset: self.offset(), items, dropped: Some(dropped), ..Listing::default() }
     }
 }
 
 impl<T> Default for Listing<T> {
     fn default() -> Self {
-        Self { total: 0, offset: 0, items: Vec::new(), dropped: None }
+        Self { total: 0, offset: 0, items: Vec::new(), dropped: None, partial: None, was_scrolled: false }
     }
 }
 
@@ -76,12 +83,18 @@ impl<T: Item> Reply for Listing<T> {
     fn text(&self) -> String {
         let dropped = self.dropped.filter(|dropped| *dropped > 0);
         let dropped = dropped.map(|dropped| format!(" The log no longer holds its oldest {dropped}."));
-        let head = format!("{} {}.{}", self.total, T::NOUN[usize::from(self.total != 1)], dropped.unwrap_or_default());
+        let partial = self.partial.as_ref().map(|partial| format!(" ({partial})")).unwrap_or_default();
+        let noun = T::NOUN[usize::from(self.total != 1)];
+        let head = format!("{} {noun}{partial}.{}", self.total, dropped.unwrap_or_default());
         self.items.iter().fold(head, |text, item| text + "\n" + &item.line())
     }
 
     fn advice(&self) -> Option<String> {
-        more(self.offset + self.items.len(), self.total)
+        let mut advice = Vec::from_iter(more(self.offset + self.items.len(), self.total));
+        if self.partial.is_some() && !self.was_scrolled {
+            advice.push(SCROLL_ADVICE.to_owned());
+        }
+        advice.into_iter().reduce(|first, second| format!("{first} {second}"))
     }
 }
 

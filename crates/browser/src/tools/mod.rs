@@ -9,6 +9,7 @@ mod domains;
 mod downloads;
 mod emulation;
 mod evaluate;
+mod extract;
 mod forms;
 mod gathering;
 mod har;
@@ -23,7 +24,9 @@ mod profiles;
 mod reading;
 mod saving;
 mod screenshot;
+mod scrolling_through;
 mod storage;
+mod table;
 mod tabs;
 mod takeover;
 mod typing;
@@ -45,8 +48,8 @@ pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {
 
     server.add::<reading::Snapshot>().add::<reading::Find>().add::<gathering::GetElements>();
     server.add::<content::GetText>().add::<content::GetHtml>().add::<content::GetMarkdown>();
-    server.add::<gathering::GetLinks>().add::<gathering::GetTable>().add::<forms::GetForms>();
-    server.add::<content::GetMetadata>().add::<gathering::Extract>();
+    server.add::<gathering::GetLinks>().add::<table::GetTable>().add::<forms::GetForms>();
+    server.add::<content::GetMetadata>().add::<extract::Extract>();
     server.add::<screenshot::Screenshot>().add::<printing::PrintPdf>();
 
     server.add::<Acting<pointing::Click>>().add::<Acting<pointing::ClickAt>>().add::<Acting<typing::TypeText>>();

@@ -138,7 +138,7 @@ impl Builtin<Browser> for Snapshot {
 }
 
 /// Searches the whole page, frames included, and gives the lines of its snapshot that hold a text. Each comes with
-/// its row or the control beside it, and their refs.
+/// its row or the control beside it, and their refs. The text that was found has a ref too.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Find {
     /// In any letter case.
@@ -167,6 +167,7 @@ struct FoundInFrame {
     total: usize,
     items: Vec<Match>,
     frames: Vec<String>,
+    partial: Option<String>,
 }
 
 impl Builtin<Browser> for Find {
@@ -191,6 +192,7 @@ impl Builtin<Browser> for Find {
             };
             all.total += found.total;
             all.items.extend(found.items);
+            all.partial = all.partial.or(found.partial);
             frames.extend(found.frames.into_iter().rev());
         }
         Ok(all)

@@ -48,6 +48,7 @@ mod sandbox;
 mod scripts;
 mod sealing;
 mod secrets;
+mod seeing;
 mod sends;
 mod state;
 mod takeover;

@@ -38,7 +38,7 @@ async fn text_and_elements_are_read_through_shadow_roots() {
     let card = "<my-card><template shadowrootmode=open><p>Inside <slot></slot></p><a href=/b>Second</a></template>slotted</my-card>";
     let (_server, _site, client) =
         on_page(&format!("<h1>Top</h1><a href=/a hidden>First</a>{card}<input type=password value=hunter2>")).await;
-    assert_eq!(client.ok("get_text", json!({})).await, "Top\nInside slotted\nSecond");
+    assert_eq!(client.ok("get_text", json!({})).await, "Top\n\nInside slotted\n\nSecond [masked]");
     assert_eq!(client.ok("get_text", json!({"selector": "my-card a"})).await, "Second");
     assert_eq!(
         client.ok("get_elements", json!({"selector": "a, input", "attributes": ["href", "value"]})).await,

@@ -52,7 +52,7 @@ async fn a_page_is_given_as_markdown_links_tables_records_and_metadata() {
     let [green, black] = ["/green", "/black"].map(|path| site.url(path));
     assert_eq!(
         client.ok("get_markdown", json!({"selector": "article"})).await,
-        format!("# Teas\n\nVery **good**\n\n- [Green]({green}) *3 €*\n- [Black]({black})")
+        "# Teas\n\nVery **good**\n\n- [Green](/green) *3 €*\n- [Black](/black)"
     );
     assert_eq!(
         client.ok("get_links", json!({"contains": "BLA"})).await,
@@ -60,7 +60,7 @@ async fn a_page_is_given_as_markdown_links_tables_records_and_metadata() {
     );
     assert_eq!(
         client.plain("get_table").await,
-        "2 rows. Headers: [\"Tea\",\"Price\",\"Price\"]\n[\"Green\",\"3\",\"€\"]\n[\"Green\",\"4\",\"$\"]\nThere are 2 tables: choose with index."
+        "2 rows. Headers: [\"Tea\",\"Price\",\"Price\"]\n[\"Green\",\"3\",\"€\"]\n[\"Green\",\"4\",\"$\"]\nThere are 2 tables, and this is index 0."
     );
     has(client.ok("get_table", json!({"index": 1})).await, "1 row.\n[\"Other\"]");
     let fields = json!({"id": "@data-id", "price": "i", "url": "a@href"});

@@ -1,0 +1,116 @@
+// Reads a code editor, which keeps its text in a model, draws a part of it, and shows its field a few lines at most.
+
+import { boxOf, closest, matches, within } from "./dom.js";
+import { modelTextOf } from "./probes.js";
+import { nextFrame } from "./rest.js";
+
+/** Monaco, CodeMirror 5 and 6, and Ace. */
+export const EDITOR_ROOTS = ".monaco-editor[role=code], .CodeMirror, .cm-editor, .ace_editor";
+const EDITOR_FIELDS = `.inputarea, .native-edit-context, .CodeMirror > div:first-child > textarea,
+  .CodeMirror-code[contenteditable], .cm-content, .ace_text-input`;
+const EDITOR_LINES = ".view-lines > .view-line, .CodeMirror-line, .cm-line, .ace_line";
+/** A search box, suggestions and the like, which are read as any other part of the page. */
+export const EDITOR_WIDGETS = `.overlayWidgets, .contentWidgets, .overflowingContentWidgets, .CodeMirror-dialog,
+  .cm-panels, .cm-tooltip, .ace_search`;
+const EDITOR_SCROLL_TIMEOUT_MS = 7000;
+/** Monaco moves by 50 pixels for a notch of the wheel, which is 120 units. */
+const WHEEL_UNITS_PER_PIXEL = 120 / 50;
+
+/**
+ * @typedef {object} EditorText
+ * @property {string} text
+ * @property {string} partial What was left out, if anything was.
+ */
+
+/** @type {(editor: Element) => Element} */
+export const fieldOfEditor = (editor) => within(editor, EDITOR_FIELDS)[0] ?? editor;
+
+/**
+ * @param {Element} element
+ * @returns {Element | null} The editor that it is, or whose field it is.
+ */
+export function editorOf(element) {
+  return matches(element, `${EDITOR_ROOTS}, ${EDITOR_FIELDS}`) ? closest(element, EDITOR_ROOTS) : null;
+}
+
+/** @param {Element} editor */
+function drawnLines(editor) {
+  const lines = within(editor, EDITOR_LINES).map((line) => {
+    const { top, bottom } = boxOf(line);
+    const origin = boxOf(line.parentElement ?? line).top;
+    return { top: Math.round(top - origin), bottom, text: line.textContent.replaceAll("\u00a0", " ") };
+  });
+  return lines.sort((a, b) => a.top - b.top);
+}
+
+/** @param {Element} editor */
+function showsLastLine(editor) {
+  const end = drawnLines(editor).at(-1)?.bottom ?? 0;
+  const layer = within(editor, EDITOR_LINES)[0]?.parentElement ?? editor;
+  return end < boxOf(editor).bottom - 1 || end >= boxOf(layer).bottom - 1;
+}
+
+/**
+ * @param {Element} editor
+ * @returns {EditorText}
+ */
+export function readEditor(editor) {
+  const whole = modelTextOf(editor);
+  if (whole !== undefined) return { text: whole, partial: "" };
+  const lines = drawnLines(editor);
+  const isWhole = (lines[0]?.top ?? 0) < 16 && showsLastLine(editor);
+  const partial = isWhole ? "" : `only ${lines.length} lines of the editor are drawn`;
+  return { text: lines.map(({ text }) => text).join("\n"), partial };
+}
+
+/**
+ * As `readEditor`, but scrolls through a Monaco whose model is out of reach, as it is in a page's own bundle.
+ * @param {Element} editor
+ * @returns {Promise<EditorText>}
+ */
+export async function readWholeEditor(editor) {
+  const drawn = readEditor(editor);
+  const layer = within(editor, ".view-lines")[0];
+  if (!drawn.partial || !layer) return drawn;
+  const position = () => Math.round(boxOf(editor).top - boxOf(layer).top);
+  const turnWheel = async (/** @type {number} */ pixels) => {
+    const wheel = { bubbles: true, cancelable: true, deltaY: pixels, wheelDeltaY: -pixels * WHEEL_UNITS_PER_PIXEL };
+    layer.dispatchEvent(new WheelEvent("wheel", wheel));
+    await nextFrame();
+  };
+  const start = position();
+  const deadline = performance.now() + EDITOR_SCROLL_TIMEOUT_MS;
+  /** @type {Map<number, string>} */
+  const linesByTop = new Map();
+  await turnWheel(-start);
+  let isWhole = position() <= 0;
+  for (;;) {
+    noteLines(editor, linesByTop);
+    if (showsLastLine(editor)) break;
+    const before = position();
+    await turnWheel(boxOf(editor).height * 0.9);
+    if (position() === before) break;
+    if (performance.now() > deadline) {
+      isWhole = false;
+      break;
+    }
+  }
+  await turnWheel(start - position());
+  const lines = [...linesByTop].sort(([a], [b]) => a - b).map(([, line]) => line);
+  const partial = isWhole ? "" : `only ${lines.length} lines of the editor were reached`;
+  return { text: lines.join("").replace(/^\n/, ""), partial };
+}
+
+/**
+ * A line that has no number in the margin goes on from the one above.
+ * @param {Element} editor
+ * @param {Map<number, string>} linesByTop
+ */
+function noteLines(editor, linesByTop) {
+  const numbers = within(editor, ".margin-view-overlays .line-numbers").filter((number) => number.textContent);
+  const starts = new Set(numbers.map((number) => Math.round(boxOf(number.parentElement ?? number).bottom)));
+  for (const { top, bottom, text } of drawnLines(editor)) {
+    const isWrapped = starts.size > 0 && !starts.has(Math.round(bottom));
+    linesByTop.set(top, isWrapped ? text.trimStart() : `\n${text}`);
+  }
+}

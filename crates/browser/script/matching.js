@@ -1,0 +1,34 @@
+// Looks for a phrase as a reader would, who sees neither hidden characters nor where one element ends.
+
+/** It stands between two pieces of text, which may or may not have a space between them. */
+export const BOUNDARY = "\u0001";
+
+/**
+ * @param {string} text
+ * @returns {string} One spelling for all that read the same.
+ */
+export function foldText(text) {
+  return text
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
+    .normalize("NFKC")
+    .toUpperCase()
+    .toLowerCase()
+    .replaceAll("ς", "σ")
+    .replace(/[‘’ʼ]/g, "'")
+    .replace(/[“”]/g, '"')
+    .replace(/[‐‑‒–—−]/g, "-")
+    .replace(/\s+/g, " ")
+    .trim();
+}
+
+/**
+ * @param {string} phrase
+ * @returns {RegExp} It finds the phrase in folded pieces of text that are joined with `BOUNDARY`.
+ */
+export function phraseMatcher(phrase) {
+  const literal = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  const words = foldText(phrase)
+    .split(" ")
+    .map((word) => [...word].map(literal).join(`${BOUNDARY}*`));
+  return new RegExp(words.join(`[ ${BOUNDARY}]+`), "gu");
+}

@@ -1,0 +1,77 @@
+// Runs in the page's own world before its scripts, and answers the questions of probes.js that only that world can.
+
+/**
+ * @param {(target: EventTarget) => Record<string, unknown[]>} getEventListeners From the console's API. The page must
+ *   never get hold of it.
+ */
+export function answerProbes(getEventListeners) {
+  /** A framework listens for every kind of event at its root, which nobody means to click. */
+  const MAX_EVENT_TYPES = 30;
+  const { apply, ownKeys } = Reflect;
+  const { composedPath, stopImmediatePropagation } = Event.prototype;
+  const { dispatchEvent } = EventTarget.prototype;
+  const { createTreeWalker } = Document.prototype;
+  const { getRootNode } = Node.prototype;
+  const { nextNode } = TreeWalker.prototype;
+  const { SHOW_ELEMENT } = NodeFilter;
+  const moveWalker = /** @type {Function} */ (
+    Object.getOwnPropertyDescriptor(TreeWalker.prototype, "currentNode")?.set
+  );
+  const detailOf = /** @type {Function} */ (Object.getOwnPropertyDescriptor(CustomEvent.prototype, "detail")?.get);
+  const AnswerEvent = CustomEvent;
+
+  /**
+   * @param {string} type
+   * @param {(target: any, detail: any) => unknown} answer
+   */
+  function serve(type, answer) {
+    const reply = (/** @type {Event} */ event) => {
+      apply(stopImmediatePropagation, event, []);
+      try {
+        const detail = answer(apply(composedPath, event, [])[0], apply(detailOf, event, []));
+        apply(dispatchEvent, window, [new AnswerEvent("guichet:answer", { detail })]);
+      } catch {
+        // The question goes unanswered. An error here would show in the page's console.
+      }
+    };
+    addEventListener(type, reply, true);
+  }
+
+  /** @param {Node} element */
+  function takesClicks(element) {
+    const types = ownKeys(getEventListeners(element));
+    for (let at = 0; types.length <= MAX_EVENT_TYPES && at < types.length; at++) {
+      const type = types[at];
+      const isPress = type === "mousedown" || type === "mouseup" || type === "pointerdown" || type === "pointerup";
+      if (isPress || type === "click" || type === "dblclick" || type === "contextmenu") return true;
+    }
+    return false;
+  }
+
+  /**
+   * @param {Node} first
+   * @param {number} count
+   * @returns {string} A 1 or a 0 for that element and for each that follows it.
+   */
+  function listClickListeners(first, count) {
+    const walker = apply(createTreeWalker, document, [apply(getRootNode, first, []), SHOW_ELEMENT]);
+    apply(moveWalker, walker, [first]);
+    let digits = "";
+    for (let at = /** @type {Node | null} */ (first); at && digits.length < count; at = apply(nextNode, walker, [])) {
+      digits += takesClicks(at) ? "1" : "0";
+    }
+    return digits;
+  }
+
+  /** @param {any} editor */
+  function modelText(editor) {
+    const content = editor.querySelector(".cm-content");
+    const view = content?.cmTile?.view ?? content?.cmView?.view;
+    const isShown = (/** @type {any} */ model) => model.uri.toString() === editor.dataset.uri;
+    const monacoModel = Reflect.get(window, "monaco")?.editor?.getModels().find(isShown);
+    return view?.state.doc.toString() ?? (editor.CodeMirror ?? editor.env?.editor ?? monacoModel)?.getValue();
+  }
+
+  serve("guichet:listeners", listClickListeners);
+  serve("guichet:editor", modelText);
+}

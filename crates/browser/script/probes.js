@@ -1,0 +1,63 @@
+// Asks page_world.js what our world cannot see. An event reaches it at once, and the page can lie only about itself.
+
+import { cachedForNow, real, withhold } from "./dom.js";
+
+/** An event costs as much as ten elements do, so many are asked about at once. */
+const ELEMENTS_PER_PROBE = 128;
+
+/**
+ * @param {Element} element
+ * @param {string} type
+ * @param {number} [detail]
+ * @returns {string | undefined}
+ */
+function probe(element, type, detail) {
+  /** @type {unknown} */
+  let answer;
+  const hear = (/** @type {Event} */ event) => {
+    answer = /** @type {CustomEvent} */ (event).detail;
+    withhold(event);
+  };
+  addEventListener("guichet:answer", hear, true);
+  EventTarget.prototype.dispatchEvent.call(element, new CustomEvent(type, { detail, composed: true }));
+  removeEventListener("guichet:answer", hear, true);
+  return typeof answer === "string" ? answer : undefined;
+}
+
+const knownListeners = cachedForNow(() => /** @type {Map<Node, boolean>} */ (new Map()));
+
+/**
+ * @param {Element} element
+ * @returns {boolean} Whether the page has a listener for clicks on this very element.
+ */
+export function listensForClicks(element) {
+  const known = knownListeners(document);
+  if (!known.has(element)) {
+    const root = real(element, "getRootNode").call(element);
+    // From outside a closed shadow root, the question would seem to be about its host.
+    const digits = isInClosedRoot(root) ? "" : (probe(element, "guichet:listeners", ELEMENTS_PER_PROBE) ?? "");
+    const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
+    walker.currentNode = element;
+    for (let at = 0; at < ELEMENTS_PER_PROBE; at++) {
+      known.set(walker.currentNode, digits[at] === "1");
+      if (!walker.nextNode()) break;
+    }
+  }
+  return known.get(element) === true;
+}
+
+/**
+ * @param {Node} root
+ * @returns {boolean}
+ */
+function isInClosedRoot(root) {
+  return root instanceof ShadowRoot && (root.mode === "closed" || isInClosedRoot(root.host.getRootNode()));
+}
+
+/**
+ * @param {Element} editor
+ * @returns {string | undefined} The text in a code editor's model, if the page's world can reach that.
+ */
+export function modelTextOf(editor) {
+  return probe(editor, "guichet:editor");
+}

@@ -1,0 +1,181 @@
+// Says what a person sees of one node. Every reader of the page's text is built on this, order.js and tables.js.
+
+import { attribute, boxOf, closest, isRendered, lineage, matches, real, squeeze, tagOf, within } from "./dom.js";
+import { labelOf, valueOf } from "./roles.js";
+import { MASK, isSecret } from "./secrets.js";
+
+/** A soft hyphen, the spaces that have no width, and the control characters that the readers use as marks. */
+// oxlint-disable-next-line no-control-regex
+const UNSEEN_CHARACTERS = /[\u0000-\u0008\u00ad\u200b\u2060\ufeff]/g;
+const MAX_ICON_PIXELS = 64;
+const ICON_CLASS = /^(fa|bi|mdi|glyphicon|octicon|icon|lucide)-(?!(solid|regular|light|fw|lg|sm|xs|\dx)$)[\w-]{1,40}$/;
+const TEXT_CONTROLS = "a, button, label, summary, [role=button], [role=link], [role=tab], [role^=menuitem]";
+/** Only these can be an icon. */
+export const MAYBE_ICON = "img, svg, [role=img], [aria-label], [title], :empty";
+/** Only these can have a `fieldText` or a `checkMark`. */
+export const MAYBE_FIELD = "input, select, textarea, progress, meter, label, [aria-checked], [autocomplete]";
+
+/** @type {(text: string) => string} */
+export const withoutUnseen = (text) => text.replace(UNSEEN_CHARACTERS, "");
+
+/** @type {(element: Element) => boolean} */
+export const hasText = (element) => /\S/.test(real(element, "textContent"));
+
+/**
+ * @param {Element} element
+ * @returns {boolean} Whether it or anything inside it is to be read.
+ */
+export function isShown(element) {
+  const hasBox = Element.prototype.checkVisibility.call(element);
+  if (!hasBox && getComputedStyle(element).display !== "contents") return false;
+  if (attribute(element, "aria-hidden") !== "true") return true;
+  return !isDecoration(element) && !(hasBox && isOutOfSight(element, getComputedStyle(element)));
+}
+
+/**
+ * What a page hides from screen readers is still seen, unless the same is said beside it in words that are read.
+ * @param {Element} element
+ */
+function isDecoration(element) {
+  const text = real(element, "textContent").trim();
+  if (!text) return false;
+  const siblings = [real(element, "previousElementSibling"), real(element, "nextElementSibling")];
+  if (text.length < 200 && siblings.some((sibling) => sibling && isForScreenReaders(sibling))) return true;
+  // This is a sign, or the word that a font draws as an icon.
+  const control = /^[^\s\d]{1,30}$/.test(text) && closest(element, TEXT_CONTROLS);
+  return Boolean(control && (attribute(control, "aria-label") || real(control, "textContent").trim() !== text));
+}
+
+/** @param {Element} element */
+function isForScreenReaders(element) {
+  const { width, height } = boxOf(element);
+  const style = getComputedStyle(element);
+  const isClipped = (width <= 2 && height <= 2) || style.clip !== "auto" || style.opacity === "0";
+  return isClipped && style.position === "absolute" && isRendered(element, style) && hasText(element);
+}
+
+/**
+ * It is a slide that is not on show, a drawer that is shut, or the like.
+ * @param {Element} element
+ * @param {CSSStyleDeclaration} style
+ */
+function isOutOfSight(element, style) {
+  const box = boxOf(element);
+  const isTiny = (box.width <= 2 || box.height <= 2) && style.overflow !== "visible";
+  if (isTiny || style.opacity === "0" || box.right < -scrollX) return true;
+  if (style.position === "fixed") return box.left >= innerWidth || box.top >= innerHeight || box.right <= 0;
+  const clips = (/** @type {Element} */ outer) => {
+    if (!/hidden|clip/.test(getComputedStyle(outer).overflowX)) return false;
+    const { left, right } = boxOf(outer);
+    return box.width > 0 && (box.right <= left + 1 || box.left >= right - 1);
+  };
+  return lineage(element).drop(1).take(4).some(clips);
+}
+
+/**
+ * @param {Text} node
+ * @param {CSSStyleDeclaration} style That of the element in which it is drawn.
+ * @returns {string} Its text as it is drawn, but for white space.
+ */
+export function shownText({ data }, style) {
+  if (!/\S/.test(data)) return data;
+  if (style.visibility !== "visible" || style.contentVisibility === "hidden") return "";
+  if (style.getPropertyValue("-webkit-text-security") !== "none") return MASK;
+  const text = withoutUnseen(data);
+  switch (style.textTransform) {
+    case "uppercase":
+      return text.toUpperCase();
+    case "lowercase":
+      return text.toLowerCase();
+    case "capitalize":
+      return text.replace(/(?<![\p{L}\p{N}'’])\p{Ll}/gu, (letter) => letter.toUpperCase());
+    default:
+      return text;
+  }
+}
+
+/** @type {(display: string) => boolean} */
+export const isInline = (display) => /^(inline|contents|ruby|math)/.test(display);
+
+/**
+ * @param {CSSStyleDeclaration} style That of an inline element.
+ * @param {"Left" | "Right"} side
+ * @returns {boolean} Whether a gap parts it from the word on that side, though no space is written there.
+ */
+export function hasGap(style, side) {
+  return parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= 3;
+}
+
+/**
+ * @param {Element} element
+ * @returns {string} The name of a picture or an icon. Empty for anything else.
+ */
+export function iconName(element) {
+  if (!matches(element, MAYBE_ICON) || matches(element, "input, select, textarea, iframe, frame, br")) return "";
+  const title = () => attribute(element, "title") ?? within(element, ":scope > title")[0]?.textContent ?? "";
+  const name = withoutUnseen(labelOf(element) || squeeze(title()));
+  if (matches(element, "img, svg:not(:has(text, a)), [role=img]") && name) return name;
+  const { width, height } = boxOf(element);
+  if (height > MAX_ICON_PIXELS || width === 0) return "";
+  const words = matches(element, TEXT_CONTROLS) ? /[\p{L}\p{N}]/u : /\S/;
+  if (words.test(real(element, "textContent")) || within(element, "input, select, textarea, [alt]").length > 0)
+    return "";
+  if (real(element, "shadowRoot")?.textContent.trim()) return "";
+  return generatedText(element) || (width <= 2 * MAX_ICON_PIXELS ? name : "") || unnamedIcon(element);
+}
+
+/**
+ * @param {Element} element
+ * @returns {string} What a style sheet writes in it. The characters of an icon font are not words.
+ */
+function generatedText(element) {
+  const parts = ["::before", "::after"].map((part) => getComputedStyle(element, part).content.match(/^"([^"\\]*)"$/));
+  const text = squeeze(parts.map((part) => part?.[1] ?? "").join(" "));
+  return /[\p{L}\p{N}\p{S}]/u.test(text) ? text : "";
+}
+
+/**
+ * A cell that holds only an icon with no name would otherwise be read as empty.
+ * @param {Element} element
+ */
+function unnamedIcon(element) {
+  const name = [...real(element, "classList")].findLast((name) => ICON_CLASS.test(name));
+  const cell = name && closest(element, `td, [role$=cell], ${TEXT_CONTROLS}`);
+  return cell && !matches(cell, TEXT_CONTROLS) && !hasText(cell) ? `[icon=${name}]` : "";
+}
+
+/**
+ * @param {Element} element
+ * @returns {string | undefined} What a field shows. Undefined for an element that is no field.
+ */
+export function fieldText(element) {
+  if (element instanceof HTMLProgressElement || element instanceof HTMLMeterElement) {
+    return `${element.value}/${element.max}`;
+  }
+  if (element instanceof HTMLInputElement) {
+    if (element.type === "file") return [...(element.files ?? [])].map(({ name }) => name).join(", ");
+    if (/^(button|submit|reset)$/.test(element.type)) return element.value || element.type;
+    if (element.type === "image") return labelOf(element);
+  }
+  const tag = tagOf(element);
+  if (tag === "input" || tag === "select" || tag === "textarea") return withoutUnseen(valueOf(element) ?? "");
+  return attribute(element, "autocomplete") !== null && isSecret(element) ? MASK : undefined;
+}
+
+/**
+ * @param {Element} element
+ * @returns {string} `[x]`, `[ ]` or `[-]` for a checkbox, a radio button or the label that draws one. Else empty.
+ */
+export function checkMark(element) {
+  const labelled = element instanceof HTMLLabelElement ? element.control : null;
+  const box = labelled && !labelled.checkVisibility({ visibilityProperty: true }) ? labelled : element;
+  if (box instanceof HTMLInputElement) {
+    if (box.type !== "checkbox" && box.type !== "radio") return "";
+    if (box.type === "checkbox" && box.indeterminate) return "[-]";
+    return box.checked ? "[x]" : "[ ]";
+  }
+  const state = attribute(element, "aria-checked");
+  if (state === null || within(element, "input").some((inner) => inner.checkVisibility())) return "";
+  if (state === "mixed") return "[-]";
+  return state === "true" ? "[x]" : "[ ]";
+}

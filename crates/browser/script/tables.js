@@ -1,0 +1,252 @@
+// Lays a table out as it is shown: its rows in order, and each cell in its column.
+
+import { Fault, attribute, boxOf, closest, matches, real, shadowOf, within } from "./dom.js";
+import { shownChildren } from "./order.js";
+import { hasText, isShown } from "./shown.js";
+
+/**
+ * @typedef {object} Row
+ * @property {Element} element
+ * @property {number | undefined} index Its `aria-rowindex`.
+ * @property {(Element | undefined)[]} cells By column. A cell that spans several places stands in each.
+ * @property {boolean[]} repeats Whether the cell in that column has already stood to the left or above.
+ */
+
+/**
+ * @typedef {object} Layout
+ * @property {Row[]} rows
+ * @property {number[]} columns For each column that is drawn, its place in the whole table, from 0.
+ */
+
+/**
+ * A table that a reader is in. It gives all the rows where it meets the first.
+ * @typedef {{element: Element, isGrid: boolean, isWritten: boolean}} OpenTable
+ */
+
+export const TABLES = "table:not([role=presentation], [role=none]), [role=table], [role=grid], [role=treegrid]";
+export const ROWS = "tr, [role=row]";
+const CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
+const SPANS = "[colspan], [rowspan], [aria-colindex], [aria-colspan], [aria-rowspan]";
+const MAX_COLUMNS = 1000;
+const MAX_PLACES = 5_000_000;
+/** Where a table is written as text, a cell that spans places is repeated only this far. */
+export const MAX_REPEATED_CHARS = 100;
+
+/**
+ * @param {Element} element
+ * @param {string} name
+ * @returns {number | undefined} The attribute, if it is a whole number above zero.
+ */
+export function countIn(element, name) {
+  const count = Number(attribute(element, name));
+  return Number.isInteger(count) && count > 0 ? count : undefined;
+}
+
+/**
+ * @param {Element} outer
+ * @param {string} selector
+ * @returns {Generator<Element>} The outermost matches that are shown in it, in order, but for those of an inner table.
+ */
+function* shownWithin(outer, selector) {
+  for (const child of shownChildren(outer, getComputedStyle(outer))) {
+    if (!(child instanceof Element) || !isShown(child)) continue;
+    if (matches(child, selector)) yield child;
+    else if (!matches(child, TABLES)) yield* shownWithin(child, selector);
+  }
+}
+
+/**
+ * @param {Element} row
+ * @returns {boolean} Whether it only takes up the room of rows that are not drawn.
+ */
+export function isSpacerRow(row) {
+  if (real(row, "childElementCount") > 1 || hasText(row) || shadowOf(row)) return false;
+  return (
+    within(row, ":scope > * > *").length === 0 && [row, ...within(row, "*")].some((one) => matches(one, "[style]"))
+  );
+}
+
+/**
+ * @param {Element} table
+ * @returns {Generator<Element>}
+ */
+function* rowElements(table) {
+  // The head is drawn first and the foot last, wherever they are written.
+  const isNative = table instanceof HTMLTableElement;
+  const parts = isNative ? [table.tHead, ...within(table, ":scope > :is(tbody, tr)"), table.tFoot] : [table];
+  for (const part of parts) {
+    if (!part || !isShown(part)) continue;
+    for (const row of matches(part, ROWS) ? [part] : shownWithin(part, ROWS)) {
+      if (!isSpacerRow(row) && getComputedStyle(row).visibility === "visible") yield row;
+    }
+  }
+}
+
+/**
+ * Gives the rows one by one for as long as no cell needs the others to find its place, so that a reader can stop early.
+ * @param {Element} table
+ * @returns {Generator<Row>}
+ */
+export function* rowsOf(table) {
+  let count = 0;
+  for (const element of rowElements(table)) {
+    const cells = [...shownWithin(element, CELLS)];
+    if (attribute(element, "aria-rowindex") !== null || cells.some((cell) => matches(cell, SPANS))) {
+      yield* layOut(table).rows.slice(count);
+      return;
+    }
+    if (cells.length === 0) continue;
+    count++;
+    yield { element, index: undefined, cells, repeats: [] };
+  }
+}
+
+/**
+ * A grid with frozen columns draws each row in parts, which have the same index.
+ * @param {Element} table
+ * @returns {Element[][]}
+ */
+function rowParts(table) {
+  const elements = [...rowElements(table)];
+  const indexOf = (/** @type {Element} */ row) => countIn(row, "aria-rowindex") ?? 0;
+  if (!elements.every(indexOf)) return elements.map((element) => [element]);
+  return [...Map.groupBy(elements, indexOf)].sort(([a], [b]) => a - b).map(([, parts]) => parts);
+}
+
+/**
+ * @param {Element} table
+ * @returns {Layout}
+ */
+export function layOut(table) {
+  const all = rowParts(table).map((parts) => ({
+    element: parts[0],
+    own: parts.flatMap((part) => [...shownWithin(part, CELLS)]),
+    /** @type {Map<number, Element>} */
+    places: new Map(),
+  }));
+  /** @type {Set<number>} */
+  const starts = new Set();
+  let placeCount = 0;
+  all.forEach(({ element, own, places }, down) => {
+    let across = 0;
+    for (const cell of own) {
+      while (places.has(across)) across++;
+      across = (countIn(cell, "aria-colindex") ?? across + 1) - 1;
+      starts.add(across);
+      const { width, height } = spanOf(cell);
+      const section = real(element, "parentNode");
+      for (let below = down; below < Math.min(down + height, all.length); below++) {
+        if (cell instanceof HTMLTableCellElement && real(all[below].element, "parentNode") !== section) break;
+        for (let step = 0; step < width; step++) all[below].places.set(across + step, cell);
+        placeCount += width;
+      }
+      across += width;
+      if (starts.size > MAX_COLUMNS || placeCount > MAX_PLACES) throw tooLarge();
+    }
+  });
+  // A column in which no cell begins has no width, or is not drawn.
+  const columns = [...starts].sort((a, b) => a - b);
+  if (columns.length * all.length > MAX_PLACES) throw tooLarge();
+  /** @type {Set<Element | undefined>} */
+  const seen = new Set();
+  const isRepeat = (/** @type {Element | undefined} */ cell) => seen.size === seen.add(cell).size && cell !== undefined;
+  const rows = all
+    .filter(({ own }) => own.length > 0)
+    .map(({ element, places }) => {
+      const cells = columns.map((column) => places.get(column));
+      return { element, index: countIn(element, "aria-rowindex"), cells, repeats: cells.map(isRepeat) };
+    });
+  return { rows, columns };
+}
+
+function tooLarge() {
+  return new Fault(`A table has more than ${MAX_COLUMNS} columns or ${MAX_PLACES} cells. Name a part with selector.`);
+}
+
+/** @param {Element} cell */
+function spanOf(cell) {
+  if (cell instanceof HTMLTableCellElement) return { width: cell.colSpan, height: cell.rowSpan || Infinity };
+  const width = Math.min(countIn(cell, "aria-colspan") ?? 1, MAX_COLUMNS);
+  return { width, height: countIn(cell, "aria-rowspan") ?? 1 };
+}
+
+/**
+ * @param {Row} row
+ * @returns {Row} A row that is one cell from side to side is a title, which a text gives once.
+ */
+export function withTitleOnce(row) {
+  const isTitle = row.repeats[1] && !row.repeats[0] && row.cells.every((cell) => cell === row.cells[0]);
+  return isTitle ? { ...row, cells: row.cells.slice(0, 1) } : row;
+}
+
+/**
+ * @param {Row[]} rows
+ * @returns {number} How many of the first rows name the columns.
+ */
+export function countHeaderRows(rows) {
+  const count = rows.findIndex((row, at) => !isHeaderRow(row, at) && !(at > 0 && isFilterRow(row, rows)));
+  if (count >= 0) return count;
+  // Some tables have `th` for every cell.
+  const isMarked = (/** @type {Row} */ { element }, /** @type {number} */ at) =>
+    at === 0 || !matches(element, "tbody > tr");
+  return rows.filter(isMarked).length;
+}
+
+/**
+ * @param {Row} row
+ * @param {number} at
+ */
+function isHeaderRow({ element, cells }, at) {
+  if (matches(element, "thead > *")) return true;
+  if (cells.some((cell) => cell && matches(cell, "[role=columnheader], th[scope^=col]"))) return true;
+  const isHeader = (/** @type {Element | undefined} */ cell) => cell && matches(cell, "th:not([scope^=row], [role])");
+  const isCorner = cells.length > 1 && cells[0] && !hasText(cells[0]) && real(cells[0], "childElementCount") === 0;
+  const named = cells.slice(isCorner ? 1 : 0).filter(Boolean);
+  // Under the first row, one cell from side to side is the title of a group of rows.
+  return named.length > 0 && named.every(isHeader) && (at === 0 || new Set(cells).size > 1);
+}
+
+/**
+ * A grid may keep a row of fields that filter it among its headers.
+ * @param {Row} row
+ * @param {Row[]} rows
+ */
+function isFilterRow({ element }, rows) {
+  const parent = real(element, "parentNode");
+  const isAmongHeaders = parent === real(rows[0].element, "parentNode") && !matches(element, "tr");
+  const isApartFromData = real(rows[rows.length - 1].element, "parentNode") !== parent;
+  return isAmongHeaders && isApartFromData && within(element, "input").length > 0;
+}
+
+/**
+ * @param {Element} table
+ * @returns {boolean} Whether it only arranges the page, so that its cells are read as any other blocks.
+ */
+function isLayoutTable(table) {
+  if (!(table instanceof HTMLTableElement) || table.tHead || matches(table, "[role]")) return false;
+  const cells = [0, 1].flatMap((at) => [...(table.rows[at]?.cells ?? [])]);
+  if (cells.some((cell) => matches(cell, "th"))) return false;
+  return ["table", "h1", "h2", "pre"].some((tag) => table.getElementsByTagName(tag)[0]);
+}
+
+/**
+ * @param {Element} element
+ * @param {OpenTable | undefined} outer The table that a reader was in when it came to the element.
+ * @returns {OpenTable | undefined} The table to which the rows inside the element belong.
+ */
+export function tableWithin(element, outer) {
+  if (!matches(element, TABLES)) return matches(element, "table") ? undefined : outer;
+  return isLayoutTable(element) ? undefined : { element, isGrid: matches(element, "[role$=grid]"), isWritten: false };
+}
+
+/**
+ * @param {Element} table
+ * @returns {number} How likely it is to be what the page is about.
+ */
+export function prominenceOf(table) {
+  const { width, height } = boxOf(table);
+  const isAside = closest(table, "nav, aside, header, footer, [role=navigation], [role=complementary]") !== null;
+  const isInDialog = closest(table, "dialog:modal, [aria-modal=true]") !== null;
+  const weight = isAside || isLayoutTable(table) ? 0.001 : 1;
+  return width * height * (isInDialog ? 1000 : weight);
+}
