@@ -2,6 +2,7 @@
 
 mod authority;
 pub mod conformance;
+mod django;
 mod gitea;
 mod play;
 mod proxy;
@@ -12,6 +13,7 @@ mod upstream;
 mod websocket;
 
 pub use authority::Authority;
+pub use django::Django;
 pub use gitea::Gitea;
 pub use proxy::{Conditions, Proxy};
 pub use services::{PgBouncer, Postgres, S3, free_port};

@@ -5,7 +5,7 @@ use std::{collections::HashMap, convert::Infallible, io::Write, sync::Arc};
 use axum::{
     Router,
     body::{Body, Bytes},
-    extract::{Query, Request, State},
+    extract::{Path, Query, Request, State},
     http::{HeaderMap, StatusCode, header, request::Parts},
     middleware::{self, Next},
     response::{Html, IntoResponse, Response},
@@ -27,7 +27,8 @@ use crate::{PASSWORD, eventually};
 
 /// Besides its pages it has `/redirect?to=URL`, `/download`, `/status?code=N`, `/slow?ms=N`, `/hang`, `/echo`,
 /// `/header?NAME=VALUE` (with `code`, that status) `/endless?type=TYPE`, whose body never ends, `/gzip?kb=N`,
-/// `/mirror/…`, which tells the whole request back, and `/basic/…`, which wants `zoe` and [`PASSWORD`] by HTTP Basic.
+/// `/mirror/…`, which tells the whole request back, `/basic/…`, which wants `zoe` and [`PASSWORD`] by HTTP Basic, and
+/// `/modules/…`, which has the packages from npm.
 pub struct Site {
     pub port: u16,
     pub scheme: &'static str,
@@ -210,6 +211,7 @@ fn standard_routes() -> Router<Arc<Shared>> {
         .route("/latin1", any(latin1))
         .route("/mirror/{*rest}", any(mirror))
         .route("/basic/{*rest}", any(behind_basic))
+        .route("/modules/{*path}", any(module))
         .route("/gzip", any(gzip))
         .route("/header", any(with_headers))
         .route("/endless", any(endless))
@@ -239,6 +241,14 @@ async fn behind_basic(shared: State<Arc<Shared>>, request: Request<Body>) -> Res
         return page(shared, request).await;
     }
     (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"Staff\"")]).into_response()
+}
+
+async fn module(Path(path): Path<String>) -> Response {
+    let kind = if path.ends_with(".css") { "text/css" } else { "text/javascript; charset=utf-8" };
+    match std::fs::read(format!("{}/../../node_modules/{path}", env!("CARGO_MANIFEST_DIR"))) {
+        Ok(bytes) => ([(header::CONTENT_TYPE, kind)], bytes).into_response(),
+        Err(_) => StatusCode::NOT_FOUND.into_response(),
+    }
 }
 
 /// A download that never ends, and takes little room.

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod applications;
 mod approval_links;
 mod approvals;
 mod approved_files;
@@ -25,7 +26,6 @@ mod exchange;
 mod files;
 mod flow;
 mod gateway;
-mod gitea;
 mod hangs;
 mod harness;
 mod layout;

@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_testkit::{Gitea, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Place, Server, has, lacks, ref_of, text};
+use super::with_operator;
+use crate::harness::{Client, Place, has, lacks, ref_of, text};
 
 const LABELS: &str = ".issue-sidebar-combo:has([name=label_ids])";
 const MILESTONES: &str = ".issue-sidebar-combo:has([name=milestone_id])";
@@ -50,16 +51,6 @@ async fn file_an_issue(client: &Client, gitea: &Gitea) {
     client.ok("wait_for", json!({"url": "/issues/1"})).await;
 }
 
-/// Gives each request the answer that the console suggests.
-async fn answer_as_suggested(server: &Server, asked: &mut Vec<Value>) {
-    loop {
-        let request = server.request(true).await;
-        let flags: &[&str] = if request["widest"] == "site" { &["--site", "--confirm-sends"] } else { &[] };
-        asked.push(request.clone());
-        server.succeeds(&[&["approvals", "allow", text(&request["id"])], flags].concat()).await;
-    }
-}
-
 #[tokio::test]
 async fn signing_in_to_gitea_and_filing_an_issue_takes_five_approvals_and_create_is_one() {
     let gitea = Gitea::start().await;
@@ -70,11 +61,7 @@ async fn signing_in_to_gitea_and_filing_an_issue_takes_five_approvals_and_create
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/kettle.txt", "Drip.").await.status, 201);
 
-    let mut asked = Vec::new();
-    tokio::select! {
-        () = file_an_issue(&client, &gitea) => {}
-        () = answer_as_suggested(&server, &mut asked) => {}
-    }
+    let asked = with_operator(&server, file_an_issue(&client, &gitea)).await;
     let tools = Vec::from_iter(asked.iter().map(|request| text(&request["tool"])));
     assert_eq!(tools, ["type_text", "fill_secret", "upload_file", "send_request", "send_request"], "{asked:#?}");
     let create = &asked[3]["arguments"];

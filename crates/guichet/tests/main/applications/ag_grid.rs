@@ -1,0 +1,44 @@
+//! AG Grid, which draws only the rows and the columns that are in view.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, has, on_page, ref_of};
+
+const ORDERS: &str = "<script src=/modules/ag-grid-community/dist/ag-grid-community.min.js></script>\
+    <div id=orders style='height:600px;width:900px'></div><script>\
+    const months = ['jan', 'feb', 'mar', 'apr', 'may', 'jun'];\
+    const order = (_, at) => ({ref: `A-${at + 1}`, paid: at % 3 == 0,\
+      ...Object.fromEntries(months.map((month, column) => [month, (at + column) % 7 ? at * 10 + column : null]))});\
+    grid = agGrid.createGrid(orders, {rowData: Array.from({length: 150}, order), defaultColDef: {editable: true},\
+      columnDefs: [{field: 'ref', pinned: 'left'}, {field: 'paid'}, ...months.map((field) => ({field}))]})</script>";
+
+/// The grid's own rows, in the order that it shows them.
+async fn own_rows(client: &Client) -> Value {
+    let read = "Array.from({length: grid.getDisplayedRowCount()}, (_, at) => Object.values(grid.getDisplayedRowAtIndex(at).data)\
+        .map((value) => typeof value == 'boolean' ? (value ? '[x]' : '[ ]') : String(value ?? '')))";
+    serde_json::from_str(&client.evaluate(read).await).unwrap()
+}
+
+#[tokio::test]
+async fn a_real_grid_is_edited_sorted_and_read_whole() {
+    let (_server, _site, client) = on_page(ORDERS).await;
+    client.ok("wait_for", json!({"text": "A-12"})).await;
+    let outline = client.snapshot().await;
+    has(&outline, " of 150 rows and ");
+
+    client.ok("click", json!({"ref": ref_of(&outline, "gridcell \"21\"")})).await;
+    client.ok("press_key", json!({"key": "Enter"})).await;
+    client.ok("type_text", json!({"selector": ".ag-cell-inline-editing input", "text": "9999", "submit": true})).await;
+    assert_eq!(client.evaluate("grid.getRowNode('2').data.feb").await, "9999");
+    for _ in 0..2 {
+        client.ok("click", json!({"ref": ref_of(&client.snapshot().await, "columnheader \"Feb\"")})).await;
+    }
+    has(client.snapshot().await, "[descending]");
+
+    let table = client.ok("get_table", json!({"scroll": true, "limit": 200})).await;
+    let (head, rows) = table.split_once('\n').unwrap();
+    assert_eq!(head, r#"150 rows. Headers: ["Ref","Paid","Jan","Feb","Mar","Apr","May","Jun"]"#);
+    let rows = Value::from_iter(rows.lines().map(|row| serde_json::from_str::<Value>(row).unwrap()));
+    assert_eq!(rows[0][0], "A-3");
+    assert_eq!(rows, own_rows(&client).await);
+}
