@@ -70,12 +70,13 @@ export const within = (root, selector) => [...real(root, "querySelectorAll").cal
 
 /**
  * Keeps what `compute` gives for each root until the present task ends, after which the page may change it.
+ * @template {ParentNode} Root
  * @template T
- * @param {(root: ParentNode) => T} compute
- * @returns {(root: ParentNode) => T}
+ * @param {(root: Root) => T} compute
+ * @returns {(root: Root) => T}
  */
 export function cachedForNow(compute) {
-  /** @type {Map<ParentNode, T>} */
+  /** @type {Map<Root, T>} */
   const cache = new Map();
   return (root) => {
     if (cache.size === 0) queueMicrotask(() => cache.clear());

@@ -6,15 +6,7 @@ import { escaped, tagged } from "./markup.js";
 import { shownChildren } from "./order.js";
 import { checkMark, fieldText, hasGap, iconName, isInline, isShown, shownText } from "./shown.js";
 import { headerText } from "./table_data.js";
-import {
-  MAX_REPEATED_CHARS,
-  ROWS,
-  countHeaderRows,
-  isSpacerRow,
-  layOut,
-  tableWithin,
-  withTitleOnce,
-} from "./tables.js";
+import { MAX_REPEATED_CHARS, countHeaderRows, isTableRow, layOut, tableWithin, withTitleOnce } from "./tables.js";
 import { findScope, framesByOwner } from "./targets.js";
 import { FRAME_MARK, cellText, repeatedText, textOf, wholeReading } from "./text.js";
 
@@ -52,7 +44,7 @@ function shortAddress(address) {
  * @returns {string}
  */
 function plainHtmlOf(element, style, scope) {
-  if (scope.table && matches(element, ROWS) && !isSpacerRow(element)) return plainRows(scope.table, scope);
+  if (scope.table && isTableRow(element)) return plainRows(scope.table, scope);
   const note = scope.reading.noteAt?.(element);
   const own = tagOf(element);
   const isBlock = !isInline(style.display) || own === "br";

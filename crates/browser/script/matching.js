@@ -27,8 +27,9 @@ export function foldText(text) {
  */
 export function phraseMatcher(phrase) {
   const literal = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
-  const words = foldText(phrase)
-    .split(" ")
-    .map((word) => [...word].map(literal).join(`${BOUNDARY}*`));
+  // Two numbers in two places are not one number.
+  const pattern = (/** @type {string} */ word) =>
+    (word.match(/\d+|./gu) ?? []).map((run) => [...run].map(literal).join("")).join(`${BOUNDARY}*`);
+  const words = foldText(phrase).split(" ").map(pattern);
   return new RegExp(words.join(`[ ${BOUNDARY}]+`), "gu");
 }

@@ -8,7 +8,7 @@ import { shownChildren } from "./order.js";
 import { FIELDS, NAMED_BY_TEXT, quoted } from "./roles.js";
 import { isSecret } from "./secrets.js";
 import { MAYBE_ICON, hasGap, iconName, isInline, isShown, shownText } from "./shown.js";
-import { ROWS, TABLES, isSpacerRow, rowsOf, withTitleOnce } from "./tables.js";
+import { CELLS, TABLES, isTableRow, rowsOf, withTitleOnce } from "./tables.js";
 import { repeatedText } from "./text.js";
 import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
 
@@ -60,7 +60,7 @@ export function* outline(root) {
  * @param {{row?: Row, role?: string}} [place] What its table says that it is.
  */
 function visit(element, group, above, place) {
-  if (above.table && !place && matches(element, ROWS) && !isSpacerRow(element)) {
+  if (above.table && !place && isTableRow(element)) {
     return visitRows(above.table, group, above);
   }
   const isUnusual = matches(element, UNUSUAL);
@@ -176,8 +176,9 @@ function visitCells({ cells, repeats }, group, above) {
     const cell = cells[at];
     if (at > 0 && !isGrid) group.text += CELL_BREAK;
     if (cell && !repeats[at]) {
-      visit(cell, group, setting, { role: isGrid ? gridRoleOf(cell) : undefined });
-    } else if (isGrid) {
+      const plainRole = cell === group.element ? "" : undefined;
+      visit(cell, group, setting, { role: isGrid && matches(cell, CELLS) ? gridRoleOf(cell) : plainRole });
+    } else if (isGrid && cells[0] !== group.element) {
       const text = repeatedText(cell);
       addLine(group, { head: (cell ? gridRoleOf(cell) : "gridcell") + (text && ` ${quoted(text)}`) });
     } else {

@@ -16,13 +16,15 @@ import { partAround, scrollerAround } from "./virtual.js";
  * @property {() => Values} read
  */
 
+/** @typedef {{values: Values, text: string, y: number}} PlacedRow */
+
 /**
  * @typedef {object} Scan
  * @property {() => Item[]} drawnItems
  * @property {Element} scroller
  * @property {PartialList | undefined} part
  * @property {Map<number, Values>} kept By index, or else by count.
- * @property {{text: string, y: number} | undefined} last The last that was kept of the rows that have no index.
+ * @property {PlacedRow[]} latest The last that were kept of the rows that have no index.
  * @property {boolean} isAtEnd
  */
 
@@ -41,6 +43,7 @@ const MAX_SWEEPS = 3;
 const BLANK_ROW_TIMEOUT_MS = 3000;
 /** A row that is pinned to the bottom is kept early, so a few more are read than were asked for. */
 const SPARE_ROWS = 10;
+const COMPARED_ROWS = 50;
 
 /** @type {{scan: Scan, steps: AsyncGenerator<void>, restore: () => void} | undefined} */
 let running;
@@ -91,7 +94,11 @@ function itemsInView({ drawnItems, scroller, part }) {
  */
 async function moveAndWait(scan, move, timeout) {
   const elements = () => scan.drawnItems().map(({ element }) => element);
-  const state = () => elements().reduce((all, element) => `${all}\n${real(element, "textContent")}`, "");
+  const state = () =>
+    real(scan.scroller, "textContent") +
+    elements()
+      .map((one) => real(one, "textContent"))
+      .join();
   const isBlank = (/** @type {Element} */ row) => !hasText(row) && within(row, "img, svg, input").length === 0;
   const before = state();
   const began = performance.now();
@@ -119,29 +126,43 @@ function keepItems(scan, items) {
     }
     return;
   }
-  const origin = viewOf(scan.scroller).top - real(scan.scroller, "scrollTop");
-  const rows = items.map(({ element, read }) => {
+  const view = viewOf(scan.scroller);
+  const origin = view.top - real(scan.scroller, "scrollTop");
+  const from = (scan.latest[0]?.y ?? -Infinity) - view.height;
+  const rows = items.flatMap(({ element, read }) => {
+    const y = boxOf(element).top - origin;
+    if (y < from) return [];
     const values = read();
-    return { values, text: JSON.stringify([...values]), y: boxOf(element).top - origin };
+    return [{ values, text: JSON.stringify([...values]), y }];
   });
-  for (const row of rows.slice(countKept(rows, scan.last))) {
-    scan.kept.set(scan.kept.size, row.values);
-    scan.last = row;
-  }
+  const { keptCount, fresh } = overlapOf(scan.latest, rows, view.height / 2);
+  for (let dropped = keptCount; dropped < scan.latest.length; dropped++) scan.kept.delete(scan.kept.size - 1);
+  for (const { values } of fresh) scan.kept.set(scan.kept.size, values);
+  scan.latest = [...scan.latest.slice(0, keptCount), ...fresh].slice(-COMPARED_ROWS);
 }
 
 /**
- * Rows move a little as a list measures them, and two may read the same. So both the text and the place are used.
- * @param {{text: string, y: number}[]} rows
- * @param {Scan["last"]} last
- * @returns {number} How many of the first rows were kept before.
+ * Two rows may read the same, all move a little as a list measures them, and a footer moves along. So the two batches
+ * are joined at the row that has moved least, and what followed it before is read anew.
+ * @param {PlacedRow[]} earlier
+ * @param {PlacedRow[]} drawn
+ * @param {number} maxShift
+ * @returns {{keptCount: number, fresh: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow them.
  */
-function countKept(rows, last) {
-  if (!last) return 0;
-  const distance = (/** @type {{y: number}} */ { y }) => Math.abs(y - last.y);
-  const alike = rows.filter(({ text }) => text === last.text).reverse();
-  const same = alike.sort((a, b) => distance(a) - distance(b))[0];
-  return same ? rows.indexOf(same) + 1 : rows.findLastIndex(({ y }) => y <= last.y + 1) + 1;
+function overlapOf(earlier, drawn, maxShift) {
+  const placesByText = Map.groupBy(drawn.keys(), (at) => drawn[at].text);
+  const lastY = earlier.at(-1)?.y ?? -Infinity;
+  let least = maxShift;
+  let joint;
+  for (const [before, { text, y }] of earlier.entries()) {
+    for (const now of placesByText.get(text) ?? []) {
+      const shift = Math.round(Math.abs(drawn[now].y - y));
+      if (shift >= least) continue;
+      least = shift;
+      joint = { keptCount: before + 1, fresh: drawn.slice(now + 1) };
+    }
+  }
+  return joint ?? { keptCount: earlier.length, fresh: drawn.filter(({ y }) => y > lastY + 1) };
 }
 
 /**
@@ -198,27 +219,41 @@ function countIncomplete({ kept }, rows) {
  */
 async function* scanRows(scan, sideScroller, { offset, limit }) {
   const { scroller } = scan;
-  if (real(scroller, "scrollTop") > 0) {
-    await moveAndWait(scan, () => moveTo(scroller, { top: 0 }), NEW_ROWS_TIMEOUT_MS);
+  const position = () => real(scroller, "scrollTop");
+  // A list that is read from the bottom up, as a chat is, counts its positions below zero.
+  if (position() > 0 || getComputedStyle(scroller).flexDirection === "column-reverse") {
+    await moveAndWait(scan, () => moveTo(scroller, { top: -real(scroller, "scrollHeight") }), NEW_ROWS_TIMEOUT_MS);
     yield;
   }
-  for (;;) {
+  for (let hasMoved = true; ;) {
     const countBefore = scan.kept.size;
     const items = itemsInView(scan);
     keepItems(scan, items);
-    scan.isAtEnd = scan.kept.size === countBefore;
+    scan.isAtEnd = !hasMoved && scan.kept.size === countBefore;
     if (scan.isAtEnd) return;
-    const view = viewOf(scroller);
-    const end = boxOf(items[items.length - 1].element).bottom;
-    const top = real(scroller, "scrollTop") + end - view.top - view.height / 3;
-    if (sideScroller && items[0].index !== undefined && scan.kept.size > offset) {
-      yield* scanAllColumns(scan, sideScroller);
-    }
+    const isIndexed = items[0]?.index !== undefined;
+    if (sideScroller && isIndexed && scan.kept.size > offset) yield* scanAllColumns(scan, sideScroller);
     scan.isAtEnd = scan.kept.size >= (scan.part?.total ?? Infinity);
     if (scan.isAtEnd || scan.kept.size >= offset + limit + SPARE_ROWS) return;
+    const from = position();
+    const top = from + stepAfter(scan, items.at(-1));
     await moveAndWait(scan, () => moveTo(scroller, { top }), NEW_ROWS_TIMEOUT_MS);
+    hasMoved = position() !== from;
     yield;
   }
+}
+
+/**
+ * @param {Scan} scan
+ * @param {Item | undefined} last
+ * @returns {number} How far the list can be scrolled without passing over a row.
+ */
+function stepAfter({ scroller, part }, last) {
+  const view = viewOf(scroller);
+  const safeStep = view.height * 0.8;
+  // With no index, the last row of a virtual list may be a footer that stands far below the others.
+  if (!last || (part && last.index === undefined)) return safeStep;
+  return Math.max(safeStep, boxOf(last.element).bottom - view.top - view.height / 3);
 }
 
 /**
@@ -227,9 +262,12 @@ async function* scanRows(scan, sideScroller, { offset, limit }) {
  */
 export function startScan(drawnItems, request) {
   stopScan();
-  const first = drawnItems()[0]?.element ?? document.documentElement;
-  const part = partAround(first);
-  const scroller = scrollerAround(first, "Y");
+  const elements = drawnItems().map(({ element }) => element);
+  const found = partAround(elements);
+  // A selector may pick only some rows, and the list's own count then says nothing of those.
+  const picksSome = found && elements.length < found.drawn * 0.8;
+  const part = picksSome ? { ...found, total: undefined, estimate: undefined } : found;
+  const scroller = scrollerAround(part?.sample ?? elements.at(-1) ?? document.documentElement, "Y");
   const cells = part?.lacksColumns ? within(part.list, "[aria-colindex]") : [];
   const sideScrollers = Map.groupBy(cells, (cell) => scrollerAround(cell, "X"));
   const sideScroller = [...sideScrollers].sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
@@ -241,7 +279,7 @@ export function startScan(drawnItems, request) {
     if (sideScroller) moveTo(sideScroller, { left });
   };
   /** @type {Scan} */
-  const scan = { drawnItems, scroller, part, kept: new Map(), last: undefined, isAtEnd: false };
+  const scan = { drawnItems, scroller, part, kept: new Map(), latest: [], isAtEnd: false };
   running = { scan, steps: scanRows(scan, sideScroller, request), restore };
 }
 
@@ -264,7 +302,7 @@ export function gatherItems(drawnItems, { offset, limit, isScanned }) {
   if (!isScanned || !running) {
     const items = drawnItems();
     const values = items.slice(offset, offset + limit).map(({ read }) => read());
-    return { total: items.length, values, partial: partAround(items[0]?.element)?.note };
+    return { total: items.length, values, partial: partAround(items.map(({ element }) => element))?.note };
   }
   const { scan } = running;
   stopScan();

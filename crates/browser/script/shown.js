@@ -39,10 +39,13 @@ export function isShown(element) {
 function isDecoration(element) {
   const text = real(element, "textContent").trim();
   if (!text) return false;
-  const siblings = [real(element, "previousElementSibling"), real(element, "nextElementSibling")];
-  if (text.length < 200 && siblings.some((sibling) => sibling && isForScreenReaders(sibling))) return true;
+  const plain = (/** @type {string} */ words) => words.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase();
+  const repeatsIt = (/** @type {Element | null} */ sibling) =>
+    sibling && isForScreenReaders(sibling) && plain(real(sibling, "textContent")).includes(plain(text));
+  if ([real(element, "previousElementSibling"), real(element, "nextElementSibling")].some(repeatsIt)) return true;
   // This is a sign, or the word that a font draws as an icon.
-  const control = /^[^\s\d]{1,30}$/.test(text) && closest(element, TEXT_CONTROLS);
+  const isIcon = !plain(text) || (/^\w+$/.test(text) && matches(element, "i, [class*=icon i], [class*=symbols]"));
+  const control = isIcon && closest(element, TEXT_CONTROLS);
   return Boolean(control && (attribute(control, "aria-label") || real(control, "textContent").trim() !== text));
 }
 
@@ -103,7 +106,8 @@ export const isInline = (display) => /^(inline|contents|ruby|math)/.test(display
  * @returns {boolean} Whether a gap parts it from the word on that side, though no space is written there.
  */
 export function hasGap(style, side) {
-  return parseFloat(style[`margin${side}`]) + parseFloat(style[`padding${side}`]) >= 3;
+  // A highlight in the middle of a word has a little padding.
+  return parseFloat(style[`margin${side}`]) >= 3 || parseFloat(style[`padding${side}`]) >= 5;
 }
 
 /**
@@ -114,7 +118,7 @@ export function iconName(element) {
   if (!matches(element, MAYBE_ICON) || matches(element, "input, select, textarea, iframe, frame, br")) return "";
   const title = () => attribute(element, "title") ?? within(element, ":scope > title")[0]?.textContent ?? "";
   const name = withoutUnseen(labelOf(element) || squeeze(title()));
-  if (matches(element, "img, svg:not(:has(text, a)), [role=img]") && name) return name;
+  if (matches(element, ":is(img, svg, [role=img]):not(:has(text, a))") && name) return name;
   const { width, height } = boxOf(element);
   if (height > MAX_ICON_PIXELS || width === 0) return "";
   const words = matches(element, TEXT_CONTROLS) ? /[\p{L}\p{N}]/u : /\S/;
@@ -156,6 +160,9 @@ export function fieldText(element) {
     if (element.type === "file") return [...(element.files ?? [])].map(({ name }) => name).join(", ");
     if (/^(button|submit|reset)$/.test(element.type)) return element.value || element.type;
     if (element.type === "image") return labelOf(element);
+  }
+  if (element instanceof HTMLSelectElement && (element.multiple || element.size > 1)) {
+    return [...element.options].map(({ selected, label }) => `${selected ? "[x]" : "[ ]"} ${label}`).join("\n");
   }
   const tag = tagOf(element);
   if (tag === "input" || tag === "select" || tag === "textarea") return withoutUnseen(valueOf(element) ?? "");

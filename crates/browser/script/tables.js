@@ -24,8 +24,8 @@ import { hasText, isShown } from "./shown.js";
  */
 
 export const TABLES = "table:not([role=presentation], [role=none]), [role=table], [role=grid], [role=treegrid]";
-export const ROWS = "tr, [role=row]";
-const CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
+const ROWS = "tr, [role=row]";
+export const CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
 const SPANS = "[colspan], [rowspan], [aria-colindex], [aria-colspan], [aria-rowspan]";
 const MAX_COLUMNS = 1000;
 const MAX_PLACES = 5_000_000;
@@ -44,42 +44,82 @@ export function countIn(element, name) {
 
 /**
  * @param {Element} outer
- * @param {string} selector
- * @returns {Generator<Element>} The outermost matches that are shown in it, in order, but for those of an inner table.
+ * @returns {Element[]} Its children that are shown, in order.
  */
-function* shownWithin(outer, selector) {
-  for (const child of shownChildren(outer, getComputedStyle(outer))) {
-    if (!(child instanceof Element) || !isShown(child)) continue;
-    if (matches(child, selector)) yield child;
-    else if (!matches(child, TABLES)) yield* shownWithin(child, selector);
+function shownElements(outer) {
+  const children = shownChildren(outer, getComputedStyle(outer)).filter((child) => child instanceof Element);
+  return children.filter(isShown);
+}
+
+/**
+ * @param {Element} element One that is in a table.
+ * @returns {boolean} Whether it is a row, or stands among rows as the title of a group does.
+ */
+export function isTableRow(element) {
+  if (matches(element, ROWS)) return !isSpacerRow(element);
+  const next = real(element, "nextElementSibling");
+  const isAmongRows =
+    next !== null && matches(next, ROWS) && matches(element, "[role=rowgroup], :is(tr, [role=row]) + *");
+  return isAmongRows && hasText(element) && within(element, ROWS).length === 0;
+}
+
+/**
+ * @param {Element} outer
+ * @returns {Generator<Element>} The rows that are shown in it, but for those of an inner table.
+ */
+function* rowElements(outer) {
+  const children = shownChildren(outer, getComputedStyle(outer));
+  // The head is drawn first and the foot last, wherever they are written.
+  if (outer instanceof HTMLTableElement) {
+    const rank = (/** @type {Node} */ part) => Number(part === outer.tFoot) - Number(part === outer.tHead);
+    children.sort((a, b) => rank(a) - rank(b));
   }
+  for (const child of children) {
+    if (!(child instanceof Element) || !isShown(child)) continue;
+    if (!isTableRow(child)) {
+      if (!matches(child, `table, ${TABLES}`)) yield* rowElements(child);
+    } else if (getComputedStyle(child).visibility === "visible") {
+      yield child;
+    }
+  }
+}
+
+/**
+ * @param {Element} row
+ * @returns {Element[]} Its cells, and then what it shows outside them. A row that has no cells is its own.
+ */
+function cellsOf(row) {
+  /** @type {Element[]} */
+  const others = [];
+  /** @type {(outer: Element) => Element[]} */
+  const cellsIn = (outer) =>
+    shownElements(outer).flatMap((child) => {
+      if (matches(child, CELLS)) return [child];
+      const count = others.length;
+      const inner = matches(child, TABLES) ? [] : cellsIn(child);
+      if (inner.length === 0 && showsAnything(child)) others.splice(count, Infinity, child);
+      return inner;
+    });
+  const cells = cellsIn(row);
+  if (cells.length > 0) return [...cells, ...others];
+  return showsAnything(row) ? [row] : [];
+}
+
+/** @param {Element} element */
+function showsAnything(element) {
+  const controls = "a[href], button, input:not([type=hidden]), select, textarea";
+  return hasText(element) || matches(element, `${controls}, :has(${controls})`);
 }
 
 /**
  * @param {Element} row
  * @returns {boolean} Whether it only takes up the room of rows that are not drawn.
  */
-export function isSpacerRow(row) {
+function isSpacerRow(row) {
   if (real(row, "childElementCount") > 1 || hasText(row) || shadowOf(row)) return false;
   return (
     within(row, ":scope > * > *").length === 0 && [row, ...within(row, "*")].some((one) => matches(one, "[style]"))
   );
-}
-
-/**
- * @param {Element} table
- * @returns {Generator<Element>}
- */
-function* rowElements(table) {
-  // The head is drawn first and the foot last, wherever they are written.
-  const isNative = table instanceof HTMLTableElement;
-  const parts = isNative ? [table.tHead, ...within(table, ":scope > :is(tbody, tr)"), table.tFoot] : [table];
-  for (const part of parts) {
-    if (!part || !isShown(part)) continue;
-    for (const row of matches(part, ROWS) ? [part] : shownWithin(part, ROWS)) {
-      if (!isSpacerRow(row) && getComputedStyle(row).visibility === "visible") yield row;
-    }
-  }
 }
 
 /**
@@ -89,12 +129,14 @@ function* rowElements(table) {
  */
 export function* rowsOf(table) {
   let count = 0;
+  let isTooLarge = false;
   for (const element of rowElements(table)) {
-    const cells = [...shownWithin(element, CELLS)];
-    if (attribute(element, "aria-rowindex") !== null || cells.some((cell) => matches(cell, SPANS))) {
-      yield* layOut(table).rows.slice(count);
-      return;
-    }
+    const cells = cellsOf(element);
+    const needsLayout = attribute(element, "aria-rowindex") !== null || cells.some((cell) => matches(cell, SPANS));
+    const layout = needsLayout && !isTooLarge ? tryLayOut(table) : undefined;
+    if (layout) return yield* layout.rows.slice(count);
+    // One such table must not make the whole page unreadable, so its cells are given as they come.
+    isTooLarge ||= needsLayout;
     if (cells.length === 0) continue;
     count++;
     yield { element, index: undefined, cells, repeats: [] };
@@ -118,16 +160,26 @@ function rowParts(table) {
  * @returns {Layout}
  */
 export function layOut(table) {
+  const layout = tryLayOut(table);
+  if (layout) return layout;
+  throw new Fault(`A table has more than ${MAX_COLUMNS} columns or ${MAX_PLACES} cells. Call get_text for it.`);
+}
+
+/**
+ * @param {Element} table
+ * @returns {Layout | undefined} Undefined if it is too large.
+ */
+function tryLayOut(table) {
   const all = rowParts(table).map((parts) => ({
     element: parts[0],
-    own: parts.flatMap((part) => [...shownWithin(part, CELLS)]),
+    own: parts.flatMap(cellsOf),
     /** @type {Map<number, Element>} */
     places: new Map(),
   }));
   /** @type {Set<number>} */
   const starts = new Set();
   let placeCount = 0;
-  all.forEach(({ element, own, places }, down) => {
+  for (const [down, { element, own, places }] of all.entries()) {
     let across = 0;
     for (const cell of own) {
       while (places.has(across)) across++;
@@ -141,12 +193,12 @@ export function layOut(table) {
         placeCount += width;
       }
       across += width;
-      if (starts.size > MAX_COLUMNS || placeCount > MAX_PLACES) throw tooLarge();
+      if (starts.size > MAX_COLUMNS || placeCount > MAX_PLACES) return undefined;
     }
-  });
+  }
   // A column in which no cell begins has no width, or is not drawn.
   const columns = [...starts].sort((a, b) => a - b);
-  if (columns.length * all.length > MAX_PLACES) throw tooLarge();
+  if (columns.length * all.length > MAX_PLACES) return undefined;
   /** @type {Set<Element | undefined>} */
   const seen = new Set();
   const isRepeat = (/** @type {Element | undefined} */ cell) => seen.size === seen.add(cell).size && cell !== undefined;
@@ -157,10 +209,6 @@ export function layOut(table) {
       return { element, index: countIn(element, "aria-rowindex"), cells, repeats: cells.map(isRepeat) };
     });
   return { rows, columns };
-}
-
-function tooLarge() {
-  return new Fault(`A table has more than ${MAX_COLUMNS} columns or ${MAX_PLACES} cells. Name a part with selector.`);
 }
 
 /** @param {Element} cell */
@@ -184,20 +232,20 @@ export function withTitleOnce(row) {
  * @returns {number} How many of the first rows name the columns.
  */
 export function countHeaderRows(rows) {
+  const head = rows[0] && real(rows[0].element, "parentElement");
+  if (head && matches(head, "thead"))
+    return rows.filter(({ element }) => real(element, "parentElement") === head).length;
   const count = rows.findIndex((row, at) => !isHeaderRow(row, at) && !(at > 0 && isFilterRow(row, rows)));
   if (count >= 0) return count;
   // Some tables have `th` for every cell.
-  const isMarked = (/** @type {Row} */ { element }, /** @type {number} */ at) =>
-    at === 0 || !matches(element, "tbody > tr");
-  return rows.filter(isMarked).length;
+  return rows.every(({ element }) => matches(element, "tr")) ? Math.min(rows.length, 1) : rows.length;
 }
 
 /**
  * @param {Row} row
  * @param {number} at
  */
-function isHeaderRow({ element, cells }, at) {
-  if (matches(element, "thead > *")) return true;
+function isHeaderRow({ cells }, at) {
   if (cells.some((cell) => cell && matches(cell, "[role=columnheader], th[scope^=col]"))) return true;
   const isHeader = (/** @type {Element | undefined} */ cell) => cell && matches(cell, "th:not([scope^=row], [role])");
   const isCorner = cells.length > 1 && cells[0] && !hasText(cells[0]) && real(cells[0], "childElementCount") === 0;

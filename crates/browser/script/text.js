@@ -16,7 +16,7 @@ import {
   shownText,
   withoutUnseen,
 } from "./shown.js";
-import { MAX_REPEATED_CHARS, ROWS, TABLES, isSpacerRow, rowsOf, tableWithin, withTitleOnce } from "./tables.js";
+import { MAX_REPEATED_CHARS, TABLES, isTableRow, rowsOf, tableWithin, withTitleOnce } from "./tables.js";
 import { findAll, framesByOwner } from "./targets.js";
 import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
 
@@ -131,7 +131,7 @@ export function textOf(element, reading = {}) {
 function writeElement(element, style, writer, reading, table) {
   const tag = tagOf(element);
   if (tag === "br") return writer.addLine();
-  if (table && matches(element, ROWS) && !isSpacerRow(element)) return writeRows(table, writer, reading);
+  if (table && isTableRow(element)) return writeRows(table, writer, reading);
   const isUnusual = matches(element, UNUSUAL_IN_TEXT);
   const note = isUnusual && reading.noteAt?.(element);
   if (note) writer.writeLines(`(${note})`);
@@ -217,8 +217,16 @@ function writeRows(table, writer, reading) {
   }
 }
 
-/** @type {(cell: Element | undefined, reading?: Reading) => string} */
-export const cellText = (cell, reading) => (cell ? squeeze(textOf(cell, reading)) : "");
+/**
+ * @param {Element | undefined} cell
+ * @param {Reading} [reading]
+ * @returns {string} One line, with no tab. The indentation of code is kept.
+ */
+export function cellText(cell, reading) {
+  const lines = cell ? textOf(cell, reading).split("\n") : [];
+  const words = lines.length > 1 ? lines.map((line) => line.trim()).filter(Boolean) : lines;
+  return words.join(" ").trimEnd().replaceAll("\t", "    ");
+}
 
 /** @type {(cell: Element | undefined) => string} */
 export const repeatedText = (cell) => shorten(cellText(cell), MAX_REPEATED_CHARS);

@@ -1,6 +1,6 @@
 // Tells when a list or a grid draws only a part of its rows, so that no reader gives that part as the whole.
 
-import { attribute, boxOf, closest, holds, isVisible, lineage, matches, real, tagOf, within } from "./dom.js";
+import { attribute, boxOf, cachedForNow, closest, holds, isVisible, lineage, matches, real, within } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 import { hasText } from "./shown.js";
 import { countHeaderRows, countIn, layOut } from "./tables.js";
@@ -8,6 +8,8 @@ import { countHeaderRows, countIn, layOut } from "./tables.js";
 /**
  * @typedef {object} PartialList
  * @property {Element} list
+ * @property {Element} sample A row from the middle of those that are drawn.
+ * @property {number} drawn
  * @property {string} note Such as `20 of 500 rows are drawn`.
  * @property {number} [total] How many rows there are, if the page says so.
  * @property {number} [estimate] How many there seem to be, if it does not.
@@ -52,7 +54,8 @@ function partOfGrid(grid) {
   if (attribute(grid, "aria-rowcount") === "-1") shortfalls.push(`${drawn} of an unknown number of rows`);
   if (lacksColumns) shortfalls.push(`${columns.length} of ${columnCount} columns`);
   if (shortfalls.length === 0) return undefined;
-  return { list: grid, note: `${shortfalls.join(" and ")} are drawn`, total, lacksColumns };
+  const sample = rows[Math.floor((headerCount + rows.length) / 2)]?.element ?? grid;
+  return { list: grid, sample, drawn, note: `${shortfalls.join(" and ")} are drawn`, total, lacksColumns };
 }
 
 /**
@@ -65,7 +68,7 @@ function partOfSet(list, item) {
   const total = countIn(item, "aria-setsize");
   const isPart = total ? total > drawn : attribute(item, "aria-setsize") === "-1";
   if (!isPart) return undefined;
-  return { list, note: `${drawn} of ${total ?? "an unknown number of"} items are drawn`, total };
+  return { list, sample: item, drawn, note: `${drawn} of ${total ?? "an unknown number of"} items are drawn`, total };
 }
 
 /**
@@ -79,34 +82,58 @@ function partBySpacer(spacer) {
   const sizes = [height, minHeight, paddingTop, paddingBottom].filter((size) => size.endsWith("px"));
   const reserved = Math.max(0, ...sizes.map(parseFloat));
   if (reserved < MIN_SPACER_PIXELS || /auto|scroll/.test(getComputedStyle(spacer).overflowY)) return undefined;
-  const track = lineage(spacer).take(4).find(hasText);
-  const items = track ? itemsIn(track) : [];
+  const track = lineage(spacer).take(4).find(hasContent);
+  const rows = track && measureRows(track);
+  if (!rows || reserved < rows.blank / 2.5) return undefined;
+  const { list, sample, drawn, estimate } = rows;
+  // A column that is only stretched to some height has its items in the ordinary flow.
+  const path = [...lineage(sample)];
+  const isStretched = path.includes(spacer) && !paddingTop && !paddingBottom;
+  if (isStretched && !path.slice(0, path.indexOf(spacer)).some(isPlacedByScript)) return undefined;
+  return { list, sample, drawn, note: `${drawn} of about ${estimate} rows are drawn`, estimate };
+}
+
+/** @param {Element} element */
+function isPlacedByScript(element) {
+  const { position, transform } = getComputedStyle(element);
+  return position === "absolute" || transform !== "none" || matches(element, "[style*=top]");
+}
+
+/** A page may have thousands of elements with a height, all in one track. */
+const hasContent = cachedForNow((/** @type {Element} */ element) => {
+  return hasText(element) || within(element, "img").length > 0;
+});
+
+/** Gives nothing unless the rows of a track fill the view and leave much of the track blank. */
+const measureRows = cachedForNow((/** @type {Element} */ track) => {
+  const items = itemsIn(track);
   const list = items[0]?.parentElement;
-  if (!track || !list) return undefined;
+  if (!list) return undefined;
   const boxes = items.map(boxOf);
-  const extent = Math.max(...boxes.map(({ bottom }) => bottom)) - Math.min(...boxes.map(({ top }) => top));
+  const top = boxes.reduce((least, box) => Math.min(least, box.top), Infinity);
+  const extent = boxes.reduce((most, box) => Math.max(most, box.bottom), top) - top;
   const whole = Math.max(boxOf(track).height, real(track, "scrollHeight"));
   const blank = whole - extent;
   const fillsView = extent >= 0.7 * real(scrollerAround(items[0], "Y"), "clientHeight");
-  if (!fillsView || blank < Math.max(MIN_SPACER_PIXELS, (3 * extent) / items.length) || reserved < blank / 2.5) {
-    return undefined;
-  }
+  if (!fillsView || blank < Math.max(MIN_SPACER_PIXELS, (3 * extent) / items.length)) return undefined;
   const estimate = Math.round((items.length * whole) / extent);
-  return { list, note: `${items.length} of about ${estimate} rows are drawn`, estimate };
-}
+  return { list, sample: items[items.length >> 1], drawn: items.length, blank, estimate };
+});
 
 /**
  * @param {Element} track
- * @returns {Element[]} The rows that hold nearly all of its text, if it has such rows.
+ * @returns {Element[]} The rows that hold most of its text, if it has such rows.
  */
 function itemsIn(track) {
   const lengthOf = (/** @type {Element} */ element) => real(element, "textContent").trim().length;
-  const needed = lengthOf(track) * 0.7;
+  const needed = lengthOf(track) * 0.6;
   for (let list = /** @type {Element | undefined} */ (track); list;) {
     /** @type {Element[]} */
-    const children = [...real(list, "children")].filter((child) => hasText(child) && isVisible(child));
-    if (children.length >= 3 && children.every((child) => tagOf(child) === tagOf(children[0]))) return children;
-    list = children.find((child) => lengthOf(child) >= needed);
+    const children = [...real(list, "children")].filter((child) => hasContent(child) && isVisible(child));
+    const inner = children.find((child) => lengthOf(child) >= needed && child.childElementCount > 0);
+    const isList = children.length >= 2 && (children.length >= 4 || !inner || children.every(isPlacedByScript));
+    if (isList) return children;
+    list = inner;
   }
   return [];
 }
@@ -143,9 +170,15 @@ export function partialLists() {
 }
 
 /**
- * @param {Element | undefined} item
- * @returns {PartialList | undefined} The list that it is in, if that is drawn in part.
+ * @param {Element[]} items
+ * @returns {PartialList | undefined} The list that holds most of them, if that is drawn in part. With no items, any
+ *   such list, since it may have some further down.
  */
-export function partAround(item) {
-  return item && partialLists().findLast(({ list }) => holds(list, item));
+export function partAround(items) {
+  const counted = partialLists().map((part) => ({
+    part,
+    count: items.filter((item) => holds(part.list, item)).length,
+  }));
+  const [fullest] = counted.reverse().sort((a, b) => b.count - a.count);
+  return fullest && (fullest.count > 0 || items.length === 0) ? fullest.part : undefined;
 }
