@@ -6,7 +6,7 @@ import { written } from "./lines.js";
 import { outline } from "./outline.js";
 import { describe, quoted } from "./roles.js";
 
-/** @import { Line } from "./outline.js" */
+/** @import { Line } from "./groups.js" */
 
 const ANNOUNCERS = "[role=alert], [role=status], [aria-live]:not([aria-live=off]), output";
 /** A change within one of these is told with the whole of it. */

@@ -1,10 +1,10 @@
 // Decides what an element is in the outline: a control, something else that a person can click, or neither.
 
-import { boxOf, isVisible, matches, real, shadowOf, squeeze, tagOf } from "./dom.js";
+import { boxOf, isVisible, matches, real, shadowOf, squeeze, tagOf, within } from "./dom.js";
 import { listensForClicks } from "./probes.js";
 import { INTERACTIVE, NAMED_BY_TEXT, labelOf, roleOf, wordsIn } from "./roles.js";
 import { hasText } from "./shown.js";
-import { tableWithin } from "./tables.js";
+import { CELLS, tableWithin } from "./tables.js";
 
 /** @import { Group } from "./groups.js" */
 /** @import { Setting } from "./outline.js" */
@@ -66,7 +66,7 @@ export function classify(element, style, group, above, isUnusual, placedRole) {
  * @returns {boolean} Whether a listener of its own would add nothing to the refs around it or in it.
  */
 function isPartOfControl(element, role, group, above) {
-  if (role === "row") return above.table?.isGrid ?? false;
+  if (role === "row") return above.table?.isGrid === true && matches(element, `:has(${CELLS})`);
   if (!above.isInControl) return false;
   const isAllOfIt = () => real(element, "textContent").trim() === real(group.element, "textContent").trim();
   return /^(button|link|checkbox|radio|switch|option)$/.test(group.role) || isAllOfIt();
@@ -92,7 +92,8 @@ export function listenedTarget(element, role, isItem) {
   if (!CLICKED_ROLES.has(role) || matches(element, "html, body, label, slot")) return undefined;
   const { width, height } = boxOf(element);
   const isBackdrop = width * height > (innerWidth * innerHeight) / 2;
-  return isBackdrop ? undefined : "itself";
+  const isPanel = role === "" && within(element, "a[href], button, input, select, [role=row]").length > 2;
+  return isBackdrop || isPanel ? undefined : "itself";
 }
 
 /** @param {Element} element */

@@ -1,11 +1,8 @@
 // Knows rich editors and code editors: which element takes their keys, and what text they hold, line by line.
 
 import { childrenOf, isRendered, lineage, matches, real, tagOf, within } from "./dom.js";
+import { EDITOR_FIELDS, EDITOR_ROOTS } from "./editors.js";
 
-/** These keep their text elsewhere, draw a part of it, and answer each key by indenting or closing it. */
-const CODE_EDITOR_ROOTS = ".monaco-editor, .CodeMirror, .cm-editor, .ace_editor";
-/** A code editor's own field comes before those of its dialogs. Monaco has a second, for input methods. */
-const CODE_EDITOR_INPUTS = ".native-edit-context, .cm-content, textarea:not(.ime-text-area)";
 /** It stands in a text where the selection begins or ends. Unicode keeps it free for such a use. */
 const SELECTION_MARK = "\uFDD0";
 
@@ -13,10 +10,10 @@ const SELECTION_MARK = "\uFDD0";
 export const isEdited = (element) => element instanceof HTMLElement && real(element, "isContentEditable");
 
 /** @type {(element: Element) => Element | undefined} */
-export const codeEditorAround = (element) => lineage(element).find((outer) => matches(outer, CODE_EDITOR_ROOTS));
+export const codeEditorAround = (element) => lineage(element).find((outer) => matches(outer, EDITOR_ROOTS));
 
 /** @type {(element: Element) => boolean} */
-export const isCodeEditorInput = (element) => matches(element, CODE_EDITOR_INPUTS) && !!codeEditorAround(element);
+export const isCodeEditorInput = (element) => matches(element, EDITOR_FIELDS) && !!codeEditorAround(element);
 
 /**
  * @param {Element} element
@@ -25,10 +22,10 @@ export const isCodeEditorInput = (element) => matches(element, CODE_EDITOR_INPUT
 export function editorInputFor(element) {
   if (isCodeEditorInput(element)) return element;
   const around = codeEditorAround(element);
-  const inside = around ? [around] : within(element, `${CODE_EDITOR_ROOTS}, [contenteditable]:read-write`);
+  const inside = around ? [around] : within(element, `${EDITOR_ROOTS}, [contenteditable]:read-write`);
   const editors = inside.filter((editor) => !inside.some((other) => other !== editor && other.contains(editor)));
   if (editors.length !== 1) return undefined;
-  return isEdited(editors[0]) ? editors[0] : within(editors[0], CODE_EDITOR_INPUTS)[0];
+  return isEdited(editors[0]) ? editors[0] : within(editors[0], EDITOR_FIELDS)[0];
 }
 
 /**

@@ -5,9 +5,10 @@ import { modelTextOf } from "./probes.js";
 import { nextFrame } from "./rest.js";
 
 /** Monaco, CodeMirror 5 and 6, and Ace. */
-export const EDITOR_ROOTS = ".monaco-editor[role=code], .CodeMirror, .cm-editor, .ace_editor";
-const EDITOR_FIELDS = `.inputarea, .native-edit-context, .CodeMirror > div:first-child > textarea,
-  .CodeMirror-code[contenteditable], .cm-content, .ace_text-input`;
+export const EDITOR_ROOTS = ".monaco-editor:has(textarea, .native-edit-context), .CodeMirror, .cm-editor, .ace_editor";
+/** An editor's own field comes before those of its dialogs. Monaco has a second, for input methods. */
+export const EDITOR_FIELDS =
+  ".native-edit-context, .cm-content, .CodeMirror-code[contenteditable], textarea:not(.ime-text-area)";
 const EDITOR_LINES = ".view-lines > .view-line, .CodeMirror-line, .cm-line, .ace_line";
 /** A search box, suggestions and the like, which are read as any other part of the page. */
 export const EDITOR_WIDGETS = `.overlayWidgets, .contentWidgets, .overflowingContentWidgets, .CodeMirror-dialog,
@@ -30,7 +31,9 @@ export const fieldOfEditor = (editor) => within(editor, EDITOR_FIELDS)[0] ?? edi
  * @returns {Element | null} The editor that it is, or whose field it is.
  */
 export function editorOf(element) {
-  return matches(element, `${EDITOR_ROOTS}, ${EDITOR_FIELDS}`) ? closest(element, EDITOR_ROOTS) : null;
+  if (matches(element, EDITOR_ROOTS)) return element;
+  const editor = matches(element, EDITOR_FIELDS) ? closest(element, EDITOR_ROOTS) : null;
+  return editor && fieldOfEditor(editor) === element ? editor : null;
 }
 
 /** @param {Element} editor */

@@ -32,9 +32,7 @@ let scannedTable;
  * @returns {string} The name of that column, from the top down.
  */
 export function headerText(headerRows, at) {
-  // A table whose head scrolls apart from it keeps a copy of that head with no height.
-  const tall = headerRows.filter(({ element }) => boxOf(element).height > 1);
-  const cells = [...new Set((tall.length > 0 ? tall : headerRows).map(({ cells }) => cells[at]))];
+  const cells = [...new Set(headerRows.map(({ cells }) => cells[at]))];
   // A column's filter and the icons of its menu are not its name.
   const names = cells.filter((cell, down) => cell && (down === 0 || !matches(cell, FILTER_CELLS)));
   const words = names.map((cell) => cellText(cell, { icons: [] })).join(" ");

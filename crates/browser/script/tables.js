@@ -23,7 +23,10 @@ import { hasText, isShown } from "./shown.js";
  * @typedef {{element: Element, isGrid: boolean, isWritten: boolean}} OpenTable
  */
 
-export const TABLES = "table:not([role=presentation], [role=none]), [role=table], [role=grid], [role=treegrid]";
+export const TABLES =
+  "table:not([role=presentation], [role=none], [role$=grid] table:not([role=row] *, td *)), [role=table], [role=grid], [role=treegrid]";
+/** In an ARIA table, a `table` with no role of its own draws the rows of that one. */
+const LAYOUT_TABLES = "table:not([role=table] *, [role$=grid] *)";
 const ROWS = "tr, [role=row]";
 export const CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
 const SPANS = "[colspan], [rowspan], [aria-colindex], [aria-colspan], [aria-rowspan]";
@@ -77,11 +80,19 @@ function* rowElements(outer) {
   for (const child of children) {
     if (!(child instanceof Element) || !isShown(child)) continue;
     if (!isTableRow(child)) {
-      if (!matches(child, `table, ${TABLES}`)) yield* rowElements(child);
-    } else if (getComputedStyle(child).visibility === "visible") {
+      if (!matches(child, `${TABLES}, ${LAYOUT_TABLES}`)) yield* rowElements(child);
+    } else if (getComputedStyle(child).visibility === "visible" && !isFlatCopyOfHead(child)) {
       yield child;
     }
   }
+}
+
+/**
+ * A table whose head scrolls apart from it may keep a copy of that head with no height.
+ * @param {Element} row
+ */
+function isFlatCopyOfHead(row) {
+  return matches(row, "thead > tr") && row.checkVisibility() && boxOf(row).height <= 1;
 }
 
 /**
@@ -283,7 +294,7 @@ function isLayoutTable(table) {
  * @returns {OpenTable | undefined} The table to which the rows inside the element belong.
  */
 export function tableWithin(element, outer) {
-  if (!matches(element, TABLES)) return matches(element, "table") ? undefined : outer;
+  if (!matches(element, TABLES)) return matches(element, LAYOUT_TABLES) ? undefined : outer;
   return isLayoutTable(element) ? undefined : { element, isGrid: matches(element, "[role$=grid]"), isWritten: false };
 }
 

@@ -24,10 +24,10 @@ async fn put_user_in_new_group(client: &Client, django: &Django) {
     has(click(client, "Add another group").await, "New tab t2");
     client.ok("tab_select", json!({"tab": "t2"})).await;
     client.type_text("#id_name", "Packers").await;
-    click(client, "button \"SAVE\"").await;
+    click(client, "button \"Save\"").await;
     client.ok("tab_select", json!({"tab": "t1"})).await;
     client.ok("wait_for", json!({"selector": "#id_groups_to:has(option)"})).await;
-    click(client, "button \"SAVE\"").await;
+    click(client, "button \"Save\"").await;
     client.ok("wait_for", json!({"text": "The user \"zoe\" was changed successfully"})).await;
 }
 

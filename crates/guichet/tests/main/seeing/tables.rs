@@ -77,4 +77,40 @@ async fn a_table_past_the_limit_is_refused_and_not_cut() {
     assert_eq!(client.plain("get_table").await.matches("\"x\"").count(), 1000);
     client.show(&site, &format!("<table><tr>{}</table>", "<td>x".repeat(1001))).await;
     has(client.error("get_table", json!({})).await, "more than 1000 columns");
+    assert_eq!(client.plain("get_text").await.matches('x').count(), 1001);
+}
+
+#[tokio::test]
+async fn nothing_that_a_table_shows_is_lost_for_standing_outside_a_cell_or_a_body() {
+    let (_server, site, client) = on_page("").await;
+    let row = "<div role=row><i role=gridcell>A</i><i role=gridcell>1</i></div>";
+    let cases = [
+        (
+            format!("<div role=grid>{row}<div role=row>Failed <button>Retry</button></div>{row}</div>"),
+            "A\t1\nFailed Retry\nA\t1",
+        ),
+        (format!("<div role=grid>{row}<div role=rowgroup>Team</div>{row}</div>"), "A\t1\nTeam\nA\t1"),
+        ("<div role=table><div role=row><button>Move</button><i role=cell>A</i></div></div>".to_owned(), "A\tMove"),
+        (
+            "<table><thead><tr><th>Fruit<tbody><tr><td>Fig<thead><tr><th>Drink<tbody><tr><td>Tea</table>".to_owned(),
+            "Fruit\nFig\nDrink\nTea",
+        ),
+        (
+            "<div role=grid><table><tr><th>Name<th>Qty</table><table role=none><tr><td>A<td>1</table></div>".to_owned(),
+            "Name\tQty\nA\t1",
+        ),
+        ("<table><tr><td>2<td style='white-space:pre'>  run()</table>".to_owned(), "2\t  run()"),
+    ];
+    for (html, text) in cases {
+        client.show(&site, &html).await;
+        assert_eq!(client.plain("get_text").await, text, "{html}");
+    }
+}
+
+#[tokio::test]
+async fn the_title_of_a_group_of_rows_is_no_header() {
+    let page =
+        "<table><thead><tr><th>City<th>Qty<tbody><tr><th scope=colgroup colspan=2>Europe<tr><td>Lyon<td>2</table>";
+    let (_server, _site, client) = on_page(page).await;
+    has(client.plain("get_table").await, "2 rows. Headers: [\"City\",\"Qty\"]");
 }

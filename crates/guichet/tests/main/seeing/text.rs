@@ -28,6 +28,9 @@ async fn a_phrase_is_found_as_a_person_reads_it() {
         ("<p>un<a href=/t>believ</a>able", "unbelievable"),
         ("<p style='display:flex'><span>$</span><span>12</span>", "$12"),
         ("<p>Cre&#x300;me&nbsp;bru&#x302;le&#x301;e", "CRÈME BRÛLÉE"),
+        ("<p>1<mark style='padding:3px'>23</mark>45", "12345"),
+        ("<p><span aria-hidden=true>4.5</span><span style='position:absolute;clip:rect(0,0,0,0)'>stars</span>", "4.5"),
+        ("<button aria-label=Account><span aria-hidden=true>Zoe</span></button>", "Zoe"),
         ("<p>It’s “ready”", "it's \"ready\""),
         ("<p>Paid <img alt=tick width=9 height=9> in full", "paid in full"),
         ("<table><tr><td>Total<td>12 €</table>", "Total 12 €"),
@@ -41,7 +44,12 @@ async fn a_phrase_is_found_as_a_person_reads_it() {
         has(client.ok("find", json!({"text": phrase})).await, "1 match.");
         client.ok("wait_for", json!({"text": phrase, "timeout_ms": 0})).await;
     }
-    let unseen = [("<p>the rapist", "therapist"), ("<p>12", "1 2"), ("<p>not <b hidden>yet</b> paid", "not yet")];
+    let unseen = [
+        ("<p>the rapist", "therapist"),
+        ("<p>12", "1 2"),
+        ("<p>Order 10<p>5 items", "Order 105"),
+        ("<p>not <b hidden>yet</b> paid", "not yet"),
+    ];
     for (html, phrase) in unseen {
         client.show(&site, html).await;
         has(client.ok("find", json!({"text": phrase})).await, "0 matches.");

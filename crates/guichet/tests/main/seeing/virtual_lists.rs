@@ -74,11 +74,32 @@ async fn a_feed_that_grows_at_its_end_is_scrolled_through() {
 }
 
 #[tokio::test]
+async fn a_table_that_grows_above_its_footer_is_scrolled_through() {
+    let page = "<table><tbody id=rows></tbody><tfoot><tr><td>Total</table><footer style='height:900px'></footer><script>\
+        const add = () => { for (let step = 0; step < 20 && rows.rows.length < 41; step++)\
+        rows.insertAdjacentHTML('beforeend', `<tr style='height:60px'><td>${rows.rows.length + 1}`) };\
+        add(); onscroll = () => scrollY + innerHeight > document.body.scrollHeight - 50 && add()</script>";
+    let (_server, _site, client) = on_page(page).await;
+    let rows: String = (1..=41).map(|row| format!("[\"{row}\"]\n")).collect();
+    assert_eq!(client.ok("get_table", json!({"scroll": true})).await, format!("42 rows.\n{rows}[\"Total\"]"));
+}
+
+#[tokio::test]
+async fn a_selector_that_matches_no_row_in_view_is_looked_for_in_all() {
+    let (_server, site, client) = on_page("").await;
+    client.go(&site.put("/list", LIST).url("/list#counted")).await;
+    let mut asked = json!({"selector": "[style*='top: 3000px']", "fields": {"name": ""}});
+    has(client.ok("extract", asked.clone()).await, "0 items (12 of 120 items are drawn).");
+    asked["scroll"] = true.into();
+    assert_eq!(client.ok("extract", asked).await, "1 item.\n{\"name\":\"Item 100\"}");
+}
+
+#[tokio::test]
 async fn a_list_that_is_all_there_is_not_called_a_part() {
     let items = "<li>Item".repeat(60);
     let page = format!(
         "<div style='height:300px;overflow:auto'><ul>{items}</ul><img height=2000></div>\
-         <nav style='height:5000px'><a>One</a><a>Two</a><a>Three</a></nav>\
+         <nav style='height:5000px'><ul>{items}</ul></nav>\
          <table aria-rowcount=2 aria-colcount=1><tr><th>Name<tr><td>Ada</table>"
     );
     let (_server, _site, client) = on_page(&page).await;
