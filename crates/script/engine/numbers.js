@@ -5,8 +5,10 @@ export const plainStringify = /** @type {any} */ (JSON).stringify;
 
 /** From here on JavaScript writes a number with an exponent, which claims no digits. */
 const FIRST_WITH_EXPONENT = 1e21;
-/** `toPrecision` gives no more. */
-const MAX_PRECISION = 100;
+/** A float that is rounded to fewer digits than this is a measure, and no id that has lost its end. */
+const MAX_ROUND_DIGITS = 10;
+/** Many programs write each float with this many digits, as in 0.10000000000000001. */
+const FLOAT_DIGITS = 17;
 
 /** @typedef {(this: any, key: string, value: any, context?: {source?: string}) => any} Visitor */
 
@@ -42,8 +44,9 @@ function exactNumber(value, source) {
   if (/^-?\d+$/.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
   if (String(value) === source) return value;
   const digits = significantDigits(source);
-  const precision = Math.min(Math.max(digits.length, 1), MAX_PRECISION);
-  const isHeld = [String(value), value.toPrecision(precision)].some((text) => significantDigits(text) === digits);
+  // An amount has few decimals, and each of them counts.
+  const isSpelledOutFloat = /\.\d{9}/.test(source) && significantDigits(value.toPrecision(FLOAT_DIGITS)) === digits;
+  const isHeld = isSpelledOutFloat || significantDigits(String(value)) === digits;
   return isHeld ? value : new LongDecimal(source);
 }
 
@@ -66,7 +69,7 @@ export function parseExactly(text, reviver) {
 /** @param {unknown} value */
 function refuseRounded(value) {
   if (typeof value !== "number" || !Number.isInteger(value) || Number.isSafeInteger(value)) return;
-  if (Math.abs(value) >= FIRST_WITH_EXPONENT) return;
+  if (Math.abs(value) >= FIRST_WITH_EXPONENT || significantDigits(String(value)).length <= MAX_ROUND_DIGITS) return;
   throw new RangeError(
     `The number ${value} is past 2^53, so its last digits may be wrong. Use text, or a BigInt such as 9007199254740993n.`,
   );

@@ -74,6 +74,9 @@ async fn digits_outlast_a_script() {
     );
     let ordinary = "return JSON.parse('[0.10000000000000001, 1.50, 1e300]').map((it) => typeof it).join()";
     has(client.script(ordinary).await, "number,number,number");
+    let amounts = "[70368744177664.13,1234567890123456.3,0.1000000000000000055511]";
+    assert_eq!(client.script(&format!("return JSON.parse('{amounts}')")).await, amounts);
+    assert_eq!(client.script("return JSON.parse('[5.97e18]')").await, "[5970000000000000000]");
     for rounded in ["return 9007199254740993", "g.store.put('c', 'k', {id: Number(g.store.get('c', 'k').data[0])})"] {
         has(client.script_error(rounded).await, "past 2^53");
     }
