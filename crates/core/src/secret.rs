@@ -51,11 +51,15 @@ impl Secret {
     /// Its value, if that may go to `url`.
     pub fn expose_to(&self, url: &Url) -> ToolResult<&str> {
         self.check_bound_to(url)?;
+        Ok(self.unless_authenticator_key()?.expose())
+    }
+
+    fn unless_authenticator_key(&self) -> ToolResult<&Self> {
         if self.is_authenticator_key() {
             let message = format!("The secret {} is an authenticator's key. Only fill_secret can use it.", self.name);
             return Err(ToolError::refused(Refusal::Blocked, message));
         }
-        Ok(self.expose())
+        Ok(self)
     }
 
     pub fn check_bound_to(&self, url: &Url) -> ToolResult<()> {
@@ -111,7 +115,7 @@ impl Secrets {
     pub fn operators(&self, name: &SecretName) -> ToolResult<&Secret> {
         let foreign =
             || ToolError::failed(format!("This tool needs the secret {name} from the operator. Tell the user."));
-        self.get(name).ok().filter(|secret| secret.is_the_operators()).ok_or_else(foreign)
+        self.get(name).ok().filter(|secret| secret.is_the_operators()).ok_or_else(foreign)?.unless_authenticator_key()
     }
 
     pub fn get(&self, name: &SecretName) -> ToolResult<&Secret> {
@@ -157,6 +161,14 @@ mod tests {
         for (url, may_go) in cases {
             assert_eq!(secret.expose_to(&url.parse().unwrap()).is_ok(), may_go, "{url}");
         }
+    }
+
+    #[test]
+    fn an_authenticators_key_fills_no_place_that_the_operator_has_named() {
+        let name = "KEY".parse().unwrap();
+        let vault = |value| Secrets::default().followed_by(vec![secret(value, &[])]);
+        assert!(vault("otpauth://totp/a?secret=ABCD").operators(&name).is_err());
+        assert!(vault("plain").operators(&name).is_ok());
     }
 
     #[test]

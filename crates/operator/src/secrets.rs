@@ -22,7 +22,11 @@ impl Operator {
         if hosts.is_empty() {
             // An agent's choice of hosts must not come to hold for the operator's value.
             let earlier = vault.secrets(&project).await.ok();
-            hosts = earlier.and_then(|all| Some(all.operators(name).ok()?.hosts.clone())).unwrap_or_default();
+            if let Some(Ok(secret)) = earlier.as_ref().map(|all| all.get(name))
+                && secret.is_the_operators()
+            {
+                hosts.clone_from(&secret.hosts);
+            }
         }
         let secret = Secret::new(name.clone(), hosts, AgentName::operator(), value);
         self.ledger
