@@ -99,7 +99,9 @@ pub(super) fn find(rows: &[Row], is_grid: bool) -> ToolResult<usize> {
     let line = header.line;
     if let Some(title) = rows[..index].iter().rfind(|row| start.is_none() || !row.starts_with_hash()) {
         let is_padded = header.filled() > 2 && (is_grid || title.cells.len() == header.cells.len());
-        if !is_padded && !header.follows_empty_row && !stands_out(&rows[index..]) {
+        // Commas with a space after them are those of an address or a sentence.
+        let is_plainly_a_header = stands_out(&rows[index..]) && !header.is_spaced();
+        if !is_padded && !header.follows_empty_row && !is_plainly_a_header {
             return Err(ToolError::failed(format!(
                 "Line {} may be a title, or the header of a single column. Give header_line: {line} if the header is \
                  on line {line}, or {} for a single column.",

@@ -126,10 +126,11 @@ impl Builtin<Store> for StoreImport {
             Ok(Written::All { replaced }) => {
                 return reader.await.map_err(|_| unfinished())?.map(|imported| Imported { replaced, ..imported });
             }
-            Ok(Written::Repeated(key)) => {
-                ToolError::failed("Two records have this key. Give another key_field, or \"#\" to number the rows.")
-                    .with_detail(key)
-            }
+            Ok(Written::Repeated(key)) => ToolError::failed(
+                "Two records have this key, which by default is the field _key, key or id. Give another key_field, or \
+                     \"#\" to number the rows.",
+            )
+            .with_detail(key),
             Ok(Written::TimedOut) => ToolError::failed(format!(
                 "The import was stopped after {} s. Import the file in parts, or ask the user to raise \
                  call_timeout_seconds for the server data.",

@@ -98,10 +98,13 @@ pub(super) fn read(
         table.name_columns(header, below)?;
         sample.remove(0);
     }
+    let width = table.layout.columns.len();
+    // Where records begin with `#`, as tickets do, a short one is no comment.
+    let has_comments = !sample.iter().any(|row| row.starts_with_hash() && row.cells.len() == width);
     for row in sample.into_iter().map(Ok).chain(rows) {
         let row = row?;
         let line = row.line;
-        if row.is_comment_among(table.layout.columns.len()) {
+        if has_comments && row.is_comment_among(width) {
             table.pass_over(line);
             continue;
         }
