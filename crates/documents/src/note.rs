@@ -18,6 +18,7 @@ pub enum Note {
     EmbeddedContent,
     HiddenSheets,
     HiddenCells,
+    MergedRows,
     UncomputedFormulas,
     LongNumbers,
 }
@@ -41,6 +42,9 @@ impl fmt::Display for Note {
             Self::EmbeddedContent => "The document embeds a chart or another file, which was not read.".to_owned(),
             Self::HiddenSheets => "Hidden sheets were left out. To read one, give its name as sheet.".to_owned(),
             Self::HiddenCells => "Rows or columns that are hidden or filtered out are included.".to_owned(),
+            Self::MergedRows => {
+                "A cell that is merged across rows is given in each, so a sum may count it twice.".to_owned()
+            }
             Self::UncomputedFormulas => {
                 "Some formulas were saved without their results, and are given as text that begins with =.".to_owned()
             }

@@ -120,6 +120,7 @@ impl SheetDetails {
     pub(super) fn notes(&self) -> Vec<Note> {
         let notes = [
             (self.has_hidden_cells, Note::HiddenCells),
+            (!self.merges.is_empty(), Note::MergedRows),
             (self.has_uncomputed_formulas, Note::UncomputedFormulas),
             (self.has_long_numbers, Note::LongNumbers),
         ];

@@ -34,6 +34,8 @@ fn number(value: f64, format: &str) -> Value {
 
 /// A format such as `00000` or `000-00-0000` makes a number a code, whose leading zeros belong to it.
 fn as_code(number: u64, format: &str) -> Option<String> {
+    // The first section is for positive numbers, and may begin with a locale or a colour in brackets.
+    let format = format.split(';').next()?.rsplit(']').next()?;
     if format.matches('0').count() < 2 {
         return None;
     }
@@ -106,6 +108,7 @@ mod tests {
     fn only_a_format_of_zeros_makes_a_number_a_code() {
         let cases = [
             (1234.0, "00000", json!("01234")),
+            (1234.0, "[$-409]00000;@", json!("01234")),
             (123456.0, "00000", json!("123456")),
             (1234567.0, r"000\-00\-0000", json!("001-23-4567")),
             (7.0, "\"SKU-\"000", json!("SKU-007")),

@@ -75,7 +75,13 @@ async fn a_workbook_is_read_by_sheet() {
         "--- Sheet \"Costs\", hidden ---",
     ];
     assert_eq!(Vec::from_iter(text(&read["content"]).lines()), expected);
-    for note in ["filtered out are included", "without their results", "more than 15 digits", "Hidden sheets"] {
+    for note in [
+        "filtered out are included",
+        "merged across rows",
+        "without their results",
+        "more than 15 digits",
+        "Hidden sheets",
+    ] {
         has(read["notes"].to_string(), note);
     }
     has(client.ok("read_file", with(&file, "sheet", "costs")).await, "2 | margin |");
