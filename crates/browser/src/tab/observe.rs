@@ -106,6 +106,8 @@ impl Tab {
                 state.stirs += 1;
                 state.is_expecting = params["disposition"] == "currentTab" && state.next_page.is_none();
             }),
+            // A popup that is opened with no address stays blank.
+            "" => {}
             // Chromium hands such an address to another program, and says no more of it.
             scheme => self.report(Event::blocked(url, Blocked::Scheme(cut(scheme, 40).to_owned()))),
         }

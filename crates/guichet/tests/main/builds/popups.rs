@@ -15,14 +15,16 @@ async fn a_popup_of_the_same_origin_answers_its_opener() {
         "<button id=direct onclick='window.open(`/form`)'>Add</button>
         <button id=later onclick='const it = window.open(); it.mark = 1; it.location = `/form`'>Add</button>
         <button id=written>Add</button>
-        <script>written.onclick = () => {{ const it = window.open().document; it.write({}); it.close() }}</script>",
+        <script>written.onclick = () => {{ const it = window.open(``).document; it.write({}); it.close() }}</script>",
         json!(FORM)
     );
     let (_server, site, client) = on_page(&page).await;
     site.put("/form", FORM);
     for (way, tab) in [("direct", "t2"), ("later", "t3"), ("written", "t4")] {
-        has(client.click(&format!("#{way}")).await, format!("New tab {tab}"));
-        client.ok("tab_select", json!({"tab": tab})).await;
+        let opened = client.click(&format!("#{way}")).await;
+        has(&opened, format!("New tab {tab}"));
+        let selected = client.ok("tab_select", json!({"tab": tab})).await;
+        assert!(!(opened + &selected).contains("Blocked"), "{selected}");
         let outline = client.snapshot().await;
         client.ok("type_text", json!({"ref": ref_of(&outline, "Name"), "text": way})).await;
         client.ok("click", json!({"ref": ref_of(&outline, "Save")})).await;
