@@ -22,6 +22,7 @@ impl Page {
             match value {
                 Value::String(text) => PART_OF_AN_ATTRIBUTE.is_match(&text.replace(['\n', '\r'], " ")),
                 Value::Object(fields) => fields.iter().any(|(name, field)| name != "text" && probes(field)),
+                Value::Array(items) => items.iter().any(probes),
                 _ => false,
             }
         }
