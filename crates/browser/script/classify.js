@@ -50,7 +50,9 @@ export function classify(element, style, group, above, isUnusual, placedRole) {
   const setting = {
     cursor,
     isInControl: above.isInControl || isControl,
-    isMuted: (above.isMuted && !INTERACTIVE.has(role)) || (control !== null && !isStandIn && names(element, control)),
+    isMuted:
+      (above.isMuted && !INTERACTIVE.has(role)) ||
+      (control !== null && !isStandIn && group.role !== "heading" && names(element, control)),
     isDelegating: listened === "items",
     table: isUnusual ? tableWithin(element, above.table) : above.table,
     walk: above.walk,

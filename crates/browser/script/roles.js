@@ -226,7 +226,7 @@ export function describe(element) {
  * @returns {string} What the page's author called an element that has no name, or its icon.
  */
 export function clueTo(element) {
-  const icon = within(element, "[class*=icon], [class*=fa-], [class*=bi-]")[0];
+  const icon = isEditingHost(element) ? undefined : within(element, "[class*=icon], [class*=fa-], [class*=bi-]")[0];
   const classes = (/** @type {Element} */ one) => attribute(one, "class")?.trim().split(/\s+/) ?? [];
   const clues = Object.entries({
     id: attribute(element, "id"),

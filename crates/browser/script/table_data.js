@@ -6,7 +6,7 @@ import { inShownOrder } from "./order.js";
 import { gatherItems, startScan } from "./scanning.js";
 import { TABLES, countHeaderRows, layOut, prominenceOf } from "./tables.js";
 import { findScope } from "./targets.js";
-import { cellText } from "./text.js";
+import { cellText, cellValue } from "./text.js";
 
 /** @import { Item, ItemRequest } from "./scanning.js" */
 /** @import { Row } from "./tables.js" */
@@ -85,7 +85,7 @@ function openTable(request) {
       if (!headers.get(column)) headers.set(column, headerText(headerRows, at));
     });
     return rows.map(({ element, index, cells }) => {
-      const read = () => new Map(columns.map((column, at) => [column, cellText(cells[at])]));
+      const read = () => new Map(columns.map((column, at) => [column, cellValue(cells[at])]));
       return { element, index, read };
     });
   };

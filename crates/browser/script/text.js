@@ -1,6 +1,6 @@
 // Writes what a page shows as plain text.
 
-import { isRendered, lineage, matches, real, shorten, squeeze, tagOf, within } from "./dom.js";
+import { closest, isRendered, lineage, matches, real, shorten, squeeze, tagOf, within } from "./dom.js";
 import { EDITOR_ROOTS, editorOf, readEditor, readWholeEditor } from "./editors.js";
 import { BOUNDARY, foldText, phraseMatcher } from "./matching.js";
 import { inShownOrder, shownChildren } from "./order.js";
@@ -29,6 +29,7 @@ import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
  * @typedef {object} Reading
  * @property {string[]} [frames] If given, a `FRAME_MARK` stands in the text for each, and the server puts its text there.
  * @property {string[]} [icons] If given, the names of icons go here and not in the text.
+ * @property {string[]} [buttons] The same, for icons that are buttons alone.
  * @property {(element: Element) => string} [noteAt] If given, a list that is drawn in part says so.
  * @property {Map<Element, EditorText>} [editors] Those that have been read already.
  * @property {boolean} [isPartial]
@@ -127,8 +128,9 @@ export function textOf(element, reading = {}) {
  * @param {TextWriter} writer
  * @param {Reading} reading
  * @param {OpenTable | undefined} table
+ * @param {boolean} [isBesideOthers] Whether its parent lays its children out in a row.
  */
-function writeElement(element, style, writer, reading, table) {
+function writeElement(element, style, writer, reading, table, isBesideOthers = false) {
   const tag = tagOf(element);
   if (tag === "br") return writer.addLine();
   if (table && isTableRow(element)) return writeRows(table, writer, reading);
@@ -138,6 +140,7 @@ function writeElement(element, style, writer, reading, table) {
   const { display } = style;
   const setApart = (/** @type {"Left" | "Right"} */ side) => {
     if (display === "table-cell") writer.separate("\t");
+    else if (isBesideOthers && tag !== "p") writer.separate();
     else if (!isInline(display)) writer.endLine(tag === "p" ? 2 : 1);
     else if (writer.isInWord && hasGap(style, side)) writer.separate();
   };
@@ -177,7 +180,8 @@ function writeLeaf(element, style, writer, reading) {
     return true;
   }
   const icon = mark ? "" : iconName(element);
-  if (icon && reading.icons) reading.icons.push(icon);
+  const aside = icon && (reading.icons ?? (closest(element, "button, [role=button]") && reading.buttons));
+  if (aside) aside.push(icon);
   else writer.writeApart(icon);
   return Boolean(icon);
 }
@@ -190,9 +194,11 @@ function writeLeaf(element, style, writer, reading) {
  * @param {OpenTable | undefined} table
  */
 function writeChildren(element, style, writer, reading, table) {
+  // For a search, the end of a line may or may not be a space, which is also true of the gap between two such children.
+  const isRow = !reading.icons && style.display.endsWith("flex") && style.flexDirection.startsWith("row");
   for (const child of shownChildren(element, style)) {
     if (child instanceof Element) {
-      if (isShown(child)) writeElement(child, getComputedStyle(child), writer, reading, table);
+      if (isShown(child)) writeElement(child, getComputedStyle(child), writer, reading, table, isRow);
     } else if (child instanceof Text) {
       const text = shownText(child, style);
       const keepsSpaces = style.whiteSpaceCollapse !== "collapse";
@@ -220,10 +226,24 @@ function writeRows(table, writer, reading) {
 /**
  * @param {Element | undefined} cell
  * @param {Reading} [reading]
- * @returns {string} One line, with no tab. The indentation of code is kept.
+ * @returns {string} The name of a button that shows only an icon is no part of a cell's value, unless that is all.
+ */
+export function cellValue(cell, reading = {}) {
+  /** @type {string[]} */
+  const buttons = [];
+  const own = { ...reading, buttons };
+  const text = cell ? textOf(cell, own) : "";
+  reading.isPartial ||= own.isPartial;
+  return text || buttons.join(" ");
+}
+
+/**
+ * @param {Element | undefined} cell
+ * @param {Reading} [reading]
+ * @returns {string} Its value on one line, with no tab. The indentation of code is kept.
  */
 export function cellText(cell, reading) {
-  const lines = cell ? textOf(cell, reading).split("\n") : [];
+  const lines = cellValue(cell, reading).split("\n");
   const words = lines.length > 1 ? lines.map((line) => line.trim()).filter(Boolean) : lines;
   return words.join(" ").trimEnd().replaceAll("\t", "    ");
 }

@@ -39,10 +39,14 @@ async fn a_cell_gives_the_value_of_its_control_or_the_name_of_its_icon() {
         ("<svg width=9 height=9><title>Late</title></svg>".to_owned(), "Late"),
         (format!("<i title=Paid style='{icon}'></i>"), "Paid"),
         (format!("<i class='fa fa-check fa-fw' style='{icon}'></i>"), "[icon=fa-check]"),
+        ("<pre>a\n  b</pre>".to_owned(), "a\n  b"),
+        ("<div style='display:flex'><b>Ada</b><i>admin</i></div>".to_owned(), "Ada admin"),
+        ("News <button aria-label=More><svg width=9 height=9></svg></button>".to_owned(), "News"),
+        ("<button aria-label=Delete><svg width=9 height=9></svg></button>".to_owned(), "Delete"),
         ("<b>Issues</b><span style='margin-left:6px'>3</span>".to_owned(), "Issues 3"),
     ];
     let row: String = cells.iter().map(|(html, _)| format!("<td>{html}")).collect();
-    let (_server, _site, client) = on_page(&format!("<table><tr>{row}</table>")).await;
+    let (_server, _site, client) = on_page(&format!("<table role=table><tr>{row}</table>")).await;
     assert_eq!(client.plain("get_table").await, format!("1 row.\n{}", json!(cells.map(|(_, text)| text))));
 }
 

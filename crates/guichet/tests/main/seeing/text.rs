@@ -133,3 +133,9 @@ async fn an_editor_is_not_named_by_what_it_holds() {
     let (_server, _site, client) = on_page("<div id=note contenteditable>Old draft</div>").await;
     lacks(client.type_text("#note", "New").await, "Old draft");
 }
+
+#[tokio::test]
+async fn a_heading_that_labels_a_field_stays_a_heading() {
+    let (_server, _site, client) = on_page("<h2><label for=day>Date</label></h2><input id=day>").await;
+    assert_eq!(outline(&client).await, "heading \"Date\" [level=2]\ntextbox \"Date\"");
+}
