@@ -38,6 +38,11 @@ function noteChangedTypes(changes) {
   }
 }
 
+/** @param {Element} field One that takes a secret or a part of one, whatever it looks like. */
+export function markSecret(field) {
+  onceSecret.add(field);
+}
+
 /** @param {Element} element */
 export function isSecret(element) {
   const holdsOne = isSecretField(element);

@@ -30,7 +30,7 @@ import {
 import { notYet } from "./pointer.js";
 import { nextFrame, rest } from "./rest.js";
 import { describe, isEditingHost, quoted, valueOf } from "./roles.js";
-import { isSecret } from "./secrets.js";
+import { isSecret, markSecret } from "./secrets.js";
 import { findOne, framesByOwner, keepRow } from "./targets.js";
 
 /** @import { Point } from "./landing.js" */
@@ -52,6 +52,8 @@ const FORMATS = new Map([
  * @property {HTMLElement[]} fields There are several where the page moves on from box to box, as for a one-time code.
  * @property {Element} host
  * @property {{before: string, after: string}} [kept] What stays on each side of the new text, if that is known.
+ * @property {string} original What the field held before.
+ * @property {FieldRequest["kind"]} kind
  * @property {Element} [stray]
  * @property {number} until
  * @property {() => void} renewRow
@@ -75,6 +77,7 @@ function mindFocus(event) {
     if (focused instanceof HTMLElement && takesOver(last, focused)) {
       if (!last.isConnected) typing.fields.pop();
       else if (focused instanceof HTMLInputElement) focused.select();
+      if (typing.kind !== "plain") markSecret(focused);
       typing.fields.push(focused);
       typing.host = focused;
     } else {
@@ -228,13 +231,31 @@ export async function readyField(request) {
   if (!isCodeEditor) await placeSelection(field, request.placement);
   listen(KEY_EVENTS, mindFocus);
   const kept = keptText(field, host, request.placement);
-  typing = { fields: [host], host, kept, until: performance.now() + 15_000, renewRow: keepRow(field) };
+  if (request.kind !== "plain") markSecret(host);
+  typing = {
+    fields: [host],
+    host,
+    kept,
+    original: contentOf(host),
+    kind: request.kind,
+    until: performance.now() + 15_000,
+    renewRow: keepRow(field),
+  };
   return {
     description: describe(field),
     isSecret: isSecret(field),
     isEmpty: contentOf(field) === "",
-    kind: isCodeEditor ? "code" : isRich ? "rich" : inputKind(field),
+    kind: isCodeEditor ? "code" : isRich ? richKind(host) : inputKind(field),
   };
+}
+
+/**
+ * Draft.js does not notice a paragraph that Chromium makes, and would save less than it shows.
+ * @param {HTMLElement} host
+ * @returns {"draft" | "rich"}
+ */
+function richKind(host) {
+  return matches(host, ".public-DraftEditor-content") ? "draft" : "rich";
 }
 
 /**
@@ -312,7 +333,14 @@ export function setValue({ text }) {
  *   `focus` is where the focus went, if it left.
  */
 export async function readBack({ text, placement }) {
-  const { fields = [], kept = undefined, stray = undefined, renewRow = undefined } = typing ?? {};
+  const {
+    fields = [],
+    kept = undefined,
+    stray = undefined,
+    renewRow = undefined,
+    original = "",
+    kind = "plain",
+  } = typing ?? {};
   typing = undefined;
   // A framework may take the text back, or put a new field in the place of the one that was typed in.
   const rested = await rest();
@@ -324,8 +352,13 @@ export async function readBack({ text, placement }) {
   const typed = text.replace(/\r\n?/g, "\n");
   if (present.some(isCodeEditorInput)) return { ...judgeCode(present[0], typed, placement), focus, rest: rested };
   const content = present.map(contentOf).join("");
-  const outcome = judgeText(content, typed, kept, present.some(isEdited));
-  if (present.some(isSecret)) return { outcome: outcome === "same" ? outcome : "different", focus, rest: rested };
+  // Where the caret's place is not known, the field may have held that text already.
+  const isUntouched = !kept && typed !== "" && content === original;
+  const outcome = isUntouched ? "different" : judgeText(content, typed, kept, present.some(isEdited));
+  if (present.some(isSecret)) {
+    const isRight = outcome === "same" || (outcome === "formatted" && kind === "code");
+    return { outcome: isRight ? "same" : "different", focus, rest: rested };
+  }
   return { outcome, shown: quoted(content, 500), focus, rest: rested };
 }
 

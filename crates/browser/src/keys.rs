@@ -194,8 +194,12 @@ impl Chord {
 
     /// Whether it would change a field or press a button, unlike a key that moves the focus or closes a dialog.
     pub(crate) fn edits(&self) -> bool {
+        let code = self.key.code.as_str();
         let is_shortcut = bits_of(&self.held) & !SHIFT != 0;
-        ["Enter", "Backspace", "Delete"].contains(&self.key.code.as_str()) || self.is_a_character() && !is_shortcut
+        // These move a list's choice or a slider.
+        let steps = code.starts_with("Arrow") || ["Home", "End", "PageUp", "PageDown"].contains(&code);
+        let edits_anyway = ["Enter", "Backspace", "Delete", "KeyV", "KeyX", "KeyY", "KeyZ"].contains(&code);
+        steps || edits_anyway || self.is_a_character() && !is_shortcut
     }
 
     /// Whether it could be one character of a password.

@@ -80,6 +80,8 @@ enum FieldKind {
     /// Such as a date, whose value is set.
     Value,
     Rich,
+    /// A rich editor that takes a new paragraph only from the Enter key or from a paste.
+    Draft,
     Code,
 }
 
@@ -222,7 +224,10 @@ impl Page {
                 self.press(&Chord::parse("End")?).await?;
             }
             FieldKind::Rich if input.has_line_break() => self.type_paragraphs(frame, text).await?,
-            FieldKind::Plain | FieldKind::Password | FieldKind::Rich => self.type_out(text).await?,
+            FieldKind::Draft if input.has_line_break() => {
+                self.after_input::<bool>(frame, "paste", json!({"text": text})).await?;
+            }
+            FieldKind::Plain | FieldKind::Password | FieldKind::Rich | FieldKind::Draft => self.type_out(text).await?,
         }
         Ok(field)
     }

@@ -1,4 +1,4 @@
-//! Quill and Monaco.
+//! Quill, Draft.js and Monaco.
 
 use serde_json::json;
 
@@ -6,6 +6,18 @@ use crate::harness::{Client, has, on_page, ref_of};
 
 const QUILL: &str = "<link rel=stylesheet href=/modules/quill/dist/quill.snow.css><script src=/modules/quill/dist/quill.js></script>\
     <div id=box><p>Old draft</p></div><script>quill = new Quill(box, {theme: 'snow', placeholder: 'Your reply'})</script>";
+
+const DRAFT: &str = "<link rel=stylesheet href=/modules/draft-js/dist/Draft.css><div id=box></div>\
+    <script src=/modules/react/umd/react.production.min.js></script>\
+    <script src=/modules/react-dom/umd/react-dom.production.min.js></script>\
+    <script src=/modules/immutable/dist/immutable.js></script><script src=/modules/draft-js/dist/Draft.js></script><script>\
+    function Note() {\
+      const start = () => Draft.EditorState.createWithContent(Draft.ContentState.createFromText('Old draft'));\
+      const [editorState, onChange] = React.useState(start);\
+      window.saved = editorState.getCurrentContent().getBlocksAsArray().map((block) => block.getText());\
+      return React.createElement(Draft.Editor, {editorState, onChange});\
+    }\
+    ReactDOM.render(React.createElement(Note), box)</script>";
 
 const MONACO: &str = "<div id=box style='height:300px'></div><script src=/modules/monaco-editor/min/vs/loader.js></script><script>\
     require.config({paths: {vs: '/modules/monaco-editor/min/vs'}});\
@@ -29,6 +41,17 @@ async fn a_reply_is_written_in_quill_with_its_paragraphs_and_one_in_bold() {
         "<p>Dear Zoë,</p><p><strong>It has shipped.</strong></p>"
     );
     assert_eq!(client.ok("get_markdown", json!({"ref": editor})).await, "Dear Zoë,\n\n**It has shipped.**");
+}
+
+#[tokio::test]
+async fn paragraphs_reach_the_model_of_draft_js_and_not_only_its_page() {
+    let (_server, _site, client) = on_page(DRAFT).await;
+    let editor = ref_of(&client.snapshot().await, "textbox");
+    client.ok("type_text", json!({"ref": editor, "text": "One\nTwo"})).await;
+    client.ok("type_text", json!({"ref": editor, "text": "\nThree", "append": true})).await;
+    client.ok("press_key", json!({"key": "Control+Home"})).await;
+    client.ok("type_text", json!({"text": "Intro\n"})).await;
+    assert_eq!(client.evaluate("saved").await, json!(["Intro", "One", "Two", "Three"]).to_string());
 }
 
 #[tokio::test]

@@ -92,6 +92,8 @@ async fn a_covered_field_takes_no_keys() {
         ("type_text", json!({"selector": "#field", "text": "a", "submit": true})),
         ("type_text", json!({"text": "a"})),
         ("press_key", json!({"key": "Enter"})),
+        ("press_key", json!({"key": "ArrowDown"})),
+        ("press_key", json!({"key": "Control+z"})),
     ];
     for (tool, arguments) in calls {
         has(client.error(tool, arguments).await, "is covered by div#cover \"Wait\"");
@@ -123,4 +125,11 @@ async fn what_a_page_draws_over_its_own_field_is_no_cover() {
         client.type_text(&format!("#{id}"), id).await;
         assert_eq!(client.evaluate(&format!("{id}.value")).await, json!(id).to_string());
     }
+}
+
+#[tokio::test]
+async fn keys_that_a_field_refuses_are_noticed_though_it_held_that_text_already() {
+    let (_server, _site, client) = on_page("<input type=number value=10 onkeydown='return false'>").await;
+    client.click("input").await;
+    has(client.error("type_text", json!({"text": "0"})).await, "does not hold the text");
 }

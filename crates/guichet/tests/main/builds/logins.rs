@@ -71,3 +71,16 @@ async fn an_authenticators_key_gives_the_present_code_and_never_itself() {
     client.go(&site.put("/page", CODE_FORM).url_on("127.0.0.1", "/page")).await;
     has(client.error("fill_secret", fill("#otp")).await, "is not bound to");
 }
+
+#[tokio::test]
+async fn a_code_stays_masked_in_a_box_for_each_digit_and_in_a_field_that_spaces_it() {
+    let (server, site, client) = on_page("").await;
+    server.set_secret("CODE", &format!("otpauth://totp/Shop:zoe?secret={KEY}"), &[&site.pattern()]).await;
+    let boxes = "<input maxlength=1 oninput='this.nextElementSibling?.focus()'>".repeat(6);
+    let spaced = "<input name=otp oninput='if (value.length == 3) value += ` `'>";
+    for (page, count) in [(boxes.as_str(), 6), (spaced, 1)] {
+        client.show(&site, page).await;
+        client.ok("fill_secret", json!({"selector": "input:first-child", "name": "CODE"})).await;
+        assert_eq!(client.plain("get_text").await, vec!["[masked]"; count].join(" "));
+    }
+}
