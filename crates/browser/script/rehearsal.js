@@ -5,7 +5,7 @@ import { shadowRoots } from "./shadows.js";
 
 /** A script makes its next call sooner than this, and pays nothing. */
 const QUIET_MS = 20;
-const MOST_LINES = 400;
+const MAX_REHEARSED_LINES = 400;
 
 let planned = new AbortController();
 let hasRehearsed = false;
@@ -13,7 +13,7 @@ let hasRehearsed = false;
 /** Nothing of it is kept, so a snapshot still shows the page as it is then. */
 function rehearse() {
   hasRehearsed = true;
-  const isWhole = document.documentElement && outline(document.documentElement).drop(MOST_LINES).next().done;
+  const isWhole = document.documentElement && outline(document.documentElement).drop(MAX_REHEARSED_LINES).next().done;
   if (isWhole) shadowRoots(document);
 }
 

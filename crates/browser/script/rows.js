@@ -19,7 +19,7 @@ const marksByRow = new WeakMap();
  * @type {WeakMap<Node, Map<string, WeakRef<Element>>>}
  */
 const rowsByText = new WeakMap();
-const MOST_TEXTS = 20_000;
+const MAX_ROW_TEXTS = 20_000;
 const MARKED_CHARS = 300;
 const CONTROLS = "button, [role=button], input";
 const UNTELLING = "select, textarea, [contenteditable], time, style, script, svg";
@@ -97,7 +97,7 @@ function markOfRow(row) {
   if (pieces.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
   const mark = { row: new WeakRef(row), pieces };
   const known = rowsByText.get(list) ?? new Map();
-  if (known.size >= MOST_TEXTS) known.clear();
+  if (known.size >= MAX_ROW_TEXTS) known.clear();
   rowsByText.set(list, known.set(text, mark.row));
   marksByRow.set(row, mark);
   return mark;

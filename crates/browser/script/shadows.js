@@ -5,7 +5,7 @@ import { boxOf, closedRoots, matches, shadowOf, tagOf } from "./dom.js";
 const BUILT_IN_HOSTS = new Set(
   "article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span".split(" "),
 );
-const MOST_HOSTS_AT_ONCE = 20_000;
+const MAX_HOSTS_AT_ONCE = 20_000;
 
 /** @type {WeakSet<Element>} */
 const checkedHosts = new WeakSet();
@@ -43,7 +43,7 @@ export function uncheckedHosts() {
   const isEmpty = (/** @type {Element} */ element) => !element.firstElementChild && !element.textContent.trim();
   const isWorthAsking = (/** @type {Element} */ element) => !isEmpty(element) || boxOf(element).height > 0;
   const hosts = [...custom.filter((element) => matches(element, ":defined")), ...builtIn.filter(isWorthAsking)];
-  hosts.length = Math.min(hosts.length, MOST_HOSTS_AT_ONCE);
+  hosts.length = Math.min(hosts.length, MAX_HOSTS_AT_ONCE);
   for (const host of hosts) if (!isEmpty(host)) checkedHosts.add(host);
   return hosts;
 }

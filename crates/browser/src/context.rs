@@ -39,8 +39,8 @@ use crate::{
     tab::Tab,
 };
 
-const MOST_TABS: usize = 50;
-const TIME_TO_OPEN: Duration = Duration::from_secs(30);
+const MAX_TABS: usize = 50;
+const TAB_OPEN_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long after a page has asked for a new tab the next one is taken for its popup.
 const POPUP_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -189,8 +189,8 @@ impl Context {
 
     async fn create_tab(&self) -> ToolResult<Arc<Tab>> {
         let full =
-            || ToolError::failed(format!("{MOST_TABS} tabs are open, which is the limit. Close one with tab_close."));
-        if self.tabs.lock().len() >= MOST_TABS {
+            || ToolError::failed(format!("{MAX_TABS} tabs are open, which is the limit. Close one with tab_close."));
+        if self.tabs.lock().len() >= MAX_TABS {
             return Err(full());
         }
         let creation = self.tab_creations.clone();
@@ -199,7 +199,8 @@ impl Context {
         // Chromium tells of the new target before it answers.
         let tab = self.tabs().into_iter().find(|tab| created["targetId"] == tab.target).ok_or_else(full)?;
         // Its process takes commands in order. Until it has had those that set it up, it would tell of no new page.
-        let is_set_up = timeout(TIME_TO_OPEN, tab.session.call("Runtime.evaluate", json!({"expression": "0"}))).await;
+        let is_set_up =
+            timeout(TAB_OPEN_TIMEOUT, tab.session.call("Runtime.evaluate", json!({"expression": "0"}))).await;
         is_set_up.map_err(|_| Trouble::Stalled).inspect_err(|_| tab.close())??;
         Ok(tab)
     }
@@ -225,8 +226,8 @@ impl Context {
         let opener = self.opener_of(info);
         let mut tabs = self.tabs.lock();
         let opener = tabs.iter().find(|tab| Some(&tab.target) == opener.as_ref());
-        if tabs.len() >= MOST_TABS {
-            opener.inspect(|opener| opener.report(Event::PopupRefused { limit: MOST_TABS }));
+        if tabs.len() >= MAX_TABS {
+            opener.inspect(|opener| opener.report(Event::PopupRefused { limit: MAX_TABS }));
             return None;
         }
         let id = format!("t{}", self.lasting.tabs.fetch_add(1, Ordering::Relaxed) + 1);
@@ -381,6 +382,6 @@ pub(crate) fn no_such_tab(id: &str) -> ToolError {
 }
 
 pub(crate) fn ask(chromium: &Chromium, method: &str, params: Value) -> impl Future<Output = ToolResult<Value>> + use<> {
-    let answer = timeout(TIME_TO_OPEN, chromium.session.call(method, params));
+    let answer = timeout(TAB_OPEN_TIMEOUT, chromium.session.call(method, params));
     async { Ok(answer.await.map_err(|_| ToolError::failed("Chromium does not answer. Try again."))??) }
 }

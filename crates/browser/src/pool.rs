@@ -25,7 +25,7 @@ use crate::{
     seat::{Lease, Seat},
 };
 
-const MOST_CONTEXTS: usize = 100;
+const MAX_CONTEXTS: usize = 100;
 /// What a busy context takes in Chromium: its sockets to the proxy, and a buffer for each answer on its way.
 const FILES_PER_CONTEXT: usize = 64;
 
@@ -194,10 +194,10 @@ impl Browser {
     }
 
     fn make_room(&self) -> ToolResult<()> {
-        match self.seats.lock().values().filter(|seat| seat.is_open()).count() < MOST_CONTEXTS {
+        match self.seats.lock().values().filter(|seat| seat.is_open()).count() < MAX_CONTEXTS {
             true => Ok(()),
             false => Err(ToolError::failed(format!(
-                "{MOST_CONTEXTS} conversations have a browser open, which is the limit. Try again when one has ended."
+                "{MAX_CONTEXTS} conversations have a browser open, which is the limit. Try again when one has ended."
             ))),
         }
     }

@@ -26,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Console, assets, door, view::frame, visit::Address};
 
-const TIME_TO_SIGN_IN: Duration = Duration::from_secs(600);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Those that were begun in the console, by `state`.
 #[derive(Default)]
@@ -42,7 +42,7 @@ struct Begun {
 impl SignIns {
     pub(crate) fn expect(&self, project: ProjectName, login: Login) {
         let mut all = self.0.lock();
-        all.retain(|_, begun| begun.moment.elapsed() < TIME_TO_SIGN_IN);
+        all.retain(|_, begun| begun.moment.elapsed() < SIGN_IN_TIMEOUT);
         all.insert(
             state_in(login.url.query().unwrap_or_default()),
             Begun { project, moment: Instant::now(), _login: login },
@@ -57,7 +57,7 @@ fn state_in(query: &str) -> String {
 
 pub(crate) async fn come_back(State(console): State<Arc<Console>>, RawQuery(query): RawQuery) -> Response {
     let (query, running) = (query.unwrap_or_default(), &console.running);
-    let begun = console.sign_ins.0.lock().remove(&state_in(&query)).filter(|it| it.moment.elapsed() < TIME_TO_SIGN_IN);
+    let begun = console.sign_ins.0.lock().remove(&state_in(&query)).filter(|it| it.moment.elapsed() < SIGN_IN_TIMEOUT);
     let outcome = running.parts.upstreams.finish_login(&query).await;
     let (Ok(server), Some(operator)) = (&outcome, begun.as_ref().and_then(|it| running.gate.operator(&it.project)))
     else {

@@ -11,17 +11,17 @@ use tokio::time::sleep;
 use crate::visit::Visit;
 
 /// A busy log is told of no more often than this.
-const LEAST_BETWEEN_CALLS: Duration = Duration::from_millis(300);
+const MIN_CALL_EVENT_INTERVAL: Duration = Duration::from_millis(300);
 /// A request expires without a sign, and another process writes to the log without one.
-const LONGEST_SILENCE: Duration = Duration::from_secs(3);
+const MAX_EVENT_INTERVAL: Duration = Duration::from_secs(3);
 
 pub(crate) async fn follow(visit: Visit) -> Sse<impl Stream<Item = Result<Event, Infallible>>> {
     let watched = (visit.gate.clone(), visit.gate.approvals.changes(), visit.store().audit.changes(), true);
     let events = stream::unfold(watched, async |(gate, mut requests, mut calls, is_first)| {
         tokio::select! {
             _ = requests.changed() => {}
-            _ = async { sleep(LEAST_BETWEEN_CALLS).await; calls.changed().await } => {}
-            () = sleep(LONGEST_SILENCE) => {}
+            _ = async { sleep(MIN_CALL_EVENT_INTERVAL).await; calls.changed().await } => {}
+            () = sleep(MAX_EVENT_INTERVAL) => {}
             () = async {}, if is_first => {}
         }
         // A notification may be shown on a locked screen, so it has no arguments.

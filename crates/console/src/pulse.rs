@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 const KEPT: SignedDuration = SignedDuration::from_hours(24);
 const STRIDE: i64 = 50_000;
-const MOST_CONVERSATIONS: usize = 2000;
+const MAX_CONVERSATIONS: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Pulse(Mutex<Figures>);
@@ -87,7 +87,7 @@ impl Figures {
         self.minutes.values_mut().for_each(|minutes| *minutes = minutes.split_off(&since));
         let mut times = Vec::from_iter(self.conversations.values().map(|activity| activity.last_call));
         times.sort_unstable_by(|a, b| b.cmp(a));
-        let oldest = times.get(MOST_CONVERSATIONS).map_or(since, |time| since.max(*time));
+        let oldest = times.get(MAX_CONVERSATIONS).map_or(since, |time| since.max(*time));
         self.conversations.retain(|_, activity| activity.last_call >= oldest);
     }
 

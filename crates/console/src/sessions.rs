@@ -26,8 +26,8 @@ use crate::{
     visit::Address,
 };
 
-const LINK_LASTS: Duration = Duration::from_secs(600);
-const SESSION_LASTS: Duration = Duration::from_secs(7 * 24 * 3600);
+const LINK_TTL: Duration = Duration::from_secs(600);
+const SESSION_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// Each is found by the hash of its secret, so that the time of a look-up tells nothing.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Sessions {
     /// Returns the code of a link that leads to `page`.
     pub(crate) fn invite(&self, page: Address, audience: LinkAudience) -> String {
         let (code, mut links) = (random::name::<32>(), self.links.lock());
-        links.retain(|_, link| link.made.elapsed() < LINK_LASTS);
+        links.retain(|_, link| link.made.elapsed() < LINK_TTL);
         links.insert(hash(code.as_bytes()), Link { made: Instant::now(), page, audience });
         code
     }
@@ -98,7 +98,7 @@ impl Sessions {
             return None;
         }
         let Link { made, page, .. } = links.remove(&code)?;
-        (made.elapsed() < LINK_LASTS).then_some(page)
+        (made.elapsed() < LINK_TTL).then_some(page)
     }
 
     fn begin(&self) -> Credentials {
@@ -106,7 +106,7 @@ impl Sessions {
         let session = Session {
             key: hash(key.as_bytes()),
             ticket: hash(ticket.as_bytes()),
-            expires: Instant::now() + SESSION_LASTS,
+            expires: Instant::now() + SESSION_TTL,
             signed_out: CancellationToken::new(),
         };
         self.open.lock().insert(hash(cookie.as_bytes()), session);
@@ -160,7 +160,7 @@ pub(crate) async fn sign_in(
     let begin = async { anyhow::Ok(console.sessions.begin()) };
     let Credentials { cookie, key, ticket } = console.ledger().record("console_sign_in", json!({}), begin).await?;
     let secure = if header_of(&headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
-    let (name, seconds) = (console.cookie_name(), SESSION_LASTS.as_secs());
+    let (name, seconds) = (console.cookie_name(), SESSION_TTL.as_secs());
     let cookie = format!("{name}={cookie}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
     let secrets = html! { div data-key=(key) data-ticket=(ticket) {} };
     Ok(([(header::SET_COOKIE, cookie)], frame::forwarding(&page, secrets)).into_response())
@@ -186,7 +186,7 @@ mod tests {
         assert!(sessions.redeem(&early, false).is_some() && sessions.redeem(&early, false).is_none());
         advance(Duration::from_secs(1)).await;
         assert!(sessions.redeem(&late, false).is_none() && sessions.find(&cookie).is_some());
-        advance(SESSION_LASTS).await;
+        advance(SESSION_TTL).await;
         assert!(sessions.find(&cookie).is_none());
     }
 }

@@ -7,9 +7,9 @@ use crate::{
     text::{cut, visible},
 };
 
-const LONGEST_NAME: usize = 255;
-pub const LONGEST_PATH: usize = 1024;
-pub const DEEPEST: usize = 32;
+const MAX_NAME_LENGTH: usize = 255;
+pub const MAX_PATH_LENGTH: usize = 1024;
+pub const MAX_PATH_DEPTH: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Area {
@@ -101,9 +101,12 @@ impl FromStr for WorkspacePath {
         if names.contains(&"..") || given.contains(|c: char| c == '\\' || c.is_control()) {
             return Err(bad("It may hold no \"..\", backslash or control character."));
         }
-        if given.len() > LONGEST_PATH || names.len() > DEEPEST || names.iter().any(|name| name.len() > LONGEST_NAME) {
+        if given.len() > MAX_PATH_LENGTH
+            || names.len() > MAX_PATH_DEPTH
+            || names.iter().any(|name| name.len() > MAX_NAME_LENGTH)
+        {
             return Err(bad(&format!(
-                "The limits are {LONGEST_PATH} bytes, {LONGEST_NAME} for a name, and {DEEPEST} names."
+                "The limits are {MAX_PATH_LENGTH} bytes, {MAX_NAME_LENGTH} for a name, and {MAX_PATH_DEPTH} names."
             )));
         }
         Ok(Self { area, within: names[1..].join("/") })

@@ -9,7 +9,7 @@ pub const SERVER: &str = "powershell";
 pub const TOOL: &str = "run_powershell";
 /// Its name at the server that `guichet powershell` replaces.
 pub const OLD_TOOL: &str = "run-script";
-pub const LONGEST_SECONDS: u32 = 3600;
+pub const MAX_TIMEOUT_SECONDS: u32 = 3600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]

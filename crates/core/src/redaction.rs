@@ -21,8 +21,8 @@ pub use self::{code::mask_credentials_in_code, passwords::Passwords, urls::mask_
 pub const MASK: &str = "[masked]";
 
 /// A shorter value occurs in ordinary text by chance, and masking it there would give it away.
-pub const SHORTEST: usize = 4;
-const MOST_VALUES: usize = 256;
+pub const MIN_MASKED_LENGTH: usize = 4;
+const MAX_VALUES: usize = 256;
 
 /// Whether a header of that name usually says who is asking.
 pub fn is_credential(header: &str) -> bool {
@@ -103,7 +103,7 @@ fn in_base64(value: &str) -> Vec<String> {
 fn keep(values: &mut VecDeque<String>, value: &str) -> bool {
     let is_new = Redactions::can_mask(value) && values.iter().all(|kept| kept != value);
     if is_new {
-        values.drain(..values.len().saturating_sub(MOST_VALUES - 1));
+        values.drain(..values.len().saturating_sub(MAX_VALUES - 1));
         values.push_back(value.to_owned());
     }
     is_new
@@ -123,7 +123,7 @@ impl Redactions {
     }
 
     pub fn can_mask(value: &str) -> bool {
-        value.chars().count() >= SHORTEST
+        value.chars().count() >= MIN_MASKED_LENGTH
     }
 
     pub fn add(&mut self, value: &str) {

@@ -92,9 +92,9 @@ impl Secrets {
     /// What takes this one's place when the vault has come to hold `current`.
     #[must_use]
     pub fn followed_by(&self, current: Vec<Secret>) -> Self {
-        const MOST_RETIRED: usize = 100;
+        const MAX_RETIRED: usize = 100;
         let is_gone = |old: &&Secret| old.is_the_operators() && current.iter().all(|new| new.expose() != old.expose());
-        let retired = Vec::from_iter(self.all().chain(&self.retired).filter(is_gone).take(MOST_RETIRED).cloned());
+        let retired = Vec::from_iter(self.all().chain(&self.retired).filter(is_gone).take(MAX_RETIRED).cloned());
         let masked = || current.iter().chain(&retired);
         Self {
             redactions: masked().flat_map(Secret::maskable_parts).collect(),

@@ -7,8 +7,8 @@ use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 use crate::text::cut;
 
-const LONGEST_WORD: usize = 64;
-const MOST_QUERY_WORDS: usize = 64;
+const MAX_WORD_LENGTH: usize = 64;
+const MAX_QUERY_WORDS: usize = 64;
 /// How many words a snippet has before its first match, and in all.
 const SNIPPET: [usize; 2] = [8, 32];
 
@@ -63,7 +63,7 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
             fold(c, &mut word.folded);
             word.place.end = at + c.len_utf8();
         }
-        word.folded.truncate(cut(&word.folded, LONGEST_WORD).len());
+        word.folded.truncate(cut(&word.folded, MAX_WORD_LENGTH).len());
         Some(word)
     });
     all.filter(|word| !word.folded.is_empty())
@@ -88,7 +88,7 @@ impl Query {
             .iter()
             .enumerate()
             .flat_map(|(place, passage)| passage.split(move |c| !is_quoted(place) && separates(c)));
-        let mut room = MOST_QUERY_WORDS;
+        let mut room = MAX_QUERY_WORDS;
         let phrase = |piece| {
             let phrase = Vec::from_iter(words(piece).take(room).map(|word| word.folded));
             room -= phrase.len();

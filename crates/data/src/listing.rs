@@ -10,8 +10,8 @@ use guichet_store::StoreResult;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const USUAL_LIMIT: i64 = 50;
-const LARGEST_PAGE: usize = 32 << 20;
+const DEFAULT_LIMIT: i64 = 50;
+const MAX_PAGE_BYTES: usize = 32 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Paging {
@@ -29,7 +29,7 @@ impl Paging {
 
     /// A script would not notice that it was given only a part.
     pub(crate) fn limit(&self, call: &Call) -> i64 {
-        self.limit.map_or(if call.is_nested() { u32::MAX.into() } else { USUAL_LIMIT }, i64::from)
+        self.limit.map_or(if call.is_nested() { u32::MAX.into() } else { DEFAULT_LIMIT }, i64::from)
     }
 
     /// Reads rows that were asked for with a limit of one more than [`Self::limit`], which tells whether the list
@@ -48,8 +48,8 @@ impl Paging {
             }
             // A row costs memory however little it holds.
             bytes += bytes_of(&row) + 200;
-            if bytes > LARGEST_PAGE {
-                let (limit, fitting) = (LARGEST_PAGE >> 20, items.len());
+            if bytes > MAX_PAGE_BYTES {
+                let (limit, fitting) = (MAX_PAGE_BYTES >> 20, items.len());
                 return Err(ToolError::failed(format!(
                     "A page may hold {limit} MiB, which here is {fitting} entries. Read in parts, with limit and offset."
                 )));

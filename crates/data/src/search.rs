@@ -19,7 +19,7 @@ use crate::{
     DELETES, READS, WRITES,
     listing::Deleted,
     quota_of,
-    values::{LARGEST_DATA, Name, optional_name},
+    values::{MAX_DATA_BYTES, Name, optional_name},
 };
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
@@ -48,8 +48,8 @@ impl Builtin<Store> for SearchIndex {
     type Reply = Done;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Done> {
-        if self.text.len() > LARGEST_DATA {
-            let limit = LARGEST_DATA >> 20;
+        if self.text.len() > MAX_DATA_BYTES {
+            let limit = MAX_DATA_BYTES >> 20;
             return Err(ToolError::invalid(format!(
                 "text is larger than the limit of {limit} MiB. Index it in parts."
             )));

@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-const LONGEST_NAME: usize = 2048;
-pub(crate) const LARGEST_DATA: usize = 4 << 20;
-const DEEPEST_DATA: usize = 64;
+const MAX_NAME_LENGTH: usize = 2048;
+pub(crate) const MAX_DATA_BYTES: usize = 4 << 20;
+const MAX_DATA_DEPTH: usize = 64;
 
 // A key, or the name of a collection, a queue or a document.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -24,9 +24,9 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match (1..=LONGEST_NAME).contains(&text.len()) && !text.contains('\0') {
+        match (1..=MAX_NAME_LENGTH).contains(&text.len()) && !text.contains('\0') {
             true => Ok(Self(text)),
-            false => Err(format!("a name or a key has 1 to {LONGEST_NAME} bytes, and no NUL")),
+            false => Err(format!("a name or a key has 1 to {MAX_NAME_LENGTH} bytes, and no NUL")),
         }
     }
 }
@@ -48,15 +48,15 @@ pub(crate) fn optional_name(argument: &Option<String>) -> ToolResult<Option<Stri
 pub(crate) fn to_json(data: &Value) -> ToolResult<String> {
     check_numbers(data)?;
     let json = data.to_string();
-    if json.len() > LARGEST_DATA {
-        let limit = LARGEST_DATA >> 20;
+    if json.len() > MAX_DATA_BYTES {
+        let limit = MAX_DATA_BYTES >> 20;
         return Err(ToolError::invalid(format!(
             "The data is larger than the limit of {limit} MiB. Store it in parts."
         )));
     }
-    match nests_within(data, DEEPEST_DATA) {
+    match nests_within(data, MAX_DATA_DEPTH) {
         true => Ok(json),
-        false => Err(ToolError::invalid(format!("The data nests deeper than the limit of {DEEPEST_DATA} levels."))),
+        false => Err(ToolError::invalid(format!("The data nests deeper than the limit of {MAX_DATA_DEPTH} levels."))),
     }
 }
 

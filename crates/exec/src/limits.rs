@@ -1,7 +1,7 @@
 //! What a run may use, and the words for a limit that it has met.
 
-use guichet_core::{path::DEEPEST, settings::Settings};
-use guichet_store::workspace::{Loan, MOST_ENTRIES, Returned, Usage};
+use guichet_core::{path::MAX_PATH_DEPTH, settings::Settings};
+use guichet_store::workspace::{Loan, MAX_ENTRIES, Returned, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -46,7 +46,7 @@ impl Limits {
                 self.disk_bytes >> 20
             ),
             Limit::Files => {
-                format!("It met the workspace's limit of {MOST_ENTRIES} files and folders, {DEEPEST} names deep.")
+                format!("It met the workspace's limit of {MAX_ENTRIES} files and folders, {MAX_PATH_DEPTH} names deep.")
             }
         }
     }

@@ -21,15 +21,15 @@ use crate::{
     sources::{note_every_file, note_file},
 };
 
-const LARGEST_TEXT: u64 = 64 << 20;
-const MOST_MATCHES: usize = 200;
+const MAX_TEXT_BYTES: u64 = 64 << 20;
+const MAX_MATCHES: usize = 200;
 
 pub(crate) fn bytes_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<Vec<u8>> {
     let (mut file, mut bytes) = (workspace.open(path)?, Vec::new());
-    if file.metadata().is_ok_and(|found| found.len() > LARGEST_TEXT) {
+    if file.metadata().is_ok_and(|found| found.len() > MAX_TEXT_BYTES) {
         return Err(ToolError::failed(format!(
             "{path} is larger than {} MiB, the most that is read as text.",
-            LARGEST_TEXT >> 20
+            MAX_TEXT_BYTES >> 20
         )));
     }
     file.read_to_end(&mut bytes)
@@ -168,7 +168,7 @@ impl Reply for Matches {
     }
 
     fn advice(&self) -> Option<String> {
-        self.more.then(|| format!("These are the first {MOST_MATCHES}. Narrow the query or the path."))
+        self.more.then(|| format!("These are the first {MAX_MATCHES}. Narrow the query or the path."))
     }
 }
 
@@ -200,7 +200,7 @@ impl Builtin<Workspaces> for SearchFiles {
                 for (line, text, hit) in
                     (1..).zip(text.lines()).filter_map(|(line, text)| Some((line, text, pattern.find(text)?)))
                 {
-                    if found.matches.len() == MOST_MATCHES {
+                    if found.matches.len() == MAX_MATCHES {
                         return Ok(Matches { more: true, ..found });
                     }
                     let around = &text[text.floor_char_boundary(hit.start().saturating_sub(100))..];

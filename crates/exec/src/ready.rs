@@ -18,8 +18,8 @@ use crate::{
     supervision::Lent,
 };
 
-const MOST_SPARES: usize = 32;
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const MAX_SPARES: usize = 32;
+const SPARE_TTL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Language {
@@ -77,12 +77,12 @@ impl Spares {
     pub(crate) fn keep(&self, spare: Ready) {
         let (mut spares, shared, path) = (self.0.lock(), Arc::downgrade(&self.0), spare.program.path().to_owned());
         spares.retain(|other| other.purpose != spare.purpose);
-        if spares.len() == MOST_SPARES {
+        if spares.len() == MAX_SPARES {
             spares.remove(0);
         }
         spares.push(spare);
         tokio::spawn(async move {
-            sleep(KEPT_FOR).await;
+            sleep(SPARE_TTL).await;
             shared.upgrade().iter().for_each(|spares| spares.lock().retain(|spare| spare.program.path() != path));
         });
     }

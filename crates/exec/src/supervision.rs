@@ -11,7 +11,7 @@ use crate::{
     linux::Tree,
 };
 
-const FIRST_LOOK: Duration = Duration::from_millis(25);
+const FIRST_POLL_DELAY: Duration = Duration::from_millis(25);
 
 /// A workspace while a sandbox has it.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ impl Lent {
 
     /// Returns when a limit is passed. The kernel holds each process to them, but not all together.
     pub(crate) async fn watch(&self, tree: Tree) -> Limit {
-        let mut pause = FIRST_LOOK;
+        let mut pause = FIRST_POLL_DELAY;
         loop {
             sleep(pause).await;
             let began = Instant::now();
@@ -41,7 +41,7 @@ impl Lent {
                 return limit;
             }
             // A large workspace must not keep a core busy.
-            pause = (3 * began.elapsed()).clamp(FIRST_LOOK, 10 * FIRST_LOOK);
+            pause = (3 * began.elapsed()).clamp(FIRST_POLL_DELAY, 10 * FIRST_POLL_DELAY);
         }
     }
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 
 use crate::{WRITES, reading::bytes_of};
 
-const LARGEST_EDIT: usize = 64 << 20;
+const MAX_EDIT_BYTES: usize = 64 << 20;
 
 /// Writes a text file in work/ or outputs/.
 #[derive(Deserialize, JsonSchema)]
@@ -97,8 +97,8 @@ impl EditFile {
             count @ 2.. if self.all != Some(true) => Err(ToolError::failed(format!(
                 "old_text occurs {count} times. Give more of the text around it, or set all."
             ))),
-            count if count.saturating_mul(new.len()) > LARGEST_EDIT => {
-                Err(ToolError::failed(format!("The edit would put in more than {} MiB.", LARGEST_EDIT >> 20)))
+            count if count.saturating_mul(new.len()) > MAX_EDIT_BYTES => {
+                Err(ToolError::failed(format!("The edit would put in more than {} MiB.", MAX_EDIT_BYTES >> 20)))
             }
             _ => Ok(text.replace(&old, &new)),
         }

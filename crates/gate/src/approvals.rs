@@ -22,9 +22,9 @@ use tokio::{
 use crate::{allowances::Allowance, flow::Screening, sharing::Foreign, waiting::PostedRequest};
 
 /// How long an answer that came too late is kept for the identical retry.
-const LATE_ANSWER_KEPT: Duration = Duration::from_secs(5 * 60);
+const LATE_ANSWER_TTL: Duration = Duration::from_secs(5 * 60);
 /// How long a request stays listed after its last caller has gone.
-const UNANSWERED_KEPT: Duration = Duration::from_secs(15 * 60);
+const UNANSWERED_REQUEST_TTL: Duration = Duration::from_secs(15 * 60);
 /// This limit and the next are for each agent.
 const MAX_OPEN_REQUESTS: usize = 100;
 const MAX_LATE_ANSWERS: usize = 100;
@@ -355,7 +355,7 @@ impl Approvals {
             _ if !shown.waiting => {
                 request.late_answer = Some(answer);
                 let idle = request.conversation.project().settings.conversation_idle();
-                request.expires = Some(Instant::now() + LATE_ANSWER_KEPT.min(idle));
+                request.expires = Some(Instant::now() + LATE_ANSWER_TTL.min(idle));
             }
             Answer::Allow(Scope::Once) => {
                 // Of identical calls, the latest is the one that its client is most surely still waiting for.
@@ -392,7 +392,7 @@ impl Approvals {
         Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
             preview.sighting.clone();
         new.files.clone_from(&preview.files);
-        new.expires = Instant::now().checked_add(patience.saturating_add(UNANSWERED_KEPT));
+        new.expires = Instant::now().checked_add(patience.saturating_add(UNANSWERED_REQUEST_TTL));
         let preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::identity::Identity;
 
 /// Past this, the agent's conversation that has gone longest without a call ends.
-pub(crate) const MOST_FOR_AN_AGENT: usize = 1000;
+pub(crate) const MAX_CONVERSATIONS_PER_AGENT: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Conversations {
@@ -28,7 +28,7 @@ impl Conversations {
             return conversation.clone();
         }
         let siblings = open.iter().filter(|(other, _)| other.agent == key.agent && other.project == key.project);
-        if siblings.clone().count() >= MOST_FOR_AN_AGENT
+        if siblings.clone().count() >= MAX_CONVERSATIONS_PER_AGENT
             && let Some(stalest) = siblings.min_by_key(|(_, (_, last_call))| *last_call).map(|(key, _)| key.clone())
             && let Some((conversation, _)) = open.remove(&stalest)
         {

@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-const MOST_FOUND: usize = 8;
+const MAX_FOUND_TOOLS: usize = 8;
 const TRAITS: Traits = Traits::READS.audience(Audience::AnyGrantedAgent).trusted().compact_only();
 
 pub(crate) fn server() -> Server {
@@ -95,7 +95,7 @@ impl Builtin<()> for FindTools {
             input_schema: spec.input_schema.clone(),
         };
         let all = granted.filter(|_| ranked.is_empty()).map(|spec| spec.name.clone()).collect();
-        ranked.truncate(MOST_FOUND);
+        ranked.truncate(MAX_FOUND_TOOLS);
         let has_an_upstreams = ranked.iter().any(|(_, spec)| spec.foreign.is_some());
         Ok(Found { tools: ranked.iter().map(described).collect(), all, has_an_upstreams })
     }

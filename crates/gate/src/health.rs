@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 const FAILURES_TO_OPEN: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_secs(60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const INITIAL_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_BACKOFF: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Health {
@@ -111,8 +111,8 @@ impl Health {
             }
             standing.failures = standing.failures.saturating_add((error.blame == Blame::Server).into());
             let pause = match (error.blame, *open) {
-                (Blame::Server, None) if standing.failures >= FAILURES_TO_OPEN => FIRST_PAUSE,
-                (Blame::Server, Some((_, pause))) if turn.is_trial => LONGEST_PAUSE.min(2 * pause),
+                (Blame::Server, None) if standing.failures >= FAILURES_TO_OPEN => INITIAL_BACKOFF,
+                (Blame::Server, Some((_, pause))) if turn.is_trial => MAX_BACKOFF.min(2 * pause),
                 // A trial that found out nothing leaves its turn to the next call.
                 (_, Some((_, pause))) if turn.is_trial => return *open = Some((Instant::now(), pause)),
                 _ => return,
@@ -174,7 +174,7 @@ mod tests {
             assert!(turn().is_err());
             health.note(&project, "a", trial, Some(&down));
         }
-        advance(LONGEST_PAUSE).await;
+        advance(MAX_BACKOFF).await;
         health.note(&project, "a", turn().unwrap(), None);
         assert!(turn().is_ok() && health.standing(&project, "a").last_good_contact.is_some());
     }

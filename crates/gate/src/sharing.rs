@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// A node dies, and a request expires, without a sign.
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// A request of another node's.
 pub(crate) type Foreign = (Approval, Option<Arc<Picture>>);
@@ -48,7 +48,7 @@ impl Gate {
             tokio::select! {
                 _ = here.changed() => {}
                 _ = there.changed() => {}
-                () = sleep(LOOK_EVERY) => {}
+                () = sleep(POLL_INTERVAL) => {}
             }
         }
     }

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use crate::Gate;
 
 /// While this many wait to be sent, others are dropped.
-const MOST_WAITING: usize = 4096;
+const MAX_QUEUED_SPANS: usize = 4096;
 
 pub struct Span {
     pub trace: Trace,
@@ -27,7 +27,7 @@ pub struct Span {
 impl Gate {
     /// From now on, calls are traced. It gives the spans to its first caller only.
     pub fn spans(&self) -> mpsc::Receiver<Span> {
-        let (sender, spans) = mpsc::channel(MOST_WAITING);
+        let (sender, spans) = mpsc::channel(MAX_QUEUED_SPANS);
         let _ = self.spans.set(sender);
         spans
     }

@@ -354,7 +354,7 @@ async fn an_agent_has_a_bounded_number_of_requests_and_conversations() {
         assert_eq!(text.contains("pending"), number < 100, "{text}");
     }
     let (first, identity) = (rig.gate.conversations().remove(0), rig.gate.local().unwrap());
-    for number in 0..conversations::MOST_FOR_AN_AGENT {
+    for number in 0..conversations::MAX_CONVERSATIONS_PER_AGENT {
         assert!(!first.ended.is_cancelled());
         rig.gate.conversations.enter(&identity, number.to_string().parse().unwrap());
     }

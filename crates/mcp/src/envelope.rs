@@ -3,9 +3,9 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 
-pub(crate) const MOST_BYTES: usize = 8 << 20;
-const MOST_DEPTH: usize = 64;
-const MOST_IN_A_BATCH: usize = 100;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
+const MAX_DEPTH: usize = 64;
+const MAX_BATCH_MESSAGES: usize = 100;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct RpcError {
@@ -26,7 +26,7 @@ impl RpcError {
     }
 
     pub(crate) fn too_large() -> Self {
-        Self::invalid(format!("The request is larger than the limit of {} MiB.", MOST_BYTES >> 20))
+        Self::invalid(format!("The request is larger than the limit of {} MiB.", MAX_MESSAGE_BYTES >> 20))
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -41,8 +41,8 @@ pub(crate) enum Posted<'a> {
 
 /// Checks the syntax and the limits.
 pub(crate) fn read(body: &[u8]) -> Result<Posted<'_>, RpcError> {
-    if depth(body) > MOST_DEPTH {
-        return Err(RpcError::invalid(format!("The request's JSON nests deeper than the limit of {MOST_DEPTH}.")));
+    if depth(body) > MAX_DEPTH {
+        return Err(RpcError::invalid(format!("The request's JSON nests deeper than the limit of {MAX_DEPTH}.")));
     }
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let not_json = |error| RpcError { code: -32700, ..RpcError::invalid(format!("The request is not JSON: {error}.")) };
@@ -51,8 +51,8 @@ pub(crate) fn read(body: &[u8]) -> Result<Posted<'_>, RpcError> {
         return Ok(Posted::One(message));
     }
     match serde_json::from_str::<Vec<IgnoredAny>>(message.get()).map_err(not_json)?.len() {
-        1..=MOST_IN_A_BATCH => Ok(Posted::Batch(serde_json::from_str(message.get()).map_err(not_json)?)),
-        _ => Err(RpcError::invalid(format!("A batch holds from 1 to {MOST_IN_A_BATCH} messages."))),
+        1..=MAX_BATCH_MESSAGES => Ok(Posted::Batch(serde_json::from_str(message.get()).map_err(not_json)?)),
+        _ => Err(RpcError::invalid(format!("A batch holds from 1 to {MAX_BATCH_MESSAGES} messages."))),
     }
 }
 

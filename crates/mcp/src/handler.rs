@@ -36,7 +36,7 @@ use crate::{
     attend::{Outcome, Retry, is_stateless},
     content, listing,
     parked::Parking,
-    watch::{Lists, MOST_SUBSCRIPTIONS},
+    watch::{Lists, MAX_SUBSCRIPTIONS},
 };
 
 /// What the transport knows of a request.
@@ -237,8 +237,8 @@ impl ServerHandler for Handler {
         SubscribeRequestParams { uri, .. }: SubscribeRequestParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        if self.watches.lock().len() > MOST_SUBSCRIPTIONS {
-            return Err(self.refuse(format!("A session may subscribe to {MOST_SUBSCRIPTIONS} resources.")).await);
+        if self.watches.lock().len() > MAX_SUBSCRIPTIONS {
+            return Err(self.refuse(format!("A session may subscribe to {MAX_SUBSCRIPTIONS} resources.")).await);
         }
         // Two at once would have the first one's end unsubscribe the second.
         if self.watches.lock().get(&Some(uri.clone())).is_some_and(|watch| !watch.is_finished()) {
@@ -276,7 +276,7 @@ impl ServerHandler for Handler {
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
         let mut accepted = requested.clone();
-        accepted.resource_subscriptions.iter_mut().for_each(|uris| uris.truncate(MOST_SUBSCRIPTIONS));
+        accepted.resource_subscriptions.iter_mut().for_each(|uris| uris.truncate(MAX_SUBSCRIPTIONS));
         Some(accepted)
     }
 

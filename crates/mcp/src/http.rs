@@ -26,7 +26,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    envelope::{self, Envelope, MOST_BYTES, Posted, Rejection, RpcError},
+    envelope::{self, Envelope, MAX_MESSAGE_BYTES, Posted, Rejection, RpcError},
     files,
     guard::{Hosts, conversation, named, user},
     handler::{Handler, Visit},
@@ -37,7 +37,7 @@ use crate::{
 const COMPACT: &str = "/mcp/compact";
 const SESSION: &str = "mcp-session-id";
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
-const BODY_TIME: Duration = Duration::from_secs(30);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Door {
     gate: Arc<Gate>,
@@ -59,7 +59,7 @@ pub async fn serve_http(
     let service = |has_sessions: bool| {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
-            .with_max_request_body_bytes(MOST_BYTES)
+            .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
             .with_sse_retry(None)
             .with_cancellation_token(closing.clone())
             .with_legacy_session_mode(has_sessions)
@@ -223,11 +223,11 @@ impl Door {
 
 pub(crate) async fn receive(body: Body) -> Result<Bytes, Rejection> {
     let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, RpcError::too_large());
-    if body.size_hint().lower() > MOST_BYTES as u64 {
+    if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
         return Err(too_large());
     }
     let slow = |_| (StatusCode::REQUEST_TIMEOUT, RpcError::invalid("The request took too long to arrive."));
-    let body = tokio::time::timeout(BODY_TIME, axum::body::to_bytes(body, MOST_BYTES)).await.map_err(slow)?;
+    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_MESSAGE_BYTES)).await.map_err(slow)?;
     body.map_err(|_| too_large())
 }
 

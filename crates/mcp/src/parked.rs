@@ -12,8 +12,8 @@ use tokio::sync::oneshot;
 use crate::attend::Running;
 
 /// Each holds one of its agent's slots, so past this the oldest is cancelled.
-const MOST_FOR_AN_AGENT: usize = 32;
-const KEPT: Duration = Duration::from_secs(600);
+const MAX_PARKED_PER_AGENT: usize = 32;
+const PARKED_CALL_TTL: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub(crate) struct Parking(Mutex<Vec<(String, Instant, Parked)>>);
@@ -29,11 +29,11 @@ impl Parking {
     /// Returns the state that the retry must bring.
     pub(crate) fn park(&self, parked: Parked) -> String {
         let (state, mut all) = (guichet_store::random::name::<32>(), self.0.lock());
-        all.retain(|(_, since, _)| since.elapsed() < KEPT);
+        all.retain(|(_, since, _)| since.elapsed() < PARKED_CALL_TTL);
         let is_sibling =
             |other: &ConversationKey| other.agent == parked.owner.agent && other.project == parked.owner.project;
         let siblings = Vec::from_iter((0..all.len()).filter(|&place| is_sibling(&all[place].2.owner)));
-        if siblings.len() >= MOST_FOR_AN_AGENT {
+        if siblings.len() >= MAX_PARKED_PER_AGENT {
             all.remove(siblings[0]);
         }
         all.push((state.clone(), Instant::now(), parked));

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::{SessionManager, session::local::LocalSessionManager};
 
 /// Few clients close their sessions, so past this an agent's stalest one is closed for it.
-const MOST_FOR_AN_AGENT: usize = 1000;
+const MAX_SESSIONS_PER_AGENT: usize = 1000;
 
 pub(crate) struct Sessions {
     pub(crate) manager: Arc<LocalSessionManager>,
@@ -39,7 +39,7 @@ impl Sessions {
             last_used.insert(key.clone(), Instant::now());
             let siblings =
                 last_used.iter().filter(|(other, _)| other.agent == key.agent && other.project == key.project);
-            let is_full = siblings.clone().count() > MOST_FOR_AN_AGENT;
+            let is_full = siblings.clone().count() > MAX_SESSIONS_PER_AGENT;
             siblings.min_by_key(|(_, moment)| **moment).filter(|_| is_full).map(|(key, _)| key.clone())
         };
         if let Some(stalest) = stalest {

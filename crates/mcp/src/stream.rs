@@ -13,7 +13,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    envelope::{self, Envelope, MOST_BYTES, Posted, RpcError},
+    envelope::{self, Envelope, MAX_MESSAGE_BYTES, Posted, RpcError},
     handler::{Handler, Visit},
 };
 
@@ -97,8 +97,8 @@ async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Result<Vec
     let mut is_too_long = false;
     loop {
         let mut line = Vec::new();
-        input.take(MOST_BYTES as u64 + 1).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
-        if line.len() <= MOST_BYTES || line.ends_with(b"\n") {
+        input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
+        if line.len() <= MAX_MESSAGE_BYTES || line.ends_with(b"\n") {
             return Some(if is_too_long { Err(RpcError::too_large()) } else { Ok(line) });
         }
         is_too_long = true;

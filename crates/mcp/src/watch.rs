@@ -18,7 +18,7 @@ use crate::{
     listing,
 };
 
-pub(crate) const MOST_SUBSCRIPTIONS: usize = 100;
+pub(crate) const MAX_SUBSCRIPTIONS: usize = 100;
 
 pub(crate) struct Lists {
     gate: Arc<Gate>,

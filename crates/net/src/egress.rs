@@ -23,9 +23,9 @@ const MAX_HOSTS: usize = 10_000;
 /// A request that goes with its page may never be said to have ended, so the oldest are forgotten.
 const MAX_OPEN_REQUESTS: usize = 1000;
 /// A document can still send while it unloads, and a beacon outlives it.
-const AFTERMATH: Duration = Duration::from_secs(30);
+const UNLOAD_GRACE: Duration = Duration::from_secs(30);
 /// How long a connection waits for the browser to say which document wants it.
-const VOUCHING_TIME: Duration = Duration::from_secs(1);
+const VOUCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Egress {
     conversation: Arc<Conversation>,
@@ -64,7 +64,7 @@ enum Taint {
 
 impl Taint {
     fn lingers(self) -> bool {
-        matches!(self, Self::GoneSince(moment) if moment.elapsed() < AFTERMATH)
+        matches!(self, Self::GoneSince(moment) if moment.elapsed() < UNLOAD_GRACE)
     }
 }
 
@@ -198,7 +198,7 @@ impl Egress {
         destination: &Destination,
         purpose: Purpose,
     ) -> Result<(), Blocked> {
-        let deadline = tokio::time::Instant::now() + VOUCHING_TIME;
+        let deadline = tokio::time::Instant::now() + VOUCH_TIMEOUT;
         loop {
             let vouched = self.vouched.notified();
             let (taint, is_known) = {

@@ -17,9 +17,9 @@ use crate::{
 
 /// Looking is cheaper than watching the home folder, whose databases change at every call. It also sees through
 /// links and on network file systems.
-const LOOK_EVERY: Duration = Duration::from_millis(150);
+const POLL_INTERVAL: Duration = Duration::from_millis(150);
 /// An editor may empty a file before it writes it, and an empty file is valid.
-const TIME_TO_STAND_STILL: Duration = Duration::from_millis(75);
+const DEBOUNCE_DELAY: Duration = Duration::from_millis(75);
 
 pub struct Projects {
     trust: Trust,
@@ -119,11 +119,11 @@ impl Projects {
             || Vec::from_iter(self.entries.lock().iter().flat_map(stamps_of).chain([unix::stamp(&self.trust.file())]));
         let mut loaded = Vec::new();
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             let seen = stamps();
             // What is wrong may be a file that is named, and not followed yet.
             if seen != loaded || self.entries.lock().iter().any(|entry| !entry.problems.is_empty()) {
-                sleep(TIME_TO_STAND_STILL).await;
+                sleep(DEBOUNCE_DELAY).await;
                 if stamps() == seen {
                     self.reload();
                     loaded = seen;

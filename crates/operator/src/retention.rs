@@ -16,8 +16,8 @@ use crate::{
     },
 };
 
-const FIRST_AFTER: Duration = Duration::from_secs(120);
-const EVERY: Duration = Duration::from_secs(3600);
+const FIRST_PRUNE_DELAY: Duration = Duration::from_secs(120);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
 #[derive(Default, PartialEq)]
 pub struct Pruned {
@@ -62,7 +62,7 @@ impl Running {
     /// Runs for as long as the server does.
     pub async fn keep_pruning(self: Arc<Self>) {
         let ledger = Ledger { store: self.parts.store.clone(), project: None, via: Via::Schedule };
-        sleep(FIRST_AFTER).await;
+        sleep(FIRST_PRUNE_DELAY).await;
         loop {
             let _ = ledger.store.nodes.forget_the_absent().await;
             match prune(&self.home, &ledger).await {
@@ -70,7 +70,7 @@ impl Running {
                 Ok(pruned) => tracing::info!("{pruned}"),
                 Err(error) => tracing::warn!("What is old could not be removed: {error:#}"),
             }
-            sleep(EVERY).await;
+            sleep(PRUNE_INTERVAL).await;
         }
     }
 }

@@ -3,7 +3,7 @@
 import { tell } from "./host.js";
 import { plainStringify } from "./numbers.js";
 
-const LONGEST_LOG = 10_000;
+const MAX_LOG_LENGTH = 10_000;
 
 /** @param {unknown} value */
 export function shown(value) {
@@ -25,7 +25,7 @@ const logger =
   (prefix) =>
   (...values) => {
     const line = prefix + values.map(shown).join(" ");
-    tell({ log: line.length > LONGEST_LOG ? `${line.slice(0, LONGEST_LOG)}…` : line });
+    tell({ log: line.length > MAX_LOG_LENGTH ? `${line.slice(0, MAX_LOG_LENGTH)}…` : line });
   };
 
 const log = logger("");

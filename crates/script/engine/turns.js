@@ -5,7 +5,7 @@ import { hear, spelled, tell } from "./host.js";
 /** @typedef {{id: number, value: unknown, error: string | null, code: string | null}} Answer */
 
 /** The server takes no more at once, so a call that waits for its answer must find room behind them. */
-const MOST_IN_FLIGHT = 32;
+const MAX_IN_FLIGHT = 32;
 
 let lastId = 0;
 /** @type {Map<number, (answer: Answer) => void>} */
@@ -51,7 +51,7 @@ export function callDirect(name, given) {
  * @param {unknown[]} given
  */
 export async function callLater(name, given) {
-  const [id, failure, isFull] = [++lastId, new Error(), inFlight.size >= MOST_IN_FLIGHT];
+  const [id, failure, isFull] = [++lastId, new Error(), inFlight.size >= MAX_IN_FLIGHT];
   // The script may change what it gave before there is room for the call.
   const call = { id, function: name, given: isFull ? JSON.parse(JSON.stringify(given, spelled)) : given };
   const answered = new Promise((resolve) => {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ACTS, MOST_PROCESSES, SERVER, Scripts,
+    ACTS, MAX_PROCESSES, SERVER, Scripts,
     run::{
         Part, Run,
         journal::{Journal, LOG_HEADING},
@@ -25,7 +25,7 @@ use crate::{
     sites::Sites,
 };
 
-const TIME_IN_THE_BACKGROUND: Duration = Duration::from_secs(3600);
+const BACKGROUND_TIMEOUT: Duration = Duration::from_secs(3600);
 const WAIT_REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, JsonSchema)]
@@ -75,7 +75,7 @@ impl Reply for Ran {
 
 pub(crate) fn too_many() -> ToolError {
     ToolError::failed(format!(
-        "This agent has {MOST_PROCESSES} scripts running, which is the limit. Wait for some to end."
+        "This agent has {MAX_PROCESSES} scripts running, which is the limit. Wait for some to end."
     ))
 }
 
@@ -112,7 +112,7 @@ impl Terms {
     async fn run(self, scripts: &Arc<Scripts>, call: &Call, source: String) -> ToolResult<Ran> {
         let is_background = self.background == Some(true);
         let usual = if is_background {
-            TIME_IN_THE_BACKGROUND
+            BACKGROUND_TIMEOUT
         } else {
             call.conversation.project().settings.server(SERVER).call_timeout()
         };

@@ -40,7 +40,7 @@ const MOVES: Traits = Traits::MOVES.audience(Audience::NotThePublic);
 const ACTS: Traits = Traits::ACTS.audience(Audience::NotThePublic).runs_code().own_time();
 
 /// How many processes an agent may have for its scripts, and as many again for the scripts that those start.
-const MOST_PROCESSES: usize = 32;
+const MAX_PROCESSES: usize = 32;
 
 pub struct Scripts {
     store: Arc<Store>,
@@ -67,7 +67,7 @@ impl Scripts {
 
     fn slots(&self, key: &ConversationKey, is_nested: bool) -> Arc<Semaphore> {
         let owner = (key.project.clone(), key.agent.clone(), is_nested);
-        self.slots.lock().entry(owner).or_insert_with(|| Arc::new(Semaphore::new(MOST_PROCESSES))).clone()
+        self.slots.lock().entry(owner).or_insert_with(|| Arc::new(Semaphore::new(MAX_PROCESSES))).clone()
     }
 }
 

@@ -20,9 +20,9 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{READS, Scripts, run::LARGEST_SOURCE};
+use crate::{READS, Scripts, run::MAX_SOURCE_BYTES};
 
-const DEEPEST_FOLDER: usize = 4;
+const MAX_FOLDER_DEPTH: usize = 4;
 
 /// `name` may have `scripts/` before it and `.js` after it.
 pub(crate) fn find(project: &Project, name: &str) -> ToolResult<PathBuf> {
@@ -37,7 +37,7 @@ pub(crate) fn find(project: &Project, name: &str) -> ToolResult<PathBuf> {
 
 pub(crate) fn read(path: &Path) -> ToolResult<String> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(2 * LARGEST_SOURCE as u64 + 4).read_to_end(&mut bytes));
+    let read = File::open(path).and_then(|file| file.take(2 * MAX_SOURCE_BYTES as u64 + 4).read_to_end(&mut bytes));
     read.map_err(|error| {
         ToolError::failed(format!("The script's file cannot be read: {}. Tell the user.", error.kind()))
     })?;
@@ -89,7 +89,7 @@ fn gather(folder: &Path, prefix: &str, scripts: &mut Vec<Listed>) {
                 name: format!("{prefix}{stem}"),
                 description: opening_comment(&read(&path).unwrap_or_default()),
             });
-        } else if prefix.matches('/').count() < DEEPEST_FOLDER && own != "node_modules" && !own.starts_with('.') {
+        } else if prefix.matches('/').count() < MAX_FOLDER_DEPTH && own != "node_modules" && !own.starts_with('.') {
             gather(&path, &format!("{prefix}{own}/"), scripts);
         }
     }

@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// Of a conversation's tasks that have ended, the oldest are forgotten.
-const MOST_KEPT: usize = 50;
+const MAX_ENDED_TASKS: usize = 50;
 
 #[derive(Default)]
 pub(crate) struct Tasks(Mutex<HashMap<ConversationKey, Vec<Arc<Task>>>>);
@@ -70,7 +70,9 @@ impl Scripts {
             });
             Vec::new()
         });
-        if let Some(oldest) = own.iter().position(|task| task.end.initialized()).filter(|_| own.len() >= MOST_KEPT) {
+        if let Some(oldest) =
+            own.iter().position(|task| task.end.initialized()).filter(|_| own.len() >= MAX_ENDED_TASKS)
+        {
             own.remove(oldest);
         }
         own.push(task.clone());

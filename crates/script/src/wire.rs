@@ -4,7 +4,7 @@ use guichet_core::call::Step;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-pub(crate) const LONGEST_LINE: usize = 64 << 20;
+pub(crate) const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// The server's first line. The second is the script's source, as a JSON string.
 #[derive(Serialize)]

@@ -19,10 +19,10 @@ use crate::{
 };
 
 /// How long the database may say nothing before it is asked, and how long it then has to answer.
-const SILENCE: Duration = Duration::from_secs(10);
-const RETRY_EVERY: Duration = Duration::from_millis(250);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// When the database has been away, every node is absent until it has connected again.
-const TIME_TO_RETURN: Duration = Duration::from_secs(2);
+const RECONNECT_GRACE: Duration = Duration::from_secs(2);
 
 /// What another process may have changed.
 #[derive(Clone, Copy, PartialEq)]
@@ -103,7 +103,7 @@ impl Nodes {
                 if nodes.present_since.send_replace(None).is_some() {
                     tracing::warn!("This node hears nothing of the others until it has connected again: {error}");
                 }
-                sleep(RETRY_EVERY).await;
+                sleep(RETRY_INTERVAL).await;
                 let Err(next) = listen().await;
                 error = next;
             }
@@ -126,8 +126,10 @@ impl Nodes {
         self.announce_all();
         let closed = || sqlx::Error::Io(std::io::ErrorKind::ConnectionAborted.into());
         loop {
-            let Ok(heard) = timeout(SILENCE, listener.try_recv()).await else {
-                timeout(SILENCE, sqlx::query("SELECT").execute(&mut listener)).await.map_err(|_| closed())??;
+            let Ok(heard) = timeout(SILENCE_TIMEOUT, listener.try_recv()).await else {
+                timeout(SILENCE_TIMEOUT, sqlx::query("SELECT").execute(&mut listener))
+                    .await
+                    .map_err(|_| closed())??;
                 continue;
             };
             let heard = heard?.ok_or_else(closed)?;
@@ -174,13 +176,13 @@ impl Nodes {
             let look = sql("SELECT node, node_name, node = $2 OR is_present(node) FROM claims WHERE name = $1");
             let holder: Option<(i64, String, bool)> =
                 look.bind(&name).bind(self.number).optional(&self.database).await?;
-            let may_return = self.present_since.borrow().is_none_or(|since| since.elapsed() < TIME_TO_RETURN);
+            let may_return = self.present_since.borrow().is_none_or(|since| since.elapsed() < RECONNECT_GRACE);
             match &holder {
                 Some((node, ..)) if *node == self.number => break,
                 Some(_) if taking == Taking::Always => {}
                 Some((_, holder, true)) => return Ok(Claim::Elsewhere(holder.clone())),
                 Some(_) if may_return => {
-                    sleep(RETRY_EVERY).await;
+                    sleep(RETRY_INTERVAL).await;
                     continue;
                 }
                 Some(_) | None => {}
@@ -205,7 +207,7 @@ impl Nodes {
 
     /// Forgets what nodes that have been gone for long had claimed or asked.
     pub async fn forget_the_absent(&self) -> StoreResult<()> {
-        if self.present_since.borrow().is_some_and(|since| since.elapsed() > 30 * TIME_TO_RETURN) {
+        if self.present_since.borrow().is_some_and(|since| since.elapsed() > 30 * RECONNECT_GRACE) {
             let week_ago = now() - 7 * 86_400_000_000;
             self.database
                 .write(sql("DELETE FROM claims WHERE time < $1 AND NOT is_present(node)").bind(week_ago))

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// A lease runs out without a sign, and another process may add an item.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// An item's id and size, as `Database::in_batches` takes them.
 const SIZES: &str = "SELECT id, CAST(octet_length(data) AS BIGINT) FROM items";
@@ -263,7 +263,7 @@ impl<'a> Queue<'a> {
     pub async fn until_ready(self) -> StoreResult<()> {
         let mut readied = self.queues.readied.subscribe();
         while self.list(State::Ready, 0, 1).await?.try_next().await?.is_none() {
-            let _ = timeout(LOOK_EVERY, readied.changed()).await;
+            let _ = timeout(POLL_INTERVAL, readied.changed()).await;
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How long a stop by another process may go unseen, unless this one is told of it.
-const TRUSTED_FOR: Duration = Duration::from_secs(1);
+const CACHE_TTL: Duration = Duration::from_secs(1);
 
 pub struct Stops {
     database: Database,
@@ -45,7 +45,7 @@ impl Stops {
     pub async fn has(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<bool> {
         let generation = {
             let cache = self.cache.lock();
-            if let Some(known) = cache.known.as_ref().filter(|known| known.since.elapsed() <= TRUSTED_FOR) {
+            if let Some(known) = cache.known.as_ref().filter(|known| known.since.elapsed() <= CACHE_TTL) {
                 return Ok(known.has(project, agent));
             }
             cache.generation

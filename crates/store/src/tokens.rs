@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How long a token is taken on trust. A revocation that this process is told of holds at once.
-const TRUSTED_FOR: Duration = Duration::from_secs(1);
+const CACHE_TTL: Duration = Duration::from_secs(1);
 
 pub struct Tokens {
     database: Database,
@@ -64,7 +64,7 @@ impl Tokens {
         let since = {
             let mut recent = self.recent.lock();
             match recent.holders.get(&token.0) {
-                _ if recent.since.elapsed() > TRUSTED_FOR => *recent = Recent::new(),
+                _ if recent.since.elapsed() > CACHE_TTL => *recent = Recent::new(),
                 Some(holder) => return Ok(Some(holder.clone())),
                 None => {}
             }

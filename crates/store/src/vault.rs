@@ -11,7 +11,7 @@ use std::{
 use guichet_core::{
     error::{ToolError, ToolResult},
     names::{AgentName, ProjectName, SecretName},
-    redaction::{Redactions, SHORTEST},
+    redaction::{MIN_MASKED_LENGTH, Redactions},
     secret::{Secret, Secrets},
 };
 use parking_lot::Mutex;
@@ -24,8 +24,8 @@ use crate::{
     master_key::MasterKey,
 };
 
-pub const LARGEST_VALUE: usize = 16 << 10;
-const MOST_FOR_AN_AGENT: usize = 100;
+pub const MAX_VALUE_BYTES: usize = 16 << 10;
+const MAX_SECRETS_PER_AGENT: usize = 100;
 
 pub struct Vault {
     database: Database,
@@ -90,17 +90,17 @@ impl Vault {
     /// It takes the place of one of that name only if that has the same owner, or if its own is the operator.
     pub async fn set(&self, project: &ProjectName, secret: &Secret) -> ToolResult<()> {
         let Secret { name, owner, .. } = secret;
-        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > LARGEST_VALUE {
+        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > MAX_VALUE_BYTES {
             return Err(ToolError::invalid(format!(
-                "A secret has at least {SHORTEST} characters, since fewer cannot be masked, and at most {} KiB.",
-                LARGEST_VALUE >> 10
+                "A secret has at least {MIN_MASKED_LENGTH} characters, since fewer cannot be masked, and at most {} KiB.",
+                MAX_VALUE_BYTES >> 10
             )));
         }
         let is_a_sibling = |other: &&Secret| other.owner == *owner && other.name != *name;
         if !secret.is_the_operators()
-            && self.secrets(project).await?.all().filter(is_a_sibling).count() >= MOST_FOR_AN_AGENT
+            && self.secrets(project).await?.all().filter(is_a_sibling).count() >= MAX_SECRETS_PER_AGENT
         {
-            return Err(ToolError::failed(format!("An agent may have {MOST_FOR_AN_AGENT} secrets. Delete some.")));
+            return Err(ToolError::failed(format!("An agent may have {MAX_SECRETS_PER_AGENT} secrets. Delete some.")));
         }
         let hosts = json!(secret.hosts).to_string();
         let label = label(project, name.as_str(), owner.as_str(), &hosts);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::media::admit;
 
-const MOST_COMPLETIONS: usize = 100;
+const MAX_COMPLETIONS: usize = 100;
 
 /// For text that came in base64.
 type Mask<'a> = &'a (dyn Fn(&mut String) + Sync);
@@ -74,7 +74,7 @@ pub(crate) fn of_prompt(mut result: Value, mask: Mask<'_>) -> Output {
 
 pub(crate) fn of_completion(result: &Value) -> Output {
     let values = result["completion"]["values"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let values = Vec::from_iter(values.take(MOST_COMPLETIONS).map(|value| cut(value, 200)));
+    let values = Vec::from_iter(values.take(MAX_COMPLETIONS).map(|value| cut(value, 200)));
     Output { text: values.join("\n"), value: json!({"values": values}), ..Output::default() }
 }
 

@@ -9,14 +9,14 @@ use serde_json::{Map, Value};
 
 use crate::{
     errand::Errand,
-    failure::{Attempt, Failure, LARGEST_MESSAGE, NO_SUCH_METHOD},
+    failure::{Attempt, Failure, MAX_MESSAGE_BYTES, NO_SUCH_METHOD},
     link::Caller,
     schemas,
 };
 
-const MOST_ENTRIES: usize = 10_000;
-const LONGEST_NAME: usize = 2000;
-const LARGEST_ENTRY: usize = 256 << 10;
+const MAX_ENTRIES: usize = 10_000;
+const MAX_NAME_LENGTH: usize = 2000;
+const MAX_ENTRY_BYTES: usize = 256 << 10;
 
 pub(crate) type Entry = Map<String, Value>;
 
@@ -113,10 +113,10 @@ impl Caller {
             bytes += page.to_string().len();
             let not_a_list = || Failure::ours(format!("The answer to {} holds no list.", list.method));
             entries.append(page[list.field].as_array_mut().ok_or_else(not_a_list)?);
-            if entries.len().max(cursors.len()) > MOST_ENTRIES || bytes > LARGEST_MESSAGE {
-                let (method, size) = (list.method, LARGEST_MESSAGE >> 20);
+            if entries.len().max(cursors.len()) > MAX_ENTRIES || bytes > MAX_MESSAGE_BYTES {
+                let (method, size) = (list.method, MAX_MESSAGE_BYTES >> 20);
                 return Err(Failure::ours(format!(
-                    "{method} goes past the limit of {MOST_ENTRIES} entries or {size} MiB."
+                    "{method} goes past the limit of {MAX_ENTRIES} entries or {size} MiB."
                 )));
             }
             let cursor = page["nextCursor"].take();
@@ -131,16 +131,16 @@ impl Caller {
 fn sift(list: List, entries: Vec<Value>, left_out: &mut Vec<LeftOut>) -> Vec<Entry> {
     let (mut kept, mut names) = (Vec::new(), HashSet::new());
     for entry in entries {
-        let is_too_large = entry.to_string().len() > LARGEST_ENTRY;
+        let is_too_large = entry.to_string().len() > MAX_ENTRY_BYTES;
         let mut entry = if let Value::Object(entry) = entry { entry } else { Entry::new() };
         // `_meta` may change at each listing, and is not passed on.
         entry.retain(|key, value| !value.is_null() && key != "_meta");
         let name = list.key_of(&entry).to_owned();
         let verdict = match () {
             () if name.is_empty() => Err(format!("It is a {} without a {}.", list.noun, list.key)),
-            () if is_too_large || name.len() > LONGEST_NAME => Err(format!(
-                "It is past the limit of {} KiB, or its name of {LONGEST_NAME} bytes.",
-                LARGEST_ENTRY >> 10
+            () if is_too_large || name.len() > MAX_NAME_LENGTH => Err(format!(
+                "It is past the limit of {} KiB, or its name of {MAX_NAME_LENGTH} bytes.",
+                MAX_ENTRY_BYTES >> 10
             )),
             () if !names.insert(name.clone()) => Err("It is listed twice. The first counts.".to_owned()),
             () if list.noun == TOOLS.noun => schemas::mend(&mut entry),

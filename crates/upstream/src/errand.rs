@@ -24,8 +24,8 @@ use crate::{
     session::{Era, STATELESS_REVISION, Session, introduction},
 };
 
-const TIME_TO_ANSWER: Duration = Duration::from_secs(600);
-const LONGEST_LOG: usize = 4000;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_LOG_LENGTH: usize = 4000;
 
 pub(crate) struct Errand<'a> {
     pub(crate) method: &'a str,
@@ -137,8 +137,8 @@ impl<'a> Errand<'a> {
             }),
             ("notifications/message", Some(Relay { log_level: Some(_), .. })) => {
                 let (data, json) = (&params["data"], params["data"].to_string());
-                let data = if json.len() > LONGEST_LOG {
-                    cut(data.as_str().unwrap_or(&json), LONGEST_LOG).into()
+                let data = if json.len() > MAX_LOG_LENGTH {
+                    cut(data.as_str().unwrap_or(&json), MAX_LOG_LENGTH).into()
                 } else {
                     data.clone()
                 };
@@ -166,7 +166,7 @@ impl<'a> Errand<'a> {
         let _asking = [&self.questions, &relay.open_questions].map(Asking::begin);
         let questions = questions.as_object_mut().map(std::mem::take).unwrap_or_default();
         let _ = relay.sender.send(Relayed::Questions(questions, reply)).await;
-        let answers = timeout(TIME_TO_ANSWER, answers).await.ok().and_then(Result::ok);
+        let answers = timeout(ANSWER_TIMEOUT, answers).await.ok().and_then(Result::ok);
         let is_granted = access(&caller.conversation.project().settings, caller.conversation.key.who(), tool).is_some();
         answers.filter(|_| is_granted).ok_or_else(|| {
             Failure::ours(format!(

@@ -6,7 +6,7 @@ use http_body_util::BodyExt;
 use hyper::{Response, body::Incoming, header::CONTENT_TYPE};
 
 use crate::{
-    failure::{Attempt, Failure, LARGEST_MESSAGE},
+    failure::{Attempt, Failure, MAX_MESSAGE_BYTES},
     sse::{Event, Parser},
 };
 
@@ -49,8 +49,8 @@ impl Events {
             }
             let Some(frame) = self.body.frame().await else { return Ok(None) };
             self.parser.feed(&frame?.into_data().unwrap_or_default());
-            if self.parser.unfinished() > LARGEST_MESSAGE {
-                return Err(Failure::TooLarge(LARGEST_MESSAGE));
+            if self.parser.unfinished() > MAX_MESSAGE_BYTES {
+                return Err(Failure::TooLarge(MAX_MESSAGE_BYTES));
             }
         }
     }

@@ -15,7 +15,7 @@ use url::Url;
 use crate::{
     errand::Errand,
     events::{Events, is_stream, whole},
-    failure::{Attempt, Failure, LARGEST_MESSAGE, NO_SUCH_METHOD},
+    failure::{Attempt, Failure, MAX_MESSAGE_BYTES, NO_SUCH_METHOD},
     headers::{SESSION, mirror},
     inbox::Letterbox,
     link::{Caller, Lasting},
@@ -161,11 +161,11 @@ impl Caller {
         let (status, new_id) = (response.status(), response.headers().get(SESSION).cloned());
         let events = match response {
             response if session.endpoint.is_some() && status.is_success() => {
-                whole(response.into_body(), LARGEST_MESSAGE).await.map(|_| None)?
+                whole(response.into_body(), MAX_MESSAGE_BYTES).await.map(|_| None)?
             }
             response if is_stream(&response) => Some(Events::new(response)),
             response => {
-                let body = whole(response.into_body(), LARGEST_MESSAGE).await?;
+                let body = whole(response.into_body(), MAX_MESSAGE_BYTES).await?;
                 let text = || String::from_utf8_lossy(&body[..body.len().min(4000)]).into_owned();
                 let is_about_it = |it: &Value| {
                     is_answer(it, id) || status.is_success() && it["error"].is_object() && it["id"].is_null()

@@ -14,7 +14,7 @@ use crate::oauth::Challenge;
 pub(crate) const NO_SUCH_METHOD: i64 = -32601;
 pub(crate) const MISSING_ABILITY: i64 = -32021;
 pub(crate) const OTHER_REVISION: i64 = -32022;
-pub(crate) const LARGEST_MESSAGE: usize = 32 << 20;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub(crate) type Attempt<T> = Result<T, Failure>;
 

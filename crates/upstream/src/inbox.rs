@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// A server may hold back the stream's headers until it has something to say.
-const TIME_TO_OPEN: Duration = Duration::from_millis(200);
+const STREAM_OPEN_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub(crate) struct Inbox {
     /// By the id of the request.
@@ -143,7 +143,7 @@ impl Caller {
         let (opened, has_opened) = oneshot::channel();
         let task = tokio::spawn(self.clone().follow(session.headers.clone(), Arc::downgrade(&session.inbox), opened));
         *session.inbox.listener.lock() = Listener::Started(AbortOnDropHandle::new(task));
-        if let Ok(Ok(false)) = timeout(TIME_TO_OPEN, has_opened).await {
+        if let Ok(Ok(false)) = timeout(STREAM_OPEN_TIMEOUT, has_opened).await {
             *session.inbox.listener.lock() = Listener::Needless;
         }
     }

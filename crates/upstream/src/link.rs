@@ -31,7 +31,7 @@ use crate::{
     session::{Era, Seat},
 };
 
-const MOST_REDIRECTS: usize = 3;
+const MAX_REDIRECTS: usize = 3;
 
 pub(crate) struct Link {
     pub(crate) name: String,
@@ -129,7 +129,7 @@ impl Caller {
                     }
                     return Err(Failure::Unauthorized(challenge));
                 }
-                (StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT, _) if redirects < MOST_REDIRECTS => {
+                (StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT, _) if redirects < MAX_REDIRECTS => {
                     let location = response.headers().get(LOCATION).map(HeaderValue::as_bytes).unwrap_or_default();
                     (url, redirects) = (self.on_same_host(&url, location)?, redirects + 1);
                 }

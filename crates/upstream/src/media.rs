@@ -7,7 +7,7 @@ use base64::{
 };
 use guichet_core::output::{Body, Media};
 
-const LARGEST: usize = 5 << 20;
+const MAX_MEDIA_BYTES: usize = 5 << 20;
 /// Those that models take, none of which can hold a script.
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
@@ -41,8 +41,8 @@ pub(crate) fn admit(mut base64: String, kind: Option<&str>) -> Result<Body, Stri
         (None, Some(found)) => found,
         (None, None) => found.filter(|found| found.starts_with("application/")).unwrap_or("application/octet-stream"),
     };
-    match bytes.len() > LARGEST {
-        true => Err(refused(&format!("it is larger than the limit of {} MiB", LARGEST >> 20))),
+    match bytes.len() > MAX_MEDIA_BYTES {
+        true => Err(refused(&format!("it is larger than the limit of {} MiB", MAX_MEDIA_BYTES >> 20))),
         false => Ok(Body::Media(Media { mime_type: mime_type.to_owned(), base64: BASE64_STANDARD.encode(bytes) })),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use guichet_core::{names::fold_tool_name, text::cut};
 
 /// VS Code puts up to 18 characters before a name, and cuts it at 64.
-const LONGEST: usize = 46;
+const MAX_TOOL_NAME_LENGTH: usize = 46;
 
 #[derive(Default)]
 pub(crate) struct Names {
@@ -26,10 +26,15 @@ impl Names {
         let is_fit = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
         let hashed = |name: &str, digits: usize| {
             let hash = blake3::hash(format!("{server}/{own}").as_bytes()).to_hex();
-            format!("{}_{}", cut(&name.replace(|c| !is_fit(c), "_"), LONGEST - digits - 1), &hash[..digits])
+            format!(
+                "{}_{}",
+                cut(&name.replace(|c| !is_fit(c), "_"), MAX_TOOL_NAME_LENGTH - digits - 1),
+                &hash[..digits]
+            )
         };
-        let fitted =
-            |name: String| if name.len() <= LONGEST && name.chars().all(is_fit) { name } else { hashed(&name, 6) };
+        let fitted = |name: String| {
+            if name.len() <= MAX_TOOL_NAME_LENGTH && name.chars().all(is_fit) { name } else { hashed(&name, 6) }
+        };
         let is_free = |name: &String| !self.taken.contains(name) && !self.reserved.contains(&fold_tool_name(name));
         let free = [chosen, usual.clone()].into_iter().map(fitted).find(is_free);
         let name = free.unwrap_or_else(|| hashed(&usual, 20));

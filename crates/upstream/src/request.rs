@@ -17,7 +17,7 @@ use crate::{
     session::{Era, Session},
 };
 
-const MOST_ROUNDS: usize = 20;
+const MAX_ROUNDS: usize = 20;
 
 /// The specification says 404. The official SDK's examples, which many servers began as, say 400.
 pub(crate) fn says_session_is_gone(status: StatusCode, body: &[u8]) -> bool {
@@ -59,7 +59,7 @@ impl Caller {
     }
 
     async fn rounds(&self, errand: &mut Errand<'_>) -> Attempt<Value> {
-        for round in 0..MOST_ROUNDS {
+        for round in 0..MAX_ROUNDS {
             let mut result = self.in_live_session(errand).await.map_err(|failure| match failure {
                 Failure::Unreachable(cause) if round > 0 => Failure::Broken(cause),
                 other => other,
@@ -78,7 +78,7 @@ impl Caller {
             }
         }
         Err(Failure::ours(format!(
-            "The server {} asked for input {MOST_ROUNDS} times, which is the limit.",
+            "The server {} asked for input {MAX_ROUNDS} times, which is the limit.",
             self.link.name
         )))
     }

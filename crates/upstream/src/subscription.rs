@@ -23,8 +23,8 @@ use crate::{
     session::{Era, Session},
 };
 
-const LOOK_EVERY: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const POLL_INTERVAL: Duration = Duration::from_secs(5);
+const MAX_BACKOFF: Duration = Duration::from_secs(600);
 
 struct Subscription {
     caller: Caller,
@@ -65,7 +65,7 @@ impl Subscription {
 
     async fn keep(self, session: Arc<Session>) {
         let Caller { link, conversation, .. } = &self.caller;
-        let (mut session, mut pause) = (Some(session), LOOK_EVERY);
+        let (mut session, mut pause) = (Some(session), POLL_INTERVAL);
         // A server that was restarted has forgotten it.
         let follow = async {
             loop {
@@ -79,7 +79,7 @@ impl Subscription {
                 if !self.is_granted() {
                     return;
                 }
-                (session, pause) = (self.begin().await.ok(), LONGEST_PAUSE.min(2 * pause));
+                (session, pause) = (self.begin().await.ok(), MAX_BACKOFF.min(2 * pause));
             }
         };
         tokio::select! {
@@ -90,7 +90,7 @@ impl Subscription {
         }
         if let Some(session) = session.filter(|session| session.era == Era::Sessions) {
             let farewell = Errand::new("resources/unsubscribe", self.params);
-            let _ = timeout(LOOK_EVERY, self.caller.exchange(&session, &farewell)).await;
+            let _ = timeout(POLL_INTERVAL, self.caller.exchange(&session, &farewell)).await;
         }
     }
 
@@ -119,7 +119,7 @@ impl Subscription {
             return drop(self.caller.exchange(session, &Errand { lasting: Lasting::Yes, ..listen }).await);
         }
         while session.inbox.is_listening() {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 }

@@ -12,7 +12,7 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 
-const LARGEST_MESSAGE: usize = 64 << 20;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// The browser itself, or one page or frame process within it.
 #[derive(Clone)]
@@ -130,7 +130,7 @@ impl Session {
         let mut is_passing_over = false;
         loop {
             let mut bytes = Vec::new();
-            if !matches!((&mut pipe).take(LARGEST_MESSAGE as u64).read_until(0, &mut bytes).await, Ok(1..)) {
+            if !matches!((&mut pipe).take(MAX_MESSAGE_BYTES as u64).read_until(0, &mut bytes).await, Ok(1..)) {
                 return;
             }
             let is_whole = bytes.pop_if(|last| *last == 0).is_some();
@@ -183,7 +183,7 @@ mod tests {
     async fn an_oversized_reply_fails_its_own_call_only() {
         let (session, _writing) = Session::over(tokio::io::sink());
         let calls = [(); 3].map(|()| session.call("A.b", json!({})));
-        let huge = "x".repeat(LARGEST_MESSAGE);
+        let huge = "x".repeat(MAX_MESSAGE_BYTES);
         let input = format!("{{\"id\":1,\"result\":\"{huge}\"}}\0{{\"id\":2,\"result\":2}}\0");
         session.read(input.as_bytes(), |_| panic!("no event was sent")).await;
         session.close();

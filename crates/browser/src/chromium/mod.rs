@@ -34,8 +34,8 @@ use self::{
 };
 use crate::profile::Profile;
 
-const TIME_TO_START: Duration = Duration::from_secs(40);
-const TIME_TO_SAVE: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(40);
+const PROFILE_SAVE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Chromium {
     pub(crate) session: Session,
@@ -90,7 +90,7 @@ impl Chromium {
                 drop((folder, profile, way_out));
             }
         });
-        if let Ok(Ok(about)) = timeout(TIME_TO_START, is_ready).await {
+        if let Ok(Ok(about)) = timeout(START_TIMEOUT, is_ready).await {
             let [version, user_agent] = ["product", "userAgent"].map(|field| text(&about[field]).to_owned());
             launch::check_version(&program, &version)?;
             return Ok(Self { session, router, version, user_agent, scratch, ended, _stopping });
@@ -119,7 +119,7 @@ async fn attend(
         session.send("Browser.close", json!({}));
         std::future::pending::<()>().await;
     };
-    let _ = timeout(TIME_TO_SAVE, close).await;
+    let _ = timeout(PROFILE_SAVE_TIMEOUT, close).await;
 }
 
 async fn set_up(session: &Session, profile: Option<&Arc<Profile>>, way_out: &WayOut) -> CdpResult {

@@ -9,7 +9,7 @@ use tokio::{
     process::{Child, ChildStderr, Command},
 };
 
-const TIME_TO_EXIT: Duration = Duration::from_secs(3);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Process {
     /// That of the wrapper, which leads the process group.
@@ -80,7 +80,7 @@ impl Process {
 
     /// Waits for the exit that follows the closing of its pipe, and forces it if it does not come.
     pub(super) async fn end(mut self) {
-        if tokio::time::timeout(TIME_TO_EXIT, self.child.wait()).await.is_err() {
+        if tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await.is_err() {
             let _ = kill_process_group(self.id, Signal::KILL);
             let _ = self.child.wait().await;
         }

@@ -12,7 +12,7 @@ use crate::{
     event::short_url,
 };
 
-const LONGEST_MESSAGE: usize = 2000;
+const MAX_MESSAGE_LENGTH: usize = 2000;
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Message {
@@ -61,7 +61,7 @@ impl Message {
         let line = place["lineNumber"].as_u64().map(|line| format!(":{}", line + 1)).unwrap_or_default();
         let source =
             place["url"].as_str().filter(|url| !url.is_empty()).map(|url| mask_fields(&short_url(url)) + &line);
-        let text = mask_fields(cut(&said, LONGEST_MESSAGE));
+        let text = mask_fields(cut(&said, MAX_MESSAGE_LENGTH));
         let values = LoggedValues::if_abridged(session, &params["args"]);
         Self { tab: tab.to_owned(), level, text, source, page, is_uncaught: thrown.is_object(), values }
     }

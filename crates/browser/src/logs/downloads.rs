@@ -23,7 +23,7 @@ use crate::{
     tab::Tab,
 };
 
-const MOST_AT_ONCE: usize = 20;
+const MAX_RUNNING_DOWNLOADS: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct Downloads(pub(crate) watch::Sender<Ring<Download, 200>>);
@@ -148,8 +148,8 @@ pub(crate) fn begin(tab: &Tab, params: &Value) {
     };
     if !has_workspace(&conversation.project().settings, conversation.key.who()) {
         download.fail("This agent has no workspace.");
-    } else if downloads.running().len() >= MOST_AT_ONCE {
-        download.fail(format!("{MOST_AT_ONCE} downloads are running, which is the limit."));
+    } else if downloads.running().len() >= MAX_RUNNING_DOWNLOADS {
+        download.fail(format!("{MAX_RUNNING_DOWNLOADS} downloads are running, which is the limit."));
     }
     if download.state == Progress::Failed {
         cancel(&context, guid);

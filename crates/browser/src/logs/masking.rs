@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::chromium::cdp::text;
 
-const MOST_HEADERS: usize = 60;
-const LONGEST_HEADER: usize = 500;
+const MAX_HEADERS: usize = 60;
+const MAX_HEADER_LENGTH: usize = 500;
 
 pub(crate) type Headers = BTreeMap<String, String>;
 
@@ -27,10 +27,11 @@ pub(crate) fn mask_headers(headers: &Value) -> Headers {
     static SECRET: LazyLock<Regex> =
         LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|NAME"));
     let masked = |(name, value): (&String, &Value)| {
-        let value = if SECRET.is_match(name) { MASK.to_owned() } else { mask_fields(cut(text(value), LONGEST_HEADER)) };
+        let value =
+            if SECRET.is_match(name) { MASK.to_owned() } else { mask_fields(cut(text(value), MAX_HEADER_LENGTH)) };
         (cut(name, 100).to_lowercase(), value)
     };
-    headers.as_object().into_iter().flatten().take(MOST_HEADERS).map(masked).collect()
+    headers.as_object().into_iter().flatten().take(MAX_HEADERS).map(masked).collect()
 }
 
 /// Masks passwords in a query, a form's body, JSON and HTML.

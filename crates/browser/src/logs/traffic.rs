@@ -24,16 +24,16 @@ use crate::{
 };
 
 /// A longer one is asked of Chromium when it is wanted.
-const LONGEST_KEPT_POST: usize = 8 << 10;
+const MAX_KEPT_POST_BYTES: usize = 8 << 10;
 const WEBSOCKET: &str = "websocket";
-const TIME_TO_GIVE_A_BODY: Duration = Duration::from_secs(3);
+const BODY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How much of the bodies Chromium keeps for each tab, beyond its page's life too.
 pub(crate) fn buffers() -> Value {
     json!({
         "maxTotalBufferSize": 32 << 20,
         "maxResourceBufferSize": 8 << 20,
-        "maxPostDataSize": LONGEST_KEPT_POST,
+        "maxPostDataSize": MAX_KEPT_POST_BYTES,
         "enableDurableMessages": true,
     })
 }
@@ -194,7 +194,7 @@ impl Traffic {
             mime_type: String::new(),
             headers: [mask_headers(&request["headers"]), Headers::new()],
             has_wire_headers: [false; 2],
-            post: match request["postData"].as_str().filter(|post| post.len() <= LONGEST_KEPT_POST) {
+            post: match request["postData"].as_str().filter(|post| post.len() <= MAX_KEPT_POST_BYTES) {
                 Some(post) => Post::Kept(mask_fields(post)),
                 None if request["hasPostData"] == true => Post::InChromium,
                 None => Post::None,
@@ -299,8 +299,7 @@ impl Exchange {
     }
 
     async fn body(&self, method: &str, field: &str) -> Result<String, &'static str> {
-        let reply =
-            timeout(TIME_TO_GIVE_A_BODY, self.session.call(method, json!({"requestId": self.request_id}))).await;
+        let reply = timeout(BODY_TIMEOUT, self.session.call(method, json!({"requestId": self.request_id}))).await;
         let reply = reply.ok().and_then(Result::ok).ok_or("not kept: it was too large, or is no longer held")?;
         if reply["base64Encoded"] != true {
             return Ok(mask_fields(text(&reply[field])));

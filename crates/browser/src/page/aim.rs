@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{event::short_url, tab::state::Dialog};
 
-const TIME_TO_DESCRIBE: Duration = Duration::from_secs(2);
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) enum Aim {
     Element(Target),
@@ -62,7 +62,7 @@ impl Page {
         let (url, mut shown) = (self.tab.url(), Vec::new());
         let mut mark = vec![self.tab.id.clone(), self.tab.document(), url.clone()];
         for aim in aims {
-            let words = timeout(TIME_TO_DESCRIBE, self.describe(aim)).await;
+            let words = timeout(DESCRIBE_TIMEOUT, self.describe(aim)).await;
             let words = words.unwrap_or_else(|_| Ok(Some("(the page does not answer)".to_owned())))?;
             // A ref stays with its element, whose words may change, as a count does.
             mark.extend(words.clone().filter(|_| !matches!(aim, Aim::Element(target) if target.is_a_ref())));

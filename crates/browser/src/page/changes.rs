@@ -7,8 +7,8 @@ use similar::{ChangeTag, DiffTag, TextDiff};
 use super::{Page, trouble::PageResult};
 
 /// In bytes. What lies beyond is not compared.
-const LONGEST_BASELINE: usize = 1 << 20;
-const TIME_TO_COMPARE: Duration = Duration::from_millis(200);
+const MAX_BASELINE_BYTES: usize = 1 << 20;
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// The outline as the agent last read it, from the top of the page.
 pub(crate) struct Baseline {
@@ -27,7 +27,7 @@ impl Page {
             _ if is_of_the_page && !is_a_later_part => {
                 memory.baseline = Some(Baseline { document, text: text.to_owned(), is_whole, is_growing: true });
             }
-            Some(read) if is_a_later_part && read.is_growing && read.text.len() < LONGEST_BASELINE => {
+            Some(read) if is_a_later_part && read.is_growing && read.text.len() < MAX_BASELINE_BYTES => {
                 read.text += text;
                 read.is_whole = is_whole;
             }
@@ -59,7 +59,7 @@ impl Page {
 
 /// The lines that differ, each group with a line around it, and the part of `new` that they account for.
 fn compare(old: &str, new: &str, is_old_whole: bool) -> (String, String) {
-    let diff = TextDiff::configure().timeout(TIME_TO_COMPARE).diff_lines(old, new);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let mut steps = diff.ops().to_vec();
     // What follows the end of a part is not new, only unread.
     steps.pop_if(|last| !is_old_whole && last.tag() == DiffTag::Insert);

@@ -3,14 +3,14 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Page, trouble::PageResult};
+use super::{COMMAND_TIMEOUT, Page, trouble::PageResult};
 use crate::{
     chromium::cdp::CdpResult,
     tab::state::{Frame, World},
 };
 
 /// Each round finds the closed roots within those of the round before.
-const DEEPEST_CLOSED_ROOT: usize = 32;
+const MAX_CLOSED_ROOT_DEPTH: usize = 32;
 
 impl Page {
     /// Reads all that `frame` shows. Few pages have a closed root, so the reading is done while Chromium looks for
@@ -30,7 +30,7 @@ impl Page {
     /// Returns whether it found a closed root that our script did not know.
     pub(crate) async fn uncover(&self, frame: &str) -> PageResult<bool> {
         let (world, mut has_found) = (&self.our_world(frame).await?, false);
-        for _ in 0..DEEPEST_CLOSED_ROOT {
+        for _ in 0..MAX_CLOSED_ROOT_DEPTH {
             let roots = self.closed_roots(world).await?;
             if roots.is_empty() {
                 break;
@@ -49,7 +49,8 @@ impl Page {
             "functionDeclaration": "() => guichet.uncheckedHosts()",
             "serializationOptions": {"serialization": "deep", "additionalParameters": nodes},
         });
-        let reply = self.answer(&world.session, PATIENCE, world.session.call("Runtime.callFunctionOn", params)).await?;
+        let reply =
+            self.answer(&world.session, COMMAND_TIMEOUT, world.session.call("Runtime.callFunctionOn", params)).await?;
         world.session.send("Runtime.releaseObject", json!({"objectId": reply["result"]["objectId"]}));
         let hosts = reply["result"]["deepSerializedValue"]["value"].as_array().into_iter().flatten();
         Ok(hosts.filter_map(|host| host["value"]["shadowRoot"]["value"].get("backendNodeId").cloned()).collect())
@@ -73,7 +74,7 @@ impl Page {
 
     /// A node that goes meanwhile needs no introduction, so a failure is passed over.
     async fn await_all(&self, world: &World, all: Vec<impl Future<Output = CdpResult>>) -> PageResult<()> {
-        self.answer(&world.session, PATIENCE, async { Ok(join_all(all).await.len().into()) }).await.map(drop)
+        self.answer(&world.session, COMMAND_TIMEOUT, async { Ok(join_all(all).await.len().into()) }).await.map(drop)
     }
 }
 

@@ -35,7 +35,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-pub(crate) use self::{changes::Baseline, settle::TIME_TO_ARRIVE};
+pub(crate) use self::{changes::Baseline, settle::NAVIGATION_TIMEOUT};
 use self::{
     effects::EffectWatch,
     settle::Rest,
@@ -55,8 +55,8 @@ use crate::{
 };
 
 /// How long a page may take over one command before it is helped out of whatever holds it.
-const PATIENCE: Duration = Duration::from_secs(10);
-const TIME_TO_RECOVER: Duration = Duration::from_secs(3);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Page {
     pub(crate) context: Lease,
@@ -170,7 +170,7 @@ impl Page {
         let session = &self.tab.session;
         let replies: Vec<_> = events.into_iter().map(|(method, params)| session.call(method, params)).collect();
         let all = async { futures::future::try_join_all(replies).await.map(|_| Value::Null) };
-        match self.answer(session, PATIENCE, all).await {
+        match self.answer(session, COMMAND_TIMEOUT, all).await {
             Err(trouble) if !trouble.may_follow_input() => Err(trouble),
             _ => Ok(()),
         }
@@ -186,7 +186,7 @@ impl Page {
 
     pub(crate) async fn command(&self, method: &str, params: Value) -> PageResult<Value> {
         self.check_able()?;
-        self.answer(&self.tab.session, PATIENCE, self.tab.session.call(method, params)).await
+        self.answer(&self.tab.session, COMMAND_TIMEOUT, self.tab.session.call(method, params)).await
     }
 
     pub(crate) fn check_able(&self) -> PageResult<()> {
@@ -202,7 +202,7 @@ impl Page {
     ) -> PageResult<Value> {
         let mut reply = std::pin::pin!(reply);
         *self.heard.lock() = Heard::default();
-        for (patience, may_help) in [(patience, true), (TIME_TO_RECOVER, false)] {
+        for (patience, may_help) in [(patience, true), (RECOVERY_TIMEOUT, false)] {
             let result = tokio::select! {
                 biased;
                 result = &mut reply => result.map_err(Trouble::from),
@@ -238,7 +238,7 @@ impl Page {
         let (tab, probe) = (self.tab.clone(), self.tab.session.call("Runtime.evaluate", json!({"expression": "0"})));
         let (document, is_on_its_way) = (self.tab.document(), tab.state().next_page.is_some());
         tokio::spawn(async move {
-            let is_stuck = timeout(TIME_TO_RECOVER, probe).await.is_err() && !is_on_its_way;
+            let is_stuck = timeout(RECOVERY_TIMEOUT, probe).await.is_err() && !is_on_its_way;
             if is_stuck && tab.document() == document {
                 tab.session.send("Runtime.terminateExecution", json!({}));
                 tab.report(Event::ScriptStopped);

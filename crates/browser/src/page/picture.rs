@@ -9,26 +9,26 @@ use tokio::time::timeout;
 use super::{Page, aim::Aim, mouse::Point};
 use crate::chromium::cdp::text;
 
-const TIME_TO_PICTURE: Duration = Duration::from_secs(3);
+const PICTURE_TIMEOUT: Duration = Duration::from_secs(3);
 /// An element that is not there is not waited for.
-const TIME_TO_FIND: Duration = Duration::from_millis(400);
-const MOST_TARGETS: usize = 8;
+const FIND_TIMEOUT: Duration = Duration::from_millis(400);
+const MAX_TARGETS: usize = 8;
 const AROUND_A_POINT: f64 = 10.0;
 
 impl Page {
     /// The request is made without one if the page does not give it in time.
     pub(crate) async fn picture(self, aims: &[Aim]) -> Option<Arc<Picture>> {
         let take = async { self.take_turn().await.take_picture(aims).await };
-        timeout(TIME_TO_PICTURE, take).await.ok()?.map(Arc::new)
+        timeout(PICTURE_TIMEOUT, take).await.ok()?.map(Arc::new)
     }
 
     async fn take_picture(&self, aims: &[Aim]) -> Option<Picture> {
         let measure = async || self.script::<Value>(self.main_frame(), "measurePage", Value::Null).await.ok();
         let (mut view, mut targets) = (measure().await?, Vec::new());
         // Finding one may scroll another away, so the first is found last.
-        for aim in aims.iter().take(MOST_TARGETS).rev() {
+        for aim in aims.iter().take(MAX_TARGETS).rev() {
             let corners = match aim {
-                Aim::Element(target) => timeout(TIME_TO_FIND, self.corners(target)).await.ok().and_then(Result::ok),
+                Aim::Element(target) => timeout(FIND_TIMEOUT, self.corners(target)).await.ok().and_then(Result::ok),
                 Aim::Point(Point { x, y }) => {
                     Some([-AROUND_A_POINT, AROUND_A_POINT].map(|by| Point { x: x + by, y: y + by }))
                 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
-    PATIENCE, Page, obstacle,
+    COMMAND_TIMEOUT, Page, obstacle,
     trouble::{Fault, PageResult, Trouble},
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(crate) const WORLD: &str = "guichet";
-const TIME_TO_APPEAR: Duration = Duration::from_secs(5);
+const WORLD_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Each module comes after those that it imports.
 const MODULES: &[&str] = &[
@@ -120,7 +120,8 @@ impl Page {
             "awaitPromise": true,
             "returnByValue": true,
         });
-        let reply = self.answer(&world.session, PATIENCE, world.session.call("Runtime.callFunctionOn", params)).await?;
+        let reply =
+            self.answer(&world.session, COMMAND_TIMEOUT, world.session.call("Runtime.callFunctionOn", params)).await?;
         self.check_listed(frame)?;
         let returned = cdp::parse(text(&reply["result"]["value"])).and_then(serde_json::from_value);
         let returned: Returned =
@@ -138,7 +139,7 @@ impl Page {
             obstacle(state).is_some()
                 || state.frames.get(frame).is_none_or(|frame| frame.is_error_page || pick(frame).is_some())
         });
-        let patience = if frame == self.main_frame() { TIME_TO_APPEAR } else { TIME_TO_APPEAR / 10 };
+        let patience = if frame == self.main_frame() { WORLD_TIMEOUT } else { WORLD_TIMEOUT / 10 };
         timeout(patience, is_known).await.map_err(|_| Trouble::Stalled)?;
         self.check_able()?;
         let (policy, state) = (self.tab.conversation.network(), self.tab.state());

@@ -16,16 +16,16 @@ use crate::{
 };
 
 /// For a server to begin its answer.
-pub(crate) const TIME_TO_ARRIVE: Duration = Duration::from_secs(20);
-const TIME_TO_PARSE: Duration = Duration::from_secs(5);
+pub(crate) const NAVIGATION_TIMEOUT: Duration = Duration::from_secs(20);
+const PARSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// For images and the like, once the HTML has been read.
-const TIME_TO_FINISH: Duration = Duration::from_secs(2);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 /// For the requests that the page's scripts make.
-const TIME_FOR_REQUESTS: Duration = Duration::from_secs(2);
+const REQUESTS_TIMEOUT: Duration = Duration::from_secs(2);
 /// For Chromium to act on a page's wish to go elsewhere, which comes to nothing if the page takes it back.
-const TIME_TO_FOLLOW: Duration = Duration::from_millis(300);
+const NAVIGATION_START_TIMEOUT: Duration = Duration::from_millis(300);
 /// A page with a clock or a ticker never rests.
-const MOST_RESTLESS_FRAMES: u32 = 4;
+const MAX_RESTLESS_FRAMES: u32 = 4;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,7 +39,7 @@ pub(super) struct Rest {
 impl Page {
     /// Returns what the page said last, if there is a page to say anything.
     pub(super) async fn settle(&self, since: Instant) -> Option<Rest> {
-        let deadline = since + TIME_TO_ARRIVE;
+        let deadline = since + NAVIGATION_TIMEOUT;
         let (mut loads, mut restless_frames, mut requests_deadline) = (self.began.loads, 0, None);
         loop {
             let is_loading = {
@@ -59,14 +59,14 @@ impl Page {
 
             self.await_expected(rest.is_download_coming).await;
             let is_quiet = |state: &State| state.requests.values().all(|began| *began <= self.began.stirs);
-            let requests_deadline = *requests_deadline.get_or_insert_with(|| Instant::now() + TIME_FOR_REQUESTS);
+            let requests_deadline = *requests_deadline.get_or_insert_with(|| Instant::now() + REQUESTS_TIMEOUT);
             if !is_late && !is_quiet(&self.tab.state()) && Instant::now() < requests_deadline {
                 let _ = timeout_at(requests_deadline, self.until(|state| is_quiet(state) || state.next_page.is_some()))
                     .await;
             } else if !is_late && self.tab.state().loads != loads && self.tab.state().next_page.is_some() {
                 continue;
             } else if !is_late
-                && restless_frames < MOST_RESTLESS_FRAMES
+                && restless_frames < MAX_RESTLESS_FRAMES
                 && (rest.has_changed || self.tab.state().stirs != stirs)
             {
                 restless_frames += 1;
@@ -88,23 +88,23 @@ impl Page {
             return self.stop_loading();
         }
         let _ =
-            timeout(TIME_TO_PARSE, self.until(|state| state.loading != Loading::Started || state.next_page.is_some()))
+            timeout(PARSE_TIMEOUT, self.until(|state| state.loading != Loading::Started || state.next_page.is_some()))
                 .await;
-        let _ = timeout(TIME_TO_FINISH, self.until(|state| state.loading != Loading::Parsed)).await;
+        let _ = timeout(LOAD_TIMEOUT, self.until(|state| state.loading != Loading::Parsed)).await;
     }
 
     async fn await_expected(&self, is_download_coming: bool) {
         let is_expecting = self.tab.state().is_expecting;
         if is_expecting || is_download_coming && self.downloads().is_empty() {
             self.tab.change(|state| state.is_expecting = true);
-            let _ = timeout(TIME_TO_FOLLOW, self.until(|state| !state.is_expecting)).await;
+            let _ = timeout(NAVIGATION_START_TIMEOUT, self.until(|state| !state.is_expecting)).await;
             self.tab.change(|state| state.is_expecting = false);
         }
     }
 
     /// Most are small, and the reply can then say where the file is.
     async fn await_downloads(&self) {
-        let deadline = Instant::now() + TIME_FOR_REQUESTS;
+        let deadline = Instant::now() + REQUESTS_TIMEOUT;
         for id in self.downloads() {
             let _ = timeout_at(deadline, self.context.lasting.downloads.ended(&id)).await;
         }
@@ -117,7 +117,7 @@ impl Page {
 
     /// A popup is told of with its address, or not at all if it is refused.
     async fn await_popups(&self) {
-        let deadline = Instant::now() + TIME_FOR_REQUESTS;
+        let deadline = Instant::now() + REQUESTS_TIMEOUT;
         for popup in self.context.tabs() {
             let is_new = |event: &Event| matches!(event, Event::TabOpened { tab, .. } if *tab == popup.id);
             if self.tab.state().events.iter().any(is_new) {

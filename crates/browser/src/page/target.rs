@@ -18,7 +18,7 @@ use super::{
 use crate::{context::no_such_tab, pool::Browser};
 
 /// How long an action waits for its element to exist, show, be enabled and stand still.
-const TIME_TO_BE_READY: Duration = Duration::from_secs(3);
+const ELEMENT_READY_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Target {
@@ -126,7 +126,7 @@ impl Page {
         target: &Target,
         attempt: impl Fn(u32) -> Attempt,
     ) -> PageResult<T> {
-        let (deadline, mut tries) = (Instant::now() + TIME_TO_BE_READY, 0);
+        let (deadline, mut tries) = (Instant::now() + ELEMENT_READY_TIMEOUT, 0);
         loop {
             match attempt(tries).await {
                 Err(Trouble::Fault(mut fault)) if fault.is_ambiguous => {

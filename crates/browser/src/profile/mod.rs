@@ -35,8 +35,8 @@ use crate::chromium::{
 const FOLDER: &str = "profiles";
 const MAX_PROFILES: usize = 100;
 /// The last holder's Chromium may still be closing, and its files being sealed.
-const TIME_TO_BE_FREED: Duration = Duration::from_secs(10);
-const SAVE_EVERY: Duration = Duration::from_millis(500);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
+const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 /// How often an open profile's storage is sealed, for a backup and against a power cut.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
 const SIZE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -110,7 +110,7 @@ impl Profiles {
 
     /// Its last holder may still be sealing it.
     pub(crate) async fn is_freed_soon(&self, name: &ProfileName) -> bool {
-        let deadline = Instant::now() + TIME_TO_BE_FREED;
+        let deadline = Instant::now() + RELEASE_TIMEOUT;
         while self.is_in_use(name) {
             if Instant::now() >= deadline {
                 return false;
@@ -127,7 +127,7 @@ impl Profiles {
             return Err(ProfileError::TooMany);
         }
         fs::create_dir_all(&folder)?;
-        let deadline = Instant::now() + TIME_TO_BE_FREED;
+        let deadline = Instant::now() + RELEASE_TIMEOUT;
         let lock = loop {
             match sealing::try_lock(&folder)? {
                 Some(lock) => break lock,
@@ -178,7 +178,7 @@ impl Profile {
     pub(crate) async fn keep_saving(self: &Arc<Self>, session: &Session) {
         let keep_cookies = async {
             loop {
-                sleep(SAVE_EVERY).await;
+                sleep(SAVE_INTERVAL).await;
                 self.save_cookies(session).await;
             }
         };

@@ -18,7 +18,7 @@ use crate::{
     page::script,
 };
 
-const MOST_REQUESTS: usize = 1000;
+const MAX_REQUESTS: usize = 1000;
 
 impl Tab {
     pub(crate) fn observe(&self, notice: &Notice<'_>) {
@@ -340,7 +340,7 @@ fn keeps_worlds(old: &Frame, session: &Session) -> bool {
 
 fn await_request(state: &mut State, id: &str) {
     state.stirs += 1;
-    if state.requests.len() < MOST_REQUESTS {
+    if state.requests.len() < MAX_REQUESTS {
         state.requests.insert(id.to_owned(), state.stirs);
     }
 }

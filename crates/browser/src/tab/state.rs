@@ -20,7 +20,7 @@ use crate::{
     event::Event,
 };
 
-const MOST_EVENTS: usize = 20;
+const MAX_EVENTS: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -205,7 +205,7 @@ impl State {
         self.is_expecting &= matches!(event, Event::PartBlocked { .. });
         self.events.retain(|kept| *kept != event);
         self.events.push_back(event);
-        if self.events.len() > MOST_EVENTS {
+        if self.events.len() > MAX_EVENTS {
             let least = self.events.iter().position(|kept| matches!(kept, Event::PartBlocked { .. }));
             self.events.remove(least.unwrap_or(0));
         }

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::{context::no_such_tab, pool::Browser, tab::Tab};
 
 /// A key or a click that opens a dialog is not answered until that is.
-const TIME_FOR_A_PRESS: Duration = Duration::from_millis(250);
+const PRESS_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Alt is 1, Control 2, Meta 4 and Shift 8, as Chromium has them.
 type Modifiers = u8;
@@ -157,7 +157,7 @@ impl Browser {
         if is_awaited {
             // What the page logs of a key must come while it is still left unrecorded. And a click must have moved the
             // focus, perhaps to another process, before the next key is sent after it.
-            let _ = timeout(TIME_FOR_A_PRESS, tab.session.call(method, params)).await;
+            let _ = timeout(PRESS_TIMEOUT, tab.session.call(method, params)).await;
         } else {
             tab.session.send(method, params);
         }
@@ -180,7 +180,7 @@ fn entrust(tab: &Tab, text: &str) {
 }
 
 async fn travel(tab: &Tab, step: isize) -> ToolResult<(&'static str, Value)> {
-    let history = timeout(super::TIME_TO_CLOSE, tab.session.call("Page.getNavigationHistory", json!({})));
+    let history = timeout(super::CLOSE_TIMEOUT, tab.session.call("Page.getNavigationHistory", json!({})));
     let history = history.await.map_err(|_| ToolError::failed("The page does not answer."))??;
     let place = history["currentIndex"].as_u64().and_then(|place| (place as usize).checked_add_signed(step));
     let entry = place.and_then(|place| history["entries"].get(place));

@@ -22,7 +22,7 @@ use crate::{
     tab::{Tab, state::Life},
 };
 
-const TIME_TO_CLOSE: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Browser {
     /// Stops the agent's browser calls, and refuses more until [`Self::hand_back`]. `reason` is the agent's, if it asked.
@@ -80,7 +80,7 @@ impl Browser {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
         };
-        let _ = timeout(TIME_TO_CLOSE, is_free).await;
+        let _ = timeout(CLOSE_TIMEOUT, is_free).await;
     }
 
     /// Ends the connections and the pages that the session no longer allows.
@@ -104,7 +104,7 @@ async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
         }
     };
     let late = |_| ToolError::failed("A tab in which the agent ran a script did not close. Try again.");
-    timeout(TIME_TO_CLOSE, close_all).await.map_err(late)?;
+    timeout(CLOSE_TIMEOUT, close_all).await.map_err(late)?;
     let mut chosen = context.current();
     clear_stored_scripts(context).await?;
     for (url, was_current) in addresses {
@@ -124,9 +124,9 @@ async fn clear_stored_scripts(context: &Context) -> ToolResult<()> {
     }
     // Only a tab can name its context's storage, and every other may have been closed.
     let tab = context.open_tab_aside().await?;
-    let cleared = timeout(TIME_TO_CLOSE, context.clear_stored_scripts(&tab)).await;
+    let cleared = timeout(CLOSE_TIMEOUT, context.clear_stored_scripts(&tab)).await;
     tab.close();
-    let _ = timeout(TIME_TO_CLOSE, tab.until(|state| state.life == Life::Closed)).await;
+    let _ = timeout(CLOSE_TIMEOUT, tab.until(|state| state.life == Life::Closed)).await;
     if cleared != Ok(true) {
         return Err(ToolError::failed("The scripts that the agent may have stored could not be removed. Try again."));
     }

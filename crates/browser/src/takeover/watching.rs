@@ -16,7 +16,7 @@ use crate::{
     tab::{Tab, screen::Screen, state::Life},
 };
 
-const MOST_NOTES: usize = 3;
+const MAX_NOTES: usize = 3;
 
 /// One conversation's browser.
 pub struct Window {
@@ -108,7 +108,7 @@ async fn tabs_of(context: &Context) -> Vec<ShownTab> {
                     .rev()
                     .take_while(is_on_this_page)
                     .filter_map(|event| note(context, event))
-                    .take(MOST_NOTES),
+                    .take(MAX_NOTES),
             ),
         }
     };

@@ -30,7 +30,7 @@ use crate::{
     tab::state::World,
 };
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const EVALUATE_TIMEOUT: Duration = Duration::from_secs(20);
 
 static RESULT_AS_JSON: LazyLock<String> = LazyLock::new(|| as_plain_script(include_str!("../../script/result.js")));
 
@@ -105,7 +105,7 @@ impl Action for Evaluate {
             Err(_) if was_stopped => {
                 return Err(ToolError::failed(format!(
                     "The script did not end in {} s, and was stopped.",
-                    PATIENCE.as_secs()
+                    EVALUATE_TIMEOUT.as_secs()
                 )));
             }
             Err(trouble) if trouble.may_follow_input() => {
@@ -138,7 +138,7 @@ async fn run(page: &Page, world: &World, source: &str) -> PageResult<Option<Valu
         params["uniqueContextId"] = (*world.unique_id).into();
         params["objectGroup"] = "evaluate".into();
         params["awaitPromise"] = true.into();
-        page.answer(&world.session, PATIENCE, world.session.call(method, params)).await
+        page.answer(&world.session, EVALUATE_TIMEOUT, world.session.call(method, params)).await
     };
     // As in the console: `let` may be declared again, and `await` works at the top level.
     let evaluate = |source: String| ask("Runtime.evaluate", json!({"expression": source, "replMode": true}));

@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// Once either is used up, the remaining requests go without their responses' bodies.
-const MOST_BODY_BYTES: usize = 32 << 20;
-const TIME_FOR_BODIES: Duration = Duration::from_secs(20);
+const MAX_BODY_BYTES: usize = 32 << 20;
+const BODIES_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Saves the requests that network_list shows as a HAR file in the workspace, masked as network_get masks them.
 #[derive(Deserialize, JsonSchema)]
@@ -45,10 +45,10 @@ impl Builtin<Browser> for NetworkExportHar {
         let context = browser.existing(&call.conversation);
         let context = context.ok_or_else(|| ToolError::failed("No request has been made. Call navigate first."))?;
         let exchanges = context.traffic.lock().exchanges.items.clone();
-        let (policy, deadline) = (call.conversation.network(), Instant::now() + TIME_FOR_BODIES);
+        let (policy, deadline) = (call.conversation.network(), Instant::now() + BODIES_TIMEOUT);
         let (mut entries, mut bytes) = (Vec::new(), 0);
         for exchange in exchanges.iter().filter(|exchange| holds(&exchange.summary.url, &self.contains)) {
-            let body = match self.bodies != Some(false) && bytes < MOST_BODY_BYTES && Instant::now() < deadline {
+            let body = match self.bodies != Some(false) && bytes < MAX_BODY_BYTES && Instant::now() < deadline {
                 true => exchange.response_body(&policy).await,
                 false => Err("left out"),
             };

@@ -25,7 +25,7 @@ use crate::{
     event::Event,
     logs::downloads::Progress,
     page::{
-        Page, TIME_TO_ARRIVE,
+        NAVIGATION_TIMEOUT, Page,
         report::{Report, Standing},
     },
     pool::Browser,
@@ -183,7 +183,7 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
             () = tab.until(State::asks_about_leaving) => Ok(Value::Null),
         }
     };
-    let reply = match timeout(TIME_TO_ARRIVE, answer).await {
+    let reply = match timeout(NAVIGATION_TIMEOUT, answer).await {
         Ok(reply) => reply?,
         Err(_) => {
             page.stop_loading();
@@ -200,7 +200,7 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
     if method != "Page.navigate" || is_crashed {
         let has_begun =
             tab.until(|state| state.asks_about_leaving() || state.stirs > stirs && state.life != Life::Crashed);
-        let _ = timeout(if is_crashed { TIME_TO_ARRIVE } else { Duration::from_secs(2) }, has_begun).await;
+        let _ = timeout(if is_crashed { NAVIGATION_TIMEOUT } else { Duration::from_secs(2) }, has_begun).await;
     }
     let (mut report, dial_error) = (page.settle_and_report(None).await, page.dial_error());
 
@@ -217,7 +217,7 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
         }
         Event::LoadingStopped => Some(ToolError::failed(format!(
             "The page did not arrive in {} s. Try again later.",
-            TIME_TO_ARRIVE.as_secs()
+            NAVIGATION_TIMEOUT.as_secs()
         ))),
         _ => None,
     });

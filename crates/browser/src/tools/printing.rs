@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::{OnTab, saving::SaveAs};
 use crate::{chromium::cdp::text, page::Page, pool::Browser};
 
-const TIME_TO_PRINT: Duration = Duration::from_secs(40);
+const PRINT_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// Prints the page to a PDF file in the workspace.
 #[derive(Deserialize, JsonSchema)]
@@ -61,7 +61,7 @@ impl Builtin<Browser> for PrintPdf {
             "printBackground": true,
         });
         let session = &page.tab.session;
-        let printed = page.answer(session, TIME_TO_PRINT, session.call("Page.printToPDF", params)).await?;
+        let printed = page.answer(session, PRINT_TIMEOUT, session.call("Page.printToPDF", params)).await?;
         page.check_all_listed()?;
         let bytes =
             BASE64_STANDARD.decode(text(&printed["data"])).map_err(|_| ToolError::failed("Chromium gave no PDF."))?;

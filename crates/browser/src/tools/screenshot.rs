@@ -21,8 +21,8 @@ use crate::{
 };
 
 /// Model APIs refuse an image with a side over 8,000 pixels, or over 5 MB in base64.
-const LONGEST_SIDE: u32 = 7900;
-const MOST_BASE64: usize = 4_500_000;
+const MAX_SIDE_PIXELS: u32 = 7900;
+const MAX_BASE64_BYTES: usize = 4_500_000;
 
 /// Takes a PNG picture of the window, the page or one element. To read or act on it, snapshot serves better.
 #[derive(Deserialize, JsonSchema)]
@@ -86,7 +86,7 @@ impl Builtin<Browser> for Screenshot {
             None if self.full_page == Some(true) => ([0.0; 2], [view.page_width, view.page_height]),
             None => (scroll, window),
         };
-        let [width, height] = whole.map(|side| side.clamp(1, LONGEST_SIDE));
+        let [width, height] = whole.map(|side| side.clamp(1, MAX_SIDE_PIXELS));
         let is_beyond = [x, y] != scroll && corners.is_none() || width > window[0] || height > window[1];
         for scale in [1.0, 0.5, 0.25] {
             let mut params =
@@ -96,14 +96,14 @@ impl Builtin<Browser> for Screenshot {
             }
             let reply = if let Some(reply) = early.take() { reply? } else { capture(params).await? };
             page.check_all_listed()?;
-            if text(&reply["data"]).len() <= MOST_BASE64 {
+            if text(&reply["data"]).len() <= MAX_BASE64_BYTES {
                 let (url, base64) = (short_url(&page.tab.url()), text(&reply["data"]).to_owned());
                 return Ok(Picture {
                     url,
                     width,
                     height,
                     scale,
-                    cut_off: whole.iter().any(|side| *side > LONGEST_SIDE),
+                    cut_off: whole.iter().any(|side| *side > MAX_SIDE_PIXELS),
                     base64,
                 });
             }

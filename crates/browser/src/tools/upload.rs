@@ -30,7 +30,7 @@ use crate::{
     tab::state::Chooser,
 };
 
-const TIME_TO_ASK: Duration = Duration::from_secs(2);
+const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(2);
 const TAKES_ONE_FILE: &str = "The field takes one file, so it was given none.";
 
 /// Gives files from the workspace to a file field, or to the button that opens a file chooser.
@@ -119,14 +119,15 @@ impl UploadFile {
         {
             let world = page.our_world(&frame).await?;
             let params = json!({"uniqueContextId": *world.unique_id, "expression": "guichet.readiedFileField()"});
-            let field: Value =
-                page.answer(&world.session, TIME_TO_ASK, world.session.call("Runtime.evaluate", params)).await?;
+            let field: Value = page
+                .answer(&world.session, FILE_CHOOSER_TIMEOUT, world.session.call("Runtime.evaluate", params))
+                .await?;
             let node = json!({"objectId": field["result"]["objectId"]});
             return Ok((Chooser { session: world.session, frame, node, takes_several }, description));
         }
         page.tab.change(|state| state.chooser = None);
         let clicked = page.click(&frame, target, &Press::default()).await?;
-        let _ = timeout(TIME_TO_ASK, page.tab.until(|state| state.chooser.is_some())).await;
+        let _ = timeout(FILE_CHOOSER_TIMEOUT, page.tab.until(|state| state.chooser.is_some())).await;
         let chooser = page.tab.change(|state| {
             state.events.retain(|event| *event != Event::FileChooserOpened);
             state.chooser.take()

@@ -36,7 +36,7 @@ use crate::{
 };
 
 /// One may hold megabytes, so the others wait their turn.
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN_REQUESTS: usize = 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -65,8 +65,8 @@ async fn page(visit: Visit) -> Page {
     APPROVALS.frame(&visit).actions(notify).around(html! {
         div #requests {
             @if has_linked_ended { p #ended.quiet { "The request of your link no longer waits. These are others." } }
-            @for request in requests.iter().take(MOST_SHOWN) { (card(&visit, request)) }
-            @if requests.len() > MOST_SHOWN { p.none { (requests.len() - MOST_SHOWN) " more wait behind these." } }
+            @for request in requests.iter().take(MAX_SHOWN_REQUESTS) { (card(&visit, request)) }
+            @if requests.len() > MAX_SHOWN_REQUESTS { p.none { (requests.len() - MAX_SHOWN_REQUESTS) " more wait behind these." } }
             @if requests.is_empty() { (empty("Nothing is waiting", "A call that needs your approval appears here as it is made.")) }
         }
         (section("allowed", "Allowed for a session", "These go through without asking until their session ends.", rows(allowed, "Nothing.")))

@@ -21,7 +21,7 @@ use crate::{
     visit::{Address, Visit},
 };
 
-const MOST_FOR_AN_AGENT: usize = 50;
+const MAX_CONVERSATIONS_PER_AGENT: usize = 50;
 
 pub(super) fn routes() -> Routes {
     Routes::new().route("/conversations", get(list)).route("/conversations/one", get(page))
@@ -58,8 +58,8 @@ async fn list(visit: Visit) -> Page {
         sections.push(html! {
             section #{ "agent-" (agent) } {
                 div.spread { h2 { (agent) @if is_stopped { " " (badge(Tone::Bad, "stopped")) } } (stop_button(&visit, &agent, is_stopped)) }
-                (rows(all.iter().take(MOST_FOR_AN_AGENT).map(|known| shown(&visit, known)), "No conversation in the last 24 hours."))
-                @if all.len() > MOST_FOR_AN_AGENT { p.quiet { "These are the latest of " (all.len()) ". The history leads to the others." } }
+                (rows(all.iter().take(MAX_CONVERSATIONS_PER_AGENT).map(|known| shown(&visit, known)), "No conversation in the last 24 hours."))
+                @if all.len() > MAX_CONVERSATIONS_PER_AGENT { p.quiet { "These are the latest of " (all.len()) ". The history leads to the others." } }
             }
         });
     }

@@ -25,7 +25,7 @@ use crate::{
 
 pub(super) const PAGE: i64 = 50;
 /// A longer value is shown on a page of its own.
-const LONGEST_IN_A_LIST: usize = 20_000;
+const MAX_LISTED_VALUE_LENGTH: usize = 20_000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -84,7 +84,7 @@ async fn collection(visit: Visit) -> Page {
         html! {
             details {
                 summary { code { (brief(&key, 80)) } span.quiet.preview { (brief(&data, 200)) } }
-                @if data.len() <= LONGEST_IN_A_LIST { (json("", &data)) }
+                @if data.len() <= MAX_LISTED_VALUE_LENGTH { (json("", &data)) }
                 p.quiet {
                     @if let Ok(time) = Timestamp::from_microsecond(updated) { "Changed " (ago(time)) " · " }
                     a href=(visit.keeping("/data/record", &["collection"]).and("key", &key)) { "As JSON" }

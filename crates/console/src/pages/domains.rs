@@ -25,7 +25,7 @@ use crate::{
     visit::{Address, Fields, Visit},
 };
 
-const MOST_REFUSALS: usize = 30;
+const MAX_REFUSALS: usize = 30;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -48,7 +48,7 @@ pub(super) fn refusals(visit: &Visit) -> Vec<(Destination, Timestamp, Conversati
         );
     }
     all.sort_by_key(|(_, time, _)| Reverse(*time));
-    all.truncate(MOST_REFUSALS);
+    all.truncate(MAX_REFUSALS);
     all
 }
 

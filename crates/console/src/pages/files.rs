@@ -30,8 +30,8 @@ use crate::{
     visit::{Address, Visit},
 };
 
-const MOST_FILES: usize = 500;
-const MOST_MEDIA: usize = 48;
+const MAX_FILES: usize = 500;
+const MAX_MEDIA: usize = 48;
 
 pub(super) fn routes() -> Routes {
     Routes::new().route("/files", get(download)).route("/files/upload", post(upload)).route("/media", get(send_media))
@@ -68,8 +68,8 @@ pub(super) async fn list(visit: &Visit, key: &ConversationKey) -> Outcome<Markup
     };
     Ok(html! {
         p { label.button { "Upload files" input.unseen type="file" multiple data-upload=(Address::new("/files/upload").about(key)); } }
-        (rows(files.iter().take(MOST_FILES).map(shown), "None."))
-        @if files.len() > MOST_FILES { p.quiet { "These are the first of " (number(files.len())) "." } }
+        (rows(files.iter().take(MAX_FILES).map(shown), "None."))
+        @if files.len() > MAX_FILES { p.quiet { "These are the first of " (number(files.len())) "." } }
     })
 }
 
@@ -77,7 +77,7 @@ pub(super) async fn media(visit: &Visit, key: &ConversationKey) -> Outcome<Marku
     let all = visit.store().blobs.media(key).await?;
     let gallery = html! {
         ul.gallery {
-            @for stored in all.iter().take(MOST_MEDIA) {
+            @for stored in all.iter().take(MAX_MEDIA) {
                 @let address = Address::new("/media").about(key).and("id", &stored.id);
                 li id=(stored.id) {
                     (in_place(&stored.kind, &address, &stored.id))

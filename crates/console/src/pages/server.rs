@@ -33,7 +33,7 @@ use crate::{
     visit::{Fields, Visit},
 };
 
-const MOST_DISCOVERIES: usize = 20;
+const MAX_DISCOVERIES: usize = 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -82,7 +82,7 @@ async fn page(visit: Visit) -> Page {
         }))
         @if !discoveries.is_empty() {
             (section("discoveries", "Discoveries", "Agents see a server as it was at its last test.", html! {
-                div.folds { @for (place, (time, changes)) in discoveries.iter().enumerate().take(MOST_DISCOVERIES) { (discovery(*time, changes, place == 0)) } }
+                div.folds { @for (place, (time, changes)) in discoveries.iter().enumerate().take(MAX_DISCOVERIES) { (discovery(*time, changes, place == 0)) } }
             }))
         }
     })

@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::keys::Keys;
-use crate::values::LARGEST_DATA;
+use crate::values::MAX_DATA_BYTES;
 
 pub(super) enum Message {
     Batch(Vec<NewRecord>),
@@ -45,7 +45,7 @@ impl<'a> Loader<'a> {
         let record = record.map_err(|error| ToolError { message: format!("{place}: {}", error.message), ..error })?;
         self.bytes += record.data.len();
         self.batch.push(record);
-        if self.batch.len() == BATCH || self.bytes > LARGEST_DATA { self.flush() } else { Ok(()) }
+        if self.batch.len() == BATCH || self.bytes > MAX_DATA_BYTES { self.flush() } else { Ok(()) }
     }
 
     /// Lets the store commit, and gives the field that held the keys.

@@ -5,7 +5,7 @@ use std::{
     io::{self, Read},
 };
 
-use crate::values::LARGEST_DATA;
+use crate::values::MAX_DATA_BYTES;
 
 /// Counts the bytes that are read for one record.
 #[derive(Default)]
@@ -29,8 +29,8 @@ impl Meter {
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // Indentation and escapes make a record longer in a file than in the store.
-        if self.meter.0.get() > 4 * LARGEST_DATA {
-            return Err(io::Error::other(format!("a record is larger than the limit of {} MiB", LARGEST_DATA >> 20)));
+        if self.meter.0.get() > 4 * MAX_DATA_BYTES {
+            return Err(io::Error::other(format!("a record is larger than the limit of {} MiB", MAX_DATA_BYTES >> 20)));
         }
         self.reader.read(buffer).inspect(|read| self.meter.0.update(|total| total + read))
     }

@@ -20,8 +20,8 @@ use super::{InQueue, Next};
 use crate::{WRITES, listing::Cleared};
 
 const USUAL_LEASE_SECONDS: u32 = 300;
-const USUAL_WAIT_MS: u32 = 30_000;
-const LONGEST_ERROR: usize = 2000;
+const DEFAULT_WAIT_MS: u32 = 30_000;
+const MAX_ERROR_LENGTH: usize = 2000;
 
 /// Takes the next item, or gives null. It is yours alone until you commit or abort it, or its lease runs out.
 #[derive(Deserialize, JsonSchema)]
@@ -70,7 +70,7 @@ impl Builtin<Store> for QueueWait {
     type Reply = Next;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
-        let deadline = Instant::now() + Duration::from_millis(self.timeout_ms.unwrap_or(USUAL_WAIT_MS).into());
+        let deadline = Instant::now() + Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).into());
         loop {
             let next = self.dequeue.take(store, call).await?;
             if next.item.is_some() {
@@ -152,7 +152,7 @@ impl Builtin<Store> for QueueAbort {
     type Reply = Aborted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Aborted> {
-        let error = self.error.as_ref().map(|error| cut(&call.redact(error), LONGEST_ERROR).replace('\0', " "));
+        let error = self.error.as_ref().map(|error| cut(&call.redact(error), MAX_ERROR_LENGTH).replace('\0', " "));
         let is_dead = store.queues.abort(&self.held.claim(call), error.as_deref()).await?;
         Ok(Aborted { dead_lettered: is_dead.ok_or_else(|| self.held.lost())? })
     }

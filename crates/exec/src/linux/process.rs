@@ -22,7 +22,7 @@ use tokio::{
 use super::Tree;
 
 /// A process that waits for a disk ends only after that.
-const TIME_TO_END: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const CHUNK: usize = 1 << 16;
 
 pub(crate) struct Process {
@@ -133,7 +133,7 @@ impl Process {
             self.group = Group(None);
             let _ = self.child.wait().await;
         };
-        let _ = timeout(TIME_TO_END, end).await;
+        let _ = timeout(EXIT_TIMEOUT, end).await;
         // A sandbox whose program has ended takes a moment to end the rest.
         let [stdout, stderr] = &mut self.streams;
         let _ = timeout(Duration::from_millis(500), async { tokio::join!(stdout.fill(), stderr.fill()) }).await;

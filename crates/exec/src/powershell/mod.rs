@@ -13,7 +13,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     flow::{Outbound, Source},
     output::Reply,
-    powershell::{LONGEST_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
+    powershell::{MAX_TIMEOUT_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
     project::Project,
     tool::{Audience, Traits},
 };
@@ -109,7 +109,7 @@ impl RunPowerShell {
     fn seconds(&self, project: &Project) -> u32 {
         let (own, set) = (project.settings.server("workspace"), project.powershell.timeout_seconds);
         let (usual, longest) = match project.settings.server(SERVER).mode {
-            Mode::Host => (USUAL_SECONDS, LONGEST_SECONDS),
+            Mode::Host => (USUAL_SECONDS, MAX_TIMEOUT_SECONDS),
             Mode::Sandbox => (own.timeout_seconds.get(), own.max_timeout_seconds.get().max(set.unwrap_or(1))),
         };
         self.timeout_seconds.unwrap_or(set.unwrap_or(usual).into()).clamp(1, longest.into()) as u32

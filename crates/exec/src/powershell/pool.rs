@@ -26,8 +26,8 @@ use crate::{
     supervision::{Lent, cancelled},
 };
 
-const USUAL_IDLE_SECONDS: u32 = 120;
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const DEFAULT_IDLE_SECONDS: u32 = 120;
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct Pool {
@@ -57,7 +57,7 @@ impl Pool {
     }
 
     async fn rest(&self, worker: Worker, project: &Project, served: Option<&Arc<Conversation>>, lent: Option<Lent>) {
-        let seconds = project.settings.server(SERVER).idle_seconds.map_or(USUAL_IDLE_SECONDS, NonZeroU32::get);
+        let seconds = project.settings.server(SERVER).idle_seconds.map_or(DEFAULT_IDLE_SECONDS, NonZeroU32::get);
         let until = Instant::now() + Duration::from_secs(seconds.into());
         let surplus = {
             let mut resting = self.resting.lock();
@@ -99,7 +99,7 @@ impl Pool {
 async fn end_when_due(pool: Weak<Mutex<Vec<Resting>>>, until: Instant, lent: Option<Lent>) -> Option<()> {
     let is_it = |one: &Resting| one.until == until;
     loop {
-        sleep(LOOK_EVERY).await;
+        sleep(POLL_INTERVAL).await;
         let (tree, has_ended) = pool.upgrade()?.lock().iter().find(|one| is_it(one)).map(|one| {
             (one.worker.process.tree, one.served.as_ref().is_some_and(|served| served.ended.is_cancelled()))
         })?;

@@ -42,8 +42,8 @@ const VARIABLES: [(&str, &str); 5] = [
     ("POWERSHELL_DIAGNOSTICS_OPTOUT", "1"),
     ("DOTNET_EnableDiagnostics", "0"),
 ];
-const TIME_TO_START: Duration = Duration::from_secs(60);
-const TIME_TO_CLEAN: Duration = Duration::from_secs(3);
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(3);
 /// For the worker to format and send what a script that timed out had written.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -128,7 +128,7 @@ impl Worker {
             self.is_ready = tokio::select! {
                 line = read_line(&mut self.answers, 100) => line == b"ready\n",
                 _ = self.process.ended() => false,
-                () = sleep(if self.is_starting { TIME_TO_START } else { TIME_TO_CLEAN }) => false,
+                () = sleep(if self.is_starting { START_TIMEOUT } else { CLEANUP_TIMEOUT }) => false,
             };
         }
         if self.is_ready {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
 use guichet_core::{domain::DomainPattern, names::SecretName};
-use guichet_store::vault::LARGEST_VALUE;
+use guichet_store::vault::MAX_VALUE_BYTES;
 use serde_json::json;
 
 use super::Place;
@@ -65,7 +65,7 @@ fn read_value(name: &SecretName) -> anyhow::Result<String> {
         return Ok(value);
     }
     let mut bytes = Vec::new();
-    std::io::stdin().take(4 * LARGEST_VALUE as u64).read_to_end(&mut bytes).context("The value cannot be read")?;
+    std::io::stdin().take(4 * MAX_VALUE_BYTES as u64).read_to_end(&mut bytes).context("The value cannot be read")?;
     let (value, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_lossy, "The value is not text in UTF-8.");
     Ok(value.trim_end_matches(['\r', '\n']).to_owned())

@@ -42,7 +42,7 @@ use crate::{
 };
 
 /// Within the 30 s that most supervisors give.
-const TIME_TO_FINISH: Duration = Duration::from_secs(25);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> anyhow::Result<()> {
     if flags.detached {
@@ -201,7 +201,7 @@ async fn drain(gate: &Gate, signals: &mut StopSignals) {
     tokio::select! {
         // Their answers are still on their way.
         was_busy = gate.drain() => if was_busy { sleep(Duration::from_millis(250)).await },
-        () = sleep(TIME_TO_FINISH) => tracing::warn!("The calls that still run are cancelled."),
+        () = sleep(SHUTDOWN_TIMEOUT) => tracing::warn!("The calls that still run are cancelled."),
         _ = signals.next() => {}
     }
 }

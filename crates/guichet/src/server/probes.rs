@@ -13,7 +13,7 @@ use guichet_operator::{
 };
 use tokio::time::{sleep, timeout};
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(gate: Arc<Gate>, parts: Arc<Parts>, projects: Arc<Projects>) {
     let (projects, built_in) = (projects.receivers(), built_in_servers());
@@ -29,7 +29,7 @@ pub(super) async fn run(gate: Arc<Gate>, parts: Arc<Parts>, projects: Arc<Projec
                 });
             }
         }
-        sleep(LOOK_EVERY).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 

@@ -25,10 +25,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-const LARGEST_BATCH: usize = 512;
+const MAX_BATCH_SPANS: usize = 512;
 /// How long a span waits for others.
 const LINGER: Duration = Duration::from_millis(500);
-const TIME_TO_SEND: Duration = Duration::from_secs(10);
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Collector {
     url: Url,
@@ -81,10 +81,10 @@ impl Collector {
         ]);
         let (pool, mut has_failed) = (Pool::new(dialer), false);
         while !(closing.is_cancelled() && spans.is_empty()) {
-            if spans.len() < LARGEST_BATCH {
+            if spans.len() < MAX_BATCH_SPANS {
                 closing.run_until_cancelled(sleep(LINGER)).await;
             }
-            let batch = Vec::from_iter(std::iter::from_fn(|| spans.try_recv().ok()).take(LARGEST_BATCH).map(spelled));
+            let batch = Vec::from_iter(std::iter::from_fn(|| spans.try_recv().ok()).take(MAX_BATCH_SPANS).map(spelled));
             if batch.is_empty() {
                 continue;
             }
@@ -100,9 +100,9 @@ impl Collector {
 
     async fn send(&self, pool: &Pool, body: String) -> anyhow::Result<()> {
         let policy = NetworkPolicy::of(Arc::new(Project::named("traces".parse()?)));
-        let passage = Passage { policy, purpose: Purpose::Declared, connect_timeout: TIME_TO_SEND, is_shared: true };
+        let passage = Passage { policy, purpose: Purpose::Declared, connect_timeout: EXPORT_TIMEOUT, is_shared: true };
         let sent = pool.send(&passage, Method::POST, &self.url, self.headers.clone(), body.into());
-        let status = timeout(TIME_TO_SEND, sent).await.context("it does not answer")??.status();
+        let status = timeout(EXPORT_TIMEOUT, sent).await.context("it does not answer")??.status();
         ensure!(status.is_success(), "it answers {status}");
         Ok(())
     }

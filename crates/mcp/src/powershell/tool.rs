@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use guichet_core::{
     names::ConversationId,
-    powershell::{LONGEST_SECONDS, OLD_TOOL, Streams, TOOL},
+    powershell::{MAX_TIMEOUT_SECONDS, OLD_TOOL, Streams, TOOL},
     tool::Arguments,
 };
 use guichet_gate::{Gate, Request, Target, identity::Identity};
@@ -26,7 +26,7 @@ pub(super) fn declaration() -> Value {
                 "script": {"type": "string", "description": "The whole script."},
                 "parameters": {"type": "object", "description": "Bound by name to the script's param block."},
                 "workingDirectory": {"type": "string", "description": "The folder to start in."},
-                "timeoutSeconds": {"type": "integer", "minimum": 1, "maximum": LONGEST_SECONDS, "description": seconds},
+                "timeoutSeconds": {"type": "integer", "minimum": 1, "maximum": MAX_TIMEOUT_SECONDS, "description": seconds},
             },
             "required": ["script"],
         },

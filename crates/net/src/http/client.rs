@@ -27,7 +27,7 @@ use url::{Position, Url};
 use super::{charset, exchange};
 use crate::{DialError, Dialer};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 /// These say where the request goes and how it is framed.
 const OURS: [&str; 7] =
     ["host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "accept-encoding"];
@@ -192,7 +192,7 @@ impl Client {
     }
 
     async fn follow(&self, call: &Call, mut outgoing: Outgoing) -> ToolResult<Fetched> {
-        for redirects in 0..=MOST_REDIRECTS {
+        for redirects in 0..=MAX_REDIRECTS {
             let (destination, request) = (outgoing.destination()?, outgoing.request()?);
             let link = self.dialer.connect(&call.conversation.network(), &destination, outgoing.purpose).await;
             let link = link.map_err(|error| {
@@ -217,7 +217,7 @@ impl Client {
                 return answer.read().await.map(|(head, body)| Fetched::new(outgoing.url, &head, &body));
             }
         }
-        Err(ToolError::failed(format!("The server redirected more than the limit of {MOST_REDIRECTS} times.")))
+        Err(ToolError::failed(format!("The server redirected more than the limit of {MAX_REDIRECTS} times.")))
     }
 }
 

@@ -29,7 +29,7 @@ use tokio_rustls::{
 };
 
 pub(super) const USER_AGENT: &str = concat!("Guichet/", env!("CARGO_PKG_VERSION"));
-const LARGEST_BODY: usize = 16 << 20;
+const MAX_BODY_BYTES: usize = 16 << 20;
 
 static TLS: LazyLock<TlsConnector> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
@@ -86,14 +86,14 @@ fn broken(cause: &dyn std::error::Error) -> ToolError {
 fn too_large() -> ToolError {
     ToolError::failed(format!(
         "The answer is larger than the limit of {} MiB. Download it with navigate.",
-        LARGEST_BODY >> 20
+        MAX_BODY_BYTES >> 20
     ))
 }
 
 impl Answer {
     /// The body is decompressed.
     pub(super) async fn read(self) -> ToolResult<(Parts, Vec<u8>)> {
-        let sent = Limited::new(self.body, LARGEST_BODY).collect().await;
+        let sent = Limited::new(self.body, MAX_BODY_BYTES).collect().await;
         let sent = sent
             .map_err(|error| if error.is::<LengthLimitError>() { too_large() } else { broken(&*error) })?
             .to_bytes();
@@ -108,7 +108,7 @@ impl Answer {
             }
         };
         let mut body = Vec::new();
-        decoder.take(LARGEST_BODY as u64 + 1).read_to_end(&mut body).map_err(|error| broken(&error))?;
-        if body.len() > LARGEST_BODY { Err(too_large()) } else { Ok((self.head, body)) }
+        decoder.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut body).map_err(|error| broken(&error))?;
+        if body.len() > MAX_BODY_BYTES { Err(too_large()) } else { Ok((self.head, body)) }
     }
 }

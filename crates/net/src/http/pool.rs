@@ -21,8 +21,8 @@ use super::exchange::{self, USER_AGENT};
 use crate::{DialError, Dialer};
 
 /// Load balancers usually close a connection after a minute of silence.
-const KEPT_IDLE: Duration = Duration::from_secs(50);
-const MOST_KEPT: usize = 128;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+const MAX_IDLE_CONNECTIONS: usize = 128;
 
 pub struct Pool {
     dialer: Dialer,
@@ -102,14 +102,14 @@ impl Pool {
 
     fn take(&self, origin: &Origin) -> Option<SendRequest<Full<Bytes>>> {
         let (mut kept, now) = (self.kept.lock(), Instant::now());
-        kept.retain(|it| !it.sender.is_closed() && now < it.since + KEPT_IDLE);
+        kept.retain(|it| !it.sender.is_closed() && now < it.since + IDLE_TIMEOUT);
         let place = kept.iter().rposition(|it| it.sender.is_ready() && it.origin == *origin)?;
         Some(kept.remove(place).sender)
     }
 
     fn keep(&self, connection: Kept) {
         let mut kept = self.kept.lock();
-        if kept.len() == MOST_KEPT {
+        if kept.len() == MAX_IDLE_CONNECTIONS {
             kept.remove(0);
         }
         kept.push(connection);

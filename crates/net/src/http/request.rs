@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use super::client::{Client, Fetched, Outgoing};
 
-const USUAL_PATIENCE: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text.
 #[derive(Deserialize, JsonSchema)]
@@ -160,7 +160,7 @@ impl Builtin<Client> for HttpRequest {
     }
 
     async fn run(self, client: &Client, call: &Call) -> ToolResult<Fetched> {
-        let patience = self.timeout_seconds.map_or(USUAL_PATIENCE, |seconds| Duration::from_secs(seconds.into()));
+        let patience = self.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         client.fetch(call, self.outgoing(call)?, patience).await
     }
 }

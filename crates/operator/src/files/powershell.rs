@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
-use guichet_core::powershell::{LONGEST_SECONDS, PowerShellSettings};
+use guichet_core::powershell::{MAX_TIMEOUT_SECONDS, PowerShellSettings};
 use jsonc_parser::{ParseOptions, ast::Value, common::Ranged, parse_to_ast};
 use tracing::Level;
 
@@ -74,7 +74,7 @@ impl File {
             "Host" => self.host = Some(given.text()?),
             "MaxConcurrentRequests" => self.settings.most_at_once = Some(given.number(1, 1000)?),
             "TimeoutSeconds" => {
-                self.settings.timeout_seconds = Some(given.number(0, u32::MAX)?.clamp(1, LONGEST_SECONDS))
+                self.settings.timeout_seconds = Some(given.number(0, u32::MAX)?.clamp(1, MAX_TIMEOUT_SECONDS))
             }
             "LogLevel" => {
                 let level = given.text()?.to_uppercase().replace("WARNING", "WARN").parse();

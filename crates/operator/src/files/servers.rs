@@ -10,16 +10,16 @@ use super::{
     editing::{self, edit_settings, set, table_at},
 };
 
-pub const LONGEST_NAME: usize = 32;
+pub const MAX_NAME_LENGTH: usize = 32;
 
 pub fn is_built_in(name: &str, tools: &[ToolSpec]) -> bool {
     name == custom::SERVER || tools.iter().any(|tool| tool.server == name)
 }
 
 pub fn check_name(name: &str, tools: &[ToolSpec]) -> anyhow::Result<()> {
-    let is_fit =
-        (1..=LONGEST_NAME).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    ensure!(is_fit, "{name:?} is not a server's name. Use 1 to {LONGEST_NAME} letters, digits, \"-\" or \"_\".");
+    let is_fit = (1..=MAX_NAME_LENGTH).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    ensure!(is_fit, "{name:?} is not a server's name. Use 1 to {MAX_NAME_LENGTH} letters, digits, \"-\" or \"_\".");
     ensure!(!is_built_in(name, tools), "{name} is a built-in server. Choose another name.");
     Ok(())
 }

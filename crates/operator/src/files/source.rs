@@ -12,7 +12,7 @@ use guichet_core::spelling::nearest;
 use serde::de::DeserializeOwned;
 use toml_edit::DocumentMut;
 
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, PartialEq)]
 pub struct Source {
@@ -27,16 +27,16 @@ pub struct Source {
 impl Source {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let mut bytes = Vec::new();
-        let exists = match File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
+        let exists = match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
             Ok(_) => true,
             Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => false,
             Err(error) => return Err(error).with_context(|| format!("{} cannot be read", path.display())),
         };
         ensure!(
-            bytes.len() as u64 <= MOST_BYTES,
+            bytes.len() as u64 <= MAX_FILE_BYTES,
             "{} is larger than the limit of {} MiB.",
             path.display(),
-            MOST_BYTES >> 20
+            MAX_FILE_BYTES >> 20
         );
         let (text, _, is_lossy) = encoding_rs::UTF_8.decode(&bytes);
         Ok(Self { path: path.to_owned(), text: text.into_owned(), exists, is_lossy })

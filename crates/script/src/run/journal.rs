@@ -9,10 +9,10 @@ use guichet_core::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-const MOST_LINES: usize = 1000;
-const MOST_BYTES: usize = 1 << 20;
+const MAX_LINES: usize = 1000;
+const MAX_LOG_BYTES: usize = 1 << 20;
 /// A script may report every row, and a client should not hear of each.
-const LEAST_BETWEEN_STEPS: Duration = Duration::from_millis(100);
+const MIN_PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(crate) struct Journal {
@@ -71,7 +71,7 @@ impl Kept {
             Progress::Log(line) => {
                 self.bytes += line.len();
                 self.lines.push_back(line.clone());
-                while self.lines.len() > MOST_LINES || self.bytes > MOST_BYTES {
+                while self.lines.len() > MAX_LINES || self.bytes > MAX_LOG_BYTES {
                     self.bytes -= self.lines.pop_front().map_or(0, |oldest| oldest.len());
                     self.dropped += 1;
                 }
@@ -80,7 +80,7 @@ impl Kept {
                 let is_last =
                     step.total == Some(step.done) && self.step.as_ref().is_none_or(|before| before.done != step.done);
                 self.step = Some(step.clone());
-                if !is_last && self.last_told.is_some_and(|told| told.elapsed() < LEAST_BETWEEN_STEPS) {
+                if !is_last && self.last_told.is_some_and(|told| told.elapsed() < MIN_PROGRESS_INTERVAL) {
                     return false;
                 }
                 self.last_told = Some(Instant::now());

@@ -19,14 +19,14 @@ use self::{calls::Calls, journal::Journal};
 use crate::{
     api::functions,
     engine::{ARGUMENT, MEMORY, STACK},
-    wire::{LONGEST_LINE, Limit, Plan, Said},
+    wire::{Limit, MAX_LINE_BYTES, Plan, Said},
     workers::tab::OwnTab,
 };
 
-pub(crate) const LARGEST_SOURCE: usize = 4 << 20;
-const DEEPEST: u8 = 8;
+pub(crate) const MAX_SOURCE_BYTES: usize = 4 << 20;
+const MAX_SCRIPT_DEPTH: u8 = 8;
 /// The prelude keeps to 32, and to one more that the script waits for.
-const MOST_IN_FLIGHT: usize = 33;
+const MAX_IN_FLIGHT: usize = 33;
 
 pub(crate) struct Run {
     pub(crate) source: String,
@@ -51,15 +51,15 @@ pub(crate) enum Part {
 impl Run {
     /// Gives what the script returned. Dropping the future kills its process, and cancels its calls.
     pub(crate) async fn finish(&self, journal: &Journal) -> ToolResult<Value> {
-        if self.mandate.depth > DEEPEST {
+        if self.mandate.depth > MAX_SCRIPT_DEPTH {
             return Err(ToolError::failed(format!(
-                "Scripts may start one another to a depth of {DEEPEST}, and no further."
+                "Scripts may start one another to a depth of {MAX_SCRIPT_DEPTH}, and no further."
             )));
         }
-        if self.source.len() > LARGEST_SOURCE {
+        if self.source.len() > MAX_SOURCE_BYTES {
             return Err(ToolError::invalid(format!(
                 "The script is larger than the limit of {} MiB.",
-                LARGEST_SOURCE >> 20
+                MAX_SOURCE_BYTES >> 20
             )));
         }
         let child = guichet_confine::command(ARGUMENT).stdin(Stdio::piped()).spawn();
@@ -84,7 +84,7 @@ impl Run {
 
     async fn converse(&self, child: &mut Child, journal: &Journal) -> ToolResult<Value> {
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(crashed)?;
-        let mut said = FramedRead::new(output, LinesCodec::new_with_max_length(LONGEST_LINE));
+        let mut said = FramedRead::new(output, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         let tools = self.invoker.tools(&self.mandate.key.project);
         let calls = Calls { run: self, functions: functions(tools.iter().map(|tool| tool.spec())) };
         let plan = Plan {
@@ -111,7 +111,7 @@ impl Run {
                 () = &mut writing => continue,
             };
             match read(line)? {
-                Said::Call { .. } if in_flight.len() >= MOST_IN_FLIGHT => return Err(crashed()),
+                Said::Call { .. } if in_flight.len() >= MAX_IN_FLIGHT => return Err(crashed()),
                 Said::Call { id, function, given } => in_flight.push(calls.answer(id, function, given)),
                 Said::Log(text) => journal.note(Progress::Log(text)).await,
                 Said::Step(step) => journal.note(Progress::Step(step)).await,
@@ -129,7 +129,7 @@ fn read(line: Option<Result<String, LinesCodecError>>) -> ToolResult<Said> {
         Ok(line) => serde_json::from_str(&line).map_err(|_| crashed()),
         Err(LinesCodecError::MaxLineLengthExceeded) => Err(ToolError::failed(format!(
             "The script gave more than the limit of {} MiB at once, and was stopped.",
-            LONGEST_LINE >> 20
+            MAX_LINE_BYTES >> 20
         ))),
         Err(LinesCodecError::Io(_)) => Err(crashed()),
     }

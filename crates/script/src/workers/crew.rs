@@ -37,10 +37,10 @@ const USUAL_SECONDS: u32 = 300;
 /// An item is leased for this much longer than its script may take.
 const LEASE_MARGIN_SECONDS: u32 = 120;
 /// Past this, something is wrong with more than the items, and going on would make dead letters of them all.
-const MOST_FAILURES_IN_A_ROW: u32 = 25;
-const TIME_TO_KEEP_A_TAB: Duration = Duration::from_secs(10);
+const MAX_FAILURES_IN_A_ROW: u32 = 25;
+const IDLE_TAB_TIMEOUT: Duration = Duration::from_secs(10);
 /// Between two tries at what only time can mend.
-const REST: Duration = Duration::from_secs(1);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Start {
@@ -137,20 +137,20 @@ impl Crew {
         let nodes = &self.scripts.store.nodes;
         let claim = async || nodes.claim(&self.claim_name(), Taking::IfAbsent).await;
         if start == Start::Again && nodes.are_several() {
-            sleep(REST).await;
+            sleep(RETRY_DELAY).await;
         }
         loop {
             match claim().await {
                 Ok(Claim::Ours) if start == Start::Anew => {}
                 Ok(Claim::Ours | Claim::TakenFrom(_)) => self.put_items_back().await,
                 Ok(Claim::Elsewhere(_)) | Err(_) => {
-                    sleep(REST).await;
+                    sleep(RETRY_DELAY).await;
                     continue;
                 }
             }
             let until_lost = async {
                 while !matches!(claim().await, Ok(Claim::Elsewhere(_))) {
-                    sleep(REST).await;
+                    sleep(RETRY_DELAY).await;
                 }
             };
             self.is_here.store(true, Ordering::Relaxed);
@@ -183,7 +183,7 @@ impl Crew {
             // While the store is away they only wait.
             match error.blame != Blame::Store && self.pause(Some(reason.clone())).await.is_ok() {
                 true => tracing::warn!("The workers of the queue {:?} have paused. {reason}", self.orders.job.queue),
-                false => sleep(REST).await,
+                false => sleep(RETRY_DELAY).await,
             }
         }
     }
@@ -193,7 +193,7 @@ impl Crew {
         let job = &self.orders.job;
         let mandate = &tab.mandate;
         let mut turn = std::pin::pin!(self.await_turn());
-        let mut next_start = match timeout(TIME_TO_KEEP_A_TAB, &mut turn).await {
+        let mut next_start = match timeout(IDLE_TAB_TIMEOUT, &mut turn).await {
             Ok(next_start) => next_start?,
             Err(_) => tokio::join!(turn, tab.close()).0?,
         };
@@ -268,8 +268,8 @@ impl Crew {
         // Whatever went wrong may have been the tab's.
         tab.close().await;
         match self.failures_in_a_row.fetch_add(1, Ordering::Relaxed) + 1 {
-            MOST_FAILURES_IN_A_ROW => {
-                Err(ToolError::failed(format!("{MOST_FAILURES_IN_A_ROW} attempts in a row failed.")))
+            MAX_FAILURES_IN_A_ROW => {
+                Err(ToolError::failed(format!("{MAX_FAILURES_IN_A_ROW} attempts in a row failed.")))
             }
             _ => Ok(()),
         }
@@ -309,7 +309,7 @@ impl Crew {
                 Err(
                     ToolError { refusal: Some(Refusal::RateLimited | Refusal::Unavailable), .. }
                     | ToolError { blame: Blame::Store, .. },
-                ) => sleep(REST).await,
+                ) => sleep(RETRY_DELAY).await,
                 outcome => return outcome.map(|output| output.value),
             }
         }

@@ -28,7 +28,7 @@ use crate::{
     sites::Sites,
 };
 
-const MOST_QUEUES: usize = 32;
+const MAX_QUEUES: usize = 32;
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Arc<Scripts>>) {
@@ -127,8 +127,8 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
                 None => count += 1,
             }
         }
-        if count > MOST_QUEUES {
-            let message = format!("An agent may have workers on {MOST_QUEUES} queues. Call workers_stop.");
+        if count > MAX_QUEUES {
+            let message = format!("An agent may have workers on {MAX_QUEUES} queues. Call workers_stop.");
             return Err(ToolError::failed(message));
         }
         let source_of = |job: &Job| subject.scripts.get(&job.script).unwrap_or(&job.script).clone();

@@ -16,7 +16,7 @@ use crate::{StoreResult, database::sql};
 /// How many rows one query of a page looks through.
 const STRIDE: i64 = 50_000;
 /// How long a page is searched for before it is given as far as it has come.
-const TIME_FOR_A_PAGE: Duration = Duration::from_millis(1500);
+const PAGE_SEARCH_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A row has the time of its call's arrival, and a call may wait long for approval before it is written.
 const DISORDER: SignedDuration = SignedDuration::from_hours(1);
 
@@ -71,7 +71,7 @@ impl AuditLog {
             Some(from) => ids.end = ids.end.min(from.saturating_add(1)),
             None => {}
         }
-        while !ids.is_empty() && calls.len() <= size && began.elapsed() < TIME_FOR_A_PAGE {
+        while !ids.is_empty() && calls.len() <= size && began.elapsed() < PAGE_SEARCH_TIMEOUT {
             let stride = STRIDE.min(ids.end - ids.start);
             let (near, far) = match is_forward {
                 true => (ids.start..ids.start + stride, ids.start + stride..ids.end),

@@ -11,7 +11,7 @@ use crate::{
     database::{self, FromRow, sql},
 };
 
-const MOST_FAULTS: usize = 100;
+const MAX_FAULTS: usize = 100;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Verification {
@@ -72,7 +72,7 @@ impl AuditLog {
                 }
                 Some(_) => None,
             });
-            found.faults.truncate(MOST_FAULTS);
+            found.faults.truncate(MAX_FAULTS);
             found.rows += 1;
             (last_id, last_hash) = (id, row.map(|row| row.hash));
         }

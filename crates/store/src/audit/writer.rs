@@ -18,13 +18,13 @@ use crate::{
     disk::Priority,
 };
 
-const LARGEST_GROUP: usize = 32;
+const MAX_GROUP_ROWS: usize = 32;
 /// How long a row that nobody waits for is held, so that it shares the commit of the next.
 const LINGER: Duration = Duration::from_millis(5);
 /// How far the witness may lag behind the log.
 const WITNESS_LAG: Duration = Duration::from_secs(1);
 /// A database whose machine is lost or frozen says nothing, and every call waits behind this task.
-const PATIENCE: Duration = Duration::from_secs(15);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct Writer {
     jobs: mpsc::Sender<Job>,
@@ -44,7 +44,7 @@ impl Writer {
             lease.run_script(include_str!("appended.sql")).await?;
         }
         let latest = witness.meta(WITNESSED_HEAD).await?.and_then(|mark| chain.unseal(&mark)).unwrap_or_default();
-        let (jobs, queue) = mpsc::channel(32 * LARGEST_GROUP);
+        let (jobs, queue) = mpsc::channel(32 * MAX_GROUP_ROWS);
         let grown = watch::Sender::new(());
         let task = Task { database, witness, chain, latest, mark: None, quiet_commits: u8::MAX };
         let (failures, failed_at) = watch::channel(None);
@@ -72,7 +72,7 @@ impl Writer {
 
 async fn linger(queue: &mut mpsc::Receiver<Job>, jobs: &mut Vec<Job>) {
     let deadline = Instant::now() + LINGER;
-    while (1..LARGEST_GROUP).contains(&jobs.len())
+    while (1..MAX_GROUP_ROWS).contains(&jobs.len())
         && jobs.iter().all(|job| matches!(job, Job::Append(_, None)))
         && let Ok(Some(job)) = timeout_at(deadline, queue.recv()).await
     {
@@ -81,7 +81,7 @@ async fn linger(queue: &mut mpsc::Receiver<Job>, jobs: &mut Vec<Job>) {
 }
 
 async fn patiently<T>(is_remote: bool, work: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
-    let patience = if is_remote { PATIENCE } else { Duration::MAX };
+    let patience = if is_remote { WRITE_TIMEOUT } else { Duration::MAX };
     timeout(patience, work).await.unwrap_or_else(|_| Err(StoreError::no_answer()))
 }
 
@@ -107,7 +107,7 @@ impl Task {
         let (mut jobs, mut witness_due, mut stoppers) = (Vec::new(), None, Vec::new());
         loop {
             tokio::select! {
-                received = queue.recv_many(&mut jobs, LARGEST_GROUP) => if received == 0 { break },
+                received = queue.recv_many(&mut jobs, MAX_GROUP_ROWS) => if received == 0 { break },
                 () = sleep_until(witness_due.unwrap_or_else(Instant::now)), if witness_due.is_some() => {
                     // Calls must not wait for a long write to the witness's database, such as an import.
                     witness_due = self.witness.is_being_written().then(|| Instant::now() + WITNESS_LAG);

@@ -27,7 +27,7 @@ pub(crate) use self::{
 };
 use self::{
     sqlite::{Lease, Pool},
-    statement::LARGEST_QUICK,
+    statement::MAX_QUICK_BYTES,
 };
 use crate::{
     StoreResult,
@@ -109,7 +109,7 @@ impl Database {
         let mut writer = self.writer().await?;
         self.check_growth((&mut writer).into(), growth).await?;
         if self.is_shared()
-            || upsert(&format!("WHERE {old_bytes} <= {LARGEST_QUICK}")).quick().run(&mut writer).await? == 0
+            || upsert(&format!("WHERE {old_bytes} <= {MAX_QUICK_BYTES}")).quick().run(&mut writer).await? == 0
         {
             upsert("").run(&mut writer).await?;
         }

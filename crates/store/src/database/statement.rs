@@ -13,7 +13,7 @@ use super::{
 use crate::{StoreError, StoreResult};
 
 /// A statement with more bytes of values is not quick, whatever it does.
-pub(super) const LARGEST_QUICK: usize = 32 << 10;
+pub(super) const MAX_QUICK_BYTES: usize = 32 << 10;
 
 #[derive(Clone)]
 #[must_use]
@@ -95,7 +95,7 @@ impl Statement {
     }
 
     pub(super) fn is_small(&self) -> bool {
-        self.cells.iter().map(Cell::bytes).sum::<usize>() <= LARGEST_QUICK
+        self.cells.iter().map(Cell::bytes).sum::<usize>() <= MAX_QUICK_BYTES
     }
 
     /// Returns how many rows it changed.

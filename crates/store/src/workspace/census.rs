@@ -9,13 +9,13 @@ use std::{
 use cap_std::fs::{Dir, Metadata, MetadataExt, Permissions};
 use guichet_core::{
     error::ToolResult,
-    path::{Area, DEEPEST, LONGEST_PATH, WorkspacePath},
+    path::{Area, MAX_PATH_DEPTH, MAX_PATH_LENGTH, WorkspacePath},
 };
 
 use super::Workspace;
 
 /// Far more than a run can add between two looks.
-const MOST_COUNTED: usize = 200_000;
+const MAX_COUNTED_ENTRIES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
@@ -45,7 +45,7 @@ impl Found {
 
     pub(super) fn is_too_deep(&self) -> bool {
         self.metadata.is_dir()
-            && (self.within.iter().count() >= DEEPEST || self.within.as_os_str().len() > LONGEST_PATH)
+            && (self.within.iter().count() >= MAX_PATH_DEPTH || self.within.as_os_str().len() > MAX_PATH_LENGTH)
     }
 }
 
@@ -80,7 +80,7 @@ fn look_into(folder: &Dir, area: Area, within: &Path, found: &mut Vec<Found>) {
         let one = Found { area, within: within.join(name), metadata };
         let inner = (one.metadata.is_dir() && !one.is_too_deep()).then(|| one.within.clone());
         found.push(one);
-        if found.len() >= MOST_COUNTED {
+        if found.len() >= MAX_COUNTED_ENTRIES {
             return;
         }
         if let Some(within) = inner

@@ -13,7 +13,7 @@ use rustix::{
 };
 
 use super::{
-    MOST_ENTRIES, Usage, Workspace,
+    MAX_ENTRIES, Usage, Workspace,
     census::{Found, unlock},
     saving::{Index, Stamp},
     unsaved,
@@ -56,7 +56,7 @@ impl Workspace {
             give(&self.area(area)?, user, found.iter().filter(|it| it.area == area));
         }
         let Usage { bytes, entries, .. } = Usage::of(&found);
-        let most = Usage { bytes: self.max_bytes(bytes)?, entries: entries.max(MOST_ENTRIES), is_too_deep: false };
+        let most = Usage { bytes: self.max_bytes(bytes)?, entries: entries.max(MAX_ENTRIES), is_too_deep: false };
         Ok(Loan { root: self.root.clone(), inode, user, most })
     }
 

@@ -45,7 +45,7 @@ use crate::{
 };
 
 /// Files and folders together.
-pub const MOST_ENTRIES: usize = 10_000;
+pub const MAX_ENTRIES: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Workspaces {
@@ -273,7 +273,7 @@ fn walk(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<Entry>) -> io::Res
         let entry = entry?;
         let path = entry.file_name().to_str().and_then(|name| folder.join(name));
         match path.zip(entry.metadata().ok()) {
-            _ if entries.len() > MOST_ENTRIES => break,
+            _ if entries.len() > MAX_ENTRIES => break,
             Some((path, found)) if found.is_file() => entries.push(Entry { path, bytes: Some(found.len()) }),
             Some((path, found)) if found.is_dir() => {
                 entries.push(Entry { path: path.clone(), bytes: None });

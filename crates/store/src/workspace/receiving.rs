@@ -12,7 +12,7 @@ use tokio::{io::AsyncWriteExt, time::timeout};
 
 use super::{IfExists, Workspace, unsaved};
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Workspace {
     /// `announced` is the least size that the sender has promised.
@@ -35,7 +35,7 @@ impl Workspace {
         let (file, staged) = staged.into_parts();
         let mut file = tokio::fs::File::from_std(file);
         let broken = || ToolError::invalid("The file did not arrive whole. Nothing was saved.");
-        while let Some(chunk) = timeout(LONGEST_SILENCE, chunks.next()).await.map_err(|_| broken())? {
+        while let Some(chunk) = timeout(STALL_TIMEOUT, chunks.next()).await.map_err(|_| broken())? {
             let chunk = chunk.map_err(|_| broken())?;
             left = left.checked_sub(chunk.as_ref().len() as u64).ok_or_else(|| self.exceeded(&room))?;
             file.write_all(chunk.as_ref()).await.map_err(unsaved)?;

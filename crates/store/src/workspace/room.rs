@@ -6,7 +6,7 @@ use guichet_core::{
 };
 use tokio::runtime::Handle;
 
-use super::{MOST_ENTRIES, Workspace};
+use super::{MAX_ENTRIES, Workspace};
 use crate::{StoreError, quota::FILE_BYTES};
 
 pub struct Room {
@@ -31,9 +31,9 @@ impl Workspace {
     pub(super) fn room_with_staged(&self, replacing: Option<&WorkspacePath>, staged_bytes: u64) -> ToolResult<Room> {
         let (replaced, others): (Vec<_>, Vec<_>) =
             self.list(None)?.into_iter().partition(|entry| Some(&entry.path) == replacing);
-        if others.len() >= MOST_ENTRIES {
+        if others.len() >= MAX_ENTRIES {
             let message =
-                format!("The workspace holds {MOST_ENTRIES} files and folders, which is its limit. Delete some.");
+                format!("The workspace holds {MAX_ENTRIES} files and folders, which is its limit. Delete some.");
             return Err(ToolError::refused(Refusal::OverQuota, message));
         }
         let own = self.quota.saturating_sub(others.iter().filter_map(|entry| entry.bytes).sum());

@@ -22,9 +22,9 @@ use crate::{
     link::Caller,
 };
 
-const LARGEST_ANSWER: usize = 1 << 20;
-const PATIENCE: Duration = Duration::from_secs(20);
-const MOST_REDIRECTS: usize = 5;
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_REDIRECTS: usize = 5;
 
 /// Our words, and the other side's.
 pub(super) fn refused(message: &str, detail: impl ToString) -> Failure {
@@ -57,7 +57,7 @@ impl Caller {
         headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
         let fetch = async {
             let mut url = url.clone();
-            for _ in 0..=MOST_REDIRECTS {
+            for _ in 0..=MAX_REDIRECTS {
                 check_secure(&url)?;
                 let passage = self.passage(self.purpose_of(&url), false);
                 let sent =
@@ -75,15 +75,15 @@ impl Caller {
                     Some(next) if status.is_redirection() && method == Method::GET => url = next,
                     _ => {
                         let body =
-                            whole(response.into_body(), LARGEST_ANSWER).await.map_err(Failure::before_sending)?;
+                            whole(response.into_body(), MAX_RESPONSE_BYTES).await.map_err(Failure::before_sending)?;
                         return Ok((status, serde_json::from_slice(&body).unwrap_or_default()));
                     }
                 }
             }
             Err(refused("The sign-in is redirected too many times.", url))
         };
-        let late = || Failure::Unreachable(format!("The sign-in got no answer in {} s.", PATIENCE.as_secs()));
-        timeout(PATIENCE, fetch).await.unwrap_or_else(|_| Err(late()))
+        let late = || Failure::Unreachable(format!("The sign-in got no answer in {} s.", REQUEST_TIMEOUT.as_secs()));
+        timeout(REQUEST_TIMEOUT, fetch).await.unwrap_or_else(|_| Err(late()))
     }
 
     /// The upstream's own host is open on any port, as it is to the upstream. Any other must be public or listed.

@@ -24,7 +24,7 @@ use crate::{
     link::Caller,
 };
 
-const TIME_TO_SIGN_IN: Duration = Duration::from_secs(600);
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// By `state`.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub struct Login {
 
 impl Login {
     pub async fn finished(self) -> ToolResult<()> {
-        let outcome = timeout(TIME_TO_SIGN_IN, self.outcome).await.ok().and_then(Result::ok);
+        let outcome = timeout(SIGN_IN_TIMEOUT, self.outcome).await.ok().and_then(Result::ok);
         outcome.unwrap_or_else(|| Err(ToolError::failed("The sign-in was not finished in 10 minutes. Begin it again.")))
     }
 }

@@ -35,8 +35,8 @@ use crate::{
 };
 
 /// How long a failure to renew answers for the calls that follow, so that they do not each try.
-const FAILURE_STANDS: Duration = Duration::from_secs(5);
-const MOST_SCOPES: usize = 100;
+const RENEWAL_FAILURE_TTL: Duration = Duration::from_secs(5);
+const MAX_SCOPES: usize = 100;
 
 /// This is a stored format.
 #[derive(Clone, Serialize, Deserialize)]
@@ -136,7 +136,8 @@ impl SignIn {
             return Ok(tokens.access.clone());
         }
         let fallback = usable.map(|tokens| tokens.access.clone());
-        if let Some((_, failure)) = state.failure.as_ref().filter(|(moment, _)| moment.elapsed() < FAILURE_STANDS) {
+        if let Some((_, failure)) = state.failure.as_ref().filter(|(moment, _)| moment.elapsed() < RENEWAL_FAILURE_TTL)
+        {
             return fallback.ok_or_else(|| failure.clone());
         }
         // A refresh token may serve only once, so the renewal goes on even if this call is cancelled.
@@ -298,7 +299,7 @@ impl SignIn {
 }
 
 fn joined(first: &[String], second: &[String]) -> Vec<String> {
-    first.iter().chain(second.iter().filter(|scope| !first.contains(scope))).take(MOST_SCOPES).cloned().collect()
+    first.iter().chain(second.iter().filter(|scope| !first.contains(scope))).take(MAX_SCOPES).cloned().collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     exchange::row::{Cell, MAX_COLUMNS, Row},
-    values::LARGEST_DATA,
+    values::MAX_DATA_BYTES,
 };
 
 const NAME_THE_QUOTES: &str = r#"If the file writes a quote as \", set quotes to backslash. If its quotes are ordinary characters, set quotes to none."#;
@@ -64,11 +64,11 @@ impl<R: BufRead> Rows<R> {
         }
         self.row_bytes += 1;
         // Doubled quotes make a record longer in a file than in the store.
-        if self.row_bytes > 2 * LARGEST_DATA {
+        if self.row_bytes > 2 * MAX_DATA_BYTES {
             return Err(ToolError::failed(format!(
                 "Line {} starts a record that is larger than the limit of {} MiB, or a quote that is never closed.",
                 self.row_line,
-                LARGEST_DATA >> 20
+                MAX_DATA_BYTES >> 20
             )));
         }
         Ok(Some(byte))

@@ -49,7 +49,7 @@ async fn import(operator: &Operator, given: &str, entry: &serde_json::Value) -> 
     let folder = &operator.folder;
     let ((project, settings), tools, vault) = (folder.settings()?, folder.tools(), &operator.ledger.store.vault);
     let is_fit = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    let name = String::from_iter(given.chars().map(|c| if is_fit(c) { c } else { '-' }).take(servers::LONGEST_NAME));
+    let name = String::from_iter(given.chars().map(|c| if is_fit(c) { c } else { '-' }).take(servers::MAX_NAME_LENGTH));
     ensure!(!name.eq_ignore_ascii_case("guichet"), "It is Guichet itself.");
     let name = if check_name(&name, &tools).is_ok() { name } else { format!("{name}-mcp") };
     let clients::Remote { mut table, secrets, remarks } = clients::remote(&name, entry)?;
