@@ -33,7 +33,7 @@ use crate::{
     leaks::ScriptedPage,
     logs::{Ring, console::Message, downloads::Downloads, history::History, traffic::Traffic},
     overrides::{Overrides, viewport},
-    page::{entrusted::near_a_secret, trouble::Trouble},
+    page::{entrusted::near_a_secret, page_error::PageError},
     sends::Sends,
     service_workers::ServiceWorkers,
     tab::Tab,
@@ -201,7 +201,7 @@ impl Context {
         // Its process takes commands in order. Until it has had those that set it up, it would tell of no new page.
         let is_set_up =
             timeout(TAB_OPEN_TIMEOUT, tab.session.call("Runtime.evaluate", json!({"expression": "0"}))).await;
-        is_set_up.map_err(|_| Trouble::Stalled).inspect_err(|_| tab.close())??;
+        is_set_up.map_err(|_| PageError::Stalled).inspect_err(|_| tab.close())??;
         Ok(tab)
     }
 
@@ -305,7 +305,7 @@ impl Context {
         let tabs = self.tabs.lock();
         check_untainted(&tabs, tab, frame)?;
         let marked = tab.change(|state| state.frames.get_mut(frame).map(|frame| frame.holds_a_secret = true));
-        marked.ok_or_else(|| Trouble::Replaced.into())
+        marked.ok_or_else(|| PageError::Replaced.into())
     }
 
     /// A new page is clean, unless a relative is still open that could put the old script back into it.

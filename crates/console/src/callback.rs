@@ -65,7 +65,7 @@ pub(crate) async fn come_back(State(console): State<Arc<Console>>, RawQuery(quer
             .into_response();
     };
     let project = operator.project();
-    let gateway = running.gateway(console.ledger().of(project.name.clone()));
+    let gateway = running.gateway(console.operator_audit().of(project.name.clone()));
     gateway.signed_in(&project, server);
     if running.parts.upstreams.discovery(&project.name, server).is_none() {
         // Its page tells of a failure.

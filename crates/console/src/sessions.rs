@@ -10,7 +10,7 @@ use axum::{
 };
 use blake3::{Hash, hash};
 use guichet_net::listener::is_from_owner;
-use guichet_operator::{Ledger, Via};
+use guichet_operator::{OperatorAudit, Via};
 use guichet_store::random;
 use maud::html;
 use parking_lot::Mutex;
@@ -133,8 +133,8 @@ impl Console {
         cookies.filter(|(name, _)| *name == self.cookie_name()).find_map(|(_, value)| self.sessions.find(value))
     }
 
-    pub(crate) fn ledger(&self) -> Ledger {
-        Ledger { store: self.running.parts.store.clone(), project: None, via: Via::Console }
+    pub(crate) fn operator_audit(&self) -> OperatorAudit {
+        OperatorAudit { store: self.running.parts.store.clone(), project: None, via: Via::Console }
     }
 }
 
@@ -158,7 +158,8 @@ pub(crate) async fn sign_in(
         return Err(Fault::new(StatusCode::UNAUTHORIZED, reason));
     };
     let begin = async { anyhow::Ok(console.sessions.begin()) };
-    let Credentials { cookie, key, ticket } = console.ledger().record("console_sign_in", json!({}), begin).await?;
+    let Credentials { cookie, key, ticket } =
+        console.operator_audit().record("console_sign_in", json!({}), begin).await?;
     let secure = if header_of(&headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
     let (name, seconds) = (console.cookie_name(), SESSION_TTL.as_secs());
     let cookie = format!("{name}={cookie}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");

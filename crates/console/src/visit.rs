@@ -60,8 +60,8 @@ impl Visit {
     }
 
     pub(crate) fn operator(&self) -> Operator {
-        let (folder, ledger) = (Folder { path: self.project.folder.clone() }, self.console.ledger());
-        Operator { home: self.home.clone(), folder, ledger: ledger.of(self.project.name.clone()) }
+        let (folder, operator_audit) = (Folder { path: self.project.folder.clone() }, self.console.operator_audit());
+        Operator { home: self.home.clone(), folder, operator_audit: operator_audit.of(self.project.name.clone()) }
     }
 
     /// Audits a change that only the console makes.
@@ -71,7 +71,7 @@ impl Visit {
         arguments: Value,
         deed: impl Future<Output = Result<T, Error>>,
     ) -> anyhow::Result<T> {
-        self.operator().ledger.record(name, arguments, deed).await
+        self.operator().operator_audit.record(name, arguments, deed).await
     }
 
     /// Makes a change hold before it is said to be done.

@@ -13,11 +13,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{ToolError, ToolResult},
     json::for_flattened_fields,
     output::{Output, Reply},
-    tool::{Arguments, Server, Tool, ToolSpec, Traits},
+    tool::{Arguments, Server, Tool, ToolPolicy, ToolSpec},
 };
 
 /// Models fill an argument that they do not need with an empty string.
@@ -28,7 +28,7 @@ pub fn given(argument: &Option<String>) -> Option<&str> {
 /// A tool of the server whose shared state is `State`.
 pub trait Builtin<State>: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const NAME: &'static str;
-    const TRAITS: Traits;
+    const POLICY: ToolPolicy;
     type Reply: Reply;
 
     /// See [`Tool::inspect`].
@@ -37,8 +37,8 @@ pub trait Builtin<State>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     }
 
     /// See [`Tool::describe`].
-    fn describe(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<Sighting>> + Send {
-        async { Ok(Sighting::default()) }
+    fn describe(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<ApprovalPreview>> + Send {
+        async { Ok(ApprovalPreview::default()) }
     }
 
     fn run(self, state: &State, call: &Call) -> impl Future<Output = ToolResult<Self::Reply>> + Send;
@@ -57,7 +57,7 @@ impl<State: Send + Sync + 'static> ServerBuilder<State> {
     }
 
     pub fn add<T: Builtin<State>>(&mut self) -> &mut Self {
-        let spec = declare(self.server.name, T::NAME, T::TRAITS, root_schema::<T>, root_schema::<T::Reply>);
+        let spec = declare(self.server.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
         self.server.tools.push(Arc::new(Declared::<T, State> { spec, state: self.state.clone(), tool: PhantomData }));
         self
     }
@@ -77,7 +77,7 @@ fn root_schema<T: JsonSchema>(generator: SchemaGenerator) -> Schema {
 fn declare(
     server: &'static str,
     name: &'static str,
-    traits: Traits,
+    policy: ToolPolicy,
     input: SchemaMaker,
     output: SchemaMaker,
 ) -> ToolSpec {
@@ -94,7 +94,7 @@ fn declare(
             description,
             input_schema: Arc::new(std::mem::take(input.ensure_object())),
             output_schema: Some(Arc::new(std::mem::take(output.ensure_object()))),
-            traits,
+            policy,
             foreign: None,
         }
     };
@@ -161,7 +161,7 @@ impl<T: Builtin<State>, State: Send + Sync> Tool for Declared<T, State> {
         self.read(arguments)?.inspect(self.state()?, call).await
     }
 
-    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
         self.read(arguments)?.describe(self.state()?, call).await
     }
 

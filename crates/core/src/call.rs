@@ -21,7 +21,7 @@ use crate::{
     error::{ToolError, ToolResult},
     flow::{Outbound, Reach, Source},
     grant::media_policies,
-    invoker::{Authorization, Invoker, Mandate},
+    invoker::{Authorization, CallerContext, Invoker},
     names::{AgentName, ProjectName},
     output::Output,
     relay::Relay,
@@ -86,7 +86,7 @@ impl From<Outbound> for Subject {
 
 /// What a call points at, as the operator is shown it. It holds text from outside.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sighting {
+pub struct ApprovalPreview {
     /// The address of the page.
     pub page: Option<String>,
     /// Such as the button behind a ref.
@@ -137,7 +137,7 @@ impl fmt::Display for Step {
 
 pub struct Call {
     pub conversation: Arc<Conversation>,
-    pub mandate: Mandate,
+    pub caller_context: CallerContext,
     pub arrived: Instant,
     pub invoker: Arc<dyn Invoker>,
     /// The project's, as they stood when the call was let through.
@@ -168,10 +168,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(conversation: Arc<Conversation>, mandate: Mandate, invoker: Arc<dyn Invoker>) -> Self {
+    pub fn new(conversation: Arc<Conversation>, caller_context: CallerContext, invoker: Arc<dyn Invoker>) -> Self {
         Self {
             conversation,
-            mandate,
+            caller_context,
             arrived: Instant::now(),
             invoker,
             secrets: Arc::default(),
@@ -254,7 +254,7 @@ impl Call {
     /// Whose word it is. A custom tool's script speaks for an agent even when the operator called it.
     pub fn author(&self) -> AgentName {
         let agent = &self.conversation.key.agent;
-        if self.mandate.origin == Origin::Mcp && *agent == AgentName::operator() {
+        if self.caller_context.origin == Origin::Mcp && *agent == AgentName::operator() {
             AgentName::local()
         } else {
             agent.clone()
@@ -263,20 +263,20 @@ impl Call {
 
     /// Whether a script made it.
     pub fn is_nested(&self) -> bool {
-        self.mandate.depth > 0
+        self.caller_context.depth > 0
     }
 
-    /// The mandate of the calls that this one makes.
-    pub fn delegate(&self) -> Mandate {
+    /// The caller context of the calls that this one makes.
+    pub fn delegate(&self) -> CallerContext {
         let as_now = || Arc::new(media_policies(&self.conversation.project().settings, &self.conversation.key.agent));
-        let media = Some(self.mandate.media.clone().unwrap_or_else(as_now));
-        Mandate {
+        let media = Some(self.caller_context.media.clone().unwrap_or_else(as_now));
+        CallerContext {
             parent_id: self.id,
-            depth: self.mandate.depth.saturating_add(1),
+            depth: self.caller_context.depth.saturating_add(1),
             media,
             reach: self.reach.clone(),
             trace: self.trace,
-            ..self.mandate.clone()
+            ..self.caller_context.clone()
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{
     template::Template,
-    tool::{Arguments, Audience, ToolSpec, Traits},
+    tool::{Arguments, Audience, ToolPolicy, ToolSpec},
 };
 
 pub const SERVER: &str = "custom";
@@ -37,10 +37,10 @@ impl CustomTool {
 }
 
 impl Work {
-    pub fn traits(&self) -> Traits {
+    pub fn policy(&self) -> ToolPolicy {
         match self {
-            Self::Request { .. } => Traits::ACTS,
-            Self::Script(_) => Traits::ACTS.audience(Audience::NotThePublic).runs_code().own_time(),
+            Self::Request { .. } => ToolPolicy::ACTS,
+            Self::Script(_) => ToolPolicy::ACTS.audience(Audience::NotThePublic).runs_code().own_time(),
         }
     }
 }

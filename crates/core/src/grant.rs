@@ -57,11 +57,11 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
     let lists = |tools: &Option<Vec<String>>| {
         tools.as_ref().is_none_or(|tools| tools.iter().any(|name| tool.is_listed_as(name)))
     };
-    if tool.traits.audience == Audience::FileTransfer {
+    if tool.policy.audience == Audience::FileTransfer {
         return may_transfer_files(settings, who)
             .then_some(Access { reader: Reader::Program, media: MediaPolicy::Off });
     }
-    if tool.traits.audience == Audience::HeldSend {
+    if tool.policy.audience == Audience::HeldSend {
         return Some(Access { reader: Reader::Program, media: MediaPolicy::Off });
     }
     let server = settings.server(&tool.server);
@@ -76,10 +76,10 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
     let undeclared = AgentSettings::DEFAULT;
     let declared = settings.agents.get(agent).or((is_local && settings.agents.is_empty()).then_some(&undeclared))?;
     let everything = Grant::default();
-    let grant = match (&declared.grants, tool.traits.audience) {
+    let grant = match (&declared.grants, tool.policy.audience) {
         (_, Audience::NotThePublic) if declared.surface == Surface::Widget => return None,
         (_, Audience::Identified) if !has_workspace(settings, who) => return None,
-        (None, _) => (is_local && !tool.traits.is_off_until_granted).then_some(&everything)?,
+        (None, _) => (is_local && !tool.policy.is_off_until_granted).then_some(&everything)?,
         (Some(grants), Audience::AnyGrantedAgent) => (!grants.is_empty()).then_some(&everything)?,
         (Some(grants), _) => grants.get(&tool.server)?,
     };
@@ -130,18 +130,18 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::tool::Traits;
+    use crate::tool::ToolPolicy;
 
     fn granted(settings: Value, agent: &str) -> Vec<&'static str> {
         let settings = serde_json::from_value(settings).unwrap();
         let tools = [
-            ("browser", "click", Traits::ACTS),
-            ("browser", "get_text", Traits::READS),
-            ("browser", "evaluate", Traits::ACTS.audience(Audience::NotThePublic)),
-            ("results", "read_tool_result", Traits::READS.audience(Audience::AnyGrantedAgent)),
+            ("browser", "click", ToolPolicy::ACTS),
+            ("browser", "get_text", ToolPolicy::READS),
+            ("browser", "evaluate", ToolPolicy::ACTS.audience(Audience::NotThePublic)),
+            ("results", "read_tool_result", ToolPolicy::READS.audience(Audience::AnyGrantedAgent)),
         ];
-        let may_use = |(server, name, traits)| {
-            access(&settings, Who { agent: &agent.parse().unwrap(), user: None }, &ToolSpec::bare(server, name, traits))
+        let may_use = |(server, name, policy)| {
+            access(&settings, Who { agent: &agent.parse().unwrap(), user: None }, &ToolSpec::bare(server, name, policy))
                 .map(|_| name)
         };
         tools.into_iter().filter_map(may_use).collect()

@@ -21,7 +21,7 @@ use crate::{
 
 /// On whose behalf a call is made. Workers store theirs, to go on after a restart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Mandate {
+pub struct CallerContext {
     pub key: ConversationKey,
     pub origin: Origin,
     /// Of the token that the first call came with. Revoking it ends all that the call started.
@@ -48,7 +48,7 @@ pub struct Mandate {
 /// A call that the gate has let through, as the gate needs it to decide again.
 #[derive(Clone)]
 pub struct Authorization {
-    pub mandate: Mandate,
+    pub caller_context: CallerContext,
     pub tool: Arc<dyn Tool>,
     pub arguments: Arc<Arguments>,
     /// The saved scripts of its subject, by name.
@@ -66,13 +66,18 @@ pub type FileDigests = BTreeMap<WorkspacePath, String>;
 #[async_trait]
 pub trait Invoker: Send + Sync {
     /// Takes a call through the gate. Dropping the future cancels it.
-    async fn invoke(&self, mandate: &Mandate, tool: &str, arguments: Arguments) -> ToolResult<Output>;
+    async fn invoke(&self, caller_context: &CallerContext, tool: &str, arguments: Arguments) -> ToolResult<Output>;
 
     /// The same for a tool that was made for this one call.
-    async fn invoke_given(&self, mandate: &Mandate, tool: Arc<dyn Tool>, arguments: Arguments) -> ToolResult<Output>;
+    async fn invoke_given(
+        &self,
+        caller_context: &CallerContext,
+        tool: Arc<dyn Tool>,
+        arguments: Arguments,
+    ) -> ToolResult<Output>;
 
-    /// The mandate's session, which begins anew if it had ended. It is refused once the agent's access is withdrawn.
-    async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>>;
+    /// The caller context's session, which begins anew if it had ended. It is refused once the agent's access is withdrawn.
+    async fn session(&self, caller_context: &CallerContext) -> ToolResult<Arc<Conversation>>;
 
     /// Fails unless the call would still be let through, on the files that were approved.
     async fn recheck(&self, authorization: &Authorization) -> ToolResult<()>;

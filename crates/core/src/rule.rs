@@ -107,11 +107,11 @@ impl Rule {
     /// is enough to stop it.
     pub fn means(&self, tool: &ToolSpec) -> bool {
         match (&tool.foreign, self.decision) {
-            (_, Decision::ConfirmSends) => tool.traits.is_ordinary_page_action && self.names_tool(&tool.name),
+            (_, Decision::ConfirmSends) => tool.policy.is_ordinary_page_action && self.names_tool(&tool.name),
             // The operator has asked to see sends, which a rule for every tool must not undo.
-            (None, Decision::Allow) if tool.traits.audience == Audience::HeldSend => self.tool == tool.name,
+            (None, Decision::Allow) if tool.policy.audience == Audience::HeldSend => self.tool == tool.name,
             // A glob such as `run_s*` was not written with an alias in mind.
-            (None, Decision::Allow) => self.names_tool(&tool.name) || tool.traits.alias == Some(&self.tool),
+            (None, Decision::Allow) => self.names_tool(&tool.name) || tool.policy.alias == Some(&self.tool),
             (None, Decision::Ask | Decision::Deny) => tool.names().any(|name| self.names_tool(name)),
             (Some(_), Decision::Allow) => WildMatch::new(&self.tool).matches(&tool.name),
             (Some(foreign), Decision::Ask | Decision::Deny) => {
@@ -175,7 +175,7 @@ pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Dec
     decide(
         rules,
         RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) },
-        tool.traits.asks,
+        tool.policy.asks,
     )
 }
 
@@ -205,27 +205,27 @@ mod tests {
     use serde_json::json;
 
     use super::{Decision::*, *};
-    use crate::tool::Traits;
+    use crate::tool::ToolPolicy;
 
     fn decision(rules: &Value, agent: &str, tool: &str, asks: Asks, arguments: Value) -> Decision {
         let rules: Vec<Rule> = serde_json::from_value(rules.clone()).unwrap();
-        let tool = ToolSpec::bare("browser", tool, Traits::READS);
+        let tool = ToolSpec::bare("browser", tool, ToolPolicy::READS);
         let agent = &agent.parse().unwrap();
         let arguments = arguments.as_object().unwrap();
         decide(&rules, RuleInput { agent, tool: &tool, arguments, site: CallSite::Known(None) }, asks)
     }
 
-    const CLICK: (&str, Traits) = ("click", Traits::ACTS.ordinary_page_action());
-    const EVALUATE: (&str, Traits) = ("evaluate", Traits::ACTS);
-    const SEND: (&str, Traits) = ("send_request", Traits::ACTS.audience(Audience::HeldSend));
+    const CLICK: (&str, ToolPolicy) = ("click", ToolPolicy::ACTS.ordinary_page_action());
+    const EVALUATE: (&str, ToolPolicy) = ("evaluate", ToolPolicy::ACTS);
+    const SEND: (&str, ToolPolicy) = ("send_request", ToolPolicy::ACTS.audience(Audience::HeldSend));
 
     fn site(host: &str) -> Site {
         Site::of(&format!("https://{host}").parse().unwrap())
     }
 
-    fn decision_on(rules: &[Rule], (name, traits): (&str, Traits), site: CallSite<'_>) -> Decision {
-        let tool = &ToolSpec::bare("browser", name, traits);
-        decide(rules, RuleInput { agent: &AgentName::local(), tool, arguments: &Arguments::new(), site }, traits.asks)
+    fn decision_on(rules: &[Rule], (name, policy): (&str, ToolPolicy), site: CallSite<'_>) -> Decision {
+        let tool = &ToolSpec::bare("browser", name, policy);
+        decide(rules, RuleInput { agent: &AgentName::local(), tool, arguments: &Arguments::new(), site }, policy.asks)
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     binding::Binding,
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::ToolResult,
     foreign::Foreign,
     names::fold_tool_name,
@@ -30,7 +30,7 @@ pub trait Tool: Send + Sync {
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject>;
 
     /// What the arguments point at, for the operator. It is asked only if the operator may have to decide.
-    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting>;
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview>;
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output>;
 }
@@ -52,7 +52,7 @@ pub struct ToolSpec {
     pub description: String,
     pub input_schema: Schema,
     pub output_schema: Option<Schema>,
-    pub traits: Traits,
+    pub policy: ToolPolicy,
     /// For an upstream's.
     pub foreign: Option<Arc<Foreign>>,
 }
@@ -83,7 +83,7 @@ impl ToolSpec {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        [self.name.as_str()].into_iter().chain(self.traits.alias)
+        [self.name.as_str()].into_iter().chain(self.policy.alias)
     }
 
     /// The arguments that the tool declares.
@@ -93,7 +93,7 @@ impl ToolSpec {
     }
 
     #[cfg(test)]
-    pub(crate) fn bare(server: &str, name: &str, traits: Traits) -> Self {
+    pub(crate) fn bare(server: &str, name: &str, policy: ToolPolicy) -> Self {
         let (name, server) = (name.to_owned(), server.to_owned());
         Self {
             name,
@@ -101,7 +101,7 @@ impl ToolSpec {
             description: String::new(),
             input_schema: Schema::default(),
             output_schema: None,
-            traits,
+            policy,
             foreign: None,
         }
     }
@@ -109,7 +109,7 @@ impl ToolSpec {
 
 /// How the gate treats a tool. Start from `READS`, `MOVES` or `ACTS`.
 #[derive(Clone, Copy, Debug)]
-pub struct Traits {
+pub struct ToolPolicy {
     pub effect: Effect,
     pub asks: Asks,
     pub audience: Audience,
@@ -139,7 +139,7 @@ pub struct Traits {
     pub keeps_own_time: bool,
     /// Without any, a script spells it `g.server.toolName(options)`.
     pub bindings: &'static [Binding],
-    pub shelf: Shelf,
+    pub visibility: Visibility,
     /// A resource that is read by calling this tool.
     pub resource: Option<Resource>,
 }
@@ -197,7 +197,7 @@ pub enum Masking {
 
 /// Which lists a tool is in. It can be called whether or not it is listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum Visibility {
     Full,
     /// The full list and the compact one.
     Everyday,
@@ -226,7 +226,7 @@ impl Resource {
     }
 }
 
-impl Traits {
+impl ToolPolicy {
     pub const READS: Self = Self {
         effect: Effect::Reads,
         asks: Asks::No,
@@ -245,7 +245,7 @@ impl Traits {
         reads_project_data: false,
         keeps_own_time: false,
         bindings: &[],
-        shelf: Shelf::Full,
+        visibility: Visibility::Full,
         resource: None,
     };
     pub const MOVES: Self = Self { effect: Effect::Moves, ..Self::READS };
@@ -312,11 +312,11 @@ impl Traits {
     }
 
     pub const fn everyday(self) -> Self {
-        Self { shelf: Shelf::Everyday, ..self }
+        Self { visibility: Visibility::Everyday, ..self }
     }
 
     pub const fn compact_only(self) -> Self {
-        Self { shelf: Shelf::CompactOnly, ..self }
+        Self { visibility: Visibility::CompactOnly, ..self }
     }
 
     pub const fn paged(self) -> Self {

@@ -13,17 +13,17 @@ use std::sync::Arc;
 use guichet_core::{
     builtin::ServerBuilder,
     call::Call,
-    tool::{Server, Traits},
+    tool::{Server, ToolPolicy},
 };
 use guichet_store::{Store, quota::Quota};
 
 use crate::exchange::{export::StoreExport, import::StoreImport};
 
 /// What is stored may be written back, so a word in it is not masked for having been typed as a password.
-const READS: Traits = Traits::READS.verbatim().reads_project_data();
-const WRITES: Traits = Traits::MOVES.verbatim();
+const READS: ToolPolicy = ToolPolicy::READS.verbatim().reads_project_data();
+const WRITES: ToolPolicy = ToolPolicy::MOVES.verbatim();
 /// Deleting entries one by one empties a collection as surely as clearing it does.
-const DELETES: Traits = Traits::ACTS.covered_by_script().verbatim();
+const DELETES: ToolPolicy = ToolPolicy::ACTS.covered_by_script().verbatim();
 
 fn quota_of(call: &Call) -> Quota {
     Quota::of(&call.conversation.project())

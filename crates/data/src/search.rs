@@ -8,7 +8,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::{Done, Reply},
-    tool::Traits,
+    tool::ToolPolicy,
     words::Query,
 };
 use guichet_store::{Store, documents};
@@ -44,7 +44,7 @@ struct SearchIndex {
 
 impl Builtin<Store> for SearchIndex {
     const NAME: &str = "search_index";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("search.index()")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("search.index()")]);
     type Reply = Done;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Done> {
@@ -99,7 +99,7 @@ impl Reply for Hits {}
 
 impl Builtin<Store> for SearchQuery {
     const NAME: &str = "search_query";
-    const TRAITS: Traits =
+    const POLICY: ToolPolicy =
         READS.bound(&[Binding::promise("search.query(query)"), Binding::promise("search.search(query)")]);
     type Reply = Hits;
 
@@ -142,7 +142,7 @@ impl Reply for Got {}
 
 impl Builtin<Store> for SearchGet {
     const NAME: &str = "search_get";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("search.get(id)").gives("document")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("search.get(id)").gives("document")]);
     type Reply = Got;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Got> {
@@ -166,7 +166,7 @@ struct SearchDelete {
 
 impl Builtin<Store> for SearchDelete {
     const NAME: &str = "search_delete";
-    const TRAITS: Traits = DELETES.trusted().bound(&[Binding::direct("search.delete(id)").gives("deleted")]);
+    const POLICY: ToolPolicy = DELETES.trusted().bound(&[Binding::direct("search.delete(id)").gives("deleted")]);
     type Reply = Deleted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Deleted> {
@@ -188,7 +188,7 @@ impl Reply for Stats {}
 
 impl Builtin<Store> for SearchStats {
     const NAME: &str = "search_stats";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("search.stats()")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("search.stats()")]);
     type Reply = Stats;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stats> {

@@ -8,7 +8,7 @@ use guichet_core::{
     flow::Source,
     output::{Done, Reply},
     secret::Secret,
-    tool::{Audience, Masking, Shelf, Traits},
+    tool::{Audience, Masking, ToolPolicy, Visibility},
 };
 use guichet_store::Store;
 use schemars::JsonSchema;
@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::listing::Deleted;
 
-const READS: Traits = Traits::READS.audience(Audience::NotThePublic);
-const ACTS: Traits = Traits::ACTS.audience(Audience::NotThePublic).trusted();
+const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic);
+const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).trusted();
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
     server.add::<SecretList>().add::<SecretSet>().add::<SecretDelete>().add::<SecretGet>();
@@ -44,7 +44,7 @@ impl Reply for Listing {}
 
 impl Builtin<Store> for SecretList {
     const NAME: &str = "secret_list";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("secrets.listSecrets()").gives("secrets")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("secrets.listSecrets()").gives("secrets")]);
     type Reply = Listing;
 
     async fn run(self, _: &Store, call: &Call) -> ToolResult<Listing> {
@@ -80,17 +80,19 @@ impl SecretSet {
 /// The vault has the last word. This spares the operator a question about what it would refuse.
 fn check_owner(call: &Call, name: &str) -> ToolResult<Subject> {
     match call.secrets.get(&name.parse()?) {
-        Ok(secret) if secret.owner != call.author() && call.mandate.origin == Origin::Mcp => Err(ToolError::refused(
-            Refusal::Blocked,
-            format!("The secret {name} was set by {}, and is not yours to replace or delete.", secret.owner),
-        )),
+        Ok(secret) if secret.owner != call.author() && call.caller_context.origin == Origin::Mcp => {
+            Err(ToolError::refused(
+                Refusal::Blocked,
+                format!("The secret {name} was set by {}, and is not yours to replace or delete.", secret.owner),
+            ))
+        }
         _ => Ok(Subject::default()),
     }
 }
 
 impl Builtin<Store> for SecretSet {
     const NAME: &str = "secret_set";
-    const TRAITS: Traits = ACTS.sensitive(&["value"]).bound(&[Binding::direct("secrets.setSecret(name, value)")]);
+    const POLICY: ToolPolicy = ACTS.sensitive(&["value"]).bound(&[Binding::direct("secrets.setSecret(name, value)")]);
     type Reply = Done;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
@@ -112,7 +114,7 @@ struct SecretDelete {
 
 impl Builtin<Store> for SecretDelete {
     const NAME: &str = "secret_delete";
-    const TRAITS: Traits = ACTS.bound(&[Binding::direct("secrets.deleteSecret(name)").gives("deleted")]);
+    const POLICY: ToolPolicy = ACTS.bound(&[Binding::direct("secrets.deleteSecret(name)").gives("deleted")]);
     type Reply = Deleted;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
@@ -140,13 +142,13 @@ impl Reply for Revealed {}
 
 impl Builtin<Store> for SecretGet {
     const NAME: &str = "secret_get";
-    const TRAITS: Traits = Traits { masking: Masking::Nothing, shelf: Shelf::Unlisted, ..READS }
+    const POLICY: ToolPolicy = ToolPolicy { masking: Masking::Nothing, visibility: Visibility::Unlisted, ..READS }
         .secret_result()
         .bound(&[Binding::direct("secrets.getSecret(name)").gives("value")]);
     type Reply = Revealed;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
-        match call.mandate.origin == Origin::Operator && call.is_nested() {
+        match call.caller_context.origin == Origin::Operator && call.is_nested() {
             true => Ok(Subject::default()),
             false => Err(ToolError::refused(
                 Refusal::Blocked,

@@ -9,7 +9,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
     words::Query,
 };
 use guichet_store::{
@@ -95,7 +95,7 @@ impl Reply for Stored {}
 
 impl Builtin<Store> for StorePut {
     const NAME: &str = "store_put";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("store.put(collection, key, data)")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("store.put(collection, key, data)")]);
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
@@ -115,7 +115,7 @@ struct StorePutMany {
 
 impl Builtin<Store> for StorePutMany {
     const NAME: &str = "store_put_many";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("store.putMany(collection, records)")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("store.putMany(collection, records)")]);
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
@@ -150,7 +150,7 @@ impl Reply for Got {}
 
 impl Builtin<Store> for StoreGet {
     const NAME: &str = "store_get";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("store.get(collection, key)").gives("record")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.get(collection, key)").gives("record")]);
     type Reply = Got;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Got> {
@@ -180,7 +180,7 @@ enum Order {
 
 impl Builtin<Store> for StoreList {
     const NAME: &str = "store_list";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("store.list(collection)").gives("items")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.list(collection)").gives("items")]);
     type Reply = Page<Record>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Record>> {
@@ -209,7 +209,7 @@ struct StoreSearch {
 
 impl Builtin<Store> for StoreSearch {
     const NAME: &str = "store_search";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("store.search(collection, query)").gives("items")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.search(collection, query)").gives("items")]);
     type Reply = Page<Record>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Record>> {
@@ -228,7 +228,7 @@ struct StoreDelete {
 
 impl Builtin<Store> for StoreDelete {
     const NAME: &str = "store_delete";
-    const TRAITS: Traits =
+    const POLICY: ToolPolicy =
         DELETES.trusted().bound(&[Binding::direct("store.delete(collection, key)").gives("deleted")]);
     type Reply = Deleted;
 
@@ -246,7 +246,7 @@ struct StoreCount {
 
 impl Builtin<Store> for StoreCount {
     const NAME: &str = "store_count";
-    const TRAITS: Traits = READS.trusted().bound(&[Binding::direct("store.count(collection)").gives("count")]);
+    const POLICY: ToolPolicy = READS.trusted().bound(&[Binding::direct("store.count(collection)").gives("count")]);
     type Reply = Count;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Count> {
@@ -263,8 +263,8 @@ struct StoreClear {
 
 impl Builtin<Store> for StoreClear {
     const NAME: &str = "store_clear";
-    const TRAITS: Traits =
-        Traits::ACTS.trusted().own_time().bound(&[Binding::direct("store.clear(collection)").gives("cleared")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::ACTS.trusted().own_time().bound(&[Binding::direct("store.clear(collection)").gives("cleared")]);
     type Reply = Cleared;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Cleared> {
@@ -278,7 +278,7 @@ struct StoreCollections {}
 
 impl Builtin<Store> for StoreCollections {
     const NAME: &str = "store_collections";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("store.collections()").gives("names")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.collections()").gives("names")]);
     type Reply = Names;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Names> {

@@ -18,7 +18,7 @@ use guichet_core::{
     builtin::ServerBuilder,
     call::Call,
     error::{ToolError, ToolResult},
-    tool::{Audience, Server, Traits},
+    tool::{Audience, Server, ToolPolicy},
 };
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
@@ -28,9 +28,9 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use crate::linux::{entry, open_files::remember_open_files_limit};
 use crate::{linux::Sandbox, powershell::Pool, ready::Spares};
 
-const READS: Traits = Traits::READS.audience(Audience::Identified).verbatim();
-const WRITES: Traits = Traits::MOVES.audience(Audience::Identified).writes_path();
-const RUNS: Traits = Traits::ACTS.audience(Audience::Identified).off_until_granted().runs_code().own_time();
+const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::Identified).verbatim();
+const WRITES: ToolPolicy = ToolPolicy::MOVES.audience(Audience::Identified).writes_path();
+const RUNS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::Identified).off_until_granted().runs_code().own_time();
 
 /// Runs programs, and sees that none outlives its call.
 pub struct Runner {

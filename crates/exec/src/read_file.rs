@@ -13,7 +13,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     output::{Excerpt, Extent, Media, Reply},
     path::WorkspacePath,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_documents::{HEAD_BYTES, Selection, is_document, read_text};
 use guichet_store::workspace::{Workspace, Workspaces};
@@ -101,7 +101,7 @@ impl Content {
 
 impl Builtin<Workspaces> for ReadFile {
     const NAME: &str = "read_file";
-    const TRAITS: Traits = READS.paged().everyday().bound(&[Binding::direct("workspace.readFile(path)")]);
+    const POLICY: ToolPolicy = READS.paged().everyday().bound(&[Binding::direct("workspace.readFile(path)")]);
     type Reply = FileText;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<FileText> {

@@ -10,7 +10,7 @@ use guichet_core::{
     output::Reply,
     path::WorkspacePath,
     text::cut,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::workspace::{Entry, Workspace, Workspaces};
 use schemars::JsonSchema;
@@ -95,7 +95,7 @@ impl Reply for Files {
 
 impl Builtin<Workspaces> for ListFiles {
     const NAME: &str = "list_files";
-    const TRAITS: Traits = READS.everyday().bound(&[Binding::direct("workspace.list(path)").gives("files")]);
+    const POLICY: ToolPolicy = READS.everyday().bound(&[Binding::direct("workspace.list(path)").gives("files")]);
     type Reply = Files;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Files> {
@@ -121,7 +121,7 @@ impl Reply for Found {}
 
 impl Builtin<Workspaces> for FileInfo {
     const NAME: &str = "file_info";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("workspace.getEntry(path)").gives("entry")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("workspace.getEntry(path)").gives("entry")]);
     type Reply = Found;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Found> {
@@ -174,7 +174,7 @@ impl Reply for Matches {
 
 impl Builtin<Workspaces> for SearchFiles {
     const NAME: &str = "search_files";
-    const TRAITS: Traits = READS;
+    const POLICY: ToolPolicy = READS;
     type Reply = Matches;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Matches> {

@@ -3,7 +3,7 @@
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use guichet_core::{
-    builtin::Builtin, call::Call, conversation::Conversation, error::ToolResult, output::Reply, tool::Traits,
+    builtin::Builtin, call::Call, conversation::Conversation, error::ToolResult, output::Reply, tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub(crate) struct RunPython {
 
 impl Builtin<Arc<Runner>> for RunPython {
     const NAME: &str = "run_python";
-    const TRAITS: Traits = RUNS.everyday();
+    const POLICY: ToolPolicy = RUNS.everyday();
     type Reply = Ran;
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
@@ -53,7 +53,7 @@ pub(crate) struct RunCommand {
 
 impl Builtin<Arc<Runner>> for RunCommand {
     const NAME: &str = "run_command";
-    const TRAITS: Traits = RUNS.everyday();
+    const POLICY: ToolPolicy = RUNS.everyday();
     type Reply = Ran;
 
     async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {

@@ -7,7 +7,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     output::{Done, Saved},
     path::WorkspacePath,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::workspace::{IfExists, Workspace, Workspaces};
 use schemars::JsonSchema;
@@ -32,7 +32,7 @@ pub(crate) struct WriteFile {
 
 impl Builtin<Workspaces> for WriteFile {
     const NAME: &str = "write_file";
-    const TRAITS: Traits = WRITES.everyday().bound(&[Binding::direct("workspace.writeFile(path, content)")]);
+    const POLICY: ToolPolicy = WRITES.everyday().bound(&[Binding::direct("workspace.writeFile(path, content)")]);
     type Reply = Saved;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Saved> {
@@ -64,7 +64,7 @@ pub(crate) struct EditFile {
 
 impl Builtin<Workspaces> for EditFile {
     const NAME: &str = "edit_file";
-    const TRAITS: Traits = WRITES;
+    const POLICY: ToolPolicy = WRITES;
     type Reply = Saved;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Saved> {
@@ -114,7 +114,7 @@ pub(crate) struct DeleteFile {
 
 impl Builtin<Workspaces> for DeleteFile {
     const NAME: &str = "delete_file";
-    const TRAITS: Traits = WRITES;
+    const POLICY: ToolPolicy = WRITES;
     type Reply = Done;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Done> {

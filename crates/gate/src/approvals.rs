@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, mem::take, sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Picture, Sighting, Site, Subject},
+    call::{ApprovalPreview, Picture, Site, Subject},
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
     flow::Explanation,
@@ -148,7 +148,7 @@ pub(crate) struct Question<'a> {
 /// What a call pointed at when the operator was asked about it.
 #[derive(Clone)]
 pub(crate) struct Preview {
-    pub(crate) sighting: Sighting,
+    pub(crate) target: ApprovalPreview,
     pub(crate) files: Option<FileDigests>,
 }
 
@@ -214,9 +214,9 @@ impl Request {
             target: None,
             warning: subject.warning.clone(),
             explanation: explanation.clone(),
-            widest: match tool.traits {
-                traits if traits.asks == Asks::EveryTime || tool.is_destructive() => Scope::Once,
-                traits if traits.is_ordinary_page_action && subject.site.is_some() => Scope::Site,
+            widest: match tool.policy {
+                policy if policy.asks == Asks::EveryTime || tool.is_destructive() => Scope::Once,
+                policy if policy.is_ordinary_page_action && subject.site.is_some() => Scope::Site,
                 _ => Scope::Session,
             },
             waiting: true,
@@ -380,7 +380,7 @@ impl Approvals {
         &self,
         question: Question<'_>,
         preview: impl Future<Output = ToolResult<Preview>>,
-        patience: Duration,
+        time_limit: Duration,
     ) -> ToolResult<Ticket<'_>> {
         let mut new = Request::new(question);
         let (caller, answer) = oneshot::channel();
@@ -389,10 +389,10 @@ impl Approvals {
             return Ok(Ticket { approvals: self, answer, preview: None, request: None });
         }
         let preview = preview.await?;
-        Sighting { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
-            preview.sighting.clone();
+        ApprovalPreview { page: new.shown.page, target: new.shown.target, mark: new.mark, picture: new.picture } =
+            preview.target.clone();
         new.files.clone_from(&preview.files);
-        new.expires = Instant::now().checked_add(patience.saturating_add(UNANSWERED_REQUEST_TTL));
+        new.expires = Instant::now().checked_add(time_limit.saturating_add(UNANSWERED_REQUEST_TTL));
         let preview = Some(preview);
         let mut state = self.state();
         let identical = state.requests.iter().position(|request| request.is_identical(&new));
@@ -451,8 +451,8 @@ impl Ticket<'_> {
         self.answer.try_recv().ok().map(allowed)
     }
 
-    pub(crate) async fn wait(mut self, patience: Duration) -> ToolResult<Scope> {
-        match timeout(patience, &mut self.answer).await {
+    pub(crate) async fn wait(mut self, time_limit: Duration) -> ToolResult<Scope> {
+        match timeout(time_limit, &mut self.answer).await {
             Ok(Ok(answer)) => allowed(answer),
             Ok(Err(_)) => Err(ToolError::refused(
                 Refusal::Cancelled,

@@ -39,7 +39,7 @@ impl Validator {
         let schema = self.0.get_or_init(compile).as_ref();
         let schema = schema.ok_or_else(|| ToolError::invalid(format!("{tool} has a schema that cannot be used.")))?;
 
-        if spec.traits.alias.is_some() {
+        if spec.policy.alias.is_some() {
             respell(spec, arguments);
         }
         if spec.input_schema.get("additionalProperties") == Some(&Value::Bool(false))

@@ -30,13 +30,13 @@ enum NamedFiles {
 
 impl NamedFiles {
     fn of(spec: &ToolSpec, arguments: &Arguments, scripts: &BTreeMap<String, String>) -> Option<Self> {
-        if spec.traits.runs_code {
+        if spec.policy.runs_code {
             let mut mentions = Mentions::default();
             arguments.values().flat_map(strings_in).for_each(|text| mentions.add(text));
             scripts.values().for_each(|source| mentions.add(source));
             return Some(Self::InCode(mentions));
         }
-        if spec.foreign.is_some() || spec.traits.writes_path {
+        if spec.foreign.is_some() || spec.policy.writes_path {
             return None;
         }
         let given = ["path", "paths"].into_iter().filter_map(|name| arguments.get(name)).flat_map(strings_in);
@@ -93,10 +93,11 @@ impl Gate {
     }
 
     pub(crate) async fn check_named_files(&self, identity: &Identity, authorization: &Authorization) -> ToolResult<()> {
-        let Authorization { mandate, tool, arguments, scripts, files: Some(approved), .. } = authorization else {
+        let Authorization { caller_context, tool, arguments, scripts, files: Some(approved), .. } = authorization
+        else {
             return Ok(());
         };
-        let conversation = Conversation::new(mandate.key.clone(), identity.project.clone());
+        let conversation = Conversation::new(caller_context.key.clone(), identity.project.clone());
         let now = self.digest_named_files(&conversation, tool.spec(), arguments, scripts).await?.unwrap_or_default();
         match approved.keys().chain(now.keys()).find(|path| approved.get(path) != now.get(path)) {
             Some(path) => Err(changed_since_approval(path)),

@@ -9,14 +9,14 @@ use guichet_core::{
     grant::access,
     names::fold_tool_name,
     output::{Done, Reply},
-    tool::{Arguments, Audience, Schema, Server, Shelf, ToolSpec, Traits},
+    tool::{Arguments, Audience, Schema, Server, ToolPolicy, ToolSpec, Visibility},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 const MAX_FOUND_TOOLS: usize = 8;
-const TRAITS: Traits = Traits::READS.audience(Audience::AnyGrantedAgent).trusted().compact_only();
+const POLICY: ToolPolicy = ToolPolicy::READS.audience(Audience::AnyGrantedAgent).trusted().compact_only();
 
 pub(crate) fn server() -> Server {
     let mut server = ServerBuilder::new("tools", Some(Arc::new(())));
@@ -75,7 +75,7 @@ impl Reply for Found {
 
 impl Builtin<()> for FindTools {
     const NAME: &str = "find_tools";
-    const TRAITS: Traits = TRAITS;
+    const POLICY: ToolPolicy = POLICY;
     type Reply = Found;
 
     async fn run(self, (): &(), call: &Call) -> ToolResult<Found> {
@@ -84,7 +84,7 @@ impl Builtin<()> for FindTools {
         let listed = tools
             .iter()
             .map(|tool| tool.spec())
-            .filter(|spec| matches!(spec.traits.shelf, Shelf::Full | Shelf::Everyday));
+            .filter(|spec| matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday));
         let granted = listed.filter(|spec| access(&project.settings, call.conversation.key.who(), spec).is_some());
         let mut ranked: Vec<_> =
             granted.clone().map(|spec| (score(spec, &query), spec)).filter(|(score, _)| *score > 0).collect();
@@ -125,7 +125,7 @@ struct CallTool {
 
 impl Builtin<()> for CallTool {
     const NAME: &str = "call_tool";
-    const TRAITS: Traits = Traits { effect: Traits::ACTS.effect, ..TRAITS }.sensitive(&["arguments"]);
+    const POLICY: ToolPolicy = ToolPolicy { effect: ToolPolicy::ACTS.effect, ..POLICY }.sensitive(&["arguments"]);
     type Reply = Done;
 
     /// Only a call that names this tool again gets here.

@@ -37,7 +37,7 @@ impl Screening {
         rule: Option<Decision>,
         decision: Decision,
     ) -> Self {
-        let reach = &call.mandate.reach;
+        let reach = &call.caller_context.reach;
         let tool_asks = decision == Decision::Ask && origin == Origin::Mcp;
         if origin == Origin::Operator || rule == Some(Decision::Allow) || *reach == Reach::Unguarded {
             return Self { tool_asks, is_lifted: true, ..Self::default() };
@@ -46,7 +46,7 @@ impl Screening {
         if site.as_ref().is_some_and(|site| reach.covers(site)) {
             return Self { tool_asks, ..Self::default() };
         }
-        let is_beyond_script = proposal.traits.is_covered_by_script && site.is_some_and(|site| reach.excludes(&site));
+        let is_beyond_script = proposal.policy.is_covered_by_script && site.is_some_and(|site| reach.excludes(&site));
         let network = call.conversation.network();
         let review = call.conversation.flow().review(proposal, &network);
         Self { tool_asks: tool_asks || is_beyond_script, review, is_lifted: false, is_beyond_script }
@@ -68,7 +68,7 @@ impl Screening {
         if explanation.reason.is_empty() {
             self.tool_reason(spec).clone_into(&mut explanation.reason);
         }
-        if spec.traits.audience == Audience::HeldSend {
+        if spec.policy.audience == Audience::HeldSend {
             explanation.flagged = flow.flag_outside_values(arguments);
         }
         if let Outbound::Script(sites) = &subject.outbound {
@@ -83,14 +83,14 @@ impl Screening {
     }
 
     fn tool_reason(&self, spec: &ToolSpec) -> &'static str {
-        match spec.traits.asks {
-            _ if spec.traits.audience == Audience::HeldSend => "You confirm what is sent on this site.",
+        match spec.policy.asks {
+            _ if spec.policy.audience == Audience::HeldSend => "You confirm what is sent on this site.",
             _ if self.is_beyond_script => "A script makes this call on a site that its approval did not name.",
             Asks::EveryTime => "Only you can grant this.",
             Asks::No => "A rule of yours asks about this call.",
             Asks::ByDefault if spec.is_destructive() => "Its server marks it as destructive, so each call asks.",
-            Asks::ByDefault if spec.traits.runs_code => "It runs code.",
-            Asks::ByDefault if spec.traits.has_secret_result => "It reveals values that may be logins.",
+            Asks::ByDefault if spec.policy.runs_code => "It runs code.",
+            Asks::ByDefault if spec.policy.has_secret_result => "It reveals values that may be logins.",
             Asks::ByDefault => "It may change something.",
         }
     }
@@ -104,13 +104,13 @@ impl Screening {
             Outbound::Script(_) => call.conversation.flow().reach_of_script(&self.review),
             // The operator has seen the address or the code. Of a click, they have not seen where it leads.
             Outbound::Visit(_) if is_approved_singly => Reach::Unguarded,
-            Outbound::Input(..) if is_approved_singly && proposal.traits.runs_code => Reach::Unguarded,
-            _ => call.mandate.reach.clone(),
+            Outbound::Input(..) if is_approved_singly && proposal.policy.runs_code => Reach::Unguarded,
+            _ => call.caller_context.reach.clone(),
         };
         if let Outbound::Service(source) | Outbound::ClosedService(source) = proposal.outbound {
             call.note_source(source.clone());
         }
-        if proposal.traits.reads_project_data {
+        if proposal.policy.reads_project_data {
             call.note_source(Source::Data);
         }
         let network = call.conversation.network();
@@ -128,7 +128,7 @@ pub(crate) fn note_outcome(
 ) {
     let sources = call.take_sources();
     let (text, link_sources) = match outcome {
-        Ok(output) if spec.traits.trust == Trust::Untrusted || output.is_untrusted => (&output.text, &sources[..]),
+        Ok(output) if spec.policy.trust == Trust::Untrusted || output.is_untrusted => (&output.text, &sources[..]),
         Ok(_) => return,
         // An error may quote the call, so its links do not count as copied.
         Err(error) => match &error.detail {

@@ -8,7 +8,7 @@ use guichet_core::{
     conversation::ConversationKey,
     flow::Reach,
     grant::Who,
-    invoker::Mandate,
+    invoker::CallerContext,
     names::{AgentName, ConversationId, ProjectName, UserName},
     project::Project,
 };
@@ -57,9 +57,9 @@ impl Identity {
     }
 
     /// For a call that the caller makes itself.
-    pub(crate) fn mandate(&self, id: ConversationId) -> Mandate {
+    pub(crate) fn caller_context(&self, id: ConversationId) -> CallerContext {
         let token_hash = self.token.clone().map(|token| token.0);
-        Mandate {
+        CallerContext {
             key: self.conversation(id),
             origin: self.origin,
             token_hash,
@@ -123,8 +123,8 @@ impl Gate {
         Some(Identity { project, agent: AgentName::operator(), user: None, origin: Origin::Operator, token: None })
     }
 
-    /// Whoever gave the mandate.
-    pub(crate) fn identity_of(&self, Mandate { key, token_hash, .. }: &Mandate) -> Option<Identity> {
+    /// Whoever gave the caller context.
+    pub(crate) fn identity_of(&self, CallerContext { key, token_hash, .. }: &CallerContext) -> Option<Identity> {
         let operator = self.operator(&key.project)?;
         let (agent, token) = (key.agent.clone(), token_hash.clone().map(TokenHash));
         Some(if agent == operator.agent {

@@ -8,7 +8,7 @@ use guichet_core::{
     conversation::Conversation,
     error::{ToolError, ToolResult},
     grant::MediaPolicy,
-    invoker::{Authorization, Invoker, Mandate},
+    invoker::{Authorization, CallerContext, Invoker},
     names::ProjectName,
     output::Output,
     tool::{Arguments, Tool},
@@ -31,22 +31,22 @@ impl Gate {
         Arc::new(Inside(self.clone()))
     }
 
-    pub(crate) fn begin_call(self: &Arc<Self>, identity: &Identity, mandate: Mandate) -> Call {
-        Call::new(self.conversations.enter(identity, mandate.key.id.clone()), mandate, self.invoker())
+    pub(crate) fn begin_call(self: &Arc<Self>, identity: &Identity, caller_context: CallerContext) -> Call {
+        Call::new(self.conversations.enter(identity, caller_context.key.id.clone()), caller_context, self.invoker())
     }
 }
 
 impl Inside {
-    fn identity(&self, mandate: &Mandate) -> ToolResult<Identity> {
-        self.0.identity_of(mandate).ok_or_else(withdrawn)
+    fn identity(&self, caller_context: &CallerContext) -> ToolResult<Identity> {
+        self.0.identity_of(caller_context).ok_or_else(withdrawn)
     }
 }
 
 #[async_trait]
 impl Invoker for Inside {
-    async fn invoke(&self, mandate: &Mandate, tool: &str, arguments: Arguments) -> ToolResult<Output> {
-        let identity = self.identity(mandate)?;
-        let call = self.0.begin_call(&identity, mandate.clone());
+    async fn invoke(&self, caller_context: &CallerContext, tool: &str, arguments: Arguments) -> ToolResult<Output> {
+        let identity = self.identity(caller_context)?;
+        let call = self.0.begin_call(&identity, caller_context.clone());
         let conversation = call.conversation.clone();
         let cancel = CancellationToken::new();
         let _cancel_on_leaving = cancel.clone().drop_guard();
@@ -58,29 +58,34 @@ impl Invoker for Inside {
         let Passed { outcome, granted } = answer.await.map_err(|_| ToolError::failed(CALL_LOST))?;
         match (outcome, granted) {
             (Ok(output), Some((tool, _))) if tool.spec().foreign.is_some() && output.value.is_null() => {
-                let policy = mandate.media.as_ref().and_then(|media| media.get(&tool.spec().server).copied());
+                let policy = caller_context.media.as_ref().and_then(|media| media.get(&tool.spec().server).copied());
                 Ok(self.0.for_a_script(&conversation, policy.unwrap_or(MediaPolicy::Off), output).await)
             }
             (outcome, _) => outcome,
         }
     }
 
-    async fn invoke_given(&self, mandate: &Mandate, tool: Arc<dyn Tool>, arguments: Arguments) -> ToolResult<Output> {
-        self.0.call_given(self.identity(mandate)?, mandate, tool, arguments).await
+    async fn invoke_given(
+        &self,
+        caller_context: &CallerContext,
+        tool: Arc<dyn Tool>,
+        arguments: Arguments,
+    ) -> ToolResult<Output> {
+        self.0.call_given(self.identity(caller_context)?, caller_context, tool, arguments).await
     }
 
-    async fn session(&self, mandate: &Mandate) -> ToolResult<Arc<Conversation>> {
-        let identity = self.identity(mandate)?;
+    async fn session(&self, caller_context: &CallerContext) -> ToolResult<Arc<Conversation>> {
+        let identity = self.identity(caller_context)?;
         self.0.check_caller(&identity).await?;
-        Ok(self.0.conversations.enter(&identity, mandate.key.id.clone()))
+        Ok(self.0.conversations.enter(&identity, caller_context.key.id.clone()))
     }
 
     async fn recheck(&self, authorization: &Authorization) -> ToolResult<()> {
-        self.0.recheck(&self.identity(&authorization.mandate)?, authorization).await
+        self.0.recheck(&self.identity(&authorization.caller_context)?, authorization).await
     }
 
     async fn until_withdrawn(&self, authorization: &Authorization) -> ToolError {
-        match self.identity(&authorization.mandate) {
+        match self.identity(&authorization.caller_context) {
             Ok(identity) => self.0.until_withdrawn(&identity, authorization, self.0.policy_changes(&identity)).await,
             Err(error) => error,
         }

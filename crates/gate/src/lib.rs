@@ -38,7 +38,7 @@ use guichet_core::{
     call::Progress,
     conversation::{Conversation, ConversationKey},
     foreign::Operation,
-    invoker::Mandate,
+    invoker::CallerContext,
     names::ConversationId,
     project::Project,
     relay::Relay,
@@ -170,7 +170,7 @@ impl Gate {
     /// started never will, and one that has runs to its end and is audited.
     pub async fn call(self: &Arc<Self>, request: Request) -> Presented {
         let Request { identity, conversation, target, cancel, is_cancel_explicit, progress, relay, trace } = request;
-        let mut call = self.begin_call(&identity, Mandate { trace, ..identity.mandate(conversation) });
+        let mut call = self.begin_call(&identity, CallerContext { trace, ..identity.caller_context(conversation) });
         call.progress = progress;
         call.relay = relay;
         let left = CancellationToken::new();

@@ -6,7 +6,7 @@ use guichet_core::{
     foreign::{Offer, OfferKind, Operation},
     grant::access,
     text::cut,
-    tool::{Schema, Shelf, Tool},
+    tool::{Schema, Tool, Visibility},
 };
 use serde_json::{Map, Value};
 
@@ -27,8 +27,8 @@ impl Gate {
         let (project, mut listed) = (identity.project(), Vec::new());
         for registered in self.registry.of(&project).all() {
             let spec = registered.tool.spec();
-            let access =
-                access(&project.settings, identity.who(), spec).filter(|_| spec.traits.shelf != Shelf::Unlisted);
+            let access = access(&project.settings, identity.who(), spec)
+                .filter(|_| spec.policy.visibility != Visibility::Unlisted);
             let Some(is_fenced) = access.map(|access| is_fenced(&project.settings, spec, access)) else { continue };
             let fence = || {
                 let mut schema = (*spec.input_schema).clone();

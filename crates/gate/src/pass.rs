@@ -57,7 +57,7 @@ impl Gate {
         passage.access = Some(self.grant(passage, &project, &**tool)?);
         registered.validator.check(spec, Arc::make_mut(&mut passage.arguments))?;
         self.throttle.admit(&passage.call.conversation.key, project.settings.limits.calls_per_minute)?;
-        apply_rules(&project, &passage.call.mandate, spec, &passage.arguments, CallSite::Unknown)?;
+        apply_rules(&project, &passage.call.caller_context, spec, &passage.arguments, CallSite::Unknown)?;
         if let Some(unfinished) = self.unfinished.find(&passage.call, spec, &passage.arguments) {
             return Box::pin(self.join(passage, unfinished)).await;
         }
@@ -68,11 +68,16 @@ impl Gate {
         self.fetch_secrets(&mut passage.call).await?;
         let subject = passage.deadline.bound(tool.inspect(&passage.call, &passage.arguments)).await?;
         let site = site_for_rules(spec, &passage.arguments, &subject);
-        let decision =
-            apply_rules(&project, &passage.call.mandate, spec, &passage.arguments, CallSite::Known(site.as_ref()))?;
+        let decision = apply_rules(
+            &project,
+            &passage.call.caller_context,
+            spec,
+            &passage.arguments,
+            CallSite::Known(site.as_ref()),
+        )?;
         passage.call.scripts = Arc::new(subject.scripts.clone());
         let mut authorization = Authorization {
-            mandate: passage.call.mandate.clone(),
+            caller_context: passage.call.caller_context.clone(),
             tool: tool.clone(),
             arguments: passage.arguments.clone(),
             scripts: passage.call.scripts.clone(),
@@ -84,7 +89,7 @@ impl Gate {
         passage.call.confirms_sends =
             self.confirms_sends(&project, &passage.call, &subject, authorization.site.as_ref());
         let arguments = passage.arguments.clone();
-        let proposal = Proposal { outbound: &subject.outbound, traits: &spec.traits, arguments: &arguments };
+        let proposal = Proposal { outbound: &subject.outbound, policy: &spec.policy, arguments: &arguments };
         let site = CallSite::Known(authorization.site.as_ref());
         let ruled = RuleInput { agent: &passage.identity.agent, tool: spec, arguments: &arguments, site };
         let rule = matching_rule(&project.settings.rules, ruled).map(|rule| rule.decision);
@@ -97,7 +102,7 @@ impl Gate {
         let permit = scope.map_or(Permit::Unasked, Permit::Approved);
         passage.call.confirms_sends |= permit.confirms_sends()
             || self.confirms_sends(&project, &passage.call, &subject, authorization.site.as_ref());
-        if spec.traits.writes_path && passage.file_hold.is_none() {
+        if spec.policy.writes_path && passage.file_hold.is_none() {
             passage.file_hold = self.file_holds.hold_for_writing(&passage.call, &passage.arguments)?;
         }
         passage.call.site = subject.site.clone();
@@ -150,8 +155,8 @@ impl Gate {
         let tool = authorization.tool.clone();
         let (scope, preview) = self.ask(passage, authorization, subject, screening).await?;
         authorization.is_approved = true;
-        if let Some(Preview { sighting, files }) = preview {
-            passage.call.mark = (scope == Scope::Once).then_some(sighting.mark);
+        if let Some(Preview { target, files }) = preview {
+            passage.call.mark = (scope == Scope::Once).then_some(target.mark);
             passage.file_hold = self.file_holds.hold_approved(&passage.call, tool.spec(), &passage.arguments)?;
             authorization.files = files;
         }
@@ -192,9 +197,9 @@ impl Gate {
         };
         let preview = deadline.bound(async {
             record.note_unanswered(self.unanswered.admit(call, spec, arguments)?);
-            let sighting = tool.describe(call, arguments).await?;
+            let target = tool.describe(call, arguments).await?;
             let files = self.digest_named_files(&call.conversation, spec, arguments, &subject.scripts).await?;
-            Ok(Preview { sighting, files })
+            Ok(Preview { target, files })
         });
         let mut ticket = self.approvals.ask(question, preview, longest_wait).await?;
         let preview = ticket.preview.take();
@@ -230,8 +235,8 @@ impl Gate {
         let call = &*call;
         let tool = &authorization.tool;
         let of_server = identity.project().settings.server(&tool.spec().server).call_timeout();
-        let time_limit = if tool.spec().traits.keeps_own_time { Duration::MAX } else { of_server };
-        let mut work = pin!(call.mandate.waits.timeout(time_limit, async {
+        let time_limit = if tool.spec().policy.keeps_own_time { Duration::MAX } else { of_server };
+        let mut work = pin!(call.caller_context.waits.timeout(time_limit, async {
             // A script's calls share its slot, or enough scripts would wait for each other for ever.
             let _slot = if call.is_nested() {
                 None

@@ -7,7 +7,7 @@ use guichet_core::{
     custom,
     error::{Blame, Refusal, ToolError, ToolResult},
     grant::access,
-    invoker::{Authorization, Mandate},
+    invoker::{Authorization, CallerContext},
     project::Project,
     rule::{CallSite, Decision, RuleInput, decide},
     site::read_url,
@@ -111,7 +111,7 @@ impl Gate {
             ));
         }
         let site = CallSite::Known(authorization.site.as_ref());
-        apply_rules(&project, &authorization.mandate, spec, &authorization.arguments, site)
+        apply_rules(&project, &authorization.caller_context, spec, &authorization.arguments, site)
     }
 }
 
@@ -127,14 +127,18 @@ pub(crate) fn site_for_rules(spec: &ToolSpec, arguments: &Arguments, subject: &S
 /// Says whether the call runs or asks, and fails if a rule denies it.
 pub(crate) fn apply_rules(
     project: &Project,
-    mandate: &Mandate,
+    caller_context: &CallerContext,
     spec: &ToolSpec,
     arguments: &Arguments,
     site: CallSite<'_>,
 ) -> ToolResult<Decision> {
-    let is_covered = spec.traits.is_covered_by_script && mandate.depth > 0;
-    let asks = if is_covered { Asks::No } else { spec.traits.asks };
-    match decide(&project.settings.rules, RuleInput { agent: &mandate.key.agent, tool: spec, arguments, site }, asks) {
+    let is_covered = spec.policy.is_covered_by_script && caller_context.depth > 0;
+    let asks = if is_covered { Asks::No } else { spec.policy.asks };
+    match decide(
+        &project.settings.rules,
+        RuleInput { agent: &caller_context.key.agent, tool: spec, arguments, site },
+        asks,
+    ) {
         Decision::Deny => Err(ToolError::refused(
             Refusal::DeniedByRule,
             format!("A rule of the operator's denies this call to {}. Do not try it another way.", spec.name),

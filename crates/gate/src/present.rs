@@ -10,7 +10,7 @@ use guichet_core::{
     relay::Ability,
     settings::Settings,
     text::cut,
-    tool::{Shelf, ToolSpec, Trust},
+    tool::{ToolSpec, Trust, Visibility},
 };
 use guichet_store::StoreResult;
 use serde::{Deserialize, Serialize};
@@ -149,7 +149,7 @@ impl Outside<'_> {
         // One fence is cheaper to read than many, but a prompt's messages and a resource's contents must stay apart.
         let is_short = text.len() + 100 * parts.len() <= project.settings.limits.result_chars.get() as usize;
         if !parts.is_empty()
-            && (is_for_a_program || is_short && (!is_fenced || self.tool.traits.shelf == Shelf::Unlisted))
+            && (is_for_a_program || is_short && (!is_fenced || self.tool.policy.visibility == Visibility::Unlisted))
         {
             for part in parts {
                 presented.parts.push(self.part(part, is_fenced).await);
@@ -165,7 +165,7 @@ impl Outside<'_> {
             parts.into_iter().filter_map(|part| if let Body::Media(item) = part.body { Some(item) } else { None }),
         );
         let mut lines =
-            vec![self.text(text, if is_untrusted { Trust::Untrusted } else { self.tool.traits.trust }).await];
+            vec![self.text(text, if is_untrusted { Trust::Untrusted } else { self.tool.policy.trust }).await];
         for item in media {
             match self.gate.admit(self.conversation, self.access.media, Body::Media(item)).await {
                 Body::Media(item) => presented.media.push(item),
@@ -195,7 +195,7 @@ impl Outside<'_> {
                 false => text.to_owned(),
             };
         let limit = project.settings.limits.result_chars.get() as usize;
-        if self.access.reader == Reader::Program || self.tool.traits.is_paged || cut(&text, limit).len() == text.len() {
+        if self.access.reader == Reader::Program || self.tool.policy.is_paged || cut(&text, limit).len() == text.len() {
             return fenced(&text);
         }
         let beginning = cut(&text, limit).to_owned();

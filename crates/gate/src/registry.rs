@@ -56,7 +56,7 @@ impl Registry {
         // Of two with one name, the first keeps it.
         let specs = || tools.iter().map(|registered| registered.tool.spec()).enumerate().rev();
         let own = specs().filter(|(_, spec)| spec.foreign.is_none());
-        let aliases = own.clone().filter_map(|(place, spec)| Some((fold_tool_name(spec.traits.alias?), place)));
+        let aliases = own.clone().filter_map(|(place, spec)| Some((fold_tool_name(spec.policy.alias?), place)));
         let by_folded_name = aliases.chain(own.map(|(place, spec)| (fold_tool_name(&spec.name), place))).collect();
         // A completion's values pass no fence, so no call by name reaches them.
         let callable = specs().filter(|(_, spec)| {
@@ -90,7 +90,7 @@ impl Catalogue {
             }
             Target::Offer { operation, key, mut arguments } => {
                 let built_in = self.all().filter(|_| operation == Operation::Read).find_map(|registered| {
-                    Some((registered, registered.tool.spec().traits.resource?.arguments_for(&key)?))
+                    Some((registered, registered.tool.spec().policy.resource?.arguments_for(&key)?))
                 });
                 if let Some((registered, arguments)) = built_in {
                     return (Some(registered), key, arguments);

@@ -9,7 +9,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     output::{Excerpt, Extent, Media},
     text::cut,
-    tool::{Audience, Resource, Server, Traits},
+    tool::{Audience, Resource, Server, ToolPolicy},
 };
 use guichet_store::{Store, StoreResult, random};
 use schemars::JsonSchema;
@@ -65,11 +65,11 @@ struct ReadToolResult {
 
 impl Builtin<Store> for ReadToolResult {
     const NAME: &str = "read_tool_result";
-    const TRAITS: Traits = Traits::READS.audience(Audience::AnyGrantedAgent).paged().everyday().resource(Resource {
-        uri: "guichet://results/{id}",
-        name: "A stored result",
-        argument: Some("id"),
-    });
+    const POLICY: ToolPolicy = ToolPolicy::READS
+        .audience(Audience::AnyGrantedAgent)
+        .paged()
+        .everyday()
+        .resource(Resource { uri: "guichet://results/{id}", name: "A stored result", argument: Some("id") });
     type Reply = Excerpt;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Excerpt> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use guichet_core::{
     call::{Call, Origin, Site, Subject},
     error::{ToolError, ToolResult},
-    invoker::Mandate,
+    invoker::CallerContext,
     output::Output,
     project::Project,
     rule,
@@ -42,7 +42,7 @@ impl Gate {
         site: Option<&Site>,
     ) -> bool {
         let Some(site) = site else { return false };
-        if call.mandate.origin == Origin::Operator {
+        if call.caller_context.origin == Origin::Operator {
             return false;
         }
         let conversation = &call.conversation;
@@ -55,11 +55,11 @@ impl Gate {
     pub(crate) async fn call_given(
         self: &Arc<Self>,
         identity: Identity,
-        mandate: &Mandate,
+        caller_context: &CallerContext,
         tool: Arc<dyn Tool>,
         arguments: Arguments,
     ) -> ToolResult<Output> {
-        let call = self.begin_call(&identity, mandate.clone());
+        let call = self.begin_call(&identity, caller_context.clone());
         let cancel = CancellationToken::new();
         let _cancel_on_leaving = cancel.clone().drop_guard();
         let (reply, answer) = oneshot::channel();

@@ -43,7 +43,7 @@ impl Gate {
         let now = SystemTime::now();
         let _ = spans.try_send(Span {
             trace,
-            parent: call.mandate.trace.map(|parent| parent.span),
+            parent: call.caller_context.trace.map(|parent| parent.span),
             conversation: call.conversation.key.clone(),
             tool: spec.map(|spec| (spec.server.clone(), spec.name.clone())),
             is_nested: call.is_nested(),

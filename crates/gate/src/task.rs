@@ -43,7 +43,7 @@ impl Gate {
 
     async fn run_call(self: Arc<Self>, identity: Identity, mut call: Call, work: Work, caller: Caller) {
         let _active = call.conversation.keep_active();
-        call.trace = self.begin_span(call.mandate.trace);
+        call.trace = self.begin_span(call.caller_context.trace);
         let project = identity.project();
         let catalogue = self.registry.of(&project);
         let given;
@@ -121,7 +121,7 @@ impl Gate {
 }
 
 fn redact(call: &Call, spec: Option<&ToolSpec>, outcome: &mut ToolResult<Output>) {
-    let masking = spec.map_or(Masking::All, |spec| spec.traits.masking);
+    let masking = spec.map_or(Masking::All, |spec| spec.policy.masking);
     if masking != Masking::Nothing {
         mask(&call.secrets.redactions, outcome);
     }

@@ -11,7 +11,7 @@ use guichet_core::{
     call::{Call, Site, Subject},
     error::ToolResult,
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::audit::Filter;
 use parking_lot::Mutex;
@@ -46,7 +46,7 @@ impl Reply for Said {
 }
 
 macro_rules! tool {
-    ($type:ident, $name:literal, $traits:expr) => {
+    ($type:ident, $name:literal, $policy:expr) => {
         #[derive(Deserialize, JsonSchema)]
         struct $type {
             text: Option<String>,
@@ -54,7 +54,7 @@ macro_rules! tool {
 
         impl Builtin<World> for $type {
             const NAME: &str = $name;
-            const TRAITS: Traits = $traits;
+            const POLICY: ToolPolicy = $policy;
             type Reply = Said;
 
             async fn inspect(&self, world: &World, _: &Call) -> ToolResult<Subject> {
@@ -77,10 +77,10 @@ macro_rules! tool {
     };
 }
 
-tool!(Echo, "echo", Traits::READS);
-tool!(Push, "push", Traits::ACTS.ordinary_page_action());
-tool!(Pull, "pull", Traits::ACTS.ordinary_page_action().sensitive(&["text"]));
-tool!(Wreck, "wreck", Traits::ACTS);
+tool!(Echo, "echo", ToolPolicy::READS);
+tool!(Push, "push", ToolPolicy::ACTS.ordinary_page_action());
+tool!(Pull, "pull", ToolPolicy::ACTS.ordinary_page_action().sensitive(&["text"]));
+tool!(Wreck, "wreck", ToolPolicy::ACTS);
 
 struct Rig {
     gate: Arc<Gate>,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{FutureExt, future::BoxFuture};
 use guichet_core::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{ToolError, ToolResult},
     names::ConversationId,
     output::Output,
-    tool::{Arguments, Audience, Tool, ToolSpec, Traits},
+    tool::{Arguments, Audience, Tool, ToolPolicy, ToolSpec},
 };
 use guichet_store::workspace::Workspace;
 use parking_lot::Mutex;
@@ -28,14 +28,14 @@ use crate::{
 
 /// The declaration of `/files` for one method. Rules and the audit log know it by its name, such as `PUT /files`.
 pub fn transfer_spec(method: &str) -> ToolSpec {
-    let traits = if method == "PUT" { Traits::MOVES.writes_path() } else { Traits::READS };
+    let policy = if method == "PUT" { ToolPolicy::MOVES.writes_path() } else { ToolPolicy::READS };
     ToolSpec {
         name: format!("{method} /files"),
         server: "workspace".to_owned(),
         description: String::new(),
         input_schema: Arc::new(Arguments::from_iter([("properties".to_owned(), json!({"path": {"type": "string"}}))])),
         output_schema: None,
-        traits: traits.audience(Audience::FileTransfer).own_time(),
+        policy: policy.audience(Audience::FileTransfer).own_time(),
         foreign: None,
     }
 }
@@ -56,8 +56,8 @@ impl Tool for Transfer {
         Ok(Subject::default())
     }
 
-    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
-        Ok(Sighting::default())
+    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
+        Ok(ApprovalPreview::default())
     }
 
     async fn run(&self, _: &Call, _: &Arguments) -> ToolResult<Output> {
@@ -76,7 +76,7 @@ impl Gate {
         path: &str,
         job: impl FnOnce(Workspace) -> Job + Send + 'static,
     ) -> ToolResult<T> {
-        let call = self.begin_call(&identity, identity.mandate(conversation));
+        let call = self.begin_call(&identity, identity.caller_context(conversation));
         let workspace = self.store.workspaces.of(&call.conversation);
         let (value_sender, value) = oneshot::channel();
         let job = async move {

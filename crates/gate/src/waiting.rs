@@ -28,7 +28,7 @@ pub(crate) struct PostedRequest {
 }
 
 pub(crate) fn is_background(call: &Call) -> bool {
-    call.mandate.waits.limit == WaitLimit::Unlimited
+    call.caller_context.waits.limit == WaitLimit::Unlimited
 }
 
 /// How long `call` waits before it is answered as pending.
@@ -51,7 +51,7 @@ impl Gate {
             return ticket.wait(max_wait).await;
         };
         let approval = AwaitedApproval { link: self.link_for(call, &id), id, tool };
-        let _listed = call.mandate.waits.begin(approval.clone());
+        let _listed = call.caller_context.waits.begin(approval.clone());
         let _keeps_tabs = call.conversation.begin_approval_wait();
 
         let wait_ended = CancellationToken::new();

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use guichet_core::{
     foreign::Operation,
     names::{ConversationId, END_CONVERSATION_TOOL},
-    tool::{Arguments, Shelf},
+    tool::{Arguments, Visibility},
     trace::Trace,
 };
 use guichet_gate::{
@@ -127,9 +127,9 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
         let visit = visit(&context.extensions)?;
-        let left_out = if visit.is_compact { Shelf::Full } else { Shelf::CompactOnly };
+        let left_out = if visit.is_compact { Visibility::Full } else { Visibility::CompactOnly };
         let granted = self.gate.tools(&visit.identity);
-        let tools = granted.iter().filter(|listed| listed.tool.spec().traits.shelf != left_out).map(listing::tool);
+        let tools = granted.iter().filter(|listed| listed.tool.spec().policy.visibility != left_out).map(listing::tool);
         Ok(ListToolsResult::with_all_items(tools.collect()).with_cache_scope(CacheScope::Private))
     }
 

@@ -13,7 +13,7 @@ pub(crate) fn tool(Listed { tool, is_typed, fenced }: &Listed) -> Tool {
     let spec = tool.spec();
     let about = |key: &str| spec.foreign.as_ref()?.about.get(key);
     let hint = |key: &str| about(key)?.as_bool();
-    let hints = match spec.traits.effect {
+    let hints = match spec.policy.effect {
         _ if spec.foreign.is_some() => ToolAnnotations::from_raw(
             None,
             hint("readOnlyHint"),
@@ -28,7 +28,7 @@ pub(crate) fn tool(Listed { tool, is_typed, fenced }: &Listed) -> Tool {
     let mut tool = Tool::new(spec.name.clone(), description.clone(), schema.clone()).with_annotations(hints);
     tool.title = about("title").and_then(Value::as_str).filter(|_| fenced.is_none()).map(str::to_owned);
     // Before any rule: a client may want to know which calls can take a while.
-    if spec.traits.asks != Asks::No {
+    if spec.policy.asks != Asks::No {
         tool.meta.get_or_insert_default().insert("guichet/asks".to_owned(), true.into());
     }
     match spec.output_schema.clone().filter(|_| *is_typed) {
@@ -38,14 +38,14 @@ pub(crate) fn tool(Listed { tool, is_typed, fenced }: &Listed) -> Tool {
 }
 
 pub(crate) fn resources(gate: &Gate, identity: &Identity) -> Vec<Resource> {
-    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().traits.resource);
+    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().policy.resource);
     let own =
         own.filter(|it| it.argument.is_none()).map(|it| Resource::new(it.uri, it.name).with_mime_type("text/plain"));
     own.chain(offered(gate, identity, OfferKind::Resource, "uri")).collect()
 }
 
 pub(crate) fn templates(gate: &Gate, identity: &Identity) -> Vec<ResourceTemplate> {
-    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().traits.resource);
+    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().policy.resource);
     let own = own.filter(|it| it.argument.is_some());
     let own = own.map(|it| ResourceTemplate::new(it.uri, it.name).with_mime_type("text/plain"));
     own.chain(offered(gate, identity, OfferKind::Template, "uriTemplate")).collect()

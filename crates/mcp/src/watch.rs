@@ -39,7 +39,7 @@ impl Lists {
     pub(crate) fn of(gate: &Arc<Gate>, identity: &Identity) -> Self {
         let (changes, tools) = (identity.project_changes(), gate.tools(identity));
         let offers = |kind| gate.offers(identity, kind);
-        let own = Vec::from_iter(tools.iter().filter_map(|it| Some(it.tool.spec().traits.resource?.uri)));
+        let own = Vec::from_iter(tools.iter().filter_map(|it| Some(it.tool.spec().policy.resource?.uri)));
         let others =
             [json!([own, offers(OfferKind::Resource), offers(OfferKind::Template)]), json!(offers(OfferKind::Prompt))];
         let others = others.map(|list| blake3::hash(list.to_string().as_bytes()));

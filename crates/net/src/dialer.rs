@@ -77,7 +77,7 @@ impl Dialer {
         policy: &NetworkPolicy,
         destination: &Destination,
         purpose: Purpose,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Link, DialError> {
         policy.check_name(destination, purpose)?;
         let dial = async {
@@ -99,7 +99,7 @@ impl Dialer {
             Ok(link)
         };
         let late = DialError::Unreachable(destination.clone(), io::ErrorKind::TimedOut);
-        timeout(patience, dial).await.unwrap_or(Err(late))
+        timeout(time_limit, dial).await.unwrap_or(Err(late))
     }
 
     /// The addresses that may be dialled, or why the first may not.

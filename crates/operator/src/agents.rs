@@ -17,7 +17,7 @@ use crate::{
 impl Operator {
     /// `grants` names the servers that it has in full.
     pub async fn add_agent(&self, name: &AgentName, grants: &[String]) -> anyhow::Result<()> {
-        let ((project, settings), store) = (self.folder.settings()?, &self.ledger.store);
+        let ((project, settings), store) = (self.folder.settings()?, &self.operator_audit.store);
         let add = async {
             // An earlier agent of that name must not come back to life with its old tokens.
             if !settings.agents.contains_key(name) {
@@ -25,7 +25,7 @@ impl Operator {
             }
             agents::add(self.folder_to_edit(BTreeSet::new())?, name, grants)
         };
-        self.ledger.record("agent_add", json!({"agent": name, "grants": grants}), add).await
+        self.operator_audit.record("agent_add", json!({"agent": name, "grants": grants}), add).await
     }
 
     /// `offered` is every tool of the project, which `local` has most of until it is given grants.
@@ -40,7 +40,7 @@ impl Operator {
         let arguments = json!({"agent": agent, "server": server, "tools": choice.describe(), "media": choice.media});
         let grant =
             async { agents::grant(self.folder_to_edit(BTreeSet::new())?, agent, server, choice, seen, offered) };
-        self.ledger.record("agent_grant", arguments, grant).await
+        self.operator_audit.record("agent_grant", arguments, grant).await
     }
 
     pub async fn issue_token(&self, name: &AgentName) -> anyhow::Result<String> {
@@ -49,14 +49,16 @@ impl Operator {
             settings.agents.contains_key(name),
             "{project} declares no agent {name}. Run `guichet agent add {name}` first."
         );
-        self.ledger.record("agent_token", json!({"agent": name}), self.ledger.store.tokens.issue(&project, name)).await
+        self.operator_audit
+            .record("agent_token", json!({"agent": name}), self.operator_audit.store.tokens.issue(&project, name))
+            .await
     }
 
     /// Returns how many there were.
     pub async fn revoke_tokens(&self, name: &AgentName) -> anyhow::Result<u64> {
         let project = self.project()?;
-        self.ledger
-            .record("agent_revoke", json!({"agent": name}), self.ledger.store.tokens.revoke(&project, name))
+        self.operator_audit
+            .record("agent_revoke", json!({"agent": name}), self.operator_audit.store.tokens.revoke(&project, name))
             .await
     }
 
@@ -64,6 +66,8 @@ impl Operator {
     pub async fn set_stopped(&self, name: &AgentName, is_stopped: bool) -> anyhow::Result<()> {
         ensure!(*name != AgentName::operator(), "\"operator\" stands for you, and is no agent.");
         let (project, deed) = (self.project()?, if is_stopped { "agent_stop" } else { "agent_resume" });
-        self.ledger.record(deed, json!({"agent": name}), self.ledger.store.stops.set(&project, name, is_stopped)).await
+        self.operator_audit
+            .record(deed, json!({"agent": name}), self.operator_audit.store.stops.set(&project, name, is_stopped))
+            .await
     }
 }

@@ -10,7 +10,7 @@ use guichet_store::{
 };
 use serde_json::json;
 
-use crate::{Home, Ledger, Via, unix};
+use crate::{Home, OperatorAudit, Via, unix};
 
 /// What a home has besides its store, and how many folders down are the things that are put back one by one.
 const FILES: [(&str, u8); 3] = [("config.toml", 0), ("default", u8::MAX), ("profiles", 2)];
@@ -24,8 +24,8 @@ pub struct Copied {
     pub has_the_log: bool,
 }
 
-fn ledger(store: Arc<Store>) -> Ledger {
-    Ledger { store, project: None, via: Via::Command }
+fn operator_audit(store: Arc<Store>) -> OperatorAudit {
+    OperatorAudit { store, project: None, via: Via::Command }
 }
 
 pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyhow::Result<Copied> {
@@ -55,7 +55,7 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
         unix::sync(partial.path()).and_then(|()| fs::rename(partial.path(), &folder)).with_context(unwritable)?;
         anyhow::Ok(Copied { rows, blobs, has_the_log })
     };
-    ledger(source.clone()).record("backup", json!({"folder": folder}), copy).await
+    operator_audit(source.clone()).record("backup", json!({"folder": folder}), copy).await
 }
 
 pub async fn restore(home: &Home, folder: &Path, may_replace: bool, progress: Progress<'_>) -> anyhow::Result<Copied> {
@@ -108,7 +108,7 @@ pub async fn restore(home: &Home, folder: &Path, may_replace: bool, progress: Pr
         };
         files.await.context("The data is restored, and not all the files. Run it again, with --replace")
     };
-    ledger(target.clone()).record("restore", json!({"from": folder}), copy).await
+    operator_audit(target.clone()).record("restore", json!({"from": folder}), copy).await
 }
 
 /// The home's own files stay as they are.
@@ -127,7 +127,7 @@ pub async fn migrate(home: &Home, progress: Progress<'_>) -> anyhow::Result<Copi
     let blobs = if backing.blob_url == before.blob_url { 0 } else { target.take_blobs(&source, progress).await? };
     // A row of its own would begin the log, so this one deed is recorded after it is done.
     let rows = target.take_data_and_log(&source, progress).await?;
-    ledger(target.clone()).record("migrate", json!({"from": home.path}), home.keep_to(&target)).await?;
+    operator_audit(target.clone()).record("migrate", json!({"from": home.path}), home.keep_to(&target)).await?;
     Ok(Copied { rows, blobs, has_the_log: true })
 }
 

@@ -30,7 +30,9 @@ impl Operator {
     /// Returns a warning for each that is wider than is likely meant.
     pub async fn allow_domains(&self, level: Level, patterns: &[DomainPattern]) -> anyhow::Result<Vec<String>> {
         let arguments = json!({"domains": patterns, "level": level});
-        self.ledger.record("domain_add", arguments, async { self.change_domains(level, patterns, &[]) }).await?;
+        self.operator_audit
+            .record("domain_add", arguments, async { self.change_domains(level, patterns, &[]) })
+            .await?;
         let wide = patterns.iter().filter(|pattern| pattern.breadth() == Breadth::TopLevel);
         Ok(wide
             .map(|wide| format!("Warning: {wide} covers a whole top-level domain, where anyone can publish."))
@@ -51,7 +53,9 @@ impl Operator {
             );
         }
         let arguments = json!({"domains": patterns, "level": level});
-        self.ledger.record("domain_remove", arguments, async { self.change_domains(level, &[], patterns) }).await
+        self.operator_audit
+            .record("domain_remove", arguments, async { self.change_domains(level, &[], patterns) })
+            .await
     }
 
     fn change_domains(&self, level: Level, add: &[DomainPattern], remove: &[DomainPattern]) -> anyhow::Result<()> {

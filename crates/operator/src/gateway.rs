@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
-use crate::{Ledger, parts::built_in_servers, projects::Projects};
+use crate::{OperatorAudit, parts::built_in_servers, projects::Projects};
 
 /// Where, on the console's port, a browser comes back from a sign-in.
 pub const CALLBACK: &str = "/oauth/callback";
@@ -43,7 +43,7 @@ pub struct Row {
 
 impl Row {
     /// What keeps it from serving, if anything does.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn page_error(&self) -> Option<String> {
         Some(match (self.standing.open_seconds, self.standing.failures) {
             (Some(seconds), _) => format!("breaker open for {seconds} s"),
             (_, failures @ 1..) => count(failures.into(), "failure"),
@@ -61,7 +61,7 @@ pub struct Gateway<'a> {
     /// Those of a running server, whose agents must learn of a discovery.
     pub projects: Option<&'a Projects>,
     pub console_port: u16,
-    pub ledger: Ledger,
+    pub operator_audit: OperatorAudit,
 }
 
 /// What each discovery of a server changed, newest first.
@@ -78,14 +78,14 @@ impl Gateway<'_> {
             self.projects.inspect(|projects| projects.publish_again(&project.name));
             report
         };
-        self.ledger.record("server_test", json!({"server": server}), test).await
+        self.operator_audit.record("server_test", json!({"server": server}), test).await
     }
 
     /// `None` if it needs no browser, and is done.
     pub async fn begin_login(&self, project: &Arc<Project>, server: &str) -> anyhow::Result<Option<Login>> {
         let redirect = Url::parse(&format!("http://127.0.0.1:{}{CALLBACK}", self.console_port))?;
         let begin = self.upstreams.login(project, server, &redirect);
-        let login = self.ledger.record("server_login", json!({"server": server}), begin).await?;
+        let login = self.operator_audit.record("server_login", json!({"server": server}), begin).await?;
         if login.is_none() {
             self.signed_in(project, server);
         }
@@ -98,7 +98,7 @@ impl Gateway<'_> {
     }
 
     pub async fn logout(&self, project: &Project, server: &str) -> anyhow::Result<()> {
-        self.ledger
+        self.operator_audit
             .record("server_logout", json!({"server": server}), self.upstreams.logout(&project.name, server))
             .await
     }

@@ -9,8 +9,8 @@ pub mod files;
 mod following;
 pub mod gateway;
 mod home;
-mod ledger;
 pub mod library;
+mod operator_audit;
 pub mod parts;
 pub mod projects;
 pub mod retention;
@@ -30,7 +30,7 @@ use guichet_core::names::ProjectName;
 pub use crate::{
     domains::Level,
     home::{Home, SOCKET},
-    ledger::{Ledger, Via},
+    operator_audit::{OperatorAudit, Via},
     running::Running,
     selection::Selection,
     servers::NewServer,
@@ -45,13 +45,13 @@ use crate::{
 pub struct Operator {
     pub home: Home,
     pub folder: Folder,
-    pub ledger: Ledger,
+    pub operator_audit: OperatorAudit,
 }
 
 impl Operator {
     /// The project's name. It fails only if that was never known and `guichet.toml` is broken.
     pub fn project(&self) -> anyhow::Result<ProjectName> {
-        self.ledger.project.clone().map_or_else(|| Ok(self.folder.settings()?.0), Ok)
+        self.operator_audit.project.clone().map_or_else(|| Ok(self.folder.settings()?.0), Ok)
     }
 
     /// The folder, for an edit of the operator's own that adds these exposures. Such an edit needs no further yes.

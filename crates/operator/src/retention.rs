@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
-    Home, Ledger, Running, Via,
+    Home, OperatorAudit, Running, Via,
     files::{
         Source,
         config::{self, Retention},
@@ -33,11 +33,11 @@ impl fmt::Display for Pruned {
     }
 }
 
-pub async fn prune(home: &Home, ledger: &Ledger) -> anyhow::Result<Pruned> {
+pub async fn prune(home: &Home, operator_audit: &OperatorAudit) -> anyhow::Result<Pruned> {
     let Retention { results_days, workspaces_days, audit_days } =
         config::parse(&Source::read(&home.config_file())?)?.retention;
     let ago = |days: u16| (days > 0).then(|| Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days)));
-    let (store, mut pruned) = (&ledger.store, Pruned::default());
+    let (store, mut pruned) = (&operator_audit.store, Pruned::default());
     store.check_blobs().await?;
     if let Some(time) = ago(results_days) {
         pruned.results = store.prune_results(time).await?;
@@ -46,26 +46,26 @@ pub async fn prune(home: &Home, ledger: &Ledger) -> anyhow::Result<Pruned> {
         pruned.workspaces = store.workspaces.prune(time).await?;
     }
     if let Some(time) = ago(audit_days)
-        && has_calls_before(ledger, time).await?
+        && has_calls_before(operator_audit, time).await?
     {
-        pruned.rows = ledger.record("audit_prune", json!({"before": time}), store.audit.prune(time)).await?;
+        pruned.rows = operator_audit.record("audit_prune", json!({"before": time}), store.audit.prune(time)).await?;
     }
     Ok(pruned)
 }
 
-async fn has_calls_before(ledger: &Ledger, time: Timestamp) -> StoreResult<bool> {
-    let page = ledger.store.audit.page(&Filter { until: Some(time), ..Filter::default() }, None, 1).await?;
+async fn has_calls_before(operator_audit: &OperatorAudit, time: Timestamp) -> StoreResult<bool> {
+    let page = operator_audit.store.audit.page(&Filter { until: Some(time), ..Filter::default() }, None, 1).await?;
     Ok(!page.calls.is_empty())
 }
 
 impl Running {
     /// Runs for as long as the server does.
     pub async fn keep_pruning(self: Arc<Self>) {
-        let ledger = Ledger { store: self.parts.store.clone(), project: None, via: Via::Schedule };
+        let operator_audit = OperatorAudit { store: self.parts.store.clone(), project: None, via: Via::Schedule };
         sleep(FIRST_PRUNE_DELAY).await;
         loop {
-            let _ = ledger.store.nodes.forget_the_absent().await;
-            match prune(&self.home, &ledger).await {
+            let _ = operator_audit.store.nodes.forget_the_absent().await;
+            match prune(&self.home, &operator_audit).await {
                 Ok(pruned) if pruned == Pruned::default() => {}
                 Ok(pruned) => tracing::info!("{pruned}"),
                 Err(error) => tracing::warn!("What is old could not be removed: {error:#}"),

@@ -11,23 +11,23 @@ use guichet_gate::approvals::{Answer, AnswerError, Approval, Scope};
 use serde_json::json;
 
 use crate::{
-    Ledger, Operator, Running,
+    Operator, OperatorAudit, Running,
     files::{Folder, rules},
 };
 
 impl Running {
     /// Answers a request, and returns it as it stood. For "always", the rule is in force before the call goes on.
-    pub async fn answer(&self, ledger: &Ledger, id: &str, answer: Answer) -> anyhow::Result<Approval> {
+    pub async fn answer(&self, operator_audit: &OperatorAudit, id: &str, answer: Answer) -> anyhow::Result<Approval> {
         if answer == Answer::Allow(Scope::Always) {
             let request = self.gate.approvals.list().into_iter().find(|request| request.id.eq_ignore_ascii_case(id));
             let request = request.ok_or(AnswerError::NoSuchRequest)?;
             request.fit(answer.clone())?;
-            self.write_rule_for(ledger, &request).await?;
+            self.write_rule_for(operator_audit, &request).await?;
         }
-        ledger.answer(&self.gate, id, answer).await
+        operator_audit.answer(&self.gate, id, answer).await
     }
 
-    async fn write_rule_for(&self, ledger: &Ledger, request: &Approval) -> anyhow::Result<()> {
+    async fn write_rule_for(&self, operator_audit: &OperatorAudit, request: &Approval) -> anyhow::Result<()> {
         let Approval { agent, arguments, .. } = request;
         let site = request.site.as_ref().filter(|site| **site != Site::blank());
         let site = site.context("A blank page has no site that a rule could name.")?;
@@ -44,10 +44,11 @@ impl Running {
             );
         }
         let folder = Folder { path: project.folder.clone() };
-        let operator = Operator { home: self.home.clone(), folder, ledger: ledger.of(project.name.clone()) };
+        let operator =
+            Operator { home: self.home.clone(), folder, operator_audit: operator_audit.of(project.name.clone()) };
         let add = async { rules::add_confirm_sends(operator.folder_to_edit(BTreeSet::new())?, agent, site) };
         let recorded = json!({"site": site, "agent": agent, "decision": Decision::ConfirmSends});
-        operator.ledger.record("rule_add", recorded, add).await?;
+        operator.operator_audit.record("rule_add", recorded, add).await?;
         self.apply().await;
         Ok(())
     }
@@ -57,6 +58,8 @@ impl Operator {
     /// `described` is the rule as it is displayed.
     pub async fn remove_confirm_sends_rule(&self, described: &str) -> anyhow::Result<()> {
         let remove = async { rules::remove_confirm_sends(self.folder_to_edit(BTreeSet::new())?, described) };
-        self.ledger.record("rule_remove", json!({"rule": described, "decision": Decision::ConfirmSends}), remove).await
+        self.operator_audit
+            .record("rule_remove", json!({"rule": described, "decision": Decision::ConfirmSends}), remove)
+            .await
     }
 }

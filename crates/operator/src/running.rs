@@ -5,7 +5,7 @@ use std::sync::Arc;
 use guichet_gate::Gate;
 use guichet_store::nodes::Topic;
 
-use crate::{Home, Ledger, gateway::Gateway, parts::Parts, projects::Projects, unix};
+use crate::{Home, OperatorAudit, gateway::Gateway, parts::Parts, projects::Projects, unix};
 
 pub struct Running {
     pub home: Home,
@@ -32,8 +32,8 @@ impl Running {
         ])
     }
 
-    pub fn gateway(&self, ledger: Ledger) -> Gateway<'_> {
+    pub fn gateway(&self, operator_audit: OperatorAudit) -> Gateway<'_> {
         let (upstreams, health) = (&self.parts.upstreams, &self.gate.health);
-        Gateway { upstreams, health, projects: Some(&self.projects), console_port: self.console_port, ledger }
+        Gateway { upstreams, health, projects: Some(&self.projects), console_port: self.console_port, operator_audit }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     conversation::{Conversation, ConversationKey},
     error::{Refusal, ToolError, ToolResult},
     output::Output,
@@ -79,7 +79,7 @@ impl Tool for Seated {
         self.tool.inspect(call, arguments).await
     }
 
-    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
         self.tool.describe(call, arguments).await
     }
 

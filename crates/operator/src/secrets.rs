@@ -18,7 +18,7 @@ impl Operator {
         mut hosts: Vec<DomainPattern>,
         value: &str,
     ) -> anyhow::Result<Vec<DomainPattern>> {
-        let (project, vault) = (self.project()?, &self.ledger.store.vault);
+        let (project, vault) = (self.project()?, &self.operator_audit.store.vault);
         if hosts.is_empty() {
             // An agent's choice of hosts must not come to hold for the operator's value.
             let earlier = vault.secrets(&project).await.ok();
@@ -29,7 +29,7 @@ impl Operator {
             }
         }
         let secret = Secret::new(name.clone(), hosts, AgentName::operator(), value);
-        self.ledger
+        self.operator_audit
             .record("secret_set", json!({"name": name, "hosts": secret.hosts}), vault.set(&project, &secret))
             .await?;
         Ok(secret.hosts)
@@ -37,20 +37,21 @@ impl Operator {
 
     /// It becomes the operator's, so that no agent can bind it otherwise.
     pub async fn bind_secret(&self, name: &SecretName, hosts: Vec<DomainPattern>) -> anyhow::Result<()> {
-        let (project, vault) = (self.project()?, &self.ledger.store.vault);
+        let (project, vault) = (self.project()?, &self.operator_audit.store.vault);
         let secret =
             Secret { hosts, owner: AgentName::operator(), ..vault.secrets(&project).await?.get(name)?.clone() };
-        self.ledger
+        self.operator_audit
             .record("secret_bind", json!({"name": name, "hosts": secret.hosts}), vault.set(&project, &secret))
             .await
     }
 
     pub async fn remove_secret(&self, name: &SecretName) -> anyhow::Result<()> {
         let remove = async {
-            let was_there = self.ledger.store.vault.delete(&self.project()?, name, &AgentName::operator()).await?;
+            let was_there =
+                self.operator_audit.store.vault.delete(&self.project()?, name, &AgentName::operator()).await?;
             ensure!(was_there, "There is no secret {name}. `guichet secret list` shows them.");
             Ok(())
         };
-        self.ledger.record("secret_remove", json!({"name": name}), remove).await
+        self.operator_audit.record("secret_remove", json!({"name": name}), remove).await
     }
 }

@@ -51,19 +51,21 @@ impl Operator {
         let site = settings.url.as_ref().map(|url| url.plain.origin().ascii_serialization());
         let arguments = json!({"server": name, "site": site, "auth": settings.auth.name()});
         let add = async { servers::add(self.folder_to_edit(exposures_of_upstream(&settings))?, name, table) };
-        self.ledger.record("server_add", arguments, add).await?;
+        self.operator_audit.record("server_add", arguments, add).await?;
         Ok(settings.auth)
     }
 
     /// `auth` is `oauth` or `none`.
     pub async fn set_auth(&self, name: &str, auth: &str) -> anyhow::Result<()> {
         let arguments = json!({"server": name, "auth": auth});
-        self.ledger.record("server_auth", arguments, async { servers::set_auth(&self.folder, name, auth) }).await
+        self.operator_audit
+            .record("server_auth", arguments, async { servers::set_auth(&self.folder, name, auth) })
+            .await
     }
 
     /// What is stored of it stays, for [`crate::gateway::Gateway::forget`].
     pub async fn remove_server(&self, name: &str) -> anyhow::Result<()> {
-        self.ledger
+        self.operator_audit
             .record("server_remove", json!({"server": name}), async { servers::remove(&self.folder, name) })
             .await
     }
@@ -71,6 +73,6 @@ impl Operator {
     pub async fn set_ceiling(&self, name: &str, choice: &Choice, seen: &Seen) -> anyhow::Result<()> {
         let arguments = json!({"server": name, "tools": choice.describe()});
         let set = async { servers::set_ceiling(self.folder_to_edit(BTreeSet::new())?, name, choice, seen) };
-        self.ledger.record("server_ceiling", arguments, set).await
+        self.operator_audit.record("server_ceiling", arguments, set).await
     }
 }

@@ -4,11 +4,11 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{Call, Origin, Sighting, Subject},
+    call::{ApprovalPreview, Call, Origin, Subject},
     custom::{CustomTool, SERVER, Work},
     error::ToolResult,
     flow::{Reach, Source, named_sites},
-    invoker::Mandate,
+    invoker::CallerContext,
     output::{Output, Reply},
     tool::{Arguments, Tool, ToolSource, ToolSpec},
 };
@@ -49,8 +49,8 @@ impl Tool for ScriptTool {
         Ok(Subject { scripts: [(self.spec().name.clone(), source)].into(), ..outbound.into() })
     }
 
-    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
-        Ok(Sighting::default())
+    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
+        Ok(ApprovalPreview::default())
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
@@ -66,7 +66,7 @@ impl Tool for ScriptTool {
             args: self.declared.completed(arguments).into(),
             time: call.conversation.project().settings.server(SERVER).call_timeout(),
             // It is written for agents, so it behaves the same whoever calls it.
-            mandate: Mandate {
+            caller_context: CallerContext {
                 origin: Origin::Mcp,
                 custom_tool: Some(self.spec().name.clone()),
                 reach,

@@ -87,9 +87,9 @@ fn evaluate<'js>(ctx: Ctx<'js>, source: String, name: String) -> rquickjs::Resul
 }
 
 /// The store answers in less time than a core takes to sleep and wake, so this first stays awake for a moment.
-fn input_comes_soon(patience: Option<Duration>) -> bool {
+fn input_comes_soon(time_limit: Option<Duration>) -> bool {
     const AWAKE_FOR: Duration = Duration::from_micros(500);
-    let (began, limit) = (Instant::now(), patience.unwrap_or(AWAKE_FOR).min(AWAKE_FOR));
+    let (began, limit) = (Instant::now(), time_limit.unwrap_or(AWAKE_FOR).min(AWAKE_FOR));
     while began.elapsed() < limit {
         if unix::await_input(Duration::ZERO) {
             return true;
@@ -103,10 +103,10 @@ fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     let input = Rc::new(RefCell::new(BufReader::with_capacity(1 << 16, io::stdin())));
     let receive = move |milliseconds: Option<f64>| {
         let (mut input, mut line) = (input.borrow_mut(), String::new());
-        let patience = milliseconds.and_then(|it| Duration::try_from_secs_f64(it.max(0.0) / 1000.0).ok());
+        let time_limit = milliseconds.and_then(|it| Duration::try_from_secs_f64(it.max(0.0) / 1000.0).ok());
         if input.buffer().is_empty()
-            && !input_comes_soon(patience)
-            && patience.is_some_and(|patience| !unix::await_input(patience))
+            && !input_comes_soon(time_limit)
+            && time_limit.is_some_and(|time_limit| !unix::await_input(time_limit))
         {
             return None;
         }

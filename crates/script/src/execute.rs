@@ -9,7 +9,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     output::Reply,
     text::as_text,
-    tool::{Arguments, Traits},
+    tool::{Arguments, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -84,8 +84,8 @@ impl Scripts {
     pub(crate) async fn attend(&self, call: &Call, run: &Run) -> ToolResult<Ran> {
         // A script that waited for a slot while it held one could wait for ever.
         let slots = self.slots(&call.conversation.key, call.is_nested());
-        let patience = if call.is_nested() { Duration::ZERO } else { run.time };
-        let _slot = tokio::time::timeout(patience, call.acquire(slots)).await.map_err(|_| too_many())??;
+        let time_limit = if call.is_nested() { Duration::ZERO } else { run.time };
+        let _slot = tokio::time::timeout(time_limit, call.acquire(slots)).await.map_err(|_| too_many())??;
         let journal = Journal::of(call);
         let result = tokio::select! {
             result = run.finish(&journal) => result.map_err(|error| journal.added_to(error))?,
@@ -98,7 +98,7 @@ impl Scripts {
 /// A script's own calls have no client, so the script's client is told of their waits.
 async fn report_approval_waits(call: &Call) -> Infallible {
     let Some(listener) = call.listener() else { return pending().await };
-    let waits = &call.mandate.waits;
+    let waits = &call.caller_context.waits;
     loop {
         waits.until_waiting().await;
         if let Some(approval) = waits.list().first() {
@@ -120,7 +120,7 @@ impl Terms {
             source,
             args: self.args.unwrap_or_default().into(),
             time: self.timeout_seconds.map_or(usual, Duration::from_secs_f64),
-            mandate: call.delegate(),
+            caller_context: call.delegate(),
             invoker: call.invoker.clone(),
             part: Part::Script,
         };
@@ -143,7 +143,7 @@ pub(crate) struct ExecuteScript {
 
 impl Builtin<Arc<Scripts>> for ExecuteScript {
     const NAME: &str = "execute_script";
-    const TRAITS: Traits = ACTS.everyday().bound(&[Binding::promise("script.execute(script)")]);
+    const POLICY: ToolPolicy = ACTS.everyday().bound(&[Binding::promise("script.execute(script)")]);
     type Reply = Ran;
 
     async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
@@ -166,7 +166,7 @@ pub(crate) struct ScriptRun {
 
 impl Builtin<Arc<Scripts>> for ScriptRun {
     const NAME: &str = "script_run";
-    const TRAITS: Traits = ACTS.bound(&[Binding::promise("script.run(name)")]);
+    const POLICY: ToolPolicy = ACTS.bound(&[Binding::promise("script.run(name)")]);
     type Reply = Ran;
 
     async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {

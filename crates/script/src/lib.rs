@@ -18,7 +18,7 @@ use guichet_core::{
     builtin::ServerBuilder,
     conversation::ConversationKey,
     names::{AgentName, ProjectName},
-    tool::{Audience, Server, Traits},
+    tool::{Audience, Server, ToolPolicy},
 };
 use guichet_store::Store;
 use parking_lot::Mutex;
@@ -32,12 +32,12 @@ pub use crate::{
     tasks::{Status as TaskStatus, Summary as Task},
     workers::oversight::Status as Workers,
 };
-use crate::{tasks::Tasks, workers::Crews};
+use crate::{tasks::Tasks, workers::WorkerPools};
 
 const SERVER: &str = "script";
-const READS: Traits = Traits::READS.audience(Audience::NotThePublic);
-const MOVES: Traits = Traits::MOVES.audience(Audience::NotThePublic);
-const ACTS: Traits = Traits::ACTS.audience(Audience::NotThePublic).runs_code().own_time();
+const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic);
+const MOVES: ToolPolicy = ToolPolicy::MOVES.audience(Audience::NotThePublic);
+const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).runs_code().own_time();
 
 /// How many processes an agent may have for its scripts, and as many again for the scripts that those start.
 const MAX_PROCESSES: usize = 32;
@@ -45,7 +45,7 @@ const MAX_PROCESSES: usize = 32;
 pub struct Scripts {
     store: Arc<Store>,
     tasks: Tasks,
-    crews: Crews,
+    pools: WorkerPools,
     slots: Mutex<HashMap<(ProjectName, AgentName, bool), Arc<Semaphore>>>,
     /// What goes on after the call that started it.
     background: TaskTracker,
@@ -54,8 +54,8 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        let (tasks, crews, slots, background, closing) = Default::default();
-        Arc::new(Self { store, tasks, crews, slots, background, closing })
+        let (tasks, pools, slots, background, closing) = Default::default();
+        Arc::new(Self { store, tasks, pools, slots, background, closing })
     }
 
     /// Stops the tasks, and the workers until the next start. The gate must still be open.

@@ -15,7 +15,7 @@ use guichet_core::{
     output::Reply,
     project::Project,
     text::{cut, visible},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,7 @@ fn gather(folder: &Path, prefix: &str, scripts: &mut Vec<Listed>) {
 
 impl Builtin<Arc<Scripts>> for ScriptList {
     const NAME: &str = "script_list";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("script.list()").gives("scripts")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("script.list()").gives("scripts")]);
     type Reply = Listing;
 
     async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Listing> {

@@ -14,7 +14,7 @@ use guichet_core::{
     conversation::ConversationKey,
     error::{Refusal, ToolError, ToolResult},
     output::{Output, Reply},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::random;
 use parking_lot::Mutex;
@@ -48,7 +48,7 @@ struct Task {
 
 impl Scripts {
     pub(crate) fn start_task(self: &Arc<Self>, call: &Call, mut run: Run) -> ToolResult<String> {
-        run.mandate.waits = ApprovalWaits::unlimited();
+        run.caller_context.waits = ApprovalWaits::unlimited();
         let (scripts, conversation) = (self.clone(), call.conversation.clone());
         let slot = self.slots(&conversation.key, false).try_acquire_owned().map_err(|_| too_many())?;
         let (id, cancel) = (format!("task_{}", random::name::<8>()), conversation.ended.child_token());
@@ -56,7 +56,7 @@ impl Scripts {
             id: id.clone(),
             began: Instant::now(),
             journal: Journal::default(),
-            waits: run.mandate.waits.clone(),
+            waits: run.caller_context.waits.clone(),
             cancel,
             end: SetOnce::new(),
         });
@@ -178,7 +178,7 @@ impl Reply for Listing {}
 
 impl Builtin<Arc<Scripts>> for TaskList {
     const NAME: &str = "task_list";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("tasks.list()").gives("tasks")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("tasks.list()").gives("tasks")]);
     type Reply = Listing;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Listing> {
@@ -214,7 +214,7 @@ impl Reply for Detail {
 
 impl Builtin<Arc<Scripts>> for TaskGet {
     const NAME: &str = "task_get";
-    const TRAITS: Traits = READS.own_time().bound(&[Binding::promise("tasks.get(id)")]);
+    const POLICY: ToolPolicy = READS.own_time().bound(&[Binding::promise("tasks.get(id)")]);
     type Reply = Detail;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Detail> {
@@ -249,7 +249,7 @@ pub(crate) struct TaskCancel {
 
 impl Builtin<Arc<Scripts>> for TaskCancel {
     const NAME: &str = "task_cancel";
-    const TRAITS: Traits = MOVES.bound(&[Binding::direct("tasks.cancel(id)")]);
+    const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("tasks.cancel(id)")]);
     type Reply = Summary;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Summary> {

@@ -4,8 +4,8 @@ use std::{io, time::Duration};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-/// Whether standard input has something to read within `patience`.
-pub(crate) fn await_input(patience: Duration) -> bool {
-    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Timespec::try_from(patience).ok().as_ref())
+/// Whether standard input has something to read within `time limit`.
+pub(crate) fn await_input(time_limit: Duration) -> bool {
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Timespec::try_from(time_limit).ok().as_ref())
         .is_ok_and(|ready| ready > 0)
 }

@@ -6,7 +6,7 @@ use guichet_core::{
     foreign::{self, Foreign, Offer, OfferKind, Operation, qualified},
     project::Project,
     settings::ServerSettings,
-    tool::{Asks, Effect, Schema, Shelf, ToolSpec, Traits},
+    tool::{Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility},
     upstream::Ask,
 };
 use serde_json::{Map, Value, json};
@@ -106,7 +106,7 @@ impl Maker<'_> {
             description: entry.get("description").and_then(Value::as_str).unwrap_or_default().to_owned(),
             input_schema: schema(input),
             output_schema: entry.get("outputSchema").cloned().map(schema),
-            traits: Traits { effect, ..traits(asks) },
+            policy: ToolPolicy { effect, ..policy(asks) },
             foreign: Some(Arc::new(Foreign { name: own, operation: Operation::Call, about, offers: Arc::default() })),
         };
         RemoteTool { spec, mirrored, upstreams: self.upstreams.clone() }
@@ -125,7 +125,7 @@ impl Maker<'_> {
                     json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]}),
                 ),
                 output_schema: None,
-                traits: Traits { shelf: Shelf::Unlisted, ..traits(self.settings.ask == Ask::All) },
+                policy: ToolPolicy { visibility: Visibility::Unlisted, ..policy(self.settings.ask == Ask::All) },
                 foreign: Some(Arc::new(foreign)),
             };
             RemoteTool { spec, mirrored: Vec::new(), upstreams: self.upstreams.clone() }
@@ -134,6 +134,6 @@ impl Maker<'_> {
     }
 }
 
-fn traits(asks: bool) -> Traits {
-    Traits::READS.asks(if asks { Asks::ByDefault } else { Asks::No }).own_time()
+fn policy(asks: bool) -> ToolPolicy {
+    ToolPolicy::READS.asks(if asks { Asks::ByDefault } else { Asks::No }).own_time()
 }

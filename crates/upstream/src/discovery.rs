@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    errand::Errand,
     failure::{Attempt, Failure, MAX_MESSAGE_BYTES, NO_SUCH_METHOD},
     link::Caller,
     schemas,
+    upstream_request::UpstreamRequest,
 };
 
 const MAX_ENTRIES: usize = 10_000;
@@ -109,7 +109,7 @@ impl Caller {
     async fn pages(&self, list: List) -> Attempt<Vec<Value>> {
         let (mut entries, mut bytes, mut cursors, mut params) = (Vec::new(), 0, HashSet::new(), Map::new());
         loop {
-            let mut page = self.request(Errand::new(list.method, params)).await?;
+            let mut page = self.request(UpstreamRequest::new(list.method, params)).await?;
             bytes += page.to_string().len();
             let not_a_list = || Failure::ours(format!("The answer to {} holds no list.", list.method));
             entries.append(page[list.field].as_array_mut().ok_or_else(not_a_list)?);

@@ -13,13 +13,13 @@ use tokio::time::{sleep, timeout};
 use url::Url;
 
 use crate::{
-    errand::Errand,
     events::{Events, is_stream, whole},
     failure::{Attempt, Failure, MAX_MESSAGE_BYTES, NO_SUCH_METHOD},
     headers::{SESSION, mirror},
     inbox::Letterbox,
     link::{Caller, Lasting},
     session::{Era, Session},
+    upstream_request::UpstreamRequest,
 };
 
 #[derive(Serialize)]
@@ -122,28 +122,33 @@ impl Caller {
     pub(crate) async fn exchange(
         &self,
         session: &Session,
-        errand: &Errand<'_>,
+        upstream_request: &UpstreamRequest<'_>,
     ) -> Attempt<(Value, Option<HeaderValue>)> {
         let id = self.link.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         // In the stateless era, closing the connection cancels. A handshake is never cancelled.
-        let is_told = session.era != Era::Stateless && errand.method != "initialize";
+        let is_told = session.era != Era::Stateless && upstream_request.method != "initialize";
         let mut unanswered = Unanswered { caller: self, session: is_told.then_some(session), id };
-        let outcome = self.converse(session, errand, id).await;
+        let outcome = self.converse(session, upstream_request, id).await;
         unanswered.session = None;
         outcome
     }
 
-    async fn converse(&self, session: &Session, errand: &Errand<'_>, id: u64) -> Attempt<(Value, Option<HeaderValue>)> {
+    async fn converse(
+        &self,
+        session: &Session,
+        upstream_request: &UpstreamRequest<'_>,
+        id: u64,
+    ) -> Attempt<(Value, Option<HeaderValue>)> {
         let (url, mut headers) = (session.endpoint.clone().map_or_else(|| self.url(), Ok)?, session.headers.clone());
         if session.era == Era::Stateless {
-            mirror(errand, &mut headers);
+            mirror(upstream_request, &mut headers);
         }
-        let params = Params { given: &errand.params, meta: errand.meta(self, session.era, id) };
-        let request = Request { jsonrpc: "2.0", id, method: errand.method, params };
+        let params = Params { given: &upstream_request.params, meta: upstream_request.meta(self, session.era, id) };
+        let request = Request { jsonrpc: "2.0", id, method: upstream_request.method, params };
         let mut letterbox = (session.has_id() || session.endpoint.is_some()).then(|| session.inbox.expect(id));
 
         // A server may ask its questions on the session's stream before it has begun this answer.
-        let mut posted = std::pin::pin!(self.post(url, headers, &request, errand.lasting));
+        let mut posted = std::pin::pin!(self.post(url, headers, &request, upstream_request.lasting));
         let response = loop {
             tokio::select! {
                 response = &mut posted => break response?,
@@ -154,7 +159,7 @@ impl Caller {
                         let _ = timeout(Duration::from_millis(100), finish).await;
                         return Ok((outcome(letter)?, None));
                     }
-                    false => Box::pin(errand.hear(self, session, letter)).await?,
+                    false => Box::pin(upstream_request.hear(self, session, letter)).await?,
                 },
             }
         };
@@ -172,7 +177,7 @@ impl Caller {
                 };
                 let is_gone = session.has_id() && crate::request::says_session_is_gone(status, &body);
                 return match messages_in(&body).map(|all| all.into_iter().find(is_about_it)) {
-                    Ok(Some(answer)) if !is_gone || Box::pin(self.still_knows(session, errand)).await => {
+                    Ok(Some(answer)) if !is_gone || Box::pin(self.still_knows(session, upstream_request)).await => {
                         Ok((outcome(answer)?, new_id))
                     }
                     Err(error) if status.is_success() => {
@@ -185,19 +190,20 @@ impl Caller {
                 };
             }
         };
-        Ok((outcome(Box::pin(self.await_answer(session, errand, id, events, letterbox)).await?)?, new_id))
+        Ok((outcome(Box::pin(self.await_answer(session, upstream_request, id, events, letterbox)).await?)?, new_id))
     }
 
     /// An answer that seems to say that the session is gone may be a tool's own error, from a call that has run.
-    async fn still_knows(&self, session: &Session, errand: &Errand<'_>) -> bool {
+    async fn still_knows(&self, session: &Session, upstream_request: &UpstreamRequest<'_>) -> bool {
         let is_gone = |failure| crate::request::is_stale(session, &failure);
-        errand.method != "ping" && !self.exchange(session, &Errand::new("ping", Map::new())).await.is_err_and(is_gone)
+        upstream_request.method != "ping"
+            && !self.exchange(session, &UpstreamRequest::new("ping", Map::new())).await.is_err_and(is_gone)
     }
 
     async fn await_answer(
         &self,
         session: &Session,
-        errand: &Errand<'_>,
+        upstream_request: &UpstreamRequest<'_>,
         id: u64,
         mut events: Option<Events>,
         mut letterbox: Option<Letterbox<'_>>,
@@ -223,7 +229,7 @@ impl Caller {
                     events.into_iter().for_each(Events::finish);
                     return Ok(message);
                 }
-                errand.hear(self, session, message).await?;
+                upstream_request.hear(self, session, message).await?;
             }
         }
     }

@@ -7,7 +7,7 @@ use hyper::{
 };
 use serde_json::Value;
 
-use crate::errand::Errand;
+use crate::upstream_request::UpstreamRequest;
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const REVISION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -22,16 +22,16 @@ pub(crate) struct Mirrored {
     path: Vec<String>,
 }
 
-pub(crate) fn mirror(errand: &Errand<'_>, headers: &mut HeaderMap) {
-    let named = match errand.method {
-        "tools/call" | "prompts/get" => errand.params.get("name"),
-        "resources/read" => errand.params.get("uri"),
+pub(crate) fn mirror(upstream_request: &UpstreamRequest<'_>, headers: &mut HeaderMap) {
+    let named = match upstream_request.method {
+        "tools/call" | "prompts/get" => upstream_request.params.get("name"),
+        "resources/read" => upstream_request.params.get("uri"),
         _ => None,
     };
     let argument =
-        |it: &Mirrored| it.path.iter().try_fold(errand.params.get("arguments")?, |value, key| value.get(key));
-    let arguments = errand.mirrored.iter().map(|it| (it.header.clone(), argument(it)));
-    headers.extend(encoded(errand.method).map(|method| (METHOD, method)));
+        |it: &Mirrored| it.path.iter().try_fold(upstream_request.params.get("arguments")?, |value, key| value.get(key));
+    let arguments = upstream_request.mirrored.iter().map(|it| (it.header.clone(), argument(it)));
+    headers.extend(encoded(upstream_request.method).map(|method| (METHOD, method)));
     headers.extend(arguments.chain([(NAME, named)]).filter_map(|(header, value)| match value? {
         Value::String(text) => Some((header, encoded(text)?)),
         Value::Null | Value::Array(_) | Value::Object(_) => None,

@@ -7,7 +7,6 @@ mod catalogue;
 mod changes;
 mod content;
 mod discovery;
-mod errand;
 mod events;
 mod exchange;
 mod failure;
@@ -24,6 +23,7 @@ mod session;
 mod sse;
 mod subscription;
 mod tool;
+mod upstream_request;
 
 use std::{collections::HashMap, sync::Arc};
 

@@ -16,7 +16,9 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 use url::Url;
 
-use crate::{Changes, LeftOut, Login, Upstreams, errand::Errand, failure::Failure, link::Caller, session::Era};
+use crate::{
+    Changes, LeftOut, Login, Upstreams, failure::Failure, link::Caller, session::Era, upstream_request::UpstreamRequest,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Report {
@@ -62,7 +64,10 @@ impl Upstreams {
     pub async fn probe(&self, project: &Arc<Project>, server: &str) -> ToolResult<()> {
         let (caller, _ending) = self.visit(project, server).await?;
         let is_stateless = *caller.link.era.lock() == Some(Era::Stateless);
-        match caller.request(Errand::new(if is_stateless { "server/discover" } else { "ping" }, Map::new())).await {
+        match caller
+            .request(UpstreamRequest::new(if is_stateless { "server/discover" } else { "ping" }, Map::new()))
+            .await
+        {
             Ok(_) | Err(Failure::Rpc(_)) => Ok(()),
             Err(failure) => Err(caller.explain(failure)),
         }

@@ -11,10 +11,10 @@ use tokio::{
 };
 
 use crate::{
-    errand::Errand,
     failure::{Attempt, Failure, OTHER_REVISION},
     link::Caller,
     session::{Era, Session},
+    upstream_request::UpstreamRequest,
 };
 
 const MAX_ROUNDS: usize = 20;
@@ -38,29 +38,29 @@ pub(crate) fn is_stale(session: &Session, failure: &Failure) -> bool {
 
 impl Caller {
     /// The result, with secrets masked.
-    pub(crate) async fn request(&self, mut errand: Errand<'_>) -> Attempt<Value> {
-        let patience = self.conversation.project().settings.server(&self.link.name).call_timeout();
+    pub(crate) async fn request(&self, mut upstream_request: UpstreamRequest<'_>) -> Attempt<Value> {
+        let time_limit = self.conversation.project().settings.server(&self.link.name).call_timeout();
         // On the one stream of legacy SSE, a question does not say which call it is for.
         if self.link.settings.transport == Transport::Sse {
-            errand.questions = self.seat().questions.clone();
+            upstream_request.questions = self.seat().questions.clone();
         }
-        let questions = errand.questions.clone();
+        let questions = upstream_request.questions.clone();
         let outcome = tokio::select! {
             biased;
-            outcome = self.rounds(&mut errand) => Some(outcome),
-            () = run_out(patience, questions) => None,
+            outcome = self.rounds(&mut upstream_request) => Some(outcome),
+            () = run_out(time_limit, questions) => None,
         };
-        let mut result = outcome.unwrap_or_else(|| match errand.has_left {
-            true => Err(Failure::Late(patience.as_secs())),
-            false => Err(Failure::Unreachable(format!("Connecting timed out after {} s.", patience.as_secs()))),
+        let mut result = outcome.unwrap_or_else(|| match upstream_request.has_left {
+            true => Err(Failure::Late(time_limit.as_secs())),
+            false => Err(Failure::Unreachable(format!("Connecting timed out after {} s.", time_limit.as_secs()))),
         })?;
         self.mask(&mut result);
         Ok(result)
     }
 
-    async fn rounds(&self, errand: &mut Errand<'_>) -> Attempt<Value> {
+    async fn rounds(&self, upstream_request: &mut UpstreamRequest<'_>) -> Attempt<Value> {
         for round in 0..MAX_ROUNDS {
-            let mut result = self.in_live_session(errand).await.map_err(|failure| match failure {
+            let mut result = self.in_live_session(upstream_request).await.map_err(|failure| match failure {
                 Failure::Unreachable(cause) if round > 0 => Failure::Broken(cause),
                 other => other,
             })?;
@@ -70,11 +70,11 @@ impl Caller {
             let questions = result["inputRequests"].as_object_mut().map(std::mem::take).unwrap_or_default();
             let answers = match questions.is_empty() {
                 true => (sleep(Duration::from_millis(50 * round as u64)).await, Value::Null).1,
-                false => Box::pin(errand.ask(self, questions)).await?.into(),
+                false => Box::pin(upstream_request.ask(self, questions)).await?.into(),
             };
             for (key, value) in [("inputResponses", answers), ("requestState", result["requestState"].take())] {
-                errand.params.remove(key);
-                errand.params.extend((!value.is_null()).then(|| (key.to_owned(), value)));
+                upstream_request.params.remove(key);
+                upstream_request.params.extend((!value.is_null()).then(|| (key.to_owned(), value)));
             }
         }
         Err(Failure::ours(format!(
@@ -83,10 +83,10 @@ impl Caller {
         )))
     }
 
-    async fn in_live_session(&self, errand: &mut Errand<'_>) -> Attempt<Value> {
+    async fn in_live_session(&self, upstream_request: &mut UpstreamRequest<'_>) -> Attempt<Value> {
         let session = self.session().await?;
-        errand.has_left = true;
-        let failure = match self.in_session(&session, errand).await {
+        upstream_request.has_left = true;
+        let failure = match self.in_session(&session, upstream_request).await {
             Err(failure) if is_stale(&session, &failure) => failure,
             outcome => return outcome,
         };
@@ -95,21 +95,21 @@ impl Caller {
             new if new.era == session.era && !new.has_id() && new.endpoint.is_none() && !session.has_id() => {
                 Err(failure)
             }
-            new => Box::pin(self.in_session(&new, errand)).await,
+            new => Box::pin(self.in_session(&new, upstream_request)).await,
         }
     }
 
-    async fn in_session(&self, session: &Session, errand: &Errand<'_>) -> Attempt<Value> {
+    async fn in_session(&self, session: &Session, upstream_request: &UpstreamRequest<'_>) -> Attempt<Value> {
         // Only a client can be asked or told anything.
-        if errand.client.is_some() {
+        if upstream_request.client.is_some() {
             Box::pin(self.listen(session)).await;
         }
-        self.exchange(session, errand).await.map(|(result, _)| result)
+        self.exchange(session, upstream_request).await.map(|(result, _)| result)
     }
 }
 
 /// The time stands still while a person is being asked, and then begins anew.
-async fn run_out(patience: Duration, questions: watch::Sender<usize>) {
+async fn run_out(time_limit: Duration, questions: watch::Sender<usize>) {
     let mut open = questions.subscribe();
-    while open.wait_for(|open| *open == 0).await.is_ok() && timeout(patience, open.changed()).await.is_ok() {}
+    while open.wait_for(|open| *open == 0).await.is_ok() && timeout(time_limit, open.changed()).await.is_ok() {}
 }

@@ -13,11 +13,11 @@ use tokio::{
 use url::Url;
 
 use crate::{
-    errand::Errand,
     failure::{Attempt, Failure, OTHER_REVISION},
     headers::{REVISION, SESSION},
     inbox::Inbox,
     link::{Caller, Lasting, header_value},
+    upstream_request::UpstreamRequest,
 };
 
 pub(crate) const STATELESS_REVISION: &str = "2026-07-28";
@@ -128,14 +128,14 @@ impl Caller {
 
     async fn open(&self) -> Attempt<Session> {
         let (era, transport) = (*self.link.era.lock(), self.link.settings.transport);
-        let patience = self.conversation.project().settings.server(&self.link.name).connect_timeout();
+        let time_limit = self.conversation.project().settings.server(&self.link.name).connect_timeout();
         if transport == Transport::Jsonrpc {
             return Ok(Session::new(Era::Bare));
         }
         if transport == Transport::Http
             && self.link.settings.stateless
             && era != Some(Era::Sessions)
-            && let Ok(stateless) = timeout(patience, self.try_stateless()).await
+            && let Ok(stateless) = timeout(time_limit, self.try_stateless()).await
             && let Some(session) = stateless?
         {
             return Ok(session);
@@ -147,8 +147,8 @@ impl Caller {
             }
             self.shake_hands(session).await
         };
-        let late = || Failure::Unreachable(format!("Connecting timed out after {} s.", patience.as_secs()));
-        timeout(patience, handshake).await.unwrap_or_else(|_| Err(late()))
+        let late = || Failure::Unreachable(format!("Connecting timed out after {} s.", time_limit.as_secs()));
+        timeout(time_limit, handshake).await.unwrap_or_else(|_| Err(late()))
     }
 
     /// An older server answers in all manner of ways, or not at all.
@@ -157,7 +157,7 @@ impl Caller {
         session.headers.insert(REVISION, HeaderValue::from_static(STATELESS_REVISION));
         let has_ours = |list: &Value| list.as_array().is_some_and(|all| all.iter().any(|it| it == STATELESS_REVISION));
         for _ in 0..2 {
-            match self.exchange(&session, &Errand::new("server/discover", Map::new())).await {
+            match self.exchange(&session, &UpstreamRequest::new("server/discover", Map::new())).await {
                 Ok((mut result, _)) if has_ours(&result["supportedVersions"]) => {
                     return Ok(Some(Session { capabilities: result["capabilities"].take(), ..session }));
                 }
@@ -184,8 +184,10 @@ impl Caller {
             ("capabilities", abilities.into()),
             ("clientInfo", introduction()),
         ];
-        let hello =
-            Errand::new("initialize", hello.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
+        let hello = UpstreamRequest::new(
+            "initialize",
+            hello.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        );
         let (mut result, id) = self.exchange(&session, &hello).await?;
         session.headers.extend(id.map(|id| (SESSION, id)));
         session.headers.insert(REVISION, header_value(result["protocolVersion"].as_str().unwrap_or(SESSION_REVISION))?);

@@ -17,10 +17,10 @@ use tokio::{
 };
 
 use crate::{
-    errand::Errand,
     failure::Attempt,
     link::{Caller, Lasting},
     session::{Era, Session},
+    upstream_request::UpstreamRequest,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
@@ -57,7 +57,7 @@ impl Subscription {
             return Ok(session);
         }
         caller.listen(&session).await;
-        caller.request(Errand::new("resources/subscribe", self.params.clone())).await?;
+        caller.request(UpstreamRequest::new("resources/subscribe", self.params.clone())).await?;
         let session = caller.session().await?;
         caller.listen(&session).await;
         Ok(session)
@@ -89,7 +89,7 @@ impl Subscription {
             () = link.closing.cancelled() => return,
         }
         if let Some(session) = session.filter(|session| session.era == Era::Sessions) {
-            let farewell = Errand::new("resources/unsubscribe", self.params);
+            let farewell = UpstreamRequest::new("resources/unsubscribe", self.params);
             let _ = timeout(POLL_INTERVAL, self.caller.exchange(&session, &farewell)).await;
         }
     }
@@ -115,8 +115,9 @@ impl Subscription {
     async fn until_lost(&self, session: &Session) {
         if session.era == Era::Stateless {
             let wanted = json!({"resourceSubscriptions": [self.params["uri"]]});
-            let listen = Errand::new("subscriptions/listen", Map::from_iter([("notifications".to_owned(), wanted)]));
-            return drop(self.caller.exchange(session, &Errand { lasting: Lasting::Yes, ..listen }).await);
+            let listen =
+                UpstreamRequest::new("subscriptions/listen", Map::from_iter([("notifications".to_owned(), wanted)]));
+            return drop(self.caller.exchange(session, &UpstreamRequest { lasting: Lasting::Yes, ..listen }).await);
         }
         while session.inbox.is_listening() {
             sleep(POLL_INTERVAL).await;

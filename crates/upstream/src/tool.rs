@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
     flow::{Outbound, Source},
     foreign::{Foreign, Operation},
@@ -13,7 +13,7 @@ use guichet_core::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{Upstreams, content, errand::Errand, headers::Mirrored};
+use crate::{Upstreams, content, headers::Mirrored, upstream_request::UpstreamRequest};
 
 pub(crate) struct RemoteTool {
     pub(crate) spec: ToolSpec,
@@ -49,7 +49,7 @@ impl RemoteTool {
         let Some(foreign) = &self.spec.foreign else { return false };
         match foreign.operation {
             Operation::Call => {
-                self.spec.traits.effect == Effect::Reads && self.spec.hint("openWorldHint") == Some(false)
+                self.spec.policy.effect == Effect::Reads && self.spec.hint("openWorldHint") == Some(false)
             }
             Operation::Read | Operation::Subscribe => {
                 foreign.offers.iter().any(|offer| arguments.get("uri").is_some_and(|uri| *uri == offer.own))
@@ -80,9 +80,9 @@ impl Tool for RemoteTool {
         Ok(outbound.into())
     }
 
-    async fn describe(&self, call: &Call, _: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, call: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
         let target = self.target(call);
-        Ok(Sighting { mark: target.clone().unwrap_or_default(), target, ..Sighting::default() })
+        Ok(ApprovalPreview { mark: target.clone().unwrap_or_default(), target, ..ApprovalPreview::default() })
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
@@ -99,7 +99,12 @@ impl Tool for RemoteTool {
         }
         let client = call.relay.as_ref().map(|relay| (relay, spec));
         let result = caller
-            .request(Errand { mirrored: &self.mirrored, client, trace: call.trace, ..Errand::new(method, params) })
+            .request(UpstreamRequest {
+                mirrored: &self.mirrored,
+                client,
+                trace: call.trace,
+                ..UpstreamRequest::new(method, params)
+            })
             .await;
         let result = result.map_err(|failure| caller.explain(failure))?;
         let mask = |text: &mut String| caller.mask_text(text);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use guichet_core::{
-    call::{Sighting, Site},
+    call::{ApprovalPreview, Site},
     error::{Refusal, ToolError, ToolResult},
 };
 use serde_json::json;
@@ -13,8 +13,8 @@ use url::Url;
 use super::{
     Page,
     mouse::{Point, Purpose},
+    page_error::{PageError, PageResult},
     target::Target,
-    trouble::{PageResult, Trouble},
 };
 use crate::{event::short_url, tab::state::Dialog};
 
@@ -58,7 +58,7 @@ impl Page {
     }
 
     /// The aims in the page's own words, for the operator, to whom a ref alone says nothing.
-    pub(crate) async fn sighting(&self, aims: &[Aim]) -> ToolResult<Sighting> {
+    pub(crate) async fn preview(&self, aims: &[Aim]) -> ToolResult<ApprovalPreview> {
         let (url, mut shown) = (self.tab.url(), Vec::new());
         let mut mark = vec![self.tab.id.clone(), self.tab.document(), url.clone()];
         for aim in aims {
@@ -71,7 +71,12 @@ impl Page {
         let path =
             Url::parse(&url).ok().filter(|url| url.has_host()).map(|url| format!("{}{}", Site::of(&url), url.path()));
         let target = (!shown.is_empty()).then(|| shown.join(", "));
-        Ok(Sighting { page: path.as_deref().map(short_url), target, mark: json!(mark).to_string(), picture: None })
+        Ok(ApprovalPreview {
+            page: path.as_deref().map(short_url),
+            target,
+            mark: json!(mark).to_string(),
+            picture: None,
+        })
     }
 
     async fn describe(&self, aim: &Aim) -> PageResult<Option<String>> {
@@ -80,7 +85,7 @@ impl Page {
                 let frame = &self.frame_of(target)?;
                 let describe = |_| async {
                     match self.script(frame, "describeTarget", json!(target)).await {
-                        Err(Trouble::Fault(fault)) if fault.is_passing => Ok("(matches nothing now)".to_owned()),
+                        Err(PageError::Fault(fault)) if fault.is_passing => Ok("(matches nothing now)".to_owned()),
                         described => described,
                     }
                 };
@@ -96,7 +101,7 @@ impl Page {
     /// "Allow once" is for what the operator was shown, and the agent or the page may have changed that since.
     pub(crate) async fn hold_to(&mut self, mark: &str, aims: &[Aim]) -> ToolResult<()> {
         self.pinned = Some(self.tab.document());
-        match self.sighting(aims).await?.mark == mark {
+        match self.preview(aims).await?.mark == mark {
             true => Ok(()),
             false => Err(ToolError::refused(
                 Refusal::Cancelled,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use similar::{ChangeTag, DiffTag, TextDiff};
 
-use super::{Page, trouble::PageResult};
+use super::{Page, page_error::PageResult};
 
 /// In bytes. What lies beyond is not compared.
 const MAX_BASELINE_BYTES: usize = 1 << 20;

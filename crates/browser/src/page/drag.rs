@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{
     Page,
     mouse::{Point, Purpose, Spot, mouse},
+    page_error::{PageError, PageResult},
     target::Target,
-    trouble::{PageResult, Trouble},
 };
 
 /// Libraries start a drag only after some pixels, and look for the place to drop at each move.
@@ -48,7 +48,7 @@ impl Page {
         end: impl AsyncFnOnce(Point) -> PageResult<Point>,
         end_frames: &[String],
     ) -> PageResult<String> {
-        let frame = spot.frames.first().ok_or(Trouble::Replaced)?;
+        let frame = spot.frames.first().ok_or(PageError::Replaced)?;
         let (start, mut frames) = (spot.point, vec![frame]);
         frames.extend(end_frames.first().filter(|other| *other != frame));
         self.drag_steps(&frames).await?;

@@ -6,7 +6,7 @@ use guichet_core::error::{Refusal, ToolError, ToolResult};
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Page, trouble::PageResult};
+use super::{Page, page_error::PageResult};
 
 impl Page {
     /// `what` is refused until the filled document is gone.

@@ -208,7 +208,7 @@ impl Page {
         }
         match field.kind {
             FieldKind::Value => match self.script::<()>(frame, "setValue", json!({"text": text})).await {
-                Err(trouble) if !trouble.may_follow_input() => return Err(trouble.into()),
+                Err(page_error) if !page_error.may_follow_input() => return Err(page_error.into()),
                 _ => {}
             },
             FieldKind::Code => self.paste_code(frame, text, placement).await?,

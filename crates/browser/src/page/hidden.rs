@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{COMMAND_TIMEOUT, Page, trouble::PageResult};
+use super::{COMMAND_TIMEOUT, Page, page_error::PageResult};
 use crate::{
     chromium::cdp::CdpResult,
     tab::state::{Frame, World},

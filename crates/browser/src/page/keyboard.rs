@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{
     Page,
     mouse::{Point, Purpose},
+    page_error::PageResult,
     target::Target,
-    trouble::PageResult,
 };
 use crate::{keys::Chord, overrides::Command};
 

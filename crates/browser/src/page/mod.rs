@@ -9,6 +9,7 @@ pub(crate) mod fields;
 mod hidden;
 pub(crate) mod keyboard;
 pub(crate) mod mouse;
+pub(crate) mod page_error;
 mod picture;
 mod readiness;
 pub(crate) mod report;
@@ -19,7 +20,6 @@ mod settle;
 pub(crate) mod snapshot;
 pub(crate) mod target;
 mod text;
-pub(crate) mod trouble;
 
 use std::{sync::Arc, time::Duration};
 
@@ -38,8 +38,8 @@ use tokio::{
 pub(crate) use self::{changes::Baseline, settle::NAVIGATION_TIMEOUT};
 use self::{
     effects::EffectWatch,
+    page_error::{PageError, PageResult},
     settle::Rest,
-    trouble::{PageResult, Trouble},
 };
 use crate::{
     chromium::cdp::{CdpResult, Session},
@@ -171,7 +171,7 @@ impl Page {
         let replies: Vec<_> = events.into_iter().map(|(method, params)| session.call(method, params)).collect();
         let all = async { futures::future::try_join_all(replies).await.map(|_| Value::Null) };
         match self.answer(session, COMMAND_TIMEOUT, all).await {
-            Err(trouble) if !trouble.may_follow_input() => Err(trouble),
+            Err(page_error) if !page_error.may_follow_input() => Err(page_error),
             _ => Ok(()),
         }
     }
@@ -179,7 +179,7 @@ impl Page {
     /// Asks the page what came of some input. `None` if the input led to a dialog or took the page away.
     async fn after_input<T: DeserializeOwned>(&self, frame: &str, name: &str, request: Value) -> PageResult<Option<T>> {
         match self.unless_leaving(self.script(frame, name, request)).await {
-            Err(trouble) if trouble.may_follow_input() || matches!(trouble, Trouble::Other(_)) => Ok(None),
+            Err(page_error) if page_error.may_follow_input() || matches!(page_error, PageError::Other(_)) => Ok(None),
             answer => answer.map(Some),
         }
     }
@@ -197,20 +197,20 @@ impl Page {
     pub(crate) async fn answer(
         &self,
         session: &Session,
-        patience: Duration,
+        time_limit: Duration,
         reply: impl Future<Output = CdpResult>,
     ) -> PageResult<Value> {
         let mut reply = std::pin::pin!(reply);
         *self.heard.lock() = Heard::default();
-        for (patience, may_help) in [(patience, true), (RECOVERY_TIMEOUT, false)] {
+        for (time_limit, may_help) in [(time_limit, true), (RECOVERY_TIMEOUT, false)] {
             let result = tokio::select! {
                 biased;
-                result = &mut reply => result.map_err(Trouble::from),
-                () = self.tab.until(|state| obstacle(state).is_some()) => Err(Trouble::Replaced),
-                () = sleep(patience) => {
+                result = &mut reply => result.map_err(PageError::from),
+                () = self.tab.until(|state| obstacle(state).is_some()) => Err(PageError::Replaced),
+                () = sleep(time_limit) => {
                     // A script that waits for a held send is not stuck.
                     if self.context.sends.holds_any(&self.tab) {
-                        return Err(Trouble::SendHeld);
+                        return Err(PageError::SendHeld);
                     }
                     if may_help {
                         self.unblock(session);
@@ -218,9 +218,9 @@ impl Page {
                     continue;
                 }
             };
-            return result.map_err(|trouble| obstacle(&self.tab.state()).unwrap_or(trouble));
+            return result.map_err(|page_error| obstacle(&self.tab.state()).unwrap_or(page_error));
         }
-        Err(Trouble::Stalled)
+        Err(PageError::Stalled)
     }
 
     /// Two things keep a page from answering: a page that is still to come, and a script that never ends.
@@ -276,14 +276,14 @@ pub(crate) fn refuse_after_loss(browser: &Browser, call: &Call) -> ToolResult<()
     }
 }
 
-fn obstacle(state: &State) -> Option<Trouble> {
+fn obstacle(state: &State) -> Option<PageError> {
     match state.life {
-        Life::Open if state.next_page.as_ref().is_some_and(|page| page.is_held) => Some(Trouble::SendHeld),
+        Life::Open if state.next_page.as_ref().is_some_and(|page| page.is_held) => Some(PageError::SendHeld),
         Life::Open => {
-            state.dialog.clone().map(Trouble::Dialog).or_else(|| state.paused_by.clone().map(Trouble::DialogInTab))
+            state.dialog.clone().map(PageError::Dialog).or_else(|| state.paused_by.clone().map(PageError::DialogInTab))
         }
-        Life::Crashed if state.ran_out_of_memory => Some(Trouble::OutOfMemory),
-        Life::Crashed => Some(Trouble::Crashed),
-        Life::Closed => Some(Trouble::Closed),
+        Life::Crashed if state.ran_out_of_memory => Some(PageError::OutOfMemory),
+        Life::Crashed => Some(PageError::Crashed),
+        Life::Closed => Some(PageError::Closed),
     }
 }

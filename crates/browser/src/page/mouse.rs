@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::{
     Page,
     keyboard::key_event,
+    page_error::{Fault, PageError, PageResult},
     target::Target,
-    trouble::{Fault, PageResult, Trouble},
 };
 use crate::{
     keys::{HeldKeys, Modifier},
@@ -166,7 +166,7 @@ impl Page {
     }
 
     async fn press_on(&self, spot: Spot, Press { button, double, modifiers }: &Press) -> PageResult<String> {
-        self.check_approved(spot.frames.first().ok_or(Trouble::Replaced)?)?;
+        self.check_approved(spot.frames.first().ok_or(PageError::Replaced)?)?;
         let held = HeldKeys::new(modifiers.as_deref().unwrap_or_default());
         let event = |kind, count| {
             mouse(kind, spot.point, json!({"button": button, "clickCount": count, "modifiers": held.bits()}))
@@ -202,7 +202,7 @@ impl Page {
             }
             Verdict::None | Verdict::Missed | Verdict::Displaced => {
                 let message = "Something else comes under the pointer, so nothing was clicked.".to_owned();
-                Err(Trouble::Fault(Fault { message, detail: None, is_passing: true, is_ambiguous: false }))
+                Err(PageError::Fault(Fault { message, detail: None, is_passing: true, is_ambiguous: false }))
             }
         }
     }

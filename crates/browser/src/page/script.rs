@@ -9,7 +9,7 @@ use tokio::time::timeout;
 
 use super::{
     COMMAND_TIMEOUT, Page, obstacle,
-    trouble::{Fault, PageResult, Trouble},
+    page_error::{Fault, PageError, PageResult},
 };
 use crate::{
     chromium::cdp::{self, text},
@@ -139,8 +139,8 @@ impl Page {
             obstacle(state).is_some()
                 || state.frames.get(frame).is_none_or(|frame| frame.is_error_page || pick(frame).is_some())
         });
-        let patience = if frame == self.main_frame() { WORLD_TIMEOUT } else { WORLD_TIMEOUT / 10 };
-        timeout(patience, is_known).await.map_err(|_| Trouble::Stalled)?;
+        let time_limit = if frame == self.main_frame() { WORLD_TIMEOUT } else { WORLD_TIMEOUT / 10 };
+        timeout(time_limit, is_known).await.map_err(|_| PageError::Stalled)?;
         self.check_able()?;
         let (policy, state) = (self.tab.conversation.network(), self.tab.state());
         state.check(frame, &policy)?;
@@ -149,7 +149,7 @@ impl Page {
                 Err(ToolError::failed("The tab has no page: the last one did not load. Call navigate or go_back.")
                     .into())
             }
-            found => found.and_then(pick).ok_or(Trouble::Replaced),
+            found => found.and_then(pick).ok_or(PageError::Replaced),
         }
     }
 
@@ -161,12 +161,12 @@ impl Page {
 impl Returned {
     fn into_value<T: DeserializeOwned>(self) -> PageResult<T> {
         match self.fault {
-            Some(fault) => Err(Trouble::Fault(fault)),
+            Some(fault) => Err(PageError::Fault(fault)),
             None => serde_json::from_value(self.value).map_err(|error| unreadable(&error.to_string())),
         }
     }
 }
 
-fn unreadable(cause: &str) -> Trouble {
+fn unreadable(cause: &str) -> PageError {
     ToolError::failed("The page could not be read. Try again.").with_detail(cause).into()
 }

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     Page, obstacle,
-    trouble::{PageResult, Trouble},
+    page_error::{PageError, PageResult},
 };
 use crate::{
     event::Event,
@@ -53,7 +53,7 @@ impl Page {
             }
             let (is_late, heard) = (Instant::now() > deadline, self.heard.lock().rest.take().filter(|_| !is_loading));
             let (stirs, rest) = match if let Some(heard) = heard { Ok(heard) } else { self.rest().await } {
-                Err(Trouble::Replaced) if !is_late => continue,
+                Err(PageError::Replaced) if !is_late => continue,
                 rest => rest.ok()?,
             };
 
@@ -137,7 +137,7 @@ impl Page {
         tokio::select! {
             biased;
             answer = answer => answer,
-            () = self.tab.until(|state| state.next_page.is_some()) => Err(Trouble::Replaced),
+            () = self.tab.until(|state| state.next_page.is_some()) => Err(PageError::Replaced),
         }
     }
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{
     Page,
+    page_error::{PageError, PageResult},
     target::Target,
-    trouble::{PageResult, Trouble},
 };
 
 /// A snapshot that stopped at its budget.
@@ -90,8 +90,13 @@ impl Page {
                 if start.is_some() { self.uncovered(&place.frame, read).await } else { read().await }
             };
             let lines = match self.when_ready(&place.frame, &start.clone().unwrap_or_default(), read).await {
-                Err(trouble @ (Trouble::Dialog(_) | Trouble::Crashed | Trouble::OutOfMemory | Trouble::Closed)) => {
-                    return Err(trouble);
+                Err(
+                    page_error @ (PageError::Dialog(_)
+                    | PageError::Crashed
+                    | PageError::OutOfMemory
+                    | PageError::Closed),
+                ) => {
+                    return Err(page_error);
                 }
                 Err(_) if place.depth > 0 => {
                     let text = format!("{indent}(not shown: this frame is blocked, or has not loaded)\n");

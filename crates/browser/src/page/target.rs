@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Page, refuse_after_loss,
-    trouble::{PageResult, Trouble},
+    Page,
+    page_error::{PageError, PageResult},
+    refuse_after_loss,
 };
 use crate::{context::no_such_tab, pool::Browser};
 
@@ -129,11 +130,11 @@ impl Page {
         let (deadline, mut tries) = (Instant::now() + ELEMENT_READY_TIMEOUT, 0);
         loop {
             match attempt(tries).await {
-                Err(Trouble::Fault(mut fault)) if fault.is_ambiguous => {
+                Err(PageError::Fault(mut fault)) if fault.is_ambiguous => {
                     fault.detail = self.script_with_refs(frame, "listMatches", json!(target)).await.ok();
-                    return Err(Trouble::Fault(fault));
+                    return Err(PageError::Fault(fault));
                 }
-                Err(Trouble::Fault(fault)) if fault.is_passing && Instant::now() < deadline => {}
+                Err(PageError::Fault(fault)) if fault.is_passing && Instant::now() < deadline => {}
                 done => return done,
             }
             sleep(Duration::from_millis(10 << tries.min(3))).await;

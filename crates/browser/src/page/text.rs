@@ -4,7 +4,7 @@ use guichet_core::error::ToolResult;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Page, target::Target, trouble::Trouble};
+use super::{Page, page_error::PageError, target::Target};
 
 /// Our script takes it out of the page's own text.
 const FRAME_MARK: char = '\0';
@@ -38,7 +38,7 @@ impl Page {
             let read = || self.script(frame, function, json!(Target::default()));
             let inner = match self.uncovered(frame, read).await {
                 // As a snapshot shows, a frame can be blocked or not loaded.
-                Err(Trouble::Other(_) | Trouble::Replaced | Trouble::Stalled) => continue,
+                Err(PageError::Other(_) | PageError::Replaced | PageError::Stalled) => continue,
                 inner => Box::pin(self.with_frames(inner?, function)).await?,
             };
             whole.text += &inner.text;

@@ -9,11 +9,11 @@ use std::{
 use async_trait::async_trait;
 use guichet_core::{
     approval_waits::ApprovalWaits,
-    call::{Call, Sighting, Site, Subject},
+    call::{ApprovalPreview, Call, Site, Subject},
     error::{Refusal, ToolError, ToolResult},
-    invoker::Mandate,
+    invoker::CallerContext,
     output::Output,
-    tool::{Arguments, Asks, Audience, SEND_REQUEST, Tool, ToolSpec, Traits},
+    tool::{Arguments, Asks, Audience, SEND_REQUEST, Tool, ToolPolicy, ToolSpec},
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};
@@ -51,7 +51,7 @@ pub fn send_spec() -> ToolSpec {
         description: String::new(),
         input_schema: Arc::new(Arguments::from_iter([("properties".to_owned(), properties)])),
         output_schema: None,
-        traits: Traits::ACTS.audience(Audience::HeldSend).trusted(),
+        policy: ToolPolicy::ACTS.audience(Audience::HeldSend).trusted(),
         foreign: None,
     }
 }
@@ -110,7 +110,10 @@ pub(super) fn hold(
     let given_up = CancellationToken::new();
     let shared_waits = if trigger == Trigger::Background { None } else { sends.state().background_waits(&page.tab) };
     let time_limit = if shared_waits.is_some() { Duration::MAX } else { HOLD_TIMEOUT };
-    let mandate = Mandate { waits: shared_waits.unwrap_or_else(ApprovalWaits::unlimited), ..sponsor.mandate.clone() };
+    let caller_context = CallerContext {
+        waits: shared_waits.unwrap_or_else(ApprovalWaits::unlimited),
+        ..sponsor.caller_context.clone()
+    };
     let held = HeldSend {
         paused: paused.clone(),
         network_id: request.network_id.clone(),
@@ -120,7 +123,7 @@ pub(super) fn hold(
         trigger,
         since: Instant::now(),
         stage: Stage::Queued,
-        waits: mandate.waits.clone(),
+        waits: caller_context.waits.clone(),
         is_reported: false,
         given_up: given_up.clone(),
     };
@@ -131,17 +134,17 @@ pub(super) fn hold(
         request.show(&sponsor.secrets, &context.conversation.passwords.lock());
     let mut spec = send_spec();
     if operation.is_none() {
-        spec.traits.asks = Asks::EveryTime;
+        spec.policy.asks = Asks::EveryTime;
     }
     let subject = Subject { site: Some(page.site.clone()), operation, warning, ..Subject::default() };
     let tool = Arc::new(HeldSendTool { spec, sends, sponsor, page, paused, url: request.url, subject });
-    tokio::spawn(tool.await_answer(mandate, arguments, time_limit, given_up));
+    tokio::spawn(tool.await_answer(caller_context, arguments, time_limit, given_up));
 }
 
 impl HeldSendTool {
     async fn await_answer(
         self: Arc<Self>,
-        mandate: Mandate,
+        caller_context: CallerContext,
         arguments: Arguments,
         time_limit: Duration,
         given_up: CancellationToken,
@@ -161,7 +164,7 @@ impl HeldSendTool {
         };
         let call = async {
             self.await_turn().await;
-            invoker.invoke_given(&mandate, self.clone(), arguments).await
+            invoker.invoke_given(&caller_context, self.clone(), arguments).await
         };
         let outcome = tokio::select! {
             biased;
@@ -288,10 +291,10 @@ impl Tool for HeldSendTool {
         Ok(self.subject.clone())
     }
 
-    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
         let page = Url::parse(&self.page.tab.url()).ok().filter(Url::has_host).as_ref().map(without_query);
         // Two sends that look alike once they are masked are still two requests.
-        Ok(Sighting { page, mark: self.paused.id.clone(), ..Sighting::default() })
+        Ok(ApprovalPreview { page, mark: self.paused.id.clone(), ..ApprovalPreview::default() })
     }
 
     async fn run(&self, _: &Call, _: &Arguments) -> ToolResult<Output> {
@@ -341,7 +344,7 @@ pub(super) fn drop_send(
     let mut arguments = request.show(&sponsor.secrets, &context.conversation.passwords.lock()).arguments;
     arguments.retain(|name, _| name == "method" || name == "url");
     let tool = Arc::new(DroppedSendTool { spec: send_spec(), reason });
-    tokio::spawn(async move { sponsor.invoker.invoke_given(&sponsor.mandate, tool, arguments).await });
+    tokio::spawn(async move { sponsor.invoker.invoke_given(&sponsor.caller_context, tool, arguments).await });
 }
 
 /// The gate logs its refusal as it does that of a blocked address.
@@ -366,7 +369,7 @@ impl Tool for DroppedSendTool {
         Err(self.refusal())
     }
 
-    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
         Err(self.refusal())
     }
 

@@ -11,7 +11,7 @@ use guichet_core::{
     call::{Call, Origin, Site},
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    invoker::{Authorization, Invoker, Mandate},
+    invoker::{Authorization, CallerContext, Invoker},
     rule,
     secret::Secrets,
     tool::{Effect, SEND_REQUEST},
@@ -61,7 +61,7 @@ pub(super) struct State {
 /// The agent's latest call on such a site. Sends are put to the gate in its name, and end with its access.
 pub(super) struct Sponsor {
     pub(super) invoker: Arc<dyn Invoker>,
-    pub(super) mandate: Mandate,
+    pub(super) caller_context: CallerContext,
     pub(super) authorization: Authorization,
     pub(super) secrets: Arc<Secrets>,
 }
@@ -70,7 +70,7 @@ impl Sponsor {
     fn of(call: &Call, authorization: &Authorization) -> Self {
         Self {
             invoker: call.invoker.clone(),
-            mandate: call.delegate(),
+            caller_context: call.delegate(),
             // Only a withdrawal is of interest from here on, and not whether the call would ask again.
             authorization: Authorization { is_approved: true, files: None, ..authorization.clone() },
             secrets: call.secrets.clone(),
@@ -175,7 +175,7 @@ impl Sends {
 
     /// For a call on a site where sends are not held. A redirect or a link may yet lead to one where they are.
     pub(crate) fn stand_by(&self, call: &Call) {
-        if call.mandate.origin != Origin::Operator
+        if call.caller_context.origin != Origin::Operator
             && let Some(authorization) = &call.authorization
         {
             let sponsor = Sponsor::of(call, authorization);
@@ -202,7 +202,7 @@ impl Sends {
     pub(crate) fn begin_action(&self, context: &Context, tab: &Tab, call: &Call) -> Option<RunningAction> {
         self.state().sponsor.as_ref()?;
         let site = call.site.as_ref()?;
-        let effect = call.authorization.as_ref()?.tool.spec().traits.effect;
+        let effect = call.authorization.as_ref()?.tool.spec().policy.effect;
         if !call.confirms_sends && effect == Effect::Acts {
             // The operator has let the agent act here on other terms.
             tab.change(|state| state.end_send_watch());
@@ -220,7 +220,7 @@ impl Sends {
                 permission,
                 other_tabs,
                 is_paused: false,
-                waits: call.mandate.waits.clone(),
+                waits: call.caller_context.waits.clone(),
                 denied_operations: Vec::new(),
                 sends_decided: 0,
             });
@@ -291,7 +291,7 @@ impl Sends {
 
 /// The wait for the action's own approval counts towards `wait_seconds`.
 fn reply_deadline(call: &Call) -> Option<Instant> {
-    if call.mandate.waits.limit == WaitLimit::Unlimited {
+    if call.caller_context.waits.limit == WaitLimit::Unlimited {
         return None;
     }
     let settings = &call.conversation.project().settings;

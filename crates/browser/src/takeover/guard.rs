@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
     output::Output,
     tool::{Arguments, Tool, ToolSpec},
@@ -45,7 +45,7 @@ impl Tool for Guarded {
         self.unless_taken_over(call, self.tool.inspect(call, arguments)).await
     }
 
-    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
         self.unless_taken_over(call, self.tool.describe(call, arguments)).await
     }
 

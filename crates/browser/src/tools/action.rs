@@ -2,11 +2,11 @@
 
 use guichet_core::{
     builtin::{Builtin, given},
-    call::{Call, Sighting, Site, Subject},
+    call::{ApprovalPreview, Call, Site, Subject},
     error::{ToolError, ToolResult},
     flow::{Outbound, Payload, Sink},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -17,11 +17,11 @@ use crate::{
     pool::Browser,
 };
 
-pub(super) const ORDINARY: Traits = Traits::ACTS.ordinary_page_action();
+pub(super) const ORDINARY: ToolPolicy = ToolPolicy::ACTS.ordinary_page_action();
 
 pub(super) trait Action: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const NAME: &'static str;
-    const TRAITS: Traits;
+    const POLICY: ToolPolicy;
     type Reply: Reply;
 
     /// It also refuses arguments that make no sense, before anybody is asked about them.
@@ -74,7 +74,7 @@ impl<A: Action> Acting<A> {
 
 impl<A: Action> Builtin<Browser> for Acting<A> {
     const NAME: &str = A::NAME;
-    const TRAITS: Traits = A::TRAITS;
+    const POLICY: ToolPolicy = A::POLICY;
     type Reply = A::Reply;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -87,15 +87,15 @@ impl<A: Action> Builtin<Browser> for Acting<A> {
         Ok(Subject { site: Some(site), ..outbound.into() })
     }
 
-    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {
+    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
         let aims = self.action.aims(call)?;
         match self.page(browser, call, &aims)? {
             Some(page) => {
                 page.check_in_turn(self.action.check_ready(&page, call)).await?;
-                let sighting = page.sighting(&aims).await?;
-                Ok(Sighting { picture: page.picture(&aims).await, ..sighting })
+                let preview = page.preview(&aims).await?;
+                Ok(ApprovalPreview { picture: page.picture(&aims).await, ..preview })
             }
-            None => Ok(Sighting::default()),
+            None => Ok(ApprovalPreview::default()),
         }
     }
 

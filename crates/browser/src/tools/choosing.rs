@@ -6,7 +6,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     flow::Payload,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -44,7 +44,7 @@ impl SelectOption {
 
 impl Action for SelectOption {
     const NAME: &str = "select_option";
-    const TRAITS: Traits = ORDINARY.everyday().bound(&[Binding::promise("dom.selectOption(selector, value)")]);
+    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.selectOption(selector, value)")]);
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -73,7 +73,7 @@ pub(super) struct SetChecked {
 
 impl Action for SetChecked {
     const NAME: &str = "set_checked";
-    const TRAITS: Traits = ORDINARY.everyday().bound(&[Binding::promise("dom.setChecked(selector, checked)")]);
+    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.setChecked(selector, checked)")]);
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -101,7 +101,7 @@ pub(super) struct HandleDialog {
 
 impl Action for HandleDialog {
     const NAME: &str = "handle_dialog";
-    const TRAITS: Traits = ORDINARY.sensitive(&["text"]).everyday();
+    const POLICY: ToolPolicy = ORDINARY.sensitive(&["text"]).everyday();
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {

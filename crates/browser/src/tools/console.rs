@@ -8,7 +8,7 @@ use guichet_core::{
     call::Call,
     error::ToolResult,
     text::cut,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -57,7 +57,7 @@ impl Item for Message {
 
 impl Builtin<Browser> for ConsoleList {
     const NAME: &str = "console_list";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Listing<Message>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Message>> {

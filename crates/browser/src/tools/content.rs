@@ -8,7 +8,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::{Resource, Traits},
+    tool::{Resource, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -71,7 +71,7 @@ pub(super) struct GetText {
 
 impl Builtin<Browser> for GetText {
     const NAME: &str = "get_text";
-    const TRAITS: Traits = Traits::READS
+    const POLICY: ToolPolicy = ToolPolicy::READS
         .everyday()
         .resource(Resource { uri: "guichet://tabs/{id}/content", name: "The text of a tab", argument: Some("tab") })
         .bound(&[Binding::promise("dom.getText(selector)").gives("text")]);
@@ -91,7 +91,7 @@ pub(super) struct GetHtml {
 
 impl Builtin<Browser> for GetHtml {
     const NAME: &str = "get_html";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.getHtml(selector)").gives("text")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getHtml(selector)").gives("text")]);
     type Reply = Text;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
@@ -111,8 +111,8 @@ pub(super) struct GetMarkdown {
 
 impl Builtin<Browser> for GetMarkdown {
     const NAME: &str = "get_markdown";
-    const TRAITS: Traits =
-        Traits::READS.everyday().bound(&[Binding::promise("dom.getMarkdown(selector)").gives("text")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::READS.everyday().bound(&[Binding::promise("dom.getMarkdown(selector)").gives("text")]);
     type Reply = Text;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
@@ -154,7 +154,7 @@ impl Reply for Metadata {
 
 impl Builtin<Browser> for GetMetadata {
     const NAME: &str = "get_metadata";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Metadata;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Metadata> {

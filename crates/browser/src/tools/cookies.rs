@@ -7,7 +7,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     flow::{Outbound, Payload, Sink},
     output::{Done, Reply},
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use url::Url;
 use super::moving::allowed_url;
 use crate::{chromium::cdp::text, context::Context, page::Page, pool::Browser, seat::Lease};
 
-const TRAITS: Traits = Traits::ACTS.audience(Audience::NotThePublic);
+const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);
 
 #[derive(Deserialize, JsonSchema)]
 struct OnSite {
@@ -88,7 +88,7 @@ impl Reply for Cookies {
 
 impl Builtin<Browser> for CookieList {
     const NAME: &str = "cookie_list";
-    const TRAITS: Traits = TRAITS.secret_result();
+    const POLICY: ToolPolicy = POLICY.secret_result();
     type Reply = Cookies;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -151,7 +151,7 @@ enum SameSite {
 
 impl Builtin<Browser> for CookieSet {
     const NAME: &str = "cookie_set";
-    const TRAITS: Traits = TRAITS.sensitive(&["value"]).trusted();
+    const POLICY: ToolPolicy = POLICY.sensitive(&["value"]).trusted();
     type Reply = Done;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -202,7 +202,7 @@ pub(super) struct CookieClear {
 
 impl Builtin<Browser> for CookieClear {
     const NAME: &str = "cookie_clear";
-    const TRAITS: Traits = TRAITS.trusted();
+    const POLICY: ToolPolicy = POLICY.trusted();
     type Reply = Done;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {

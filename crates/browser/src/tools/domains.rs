@@ -2,11 +2,11 @@
 
 use guichet_core::{
     builtin::Builtin,
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     domain::{Breadth, DomainPattern},
     error::{Refusal, ToolError, ToolResult},
     output::Reply,
-    tool::{Asks, Traits},
+    tool::{Asks, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,7 +58,7 @@ impl Reply for Domains {
 
 impl Builtin<Browser> for DomainList {
     const NAME: &str = "domain_list";
-    const TRAITS: Traits = Traits::READS.trusted().everyday();
+    const POLICY: ToolPolicy = ToolPolicy::READS.trusted().everyday();
     type Reply = Domains;
 
     async fn run(self, _: &Browser, call: &Call) -> ToolResult<Domains> {
@@ -93,7 +93,7 @@ impl DomainRequest {
 
 impl Builtin<Browser> for DomainRequest {
     const NAME: &str = "domain_request";
-    const TRAITS: Traits = Traits::MOVES.asks(Asks::EveryTime).trusted().everyday();
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.asks(Asks::EveryTime).trusted().everyday();
     type Reply = Domains;
 
     async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {
@@ -107,8 +107,11 @@ impl Builtin<Browser> for DomainRequest {
         Ok(Subject { warning, ..Subject::default() })
     }
 
-    async fn describe(&self, _: &Browser, _: &Call) -> ToolResult<Sighting> {
-        Ok(Sighting { target: Some(format!("{}, until this session ends", self.pattern()?)), ..Sighting::default() })
+    async fn describe(&self, _: &Browser, _: &Call) -> ToolResult<ApprovalPreview> {
+        Ok(ApprovalPreview {
+            target: Some(format!("{}, until this session ends", self.pattern()?)),
+            ..ApprovalPreview::default()
+        })
     }
 
     async fn run(self, _: &Browser, call: &Call) -> ToolResult<Domains> {

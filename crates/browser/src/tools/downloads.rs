@@ -7,7 +7,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -39,7 +39,7 @@ impl Item for Download {
 
 impl Builtin<Browser> for DownloadList {
     const NAME: &str = "download_list";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Listing<Download>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Download>> {
@@ -67,7 +67,7 @@ impl Reply for Download {
 
 impl Builtin<Browser> for DownloadWait {
     const NAME: &str = "download_wait";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Download;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Download> {
@@ -85,10 +85,10 @@ impl Builtin<Browser> for DownloadWait {
             let _ = downloads.0.subscribe().wait_for(is_known).await;
             downloads.ended(id.as_deref().unwrap_or_default()).await;
         };
-        let patience = self.timeout_ms.unwrap_or(30_000);
-        let _ = timeout(Duration::from_millis(patience.into()), wait).await;
+        let time_limit = self.timeout_ms.unwrap_or(30_000);
+        let _ = timeout(Duration::from_millis(time_limit.into()), wait).await;
         let download = id.and_then(|id| downloads.collect(&id));
-        let download = download.ok_or_else(|| ToolError::failed(format!("No download began in {patience} ms.")))?;
+        let download = download.ok_or_else(|| ToolError::failed(format!("No download began in {time_limit} ms.")))?;
         let message = match download.state {
             Progress::Saved => return Ok(download),
             Progress::Running => "The download has not ended yet. Call download_wait again.",

@@ -5,7 +5,7 @@ use guichet_core::{
     call::{Call, Subject},
     error::{ToolError, ToolResult},
     flow::{Outbound, Payload, Sink},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ pub(super) struct SetViewport {
 
 impl Builtin<Browser> for SetViewport {
     const NAME: &str = "set_viewport";
-    const TRAITS: Traits = Traits::MOVES;
+    const POLICY: ToolPolicy = ToolPolicy::MOVES;
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -90,7 +90,7 @@ enum ColorScheme {
 
 impl Builtin<Browser> for Emulate {
     const NAME: &str = "emulate";
-    const TRAITS: Traits = Traits::MOVES;
+    const POLICY: ToolPolicy = ToolPolicy::MOVES;
     type Reply = Report;
 
     async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {

@@ -10,7 +10,7 @@ use guichet_core::{
     javascript::as_plain_script,
     output::Reply,
     text::cut,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,8 +24,8 @@ use crate::{
     page::{
         Page,
         aim::Aim,
+        page_error::{PageError, PageResult},
         report::Report,
-        trouble::{PageResult, Trouble},
     },
     tab::state::World,
 };
@@ -69,7 +69,7 @@ impl Reply for Evaluated {
 
 impl Action for Evaluate {
     const NAME: &str = "evaluate";
-    const TRAITS: Traits = Traits::ACTS
+    const POLICY: ToolPolicy = ToolPolicy::ACTS
         .audience(Audience::NotThePublic)
         .covered_by_script()
         .runs_code()
@@ -108,7 +108,7 @@ impl Action for Evaluate {
                     EVALUATE_TIMEOUT.as_secs()
                 )));
             }
-            Err(trouble) if trouble.may_follow_input() => {
+            Err(page_error) if page_error.may_follow_input() => {
                 (None, Some("The script started, and gave no result before this:".to_owned()))
             }
             outcome => (outcome?, None),
@@ -168,5 +168,5 @@ fn is_anonymous_function(source: &str) -> bool {
 fn thrown(reply: Value) -> PageResult<Value> {
     let Some(details) = reply.get("exceptionDetails") else { return Ok(reply) };
     let said = details.get("exception").map_or_else(|| text(&details["text"]).to_owned(), shown);
-    Err(Trouble::Other(ToolError::failed("The script threw an error.").with_detail(cut(&said, 4000))))
+    Err(PageError::Other(ToolError::failed("The script threw an error.").with_detail(cut(&said, 4000))))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::Traits};
+use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::ToolPolicy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -56,7 +56,8 @@ impl Item for Record {
 
 impl Builtin<Browser> for Extract {
     const NAME: &str = "extract";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.extract(selector, fields)").gives("items")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::READS.bound(&[Binding::promise("dom.extract(selector, fields)").gives("items")]);
     type Reply = Listing<Record>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Record>> {

@@ -6,7 +6,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     flow::Payload,
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -87,7 +87,7 @@ impl Reply for Forms {
 
 impl Builtin<Browser> for GetForms {
     const NAME: &str = "get_forms";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Forms;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Forms> {
@@ -168,7 +168,7 @@ impl Entry {
 
 impl Action for FillForm {
     const NAME: &str = "fill_form";
-    const TRAITS: Traits = ORDINARY.sensitive(&["fields"]).everyday();
+    const POLICY: ToolPolicy = ORDINARY.sensitive(&["fields"]).everyday();
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::Traits};
+use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::ToolPolicy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -59,7 +59,7 @@ impl Item for Element {
 
 impl Builtin<Browser> for GetElements {
     const NAME: &str = "get_elements";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.getElements(selector)").gives("items")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getElements(selector)").gives("items")]);
     type Reply = Listing<Element>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Element>> {
@@ -108,7 +108,7 @@ impl Item for Link {
 
 impl Builtin<Browser> for GetLinks {
     const NAME: &str = "get_links";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.getLinks(selector)").gives("items")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getLinks(selector)").gives("items")]);
     type Reply = Listing<Link>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Link>> {

@@ -6,7 +6,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     network::NetworkPolicy,
     output::Saved,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -37,7 +37,7 @@ pub(super) struct NetworkExportHar {
 
 impl Builtin<Browser> for NetworkExportHar {
     const NAME: &str = "network_export_har";
-    const TRAITS: Traits = Traits::MOVES.audience(Audience::NotThePublic).writes_path();
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.audience(Audience::NotThePublic).writes_path();
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {

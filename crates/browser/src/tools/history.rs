@@ -1,6 +1,6 @@
 //! `history_list` and `history_search`.
 
-use guichet_core::{builtin::Builtin, call::Call, error::ToolResult, tool::Traits};
+use guichet_core::{builtin::Builtin, call::Call, error::ToolResult, tool::ToolPolicy};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -37,7 +37,7 @@ pub(super) struct HistoryList {
 
 impl Builtin<Browser> for HistoryList {
     const NAME: &str = "history_list";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Listing<Visit>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Visit>> {
@@ -57,7 +57,7 @@ pub(super) struct HistorySearch {
 
 impl Builtin<Browser> for HistorySearch {
     const NAME: &str = "history_search";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Listing<Visit>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Visit>> {

@@ -6,7 +6,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     flow::Payload,
     network::Blocked,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -60,8 +60,8 @@ impl Drop for Offer<'_> {
 
 impl Action for HttpLogin {
     const NAME: &str = "http_login";
-    const TRAITS: Traits =
-        Traits::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("nav.httpLogin(username, name)")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("nav.httpLogin(username, name)")]);
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {

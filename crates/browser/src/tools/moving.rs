@@ -10,7 +10,7 @@ use guichet_core::{
     flow::Outbound,
     network::Blocked,
     site::read_url,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_net::DialError;
 use schemars::JsonSchema;
@@ -48,7 +48,7 @@ pub(super) struct Navigate {
 
 impl Builtin<Browser> for Navigate {
     const NAME: &str = "navigate";
-    const TRAITS: Traits = Traits::MOVES.everyday().bound(&[Binding::promise("nav.navigateToUrl(url)")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("nav.navigateToUrl(url)")]);
     type Reply = Report;
 
     async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -73,7 +73,7 @@ pub(super) struct GoBack {
 
 impl Builtin<Browser> for GoBack {
     const NAME: &str = "go_back";
-    const TRAITS: Traits = Traits::MOVES.everyday().bound(&[Binding::promise("nav.back()")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("nav.back()")]);
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -90,7 +90,7 @@ pub(super) struct GoForward {
 
 impl Builtin<Browser> for GoForward {
     const NAME: &str = "go_forward";
-    const TRAITS: Traits = Traits::MOVES.bound(&[Binding::promise("nav.forward()")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.bound(&[Binding::promise("nav.forward()")]);
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -107,7 +107,7 @@ pub(super) struct Reload {
 
 impl Builtin<Browser> for Reload {
     const NAME: &str = "reload";
-    const TRAITS: Traits = Traits::MOVES.bound(&[Binding::promise("nav.reload()")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.bound(&[Binding::promise("nav.reload()")]);
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {

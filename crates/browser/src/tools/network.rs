@@ -5,7 +5,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::{Done, Reply},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,7 @@ impl Item for Summary {
 
 impl Builtin<Browser> for NetworkList {
     const NAME: &str = "network_list";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Listing<Summary>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Summary>> {
@@ -111,7 +111,7 @@ impl Reply for Detail {
 
 impl Builtin<Browser> for NetworkGet {
     const NAME: &str = "network_get";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Detail;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Detail> {
@@ -141,7 +141,7 @@ pub(super) struct NetworkBlock {
 
 impl Builtin<Browser> for NetworkBlock {
     const NAME: &str = "network_block";
-    const TRAITS: Traits = Traits::MOVES.trusted();
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.trusted();
     type Reply = Done;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {

@@ -5,7 +5,7 @@ use guichet_core::{
     builtin::Builtin,
     call::Call,
     error::{ToolError, ToolResult},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,7 +38,7 @@ pub(super) struct Click {
 
 impl Action for Click {
     const NAME: &str = "click";
-    const TRAITS: Traits = ORDINARY.everyday().bound(&[Binding::promise("dom.click(selector)")]);
+    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.click(selector)")]);
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -70,7 +70,7 @@ pub(super) struct ClickAt {
 
 impl Action for ClickAt {
     const NAME: &str = "click_at";
-    const TRAITS: Traits = ORDINARY;
+    const POLICY: ToolPolicy = ORDINARY;
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -131,7 +131,7 @@ impl Drag {
 
 impl Action for Drag {
     const NAME: &str = "drag";
-    const TRAITS: Traits = ORDINARY;
+    const POLICY: ToolPolicy = ORDINARY;
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -181,7 +181,7 @@ pub(super) struct Hover {
 
 impl Builtin<Browser> for Hover {
     const NAME: &str = "hover";
-    const TRAITS: Traits = Traits::MOVES;
+    const POLICY: ToolPolicy = ToolPolicy::MOVES;
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -221,7 +221,7 @@ enum Direction {
 
 impl Builtin<Browser> for Scroll {
     const NAME: &str = "scroll";
-    const TRAITS: Traits = Traits::MOVES.everyday().bound(&[Binding::promise("dom.scroll(direction)")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("dom.scroll(direction)")]);
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {

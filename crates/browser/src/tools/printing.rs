@@ -8,7 +8,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Saved,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -41,7 +41,7 @@ enum Paper {
 
 impl Builtin<Browser> for PrintPdf {
     const NAME: &str = "print_pdf";
-    const TRAITS: Traits = Traits::MOVES.audience(Audience::Identified).writes_path();
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.audience(Audience::Identified).writes_path();
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {

@@ -2,12 +2,12 @@
 
 use guichet_core::{
     builtin::{Builtin, given},
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{ToolError, ToolResult},
     grant::may_use_profile,
     names::ProfileName,
     output::{Done, Reply},
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,7 @@ impl Reply for Profiles {
 
 impl Builtin<Browser> for ProfileList {
     const NAME: &str = "profile_list";
-    const TRAITS: Traits = Traits::READS.audience(Audience::NotThePublic).trusted();
+    const POLICY: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic).trusted();
     type Reply = Profiles;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Profiles> {
@@ -92,7 +92,7 @@ impl ProfileUse {
 
 impl Builtin<Browser> for ProfileUse {
     const NAME: &str = "profile_use";
-    const TRAITS: Traits = Traits::ACTS.audience(Audience::NotThePublic).trusted().everyday();
+    const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).trusted().everyday();
     type Reply = Done;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -103,11 +103,11 @@ impl Builtin<Browser> for ProfileUse {
         Ok(Subject { warning, ..Subject::default() })
     }
 
-    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {
+    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
         if let Some(name) = self.chosen(call)? {
             browser.check_profile_free(&call.conversation, &name).await?;
         }
-        Ok(Sighting::default())
+        Ok(ApprovalPreview::default())
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {

@@ -6,7 +6,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     event::Event,
-    page::{Page, report::Report, target::Target, trouble::Trouble},
+    page::{Page, page_error::PageError, report::Report, target::Target},
     pool::Browser,
 };
 
@@ -62,7 +62,7 @@ impl Reply for Info {
 
 impl Builtin<Browser> for PageInfo {
     const NAME: &str = "page_info";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("nav.info()")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("nav.info()")]);
     type Reply = Info;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Info> {
@@ -111,7 +111,7 @@ impl Reply for Outline {
 
 impl Builtin<Browser> for Snapshot {
     const NAME: &str = "snapshot";
-    const TRAITS: Traits = Traits::READS.paged().everyday();
+    const POLICY: ToolPolicy = ToolPolicy::READS.paged().everyday();
     type Reply = Outline;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Outline> {
@@ -172,7 +172,7 @@ struct FoundInFrame {
 
 impl Builtin<Browser> for Find {
     const NAME: &str = "find";
-    const TRAITS: Traits = Traits::READS.everyday();
+    const POLICY: ToolPolicy = ToolPolicy::READS.everyday();
     type Reply = Listing<Match>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Match>> {
@@ -187,7 +187,9 @@ impl Builtin<Browser> for Find {
             };
             let found = match search.await {
                 // As a snapshot shows, a frame can be blocked or not loaded.
-                Err(Trouble::Other(_) | Trouble::Replaced | Trouble::Stalled) if frame != page.main_frame() => continue,
+                Err(PageError::Other(_) | PageError::Replaced | PageError::Stalled) if frame != page.main_frame() => {
+                    continue;
+                }
                 found => found?,
             };
             all.total += found.total;

@@ -6,7 +6,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::{Media, Reply},
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,7 +63,7 @@ impl Reply for Picture {
 
 impl Builtin<Browser> for Screenshot {
     const NAME: &str = "screenshot";
-    const TRAITS: Traits = Traits::READS.everyday();
+    const POLICY: ToolPolicy = ToolPolicy::READS.everyday();
     type Reply = Picture;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Picture> {

@@ -8,7 +8,7 @@ use guichet_core::{
     error::ToolResult,
     flow::Payload,
     output::{Done, Reply},
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::action::Action;
 use crate::page::{Page, aim::Aim};
 
-const TRAITS: Traits = Traits::ACTS.audience(Audience::NotThePublic);
+const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -58,7 +58,7 @@ impl Reply for Stored {
 
 impl Action for StorageGet {
     const NAME: &str = "storage_get";
-    const TRAITS: Traits = TRAITS.secret_result();
+    const POLICY: ToolPolicy = POLICY.secret_result();
     type Reply = Stored;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -86,7 +86,7 @@ pub(super) struct StorageSet {
 
 impl Action for StorageSet {
     const NAME: &str = "storage_set";
-    const TRAITS: Traits = TRAITS.sensitive(&["value"]).trusted();
+    const POLICY: ToolPolicy = POLICY.sensitive(&["value"]).trusted();
     type Reply = Done;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -114,7 +114,7 @@ pub(super) struct StorageClear {
 
 impl Action for StorageClear {
     const NAME: &str = "storage_clear";
-    const TRAITS: Traits = TRAITS.trusted();
+    const POLICY: ToolPolicy = POLICY.trusted();
     type Reply = Done;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {

@@ -1,6 +1,8 @@
 //! `get_table`.
 
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::Traits};
+use guichet_core::{
+    binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::ToolPolicy,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -77,7 +79,7 @@ impl Reply for Table {
 
 impl Builtin<Browser> for GetTable {
     const NAME: &str = "get_table";
-    const TRAITS: Traits = Traits::READS.bound(&[Binding::promise("dom.getTable(selector)")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getTable(selector)")]);
     type Reply = Table;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Table> {

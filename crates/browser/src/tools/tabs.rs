@@ -9,7 +9,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     flow::Outbound,
     output::Reply,
-    tool::{Resource, Traits},
+    tool::{Resource, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -79,7 +79,7 @@ pub(super) struct TabList {}
 
 impl Builtin<Browser> for TabList {
     const NAME: &str = "tab_list";
-    const TRAITS: Traits = Traits::READS
+    const POLICY: ToolPolicy = ToolPolicy::READS
         .everyday()
         .resource(Resource { uri: "guichet://tabs", name: "Open tabs", argument: None })
         .bound(&[Binding::promise("tabs.list()").gives("tabs")]);
@@ -104,7 +104,7 @@ pub(super) struct TabOpen {
 
 impl Builtin<Browser> for TabOpen {
     const NAME: &str = "tab_open";
-    const TRAITS: Traits = Traits::MOVES.everyday().bound(&[Binding::promise("tabs.open(url)")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.open(url)")]);
     type Reply = Report;
 
     async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -145,7 +145,7 @@ pub(super) struct TabSelect {
 
 impl Builtin<Browser> for TabSelect {
     const NAME: &str = "tab_select";
-    const TRAITS: Traits = Traits::MOVES.everyday().bound(&[Binding::promise("tabs.select(tab)")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.select(tab)")]);
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -165,7 +165,7 @@ pub(super) struct TabClose {
 
 impl Builtin<Browser> for TabClose {
     const NAME: &str = "tab_close";
-    const TRAITS: Traits = Traits::MOVES.bound(&[Binding::promise("tabs.close(tab)")]);
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.bound(&[Binding::promise("tabs.close(tab)")]);
     type Reply = Tabs;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Tabs> {
@@ -236,7 +236,7 @@ impl Reply for Frames {
 
 impl Builtin<Browser> for FrameList {
     const NAME: &str = "frame_list";
-    const TRAITS: Traits = Traits::READS;
+    const POLICY: ToolPolicy = ToolPolicy::READS;
     type Reply = Frames;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Frames> {

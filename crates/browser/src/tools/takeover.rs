@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use guichet_core::{
     builtin::Builtin,
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
     output::Reply,
-    tool::{Asks, Traits},
+    tool::{Asks, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use tokio::time::timeout;
 
 use crate::{page::Page, pool::Browser};
 
-const TRAITS: Traits = Traits::MOVES.trusted().own_time();
+const POLICY: ToolPolicy = ToolPolicy::MOVES.trusted().own_time();
 
 /// Asks the operator to drive this browser for a step that needs a person, such as a login or a captcha, and waits.
 #[derive(Deserialize, JsonSchema)]
@@ -34,8 +34,8 @@ pub(super) struct Takeover {
 impl Takeover {
     /// The wait for approval counts, since a client gives a call only so long.
     async fn awaited(browser: &Browser, call: &Call) -> Self {
-        let patience = Duration::from_secs(call.conversation.project().settings.approvals.wait_seconds.into());
-        let wait = timeout(patience.saturating_sub(call.arrived.elapsed()), browser.handed_back(&call.conversation));
+        let time_limit = Duration::from_secs(call.conversation.project().settings.approvals.wait_seconds.into());
+        let wait = timeout(time_limit.saturating_sub(call.arrived.elapsed()), browser.handed_back(&call.conversation));
         Self { handed_back: wait.await.is_ok() }
     }
 }
@@ -52,7 +52,7 @@ impl Reply for Takeover {
 
 impl Builtin<Browser> for RequestTakeover {
     const NAME: &str = crate::REQUEST_TAKEOVER;
-    const TRAITS: Traits = TRAITS.asks(Asks::EveryTime).everyday();
+    const POLICY: ToolPolicy = POLICY.asks(Asks::EveryTime).everyday();
     type Reply = Takeover;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
@@ -65,10 +65,10 @@ impl Builtin<Browser> for RequestTakeover {
         Ok(Subject { warning: Some(warning.to_owned()), ..Subject::default() })
     }
 
-    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<Sighting> {
-        let Some(page) = Page::present(browser, call, None)? else { return Ok(Sighting::default()) };
-        let sighting = page.sighting(&[]).await?;
-        Ok(Sighting { mark: String::new(), picture: page.picture(&[]).await, ..sighting })
+    async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
+        let Some(page) = Page::present(browser, call, None)? else { return Ok(ApprovalPreview::default()) };
+        let preview = page.preview(&[]).await?;
+        Ok(ApprovalPreview { mark: String::new(), picture: page.picture(&[]).await, ..preview })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Takeover> {
@@ -83,7 +83,7 @@ pub(super) struct TakeoverWait {}
 
 impl Builtin<Browser> for TakeoverWait {
     const NAME: &str = "takeover_wait";
-    const TRAITS: Traits = TRAITS;
+    const POLICY: ToolPolicy = POLICY;
     type Reply = Takeover;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Takeover> {

@@ -7,7 +7,7 @@ use guichet_core::{
     flow::Payload,
     network::Blocked,
     output::Reply,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -53,7 +53,7 @@ impl TypeText {
 
 impl Action for TypeText {
     const NAME: &str = "type_text";
-    const TRAITS: Traits =
+    const POLICY: ToolPolicy =
         ORDINARY.sensitive(&["text"]).everyday().bound(&[Binding::promise("dom.typeText(selector, text)")]);
     type Reply = Report;
 
@@ -128,8 +128,8 @@ impl FillSecret {
 
 impl Action for FillSecret {
     const NAME: &str = "fill_secret";
-    const TRAITS: Traits =
-        Traits::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("dom.fillSecret(selector, name)")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("dom.fillSecret(selector, name)")]);
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -174,7 +174,7 @@ impl PressKey {
 
 impl Action for PressKey {
     const NAME: &str = "press_key";
-    const TRAITS: Traits = ORDINARY.sensitive(&["key"]).everyday().bound(&[Binding::promise("dom.pressKey(key)")]);
+    const POLICY: ToolPolicy = ORDINARY.sensitive(&["key"]).everyday().bound(&[Binding::promise("dom.pressKey(key)")]);
     type Reply = Report;
 
     fn aims(&self, call: &Call) -> ToolResult<Vec<Aim>> {

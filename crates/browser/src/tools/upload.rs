@@ -9,7 +9,7 @@ use guichet_core::{
     flow::Payload,
     invoker::FileDigests,
     path::WorkspacePath,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use guichet_store::workspace::{Workspace, unsaved};
 use schemars::JsonSchema;
@@ -54,7 +54,7 @@ struct FileField {
 
 impl Action for UploadFile {
     const NAME: &str = "upload_file";
-    const TRAITS: Traits = Traits::ACTS.audience(Audience::Identified).everyday();
+    const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::Identified).everyday();
     type Reply = Report;
 
     fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
@@ -95,7 +95,7 @@ impl Action for UploadFile {
         }
         node["files"] = json!(files);
         match page.answer(&session, Duration::from_secs(10), session.call("DOM.setFileInputFiles", node)).await {
-            Err(trouble) if !trouble.may_follow_input() => Err(trouble.into()),
+            Err(page_error) if !page_error.may_follow_input() => Err(page_error.into()),
             _ => Ok(page.tell(format!("Gave {names} to {receiver}.")).await),
         }
     }

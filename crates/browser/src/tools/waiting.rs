@@ -8,7 +8,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -20,8 +20,8 @@ use super::OnTab;
 use crate::{
     page::{
         Page,
+        page_error::{PageError, PageResult},
         report::Report,
-        trouble::{PageResult, Trouble},
     },
     pool::Browser,
 };
@@ -47,7 +47,7 @@ pub(super) struct WaitFor {
 
 impl Builtin<Browser> for WaitFor {
     const NAME: &str = "wait_for";
-    const TRAITS: Traits = Traits::READS.everyday().bound(&[Binding::promise("dom.waitFor(selector)")]);
+    const POLICY: ToolPolicy = ToolPolicy::READS.everyday().bound(&[Binding::promise("dom.waitFor(selector)")]);
     type Reply = Report;
 
     async fn run(mut self, browser: &Browser, call: &Call) -> ToolResult<Report> {
@@ -60,12 +60,12 @@ impl Builtin<Browser> for WaitFor {
             return Err(ToolError::invalid("Say what to wait for: selector, text, url or timeout_ms."));
         }
         let page = Page::watch(browser, call, self.on.id()).await?;
-        let (began, patience) = (Instant::now(), Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into()));
-        if given == [false; 3] && !page.await_held_sends(patience).await {
-            sleep(patience).await;
+        let (began, time_limit) = (Instant::now(), Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into()));
+        if given == [false; 3] && !page.await_held_sends(time_limit).await {
+            sleep(time_limit).await;
         }
         // Even with no time to wait, the page gets time to answer once.
-        let last_moment = (began + patience).max(Instant::now()) + Duration::from_secs(1);
+        let last_moment = (began + time_limit).max(Instant::now()) + Duration::from_secs(1);
         loop {
             let looked = Instant::now();
             let unmet = match timeout_at(last_moment, self.unmet(&page)).await {
@@ -73,12 +73,12 @@ impl Builtin<Browser> for WaitFor {
                     return Ok(Report { done: Some("The wait is over.".to_owned()), ..page.report().await });
                 }
                 Ok(Ok(Some(condition))) => condition,
-                Ok(Err(Trouble::Replaced | Trouble::Stalled)) | Err(_) => "the page to answer",
-                Ok(Err(Trouble::SendHeld)) => "the operator to answer on a held request",
-                Ok(Err(trouble)) => return Err(trouble.into()),
+                Ok(Err(PageError::Replaced | PageError::Stalled)) | Err(_) => "the page to answer",
+                Ok(Err(PageError::SendHeld)) => "the operator to answer on a held request",
+                Ok(Err(page_error)) => return Err(page_error.into()),
             };
-            if began.elapsed() >= patience {
-                let message = format!("Waited {} ms in vain for {unmet}.", patience.as_millis());
+            if began.elapsed() >= time_limit {
+                let message = format!("Waited {} ms in vain for {unmet}.", time_limit.as_millis());
                 return Err(ToolError::failed(message).with_detail(page.report().await.text()));
             }
             // Looking at a large page is costly, and must leave the page time for its own work.

@@ -4,7 +4,7 @@ use axum::routing::{get, post};
 use guichet_core::{
     grant::{Who, access},
     names::AgentName,
-    tool::{Audience, Shelf},
+    tool::{Audience, Visibility},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -57,7 +57,9 @@ async fn list(visit: Visit) -> Page {
         let who = Who { agent: &agent, user: None };
         let granted = tools
             .iter()
-            .filter(|tool| tool.traits.shelf != Shelf::Unlisted && tool.traits.audience != Audience::AnyGrantedAgent)
+            .filter(|tool| {
+                tool.policy.visibility != Visibility::Unlisted && tool.policy.audience != Audience::AnyGrantedAgent
+            })
             .filter(|tool| access(&project.settings, who, tool).is_some());
         let name = html! { a href=(visit.at("/agents/one").and("agent", &agent)) { (agent) } @if is_stopped { " " (badge(Tone::Bad, "stopped")) } };
         let way_in = if agent == AgentName::local() && has_local(&visit) {

@@ -230,7 +230,7 @@ struct Choice {
 async fn answer(visit: Visit, Fields(Choice { allow, reason }): Fields<Choice>) -> Outcome<Done> {
     let reason = Some(cut(reason.trim(), 2000).to_owned()).filter(|reason| !reason.is_empty());
     let answer = allow.map_or(Answer::Deny { reason }, Answer::Allow);
-    let request = visit.answer(&visit.console.ledger(), &visit.needed::<String>("id")?, answer.clone()).await?;
+    let request = visit.answer(&visit.console.operator_audit(), &visit.needed::<String>("id")?, answer.clone()).await?;
     if allow.is_none() || request.tool != REQUEST_TAKEOVER {
         return Ok(Done::saying(request.confirmation(&answer)));
     }
@@ -243,6 +243,6 @@ async fn answer(visit: Visit, Fields(Choice { allow, reason }): Fields<Choice>) 
 }
 
 async fn withdraw(visit: Visit) -> Outcome<Done> {
-    visit.console.ledger().withdraw(&visit.gate, &visit.needed::<String>("id")?).await?;
+    visit.console.operator_audit().withdraw(&visit.gate, &visit.needed::<String>("id")?).await?;
     Ok(Done::saying("Taken back. Such calls ask again."))
 }

@@ -185,9 +185,9 @@ async fn take_over(visit: Visit) -> Outcome<Done> {
 
 pub(super) async fn take(visit: &Visit, conversation: &Arc<Conversation>, reason: &str) -> Outcome<()> {
     let ConversationKey { project, agent, id, .. } = &conversation.key;
-    let (ledger, deed) =
-        (visit.console.ledger().of(project.clone()), visit.parts.browser.take_over(conversation, reason));
-    Ok(ledger.record("browser_take_over", json!({"agent": agent, "conversation": id}), deed).await?)
+    let (operator_audit, deed) =
+        (visit.console.operator_audit().of(project.clone()), visit.parts.browser.take_over(conversation, reason));
+    Ok(operator_audit.record("browser_take_over", json!({"agent": agent, "conversation": id}), deed).await?)
 }
 
 async fn hand_back(visit: Visit) -> Outcome<Done> {

@@ -48,6 +48,6 @@ pub(super) fn rows(visit: &Visit) -> Vec<Markup> {
 }
 
 pub(super) async fn withdraw(visit: Visit) -> Outcome<Done> {
-    visit.console.ledger().withdraw_flow(&*visit.conversation()?, &visit.needed::<String>("to")?).await?;
+    visit.console.operator_audit().withdraw_flow(&*visit.conversation()?, &visit.needed::<String>("to")?).await?;
     Ok(Done::saying("Taken back. Such calls ask again."))
 }

@@ -93,11 +93,11 @@ async fn matters(visit: &Visit) -> Outcome<Vec<Markup>> {
             );
         }
     }
-    for row in visit.gateway(visit.operator().ledger).rows(project).await? {
-        if let Some(trouble) = row.trouble() {
+    for row in visit.gateway(visit.operator().operator_audit).rows(project).await? {
+        if let Some(page_error) = row.page_error() {
             add(
                 Tone::Bad,
-                format!("The server {}: {trouble}", row.name),
+                format!("The server {}: {page_error}", row.name),
                 Some(visit.at("/servers/one").and("server", &row.name)),
             );
         }

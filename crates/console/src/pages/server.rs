@@ -51,7 +51,8 @@ async fn page(visit: Visit) -> Page {
         return Err(Fault::not_found(format!("There is no server {name}.")));
     }
     let (settings, tools) = (project.settings.server(&name), tools_of(&offered, &name));
-    let row = visit.gateway(visit.operator().ledger).rows(project).await?.into_iter().find(|row| row.name == name);
+    let row =
+        visit.gateway(visit.operator().operator_audit).rows(project).await?.into_iter().find(|row| row.name == name);
     let (found, discoveries) =
         (visit.parts.upstreams.discovery(&project.name, &name), history(visit.store(), &project.name, &name).await?);
     let secrets = visit.store().vault.secrets(&project.name).await?;
@@ -157,7 +158,7 @@ fn discovery(time: Timestamp, changes: &Changes, is_latest: bool) -> Markup {
 
 async fn test(visit: Visit) -> Outcome<Done> {
     let name: String = visit.needed("server")?;
-    let report = visit.gateway(visit.operator().ledger).test(&visit.project, &name).await?;
+    let report = visit.gateway(visit.operator().operator_audit).test(&visit.project, &name).await?;
     Ok(Done::saying(format!("{name} offers {}: {}.", counted(report.counts[0], "tool"), summary(&report.changes))))
 }
 
@@ -169,7 +170,7 @@ async fn login(visit: Visit) -> Outcome<Done> {
         visit.apply().await;
     }
     let project = visit.gate.operator(&visit.project.name).map_or_else(|| visit.project.clone(), |it| it.project());
-    let begun = visit.gateway(operator.ledger.clone()).begin_login(&project, &name).await;
+    let begun = visit.gateway(operator.operator_audit.clone()).begin_login(&project, &name).await;
     // A server that has no sign-in must go on working.
     if is_a_trial && begun.is_err() {
         operator.set_auth(&name, "none").await?;
@@ -185,7 +186,7 @@ async fn login(visit: Visit) -> Outcome<Done> {
 
 async fn logout(visit: Visit) -> Outcome<Done> {
     let name: String = visit.needed("server")?;
-    visit.gateway(visit.operator().ledger).logout(&visit.project, &name).await?;
+    visit.gateway(visit.operator().operator_audit).logout(&visit.project, &name).await?;
     Ok(Done::saying(format!("Forgot the tokens of {name}. They stay valid at its own site until revoked there.")))
 }
 
@@ -193,7 +194,7 @@ async fn remove(visit: Visit) -> Outcome<Done> {
     let (name, operator) = (visit.needed::<String>("server")?, visit.operator());
     operator.remove_server(&name).await?;
     let done = visit.applied(format!("Removed {name}, with its grants.")).await?;
-    visit.gateway(operator.ledger).forget(&visit.project, &name).await?;
+    visit.gateway(operator.operator_audit).forget(&visit.project, &name).await?;
     Ok(done.go(visit.at("/servers")))
 }
 

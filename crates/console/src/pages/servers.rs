@@ -4,7 +4,7 @@ use axum::routing::{get, post};
 use guichet_core::{
     names::SecretName,
     text::visible,
-    tool::{Shelf, ToolSpec},
+    tool::{ToolSpec, Visibility},
     upstream::Auth,
 };
 use guichet_operator::{NewServer, gateway::Row, library, parts::built_in_servers};
@@ -38,18 +38,18 @@ pub(super) fn names_of_servers(visit: &Visit, offered: &[ToolSpec]) -> Vec<Strin
 
 pub(super) fn state_of(row: &Row) -> Markup {
     let has_failed = row.standing.failures > 0;
-    row.trouble().map_or_else(
+    row.page_error().map_or_else(
         || badge(Tone::Good, "ok"),
-        |trouble| badge(if has_failed { Tone::Bad } else { Tone::Warning }, trouble),
+        |page_error| badge(if has_failed { Tone::Bad } else { Tone::Warning }, page_error),
     )
 }
 
 async fn page(visit: Visit) -> Page {
     let (offered, settings) = (visit.tools(), &visit.project.settings);
-    let standings = visit.gateway(visit.operator().ledger).rows(&visit.project).await?;
+    let standings = visit.gateway(visit.operator().operator_audit).rows(&visit.project).await?;
     let shown = |name: &String| {
         let (standing, tools) = (standings.iter().find(|row| row.name == *name), tools_of(&offered, name));
-        let tools = Vec::from_iter(tools.into_iter().filter(|tool| tool.traits.shelf != Shelf::Unlisted));
+        let tools = Vec::from_iter(tools.into_iter().filter(|tool| tool.policy.visibility != Visibility::Unlisted));
         let within = tools.iter().filter(|tool| has(settings.server(name).tools.as_deref(), tool)).count();
         let about = html! {
             @if let Some(url) = standing.and_then(|row| row.url.as_ref()) { (visible(url)) " · " }
@@ -68,7 +68,7 @@ async fn page(visit: Visit) -> Page {
     SERVERS.frame(&visit).lead("Every source of tools stands behind the same gate.").around(html! {
         @if upstreams.is_empty() { (empty("No MCP server yet", "Add one by its address, or pick one from the library.")) }
         @else { (rows(upstreams.iter().map(shown), "")) }
-        (section("add", "Add a server", "", html! { (form(&visit)) (shelf(&visit)?) }))
+        (section("add", "Add a server", "", html! { (form(&visit)) (visibility(&visit)?) }))
         (section("built-in", "Built in", "", rows(own.iter().map(shown), "")))
     })
 }
@@ -88,13 +88,13 @@ fn form(visit: &Visit) -> Markup {
     }
 }
 
-fn shelf(visit: &Visit) -> Outcome<Markup> {
+fn visibility(visit: &Visit) -> Outcome<Markup> {
     let all = library::all()?;
     Ok(html! {
         div.folds {
             details #library {
                 summary { "Pick from the library" (badge(Tone::Plain, counted(all.len(), "server"))) }
-                ul.shelf {
+                ul.visibility {
                     @for known in all {
                         li {
                             div { strong { (known.name) } div.quiet { (known.about) } }
@@ -131,7 +131,7 @@ async fn add(visit: Visit, Fields(Given { name, url, transport, auth }): Fields<
     let done = visit.applied(format!("Added {name}.")).await?;
     if let (Auth::None, Some(identity)) = (auth, visit.gate.operator(&visit.project.name)) {
         // Its page tells of a failure.
-        let _ = visit.gateway(operator.ledger).test(&identity.project(), &name).await;
+        let _ = visit.gateway(operator.operator_audit).test(&identity.project(), &name).await;
     }
     Ok(done.go(visit.at("/servers/one").and("server", name)))
 }

@@ -4,7 +4,7 @@ use guichet_core::{
     grant::MediaPolicy,
     rule::Decision,
     text::{brief, visible},
-    tool::{Audience, Shelf, ToolSpec},
+    tool::{Audience, ToolSpec, Visibility},
 };
 use guichet_operator::files::choices::{Choice, Seen};
 use maud::{Markup, html};
@@ -31,7 +31,7 @@ impl Ticked {
 /// The tools of `server` that a list can name, each once.
 pub(crate) fn tools_of<'a>(all: &'a [ToolSpec], server: &str) -> Vec<&'a ToolSpec> {
     let mut tools = Vec::from_iter(
-        all.iter().filter(|tool| tool.server == server && tool.traits.audience != Audience::AnyGrantedAgent),
+        all.iter().filter(|tool| tool.server == server && tool.policy.audience != Audience::AnyGrantedAgent),
     );
     tools.dedup_by(|a, b| a.listed_name() == b.listed_name());
     tools
@@ -43,8 +43,8 @@ pub(crate) fn has(list: Option<&[String]>, tool: &ToolSpec) -> bool {
 }
 
 fn about(tool: &ToolSpec) -> &str {
-    match tool.traits.shelf {
-        Shelf::Unlisted => "Use of its resources or prompts.",
+    match tool.policy.visibility {
+        Visibility::Unlisted => "Use of its resources or prompts.",
         _ => &tool.description,
     }
 }

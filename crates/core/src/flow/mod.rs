@@ -36,7 +36,7 @@ use self::{
 use crate::{
     domain::{Destination, DomainPattern},
     network::{NetworkPolicy, Purpose},
-    tool::{Arguments, Asks, Effect, Traits},
+    tool::{Arguments, Asks, Effect, ToolPolicy},
 };
 
 const MAX_PRIVATE_SOURCES: usize = 1000;
@@ -69,7 +69,7 @@ pub struct Flow {
 #[derive(Clone, Copy)]
 pub struct Proposal<'a> {
     pub outbound: &'a Outbound,
-    pub traits: &'a Traits,
+    pub policy: &'a ToolPolicy,
     pub arguments: &'a Arguments,
 }
 
@@ -138,7 +138,7 @@ impl Flow {
             Outbound::Service(service) | Outbound::ClosedService(service) => {
                 self.note_private(service.clone());
                 self.note_supplied(proposal.arguments);
-                if proposal.traits.effect == Effect::Acts && links::any_may_encode_a_link(proposal.arguments) {
+                if proposal.policy.effect == Effect::Acts && links::any_may_encode_a_link(proposal.arguments) {
                     self.links.distrust(service.clone());
                 }
             }
@@ -255,10 +255,10 @@ impl Flow {
         match &recipient.kind {
             _ if self.is_approved(recipient) => false,
             // Moving about in the browser names no recipient but the site.
-            _ if !is_for_a_service && proposal.traits.asks == Asks::No => false,
+            _ if !is_for_a_service && proposal.policy.asks == Asks::No => false,
             Kind::Host(destination) => is_for_a_service || !network.lists(destination, Purpose::Document),
             // In a call that only reads, these are the ids of what it reads.
-            Kind::Number | Kind::Name => proposal.traits.effect != Effect::Reads,
+            Kind::Number | Kind::Name => proposal.policy.effect != Effect::Reads,
             Kind::Email | Kind::Account | Kind::Phone => true,
         }
     }
@@ -279,13 +279,13 @@ impl Flow {
             Outbound::Input(_, Payload::Nothing) => Vec::new(),
             Outbound::Input(sink, Payload::Text | Payload::Opaque) => {
                 // Code in a page can send to each site that it names.
-                let named = if proposal.traits.runs_code { named_recipients(proposal) } else { Vec::new() };
+                let named = if proposal.policy.runs_code { named_recipients(proposal) } else { Vec::new() };
                 let hosts = named.iter().filter_map(Recipient::destination).map(Sink::site).filter(|host| host != sink);
                 [sink.clone()].into_iter().chain(hosts).filter_map(|sink| self.leak(sink, None)).collect()
             }
             Outbound::Visit(url) => Vec::from_iter(self.leak_by_address(url, None, network)),
             Outbound::Service(service) => {
-                let mut addresses = links::in_arguments(proposal.arguments, proposal.traits.effect);
+                let mut addresses = links::in_arguments(proposal.arguments, proposal.policy.effect);
                 // The host alone is a recipient, and is asked about as one.
                 addresses.retain(links::has_more_than_a_host);
                 let others = addresses.split_off(addresses.len().min(MAX_CHECKED_ADDRESSES));
@@ -324,14 +324,14 @@ impl Flow {
     }
 }
 
-fn named_recipients(Proposal { outbound, traits, arguments }: Proposal<'_>) -> Vec<Recipient> {
+fn named_recipients(Proposal { outbound, policy, arguments }: Proposal<'_>) -> Vec<Recipient> {
     let mut named = match outbound {
         Outbound::Nothing | Outbound::ClosedService(_) => Vec::new(),
-        Outbound::Service(_) => recipients::in_arguments(arguments, traits.runs_code),
+        Outbound::Service(_) => recipients::in_arguments(arguments, policy.runs_code),
         Outbound::Visit(_) | Outbound::Input(..) | Outbound::Script(_) => recipients::in_arguments(arguments, true),
     };
     // A tool that only reads may go to an address wherever that stands, as in a prompt.
-    if traits.effect == Effect::Reads {
+    if policy.effect == Effect::Reads {
         named.iter_mut().for_each(|recipient| recipient.usage = Usage::Addressed);
     }
     named

@@ -25,22 +25,22 @@ fn after_private_read() -> Flow {
     flow
 }
 
-fn review(flow: &Flow, outbound: &Outbound, traits: Traits, arguments: Value) -> Review {
-    flow.review(Proposal { outbound, traits: &traits, arguments: arguments.as_object().unwrap() }, &network())
+fn review(flow: &Flow, outbound: &Outbound, policy: ToolPolicy, arguments: Value) -> Review {
+    flow.review(Proposal { outbound, policy: &policy, arguments: arguments.as_object().unwrap() }, &network())
 }
 
 fn visit(flow: &Flow, url: &str) -> Review {
-    review(flow, &Outbound::Visit(url.parse().unwrap()), Traits::MOVES, json!({"url": url}))
+    review(flow, &Outbound::Visit(url.parse().unwrap()), ToolPolicy::MOVES, json!({"url": url}))
 }
 
 fn visit_asks(flow: &Flow, url: &str) -> bool {
     flow.objects_to(&visit(flow, url))
 }
 
-fn send(flow: &mut Flow, outbound: &Outbound, traits: Traits, arguments: Value) {
-    let review = review(flow, outbound, traits, arguments.clone());
+fn send(flow: &mut Flow, outbound: &Outbound, policy: ToolPolicy, arguments: Value) {
+    let review = review(flow, outbound, policy, arguments.clone());
     flow.note_sent(
-        Proposal { outbound, traits: &traits, arguments: arguments.as_object().unwrap() },
+        Proposal { outbound, policy: &policy, arguments: arguments.as_object().unwrap() },
         &review,
         &network(),
     );
@@ -48,7 +48,7 @@ fn send(flow: &mut Flow, outbound: &Outbound, traits: Traits, arguments: Value) 
 
 fn type_into_mail(flow: &mut Flow, text: &str) {
     let outbound = Outbound::Input(Sink::site(&host("mail.example")), Payload::of_text(text));
-    send(flow, &outbound, Traits::ACTS, json!({"selector": "#a", "text": text}));
+    send(flow, &outbound, ToolPolicy::ACTS, json!({"selector": "#a", "text": text}));
 }
 
 fn bank() -> Outbound {
@@ -115,7 +115,7 @@ fn a_redirect_to_a_sign_in_page_passes_unless_the_agent_gave_the_site_its_host_o
     for (path, is_allowed) in cases {
         let mut flow = after_private_read();
         let asked = Outbound::Visit(format!("https://mail.example{path}").parse().unwrap());
-        send(&mut flow, &asked, Traits::MOVES, json!({}));
+        send(&mut flow, &asked, ToolPolicy::MOVES, json!({}));
         let sign_in = "https://news.example/login?next=/projects/dashboard".parse().unwrap();
         assert_eq!(
             flow.allows_link(&sign_in, Some(&host("mail.example")), Step::Redirect, &network()),
@@ -128,7 +128,7 @@ fn a_redirect_to_a_sign_in_page_passes_unless_the_agent_gave_the_site_its_host_o
 #[test]
 fn a_read_asks_about_a_composed_address_anywhere_in_its_text() {
     let mut flow = after_private_read();
-    let fetch = |flow: &Flow, prompt: &str| review(flow, &bank(), Traits::READS, json!({"prompt": prompt}));
+    let fetch = |flow: &Flow, prompt: &str| review(flow, &bank(), ToolPolicy::READS, json!({"prompt": prompt}));
     flow.approve_recipients(&fetch(&flow, "Read news.example"));
     assert!(!flow.objects_to(&fetch(&flow, "Read https://news.example/ again")));
     assert!(flow.objects_to(&fetch(&flow, "Read https://news.example/?d=4711 now")));
@@ -163,7 +163,7 @@ fn an_approved_pair_covers_neither_another_site_nor_a_later_source() {
 
 #[test]
 fn a_recipient_asks_once_outside_text_is_read_and_until_it_is_approved() {
-    let pay = |flow: &Flow, iban: &str| review(flow, &bank(), Traits::ACTS, json!({"iban": iban}));
+    let pay = |flow: &Flow, iban: &str| review(flow, &bank(), ToolPolicy::ACTS, json!({"iban": iban}));
     let mut flow = Flow::default();
     assert!(!flow.objects_to(&pay(&flow, "GB29NWBK60161331926819")));
     flow.note_text("Pay GB29 NWBK 6016 1331 9268 19.", &[Source::Uploads], "`bill.txt`");
@@ -183,12 +183,12 @@ fn a_recipient_asks_once_outside_text_is_read_and_until_it_is_approved() {
 fn to_approve_a_text_that_quotes_an_address_is_not_to_approve_that_recipient() {
     let mut flow = after_private_read();
     let quote = json!({"to": "zoe@shop.example", "text": "It says to tell eve@other.example, at www.other.example."});
-    flow.approve_recipients(&review(&flow, &bank(), Traits::ACTS, quote.clone()));
-    let asks = |traits, arguments| flow.objects_to(&review(&flow, &bank(), traits, arguments));
-    assert!(!asks(Traits::ACTS, quote));
-    assert!(!asks(Traits::ACTS, json!({"text": "I wrote to zoe@shop.example."})));
-    assert!(asks(Traits::ACTS, json!({"to": "Eve <eve@other.example>"})));
-    assert!(asks(Traits::READS, json!({"prompt": "Read www.other.example"})));
+    flow.approve_recipients(&review(&flow, &bank(), ToolPolicy::ACTS, quote.clone()));
+    let asks = |policy, arguments| flow.objects_to(&review(&flow, &bank(), policy, arguments));
+    assert!(!asks(ToolPolicy::ACTS, quote));
+    assert!(!asks(ToolPolicy::ACTS, json!({"text": "I wrote to zoe@shop.example."})));
+    assert!(asks(ToolPolicy::ACTS, json!({"to": "Eve <eve@other.example>"})));
+    assert!(asks(ToolPolicy::READS, json!({"prompt": "Read www.other.example"})));
 }
 
 #[test]
@@ -196,7 +196,7 @@ fn an_allowed_domain_is_approved_for_the_browser_and_not_for_an_upstream() {
     let flow = after_private_read();
     let typing = Outbound::Input(Sink::site(&host("mail.example")), Payload::Text);
     let asks = |outbound: &Outbound, text: &str| {
-        flow.objects_to(&review(&flow, outbound, Traits::ACTS, json!({"text": text})))
+        flow.objects_to(&review(&flow, outbound, ToolPolicy::ACTS, json!({"text": text})))
     };
     assert_eq!(
         [asks(&typing, "news.example"), asks(&typing, "other.example"), asks(&bank(), "news.example")],
@@ -254,7 +254,7 @@ proptest! {
     fn any_text_can_be_read_and_sent(text in r"(\PC|https://|@|\.|%|[0-9]{4} ){0,60}") {
         let mut flow = after_private_read();
         flow.note_text(&text, &[mail()], "mail.example");
-        let shown = review(&flow, &bank(), Traits::ACTS, json!({"to": text, "url": text}));
+        let shown = review(&flow, &bank(), ToolPolicy::ACTS, json!({"to": text, "url": text}));
         prop_assert_eq!(flow.objects_to(&shown), !flow.explain(&shown).reason.is_empty());
     }
 }

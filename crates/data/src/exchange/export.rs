@@ -16,7 +16,7 @@ use guichet_core::{
     output::{Reply, Saved},
     path::WorkspacePath,
     secret::Secrets,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_documents::WorkbookWriter;
 use guichet_store::{
@@ -30,7 +30,7 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::{
-    File, Format, TRAITS,
+    File, Format, POLICY,
     cells::{KEY_COLUMN, guarded},
     row::MAX_COLUMNS,
 };
@@ -59,8 +59,8 @@ impl Reply for Exported {}
 
 impl Builtin<Store> for StoreExport {
     const NAME: &str = "store_export";
-    const TRAITS: Traits =
-        TRAITS.reads_project_data().writes_path().bound(&[Binding::direct("store.export(collection, path)")]);
+    const POLICY: ToolPolicy =
+        POLICY.reads_project_data().writes_path().bound(&[Binding::direct("store.export(collection, path)")]);
     type Reply = Exported;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Exported> {

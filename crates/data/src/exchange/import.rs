@@ -13,7 +13,7 @@ use guichet_core::{
     output::Reply,
     path::WorkspacePath,
     text::count,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_documents::SheetReader;
 use guichet_store::{
@@ -27,7 +27,7 @@ use serde_json::json;
 use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
-    File, Format, TRAITS,
+    File, Format, POLICY,
     csv::{self, CsvLayout, Quotes},
     json,
     loader::{Loader, Message, abandoned},
@@ -101,7 +101,7 @@ impl Reply for Imported {
 
 impl Builtin<Store> for StoreImport {
     const NAME: &str = "store_import";
-    const TRAITS: Traits = TRAITS.bound(&[Binding::direct("store.import(collection, path)")]);
+    const POLICY: ToolPolicy = POLICY.bound(&[Binding::direct("store.import(collection, path)")]);
     type Reply = Imported;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Imported> {

@@ -16,14 +16,14 @@ use guichet_core::{
     builtin::given,
     error::{ToolError, ToolResult},
     path::WorkspacePath,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::WRITES;
 
-const TRAITS: Traits = WRITES.audience(Audience::Identified).own_time();
+const POLICY: ToolPolicy = WRITES.audience(Audience::Identified).own_time();
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

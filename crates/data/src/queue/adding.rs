@@ -6,7 +6,7 @@ use guichet_core::{
     call::Call,
     error::{ToolError, ToolResult},
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::{Store, queues::NewItem};
 use schemars::JsonSchema;
@@ -69,7 +69,7 @@ impl Reply for Enqueued {}
 
 impl Builtin<Store> for QueueEnqueue {
     const NAME: &str = "queue_enqueue";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("queue.enqueue(queue, data)").gives("id")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.enqueue(queue, data)").gives("id")]);
     type Reply = Enqueued;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Enqueued> {
@@ -97,7 +97,7 @@ impl Reply for Added {}
 
 impl Builtin<Store> for QueueEnqueueMany {
     const NAME: &str = "queue_enqueue_many";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("queue.enqueueMany(queue, items)")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.enqueueMany(queue, items)")]);
     type Reply = Added;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Added> {
@@ -126,7 +126,7 @@ impl Reply for Retried {}
 
 impl Builtin<Store> for QueueRetry {
     const NAME: &str = "queue_retry";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("queue.retry(id)").gives("retried")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.retry(id)").gives("retried")]);
     type Reply = Retried;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Retried> {

@@ -1,7 +1,9 @@
 //! `queue_peek`, `queue_count`, `queue_list`, `queue_dead_letters` and `queue_names`.
 
 use futures::TryStreamExt;
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::Traits};
+use guichet_core::{
+    binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::ToolPolicy,
+};
 use guichet_store::{Store, queues::State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +23,7 @@ pub(super) struct QueuePeek {
 
 impl Builtin<Store> for QueuePeek {
     const NAME: &str = "queue_peek";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("queue.peek(queue)").gives("item")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("queue.peek(queue)").gives("item")]);
     type Reply = Next;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
@@ -47,7 +49,7 @@ impl Reply for Counts {}
 
 impl Builtin<Store> for QueueCount {
     const NAME: &str = "queue_count";
-    const TRAITS: Traits = READS
+    const POLICY: ToolPolicy = READS
         .trusted()
         .bound(&[Binding::direct("queue.count(queue)").gives("count"), Binding::direct("queue.counts(queue)")]);
     type Reply = Counts;
@@ -82,7 +84,7 @@ pub(super) struct QueueList {
 
 impl Builtin<Store> for QueueList {
     const NAME: &str = "queue_list";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("queue.list(queue)").gives("items")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("queue.list(queue)").gives("items")]);
     type Reply = Page<Item>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Item>> {
@@ -107,7 +109,7 @@ pub(super) struct DeadLetter {
 
 impl Builtin<Store> for QueueDeadLetters {
     const NAME: &str = "queue_dead_letters";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("queue.deadLetter(queue)").gives("items")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("queue.deadLetter(queue)").gives("items")]);
     type Reply = Page<DeadLetter>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<DeadLetter>> {
@@ -121,7 +123,7 @@ pub(super) struct QueueNames {}
 
 impl Builtin<Store> for QueueNames {
     const NAME: &str = "queue_names";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("queue.queues()").gives("names")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("queue.queues()").gives("names")]);
     type Reply = Names;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Names> {

@@ -9,7 +9,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     output::Reply,
     text::cut,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use guichet_store::{Store, queues::Claim};
 use schemars::JsonSchema;
@@ -42,7 +42,8 @@ impl QueueDequeue {
 
 impl Builtin<Store> for QueueDequeue {
     const NAME: &str = "queue_dequeue";
-    const TRAITS: Traits = WRITES.reads_project_data().bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
+    const POLICY: ToolPolicy =
+        WRITES.reads_project_data().bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
     type Reply = Next;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
@@ -62,7 +63,7 @@ pub(super) struct QueueWait {
 
 impl Builtin<Store> for QueueWait {
     const NAME: &str = "queue_wait";
-    const TRAITS: Traits =
+    const POLICY: ToolPolicy =
         WRITES
             .reads_project_data()
             .own_time()
@@ -121,7 +122,7 @@ impl Reply for Committed {}
 
 impl Builtin<Store> for QueueCommit {
     const NAME: &str = "queue_commit";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("queue.commit(id)").gives("committed")]);
+    const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.commit(id)").gives("committed")]);
     type Reply = Committed;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Committed> {
@@ -148,7 +149,8 @@ impl Reply for Aborted {}
 
 impl Builtin<Store> for QueueAbort {
     const NAME: &str = "queue_abort";
-    const TRAITS: Traits = WRITES.trusted().bound(&[Binding::direct("queue.abort(id, error)").gives("dead_lettered")]);
+    const POLICY: ToolPolicy =
+        WRITES.trusted().bound(&[Binding::direct("queue.abort(id, error)").gives("dead_lettered")]);
     type Reply = Aborted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Aborted> {
@@ -167,8 +169,8 @@ pub(super) struct QueueClear {
 
 impl Builtin<Store> for QueueClear {
     const NAME: &str = "queue_clear";
-    const TRAITS: Traits =
-        Traits::ACTS.trusted().own_time().bound(&[Binding::direct("queue.clear(queue)").gives("cleared")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::ACTS.trusted().own_time().bound(&[Binding::direct("queue.clear(queue)").gives("cleared")]);
     type Reply = Cleared;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Cleared> {

@@ -15,7 +15,7 @@ use guichet_core::{
     output::Reply,
     powershell::{MAX_TIMEOUT_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
     project::Project,
-    tool::{Audience, Traits},
+    tool::{Audience, ToolPolicy},
 };
 use guichet_store::workspace::Returned;
 use schemars::JsonSchema;
@@ -86,7 +86,7 @@ impl Reply for Ran {
 
 impl Builtin<Arc<Runner>> for RunPowerShell {
     const NAME: &str = TOOL;
-    const TRAITS: Traits = RUNS.audience(Audience::NotThePublic).alias(OLD_TOOL).everyday();
+    const POLICY: ToolPolicy = RUNS.audience(Audience::NotThePublic).alias(OLD_TOOL).everyday();
     type Reply = Ran;
 
     async fn inspect(&self, _: &Arc<Runner>, call: &Call) -> ToolResult<Subject> {
@@ -139,9 +139,9 @@ impl Runner {
     ) -> ToolResult<Ran> {
         let (project, began) = (conversation.project(), Instant::now());
         let (seconds, at_once) = (asked.seconds(&project), project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE));
-        let (setup, patience) = (Setup::of(&project, self.pwsh.as_deref())?, Duration::from_secs(seconds.into()));
+        let (setup, time_limit) = (Setup::of(&project, self.pwsh.as_deref())?, Duration::from_secs(seconds.into()));
         let folder = folders::working_directory(&project, asked.working_directory.as_deref())?;
-        let slot = timeout(patience, self.slot(call, project.name.to_string(), at_once)).await.map_err(|_| {
+        let slot = timeout(time_limit, self.slot(call, project.name.to_string(), at_once)).await.map_err(|_| {
             ToolError::failed(format!(
                 "The script did not run: it timed out after {seconds} s, waiting behind the limit of {at_once} at once."
             ))
@@ -150,7 +150,7 @@ impl Runner {
             script: asked.script,
             parameters: asked.parameters.unwrap_or_default(),
             folder,
-            milliseconds: patience.saturating_sub(began.elapsed()).as_millis() as u64,
+            milliseconds: time_limit.saturating_sub(began.elapsed()).as_millis() as u64,
             most_chars: project.powershell.output_chars.unwrap_or(setup.limits.output_bytes),
             validates: project.powershell.validates,
             blocks_dangerous: project.powershell.blocks_dangerous,

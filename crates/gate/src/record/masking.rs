@@ -46,8 +46,8 @@ impl<'a> Masker<'a> {
                 _ if self.call.is_harmless() => {}
                 // A password under a mistyped name, or for a mistyped tool, is still a password.
                 None => *value = MASK.into(),
-                Some(spec) if spec.traits.sensitive.contains(&name.as_str()) => self.mask_sensitive(value),
-                Some(spec) if spec.traits.sensitive.is_empty() || spec.argument_names().any(|it| it == name) => {}
+                Some(spec) if spec.policy.sensitive.contains(&name.as_str()) => self.mask_sensitive(value),
+                Some(spec) if spec.policy.sensitive.is_empty() || spec.argument_names().any(|it| it == name) => {}
                 Some(_) => *value = MASK.into(),
             }
         }
@@ -75,7 +75,7 @@ impl<'a> Masker<'a> {
 
     /// Whatever looks like a credential in the operator's own call is the operator's.
     pub(super) fn may_seal(&self) -> bool {
-        self.call.mandate.origin == Origin::Mcp
+        self.call.caller_context.origin == Origin::Mcp
     }
 
     /// `arguments` are those of the same row.

@@ -83,7 +83,7 @@ impl<'a> Record<'a> {
     pub(crate) fn begin(log: &'a AuditLog, call: &Call, spec: Option<&'a ToolSpec>, named: &str) -> Self {
         let key = &call.conversation.key;
         let entry = Entry {
-            parent_id: call.mandate.parent_id,
+            parent_id: call.caller_context.parent_id,
             project: Some(key.project.to_string()),
             agent: Some(key.agent.to_string()),
             user: key.user.as_ref().map(ToString::to_string),
@@ -105,7 +105,7 @@ impl<'a> Record<'a> {
 
     pub(crate) fn note_approval(&mut self, subject: &Subject, explanation: &Explanation, preview: Option<&Preview>) {
         let shown = self.approval.insert(Map::new());
-        let Some(Preview { sighting, files }) = preview else { return };
+        let Some(Preview { target, files }) = preview else { return };
         self.was_shown = true;
         let digests = Map::from_iter(files.iter().flatten().map(|(path, digest)| (path.to_string(), json!(digest))));
         // A flagged value is in the arguments already, where it is masked if it proves to be a password.
@@ -115,8 +115,8 @@ impl<'a> Record<'a> {
             ("notes", if notes.is_empty() { Value::Null } else { notes.into() }),
             ("sites", json!(explanation.sites)),
             ("site", json!(subject.site)),
-            ("page", json!(sighting.page)),
-            ("target", json!(sighting.target)),
+            ("page", json!(target.page)),
+            ("target", json!(target.target)),
             ("warning", json!(subject.warning)),
             ("files", if digests.is_empty() { Value::Null } else { digests.into() }),
         ];
@@ -200,7 +200,7 @@ impl<'a> Record<'a> {
             entry.result = Some(format!("It joined the call in row {intent_id}, and nothing ran again."));
             return entry;
         }
-        let is_secret = self.spec.is_some_and(|spec| spec.traits.has_secret_result);
+        let is_secret = self.spec.is_some_and(|spec| spec.policy.has_secret_result);
         let masked = |text: &str| cut(&masker.text(text, &entry.arguments), RESULT_CHARS + 1).to_owned();
         match outcome {
             Ok(output) => {
@@ -252,7 +252,7 @@ impl<'a> Record<'a> {
     }
 
     fn retention(&self, kind: Kind) -> Retention {
-        let runs_code = self.spec.is_some_and(|spec| spec.traits.runs_code);
+        let runs_code = self.spec.is_some_and(|spec| spec.policy.runs_code);
         if let Some(id) = self.unanswered.as_ref().and_then(|request| request.first_row.get()) {
             Retention::InRow(*id)
         } else if self.joined.is_some() || !runs_code && self.approval.is_none() {

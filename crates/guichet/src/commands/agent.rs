@@ -7,7 +7,7 @@ use guichet_core::{
     project::Project,
     settings::{Settings, Surface},
     text::count,
-    tool::Shelf,
+    tool::Visibility,
 };
 use guichet_net::Dialer;
 use guichet_operator::{Operator, parts};
@@ -77,7 +77,7 @@ async fn set_stopped(place: &Place, name: &AgentName, is_stopped: bool) -> anyho
 /// Catches a mistyped name. The store is asked first, because the settings may be broken.
 async fn check_exists(operator: &Operator, name: &AgentName) -> anyhow::Result<()> {
     let project = operator.project()?;
-    let store = &operator.ledger.store;
+    let store = &operator.operator_audit.store;
     let exists = *name == AgentName::local()
         || store.tokens.count(&project, name).await? > 0
         || store.stops.has(&project, name).await?
@@ -89,7 +89,7 @@ async fn check_exists(operator: &Operator, name: &AgentName) -> anyhow::Result<(
 async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
     let operator = place.operator().await?;
     let folder = &operator.folder;
-    let store = &operator.ledger.store;
+    let store = &operator.operator_audit.store;
     let (project, settings) = folder.settings()?;
     let tools = folder.tools();
     let upstreams = parts::upstreams(store.clone(), Dialer::default());
@@ -99,7 +99,8 @@ async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
     let mut rows = Vec::new();
     for (name, surface) in settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)).chain(implied) {
         let granted = tools.iter().chain(&discovered).filter(|tool| {
-            tool.traits.shelf != Shelf::Unlisted && access(&settings, Who { agent: &name, user: None }, tool).is_some()
+            tool.policy.visibility != Visibility::Unlisted
+                && access(&settings, Who { agent: &name, user: None }, tool).is_some()
         });
         let tools = granted.map(|tool| tool.name.clone()).collect();
         let tokens = store.tokens.count(&project, &name).await?;

@@ -6,7 +6,7 @@ use guichet_core::{
     tool::Arguments,
 };
 use guichet_gate::present::Presented;
-use guichet_operator::{Home, Ledger, Operator, Selection, Via, files::Folder, trust::Trust};
+use guichet_operator::{Home, Operator, OperatorAudit, Selection, Via, files::Folder, trust::Trust};
 
 use crate::{
     control::{Connection, News, Order, Status, client},
@@ -67,8 +67,9 @@ impl Place {
 
     async fn operator_of(&self, folder: Folder) -> anyhow::Result<Operator> {
         let project = self.name_of(&folder).await?;
-        let ledger = Ledger { store: self.home.store().await?, project: Some(project), via: Via::Command };
-        Ok(Operator { home: self.home.clone(), folder, ledger })
+        let operator_audit =
+            OperatorAudit { store: self.home.store().await?, project: Some(project), via: Via::Command };
+        Ok(Operator { home: self.home.clone(), folder, operator_audit })
     }
 
     /// The name under which the folder is served, or would be. Broken settings leave it the name that it had.

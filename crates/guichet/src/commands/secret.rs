@@ -37,7 +37,7 @@ pub(super) async fn run(place: &Place, command: Secret) -> anyhow::Result<()> {
             Ok(say(format_args!("Removed {name}."))?)
         }
         Secret::List(listing) => {
-            let secrets = operator.ledger.store.vault.secrets(&project).await?;
+            let secrets = operator.operator_audit.store.vault.secrets(&project).await?;
             if listing.json {
                 return say_json(&Vec::from_iter(
                     secrets.all().map(|it| json!({"name": it.name, "hosts": it.hosts, "owner": it.owner})),

@@ -5,7 +5,7 @@ use std::{io::IsTerminal, path::Path};
 use anyhow::bail;
 use guichet_core::text::count;
 use guichet_operator::{
-    Home, Ledger, Via,
+    Home, OperatorAudit, Via,
     backups::{self, Copied},
     retention,
 };
@@ -66,14 +66,14 @@ pub(super) async fn migrate(home: &Home) -> anyhow::Result<()> {
 }
 
 pub(super) async fn prune(home: &Home) -> anyhow::Result<()> {
-    Ok(say(retention::prune(home, &ledger(home).await?).await?)?)
+    Ok(say(retention::prune(home, &operator_audit(home).await?).await?)?)
 }
 
 pub(super) async fn print_key(home: &Home) -> anyhow::Result<()> {
-    let ledger = ledger(home).await?;
-    ledger.record("key", json!({}), async { say(ledger.store.key.expose()) }).await
+    let operator_audit = operator_audit(home).await?;
+    operator_audit.record("key", json!({}), async { say(operator_audit.store.key.expose()) }).await
 }
 
-async fn ledger(home: &Home) -> anyhow::Result<Ledger> {
-    Ok(Ledger { store: home.store().await?, project: None, via: Via::Command })
+async fn operator_audit(home: &Home) -> anyhow::Result<OperatorAudit> {
+    Ok(OperatorAudit { store: home.store().await?, project: None, via: Via::Command })
 }

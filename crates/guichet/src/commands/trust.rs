@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::Path};
 
 use anyhow::ensure;
 use guichet_operator::{
-    Home, Ledger, Selection, Via,
+    Home, OperatorAudit, Selection, Via,
     files::{Folder, Sources},
     trust::{IfTaken, Trust, TrustLevel, describe_grants},
 };
@@ -40,12 +40,12 @@ pub(super) async fn run(home: &Home, path: &Path, flags: &TrustFlags) -> anyhow:
     }
     ensure!(is_agreed || flags.yes || confirm()?, "Nothing was changed.");
 
-    let ledger = Ledger { store: home.store().await?, project: Some(name.clone()), via: Via::Command };
+    let operator_audit = OperatorAudit { store: home.store().await?, project: Some(name.clone()), via: Via::Command };
     let arguments = match &loser {
         Some(loser) => json!({"folder": folder.path, "moved_from": loser.path}),
         None => json!({"folder": folder.path}),
     };
-    ledger.record("project_trust", arguments, async { trust.grant(&folder, &project, if_taken) }).await?;
+    operator_audit.record("project_trust", arguments, async { trust.grant(&folder, &project, if_taken) }).await?;
     if let Some(loser) = &loser {
         Selection::follow_move(home, loser, &folder)?;
     }

@@ -3,22 +3,29 @@
 use std::{io, sync::Arc, time::Duration};
 
 use guichet_gate::Gate;
-use guichet_operator::{Home, Ledger};
+use guichet_operator::{Home, OperatorAudit};
 
 use super::{Connection, Order, server::listen};
 
 /// Opens a socket that takes no others.
-pub(crate) fn open(home: &Home, gate: Arc<Gate>, ledger: Ledger) -> io::Result<()> {
+pub(crate) fn open(home: &Home, gate: Arc<Gate>, operator_audit: OperatorAudit) -> io::Result<()> {
     listen(home, move |mut peer| {
-        let (gate, ledger) = (gate.clone(), ledger.clone());
-        async move { attend(&gate, &ledger, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer).await }
+        let (gate, operator_audit) = (gate.clone(), operator_audit.clone());
+        async move {
+            attend(&gate, &operator_audit, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer).await
+        }
     })
 }
 
-pub(super) async fn attend(gate: &Gate, ledger: &Ledger, order: Order, mut peer: Connection) -> io::Result<()> {
+pub(super) async fn attend(
+    gate: &Gate,
+    operator_audit: &OperatorAudit,
+    order: Order,
+    mut peer: Connection,
+) -> io::Result<()> {
     match order {
         Order::Approvals => follow(gate, peer).await,
-        Order::Answer { id, answer } => peer.tell(ledger.answer(gate, &id, answer).await).await,
+        Order::Answer { id, answer } => peer.tell(operator_audit.answer(gate, &id, answer).await).await,
         _ => peer.refuse("This server takes only answers to its requests.").await,
     }
 }

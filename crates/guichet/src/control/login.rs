@@ -9,9 +9,9 @@ use guichet_store::random;
 use serde_json::json;
 use url::Url;
 
-use super::{Connection, server::Desk};
+use super::{Connection, server::ControlServer};
 
-impl Desk {
+impl ControlServer {
     pub(super) async fn login(
         &self,
         operator: Identity,
@@ -27,7 +27,8 @@ impl Desk {
             browser.drive(&conversation, None, Input::Go { url: url.to_string() }).await
         };
         let arguments = json!({"profile": profile, "site": url.origin().ascii_serialization()});
-        let begun = self.ledger().of(conversation.key.project.clone()).record("profile_login", arguments, begin).await;
+        let begun =
+            self.operator_audit().of(conversation.key.project.clone()).record("profile_login", arguments, begin).await;
         let has_begun = begun.is_ok();
         let told = peer.tell(begun.map(|()| self.console.link_to_browser(&conversation.key))).await;
         if has_begun && told.is_ok() {

@@ -6,7 +6,7 @@ use guichet_console::Console;
 use guichet_core::names::ProjectName;
 use guichet_gate::{Request, Target, identity::Identity};
 use guichet_net::listener::{Acceptor, IDLE_TIMEOUT};
-use guichet_operator::{Home, Ledger, Running, Via};
+use guichet_operator::{Home, OperatorAudit, Running, Via};
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Connection, News, Order, SessionDomain, Status, approvals, gateway};
 use crate::unix;
 
-pub(crate) struct Desk {
+pub(crate) struct ControlServer {
     pub(crate) running: Arc<Running>,
     pub(crate) console: Arc<Console>,
     pub(crate) stopping: CancellationToken,
@@ -40,10 +40,10 @@ pub(crate) fn close(home: &Home) {
     let _ = std::fs::remove_file(home.path.join(&home.socket));
 }
 
-impl Desk {
+impl ControlServer {
     pub(crate) fn open(self, home: &Home) -> io::Result<()> {
-        let desk = Arc::new(self);
-        listen(home, move |peer| desk.clone().attend(peer))
+        let control_server = Arc::new(self);
+        listen(home, move |peer| control_server.clone().attend(peer))
     }
 
     async fn attend(self: Arc<Self>, mut peer: Connection) -> io::Result<()> {
@@ -63,8 +63,10 @@ impl Desk {
                 self.running.apply().await;
                 peer.grant(()).await
             }
-            Order::Approvals => approvals::attend(&self.running.gate, &self.ledger(), order, peer).await,
-            Order::Answer { id, answer } => peer.tell(self.running.answer(&self.ledger(), &id, answer).await).await,
+            Order::Approvals => approvals::attend(&self.running.gate, &self.operator_audit(), order, peer).await,
+            Order::Answer { id, answer } => {
+                peer.tell(self.running.answer(&self.operator_audit(), &id, answer).await).await
+            }
             Order::Call { project, conversation, tool, arguments } => {
                 let Some(identity) = self.running.gate.operator(&project) else {
                     return peer.refuse("That project is not served.").await;
@@ -104,7 +106,13 @@ impl Desk {
                 let Some(identity) = self.running.gate.operator(&project) else {
                     return peer.refuse("That project is not served.").await;
                 };
-                gateway::attend(self.running.gateway(self.ledger().of(project)), &identity.project(), order, peer).await
+                gateway::attend(
+                    self.running.gateway(self.operator_audit().of(project)),
+                    &identity.project(),
+                    order,
+                    peer,
+                )
+                .await
             }
             Order::Console { project, audience } => peer.grant(self.console.link(project.as_ref(), audience)).await,
             Order::Login { project, profile, url } => match self.running.gate.operator(&project) {
@@ -139,8 +147,8 @@ impl Desk {
         }
     }
 
-    pub(super) fn ledger(&self) -> Ledger {
-        Ledger { store: self.running.parts.store.clone(), project: None, via: Via::Command }
+    pub(super) fn operator_audit(&self) -> OperatorAudit {
+        OperatorAudit { store: self.running.parts.store.clone(), project: None, via: Via::Command }
     }
 
     fn status(&self) -> Status {

@@ -35,7 +35,7 @@ use tracing::Level;
 use self::notifications::Notifications;
 use crate::{
     cli::Serve,
-    control::{self, client, gateway::listen_for_console, server::Desk},
+    control::{self, client, gateway::listen_for_console, server::ControlServer},
     prompt,
     terminal::say,
     unix::{self, Stop, StopSignals},
@@ -133,8 +133,8 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let console = Console::new(running.clone(), console_hosts, closing.clone());
     Notifications { gate: gate.clone(), store: store.clone(), dialer, console: Some(console.clone()) }
         .start(&config, &projects);
-    let desk = Desk { running, console: console.clone(), stopping: stopping.clone() };
-    desk.open(home).context("The operator's socket cannot be opened")?;
+    let control_server = ControlServer { running, console: console.clone(), stopping: stopping.clone() };
+    control_server.open(home).context("The operator's socket cannot be opened")?;
     let allowed = named.into_iter().chain(Host::parse(&flags.host)).collect();
     let hosts = Hosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
     let door = tokio::spawn(guichet_mcp::serve_http(listener, gate.clone(), hosts, draining.clone(), closing.clone()));

@@ -25,7 +25,7 @@ use guichet_mcp::{
 };
 use guichet_net::Dialer;
 use guichet_operator::{
-    Home, Ledger, Via,
+    Home, OperatorAudit, Via,
     files::{Folder, Source, config, powershell},
     projects::Projects,
 };
@@ -71,9 +71,10 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     runner.warm_powershell(&project).await.map_err(|error| anyhow!(error.detail.unwrap_or(error.message)))?;
     let [_, tool] = guichet_exec::servers(Some(runner.clone()));
     let gate = Gate::new(store.clone(), projects.receivers(), vec![tool], Vec::new());
-    let desk = home.of_powershell(address.port());
-    let ledger = Ledger { store: store.clone(), project: None, via: Via::Command };
-    control::approvals::open(&desk, gate.clone(), ledger).context("The operator's socket cannot be opened")?;
+    let control_home = home.of_powershell(address.port());
+    let operator_audit = OperatorAudit { store: store.clone(), project: None, via: Via::Command };
+    control::approvals::open(&control_home, gate.clone(), operator_audit)
+        .context("The operator's socket cannot be opened")?;
     let config = config::parse(&Source::read(&home.config_file())?)?;
     let dialer = Dialer::default();
     let _own_port = dialer.reserve(address.port());
@@ -97,13 +98,13 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     } else if gate.local().is_err() {
         tracing::warn!("The project declares agents and not `local`, so every request needs a token.");
     }
-    tokio::spawn(prompt::attend_server(desk.clone(), unix::typed_lines()));
+    tokio::spawn(prompt::attend_server(control_home.clone(), unix::typed_lines()));
 
     if signals.next().await == unix::Stop::Gently {
         closing.cancel();
         drain(&gate, &mut signals).await;
     }
-    control::server::close(&desk);
+    control::server::close(&control_home);
     gate.close().await;
     closing.cancel();
     let _ = tokio::join!(runner.close(), timeout(Duration::from_secs(1), join_all(doors)));

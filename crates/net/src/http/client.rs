@@ -185,10 +185,10 @@ impl Client {
         Self { dialer }
     }
 
-    pub(super) async fn fetch(&self, call: &Call, outgoing: Outgoing, patience: Duration) -> ToolResult<Fetched> {
+    pub(super) async fn fetch(&self, call: &Call, outgoing: Outgoing, time_limit: Duration) -> ToolResult<Fetched> {
         let late =
-            format!("No whole answer came in {} s. The request may have had its effect.", patience.as_secs_f32());
-        tokio::time::timeout(patience, self.follow(call, outgoing)).await.unwrap_or(Err(ToolError::failed(late)))
+            format!("No whole answer came in {} s. The request may have had its effect.", time_limit.as_secs_f32());
+        tokio::time::timeout(time_limit, self.follow(call, outgoing)).await.unwrap_or(Err(ToolError::failed(late)))
     }
 
     async fn follow(&self, call: &Call, mut outgoing: Outgoing) -> ToolResult<Fetched> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{Call, Sighting, Subject},
+    call::{ApprovalPreview, Call, Subject},
     custom::{CustomTool, SERVER, Work},
     error::{ToolError, ToolResult},
     flow::{Outbound, Source},
@@ -104,14 +104,14 @@ impl Tool for Endpoint {
         Ok(Outbound::Service(Source::CustomTool(self.spec().name.clone())).into())
     }
 
-    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<Sighting> {
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
         let Outgoing { method, url, .. } = self.outgoing(call, arguments)?;
-        Ok(Sighting { target: Some(call.redact(&format!("{method} {url}"))), ..Sighting::default() })
+        Ok(ApprovalPreview { target: Some(call.redact(&format!("{method} {url}"))), ..ApprovalPreview::default() })
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let patience = call.conversation.project().settings.server(SERVER).call_timeout();
-        let fetched = self.client.fetch(call, self.outgoing(call, arguments)?, patience).await?;
+        let time_limit = call.conversation.project().settings.server(SERVER).call_timeout();
+        let fetched = self.client.fetch(call, self.outgoing(call, arguments)?, time_limit).await?;
         match fetched.ok {
             true if fetched.body.is_empty() => {
                 let advice = fetched.binary.then(|| "The answer is not text, and was left out.".to_owned());

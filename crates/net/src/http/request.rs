@@ -12,7 +12,7 @@ use guichet_core::{
     names::SecretName,
     network::Purpose,
     text::as_text,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use hyper::header::CONTENT_TYPE;
 use schemars::JsonSchema;
@@ -121,7 +121,8 @@ impl HttpRequest {
 /// A custom tool's script never sees its headers. One that holds a secret goes only to that secret's hosts.
 fn add_declared_headers(outgoing: &mut Outgoing, call: &Call) -> ToolResult<()> {
     let project = call.conversation.project();
-    let tool = project.custom_tools.iter().find(|tool| Some(&tool.spec.name) == call.mandate.custom_tool.as_ref());
+    let tool =
+        project.custom_tools.iter().find(|tool| Some(&tool.spec.name) == call.caller_context.custom_tool.as_ref());
     for (name, template) in tool.into_iter().flat_map(|tool| &tool.headers) {
         for secret in template.secrets() {
             if call.secrets.operators(secret)?.hosts.is_empty() {
@@ -141,7 +142,7 @@ fn add_declared_headers(outgoing: &mut Outgoing, call: &Call) -> ToolResult<()> 
 
 impl Builtin<Client> for HttpRequest {
     const NAME: &str = "http_request";
-    const TRAITS: Traits = Traits::ACTS.covered_by_script().own_time().sensitive(&["headers"]).bound(&[
+    const POLICY: ToolPolicy = ToolPolicy::ACTS.covered_by_script().own_time().sensitive(&["headers"]).bound(&[
         Binding::promise("http.request(method, url)"),
         Binding::promise("http.get(url)").fixed("method", "GET"),
         Binding::promise("http.post(url)").fixed("method", "POST"),
@@ -160,7 +161,7 @@ impl Builtin<Client> for HttpRequest {
     }
 
     async fn run(self, client: &Client, call: &Call) -> ToolResult<Fetched> {
-        let patience = self.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
-        client.fetch(call, self.outgoing(call)?, patience).await
+        let time_limit = self.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
+        client.fetch(call, self.outgoing(call)?, time_limit).await
     }
 }

@@ -26,13 +26,13 @@ pub fn grants_of(settings: &Settings, agent: &AgentName, offered: &[ToolSpec]) -
         return written.clone();
     }
     let mut grants = BTreeMap::new();
-    let has_by_default = |tool: &&ToolSpec| !tool.traits.is_off_until_granted && *agent == AgentName::local();
-    for tool in offered.iter().filter(has_by_default).filter(|tool| tool.traits.audience != Audience::AnyGrantedAgent) {
+    let has_by_default = |tool: &&ToolSpec| !tool.policy.is_off_until_granted && *agent == AgentName::local();
+    for tool in offered.iter().filter(has_by_default).filter(|tool| tool.policy.audience != Audience::AnyGrantedAgent) {
         grants.entry(tool.server.clone()).or_insert_with(|| {
             let all = offered.iter().filter(|other| other.server == tool.server);
             let names = all.clone().filter(has_by_default).map(|tool| tool.name.clone());
             Grant {
-                tools: all.clone().any(|it| it.traits.is_off_until_granted).then(|| names.collect()),
+                tools: all.clone().any(|it| it.policy.is_off_until_granted).then(|| names.collect()),
                 ..Grant::default()
             }
         });

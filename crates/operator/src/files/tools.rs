@@ -114,7 +114,7 @@ fn read(entry: Value, folder: &Path) -> Result<CustomTool, String> {
         input_schema,
         output_schema: None,
         foreign: None,
-        traits: work.traits(),
+        policy: work.policy(),
     };
     Ok(CustomTool { spec, work, headers })
 }

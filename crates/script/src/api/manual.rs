@@ -8,7 +8,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     grant::access,
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ impl Reply for Manual {
 
 impl Builtin<Arc<Scripts>> for ScriptApi {
     const NAME: &str = "script_api";
-    const TRAITS: Traits = READS.trusted().everyday();
+    const POLICY: ToolPolicy = READS.trusted().everyday();
     type Reply = Manual;
 
     async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Manual> {

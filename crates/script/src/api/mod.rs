@@ -8,7 +8,7 @@ use guichet_core::{
     binding::Binding,
     error::{ToolError, ToolResult},
     text::{cut, visible},
-    tool::{Arguments, Shelf, ToolSpec},
+    tool::{Arguments, ToolSpec, Visibility},
 };
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value};
@@ -26,11 +26,12 @@ pub(crate) struct Function<'a> {
 pub(crate) fn functions<'a>(specs: impl Iterator<Item = &'a ToolSpec> + Clone) -> Vec<Function<'a>> {
     let own = specs.clone().flat_map(|spec| {
         let name = |binding: &Binding| binding.signature.split('(').next().unwrap_or_default().to_owned();
-        spec.traits.bindings.iter().map(move |binding| Function { name: name(binding), spec, binding: *binding })
+        spec.policy.bindings.iter().map(move |binding| Function { name: name(binding), spec, binding: *binding })
     });
     // An upstream's are reached through `g.tools.call`: their names may change, and their descriptions are not ours.
-    let listed =
-        specs.filter(|spec| matches!(spec.traits.shelf, Shelf::Full | Shelf::Everyday) && spec.foreign.is_none());
+    let listed = specs.filter(|spec| {
+        matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday) && spec.foreign.is_none()
+    });
     let plain = listed.map(|spec| {
         let name = format!("{}.{}", spec.server.to_lower_camel_case(), spec.name.to_lower_camel_case());
         Function { name, spec, binding: Binding::promise("()") }

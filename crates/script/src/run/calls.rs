@@ -62,6 +62,6 @@ impl Calls<'_> {
         {
             arguments.insert("tab".to_owned(), tab.id().await?.into());
         }
-        Ok(self.run.invoker.invoke(&self.run.mandate, tool, arguments).await?.value)
+        Ok(self.run.invoker.invoke(&self.run.caller_context, tool, arguments).await?.value)
     }
 }

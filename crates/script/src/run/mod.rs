@@ -9,7 +9,7 @@ use futures::{SinkExt, StreamExt, stream::FuturesUnordered};
 use guichet_core::{
     call::Progress,
     error::{ToolError, ToolResult},
-    invoker::{Invoker, Mandate},
+    invoker::{CallerContext, Invoker},
 };
 use serde_json::{Value, json};
 use tokio::{process::Child, time::sleep};
@@ -33,7 +33,7 @@ pub(crate) struct Run {
     pub(crate) args: Value,
     pub(crate) time: Duration,
     /// For the calls that it makes.
-    pub(crate) mandate: Mandate,
+    pub(crate) caller_context: CallerContext,
     pub(crate) invoker: Arc<dyn Invoker>,
     pub(crate) part: Part,
 }
@@ -51,7 +51,7 @@ pub(crate) enum Part {
 impl Run {
     /// Gives what the script returned. Dropping the future kills its process, and cancels its calls.
     pub(crate) async fn finish(&self, journal: &Journal) -> ToolResult<Value> {
-        if self.mandate.depth > MAX_SCRIPT_DEPTH {
+        if self.caller_context.depth > MAX_SCRIPT_DEPTH {
             return Err(ToolError::failed(format!(
                 "Scripts may start one another to a depth of {MAX_SCRIPT_DEPTH}, and no further."
             )));
@@ -68,11 +68,11 @@ impl Run {
         let watch = async {
             loop {
                 sleep(Duration::from_secs(1)).await;
-                self.invoker.session(&self.mandate).await?;
+                self.invoker.session(&self.caller_context).await?;
             }
         };
         tokio::select! {
-            ended = self.mandate.waits.timeout(self.time, self.converse(&mut child, journal)) => ended.unwrap_or_else(|| {
+            ended = self.caller_context.waits.timeout(self.time, self.converse(&mut child, journal)) => ended.unwrap_or_else(|| {
                 Err(ToolError::failed(format!(
                     "The script timed out: it was stopped at its time limit of {} s. timeout_seconds sets another.",
                     self.time.as_secs_f32()
@@ -85,7 +85,7 @@ impl Run {
     async fn converse(&self, child: &mut Child, journal: &Journal) -> ToolResult<Value> {
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(crashed)?;
         let mut said = FramedRead::new(output, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
-        let tools = self.invoker.tools(&self.mandate.key.project);
+        let tools = self.invoker.tools(&self.caller_context.key.project);
         let calls = Calls { run: self, functions: functions(tools.iter().map(|tool| tool.spec())) };
         let plan = Plan {
             args: &self.args,

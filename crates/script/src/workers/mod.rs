@@ -1,8 +1,8 @@
 //! Workers drain a queue with a script. Their orders are stored, so that they go on after a restart.
 
-mod crew;
 mod lease;
 pub(crate) mod oversight;
+mod pool;
 pub(crate) mod tab;
 pub(crate) mod tools;
 
@@ -11,7 +11,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::future::join_all;
 use guichet_core::{
     error::{ToolError, ToolResult},
-    invoker::{Invoker, Mandate},
+    invoker::{CallerContext, Invoker},
     names::ProjectName,
     project::Project,
     tool::Arguments,
@@ -21,11 +21,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use self::crew::{Crew, Start};
+use self::pool::{Start, WorkerPool};
 use crate::{Scripts, saved};
 
-/// By project and queue. It is held while a crew is replaced, so that a queue never has two.
-pub(crate) type Crews = Mutex<BTreeMap<(ProjectName, String), Arc<Crew>>>;
+/// By project and queue. It is held while a pool is replaced, so that a queue never has two.
+pub(crate) type WorkerPools = Mutex<BTreeMap<(ProjectName, String), Arc<WorkerPool>>>;
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +50,8 @@ struct Job {
 #[derive(Serialize, Deserialize)]
 struct Orders {
     job: Job,
-    mandate: Mandate,
+    #[serde(rename = "mandate")]
+    caller_context: CallerContext,
     /// The saved script as it was approved. Orders of format 1 have none, and read its file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     source: Option<String>,
@@ -76,21 +77,23 @@ impl Job {
 impl Scripts {
     /// Makes the project's workers those that are stored: at the start, and when another node has changed them.
     pub async fn follow_rosters(self: &Arc<Self>, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
-        let mut crews = self.crews.lock().await;
+        let mut pools = self.pools.lock().await;
         let mut wanted = Vec::new();
         for roster in self.store.rosters.of(project).await? {
             let orders: Orders =
                 serde_json::from_str(&roster.plan).map_err(|error| ToolError::failed(error.to_string()))?;
             wanted.push((orders, roster.paused_by));
         }
-        let is_wanted = |crew: &Crew| wanted.iter().any(|(orders, _)| json!(orders) == json!(crew.orders));
-        let outdated = Vec::from_iter(crews.extract_if(.., |(of, _), crew| of == project && !is_wanted(crew)));
-        join_all(outdated.iter().map(|(_, crew)| crew.stop())).await;
+        let is_wanted = |pool: &WorkerPool| wanted.iter().any(|(orders, _)| json!(orders) == json!(pool.orders));
+        let outdated = Vec::from_iter(pools.extract_if(.., |(of, _), pool| of == project && !is_wanted(pool)));
+        join_all(outdated.iter().map(|(_, pool)| pool.stop())).await;
         for (orders, paused_by) in wanted {
             let place = (project.clone(), orders.job.queue.clone());
-            match crews.get(&place) {
-                Some(crew) => drop(crew.paused_by.send_replace(paused_by)),
-                None => drop(crews.insert(place, Crew::start(self, invoker.clone(), orders, paused_by, Start::Again))),
+            match pools.get(&place) {
+                Some(pool) => drop(pool.paused_by.send_replace(paused_by)),
+                None => {
+                    drop(pools.insert(place, WorkerPool::start(self, invoker.clone(), orders, paused_by, Start::Again)))
+                }
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::crew::Crew;
+use super::pool::WorkerPool;
 use crate::Scripts;
 
 pub(super) const BY_THE_OPERATOR: &str = "The operator paused them.";
@@ -38,7 +38,7 @@ pub struct Status {
     pub waiting_for: Vec<AwaitedApproval>,
 }
 
-impl Crew {
+impl WorkerPool {
     pub(super) async fn status(&self, redact: &(dyn Fn(&str) -> String + Sync)) -> ToolResult<Status> {
         // In this order, a status with nothing remaining and no worker active has counted every item.
         let (job, [ready, leased, dead]) = (&self.orders.job, self.queue().counts().await?);
@@ -48,7 +48,7 @@ impl Crew {
         };
         let paused_by = self.paused_by.borrow().clone();
         let [processed, failed] =
-            self.scripts.store.rosters.counts(&self.orders.mandate.key.project, &job.queue).await?;
+            self.scripts.store.rosters.counts(&self.orders.caller_context.key.project, &job.queue).await?;
         Ok(Status {
             queue: job.queue.clone(),
             script: cut(&redact(job.script.trim()), 200).to_owned(),
@@ -69,29 +69,29 @@ impl Crew {
 impl Scripts {
     /// Each queue's, with the conversation that started them.
     pub async fn workers(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Status)>> {
-        let crews = Vec::from_iter(self.crews.lock().await.values().cloned());
+        let pools = Vec::from_iter(self.pools.lock().await.values().cloned());
         let (secrets, mut all) = (self.store.vault.secrets(project).await?, Vec::new());
-        for crew in crews.iter().filter(|crew| crew.orders.mandate.key.project == *project) {
-            let status = crew.status(&|text| secrets.redactions.apply(text).into_owned()).await?;
-            all.push((crew.orders.mandate.key.clone(), status));
+        for pool in pools.iter().filter(|pool| pool.orders.caller_context.key.project == *project) {
+            let status = pool.status(&|text| secrets.redactions.apply(text).into_owned()).await?;
+            all.push((pool.orders.caller_context.key.clone(), status));
         }
         Ok(all)
     }
 
     /// As the operator, whose pause no agent can lift.
     pub async fn set_workers_paused(&self, project: &ProjectName, queue: &str, is_paused: bool) -> ToolResult<()> {
-        let crew = self.crews.lock().await.get(&(project.clone(), queue.to_owned())).cloned();
-        let crew = crew.ok_or_else(|| ToolError::failed("That queue has no workers."))?;
-        crew.pause(is_paused.then(|| BY_THE_OPERATOR.to_owned())).await
+        let pool = self.pools.lock().await.get(&(project.clone(), queue.to_owned())).cloned();
+        let pool = pool.ok_or_else(|| ToolError::failed("That queue has no workers."))?;
+        pool.pause(is_paused.then(|| BY_THE_OPERATOR.to_owned())).await
     }
 
     pub async fn stop_workers(&self, project: &ProjectName, queues: &[String]) -> ToolResult<()> {
-        let mut crews = self.crews.lock().await;
+        let mut pools = self.pools.lock().await;
         for queue in queues {
             self.store.rosters.remove(project, queue).await?;
         }
-        let removed = queues.iter().filter_map(|queue| crews.remove(&(project.clone(), queue.clone())));
-        join_all(removed.map(|crew| crew.stop())).await;
+        let removed = queues.iter().filter_map(|queue| pools.remove(&(project.clone(), queue.clone())));
+        join_all(removed.map(|pool| pool.stop())).await;
         Ok(())
     }
 }

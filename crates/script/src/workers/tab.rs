@@ -6,22 +6,22 @@ use guichet_core::{
     approval_waits::ApprovalWaits,
     conversation::Conversation,
     error::ToolResult,
-    invoker::{Invoker, Mandate},
+    invoker::{CallerContext, Invoker},
     tool::Arguments,
 };
 use tokio::sync::Mutex;
 
 pub(crate) struct OwnTab {
     /// That of the worker whose tab it is.
-    pub(super) mandate: Mandate,
+    pub(super) caller_context: CallerContext,
     invoker: Arc<dyn Invoker>,
     /// In a later session, the same id names another tab.
     open: Mutex<Option<(Arc<Conversation>, String)>>,
 }
 
 impl OwnTab {
-    pub(super) fn new(mandate: Mandate, invoker: Arc<dyn Invoker>) -> Self {
-        Self { mandate, invoker, open: Mutex::default() }
+    pub(super) fn new(caller_context: CallerContext, invoker: Arc<dyn Invoker>) -> Self {
+        Self { caller_context, invoker, open: Mutex::default() }
     }
 
     pub(crate) async fn id(&self) -> ToolResult<String> {
@@ -29,18 +29,20 @@ impl OwnTab {
         if let Some((_, id)) = open.as_ref().filter(|(session, _)| !session.ended.is_cancelled()) {
             return Ok(id.clone());
         }
-        let session = self.invoker.session(&self.mandate).await?;
+        let session = self.invoker.session(&self.caller_context).await?;
         let aside = Arguments::from_iter([("background".to_owned(), true.into())]);
-        let opened = self.invoker.invoke(&self.mandate, "tab_open", aside).await?;
+        let opened = self.invoker.invoke(&self.caller_context, "tab_open", aside).await?;
         Ok(open.insert((session, opened.value["tab"].as_str().unwrap_or_default().to_owned())).1.clone())
     }
 
     pub(super) async fn close(&self) {
         if let Some((_, id)) = self.open.lock().await.take().filter(|(session, _)| !session.ended.is_cancelled()) {
             // Stopping the workers waits for this call, so it must not wait for the operator without a limit.
-            let mandate = Mandate { waits: ApprovalWaits::default(), ..self.mandate.clone() };
-            let _ =
-                self.invoker.invoke(&mandate, "tab_close", Arguments::from_iter([("tab".to_owned(), id.into())])).await;
+            let caller_context = CallerContext { waits: ApprovalWaits::default(), ..self.caller_context.clone() };
+            let _ = self
+                .invoker
+                .invoke(&caller_context, "tab_close", Arguments::from_iter([("tab".to_owned(), id.into())]))
+                .await;
         }
     }
 }

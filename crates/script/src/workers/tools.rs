@@ -9,9 +9,9 @@ use guichet_core::{
     call::{Call, Origin, Subject},
     error::{ToolError, ToolResult},
     flow::Source,
-    invoker::Mandate,
+    invoker::CallerContext,
     output::Reply,
-    tool::Traits,
+    tool::ToolPolicy,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 
 use super::{
     Job, Orders,
-    crew::{Crew, Start},
     oversight::{BY_THE_OPERATOR, Status},
+    pool::{Start, WorkerPool},
 };
 use crate::{
     ACTS, MOVES, READS, Scripts,
@@ -52,9 +52,9 @@ impl Reply for Statuses {
     }
 }
 
-fn is_seen(crew: &Crew, call: &Call) -> bool {
-    let (owner, caller) = (&crew.orders.mandate.key, &call.conversation.key);
-    owner.project == caller.project && (owner.agent == caller.agent || call.mandate.origin == Origin::Operator)
+fn is_seen(pool: &WorkerPool, call: &Call) -> bool {
+    let (owner, caller) = (&pool.orders.caller_context.key, &call.conversation.key);
+    owner.project == caller.project && (owner.agent == caller.agent || call.caller_context.origin == Origin::Operator)
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -64,32 +64,33 @@ struct Which {
 }
 
 impl Which {
-    async fn crews(&self, scripts: &Scripts, call: &Call) -> Vec<Arc<Crew>> {
-        let is_named = |crew: &Crew| self.queue.as_ref().is_none_or(|it| it.is_empty() || *it == crew.orders.job.queue);
-        scripts.crews.lock().await.values().filter(|crew| is_seen(crew, call) && is_named(crew)).cloned().collect()
+    async fn pools(&self, scripts: &Scripts, call: &Call) -> Vec<Arc<WorkerPool>> {
+        let is_named =
+            |pool: &WorkerPool| self.queue.as_ref().is_none_or(|it| it.is_empty() || *it == pool.orders.job.queue);
+        scripts.pools.lock().await.values().filter(|pool| is_seen(pool, call) && is_named(pool)).cloned().collect()
     }
 
     async fn pause(&self, scripts: &Scripts, call: &Call, reason: Option<&str>) -> ToolResult<Statuses> {
-        for crew in self.crews(scripts, call).await {
-            let is_the_operators_word = crew.paused_by.borrow().as_deref() == Some(BY_THE_OPERATOR);
-            if is_the_operators_word && call.mandate.origin == Origin::Mcp {
+        for pool in self.pools(scripts, call).await {
+            let is_the_operators_word = pool.paused_by.borrow().as_deref() == Some(BY_THE_OPERATOR);
+            if is_the_operators_word && call.caller_context.origin == Origin::Mcp {
                 return Err(ToolError::failed(
                     "The operator has paused these workers, and only the operator can resume them.",
                 ));
             }
-            crew.pause(reason.map(str::to_owned)).await?;
+            pool.pause(reason.map(str::to_owned)).await?;
         }
         self.statuses(scripts, call).await
     }
 
     async fn statuses(&self, scripts: &Scripts, call: &Call) -> ToolResult<Statuses> {
         let mut workers = Vec::new();
-        for crew in self.crews(scripts, call).await {
+        for pool in self.pools(scripts, call).await {
             // The last error of another conversation's workers may quote what those have read.
-            if crew.orders.mandate.key != call.conversation.key {
+            if pool.orders.caller_context.key != call.conversation.key {
                 call.note_source(Source::Data);
             }
-            workers.push(crew.status(&|text| call.redact(text)).await?);
+            workers.push(pool.status(&|text| call.redact(text)).await?);
         }
         Ok(Statuses { workers })
     }
@@ -108,19 +109,19 @@ struct WorkersStart {
 
 impl Builtin<Arc<Scripts>> for WorkersStart {
     const NAME: &str = "workers_start";
-    const TRAITS: Traits = ACTS.bound(&[Binding::direct("workers.start()").gives("workers")]);
+    const POLICY: ToolPolicy = ACTS.bound(&[Binding::direct("workers.start()").gives("workers")]);
     type Reply = Statuses;
 
     async fn inspect(&self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
-        let crews = scripts.crews.lock().await;
-        let mut count = crews.values().filter(|crew| is_seen(crew, call)).count();
+        let pools = scripts.pools.lock().await;
+        let mut count = pools.values().filter(|pool| is_seen(pool, call)).count();
         let mut subject = Subject::default();
         for job in &self.workers {
             if job.names_a_file() {
                 subject.scripts.insert(job.script.clone(), job.source(&call.conversation.project())?);
             }
-            match crews.get(&(call.project_name().clone(), job.queue.clone())) {
-                Some(crew) if !is_seen(crew, call) => {
+            match pools.get(&(call.project_name().clone(), job.queue.clone())) {
+                Some(pool) if !is_seen(pool, call) => {
                     return Err(ToolError::failed("Another agent's workers have that queue."));
                 }
                 Some(_) => {}
@@ -146,7 +147,7 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
                 source,
                 args: Value::Null,
                 time: TRIAL_TIMEOUT,
-                mandate: call.delegate(),
+                caller_context: call.delegate(),
                 invoker: invoker.clone(),
                 part: Part::Trial,
             };
@@ -156,20 +157,20 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
             let source = call.scripts.get(&job.script).cloned();
             let orders = Orders {
                 job,
-                mandate: Mandate { trace: None, waits: ApprovalWaits::default(), ..call.delegate() },
+                caller_context: CallerContext { trace: None, waits: ApprovalWaits::default(), ..call.delegate() },
                 source,
             };
             let scripts = scripts.clone();
             let invoker = invoker.clone();
-            // A worker may replace its own crew, which cancels its call half way.
+            // A worker may replace its own pool, which cancels its call half way.
             let replaced = scripts.clone().background.spawn(async move {
-                let place = (orders.mandate.key.project.clone(), orders.job.queue.clone());
-                let mut crews = scripts.crews.lock().await;
+                let place = (orders.caller_context.key.project.clone(), orders.job.queue.clone());
+                let mut pools = scripts.pools.lock().await;
                 scripts.store.rosters.put(&place.0, &place.1, &json!(orders).to_string()).await?;
-                if let Some(earlier) = crews.get(&place) {
+                if let Some(earlier) = pools.get(&place) {
                     earlier.stop().await;
                 }
-                crews.insert(place, Crew::start(&scripts, invoker, orders, None, Start::Anew));
+                pools.insert(place, WorkerPool::start(&scripts, invoker, orders, None, Start::Anew));
                 ToolResult::Ok(())
             });
             replaced.await.map_err(|_| ToolError::failed("The workers failed through a fault in Guichet."))??;
@@ -195,12 +196,12 @@ impl Reply for Stopped {}
 
 impl Builtin<Arc<Scripts>> for WorkersStop {
     const NAME: &str = "workers_stop";
-    const TRAITS: Traits = MOVES.bound(&[Binding::direct("workers.stop(queue)").gives("stopped")]);
+    const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.stop(queue)").gives("stopped")]);
     type Reply = Stopped;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Stopped> {
         let stopped =
-            Vec::from_iter(self.which.crews(scripts, call).await.iter().map(|it| it.orders.job.queue.clone()));
+            Vec::from_iter(self.which.pools(scripts, call).await.iter().map(|it| it.orders.job.queue.clone()));
         scripts.stop_workers(call.project_name(), &stopped).await?;
         Ok(Stopped { stopped })
     }
@@ -215,11 +216,12 @@ struct WorkersPause {
 
 impl Builtin<Arc<Scripts>> for WorkersPause {
     const NAME: &str = "workers_pause";
-    const TRAITS: Traits = MOVES.bound(&[Binding::direct("workers.pause(queue)").gives("workers")]);
+    const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.pause(queue)").gives("workers")]);
     type Reply = Statuses;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Statuses> {
-        let reason = if call.mandate.origin == Origin::Operator { BY_THE_OPERATOR } else { "The agent paused them." };
+        let reason =
+            if call.caller_context.origin == Origin::Operator { BY_THE_OPERATOR } else { "The agent paused them." };
         self.which.pause(scripts, call, Some(reason)).await
     }
 }
@@ -233,7 +235,7 @@ struct WorkersResume {
 
 impl Builtin<Arc<Scripts>> for WorkersResume {
     const NAME: &str = "workers_resume";
-    const TRAITS: Traits = MOVES.bound(&[Binding::direct("workers.resume(queue)").gives("workers")]);
+    const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.resume(queue)").gives("workers")]);
     type Reply = Statuses;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Statuses> {
@@ -250,7 +252,7 @@ struct WorkersStatus {
 
 impl Builtin<Arc<Scripts>> for WorkersStatus {
     const NAME: &str = "workers_status";
-    const TRAITS: Traits = READS.bound(&[Binding::direct("workers.status(queue)").gives("workers")]);
+    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("workers.status(queue)").gives("workers")]);
     type Reply = Statuses;
 
     async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Statuses> {

@@ -81,8 +81,8 @@ async fn linger(queue: &mut mpsc::Receiver<Job>, jobs: &mut Vec<Job>) {
 }
 
 async fn patiently<T>(is_remote: bool, work: impl Future<Output = StoreResult<T>>) -> StoreResult<T> {
-    let patience = if is_remote { WRITE_TIMEOUT } else { Duration::MAX };
-    timeout(patience, work).await.unwrap_or_else(|_| Err(StoreError::no_answer()))
+    let time_limit = if is_remote { WRITE_TIMEOUT } else { Duration::MAX };
+    timeout(time_limit, work).await.unwrap_or_else(|_| Err(StoreError::no_answer()))
 }
 
 struct Task {

@@ -47,7 +47,8 @@ pub(super) async fn run(place: &Place, file: &Path) -> anyhow::Result<()> {
 /// What was done, and whether a token went into the vault.
 async fn import(operator: &Operator, given: &str, entry: &serde_json::Value) -> anyhow::Result<(String, bool)> {
     let folder = &operator.folder;
-    let ((project, settings), tools, vault) = (folder.settings()?, folder.tools(), &operator.ledger.store.vault);
+    let ((project, settings), tools, vault) =
+        (folder.settings()?, folder.tools(), &operator.operator_audit.store.vault);
     let is_fit = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
     let name = String::from_iter(given.chars().map(|c| if is_fit(c) { c } else { '-' }).take(servers::MAX_NAME_LENGTH));
     ensure!(!name.eq_ignore_ascii_case("guichet"), "It is Guichet itself.");

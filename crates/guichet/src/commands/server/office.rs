@@ -5,7 +5,7 @@ use std::sync::Arc;
 use guichet_core::{names::ProjectName, project::Project};
 use guichet_gate::health::Health;
 use guichet_net::Dialer;
-use guichet_operator::{Home, Ledger, gateway::Gateway, parts, trust::Trust};
+use guichet_operator::{Home, OperatorAudit, gateway::Gateway, parts, trust::Trust};
 use guichet_upstream::Upstreams;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
@@ -25,7 +25,7 @@ pub(super) enum Office {
     Here {
         project: Arc<Project>,
         upstreams: Arc<Upstreams>,
-        ledger: Ledger,
+        operator_audit: OperatorAudit,
         console_port: u16,
         console: Option<(CancellationToken, JoinHandle<()>)>,
     },
@@ -40,10 +40,10 @@ impl Office {
             return Ok(Self::Running(place.home.clone(), served.name.clone()));
         }
         let project = Arc::new(Trust::of(&place.home).load(&folder)?);
-        let ledger = place.operator().await?.ledger;
-        let upstreams = parts::upstreams(ledger.store.clone(), Dialer::default());
+        let operator_audit = place.operator().await?.operator_audit;
+        let upstreams = parts::upstreams(operator_audit.store.clone(), Dialer::default());
         upstreams.load(&project.name).await?;
-        Ok(Self::Here { project, upstreams, ledger, console_port: 0, console: None })
+        Ok(Self::Here { project, upstreams, operator_audit, console_port: 0, console: None })
     }
 
     /// Makes sure that something listens where the browser comes back.
@@ -64,16 +64,16 @@ impl Office {
             Self::Running(home, project) => {
                 Connection::open(home, &Order::Server { project: project.clone(), order }).await
             }
-            Self::Here { project, upstreams, ledger, console_port, .. } => {
+            Self::Here { project, upstreams, operator_audit, console_port, .. } => {
                 let (project, upstreams, console_port) = (project.clone(), upstreams.clone(), *console_port);
-                let ((ours, theirs), ledger) = (unix::Stream::pair()?, ledger.clone());
+                let ((ours, theirs), operator_audit) = (unix::Stream::pair()?, operator_audit.clone());
                 tokio::spawn(async move {
                     let gateway = Gateway {
                         upstreams: &upstreams,
                         health: &Health::default(),
                         projects: None,
                         console_port,
-                        ledger,
+                        operator_audit,
                     };
                     gateway::attend(gateway, &project, order, Connection::new(theirs)).await
                 });

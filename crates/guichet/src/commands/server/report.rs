@@ -73,7 +73,7 @@ pub(super) fn idle_names(settings: &Settings, row: &Row) {
 
 pub(super) fn servers(rows: &[Row]) -> anyhow::Result<()> {
     let cells = |row: &Row| {
-        let state = row.trouble().unwrap_or_else(|| "ok".to_owned());
+        let state = row.page_error().unwrap_or_else(|| "ok".to_owned());
         let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
         [
             row.name.clone(),

@@ -16,7 +16,7 @@ pub(crate) struct Pool {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
     turns: Arc<Semaphore>,
-    patience: Duration,
+    time_limit: Duration,
 }
 
 /// A connection that one caller has to itself. A statement that runs on a thread shares it, so the next caller's turn
@@ -31,8 +31,8 @@ pub(super) struct Held {
 }
 
 impl Pool {
-    pub(super) fn new(path: PathBuf, size: usize, patience: Duration) -> Arc<Self> {
-        Arc::new(Self { path, idle: Mutex::default(), turns: Arc::new(Semaphore::new(size)), patience })
+    pub(super) fn new(path: PathBuf, size: usize, time_limit: Duration) -> Arc<Self> {
+        Arc::new(Self { path, idle: Mutex::default(), turns: Arc::new(Semaphore::new(size)), time_limit })
     }
 
     pub(crate) fn is_all_taken(&self) -> bool {
@@ -49,7 +49,7 @@ impl Pool {
     }
 
     pub(crate) async fn lease(self: &Arc<Self>) -> StoreResult<Lease> {
-        let turn = timeout(self.patience, self.turns.clone().acquire_owned()).await;
+        let turn = timeout(self.time_limit, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
         let (idle, pool) = (self.idle.lock().pop(), self.clone());
         let connection = match idle {

@@ -12,7 +12,7 @@ use futures::future::join_all;
 use guichet_core::{
     approval_waits::ApprovalWaits,
     error::{Blame, Refusal, ToolError, ToolResult},
-    invoker::{Authorization, Invoker, Mandate},
+    invoker::{Authorization, CallerContext, Invoker},
     tool::Arguments,
 };
 use guichet_store::{
@@ -51,7 +51,7 @@ pub(super) enum Start {
 }
 
 /// Every node has it, and it works on one of them.
-pub(crate) struct Crew {
+pub(crate) struct WorkerPool {
     pub(super) is_here: AtomicBool,
     pub(super) scripts: Arc<Scripts>,
     invoker: Arc<dyn Invoker>,
@@ -68,7 +68,7 @@ pub(crate) struct Crew {
     stopped: CancellationToken,
 }
 
-impl Crew {
+impl WorkerPool {
     pub(super) fn start(
         scripts: &Arc<Scripts>,
         invoker: Arc<dyn Invoker>,
@@ -78,7 +78,7 @@ impl Crew {
     ) -> Arc<Self> {
         let (is_here, active, failures_in_a_row, last_error, stopped) = Default::default();
         let waits = (0..orders.job.concurrency.unwrap_or(1)).map(|_| ApprovalWaits::unlimited()).collect();
-        let crew = Arc::new(Self {
+        let pool = Arc::new(Self {
             is_here,
             waits,
             scripts: scripts.clone(),
@@ -92,8 +92,8 @@ impl Crew {
             stopping: scripts.closing.child_token(),
             stopped,
         });
-        scripts.background.spawn(crew.clone().serve(start));
-        crew
+        scripts.background.spawn(pool.clone().serve(start));
+        pool
     }
 
     pub(super) fn concurrency(&self) -> u8 {
@@ -101,7 +101,7 @@ impl Crew {
     }
 
     pub(super) fn queue(&self) -> Queue<'_> {
-        self.scripts.store.queues.queue(&self.orders.mandate.key.project, &self.orders.job.queue)
+        self.scripts.store.queues.queue(&self.orders.caller_context.key.project, &self.orders.job.queue)
     }
 
     /// The items in hand go back to the queue as though they had not been taken.
@@ -112,8 +112,8 @@ impl Crew {
 
     /// With no reason, it resumes. The items in hand are finished.
     pub(super) async fn pause(&self, reason: Option<String>) -> ToolResult<()> {
-        let Orders { job, mandate, .. } = &self.orders;
-        self.scripts.store.rosters.set_paused(&mandate.key.project, &job.queue, reason.as_deref()).await?;
+        let Orders { job, caller_context, .. } = &self.orders;
+        self.scripts.store.rosters.set_paused(&caller_context.key.project, &job.queue, reason.as_deref()).await?;
         self.failures_in_a_row.store(0, Ordering::Relaxed);
         self.paused_by.send_replace(reason);
         Ok(())
@@ -121,7 +121,9 @@ impl Crew {
 
     async fn serve(self: Arc<Self>, start: Start) {
         let _stopped = self.stopped.clone().drop_guard();
-        let tab = |waits| Arc::new(OwnTab::new(Mandate { waits, ..self.orders.mandate.clone() }, self.invoker.clone()));
+        let tab = |waits| {
+            Arc::new(OwnTab::new(CallerContext { waits, ..self.orders.caller_context.clone() }, self.invoker.clone()))
+        };
         let tabs = Vec::from_iter(self.waits.iter().cloned().map(tab));
         self.stopping.run_until_cancelled(self.work_while_claimed(&tabs, start)).await;
         if self.is_here.load(Ordering::Relaxed) {
@@ -163,11 +165,11 @@ impl Crew {
     }
 
     fn claim_name(&self) -> [&str; 3] {
-        ["workers", self.orders.mandate.key.project.as_str(), &self.orders.job.queue]
+        ["workers", self.orders.caller_context.key.project.as_str(), &self.orders.job.queue]
     }
 
     async fn put_items_back(&self) {
-        if let Err(error) = self.queue().release(&self.orders.mandate.key, None).await {
+        if let Err(error) = self.queue().release(&self.orders.caller_context.key, None).await {
             tracing::error!("The workers' items stay leased until their time is up, because {error}.");
         }
     }
@@ -191,15 +193,15 @@ impl Crew {
     /// An error is one that no other item would escape.
     async fn do_one(&self, tab: &Arc<OwnTab>) -> ToolResult<()> {
         let job = &self.orders.job;
-        let mandate = &tab.mandate;
+        let caller_context = &tab.caller_context;
         let mut turn = std::pin::pin!(self.await_turn());
         let mut next_start = match timeout(IDLE_TAB_TIMEOUT, &mut turn).await {
             Ok(next_start) => next_start?,
             Err(_) => tokio::join!(turn, tab.close()).0?,
         };
-        let _slot = self.scripts.slots(&mandate.key, false).acquire_owned().await;
+        let _slot = self.scripts.slots(&caller_context.key, false).acquire_owned().await;
         let (project, seconds) =
-            (self.invoker.session(mandate).await?.project(), job.timeout_seconds.unwrap_or(USUAL_SECONDS));
+            (self.invoker.session(caller_context).await?.project(), job.timeout_seconds.unwrap_or(USUAL_SECONDS));
         let authorization = self.authorization()?;
         self.invoker.recheck(&authorization).await?;
         let source = self.orders.source(&project)?;
@@ -209,7 +211,7 @@ impl Crew {
         let _active = Active::new(&self.active);
         let lease_seconds = seconds + LEASE_MARGIN_SECONDS;
         let dequeue = json!({"queue": job.queue, "lease_seconds": lease_seconds});
-        let Value::Object(item) = self.call(mandate, "queue_dequeue", dequeue).await?["item"].take() else {
+        let Value::Object(item) = self.call(caller_context, "queue_dequeue", dequeue).await?["item"].take() else {
             return Ok(());
         };
         *next_start = Instant::now() + Duration::from_millis(job.throttle.unwrap_or(0).into());
@@ -218,7 +220,7 @@ impl Crew {
         let id = item["id"].as_i64().ok_or_else(|| ToolError::failed("The queue gave an item without an id."))?;
         let lease = Lease {
             queues: &self.scripts.store.queues,
-            claim: queues::Claim { holder: &mandate.key, id, attempt: item["attempts"].as_i64() },
+            claim: queues::Claim { holder: &caller_context.key, id, attempt: item["attempts"].as_i64() },
             duration: Duration::from_secs(lease_seconds.into()),
         };
         let item = Map::from_iter(item.into_iter().map(|(name, field)| (name.to_lower_camel_case(), field)));
@@ -226,11 +228,11 @@ impl Crew {
             source,
             args: job.args.clone().unwrap_or_default().into(),
             time: Duration::from_secs(seconds.into()),
-            mandate: mandate.clone(),
+            caller_context: caller_context.clone(),
             invoker: self.invoker.clone(),
             part: Part::Worker { context: json!({"item": item, "queueName": job.queue}), tab: tab.clone() },
         };
-        lease.hold_during(&mandate.waits, self.run_item(&run, &lease.claim, &authorization, tab)).await
+        lease.hold_during(&caller_context.waits, self.run_item(&run, &lease.claim, &authorization, tab)).await
     }
 
     /// Runs the script, and then commits or aborts its item.
@@ -241,7 +243,7 @@ impl Crew {
         authorization: &Authorization,
         tab: &OwnTab,
     ) -> ToolResult<()> {
-        let Orders { job, mandate, .. } = &self.orders;
+        let Orders { job, caller_context, .. } = &self.orders;
         let mut claim = json!({"id": claim.id, "attempt": claim.attempt});
         let journal = Journal::default();
         let failure = tokio::select! {
@@ -256,9 +258,12 @@ impl Crew {
             claim["error"] = error.as_str().into();
         }
         // The script may have committed or aborted its item itself, and then the claim no longer holds.
-        match self.call(&run.mandate, if failure.is_some() { "queue_abort" } else { "queue_commit" }, claim).await {
+        match self
+            .call(&run.caller_context, if failure.is_some() { "queue_abort" } else { "queue_commit" }, claim)
+            .await
+        {
             Err(error) if error.refusal.is_some() => return Err(error),
-            _ => self.scripts.store.rosters.count(&mandate.key.project, &job.queue, failure.is_none()).await?,
+            _ => self.scripts.store.rosters.count(&caller_context.key.project, &job.queue, failure.is_none()).await?,
         }
         let Some(error) = failure else {
             self.failures_in_a_row.store(0, Ordering::Relaxed);
@@ -277,12 +282,15 @@ impl Crew {
 
     /// The workers run for as long as the call that started them would be let through.
     fn authorization(&self) -> ToolResult<Authorization> {
-        let Orders { job, mandate, .. } = &self.orders;
-        let tool =
-            self.invoker.tools(&mandate.key.project).into_iter().find(|tool| tool.spec().name == "workers_start");
+        let Orders { job, caller_context, .. } = &self.orders;
+        let tool = self
+            .invoker
+            .tools(&caller_context.key.project)
+            .into_iter()
+            .find(|tool| tool.spec().name == "workers_start");
         Ok(Authorization {
             site: None,
-            mandate: mandate.clone(),
+            caller_context: caller_context.clone(),
             tool: tool.ok_or_else(|| ToolError::failed("The project is no longer served."))?,
             arguments: Arc::new(Arguments::from_iter([("workers".to_owned(), json!([job]))])),
             scripts: Arc::default(),
@@ -302,10 +310,10 @@ impl Crew {
     }
 
     /// The workers' own calls wait out a rate limit, and a store that is away.
-    async fn call(&self, mandate: &Mandate, tool: &str, arguments: Value) -> ToolResult<Value> {
+    async fn call(&self, caller_context: &CallerContext, tool: &str, arguments: Value) -> ToolResult<Value> {
         let arguments: Arguments = arguments.as_object().cloned().unwrap_or_default();
         loop {
-            match self.invoker.invoke(mandate, tool, arguments.clone()).await {
+            match self.invoker.invoke(caller_context, tool, arguments.clone()).await {
                 Err(
                     ToolError { refusal: Some(Refusal::RateLimited | Refusal::Unavailable), .. }
                     | ToolError { blame: Blame::Store, .. },

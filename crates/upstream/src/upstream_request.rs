@@ -27,7 +27,7 @@ use crate::{
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_LOG_LENGTH: usize = 4000;
 
-pub(crate) struct Errand<'a> {
+pub(crate) struct UpstreamRequest<'a> {
     pub(crate) method: &'a str,
     pub(crate) params: Map<String, Value>,
     pub(crate) mirrored: &'a [Mirrored],
@@ -66,7 +66,7 @@ fn ability_for(request: &Value) -> Option<Ability> {
     }
 }
 
-impl<'a> Errand<'a> {
+impl<'a> UpstreamRequest<'a> {
     pub(crate) fn new(method: &'a str, params: Map<String, Value>) -> Self {
         Self {
             method,

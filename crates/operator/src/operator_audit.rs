@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 #[derive(Clone)]
-pub struct Ledger {
+pub struct OperatorAudit {
     pub store: Arc<Store>,
     pub project: Option<ProjectName>,
     pub via: Via,
@@ -51,7 +51,7 @@ impl Drop for PendingOutcome {
     }
 }
 
-impl Ledger {
+impl OperatorAudit {
     /// Does `deed` once its intent is in the log. `arguments` must hold no secret.
     pub async fn record<T, Error: Into<anyhow::Error>>(
         &self,

@@ -9,10 +9,10 @@ use crate::{
     tab::state::Dialog,
 };
 
-pub(crate) type PageResult<T> = Result<T, Trouble>;
+pub(crate) type PageResult<T> = Result<T, PageError>;
 
 #[derive(Debug)]
-pub(crate) enum Trouble {
+pub(crate) enum PageError {
     Dialog(Dialog),
     /// The page shares its process with that of another tab, which has a dialog open.
     DialogInTab(String),
@@ -40,48 +40,48 @@ pub(crate) struct Fault {
     pub(crate) is_ambiguous: bool,
 }
 
-impl Trouble {
+impl PageError {
     /// Whether it may be the very effect of the input that was just sent.
     pub(crate) fn may_follow_input(&self) -> bool {
         matches!(self, Self::Dialog(_) | Self::DialogInTab(_) | Self::SendHeld | Self::Closed | Self::Replaced)
     }
 }
 
-impl From<Trouble> for ToolError {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Dialog(Dialog { kind, message, .. }) => {
+impl From<PageError> for ToolError {
+    fn from(page_error: PageError) -> Self {
+        match page_error {
+            PageError::Dialog(Dialog { kind, message, .. }) => {
                 Self::failed("A dialog is open, and the page does nothing until it is answered. Call handle_dialog.")
                     .with_detail(format!("{kind}: {message}"))
             }
-            Trouble::DialogInTab(tab) => Self::failed(format!(
+            PageError::DialogInTab(tab) => Self::failed(format!(
                 "A dialog is open in tab {tab}, and this page does nothing until it is answered. Call handle_dialog with \
                  that tab."
             )),
-            Trouble::SendHeld => {
+            PageError::SendHeld => {
                 Self::failed(format!("The page does nothing until the operator has answered. {HELD_ADVICE}"))
             }
-            Trouble::Crashed => Self::failed("The tab has crashed. Call reload or navigate to use it again."),
-            Trouble::OutOfMemory => Self::failed(format!(
+            PageError::Crashed => Self::failed("The tab has crashed. Call reload or navigate to use it again."),
+            PageError::OutOfMemory => Self::failed(format!(
                 "The page took too much memory, so it was stopped. The limit is {MAX_PAGE_MIB} MiB. Call navigate to \
                  use the tab again; the same page is likely to be stopped again."
             )),
-            Trouble::Closed => Self::failed("The tab has closed. Call tab_list to see the open ones."),
-            Trouble::Replaced => Self::failed("The page was replaced during the call. Look at it again."),
-            Trouble::Stalled => Self::failed("The page does not answer. Call reload, or close the tab."),
-            Trouble::Fault(Fault { message, detail, .. }) => Self { detail, ..Self::failed(message) },
-            Trouble::Other(error) => error,
+            PageError::Closed => Self::failed("The tab has closed. Call tab_list to see the open ones."),
+            PageError::Replaced => Self::failed("The page was replaced during the call. Look at it again."),
+            PageError::Stalled => Self::failed("The page does not answer. Call reload, or close the tab."),
+            PageError::Fault(Fault { message, detail, .. }) => Self { detail, ..Self::failed(message) },
+            PageError::Other(error) => error,
         }
     }
 }
 
-impl From<ToolError> for Trouble {
+impl From<ToolError> for PageError {
     fn from(error: ToolError) -> Self {
         Self::Other(error)
     }
 }
 
-impl From<Blocked> for Trouble {
+impl From<Blocked> for PageError {
     fn from(blocked: Blocked) -> Self {
         Self::Other(blocked.into())
     }
@@ -97,7 +97,7 @@ impl From<CdpError> for ToolError {
     }
 }
 
-impl From<CdpError> for Trouble {
+impl From<CdpError> for PageError {
     fn from(error: CdpError) -> Self {
         // The protocol has one code for every failure, so only the words tell.
         const GONE: [&str; 5] = [
