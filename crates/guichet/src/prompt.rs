@@ -193,7 +193,7 @@ pub(crate) async fn converse(
 }
 
 /// In `serve`. Without a terminal only a notice is logged, since arguments may hold a password.
-pub(crate) async fn attend_server(home: Home, typed: Option<mpsc::Receiver<String>>) {
+pub(crate) async fn prompt_in_terminal(home: Home, typed: Option<mpsc::Receiver<String>>) {
     if let Some(typed) = typed {
         let _ = converse(&home, None, typed).await;
     }

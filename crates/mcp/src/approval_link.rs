@@ -9,7 +9,7 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{attend::is_stateless, handler::Context};
+use crate::{calls::is_stateless, handler::Context};
 
 /// This is both the key of the question and the state that the retry brings. Nothing is kept for that retry: it is the
 /// identical call, and joins the same request.

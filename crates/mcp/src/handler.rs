@@ -33,7 +33,7 @@ use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    attend::{Outcome, Retry, is_stateless},
+    calls::{Outcome, Retry, is_stateless},
     content, listing,
     parked::Parking,
     watch::{Lists, MAX_SUBSCRIPTIONS},
@@ -160,7 +160,7 @@ impl ServerHandler for Handler {
         }
         let target = Target::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
         let retry = Retry { answers: params.input_responses, state: params.request_state };
-        let mut presented = match self.attend(target, retry, &context).await? {
+        let mut presented = match self.run_call(target, retry, &context).await? {
             Outcome::Asks(questions) => return Ok(questions.into()),
             Outcome::Ended(presented) => presented,
         };
@@ -178,7 +178,7 @@ impl ServerHandler for Handler {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let target = Target::Offer { operation: Operation::Read, key: params.uri.clone(), arguments: Arguments::new() };
         let retry = Retry { answers: params.input_responses, state: params.request_state };
-        match self.attend(target, retry, &context).await? {
+        match self.run_call(target, retry, &context).await? {
             Outcome::Asks(questions) => Ok(questions.into()),
             Outcome::Ended(presented) if presented.status == Status::Done => {
                 let contents = content::contents(presented, &params.uri);
@@ -199,7 +199,7 @@ impl ServerHandler for Handler {
         let arguments = Arguments::from_iter(params.arguments.map(|given| ("arguments".to_owned(), given.into())));
         let target = Target::Offer { operation: Operation::Prompt, key: params.name, arguments };
         let retry = Retry { answers: params.input_responses, state: params.request_state };
-        match self.attend(target, retry, &context).await? {
+        match self.run_call(target, retry, &context).await? {
             Outcome::Asks(questions) => Ok(questions.into()),
             Outcome::Ended(presented) if presented.status == Status::Done => {
                 Ok(GetPromptResult::new(content::messages(presented)).into())
@@ -219,7 +219,8 @@ impl ServerHandler for Handler {
         };
         let arguments = ["argument", "context"].map(|key| (key.to_owned(), given[key].take()));
         let arguments = arguments.into_iter().filter(|(_, value)| !value.is_null()).collect();
-        let found = match self.attend(Target::Offer { operation, key, arguments }, Retry::default(), &context).await? {
+        let found = match self.run_call(Target::Offer { operation, key, arguments }, Retry::default(), &context).await?
+        {
             Outcome::Ended(presented) => presented.value,
             Outcome::Asks(_) => None,
         };

@@ -1,7 +1,7 @@
 //! The agents' door: MCP over HTTP and over a byte stream.
 
 mod approval_link;
-mod attend;
+mod calls;
 mod content;
 mod envelope;
 mod files;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use crate::attend::Running;
+use crate::calls::Running;
 
 /// Each holds one of its agent's slots, so past this the oldest is cancelled.
 const MAX_PARKED_PER_AGENT: usize = 32;

@@ -75,7 +75,7 @@ impl Tool for ScriptTool {
             invoker: call.invoker.clone(),
             part: Part::Script,
         };
-        let ran = self.scripts.attend(call, &run).await;
+        let ran = self.scripts.run_in_foreground(call, &run).await;
         // A script may return what the agent has stored, so its links do not count as copied.
         call.note_source(Source::Workspace);
         call.note_source(Source::CustomTool(self.spec().name.clone()));

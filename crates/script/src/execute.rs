@@ -81,7 +81,7 @@ pub(crate) fn too_many() -> ToolError {
 
 impl Scripts {
     /// Runs a script for a caller who waits.
-    pub(crate) async fn attend(&self, call: &Call, run: &Run) -> ToolResult<Ran> {
+    pub(crate) async fn run_in_foreground(&self, call: &Call, run: &Run) -> ToolResult<Ran> {
         // A script that waited for a slot while it held one could wait for ever.
         let slots = self.slots(&call.conversation.key, call.is_nested());
         let time_limit = if call.is_nested() { Duration::ZERO } else { run.time };
@@ -126,7 +126,7 @@ impl Terms {
         };
         match is_background {
             true => Ok(Ran { task_id: Some(scripts.start_task(call, run)?), ..Ran::default() }),
-            false => scripts.attend(call, &run).await,
+            false => scripts.run_in_foreground(call, &run).await,
         }
     }
 }

@@ -78,7 +78,7 @@ impl Chromium {
                     () = writing => {}
                     () = memory::limit_pages(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
                     () = blobs::limit_blobs(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
-                    () = attend(&session, profile.as_ref(), &way_out, ready, stop) => {}
+                    () = supervise_browser(&session, profile.as_ref(), &way_out, ready, stop) => {}
                 }
                 ended.cancel();
                 session.close();
@@ -102,7 +102,7 @@ impl Chromium {
 }
 
 /// Sets the guards up, then keeps the profile until it is told to stop.
-async fn attend(
+async fn supervise_browser(
     session: &Session,
     profile: Option<&Arc<Profile>>,
     way_out: &WayOut,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::moving::allowed_url;
+use super::navigation::allowed_url;
 use crate::{chromium::cdp::text, context::Context, page::Page, pool::Browser, seat::Lease};
 
 const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);

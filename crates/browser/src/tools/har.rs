@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::time::{Duration, Instant};
 use url::Url;
 
-use super::{holds, saving::SaveAs};
+use super::{holds, output_file::SaveAs};
 use crate::{
     logs::{masking::Headers, traffic::Exchange},
     pool::Browser,

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{action::Action, moving::go};
+use super::{action::Action, navigation::go};
 use crate::{
     chromium::authentication::Credentials,
     event::Event,

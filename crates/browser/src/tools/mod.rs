@@ -1,28 +1,28 @@
 //! The browser's tools, a file for each group.
 
 mod action;
-mod choosing;
+mod choices;
 mod console;
 mod content;
 mod cookies;
 mod domains;
 mod downloads;
+mod elements;
 mod emulation;
 mod evaluate;
 mod extract;
 mod forms;
-mod gathering;
 mod har;
 mod history;
 mod http_login;
 mod listing;
-mod moving;
+mod mouse;
+mod navigation;
 mod network;
-mod pointing;
-mod printing;
+mod output_file;
+mod print_pdf;
 mod profiles;
 mod reading;
-mod saving;
 mod screenshot;
 mod scrolling_through;
 mod storage;
@@ -31,7 +31,7 @@ mod tabs;
 mod takeover;
 mod typing;
 mod upload;
-mod waiting;
+mod wait_for;
 
 use guichet_core::builtin::{ServerBuilder, given};
 use schemars::JsonSchema;
@@ -41,26 +41,27 @@ use self::action::Acting;
 use crate::pool::Browser;
 
 pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {
-    server.add::<moving::Navigate>().add::<moving::GoBack>().add::<moving::GoForward>().add::<moving::Reload>();
-    server.add::<reading::PageInfo>().add::<waiting::WaitFor>();
+    server
+        .add::<navigation::Navigate>()
+        .add::<navigation::GoBack>()
+        .add::<navigation::GoForward>()
+        .add::<navigation::Reload>();
+    server.add::<reading::PageInfo>().add::<wait_for::WaitFor>();
     server.add::<tabs::TabList>().add::<tabs::TabOpen>().add::<tabs::TabSelect>().add::<tabs::TabClose>();
     server.add::<tabs::FrameList>();
 
-    server.add::<reading::Snapshot>().add::<reading::Find>().add::<gathering::GetElements>();
+    server.add::<reading::Snapshot>().add::<reading::Find>().add::<elements::GetElements>();
     server.add::<content::GetText>().add::<content::GetHtml>().add::<content::GetMarkdown>();
-    server.add::<gathering::GetLinks>().add::<table::GetTable>().add::<forms::GetForms>();
+    server.add::<elements::GetLinks>().add::<table::GetTable>().add::<forms::GetForms>();
     server.add::<content::GetMetadata>().add::<extract::Extract>();
-    server.add::<screenshot::Screenshot>().add::<printing::PrintPdf>();
+    server.add::<screenshot::Screenshot>().add::<print_pdf::PrintPdf>();
 
-    server.add::<Acting<pointing::Click>>().add::<Acting<pointing::ClickAt>>().add::<Acting<typing::TypeText>>();
-    server
-        .add::<Acting<forms::FillForm>>()
-        .add::<Acting<choosing::SelectOption>>()
-        .add::<Acting<choosing::SetChecked>>();
-    server.add::<Acting<typing::PressKey>>().add::<Acting<pointing::Drag>>().add::<Acting<upload::UploadFile>>();
-    server.add::<Acting<choosing::HandleDialog>>().add::<Acting<evaluate::Evaluate>>();
+    server.add::<Acting<mouse::Click>>().add::<Acting<mouse::ClickAt>>().add::<Acting<typing::TypeText>>();
+    server.add::<Acting<forms::FillForm>>().add::<Acting<choices::SelectOption>>().add::<Acting<choices::SetChecked>>();
+    server.add::<Acting<typing::PressKey>>().add::<Acting<mouse::Drag>>().add::<Acting<upload::UploadFile>>();
+    server.add::<Acting<choices::HandleDialog>>().add::<Acting<evaluate::Evaluate>>();
     server.add::<Acting<typing::FillSecret>>().add::<Acting<http_login::HttpLogin>>();
-    server.add::<pointing::Hover>().add::<pointing::Scroll>();
+    server.add::<mouse::Hover>().add::<mouse::Scroll>();
 
     server.add::<network::NetworkList>().add::<network::NetworkGet>().add::<har::NetworkExportHar>();
     server.add::<network::NetworkBlock>().add::<console::ConsoleList>();

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{
     OnTab,
-    moving::{allowed_url, go},
+    navigation::{allowed_url, go},
 };
 use crate::{
     context::Context,

@@ -12,12 +12,13 @@ pub(crate) fn open(home: &Home, gate: Arc<Gate>, operator_audit: OperatorAudit) 
     listen(home, move |mut peer| {
         let (gate, operator_audit) = (gate.clone(), operator_audit.clone());
         async move {
-            attend(&gate, &operator_audit, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer).await
+            handle_order(&gate, &operator_audit, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer)
+                .await
         }
     })
 }
 
-pub(super) async fn attend(
+pub(super) async fn handle_order(
     gate: &Gate,
     operator_audit: &OperatorAudit,
     order: Order,

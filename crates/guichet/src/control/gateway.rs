@@ -40,7 +40,7 @@ impl Connection {
     }
 }
 
-pub(crate) async fn attend(
+pub(crate) async fn handle_order(
     gateway: Gateway<'_>,
     project: &Arc<Project>,
     order: ServerOrder,

@@ -21,16 +21,16 @@ pub(crate) struct ControlServer {
 }
 
 /// Serves in the background, for as long as the process lives.
-pub(super) fn listen<Attending: Future<Output = io::Result<()>> + Send + 'static>(
+pub(super) fn listen<Handler: Future<Output = io::Result<()>> + Send + 'static>(
     home: &Home,
-    attend: impl Fn(Connection) -> Attending + Send + 'static,
+    handle_order: impl Fn(Connection) -> Handler + Send + 'static,
 ) -> io::Result<()> {
     let listener = unix::listen(&home.path, &home.socket)?;
     let mut acceptor = Acceptor::with_spare_descriptors();
     tokio::spawn(async move {
         loop {
             let (stream, _) = acceptor.next(|| listener.accept()).await;
-            tokio::spawn(attend(Connection::new(stream)));
+            tokio::spawn(handle_order(Connection::new(stream)));
         }
     });
     Ok(())
@@ -43,10 +43,10 @@ pub(crate) fn close(home: &Home) {
 impl ControlServer {
     pub(crate) fn open(self, home: &Home) -> io::Result<()> {
         let control_server = Arc::new(self);
-        listen(home, move |peer| control_server.clone().attend(peer))
+        listen(home, move |peer| control_server.clone().handle_order(peer))
     }
 
-    async fn attend(self: Arc<Self>, mut peer: Connection) -> io::Result<()> {
+    async fn handle_order(self: Arc<Self>, mut peer: Connection) -> io::Result<()> {
         let order = match peer.read_order().await {
             Ok(Some(order)) => order,
             Ok(None) => return Ok(()),
@@ -63,7 +63,7 @@ impl ControlServer {
                 self.running.apply().await;
                 peer.grant(()).await
             }
-            Order::Approvals => approvals::attend(&self.running.gate, &self.operator_audit(), order, peer).await,
+            Order::Approvals => approvals::handle_order(&self.running.gate, &self.operator_audit(), order, peer).await,
             Order::Answer { id, answer } => {
                 peer.tell(self.running.answer(&self.operator_audit(), &id, answer).await).await
             }
@@ -106,7 +106,7 @@ impl ControlServer {
                 let Some(identity) = self.running.gate.operator(&project) else {
                     return peer.refuse("That project is not served.").await;
                 };
-                gateway::attend(
+                gateway::handle_order(
                     self.running.gateway(self.operator_audit().of(project)),
                     &identity.project(),
                     order,

@@ -153,7 +153,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     if let Some(here) = Folder::current().filter(|here| selection.named.is_empty() && !folders.contains(here)) {
         tracing::warn!("The project in {} is not served. To serve it, add `--project .`.", here.path.display());
     }
-    tokio::spawn(prompt::attend_server(home.clone(), typed));
+    tokio::spawn(prompt::prompt_in_terminal(home.clone(), typed));
 
     let stop = stopping.run_until_cancelled(signals.next()).await;
     draining.cancel();

@@ -98,7 +98,7 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     } else if gate.local().is_err() {
         tracing::warn!("The project declares agents and not `local`, so every request needs a token.");
     }
-    tokio::spawn(prompt::attend_server(control_home.clone(), unix::typed_lines()));
+    tokio::spawn(prompt::prompt_in_terminal(control_home.clone(), unix::typed_lines()));
 
     if signals.next().await == unix::Stop::Gently {
         closing.cancel();

@@ -37,11 +37,11 @@ pub struct Door {
 }
 
 pub async fn serve(listener: TcpListener, door: Arc<Door>, closing: CancellationToken) {
-    let router = Router::new().fallback(attend).with_state(door);
+    let router = Router::new().fallback(handle_request).with_state(door);
     serve_http(listener, router, max_agent_connections(), closing).await;
 }
 
-async fn attend(State(door): State<Arc<Door>>, request: Request) -> Response {
+async fn handle_request(State(door): State<Arc<Door>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
     let is_listed = |origin: &&HeaderValue| door.origins.iter().any(|listed| *origin == listed);
     let origin = parts.headers.get(header::ORIGIN).filter(is_listed).cloned();

@@ -151,7 +151,7 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
                 invoker: invoker.clone(),
                 part: Part::Trial,
             };
-            scripts.attend(call, &trial).await?;
+            scripts.run_in_foreground(call, &trial).await?;
         }
         for job in self.workers {
             let source = call.scripts.get(&job.script).cloned();

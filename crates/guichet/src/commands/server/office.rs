@@ -75,7 +75,7 @@ impl Office {
                         console_port,
                         operator_audit,
                     };
-                    gateway::attend(gateway, &project, order, Connection::new(theirs)).await
+                    gateway::handle_order(gateway, &project, order, Connection::new(theirs)).await
                 });
                 Ok(Connection::new(ours))
             }

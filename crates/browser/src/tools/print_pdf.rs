@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{OnTab, saving::SaveAs};
+use super::{OnTab, output_file::SaveAs};
 use crate::{chromium::cdp::text, page::Page, pool::Browser};
 
 const PRINT_TIMEOUT: Duration = Duration::from_secs(40);

@@ -79,7 +79,7 @@ impl Handler {
     }
 
     /// Boxed, or every request's future would be as large as this one, and be copied as often.
-    pub(crate) fn attend<'a>(
+    pub(crate) fn run_call<'a>(
         &'a self,
         target: Target,
         retry: Retry,
