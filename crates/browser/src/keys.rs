@@ -209,7 +209,8 @@ impl Chord {
 
     /// The parameters of each `Input.dispatchKeyEvent`.
     pub(crate) fn events(&self) -> Vec<Value> {
-        let (mut events, mut modifiers) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut modifiers = 0;
         for key in &self.held {
             modifiers |= key.modifiers;
             events.push(key.event("rawKeyDown", modifiers));

@@ -215,7 +215,8 @@ impl Browser {
         // A call that is late for an ended session must not displace the session that now has its name.
         if !conversation.ended.is_cancelled() {
             seats.insert(conversation.key.clone(), seat.clone());
-            let (seats, seat) = (self.seats.clone(), seat.clone());
+            let seats = self.seats.clone();
+            let seat = seat.clone();
             tokio::spawn(async move {
                 let upkeep = async { tokio::join!(seat.close_when_idle(), seat.follow_domains()) };
                 seat.conversation.ended.run_until_cancelled(upkeep).await;

@@ -129,7 +129,8 @@ impl Seat {
 
     /// The state, without a context that has crashed or a profile that is no longer granted.
     fn state(&self) -> MutexGuard<'_, State> {
-        let (mut state, agent) = (self.state.lock(), &self.conversation.key.agent);
+        let mut state = self.state.lock();
+        let agent = &self.conversation.key.agent;
         let is_withdrawn =
             |name: &mut ProfileName| !may_use_profile(&self.conversation.project().settings, agent, name);
         if let Some(name) = state.profile.take_if(is_withdrawn) {

@@ -56,7 +56,8 @@ fn state_in(query: &str) -> String {
 }
 
 pub(crate) async fn come_back(State(console): State<Arc<Console>>, RawQuery(query): RawQuery) -> Response {
-    let (query, running) = (query.unwrap_or_default(), &console.running);
+    let query = query.unwrap_or_default();
+    let running = &console.running;
     let begun = console.sign_ins.0.lock().remove(&state_in(&query)).filter(|it| it.moment.elapsed() < SIGN_IN_TIMEOUT);
     let outcome = running.parts.upstreams.finish_login(&query).await;
     let (Ok(server), Some(operator)) = (&outcome, begun.as_ref().and_then(|it| running.gate.operator(&it.project)))

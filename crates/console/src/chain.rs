@@ -30,7 +30,8 @@ impl Chain {
         if latest.as_ref().is_none_or(|check| check.due < Timestamp::now())
             && let Ok(turn) = self.checking.clone().try_lock_owned()
         {
-            let (chain, store) = (self.clone(), store.clone());
+            let chain = self.clone();
+            let store = store.clone();
             tokio::spawn(async move {
                 chain.check(&store).await;
                 drop(turn);

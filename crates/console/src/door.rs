@@ -66,7 +66,8 @@ pub(crate) async fn check_source(State(console): State<Arc<Console>>, request: R
 
 /// A web page can make the operator's browser send a request here, but it cannot choose these headers.
 fn why_foreign(hosts: &[Host], method: &Method, headers: &HeaderMap) -> Option<String> {
-    let (header, shown) = (|name| header_of(headers, name), |text| visible(cut(text, 100)));
+    let header = |name| header_of(headers, name);
+    let shown = |text| visible(cut(text, 100));
     let named = header("host").unwrap_or_default();
     let is_ours = |Destination { host, .. }: Destination| match &host {
         Host::Address(address) if address.is_loopback() => true,

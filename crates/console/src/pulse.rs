@@ -58,7 +58,8 @@ impl Period {
 
 impl Pulse {
     pub(crate) async fn now(&self, audit: &AuditLog) -> StoreResult<MutexGuard<'_, Figures>> {
-        let (mut figures, since) = (self.0.lock().await, Timestamp::now() - KEPT);
+        let mut figures = self.0.lock().await;
+        let since = Timestamp::now() - KEPT;
         let ids = audit.ids_of(&Filter { since: Some(since), ..Filter::default() }).await?;
         figures.next_id = figures.next_id.max(ids.start);
         while figures.next_id < ids.end {
@@ -97,7 +98,8 @@ impl Figures {
         let beginning =
             |back: i64| Timestamp::from_second((Timestamp::now().as_second() / length - back) * length).ok();
         let period = |start: Timestamp| {
-            let (mut period, within) = (Period::default(), start..start + SignedDuration::from_secs(length));
+            let mut period = Period::default();
+            let within = start..start + SignedDuration::from_secs(length);
             self.minutes
                 .get(project)
                 .into_iter()

@@ -84,7 +84,8 @@ impl Session {
 impl Sessions {
     /// Returns the code of a link that leads to `page`.
     pub(crate) fn invite(&self, page: Address, audience: LinkAudience) -> String {
-        let (code, mut links) = (random::name::<32>(), self.links.lock());
+        let code = random::name::<32>();
+        let mut links = self.links.lock();
         links.retain(|_, link| link.made.elapsed() < LINK_TTL);
         links.insert(hash(code.as_bytes()), Link { made: Instant::now(), page, audience });
         code
@@ -161,7 +162,8 @@ pub(crate) async fn sign_in(
     let Credentials { cookie, key, ticket } =
         console.operator_audit().record("console_sign_in", json!({}), begin).await?;
     let secure = if header_of(&headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
-    let (name, seconds) = (console.cookie_name(), SESSION_TTL.as_secs());
+    let name = console.cookie_name();
+    let seconds = SESSION_TTL.as_secs();
     let cookie = format!("{name}={cookie}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}");
     let secrets = html! { div data-key=(key) data-ticket=(ticket) {} };
     Ok(([(header::SET_COOKIE, cookie)], frame::forwarding(&page, secrets)).into_response())

@@ -60,7 +60,8 @@ impl Visit {
     }
 
     pub(crate) fn operator(&self) -> Operator {
-        let (folder, operator_audit) = (Folder { path: self.project.folder.clone() }, self.console.operator_audit());
+        let folder = Folder { path: self.project.folder.clone() };
+        let operator_audit = self.console.operator_audit();
         Operator { home: self.home.clone(), folder, operator_audit: operator_audit.of(self.project.name.clone()) }
     }
 
@@ -99,7 +100,8 @@ impl Visit {
 
     /// The conversation that the address is about, which may have ended.
     pub(crate) fn key(&self) -> Outcome<ConversationKey> {
-        let (project, user) = (self.project.name.clone(), self.optional("user")?);
+        let project = self.project.name.clone();
+        let user = self.optional("user")?;
         Ok(ConversationKey { project, agent: self.needed("agent")?, user, id: self.needed("conversation")? })
     }
 

@@ -169,7 +169,9 @@ impl<T: Builtin<State>, State: Send + Sync> Tool for Declared<T, State> {
         let mut reply = self.read(arguments)?.run(self.state()?, call).await?;
         let value = serde_json::to_value(&reply)
             .map_err(|error| ToolError::failed(format!("The result could not be written as JSON: {error}.")))?;
-        let (text, advice, is_untrusted) = (reply.text(), reply.advice(), reply.is_untrusted());
+        let text = reply.text();
+        let advice = reply.advice();
+        let is_untrusted = reply.is_untrusted();
         let has_failed = reply.has_failed();
         Ok(Output { value, text, advice, is_untrusted, has_failed, media: reply.take_media(), parts: Vec::new() })
     }

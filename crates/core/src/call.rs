@@ -286,7 +286,8 @@ impl Call {
     }
 
     pub fn listener(&self) -> Option<Listener> {
-        let (conversation, secrets) = (self.conversation.clone(), self.secrets.clone());
+        let conversation = self.conversation.clone();
+        let secrets = self.secrets.clone();
         Some(Listener { sender: self.progress.clone()?, conversation, secrets })
     }
 

@@ -131,7 +131,8 @@ pub struct Extent {
 
 impl Excerpt {
     pub fn of(text: &str, offset: usize, limit: usize) -> Self {
-        let (total_chars, end) = (text.chars().count(), offset.saturating_add(limit));
+        let total_chars = text.chars().count();
+        let end = offset.saturating_add(limit);
         let text = cut(&text[cut(text, offset).len()..], limit).to_owned();
         Self { text, extent: Extent { total_chars, next_offset: (end < total_chars).then_some(end) } }
     }
@@ -139,7 +140,8 @@ impl Excerpt {
 
 impl Extent {
     pub fn advice(&self) -> Option<String> {
-        let (next, total) = (self.next_offset?, self.total_chars);
+        let next = self.next_offset?;
+        let total = self.total_chars;
         Some(format!("There is more: call again with offset {next}. The whole has {total} characters."))
     }
 }

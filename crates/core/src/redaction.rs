@@ -214,7 +214,8 @@ impl Redactions {
         if found.is_empty() {
             return text.into();
         }
-        let (mut masked, mut done) = (String::new(), 0);
+        let mut masked = String::new();
+        let mut done = 0;
         for range in found {
             masked.extend([&text[done..range.start], MASK]);
             done = range.end;
@@ -254,16 +255,17 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn a_value_is_found_wherever_it_stands_in_base64(before in ".{0,5}", value in ".{8,20}", after in ".{0,5}") {
-            let (redactions, whole) = (Redactions::from_iter([&*value]), format!("{before}{value}{after}"));
-            assert!(redactions.finds(&base64::prelude::BASE64_STANDARD.encode(&whole)));
-            assert!(redactions.finds(&base64::prelude::BASE64_URL_SAFE.encode(&whole)));
-            assert!(!redactions.apply(&whole).contains(&value));
+            #[test]
+            fn a_value_is_found_wherever_it_stands_in_base64(before in ".{0,5}", value in ".{8,20}", after in ".{0,5}") {
+    let redactions = Redactions::from_iter([&*value]);
+    let whole = format!("{before}{value}{after}");
+                assert!(redactions.finds(&base64::prelude::BASE64_STANDARD.encode(&whole)));
+                assert!(redactions.finds(&base64::prelude::BASE64_URL_SAFE.encode(&whole)));
+                assert!(!redactions.apply(&whole).contains(&value));
+            }
         }
-    }
 
     #[test]
     fn latin_1_and_json_within_json_are_spellings_too() {

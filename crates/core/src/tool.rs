@@ -94,7 +94,8 @@ impl ToolSpec {
 
     #[cfg(test)]
     pub(crate) fn bare(server: &str, name: &str, policy: ToolPolicy) -> Self {
-        let (name, server) = (name.to_owned(), server.to_owned());
+        let name = name.to_owned();
+        let server = server.to_owned();
         Self {
             name,
             server,

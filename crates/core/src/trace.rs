@@ -20,7 +20,10 @@ impl Trace {
                 |part: &&str| part.len() == digits && part.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
             u128::from_str_radix(parts.next().filter(is_hex)?, 16).ok()
         };
-        let (version, id, span, flags) = (number(2)?, number(32)?, number(16)?, number(2)?);
+        let version = number(2)?;
+        let id = number(32)?;
+        let span = number(16)?;
+        let flags = number(2)?;
         let is_valid = id != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
         is_valid.then_some(Self { id, span: span.try_into().ok()?, is_sampled: flags & 1 == 1 })
     }
@@ -38,7 +41,8 @@ mod tests {
 
     #[test]
     fn only_a_valid_traceparent_is_continued() {
-        let (id, span) = ("0123456789abcdef".repeat(2), "00000000000000a1");
+        let id = "0123456789abcdef".repeat(2);
+        let span = "00000000000000a1";
         let valid = format!("00-{id}-{span}-01");
         assert_eq!(Trace::read(&valid).unwrap().to_string(), valid);
         assert!(!Trace::read(&format!("01-{id}-{span}-02-more")).unwrap().is_sampled);

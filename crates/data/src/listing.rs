@@ -41,7 +41,8 @@ impl Paging {
         bytes_of: fn(&Row) -> usize,
         convert: impl Fn(Row) -> ToolResult<T>,
     ) -> ToolResult<Page<T>> {
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut bytes = 0;
         while let Some(row) = rows.try_next().await? {
             if items.len() as i64 == self.limit(call) {
                 return Ok(Page { next_offset: Some(self.offset() + items.len() as i64), items, total: None });
@@ -49,7 +50,8 @@ impl Paging {
             // A row costs memory however little it holds.
             bytes += bytes_of(&row) + 200;
             if bytes > MAX_PAGE_BYTES {
-                let (limit, fitting) = (MAX_PAGE_BYTES >> 20, items.len());
+                let limit = MAX_PAGE_BYTES >> 20;
+                let fitting = items.len();
                 return Err(ToolError::failed(format!(
                     "A page may hold {limit} MiB, which here is {fitting} entries. Read in parts, with limit and offset."
                 )));

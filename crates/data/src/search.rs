@@ -54,7 +54,8 @@ impl Builtin<Store> for SearchIndex {
                 "text is larger than the limit of {limit} MiB. Index it in parts."
             )));
         }
-        let (scope, uri) = (optional_name(&self.scope)?.unwrap_or_default(), optional_name(&self.uri)?);
+        let scope = optional_name(&self.scope)?.unwrap_or_default();
+        let uri = optional_name(&self.uri)?;
         // A snippet could show a piece of a secret, which nothing would know to mask.
         let [title, text] = [self.title, self.text].map(|text| call.secrets.redactions.apply(&text).replace('\0', " "));
         let document = documents::Document { name: self.id.to_string(), scope, uri, title, text };
@@ -104,8 +105,11 @@ impl Builtin<Store> for SearchQuery {
     type Reply = Hits;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Hits> {
-        let (began, query, project) = (Instant::now(), Query::read(&self.query), call.project_name());
-        let (offset, limit) = (self.offset.unwrap_or(0).into(), self.limit.unwrap_or(20).into());
+        let began = Instant::now();
+        let query = Query::read(&self.query);
+        let project = call.project_name();
+        let offset = self.offset.unwrap_or(0).into();
+        let limit = self.limit.unwrap_or(20).into();
         let (total_count, found) = store.documents.search(project, given(&self.scope), &query, offset, limit).await?;
         let mut items = Vec::new();
         for (id, score) in found {

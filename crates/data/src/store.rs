@@ -190,7 +190,8 @@ impl Builtin<Store> for StoreList {
             Some("updated_at" | "updatedAt") => Sort::Updated,
             Some(field) => Sort::Field(field.strip_prefix("data.").unwrap_or(field)),
         };
-        let (offset, limit) = (self.paging.offset(), self.paging.limit(call));
+        let offset = self.paging.offset();
+        let limit = self.paging.limit(call);
         let rows = self.within.open(store, call).list(sort, self.order == Some(Order::Desc), offset, limit + 1);
         self.paging.read(call, rows, bytes_of, Record::read).await
     }
@@ -213,7 +214,9 @@ impl Builtin<Store> for StoreSearch {
     type Reply = Page<Record>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Record>> {
-        let (query, offset, limit) = (Query::read(&self.query), self.paging.offset(), self.paging.limit(call));
+        let query = Query::read(&self.query);
+        let offset = self.paging.offset();
+        let limit = self.paging.limit(call);
         let (total, rows) = self.within.open(store, call).search(&query, offset, limit + 1).await?;
         Ok(Page { total: Some(total), ..self.paging.read(call, rows, bytes_of, Record::read).await? })
     }

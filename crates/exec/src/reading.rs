@@ -25,7 +25,8 @@ const MAX_TEXT_BYTES: u64 = 64 << 20;
 const MAX_MATCHES: usize = 200;
 
 pub(crate) fn bytes_of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<Vec<u8>> {
-    let (mut file, mut bytes) = (workspace.open(path)?, Vec::new());
+    let mut file = workspace.open(path)?;
+    let mut bytes = Vec::new();
     if file.metadata().is_ok_and(|found| found.len() > MAX_TEXT_BYTES) {
         return Err(ToolError::failed(format!(
             "{path} is larger than {} MiB, the most that is read as text.",

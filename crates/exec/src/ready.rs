@@ -46,7 +46,8 @@ impl Ready {
             Language::Bash => ("bash", "/run/command"),
             Language::Python => ("python3", "/run/main.py"),
         };
-        let (program, (waiting, signal)) = (NamedTempFile::with_prefix_in(".program", &loan.root)?, io::pipe()?);
+        let program = NamedTempFile::with_prefix_in(".program", &loan.root)?;
+        let (waiting, signal) = io::pipe()?;
         program.as_file().set_permissions(Permissions::from_mode(0o644))?;
         let plan = Plan {
             words: vec![interpreter.into(), file.into()],
@@ -75,7 +76,9 @@ impl Spares {
     }
 
     pub(crate) fn keep(&self, spare: Ready) {
-        let (mut spares, shared, path) = (self.0.lock(), Arc::downgrade(&self.0), spare.program.path().to_owned());
+        let mut spares = self.0.lock();
+        let shared = Arc::downgrade(&self.0);
+        let path = spare.program.path().to_owned();
         spares.retain(|other| other.purpose != spare.purpose);
         if spares.len() == MAX_SPARES {
             spares.remove(0);

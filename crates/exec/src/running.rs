@@ -114,16 +114,19 @@ impl Runner {
         text: String,
         asked: Option<NonZeroU32>,
     ) -> ToolResult<Ran> {
-        let (runner, key) = (self.clone(), &conversation.key);
+        let runner = self.clone();
+        let key = &conversation.key;
         let slot = self.slot(call, format!("{}\n{}", key.project, key.agent), AT_ONCE_FOR_AN_AGENT).await?;
         if let Some(call) = call {
             note_every_file(&self.workspaces, call).await?;
         }
         let project = conversation.project();
-        let (own, limits) = (project.settings.server("workspace"), Limits::of(&project.settings));
+        let own = project.settings.server("workspace");
+        let limits = Limits::of(&project.settings);
         let seconds = asked.unwrap_or(own.timeout_seconds).min(own.max_timeout_seconds).get();
         self.see_through(async move |cancel| {
-            let (_slot, lent) = (slot, Lent::begin(runner.workspaces.of(&conversation), limits).await?);
+            let _slot = slot;
+            let lent = Lent::begin(runner.workspaces.of(&conversation), limits).await?;
             let ready = || Ready::start(&runner.sandbox, &lent, language);
             let started = runner.spares.take(&lent, language).map_or_else(ready, Ok).and_then(|it| it.run(&text));
             let (process, _program) = started.map_err(no_sandbox)?;
@@ -143,7 +146,8 @@ async fn supervise(mut process: Process, lent: &Lent, seconds: u32, cancel: &Can
         () = cancel.cancelled() => (None, None),
     };
     process.kill().await;
-    let (returned, printed) = (lent.end().await?, process.printed());
+    let returned = lent.end().await?;
+    let printed = process.printed();
     if cancel.is_cancelled() {
         return Err(cancelled());
     }
@@ -160,6 +164,7 @@ async fn supervise(mut process: Process, lent: &Lent, seconds: u32, cancel: &Can
         printed.is_cut.then(|| format!("Its output was cut at the limit of {} KiB.", lent.limits.output_bytes >> 10)),
         advice_on_files(&returned, &printed.stderr),
     ];
-    let (advice, saved) = (advice.into_iter().flatten().collect(), returned.saved);
+    let advice = advice.into_iter().flatten().collect();
+    let saved = returned.saved;
     Ok(Ran { stdout: printed.stdout, stderr: printed.stderr, exit_code, limit, cut: printed.is_cut, saved, advice })
 }

@@ -46,7 +46,8 @@ impl Lent {
     }
 
     pub(crate) async fn look(&self, tree: Tree) -> Option<Limit> {
-        let (loan, limits) = (self.loan.clone(), self.limits);
+        let loan = self.loan.clone();
+        let limits = self.limits;
         let look = move |workspace: &Workspace| {
             let load = tree.load(&loan.root, limits.memory_bytes);
             if load.threads > limits.processes {

@@ -68,7 +68,8 @@ impl Builtin<Workspaces> for EditFile {
     type Reply = Saved;
 
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<Saved> {
-        let (path, secrets) = (WorkspacePath::writable(&self.path)?, call.secrets.clone());
+        let path = WorkspacePath::writable(&self.path)?;
+        let secrets = call.secrets.clone();
         let edit = move |workspace: &Workspace| {
             let _turn = workspace.take_turn("edit")?;
             let text = String::from_utf8(bytes_of(workspace, &path)?);

@@ -104,7 +104,8 @@ impl Approval {
 
     /// What came of `answer`, for the operator who gave it.
     pub fn confirmation(&self, answer: &Answer) -> String {
-        let (tool, site) = (&self.tool, self.site.as_ref().map(|site| format!(" on {site}")).unwrap_or_default());
+        let tool = &self.tool;
+        let site = self.site.as_ref().map(|site| format!(" on {site}")).unwrap_or_default();
         let tool = self.operation.as_deref().map_or(tool.into(), guichet_core::text::visible);
         let done = match answer {
             Answer::Deny { .. } => format!("Denied {tool}."),
@@ -236,7 +237,8 @@ impl Request {
     }
 
     fn is_identical(&self, other: &Self) -> bool {
-        let (a, b) = (&self.shown, &other.shown);
+        let a = &self.shown;
+        let b = &other.shown;
         Arc::ptr_eq(&self.conversation, &other.conversation)
             && self.expires.and(other.expires).is_some()
             && (&a.tool, &a.site, &a.arguments, &self.mark) == (&b.tool, &b.site, &b.arguments, &other.mark)

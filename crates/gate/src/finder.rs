@@ -79,7 +79,8 @@ impl Builtin<()> for FindTools {
     type Reply = Found;
 
     async fn run(self, (): &(), call: &Call) -> ToolResult<Found> {
-        let (project, query) = (call.conversation.project(), self.query.unwrap_or_default().to_lowercase());
+        let project = call.conversation.project();
+        let query = self.query.unwrap_or_default().to_lowercase();
         let tools = call.invoker.tools(&project.name);
         let listed = tools
             .iter()

@@ -62,7 +62,8 @@ impl Record {
 
     fn check(&self, server: &str) -> ToolResult<()> {
         let Some(wait) = self.wait() else { return Ok(()) };
-        let (failures, seconds) = (self.standing.failures, wait.as_secs_f32().ceil());
+        let failures = self.standing.failures;
+        let seconds = wait.as_secs_f32().ceil();
         let message = format!(
             "The server {server} is unavailable: it failed {failures} times in a row, so its breaker is open and the \
              call did not run. Try again in {seconds} s."
@@ -132,7 +133,8 @@ impl Health {
     }
 
     fn with<T>(&self, project: &Project, server: &str, work: impl FnOnce(&mut Record) -> T) -> T {
-        let (settings, mut servers) = (project.settings.server(server), self.servers.lock());
+        let settings = project.settings.server(server);
+        let mut servers = self.servers.lock();
         let servers = servers.entry(project.name.clone()).or_default();
         let is_current = |record: &&mut Record| record.place.0 == settings.url && record.place.1 == settings.transport;
         if let Some(record) = servers.get_mut(server).filter(is_current) {
@@ -152,8 +154,10 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_breaker_opens_at_three_failures_in_a_row_and_its_pause_grows_to_ten_minutes() {
-        let (health, project) = (Health::default(), Project::named("shop".parse().unwrap()));
-        let (own, down) = (ToolError::failed("no such page"), ToolError::failed("down").blaming(Blame::Server));
+        let health = Health::default();
+        let project = Project::named("shop".parse().unwrap());
+        let own = ToolError::failed("no such page");
+        let down = ToolError::failed("down").blaming(Blame::Server);
         let turn = || health.take_turn(&project, "a");
         let open_seconds = || health.standing(&project, "a").open_seconds;
         for error in [&down, &down, &own, &down, &down, &own, &own, &own] {

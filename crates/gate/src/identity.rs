@@ -126,7 +126,8 @@ impl Gate {
     /// Whoever gave the caller context.
     pub(crate) fn identity_of(&self, CallerContext { key, token_hash, .. }: &CallerContext) -> Option<Identity> {
         let operator = self.operator(&key.project)?;
-        let (agent, token) = (key.agent.clone(), token_hash.clone().map(TokenHash));
+        let agent = key.agent.clone();
+        let token = token_hash.clone().map(TokenHash);
         Some(if agent == operator.agent {
             operator
         } else {

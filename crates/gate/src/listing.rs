@@ -24,7 +24,8 @@ pub struct Listed {
 impl Gate {
     /// The tools that `identity` may use, in a stable order.
     pub fn tools(&self, identity: &Identity) -> Vec<Listed> {
-        let (project, mut listed) = (identity.project(), Vec::new());
+        let project = identity.project();
+        let mut listed = Vec::new();
         for registered in self.registry.of(&project).all() {
             let spec = registered.tool.spec();
             let access = access(&project.settings, identity.who(), spec)
@@ -46,7 +47,8 @@ impl Gate {
 
     /// The upstreams' resources, templates or prompts: each one's URI or name, and what its server says of it.
     pub fn offers(&self, identity: &Identity, kind: OfferKind) -> Vec<(String, Map<String, Value>)> {
-        let (project, mut listed) = (identity.project(), Vec::new());
+        let project = identity.project();
+        let mut listed = Vec::new();
         for spec in self.registry.of(&project).all().map(|registered| registered.tool.spec()) {
             let foreign =
                 spec.foreign.as_ref().filter(|it| matches!(it.operation, Operation::Read | Operation::Prompt));

@@ -55,7 +55,8 @@ impl Metrics {
 impl Gate {
     /// In the OpenMetrics text format. Each of `more` is a gauge, with its name and its help.
     pub fn metrics(&self, more: impl IntoIterator<Item = (&'static str, &'static str, usize)>) -> String {
-        let (mut registry, mut text) = (Registry::default(), String::new());
+        let mut registry = Registry::default();
+        let mut text = String::new();
         registry.register("guichet_calls", "Calls that have ended or were refused", self.metrics.calls.clone());
         let durations = self.metrics.durations.clone();
         registry.register_with_unit("guichet_call_duration", "How long calls ran", Unit::Seconds, durations);

@@ -135,8 +135,8 @@ impl Outside<'_> {
     async fn output(&self, output: Output) -> Presented {
         let Output { value, text, advice, mut media, is_untrusted, has_failed, parts } = output;
         let project = self.conversation.project();
-        let (is_fenced, is_for_a_program) =
-            (is_fenced(&project.settings, self.tool, self.access), self.access.reader == Reader::Program);
+        let is_fenced = is_fenced(&project.settings, self.tool, self.access);
+        let is_for_a_program = self.access.reader == Reader::Program;
         let mut presented =
             Presented { status: if has_failed { Status::Failed } else { Status::Done }, ..Presented::failure("") };
         let is_completion = self

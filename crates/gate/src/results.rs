@@ -81,7 +81,8 @@ impl Builtin<Store> for ReadToolResult {
         let Stored::Text(text) = serde_json::from_slice(&bytes).map_err(|_| unreadable())? else {
             return Err(ToolError::failed("That id is of a media file, which is kept for the operator."));
         };
-        let (offset, limit) = (self.offset.unwrap_or(0), call.page_size(self.limit));
+        let offset = self.offset.unwrap_or(0);
+        let limit = call.page_size(self.limit);
         match &self.search {
             None => Ok(Excerpt::of(&text, offset, limit)),
             Some(wanted) => search(&text, wanted, offset, limit),
@@ -94,7 +95,9 @@ fn search(text: &str, wanted: &str, offset: usize, limit: usize) -> ToolResult<E
     let pattern = pattern.map_err(|_| ToolError::invalid("search is too long."))?;
     let mut found =
         Excerpt { text: String::new(), extent: Extent { total_chars: text.chars().count(), next_offset: None } };
-    let (mut byte, mut character, mut room) = (cut(text, offset).len(), offset, limit);
+    let mut byte = cut(text, offset).len();
+    let mut character = offset;
+    let mut room = limit;
     while let Some(hit) = pattern.find_at(text, byte) {
         character += text[byte..hit.start()].chars().count();
         let start = text[..hit.start()].char_indices().rev().take(CONTEXT).last().map_or(hit.start(), |(at, _)| at);

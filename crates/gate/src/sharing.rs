@@ -40,7 +40,8 @@ impl Gate {
     /// Runs for as long as the server does.
     pub async fn share_approvals(self: Arc<Self>) {
         let _ = self.is_sharing.set(());
-        let (mut here, mut there) = (self.approvals.changes(), self.store.nodes.changes(Topic::Requests));
+        let mut here = self.approvals.changes();
+        let mut there = self.store.nodes.changes(Topic::Requests);
         loop {
             if let Err(error) = self.exchange_requests().await {
                 tracing::debug!("Approval requests cannot be shared, because {error}.");

@@ -353,7 +353,8 @@ async fn an_agent_has_a_bounded_number_of_requests_and_conversations() {
         let text = rig.call("push", json!({"text": number.to_string()})).await.unwrap().text;
         assert_eq!(text.contains("pending"), number < 100, "{text}");
     }
-    let (first, identity) = (rig.gate.conversations().remove(0), rig.gate.local().unwrap());
+    let first = rig.gate.conversations().remove(0);
+    let identity = rig.gate.local().unwrap();
     for number in 0..conversations::MAX_CONVERSATIONS_PER_AGENT {
         assert!(!first.ended.is_cancelled());
         rig.gate.conversations.enter(&identity, number.to_string().parse().unwrap());

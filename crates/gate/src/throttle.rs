@@ -81,7 +81,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn the_window_slides_and_a_refusal_costs_nothing() {
-        let (mut window, seconds) = (Window::default(), Duration::from_secs);
+        let mut window = Window::default();
+        let seconds = Duration::from_secs;
         assert_eq!(window.admit(2), Ok(()));
         advance(seconds(20)).await;
         assert_eq!(window.admit(2), Ok(()));

@@ -67,7 +67,8 @@ pub(crate) fn show(request: &Approval) -> String {
 
 /// Left to the terminal, a long line would go on at the margin, where it could pass for one of ours.
 fn wrapped(line: &str, columns: Option<usize>) -> String {
-    let (mut text, mut used) = (String::new(), 0);
+    let mut text = String::new();
+    let mut used = 0;
     for character in line.chars() {
         let width = if character.is_ascii() { 1 } else { 2 };
         if columns.is_some_and(|columns| used + width > columns) {
@@ -128,7 +129,8 @@ pub(crate) async fn announce(
     project: Option<ProjectName>,
     tell: impl Fn(&Approval) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
-    let (mut lists, mut told) = (std::pin::pin!(lists(home, project).await?), HashSet::new());
+    let mut lists = std::pin::pin!(lists(home, project).await?);
+    let mut told = HashSet::new();
     while let Some(list) = lists.next().await.transpose()? {
         list.iter().filter(|request| !told.contains(&request.id)).try_for_each(&tell)?;
         told = list.into_iter().map(|request| request.id).collect();
@@ -143,7 +145,9 @@ pub(crate) async fn converse(
     mut typed: mpsc::Receiver<String>,
 ) -> anyhow::Result<()> {
     let mut lists = std::pin::pin!(lists(home, project).await?);
-    let (mut list, mut shown, mut answered) = (Vec::<Approval>::new(), None::<Approval>, HashSet::new());
+    let mut list = Vec::<Approval>::new();
+    let mut shown = None::<Approval>;
+    let mut answered = HashSet::new();
     let mut put_off = HashSet::<String>::new();
     loop {
         // A request stays on show until it is answered, so that an answer never lands on another than was read.

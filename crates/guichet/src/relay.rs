@@ -40,7 +40,8 @@ pub(crate) fn run() -> anyhow::Result<()> {
     const STOPPED: &str = "The server has stopped.";
     let (home, order) = std::env::args_os().nth(2).zip(std::env::var(ORDER).ok()).context("Run `guichet stdio`.")?;
     let mut to_server = unix::connect_blocking(&PathBuf::from(home), SOCKET).context(STOPPED)?;
-    let (mut from_server, mut reply) = (BufReader::new(to_server.try_clone()?), String::new());
+    let mut from_server = BufReader::new(to_server.try_clone()?);
+    let mut reply = String::new();
     writeln!(to_server, "{order}").and_then(|()| from_server.read_line(&mut reply)).context(STOPPED)?;
     let admitted = serde_json::from_str::<Result<(), String>>(&reply).context(STOPPED)?;
     admitted.map_err(|refusal| anyhow!(refusal)).inspect_err(refuse_requests)?;

@@ -68,7 +68,8 @@ pub(crate) fn sandbox_remedy() -> &'static str {
 
 /// A socket's address holds about 100 bytes, so a deep folder is named by a descriptor of it.
 fn socket_address(folder: &Path, name: &str) -> io::Result<(PathBuf, File)> {
-    let (path, held) = (folder.join(name), File::open(folder)?);
+    let path = folder.join(name);
+    let held = File::open(folder)?;
     let is_short = path.as_os_str().len() < 100;
     Ok((if is_short { path } else { format!("/proc/self/fd/{}/{name}", held.as_raw_fd()).into() }, held))
 }

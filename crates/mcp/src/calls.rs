@@ -210,7 +210,9 @@ impl Handler {
         let may_park = is_stateless(context) && relay.as_ref().is_some_and(|relay| !relay.abilities.is_empty());
         let cancel = if may_park { CancellationToken::new() } else { context.ct.clone() };
         let (cancelling, kept) = may_park.then(|| (cancel.clone().drop_guard(), target.clone())).unzip();
-        let ((progress, news), identity, gate) = (mpsc::channel(16), visit.identity.clone(), self.gate.clone());
+        let (progress, news) = mpsc::channel(16);
+        let identity = visit.identity.clone();
+        let gate = self.gate.clone();
         let trace = context.meta.get(TRACEPARENT).and_then(|it| Trace::read(it.as_str()?)).or(visit.trace);
         let is_cancel_explicit = visit.session.is_some();
         let request = Request {

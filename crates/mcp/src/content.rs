@@ -51,7 +51,8 @@ fn block(part: Part) -> ContentBlock {
 
 /// The block as its upstream gave it, if that is a valid one.
 fn framed(Part { body, frame, .. }: &Part) -> Option<ContentBlock> {
-    let (kind, mut block) = (frame["type"].as_str()?, frame.clone());
+    let kind = frame["type"].as_str()?;
+    let mut block = frame.clone();
     let holder = if kind == "resource" { block.get_mut("resource")? } else { &mut block }.as_object_mut()?;
     holder.retain(|key, _| !["text", "data", "blob"].contains(&key.as_str()));
     match body {

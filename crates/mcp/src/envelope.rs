@@ -124,7 +124,10 @@ impl<'a> Envelope<'a> {
 }
 
 fn depth(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string, mut bytes) = (0_usize, 0, false, json.iter());
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut in_string = false;
+    let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,

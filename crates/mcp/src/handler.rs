@@ -109,7 +109,8 @@ impl ServerHandler for Handler {
         hello: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
-        let (welcome, peer) = (self.negotiate_initialize(&hello)?, context.peer);
+        let welcome = self.negotiate_initialize(&hello)?;
+        let peer = context.peer;
         peer.set_peer_info(hello);
         self.log_level.lock().get_or_insert(LoggingLevel::Info);
         let mut lists = Lists::of(&self.gate, &visit(&context.extensions)?.identity);
@@ -165,7 +166,8 @@ impl ServerHandler for Handler {
             Outcome::Ended(presented) => presented,
         };
         check_abilities(&presented, &context)?;
-        let (value, is_done) = (presented.value.take(), presented.status == Status::Done);
+        let value = presented.value.take();
+        let is_done = presented.status == Status::Done;
         let mut result = CallToolResult::success(content::blocks(presented));
         (result.structured_content, result.is_error) = (value, Some(!is_done));
         Ok(result.into())
@@ -245,7 +247,8 @@ impl ServerHandler for Handler {
         if self.watches.lock().get(&Some(uri.clone())).is_some_and(|watch| !watch.is_finished()) {
             return Ok(());
         }
-        let (mut updates, key) = (self.follow(&uri, &context).await?, Some(uri.clone()));
+        let mut updates = self.follow(&uri, &context).await?;
+        let key = Some(uri.clone());
         let watch = tokio::spawn(async move {
             while updates.recv().await.is_some() {
                 let _ = context.peer.notify_resource_updated(ResourceUpdatedNotificationParam::new(&uri)).await;
@@ -283,7 +286,8 @@ impl ServerHandler for Handler {
 
     /// The sink drops what the client did not ask for.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let (request, sink) = (context.request_context(), context.sink());
+        let request = context.request_context();
+        let sink = context.sink();
         let mut lists = Lists::of(&self.gate, &visit(&request.extensions)?.identity);
         let resources = context.accepted().resource_subscriptions.iter().flatten().map(async |uri: &String| {
             let Ok(mut updates) = self.follow(uri, request).await else { return };

@@ -55,7 +55,8 @@ pub async fn serve_http(
     draining: CancellationToken,
     closing: CancellationToken,
 ) {
-    let (sessions, parking) = (Sessions::new(gate.clone()), Arc::<Parking>::default());
+    let sessions = Sessions::new(gate.clone());
+    let parking = Arc::<Parking>::default();
     let service = |has_sessions: bool| {
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
@@ -64,7 +65,8 @@ pub async fn serve_http(
             .with_cancellation_token(closing.clone())
             .with_legacy_session_mode(has_sessions)
             .with_json_response(!has_sessions);
-        let (gate, parking) = (gate.clone(), parking.clone());
+        let gate = gate.clone();
+        let parking = parking.clone();
         StreamableHttpService::new(
             move || Ok(Handler::new(gate.clone(), parking.clone())),
             sessions.manager.clone(),
@@ -197,7 +199,8 @@ impl Door {
         let is_in_session = visit.session.is_some() && (visit.takes_events || !envelope.is_request());
         let service = if opens_session || is_in_session { &self.with_sessions } else { &self.stateless };
 
-        let (identity, leaving) = (visit.identity.clone(), visit.left.clone().drop_guard());
+        let identity = visit.identity.clone();
+        let leaving = visit.left.clone().drop_guard();
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         parts.headers.insert(header::CONTENT_TYPE, JSON);
         parts.extensions.insert(visit);

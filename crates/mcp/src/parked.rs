@@ -28,7 +28,8 @@ pub(crate) struct Parked {
 impl Parking {
     /// Returns the state that the retry must bring.
     pub(crate) fn park(&self, parked: Parked) -> String {
-        let (state, mut all) = (guichet_store::random::name::<32>(), self.0.lock());
+        let state = guichet_store::random::name::<32>();
+        let mut all = self.0.lock();
         all.retain(|(_, since, _)| since.elapsed() < PARKED_CALL_TTL);
         let is_sibling =
             |other: &ConversationKey| other.agent == parked.owner.agent && other.project == parked.owner.project;

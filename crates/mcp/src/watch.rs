@@ -37,7 +37,8 @@ pub(crate) struct Changed {
 
 impl Lists {
     pub(crate) fn of(gate: &Arc<Gate>, identity: &Identity) -> Self {
-        let (changes, tools) = (identity.project_changes(), gate.tools(identity));
+        let changes = identity.project_changes();
+        let tools = gate.tools(identity);
         let offers = |kind| gate.offers(identity, kind);
         let own = Vec::from_iter(tools.iter().filter_map(|it| Some(it.tool.spec().policy.resource?.uri)));
         let others =
@@ -63,7 +64,8 @@ impl Lists {
 impl Handler {
     /// The subscription lasts while the receiver does.
     pub(crate) async fn follow(&self, uri: &str, context: &Context) -> Result<mpsc::Receiver<Relayed>, ErrorData> {
-        let (visit, (sender, updates)) = (visit(&context.extensions)?, mpsc::channel(1));
+        let visit = visit(&context.extensions)?;
+        let (sender, updates) = mpsc::channel(1);
         let request = Request {
             identity: visit.identity.clone(),
             conversation: self.conversation(visit, context).await?,

@@ -110,7 +110,8 @@ impl Dialer {
         purpose: Purpose,
         addresses: Vec<IpAddr>,
     ) -> Result<Vec<IpAddr>, DialError> {
-        let (mut allowed, mut refusal) = (Vec::new(), None);
+        let mut allowed = Vec::new();
+        let mut refusal = None;
         for address in addresses.into_iter().map(|address| address.to_canonical()) {
             let verdict = match (address.is_loopback() || address.is_unspecified()) && self.is_own(destination.port) {
                 true => Err(Blocked::OwnPort(destination.clone())),
@@ -159,7 +160,9 @@ async fn resolve(destination: &Destination) -> Vec<IpAddr> {
 /// The first connection to succeed, else the error of the preferred address.
 #[expect(clippy::disallowed_methods, reason = "this is the dialer")]
 async fn race(addresses: Vec<IpAddr>, port: u16) -> io::Result<Link> {
-    let (mut waiting, mut attempts, mut first_error) = (addresses.into_iter(), FuturesUnordered::new(), None);
+    let mut waiting = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
+    let mut first_error = None;
     loop {
         attempts.extend(waiting.next().map(|address| async move {
             let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };

@@ -17,7 +17,8 @@ use crate::{
 impl Operator {
     /// `grants` names the servers that it has in full.
     pub async fn add_agent(&self, name: &AgentName, grants: &[String]) -> anyhow::Result<()> {
-        let ((project, settings), store) = (self.folder.settings()?, &self.operator_audit.store);
+        let (project, settings) = self.folder.settings()?;
+        let store = &self.operator_audit.store;
         let add = async {
             // An earlier agent of that name must not come back to life with its old tokens.
             if !settings.agents.contains_key(name) {
@@ -65,7 +66,8 @@ impl Operator {
     /// A stopped agent's calls are refused until it is resumed.
     pub async fn set_stopped(&self, name: &AgentName, is_stopped: bool) -> anyhow::Result<()> {
         ensure!(*name != AgentName::operator(), "\"operator\" stands for you, and is no agent.");
-        let (project, deed) = (self.project()?, if is_stopped { "agent_stop" } else { "agent_resume" });
+        let project = self.project()?;
+        let deed = if is_stopped { "agent_stop" } else { "agent_resume" };
         self.operator_audit
             .record(deed, json!({"agent": name}), self.operator_audit.store.stops.set(&project, name, is_stopped))
             .await

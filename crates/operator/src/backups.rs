@@ -120,7 +120,8 @@ pub async fn migrate(home: &Home, progress: Progress<'_>) -> anyhow::Result<Copi
         home.claim()?.context("The server is running, and would go on writing to SQLite. Run `guichet stop`.")?;
     let mut before = Backing { master_key: backing.master_key, ..Backing::default() };
     before.blob_url = Store::open(&home.path, &before).await?.last_blob_url().await?.filter(|url| !url.is_empty());
-    let (source, target) = (Store::open(&home.path, &before).await?, home.store().await?);
+    let source = Store::open(&home.path, &before).await?;
+    let target = home.store().await?;
     ensure!(target.is_new().await?, "That database has data or an audit log already. Move to an empty one.");
     source.check_blobs().await?;
     target.check_blobs().await?;

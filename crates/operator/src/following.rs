@@ -11,7 +11,8 @@ use crate::Running;
 impl Running {
     pub fn follow_the_store(self: &Arc<Self>) {
         for topic in [Topic::Access, Topic::Discoveries, Topic::Rosters] {
-            let (running, mut changes) = (self.clone(), self.parts.store.nodes.changes(topic));
+            let running = self.clone();
+            let mut changes = self.parts.store.nodes.changes(topic);
             tokio::spawn(async move {
                 while changes.changed().await.is_ok() {
                     while running.take_up(topic).await.is_err() {

@@ -111,7 +111,8 @@ impl Gateway<'_> {
     }
 
     pub async fn rows(&self, project: &Project) -> ToolResult<Vec<Row>> {
-        let (specs, mut rows) = (self.upstreams.specs(project), Vec::new());
+        let specs = self.upstreams.specs(project);
+        let mut rows = Vec::new();
         let decide = |spec: &_| usual_decision(&project.settings.rules, &AgentName::local(), spec);
         for name in project.settings.upstreams().map(|(name, _)| name).chain(built_in_servers()) {
             let settings = Some(project.settings.server(name)).filter(|settings| settings.url.is_some());

@@ -61,7 +61,8 @@ impl Home {
     }
 
     pub async fn store(&self) -> anyhow::Result<Arc<Store>> {
-        let (backing, moved) = (Self::backing(), self.path.join(MOVED));
+        let backing = Self::backing();
+        let moved = self.path.join(MOVED);
         ensure!(
             backing.database_url.is_some() || !moved.exists(),
             "This home's data is in PostgreSQL, and {} is not set. Give this command the server's variables. To go \

@@ -28,7 +28,8 @@ pub struct Pruned {
 
 impl fmt::Display for Pruned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (results, workspaces) = (count(self.results, "stored result"), count(self.workspaces, "workspace"));
+        let results = count(self.results, "stored result");
+        let workspaces = count(self.workspaces, "workspace");
         write!(f, "Removed {results}, {workspaces} and {}.", count(self.rows, "audit row"))
     }
 }
@@ -37,7 +38,8 @@ pub async fn prune(home: &Home, operator_audit: &OperatorAudit) -> anyhow::Resul
     let Retention { results_days, workspaces_days, audit_days } =
         config::parse(&Source::read(&home.config_file())?)?.retention;
     let ago = |days: u16| (days > 0).then(|| Timestamp::now() - SignedDuration::from_hours(24 * i64::from(days)));
-    let (store, mut pruned) = (&operator_audit.store, Pruned::default());
+    let store = &operator_audit.store;
+    let mut pruned = Pruned::default();
     store.check_blobs().await?;
     if let Some(time) = ago(results_days) {
         pruned.results = store.prune_results(time).await?;

@@ -33,7 +33,8 @@ impl Running {
     }
 
     pub fn gateway(&self, operator_audit: OperatorAudit) -> Gateway<'_> {
-        let (upstreams, health) = (&self.parts.upstreams, &self.gate.health);
+        let upstreams = &self.parts.upstreams;
+        let health = &self.gate.health;
         Gateway { upstreams, health, projects: Some(&self.projects), console_port: self.console_port, operator_audit }
     }
 }

@@ -18,7 +18,8 @@ impl Operator {
         mut hosts: Vec<DomainPattern>,
         value: &str,
     ) -> anyhow::Result<Vec<DomainPattern>> {
-        let (project, vault) = (self.project()?, &self.operator_audit.store.vault);
+        let project = self.project()?;
+        let vault = &self.operator_audit.store.vault;
         if hosts.is_empty() {
             // An agent's choice of hosts must not come to hold for the operator's value.
             let earlier = vault.secrets(&project).await.ok();
@@ -37,7 +38,8 @@ impl Operator {
 
     /// It becomes the operator's, so that no agent can bind it otherwise.
     pub async fn bind_secret(&self, name: &SecretName, hosts: Vec<DomainPattern>) -> anyhow::Result<()> {
-        let (project, vault) = (self.project()?, &self.operator_audit.store.vault);
+        let project = self.project()?;
+        let vault = &self.operator_audit.store.vault;
         let secret =
             Secret { hosts, owner: AgentName::operator(), ..vault.secrets(&project).await?.get(name)?.clone() };
         self.operator_audit

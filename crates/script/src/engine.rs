@@ -62,7 +62,8 @@ fn run() -> rquickjs::Result<()> {
     context.with(|ctx| {
         let program = program.restore(&ctx)?;
         let [begin, turn, fail] = ["begin", "turn", "fail"].map(|name| program.get::<_, Function<'_>>(name));
-        let (turn, fail) = (turn?, fail?);
+        let turn = turn?;
+        let fail = fail?;
         let thrown = || fail.call((ctx.catch(),)).unwrap_or_else(|_| out_of_memory());
         begin?.call(()).unwrap_or_else(|_| thrown());
         loop {
@@ -89,7 +90,8 @@ fn evaluate<'js>(ctx: Ctx<'js>, source: String, name: String) -> rquickjs::Resul
 /// The store answers in less time than a core takes to sleep and wake, so this first stays awake for a moment.
 fn input_comes_soon(time_limit: Option<Duration>) -> bool {
     const AWAKE_FOR: Duration = Duration::from_micros(500);
-    let (began, limit) = (Instant::now(), time_limit.unwrap_or(AWAKE_FOR).min(AWAKE_FOR));
+    let began = Instant::now();
+    let limit = time_limit.unwrap_or(AWAKE_FOR).min(AWAKE_FOR);
     while began.elapsed() < limit {
         if unix::await_input(Duration::ZERO) {
             return true;
@@ -102,7 +104,8 @@ fn input_comes_soon(time_limit: Option<Duration>) -> bool {
 fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     let input = Rc::new(RefCell::new(BufReader::with_capacity(1 << 16, io::stdin())));
     let receive = move |milliseconds: Option<f64>| {
-        let (mut input, mut line) = (input.borrow_mut(), String::new());
+        let mut input = input.borrow_mut();
+        let mut line = String::new();
         let time_limit = milliseconds.and_then(|it| Duration::try_from_secs_f64(it.max(0.0) / 1000.0).ok());
         if input.buffer().is_empty()
             && !input_comes_soon(time_limit)

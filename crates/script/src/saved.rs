@@ -83,7 +83,8 @@ fn opening_comment(source: &str) -> String {
 
 fn gather(folder: &Path, prefix: &str, scripts: &mut Vec<Listed>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let (path, own) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        let path = entry.path();
+        let own = entry.file_name().to_string_lossy().into_owned();
         if let Some(stem) = own.strip_suffix(".js").filter(|_| path.is_file()) {
             scripts.push(Listed {
                 name: format!("{prefix}{stem}"),

@@ -49,9 +49,11 @@ struct Task {
 impl Scripts {
     pub(crate) fn start_task(self: &Arc<Self>, call: &Call, mut run: Run) -> ToolResult<String> {
         run.caller_context.waits = ApprovalWaits::unlimited();
-        let (scripts, conversation) = (self.clone(), call.conversation.clone());
+        let scripts = self.clone();
+        let conversation = call.conversation.clone();
         let slot = self.slots(&conversation.key, false).try_acquire_owned().map_err(|_| too_many())?;
-        let (id, cancel) = (format!("task_{}", random::name::<8>()), conversation.ended.child_token());
+        let id = format!("task_{}", random::name::<8>());
+        let cancel = conversation.ended.child_token();
         let task = Arc::new(Task {
             id: id.clone(),
             began: Instant::now(),
@@ -63,7 +65,8 @@ impl Scripts {
 
         let mut all = self.tasks.0.lock();
         let own = all.entry(conversation.key.clone()).or_insert_with(|| {
-            let (scripts, conversation) = (scripts.clone(), conversation.clone());
+            let scripts = scripts.clone();
+            let conversation = conversation.clone();
             tokio::spawn(async move {
                 conversation.ended.cancelled().await;
                 scripts.tasks.0.lock().remove(&conversation.key);
@@ -229,7 +232,8 @@ impl Builtin<Arc<Scripts>> for TaskGet {
             () = next_wait => {}
             () = tokio::time::sleep(Duration::from_secs(self.wait_seconds.unwrap_or(0).into())) => {}
         }
-        let (summary, outcome) = (task.summary(), task.end.get().and_then(|(_, outcome)| outcome.clone()));
+        let summary = task.summary();
+        let outcome = task.end.get().and_then(|(_, outcome)| outcome.clone());
         let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string);
         Ok(Detail {
             summary,

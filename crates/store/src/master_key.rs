@@ -117,7 +117,8 @@ impl MasterKey {
             return Self::read(home, KeySource::File).await;
         }
         let new = BASE64_STANDARD.encode(random::bytes::<32>());
-        let (account, offered) = (format!("master key of {}", home.display()), new.clone());
+        let account = format!("master key of {}", home.display());
+        let offered = new.clone();
         let kept = in_keyring(account.clone(), move |entry| match entry.get_password() {
             Err(keyring::Error::NoEntry) => entry.set_password(&offered).and_then(|()| entry.get_password()),
             found => found,

@@ -212,13 +212,15 @@ impl Queues {
 impl<'a> Queue<'a> {
     /// Adds all or none, and returns the ids of those whose dedupe key was new.
     pub async fn add(self, items: &[NewItem], quota: Quota) -> StoreResult<Vec<i64>> {
-        let (database, moment) = (&self.queues.database, now());
+        let database = &self.queues.database;
+        let moment = now();
         let cells = |NewItem { data, priority, max_retries, group_key, dedupe_key }: &NewItem| {
             let numbers = [(*priority).into(), (*max_retries).into(), moment].map(Cell::from);
             let texts = [self.project, self.name, "ready", data].map(Cell::from);
             texts.into_iter().chain(numbers).chain([group_key, dedupe_key].map(Cell::from))
         };
-        let (mut transaction, mut ids) = (database.begin(&["items", self.project, self.name]).await?, Vec::new());
+        let mut transaction = database.begin(&["items", self.project, self.name]).await?;
+        let mut ids = Vec::new();
         let bytes = items.iter().map(|item| ROW_BYTES + self.name.len() + item.bytes()).sum();
         database.check_growth((&mut transaction).into(), Growth { project: self.project, quota, bytes }).await?;
         for batch in items.chunks(BATCH) {

@@ -154,12 +154,15 @@ impl Store {
         into: &mut Transaction,
         progress: Progress<'_>,
     ) -> StoreResult<u64> {
-        let (mut snapshot, mut copied) = (source.snapshot().await?, 0);
+        let mut snapshot = source.snapshot().await?;
+        let mut copied = 0;
         for table in tables {
             sql(format!("DELETE FROM {table}")).run(&mut *into).await?;
             let total: i64 = sql(format!("SELECT COUNT(*) FROM {table}")).one(&mut snapshot).await?;
             let mut rows = sql(format!("SELECT * FROM {table} ORDER BY 1")).stream::<Vec<Cell>>(&mut snapshot);
-            let (mut batch, mut bytes, mut done) = (Vec::new(), 0, 0);
+            let mut batch = Vec::new();
+            let mut bytes = 0;
+            let mut done = 0;
             while let Some(row) = rows.try_next().await? {
                 bytes += row.iter().map(Cell::bytes).sum::<usize>();
                 batch.push(row);

@@ -36,7 +36,8 @@ fn tools() -> Value {
         .map(|it| json!({"method": "notifications/message", "params": {"level": "info", "data": it}}));
     let steps =
         [0, 50, 100].map(|it| json!({"method": "notifications/progress", "params": {"progress": it, "total": 100}}));
-    let (plain, titled) = (["a", "b"], json!([{"const": "a", "title": "A"}, {"const": "b", "title": "B"}]));
+    let plain = ["a", "b"];
+    let titled = json!([{"const": "a", "title": "A"}, {"const": "b", "title": "B"}]);
     let defaults = form(json!({
         "name": {"type": "string", "default": "John Doe"},
         "age": {"type": "integer", "default": 30},

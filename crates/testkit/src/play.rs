@@ -17,7 +17,8 @@ use crate::upstream::{Era, Outlet, Shared, event};
 const PAGE: usize = 500;
 
 pub(crate) async fn answer(shared: Arc<Shared>, session: String, request: Value, outlet: Outlet) {
-    let (params, offers) = (&request["params"], shared.offers.lock().clone());
+    let params = &request["params"];
+    let offers = shared.offers.lock().clone();
     let page = |field: &str| {
         let all = offers[field].as_array().map_or(&[][..], Vec::as_slice);
         let start = params["cursor"].as_str().and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
@@ -87,7 +88,8 @@ struct Stage<'a> {
 
 impl Stage<'_> {
     async fn perform(&mut self, play: &Value) -> Value {
-        let (meta, is_stateless) = (&self.params["_meta"], self.shared.era == Era::Stateless);
+        let meta = &self.params["_meta"];
+        let is_stateless = self.shared.era == Era::Stateless;
         let can =
             |ability: &str| !is_stateless || meta["io.modelcontextprotocol/clientCapabilities"].get(ability).is_some();
         if let Some(ability) = play["needs"].as_str().filter(|ability| !can(ability)) {
@@ -124,7 +126,8 @@ impl Stage<'_> {
     }
 
     async fn ask(&self, mut question: Value) -> Value {
-        let (id, (reply, replied)) = (self.shared.new_id(), oneshot::channel());
+        let id = self.shared.new_id();
+        let (reply, replied) = oneshot::channel();
         (question["jsonrpc"], question["id"]) = ("2.0".into(), id.clone().into());
         self.shared.asked.lock().insert(id, reply);
         let _ = self.outlet.send(event(&question));

@@ -40,7 +40,8 @@ pub(crate) struct Daemon(Child, Signal);
 
 impl Daemon {
     pub(crate) async fn start(mut command: Command, folder: &Path, when_ready: &str, to_end: Signal) -> Self {
-        let (path, failed) = (folder.join("log"), "scripts/test installs it");
+        let path = folder.join("log");
+        let failed = "scripts/test installs it";
         let log = File::create(&path).expect("our own folder");
         let mut daemon =
             Self(command.stdout(log.try_clone().expect("a descriptor")).stderr(log).spawn().expect(failed), to_end);

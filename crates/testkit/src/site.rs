@@ -88,9 +88,10 @@ impl Site {
 
     async fn serve_at(address: &str, routes: Router, tls: Option<TlsAcceptor>) -> Self {
         let listener = TcpListener::bind((address, 0)).await.expect("a free port");
-        let (port, scheme) =
-            (listener.local_addr().expect("an address").port(), if tls.is_some() { "https" } else { "http" });
-        let (shared, closing) = (Arc::<Shared>::default(), CancellationToken::new());
+        let port = listener.local_addr().expect("an address").port();
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let shared = Arc::<Shared>::default();
+        let closing = CancellationToken::new();
         let router = standard_routes().with_state(shared.clone()).merge(routes);
         let router = router.layer(middleware::from_fn_with_state(shared.clone(), count));
         let site = Self {
@@ -103,7 +104,8 @@ impl Site {
         tokio::spawn(closing.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 *shared.connections.lock() += 1;
-                let (router, tls) = (router.clone(), tls.clone());
+                let router = router.clone();
+                let tls = tls.clone();
                 tokio::spawn(closing.clone().run_until_cancelled_owned(async move {
                     match tls {
                         Some(tls) => speak(tls.accept(stream).await.ok()?, router).await,

@@ -194,7 +194,8 @@ async fn post(
         let _ = asker.map(|asker| asker.send(message));
         return StatusCode::ACCEPTED.into_response();
     }
-    let (era, is_a_list) = (shared.era, message["method"] == "tools/list");
+    let era = shared.era;
+    let is_a_list = message["method"] == "tools/list";
     tokio::spawn(play::answer(shared, session.clone().unwrap_or_default(), message, outlet));
     match era {
         Era::Sse => (StatusCode::ACCEPTED, "Accepted").into_response(),

@@ -25,10 +25,13 @@ impl Upstreams {
     pub(crate) fn catalogue(self: &Arc<Self>, project: &Project) -> Vec<RemoteTool> {
         let custom = project.custom_tools.iter().map(|tool| tool.spec.name.as_str());
         let mut tool_names = Names::beside(self.built_in.iter().map(String::as_str).chain(custom));
-        let (mut prompt_names, mut uris, mut tools) = (Names::default(), HashSet::new(), Vec::new());
+        let mut prompt_names = Names::default();
+        let mut uris = HashSet::new();
+        let mut tools = Vec::new();
         for (server, settings) in project.settings.upstreams() {
             let Some(found) = self.discovery(&project.name, server) else { continue };
-            let (maker, prefix) = (Maker { upstreams: self, server, settings }, settings.prefix.as_deref());
+            let maker = Maker { upstreams: self, server, settings };
+            let prefix = settings.prefix.as_deref();
             tools
                 .extend(found.tools.iter().map(|it| maker.tool(tool_names.give(server, prefix, TOOLS.key_of(it)), it)));
             if found.has_resources {

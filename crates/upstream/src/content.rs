@@ -35,8 +35,9 @@ fn items(value: Value) -> Vec<Value> {
 
 pub(crate) fn of_tool(server: &str, mut result: Value, mask: Mask<'_>) -> ToolResult<Output> {
     let mut reading = Reading { parts: Vec::new(), notes: Vec::new(), mask };
-    let (content, structured, is_error) =
-        (take(&mut result, "content"), take(&mut result, "structuredContent"), take(&mut result, "isError") == true);
+    let content = take(&mut result, "content");
+    let structured = take(&mut result, "structuredContent");
+    let is_error = take(&mut result, "isError") == true;
     let _ = [take(&mut result, "resultType"), take(&mut result, "_meta")];
     // A bare server may answer with any JSON.
     let is_bare = content.is_null() && structured.is_null() && result != json!({});
@@ -137,8 +138,8 @@ impl Reading<'_> {
             .parts
             .iter()
             .filter_map(|part| if let Body::Text(text) = &part.body { Some(text.as_str()) } else { None });
-        let (text, advice) =
-            (Vec::from_iter(texts).join("\n"), (!self.notes.is_empty()).then(|| self.notes.join("\n")));
+        let text = Vec::from_iter(texts).join("\n");
+        let advice = (!self.notes.is_empty()).then(|| self.notes.join("\n"));
         Output { value, text, advice, parts: self.parts, ..Output::default() }
     }
 }

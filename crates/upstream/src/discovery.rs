@@ -80,7 +80,8 @@ impl Discovery {
 impl Caller {
     /// A list other than the tools' that cannot be had stays as it was `before`.
     pub(crate) async fn discover(&self, before: &Discovery) -> Attempt<Discovery> {
-        let (mut lists, mut left_out) = (<[Vec<Entry>; 4]>::default(), Vec::new());
+        let mut lists = <[Vec<Entry>; 4]>::default();
+        let mut left_out = Vec::new();
         let mut capabilities = Value::Null;
         for ((list, old), new) in before.lists().into_iter().zip(&mut lists) {
             // Servers forget to declare their tools, and a bare one declares nothing.
@@ -107,14 +108,18 @@ impl Caller {
     }
 
     async fn pages(&self, list: List) -> Attempt<Vec<Value>> {
-        let (mut entries, mut bytes, mut cursors, mut params) = (Vec::new(), 0, HashSet::new(), Map::new());
+        let mut entries = Vec::new();
+        let mut bytes = 0;
+        let mut cursors = HashSet::new();
+        let mut params = Map::new();
         loop {
             let mut page = self.request(UpstreamRequest::new(list.method, params)).await?;
             bytes += page.to_string().len();
             let not_a_list = || Failure::ours(format!("The answer to {} holds no list.", list.method));
             entries.append(page[list.field].as_array_mut().ok_or_else(not_a_list)?);
             if entries.len().max(cursors.len()) > MAX_ENTRIES || bytes > MAX_MESSAGE_BYTES {
-                let (method, size) = (list.method, MAX_MESSAGE_BYTES >> 20);
+                let method = list.method;
+                let size = MAX_MESSAGE_BYTES >> 20;
                 return Err(Failure::ours(format!(
                     "{method} goes past the limit of {MAX_ENTRIES} entries or {size} MiB."
                 )));
@@ -129,7 +134,8 @@ impl Caller {
 }
 
 fn sift(list: List, entries: Vec<Value>, left_out: &mut Vec<LeftOut>) -> Vec<Entry> {
-    let (mut kept, mut names) = (Vec::new(), HashSet::new());
+    let mut kept = Vec::new();
+    let mut names = HashSet::new();
     for entry in entries {
         let is_too_large = entry.to_string().len() > MAX_ENTRY_BYTES;
         let mut entry = if let Value::Object(entry) = entry { entry } else { Entry::new() };

@@ -48,7 +48,9 @@ struct Unanswered<'a> {
 impl Drop for Unanswered<'_> {
     fn drop(&mut self) {
         let Some(session) = self.session else { return };
-        let (caller, endpoint, headers) = (self.caller.clone(), session.endpoint.clone(), session.headers.clone());
+        let caller = self.caller.clone();
+        let endpoint = session.endpoint.clone();
+        let headers = session.headers.clone();
         let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": self.id}});
         self.caller.link.tasks.spawn(timeout(Duration::from_secs(5), async move {
             caller.post(endpoint.map_or_else(|| caller.url(), Ok)?, headers, &notice, Lasting::No).await.map(drop)
@@ -139,7 +141,8 @@ impl Caller {
         upstream_request: &UpstreamRequest<'_>,
         id: u64,
     ) -> Attempt<(Value, Option<HeaderValue>)> {
-        let (url, mut headers) = (session.endpoint.clone().map_or_else(|| self.url(), Ok)?, session.headers.clone());
+        let url = session.endpoint.clone().map_or_else(|| self.url(), Ok)?;
+        let mut headers = session.headers.clone();
         if session.era == Era::Stateless {
             mirror(upstream_request, &mut headers);
         }
@@ -163,7 +166,8 @@ impl Caller {
                 },
             }
         };
-        let (status, new_id) = (response.status(), response.headers().get(SESSION).cloned());
+        let status = response.status();
+        let new_id = response.headers().get(SESSION).cloned();
         let events = match response {
             response if session.endpoint.is_some() && status.is_success() => {
                 whole(response.into_body(), MAX_MESSAGE_BYTES).await.map(|_| None)?

@@ -126,7 +126,9 @@ impl Caller {
                 None => return Err(Failure::Unreachable("Its stream ended without naming an endpoint.".to_owned())),
             }
         };
-        let (caller, weak, to) = (self.clone(), Arc::downgrade(inbox), endpoint.clone());
+        let caller = self.clone();
+        let weak = Arc::downgrade(inbox);
+        let to = endpoint.clone();
         let task = tokio::spawn(async move {
             caller.sort(&mut events, &weak, &to, &HeaderMap::new()).await;
             weak.upgrade().iter().for_each(|inbox| inbox.waiting.lock().clear());

@@ -113,7 +113,8 @@ impl Upstreams {
     }
 
     fn link(&self, project: &Project, server: &str) -> ToolResult<Arc<Link>> {
-        let (settings, mut links) = (project.settings.server(server), self.links.lock());
+        let settings = project.settings.server(server);
+        let mut links = self.links.lock();
         let links = links.entry(project.name.clone()).or_default();
         if let Some(link) = links.get(server).filter(|link| link.serves(settings)) {
             return Ok(link.clone());

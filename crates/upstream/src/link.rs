@@ -110,7 +110,8 @@ impl Caller {
         lasting: Lasting,
     ) -> Attempt<Response<Incoming>> {
         let passage = self.passage(Purpose::Declared, lasting == Lasting::No);
-        let (mut redirects, mut refused_token) = (0, None);
+        let mut redirects = 0;
+        let mut refused_token = None;
         self.add_own_headers(&mut headers)?;
         loop {
             let token = match &self.link.sign_in {

@@ -59,19 +59,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+            #![proptest_config(crate::seeded())]
 
-        #[test]
-        fn names_fit_every_client_differ_and_do_not_depend_on_the_others(
-            own in prop::collection::hash_set("(x{44})?[a_./ é]{1,3}", 1..30),
-        ) {
-            let (mut names, fits) = (Names::default(), regex::Regex::new("^s__[A-Za-z0-9_-]{1,43}$").unwrap());
-            let given = Vec::from_iter(own.iter().map(|own| names.give("s", None, own)));
-            prop_assert_eq!(HashSet::<_>::from_iter(&given).len(), own.len());
-            for (own, name) in own.iter().zip(given) {
-                prop_assert!(fits.is_match(&name), "{name}");
-                prop_assert_eq!(name, Names::default().give("s", None, own));
+            #[test]
+            fn names_fit_every_client_differ_and_do_not_depend_on_the_others(
+                own in prop::collection::hash_set("(x{44})?[a_./ é]{1,3}", 1..30),
+            ) {
+    let mut names = Names::default();
+    let fits = regex::Regex::new("^s__[A-Za-z0-9_-]{1,43}$").unwrap();
+                let given = Vec::from_iter(own.iter().map(|own| names.give("s", None, own)));
+                prop_assert_eq!(HashSet::<_>::from_iter(&given).len(), own.len());
+                for (own, name) in own.iter().zip(given) {
+                    prop_assert!(fits.is_match(&name), "{name}");
+                    prop_assert_eq!(name, Names::default().give("s", None, own));
+                }
             }
         }
-    }
 }

@@ -89,12 +89,14 @@ impl Caller {
     }
 
     pub(crate) fn seat(&self) -> Arc<Seat> {
-        let (mut seats, key) = (self.link.seats.lock(), &self.conversation.key);
+        let mut seats = self.link.seats.lock();
+        let key = &self.conversation.key;
         if let Some(seat) = seats.get(key).filter(|seat| Arc::ptr_eq(&seat.conversation, &self.conversation)) {
             *seat.last_use.lock() = (Instant::now(), self.clone());
             return seat.clone();
         }
-        let (conversation, last_use) = (self.conversation.clone(), Mutex::new((Instant::now(), self.clone())));
+        let conversation = self.conversation.clone();
+        let last_use = Mutex::new((Instant::now(), self.clone()));
         let seat = Arc::new(Seat { conversation, session: None.into(), last_use, questions: watch::Sender::new(0) });
         if !self.conversation.ended.is_cancelled() {
             seats.insert(key.clone(), seat.clone());
@@ -117,7 +119,8 @@ impl Caller {
         };
         self.link.closing.run_until_cancelled(self.conversation.ended.run_until_cancelled(until_idle)).await;
         self.link.seats.lock().retain(|_, other| !Arc::ptr_eq(other, &seat));
-        let (session, caller) = (seat.session.lock().await.take(), seat.last_use.lock().1.clone());
+        let session = seat.session.lock().await.take();
+        let caller = seat.last_use.lock().1.clone();
         if let Some(session) = session.filter(|session| session.has_id())
             && let Ok(url) = caller.url()
         {
@@ -127,7 +130,8 @@ impl Caller {
     }
 
     async fn open(&self) -> Attempt<Session> {
-        let (era, transport) = (*self.link.era.lock(), self.link.settings.transport);
+        let era = *self.link.era.lock();
+        let transport = self.link.settings.transport;
         let time_limit = self.conversation.project().settings.server(&self.link.name).connect_timeout();
         if transport == Transport::Jsonrpc {
             return Ok(Session::new(Era::Bare));

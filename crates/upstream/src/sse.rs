@@ -52,7 +52,8 @@ impl Parser {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         let mut halves = line.splitn(2, |byte| *byte == b':');
-        let (field, value) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+        let field = halves.next().unwrap_or_default();
+        let value = halves.next().unwrap_or_default();
         let value = value.strip_prefix(b" ").unwrap_or(value);
         match field {
             _ if line.is_empty() => {

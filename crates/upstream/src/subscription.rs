@@ -65,7 +65,8 @@ impl Subscription {
 
     async fn keep(self, session: Arc<Session>) {
         let Caller { link, conversation, .. } = &self.caller;
-        let (mut session, mut pause) = (Some(session), POLL_INTERVAL);
+        let mut session = Some(session);
+        let mut pause = POLL_INTERVAL;
         // A server that was restarted has forgotten it.
         let follow = async {
             loop {

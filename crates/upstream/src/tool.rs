@@ -86,7 +86,8 @@ impl Tool for RemoteTool {
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let (spec, server) = (&self.spec, &self.spec.server);
+        let spec = &self.spec;
+        let server = &self.spec.server;
         let foreign = spec.foreign.as_ref().ok_or_else(|| ToolError::failed("This tool has no server."))?;
         if call.mark.is_some() && call.mark != self.target(call) {
             let message = "The server's address changed while the call awaited approval, so it did not run.";

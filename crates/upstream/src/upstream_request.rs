@@ -88,7 +88,8 @@ impl<'a> UpstreamRequest<'a> {
 
     /// Nothing of the client's own `_meta` goes upstream.
     pub(crate) fn meta(&self, caller: &Caller, era: Era, id: u64) -> Map<String, Value> {
-        let (mut meta, relay) = (Map::new(), self.client.map(|(relay, _)| relay));
+        let mut meta = Map::new();
+        let relay = self.client.map(|(relay, _)| relay);
         if relay.is_some_and(|relay| relay.wants_progress) {
             meta.insert("progressToken".to_owned(), id.into());
         }
@@ -123,7 +124,8 @@ impl<'a> UpstreamRequest<'a> {
             // Whatever goes wrong now, the call has begun.
             return caller.tell(session, reply).await.map_err(|_| Failure::Broken("It took no reply.".to_owned()));
         }
-        let (mut params, relay) = (message["params"].take(), self.client.map(|(relay, _)| relay));
+        let mut params = message["params"].take();
+        let relay = self.client.map(|(relay, _)| relay);
         caller.mask(&mut params);
         let relayed = match (message["method"].as_str().unwrap_or_default(), relay) {
             ("notifications/resources/updated", _) => {
@@ -161,7 +163,8 @@ impl<'a> UpstreamRequest<'a> {
             self.offered(caller, ability).ok_or_else(|| incapable(server, ability))?;
         }
         let Some((relay, tool)) = self.client.filter(|_| !questions.is_empty()) else { return Ok(Map::new()) };
-        let (mut questions, (reply, answers)) = (Value::Object(questions), oneshot::channel());
+        let mut questions = Value::Object(questions);
+        let (reply, answers) = oneshot::channel();
         caller.mask(&mut questions);
         let _asking = [&self.questions, &relay.open_questions].map(Asking::begin);
         let questions = questions.as_object_mut().map(std::mem::take).unwrap_or_default();

@@ -26,7 +26,8 @@ pub(super) fn decide(router: &Arc<Router>, request: Value) {
 fn answer(router: &Arc<Router>, tab: Option<Arc<Tab>>, request: &Value) {
     let url = text(&request["request"]["url"]);
     if let Some(tab) = tab {
-        let (conversation, parsed) = (&tab.conversation, url.parse().map_err(|_| Blocked::NoHost));
+        let conversation = &tab.conversation;
+        let parsed = url.parse().map_err(|_| Blocked::NoHost);
         if text(&request["frameId"]) == tab.target {
             parsed.iter().filter_map(Destination::of).for_each(|destination| conversation.visit(destination));
         }

@@ -67,11 +67,15 @@ impl Chromium {
         let (process, pipes) = Process::start(&program, &arguments, &scratch, profile.as_deref().map(Profile::lock))?;
 
         let (session, writing) = Session::over(pipes.input);
-        let (router, ended) = (Arc::new(Router::new(session.clone())), CancellationToken::new());
-        let (last_words, (ready, is_ready)) = (tokio::spawn(last_lines(pipes.errors)), oneshot::channel());
+        let router = Arc::new(Router::new(session.clone()));
+        let ended = CancellationToken::new();
+        let last_words = tokio::spawn(last_lines(pipes.errors));
+        let (ready, is_ready) = oneshot::channel();
         let _stopping = stop.clone().drop_guard();
         tasks.spawn({
-            let (session, router, ended) = (session.clone(), router.clone(), ended.clone());
+let session = session.clone();
+let router = router.clone();
+let ended = ended.clone();
             async move {
                 tokio::select! {
                     () = session.read(BufReader::with_capacity(1 << 16, pipes.output), |event| router.route(&event)) => {}
@@ -139,7 +143,8 @@ async fn set_up(session: &Session, profile: Option<&Arc<Profile>>, way_out: &Way
 /// Chromium blocks if nobody reads what it writes to standard error. That holds pages' console messages, so it is
 /// shown only if Chromium does not start.
 async fn last_lines(errors: impl AsyncRead + Unpin) -> String {
-    let (mut lines, mut last) = (BufReader::new(errors).split(b'\n'), VecDeque::new());
+    let mut lines = BufReader::new(errors).split(b'\n');
+    let mut last = VecDeque::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = visible(cut(&String::from_utf8_lossy(&line), 400)).into_owned();
         last.push_back(line);

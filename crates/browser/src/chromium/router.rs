@@ -159,8 +159,10 @@ impl Router {
     }
 
     fn attached(&self, parent: Option<Arc<Tab>>, params: &Value) {
-        let (id, target) = (text(&params["sessionId"]), &params["targetInfo"]);
-        let (session, target_id) = (self.browser.child(id), text(&target["targetId"]));
+        let id = text(&params["sessionId"]);
+        let target = &params["targetInfo"];
+        let session = self.browser.child(id);
+        let target_id = text(&target["targetId"]);
         if target["type"] == "worker" {
             return self.worker_attached(id, parent);
         }

@@ -43,7 +43,8 @@ impl Process {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths(std::iter::once(dummies).chain(std::env::split_paths(&path)));
 
-        let ((its_input, input), (output, its_output)) = (io::pipe()?, io::pipe()?);
+        let (its_input, input) = io::pipe()?;
+        let (output, its_output) = io::pipe()?;
         let mut mappings = vec![(its_input.into(), 3), (its_output.into(), 4)];
         // The wrapper holds the lock too, so that it lasts as long as Chromium even if Guichet is killed.
         mappings.extend(lock.map(File::try_clone).transpose()?.map(|lock| (lock.into(), 5)));

@@ -43,7 +43,8 @@ pub(crate) enum Level {
 impl Message {
     /// From `Runtime.consoleAPICalled`, `Runtime.exceptionThrown` or `Log.entryAdded`.
     pub(crate) fn read(tab: &str, page: Option<Url>, session: Session, params: &Value) -> Self {
-        let (thrown, entry) = (&params["exceptionDetails"], &params["entry"]);
+        let thrown = &params["exceptionDetails"];
+        let entry = &params["entry"];
         let (kind, said, place) = if thrown.is_object() {
             ("error", format!("{} {}", text(&thrown["text"]), shown(&thrown["exception"])), thrown)
         } else if entry.is_object() {

@@ -125,7 +125,9 @@ impl Downloads {
 
 pub(crate) fn begin(tab: &Tab, params: &Value) {
     let Some(context) = tab.context() else { return };
-    let (downloads, guid, url) = (&context.lasting.downloads, text(&params["guid"]), text(&params["url"]));
+    let downloads = &context.lasting.downloads;
+    let guid = text(&params["guid"]);
+    let url = text(&params["url"]);
     let conversation = &context.conversation;
     let verdict = match Url::parse(url).ok().filter(|url| !matches!(url.scheme(), "blob" | "data")) {
         Some(fetched) => conversation.network().check_document(&fetched),
@@ -164,8 +166,10 @@ pub(crate) fn cancel(context: &Context, guid: &str) {
 
 /// Each context is told of each download's progress, and passes over those of the others.
 pub(crate) fn advance(context: &Arc<Context>, params: &Value) {
-    let (downloads, guid) = (&context.lasting.downloads, text(&params["guid"]));
-    let (file, running) = (context.folder.path().join(guid), downloads.running());
+    let downloads = &context.lasting.downloads;
+    let guid = text(&params["guid"]);
+    let file = context.folder.path().join(guid);
+    let running = downloads.running();
     let Some(Download { id, path, .. }) = running.iter().find(|download| download.file == file).cloned() else {
         // One that was refused can be complete before it is cancelled.
         return drop((params["state"] == "completed").then(|| std::fs::remove_file(file)));

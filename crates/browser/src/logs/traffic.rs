@@ -171,7 +171,8 @@ impl Traffic {
     }
 
     fn begin(&mut self, tab: &str, session: &Session, params: &Value) {
-        let (request, id) = (&params["request"], text(&params["requestId"]));
+        let request = &params["request"];
+        let id = text(&params["requestId"]);
         let url = text(&request["url"]);
         if !url.starts_with("http") && !url.starts_with("ws") {
             return;

@@ -59,7 +59,8 @@ impl Page {
 
     /// The aims in the page's own words, for the operator, to whom a ref alone says nothing.
     pub(crate) async fn preview(&self, aims: &[Aim]) -> ToolResult<ApprovalPreview> {
-        let (url, mut shown) = (self.tab.url(), Vec::new());
+        let url = self.tab.url();
+        let mut shown = Vec::new();
         let mut mark = vec![self.tab.id.clone(), self.tab.document(), url.clone()];
         for aim in aims {
             let words = timeout(DESCRIBE_TIMEOUT, self.describe(aim)).await;

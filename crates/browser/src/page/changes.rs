@@ -37,7 +37,8 @@ impl Page {
 
     /// `None` if there is nothing to compare with, or if the changes would not fit the budget.
     pub(crate) async fn changes(&mut self, budget: usize) -> PageResult<Option<String>> {
-        let (document, baseline) = (self.tab.document(), self.turn.as_mut().and_then(|memory| memory.baseline.take()));
+        let document = self.tab.document();
+        let baseline = self.turn.as_mut().and_then(|memory| memory.baseline.take());
         let Some(old) = baseline.filter(|old| old.document == document) else { return Ok(None) };
         let (new, is_whole) = self.outline(old.text.len() + budget).await?;
         let (mut changes, text) = compare(&old.text, &new, old.is_whole);
@@ -81,7 +82,8 @@ mod tests {
 
     #[test]
     fn the_unread_rest_of_a_page_is_no_change() {
-        let (old, new) = ("a\nb\nc\nd\ne\nf\n", "a\nB\nc\nd\ne\nf\ng\n");
+        let old = "a\nb\nc\nd\ne\nf\n";
+        let new = "a\nB\nc\nd\ne\nf\ng\n";
         assert_eq!(compare(old, new, true), ("  a\n- b\n+ B\n  c\n…\n  f\n+ g\n".to_owned(), new.to_owned()));
         assert_eq!(compare(old, new, false), ("  a\n- b\n+ B\n  c\n".to_owned(), "a\nB\nc\nd\ne\nf\n".to_owned()));
     }

@@ -49,7 +49,8 @@ impl Page {
         end_frames: &[String],
     ) -> PageResult<String> {
         let frame = spot.frames.first().ok_or(PageError::Replaced)?;
-        let (start, mut frames) = (spot.point, vec![frame]);
+        let start = spot.point;
+        let mut frames = vec![frame];
         frames.extend(end_frames.first().filter(|other| *other != frame));
         self.drag_steps(&frames).await?;
         frames.iter().try_for_each(|frame| self.check_approved(frame))?;

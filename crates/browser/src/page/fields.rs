@@ -296,7 +296,8 @@ impl Page {
     }
 
     pub(crate) async fn set_checked(&self, target: &Target, is_wanted: bool) -> ToolResult<String> {
-        let (frame, state) = (&self.frame_of(target)?, if is_wanted { "checked" } else { "unchecked" });
+        let frame = &self.frame_of(target)?;
+        let state = if is_wanted { "checked" } else { "unchecked" };
         let found: Checkable = self.script_on(frame, target, "checkedState", &json!(target)).await?;
         let needs_click = found.needs_click(is_wanted)?;
         let description = found.description;

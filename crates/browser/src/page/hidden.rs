@@ -29,7 +29,8 @@ impl Page {
 
     /// Returns whether it found a closed root that our script did not know.
     pub(crate) async fn uncover(&self, frame: &str) -> PageResult<bool> {
-        let (world, mut has_found) = (&self.our_world(frame).await?, false);
+        let world = &self.our_world(frame).await?;
+        let mut has_found = false;
         for _ in 0..MAX_CLOSED_ROOT_DEPTH {
             let roots = self.closed_roots(world).await?;
             if roots.is_empty() {

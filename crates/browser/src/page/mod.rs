@@ -235,8 +235,10 @@ impl Page {
 
     /// A page that is stuck in a script cannot be left. Chromium still takes this one command during a move.
     pub(crate) fn free_from_endless_script(&self) {
-        let (tab, probe) = (self.tab.clone(), self.tab.session.call("Runtime.evaluate", json!({"expression": "0"})));
-        let (document, is_on_its_way) = (self.tab.document(), tab.state().next_page.is_some());
+        let tab = self.tab.clone();
+        let probe = self.tab.session.call("Runtime.evaluate", json!({"expression": "0"}));
+        let document = self.tab.document();
+        let is_on_its_way = tab.state().next_page.is_some();
         tokio::spawn(async move {
             let is_stuck = timeout(RECOVERY_TIMEOUT, probe).await.is_err() && !is_on_its_way;
             if is_stuck && tab.document() == document {
@@ -261,7 +263,8 @@ impl Page {
 
 impl Beginning {
     fn now(context: &Lease, tab: &Tab) -> Self {
-        let (failure, state) = (context.egress.last_failure(), tab.state());
+        let failure = context.egress.last_failure();
+        let state = tab.state();
         Self { moment: Instant::now(), stirs: state.stirs, loads: state.loads, failure }
     }
 }

@@ -130,7 +130,8 @@ impl Page {
     pub(crate) async fn corners(&self, target: &Target) -> PageResult<[Point; 2]> {
         let frame = &self.frame_of(target)?;
         let Placed { corner, width, height } = self.script_on(frame, target, "place", &json!(target)).await?;
-        let (frames, far) = (&self.frames_around(frame), Point { x: corner.x + width, y: corner.y + height });
+        let frames = &self.frames_around(frame);
+        let far = Point { x: corner.x + width, y: corner.y + height };
         let carry = |point| self.when_ready(frame, target, move |_| self.carry_out(frames, point, None));
         Ok(futures::try_join!(carry(corner), carry(far))?.into())
     }
@@ -154,7 +155,8 @@ impl Page {
     }
 
     pub(super) async fn look_at(&self, point: Point, purpose: Purpose) -> PageResult<Spot> {
-        let (mut frames, mut inner) = (vec![self.main_frame().to_owned()], point);
+        let mut frames = vec![self.main_frame().to_owned()];
+        let mut inner = point;
         loop {
             self.uncover(&frames[0]).await?;
             let spot: Spot =

@@ -24,7 +24,8 @@ impl Page {
 
     async fn take_picture(&self, aims: &[Aim]) -> Option<Picture> {
         let measure = async || self.script::<Value>(self.main_frame(), "measurePage", Value::Null).await.ok();
-        let (mut view, mut targets) = (measure().await?, Vec::new());
+        let mut view = measure().await?;
+        let mut targets = Vec::new();
         // Finding one may scroll another away, so the first is found last.
         for aim in aims.iter().take(MAX_TARGETS).rev() {
             let corners = match aim {

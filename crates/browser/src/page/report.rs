@@ -72,7 +72,9 @@ impl Page {
 
     fn report_titled(&self, title: Option<String>) -> Report {
         self.context.tell_refusals(&self.tab);
-        let (url, dial_error, tabs) = (self.tab.told_url(), self.dial_error(), self.context.tabs());
+        let url = self.tab.told_url();
+        let dial_error = self.dial_error();
+        let tabs = self.context.tabs();
         let mut events = Vec::from(self.tab.change(|state| std::mem::take(&mut state.events)));
         let error = dial_error.map(|error| error.to_string());
         events.retain_mut(|event| match event {
@@ -97,7 +99,8 @@ impl Page {
             Life::Open if state.loading == Loading::Done => Standing::Loaded,
             Life::Open => Standing::Loading,
         };
-        let (tab, dialog) = (self.tab.id.clone(), state.dialog.clone());
+        let tab = self.tab.id.clone();
+        let dialog = state.dialog.clone();
         Report {
             done: None,
             tab,

@@ -142,7 +142,8 @@ impl Page {
         let time_limit = if frame == self.main_frame() { WORLD_TIMEOUT } else { WORLD_TIMEOUT / 10 };
         timeout(time_limit, is_known).await.map_err(|_| PageError::Stalled)?;
         self.check_able()?;
-        let (policy, state) = (self.tab.conversation.network(), self.tab.state());
+        let policy = self.tab.conversation.network();
+        let state = self.tab.state();
         state.check(frame, &policy)?;
         match state.frames.get(frame) {
             Some(frame) if frame.is_error_page => {

@@ -40,7 +40,9 @@ impl Page {
     /// Returns what the page said last, if there is a page to say anything.
     pub(super) async fn settle(&self, since: Instant) -> Option<Rest> {
         let deadline = since + NAVIGATION_TIMEOUT;
-        let (mut loads, mut restless_frames, mut requests_deadline) = (self.began.loads, 0, None);
+        let mut loads = self.began.loads;
+        let mut restless_frames = 0;
+        let mut requests_deadline = None;
         loop {
             let is_loading = {
                 let state = self.tab.state();
@@ -51,7 +53,8 @@ impl Page {
                 self.await_page(deadline).await;
                 (loads, requests_deadline) = (self.tab.state().loads, None);
             }
-            let (is_late, heard) = (Instant::now() > deadline, self.heard.lock().rest.take().filter(|_| !is_loading));
+            let is_late = Instant::now() > deadline;
+            let heard = self.heard.lock().rest.take().filter(|_| !is_loading);
             let (stirs, rest) = match if let Some(heard) = heard { Ok(heard) } else { self.rest().await } {
                 Err(PageError::Replaced) if !is_late => continue,
                 rest => rest.ok()?,

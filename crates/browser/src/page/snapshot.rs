@@ -81,9 +81,11 @@ impl Page {
     }
 
     async fn read_on(&self, frames: &mut Vec<Place>, budget: usize) -> PageResult<String> {
-        let (mut text, mut used) = (String::new(), 0);
+        let mut text = String::new();
+        let mut used = 0;
         while let Some(place) = frames.last_mut() {
-            let (start, indent) = (place.start.take(), "  ".repeat(place.depth));
+            let start = place.start.take();
+            let indent = "  ".repeat(place.depth);
             let request = json!({"start": start, "depth": place.depth, "room": budget.saturating_sub(used), "mustAdvance": used == 0});
             let read = |_| async {
                 let read = || self.script_with_refs::<Lines>(&place.frame, "nextLines", request.clone());

@@ -127,7 +127,8 @@ impl Page {
         target: &Target,
         attempt: impl Fn(u32) -> Attempt,
     ) -> PageResult<T> {
-        let (deadline, mut tries) = (Instant::now() + ELEMENT_READY_TIMEOUT, 0);
+        let deadline = Instant::now() + ELEMENT_READY_TIMEOUT;
+        let mut tries = 0;
         loop {
             match attempt(tries).await {
                 Err(PageError::Fault(mut fault)) if fault.is_ambiguous => {

@@ -57,7 +57,8 @@ impl Tab {
             method if is_logged_traffic(method) => |_, _, _| {},
             _ => return,
         };
-        let (session, params) = (self.session.child(session), notice.params());
+        let session = self.session.child(session);
+        let params = notice.params();
         if notice.method.starts_with("Network.")
             && !self.is_private_event(&session, &params)
             && let Some(context) = self.context()
@@ -86,7 +87,8 @@ impl Tab {
     }
 
     fn chooser_opened(&self, session: Session, params: &Value) {
-        let (frame, node) = (text(&params["frameId"]).to_owned(), json!({"backendNodeId": params["backendNodeId"]}));
+        let frame = text(&params["frameId"]).to_owned();
+        let node = json!({"backendNodeId": params["backendNodeId"]});
         self.change(|state| {
             state.chooser = Some(Chooser { session, frame, node, takes_several: params["mode"] == "selectMultiple" });
             state.report(Event::FileChooserOpened);
@@ -191,7 +193,8 @@ impl Tab {
     /// A page can arrive with no request to intercept, from a service worker for one, so it is checked again here.
     fn frame_navigated(&self, session: Session, params: &Value) {
         let arrived = &params["frame"];
-        let (id, failed_url) = (text(&arrived["id"]), arrived["unreachableUrl"].as_str());
+        let id = text(&arrived["id"]);
+        let failed_url = arrived["unreachableUrl"].as_str();
         let url = failed_url.unwrap_or(text(&arrived["url"])).to_owned() + text(&arrived["urlFragment"]);
         if let Some(parent) = arrived["parentId"].as_str() {
             self.add_remote_frame(id, Some(parent));
@@ -252,7 +255,8 @@ impl Tab {
     }
 
     fn address_changed(&self, _: Session, params: &Value) {
-        let (id, url) = (text(&params["frameId"]), text(&params["url"]));
+        let id = text(&params["frameId"]);
+        let url = text(&params["url"]);
         let old_url = self.change(|state| {
             state.is_expecting = false;
             Some(std::mem::replace(&mut state.frames.get_mut(id)?.url, url.to_owned()))
@@ -264,7 +268,8 @@ impl Tab {
     }
 
     fn request_started(&self, _: Session, params: &Value) {
-        let (id, frame) = (text(&params["requestId"]), text(&params["frameId"]));
+        let id = text(&params["requestId"]);
+        let frame = text(&params["frameId"]);
         let destination = Url::parse(text(&params["request"]["url"])).ok().as_ref().and_then(Destination::of);
         if let Some((context, destination)) = self.context().zip(destination) {
             context.egress.request_started(id, destination);
@@ -297,7 +302,8 @@ impl Tab {
     }
 
     fn response_received(&self, _: Session, params: &Value) {
-        let (id, response) = (text(&params["requestId"]), &params["response"]);
+        let id = text(&params["requestId"]);
+        let response = &params["response"];
         self.change(|state| {
             if let Some(page) = state.next_page.as_mut().filter(|page| page.request == id) {
                 page.status = response["status"].as_u64().and_then(|status| status.try_into().ok());

@@ -283,7 +283,8 @@ mod tests {
 
     #[test]
     fn of_too_many_events_those_about_parts_go_first_and_then_the_oldest() {
-        let (mut state, moved) = (State::default(), |number: usize| Event::Navigated { url: number.to_string() });
+        let mut state = State::default();
+        let moved = |number: usize| Event::Navigated { url: number.to_string() };
         state.report(moved(0));
         state.report(Event::PartBlocked { reason: String::new() });
         (1..20).for_each(|number| state.report(moved(number)));

@@ -91,7 +91,8 @@ impl Browser {
 
 /// A script that the agent left in a page, a service worker or its cache could read the operator's keys, or use the open network.
 async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
-    let (current, mut addresses) = (context.current(), Vec::new());
+    let current = context.current();
+    let mut addresses = Vec::new();
     let is_touched = |tab: &Tab| context.may_run_stored_script(tab) || tab.state().is_tainted;
     let close_all = async {
         // One may open another as it goes.

@@ -51,7 +51,8 @@ impl Browser {
     pub async fn windows(&self) -> Vec<Window> {
         let mut windows = Vec::new();
         for seat in self.seats() {
-            let (context, is_taken_over) = (seat.context(), *seat.is_taken_over.borrow());
+            let context = seat.context();
+            let is_taken_over = *seat.is_taken_over.borrow();
             let tabs = match &context {
                 Some(context) => tabs_of(context).await,
                 None if is_taken_over => Vec::new(),
@@ -87,10 +88,12 @@ impl Browser {
 
 async fn tabs_of(context: &Context) -> Vec<ShownTab> {
     let mut titles = context.titles().await.unwrap_or_default();
-    let (policy, current) = (context.conversation.network(), context.current());
+    let policy = context.conversation.network();
+    let current = context.current();
     let is_on_this_page = |event: &&Event| !matches!(event, Event::Navigated { .. });
     let shown = |tab: Arc<Tab>| {
-        let (url, state) = (tab.url(), tab.state());
+        let url = tab.url();
+        let state = tab.state();
         let load_error = state.load_error.clone().filter(|_| state.status.is_none());
         ShownTab {
             id: tab.id.clone(),

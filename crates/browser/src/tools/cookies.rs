@@ -47,7 +47,8 @@ async fn approved(browser: &Browser, call: &Call) -> ToolResult<(Lease, Url)> {
 
 /// Those that a request to the host would carry, at any path.
 async fn cookies_of(context: &Context, url: &Url) -> ToolResult<Vec<Value>> {
-    let (all, host) = (context.ask("Storage.getCookies", json!({})).await?, url.host_str().unwrap_or_default());
+    let all = context.ask("Storage.getCookies", json!({})).await?;
+    let host = url.host_str().unwrap_or_default();
     let is_sent = |cookie: &&Value| match text(&cookie["domain"]) {
         shared if shared.starts_with('.') => format!(".{host}").ends_with(shared),
         own => own == host,

@@ -72,8 +72,10 @@ impl Builtin<Browser> for DownloadWait {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Download> {
         // A browser that is waited on is not idle.
-        let (_context, lasting) = (browser.existing(&call.conversation), browser.lasting(&call.conversation));
-        let (downloads, mut id) = (&lasting.downloads, given(&self.id).map(str::to_owned));
+        let _context = browser.existing(&call.conversation);
+        let lasting = browser.lasting(&call.conversation);
+        let downloads = &lasting.downloads;
+        let mut id = given(&self.id).map(str::to_owned);
         if id.as_ref().is_some_and(|id| downloads.get(id).is_none()) {
             return Err(ToolError::failed("There is no such download. Call download_list."));
         }

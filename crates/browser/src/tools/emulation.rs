@@ -47,9 +47,11 @@ impl Builtin<Browser> for SetViewport {
     type Reply = Report;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        let (Self { width, height, .. }, is_mobile) = (&self, self.mobile == Some(true));
+        let Self { width, height, .. } = &self;
+        let is_mobile = self.mobile == Some(true);
         let touch = ("Emulation.setTouchEmulationEnabled", json!({"enabled": is_mobile}));
-        let (page, done) = (Page::open(browser, call, None).await?, format!("The window is {width}x{height}."));
+        let page = Page::open(browser, call, None).await?;
+        let done = format!("The window is {width}x{height}.");
         impose(&page, vec![viewport(*width, *height, is_mobile), touch], done).await
     }
 }

@@ -194,7 +194,9 @@ impl Action for FillForm {
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
-        let (mut done, mut states, mut are_harmless) = (Vec::new(), Vec::new(), true);
+        let mut done = Vec::new();
+        let mut states = Vec::new();
+        let mut are_harmless = true;
         for (entry, number) in self.fields.iter().zip(1..) {
             let stopped = |error: ToolError| ToolError {
                 message: format!(

@@ -45,8 +45,10 @@ impl Builtin<Browser> for NetworkExportHar {
         let context = browser.existing(&call.conversation);
         let context = context.ok_or_else(|| ToolError::failed("No request has been made. Call navigate first."))?;
         let exchanges = context.traffic.lock().exchanges.items.clone();
-        let (policy, deadline) = (call.conversation.network(), Instant::now() + BODIES_TIMEOUT);
-        let (mut entries, mut bytes) = (Vec::new(), 0);
+        let policy = call.conversation.network();
+        let deadline = Instant::now() + BODIES_TIMEOUT;
+        let mut entries = Vec::new();
+        let mut bytes = 0;
         for exchange in exchanges.iter().filter(|exchange| holds(&exchange.summary.url, &self.contains)) {
             let body = match self.bodies != Some(false) && bytes < MAX_BODY_BYTES && Instant::now() < deadline {
                 true => exchange.response_body(&policy).await,
@@ -65,7 +67,8 @@ impl Builtin<Browser> for NetworkExportHar {
 }
 
 fn entry(exchange: &Exchange, policy: &NetworkPolicy, sent: Option<String>, body: Result<String, &str>) -> Value {
-    let (summary, [request_headers, response_headers]) = (&exchange.summary, exchange.headers(policy));
+    let summary = &exchange.summary;
+    let [request_headers, response_headers] = exchange.headers(policy);
     let pair = |name: &str, value: &str| json!({"name": name, "value": value});
     let message = |headers: &Headers, mut own: Value| {
         own["headers"] = headers.iter().map(|(name, value)| pair(name, value)).collect();

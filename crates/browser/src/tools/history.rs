@@ -17,8 +17,9 @@ impl Item for Visit {
 }
 
 fn visits(browser: &Browser, call: &Call, query: &str, paging: &Paging) -> Listing<Visit> {
-    let (lasting, policy, query) =
-        (browser.lasting(&call.conversation), call.conversation.network(), query.to_lowercase());
+    let lasting = browser.lasting(&call.conversation);
+    let policy = call.conversation.network();
+    let query = query.to_lowercase();
     let is_wanted = |visit: &&Visit| {
         let text = format!("{} {}", visit.url, visit.title).to_lowercase();
         query.split_whitespace().all(|word| text.contains(word))

@@ -202,7 +202,8 @@ pub(super) async fn go(page: &Page, method: &str, params: Value) -> ToolResult<R
             tab.until(|state| state.asks_about_leaving() || state.stirs > stirs && state.life != Life::Crashed);
         let _ = timeout(if is_crashed { NAVIGATION_TIMEOUT } else { Duration::from_secs(2) }, has_begun).await;
     }
-    let (mut report, dial_error) = (page.settle_and_report(None).await, page.dial_error());
+    let mut report = page.settle_and_report(None).await;
+    let dial_error = page.dial_error();
 
     let is_move = |event: &Event| matches!(event, Event::Navigated { .. });
     let has_moved = report.events.iter().any(is_move);

@@ -123,7 +123,8 @@ impl Builtin<Browser> for NetworkGet {
         let policy = call.conversation.network();
         let [request_headers, response_headers] = exchange.headers(&policy);
         let (request_body, body) = futures::join!(exchange.request_body(), exchange.response_body(&policy));
-        let (remark, response_body) = (body.as_ref().err().copied(), body.ok());
+        let remark = body.as_ref().err().copied();
+        let response_body = body.ok();
         let frames = context.and_then(|context| context.traffic.lock().frames_of(&exchange, &policy));
         let summary = exchange.summary;
         Ok(Detail { summary, request_headers, request_body, response_headers, response_body, remark, frames })

@@ -60,7 +60,8 @@ impl Builtin<Browser> for ProfileList {
     type Reply = Profiles;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Profiles> {
-        let (all, own) = (browser.profiles(&call.conversation), browser.profile_of(&call.conversation));
+        let all = browser.profiles(&call.conversation);
+        let own = browser.profile_of(&call.conversation);
         let listed = all.names().into_iter().filter(|name| is_granted(call, name)).map(|name| {
             let current = own.as_ref() == Some(&name);
             Listed { name: name.to_string(), current, busy: !current && all.is_in_use(&name) }

@@ -117,7 +117,8 @@ impl Builtin<Browser> for Snapshot {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Outline> {
         let mut page = Page::open(browser, call, self.on.id()).await?;
         // The rest is left for the heading.
-        let (cursor, budget) = (given(&self.cursor), call.page_size(None) / 6 * 5);
+        let cursor = given(&self.cursor);
+        let budget = call.page_size(None) / 6 * 5;
         let changes = match self.changed {
             Some(true) if cursor.is_some() || self.target.is_given() => {
                 return Err(ToolError::invalid(
@@ -177,9 +178,11 @@ impl Builtin<Browser> for Find {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Match>> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let (mut all, mut frames) = (self.paging.given(Listing::default()), vec![page.main_frame().to_owned()]);
+        let mut all = self.paging.given(Listing::default());
+        let mut frames = vec![page.main_frame().to_owned()];
         while let Some(frame) = frames.pop() {
-            let (offset, limit) = (all.offset.saturating_sub(all.total), self.paging.limit() - all.items.len());
+            let offset = all.offset.saturating_sub(all.total);
+            let limit = self.paging.limit() - all.items.len();
             let request = json!({"text": self.text, "offset": offset, "limit": limit});
             let search = async {
                 page.uncover(&frame).await?;

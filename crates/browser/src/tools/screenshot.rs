@@ -77,7 +77,8 @@ impl Builtin<Browser> for Screenshot {
         let (view, mut early) =
             futures::join!(page.script::<View>(page.main_frame(), "measurePage", Value::Null), early);
         let view = view?;
-        let (scroll, window) = ([view.scroll_x as f64, view.scroll_y as f64], [view.width, view.height]);
+        let scroll = [view.scroll_x as f64, view.scroll_y as f64];
+        let window = [view.width, view.height];
         let ([x, y], whole) = match corners {
             Some([near, far]) => (
                 [scroll[0] + near.x, scroll[1] + near.y],
@@ -97,7 +98,8 @@ impl Builtin<Browser> for Screenshot {
             let reply = if let Some(reply) = early.take() { reply? } else { capture(params).await? };
             page.check_all_listed()?;
             if text(&reply["data"]).len() <= MAX_BASE64_BYTES {
-                let (url, base64) = (short_url(&page.tab.url()), text(&reply["data"]).to_owned());
+                let url = short_url(&page.tab.url());
+                let base64 = text(&reply["data"]).to_owned();
                 return Ok(Picture {
                     url,
                     width,

@@ -57,7 +57,8 @@ impl Reply for Tabs {
 impl Tabs {
     async fn of(context: &Context) -> ToolResult<Self> {
         let mut titles = context.titles().await?;
-        let (policy, current) = (context.conversation.network(), context.current());
+        let policy = context.conversation.network();
+        let current = context.current();
         let tabs = context.tabs().into_iter().map(|tab| {
             let is_allowed = tab.state().check(&tab.target, &policy).is_ok();
             // An error page may be read, but its title is its address.
@@ -112,7 +113,8 @@ impl Builtin<Browser> for TabOpen {
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        let (url, loss) = (self.url(call)?, browser.take_loss(&call.conversation));
+        let url = self.url(call)?;
+        let loss = browser.take_loss(&call.conversation);
         let context = browser.context(&call.conversation).await?;
         context.watch_planted_addresses().await?;
         let tab =
@@ -242,7 +244,8 @@ impl Builtin<Browser> for FrameList {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Frames> {
         let page = Page::watch(browser, call, self.on.id()).await?;
         page.check_listed(page.main_frame())?;
-        let (policy, state) = (call.conversation.network(), page.tab.state());
+        let policy = call.conversation.network();
+        let state = page.tab.state();
         let mut frames = Vec::from_iter(&state.frames);
         frames.sort_by_key(|(_, frame)| frame.number);
         let listed = frames.into_iter().map(|(id, frame)| ListedFrame {

@@ -113,7 +113,8 @@ impl UploadFile {
 
     /// The field that takes the files, and words for it.
     async fn chooser(&self, page: &Page) -> ToolResult<(Chooser, String)> {
-        let (frame, target) = (page.frame_of(&self.target)?, &self.target);
+        let frame = page.frame_of(&self.target)?;
+        let target = &self.target;
         if let Some(FileField { description, takes_several }) =
             page.script_on(&frame, target, "readyFileField", &json!(target)).await?
         {

@@ -60,7 +60,8 @@ impl Builtin<Browser> for WaitFor {
             return Err(ToolError::invalid("Say what to wait for: selector, text, url or timeout_ms."));
         }
         let page = Page::watch(browser, call, self.on.id()).await?;
-        let (began, time_limit) = (Instant::now(), Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into()));
+        let began = Instant::now();
+        let time_limit = Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into());
         if given == [false; 3] && !page.await_held_sends(time_limit).await {
             sleep(time_limit).await;
         }

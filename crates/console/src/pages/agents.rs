@@ -48,12 +48,12 @@ pub(super) fn names_of_agents(visit: &Visit) -> Vec<AgentName> {
 }
 
 async fn list(visit: Visit) -> Page {
-    let (project, tools, mut shown) = (&visit.project, visit.tools(), Vec::new());
+    let project = &visit.project;
+    let tools = visit.tools();
+    let mut shown = Vec::new();
     for agent in names_of_agents(&visit) {
-        let (tokens, is_stopped) = (
-            visit.store().tokens.count(&project.name, &agent).await?,
-            visit.store().stops.has(&project.name, &agent).await?,
-        );
+        let tokens = visit.store().tokens.count(&project.name, &agent).await?;
+        let is_stopped = visit.store().stops.has(&project.name, &agent).await?;
         let who = Who { agent: &agent, user: None };
         let granted = tools
             .iter()
@@ -95,14 +95,13 @@ async fn list(visit: Visit) -> Page {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (project, agent) = (&visit.project, visit.needed::<AgentName>("agent")?);
+    let project = &visit.project;
+    let agent = visit.needed::<AgentName>("agent")?;
     if !names_of_agents(&visit).contains(&agent) {
         return Err(Fault::not_found(format!("There is no agent {agent}.")));
     }
-    let (tokens, is_stopped) = (
-        visit.store().tokens.count(&project.name, &agent).await?,
-        visit.store().stops.has(&project.name, &agent).await?,
-    );
+    let tokens = visit.store().tokens.count(&project.name, &agent).await?;
+    let is_stopped = visit.store().stops.has(&project.name, &agent).await?;
     let at = |path| visit.at(path).and("agent", &agent);
     let token_row = html! {
         button.primary data-post=(at("/agents/token")) { "New token" }

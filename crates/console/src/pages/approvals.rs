@@ -76,7 +76,8 @@ async fn page(visit: Visit) -> Page {
 
 fn card(visit: &Visit, request: &Approval) -> Markup {
     let Approval { id, agent, tool, page, site, .. } = request;
-    let (key, site) = (key_of(request), site.as_ref().map(ToString::to_string));
+    let key = key_of(request);
+    let site = site.as_ref().map(ToString::to_string);
     let is_elsewhere =
         |site: &&String| page.as_ref().is_some_and(|page| !format!("{page}/").starts_with(&format!("{site}/")));
     let shown = |text: Option<&String>| text.map(|text| exact(text));

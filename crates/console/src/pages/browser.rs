@@ -83,7 +83,8 @@ fn wheel(window: &Window) -> Markup {
 }
 
 fn shown(window: &Window, asked: Option<&str>) -> Markup {
-    let (at, is_driven) = (|path| Address::new(path).about(&window.conversation), window.is_taken_over);
+    let at = |path| Address::new(path).about(&window.conversation);
+    let is_driven = window.is_taken_over;
     let watched = window.tabs.iter().find(|tab| !is_driven && Some(&*tab.id) == asked);
     let chosen = watched.or(window.tabs.iter().min_by_key(|tab| !tab.is_current));
     let command = at("/browser/command").with("tab", chosen.map(|tab| &tab.id));
@@ -185,8 +186,8 @@ async fn take_over(visit: Visit) -> Outcome<Done> {
 
 pub(super) async fn take(visit: &Visit, conversation: &Arc<Conversation>, reason: &str) -> Outcome<()> {
     let ConversationKey { project, agent, id, .. } = &conversation.key;
-    let (operator_audit, deed) =
-        (visit.console.operator_audit().of(project.clone()), visit.parts.browser.take_over(conversation, reason));
+    let operator_audit = visit.console.operator_audit().of(project.clone());
+    let deed = visit.parts.browser.take_over(conversation, reason);
     Ok(operator_audit.record("browser_take_over", json!({"agent": agent, "conversation": id}), deed).await?)
 }
 

@@ -52,7 +52,8 @@ async fn by_agent(visit: &Visit) -> Outcome<BTreeMap<AgentName, Vec<Known>>> {
 }
 
 async fn list(visit: Visit) -> Page {
-    let (project, mut sections) = (&visit.project.name, Vec::new());
+    let project = &visit.project.name;
+    let mut sections = Vec::new();
     for (agent, all) in by_agent(&visit).await? {
         let is_stopped = visit.store().stops.has(project, &agent).await?;
         sections.push(html! {
@@ -76,7 +77,8 @@ fn state(is_open: bool) -> Markup {
 }
 
 fn shown(visit: &Visit, Known { key, is_open, activity }: &Known) -> Markup {
-    let (page, running) = (Address::new("/conversations/one").about(key), work::running_tasks(visit, key));
+    let page = Address::new("/conversations/one").about(key);
+    let running = work::running_tasks(visit, key);
     let name = html! { a href=(page) { (key.id) } @if let Some(user) = &key.user { span.quiet { " for " (visible(user.as_str())) } } };
     let about = html! {
         @match activity { Some(it) => { (counted(it.calls, "call")) " · " (ago(it.last_call)) } None => "No call has ended lately" }
@@ -86,7 +88,8 @@ fn shown(visit: &Visit, Known { key, is_open, activity }: &Known) -> Markup {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (key, is_open) = (visit.key()?, visit.conversation().is_ok());
+    let key = visit.key()?;
+    let is_open = visit.conversation().is_ok();
     let at = |path| Address::new(path).about(&key);
     let own = Filter {
         project: Some(key.project.clone()),
@@ -97,7 +100,8 @@ async fn page(visit: Visit) -> Page {
     let latest = visit.store().audit.page(&own, None, 10).await?.calls;
     let mut workers = visit.parts.scripts.workers(&key.project).await?;
     workers.retain(|(owner, _)| *owner == key);
-    let (media, files) = (files::media(&visit, &key).await?, files::list(&visit, &key).await?);
+    let media = files::media(&visit, &key).await?;
+    let files = files::list(&visit, &key).await?;
     let is_stopped = visit.store().stops.has(&key.project, &key.agent).await?;
     let actions = html! {
         @if is_open {

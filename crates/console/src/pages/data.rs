@@ -49,8 +49,10 @@ pub(super) fn pages(here: Address, offset: i64, total: i64) -> Markup {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (project, store) = (&visit.project.name, visit.store());
-    let (collections, queues) = (store.records.collections(project).await?, queues::list(&visit).await?);
+    let project = &visit.project.name;
+    let store = visit.store();
+    let collections = store.records.collections(project).await?;
+    let queues = queues::list(&visit).await?;
     let documents: i64 = store.documents.scopes(project).await?.iter().map(|(_, documents)| documents).sum();
     let shown = |(name, records): &(String, i64)| {
         row(
@@ -74,7 +76,8 @@ async fn page(visit: Visit) -> Page {
 }
 
 async fn collection(visit: Visit) -> Page {
-    let (name, offset) = (visit.needed::<String>("collection")?, offset_of(&visit));
+    let name = visit.needed::<String>("collection")?;
+    let offset = offset_of(&visit);
     let collection = visit.store().records.collection(&visit.project.name, &name);
     let (total, records) = match visit.asked("search") {
         Some(words) => collection.search(&Query::read(words), offset, PAGE).await?,
@@ -101,7 +104,8 @@ async fn collection(visit: Visit) -> Page {
 }
 
 async fn record(visit: Visit) -> Page {
-    let (name, key) = (visit.needed::<String>("collection")?, visit.needed::<String>("key")?);
+    let name = visit.needed::<String>("collection")?;
+    let key = visit.needed::<String>("key")?;
     let found = visit.store().records.collection(&visit.project.name, &name).get(&key).await?;
     let (_, data, ..) = found.ok_or_else(|| Fault::not_found("There is no such record."))?;
     let data: serde_json::Value = serde_json::from_str(&data)?;
@@ -110,9 +114,12 @@ async fn record(visit: Visit) -> Page {
 }
 
 async fn search(visit: Visit) -> Page {
-    let (project, documents, offset) = (&visit.project.name, &visit.store().documents, offset_of(&visit));
+    let project = &visit.project.name;
+    let documents = &visit.store().documents;
+    let offset = offset_of(&visit);
     let query = Query::read(visit.asked("search").unwrap_or_default());
-    let ((total, names), mut hits) = (documents.search(project, None, &query, offset, PAGE).await?, Vec::new());
+    let (total, names) = documents.search(project, None, &query, offset, PAGE).await?;
+    let mut hits = Vec::new();
     for (name, _) in names {
         let Some(found) = documents.get(project, &name).await? else { continue };
         let title = brief(if found.title.is_empty() { &name } else { &found.title }, 120);

@@ -40,7 +40,8 @@ pub(super) fn routes() -> Routes {
 pub(super) fn refusals(visit: &Visit) -> Vec<(Destination, Timestamp, ConversationKey)> {
     let mut all = Vec::new();
     for conversation in visit.conversations() {
-        let (policy, refused) = (conversation.network(), conversation.refusals().into_iter());
+        let policy = conversation.network();
+        let refused = conversation.refusals().into_iter();
         let standing = refused.filter(|(destination, _)| !policy.lists(destination, Purpose::Document));
         all.extend(
             standing
@@ -70,7 +71,8 @@ pub(super) fn session_rows(conversations: &[Arc<Conversation>]) -> Vec<Markup> {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (project, refused) = (&visit.project, refusals(&visit));
+    let project = &visit.project;
+    let refused = refusals(&visit);
     let listed = |patterns: &[DomainPattern], level: &'static str| {
         let shown = |pattern: &DomainPattern| {
             let remove = html! { button data-post=(visit.at("/domains/remove").and("domain", pattern)) name="level" value=(level) aria-label={ "Remove " (pattern) } { "Remove" } };
@@ -153,7 +155,8 @@ async fn change_session(
     name: &str,
     change: impl FnOnce(&Conversation, &DomainPattern),
 ) -> Outcome<DomainPattern> {
-    let (conversation, pattern) = (visit.conversation()?, visit.needed::<DomainPattern>("domain")?);
+    let conversation = visit.conversation()?;
+    let pattern = visit.needed::<DomainPattern>("domain")?;
     let arguments = json!({"domains": [pattern], "level": "session", "agent": conversation.key.agent, "conversation": conversation.key.id});
     let deed = async {
         change(&conversation, &pattern);

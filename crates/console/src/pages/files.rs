@@ -59,8 +59,8 @@ pub(super) async fn list(visit: &Visit, key: &ConversationKey) -> Outcome<Markup
     files.sort_by_key(|(path, _)| path.area.name());
     let shown = |(path, bytes): &(WorkspacePath, u64)| {
         // With the size in it, a file that was written anew is fetched anew.
-        let (name, address) =
-            (path.to_string(), Address::new("/files").about(key).and("path", path).and("bytes", bytes));
+        let name = path.to_string();
+        let address = Address::new("/files").about(key).and("path", path).and("bytes", bytes);
         let about = html! { (size(*bytes)) @if let Some(kind) = media::kind_of(&name) { div { (in_place(kind, &address, &visible(&name))) } } };
         let download =
             html! { a.button href=(address) download aria-label={ "Download " (visible(&name)) } { "Download" } };
@@ -101,8 +101,10 @@ async fn download(visit: Visit) -> Outcome<Response> {
 }
 
 async fn upload(visit: Visit, body: Body) -> Outcome<Done> {
-    let (key, path) = (visit.key()?, format!("uploads/{}", visit.needed::<String>("name")?).parse::<WorkspacePath>()?);
-    let (workspace, said) = (workspace_of(&visit, &key), format!("Uploaded {path}."));
+    let key = visit.key()?;
+    let path = format!("uploads/{}", visit.needed::<String>("name")?).parse::<WorkspacePath>()?;
+    let workspace = workspace_of(&visit, &key);
+    let said = format!("Uploaded {path}.");
     let arguments = json!({"agent": key.agent, "conversation": key.id, "path": path.to_string()});
     visit
         .record("file_upload", arguments, workspace.receive(path, body.size_hint().lower(), body.into_data_stream()))

@@ -37,7 +37,8 @@ fn usual_media(visit: &Visit, server: &str) -> MediaPolicy {
 }
 
 pub(super) fn forms(visit: &Visit, agent: &AgentName) -> Markup {
-    let (settings, offered) = (&visit.project.settings, visit.tools());
+    let settings = &visit.project.settings;
+    let offered = visit.tools();
     let grants = grants_of(settings, agent, &offered);
     html! {
         @if *agent == AgentName::local() && settings.agents.get(agent).is_none_or(|declared| declared.grants.is_none()) {
@@ -48,7 +49,8 @@ pub(super) fn forms(visit: &Visit, agent: &AgentName) -> Markup {
 }
 
 fn form(visit: &Visit, agent: &AgentName, server: &str, grant: Option<&Grant>, offered: &[ToolSpec]) -> Markup {
-    let (tools, ceiling) = (tools_of(offered, server), visit.project.settings.server(server).tools.as_deref());
+    let tools = tools_of(offered, server);
+    let ceiling = visit.project.settings.server(server).tools.as_deref();
     let chosen = grant.map_or(Some(&[][..]), |grant| grant.tools.as_deref());
     let media = grant.and_then(|grant| grant.media).unwrap_or_else(|| usual_media(visit, server));
     html! {
@@ -76,8 +78,9 @@ fn form(visit: &Visit, agent: &AgentName, server: &str, grant: Option<&Grant>, o
 }
 
 async fn save(visit: Visit, Fields(mut ticked): Fields<Ticked>) -> Outcome<Done> {
-    let (agent, server, offered) =
-        (visit.needed::<AgentName>("agent")?, visit.needed::<String>("server")?, visit.tools());
+    let agent = visit.needed::<AgentName>("agent")?;
+    let server = visit.needed::<String>("server")?;
+    let offered = visit.tools();
     let written = grants_of(&visit.project.settings, &agent, &offered).get(&server).and_then(|grant| grant.media);
     ticked.media.take_if(|media| written.is_none() && *media == usual_media(&visit, &server));
     // If the form is refused as outdated, the page that follows must show the file as it is.

@@ -67,9 +67,11 @@ fn is_filtered(visit: &Visit) -> bool {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (filter, from) = (filter_of(&visit)?, visit.optional("from")?);
+    let filter = filter_of(&visit)?;
+    let from = visit.optional("from")?;
     let found = visit.store().audit.page(&filter, from, PAGE).await?;
-    let (here, check) = (visit.keeping("/history", &FILTERS), visit.console.chain.state(&visit.parts.store));
+    let here = visit.keeping("/history", &FILTERS);
+    let check = visit.console.chain.state(&visit.parts.store);
     let actions = html! {
         button data-post="/history/verify" { "Verify now" }
         a.button #export href=(visit.keeping("/history/export", &FILTERS)) download {
@@ -134,7 +136,8 @@ fn filters(visit: &Visit, filter: &Filter) -> Markup {
 
 /// Unfiltered, it is the whole chain as `guichet audit export` prints it. Rows are sent as they are read.
 async fn export(visit: Visit) -> Outcome<Response> {
-    let (filter, store) = (is_filtered(&visit).then(|| filter_of(&visit)).transpose()?, visit.parts.store.clone());
+    let filter = is_filtered(&visit).then(|| filter_of(&visit)).transpose()?;
+    let store = visit.parts.store.clone();
     let (lines, read) = mpsc::channel::<StoreResult<String>>(4);
     tokio::spawn(async move {
         let rows = filter.map_or_else(|| store.audit.rows().boxed(), |filter| store.audit.calls(filter).boxed());

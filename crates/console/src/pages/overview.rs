@@ -29,14 +29,16 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (name, audit) = (&visit.project.name, &visit.store().audit);
+    let name = &visit.project.name;
+    let audit = &visit.store().audit;
     let is_a_day = visit.asked("period") == Some("day");
     let figures = visit.console.pulse.now(audit).await?;
     let periods = if is_a_day { figures.periods(name, 48, 30) } else { figures.periods(name, 60, 1) };
     let is_quiet = visit.conversations().is_empty() && figures.conversations.keys().all(|key| key.project != *name);
     drop(figures);
     let latest = Filter { project: Some(name.clone()), nesting: Nesting::Top, ..Filter::default() };
-    let (matters, latest) = (matters(&visit).await?, audit.page(&latest, None, 6).await?.calls);
+    let matters = matters(&visit).await?;
+    let latest = audit.page(&latest, None, 6).await?.calls;
     let lead = html! { "Serving " code { (visit.url) } };
     OVERVIEW.frame(&visit).lead(lead).around(html! {
         @if !is_quiet || !matters.is_empty() {
@@ -64,7 +66,9 @@ async fn page(visit: Visit) -> Page {
 }
 
 async fn matters(visit: &Visit) -> Outcome<Vec<Markup>> {
-    let (project, store, mut all) = (&visit.project, visit.store(), Vec::new());
+    let project = &visit.project;
+    let store = visit.store();
+    let mut all = Vec::new();
     let mut add = |tone: Tone, text: String, page: Option<Address>| {
         all.push(html! { li class=(tone.class()) { @match page { Some(page) => a href=(page) { (text) }, None => span { (text) } } } });
     };

@@ -29,10 +29,12 @@ pub(super) fn routes() -> Routes {
 }
 
 pub(super) async fn list(visit: &Visit) -> Outcome<Vec<Markup>> {
-    let (project, queues, mut all) = (&visit.project.name, &visit.store().queues, Vec::new());
+    let project = &visit.project.name;
+    let queues = &visit.store().queues;
+    let mut all = Vec::new();
     for (name, _) in queues.names(project).await? {
-        let ([ready, leased, dead], page) =
-            (queues.queue(project, &name).counts().await?, visit.at("/data/queue").and("queue", &name));
+        let [ready, leased, dead] = queues.queue(project, &name).counts().await?;
+        let page = visit.at("/data/queue").and("queue", &name);
         let end = html! { @if dead > 0 { a href=(page.clone().and("state", "dead")) { (badge(Tone::Bad, counted(dead, "dead letter"))) } } };
         let about = format!("{} ready · {} in hand", number(ready), number(leased));
         all.push(row(format!("queue {name}"), html! { a href=(page) { (visible(&name)) } }, about, end));
@@ -41,11 +43,14 @@ pub(super) async fn list(visit: &Visit) -> Outcome<Vec<Markup>> {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (name, offset) = (visit.needed::<String>("queue")?, offset_of(&visit));
+    let name = visit.needed::<String>("queue")?;
+    let offset = offset_of(&visit);
     let queue = visit.store().queues.queue(&visit.project.name, &name);
     let chosen = STATES.iter().position(|(_, name, _)| visit.asked("state") == Some(name)).unwrap_or(0);
-    let (counts, state) = (queue.counts().await?, STATES[chosen].0);
-    let (is_dead, retry) = (matches!(state, State::Dead), visit.keeping("/data/queue/retry", &["queue"]));
+    let counts = queue.counts().await?;
+    let state = STATES[chosen].0;
+    let is_dead = matches!(state, State::Dead);
+    let retry = visit.keeping("/data/queue/retry", &["queue"]);
     let shown = |Item { id, data, attempts, last_error, .. }| {
         let about = html! { "Item " (id) " · " (counted(attempts, "attempt")) @if let Some(error) = last_error { div.error { (brief(&error, 1000)) } } };
         row(
@@ -72,8 +77,10 @@ async fn page(visit: Visit) -> Page {
 
 /// Without an item, all of them.
 async fn retry(visit: Visit) -> Outcome<Done> {
-    let (name, item) = (visit.needed::<String>("queue")?, visit.optional::<i64>("item")?);
-    let (project, queues) = (&visit.project.name, &visit.store().queues);
+    let name = visit.needed::<String>("queue")?;
+    let item = visit.optional::<i64>("item")?;
+    let project = &visit.project.name;
+    let queues = &visit.store().queues;
     let retry = async {
         let Some(item) = item else { return Ok(queues.queue(project, &name).retry_all().await?) };
         ensure!(queues.retry(project, item).await?, "That item is no dead letter now.");

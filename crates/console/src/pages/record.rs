@@ -50,16 +50,20 @@ pub(super) fn routes() -> Routes {
 }
 
 fn key_of(entry: &Entry) -> Option<ConversationKey> {
-    let (project, agent) = (entry.project.as_ref()?.parse().ok()?, entry.agent.as_ref()?.parse().ok()?);
-    let (user, id) =
-        (entry.user.as_ref().and_then(|user| user.parse().ok()), entry.conversation.as_ref()?.parse().ok()?);
+    let project = entry.project.as_ref()?.parse().ok()?;
+    let agent = entry.agent.as_ref()?.parse().ok()?;
+    let user = entry.user.as_ref().and_then(|user| user.parse().ok());
+    let id = entry.conversation.as_ref()?.parse().ok()?;
     Some(ConversationKey { project, agent, user, id })
 }
 
 async fn page(visit: Visit) -> Page {
-    let (id, from, audit) = (visit.needed("id")?, visit.optional("from")?, &visit.store().audit);
+    let id = visit.needed("id")?;
+    let from = visit.optional("from")?;
+    let audit = &visit.store().audit;
     let call = audit.call(id).await?.ok_or_else(|| Fault::not_found("The audit log has no such call."))?;
-    let (entry, here) = (&call.entry, visit.keeping("/history/call", &["id"]));
+    let entry = &call.entry;
+    let here = visit.keeping("/history/call", &["id"]);
     let details: Details = entry.details.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
     let may_have_made_calls = matches!(entry.server.as_deref(), Some("script" | guichet_core::custom::SERVER));
     let under = Filter { nesting: Nesting::Under(id), ..Filter::default() };

@@ -46,15 +46,18 @@ pub(super) fn routes() -> Routes {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (project, name, offered) = (&visit.project, visit.needed::<String>("server")?, visit.tools());
+    let project = &visit.project;
+    let name = visit.needed::<String>("server")?;
+    let offered = visit.tools();
     if !names_of_servers(&visit, &offered).contains(&name) {
         return Err(Fault::not_found(format!("There is no server {name}.")));
     }
-    let (settings, tools) = (project.settings.server(&name), tools_of(&offered, &name));
+    let settings = project.settings.server(&name);
+    let tools = tools_of(&offered, &name);
     let row =
         visit.gateway(visit.operator().operator_audit).rows(project).await?.into_iter().find(|row| row.name == name);
-    let (found, discoveries) =
-        (visit.parts.upstreams.discovery(&project.name, &name), history(visit.store(), &project.name, &name).await?);
+    let found = visit.parts.upstreams.discovery(&project.name, &name);
+    let discoveries = history(visit.store(), &project.name, &name).await?;
     let secrets = visit.store().vault.secrets(&project.name).await?;
     let ceiling = html! {
         form.card method="post" data-post=(visit.at("/servers/ceiling").and("server", &name)) {
@@ -163,7 +166,8 @@ async fn test(visit: Visit) -> Outcome<Done> {
 }
 
 async fn login(visit: Visit) -> Outcome<Done> {
-    let (name, operator) = (visit.needed::<String>("server")?, visit.operator());
+    let name = visit.needed::<String>("server")?;
+    let operator = visit.operator();
     let is_a_trial = visit.project.settings.server(&name).auth == Auth::None;
     if is_a_trial {
         operator.set_auth(&name, "oauth").await?;
@@ -191,7 +195,8 @@ async fn logout(visit: Visit) -> Outcome<Done> {
 }
 
 async fn remove(visit: Visit) -> Outcome<Done> {
-    let (name, operator) = (visit.needed::<String>("server")?, visit.operator());
+    let name = visit.needed::<String>("server")?;
+    let operator = visit.operator();
     operator.remove_server(&name).await?;
     let done = visit.applied(format!("Removed {name}, with its grants.")).await?;
     visit.gateway(operator.operator_audit).forget(&visit.project, &name).await?;

@@ -45,10 +45,12 @@ pub(super) fn state_of(row: &Row) -> Markup {
 }
 
 async fn page(visit: Visit) -> Page {
-    let (offered, settings) = (visit.tools(), &visit.project.settings);
+    let offered = visit.tools();
+    let settings = &visit.project.settings;
     let standings = visit.gateway(visit.operator().operator_audit).rows(&visit.project).await?;
     let shown = |name: &String| {
-        let (standing, tools) = (standings.iter().find(|row| row.name == *name), tools_of(&offered, name));
+        let standing = standings.iter().find(|row| row.name == *name);
+        let tools = tools_of(&offered, name);
         let tools = Vec::from_iter(tools.into_iter().filter(|tool| tool.policy.visibility != Visibility::Unlisted));
         let within = tools.iter().filter(|tool| has(settings.server(name).tools.as_deref(), tool)).count();
         let about = html! {
@@ -118,7 +120,8 @@ struct Given {
 }
 
 async fn add(visit: Visit, Fields(Given { name, url, transport, auth }): Fields<Given>) -> Outcome<Done> {
-    let (name, operator) = (name.trim().to_owned(), visit.operator());
+    let name = name.trim().to_owned();
+    let operator = visit.operator();
     let secret = format!("{}_TOKEN", name.to_uppercase().replace('-', "_")).parse::<SecretName>().ok();
     let new = NewServer {
         name: name.clone(),

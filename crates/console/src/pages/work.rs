@@ -88,7 +88,8 @@ fn workers_row(visit: &Visit, owner: &ConversationKey, workers: &Workers) -> Mar
 }
 
 async fn cancel(visit: Visit) -> Outcome<Done> {
-    let (key, task) = (visit.key()?, visit.needed::<String>("task")?);
+    let key = visit.key()?;
+    let task = visit.needed::<String>("task")?;
     let arguments = json!({"agent": key.agent, "conversation": key.id, "task": task});
     visit.record("task_cancel", arguments, visit.parts.scripts.cancel_task(&key, &task)).await?;
     Ok(Done::saying("The task has stopped."))

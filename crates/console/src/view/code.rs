@@ -62,7 +62,8 @@ impl Syntax {
 }
 
 fn highlighted(text: &str, syntax: Syntax) -> Markup {
-    let (mut pieces, mut done) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut done = 0;
     for found in syntax.pattern().captures_iter(text) {
         for (class, piece) in
             CLASSES.into_iter().zip(found.iter().skip(1)).filter_map(|(class, piece)| Some((class, piece?)))
@@ -112,7 +113,8 @@ mod tests {
 
     /// What a browser would show of our markup, with each mark read back.
     fn read(markup: &str) -> String {
-        let (mark, tag) = (Regex::new("<mark[^>]*>U\\+(\\w+)</mark>").unwrap(), Regex::new("</?span[^>]*>").unwrap());
+        let mark = Regex::new("<mark[^>]*>U\\+(\\w+)</mark>").unwrap();
+        let tag = Regex::new("</?span[^>]*>").unwrap();
         let character = |found: &regex::Captures<'_>| {
             char::from_u32(u32::from_str_radix(&found[1], 16).unwrap()).unwrap().to_string()
         };

@@ -100,7 +100,8 @@ impl Frame<'_> {
     }
 
     fn sidebar(&self) -> Markup {
-        let (visit, served) = (self.visit, self.visit.projects.served());
+        let visit = self.visit;
+        let served = self.visit.projects.served();
         let waiting = visit.gate.approvals.list().len();
         html! {
             header.sidebar {

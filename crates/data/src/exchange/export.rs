@@ -65,7 +65,8 @@ impl Builtin<Store> for StoreExport {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Exported> {
         let path = WorkspacePath::writable(&self.file.path)?;
-        let (format, delimiter) = (self.file.format(&path)?, self.file.delimiter(&path)?.unwrap_or(b','));
+        let format = self.file.format(&path)?;
+        let delimiter = self.file.delimiter(&path)?.unwrap_or(b',');
         let (sender, rows) = mpsc::channel(32);
         let read = async {
             // The block owns the sender, so that the channel closes when reading ends.
@@ -114,7 +115,8 @@ impl<W: Write> Write for Bounded<W> {
 
 impl Export {
     fn write(mut self, workspace: &Workspace) -> ToolResult<Exported> {
-        let (staged, spool) = (workspace.stage()?, workspace.stage()?);
+        let staged = workspace.stage()?;
+        let spool = workspace.stage()?;
         let room = workspace.room(Some(&self.path))?;
         let mut file = BufWriter::new(Bounded { file: staged.as_file(), room: room.bytes });
         let written = match self.format {

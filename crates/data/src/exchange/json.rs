@@ -35,7 +35,8 @@ pub(super) fn read_lines(text: impl Read, mut take: impl FnMut(Value) -> ToolRes
 }
 
 pub(super) fn read_array(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
-    let (meter, mut refusal) = (Meter::default(), None);
+    let meter = Meter::default();
+    let mut refusal = None;
     let mut parser = serde_json::Deserializer::from_reader(BufReader::new(meter.watch(text)));
     let each = Each(|value| {
         meter.next_record();

@@ -52,7 +52,8 @@ struct Item {
 impl Item {
     fn read(item: queues::Item) -> ToolResult<Self> {
         let queues::Item { id, priority, group_key, attempts, max_retries, last_error, .. } = item;
-        let (enqueued_at, last_attempt_at) = (time(item.enqueued_at), item.last_attempt_at.map(time));
+        let enqueued_at = time(item.enqueued_at);
+        let last_attempt_at = item.last_attempt_at.map(time);
         let data = from_json(&item.data)?;
         Ok(Self { id, data, priority, group_key, attempts, max_retries, enqueued_at, last_attempt_at, last_error })
     }

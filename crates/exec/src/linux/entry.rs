@@ -40,8 +40,8 @@ pub(crate) fn on_the_host(program: &Path) -> Command {
 /// Returns only if the program could not be started.
 pub fn run() -> io::Error {
     let mut words = std::env::args_os().skip(2);
-    let (user, folders) =
-        (words.next().unwrap_or_default(), Vec::from_iter(words.by_ref().take_while(|it| it != "--")));
+    let user = words.next().unwrap_or_default();
+    let folders = Vec::from_iter(words.by_ref().take_while(|it| it != "--"));
     let mut command = Command::new(words.next().unwrap_or_default());
     let prepared = match user.to_str().and_then(|user| user.parse().ok()) {
         Some(user) => stage(&folders).map(|()| command.uid(user).gid(user)),

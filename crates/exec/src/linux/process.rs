@@ -112,7 +112,8 @@ impl Process {
 
     /// What it has printed since this was last asked. Where both streams are long, each gets half of the limit.
     pub(crate) fn printed(&mut self) -> Printed {
-        let (most, [mut stdout, mut stderr]) = (self.streams[0].most, self.streams.each_mut().map(Stream::take));
+        let most = self.streams[0].most;
+        let [mut stdout, mut stderr] = self.streams.each_mut().map(Stream::take);
         let is_cut = stdout.len() + stderr.len() > most;
         stderr.truncate(most.saturating_sub(stdout.len()).max(most / 2));
         stdout.truncate(most - stderr.len());
@@ -122,7 +123,8 @@ impl Process {
 
     /// Ends it and all that it has started, and returns once they are gone.
     pub(crate) async fn kill(&mut self) {
-        let (tree, is_running) = (self.tree, self.child.id().is_some());
+        let tree = self.tree;
+        let is_running = self.child.id().is_some();
         let end = async {
             // It lives to the last, so that the orphans of the others still come to it.
             if is_running && kill_process(tree.root, Signal::STOP).is_ok() {

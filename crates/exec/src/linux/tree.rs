@@ -42,7 +42,9 @@ impl Tree {
 
     /// Parents come first.
     pub(crate) fn descendants(self) -> Vec<Pid> {
-        let (mut found, mut known, mut next) = (vec![self.root], HashSet::new(), 0);
+        let mut found = vec![self.root];
+        let mut known = HashSet::new();
+        let mut next = 0;
         while let Some(&parent) = found.get(next) {
             for thread in within(parent, "task") {
                 let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
@@ -67,9 +69,12 @@ impl Tree {
     /// Of a sandbox, whose workspace is at `root`.
     pub(crate) fn load(self, root: &Path, memory_limit: u64) -> Load {
         // The first is bubblewrap's own.
-        let (processes, mut load) = (Vec::from_iter(self.descendants().into_iter().skip(1)), Load::default());
-        let (disk, mut seen, mut in_files, mut resident) =
-            (root.metadata().map(|it| it.dev()).ok(), HashSet::new(), 0, Vec::new());
+        let processes = Vec::from_iter(self.descendants().into_iter().skip(1));
+        let mut load = Load::default();
+        let disk = root.metadata().map(|it| it.dev()).ok();
+        let mut seen = HashSet::new();
+        let mut in_files = 0;
+        let mut resident = Vec::new();
         for &pid in &processes {
             let status = read(pid, "status");
             load.threads += sum(&status, &["Threads"]) as u32;

@@ -107,7 +107,8 @@ impl Builtin<Arc<Runner>> for RunPowerShell {
 
 impl RunPowerShell {
     fn seconds(&self, project: &Project) -> u32 {
-        let (own, set) = (project.settings.server("workspace"), project.powershell.timeout_seconds);
+        let own = project.settings.server("workspace");
+        let set = project.powershell.timeout_seconds;
         let (usual, longest) = match project.settings.server(SERVER).mode {
             Mode::Host => (USUAL_SECONDS, MAX_TIMEOUT_SECONDS),
             Mode::Sandbox => (own.timeout_seconds.get(), own.max_timeout_seconds.get().max(set.unwrap_or(1))),
@@ -137,9 +138,12 @@ impl Runner {
         conversation: Arc<Conversation>,
         asked: RunPowerShell,
     ) -> ToolResult<Ran> {
-        let (project, began) = (conversation.project(), Instant::now());
-        let (seconds, at_once) = (asked.seconds(&project), project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE));
-        let (setup, time_limit) = (Setup::of(&project, self.pwsh.as_deref())?, Duration::from_secs(seconds.into()));
+        let project = conversation.project();
+        let began = Instant::now();
+        let seconds = asked.seconds(&project);
+        let at_once = project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE);
+        let setup = Setup::of(&project, self.pwsh.as_deref())?;
+        let time_limit = Duration::from_secs(seconds.into());
         let folder = folders::working_directory(&project, asked.working_directory.as_deref())?;
         let slot = timeout(time_limit, self.slot(call, project.name.to_string(), at_once)).await.map_err(|_| {
             ToolError::failed(format!(
@@ -172,7 +176,8 @@ impl Runner {
         seconds: u32,
         cancel: &CancellationToken,
     ) -> ToolResult<Ran> {
-        let (limits, workspace) = (setup.limits, self.workspaces.of(conversation));
+        let limits = setup.limits;
+        let workspace = self.workspaces.of(conversation);
         let lent = match setup.mode {
             Mode::Sandbox => Some(Lent::begin(workspace, limits).await?),
             Mode::Host => None,

@@ -152,7 +152,8 @@ impl Worker {
         cancel: &CancellationToken,
     ) -> (Streams, Ending) {
         self.is_ready = false;
-        let (Self { process, orders, answers, .. }, line) = (&mut *self, json!(order).to_string() + "\n");
+        let Self { process, orders, answers, .. } = &mut *self;
+        let line = json!(order).to_string() + "\n";
         let tree = process.tree;
         let mut answer = std::pin::pin!(async {
             // Three streams, each character of which may be an escape.
@@ -196,7 +197,8 @@ impl Worker {
 
 /// Our two ends, and the worker's.
 fn channel() -> io::Result<(Sender, BufReader<Receiver>, Vec<OwnedFd>)> {
-    let ((orders, to_read), (to_write, answers)) = (pipe::pipe()?, pipe::pipe()?);
+    let (orders, to_read) = pipe::pipe()?;
+    let (to_write, answers) = pipe::pipe()?;
     let ends = vec![to_read.into_blocking_fd()?, to_write.into_blocking_fd()?];
     // The worker opens them again, as whichever user it is.
     ends.iter().try_for_each(|end| rustix::fs::fchmod(end, rustix::fs::Mode::from_raw_mode(0o666)))?;

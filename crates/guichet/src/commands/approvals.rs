@@ -40,7 +40,8 @@ async fn powershells(place: &Place) -> Vec<(Home, Vec<Approval>)> {
 }
 
 async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
-    let (others, mut requests) = (powershells(place).await, Vec::<Approval>::new());
+    let others = powershells(place).await;
+    let mut requests = Vec::<Approval>::new();
     if others.is_empty() || client::status(&place.home).await.is_some() {
         let project = place.served_name().await?;
         requests = client::ask(&place.home, Order::Approvals).await?;

@@ -74,7 +74,8 @@ async fn print_each(
     rows: impl Stream<Item = StoreResult<Row>>,
     spell: impl Fn(&Row, u64) -> anyhow::Result<String>,
 ) -> anyhow::Result<u64> {
-    let (mut rows, mut printed) = (std::pin::pin!(rows), 0);
+    let mut rows = std::pin::pin!(rows);
+    let mut printed = 0;
     while let Some(row) = rows.try_next().await? {
         write(spell(&row, printed)?)?;
         printed += 1;

@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub(super) async fn run(place: &Place, Connect { client, agent, config_only }: Connect) -> anyhow::Result<()> {
-    let (status, folder) = (client::status(&place.home).await, place.folder().await?);
+    let status = client::status(&place.home).await;
+    let folder = place.folder().await?;
     let token = match agent {
         Some(agent) => Some(issue_token(place, &agent).await?),
         None => {

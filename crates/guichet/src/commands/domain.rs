@@ -31,7 +31,8 @@ pub(super) async fn run(place: &Place, command: Domain) -> anyhow::Result<()> {
         Domain::Add(patterns) => (patterns, true),
         Domain::Remove(patterns) => (patterns, false),
     };
-    let (operator, level) = (place.operator().await?, if global { Level::Global } else { Level::Project });
+    let operator = place.operator().await?;
+    let level = if global { Level::Global } else { Level::Project };
     match is_adding {
         true => operator.allow_domains(level, &patterns).await?.iter().for_each(note),
         false => operator.remove_domains(level, &patterns).await?,

@@ -17,7 +17,8 @@ pub(super) async fn run(place: &Place, url: &str, profile: &ProfileName) -> anyh
     let url = read_url(url).filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.context("That is not a web address. Give one such as https://example.com/login.")?;
     let (project, _) = place.folder().await?.settings()?;
-    let (mut signals, mut typed) = (unix::StopSignals::new()?, unix::typed_lines());
+    let mut signals = unix::StopSignals::new()?;
+    let mut typed = unix::typed_lines();
     let or_enter = if typed.is_some() { " or press Enter here" } else { "" };
     let enough = async {
         tokio::select! {

@@ -34,7 +34,8 @@ fn progress() -> anyhow::Result<impl Fn(&str, u64, u64) + Sync> {
 }
 
 fn summary(Copied { rows, blobs, has_the_log }: Copied) -> String {
-    let (rows, blobs) = (count(rows, "row"), count(blobs, "blob"));
+    let rows = count(rows, "row");
+    let blobs = count(blobs, "blob");
     match has_the_log {
         true => format!("{rows}, {blobs} and the audit log"),
         false => format!("{rows} and {blobs}. The audit log here had begun already, and stays as it is"),
@@ -42,7 +43,8 @@ fn summary(Copied { rows, blobs, has_the_log }: Copied) -> String {
 }
 
 pub(super) async fn back_up(home: &Home, folder: &Path) -> anyhow::Result<()> {
-    let (progress, mut signals) = (progress()?, StopSignals::new()?);
+    let progress = progress()?;
+    let mut signals = StopSignals::new()?;
     let copied = tokio::select! {
         copied = backups::back_up(home, folder, &progress) => summary(copied?),
         // Dropping it removes what it has written.

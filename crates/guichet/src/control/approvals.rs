@@ -10,7 +10,8 @@ use super::{Connection, Order, server::listen};
 /// Opens a socket that takes no others.
 pub(crate) fn open(home: &Home, gate: Arc<Gate>, operator_audit: OperatorAudit) -> io::Result<()> {
     listen(home, move |mut peer| {
-        let (gate, operator_audit) = (gate.clone(), operator_audit.clone());
+        let gate = gate.clone();
+        let operator_audit = operator_audit.clone();
         async move {
             handle_order(&gate, &operator_audit, peer.read_order().await?.ok_or(io::ErrorKind::UnexpectedEof)?, peer)
                 .await
@@ -32,7 +33,8 @@ pub(super) async fn handle_order(
 }
 
 async fn follow(gate: &Gate, mut peer: Connection) -> io::Result<()> {
-    let (mut changes, mut sent) = (gate.approvals.changes(), None);
+    let mut changes = gate.approvals.changes();
+    let mut sent = None;
     loop {
         let list = Some(gate.approvals.list());
         if list != sent {

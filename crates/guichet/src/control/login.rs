@@ -19,7 +19,8 @@ impl ControlServer {
         url: Url,
         mut peer: Connection,
     ) -> io::Result<()> {
-        let (gate, browser) = (&self.running.gate, &self.running.parts.browser);
+        let gate = &self.running.gate;
+        let browser = &self.running.parts.browser;
         let id = format!("login-{}", random::name::<6>()).parse().map_err(io::Error::other)?;
         let conversation = gate.enter(&operator, id);
         let begin = async {

@@ -71,7 +71,8 @@ impl ControlServer {
                 let Some(identity) = self.running.gate.operator(&project) else {
                     return peer.refuse("That project is not served.").await;
                 };
-                let (target, cancel) = (Target::Tool { name: tool, arguments }, CancellationToken::new());
+                let target = Target::Tool { name: tool, arguments };
+                let cancel = CancellationToken::new();
                 let _cancel_on_leaving = cancel.clone().drop_guard();
                 let (progress, mut news) = mpsc::channel(16);
                 let request = Request {

@@ -50,7 +50,8 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     }
     log::start(Level::INFO)?;
     raise_open_files_limit();
-    let (mut signals, collector) = (StopSignals::new()?, traces::Collector::named()?);
+    let mut signals = StopSignals::new()?;
+    let collector = traces::Collector::named()?;
 
     let Some(_claim) = home.claim()? else {
         let place = client::status(home).await.map(|status| format!(" at {} (process {})", status.url, status.process));
@@ -108,7 +109,8 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let gate = Gate::new(store.clone(), projects.receivers(), parts::servers(Some(&parts)), parts::sources(&parts));
     let loopback_origin = || format!("http://127.0.0.1:{console_port}");
     gate.console_link.set_origin(config.console_url.as_ref().map_or_else(loopback_origin, |url| url.origin.clone()));
-    let (url, [stopping, draining, closing]) = (url_of(address), std::array::from_fn(|_| CancellationToken::new()));
+    let url = url_of(address);
+    let [stopping, draining, closing] = std::array::from_fn(|_| CancellationToken::new());
     let traces =
         collector.map(|collector| tokio::spawn(collector.serve(gate.spans(), node, dialer.clone(), closing.clone())));
     let running = Arc::new(Running {

@@ -40,7 +40,8 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     let read = |path: &_| powershell::parse(&Source::read(&std::path::absolute(path)?)?);
     let named = folder.settings()?.1.server(SERVER).settings.as_ref().map(|path| folder.path.join(path));
     let file = flags.config_file.or(named).as_ref().map(read).transpose()?.unwrap_or_default();
-    let (host, port) = (file.host.unwrap_or(flags.server_host), file.port.unwrap_or(flags.port));
+    let host = file.host.unwrap_or(flags.server_host);
+    let port = file.port.unwrap_or(flags.port);
     log::start(file.log_level.unwrap_or(Level::INFO))?;
     raise_open_files_limit();
     file.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -81,8 +82,8 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     Notifications { gate: gate.clone(), store: store.clone(), dialer, console: None }.start(&config, &projects);
     let allowed = config.allowed_hosts.into_iter().map(|name| name.0).chain(Host::parse(&host)).collect();
     let hosts = Hosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
-    let (door, closing) =
-        (Arc::new(Door { gate: gate.clone(), hosts, origins: file.origins }), CancellationToken::new());
+    let door = Arc::new(Door { gate: gate.clone(), hosts, origins: file.origins });
+    let closing = CancellationToken::new();
     let open = |listener| tokio::spawn(guichet_mcp::powershell::serve(listener, door.clone(), closing.clone()));
     let doors = Vec::from_iter(listeners.into_iter().map(open));
     tokio::spawn(projects.follow());
@@ -137,7 +138,8 @@ fn as_the_original(project: &mut Project, settings: &PowerShellSettings, decisio
 
 /// `localhost` is two addresses, and `+` and `*` are the original's words for all.
 async fn listen(host: &str, port: u16) -> anyhow::Result<Vec<TcpListener>> {
-    let (name, is_localhost) = (host.trim_matches(['[', ']']), host.eq_ignore_ascii_case("localhost"));
+    let name = host.trim_matches(['[', ']']);
+    let is_localhost = host.eq_ignore_ascii_case("localhost");
     let name = match name {
         "+" | "*" => "0.0.0.0",
         _ if is_localhost => "127.0.0.1",

@@ -16,13 +16,17 @@ use tokio::time::{sleep, timeout};
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(gate: Arc<Gate>, parts: Arc<Parts>, projects: Arc<Projects>) {
-    let (projects, built_in) = (projects.receivers(), built_in_servers());
+    let projects = projects.receivers();
+    let built_in = built_in_servers();
     loop {
         for project in projects.iter().map(|project| project.borrow().clone()) {
             let servers = built_in.iter().copied().chain(project.settings.upstreams().map(|(name, _)| name));
             for server in servers.filter(|server| gate.health.is_due(&project, server)) {
                 let Ok(turn) = gate.health.take_turn(&project, server) else { continue };
-                let (gate, parts, project, server) = (gate.clone(), parts.clone(), project.clone(), server.to_owned());
+                let gate = gate.clone();
+                let parts = parts.clone();
+                let project = project.clone();
+                let server = server.to_owned();
                 tokio::spawn(async move {
                     let outcome = probe(&parts, &project, &server).await;
                     gate.health.note(&project, &server, turn, outcome.as_ref().err());

@@ -79,7 +79,8 @@ impl Collector {
             ("service.version", Some(env!("CARGO_PKG_VERSION").to_owned())),
             ("service.instance.id", Some(node)),
         ]);
-        let (pool, mut has_failed) = (Pool::new(dialer), false);
+        let pool = Pool::new(dialer);
+        let mut has_failed = false;
         while !(closing.is_cancelled() && spans.is_empty()) {
             if spans.len() < MAX_BATCH_SPANS {
                 closing.run_until_cancelled(sleep(LINGER)).await;
@@ -117,7 +118,8 @@ fn spelled(Span { trace, parent, conversation, tool, is_nested, audit_id, outcom
     const SERVER: u8 = 2;
     const ERROR: u8 = 2;
     let [start, end] = times.map(|time| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos());
-    let ((server, tool), failure) = (tool.unzip(), (outcome != "ok").then(|| outcome.to_owned()));
+    let (server, tool) = tool.unzip();
+    let failure = (outcome != "ok").then(|| outcome.to_owned());
     json!({
         "traceId": format!("{:032x}", trace.id),
         "spanId": format!("{:016x}", trace.span),

@@ -120,9 +120,11 @@ async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
         || File::from(pty::ioctl_tiocgptpeer(&keyboard, pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
     let mut command = place.command(&["serve", "--port", "0", "--project", "."]);
     let process = Running(command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap());
-    let (screen, mut output) = (Arc::new(Mutex::new(Vec::new())), keyboard.try_clone().unwrap());
+    let screen = Arc::new(Mutex::new(Vec::new()));
+    let mut output = keyboard.try_clone().unwrap();
     std::thread::spawn({
-        let (screen, mut bytes) = (screen.clone(), [0; 1024]);
+        let screen = screen.clone();
+        let mut bytes = [0; 1024];
         move || {
             while let Ok(length @ 1..) = output.read(&mut bytes) {
                 screen.lock().unwrap().extend(&bytes[..length]);

@@ -6,7 +6,8 @@ use serde_json::json;
 use crate::harness::{GUICHET, Place, finish, has, lacks, text};
 
 async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
-    let (shop, unlisted) = (shop().await, Site::http().await);
+    let shop = shop().await;
+    let unlisted = Site::http().await;
     let settings = "[[rules]]\ntool = 'type_text'\ndecision = 'allow'\n[agents.buyer.grants]\nbrowser = {}";
     let server = Place::new(settings, &[&shop.pattern()]).serve().await;
     let job = json!({

@@ -113,7 +113,8 @@ async fn stdio_starts_the_server_and_answers_every_line() {
         finish(command)
     };
     let both = tokio::join!(stdio(), stdio());
-    let (audited, stopped) = (place.audited().await, place.run(&["stop"]).await);
+    let audited = place.audited().await;
+    let stopped = place.run(&["stop"]).await;
     for ran in [both.0, both.1] {
         let replies: Vec<Value> = ran.output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert!(ran.is_success && replies.len() == 3, "{ran:?}");
@@ -134,7 +135,8 @@ async fn stdio_takes_a_token_and_stops_serving_it_once_it_is_revoked() {
     command.env("GUICHET_TOKEN", server.succeeds(&["agent", "token", "bot"]).await.trim());
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut stdio = tokio::process::Command::from(command).kill_on_drop(true).spawn().unwrap();
-    let (mut input, mut output) = (stdio.stdin.take().unwrap(), BufReader::new(stdio.stdout.take().unwrap()).lines());
+    let mut input = stdio.stdin.take().unwrap();
+    let mut output = BufReader::new(stdio.stdout.take().unwrap()).lines();
     let mut ask = async || {
         input.write_all((message("tools/call", json!({"name": "tab_list"})) + "\n").as_bytes()).await.unwrap();
         output.next_line().await.unwrap().unwrap()

@@ -11,7 +11,8 @@ async fn the_compact_list_is_short_and_the_full_one_is_bounded() {
     let grants = servers.map(|server| format!("{server} = {{}}\n")).concat();
     let server = Place::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
     let list = async |path| server.client().send("POST", path, message("tools/list", json!({}))).await;
-    let (compact, full) = (list("/mcp/compact").await, list("/mcp").await);
+    let compact = list("/mcp/compact").await;
+    let full = list("/mcp").await;
     let count = compact.json()["result"]["tools"].as_array().unwrap().len();
     assert!(count <= 36 && full.body.len() < 68_000, "{count} tools, {} bytes", full.body.len());
     has(&compact.body, "\"find_tools\"");

@@ -59,16 +59,20 @@ async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> 
     server.succeeds(&["server", "test", "up"]).await;
     let scenarios = required(revision, "server");
     assert_eq!(scenarios.len(), count);
-    let (results, url) = (server.root.path().join("results"), format!("http://127.0.0.1:{}/mcp", server.port));
+    let results = server.root.path().join("results");
+    let url = format!("http://127.0.0.1:{}/mcp", server.port);
     let ran = suite(&server, &results, &["server", "--url", &url, "--requirements", revision]).await;
     scenarios.iter().flat_map(|scenario| judge(&results, &format!("server-{scenario}"), &ran)).collect()
 }
 
 /// One at a time, since all at once overload a small machine.
 async fn as_a_client(revision: &str, count: usize) -> Vec<String> {
-    let (place, scenarios, mut warnings) = (Place::new("", &[]), required(revision, "client"), Vec::new());
+    let place = Place::new("", &[]);
+    let scenarios = required(revision, "client");
+    let mut warnings = Vec::new();
     assert_eq!(scenarios.len(), count);
-    let (results, driver) = (place.root.path().join("results"), format!("node {CLIENTS}/driver.js"));
+    let results = place.root.path().join("results");
+    let driver = format!("node {CLIENTS}/driver.js");
     for scenario in &scenarios {
         let ran = suite(
             &place,

@@ -23,7 +23,8 @@ async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
     for name in ["scripts/crawl.js", "scripts/visit.js"] {
         place.write(name, std::fs::read(format!("{EXAMPLE}/{name}")).unwrap());
     }
-    let (server, arguments) = (place.serve().await, json!({"url": url}).to_string());
+    let server = place.serve().await;
+    let arguments = json!({"url": url}).to_string();
     let crawl = ["run", "scripts/crawl.js", &arguments];
     let mut first = Running(server.command(&crawl).stderr(Stdio::piped()).spawn().unwrap());
     let mut progress = BufReader::new(first.0.stderr.take().unwrap()).lines().map(Result::unwrap);

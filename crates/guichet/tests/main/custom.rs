@@ -9,8 +9,8 @@ use crate::harness::{ALLOW_ALL, Place, has, lacks, read_until, text};
 async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
     let site = Site::http().await;
     let place = Place::new(ALLOW_ALL, &[]);
-    let (headers, text) =
-        (json!({"Authorization": "Bearer {{secrets.KEY}}", "X-Note": "{note}"}), json!({"type": "string"}));
+    let headers = json!({"Authorization": "Bearer {{secrets.KEY}}", "X-Note": "{note}"});
+    let text = json!({"type": "string"});
     let tools = json!({"tools": [
         {"name": "GetItem", "description": "Reads", "endpoint": site.url("/mirror/{id}/x?v=1"), "method": "GET", "headers": headers,
          "parameters": {"id": {"type": "string", "required": true}, "note": text, "type": text}},
@@ -21,13 +21,15 @@ async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
     place.write("tools.json", tools.to_string());
     place.trust().await;
     let server = place.serve().await;
-    let (client, trap) = (server.client(), "{{secrets.KEY}}/../?a=b&c#{note}");
+    let client = server.client();
+    let trap = "{{secrets.KEY}}/../?a=b&c#{note}";
     client.ok("secret_set", json!({"name": "KEY", "value": "the agent's"})).await;
     has(client.error("GetItem", json!({"id": "1"})).await, "needs the secret KEY from the operator");
     server.set_secret("KEY", "kiwi-42", &[]).await;
 
     client.ok("get_item", json!({"id": trap, "note": trap, "type": trap})).await;
-    let (hit, encoded) = (&site.hits("/mirror")[0], "%7B%7Bsecrets.KEY%7D%7D%2F..%2F%3Fa%3Db%26c%23%7Bnote%7D");
+    let hit = &site.hits("/mirror")[0];
+    let encoded = "%7B%7Bsecrets.KEY%7D%7D%2F..%2F%3Fa%3Db%26c%23%7Bnote%7D";
     assert_eq!(hit.address, format!("{}/mirror/{encoded}/x?v=1&type={encoded}", site.pattern()));
     assert_eq!([&hit.headers["x-note"], &hit.headers["authorization"]], [trap, "Bearer kiwi-42"]);
     has(client.ok("put-item", json!({"name": trap})).await, json!({"name": trap}).to_string());

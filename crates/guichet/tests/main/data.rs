@@ -54,7 +54,8 @@ async fn records_are_put_sorted_paged_searched_and_deleted() {
 #[tokio::test]
 async fn a_queue_orders_dedupes_retries_and_buries_its_items() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let (client, jobs) = (server.client(), json!({"queue": "jobs"}));
+    let client = server.client();
+    let jobs = json!({"queue": "jobs"});
     let items = json!([{"data": "old", "dedupe_key": "k"}, {"data": "twin", "dedupe_key": "k"}, {"data": "new"}]);
     assert_eq!(
         client.value("queue_enqueue_many", json!({"queue": "jobs", "items": items})).await,
@@ -154,7 +155,8 @@ async fn an_acknowledged_write_survives_a_kill() {
         "write.js",
         "for (let n = 0; ; n++) { g.store.put('c', n, n); g.queue.enqueue('q', n); console.log(n) }",
     );
-    let (mut writer, output) = (server.command(&["run", "write.js"]), server.project.join("acknowledged"));
+    let mut writer = server.command(&["run", "write.js"]);
+    let output = server.project.join("acknowledged");
     let mut writer = writer.stdout(std::fs::File::create(output).unwrap()).spawn().unwrap();
     eventually("some writes", async || server.read("acknowledged").contains("\n200\n").then_some(())).await;
     let server = server.restarted(Signal::KILL).await;

@@ -11,7 +11,8 @@ const AS_IF_PUBLIC: &str = "[network]\nallow_private = ['127.0.0.0/8']\n[[rules]
 async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
     let site = Site::http().await;
     let server = Place::new(AS_IF_PUBLIC, &["*.project.localhost"]).serve().await;
-    let (client, other) = (server.client(), server.client().with("guichet-conversation", "other"));
+    let client = server.client();
+    let other = server.client().with("guichet-conversation", "other");
     let to = |host| json!({"url": site.url_on(host, "/")});
     client.ok("navigate", to("a.b.project.localhost")).await;
     for host in ["project.localhost", "global.localhost", "session.localhost"] {
@@ -88,7 +89,8 @@ async fn a_redirect_to_an_unlisted_host_is_an_error_that_keeps_the_page() {
 
 #[tokio::test]
 async fn guichets_own_ports_and_a_name_that_leads_inward_are_not_reached() {
-    let (site, free) = (Site::http().await, std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let site = Site::http().await;
+    let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let console = { free }.local_addr().unwrap().port();
     let place = Place::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]);
     let server = place.serve_with(&["--project", ".", "--console-port", &console.to_string()]).await;

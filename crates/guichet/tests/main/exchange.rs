@@ -16,7 +16,8 @@ async fn contents(client: &Client, collection: &str) -> String {
 #[tokio::test]
 async fn a_csv_imports_however_it_was_saved() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let (client, saved) = (server.client(), "\u{feff}Price list;;\r\n;;\r\nID;Name;Price\r\n007;Thé;1,5\r\n\r\n;;\r\n");
+    let client = server.client();
+    let saved = "\u{feff}Price list;;\r\n;;\r\nID;Name;Price\r\n007;Thé;1,5\r\n\r\n;;\r\n";
     let expected = r#"[["007",{"ID":"007","Name":"Thé","Price":"1,5"}]]"#;
     let utf16 = Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes));
     for (name, bytes) in [("a.csv", saved.into()), ("b.CSV", utf16)] {

@@ -44,7 +44,8 @@ pub(crate) struct Ran {
 impl Place {
     pub(crate) fn new(settings: &str, domains: &[&str]) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let (home, project) = (root.path().join("home"), root.path().join("shop"));
+        let home = root.path().join("home");
+        let project = root.path().join("shop");
         fs::create_dir(&project).unwrap();
         // The developer's own keyring must stay out of it.
         let variables =
@@ -154,7 +155,8 @@ impl Place {
     }
 
     pub(crate) async fn set_secret(&self, name: &str, value: &str, hosts: &[&str]) {
-        let (mut command, input) = (self.command(&["secret", "set", name]), self.root.path().join("input"));
+        let mut command = self.command(&["secret", "set", name]);
+        let input = self.root.path().join("input");
         fs::write(&input, format!("{value}\r\n")).unwrap();
         command.args(hosts.iter().flat_map(|host| ["--host", host])).stdin(fs::File::open(&input).unwrap());
         fs::remove_file(input).unwrap();

@@ -26,7 +26,8 @@ async fn requests_are_listed_read_and_exported_with_their_credentials_masked() {
     let har = client.send("GET", "/files/outputs/network.har", "").await.body;
     lacks(&har, "Bearer abc\"");
     let entries = serde_json::from_str::<Value>(&har).unwrap()["log"]["entries"].take();
-    let (request, response) = (&entries[3]["request"], &entries[3]["response"]);
+    let request = &entries[3]["request"];
+    let response = &entries[3]["response"];
     assert_eq!(
         json!([request["method"], request["postData"]["text"], response["status"], response["content"]["text"]]),
         json!(["POST", "hello", 200, "hello"])

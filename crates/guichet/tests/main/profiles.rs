@@ -56,7 +56,8 @@ async fn a_profile_serves_one_conversation_and_only_the_agents_that_are_granted_
     let settings = format!("[agents.local]\n[agents.buyer.grants]\nbrowser = {{ profiles = ['shop'] }}\n{ALLOW_ALL}");
     let server = Place::new(&settings, &[]).serve().await;
     let token = server.succeeds(&["agent", "token", "buyer"]).await;
-    let (local, buyer) = (server.client(), server.client().with("authorization", format!("Bearer {}", token.trim())));
+    let local = server.client();
+    let buyer = server.client().with("authorization", format!("Bearer {}", token.trim()));
     for name in ["bank", "shop"] {
         local.ok("profile_use", json!({"name": name})).await;
     }

@@ -7,7 +7,9 @@ use crate::harness::{ALLOW_ALL, Place, has, lacks};
 
 #[tokio::test]
 async fn a_request_goes_out_as_it_was_given() {
-    let (site, secure, untrusted) = (Site::http().await, Site::https().await, Site::https().await);
+    let site = Site::http().await;
+    let secure = Site::https().await;
+    let untrusted = Site::https().await;
     let mut place = Place::new(ALLOW_ALL, &[&site.pattern(), &secure.pattern(), &untrusted.pattern()]);
     place.write("authority.pem", &secure.certificate);
     place.variables.push(("SSL_CERT_FILE", place.project.join("authority.pem").display().to_string()));
@@ -37,12 +39,11 @@ async fn a_request_goes_out_as_it_was_given() {
 
 #[tokio::test]
 async fn each_redirect_is_checked_and_the_answer_is_bounded() {
-    let (site, other) = (Site::http().await, Site::http().await);
+    let site = Site::http().await;
+    let other = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let (client, redirect) = (
-        server.client(),
-        |to: &str| json!({"url": site.url(&format!("/redirect?to={to}")), "method": "POST", "body": "a"}),
-    );
+    let client = server.client();
+    let redirect = |to: &str| json!({"url": site.url(&format!("/redirect?to={to}")), "method": "POST", "body": "a"});
     has(client.error("http_request", json!({"url": other.url("/")})).await, "is not an allowed domain");
     has(client.error("http_request", redirect(&other.url("/mirror/a"))).await, "is not an allowed domain");
     has(client.error("http_request", redirect("file:///etc/passwd")).await, "only to an http or https address");
@@ -70,7 +71,8 @@ async fn each_redirect_is_checked_and_the_answer_is_bounded() {
 async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_stays_masked() {
     let site = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let (client, url) = (server.client(), site.url("/mirror/a"));
+    let client = server.client();
+    let url = site.url("/mirror/a");
     let form = "application/x-www-form-urlencoded";
     for options in
         ["{body: new URLSearchParams({a: 'b c'})}", &format!("{{body: {{a: 'b c'}}, contentType: '{form}'}}")]

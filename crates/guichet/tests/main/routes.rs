@@ -84,8 +84,11 @@ async fn no_document_comes_from_an_unlisted_host(is_full: bool, site: Site) {
 }
 
 async fn no_request_reaches_a_forbidden_host(is_full: bool, network: &str, forbidden_hosts: &[&str]) {
-    let (site, allowed, forbidden) = (Site::https().await, Site::https().await, Site::https().await);
-    let (plain_allowed, plain_forbidden) = (Site::http().await, Site::http().await);
+    let site = Site::https().await;
+    let allowed = Site::https().await;
+    let forbidden = Site::https().await;
+    let plain_allowed = Site::http().await;
+    let plain_forbidden = Site::http().await;
     let listed = [&site, &allowed, &plain_allowed].map(Site::pattern);
     let server = serve(is_full, network, &listed.each_ref().map(String::as_str)).await;
     let client = server.client();

@@ -151,7 +151,8 @@ async fn a_task_reports_ends_and_can_be_cancelled() {
     has(client.error("script_run", json!({"name": "../scripts/sub/wait"})).await, "no saved script");
 
     let start = async || json!({"id": client.value("script_run", json!({"name": "sub/wait", "background": true})).await["task_id"]});
-    let (mut first, second) = (start().await, start().await);
+    let mut first = start().await;
+    let second = start().await;
     let progress =
         async || Some(client.value("task_get", first.clone()).await["progress"].take()).filter(Value::is_object);
     assert_eq!(eventually("progress", progress).await, json!({"done": 1.0, "total": 2.0, "message": "half"}));

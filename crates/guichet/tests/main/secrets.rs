@@ -38,7 +38,8 @@ async fn with_secret(site: &Site, others: &[&str]) -> Server {
 async fn a_secret_that_is_used_every_way_is_in_no_reply_log_or_file() {
     let site = Site::http().await;
     let server = with_secret(&site, &[]).await;
-    let (client, url) = (server.client(), site.url("/mirror/b"));
+    let client = server.client();
+    let url = site.url("/mirror/b");
     let header = json!([{"header_name": "Authorization", "secret_name": "KEY", "value_prefix": "Bearer "}]);
     let calls = [
         ("mirror", json!({})),
@@ -85,9 +86,11 @@ async fn a_secret_that_is_used_every_way_is_in_no_reply_log_or_file() {
 
 #[tokio::test]
 async fn a_secret_goes_to_no_other_host_even_by_a_redirect() {
-    let (site, other) = (Site::http().await, Site::http().await);
+    let site = Site::http().await;
+    let other = Site::http().await;
     let server = with_secret(&site, &[&other.pattern()]).await;
-    let (client, there) = (server.client(), other.url("/mirror/a"));
+    let client = server.client();
+    let there = other.url("/mirror/a");
     let request = |url| json!({"url": url, "secret_headers": [{"header_name": "X-Custom", "secret_name": "KEY"}]});
     has(client.error("http_request", request(there.clone())).await, "is not bound to");
     client.ok("http_request", request(site.url(&format!("/redirect?to={there}")))).await;

@@ -13,7 +13,8 @@ const ABOUT: &str = "?agent=local&conversation=c";
 async fn on_page(settings: &str, html: &str) -> (Server, Site, Client, Client) {
     let site = Site::http().await;
     let server = Place::new(settings, &[&site.pattern()]).serve().await;
-    let (client, console) = (server.client().with("guichet-conversation", "c"), server.console().await);
+    let client = server.client().with("guichet-conversation", "c");
+    let console = server.console().await;
     client.show(&site, html).await;
     (server, site, client, console)
 }
@@ -64,7 +65,8 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
 
 #[tokio::test]
 async fn a_call_in_flight_is_stopped_and_an_open_network_is_closed_again() {
-    let ((_server, _site, client, console), unlisted) = (on_page(ALLOW_ALL, "Hello").await, Site::http().await);
+    let (_server, _site, client, console) = on_page(ALLOW_ALL, "Hello").await;
+    let unlisted = Site::http().await;
     let page = unlisted.put("/inbox?key=7", "").put("/inbox", "<title>Inbox</title>").url("/inbox?key=7");
     let take_over = async {
         console.page_with("/history", "wait_for").await;
@@ -114,7 +116,8 @@ const TELLTALE: &str = "<title>Mail</title><script>
 
 #[tokio::test]
 async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the_site() {
-    let ((_server, _site, client, console), unlisted) = (on_page(ALLOW_ALL, "Hello").await, Site::http().await);
+    let (_server, _site, client, console) = on_page(ALLOW_ALL, "Hello").await;
+    let unlisted = Site::http().await;
     let page = unlisted.put("/mail", TELLTALE).url("/mail?private");
     let command = async |input| console.post(&format!("/browser/command{ABOUT}"), input).await;
     console.press(&format!("/browser/take-over{ABOUT}")).await;
@@ -140,9 +143,11 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
 
 #[tokio::test]
 async fn what_is_typed_in_a_frame_is_covered_and_a_frame_off_the_list_is_not_told() {
-    let (site, unlisted) = (Site::http().await, Site::http().await);
+    let site = Site::http().await;
+    let unlisted = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let (client, console) = (server.client().with("guichet-conversation", "c"), server.console().await);
+    let client = server.client().with("guichet-conversation", "c");
+    let console = server.console().await;
     let command = async |input| console.post(&format!("/browser/command{ABOUT}"), input).await;
     site.put(
         "/frame",

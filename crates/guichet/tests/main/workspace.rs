@@ -81,7 +81,8 @@ async fn the_quota_binds_every_way_in() {
     let site = Site::http().await;
     let server =
         Place::new(&format!("[servers.workspace]\nquota_mb = 1\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
-    let (client, most) = (server.client(), "x".repeat(1_048_570));
+    let client = server.client();
+    let most = "x".repeat(1_048_570);
     for _ in 0..2 {
         assert_eq!(client.send("PUT", "/files/uploads/a", most.clone()).await.status, 201);
     }

@@ -91,7 +91,8 @@ impl Door {
     }
 
     async fn dispatch(&self, identity: Identity, headers: &HeaderMap, request: &Value) -> Result<Response, Rejection> {
-        let (id, params) = (field(request, "id"), field(request, "params"));
+        let id = field(request, "id");
+        let params = field(request, "params");
         let method = field(request, "method").as_str().unwrap_or_default().to_lowercase();
         tracing::debug!("A request for {:?}.", guichet_core::text::cut(&method, 100));
         let refuse = |code, message: &str| (StatusCode::OK, RpcError::new(id, code, message));

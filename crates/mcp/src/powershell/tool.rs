@@ -62,8 +62,9 @@ pub(super) async fn call(
     conversation: ConversationId,
     arguments: Arguments,
 ) -> Value {
-    let (target, cancel, began) =
-        (Target::Tool { name: TOOL.to_owned(), arguments }, CancellationToken::new(), Instant::now());
+    let target = Target::Tool { name: TOOL.to_owned(), arguments };
+    let cancel = CancellationToken::new();
+    let began = Instant::now();
     let presented = gate
         .call(Request {
             identity,

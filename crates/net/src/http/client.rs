@@ -193,7 +193,8 @@ impl Client {
 
     async fn follow(&self, call: &Call, mut outgoing: Outgoing) -> ToolResult<Fetched> {
         for redirects in 0..=MAX_REDIRECTS {
-            let (destination, request) = (outgoing.destination()?, outgoing.request()?);
+            let destination = outgoing.destination()?;
+            let request = outgoing.request()?;
             let link = self.dialer.connect(&call.conversation.network(), &destination, outgoing.purpose).await;
             let link = link.map_err(|error| {
                 if let DialError::Blocked(blocked) = &error {

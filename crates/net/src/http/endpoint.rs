@@ -25,7 +25,9 @@ pub fn endpoint_tools(client: Arc<Client>) -> ToolSource {
     Box::new(move |project| {
         let made = project.custom_tools.iter().filter_map(|declared| {
             let Work::Request { method, endpoint } = &declared.work else { return None };
-            let (method, endpoint, declared) = (method.clone(), endpoint.clone(), declared.clone());
+            let method = method.clone();
+            let endpoint = endpoint.clone();
+            let declared = declared.clone();
             Some(Arc::new(Endpoint { client: client.clone(), declared, method, endpoint }) as Arc<dyn Tool>)
         });
         made.collect()

@@ -101,7 +101,8 @@ impl Pool {
     }
 
     fn take(&self, origin: &Origin) -> Option<SendRequest<Full<Bytes>>> {
-        let (mut kept, now) = (self.kept.lock(), Instant::now());
+        let mut kept = self.kept.lock();
+        let now = Instant::now();
         kept.retain(|it| !it.sender.is_closed() && now < it.since + IDLE_TIMEOUT);
         let place = kept.iter().rposition(|it| it.sender.is_ready() && it.origin == *origin)?;
         Some(kept.remove(place).sender)

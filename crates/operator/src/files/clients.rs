@@ -53,7 +53,8 @@ pub fn remote(name: &str, entry: &Value) -> anyhow::Result<Remote> {
         let key = if number == 0 { "path".to_owned() } else { format!("path_{}", number + 1) };
         *step = format!("{{{{secrets.{}}}}}", remote.keep(name, &key, step)?);
     }
-    let (base, mut pairs) = (steps.join("/"), Vec::new());
+    let base = steps.join("/");
+    let mut pairs = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
         pairs.push(match url::form_urlencoded::parse(pair.as_bytes()).next() {
             Some((key, text)) if is_secret(&key, &text) => {

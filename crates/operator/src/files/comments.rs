@@ -14,7 +14,8 @@ pub(super) fn keep_in_toml(text: String, before: &str) -> String {
 
 pub(super) fn keep_in_json(text: String, before: &str) -> String {
     keep(text, before, |text| {
-        let (mut scanner, mut comments) = (Scanner::new(text, &Default::default()), Vec::new());
+        let mut scanner = Scanner::new(text, &Default::default());
+        let mut comments = Vec::new();
         while let Ok(Some(token)) = scanner.scan() {
             if matches!(token, Token::CommentLine(_) | Token::CommentBlock(_)) {
                 comments.push(text[scanner.token_start()..scanner.token_end()].trim_end().to_owned());

@@ -12,7 +12,8 @@ pub(super) fn edit_settings(
 ) -> anyhow::Result<()> {
     let tools = folder.tools();
     Source::edit(&folder.settings_file(), |source| {
-        let ((settings, _), (heading, mut document)) = (parse(source, &tools)?, source.toml_document()?);
+        let (settings, _) = parse(source, &tools)?;
+        let (heading, mut document) = source.toml_document()?;
         change(&settings, document.as_item_mut())?;
         let text = comments::keep_in_toml(heading + &document.to_string(), &source.text);
         parse(&Source { text: text.clone(), ..source.clone() }, &tools).map(|_| text)

@@ -69,7 +69,8 @@ pub(super) fn push_entries(list: &mut Array, texts: &[String]) {
 
 /// Without a comma after it, the last entry holds what would trail the list.
 fn close_last_line(list: &mut Array) {
-    let (trailing, has_comma) = (raw(Some(list.trailing())), list.trailing_comma());
+    let trailing = raw(Some(list.trailing()));
+    let has_comma = list.trailing_comma();
     let Some(last) = list.iter_mut().last().filter(|_| !has_comma) else { return };
     let suffix = raw(last.decor().suffix());
     last.decor_mut().set_suffix("");

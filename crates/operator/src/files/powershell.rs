@@ -159,7 +159,8 @@ fn folder(written: &str, file: &Path) -> Result<PathBuf, String> {
     if written.starts_with('\\') || written.as_bytes().get(1) == Some(&b':') {
         return Err("it is of another system".to_owned());
     }
-    let (mut path, mut rest) = (String::new(), written);
+    let mut path = String::new();
+    let mut rest = written;
     while let Some((before, (name, after))) =
         rest.split_once('%').and_then(|(before, it)| Some((before, it.split_once('%')?)))
     {

@@ -48,9 +48,11 @@ pub fn parse(source: &Source) -> anyhow::Result<(Vec<Arc<CustomTool>>, Vec<Strin
         bail!(source.at(None, "Write an object such as {\"tools\": []}."))
     };
     let mut taken = HashSet::<_>::from_iter(BUILT_IN.iter().map(|tool| fold_tool_name(&tool.name)));
-    let (mut tools, mut left_out) = (Vec::new(), Vec::new());
+    let mut tools = Vec::new();
+    let mut left_out = Vec::new();
     for entry in list.elements {
-        let (offset, entry) = (entry.start(), Value::from(entry));
+        let offset = entry.start();
+        let entry = Value::from(entry);
         let name = entry["name"].as_str().map_or_else(|| "This tool".to_owned(), |name| format!("The tool {name}"));
         let tool = read(entry, source.path.parent().unwrap_or(Path::new("."))).and_then(|tool| {
             taken
@@ -81,8 +83,8 @@ fn read(entry: Value, folder: &Path) -> Result<CustomTool, String> {
     let in_headers = Vec::from_iter(headers.iter().flat_map(|(_, template)| template.arguments()));
     let (work, schema) = match (endpoint, script) {
         (Some(endpoint), None) => {
-            let (endpoint, method) =
-                (read_endpoint(&endpoint)?, method.map_or("GET".to_owned(), |it| it.to_uppercase()));
+            let endpoint = read_endpoint(&endpoint)?;
+            let method = method.map_or("GET".to_owned(), |it| it.to_uppercase());
             if !METHODS.contains(&method.as_str()) {
                 return Err(unknown("method", &method, METHODS));
             }
@@ -106,7 +108,8 @@ fn read(entry: Value, folder: &Path) -> Result<CustomTool, String> {
         }
         _ => return Err("Give it either an endpoint or a script.".to_owned()),
     };
-    let (description, input_schema) = (description.unwrap_or_default(), Arc::new(schema));
+    let description = description.unwrap_or_default();
+    let input_schema = Arc::new(schema);
     let spec = ToolSpec {
         name,
         server: SERVER.to_owned(),

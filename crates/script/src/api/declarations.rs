@@ -23,7 +23,8 @@ type Named = Vec<(String, String)>;
 
 /// The members of `g`, and the types that they name.
 pub(super) fn declare<'a>(groups: impl IntoIterator<Item = (&'a str, Vec<&'a Function<'a>>)>) -> (String, String) {
-    let (mut members, mut named) = (String::new(), Named::new());
+    let mut members = String::new();
+    let mut named = Named::new();
     for (name, functions) in groups {
         let own: String = functions.iter().map(|function| member(function, &mut named)).collect();
         members += &format!("  {}: {{\n{own}  }};\n", property(name));

@@ -43,7 +43,8 @@ impl Builtin<Arc<Scripts>> for ScriptApi {
     type Reply = Manual;
 
     async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Manual> {
-        let (project, tools) = (call.conversation.project(), call.invoker.tools(call.project_name()));
+        let project = call.conversation.project();
+        let tools = call.invoker.tools(call.project_name());
         let specs = tools.iter().map(|tool| tool.spec());
         let functions =
             functions(specs.filter(|spec| access(&project.settings, call.conversation.key.who(), spec).is_some()));

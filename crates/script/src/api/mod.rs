@@ -59,7 +59,8 @@ impl Function<'_> {
 
     /// The tool's arguments for what a script gave.
     pub(crate) fn arguments(&self, given: Vec<Value>) -> ToolResult<Arguments> {
-        let (mut given, mut arguments) = (given.into_iter().peekable(), Map::new());
+        let mut given = given.into_iter().peekable();
+        let mut arguments = Map::new();
         for name in self.positional() {
             let schema = &self.spec.input_schema["properties"][name];
             // The options may stand in the place of a text that is left out.

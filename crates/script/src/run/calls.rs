@@ -45,7 +45,8 @@ impl Calls<'_> {
         match (name, &mut given[..], &self.run.part) {
             ("worker.tab", _, Part::Worker { tab, .. }) => tab.id().await.map(Value::from),
             ("tools.call", [Value::String(tool), arguments @ (Value::Object(_) | Value::Null)], _) => {
-                let (folded, arguments) = (fold_tool_name(tool), arguments.as_object_mut().map(std::mem::take));
+                let folded = fold_tool_name(tool);
+                let arguments = arguments.as_object_mut().map(std::mem::take);
                 let known = self.functions.iter().map(|it| it.spec).find(|spec| fold_tool_name(&spec.name) == folded);
                 self.invoke(tool, known, arguments.unwrap_or_default()).await
             }

@@ -41,7 +41,8 @@ pub struct Status {
 impl WorkerPool {
     pub(super) async fn status(&self, redact: &(dyn Fn(&str) -> String + Sync)) -> ToolResult<Status> {
         // In this order, a status with nothing remaining and no worker active has counted every item.
-        let (job, [ready, leased, dead]) = (&self.orders.job, self.queue().counts().await?);
+        let job = &self.orders.job;
+        let [ready, leased, dead] = self.queue().counts().await?;
         let active_workers = match self.is_here.load(Ordering::Relaxed) {
             true => self.active.load(Ordering::Relaxed),
             false => leased.min(self.concurrency().into()) as u32,
@@ -70,7 +71,8 @@ impl Scripts {
     /// Each queue's, with the conversation that started them.
     pub async fn workers(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Status)>> {
         let pools = Vec::from_iter(self.pools.lock().await.values().cloned());
-        let (secrets, mut all) = (self.store.vault.secrets(project).await?, Vec::new());
+        let secrets = self.store.vault.secrets(project).await?;
+        let mut all = Vec::new();
         for pool in pools.iter().filter(|pool| pool.orders.caller_context.key.project == *project) {
             let status = pool.status(&|text| secrets.redactions.apply(text).into_owned()).await?;
             all.push((pool.orders.caller_context.key.clone(), status));

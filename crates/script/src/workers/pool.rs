@@ -200,8 +200,8 @@ impl WorkerPool {
             Err(_) => tokio::join!(turn, tab.close()).0?,
         };
         let _slot = self.scripts.slots(&caller_context.key, false).acquire_owned().await;
-        let (project, seconds) =
-            (self.invoker.session(caller_context).await?.project(), job.timeout_seconds.unwrap_or(USUAL_SECONDS));
+        let project = self.invoker.session(caller_context).await?.project();
+        let seconds = job.timeout_seconds.unwrap_or(USUAL_SECONDS);
         let authorization = self.authorization()?;
         self.invoker.recheck(&authorization).await?;
         let source = self.orders.source(&project)?;

@@ -53,7 +53,8 @@ impl Reply for Statuses {
 }
 
 fn is_seen(pool: &WorkerPool, call: &Call) -> bool {
-    let (owner, caller) = (&pool.orders.caller_context.key, &call.conversation.key);
+    let owner = &pool.orders.caller_context.key;
+    let caller = &call.conversation.key;
     owner.project == caller.project && (owner.agent == caller.agent || call.caller_context.origin == Origin::Operator)
 }
 

@@ -19,12 +19,14 @@ const MAX_BATCH_TIME: Duration = Duration::from_millis(100);
 impl AuditLog {
     /// Returns how many rows went. It stops before a row that does not verify, which is evidence.
     pub async fn prune(&self, before: Timestamp) -> StoreResult<u64> {
-        let (before, mut removed) = (as_written(before), 0);
+        let before = as_written(before);
+        let mut removed = 0;
         loop {
             let mut transaction = self.database.begin(&["audit"]).await?;
             let first = self.tail((&mut transaction).into()).await?;
             let oldest = sql("SELECT * FROM entries ORDER BY id LIMIT $1").bind(AT_ONCE);
-            let (mut rows, mut last) = (oldest.stream::<Row>(&mut transaction), first.clone());
+            let mut rows = oldest.stream::<Row>(&mut transaction);
+            let mut last = first.clone();
             let began = Instant::now();
             while (last == first || began.elapsed() < MAX_BATCH_TIME)
                 && let Ok(Some(Row { id, entry, previous, hash })) = rows.try_next().await

@@ -64,7 +64,9 @@ impl AuditLog {
 
     /// Up to `size` calls, beginning at `from`, which an earlier page gave. They come without details.
     pub async fn page(&self, filter: &Filter, from: Option<i64>, size: usize) -> StoreResult<Page> {
-        let (mut ids, mut calls, began) = (self.ids_of(filter).await?, Vec::<Row>::new(), Instant::now());
+        let mut ids = self.ids_of(filter).await?;
+        let mut calls = Vec::<Row>::new();
+        let began = Instant::now();
         let is_forward = matches!(filter.nesting, Nesting::Under(_));
         match from {
             Some(from) if is_forward => ids.start = ids.start.max(from),

@@ -33,7 +33,9 @@ impl AuditLog {
              GROUP BY 5, 6, 4, 3, 2, 1");
         let rows: Vec<Row> = query.bind(ids.start).bind(ids.end).bind(OPERATOR_SERVER).all(&self.database).await?;
         let read = |(project, agent, user, id, minute, duration_ms, calls, errors): Row| {
-            let (project, agent, id) = (project.parse().ok()?, agent.parse().ok()?, id.parse().ok()?);
+            let project = project.parse().ok()?;
+            let agent = agent.parse().ok()?;
+            let id = id.parse().ok()?;
             let conversation = ConversationKey { project, agent, user: user.and_then(|user| user.parse().ok()), id };
             let [calls, errors] = [calls, errors].map(i64::cast_unsigned);
             Some(Tally { conversation, minute: format!("{minute}Z").parse().ok()?, duration_ms, calls, errors })

@@ -153,7 +153,8 @@ async fn a_call_is_listed_once_and_a_search_is_plain_text() {
 async fn old_rows_go_and_the_rest_verifies_but_a_forged_age_or_mark_hides_nothing() {
     use Fault::*;
     for rig in Rig::both().await {
-        let (store, cut) = (six_rows(&rig).await, "2026-02-01T00:00:00Z".parse().unwrap());
+        let store = six_rows(&rig).await;
+        let cut = "2026-02-01T00:00:00Z".parse().unwrap();
         for _ in 7..=9 {
             store.audit.append(Entry { time: "2026-03-01T00:00:00.000Z".to_owned(), ..entry("young") }).await.unwrap();
         }

@@ -54,7 +54,8 @@ impl AuditLog {
 
         let mut found = Verification::default();
         let tail = self.tail((&mut snapshot).into()).await?;
-        let (mut last_id, mut last_hash) = (tail.id, Some(tail.hash));
+        let mut last_id = tail.id;
+        let mut last_hash = Some(tail.hash);
         let mut rows = sql("SELECT id, entries.* FROM entries ORDER BY 1").stream(&mut snapshot);
         while let Some(Stored(id, row)) = rows.try_next().await? {
             let row = row.filter(|row| row.hash == self.chain.hash(&row.previous, &row.entry));

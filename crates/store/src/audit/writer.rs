@@ -104,7 +104,9 @@ impl Task {
         grown: watch::Sender<()>,
         failures: watch::Sender<Option<Instant>>,
     ) {
-        let (mut jobs, mut witness_due, mut stoppers) = (Vec::new(), None, Vec::new());
+        let mut jobs = Vec::new();
+        let mut witness_due = None;
+        let mut stoppers = Vec::new();
         loop {
             tokio::select! {
                 received = queue.recv_many(&mut jobs, MAX_GROUP_ROWS) => if received == 0 { break },
@@ -117,7 +119,8 @@ impl Task {
                 }
             }
             linger(&mut queue, &mut jobs).await;
-            let (mut entries, mut replies) = (Vec::new(), Vec::new());
+            let mut entries = Vec::new();
+            let mut replies = Vec::new();
             for job in jobs.drain(..) {
                 match job {
                     Job::Append(entry, reply) => {
@@ -197,7 +200,8 @@ impl Task {
     /// The statement that puts `entries` after `before` if the head's mark is `expected`, the head that they make,
     /// and its mark.
     fn insertion(&self, before: &Head, expected: Option<&str>, entries: &[Entry]) -> (Statement, Head, String) {
-        let (mut head, mut sealed) = (before.clone(), None);
+        let mut head = before.clone();
+        let mut sealed = None;
         let cells = |entry: &Entry| -> [Cell; 21] {
             let next = Head { id: head.id + 1, hash: self.chain.hash(&head.hash, entry) };
             sealed = (next.id == before.id + entries.len() as i64).then(|| self.chain.seal(&next));

@@ -164,7 +164,8 @@ impl Database {
         rows: impl IntoIterator<Item = Cells>,
         rest: &str,
     ) -> Statement {
-        let (mut text, mut cells) = (format!("{head} VALUES"), Vec::new());
+        let mut text = format!("{head} VALUES");
+        let mut cells = Vec::new();
         for row in rows {
             text += if cells.is_empty() { " (" } else { ", (" };
             for cell in row {

@@ -66,7 +66,8 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
         for name in
             [noise("a", 2048), noise("a", 2047) + "!", "\u{1}".repeat(2048), "\\".repeat(700), odd.replace('\0', "")]
         {
-            let (collection, queue) = (store.records.collection(&project, &name), store.queues.queue(&project, &name));
+            let collection = store.records.collection(&project, &name);
+            let queue = store.queues.queue(&project, &name);
             collection.put(&record(&name, &json!(odd)), AMPLE).await.unwrap();
             let (key, data, ..) = collection.get(&name).await.unwrap().unwrap();
             assert_eq!((&key, data, collection.count().await.unwrap()), (&name, json!(odd).to_string(), 1));
@@ -143,7 +144,8 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
     let text = |seed: &str, words: usize| Vec::from_iter((0..words).map(|at| word(format!("{seed} {at}")))).join(" ");
     let mut found = Vec::new();
     for rig in Rig::both().await {
-        let (store, mut answers) = (rig.open().await, Vec::new());
+        let store = rig.open().await;
+        let mut answers = Vec::new();
         let collection = store.records.collection(&project, "c");
         let batch = Vec::from_iter((0..60).map(|at| record(&at.to_string(), &json!(text(&format!("r{at}"), 4)))));
         collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), bulk(Repeats::Refuse)).await.unwrap();
@@ -203,7 +205,8 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
 #[tokio::test]
 async fn a_secret_that_was_moved_or_rebound_in_the_database_does_not_open() {
     for rig in Rig::both().await {
-        let (store, project) = (rig.open().await, "a".parse().unwrap());
+        let store = rig.open().await;
+        let project = "a".parse().unwrap();
         for edit in ["hosts = '[\"evil.example\"]'", "owner = 'local'", "name = 'OTHER'"] {
             let secret = Secret::new("KEY".parse().unwrap(), Vec::new(), AgentName::operator(), "hunter2");
             store.vault.set(&project, &secret).await.unwrap();
@@ -218,7 +221,8 @@ async fn a_secret_that_was_moved_or_rebound_in_the_database_does_not_open() {
 #[tokio::test]
 async fn every_table_is_copied_and_has_the_same_columns_in_both() {
     let rigs = Rig::both().await;
-    let (sqlite, postgres) = (rigs[0].open().await, rigs[1].open().await);
+    let sqlite = rigs[0].open().await;
+    let postgres = rigs[1].open().await;
     for (database, copied) in [
         (&sqlite.database, [&transfer::DATA[..], &["meta"]].concat()),
         (&sqlite.audit.database, transfer::AUDIT.into()),
@@ -252,7 +256,8 @@ async fn a_later_format_and_another_key_are_refused() {
 #[tokio::test]
 async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
     let rig = Rig::sqlite();
-    let (store, project) = (rig.open().await, "p".parse().unwrap());
+    let store = rig.open().await;
+    let project = "p".parse().unwrap();
     let records = store.records.collection(&project, "c");
     let many = String::from_iter((0..100_000).map(|at| format!("w{at} ")));
     for (text, is_at_once) in [("tea", true), (&many, false), ("green", false), ("black", true)] {

@@ -35,7 +35,8 @@ impl Rig {
     }
 
     pub(crate) async fn postgres() -> Self {
-        let (postgres, mut rig) = (Postgres::start().await, Self::sqlite());
+        let postgres = Postgres::start().await;
+        let mut rig = Self::sqlite();
         rig.backing.database_url = Some(postgres.url());
         Self { postgres: Some(postgres), ..rig }
     }

@@ -15,12 +15,14 @@ use crate::{
 #[tokio::test]
 async fn an_item_has_one_holder_among_all_the_takers() {
     for rig in Rig::both().await {
-        let (stores, project) = ([rig.open().await, rig.open().await], "p".parse().unwrap());
+        let stores = [rig.open().await, rig.open().await];
+        let project = "p".parse().unwrap();
         let items = Vec::from_iter((0..200).map(|at| item(at, Some(&at.to_string()))));
         let added = join_all(stores.iter().map(|store| store.queues.queue(&project, "q").add(&items, AMPLE))).await;
         let mut added = Vec::from_iter(added.into_iter().flat_map(Result::unwrap));
         let drain = async |taker: usize| {
-            let (queue, mut taken) = (stores[taker % 2].queues.queue(&project, "q"), Vec::new());
+            let queue = stores[taker % 2].queues.queue(&project, "q");
+            let mut taken = Vec::new();
             while let Some(item) =
                 queue.take(&holder(&project, &taker.to_string()), Duration::from_secs(60)).await.unwrap()
             {
@@ -75,9 +77,10 @@ async fn the_first_answer_stands_and_fits_no_other_request() {
 #[tokio::test]
 async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on() {
     let rig = Rig::postgres().await;
-    let (store, other) = (rig.open().await, rig.open().await);
-    let (held, row) =
-        (other.database.begin(&["audit"]).await.unwrap(), || crate::audit::Entry::refusal("tool", "denied"));
+    let store = rig.open().await;
+    let other = rig.open().await;
+    let held = other.database.begin(&["audit"]).await.unwrap();
+    let row = || crate::audit::Entry::refusal("tool", "denied");
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
     held.commit().await.unwrap();
     assert_eq!(store.audit.append(row()).await.unwrap(), 1);

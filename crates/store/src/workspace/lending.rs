@@ -72,14 +72,17 @@ impl Workspace {
     /// file that is removed here may have been moved from there.
     fn trim(&self, found: Vec<Found>, most: Usage) -> ToolResult<usize> {
         let _turn = self.take_turn("save")?;
-        let (index, mut usage, mut removed) = (self.index()?, Usage::of(&found), 0);
+        let index = self.index()?;
+        let mut usage = Usage::of(&found);
+        let mut removed = 0;
         let present: HashSet<_> = found.iter().filter_map(Found::path).map(|path| path.to_string()).collect();
         for (_, kept) in index.files.iter().filter(|(path, _)| !present.contains(*path)) {
             (usage.bytes, usage.entries) = (usage.bytes + kept.stamp.bytes, usage.entries + 1);
         }
         let mut changes = Vec::from_iter(found.iter().filter_map(|found| Change::of(found, &index)));
         let mut undo = |change: &Change<'_>, usage: &mut Usage| {
-            let (area, within) = (self.area(change.found.area)?, &change.found.within);
+            let area = self.area(change.found.area)?;
+            let within = &change.found.within;
             let removal = match change.found.metadata.is_dir() {
                 true if change.found.is_too_deep() => self.discard(&area, change.found),
                 true => area.remove_dir(within),
@@ -114,7 +117,9 @@ impl Workspace {
     /// Removes a tree of any depth, by moving each of its folders to the top before it is emptied.
     fn discard(&self, area: &Dir, tree: &Found) -> io::Result<()> {
         let place = tempfile::tempdir_in(&self.root)?;
-        let (bin, mut next, mut last) = (Dir::open_ambient_dir(&place, ambient_authority())?, 0_u64, 0_u64);
+        let bin = Dir::open_ambient_dir(&place, ambient_authority())?;
+        let mut next = 0_u64;
+        let mut last = 0_u64;
         area.rename(&tree.within, &bin, "0")?;
         while next <= last {
             let folder = bin.open_dir(next.to_string())?;
@@ -155,7 +160,8 @@ impl<'a> Change<'a> {
 
 /// What cannot be given stays closed to the run.
 fn give<'a>(area: &Dir, user: u32, found: impl Iterator<Item = &'a Found>) {
-    let (uid, gid) = (Some(Uid::from_raw(user)), Some(Gid::from_raw(user)));
+    let uid = Some(Uid::from_raw(user));
+    let gid = Some(Gid::from_raw(user));
     let _ = chownat(area, ".", uid, gid, AtFlags::empty());
     for Found { within, .. } in found.filter(|found| found.metadata.uid() != user) {
         // Another run may be swapping a folder for a link, so the folder is opened within the area first.

@@ -51,7 +51,8 @@ pub(super) struct Stamp {
 
 impl Stamp {
     pub(super) fn of(file: &Metadata) -> Self {
-        let (is_executable, changed) = (file.mode() & 0o100 != 0, (file.ctime(), file.ctime_nsec()));
+        let is_executable = file.mode() & 0o100 != 0;
+        let changed = (file.ctime(), file.ctime_nsec());
         Self { bytes: file.len(), is_executable, inode: file.ino(), changed }
     }
 }
@@ -77,13 +78,15 @@ impl Index {
 impl Workspace {
     /// Returns the paths of the files that were new or changed.
     pub(super) fn save(&self) -> ToolResult<Vec<String>> {
-        let (_turn, runtime) = (self.take_turn("save")?, Handle::current());
+        let _turn = self.take_turn("save")?;
+        let runtime = Handle::current();
         let _everywhere = runtime.block_on(self.nodes.lock(&[self.stored.as_ref()]))?;
         self.follow_the_stored()?;
         let (old, mut new, mut changed) = (self.index()?, Index { format: FORMAT, ..Index::default() }, Vec::new());
         for found in self.census()? {
             let Some(path) = found.path() else { continue };
-            let (name, stamp) = (path.to_string(), Stamp::of(&found.metadata));
+            let name = path.to_string();
+            let stamp = Stamp::of(&found.metadata);
             match old.files.get(&name) {
                 _ if found.metadata.is_dir() => drop(new.folders.insert(name)),
                 _ if !found.metadata.is_file() => {}
@@ -222,7 +225,8 @@ impl Workspace {
 
     /// Writes the folder's own copy, once `first` has had the same bytes, and returns them.
     fn note(&self, index: &Index, first: impl FnOnce(Vec<u8>) -> ToolResult<()>) -> ToolResult<Vec<u8>> {
-        let (json, mut staged) = (serde_json::to_vec(index).map_err(|error| unsaved(error.into()))?, self.stage()?);
+        let json = serde_json::to_vec(index).map_err(|error| unsaved(error.into()))?;
+        let mut staged = self.stage()?;
         staged.write_all(&json).map_err(unsaved)?;
         first(json.clone())?;
         staged.persist(self.index_file()).map(|_| json).map_err(|error| unsaved(error.error))

@@ -38,7 +38,9 @@ impl Workspaces {
     /// The index comes last, once all that it names is here. A blob that is gone means that there is a later index.
     async fn take(&self, source: &Blobs, folder: &Key) -> StoreResult<u64> {
         let _turn = self.nodes.lock(&[folder.as_ref()]).await?;
-        let (place, mut copied, mut tried) = (within(folder, INDEX), HashSet::new(), None);
+        let place = within(folder, INDEX);
+        let mut copied = HashSet::new();
+        let mut tried = None;
         'index: while let Some(json) = source.read(&place).await? {
             let damaged = || StoreError::Blob(format!("the workspace {folder} is damaged, or of a later version"));
             let index = Index::read(&json).ok().filter(|_| tried.as_ref() != Some(&json)).ok_or_else(damaged)?;

@@ -62,7 +62,8 @@ fn covers(resource: &str, server: &Url) -> bool {
 
 impl Caller {
     pub(super) async fn find_authority(&self) -> Attempt<Authority> {
-        let (challenge, mut server) = (self.provoke().await?, self.link.address.plain.clone());
+        let challenge = self.provoke().await?;
+        let mut server = self.link.address.plain.clone();
         server.set_query(None);
         server.set_fragment(None);
         let usual = [server.path(), ""].map(|path| well_known(&server, "oauth-protected-resource", path));
@@ -106,7 +107,8 @@ impl Caller {
             Transport::Sse => (Method::GET, String::new()),
             _ => (Method::POST, json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}).to_string()),
         };
-        let (passage, url) = (self.passage(Purpose::Declared, false), self.url()?);
+        let passage = self.passage(Purpose::Declared, false);
+        let url = self.url()?;
         match timeout(2 * passage.connect_timeout, self.link.pool.send(&passage, method, &url, headers, body.into()))
             .await
         {

@@ -70,7 +70,8 @@ impl Caller {
                     ),
                     other => Failure::Unreachable(format!("For the sign-in: {other}")),
                 })?;
-                let (status, location) = (response.status(), response.headers().get(LOCATION));
+                let status = response.status();
+                let location = response.headers().get(LOCATION);
                 match location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
                     Some(next) if status.is_redirection() && method == Method::GET => url = next,
                     _ => {

@@ -59,7 +59,8 @@ impl Logins {
         if sign_in.settings.grant == GrantType::ClientCredentials {
             return sign_in.start_afresh(caller).await.map(|()| None);
         }
-        let (authority, earlier) = (caller.find_authority().await?, sign_in.record().await?);
+        let authority = caller.find_authority().await?;
+        let earlier = sign_in.record().await?;
         let metadata = &authority.metadata;
         let no_pkce =
             || refused("The authorization server does not offer PKCE with S256, so it is refused.", &metadata.issuer);
@@ -72,7 +73,8 @@ impl Logins {
         let client = caller.client_at(&authority, &sign_in.settings, earlier.as_ref(), Some(redirect)).await?;
         let record = sign_in.new_record(&authority, client, earlier.as_ref());
 
-        let (state, verifier) = (random::name::<32>(), BASE64_URL_SAFE_NO_PAD.encode(random::bytes::<32>()));
+        let state = random::name::<32>();
+        let verifier = BASE64_URL_SAFE_NO_PAD.encode(random::bytes::<32>());
         let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()));
         let mut scopes = record.scopes.clone();
         let may_stay = !scopes.is_empty() && lists(&metadata.scopes_supported, "offline_access");

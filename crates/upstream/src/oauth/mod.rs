@@ -109,8 +109,10 @@ impl SignIn {
         address: &Address,
         settings: &OAuth,
     ) -> Arc<Self> {
-        let (project, server, address, settings) =
-            (project.clone(), server.to_owned(), address.clone(), settings.clone());
+        let project = project.clone();
+        let server = server.to_owned();
+        let address = address.clone();
+        let settings = settings.clone();
         let mut changes = store.nodes.changes(Topic::SignIns);
         changes.mark_changed();
         let state = State { changes, stored: None, has_ended: false, record: None, failure: None };
@@ -141,7 +143,8 @@ impl SignIn {
             return fallback.ok_or_else(|| failure.clone());
         }
         // A refresh token may serve only once, so the renewal goes on even if this call is cancelled.
-        let (sign_in, own) = (self.clone(), caller.clone());
+        let sign_in = self.clone();
+        let own = caller.clone();
         let renewal = caller.link.tasks.spawn(async move {
             let renewed = sign_in.renew_once(&own, &mut state).await;
             state.failure = renewed.clone().err().map(|failure| (Instant::now(), failure));
@@ -198,7 +201,8 @@ impl SignIn {
         };
         match granted {
             Granted::Tokens(tokens) => {
-                let (access, tokens) = (tokens.access.clone(), Tokens { refresh: tokens.refresh.or(old), ..tokens });
+                let access = tokens.access.clone();
+                let tokens = Tokens { refresh: tokens.refresh.or(old), ..tokens };
                 self.keep(state, Record { tokens: Some(tokens), ..record }).await.map(|()| access)
             }
             Granted::Dead(reason) => {
@@ -220,7 +224,8 @@ impl SignIn {
     }
 
     fn new_record(&self, authority: &Authority, client: Client, earlier: Option<&Record>) -> Record {
-        let (issuer, token_endpoint) = (authority.metadata.issuer.clone(), authority.metadata.token_endpoint.clone());
+        let issuer = authority.metadata.issuer.clone();
+        let token_endpoint = authority.metadata.token_endpoint.clone();
         let before = earlier.filter(|record| record.issuer == issuer).map_or(&[][..], |record| &record.scopes);
         let scopes = self.settings.scopes.clone().unwrap_or_else(|| joined(before, &authority.scopes));
         Record { issuer, token_endpoint, resource: authority.resource.clone(), client, scopes, tokens: None }

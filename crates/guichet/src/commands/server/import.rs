@@ -21,8 +21,10 @@ use crate::{commands::Place, terminal::say};
 pub(super) async fn run(place: &Place, file: &Path) -> anyhow::Result<()> {
     let source = Source::read(file)?;
     ensure!(source.exists, "{} does not exist.", file.display());
-    let (mut imported, mut has_moved_tokens) = (0, false);
-    let (entries, operator) = (clients::servers_in(&source)?, place.operator().await?);
+    let mut imported = 0;
+    let mut has_moved_tokens = false;
+    let entries = clients::servers_in(&source)?;
+    let operator = place.operator().await?;
     for (name, entry) in &entries {
         match import(&operator, name, entry).await {
             Ok((said, has_tokens)) => {
@@ -47,8 +49,9 @@ pub(super) async fn run(place: &Place, file: &Path) -> anyhow::Result<()> {
 /// What was done, and whether a token went into the vault.
 async fn import(operator: &Operator, given: &str, entry: &serde_json::Value) -> anyhow::Result<(String, bool)> {
     let folder = &operator.folder;
-    let ((project, settings), tools, vault) =
-        (folder.settings()?, folder.tools(), &operator.operator_audit.store.vault);
+    let (project, settings) = folder.settings()?;
+    let tools = folder.tools();
+    let vault = &operator.operator_audit.store.vault;
     let is_fit = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
     let name = String::from_iter(given.chars().map(|c| if is_fit(c) { c } else { '-' }).take(servers::MAX_NAME_LENGTH));
     ensure!(!name.eq_ignore_ascii_case("guichet"), "It is Guichet itself.");
@@ -67,7 +70,8 @@ async fn import(operator: &Operator, given: &str, entry: &serde_json::Value) -> 
     }
     servers::check(&table)?;
 
-    let (held, mut said) = (vault.secrets(&project).await?, vec![format!("{name}.")]);
+    let held = vault.secrets(&project).await?;
+    let mut said = vec![format!("{name}.")];
     for (secret, value) in &secrets {
         let earlier = held.operators(secret).ok().map(Secret::expose);
         ensure!(

@@ -123,10 +123,14 @@ async fn add(
     NewServer { name, url, transport, oauth, secret, command }: &NewServer,
 ) -> anyhow::Result<()> {
     ensure!(command.is_empty(), NO_STDIO);
-    let (name, url, transport, secret) = (name.clone(), url.clone(), transport.clone(), secret.clone());
+    let name = name.clone();
+    let url = url.clone();
+    let transport = transport.clone();
+    let secret = secret.clone();
     let new = guichet_operator::NewServer { name: name.clone(), url, transport, is_oauth: *oauth, secret };
     let operator = place.operator().await?;
-    let (auth, folder) = (operator.add_server(&new).await?, operator.folder);
+    let auth = operator.add_server(&new).await?;
+    let folder = operator.folder;
     let first = match auth {
         Auth::None => String::new(),
         Auth::Secret { secret, .. } => format!("`guichet secret set {secret}` takes its token, then "),
@@ -139,7 +143,8 @@ async fn add(
 
 async fn history(place: &Place, name: &str, as_json: bool) -> anyhow::Result<()> {
     let (project, _) = place.folder().await?.settings()?;
-    let (stored, mut rows) = (gateway::history(&*place.home.store().await?, &project, name).await?, Vec::new());
+    let stored = gateway::history(&*place.home.store().await?, &project, name).await?;
+    let mut rows = Vec::new();
     if stored.is_empty() && !as_json {
         say(format_args!("{name} has not been discovered. `guichet server test {name}` does that."))?;
     }

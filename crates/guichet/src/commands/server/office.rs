@@ -49,7 +49,8 @@ impl Office {
     /// Makes sure that something listens where the browser comes back.
     pub(super) async fn expect_browser(&mut self) -> anyhow::Result<()> {
         if let Self::Here { upstreams, console_port, console, .. } = self {
-            let (listener, closing) = (listen_for_console(None).await?, CancellationToken::new());
+            let listener = listen_for_console(None).await?;
+            let closing = CancellationToken::new();
             *console_port = listener.local_addr()?.port();
             *console = Some((
                 closing.clone(),
@@ -65,8 +66,11 @@ impl Office {
                 Connection::open(home, &Order::Server { project: project.clone(), order }).await
             }
             Self::Here { project, upstreams, operator_audit, console_port, .. } => {
-                let (project, upstreams, console_port) = (project.clone(), upstreams.clone(), *console_port);
-                let ((ours, theirs), operator_audit) = (unix::Stream::pair()?, operator_audit.clone());
+                let project = project.clone();
+                let upstreams = upstreams.clone();
+                let console_port = *console_port;
+                let (ours, theirs) = unix::Stream::pair()?;
+                let operator_audit = operator_audit.clone();
                 tokio::spawn(async move {
                     let gateway = Gateway {
                         upstreams: &upstreams,

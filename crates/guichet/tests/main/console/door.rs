@@ -12,7 +12,8 @@ const ADD: &str = r#"{"domains": "added.example", "level": "project"}"#;
 async fn a_link_works_once_and_nothing_else_opens_a_page() {
     let server = Place::new("[agents.buyer]", &[]).serve().await;
     let link = server.link().await;
-    let (stranger, path) = (Client::new(link.port().unwrap()), &link[Position::BeforePath..]);
+    let stranger = Client::new(link.port().unwrap());
+    let path = &link[Position::BeforePath..];
     let token = server.succeeds(&["agent", "token", "buyer"]).await;
     let agent = stranger.with("authorization", format!("Bearer {}", token.trim()));
     for page in ["/", "/events", "/history/export", "/files?agent=buyer&conversation=c&path=work/a", "/other"] {
@@ -60,8 +61,10 @@ async fn a_forged_request_changes_nothing_and_no_page_may_be_framed() {
 
 #[tokio::test]
 async fn no_agent_reaches_the_port_though_it_is_listed_or_the_operator_drives() {
-    let (site, server) = (Site::http().await, Place::new(ALLOW_ALL, &[]).serve().await);
-    let (link, client) = (server.link().await, server.client().with("guichet-conversation", "c"));
+    let site = Site::http().await;
+    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let link = server.link().await;
+    let client = server.client().with("guichet-conversation", "c");
     server.succeeds(&["domain", "add", &site.pattern(), &format!("127.0.0.1:{}", link.port().unwrap())]).await;
     client.ok("http_request", json!({"url": site.url("/")})).await;
     for tool in ["navigate", "http_request"] {
@@ -69,7 +72,8 @@ async fn no_agent_reaches_the_port_though_it_is_listed_or_the_operator_drives() 
     }
     client.show(&site, &format!("<img src='{link}'><iframe src='{link}'></iframe>")).await;
 
-    let (console, about) = (server.console().await, "?agent=local&conversation=c");
+    let console = server.console().await;
+    let about = "?agent=local&conversation=c";
     console.press(&format!("/browser/take-over{about}")).await;
     console.post(&format!("/browser/command{about}"), json!({"kind": "go", "url": link})).await;
     console.page_with("/browser", "The page is not shown").await;

@@ -72,7 +72,8 @@ async fn a_waiting_click_is_approved_and_what_was_allowed_is_taken_back() {
 
 #[tokio::test]
 async fn the_operator_takes_over_and_signs_in_and_no_key_is_recorded() {
-    let (shop, unlisted) = (shop().await, Site::http().await);
+    let shop = shop().await;
+    let unlisted = Site::http().await;
     let mail = "<title>Private mail</title><h1 onclick=\"window.open('/popup')\" style='margin: 0'>Dear Ada</h1>";
     let mail = unlisted.put("/popup", "<title>Popup</title>").put("/mail", mail).url("/mail");
     let server = Place::new(PATIENT, &[&shop.pattern()]).serve().await;
@@ -92,7 +93,8 @@ async fn without_a_display_a_login_is_made_in_the_console() {
     let server = place.serve().await;
     let mut login = tokio::process::Command::from(server.command(&["login", &shop.url("/"), "--profile", "ada"]));
     let mut login = login.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let (mut lines, mut link) = (BufReader::new(login.stdout.take().unwrap()).lines(), String::new());
+    let mut lines = BufReader::new(login.stdout.take().unwrap()).lines();
+    let mut link = String::new();
     while !link.starts_with("http") {
         link = lines.next_line().await.unwrap().unwrap();
     }
@@ -118,7 +120,8 @@ async fn an_oauth_server_is_added_and_one_of_its_tools_granted() {
 
 #[tokio::test]
 async fn domains_and_secrets_are_changed_and_an_edit_made_meanwhile_is_kept() {
-    let (site, place) = (Site::http().await, Place::new("# Mine.\n", &[]));
+    let site = Site::http().await;
+    let place = Place::new("# Mine.\n", &[]);
     place.write("domains.json", "[\n  // The supplier.\n  \"supplier.example\"\n]\n");
     let server = place.serve().await;
     server.walk("settings", json!({"page": site.url("/")})).await;
@@ -146,7 +149,8 @@ async fn axe_finds_nothing_serious_on_an_empty_page() {
 
 #[tokio::test]
 async fn axe_finds_nothing_serious_on_a_full_page() {
-    let (site, upstream) = (Site::http().await, Upstream::start(Era::Stateless).await);
+    let site = Site::http().await;
+    let upstream = Upstream::start(Era::Stateless).await;
     upstream.offer(tools(&[("play", "Plays a recording."), ("search", "Finds tickets."), ("close", "Closes one.")]));
     let grants = "[agents.local.grants]\nbrowser = {}\ndata = {}\nscript = {}\nworkspace = {}\n\
                   tickets = { media = 'reference' }\n[agents.support.grants]\ntickets = { tools = ['search'] }";

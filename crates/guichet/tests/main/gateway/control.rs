@@ -141,7 +141,8 @@ async fn resources_and_prompts_come_under_the_same_grants_fence_and_audit() {
 
 #[tokio::test]
 async fn two_servers_with_one_uri_are_both_reached_and_neither_hears_of_a_strangers() {
-    let (first, second) = (Upstream::start(Era::Bare).await, Upstream::start(Era::Bare).await);
+    let first = Upstream::start(Era::Bare).await;
+    let second = Upstream::start(Era::Bare).await;
     let (_, server) = behind(Era::Bare, "").await;
     server.rewrite(&(first.declared("a") + &second.declared("b"))).await;
     for (upstream, name) in [(&first, "a"), (&second, "b")] {

@@ -38,8 +38,8 @@ async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not(
 async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
     let probed = async |era| {
         let (upstream, server) = behind(era, "health_interval_seconds = 1").await;
-        let (first, lists) =
-            (server.standing("up").await["last_good_contact"].take(), upstream.received("tools/list").len());
+        let first = server.standing("up").await["last_good_contact"].take();
+        let lists = upstream.received("tools/list").len();
         eventually("a later contact", async || {
             (server.standing("up").await["last_good_contact"] != first).then_some(())
         })
@@ -54,7 +54,8 @@ async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
 #[tokio::test]
 async fn a_built_in_server_has_a_probe_and_a_breaker_too() {
     let place = Place::new("[servers.data]\nhealth_interval_seconds = 1", &[]).with_chromium_script("exit 1");
-    let (server, blank) = (place.serve().await, json!({"url": "about:blank"}));
+    let server = place.serve().await;
+    let blank = json!({"url": "about:blank"});
     for _ in 0..3 {
         has(server.client().error("navigate", blank.clone()).await, "Chromium did not start");
     }

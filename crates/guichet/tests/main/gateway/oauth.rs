@@ -125,7 +125,8 @@ async fn a_token_is_renewed_once_for_many_calls_and_a_dead_grant_says_to_sign_in
     // Before its end, so that the upstream refuses nothing.
     authority.state.lock().lifetime_seconds = Some(2);
     sign_in(&server).await;
-    let (before, mut calls) = (upstream.received("tools/call").len(), 0);
+    let before = upstream.received("tools/call").len();
+    let mut calls = 0;
     let renewed = async || {
         calls += 1;
         client.ok(PLAY, says("c")).await;
@@ -250,7 +251,8 @@ async fn a_real_authorization_server_signs_in_renews_and_revokes() {
 
 #[tokio::test]
 async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
-    let (upstream, team) = (Upstream::start(Era::Stateless).await, Team::new().await);
+    let upstream = Upstream::start(Era::Stateless).await;
+    let team = Team::new().await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     let nodes = team.two(&format!("{}auth = 'oauth'\n", upstream.declared("up")), &[]).await;
     assert_eq!(nodes[1].standing("up").await["signed_in"], false);

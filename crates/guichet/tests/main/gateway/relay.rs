@@ -124,7 +124,8 @@ async fn sampling_and_roots_reach_the_client_only_once_they_are_turned_on() {
 #[tokio::test]
 async fn a_waiting_call_is_resumed_once_and_only_by_its_own_caller_with_its_own_arguments() {
     let (upstream, server) = behind(Era::Sessions, "").await;
-    let (client, mut params) = (server.client(), json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}}));
+    let client = server.client();
+    let mut params = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
     params["requestState"] = post_stateless(&client, params.clone()).await["result"]["requestState"].take();
     params["inputResponses"] = json!({"question": answer_to(&question())});
     let mut altered = params.clone();
@@ -141,7 +142,8 @@ async fn a_waiting_call_is_resumed_once_and_only_by_its_own_caller_with_its_own_
 #[tokio::test]
 async fn the_time_that_a_person_takes_to_answer_is_not_the_servers() {
     let (_upstream, server) = behind(Era::Stateless, "call_timeout_seconds = 1").await;
-    let (client, mut params) = (server.client(), json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}}));
+    let client = server.client();
+    let mut params = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
     params["requestState"] = post_stateless(&client, params.clone()).await["result"]["requestState"].take();
     params["inputResponses"] = json!({"a": answer_to(&question())});
     has(client.error(PLAY, json!({"end": "hang"})).await, "timed out");

@@ -31,7 +31,8 @@ async fn every_transport_serves_calls_over_a_few_connections() {
 async fn no_two_agents_or_conversations_share_a_session_and_each_is_closed_with_its_own() {
     for era in [Era::Sessions, Era::Sse] {
         let (upstream, server) = behind(era, "[agents.a.grants]\nup = {}\n[agents.b.grants]\nup = {}").await;
-        let (a, b) = (server.client_of("a").await, server.client_of("b").await);
+        let a = server.client_of("a").await;
+        let b = server.client_of("b").await;
         let in_session = a.in_session("2025-11-25").await;
         let mut sessions = Vec::new();
         for client in [&a, &b, &in_session, &a] {
@@ -59,7 +60,8 @@ async fn a_restarted_server_gets_a_new_session_and_the_call_runs() {
         assert_ne!(server.client().ok(PLAY, says("{session}")).await, first);
     }
     let (upstream, server) = behind(Era::Sessions, "").await;
-    let (first, is_next) = (server.client().ok(PLAY, says("{session}")).await, AtomicBool::new(true));
+    let first = server.client().ok(PLAY, says("{session}")).await;
+    let is_next = AtomicBool::new(true);
     let gone = r#"{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}"#;
     upstream.intercept(move |_, _| {
         is_next.swap(false, Ordering::SeqCst).then(|| (StatusCode::BAD_REQUEST, gone).into_response())
@@ -143,7 +145,8 @@ async fn a_cancellation_and_a_time_out_both_reach_the_upstream() {
 
 #[tokio::test]
 async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
-    let (upstream, other) = (Upstream::start(Era::Bare).await, Site::http().await);
+    let upstream = Upstream::start(Era::Bare).await;
+    let other = Site::http().await;
     let settings = upstream.declared("up").replace("/mcp'", "/mcp?key={{KEY}}'")
         + "auth = { secret = 'KEY' }\nheaders = { X-Team = 'tea', X-Key = 'k={{secrets.KEY}}' }";
     let server = Place::new(&settings, &[&other.pattern()]).serve().await;

@@ -10,7 +10,8 @@ use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks, message};
 async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
     let site = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let (client, hang) = (server.client(), json!({"url": site.url("/hang"), "timeout_seconds": 600}));
+    let client = server.client();
+    let hang = json!({"url": site.url("/hang"), "timeout_seconds": 600});
     let look = async {
         eventually("every call", async || {
             (server.audited().await.len() == 65 && site.hits("/hang").len() >= 64).then_some(())
@@ -47,7 +48,8 @@ async fn a_result_one_character_too_long_is_stored_and_previewed() {
 
 #[tokio::test]
 async fn the_oldest_of_too_many_sessions_ends() {
-    let (server, mut sessions) = (Place::new("", &[]).serve().await, Vec::new());
+    let server = Place::new("", &[]).serve().await;
+    let mut sessions = Vec::new();
     for _ in 0..1001 {
         sessions.push(server.client().in_session("2025-11-25").await);
     }
@@ -58,7 +60,8 @@ async fn the_oldest_of_too_many_sessions_ends() {
 #[tokio::test]
 async fn long_paths_and_large_texts_are_refused() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let (client, file) = (server.client(), |path: String| json!({"path": path, "content": ""}));
+    let client = server.client();
+    let file = |path: String| json!({"path": path, "content": ""});
     let long = |last: usize| format!("work/{}{}", format!("{}/", "a".repeat(199)).repeat(5), "b".repeat(last));
     client.value("write_file", file(long(19))).await;
     for path in [long(25), format!("work/{}b", "a/".repeat(32)), format!("work/{}", "a".repeat(256))] {
@@ -76,7 +79,8 @@ async fn long_paths_and_large_texts_are_refused() {
 #[tokio::test]
 async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let (client, file) = (server.client(), |name: &str| json!({"path": format!("work/{name}"), "content": ""}));
+    let client = server.client();
+    let file = |name: &str| json!({"path": format!("work/{name}"), "content": ""});
     client.value("write_file", file("first")).await;
     for name in 2..10_000 {
         fs::write(server.home.join(format!("workspaces/shop/local/default/work/{name}")), "").unwrap();
@@ -123,7 +127,8 @@ async fn data_and_secrets_past_their_limits_are_refused() {
 #[tokio::test]
 async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
     let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
-    let (client, console) = (server.client(), server.console().await);
+    let client = server.client();
+    let console = server.console().await;
     let form = json!({"reason": "x".repeat(2 << 20)}).to_string();
     has(console.send("POST", "/approvals/answer?id=a", form).await.body, "limit");
     let page = async |path: &str| console.send("GET", path, "").await.body;
@@ -147,7 +152,8 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
 
 #[tokio::test]
 async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
-    let (site, server) = (Site::http().await, Place::new(ALLOW_ALL, &[]).serve().await);
+    let site = Site::http().await;
+    let server = Place::new(ALLOW_ALL, &[]).serve().await;
     for number in 0..31 {
         let client = server.client().with("guichet-conversation", format!("talk-{}", number % 2));
         client.error("http_request", json!({"url": site.url_on(&format!("a{number}.localhost"), "/")})).await;

@@ -35,7 +35,8 @@ async fn a_scripts_source_values_log_and_depth_are_bounded() {
 async fn a_scripts_thirty_third_call_waits() {
     let site = Site::http().await;
     let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let (client, url) = (server.client(), site.url("/hang"));
+    let client = server.client();
+    let url = site.url("/hang");
     // A call that the script waits for goes at once, so a thirty-third request would have been sent before it.
     let source =
         format!("for (let n = 0; n < 33; n++) g.http.get('{url}'); g.store.put('c', 'k', 1); await g.sleep(1e6)");
@@ -51,7 +52,8 @@ async fn a_scripts_thirty_third_call_waits() {
 #[tokio::test]
 async fn an_agents_tasks_and_workers_are_bounded() {
     let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let (client, task) = (server.client(), |source: &str| json!({"script": source, "background": true}));
+    let client = server.client();
+    let task = |source: &str| json!({"script": source, "background": true});
     let job = |queue: usize, concurrency: u8| json!({"queue": queue.to_string(), "script": "console.log(1)", "concurrency": concurrency});
     has(client.error("workers_start", json!({"workers": [job(0, 17)]})).await, "16");
     client.value("workers_start", json!({"workers": Value::from_iter((0..32).map(|queue| job(queue, 1)))})).await;

@@ -50,7 +50,8 @@ impl Clock {
     }
 
     pub(super) fn skip(&self, seconds: u64) {
-        let (ahead, root) = (self.ahead.fetch_add(seconds, Ordering::Relaxed) + seconds, self.server.root.path());
+        let ahead = self.ahead.fetch_add(seconds, Ordering::Relaxed) + seconds;
+        let root = self.server.root.path();
         fs::write(root.join("next"), format!("+{ahead}")).unwrap();
         fs::rename(root.join("next"), root.join("clock")).unwrap();
     }
@@ -127,7 +128,8 @@ async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
     ];
     for (pwsh, seconds, said) in cases {
         let clock = Clock::of(on_the_host(pwsh)).await;
-        let (client, mark) = (clock.server.client(), clock.server.root.path().join("pwsh.begun"));
+        let client = clock.server.client();
+        let mark = clock.server.root.path().join("pwsh.begun");
         let begun = eventually("the mark", async || mark.exists().then_some(()));
         let script = json!({"script": "New-Item $env:MARK; Start-Sleep 7200", "timeout_seconds": 7200});
         has(clock.after(seconds, begun, client.error("run_powershell", script)).await, said);
@@ -140,8 +142,8 @@ async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
     let clock = Clock::of(Place::new(&upstream.declared("up"), &[])).await;
     clock.server.succeeds(&["server", "test", "up"]).await;
     for (seconds, is_taken) in [(9 * 60, true), (10 * 60, false)] {
-        let (client, mut call) =
-            (clock.server.client(), json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}}));
+        let client = clock.server.client();
+        let mut call = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
         call["requestState"] = post_stateless(&client, call.clone()).await["result"]["requestState"].take();
         call["inputResponses"] = json!({"a": {"action": "decline"}});
         clock.skip(seconds);

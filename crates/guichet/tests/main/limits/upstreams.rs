@@ -51,8 +51,9 @@ async fn questions_messages_and_subscriptions_are_bounded() {
     let asks = Value::from_iter((0..21).map(|round| json!({format!("q{round}"): question()})));
     has(json!(converse(&server, false, json!({"asks": asks})).await).to_string(), "20");
 
-    let (client, mut call, mut states) =
-        (server.client(), json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}}), Vec::new());
+    let client = server.client();
+    let mut call = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
+    let mut states = Vec::new();
     for _ in 0..33 {
         states.push(post_stateless(&client, call.clone()).await["result"]["requestState"].take());
     }

@@ -71,7 +71,8 @@ async fn nothing_of_a_script_reaches_the_next_and_no_worker_serves_two_conversat
         place.write("one.json", r#"{"MaxConcurrentRequests": 1}"#);
         let server = place.serve().await;
         let client = server.client();
-        let (fresh, worker) = (client.writes(look).await, client.writes(WORKER).await);
+        let fresh = client.writes(look).await;
+        let worker = client.writes(WORKER).await;
         let change = "$v = 1; $global:g = 1; function global:f {}; $env:NEW = 1; $env:PATH = ''; Set-Location /usr
                       [IO.Directory]::SetCurrentDirectory('/usr'); $global:ErrorActionPreference = 'Stop'";
         client.writes(change).await;
@@ -117,7 +118,8 @@ async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_
         let place = place(
             "[servers.workspace]\nmemory_mb = 400\nquota_mb = 1\n[servers.powershell]\nsettings = 'settings.json'",
         );
-        let (project, above) = (place.project.display().to_string(), place.root.path().display().to_string());
+        let project = place.project.display().to_string();
+        let above = place.root.path().display().to_string();
         place.write("../lent/a.txt", "lent");
         place.write("settings.json", json!({"AllowedPaths": [above]}).to_string());
         let server = place.run_by(user).serve().await;
@@ -183,7 +185,8 @@ async fn a_worker_goes_when_it_is_idle_and_with_guichet() {
 #[tokio::test]
 async fn a_worker_that_is_killed_costs_its_own_script_alone() {
     let server = served("host", "").await;
-    let (client, file) = (server.client(), server.project.join("id"));
+    let client = server.client();
+    let file = server.project.join("id");
     let kill = async {
         let id = eventually("the script", async || std::fs::read_to_string(&file).ok()?.trim().parse().ok()).await;
         kill_process(Pid::from_raw(id).unwrap(), Signal::KILL).unwrap();

@@ -31,8 +31,8 @@ async fn a_file_from_windows_loads_and_overrides_the_flags() {
 
 #[tokio::test]
 async fn a_missing_or_mistyped_file_is_named() {
-    let (place, words) =
-        (Place::new("", &[]).trusted().await, ["powershell", "-Port", "0", "-ConfigFile", "settings.json"]);
+    let place = Place::new("", &[]).trusted().await;
+    let words = ["powershell", "-Port", "0", "-ConfigFile", "settings.json"];
     has(place.fails(&words).await, "settings.json does not exist");
     for (file, error) in [
         (

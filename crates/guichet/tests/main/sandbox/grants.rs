@@ -10,7 +10,8 @@ const RUNS: [&str; 3] = ["run_python", "run_command", "run_powershell"];
 #[tokio::test]
 async fn running_is_off_until_granted_and_then_asks_and_is_fenced() {
     let server = Place::new("", &[]).serve().await;
-    let (client, echo) = (server.client(), json!({"command": "echo hello"}));
+    let client = server.client();
+    let echo = json!({"command": "echo hello"});
     assert!(!client.tool_names().await.iter().any(|name| RUNS.contains(&name.as_str())));
     has(client.error("run_command", echo.clone()).await, "no tool named");
     has(client.error("run-script", json!({"script": "1"})).await, "no tool named");

@@ -116,7 +116,8 @@ async fn output_is_cut_and_the_error_at_its_end_is_kept() {
 #[tokio::test]
 async fn a_cancelled_run_is_ended_and_its_files_are_saved() {
     let (server, client) = served(rustix::process::getuid().as_raw(), "").await;
-    let (client, mark) = (client.in_session("2025-11-25").await, format!("300.{}4", server.port));
+    let client = client.in_session("2025-11-25").await;
+    let mark = format!("300.{}4", server.port);
     let arguments = json!({"command": format!("echo planted-{{1..1}} > work/a; sleep {mark}")});
     let _open = client
         .open("POST", "/mcp", message("tools/call", json!({"name": "run_command", "arguments": arguments})))

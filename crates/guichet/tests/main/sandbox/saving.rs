@@ -15,7 +15,8 @@ open('outputs/total.txt', 'w').write(str(sum(int(row['price']) for row in rows))
 async fn an_uploaded_or_a_downloaded_csv_is_summed_in_python_and_fetched() {
     let site = Site::http().await;
     let server = Place::new(&format!("{GRANTED}{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
-    let (given, found) = (server.client(), server.client().with("guichet-conversation", "browsing"));
+    let given = server.client();
+    let found = server.client().with("guichet-conversation", "browsing");
     given.send("PUT", "/files/uploads/sales.csv", "name,price\ntea,3\nmaté,4\n").await;
     found.show(&site, "<a download=sales.csv href='data:text/csv,price%0A20%0A22'>Sales</a>").await;
     found.click("a").await;

@@ -140,7 +140,8 @@ async fn no_process_outlives_its_run_or_a_killed_guichet() {
 #[tokio::test]
 async fn where_the_sandbox_cannot_start_nothing_runs_and_doctor_says_why() {
     let mut place = place("");
-    let (bin, witness) = (place.root.path().join("bin"), place.root.path().join("ran"));
+    let bin = place.root.path().join("bin");
+    let witness = place.root.path().join("ran");
     std::fs::create_dir(&bin).unwrap();
     place.variables.extend([
         ("PATH", bin.display().to_string()),

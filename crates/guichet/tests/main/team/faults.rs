@@ -19,7 +19,8 @@ async fn write_until_refused(client: &Client, prefix: &str) -> Vec<String> {
     let writer = async |number: usize| {
         let mut taken = Vec::new();
         loop {
-            let (name, client) = (format!("{prefix}-{number}-{}", taken.len()), client.clone());
+            let name = format!("{prefix}-{number}-{}", taken.len());
+            let client = client.clone();
             let (tool, arguments) = match number {
                 0 => ("write_file", json!({"path": format!("work/{name}"), "content": name})),
                 _ => ("store_put", json!({"collection": "c", "key": name, "data": name})),
@@ -58,14 +59,16 @@ async fn until_it_serves(client: &Client, tool: &str) {
 async fn a_server_that_is_killed_under_writes_loses_nothing() {
     let team = Team::new().await;
     for place in [Place::new(FOR_A_PROGRAM, &[]), team.admit(Place::new(FOR_A_PROGRAM, &[]))] {
-        let (mut server, mut acknowledged) = (place.serve().await, Vec::new());
+        let mut server = place.serve().await;
+        let mut acknowledged = Vec::new();
         for round in 1..=8_u64 {
             let client = server.client();
             until_it_serves(&client, "list_files").await;
-            let (prefix, kill) = (round.to_string(), async {
+            let prefix = round.to_string();
+            let kill = async {
                 sleep(Duration::from_micros(round * 97_531 % 400_000)).await;
                 server.process.stop(Signal::KILL);
-            });
+            };
             acknowledged.extend(tokio::join!(write_until_refused(&client, &prefix), kill).0);
             // The workspace must come back from the blobs alone.
             if round % 4 == 0 {
@@ -107,7 +110,8 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
 async fn files_are_refused_while_s3_is_away_and_all_else_goes_on() {
     let mut team = Team::with_s3().await;
     let [first, second] = team.two(FOR_A_PROGRAM, &[]).await;
-    let (client, file) = (first.client(), |name: &str| json!({"path": format!("work/{name}"), "content": name}));
+    let client = first.client();
+    let file = |name: &str| json!({"path": format!("work/{name}"), "content": name});
     client.value("write_file", file("before")).await;
     team.s3.as_mut().unwrap().crash();
     has(client.error("write_file", file("meanwhile")).await, "the blob store failed");
@@ -133,7 +137,8 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
     ];
     place.launcher.splice(..0, on_a_small_disk.map(str::to_owned));
     let mut server = place.serve().await;
-    let (client, disk) = (server.client(), format!("/proc/{}/root{}", server.process.0.id(), server.home.display()));
+    let client = server.client();
+    let disk = format!("/proc/{}/root{}", server.process.0.id(), server.home.display());
     let mut ballast = fs::File::create(format!("{disk}/ballast")).unwrap();
     while ballast.write_all(&[0; 1 << 16]).is_ok() {}
     ballast.set_len(ballast.metadata().unwrap().len() - (1 << 20)).unwrap();
@@ -162,7 +167,8 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
         json!({"name": "execute_script", "arguments": {"script": "g.queue.enqueue('q', 1); return 'x'.repeat(4e6)"}}),
     );
     let whole = format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{call}", call.len());
-    let (before, mut idlers) = (descriptors(), Vec::new());
+    let before = descriptors();
+    let mut idlers = Vec::new();
     for sent in (0..whole.len()).step_by(2).chain([whole.len(); 3]) {
         let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", server.port)).await.unwrap();
         stream.write_all(&whole.as_bytes()[..sent]).await.unwrap();

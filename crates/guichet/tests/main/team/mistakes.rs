@@ -24,7 +24,8 @@ fn stopped(Server { mut process, place, .. }: Server) -> Place {
 async fn a_command_without_the_servers_database_or_blobs_is_refused() {
     let team = Team::new().await;
     let mut place = stopped(team.admit(Place::new("", &[])).serve().await);
-    let (right, backup) = (place.variables.clone(), place.root.path().join("backup").display().to_string());
+    let right = place.variables.clone();
+    let backup = place.root.path().join("backup").display().to_string();
     for wrong in [String::new(), url_of(&place.root.path().join("unmounted"))] {
         set(&mut place, "GUICHET_BLOB_URL", &wrong);
         for words in [&["serve", "--port", "0"][..], &["backup", &backup], &["prune"]] {
@@ -55,7 +56,8 @@ async fn a_mistyped_address_is_named_and_its_password_is_not() {
 
 #[tokio::test]
 async fn a_move_that_failed_is_run_again_and_takes_the_whole_log() {
-    let (team, mut place) = (Team::new().await, first_release());
+    let team = Team::new().await;
+    let mut place = first_release();
     // The blobs have been moved before.
     let elsewhere = place.root.path().join("elsewhere");
     fs::rename(place.home.join("blobs"), &elsewhere).unwrap();
@@ -118,7 +120,8 @@ async fn a_backup_that_is_not_whole_changes_nothing() {
 async fn postgres_is_restored_while_its_records_are_written() {
     let team = Team::new().await;
     let server = team.admit(Place::new(crate::harness::FOR_A_PROGRAM, &[])).serve().await;
-    let (client, backup) = (server.client(), server.root.path().join("backup").display().to_string());
+    let client = server.client();
+    let backup = server.root.path().join("backup").display().to_string();
     client.script("g.store.putMany('c', Array.from({length: 5000}, (_, n) => ({key: 'k' + n, data: n})))").await;
     server.succeeds(&["backup", &backup]).await;
     client.script("g.store.clear('c')").await;

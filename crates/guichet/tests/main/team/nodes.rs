@@ -14,9 +14,11 @@ use crate::{
 
 #[tokio::test]
 async fn a_call_that_waits_on_one_node_is_answered_on_another() {
-    let (team, site) = (Team::new().await, Site::http().await);
+    let team = Team::new().await;
+    let site = Site::http().await;
     let [mut first, second] = team.two("", &[&site.pattern()]).await;
-    let (client, console) = (first.client(), second.console().await);
+    let client = first.client();
+    let console = second.console().await;
     client.show(&site, "<button onclick=\"fetch('/ordered')\">Order</button>").await;
     let click = || client.call("click", json!({"selector": "button"}));
 
@@ -47,7 +49,8 @@ async fn a_call_that_waits_on_one_node_is_answered_on_another() {
 
 #[tokio::test]
 async fn secrets_tokens_and_stops_hold_on_every_node() {
-    let (team, settings) = (Team::new().await, format!("[agents.buyer.grants]\nscript = {{}}\n{ALLOW_ALL}"));
+    let team = Team::new().await;
+    let settings = format!("[agents.buyer.grants]\nscript = {{}}\n{ALLOW_ALL}");
     let [first, second] = team.two(&settings, &[]).await;
     let token = first.succeeds(&["agent", "token", "buyer"]).await;
     let client = second.client().with("authorization", format!("Bearer {}", token.trim()));
@@ -133,7 +136,9 @@ async fn workers_run_on_one_node_are_steered_from_any_and_outlive_theirs() {
 
 #[tokio::test]
 async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_is_told() {
-    let (team, site, port) = (Team::new().await, Site::http().await, free_port());
+    let team = Team::new().await;
+    let site = Site::http().await;
+    let port = free_port();
     let mut nodes = team
         .two(&format!("[agents.local]\n[agents.buyer.grants]\nbrowser = {{}}\n{ALLOW_ALL}"), &[&site.pattern()])
         .await;
@@ -142,7 +147,8 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     for (number, node) in (1..).zip(&nodes) {
         shipped = shipped.replace(&format!("node-{number}.internal:9315"), &format!("127.0.0.1:{}", node.port));
     }
-    let (folder, shipped) = (tempfile::tempdir().unwrap(), shipped.replace("ssl_certificate", "#"));
+    let folder = tempfile::tempdir().unwrap();
+    let shipped = shipped.replace("ssl_certificate", "#");
     let own = String::from_iter(
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")),
     );
@@ -165,7 +171,8 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     };
     let mut owners = Vec::new();
     while !(owners.contains(&0) && owners.contains(&1)) {
-        let (name, client) = (owners.len(), at(port, owners.len()).in_session("2025-11-25").await);
+        let name = owners.len();
+        let client = at(port, owners.len()).in_session("2025-11-25").await;
         client.go(&site.url("/mine")).await;
         for _ in 0..4 {
             has(client.plain("tab_list").await, "/mine");
@@ -174,7 +181,8 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
         owners.push(usize::from(direct["isError"] == true));
     }
     let of = |node| owners.iter().position(|owner| *owner == node).unwrap();
-    let (astray, page) = (at(nodes[1].port, of(0)), json!({"url": site.url("/")}));
+    let astray = at(nodes[1].port, of(0));
+    let page = json!({"url": site.url("/")});
     has(astray.error("tab_open", page.clone()).await, format!(":{}, and this call reached", nodes[0].port));
     astray.error("navigate", page.clone()).await;
     astray.ok("tab_open", page.clone()).await;

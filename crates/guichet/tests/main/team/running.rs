@@ -19,7 +19,8 @@ use crate::{
 #[tokio::test]
 async fn metrics_count_calls_by_declared_names_alone() {
     let server = Place::new(&format!("name = 'a \"shop\"'\n{ALLOW_ALL}"), &[]).serve().await;
-    let (client, prometheus) = (server.client(), Client::new(server.console().await.port));
+    let client = server.client();
+    let prometheus = Client::new(server.console().await.port);
     client.script("g.store.count('c'); g.store.count('c')").await;
     client.script_error("throw 1").await;
     client.error("planted", json!({})).await;
@@ -41,8 +42,10 @@ async fn metrics_count_calls_by_declared_names_alone() {
 
 #[tokio::test]
 async fn a_trace_goes_from_the_caller_through_a_script_to_an_upstream_and_the_log_is_json() {
-    let (spans, upstream) = (Arc::new(Mutex::new(Vec::<Value>::new())), Upstream::start(Era::Stateless).await);
-    let (collected, listener) = (spans.clone(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let spans = Arc::new(Mutex::new(Vec::<Value>::new()));
+    let upstream = Upstream::start(Era::Stateless).await;
+    let collected = spans.clone();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let collect = async move |headers: HeaderMap, Json(body): Json<Value>| {
         assert_eq!(headers["authorization"], "Basic a+b=");
         collected
@@ -89,7 +92,8 @@ async fn sigterm_lets_running_calls_end_takes_no_others_and_leaves_no_process() 
     let site = Site::http().await;
     let mut server =
         Place::new("[[rules]]\ntool = 'execute_script'\ndecision = 'allow'", &[&site.pattern()]).serve().await;
-    let (client, page) = (server.client(), site.url("/page"));
+    let client = server.client();
+    let page = site.url("/page");
     let script =
         format!("do await g.nav.navigateToUrl('{page}'); while ((await g.nav.info()).title !== 'Go'); return 'ended'");
     let waiting = async {
@@ -111,7 +115,8 @@ async fn sigterm_lets_running_calls_end_takes_no_others_and_leaves_no_process() 
 
 #[tokio::test]
 async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
-    let (site, folder) = (Site::http().await, tempfile::tempdir().unwrap());
+    let site = Site::http().await;
+    let folder = tempfile::tempdir().unwrap();
     let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/package"));
     build.arg(GUICHET).arg(folder.path());
     let built = finish(build).await;

@@ -32,7 +32,8 @@ fn notes() -> Value {
 }
 
 pub(super) async fn has_everything(server: &Server) {
-    let (client, notes) = (server.client(), notes());
+    let client = server.client();
+    let notes = notes();
     let data = "return [g.store.get('teas', 'sencha').data, g.store.search('teas', 'vert').length,
         (await g.search.query('infuser')).items.map((it) => it.id), g.queue.peek('jobs').data,
         g.queue.deadLetter('jobs').map((it) => it.lastError), g.queue.enqueue('jobs', 0, {dedupeKey: 'done'}),
@@ -116,7 +117,8 @@ fn the_migrations_of_format_1_never_change() {
 
 #[tokio::test]
 async fn a_home_moves_to_postgres_and_s3_and_its_backup_comes_back_to_sqlite() {
-    let (team, server) = (Team::with_s3().await, first_release().serve().await);
+    let team = Team::with_s3().await;
+    let server = first_release().serve().await;
     assert_eq!(server.succeeds(&["key"]).await.trim(), KEY);
     has(server.fails(&["migrate"]).await, "GUICHET_DATABASE_URL");
     let Server { mut process, place, .. } = server;
@@ -145,7 +147,8 @@ async fn a_home_moves_to_postgres_and_s3_and_its_backup_comes_back_to_sqlite() {
 #[tokio::test]
 async fn a_running_server_is_backed_up_under_writes_and_restored_and_its_log_goes_on() {
     let server = first_release().serve().await;
-    let (client, backup) = (server.client(), server.root.path().join("backup").display().to_string());
+    let client = server.client();
+    let backup = server.root.path().join("backup").display().to_string();
     let busy = client.with("guichet-conversation", "busy");
     let write = async {
         for turn in 0.. {
@@ -182,7 +185,8 @@ async fn a_running_server_is_backed_up_under_writes_and_restored_and_its_log_goe
 #[tokio::test]
 async fn what_is_old_is_pruned_and_the_log_still_verifies() {
     let server = first_release().serve().await;
-    let (client, other) = (server.client(), server.client().with("guichet-conversation", "young"));
+    let client = server.client();
+    let other = server.client().with("guichet-conversation", "young");
     let age = "find blobs workspaces -type f -exec touch -d '40 days ago' {} +";
     assert!(Command::new("sh").args(["-c", age]).current_dir(&server.home).status().unwrap().success());
     other.ok("write_file", json!({"path": "work/young", "content": "young"})).await;

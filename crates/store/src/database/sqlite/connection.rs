@@ -119,7 +119,9 @@ impl Connection {
             }
         }
         let types = Arc::from_iter(prepared.columns().map(|column| column.decl_type().unwrap_or_default().to_owned()));
-        let (mut cursor, mut rows, mut bytes) = (prepared.raw_query(), Vec::new(), 0);
+        let mut cursor = prepared.raw_query();
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         while let Some(row) = cursor.next()? {
             let values = (0..types.len()).map(|place| row.get_ref_unwrap(place));
             bytes += values.clone().map(|value| 32 + value.as_bytes().map_or(0, <[u8]>::len)).sum::<usize>();

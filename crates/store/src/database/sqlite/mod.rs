@@ -89,7 +89,8 @@ mod tests {
     async fn a_quick_write_waits_for_another_process_without_holding_up_its_thread() {
         let folder = tempfile::tempdir().unwrap();
         let open = async || Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
-        let (ours, theirs) = (open().await, open().await);
+        let ours = open().await;
+        let theirs = open().await;
         let held = theirs.begin(&[]).await.unwrap();
         let (written, ()) = tokio::join!(biased; ours.write(insertion(1, 1)), async { held.commit().await.unwrap() });
         assert_eq!(written.unwrap(), 1);

@@ -51,7 +51,8 @@ impl Pool {
     pub(crate) async fn lease(self: &Arc<Self>) -> StoreResult<Lease> {
         let turn = timeout(self.time_limit, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
-        let (idle, pool) = (self.idle.lock().pop(), self.clone());
+        let idle = self.idle.lock().pop();
+        let pool = self.clone();
         let connection = match idle {
             Some(connection) => connection,
             None => spawn_blocking(move || Connection::open(&pool.path)).await??,
