@@ -194,11 +194,12 @@ impl Browser {
     }
 
     fn make_room(&self) -> ToolResult<()> {
-        match self.seats.lock().values().filter(|seat| seat.is_open()).count() < MAX_CONTEXTS {
-            true => Ok(()),
-            false => Err(ToolError::failed(format!(
+        if self.seats.lock().values().filter(|seat| seat.is_open()).count() < MAX_CONTEXTS {
+            Ok(())
+        } else {
+            Err(ToolError::failed(format!(
                 "{MAX_CONTEXTS} conversations have a browser open, which is the limit. Try again when one has ended."
-            ))),
+            )))
         }
     }
 

@@ -91,9 +91,12 @@ pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &Tool
 
 /// What `agent` gets of each upstream's media now. A script keeps to that for as long as it runs.
 pub fn media_policies(settings: &Settings, agent: &AgentName) -> BTreeMap<String, MediaPolicy> {
-    let policy = |server: &str| match *agent == AgentName::operator() {
-        true => Some(MediaPolicy::Inline),
-        false => settings.agents.get(agent)?.grants.as_ref()?.get(server)?.media,
+    let policy = |server: &str| {
+        if *agent == AgentName::operator() {
+            Some(MediaPolicy::Inline)
+        } else {
+            settings.agents.get(agent)?.grants.as_ref()?.get(server)?.media
+        }
     };
     settings.upstreams().filter_map(|(server, _)| Some((server.to_owned(), policy(server)?))).collect()
 }

@@ -67,9 +67,10 @@ impl TryFrom<Value> for Globs {
 
     fn try_from(given: Value) -> Result<Self, &'static str> {
         let globs = given.as_array().map_or(std::slice::from_ref(&given), Vec::as_slice);
-        match globs.is_empty() || globs.iter().any(|glob| glob.is_array() || glob.is_object()) {
-            true => Err("An argument's pattern is a text such as \"*delete*\", or a list of them."),
-            false => Ok(Self(globs.iter().map(as_text).collect())),
+        if globs.is_empty() || globs.iter().any(|glob| glob.is_array() || glob.is_object()) {
+            Err("An argument's pattern is a text such as \"*delete*\", or a list of them.")
+        } else {
+            Ok(Self(globs.iter().map(as_text).collect()))
         }
     }
 }

@@ -71,9 +71,10 @@ impl Secret {
             return refused(format!("is not bound to {destination}. secret_list shows where it may go."));
         }
         // Else an agent could have it sent in the clear, by leaving out one letter.
-        match url.scheme() == "https" || destination.host.is_private() || bound.any(DomainPattern::names_one_port) {
-            true => Ok(()),
-            false => refused(format!("goes to {destination} only over https.")),
+        if url.scheme() == "https" || destination.host.is_private() || bound.any(DomainPattern::names_one_port) {
+            Ok(())
+        } else {
+            refused(format!("goes to {destination} only over https."))
         }
     }
 }

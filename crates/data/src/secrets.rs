@@ -148,13 +148,14 @@ impl Builtin<Store> for SecretGet {
     type Reply = Revealed;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
-        match call.caller_context.origin == Origin::Operator && call.is_nested() {
-            true => Ok(Subject::default()),
-            false => Err(ToolError::refused(
+        if call.caller_context.origin == Origin::Operator && call.is_nested() {
+            Ok(Subject::default())
+        } else {
+            Err(ToolError::refused(
                 Refusal::Blocked,
                 "A secret's value is given only to a script that the operator started, and never when the origin is \
-                 Mcp. Use it by its name, with secretHeaders or fill_secret.",
-            )),
+             Mcp. Use it by its name, with secretHeaders or fill_secret.",
+            ))
         }
     }
 

@@ -24,9 +24,10 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match (1..=MAX_NAME_LENGTH).contains(&text.len()) && !text.contains('\0') {
-            true => Ok(Self(text)),
-            false => Err(format!("a name or a key has 1 to {MAX_NAME_LENGTH} bytes, and no NUL")),
+        if (1..=MAX_NAME_LENGTH).contains(&text.len()) && !text.contains('\0') {
+            Ok(Self(text))
+        } else {
+            Err(format!("a name or a key has 1 to {MAX_NAME_LENGTH} bytes, and no NUL"))
         }
     }
 }
@@ -54,9 +55,10 @@ pub(crate) fn to_json(data: &Value) -> ToolResult<String> {
             "The data is larger than the limit of {limit} MiB. Store it in parts."
         )));
     }
-    match nests_within(data, MAX_DATA_DEPTH) {
-        true => Ok(json),
-        false => Err(ToolError::invalid(format!("The data nests deeper than the limit of {MAX_DATA_DEPTH} levels."))),
+    if nests_within(data, MAX_DATA_DEPTH) {
+        Ok(json)
+    } else {
+        Err(ToolError::invalid(format!("The data nests deeper than the limit of {MAX_DATA_DEPTH} levels.")))
     }
 }
 

@@ -89,10 +89,8 @@ impl EditFile {
     fn apply(&self, text: &str) -> ToolResult<String> {
         // A model writes line feeds, whatever the file has.
         let is_windows = text.contains("\r\n") && !(self.old_text.contains('\n') && text.contains(&self.old_text));
-        let [old, new] = [&self.old_text, &self.new_text].map(|part| match is_windows {
-            true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
-            false => part.clone(),
-        });
+        let [old, new] = [&self.old_text, &self.new_text]
+            .map(|part| if is_windows { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.clone() });
         match text.matches(&old).count() {
             0 => Err(ToolError::failed("old_text is not in the file. Call read_file, and copy it exactly.")),
             count @ 2.. if self.all != Some(true) => Err(ToolError::failed(format!(

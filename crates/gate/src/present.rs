@@ -189,11 +189,13 @@ impl Outside<'_> {
 
     async fn text(&self, text: String, trust: Trust) -> String {
         let project = self.conversation.project();
-        let fenced =
-            |text: &str| match trust == Trust::Untrusted && is_fenced(&project.settings, self.tool, self.access) {
-                true => self.gate.fence.wrap(&format!("{}/{}", self.tool.server, self.tool.name), text),
-                false => text.to_owned(),
-            };
+        let fenced = |text: &str| {
+            if trust == Trust::Untrusted && is_fenced(&project.settings, self.tool, self.access) {
+                self.gate.fence.wrap(&format!("{}/{}", self.tool.server, self.tool.name), text)
+            } else {
+                text.to_owned()
+            }
+        };
         let limit = project.settings.limits.result_chars.get() as usize;
         if self.access.reader == Reader::Program || self.tool.policy.is_paged || cut(&text, limit).len() == text.len() {
             return fenced(&text);

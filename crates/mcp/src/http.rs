@@ -177,9 +177,10 @@ impl Door {
                     }
                 });
                 let replies: Vec<_> = join_all(replies).await.into_iter().flatten().collect();
-                Ok(match replies.is_empty() {
-                    true => StatusCode::ACCEPTED.into_response(),
-                    false => json(StatusCode::OK, format!("[{}]", replies.join(","))),
+                Ok(if replies.is_empty() {
+                    StatusCode::ACCEPTED.into_response()
+                } else {
+                    json(StatusCode::OK, format!("[{}]", replies.join(",")))
                 })
             }
         }

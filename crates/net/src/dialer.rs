@@ -113,18 +113,20 @@ impl Dialer {
         let mut allowed = Vec::new();
         let mut refusal = None;
         for address in addresses.into_iter().map(|address| address.to_canonical()) {
-            let verdict = match (address.is_loopback() || address.is_unspecified()) && self.is_own(destination.port) {
-                true => Err(Blocked::OwnPort(destination.clone())),
-                false => policy.check_address(destination, address, purpose),
+            let verdict = if (address.is_loopback() || address.is_unspecified()) && self.is_own(destination.port) {
+                Err(Blocked::OwnPort(destination.clone()))
+            } else {
+                policy.check_address(destination, address, purpose)
             };
             match verdict {
                 Ok(()) => allowed.push(address),
                 Err(blocked) => refusal = refusal.or(Some(blocked)),
             }
         }
-        match allowed.is_empty() {
-            true => Err(refusal.map_or_else(|| DialError::NotFound(destination.clone()), DialError::Blocked)),
-            false => Ok(allowed),
+        if allowed.is_empty() {
+            Err(refusal.map_or_else(|| DialError::NotFound(destination.clone()), DialError::Blocked))
+        } else {
+            Ok(allowed)
         }
     }
 

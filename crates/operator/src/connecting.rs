@@ -179,8 +179,9 @@ pub fn deny_rules(client: Client, home: &str, folder: &Folder) -> (&'static str,
 
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
     }
 }

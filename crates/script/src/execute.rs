@@ -124,9 +124,10 @@ impl Terms {
             invoker: call.invoker.clone(),
             part: Part::Script,
         };
-        match is_background {
-            true => Ok(Ran { task_id: Some(scripts.start_task(call, run)?), ..Ran::default() }),
-            false => scripts.run_in_foreground(call, &run).await,
+        if is_background {
+            Ok(Ran { task_id: Some(scripts.start_task(call, run)?), ..Ran::default() })
+        } else {
+            scripts.run_in_foreground(call, &run).await
         }
     }
 }

@@ -78,16 +78,17 @@ impl Documents {
     ) -> StoreResult<(i64, Vec<(String, f64)>)> {
         for found in full_text::matches(&self.database, query) {
             // A word in the title counts as five in the text.
-            let (matching, score) = match self.database.is_shared() {
-                true => (
+            let (matching, score) = if self.database.is_shared() {
+                (
                     format!("documents WHERE {}", found.condition(&["title_terms", "terms"])),
                     found.score([("title_terms", 5), ("terms", 1)]),
-                ),
-                false => (
+                )
+            } else {
+                (
                     "document_terms CROSS JOIN documents ON id = document_terms.rowid WHERE document_terms MATCH $1"
                         .to_owned(),
                     "-bm25(document_terms, 5, 1)".to_owned(),
-                ),
+                )
             };
             let select = |columns: &str, rest: &str| {
                 let text =

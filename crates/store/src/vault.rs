@@ -111,11 +111,10 @@ impl Vault {
         );
         let query = query.bind(project.as_str()).bind(name.as_str()).bind(owner.as_str()).bind(hosts);
         let [key, value] = self.envelope.seal(secret.expose(), &label);
-        match self.change(query.bind(key).bind(value)).await? {
-            true => Ok(()),
-            false => Err(ToolError::failed(format!(
-                "The secret {name} is not this agent's to replace. Choose another name."
-            ))),
+        if self.change(query.bind(key).bind(value)).await? {
+            Ok(())
+        } else {
+            Err(ToolError::failed(format!("The secret {name} is not this agent's to replace. Choose another name.")))
         }
     }
 

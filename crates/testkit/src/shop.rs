@@ -25,15 +25,17 @@ pub async fn shop() -> Site {
 }
 
 fn for_customer(headers: &HeaderMap, page: impl IntoResponse) -> Response {
-    match headers.get(header::COOKIE).is_some_and(|cookie| cookie == COOKIE) {
-        true => page.into_response(),
-        false => Redirect::to("/sign-in").into_response(),
+    if headers.get(header::COOKIE).is_some_and(|cookie| cookie == COOKIE) {
+        page.into_response()
+    } else {
+        Redirect::to("/sign-in").into_response()
     }
 }
 
 async fn sign_in(Form(fields): Form<HashMap<String, String>>) -> Response {
-    match fields["email"] == "ada@shop.example" && fields["password"] == PASSWORD {
-        true => ([(header::SET_COOKIE, COOKIE)], Redirect::to("/")).into_response(),
-        false => (StatusCode::UNAUTHORIZED, Html(format!("{SIGN_IN}<p role=alert>Wrong password."))).into_response(),
+    if fields["email"] == "ada@shop.example" && fields["password"] == PASSWORD {
+        ([(header::SET_COOKIE, COOKIE)], Redirect::to("/")).into_response()
+    } else {
+        (StatusCode::UNAUTHORIZED, Html(format!("{SIGN_IN}<p role=alert>Wrong password."))).into_response()
     }
 }

@@ -50,9 +50,10 @@ pub(crate) fn of_tool(server: &str, mut result: Value, mask: Mask<'_>) -> ToolRe
     if let Some(json) = missing {
         output.text = if output.text.is_empty() { json } else { format!("{}\n{json}", output.text) };
     }
-    match is_error {
-        true => Err(ToolError::failed(format!("The tool of {server} reported an error.")).with_detail(output.text)),
-        false => Ok(output),
+    if is_error {
+        Err(ToolError::failed(format!("The tool of {server} reported an error.")).with_detail(output.text))
+    } else {
+        Ok(output)
     }
 }
 

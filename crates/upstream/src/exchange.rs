@@ -155,15 +155,12 @@ impl Caller {
         let response = loop {
             tokio::select! {
                 response = &mut posted => break response?,
-                Some(letter) = next_letter(&mut letterbox) => match is_answer(&letter, id) {
-                    true => {
-                        // Dropping the POST would cost its connection.
-                        let finish = async { whole(posted.await.ok()?.into_body(), 1 << 16).await.ok() };
-                        let _ = timeout(Duration::from_millis(100), finish).await;
-                        return Ok((outcome(letter)?, None));
-                    }
-                    false => Box::pin(upstream_request.hear(self, session, letter)).await?,
-                },
+                Some(letter) = next_letter(&mut letterbox) => if is_answer(&letter, id) {
+                    // Dropping the POST would cost its connection.
+                    let finish = async { whole(posted.await.ok()?.into_body(), 1 << 16).await.ok() };
+                    let _ = timeout(Duration::from_millis(100), finish).await;
+                    return Ok((outcome(letter)?, None));
+                } else { Box::pin(upstream_request.hear(self, session, letter)).await? },
             }
         };
         let status = response.status();

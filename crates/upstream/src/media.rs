@@ -41,8 +41,9 @@ pub(crate) fn admit(mut base64: String, kind: Option<&str>) -> Result<Body, Stri
         (None, Some(found)) => found,
         (None, None) => found.filter(|found| found.starts_with("application/")).unwrap_or("application/octet-stream"),
     };
-    match bytes.len() > MAX_MEDIA_BYTES {
-        true => Err(refused(&format!("it is larger than the limit of {} MiB", MAX_MEDIA_BYTES >> 20))),
-        false => Ok(Body::Media(Media { mime_type: mime_type.to_owned(), base64: BASE64_STANDARD.encode(bytes) })),
+    if bytes.len() > MAX_MEDIA_BYTES {
+        Err(refused(&format!("it is larger than the limit of {} MiB", MAX_MEDIA_BYTES >> 20)))
+    } else {
+        Ok(Body::Media(Media { mime_type: mime_type.to_owned(), base64: BASE64_STANDARD.encode(bytes) }))
     }
 }

@@ -50,9 +50,12 @@ impl Caller {
             outcome = self.rounds(&mut upstream_request) => Some(outcome),
             () = run_out(time_limit, questions) => None,
         };
-        let mut result = outcome.unwrap_or_else(|| match upstream_request.has_left {
-            true => Err(Failure::Late(time_limit.as_secs())),
-            false => Err(Failure::Unreachable(format!("Connecting timed out after {} s.", time_limit.as_secs()))),
+        let mut result = outcome.unwrap_or_else(|| {
+            if upstream_request.has_left {
+                Err(Failure::Late(time_limit.as_secs()))
+            } else {
+                Err(Failure::Unreachable(format!("Connecting timed out after {} s.", time_limit.as_secs())))
+            }
         })?;
         self.mask(&mut result);
         Ok(result)
@@ -68,9 +71,10 @@ impl Caller {
                 return Ok(result);
             }
             let questions = result["inputRequests"].as_object_mut().map(std::mem::take).unwrap_or_default();
-            let answers = match questions.is_empty() {
-                true => (sleep(Duration::from_millis(50 * round as u64)).await, Value::Null).1,
-                false => Box::pin(upstream_request.ask(self, questions)).await?.into(),
+            let answers = if questions.is_empty() {
+                (sleep(Duration::from_millis(50 * round as u64)).await, Value::Null).1
+            } else {
+                Box::pin(upstream_request.ask(self, questions)).await?.into()
             };
             for (key, value) in [("inputResponses", answers), ("requestState", result["requestState"].take())] {
                 upstream_request.params.remove(key);

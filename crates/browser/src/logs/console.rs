@@ -71,9 +71,8 @@ impl Message {
 /// A value of the page's as the console would print it.
 pub(crate) fn shown(object: &Value) -> String {
     let properties = object["preview"]["properties"].as_array();
-    let value = |property: &Value| match property["type"] == "string" {
-        true => property["value"].to_string(),
-        false => text(&property["value"]).to_owned(),
+    let value = |property: &Value| {
+        if property["type"] == "string" { property["value"].to_string() } else { text(&property["value"]).to_owned() }
     };
     let list = |entry: &dyn Fn(&Value) -> String| {
         let more = (object["preview"]["overflow"] == true).then(|| "…".to_owned());

@@ -49,9 +49,12 @@ pub(crate) fn mask_fields(text: &str) -> String {
     static IS_SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:type|name|id|autocomplete)\s*=\s*["']?NAME"#));
     static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\svalue\s*=\s*)(?u:"[^"]+"|'[^']+'|[^\s"'>]+)"#));
 
-    let text = INPUT.replace_all(text, |input: &Captures<'_>| match IS_SECRET.is_match(&input[0]) {
-        true => VALUE.replace_all(&input[0], format!("${{1}}\"{MASK}\"")).into_owned(),
-        false => input[0].to_owned(),
+    let text = INPUT.replace_all(text, |input: &Captures<'_>| {
+        if IS_SECRET.is_match(&input[0]) {
+            VALUE.replace_all(&input[0], format!("${{1}}\"{MASK}\"")).into_owned()
+        } else {
+            input[0].to_owned()
+        }
     });
     FIELDS
         .iter()

@@ -102,12 +102,13 @@ impl Page {
     /// "Allow once" is for what the operator was shown, and the agent or the page may have changed that since.
     pub(crate) async fn hold_to(&mut self, mark: &str, aims: &[Aim]) -> ToolResult<()> {
         self.pinned = Some(self.tab.document());
-        match self.preview(aims).await?.mark == mark {
-            true => Ok(()),
-            false => Err(ToolError::refused(
+        if self.preview(aims).await?.mark == mark {
+            Ok(())
+        } else {
+            Err(ToolError::refused(
                 Refusal::Cancelled,
                 "The page or the element changed while the call awaited approval, so it did not run. Look at it again.",
-            )),
+            ))
         }
     }
 }

@@ -73,9 +73,10 @@ impl Page {
         let mut events = if keyed > 0 { insert(&text[..keyed]) } else { Vec::new() };
         for character in text[keyed..].chars() {
             // The Enter key would send a half-written message, and the Tab key would leave the field.
-            events.extend(match character.is_control() {
-                true => insert(&character.to_string()),
-                false => strokes(&Chord::of_character(character)),
+            events.extend(if character.is_control() {
+                insert(&character.to_string())
+            } else {
+                strokes(&Chord::of_character(character))
             });
         }
         self.dispatch(events).await

@@ -142,12 +142,13 @@ impl Page {
     /// An approval is for one site, and the page can leave that site at any moment.
     pub(crate) fn check_approved(&self, frame: &str) -> ToolResult<()> {
         let is_as_pinned = self.pinned.as_ref().is_none_or(|pinned| *pinned == self.tab.document());
-        match is_as_pinned && Some(self.site(frame)) == self.approved {
-            true => Ok(()),
-            false => Err(ToolError::refused(
+        if is_as_pinned && Some(self.site(frame)) == self.approved {
+            Ok(())
+        } else {
+            Err(ToolError::refused(
                 Refusal::Cancelled,
                 "The page went elsewhere before the action could be done, so it was not. Look at it again.",
-            )),
+            ))
         }
     }
 

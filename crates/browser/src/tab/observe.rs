@@ -247,9 +247,10 @@ impl Tab {
         }
         if let Err(blocked) = verdict {
             session.send("Page.navigate", json!({"url": "about:blank", "frameId": id}));
-            match id == self.target {
-                true => self.report_or_withdraw(Event::blocked(&url, blocked)),
-                false => self.report(Event::blocked_part(&blocked)),
+            if id == self.target {
+                self.report_or_withdraw(Event::blocked(&url, blocked))
+            } else {
+                self.report(Event::blocked_part(&blocked))
             }
         }
     }

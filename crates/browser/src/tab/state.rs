@@ -193,9 +193,10 @@ impl State {
     }
 
     pub(crate) fn told_url(&self, frame: &str, policy: &NetworkPolicy) -> String {
-        match self.is_hidden(frame, policy) {
-            true => self.site(frame).to_string(),
-            false => self.frames.get(frame).map(|frame| frame.url.clone()).unwrap_or_default(),
+        if self.is_hidden(frame, policy) {
+            self.site(frame).to_string()
+        } else {
+            self.frames.get(frame).map(|frame| frame.url.clone()).unwrap_or_default()
         }
     }
 

@@ -56,9 +56,10 @@ pub(super) struct Acting<A> {
 }
 
 pub(super) fn element(target: &Target) -> ToolResult<Aim> {
-    match target.is_given() {
-        true => Ok(Aim::Element(target.clone())),
-        false => Err(ToolError::invalid("Name the element, with ref or selector.")),
+    if target.is_given() {
+        Ok(Aim::Element(target.clone()))
+    } else {
+        Err(ToolError::invalid("Name the element, with ref or selector."))
     }
 }
 

@@ -182,12 +182,13 @@ impl Builtin<Browser> for CookieSet {
         cookie.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         let is_it = |kept: &Value| ["name", "value", "path"].iter().all(|field| kept[field] == cookie[field]);
         let was_taken = context.ask("Storage.setCookies", json!({"cookies": [cookie]})).await.is_ok();
-        match was_taken && cookies_of(&context, &url).await?.iter().any(is_it) {
-            true => Ok(Done::new("The cookie is set.")),
-            false => Err(ToolError::failed(
+        if was_taken && cookies_of(&context, &url).await?.iter().any(is_it) {
+            Ok(Done::new("The cookie is set."))
+        } else {
+            Err(ToolError::failed(
                 "Chromium did not keep the cookie. It must be under 4 KB, hold no \";\", expire in the future, and be \
-                 secure if same_site is none.",
-            )),
+             secure if same_site is none.",
+            ))
         }
     }
 }

@@ -49,9 +49,10 @@ impl Reply for Domains {
         ];
         let levels = levels.iter().filter(|(_, patterns)| !patterns.is_empty());
         let lines: Vec<_> = levels.map(|(level, patterns)| format!("{level}: {}", patterns.join(", "))).collect();
-        match lines.is_empty() {
-            true => "No domain is allowed yet. Call domain_request to ask the operator for one.".to_owned(),
-            false => lines.join("\n"),
+        if lines.is_empty() {
+            "No domain is allowed yet. Call domain_request to ask the operator for one.".to_owned()
+        } else {
+            lines.join("\n")
         }
     }
 }

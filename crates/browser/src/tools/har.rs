@@ -50,9 +50,10 @@ impl Builtin<Browser> for NetworkExportHar {
         let mut entries = Vec::new();
         let mut bytes = 0;
         for exchange in exchanges.iter().filter(|exchange| holds(&exchange.summary.url, &self.contains)) {
-            let body = match self.bodies != Some(false) && bytes < MAX_BODY_BYTES && Instant::now() < deadline {
-                true => exchange.response_body(&policy).await,
-                false => Err("left out"),
+            let body = if self.bodies != Some(false) && bytes < MAX_BODY_BYTES && Instant::now() < deadline {
+                exchange.response_body(&policy).await
+            } else {
+                Err("left out")
             };
             bytes += body.as_ref().map_or(0, String::len);
             entries.push(entry(exchange, &policy, exchange.request_body().await, body));

@@ -148,9 +148,10 @@ impl Builtin<Browser> for NetworkBlock {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
         let page = Page::open(browser, call, None).await?;
         page.impose(("Network.setBlockedURLs", json!({"urls": self.patterns}))).await?;
-        Ok(Done::new(match self.patterns.is_empty() {
-            true => "No request is blocked now.",
-            false => "Requests that match are blocked from now on. Call reload to see the page without them.",
+        Ok(Done::new(if self.patterns.is_empty() {
+            "No request is blocked now."
+        } else {
+            "Requests that match are blocked from now on. Call reload to see the page without them."
         }))
     }
 }

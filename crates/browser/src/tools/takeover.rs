@@ -42,9 +42,10 @@ impl Takeover {
 
 impl Reply for Takeover {
     fn text(&self) -> String {
-        let text = match self.handed_back {
-            true => "The browser is yours again. Its tabs may have changed: call tab_list or snapshot.",
-            false => "The operator still has the browser. Call takeover_wait to wait on.",
+        let text = if self.handed_back {
+            "The browser is yours again. Its tabs may have changed: call tab_list or snapshot."
+        } else {
+            "The operator still has the browser. Call takeover_wait to wait on."
         };
         text.to_owned()
     }

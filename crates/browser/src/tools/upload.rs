@@ -105,9 +105,10 @@ impl UploadFile {
     fn paths(&self) -> ToolResult<Vec<WorkspacePath>> {
         let paths =
             Vec::from_iter(given(&self.path).into_iter().chain(self.paths.iter().flatten().map(String::as_str)));
-        match paths.is_empty() {
-            true => Err(ToolError::invalid("Name the file, with path or paths.")),
-            false => paths.into_iter().map(str::parse).collect(),
+        if paths.is_empty() {
+            Err(ToolError::invalid("Name the file, with path or paths."))
+        } else {
+            paths.into_iter().map(str::parse).collect()
         }
     }
 

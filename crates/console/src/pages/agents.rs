@@ -160,9 +160,10 @@ async fn revoke(visit: Visit) -> Outcome<Done> {
 async fn set_stopped(visit: Visit, is_stopped: bool) -> Outcome<Done> {
     let agent: AgentName = visit.needed("agent")?;
     visit.operator().set_stopped(&agent, is_stopped).await?;
-    let said = match is_stopped {
-        true => format!("Stopped {agent}. Its sessions have ended, and its calls are refused."),
-        false => format!("{agent} may call again."),
+    let said = if is_stopped {
+        format!("Stopped {agent}. Its sessions have ended, and its calls are refused.")
+    } else {
+        format!("{agent} may call again.")
     };
     visit.applied(said).await
 }

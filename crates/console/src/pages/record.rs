@@ -121,9 +121,12 @@ fn approval(Approval { site, page, target, warning, files }: &Approval) -> Marku
 
 fn about(visit: &Visit, Row { id, entry, hash, .. }: &Row) -> Markup {
     let is_a_change = entry.server.as_deref() == Some(OPERATOR_SERVER);
-    let from = key_of(entry).map(|key| match is_a_change {
-        true => html! { "You " (key.id) },
-        false => html! { a href=(Address::new("/conversations/one").about(&key)) { (caller(&key)) } },
+    let from = key_of(entry).map(|key| {
+        if is_a_change {
+            html! { "You " (key.id) }
+        } else {
+            html! { a href=(Address::new("/conversations/one").about(&key)) { (caller(&key)) } }
+        }
     });
     facts([
         ("Time", Some(exact(&entry.time))),

@@ -130,9 +130,10 @@ impl Builtin<Store> for QueueRetry {
     type Reply = Retried;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Retried> {
-        match store.queues.retry(call.project_name(), self.id).await? {
-            true => Ok(Retried { retried: true }),
-            false => Err(ToolError::failed(format!("There is no dead letter {}. Call queue_dead_letters.", self.id))),
+        if store.queues.retry(call.project_name(), self.id).await? {
+            Ok(Retried { retried: true })
+        } else {
+            Err(ToolError::failed(format!("There is no dead letter {}. Call queue_dead_letters.", self.id)))
         }
     }
 }

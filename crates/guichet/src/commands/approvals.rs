@@ -57,9 +57,10 @@ async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
             "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is sent.",
         )?;
     }
-    Ok(say(match requests.is_empty() {
-        true => "No call is waiting for approval.",
-        false => "Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`.",
+    Ok(say(if requests.is_empty() {
+        "No call is waiting for approval."
+    } else {
+        "Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`."
     })?)
 }
 

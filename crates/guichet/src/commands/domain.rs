@@ -33,16 +33,18 @@ pub(super) async fn run(place: &Place, command: Domain) -> anyhow::Result<()> {
     };
     let operator = place.operator().await?;
     let level = if global { Level::Global } else { Level::Project };
-    match is_adding {
-        true => operator.allow_domains(level, &patterns).await?.iter().for_each(note),
-        false => operator.remove_domains(level, &patterns).await?,
+    if is_adding {
+        operator.allow_domains(level, &patterns).await?.iter().for_each(note)
+    } else {
+        operator.remove_domains(level, &patterns).await?
     }
     place.apply_edit((!global).then_some(&folder)).await;
     let file = operator.file_of(level);
     let patterns = patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    Ok(say(match is_adding {
-        true => format!("Allowed {patterns} in {}.", file.display()),
-        false => format!("Removed {patterns} from {}.", file.display()),
+    Ok(say(if is_adding {
+        format!("Allowed {patterns} in {}.", file.display())
+    } else {
+        format!("Removed {patterns} from {}.", file.display())
     })?)
 }
 

@@ -36,9 +36,10 @@ fn progress() -> anyhow::Result<impl Fn(&str, u64, u64) + Sync> {
 fn summary(Copied { rows, blobs, has_the_log }: Copied) -> String {
     let rows = count(rows, "row");
     let blobs = count(blobs, "blob");
-    match has_the_log {
-        true => format!("{rows}, {blobs} and the audit log"),
-        false => format!("{rows} and {blobs}. The audit log here had begun already, and stays as it is"),
+    if has_the_log {
+        format!("{rows}, {blobs} and the audit log")
+    } else {
+        format!("{rows} and {blobs}. The audit log here had begun already, and stays as it is")
     }
 }
 

@@ -224,9 +224,10 @@ async fn listen(flags: &Serve) -> anyhow::Result<TcpListener> {
 }
 
 fn url_of(address: SocketAddr) -> String {
-    match address.ip().is_unspecified() {
-        true => format!("http://localhost:{}/mcp", address.port()),
-        false => format!("http://{address}/mcp"),
+    if address.ip().is_unspecified() {
+        format!("http://localhost:{}/mcp", address.port())
+    } else {
+        format!("http://{address}/mcp")
     }
 }
 
@@ -243,8 +244,9 @@ fn greeting(url: &str, link: &str, projects: &Projects, has_terminal: bool) -> S
     text += "Give the URL to your MCP client. `guichet connect claude` (or cursor, vscode, codex) shows how.\n";
     text +=
         &format!("\nThe console: {link}\nThat link works once, for ten minutes. `guichet console` makes another.\n\n");
-    text + match has_terminal {
-        true => "Calls that need your approval will appear there and here. Ctrl-C stops the server.",
-        false => "Answer the calls that need your approval there, or with `guichet approvals watch`.",
+    text + if has_terminal {
+        "Calls that need your approval will appear there and here. Ctrl-C stops the server."
+    } else {
+        "Answer the calls that need your approval there, or with `guichet approvals watch`."
     }
 }

@@ -174,18 +174,15 @@ async fn allow_once_is_for_the_page_and_the_element_that_were_shown() {
         client.go(&site.url("/page?secret=1")).await;
         let meanwhile = async {
             assert_eq!(server.request(true).await["page"], site.url("/page"));
-            match is_reloaded {
-                true => drop(client.plain("reload").await),
-                false => {
-                    let allow = async {
-                        let is_it = |it: &Value| it["tool"] == "evaluate";
-                        let find = async || server.listing(&["approvals", "list"]).await.into_iter().find(is_it);
-                        server
-                            .succeeds(&["approvals", "allow", text(&eventually("its request", find).await["id"])])
-                            .await
-                    };
-                    tokio::join!(client.ok("evaluate", serde_json::from_str(&rename).unwrap()), allow);
-                }
+            if is_reloaded {
+                drop(client.plain("reload").await)
+            } else {
+                let allow = async {
+                    let is_it = |it: &Value| it["tool"] == "evaluate";
+                    let find = async || server.listing(&["approvals", "list"]).await.into_iter().find(is_it);
+                    server.succeeds(&["approvals", "allow", text(&eventually("its request", find).await["id"])]).await
+                };
+                tokio::join!(client.ok("evaluate", serde_json::from_str(&rename).unwrap()), allow);
             }
             server.answer(&["allow"]).await
         };

@@ -133,8 +133,9 @@ fn read(body: &[u8]) -> Result<Value, RpcError> {
         Posted::One(message) => serde_json::from_str(message.get()).unwrap_or_default(),
         Posted::Batch(_) => Value::Null,
     };
-    match field(&request, "jsonrpc") == "2.0" && field(&request, "method").is_string() {
-        true => Ok(request),
-        false => Err(RpcError::new(field(&request, "id"), -32600, r#"A request has "jsonrpc": "2.0" and a method."#)),
+    if field(&request, "jsonrpc") == "2.0" && field(&request, "method").is_string() {
+        Ok(request)
+    } else {
+        Err(RpcError::new(field(&request, "id"), -32600, r#"A request has "jsonrpc": "2.0" and a method."#))
     }
 }

@@ -43,9 +43,10 @@ impl WorkerPool {
         // In this order, a status with nothing remaining and no worker active has counted every item.
         let job = &self.orders.job;
         let [ready, leased, dead] = self.queue().counts().await?;
-        let active_workers = match self.is_here.load(Ordering::Relaxed) {
-            true => self.active.load(Ordering::Relaxed),
-            false => leased.min(self.concurrency().into()) as u32,
+        let active_workers = if self.is_here.load(Ordering::Relaxed) {
+            self.active.load(Ordering::Relaxed)
+        } else {
+            leased.min(self.concurrency().into()) as u32
         };
         let paused_by = self.paused_by.borrow().clone();
         let [processed, failed] =

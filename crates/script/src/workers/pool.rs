@@ -183,9 +183,10 @@ impl WorkerPool {
                 _ => error.message,
             };
             // While the store is away they only wait.
-            match error.blame != Blame::Store && self.pause(Some(reason.clone())).await.is_ok() {
-                true => tracing::warn!("The workers of the queue {:?} have paused. {reason}", self.orders.job.queue),
-                false => sleep(RETRY_DELAY).await,
+            if error.blame != Blame::Store && self.pause(Some(reason.clone())).await.is_ok() {
+                tracing::warn!("The workers of the queue {:?} have paused. {reason}", self.orders.job.queue)
+            } else {
+                sleep(RETRY_DELAY).await
             }
         }
     }

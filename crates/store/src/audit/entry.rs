@@ -83,9 +83,8 @@ impl Entry {
     }
 
     pub(super) fn within_limits(self) -> Self {
-        let within = |text: String, chars: usize| match cut(&text, chars).len() == text.len() {
-            true => text,
-            false => format!("{}…", cut(&text, chars - 1)),
+        let within = |text: String, chars: usize| {
+            if cut(&text, chars).len() == text.len() { text } else { format!("{}…", cut(&text, chars - 1)) }
         };
         Self {
             tool: within(self.tool, TOOL_CHARS),

@@ -75,9 +75,10 @@ impl AuditLog {
         }
         while !ids.is_empty() && calls.len() <= size && began.elapsed() < PAGE_SEARCH_TIMEOUT {
             let stride = STRIDE.min(ids.end - ids.start);
-            let (near, far) = match is_forward {
-                true => (ids.start..ids.start + stride, ids.start + stride..ids.end),
-                false => (ids.end - stride..ids.end, ids.start..ids.end - stride),
+            let (near, far) = if is_forward {
+                (ids.start..ids.start + stride, ids.start + stride..ids.end)
+            } else {
+                (ids.end - stride..ids.end, ids.start..ids.end - stride)
             };
             let filter = Filter { limit: (size + 1 - calls.len()).try_into().ok(), ..filter.clone() };
             // A page of rows with their details could be very large.

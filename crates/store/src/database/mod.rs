@@ -171,10 +171,7 @@ impl Database {
             for cell in row {
                 cells.push(cell);
                 // SQLite looks a numbered one up among all the others.
-                match self.is_shared() {
-                    true => text += &format!("${},", cells.len()),
-                    false => text += "?,",
-                }
+                if self.is_shared() { text += &format!("${},", cells.len()) } else { text += "?," }
             }
             text.pop();
             text.push(')');

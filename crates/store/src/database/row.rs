@@ -58,17 +58,15 @@ impl From<bool> for Cell {
 
 /// PostgreSQL's text cannot hold a NUL. This spelling of it keeps the order of texts.
 pub(super) fn escaped(text: String) -> String {
-    match text.bytes().any(|byte| byte < 2) {
-        true => text.replace('\u{1}', "\u{1}\u{2}").replace('\0', "\u{1}\u{1}"),
-        false => text,
+    if text.bytes().any(|byte| byte < 2) {
+        text.replace('\u{1}', "\u{1}\u{2}").replace('\0', "\u{1}\u{1}")
+    } else {
+        text
     }
 }
 
 fn unescaped(text: String) -> String {
-    match text.contains('\u{1}') {
-        true => text.replace("\u{1}\u{1}", "\0").replace("\u{1}\u{2}", "\u{1}"),
-        false => text,
-    }
+    if text.contains('\u{1}') { text.replace("\u{1}\u{1}", "\0").replace("\u{1}\u{2}", "\u{1}") } else { text }
 }
 
 /// Its columns are taken in their order.

@@ -144,9 +144,10 @@ impl Workspace {
         for start in path.cloned().map_or_else(|| Area::ALL.map(WorkspacePath::of).to_vec(), |path| vec![path]) {
             let area = self.area(start.area)?;
             let found = area.symlink_metadata(relative(&start)).map_err(|error| failure(&start, &error))?;
-            match found.is_file() {
-                true => entries.push(Entry { path: start, bytes: Some(found.len()) }),
-                false => walk(&area, &start, &mut entries).map_err(|error| failure(&start, &error))?,
+            if found.is_file() {
+                entries.push(Entry { path: start, bytes: Some(found.len()) })
+            } else {
+                walk(&area, &start, &mut entries).map_err(|error| failure(&start, &error))?
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
@@ -164,9 +165,10 @@ impl Workspace {
         let mut options = OpenOptions::new();
         options.read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
         let file = self.area(path.area)?.open_with(relative(path), &options).map_err(|error| failure(path, &error))?;
-        match file.metadata().is_ok_and(|found| found.is_file()) {
-            true => Ok(file.into_std()),
-            false => Err(ToolError::failed(format!("{path} is not a file. Call list_files to see what is there."))),
+        if file.metadata().is_ok_and(|found| found.is_file()) {
+            Ok(file.into_std())
+        } else {
+            Err(ToolError::failed(format!("{path} is not a file. Call list_files to see what is there.")))
         }
     }
 

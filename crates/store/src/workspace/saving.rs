@@ -177,9 +177,10 @@ impl Workspace {
                 && (Stamp::of(&found) == kept.stamp
                     || self.open(path).and_then(|file| hash_of(&file, found.len())).is_ok_and(|hash| hash == kept.hash))
         };
-        match area.symlink_metadata(relative(path)).is_ok_and(is_unchanged) {
-            true => area.remove_file(relative(path)).map_err(unsaved),
-            false => Ok(()),
+        if area.symlink_metadata(relative(path)).is_ok_and(is_unchanged) {
+            area.remove_file(relative(path)).map_err(unsaved)
+        } else {
+            Ok(())
         }
     }
 

@@ -34,9 +34,10 @@ pub(super) fn refused(message: &str, detail: impl ToString) -> Failure {
 /// Codes and tokens do not cross a public network in the clear.
 pub(super) fn check_secure(url: &Url) -> Attempt<()> {
     let is_near = Destination::of(url).is_some_and(|to| to.host.is_private());
-    match url.scheme() == "https" || url.scheme() == "http" && is_near {
-        true => Ok(()),
-        false => Err(refused("OAuth needs https, and this address does not use it.", url)),
+    if url.scheme() == "https" || url.scheme() == "http" && is_near {
+        Ok(())
+    } else {
+        Err(refused("OAuth needs https, and this address does not use it.", url))
     }
 }
 

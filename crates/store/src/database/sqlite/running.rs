@@ -46,10 +46,7 @@ impl Lease {
     }
 
     async fn at_once(&self, statement: &Statement) -> StoreResult<Option<Done>> {
-        match statement.is_quick() {
-            true => Ok(self.0.lock().await.connection()?.run_at_once(statement)?),
-            false => Ok(None),
-        }
+        if statement.is_quick() { Ok(self.0.lock().await.connection()?.run_at_once(statement)?) } else { Ok(None) }
     }
 
     /// Returns once `work` has begun. It then goes on whether or not it is awaited.
