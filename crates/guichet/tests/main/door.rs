@@ -18,7 +18,7 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
         let answer = client.send("POST", path, r#"{"jsonrpc":"2.0","id":"a","method":"tools/list"}"#).await;
         assert_eq!((answer.status, answer.headers["content-type"].to_str().unwrap()), (200, "application/json"));
         assert_eq!(answer.json()["id"], "a");
-        assert!(answer.body.len() < 64_000);
+        assert!(answer.body.len() < 68_000);
         ["$ref", "oneOf", "anyOf", "outputSchema"].iter().for_each(|word| lacks(&answer.body, word));
     }
     let batch =

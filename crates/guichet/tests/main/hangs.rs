@@ -79,7 +79,7 @@ async fn conversations_at_work_at_once_keep_to_their_own_tabs() {
             client.type_text("input", name).await;
             client.click("button").await;
         }
-        assert_eq!(client.plain("get_text").await, format!("Said:{}", name.repeat(5)));
+        assert_eq!(client.plain("get_text").await, format!("{name} Said:{}", name.repeat(5)));
         assert_eq!(client.plain("tab_list").await.lines().count(), 1);
         has(client.plain("history_list").await, "1 visit.");
     };

@@ -220,7 +220,7 @@ async fn a_slack_webhook_from_the_vault_is_tried_again_and_carries_no_arguments(
     let said = format!("local wants to call execute_script in the project &lt;!channel&gt;.\n{link}");
     let body: Value = serde_json::from_str(&post.body).unwrap();
     assert_eq!(body, json!({"text": said, "mrkdwn": false, "unfurl_links": false}));
-    has(server.client().error("http_request", json!({"url": hook.url})).await, "private");
+    has(server.client().error("http_request", json!({"url": hook.url})).await, "is not an allowed domain");
 }
 
 #[tokio::test]

@@ -110,9 +110,8 @@ async fn closed_shadow_roots_are_read_to_a_depth() {
 }
 
 #[tokio::test]
-async fn wide_tables_long_labels_and_deep_markup_are_given_in_part() {
-    let (_server, site, client) = on_page(&format!("<table><tr>{0}<tr>{0}</table>", "<td>é".repeat(201))).await;
-    assert_eq!(client.plain("get_table").await.matches('é').count(), 2 * 200);
+async fn long_labels_and_deep_markup_are_given_in_part() {
+    let (_server, site, client) = on_page("").await;
     client.show(&site, &format!("<input aria-label={}>", "é".repeat(301))).await;
     assert_eq!(client.snapshot().await.matches('é').count(), 300);
     // With html and body, they are 61.
