@@ -196,15 +196,24 @@ function findAppearances() {
   return { popups, plain: plain.filter((element) => !popups.some((popup) => holds(element, popup))), invalid };
 }
 
-/** @returns {boolean} */
-export function hasAppearances() {
-  return Object.values(findAppearances()).some((elements) => elements.length > 0);
+/** @typedef {{lines: string[], isCut: boolean}} Appearances In the words of a snapshot. */
+
+/** @returns {Appearances | null} Null if a line needs a ref, which only a call to `takeAppearances` may give out. */
+export function peekAppearances() {
+  const lines = appearedLines();
+  return lines.some(({ element }) => element) ? null : writeAppearances(lines);
 }
 
-/** @returns {{lines: string[], isCut: boolean}} In the words of a snapshot. */
+/** @returns {Appearances} */
 export function takeAppearances() {
-  const { popups, plain, invalid } = findAppearances();
+  const lines = appearedLines();
   stopAppearanceWatch();
+  return writeAppearances(lines);
+}
+
+/** @returns {Line[]} */
+function appearedLines() {
+  const { popups, plain, invalid } = findAppearances();
   /** @type {(roots: Element[], max: number) => Line[]} */
   const linesOfRoots = (roots, max) => [...roots.values().flatMap(outline).take(max)];
   const refusals = invalid.map((element) => {
@@ -212,11 +221,18 @@ export function takeAppearances() {
     return { depth: 0, head: describe(element), element, tail };
   });
   const plainLines = linesOfRoots(plain, MAX_PLAIN_LINES + 1);
-  const all = [
+  return [
     ...refusals,
     ...linesOfRoots(popups, MAX_APPEARED_LINES + 1),
     ...(plainLines.length > MAX_PLAIN_LINES ? [] : plainLines),
   ];
+}
+
+/**
+ * @param {Line[]} all
+ * @returns {Appearances}
+ */
+function writeAppearances(all) {
   const lines = all.slice(0, MAX_APPEARED_LINES).map((line) => written(line, 1).trimEnd());
   // A line with a ref is bounded by its parts, and must keep that ref.
   const fit = (/** @type {string} */ line) => (line.includes("[ref=") ? line : shorten(line, MAX_APPEARED_LINE_LENGTH));

@@ -1,6 +1,6 @@
 // Waits for the work that a page has queued, and for no frame that nothing is waiting for.
 
-import { hasAppearances } from "./appearances.js";
+import { peekAppearances } from "./appearances.js";
 import { shorten } from "./dom.js";
 
 /** @returns {Promise<void>} After the next frame and the tasks that it queues, or soon, if no frame is drawn. */
@@ -64,7 +64,7 @@ export async function rest() {
   watcher.observe(document, { subtree: true, childList: true, characterData: true });
   await catchUp();
   watcher.disconnect();
-  const outcome = { hasChanged, isDownloadComing, hasAppearances: hasAppearances(), title: title() };
+  const outcome = { hasChanged, isDownloadComing, appearances: peekAppearances(), title: title() };
   isDownloadComing = false;
   return outcome;
 }

@@ -26,9 +26,9 @@ pub(super) struct EffectWatch {
 }
 
 /// See appearances.js.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Appearances {
+pub(super) struct Appearances {
     lines: Vec<String>,
     is_cut: bool,
 }
@@ -54,14 +54,18 @@ impl Page {
         self.effects = EffectWatch { action, document: self.tab.document(), console_count, frames: Mutex::default() };
     }
 
-    /// Lines as a snapshot has them. The main frame has already said whether it has any, which spares most actions a call.
-    pub(super) async fn take_appearances(&self, main_frame_has_some: bool) -> Vec<String> {
-        let mut frames = std::mem::take(&mut *self.effects.frames.lock());
-        frames.retain(|frame| main_frame_has_some || frame != self.main_frame());
+    /// Lines as a snapshot has them. The main frame has usually given its own already, which spares the action a call.
+    pub(super) async fn take_appearances(&self, mut of_main_frame: Option<Appearances>) -> Vec<String> {
+        let frames = std::mem::take(&mut *self.effects.frames.lock());
         let mut lines = Vec::new();
         for frame in frames {
-            let take = self.script_with_refs::<Appearances>(&frame, "takeAppearances", Value::Null);
-            let Ok(found) = self.unless_leaving(take).await else { continue };
+            let found = match of_main_frame.take_if(|_| frame == self.main_frame()) {
+                Some(given) => given,
+                None => {
+                    let take = self.script_with_refs(&frame, "takeAppearances", Value::Null);
+                    self.unless_leaving(take).await.unwrap_or_default()
+                }
+            };
             lines.extend(found.lines);
             if found.is_cut {
                 lines.push("  …".to_owned());

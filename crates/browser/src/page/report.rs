@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Page;
+use super::{Page, effects::Appearances};
 use crate::{
     event::Event,
     tab::state::{Dialog, Life, Loading},
@@ -51,7 +51,9 @@ impl Page {
         while sends.await_answers().await {
             rest = self.settle(Instant::now()).await;
         }
-        let appeared = self.take_appearances(rest.as_ref().is_some_and(|rest| rest.has_appearances)).await;
+        let appeared = self
+            .take_appearances(rest.as_mut().map_or(Some(Appearances::default()), |rest| rest.appearances.take()))
+            .await;
         let mut report = self.report_titled(rest.map(|rest| rest.title));
         report.events.extend(self.script_errors());
         Report { done, appeared, ..report }

@@ -7,7 +7,9 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
-    Page, obstacle,
+    Page,
+    effects::Appearances,
+    obstacle,
     page_error::{PageError, PageResult},
 };
 use crate::{
@@ -32,7 +34,8 @@ const MAX_RESTLESS_FRAMES: u32 = 4;
 pub(super) struct Rest {
     has_changed: bool,
     is_download_coming: bool,
-    pub(super) has_appearances: bool,
+    /// Absent if they need refs, and so a call of their own.
+    pub(super) appearances: Option<Appearances>,
     pub(super) title: String,
 }
 
