@@ -4,6 +4,7 @@ import { closest, isRendered, lineage, matches, real, shorten, squeeze, tagOf, w
 import { EDITOR_ROOTS, editorOf, readEditor, readWholeEditor } from "./editors.js";
 import { BOUNDARY, foldText, phraseMatcher } from "./matching.js";
 import { inShownOrder, shownChildren } from "./order.js";
+import { MASK, isSecret } from "./secrets.js";
 import {
   MAYBE_FIELD,
   MAYBE_ICON,
@@ -116,10 +117,20 @@ class TextWriter {
 export function textOf(element, reading = {}) {
   const root = editorOf(element) ?? element;
   const style = getComputedStyle(root);
-  if (!isRendered(root, style)) return fieldText(root) ?? withoutUnseen(real(root, "textContent")).trim();
+  if (!isRendered(root, style)) return fieldText(root) ?? withoutUnseen(writtenText(root)).trim();
   const writer = new TextWriter();
   writeElement(root, style, writer, reading, undefined);
   return writer.toString();
+}
+
+/**
+ * @param {Node} node
+ * @returns {string} As `textContent`, but what would be drawn as dots is masked.
+ */
+function writtenText(node) {
+  if (node instanceof Text) return node.data;
+  if (!(node instanceof Element)) return "";
+  return isSecret(node) ? MASK : [...real(node, "childNodes")].map(writtenText).join("");
 }
 
 /**

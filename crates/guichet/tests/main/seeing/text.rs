@@ -139,3 +139,10 @@ async fn a_heading_that_labels_a_field_stays_a_heading() {
     let (_server, _site, client) = on_page("<h2><label for=day>Date</label></h2><input id=day>").await;
     assert_eq!(outline(&client).await, "heading \"Date\" [level=2]\ntextbox \"Date\"");
 }
+
+#[tokio::test]
+async fn a_hidden_element_gives_its_text_but_not_what_would_be_drawn_as_dots() {
+    let page = "<div hidden>Key: <span style='-webkit-text-security:disc'>hunter2</span></div>";
+    let (_server, _site, client) = on_page(page).await;
+    assert_eq!(client.ok("get_text", json!({"selector": "div"})).await, "Key: [masked]");
+}
