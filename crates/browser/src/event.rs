@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use guichet_core::{network::Blocked, text::cut};
+use guichet_core::{policy::network::Blocked, text::cut};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;

@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use guichet_core::{
-    call::Call,
-    domain::Destination,
     error::ToolResult,
-    flow::{Reach, Step},
-    network::Blocked,
+    network::domain::Destination,
+    policy::{
+        flow::{Reach, Step},
+        network::Blocked,
+    },
+    tool::call::Call,
 };
 use serde_json::Value;
 use url::Url;

@@ -24,7 +24,7 @@ mod totp;
 use std::sync::Arc;
 
 pub use guichet_core::names::REQUEST_TAKEOVER;
-use guichet_core::{builtin::ServerBuilder, tool::Server};
+use guichet_core::tool::{Server, builtin::ServerBuilder};
 
 pub use crate::{
     chromium::launch::{LaunchError, Options, find_chromium},

@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
-use guichet_core::{conversation::Conversation, grant::may_use_profile, names::ProfileName};
+use guichet_core::{conversation::Conversation, names::ProfileName, policy::grant::may_use_profile};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::watch,

@@ -1,12 +1,11 @@
 //! Tells the flow guard which site a page tool's result comes from.
 
 use guichet_core::{
-    call::Call,
-    domain::Destination,
     error::ToolResult,
-    flow::Source,
-    output::Output,
-    tool::{Arguments, Tool},
+    network::domain::Destination,
+    policy::flow::Source,
+    spec::Arguments,
+    tool::{Tool, call::Call, output::Output},
 };
 use serde_json::Value;
 

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use guichet_core::{
-    domain::{Destination, Host},
+    network::domain::{Destination, Host},
     text::{cut, visible},
 };
 

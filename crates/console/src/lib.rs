@@ -20,7 +20,7 @@ use axum::{
     Router, middleware,
     routing::{get, post},
 };
-use guichet_core::{conversation::ConversationKey, domain::Host, names::ProjectName};
+use guichet_core::{conversation::ConversationKey, names::ProjectName, network::domain::Host};
 use guichet_net::{listener::serve_http, open_files::max_console_connections};
 use guichet_operator::{Running, gateway::CALLBACK};
 use tokio::net::TcpListener;

@@ -10,8 +10,8 @@ use axum::{
 use futures::{Stream, StreamExt};
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
-    project::Project,
-    tool::ToolSpec,
+    settings::project::Project,
+    spec::ToolSpec,
 };
 use guichet_operator::{Operator, Running, files::Folder};
 use guichet_store::Store;

@@ -8,13 +8,15 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::{Destination, DomainPattern},
-    flow::{Flow, Source},
-    grant::Who,
     names::{AgentName, ConversationId, ProjectName, UserName},
-    network::{Blocked, NetworkPolicy},
-    project::Project,
-    redaction::Passwords,
+    network::domain::{Destination, DomainPattern},
+    policy::{
+        flow::{Flow, Source},
+        grant::Who,
+        network::{Blocked, NetworkPolicy},
+    },
+    secret::redaction::Passwords,
+    settings::project::Project,
 };
 
 const REFUSALS_KEPT: usize = 20;

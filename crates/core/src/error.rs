@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{network::Blocked, relay::Ability};
+use crate::ability::Ability;
 
 pub type ToolResult<T> = Result<T, ToolError>;
 
@@ -104,12 +104,6 @@ impl ToolError {
     #[must_use]
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
-    }
-}
-
-impl From<Blocked> for ToolError {
-    fn from(blocked: Blocked) -> Self {
-        Self::refused(Refusal::Blocked, blocked.to_string())
     }
 }
 

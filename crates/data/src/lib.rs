@@ -11,9 +11,8 @@ mod values;
 use std::sync::Arc;
 
 use guichet_core::{
-    builtin::ServerBuilder,
-    call::Call,
-    tool::{Server, ToolPolicy},
+    spec::ToolPolicy,
+    tool::{Server, builtin::ServerBuilder, call::Call},
 };
 use guichet_store::{Store, quota::Quota};
 

@@ -2,9 +2,8 @@
 
 use futures::{TryStreamExt, stream::BoxStream};
 use guichet_core::{
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
+    tool::{call::Call, output::Reply},
 };
 use guichet_store::StoreResult;
 use schemars::JsonSchema;

@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, ServerBuilder, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Done, Reply},
-    tool::ToolPolicy,
-    words::Query,
+    spec::{ToolPolicy, binding::Binding},
+    text::words::Query,
+    tool::{
+        builtin::{Builtin, ServerBuilder, given},
+        call::Call,
+        output::{Done, Reply},
+    },
 };
 use guichet_store::{Store, documents};
 use schemars::JsonSchema;

@@ -1,14 +1,15 @@
 //! `secret_list`, `secret_set` and `secret_delete`, and the tool behind `g.secrets.getSecret`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, ServerBuilder},
-    call::{Call, Origin, Subject},
     error::{Refusal, ToolError, ToolResult},
-    flow::Source,
-    output::{Done, Reply},
+    policy::flow::Source,
     secret::Secret,
-    tool::{Audience, Masking, ToolPolicy, Visibility},
+    spec::{Audience, Masking, ToolPolicy, Visibility, binding::Binding},
+    tool::{
+        builtin::{Builtin, ServerBuilder},
+        call::{Call, Origin, Subject},
+        output::{Done, Reply},
+    },
 };
 use guichet_store::Store;
 use schemars::JsonSchema;

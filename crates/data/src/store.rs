@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use futures::stream;
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, ServerBuilder, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::ToolPolicy,
-    words::Query,
+    spec::{ToolPolicy, binding::Binding},
+    text::words::Query,
+    tool::{
+        builtin::{Builtin, ServerBuilder, given},
+        call::Call,
+        output::Reply,
+    },
 };
 use guichet_store::{
     Store,

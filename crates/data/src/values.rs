@@ -3,9 +3,9 @@
 use std::ops::Deref;
 
 use guichet_core::{
-    builtin::given,
     error::{ToolError, ToolResult},
     json::check_numbers,
+    tool::builtin::given,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

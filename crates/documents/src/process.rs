@@ -8,8 +8,8 @@ use std::{
 
 use futures::StreamExt;
 use guichet_core::{
-    call::Call,
     error::{ToolError, ToolResult},
+    tool::call::Call,
 };
 use tokio::{
     process::{Child, ChildStdout},

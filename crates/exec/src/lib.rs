@@ -15,10 +15,9 @@ mod writing;
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use guichet_core::{
-    builtin::ServerBuilder,
-    call::Call,
     error::{ToolError, ToolResult},
-    tool::{Audience, Server, ToolPolicy},
+    spec::{Audience, ToolPolicy},
+    tool::{Server, builtin::ServerBuilder, call::Call},
 };
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
@@ -98,7 +97,7 @@ pub fn servers(runner: Option<Arc<Runner>>) -> [Server; 2] {
     runs.add::<running::RunPython>().add::<running::RunCommand>();
     let mut workspace = files.build();
     workspace.tools.extend(runs.build().tools);
-    let mut powershell = ServerBuilder::new(guichet_core::powershell::SERVER, runner);
+    let mut powershell = ServerBuilder::new(guichet_core::settings::powershell::SERVER, runner);
     powershell.add::<powershell::RunPowerShell>();
     [workspace, powershell.build()]
 }

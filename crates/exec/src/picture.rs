@@ -5,8 +5,8 @@ use std::{fs::File, io::Read};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
     error::{ToolError, ToolResult},
-    output::Media,
     path::WorkspacePath,
+    tool::output::Media,
 };
 use imagesize::{ImageSize, ImageType};
 

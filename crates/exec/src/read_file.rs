@@ -7,13 +7,14 @@ use std::{
 };
 
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Excerpt, Extent, Media, Reply},
     path::WorkspacePath,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::{Excerpt, Extent, Media, Reply},
+    },
 };
 use guichet_documents::{HEAD_BYTES, Selection, is_document, read_text};
 use guichet_store::workspace::{Workspace, Workspaces};
@@ -22,7 +23,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     READS,
-    picture::{self, Picture},
+    picture::{
+        Picture, {self},
+    },
     reading::text_of,
     sources::note_file,
 };

@@ -3,14 +3,11 @@
 use std::io::Read;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
     path::WorkspacePath,
+    spec::{ToolPolicy, binding::Binding},
     text::cut,
-    tool::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use guichet_store::workspace::{Entry, Workspace, Workspaces};
 use schemars::JsonSchema;

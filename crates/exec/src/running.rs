@@ -3,7 +3,10 @@
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
 use guichet_core::{
-    builtin::Builtin, call::Call, conversation::Conversation, error::ToolResult, output::Reply, tool::ToolPolicy,
+    conversation::Conversation,
+    error::ToolResult,
+    spec::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,10 +1,10 @@
 //! Tells the flow guard which of a workspace's files a call reads.
 
 use guichet_core::{
-    call::Call,
     error::ToolResult,
-    flow::Source,
     path::{Area, WorkspacePath},
+    policy::flow::Source,
+    tool::call::Call,
 };
 use guichet_store::workspace::{Workspace, Workspaces};
 

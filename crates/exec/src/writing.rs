@@ -1,13 +1,14 @@
 //! `write_file`, `edit_file` and `delete_file`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Done, Saved},
     path::WorkspacePath,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        builtin::Builtin,
+        call::Call,
+        output::{Done, Saved},
+    },
 };
 use guichet_store::workspace::{IfExists, Workspace, Workspaces};
 use schemars::JsonSchema;

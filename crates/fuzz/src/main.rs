@@ -15,8 +15,8 @@ use std::{iter, sync::LazyLock};
 
 use futures::FutureExt;
 use guichet_core::{
-    domain::{Destination, DomainPattern, Host},
-    template::{Part, Template},
+    network::domain::{Destination, DomainPattern, Host},
+    secret::template::{Part, Template},
 };
 use hyper::{Method, Uri};
 use route::Route;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    call::Site,
     conversation::{ActivePeriod, Conversation},
+    network::site::Site,
 };
 use guichet_store::random;
 use jiff::Timestamp;

@@ -3,13 +3,16 @@
 use std::{collections::BTreeMap, mem::take, sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{ApprovalPreview, Picture, Site, Subject},
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
-    flow::Explanation,
-    invoker::FileDigests,
     names::{AgentName, ConversationId, ProjectName, UserName},
-    tool::{Arguments, Asks, ToolSpec},
+    network::site::Site,
+    policy::flow::Explanation,
+    spec::{Arguments, Asks, ToolSpec},
+    tool::{
+        call::{ApprovalPreview, Picture, Subject},
+        invoker::FileDigests,
+    },
 };
 use guichet_store::random;
 use parking_lot::{Mutex, MutexGuard};

@@ -6,9 +6,8 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     json::check_numbers,
     names::fold_tool_name,
-    spelling::likely,
-    text::{cut, visible},
-    tool::{Arguments, ToolSpec},
+    spec::{Arguments, ToolSpec},
+    text::{cut, spelling::likely, visible},
 };
 use serde_json::Value;
 

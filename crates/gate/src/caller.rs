@@ -3,10 +3,12 @@
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Call, Progress},
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
-    relay::Relay,
+    tool::{
+        call::{Call, Progress},
+        relay::Relay,
+    },
 };
 use tokio::{
     sync::oneshot,

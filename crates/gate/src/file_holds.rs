@@ -7,14 +7,15 @@ use std::{
 };
 
 use guichet_core::{
-    call::Call,
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
-    grant::has_workspace,
-    invoker::{Authorization, FileDigests},
-    mentions::Mentions,
-    path::WorkspacePath,
-    tool::{Arguments, ToolSpec},
+    path::{WorkspacePath, mentions::Mentions},
+    policy::grant::has_workspace,
+    spec::{Arguments, ToolSpec},
+    tool::{
+        call::Call,
+        invoker::{Authorization, FileDigests},
+    },
 };
 use guichet_store::workspace::{Workspace, changed_since_approval};
 use parking_lot::Mutex;
@@ -159,7 +160,7 @@ impl FileHolds {
         arguments: &Arguments,
     ) -> ToolResult<Option<FileHold<'_>>> {
         let Some(files) = NamedFiles::of(spec, arguments, &call.scripts) else { return Ok(None) };
-        let is_script = ["script", guichet_core::custom::SERVER].contains(&spec.server.as_str());
+        let is_script = ["script", guichet_core::settings::custom_tool::SERVER].contains(&spec.server.as_str());
         self.hold(call, Purpose::Approved { files, is_script }).map(Some).map_err(|path| changed_since_approval(&path))
     }
 

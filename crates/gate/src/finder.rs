@@ -3,13 +3,16 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    builtin::{Builtin, ServerBuilder},
-    call::Call,
     error::{ToolError, ToolResult},
-    grant::access,
     names::fold_tool_name,
-    output::{Done, Reply},
-    tool::{Arguments, Audience, Schema, Server, ToolPolicy, ToolSpec, Visibility},
+    policy::grant::access,
+    spec::{Arguments, Audience, Schema, ToolPolicy, ToolSpec, Visibility},
+    tool::{
+        Server,
+        builtin::{Builtin, ServerBuilder},
+        call::Call,
+        output::{Done, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

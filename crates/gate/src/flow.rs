@@ -1,13 +1,15 @@
-//! Applies the flow guard to a call. The policy itself is in [`guichet_core::flow`].
+//! Applies the flow guard to a call. The policy itself is in [`guichet_core::policy::flow`].
 
 use guichet_core::{
-    call::{Call, Origin, Subject},
     error::ToolResult,
-    flow::{Explanation, Outbound, Proposal, Reach, Review, Source},
-    output::Output,
-    rule::Decision,
+    policy::flow::{Explanation, Outbound, Proposal, Reach, Review, Source},
+    settings::rule::Decision,
+    spec::{Arguments, Asks, Audience, ToolSpec, Trust},
     text::brief,
-    tool::{Arguments, Asks, Audience, ToolSpec, Trust},
+    tool::{
+        call::{Call, Origin, Subject},
+        output::Output,
+    },
 };
 
 use crate::approvals::Scope;

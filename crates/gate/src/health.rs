@@ -5,9 +5,11 @@ use std::{collections::HashMap, time::Duration};
 use guichet_core::{
     error::{Blame, Refusal, ToolError, ToolResult},
     names::ProjectName,
-    project::Project,
+    settings::{
+        project::Project,
+        upstream::{Address, Transport},
+    },
     text::cut,
-    upstream::{Address, Transport},
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    approval_waits::ApprovalWaits,
-    call::Origin,
     conversation::ConversationKey,
-    flow::Reach,
-    grant::Who,
-    invoker::CallerContext,
     names::{AgentName, ConversationId, ProjectName, UserName},
-    project::Project,
+    policy::{flow::Reach, grant::Who},
+    settings::project::Project,
+    tool::{approval_waits::ApprovalWaits, call::Origin, invoker::CallerContext},
 };
 use guichet_store::{StoreError, StoreResult, audit::Entry, tokens::TokenHash};
 use tokio::sync::watch;

@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::Call,
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    grant::MediaPolicy,
-    invoker::{Authorization, CallerContext, Invoker},
     names::ProjectName,
-    output::Output,
-    tool::{Arguments, Tool},
+    settings::grant::MediaPolicy,
+    spec::Arguments,
+    tool::{
+        Tool,
+        call::Call,
+        invoker::{Authorization, CallerContext, Invoker},
+        output::Output,
+    },
 };
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;

@@ -35,14 +35,11 @@ mod waiting;
 use std::sync::{Arc, OnceLock};
 
 use guichet_core::{
-    call::Progress,
     conversation::{Conversation, ConversationKey},
-    foreign::Operation,
-    invoker::CallerContext,
     names::ConversationId,
-    project::Project,
-    relay::Relay,
-    tool::{Arguments, Server, ToolSource},
+    settings::project::Project,
+    spec::{Arguments, foreign::Operation},
+    tool::{Server, ToolSource, call::Progress, invoker::CallerContext, relay::Relay},
     trace::Trace,
 };
 use guichet_store::Store;

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    foreign::{Offer, OfferKind, Operation},
-    grant::access,
+    policy::grant::access,
+    spec::{
+        Schema, Visibility,
+        foreign::{Offer, OfferKind, Operation},
+    },
     text::cut,
-    tool::{Schema, Tool, Visibility},
+    tool::Tool,
 };
 use serde_json::{Map, Value};
 

@@ -3,17 +3,21 @@
 use std::{future::pending, pin::pin, sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    flow::Proposal,
-    grant::{Access, access},
-    invoker::Authorization,
-    output::Output,
-    project::Project,
-    rule::{CallSite, RuleInput, matching_rule},
-    spelling::likely,
-    text::{cut, visible},
-    tool::{Arguments, Tool},
+    policy::{
+        flow::Proposal,
+        grant::{Access, access},
+        rule::{CallSite, RuleInput, matching_rule},
+    },
+    settings::project::Project,
+    spec::Arguments,
+    text::{cut, spelling::likely, visible},
+    tool::{
+        Tool,
+        call::{Call, Subject},
+        invoker::Authorization,
+        output::Output,
+    },
 };
 use tokio_util::sync::CancellationToken;
 

@@ -3,15 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Origin, Site, Subject},
-    custom,
     error::{Blame, Refusal, ToolError, ToolResult},
-    grant::access,
-    invoker::{Authorization, CallerContext},
-    project::Project,
-    rule::{CallSite, Decision, RuleInput, decide},
-    site::read_url,
-    tool::{Arguments, Asks, ToolSpec},
+    network::site::{Site, read_url},
+    policy::{
+        grant::access,
+        rule::{CallSite, RuleInput, decide},
+    },
+    settings::{custom_tool, project::Project, rule::Decision},
+    spec::{Arguments, Asks, ToolSpec},
+    tool::{
+        call::{Origin, Subject},
+        invoker::{Authorization, CallerContext},
+    },
 };
 use tokio::{sync::watch, time::sleep};
 
@@ -103,7 +106,7 @@ impl Gate {
         let project = identity.project();
         let spec = authorization.tool.spec();
         let is_declared =
-            spec.server != custom::SERVER || project.custom_tools.iter().any(|it| it.spec.name == spec.name);
+            spec.server != custom_tool::SERVER || project.custom_tools.iter().any(|it| it.spec.name == spec.name);
         if !is_declared || access(&project.settings, identity.who(), spec).is_none() {
             return Err(ToolError::refused(
                 Refusal::NotGranted,
@@ -117,7 +120,7 @@ impl Gate {
 
 /// The site that a call acts on, or else the one that a built-in tool's `url` names.
 pub(crate) fn site_for_rules(spec: &ToolSpec, arguments: &Arguments, subject: &Subject) -> Option<Site> {
-    let is_built_in = spec.foreign.is_none() && spec.server != custom::SERVER;
+    let is_built_in = spec.foreign.is_none() && spec.server != custom_tool::SERVER;
     if subject.site.is_some() || !is_built_in {
         return subject.site.clone();
     }

@@ -1,16 +1,14 @@
 //! What a caller receives of an outcome. For a model: media policy, then spill, then fence.
 
 use guichet_core::{
+    ability::Ability,
     conversation::Conversation,
-    error::ToolError,
-    error::{Refusal, ToolResult},
-    foreign::Operation,
-    grant::{Access, MediaPolicy, Reader},
-    output::{Body, Media, Output, Part},
-    relay::Ability,
-    settings::Settings,
+    error::{Refusal, ToolError, ToolResult},
+    policy::grant::{Access, Reader},
+    settings::{Settings, grant::MediaPolicy},
+    spec::{ToolSpec, Trust, Visibility, foreign::Operation},
     text::cut,
-    tool::{ToolSpec, Trust, Visibility},
+    tool::output::{Body, Media, Output, Part},
 };
 use guichet_store::StoreResult;
 use serde::{Deserialize, Serialize};

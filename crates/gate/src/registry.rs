@@ -6,10 +6,13 @@ use std::{
 };
 
 use guichet_core::{
-    foreign::{Claim, Operation},
     names::{ProjectName, fold_tool_name},
-    project::Project,
-    tool::{Arguments, Schema, Server, Tool, ToolSource, ToolSpec},
+    settings::project::Project,
+    spec::{
+        Arguments, Schema, ToolSpec,
+        foreign::{Claim, Operation},
+    },
+    tool::{Server, Tool, ToolSource},
 };
 use parking_lot::Mutex;
 

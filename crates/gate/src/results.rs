@@ -3,13 +3,16 @@
 use std::{num::NonZeroUsize, sync::Arc};
 
 use guichet_core::{
-    builtin::{Builtin, ServerBuilder},
-    call::Call,
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
-    output::{Excerpt, Extent, Media},
+    spec::{Audience, Resource, ToolPolicy},
     text::cut,
-    tool::{Audience, Resource, Server, ToolPolicy},
+    tool::{
+        Server,
+        builtin::{Builtin, ServerBuilder},
+        call::Call,
+        output::{Excerpt, Extent, Media},
+    },
 };
 use guichet_store::{Store, StoreResult, random};
 use schemars::JsonSchema;

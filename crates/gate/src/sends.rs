@@ -4,13 +4,17 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    call::{Call, Origin, Site, Subject},
     error::{ToolError, ToolResult},
-    invoker::CallerContext,
-    output::Output,
-    project::Project,
-    rule,
-    tool::{Arguments, Tool},
+    network::site::Site,
+    policy::rule,
+    settings::project::Project,
+    spec::Arguments,
+    tool::{
+        Tool,
+        call::{Call, Origin, Subject},
+        invoker::CallerContext,
+        output::Output,
+    },
 };
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;

@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use guichet_core::call::Picture;
+use guichet_core::tool::call::Picture;
 use guichet_store::{StoreError, StoreResult, nodes::Topic};
 use serde_json::json;
 use tokio::time::sleep;

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use guichet_core::{call::Call, conversation::ConversationKey, tool::ToolSpec, trace::Trace};
+use guichet_core::{conversation::ConversationKey, spec::ToolSpec, tool::call::Call, trace::Trace};
 use guichet_store::random;
 use tokio::sync::mpsc;
 

@@ -4,12 +4,15 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use futures::FutureExt;
 use guichet_core::{
-    call::{Call, Origin},
     error::{Refusal, ToolError, ToolResult},
-    grant::{Access, access},
-    output::{Body, Output, Part},
-    redaction::Redactions,
-    tool::{Arguments, Masking, Tool, ToolSpec},
+    policy::grant::{Access, access},
+    secret::redaction::Redactions,
+    spec::{Arguments, Masking, ToolSpec},
+    tool::{
+        Tool,
+        call::{Call, Origin},
+        output::{Body, Output, Part},
+    },
 };
 use tokio::sync::oneshot;
 

@@ -7,11 +7,14 @@ use std::{
 
 use futures::TryStreamExt;
 use guichet_core::{
-    builtin::{Builtin, ServerBuilder},
-    call::{Call, Site, Subject},
     error::ToolResult,
-    output::Reply,
-    tool::ToolPolicy,
+    network::site::Site,
+    spec::ToolPolicy,
+    tool::{
+        builtin::{Builtin, ServerBuilder},
+        call::{Call, Subject},
+        output::Reply,
+    },
 };
 use guichet_store::audit::Filter;
 use parking_lot::Mutex;

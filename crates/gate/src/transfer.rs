@@ -6,11 +6,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{FutureExt, future::BoxFuture};
 use guichet_core::{
-    call::{ApprovalPreview, Call, Subject},
     error::{ToolError, ToolResult},
     names::ConversationId,
-    output::Output,
-    tool::{Arguments, Audience, Tool, ToolPolicy, ToolSpec},
+    spec::{Arguments, Audience, ToolPolicy, ToolSpec},
+    tool::{
+        Tool,
+        call::{ApprovalPreview, Call, Subject},
+        output::Output,
+    },
 };
 use guichet_store::workspace::Workspace;
 use parking_lot::Mutex;

@@ -3,13 +3,15 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Call, Progress},
     conversation::{ActivePeriod, Conversation},
     error::{Refusal, ToolError, ToolResult},
-    grant::Access,
-    invoker::Authorization,
-    output::Output,
-    tool::{Arguments, ToolSpec},
+    policy::grant::Access,
+    spec::{Arguments, ToolSpec},
+    tool::{
+        call::{Call, Progress},
+        invoker::Authorization,
+        output::Output,
+    },
 };
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};

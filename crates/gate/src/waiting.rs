@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use guichet_core::{
-    approval_waits::{AwaitedApproval, WaitLimit},
-    call::{Call, Progress},
     error::{Refusal, ToolError, ToolResult},
     names::REQUEST_TAKEOVER,
-    relay::{ApprovalPrompt, LinkDelivery, Relay, Relayed},
     settings::Surface,
+    tool::{
+        approval_waits::{AwaitedApproval, WaitLimit},
+        call::{Call, Progress},
+        relay::{ApprovalPrompt, LinkDelivery, Relay, Relayed},
+    },
 };
 use tokio_util::sync::CancellationToken;
 

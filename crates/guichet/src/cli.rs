@@ -7,8 +7,8 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use guichet_core::{
-    domain::DomainPattern,
     names::{AgentName, ConversationId, ProfileName, SecretName},
+    network::domain::DomainPattern,
 };
 use guichet_operator::connecting::Client;
 

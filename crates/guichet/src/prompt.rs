@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use futures::{Stream, StreamExt};
 use guichet_core::{
-    flow::{Explanation, FlaggedValue, list_sites},
     names::ProjectName,
+    policy::flow::{Explanation, FlaggedValue, list_sites},
     text::visible,
 };
 use guichet_gate::approvals::{Answer, Approval, Scope};

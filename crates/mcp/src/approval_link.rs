@@ -1,6 +1,9 @@
 //! Sends a client that offers URL elicitation to the console. Whatever it answers decides nothing.
 
-use guichet_core::relay::{Ability, ApprovalPrompt, LinkDelivery};
+use guichet_core::{
+    ability::Ability,
+    tool::relay::{ApprovalPrompt, LinkDelivery},
+};
 use rmcp::{
     model::{
         CustomNotification, CustomRequest, ElicitationAction, InputRequiredResult, ServerNotification, ServerRequest,

@@ -9,9 +9,12 @@ use futures::{
     stream::FuturesUnordered,
 };
 use guichet_core::{
-    call::{Progress, Step},
+    ability::Ability,
     names::ConversationId,
-    relay::{Ability, ApprovalPrompt, LinkDelivery, Relay, Relayed},
+    tool::{
+        call::{Progress, Step},
+        relay::{ApprovalPrompt, LinkDelivery, Relay, Relayed},
+    },
     trace::{TRACEPARENT, Trace},
 };
 use guichet_gate::{
@@ -30,7 +33,9 @@ use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    approval_link::{self, APPROVAL_STATE},
+    approval_link::{
+        APPROVAL_STATE, {self},
+    },
     handler::{Context, Handler, Visit, visit},
     parked::Parked,
 };

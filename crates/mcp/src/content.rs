@@ -1,6 +1,6 @@
 //! Spells what the gate presents as MCP's blocks, contents and messages.
 
-use guichet_core::output::{Body, Media, Part};
+use guichet_core::tool::output::{Body, Media, Part};
 use guichet_gate::present::Presented;
 use rmcp::model::{ContentBlock, PromptMessage, ResourceContents, Role};
 use serde_json::{Value, json};

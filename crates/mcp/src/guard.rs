@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use axum::http::{HeaderMap, StatusCode, header, request::Parts};
 use guichet_core::{
-    domain::{Destination, Host},
     names::{BadName, ConversationId, UserName},
+    network::domain::{Destination, Host},
     text::{cut, visible},
 };
 use guichet_gate::{

@@ -6,9 +6,8 @@ use std::{collections::HashMap, sync::Arc};
 use axum::http::request::Parts;
 use futures::future::join_all;
 use guichet_core::{
-    foreign::Operation,
     names::{ConversationId, END_CONVERSATION_TOOL},
-    tool::{Arguments, Visibility},
+    spec::{Arguments, Visibility, foreign::Operation},
     trace::Trace,
 };
 use guichet_gate::{

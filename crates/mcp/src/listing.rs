@@ -1,9 +1,6 @@
 //! Spells what the gate lists as MCP tools, resources and prompts.
 
-use guichet_core::{
-    foreign::OfferKind,
-    tool::{Asks, Effect},
-};
+use guichet_core::spec::{Asks, Effect, foreign::OfferKind};
 use guichet_gate::{Gate, Listed, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;

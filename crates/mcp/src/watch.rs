@@ -3,10 +3,12 @@
 use std::{future::pending, sync::Arc};
 
 use guichet_core::{
-    foreign::{OfferKind, Operation},
-    project::Project,
-    relay::{LinkDelivery, Relay, Relayed},
-    tool::Arguments,
+    settings::project::Project,
+    spec::{
+        Arguments,
+        foreign::{OfferKind, Operation},
+    },
+    tool::relay::{LinkDelivery, Relay, Relayed},
 };
 use guichet_gate::{Gate, Listed, Request, Target, identity::Identity, present::Status};
 use rmcp::ErrorData;

@@ -10,8 +10,8 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use guichet_core::{
-    domain::{Destination, Host},
-    network::{Blocked, NetworkPolicy, Purpose},
+    network::domain::{Destination, Host},
+    policy::network::{Blocked, NetworkPolicy, Purpose},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -186,7 +186,7 @@ async fn race(addresses: Vec<IpAddr>, port: u16) -> io::Result<Link> {
 
 #[cfg(test)]
 mod tests {
-    use guichet_core::project::Project;
+    use guichet_core::settings::project::Project;
 
     use super::*;
 

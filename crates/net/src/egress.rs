@@ -8,10 +8,9 @@ use std::{
 };
 
 use guichet_core::{
-    address::is_public,
     conversation::Conversation,
-    domain::Destination,
-    network::{Blocked, NetworkPolicy, Purpose},
+    network::{address::is_public, domain::Destination},
+    policy::network::{Blocked, NetworkPolicy, Purpose},
 };
 use parking_lot::Mutex;
 use tokio::sync::Notify;

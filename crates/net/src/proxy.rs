@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use guichet_core::{domain::Destination, network::Purpose};
+use guichet_core::{network::domain::Destination, policy::network::Purpose};
 use http_body_util::{Either, Empty};
 use hyper::{
     Request, Response,

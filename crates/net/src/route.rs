@@ -1,6 +1,6 @@
 //! Where a request to the browser's proxy wants to go.
 
-use guichet_core::domain::Destination;
+use guichet_core::network::domain::Destination;
 use hyper::{Method, Uri};
 
 #[derive(Debug, PartialEq)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use guichet_core::{names::AgentName, tool::ToolSpec};
+use guichet_core::{names::AgentName, spec::ToolSpec};
 use serde_json::json;
 
 use crate::{

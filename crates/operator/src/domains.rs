@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::bail;
-use guichet_core::domain::{Breadth, DomainPattern};
+use guichet_core::network::domain::{Breadth, DomainPattern};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

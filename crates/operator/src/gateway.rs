@@ -5,10 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use guichet_core::{
     error::ToolResult,
     names::{AgentName, ProjectName},
-    project::Project,
-    rule::{Decision, usual_decision},
+    policy::rule::usual_decision,
+    settings::{
+        project::Project,
+        rule::Decision,
+        upstream::{Auth, Transport},
+    },
     text::count,
-    upstream::{Auth, Transport},
 };
 use guichet_gate::health::{Health, Standing, Turn};
 use guichet_store::Store;

@@ -6,9 +6,9 @@ use anyhow::{Context, anyhow};
 use guichet_core::{
     conversation::Conversation,
     names::{AgentName, ProjectName},
-    redaction::mask_url_passwords,
-    shorten::shorten,
-    tool::Arguments,
+    secret::redaction::mask_url_passwords,
+    spec::Arguments,
+    text::shorten::shorten,
 };
 use guichet_gate::{
     Gate,

@@ -6,7 +6,10 @@ use std::{
 };
 
 use guichet_browser::Browser;
-use guichet_core::tool::{Server, ToolSource, ToolSpec};
+use guichet_core::{
+    spec::ToolSpec,
+    tool::{Server, ToolSource},
+};
 use guichet_exec::Runner;
 use guichet_net::{Dialer, http};
 use guichet_script::Scripts;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
-use guichet_core::{names::ProjectName, project::Project};
+use guichet_core::{names::ProjectName, settings::project::Project};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::sleep};

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, bail};
 use guichet_core::{
-    call::Site,
-    rule::{CallSite, Decision, RuleInput, matching_rule},
+    network::site::Site,
+    policy::rule::{CallSite, RuleInput, matching_rule},
+    settings::rule::Decision,
 };
 use guichet_gate::approvals::{Answer, AnswerError, Approval, Scope};
 use serde_json::json;

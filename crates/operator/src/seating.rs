@@ -4,11 +4,14 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{ApprovalPreview, Call, Subject},
     conversation::{Conversation, ConversationKey},
     error::{Refusal, ToolError, ToolResult},
-    output::Output,
-    tool::{Arguments, Server, Tool, ToolSpec},
+    spec::{Arguments, ToolSpec},
+    tool::{
+        Server, Tool,
+        call::{ApprovalPreview, Call, Subject},
+        output::Output,
+    },
 };
 use guichet_store::nodes::{Claim, Nodes, Taking};
 use parking_lot::Mutex;

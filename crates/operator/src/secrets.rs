@@ -2,8 +2,8 @@
 
 use anyhow::ensure;
 use guichet_core::{
-    domain::DomainPattern,
     names::{AgentName, SecretName},
+    network::domain::DomainPattern,
     secret::Secret,
 };
 use serde_json::json;

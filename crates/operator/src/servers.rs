@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Context;
-use guichet_core::{names::SecretName, upstream::Auth};
+use guichet_core::{names::SecretName, settings::upstream::Auth};
 use serde_json::json;
 use toml_edit::{InlineTable, Table};
 

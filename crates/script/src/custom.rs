@@ -4,13 +4,16 @@ use std::{path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{ApprovalPreview, Call, Origin, Subject},
-    custom::{CustomTool, SERVER, Work},
     error::ToolResult,
-    flow::{Reach, Source, named_sites},
-    invoker::CallerContext,
-    output::{Output, Reply},
-    tool::{Arguments, Tool, ToolSource, ToolSpec},
+    policy::flow::{Reach, Source, named_sites},
+    settings::custom_tool::{CustomTool, SERVER, Work},
+    spec::{Arguments, ToolSpec},
+    tool::{
+        Tool, ToolSource,
+        call::{ApprovalPreview, Call, Origin, Subject},
+        invoker::CallerContext,
+        output::{Output, Reply},
+    },
 };
 
 use crate::{

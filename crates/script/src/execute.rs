@@ -3,13 +3,14 @@
 use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::{Call, Progress, Subject},
     error::{ToolError, ToolResult},
-    output::Reply,
+    spec::{Arguments, ToolPolicy, binding::Binding},
     text::as_text,
-    tool::{Arguments, ToolPolicy},
+    tool::{
+        builtin::Builtin,
+        call::{Call, Progress, Subject},
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -15,10 +15,10 @@ mod workers;
 use std::{collections::HashMap, sync::Arc};
 
 use guichet_core::{
-    builtin::ServerBuilder,
     conversation::ConversationKey,
     names::{AgentName, ProjectName},
-    tool::{Audience, Server, ToolPolicy},
+    spec::{Audience, ToolPolicy},
+    tool::{Server, builtin::ServerBuilder},
 };
 use guichet_store::Store;
 use parking_lot::Mutex;

@@ -1,21 +1,20 @@
 //! The operator's scripts, in the project's `scripts/`, and `script_list`.
 
 use std::{
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::Read,
     path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    project::Project,
+    settings::project::Project,
+    spec::{ToolPolicy, binding::Binding},
     text::{cut, visible},
-    tool::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

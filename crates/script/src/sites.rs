@@ -1,11 +1,11 @@
 //! The sites that a script is meant for, which its approval names and covers.
 
 use guichet_core::{
-    call::Call,
-    domain::{Destination, DomainPattern},
     error::{ToolError, ToolResult},
-    flow::{Outbound, script_sites},
-    tool::Arguments,
+    network::domain::{Destination, DomainPattern},
+    policy::flow::{Outbound, script_sites},
+    spec::Arguments,
+    tool::call::Call,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -7,14 +7,15 @@ use std::{
 };
 
 use guichet_core::{
-    approval_waits::{ApprovalWaits, AwaitedApproval},
-    binding::Binding,
-    builtin::Builtin,
-    call::{Call, Step},
     conversation::ConversationKey,
     error::{Refusal, ToolError, ToolResult},
-    output::{Output, Reply},
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        approval_waits::{ApprovalWaits, AwaitedApproval},
+        builtin::Builtin,
+        call::{Call, Step},
+        output::{Output, Reply},
+    },
 };
 use guichet_store::random;
 use parking_lot::Mutex;

@@ -1,6 +1,6 @@
 //! What the server and a script's process say to each other, as lines of JSON.
 
-use guichet_core::call::Step;
+use guichet_core::tool::call::Step;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 

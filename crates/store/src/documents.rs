@@ -2,7 +2,7 @@
 
 use guichet_core::{
     names::ProjectName,
-    words::{Query, terms},
+    text::words::{Query, terms},
 };
 
 use crate::{

@@ -1,6 +1,6 @@
 //! Spells a query for each database's index of words. A query's words hold no quote, so none of them is syntax.
 
-use guichet_core::words::Query;
+use guichet_core::text::words::Query;
 
 use crate::database::{Database, Statement, sql};
 

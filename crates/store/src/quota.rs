@@ -1,6 +1,6 @@
 //! Holds each project to its storage quota. Triggers keep the table `usage`, so a check reads one sum.
 
-use guichet_core::project::Project;
+use guichet_core::settings::project::Project;
 use object_store::path::Path as Key;
 
 use crate::{

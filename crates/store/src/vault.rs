@@ -11,8 +11,10 @@ use std::{
 use guichet_core::{
     error::{ToolError, ToolResult},
     names::{AgentName, ProjectName, SecretName},
-    redaction::{MIN_MASKED_LENGTH, Redactions},
-    secret::{Secret, Secrets},
+    secret::{
+        Secret, Secrets,
+        redaction::{MIN_MASKED_LENGTH, Redactions},
+    },
 };
 use parking_lot::Mutex;
 use serde_json::json;

@@ -3,11 +3,13 @@
 use std::{collections::HashSet, sync::Arc};
 
 use guichet_core::{
-    foreign::{self, Foreign, Offer, OfferKind, Operation, qualified},
-    project::Project,
-    settings::ServerSettings,
-    tool::{Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility},
-    upstream::Ask,
+    settings::{ServerSettings, project::Project, upstream::Ask},
+    spec::{
+        Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility,
+        foreign::{
+            Foreign, Offer, OfferKind, Operation, qualified, {self},
+        },
+    },
 };
 use serde_json::{Map, Value, json};
 

@@ -2,8 +2,8 @@
 
 use guichet_core::{
     error::{ToolError, ToolResult},
-    output::{Body, Output, Part},
     text::cut,
+    tool::output::{Body, Output, Part},
 };
 use serde_json::{Value, json};
 

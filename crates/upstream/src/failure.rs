@@ -1,8 +1,8 @@
 //! How a request to an upstream fails, and what a model or the operator is told of it.
 
 use guichet_core::{
+    ability::Ability,
     error::{Blame, Refusal, ToolError},
-    relay::Ability,
     text::cut,
 };
 use guichet_net::http::SendError;

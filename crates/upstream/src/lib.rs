@@ -31,10 +31,9 @@ use guichet_core::{
     conversation::Conversation,
     error::{Blame, ToolError, ToolResult},
     names::ProjectName,
-    project::Project,
     secret::Secrets,
+    settings::{project::Project, upstream::Auth},
     tool::{Tool, ToolSource},
-    upstream::Auth,
 };
 use guichet_net::{Dialer, http::Pool};
 use guichet_store::{Store, StoreResult};

@@ -9,10 +9,12 @@ use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::ToolError,
     names::SecretName,
-    network::{NetworkPolicy, Purpose},
+    policy::network::{NetworkPolicy, Purpose},
     secret::Secrets,
-    settings::ServerSettings,
-    upstream::{Address, Auth, HeaderText},
+    settings::{
+        ServerSettings,
+        upstream::{Address, Auth, HeaderText},
+    },
 };
 use guichet_net::http::{Passage, Pool};
 use hyper::{

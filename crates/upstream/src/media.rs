@@ -5,7 +5,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
     prelude::BASE64_STANDARD,
 };
-use guichet_core::output::{Body, Media};
+use guichet_core::tool::output::{Body, Media};
 
 const MAX_MEDIA_BYTES: usize = 5 << 20;
 /// Those that models take, none of which can hold a script.

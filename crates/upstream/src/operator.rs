@@ -5,10 +5,9 @@ use std::sync::Arc;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
-    foreign::Operation,
     names::{AgentName, ConversationId, ProjectName},
-    project::Project,
-    tool::ToolSpec,
+    settings::project::Project,
+    spec::{ToolSpec, foreign::Operation},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use guichet_core::upstream::Transport;
+use guichet_core::settings::upstream::Transport;
 use hyper::StatusCode;
 use serde_json::Value;
 use tokio::{

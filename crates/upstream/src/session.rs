@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use guichet_core::{conversation::Conversation, relay::Ability, upstream::Transport};
+use guichet_core::{ability::Ability, conversation::Conversation, settings::upstream::Transport};
 use hyper::{HeaderMap, Method, body::Bytes, header::HeaderValue};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};

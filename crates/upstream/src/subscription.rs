@@ -3,12 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::Call,
     error::{ToolError, ToolResult},
-    grant::access,
-    output::Output,
-    relay::Relayed,
-    tool::ToolSpec,
+    policy::grant::access,
+    spec::ToolSpec,
+    tool::{call::Call, output::Output, relay::Relayed},
 };
 use serde_json::{Map, Value, json};
 use tokio::{

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    flow::{Outbound, Source},
-    foreign::{Foreign, Operation},
-    output::Output,
-    tool::{Arguments, Effect, Tool, ToolSpec},
+    policy::flow::{Outbound, Source},
+    spec::{
+        Arguments, Effect, ToolSpec,
+        foreign::{Foreign, Operation},
+    },
+    tool::{
+        Tool,
+        call::{ApprovalPreview, Call, Subject},
+        output::Output,
+    },
 };
 use serde_json::{Map, Value, json};
 

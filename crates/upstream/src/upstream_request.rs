@@ -3,11 +3,14 @@
 use std::time::Duration;
 
 use guichet_core::{
-    call::Step,
-    grant::access,
-    relay::{Ability, Relay, Relayed},
+    ability::Ability,
+    policy::grant::access,
+    spec::ToolSpec,
     text::cut,
-    tool::ToolSpec,
+    tool::{
+        call::Step,
+        relay::{Relay, Relayed},
+    },
     trace::{TRACEPARENT, Trace},
 };
 use serde_json::{Map, Value, json};

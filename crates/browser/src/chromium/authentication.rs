@@ -1,6 +1,6 @@
 //! Answers a site that asks for a user name and a password, by HTTP authentication.
 
-use guichet_core::{call::Site, text::cut};
+use guichet_core::{network::site::Site, text::cut};
 use serde_json::{Value, json};
 
 use super::{cdp::text, router::Router};

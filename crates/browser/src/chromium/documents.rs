@@ -3,12 +3,17 @@
 
 use std::sync::Arc;
 
-use guichet_core::{call::Site, domain::Destination, network::Blocked};
+use guichet_core::{
+    network::{domain::Destination, site::Site},
+    policy::network::Blocked,
+};
 use serde_json::{Value, json};
 
 use super::{
     cdp::text,
-    requests::{self, Source},
+    requests::{
+        Source, {self},
+    },
     router::Router,
 };
 use crate::tab::Tab;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use guichet_core::call::Site;
+use guichet_core::network::site::Site;
 use serde_json::{Value, json};
 
 use super::{

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use guichet_core::{error::ToolResult, grant::has_workspace, output::Saved, path::WorkspacePath};
+use guichet_core::{error::ToolResult, path::WorkspacePath, policy::grant::has_workspace, tool::output::Saved};
 use guichet_store::workspace::{IfExists, Workspace, unsaved};
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use guichet_core::{redaction::MASK, text::cut};
+use guichet_core::{secret::redaction::MASK, text::cut};
 use regex::{Captures, Regex};
 use serde_json::Value;
 

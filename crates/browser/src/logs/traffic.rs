@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
-    domain::Destination,
-    network::{NetworkPolicy, Purpose},
+    network::domain::Destination,
+    policy::network::{NetworkPolicy, Purpose},
     text::cut,
 };
 use schemars::JsonSchema;

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use guichet_core::{
-    call::{ApprovalPreview, Site},
     error::{Refusal, ToolError, ToolResult},
+    network::site::Site,
+    tool::call::ApprovalPreview,
 };
 use serde_json::json;
 use tokio::time::timeout;

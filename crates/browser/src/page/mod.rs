@@ -24,8 +24,9 @@ mod text;
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::{Call, Site},
     error::{Refusal, ToolError, ToolResult},
+    network::site::Site,
+    tool::call::Call,
 };
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;

@@ -1,6 +1,6 @@
 //! The ways in which a page fails to answer, and what a model is told of each.
 
-use guichet_core::{error::ToolError, network::Blocked};
+use guichet_core::{error::ToolError, policy::network::Blocked};
 use serde::Deserialize;
 
 use crate::{

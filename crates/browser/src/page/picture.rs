@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use guichet_core::call::Picture;
+use guichet_core::tool::call::Picture;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use guichet_core::{domain::Destination, output::Reply};
+use guichet_core::{network::domain::Destination, tool::output::Reply};
 use guichet_net::DialError;
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use guichet_core::{
-    call::Call,
     error::{ToolError, ToolResult},
+    tool::call::Call,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

@@ -8,12 +8,16 @@ use std::{
 
 use async_trait::async_trait;
 use guichet_core::{
-    approval_waits::ApprovalWaits,
-    call::{ApprovalPreview, Call, Site, Subject},
     error::{Refusal, ToolError, ToolResult},
-    invoker::CallerContext,
-    output::Output,
-    tool::{Arguments, Asks, Audience, SEND_REQUEST, Tool, ToolPolicy, ToolSpec},
+    network::site::Site,
+    spec::{Arguments, Asks, Audience, SEND_REQUEST, ToolPolicy, ToolSpec},
+    tool::{
+        Tool,
+        approval_waits::ApprovalWaits,
+        call::{ApprovalPreview, Call, Subject},
+        invoker::CallerContext,
+        output::Output,
+    },
 };
 use serde_json::json;
 use tokio::time::{Instant, sleep};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use guichet_core::approval_waits::AwaitedApproval;
+use guichet_core::tool::approval_waits::AwaitedApproval;
 use schemars::JsonSchema;
 use serde::Serialize;
 

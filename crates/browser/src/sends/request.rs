@@ -1,12 +1,16 @@
 //! A send as Chromium describes it, and as the operator is shown it.
 
 use guichet_core::{
-    call::Site,
-    redaction::{MASK, Passwords},
-    secret::Secrets,
-    shorten::{fits, shorten},
-    text::{as_text, cut},
-    tool::Arguments,
+    network::site::Site,
+    secret::{
+        Secrets,
+        redaction::{MASK, Passwords},
+    },
+    spec::Arguments,
+    text::{
+        as_text, cut,
+        shorten::{fits, shorten},
+    },
 };
 use serde_json::Value;
 use url::{Url, form_urlencoded};

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use guichet_core::call::Site;
+use guichet_core::network::site::Site;
 use serde_json::Value;
 
 use super::{
-    holding::{self, SendingPage},
+    holding::{
+        SendingPage, {self},
+    },
     request::{Kind, SendRequest, header, site_of},
     state::{Permission, State, Trigger},
 };
@@ -16,7 +18,9 @@ use crate::{
         requests::{PausedRequest, Source},
     },
     context::Context,
-    tab::state::{self as tab, Life, Loading, SendWatch},
+    tab::state::{
+        Life, Loading, SendWatch, {self as tab},
+    },
 };
 
 /// Of those that an action set off, and again of those from the background.

@@ -7,14 +7,17 @@ use std::{
 };
 
 use guichet_core::{
-    approval_waits::{ApprovalWaits, WaitLimit},
-    call::{Call, Origin, Site},
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    invoker::{Authorization, CallerContext, Invoker},
-    rule,
+    network::site::Site,
+    policy::rule,
     secret::Secrets,
-    tool::{Effect, SEND_REQUEST},
+    spec::{Effect, SEND_REQUEST},
+    tool::{
+        approval_waits::{ApprovalWaits, WaitLimit},
+        call::{Call, Origin},
+        invoker::{Authorization, CallerContext, Invoker},
+    },
 };
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;

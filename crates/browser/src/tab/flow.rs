@@ -1,10 +1,12 @@
 //! Holds a tab to the flow guard where the gate cannot see: in the links that it follows, and in their redirects.
 
 use guichet_core::{
-    call::Call,
-    domain::Destination,
-    flow::{Reach, Step, may_encode_a_link},
-    network::Blocked,
+    network::domain::Destination,
+    policy::{
+        flow::{Reach, Step, may_encode_a_link},
+        network::Blocked,
+    },
+    tool::call::Call,
 };
 use guichet_net::Egress;
 use serde_json::Value;

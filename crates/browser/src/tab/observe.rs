@@ -1,6 +1,6 @@
 //! Applies Chromium's events to a tab's state.
 
-use guichet_core::{domain::Destination, network::Blocked, text::cut};
+use guichet_core::{network::domain::Destination, policy::network::Blocked, text::cut};
 use serde_json::{Value, json};
 use url::Url;
 

@@ -1,6 +1,6 @@
 //! Keeps from the agent what the operator did off its list, during a takeover and after it.
 
-use guichet_core::call::Site;
+use guichet_core::network::site::Site;
 use serde_json::{Value, json};
 
 use super::{

@@ -7,8 +7,8 @@ use std::{
 };
 
 use guichet_core::{
-    call::Site,
-    network::{Blocked, NetworkPolicy},
+    network::site::Site,
+    policy::network::{Blocked, NetworkPolicy},
 };
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use guichet_core::{
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    site::read_url,
+    network::site::read_url,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    output::Output,
-    tool::{Arguments, Tool, ToolSpec},
+    spec::{Arguments, ToolSpec},
+    tool::{
+        Tool,
+        call::{ApprovalPreview, Call, Subject},
+        output::Output,
+    },
 };
 
 use crate::pool::Browser;

@@ -1,12 +1,15 @@
 //! What the tools that act on a page share: each says what it points at, and is held to that once it is approved.
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::{ApprovalPreview, Call, Site, Subject},
     error::{ToolError, ToolResult},
-    flow::{Outbound, Payload, Sink},
-    output::Reply,
-    tool::ToolPolicy,
+    network::site::Site,
+    policy::flow::{Outbound, Payload, Sink},
+    spec::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::{ApprovalPreview, Call, Subject},
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};

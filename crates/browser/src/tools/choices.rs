@@ -1,12 +1,10 @@
 //! `select_option`, `set_checked` and `handle_dialog`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::given,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
-    tool::ToolPolicy,
+    policy::flow::Payload,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::given, call::Call},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::Call,
     error::ToolResult,
+    spec::ToolPolicy,
     text::cut,
-    tool::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::{Resource, ToolPolicy},
+    spec::{Resource, ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

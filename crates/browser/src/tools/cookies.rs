@@ -1,13 +1,15 @@
 //! `cookie_list`, `cookie_set` and `cookie_clear`. Each works on one site, which must be allowed.
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::{Call, Site, Subject},
-    domain::Destination,
     error::{ToolError, ToolResult},
-    flow::{Outbound, Payload, Sink},
-    output::{Done, Reply},
-    tool::{Audience, ToolPolicy},
+    network::{domain::Destination, site::Site},
+    policy::flow::{Outbound, Payload, Sink},
+    spec::{Audience, ToolPolicy},
+    tool::{
+        builtin::{Builtin, given},
+        call::{Call, Subject},
+        output::{Done, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,14 @@
 //! `domain_list` and `domain_request`.
 
 use guichet_core::{
-    builtin::Builtin,
-    call::{ApprovalPreview, Call, Subject},
-    domain::{Breadth, DomainPattern},
     error::{Refusal, ToolError, ToolResult},
-    output::Reply,
-    tool::{Asks, ToolPolicy},
+    network::domain::{Breadth, DomainPattern},
+    spec::{Asks, ToolPolicy},
+    tool::{
+        builtin::Builtin,
+        call::{ApprovalPreview, Call, Subject},
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

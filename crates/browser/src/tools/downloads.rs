@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::ToolPolicy,
+    spec::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use guichet_core::{binding::Binding, builtin::Builtin, call::Call, error::ToolResult, tool::ToolPolicy};
+use guichet_core::{
+    error::ToolResult,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -1,11 +1,13 @@
 //! `set_viewport` and `emulate`.
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::{Call, Subject},
     error::{ToolError, ToolResult},
-    flow::{Outbound, Payload, Sink},
-    tool::ToolPolicy,
+    policy::flow::{Outbound, Payload, Sink},
+    spec::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::{Call, Subject},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

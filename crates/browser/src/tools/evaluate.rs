@@ -3,14 +3,12 @@
 use std::{sync::LazyLock, time::Duration};
 
 use guichet_core::{
-    binding::Binding,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
     javascript::as_plain_script,
-    output::Reply,
+    policy::flow::Payload,
+    spec::{Audience, ToolPolicy, binding::Binding},
     text::cut,
-    tool::{Audience, ToolPolicy},
+    tool::{call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +16,9 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use crate::{
-    chromium::cdp::{self, Session, text},
+    chromium::cdp::{
+        Session, text, {self},
+    },
     event::Event,
     logs::console::shown,
     page::{

@@ -1,12 +1,10 @@
 //! `get_forms` and `fill_form`.
 
 use guichet_core::{
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
-    output::Reply,
-    tool::ToolPolicy,
+    policy::flow::Payload,
+    spec::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,10 @@
 //! `network_export_har`.
 
 use guichet_core::{
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    network::NetworkPolicy,
-    output::Saved,
-    tool::{Audience, ToolPolicy},
+    policy::network::NetworkPolicy,
+    spec::{Audience, ToolPolicy},
+    tool::{builtin::Builtin, call::Call, output::Saved},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

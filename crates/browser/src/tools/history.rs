@@ -1,6 +1,10 @@
 //! `history_list` and `history_search`.
 
-use guichet_core::{builtin::Builtin, call::Call, error::ToolResult, tool::ToolPolicy};
+use guichet_core::{
+    error::ToolResult,
+    spec::ToolPolicy,
+    tool::{builtin::Builtin, call::Call},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -1,12 +1,10 @@
 //! `http_login`.
 
 use guichet_core::{
-    binding::Binding,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
-    network::Blocked,
-    tool::{Audience, ToolPolicy},
+    policy::{flow::Payload, network::Blocked},
+    spec::{Audience, ToolPolicy, binding::Binding},
+    tool::call::Call,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! A list that is given a page at a time.
 
-use guichet_core::{call::Call, output::Reply};
+use guichet_core::tool::{call::Call, output::Reply};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

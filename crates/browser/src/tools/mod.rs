@@ -33,7 +33,7 @@ mod typing;
 mod upload;
 mod wait_for;
 
-use guichet_core::builtin::{ServerBuilder, given};
+use guichet_core::tool::builtin::{ServerBuilder, given};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -1,11 +1,9 @@
 //! `click`, `click_at`, `drag`, `hover` and `scroll`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::{Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    flow::Outbound,
-    network::Blocked,
-    site::read_url,
-    tool::ToolPolicy,
+    network::site::read_url,
+    policy::{flow::Outbound, network::Blocked},
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        builtin::Builtin,
+        call::{Call, Subject},
+    },
 };
 use guichet_net::DialError;
 use schemars::JsonSchema;

@@ -1,11 +1,13 @@
 //! `network_list`, `network_get` and `network_block`.
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Done, Reply},
-    tool::ToolPolicy,
+    spec::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::{Done, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,10 @@
 //! Puts a file that a tool has made in the workspace.
 
-use guichet_core::{builtin::given, error::ToolResult, output::Saved, path::WorkspacePath};
+use guichet_core::{
+    error::ToolResult,
+    path::WorkspacePath,
+    tool::{builtin::given, output::Saved},
+};
 use guichet_store::workspace::IfExists;
 use schemars::JsonSchema;
 use serde::Deserialize;

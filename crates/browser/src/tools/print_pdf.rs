@@ -4,11 +4,9 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Saved,
-    tool::{Audience, ToolPolicy},
+    spec::{Audience, ToolPolicy},
+    tool::{builtin::Builtin, call::Call, output::Saved},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

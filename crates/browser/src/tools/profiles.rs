@@ -1,13 +1,15 @@
 //! `profile_list` and `profile_use`.
 
 use guichet_core::{
-    builtin::{Builtin, given},
-    call::{ApprovalPreview, Call, Subject},
     error::{ToolError, ToolResult},
-    grant::may_use_profile,
     names::ProfileName,
-    output::{Done, Reply},
-    tool::{Audience, ToolPolicy},
+    policy::grant::may_use_profile,
+    spec::{Audience, ToolPolicy},
+    tool::{
+        builtin::{Builtin, given},
+        call::{ApprovalPreview, Call, Subject},
+        output::{Done, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,12 +1,13 @@
 //! `page_info`, `snapshot` and `find`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, given},
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -2,11 +2,13 @@
 
 use futures::future::OptionFuture;
 use guichet_core::{
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Media, Reply},
-    tool::ToolPolicy,
+    spec::ToolPolicy,
+    tool::{
+        builtin::Builtin,
+        call::Call,
+        output::{Media, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,8 +1,8 @@
 //! The `scroll` argument of `get_table` and `extract`.
 
 use guichet_core::{
-    call::Call,
     error::{ToolError, ToolResult},
+    tool::call::Call,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};

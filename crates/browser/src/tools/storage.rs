@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use guichet_core::{
-    builtin::given,
-    call::Call,
     error::ToolResult,
-    flow::Payload,
-    output::{Done, Reply},
-    tool::{Audience, ToolPolicy},
+    policy::flow::Payload,
+    spec::{Audience, ToolPolicy},
+    tool::{
+        builtin::given,
+        call::Call,
+        output::{Done, Reply},
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};

@@ -1,7 +1,9 @@
 //! `get_table`.
 
 use guichet_core::{
-    binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::ToolPolicy,
+    error::ToolResult,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::{Call, Subject},
     error::{ToolError, ToolResult},
-    flow::Outbound,
-    output::Reply,
-    tool::{Resource, ToolPolicy},
+    policy::flow::Outbound,
+    spec::{Resource, ToolPolicy, binding::Binding},
+    tool::{
+        builtin::Builtin,
+        call::{Call, Subject},
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

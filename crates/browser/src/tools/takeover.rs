@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use guichet_core::{
-    builtin::Builtin,
-    call::{ApprovalPreview, Call, Subject},
     error::{Refusal, ToolError, ToolResult},
-    output::Reply,
-    tool::{Asks, ToolPolicy},
+    spec::{Asks, ToolPolicy},
+    tool::{
+        builtin::Builtin,
+        call::{ApprovalPreview, Call, Subject},
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

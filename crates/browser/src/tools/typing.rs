@@ -1,13 +1,10 @@
 //! `type_text`, `fill_secret` and `press_key`.
 
 use guichet_core::{
-    binding::Binding,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
-    network::Blocked,
-    output::Reply,
-    tool::{Audience, ToolPolicy},
+    policy::{flow::Payload, network::Blocked},
+    spec::{Audience, ToolPolicy, binding::Binding},
+    tool::{call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -3,13 +3,11 @@
 use std::{path::PathBuf, time::Duration};
 
 use guichet_core::{
-    builtin::given,
-    call::Call,
     error::{ToolError, ToolResult},
-    flow::Payload,
-    invoker::FileDigests,
     path::WorkspacePath,
-    tool::{Audience, ToolPolicy},
+    policy::flow::Payload,
+    spec::{Audience, ToolPolicy},
+    tool::{builtin::given, call::Call, invoker::FileDigests},
 };
 use guichet_store::workspace::{Workspace, unsaved};
 use schemars::JsonSchema;

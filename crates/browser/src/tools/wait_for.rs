@@ -3,12 +3,9 @@
 use std::time::Duration;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

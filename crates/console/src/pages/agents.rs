@@ -2,9 +2,9 @@
 
 use axum::routing::{get, post};
 use guichet_core::{
-    grant::{Who, access},
     names::AgentName,
-    tool::{Audience, Visibility},
+    policy::grant::{Who, access},
+    spec::{Audience, Visibility},
 };
 use maud::{Markup, html};
 use serde::Deserialize;

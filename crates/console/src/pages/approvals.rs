@@ -7,12 +7,12 @@ use axum::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_browser::REQUEST_TAKEOVER;
 use guichet_core::{
-    call::Picture,
     conversation::ConversationKey,
-    flow::list_sites,
-    rule::Decision,
+    policy::flow::list_sites,
+    settings::rule::Decision,
+    spec::SEND_REQUEST,
     text::{cut, visible},
-    tool::SEND_REQUEST,
+    tool::call::Picture,
 };
 use guichet_gate::{
     allowances::Allowance,

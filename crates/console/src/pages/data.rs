@@ -2,10 +2,7 @@
 
 use axum::routing::get;
 use futures::TryStreamExt;
-use guichet_core::{
-    text::{brief, visible},
-    words::Query,
-};
+use guichet_core::text::{brief, visible, words::Query};
 use guichet_store::records::{Row, Sort};
 use jiff::Timestamp;
 use maud::{Markup, html};

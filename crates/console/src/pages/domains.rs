@@ -5,8 +5,8 @@ use std::{cmp::Reverse, sync::Arc};
 use axum::routing::{get, post};
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
-    domain::{Destination, DomainPattern},
-    network::Purpose,
+    network::domain::{Destination, DomainPattern},
+    policy::network::Purpose,
 };
 use guichet_operator::Level;
 use jiff::Timestamp;

@@ -1,7 +1,7 @@
 //! The flow guard's part of the approvals page: why a request asks, and where private data may go for a session.
 
 use guichet_core::{
-    flow::{Explanation, FlaggedValue},
+    policy::flow::{Explanation, FlaggedValue},
     text::visible,
 };
 use maud::{Markup, html};

@@ -2,10 +2,10 @@
 
 use axum::routing::post;
 use guichet_core::{
-    grant::{Grant, MediaPolicy},
     names::AgentName,
-    rule::usual_decision,
-    tool::ToolSpec,
+    policy::rule::usual_decision,
+    settings::grant::{Grant, MediaPolicy},
+    spec::ToolSpec,
 };
 use guichet_operator::files::{agents::grants_of, choices::Seen};
 use maud::{Markup, html};

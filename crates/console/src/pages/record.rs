@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::routing::get;
-use guichet_core::{conversation::ConversationKey, text::cut, tool::Arguments};
+use guichet_core::{conversation::ConversationKey, spec::Arguments, text::cut};
 use guichet_store::audit::{Entry, Filter, Kind, Nesting, OPERATOR_SERVER, Row};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -65,7 +65,8 @@ async fn page(visit: Visit) -> Page {
     let entry = &call.entry;
     let here = visit.keeping("/history/call", &["id"]);
     let details: Details = entry.details.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
-    let may_have_made_calls = matches!(entry.server.as_deref(), Some("script" | guichet_core::custom::SERVER));
+    let may_have_made_calls =
+        matches!(entry.server.as_deref(), Some("script" | guichet_core::settings::custom_tool::SERVER));
     let under = Filter { nesting: Nesting::Under(id), ..Filter::default() };
     let made = if may_have_made_calls { Some(audit.page(&under, from, PAGE).await?) } else { None };
     HISTORY.frame(&visit).titled(&entry.tool).lead(calls::outcome(entry)).live(entry.kind == Kind::Intent).around(html! {

@@ -3,9 +3,9 @@
 use axum::routing::{get, post};
 use guichet_core::{
     names::AgentName,
-    rule::usual_decision,
+    policy::rule::usual_decision,
+    settings::upstream::Auth,
     text::{visible, visible_lines},
-    upstream::Auth,
 };
 use guichet_operator::{
     files::choices::Seen,

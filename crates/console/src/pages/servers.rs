@@ -3,9 +3,9 @@
 use axum::routing::{get, post};
 use guichet_core::{
     names::SecretName,
+    settings::upstream::Auth,
+    spec::{ToolSpec, Visibility},
     text::visible,
-    tool::{ToolSpec, Visibility},
-    upstream::Auth,
 };
 use guichet_operator::{NewServer, gateway::Row, library, parts::built_in_servers};
 use maud::{Markup, html};
@@ -31,7 +31,7 @@ pub(super) fn routes() -> Routes {
 pub(super) fn names_of_servers(visit: &Visit, offered: &[ToolSpec]) -> Vec<String> {
     let own = built_in_servers()
         .into_iter()
-        .chain([guichet_core::custom::SERVER])
+        .chain([guichet_core::settings::custom_tool::SERVER])
         .filter(|name| !tools_of(offered, name).is_empty());
     visit.project.settings.upstreams().map(|(name, _)| name.to_owned()).chain(own.map(str::to_owned)).collect()
 }

@@ -1,7 +1,7 @@
 //! What goes on in the background: tasks and workers.
 
 use axum::routing::post;
-use guichet_core::{approval_waits::AwaitedApproval, conversation::ConversationKey, text::brief};
+use guichet_core::{conversation::ConversationKey, text::brief, tool::approval_waits::AwaitedApproval};
 use guichet_script::{Task, TaskStatus, Workers};
 use maud::{Markup, html};
 use serde_json::json;

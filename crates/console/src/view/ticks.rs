@@ -1,10 +1,9 @@
 //! The tick boxes for one server's tools, for its ceiling or for a grant.
 
 use guichet_core::{
-    grant::MediaPolicy,
-    rule::Decision,
+    settings::{grant::MediaPolicy, rule::Decision},
+    spec::{Audience, ToolSpec, Visibility},
     text::{brief, visible},
-    tool::{Audience, ToolSpec, Visibility},
 };
 use guichet_operator::files::choices::{Choice, Seen};
 use maud::{Markup, html};

@@ -2,21 +2,24 @@
 
 use std::{
     collections::HashMap,
-    io::{self, BufReader, BufWriter, Write},
+    io::{
+        BufReader, BufWriter, Write, {self},
+    },
     sync::Arc,
 };
 
 use csv::{QuoteStyle, Terminator, WriterBuilder};
 use futures::TryStreamExt;
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::{Reply, Saved},
     path::WorkspacePath,
     secret::Secrets,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        builtin::Builtin,
+        call::Call,
+        output::{Reply, Saved},
+    },
 };
 use guichet_documents::WorkbookWriter;
 use guichet_store::{

@@ -1,19 +1,22 @@
 //! `store_import`.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{
+    BufRead, BufReader, Read, {self},
+};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use futures::{StreamExt, stream};
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, given},
-    call::Call,
     error::{Blame, ToolError, ToolResult},
-    output::Reply,
     path::WorkspacePath,
+    spec::{ToolPolicy, binding::Binding},
     text::count,
-    tool::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::Reply,
+    },
 };
 use guichet_documents::SheetReader;
 use guichet_store::{
@@ -28,11 +31,15 @@ use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
     File, Format, POLICY,
-    csv::{self, CsvLayout, Quotes},
+    csv::{
+        CsvLayout, Quotes, {self},
+    },
     json,
     loader::{Loader, Message, abandoned},
     row::Row,
-    table::{self, Layout, Origin},
+    table::{
+        Layout, Origin, {self},
+    },
 };
 use crate::{quota_of, store::InCollection};
 

@@ -13,10 +13,10 @@ mod row;
 mod table;
 
 use guichet_core::{
-    builtin::given,
     error::{ToolError, ToolResult},
     path::WorkspacePath,
-    tool::{Audience, ToolPolicy},
+    spec::{Audience, ToolPolicy},
+    tool::builtin::given,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,12 +1,9 @@
 //! `queue_enqueue`, `queue_enqueue_many` and `queue_retry`.
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
-    tool::ToolPolicy,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use guichet_store::{Store, queues::NewItem};
 use schemars::JsonSchema;

@@ -2,7 +2,9 @@
 
 use futures::TryStreamExt;
 use guichet_core::{
-    binding::Binding, builtin::Builtin, call::Call, error::ToolResult, output::Reply, tool::ToolPolicy,
+    error::ToolResult,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use guichet_store::{Store, queues::State};
 use schemars::JsonSchema;

@@ -4,7 +4,10 @@ mod adding;
 mod looking;
 mod taking;
 
-use guichet_core::{builtin::ServerBuilder, call::Call, error::ToolResult, output::Reply};
+use guichet_core::{
+    error::ToolResult,
+    tool::{builtin::ServerBuilder, call::Call, output::Reply},
+};
 use guichet_store::{Store, queues};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

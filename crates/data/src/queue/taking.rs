@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use guichet_core::{
-    binding::Binding,
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    output::Reply,
+    spec::{ToolPolicy, binding::Binding},
     text::cut,
-    tool::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use guichet_store::{Store, queues::Claim};
 use schemars::JsonSchema;

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use guichet_core::{
     error::{Blame, Refusal, ToolError, ToolResult},
-    powershell::{Mode, SERVER},
-    project::Project,
+    settings::{
+        powershell::{Mode, SERVER},
+        project::Project,
+    },
 };
 
 use crate::linux::ROOT;

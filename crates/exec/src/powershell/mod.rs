@@ -7,15 +7,19 @@ mod worker;
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    builtin::Builtin,
-    call::{Call, Subject},
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    flow::{Outbound, Source},
-    output::Reply,
-    powershell::{MAX_TIMEOUT_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
-    project::Project,
-    tool::{Audience, ToolPolicy},
+    policy::flow::{Outbound, Source},
+    settings::{
+        powershell::{MAX_TIMEOUT_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
+        project::Project,
+    },
+    spec::{Audience, ToolPolicy},
+    tool::{
+        builtin::Builtin,
+        call::{Call, Subject},
+        output::Reply,
+    },
 };
 use guichet_store::workspace::Returned;
 use schemars::JsonSchema;

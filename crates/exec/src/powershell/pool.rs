@@ -10,8 +10,10 @@ use guichet_core::{
     conversation::Conversation,
     error::ToolResult,
     names::ProjectName,
-    powershell::{Mode, SERVER},
-    project::Project,
+    settings::{
+        powershell::{Mode, SERVER},
+        project::Project,
+    },
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};

@@ -11,8 +11,10 @@ use std::{
 use futures::FutureExt;
 use guichet_core::{
     error::ToolResult,
-    powershell::{Mode, SERVER, Streams},
-    project::Project,
+    settings::{
+        powershell::{Mode, SERVER, Streams},
+        project::Project,
+    },
     text::cut,
 };
 use serde::{Deserialize, Serialize};
@@ -20,12 +22,16 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe::{self, Receiver, Sender},
+    net::unix::pipe::{
+        Receiver, Sender, {self},
+    },
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::folders::{self, not_started};
+use super::folders::{
+    not_started, {self},
+};
 use crate::{
     limits::{Limit, Limits},
     linux::{Plan, Printed, Process, Sandbox, entry},

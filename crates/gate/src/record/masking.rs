@@ -8,9 +8,9 @@
 //! look like a credential, so the row also keeps the result of the first step, encrypted.
 
 use guichet_core::{
-    call::{Call, Origin},
-    redaction::{MASK, Passwords, Redactions, is_credential, mask_credentials_in_code, mask_url_passwords},
-    tool::{Arguments, ToolSpec},
+    secret::redaction::{MASK, Passwords, Redactions, is_credential, mask_credentials_in_code, mask_url_passwords},
+    spec::{Arguments, ToolSpec},
+    tool::call::{Call, Origin},
 };
 use serde_json::{Map, Value, json};
 use url::Url;

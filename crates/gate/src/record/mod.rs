@@ -9,14 +9,18 @@ use std::{
 };
 
 use guichet_core::{
-    call::{Call, Subject},
     error::{Blame, Refusal, ToolError, ToolResult},
-    flow::Explanation,
-    output::Output,
-    redaction::MASK,
-    shorten::{fits, shorten},
-    text::cut,
-    tool::{Arguments, ToolSpec},
+    policy::flow::Explanation,
+    secret::redaction::MASK,
+    spec::{Arguments, ToolSpec},
+    text::{
+        cut,
+        shorten::{fits, shorten},
+    },
+    tool::{
+        call::{Call, Subject},
+        output::Output,
+    },
 };
 use guichet_store::audit::{ARGUMENT_CHARS, AuditLog, Entry, Kind, RESULT_CHARS};
 use serde_json::{Map, Value, json};

@@ -3,10 +3,10 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use guichet_core::{
-    call::Call,
     error::{Refusal, ToolError, ToolResult},
     names::{AgentName, ProjectName},
-    tool::{Arguments, ToolSpec},
+    spec::{Arguments, ToolSpec},
+    tool::call::Call,
 };
 use guichet_store::audit::ARGUMENT_CHARS;
 use parking_lot::Mutex;

@@ -2,12 +2,11 @@
 
 use anyhow::ensure;
 use guichet_core::{
-    grant::{Who, access},
     names::AgentName,
-    project::Project,
-    settings::{Settings, Surface},
+    policy::grant::{Who, access},
+    settings::{Settings, Surface, project::Project},
+    spec::Visibility,
     text::count,
-    tool::Visibility,
 };
 use guichet_net::Dialer;
 use guichet_operator::{Operator, parts};

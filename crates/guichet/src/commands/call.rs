@@ -2,7 +2,7 @@
 
 use anyhow::{Context, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_core::{output::Body, tool::Arguments};
+use guichet_core::{spec::Arguments, tool::output::Body};
 use guichet_gate::present;
 
 use super::Place;

@@ -9,8 +9,10 @@ use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::ToolError,
     names::AgentName,
-    powershell::{Mode, SERVER},
-    project::Project,
+    settings::{
+        powershell::{Mode, SERVER},
+        project::Project,
+    },
     text::count,
 };
 use guichet_net::Dialer;

@@ -1,6 +1,6 @@
 //! `guichet domain`.
 
-use guichet_core::domain::DomainPattern;
+use guichet_core::network::domain::DomainPattern;
 use guichet_operator::{
     Level,
     files::{Folder, Source, config, domains},

@@ -2,8 +2,10 @@
 
 use anyhow::Context;
 use guichet_browser::{LoginWindow, ProfileKey};
-use guichet_core::names::{ProfileName, ProjectName};
-use guichet_core::site::read_url;
+use guichet_core::{
+    names::{ProfileName, ProjectName},
+    network::site::read_url,
+};
 use url::Url;
 
 use super::{Place, background::start_server};

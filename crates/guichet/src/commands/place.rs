@@ -1,9 +1,9 @@
 //! The home and the project on which a command acts, and its way to their server.
 
 use guichet_core::{
-    call::Progress,
     names::{ConversationId, ProjectName},
-    tool::Arguments,
+    spec::Arguments,
+    tool::call::Progress,
 };
 use guichet_gate::present::Presented;
 use guichet_operator::{Home, Operator, OperatorAudit, Selection, Via, files::Folder, trust::Trust};

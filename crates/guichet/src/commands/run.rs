@@ -4,9 +4,9 @@ use std::io::IsTerminal;
 
 use anyhow::{bail, ensure};
 use guichet_core::{
-    call::{Progress, Step},
+    spec::Arguments,
     text::visible,
-    tool::Arguments,
+    tool::call::{Progress, Step},
 };
 use guichet_gate::present::Status;
 use guichet_operator::files::Source;

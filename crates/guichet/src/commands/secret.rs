@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
-use guichet_core::{domain::DomainPattern, names::SecretName};
+use guichet_core::{names::SecretName, network::domain::DomainPattern};
 use guichet_store::vault::MAX_VALUE_BYTES;
 use serde_json::json;
 

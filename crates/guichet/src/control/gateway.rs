@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, io, net::SocketAddr, sync::Arc};
 
-use guichet_core::project::Project;
+use guichet_core::settings::project::Project;
 use guichet_operator::gateway::Gateway;
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;

@@ -9,9 +9,9 @@ pub(crate) mod server;
 use std::io;
 
 use guichet_core::{
-    call::Progress,
     names::{AgentName, ConversationId, ProfileName, ProjectName},
-    tool::Arguments,
+    spec::Arguments,
+    tool::call::Progress,
 };
 use guichet_gate::{approvals::Answer, present::Presented};
 use guichet_operator::projects::Served;

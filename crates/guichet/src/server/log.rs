@@ -1,9 +1,11 @@
 //! The server's own log, on standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{
+    IsTerminal, Write, {self},
+};
 
 use anyhow::bail;
-use guichet_core::redaction::mask_url_passwords;
+use guichet_core::secret::redaction::mask_url_passwords;
 use tracing::{Level, Metadata};
 use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 

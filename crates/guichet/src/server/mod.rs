@@ -13,14 +13,16 @@ use anyhow::{Context, anyhow, bail};
 use futures::future::OptionFuture;
 use guichet_browser::{Browser, ProfileKey, find_chromium};
 use guichet_console::{Console, LinkAudience};
-use guichet_core::{domain::Host, project::Project};
+use guichet_core::{network::domain::Host, settings::project::Project};
 use guichet_gate::Gate;
 use guichet_mcp::Hosts;
 use guichet_net::{Dialer, http};
 use guichet_operator::{
     Home, Running, Selection,
     files::{Folder, Source, config},
-    parts::{self, Parts},
+    parts::{
+        Parts, {self},
+    },
     projects::Projects,
 };
 use guichet_script::Scripts;
@@ -35,10 +37,17 @@ use tracing::Level;
 use self::notifications::Notifications;
 use crate::{
     cli::Serve,
-    control::{self, client, gateway::listen_for_console, server::ControlServer},
+    control::{
+        client,
+        gateway::listen_for_console,
+        server::ControlServer,
+        {self},
+    },
     prompt,
     terminal::say,
-    unix::{self, Stop, StopSignals},
+    unix::{
+        Stop, StopSignals, {self},
+    },
 };
 
 /// Within the 30 s that most supervisors give.

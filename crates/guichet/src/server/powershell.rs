@@ -10,13 +10,15 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use futures::future::join_all;
 use guichet_core::{
-    domain::Host,
-    grant::Grant,
     names::AgentName,
-    powershell::{Mode, PowerShellSettings, SERVER, TOOL},
-    project::Project,
-    rule::{Decision, Rule},
-    settings::AgentSettings,
+    network::domain::Host,
+    settings::{
+        AgentSettings,
+        grant::Grant,
+        powershell::{Mode, PowerShellSettings, SERVER, TOOL},
+        project::Project,
+        rule::{Decision, Rule},
+    },
 };
 use guichet_gate::Gate;
 use guichet_mcp::{

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
     error::{Blame, ToolError, ToolResult},
-    project::Project,
+    settings::project::Project,
 };
 use guichet_gate::Gate;
 use guichet_operator::{

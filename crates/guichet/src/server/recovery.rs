@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use guichet_core::powershell;
+use guichet_core::settings::powershell;
 use guichet_operator::Home;
 use guichet_store::Store;
 

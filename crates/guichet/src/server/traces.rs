@@ -7,8 +7,8 @@ use std::{
 
 use anyhow::{Context, ensure};
 use guichet_core::{
-    network::{NetworkPolicy, Purpose},
-    project::Project,
+    policy::network::{NetworkPolicy, Purpose},
+    settings::project::Project,
 };
 use guichet_gate::Span;
 use guichet_net::{

@@ -11,7 +11,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use guichet_core::powershell::OLD_TOOL;
+use guichet_core::settings::powershell::OLD_TOOL;
 use guichet_gate::{Gate, identity::Identity};
 use guichet_net::{listener::serve_http, open_files::max_agent_connections};
 use serde_json::{Value, json};
@@ -21,7 +21,9 @@ use tokio_util::sync::CancellationToken;
 pub use self::tool::OUTPUT_CHARS;
 use crate::{
     Hosts,
-    envelope::{self, Posted, Rejection, RpcError},
+    envelope::{
+        Posted, Rejection, RpcError, {self},
+    },
     guard::{conversation, user},
     http::{bad, json, receive, reject},
 };

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Instant};
 
 use guichet_core::{
     names::ConversationId,
-    powershell::{MAX_TIMEOUT_SECONDS, OLD_TOOL, Streams, TOOL},
-    tool::Arguments,
+    settings::powershell::{MAX_TIMEOUT_SECONDS, OLD_TOOL, Streams, TOOL},
+    spec::Arguments,
 };
 use guichet_gate::{Gate, Request, Target, identity::Identity};
 use serde_json::{Value, json};

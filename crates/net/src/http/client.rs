@@ -3,21 +3,23 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use guichet_core::{
-    address::is_public,
-    call::Call,
-    domain::Destination,
     error::{Refusal, ToolError, ToolResult},
-    flow::{Source, Step},
-    network::{Blocked, Purpose},
-    output::Reply,
-    redaction::is_credential,
+    network::{address::is_public, domain::Destination},
+    policy::{
+        flow::{Source, Step},
+        network::{Blocked, Purpose},
+    },
+    secret::redaction::is_credential,
     text::{cut, visible},
+    tool::{call::Call, output::Reply},
 };
 use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request,
     body::Bytes,
-    header::{self, HeaderName, HeaderValue},
+    header::{
+        HeaderName, HeaderValue, {self},
+    },
     http::response::Parts,
 };
 use schemars::JsonSchema;

@@ -4,17 +4,24 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use guichet_core::{
-    call::{ApprovalPreview, Call, Subject},
-    custom::{CustomTool, SERVER, Work},
     error::{ToolError, ToolResult},
-    flow::{Outbound, Source},
     names::SecretName,
-    network::Purpose,
-    output::Output,
-    secret::Secrets,
-    template::{Template, percent_encoded},
+    policy::{
+        flow::{Outbound, Source},
+        network::Purpose,
+    },
+    secret::{
+        Secrets,
+        template::{Template, percent_encoded},
+    },
+    settings::custom_tool::{CustomTool, SERVER, Work},
+    spec::{Arguments, ToolSpec},
     text::as_text,
-    tool::{Arguments, Tool, ToolSource, ToolSpec},
+    tool::{
+        Tool, ToolSource,
+        call::{ApprovalPreview, Call, Subject},
+        output::Output,
+    },
 };
 use hyper::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};

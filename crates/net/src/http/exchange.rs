@@ -1,14 +1,16 @@
 //! One request and its answer, over a connection that the dialer has made.
 
 use std::{
-    io::{self, Read},
+    io::{
+        Read, {self},
+    },
     sync::{Arc, LazyLock},
 };
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use guichet_core::{
-    domain::{Destination, Host},
     error::{ToolError, ToolResult},
+    network::domain::{Destination, Host},
 };
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::{

@@ -9,7 +9,7 @@ mod request;
 
 use std::sync::Arc;
 
-use guichet_core::{builtin::ServerBuilder, tool::Server};
+use guichet_core::tool::{Server, builtin::ServerBuilder};
 
 pub use self::{
     client::Client,

@@ -3,21 +3,25 @@
 use std::time::Duration;
 
 use guichet_core::{
-    domain::Destination,
-    network::{Blocked, NetworkPolicy, Purpose},
+    network::domain::Destination,
+    policy::network::{Blocked, NetworkPolicy, Purpose},
 };
 use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request, Response,
     body::{Bytes, Incoming},
     client::conn::http1::SendRequest,
-    header::{self, HeaderValue},
+    header::{
+        HeaderValue, {self},
+    },
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use url::{Origin, Position, Url};
 
-use super::exchange::{self, USER_AGENT};
+use super::exchange::{
+    USER_AGENT, {self},
+};
 use crate::{DialError, Dialer};
 
 /// Load balancers usually close a connection after a minute of silence.

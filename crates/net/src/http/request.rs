@@ -4,15 +4,18 @@ use std::{collections::BTreeMap, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
-    binding::Binding,
-    builtin::{Builtin, given},
-    call::{Call, Subject},
     error::{ToolError, ToolResult},
-    flow::{Outbound, Payload, Sink},
     names::SecretName,
-    network::Purpose,
+    policy::{
+        flow::{Outbound, Payload, Sink},
+        network::Purpose,
+    },
+    spec::{ToolPolicy, binding::Binding},
     text::as_text,
-    tool::ToolPolicy,
+    tool::{
+        builtin::{Builtin, given},
+        call::{Call, Subject},
+    },
 };
 use hyper::header::CONTENT_TYPE;
 use schemars::JsonSchema;

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 use guichet_core::{
-    grant::Grant,
     names::AgentName,
-    settings::Settings,
-    tool::{Audience, ToolSpec},
+    settings::{Settings, grant::Grant},
+    spec::{Audience, ToolSpec},
 };
 use serde_json::json;
 use toml_edit::{InlineTable, Item, value};

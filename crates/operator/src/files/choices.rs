@@ -1,9 +1,9 @@
 //! What the operator chose of one server's tools, for its ceiling or for a grant.
 
 use anyhow::ensure;
-use guichet_core::{
+use guichet_core::settings::{
+    ServerSettings,
     grant::{Grant, MediaPolicy},
-    settings::ServerSettings,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};

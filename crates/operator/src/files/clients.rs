@@ -3,9 +3,9 @@
 use anyhow::{Context, anyhow, bail, ensure};
 use guichet_core::{
     names::SecretName,
-    redaction::{Redactions, is_credential},
+    secret::redaction::{Redactions, is_credential},
+    settings::upstream::NO_STDIO,
     text::visible,
-    upstream::NO_STDIO,
 };
 use jsonc_parser::{ParseOptions, parse_to_ast};
 use serde_json::Value;

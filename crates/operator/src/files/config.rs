@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use anyhow::Context;
-use guichet_core::domain::{Destination, DomainPattern, Host};
+use guichet_core::network::domain::{Destination, DomainPattern, Host};
 use serde::Deserialize;
 use toml_edit::{Array, value};
 use url::Url;

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, path::Path};
 
 use anyhow::{anyhow, bail};
-use guichet_core::{domain::DomainPattern, project::DomainList};
+use guichet_core::{network::domain::DomainPattern, settings::project::DomainList};
 use jsonc_parser::{ParseOptions, ast::Value, common::Ranged, parse_to_ast};
 
 use super::{

@@ -24,7 +24,9 @@ use std::{
 
 use anyhow::Context;
 use guichet_core::{
-    custom::CustomTool, names::ProjectName, powershell::SERVER, project::Project, settings::Settings, tool::ToolSpec,
+    names::ProjectName,
+    settings::{Settings, custom_tool::CustomTool, powershell::SERVER, project::Project},
+    spec::ToolSpec,
 };
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
-use guichet_core::powershell::{MAX_TIMEOUT_SECONDS, PowerShellSettings};
+use guichet_core::settings::powershell::{MAX_TIMEOUT_SECONDS, PowerShellSettings};
 use jsonc_parser::{ParseOptions, ast::Value, common::Ranged, parse_to_ast};
 use tracing::Level;
 

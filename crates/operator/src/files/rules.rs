@@ -2,9 +2,9 @@
 
 use anyhow::{Context, bail};
 use guichet_core::{
-    call::Site,
     names::AgentName,
-    rule::{Decision, Rule},
+    network::site::Site,
+    settings::rule::{Decision, Rule},
 };
 use toml_edit::{ArrayOfTables, InlineTable, Item, Value};
 

@@ -1,19 +1,24 @@
 //! The servers in `guichet.toml`.
 
 use anyhow::{anyhow, ensure};
-use guichet_core::{custom, settings::ServerSettings, tool::ToolSpec};
+use guichet_core::{
+    settings::{ServerSettings, custom_tool},
+    spec::ToolSpec,
+};
 use toml_edit::{Item, Table, value};
 
 use super::{
     Folder,
     choices::{Choice, Seen},
-    editing::{self, edit_settings, set, table_at},
+    editing::{
+        edit_settings, set, table_at, {self},
+    },
 };
 
 pub const MAX_NAME_LENGTH: usize = 32;
 
 pub fn is_built_in(name: &str, tools: &[ToolSpec]) -> bool {
-    name == custom::SERVER || tools.iter().any(|tool| tool.server == name)
+    name == custom_tool::SERVER || tools.iter().any(|tool| tool.server == name)
 }
 
 pub fn check_name(name: &str, tools: &[ToolSpec]) -> anyhow::Result<()> {

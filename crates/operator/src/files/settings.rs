@@ -3,9 +3,11 @@
 use anyhow::{anyhow, bail};
 use guichet_core::{
     names::AgentName,
-    rule::{Decision, Rule},
-    settings::{ServerSettings, Settings},
-    tool::ToolSpec,
+    settings::{
+        ServerSettings, Settings,
+        rule::{Decision, Rule},
+    },
+    spec::ToolSpec,
 };
 use toml_edit::{Document, TableLike};
 

@@ -2,13 +2,15 @@
 
 use std::{
     fmt::Display,
-    fs::{self, File},
+    fs::{
+        File, {self},
+    },
     io::{ErrorKind, Read, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow, ensure};
-use guichet_core::spelling::nearest;
+use guichet_core::text::spelling::nearest;
 use serde::de::DeserializeOwned;
 use toml_edit::DocumentMut;
 

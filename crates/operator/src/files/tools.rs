@@ -4,11 +4,11 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use anyhow::{anyhow, bail};
 use guichet_core::{
-    custom::{CustomTool, SERVER, Work},
     names::fold_tool_name,
-    template::{Part, Template},
+    secret::template::{Part, Template},
+    settings::custom_tool::{CustomTool, SERVER, Work},
+    spec::ToolSpec,
     text::as_text,
-    tool::ToolSpec,
 };
 use jsonc_parser::{ParseOptions, ast, common::Ranged, parse_to_ast};
 use serde::Deserialize;

@@ -3,14 +3,18 @@
 use std::{collections::BTreeSet, fmt};
 
 use guichet_core::{
-    custom::{CustomTool, Work},
     names::SecretName,
-    powershell::{self, Mode},
-    project::Project,
-    settings::ServerSettings,
-    template::Template,
-    upstream::{Auth, OAuth},
-    webhook::Webhook,
+    secret::template::Template,
+    settings::{
+        ServerSettings,
+        custom_tool::{CustomTool, Work},
+        powershell::{
+            Mode, {self},
+        },
+        project::Project,
+        upstream::{Auth, OAuth},
+        webhook::Webhook,
+    },
 };
 use serde::{Deserialize, Serialize};
 use url::Url;

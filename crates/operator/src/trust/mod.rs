@@ -7,7 +7,7 @@ mod summary;
 use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::{anyhow, bail, ensure};
-use guichet_core::{names::ProjectName, project::Project};
+use guichet_core::{names::ProjectName, settings::project::Project};
 
 pub(crate) use self::exposure::{exposures_of, exposures_of_upstream};
 use self::register::{Claim, Register};

@@ -1,14 +1,16 @@
 //! Says what a project's files grant, for the operator who decides whether to trust them.
 
 use guichet_core::{
-    custom::{CustomTool, Work},
-    grant::Grant,
     names::AgentName,
-    project::Project,
-    rule::Decision,
-    settings::{AgentSettings, ServerSettings},
+    settings::{
+        AgentSettings, ServerSettings,
+        custom_tool::{CustomTool, Work},
+        grant::Grant,
+        project::Project,
+        rule::Decision,
+        upstream::Ask,
+    },
     text::visible,
-    upstream::Ask,
 };
 
 use super::{Exposure, TrustLevel, exposures_of};

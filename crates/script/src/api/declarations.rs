@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use guichet_core::tool::ToolSpec;
+use guichet_core::spec::ToolSpec;
 use heck::{ToLowerCamelCase, ToUpperCamelCase};
 use serde_json::Value;
 

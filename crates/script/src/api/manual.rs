@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    builtin::Builtin,
-    call::Call,
     error::{ToolError, ToolResult},
-    grant::access,
-    output::Reply,
-    tool::ToolPolicy,
+    policy::grant::access,
+    spec::ToolPolicy,
+    tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -5,10 +5,9 @@ pub(crate) mod manual;
 mod spelling;
 
 use guichet_core::{
-    binding::Binding,
     error::{ToolError, ToolResult},
+    spec::{Arguments, ToolSpec, Visibility, binding::Binding},
     text::{cut, visible},
-    tool::{Arguments, ToolSpec, Visibility},
 };
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value};

@@ -3,7 +3,7 @@
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     names::fold_tool_name,
-    tool::{Arguments, ToolSpec},
+    spec::{Arguments, ToolSpec},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};

@@ -3,8 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use guichet_core::{
-    call::{Call, Listener, Progress, Step},
     error::ToolError,
+    tool::call::{Call, Listener, Progress, Step},
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;

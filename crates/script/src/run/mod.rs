@@ -7,9 +7,11 @@ use std::{io, process::Stdio, sync::Arc, time::Duration};
 
 use futures::{SinkExt, StreamExt, stream::FuturesUnordered};
 use guichet_core::{
-    call::Progress,
     error::{ToolError, ToolResult},
-    invoker::{CallerContext, Invoker},
+    tool::{
+        call::Progress,
+        invoker::{CallerContext, Invoker},
+    },
 };
 use serde_json::{Value, json};
 use tokio::{process::Child, time::sleep};

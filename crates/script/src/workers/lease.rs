@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use guichet_core::approval_waits::ApprovalWaits;
+use guichet_core::tool::approval_waits::ApprovalWaits;
 use guichet_store::queues::{Claim, Queues};
 use tokio::time::sleep;
 

@@ -11,10 +11,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use futures::future::join_all;
 use guichet_core::{
     error::{ToolError, ToolResult},
-    invoker::{CallerContext, Invoker},
     names::ProjectName,
-    project::Project,
-    tool::Arguments,
+    settings::project::Project,
+    spec::Arguments,
+    tool::invoker::{CallerContext, Invoker},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

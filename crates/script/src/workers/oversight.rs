@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 
 use futures::future::join_all;
 use guichet_core::{
-    approval_waits::{ApprovalWaits, AwaitedApproval},
     conversation::ConversationKey,
     error::{ToolError, ToolResult},
     names::ProjectName,
     text::cut,
+    tool::approval_waits::{ApprovalWaits, AwaitedApproval},
 };
 use schemars::JsonSchema;
 use serde::Serialize;

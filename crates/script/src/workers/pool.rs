@@ -10,14 +10,18 @@ use std::{
 
 use futures::future::join_all;
 use guichet_core::{
-    approval_waits::ApprovalWaits,
     error::{Blame, Refusal, ToolError, ToolResult},
-    invoker::{Authorization, CallerContext, Invoker},
-    tool::Arguments,
+    spec::Arguments,
+    tool::{
+        approval_waits::ApprovalWaits,
+        invoker::{Authorization, CallerContext, Invoker},
+    },
 };
 use guichet_store::{
     nodes::{Claim, Taking},
-    queues::{self, Queue},
+    queues::{
+        Queue, {self},
+    },
 };
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};

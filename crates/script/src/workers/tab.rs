@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use guichet_core::{
-    approval_waits::ApprovalWaits,
     conversation::Conversation,
     error::ToolResult,
-    invoker::{CallerContext, Invoker},
-    tool::Arguments,
+    spec::Arguments,
+    tool::{
+        approval_waits::ApprovalWaits,
+        invoker::{CallerContext, Invoker},
+    },
 };
 use tokio::sync::Mutex;
 

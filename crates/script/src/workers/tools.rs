@@ -3,15 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    approval_waits::ApprovalWaits,
-    binding::Binding,
-    builtin::{Builtin, ServerBuilder},
-    call::{Call, Origin, Subject},
     error::{ToolError, ToolResult},
-    flow::Source,
-    invoker::CallerContext,
-    output::Reply,
-    tool::ToolPolicy,
+    policy::flow::Source,
+    spec::{ToolPolicy, binding::Binding},
+    tool::{
+        approval_waits::ApprovalWaits,
+        builtin::{Builtin, ServerBuilder},
+        call::{Call, Origin, Subject},
+        invoker::CallerContext,
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

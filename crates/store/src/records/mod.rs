@@ -4,7 +4,7 @@ mod layers;
 mod reading;
 mod writing;
 
-use guichet_core::{names::ProjectName, words::terms};
+use guichet_core::{names::ProjectName, text::words::terms};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream::BoxStream};
-use guichet_core::{names::ProjectName, words::Query};
+use guichet_core::{names::ProjectName, text::words::Query};
 use serde_json::Value;
 
 use super::{Collection, Records, Row, Sort, layers::HIDDEN};

@@ -5,7 +5,7 @@ use guichet_core::{
     conversation::ConversationKey,
     names::{AgentName, ProjectName},
     secret::Secret,
-    words::Query,
+    text::words::Query,
 };
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use guichet_core::{names::ProjectName, words::Query};
+use guichet_core::{names::ProjectName, text::words::Query};
 use serde_json::json;
 
 use super::{AMPLE, Rig, alike::record, bulk, tamper};

@@ -10,7 +10,9 @@ mod upkeep;
 
 use std::{
     fs::File,
-    io::{self, ErrorKind, Write},
+    io::{
+        ErrorKind, Write, {self},
+    },
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -23,8 +25,8 @@ use guichet_core::{
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
     names::ProjectName,
-    output::Saved,
     path::{Area, WorkspacePath},
+    tool::output::Saved,
 };
 use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
@@ -36,7 +38,9 @@ pub use self::{
     room::Room,
 };
 use crate::{
-    blobs::{self, Blobs},
+    blobs::{
+        Blobs, {self},
+    },
     database::Database,
     disk::{Disk, Priority},
     folder_name,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures::{Stream, StreamExt};
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
-    output::Saved,
     path::{Area, WorkspacePath},
+    tool::output::Saved,
 };
 use tokio::{io::AsyncWriteExt, time::timeout};
 

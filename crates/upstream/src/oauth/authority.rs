@@ -1,6 +1,6 @@
 //! Finds an upstream's authorization server, by the metadata that each publishes.
 
-use guichet_core::{network::Purpose, upstream::Transport};
+use guichet_core::{policy::network::Purpose, settings::upstream::Transport};
 use hyper::{
     HeaderMap, Method,
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},

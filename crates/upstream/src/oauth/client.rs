@@ -1,7 +1,7 @@
 //! Who Guichet is to an authorization server, and how it asks that server for tokens.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_core::{template::percent_encoded, upstream::OAuth};
+use guichet_core::{secret::template::percent_encoded, settings::upstream::OAuth};
 use hyper::{
     HeaderMap, Method,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue},

@@ -3,9 +3,9 @@
 use std::{net::IpAddr, time::Duration};
 
 use guichet_core::{
-    domain::{Destination, Host},
     error::ToolError,
-    network::Purpose,
+    network::domain::{Destination, Host},
+    policy::network::Purpose,
 };
 use guichet_net::http::SendError;
 use hyper::{

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use guichet_core::{
     error::{ToolError, ToolResult},
-    upstream::GrantType,
+    settings::upstream::GrantType,
 };
 use guichet_store::random;
 use parking_lot::Mutex;

@@ -10,8 +10,8 @@ use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
     names::ProjectName,
-    redaction::Redactions,
-    upstream::{Address, GrantType, OAuth},
+    secret::redaction::Redactions,
+    settings::upstream::{Address, GrantType, OAuth},
 };
 use guichet_store::{Store, nodes::Topic};
 use jiff::{SignedDuration, Timestamp};

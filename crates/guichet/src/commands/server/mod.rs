@@ -6,14 +6,16 @@ mod office;
 mod report;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use guichet_core::{
+use guichet_core::settings::{
+    Settings,
     rule::Decision,
-    settings::Settings,
     upstream::{Auth, GrantType, NO_STDIO, OAuth},
 };
 use guichet_operator::{
     files::{servers, unknown},
-    gateway::{self, Row},
+    gateway::{
+        Row, {self},
+    },
     trust::{Trust, held_notice},
 };
 use guichet_upstream::Report;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use guichet_core::{names::ProjectName, project::Project};
+use guichet_core::{names::ProjectName, settings::project::Project};
 use guichet_gate::health::Health;
 use guichet_net::Dialer;
 use guichet_operator::{Home, OperatorAudit, gateway::Gateway, parts, trust::Trust};
@@ -15,7 +15,9 @@ use crate::{
     commands::Place,
     control::{
         Connection, Order, client,
-        gateway::{self, ServerOrder, listen_for_console},
+        gateway::{
+            ServerOrder, listen_for_console, {self},
+        },
     },
     unix,
 };

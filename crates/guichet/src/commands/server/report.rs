@@ -1,9 +1,8 @@
 //! Prints what discoveries found, and how the servers stand.
 
 use guichet_core::{
-    foreign::{PROMPTS, RESOURCES},
-    rule::Decision,
-    settings::Settings,
+    settings::{Settings, rule::Decision},
+    spec::foreign::{PROMPTS, RESOURCES},
     text::{count, visible},
 };
 use guichet_operator::{files::unknown, gateway::Row, library};

@@ -5,9 +5,8 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{anyhow, ensure};
 use guichet_core::{
     names::ProjectName,
-    network::{NetworkPolicy, Purpose},
-    project::Project,
-    webhook::WebhookFormat,
+    policy::network::{NetworkPolicy, Purpose},
+    settings::{project::Project, webhook::WebhookFormat},
 };
 use guichet_net::{
     Dialer,

@@ -1,0 +1,83 @@
+//! What a call would send, and where. Each tool says so when it inspects its arguments.
+
+use std::fmt;
+
+use url::Url;
+
+use super::Source;
+use crate::network::domain::{Destination, DomainPattern};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Outbound {
+    #[default]
+    Nothing,
+    /// It asks for an address, and sends no more than that.
+    Visit(Url),
+    /// It acts on a site.
+    Input(Sink, Payload),
+    /// Its arguments go to a server or a program, which may pass them on to whomever they name.
+    Service(Source),
+    /// Its arguments go to a server that only reads, and says that it reaches nothing outside.
+    ClosedService(Source),
+    /// It starts a script, which is meant for these sites.
+    Script(Vec<DomainPattern>),
+}
+
+/// What an action hands to a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    /// A click or a choice among the page's own options.
+    Nothing,
+    Text,
+    /// Code, markup or a file, with which the agent can make the site show anything.
+    Opaque,
+}
+
+/// Where data would go.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Sink {
+    Site(Destination),
+    /// As a changed User-Agent header does.
+    EverySite,
+}
+
+impl Outbound {
+    /// The one site that the call is for, if it is for one.
+    pub fn site(&self) -> Option<Destination> {
+        match self {
+            Self::Visit(url) => Destination::of(url),
+            Self::Input(Sink::Site(site), _) => Some(site.clone()),
+            _ => None,
+        }
+    }
+}
+
+impl Payload {
+    pub fn of_text(text: &str) -> Self {
+        if super::may_encode_a_link(text) { Self::Opaque } else { Self::Text }
+    }
+}
+
+impl Sink {
+    pub fn site(destination: &Destination) -> Self {
+        Self::Site(destination.without_scheme())
+    }
+
+    /// A page that has no site, such as a blank one, can send to any.
+    pub fn of(site: Option<Destination>) -> Self {
+        site.as_ref().map_or(Self::EverySite, Self::site)
+    }
+
+    pub(super) fn is(&self, source: &Source) -> bool {
+        matches!((self, source), (Self::Site(sink), Source::Site(source)) if sink == source)
+    }
+}
+
+impl fmt::Display for Sink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Site(site) => write!(f, "{site}"),
+            Self::EverySite => f.write_str("every site"),
+        }
+    }
+}

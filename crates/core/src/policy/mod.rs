@@ -1,0 +1,6 @@
+//! Decides what an agent may do. Each decision is a pure function of the settings and of what the conversation has done.
+
+pub mod flow;
+pub mod grant;
+pub mod network;
+pub mod rule;

@@ -1,0 +1,276 @@
+//! Decides whether a call runs, asks or is denied: the first rule that matches, else the tool's default.
+
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::{
+    names::{AgentName, fold_tool_name},
+    network::site::Site,
+    settings::rule::{Decision, Globs, Rule, every_tool},
+    spec::{Arguments, Asks, Audience, ToolSpec},
+    text::as_text,
+};
+
+/// What is known of the site of a call.
+#[derive(Clone, Copy)]
+pub enum CallSite<'a> {
+    /// The tool has yet to say. Any rule with a site may then match, unless it would deny the call.
+    Unknown,
+    Known(Option<&'a Site>),
+}
+
+/// A call, as far as rules look at it.
+#[derive(Clone, Copy)]
+pub struct RuleInput<'a> {
+    pub agent: &'a AgentName,
+    pub tool: &'a ToolSpec,
+    pub arguments: &'a Arguments,
+    pub site: CallSite<'a>,
+}
+
+impl Rule {
+    pub fn names_tool(&self, name: &str) -> bool {
+        if self.tool.contains(['*', '?']) {
+            // Underscores count in a glob, or `tab_*` would take in a `table_export`.
+            let snake = |text: &str| text.replace('-', "_");
+            WildMatch::new_case_insensitive(&snake(&self.tool)).matches(&snake(name))
+        } else {
+            fold_tool_name(&self.tool) == fold_tool_name(name)
+        }
+    }
+
+    /// An upstream chooses its names, so only their exact spelling allows one. Its own name, without the prefix,
+    /// is enough to stop it.
+    pub fn means(&self, tool: &ToolSpec) -> bool {
+        match (&tool.foreign, self.decision) {
+            (_, Decision::ConfirmSends) => tool.policy.is_ordinary_page_action && self.names_tool(&tool.name),
+            // The operator has asked to see sends, which a rule for every tool must not undo.
+            (None, Decision::Allow) if tool.policy.audience == Audience::HeldSend => self.tool == tool.name,
+            // A glob such as `run_s*` was not written with an alias in mind.
+            (None, Decision::Allow) => self.names_tool(&tool.name) || tool.policy.alias == Some(&self.tool),
+            (None, Decision::Ask | Decision::Deny) => tool.names().any(|name| self.names_tool(name)),
+            (Some(_), Decision::Allow) => WildMatch::new(&self.tool).matches(&tool.name),
+            (Some(foreign), Decision::Ask | Decision::Deny) => {
+                let whole = format!("{}__{}", tool.server, foreign.name);
+                [&tool.name, &foreign.name, &whole].iter().any(|name| self.names_tool(name))
+            }
+        }
+    }
+
+    pub fn names_agent(&self, agent: &AgentName) -> bool {
+        self.agent.as_ref().is_none_or(|glob| WildMatch::new(glob).matches(agent.as_str()))
+    }
+
+    fn names_site(&self, site: CallSite<'_>) -> bool {
+        self.site.as_ref().is_none_or(|pattern| match site {
+            CallSite::Unknown => self.decision != Decision::Deny,
+            CallSite::Known(site) => site.is_some_and(|site| pattern.covers(site)),
+        })
+    }
+
+    fn fits(&self, arguments: &Arguments) -> bool {
+        // Letter case never widens what is allowed, and never slips past what is not.
+        let matches = |glob: &str, value: &str| match self.decision {
+            Decision::Allow | Decision::ConfirmSends => WildMatch::new(glob).matches(value),
+            Decision::Ask | Decision::Deny => WildMatch::new_case_insensitive(glob).matches(value),
+        };
+        // Nor does another spelling of a number, such as 1.50 or 1e2, slip past.
+        let spellings = |value: &Value| {
+            let mut spellings = vec![as_text(value)];
+            if let (Decision::Ask | Decision::Deny, Some(number)) = (self.decision, value.as_f64()) {
+                spellings.extend([number.to_string(), Value::from(number).to_string()]);
+            }
+            spellings
+        };
+        self.args.iter().all(|(name, Globs(globs))| {
+            let mut spellings = arguments.get(name).into_iter().flat_map(spellings);
+            spellings.any(|value| globs.iter().any(|glob| matches(glob, &value)))
+        })
+    }
+}
+
+/// The rule that decides the call, if one does.
+pub fn matching_rule<'a>(rules: &'a [Rule], call: RuleInput<'_>) -> Option<&'a Rule> {
+    rules.iter().find(|rule| {
+        rule.means(call.tool) && rule.names_agent(call.agent) && rule.names_site(call.site) && rule.fits(call.arguments)
+    })
+}
+
+/// `asks` is what holds where no rule matches.
+pub fn decide(rules: &[Rule], call: RuleInput<'_>, asks: Asks) -> Decision {
+    match (matching_rule(rules, call).map(|rule| rule.decision), asks) {
+        (Some(Decision::Deny), _) => Decision::Deny,
+        (_, Asks::EveryTime) | (Some(Decision::Ask), _) | (None, Asks::ByDefault) => Decision::Ask,
+        (Some(Decision::ConfirmSends), _) => Decision::ConfirmSends,
+        (Some(Decision::Allow), _) | (None, Asks::No) => Decision::Allow,
+    }
+}
+
+/// What `agent` meets when it calls `tool` with arguments that no rule singles out.
+pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
+    decide(
+        rules,
+        RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) },
+        tool.policy.asks,
+    )
+}
+
+/// Whether the rules have sends confirmed on `site`, whichever tool sets them off. Only an earlier rule that allows
+/// every call there comes before a `confirm_sends` rule.
+pub fn confirms_sends(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
+    let allows_all =
+        |rule: &Rule| rule.decision == Decision::Allow && rule.tool == every_tool() && rule.args.is_empty();
+    let here = rules.iter().filter(|rule| rule.names_agent(agent) && rule.names_site(CallSite::Known(Some(site))));
+    here.take_while(|rule| !allows_all(rule)).any(|rule| rule.decision == Decision::ConfirmSends)
+}
+
+/// Whether that holds from the moment the agent goes to `site`. It does where a rule names the site. A rule for every
+/// site waits for the first action, or merely reading the web would ask.
+pub fn confirms_sends_on_arrival(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
+    let names_it = |rule: &Rule| {
+        rule.decision == Decision::ConfirmSends
+            && rule.names_agent(agent)
+            && rule.site.as_ref().is_some_and(|pattern| pattern.covers(site))
+    };
+    rules.iter().any(names_it) && confirms_sends(rules, agent, site)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::{Decision::*, *};
+    use crate::spec::ToolPolicy;
+
+    fn decision(rules: &Value, agent: &str, tool: &str, asks: Asks, arguments: Value) -> Decision {
+        let rules: Vec<Rule> = serde_json::from_value(rules.clone()).unwrap();
+        let tool = ToolSpec::bare("browser", tool, ToolPolicy::READS);
+        let agent = &agent.parse().unwrap();
+        let arguments = arguments.as_object().unwrap();
+        decide(&rules, RuleInput { agent, tool: &tool, arguments, site: CallSite::Known(None) }, asks)
+    }
+
+    const CLICK: (&str, ToolPolicy) = ("click", ToolPolicy::ACTS.ordinary_page_action());
+    const EVALUATE: (&str, ToolPolicy) = ("evaluate", ToolPolicy::ACTS);
+    const SEND: (&str, ToolPolicy) = ("send_request", ToolPolicy::ACTS.audience(Audience::HeldSend));
+
+    fn site(host: &str) -> Site {
+        Site::of(&format!("https://{host}").parse().unwrap())
+    }
+
+    fn decision_on(rules: &[Rule], (name, policy): (&str, ToolPolicy), site: CallSite<'_>) -> Decision {
+        let tool = &ToolSpec::bare("browser", name, policy);
+        decide(rules, RuleInput { agent: &AgentName::local(), tool, arguments: &Arguments::new(), site }, policy.asks)
+    }
+
+    #[test]
+    fn a_rule_with_a_site_holds_there_only_and_confirm_sends_frees_only_ordinary_actions() {
+        let rules = json!([
+            { "site": "bank.example", "decision": "deny" },
+            { "site": "wiki.example", "decision": "allow" },
+            { "site": "*.example", "decision": "confirm_sends" },
+        ]);
+        let rules: Vec<Rule> = serde_json::from_value(rules).unwrap();
+        let cases = [
+            ("bank.example", [Deny, Deny, Deny]),
+            ("wiki.example", [Allow, Allow, Ask]),
+            ("shop.example", [ConfirmSends, Ask, Ask]),
+            ("shop.test", [Ask, Ask, Ask]),
+        ];
+        for (host, expected) in cases {
+            let decided =
+                [CLICK, EVALUATE, SEND].map(|tool| decision_on(&rules, tool, CallSite::Known(Some(&site(host)))));
+            assert_eq!(decided, expected, "{host}");
+        }
+        assert_eq!(decision_on(&rules, CLICK, CallSite::Known(None)), Ask);
+        let confirms = |host| confirms_sends(&rules, &AgentName::local(), &site(host));
+        assert_eq!(["wiki.example", "shop.example", "shop.test"].map(confirms), [false, true, false]);
+    }
+
+    fn any_rules() -> impl Strategy<Value = Vec<Rule>> {
+        let tool = prop::sample::select(vec!["*", "click", "evaluate", "s*"]);
+        let site = prop::option::of(r"(a|b|\*)\.example");
+        let rule = (tool, site, "allow|ask|deny|confirm_sends");
+        let rule = rule.prop_map(|(tool, site, decision)| json!({ "tool": tool, "site": site, "decision": decision }));
+        prop::collection::vec(rule, 0..5).prop_map(|rules| serde_json::from_value(rules.into()).unwrap())
+    }
+
+    #[test]
+    fn a_number_is_denied_however_it_is_spelled() {
+        let rules = json!([{ "args": { "amount": [100, 1.5] }, "decision": "deny" }]);
+        let decided = |amount: &str| {
+            decision(&rules, "local", "pay", Asks::No, json!({ "amount": amount.parse::<Value>().unwrap() }))
+        };
+        assert_eq!(["1.50", "1e2", "100.0", "1.51"].map(decided), [Deny, Deny, Deny, Allow]);
+    }
+
+    #[test]
+    fn the_first_match_wins_and_no_match_leaves_the_default() {
+        let rules = json!([
+            { "tool": "Click", "args": { "selector": "*delete*" }, "decision": "deny" },
+            { "tool": "click", "agent": "support", "args": { "selector": "#buy" }, "decision": "allow" },
+            { "tool": "type_text", "args": { "submit": false }, "decision": "allow" },
+            { "tool": "tab_*", "decision": "ask" },
+        ]);
+        let cases = [
+            ("support", "click", Asks::ByDefault, json!({ "selector": "#DELETE-all" }), Deny),
+            ("support", "click", Asks::ByDefault, json!({ "selector": "#buy" }), Allow),
+            ("support", "click", Asks::ByDefault, json!({ "selector": "#BUY" }), Ask),
+            ("support", "click", Asks::ByDefault, json!({ "ref": "e1" }), Ask),
+            ("local", "click", Asks::ByDefault, json!({ "selector": "#buy" }), Ask),
+            ("local", "type_text", Asks::ByDefault, json!({ "submit": false }), Allow),
+            ("local", "tab_open", Asks::No, json!({}), Ask),
+            ("local", "table_export", Asks::No, json!({}), Allow),
+        ];
+        for (agent, tool, asks, arguments, expected) in cases {
+            assert_eq!(decision(&rules, agent, tool, asks, arguments.clone()), expected, "{agent} {tool} {arguments}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_globs_matches_by_any_and_a_table_is_refused() {
+        let rules = |globs| json!([{ "args": { "url": globs }, "decision": "deny" }]);
+        let with = |url| decision(&rules(json!(["*admin*", "*pay*"])), "local", "go", Asks::No, json!({ "url": url }));
+        assert_eq!([with("/admin"), with("/pay"), with("/home")], [Deny, Deny, Allow]);
+        for globs in [json!({ "glob": "*" }), json!([]), json!([["*"]])] {
+            assert!(serde_json::from_value::<Vec<Rule>>(rules(globs)).is_err());
+        }
+    }
+
+    #[test]
+    fn no_rule_spares_a_tool_that_asks_every_time() {
+        let with = |rules| decision(&rules, "local", "domain_request", Asks::EveryTime, json!({}));
+        assert_eq!(with(json!([{ "decision": "allow" }])), Ask);
+        assert_eq!(with(json!([{ "decision": "deny" }])), Deny);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_action_that_confirm_sends_frees_has_its_sends_held_and_no_glob_lets_them_go(rules in any_rules()) {
+            let site = site("a.example");
+            let known = CallSite::Known(Some(&site));
+            if decision_on(&rules, CLICK, known) == ConfirmSends {
+                prop_assert!(confirms_sends(&rules, &AgentName::local(), &site));
+            }
+            prop_assert!(matches!(decision_on(&rules, SEND, known), Ask | Deny));
+        }
+
+        #[test]
+        fn a_call_that_is_denied_before_its_site_is_known_is_denied_on_every_site(rules in any_rules()) {
+            if decision_on(&rules, CLICK, CallSite::Unknown) == Deny {
+                for host in ["a.example", "b.example", "c.test"] {
+                    prop_assert_eq!(decision_on(&rules, CLICK, CallSite::Known(Some(&site(host)))), Deny);
+                }
+            }
+        }
+
+        #[test]
+        fn a_denied_word_is_denied_wherever_it_stands(value in r"(?s).{0,12}(?i-u:delete).{0,12}") {
+            let rules = json!([{ "tool": "click", "args": { "selector": "*delete*" }, "decision": "deny" }]);
+            prop_assert_eq!(decision(&rules, "local", "click", Asks::No, json!({ "selector": value })), Deny);
+        }
+    }
+}

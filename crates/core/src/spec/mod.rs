@@ -1,0 +1,83 @@
+//! Describes a tool, wherever it comes from. A description holds no state and cannot be called.
+
+pub mod binding;
+pub mod foreign;
+mod tool_policy;
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use self::foreign::Foreign;
+pub use self::tool_policy::{Asks, Audience, Effect, Masking, Resource, ToolPolicy, Trust, Visibility};
+use crate::names::fold_tool_name;
+
+/// The name under which the gate, rules and the audit log know a request that a page wants to send.
+pub const SEND_REQUEST: &str = "send_request";
+
+pub type Arguments = Map<String, Value>;
+pub type Schema = Arc<Map<String, Value>>;
+
+/// A tool's one declaration. Listings, validation and the reference are all made from it.
+#[derive(Clone, Debug)]
+pub struct ToolSpec {
+    pub name: String,
+    pub server: String,
+    pub description: String,
+    pub input_schema: Schema,
+    pub output_schema: Option<Schema>,
+    pub policy: ToolPolicy,
+    /// For an upstream's.
+    pub foreign: Option<Arc<Foreign>>,
+}
+
+impl ToolSpec {
+    /// Whether a ceiling or a grant means this tool by `name`. An upstream's is never meant by a name that is only
+    /// alike, or a tool found later could take another's place.
+    pub fn is_listed_as(&self, name: &str) -> bool {
+        match &self.foreign {
+            Some(foreign) => foreign.name == name,
+            None => self.names().any(|own| fold_tool_name(name) == fold_tool_name(own)),
+        }
+    }
+
+    /// What an upstream says of its tool, such as `destructiveHint`.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        self.foreign.as_ref()?.about.get(name)?.as_bool()
+    }
+
+    /// Whether an upstream says so in so many words. Such a tool is allowed one call at a time.
+    pub fn is_destructive(&self) -> bool {
+        self.hint("destructiveHint") == Some(true)
+    }
+
+    /// As a ceiling or a grant spells it.
+    pub fn listed_name(&self) -> &str {
+        self.foreign.as_ref().map_or(&self.name, |foreign| &foreign.name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [self.name.as_str()].into_iter().chain(self.policy.alias)
+    }
+
+    /// The arguments that the tool declares.
+    pub fn argument_names(&self) -> impl Iterator<Item = &str> {
+        let properties = self.input_schema.get("properties").and_then(Value::as_object);
+        properties.into_iter().flat_map(Map::keys).map(String::as_str)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn bare(server: &str, name: &str, policy: ToolPolicy) -> Self {
+        let name = name.to_owned();
+        let server = server.to_owned();
+        Self {
+            name,
+            server,
+            description: String::new(),
+            input_schema: Schema::default(),
+            output_schema: None,
+            policy,
+            foreign: None,
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Declares a built-in tool as one struct: its fields are the arguments and its doc comment the description.
+
+use std::{collections::BTreeMap, marker::PhantomData, sync::Arc};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator,
+    generate::SchemaSettings,
+    transform::{RecursiveTransform, Transform},
+};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::{
+    error::{ToolError, ToolResult},
+    json::for_flattened_fields,
+    spec::{Arguments, ToolPolicy, ToolSpec},
+    tool::{
+        Server, Tool,
+        call::{ApprovalPreview, Call, Subject},
+        output::{Output, Reply},
+    },
+};
+
+/// Models fill an argument that they do not need with an empty string.
+pub fn given(argument: &Option<String>) -> Option<&str> {
+    argument.as_deref().filter(|text| !text.is_empty())
+}
+
+/// A tool of the server whose shared state is `State`.
+pub trait Builtin<State>: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const NAME: &'static str;
+    const POLICY: ToolPolicy;
+    type Reply: Reply;
+
+    /// See [`Tool::inspect`].
+    fn inspect(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<Subject>> + Send {
+        async { Ok(Subject::default()) }
+    }
+
+    /// See [`Tool::describe`].
+    fn describe(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<ApprovalPreview>> + Send {
+        async { Ok(ApprovalPreview::default()) }
+    }
+
+    fn run(self, state: &State, call: &Call) -> impl Future<Output = ToolResult<Self::Reply>> + Send;
+}
+
+/// Gathers the built-in tools of one server.
+pub struct ServerBuilder<State> {
+    server: Server,
+    state: Option<Arc<State>>,
+}
+
+impl<State: Send + Sync + 'static> ServerBuilder<State> {
+    /// Without a state, its tools can only be described.
+    pub fn new(name: &'static str, state: Option<Arc<State>>) -> Self {
+        Self { server: Server { name, tools: Vec::new() }, state }
+    }
+
+    pub fn add<T: Builtin<State>>(&mut self) -> &mut Self {
+        let spec = declare(self.server.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
+        self.server.tools.push(Arc::new(Declared::<T, State> { spec, state: self.state.clone(), tool: PhantomData }));
+        self
+    }
+
+    pub fn build(self) -> Server {
+        self.server
+    }
+}
+
+type SchemaMaker = fn(SchemaGenerator) -> Schema;
+
+fn root_schema<T: JsonSchema>(generator: SchemaGenerator) -> Schema {
+    generator.into_root_schema_for::<T>()
+}
+
+/// A server's tools are gathered once to check the operator's files and again to run, and share their schemas.
+fn declare(
+    server: &'static str,
+    name: &'static str,
+    policy: ToolPolicy,
+    input: SchemaMaker,
+    output: SchemaMaker,
+) -> ToolSpec {
+    static DECLARED: Mutex<BTreeMap<(&str, &str), ToolSpec>> = Mutex::new(BTreeMap::new());
+    let made = || {
+        let (description, mut input) = flat_schema(input, SchemaSettings::draft2020_12());
+        RecursiveTransform(drop_null_type).transform(&mut input);
+        input.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
+        input.insert("additionalProperties".to_owned(), false.into());
+        let (_, mut output) = flat_schema(output, SchemaSettings::draft2020_12().for_serialize());
+        ToolSpec {
+            name: name.to_owned(),
+            server: server.to_owned(),
+            description,
+            input_schema: Arc::new(std::mem::take(input.ensure_object())),
+            output_schema: Some(Arc::new(std::mem::take(output.ensure_object()))),
+            policy,
+            foreign: None,
+        }
+    };
+    DECLARED.lock().entry((server, name)).or_insert_with(made).clone()
+}
+
+/// A type's description, and its schema without `$ref`, which real clients mishandle.
+fn flat_schema(make: SchemaMaker, mut settings: SchemaSettings) -> (String, Schema) {
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut schema = make(settings.with_transform(RecursiveTransform(tidy)).into_generator());
+    schema.remove("title");
+    let description = schema.remove("description");
+    (description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), schema)
+}
+
+/// Joins the lines of a doc comment, and drops formats such as `uint32` that clients' validators do not know.
+fn tidy(schema: &mut Schema) {
+    schema.remove("format");
+    if let Some(Value::String(description)) = schema.get_mut("description") {
+        *description = description.replace('\n', " ");
+    }
+}
+
+/// An optional argument is one that may be left out. Some model APIs refuse `["string", "null"]`.
+fn drop_null_type(schema: &mut Schema) {
+    if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let [only, null] = &types[..]
+        && null == "null"
+    {
+        schema.insert("type".to_owned(), only.clone());
+    }
+}
+
+struct Declared<T, State> {
+    spec: ToolSpec,
+    state: Option<Arc<State>>,
+    tool: PhantomData<fn() -> T>,
+}
+
+impl<T: Builtin<State>, State> Declared<T, State> {
+    fn state(&self) -> ToolResult<&State> {
+        self.state.as_deref().ok_or_else(|| ToolError::failed("The server is not running."))
+    }
+
+    fn read(&self, arguments: &Arguments) -> ToolResult<T> {
+        T::deserialize(arguments).or_else(|error| {
+            let respelled = for_flattened_fields(Some(&self.spec.input_schema), arguments);
+            T::deserialize(&respelled).map_err(|_| ToolError::invalid(format!("{}: {error}.", T::NAME)))
+        })
+    }
+}
+
+#[async_trait]
+impl<T: Builtin<State>, State: Send + Sync> Tool for Declared<T, State> {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+        self.read(arguments)?.inspect(self.state()?, call).await
+    }
+
+    async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
+        self.read(arguments)?.describe(self.state()?, call).await
+    }
+
+    async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
+        let mut reply = self.read(arguments)?.run(self.state()?, call).await?;
+        let value = serde_json::to_value(&reply)
+            .map_err(|error| ToolError::failed(format!("The result could not be written as JSON: {error}.")))?;
+        let text = reply.text();
+        let advice = reply.advice();
+        let is_untrusted = reply.is_untrusted();
+        let has_failed = reply.has_failed();
+        Ok(Output { value, text, advice, is_untrusted, has_failed, media: reply.take_media(), parts: Vec::new() })
+    }
+}
