@@ -2,10 +2,10 @@
 
 import { boxOf, holds, labelsOf, lineage, matches } from "./dom.js";
 import { codeEditorAround } from "./editing.js";
-import { elementAt } from "./landing.js";
+import { elementAt } from "./click_guard.js";
 import { bringIntoView, covered, pointsOn } from "./pointer.js";
 
-/** @import { Point } from "./landing.js" */
+/** @import { Point } from "./click_guard.js" */
 
 /** In pixels. A smaller field is one that the page draws by other means. */
 const MIN_DRAWN_FIELD_SIZE = 6;

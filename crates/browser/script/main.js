@@ -1,17 +1,17 @@
 // The entries through which the server calls into our world of a page.
 
 import { noteAction, takeAppearances } from "./appearances.js";
-import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choosing.js";
+import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choices.js";
 import { Fault } from "./dom.js";
 import { extract, startExtractScan } from "./extract.js";
-import { readForms, readLinks, readMetadata } from "./gathering.js";
-import { takeDragSteps, takeVerdict } from "./landing.js";
+import { readForms, readLinks, readMetadata } from "./page_data.js";
+import { takeDragSteps, takeVerdict } from "./click_guard.js";
 import { findLines, nextLines } from "./lines.js";
 import { readPlainHtml } from "./markdown.js";
 import { readHtml } from "./markup.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
 import { describeTarget, isTimeZone, listMatches, measurePage, readElements, showsElement } from "./reading.js";
-import { planRehearsal } from "./rehearsal.js";
+import { planWarmUp } from "./warm_up.js";
 import { catchUp, oweFrame, rest, title } from "./rest.js";
 import { advanceScan, stopScan } from "./scanning.js";
 import { scroll } from "./scrolling.js";
@@ -112,7 +112,7 @@ async function guichet(name, request, lastRef = 0, action = 0) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });
     outcome = { fault: { message: fault.message, ...fault.more } };
   }
-  planRehearsal(name === "rest");
+  planWarmUp(name === "rest");
   // Nobody reads the reply to an introduction.
   const secrets = name.startsWith("introduce") ? [] : takeSecrets();
   return JSON.stringify({ ...outcome, lastRef: refCount.last, title: title(), secrets });

@@ -2,12 +2,12 @@
 
 import { watchAppearances } from "./appearances.js";
 import { Fault, attribute, boxOf, holds, isDisabled, isVisible, lineage, passing, real } from "./dom.js";
-import { elementAt, expect } from "./landing.js";
+import { elementAt, expect } from "./click_guard.js";
 import { nextFrame, oweFrame } from "./rest.js";
 import { INTERACTIVE, describe, roleOf } from "./roles.js";
 import { findOne, framesByOwner, ownersByFrame } from "./targets.js";
 
-/** @import { Point } from "./landing.js" */
+/** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
 
 /**

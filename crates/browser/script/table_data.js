@@ -1,7 +1,7 @@
 // Reads a table into its headers and its rows.
 
 import { Fault, boxOf, isVisible, matches, squeeze } from "./dom.js";
-import { gather } from "./gathering.js";
+import { gather } from "./page_data.js";
 import { inShownOrder } from "./order.js";
 import { gatherItems, startScan } from "./scanning.js";
 import { TABLES, countHeaderRows, layOut, prominenceOf } from "./tables.js";

@@ -33,7 +33,7 @@ import { describe, isEditingHost, quoted, valueOf } from "./roles.js";
 import { isSecret, markSecret } from "./secrets.js";
 import { findOne, framesByOwner, keepRow } from "./targets.js";
 
-/** @import { Point } from "./landing.js" */
+/** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
 
 /** The keys that fill these depend on the locale, so their value is set, in the format of HTML. */

@@ -6,7 +6,6 @@
 pub mod ability;
 pub mod conversation;
 pub mod error;
-pub mod javascript;
 pub mod json;
 pub mod names;
 pub mod network;

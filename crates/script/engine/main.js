@@ -40,8 +40,7 @@ function fail(thrown) {
 function defineAddresses() {
   /** @type {Record<string, unknown> | undefined} */
   let classes;
-  const read = () =>
-    native.evaluate(`(native) => {${native.addressSource} return { URL, URLSearchParams };}`, "guichet")(native);
+  const read = () => native.evaluate(native.addressSource, "guichet")(native);
   for (const name of ["URL", "URLSearchParams"]) {
     Object.defineProperty(globalThis, name, { configurable: true, get: () => (classes ??= read())[name] });
   }

@@ -8,7 +8,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use guichet_core::javascript::as_plain_script;
 use rquickjs::{Context, Ctx, Function, Object, Runtime, Value, context::EvalOptions};
 use url::{Url, form_urlencoded, quirks};
 
@@ -23,15 +22,10 @@ pub(crate) const MEMORY: usize = 256 << 20;
 pub(crate) const STACK: usize = 4 << 20;
 const MAX_PROCESS_BYTES: u64 = 2 << 30;
 
-/// Each module comes after those that it imports.
-const PRELUDE: [&str; 6] = [
-    include_str!("../engine/numbers.js"),
-    include_str!("../engine/host.js"),
-    include_str!("../engine/console.js"),
-    include_str!("../engine/turns.js"),
-    include_str!("../engine/g.js"),
-    include_str!("../engine/main.js"),
-];
+/// The JavaScript around the script, as a function of what this file provides.
+const PRELUDE: &str = concat!("(native) => {", include_str!("../bundle/main.min.js"), "return bundle.program; }");
+/// A function of the same kind, which gives `URL` and `URLSearchParams`.
+const ADDRESS_CLASSES: &str = concat!("(native) => {", include_str!("../bundle/address.min.js"), "return bundle; }");
 
 /// Runs the script that comes on standard input, and ends the process.
 pub fn serve() -> ! {
@@ -123,9 +117,8 @@ fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     host.set("mayHoldLongNumber", Function::new(ctx.clone(), may_hold_long_number))?;
     host.set("readUrl", Function::new(ctx.clone(), read_url))?;
     host.set("readQuery", Function::new(ctx.clone(), read_query))?;
-    host.set("addressSource", as_plain_script(include_str!("../engine/address.js")))?;
-    let prelude = format!("(native) => {{\"use strict\";{}return program;}}", PRELUDE.map(as_plain_script).concat());
-    evaluate(ctx.clone(), prelude, "guichet".to_owned())?.get::<Function<'js>>()?.call((host,))
+    host.set("addressSource", ADDRESS_CLASSES)?;
+    evaluate(ctx.clone(), PRELUDE.to_owned(), "guichet".to_owned())?.get::<Function<'js>>()?.call((host,))
 }
 
 /// Most JSON has no number that a float would change, and is spared a look at each of its values.

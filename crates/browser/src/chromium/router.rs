@@ -187,10 +187,10 @@ impl Router {
         session.send("Runtime.enable", json!({}));
         session.send("Log.enable", json!({}));
         session.send("Network.enable", traffic::buffers());
-        let script = json!({"source": *script::SOURCE, "worldName": script::WORLD, "runImmediately": true});
+        let script = json!({"source": script::SOURCE, "worldName": script::WORLD, "runImmediately": true});
         session.send("Page.addScriptToEvaluateOnNewDocument", script);
         let probes =
-            json!({"source": *script::PAGE_WORLD_SOURCE, "includeCommandLineAPI": true, "runImmediately": true});
+            json!({"source": script::PAGE_WORLD_SOURCE, "includeCommandLineAPI": true, "runImmediately": true});
         session.send("Page.addScriptToEvaluateOnNewDocument", probes);
         // Chromium prefetches no page for a user who saves data, and interception would not see a prefetch.
         session.send("Emulation.setDataSaverOverride", json!({"dataSaverEnabled": true}));

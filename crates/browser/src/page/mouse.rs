@@ -75,7 +75,7 @@ struct Placed {
     height: f64,
 }
 
-/// See landing.js.
+/// See click_guard.js.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Verdict {

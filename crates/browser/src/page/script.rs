@@ -1,8 +1,8 @@
 //! Calls our script in a frame. It runs in a world of its own, where the page's globals and prototypes are not.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
-use guichet_core::{error::ToolError, javascript::as_plain_script};
+use guichet_core::error::ToolError;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -19,58 +19,19 @@ use crate::{
 pub(crate) const WORLD: &str = "guichet";
 const WORLD_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Each module comes after those that it imports.
-const MODULES: &[&str] = &[
-    include_str!("../../script/dom.js"),
-    include_str!("../../script/rest.js"),
-    include_str!("../../script/shadows.js"),
-    include_str!("../../script/rows.js"),
-    include_str!("../../script/secrets.js"),
-    include_str!("../../script/targets.js"),
-    include_str!("../../script/probes.js"),
-    include_str!("../../script/editors.js"),
-    include_str!("../../script/roles.js"),
-    include_str!("../../script/order.js"),
-    include_str!("../../script/shown.js"),
-    include_str!("../../script/tables.js"),
-    include_str!("../../script/virtual.js"),
-    include_str!("../../script/matching.js"),
-    include_str!("../../script/text.js"),
-    include_str!("../../script/classify.js"),
-    include_str!("../../script/groups.js"),
-    include_str!("../../script/outline.js"),
-    include_str!("../../script/reading.js"),
-    include_str!("../../script/lines.js"),
-    include_str!("../../script/markup.js"),
-    include_str!("../../script/gathering.js"),
-    include_str!("../../script/editing.js"),
-    include_str!("../../script/appearances.js"),
-    include_str!("../../script/scanning.js"),
-    include_str!("../../script/table_data.js"),
-    include_str!("../../script/extract.js"),
-    include_str!("../../script/markdown.js"),
-    include_str!("../../script/landing.js"),
-    include_str!("../../script/pointer.js"),
-    include_str!("../../script/covers.js"),
-    include_str!("../../script/typing.js"),
-    include_str!("../../script/choosing.js"),
-    include_str!("../../script/scrolling.js"),
-    include_str!("../../script/storage.js"),
-    include_str!("../../script/rehearsal.js"),
-    include_str!("../../script/main.js"),
-];
+/// The script of our world. Chromium may run it twice in the blank page of a new tab.
+pub(crate) const SOURCE: &str = concat!(
+    "(() => { if (Object.hasOwn(globalThis, 'guichet')) return;",
+    include_str!("../../bundle/main.min.js"),
+    "})();"
+);
 
-/// Chromium may run it twice in the blank page of a new tab.
-pub(crate) static SOURCE: LazyLock<String> = LazyLock::new(|| {
-    let modules = String::from_iter(MODULES.iter().map(|module| as_plain_script(module)));
-    format!("(() => {{\n\"use strict\";\nif (Object.hasOwn(globalThis, \"guichet\")) return;\n{modules}}})();")
-});
-
-/// What runs in the page's own world. It needs the console's API.
-pub(crate) static PAGE_WORLD_SOURCE: LazyLock<String> = LazyLock::new(|| {
-    let function = as_plain_script(include_str!("../../script/page_world.js"));
-    format!("\"use strict\";\n({function})(getEventListeners);")
-});
+/// The script of the page's own world. It needs the console's API.
+pub(crate) const PAGE_WORLD_SOURCE: &str = concat!(
+    "(() => {",
+    include_str!("../../bundle/page_world.min.js"),
+    "bundle.answerProbes(getEventListeners); })();"
+);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,10 +1,9 @@
 //! `evaluate`.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
-    javascript::as_plain_script,
     policy::flow::Payload,
     spec::{Audience, ToolPolicy, binding::Binding},
     text::cut,
@@ -32,7 +31,8 @@ use crate::{
 
 const EVALUATE_TIMEOUT: Duration = Duration::from_secs(20);
 
-static RESULT_AS_JSON: LazyLock<String> = LazyLock::new(|| as_plain_script(include_str!("../../script/result.js")));
+const RESULT_AS_JSON: &str =
+    concat!("(given) => {", include_str!("../../bundle/result.min.js"), "return bundle.resultAsJson(given); }");
 
 /// Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called.
 /// Afterwards the page reaches no new unlisted host until it is left or reloaded.
@@ -153,7 +153,7 @@ async fn run(page: &Page, world: &World, source: &str) -> PageResult<Option<Valu
     if result["objectId"].is_null() {
         return Ok(result.get("value").or(result.get("unserializableValue")).cloned());
     }
-    let params = json!({"functionDeclaration": *RESULT_AS_JSON, "arguments": [{"objectId": result["objectId"]}]});
+    let params = json!({"functionDeclaration": RESULT_AS_JSON, "arguments": [{"objectId": result["objectId"]}]});
     let reply = thrown(ask("Runtime.callFunctionOn", params).await?)?;
     let json = reply["result"]["value"].as_str().map(cdp::parse).transpose();
     json.map_err(|_| ToolError::failed("The result nests too deeply, or is not JSON. Return less.").into())

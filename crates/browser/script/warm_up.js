@@ -5,23 +5,23 @@ import { shadowRoots } from "./shadows.js";
 
 /** A script makes its next call sooner than this, and pays nothing. */
 const QUIET_MS = 20;
-const MAX_REHEARSED_LINES = 400;
+const MAX_WARM_UP_LINES = 400;
 
 let planned = new AbortController();
-let hasRehearsed = false;
+let isWarm = false;
 
 /** Nothing of it is kept, so a snapshot still shows the page as it is then. */
-function rehearse() {
-  hasRehearsed = true;
-  const isWhole = document.documentElement && outline(document.documentElement).drop(MAX_REHEARSED_LINES).next().done;
+function warmUp() {
+  isWarm = true;
+  const isWhole = document.documentElement && outline(document.documentElement).drop(MAX_WARM_UP_LINES).next().done;
   if (isWhole) shadowRoots(document);
 }
 
 /** @param {boolean} isResting Whether the server has just seen the page come to rest. */
-export function planRehearsal(isResting) {
+export function planWarmUp(isResting) {
   planned.abort();
-  if (!isResting || hasRehearsed) return;
+  if (!isResting || isWarm) return;
   planned = new AbortController();
   // A timer would be taken for one of the page's, and waited for.
-  scheduler.postTask(rehearse, { priority: "background", delay: QUIET_MS, signal: planned.signal }).catch(() => {});
+  scheduler.postTask(warmUp, { priority: "background", delay: QUIET_MS, signal: planned.signal }).catch(() => {});
 }
