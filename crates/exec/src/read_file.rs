@@ -23,9 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     READS,
-    picture::{
-        Picture, {self},
-    },
+    picture::{self, Picture},
     reading::text_of,
     sources::note_file,
 };

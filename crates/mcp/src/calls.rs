@@ -33,9 +33,7 @@ use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    approval_link::{
-        APPROVAL_STATE, {self},
-    },
+    approval_link::{self, APPROVAL_STATE},
     handler::{Context, Handler, Visit, visit},
     parked::Parked,
 };

@@ -1,9 +1,7 @@
 //! The operator's scripts, in the project's `scripts/`, and `script_list`.
 
 use std::{
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::Read,
     path::{Component, Path, PathBuf},
     sync::Arc,

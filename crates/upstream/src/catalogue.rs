@@ -6,9 +6,7 @@ use guichet_core::{
     settings::{ServerSettings, project::Project, upstream::Ask},
     spec::{
         Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility,
-        foreign::{
-            Foreign, Offer, OfferKind, Operation, qualified, {self},
-        },
+        foreign::{self, Foreign, Offer, OfferKind, Operation, qualified},
     },
 };
 use serde_json::{Map, Value, json};

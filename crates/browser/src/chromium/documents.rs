@@ -11,9 +11,7 @@ use serde_json::{Value, json};
 
 use super::{
     cdp::text,
-    requests::{
-        Source, {self},
-    },
+    requests::{self, Source},
     router::Router,
 };
 use crate::tab::Tab;

@@ -6,9 +6,7 @@ use guichet_core::network::site::Site;
 use serde_json::Value;
 
 use super::{
-    holding::{
-        SendingPage, {self},
-    },
+    holding::{self, SendingPage},
     request::{Kind, SendRequest, header, site_of},
     state::{Permission, State, Trigger},
 };

@@ -15,9 +15,7 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use crate::{
-    chromium::cdp::{
-        Session, text, {self},
-    },
+    chromium::cdp::{self, Session, text},
     event::Event,
     logs::console::shown,
     page::{

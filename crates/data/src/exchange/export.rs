@@ -2,9 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{
-        BufReader, BufWriter, Write, {self},
-    },
+    io::{self, BufReader, BufWriter, Write},
     sync::Arc,
 };
 

@@ -1,8 +1,6 @@
 //! `store_import`.
 
-use std::io::{
-    BufRead, BufReader, Read, {self},
-};
+use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -31,15 +29,11 @@ use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
     File, Format, POLICY,
-    csv::{
-        CsvLayout, Quotes, {self},
-    },
+    csv::{self, CsvLayout, Quotes},
     json,
     loader::{Loader, Message, abandoned},
     row::Row,
-    table::{
-        Layout, Origin, {self},
-    },
+    table::{self, Layout, Origin},
 };
 use crate::{quota_of, store::InCollection};
 

@@ -22,16 +22,12 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe::{
-        Receiver, Sender, {self},
-    },
+    net::unix::pipe::{self, Receiver, Sender},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::folders::{
-    not_started, {self},
-};
+use super::folders::{self, not_started};
 use crate::{
     limits::{Limit, Limits},
     linux::{Plan, Printed, Process, Sandbox, entry},

@@ -1,8 +1,6 @@
 //! The server's own log, on standard error.
 
-use std::io::{
-    IsTerminal, Write, {self},
-};
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::bail;
 use guichet_core::secret::redaction::mask_url_passwords;

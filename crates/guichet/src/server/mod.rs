@@ -20,9 +20,7 @@ use guichet_net::{Dialer, http};
 use guichet_operator::{
     Home, Running, Selection,
     files::{Folder, Source, config},
-    parts::{
-        Parts, {self},
-    },
+    parts::{self, Parts},
     projects::Projects,
 };
 use guichet_script::Scripts;
@@ -37,17 +35,10 @@ use tracing::Level;
 use self::notifications::Notifications;
 use crate::{
     cli::Serve,
-    control::{
-        client,
-        gateway::listen_for_console,
-        server::ControlServer,
-        {self},
-    },
+    control::{self, client, gateway::listen_for_console, server::ControlServer},
     prompt,
     terminal::say,
-    unix::{
-        Stop, StopSignals, {self},
-    },
+    unix::{self, Stop, StopSignals},
 };
 
 /// Within the 30 s that most supervisors give.

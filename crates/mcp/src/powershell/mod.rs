@@ -21,9 +21,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::tool::OUTPUT_CHARS;
 use crate::{
     Hosts,
-    envelope::{
-        Posted, Rejection, RpcError, {self},
-    },
+    envelope::{self, Posted, Rejection, RpcError},
     guard::{conversation, user},
     http::{bad, json, receive, reject},
 };

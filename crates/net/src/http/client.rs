@@ -17,9 +17,7 @@ use http_body_util::Full;
 use hyper::{
     HeaderMap, Method, Request,
     body::Bytes,
-    header::{
-        HeaderName, HeaderValue, {self},
-    },
+    header::{self, HeaderName, HeaderValue},
     http::response::Parts,
 };
 use schemars::JsonSchema;

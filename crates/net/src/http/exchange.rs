@@ -1,9 +1,7 @@
 //! One request and its answer, over a connection that the dialer has made.
 
 use std::{
-    io::{
-        Read, {self},
-    },
+    io::{self, Read},
     sync::{Arc, LazyLock},
 };
 

@@ -11,17 +11,13 @@ use hyper::{
     HeaderMap, Method, Request, Response,
     body::{Bytes, Incoming},
     client::conn::http1::SendRequest,
-    header::{
-        HeaderValue, {self},
-    },
+    header::{self, HeaderValue},
 };
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 use url::{Origin, Position, Url};
 
-use super::exchange::{
-    USER_AGENT, {self},
-};
+use super::exchange::{self, USER_AGENT};
 use crate::{DialError, Dialer};
 
 /// Load balancers usually close a connection after a minute of silence.

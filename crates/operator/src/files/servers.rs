@@ -10,9 +10,7 @@ use toml_edit::{Item, Table, value};
 use super::{
     Folder,
     choices::{Choice, Seen},
-    editing::{
-        edit_settings, set, table_at, {self},
-    },
+    editing::{self, edit_settings, set, table_at},
 };
 
 pub const MAX_NAME_LENGTH: usize = 32;

@@ -2,9 +2,7 @@
 
 use std::{
     fmt::Display,
-    fs::{
-        File, {self},
-    },
+    fs::{self, File},
     io::{ErrorKind, Read, Write},
     path::{Path, PathBuf},
 };

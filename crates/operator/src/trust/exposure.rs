@@ -8,9 +8,7 @@ use guichet_core::{
     settings::{
         ServerSettings,
         custom_tool::{CustomTool, Work},
-        powershell::{
-            Mode, {self},
-        },
+        powershell::{self, Mode},
         project::Project,
         upstream::{Auth, OAuth},
         webhook::Webhook,

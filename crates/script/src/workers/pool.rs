@@ -19,9 +19,7 @@ use guichet_core::{
 };
 use guichet_store::{
     nodes::{Claim, Taking},
-    queues::{
-        Queue, {self},
-    },
+    queues::{self, Queue},
 };
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};

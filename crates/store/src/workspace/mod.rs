@@ -10,9 +10,7 @@ mod upkeep;
 
 use std::{
     fs::File,
-    io::{
-        ErrorKind, Write, {self},
-    },
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -38,9 +36,7 @@ pub use self::{
     room::Room,
 };
 use crate::{
-    blobs::{
-        Blobs, {self},
-    },
+    blobs::{self, Blobs},
     database::Database,
     disk::{Disk, Priority},
     folder_name,

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Flow, Leak, Review,
-    recipients::{
-        Recipient, {self},
-    },
+    recipients::{self, Recipient},
     source,
 };
 use crate::{network::domain::DomainPattern, spec::Arguments};

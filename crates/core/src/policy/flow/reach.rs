@@ -4,9 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::recipients::{
-    Recipient, Syntax, {self},
-};
+use super::recipients::{self, Recipient, Syntax};
 use crate::{
     network::domain::{Destination, DomainPattern},
     policy::network::{NetworkPolicy, Purpose},

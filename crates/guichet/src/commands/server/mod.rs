@@ -13,9 +13,7 @@ use guichet_core::settings::{
 };
 use guichet_operator::{
     files::{servers, unknown},
-    gateway::{
-        Row, {self},
-    },
+    gateway::{self, Row},
     trust::{Trust, held_notice},
 };
 use guichet_upstream::Report;

@@ -15,9 +15,7 @@ use crate::{
     commands::Place,
     control::{
         Connection, Order, client,
-        gateway::{
-            ServerOrder, listen_for_console, {self},
-        },
+        gateway::{self, ServerOrder, listen_for_console},
     },
     unix,
 };
