@@ -10,7 +10,8 @@ use guichet_core::{
     error::{Blame, ToolError, ToolResult},
     names::ProfileName,
 };
-use guichet_net::{DeadEnd, Dialer, Egress, Proxy, open_files};
+use guichet_net::{DeadEnd, Dialer, Egress, Proxy};
+use guichet_os::open_files;
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};

@@ -16,7 +16,7 @@ use axum::{
     routing::get,
 };
 use guichet_core::{error::ToolResult, names::ProjectName, text::visible_lines};
-use guichet_net::{listener::serve_http, open_files::max_console_connections};
+use guichet_net::{connection_limits::max_console_connections, listener::serve_http};
 use guichet_operator::gateway::CALLBACK;
 use guichet_upstream::{Login, Upstreams};
 use maud::html;

@@ -21,7 +21,7 @@ use axum::{
     routing::{get, post},
 };
 use guichet_core::{conversation::ConversationKey, names::ProjectName, network::domain::Host};
-use guichet_net::{listener::serve_http, open_files::max_console_connections};
+use guichet_net::{connection_limits::max_console_connections, listener::serve_http};
 use guichet_operator::{Running, gateway::CALLBACK};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

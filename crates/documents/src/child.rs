@@ -2,6 +2,8 @@
 
 use std::io::{self, BufWriter, Read, StdoutLock, Write};
 
+use guichet_os::process::this_program;
+
 use crate::{
     Container,
     failure::{Failure, ReadResult},
@@ -36,7 +38,7 @@ impl Output {
 }
 
 pub fn run() -> io::Result<()> {
-    guichet_confine::restrict_this_process(MAX_MEMORY_BYTES)?;
+    this_program::confine(MAX_MEMORY_BYTES)?;
     let request = serde_json::from_str(&std::env::args().nth(2).unwrap_or_default())?;
     let mut bytes = Vec::new();
     io::stdin().take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;

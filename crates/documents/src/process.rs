@@ -11,6 +11,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     tool::call::Call,
 };
+use guichet_os::process::this_program::confined_command;
 use tokio::{
     process::{Child, ChildStdout},
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -46,7 +47,7 @@ impl Process {
             return Err(ToolError::failed(format!("The document is larger than the limit of {limit} MiB.")));
         }
         let slot = call.acquire(slots.clone()).await?;
-        let child = guichet_confine::command(ARGUMENT).arg(serde_json::json!(request).to_string()).stdin(file).spawn();
+        let child = confined_command(ARGUMENT).arg(serde_json::json!(request).to_string()).stdin(file).spawn();
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The reader could not be started: {error}.")))?;
         let output = child.stdout.take().ok_or_else(crashed)?;

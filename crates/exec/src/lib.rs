@@ -1,7 +1,6 @@
 //! The servers `workspace` and `powershell`: a conversation's files, and the programs that run on them.
 
 mod limits;
-mod linux;
 mod picture;
 mod powershell;
 mod read_file;
@@ -19,13 +18,13 @@ use guichet_core::{
     spec::{Audience, ToolPolicy},
     tool::{Server, builtin::ServerBuilder, call::Call},
 };
+use guichet_sandbox::Sandbox;
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use crate::linux::{entry, open_files::remember_open_files_limit};
-use crate::{linux::Sandbox, powershell::Pool, ready::Spares};
+use crate::{powershell::Pool, ready::Spares};
 
 const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::Identified).verbatim();
 const WRITES: ToolPolicy = ToolPolicy::MOVES.audience(Audience::Identified).writes_path();
@@ -47,10 +46,8 @@ pub struct Runner {
 impl Runner {
     /// No sandbox sees `hidden`, even where that lies in a folder that it does see.
     pub fn new(workspaces: Workspaces, hidden: Vec<PathBuf>, pwsh: Option<PathBuf>) -> Arc<Self> {
-        // What Guichet's own parent left open, such as a lock or a socket, must not pass into a sandbox.
-        close_fds::set_fds_cloexec_threadsafe(3, &[]);
         let (workers, spares, slots, tasks) = Default::default();
-        Arc::new(Self { workspaces, sandbox: Sandbox { hidden }, pwsh, workers, spares, slots, tasks })
+        Arc::new(Self { workspaces, sandbox: Sandbox::of_this_system(hidden), pwsh, workers, spares, slots, tasks })
     }
 
     /// Returns once the runs that were cancelled have been saved, and the workers are gone.

@@ -1,18 +1,10 @@
-//! What a run may use, and the words for a limit that it has met.
+//! Puts into words a limit that a run has met.
 
-use guichet_core::{path::MAX_PATH_DEPTH, settings::Settings};
+use guichet_core::path::MAX_PATH_DEPTH;
+use guichet_sandbox::Limits;
 use guichet_store::workspace::{Loan, MAX_ENTRIES, Returned, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Limits {
-    /// Threads count too, as they do for the kernel.
-    pub(crate) processes: u32,
-    pub(crate) memory_bytes: u64,
-    pub(crate) disk_bytes: u64,
-    pub(crate) output_bytes: usize,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -24,40 +16,28 @@ pub(crate) enum Limit {
     Files,
 }
 
-impl Limits {
-    pub(crate) fn of(settings: &Settings) -> Self {
-        let own = settings.server("workspace");
-        Self {
-            processes: own.max_processes.get(),
-            memory_bytes: u64::from(own.memory_mb.get()) << 20,
-            disk_bytes: u64::from(own.quota_mb.get()) << 20,
-            output_bytes: (own.output_kb.get() as usize) << 10,
-        }
-    }
-
-    pub(crate) fn explain(&self, limit: Limit, seconds: u32) -> String {
-        match limit {
-            Limit::Time => format!("It timed out: it was stopped at the time limit of {seconds} s."),
-            Limit::Processes => format!("It met the limit of {} processes and threads.", self.processes),
-            Limit::Memory => format!("It met the memory limit of {} MiB, /tmp included.", self.memory_bytes >> 20),
-            Limit::Disk => format!(
+impl Limit {
+    pub(crate) fn explain(self, limits: Limits, seconds: u32) -> String {
+        match self {
+            Self::Time => format!("It timed out: it was stopped at the time limit of {seconds} s."),
+            Self::Processes => format!("It met the limit of {} processes and threads.", limits.processes),
+            Self::Memory => format!("It met the memory limit of {} MiB, /tmp included.", limits.memory_bytes >> 20),
+            Self::Disk => format!(
                 "It met the workspace's disk quota of {} MiB, or used up the room that the project's storage_mb and the \
                  disk leave.",
-                self.disk_bytes >> 20
+                limits.disk_bytes >> 20
             ),
-            Limit::Files => {
+            Self::Files => {
                 format!("It met the workspace's limit of {MAX_ENTRIES} files and folders, {MAX_PATH_DEPTH} names deep.")
             }
         }
     }
 
     /// For one that only its errors point to.
-    pub(crate) fn suspect(&self, limit: Limit) -> String {
-        self.explain(limit, 0).replacen("It met", "Its errors suggest that it met", 1)
+    pub(crate) fn suspect(self, limits: Limits) -> String {
+        self.explain(limits, 0).replacen("It met", "Its errors suggest that it met", 1)
     }
-}
 
-impl Limit {
     pub(crate) fn passed_by(usage: Usage, loan: &Loan) -> Option<Self> {
         let has_too_many = usage.entries > loan.most.entries || usage.is_too_deep;
         (usage.bytes > loan.most.bytes).then_some(Self::Disk).or(has_too_many.then_some(Self::Files))

@@ -1,22 +1,21 @@
 //! Sandboxes that are set up before they are told what to run. That is most of the time that a short command takes.
 
 use std::{
-    fs::Permissions,
     io::{self, PipeWriter, Write},
-    os::unix::fs::PermissionsExt,
     sync::Arc,
     time::Duration,
 };
 
+use guichet_os::{
+    fs::{access::make_readable_by_all, stamp::FileId},
+    process::supervised::SupervisedChild,
+};
+use guichet_sandbox::{DeferredFile, Limits, Plan, Sandbox};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tokio::time::sleep;
 
-use crate::{
-    limits::Limits,
-    linux::{Plan, Process, Sandbox},
-    supervision::Lent,
-};
+use crate::supervision::Lent;
 
 const MAX_SPARES: usize = 32;
 const SPARE_TTL: Duration = Duration::from_secs(60);
@@ -29,11 +28,11 @@ pub(crate) enum Language {
 
 /// It serves one run.
 pub(crate) struct Ready {
-    process: Process,
+    process: SupervisedChild,
     program: NamedTempFile,
     signal: PipeWriter,
-    /// The inode of the workspace comes first.
-    purpose: (u64, Limits, Language),
+    /// The id is that of the workspace's folder.
+    purpose: (FileId, Limits, Language),
 }
 
 /// The next one for each conversation that has lately run something.
@@ -41,26 +40,30 @@ pub(crate) struct Ready {
 pub(crate) struct Spares(Arc<Mutex<Vec<Ready>>>);
 
 impl Ready {
-    pub(crate) fn start(sandbox: &Sandbox, Lent { loan, limits, .. }: &Lent, language: Language) -> io::Result<Self> {
+    pub(crate) fn start(
+        sandbox: &Sandbox,
+        lent @ Lent { loan, limits, .. }: &Lent,
+        language: Language,
+    ) -> io::Result<Self> {
         let (interpreter, file) = match language {
             Language::Bash => ("bash", "/run/command"),
             Language::Python => ("python3", "/run/main.py"),
         };
         let program = NamedTempFile::with_prefix_in(".program", &loan.root)?;
-        let (waiting, signal) = io::pipe()?;
-        program.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        let (written, signal) = io::pipe()?;
+        make_readable_by_all(program.as_file())?;
         let plan = Plan {
-            words: vec![interpreter.into(), file.into()],
+            command: vec![interpreter.into(), file.into()],
             variables: vec![("PYTHONUNBUFFERED", "1".to_owned()), ("PYTHONDONTWRITEBYTECODE", "1".to_owned())],
-            later: program.path().file_name().map(|name| (name, file, waiting.into())),
+            deferred_file: program.path().file_name().map(|name| DeferredFile { name, path_inside: file, written }),
             ..Plan::default()
         };
-        let process = sandbox.start(loan, *limits, plan)?;
-        Ok(Self { process, program, signal, purpose: (loan.inode, *limits, language) })
+        let process = sandbox.start(lent.mount(), *limits, plan)?;
+        Ok(Self { process, program, signal, purpose: (loan.root_id, *limits, language) })
     }
 
     /// The file must outlast the start.
-    pub(crate) fn run(self, text: &str) -> io::Result<(Process, NamedTempFile)> {
+    pub(crate) fn run(self, text: &str) -> io::Result<(SupervisedChild, NamedTempFile)> {
         let Self { process, mut program, signal, .. } = self;
         program.write_all(text.as_bytes())?;
         drop(signal);
@@ -71,8 +74,8 @@ impl Ready {
 impl Spares {
     pub(crate) fn take(&self, lent: &Lent, language: Language) -> Option<Ready> {
         let mut spares = self.0.lock();
-        let place = spares.iter().position(|spare| spare.purpose == (lent.loan.inode, lent.limits, language))?;
-        Some(spares.remove(place)).filter(|spare| spare.process.tree.is_alive())
+        let place = spares.iter().position(|spare| spare.purpose == (lent.loan.root_id, lent.limits, language))?;
+        Some(spares.remove(place)).filter(|spare| spare.process.id.is_alive())
     }
 
     pub(crate) fn keep(&self, spare: Ready) {

@@ -8,6 +8,8 @@ use guichet_core::{
     spec::ToolPolicy,
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
+use guichet_os::process::supervised::SupervisedChild;
+use guichet_sandbox::{Limits, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
@@ -15,8 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     RUNS, Runner,
-    limits::{Limit, Limits, advice_on_files, saved_line},
-    linux::{Process, Sandbox},
+    limits::{Limit, advice_on_files, saved_line},
     ready::{Language, Ready},
     sources::note_every_file,
     supervision::{Lent, cancelled, no_sandbox},
@@ -140,21 +141,26 @@ impl Runner {
     }
 }
 
-async fn supervise(mut process: Process, lent: &Lent, seconds: u32, cancel: &CancellationToken) -> ToolResult<Ran> {
-    let tree = process.tree;
+async fn supervise(
+    mut process: SupervisedChild,
+    lent: &Lent,
+    seconds: u32,
+    cancel: &CancellationToken,
+) -> ToolResult<Ran> {
+    let tree = process.id;
     let (exit_code, stopped_at) = tokio::select! {
-        code = process.ended() => (Some(code), None),
+        code = process.wait() => (Some(code), None),
         limit = lent.watch(tree) => (None, Some(limit)),
         () = sleep(Duration::from_secs(seconds.into())) => (None, Some(Limit::Time)),
         () = cancel.cancelled() => (None, None),
     };
     process.kill().await;
     let returned = lent.end().await?;
-    let printed = process.printed();
+    let printed = process.take_output();
     if cancel.is_cancelled() {
         return Err(cancelled());
     }
-    if exit_code == Some(1) && Sandbox::did_not_start(&printed) {
+    if exit_code == Some(1) && Sandbox::failed_to_start(&printed) {
         return Err(no_sandbox(printed.stderr));
     }
     let met = stopped_at.or(Limit::passed_by(returned.usage, &lent.loan));
@@ -162,8 +168,8 @@ async fn supervise(mut process: Process, lent: &Lent, seconds: u32, cancel: &Can
     let limit = met.or(suspected.filter(|_| exit_code != Some(0)));
     let advice = [
         exit_code.filter(|code| *code != 0).map(|code| format!("It ended with exit code {code}.")),
-        met.map(|limit| lent.limits.explain(limit, seconds)),
-        suspected.map(|limit| lent.limits.suspect(limit)),
+        met.map(|limit| limit.explain(lent.limits, seconds)),
+        suspected.map(|limit| limit.suspect(lent.limits)),
         printed.is_cut.then(|| format!("Its output was cut at the limit of {} KiB.", lent.limits.output_bytes >> 10)),
         advice_on_files(&returned, &printed.stderr),
     ];

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use guichet_core::error::{Blame, Refusal, ToolError, ToolResult};
+use guichet_os::process::tree::ProcessId;
+use guichet_sandbox::{Limits, SandboxUsage, WorkspaceMount, user_for};
 use guichet_store::workspace::{Loan, Returned, Usage, Workspace};
 use tokio::time::{Instant, sleep};
 
-use crate::{
-    limits::{Limit, Limits},
-    linux::Tree,
-};
+use crate::limits::Limit;
 
 const FIRST_POLL_DELAY: Duration = Duration::from_millis(25);
 
@@ -23,7 +22,11 @@ pub(crate) struct Lent {
 
 impl Lent {
     pub(crate) async fn begin(workspace: Workspace, limits: Limits) -> ToolResult<Self> {
-        Ok(Self { loan: workspace.with(Workspace::lend).await?, workspace, limits })
+        Ok(Self { loan: workspace.with(|workspace| workspace.lend(user_for)).await?, workspace, limits })
+    }
+
+    pub(crate) fn mount(&self) -> WorkspaceMount<'_> {
+        WorkspaceMount { root: &self.loan.root, user: self.loan.user }
     }
 
     pub(crate) async fn end(&self) -> ToolResult<Returned> {
@@ -32,12 +35,12 @@ impl Lent {
     }
 
     /// Returns when a limit is passed. The kernel holds each process to them, but not all together.
-    pub(crate) async fn watch(&self, tree: Tree) -> Limit {
+    pub(crate) async fn watch(&self, sandbox: ProcessId) -> Limit {
         let mut pause = FIRST_POLL_DELAY;
         loop {
             sleep(pause).await;
             let began = Instant::now();
-            if let Some(limit) = self.look(tree).await {
+            if let Some(limit) = self.look(sandbox).await {
                 return limit;
             }
             // A large workspace must not keep a core busy.
@@ -45,11 +48,11 @@ impl Lent {
         }
     }
 
-    pub(crate) async fn look(&self, tree: Tree) -> Option<Limit> {
+    pub(crate) async fn look(&self, sandbox: ProcessId) -> Option<Limit> {
         let loan = self.loan.clone();
         let limits = self.limits;
         let look = move |workspace: &Workspace| {
-            let load = tree.load(&loan.root, limits.memory_bytes);
+            let load = SandboxUsage::measure(sandbox, &loan.root, limits.memory_bytes);
             if load.threads > limits.processes {
                 return Ok(Some(Limit::Processes));
             }

@@ -7,10 +7,11 @@ mod prompt;
 mod relay;
 mod server;
 mod terminal;
-mod unix;
 
 use std::{io::ErrorKind, process::ExitCode};
 
+use guichet_os::process::subreaper;
+use guichet_sandbox::switch_user;
 use tokio::runtime::Builder;
 
 fn run_command() -> anyhow::Result<()> {
@@ -29,7 +30,8 @@ fn main() -> ExitCode {
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
         Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
-        Some(guichet_exec::entry::ARGUMENT) => Err(guichet_exec::entry::run().into()),
+        Some(switch_user::ARGUMENT) => Err(switch_user::run().into()),
+        Some(subreaper::ARGUMENT) => Err(subreaper::run().into()),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),
         _ => run_command(),

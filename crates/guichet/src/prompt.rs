@@ -10,12 +10,12 @@ use guichet_core::{
 };
 use guichet_gate::approvals::{Answer, Approval, Scope};
 use guichet_operator::Home;
+use guichet_os::{terminal::columns, terminal::discard_typed};
 use tokio::sync::mpsc;
 
 use crate::{
     control::{Connection, Order, client},
     terminal::{say, write},
-    unix,
 };
 
 const DESERTED: &str =
@@ -62,7 +62,7 @@ pub(crate) fn show(request: &Approval) -> String {
     if !request.waiting {
         lines.push(DESERTED.to_owned());
     }
-    lines.iter().map(|line| wrapped(&visible(line), unix::columns())).collect::<Vec<_>>().join("\n")
+    lines.iter().map(|line| wrapped(&visible(line), columns())).collect::<Vec<_>>().join("\n")
 }
 
 /// Left to the terminal, a long line would go on at the margin, where it could pass for one of ours.
@@ -164,7 +164,7 @@ pub(crate) async fn converse(
         if shown.is_none()
             && let Some(next) = open.min_by_key(|request| !request.waiting)
         {
-            unix::discard_typed();
+            discard_typed();
             while typed.try_recv().is_ok() {}
             write(format_args!("\n{}\n{}", show(next), question(next)))?;
             shown = Some(next.clone());

@@ -15,9 +15,10 @@ use std::{
 
 use anyhow::{Context, anyhow};
 use guichet_operator::{Home, SOCKET};
+use guichet_os::{ipc, process::this_program};
 use serde_json::{Value, json};
 
-use crate::{control::Order, unix};
+use crate::control::Order;
 
 /// The argument that makes the binary such a process.
 pub(crate) const ARGUMENT: &str = "stdio-relay";
@@ -32,14 +33,14 @@ const INVALID_REQUEST: i32 = -32600;
 pub(crate) fn become_one(home: &Home, order: &Order) -> anyhow::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.arg(ARGUMENT).arg(&home.path).env(ORDER, serde_json::to_string(order)?);
-    Err(unix::replace_with(command).into())
+    Err(this_program::replace_with(command).into())
 }
 
 pub(crate) fn run() -> anyhow::Result<()> {
     static HAS_SENT_ALL: AtomicBool = AtomicBool::new(false);
     const STOPPED: &str = "The server has stopped.";
     let (home, order) = std::env::args_os().nth(2).zip(std::env::var(ORDER).ok()).context("Run `guichet stdio`.")?;
-    let mut to_server = unix::connect_blocking(&PathBuf::from(home), SOCKET).context(STOPPED)?;
+    let mut to_server = ipc::connect_blocking(&PathBuf::from(home), SOCKET).context(STOPPED)?;
     let mut from_server = BufReader::new(to_server.try_clone()?);
     let mut reply = String::new();
     writeln!(to_server, "{order}").and_then(|()| from_server.read_line(&mut reply)).context(STOPPED)?;

@@ -16,7 +16,7 @@ use guichet_core::{
     trace::{TRACEPARENT, Trace},
 };
 use guichet_gate::Gate;
-use guichet_net::{listener, open_files::max_agent_connections};
+use guichet_net::{connection_limits::max_agent_connections, listener};
 use http_body_util::BodyExt;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,

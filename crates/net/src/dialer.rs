@@ -13,13 +13,12 @@ use guichet_core::{
     network::domain::{Destination, Host},
     policy::network::{Blocked, NetworkPolicy, Purpose},
 };
+use guichet_os::open_files;
 use parking_lot::Mutex;
 use tokio::{
     net::{TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
-
-use crate::open_files;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The head start that each address gets over the next, as in RFC 8305.

@@ -1,11 +1,11 @@
 //! The only way out: every outbound connection is made here, to an address that was checked. The listeners'
 //! handling of connections is here too.
 
+pub mod connection_limits;
 mod dialer;
 mod egress;
 pub mod http;
 pub mod listener;
-pub mod open_files;
 mod proxy;
 mod roots;
 mod route;

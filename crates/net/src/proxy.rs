@@ -11,6 +11,7 @@ use std::{
 };
 
 use guichet_core::{network::domain::Destination, policy::network::Purpose};
+use guichet_os::peer::Peer;
 use http_body_util::{Either, Empty};
 use hyper::{
     Request, Response,
@@ -29,14 +30,14 @@ use tokio_util::{
 };
 
 use crate::{
+    connection_limits::max_proxy_connections,
     dialer::{Dialer, Link, OwnPort},
     egress::Egress,
     listener::{
-        Acceptor, Peer, hold_until_sent,
+        Acceptor, hold_until_sent,
         limit::{Connection, ConnectionLimit},
         timeouts::{TimeoutBody, TimeoutStream, http_server},
     },
-    open_files::max_proxy_connections,
     route::Route,
 };
 

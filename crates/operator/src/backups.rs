@@ -4,13 +4,14 @@ use std::{fs, io, path::Path, sync::Arc};
 
 use anyhow::{Context, ensure};
 use guichet_browser::{ProfileKey, seal_profiles};
+use guichet_os::fs::{disk, private};
 use guichet_store::{
     Backing, DATABASE_FILE, Store, master_key,
     transfer::{Census, Progress},
 };
 use serde_json::json;
 
-use crate::{Home, OperatorAudit, Via, unix};
+use crate::{Home, OperatorAudit, Via};
 
 /// What a home has besides its store, and how many folders down are the things that are put back one by one.
 const FILES: [(&str, u8); 3] = [("config.toml", 0), ("default", u8::MAX), ("profiles", 2)];
@@ -39,7 +40,7 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
     ensure!(!parent.starts_with(&home.path), "Keep a backup outside Guichet's home, {}.", home.path.display());
     // It has its name only once it is whole.
     let partial = tempfile::Builder::new().prefix("guichet-partial-").tempdir_in(parent).with_context(unwritable)?;
-    unix::private_folder(partial.path())?;
+    private::create_folder(partial.path())?;
 
     let source = home.store().await?;
     source.check_blobs().await?;
@@ -52,7 +53,7 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
         add_files(&home.path, partial.path())?;
         seal_profiles(partial.path(), &ProfileKey::new(&source.key))?;
         fs::write(partial.path().join(MANIFEST), json!(target.census().await?).to_string()).with_context(unwritable)?;
-        unix::sync(partial.path()).and_then(|()| fs::rename(partial.path(), &folder)).with_context(unwritable)?;
+        disk::sync(partial.path()).and_then(|()| fs::rename(partial.path(), &folder)).with_context(unwritable)?;
         anyhow::Ok(Copied { rows, blobs, has_the_log })
     };
     operator_audit(source.clone()).record("backup", json!({"folder": folder}), copy).await
@@ -151,7 +152,7 @@ fn add_missing(from: &Path, to: &Path, depth: u8) -> io::Result<()> {
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let copied = fs::metadata(from).and_then(|found| match found.is_dir() {
         true if !from.is_symlink() => {
-            unix::private_folder(to)?;
+            private::create_folder(to)?;
             fs::read_dir(from)?.flatten().try_for_each(|entry| copy_tree(&entry.path(), &to.join(entry.file_name())))
         }
         _ if found.is_file() => fs::copy(from, to).map(drop),

@@ -10,9 +10,10 @@ use anyhow::{Context, ensure};
 use guichet_browser::{Options, ProfileKey, seal_profiles};
 use guichet_core::names::ProjectName;
 use guichet_exec::Runner;
+use guichet_os::fs::private;
 use guichet_store::{Backing, Store, workspace::Workspaces};
 
-use crate::{files::Folder, unix};
+use crate::files::Folder;
 
 pub const SOCKET: &str = "control.sock";
 /// Is in a home whose data is in PostgreSQL.
@@ -34,7 +35,7 @@ impl Home {
         let usual = || directories::BaseDirs::new().map(|folders| folders.data_dir().join("guichet"));
         let path = variable("GUICHET_HOME").map(PathBuf::from).or_else(usual);
         let path = path.context("This user has no home folder. Set GUICHET_HOME to a folder for Guichet's state.")?;
-        let opened = unix::private_folder(&path).and_then(|()| path.canonicalize());
+        let opened = private::create_folder(&path).and_then(|()| path.canonicalize());
         let unusable = |error| {
             anyhow::anyhow!("{} cannot be Guichet's home: {error}. Set GUICHET_HOME to another folder.", path.display())
         };
@@ -47,7 +48,7 @@ impl Home {
 
     pub fn default_project(&self) -> anyhow::Result<Folder> {
         let path = self.path.join(DEFAULT_PROJECT);
-        unix::private_folder(&path).with_context(|| format!("{} cannot be made", path.display()))?;
+        private::create_folder(&path).with_context(|| format!("{} cannot be made", path.display()))?;
         Folder::at(&path)
     }
 

@@ -21,7 +21,6 @@ mod secrets;
 mod selection;
 mod servers;
 pub mod trust;
-mod unix;
 
 use std::collections::BTreeSet;
 

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::ensure;
 use guichet_core::{names::ProjectName, settings::project::Project};
+use guichet_os::fs::stamp::FileStamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::sleep};
@@ -12,7 +13,6 @@ use crate::{
     files::{Folder, Source, Sources},
     home::Home,
     trust::{Trust, TrustLevel, held_notice},
-    unix,
 };
 
 /// Looking is cheaper than watching the home folder, whose databases change at every call. It also sees through
@@ -113,10 +113,11 @@ impl Projects {
     pub async fn follow(self: Arc<Self>) {
         let stamps_of = |Entry { good, .. }: &Entry| {
             let files = [&good.settings, &good.domains, &good.config, &good.tools].into_iter().chain(&good.powershell);
-            Vec::from_iter(files.map(|file| unix::stamp(&file.path)))
+            Vec::from_iter(files.map(|file| FileStamp::at(&file.path)))
         };
-        let stamps =
-            || Vec::from_iter(self.entries.lock().iter().flat_map(stamps_of).chain([unix::stamp(&self.trust.file())]));
+        let stamps = || {
+            Vec::from_iter(self.entries.lock().iter().flat_map(stamps_of).chain([FileStamp::at(&self.trust.file())]))
+        };
         let mut loaded = Vec::new();
         loop {
             sleep(POLL_INTERVAL).await;

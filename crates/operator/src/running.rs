@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use guichet_gate::Gate;
+use guichet_os::{open_files, process::this_program};
 use guichet_store::nodes::Topic;
 
-use crate::{Home, OperatorAudit, gateway::Gateway, parts::Parts, projects::Projects, unix};
+use crate::{Home, OperatorAudit, gateway::Gateway, parts::Parts, projects::Projects};
 
 pub struct Running {
     pub home: Home,
@@ -25,10 +26,13 @@ impl Running {
     }
 
     pub fn metrics(&self) -> String {
-        let [bytes, descriptors] = unix::own_use();
         self.gate.metrics([
-            ("process_resident_memory_bytes", "Of the server, without its children", bytes),
-            ("process_open_fds", "The server's open descriptors", descriptors),
+            (
+                "process_resident_memory_bytes",
+                "Of the server, without its children",
+                this_program::resident_bytes() as usize,
+            ),
+            ("process_open_fds", "The server's open descriptors", open_files::count()),
         ])
     }
 

@@ -8,13 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use guichet_os::{process::this_program, terminal::wait_for_input};
 use rquickjs::{Context, Ctx, Function, Object, Runtime, Value, context::EvalOptions};
 use url::{Url, form_urlencoded, quirks};
 
-use crate::{
-    unix,
-    wire::{Limit, Said},
-};
+use crate::wire::{Limit, Said};
 
 /// The argument that makes the binary such a process.
 pub const ARGUMENT: &str = "script-engine";
@@ -30,7 +28,7 @@ const ADDRESS_CLASSES: &str = concat!("(native) => {", include_str!("../bundle/a
 /// Runs the script that comes on standard input, and ends the process.
 pub fn serve() -> ! {
     // The engine has no function that opens anything. These limits are for a fault in it.
-    if guichet_confine::restrict_this_process(MAX_PROCESS_BYTES).is_ok() {
+    if this_program::confine(MAX_PROCESS_BYTES).is_ok() {
         let _ = std::thread::Builder::new().stack_size(4 * STACK).spawn(run).map(|thread| thread.join());
     }
     exit(1)
@@ -87,7 +85,7 @@ fn input_comes_soon(time_limit: Option<Duration>) -> bool {
     let began = Instant::now();
     let limit = time_limit.unwrap_or(AWAKE_FOR).min(AWAKE_FOR);
     while began.elapsed() < limit {
-        if unix::await_input(Duration::ZERO) {
+        if wait_for_input(Duration::ZERO) {
             return true;
         }
         std::thread::yield_now();
@@ -103,7 +101,7 @@ fn start<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
         let time_limit = milliseconds.and_then(|it| Duration::try_from_secs_f64(it.max(0.0) / 1000.0).ok());
         if input.buffer().is_empty()
             && !input_comes_soon(time_limit)
-            && time_limit.is_some_and(|time_limit| !unix::await_input(time_limit))
+            && time_limit.is_some_and(|time_limit| !wait_for_input(time_limit))
         {
             return None;
         }

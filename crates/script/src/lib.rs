@@ -8,7 +8,6 @@ mod run;
 mod saved;
 mod sites;
 mod tasks;
-mod unix;
 mod wire;
 mod workers;
 

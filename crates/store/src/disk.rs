@@ -7,10 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::{
-    fs::{FallocateFlags, fallocate, statvfs},
-    io::Errno,
-};
+use guichet_os::fs::disk::{self, DiskSpace};
 
 use crate::{StoreError, StoreResult};
 
@@ -106,22 +103,18 @@ impl Disk {
         if growth == 0 {
             return Ok(());
         }
-        match fallocate(&reserve, FallocateFlags::empty(), length, growth) {
-            Err(Errno::OPNOTSUPP) => {
-                // Such a file system may compress, so zeros would hold nothing.
-                let mut noise = vec![0; growth as usize];
-                getrandom::fill(&mut noise).map_err(|error| io::Error::other(error.to_string()))?;
-                reserve.write_all(&noise)
-            }
-            allocated => Ok(allocated?),
+        if disk::allocate(&reserve, length, growth)? {
+            return Ok(());
         }
+        // A file system that cannot allocate may compress, so zeros would hold nothing.
+        let mut noise = vec![0; growth as usize];
+        getrandom::fill(&mut noise).map_err(|error| io::Error::other(error.to_string()))?;
+        reserve.write_all(&noise)
     }
 
     fn space(&self) -> io::Result<Space> {
-        let found = statvfs(&self.home)?;
-        let total = found.f_blocks.saturating_mul(found.f_frsize);
-        // A file system with no limit of its own reports no blocks at all.
-        let free = if total == 0 { u64::MAX } else { found.f_bavail.saturating_mul(found.f_frsize) };
+        let DiskSpace { total_bytes: total, free_bytes } = disk::space(&self.home)?;
+        let free = if total == 0 { u64::MAX } else { free_bytes };
         Ok(Space {
             free: free.min(1 << 60),
             headroom: HEADROOM_BYTES.min(total / 8),

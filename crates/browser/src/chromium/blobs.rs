@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use rustix::process::Pid;
+use guichet_os::process::tree::ProcessId;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -25,7 +25,7 @@ const READ_LIST: &str =
     "location.protocol === 'chrome:' && document.readyState === 'complete' && document.body.textContent";
 
 /// Watches the Chromium below `root` for as long as it is polled.
-pub(super) async fn limit_blobs(root: Pid, router: &Router) {
+pub(super) async fn limit_blobs(root: ProcessId, router: &Router) {
     let mut counted_at_mib = 0;
     loop {
         sleep(CHECK_INTERVAL).await;

@@ -6,6 +6,7 @@ use std::{
 };
 
 use guichet_net::{DeadEnd, Proxy};
+use guichet_os::{desktop, process::piped::PipedChild, system::is_root};
 
 /// The headless shell starts and answers faster, but it cannot show a window.
 const HEADLESS_NAMES: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
@@ -183,9 +184,21 @@ pub(super) fn arguments(options: &Options, profile: &Path, way_out: &WayOut) -> 
     if !options.is_headed {
         arguments.extend(["--headless", "--hide-scrollbars", "--mute-audio", "--disable-gpu"].map(str::to_owned));
     }
-    if super::unix::is_root() {
+    if is_root() {
         // Chromium refuses to start its sandbox as root.
         arguments.push("--no-sandbox".to_owned());
     }
     arguments
+}
+
+/// Makes the command that starts Chromium. All that it writes beside its profile goes in `scratch`.
+pub(super) fn command(program: &Path, arguments: &[String], scratch: &Path) -> std::io::Result<std::process::Command> {
+    let mut command = PipedChild::command(program, scratch);
+    command.args(arguments);
+    desktop::disable_link_handlers(&mut command, &scratch.join("bin"))?;
+    // The user's own home has their client certificates and the exceptions that they made.
+    let home = scratch.join("home");
+    super::certificates::install_roots(&home)?;
+    desktop::replace_home(&mut command, &home)?;
+    Ok(command)
 }

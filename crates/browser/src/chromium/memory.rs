@@ -1,9 +1,9 @@
 //! Ends a page's process when it takes too much memory. Chromium's own limit covers the JavaScript heap alone, and
 //! not buffers, the DOM or workers, so this measures the whole process.
 
-use std::{fs, sync::LazyLock, time::Duration};
+use std::{sync::LazyLock, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process};
+use guichet_os::{process::tree::ProcessId, system::total_memory_bytes};
 
 use super::router::Router;
 
@@ -14,28 +14,28 @@ pub(crate) const MAX_STORAGE_MIB: u64 = 512;
 const LARGE_PAGE_MIB: u64 = 256;
 pub(super) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
-static MACHINE_MIB: LazyLock<u64> = LazyLock::new(|| sum_in_mib(&read("/proc/meminfo"), &["MemTotal"]));
+static MACHINE_MIB: LazyLock<u64> = LazyLock::new(|| total_memory_bytes() >> 20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct PageProcess {
-    pid: Pid,
+struct PageProcess<Id = ProcessId> {
+    pid: Id,
     mib: u64,
 }
 
 /// Watches the processes below `root` for as long as it is polled.
-pub(super) async fn limit_pages(root: Pid, router: &Router) {
+pub(super) async fn limit_pages(root: ProcessId, router: &Router) {
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;
         let processes = tokio::task::spawn_blocking(move || page_processes(root)).await.unwrap_or_default();
         for PageProcess { pid, mib } in over_the_limit(processes, *MACHINE_MIB) {
             tracing::warn!("A page had taken {mib} MiB of memory, so its process was ended.");
             router.note_memory_kill();
-            let _ = kill_process(pid, Signal::KILL);
+            pid.kill();
         }
     }
 }
 
-fn over_the_limit(mut processes: Vec<PageProcess>, machine_mib: u64) -> Vec<PageProcess> {
+fn over_the_limit<Id>(mut processes: Vec<PageProcess<Id>>, machine_mib: u64) -> Vec<PageProcess<Id>> {
     let mut total: u64 = processes.iter().map(|process| process.mib).sum();
     processes.sort_by_key(|process| std::cmp::Reverse(process.mib));
     processes.retain(|process| {
@@ -49,44 +49,27 @@ fn over_the_limit(mut processes: Vec<PageProcess>, machine_mib: u64) -> Vec<Page
 }
 
 /// Those that run pages and workers, and the one that draws for them, which Chromium starts again by itself.
-fn page_processes(root: Pid) -> Vec<PageProcess> {
+fn page_processes(root: ProcessId) -> Vec<PageProcess> {
     let mut found = Vec::new();
-    let mut unseen = children(root);
+    let mut unseen = root.children();
     while let Some(pid) = unseen.pop() {
-        let command = read(&format!("/proc/{pid}/cmdline"));
-        if command.split(['\0', ' ']).any(|word| matches!(word, "--type=renderer" | "--type=gpu-process")) {
+        if pid.arguments().iter().any(|word| matches!(word.as_str(), "--type=renderer" | "--type=gpu-process")) {
             found.push(PageProcess { pid, mib: memory_mib(pid) });
         } else {
-            unseen.extend(children(pid));
+            unseen.extend(pid.children());
         }
     }
     found
 }
 
 /// The main process is the one without a type. The scripts that started it have none either, and take next to nothing.
-pub(super) fn main_process_mib(root: Pid) -> u64 {
-    let is_main = |pid: &Pid| !read(&format!("/proc/{pid}/cmdline")).contains("--type=");
-    children(root).into_iter().filter(is_main).map(|pid| memory_mib(pid) + main_process_mib(pid)).sum()
+pub(super) fn main_process_mib(root: ProcessId) -> u64 {
+    let is_main = |pid: &ProcessId| !pid.arguments().iter().any(|word| word.starts_with("--type="));
+    root.children().into_iter().filter(is_main).map(|pid| memory_mib(pid) + main_process_mib(pid)).sum()
 }
 
-fn memory_mib(pid: Pid) -> u64 {
-    sum_in_mib(&read(&format!("/proc/{pid}/status")), &["RssAnon", "RssShmem", "VmSwap"])
-}
-
-fn children(parent: Pid) -> Vec<Pid> {
-    let threads = fs::read_dir(format!("/proc/{parent}/task")).into_iter().flatten().flatten();
-    let lists = String::from_iter(threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()));
-    lists.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
-}
-
-/// A process may end at any moment, and then reads as empty.
-fn read(path: &str) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}
-
-fn sum_in_mib(table: &str, names: &[&str]) -> u64 {
-    let values = table.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| names.contains(name));
-    values.filter_map(|(_, kib)| kib.split_whitespace().next()?.parse::<u64>().ok()).sum::<u64>() / 1024
+fn memory_mib(process: ProcessId) -> u64 {
+    process.usage().memory_bytes >> 20
 }
 
 #[cfg(test)]
@@ -94,7 +77,7 @@ mod tests {
     use super::*;
 
     fn ended(sizes: &[u64], machine_mib: u64) -> Vec<u64> {
-        let processes = sizes.iter().map(|mib| PageProcess { pid: Pid::INIT, mib: *mib }).collect();
+        let processes = sizes.iter().map(|mib| PageProcess { pid: (), mib: *mib }).collect();
         over_the_limit(processes, machine_mib).iter().map(|process| process.mib).collect()
     }
 

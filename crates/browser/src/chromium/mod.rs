@@ -10,11 +10,11 @@ pub(crate) mod launch;
 pub(crate) mod memory;
 pub(crate) mod requests;
 pub(crate) mod router;
-mod unix;
 
 use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Duration};
 
 use guichet_core::text::{cut, visible};
+use guichet_os::process::piped::PipedChild;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader},
@@ -30,7 +30,6 @@ use self::{
     cdp::{CdpResult, Session, text},
     launch::{LaunchError, Options, WayOut, find_chromium},
     router::Router,
-    unix::Process,
 };
 use crate::profile::Profile;
 
@@ -64,7 +63,8 @@ impl Chromium {
         let data = profile.as_deref().map_or_else(|| scratch.join("data"), Profile::data_folder);
         launch::prepare_profile(&data)?;
         let arguments = launch::arguments(options, &data, &way_out);
-        let (process, pipes) = Process::start(&program, &arguments, &scratch, profile.as_deref().map(Profile::lock))?;
+        let (process, pipes) =
+            PipedChild::spawn(launch::command(&program, &arguments, &scratch)?, profile.as_deref().map(Profile::lock))?;
 
         let (session, writing) = Session::over(pipes.input);
         let router = Arc::new(Router::new(session.clone()));
@@ -87,7 +87,7 @@ let ended = ended.clone();
                 ended.cancel();
                 session.close();
                 router.close_all();
-                process.end().await;
+                process.wait_or_kill().await;
                 if let Some(profile) = &profile {
                     profile.close().await;
                 }

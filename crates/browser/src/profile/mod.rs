@@ -18,6 +18,7 @@ use std::{
 
 use futures::future::join_all;
 use guichet_core::names::{ProfileName, ProjectName};
+use guichet_os::fs::private::NO_MEMORY_FOLDER;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
@@ -71,8 +72,8 @@ pub enum ProfileError {
     )]
     Unreadable,
     #[error(
-        "The profile was not opened, because it would be on the disk in clear: neither /dev/shm nor XDG_RUNTIME_DIR is \
-         a tmpfs with {needed_mib} MiB free. The user can free or enlarge one of them; in Docker, with --shm-size."
+        "The profile was not opened, because it would be on the disk in clear: {NO_MEMORY_FOLDER} {needed_mib} MiB \
+         free. The user can free or enlarge one of them; in Docker, with --shm-size."
     )]
     NoRoomInMemory { needed_mib: u64 },
     #[error("The profile's last changes cannot be saved, because the disk is full. It opens once there is room.")]

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use guichet_os::process::this_program;
 use tokio::process::Command;
 
 use super::{ProfileKey, sealing, working};
@@ -25,10 +26,9 @@ impl Sealer {
     pub(super) fn start(profile: &Path, working: &Path, key: &ProfileKey) -> io::Result<Self> {
         let (input, mut pipe) = io::pipe()?;
         pipe.write_all(&key.0)?;
-        let mut command = Command::new("/proc/self/exe");
-        command.arg0("guichet").arg(ARGUMENT).args([profile, working]).env_clear();
-        // Ctrl-C in the terminal is not for it.
-        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
+        let mut command = Command::from(this_program::command(ARGUMENT));
+        command.args([profile, working]).env_clear();
+        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self { _pipe: pipe })
     }
 }

@@ -3,7 +3,7 @@
 pub mod redaction;
 pub mod template;
 
-use std::{collections::BTreeMap, ffi::OsString};
+use std::collections::BTreeMap;
 
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
@@ -125,18 +125,6 @@ impl Secrets {
         let unknown = || ToolError::failed(format!("There is no secret named {name}. The operator can set it."));
         self.by_name.get(name).ok_or_else(unknown)
     }
-}
-
-/// Of the names in an environment, those that may hold a key to Guichet's stores. No program that it starts gets them.
-pub fn private_variables(environment: impl Iterator<Item = (OsString, OsString)>) -> Vec<OsString> {
-    let mut names = Vec::from_iter(environment.map(|(name, _)| name));
-    let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let prefixes =
-        [("GUICHET_", true), ("OTEL_", true), ("AWS_", has("GUICHET_BLOB_URL")), ("PG", has("GUICHET_DATABASE_URL"))];
-    names.retain(|name| {
-        prefixes.iter().any(|(prefix, holds)| *holds && name.as_encoded_bytes().starts_with(prefix.as_bytes()))
-    });
-    names
 }
 
 #[cfg(test)]

@@ -9,8 +9,7 @@ use guichet_core::{
         project::Project,
     },
 };
-
-use crate::linux::ROOT;
+use guichet_sandbox::WORKSPACE_FOLDER;
 
 const ENGINE: &str = "System.Management.Automation.dll";
 
@@ -56,8 +55,8 @@ pub(super) fn working_directory(project: &Project, given: Option<&str>) -> ToolR
     let Some(given) = given.filter(|given| !given.is_empty()).map(Path::new) else { return Ok(None) };
     let allowed = match project.settings.server(SERVER).mode {
         // The worker finds out whether it exists.
-        Mode::Sandbox if given.is_relative() || given.starts_with(ROOT) => {
-            return Ok(Some(Path::new(ROOT).join(given)));
+        Mode::Sandbox if given.is_relative() || given.starts_with(WORKSPACE_FOLDER) => {
+            return Ok(Some(Path::new(WORKSPACE_FOLDER).join(given)));
         }
         Mode::Sandbox => Some(allowed(project).unwrap_or_default()),
         Mode::Host => allowed(project),

@@ -186,7 +186,7 @@ impl Runner {
             Mode::Sandbox => Some(Lent::begin(workspace, limits).await?),
             Mode::Host => None,
         };
-        setup.workspace = lent.as_ref().map(|lent| lent.loan.inode);
+        setup.workspace = lent.as_ref().map(|lent| lent.loan.root_id);
         let mut worker = self.worker(conversation, setup, lent.as_ref(), cancel).await?;
         let (mut streams, ending) = worker.run(order, lent.as_ref(), cancel).await;
         match ending {
@@ -201,11 +201,11 @@ impl Runner {
             (_, Some(lent)) => Limit::passed_by(returned.usage, &lent.loan),
             (_, None) => None,
         };
-        let met = limit.map(|limit| limits.explain(limit, seconds));
+        let met = limit.map(|limit| limit.explain(limits, seconds));
         streams.error_count += u64::from(met.is_some());
         streams.errors.extend(met.clone());
         let suspected = Limit::complained_of(&errors).filter(|_| limit.is_none() && lent.is_some());
-        let met = met.or(suspected.map(|limit| limits.suspect(limit)));
+        let met = met.or(suspected.map(|limit| limit.suspect(limits)));
         let limit = limit.or(suspected);
         let advice = [
             met.or((streams.error_count > 0).then(|| "The script had errors.".to_owned())),

@@ -49,7 +49,7 @@ struct Resting {
 impl Pool {
     /// For a worker whose script has ended.
     pub(super) async fn keep(&self, mut worker: Worker, conversation: &Arc<Conversation>, lent: Option<Lent>) {
-        let started = worker.process.tree.descendants().len();
+        let started = worker.process.id.descendants().len();
         match worker.setup.mode {
             // The two are bubblewrap's own process and the worker.
             Mode::Sandbox if started > 2 => worker.process.kill().await,
@@ -103,7 +103,7 @@ async fn end_when_due(pool: Weak<Mutex<Vec<Resting>>>, until: Instant, lent: Opt
     loop {
         sleep(POLL_INTERVAL).await;
         let (tree, has_ended) = pool.upgrade()?.lock().iter().find(|one| is_it(one)).map(|one| {
-            (one.worker.process.tree, one.served.as_ref().is_some_and(|served| served.ended.is_cancelled()))
+            (one.worker.process.id, one.served.as_ref().is_some_and(|served| served.ended.is_cancelled()))
         })?;
         let is_over = if let Some(lent) = &lent { lent.look(tree).await.is_some() } else { false };
         if is_over || has_ended || Instant::now() >= until {

@@ -1,4 +1,4 @@
-# Runs the scripts that Guichet sends on descriptor 3, each in a fresh runspace, and answers on descriptor 4.
+# Runs the scripts that Guichet sends on one pipe, each in a fresh runspace, and answers on another.
 # It says "ready" before each. Once a script has changed the process in a way that cannot be undone, it ends instead.
 
 using namespace System.Collections.Generic
@@ -7,7 +7,7 @@ using namespace System.Management.Automation
 using namespace System.Management.Automation.Runspaces
 using namespace System.Text.Json
 
-param([string] $Scratch)
+param([string] $Scratch, [string] $OrdersPath, [string] $AnswersPath)
 
 $ErrorActionPreference = 'Stop'
 $PSStyle.OutputRendering = 'PlainText'
@@ -29,10 +29,10 @@ $Fresh.ThreadOptions = 'ReuseThread'
 $outHost = '($input | Out-String -Width 120).TrimEnd() | Write-Host'
 foreach ($name in 'Out-Host', 'Out-Default') { $Fresh.Commands.Add([SessionStateFunctionEntry]::new($name, $outHost)) }
 
-function Open-Descriptor([int] $Number, [FileAccess] $Access) {
-    # Opened anew, it does not pass to the programs that a script starts.
-    [FileStream]::new("/proc/self/fd/$Number", [FileMode]::Open, $Access, [FileShare]::ReadWrite, 0)
-    [Microsoft.Win32.SafeHandles.SafeFileHandle]::new($Number, $true).Dispose()
+function Open-Pipe([string] $Path, [FileAccess] $Access) {
+    # The pipe is opened anew and its inherited handle is closed, so that it passes to no program that a script starts.
+    [FileStream]::new($Path, [FileMode]::Open, $Access, [FileShare]::ReadWrite, 0)
+    [Microsoft.Win32.SafeHandles.SafeFileHandle]::new([int] [Path]::GetFileName($Path), $true).Dispose()
 }
 
 # ConvertFrom-Json would turn a text that looks like a date into one.
@@ -233,8 +233,8 @@ function Test-Assemblies([HashSet[Reflection.Assembly]] $Known) {
     $true
 }
 
-$orders = [StreamReader]::new((Open-Descriptor 3 Read))
-$answers = [StreamWriter]::new((Open-Descriptor 4 Write))
+$orders = [StreamReader]::new((Open-Pipe $OrdersPath Read))
+$answers = [StreamWriter]::new((Open-Pipe $AnswersPath Write))
 $answers.AutoFlush = $true
 
 # A first run does the loading and compiling that every script would otherwise be the first to need.

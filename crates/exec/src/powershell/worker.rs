@@ -3,7 +3,6 @@
 use std::{
     ffi::OsString,
     io,
-    os::fd::OwnedFd,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -17,20 +16,27 @@ use guichet_core::{
     },
     text::cut,
 };
+use guichet_os::{
+    fs::{private, stamp::FileId},
+    process::{
+        inherited::{InheritedHandles, PipeReader, PipeWriter},
+        subreaper,
+        supervised::{CapturedOutput, SupervisedChild},
+    },
+};
+use guichet_sandbox::{Limits, MEMORY_FOLDER, Plan, RUN_FOLDER, Sandbox};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
-    net::unix::pipe::{self, Receiver, Sender},
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::folders::{self, not_started};
 use crate::{
-    limits::{Limit, Limits},
-    linux::{Plan, Printed, Process, Sandbox, entry},
+    limits::Limit,
     supervision::{Lent, no_sandbox},
 };
 
@@ -54,8 +60,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Setup {
     pub(super) mode: Mode,
     pub(super) limits: Limits,
-    /// The inode of the workspace that it has mounted.
-    pub(super) workspace: Option<u64>,
+    /// The folder of the workspace that it has mounted.
+    pub(super) workspace: Option<FileId>,
     program: PathBuf,
     folders: Vec<PathBuf>,
 }
@@ -98,10 +104,10 @@ pub(super) enum Ending {
 }
 
 pub(super) struct Worker {
-    pub(super) process: Process,
+    pub(super) process: SupervisedChild,
     pub(super) setup: Setup,
-    orders: Sender,
-    answers: BufReader<Receiver>,
+    orders: PipeWriter,
+    answers: BufReader<PipeReader>,
     is_ready: bool,
     /// Until it has first been ready.
     pub(super) is_starting: bool,
@@ -111,7 +117,7 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) fn start(setup: Setup, sandbox: &Sandbox, lent: Option<&Lent>) -> ToolResult<Self> {
-        let (orders, answers, pipes) = channel().map_err(not_started)?;
+        let (orders, answers, pipes) = open_pipes().map_err(not_started)?;
         let (process, _folder) = match lent {
             Some(lent) => (in_sandbox(&setup, sandbox, lent, pipes).map_err(no_sandbox)?, None),
             None => on_the_host(&setup, pipes).map_err(not_started)?,
@@ -129,18 +135,18 @@ impl Worker {
         if !self.is_ready {
             self.is_ready = tokio::select! {
                 line = read_line(&mut self.answers, 100) => line == b"ready\n",
-                _ = self.process.ended() => false,
+                _ = self.process.wait() => false,
                 () = sleep(if self.is_starting { START_TIMEOUT } else { CLEANUP_TIMEOUT }) => false,
             };
         }
         if self.is_ready {
             self.is_starting = false;
-            self.process.printed();
+            self.process.take_output();
             return Ok(());
         }
         self.process.kill().await;
-        Err(match self.process.printed() {
-            printed if Sandbox::did_not_start(&printed) && self.setup.mode == Mode::Sandbox => {
+        Err(match self.process.take_output() {
+            printed if Sandbox::failed_to_start(&printed) && self.setup.mode == Mode::Sandbox => {
                 no_sandbox(printed.stderr)
             }
             printed => not_started(format!("pwsh did not become ready. {}", cut(&printed.stderr, 1000))),
@@ -156,7 +162,7 @@ impl Worker {
         self.is_ready = false;
         let Self { process, orders, answers, .. } = &mut *self;
         let line = json!(order).to_string() + "\n";
-        let tree = process.tree;
+        let tree = process.id;
         let mut answer = std::pin::pin!(async {
             // Three streams, each character of which may be an escape.
             serde_json::from_slice::<Answer>(&read_line(answers, 20 * order.most_chars as u64 + (1 << 16)).await).ok()
@@ -178,7 +184,7 @@ impl Worker {
                 Some(Answer { streams, .. }) => (Some(streams), Ending::Done),
                 None => (None, Ending::Died),
             },
-            _ = process.ended() => (None, Ending::Died),
+            _ = process.wait() => (None, Ending::Died),
             limit = watch => (None, Ending::Met(limit)),
             () = sleep(Duration::from_millis(order.milliseconds) + GRACE) => (None, Ending::Met(Limit::Time)),
             () = cancel.cancelled() => (None, Ending::Cancelled),
@@ -189,32 +195,35 @@ impl Worker {
             streams = timeout(GRACE / 2, so_far).await.ok().flatten().map(|it| it.streams).unwrap_or_default();
         }
         if matches!(ending, Ending::Died) {
-            streams.exit_code = timeout(GRACE, process.ended()).await.ok();
+            streams.exit_code = timeout(GRACE, process.wait()).await.ok();
             (streams.errors, streams.error_count) = (vec!["PowerShell ended during the script.".to_owned()], 1);
         }
-        add_printed(&mut streams, process.printed(), order.most_chars);
+        add_printed(&mut streams, process.take_output(), order.most_chars);
         (streams, ending)
     }
 }
 
-/// Our two ends, and the worker's.
-fn channel() -> io::Result<(Sender, BufReader<Receiver>, Vec<OwnedFd>)> {
-    let (orders, to_read) = pipe::pipe()?;
-    let (to_write, answers) = pipe::pipe()?;
-    let ends = vec![to_read.into_blocking_fd()?, to_write.into_blocking_fd()?];
-    // The worker opens them again, as whichever user it is.
-    ends.iter().try_for_each(|end| rustix::fs::fchmod(end, rustix::fs::Mode::from_raw_mode(0o666)))?;
-    Ok((orders, BufReader::new(answers), ends))
+/// The worker's ends of its two pipes, and the paths by which it opens them.
+struct WorkerPipes {
+    handles: InheritedHandles,
+    paths: [String; 2],
 }
 
-async fn read_line(answers: &mut BufReader<Receiver>, most: u64) -> Vec<u8> {
+fn open_pipes() -> io::Result<(PipeWriter, BufReader<PipeReader>, WorkerPipes)> {
+    let mut handles = InheritedHandles::default();
+    let (orders, orders_path) = handles.add_pipe_to_child()?;
+    let (answers, answers_path) = handles.add_pipe_from_child()?;
+    Ok((orders, BufReader::new(answers), WorkerPipes { handles, paths: [orders_path, answers_path] }))
+}
+
+async fn read_line(answers: &mut BufReader<PipeReader>, most: u64) -> Vec<u8> {
     let mut line = Vec::new();
     let _ = answers.take(most).read_until(b'\n', &mut line).await;
     line
 }
 
 /// `[Console]` and `Start-Process` write past PowerShell's streams.
-fn add_printed(streams: &mut Streams, Printed { stdout, stderr, is_cut }: Printed, most_chars: usize) {
+fn add_printed(streams: &mut Streams, CapturedOutput { stdout, stderr, is_cut }: CapturedOutput, most_chars: usize) {
     let parts = [streams.output.trim_matches(['\r', '\n']), stdout.trim_end()];
     let whole = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n");
     streams.output = cut(&whole, most_chars).to_owned();
@@ -225,13 +234,17 @@ fn add_printed(streams: &mut Streams, Printed { stdout, stderr, is_cut }: Printe
     }
 }
 
-fn arguments(files: &Path, scratch: &Path) -> Vec<OsString> {
+fn arguments(files: &Path, scratch: &Path, pipes: &WorkerPipes) -> Vec<OsString> {
     let flags = ["-NoLogo", "-NoProfile", "-NonInteractive", "-File"].map(OsString::from);
-    flags.into_iter().chain([files.join(FILES[0].0).into(), scratch.into()]).collect()
+    flags
+        .into_iter()
+        .chain([files.join(FILES[0].0).into(), scratch.into()])
+        .chain(pipes.paths.iter().map(OsString::from))
+        .collect()
 }
 
-fn in_sandbox(setup: &Setup, sandbox: &Sandbox, lent: &Lent, pipes: Vec<OwnedFd>) -> io::Result<Process> {
-    let paths = FILES.map(|(name, _)| format!("/run/{name}"));
+fn in_sandbox(setup: &Setup, sandbox: &Sandbox, lent: &Lent, pipes: WorkerPipes) -> io::Result<SupervisedChild> {
+    let paths = FILES.map(|(name, _)| format!("{RUN_FOLDER}/{name}"));
     let mut variables = Vec::from_iter(VARIABLES.map(|(name, value)| (name, value.to_owned())));
     variables.extend([
         ("DOTNET_GCHeapHardLimit", format!("{:x}", setup.limits.memory_bytes / 4 * 3)),
@@ -239,25 +252,25 @@ fn in_sandbox(setup: &Setup, sandbox: &Sandbox, lent: &Lent, pipes: Vec<OwnedFd>
         ("DOTNET_EnableWriteXorExecute", "0".to_owned()),
     ]);
     let plan = Plan {
-        words: [vec![setup.program.clone().into()], arguments(Path::new("/run"), Path::new("/dev/shm"))].concat(),
+        command: [
+            vec![setup.program.clone().into()],
+            arguments(Path::new(RUN_FOLDER), Path::new(MEMORY_FOLDER), &pipes),
+        ]
+        .concat(),
         files: paths.iter().zip(FILES).map(|(path, (_, text))| (path.as_str(), text)).collect(),
         variables,
         folders: setup.folders.clone(),
-        pipes,
+        handles: pipes.handles,
         limits_its_own_memory: true,
         ..Plan::default()
     };
-    sandbox.start(&lent.loan, lent.limits, plan)
+    sandbox.start(lent.mount(), lent.limits, plan)
 }
 
-fn on_the_host(setup: &Setup, pipes: Vec<OwnedFd>) -> io::Result<(Process, Option<TempDir>)> {
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let folder = tempfile::Builder::new().prefix("guichet-pwsh-").permissions(private).tempdir()?;
+fn on_the_host(setup: &Setup, pipes: WorkerPipes) -> io::Result<(SupervisedChild, Option<TempDir>)> {
+    let folder = private::temp_folder("guichet-pwsh-")?;
     FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
-    let mut command = entry::on_the_host(&setup.program);
-    command.args(arguments(folder.path(), folder.path())).envs(VARIABLES);
-    for name in guichet_core::secret::private_variables(std::env::vars_os()) {
-        command.env_remove(name);
-    }
-    Ok((Process::start(command, pipes, setup.limits.output_bytes)?, Some(folder)))
+    let mut command = subreaper::command(&setup.program);
+    command.args(arguments(folder.path(), folder.path(), &pipes)).envs(VARIABLES);
+    Ok((SupervisedChild::spawn(command, pipes.handles, setup.limits.output_bytes)?, Some(folder)))
 }

@@ -2,6 +2,7 @@
 
 use guichet_gate::approvals::{Answer, Approval, Scope};
 use guichet_operator::Home;
+use guichet_os::terminal::typed_lines;
 
 use super::Place;
 use crate::{
@@ -9,7 +10,6 @@ use crate::{
     control::{Order, client},
     prompt,
     terminal::{note, say, say_json},
-    unix,
 };
 
 pub(super) async fn run(place: &Place, command: Approvals) -> anyhow::Result<()> {
@@ -73,7 +73,7 @@ async fn watch(place: &Place, is_json: bool) -> anyhow::Result<()> {
         return prompt::announce(&home, project, |request| Ok(say(serde_json::to_string(request)?)?)).await;
     }
     note("Waiting for requests. Ctrl-C stops watching.");
-    match unix::typed_lines() {
+    match typed_lines() {
         Some(typed) => prompt::converse(&home, project, typed).await,
         None => prompt::announce(&home, project, |request| Ok(say(format_args!("{}\n", prompt::show(request)))?)).await,
     }

@@ -17,11 +17,13 @@ use guichet_core::{
 };
 use guichet_net::Dialer;
 use guichet_operator::{Home, trust::Trust};
+use guichet_os::system::is_root;
+use guichet_sandbox::Sandbox;
 use guichet_store::{Backing, Store, random, workspace::Workspaces};
 use tokio::sync::watch;
 
 use super::{Place, check};
-use crate::{control::client, terminal::say, unix};
+use crate::{control::client, terminal::say};
 
 pub(super) async fn run(place: &Place) -> anyhow::Result<()> {
     let home = &place.home;
@@ -67,7 +69,7 @@ async fn try_chromium(home: &Home, store: &Store) -> anyhow::Result<String> {
     let browser = Browser::new(options, Dialer::default(), store.workspaces.clone(), ProfileKey::new(&store.key));
     let version = browser.probe().await;
     browser.close().await;
-    let sandbox = if unix::is_root() { "\nAs root it runs without its sandbox. Use an ordinary user." } else { "" };
+    let sandbox = if is_root() { "\nAs root it runs without its sandbox. Use an ordinary user." } else { "" };
     Ok(format!("{} starts, from {}.{sandbox}", version?, program.display()))
 }
 
@@ -92,7 +94,7 @@ async fn try_programs(place: &Place, workspaces: Workspaces) -> [anyhow::Result<
     let cause = |error: ToolError| error.detail.unwrap_or(error.message);
     let sandbox = match runner.try_sandbox(conversation.clone()).await {
         Ok(version) => Ok(format!("Python {version} runs in it.")),
-        Err(error) => Err(anyhow!("{}\nrun_python and run_command refuse. {}", cause(error), unix::sandbox_remedy())),
+        Err(error) => Err(anyhow!("{}\nrun_python and run_command refuse. {}", cause(error), Sandbox::remedy())),
     };
     let settings = &conversation.project().settings;
     let mode = if settings.server(SERVER).mode == Mode::Host { "on the host" } else { "in the sandbox" };

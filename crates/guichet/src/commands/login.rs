@@ -6,21 +6,21 @@ use guichet_core::{
     names::{ProfileName, ProjectName},
     network::site::read_url,
 };
+use guichet_os::{desktop::has_display, signals::StopSignals, terminal::typed_lines};
 use url::Url;
 
 use super::{Place, background::start_server};
 use crate::{
     control::{Connection, Order, client},
     terminal::say,
-    unix,
 };
 
 pub(super) async fn run(place: &Place, url: &str, profile: &ProfileName) -> anyhow::Result<()> {
     let url = read_url(url).filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.context("That is not a web address. Give one such as https://example.com/login.")?;
     let (project, _) = place.folder().await?.settings()?;
-    let mut signals = unix::StopSignals::new()?;
-    let mut typed = unix::typed_lines();
+    let mut signals = StopSignals::new()?;
+    let mut typed = typed_lines();
     let or_enter = if typed.is_some() { " or press Enter here" } else { "" };
     let enough = async {
         tokio::select! {
@@ -28,7 +28,7 @@ pub(super) async fn run(place: &Place, url: &str, profile: &ProfileName) -> anyh
             Some(_) = async { typed.as_mut()?.recv().await } => {}
         }
     };
-    if unix::has_display() {
+    if has_display() {
         let key = ProfileKey::new(&place.home.store().await?.key);
         let window = LoginWindow::open(&place.home.browser_options(true), &key, &project, profile, &url).await?;
         let _ = say(format_args!("Sign in, then close the window{or_enter}."));

@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
 use guichet_core::{names::SecretName, network::domain::DomainPattern};
+use guichet_os::{terminal::discard_pasted, terminal::read_password};
 use guichet_store::vault::MAX_VALUE_BYTES;
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::Place;
 use crate::{
     cli::Secret,
     terminal::{say, say_json, table},
-    unix,
 };
 
 pub(super) async fn run(place: &Place, command: Secret) -> anyhow::Result<()> {
@@ -56,10 +56,10 @@ fn listed(hosts: &[DomainPattern]) -> String {
 /// Without the line's end that `echo` and editors add.
 fn read_value(name: &SecretName) -> anyhow::Result<String> {
     if std::io::stdin().is_terminal() {
-        let value = rpassword::prompt_password(format!("The value of {name} (hidden): "))?;
+        let value = read_password(&format!("The value of {name} (hidden): "))?;
         // The other lines of a pasted key would go to the shell.
         ensure!(
-            !unix::discard_pasted(),
+            !discard_pasted(),
             "That was more than one line, and nothing was set. Give it as: guichet secret set {name} < FILE"
         );
         return Ok(value);

@@ -9,13 +9,13 @@ use guichet_operator::{
     backups::{self, Copied},
     retention,
 };
+use guichet_os::signals::StopSignals;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use crate::{
     control::{Order, client},
     terminal::{note, say},
-    unix::StopSignals,
 };
 
 /// A bar on a terminal, and elsewhere a line for each part that is done.

@@ -2,15 +2,15 @@
 
 use anyhow::{Context, anyhow};
 use guichet_operator::{Home, connecting::shell_word, files::Folder, projects::Served};
+use guichet_os::ipc;
 use serde::de::DeserializeOwned;
 
 use super::{Connection, Order, Status};
-use crate::unix;
 
 impl Connection {
     pub(crate) async fn open(home: &Home, order: &Order) -> anyhow::Result<Self> {
         let absent = |_| anyhow!("No server is running in {}. Start one with `guichet serve`.", home.path.display());
-        let mut connection = Self::new(unix::connect(&home.path, &home.socket).await.map_err(absent)?);
+        let mut connection = Self::new(ipc::connect(&home.path, &home.socket).await.map_err(absent)?);
         connection.write(order).await.context("The server has stopped")?;
         Ok(connection)
     }

@@ -15,10 +15,9 @@ use guichet_core::{
 };
 use guichet_gate::{approvals::Answer, present::Presented};
 use guichet_operator::projects::Served;
+use guichet_os::{ipc::OwnedReadHalf, ipc::OwnedWriteHalf, ipc::Stream};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-
-use crate::unix::{OwnedReadHalf, OwnedWriteHalf, Stream};
 
 /// A connection carries one. Each reply is a `Result` whose error is a message for the operator.
 #[derive(Serialize, Deserialize)]

@@ -7,12 +7,12 @@ use guichet_core::names::ProjectName;
 use guichet_gate::{Request, Target, identity::Identity};
 use guichet_net::listener::{Acceptor, IDLE_TIMEOUT};
 use guichet_operator::{Home, OperatorAudit, Running, Via};
+use guichet_os::ipc;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Connection, News, Order, SessionDomain, Status, approvals, gateway};
-use crate::unix;
 
 pub(crate) struct ControlServer {
     pub(crate) running: Arc<Running>,
@@ -25,7 +25,7 @@ pub(super) fn listen<Handler: Future<Output = io::Result<()>> + Send + 'static>(
     home: &Home,
     handle_order: impl Fn(Connection) -> Handler + Send + 'static,
 ) -> io::Result<()> {
-    let listener = unix::listen(&home.path, &home.socket)?;
+    let listener = ipc::listen(&home.path, &home.socket)?;
     let mut acceptor = Acceptor::with_spare_descriptors();
     tokio::spawn(async move {
         loop {

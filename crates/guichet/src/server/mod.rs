@@ -23,6 +23,9 @@ use guichet_operator::{
     parts::{self, Parts},
     projects::Projects,
 };
+use guichet_os::{
+    open_files, process::this_program, signals::Stop, signals::StopSignals, system::host_name, terminal::typed_lines,
+};
 use guichet_script::Scripts;
 use guichet_store::{Store, nodes::Topic};
 use tokio::{
@@ -38,7 +41,6 @@ use crate::{
     control::{self, client, gateway::listen_for_console, server::ControlServer},
     prompt,
     terminal::say,
-    unix::{self, Stop, StopSignals},
 };
 
 /// Within the 30 s that most supervisors give.
@@ -46,10 +48,10 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> anyhow::Result<()> {
     if flags.detached {
-        unix::detach();
+        this_program::detach();
     }
     log::start(Level::INFO)?;
-    raise_open_files_limit();
+    open_files::raise_limit();
     let mut signals = StopSignals::new()?;
     let collector = traces::Collector::named()?;
 
@@ -77,7 +79,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     let console_listener =
         console_listener.context("The console's port cannot be opened. Choose another with --console-port")?;
     let console_port = console_listener.local_addr()?.port();
-    let node = format!("{}:{}", unix::host_name(), address.port());
+    let node = format!("{}:{}", host_name(), address.port());
     let store = tokio::select! {
         store = open_store(home, &node) => store?,
         _ = signals.next() => return Ok(()),
@@ -144,7 +146,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     tokio::spawn(projects.clone().follow());
     tokio::spawn(probes::run(gate.clone(), parts.clone(), projects.clone()));
 
-    let typed = unix::typed_lines();
+    let typed = typed_lines();
     let _ = say(greeting(&url, &console.link(None, LinkAudience::Anyone), &projects, typed.is_some()));
     if let Err(error) = find_chromium(&options) {
         tracing::warn!("{error}");
@@ -178,12 +180,6 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     );
     store.audit.close().await;
     Ok(())
-}
-
-/// A program in a sandbox keeps the limit that Guichet was started with, since `select` fails past 1,024.
-fn raise_open_files_limit() {
-    guichet_exec::remember_open_files_limit();
-    guichet_net::open_files::raise_limit();
 }
 
 /// It may take long, if the database is slow or another process is migrating it.

@@ -31,12 +31,13 @@ use guichet_operator::{
     files::{Folder, Source, config, powershell},
     projects::Projects,
 };
+use guichet_os::{open_files, signals::Stop, signals::StopSignals, terminal::typed_lines};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
-use super::{Notifications, drain, log, raise_open_files_limit};
-use crate::{cli::PowerShell, control, prompt, terminal::say, unix};
+use super::{Notifications, drain, log};
+use crate::{cli::PowerShell, control, prompt, terminal::say};
 
 pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> anyhow::Result<()> {
     let read = |path: &_| powershell::parse(&Source::read(&std::path::absolute(path)?)?);
@@ -45,9 +46,9 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     let host = file.host.unwrap_or(flags.server_host);
     let port = file.port.unwrap_or(flags.port);
     log::start(file.log_level.unwrap_or(Level::INFO))?;
-    raise_open_files_limit();
+    open_files::raise_limit();
     file.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let mut signals = unix::StopSignals::new()?;
+    let mut signals = StopSignals::new()?;
 
     let settings = PowerShellSettings { output_chars: Some(OUTPUT_CHARS), ..file.settings };
     let decision = if file.requires_approval { Decision::Ask } else { Decision::Allow };
@@ -101,9 +102,9 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     } else if gate.local().is_err() {
         tracing::warn!("The project declares agents and not `local`, so every request needs a token.");
     }
-    tokio::spawn(prompt::prompt_in_terminal(control_home.clone(), unix::typed_lines()));
+    tokio::spawn(prompt::prompt_in_terminal(control_home.clone(), typed_lines()));
 
-    if signals.next().await == unix::Stop::Gently {
+    if signals.next().await == Stop::Gently {
         closing.cancel();
         drain(&gate, &mut signals).await;
     }

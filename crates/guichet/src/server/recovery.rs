@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use guichet_core::settings::powershell;
 use guichet_operator::Home;
+use guichet_os::ipc;
 use guichet_store::Store;
-
-use crate::unix;
 
 /// Call this before the server takes calls. The search itself goes on in the background.
 pub(super) async fn end_interrupted_calls(home: &Home, store: &Arc<Store>) -> anyhow::Result<()> {
@@ -18,7 +17,7 @@ pub(super) async fn end_interrupted_calls(home: &Home, store: &Arc<Store>) -> an
     // With PostgreSQL, a `guichet powershell` of any other home may write to the same log.
     let mut may_have_powershell = store.nodes.are_several();
     for other in home.of_every_powershell() {
-        may_have_powershell |= unix::connect(&other.path, &other.socket).await.is_ok();
+        may_have_powershell |= ipc::connect(&other.path, &other.socket).await.is_ok();
     }
     let store = store.clone();
     tokio::spawn(async move {

@@ -6,8 +6,8 @@ use toml_edit::DocumentMut;
 
 /// A crate may depend only on crates in earlier layers.
 const LAYERS: [&[&str]; 6] = [
-    &["confine", "core", "testkit"],
-    &["documents", "store", "net", "fuzz"],
+    &["core", "os", "testkit"],
+    &["documents", "store", "net", "sandbox", "fuzz"],
     &["browser", "data", "exec", "gate", "script", "upstream"],
     &["mcp", "operator"],
     &["console"],

@@ -13,7 +13,7 @@ use axum::{
 };
 use guichet_core::settings::powershell::OLD_TOOL;
 use guichet_gate::{Gate, identity::Identity};
-use guichet_net::{listener::serve_http, open_files::max_agent_connections};
+use guichet_net::{connection_limits::max_agent_connections, listener::serve_http};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

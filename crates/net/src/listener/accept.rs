@@ -2,7 +2,7 @@
 
 use std::{fs::File, io, iter, time::Duration};
 
-use crate::open_files;
+use guichet_os::open_files;
 
 const RETRY_DELAY: Duration = Duration::from_millis(50);
 const SPARE_DESCRIPTORS: usize = 4;
@@ -36,6 +36,6 @@ impl Acceptor {
 
     fn refill(&mut self) {
         let missing = self.max_spares - self.spares.len();
-        self.spares.extend(iter::from_fn(|| File::open("/dev/null").ok()).take(missing));
+        self.spares.extend(iter::from_fn(|| open_files::open_placeholder().ok()).take(missing));
     }
 }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::Router;
+use guichet_os::peer::Peer;
 use http_body_util::BodyExt;
 use hyper::{
     Request, Response, Version,
@@ -19,7 +20,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Acceptor, Peer,
+    Acceptor,
     limit::{Busy, Connection, ConnectionLimit},
     timeouts::{TimeoutBody, TimeoutStream, http_server},
 };

@@ -3,12 +3,11 @@
 mod accept;
 mod http;
 pub(crate) mod limit;
-mod peer;
 pub(crate) mod timeouts;
 
+pub(crate) use self::http::hold_until_sent;
 pub use self::{
     accept::Acceptor,
     http::{is_from_owner, serve_http},
     timeouts::IDLE_TIMEOUT,
 };
-pub(crate) use self::{http::hold_until_sent, peer::Peer};

@@ -13,6 +13,7 @@ use guichet_core::{
         invoker::{CallerContext, Invoker},
     },
 };
+use guichet_os::process::this_program::confined_command;
 use serde_json::{Value, json};
 use tokio::{process::Child, time::sleep};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
@@ -64,7 +65,7 @@ impl Run {
                 MAX_SOURCE_BYTES >> 20
             )));
         }
-        let child = guichet_confine::command(ARGUMENT).stdin(Stdio::piped()).spawn();
+        let child = confined_command(ARGUMENT).stdin(Stdio::piped()).spawn();
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The script could not be started: {error}.")))?;
         let watch = async {

@@ -2,15 +2,15 @@
 
 use std::{
     ffi::OsStr,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use cap_std::fs::{Dir, Metadata, MetadataExt, Permissions};
+use cap_std::fs::{Dir, Metadata};
 use guichet_core::{
     error::ToolResult,
     path::{Area, MAX_PATH_DEPTH, MAX_PATH_LENGTH, WorkspacePath},
 };
+use guichet_os::fs::{access::restore_owner_access, private};
 
 use super::Workspace;
 
@@ -65,7 +65,8 @@ impl Workspace {
     pub(super) fn census(&self) -> ToolResult<Vec<Found>> {
         let mut found = Vec::new();
         for area in Area::ALL {
-            let _ = std::fs::set_permissions(self.root.join(area.name()), PermissionsExt::from_mode(0o700));
+            // The area may not exist yet. Any other failure shows when it is opened.
+            let _ = private::reset_folder(&self.root.join(area.name()));
             look_into(&self.area(area)?, area, Path::new(""), &mut found);
         }
         Ok(found)
@@ -93,9 +94,7 @@ fn look_into(folder: &Dir, area: Area, within: &Path, found: &mut Vec<Found>) {
 
 /// Where a run has Guichet's own user, it could otherwise hide files by their mode.
 pub(super) fn unlock(folder: &Dir, name: &OsStr, metadata: &Metadata) {
-    let needed = if metadata.is_dir() { 0o700 } else { 0o400 * u32::from(metadata.is_file()) };
-    if metadata.mode() & needed != needed {
-        let mode = std::fs::Permissions::from_mode(metadata.mode() & 0o777 | needed);
-        let _ = folder.set_permissions(name, Permissions::from_std(mode));
+    if let Err(error) = restore_owner_access(folder, name, metadata) {
+        tracing::debug!(%error, "The permissions of a workspace's entry could not be restored.");
     }
 }

@@ -1,36 +1,34 @@
 //! Hands a workspace's folders to a run, and holds what the run left to the limits.
 
-use std::{cmp::Reverse, collections::HashSet, io, path::PathBuf};
-
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, MetadataExt},
+use std::{
+    cmp::Reverse,
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
 };
+
+use cap_std::{ambient_authority, fs::Dir};
 use guichet_core::{error::ToolResult, path::Area};
-use rustix::{
-    fs::{AtFlags, Gid, Uid, chownat},
-    process::geteuid,
+use guichet_os::fs::{
+    access::UserId,
+    stamp::{FileId, FileStamp},
 };
 
 use super::{
     MAX_ENTRIES, Usage, Workspace,
     census::{Found, unlock},
-    saving::{Index, Stamp},
+    saving::Index,
     unsaved,
 };
-
-/// From a range that systemd gives to nothing else.
-const FIRST_USER: u32 = 0x7000_0000;
-const USERS: u64 = 1 << 27;
 
 #[derive(Clone)]
 pub struct Loan {
     /// It holds the three areas.
     pub root: PathBuf,
-    /// Of `root`. It is another once the folder has been made again.
-    pub inode: u64,
-    /// The workspace's own, where Guichet is root.
-    pub user: Option<u32>,
+    /// The id changes if the folder is made again.
+    pub root_id: FileId,
+    /// The files belong to this user, if not to Guichet's own.
+    pub user: Option<UserId>,
     /// The limits, or what was there if that was more. A run can then still delete.
     pub most: Usage,
 }
@@ -46,18 +44,19 @@ pub struct Returned {
 }
 
 impl Workspace {
-    pub fn lend(&self) -> ToolResult<Loan> {
+    /// `choose_user` says who is to own the files of a root folder, if anyone but Guichet's user.
+    pub fn lend(&self, choose_user: impl FnOnce(FileId) -> Option<UserId>) -> ToolResult<Loan> {
         let found = self.census()?;
-        // No two folders have one inode, so this needs no register.
-        let inode = std::os::unix::fs::MetadataExt::ino(&self.root.metadata().map_err(unsaved)?);
-        let user = geteuid().is_root().then(|| FIRST_USER + (inode % USERS) as u32);
-        for area in Area::ALL {
-            let Some(user) = user else { break };
-            give(&self.area(area)?, user, found.iter().filter(|it| it.area == area));
+        let root_id = FileId::of(&self.root).map_err(unsaved)?;
+        let user = choose_user(root_id);
+        if let Some(user) = user {
+            for area in Area::ALL {
+                change_owner(&self.area(area)?, user, found.iter().filter(|entry| entry.area == area));
+            }
         }
         let Usage { bytes, entries, .. } = Usage::of(&found);
         let most = Usage { bytes: self.max_bytes(bytes)?, entries: entries.max(MAX_ENTRIES), is_too_deep: false };
-        Ok(Loan { root: self.root.clone(), inode, user, most })
+        Ok(Loan { root: self.root.clone(), root_id, user, most })
     }
 
     pub fn take_back(&self, loan: &Loan) -> ToolResult<Returned> {
@@ -102,7 +101,7 @@ impl Workspace {
             }
         }
         // A folder goes only once it is empty, so those that are left are tried again, the deepest first.
-        changes.sort_by_key(|change| Reverse((change.found.metadata.ctime(), change.found.metadata.ctime_nsec())));
+        changes.sort_by_key(|change| Reverse(FileStamp::of(&change.found.metadata).changed));
         for _ in 0..2 {
             for change in changes.iter().filter(|change| change.is_new) {
                 if usage.entries > most.entries {
@@ -151,23 +150,24 @@ impl<'a> Change<'a> {
     fn of(found: &'a Found, index: &Index) -> Option<Self> {
         let path = found.path().map(|path| path.to_string()).unwrap_or_default();
         let before = index.files.get(&path).map(|kept| kept.stamp).filter(|_| found.metadata.is_file());
-        let is_the_same = before == Some(Stamp::of(&found.metadata))
+        let is_the_same = before == Some(FileStamp::of(&found.metadata))
             || found.metadata.is_dir() && index.folders.contains(&path) && !found.is_too_deep();
         let growth = found.bytes().saturating_sub(before.map_or(0, |stamp| stamp.bytes));
         (found.area != Area::Uploads && !is_the_same).then_some(Self { found, growth, is_new: before.is_none() })
     }
 }
 
-/// What cannot be given stays closed to the run.
-fn give<'a>(area: &Dir, user: u32, found: impl Iterator<Item = &'a Found>) {
-    let uid = Some(Uid::from_raw(user));
-    let gid = Some(Gid::from_raw(user));
-    let _ = chownat(area, ".", uid, gid, AtFlags::empty());
-    for Found { within, .. } in found.filter(|found| found.metadata.uid() != user) {
+/// An entry whose owner cannot be changed stays closed to the run.
+fn change_owner<'a>(area: &Dir, user: UserId, found: impl Iterator<Item = &'a Found>) {
+    let change = |path: &Path| {
         // Another run may be swapping a folder for a link, so the folder is opened within the area first.
-        let parent = within.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
-        if let (Ok(parent), Some(name)) = (area.open_dir(parent), within.file_name()) {
-            let _ = chownat(&parent, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW);
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());
+        user.take_ownership(&area.open_dir(parent)?, path.file_name().unwrap_or(".".as_ref()))
+    };
+    let foreign = found.filter(|entry| !user.owns(&entry.metadata)).map(|entry| entry.within.as_path());
+    for path in [Path::new(".")].into_iter().chain(foreign) {
+        if let Err(error) = change(path) {
+            tracing::debug!(%error, "The owner of a workspace's entry could not be changed.");
         }
     }
 }

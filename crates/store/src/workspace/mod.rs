@@ -15,10 +15,7 @@ use std::{
     sync::Arc,
 };
 
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, OpenOptions, OpenOptionsExt},
-};
+use cap_std::{ambient_authority, fs::Dir};
 use guichet_core::{
     conversation::Conversation,
     error::{Refusal, ToolError, ToolResult},
@@ -26,6 +23,7 @@ use guichet_core::{
     path::{Area, WorkspacePath},
     tool::output::Saved,
 };
+use guichet_os::fs::open_without_blocking;
 use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
 
@@ -161,12 +159,10 @@ impl Workspace {
     }
 
     pub fn open(&self, path: &WorkspacePath) -> ToolResult<File> {
-        // Opening a FIFO would otherwise wait for a writer.
-        let mut options = OpenOptions::new();
-        options.read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
-        let file = self.area(path.area)?.open_with(relative(path), &options).map_err(|error| failure(path, &error))?;
+        let file =
+            open_without_blocking(&self.area(path.area)?, relative(path)).map_err(|error| failure(path, &error))?;
         if file.metadata().is_ok_and(|found| found.is_file()) {
-            Ok(file.into_std())
+            Ok(file)
         } else {
             Err(ToolError::failed(format!("{path} is not a file. Call list_files to see what is there.")))
         }

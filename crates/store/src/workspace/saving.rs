@@ -3,15 +3,15 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::{ErrorKind, Read, Seek, Write},
-    os::unix::fs::PermissionsExt,
     path::PathBuf,
 };
 
-use cap_std::fs::{Metadata, MetadataExt};
+use cap_std::fs::Metadata;
 use guichet_core::{
     error::{ToolError, ToolResult},
     path::WorkspacePath,
 };
+use guichet_os::fs::{access::make_private, stamp::FileStamp};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
@@ -37,24 +37,7 @@ pub(super) struct Kept {
     blob: String,
     /// BLAKE3. A file whose stamp alone has changed is not stored again.
     hash: String,
-    pub(super) stamp: Stamp,
-}
-
-/// Differs once a file has been written to.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    pub(super) bytes: u64,
-    is_executable: bool,
-    inode: u64,
-    changed: (i64, i64),
-}
-
-impl Stamp {
-    pub(super) fn of(file: &Metadata) -> Self {
-        let is_executable = file.mode() & 0o100 != 0;
-        let changed = (file.ctime(), file.ctime_nsec());
-        Self { bytes: file.len(), is_executable, inode: file.ino(), changed }
-    }
+    pub(super) stamp: FileStamp,
 }
 
 impl Index {
@@ -86,7 +69,7 @@ impl Workspace {
         for found in self.census()? {
             let Some(path) = found.path() else { continue };
             let name = path.to_string();
-            let stamp = Stamp::of(&found.metadata);
+            let stamp = FileStamp::of(&found.metadata);
             match old.files.get(&name) {
                 _ if found.metadata.is_dir() => drop(new.folders.insert(name)),
                 _ if !found.metadata.is_file() => {}
@@ -174,7 +157,7 @@ impl Workspace {
         let is_unchanged = |found: Metadata| {
             // A link to a file changes its stamp, and not what it holds.
             found.is_file()
-                && (Stamp::of(&found) == kept.stamp
+                && (FileStamp::of(&found) == kept.stamp
                     || self.open(path).and_then(|file| hash_of(&file, found.len())).is_ok_and(|hash| hash == kept.hash))
         };
         if area.symlink_metadata(relative(path)).is_ok_and(is_unchanged) {
@@ -212,9 +195,8 @@ impl Workspace {
             }
             let mut staged = self.stage()?;
             Handle::current().block_on(self.blobs.copy_to(&within(&self.stored, &kept.blob), &mut staged))?;
-            let mode = PermissionsExt::from_mode(if kept.stamp.is_executable { 0o700 } else { 0o600 });
-            staged.as_file().set_permissions(mode).map_err(unsaved)?;
-            kept.stamp = Stamp::of(&Metadata::from_file(staged.as_file()).map_err(unsaved)?);
+            make_private(staged.as_file(), kept.stamp.is_executable).map_err(unsaved)?;
+            kept.stamp = FileStamp::of(&Metadata::from_file(staged.as_file()).map_err(unsaved)?);
             place(staged.path(), &area, &path).map_err(|error| failure(&path, &error))?;
         }
         Ok(())

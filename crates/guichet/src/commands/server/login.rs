@@ -1,6 +1,7 @@
 //! `guichet server login`.
 
 use anyhow::bail;
+use guichet_os::{desktop::open_in_browser, signals::StopSignals};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use url::Url;
 
@@ -8,7 +9,6 @@ use super::office::Office;
 use crate::{
     control::gateway::ServerOrder,
     terminal::{note, say},
-    unix::{self, StopSignals},
 };
 
 pub(super) async fn run(office: &mut Office, name: &str, may_open_browser: bool) -> anyhow::Result<()> {
@@ -28,7 +28,7 @@ async fn sign_in(office: &mut Office, name: &str, may_open_browser: bool) -> any
             "If the browser is on another machine, it ends on a page that does not load. Paste that page's address here.",
         )?;
         if may_open_browser {
-            unix::open_in_browser(url.as_str());
+            open_in_browser(url.as_str());
         }
         tokio::select! {
             outcome = login.reply::<()>() => outcome?,

@@ -6,6 +6,7 @@ use guichet_core::{names::ProjectName, settings::project::Project};
 use guichet_gate::health::Health;
 use guichet_net::Dialer;
 use guichet_operator::{Home, OperatorAudit, gateway::Gateway, parts, trust::Trust};
+use guichet_os::ipc;
 use guichet_upstream::Upstreams;
 use serde::de::DeserializeOwned;
 use tokio::task::JoinHandle;
@@ -17,7 +18,6 @@ use crate::{
         Connection, Order, client,
         gateway::{self, ServerOrder, listen_for_console},
     },
-    unix,
 };
 
 pub(super) enum Office {
@@ -69,7 +69,7 @@ impl Office {
                 let project = project.clone();
                 let upstreams = upstreams.clone();
                 let console_port = *console_port;
-                let (ours, theirs) = unix::Stream::pair()?;
+                let (ours, theirs) = ipc::Stream::pair()?;
                 let operator_audit = operator_audit.clone();
                 tokio::spawn(async move {
                     let gateway = Gateway {

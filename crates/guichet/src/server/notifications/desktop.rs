@@ -5,11 +5,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures::StreamExt;
 use guichet_console::Console;
 use guichet_core::names::ProjectName;
+use guichet_os::desktop::open_in_browser;
 use tokio_util::task::AbortOnDropHandle;
 use zbus::{Connection, Proxy, proxy::SignalStream, zvariant::Value};
 
 use super::{Channel, Notice, escape_markup};
-use crate::unix;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
@@ -81,7 +81,7 @@ impl Channel for Desktop {
 async fn open_on_click(mut clicks: SignalStream<'static>, id: u32, console: Arc<Console>, request_id: String) {
     while let Some(signal) = clicks.next().await {
         if signal.body().deserialize::<(u32, &str)>().is_ok_and(|click| click == (id, DEFAULT_ACTION)) {
-            unix::open_in_browser(&console.link_to_request(&request_id));
+            open_in_browser(&console.link_to_request(&request_id));
         }
     }
 }

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs Chromium, then removes its folder. Chromium ends when its pipe closes, so this works even if Guichet is killed.
+# Runs a program, then removes its folder. The program ends when its pipe closes, so this works even if Guichet is killed.
 folder=$1
 shift
 "$@" 5>&-

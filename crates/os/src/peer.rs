@@ -10,12 +10,12 @@ use parking_lot::Mutex;
 use socket2::{Domain, Protocol, Socket, Type};
 use tokio::net::TcpStream;
 
-/// This and the layouts below are those of `sock_diag(7)`.
+/// These numbers and the layouts below are those of `sock_diag(7)`.
 const SOCK_DIAG_BY_FAMILY: u16 = 20;
 const REQUEST_BYTES: u32 = 72;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Peer {
+pub enum Peer {
     /// A process of the user who runs Guichet.
     Owner,
     /// Another user, root included, or another machine, or whoever the kernel does not name.
@@ -23,12 +23,12 @@ pub(crate) enum Peer {
 }
 
 impl Peer {
-    pub(crate) fn of(stream: &TcpStream) -> Self {
+    pub fn of(stream: &TcpStream) -> Self {
         if user_of_peer(stream) == Some(rustix::process::geteuid().as_raw()) { Self::Owner } else { Self::Other }
     }
 }
 
-/// What the kernel has on a socket.
+/// The kernel's record of a socket.
 #[derive(Debug, PartialEq)]
 struct SocketRecord {
     uid: u32,

@@ -1,0 +1,22 @@
+//! Files and folders: who may open them, whether they have changed, and how much room their disk has.
+
+pub mod access;
+pub mod disk;
+pub mod private;
+pub mod stamp;
+
+use std::{fs::File, io, os::unix::fs::symlink, path::Path};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use rustix::fs::OFlags;
+
+pub fn link_to_folder(folder: &Path, link: &Path) -> io::Result<()> {
+    symlink(folder, link)
+}
+
+/// Opens a file to read it. It returns at once even for a named pipe, which would otherwise wait for a writer.
+pub fn open_without_blocking(folder: &Dir, path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    options.read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed());
+    Ok(folder.open_with(path, &options)?.into_std())
+}
