@@ -21,10 +21,13 @@ mod takeover;
 mod tools;
 mod totp;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub use guichet_core::names::REQUEST_TAKEOVER;
-use guichet_core::tool::{Server, builtin::ServerBuilder};
+use guichet_core::{
+    spec::ToolSpec,
+    tool::{Server, builtin::ServerDefinition},
+};
 
 pub use crate::{
     chromium::launch::{LaunchError, Options, find_chromium},
@@ -41,17 +44,25 @@ pub use crate::{
 
 const SERVER: &str = "browser";
 
-pub fn server(browser: Option<Arc<Browser>>) -> Server {
-    let [mut server, unguarded] = [tools::add_all, tools::add_for_takeovers].map(|add| {
-        let mut server = ServerBuilder::new(SERVER, browser.clone());
-        add(&mut server);
-        server.build()
-    });
-    if let Some(browser) = browser {
-        for tool in &mut server.tools {
-            *tool = Arc::new(takeover::Guarded { tool: tool.clone(), browser: browser.clone() });
-        }
+/// The tools that are refused while the operator has taken the browser over.
+static GUARDED_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| define(tools::add_all));
+static TAKEOVER_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| define(tools::add_for_takeovers));
+
+fn define(add_tools: fn(&mut ServerDefinition<Browser>)) -> ServerDefinition<Browser> {
+    let mut server = ServerDefinition::new(SERVER);
+    add_tools(&mut server);
+    server
+}
+
+pub fn specs() -> Vec<ToolSpec> {
+    [GUARDED_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
+}
+
+pub fn server(browser: &Arc<Browser>) -> Server {
+    let mut server = GUARDED_TOOLS.bind(browser);
+    for tool in &mut server.tools {
+        *tool = Arc::new(takeover::Guarded { tool: tool.clone(), browser: browser.clone() });
     }
-    server.tools.extend(unguarded.tools);
+    server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);
     server
 }

@@ -8,11 +8,11 @@ mod secrets;
 mod store;
 mod values;
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use guichet_core::{
     spec::ToolPolicy,
-    tool::{Server, builtin::ServerBuilder, call::Call},
+    tool::{builtin::ServerDefinition, call::Call},
 };
 use guichet_store::{Store, quota::Quota};
 
@@ -28,13 +28,17 @@ fn quota_of(call: &Call) -> Quota {
     Quota::of(&call.conversation.project())
 }
 
-pub fn servers(store: Option<Arc<Store>>) -> [Server; 2] {
-    let mut data = ServerBuilder::new("data", store.clone());
-    store::add_all(&mut data);
-    data.add::<StoreExport>().add::<StoreImport>();
-    queue::add_all(&mut data);
-    search::add_all(&mut data);
-    let mut secrets = ServerBuilder::new("secrets", store);
-    secrets::add_all(&mut secrets);
-    [data.build(), secrets.build()]
-}
+pub static DATA_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("data");
+    store::add_all(&mut server);
+    server.add::<StoreExport>().add::<StoreImport>();
+    queue::add_all(&mut server);
+    search::add_all(&mut server);
+    server
+});
+
+pub static SECRETS_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("secrets");
+    secrets::add_all(&mut server);
+    server
+});

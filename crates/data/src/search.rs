@@ -7,7 +7,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     text::words::Query,
     tool::{
-        builtin::{Builtin, ServerBuilder, given},
+        builtin::{Builtin, ServerDefinition, given},
         call::Call,
         output::{Done, Reply},
     },
@@ -23,7 +23,7 @@ use crate::{
     values::{MAX_DATA_BYTES, Name, optional_name},
 };
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<SearchIndex>().add::<SearchQuery>().add::<SearchGet>().add::<SearchDelete>().add::<SearchStats>();
 }
 

@@ -6,7 +6,7 @@ use guichet_core::{
     secret::Secret,
     spec::{Audience, Masking, ToolPolicy, Visibility, binding::Binding},
     tool::{
-        builtin::{Builtin, ServerBuilder},
+        builtin::{Builtin, ServerDefinition},
         call::{Call, Origin, Subject},
         output::{Done, Reply},
     },
@@ -20,7 +20,7 @@ use crate::listing::Deleted;
 const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic);
 const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).trusted();
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<SecretList>().add::<SecretSet>().add::<SecretDelete>().add::<SecretGet>();
 }
 

@@ -8,7 +8,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     text::words::Query,
     tool::{
-        builtin::{Builtin, ServerBuilder, given},
+        builtin::{Builtin, ServerDefinition, given},
         call::Call,
         output::Reply,
     },
@@ -28,7 +28,7 @@ use crate::{
     values::{Name, from_json, time, to_json},
 };
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<StorePut>().add::<StorePutMany>().add::<StoreGet>().add::<StoreList>().add::<StoreSearch>();
     server.add::<StoreDelete>().add::<StoreCount>().add::<StoreClear>().add::<StoreCollections>();
 }

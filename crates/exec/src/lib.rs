@@ -11,12 +11,16 @@ mod sources;
 mod supervision;
 mod writing;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+};
 
 use guichet_core::{
     error::{ToolError, ToolResult},
-    spec::{Audience, ToolPolicy},
-    tool::{Server, builtin::ServerBuilder, call::Call},
+    spec::{Audience, ToolPolicy, ToolSpec},
+    tool::{Server, builtin::ServerDefinition, call::Call},
 };
 use guichet_sandbox::Sandbox;
 use guichet_store::workspace::Workspaces;
@@ -80,21 +84,37 @@ impl Runner {
     }
 }
 
-pub fn servers(runner: Option<Arc<Runner>>) -> [Server; 2] {
-    let workspaces = runner.as_ref().map(|runner| Arc::new(runner.workspaces.clone()));
-    let mut files = ServerBuilder::new("workspace", workspaces);
-    files
-        .add::<reading::ListFiles>()
-        .add::<reading::FileInfo>()
-        .add::<read_file::ReadFile>()
-        .add::<reading::SearchFiles>();
-    files.add::<writing::WriteFile>().add::<writing::EditFile>().add::<writing::DeleteFile>();
-    let runner = runner.map(Arc::new);
-    let mut runs = ServerBuilder::new("workspace", runner.clone());
-    runs.add::<running::RunPython>().add::<running::RunCommand>();
-    let mut workspace = files.build();
-    workspace.tools.extend(runs.build().tools);
-    let mut powershell = ServerBuilder::new(guichet_core::settings::powershell::SERVER, runner);
-    powershell.add::<powershell::RunPowerShell>();
-    [workspace, powershell.build()]
+static FILE_TOOLS: LazyLock<ServerDefinition<Workspaces>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("workspace");
+    server.add::<reading::ListFiles>().add::<reading::FileInfo>();
+    server.add::<read_file::ReadFile>().add::<reading::SearchFiles>();
+    server.add::<writing::WriteFile>().add::<writing::EditFile>().add::<writing::DeleteFile>();
+    server
+});
+
+static RUN_TOOLS: LazyLock<ServerDefinition<Arc<Runner>>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("workspace");
+    server.add::<running::RunPython>().add::<running::RunCommand>();
+    server
+});
+
+static POWERSHELL_TOOLS: LazyLock<ServerDefinition<Arc<Runner>>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new(guichet_core::settings::powershell::SERVER);
+    server.add::<powershell::RunPowerShell>();
+    server
+});
+
+/// Describes the tools of both servers.
+pub fn specs() -> Vec<ToolSpec> {
+    [FILE_TOOLS.specs(), RUN_TOOLS.specs(), POWERSHELL_TOOLS.specs()].concat()
+}
+
+pub fn workspace_server(runner: &Arc<Runner>) -> Server {
+    let mut server = FILE_TOOLS.bind(&Arc::new(runner.workspaces.clone()));
+    server.tools.extend(RUN_TOOLS.bind(&Arc::new(runner.clone())).tools);
+    server
+}
+
+pub fn powershell_server(runner: &Arc<Runner>) -> Server {
+    POWERSHELL_TOOLS.bind(&Arc::new(runner.clone()))
 }

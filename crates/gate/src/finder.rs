@@ -1,6 +1,6 @@
 //! `find_tools` and `call_tool`, through which a client that lists few tools reaches them all.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -8,8 +8,7 @@ use guichet_core::{
     policy::grant::access,
     spec::{Arguments, Audience, Schema, ToolPolicy, ToolSpec, Visibility},
     tool::{
-        Server,
-        builtin::{Builtin, ServerBuilder},
+        builtin::{Builtin, ServerDefinition},
         call::Call,
         output::{Done, Reply},
     },
@@ -21,11 +20,11 @@ use serde_json::json;
 const MAX_FOUND_TOOLS: usize = 8;
 const POLICY: ToolPolicy = ToolPolicy::READS.audience(Audience::AnyGrantedAgent).trusted().compact_only();
 
-pub(crate) fn server() -> Server {
-    let mut server = ServerBuilder::new("tools", Some(Arc::new(())));
+pub(crate) static TOOLS_SERVER: LazyLock<ServerDefinition<()>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("tools");
     server.add::<FindTools>().add::<CallTool>();
-    server.build()
-}
+    server
+});
 
 /// The call that a call to `call_tool` stands for. The gate then sees that one alone.
 pub(crate) fn unwrap(name: &str, arguments: &Arguments) -> Option<(String, Arguments)> {

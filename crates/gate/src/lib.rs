@@ -38,7 +38,7 @@ use guichet_core::{
     conversation::{Conversation, ConversationKey},
     names::ConversationId,
     settings::project::Project,
-    spec::{Arguments, foreign::Operation},
+    spec::{Arguments, ToolSpec, foreign::Operation},
     tool::{Server, ToolSource, call::Progress, invoker::CallerContext, relay::Relay},
     trace::Trace,
 };
@@ -125,10 +125,9 @@ pub enum Target {
     },
 }
 
-/// Adds the gate's own tools. Without a store, they can only be described.
-pub fn with_own_servers(mut servers: Vec<Server>, store: Option<Arc<Store>>) -> Vec<Server> {
-    servers.extend([results::server(store), finder::server()]);
-    servers
+/// Describes the tools that the gate itself provides.
+pub fn specs() -> Vec<ToolSpec> {
+    [results::RESULTS_SERVER.specs(), finder::TOOLS_SERVER.specs()].concat()
 }
 
 impl Gate {
@@ -136,15 +135,17 @@ impl Gate {
     pub fn new(
         store: Arc<Store>,
         projects: Vec<watch::Receiver<Arc<Project>>>,
-        servers: Vec<Server>,
+        mut servers: Vec<Server>,
         sources: Vec<ToolSource>,
     ) -> Arc<Self> {
+        servers.push(results::RESULTS_SERVER.bind(&store));
+        servers.push(finder::TOOLS_SERVER.bind(&Arc::new(())));
         Arc::new(Self {
             approvals: Approvals::default(),
             console_link: ConsoleLink::default(),
             health: Health::default(),
             projects,
-            registry: Registry::new(with_own_servers(servers, Some(store.clone())), sources),
+            registry: Registry::new(servers, sources),
             fence: Fence::new(store.key.derive("guichet fence")),
             store,
             conversations: Conversations::default(),

@@ -1,6 +1,6 @@
 //! Results that were too long to show, and `read_tool_result`, which reads them a page at a time.
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{num::NonZeroUsize, sync::LazyLock};
 
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
@@ -8,8 +8,7 @@ use guichet_core::{
     spec::{Audience, Resource, ToolPolicy},
     text::cut,
     tool::{
-        Server,
-        builtin::{Builtin, ServerBuilder},
+        builtin::{Builtin, ServerDefinition},
         call::Call,
         output::{Excerpt, Extent, Media},
     },
@@ -28,11 +27,11 @@ pub(crate) enum Stored {
     Media(Media),
 }
 
-pub(crate) fn server(store: Option<Arc<Store>>) -> Server {
-    let mut server = ServerBuilder::new("results", store);
+pub(crate) static RESULTS_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("results");
     server.add::<ReadToolResult>();
-    server.build()
-}
+    server
+});
 
 /// Returns the id under which only `owner` can read it.
 pub(crate) async fn keep(store: &Store, owner: &Conversation, stored: &Stored) -> StoreResult<String> {

@@ -11,7 +11,7 @@ use guichet_core::{
     network::site::Site,
     spec::ToolPolicy,
     tool::{
-        builtin::{Builtin, ServerBuilder},
+        builtin::{Builtin, ServerDefinition},
         call::{Call, Subject},
         output::Reply,
     },
@@ -103,10 +103,10 @@ impl Rig {
         let store =
             Store::open(home.path(), &guichet_store::Backing::with_key(&format!("{}=", "A".repeat(43)))).await.unwrap();
         let world = Arc::new(World::default());
-        let mut server = ServerBuilder::new("toy", Some(world.clone()));
+        let mut server = ServerDefinition::new("toy");
         server.add::<Echo>().add::<Push>().add::<Pull>().add::<Wreck>();
         let project = watch::Sender::new(project(settings));
-        let gate = Gate::new(Arc::new(store), vec![project.subscribe()], vec![server.build()], Vec::new());
+        let gate = Gate::new(Arc::new(store), vec![project.subscribe()], vec![server.bind(&world)], Vec::new());
         let rig = Self { gate, world, project, _home: home };
         rig.visit("https://a.example");
         rig

@@ -10,9 +10,13 @@ use guichet_core::{
     spec::ToolSpec,
     tool::{Server, ToolSource},
 };
+use guichet_data::{DATA_SERVER, SECRETS_SERVER};
 use guichet_exec::Runner;
-use guichet_net::{Dialer, http};
-use guichet_script::Scripts;
+use guichet_net::{
+    Dialer,
+    http::{self, HTTP_SERVER},
+};
+use guichet_script::{SCRIPT_SERVER, Scripts};
 use guichet_store::Store;
 use guichet_upstream::Upstreams;
 
@@ -29,30 +33,35 @@ pub struct Parts {
 
 /// Every built-in tool's declaration.
 pub static BUILT_IN: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
-    let servers = guichet_gate::with_own_servers(servers(None), None);
-    servers.iter().flat_map(|server| &server.tools).map(|tool| tool.spec().clone()).collect()
+    let by_server = [
+        guichet_browser::specs(),
+        DATA_SERVER.specs(),
+        SCRIPT_SERVER.specs(),
+        HTTP_SERVER.specs(),
+        SECRETS_SERVER.specs(),
+        guichet_exec::specs(),
+        guichet_gate::specs(),
+    ];
+    by_server.concat()
 });
 
 pub fn built_in_servers() -> BTreeSet<&'static str> {
     BUILT_IN.iter().map(|tool| tool.server.as_str()).collect()
 }
 
-/// Without `parts`, their tools can only be described.
-pub fn servers(parts: Option<&Parts>) -> Vec<Server> {
-    let [data, secrets] = guichet_data::servers(parts.map(|parts| parts.store.clone()));
-    let [workspace, powershell] = guichet_exec::servers(parts.map(|parts| parts.runner.clone()));
-    let browser = guichet_browser::server(parts.map(|parts| parts.browser.clone()));
+pub fn servers(parts: &Parts) -> Vec<Server> {
+    let mut browser = guichet_browser::server(&parts.browser);
+    if parts.store.nodes.are_several() {
+        browser = on_one_node(browser, &parts.store.nodes);
+    }
     vec![
-        match parts.map(|parts| &parts.store.nodes).filter(|nodes| nodes.are_several()) {
-            Some(nodes) => on_one_node(browser, nodes),
-            None => browser,
-        },
-        data,
-        guichet_script::server(parts.map(|parts| parts.scripts.clone())),
-        http::server(parts.map(|parts| parts.http.clone())),
-        secrets,
-        workspace,
-        powershell,
+        browser,
+        DATA_SERVER.bind(&parts.store),
+        SCRIPT_SERVER.bind(&Arc::new(parts.scripts.clone())),
+        HTTP_SERVER.bind(&parts.http),
+        SECRETS_SERVER.bind(&parts.store),
+        guichet_exec::workspace_server(&parts.runner),
+        guichet_exec::powershell_server(&parts.runner),
     ]
 }
 

@@ -11,13 +11,16 @@ mod tasks;
 mod wire;
 mod workers;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use guichet_core::{
     conversation::ConversationKey,
     names::{AgentName, ProjectName},
     spec::{Audience, ToolPolicy},
-    tool::{Server, builtin::ServerBuilder},
+    tool::builtin::ServerDefinition,
 };
 use guichet_store::Store;
 use parking_lot::Mutex;
@@ -70,11 +73,11 @@ impl Scripts {
     }
 }
 
-pub fn server(scripts: Option<Arc<Scripts>>) -> Server {
-    let mut server = ServerBuilder::new(SERVER, scripts.map(Arc::new));
+pub static SCRIPT_SERVER: LazyLock<ServerDefinition<Arc<Scripts>>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new(SERVER);
     server.add::<execute::ExecuteScript>().add::<saved::ScriptList>().add::<execute::ScriptRun>();
     server.add::<api::manual::ScriptApi>();
     server.add::<tasks::TaskList>().add::<tasks::TaskGet>().add::<tasks::TaskCancel>();
     workers::tools::add_all(&mut server);
-    server.build()
-}
+    server
+});

@@ -33,14 +33,14 @@ mod typing;
 mod upload;
 mod wait_for;
 
-use guichet_core::tool::builtin::{ServerBuilder, given};
+use guichet_core::tool::builtin::{ServerDefinition, given};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::action::Acting;
 use crate::pool::Browser;
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Browser>) {
     server
         .add::<navigation::Navigate>()
         .add::<navigation::GoBack>()
@@ -80,7 +80,7 @@ pub(crate) fn add_all(server: &mut ServerBuilder<Browser>) {
 }
 
 /// The tools that work while the operator has the browser.
-pub(crate) fn add_for_takeovers(server: &mut ServerBuilder<Browser>) {
+pub(crate) fn add_for_takeovers(server: &mut ServerDefinition<Browser>) {
     server.add::<takeover::RequestTakeover>().add::<takeover::TakeoverWait>();
 }
 

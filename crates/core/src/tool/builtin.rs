@@ -1,9 +1,8 @@
 //! Declares a built-in tool as one struct: its fields are the arguments and its doc comment the description.
 
-use std::{collections::BTreeMap, marker::PhantomData, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use schemars::{
     JsonSchema, Schema, SchemaGenerator,
     generate::SchemaSettings,
@@ -47,26 +46,32 @@ pub trait Builtin<State>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     fn run(self, state: &State, call: &Call) -> impl Future<Output = ToolResult<Self::Reply>> + Send;
 }
 
-/// Gathers the built-in tools of one server.
-pub struct ServerBuilder<State> {
-    server: Server,
-    state: Option<Arc<State>>,
+/// Describes the built-in tools of one server. [`Self::bind`] makes tools of them that can be called.
+pub struct ServerDefinition<State> {
+    name: &'static str,
+    tools: Vec<(ToolSpec, Binder<State>)>,
 }
 
-impl<State: Send + Sync + 'static> ServerBuilder<State> {
-    /// Without a state, its tools can only be described.
-    pub fn new(name: &'static str, state: Option<Arc<State>>) -> Self {
-        Self { server: Server { name, tools: Vec::new() }, state }
+type Binder<State> = fn(ToolSpec, Arc<State>) -> Arc<dyn Tool>;
+
+impl<State: Send + Sync + 'static> ServerDefinition<State> {
+    pub fn new(name: &'static str) -> Self {
+        Self { name, tools: Vec::new() }
     }
 
     pub fn add<T: Builtin<State>>(&mut self) -> &mut Self {
-        let spec = declare(self.server.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
-        self.server.tools.push(Arc::new(Declared::<T, State> { spec, state: self.state.clone(), tool: PhantomData }));
+        let spec = declare(self.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
+        self.tools.push((spec, |spec, state| Arc::new(BoundTool::<T, State> { spec, state, tool: PhantomData })));
         self
     }
 
-    pub fn build(self) -> Server {
-        self.server
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.tools.iter().map(|(spec, _)| spec.clone()).collect()
+    }
+
+    pub fn bind(&self, state: &Arc<State>) -> Server {
+        let tools = self.tools.iter().map(|(spec, bind)| bind(spec.clone(), state.clone()));
+        Server { name: self.name, tools: tools.collect() }
     }
 }
 
@@ -76,32 +81,22 @@ fn root_schema<T: JsonSchema>(generator: SchemaGenerator) -> Schema {
     generator.into_root_schema_for::<T>()
 }
 
-/// A server's tools are gathered once to check the operator's files and again to run, and share their schemas.
-fn declare(
-    server: &'static str,
-    name: &'static str,
-    policy: ToolPolicy,
-    input: SchemaMaker,
-    output: SchemaMaker,
-) -> ToolSpec {
-    static DECLARED: Mutex<BTreeMap<(&str, &str), ToolSpec>> = Mutex::new(BTreeMap::new());
-    let made = || {
-        let (description, mut input) = flat_schema(input, SchemaSettings::draft2020_12());
-        RecursiveTransform(drop_null_type).transform(&mut input);
-        input.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
-        input.insert("additionalProperties".to_owned(), false.into());
-        let (_, mut output) = flat_schema(output, SchemaSettings::draft2020_12().for_serialize());
-        ToolSpec {
-            name: name.to_owned(),
-            server: server.to_owned(),
-            description,
-            input_schema: Arc::new(std::mem::take(input.ensure_object())),
-            output_schema: Some(Arc::new(std::mem::take(output.ensure_object()))),
-            policy,
-            foreign: None,
-        }
-    };
-    DECLARED.lock().entry((server, name)).or_insert_with(made).clone()
+/// This is not generic, so that the binary has one copy of it and not one for each tool.
+fn declare(server: &str, name: &str, policy: ToolPolicy, input: SchemaMaker, output: SchemaMaker) -> ToolSpec {
+    let (description, mut input) = flat_schema(input, SchemaSettings::draft2020_12());
+    RecursiveTransform(drop_null_type).transform(&mut input);
+    input.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
+    input.insert("additionalProperties".to_owned(), false.into());
+    let (_, mut output) = flat_schema(output, SchemaSettings::draft2020_12().for_serialize());
+    ToolSpec {
+        name: name.to_owned(),
+        server: server.to_owned(),
+        description,
+        input_schema: Arc::new(std::mem::take(input.ensure_object())),
+        output_schema: Some(Arc::new(std::mem::take(output.ensure_object()))),
+        policy,
+        foreign: None,
+    }
 }
 
 /// A type's description, and its schema without `$ref`, which real clients mishandle.
@@ -135,17 +130,13 @@ fn drop_null_type(schema: &mut Schema) {
     }
 }
 
-struct Declared<T, State> {
+struct BoundTool<T, State> {
     spec: ToolSpec,
-    state: Option<Arc<State>>,
+    state: Arc<State>,
     tool: PhantomData<fn() -> T>,
 }
 
-impl<T: Builtin<State>, State> Declared<T, State> {
-    fn state(&self) -> ToolResult<&State> {
-        self.state.as_deref().ok_or_else(|| ToolError::failed("The server is not running."))
-    }
-
+impl<T: Builtin<State>, State> BoundTool<T, State> {
     fn read(&self, arguments: &Arguments) -> ToolResult<T> {
         T::deserialize(arguments).or_else(|error| {
             let respelled = for_flattened_fields(Some(&self.spec.input_schema), arguments);
@@ -155,21 +146,21 @@ impl<T: Builtin<State>, State> Declared<T, State> {
 }
 
 #[async_trait]
-impl<T: Builtin<State>, State: Send + Sync> Tool for Declared<T, State> {
+impl<T: Builtin<State>, State: Send + Sync> Tool for BoundTool<T, State> {
     fn spec(&self) -> &ToolSpec {
         &self.spec
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
-        self.read(arguments)?.inspect(self.state()?, call).await
+        self.read(arguments)?.inspect(&self.state, call).await
     }
 
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
-        self.read(arguments)?.describe(self.state()?, call).await
+        self.read(arguments)?.describe(&self.state, call).await
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let mut reply = self.read(arguments)?.run(self.state()?, call).await?;
+        let mut reply = self.read(arguments)?.run(&self.state, call).await?;
         let value = serde_json::to_value(&reply)
             .map_err(|error| ToolError::failed(format!("The result could not be written as JSON: {error}.")))?;
         let text = reply.text();

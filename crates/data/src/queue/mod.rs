@@ -6,7 +6,7 @@ mod taking;
 
 use guichet_core::{
     error::ToolResult,
-    tool::{builtin::ServerBuilder, call::Call, output::Reply},
+    tool::{builtin::ServerDefinition, call::Call, output::Reply},
 };
 use guichet_store::{Store, queues};
 use schemars::JsonSchema;
@@ -20,7 +20,7 @@ use self::{
 };
 use crate::values::{Name, from_json, time};
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Store>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<QueueEnqueue>().add::<QueueEnqueueMany>().add::<QueueDequeue>().add::<QueueWait>();
     server.add::<QueueCommit>().add::<QueueAbort>().add::<QueuePeek>().add::<QueueCount>().add::<QueueList>();
     server.add::<QueueNames>().add::<QueueClear>().add::<QueueDeadLetters>().add::<QueueRetry>();

@@ -24,7 +24,11 @@ use guichet_operator::{
     projects::Projects,
 };
 use guichet_os::{
-    open_files, process::this_program, signals::Stop, signals::StopSignals, system::host_name, terminal::typed_lines,
+    open_files,
+    process::this_program,
+    signals::{Stop, StopSignals},
+    system::host_name,
+    terminal::typed_lines,
 };
 use guichet_script::Scripts;
 use guichet_store::{Store, nodes::Topic};
@@ -108,7 +112,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         runner: home.runner(store.workspaces.clone(), &folders),
         store: store.clone(),
     });
-    let gate = Gate::new(store.clone(), projects.receivers(), parts::servers(Some(&parts)), parts::sources(&parts));
+    let gate = Gate::new(store.clone(), projects.receivers(), parts::servers(&parts), parts::sources(&parts));
     let loopback_origin = || format!("http://127.0.0.1:{console_port}");
     gate.console_link.set_origin(config.console_url.as_ref().map_or_else(loopback_origin, |url| url.origin.clone()));
     let url = url_of(address);

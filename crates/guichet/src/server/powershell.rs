@@ -31,7 +31,11 @@ use guichet_operator::{
     files::{Folder, Source, config, powershell},
     projects::Projects,
 };
-use guichet_os::{open_files, signals::Stop, signals::StopSignals, terminal::typed_lines};
+use guichet_os::{
+    open_files,
+    signals::{Stop, StopSignals},
+    terminal::typed_lines,
+};
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
@@ -73,8 +77,8 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     store.keep_reserve();
     let runner = home.runner(store.workspaces.clone(), &[folder]);
     runner.warm_powershell(&project).await.map_err(|error| anyhow!(error.detail.unwrap_or(error.message)))?;
-    let [_, tool] = guichet_exec::servers(Some(runner.clone()));
-    let gate = Gate::new(store.clone(), projects.receivers(), vec![tool], Vec::new());
+    let server = guichet_exec::powershell_server(&runner);
+    let gate = Gate::new(store.clone(), projects.receivers(), vec![server], Vec::new());
     let control_home = home.of_powershell(address.port());
     let operator_audit = OperatorAudit { store: store.clone(), project: None, via: Via::Command };
     control::approvals::open(&control_home, gate.clone(), operator_audit)

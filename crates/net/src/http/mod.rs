@@ -7,9 +7,9 @@ mod exchange;
 mod pool;
 mod request;
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
-use guichet_core::tool::{Server, builtin::ServerBuilder};
+use guichet_core::tool::builtin::ServerDefinition;
 
 pub use self::{
     client::Client,
@@ -17,8 +17,8 @@ pub use self::{
     pool::{Passage, Pool, SendError},
 };
 
-pub fn server(client: Option<Arc<Client>>) -> Server {
-    let mut server = ServerBuilder::new("http", client);
+pub static HTTP_SERVER: LazyLock<ServerDefinition<Client>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new("http");
     server.add::<request::HttpRequest>();
-    server.build()
-}
+    server
+});

@@ -8,7 +8,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{
         approval_waits::ApprovalWaits,
-        builtin::{Builtin, ServerBuilder},
+        builtin::{Builtin, ServerDefinition},
         call::{Call, Origin, Subject},
         invoker::CallerContext,
         output::Reply,
@@ -32,7 +32,7 @@ use crate::{
 const MAX_QUEUES: usize = 32;
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(crate) fn add_all(server: &mut ServerBuilder<Arc<Scripts>>) {
+pub(crate) fn add_all(server: &mut ServerDefinition<Arc<Scripts>>) {
     server
         .add::<WorkersStart>()
         .add::<WorkersStop>()
