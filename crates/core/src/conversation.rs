@@ -8,7 +8,7 @@ use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    names::{AgentName, ConversationId, ProjectName, UserName},
+    names::{AgentKey, AgentName, ConversationId, ProjectName, UserName},
     network::domain::{Destination, DomainPattern},
     policy::{
         flow::{Flow, Source},
@@ -32,6 +32,10 @@ pub struct ConversationKey {
 }
 
 impl ConversationKey {
+    pub fn agent_key(&self) -> AgentKey {
+        (self.project.clone(), self.agent.clone())
+    }
+
     pub fn who(&self) -> Who<'_> {
         Who { agent: &self.agent, user: self.user.as_ref() }
     }

@@ -164,3 +164,6 @@ mod tests {
         }
     }
 }
+
+/// Tells an agent from those of the same name in other projects.
+pub type AgentKey = (ProjectName, AgentName);

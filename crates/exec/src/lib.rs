@@ -12,19 +12,18 @@ mod supervision;
 mod writing;
 
 use std::{
-    collections::HashMap,
     path::PathBuf,
     sync::{Arc, LazyLock},
 };
 
 use guichet_core::{
     error::{ToolError, ToolResult},
+    names::ProjectName,
     spec::{Audience, ToolPolicy, ToolSpec},
-    tool::{Server, builtin::ServerDefinition, call::Call},
+    tool::{Server, builtin::ServerDefinition, call::Call, limiter::ConcurrencyLimiter},
 };
 use guichet_sandbox::Sandbox;
 use guichet_store::workspace::Workspaces;
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -42,16 +41,26 @@ pub struct Runner {
     pwsh: Option<PathBuf>,
     workers: Pool,
     spares: Spares,
-    /// By whose they are, and how many.
-    slots: Mutex<HashMap<(String, u32), Arc<Semaphore>>>,
+    /// Limits how many commands each agent runs at once.
+    commands: ConcurrencyLimiter,
+    /// Limits how many PowerShell scripts each project runs at once.
+    powershell_scripts: ConcurrencyLimiter<ProjectName>,
     tasks: TaskTracker,
 }
 
 impl Runner {
     /// No sandbox sees `hidden`, even where that lies in a folder that it does see.
     pub fn new(workspaces: Workspaces, hidden: Vec<PathBuf>, pwsh: Option<PathBuf>) -> Arc<Self> {
-        let (workers, spares, slots, tasks) = Default::default();
-        Arc::new(Self { workspaces, sandbox: Sandbox::of_this_system(hidden), pwsh, workers, spares, slots, tasks })
+        Arc::new(Self {
+            workspaces,
+            sandbox: Sandbox::of_this_system(hidden),
+            pwsh,
+            workers: Pool::default(),
+            spares: Spares::default(),
+            commands: ConcurrencyLimiter::default(),
+            powershell_scripts: ConcurrencyLimiter::default(),
+            tasks: TaskTracker::new(),
+        })
     }
 
     /// Returns once the runs that were cancelled have been saved, and the workers are gone.
@@ -60,16 +69,6 @@ impl Runner {
         self.tasks.wait().await;
         self.spares.close();
         self.workers.close().await;
-    }
-
-    fn slots(&self, owner: String, count: u32) -> Arc<Semaphore> {
-        self.slots.lock().entry((owner, count)).or_insert_with(|| Arc::new(Semaphore::new(count as usize))).clone()
-    }
-
-    /// A trial, such as that of `doctor`, has no call and takes no slot.
-    async fn slot(&self, call: Option<&Call>, owner: String, count: u32) -> ToolResult<Option<OwnedSemaphorePermit>> {
-        let Some(call) = call else { return Ok(None) };
-        call.acquire(self.slots(owner, count)).await.map(Some)
     }
 
     /// A call that is cancelled is dropped. `work` is told of that instead, so that it can end its processes and save.
@@ -82,6 +81,12 @@ impl Runner {
         let outcome = self.tasks.spawn(work(cancel)).await;
         outcome.unwrap_or_else(|_| Err(ToolError::failed("The run failed through a fault in Guichet.")))
     }
+}
+
+/// A trial, such as that of `doctor`, has no call and takes no slot.
+async fn acquire_slot(call: Option<&Call>, slots: Arc<Semaphore>) -> ToolResult<Option<OwnedSemaphorePermit>> {
+    let Some(call) = call else { return Ok(None) };
+    call.acquire(slots).await.map(Some)
 }
 
 static FILE_TOOLS: LazyLock<ServerDefinition<Workspaces>> = LazyLock::new(|| {

@@ -16,14 +16,14 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    RUNS, Runner,
+    RUNS, Runner, acquire_slot,
     limits::{Limit, advice_on_files, saved_line},
     ready::{Language, Ready},
     sources::note_every_file,
     supervision::{Lent, cancelled, no_sandbox},
 };
 
-const AT_ONCE_FOR_AN_AGENT: u32 = 16;
+const MAX_COMMANDS_PER_AGENT: usize = 16;
 
 /// Runs Python 3 in a sandbox with no network. The current folder holds uploads/ (read-only), work/ and outputs/.
 /// Only files in the last two outlast the call. Print what you want to see.
@@ -119,8 +119,8 @@ impl Runner {
         asked: Option<NonZeroU32>,
     ) -> ToolResult<Ran> {
         let runner = self.clone();
-        let key = &conversation.key;
-        let slot = self.slot(call, format!("{}\n{}", key.project, key.agent), AT_ONCE_FOR_AN_AGENT).await?;
+        let slots = self.commands.slots(conversation.key.agent_key(), MAX_COMMANDS_PER_AGENT);
+        let slot = acquire_slot(call, slots).await?;
         if let Some(call) = call {
             note_every_file(&self.workspaces, call).await?;
         }

@@ -9,25 +9,22 @@ use std::{
 use guichet_core::{
     conversation::ConversationKey,
     error::{Refusal, ToolError, ToolResult},
-    names::{AgentName, ProjectName},
+    names::AgentKey,
+    tool::limiter::ConcurrencyLimiter,
 };
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
 
 const MINUTE: Duration = Duration::from_secs(60);
-const SLOTS: usize = 64;
+const MAX_CONCURRENT_CALLS: usize = 64;
 /// Anyone can be turned away, so without a limit anyone could fill the disk with audit rows.
 const STRANGERS_A_MINUTE: u32 = 60;
 
 #[derive(Default)]
 pub(crate) struct Throttle {
-    agents: Mutex<HashMap<(ProjectName, AgentName), Share>>,
+    windows: Mutex<HashMap<AgentKey, Window>>,
+    calls: ConcurrencyLimiter,
     strangers: Mutex<Window>,
-}
-
-struct Share {
-    window: Window,
-    slots: Arc<Semaphore>,
 }
 
 /// The moments of the calls that were admitted in the last minute.
@@ -51,7 +48,8 @@ impl Throttle {
         if calls_per_minute == 0 {
             return Ok(());
         }
-        self.with_share(caller, |share| share.window.admit(calls_per_minute)).map_err(|wait| {
+        let admission = self.windows.lock().entry(caller.agent_key()).or_default().admit(calls_per_minute);
+        admission.map_err(|wait| {
             let seconds = wait.as_secs_f32().ceil();
             let message =
                 format!("Too many calls: the limit is {calls_per_minute} a minute. Try again in {seconds} s.");
@@ -60,16 +58,11 @@ impl Throttle {
     }
 
     pub(crate) fn slots(&self, caller: &ConversationKey) -> Arc<Semaphore> {
-        self.with_share(caller, |share| share.slots.clone())
+        self.calls.slots(caller.agent_key(), MAX_CONCURRENT_CALLS)
     }
 
     pub(crate) fn admits_stranger(&self) -> bool {
         self.strangers.lock().admit(STRANGERS_A_MINUTE).is_ok()
-    }
-
-    fn with_share<T>(&self, caller: &ConversationKey, read: impl FnOnce(&mut Share) -> T) -> T {
-        let new = || Share { window: Window::default(), slots: Arc::new(Semaphore::new(SLOTS)) };
-        read(self.agents.lock().entry((caller.project.clone(), caller.agent.clone())).or_insert_with(new))
     }
 }
 

@@ -11,19 +11,14 @@ mod tasks;
 mod wire;
 mod workers;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
+use std::sync::{Arc, LazyLock};
 
 use guichet_core::{
     conversation::ConversationKey,
-    names::{AgentName, ProjectName},
     spec::{Audience, ToolPolicy},
-    tool::builtin::ServerDefinition,
+    tool::{builtin::ServerDefinition, limiter::ConcurrencyLimiter},
 };
 use guichet_store::Store;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -48,7 +43,8 @@ pub struct Scripts {
     store: Arc<Store>,
     tasks: Tasks,
     pools: WorkerPools,
-    slots: Mutex<HashMap<(ProjectName, AgentName, bool), Arc<Semaphore>>>,
+    processes: ConcurrencyLimiter,
+    nested_processes: ConcurrencyLimiter,
     /// What goes on after the call that started it.
     background: TaskTracker,
     closing: CancellationToken,
@@ -56,8 +52,15 @@ pub struct Scripts {
 
 impl Scripts {
     pub fn new(store: Arc<Store>) -> Arc<Self> {
-        let (tasks, pools, slots, background, closing) = Default::default();
-        Arc::new(Self { store, tasks, pools, slots, background, closing })
+        Arc::new(Self {
+            store,
+            tasks: Tasks::default(),
+            pools: WorkerPools::default(),
+            processes: ConcurrencyLimiter::default(),
+            nested_processes: ConcurrencyLimiter::default(),
+            background: TaskTracker::new(),
+            closing: CancellationToken::new(),
+        })
     }
 
     /// Stops the tasks, and the workers until the next start. The gate must still be open.
@@ -68,8 +71,8 @@ impl Scripts {
     }
 
     fn slots(&self, key: &ConversationKey, is_nested: bool) -> Arc<Semaphore> {
-        let owner = (key.project.clone(), key.agent.clone(), is_nested);
-        self.slots.lock().entry(owner).or_insert_with(|| Arc::new(Semaphore::new(MAX_PROCESSES))).clone()
+        let limiter = if is_nested { &self.nested_processes } else { &self.processes };
+        limiter.slots(key.agent_key(), MAX_PROCESSES)
     }
 }
 

@@ -4,6 +4,7 @@ pub mod approval_waits;
 pub mod builtin;
 pub mod call;
 pub mod invoker;
+pub mod limiter;
 pub mod output;
 pub mod relay;
 

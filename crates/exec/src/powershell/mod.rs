@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::pool::Pool;
 use self::worker::{Ending, Order, Setup};
 use crate::{
-    RUNS, Runner,
+    RUNS, Runner, acquire_slot,
     limits::{Limit, advice_on_files, saved_line},
     sources::note_every_file,
     supervision::{Lent, cancelled},
@@ -149,7 +149,8 @@ impl Runner {
         let setup = Setup::of(&project, self.pwsh.as_deref())?;
         let time_limit = Duration::from_secs(seconds.into());
         let folder = folders::working_directory(&project, asked.working_directory.as_deref())?;
-        let slot = timeout(time_limit, self.slot(call, project.name.to_string(), at_once)).await.map_err(|_| {
+        let slots = self.powershell_scripts.slots(project.name.clone(), at_once as usize);
+        let slot = timeout(time_limit, acquire_slot(call, slots)).await.map_err(|_| {
             ToolError::failed(format!(
                 "The script did not run: it timed out after {seconds} s, waiting behind the limit of {at_once} at once."
             ))
