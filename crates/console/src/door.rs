@@ -12,6 +12,7 @@ use guichet_core::{
     network::domain::{Destination, Host},
     text::{cut, visible},
 };
+use guichet_store::audit::Decision;
 
 use crate::{Console, reply::Fault, view::frame};
 
@@ -58,7 +59,7 @@ pub(crate) async fn check_source(State(console): State<Arc<Console>>, request: R
     match why_foreign(&console.hosts, request.method(), request.headers()) {
         None => next.run(request).await,
         Some(reason) => {
-            console.running.gate.record_turned_away("forbidden", &reason).await;
+            console.running.gate.record_turned_away(Decision::Forbidden, &reason).await;
             Fault::new(StatusCode::FORBIDDEN, reason).into_response()
         }
     }

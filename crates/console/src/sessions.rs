@@ -11,7 +11,7 @@ use axum::{
 use blake3::{Hash, hash};
 use guichet_net::listener::is_from_owner;
 use guichet_operator::{OperatorAudit, Via};
-use guichet_store::random;
+use guichet_store::{audit::Decision, random};
 use maud::html;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -155,7 +155,7 @@ pub(crate) async fn sign_in(
             return Ok(frame::forwarding(&Address::new("/"), html! {}).into_response());
         }
         let reason = "That link to the console has been used, or has expired, or is for another user's browser.";
-        console.running.gate.record_turned_away("unauthorized", reason).await;
+        console.running.gate.record_turned_away(Decision::Unauthorized, reason).await;
         return Err(Fault::new(StatusCode::UNAUTHORIZED, reason));
     };
     let begin = async { anyhow::Ok(console.sessions.begin()) };

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use strum::{EnumDiscriminants, EnumString, IntoStaticStr};
+
 use crate::ability::Ability;
 
 pub type ToolResult<T> = Result<T, ToolError>;
@@ -30,7 +32,9 @@ pub enum Blame {
     Server,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The guard that stopped a call. `RefusalKind` has the same variants without their data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumDiscriminants)]
+#[strum_discriminants(name(RefusalKind), derive(EnumString, IntoStaticStr), strum(serialize_all = "snake_case"))]
 pub enum Refusal {
     UnknownTool,
     NotGranted,
@@ -59,27 +63,9 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// As the audit log and a script's error spell it.
+    /// Gives the word that the audit log and a script's error have for it.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::UnknownTool => "unknown_tool",
-            Self::NotGranted => "not_granted",
-            Self::Invalid => "invalid",
-            Self::RateLimited => "rate_limited",
-            Self::OverQuota => "over_quota",
-            Self::InUse => "in_use",
-            Self::DeniedByRule => "denied_by_rule",
-            Self::Blocked => "blocked",
-            Self::Denied => "denied",
-            Self::Pending => "pending",
-            Self::Cancelled => "cancelled",
-            Self::StillRunning => "still_running",
-            Self::Stopped => "stopped",
-            Self::TakenOver => "taken_over",
-            Self::OtherNode => "other_node",
-            Self::Unavailable => "unavailable",
-            Self::Incapable(_) => "incapable",
-        }
+        RefusalKind::from(self).into()
     }
 }
 

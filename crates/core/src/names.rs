@@ -113,6 +113,9 @@ name!(
     |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
 );
 
+/// Tells an agent from those of the same name in other projects.
+pub type AgentKey = (ProjectName, AgentName);
+
 impl From<BadName> for crate::error::ToolError {
     fn from(bad: BadName) -> Self {
         Self::invalid(bad.to_string())
@@ -164,6 +167,3 @@ mod tests {
         }
     }
 }
-
-/// Tells an agent from those of the same name in other projects.
-pub type AgentKey = (ProjectName, AgentName);

@@ -9,7 +9,11 @@ use guichet_core::{
     settings::project::Project,
     tool::{approval_waits::ApprovalWaits, call::Origin, invoker::CallerContext},
 };
-use guichet_store::{StoreError, StoreResult, audit::Entry, tokens::TokenHash};
+use guichet_store::{
+    StoreError, StoreResult,
+    audit::{Decision, Entry},
+    tokens::TokenHash,
+};
 use tokio::sync::watch;
 
 use crate::Gate;
@@ -147,7 +151,7 @@ impl Gate {
     }
 
     /// Audits a request that a door refused before it named a tool.
-    pub async fn record_turned_away(&self, decision: &str, reason: &str) {
+    pub async fn record_turned_away(&self, decision: Decision, reason: &str) {
         if self.throttle.admits_stranger() {
             let entry = Entry { error: Some(reason.to_owned()), ..Entry::refusal("(request)", decision) };
             if let Err(error) = self.store.audit.append(entry).await {

@@ -190,7 +190,7 @@ async fn each_step_refuses_before_the_next_and_is_audited() {
         rig.call(name, arguments.clone()).await.unwrap();
     }
     let decisions = ["unknown_tool", "not_granted", "invalid", "denied_by_rule", "pending", "allowed", "rate_limited"];
-    assert_eq!(rig.audited(|entry| entry.decision).await, decisions);
+    assert_eq!(rig.audited(|entry| entry.decision.as_str().to_owned()).await, decisions);
     assert_eq!(rig.runs(), 1);
 }
 
@@ -290,7 +290,10 @@ async fn a_caller_that_has_left_runs_nothing() {
     call.abort();
     rig.allow(false, Scope::Once).await;
     rig.gate.close().await;
-    assert_eq!((rig.runs(), rig.audited(|entry| entry.decision).await), (0, vec!["cancelled".to_owned()]));
+    assert_eq!(
+        (rig.runs(), rig.audited(|entry| entry.decision.as_str().to_owned()).await),
+        (0, vec!["cancelled".to_owned()])
+    );
 }
 
 #[tokio::test]
@@ -318,7 +321,7 @@ async fn past_its_budget_for_unanswered_requests_an_agent_is_refused_large_ones_
         rig.call("push", arguments).await.unwrap();
     }
     let decisions = ["pending", "pending", "pending", "pending", "rate_limited", "pending", "pending"];
-    assert_eq!(rig.audited(|entry| entry.decision).await, decisions);
+    assert_eq!(rig.audited(|entry| entry.decision.as_str().to_owned()).await, decisions);
     let megabytes = rig.audited(|entry| (entry.details.unwrap_or_default().len() >> 20).to_string()).await;
     assert_eq!(megabytes, ["4", "4", "4", "4", "0", "0", "0"]);
     assert_eq!(rig.gate.approvals.list().len(), 5, "the refused request was never shown");
@@ -335,7 +338,7 @@ async fn requests_that_are_answered_use_up_no_budget() {
         rig.gate.approvals.answer(&rig.request(true).await.id, Answer::Deny { reason: None }).unwrap();
         call.await.unwrap();
     }
-    assert_eq!(rig.audited(|entry| entry.decision).await, ["denied"; 5]);
+    assert_eq!(rig.audited(|entry| entry.decision.as_str().to_owned()).await, ["denied"; 5]);
 }
 
 #[tokio::test]

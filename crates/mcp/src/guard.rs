@@ -13,6 +13,7 @@ use guichet_gate::{
     identity::{Identity, Unidentified},
 };
 use guichet_net::listener::is_from_owner;
+use guichet_store::audit::Decision;
 
 use crate::envelope::{Rejection, RpcError};
 
@@ -34,7 +35,7 @@ impl Hosts {
     pub(crate) async fn admit(&self, gate: &Gate, request: &Parts) -> Result<Identity, Rejection> {
         let identified = self.identify(gate, request).await;
         if let Err((status, error)) = &identified {
-            let decision = if *status == StatusCode::FORBIDDEN { "forbidden" } else { "unauthorized" };
+            let decision = if *status == StatusCode::FORBIDDEN { Decision::Forbidden } else { Decision::Unauthorized };
             gate.record_turned_away(decision, &error.message).await;
         }
         identified

@@ -6,6 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::http::request::Parts;
 use futures::future::join_all;
 use guichet_core::{
+    error::Refusal,
     names::{ConversationId, END_CONVERSATION_TOOL},
     spec::{Arguments, Visibility, foreign::Operation},
     trace::Trace,
@@ -70,7 +71,7 @@ impl Handler {
     }
 
     pub(crate) async fn refuse(&self, reason: String) -> ErrorData {
-        self.gate.record_turned_away("invalid", &reason).await;
+        self.gate.record_turned_away(Refusal::Invalid.into(), &reason).await;
         ErrorData::invalid_params(reason, None)
     }
 }

@@ -12,6 +12,7 @@ use axum::{
 };
 use futures::future::join_all;
 use guichet_core::{
+    error::Refusal,
     names::ConversationId,
     trace::{TRACEPARENT, Trace},
 };
@@ -122,7 +123,7 @@ impl Door {
         match (&parts.method, &visit.session) {
             (&Method::POST, _) => match self.post(parts, visit, body).await {
                 Err((status, error)) => {
-                    self.gate.record_turned_away("invalid", &error.message).await;
+                    self.gate.record_turned_away(Refusal::Invalid.into(), &error.message).await;
                     Err((status, error))
                 }
                 answered => answered,

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io, sync::Arc};
 
 use futures::{StreamExt, channel::mpsc};
-use guichet_core::names::ConversationId;
+use guichet_core::{error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
 use guichet_store::random;
 use rmcp::model::{
@@ -72,7 +72,7 @@ async fn exchange(
                         continue;
                     }
                     Err(error) => {
-                        gate.record_turned_away("invalid", &error.message).await;
+                        gate.record_turned_away(Refusal::Invalid.into(), &error.message).await;
                         error.to_json()
                     }
                 },

@@ -16,7 +16,7 @@ use guichet_gate::{
 };
 use guichet_store::{
     Store,
-    audit::{ARGUMENT_CHARS, Entry, Kind, OPERATOR_SERVER},
+    audit::{ARGUMENT_CHARS, Decision, Entry, Kind, OPERATOR_SERVER},
 };
 use serde_json::{Value, json};
 use tokio::runtime::Handle;
@@ -71,7 +71,7 @@ impl OperatorAudit {
             conversation: Some(via.to_owned()),
             server: Some(OPERATOR_SERVER.to_owned()),
             arguments: mask_url_passwords(&shorten(&arguments, ARGUMENT_CHARS).to_string()).into_owned(),
-            ..Entry::refusal(name, "operator")
+            ..Entry::refusal(name, Decision::Operator)
         };
         let id = self.store.audit.append(intent.clone()).await;
         let id = id.context("Nothing was done, because the audit log cannot be written")?;

@@ -140,7 +140,7 @@ fn about(visit: &Visit, Row { id, entry, hash, .. }: &Row) -> Markup {
         ),
         ("Project", entry.project.as_deref().map(exact)),
         ("Server", entry.server.as_deref().filter(|_| !is_a_change).map(exact)),
-        ("Decision", Some(exact(&entry.decision))),
+        ("Decision", Some(exact(entry.decision.as_str()))),
         ("Took", entry.duration_ms.map(|ms| html! { (duration(ms)) })),
         ("Row", Some(html! { (id) })),
         ("Hash", Some(html! { code { (exact(hash)) } })),

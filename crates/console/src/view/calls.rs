@@ -1,7 +1,7 @@
 //! A list of calls from the audit log.
 
 use guichet_core::text::{as_text, brief};
-use guichet_store::audit::{Entry, Kind, Row};
+use guichet_store::audit::{Decision, Entry, Kind, Row};
 use maud::{Markup, html};
 use serde_json::{Map, Value};
 
@@ -41,17 +41,19 @@ fn summary(arguments: &str) -> String {
 }
 
 pub(crate) fn outcome(entry: &Entry) -> Markup {
-    let decision = brief(&entry.decision.replace('_', " "), 40);
-    match (entry.kind, &entry.error, entry.decision.as_str()) {
+    let decision = brief(&entry.decision.as_str().replace('_', " "), 40);
+    match (entry.kind, &entry.error, &entry.decision) {
         (Kind::Intent, ..) => badge(Tone::Plain, "not ended"),
-        (Kind::Refusal, _, "failed") => badge(Tone::Bad, "failed"),
-        (Kind::Refusal, _, "joined") => badge(Tone::Plain, decision),
-        (Kind::Outcome, Some(_), "allowed" | "allowed_once" | "allowed_for_session" | "operator") => {
-            badge(Tone::Bad, "failed")
-        }
+        (Kind::Refusal, _, Decision::Failed) => badge(Tone::Bad, "failed"),
+        (Kind::Refusal, _, Decision::Joined) => badge(Tone::Plain, decision),
+        (
+            Kind::Outcome,
+            Some(_),
+            Decision::Allowed | Decision::AllowedOnce | Decision::AllowedForSession | Decision::Operator,
+        ) => badge(Tone::Bad, "failed"),
         (Kind::Refusal, ..) | (_, Some(_), _) => badge(Tone::Warning, decision),
-        (_, None, "operator") => badge(Tone::Plain, "by you"),
-        (_, None, "allowed") => badge(Tone::Good, "done"),
+        (_, None, Decision::Operator) => badge(Tone::Plain, "by you"),
+        (_, None, Decision::Allowed) => badge(Tone::Good, "done"),
         (_, None, _) => badge(Tone::Good, "approved"),
     }
 }

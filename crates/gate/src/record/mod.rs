@@ -22,7 +22,7 @@ use guichet_core::{
         output::Output,
     },
 };
-use guichet_store::audit::{ARGUMENT_CHARS, AuditLog, Entry, Kind, RESULT_CHARS};
+use guichet_store::audit::{ARGUMENT_CHARS, AuditLog, Decision, Entry, Kind, RESULT_CHARS};
 use serde_json::{Map, Value, json};
 
 use self::{masking::Masker, unanswered::UnansweredRequest};
@@ -93,7 +93,7 @@ impl<'a> Record<'a> {
             user: key.user.as_ref().map(ToString::to_string),
             conversation: Some(key.id.to_string()),
             server: spec.map(|spec| spec.server.clone()),
-            ..Entry::refusal(spec.map_or(named, |spec| &spec.name), "failed")
+            ..Entry::refusal(spec.map_or(named, |spec| &spec.name), Decision::Failed)
         };
         Self {
             log,
@@ -141,14 +141,14 @@ impl<'a> Record<'a> {
 
     pub(crate) async fn intent(&mut self, call: &Call, arguments: &Arguments, permit: Permit) -> ToolResult<Audited> {
         let decision = match permit {
-            Permit::Unasked => "allowed",
-            Permit::Approved(Scope::Once) => "allowed_once",
+            Permit::Unasked => Decision::Allowed,
+            Permit::Approved(Scope::Once) => Decision::AllowedOnce,
             Permit::Approved(Scope::Session | Scope::ConfirmSends | Scope::Always | Scope::Site) => {
-                "allowed_for_session"
+                Decision::AllowedForSession
             }
         };
         self.note_answered();
-        let intent = Entry { kind: Kind::Intent, decision: decision.to_owned(), ..self.entry.clone() };
+        let intent = Entry { kind: Kind::Intent, decision: decision.clone(), ..self.entry.clone() };
         let intent = self.with_arguments(intent, &Masker::new(call, self.spec), arguments);
         let written = match permit {
             Permit::Unasked => self.log.append(intent).await,
@@ -162,7 +162,7 @@ impl<'a> Record<'a> {
         })?;
         self.entry.kind = Kind::Outcome;
         self.entry.intent_id = Some(id);
-        self.entry.decision = decision.to_owned();
+        self.entry.decision = decision;
         self.since = Instant::now();
         Ok(Audited(id))
     }
@@ -200,7 +200,7 @@ impl<'a> Record<'a> {
         entry.tool = call.secrets.operators_redactions.apply(&entry.tool).into_owned();
         entry.duration_ms = self.since.elapsed().as_millis().try_into().ok();
         if let Some(intent_id) = self.joined {
-            entry.decision = "joined".to_owned();
+            entry.decision = Decision::Joined;
             entry.result = Some(format!("It joined the call in row {intent_id}, and nothing ran again."));
             return entry;
         }
@@ -215,7 +215,7 @@ impl<'a> Record<'a> {
                 entry.error = Some(masked(&error.to_string()));
                 // Once a call has started, the row goes on saying on whose word, unless the network stopped it.
                 if let Some(refusal) = error.refusal.filter(|it| !call.has_started() || *it == Refusal::Blocked) {
-                    entry.decision = refusal.name().to_owned();
+                    entry.decision = refusal.into();
                 }
             }
         }

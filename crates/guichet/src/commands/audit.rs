@@ -109,5 +109,5 @@ fn describe(Row { id, entry, .. }: &Row) -> String {
     };
     let parent = entry.parent_id.map(|parent| format!(" (under {parent})")).unwrap_or_default();
     let heading = format!("{id}{parent}  {time}  {caller}  {} {}", shortened(&entry.tool), shortened(&entry.arguments));
-    format!("{}\n    {}{duration}; {end}\n", visible(&heading), visible(&entry.decision))
+    format!("{}\n    {}{duration}; {end}\n", visible(&heading), visible(entry.decision.as_str()))
 }

@@ -8,6 +8,7 @@ use guichet_gate::{Request, Target, identity::Identity};
 use guichet_net::listener::{Acceptor, IDLE_TIMEOUT};
 use guichet_operator::{Home, OperatorAudit, Running, Via};
 use guichet_os::ipc;
+use guichet_store::audit::Decision;
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -135,7 +136,7 @@ impl ControlServer {
                     .await
                 }
                 Err(reason) => {
-                    self.running.gate.record_turned_away("unauthorized", &reason).await;
+                    self.running.gate.record_turned_away(Decision::Unauthorized, &reason).await;
                     peer.refuse(&reason).await
                 }
             },

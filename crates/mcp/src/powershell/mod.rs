@@ -11,7 +11,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use guichet_core::settings::powershell::OLD_TOOL;
+use guichet_core::{error::Refusal, settings::powershell::OLD_TOOL};
 use guichet_gate::{Gate, identity::Identity};
 use guichet_net::{connection_limits::max_agent_connections, listener::serve_http};
 use serde_json::{Value, json};
@@ -85,7 +85,7 @@ impl Door {
         let answered = answered.await;
         if let Err((_, error)) = &answered {
             tracing::warn!("A request was refused. {}", error.message);
-            self.gate.record_turned_away("invalid", &error.message).await;
+            self.gate.record_turned_away(Refusal::Invalid.into(), &error.message).await;
         }
         answered
     }

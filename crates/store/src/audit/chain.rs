@@ -62,7 +62,7 @@ impl Chain {
             ("arguments", Some(arguments)),
             ("result", result.as_deref()),
             ("error", error.as_deref()),
-            ("decision", Some(decision)),
+            ("decision", Some(decision.as_str())),
             ("duration_ms", duration_ms.as_deref()),
             ("details", details.as_deref()),
         ];

@@ -3,6 +3,7 @@
 use guichet_core::text::cut;
 use serde::Serialize;
 
+use super::Decision;
 use crate::{
     StoreError, StoreResult,
     database::{self, FromRow},
@@ -52,7 +53,7 @@ pub struct Entry {
     pub arguments: String,
     pub result: Option<String>,
     pub error: Option<String>,
-    pub decision: String,
+    pub decision: Decision,
     pub duration_ms: Option<i64>,
     /// JSON that is never cut: the code that the call ran, and what the operator was shown of it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +62,7 @@ pub struct Entry {
 
 impl Entry {
     /// The refusal of a call that arrived just now, from nobody known.
-    pub fn refusal(tool: &str, decision: &str) -> Self {
+    pub fn refusal(tool: &str, decision: Decision) -> Self {
         Self {
             kind: Kind::Refusal,
             intent_id: None,
@@ -76,7 +77,7 @@ impl Entry {
             arguments: "{}".to_owned(),
             result: None,
             error: None,
-            decision: decision.to_owned(),
+            decision,
             duration_ms: None,
             details: None,
         }
@@ -124,7 +125,7 @@ impl FromRow for Row {
             arguments: row.take()?,
             result: row.take()?,
             error: row.take()?,
-            decision: row.take()?,
+            decision: Decision::from_stored(row.take()?),
             duration_ms: row.take()?,
             details: None,
         };

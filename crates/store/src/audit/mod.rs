@@ -1,6 +1,7 @@
 //! The audit log: rows that are only ever appended, each chained to the one before by a keyed hash.
 
 mod chain;
+mod decision;
 mod entry;
 mod interrupted;
 mod prune;
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 pub(crate) use self::chain::WITNESSED_HEAD;
 use self::{chain::Chain, shares::ReserveShares, writer::Writer};
 pub use self::{
+    decision::Decision,
     entry::{ARGUMENT_CHARS, Entry, Kind, RESULT_CHARS, Row},
     read::{Filter, Nesting, Page},
     tally::Tally,

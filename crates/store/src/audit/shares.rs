@@ -44,5 +44,5 @@ impl ReserveShares {
 
 /// Whether the operator did or approved what the row records.
 pub(super) fn is_the_operators(entry: &Entry) -> bool {
-    entry.agent.as_deref() == Some(AgentName::operator().as_str()) || entry.decision == "allowed_once"
+    entry.agent.as_deref() == Some(AgentName::operator().as_str()) || entry.decision == super::Decision::AllowedOnce
 }

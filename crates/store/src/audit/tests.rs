@@ -1,4 +1,5 @@
 use futures::{TryStreamExt, future::try_join_all};
+use guichet_core::error::Refusal;
 
 use super::*;
 use crate::{
@@ -7,7 +8,7 @@ use crate::{
 };
 
 fn entry(tool: &str) -> Entry {
-    Entry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..Entry::refusal(tool, "denied") }
+    Entry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..Entry::refusal(tool, Refusal::Denied.into()) }
 }
 
 async fn six_rows(rig: &Rig) -> Store {

@@ -221,7 +221,7 @@ impl Task {
                 (&entry.arguments).into(),
                 (&entry.result).into(),
                 (&entry.error).into(),
-                (&entry.decision).into(),
+                entry.decision.as_str().into(),
                 entry.duration_ms.into(),
                 previous.into(),
                 (&head.hash).into(),

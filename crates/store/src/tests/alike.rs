@@ -3,6 +3,7 @@ use std::time::Duration;
 use futures::{FutureExt, TryStreamExt, stream};
 use guichet_core::{
     conversation::ConversationKey,
+    error::Refusal,
     names::{AgentName, ProjectName},
     secret::Secret,
     text::words::Query,
@@ -89,7 +90,11 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
             store.rosters.put(&project, &name, "{}").await.unwrap();
         }
         assert_eq!(store.rosters.of(&project).await.unwrap().len(), 5);
-        store.audit.append(Entry { error: Some(odd.to_owned()), ..Entry::refusal(odd, "denied") }).await.unwrap();
+        store
+            .audit
+            .append(Entry { error: Some(odd.to_owned()), ..Entry::refusal(odd, Refusal::Denied.into()) })
+            .await
+            .unwrap();
         let rows: Vec<_> = store
             .audit
             .calls(Filter { search: Some("NUL".to_owned()), ..Filter::default() })

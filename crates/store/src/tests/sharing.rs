@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
+use guichet_core::error::Refusal;
 
 use super::{
     AMPLE, Rig,
@@ -80,7 +81,7 @@ async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on
     let store = rig.open().await;
     let other = rig.open().await;
     let held = other.database.begin(&["audit"]).await.unwrap();
-    let row = || crate::audit::Entry::refusal("tool", "denied");
+    let row = || crate::audit::Entry::refusal("tool", Refusal::Denied.into());
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
     held.commit().await.unwrap();
     assert_eq!(store.audit.append(row()).await.unwrap(), 1);
@@ -118,7 +119,7 @@ async fn a_row_survives_a_crash_of_a_database_that_is_set_to_commit_lazily() {
                     SELECT pg_reload_conf()";
     tamper(&rig.open().await.database, settings).await;
     let store = rig.open().await;
-    let id = store.audit.append_synced(crate::audit::Entry::refusal("tool", "denied")).await.unwrap();
+    let id = store.audit.append_synced(crate::audit::Entry::refusal("tool", Refusal::Denied.into())).await.unwrap();
     let postgres = rig.postgres.as_mut().unwrap();
     postgres.crash();
     postgres.come_back().await;
