@@ -240,7 +240,7 @@ impl Context {
             info["canAccessOpener"] == true,
         ));
         opener.inspect(|opener| opener.report(Event::TabOpened { tab: id, url: String::new() }));
-        let place = if opener.is_some() && self.conversation.is_roaming() { tabs.len() } else { 0 };
+        let place = if opener.is_some() && self.egress.network.is_operator_driving() { tabs.len() } else { 0 };
         tabs.insert(place, tab.clone());
         Some(tab)
     }

@@ -88,7 +88,7 @@ impl Context {
     pub(crate) fn check_flow(&self, source: &Source, event: &Value) -> Result<(), Blocked> {
         let Ok(url) = Url::parse(text(&event["request"]["url"])) else { return Ok(()) };
         let Some(site) = Destination::of(&url) else { return Ok(()) };
-        let is_guarded = !self.conversation.is_roaming() && !self.conversation.flow().allows_text(&site);
+        let is_guarded = !self.egress.network.is_operator_driving() && !self.conversation.flow().allows_text(&site);
         if is_guarded && self.could_leak(source, event, &url, &site) {
             return Err(Blocked::PrivateData(site));
         }

@@ -122,7 +122,7 @@ impl Browser {
 
     async fn open(&self, seat: &Seat, profile: Option<ProfileName>) -> ToolResult<Arc<Context>> {
         self.make_room()?;
-        let egress = Arc::new(Egress::new(seat.conversation.clone(), self.dialer.clone()));
+        let egress = Arc::new(Egress::new(seat.network.clone(), self.dialer.clone()));
         let proxy = Proxy::start(egress.clone()).await;
         let proxy = proxy.map_err(|error| ToolError::failed(format!("The browser's proxy cannot start: {error}.")))?;
         let (chromium, share) = match profile {

@@ -3,6 +3,7 @@
 use std::{ops::Deref, sync::Arc, time::Duration};
 
 use guichet_core::{conversation::Conversation, names::ProfileName, policy::grant::may_use_profile};
+use guichet_net::BrowserNetwork;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::watch,
@@ -20,6 +21,7 @@ const UNLOAD_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) struct Seat {
     pub(crate) conversation: Arc<Conversation>,
+    pub(crate) network: Arc<BrowserNetwork>,
     pub(crate) lasting: Arc<Lasting>,
     pub(crate) opening: tokio::sync::Mutex<()>,
     /// Whether the operator has the browser.
@@ -53,6 +55,7 @@ impl Seat {
         let state = State { context: None, profile: None, loss: None, calls: 0, last_call: Instant::now() };
         let (lasting, opening, is_taken_over, takeover_reason, wheel, typed_password) = Default::default();
         Self {
+            network: Arc::new(BrowserNetwork::new(conversation.clone())),
             conversation,
             lasting,
             opening,

@@ -32,7 +32,7 @@ impl Context {
 
     pub(crate) fn unregister_unlisted_service_workers(&self) {
         let Some(tab) = self.tabs().pop() else { return };
-        if self.conversation.is_roaming() {
+        if self.egress.network.is_operator_driving() {
             return;
         }
         let policy = self.conversation.network();

@@ -20,7 +20,6 @@ use crate::{
 };
 
 const REFUSALS_KEPT: usize = 20;
-const VISITS_KEPT: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ConversationKey {
@@ -55,8 +54,6 @@ pub struct Conversation {
     session_domains: RwLock<Vec<DomainPattern>>,
     /// The unlisted places that it tried to open, latest last.
     refused: Mutex<Vec<(Destination, SystemTime)>>,
-    /// See [`NetworkPolicy::visited`].
-    visited: RwLock<Option<Vec<Destination>>>,
     activity: Mutex<Activity>,
 }
 
@@ -107,7 +104,6 @@ impl Conversation {
             project,
             session_domains: RwLock::default(),
             refused: Mutex::default(),
-            visited: RwLock::default(),
             activity: Mutex::new(Activity {
                 calls: 0,
                 latest: Instant::now(),
@@ -179,28 +175,6 @@ impl Conversation {
         NetworkPolicy { project: self.project(), session: self.session_domains.read().clone(), visited: None }
     }
 
-    /// What its browser is held to, which is less than the agent is while the operator drives it.
-    pub fn browser_network(&self) -> NetworkPolicy {
-        NetworkPolicy { visited: self.visited.read().clone(), ..self.network() }
-    }
-
-    pub fn is_roaming(&self) -> bool {
-        self.visited.read().is_some()
-    }
-
-    pub fn set_roaming(&self, is_roaming: bool) {
-        *self.visited.write() = is_roaming.then(Vec::new);
-    }
-
-    /// Lets a tab go there, if the operator drives the browser.
-    pub fn visit(&self, destination: Destination) {
-        if let Some(visited) = self.visited.write().as_mut() {
-            visited.retain(|other| *other != destination);
-            visited.push(destination);
-            visited.drain(..visited.len().saturating_sub(VISITS_KEPT));
-        }
-    }
-
     /// Keeps a refusal for the operator, if listing its domain would lift it.
     pub fn note_refusal(&self, blocked: &Blocked) {
         if let Blocked::Unlisted(destination) | Blocked::UnlistedPrivate(destination) = blocked {
@@ -235,17 +209,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_latest_refusals_and_the_operators_latest_visits_are_kept() {
+    fn the_latest_refusals_are_kept() {
         let key: ConversationKey = from_value(json!({"project": "shop", "agent": "local", "id": "a"})).unwrap();
         let project = watch::channel(Arc::new(Project::named(key.project.clone()))).1;
         let conversation = Conversation::new(key, project);
         let place = |number| Destination::of(&format!("https://a{number}.example").parse().unwrap()).unwrap();
-        conversation.set_roaming(true);
         for number in 0..201 {
-            conversation.visit(place(number));
             conversation.note_refusal(&Blocked::Unlisted(place(number)));
         }
-        assert_eq!(conversation.browser_network().visited, Some((1..201).map(place).collect()));
         assert!(conversation.refusals().into_iter().map(|(place, _)| place).eq((181..201).map(place)));
     }
 }

@@ -15,7 +15,10 @@ use guichet_core::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::dialer::{DialError, Dialer, Link};
+use crate::{
+    BrowserNetwork,
+    dialer::{DialError, Dialer, Link},
+};
 
 const FAILURES_KEPT: usize = 200;
 const MAX_HOSTS: usize = 10_000;
@@ -27,7 +30,7 @@ const UNLOAD_GRACE: Duration = Duration::from_secs(30);
 const VOUCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Egress {
-    conversation: Arc<Conversation>,
+    pub network: Arc<BrowserNetwork>,
     dialer: Dialer,
     state: Mutex<State>,
     vouched: Notify,
@@ -76,12 +79,12 @@ impl State {
 }
 
 impl Egress {
-    pub fn new(conversation: Arc<Conversation>, dialer: Dialer) -> Self {
-        Self { conversation, dialer, state: Mutex::default(), vouched: Notify::new(), narrowed: Notify::new() }
+    pub fn new(network: Arc<BrowserNetwork>, dialer: Dialer) -> Self {
+        Self { network, dialer, state: Mutex::default(), vouched: Notify::new(), narrowed: Notify::new() }
     }
 
     pub fn conversation(&self) -> &Arc<Conversation> {
-        &self.conversation
+        &self.network.conversation
     }
 
     pub(crate) fn dialer(&self) -> &Dialer {
@@ -89,7 +92,7 @@ impl Egress {
     }
 
     pub(crate) async fn connect(&self, destination: &Destination, purpose: Purpose) -> Result<Link, DialError> {
-        let policy = self.conversation.browser_network();
+        let policy = self.network.policy();
         let link = async {
             policy.check_name(destination, purpose)?;
             self.check_taint(&policy, destination, purpose).await?;
@@ -129,13 +132,13 @@ impl Egress {
 
     /// Whether a connection that is already open may be used for `purpose` now.
     pub(crate) fn still_allows(&self, destination: &Destination, address: IpAddr, purpose: Purpose) -> bool {
-        let verdict = self.conversation.browser_network().check_address(destination, address, purpose);
+        let verdict = self.network.policy().check_address(destination, address, purpose);
         verdict.map_err(|blocked| self.record(destination, blocked.into())).is_ok()
     }
 
     /// Returns when a change to the project's files or to the session forbids an open connection.
     pub(crate) async fn revoked(&self, destination: &Destination, address: IpAddr) {
-        let mut changes = self.conversation.project_changes();
+        let mut changes = self.network.conversation.project_changes();
         loop {
             let narrowed = self.narrowed.notified();
             if !self.still_allows(destination, address, Purpose::Asset) {

@@ -22,7 +22,7 @@ pub(super) fn answer(router: &Router, event: &Value) {
 }
 
 fn response_for(tab: &Tab, event: &Value) -> Value {
-    if tab.conversation.is_roaming() {
+    if tab.network.is_operator_driving() {
         return json!({"response": "Default"});
     }
     let challenge = &event["authChallenge"];

@@ -32,9 +32,9 @@ fn answer(router: &Arc<Router>, tab: Option<Arc<Tab>>, request: &Value) {
         let conversation = &tab.conversation;
         let parsed = url.parse().map_err(|_| Blocked::NoHost);
         if text(&request["frameId"]) == tab.target {
-            parsed.iter().filter_map(Destination::of).for_each(|destination| conversation.visit(destination));
+            parsed.iter().filter_map(Destination::of).for_each(|destination| tab.network.note_visit(destination));
         }
-        let verdict = parsed.and_then(|url| conversation.browser_network().check_document(&url));
+        let verdict = parsed.and_then(|url| tab.network.policy().check_document(&url));
         if !tab.state().is_the_operators(text(&request["frameId"])) {
             verdict.as_ref().err().inspect(|blocked| conversation.note_refusal(blocked));
         }

@@ -56,7 +56,7 @@ pub(crate) fn must_confirm(context: &Context, source: &Source, event: &Value) ->
         place.map(|place| state.forms.items.remove(place))
     });
     // During a takeover it is the operator who sends.
-    if context.conversation.is_roaming() {
+    if context.egress.network.is_operator_driving() {
         return false;
     }
     let origin = header(event, "origin");

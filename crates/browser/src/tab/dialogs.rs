@@ -39,7 +39,7 @@ impl Tab {
 
     /// A page that is off the list has no say in being unloaded.
     fn must_leave(&self, frame: &str) -> bool {
-        self.state().check(frame, &self.conversation.browser_network()).is_err()
+        self.state().check(frame, &self.network.policy()).is_err()
     }
 
     pub(super) fn dialog_closed(&self) {

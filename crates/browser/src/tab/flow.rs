@@ -114,6 +114,6 @@ impl Tab {
 
     /// The operator may sign in anywhere during a takeover, with or without a password.
     fn is_signed_in(&self) -> bool {
-        self.conversation.is_roaming() || self.context().is_some_and(|context| context.profile().is_some())
+        self.network.is_operator_driving() || self.context().is_some_and(|context| context.profile().is_some())
     }
 }

@@ -14,6 +14,7 @@ use std::{
 };
 
 use guichet_core::conversation::Conversation;
+use guichet_net::BrowserNetwork;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -35,6 +36,7 @@ pub(crate) struct Tab {
     pub(crate) target: String,
     pub(crate) session: Session,
     pub(crate) conversation: Arc<Conversation>,
+    pub(crate) network: Arc<BrowserNetwork>,
     pub(crate) opener: Weak<Tab>,
     /// Shared by the tabs that opened one another, whose scripts may reach each other's pages.
     pub(crate) family: String,
@@ -76,6 +78,7 @@ impl Tab {
             target: target.to_owned(),
             session,
             conversation: context.conversation.clone(),
+            network: context.egress.network.clone(),
             opener: opener.map(Arc::downgrade).unwrap_or_default(),
             family: opener.map_or(target, |opener| &opener.family).to_owned(),
             script_group: opener.filter(|_| can_access_opener).map_or(target, |opener| &opener.script_group).to_owned(),
@@ -141,7 +144,7 @@ impl Tab {
 
     /// A page whose domain was removed must not go on running. Those that the operator opened are left to them.
     pub(crate) fn unload_unlisted_frames(&self) {
-        let policy = self.conversation.browser_network();
+        let policy = self.network.policy();
         self.change(|state| {
             let is_unlisted = |id: &&String| !state.is_the_operators(id) && state.frames[*id].check(&policy).is_err();
             for id in Vec::from_iter(state.frames.keys().filter(is_unlisted).cloned()) {

@@ -217,9 +217,9 @@ impl Tab {
                 frame.page_world = old.page_world;
                 frame.our_world = old.our_world;
             }
-            let verdict = frame.check(&self.conversation.browser_network());
+            let verdict = frame.check(&self.network.policy());
             frame.is_the_operators =
-                self.conversation.is_roaming() && frame.check_address(&self.conversation.network()).is_err();
+                self.network.is_operator_driving() && frame.check_address(&self.conversation.network()).is_err();
             frame.unloaded = old.unloading.filter(|_| url == "about:blank");
             state.frames.insert(id.to_owned(), frame);
             if id == self.target {

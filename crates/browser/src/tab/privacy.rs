@@ -20,7 +20,7 @@ impl Tab {
 
     /// Whether what happens in it is the operator's doing, and stays out of the agent's logs.
     pub(crate) fn is_private(&self) -> bool {
-        self.conversation.is_roaming() || self.state().is_the_operators(&self.target)
+        self.network.is_operator_driving() || self.state().is_the_operators(&self.target)
     }
 
     /// As [`Self::is_private`], for one of Chromium's events, which may come from the operator's frame in a listed page.
@@ -51,7 +51,7 @@ impl Tab {
     pub(crate) fn dismiss_hidden_dialog(&self, state: &mut State) {
         let policy = self.conversation.network();
         let is_hidden = state.dialog.as_ref().is_some_and(|dialog| state.is_hidden(&dialog.frame, &policy));
-        if is_hidden && !self.conversation.is_roaming() {
+        if is_hidden && !self.network.is_operator_driving() {
             state.dialog = None;
             self.session.send("Page.handleJavaScriptDialog", json!({"accept": false}));
         }

@@ -87,7 +87,7 @@ pub enum Button {
 impl Browser {
     /// Without a `tab`, on the current one.
     pub async fn drive(&self, conversation: &Arc<Conversation>, tab: Option<&str>, input: Input) -> ToolResult<()> {
-        if !conversation.is_roaming() {
+        if !self.seat(conversation).network.is_operator_driving() {
             return Err(not_taken_over());
         }
         let context = self.context(conversation).await?;
@@ -98,7 +98,7 @@ impl Browser {
         };
         self.seat(conversation).typed_password.observe(&tab, &input).await;
         // The browser may have been handed back meanwhile, and a key must not reach a page that the agent can read.
-        if !conversation.is_roaming() {
+        if !self.seat(conversation).network.is_operator_driving() {
             return Err(not_taken_over());
         }
         let is_awaited = matches!(

@@ -38,7 +38,7 @@ impl Browser {
             context.tab(None).await
         };
         match prepare.await {
-            Ok(_) => conversation.set_roaming(*seat.is_taken_over.borrow()),
+            Ok(_) => seat.network.set_operator_driving(*seat.is_taken_over.borrow()),
             Err(error) => return Err(error).inspect_err(|_| self.hand_back(conversation)),
         }
         Ok(())
@@ -53,7 +53,7 @@ impl Browser {
     pub fn hand_back(&self, conversation: &Arc<Conversation>) {
         let seat = self.seat(conversation);
         seat.typed_password.finish(conversation);
-        conversation.set_roaming(false);
+        seat.network.set_operator_driving(false);
         if let Some(context) = seat.lease() {
             context
                 .tabs()
