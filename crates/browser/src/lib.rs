@@ -43,6 +43,8 @@ pub use crate::{
 };
 
 const SERVER: &str = "browser";
+pub const TAB_OPEN: &str = "tab_open";
+pub const TAB_CLOSE: &str = "tab_close";
 
 /// The tools that are refused while the operator has taken the browser over.
 static GUARDED_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| define(tools::add_all));

@@ -18,6 +18,10 @@ use guichet_store::{Store, quota::Quota};
 
 use crate::exchange::{export::StoreExport, import::StoreImport};
 
+pub const QUEUE_DEQUEUE: &str = "queue_dequeue";
+pub const QUEUE_COMMIT: &str = "queue_commit";
+pub const QUEUE_ABORT: &str = "queue_abort";
+
 /// What is stored may be written back, so a word in it is not masked for having been typed as a password.
 const READS: ToolPolicy = ToolPolicy::READS.verbatim().reads_project_data();
 const WRITES: ToolPolicy = ToolPolicy::MOVES.verbatim();

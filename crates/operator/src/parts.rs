@@ -16,7 +16,7 @@ use guichet_net::{
     Dialer,
     http::{self, HTTP_SERVER},
 };
-use guichet_script::{SCRIPT_SERVER, Scripts};
+use guichet_script::{SCRIPT_SERVER, Scripts, WorkerTools};
 use guichet_store::Store;
 use guichet_upstream::Upstreams;
 
@@ -71,6 +71,17 @@ pub fn sources(parts: &Parts) -> Vec<ToolSource> {
         guichet_script::script_tools(parts.scripts.clone()),
         parts.upstreams.tool_source(),
     ]
+}
+
+pub fn scripts(store: Arc<Store>) -> Arc<Scripts> {
+    let worker_tools = WorkerTools {
+        open_tab: guichet_browser::TAB_OPEN,
+        close_tab: guichet_browser::TAB_CLOSE,
+        dequeue: guichet_data::QUEUE_DEQUEUE,
+        commit: guichet_data::QUEUE_COMMIT,
+        abort: guichet_data::QUEUE_ABORT,
+    };
+    Scripts::new(store, worker_tools)
 }
 
 pub fn upstreams(store: Arc<Store>, dialer: Dialer) -> Arc<Upstreams> {

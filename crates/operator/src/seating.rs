@@ -17,7 +17,7 @@ use guichet_store::nodes::{Claim, Nodes, Taking};
 use parking_lot::Mutex;
 
 /// The one call that moves a browser, once its conversation has been told where that is.
-const MOVER: &str = "tab_open";
+const MOVER: &str = guichet_browser::TAB_OPEN;
 
 struct Seating {
     nodes: Arc<Nodes>,

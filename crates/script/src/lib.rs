@@ -39,8 +39,19 @@ const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).runs_
 /// How many processes an agent may have for its scripts, and as many again for the scripts that those start.
 const MAX_PROCESSES: usize = 32;
 
+/// The names of the tools that a worker calls. Other servers provide them.
+#[derive(Clone, Copy)]
+pub struct WorkerTools {
+    pub open_tab: &'static str,
+    pub close_tab: &'static str,
+    pub dequeue: &'static str,
+    pub commit: &'static str,
+    pub abort: &'static str,
+}
+
 pub struct Scripts {
     store: Arc<Store>,
+    worker_tools: WorkerTools,
     tasks: Tasks,
     pools: WorkerPools,
     processes: ConcurrencyLimiter,
@@ -51,9 +62,10 @@ pub struct Scripts {
 }
 
 impl Scripts {
-    pub fn new(store: Arc<Store>) -> Arc<Self> {
+    pub fn new(store: Arc<Store>, worker_tools: WorkerTools) -> Arc<Self> {
         Arc::new(Self {
             store,
+            worker_tools,
             tasks: Tasks::default(),
             pools: WorkerPools::default(),
             processes: ConcurrencyLimiter::default(),

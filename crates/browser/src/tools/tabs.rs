@@ -105,7 +105,7 @@ pub(super) struct TabOpen {
 }
 
 impl Builtin<Browser> for TabOpen {
-    const NAME: &str = "tab_open";
+    const NAME: &str = crate::TAB_OPEN;
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.open(url)")]);
     type Reply = Report;
 
@@ -167,7 +167,7 @@ pub(super) struct TabClose {
 }
 
 impl Builtin<Browser> for TabClose {
-    const NAME: &str = "tab_close";
+    const NAME: &str = crate::TAB_CLOSE;
     const POLICY: ToolPolicy = ToolPolicy::MOVES.bound(&[Binding::promise("tabs.close(tab)")]);
     type Reply = Tabs;
 

@@ -38,7 +38,7 @@ impl QueueDequeue {
 }
 
 impl Builtin<Store> for QueueDequeue {
-    const NAME: &str = "queue_dequeue";
+    const NAME: &str = crate::QUEUE_DEQUEUE;
     const POLICY: ToolPolicy =
         WRITES.reads_project_data().bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
     type Reply = Next;
@@ -118,7 +118,7 @@ pub(super) struct Committed {
 impl Reply for Committed {}
 
 impl Builtin<Store> for QueueCommit {
-    const NAME: &str = "queue_commit";
+    const NAME: &str = crate::QUEUE_COMMIT;
     const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.commit(id)").gives("committed")]);
     type Reply = Committed;
 
@@ -145,7 +145,7 @@ pub(super) struct Aborted {
 impl Reply for Aborted {}
 
 impl Builtin<Store> for QueueAbort {
-    const NAME: &str = "queue_abort";
+    const NAME: &str = crate::QUEUE_ABORT;
     const POLICY: ToolPolicy =
         WRITES.trusted().bound(&[Binding::direct("queue.abort(id, error)").gives("dead_lettered")]);
     type Reply = Aborted;

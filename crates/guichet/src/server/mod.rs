@@ -30,7 +30,6 @@ use guichet_os::{
     system::host_name,
     terminal::typed_lines,
 };
-use guichet_script::Scripts;
 use guichet_store::{Store, nodes::Topic};
 use tokio::{
     net::TcpListener,
@@ -108,7 +107,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
             ProfileKey::new(&store.key),
         )),
         http: Arc::new(http::Client::new(dialer.clone())),
-        scripts: Scripts::new(store.clone()),
+        scripts: parts::scripts(store.clone()),
         runner: home.runner(store.workspaces.clone(), &folders),
         store: store.clone(),
     });

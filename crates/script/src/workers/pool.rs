@@ -124,7 +124,8 @@ impl WorkerPool {
     async fn serve(self: Arc<Self>, start: Start) {
         let _stopped = self.stopped.clone().drop_guard();
         let tab = |waits| {
-            Arc::new(OwnTab::new(CallerContext { waits, ..self.orders.caller_context.clone() }, self.invoker.clone()))
+            let caller_context = CallerContext { waits, ..self.orders.caller_context.clone() };
+            Arc::new(OwnTab::new(caller_context, self.invoker.clone(), self.scripts.worker_tools))
         };
         let tabs = Vec::from_iter(self.waits.iter().cloned().map(tab));
         self.stopping.run_until_cancelled(self.work_while_claimed(&tabs, start)).await;
@@ -214,7 +215,9 @@ impl WorkerPool {
         let _active = Active::new(&self.active);
         let lease_seconds = seconds + LEASE_MARGIN_SECONDS;
         let dequeue = json!({"queue": job.queue, "lease_seconds": lease_seconds});
-        let Value::Object(item) = self.call(caller_context, "queue_dequeue", dequeue).await?["item"].take() else {
+        let Value::Object(item) =
+            self.call(caller_context, self.scripts.worker_tools.dequeue, dequeue).await?["item"].take()
+        else {
             return Ok(());
         };
         *next_start = Instant::now() + Duration::from_millis(job.throttle.unwrap_or(0).into());
@@ -260,11 +263,10 @@ impl WorkerPool {
         if let Some(error) = &failure {
             claim["error"] = error.as_str().into();
         }
+        let tools = self.scripts.worker_tools;
+        let tool = if failure.is_some() { tools.abort } else { tools.commit };
         // The script may have committed or aborted its item itself, and then the claim no longer holds.
-        match self
-            .call(&run.caller_context, if failure.is_some() { "queue_abort" } else { "queue_commit" }, claim)
-            .await
-        {
+        match self.call(&run.caller_context, tool, claim).await {
             Err(error) if error.refusal.is_some() => return Err(error),
             _ => self.scripts.store.rosters.count(&caller_context.key.project, &job.queue, failure.is_none()).await?,
         }

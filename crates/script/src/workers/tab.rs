@@ -13,17 +13,20 @@ use guichet_core::{
 };
 use tokio::sync::Mutex;
 
+use crate::WorkerTools;
+
 pub(crate) struct OwnTab {
     /// That of the worker whose tab it is.
     pub(super) caller_context: CallerContext,
     invoker: Arc<dyn Invoker>,
+    tools: WorkerTools,
     /// In a later session, the same id names another tab.
     open: Mutex<Option<(Arc<Conversation>, String)>>,
 }
 
 impl OwnTab {
-    pub(super) fn new(caller_context: CallerContext, invoker: Arc<dyn Invoker>) -> Self {
-        Self { caller_context, invoker, open: Mutex::default() }
+    pub(super) fn new(caller_context: CallerContext, invoker: Arc<dyn Invoker>, tools: WorkerTools) -> Self {
+        Self { caller_context, invoker, tools, open: Mutex::default() }
     }
 
     pub(crate) async fn id(&self) -> ToolResult<String> {
@@ -33,7 +36,7 @@ impl OwnTab {
         }
         let session = self.invoker.session(&self.caller_context).await?;
         let aside = Arguments::from_iter([("background".to_owned(), true.into())]);
-        let opened = self.invoker.invoke(&self.caller_context, "tab_open", aside).await?;
+        let opened = self.invoker.invoke(&self.caller_context, self.tools.open_tab, aside).await?;
         Ok(open.insert((session, opened.value["tab"].as_str().unwrap_or_default().to_owned())).1.clone())
     }
 
@@ -43,7 +46,7 @@ impl OwnTab {
             let caller_context = CallerContext { waits: ApprovalWaits::default(), ..self.caller_context.clone() };
             let _ = self
                 .invoker
-                .invoke(&caller_context, "tab_close", Arguments::from_iter([("tab".to_owned(), id.into())]))
+                .invoke(&caller_context, self.tools.close_tab, Arguments::from_iter([("tab".to_owned(), id.into())]))
                 .await;
         }
     }
