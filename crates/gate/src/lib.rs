@@ -63,9 +63,7 @@ use crate::{
     throttle::Throttle,
     unfinished::UnfinishedCalls,
 };
-pub use crate::{
-    arguments::check_schema, listing::Listed, results::stored_media, spans::Span, transfer::transfer_spec,
-};
+pub use crate::{arguments::check_schema, listing::Listed, results::stored_media, transfer::transfer_spec};
 
 const CALL_LOST: &str = "Guichet failed on this call. It may or may not have run.";
 
@@ -85,7 +83,6 @@ pub struct Gate {
     access_changed: watch::Sender<()>,
     fence: Fence,
     metrics: Metrics,
-    spans: OnceLock<mpsc::Sender<Span>>,
     /// Whether its approval requests are shown to other nodes.
     is_sharing: OnceLock<()>,
     calls: TaskTracker,
@@ -155,7 +152,6 @@ impl Gate {
             file_holds: FileHolds::default(),
             access_changed: watch::Sender::new(()),
             metrics: Metrics::new(),
-            spans: OnceLock::new(),
             is_sharing: OnceLock::new(),
             calls: TaskTracker::new(),
             visits: TaskTracker::new(),

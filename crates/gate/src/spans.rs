@@ -1,55 +1,68 @@
-//! Tells of each call as a span of its caller's trace. A span has names and times, and no argument or result.
+//! Gives each call a tracing span. The log's lines carry its fields, and it is exported if a collector is named.
+//! A span has names and times, and no argument or result.
 
-use std::time::SystemTime;
+use guichet_core::{spec::ToolSpec, tool::call::Call, trace::Trace};
+use opentelemetry::{
+    Context, TraceFlags,
+    trace::{SpanContext, TraceContextExt, TraceState},
+};
+use tracing::{Span, field::Empty};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use guichet_core::{conversation::ConversationKey, spec::ToolSpec, tool::call::Call, trace::Trace};
-use guichet_store::random;
-use tokio::sync::mpsc;
-
-use crate::Gate;
-
-/// While this many wait to be sent, others are dropped.
-const MAX_QUEUED_SPANS: usize = 4096;
-
-pub struct Span {
-    pub trace: Trace,
-    pub parent: Option<u64>,
-    pub conversation: ConversationKey,
-    /// Its server and its name, if there is such a tool.
-    pub tool: Option<(String, String)>,
-    pub is_nested: bool,
-    pub audit_id: Option<i64>,
-    /// `ok`, `error`, or the refusal.
-    pub outcome: &'static str,
-    pub times: [SystemTime; 2],
+/// Opens the span of a call, under that of its caller. The fields have the names of OpenTelemetry's conventions.
+pub(crate) fn open(call: &Call, spec: Option<&ToolSpec>) -> Span {
+    let key = &call.conversation.key;
+    let span = tracing::info_span!(
+        parent: None,
+        "call",
+        otel.name = spec.map_or_else(|| "tools/call".to_owned(), |spec| format!("tools/call {}", spec.name)),
+        otel.kind = if call.is_nested() { "internal" } else { "server" },
+        guichet.project = key.project.as_str(),
+        gen_ai.agent.name = key.agent.as_str(),
+        gen_ai.conversation.id = key.id.as_str(),
+        guichet.server = spec.map(|spec| spec.server.as_str()),
+        gen_ai.tool.name = spec.map(|spec| spec.name.as_str()),
+        guichet.audit_id = Empty,
+        "error.type" = Empty,
+        otel.status_code = Empty,
+    );
+    if let Some(parent) = call.caller_context.trace {
+        // This fails when spans are not exported, and then they need no parent.
+        let _ = span.set_parent(as_remote_parent(parent));
+    }
+    span
 }
 
-impl Gate {
-    /// From now on, calls are traced. It gives the spans to its first caller only.
-    pub fn spans(&self) -> mpsc::Receiver<Span> {
-        let (sender, spans) = mpsc::channel(MAX_QUEUED_SPANS);
-        let _ = self.spans.set(sender);
-        spans
+/// Gives the span's place in its trace, if spans are exported.
+pub(crate) fn trace_of(span: &Span) -> Option<Trace> {
+    let context = span.context();
+    let span = context.span();
+    let ids = span.span_context();
+    if !ids.is_valid() {
+        return None;
     }
+    Some(Trace {
+        id: u128::from_be_bytes(ids.trace_id().to_bytes()),
+        span: u64::from_be_bytes(ids.span_id().to_bytes()),
+        is_sampled: ids.is_sampled(),
+    })
+}
 
-    pub(crate) fn begin_span(&self, parent: Option<Trace>) -> Option<Trace> {
-        self.spans.get()?;
-        let new = || Trace { id: u128::from_le_bytes(random::bytes()) | 1, span: 0, is_sampled: true };
-        Some(Trace { span: u64::from_le_bytes(random::bytes()) | 1, ..parent.unwrap_or_else(new) })
+/// Completes the current span. `outcome` is `ok`, `error` or the name of a refusal.
+pub(crate) fn record_outcome(call: &Call, outcome: &'static str) {
+    let span = Span::current();
+    if let Some(id) = call.id {
+        span.record("guichet.audit_id", id.to_string());
     }
+    if outcome != "ok" {
+        span.record("error.type", outcome);
+        span.record("otel.status_code", "error");
+    }
+    tracing::debug!(outcome, "A call has ended.");
+}
 
-    pub(crate) fn end_span(&self, call: &Call, spec: Option<&ToolSpec>, outcome: &'static str) {
-        let Some((spans, trace)) = self.spans.get().zip(call.trace.filter(|trace| trace.is_sampled)) else { return };
-        let now = SystemTime::now();
-        let _ = spans.try_send(Span {
-            trace,
-            parent: call.caller_context.trace.map(|parent| parent.span),
-            conversation: call.conversation.key.clone(),
-            tool: spec.map(|spec| (spec.server.clone(), spec.name.clone())),
-            is_nested: call.is_nested(),
-            audit_id: call.id,
-            outcome,
-            times: [now - call.arrived.elapsed(), now],
-        });
-    }
+fn as_remote_parent(Trace { id, span, is_sampled }: Trace) -> Context {
+    let flags = TraceFlags::default().with_sampled(is_sampled);
+    let ids = SpanContext::new(id.into(), span.into(), flags, true, TraceState::NONE);
+    Context::new().with_remote_span_context(ids)
 }

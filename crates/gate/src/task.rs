@@ -15,6 +15,7 @@ use guichet_core::{
     },
 };
 use tokio::sync::oneshot;
+use tracing::Instrument;
 
 use crate::{
     Gate, Target,
@@ -23,6 +24,7 @@ use crate::{
     pass::Passage,
     record::{Record, passwords_for},
     registry::Registered,
+    spans,
 };
 
 pub(crate) enum Work {
@@ -46,7 +48,6 @@ impl Gate {
 
     async fn run_call(self: Arc<Self>, identity: Identity, mut call: Call, work: Work, caller: Caller) {
         let _active = call.conversation.keep_active();
-        call.trace = self.begin_span(call.caller_context.trace);
         let project = identity.project();
         let catalogue = self.registry.of(&project);
         let given;
@@ -60,6 +61,8 @@ impl Gate {
             }
         };
         let spec = registered.map(|registered| registered.tool.spec());
+        let span = spans::open(&call, spec);
+        call.trace = spans::trace_of(&span);
         let has_deadline = caller.is_a_client() && identity.origin == Origin::Mcp;
         let reply_timeout = spec.filter(|_| has_deadline).and_then(|spec| project.settings.reply_timeout(&spec.server));
         let mut passage = Passage {
@@ -74,15 +77,18 @@ impl Gate {
             named,
             registered,
         };
+        self.run_to_the_end(&mut passage).instrument(span).await;
+    }
 
-        let outcome = AssertUnwindSafe(self.pass(&mut passage)).catch_unwind().await.unwrap_or_else(|_| {
+    async fn run_to_the_end<'a>(&'a self, passage: &mut Passage<'a>) {
+        let outcome = AssertUnwindSafe(self.pass(passage)).catch_unwind().await.unwrap_or_else(|_| {
             Err(ToolError::failed("The tool failed through a fault in Guichet. It may have done part of its work."))
         });
         match passage.call.take_background().filter(|_| outcome.is_ok()) {
-            Some(background) => Box::pin(self.finish_in_background(&mut passage, outcome, background)).await,
+            Some(background) => Box::pin(self.finish_in_background(passage, outcome, background)).await,
             None => {
-                self.finish(&mut passage, &outcome).await;
-                self.reply(&mut passage, outcome).await;
+                self.finish(passage, &outcome).await;
+                self.reply(passage, outcome).await;
             }
         }
     }
@@ -111,7 +117,7 @@ impl Gate {
         let spec = passage.registered.map(|registered| registered.tool.spec());
         let (server, tool) = spec.map_or(("", ""), |spec| (spec.server.as_str(), spec.name.as_str()));
         self.metrics.count([passage.call.project_name().as_str(), server, tool], ending, passage.record.time_run());
-        self.end_span(&passage.call, spec, ending);
+        spans::record_outcome(&passage.call, ending);
         passage.record.end(&passage.call, &passage.arguments, outcome).await;
     }
 

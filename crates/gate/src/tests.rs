@@ -369,16 +369,6 @@ async fn an_agent_has_a_bounded_number_of_requests_and_conversations() {
     assert_eq!(rig.gate.approvals.list(), []);
 }
 
-#[tokio::test]
-async fn spans_that_nobody_takes_are_dropped_and_hold_up_no_call() {
-    let rig = Rig::new(json!({"limits": {"calls_per_minute": 10_000}})).await;
-    let spans = rig.gate.spans();
-    for call in Vec::from_iter((0..4097).map(|_| rig.call("echo", json!({})))) {
-        assert_eq!(call.await.unwrap().status, Status::Done);
-    }
-    assert_eq!(spans.len(), 4096);
-}
-
 /// Returns once a call has been answered as still running.
 async fn with_unfinished_call() -> Rig {
     let rig = Rig::new(json!({"limits": {"reply_seconds": 1}})).await;

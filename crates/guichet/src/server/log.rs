@@ -4,18 +4,32 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::bail;
 use guichet_core::secret::redaction::mask_url_passwords;
+use opentelemetry_sdk::trace::Tracer;
 use tracing::{Level, Metadata};
-use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{
+    EnvFilter, Layer,
+    filter::{FilterExt, filter_fn},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
 
-pub(super) fn start(level: Level) -> anyhow::Result<()> {
-    let filter = EnvFilter::try_from_env("GUICHET_LOG").unwrap_or_else(|_| EnvFilter::new(format!("guichet={level}")));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(|| MaskingWriter);
-    let log = log.log_internal_errors(false);
-    match format().as_str() {
-        "" | "text" => log.with_ansi(io::stderr().is_terminal()).finish().with(filter_fn(is_ours)).init(),
-        "json" => log.json().flatten_event(true).finish().with(filter_fn(is_ours)).init(),
+/// Begins the log. With a `tracer`, the spans of calls are exported too, without the lines that are logged in them.
+pub(super) fn start(level: Level, tracer: Option<Tracer>) -> anyhow::Result<()> {
+    let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| MaskingWriter);
+    let lines = lines.log_internal_errors(false);
+    let lines = match format().as_str() {
+        "" | "text" => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+        "json" => lines.json().flatten_event(true).with_span_list(false).boxed(),
         other => bail!("GUICHET_LOG_FORMAT is \"{other}\". Write text or json."),
-    }
+    };
+    let wanted = EnvFilter::try_from_env("GUICHET_LOG").unwrap_or_else(|_| EnvFilter::new(format!("guichet={level}")));
+    let lines = lines.with_filter(filter_fn(is_ours).and(wanted));
+    let traces = tracer.map(|tracer| {
+        let layer = tracing_opentelemetry::layer().with_tracer(tracer);
+        let layer = layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false);
+        layer.with_filter(filter_fn(|metadata| metadata.is_span() && is_ours(metadata)))
+    });
+    tracing_subscriber::registry().with(lines).with(traces).init();
     Ok(())
 }
 

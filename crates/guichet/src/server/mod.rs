@@ -38,7 +38,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
-use self::notifications::Notifications;
+use self::{notifications::Notifications, traces::TraceExporter};
 use crate::{
     cli::Serve,
     control::{self, client, gateway::listen_for_console, server::ControlServer},
@@ -53,10 +53,10 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     if flags.detached {
         this_program::detach();
     }
-    log::start(Level::INFO)?;
+    let dialer = Dialer::default();
+    let traces = start_log_and_traces(&dialer, flags.port)?;
     open_files::raise_limit();
     let mut signals = StopSignals::new()?;
-    let collector = traces::Collector::named()?;
 
     let Some(_claim) = home.claim()? else {
         let place = client::status(home).await.map(|status| format!(" at {} (process {})", status.url, status.process));
@@ -93,7 +93,6 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
         home.set_stopped(false)?;
     }
 
-    let dialer = Dialer::default();
     let _own_ports = [address.port(), console_port].map(|port| dialer.reserve(port));
     let options = home.browser_options(flags.headed);
     // Whatever is there was left by a machine that lost power.
@@ -116,8 +115,6 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     gate.console_link.set_origin(config.console_url.as_ref().map_or_else(loopback_origin, |url| url.origin.clone()));
     let url = url_of(address);
     let [stopping, draining, closing] = std::array::from_fn(|_| CancellationToken::new());
-    let traces =
-        collector.map(|collector| tokio::spawn(collector.serve(gate.spans(), node, dialer.clone(), closing.clone())));
     let running = Arc::new(Running {
         home: home.clone(),
         parts: parts.clone(),
@@ -173,7 +170,7 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     gate.close().await;
     closing.cancel();
     let upstreams = timeout(Duration::from_secs(2), parts.upstreams.close());
-    let traces = timeout(Duration::from_secs(2), OptionFuture::from(traces));
+    let traces = OptionFuture::from(traces.map(TraceExporter::close));
     let _ = tokio::join!(
         parts.browser.close(),
         parts.runner.close(),
@@ -183,6 +180,17 @@ pub(crate) async fn serve(home: &Home, folders: &[PathBuf], flags: Serve) -> any
     );
     store.audit.close().await;
     Ok(())
+}
+
+/// The variables for traces are often inherited, and meant for other programs. So a bad one stops nothing but traces.
+fn start_log_and_traces(dialer: &Dialer, port: u16) -> anyhow::Result<Option<TraceExporter>> {
+    let exporter = TraceExporter::from_environment(dialer.clone(), format!("{}:{port}", host_name()));
+    let tracer = exporter.as_ref().ok().and_then(Option::as_ref).map(TraceExporter::tracer);
+    log::start(Level::INFO, tracer)?;
+    Ok(exporter.unwrap_or_else(|error| {
+        tracing::warn!("No traces are sent. {error:#}");
+        None
+    }))
 }
 
 /// It may take long, if the database is slow or another process is migrating it.

@@ -49,7 +49,7 @@ pub(crate) async fn serve(home: &Home, folder: Folder, flags: PowerShell) -> any
     let file = flags.config_file.or(named).as_ref().map(read).transpose()?.unwrap_or_default();
     let host = file.host.unwrap_or(flags.server_host);
     let port = file.port.unwrap_or(flags.port);
-    log::start(file.log_level.unwrap_or(Level::INFO))?;
+    log::start(file.log_level.unwrap_or(Level::INFO), None)?;
     open_files::raise_limit();
     file.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut signals = StopSignals::new()?;

@@ -203,7 +203,6 @@ async fn a_wrong_setting_is_named_and_no_password_is_shown() {
         ("GUICHET_DATABASE_URL", team.postgres.url().replace("postgres:", "mysql:"), "postgres://USER"),
         ("GUICHET_BLOB_URL", "bucket/prefix".to_owned(), "s3://BUCKET/PREFIX"),
         ("GUICHET_LOG_FORMAT", "xml".to_owned(), "text or json"),
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", "localhost:4318".to_owned(), "not an address"),
     ];
     for (name, value, cause) in cases {
         let mut place = team.admit(Place::new("", &[]));

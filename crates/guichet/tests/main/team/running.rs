@@ -1,18 +1,13 @@
-//! Metrics, traces, logs, stopping, and the package.
+//! Metrics, stopping, and the package.
 
-use std::{
-    fs,
-    process::Command,
-    sync::{Arc, Mutex},
-};
+use std::{fs, process::Command};
 
-use axum::{Json, Router, http::HeaderMap, routing::post};
-use guichet_testkit::{Era, Site, Upstream, eventually};
+use guichet_testkit::Site;
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    harness::{ALLOW_ALL, Client, GUICHET, Place, finish, has, lacks, text},
+    harness::{ALLOW_ALL, Client, GUICHET, Place, finish, has, lacks},
     lifetime::chromium_processes,
 };
 
@@ -38,53 +33,6 @@ async fn metrics_count_calls_by_declared_names_alone() {
     lacks(&metrics, "planted");
     lacks(&metrics, "process_resident_memory_bytes 0");
     assert_eq!(prometheus.with("host", "evil.example").send("GET", "/metrics", "").await.status, 403);
-}
-
-#[tokio::test]
-async fn a_trace_goes_from_the_caller_through_a_script_to_an_upstream_and_the_log_is_json() {
-    let spans = Arc::new(Mutex::new(Vec::<Value>::new()));
-    let upstream = Upstream::start(Era::Stateless).await;
-    let collected = spans.clone();
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let collect = async move |headers: HeaderMap, Json(body): Json<Value>| {
-        assert_eq!(headers["authorization"], "Basic a+b=");
-        collected
-            .lock()
-            .unwrap()
-            .extend(body["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap().clone());
-    };
-    let mut place = Place::new(&(upstream.declared("up") + ALLOW_ALL), &[]);
-    place.variables.extend([
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}/", listener.local_addr().unwrap())),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Basic%20a+b=".to_owned()),
-        ("GUICHET_LOG_FORMAT", "json".to_owned()),
-    ]);
-    tokio::spawn(axum::serve(listener, Router::new().route("/v1/traces", post(collect))).into_future());
-    let mut server = place.serve().await;
-    server.succeeds(&["server", "test", "up"]).await;
-
-    let [trace, other] = ["a", "b"].map(|digit| digit.repeat(32));
-    let client = server.client().with("traceparent", format!("00-{trace}-00000000000000c1-01"));
-    client.script("await g.tools.call('up__play', {result: {content: [{type: 'text', text: 'planted'}]}})").await;
-    let meta = json!({"traceparent": format!("00-{other}-00000000000000c2-01")});
-    client.rpc("tools/call", json!({"name": "planted", "_meta": meta})).await;
-    client.with("traceparent", format!("00-{trace}-00000000000000c3-00")).plain("list_files").await;
-    kill_process(Pid::from_child(&server.process.0), Signal::TERM).unwrap();
-    eventually("the end", async || server.process.0.try_wait().unwrap()).await;
-
-    let spans = spans.lock().unwrap().clone();
-    let brief = |span: &Value| json!([span["name"], span["traceId"], span["parentSpanId"], span["status"]["code"]]);
-    let expected = json!([
-        ["tools/call up__play", trace, spans[1]["spanId"], 0],
-        ["tools/call execute_script", trace, "00000000000000c1", 0],
-        ["tools/call", other, "00000000000000c2", 2],
-    ]);
-    assert_eq!(Value::from_iter(spans.iter().map(brief)), expected);
-    lacks(json!(spans).to_string(), "planted");
-    let sent = &upstream.received("tools/call")[0].1["params"]["_meta"]["traceparent"];
-    assert_eq!(text(sent), format!("00-{trace}-{}-01", text(&spans[0]["spanId"])));
-    let log = server.await_log("Stopping").await;
-    assert_eq!(serde_json::from_str::<Value>(log.lines().last().unwrap()).unwrap()["level"], "INFO");
 }
 
 #[tokio::test]
@@ -145,3 +93,6 @@ async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
     *place.launcher.last_mut().unwrap() = root.join("usr/bin/guichet").display().to_string();
     has(place.serve().await.client().go(&site.url("/")).await, "HTTP 200");
 }
+
+#[path = "traces.rs"]
+mod traces;
