@@ -1,4 +1,4 @@
-//! What a reader must know about the text that it was given. A note holds no word from the file.
+//! Tells the agent what it must know about the text of a document. A note holds no word from the file.
 
 use std::fmt;
 
@@ -27,14 +27,14 @@ impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {
             Self::ScannedPages(pages) => {
-                format!("A picture, probably a scan, fills {}. Text in a picture is not read.", listed(pages))
+                format!("A picture, probably a scan, fills {}. Text in a picture is not read.", format_pages(pages))
             }
-            Self::PagesWithoutText(pages) => format!("There is no text on {}.", listed(pages)),
+            Self::PagesWithoutText(pages) => format!("There is no text on {}.", format_pages(pages)),
             Self::DamagedPages(pages) => {
-                format!("Text may be missing from {}, where the file is damaged.", listed(pages))
+                format!("Text may be missing from {}, where the file is damaged.", format_pages(pages))
             }
             Self::PagesWithUnknownGlyphs(pages) => {
-                format!("Each \u{fffd} on {} is a character that the PDF's font does not name.", listed(pages))
+                format!("Each \u{fffd} on {} is a character that the PDF's font does not name.", format_pages(pages))
             }
             Self::CutOff => "The file seems to be cut off, so pages or text may be missing.".to_owned(),
             Self::TrackedChanges => "Tracked changes that nobody has accepted yet are in <ins> and <del>.".to_owned(),
@@ -56,11 +56,27 @@ impl fmt::Display for Note {
     }
 }
 
-fn listed(pages: &[usize]) -> String {
+fn format_pages(pages: &[usize]) -> String {
     let numbers: Vec<_> = pages.iter().take(MAX_LISTED_PAGES).map(usize::to_string).collect();
     match pages.len() {
         1 => format!("page {}", numbers[0]),
         ..=MAX_LISTED_PAGES => format!("pages {}", numbers.join(", ")),
         count => format!("pages {} and {} more", numbers.join(", "), count - MAX_LISTED_PAGES),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_page_is_named_in_the_singular() {
+        assert_eq!(format_pages(&[3]), "page 3");
+        assert_eq!(format_pages(&[3, 5]), "pages 3, 5");
+    }
+
+    #[test]
+    fn a_long_list_of_pages_ends_with_a_count() {
+        assert_eq!(format_pages(&[1; 22]), format!("pages {} and 2 more", ["1"; 20].join(", ")));
     }
 }

@@ -12,6 +12,8 @@ use hayro_interpret::{
 use super::layout::PlacedGlyph;
 
 const UNITS_PER_EM: f64 = 1000.0;
+/// The text layer of a scan is often a little askew, and still counts as upright.
+const MAX_SKEW_DEGREES: f64 = 5.0;
 /// The size in points of a form's value that has no appearance of its own.
 const FIELD_TEXT_SIZE: f64 = 10.0;
 
@@ -20,8 +22,14 @@ pub(super) struct GlyphCollector {
     pub(super) picture_area: f64,
     /// The page's bounds come first, and each clip lies within the one before it.
     clips: Vec<Rect>,
-    /// For each open section, the text that it stands for and the index of its first glyph.
-    sections: Vec<Option<(String, usize)>>,
+    /// Each open section of marked content has an entry, which is `None` unless the section spells out its text.
+    sections: Vec<Option<ActualText>>,
+}
+
+/// The text that a section's glyphs stand for.
+struct ActualText {
+    text: String,
+    first_glyph: usize,
 }
 
 impl GlyphCollector {
@@ -35,13 +43,13 @@ impl GlyphCollector {
         self.glyphs.push(PlacedGlyph { text, angle: 0, x: area.x0, y, width, size: FIELD_TEXT_SIZE });
     }
 
-    fn clip(&self) -> Rect {
+    fn current_clip(&self) -> Rect {
         self.clips.last().copied().unwrap_or_default()
     }
 }
 
 /// Reads a text string of the PDF's own, such as a field's value.
-pub(super) fn text_at(dictionary: &Dict<'_>, key: &str) -> Option<String> {
+pub(super) fn read_string(dictionary: &Dict<'_>, key: &str) -> Option<String> {
     let string = dictionary.get::<object::String<'_>>(key)?;
     // PDF's own encoding has the same letters as windows-1252, and its other signs elsewhere.
     const SIGNS_FROM_128: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
@@ -53,7 +61,7 @@ pub(super) fn text_at(dictionary: &Dict<'_>, key: &str) -> Option<String> {
     Some(bytes.iter().map(|byte| sign(*byte).unwrap_or(char::from(*byte))).collect())
 }
 
-fn place(glyph: &PositionedGlyph<'_>, transform: Affine, mode: WritingMode) -> PlacedGlyph {
+fn place_glyph(glyph: &PositionedGlyph<'_>, transform: Affine, mode: WritingMode) -> PlacedGlyph {
     let text = match glyph.as_unicode() {
         Some(BfString::Char(character)) => character.to_string(),
         Some(BfString::String(text)) => text,
@@ -70,10 +78,9 @@ fn place(glyph: &PositionedGlyph<'_>, transform: Affine, mode: WritingMode) -> P
         WritingMode::Horizontal => (em(1.0, 0.0), advance.map_or(0.5, |units| f64::from(units) / UNITS_PER_EM)),
         WritingMode::Vertical => (em(0.0, -1.0), 1.0),
     };
-    // The text layer of a scan is often a little askew.
     let degrees = direction.atan2().to_degrees();
     let upright = (degrees / 90.0).round() * 90.0;
-    let degrees = if (degrees - upright).abs() < 5.0 { upright } else { degrees.round() };
+    let degrees = if (degrees - upright).abs() < MAX_SKEW_DEGREES { upright } else { degrees.round() };
     let turned = Affine::rotate(-degrees.to_radians()) * origin;
     PlacedGlyph {
         text,
@@ -88,13 +95,14 @@ fn place(glyph: &PositionedGlyph<'_>, transform: Affine, mode: WritingMode) -> P
 impl<'a> Device<'a> for GlyphCollector {
     /// Invisible text counts, since that is how a scan carries what was recognised in it.
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
-        let clip = self.clip();
-        let is_within = |glyph: &PositionedGlyph<'_>| {
+        let clip = self.current_clip();
+        let is_in_clip = |glyph: &PositionedGlyph<'_>| {
             let square = Rect::new(0.0, 0.0, UNITS_PER_EM / 2.0, UNITS_PER_EM / 2.0);
             (props.transform * glyph.transform()).transform_rect_bbox(square).overlaps(clip)
         };
-        if run.glyphs().iter().any(is_within) {
-            self.glyphs.extend(run.glyphs().iter().map(|glyph| place(glyph, props.transform, run.writing_mode())));
+        if run.glyphs().iter().any(is_in_clip) {
+            self.glyphs
+                .extend(run.glyphs().iter().map(|glyph| place_glyph(glyph, props.transform, run.writing_mode())));
         }
     }
 
@@ -103,7 +111,7 @@ impl<'a> Device<'a> for GlyphCollector {
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
-        self.clips.push(self.clip().intersect(clip.path.bounding_box()));
+        self.clips.push(self.current_clip().intersect(clip.path.bounding_box()));
     }
 
     fn pop_clip(&mut self) {
@@ -113,14 +121,14 @@ impl<'a> Device<'a> for GlyphCollector {
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
-        let text = properties.and_then(|properties| text_at(properties, "ActualText"));
-        self.sections.push(text.map(|text| (text, self.glyphs.len())));
+        let text = properties.and_then(|properties| read_string(properties, "ActualText"));
+        self.sections.push(text.map(|text| ActualText { text, first_glyph: self.glyphs.len() }));
     }
 
     /// Ligatures and the syllables of many scripts are drawn with glyphs that only their section can name.
     fn end_marked_content(&mut self) {
-        let Some(Some((text, start))) = self.sections.pop() else { return };
-        let drawn = self.glyphs.split_off(start.min(self.glyphs.len()));
+        let Some(Some(ActualText { text, first_glyph })) = self.sections.pop() else { return };
+        let drawn = self.glyphs.split_off(first_glyph.min(self.glyphs.len()));
         let end = drawn.iter().map(|glyph| glyph.x + glyph.width).fold(f64::MIN, f64::max);
         if let Some(first) = drawn.into_iter().next() {
             self.glyphs.push(PlacedGlyph { text, width: end - first.x, ..first });

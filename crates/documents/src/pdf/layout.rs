@@ -16,10 +16,10 @@ const CELL_GAP: f64 = 0.9;
 const PARAGRAPH_STEP: f64 = 2.2;
 const MAX_LINE_COLUMNS: f64 = 400.0;
 
-/// In points, on a page that is turned so that the text runs to the right.
+/// A glyph's measures are in points, on a page that is turned so that its text runs to the right.
 pub(super) struct PlacedGlyph {
     pub(super) text: String,
-    /// How far the page was turned, in degrees.
+    /// The page was turned by this many degrees.
     pub(super) angle: i32,
     pub(super) x: f64,
     /// The baseline. It grows downwards.
@@ -39,7 +39,7 @@ struct Span {
 }
 
 impl Span {
-    fn of(glyph: PlacedGlyph) -> Self {
+    fn from_glyph(glyph: PlacedGlyph) -> Self {
         let readable = |character: char| match character {
             // This is the bullet of the Symbol font, which word processors use for lists.
             '\u{f0b7}' => '•',
@@ -70,10 +70,11 @@ impl Span {
     }
 
     fn append(&mut self, next: Self) {
+        let is_part_of_exponent = |character: char| character.is_ascii_digit() || character == '-';
         let is_raised = next.size < 0.9 * self.size && self.y - next.y > 0.2 * self.size;
         if next.left - self.right > WORD_GAP * self.size.min(next.size) || next.right < self.right - self.size {
             self.text.push(' ');
-        } else if is_raised && !self.is_raised && next.text.starts_with(|it: char| it.is_ascii_digit() || it == '-') {
+        } else if is_raised && !self.is_raised && next.text.starts_with(is_part_of_exponent) {
             // Without a mark, ten squared would read as 102.
             self.text.push('^');
         }
@@ -83,8 +84,8 @@ impl Span {
     }
 }
 
-/// Text that is turned, such as a watermark, comes after the rest.
-pub(super) fn lines(glyphs: Vec<PlacedGlyph>) -> Vec<String> {
+/// Gives the lines of a page. Text that is turned, such as a watermark, comes after the rest.
+pub(super) fn lay_out(glyphs: Vec<PlacedGlyph>) -> Vec<String> {
     let mut by_angle: BTreeMap<i32, Vec<Span>> = BTreeMap::new();
     let mut seen = HashSet::new();
     for glyph in glyphs {
@@ -93,7 +94,7 @@ pub(super) fn lines(glyphs: Vec<PlacedGlyph>) -> Vec<String> {
             continue;
         }
         let spans = by_angle.entry(glyph.angle).or_default();
-        let next = Span::of(glyph);
+        let next = Span::from_glyph(glyph);
         match spans.last_mut() {
             // A space widens no span, so that a run of them parts two cells.
             Some(last) if next.text.trim().is_empty() => {
@@ -108,10 +109,10 @@ pub(super) fn lines(glyphs: Vec<PlacedGlyph>) -> Vec<String> {
     }
     let mut groups: Vec<_> = by_angle.into_values().collect();
     groups.sort_by_key(|spans| Reverse(spans.iter().map(|span| span.text.len()).sum::<usize>()));
-    groups.into_iter().flat_map(|spans| set_in_columns(&rows(spans))).collect()
+    groups.into_iter().flat_map(|spans| set_in_columns(&group_into_rows(spans))).collect()
 }
 
-fn rows(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
+fn group_into_rows(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
     spans.sort_by(|a, b| a.y.total_cmp(&b.y));
     let mut rows: Vec<Vec<Span>> = Vec::new();
     for span in spans {
@@ -120,10 +121,10 @@ fn rows(mut spans: Vec<Span>) -> Vec<Vec<Span>> {
             _ => rows.push(vec![span]),
         }
     }
-    rows.into_iter().map(cells).collect()
+    rows.into_iter().map(join_into_cells).collect()
 }
 
-fn cells(mut row: Vec<Span>) -> Vec<Span> {
+fn join_into_cells(mut row: Vec<Span>) -> Vec<Span> {
     row.sort_by(|a, b| a.left.total_cmp(&b.left));
     row.dedup_by(|next, last| last.is_repeated_by(next));
     let mut cells: Vec<Span> = Vec::new();
@@ -135,7 +136,7 @@ fn cells(mut row: Vec<Span>) -> Vec<Span> {
     }
     for cell in &mut cells {
         let words: Vec<_> = cell.text.split(' ').filter(|word| !word.is_empty()).collect();
-        cell.text = in_reading_order(&words.join(" "));
+        cell.text = to_reading_order(&words.join(" "));
     }
     cells
 }
@@ -174,7 +175,7 @@ fn is_right_to_left(character: char) -> bool {
 }
 
 /// Reordering text for display a second time undoes the first, for all but deeply mixed directions.
-fn in_reading_order(shown: &str) -> String {
+fn to_reading_order(shown: &str) -> String {
     let right_to_left = shown.chars().filter(|character| is_right_to_left(*character)).count();
     if right_to_left == 0 {
         return shown.to_owned();
@@ -203,7 +204,7 @@ mod tests {
     }
 
     fn page(texts: &[(&str, f64, f64, f64)]) -> Vec<String> {
-        lines(texts.iter().flat_map(|&(text, x, y, size)| drawn(text, x, y, size)).collect())
+        lay_out(texts.iter().flat_map(|&(text, x, y, size)| drawn(text, x, y, size)).collect())
     }
 
     #[test]
@@ -229,7 +230,12 @@ mod tests {
     }
 
     #[test]
-    fn ligatures_are_spelled_out_and_hebrew_is_in_reading_order() {
-        assert_eq!(page(&[("ﬁne", 0.0, 9.0, 10.0), ("120 םולש", 0.0, 21.0, 10.0)]), ["fine", "שלום 120"]);
+    fn ligatures_are_spelled_out() {
+        assert_eq!(page(&[("ﬁne", 0.0, 9.0, 10.0)]), ["fine"]);
+    }
+
+    #[test]
+    fn hebrew_is_in_reading_order() {
+        assert_eq!(page(&[("120 םולש", 0.0, 21.0, 10.0)]), ["שלום 120"]);
     }
 }

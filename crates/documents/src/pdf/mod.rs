@@ -1,4 +1,4 @@
-//! The text of a PDF, page by page.
+//! Reads the text of a PDF, page by page.
 
 mod glyphs;
 mod layout;
@@ -20,12 +20,11 @@ use hayro_interpret::{
     kurbo::Rect,
 };
 
-use self::glyphs::{GlyphCollector, text_at};
+use self::glyphs::{GlyphCollector, read_string};
 use crate::{
-    child::Output,
-    failure::{Failure, ReadResult},
+    error::{ReadError, ReadResult},
     note::Note,
-    wire::PageRange,
+    protocol::{MessageWriter, PageRange},
 };
 
 /// A scan may bear a stamp or a page number in real text.
@@ -35,56 +34,63 @@ const TAIL_BYTES: usize = 4096;
 /// These bits of an annotation's flags mean "hidden" and "no view".
 const UNSEEN_FLAGS: u32 = 0b10_0010;
 
+/// Lists the numbers of the pages that need a note.
 #[derive(Default)]
-struct Findings {
+struct PageFindings {
     scanned: Vec<usize>,
     without_text: Vec<usize>,
     damaged: Vec<usize>,
     with_unknown_glyphs: Vec<usize>,
 }
 
-pub(crate) fn send_text(bytes: Vec<u8>, range: Option<PageRange>, output: &mut Output) -> ReadResult<()> {
+impl PageFindings {
+    fn send_notes(self, output: &mut MessageWriter) {
+        let mut send_unless_empty = |pages: Vec<usize>, make_note: fn(Vec<usize>) -> Note| {
+            if !pages.is_empty() {
+                output.send_note(make_note(pages));
+            }
+        };
+        send_unless_empty(self.scanned, Note::ScannedPages);
+        send_unless_empty(self.without_text, Note::PagesWithoutText);
+        send_unless_empty(self.damaged, Note::DamagedPages);
+        send_unless_empty(self.with_unknown_glyphs, Note::PagesWithUnknownGlyphs);
+    }
+}
+
+pub(crate) fn send_text(bytes: Vec<u8>, range: Option<PageRange>, output: &mut MessageWriter) -> ReadResult<()> {
     let tail = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
     if !tail.windows(5).any(|window| window == b"%%EOF") {
-        output.note(Note::CutOff);
+        output.send_note(Note::CutOff);
     }
     let pdf = Pdf::new(bytes).map_err(|error| match error {
-        LoadPdfError::Decryption(_) => Failure::Encrypted,
-        LoadPdfError::Invalid => Failure::damaged(error),
+        LoadPdfError::Decryption(_) => ReadError::Encrypted,
+        LoadPdfError::Invalid => ReadError::damaged(error),
     })?;
     let pages = pdf.pages();
     if pages.is_empty() {
-        return Err(Failure::damaged("the PDF has no page"));
+        return Err(ReadError::damaged("the PDF has no page"));
     }
     let range = range.unwrap_or(PageRange { first: 1, last: pages.len() });
     if range.first > pages.len() {
-        return Err(Failure::NoSuchPage { pages: pages.len() });
+        return Err(ReadError::NoSuchPage { pages: pages.len() });
     }
     let cache = InterpreterCache::new();
-    let mut findings = Findings::default();
+    let mut findings = PageFindings::default();
     for number in range.first..=range.last.min(pages.len()) {
-        output.line(format!("--- Page {number} of {} ---", pages.len()));
-        for line in page_lines(&pages[number - 1], number, &cache, &mut findings) {
-            output.line(line);
+        output.send_line(format!("--- Page {number} of {} ---", pages.len()));
+        for line in read_page(&pages[number - 1], number, &cache, &mut findings) {
+            output.send_line(line);
         }
     }
-    let mut note_any = |pages: Vec<usize>, note: fn(Vec<usize>) -> Note| {
-        if !pages.is_empty() {
-            output.note(note(pages));
-        }
-    };
-    note_any(findings.scanned, Note::ScannedPages);
-    note_any(findings.without_text, Note::PagesWithoutText);
-    note_any(findings.damaged, Note::DamagedPages);
-    note_any(findings.with_unknown_glyphs, Note::PagesWithUnknownGlyphs);
+    findings.send_notes(output);
     Ok(())
 }
 
-fn page_lines<'a>(
+fn read_page<'a>(
     page: &Page<'a>,
     number: usize,
     cache: &InterpreterCache<'a>,
-    findings: &mut Findings,
+    findings: &mut PageFindings,
 ) -> Vec<String> {
     let (width, height) = page.render_dimensions();
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
@@ -103,14 +109,14 @@ fn page_lines<'a>(
         if annotation.get::<u32>("F").unwrap_or(0) & UNSEEN_FLAGS != 0 {
             continue;
         }
-        if let Some((value, area)) = field_value(&annotation) {
+        if let Some((value, area)) = read_field(&annotation) {
             collector.add_text(value, transform.transform_rect_bbox(area));
         }
-        comments.extend(comment(&annotation));
+        comments.extend(read_comment(&annotation));
     }
 
     let is_scan = collector.picture_area > bounds.area() / 4.0 && collector.glyphs.len() < MAX_GLYPHS_ON_A_SCAN;
-    let mut lines = layout::lines(collector.glyphs);
+    let mut lines = layout::lay_out(collector.glyphs);
     if has_damaged_content(page) || lacks_a_font.load(Ordering::Relaxed) {
         findings.damaged.push(number);
     }
@@ -135,15 +141,17 @@ fn has_damaged_content(page: &Page<'_>) -> bool {
             && !packed.is_empty()
             && std::io::copy(&mut ZlibDecoder::new(&*packed), &mut std::io::sink()).is_err()
     };
-    let several = page.raw().get::<Array<'_>>("Contents");
-    let one = page.raw().get::<Stream<'_>>("Contents");
-    page.raw().contains_key("Contents") && page.page_stream().is_none()
-        || several.iter().flat_map(Array::filter_iter::<Stream<'_>>).chain(one).any(is_damaged)
+    if page.raw().contains_key("Contents") && page.page_stream().is_none() {
+        return true;
+    }
+    let stream_list = page.raw().get::<Array<'_>>("Contents");
+    let single_stream = page.raw().get::<Stream<'_>>("Contents");
+    stream_list.iter().flat_map(Array::filter_iter::<Stream<'_>>).chain(single_stream).any(is_damaged)
 }
 
-/// What a form's field holds, where that is not drawn as text. A tick is often a drawing, and a program that fills in
-/// a form may leave it to the viewer to draw the values.
-fn field_value(annotation: &Dict<'_>) -> Option<(String, Rect)> {
+/// Gives the value and the area of a form's field, if the value is not drawn as text. A tick is often a drawing, and a
+/// program that fills in a form may leave it to the viewer to draw the values.
+fn read_field(annotation: &Dict<'_>) -> Option<(String, Rect)> {
     if annotation.get::<Name<'_>>("Subtype")?.as_str() != "Widget" {
         return None;
     }
@@ -151,17 +159,17 @@ fn field_value(annotation: &Dict<'_>) -> Option<(String, Rect)> {
         Some(state) if state.as_str() == "Off" => "☐".to_owned(),
         Some(_) => "☒".to_owned(),
         None if annotation.contains_key("AP") => return None,
-        None => text_at(annotation, "V").or_else(|| text_at(&annotation.get::<Dict<'_>>("Parent")?, "V"))?,
+        None => read_string(annotation, "V").or_else(|| read_string(&annotation.get::<Dict<'_>>("Parent")?, "V"))?,
     };
     Some((value, annotation.get::<object::Rect>("Rect")?.to_kurbo()))
 }
 
-fn comment(annotation: &Dict<'_>) -> Option<String> {
+fn read_comment(annotation: &Dict<'_>) -> Option<String> {
     let kind = annotation.get::<Name<'_>>("Subtype")?;
     let is_drawn = kind.as_str() == "FreeText" && annotation.contains_key("AP");
     if is_drawn || ["Link", "Widget", "Popup"].contains(&kind.as_str()) {
         return None;
     }
-    let text = text_at(annotation, "Contents")?;
+    let text = read_string(annotation, "Contents")?;
     if text.trim().is_empty() { None } else { Some(format!("[Comment: {}]", text.trim())) }
 }

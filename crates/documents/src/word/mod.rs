@@ -1,4 +1,4 @@
-//! The text of a Word document, with Markdown's marks for headings, tables, links and footnotes.
+//! Reads the text of a Word document, with Markdown's marks for headings, tables, links and footnotes.
 
 mod body;
 mod numbering;
@@ -6,15 +6,18 @@ mod styles;
 
 use std::collections::HashSet;
 
+use roxmltree::Node;
+
 use self::{body::BodyReader, numbering::Numbering, styles::Styles};
 use crate::{
-    child::Output,
-    failure::ReadResult,
-    package::{Element, Package, Relationship, parse},
+    error::ReadResult,
+    package::{Package, Relationship},
+    protocol::MessageWriter,
+    xml::{self, Element},
 };
 
-/// The parts that follow the body, each with its heading.
-const LATER_PARTS: [(&str, &str); 5] = [
+/// These kinds of part follow the body, each under its heading.
+const TRAILING_PARTS: [(&str, &str); 5] = [
     ("footnotes", "Footnotes"),
     ("endnotes", "Endnotes"),
     ("comments", "Comments"),
@@ -22,38 +25,55 @@ const LATER_PARTS: [(&str, &str); 5] = [
     ("footer", "Page footer"),
 ];
 
-pub(crate) fn send_text(mut package: Package<'_>, output: &mut Output) -> ReadResult<()> {
+pub(crate) fn send_text(mut package: Package<'_>, output: &mut MessageWriter) -> ReadResult<()> {
     let main_part = package.main_part.clone();
-    let relationships = package.relationships(&main_part)?;
-    let styles = Styles::read(parse(&optional_part(&mut package, &relationships, "styles")?)?.root_element());
-    let numbering = Numbering::read(parse(&optional_part(&mut package, &relationships, "numbering")?)?.root_element());
+    let relationships = package.read_relationships(&main_part)?;
+    let styles = read_optional_part(&mut package, &relationships, "styles", Styles::read)?;
+    let numbering = read_optional_part(&mut package, &relationships, "numbering", Numbering::read)?;
     let mut reader = BodyReader::new(styles, numbering);
 
     reader.set_links(&relationships);
-    for line in reader.lines(parse(&package.text(&main_part)?)?.root_element()) {
-        output.line(line);
+    for line in reader.read_blocks(xml::parse(&package.read_part(&main_part)?)?.root_element()) {
+        output.send_line(line);
     }
-    for (kind, heading) in LATER_PARTS {
+    for (kind, heading) in TRAILING_PARTS {
+        // Each section of a document may repeat the same header.
         let mut seen = HashSet::new();
         for part in relationships.iter().filter(|part| part.kind == kind) {
-            reader.set_links(&package.relationships(&part.target)?);
-            let text = package.text(&part.target)?;
-            let document = parse(&text)?;
-            let root = document.root_element();
-            let lines = if ["hdr", "ftr"].contains(&root.name()) { reader.lines(root) } else { reader.notes_in(root) };
-            if !lines.is_empty() && seen.insert(lines.clone()) {
-                output.line(format!("--- {heading} ---"));
-                lines.into_iter().for_each(|line| output.line(line));
+            let lines = read_trailing_part(&mut package, &part.target, &mut reader)?;
+            if lines.is_empty() || !seen.insert(lines.clone()) {
+                continue;
+            }
+            output.send_line(format!("--- {heading} ---"));
+            for line in lines {
+                output.send_line(line);
             }
         }
     }
-    reader.notes.into_iter().for_each(|note| output.note(note));
+    for note in reader.notes {
+        output.send_note(note);
+    }
     Ok(())
 }
 
-fn optional_part(package: &mut Package<'_>, relationships: &[Relationship], kind: &str) -> ReadResult<String> {
-    match relationships.iter().find(|part| part.kind == kind) {
-        Some(part) => package.text(&part.target),
-        None => Ok("<none/>".to_owned()),
+fn read_optional_part<T: Default>(
+    package: &mut Package<'_>,
+    relationships: &[Relationship],
+    kind: &str,
+    read: fn(Node<'_, '_>) -> T,
+) -> ReadResult<T> {
+    let Some(part) = relationships.iter().find(|part| part.kind == kind) else { return Ok(T::default()) };
+    let text = package.read_part(&part.target)?;
+    Ok(read(xml::parse(&text)?.root_element()))
+}
+
+fn read_trailing_part(package: &mut Package<'_>, path: &str, reader: &mut BodyReader) -> ReadResult<Vec<String>> {
+    reader.set_links(&package.read_relationships(path)?);
+    let text = package.read_part(path)?;
+    let document = xml::parse(&text)?;
+    let root = document.root_element();
+    match root.local_name() {
+        "hdr" | "ftr" => Ok(reader.read_blocks(root)),
+        _ => Ok(reader.read_annotations(root)),
     }
 }

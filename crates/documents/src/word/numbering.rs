@@ -4,18 +4,18 @@ use std::collections::HashMap;
 
 use roxmltree::Node;
 
-use crate::package::Element;
+use crate::xml::Element;
 
-const LEVELS: usize = 9;
+const MAX_LEVELS: usize = 9;
 /// Word itself counts no further in letters.
-const MAX_IN_LETTERS: usize = 780;
+const MAX_NUMBER_IN_LETTERS: usize = 780;
 
 #[derive(Clone, Default)]
-struct Level {
+struct ListLevel {
     start: usize,
-    /// Such as `lowerRoman`.
+    /// Names the kind of numeral, such as `lowerRoman`.
     format: String,
-    /// Such as `%1.%2)`.
+    /// Places the number of each level in the label, as in `%1.%2)`.
     template: String,
     /// Whether every number in the label is in digits.
     is_legal: bool,
@@ -24,57 +24,77 @@ struct Level {
 struct List {
     /// Lists with the same definition count on from one another.
     definition: usize,
-    levels: [Level; LEVELS],
-    /// The levels that start again at this list's first item.
-    restarts: [bool; LEVELS],
+    levels: [ListLevel; MAX_LEVELS],
+    /// Marks the levels that start again at this list's first item.
+    restarts: [bool; MAX_LEVELS],
 }
 
 #[derive(Default)]
 pub(super) struct Numbering {
     lists: HashMap<usize, List>,
-    /// By definition, the number of the latest item at each level.
-    counts: HashMap<usize, [Option<usize>; LEVELS]>,
+    /// Maps each definition to the number of its latest item at each level.
+    counts: HashMap<usize, [Option<usize>; MAX_LEVELS]>,
 }
 
 fn level_index(node: Node<'_, '_>) -> Option<usize> {
-    node.get("ilvl")?.parse().ok().filter(|index| *index < LEVELS)
+    node.local_attribute("ilvl")?.parse().ok().filter(|index| *index < MAX_LEVELS)
 }
 
-fn read_levels(parent: Node<'_, '_>, levels: &mut [Level; LEVELS]) {
-    for node in parent.named("lvl") {
+fn read_levels(parent: Node<'_, '_>, levels: &mut [ListLevel; MAX_LEVELS]) {
+    for node in parent.children_named("lvl") {
         let Some(index) = level_index(node) else { continue };
-        levels[index] = Level {
-            start: node.number_of("start").unwrap_or(0),
-            format: node.value_of("numFmt").unwrap_or("decimal").to_owned(),
-            template: node.value_of("lvlText").unwrap_or_default().to_owned(),
+        levels[index] = ListLevel {
+            start: node.child_number("start").unwrap_or(0),
+            format: node.child_value("numFmt").unwrap_or("decimal").to_owned(),
+            template: node.child_value("lvlText").unwrap_or_default().to_owned(),
             is_legal: node.child("isLgl").is_some(),
         };
     }
 }
 
+fn definition_id(definition: Node<'_, '_>) -> Option<usize> {
+    definition.local_attribute("abstractNumId")?.parse().ok()
+}
+
+impl List {
+    fn read(node: Node<'_, '_>, root: Node<'_, '_>, definitions: &HashMap<usize, Node<'_, '_>>) -> Option<Self> {
+        let named = *definitions.get(&node.child_number("abstractNumId")?)?;
+        // A list style keeps its levels in another definition.
+        let mut list = match named.child_value("numStyleLink") {
+            Some(style) => {
+                let mut all = root.children_named("abstractNum");
+                Self::from_definition(all.find(|other| other.child_value("styleLink") == Some(style))?)?
+            }
+            None => Self::from_definition(named)?,
+        };
+        for change in node.children_named("lvlOverride") {
+            read_levels(change, &mut list.levels);
+            if let Some(index) = level_index(change)
+                && let Some(start) = change.child_number("startOverride")
+            {
+                list.levels[index].start = start;
+                list.restarts[index] = true;
+            }
+        }
+        Some(list)
+    }
+
+    fn from_definition(definition: Node<'_, '_>) -> Option<Self> {
+        let mut levels = Default::default();
+        read_levels(definition, &mut levels);
+        Some(Self { definition: definition_id(definition)?, levels, restarts: [false; MAX_LEVELS] })
+    }
+}
+
 impl Numbering {
     pub(super) fn read(root: Node<'_, '_>) -> Self {
-        let id_of = |node: Node<'_, '_>| node.get("abstractNumId")?.parse::<usize>().ok();
-        let definitions: HashMap<_, _> = root.named("abstractNum").filter_map(|it| Some((id_of(it)?, it))).collect();
-        let read = |node: Node<'_, '_>| {
-            let mut definition = *definitions.get(&node.number_of("abstractNumId")?)?;
-            // A list style keeps its levels in another definition.
-            if let Some(style) = definition.value_of("numStyleLink") {
-                definition = root.named("abstractNum").find(|it| it.value_of("styleLink") == Some(style))?;
-            }
-            let mut list =
-                List { definition: id_of(definition)?, levels: Default::default(), restarts: [false; LEVELS] };
-            read_levels(definition, &mut list.levels);
-            for change in node.named("lvlOverride") {
-                read_levels(change, &mut list.levels);
-                if let Some((index, start)) = level_index(change).zip(change.number_of("startOverride")) {
-                    list.levels[index].start = start;
-                    list.restarts[index] = true;
-                }
-            }
-            Some((node.get("numId")?.parse().ok()?, list))
+        let definitions =
+            root.children_named("abstractNum").filter_map(|node| Some((definition_id(node)?, node))).collect();
+        let read_list = |node: Node<'_, '_>| {
+            let id = node.local_attribute("numId")?.parse().ok()?;
+            Some((id, List::read(node, root, &definitions)?))
         };
-        Self { lists: root.named("num").filter_map(read).collect(), counts: HashMap::new() }
+        Self { lists: root.children_named("num").filter_map(read_list).collect(), counts: HashMap::new() }
     }
 
     /// Counts one more item, and gives its label.
@@ -94,33 +114,61 @@ impl Numbering {
         for (place, outer) in list.levels.iter().enumerate().take(index + 1) {
             let count = *counts[place].get_or_insert(outer.start);
             let format = if level.is_legal { "decimal" } else { &outer.format };
-            label = label.replace(&format!("%{}", place + 1), &spelled(count, format));
+            label = label.replace(&format!("%{}", place + 1), &format_number(count, format));
         }
         if label.is_empty() { None } else { Some(label) }
     }
 }
 
-fn spelled(number: usize, format: &str) -> String {
-    let has_letters = (1..=MAX_IN_LETTERS).contains(&number);
+fn format_number(number: usize, format: &str) -> String {
+    let has_letters = (1..=MAX_NUMBER_IN_LETTERS).contains(&number);
     match format {
         "none" => String::new(),
         "decimalZero" => format!("{number:02}"),
-        "lowerLetter" if has_letters => letters(number),
-        "upperLetter" if has_letters => letters(number).to_uppercase(),
-        "lowerRoman" if has_letters => roman(number),
-        "upperRoman" if has_letters => roman(number).to_uppercase(),
+        "lowerLetter" if has_letters => format_letters(number),
+        "upperLetter" if has_letters => format_letters(number).to_uppercase(),
+        "lowerRoman" if has_letters => format_roman(number),
+        "upperRoman" if has_letters => format_roman(number).to_uppercase(),
         _ => number.to_string(),
     }
 }
 
 /// After z come aa and bb.
-fn letters(number: usize) -> String {
+fn format_letters(number: usize) -> String {
     char::from(b'a' + ((number - 1) % 26) as u8).to_string().repeat(number.div_ceil(26))
 }
 
-fn roman(number: usize) -> String {
+fn format_roman(number: usize) -> String {
     const HUNDREDS: [&str; 10] = ["", "c", "cc", "ccc", "cd", "d", "dc", "dcc", "dccc", "cm"];
     const TENS: [&str; 10] = ["", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx", "xc"];
     const UNITS: [&str; 10] = ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"];
     [HUNDREDS[number / 100 % 10], TENS[number / 10 % 10], UNITS[number % 10]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::xml;
+
+    #[test]
+    fn numbers_are_spelled_as_word_spells_them() {
+        assert_eq!(format_number(28, "lowerLetter"), "bb");
+        assert_eq!(format_number(494, "upperRoman"), "CDXCIV");
+        assert_eq!(format_number(7, "decimalZero"), "07");
+        assert_eq!(format_number(0, "lowerLetter"), "0");
+    }
+
+    #[test]
+    fn an_inner_level_starts_again_under_each_outer_item() {
+        let definitions = r#"<numbering>
+            <abstractNum abstractNumId="0">
+                <lvl ilvl="0"><start val="1"/><lvlText val="%1."/></lvl>
+                <lvl ilvl="1"><start val="1"/><lvlText val="%1.%2"/></lvl>
+            </abstractNum>
+            <num numId="1"><abstractNumId val="0"/></num>
+        </numbering>"#;
+        let mut numbering = Numbering::read(xml::parse(definitions).unwrap().root_element());
+        let labels = [0, 1, 1, 0, 1].map(|level| numbering.next_label(1, level).unwrap());
+        assert_eq!(labels, ["1.", "1.1", "1.2", "2.", "2.1"]);
+    }
 }

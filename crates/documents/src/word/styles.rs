@@ -1,10 +1,10 @@
-//! What a style, or a paragraph's or a run's own formatting, means for the text.
+//! Works out what a style, or a paragraph's or a run's own formatting, means for the text.
 
 use std::collections::HashMap;
 
 use roxmltree::Node;
 
-use crate::package::Element;
+use crate::xml::Element;
 
 /// Styles may be based on one another in a circle.
 const MAX_STYLE_DEPTH: usize = 20;
@@ -12,7 +12,7 @@ const MAX_STYLE_DEPTH: usize = 20;
 /// Each field is `None` where the style that this one is based on decides.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Format {
-    /// From 0. Body text has 9.
+    /// Levels count from 0, and body text has 9.
     pub(super) outline_level: Option<usize>,
     pub(super) list: Option<usize>,
     pub(super) list_level: Option<usize>,
@@ -22,19 +22,19 @@ pub(super) struct Format {
 }
 
 impl Format {
-    /// `node` is a style, a paragraph or a run.
-    fn of(node: Node<'_, '_>) -> Self {
+    /// Reads the formatting that a style, a paragraph or a run states itself.
+    fn read(node: Node<'_, '_>) -> Self {
         let paragraph = node.child("pPr");
-        let list = paragraph.and_then(|it| it.child("numPr"));
+        let list = paragraph.and_then(|paragraph| paragraph.child("numPr"));
         let run = node.child("rPr");
-        let switch = |name| Some(!matches!(run?.child(name)?.get("val"), Some("0" | "false" | "off")));
+        let switch = |name| Some(run?.child(name)?.is_switched_on());
         Self {
-            outline_level: paragraph.and_then(|it| it.number_of("outlineLvl")),
-            list: list.and_then(|it| it.number_of("numId")),
-            list_level: list.and_then(|it| it.number_of("ilvl")),
+            outline_level: paragraph.and_then(|paragraph| paragraph.child_number("outlineLvl")),
+            list: list.and_then(|list| list.child_number("numId")),
+            list_level: list.and_then(|list| list.child_number("ilvl")),
             is_hidden: switch("vanish"),
             is_struck: switch("strike").max(switch("dstrike")),
-            is_superscript: run.and_then(|it| it.value_of("vertAlign")).map(|it| it == "superscript"),
+            is_superscript: run.and_then(|run| run.child_value("vertAlign")).map(|align| align == "superscript"),
         }
     }
 
@@ -55,26 +55,29 @@ struct Style {
     based_on: Option<String>,
 }
 
+/// Holds each style by its id.
+#[derive(Default)]
 pub(super) struct Styles(HashMap<String, Style>);
 
 impl Styles {
     pub(super) fn read(root: Node<'_, '_>) -> Self {
-        let read = |node: Node<'_, '_>| {
-            let name = node.value_of("name").unwrap_or_default().to_lowercase();
-            let by_name = name.strip_prefix("heading ").and_then(|level| level.parse::<usize>().ok()?.checked_sub(1));
-            let format = Format::of(node).or(Format { outline_level: by_name, ..Format::default() });
-            let based_on = node.value_of("basedOn").map(str::to_owned);
-            Some((node.get("styleId")?.to_owned(), Style { format, based_on }))
+        let read_style = |node: Node<'_, '_>| {
+            let name = node.child_value("name").unwrap_or_default().to_lowercase();
+            let heading_level =
+                name.strip_prefix("heading ").and_then(|level| level.parse::<usize>().ok()?.checked_sub(1));
+            let format = Format::read(node).or(Format { outline_level: heading_level, ..Format::default() });
+            let based_on = node.child_value("basedOn").map(str::to_owned);
+            Some((node.local_attribute("styleId")?.to_owned(), Style { format, based_on }))
         };
-        Self(root.named("style").filter_map(read).collect())
+        Self(root.children_named("style").filter_map(read_style).collect())
     }
 
-    /// `node` is a paragraph or a run.
+    /// Gives the format of a paragraph or a run, with what its styles add.
     pub(super) fn format_of(&self, node: Node<'_, '_>) -> Format {
-        let of_paragraph = node.child("pPr").and_then(|it| it.value_of("pStyle"));
-        let id = of_paragraph.or_else(|| node.child("rPr")?.value_of("rStyle"));
+        let paragraph_style = node.child("pPr").and_then(|properties| properties.child_value("pStyle"));
+        let id = paragraph_style.or_else(|| node.child("rPr")?.child_value("rStyle"));
         let first = id.and_then(|id| self.0.get(id));
         let styles = std::iter::successors(first, |style| self.0.get(style.based_on.as_ref()?));
-        styles.take(MAX_STYLE_DEPTH).fold(Format::of(node), |format, style| format.or(style.format))
+        styles.take(MAX_STYLE_DEPTH).fold(Format::read(node), |format, style| format.or(style.format))
     }
 }

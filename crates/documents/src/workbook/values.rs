@@ -5,12 +5,14 @@ use serde_json::Value;
 
 /// A spreadsheet shows and keeps this many digits of a number.
 pub(super) const MAX_EXACT_DIGITS: usize = 15;
+/// This is the first whole number that has more digits than a spreadsheet keeps.
+pub(super) const FIRST_INEXACT_NUMBER: f64 = 1e15;
 const MILLISECONDS_PER_DAY: f64 = 86_400_000.0;
 /// This is the day after 9999-12-31.
 const FIRST_DAY_PAST_DATES: f64 = 2_958_466.0;
 
 /// `format` is the cell's number format, such as `0.00`.
-pub(super) fn of(value: &DataRef<'_>, format: &str) -> Value {
+pub(super) fn to_json(value: &DataRef<'_>, format: &str) -> Value {
     match value {
         DataRef::Empty | DataRef::SharedString("") => Value::Null,
         DataRef::String(text) if text.is_empty() => Value::Null,
@@ -18,22 +20,27 @@ pub(super) fn of(value: &DataRef<'_>, format: &str) -> Value {
         DataRef::SharedString(text) => (*text).into(),
         DataRef::Bool(flag) => (*flag).into(),
         DataRef::Int(number) => (*number).into(),
-        DataRef::Float(value) => number(*value, format),
-        DataRef::DateTime(time) => date_or_time(time),
+        DataRef::Float(value) => number_to_json(*value, format),
+        DataRef::DateTime(time) => time_to_json(time),
         DataRef::Error(error) => error.to_string().into(),
     }
 }
 
-fn number(value: f64, format: &str) -> Value {
-    if value.fract() != 0.0 || value.abs() >= 1e15 {
+fn number_to_json(value: f64, format: &str) -> Value {
+    if value.fract() != 0.0 || value.abs() >= FIRST_INEXACT_NUMBER {
         return value.into();
     }
     let whole = value as i64;
-    u64::try_from(whole).ok().and_then(|digits| as_code(digits, format)).map_or(whole.into(), Value::from)
+    if let Ok(digits) = u64::try_from(whole)
+        && let Some(code) = format_code(digits, format)
+    {
+        return code.into();
+    }
+    whole.into()
 }
 
 /// A format such as `00000` or `000-00-0000` makes a number a code, whose leading zeros belong to it.
-fn as_code(number: u64, format: &str) -> Option<String> {
+fn format_code(number: u64, format: &str) -> Option<String> {
     // The first section is for positive numbers, and may begin with a locale or a colour in brackets.
     let format = format.split(';').next()?.rsplit(']').next()?;
     if format.matches('0').count() < 2 {
@@ -47,7 +54,7 @@ fn as_code(number: u64, format: &str) -> Option<String> {
             '0' => places.push(None),
             '-' | ' ' | '(' | ')' => places.push(Some(character)),
             '\\' => places.push(Some(characters.next()?)),
-            '"' => places.extend(characters.by_ref().take_while(|it| *it != '"').map(Some)),
+            '"' => places.extend(characters.by_ref().take_while(|quoted| *quoted != '"').map(Some)),
             _ => return None,
         }
     }
@@ -70,25 +77,26 @@ fn as_code(number: u64, format: &str) -> Option<String> {
     Some(code)
 }
 
-/// In the forms of ISO 8601, without a zone, since a workbook has none.
-fn date_or_time(time: &ExcelDateTime) -> Value {
+/// Writes a date or a time in the forms of ISO 8601, without a zone, since a workbook has none.
+fn time_to_json(time: &ExcelDateTime) -> Value {
     let days = time.as_f64();
     if !days.is_finite() || days.abs() >= FIRST_DAY_PAST_DATES || days < 0.0 && !time.is_duration() {
-        return number(days, "");
+        return number_to_json(days, "");
     }
     if time.is_duration() || days < 1.0 {
         let sign = if days < 0.0 { "-" } else { "" };
-        return format!("{sign}{}", clock((days.abs() * MILLISECONDS_PER_DAY).round() as u64)).into();
+        return format!("{sign}{}", format_clock((days.abs() * MILLISECONDS_PER_DAY).round() as u64)).into();
     }
     let (year, month, day, hour, minute, second, millisecond) = time.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");
-    match ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000 + u64::from(millisecond) {
+    let seconds = (u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second);
+    match seconds * 1000 + u64::from(millisecond) {
         0 => date.into(),
-        milliseconds => format!("{date}T{}", clock(milliseconds)).into(),
+        milliseconds => format!("{date}T{}", format_clock(milliseconds)).into(),
     }
 }
 
-fn clock(milliseconds: u64) -> String {
+fn format_clock(milliseconds: u64) -> String {
     let seconds = milliseconds / 1000;
     let whole = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     match milliseconds % 1000 {
@@ -118,7 +126,7 @@ mod tests {
             (-7.0, "000", json!(-7)),
         ];
         for (value, format, expected) in cases {
-            assert_eq!(number(value, format), expected, "{format}");
+            assert_eq!(number_to_json(value, format), expected, "{format}");
         }
     }
 
@@ -134,7 +142,7 @@ mod tests {
             (-3.0, DateTime, false, json!(-3)),
         ];
         for (days, kind, is_1904, expected) in cases {
-            assert_eq!(date_or_time(&ExcelDateTime::new(days, kind, is_1904)), expected);
+            assert_eq!(time_to_json(&ExcelDateTime::new(days, kind, is_1904)), expected);
         }
     }
 }

@@ -17,9 +17,9 @@ use super::values::MAX_EXACT_DIGITS;
 
 const MAX_ROWS: u32 = 1_048_576;
 const MAX_CELL_CHARS: usize = 32_767;
-/// In `styles.xml`, this style keeps a cell text even when somebody edits it.
+/// This style of `styles.xml` keeps a cell text even when somebody edits it.
 const TEXT_STYLE: u8 = 1;
-/// This one shows all digits of a whole number, and no exponent.
+/// This style shows all digits of a whole number, and no exponent.
 const INTEGER_STYLE: u8 = 2;
 
 const PARTS: [(&str, &str); 6] = [
@@ -31,7 +31,7 @@ const PARTS: [(&str, &str); 6] = [
     ("xl/worksheets/sheet1.xml", include_str!("../../parts/sheet-start.xml")),
 ];
 
-/// It writes no formula. What a workbook cannot hold is an error that wraps a [`ToolError`].
+/// Writes values, and never a formula. What a workbook cannot hold is an error that wraps a [`ToolError`].
 pub struct WorkbookWriter<W: Write> {
     archive: ZipWriter<StreamWriter<W>>,
     rows: u32,
@@ -57,11 +57,11 @@ impl<W: Write> WorkbookWriter<W> {
             let name = format!("{}{}", column_name(column), self.rows);
             xml += &match value {
                 Value::Bool(flag) => format!("<c r=\"{name}\" t=\"b\"><v>{}</v></c>", u8::from(*flag)),
-                Value::Number(number) if is_held(number) => {
+                Value::Number(number) if fits_in_cell(number) => {
                     let style = if number.is_i64() { INTEGER_STYLE } else { 0 };
                     format!("<c r=\"{name}\" s=\"{style}\"><v>{number}</v></c>")
                 }
-                _ => text_cell(&name, &as_text(value))?,
+                _ => text_cell_xml(&name, &as_text(value))?,
             };
         }
         xml += "</row>";
@@ -84,8 +84,8 @@ fn past_limit(limit: String) -> io::Error {
 }
 
 /// Whether a spreadsheet keeps the number. A fraction may have the 17 digits that name a float.
-fn is_held(number: &Number) -> bool {
-    let significant = |text: &str| {
+fn fits_in_cell(number: &Number) -> bool {
+    let significant_digits = |text: &str| {
         let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
         mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
     };
@@ -94,11 +94,11 @@ fn is_held(number: &Number) -> bool {
     if !text.contains(['.', 'e', 'E']) {
         return text.trim_start_matches('-').len() <= MAX_EXACT_DIGITS;
     }
-    let digits = significant(text);
-    digits == significant(&format!("{float:e}")) && (digits.len() <= MAX_EXACT_DIGITS || float.fract() != 0.0)
+    let digits = significant_digits(text);
+    digits == significant_digits(&format!("{float:e}")) && (digits.len() <= MAX_EXACT_DIGITS || float.fract() != 0.0)
 }
 
-fn text_cell(name: &str, text: &str) -> io::Result<String> {
+fn text_cell_xml(name: &str, text: &str) -> io::Result<String> {
     if text.encode_utf16().count() > MAX_CELL_CHARS {
         return Err(past_limit(format!("A cell holds at most {MAX_CELL_CHARS} characters, and {name} has more.")));
     }
@@ -141,20 +141,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_number_that_a_spreadsheet_would_round_is_not_held() {
-        let is_held = |text: &str| is_held(&text.parse().unwrap());
-        assert_eq!(["999999999999999", "-1.50", "0.30000000000000004", "6.02e23", "0"].map(is_held), [true; 5]);
+    fn a_number_that_a_spreadsheet_would_round_is_not_written_as_a_number() {
+        let fits_in_cell = |text: &str| fits_in_cell(&text.parse().unwrap());
+        assert_eq!(["999999999999999", "-1.50", "0.30000000000000004", "6.02e23", "0"].map(fits_in_cell), [true; 5]);
         assert_eq!(
-            ["4111111111111111", "0.12345678901234567890", "4111111111111111.0", "1e-999"].map(is_held),
+            ["4111111111111111", "0.12345678901234567890", "4111111111111111.0", "1e-999"].map(fits_in_cell),
             [false; 4]
         );
     }
 
+    fn config() -> ProptestConfig {
+        ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(9315), failure_persistence: None, ..Default::default() }
+    }
+
+    const AWKWARD_TEXT: &str = "([ =<&\"é😀\t\r\n\u{1}\u{ffff}_]|_x0041|]]>){1,6}";
+
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(9315), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(config())]
 
         #[test]
-        fn any_text_reads_back_the_same(texts in prop::collection::vec("([ =<&\"é😀\t\r\n\u{1}\u{ffff}_]|_x0041|]]>){1,6}", 1..60)) {
+        fn any_text_reads_back_the_same(texts in prop::collection::vec(AWKWARD_TEXT, 1..60)) {
             let mut file = Vec::new();
             let mut writer = WorkbookWriter::new(&mut file).unwrap();
             writer.write_row(&Vec::from_iter(texts.iter().cloned().map(Value::from))).unwrap();
