@@ -12,7 +12,7 @@ pub(crate) fn note_file(call: &Call, path: &WorkspacePath) {
     call.note_source(if path.area == Area::Uploads { Source::Uploads } else { Source::Workspace });
 }
 
-/// For a search or a program, which may read any of them.
+/// Notes the whole workspace, for a search or a program that may read any of its files.
 pub(crate) async fn note_every_file(workspaces: &Workspaces, call: &Call) -> ToolResult<()> {
     let list_uploads = |workspace: &Workspace| workspace.list(Some(&WorkspacePath::of(Area::Uploads)));
     let uploads = workspaces.of(&call.conversation).with(list_uploads).await?;

@@ -10,7 +10,7 @@ use guichet_core::{
 };
 use imagesize::{ImageSize, ImageType};
 
-/// In base64, this stays under the 5 MB that the strictest API takes.
+/// A picture of this size stays, in base64, under the 5 MB that the strictest API takes.
 const MAX_PICTURE_BYTES: usize = 3_500_000;
 const MAX_SIDE_PIXELS: usize = 8000;
 
@@ -19,8 +19,8 @@ pub(crate) struct Picture {
     pub(crate) media: Media,
 }
 
-/// The type of a picture that begins with `head`. None of these types can hold a script.
-pub(crate) fn mime_type(head: &[u8]) -> Option<&'static str> {
+/// Gives the type of a picture that begins with `head`. None of these types can hold a script.
+pub(crate) fn detect_mime_type(head: &[u8]) -> Option<&'static str> {
     // A text may happen to begin with GIF89a.
     if !head.contains(&0) && str::from_utf8(head).is_ok() {
         return None;
@@ -50,4 +50,19 @@ pub(crate) fn read(file: File, path: &WorkspacePath, mime_type: &str) -> ToolRes
         description: format!("A picture of {width} by {height} pixels, in {mime_type}."),
         media: Media { mime_type: mime_type.to_owned(), base64: BASE64_STANDARD.encode(bytes) },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gif_is_known_by_its_first_bytes() {
+        assert_eq!(detect_mime_type(b"GIF89a\x01\0\x01\0\x80\0\0"), Some("image/gif"));
+    }
+
+    #[test]
+    fn a_text_that_begins_like_a_gif_is_no_picture() {
+        assert_eq!(detect_mime_type(b"GIF89a is the format's second version."), None);
+    }
 }

@@ -1,4 +1,4 @@
-//! Sandboxes that are set up before they are told what to run. That is most of the time that a short command takes.
+//! Sets sandboxes up before they are told what to run, since that is most of the time that a short command takes.
 
 use std::{
     io::{self, PipeWriter, Write},
@@ -15,10 +15,10 @@ use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tokio::time::sleep;
 
-use crate::supervision::Lent;
+use crate::run::loan::LoanedWorkspace;
 
-const MAX_SPARES: usize = 32;
-const SPARE_TTL: Duration = Duration::from_secs(60);
+const MAX_PREPARED_SANDBOXES: usize = 32;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Language {
@@ -26,74 +26,102 @@ pub(crate) enum Language {
     Python,
 }
 
-/// It serves one run.
-pub(crate) struct Ready {
-    process: SupervisedChild,
-    program: NamedTempFile,
-    signal: PipeWriter,
-    /// The id is that of the workspace's folder.
-    purpose: (FileId, Limits, Language),
+impl Language {
+    fn interpreter(self) -> &'static str {
+        match self {
+            Self::Bash => "bash",
+            Self::Python => "python3",
+        }
+    }
+
+    /// Gives the path that the program has inside the sandbox.
+    fn program_path(self) -> &'static str {
+        match self {
+            Self::Bash => "/run/command",
+            Self::Python => "/run/main.py",
+        }
+    }
 }
 
-/// The next one for each conversation that has lately run something.
-#[derive(Default)]
-pub(crate) struct Spares(Arc<Mutex<Vec<Ready>>>);
+/// A prepared sandbox serves only a command that would have started one with the same key.
+#[derive(PartialEq)]
+struct SandboxKey {
+    workspace_root: FileId,
+    limits: Limits,
+    language: Language,
+}
 
-impl Ready {
-    pub(crate) fn start(
-        sandbox: &Sandbox,
-        lent @ Lent { loan, limits, .. }: &Lent,
-        language: Language,
-    ) -> io::Result<Self> {
-        let (interpreter, file) = match language {
-            Language::Bash => ("bash", "/run/command"),
-            Language::Python => ("python3", "/run/main.py"),
-        };
-        let program = NamedTempFile::with_prefix_in(".program", &loan.root)?;
-        let (written, signal) = io::pipe()?;
-        make_readable_by_all(program.as_file())?;
+impl SandboxKey {
+    fn new(workspace: &LoanedWorkspace, language: Language) -> Self {
+        Self { workspace_root: workspace.root_id(), limits: workspace.limits, language }
+    }
+}
+
+/// A sandbox that waits for its program. It serves one run.
+pub(super) struct PreparedSandbox {
+    process: SupervisedChild,
+    program_file: NamedTempFile,
+    /// Closing this pipe starts the program.
+    start_signal: PipeWriter,
+    key: SandboxKey,
+}
+
+impl PreparedSandbox {
+    pub(super) fn start(sandbox: &Sandbox, workspace: &LoanedWorkspace, language: Language) -> io::Result<Self> {
+        let path_inside = language.program_path();
+        let program_file = NamedTempFile::with_prefix_in(".program", workspace.mount().root)?;
+        let (written, start_signal) = io::pipe()?;
+        make_readable_by_all(program_file.as_file())?;
         let plan = Plan {
-            command: vec![interpreter.into(), file.into()],
+            command: vec![language.interpreter().into(), path_inside.into()],
             variables: vec![("PYTHONUNBUFFERED", "1".to_owned()), ("PYTHONDONTWRITEBYTECODE", "1".to_owned())],
-            deferred_file: program.path().file_name().map(|name| DeferredFile { name, path_inside: file, written }),
+            deferred_file: program_file.path().file_name().map(|name| DeferredFile { name, path_inside, written }),
             ..Plan::default()
         };
-        let process = sandbox.start(lent.mount(), *limits, plan)?;
-        Ok(Self { process, program, signal, purpose: (loan.root_id, *limits, language) })
+        let process = sandbox.start(workspace.mount(), workspace.limits, plan)?;
+        Ok(Self { process, program_file, start_signal, key: SandboxKey::new(workspace, language) })
     }
 
-    /// The file must outlast the start.
-    pub(crate) fn run(self, text: &str) -> io::Result<(SupervisedChild, NamedTempFile)> {
-        let Self { process, mut program, signal, .. } = self;
-        program.write_all(text.as_bytes())?;
-        drop(signal);
-        Ok((process, program))
+    /// Starts the program. The caller must keep the file until the program has read it.
+    pub(super) fn run(self, source: &str) -> io::Result<(SupervisedChild, NamedTempFile)> {
+        let Self { process, mut program_file, start_signal, .. } = self;
+        program_file.write_all(source.as_bytes())?;
+        drop(start_signal);
+        Ok((process, program_file))
     }
 }
 
-impl Spares {
-    pub(crate) fn take(&self, lent: &Lent, language: Language) -> Option<Ready> {
-        let mut spares = self.0.lock();
-        let place = spares.iter().position(|spare| spare.purpose == (lent.loan.root_id, lent.limits, language))?;
-        Some(spares.remove(place)).filter(|spare| spare.process.id.is_alive())
+/// Keeps the next sandbox of each conversation that has lately run something. The oldest is first.
+#[derive(Default)]
+pub(super) struct SandboxPool(Arc<Mutex<Vec<PreparedSandbox>>>);
+
+impl SandboxPool {
+    pub(super) fn take(&self, workspace: &LoanedWorkspace, language: Language) -> Option<PreparedSandbox> {
+        let key = SandboxKey::new(workspace, language);
+        let mut sandboxes = self.0.lock();
+        let index = sandboxes.iter().position(|prepared| prepared.key == key)?;
+        let prepared = sandboxes.remove(index);
+        if prepared.process.id.is_alive() { Some(prepared) } else { None }
     }
 
-    pub(crate) fn keep(&self, spare: Ready) {
-        let mut spares = self.0.lock();
-        let shared = Arc::downgrade(&self.0);
-        let path = spare.program.path().to_owned();
-        spares.retain(|other| other.purpose != spare.purpose);
-        if spares.len() == MAX_SPARES {
-            spares.remove(0);
+    pub(super) fn put(&self, prepared: PreparedSandbox) {
+        let program_path = prepared.program_file.path().to_owned();
+        let mut sandboxes = self.0.lock();
+        sandboxes.retain(|other| other.key != prepared.key);
+        if sandboxes.len() == MAX_PREPARED_SANDBOXES {
+            sandboxes.remove(0);
         }
-        spares.push(spare);
+        sandboxes.push(prepared);
+        let pool = Arc::downgrade(&self.0);
         tokio::spawn(async move {
-            sleep(SPARE_TTL).await;
-            shared.upgrade().iter().for_each(|spares| spares.lock().retain(|spare| spare.program.path() != path));
+            sleep(IDLE_TIMEOUT).await;
+            if let Some(pool) = pool.upgrade() {
+                pool.lock().retain(|prepared| prepared.program_file.path() != program_path);
+            }
         });
     }
 
-    pub(crate) fn close(&self) {
+    pub(super) fn clear(&self) {
         self.0.lock().clear();
     }
 }

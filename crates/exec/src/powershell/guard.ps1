@@ -4,9 +4,9 @@
 using namespace System.Management.Automation
 using namespace System.Management.Automation.Language
 
-param([hashtable] $Order)
+param([hashtable] $Request)
 
-$dangerous = @(
+$dangerousCommands = @(
     'Format-Volume', 'Clear-Disk', 'Initialize-Disk', 'Remove-Partition', 'Stop-Computer', 'Restart-Computer',
     'Set-ExecutionPolicy', 'shutdown', 'reboot', 'halt', 'poweroff', 'mkfs*', 'fdisk', 'parted', 'wipefs',
     'dd of=/dev/[hmnsvx][dmv]*', 'rm /', 'rm /[*]', 'Remove-Item /', 'Remove-Item /[*]'
@@ -14,31 +14,31 @@ $dangerous = @(
 $aliases = @{}
 foreach ($alias in Get-Alias) { $aliases[$alias.Name] = $alias.Definition }
 
-# Without its module or folder, and without its alias.
-$plainName = {
+# Strips a command's module or folder from its name, and resolves an alias.
+$getPlainName = {
     param([string] $Name)
     $plain = $Name -replace '^.*[\\/]'
     $aliases[$plain] ?? $plain
 }.GetNewClosure()
 
-$entries = foreach ($text in @($Order.restricted) + $(if ($Order.blocks_dangerous) { $dangerous })) {
+$entries = foreach ($text in @($Request.restricted) + $(if ($Request.blocks_dangerous) { $dangerousCommands })) {
     if (-not $text) { continue }
     $words = @([regex]::Matches($text, '"[^"]*"|''[^'']*''|\S+').ForEach({ $_.Value.Trim('"', "'") }))
     # A value counts under any parameter, since -Path has -LiteralPath and a position beside it.
-    $wanted = for ($place = 1; $place -lt $words.Length; $place++) {
-        if ($words[$place] -notlike '-*' -or $words[$place + 1] -notmatch '^[^-]') { $words[$place] }
+    $wanted = for ($index = 1; $index -lt $words.Length; $index++) {
+        if ($words[$index] -notlike '-*' -or $words[$index + 1] -notmatch '^[^-]') { $words[$index] }
     }
-    @{ Text = $text; Name = & $plainName $words[0]; Wanted = @($wanted) }
+    @{ Text = $text; Name = & $getPlainName $words[0]; Wanted = @($wanted) }
 }
 
-$entriesFor = {
+$findEntries = {
     param([string] $Name)
-    $plain = & $plainName $Name
+    $plain = & $getPlainName $Name
     foreach ($entry in $entries) { if ($plain -like $entry.Name) { $entry } }
 }.GetNewClosure()
 
-# The first of the entries whose every argument is among the words.
-$firstMet = {
+# Names the first of the entries whose every argument is among the words.
+$findRefusal = {
     param([object[]] $Entries, [string[]] $Words, [string] $Folder)
     $values = foreach ($word in $Words) {
         $word
@@ -55,35 +55,42 @@ $firstMet = {
 }
 
 $errors = $null
-$tree = [Parser]::ParseInput($Order.script, [ref] $null, [ref] $errors)
+$tree = [Parser]::ParseInput($Request.script, [ref] $null, [ref] $errors)
 if ($errors) { return "It does not parse. Line $($errors[0].Extent.StartLineNumber): $($errors[0].Message)" }
 foreach ($command in $tree.FindAll({ $args[0] -is [CommandAst] }, $true)) {
-    $named = if ($command.GetCommandName()) { & $entriesFor $command.GetCommandName() }
+    $named = if ($command.GetCommandName()) { & $findEntries $command.GetCommandName() }
     if (-not $named) { continue }
-        $words = foreach ($element in $command.CommandElements | Select-Object -Skip 1) {
-        if ($element -is [CommandParameterAst]) { "-$($element.ParameterName)"; $element = $element.Argument }
+    $words = foreach ($element in $command.CommandElements | Select-Object -Skip 1) {
+        if ($element -is [CommandParameterAst]) {
+            "-$($element.ParameterName)"
+            $element = $element.Argument
+        }
         foreach ($part in $(if ($element -is [ArrayLiteralAst]) { $element.Elements } else { $element })) {
             if ($part -is [ConstantExpressionAst] -or $part -is [ExpandableStringExpressionAst]) { $part.Value }
         }
     }
-$refusal = & $firstMet $named $words $PWD.ProviderPath
+    $refusal = & $findRefusal $named $words $PWD.ProviderPath
     if ($refusal) { return $refusal }
 }
-if (-not $Order.blocks_dangerous) { return }
+if (-not $Request.blocks_dangerous) { return }
 
-# What stands in for a command is no closure, which would hide its caller's preferences, such as -WhatIf, from it.
+# A command's proxy is no closure, since that would hide its caller's preferences, such as -WhatIf, from it.
 $global:PSGuard = @{
     Watched = [Collections.Generic.List[hashtable]]::new()
     Check = {
         param([int] $Number, [object[]] $Given, [Collections.IDictionary] $Bound, [string] $Folder)
-        $named = foreach ($one in $Bound.GetEnumerator()) { if ($one.Value) { "-$($one.Key)"; $one.Value } }
-        $words = foreach ($one in $Given + $named) { foreach ($word in $one) { "$word" } }
-        $refusal = & $firstMet $PSGuard.Watched[$Number].Entries $words $Folder
+        $named = foreach ($parameter in $Bound.GetEnumerator()) {
+            if (-not $parameter.Value) { continue }
+            "-$($parameter.Key)"
+            $parameter.Value
+        }
+        $words = foreach ($argument in $Given + $named) { foreach ($word in $argument) { "$word" } }
+        $refusal = & $findRefusal $PSGuard.Watched[$Number].Entries $words $Folder
         if ($refusal) { throw "The script was stopped. $refusal" }
     }.GetNewClosure()
 }
 
-$standIn = {
+$makeProxy = {
     param([CommandInfo] $Command, [object[]] $Entries)
     $real = "`$PSGuard.Watched[$($PSGuard.Watched.Count)].Command"
     $check = "& `$PSGuard.Check $($PSGuard.Watched.Count) {0} `$PSBoundParameters " +
@@ -98,13 +105,13 @@ $standIn = {
     $proxy.Replace('$steppablePipeline.Process(', "$($check -f '@($_)') `$steppablePipeline.Process(")
 }
 
-$made = @{}
+$proxies = @{}
 $ExecutionContext.InvokeCommand.PostCommandLookupAction = {
     param([string] $Name, [CommandLookupEventArgs] $Lookup)
     $command = if ($Lookup.Command -is [AliasInfo]) { $Lookup.Command.ResolvedCommand } else { $Lookup.Command }
-    $named = if ($command) { & $entriesFor $command.Name }
+    $named = if ($command) { & $findEntries $command.Name }
     if (-not $named) { return }
     $key = if ($command -is [CmdletInfo]) { $command.ImplementingType } else { $command }
-    $made[$key] ??= [scriptblock]::Create((& $standIn $command $named))
-    $Lookup.CommandScriptBlock = $made[$key]
+    $proxies[$key] ??= [scriptblock]::Create((& $makeProxy $command $named))
+    $Lookup.CommandScriptBlock = $proxies[$key]
 }.GetNewClosure()

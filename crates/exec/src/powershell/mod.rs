@@ -1,219 +1,171 @@
-//! `run_powershell`.
+//! Runs PowerShell scripts, in a sandbox or on the host, on workers that stay warm between calls.
 
-mod folders;
+mod installation;
+mod launch;
 mod pool;
+mod result;
 mod worker;
+mod working_directory;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use guichet_core::{
     conversation::Conversation,
     error::{ToolError, ToolResult},
-    policy::flow::{Outbound, Source},
+    names::ProjectName,
     settings::{
-        powershell::{MAX_TIMEOUT_SECONDS, Mode, OLD_TOOL, SERVER, Streams, TOOL},
+        powershell::{MAX_TIMEOUT_SECONDS, Mode, SERVER},
         project::Project,
     },
-    spec::{Audience, ToolPolicy},
-    tool::{
-        builtin::Builtin,
-        call::{Call, Subject},
-        output::Reply,
-    },
+    tool::{builtin::given, call::Call, limiter::ConcurrencyLimiter},
 };
-use guichet_store::workspace::Returned;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use guichet_sandbox::Sandbox;
+use guichet_store::workspace::Workspaces;
 use serde_json::{Map, Value};
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::pool::Pool;
-use self::worker::{Ending, Order, Setup};
-use crate::{
-    RUNS, Runner, acquire_slot,
-    limits::{Limit, advice_on_files, saved_line},
-    sources::note_every_file,
-    supervision::{Lent, cancelled},
+pub(crate) use self::result::PowerShellResult;
+use self::{
+    launch::WorkerConfig,
+    pool::{PowerShellPool, max_concurrent_scripts},
+    result::FinishedScript,
+    worker::{ScriptEnd, WorkerRequest},
 };
+use crate::run::{RunTracker, acquire_slot, cancelled_error, loan::LoanedWorkspace};
 
-const USUAL_SECONDS: u32 = 300;
-const USUALLY_AT_ONCE: u32 = 10;
+const DEFAULT_HOST_TIMEOUT_SECONDS: u32 = 300;
 
-/// Runs a PowerShell 7 script in a fresh runspace. Unless the operator has chosen the host, it runs in a sandbox with
-/// no network, whose current folder holds uploads/ (read-only), work/ and outputs/.
-#[derive(Default, Deserialize, JsonSchema)]
-pub(crate) struct RunPowerShell {
-    /// The whole script.
-    script: String,
-    /// Bound by name to the script's param block. An object becomes a hashtable.
-    parameters: Option<Map<String, Value>>,
-    /// The folder to start in, such as work.
-    working_directory: Option<String>,
-    /// Default: 30 in the sandbox and 300 on the host, unless the operator has set another.
-    timeout_seconds: Option<i64>,
+#[derive(Default)]
+pub(crate) struct PowerShellRequest {
+    pub(crate) script: String,
+    pub(crate) parameters: Map<String, Value>,
+    pub(crate) working_directory: Option<String>,
+    pub(crate) timeout_seconds: Option<i64>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Ran {
-    #[serde(flatten)]
-    streams: Streams,
-    /// The limit that it met.
-    limit: Option<Limit>,
-    /// The files that are new or changed.
-    saved: Vec<String>,
-    #[serde(skip)]
-    advice: Vec<String>,
+pub(crate) struct PowerShellRunner {
+    pub(crate) workspaces: Workspaces,
+    runs: RunTracker,
+    /// The operator may name the program in `GUICHET_PWSH`.
+    pwsh: Option<PathBuf>,
+    pool: PowerShellPool,
+    /// Limits how many scripts each project runs at once.
+    limiter: ConcurrencyLimiter<ProjectName>,
 }
 
-impl Reply for Ran {
-    fn text(&self) -> String {
-        let Streams { output, errors, warnings, .. } = &self.streams;
-        let list = |label: &str, all: &[String]| (!all.is_empty()).then(|| format!("[{label}]\n{}", all.join("\n")));
-        let output = Some(output.clone()).filter(|output| !output.is_empty());
-        let mut parts = [output, list("errors", errors), list("warnings", warnings), saved_line(&self.saved)];
-        // Only the start of a long result is shown.
-        if self.streams.output.len() > 4000 {
-            parts.rotate_left(1);
+impl PowerShellRunner {
+    pub(crate) fn new(workspaces: Workspaces, sandbox: Arc<Sandbox>, runs: RunTracker, pwsh: Option<PathBuf>) -> Self {
+        Self { workspaces, runs, pwsh, pool: PowerShellPool::new(sandbox), limiter: ConcurrencyLimiter::default() }
+    }
+
+    pub(crate) async fn close(&self) {
+        self.pool.close().await;
+    }
+
+    /// Starts a worker ahead of the first call. A worker in a sandbox can be started only for a conversation.
+    pub(crate) async fn warm(&self, project: &Project) -> ToolResult<()> {
+        let config = WorkerConfig::new(project, self.pwsh.as_deref())?;
+        match config.mode {
+            Mode::Host => self.pool.warm(config, project).await,
+            Mode::Sandbox => Ok(()),
         }
-        Self::lines_or(parts.into_iter().flatten(), "It printed nothing.")
     }
 
-    fn advice(&self) -> Option<String> {
-        (!self.advice.is_empty()).then(|| self.advice.join(" "))
-    }
-
-    fn has_failed(&self) -> bool {
-        self.streams.error_count > 0
-    }
-}
-
-impl Builtin<Arc<Runner>> for RunPowerShell {
-    const NAME: &str = TOOL;
-    const POLICY: ToolPolicy = RUNS.audience(Audience::NotThePublic).alias(OLD_TOOL).everyday();
-    type Reply = Ran;
-
-    async fn inspect(&self, _: &Arc<Runner>, call: &Call) -> ToolResult<Subject> {
-        if call.conversation.project().settings.server(SERVER).mode == Mode::Sandbox {
-            return Ok(Subject::default());
-        }
-        let warning = "It runs on this machine with your rights, outside the sandbox.";
-        Ok(Subject { warning: Some(warning.to_owned()), ..Outbound::Service(Source::Machine).into() })
-    }
-
-    async fn run(self, runner: &Arc<Runner>, call: &Call) -> ToolResult<Ran> {
-        if call.conversation.project().settings.server(SERVER).mode == Mode::Sandbox {
-            note_every_file(&runner.workspaces, call).await?;
-        }
-        runner.run_powershell(Some(call), call.conversation.clone(), self).await
-    }
-}
-
-impl RunPowerShell {
-    fn seconds(&self, project: &Project) -> u32 {
-        let own = project.settings.server("workspace");
-        let set = project.powershell.timeout_seconds;
-        let (usual, longest) = match project.settings.server(SERVER).mode {
-            Mode::Host => (USUAL_SECONDS, MAX_TIMEOUT_SECONDS),
-            Mode::Sandbox => (own.timeout_seconds.get(), own.max_timeout_seconds.get().max(set.unwrap_or(1))),
-        };
-        self.timeout_seconds.unwrap_or(set.unwrap_or(usual).into()).clamp(1, longest.into()) as u32
-    }
-}
-
-impl Runner {
-    /// Runs a script as a call would, and returns PowerShell's version.
-    pub async fn try_powershell(self: &Arc<Self>, conversation: Arc<Conversation>) -> ToolResult<String> {
-        let asked = RunPowerShell { script: r#""$($PSVersionTable.PSVersion)""#.to_owned(), ..Default::default() };
-        let ran = self.run_powershell(None, conversation, asked).await?;
-        if ran.has_failed() { Err(ToolError::failed(ran.text())) } else { Ok(ran.text()) }
-    }
-
-    /// Starts a worker on the host, for whichever conversation calls first.
-    pub async fn warm_powershell(&self, project: &Project) -> ToolResult<()> {
-        let setup = Setup::of(project, self.pwsh.as_deref())?;
-        // One in a sandbox can be started only for a conversation.
-        if setup.mode == Mode::Host { self.warm(setup, project).await } else { Ok(()) }
-    }
-
-    async fn run_powershell(
+    pub(crate) async fn run(
         self: &Arc<Self>,
         call: Option<&Call>,
         conversation: Arc<Conversation>,
-        asked: RunPowerShell,
-    ) -> ToolResult<Ran> {
+        request: PowerShellRequest,
+    ) -> ToolResult<PowerShellResult> {
+        let started = Instant::now();
         let project = conversation.project();
-        let began = Instant::now();
-        let seconds = asked.seconds(&project);
-        let at_once = project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE);
-        let setup = Setup::of(&project, self.pwsh.as_deref())?;
-        let time_limit = Duration::from_secs(seconds.into());
-        let folder = folders::working_directory(&project, asked.working_directory.as_deref())?;
-        let slots = self.powershell_scripts.slots(project.name.clone(), at_once as usize);
-        let slot = timeout(time_limit, acquire_slot(call, slots)).await.map_err(|_| {
-            ToolError::failed(format!(
-                "The script did not run: it timed out after {seconds} s, waiting behind the limit of {at_once} at once."
-            ))
-        })??;
-        let order = Order {
-            script: asked.script,
-            parameters: asked.parameters.unwrap_or_default(),
+        let settings = &project.powershell;
+        let config = WorkerConfig::new(&project, self.pwsh.as_deref())?;
+        let resolve =
+            |path| working_directory::resolve(Path::new(path), config.mode, settings.allowed_paths.as_deref());
+        let folder = given(&request.working_directory).map(resolve).transpose()?;
+
+        let timeout_seconds = choose_timeout_seconds(request.timeout_seconds, &project);
+        let time_limit = Duration::from_secs(timeout_seconds.into());
+        let max_concurrent = max_concurrent_scripts(&project);
+        let slots = self.limiter.slots(project.name.clone(), max_concurrent);
+        let Ok(slot) = timeout(time_limit, acquire_slot(call, slots)).await else {
+            return Err(ToolError::failed(format!(
+                "The script did not run: it timed out after {timeout_seconds} s, waiting behind the limit of \
+                 {max_concurrent} at once."
+            )));
+        };
+        let slot = slot?;
+
+        let request = WorkerRequest {
+            script: request.script,
+            parameters: request.parameters,
             folder,
-            milliseconds: time_limit.saturating_sub(began.elapsed()).as_millis() as u64,
-            most_chars: project.powershell.output_chars.unwrap_or(setup.limits.output_bytes),
-            validates: project.powershell.validates,
-            blocks_dangerous: project.powershell.blocks_dangerous,
-            restricted: project.powershell.restricted_commands.clone(),
+            timeout_ms: time_limit.saturating_sub(started.elapsed()).as_millis() as u64,
+            max_chars: settings.output_chars.unwrap_or(config.limits.output_bytes),
+            validates: settings.validates,
+            blocks_dangerous: settings.blocks_dangerous,
+            restricted: settings.restricted_commands.clone(),
         };
         let runner = self.clone();
-        self.see_through(async move |cancel| {
+        let run = async move |cancel| {
             let _slot = slot;
-            runner.carry_out(&conversation, setup, &order, seconds, &cancel).await
-        })
-        .await
+            let limits = config.limits;
+            let script = runner.run_on_worker(&conversation, config, &request, &cancel).await?;
+            Ok(script.into_result(limits, timeout_seconds, request.max_chars))
+        };
+        self.runs.run_to_completion(run).await
     }
 
-    async fn carry_out(
+    async fn run_on_worker(
         &self,
         conversation: &Arc<Conversation>,
-        mut setup: Setup,
-        order: &Order,
-        seconds: u32,
+        mut config: WorkerConfig,
+        request: &WorkerRequest,
         cancel: &CancellationToken,
-    ) -> ToolResult<Ran> {
-        let limits = setup.limits;
-        let workspace = self.workspaces.of(conversation);
-        let lent = match setup.mode {
-            Mode::Sandbox => Some(Lent::begin(workspace, limits).await?),
+    ) -> ToolResult<FinishedScript> {
+        let workspace = match config.mode {
+            Mode::Sandbox => Some(LoanedWorkspace::lend(self.workspaces.of(conversation), config.limits).await?),
             Mode::Host => None,
         };
-        setup.workspace = lent.as_ref().map(|lent| lent.loan.root_id);
-        let mut worker = self.worker(conversation, setup, lent.as_ref(), cancel).await?;
-        let (mut streams, ending) = worker.run(order, lent.as_ref(), cancel).await;
-        match ending {
-            Ending::Done => self.workers.keep(worker, conversation, lent.clone()).await,
-            Ending::Met(_) | Ending::Died | Ending::Cancelled => worker.process.kill().await,
+        config.workspace_root = workspace.as_ref().map(LoanedWorkspace::root_id);
+        let mut worker = self.pool.acquire(conversation, &config, workspace.as_ref(), cancel).await?;
+        let (streams, end) = worker.run(request, workspace.as_ref(), cancel).await;
+        match end {
+            ScriptEnd::Finished => self.pool.release(worker, conversation, workspace.clone()).await,
+            ScriptEnd::MetLimit(_) | ScriptEnd::WorkerDied | ScriptEnd::Cancelled => worker.process.kill().await,
         }
-        let returned = if let Some(lent) = &lent { lent.end().await? } else { Returned::default() };
-        let errors = streams.errors.join("\n");
-        let limit = match (ending, &lent) {
-            (Ending::Cancelled, _) => return Err(cancelled()),
-            (Ending::Met(limit), _) => Some(limit),
-            (_, Some(lent)) => Limit::passed_by(returned.usage, &lent.loan),
-            (_, None) => None,
-        };
-        let met = limit.map(|limit| limit.explain(limits, seconds));
-        streams.error_count += u64::from(met.is_some());
-        streams.errors.extend(met.clone());
-        let suspected = Limit::complained_of(&errors).filter(|_| limit.is_none() && lent.is_some());
-        let met = met.or(suspected.map(|limit| limit.suspect(limits)));
-        let limit = limit.or(suspected);
-        let advice = [
-            met.or((streams.error_count > 0).then(|| "The script had errors.".to_owned())),
-            streams.exit_code.filter(|code| *code != 0).map(|code| format!("The last exit code was {code}.")),
-            streams.cut.then(|| format!("Its output was cut at the limit of {} characters.", order.most_chars)),
-            lent.and_then(|_| advice_on_files(&returned, &errors)),
-        ];
-        Ok(Ran { streams, limit, saved: returned.saved, advice: advice.into_iter().flatten().collect() })
+        let mut script = FinishedScript { streams, met_limit: None, files: None };
+        if let Some(workspace) = &workspace {
+            let files = workspace.take_back().await?;
+            script.met_limit = workspace.limit_exceeded_by(files.usage);
+            script.files = Some(files);
+        }
+        match end {
+            ScriptEnd::Cancelled => return Err(cancelled_error()),
+            ScriptEnd::MetLimit(limit) => script.met_limit = Some(limit),
+            ScriptEnd::Finished | ScriptEnd::WorkerDied => {}
+        }
+        Ok(script)
     }
+}
+
+fn choose_timeout_seconds(requested: Option<i64>, project: &Project) -> u32 {
+    let workspace = project.settings.server("workspace");
+    let mode = project.settings.server(SERVER).mode;
+    let configured = project.powershell.timeout_seconds;
+    let default = configured.unwrap_or(match mode {
+        Mode::Host => DEFAULT_HOST_TIMEOUT_SECONDS,
+        Mode::Sandbox => workspace.timeout_seconds.get(),
+    });
+    let max = match mode {
+        Mode::Host => MAX_TIMEOUT_SECONDS,
+        Mode::Sandbox => workspace.max_timeout_seconds.get().max(configured.unwrap_or(1)),
+    };
+    requested.unwrap_or(default.into()).clamp(1, max.into()) as u32
 }

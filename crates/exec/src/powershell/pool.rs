@@ -2,7 +2,10 @@
 
 use std::{
     num::NonZeroU32,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -15,141 +18,217 @@ use guichet_core::{
         project::Project,
     },
 };
+use guichet_os::process::tree::ProcessId;
+use guichet_sandbox::Sandbox;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    USUALLY_AT_ONCE,
-    worker::{Setup, Worker},
-};
-use crate::{
-    Runner,
-    supervision::{Lent, cancelled},
-};
+use super::{launch::WorkerConfig, worker::PowerShellWorker};
+use crate::run::{cancelled_error, loan::LoanedWorkspace};
 
-const DEFAULT_IDLE_SECONDS: u32 = 120;
+const DEFAULT_MAX_CONCURRENT_SCRIPTS: u32 = 10;
+const DEFAULT_IDLE_TIMEOUT_SECONDS: u32 = 120;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A sandbox in which a script has left nothing running holds bubblewrap's own process and the worker.
+const PROCESSES_IN_IDLE_SANDBOX: usize = 2;
 
-#[derive(Default)]
-pub(crate) struct Pool {
-    /// The one that has rested longest is first.
-    resting: Arc<Mutex<Vec<Resting>>>,
+/// Says how many scripts a project may run at once, which is also how many idle workers it may keep.
+pub(super) fn max_concurrent_scripts(project: &Project) -> usize {
+    project.powershell.most_at_once.unwrap_or(DEFAULT_MAX_CONCURRENT_SCRIPTS) as usize
 }
 
-struct Resting {
-    worker: Worker,
+/// The worker that has been idle longest is first.
+type IdleWorkers = Mutex<Vec<IdleWorker>>;
+
+pub(super) struct PowerShellPool {
+    sandbox: Arc<Sandbox>,
+    idle: Arc<IdleWorkers>,
+    next_idle_id: AtomicU64,
+}
+
+struct IdleWorker {
+    /// A worker gets a new id each time that it becomes idle.
+    id: u64,
+    worker: PowerShellWorker,
     project: ProjectName,
-    /// None for one that any conversation may have.
-    served: Option<Arc<Conversation>>,
-    /// It tells this rest from any other.
-    until: Instant,
+    /// Any conversation may have a worker that has no owner.
+    owner: Option<Arc<Conversation>>,
+    expires: Instant,
 }
 
-impl Pool {
-    /// For a worker whose script has ended.
-    pub(super) async fn keep(&self, mut worker: Worker, conversation: &Arc<Conversation>, lent: Option<Lent>) {
-        let started = worker.process.id.descendants().len();
-        match worker.setup.mode {
-            // The two are bubblewrap's own process and the worker.
-            Mode::Sandbox if started > 2 => worker.process.kill().await,
-            Mode::Host if started > 0 => worker.process.abandon(),
-            Mode::Sandbox | Mode::Host => self.rest(worker, &conversation.project(), Some(conversation), lent).await,
+impl IdleWorker {
+    fn can_serve(&self, conversation: &Arc<Conversation>, config: &WorkerConfig) -> bool {
+        self.worker.config == *config && self.owner.as_ref().is_none_or(|owner| Arc::ptr_eq(owner, conversation))
+    }
+
+    fn has_expired(&self) -> bool {
+        Instant::now() >= self.expires || self.owner.as_ref().is_some_and(|owner| owner.ended.is_cancelled())
+    }
+}
+
+struct TakenWorker {
+    worker: PowerShellWorker,
+    /// Whether it was the conversation's only worker, and is still cleaning up after its last script.
+    is_overworked: bool,
+}
+
+impl PowerShellPool {
+    pub(super) fn new(sandbox: Arc<Sandbox>) -> Self {
+        Self { sandbox, idle: Arc::default(), next_idle_id: AtomicU64::new(0) }
+    }
+
+    /// Starts a worker on the host that any conversation may have.
+    pub(super) async fn warm(&self, config: WorkerConfig, project: &Project) -> ToolResult<()> {
+        let mut worker = PowerShellWorker::start(config, &self.sandbox, None)?;
+        worker.wait_until_ready().await?;
+        self.add_idle(worker, project, None, None).await;
+        Ok(())
+    }
+
+    /// Gives a worker that is ready for a script.
+    pub(super) async fn acquire(
+        &self,
+        conversation: &Arc<Conversation>,
+        config: &WorkerConfig,
+        workspace: Option<&LoanedWorkspace>,
+        cancel: &CancellationToken,
+    ) -> ToolResult<PowerShellWorker> {
+        let project = conversation.project();
+        let start_worker = || PowerShellWorker::start(config.clone(), &self.sandbox, workspace);
+        loop {
+            let taken = self.take_idle(conversation, config);
+            let is_new = taken.is_none();
+            let mut worker = match taken {
+                Some(TakenWorker { worker, is_overworked }) => {
+                    // Calls that come back to back then take turns, so one runspace opens while the other is in use.
+                    if is_overworked && max_concurrent_scripts(&project) != 1 {
+                        self.add_idle(start_worker()?, &project, Some(conversation), workspace.cloned()).await;
+                    }
+                    worker
+                }
+                None => start_worker()?,
+            };
+            match cancel.run_until_cancelled(worker.wait_until_ready()).await {
+                Some(Ok(())) => return Ok(worker),
+                Some(Err(error)) if is_new => return Err(error),
+                // A worker ends when its last script has changed it for good, so the next one is tried.
+                Some(Err(_)) => {}
+                None => {
+                    worker.process.kill().await;
+                    return Err(cancelled_error());
+                }
+            }
         }
     }
 
-    async fn rest(&self, worker: Worker, project: &Project, served: Option<&Arc<Conversation>>, lent: Option<Lent>) {
-        let seconds = project.settings.server(SERVER).idle_seconds.map_or(DEFAULT_IDLE_SECONDS, NonZeroU32::get);
-        let until = Instant::now() + Duration::from_secs(seconds.into());
+    /// Takes back a worker whose script has finished. It is used again only if the script left no process running.
+    pub(super) async fn release(
+        &self,
+        mut worker: PowerShellWorker,
+        conversation: &Arc<Conversation>,
+        workspace: Option<LoanedWorkspace>,
+    ) {
+        let descendants = worker.process.id.descendants().len();
+        match worker.config.mode {
+            Mode::Sandbox if descendants > PROCESSES_IN_IDLE_SANDBOX => worker.process.kill().await,
+            Mode::Host if descendants > 0 => worker.process.abandon(),
+            Mode::Sandbox | Mode::Host => {
+                self.add_idle(worker, &conversation.project(), Some(conversation), workspace).await;
+            }
+        }
+    }
+
+    pub(super) async fn close(&self) {
+        let idle_workers = std::mem::take(&mut *self.idle.lock());
+        for mut idle in idle_workers {
+            idle.worker.process.kill().await;
+        }
+    }
+
+    async fn add_idle(
+        &self,
+        worker: PowerShellWorker,
+        project: &Project,
+        owner: Option<&Arc<Conversation>>,
+        workspace: Option<LoanedWorkspace>,
+    ) {
+        let seconds =
+            project.settings.server(SERVER).idle_seconds.map_or(DEFAULT_IDLE_TIMEOUT_SECONDS, NonZeroU32::get);
+        let expires = Instant::now() + Duration::from_secs(seconds.into());
+        let id = self.next_idle_id.fetch_add(1, Ordering::Relaxed);
+        let process_id = worker.process.id;
         let surplus = {
-            let mut resting = self.resting.lock();
-            resting.push(Resting { worker, project: project.name.clone(), served: served.cloned(), until });
-            let own = Vec::from_iter((0..resting.len()).filter(|place| resting[*place].project == project.name));
-            (own.len() > project.powershell.most_at_once.unwrap_or(USUALLY_AT_ONCE) as usize)
-                .then(|| resting.remove(own[0]))
+            let mut idle_workers = self.idle.lock();
+            idle_workers.push(IdleWorker { id, worker, project: project.name.clone(), owner: owner.cloned(), expires });
+            remove_surplus(&mut idle_workers, project)
         };
-        tokio::spawn(end_when_due(Arc::downgrade(&self.resting), until, lent));
+        tokio::spawn(watch_idle_worker(Arc::downgrade(&self.idle), id, process_id, workspace));
         if let Some(mut surplus) = surplus {
             surplus.worker.process.kill().await;
         }
     }
 
-    /// Also says whether it is the only one, and not ready yet.
-    fn take(&self, conversation: &Arc<Conversation>, setup: &Setup) -> Option<(Worker, bool)> {
-        let mut resting = self.resting.lock();
-        let fits = |it: &Resting| {
-            it.worker.setup == *setup && it.served.as_ref().is_none_or(|served| Arc::ptr_eq(served, conversation))
-        };
-        let places = Vec::from_iter((0..resting.len()).filter(|place| fits(&resting[*place])));
-        // The latest, so that the others come to their end once a burst is over.
-        let ready = places.iter().rev().find(|place| resting[**place].worker.has_spoken());
-        let soonest = places.iter().min_by_key(|place| resting[**place].worker.is_starting);
-        let worker = resting.remove(*ready.or(soonest)?).worker;
-        let is_behind = ready.is_none() && places.len() == 1 && !worker.is_starting;
-        Some((worker, is_behind))
-    }
-
-    pub(crate) async fn close(&self) {
-        let resting = std::mem::take(&mut *self.resting.lock());
-        for mut one in resting {
-            one.worker.process.kill().await;
+    fn take_idle(&self, conversation: &Arc<Conversation>, config: &WorkerConfig) -> Option<TakenWorker> {
+        let mut idle = self.idle.lock();
+        let candidates = Vec::from_iter((0..idle.len()).filter(|index| idle[*index].can_serve(conversation, config)));
+        // The latest is preferred, so that the others expire once a burst of calls is over.
+        if let Some(&index) = candidates.iter().rev().find(|index| idle[**index].worker.has_responded()) {
+            return Some(TakenWorker { worker: idle.remove(index).worker, is_overworked: false });
         }
+        // A worker that is cleaning up will be ready sooner than one that is starting.
+        let index = *candidates.iter().min_by_key(|index| idle[**index].worker.is_starting())?;
+        let worker = idle.remove(index).worker;
+        let is_overworked = candidates.len() == 1 && !worker.is_starting();
+        Some(TakenWorker { worker, is_overworked })
     }
 }
 
-/// A script may have left a thread behind, so the limits are still kept.
-async fn end_when_due(pool: Weak<Mutex<Vec<Resting>>>, until: Instant, lent: Option<Lent>) -> Option<()> {
-    let is_it = |one: &Resting| one.until == until;
+/// Removes the project's oldest idle worker if it has too many.
+fn remove_surplus(idle_workers: &mut Vec<IdleWorker>, project: &Project) -> Option<IdleWorker> {
+    let is_in_project = |idle: &IdleWorker| idle.project == project.name;
+    if idle_workers.iter().filter(|idle| is_in_project(idle)).count() <= max_concurrent_scripts(project) {
+        return None;
+    }
+    let oldest = idle_workers.iter().position(is_in_project)?;
+    Some(idle_workers.remove(oldest))
+}
+
+/// Ends an idle worker when it expires or exceeds a limit, which it can since a script may leave a thread behind.
+/// Returns early once the worker has left the pool.
+async fn watch_idle_worker(
+    pool: Weak<IdleWorkers>,
+    id: u64,
+    process_id: ProcessId,
+    workspace: Option<LoanedWorkspace>,
+) {
     loop {
         sleep(POLL_INTERVAL).await;
-        let (tree, has_ended) = pool.upgrade()?.lock().iter().find(|one| is_it(one)).map(|one| {
-            (one.worker.process.id, one.served.as_ref().is_some_and(|served| served.ended.is_cancelled()))
-        })?;
-        let is_over = if let Some(lent) = &lent { lent.look(tree).await.is_some() } else { false };
-        if is_over || has_ended || Instant::now() >= until {
-            let mut one = pool.upgrade()?.lock().extract_if(.., |one| is_it(one)).next()?;
-            one.worker.process.kill().await;
-            return lent.filter(|_| is_over)?.end().await.ok().map(drop);
+        let Some(has_expired) = check_expiry(&pool, id) else { return };
+        let exceeds_limit = match &workspace {
+            Some(workspace) => workspace.check_limits(process_id).await.is_some(),
+            None => false,
+        };
+        if !has_expired && !exceeds_limit {
+            continue;
         }
+        let Some(mut idle) = remove_idle(&pool, id) else { return };
+        idle.worker.process.kill().await;
+        if exceeds_limit
+            && let Some(workspace) = &workspace
+            && let Err(error) = workspace.take_back().await
+        {
+            tracing::debug!(error = %error.message, "An idle PowerShell worker's workspace could not be saved.");
+        }
+        return;
     }
 }
 
-impl Runner {
-    pub(super) async fn warm(&self, setup: Setup, project: &Project) -> ToolResult<()> {
-        let mut worker = Worker::start(setup, &self.sandbox, None)?;
-        worker.ready().await?;
-        self.workers.rest(worker, project, None, None).await;
-        Ok(())
-    }
+/// Says whether an idle worker has expired, or gives `None` if it has left the pool.
+fn check_expiry(pool: &Weak<IdleWorkers>, id: u64) -> Option<bool> {
+    pool.upgrade()?.lock().iter().find(|idle| idle.id == id).map(IdleWorker::has_expired)
+}
 
-    /// One that is ready for a script.
-    pub(super) async fn worker(
-        &self,
-        conversation: &Arc<Conversation>,
-        setup: Setup,
-        lent: Option<&Lent>,
-        cancel: &CancellationToken,
-    ) -> ToolResult<Worker> {
-        let project = conversation.project();
-        loop {
-            let taken = self.workers.take(conversation, &setup);
-            // Calls that come back to back then take turns, so that one runspace opens while the other is in use.
-            if matches!(taken, Some((_, true))) && project.powershell.most_at_once != Some(1) {
-                let second = Worker::start(setup.clone(), &self.sandbox, lent)?;
-                self.workers.rest(second, &project, Some(conversation), lent.cloned()).await;
-            }
-            let is_new = taken.is_none();
-            let mut worker =
-                taken.map_or_else(|| Worker::start(setup.clone(), &self.sandbox, lent), |(it, _)| Ok(it))?;
-            match cancel.run_until_cancelled(worker.ready()).await {
-                Some(Ok(())) => return Ok(worker),
-                Some(Err(error)) if is_new => return Err(error),
-                Some(Err(_)) => {}
-                None => {
-                    worker.process.kill().await;
-                    return Err(cancelled());
-                }
-            }
-        }
-    }
+fn remove_idle(pool: &Weak<IdleWorkers>, id: u64) -> Option<IdleWorker> {
+    pool.upgrade()?.lock().extract_if(.., |idle| idle.id == id).next()
 }

@@ -7,27 +7,29 @@ using namespace System.Management.Automation
 using namespace System.Management.Automation.Runspaces
 using namespace System.Text.Json
 
-param([string] $Scratch, [string] $OrdersPath, [string] $AnswersPath)
+param([string] $ScratchFolder, [string] $RequestsPath, [string] $ResponsesPath)
 
 $ErrorActionPreference = 'Stop'
 $PSStyle.OutputRendering = 'PlainText'
 
 Import-Module Microsoft.PowerShell.Utility
 
-$ScriptFile = [Path]::Combine($Scratch, 'script.ps1')
-$Guard = [File]::ReadAllText([Path]::Combine($PSScriptRoot, 'guard.ps1'))
+$ScriptFile = [Path]::Combine($ScratchFolder, 'script.ps1')
+$GuardScript = [File]::ReadAllText([Path]::Combine($PSScriptRoot, 'guard.ps1'))
 $OutString = [CmdletInfo]::new('Out-String', (Get-Command Out-String).ImplementingType)
 $Accelerators = [psobject].Assembly.GetType('System.Management.Automation.TypeAccelerators')
-# What belongs to the process and cannot be compared afterwards is recognised by its name.
-$Lasting = [regex]::new('PSStyle|AppDomain|AppContext|\[(System\.)?Console\]::Set|::\w+\s*[-+]?=[^=]', 'IgnoreCase')
+# A change to the process that cannot be found by comparing afterwards is recognised by its name in the script.
+$IrreversibleChange = [regex]::new('PSStyle|AppDomain|AppContext|\[(System\.)?Console\]::Set|::\w+\s*[-+]?=[^=]', 'IgnoreCase')
 
 $TableEnd = @([pscustomobject] @{ A = 1 } | Format-Table)[-2, -1]
-$Reading = [JsonSerializerOptions] @{ MaxDepth = 256 }
-$Fresh = [initialsessionstate]::CreateDefault()
-$Fresh.ThreadOptions = 'ReuseThread'
-# There is no host to show it, so it would be lost.
+$JsonOptions = [JsonSerializerOptions] @{ MaxDepth = 256 }
+$InitialState = [initialsessionstate]::CreateDefault()
+$InitialState.ThreadOptions = 'ReuseThread'
+# There is no host to show what these two commands are given, so it would be lost.
 $outHost = '($input | Out-String -Width 120).TrimEnd() | Write-Host'
-foreach ($name in 'Out-Host', 'Out-Default') { $Fresh.Commands.Add([SessionStateFunctionEntry]::new($name, $outHost)) }
+foreach ($name in 'Out-Host', 'Out-Default') {
+    $InitialState.Commands.Add([SessionStateFunctionEntry]::new($name, $outHost))
+}
 
 function Open-Pipe([string] $Path, [FileAccess] $Access) {
     # The pipe is opened anew and its inherited handle is closed, so that it passes to no program that a script starts.
@@ -49,8 +51,8 @@ function ConvertFrom-Element([JsonElement] $Element) {
             return , $items.ToArray()
         }
         Number {
-            $whole = 0L
-            if ($Element.TryGetInt64([ref] $whole)) { return $whole }
+            $integer = 0L
+            if ($Element.TryGetInt64([ref] $integer)) { return $integer }
             return $Element.GetDouble()
         }
         String { return $Element.GetString() }
@@ -60,33 +62,33 @@ function ConvertFrom-Element([JsonElement] $Element) {
 }
 
 # A call of a function costs more than all of this, so only what has entries is converted.
-function Read-Order([string] $Line) {
-    $fields = [JsonSerializer]::Deserialize($Line, [Dictionary[string, JsonElement]], $Reading)
-    $order = @{ parameters = @{}; restricted = @() }
-    foreach ($name in 'script', 'folder') { $order[$name] = $fields[$name].GetString() }
-    foreach ($name in 'milliseconds', 'most_chars') { $order[$name] = $fields[$name].GetInt64() }
-    foreach ($name in 'validates', 'blocks_dangerous') { $order[$name] = $fields[$name].GetBoolean() }
+function Read-Request([string] $Line) {
+    $fields = [JsonSerializer]::Deserialize($Line, [Dictionary[string, JsonElement]], $JsonOptions)
+    $request = @{ parameters = @{}; restricted = @() }
+    foreach ($name in 'script', 'folder') { $request[$name] = $fields[$name].GetString() }
+    foreach ($name in 'timeout_ms', 'max_chars') { $request[$name] = $fields[$name].GetInt64() }
+    foreach ($name in 'validates', 'blocks_dangerous') { $request[$name] = $fields[$name].GetBoolean() }
     foreach ($name in 'parameters', 'restricted') {
-        if ($fields[$name].GetRawText().Length -gt 2) { $order[$name] = ConvertFrom-Element $fields[$name] }
+        if ($fields[$name].GetRawText().Length -gt 2) { $request[$name] = ConvertFrom-Element $fields[$name] }
     }
-    $order
+    $request
 }
 
 function New-Runspace {
-    $runspace = [runspacefactory]::CreateRunspace($Fresh)
+    $runspace = [runspacefactory]::CreateRunspace($InitialState)
     $runspace.Open()
     $runspace
 }
 
-function Invoke-Within([runspace] $Runspace, [string] $Text, [object[]] $Arguments) {
+function Invoke-InRunspace([runspace] $Runspace, [string] $Text, [object[]] $Arguments) {
     $shell = [powershell]::Create($Runspace).AddScript($Text, $true)
     foreach ($argument in $Arguments) { $null = $shell.AddArgument($argument) }
     try { $shell.Invoke() } finally { $shell.Dispose() }
 }
 
-# A stream's first messages, and how many it had.
-function New-Messages([int] $MostChars) {
-    @{ Texts = [List[string]]::new(); Total = 0L; Room = $MostChars }
+# Makes a list that keeps a stream's first messages, and counts them all.
+function New-MessageList([int] $MaxChars) {
+    @{ Texts = [List[string]]::new(); Total = 0L; Room = $MaxChars }
 }
 
 function Add-Messages([hashtable] $Messages, [object[]] $Records) {
@@ -94,10 +96,10 @@ function Add-Messages([hashtable] $Messages, [object[]] $Records) {
     foreach ($record in $Records) {
         if ($Messages.Room -le 0) { return }
         $text = [string] $record
-        $place = if ($record -is [ErrorRecord] -and $record.FullyQualifiedErrorId -notlike 'NativeCommandError*') {
+        $invocation = if ($record -is [ErrorRecord] -and $record.FullyQualifiedErrorId -notlike 'NativeCommandError*') {
             $record.InvocationInfo
         }
-        if ($place -and $place.ScriptName -eq $ScriptFile) { $text = "Line $($place.ScriptLineNumber): $text" }
+        if ($invocation -and $invocation.ScriptName -eq $ScriptFile) { $text = "Line $($invocation.ScriptLineNumber): $text" }
         if ($record -is [ErrorRecord] -and $record.Exception -is [ParseException]) {
             $text = $record.Exception.Errors.ForEach({ "Line $($_.Extent.StartLineNumber): $($_.Message)" }) -join "`n"
         }
@@ -111,11 +113,20 @@ function Add-Messages([hashtable] $Messages, [object[]] $Records) {
 function Receive-Streams([powershell] $Shell, [object] $Written, [hashtable] $Run) {
     foreach ($item in $Written.ReadAll()) {
         if ($null -eq $item) { continue }
-        if ($Run.Room -lt 0) { $Run.IsCut = $true; break }
+        if ($Run.Room -lt 0) {
+            $Run.IsCut = $true
+            break
+        }
         if ($item -is [InformationRecord]) {
-            $last, $Run.IsMidLine = $(if ($Run.IsMidLine) { $Run.Objects.Count - 1 }), $item.MessageData.NoNewLine
+            $continuesLine = $Run.IsMidLine
+            $Run.IsMidLine = $item.MessageData.NoNewLine
             $item = "$item"
-            if ($null -ne $last) { $Run.Objects[$last] = "$($Run.Objects[$last])$item"; $Run.Room -= $item.Length; continue }
+            if ($continuesLine) {
+                $last = $Run.Objects.Count - 1
+                $Run.Objects[$last] = "$($Run.Objects[$last])$item"
+                $Run.Room -= $item.Length
+                continue
+            }
         }
         else { $Run.IsMidLine = $false }
         $Run.Objects.Add($item)
@@ -129,10 +140,15 @@ function Receive-Streams([powershell] $Shell, [object] $Written, [hashtable] $Ru
 }
 
 # Formats no more of the objects than it takes to pass the limit.
-function Format-Objects([runspace] $Runspace, [hashtable] $Run, [int] $MostChars) {
-    # A runspace takes a while to load its formats, and these need none.
-    $text, $count = if ($Run.IsPlain) { ($Run.Objects -join "`n"), $Run.Objects.Count } else { '', 0 }
-    while ($count -lt $Run.Objects.Count -and $text.Length -le $MostChars) {
+function Format-Objects([runspace] $Runspace, [hashtable] $Run, [int] $MaxChars) {
+    $text = ''
+    $count = 0
+    # A runspace takes a while to load its formats, and plain values need none.
+    if ($Run.IsPlain) {
+        $text = $Run.Objects -join "`n"
+        $count = $Run.Objects.Count
+    }
+    while ($count -lt $Run.Objects.Count -and $text.Length -le $MaxChars) {
         $count = [math]::Min([math]::Max(256, 4 * $count), $Run.Objects.Count)
         $shell = [powershell]::Create($Runspace).AddCommand($OutString).AddParameter('Width', 120)
         $part = $Run.Objects.GetRange(0, $count)
@@ -146,33 +162,35 @@ function Format-Objects([runspace] $Runspace, [hashtable] $Run, [int] $MostChars
         finally { $shell.Dispose() }
     }
     $text = $text.TrimStart("`n").TrimEnd()
-    $Run.IsCut = $Run.IsCut -or $text.Length -gt $MostChars -or $count -lt $Run.Objects.Count
-    $text.Substring(0, [math]::Min($text.Length, $MostChars))
+    $Run.IsCut = $Run.IsCut -or $text.Length -gt $MaxChars -or $count -lt $Run.Objects.Count
+    $text.Substring(0, [math]::Min($text.Length, $MaxChars))
 }
 
-# Why the script may not run, if it may not.
-function Get-Refusal([runspace] $Runspace, [hashtable] $Order) {
-    if ($Order.folder) {
-        if (-not [Directory]::Exists($Order.folder)) { return 'Its working directory does not exist.' }
-        [Environment]::CurrentDirectory = $Order.folder
-        $null = Invoke-Within $Runspace 'Set-Location -LiteralPath $args[0]' $Order.folder
+# Enters the working directory and runs the guard. Returns why the script may not run, if it may not.
+function Get-Refusal([runspace] $Runspace, [hashtable] $Request) {
+    if ($Request.folder) {
+        if (-not [Directory]::Exists($Request.folder)) { return 'Its working directory does not exist.' }
+        [Environment]::CurrentDirectory = $Request.folder
+        $null = Invoke-InRunspace $Runspace 'Set-Location -LiteralPath $args[0]' $Request.folder
     }
-    if ($Order.validates -or $Order.blocks_dangerous) { Invoke-Within $Runspace $Guard $Order }
+    if ($Request.validates -or $Request.blocks_dangerous) { Invoke-InRunspace $Runspace $GuardScript $Request }
 }
 
-function Invoke-Script([runspace] $Runspace, [hashtable] $Order, [hashtable] $Run) {
+function Invoke-Script([runspace] $Runspace, [hashtable] $Request, [hashtable] $Run) {
     # Only a script in a file gives the code of its `exit`.
-    [File]::WriteAllText($ScriptFile, $Order.script)
+    [File]::WriteAllText($ScriptFile, $Request.script)
     $shell = [powershell]::Create($Runspace).AddScript('$PSGiven = $args[1]; & $args[0] @PSGiven; $PSSucceeded = $?')
-    $null = $shell.AddArgument($ScriptFile).AddArgument($Order.parameters)
+    $null = $shell.AddArgument($ScriptFile).AddArgument($Request.parameters)
     $shell.Commands.Commands[0].MergeMyResults([PipelineResultTypes]::Information, [PipelineResultTypes]::Output)
-    $given, $written = [PSDataCollection[psobject]]::new(), [PSDataCollection[psobject]]::new()
-    $given.Complete()
-    $clock, $running = [Diagnostics.Stopwatch]::StartNew(), $shell.BeginInvoke($given, $written)
+    $written = [PSDataCollection[psobject]]::new()
+    $noInput = [PSDataCollection[psobject]]::new()
+    $noInput.Complete()
+    $clock = [Diagnostics.Stopwatch]::StartNew()
+    $running = $shell.BeginInvoke($noInput, $written)
     do {
         $isDone = $running.AsyncWaitHandle.WaitOne(10)
         Receive-Streams $shell $written $Run
-    } until ($isDone -or $clock.ElapsedMilliseconds -ge $Order.milliseconds -or $NextLine.IsCompleted)
+    } until ($isDone -or $clock.ElapsedMilliseconds -ge $Request.timeout_ms -or $NextLine.IsCompleted)
     [File]::Delete($ScriptFile)
     $Run.HasTimedOut = -not $isDone
     if (-not $isDone) { return }
@@ -181,9 +199,9 @@ function Invoke-Script([runspace] $Runspace, [hashtable] $Order, [hashtable] $Ru
     $Run.Errors.Room = [math]::Max($Run.Errors.Room, 1000)
     $reason = $shell.InvocationStateInfo.Reason
     $Run.ExitCode = $Runspace.SessionStateProxy.GetVariable('LASTEXITCODE') -as [Nullable[int]]
-        if ($reason) {
-$isOwn = $reason -is [IContainsErrorRecord] -and $reason.ErrorRecord
-        Add-Messages $Run.Errors $(if ($isOwn) { $reason.ErrorRecord } else { $reason.Message })
+    if ($reason) {
+        $hasRecord = $reason -is [IContainsErrorRecord] -and $reason.ErrorRecord
+        Add-Messages $Run.Errors $(if ($hasRecord) { $reason.ErrorRecord } else { $reason.Message })
     }
     elseif ($Run.ExitCode -and -not $Runspace.SessionStateProxy.GetVariable('PSSucceeded')) {
         Add-Messages $Run.Errors "The script ended with exit code $($Run.ExitCode)."
@@ -191,21 +209,26 @@ $isOwn = $reason -is [IContainsErrorRecord] -and $reason.ErrorRecord
     $shell.Dispose()
 }
 
-function Get-Answer([runspace] $Runspace, [hashtable] $Order) {
-    $most = [int] $Order.most_chars
-    $run = @{ Objects = [List[psobject]]::new(); IsPlain = $true; Room = $most }
-    $run.Errors, $run.Warnings = (New-Messages $most), (New-Messages $most)
-    $refusal = Get-Refusal $Runspace $Order
+function Get-Response([runspace] $Runspace, [hashtable] $Request) {
+    $maxChars = [int] $Request.max_chars
+    $run = @{ Objects = [List[psobject]]::new(); IsPlain = $true; Room = $maxChars }
+    $run.Errors = New-MessageList $maxChars
+    $run.Warnings = New-MessageList $maxChars
+    $refusal = Get-Refusal $Runspace $Request
     if ($refusal) { Add-Messages $run.Errors "The script did not run. $refusal" }
-    else { Invoke-Script $Runspace $Order $run }
+    else { Invoke-Script $Runspace $Request $run }
     # A script that has timed out still has its runspace.
-    $output = Format-Objects $(if ($run.HasTimedOut) { New-Runspace } else { $Runspace }) $run $most
-    $answer = [Dictionary[string, object]]::new()
-    $answer.output, $answer.cut, $answer.timed_out = [string] $output, [bool] $run.IsCut, [bool] $run.HasTimedOut
-    $answer.errors, $answer.error_count = $run.Errors.Texts, $run.Errors.Total
-    $answer.warnings, $answer.warning_count = $run.Warnings.Texts, $run.Warnings.Total
-    $answer.exit_code = $run.ExitCode
-    [JsonSerializer]::Serialize($answer, $answer.GetType(), [JsonSerializerOptions]::Default)
+    $output = Format-Objects $(if ($run.HasTimedOut) { New-Runspace } else { $Runspace }) $run $maxChars
+    $response = [Dictionary[string, object]]::new()
+    $response.output = [string] $output
+    $response.cut = [bool] $run.IsCut
+    $response.timed_out = [bool] $run.HasTimedOut
+    $response.errors = $run.Errors.Texts
+    $response.error_count = $run.Errors.Total
+    $response.warnings = $run.Warnings.Texts
+    $response.warning_count = $run.Warnings.Total
+    $response.exit_code = $run.ExitCode
+    [JsonSerializer]::Serialize($response, $response.GetType(), [JsonSerializerOptions]::Default)
 }
 
 function Restore-Process([Collections.IDictionary] $Variables, [string] $Folder) {
@@ -221,46 +244,51 @@ function Restore-Process([Collections.IDictionary] $Variables, [string] $Folder)
     }
 }
 
-# Whether no type has been added since it was last asked. PowerShell's own assemblies load as they are needed.
+# Tests that no type has been added since the last test. PowerShell's own assemblies load as they are needed.
 function Test-Assemblies([HashSet[Reflection.Assembly]] $Known) {
     $loaded = [AppDomain]::CurrentDomain.GetAssemblies()
     if ($loaded.Length -eq $Known.Count) { return $true }
     foreach ($assembly in $loaded) {
-        $isOwn = -not $Known.Add($assembly) -or $assembly.FullName -like 'Anonymously Hosted*' -or
+        $isHarmless = -not $Known.Add($assembly) -or $assembly.FullName -like 'Anonymously Hosted*' -or
             "$($assembly.Location)".StartsWith("$PSHOME/")
-        if (-not $isOwn) { return $false }
+        if (-not $isHarmless) { return $false }
     }
     $true
 }
 
-$orders = [StreamReader]::new((Open-Pipe $OrdersPath Read))
-$answers = [StreamWriter]::new((Open-Pipe $AnswersPath Write))
-$answers.AutoFlush = $true
+$requests = [StreamReader]::new((Open-Pipe $RequestsPath Read))
+$responses = [StreamWriter]::new((Open-Pipe $ResponsesPath Write))
+$responses.AutoFlush = $true
 
 # A first run does the loading and compiling that every script would otherwise be the first to need.
 $runspace = New-Runspace
-$null = Get-Answer $runspace (Read-Order '{"script": "@{ A = 1 }", "parameters": {}, "folder": null, "most_chars": 9,
-    "milliseconds": 60000, "validates": false, "blocks_dangerous": false, "restricted": []}')
+$null = Get-Response $runspace (Read-Request '{"script": "@{ A = 1 }", "parameters": {}, "folder": null, "max_chars": 9,
+    "timeout_ms": 60000, "validates": false, "blocks_dangerous": false, "restricted": []}')
 $runspace.Dispose()
-$variables, $folder = [Environment]::GetEnvironmentVariables(), [Environment]::CurrentDirectory
+$variables = [Environment]::GetEnvironmentVariables()
+$folder = [Environment]::CurrentDirectory
 $assemblies = [HashSet[Reflection.Assembly]]::new([AppDomain]::CurrentDomain.GetAssemblies())
 # Memory that one script has taken would count against the next.
-$mostMemory = [Environment]::WorkingSet + 128MB
-$runspaces, $acceleratorCount = @(Get-Runspace).Length, $Accelerators::Get.Count
+$maxMemory = [Environment]::WorkingSet + 128MB
+$runspaceCount = @(Get-Runspace).Length
+$acceleratorCount = $Accelerators::Get.Count
 
-# One that comes during a script asks for its output so far.
-$NextLine = $orders.ReadLineAsync()
+# A line that comes during a script asks for the script's output so far.
+$NextLine = $requests.ReadLineAsync()
 do {
     $runspace = New-Runspace
-    $answers.WriteLine('ready')
+    $responses.WriteLine('ready')
     $line = $NextLine.GetAwaiter().GetResult()
     if ($null -eq $line) { break }
-    $NextLine = $orders.ReadLineAsync()
-    $order = Read-Order $line
-    $answers.WriteLine((Get-Answer $runspace $order))
+    $NextLine = $requests.ReadLineAsync()
+    $request = Read-Request $line
+    $responses.WriteLine((Get-Response $runspace $request))
     $runspace.Dispose()
     Restore-Process $variables $folder
-} while ((Test-Assemblies $assemblies) -and -not $Lasting.IsMatch($order.script) -and
-    [Environment]::WorkingSet -lt $mostMemory -and
-    @(Get-Runspace).Length -eq $runspaces -and $Accelerators::Get.Count -eq $acceleratorCount)
+    $isReusable = (Test-Assemblies $assemblies) -and
+        -not $IrreversibleChange.IsMatch($request.script) -and
+        [Environment]::WorkingSet -lt $maxMemory -and
+        @(Get-Runspace).Length -eq $runspaceCount -and
+        $Accelerators::Get.Count -eq $acceleratorCount
+} while ($isReusable)
 [Environment]::Exit(0)

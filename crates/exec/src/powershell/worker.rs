@@ -1,30 +1,18 @@
-//! One `pwsh` process, which runs scripts one after another. `worker.ps1` is its other half.
+//! Talks to one `pwsh` process, which runs scripts one after another. `worker.ps1` is the other side.
 
-use std::{
-    ffi::OsString,
-    io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use futures::FutureExt;
 use guichet_core::{
     error::ToolResult,
-    settings::{
-        powershell::{Mode, SERVER, Streams},
-        project::Project,
-    },
+    settings::powershell::{Mode, Streams},
     text::cut,
 };
-use guichet_os::{
-    fs::{private, stamp::FileId},
-    process::{
-        inherited::{InheritedHandles, PipeReader, PipeWriter},
-        subreaper,
-        supervised::{CapturedOutput, SupervisedChild},
-    },
+use guichet_os::process::{
+    inherited::{InheritedHandles, PipeReader, PipeWriter},
+    supervised::{CapturedOutput, SupervisedChild},
 };
-use guichet_sandbox::{Limits, MEMORY_FOLDER, Plan, RUN_FOLDER, Sandbox};
+use guichet_sandbox::Sandbox;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
@@ -34,243 +22,240 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::folders::{self, not_started};
-use crate::{
-    limits::Limit,
-    supervision::{Lent, no_sandbox},
+use super::{
+    installation::start_error,
+    launch::{WorkerConfig, WorkerPipes, launch_in_sandbox, launch_on_host},
 };
+use crate::run::{limit::Limit, loan::LoanedWorkspace, sandbox_error};
 
-const FILES: [(&str, &str); 2] = [("worker.ps1", include_str!("worker.ps1")), ("guard.ps1", include_str!("guard.ps1"))];
-const VARIABLES: [(&str, &str); 5] = [
-    // Profiling would slow the first few hundred scripts.
-    ("DOTNET_TieredPGO", "0"),
-    ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
-    ("POWERSHELL_UPDATECHECK", "Off"),
-    // These two would let other processes of its user into it.
-    ("POWERSHELL_DIAGNOSTICS_OPTOUT", "1"),
-    ("DOTNET_EnableDiagnostics", "0"),
-];
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// A worker has this long to clean up after a script and open the next runspace.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(3);
-/// For the worker to format and send what a script that timed out had written.
-const GRACE: Duration = Duration::from_secs(2);
+/// A worker has this long after a script's time is up to format and send what the script had written.
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// A worker whose script has exceeded another limit has this long to send what the script had written.
+const PARTIAL_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
+/// A worker that has closed its pipe has this long to exit, so that its exit code is known.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_READY_LINE_BYTES: u64 = 100;
+const MAX_START_ERROR_CHARS: usize = 1000;
 
-/// A worker serves only calls that would have started one like it.
-#[derive(Clone, PartialEq)]
-pub(super) struct Setup {
-    pub(super) mode: Mode,
-    pub(super) limits: Limits,
-    /// The folder of the workspace that it has mounted.
-    pub(super) workspace: Option<FileId>,
-    program: PathBuf,
-    folders: Vec<PathBuf>,
-}
-
-impl Setup {
-    pub(super) fn of(project: &Project, pwsh: Option<&Path>) -> ToolResult<Self> {
-        let mode = project.settings.server(SERVER).mode;
-        let (program, mut folders) = folders::installation(pwsh, mode)?;
-        folders.extend(folders::allowed(project).into_iter().flatten().filter(|_| mode == Mode::Sandbox));
-        Ok(Self { mode, limits: Limits::of(&project.settings), workspace: None, program, folders })
-    }
-}
-
+/// `Read-Request` in `worker.ps1` reads these fields by name.
 #[derive(Serialize)]
-pub(super) struct Order {
+pub(super) struct WorkerRequest {
     pub(super) script: String,
     pub(super) parameters: Map<String, Value>,
     pub(super) folder: Option<PathBuf>,
-    pub(super) milliseconds: u64,
-    pub(super) most_chars: usize,
+    pub(super) timeout_ms: u64,
+    pub(super) max_chars: usize,
     pub(super) validates: bool,
     pub(super) blocks_dangerous: bool,
     pub(super) restricted: Vec<String>,
 }
 
-/// A script can write what it likes here, so it is taken for the script's word.
+/// A script can write what it likes here, so a response is trusted no more than the script.
 #[derive(Deserialize)]
-struct Answer {
+struct WorkerResponse {
     #[serde(flatten)]
     streams: Streams,
     timed_out: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Ending {
-    Done,
-    Met(Limit),
-    Died,
+pub(super) enum ScriptEnd {
+    Finished,
+    MetLimit(Limit),
+    WorkerDied,
     Cancelled,
 }
 
-pub(super) struct Worker {
+#[derive(Clone, Copy, PartialEq)]
+enum WorkerState {
+    Starting,
+    Ready,
+    /// The worker has been sent a script, and has not yet said that it is ready again.
+    Used,
+}
+
+pub(super) struct PowerShellWorker {
     pub(super) process: SupervisedChild,
-    pub(super) setup: Setup,
-    orders: PipeWriter,
-    answers: BufReader<PipeReader>,
-    is_ready: bool,
-    /// Until it has first been ready.
-    pub(super) is_starting: bool,
-    /// On the host, it holds the worker's files.
+    pub(super) config: WorkerConfig,
+    requests: PipeWriter,
+    responses: BufReader<PipeReader>,
+    state: WorkerState,
+    /// A worker on the host has its files in this folder.
     _folder: Option<TempDir>,
 }
 
-impl Worker {
-    pub(super) fn start(setup: Setup, sandbox: &Sandbox, lent: Option<&Lent>) -> ToolResult<Self> {
-        let (orders, answers, pipes) = open_pipes().map_err(not_started)?;
-        let (process, _folder) = match lent {
-            Some(lent) => (in_sandbox(&setup, sandbox, lent, pipes).map_err(no_sandbox)?, None),
-            None => on_the_host(&setup, pipes).map_err(not_started)?,
+impl PowerShellWorker {
+    /// Starts a worker in a sandbox if it is given a workspace, and otherwise on the host.
+    pub(super) fn start(
+        config: WorkerConfig,
+        sandbox: &Sandbox,
+        workspace: Option<&LoanedWorkspace>,
+    ) -> ToolResult<Self> {
+        let mut handles = InheritedHandles::default();
+        let (requests, requests_path) = handles.add_pipe_to_child().map_err(start_error)?;
+        let (responses, responses_path) = handles.add_pipe_from_child().map_err(start_error)?;
+        let pipes = WorkerPipes { handles, requests_path, responses_path };
+        let (process, folder) = match workspace {
+            Some(workspace) => (launch_in_sandbox(&config, sandbox, workspace, pipes).map_err(sandbox_error)?, None),
+            None => {
+                let (process, folder) = launch_on_host(&config, pipes).map_err(start_error)?;
+                (process, Some(folder))
+            }
         };
-        Ok(Self { process, setup, orders, answers, is_ready: false, is_starting: true, _folder })
+        let responses = BufReader::new(responses);
+        Ok(Self { process, config, requests, responses, state: WorkerState::Starting, _folder: folder })
     }
 
-    /// Whether [`Self::ready`] would return at once.
-    pub(super) fn has_spoken(&mut self) -> bool {
-        self.is_ready || self.answers.fill_buf().now_or_never().is_some()
+    pub(super) fn is_starting(&self) -> bool {
+        self.state == WorkerState::Starting
+    }
+
+    /// Whether [`Self::wait_until_ready`] would return at once.
+    pub(super) fn has_responded(&mut self) -> bool {
+        self.state == WorkerState::Ready || self.responses.fill_buf().now_or_never().is_some()
     }
 
     /// Waits for a fresh runspace. A worker that a script has changed for good ends instead.
-    pub(super) async fn ready(&mut self) -> ToolResult<()> {
-        if !self.is_ready {
-            self.is_ready = tokio::select! {
-                line = read_line(&mut self.answers, 100) => line == b"ready\n",
-                _ = self.process.wait() => false,
-                () = sleep(if self.is_starting { START_TIMEOUT } else { CLEANUP_TIMEOUT }) => false,
-            };
-        }
-        if self.is_ready {
-            self.is_starting = false;
+    pub(super) async fn wait_until_ready(&mut self) -> ToolResult<()> {
+        if self.state == WorkerState::Ready || self.read_ready_line().await {
+            self.state = WorkerState::Ready;
+            // Whatever the worker has printed so far is not the next script's.
             self.process.take_output();
             return Ok(());
         }
         self.process.kill().await;
-        Err(match self.process.take_output() {
-            printed if Sandbox::failed_to_start(&printed) && self.setup.mode == Mode::Sandbox => {
-                no_sandbox(printed.stderr)
-            }
-            printed => not_started(format!("pwsh did not become ready. {}", cut(&printed.stderr, 1000))),
-        })
+        let output = self.process.take_output();
+        if self.config.mode == Mode::Sandbox && Sandbox::failed_to_start(&output) {
+            return Err(sandbox_error(output.stderr));
+        }
+        Err(start_error(format!("pwsh did not become ready. {}", cut(&output.stderr, MAX_START_ERROR_CHARS))))
+    }
+
+    async fn read_ready_line(&mut self) -> bool {
+        let time_limit = if self.is_starting() { START_TIMEOUT } else { CLEANUP_TIMEOUT };
+        tokio::select! {
+            line = read_line(&mut self.responses, MAX_READY_LINE_BYTES) => line == b"ready\n",
+            _ = self.process.wait() => false,
+            () = sleep(time_limit) => false,
+        }
     }
 
     pub(super) async fn run(
         &mut self,
-        order: &Order,
-        lent: Option<&Lent>,
+        request: &WorkerRequest,
+        workspace: Option<&LoanedWorkspace>,
         cancel: &CancellationToken,
-    ) -> (Streams, Ending) {
-        self.is_ready = false;
-        let Self { process, orders, answers, .. } = &mut *self;
-        let line = json!(order).to_string() + "\n";
-        let tree = process.id;
-        let mut answer = std::pin::pin!(async {
-            // Three streams, each character of which may be an escape.
-            serde_json::from_slice::<Answer>(&read_line(answers, 20 * order.most_chars as u64 + (1 << 16)).await).ok()
-        });
+    ) -> (Streams, ScriptEnd) {
+        self.state = WorkerState::Used;
+        let Self { process, requests, responses, .. } = self;
+        let request_line = json!(request).to_string() + "\n";
+        let process_id = process.id;
+        let mut response = std::pin::pin!(read_response(responses, request.max_chars));
         let exchange = async {
-            orders.write_all(line.as_bytes()).await.ok()?;
-            answer.as_mut().await
+            // A worker that cannot be written to has died, which the lack of a response says too.
+            requests.write_all(request_line.as_bytes()).await.ok()?;
+            response.as_mut().await
         };
-        let watch = async {
-            match lent {
-                Some(lent) => lent.watch(tree).await,
+        let limit_exceeded = async {
+            match workspace {
+                Some(workspace) => workspace.until_limit_exceeded(process_id).await,
                 None => std::future::pending().await,
             }
         };
-        let (streams, ending) = tokio::select! {
+        let mut streams = Streams::default();
+        let end = tokio::select! {
             biased;
-            answer = exchange => match answer {
-                Some(Answer { streams, timed_out: true }) => (Some(streams), Ending::Met(Limit::Time)),
-                Some(Answer { streams, .. }) => (Some(streams), Ending::Done),
-                None => (None, Ending::Died),
+            response = exchange => match response {
+                Some(response) => {
+                    streams = response.streams;
+                    if response.timed_out { ScriptEnd::MetLimit(Limit::Time) } else { ScriptEnd::Finished }
+                }
+                None => ScriptEnd::WorkerDied,
             },
-            _ = process.wait() => (None, Ending::Died),
-            limit = watch => (None, Ending::Met(limit)),
-            () = sleep(Duration::from_millis(order.milliseconds) + GRACE) => (None, Ending::Met(Limit::Time)),
-            () = cancel.cancelled() => (None, Ending::Cancelled),
+            _ = process.wait() => ScriptEnd::WorkerDied,
+            limit = limit_exceeded => ScriptEnd::MetLimit(limit),
+            () = sleep(Duration::from_millis(request.timeout_ms) + RESPONSE_TIMEOUT) => ScriptEnd::MetLimit(Limit::Time),
+            () = cancel.cancelled() => ScriptEnd::Cancelled,
         };
-        let mut streams = streams.unwrap_or_default();
-        if matches!(ending, Ending::Met(limit) if limit != Limit::Time) {
-            let so_far = async { orders.write_all(b"\n").await.ok().and(answer.await) };
-            streams = timeout(GRACE / 2, so_far).await.ok().flatten().map(|it| it.streams).unwrap_or_default();
+        match end {
+            ScriptEnd::Finished | ScriptEnd::Cancelled | ScriptEnd::MetLimit(Limit::Time) => {}
+            ScriptEnd::MetLimit(_) => {
+                // A line that comes during a script asks for its output so far. A worker may be past answering.
+                let partial = async { requests.write_all(b"\n").await.ok().and(response.await) };
+                if let Ok(Some(response)) = timeout(PARTIAL_OUTPUT_TIMEOUT, partial).await {
+                    streams = response.streams;
+                }
+            }
+            ScriptEnd::WorkerDied => {
+                if let Ok(code) = timeout(EXIT_TIMEOUT, process.wait()).await {
+                    streams.exit_code = Some(code);
+                }
+                streams.errors = vec!["PowerShell ended during the script.".to_owned()];
+                streams.error_count = 1;
+            }
         }
-        if matches!(ending, Ending::Died) {
-            streams.exit_code = timeout(GRACE, process.wait()).await.ok();
-            (streams.errors, streams.error_count) = (vec!["PowerShell ended during the script.".to_owned()], 1);
-        }
-        add_printed(&mut streams, process.take_output(), order.most_chars);
-        (streams, ending)
+        merge_console_output(&mut streams, process.take_output(), request.max_chars);
+        (streams, end)
     }
 }
 
-/// The worker's ends of its two pipes, and the paths by which it opens them.
-struct WorkerPipes {
-    handles: InheritedHandles,
-    paths: [String; 2],
+/// Gives `None` if the worker ends, or sends anything but a response.
+async fn read_response(responses: &mut BufReader<PipeReader>, max_chars: usize) -> Option<WorkerResponse> {
+    // A response has three streams, each character of which may be an escape of six bytes.
+    let max_bytes = 20 * max_chars as u64 + (1 << 16);
+    serde_json::from_slice(&read_line(responses, max_bytes).await).ok()
 }
 
-fn open_pipes() -> io::Result<(PipeWriter, BufReader<PipeReader>, WorkerPipes)> {
-    let mut handles = InheritedHandles::default();
-    let (orders, orders_path) = handles.add_pipe_to_child()?;
-    let (answers, answers_path) = handles.add_pipe_from_child()?;
-    Ok((orders, BufReader::new(answers), WorkerPipes { handles, paths: [orders_path, answers_path] }))
-}
-
-async fn read_line(answers: &mut BufReader<PipeReader>, most: u64) -> Vec<u8> {
+async fn read_line(responses: &mut BufReader<PipeReader>, max_bytes: u64) -> Vec<u8> {
     let mut line = Vec::new();
-    let _ = answers.take(most).read_until(b'\n', &mut line).await;
+    if let Err(error) = responses.take(max_bytes).read_until(b'\n', &mut line).await {
+        tracing::debug!(%error, "A PowerShell worker's pipe could not be read.");
+    }
     line
 }
 
-/// `[Console]` and `Start-Process` write past PowerShell's streams.
-fn add_printed(streams: &mut Streams, CapturedOutput { stdout, stderr, is_cut }: CapturedOutput, most_chars: usize) {
-    let parts = [streams.output.trim_matches(['\r', '\n']), stdout.trim_end()];
-    let whole = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n");
-    streams.output = cut(&whole, most_chars).to_owned();
-    streams.cut |= is_cut || streams.output.len() < whole.len();
-    if !stderr.trim().is_empty() {
-        streams.errors.push(cut(stderr.trim_end(), most_chars).to_owned());
+/// Adds what `[Console]` and `Start-Process` wrote, which passes by PowerShell's streams.
+fn merge_console_output(streams: &mut Streams, console: CapturedOutput, max_chars: usize) {
+    let mut parts = vec![streams.output.trim_matches(['\r', '\n']), console.stdout.trim_end()];
+    parts.retain(|part| !part.is_empty());
+    let merged = parts.join("\n");
+    streams.output = cut(&merged, max_chars).to_owned();
+    streams.cut |= console.is_cut || streams.output.len() < merged.len();
+    if !console.stderr.trim().is_empty() {
+        streams.errors.push(cut(console.stderr.trim_end(), max_chars).to_owned());
         streams.error_count = streams.error_count.saturating_add(1);
     }
 }
 
-fn arguments(files: &Path, scratch: &Path, pipes: &WorkerPipes) -> Vec<OsString> {
-    let flags = ["-NoLogo", "-NoProfile", "-NonInteractive", "-File"].map(OsString::from);
-    flags
-        .into_iter()
-        .chain([files.join(FILES[0].0).into(), scratch.into()])
-        .chain(pipes.paths.iter().map(OsString::from))
-        .collect()
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn in_sandbox(setup: &Setup, sandbox: &Sandbox, lent: &Lent, pipes: WorkerPipes) -> io::Result<SupervisedChild> {
-    let paths = FILES.map(|(name, _)| format!("{RUN_FOLDER}/{name}"));
-    let mut variables = Vec::from_iter(VARIABLES.map(|(name, value)| (name, value.to_owned())));
-    variables.extend([
-        ("DOTNET_GCHeapHardLimit", format!("{:x}", setup.limits.memory_bytes / 4 * 3)),
-        // It would need a file in memory that is larger than the quota allows any file to be.
-        ("DOTNET_EnableWriteXorExecute", "0".to_owned()),
-    ]);
-    let plan = Plan {
-        command: [
-            vec![setup.program.clone().into()],
-            arguments(Path::new(RUN_FOLDER), Path::new(MEMORY_FOLDER), &pipes),
-        ]
-        .concat(),
-        files: paths.iter().zip(FILES).map(|(path, (_, text))| (path.as_str(), text)).collect(),
-        variables,
-        folders: setup.folders.clone(),
-        handles: pipes.handles,
-        limits_its_own_memory: true,
-        ..Plan::default()
-    };
-    sandbox.start(lent.mount(), lent.limits, plan)
-}
+    fn merge(output: &str, stdout: &str, stderr: &str) -> Streams {
+        let mut streams = Streams { output: output.to_owned(), ..Streams::default() };
+        let console = CapturedOutput { stdout: stdout.to_owned(), stderr: stderr.to_owned(), is_cut: false };
+        merge_console_output(&mut streams, console, 7);
+        streams
+    }
 
-fn on_the_host(setup: &Setup, pipes: WorkerPipes) -> io::Result<(SupervisedChild, Option<TempDir>)> {
-    let folder = private::temp_folder("guichet-pwsh-")?;
-    FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.path().join(name), text))?;
-    let mut command = subreaper::command(&setup.program);
-    command.args(arguments(folder.path(), folder.path(), &pipes)).envs(VARIABLES);
-    Ok((SupervisedChild::spawn(command, pipes.handles, setup.limits.output_bytes)?, Some(folder)))
+    #[test]
+    fn console_output_follows_the_pipelines() {
+        let streams = merge("\none\n", "two\n", "");
+        assert_eq!((streams.output.as_str(), streams.cut), ("one\ntwo", false));
+    }
+
+    #[test]
+    fn the_limit_holds_for_both_outputs_together() {
+        let streams = merge("one", "three", "");
+        assert_eq!((streams.output.as_str(), streams.cut), ("one\nthr", true));
+    }
+
+    #[test]
+    fn standard_error_is_one_error_unless_it_is_blank() {
+        assert_eq!(merge("", "", "a\nb\n").errors, ["a\nb"]);
+        assert_eq!(merge("", "", " \n").error_count, 0);
+    }
 }

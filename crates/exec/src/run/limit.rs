@@ -1,8 +1,8 @@
-//! Puts into words a limit that a run has met.
+//! Finds out which limit a run has met, and puts it into words.
 
 use guichet_core::path::MAX_PATH_DEPTH;
 use guichet_sandbox::Limits;
-use guichet_store::workspace::{Loan, MAX_ENTRIES, Returned, Usage};
+use guichet_store::workspace::{MAX_ENTRIES, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,8 +23,8 @@ impl Limit {
             Self::Processes => format!("It met the limit of {} processes and threads.", limits.processes),
             Self::Memory => format!("It met the memory limit of {} MiB, /tmp included.", limits.memory_bytes >> 20),
             Self::Disk => format!(
-                "It met the workspace's disk quota of {} MiB, or used up the room that the project's storage_mb and the \
-                 disk leave.",
+                "It met the workspace's disk quota of {} MiB, or used up the room that the project's storage_mb and \
+                 the disk leave.",
                 limits.disk_bytes >> 20
             ),
             Self::Files => {
@@ -33,43 +33,79 @@ impl Limit {
         }
     }
 
-    /// For one that only its errors point to.
-    pub(crate) fn suspect(self, limits: Limits) -> String {
+    /// Explains a limit that only the program's errors point to.
+    pub(crate) fn explain_suspicion(self, limits: Limits) -> String {
         self.explain(limits, 0).replacen("It met", "Its errors suggest that it met", 1)
     }
 
-    pub(crate) fn passed_by(usage: Usage, loan: &Loan) -> Option<Self> {
-        let has_too_many = usage.entries > loan.most.entries || usage.is_too_deep;
-        (usage.bytes > loan.most.bytes).then_some(Self::Disk).or(has_too_many.then_some(Self::Files))
-    }
-
-    /// The kernel refuses a program without telling anyone else, so its complaint is all there is to go by.
-    pub(crate) fn complained_of(errors: &str) -> Option<Self> {
-        let signs = [
-            (Self::Memory, &["MemoryError", "OutOfMemory", "annot allocate", "ut of memory", "memory exhausted"][..]),
-            (Self::Memory, &["Insufficient memory", "No space left on device"]),
-            (Self::Processes, &["Resource temporarily unavailable", "can't start new thread", "Cannot fork"]),
-            (Self::Disk, &["File too large", "File size limit exceeded"]),
-        ];
-        signs.into_iter().find(|(_, signs)| signs.iter().any(|sign| errors.contains(sign))).map(|(limit, _)| limit)
-    }
-}
-
-/// What the agent should know of its files, in our own words.
-pub(crate) fn advice_on_files(returned: &Returned, errors: &str) -> Option<String> {
-    match returned.removed {
-        0 if errors.contains("Read-only file system") => {
-            Some("Only work/, outputs/ and /tmp can be written.".to_owned())
+    pub(crate) fn exceeded_by(usage: Usage, max_usage: Usage) -> Option<Self> {
+        if usage.bytes > max_usage.bytes {
+            Some(Self::Disk)
+        } else if usage.entries > max_usage.entries || usage.is_too_deep {
+            Some(Self::Files)
+        } else {
+            None
         }
-        0 => None,
-        removed => Some(format!("To fit the workspace, {removed} of its changes were undone. The rest is saved.")),
+    }
+
+    /// The kernel refuses a program without telling anyone else, so the program's errors are all there is to go by.
+    pub(crate) fn suggested_by(errors: &str) -> Option<Self> {
+        let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| errors.contains(phrase));
+        if mentions(MEMORY_PHRASES) {
+            Some(Self::Memory)
+        } else if mentions(PROCESS_PHRASES) {
+            Some(Self::Processes)
+        } else if mentions(DISK_PHRASES) {
+            Some(Self::Disk)
+        } else {
+            None
+        }
     }
 }
 
-/// For the end of a result's text.
-pub(crate) fn saved_line(saved: &[String]) -> Option<String> {
-    const SHOWN: usize = 20;
-    let more = saved.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    (!saved.is_empty())
-        .then(|| format!("[saved] {}{}", saved[..saved.len().min(SHOWN)].join(", "), more.unwrap_or_default()))
+/// Some phrases lack their first letter, so that they match in either case. A full `/tmp` counts as memory.
+const MEMORY_PHRASES: &[&str] = &[
+    "MemoryError",
+    "OutOfMemory",
+    "annot allocate",
+    "ut of memory",
+    "memory exhausted",
+    "Insufficient memory",
+    "No space left on device",
+];
+const PROCESS_PHRASES: &[&str] = &["Resource temporarily unavailable", "can't start new thread", "Cannot fork"];
+const DISK_PHRASES: &[&str] = &["File too large", "File size limit exceeded"];
+
+#[cfg(test)]
+pub(crate) const TEST_LIMITS: Limits =
+    Limits { processes: 64, memory_bytes: 512 << 20, disk_bytes: 100 << 20, output_bytes: 8 << 10 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suspected_limit_is_worded_as_a_guess() {
+        assert_eq!(
+            Limit::Memory.explain_suspicion(TEST_LIMITS),
+            "Its errors suggest that it met the memory limit of 512 MiB, /tmp included."
+        );
+    }
+
+    #[test]
+    fn errors_point_to_the_limit_that_causes_them() {
+        assert_eq!(Limit::suggested_by("bash: fork: Cannot allocate memory"), Some(Limit::Memory));
+        assert_eq!(Limit::suggested_by("RuntimeError: can't start new thread"), Some(Limit::Processes));
+        assert_eq!(Limit::suggested_by("dd: File too large"), Some(Limit::Disk));
+        assert_eq!(Limit::suggested_by("No such file or directory"), None);
+    }
+
+    #[test]
+    fn usage_may_reach_its_limit_but_not_exceed_it() {
+        let max_usage = Usage { bytes: 10, entries: 2, is_too_deep: false };
+        assert_eq!(Limit::exceeded_by(max_usage, max_usage), None);
+        assert_eq!(Limit::exceeded_by(Usage { bytes: 11, ..max_usage }, max_usage), Some(Limit::Disk));
+        assert_eq!(Limit::exceeded_by(Usage { entries: 3, ..max_usage }, max_usage), Some(Limit::Files));
+        assert_eq!(Limit::exceeded_by(Usage { is_too_deep: true, ..max_usage }, max_usage), Some(Limit::Files));
+    }
 }

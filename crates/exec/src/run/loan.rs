@@ -1,57 +1,70 @@
-//! Watches a running program until it is done, its time is up or it passes a limit.
+//! Lends a workspace to a sandbox, and holds the sandbox to its limits meanwhile.
 
 use std::time::Duration;
 
-use guichet_core::error::{Blame, Refusal, ToolError, ToolResult};
-use guichet_os::process::tree::ProcessId;
+use guichet_core::error::ToolResult;
+use guichet_os::{fs::stamp::FileId, process::tree::ProcessId};
 use guichet_sandbox::{Limits, SandboxUsage, WorkspaceMount, user_for};
 use guichet_store::workspace::{Loan, Returned, Usage, Workspace};
 use tokio::time::{Instant, sleep};
 
-use crate::limits::Limit;
+use super::limit::Limit;
 
-const FIRST_POLL_DELAY: Duration = Duration::from_millis(25);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(25);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A workspace while a sandbox has it.
 #[derive(Clone)]
-pub(crate) struct Lent {
+pub(crate) struct LoanedWorkspace {
     workspace: Workspace,
-    pub(crate) loan: Loan,
+    loan: Loan,
     pub(crate) limits: Limits,
 }
 
-impl Lent {
-    pub(crate) async fn begin(workspace: Workspace, limits: Limits) -> ToolResult<Self> {
-        Ok(Self { loan: workspace.with(|workspace| workspace.lend(user_for)).await?, workspace, limits })
+impl LoanedWorkspace {
+    pub(crate) async fn lend(workspace: Workspace, limits: Limits) -> ToolResult<Self> {
+        let loan = workspace.with(|workspace| workspace.lend(user_for)).await?;
+        Ok(Self { workspace, loan, limits })
     }
 
     pub(crate) fn mount(&self) -> WorkspaceMount<'_> {
         WorkspaceMount { root: &self.loan.root, user: self.loan.user }
     }
 
-    pub(crate) async fn end(&self) -> ToolResult<Returned> {
+    /// Identifies the workspace's folder. The id changes if the folder is made again.
+    pub(crate) fn root_id(&self) -> FileId {
+        self.loan.root_id
+    }
+
+    /// Holds the workspace to its quota, and saves it.
+    pub(crate) async fn take_back(&self) -> ToolResult<Returned> {
         let loan = self.loan.clone();
         self.workspace.with(move |workspace| workspace.take_back(&loan)).await
     }
 
-    /// Returns when a limit is passed. The kernel holds each process to them, but not all together.
-    pub(crate) async fn watch(&self, sandbox: ProcessId) -> Limit {
-        let mut pause = FIRST_POLL_DELAY;
+    pub(crate) fn limit_exceeded_by(&self, usage: Usage) -> Option<Limit> {
+        Limit::exceeded_by(usage, self.loan.most)
+    }
+
+    /// Returns when a limit is exceeded. The kernel holds each process to the limits, but not all of them together.
+    pub(crate) async fn until_limit_exceeded(&self, sandbox: ProcessId) -> Limit {
+        let mut interval = MIN_POLL_INTERVAL;
         loop {
-            sleep(pause).await;
-            let began = Instant::now();
-            if let Some(limit) = self.look(sandbox).await {
+            sleep(interval).await;
+            let started = Instant::now();
+            if let Some(limit) = self.check_limits(sandbox).await {
                 return limit;
             }
-            // A large workspace must not keep a core busy.
-            pause = (3 * began.elapsed()).clamp(FIRST_POLL_DELAY, 10 * FIRST_POLL_DELAY);
+            // Checking a large workspace must not keep a core busy.
+            interval = (3 * started.elapsed()).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL);
         }
     }
 
-    pub(crate) async fn look(&self, sandbox: ProcessId) -> Option<Limit> {
+    /// Gives the limit that the sandbox exceeds now, if there is one.
+    pub(crate) async fn check_limits(&self, sandbox: ProcessId) -> Option<Limit> {
         let loan = self.loan.clone();
         let limits = self.limits;
-        let look = move |workspace: &Workspace| {
+        let check = move |workspace: &Workspace| {
             let load = SandboxUsage::measure(sandbox, &loan.root, limits.memory_bytes);
             if load.threads > limits.processes {
                 return Ok(Some(Limit::Processes));
@@ -59,18 +72,11 @@ impl Lent {
             if load.memory_bytes > limits.memory_bytes {
                 return Ok(Some(Limit::Memory));
             }
-            let usage = workspace.usage()?;
-            Ok(Limit::passed_by(Usage { bytes: usage.bytes.saturating_add(load.unlinked_bytes), ..usage }, &loan))
+            let mut usage = workspace.usage()?;
+            usage.bytes = usage.bytes.saturating_add(load.unlinked_bytes);
+            Ok(Limit::exceeded_by(usage, loan.most))
         };
-        self.workspace.glance(look).await.unwrap_or(Some(Limit::Disk))
+        // A workspace that cannot be measured counts as full, so that the guard fails closed.
+        self.workspace.glance(check).await.unwrap_or(Some(Limit::Disk))
     }
-}
-
-pub(crate) fn cancelled() -> ToolError {
-    ToolError::refused(Refusal::Cancelled, "The call was cancelled.")
-}
-
-pub(crate) fn no_sandbox(cause: impl ToString) -> ToolError {
-    let message = "The sandbox cannot start on this machine, so nothing ran. Tell the user.";
-    ToolError::failed(message).with_detail(cause.to_string().trim()).blaming(Blame::Setup)
 }

@@ -1,4 +1,4 @@
-//! `read_file`. A file's first bytes say what it is, whatever its name.
+//! The tool `read_file`. A file's first bytes say what it is, whatever its name.
 
 use std::{
     fs::File,
@@ -21,16 +21,16 @@ use guichet_store::workspace::{Workspace, Workspaces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::READS;
 use crate::{
-    READS,
+    flow_sources::note_file,
     picture::{self, Picture},
-    reading::text_of,
-    sources::note_file,
+    text_file::{self, DecodedText},
 };
 
 /// Reads a file in the workspace, a part at a time: text, a PDF, a Word document, an Excel workbook or a picture.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct ReadFile {
+pub(super) struct ReadFile {
     /// Such as outputs/report.csv.
     path: String,
     /// Where to start, in characters. Default: 0.
@@ -45,7 +45,7 @@ pub(crate) struct ReadFile {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct FileText {
+pub(super) struct FileText {
     path: String,
     content: String,
     #[serde(flatten)]
@@ -78,24 +78,24 @@ impl Reply for FileText {
     }
 }
 
-enum Content {
-    Text { text: String, is_lossy: bool },
+enum FileContent {
+    Text(DecodedText),
     Picture(Picture),
     Document(File),
 }
 
-impl Content {
-    fn of(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<Self> {
+impl FileContent {
+    fn read(workspace: &Workspace, path: &WorkspacePath) -> ToolResult<Self> {
         let mut file = workspace.open(path)?;
         let mut head = Vec::new();
-        let read = (&file).take(HEAD_BYTES as u64).read_to_end(&mut head).and_then(|_| file.rewind());
-        read.map_err(|error| ToolError::failed(format!("{path} cannot be read: {}.", error.kind())))?;
+        (&file).take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(|error| text_file::read_error(path, &error))?;
+        file.rewind().map_err(|error| text_file::read_error(path, &error))?;
         if is_document(&head) {
             return Ok(Self::Document(file));
         }
-        match picture::mime_type(&head) {
+        match picture::detect_mime_type(&head) {
             Some(mime_type) => picture::read(file, path, mime_type).map(Self::Picture),
-            None => text_of(workspace, path).map(|(text, is_lossy)| Self::Text { text, is_lossy }),
+            None => text_file::read(workspace, path).map(Self::Text),
         }
     }
 }
@@ -115,8 +115,8 @@ impl Builtin<Workspaces> for ReadFile {
         let mut lossy = false;
         let mut notes = Vec::new();
         let mut picture = None;
-        let text = match workspace.with(move |workspace| Content::of(workspace, &path)).await? {
-            Content::Document(file) => {
+        let text = match workspace.with(move |workspace| FileContent::read(workspace, &path)).await? {
+            FileContent::Document(file) => {
                 let document = read_text(call, file, selection).await?;
                 notes.extend(document.notes.iter().map(ToString::to_string));
                 document.text
@@ -124,20 +124,20 @@ impl Builtin<Workspaces> for ReadFile {
             _ if selection.pages.is_some() || selection.sheet.is_some() => {
                 return Err(ToolError::invalid(format!("{name} is no PDF or workbook, so it has no pages or sheet.")));
             }
-            Content::Picture(Picture { description, media }) => {
+            FileContent::Picture(Picture { description, media }) => {
                 picture = Some(media);
                 description
             }
-            Content::Text { text, is_lossy } => {
+            FileContent::Text(DecodedText { text, is_lossy }) => {
                 lossy = is_lossy;
                 text
             }
         };
+        let offset = self.offset.unwrap_or(0);
         let limit = call.page_size(self.limit);
         let secrets = call.secrets.clone();
-        // A secret that a page cut in two would not be recognised.
-        let excerpt =
-            move |_: &Workspace| Ok(Excerpt::of(&secrets.redactions.apply(&text), self.offset.unwrap_or(0), limit));
+        // Secrets are masked first, since one that a page cut in two would not be recognised.
+        let excerpt = move |_: &Workspace| Ok(Excerpt::of(&secrets.redactions.apply(&text), offset, limit));
         let Excerpt { text: content, extent } = workspace.glance(excerpt).await?;
         Ok(FileText { path: name, content, extent, lossy, notes, picture })
     }
