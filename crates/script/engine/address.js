@@ -1,9 +1,9 @@
-// `URL` and `URLSearchParams`, which QuickJS lacks and a crawl needs. The parsing is the server's own.
+// Defines `URL` and `URLSearchParams`, which QuickJS lacks and a crawl needs. The parsing is done in urls.rs.
 
 /** @typedef {[string, string]} Pair */
 
 /** @type {(text: string) => string} */
-const formEncoded = (text) =>
+const encodeFormPart = (text) =>
   encodeURIComponent(text.toWellFormed())
     .replace(/[!'()~]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`)
     .replaceAll("%20", "+");
@@ -14,16 +14,16 @@ export class URLSearchParams {
   /** @type {(pairs: Pair[]) => void} */
   #write;
 
-  /** @param {string | Iterable<Pair> | Record<string, unknown> | URL} [given] A `URL`'s own changes with it. */
-  constructor(given = "") {
-    const parsed = (/** @type {string} */ query) => native.readQuery(query.replace(/^\?/, ""));
-    if (given instanceof URL) {
-      this.#read = () => parsed(Reflect.get(given, "search"));
-      this.#write = (pairs) => Reflect.set(given, "search", new URLSearchParams(pairs));
+  /** @param {string | Iterable<Pair> | Record<string, unknown> | URL} [input] The parameters of a `URL` stay tied to it. */
+  constructor(input = "") {
+    const parse = (/** @type {string} */ query) => native.parseQuery(query.replace(/^\?/, ""));
+    if (input instanceof URL) {
+      this.#read = () => parse(Reflect.get(input, "search"));
+      this.#write = (pairs) => Reflect.set(input, "search", new URLSearchParams(pairs));
       return;
     }
     const entries =
-      typeof given === "string" ? parsed(given) : Symbol.iterator in given ? [...given] : Object.entries(given);
+      typeof input === "string" ? parse(input) : Symbol.iterator in input ? [...input] : Object.entries(input);
     /** @type {Pair[]} */
     let pairs = entries.map(([name, value]) => [String(name), String(value)]);
     this.#read = () => pairs;
@@ -31,7 +31,7 @@ export class URLSearchParams {
   }
 
   /** @type {(name: string) => string[]} */
-  getAll = (name) => this.#read().flatMap(([own, value]) => (own === name ? [value] : []));
+  getAll = (name) => this.#read().flatMap(([key, value]) => (key === name ? [value] : []));
   /** @type {(name: string) => string | null} */
   get = (name) => this.getAll(name)[0] ?? null;
   /** @type {(name: string) => boolean} */
@@ -39,7 +39,7 @@ export class URLSearchParams {
   /** @type {(name: string, value: unknown) => void} */
   append = (name, value) => this.#write([...this.#read(), [name, String(value)]]);
   /** @type {(name: string) => void} */
-  delete = (name) => this.#write(this.#read().filter(([own]) => own !== name));
+  delete = (name) => this.#write(this.#read().filter(([key]) => key !== name));
   /** @type {(visit: (value: string, name: string) => void) => void} */
   forEach = (visit) => this.#read().forEach(([name, value]) => visit(value, name));
   sort = () => this.#write(this.#read().toSorted(([a], [b]) => Number(a > b) - Number(a < b)));
@@ -54,8 +54,8 @@ export class URLSearchParams {
    */
   set(name, value) {
     const pairs = this.#read();
-    const place = this.has(name) ? pairs.findIndex(([own]) => own === name) : pairs.length;
-    this.#write(pairs.filter(([own]) => own !== name).toSpliced(place, 0, [name, String(value)]));
+    const index = this.has(name) ? pairs.findIndex(([key]) => key === name) : pairs.length;
+    this.#write(pairs.filter(([key]) => key !== name).toSpliced(index, 0, [name, String(value)]));
   }
 
   get size() {
@@ -64,7 +64,7 @@ export class URLSearchParams {
 
   toString() {
     return this.#read()
-      .map((pair) => pair.map(formEncoded).join("="))
+      .map((pair) => pair.map(encodeFormPart).join("="))
       .join("&");
   }
 }
@@ -74,17 +74,17 @@ export class URL {
   #parts = {};
 
   /**
-   * @param {unknown} given
+   * @param {unknown} input
    * @param {unknown} [base]
    */
-  constructor(given, base) {
-    this.#read(given, base);
+  constructor(input, base) {
+    this.#read(input, base);
   }
 
-  /** @type {(given: unknown, base?: unknown, part?: string, value?: unknown) => void} */
-  #read = (given, base, part = "", value = "") => {
-    const parts = native.readUrl(String(given).toWellFormed(), base?.toString(), part, String(value).toWellFormed());
-    if (!parts) throw new TypeError(`Invalid URL: ${part ? value : given}`);
+  /** @type {(input: unknown, base?: unknown, part?: string, value?: unknown) => void} */
+  #read = (input, base, part = "", value = "") => {
+    const parts = native.parseUrl(String(input).toWellFormed(), base?.toString(), part, String(value).toWellFormed());
+    if (!parts) throw new TypeError(`Invalid URL: ${part ? value : input}`);
     this.#parts = JSON.parse(parts);
   };
 
@@ -103,10 +103,10 @@ export class URL {
     }
   }
 
-  /** @type {(given: unknown, base?: unknown) => URL | null} */
-  static parse = (given, base) => (URL.canParse(given, base) ? new URL(given, base) : null);
-  /** @type {(given: unknown, base?: unknown) => boolean} */
-  static canParse = (given, base) => Boolean(native.readUrl(String(given).toWellFormed(), base?.toString(), "", ""));
+  /** @type {(input: unknown, base?: unknown) => URL | null} */
+  static parse = (input, base) => (URL.canParse(input, base) ? new URL(input, base) : null);
+  /** @type {(input: unknown, base?: unknown) => boolean} */
+  static canParse = (input, base) => Boolean(native.parseUrl(String(input).toWellFormed(), base?.toString(), "", ""));
 
   get searchParams() {
     return new URLSearchParams(this);

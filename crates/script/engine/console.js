@@ -1,12 +1,12 @@
-// `console`, whose lines go back with the result.
+// Defines `console`, whose lines go back with the result.
 
-import { tell } from "./host.js";
+import { sendMessage } from "./protocol.js";
 import { plainStringify } from "./numbers.js";
 
 const MAX_LOG_LENGTH = 10_000;
 
 /** @param {unknown} value */
-export function shown(value) {
+export function formatValue(value) {
   if (typeof value !== "object" || value === null || value instanceof Error || value instanceof RegExp) {
     return String(value);
   }
@@ -21,20 +21,20 @@ export function shown(value) {
 }
 
 /** @type {(prefix: string) => (...values: unknown[]) => void} */
-const logger =
+const createLogger =
   (prefix) =>
   (...values) => {
-    const line = prefix + values.map(shown).join(" ");
-    tell({ log: line.length > MAX_LOG_LENGTH ? `${line.slice(0, MAX_LOG_LENGTH)}…` : line });
+    const line = prefix + values.map(formatValue).join(" ");
+    sendMessage({ log: line.length > MAX_LOG_LENGTH ? `${line.slice(0, MAX_LOG_LENGTH)}…` : line });
   };
 
-const log = logger("");
+const log = createLogger("");
 export const console = {
   log,
   info: log,
   debug: log,
   dir: log,
   table: log,
-  warn: logger("warning: "),
-  error: logger("error: "),
+  warn: createLogger("warning: "),
+  error: createLogger("error: "),
 };

@@ -1,14 +1,14 @@
-/** What engine.rs gives the prelude. A script cannot reach it. */
+/** src/engine/mod.rs gives this object to the prelude. A script cannot reach it. */
 declare const native: {
   send(line: string): void;
-  /** Nothing, if no line comes in time. */
-  receive(milliseconds: number | undefined): string | undefined;
+  /** Gives nothing if no line comes in time. */
+  receive(timeoutMs: number | undefined): string | undefined;
   exit(): never;
-  evaluate(source: string, name: string): any;
+  evaluate(source: string, fileName: string): any;
   mayHoldLongNumber(json: string): boolean;
-  readUrl(given: string, base: string | undefined, part: string, value: string): string | undefined;
-  readQuery(query: string): [string, string][];
-  addressSource: string;
+  parseUrl(input: string, base: string | undefined, part: string, value: string): string | undefined;
+  parseQuery(query: string): [string, string][];
+  urlClassesSource: string;
 };
 
 declare const performance: { now(): number };

@@ -40,18 +40,18 @@ const significantDigits = (/** @type {string} */ text) => text.replace(/e.*|\D/g
  * @param {number} value
  * @param {string} source The JSON from which `value` was read.
  */
-function exactNumber(value, source) {
+function toExactNumber(value, source) {
   if (/^-?\d+$/.test(source)) return Number.isSafeInteger(value) ? value : BigInt(source);
   if (String(value) === source) return value;
   const digits = significantDigits(source);
   // An amount has few decimals, and each of them counts.
   const isSpelledOutFloat = /\.\d{9}/.test(source) && significantDigits(value.toPrecision(FLOAT_DIGITS)) === digits;
-  const isHeld = isSpelledOutFloat || significantDigits(String(value)) === digits;
-  return isHeld ? value : new LongDecimal(source);
+  const fitsInFloat = isSpelledOutFloat || significantDigits(String(value)) === digits;
+  return fitsInFloat ? value : new LongDecimal(source);
 }
 
 /**
- * `JSON.parse`, but an integer past 2^53 becomes a BigInt.
+ * Acts as `JSON.parse`, but an integer past 2^53 becomes a BigInt.
  * @param {unknown} text
  * @param {Visitor} [reviver]
  */
@@ -60,7 +60,7 @@ export function parseExactly(text, reviver) {
   if (!native.mayHoldLongNumber(json.toWellFormed())) return plainParse(json, reviver);
   /** @type {Visitor} */
   function revive(key, value, context) {
-    const exact = typeof value === "number" && context?.source ? exactNumber(value, context.source) : value;
+    const exact = typeof value === "number" && context?.source ? toExactNumber(value, context.source) : value;
     return typeof reviver === "function" ? reviver.call(this, key, exact, context) : exact;
   }
   return plainParse(json, revive);
@@ -76,7 +76,7 @@ function refuseRounded(value) {
 }
 
 /**
- * `JSON.stringify`, but it throws for an integer that may have been rounded.
+ * Acts as `JSON.stringify`, but throws for an integer that may have been rounded.
  * @param {unknown} value
  * @param {Visitor | (string | number)[] | null} [replacer]
  * @param {string | number} [space]

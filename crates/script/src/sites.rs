@@ -1,4 +1,4 @@
-//! The sites that a script is meant for, which its approval names and covers.
+//! Works out the sites that a script is meant for, which its approval names and covers.
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -17,32 +17,37 @@ pub(crate) struct Sites {
     sites: Option<Vec<String>>,
 }
 
-/// A script's source, and what it reads as `args`.
-pub(crate) type Program<'a> = (&'a str, Option<&'a Arguments>);
+/// The texts in which a script may name its sites.
+pub(crate) struct ScriptText<'a> {
+    pub(crate) source: &'a str,
+    pub(crate) args: Option<&'a Arguments>,
+}
 
 impl Sites {
-    /// `current` is the site of the page on which the programs start, if they start on one.
+    /// Tells the flow guard where scripts may send. `current_site` is that of the page on which they start, if any.
     pub(crate) fn outbound(
         &self,
         call: &Call,
-        programs: &[Program<'_>],
-        current: Option<&Destination>,
+        scripts: &[ScriptText<'_>],
+        current_site: Option<&Destination>,
     ) -> ToolResult<Outbound> {
-        if let Some(declared) = self.sites.as_ref().filter(|sites| !sites.is_empty()) {
+        if let Some(declared) = &self.sites
+            && !declared.is_empty()
+        {
             let parse = |site: &String| {
                 site.parse::<DomainPattern>().map_err(|error| ToolError::invalid(format!("sites: {error}")))
             };
             return Ok(Outbound::Script(declared.iter().map(parse).collect::<ToolResult<_>>()?));
         }
-        let args =
-            Vec::from_iter(programs.iter().filter_map(|(_, args)| Some(serde_json::json!((*args)?).to_string())));
-        let texts = programs.iter().map(|(source, _)| *source).chain(args.iter().map(String::as_str));
-        Ok(Outbound::Script(script_sites(texts, current, &call.conversation.network())))
+        let args = scripts.iter().filter_map(|script| script.args);
+        let args_as_json: Vec<_> = args.map(|args| serde_json::json!(args).to_string()).collect();
+        let texts = scripts.iter().map(|script| script.source).chain(args_as_json.iter().map(String::as_str));
+        Ok(Outbound::Script(script_sites(texts, current_site, &call.conversation.network())))
     }
 
-    /// For a script that starts on the conversation's current page.
-    pub(crate) fn outbound_here(&self, call: &Call, program: Program<'_>) -> ToolResult<Outbound> {
-        let current = call.conversation.current_site.lock().clone();
-        self.outbound(call, &[program], current.as_ref())
+    /// Tells the flow guard where a script may send that starts on the conversation's current page.
+    pub(crate) fn outbound_from_current_page(&self, call: &Call, script: ScriptText<'_>) -> ToolResult<Outbound> {
+        let current_site = call.conversation.current_site.lock().clone();
+        self.outbound(call, &[script], current_site.as_ref())
     }
 }

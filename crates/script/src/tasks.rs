@@ -1,4 +1,4 @@
-//! Scripts that run in the background for as long as their session: `task_list`, `task_get` and `task_cancel`.
+//! Runs scripts in the background, for at most as long as their session.
 
 use std::{
     collections::HashMap,
@@ -7,12 +7,10 @@ use std::{
 };
 
 use guichet_core::{
-    conversation::ConversationKey,
+    conversation::{Conversation, ConversationKey},
     error::{Refusal, ToolError, ToolResult},
-    spec::{ToolPolicy, binding::Binding},
     tool::{
         approval_waits::{ApprovalWaits, AwaitedApproval},
-        builtin::Builtin,
         call::{Call, Step},
         output::{Output, Reply},
     },
@@ -20,108 +18,27 @@ use guichet_core::{
 use guichet_store::random;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    MOVES, READS, Scripts,
-    execute::{Ran, too_many},
-    run::{Run, journal::Journal},
+    background::Background,
+    run::{
+        Execution,
+        log::ScriptLog,
+        result::ScriptResult,
+        slots::{ProcessSlots, too_many_scripts_error},
+    },
 };
 
-/// Of a conversation's tasks that have ended, the oldest are forgotten.
-const MAX_ENDED_TASKS: usize = 50;
-
-#[derive(Default)]
-pub(crate) struct Tasks(Mutex<HashMap<ConversationKey, Vec<Arc<Task>>>>);
-
-struct Task {
-    id: String,
-    began: Instant,
-    journal: Journal,
-    waits: ApprovalWaits,
-    cancel: CancellationToken,
-    /// How long it took, and what came of it unless it was cancelled.
-    end: SetOnce<(Duration, Option<ToolResult<Value>>)>,
-}
-
-impl Scripts {
-    pub(crate) fn start_task(self: &Arc<Self>, call: &Call, mut run: Run) -> ToolResult<String> {
-        run.caller_context.waits = ApprovalWaits::unlimited();
-        let scripts = self.clone();
-        let conversation = call.conversation.clone();
-        let slot = self.slots(&conversation.key, false).try_acquire_owned().map_err(|_| too_many())?;
-        let id = format!("task_{}", random::name::<8>());
-        let cancel = conversation.ended.child_token();
-        let task = Arc::new(Task {
-            id: id.clone(),
-            began: Instant::now(),
-            journal: Journal::default(),
-            waits: run.caller_context.waits.clone(),
-            cancel,
-            end: SetOnce::new(),
-        });
-
-        let mut all = self.tasks.0.lock();
-        let own = all.entry(conversation.key.clone()).or_insert_with(|| {
-            let scripts = scripts.clone();
-            let conversation = conversation.clone();
-            tokio::spawn(async move {
-                conversation.ended.cancelled().await;
-                scripts.tasks.0.lock().remove(&conversation.key);
-            });
-            Vec::new()
-        });
-        if let Some(oldest) =
-            own.iter().position(|task| task.end.initialized()).filter(|_| own.len() >= MAX_ENDED_TASKS)
-        {
-            own.remove(oldest);
-        }
-        own.push(task.clone());
-        let authorization =
-            call.authorization.clone().ok_or_else(|| ToolError::failed("The call was not let through."))?;
-        let audit = call.continue_in_background();
-        self.background.spawn(async move {
-            let outcome = tokio::select! {
-                biased;
-                () = task.cancel.cancelled() => None,
-                () = scripts.closing.cancelled() => None,
-                error = run.invoker.until_withdrawn(&authorization) => Some(Err(error)),
-                outcome = run.finish(&task.journal) => Some(outcome),
-            };
-            drop(slot);
-            // The gate listens until it closes, and has then written the outcome itself.
-            let _ = audit.send(task.for_the_audit_log(outcome.clone()));
-            let _ = task.end.set((task.began.elapsed(), outcome));
-        });
-        Ok(id)
-    }
-
-    /// Oldest first.
-    pub fn tasks(&self, owner: &ConversationKey) -> Vec<Summary> {
-        self.tasks.0.lock().get(owner).into_iter().flatten().map(|task| task.summary()).collect()
-    }
-
-    pub async fn cancel_task(&self, owner: &ConversationKey, id: &str) -> ToolResult<Summary> {
-        let task = self.task(owner, id)?;
-        task.cancel.cancel();
-        task.end.wait().await;
-        Ok(task.summary())
-    }
-
-    fn task(&self, owner: &ConversationKey, id: &str) -> ToolResult<Arc<Task>> {
-        let found = self.tasks.0.lock().get(owner).into_iter().flatten().find(|task| task.id == id).cloned();
-        found.ok_or_else(|| {
-            ToolError::failed("This conversation has no such task. Tasks end with their session. Call task_list.")
-        })
-    }
-}
+/// Once a conversation has this many tasks, each new one makes it forget the oldest that has ended.
+const MAX_REMEMBERED_TASKS: usize = 50;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum TaskStatus {
     Running,
     Waiting,
     Completed,
@@ -130,9 +47,9 @@ pub enum Status {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Summary {
+pub struct Task {
     pub id: String,
-    pub status: Status,
+    pub status: TaskStatus,
     /// What it last gave to g.progress.
     pub progress: Option<Step>,
     pub elapsed_ms: u64,
@@ -140,124 +57,163 @@ pub struct Summary {
     pub waiting_for: Vec<AwaitedApproval>,
 }
 
-impl Reply for Summary {}
+impl Reply for Task {}
 
-impl Task {
-    fn for_the_audit_log(&self, outcome: Option<ToolResult<Value>>) -> ToolResult<Output> {
-        let cancelled =
-            || ToolError::refused(Refusal::Cancelled, "The task was cancelled. What it had done stays done.");
-        let result = outcome.unwrap_or_else(|| Err(cancelled())).map_err(|error| self.journal.added_to(error))?;
-        Ok(Output { text: Ran::new(result, self.journal.lines()).text(), ..Output::default() })
+pub(crate) struct TaskRegistry {
+    slots: Arc<ProcessSlots>,
+    background: Background,
+    by_conversation: Arc<Mutex<HashMap<ConversationKey, Vec<Arc<BackgroundTask>>>>>,
+}
+
+impl TaskRegistry {
+    pub(crate) fn new(slots: Arc<ProcessSlots>, background: Background) -> Self {
+        Self { slots, background, by_conversation: Arc::default() }
     }
 
-    fn summary(&self) -> Summary {
-        let waiting_for = if self.end.initialized() { Vec::new() } else { self.waits.list() };
-        let (elapsed, status) = match self.end.get() {
-            None if waiting_for.is_empty() => (self.began.elapsed(), Status::Running),
-            None => (self.began.elapsed(), Status::Waiting),
-            Some((elapsed, None)) => (*elapsed, Status::Cancelled),
-            Some((elapsed, Some(Ok(_)))) => (*elapsed, Status::Completed),
-            Some((elapsed, Some(Err(_)))) => (*elapsed, Status::Failed),
-        };
-        Summary {
-            id: self.id.clone(),
-            status,
-            progress: self.journal.step(),
-            elapsed_ms: elapsed.as_millis() as u64,
-            waiting_for,
+    /// Starts a task, and gives its id. The task's outcome becomes that of `call` in the audit log.
+    pub(crate) fn start(&self, call: &Call, mut execution: Execution) -> ToolResult<String> {
+        let authorization =
+            call.authorization.clone().ok_or_else(|| ToolError::failed("The call was not let through."))?;
+        let slots = self.slots.top_level(&call.conversation.key);
+        let slot = slots.try_acquire_owned().map_err(|_| too_many_scripts_error())?;
+        execution.caller_context.waits = ApprovalWaits::unlimited();
+        let id = format!("task_{}", random::name::<8>());
+        let task = Arc::new(BackgroundTask {
+            id: id.clone(),
+            started: Instant::now(),
+            log: ScriptLog::default(),
+            waits: execution.caller_context.waits.clone(),
+            cancel: call.conversation.ended.child_token(),
+            end: SetOnce::new(),
+        });
+        self.remember(&call.conversation, task.clone());
+        let audit = call.continue_in_background();
+        let closing = self.background.closing.clone();
+        self.background.spawn(async move {
+            let outcome = tokio::select! {
+                biased;
+                () = task.cancel.cancelled() => TaskOutcome::Cancelled,
+                () = closing.cancelled() => TaskOutcome::Cancelled,
+                error = execution.invoker.until_withdrawn(&authorization) => TaskOutcome::Failed(error),
+                result = execution.run(&task.log) => result.map_or_else(TaskOutcome::Failed, TaskOutcome::Completed),
+            };
+            drop(slot);
+            // The gate listens until it closes, and has then written the outcome itself.
+            let _ = audit.send(task.audit_output(&outcome));
+            // Nothing else sets the end, so this cannot fail.
+            let _ = task.end.set(TaskEnd { elapsed: task.started.elapsed(), outcome });
+        });
+        Ok(id)
+    }
+
+    fn remember(&self, conversation: &Arc<Conversation>, task: Arc<BackgroundTask>) {
+        let mut by_conversation = self.by_conversation.lock();
+        if !by_conversation.contains_key(&conversation.key) {
+            self.forget_at_session_end(conversation.clone());
         }
-    }
-}
-
-/// Lists this conversation's background scripts.
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct TaskList {}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Listing {
-    tasks: Vec<Summary>,
-}
-
-impl Reply for Listing {}
-
-impl Builtin<Arc<Scripts>> for TaskList {
-    const NAME: &str = "task_list";
-    const POLICY: ToolPolicy = READS.bound(&[Binding::direct("tasks.list()").gives("tasks")]);
-    type Reply = Listing;
-
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Listing> {
-        Ok(Listing { tasks: scripts.tasks(&call.conversation.key) })
-    }
-}
-
-/// Gives a background script's status, progress and log, and its result once it has ended.
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct TaskGet {
-    /// The task's id.
-    id: String,
-    /// How long to wait for it to end, or to need approval. Default: 0.
-    #[schemars(range(max = 50))]
-    wait_seconds: Option<u8>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Detail {
-    #[serde(flatten)]
-    summary: Summary,
-    result: Value,
-    error: Option<String>,
-    logs: Vec<String>,
-}
-
-impl Reply for Detail {
-    fn advice(&self) -> Option<String> {
-        let approval = self.summary.waiting_for.first()?;
-        Some(format!("The task waits for the operator's approval, and goes on by itself. {}", approval.advice()))
-    }
-}
-
-impl Builtin<Arc<Scripts>> for TaskGet {
-    const NAME: &str = "task_get";
-    const POLICY: ToolPolicy = READS.own_time().bound(&[Binding::promise("tasks.get(id)")]);
-    type Reply = Detail;
-
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Detail> {
-        let task = scripts.task(&call.conversation.key, &self.id)?;
-        // A wait that had begun already is no news, or an agent that polls would never rest.
-        let next_wait = async {
-            task.waits.until_answered().await;
-            task.waits.until_waiting().await;
-        };
-        tokio::select! {
-            _ = task.end.wait() => {}
-            () = next_wait => {}
-            () = tokio::time::sleep(Duration::from_secs(self.wait_seconds.unwrap_or(0).into())) => {}
+        let tasks = by_conversation.entry(conversation.key.clone()).or_default();
+        if tasks.len() >= MAX_REMEMBERED_TASKS
+            && let Some(oldest) = tasks.iter().position(|task| task.end.initialized())
+        {
+            tasks.remove(oldest);
         }
-        let summary = task.summary();
-        let outcome = task.end.get().and_then(|(_, outcome)| outcome.clone());
-        let error = outcome.as_ref().and_then(|outcome| outcome.as_ref().err()).map(ToString::to_string);
-        Ok(Detail {
-            summary,
-            result: outcome.and_then(Result::ok).unwrap_or_default(),
-            error,
-            logs: task.journal.lines(),
+        tasks.push(task);
+    }
+
+    fn forget_at_session_end(&self, conversation: Arc<Conversation>) {
+        let by_conversation = self.by_conversation.clone();
+        tokio::spawn(async move {
+            conversation.ended.cancelled().await;
+            by_conversation.lock().remove(&conversation.key);
+        });
+    }
+
+    /// Lists a conversation's tasks, oldest first.
+    pub(crate) fn list(&self, owner: &ConversationKey) -> Vec<Task> {
+        self.by_conversation.lock().get(owner).into_iter().flatten().map(|task| task.summary()).collect()
+    }
+
+    pub(crate) fn find(&self, owner: &ConversationKey, id: &str) -> ToolResult<Arc<BackgroundTask>> {
+        let task = self.by_conversation.lock().get(owner).into_iter().flatten().find(|task| task.id == id).cloned();
+        task.ok_or_else(|| {
+            ToolError::failed("This conversation has no such task. Tasks end with their session. Call task_list.")
         })
     }
+
+    /// Returns once the task has ended.
+    pub(crate) async fn cancel(&self, owner: &ConversationKey, id: &str) -> ToolResult<Task> {
+        let task = self.find(owner, id)?;
+        task.cancel.cancel();
+        task.end.wait().await;
+        Ok(task.summary())
+    }
 }
 
-/// Stops a background script. What it has done stays done.
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct TaskCancel {
-    /// The task's id.
+pub(crate) struct BackgroundTask {
     id: String,
+    started: Instant,
+    pub(crate) log: ScriptLog,
+    waits: ApprovalWaits,
+    cancel: CancellationToken,
+    end: SetOnce<TaskEnd>,
 }
 
-impl Builtin<Arc<Scripts>> for TaskCancel {
-    const NAME: &str = "task_cancel";
-    const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("tasks.cancel(id)")]);
-    type Reply = Summary;
+struct TaskEnd {
+    elapsed: Duration,
+    outcome: TaskOutcome,
+}
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Summary> {
-        scripts.cancel_task(&call.conversation.key, &self.id).await
+pub(crate) enum TaskOutcome {
+    Completed(Value),
+    Failed(ToolError),
+    Cancelled,
+}
+
+impl BackgroundTask {
+    /// Gives `None` while the task runs.
+    pub(crate) fn outcome(&self) -> Option<&TaskOutcome> {
+        self.end.get().map(|end| &end.outcome)
+    }
+
+    /// Returns when the task has ended, or begins to wait for an approval. A wait that had begun already does not
+    /// count, or an agent that polls would never rest.
+    pub(crate) async fn until_ended_or_waiting(&self) {
+        let next_wait = async {
+            self.waits.until_answered().await;
+            self.waits.until_waiting().await;
+        };
+        tokio::select! {
+            _ = self.end.wait() => {}
+            () = next_wait => {}
+        }
+    }
+
+    pub(crate) fn summary(&self) -> Task {
+        let end = self.end.get();
+        let waiting_for = if end.is_some() { Vec::new() } else { self.waits.list() };
+        let elapsed = end.map_or_else(|| self.started.elapsed(), |end| end.elapsed);
+        let status = match end.map(|end| &end.outcome) {
+            None if waiting_for.is_empty() => TaskStatus::Running,
+            None => TaskStatus::Waiting,
+            Some(TaskOutcome::Completed(_)) => TaskStatus::Completed,
+            Some(TaskOutcome::Failed(_)) => TaskStatus::Failed,
+            Some(TaskOutcome::Cancelled) => TaskStatus::Cancelled,
+        };
+        let progress = self.log.last_step();
+        Task { id: self.id.clone(), status, progress, elapsed_ms: elapsed.as_millis() as u64, waiting_for }
+    }
+
+    fn audit_output(&self, outcome: &TaskOutcome) -> ToolResult<Output> {
+        let error = match outcome {
+            TaskOutcome::Completed(result) => {
+                let text = ScriptResult::finished(result.clone(), self.log.lines()).text();
+                return Ok(Output { text, ..Output::default() });
+            }
+            TaskOutcome::Failed(error) => error.clone(),
+            TaskOutcome::Cancelled => {
+                ToolError::refused(Refusal::Cancelled, "The task was cancelled. What it had done stays done.")
+            }
+        };
+        Err(self.log.attach_to(error))
     }
 }

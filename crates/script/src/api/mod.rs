@@ -1,8 +1,9 @@
-//! The functions of `g`, made from the tools' declarations.
+//! Makes the functions of `g` from the tools' declarations, and maps their arguments and results.
 
 pub(crate) mod declarations;
-pub(crate) mod manual;
 mod spelling;
+
+use std::collections::HashSet;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -12,116 +13,229 @@ use guichet_core::{
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value};
 
-use self::spelling::{for_script, for_tool, properties};
+use self::spelling::{properties, to_script_spelling, to_tool_spelling};
 
-pub(crate) struct Function<'a> {
-    /// Such as `store.get`.
+/// A tool's generic function, `g.server.toolName`, has this signature, since all its arguments are options.
+const GENERIC_SIGNATURE: &str = "()";
+const MAX_QUOTED_OPTION_CHARS: usize = 60;
+
+/// One function of `g`.
+pub(crate) struct ApiFunction<'a> {
+    /// The name has a group and a member, as in `store.get`.
     pub(crate) name: String,
     pub(crate) spec: &'a ToolSpec,
     pub(crate) binding: Binding,
 }
 
-/// Each tool's own spellings, then `server.toolName` for each. Of two with one name, the first keeps it.
-pub(crate) fn functions<'a>(specs: impl Iterator<Item = &'a ToolSpec> + Clone) -> Vec<Function<'a>> {
-    let own = specs.clone().flat_map(|spec| {
-        let name = |binding: &Binding| binding.signature.split('(').next().unwrap_or_default().to_owned();
-        spec.policy.bindings.iter().map(move |binding| Function { name: name(binding), spec, binding: *binding })
-    });
-    // An upstream's are reached through `g.tools.call`: their names may change, and their descriptions are not ours.
-    let listed = specs.filter(|spec| {
-        matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday) && spec.foreign.is_none()
-    });
-    let plain = listed.map(|spec| {
-        let name = format!("{}.{}", spec.server.to_lower_camel_case(), spec.name.to_lower_camel_case());
-        Function { name, spec, binding: Binding::promise("()") }
-    });
-    let mut taken = std::collections::HashSet::new();
-    own.chain(plain).filter(|function| taken.insert(function.name.clone())).collect()
+/// An argument of the tool that a script gives in the function's last object.
+struct FunctionOption<'a> {
+    argument: &'a str,
+    script_name: String,
+    schema: &'a Value,
 }
 
-impl Function<'_> {
-    /// The arguments that it takes by their place.
-    fn positional(&self) -> impl Iterator<Item = &str> {
-        let names = self.binding.signature.trim_end_matches(')').rsplit('(').next().unwrap_or_default();
-        names.split(", ").filter(|name| !name.is_empty())
+/// Lists the functions that the tools declare, and then each tool's generic one. If two have the same name, the first
+/// keeps it.
+pub(crate) fn list_functions<'a>(specs: impl Iterator<Item = &'a ToolSpec> + Clone) -> Vec<ApiFunction<'a>> {
+    let mut functions = Vec::new();
+    for spec in specs.clone() {
+        for binding in spec.policy.bindings {
+            let name = binding.signature.split('(').next().unwrap_or_default().to_owned();
+            functions.push(ApiFunction { name, spec, binding: *binding });
+        }
+    }
+    for spec in specs {
+        // An upstream's tools have only `g.tools.call`: their names may change, and their descriptions are not ours.
+        if matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday) && spec.foreign.is_none() {
+            let name = format!("{}.{}", spec.server.to_lower_camel_case(), spec.name.to_lower_camel_case());
+            functions.push(ApiFunction { name, spec, binding: Binding::promise(GENERIC_SIGNATURE) });
+        }
+    }
+    let mut names = HashSet::new();
+    functions.retain(|function| names.insert(function.name.clone()));
+    functions
+}
+
+impl ApiFunction<'_> {
+    pub(crate) fn is_generic(&self) -> bool {
+        self.binding.signature == GENERIC_SIGNATURE
     }
 
-    /// The tool's other arguments, each with its name as an option and its schema.
-    fn options(&self) -> impl Iterator<Item = (&str, String, &Value)> {
-        let is_taken =
-            |name: &str| self.positional().chain(self.binding.fixed.map(|[name, _]| name)).any(|it| it == name);
-        properties(&self.spec.input_schema).filter(move |(name, _)| !is_taken(name)).map(|(name, schema)| {
-            let renamed = self.binding.renamed.filter(|[argument, _]| argument == name);
-            (name.as_str(), renamed.map_or_else(|| name.to_lower_camel_case(), |[_, option]| option.to_owned()), schema)
-        })
-    }
-
-    /// The tool's arguments for what a script gave.
-    pub(crate) fn arguments(&self, given: Vec<Value>) -> ToolResult<Arguments> {
-        let mut given = given.into_iter().peekable();
+    /// Makes the tool's arguments from the values that a script called the function with.
+    pub(crate) fn map_arguments(&self, values: Vec<Value>) -> ToolResult<Arguments> {
+        let mut values = values.into_iter().peekable();
         let mut arguments = Map::new();
-        for name in self.positional() {
+        for name in self.positional_arguments() {
             let schema = &self.spec.input_schema["properties"][name];
             // The options may stand in the place of a text that is left out.
             let is_options = |value: &Value| value.is_object() && schema["type"] == "string" && !self.is_required(name);
-            arguments.extend(given.next_if(|value| !is_options(value)).map(|value| (name.to_owned(), value)));
+            if let Some(value) = values.next_if(|value| !is_options(value)) {
+                arguments.insert(name.to_owned(), value);
+            }
         }
-        let options = match given.next() {
+        let options = match values.next() {
             None | Some(Value::Null) => Map::new(),
             Some(Value::Object(options)) => options,
             Some(_) => return Err(ToolError::invalid(format!("The options go in an object: {}.", self.usage()))),
         };
-        for (option, value) in options {
-            let known = self.options().find(|(name, spelled, _)| *name == option || *spelled == option);
-            let name = known.map_or(option, |(name, ..)| name.to_owned());
-            if arguments.get(&name).is_some_and(|first| !first.is_null())
-                || self.binding.fixed.is_some_and(|[it, _]| it == name)
-            {
-                return Err(ToolError::invalid(format!(
-                    "{} is not an option of {}.",
-                    visible(cut(&name, 60)),
-                    self.usage()
-                )));
+        for (key, value) in options {
+            let known = self.options().find(|option| option.argument == key || option.script_name == key);
+            let name = known.map_or(key, |option| option.argument.to_owned());
+            let is_set = arguments.get(&name).is_some_and(|earlier| !earlier.is_null());
+            if is_set || self.is_fixed(&name) {
+                let name = visible(cut(&name, MAX_QUOTED_OPTION_CHARS));
+                return Err(ToolError::invalid(format!("{name} is not an option of {}.", self.usage())));
             }
             arguments.insert(name, value);
         }
-        arguments.extend(self.binding.fixed.map(|[name, text]| (name.to_owned(), text.into())));
-        Ok(for_tool(&self.spec.input_schema, arguments))
+        if let Some([name, text]) = self.binding.fixed {
+            arguments.insert(name.to_owned(), text.into());
+        }
+        Ok(to_tool_spelling(&self.spec.input_schema, arguments))
     }
 
-    /// What a script is given of the tool's value.
-    pub(crate) fn result(&self, mut value: Value) -> Value {
+    /// Makes what the function returns from the tool's value.
+    pub(crate) fn map_result(&self, mut value: Value) -> Value {
         let Some(schema) = &self.spec.output_schema else { return value };
         match self.binding.gives {
-            Some(field) => for_script(schema["properties"][field].as_object(), value[field].take()),
-            None => for_script(Some(schema), value),
+            Some(field) => to_script_spelling(schema["properties"][field].as_object(), value[field].take()),
+            None => to_script_spelling(Some(schema), value),
         }
     }
 
-    fn is_required(&self, name: &str) -> bool {
-        spelling::is_required(&self.spec.input_schema, name)
+    /// Shows how the function is called, as in `await g.http.get(url, {headers?})`.
+    pub(crate) fn usage(&self) -> String {
+        let mut parameters = Vec::new();
+        for name in self.positional_arguments() {
+            parameters.push(name.to_lower_camel_case() + optional_mark(self.may_end_before(name)));
+        }
+        let describe =
+            |option: FunctionOption<'_>| option.script_name + optional_mark(!self.is_required(option.argument));
+        let options = Vec::from_iter(self.options().map(describe));
+        if !options.is_empty() {
+            parameters.push(format!("{{{}}}", options.join(", ")));
+        }
+        let prefix = if self.binding.is_direct { "" } else { "await " };
+        format!("{prefix}g.{}({})", self.name, parameters.join(", "))
+    }
+
+    fn positional_arguments(&self) -> impl Iterator<Item = &str> {
+        let names = self.binding.signature.trim_end_matches(')').rsplit('(').next().unwrap_or_default();
+        names.split(", ").filter(|name| !name.is_empty())
+    }
+
+    /// Gives the tool's arguments that are neither positional nor fixed.
+    fn options(&self) -> impl Iterator<Item = FunctionOption<'_>> {
+        properties(&self.spec.input_schema).filter_map(|(argument, schema)| {
+            if self.is_fixed(argument) || self.positional_arguments().any(|positional| positional == argument) {
+                return None;
+            }
+            let script_name = match self.binding.renamed {
+                Some([renamed, option]) if renamed == argument => option.to_owned(),
+                _ => argument.to_lower_camel_case(),
+            };
+            Some(FunctionOption { argument, script_name, schema })
+        })
+    }
+
+    fn is_fixed(&self, argument: &str) -> bool {
+        self.binding.fixed.is_some_and(|[fixed, _]| fixed == argument)
+    }
+
+    fn is_required(&self, argument: &str) -> bool {
+        spelling::is_required(&self.spec.input_schema, argument)
     }
 
     /// Whether a call may leave out a positional argument, and all that follow it.
-    fn may_end_before(&self, name: &str) -> bool {
-        let rest = self.positional().skip_while(|it| *it != name);
-        !rest.chain(self.options().map(|(name, ..)| name)).any(|name| self.is_required(name))
+    fn may_end_before(&self, argument: &str) -> bool {
+        let rest = self.positional_arguments().skip_while(|positional| *positional != argument);
+        !rest.chain(self.options().map(|option| option.argument)).any(|name| self.is_required(name))
+    }
+}
+
+fn optional_mark(is_optional: bool) -> &'static str {
+    if is_optional { "?" } else { "" }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use guichet_core::spec::ToolPolicy;
+    use serde_json::json;
+
+    use super::*;
+
+    const BINDING: Binding = Binding::direct("rows.find(table, prefix)").fixed("order", "newest").gives("first_row");
+
+    fn find_rows() -> ToolSpec {
+        let schema = |value: Value| Arc::new(value.as_object().unwrap().clone());
+        let input = json!({
+            "properties": {
+                "table": {"type": "string"},
+                "prefix": {"type": "string"},
+                "order": {"type": "string"},
+                "max_rows": {"type": "integer"},
+            },
+            "required": ["table"],
+        });
+        let output = json!({"properties": {"first_row": {"properties": {"row_id": {}, "user_data": {}}}}});
+        ToolSpec {
+            name: "find_rows".to_owned(),
+            server: "data".to_owned(),
+            description: String::new(),
+            input_schema: schema(input),
+            output_schema: Some(schema(output)),
+            policy: ToolPolicy::READS.bound(&[BINDING]),
+            foreign: None,
+        }
     }
 
-    /// Such as `await g.http.get(url, {headers?})`.
-    fn usage(&self) -> String {
-        let mark = |name| if self.is_required(name) { "" } else { "?" };
-        let options = Vec::from_iter(self.options().map(|(name, option, _)| option + mark(name)));
-        let options = (!options.is_empty()).then(|| format!("{{{}}}", options.join(", ")));
-        let all = self
-            .positional()
-            .map(|name| name.to_lower_camel_case() + if self.may_end_before(name) { "?" } else { "" })
-            .chain(options);
-        format!(
-            "{}g.{}({})",
-            if self.binding.is_direct { "" } else { "await " },
-            self.name,
-            Vec::from_iter(all).join(", ")
-        )
+    fn map_arguments(values: Value) -> Result<Value, String> {
+        let spec = find_rows();
+        let arguments = list_functions([&spec].into_iter())[0].map_arguments(values.as_array().unwrap().clone());
+        arguments.map(Value::Object).map_err(|error| error.message)
+    }
+
+    #[test]
+    fn a_tool_has_its_declared_function_and_a_generic_one() {
+        let spec = find_rows();
+        assert_eq!(
+            Vec::from_iter(list_functions([&spec].into_iter()).iter().map(ApiFunction::usage)),
+            ["g.rows.find(table, prefix?, {maxRows?})", "await g.data.findRows({table, prefix?, order?, maxRows?})"]
+        );
+    }
+
+    #[test]
+    fn options_may_stand_in_the_place_of_an_optional_text() {
+        let expected = json!({"table": "t", "max_rows": 5, "order": "newest"});
+        assert_eq!(map_arguments(json!(["t", {"maxRows": 5}])), Ok(expected));
+    }
+
+    #[test]
+    fn an_undefined_argument_is_left_out() {
+        assert_eq!(map_arguments(json!(["t", null])), Ok(json!({"table": "t", "order": "newest"})));
+    }
+
+    #[test]
+    fn numbers_and_text_are_converted_as_the_schema_asks() {
+        let expected = json!({"table": "7", "max_rows": 5, "order": "newest"});
+        assert_eq!(map_arguments(json!([7, {"maxRows": "5"}])), Ok(expected));
+    }
+
+    #[test]
+    fn an_option_cannot_replace_a_fixed_or_a_positional_argument() {
+        for name in ["order", "table"] {
+            let refusal = format!("{name} is not an option of g.rows.find(table, prefix?, {{maxRows?}}).");
+            assert_eq!(map_arguments(json!(["t", {name: "other"}])), Err(refusal));
+        }
+    }
+
+    #[test]
+    fn only_the_declared_fields_of_a_result_are_respelled() {
+        let spec = find_rows();
+        let value = json!({"first_row": {"row_id": 1, "user_data": {"first_name": "Ada"}}});
+        let result = list_functions([&spec].into_iter())[0].map_result(value);
+        assert_eq!(result, json!({"rowId": 1, "userData": {"first_name": "Ada"}}));
     }
 }

@@ -1,11 +1,15 @@
-//! One run of a script, as the server sees it: a process whose calls are answered until it ends or must be ended.
+//! Runs a script from the server's side: starts its process, and answers its calls until it ends or must be ended.
 
 mod calls;
-pub(crate) mod journal;
+pub(crate) mod foreground;
+pub(crate) mod log;
+pub(crate) mod result;
+pub(crate) mod slots;
+pub(crate) mod worker_tab;
 
-use std::{io, process::Stdio, sync::Arc, time::Duration};
+use std::{process::Stdio, sync::Arc, time::Duration};
 
-use futures::{SinkExt, StreamExt, stream::FuturesUnordered};
+use futures::{SinkExt, StreamExt, channel::mpsc, stream::FuturesUnordered};
 use guichet_core::{
     error::{ToolError, ToolResult},
     tool::{
@@ -15,138 +19,181 @@ use guichet_core::{
 };
 use guichet_os::process::this_program::confined_command;
 use serde_json::{Value, json};
-use tokio::{process::Child, time::sleep};
+use tokio::{
+    process::{Child, ChildStdin},
+    time::sleep,
+};
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 
-use self::{calls::Calls, journal::Journal};
+use self::{
+    calls::{CallHandler, parse_json},
+    log::ScriptLog,
+    worker_tab::WorkerTab,
+};
 use crate::{
-    api::functions,
-    engine::{ARGUMENT, MEMORY, STACK},
-    wire::{Limit, MAX_LINE_BYTES, Plan, Said},
-    workers::tab::OwnTab,
+    api::{ApiFunction, list_functions},
+    engine::{self, MAX_HEAP_BYTES, MAX_STACK_BYTES},
+    protocol::{EngineLimit, MAX_LINE_BYTES, ScriptMessage, StartMessage},
 };
 
 pub(crate) const MAX_SOURCE_BYTES: usize = 4 << 20;
 const MAX_SCRIPT_DEPTH: u8 = 8;
-/// The prelude keeps to 32, and to one more that the script waits for.
-const MAX_IN_FLIGHT: usize = 33;
+/// `engine/event_loop.js` keeps to 32 calls that give promises, and to one direct call.
+const MAX_CALLS_IN_FLIGHT: usize = 33;
+const ACCESS_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(crate) struct Run {
+/// Describes one run of a script.
+pub(crate) struct Execution {
     pub(crate) source: String,
     pub(crate) args: Value,
-    pub(crate) time: Duration,
-    /// For the calls that it makes.
+    /// The time that the script spends waiting for approvals does not count.
+    pub(crate) timeout: Duration,
+    /// The script's calls are made in this context.
     pub(crate) caller_context: CallerContext,
     pub(crate) invoker: Arc<dyn Invoker>,
-    pub(crate) part: Part,
+    pub(crate) kind: ExecutionKind,
 }
 
-pub(crate) enum Part {
+pub(crate) enum ExecutionKind {
     Script,
-    /// Only its syntax is checked.
-    Trial,
+    /// The script is compiled, and not run.
+    SyntaxCheck,
     Worker {
+        /// `g.worker.getContext()` gives this.
         context: Value,
-        tab: Arc<OwnTab>,
+        tab: Arc<WorkerTab>,
     },
 }
 
-impl Run {
-    /// Gives what the script returned. Dropping the future kills its process, and cancels its calls.
-    pub(crate) async fn finish(&self, journal: &Journal) -> ToolResult<Value> {
-        if self.caller_context.depth > MAX_SCRIPT_DEPTH {
-            return Err(ToolError::failed(format!(
-                "Scripts may start one another to a depth of {MAX_SCRIPT_DEPTH}, and no further."
-            )));
-        }
-        if self.source.len() > MAX_SOURCE_BYTES {
-            return Err(ToolError::invalid(format!(
-                "The script is larger than the limit of {} MiB.",
-                MAX_SOURCE_BYTES >> 20
-            )));
-        }
-        let child = confined_command(ARGUMENT).stdin(Stdio::piped()).spawn();
+impl Execution {
+    /// Gives what the script returned. Dropping the future kills the script's process, and cancels its calls.
+    pub(crate) async fn run(&self, log: &ScriptLog) -> ToolResult<Value> {
+        self.check_limits()?;
+        let child = confined_command(engine::ARGUMENT).stdin(Stdio::piped()).spawn();
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The script could not be started: {error}.")))?;
-        let watch = async {
-            loop {
-                sleep(Duration::from_secs(1)).await;
-                self.invoker.session(&self.caller_context).await?;
-            }
-        };
+        let served = self.caller_context.waits.timeout(self.timeout, self.serve_process(&mut child, log));
         tokio::select! {
-            ended = self.caller_context.waits.timeout(self.time, self.converse(&mut child, journal)) => ended.unwrap_or_else(|| {
-                Err(ToolError::failed(format!(
-                    "The script timed out: it was stopped at its time limit of {} s. timeout_seconds sets another.",
-                    self.time.as_secs_f32()
-                )))
-            }),
-            withdrawn = watch => withdrawn,
+            outcome = served => outcome.unwrap_or_else(|| Err(timeout_error(self.timeout))),
+            error = self.until_access_withdrawn() => Err(error),
         }
     }
 
-    async fn converse(&self, child: &mut Child, journal: &Journal) -> ToolResult<Value> {
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(crashed)?;
-        let mut said = FramedRead::new(output, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
+    fn check_limits(&self) -> ToolResult<()> {
+        if self.caller_context.depth > MAX_SCRIPT_DEPTH {
+            let message = format!("Scripts may start one another to a depth of {MAX_SCRIPT_DEPTH}, and no further.");
+            return Err(ToolError::failed(message));
+        }
+        if self.source.len() > MAX_SOURCE_BYTES {
+            let message = format!("The script is larger than the limit of {} MiB.", MAX_SOURCE_BYTES >> 20);
+            return Err(ToolError::invalid(message));
+        }
+        Ok(())
+    }
+
+    async fn until_access_withdrawn(&self) -> ToolError {
+        loop {
+            sleep(ACCESS_CHECK_INTERVAL).await;
+            if let Err(error) = self.invoker.session(&self.caller_context).await {
+                return error;
+            }
+        }
+    }
+
+    /// Sends the script to its process, and handles the process's messages until one says how the script ended.
+    async fn serve_process(&self, child: &mut Child, log: &ScriptLog) -> ToolResult<Value> {
+        let stdin = child.stdin.take().ok_or_else(crash_error)?;
+        let stdout = child.stdout.take().ok_or_else(crash_error)?;
+        let mut incoming = FramedRead::new(stdout, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
         let tools = self.invoker.tools(&self.caller_context.key.project);
-        let calls = Calls { run: self, functions: functions(tools.iter().map(|tool| tool.spec())) };
-        let plan = Plan {
-            args: &self.args,
-            functions: calls.functions.iter().map(|it| (it.name.as_str(), it.binding.is_direct)).collect(),
-            context: if let Part::Worker { context, .. } = &self.part { Some(context) } else { None },
-            is_trial: matches!(self.part, Part::Trial),
+        let functions = list_functions(tools.iter().map(|tool| tool.spec()));
+        let handler = CallHandler { execution: self, functions: &functions };
+
+        // The script may be busy, or writing, while a response is on its way, so reading never waits for writing.
+        let (sender, outgoing) = mpsc::unbounded();
+        let send = |line: String| {
+            // This fails only once the process has closed its input, and its output will then end too.
+            let _ = sender.unbounded_send(line);
         };
-        // The script may be busy, or writing, while an answer is on its way, so reading never waits for writing.
-        let (to_script, lines) = futures::channel::mpsc::unbounded();
-        let _ = to_script.unbounded_send(Ok(format!("{}\n{}", json!(plan), json!(self.source))));
-        let mut writing = std::pin::pin!(async {
-            let _ = FramedWrite::new(input, LinesCodec::new()).send_all(&mut { lines }).await;
-            std::future::pending::<()>().await;
-        });
+        send(format!("{}\n{}", json!(self.start_message(&functions)), json!(self.source)));
+        let mut writing = std::pin::pin!(write_lines(stdin, outgoing));
         let mut in_flight = FuturesUnordered::new();
         loop {
             let line = tokio::select! {
-                line = said.next() => line,
-                Some(answer) = in_flight.next() => {
-                    let _ = to_script.unbounded_send(Ok::<String, LinesCodecError>(answer));
+                line = incoming.next() => line,
+                Some(response) = in_flight.next() => {
+                    send(response);
                     continue;
                 }
                 () = &mut writing => continue,
             };
-            match read(line)? {
-                Said::Call { .. } if in_flight.len() >= MAX_IN_FLIGHT => return Err(crashed()),
-                Said::Call { id, function, given } => in_flight.push(calls.answer(id, function, given)),
-                Said::Log(text) => journal.note(Progress::Log(text)).await,
-                Said::Step(step) => journal.note(Progress::Step(step)).await,
-                Said::Returned(None) => return Ok(Value::Null),
-                Said::Returned(Some(json)) => return calls::parse(&json),
-                Said::Threw(error) => return Err(ToolError::failed("The script threw an error.").with_detail(error)),
-                Said::Passed(limit) => return Err(passed(limit)),
+            match parse_message(line)? {
+                ScriptMessage::Call { .. } if in_flight.len() >= MAX_CALLS_IN_FLIGHT => return Err(crash_error()),
+                ScriptMessage::Call { id, function, args } => in_flight.push(handler.respond(id, function, args)),
+                ScriptMessage::Log(text) => log.record(Progress::Log(text)).await,
+                ScriptMessage::Step(step) => log.record(Progress::Step(step)).await,
+                ScriptMessage::Returned(None) => return Ok(Value::Null),
+                ScriptMessage::Returned(Some(json)) => return parse_json(&json),
+                ScriptMessage::Threw(error) => {
+                    return Err(ToolError::failed("The script threw an error.").with_detail(error));
+                }
+                ScriptMessage::Exceeded(limit) => return Err(limit_error(limit)),
             }
         }
     }
-}
 
-fn read(line: Option<Result<String, LinesCodecError>>) -> ToolResult<Said> {
-    match line.unwrap_or(Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())) {
-        Ok(line) => serde_json::from_str(&line).map_err(|_| crashed()),
-        Err(LinesCodecError::MaxLineLengthExceeded) => Err(ToolError::failed(format!(
-            "The script gave more than the limit of {} MiB at once, and was stopped.",
-            MAX_LINE_BYTES >> 20
-        ))),
-        Err(LinesCodecError::Io(_)) => Err(crashed()),
+    fn start_message<'a>(&'a self, functions: &'a [ApiFunction<'_>]) -> StartMessage<'a> {
+        let worker_context = match &self.kind {
+            ExecutionKind::Worker { context, .. } => Some(context),
+            ExecutionKind::Script | ExecutionKind::SyntaxCheck => None,
+        };
+        StartMessage {
+            args: &self.args,
+            functions: functions.iter().map(|function| (function.name.as_str(), function.binding.is_direct)).collect(),
+            worker_context,
+            is_syntax_check: matches!(self.kind, ExecutionKind::SyntaxCheck),
+        }
     }
 }
 
-fn crashed() -> ToolError {
+/// Never returns, since it is the process's output that says how the script ended.
+async fn write_lines(stdin: ChildStdin, lines: mpsc::UnboundedReceiver<String>) {
+    if let Err(error) = FramedWrite::new(stdin, LinesCodec::new()).send_all(&mut lines.map(Ok)).await {
+        tracing::debug!(%error, "A script's process has stopped reading.");
+    }
+    std::future::pending().await
+}
+
+fn parse_message(line: Option<Result<String, LinesCodecError>>) -> ToolResult<ScriptMessage> {
+    match line {
+        Some(Ok(line)) => serde_json::from_str(&line).map_err(|_| crash_error()),
+        Some(Err(LinesCodecError::MaxLineLengthExceeded)) => Err(ToolError::failed(format!(
+            "The script gave more than the limit of {} MiB at once, and was stopped.",
+            MAX_LINE_BYTES >> 20
+        ))),
+        Some(Err(LinesCodecError::Io(_))) | None => Err(crash_error()),
+    }
+}
+
+fn crash_error() -> ToolError {
     ToolError::failed("The script's process ended unexpectedly. It may have done part of its work.")
 }
 
-fn passed(limit: Limit) -> ToolError {
+fn timeout_error(timeout: Duration) -> ToolError {
+    ToolError::failed(format!(
+        "The script timed out: it was stopped at its time limit of {} s. timeout_seconds sets another.",
+        timeout.as_secs_f32()
+    ))
+}
+
+fn limit_error(limit: EngineLimit) -> ToolError {
     ToolError::failed(match limit {
-        Limit::Memory => {
-            format!("The script ran out of memory: the limit is {} MiB. Keep large data in the store.", MEMORY >> 20)
+        EngineLimit::Memory => format!(
+            "The script ran out of memory: the limit is {} MiB. Keep large data in the store.",
+            MAX_HEAP_BYTES >> 20
+        ),
+        EngineLimit::Stack => {
+            format!("The script's recursion went too deep: the limit of its stack is {} MiB.", MAX_STACK_BYTES >> 20)
         }
-        Limit::Stack => format!("The script's recursion went too deep: the limit of its stack is {} MiB.", STACK >> 20),
     })
 }

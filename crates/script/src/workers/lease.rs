@@ -14,14 +14,14 @@ use tokio::time::sleep;
 const LEASE_WHILE_WAITING: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct Lease<'a> {
+pub(super) struct ItemLease<'a> {
     pub(super) queues: &'a Queues,
     pub(super) claim: Claim<'a>,
     pub(super) duration: Duration,
 }
 
-impl Lease<'_> {
-    /// The lease begins anew after each of `work`'s waits.
+impl ItemLease<'_> {
+    /// Runs `work`. The lease is extended during each of its waits for approval, and begins anew after each.
     pub(super) async fn hold_during<T>(&self, waits: &ApprovalWaits, work: impl Future<Output = T>) -> T {
         let is_extended = AtomicBool::new(false);
         let follow_waits = async {
@@ -45,6 +45,7 @@ impl Lease<'_> {
         outcome
     }
 
+    /// Retries until the store is back.
     async fn renew(&self, duration: Duration) {
         while self.queues.renew(&self.claim, duration).await.is_err() {
             sleep(RETRY_INTERVAL).await;

@@ -1,101 +1,139 @@
-//! Workers drain a queue with a script. Their orders are stored, so that they go on after a restart.
+//! Drains queues with scripts. A `Worker` handles one item at a time, a `WorkerPool` holds the workers of one queue,
+//! and the `WorkerRegistry` holds the pools.
 
 mod lease;
-pub(crate) mod oversight;
-mod pool;
-pub(crate) mod tab;
-pub(crate) mod tools;
+pub(crate) mod plan;
+pub(crate) mod pool;
+pub(crate) mod status;
+mod worker;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use futures::future::join_all;
 use guichet_core::{
+    conversation::ConversationKey,
     error::{ToolError, ToolResult},
     names::ProjectName,
-    settings::project::Project,
-    spec::Arguments,
-    tool::invoker::{CallerContext, Invoker},
+    tool::invoker::Invoker,
 };
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use self::pool::{Start, WorkerPool};
-use crate::{Scripts, saved};
+pub(crate) use self::pool::WorkerServices;
+use self::{
+    plan::WorkerPlan,
+    pool::{PoolOrigin, WorkerPool},
+    status::Workers,
+};
 
-/// By project and queue. It is held while a pool is replaced, so that a queue never has two.
-pub(crate) type WorkerPools = Mutex<BTreeMap<(ProjectName, String), Arc<WorkerPool>>>;
+/// No agent can lift a pause that has this reason.
+pub(crate) const PAUSED_BY_OPERATOR: &str = "The operator paused them.";
+/// The workers run for as long as a call to this tool would be let through.
+pub(crate) const START_TOOL: &str = "workers_start";
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Job {
-    #[schemars(length(min = 1, max = 500))]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueueKey {
+    project: ProjectName,
     queue: String,
-    /// A saved script's name, or the source. It runs once for each item.
-    script: String,
-    /// Default: 1.
-    #[schemars(range(min = 1, max = 16))]
-    concurrency: Option<u8>,
-    /// The least milliseconds from one item's start to the next's.
-    throttle: Option<u32>,
-    /// For each item. Default: 300.
-    #[schemars(range(min = 1, max = 86_400))]
-    timeout_seconds: Option<u32>,
-    /// What the script reads as args.
-    args: Option<Arguments>,
 }
 
-/// It is stored as JSON, so a field that is added must be optional.
-#[derive(Serialize, Deserialize)]
-struct Orders {
-    job: Job,
-    #[serde(rename = "mandate")]
-    caller_context: CallerContext,
-    /// The saved script as it was approved. Orders of format 1 have none, and read its file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    source: Option<String>,
-}
-
-impl Orders {
-    fn source(&self, project: &Project) -> ToolResult<String> {
-        self.source.clone().map_or_else(|| self.job.source(project), Ok)
+impl QueueKey {
+    fn new(project: &ProjectName, queue: &str) -> Self {
+        Self { project: project.clone(), queue: queue.to_owned() }
     }
 }
 
-impl Job {
-    /// No script that does anything is a single word.
-    fn names_a_file(&self) -> bool {
-        !self.script.contains(['(', '\n', ';', '=', '`'])
-    }
-
-    fn source(&self, project: &Project) -> ToolResult<String> {
-        if self.names_a_file() { saved::read(&saved::find(project, &self.script)?) } else { Ok(self.script.clone()) }
-    }
+pub(crate) struct WorkerRegistry {
+    services: WorkerServices,
+    /// The lock is held while a pool is replaced, so that a queue never has two.
+    pools: Mutex<BTreeMap<QueueKey, Arc<WorkerPool>>>,
 }
 
-impl Scripts {
-    /// Makes the project's workers those that are stored: at the start, and when another node has changed them.
-    pub async fn follow_rosters(self: &Arc<Self>, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
+impl WorkerRegistry {
+    pub(crate) fn new(services: WorkerServices) -> Self {
+        Self { services, pools: Mutex::default() }
+    }
+
+    /// Gives the project's pools, in the order of their queues' names.
+    pub(crate) async fn pools(&self, project: &ProjectName) -> Vec<Arc<WorkerPool>> {
+        let pools = self.pools.lock().await;
+        pools.iter().filter(|(key, _)| key.project == *project).map(|(_, pool)| pool.clone()).collect()
+    }
+
+    /// Stores a plan and starts its workers, in the place of any that the queue has.
+    pub(crate) async fn start(self: &Arc<Self>, plan: WorkerPlan, invoker: Arc<dyn Invoker>) -> ToolResult<()> {
+        let registry = self.clone();
+        // A worker may replace its own pool, which cancels its call half way, so this is a task of its own.
+        let task = self.services.background.spawn(async move { registry.replace_pool(plan, invoker).await });
+        task.await.map_err(|_| ToolError::failed("The workers failed through a fault in Guichet."))?
+    }
+
+    async fn replace_pool(&self, plan: WorkerPlan, invoker: Arc<dyn Invoker>) -> ToolResult<()> {
+        let key = QueueKey::new(&plan.caller_context.key.project, &plan.job.queue);
         let mut pools = self.pools.lock().await;
-        let mut wanted = Vec::new();
-        for roster in self.store.rosters.of(project).await? {
-            let orders: Orders =
-                serde_json::from_str(&roster.plan).map_err(|error| ToolError::failed(error.to_string()))?;
-            wanted.push((orders, roster.paused_by));
+        self.services.store.rosters.put(&key.project, &key.queue, &json!(plan).to_string()).await?;
+        if let Some(earlier) = pools.get(&key) {
+            earlier.stop().await;
         }
-        let is_wanted = |pool: &WorkerPool| wanted.iter().any(|(orders, _)| json!(orders) == json!(pool.orders));
-        let outdated = Vec::from_iter(pools.extract_if(.., |(of, _), pool| of == project && !is_wanted(pool)));
+        pools.insert(key, WorkerPool::start(self.services.clone(), invoker, plan, None, PoolOrigin::Call));
+        Ok(())
+    }
+
+    pub(crate) async fn stop(&self, project: &ProjectName, queues: &[String]) -> ToolResult<()> {
+        let mut pools = self.pools.lock().await;
+        for queue in queues {
+            self.services.store.rosters.remove(project, queue).await?;
+        }
+        let removed = queues.iter().filter_map(|queue| pools.remove(&QueueKey::new(project, queue)));
+        join_all(removed.map(|pool| pool.stop())).await;
+        Ok(())
+    }
+
+    /// Stops the project's pools whose plans are no longer stored, and starts a pool for each plan that has none.
+    pub(crate) async fn sync_with_store(&self, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
+        let mut pools = self.pools.lock().await;
+        let mut stored = Vec::new();
+        for roster in self.services.store.rosters.of(project).await? {
+            let plan: WorkerPlan =
+                serde_json::from_str(&roster.plan).map_err(|error| ToolError::failed(error.to_string()))?;
+            stored.push((plan, roster.paused_by));
+        }
+        let is_stored = |pool: &WorkerPool| stored.iter().any(|(plan, _)| json!(plan) == json!(pool.plan));
+        let outdated = Vec::from_iter(pools.extract_if(.., |key, pool| key.project == *project && !is_stored(pool)));
         join_all(outdated.iter().map(|(_, pool)| pool.stop())).await;
-        for (orders, paused_by) in wanted {
-            let place = (project.clone(), orders.job.queue.clone());
-            match pools.get(&place) {
-                Some(pool) => drop(pool.paused_by.send_replace(paused_by)),
-                None => {
-                    drop(pools.insert(place, WorkerPool::start(self, invoker.clone(), orders, paused_by, Start::Again)))
-                }
+        for (plan, paused_by) in stored {
+            let key = QueueKey::new(project, &plan.job.queue);
+            if let Some(pool) = pools.get(&key) {
+                pool.paused_by.send_replace(paused_by);
+            } else {
+                let pool =
+                    WorkerPool::start(self.services.clone(), invoker.clone(), plan, paused_by, PoolOrigin::Store);
+                pools.insert(key, pool);
             }
         }
         Ok(())
+    }
+
+    pub(crate) async fn statuses(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Workers)>> {
+        let pools = self.pools(project).await;
+        let secrets = self.services.store.vault.secrets(project).await?;
+        let mut statuses = Vec::new();
+        for pool in pools {
+            let status = pool.status(&|text| secrets.redactions.apply(text).into_owned()).await?;
+            statuses.push((pool.owner().clone(), status));
+        }
+        Ok(statuses)
+    }
+
+    pub(crate) async fn set_paused_by_operator(
+        &self,
+        project: &ProjectName,
+        queue: &str,
+        is_paused: bool,
+    ) -> ToolResult<()> {
+        let pool = self.pools.lock().await.get(&QueueKey::new(project, queue)).cloned();
+        let pool = pool.ok_or_else(|| ToolError::failed("That queue has no workers."))?;
+        let reason = if is_paused { Some(PAUSED_BY_OPERATOR) } else { None };
+        pool.set_paused(reason).await
     }
 }

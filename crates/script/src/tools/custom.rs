@@ -1,4 +1,4 @@
-//! A custom tool that runs one of the operator's scripts.
+//! Offers the operator's scripts as custom tools.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -17,20 +17,26 @@ use guichet_core::{
 };
 
 use crate::{
-    Scripts,
-    run::{Part, Run},
+    run::{Execution, ExecutionKind, foreground::run_in_foreground},
     saved,
-    sites::Sites,
+    service::Scripts,
+    sites::{ScriptText, Sites},
 };
 
+/// Makes a tool of each script that a project declares as a custom tool.
 pub fn script_tools(scripts: Arc<Scripts>) -> ToolSource {
     Box::new(move |project| {
-        let made = project.custom_tools.iter().filter_map(|declared| {
-            let Work::Script(path) = &declared.work else { return None };
-            Some(Arc::new(ScriptTool { scripts: scripts.clone(), declared: declared.clone(), path: path.clone() })
-                as Arc<dyn Tool>)
-        });
-        made.collect()
+        let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+        for declared in project.custom_tools.iter() {
+            if let Work::Script(path) = &declared.work {
+                tools.push(Arc::new(ScriptTool {
+                    scripts: scripts.clone(),
+                    declared: declared.clone(),
+                    path: path.clone(),
+                }));
+            }
+        }
+        tools
     })
 }
 
@@ -47,8 +53,10 @@ impl Tool for ScriptTool {
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
-        let source = saved::read(&self.path)?;
-        let outbound = Sites::default().outbound_here(call, (&source, Some(&self.declared.completed(arguments))))?;
+        let source = saved::read_file(&self.path)?;
+        let args = self.declared.completed(arguments);
+        let script = ScriptText { source: &source, args: Some(&args) };
+        let outbound = Sites::default().outbound_from_current_page(call, script)?;
         Ok(Subject { scripts: [(self.spec().name.clone(), source)].into(), ..outbound.into() })
     }
 
@@ -59,16 +67,16 @@ impl Tool for ScriptTool {
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
         let source = call.saved_script(&self.spec().name)?;
         // The sites that the operator wrote into the tool are the tool's own, as an endpoint's address is.
-        let own_sites = named_sites([source.as_str()], &call.conversation.network());
+        let tool_sites = named_sites([source.as_str()], &call.conversation.network());
         let reach = match &call.reach {
-            Reach::Confined(_) if !own_sites.is_empty() => Reach::Sites(own_sites),
+            Reach::Confined(_) if !tool_sites.is_empty() => Reach::Sites(tool_sites),
             reach => reach.clone(),
         };
-        let run = Run {
+        let execution = Execution {
             source,
             args: self.declared.completed(arguments).into(),
-            time: call.conversation.project().settings.server(SERVER).call_timeout(),
-            // It is written for agents, so it behaves the same whoever calls it.
+            timeout: call.conversation.project().settings.server(SERVER).call_timeout(),
+            // The tool is written for agents, so it behaves the same whoever calls it.
             caller_context: CallerContext {
                 origin: Origin::Mcp,
                 custom_tool: Some(self.spec().name.clone()),
@@ -76,13 +84,13 @@ impl Tool for ScriptTool {
                 ..call.delegate()
             },
             invoker: call.invoker.clone(),
-            part: Part::Script,
+            kind: ExecutionKind::Script,
         };
-        let ran = self.scripts.run_in_foreground(call, &run).await;
+        let outcome = run_in_foreground(&execution, &self.scripts.slots, call).await;
         // A script may return what the agent has stored, so its links do not count as copied.
         call.note_source(Source::Workspace);
         call.note_source(Source::CustomTool(self.spec().name.clone()));
-        let ran = ran?;
-        Ok(Output { value: serde_json::json!(ran), text: ran.text(), ..Output::default() })
+        let result = outcome?;
+        Ok(Output { value: serde_json::json!(result), text: result.text(), ..Output::default() })
     }
 }
