@@ -1,17 +1,28 @@
 // Finds what an action has brought up, such as a menu or an alert. It looks at what changed, and never at the whole page.
 
-import { attribute, boxOf, focusedElement, holds, lineage, listen, matches, real, shorten, within } from "./dom.js";
+import {
+  attribute,
+  boxOf,
+  focusedElement,
+  containsDeep,
+  selfAndAncestors,
+  addCaptureListeners,
+  matches,
+  domProperty,
+  truncate,
+  queryAll,
+} from "./dom.js";
 import { codeEditorAround, isEdited } from "./editing.js";
-import { written } from "./lines.js";
+import { formatLine } from "./lines.js";
 import { outline } from "./outline.js";
-import { describe, quoted } from "./roles.js";
+import { describe, quote } from "./roles.js";
 
 /** @import { Line } from "./groups.js" */
 
-const ANNOUNCERS = "[role=alert], [role=status], [aria-live]:not([aria-live=off]), output";
+const LIVE_REGIONS = "[role=alert], [role=status], [aria-live]:not([aria-live=off]), output";
 /** A change within one of these is told with the whole of it. */
-const TOLD_WHOLE = `${ANNOUNCERS}, [role=menu], [role=listbox]`;
-const POPUP_ELEMENTS = `${TOLD_WHOLE}, dialog, [popover], [role=dialog], [role=alertdialog], [role=tooltip]`;
+const REPORTED_WHOLE = `${LIVE_REGIONS}, [role=menu], [role=listbox]`;
+const POPUP_ELEMENTS = `${REPORTED_WHOLE}, dialog, [popover], [role=dialog], [role=alertdialog], [role=tooltip]`;
 const HIDING_CLASS = /(^|-)(hidden|hide|none)$/;
 const SHOWING_CLASS = /(^|-)(show|shown|open|visible)$/;
 
@@ -37,18 +48,19 @@ let appearanceWatch;
 let latestAction = 0;
 let isActionUnderWay = false;
 
-const appearanceObserver = new MutationObserver(keepChanges);
+const appearanceObserver = new MutationObserver(recordChanges);
 
 /** @param {MutationRecord[]} changes */
-function keepChanges(changes) {
+function recordChanges(changes) {
   if (!appearanceWatch) return;
-  const kept = appearanceWatch.changes;
-  kept.push(...changes.slice(0, MAX_WATCHED_CHANGES - kept.length));
-  if (kept.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.until) appearanceObserver.disconnect();
+  const recorded = appearanceWatch.changes;
+  recorded.push(...changes.slice(0, MAX_WATCHED_CHANGES - recorded.length));
+  if (recorded.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.until)
+    appearanceObserver.disconnect();
 }
 
 /** @param {Event} event */
-function noteAppearanceEvent({ type, target }) {
+function recordAppearanceEvent({ type, target }) {
   if (target instanceof Element) appearanceWatch?.[type === "invalid" ? "invalid" : "hidden"].add(target);
 }
 
@@ -67,44 +79,47 @@ export function noteAction(action) {
 }
 
 /** @type {(element: Element) => boolean} */
-const isOnShow = (element) => Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
+const isDisplayed = (element) => Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
 
 /** @param {Element} target It is about to get input. */
 export function watchAppearances(target) {
   if (!isActionUnderWay) return;
-  const until = performance.now() + WATCH_TIMEOUT_MS;
-  appearanceWatch ??= { until, changes: [], hidden: new Set(), invalid: new Set() };
-  listen("invalid beforetoggle", noteAppearanceEvent);
+  const deadline = performance.now() + WATCH_TIMEOUT_MS;
+  appearanceWatch ??= { until: deadline, changes: [], hidden: new Set(), invalid: new Set() };
+  addCaptureListeners("invalid beforetoggle", recordAppearanceEvent);
   const attributeFilter = ["class", "style", "hidden", "open"];
   const options = { subtree: true, childList: true, characterData: true, attributeFilter, attributeOldValue: true };
   appearanceObserver.observe(document, options);
-  appearanceObserver.observe(real(target, "getRootNode").call(target), options);
+  appearanceObserver.observe(domProperty(target, "getRootNode").call(target), options);
   const controlled = document.getElementById(attribute(target, "aria-controls") ?? "");
-  if (controlled && !isOnShow(controlled)) appearanceWatch.hidden.add(controlled);
-  let inner;
-  for (const outer of lineage(target)) {
-    noteHiddenWithin(outer, inner, appearanceWatch.hidden);
-    inner = outer;
+  if (controlled && !isDisplayed(controlled)) appearanceWatch.hidden.add(controlled);
+  let childOnPath;
+  for (const ancestor of selfAndAncestors(target)) {
+    recordHiddenDescendants(ancestor, childOnPath, appearanceWatch.hidden);
+    childOnPath = ancestor;
   }
 }
 
 /**
  * Looks at a bounded number of elements, beginning with those that follow the way to the target.
- * @param {Element} outer
- * @param {Element | undefined} inner
+ * @param {Element} ancestor
+ * @param {Element | undefined} childOnPath
  * @param {Set<Element>} hidden
  */
-function noteHiddenWithin(outer, inner, hidden) {
-  const starts = [inner && real(inner, "nextElementSibling"), real(outer, "lastElementChild")];
-  const queue = new Set([...starts, real(outer, "firstElementChild")].filter((element) => !!element));
+function recordHiddenDescendants(ancestor, childOnPath, hidden) {
+  const starts = [
+    childOnPath && domProperty(childOnPath, "nextElementSibling"),
+    domProperty(ancestor, "lastElementChild"),
+  ];
+  const queue = new Set([...starts, domProperty(ancestor, "firstElementChild")].filter((element) => !!element));
   let count = 0;
   for (const element of queue) {
     if (++count > MAX_NEIGHBOURS_PER_LEVEL) return;
-    const next = real(element, "nextElementSibling");
+    const next = domProperty(element, "nextElementSibling");
     if (next) queue.add(next);
-    if (element === inner) continue;
-    const child = real(element, "firstElementChild");
-    if (!isOnShow(element)) hidden.add(element);
+    if (element === childOnPath) continue;
+    const child = domProperty(element, "firstElementChild");
+    if (!isDisplayed(element)) hidden.add(element);
     else if (child) queue.add(child);
   }
 }
@@ -119,7 +134,7 @@ function wasHiddenBefore({ attributeName, oldValue }, element) {
   if (attributeName === "open") return oldValue === null && matches(element, "dialog");
   if (attributeName === "style") return /display:\s*none|visibility:\s*hidden/.test(oldValue ?? "");
   const before = new Set(oldValue?.split(/\s+/));
-  const now = new Set(real(element, "classList"));
+  const now = new Set(domProperty(element, "classList"));
   const isShowing = matches(element, POPUP_ELEMENTS) || isFloating(element);
   return (
     [...before.difference(now)].some((name) => HIDING_CLASS.test(name)) ||
@@ -135,20 +150,21 @@ function wasHiddenBefore({ attributeName, oldValue }, element) {
  */
 function isFloating(element, depth = 2) {
   if (/absolute|fixed/.test(getComputedStyle(element).position)) return true;
-  const only = real(element, "childElementCount") === 1 ? real(element, "firstElementChild") : null;
-  return depth > 0 && only !== null && isFloating(only, depth - 1);
+  const onlyChild = domProperty(element, "childElementCount") === 1 ? domProperty(element, "firstElementChild") : null;
+  return depth > 0 && onlyChild !== null && isFloating(onlyChild, depth - 1);
 }
 
 /**
  * @param {Iterable<Element>} elements
  * @returns {Element[]} Those that are shown and lie within no other, apart from an editor's own text.
  */
-function outermostOnShow(elements) {
-  const shown = new Set([...elements].filter((element) => real(element, "isConnected") && isOnShow(element)));
+function outermostDisplayed(elements) {
+  const shown = new Set([...elements].filter((element) => domProperty(element, "isConnected") && isDisplayed(element)));
   const isWithinAnother = (/** @type {Element} */ element) =>
-    lineage(element).some((outer) => outer !== element && shown.has(outer));
+    selfAndAncestors(element).some((ancestor) => ancestor !== element && shown.has(ancestor));
   const isEditorText = (/** @type {Element} */ element) =>
-    !matches(element, POPUP_ELEMENTS) && (isEdited(real(element, "parentElement")) || !!codeEditorAround(element));
+    !matches(element, POPUP_ELEMENTS) &&
+    (isEdited(domProperty(element, "parentElement")) || !!codeEditorAround(element));
   return [...shown].filter((element) => !isWithinAnother(element) && !isEditorText(element));
 }
 
@@ -156,7 +172,7 @@ function outermostOnShow(elements) {
  * @param {AppearanceWatch} watch
  * @returns {{revealed: Set<Element>, changed: Set<Element>, added: Set<Element>}} What is `added` has replaced nothing.
  */
-function sortChanges({ changes, hidden }) {
+function classifyChanges({ changes, hidden }) {
   const revealed = new Set(hidden);
   const changed = new Set();
   const added = new Set();
@@ -167,9 +183,10 @@ function sortChanges({ changes, hidden }) {
     if (element && type === "attributes" && wasHiddenBefore(change, element)) revealed.add(element);
     if (element && type === "characterData") changed.add(element);
     for (const node of [...change.addedNodes].slice(0, MAX_WATCHED_CHANGES - changed.size)) {
-      const holder = node instanceof Element ? node : element;
-      if (holder) changed.add(holder);
-      if (holder && !redrawn.has(target) && (holder === node || holder.childNodes.length === 1)) added.add(holder);
+      const changedElement = node instanceof Element ? node : element;
+      if (changedElement) changed.add(changedElement);
+      if (changedElement && !redrawn.has(target) && (changedElement === node || changedElement.childNodes.length === 1))
+        added.add(changedElement);
     }
   }
   return { revealed, changed, added };
@@ -178,22 +195,27 @@ function sortChanges({ changes, hidden }) {
 /** @returns {{popups: Element[], plain: Element[], invalid: Element[]}} */
 function findAppearances() {
   if (!appearanceWatch) return { popups: [], plain: [], invalid: [] };
-  keepChanges(appearanceObserver.takeRecords());
-  const { revealed, changed, added } = sortChanges(appearanceWatch);
-  const marked = [...changed].flatMap(
-    (element) => Element.prototype.closest.call(element, TOLD_WHOLE) ?? within(element, POPUP_ELEMENTS),
+  recordChanges(appearanceObserver.takeRecords());
+  const { revealed, changed, added } = classifyChanges(appearanceWatch);
+  const relatedPopups = [...changed].flatMap(
+    (element) => Element.prototype.closest.call(element, REPORTED_WHOLE) ?? queryAll(element, POPUP_ELEMENTS),
   );
-  const own = [...changed].filter((element) => matches(element, POPUP_ELEMENTS));
-  const fresh = added.size > MAX_APPEARED_ROOTS * 4 ? [] : outermostOnShow(added);
-  const few = fresh.length > MAX_APPEARED_ROOTS ? [] : fresh;
-  const floating = few.filter((element) => isFloating(element) && !matches(element, "[role=row]"));
+  const changedPopups = [...changed].filter((element) => matches(element, POPUP_ELEMENTS));
+  const addedRoots = added.size > MAX_APPEARED_ROOTS * 4 ? [] : outermostDisplayed(added);
+  const reportedRoots = addedRoots.length > MAX_APPEARED_ROOTS ? [] : addedRoots;
+  const floating = reportedRoots.filter((element) => isFloating(element) && !matches(element, "[role=row]"));
   // An announcement that is only for a screen reader repeats what the page shows.
-  const isSeen = (/** @type {Element} */ element) => !matches(element, ANNOUNCERS) || boxOf(element).width > 1;
-  const popups = outermostOnShow([...own, ...marked, ...floating, ...revealed]).filter(isSeen);
-  const plain = few.filter((element) => isSeen(element) && !popups.some((popup) => holds(popup, element)));
+  const isForSightedUsers = (/** @type {Element} */ element) =>
+    !matches(element, LIVE_REGIONS) || boxOf(element).width > 1;
+  const popups = outermostDisplayed([...changedPopups, ...relatedPopups, ...floating, ...revealed]).filter(
+    isForSightedUsers,
+  );
+  const plain = reportedRoots.filter(
+    (element) => isForSightedUsers(element) && !popups.some((popup) => containsDeep(popup, element)),
+  );
   // Chromium gives the focus to the field whose message it shows.
   const invalid = [...appearanceWatch.invalid].filter((field) => field === focusedElement());
-  return { popups, plain: plain.filter((element) => !popups.some((popup) => holds(element, popup))), invalid };
+  return { popups, plain: plain.filter((element) => !popups.some((popup) => containsDeep(element, popup))), invalid };
 }
 
 /** @typedef {{lines: string[], isCut: boolean}} Appearances In the words of a snapshot. */
@@ -201,40 +223,41 @@ function findAppearances() {
 /** @returns {Appearances | null} Null if a line needs a ref, which only a call to `takeAppearances` may give out. */
 export function peekAppearances() {
   const lines = appearedLines();
-  return lines.some(({ element }) => element) ? null : writeAppearances(lines);
+  return lines.some(({ element }) => element) ? null : formatAppearances(lines);
 }
 
 /** @returns {Appearances} */
 export function takeAppearances() {
   const lines = appearedLines();
   stopAppearanceWatch();
-  return writeAppearances(lines);
+  return formatAppearances(lines);
 }
 
 /** @returns {Line[]} */
 function appearedLines() {
   const { popups, plain, invalid } = findAppearances();
-  /** @type {(roots: Element[], max: number) => Line[]} */
-  const linesOfRoots = (roots, max) => [...roots.values().flatMap(outline).take(max)];
-  const refusals = invalid.map((element) => {
-    const tail = ` is invalid: ${quoted(String(Reflect.get(element, "validationMessage")))}`;
+  /** @type {(roots: Element[], maxLines: number) => Line[]} */
+  const linesOfRoots = (roots, maxLines) => [...roots.values().flatMap(outline).take(maxLines)];
+  const invalidLines = invalid.map((element) => {
+    const tail = ` is invalid: ${quote(String(Reflect.get(element, "validationMessage")))}`;
     return { depth: 0, head: describe(element), element, tail };
   });
   const plainLines = linesOfRoots(plain, MAX_PLAIN_LINES + 1);
   return [
-    ...refusals,
+    ...invalidLines,
     ...linesOfRoots(popups, MAX_APPEARED_LINES + 1),
     ...(plainLines.length > MAX_PLAIN_LINES ? [] : plainLines),
   ];
 }
 
 /**
- * @param {Line[]} all
+ * @param {Line[]} allLines
  * @returns {Appearances}
  */
-function writeAppearances(all) {
-  const lines = all.slice(0, MAX_APPEARED_LINES).map((line) => written(line, 1).trimEnd());
+function formatAppearances(allLines) {
+  const lines = allLines.slice(0, MAX_APPEARED_LINES).map((line) => formatLine(line, 1).trimEnd());
   // A line with a ref is bounded by its parts, and must keep that ref.
-  const fit = (/** @type {string} */ line) => (line.includes("[ref=") ? line : shorten(line, MAX_APPEARED_LINE_LENGTH));
-  return { lines: lines.map(fit), isCut: all.length > MAX_APPEARED_LINES };
+  const truncateLine = (/** @type {string} */ line) =>
+    line.includes("[ref=") ? line : truncate(line, MAX_APPEARED_LINE_LENGTH);
+  return { lines: lines.map(truncateLine), isCut: allLines.length > MAX_APPEARED_LINES };
 }

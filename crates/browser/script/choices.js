@@ -1,9 +1,9 @@
 // Works the fields that take a choice: lists, checkboxes and files.
 
-import { Fault, isDisabled, matches, passing, squeeze } from "./dom.js";
-import { notYet } from "./pointer.js";
+import { Fault, isDisabled, matches, retryableFault, collapseWhitespace } from "./dom.js";
+import { notActionable } from "./pointer.js";
 import { catchUp } from "./rest.js";
-import { describe, quoted } from "./roles.js";
+import { describe, quote } from "./roles.js";
 import { findOne } from "./targets.js";
 import { controlOf } from "./typing.js";
 
@@ -24,18 +24,20 @@ export function fieldKind(target) {
  * @param {HTMLSelectElement} list
  * @param {string} wanted
  */
-function optionFor(list, wanted) {
+function findOption(list, wanted) {
   const options = [...list.options];
-  const fold = (/** @type {string} */ text) => squeeze(text).toLowerCase();
+  const fold = (/** @type {string} */ text) => collapseWhitespace(text).toLowerCase();
   const option =
     options.find(({ label }) => label === wanted) ??
     options.find(({ value }) => value === wanted) ??
     options.find(({ label }) => fold(label) === fold(wanted));
-  if (option && isDisabled(option)) throw notYet("has that option disabled", list);
+  if (option && isDisabled(option)) throw notActionable("has that option disabled", list);
   if (option) return option;
-  const near = options.filter(({ label }) => fold(label).includes(fold(wanted)));
-  const labels = (near.length > 0 ? near : options).slice(0, 50).map(({ label }) => quoted(label, 80));
-  throw passing("The list has no such option, so nothing was chosen.", `It has ${labels.join(", ")}`);
+  const partialMatches = options.filter(({ label }) => fold(label).includes(fold(wanted)));
+  const labels = (partialMatches.length > 0 ? partialMatches : options)
+    .slice(0, 50)
+    .map(({ label }) => quote(label, 80));
+  throw retryableFault("The list has no such option, so nothing was chosen.", `It has ${labels.join(", ")}`);
 }
 
 /** @typedef {{target: Target, values: string[]}} ChoiceRequest */
@@ -48,7 +50,7 @@ function findChoice({ target, values }) {
     throw new Fault(message, { detail: describe(list) });
   }
   if (values.length !== 1 && !list.multiple) throw new Fault("The list takes one option.");
-  return { list, chosen: new Set(values.map((value) => optionFor(list, value))) };
+  return { list, chosen: new Set(values.map((value) => findOption(list, value))) };
 }
 
 /**
@@ -62,16 +64,18 @@ export function checkChoice(request) {
 /** @param {ChoiceRequest} request */
 export async function choose(request) {
   const { list, chosen } = findChoice(request);
-  const shown = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
-    [...options].map(({ label }) => quoted(label)).join(", ");
-  const wanted = shown([...list.options].filter((option) => chosen.has(option)));
+  const formatLabels = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
+    [...options].map(({ label }) => quote(label)).join(", ");
+  const wanted = formatLabels([...list.options].filter((option) => chosen.has(option)));
   list.focus();
   for (const option of list.options) option.selected = chosen.has(option);
   list.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   list.dispatchEvent(new Event("change", { bubbles: true }));
   await catchUp();
-  if (list.isConnected && shown(list.selectedOptions) !== wanted) {
-    throw new Fault("The page did not keep the choice.", { detail: `The list shows ${shown(list.selectedOptions)}` });
+  if (list.isConnected && formatLabels(list.selectedOptions) !== wanted) {
+    throw new Fault("The page did not keep the choice.", {
+      detail: `The list shows ${formatLabels(list.selectedOptions)}`,
+    });
   }
   return wanted;
 }
@@ -79,14 +83,14 @@ export async function choose(request) {
 /** @param {Target} target */
 export async function checkedState(target) {
   await catchUp();
-  const box = controlOf(findOne(target));
-  if (!matches(box, CHECKABLE)) {
-    throw new Fault("The element is not a checkbox, a radio button or a switch.", { detail: describe(box) });
+  const control = controlOf(findOne(target));
+  if (!matches(control, CHECKABLE)) {
+    throw new Fault("The element is not a checkbox, a radio button or a switch.", { detail: describe(control) });
   }
   return {
-    isChecked: matches(box, "input:checked, :not(input):is([aria-checked=true], [aria-pressed=true])"),
-    isRadio: matches(box, "[type=radio], [role=radio]"),
-    description: describe(box),
+    isChecked: matches(control, "input:checked, :not(input):is([aria-checked=true], [aria-pressed=true])"),
+    isRadio: matches(control, "[type=radio], [role=radio]"),
+    description: describe(control),
   };
 }
 
@@ -101,7 +105,7 @@ let fileField;
 export function readyFileField(target) {
   const control = controlOf(findOne(target));
   if (!(control instanceof HTMLInputElement && control.type === "file")) return null;
-  if (isDisabled(control)) throw notYet("is disabled", control);
+  if (isDisabled(control)) throw notActionable("is disabled", control);
   fileField = control;
   return { description: describe(control), takesSeveral: control.multiple };
 }

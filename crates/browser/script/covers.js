@@ -1,9 +1,9 @@
 // Says whether something lies over the element that is to get keys, as a dialog or a banner does.
 
-import { boxOf, holds, labelsOf, lineage, matches } from "./dom.js";
+import { boxOf, containsDeep, labelsOf, selfAndAncestors, matches } from "./dom.js";
 import { codeEditorAround } from "./editing.js";
 import { elementAt } from "./click_guard.js";
-import { bringIntoView, covered, pointsOn } from "./pointer.js";
+import { bringIntoView, coveredFault, pointsOn } from "./pointer.js";
 
 /** @import { Point } from "./click_guard.js" */
 
@@ -17,13 +17,13 @@ const MAX_DECORATION_DEPTH = 4;
  * @param {Element} field
  * @returns {Element} What a person takes for the field.
  */
-function drawnPartOf(field) {
+function visibleProxyOf(field) {
   const isDrawn = (/** @type {Element} */ element) => {
     const { width, height, right } = boxOf(element);
     const isOnThePage = right + scrollX > 0;
     return Math.min(width, height) >= MIN_DRAWN_FIELD_SIZE && isOnThePage && getComputedStyle(element).opacity !== "0";
   };
-  return codeEditorAround(field) ?? lineage(field).find(isDrawn) ?? field;
+  return codeEditorAround(field) ?? selfAndAncestors(field).find(isDrawn) ?? field;
 }
 
 /**
@@ -32,21 +32,25 @@ function drawnPartOf(field) {
  * @param {Element} drawn
  */
 function belongsToField(hit, field, drawn) {
-  if (holds(field, hit) || labelsOf(field).some((label) => holds(label, hit))) return true;
-  if (holds(hit, field) && getComputedStyle(field).pointerEvents === "none") return true;
-  const outer = [...lineage(hit)];
-  const shared = outer.findIndex((ancestor) => holds(ancestor, drawn));
-  if (outer.slice(0, shared).some((ancestor) => getComputedStyle(ancestor).position === "fixed")) return false;
-  if (outer[shared] === drawn) return true;
-  const isNear = [...lineage(drawn).take(MAX_DECORATION_DEPTH)].includes(outer[shared]);
-  return isNear && !matches(outer[shared], "html, body") && liesWithin(boxOf(outer[shared - 1] ?? hit), boxOf(drawn));
+  if (containsDeep(field, hit) || labelsOf(field).some((label) => containsDeep(label, hit))) return true;
+  if (containsDeep(hit, field) && getComputedStyle(field).pointerEvents === "none") return true;
+  const ancestors = [...selfAndAncestors(hit)];
+  const commonIndex = ancestors.findIndex((ancestor) => containsDeep(ancestor, drawn));
+  if (ancestors.slice(0, commonIndex).some((ancestor) => getComputedStyle(ancestor).position === "fixed")) return false;
+  if (ancestors[commonIndex] === drawn) return true;
+  const isNear = [...selfAndAncestors(drawn).take(MAX_DECORATION_DEPTH)].includes(ancestors[commonIndex]);
+  return (
+    isNear &&
+    !matches(ancestors[commonIndex], "html, body") &&
+    fitsWithinMargin(boxOf(ancestors[commonIndex - 1] ?? hit), boxOf(drawn))
+  );
 }
 
 /**
  * @param {DOMRect} inner
  * @param {DOMRect} outer
  */
-function liesWithin(inner, outer) {
+function fitsWithinMargin(inner, outer) {
   const overhangs = [outer.left - inner.left, outer.top - inner.top, inner.right - outer.right];
   return Math.max(...overhangs, inner.bottom - outer.bottom) <= DECORATION_MARGIN;
 }
@@ -58,8 +62,8 @@ function liesWithin(inner, outer) {
  * @returns {Point | null} Where they could. It is null for an element that is nowhere in the window.
  */
 export function uncoveredPointOn(field, mustScroll = false) {
-  const drawn = drawnPartOf(field);
-  const isOpen = (/** @type {Point} */ point) => {
+  const drawn = visibleProxyOf(field);
+  const isUncovered = (/** @type {Point} */ point) => {
     const hit = elementAt(point);
     return hit !== null && belongsToField(hit, field, drawn);
   };
@@ -67,10 +71,10 @@ export function uncoveredPointOn(field, mustScroll = false) {
   // A bar that sticks to the top or the bottom covers some places in the window and not others.
   for (const block of /** @type {const} */ ([undefined, "center", "end", "start"])) {
     if (block) bringIntoView(drawn, block);
-    const point = pointsOn(drawn).find(isOpen) ?? (block && labelsOf(field).flatMap(pointsOn).find(isOpen));
+    const point = pointsOn(drawn).find(isUncovered) ?? (block && labelsOf(field).flatMap(pointsOn).find(isUncovered));
     if (point) return point;
   }
   const [point] = pointsOn(drawn);
-  if (point) throw covered(field, point);
+  if (point) throw coveredFault(field, point);
   return null;
 }

@@ -4,11 +4,11 @@
 export class Fault extends Error {
   /**
    * @param {string} message
-   * @param {{detail?: string, isPassing?: boolean, isAmbiguous?: boolean}} [more] `isPassing` if waiting may help.
+   * @param {{detail?: string, isPassing?: boolean, isAmbiguous?: boolean}} [extra] `isPassing` if waiting may help.
    */
-  constructor(message, more = {}) {
+  constructor(message, extra = {}) {
     super(message);
-    this.more = more;
+    this.more = extra;
   }
 }
 
@@ -20,29 +20,29 @@ export class Fault extends Error {
  * @param {K} key
  * @returns {T[K]}
  */
-export function real(node, key) {
+export function domProperty(node, key) {
   return Reflect.get(Object.getPrototypeOf(node), key, node);
 }
 
 /**
- * As `real`, and quicker, for what a walk of the page reads of every node.
+ * As `domProperty`, and quicker, for what a walk of the page reads of every node.
  * @template {Node} T
  * @template {keyof T} K
  * @param {T} prototype
  * @param {K} key
  * @returns {(node: T) => T[K]}
  */
-function reader(prototype, key) {
+function nativeGetter(prototype, key) {
   const get = /** @type {() => T[K]} */ (Object.getOwnPropertyDescriptor(prototype, key)?.get);
   return (node) => get.call(node);
 }
 
-const firstChildOf = reader(Node.prototype, "firstChild");
-const nextSiblingOf = reader(Node.prototype, "nextSibling");
-const parentNodeOf = reader(Node.prototype, "parentNode");
-const openRootOf = reader(Element.prototype, "shadowRoot");
-const slotOf = reader(Element.prototype, "assignedSlot");
-export const tagOf = reader(Element.prototype, "localName");
+const firstChildOf = nativeGetter(Node.prototype, "firstChild");
+const nextSiblingOf = nativeGetter(Node.prototype, "nextSibling");
+const parentNodeOf = nativeGetter(Node.prototype, "parentNode");
+const openRootOf = nativeGetter(Element.prototype, "shadowRoot");
+const slotOf = nativeGetter(Element.prototype, "assignedSlot");
+export const tagOf = nativeGetter(Element.prototype, "localName");
 
 /** @type {(element: Element, name: string) => string | null} */
 export const attribute = (element, name) => Element.prototype.getAttribute.call(element, name);
@@ -63,10 +63,10 @@ export const boxOf = (element) => Element.prototype.getBoundingClientRect.call(e
 export const closedRoots = new WeakMap();
 
 /** @type {(element: Element) => ShadowRoot | null} */
-export const shadowOf = (element) => openRootOf(element) ?? closedRoots.get(element) ?? null;
+export const shadowRootOf = (element) => openRootOf(element) ?? closedRoots.get(element) ?? null;
 
 /** @type {(root: ParentNode, selector: string) => Element[]} */
-export const within = (root, selector) => [...real(root, "querySelectorAll").call(root, selector)];
+export const queryAll = (root, selector) => [...domProperty(root, "querySelectorAll").call(root, selector)];
 
 /**
  * Keeps what `compute` gives for each root until the present task ends, after which the page may change it.
@@ -75,7 +75,7 @@ export const within = (root, selector) => [...real(root, "querySelectorAll").cal
  * @param {(root: Root) => T} compute
  * @returns {(root: Root) => T}
  */
-export function cachedForNow(compute) {
+export function memoizeForTask(compute) {
   /** @type {Map<Root, T>} */
   const cache = new Map();
   return (root) => {
@@ -85,8 +85,8 @@ export function cachedForNow(compute) {
   };
 }
 
-const labelsByControl = cachedForNow((root) =>
-  Map.groupBy(within(root, "label"), (label) => (label instanceof HTMLLabelElement ? label.control : null)),
+const labelsByControl = memoizeForTask((root) =>
+  Map.groupBy(queryAll(root, "label"), (label) => (label instanceof HTMLLabelElement ? label.control : null)),
 );
 
 /**
@@ -95,11 +95,11 @@ const labelsByControl = cachedForNow((root) =>
  * @returns {Element[]}
  */
 export function labelsOf(field) {
-  const root = /** @type {ParentNode} */ (real(field, "getRootNode").call(field));
+  const root = /** @type {ParentNode} */ (domProperty(field, "getRootNode").call(field));
   return labelsByControl(root).get(/** @type {HTMLElement} */ (field)) ?? [];
 }
 
-const slotsByNode = cachedForNow((root) => {
+const slotsByNode = memoizeForTask((root) => {
   const slots = [...root.querySelectorAll("slot")];
   return new Map(slots.flatMap((slot) => slot.assignedNodes().map((node) => [node, slot])));
 });
@@ -108,13 +108,13 @@ const slotsByNode = cachedForNow((root) => {
  * @param {Element} element
  * @returns {Node[]} The nodes that are drawn inside it.
  */
-export function childrenOf(element) {
+export function flatChildrenOf(element) {
   if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0) return element.assignedNodes();
   if (element instanceof HTMLDetailsElement && !element.open) {
     return [...element.querySelectorAll(":scope > summary")].slice(0, 1);
   }
   const children = [];
-  for (let child = firstChildOf(shadowOf(element) ?? element); child; child = nextSiblingOf(child)) {
+  for (let child = firstChildOf(shadowRootOf(element) ?? element); child; child = nextSiblingOf(child)) {
     children.push(child);
   }
   return children;
@@ -124,24 +124,25 @@ export function childrenOf(element) {
  * @param {Element | null} element
  * @returns {Generator<Element>} The element, then each that it is drawn inside.
  */
-export function* lineage(element) {
-  for (; element; element = outerOf(element)) yield element;
+export function* selfAndAncestors(element) {
+  for (; element; element = flatParentOf(element)) yield element;
 }
 
 /**
  * @param {Element} element
  * @returns {Element | null}
  */
-function outerOf(element) {
+function flatParentOf(element) {
   const parent = parentNodeOf(element);
   const closedRoot = parent instanceof Element ? closedRoots.get(parent) : undefined;
   const closedSlot = closedRoot && slotsByNode(closedRoot).get(element);
-  const outer = closedSlot ?? slotOf(element) ?? parent;
-  return outer instanceof Element ? outer : outer instanceof ShadowRoot ? outer.host : null;
+  const flatParent = closedSlot ?? slotOf(element) ?? parent;
+  return flatParent instanceof Element ? flatParent : flatParent instanceof ShadowRoot ? flatParent.host : null;
 }
 
-/** @type {(outer: Element, inner: Element | null) => boolean} */
-export const holds = (outer, inner) => lineage(inner).some((ancestor) => ancestor === outer);
+/** @type {(container: Element, element: Element | null) => boolean} */
+export const containsDeep = (container, element) =>
+  selfAndAncestors(element).some((ancestor) => ancestor === container);
 
 /**
  * @param {Element} element
@@ -158,13 +159,18 @@ export function isVisible(element) {
   const hasSize = element instanceof SVGGeometryElement ? width > 0 || height > 0 : width > 0 && height > 0;
   if (hasSize) return Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
   const { display, overflow } = getComputedStyle(element);
-  return display !== "none" && overflow === "visible" && [...real(element, "children")].some(isVisible);
+  return display !== "none" && overflow === "visible" && [...domProperty(element, "children")].some(isVisible);
 }
 
 /** @param {Element} element */
 export function isDisabled(element) {
-  for (let one = /** @type {Element | null} */ (element); one; one = outerOf(one)) {
-    if (matches(one, one === element ? ":disabled, [aria-disabled=true]" : "button:disabled, [aria-disabled=true]")) {
+  for (let current = /** @type {Element | null} */ (element); current; current = flatParentOf(current)) {
+    if (
+      matches(
+        current,
+        current === element ? ":disabled, [aria-disabled=true]" : "button:disabled, [aria-disabled=true]",
+      )
+    ) {
       return true;
     }
   }
@@ -174,18 +180,19 @@ export function isDisabled(element) {
 /** @returns {Element | null} */
 export function focusedElement() {
   let element = document.activeElement;
-  for (let inner = element; inner; inner = shadowOf(inner)?.activeElement ?? null) element = inner;
+  for (let inner = element; inner; inner = shadowRootOf(inner)?.activeElement ?? null) element = inner;
   return element;
 }
 
 /** @type {(text: string) => string} */
-export const squeeze = (text) => text.replace(/\s+/g, " ").trim();
+export const collapseWhitespace = (text) => text.replace(/\s+/g, " ").trim();
 
-/** @type {(text: string, most: number) => string} */
-export const shorten = (text, most) => (text.length > most ? `${text.slice(0, most).toWellFormed()}…` : text);
+/** @type {(text: string, maxLength: number) => string} */
+export const truncate = (text, maxLength) =>
+  text.length > maxLength ? `${text.slice(0, maxLength).toWellFormed()}…` : text;
 
 /** @type {(message: string, detail?: string) => Fault} */
-export const passing = (message, detail) => new Fault(message, { detail, isPassing: true });
+export const retryableFault = (message, detail) => new Fault(message, { detail, isPassing: true });
 
 /**
  * Listens before the page does, if it is called before the page's scripts. `document.open()` removes every listener,
@@ -193,12 +200,12 @@ export const passing = (message, detail) => new Fault(message, { detail, isPassi
  * @param {string} types
  * @param {(event: Event) => void} listener
  */
-export function listen(types, listener) {
+export function addCaptureListeners(types, listener) {
   for (const type of types.split(" ")) addEventListener(type, listener, true);
 }
 
 /** @param {Event} event */
-export function withhold(event) {
+export function cancelEvent(event) {
   event.preventDefault();
   event.stopImmediatePropagation();
 }

@@ -1,16 +1,17 @@
 // Knows rich editors and code editors: which element takes their keys, and what text they hold, line by line.
 
-import { childrenOf, isRendered, lineage, matches, real, tagOf, within } from "./dom.js";
+import { flatChildrenOf, isRendered, selfAndAncestors, matches, domProperty, tagOf, queryAll } from "./dom.js";
 import { EDITOR_FIELDS, EDITOR_ROOTS } from "./editors.js";
 
 /** It stands in a text where the selection begins or ends. Unicode keeps it free for such a use. */
 const SELECTION_MARK = "\uFDD0";
 
 /** @type {(element: Element | null) => boolean} */
-export const isEdited = (element) => element instanceof HTMLElement && real(element, "isContentEditable");
+export const isEdited = (element) => element instanceof HTMLElement && domProperty(element, "isContentEditable");
 
 /** @type {(element: Element) => Element | undefined} */
-export const codeEditorAround = (element) => lineage(element).find((outer) => matches(outer, EDITOR_ROOTS));
+export const codeEditorAround = (element) =>
+  selfAndAncestors(element).find((ancestor) => matches(ancestor, EDITOR_ROOTS));
 
 /** @type {(element: Element) => boolean} */
 export const isCodeEditorInput = (element) => matches(element, EDITOR_FIELDS) && !!codeEditorAround(element);
@@ -21,11 +22,13 @@ export const isCodeEditorInput = (element) => matches(element, EDITOR_FIELDS) &&
  */
 export function editorInputFor(element) {
   if (isCodeEditorInput(element)) return element;
-  const around = codeEditorAround(element);
-  const inside = around ? [around] : within(element, `${EDITOR_ROOTS}, [contenteditable]:read-write`);
-  const editors = inside.filter((editor) => !inside.some((other) => other !== editor && other.contains(editor)));
+  const codeEditor = codeEditorAround(element);
+  const candidates = codeEditor ? [codeEditor] : queryAll(element, `${EDITOR_ROOTS}, [contenteditable]:read-write`);
+  const editors = candidates.filter(
+    (editor) => !candidates.some((other) => other !== editor && other.contains(editor)),
+  );
   if (editors.length !== 1) return undefined;
-  return isEdited(editors[0]) ? editors[0] : within(editors[0], EDITOR_FIELDS)[0];
+  return isEdited(editors[0]) ? editors[0] : queryAll(editors[0], EDITOR_FIELDS)[0];
 }
 
 /**
@@ -34,7 +37,7 @@ export function editorInputFor(element) {
  * @param {AbstractRange} [range] Each of its ends gets a mark.
  * @returns {string} A line for each paragraph and each line break.
  */
-export function editorLines(host, range) {
+export function richEditorText(host, range) {
   /** @type {string[]} */
   const lines = [];
   let line = "";
@@ -55,13 +58,13 @@ export function editorLines(host, range) {
   /** @type {(node: Text, keepsBreaks: boolean) => void} */
   const readTextNode = (node, keepsBreaks) => {
     let text = node.data;
-    if (range?.endContainer === node) text = withMarkAt(text, range.endOffset);
-    if (range?.startContainer === node) text = withMarkAt(text, range.startOffset);
-    const [first, ...others] = keepsBreaks ? text.split("\n") : [text.replaceAll("\n", " ")];
-    line += first;
-    for (const other of others) {
+    if (range?.endContainer === node) text = insertMarkAt(text, range.endOffset);
+    if (range?.startContainer === node) text = insertMarkAt(text, range.startOffset);
+    const [firstLine, ...laterLines] = keepsBreaks ? text.split("\n") : [text.replaceAll("\n", " ")];
+    line += firstLine;
+    for (const laterLine of laterLines) {
       endLine();
-      line = other;
+      line = laterLine;
     }
   };
   /** @param {Element} element */
@@ -71,7 +74,7 @@ export function editorLines(host, range) {
     if (!isRendered(element, style) || matches(element, "[data-slate-placeholder]")) return;
     const isBlock = !/^(inline|contents|ruby)/.test(style.display);
     if (isBlock) endBlock();
-    const children = childrenOf(element);
+    const children = flatChildrenOf(element);
     children.forEach((child, offset) => {
       line += marksAt(element, offset);
       if (child instanceof Element) readElement(child);
@@ -86,7 +89,7 @@ export function editorLines(host, range) {
 }
 
 /** @type {(text: string, offset: number) => string} */
-const withMarkAt = (text, offset) => text.slice(0, offset) + SELECTION_MARK + text.slice(offset);
+const insertMarkAt = (text, offset) => text.slice(0, offset) + SELECTION_MARK + text.slice(offset);
 
 /**
  * @param {HTMLElement} host An input, a textarea or a rich editor, which has the focus.
@@ -100,7 +103,7 @@ export function textAroundSelection(host) {
   }
   const root = host.getRootNode();
   const [range] = getSelection()?.getComposedRanges({ shadowRoots: root instanceof ShadowRoot ? [root] : [] }) ?? [];
-  const parts = editorLines(host, range).split(SELECTION_MARK);
+  const parts = richEditorText(host, range).split(SELECTION_MARK);
   return parts.length === 3 ? { before: parts[0], after: parts[2] } : undefined;
 }
 
@@ -109,7 +112,7 @@ export function textAroundSelection(host) {
  * @param {string} text
  * @returns {string} What is left to compare.
  */
-export function comparableLines(text) {
+export function normalizeEditorText(text) {
   const lines = text.replace(/[\u200b\u2060\ufeff]/g, "").split("\n");
   return lines
     .map((line) => line.replace(/\s+/g, " ").trim())

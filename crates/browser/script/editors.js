@@ -1,6 +1,6 @@
 // Reads a code editor, which keeps its text in a model, draws a part of it, and shows its field a few lines at most.
 
-import { boxOf, closest, matches, within } from "./dom.js";
+import { boxOf, closest, matches, queryAll } from "./dom.js";
 import { modelTextOf } from "./probes.js";
 import { nextFrame } from "./rest.js";
 
@@ -24,7 +24,7 @@ const WHEEL_UNITS_PER_PIXEL = 120 / 50;
  */
 
 /** @type {(editor: Element) => Element} */
-export const fieldOfEditor = (editor) => within(editor, EDITOR_FIELDS)[0] ?? editor;
+export const fieldOfEditor = (editor) => queryAll(editor, EDITOR_FIELDS)[0] ?? editor;
 
 /**
  * @param {Element} element
@@ -38,7 +38,7 @@ export function editorOf(element) {
 
 /** @param {Element} editor */
 function drawnLines(editor) {
-  const lines = within(editor, EDITOR_LINES).map((line) => {
+  const lines = queryAll(editor, EDITOR_LINES).map((line) => {
     const { top, bottom } = boxOf(line);
     const origin = boxOf(line.parentElement ?? line).top;
     return { top: Math.round(top - origin), bottom, text: line.textContent.replaceAll("\u00a0", " ") };
@@ -49,7 +49,7 @@ function drawnLines(editor) {
 /** @param {Element} editor */
 function showsLastLine(editor) {
   const end = drawnLines(editor).at(-1)?.bottom ?? 0;
-  const layer = within(editor, EDITOR_LINES)[0]?.parentElement ?? editor;
+  const layer = queryAll(editor, EDITOR_LINES)[0]?.parentElement ?? editor;
   return end < boxOf(editor).bottom - 1 || end >= boxOf(layer).bottom - 1;
 }
 
@@ -58,8 +58,8 @@ function showsLastLine(editor) {
  * @returns {EditorText}
  */
 export function readEditor(editor) {
-  const whole = modelTextOf(editor);
-  if (whole !== undefined) return { text: whole, partial: "" };
+  const modelText = modelTextOf(editor);
+  if (modelText !== undefined) return { text: modelText, partial: "" };
   const lines = drawnLines(editor);
   const isWhole = (lines[0]?.top ?? 0) < 16 && showsLastLine(editor);
   const partial = isWhole ? "" : `only ${lines.length} lines of the editor are drawn`;
@@ -73,32 +73,32 @@ export function readEditor(editor) {
  */
 export async function readWholeEditor(editor) {
   const drawn = readEditor(editor);
-  const layer = within(editor, ".view-lines")[0];
+  const layer = queryAll(editor, ".view-lines")[0];
   if (!drawn.partial || !layer) return drawn;
-  const position = () => Math.round(boxOf(editor).top - boxOf(layer).top);
+  const scrollPosition = () => Math.round(boxOf(editor).top - boxOf(layer).top);
   const turnWheel = async (/** @type {number} */ pixels) => {
-    const wheel = { bubbles: true, cancelable: true, deltaY: pixels, wheelDeltaY: -pixels * WHEEL_UNITS_PER_PIXEL };
-    layer.dispatchEvent(new WheelEvent("wheel", wheel));
+    const eventInit = { bubbles: true, cancelable: true, deltaY: pixels, wheelDeltaY: -pixels * WHEEL_UNITS_PER_PIXEL };
+    layer.dispatchEvent(new WheelEvent("wheel", eventInit));
     await nextFrame();
   };
-  const start = position();
+  const start = scrollPosition();
   const deadline = performance.now() + EDITOR_SCROLL_TIMEOUT_MS;
   /** @type {Map<number, string>} */
   const linesByTop = new Map();
   await turnWheel(-start);
-  let isWhole = position() <= 0;
+  let isWhole = scrollPosition() <= 0;
   for (;;) {
-    noteLines(editor, linesByTop);
+    recordDrawnLines(editor, linesByTop);
     if (showsLastLine(editor)) break;
-    const before = position();
+    const before = scrollPosition();
     await turnWheel(boxOf(editor).height * 0.9);
-    if (position() === before) break;
+    if (scrollPosition() === before) break;
     if (performance.now() > deadline) {
       isWhole = false;
       break;
     }
   }
-  await turnWheel(start - position());
+  await turnWheel(start - scrollPosition());
   const lines = [...linesByTop].sort(([a], [b]) => a - b).map(([, line]) => line);
   const partial = isWhole ? "" : `only ${lines.length} lines of the editor were reached`;
   return { text: lines.join("").replace(/^\n/, ""), partial };
@@ -109,8 +109,8 @@ export async function readWholeEditor(editor) {
  * @param {Element} editor
  * @param {Map<number, string>} linesByTop
  */
-function noteLines(editor, linesByTop) {
-  const numbers = within(editor, ".margin-view-overlays .line-numbers").filter((number) => number.textContent);
+function recordDrawnLines(editor, linesByTop) {
+  const numbers = queryAll(editor, ".margin-view-overlays .line-numbers").filter((number) => number.textContent);
   const starts = new Set(numbers.map((number) => Math.round(boxOf(number.parentElement ?? number).bottom)));
   for (const { top, bottom, text } of drawnLines(editor)) {
     const isWrapped = starts.size > 0 && !starts.has(Math.round(bottom));

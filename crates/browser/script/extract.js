@@ -1,25 +1,25 @@
 // Reads a repeated item into one record for each.
 
-import { Fault, isRendered, shadowOf, within } from "./dom.js";
-import { gatherItems, startScan } from "./scanning.js";
+import { Fault, isRendered, shadowRootOf, queryAll } from "./dom.js";
+import { collectRows, startScan } from "./scanning.js";
 import { maskedAttribute } from "./secrets.js";
-import { countIn } from "./tables.js";
+import { positiveIntegerAttribute } from "./tables.js";
 import { selectAll } from "./targets.js";
 import { shownMatches, textOf } from "./text.js";
 
-/** @import { Item, ItemRequest } from "./scanning.js" */
-/** @typedef {ItemRequest & {selector: string, fields: [string, string][]}} ExtractRequest */
+/** @import { DrawnRow, RowRequest } from "./scanning.js" */
+/** @typedef {RowRequest & {selector: string, fields: [string, string][]}} ExtractRequest */
 
 /**
  * @param {Element} item
  * @param {string} css
  * @returns {Element | undefined} The first match that is shown, or else the first.
  */
-function firstIn(item, css) {
+function findInItem(item, css) {
   try {
-    const own = within(item, css.startsWith(">") ? `:scope ${css}` : css);
-    const shadow = shadowOf(item);
-    const found = own.length === 0 && shadow ? within(shadow, css) : own;
+    const lightMatches = queryAll(item, css.startsWith(">") ? `:scope ${css}` : css);
+    const shadow = shadowRootOf(item);
+    const found = lightMatches.length === 0 && shadow ? queryAll(shadow, css) : lightMatches;
     return found.find((element) => isRendered(element, getComputedStyle(element))) ?? found[0];
   } catch {
     throw new Fault('A field is not valid CSS. Write one such as "h3", "a@href" or "@id".', { detail: css });
@@ -31,25 +31,25 @@ function firstIn(item, css) {
  * @param {string} field
  * @returns {string | null}
  */
-function valueIn(item, field) {
+function readField(item, field) {
   const [, css, name] = field.trim().match(/^(.*?)\s*(?:@([\w:-]+))?$/s) ?? [];
-  const element = css ? firstIn(item, css) : item;
+  const element = css ? findInItem(item, css) : item;
   if (!element) return null;
   if (!name) return textOf(element);
   const value = maskedAttribute(element, name);
-  const isAddress = value && /^(href|src|action)$/.test(name);
-  return (isAddress && URL.parse(value, document.baseURI)?.href) || value;
+  const isUrl = value && /^(href|src|action)$/.test(name);
+  return (isUrl && URL.parse(value, document.baseURI)?.href) || value;
 }
 
 /**
  * @param {ExtractRequest} request
- * @returns {Item[]}
+ * @returns {DrawnRow[]}
  */
 function drawnRecords({ selector, fields }) {
   const items = shownMatches(selectAll(selector)).map((element) => ({
     element,
-    index: countIn(element, "aria-rowindex"),
-    read: () => new Map(fields.map(([name, field]) => [name, valueIn(element, field)])),
+    index: positiveIntegerAttribute(element, "aria-rowindex"),
+    read: () => new Map(fields.map(([name, field]) => [name, readField(element, field)])),
   }));
   const isOneGrid = new Set(items.map(({ index }) => index)).size === items.length && items.every(({ index }) => index);
   return isOneGrid ? items.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)) : items;
@@ -62,6 +62,6 @@ export function startExtractScan(request) {
 
 /** @param {ExtractRequest} request */
 export function extract(request) {
-  const { total, values, partial } = gatherItems(() => drawnRecords(request), request);
+  const { total, values, partial } = collectRows(() => drawnRecords(request), request);
   return { total, partial, items: values.map((record) => Object.fromEntries(record)) };
 }

@@ -1,7 +1,16 @@
 // Gathers the text of the outline's elements, and decides which of them get a line.
 
-import { attribute, isVisible, squeeze } from "./dom.js";
-import { FIELDS, INTERACTIVE, NAMED_BY_TEXT, clueTo, labelOf, quoted, stateOf, valueOf } from "./roles.js";
+import { attribute, isVisible, collapseWhitespace } from "./dom.js";
+import {
+  FIELD_ROLES,
+  INTERACTIVE_ROLES,
+  ROLES_NAMED_BY_TEXT,
+  identifierHintOf,
+  labelOf,
+  quote,
+  stateOf,
+  valueOf,
+} from "./roles.js";
 import { framesByOwner } from "./targets.js";
 
 /**
@@ -65,25 +74,27 @@ export function newGroup(parent, element, role, isClickable = false) {
  */
 export function closeGroup(group, drawn, icon) {
   const { role, label, isClickable } = group;
-  const text = group.text && tidy(group.text);
+  const text = group.text && normalizeText(group.text);
   if (group.isWritten || text.length > MAX_NAME_CHARS || (label && text && !label.includes(text))) {
-    open(group);
-    flush(group);
+    writeGroupLine(group);
+    flushText(group);
     return;
   }
-  const isControl = /^(clickable|draggable)$/.test(role) ? isVisible(drawn) : INTERACTIVE.has(role) || isClickable;
+  const isControl = /^(clickable|draggable)$/.test(role)
+    ? isVisible(drawn)
+    : INTERACTIVE_ROLES.has(role) || isClickable;
   if (!label && !text && !isControl && role !== "iframe") return;
-  group.label ||= text || icon || squeeze(attribute(drawn, "title") ?? attribute(drawn, "name") ?? "");
-  open(group, FIELDS.has(role) ? `${label} ${valueOf(group.element) ?? ""}` : group.text || label);
+  group.label ||= text || icon || collapseWhitespace(attribute(drawn, "title") ?? attribute(drawn, "name") ?? "");
+  writeGroupLine(group, FIELD_ROLES.has(role) ? `${label} ${valueOf(group.element) ?? ""}` : group.text || label);
 }
 
 /** @param {Group} group */
 export function endBlock(group) {
-  const mayBeOneLine = !group.isWritten && group.text.length < MAX_NAME_CHARS && !FIELDS.has(group.role);
-  const joinsBlocks = NAMED_BY_TEXT.has(group.role) || /^(listitem|alert|status)$/.test(group.role);
+  const mayBeOneLine = !group.isWritten && group.text.length < MAX_NAME_CHARS && !FIELD_ROLES.has(group.role);
+  const joinsBlocks = ROLES_NAMED_BY_TEXT.has(group.role) || /^(listitem|alert|status)$/.test(group.role);
   const isInCell = group.role === "row" && group.text.length < MAX_LINE_CHARS;
   if (isInCell || (mayBeOneLine && joinsBlocks)) group.text += " ";
-  else flush(group);
+  else flushText(group);
 }
 
 /**
@@ -91,16 +102,16 @@ export function endBlock(group) {
  * @param {Group} group
  * @param {string} [text] What it shows, if the line is all of it.
  */
-function open(group, text) {
+function writeGroupLine(group, text) {
   const { parent, element, role, label } = group;
   if (group.isWritten || !parent) return;
   group.isWritten = true;
-  const getsRef = INTERACTIVE.has(role) || group.isClickable;
-  const needsClue = getsRef && !label && !/^(gridcell|row|columnheader|rowheader)$/.test(role);
+  const getsRef = INTERACTIVE_ROLES.has(role) || group.isClickable;
+  const needsHint = getsRef && !label && !/^(gridcell|row|columnheader|rowheader)$/.test(role);
   addLine(parent, {
-    head: label ? `${role} ${quoted(label, MAX_NAME_CHARS)}` : role,
+    head: label ? `${role} ${quote(label, MAX_NAME_CHARS)}` : role,
     element: getsRef ? element : undefined,
-    tail: (needsClue ? clueTo(element) : "") + stateOf(element, role),
+    tail: (needsHint ? identifierHintOf(element) : "") + stateOf(element, role),
     frame: framesByOwner.get(element),
     text,
     nodes: text ? group.nodes : undefined,
@@ -112,18 +123,18 @@ function open(group, text) {
  * @param {Omit<Line, "depth">} line
  */
 export function addLine(group, line) {
-  if (!group.isWritten) open(group);
-  if (group.text) flush(group);
+  if (!group.isWritten) writeGroupLine(group);
+  if (group.text) flushText(group);
   group.lines.push({ ...line, depth: group.depth + 1 });
 }
 
 /** @param {Group} group */
-export function flush(group) {
+export function flushText(group) {
   const { nodes, text: raw } = group;
-  const text = raw && tidy(raw);
+  const text = raw && normalizeText(raw);
   group.text = "";
   group.nodes = [];
-  if (text) open(group);
+  if (text) writeGroupLine(group);
   for (let start = 0; start < text.length;) {
     const space = text.length - start > MAX_LINE_CHARS ? text.lastIndexOf(" ", start + MAX_LINE_CHARS) : text.length;
     const end = space > start ? space : start + MAX_LINE_CHARS;
@@ -142,6 +153,8 @@ export function flush(group) {
  * Every bar is kept, so that counting them gives a cell's column.
  * @param {string} text
  */
-function tidy(text) {
-  return squeeze(text.includes(CELL_BREAK) ? text.replaceAll("|", "\\|").replaceAll(CELL_BREAK, " | ") : text);
+function normalizeText(text) {
+  return collapseWhitespace(
+    text.includes(CELL_BREAK) ? text.replaceAll("|", "\\|").replaceAll(CELL_BREAK, " | ") : text,
+  );
 }

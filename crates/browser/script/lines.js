@@ -12,13 +12,13 @@ import { findScope, refOf } from "./targets.js";
 const MAX_ROW_LINES = 24;
 
 /** @type {{lines: Generator<Line>, held?: Line} | undefined} */
-let walk;
+let pausedWalk;
 
 /**
  * @param {Line} line
  * @param {number} depth
  */
-export function written(line, depth) {
+export function formatLine(line, depth) {
   const ref = line.element ? ` [ref=${refOf(line.element)}]` : "";
   return `${"  ".repeat(Math.max(0, Math.min(depth + line.depth, 20)))}${line.head}${ref}${line.tail ?? ""}\n`;
 }
@@ -29,38 +29,41 @@ export function written(line, depth) {
  * @returns {{text: string, isDone: boolean, frame?: string, depth?: number}}
  */
 export function nextLines({ start, depth, room, mustAdvance }) {
-  if (start) walk = { lines: outline(findScope(start)) };
-  if (!walk) throw new Fault("The page has changed since that cursor was given. Call snapshot without it.");
+  if (start) pausedWalk = { lines: outline(findScope(start)) };
+  if (!pausedWalk) throw new Fault("The page has changed since that cursor was given. Call snapshot without it.");
   let text = "";
-  for (let line; (line = walk.held ?? walk.lines.next().value);) {
-    const next = written(line, depth);
+  for (let line; (line = pausedWalk.held ?? pausedWalk.lines.next().value);) {
+    const next = formatLine(line, depth);
     const fits = text.length + next.length <= room || (mustAdvance && !text);
-    walk.held = fits ? undefined : line;
+    pausedWalk.held = fits ? undefined : line;
     if (!fits) return { text, isDone: false };
     text += next;
     if (line.frame) return { text, isDone: false, frame: line.frame, depth: depth + line.depth + 1 };
   }
-  walk = undefined;
+  pausedWalk = undefined;
   return { text, isDone: true };
 }
 
 /**
  * A match comes with its row, since the control that is wanted usually stands beside the text that was known.
  * @param {Line[]} lines
- * @param {number} at
+ * @param {number} matchIndex
  * @returns {[number, number]} The first line to show, and the one after the last.
  */
-function surroundings(lines, at) {
-  for (let start = at, depth = Infinity; start >= 0 && start > at - MAX_ROW_LINES; start--) {
+function contextRange(lines, matchIndex) {
+  for (let start = matchIndex, depth = Infinity; start >= 0 && start > matchIndex - MAX_ROW_LINES; start--) {
     if (lines[start].depth >= depth) continue;
     depth = lines[start].depth;
-    let end = at + 1;
+    let end = matchIndex + 1;
     while (end <= start + MAX_ROW_LINES && lines[end]?.depth > depth) end++;
     if (/^(row|listitem|article)\b/.test(lines[start].head) && end <= start + MAX_ROW_LINES) return [start, end];
   }
   // With no row, plain text is shown up to the next control, and a control alone.
-  const following = lines[at].element ? [] : lines.slice(at + 1, at + 4);
-  return [at, at + 2 + following.findIndex((line) => line.element && line.depth >= lines[at].depth)];
+  const following = lines[matchIndex].element ? [] : lines.slice(matchIndex + 1, matchIndex + 4);
+  return [
+    matchIndex,
+    matchIndex + 2 + following.findIndex((line) => line.element && line.depth >= lines[matchIndex].depth),
+  ];
 }
 
 /**
@@ -72,22 +75,23 @@ function matchingLines(lines, phrase) {
   const matcher = phraseMatcher(phrase);
   const texts = lines.map(({ text = "" }) => text.split(CELL_BREAK).map(foldText).join(BOUNDARY));
   /** @type {Map<number, number>} */
-  const ends = new Map();
-  let at = 0;
+  const lastLineByFirst = new Map();
+  let lineIndex = 0;
   let lineEnd = texts[0]?.length ?? 0;
-  const lineAt = (/** @type {number} */ place) => {
-    while (place > lineEnd) lineEnd += texts[++at].length + 1;
-    return at;
+  const lineIndexAt = (/** @type {number} */ position) => {
+    while (position > lineEnd) lineEnd += texts[++lineIndex].length + 1;
+    return lineIndex;
   };
   for (const { index, 0: match } of texts.join(BOUNDARY).matchAll(matcher)) {
-    ends.set(lineAt(index), lineAt(index + Math.max(match.length - 1, 0)));
+    lastLineByFirst.set(lineIndexAt(index), lineIndexAt(index + Math.max(match.length - 1, 0)));
   }
   // A name that is not drawn, a state or an address is found on its own line.
   const wanted = foldText(JSON.stringify(phrase).slice(1, -1));
-  lines.forEach(({ head, tail = "" }, place) => {
-    if (!ends.has(place) && foldText(head.replace(/^\w+/, "") + tail).includes(wanted)) ends.set(place, place);
+  lines.forEach(({ head, tail = "" }, position) => {
+    if (!lastLineByFirst.has(position) && foldText(head.replace(/^\w+/, "") + tail).includes(wanted))
+      lastLineByFirst.set(position, position);
   });
-  return ends;
+  return lastLineByFirst;
 }
 
 /**
@@ -96,10 +100,10 @@ function matchingLines(lines, phrase) {
  * @param {string} phrase
  * @returns {Line}
  */
-function withRefToMatch(line, phrase) {
+function withRefAtMatch(line, phrase) {
   if (line.element) return line;
-  const holding = (/** @type {string} */ part) => line.nodes?.find(({ data }) => foldText(data).includes(part));
-  const node = holding(foldText(phrase)) ?? holding(foldText(phrase).split(" ")[0]);
+  const findNodeWith = (/** @type {string} */ part) => line.nodes?.find(({ data }) => foldText(data).includes(part));
+  const node = findNodeWith(foldText(phrase)) ?? findNodeWith(foldText(phrase).split(" ")[0]);
   return { ...line, element: node?.parentElement ?? undefined };
 }
 
@@ -110,23 +114,23 @@ function withRefToMatch(line, phrase) {
 export function findLines({ text, offset, limit }) {
   if (!foldText(text)) throw new Fault("The text to find has no character that can be seen.");
   const lines = [...outline(document.documentElement)];
-  const ends = matchingLines(lines, text);
+  const lastLineByFirst = matchingLines(lines, text);
   /** @type {[number, number][]} */
-  const found = [];
-  for (const [at, last] of [...ends].sort(([a], [b]) => a - b)) {
-    if (at < (found.at(-1)?.[1] ?? 0)) continue;
-    const [start, end] = surroundings(lines, at);
-    found.push([start, Math.max(end, last + 1)]);
+  const ranges = [];
+  for (const [first, last] of [...lastLineByFirst].sort(([a], [b]) => a - b)) {
+    if (first < (ranges.at(-1)?.[1] ?? 0)) continue;
+    const [start, end] = contextRange(lines, first);
+    ranges.push([start, Math.max(end, last + 1)]);
   }
-  const items = found.slice(offset, offset + limit).map(([start, end]) => {
-    const shown = lines
+  const items = ranges.slice(offset, offset + limit).map(([start, end]) => {
+    const rangeLines = lines
       .slice(start, end)
-      .map((line, step) => (ends.has(start + step) ? withRefToMatch(line, text) : line));
-    return shown
-      .map((line) => written(line, -lines[start].depth))
+      .map((line, lineOffset) => (lastLineByFirst.has(start + lineOffset) ? withRefAtMatch(line, text) : line));
+    return rangeLines
+      .map((line) => formatLine(line, -lines[start].depth))
       .join("")
       .trimEnd();
   });
   const frames = lines.flatMap(({ frame }) => frame ?? []);
-  return { total: found.length, items, frames, partial: lines.find(({ note }) => note)?.note };
+  return { total: ranges.length, items, frames, partial: lines.find(({ note }) => note)?.note };
 }

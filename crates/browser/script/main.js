@@ -103,19 +103,19 @@ const FUNCTIONS = {
  */
 async function guichet(name, request, lastRef = 0, action = 0) {
   refCount.last = Math.max(refCount.last, lastRef);
-  let outcome;
+  let reply;
   try {
     learnSecrets();
     noteAction(action);
-    outcome = { value: await FUNCTIONS[name](request) };
+    reply = { value: await FUNCTIONS[name](request) };
   } catch (error) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });
-    outcome = { fault: { message: fault.message, ...fault.more } };
+    reply = { fault: { message: fault.message, ...fault.more } };
   }
   planWarmUp(name === "rest");
   // Nobody reads the reply to an introduction.
   const secrets = name.startsWith("introduce") ? [] : takeSecrets();
-  return JSON.stringify({ ...outcome, lastRef: refCount.last, title: title(), secrets });
+  return JSON.stringify({ ...reply, lastRef: refCount.last, title: title(), secrets });
 }
 
 // The first two give elements, which JSON cannot carry. The last must not have the page's passwords learned.

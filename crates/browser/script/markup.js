@@ -1,6 +1,6 @@
 // Writes the page as HTML, as it stands.
 
-import { attribute, real, shadowOf, tagOf } from "./dom.js";
+import { attribute, domProperty, shadowRootOf, tagOf } from "./dom.js";
 import { MASK, isSecret, maskedAttribute } from "./secrets.js";
 import { findScope } from "./targets.js";
 
@@ -10,17 +10,17 @@ const VOID_TAGS = /^(area|base|br|col|embed|hr|img|input|link|meta|source|track|
 const RAW_TAGS = /^(script|style|noscript|xmp|iframe|noembed|noframes)$/;
 
 /** @type {(text: string) => string} */
-export const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+export const escapeHtml = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /**
  * @param {string} tag
  * @param {(string | null | undefined)[][]} attributes
  * @param {string} content
  */
-export function tagged(tag, attributes, content) {
+export function htmlElement(tag, attributes, content) {
   const present = attributes.filter(([, value]) => typeof value === "string");
-  const written = present.map(([name, value]) => ` ${name}="${escaped(value ?? "").replaceAll('"', "&quot;")}"`);
-  return `<${tag}${written.join("")}>${VOID_TAGS.test(tag) ? "" : `${content}</${tag}>`}`;
+  const formatted = present.map(([name, value]) => ` ${name}="${escapeHtml(value ?? "").replaceAll('"', "&quot;")}"`);
+  return `<${tag}${formatted.join("")}>${VOID_TAGS.test(tag) ? "" : `${content}</${tag}>`}`;
 }
 
 /**
@@ -30,16 +30,16 @@ export function tagged(tag, attributes, content) {
 function htmlOf(node) {
   if (node instanceof Comment) return `<!--${node.data}-->`;
   if (node instanceof Text)
-    return node.parentElement && RAW_TAGS.test(tagOf(node.parentElement)) ? node.data : escaped(node.data);
+    return node.parentElement && RAW_TAGS.test(tagOf(node.parentElement)) ? node.data : escapeHtml(node.data);
   if (!(node instanceof Element)) return "";
-  const inner = (/** @type {Node} */ parent) => [...real(parent, "childNodes")].map(htmlOf).join("");
-  const shadow = shadowOf(node);
-  const holdsText = node instanceof HTMLTextAreaElement || attribute(node, "contenteditable") !== null;
+  const childrenHtml = (/** @type {Node} */ parent) => [...domProperty(parent, "childNodes")].map(htmlOf).join("");
+  const shadow = shadowRootOf(node);
+  const isTextField = node instanceof HTMLTextAreaElement || attribute(node, "contenteditable") !== null;
   const content =
-    (shadow ? tagged("template", [["shadowrootmode", shadow.mode]], inner(shadow)) : "") +
-    (holdsText && isSecret(node) ? MASK : inner(node instanceof HTMLTemplateElement ? node.content : node));
+    (shadow ? htmlElement("template", [["shadowrootmode", shadow.mode]], childrenHtml(shadow)) : "") +
+    (isTextField && isSecret(node) ? MASK : childrenHtml(node instanceof HTMLTemplateElement ? node.content : node));
   const names = Element.prototype.getAttributeNames.call(node);
-  return tagged(
+  return htmlElement(
     tagOf(node),
     names.map((name) => [name, maskedAttribute(node, name)]),
     content,

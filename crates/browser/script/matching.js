@@ -26,10 +26,10 @@ export function foldText(text) {
  * @returns {RegExp} It finds the phrase in folded pieces of text that are joined with `BOUNDARY`.
  */
 export function phraseMatcher(phrase) {
-  const literal = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+  const escapeCodePoint = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
   // Two numbers in two places are not one number.
-  const pattern = (/** @type {string} */ word) =>
-    (word.match(/\d+|./gu) ?? []).map((run) => [...run].map(literal).join("")).join(`${BOUNDARY}*`);
-  const words = foldText(phrase).split(" ").map(pattern);
+  const wordPattern = (/** @type {string} */ word) =>
+    (word.match(/\d+|./gu) ?? []).map((run) => [...run].map(escapeCodePoint).join("")).join(`${BOUNDARY}*`);
+  const words = foldText(phrase).split(" ").map(wordPattern);
   return new RegExp(words.join(`[ ${BOUNDARY}]+`), "gu");
 }

@@ -1,6 +1,6 @@
 // Puts elements in the order in which they are shown, where that is not the order of the document.
 
-import { attribute, boxOf, childrenOf, isRendered, lineage, tagOf } from "./dom.js";
+import { attribute, boxOf, flatChildrenOf, isRendered, selfAndAncestors, tagOf } from "./dom.js";
 
 /**
  * @param {Element} element
@@ -8,7 +8,7 @@ import { attribute, boxOf, childrenOf, isRendered, lineage, tagOf } from "./dom.
  * @returns {Node[]} The nodes that are drawn inside it, as a person meets them.
  */
 export function shownChildren(element, style) {
-  const nodes = childrenOf(element);
+  const nodes = flatChildrenOf(element);
   if (nodes.length < 2) return nodes;
   const elements = nodes.filter((node) => node instanceof Element);
   if (elements.length < 2) return nodes;
@@ -20,8 +20,8 @@ export function shownChildren(element, style) {
   // A child with no box of its own has no place to be sorted by.
   if (drawn.some((child) => getComputedStyle(child).display === "contents")) return nodes;
   const boxes = drawn.map((child) => ({ child, box: boxOf(child) }));
-  const sideways = style.direction === "rtl" ? -1 : 1;
-  return boxes.sort((a, b) => compareBoxes(a.box, b.box, sideways)).map(({ child }) => child);
+  const directionSign = style.direction === "rtl" ? -1 : 1;
+  return boxes.sort((a, b) => compareBoxes(a.box, b.box, directionSign)).map(({ child }) => child);
 }
 
 /** @param {Node} node */
@@ -45,19 +45,19 @@ function isRearranged(children, style) {
   }
   // A virtual list gives each row a position, and adds new ones at the end.
   const tag = tagOf(children[0]);
-  const isPlaced = (/** @type {Element} */ child) => getComputedStyle(child).position === "absolute";
-  return children.every((child) => tagOf(child) === tag && isPlaced(child));
+  const isPositioned = (/** @type {Element} */ child) => getComputedStyle(child).position === "absolute";
+  return children.every((child) => tagOf(child) === tag && isPositioned(child));
 }
 
 /**
  * @param {DOMRect} a
  * @param {DOMRect} b
- * @param {number} sideways 1 where lines run from left to right, else -1.
+ * @param {number} directionSign 1 where lines run from left to right, else -1.
  */
-function compareBoxes(a, b, sideways) {
+function compareBoxes(a, b, directionSign) {
   const overlap = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
   const isOnOneLine = overlap >= Math.min(a.height, b.height) / 2;
-  return isOnOneLine ? (a.left - b.left) * sideways : a.top - b.top;
+  return isOnOneLine ? (a.left - b.left) * directionSign : a.top - b.top;
 }
 
 /**
@@ -67,12 +67,12 @@ function compareBoxes(a, b, sideways) {
 export function inShownOrder(elements) {
   if (elements.length < 2) return elements;
   /** @type {Map<Element | undefined, Set<Node>>} */
-  const branches = new Map();
+  const branchesByParent = new Map();
   for (const element of elements) {
     let child = element;
-    for (const parent of lineage(element).drop(1)) {
-      const known = branches.get(parent);
-      branches.set(parent, (known ?? new Set()).add(child));
+    for (const parent of selfAndAncestors(element).drop(1)) {
+      const known = branchesByParent.get(parent);
+      branchesByParent.set(parent, (known ?? new Set()).add(child));
       if (known) break;
       child = parent;
     }
@@ -82,7 +82,7 @@ export function inShownOrder(elements) {
   const ordered = new Set();
   const descend = (/** @type {Element} */ element) => {
     if (wanted.has(element)) ordered.add(element);
-    const branch = branches.get(element);
+    const branch = branchesByParent.get(element);
     if (!branch) return;
     const children = branch.size > 1 ? shownChildren(element, getComputedStyle(element)) : branch;
     for (const child of children) if (child instanceof Element && branch.has(child)) descend(child);

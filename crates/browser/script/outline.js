@@ -1,28 +1,28 @@
 // Walks the page and yields it a line at a time, so that a reader can stop wherever its budget ends.
 
-import { REACTING, classify, listenedTarget } from "./classify.js";
-import { matches, real, tagOf, within } from "./dom.js";
+import { CLICK_OR_DRAG_ATTRIBUTES, classify, listenerTargetOf } from "./classify.js";
+import { matches, domProperty, tagOf, queryAll } from "./dom.js";
 import { EDITOR_ROOTS, EDITOR_WIDGETS, editorOf, fieldOfEditor } from "./editors.js";
-import { CELL_BREAK, addLine, closeGroup, endBlock, flush, newGroup } from "./groups.js";
+import { CELL_BREAK, addLine, closeGroup, endBlock, flushText, newGroup } from "./groups.js";
 import { shownChildren } from "./order.js";
-import { FIELDS, NAMED_BY_TEXT, quoted } from "./roles.js";
+import { FIELD_ROLES, ROLES_NAMED_BY_TEXT, quote } from "./roles.js";
 import { isSecret } from "./secrets.js";
 import { MAYBE_ICON, hasGap, iconName, isInline, isShown, shownText } from "./shown.js";
-import { CELLS, TABLES, isTableRow, rowsOf, withTitleOnce } from "./tables.js";
+import { CELLS, TABLES, isTableRow, rowsOf, collapseTitleRow } from "./tables.js";
 import { repeatedText } from "./text.js";
-import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
+import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 
 /** @import { Group, Line } from "./groups.js" */
-/** @import { OpenTable, Row } from "./tables.js" */
+/** @import { CurrentTable, Row } from "./tables.js" */
 
 /**
  * What an element passes down to its children.
- * @typedef {object} Setting
+ * @typedef {object} WalkContext
  * @property {string} cursor
  * @property {boolean} isInControl
  * @property {boolean} isMuted Whether its text is the name of a field, and so is not given again.
  * @property {boolean} isDelegating Whether one listener takes the clicks on all of its children.
- * @property {OpenTable | undefined} table
+ * @property {CurrentTable | undefined} table
  * @property {Walk} walk
  */
 
@@ -30,63 +30,77 @@ import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
  * Generators within generators would take twice as long, so the walk keeps a stack of its own.
  * @typedef {object} Walk
  * @property {(() => void)[]} steps What is left to do. The last is done first.
- * @property {ReturnType<typeof partFinder>} partAt
+ * @property {ReturnType<typeof newPartialListFinder>} partAt
  */
 
 const LEAVES = "input, select, textarea, iframe, frame, video, audio, [contenteditable]:read-write";
 /** Most elements are none of these, and one test tells so. */
-const UNUSUAL = [MAYBE_ICON, SIGNS_OF_A_PART, EDITOR_ROOTS, TABLES, REACTING, "table"].join();
+const SPECIAL_ELEMENTS = [
+  MAYBE_ICON,
+  PARTIAL_LIST_SIGNS,
+  EDITOR_ROOTS,
+  TABLES,
+  CLICK_OR_DRAG_ATTRIBUTES,
+  "table",
+].join();
 
 /**
  * @param {Element} root
  * @returns {Generator<Line>}
  */
 export function* outline(root) {
-  const top = { ...newGroup(undefined, root, ""), isWritten: true };
-  const walk = { steps: [() => flush(top)], partAt: partFinder() };
-  const setting = { cursor: "", isInControl: false, isMuted: false, isDelegating: false, table: undefined, walk };
+  const rootGroup = { ...newGroup(undefined, root, ""), isWritten: true };
+  const walk = { steps: [() => flushText(rootGroup)], partAt: newPartialListFinder() };
+  const context = { cursor: "", isInControl: false, isMuted: false, isDelegating: false, table: undefined, walk };
   const start = editorOf(root) ?? root;
-  if (isShown(start)) visit(start, top, setting);
+  if (isShown(start)) visit(start, rootGroup, context);
   for (let step; (step = walk.steps.pop());) {
     step();
-    if (top.lines.length > 0) yield* top.lines.splice(0);
+    if (rootGroup.lines.length > 0) yield* rootGroup.lines.splice(0);
   }
 }
 
 /**
  * @param {Element} element
  * @param {Group} group
- * @param {Setting} above
- * @param {{row?: Row, role?: string}} [place] What its table says that it is.
+ * @param {WalkContext} parentContext
+ * @param {{row?: Row, role?: string}} [tablePosition] What its table says that it is.
  */
-function visit(element, group, above, place) {
-  if (above.table && !place && isTableRow(element)) {
-    return visitRows(above.table, group, above);
+function visit(element, group, parentContext, tablePosition) {
+  if (parentContext.table && !tablePosition && isTableRow(element)) {
+    return visitRows(parentContext.table, group, parentContext);
   }
-  const isUnusual = matches(element, UNUSUAL);
-  if (isUnusual && matches(element, EDITOR_ROOTS)) return visitEditor(element, group, above);
+  const isSpecial = matches(element, SPECIAL_ELEMENTS);
+  if (isSpecial && matches(element, EDITOR_ROOTS)) return visitEditor(element, group, parentContext);
   const style = getComputedStyle(element);
-  const { role, subject, isClickable, setting } = classify(element, style, group, above, isUnusual, place?.role);
-  const own = role ? newGroup(group, subject, role, isClickable) : group;
-  const note = isUnusual ? above.walk.partAt(element)?.note : undefined;
-  if (note) addLine(own, { head: `(${note})`, note });
+  const {
+    role,
+    subject,
+    isClickable,
+    setting: context,
+  } = classify(element, style, group, parentContext, isSpecial, tablePosition?.role);
+  const elementGroup = role ? newGroup(group, subject, role, isClickable) : group;
+  const note = isSpecial ? parentContext.walk.partAt(element)?.note : undefined;
+  if (note) addLine(elementGroup, { head: `(${note})`, note });
 
-  const icon = isUnusual && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";
+  const icon = isSpecial && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";
   if (icon && !isClickable) {
-    if (NAMED_BY_TEXT.has(group.role)) group.text += ` ${icon} `;
-    else if (!setting.isMuted) addLine(group, { head: `img ${quoted(icon)}` });
+    if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += ` ${icon} `;
+    else if (!context.isMuted) addLine(group, { head: `img ${quote(icon)}` });
     return;
   }
-  const { steps } = above.walk;
+  const { steps } = parentContext.walk;
   if (role) {
-    steps.push(() => closeGroup(own, element, isUnusual && !own.text.trim() ? iconName(element) : ""));
-    if (place?.row) return visitCells(place.row, own, setting);
-    if (matches(element, LEAVES) || (FIELDS.has(role) && isSecret(element))) return;
-  } else if (!place) {
-    separate(element, style, group, "Left");
-    steps.push(() => separate(element, style, group, "Right"));
+    steps.push(() =>
+      closeGroup(elementGroup, element, isSpecial && !elementGroup.text.trim() ? iconName(element) : ""),
+    );
+    if (tablePosition?.row) return visitCells(tablePosition.row, elementGroup, context);
+    if (matches(element, LEAVES) || (FIELD_ROLES.has(role) && isSecret(element))) return;
+  } else if (!tablePosition) {
+    separateText(element, style, group, "Left");
+    steps.push(() => separateText(element, style, group, "Right"));
   }
-  visitChildren(element, style, own, setting);
+  visitChildren(element, style, elementGroup, context);
 }
 
 /**
@@ -96,10 +110,10 @@ function visit(element, group, above, place) {
  * @param {Group} group
  * @param {"Left" | "Right"} side
  */
-function separate(element, style, group, side) {
+function separateText(element, style, group, side) {
   const { display } = style;
   if (display === "table-cell") {
-    if (side === "Left" && real(element, "previousElementSibling")) group.text += CELL_BREAK;
+    if (side === "Left" && domProperty(element, "previousElementSibling")) group.text += CELL_BREAK;
   } else if (!isInline(display) || tagOf(element) === "br") {
     endBlock(group);
   } else if (/\S/.test(group.nodes.at(-1)?.data.slice(-1) ?? "") && hasGap(style, side)) {
@@ -128,13 +142,13 @@ function visitEach(items, walk, action) {
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {Group} group
- * @param {Setting} setting
+ * @param {WalkContext} context
  */
-function visitChildren(element, style, group, setting) {
-  visitEach(shownChildren(element, style).values(), setting.walk, (child) => {
+function visitChildren(element, style, group, context) {
+  visitEach(shownChildren(element, style).values(), context.walk, (child) => {
     if (child instanceof Element) {
-      if (isShown(child)) visit(child, group, setting);
-    } else if (child instanceof Text && !setting.isMuted) {
+      if (isShown(child)) visit(child, group, context);
+    } else if (child instanceof Text && !context.isMuted) {
       group.text += shownText(child, style);
       group.nodes.push(child);
     }
@@ -143,23 +157,26 @@ function visitChildren(element, style, group, setting) {
 
 /**
  * All the rows are given where the first one is met.
- * @param {OpenTable} table
+ * @param {CurrentTable} table
  * @param {Group} group
- * @param {Setting} above
+ * @param {WalkContext} parentContext
  */
-function visitRows(table, group, above) {
+function visitRows(table, group, parentContext) {
   if (table.isWritten) return;
   table.isWritten = true;
-  const tableListens = listenedTarget(table.element, "table", false) === "items";
+  const tableListens = listenerTargetOf(table.element, "table", false) === "items";
   let section = table.element;
-  let setting = { ...above, isDelegating: tableListens };
-  visitEach(rowsOf(table.element), above.walk, (row) => {
+  let context = { ...parentContext, isDelegating: tableListens };
+  visitEach(rowsOf(table.element), parentContext.walk, (row) => {
     const parent = row.element.parentElement ?? table.element;
     if (parent !== section) {
       section = parent;
-      setting = { ...above, isDelegating: tableListens || listenedTarget(parent, "rowgroup", false) === "items" };
+      context = {
+        ...parentContext,
+        isDelegating: tableListens || listenerTargetOf(parent, "rowgroup", false) === "items",
+      };
     }
-    visit(row.element, group, setting, { row: withTitleOnce(row), role: "row" });
+    visit(row.element, group, context, { row: collapseTitleRow(row), role: "row" });
   });
 }
 
@@ -167,20 +184,20 @@ function visitRows(table, group, above) {
  * The cells of a grid can be clicked, so each has a line. Those of a table have a bar between them.
  * @param {Row} row
  * @param {Group} group
- * @param {Setting} above
+ * @param {WalkContext} parentContext
  */
-function visitCells({ cells, repeats }, group, above) {
-  const isGrid = above.table?.isGrid;
-  const setting = { ...above, table: undefined, isDelegating: false };
-  visitEach(cells.keys(), above.walk, (at) => {
-    const cell = cells[at];
-    if (at > 0 && !isGrid) group.text += CELL_BREAK;
-    if (cell && !repeats[at]) {
+function visitCells({ cells, repeats }, group, parentContext) {
+  const isGrid = parentContext.table?.isGrid;
+  const context = { ...parentContext, table: undefined, isDelegating: false };
+  visitEach(cells.keys(), parentContext.walk, (column) => {
+    const cell = cells[column];
+    if (column > 0 && !isGrid) group.text += CELL_BREAK;
+    if (cell && !repeats[column]) {
       const plainRole = cell === group.element ? "" : undefined;
-      visit(cell, group, setting, { role: isGrid && matches(cell, CELLS) ? gridRoleOf(cell) : plainRole });
+      visit(cell, group, context, { role: isGrid && matches(cell, CELLS) ? gridRoleOf(cell) : plainRole });
     } else if (isGrid && cells[0] !== group.element) {
       const text = repeatedText(cell);
-      addLine(group, { head: (cell ? gridRoleOf(cell) : "gridcell") + (text && ` ${quoted(text)}`) });
+      addLine(group, { head: (cell ? gridRoleOf(cell) : "gridcell") + (text && ` ${quote(text)}`) });
     } else {
       group.text += repeatedText(cell);
     }
@@ -196,13 +213,13 @@ function gridRoleOf(cell) {
 /**
  * @param {Element} editor
  * @param {Group} group
- * @param {Setting} above
+ * @param {WalkContext} parentContext
  */
-function visitEditor(editor, group, above) {
+function visitEditor(editor, group, parentContext) {
   const field = fieldOfEditor(editor);
-  const own = newGroup(group, field, "textbox");
-  own.label ||= "Code editor";
-  closeGroup(own, field, "");
-  const widgets = within(editor, EDITOR_WIDGETS).filter(isShown);
-  visitEach(widgets.values(), above.walk, (widget) => visit(widget, group, above));
+  const elementGroup = newGroup(group, field, "textbox");
+  elementGroup.label ||= "Code editor";
+  closeGroup(elementGroup, field, "");
+  const widgets = queryAll(editor, EDITOR_WIDGETS).filter(isShown);
+  visitEach(widgets.values(), parentContext.walk, (widget) => visit(widget, group, parentContext));
 }

@@ -1,7 +1,17 @@
 // Gathers what a page holds as data: its links, forms and metadata.
 
-import { attribute, holds, isVisible, labelsOf, matches, real, shorten, squeeze, within } from "./dom.js";
-import { describe, labelOf, roleOf, stateOf, wordsIn } from "./roles.js";
+import {
+  attribute,
+  containsDeep,
+  isVisible,
+  labelsOf,
+  matches,
+  domProperty,
+  truncate,
+  collapseWhitespace,
+  queryAll,
+} from "./dom.js";
+import { describe, labelOf, roleOf, stateOf, nameTextOf } from "./roles.js";
 import { shadowRoots } from "./shadows.js";
 import { findScope, refOf } from "./targets.js";
 
@@ -13,24 +23,24 @@ import { findScope, refOf } from "./targets.js";
  * @param {string} selector
  * @returns {Element[]} The matches that are drawn at or inside it, in shadow roots too.
  */
-export function gather(scope, selector) {
-  const everywhere = [document, ...shadowRoots(document)].flatMap((root) => within(root, selector));
-  return scope === document.documentElement ? everywhere : everywhere.filter((element) => holds(scope, element));
+export function queryInScope(scope, selector) {
+  const allMatches = [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, selector));
+  return scope === document.documentElement ? allMatches : allMatches.filter((element) => containsDeep(scope, element));
 }
 
 /** @param {Paging & {target: Target, contains?: string | null}} request */
 export function readLinks({ target, contains, offset, limit }) {
-  const all = gather(findScope(target), "a[href], area[href]").map((element) => ({
+  const links = queryInScope(findScope(target), "a[href], area[href]").map((element) => ({
     element,
-    text: shorten(labelOf(element) || squeeze(wordsIn(element, true)), 200),
+    text: truncate(labelOf(element) || collapseWhitespace(nameTextOf(element, true)), 200),
     url: URL.parse(attribute(element, "href") ?? "", document.baseURI)?.href ?? "",
   }));
   const wanted = contains?.toLowerCase() ?? "";
-  const found = all.filter(
+  const found = links.filter(
     ({ text, url }) => /^(?!javascript:|data:)./.test(url) && `${text}\n${url}`.toLowerCase().includes(wanted),
   );
   const items = found.slice(offset, offset + limit).map(({ element, text, url }) => {
-    return { ref: refOf(element), text, url: shorten(url, 2000), visible: isVisible(element) };
+    return { ref: refOf(element), text, url: truncate(url, 2000), visible: isVisible(element) };
   });
   return { total: found.length, items };
 }
@@ -39,11 +49,11 @@ export function readLinks({ target, contains, offset, limit }) {
 export function readForms({ target, offset, limit }) {
   const selector =
     "input:not([type=hidden]), select, textarea, [contenteditable]:read-write, form button, button[form]";
-  const isOffered = (/** @type {Element} */ field) =>
+  const isUsable = (/** @type {Element} */ field) =>
     [field, ...labelsOf(field)].some(isVisible) || matches(field, "[type=file]");
-  const fields = gather(findScope(target), selector).filter(isOffered);
+  const fields = queryInScope(findScope(target), selector).filter(isUsable);
   const forms = Map.groupBy(fields.slice(offset, offset + limit), (field) => Reflect.get(field, "form") ?? null);
-  const entry = (/** @type {Element} */ field) => ({
+  const fieldEntry = (/** @type {Element} */ field) => ({
     ref: refOf(field),
     description: describe(field),
     name: attribute(field, "name")?.slice(0, 200).toWellFormed() ?? null,
@@ -51,35 +61,41 @@ export function readForms({ target, offset, limit }) {
   });
   return {
     total: fields.length,
-    forms: [...forms].map(([form, own]) => ({
-      method: form && real(/** @type {HTMLFormElement} */ (form), "method").toUpperCase(),
-      action: form && shorten(real(/** @type {HTMLFormElement} */ (form), "action"), 500),
-      fields: own.map(entry),
+    forms: [...forms].map(([form, formFields]) => ({
+      method: form && domProperty(/** @type {HTMLFormElement} */ (form), "method").toUpperCase(),
+      action: form && truncate(domProperty(/** @type {HTMLFormElement} */ (form), "action"), 500),
+      fields: formFields.map(fieldEntry),
     })),
   };
 }
 
 export function readMetadata() {
-  const pairs = (/** @type {string} */ selector, /** @type {(element: Element) => (string | null)[]} */ pair) => {
-    const found = within(document, selector).slice(0, 200).map(pair);
-    return Object.fromEntries(found.map((both) => both.map((text) => shorten(text ?? "", 2000))));
+  const collectPairs = (
+    /** @type {string} */ selector,
+    /** @type {(element: Element) => (string | null)[]} */ pairOf,
+  ) => {
+    const found = queryAll(document, selector).slice(0, 200).map(pairOf);
+    return Object.fromEntries(found.map((texts) => texts.map((text) => truncate(text ?? "", 2000))));
   };
   const nameOf = (/** @type {Element} */ meta) => attribute(meta, "name") ?? attribute(meta, "property");
   // A token against forged requests is as good as a cookie.
-  const isPublic = ":not([name*=csrf i], [name*=xsrf i], [name*=token i])";
+  const notSecret = ":not([name*=csrf i], [name*=xsrf i], [name*=token i])";
   return {
-    url: shorten(location.href, 2000),
-    title: shorten(document.title, 2000),
+    url: truncate(location.href, 2000),
+    title: truncate(document.title, 2000),
     language: attribute(document.documentElement, "lang"),
-    meta: pairs(`meta[content]:is([name], [property])${isPublic}`, (meta) => [
+    meta: collectPairs(`meta[content]:is([name], [property])${notSecret}`, (meta) => [
       nameOf(meta),
       attribute(meta, "content"),
     ]),
-    links: pairs("link[href]:is([rel=canonical], [rel=next], [rel=prev], [rel=alternate], [rel~=icon])", (link) => [
-      ["rel", "hreflang", "type"].flatMap((name) => attribute(link, name) ?? []).join(" "),
-      /** @type {HTMLLinkElement} */ (link).href,
-    ]),
-    json_ld: within(document, "script[type='application/ld+json']")
+    links: collectPairs(
+      "link[href]:is([rel=canonical], [rel=next], [rel=prev], [rel=alternate], [rel~=icon])",
+      (link) => [
+        ["rel", "hreflang", "type"].flatMap((name) => attribute(link, name) ?? []).join(" "),
+        /** @type {HTMLLinkElement} */ (link).href,
+      ],
+    ),
+    json_ld: queryAll(document, "script[type='application/ld+json']")
       .slice(0, 20)
       .map(({ textContent }) => textContent),
   };

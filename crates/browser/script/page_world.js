@@ -14,7 +14,7 @@ export function answerProbes(getEventListeners) {
   const { getRootNode } = Node.prototype;
   const { nextNode } = TreeWalker.prototype;
   const { SHOW_ELEMENT } = NodeFilter;
-  const moveWalker = /** @type {Function} */ (
+  const setCurrentNode = /** @type {Function} */ (
     Object.getOwnPropertyDescriptor(TreeWalker.prototype, "currentNode")?.set
   );
   const detailOf = /** @type {Function} */ (Object.getOwnPropertyDescriptor(CustomEvent.prototype, "detail")?.get);
@@ -38,7 +38,7 @@ export function answerProbes(getEventListeners) {
   }
 
   /** @param {Node} element */
-  function takesClicks(element) {
+  function hasClickListener(element) {
     const types = ownKeys(getEventListeners(element));
     for (let at = 0; types.length <= MAX_EVENT_TYPES && at < types.length; at++) {
       const type = types[at];
@@ -55,10 +55,10 @@ export function answerProbes(getEventListeners) {
    */
   function listClickListeners(first, count) {
     const walker = apply(createTreeWalker, document, [apply(getRootNode, first, []), SHOW_ELEMENT]);
-    apply(moveWalker, walker, [first]);
+    apply(setCurrentNode, walker, [first]);
     let digits = "";
     for (let at = /** @type {Node | null} */ (first); at && digits.length < count; at = apply(nextNode, walker, [])) {
-      digits += takesClicks(at) ? "1" : "0";
+      digits += hasClickListener(at) ? "1" : "0";
     }
     return digits;
   }

@@ -1,29 +1,39 @@
 // Finds where the pointer must go to reach an element.
 
 import { watchAppearances } from "./appearances.js";
-import { Fault, attribute, boxOf, holds, isDisabled, isVisible, lineage, passing, real } from "./dom.js";
-import { elementAt, expect } from "./click_guard.js";
+import {
+  Fault,
+  attribute,
+  boxOf,
+  containsDeep,
+  isDisabled,
+  isVisible,
+  selfAndAncestors,
+  retryableFault,
+  domProperty,
+} from "./dom.js";
+import { elementAt, expectClick } from "./click_guard.js";
 import { nextFrame, oweFrame } from "./rest.js";
-import { INTERACTIVE, describe, roleOf } from "./roles.js";
+import { INTERACTIVE_ROLES, describe, roleOf } from "./roles.js";
 import { findOne, framesByOwner, ownersByFrame } from "./targets.js";
 
 /** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
 
 /**
- * @param {string} why
+ * @param {string} reason
  * @param {Element} element
  */
-export function notYet(why, element) {
-  return passing(`The element ${why}, so nothing was done.`, describe(element));
+export function notActionable(reason, element) {
+  return retryableFault(`The element ${reason}, so nothing was done.`, describe(element));
 }
 
 /** @param {Element} element */
-async function beStill(element) {
+async function requireStablePosition(element) {
   await nextFrame();
   const before = JSON.stringify(boxOf(element));
   await nextFrame();
-  if (JSON.stringify(boxOf(element)) !== before) throw notYet("keeps moving", element);
+  if (JSON.stringify(boxOf(element)) !== before) throw notActionable("keeps moving", element);
 }
 
 /**
@@ -34,10 +44,10 @@ export function pointsOn(element) {
   const contents = new Range();
   contents.selectNodeContents(element);
   // A line of a drawing has no thickness, and a link around a floating image no size.
-  const own = [...Element.prototype.getClientRects.call(element)]
+  const ownBoxes = [...Element.prototype.getClientRects.call(element)]
     .map((box) => (element instanceof SVGElement ? new DOMRect(box.x, box.y, box.width || 1, box.height || 1) : box))
     .filter((box) => box.width > 0 && box.height > 0);
-  const boxes = (own.length > 0 ? own : [...contents.getClientRects()]).slice(0, 10).flatMap((box) => {
+  const boxes = (ownBoxes.length > 0 ? ownBoxes : [...contents.getClientRects()]).slice(0, 10).flatMap((box) => {
     const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
     const [width, height] = [Math.min(box.right, innerWidth) - left, Math.min(box.bottom, innerHeight) - top];
     return width >= 1 && height >= 1 ? [{ left, top, width, height }] : [];
@@ -48,10 +58,10 @@ export function pointsOn(element) {
     [0.5, 0.85],
     [0.15, 0.5],
     [0.85, 0.5],
-  ].flatMap(([across, down]) =>
+  ].flatMap(([xFraction, yFraction]) =>
     boxes.map(({ left, top, width, height }) => ({
-      x: Math.floor(left + width * across),
-      y: Math.floor(top + height * down),
+      x: Math.floor(left + width * xFraction),
+      y: Math.floor(top + height * yFraction),
     })),
   );
 }
@@ -61,9 +71,10 @@ export function pointsOn(element) {
  * @param {Point} point
  * @returns {Element | undefined} A control inside the element that would take a click there.
  */
-function innerControl(element, point) {
-  const path = [...lineage(elementAt(point))];
-  const isControl = (/** @type {Element} */ inner) => INTERACTIVE.has(roleOf(inner)) || attribute(inner, "onclick");
+function innerControlAt(element, point) {
+  const path = [...selfAndAncestors(elementAt(point))];
+  const isControl = (/** @type {Element} */ inner) =>
+    INTERACTIVE_ROLES.has(roleOf(inner)) || attribute(inner, "onclick");
   return path.slice(0, path.indexOf(element)).find(isControl);
 }
 
@@ -71,13 +82,13 @@ function innerControl(element, point) {
  * @param {Element} element
  * @returns {Point | undefined} Where the pointer would hit it, and not a control of its own inside it.
  */
-function openingOn(element) {
-  const openings = pointsOn(element)
+function findClickPoint(element) {
+  const hitPoints = pointsOn(element)
     .values()
-    .filter((point) => holds(element, elementAt(point)));
+    .filter((point) => containsDeep(element, elementAt(point)));
   let first;
-  for (const point of openings) {
-    if (!innerControl(element, point)) return point;
+  for (const point of hitPoints) {
+    if (!innerControlAt(element, point)) return point;
     first ??= point;
   }
   return first;
@@ -87,18 +98,21 @@ function openingOn(element) {
  * @param {Element} element
  * @param {Point | undefined} point
  */
-export function covered(element, point) {
+export function coveredFault(element, point) {
   const cover = point && elementAt(point);
-  if (!cover) return notYet("cannot be scrolled into view", element);
+  if (!cover) return notActionable("cannot be scrolled into view", element);
   const detail = `${describe(element)} is covered by ${describe(cover)}`;
-  return passing("Something covers the element, so nothing was done. Close or dismiss that first.", detail);
+  return retryableFault("Something covers the element, so nothing was done. Close or dismiss that first.", detail);
 }
 
 /** @param {Element} element */
 function isAnimated(element) {
   return document.getAnimations().some(({ effect, playState }) => {
     return (
-      playState === "running" && effect instanceof KeyframeEffect && effect.target && holds(effect.target, element)
+      playState === "running" &&
+      effect instanceof KeyframeEffect &&
+      effect.target &&
+      containsDeep(effect.target, element)
     );
   });
 }
@@ -118,11 +132,11 @@ export function bringIntoView(element, block) {
 
 /**
  * A `press` is guarded. A `use` is checked as one is, but is done by other means. A `hover` may be on what is disabled.
- * @typedef {"press" | "use" | "hover"} Purpose
+ * @typedef {"press" | "use" | "hover"} PointerPurpose
  */
 
 /**
- * @param {{target: Target, attempt: number, isInFrame: boolean, purpose: Purpose}} request
+ * @param {{target: Target, attempt: number, isInFrame: boolean, purpose: PointerPurpose}} request
  * @returns {Promise<Point & {description: string}>}
  */
 export async function aim({ target, attempt, isInFrame, purpose }) {
@@ -136,32 +150,32 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
     const message = "An option of a closed list cannot be clicked. Call select_option on the list.";
     throw new Fault(message, { detail: describe(list) });
   }
-  if (candidates.length === 0) throw notYet("is not visible", element);
-  if (purpose !== "hover" && isDisabled(element)) throw notYet("is disabled", element);
+  if (candidates.length === 0) throw notActionable("is not visible", element);
+  if (purpose !== "hover" && isDisabled(element)) throw notActionable("is disabled", element);
 
   for (const candidate of candidates) {
     // A bar that sticks to the top or the bottom covers some places in the window and not others.
     const block = /** @type {const} */ (["center", "end", "start"])[attempt % 3];
-    const mustScroll = isInFrame || !openingOn(candidate);
+    const mustScroll = isInFrame || !findClickPoint(candidate);
     if (mustScroll) bringIntoView(candidate, block);
     // A virtual list answers a scroll by giving its rows other items.
     if (mustScroll) await nextFrame();
-    if (attempt > 0 || isAnimated(candidate)) await beStill(candidate);
-    if (findOne(target) !== element) throw notYet("was replaced", element);
-    const point = openingOn(candidate);
+    if (attempt > 0 || isAnimated(candidate)) await requireStablePosition(candidate);
+    if (findOne(target) !== element) throw notActionable("was replaced", element);
+    const point = findClickPoint(candidate);
     if (point) watchAppearances(candidate);
-    if (point && purpose === "press") expect(candidate, point);
-    const inner = point && candidate === element && innerControl(element, point);
+    if (point && purpose === "press") expectClick(candidate, point);
+    const inner = point && candidate === element && innerControlAt(element, point);
     if (point) return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
   }
-  throw covered(candidates[0], pointsOn(candidates[0])[0]);
+  throw coveredFault(candidates[0], pointsOn(candidates[0])[0]);
 }
 
 /**
  * @param {HTMLElement} owner
  * @returns {{left: number, top: number, scale: number}} Where its frame's page lies in this one.
  */
-function windowOf(owner) {
+function frameViewportOf(owner) {
   const [box, style] = [boxOf(owner), getComputedStyle(owner)];
   const scale = box.width / owner.offsetWidth;
   return {
@@ -173,25 +187,25 @@ function windowOf(owner) {
 
 /**
  * Carries a point in a frame out into this document. With no `purpose`, it may be covered.
- * @param {Point & {frame: string, purpose?: Purpose}} inner
+ * @param {Point & {frame: string, purpose?: PointerPurpose}} inner
  * @returns {Promise<Point>}
  */
 export async function aimThrough({ frame, x, y, purpose }) {
   const owner = ownersByFrame.get(frame)?.deref();
   if (!(owner instanceof HTMLElement)) throw new Fault("The element's frame is gone. Call snapshot again.");
   // A scroll in another process reaches this one a frame later.
-  await beStill(owner);
-  const { left, top, scale } = windowOf(owner);
+  await requireStablePosition(owner);
+  const { left, top, scale } = frameViewportOf(owner);
   const point = { x: left + x * scale, y: top + y * scale };
-  if (purpose && elementAt(point) !== owner) throw covered(owner, point);
+  if (purpose && elementAt(point) !== owner) throw coveredFault(owner, point);
   if (purpose) watchAppearances(owner);
-  if (purpose === "press") expect();
+  if (purpose === "press") expectClick();
   return point;
 }
 
 /**
  * Says what lies at a point. If that is a frame, the point is given as the frame sees it.
- * @param {Point & {purpose?: Purpose}} request
+ * @param {Point & {purpose?: PointerPurpose}} request
  * @returns {Point & {description: string, frame?: string}}
  */
 export function aimAt({ x, y, purpose }) {
@@ -200,13 +214,15 @@ export function aimAt({ x, y, purpose }) {
   watchAppearances(element);
   const frame = framesByOwner.get(element);
   if (frame && element instanceof HTMLElement) {
-    const { left, top, scale } = windowOf(element);
-    if (purpose === "press") expect();
+    const { left, top, scale } = frameViewportOf(element);
+    if (purpose === "press") expectClick();
     return { x: (x - left) / scale, y: (y - top) / scale, frame, description: describe(element) };
   }
-  const control = lineage(element).find((outer) => /^(a|button|label)$/.test(real(outer, "localName"))) ?? element;
-  if (isDisabled(control)) throw notYet("is disabled", control);
-  if (purpose === "press") expect(control, { x, y });
+  const control =
+    selfAndAncestors(element).find((ancestor) => /^(a|button|label)$/.test(domProperty(ancestor, "localName"))) ??
+    element;
+  if (isDisabled(control)) throw notActionable("is disabled", control);
+  if (purpose === "press") expectClick(control, { x, y });
   return { x, y, description: describe(control) };
 }
 
@@ -216,7 +232,7 @@ export function aimAt({ x, y, purpose }) {
  */
 export async function place(target) {
   const element = findOne(target);
-  if (!isVisible(element)) throw notYet("is not visible", element);
+  if (!isVisible(element)) throw notActionable("is not visible", element);
   bringIntoView(element, "nearest");
   await nextFrame();
   const { x, y, width, height } = boxOf(element);

@@ -1,6 +1,6 @@
 // Asks page_world.js what our world cannot see. An event reaches it at once, and the page can lie only about itself.
 
-import { cachedForNow, real, withhold } from "./dom.js";
+import { memoizeForTask, domProperty, cancelEvent } from "./dom.js";
 
 /** An event costs as much as ten elements do, so many are asked about at once. */
 const ELEMENTS_PER_PROBE = 128;
@@ -14,17 +14,17 @@ const ELEMENTS_PER_PROBE = 128;
 function probe(element, type, detail) {
   /** @type {unknown} */
   let answer;
-  const hear = (/** @type {Event} */ event) => {
+  const onAnswer = (/** @type {Event} */ event) => {
     answer = /** @type {CustomEvent} */ (event).detail;
-    withhold(event);
+    cancelEvent(event);
   };
-  addEventListener("guichet:answer", hear, true);
+  addEventListener("guichet:answer", onAnswer, true);
   EventTarget.prototype.dispatchEvent.call(element, new CustomEvent(type, { detail, composed: true }));
-  removeEventListener("guichet:answer", hear, true);
+  removeEventListener("guichet:answer", onAnswer, true);
   return typeof answer === "string" ? answer : undefined;
 }
 
-const knownListeners = cachedForNow(() => /** @type {Map<Node, boolean>} */ (new Map()));
+const knownListeners = memoizeForTask(() => /** @type {Map<Node, boolean>} */ (new Map()));
 
 /**
  * @param {Element} element
@@ -33,13 +33,13 @@ const knownListeners = cachedForNow(() => /** @type {Map<Node, boolean>} */ (new
 export function listensForClicks(element) {
   const known = knownListeners(document);
   if (!known.has(element)) {
-    const root = real(element, "getRootNode").call(element);
+    const root = domProperty(element, "getRootNode").call(element);
     // From outside a closed shadow root, the question would seem to be about its host.
     const digits = isInClosedRoot(root) ? "" : (probe(element, "guichet:listeners", ELEMENTS_PER_PROBE) ?? "");
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
     walker.currentNode = element;
-    for (let at = 0; at < ELEMENTS_PER_PROBE; at++) {
-      known.set(walker.currentNode, digits[at] === "1");
+    for (let index = 0; index < ELEMENTS_PER_PROBE; index++) {
+      known.set(walker.currentNode, digits[index] === "1");
       if (!walker.nextNode()) break;
     }
   }

@@ -1,6 +1,6 @@
 // What the tools that only read ask of a page.
 
-import { isVisible, lineage, matches, shorten, squeeze, tagOf } from "./dom.js";
+import { isVisible, selfAndAncestors, matches, truncate, collapseWhitespace, tagOf } from "./dom.js";
 import { describe } from "./roles.js";
 import { maskedAttribute } from "./secrets.js";
 import { findAll, findOne, refOf, selectAll } from "./targets.js";
@@ -12,30 +12,30 @@ import { textOf } from "./text.js";
 export function readElements({ selector, attributes, offset, limit }) {
   const found = selectAll(selector);
   /** @type {(element: Element, name: string) => string | null} */
-  const shown = (element, name) => {
+  const readAttribute = (element, name) => {
     const value = maskedAttribute(element, name);
-    return value && shorten(value, 2000);
+    return value && truncate(value, 2000);
   };
   const items = found.slice(offset, offset + limit).map((element) => ({
     ref: refOf(element),
     tag: tagOf(element),
-    text: shorten(squeeze(textOf(element)), 500),
+    text: truncate(collapseWhitespace(textOf(element)), 500),
     visible: isVisible(element),
-    attributes: Object.fromEntries(attributes.map((name) => [name, shown(element, name)])),
+    attributes: Object.fromEntries(attributes.map((name) => [name, readAttribute(element, name)])),
   }));
   return { total: found.length, items };
 }
 
 /** @param {Target} target */
 export function listMatches(target) {
-  const line = (/** @type {Element} */ element) => {
-    const row = lineage(element)
+  const describeMatch = (/** @type {Element} */ element) => {
+    const row = selfAndAncestors(element)
       .drop(1)
-      .find((outer) => matches(outer, "tr, li, article, form, dialog"));
+      .find((ancestor) => matches(ancestor, "tr, li, article, form, dialog"));
     const remarks = [row && `in ${describe(row)}`, !isVisible(element) && "(hidden)"].filter(Boolean);
     return [describe(element), `[ref=${refOf(element)}]`, ...remarks].join(" ");
   };
-  return findAll(target).slice(0, 10).map(line).join("\n");
+  return findAll(target).slice(0, 10).map(describeMatch).join("\n");
 }
 
 /** @param {Target} target */

@@ -1,7 +1,7 @@
 // Waits for the work that a page has queued, and for no frame that nothing is waiting for.
 
 import { peekAppearances } from "./appearances.js";
-import { shorten } from "./dom.js";
+import { truncate } from "./dom.js";
 
 /** @returns {Promise<void>} After the next frame and the tasks that it queues, or soon, if no frame is drawn. */
 export function nextFrame() {
@@ -18,19 +18,19 @@ export function nextFrame() {
 }
 
 /** @returns {Promise<unknown>} Once no other task is ready to run, or soon. */
-function idle() {
+function waitForIdle() {
   return scheduler.postTask(() => {}, { priority: "background", signal: AbortSignal.timeout(100) }).catch(() => {});
 }
 
 /** Every world of a document draws its timers' and frame callbacks' ids from the same two counters. */
-function drawIds() {
+function sampleCallbackIds() {
   const [frame, timer] = [requestAnimationFrame(() => {}), setTimeout(() => {}, 1000)];
   cancelAnimationFrame(frame);
   clearTimeout(timer);
   return frame + timer;
 }
 
-let lastIds = 0;
+let lastIdSum = 0;
 let isFrameOwed = false;
 let isDownloadComing = false;
 
@@ -44,26 +44,26 @@ export function oweFrame() {
 
 /** Lets the page do what it has queued. That takes a frame only if it has set a timer or asked for one. */
 export async function catchUp() {
-  await idle();
-  const ids = drawIds();
-  if (ids - lastIds > 2 || isFrameOwed) {
+  await waitForIdle();
+  const idSum = sampleCallbackIds();
+  if (idSum - lastIdSum > 2 || isFrameOwed) {
     isFrameOwed = false;
     await nextFrame();
-    lastIds = drawIds();
+    lastIdSum = sampleCallbackIds();
   } else {
-    lastIds = ids;
+    lastIdSum = idSum;
   }
 }
 
-export const title = () => shorten(document.title, 300);
+export const title = () => truncate(document.title, 300);
 
 /** Catches up, and says whether the page changed meanwhile. */
 export async function rest() {
   let hasChanged = false;
-  const watcher = new MutationObserver(() => (hasChanged = true));
-  watcher.observe(document, { subtree: true, childList: true, characterData: true });
+  const observer = new MutationObserver(() => (hasChanged = true));
+  observer.observe(document, { subtree: true, childList: true, characterData: true });
   await catchUp();
-  watcher.disconnect();
+  observer.disconnect();
   const outcome = { hasChanged, isDownloadComing, appearances: peekAppearances(), title: title() };
   isDownloadComing = false;
   return outcome;

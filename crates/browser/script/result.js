@@ -2,24 +2,24 @@
 
 /**
  * Awaits a promise, calls a function, and writes as JSON even what JSON has no form for.
- * @param {unknown} given
+ * @param {unknown} evaluated
  * @returns {Promise<string | undefined>}
  */
-export async function resultAsJson(given) {
-  const awaited = await given;
+export async function resultAsJson(evaluated) {
+  const awaited = await evaluated;
   const result = typeof awaited === "function" ? await awaited() : awaited;
   /** @type {unknown[]} */
-  const path = [];
+  const ancestors = [];
   return JSON.stringify(result, function (_, value) {
     if (typeof value === "bigint" || typeof value === "symbol" || value instanceof Error) return String(value);
     if (typeof value !== "object" || value === null) return value;
     if (value instanceof Element) return `<${value.localName}${value.id ? ` id="${value.id}"` : ""}>`;
     if (value instanceof Node || value instanceof Window) return String(value);
-    path.length = path.lastIndexOf(this) + 1;
-    if (path.includes(value)) return "[circular]";
+    ancestors.length = ancestors.lastIndexOf(this) + 1;
+    if (ancestors.includes(value)) return "[circular]";
     const isCollection = [Set, Map, NodeList, HTMLCollection].some((kind) => value instanceof kind);
-    const shown = isCollection ? [...value] : value;
-    path.push(value, shown);
-    return shown;
+    const serializable = isCollection ? [...value] : value;
+    ancestors.push(value, serializable);
+    return serializable;
   });
 }

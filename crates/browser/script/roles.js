@@ -2,25 +2,25 @@
 
 import {
   attribute,
-  childrenOf,
+  flatChildrenOf,
   isDisabled,
   isRendered,
   labelsOf,
   matches,
-  real,
-  shorten,
-  squeeze,
+  domProperty,
+  truncate,
+  collapseWhitespace,
   tagOf,
-  within,
+  queryAll,
 } from "./dom.js";
 import { editorOf, readEditor } from "./editors.js";
 import { MASK, isSecret } from "./secrets.js";
 
 /** @type {(pairs: Record<string, string>) => Map<string, string>} */
-const table = (pairs) =>
+const rolesByName = (pairs) =>
   new Map(Object.entries(pairs).flatMap(([role, names]) => names.split(" ").map((name) => [name, role])));
 
-const ROLES_BY_TAG = table({
+const ROLES_BY_TAG = rolesByName({
   article: "article",
   button: "button summary",
   complementary: "aside",
@@ -42,7 +42,7 @@ const ROLES_BY_TAG = table({
   video: "video",
   audio: "audio",
 });
-const ROLES_BY_TYPE = table({
+const ROLES_BY_TYPE = rolesByName({
   button: "button submit reset image file",
   checkbox: "checkbox",
   radio: "radio",
@@ -52,16 +52,18 @@ const ROLES_BY_TYPE = table({
 });
 /** @type {(names: string) => Set<string>} */
 const setOf = (names) => new Set(names.split(" "));
-export const FIELDS = setOf("textbox searchbox combobox listbox slider spinbutton");
+export const FIELD_ROLES = setOf("textbox searchbox combobox listbox slider spinbutton");
 /** Their text is their name. */
-export const NAMED_BY_TEXT = setOf(
+export const ROLES_NAMED_BY_TEXT = setOf(
   "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem clickable draggable " +
     "gridcell columnheader rowheader",
 );
-export const INTERACTIVE = NAMED_BY_TEXT.union(FIELDS).union(setOf("canvas video audio")).difference(setOf("heading"));
-const UNREMARKABLE = setOf("none presentation generic rowgroup cell gridcell columnheader rowheader paragraph");
+export const INTERACTIVE_ROLES = ROLES_NAMED_BY_TEXT.union(FIELD_ROLES)
+  .union(setOf("canvas video audio"))
+  .difference(setOf("heading"));
+const IGNORED_ROLES = setOf("none presentation generic rowgroup cell gridcell columnheader rowheader paragraph");
 
-const FLAGS = Object.entries({
+const STATE_FLAGS = Object.entries({
   checked: "input:checked, [aria-checked=true]",
   mixed: "[type=checkbox]:indeterminate, [aria-checked=mixed]",
   selected: "[aria-selected=true]",
@@ -75,7 +77,7 @@ const FLAGS = Object.entries({
   readonly: "[readonly]",
 });
 const MAX_VALUE_CHARS = 500;
-const ANY_FLAG = FLAGS.map(([, selector]) => selector).join();
+const ANY_STATE_FLAG = STATE_FLAGS.map(([, selector]) => selector).join();
 
 /** @param {Element} element */
 export function isEditingHost(element) {
@@ -87,17 +89,17 @@ export function isEditingHost(element) {
  * @returns {string} Empty for an element that only lays out others.
  */
 export function roleOf(element) {
-  const given = attribute(element, "role")
+  const explicitRole = attribute(element, "role")
     ?.toLowerCase()
     .match(/[a-z]{1,20}/)?.[0];
   const tag = tagOf(element);
-  if (given && !UNREMARKABLE.has(given) && tag !== "iframe") return given;
+  if (explicitRole && !IGNORED_ROLES.has(explicitRole) && tag !== "iframe") return explicitRole;
   if (element instanceof HTMLInputElement) return ROLES_BY_TYPE.get(element.type) ?? "textbox";
   if (element instanceof HTMLSelectElement) return element.multiple ? "listbox" : "combobox";
   if (tag === "a" && attribute(element, "href") !== null) return "link";
   if (attribute(element, "contenteditable") !== null && isEditingHost(element)) return "textbox";
   const role = ROLES_BY_TAG.get(tag) ?? "";
-  return given && !INTERACTIVE.has(role) && role !== "iframe" ? "" : role;
+  return explicitRole && !INTERACTIVE_ROLES.has(role) && role !== "iframe" ? "" : role;
 }
 
 /**
@@ -106,15 +108,15 @@ export function roleOf(element) {
  * @param {boolean} [evenIfHidden]
  * @returns {string}
  */
-export function wordsIn(node, evenIfHidden = false) {
+export function nameTextOf(node, evenIfHidden = false) {
   if (node instanceof Text) return node.data;
-  const unnaming = "input, select, textarea, script, style, [contenteditable]:read-write";
-  if (!(node instanceof Element) || matches(node, unnaming) || isSecret(node)) return "";
+  const excludedElements = "input, select, textarea, script, style, [contenteditable]:read-write";
+  if (!(node instanceof Element) || matches(node, excludedElements) || isSecret(node)) return "";
   const style = getComputedStyle(node);
   if (!evenIfHidden && !isRendered(node, style)) return "";
   let words = attribute(node, "aria-label") ?? attribute(node, "alt") ?? "";
-  for (const child of words ? [] : childrenOf(node)) {
-    if (words.length < 400) words += wordsIn(child, evenIfHidden);
+  for (const child of words ? [] : flatChildrenOf(node)) {
+    if (words.length < 400) words += nameTextOf(child, evenIfHidden);
   }
   return style.display === "inline" ? words : ` ${words.trim()} `;
 }
@@ -131,22 +133,22 @@ export function labelOf(element) {
     )
   )
     return "";
-  const root = /** @type {Document | ShadowRoot} */ (real(element, "getRootNode").call(element));
-  const labelling = attribute(element, "aria-labelledby")?.split(/\s+/) ?? [];
+  const root = /** @type {Document | ShadowRoot} */ (domProperty(element, "getRootNode").call(element));
+  const labelIds = attribute(element, "aria-labelledby")?.split(/\s+/) ?? [];
   const labels = matches(element, "input, select, textarea") ? labelsOf(element) : [];
   const isButton = element instanceof HTMLInputElement && /^(button|submit|reset)$/.test(element.type);
   const candidates = [
-    labelling.map((id) => wordsIn(root.getElementById(id) ?? new Text(), true)).join(" "),
+    labelIds.map((id) => nameTextOf(root.getElementById(id) ?? new Text(), true)).join(" "),
     attribute(element, "aria-label"),
-    labels.map((label) => wordsIn(label, true)).join(" "),
+    labels.map((label) => nameTextOf(label, true)).join(" "),
     isButton ? element.value || element.type : attribute(element, "alt"),
     attribute(element, "placeholder") ?? (isEditingHost(element) ? attribute(element, "data-placeholder") : ""),
   ];
-  return candidates.map((candidate) => squeeze(candidate ?? "")).find(Boolean) ?? "";
+  return candidates.map((candidate) => collapseWhitespace(candidate ?? "")).find(Boolean) ?? "";
 }
 
-/** @type {(text: string, most?: number) => string} */
-export const quoted = (text, most = 200) => JSON.stringify(shorten(text, most));
+/** @type {(text: string, maxLength?: number) => string} */
+export const quote = (text, maxLength = 200) => JSON.stringify(truncate(text, maxLength));
 
 /**
  * @param {Element} element
@@ -163,10 +165,10 @@ export function valueOf(element) {
 }
 
 /** @type {(host: Element) => string} */
-export const editedText = (host) => real(/** @type {HTMLElement} */ (host), "innerText").replace(/\n+$/, "");
+export const editedText = (host) => domProperty(/** @type {HTMLElement} */ (host), "innerText").replace(/\n+$/, "");
 
 /** @type {string | undefined} */
-let ownOrigin;
+let cachedOrigin;
 
 /**
  * @param {Element} element
@@ -176,21 +178,23 @@ let ownOrigin;
 export function stateOf(element, role) {
   if (role === "heading") return ` [level=${Number(attribute(element, "aria-level") ?? tagOf(element)[1]) || 2}]`;
   if (role === "row") return attribute(element, "aria-selected") === "true" ? " [selected]" : "";
-  if (!INTERACTIVE.has(role)) return "";
-  const flags = matches(element, ANY_FLAG) ? FLAGS.filter(([, selector]) => matches(element, selector)) : [];
+  if (!INTERACTIVE_ROLES.has(role)) return "";
+  const flags = matches(element, ANY_STATE_FLAG)
+    ? STATE_FLAGS.filter(([, selector]) => matches(element, selector))
+    : [];
   let state = flags.map(([flag]) => ` [${flag}]`).join("") + (isDisabled(element) ? " [disabled]" : "");
   if (element instanceof HTMLInputElement && (role === "textbox" ? element.type !== "text" : element.type === "file")) {
     state += ` [type=${element.type}]`;
   }
-  if (FIELDS.has(role) || element instanceof HTMLInputElement) state += shownValue(element);
+  if (FIELD_ROLES.has(role) || element instanceof HTMLInputElement) state += formatValue(element);
   if (element instanceof HTMLSelectElement) {
-    const options = [...element.options].slice(0, 25).map(({ label }) => quoted(label, 50));
+    const options = [...element.options].slice(0, 25).map(({ label }) => quote(label, 50));
     state += ` options=${options.join(",")}${element.length > 25 ? ` and ${element.length - 25} more` : ""}`;
   }
   const href = element instanceof HTMLAnchorElement ? element.href : "";
   if (/^https?:/.test(href)) {
-    ownOrigin ??= location.origin;
-    state += ` -> ${shorten(href.startsWith(`${ownOrigin}/`) ? href.slice(ownOrigin.length) : href, 200)}`;
+    cachedOrigin ??= location.origin;
+    state += ` -> ${truncate(href.startsWith(`${cachedOrigin}/`) ? href.slice(cachedOrigin.length) : href, 200)}`;
   }
   return state;
 }
@@ -199,14 +203,15 @@ export function stateOf(element, role) {
  * @param {Element} field
  * @returns {string} Its value, with a note if that is only a part.
  */
-function shownValue(field) {
+function formatValue(field) {
   const editor = editorOf(field);
   const { text, partial } = editor ? readEditor(editor) : { text: valueOf(field), partial: "" };
   const value = text ?? attribute(field, "aria-valuetext") ?? attribute(field, "aria-valuenow");
   if (!value) return "";
-  const cut = value.length > MAX_VALUE_CHARS ? `the first ${MAX_VALUE_CHARS} of ${value.length} characters` : "";
-  const note = partial || cut;
-  return ` value=${quoted(value, MAX_VALUE_CHARS)}${note && ` (${note}: get_text with its ref has all)`}`;
+  const truncationNote =
+    value.length > MAX_VALUE_CHARS ? `the first ${MAX_VALUE_CHARS} of ${value.length} characters` : "";
+  const note = partial || truncationNote;
+  return ` value=${quote(value, MAX_VALUE_CHARS)}${note && ` (${note}: get_text with its ref has all)`}`;
 }
 
 /**
@@ -215,24 +220,27 @@ function shownValue(field) {
  */
 export function describe(element) {
   const id = attribute(element, "id")?.match(/^[\w-]{1,40}$/)?.[0];
-  const kind = roleOf(element) || shorten(tagOf(element), 40) + (id ? `#${id}` : "");
+  const kind = roleOf(element) || truncate(tagOf(element), 40) + (id ? `#${id}` : "");
   const name =
-    labelOf(element) || squeeze(wordsIn(element)) || attribute(element, "title") || attribute(element, "name");
-  return name ? `${kind} ${quoted(name, 100)}` : kind.includes("#") ? kind : kind + clueTo(element);
+    labelOf(element) ||
+    collapseWhitespace(nameTextOf(element)) ||
+    attribute(element, "title") ||
+    attribute(element, "name");
+  return name ? `${kind} ${quote(name, 100)}` : kind.includes("#") ? kind : kind + identifierHintOf(element);
 }
 
 /**
  * @param {Element} element
  * @returns {string} What the page's author called an element that has no name, or its icon.
  */
-export function clueTo(element) {
-  const icon = isEditingHost(element) ? undefined : within(element, "[class*=icon], [class*=fa-], [class*=bi-]")[0];
-  const classes = (/** @type {Element} */ one) => attribute(one, "class")?.trim().split(/\s+/) ?? [];
-  const clues = Object.entries({
+export function identifierHintOf(element) {
+  const icon = isEditingHost(element) ? undefined : queryAll(element, "[class*=icon], [class*=fa-], [class*=bi-]")[0];
+  const classesOf = (/** @type {Element} */ styled) => attribute(styled, "class")?.trim().split(/\s+/) ?? [];
+  const hints = Object.entries({
     id: attribute(element, "id"),
-    icon: icon && classes(icon).findLast((name) => /icon.|^(fa|bi)-/.test(name)),
-    class: classes(element).at(-1),
+    icon: icon && classesOf(icon).findLast((name) => /icon.|^(fa|bi)-/.test(name)),
+    class: classesOf(element).at(-1),
   });
-  const [kind, clue] = clues.find(([, clue]) => /^[\w-]{1,50}$/.test(clue ?? "")) ?? [];
-  return kind ? ` [${kind}=${clue}]` : "";
+  const [kind, hint] = hints.find(([, hint]) => /^[\w-]{1,50}$/.test(hint ?? "")) ?? [];
+  return kind ? ` [${kind}=${hint}]` : "";
 }

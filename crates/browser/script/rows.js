@@ -1,138 +1,144 @@
 // Tells when a list has reused a row's elements for another item, as virtual lists and rows keyed by index do.
 
-import { attribute, cachedForNow, lineage, matches, real, squeeze, tagOf } from "./dom.js";
+import { attribute, memoizeForTask, selfAndAncestors, matches, domProperty, collapseWhitespace, tagOf } from "./dom.js";
 
 /**
  * A text or a field's value in a row, and the control that holds it.
- * @typedef {{text: string, control?: WeakRef<Element>}} Piece
+ * @typedef {{text: string, control?: WeakRef<Element>}} RowText
  */
 
 /**
  * What a row showed when refs were given to elements in it.
- * @typedef {{row: WeakRef<Element>, pieces: Piece[]}} RowMark
+ * @typedef {{row: WeakRef<Element>, pieces: RowText[]}} RowFingerprint
  */
 
-/** @type {WeakMap<Element, RowMark>} */
-const marksByRow = new WeakMap();
+/** @type {WeakMap<Element, RowFingerprint>} */
+const fingerprintsByRow = new WeakMap();
 /**
  * The texts that the rows of each list have had.
  * @type {WeakMap<Node, Map<string, WeakRef<Element>>>}
  */
 const rowsByText = new WeakMap();
 const MAX_ROW_TEXTS = 20_000;
-const MARKED_CHARS = 300;
+const MAX_FINGERPRINT_CHARS = 300;
 const CONTROLS = "button, [role=button], input";
-const UNTELLING = "select, textarea, [contenteditable], time, style, script, svg";
-const TELLING_FIELDS = "input:not([type]), input:is([type=text], [type=email], [type=tel], [type=url], [type=number])";
+const IGNORED_ELEMENTS = "select, textarea, [contenteditable], time, style, script, svg";
+const IDENTIFYING_FIELDS =
+  "input:not([type]), input:is([type=text], [type=email], [type=tel], [type=url], [type=number])";
 
 /** @param {Element} element */
 function isRow(element) {
-  const shape = (/** @type {Element} */ one) =>
-    `${attribute(one, "class")?.split(" ")[0]} ${real(one, "childElementCount")}`;
-  const neighbours = () => [real(element, "previousElementSibling"), real(element, "nextElementSibling")];
+  const shapeOf = (/** @type {Element} */ sibling) =>
+    `${attribute(sibling, "class")?.split(" ")[0]} ${domProperty(sibling, "childElementCount")}`;
+  const neighbours = () => [domProperty(element, "previousElementSibling"), domProperty(element, "nextElementSibling")];
   if (matches(element, "tr, li, article, [role=row], [role=listitem], [role=option], [role=treeitem]")) {
     return neighbours().some(Boolean);
   }
   const isOneOfAKind = !matches(element, "[class], [data-index], [style], :not(div, a, section, label)");
-  if (isOneOfAKind || real(element, "childElementCount") === 0) return false;
-  return neighbours().some((one) => one && tagOf(one) === tagOf(element) && shape(one) === shape(element));
+  if (isOneOfAKind || domProperty(element, "childElementCount") === 0) return false;
+  return neighbours().some(
+    (sibling) => sibling && tagOf(sibling) === tagOf(element) && shapeOf(sibling) === shapeOf(element),
+  );
 }
 
 /**
  * @param {Element} row
- * @param {number} room
+ * @param {number} remainingChars
  */
-function readRow(row, room) {
+function readRowTexts(row, remainingChars) {
   const walker = document.createTreeWalker(row, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT);
-  /** @type {Piece[]} */
-  const pieces = [];
-  for (let node; room > 0 && (node = walker.nextNode());) {
-    const field = node instanceof HTMLInputElement && matches(node, TELLING_FIELDS) ? node : undefined;
+  /** @type {RowText[]} */
+  const texts = [];
+  for (let node; remainingChars > 0 && (node = walker.nextNode());) {
+    const field = node instanceof HTMLInputElement && matches(node, IDENTIFYING_FIELDS) ? node : undefined;
     const text = node instanceof Text ? node.data : field?.value;
     if (!text?.trim()) continue;
-    const holder = field ?? node.parentElement;
-    const control = holder && Element.prototype.closest.call(holder, `${CONTROLS}, ${UNTELLING}`);
+    const textOwner = field ?? node.parentElement;
+    const control = textOwner && Element.prototype.closest.call(textOwner, `${CONTROLS}, ${IGNORED_ELEMENTS}`);
     if (control && !matches(control, CONTROLS)) continue;
-    pieces.push({ text: squeeze(text.slice(0, MARKED_CHARS)), control: control ? new WeakRef(control) : undefined });
-    room -= text.length;
+    texts.push({
+      text: collapseWhitespace(text.slice(0, MAX_FINGERPRINT_CHARS)),
+      control: control ? new WeakRef(control) : undefined,
+    });
+    remainingChars -= text.length;
   }
-  return pieces;
+  return texts;
 }
 
-const hasLetter = (/** @type {Piece} */ { text }) => /\p{L}/u.test(text);
-const joinPieces = (/** @type {Piece[]} */ pieces) => pieces.map(({ text }) => text).join("\n");
+const hasLetter = (/** @type {RowText} */ { text }) => /\p{L}/u.test(text);
+const joinTexts = (/** @type {RowText[]} */ texts) => texts.map(({ text }) => text).join("\n");
 
 /** A walk of the page asks about the same rows for each control in them. */
-const currentMarks = cachedForNow(() => /** @type {Map<Element, RowMark | undefined>} */ (new Map()));
+const fingerprintCache = memoizeForTask(() => /** @type {Map<Element, RowFingerprint | undefined>} */ (new Map()));
 
 /**
  * @param {Element} element
- * @returns {RowMark | undefined}
+ * @returns {RowFingerprint | undefined}
  */
-export function markRow(element) {
-  const marks = currentMarks(document);
-  for (const row of lineage(element).take(8)) {
-    if (!marks.has(row)) {
+export function fingerprintEnclosingRow(element) {
+  const fingerprints = fingerprintCache(document);
+  for (const row of selfAndAncestors(element).take(8)) {
+    if (!fingerprints.has(row)) {
       if (matches(row, "body, main, dialog, fieldset")) return undefined;
-      marks.set(row, markOfRow(row));
+      fingerprints.set(row, fingerprintRow(row));
     }
-    const mark = marks.get(row);
-    if (mark) return mark;
+    const fingerprint = fingerprints.get(row);
+    if (fingerprint) return fingerprint;
   }
   return undefined;
 }
 
 /**
  * @param {Element} row
- * @returns {RowMark | undefined} Undefined if it is no row.
+ * @returns {RowFingerprint | undefined} Undefined if it is no row.
  */
-function markOfRow(row) {
-  const list = isRow(row) && real(row, "parentNode");
+function fingerprintRow(row) {
+  const list = isRow(row) && domProperty(row, "parentNode");
   if (!list) return undefined;
-  const pieces = readRow(row, MARKED_CHARS);
-  const earlier = marksByRow.get(row);
-  const text = joinPieces(pieces);
-  if (earlier && joinPieces(earlier.pieces) === text) return earlier;
+  const texts = readRowTexts(row, MAX_FINGERPRINT_CHARS);
+  const previous = fingerprintsByRow.get(row);
+  const text = joinTexts(texts);
+  if (previous && joinTexts(previous.pieces) === text) return previous;
   // A cell or a group of buttons is repeated too, but the item is told by the text around it.
-  if (pieces.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
-  const mark = { row: new WeakRef(row), pieces };
+  if (texts.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
+  const fingerprint = { row: new WeakRef(row), pieces: texts };
   const known = rowsByText.get(list) ?? new Map();
   if (known.size >= MAX_ROW_TEXTS) known.clear();
-  rowsByText.set(list, known.set(text, mark.row));
-  marksByRow.set(row, mark);
-  return mark;
+  rowsByText.set(list, known.set(text, fingerprint.row));
+  fingerprintsByRow.set(row, fingerprint);
+  return fingerprint;
 }
 
 /**
  * What typing into a field has changed in its row does not make that another item.
- * @param {RowMark | undefined} mark
+ * @param {RowFingerprint | undefined} fingerprint
  */
-export function renewMark(mark) {
-  const row = mark?.row.deref();
-  if (mark && row) mark.pieces = readRow(row, MARKED_CHARS);
+export function refreshFingerprint(fingerprint) {
+  const row = fingerprint?.row.deref();
+  if (fingerprint && row) fingerprint.pieces = readRowTexts(row, MAX_FINGERPRINT_CHARS);
 }
 
 /**
  * A row is another item once it has lost any text that it had. After its first word, numbers may change, as counts
  * do, and so may the element's own label.
- * @param {RowMark | undefined} mark
+ * @param {RowFingerprint | undefined} fingerprint
  * @param {Element} element
  */
-export function isRowReused(mark, element) {
-  const row = mark?.row.deref();
-  if (!mark || !row) return false;
-  const text = joinPieces(readRow(row, MARKED_CHARS));
-  if (text === joinPieces(mark.pieces)) return false;
-  const present = new Set(readRow(row, 4 * MARKED_CHARS).map((piece) => piece.text));
-  const firstWord = mark.pieces.findIndex(hasLetter);
-  const isLost = (/** @type {Piece} */ piece, /** @type {number} */ at) => {
-    const [isLead, isOwn] = [firstWord < 0 || at <= firstWord, piece.control?.deref() === element];
-    const mayChange = isLead ? isOwn && matches(element, "input:focus") : isOwn || !hasLetter(piece);
-    return !mayChange && !present.has(piece.text);
+export function isRowReused(fingerprint, element) {
+  const row = fingerprint?.row.deref();
+  if (!fingerprint || !row) return false;
+  const text = joinTexts(readRowTexts(row, MAX_FINGERPRINT_CHARS));
+  if (text === joinTexts(fingerprint.pieces)) return false;
+  const currentTexts = new Set(readRowTexts(row, 4 * MAX_FINGERPRINT_CHARS).map((rowText) => rowText.text));
+  const firstWord = fingerprint.pieces.findIndex(hasLetter);
+  const isLost = (/** @type {RowText} */ rowText, /** @type {number} */ index) => {
+    const [isLeading, isOwnLabel] = [firstWord < 0 || index <= firstWord, rowText.control?.deref() === element];
+    const mayChange = isLeading ? isOwnLabel && matches(element, "input:focus") : isOwnLabel || !hasLetter(rowText);
+    return !mayChange && !currentTexts.has(rowText.text);
   };
   const formerOwner = rowsByText
-    .get(real(row, "parentNode") ?? row)
+    .get(domProperty(row, "parentNode") ?? row)
     ?.get(text)
     ?.deref();
-  return mark.pieces.some(isLost) || (formerOwner !== undefined && formerOwner !== row);
+  return fingerprint.pieces.some(isLost) || (formerOwner !== undefined && formerOwner !== row);
 }

@@ -1,41 +1,41 @@
 // Scrolls through a list that draws a part of its rows at a time, and keeps each row once, in order.
 
-import { boxOf, real, within } from "./dom.js";
+import { boxOf, domProperty, queryAll } from "./dom.js";
 import { nextFrame } from "./rest.js";
 import { hasText } from "./shown.js";
-import { partAround, scrollerAround } from "./virtual.js";
+import { partialListAround, scrollerAround } from "./virtual.js";
 
 /** @import { PartialList } from "./virtual.js" */
 
-/** @typedef {Map<string | number, string | null>} Values By field or by column. */
+/** @typedef {Map<string | number, string | null>} RowValues By field or by column. */
 
 /**
- * @typedef {object} Item
+ * @typedef {object} DrawnRow
  * @property {Element} element
  * @property {number | undefined} index Its place in the whole list, if the page gives one.
- * @property {() => Values} read
+ * @property {() => RowValues} read
  */
 
-/** @typedef {{values: Values, text: string, y: number}} PlacedRow */
+/** @typedef {{values: RowValues, text: string, y: number}} PlacedRow */
 
 /**
  * @typedef {object} Scan
- * @property {() => Item[]} drawnItems
+ * @property {() => DrawnRow[]} drawnItems
  * @property {Element} scroller
  * @property {PartialList | undefined} part
- * @property {Map<number, Values>} kept By index, or else by count.
+ * @property {Map<number, RowValues>} kept By index, or else by count.
  * @property {PlacedRow[]} latest The last that were kept of the rows that have no index.
  * @property {boolean} isAtEnd
  */
 
 /**
- * @typedef {object} Gathered
+ * @typedef {object} CollectedRows
  * @property {number} total
- * @property {Values[]} values Those of the rows that were asked for.
+ * @property {RowValues[]} values Those of the rows that were asked for.
  * @property {string | undefined} partial What was left out, if anything was.
  */
 
-/** @typedef {{offset: number, limit: number, isScanned?: boolean}} ItemRequest */
+/** @typedef {{offset: number, limit: number, isScanned?: boolean}} RowRequest */
 
 const NEW_ROWS_TIMEOUT_MS = 1000;
 const NEW_COLUMNS_TIMEOUT_MS = 500;
@@ -46,32 +46,32 @@ const SPARE_ROWS = 10;
 const COMPARED_ROWS = 50;
 
 /** @type {{scan: Scan, steps: AsyncGenerator<void>, restore: () => void} | undefined} */
-let running;
+let activeScan;
 
 /**
  * @param {Element} scroller
- * @param {ScrollToOptions} place
+ * @param {ScrollToOptions} position
  */
-function moveTo(scroller, place) {
-  Reflect.apply(Element.prototype.scrollTo, scroller, [{ ...place, behavior: "instant" }]);
+function scrollInstantly(scroller, position) {
+  Reflect.apply(Element.prototype.scrollTo, scroller, [{ ...position, behavior: "instant" }]);
 }
 
 /** @param {Element} scroller */
-function viewOf(scroller) {
+function viewportOf(scroller) {
   return scroller === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : boxOf(scroller);
 }
 
 /**
  * A grid keeps the row that has the focus, however far it is from the others.
  * @param {Scan} scan
- * @returns {Item[]} The rows that follow on each other at or nearest to the view.
+ * @returns {DrawnRow[]} The rows that follow on each other at or nearest to the view.
  */
-function itemsInView({ drawnItems, scroller, part }) {
-  if (!part) return drawnItems();
-  const view = viewOf(scroller);
-  /** @type {{items: Item[], top: number, bottom: number}[]} */
+function rowsInView({ drawnItems: drawnRows, scroller, part: partialList }) {
+  if (!partialList) return drawnRows();
+  const view = viewportOf(scroller);
+  /** @type {{items: DrawnRow[], top: number, bottom: number}[]} */
   const runs = [];
-  for (const item of drawnItems()) {
+  for (const item of drawnRows()) {
     const { top, bottom } = boxOf(item.element);
     const run = runs.at(-1);
     if (run && (top - run.bottom < view.height / 2 || item.index === undefined) && top - run.bottom < 2 * view.height) {
@@ -94,30 +94,30 @@ function itemsInView({ drawnItems, scroller, part }) {
  */
 async function moveAndWait(scan, move, timeout) {
   const elements = () => scan.drawnItems().map(({ element }) => element);
-  const state = () =>
-    real(scan.scroller, "textContent") +
+  const textState = () =>
+    domProperty(scan.scroller, "textContent") +
     elements()
-      .map((one) => real(one, "textContent"))
+      .map((element) => domProperty(element, "textContent"))
       .join();
-  const isBlank = (/** @type {Element} */ row) => !hasText(row) && within(row, "img, svg, input").length === 0;
-  const before = state();
-  const began = performance.now();
+  const isBlank = (/** @type {Element} */ row) => !hasText(row) && queryAll(row, "img, svg, input").length === 0;
+  const before = textState();
+  const startTime = performance.now();
   move();
   for (let previous = before; ;) {
     await nextFrame();
-    const now = state();
+    const current = textState();
     const isLoading = elements().some(isBlank);
-    const isDrawn = now !== before && now === previous && !isLoading;
-    if (isDrawn || performance.now() - began > (isLoading ? BLANK_ROW_TIMEOUT_MS : timeout)) return;
-    previous = now;
+    const isDrawn = current !== before && current === previous && !isLoading;
+    if (isDrawn || performance.now() - startTime > (isLoading ? BLANK_ROW_TIMEOUT_MS : timeout)) return;
+    previous = current;
   }
 }
 
 /**
  * @param {Scan} scan
- * @param {Item[]} items
+ * @param {DrawnRow[]} items
  */
-function keepItems(scan, items) {
+function recordRows(scan, items) {
   if (items.every(({ index }) => index !== undefined)) {
     for (const { index = 0, read } of items) {
       const values = scan.kept.get(index) ?? new Map();
@@ -126,19 +126,19 @@ function keepItems(scan, items) {
     }
     return;
   }
-  const view = viewOf(scan.scroller);
-  const origin = view.top - real(scan.scroller, "scrollTop");
-  const from = (scan.latest[0]?.y ?? -Infinity) - view.height;
+  const view = viewportOf(scan.scroller);
+  const origin = view.top - domProperty(scan.scroller, "scrollTop");
+  const minY = (scan.latest[0]?.y ?? -Infinity) - view.height;
   const rows = items.flatMap(({ element, read }) => {
     const y = boxOf(element).top - origin;
-    if (y < from) return [];
+    if (y < minY) return [];
     const values = read();
     return [{ values, text: JSON.stringify([...values]), y }];
   });
-  const { keptCount, fresh } = overlapOf(scan.latest, rows, view.height / 2);
+  const { keptCount, fresh: newRows } = joinBatches(scan.latest, rows, view.height / 2);
   for (let dropped = keptCount; dropped < scan.latest.length; dropped++) scan.kept.delete(scan.kept.size - 1);
-  for (const { values } of fresh) scan.kept.set(scan.kept.size, values);
-  scan.latest = [...scan.latest.slice(0, keptCount), ...fresh].slice(-COMPARED_ROWS);
+  for (const { values } of newRows) scan.kept.set(scan.kept.size, values);
+  scan.latest = [...scan.latest.slice(0, keptCount), ...newRows].slice(-COMPARED_ROWS);
 }
 
 /**
@@ -149,20 +149,20 @@ function keepItems(scan, items) {
  * @param {number} maxShift
  * @returns {{keptCount: number, fresh: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow them.
  */
-function overlapOf(earlier, drawn, maxShift) {
-  const placesByText = Map.groupBy(drawn.keys(), (at) => drawn[at].text);
+function joinBatches(earlier, drawn, maxShift) {
+  const indexesByText = Map.groupBy(drawn.keys(), (index) => drawn[index].text);
   const lastY = earlier.at(-1)?.y ?? -Infinity;
-  let least = maxShift;
-  let joint;
-  for (const [before, { text, y }] of earlier.entries()) {
-    for (const now of placesByText.get(text) ?? []) {
-      const shift = Math.round(Math.abs(drawn[now].y - y));
-      if (shift >= least) continue;
-      least = shift;
-      joint = { keptCount: before + 1, fresh: drawn.slice(now + 1) };
+  let smallestShift = maxShift;
+  let join;
+  for (const [earlierIndex, { text, y }] of earlier.entries()) {
+    for (const drawnIndex of indexesByText.get(text) ?? []) {
+      const shift = Math.round(Math.abs(drawn[drawnIndex].y - y));
+      if (shift >= smallestShift) continue;
+      smallestShift = shift;
+      join = { keptCount: earlierIndex + 1, fresh: drawn.slice(drawnIndex + 1) };
     }
   }
-  return joint ?? { keptCount: earlier.length, fresh: drawn.filter(({ y }) => y > lastY + 1) };
+  return join ?? { keptCount: earlier.length, fresh: drawn.filter(({ y }) => y > lastY + 1) };
 }
 
 /**
@@ -171,17 +171,17 @@ function overlapOf(earlier, drawn, maxShift) {
  * @returns {AsyncGenerator<void>}
  */
 async function* scanColumns(scan, scroller) {
-  const range = real(scroller, "scrollWidth") - real(scroller, "clientWidth");
+  const range = domProperty(scroller, "scrollWidth") - domProperty(scroller, "clientWidth");
   const direction = getComputedStyle(scroller).direction === "rtl" ? -1 : 1;
   // Frozen columns take up a part of the view.
-  const stepCount = Math.ceil(range / (real(scroller, "clientWidth") * 0.6));
-  const places = Array.from({ length: stepCount + 1 }, (_, step) => (direction * range * step) / stepCount);
-  if (Math.abs(real(scroller, "scrollLeft")) > range / 2) places.reverse();
-  for (const left of places) {
-    if (Math.abs(left - real(scroller, "scrollLeft")) < 1) continue;
-    await moveAndWait(scan, () => moveTo(scroller, { left }), NEW_COLUMNS_TIMEOUT_MS);
+  const stepCount = Math.ceil(range / (domProperty(scroller, "clientWidth") * 0.6));
+  const positions = Array.from({ length: stepCount + 1 }, (_, step) => (direction * range * step) / stepCount);
+  if (Math.abs(domProperty(scroller, "scrollLeft")) > range / 2) positions.reverse();
+  for (const left of positions) {
+    if (Math.abs(left - domProperty(scroller, "scrollLeft")) < 1) continue;
+    await moveAndWait(scan, () => scrollInstantly(scroller, { left }), NEW_COLUMNS_TIMEOUT_MS);
     yield;
-    keepItems(scan, itemsInView(scan));
+    recordRows(scan, rowsInView(scan));
   }
 }
 
@@ -195,14 +195,14 @@ async function* scanAllColumns(scan, scroller) {
   for (let sweep = 0; sweep < MAX_SWEEPS; sweep++) {
     const countBefore = scan.kept.size;
     yield* scanColumns(scan, scroller);
-    const rows = itemsInView(scan).flatMap(({ index = 0 }) => scan.kept.get(index) ?? []);
+    const rows = rowsInView(scan).flatMap(({ index = 0 }) => scan.kept.get(index) ?? []);
     if (scan.kept.size === countBefore && countIncomplete(scan, rows) === 0) return;
   }
 }
 
 /**
  * @param {Scan} scan
- * @param {Values[]} rows
+ * @param {RowValues[]} rows
  * @returns {number} How many of them lack a column that others have.
  */
 function countIncomplete({ kept }, rows) {
@@ -214,116 +214,120 @@ function countIncomplete({ kept }, rows) {
  * It pauses after each move, so that the server can wait for the requests that the move has set off.
  * @param {Scan} scan
  * @param {Element | undefined} sideScroller
- * @param {ItemRequest} request
+ * @param {RowRequest} request
  * @returns {AsyncGenerator<void>}
  */
 async function* scanRows(scan, sideScroller, { offset, limit }) {
   const { scroller } = scan;
-  const position = () => real(scroller, "scrollTop");
+  const position = () => domProperty(scroller, "scrollTop");
   // A list that is read from the bottom up, as a chat is, counts its positions below zero.
   if (position() > 0 || getComputedStyle(scroller).flexDirection === "column-reverse") {
-    await moveAndWait(scan, () => moveTo(scroller, { top: -real(scroller, "scrollHeight") }), NEW_ROWS_TIMEOUT_MS);
+    await moveAndWait(
+      scan,
+      () => scrollInstantly(scroller, { top: -domProperty(scroller, "scrollHeight") }),
+      NEW_ROWS_TIMEOUT_MS,
+    );
     yield;
   }
   for (let hasMoved = true; ;) {
     const countBefore = scan.kept.size;
-    const items = itemsInView(scan);
-    keepItems(scan, items);
+    const items = rowsInView(scan);
+    recordRows(scan, items);
     scan.isAtEnd = !hasMoved && scan.kept.size === countBefore;
     if (scan.isAtEnd) return;
     const isIndexed = items[0]?.index !== undefined;
     if (sideScroller && isIndexed && scan.kept.size > offset) yield* scanAllColumns(scan, sideScroller);
     scan.isAtEnd = scan.kept.size >= (scan.part?.total ?? Infinity);
     if (scan.isAtEnd || scan.kept.size >= offset + limit + SPARE_ROWS) return;
-    const from = position();
-    const top = from + stepAfter(scan, items.at(-1));
-    await moveAndWait(scan, () => moveTo(scroller, { top }), NEW_ROWS_TIMEOUT_MS);
-    hasMoved = position() !== from;
+    const startPosition = position();
+    const top = startPosition + nextScrollStep(scan, items.at(-1));
+    await moveAndWait(scan, () => scrollInstantly(scroller, { top }), NEW_ROWS_TIMEOUT_MS);
+    hasMoved = position() !== startPosition;
     yield;
   }
 }
 
 /**
  * @param {Scan} scan
- * @param {Item | undefined} last
+ * @param {DrawnRow | undefined} last
  * @returns {number} How far the list can be scrolled without passing over a row.
  */
-function stepAfter({ scroller, part }, last) {
-  const view = viewOf(scroller);
+function nextScrollStep({ scroller, part: partialList }, last) {
+  const view = viewportOf(scroller);
   const safeStep = view.height * 0.8;
   // With no index, the last row of a virtual list may be a footer that stands far below the others.
-  if (!last || (part && last.index === undefined)) return safeStep;
+  if (!last || (partialList && last.index === undefined)) return safeStep;
   return Math.max(safeStep, boxOf(last.element).bottom - view.top - view.height / 3);
 }
 
 /**
- * @param {() => Item[]} drawnItems
- * @param {ItemRequest} request
+ * @param {() => DrawnRow[]} drawnRows
+ * @param {RowRequest} request
  */
-export function startScan(drawnItems, request) {
+export function startScan(drawnRows, request) {
   stopScan();
-  const elements = drawnItems().map(({ element }) => element);
-  const found = partAround(elements);
+  const elements = drawnRows().map(({ element }) => element);
+  const found = partialListAround(elements);
   // A selector may pick only some rows, and the list's own count then says nothing of those.
-  const picksSome = found && elements.length < found.drawn * 0.8;
-  const part = picksSome ? { ...found, total: undefined, estimate: undefined } : found;
-  const scroller = scrollerAround(part?.sample ?? elements.at(-1) ?? document.documentElement, "Y");
-  const cells = part?.lacksColumns ? within(part.list, "[aria-colindex]") : [];
+  const isSubset = found && elements.length < found.drawn * 0.8;
+  const partialList = isSubset ? { ...found, total: undefined, estimate: undefined } : found;
+  const scroller = scrollerAround(partialList?.sample ?? elements.at(-1) ?? document.documentElement, "Y");
+  const cells = partialList?.lacksColumns ? queryAll(partialList.list, "[aria-colindex]") : [];
   const sideScrollers = Map.groupBy(cells, (cell) => scrollerAround(cell, "X"));
   const sideScroller = [...sideScrollers].sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
-  const top = real(scroller, "scrollTop");
-  const left = sideScroller && real(sideScroller, "scrollLeft");
+  const top = domProperty(scroller, "scrollTop");
+  const left = sideScroller && domProperty(sideScroller, "scrollLeft");
   const restore = () => {
-    running = undefined;
-    moveTo(scroller, { top });
-    if (sideScroller) moveTo(sideScroller, { left });
+    activeScan = undefined;
+    scrollInstantly(scroller, { top });
+    if (sideScroller) scrollInstantly(sideScroller, { left });
   };
   /** @type {Scan} */
-  const scan = { drawnItems, scroller, part, kept: new Map(), latest: [], isAtEnd: false };
-  running = { scan, steps: scanRows(scan, sideScroller, request), restore };
+  const scan = { drawnItems: drawnRows, scroller, part: partialList, kept: new Map(), latest: [], isAtEnd: false };
+  activeScan = { scan, steps: scanRows(scan, sideScroller, request), restore };
 }
 
 /** Scrolls back to where the scan began. */
 export function stopScan() {
-  running?.restore();
+  activeScan?.restore();
 }
 
 /** @returns {Promise<boolean>} Whether the scan is over. */
 export async function advanceScan() {
-  return (await running?.steps.next())?.done ?? true;
+  return (await activeScan?.steps.next())?.done ?? true;
 }
 
 /**
- * @param {() => Item[]} drawnItems
- * @param {ItemRequest} request
- * @returns {Gathered} What the scan has kept, after a scan. Otherwise what is drawn.
+ * @param {() => DrawnRow[]} drawnRows
+ * @param {RowRequest} request
+ * @returns {CollectedRows} What the scan has kept, after a scan. Otherwise what is drawn.
  */
-export function gatherItems(drawnItems, { offset, limit, isScanned }) {
-  if (!isScanned || !running) {
-    const items = drawnItems();
+export function collectRows(drawnRows, { offset, limit, isScanned }) {
+  if (!isScanned || !activeScan) {
+    const items = drawnRows();
     const values = items.slice(offset, offset + limit).map(({ read }) => read());
-    return { total: items.length, values, partial: partAround(items.map(({ element }) => element))?.note };
+    return { total: items.length, values, partial: partialListAround(items.map(({ element }) => element))?.note };
   }
-  const { scan } = running;
+  const { scan } = activeScan;
   stopScan();
-  const all = [...scan.kept].sort(([a], [b]) => a - b).map(([, values]) => values);
-  const values = all.slice(offset, offset + limit);
-  const total = scan.isAtEnd ? all.length : (scan.part?.total ?? all.length);
-  return { total, values, partial: shortfallOf(scan, values) };
+  const allRows = [...scan.kept].sort(([a], [b]) => a - b).map(([, values]) => values);
+  const values = allRows.slice(offset, offset + limit);
+  const total = scan.isAtEnd ? allRows.length : (scan.part?.total ?? allRows.length);
+  return { total, values, partial: describeShortfall(scan, values) };
 }
 
 /**
  * @param {Scan} scan
- * @param {Values[]} rows Those that are given.
+ * @param {RowValues[]} rows Those that are given.
  * @returns {string | undefined}
  */
-function shortfallOf(scan, rows) {
-  const { kept, part, isAtEnd } = scan;
+function describeShortfall(scan, rows) {
+  const { kept, part: partialList, isAtEnd } = scan;
   const incomplete = countIncomplete(scan, rows);
-  if (incomplete > 0 && part?.lacksColumns) return `in ${incomplete} rows, some columns were never drawn`;
-  if (!isAtEnd) return part?.total ? undefined : "more rows follow those that were counted";
-  if (kept.size < (part?.total ?? 0))
-    return `scrolling reached ${kept.size} of the ${part?.total} rows that the list has`;
-  const isFarShort = kept.size < (part?.estimate ?? 0) / 2;
-  return isFarShort ? `scrolling reached ${kept.size} of about ${part?.estimate} rows` : undefined;
+  if (incomplete > 0 && partialList?.lacksColumns) return `in ${incomplete} rows, some columns were never drawn`;
+  if (!isAtEnd) return partialList?.total ? undefined : "more rows follow those that were counted";
+  if (kept.size < (partialList?.total ?? 0))
+    return `scrolling reached ${kept.size} of the ${partialList?.total} rows that the list has`;
+  const isFarShort = kept.size < (partialList?.estimate ?? 0) / 2;
+  return isFarShort ? `scrolling reached ${kept.size} of about ${partialList?.estimate} rows` : undefined;
 }

@@ -1,6 +1,6 @@
 // Scrolls the page, or the part of it that scrolls.
 
-import { Fault, boxOf, lineage, real, within } from "./dom.js";
+import { Fault, boxOf, selfAndAncestors, domProperty, queryAll } from "./dom.js";
 import { place } from "./pointer.js";
 import { oweFrame } from "./rest.js";
 import { describe } from "./roles.js";
@@ -17,8 +17,8 @@ const pageScroller = () => document.scrollingElement ?? document.documentElement
  */
 function scrollRange(element, isSideways) {
   return isSideways
-    ? real(element, "scrollWidth") - real(element, "clientWidth")
-    : real(element, "scrollHeight") - real(element, "clientHeight");
+    ? domProperty(element, "scrollWidth") - domProperty(element, "clientWidth")
+    : domProperty(element, "scrollHeight") - domProperty(element, "clientHeight");
 }
 
 /**
@@ -27,13 +27,13 @@ function scrollRange(element, isSideways) {
  * @param {boolean} isSideways
  */
 function scrollerFor(target, isSideways) {
-  const scrolls = (/** @type {Element} */ element) =>
+  const isScrollable = (/** @type {Element} */ element) =>
     scrollRange(element, isSideways) > 1 &&
     /auto|scroll/.test(getComputedStyle(element)[isSideways ? "overflowX" : "overflowY"]);
-  if (target.ref || target.selector) return lineage(findOne(target)).find(scrolls) ?? pageScroller();
+  if (target.ref || target.selector) return selfAndAncestors(findOne(target)).find(isScrollable) ?? pageScroller();
   if (scrollRange(pageScroller(), isSideways) > 1) return pageScroller();
   const area = (/** @type {Element} */ element) => boxOf(element).width * boxOf(element).height;
-  const panes = [document, ...shadowRoots(document)].flatMap((root) => within(root, "*").filter(scrolls));
+  const panes = [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, "*").filter(isScrollable));
   return panes.sort((a, b) => area(b) - area(a))[0] ?? pageScroller();
 }
 
@@ -47,15 +47,17 @@ export async function scroll({ target, direction, amount }) {
   const scroller = scrollerFor(target, isSideways);
   const range = scrollRange(scroller, isSideways);
   if (range <= 1) throw new Fault("Nothing there scrolls that way: all of it is in view.");
-  const position = () => Math.round(real(scroller, isSideways ? "scrollLeft" : "scrollTop"));
-  const step = amount ?? 0.85 * real(scroller, isSideways ? "clientWidth" : "clientHeight");
+  const position = () => Math.round(domProperty(scroller, isSideways ? "scrollLeft" : "scrollTop"));
+  const step = amount ?? 0.85 * domProperty(scroller, isSideways ? "clientWidth" : "clientHeight");
   const distance = (/top|bottom/.test(direction) ? range : step) * (/up|left|top/.test(direction) ? -1 : 1);
   const before = position();
   Reflect.apply(Element.prototype.scrollBy, scroller, [
     { [isSideways ? "left" : "top"]: distance, behavior: "instant" },
   ]);
   oweFrame();
-  const what = scroller === pageScroller() ? "the page" : describe(scroller);
-  const where = `${position()} of ${range} pixels`;
-  return position() === before ? `Did not move: ${what} is at that end, ${where}.` : `Scrolled ${what} to ${where}.`;
+  const scrollerName = scroller === pageScroller() ? "the page" : describe(scroller);
+  const positionText = `${position()} of ${range} pixels`;
+  return position() === before
+    ? `Did not move: ${scrollerName} is at that end, ${positionText}.`
+    : `Scrolled ${scrollerName} to ${positionText}.`;
 }

@@ -1,20 +1,20 @@
 // Knows a password field, even after "show password" has turned it into a text field.
 
-import { attribute, focusedElement, matches, real, within } from "./dom.js";
+import { attribute, focusedElement, matches, domProperty, queryAll } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 
 export const MASK = "[masked]";
 
 /** @type {WeakSet<Node>} */
-const onceSecret = new WeakSet();
+const secretFields = new WeakSet();
 
-const typeWatcher = new MutationObserver(noteChangedTypes);
+const typeObserver = new MutationObserver(recordFormerPasswords);
 const TYPE_CHANGES = { subtree: true, attributeFilter: ["type"], attributeOldValue: true };
 /** @type {Document | undefined} */
-let followedDocument;
-followDocument();
-addEventListener("pagereveal", followDocument, true);
-addEventListener("load", followDocument, true);
+let observedDocument;
+observeDocument();
+addEventListener("pagereveal", observeDocument, true);
+addEventListener("load", observeDocument, true);
 // The watcher does not see into shadow roots, so a field in one is noted when it takes the focus.
 addEventListener(
   "focusin",
@@ -23,31 +23,31 @@ addEventListener(
 );
 
 /** The first page of a popup or a frame may take over the window of its blank one, and this script with it. */
-function followDocument() {
-  if (followedDocument === document) return;
-  followedDocument = document;
-  typeWatcher.observe(document, TYPE_CHANGES);
+function observeDocument() {
+  if (observedDocument === document) return;
+  observedDocument = document;
+  typeObserver.observe(document, TYPE_CHANGES);
   // Chromium skips the capture phase, for the window's old listeners too, until the document has seen one added.
   addEventListener("focusin", () => {}, true);
 }
 
 /** @param {MutationRecord[]} changes */
-function noteChangedTypes(changes) {
+function recordFormerPasswords(changes) {
   for (const { target, oldValue } of changes) {
-    if (oldValue?.toLowerCase() === "password") onceSecret.add(target);
+    if (oldValue?.toLowerCase() === "password") secretFields.add(target);
   }
 }
 
 /** @param {Element} field One that takes a secret or a part of one, whatever it looks like. */
 export function markSecret(field) {
-  onceSecret.add(field);
+  secretFields.add(field);
 }
 
 /** @param {Element} element */
 export function isSecret(element) {
-  const holdsOne = isSecretField(element);
-  if (holdsOne && element instanceof HTMLInputElement) learn(element);
-  return holdsOne;
+  const holdsSecret = isSecretField(element);
+  if (holdsSecret && element instanceof HTMLInputElement) learnValues(element);
+  return holdsSecret;
 }
 
 /**
@@ -63,13 +63,13 @@ export function focusedField() {
 
 /** @param {Element} element */
 function isSecretField(element) {
-  noteChangedTypes(typeWatcher.takeRecords());
+  recordFormerPasswords(typeObserver.takeRecords());
   const looksSecret =
     (element instanceof HTMLInputElement && isPasswordInput(element)) ||
     /password|one-time-code/i.test(attribute(element, "autocomplete") ?? "") ||
     !["none", ""].includes(getComputedStyle(element).getPropertyValue("-webkit-text-security"));
-  if (looksSecret) onceSecret.add(element);
-  return onceSecret.has(element);
+  if (looksSecret) secretFields.add(element);
+  return secretFields.has(element);
 }
 
 /**
@@ -77,32 +77,32 @@ function isSecretField(element) {
  * @param {HTMLInputElement} input
  */
 function isPasswordInput({ type, name, id, value }) {
-  const isNamedSo = [name, id].some((word) => /passw(or)?d\W*\d?$/i.test(word));
-  return type === "password" || (/^(text|hidden)$/.test(type) && (isNamedSo || knownSecrets.has(value)));
+  const hasPasswordName = [name, id].some((word) => /passw(or)?d\W*\d?$/i.test(word));
+  return type === "password" || (/^(text|hidden)$/.test(type) && (hasPasswordName || knownSecrets.has(value)));
 }
 
 /** @type {Set<string>} */
 const knownSecrets = new Set();
 /** @type {string[]} */
-const untoldSecrets = [];
+const unreportedSecrets = [];
 
 /** @param {HTMLInputElement} input */
-function learn({ value, defaultValue }) {
+function learnValues({ value, defaultValue }) {
   for (const secret of [value, defaultValue]) {
     if (secret.length < 4 || secret.length > 1000 || knownSecrets.has(secret) || knownSecrets.size > 256) continue;
     knownSecrets.add(secret);
-    untoldSecrets.push(secret);
+    unreportedSecrets.push(secret);
   }
 }
 
 /** Whoever filled them, their values may turn up in a request or on the next page. */
 export function learnSecrets() {
-  followDocument();
+  observeDocument();
   for (const input of document.querySelectorAll("input[type=password]")) isSecret(input);
 }
 
 /** @returns {string[]} The values that the server has yet to mask. */
-export const takeSecrets = () => untoldSecrets.splice(0);
+export const takeSecrets = () => unreportedSecrets.splice(0);
 
 /**
  * @param {Element} element
@@ -115,16 +115,16 @@ export function maskedAttribute(element, name) {
 
 /** Has every field and text that holds a secret drawn as dots from now on. */
 export function coverSecrets() {
-  const holdsOne = (/** @type {string} */ text) => knownSecrets.values().some((secret) => text.includes(secret));
-  for (const element of [document, ...shadowRoots(document)].flatMap((root) => within(root, "*"))) {
+  const containsSecret = (/** @type {string} */ text) => knownSecrets.values().some((secret) => text.includes(secret));
+  for (const element of [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, "*"))) {
     const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
     const ownText = () =>
-      [...real(element, "childNodes")].map((node) => (node instanceof Text ? node.data : "")).join("");
+      [...domProperty(element, "childNodes")].map((node) => (node instanceof Text ? node.data : "")).join("");
     if (
       element instanceof HTMLElement &&
-      (isField ? isSecret(element) || holdsOne(element.value) : holdsOne(ownText()))
+      (isField ? isSecret(element) || containsSecret(element.value) : containsSecret(ownText()))
     ) {
-      real(element, "style").setProperty("-webkit-text-security", "disc", "important");
+      domProperty(element, "style").setProperty("-webkit-text-security", "disc", "important");
     }
   }
 }

@@ -1,6 +1,6 @@
 // Finds a document's shadow roots.
 
-import { boxOf, closedRoots, matches, shadowOf, tagOf } from "./dom.js";
+import { boxOf, closedRoots, matches, shadowRootOf, tagOf } from "./dom.js";
 
 const BUILT_IN_HOSTS = new Set(
   "article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span".split(" "),
@@ -12,16 +12,16 @@ const checkedHosts = new WeakSet();
 
 /**
  * @param {ParentNode} root
- * @param {(host: Element) => ShadowRoot | null} [enter]
- * @returns {ShadowRoot[]} Every shadow root below it that `enter` gives.
+ * @param {(host: Element) => ShadowRoot | null} [getRoot]
+ * @returns {ShadowRoot[]} Every shadow root below it that `getRoot` gives.
  */
-export function shadowRoots(root, enter = shadowOf) {
+export function shadowRoots(root, getRoot = shadowRootOf) {
   /** @type {ShadowRoot[]} */
   const roots = [];
   const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
   while (walker.nextNode()) {
-    const shadow = enter(/** @type {Element} */ (walker.currentNode));
-    if (shadow) for (const found of [shadow, ...shadowRoots(shadow, enter)]) roots.push(found);
+    const shadow = getRoot(/** @type {Element} */ (walker.currentNode));
+    if (shadow) for (const found of [shadow, ...shadowRoots(shadow, getRoot)]) roots.push(found);
   }
   return roots;
 }
@@ -35,7 +35,7 @@ export function uncheckedHosts() {
   shadowRoots(document, (element) => {
     const tag = tagOf(element);
     const hosts = tag.includes("-") ? custom : BUILT_IN_HOSTS.has(tag) ? builtIn : undefined;
-    const shadow = hosts ? shadowOf(element) : null;
+    const shadow = hosts ? shadowRootOf(element) : null;
     if (hosts && !shadow && !checkedHosts.has(element)) hosts.push(element);
     return shadow;
   });

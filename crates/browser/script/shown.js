@@ -1,12 +1,23 @@
 // Says what a person sees of one node. Every reader of the page's text is built on this, order.js and tables.js.
 
-import { attribute, boxOf, closest, isRendered, lineage, matches, real, squeeze, tagOf, within } from "./dom.js";
+import {
+  attribute,
+  boxOf,
+  closest,
+  isRendered,
+  selfAndAncestors,
+  matches,
+  domProperty,
+  collapseWhitespace,
+  tagOf,
+  queryAll,
+} from "./dom.js";
 import { labelOf, valueOf } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
 
 /** A soft hyphen, the spaces that have no width, and the control characters that the readers use as marks. */
 // oxlint-disable-next-line no-control-regex
-const UNSEEN_CHARACTERS = /[\u0000-\u0008\u00ad\u200b\u2060\ufeff]/g;
+const INVISIBLE_CHARACTERS = /[\u0000-\u0008\u00ad\u200b\u2060\ufeff]/g;
 const MAX_ICON_PIXELS = 64;
 const ICON_CLASS = /^(fa|bi|mdi|glyphicon|octicon|icon|lucide)-(?!(solid|regular|light|fw|lg|sm|xs|\dx)$)[\w-]{1,40}$/;
 const TEXT_CONTROLS = "a, button, label, summary, [role=button], [role=link], [role=tab], [role^=menuitem]";
@@ -16,10 +27,10 @@ export const MAYBE_ICON = "img, svg, [role=img], [aria-label], [title], :empty";
 export const MAYBE_FIELD = "input, select, textarea, progress, meter, label, [aria-checked], [autocomplete]";
 
 /** @type {(text: string) => string} */
-export const withoutUnseen = (text) => text.replace(UNSEEN_CHARACTERS, "");
+export const stripInvisible = (text) => text.replace(INVISIBLE_CHARACTERS, "");
 
 /** @type {(element: Element) => boolean} */
-export const hasText = (element) => /\S/.test(real(element, "textContent"));
+export const hasText = (element) => /\S/.test(domProperty(element, "textContent"));
 
 /**
  * @param {Element} element
@@ -37,16 +48,20 @@ export function isShown(element) {
  * @param {Element} element
  */
 function isDecoration(element) {
-  const text = real(element, "textContent").trim();
+  const text = domProperty(element, "textContent").trim();
   if (!text) return false;
-  const plain = (/** @type {string} */ words) => words.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase();
-  const repeatsIt = (/** @type {Element | null} */ sibling) =>
-    sibling && isForScreenReaders(sibling) && plain(real(sibling, "textContent")).includes(plain(text));
-  if ([real(element, "previousElementSibling"), real(element, "nextElementSibling")].some(repeatsIt)) return true;
+  const lettersAndDigits = (/** @type {string} */ words) => words.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase();
+  const repeatsText = (/** @type {Element | null} */ sibling) =>
+    sibling &&
+    isForScreenReaders(sibling) &&
+    lettersAndDigits(domProperty(sibling, "textContent")).includes(lettersAndDigits(text));
+  if ([domProperty(element, "previousElementSibling"), domProperty(element, "nextElementSibling")].some(repeatsText))
+    return true;
   // This is a sign, or the word that a font draws as an icon.
-  const isIcon = !plain(text) || (/^\w+$/.test(text) && matches(element, "i, [class*=icon i], [class*=symbols]"));
+  const isIcon =
+    !lettersAndDigits(text) || (/^\w+$/.test(text) && matches(element, "i, [class*=icon i], [class*=symbols]"));
   const control = isIcon && closest(element, TEXT_CONTROLS);
-  return Boolean(control && (attribute(control, "aria-label") || real(control, "textContent").trim() !== text));
+  return Boolean(control && (attribute(control, "aria-label") || domProperty(control, "textContent").trim() !== text));
 }
 
 /** @param {Element} element */
@@ -67,12 +82,12 @@ function isOutOfSight(element, style) {
   const isTiny = (box.width <= 2 || box.height <= 2) && style.overflow !== "visible";
   if (isTiny || style.opacity === "0" || box.right < -scrollX) return true;
   if (style.position === "fixed") return box.left >= innerWidth || box.top >= innerHeight || box.right <= 0;
-  const clips = (/** @type {Element} */ outer) => {
-    if (!/hidden|clip/.test(getComputedStyle(outer).overflowX)) return false;
-    const { left, right } = boxOf(outer);
+  const clips = (/** @type {Element} */ ancestor) => {
+    if (!/hidden|clip/.test(getComputedStyle(ancestor).overflowX)) return false;
+    const { left, right } = boxOf(ancestor);
     return box.width > 0 && (box.right <= left + 1 || box.left >= right - 1);
   };
-  return lineage(element).drop(1).take(4).some(clips);
+  return selfAndAncestors(element).drop(1).take(4).some(clips);
 }
 
 /**
@@ -84,7 +99,7 @@ export function shownText({ data }, style) {
   if (!/\S/.test(data)) return data;
   if (style.visibility !== "visible" || style.contentVisibility === "hidden") return "";
   if (style.getPropertyValue("-webkit-text-security") !== "none") return MASK;
-  const text = withoutUnseen(data);
+  const text = stripInvisible(data);
   switch (style.textTransform) {
     case "uppercase":
       return text.toUpperCase();
@@ -116,16 +131,16 @@ export function hasGap(style, side) {
  */
 export function iconName(element) {
   if (!matches(element, MAYBE_ICON) || matches(element, "input, select, textarea, iframe, frame, br")) return "";
-  const title = () => attribute(element, "title") ?? within(element, ":scope > title")[0]?.textContent ?? "";
-  const name = withoutUnseen(labelOf(element) || squeeze(title()));
+  const title = () => attribute(element, "title") ?? queryAll(element, ":scope > title")[0]?.textContent ?? "";
+  const name = stripInvisible(labelOf(element) || collapseWhitespace(title()));
   if (matches(element, ":is(img, svg, [role=img]):not(:has(text, a))") && name) return name;
   const { width, height } = boxOf(element);
   if (height > MAX_ICON_PIXELS || width === 0) return "";
   const words = matches(element, TEXT_CONTROLS) ? /[\p{L}\p{N}]/u : /\S/;
-  if (words.test(real(element, "textContent")) || within(element, "input, select, textarea, [alt]").length > 0)
+  if (words.test(domProperty(element, "textContent")) || queryAll(element, "input, select, textarea, [alt]").length > 0)
     return "";
-  if (real(element, "shadowRoot")?.textContent.trim()) return "";
-  return generatedText(element) || (width <= 2 * MAX_ICON_PIXELS ? name : "") || unnamedIcon(element);
+  if (domProperty(element, "shadowRoot")?.textContent.trim()) return "";
+  return generatedText(element) || (width <= 2 * MAX_ICON_PIXELS ? name : "") || iconNameFromClass(element);
 }
 
 /**
@@ -134,7 +149,7 @@ export function iconName(element) {
  */
 function generatedText(element) {
   const parts = ["::before", "::after"].map((part) => getComputedStyle(element, part).content.match(/^"([^"\\]*)"$/));
-  const text = squeeze(parts.map((part) => part?.[1] ?? "").join(" "));
+  const text = collapseWhitespace(parts.map((part) => part?.[1] ?? "").join(" "));
   return /[\p{L}\p{N}\p{S}]/u.test(text) ? text : "";
 }
 
@@ -142,8 +157,8 @@ function generatedText(element) {
  * A cell that holds only an icon with no name would otherwise be read as empty.
  * @param {Element} element
  */
-function unnamedIcon(element) {
-  const name = [...real(element, "classList")].findLast((name) => ICON_CLASS.test(name));
+function iconNameFromClass(element) {
+  const name = [...domProperty(element, "classList")].findLast((name) => ICON_CLASS.test(name));
   const cell = name && closest(element, `td, [role$=cell], ${TEXT_CONTROLS}`);
   return cell && !matches(cell, TEXT_CONTROLS) && !hasText(cell) ? `[icon=${name}]` : "";
 }
@@ -165,7 +180,7 @@ export function fieldText(element) {
     return [...element.options].map(({ selected, label }) => `${selected ? "[x]" : "[ ]"} ${label}`).join("\n");
   }
   const tag = tagOf(element);
-  if (tag === "input" || tag === "select" || tag === "textarea") return withoutUnseen(valueOf(element) ?? "");
+  if (tag === "input" || tag === "select" || tag === "textarea") return stripInvisible(valueOf(element) ?? "");
   return attribute(element, "autocomplete") !== null && isSecret(element) ? MASK : undefined;
 }
 
@@ -182,7 +197,7 @@ export function checkMark(element) {
     return box.checked ? "[x]" : "[ ]";
   }
   const state = attribute(element, "aria-checked");
-  if (state === null || within(element, "input").some((inner) => inner.checkVisibility())) return "";
+  if (state === null || queryAll(element, "input").some((inner) => inner.checkVisibility())) return "";
   if (state === "mixed") return "[-]";
   return state === "true" ? "[x]" : "[ ]";
 }

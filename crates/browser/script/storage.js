@@ -2,9 +2,9 @@
 
 import { Fault } from "./dom.js";
 
-/** @typedef {{area: "local" | "session", key?: string | null}} Slot */
+/** @typedef {{area: "local" | "session", key?: string | null}} StorageRequest */
 
-/** @param {Slot["area"]} area */
+/** @param {StorageRequest["area"]} area */
 function storageOf(area) {
   try {
     return area === "session" ? sessionStorage : localStorage;
@@ -14,17 +14,17 @@ function storageOf(area) {
 }
 
 /**
- * @param {Slot} request
+ * @param {StorageRequest} request
  * @returns {[string, string | null][]}
  */
 export function readStorage({ area, key }) {
   const storage = storageOf(area);
-  const all = Array.from({ length: storage.length }, (_, place) => storage.key(place) ?? "");
-  const keys = typeof key === "string" ? all.filter((one) => one === key) : all.sort();
-  return keys.map((one) => [one, storage.getItem(one)]);
+  const allKeys = Array.from({ length: storage.length }, (_, index) => storage.key(index) ?? "");
+  const keys = typeof key === "string" ? allKeys.filter((name) => name === key) : allKeys.sort();
+  return keys.map((name) => [name, storage.getItem(name)]);
 }
 
-/** @param {Slot & {key: string, value: string}} request */
+/** @param {StorageRequest & {key: string, value: string}} request */
 export function writeStorage({ area, key, value }) {
   const storage = storageOf(area);
   try {
@@ -35,7 +35,7 @@ export function writeStorage({ area, key, value }) {
 }
 
 /**
- * @param {Slot} request
+ * @param {StorageRequest} request
  * @returns {number} How many items went.
  */
 export function clearStorage({ area, key }) {

@@ -1,6 +1,6 @@
 // Lays a table out as it is shown: its rows in order, and each cell in its column.
 
-import { Fault, attribute, boxOf, closest, matches, real, shadowOf, within } from "./dom.js";
+import { Fault, attribute, boxOf, closest, matches, domProperty, shadowRootOf, queryAll } from "./dom.js";
 import { shownChildren } from "./order.js";
 import { hasText, isShown } from "./shown.js";
 
@@ -20,7 +20,7 @@ import { hasText, isShown } from "./shown.js";
 
 /**
  * A table that a reader is in. It gives all the rows where it meets the first.
- * @typedef {{element: Element, isGrid: boolean, isWritten: boolean}} OpenTable
+ * @typedef {{element: Element, isGrid: boolean, isWritten: boolean}} CurrentTable
  */
 
 export const TABLES =
@@ -31,7 +31,7 @@ const ROWS = "tr, [role=row]";
 export const CELLS = "td, th, [role=cell], [role=gridcell], [role=columnheader], [role=rowheader]";
 const SPANS = "[colspan], [rowspan], [aria-colindex], [aria-colspan], [aria-rowspan]";
 const MAX_COLUMNS = 1000;
-const MAX_PLACES = 5_000_000;
+const MAX_CELL_SLOTS = 5_000_000;
 /** Where a table is written as text, a cell that spans places is repeated only this far. */
 export const MAX_REPEATED_CHARS = 100;
 
@@ -40,17 +40,17 @@ export const MAX_REPEATED_CHARS = 100;
  * @param {string} name
  * @returns {number | undefined} The attribute, if it is a whole number above zero.
  */
-export function countIn(element, name) {
+export function positiveIntegerAttribute(element, name) {
   const count = Number(attribute(element, name));
   return Number.isInteger(count) && count > 0 ? count : undefined;
 }
 
 /**
- * @param {Element} outer
+ * @param {Element} parent
  * @returns {Element[]} Its children that are shown, in order.
  */
-function shownElements(outer) {
-  const children = shownChildren(outer, getComputedStyle(outer)).filter((child) => child instanceof Element);
+function shownElements(parent) {
+  const children = shownChildren(parent, getComputedStyle(parent)).filter((child) => child instanceof Element);
   return children.filter(isShown);
 }
 
@@ -60,21 +60,21 @@ function shownElements(outer) {
  */
 export function isTableRow(element) {
   if (matches(element, ROWS)) return !isSpacerRow(element);
-  const next = real(element, "nextElementSibling");
+  const next = domProperty(element, "nextElementSibling");
   const isAmongRows =
     next !== null && matches(next, ROWS) && matches(element, "[role=rowgroup], :is(tr, [role=row]) + *");
-  return isAmongRows && hasText(element) && within(element, ROWS).length === 0;
+  return isAmongRows && hasText(element) && queryAll(element, ROWS).length === 0;
 }
 
 /**
- * @param {Element} outer
+ * @param {Element} parent
  * @returns {Generator<Element>} The rows that are shown in it, but for those of an inner table.
  */
-function* rowElements(outer) {
-  const children = shownChildren(outer, getComputedStyle(outer));
+function* rowElements(parent) {
+  const children = shownChildren(parent, getComputedStyle(parent));
   // The head is drawn first and the foot last, wherever they are written.
-  if (outer instanceof HTMLTableElement) {
-    const rank = (/** @type {Node} */ part) => Number(part === outer.tFoot) - Number(part === outer.tHead);
+  if (parent instanceof HTMLTableElement) {
+    const rank = (/** @type {Node} */ part) => Number(part === parent.tFoot) - Number(part === parent.tHead);
     children.sort((a, b) => rank(a) - rank(b));
   }
   for (const child of children) {
@@ -101,18 +101,18 @@ function isFlatCopyOfHead(row) {
  */
 function cellsOf(row) {
   /** @type {Element[]} */
-  const others = [];
-  /** @type {(outer: Element) => Element[]} */
-  const cellsIn = (outer) =>
-    shownElements(outer).flatMap((child) => {
+  const extraElements = [];
+  /** @type {(parent: Element) => Element[]} */
+  const cellsIn = (parent) =>
+    shownElements(parent).flatMap((child) => {
       if (matches(child, CELLS)) return [child];
-      const count = others.length;
+      const count = extraElements.length;
       const inner = matches(child, TABLES) ? [] : cellsIn(child);
-      if (inner.length === 0 && showsAnything(child)) others.splice(count, Infinity, child);
+      if (inner.length === 0 && showsAnything(child)) extraElements.splice(count, Infinity, child);
       return inner;
     });
   const cells = cellsIn(row);
-  if (cells.length > 0) return [...cells, ...others];
+  if (cells.length > 0) return [...cells, ...extraElements];
   return showsAnything(row) ? [row] : [];
 }
 
@@ -127,9 +127,10 @@ function showsAnything(element) {
  * @returns {boolean} Whether it only takes up the room of rows that are not drawn.
  */
 function isSpacerRow(row) {
-  if (real(row, "childElementCount") > 1 || hasText(row) || shadowOf(row)) return false;
+  if (domProperty(row, "childElementCount") > 1 || hasText(row) || shadowRootOf(row)) return false;
   return (
-    within(row, ":scope > * > *").length === 0 && [row, ...within(row, "*")].some((one) => matches(one, "[style]"))
+    queryAll(row, ":scope > * > *").length === 0 &&
+    [row, ...queryAll(row, "*")].some((element) => matches(element, "[style]"))
   );
 }
 
@@ -144,7 +145,7 @@ export function* rowsOf(table) {
   for (const element of rowElements(table)) {
     const cells = cellsOf(element);
     const needsLayout = attribute(element, "aria-rowindex") !== null || cells.some((cell) => matches(cell, SPANS));
-    const layout = needsLayout && !isTooLarge ? tryLayOut(table) : undefined;
+    const layout = needsLayout && !isTooLarge ? tryLayOutTable(table) : undefined;
     if (layout) return yield* layout.rows.slice(count);
     // One such table must not make the whole page unreadable, so its cells are given as they come.
     isTooLarge ||= needsLayout;
@@ -161,7 +162,7 @@ export function* rowsOf(table) {
  */
 function rowParts(table) {
   const elements = [...rowElements(table)];
-  const indexOf = (/** @type {Element} */ row) => countIn(row, "aria-rowindex") ?? 0;
+  const indexOf = (/** @type {Element} */ row) => positiveIntegerAttribute(row, "aria-rowindex") ?? 0;
   if (!elements.every(indexOf)) return elements.map((element) => [element]);
   return [...Map.groupBy(elements, indexOf)].sort(([a], [b]) => a - b).map(([, parts]) => parts);
 }
@@ -170,54 +171,63 @@ function rowParts(table) {
  * @param {Element} table
  * @returns {Layout}
  */
-export function layOut(table) {
-  const layout = tryLayOut(table);
+export function layOutTable(table) {
+  const layout = tryLayOutTable(table);
   if (layout) return layout;
-  throw new Fault(`A table has more than ${MAX_COLUMNS} columns or ${MAX_PLACES} cells. Call get_text for it.`);
+  throw new Fault(`A table has more than ${MAX_COLUMNS} columns or ${MAX_CELL_SLOTS} cells. Call get_text for it.`);
 }
 
 /**
  * @param {Element} table
  * @returns {Layout | undefined} Undefined if it is too large.
  */
-function tryLayOut(table) {
-  const all = rowParts(table).map((parts) => ({
+function tryLayOutTable(table) {
+  const sourceRows = rowParts(table).map((parts) => ({
     element: parts[0],
     own: parts.flatMap(cellsOf),
     /** @type {Map<number, Element>} */
     places: new Map(),
   }));
   /** @type {Set<number>} */
-  const starts = new Set();
-  let placeCount = 0;
-  for (const [down, { element, own, places }] of all.entries()) {
-    let across = 0;
-    for (const cell of own) {
-      while (places.has(across)) across++;
-      across = (countIn(cell, "aria-colindex") ?? across + 1) - 1;
-      starts.add(across);
+  const startColumns = new Set();
+  let slotCount = 0;
+  for (const [rowIndex, { element, own: ownCells, places: cellsByColumn }] of sourceRows.entries()) {
+    let columnIndex = 0;
+    for (const cell of ownCells) {
+      while (cellsByColumn.has(columnIndex)) columnIndex++;
+      columnIndex = (positiveIntegerAttribute(cell, "aria-colindex") ?? columnIndex + 1) - 1;
+      startColumns.add(columnIndex);
       const { width, height } = spanOf(cell);
-      const section = real(element, "parentNode");
-      for (let below = down; below < Math.min(down + height, all.length); below++) {
-        if (cell instanceof HTMLTableCellElement && real(all[below].element, "parentNode") !== section) break;
-        for (let step = 0; step < width; step++) all[below].places.set(across + step, cell);
-        placeCount += width;
+      const section = domProperty(element, "parentNode");
+      for (let spannedRow = rowIndex; spannedRow < Math.min(rowIndex + height, sourceRows.length); spannedRow++) {
+        if (
+          cell instanceof HTMLTableCellElement &&
+          domProperty(sourceRows[spannedRow].element, "parentNode") !== section
+        )
+          break;
+        for (let step = 0; step < width; step++) sourceRows[spannedRow].places.set(columnIndex + step, cell);
+        slotCount += width;
       }
-      across += width;
-      if (starts.size > MAX_COLUMNS || placeCount > MAX_PLACES) return undefined;
+      columnIndex += width;
+      if (startColumns.size > MAX_COLUMNS || slotCount > MAX_CELL_SLOTS) return undefined;
     }
   }
   // A column in which no cell begins has no width, or is not drawn.
-  const columns = [...starts].sort((a, b) => a - b);
-  if (columns.length * all.length > MAX_PLACES) return undefined;
+  const columns = [...startColumns].sort((a, b) => a - b);
+  if (columns.length * sourceRows.length > MAX_CELL_SLOTS) return undefined;
   /** @type {Set<Element | undefined>} */
   const seen = new Set();
   const isRepeat = (/** @type {Element | undefined} */ cell) => seen.size === seen.add(cell).size && cell !== undefined;
-  const rows = all
-    .filter(({ own }) => own.length > 0)
-    .map(({ element, places }) => {
-      const cells = columns.map((column) => places.get(column));
-      return { element, index: countIn(element, "aria-rowindex"), cells, repeats: cells.map(isRepeat) };
+  const rows = sourceRows
+    .filter(({ own: ownCells }) => ownCells.length > 0)
+    .map(({ element, places: cellsByColumn }) => {
+      const cells = columns.map((column) => cellsByColumn.get(column));
+      return {
+        element,
+        index: positiveIntegerAttribute(element, "aria-rowindex"),
+        cells,
+        repeats: cells.map(isRepeat),
+      };
     });
   return { rows, columns };
 }
@@ -225,15 +235,15 @@ function tryLayOut(table) {
 /** @param {Element} cell */
 function spanOf(cell) {
   if (cell instanceof HTMLTableCellElement) return { width: cell.colSpan, height: cell.rowSpan || Infinity };
-  const width = Math.min(countIn(cell, "aria-colspan") ?? 1, MAX_COLUMNS);
-  return { width, height: countIn(cell, "aria-rowspan") ?? 1 };
+  const width = Math.min(positiveIntegerAttribute(cell, "aria-colspan") ?? 1, MAX_COLUMNS);
+  return { width, height: positiveIntegerAttribute(cell, "aria-rowspan") ?? 1 };
 }
 
 /**
  * @param {Row} row
  * @returns {Row} A row that is one cell from side to side is a title, which a text gives once.
  */
-export function withTitleOnce(row) {
+export function collapseTitleRow(row) {
   const isTitle = row.repeats[1] && !row.repeats[0] && row.cells.every((cell) => cell === row.cells[0]);
   return isTitle ? { ...row, cells: row.cells.slice(0, 1) } : row;
 }
@@ -243,10 +253,10 @@ export function withTitleOnce(row) {
  * @returns {number} How many of the first rows name the columns.
  */
 export function countHeaderRows(rows) {
-  const head = rows[0] && real(rows[0].element, "parentElement");
+  const head = rows[0] && domProperty(rows[0].element, "parentElement");
   if (head && matches(head, "thead"))
-    return rows.filter(({ element }) => real(element, "parentElement") === head).length;
-  const count = rows.findIndex((row, at) => !isHeaderRow(row, at) && !(at > 0 && isFilterRow(row, rows)));
+    return rows.filter(({ element }) => domProperty(element, "parentElement") === head).length;
+  const count = rows.findIndex((row, index) => !isHeaderRow(row, index) && !(index > 0 && isFilterRow(row, rows)));
   if (count >= 0) return count;
   // Some tables have `th` for every cell.
   return rows.every(({ element }) => matches(element, "tr")) ? Math.min(rows.length, 1) : rows.length;
@@ -254,15 +264,16 @@ export function countHeaderRows(rows) {
 
 /**
  * @param {Row} row
- * @param {number} at
+ * @param {number} index
  */
-function isHeaderRow({ cells }, at) {
+function isHeaderRow({ cells }, index) {
   if (cells.some((cell) => cell && matches(cell, "[role=columnheader], th[scope^=col]"))) return true;
   const isHeader = (/** @type {Element | undefined} */ cell) => cell && matches(cell, "th:not([scope^=row], [role])");
-  const isCorner = cells.length > 1 && cells[0] && !hasText(cells[0]) && real(cells[0], "childElementCount") === 0;
-  const named = cells.slice(isCorner ? 1 : 0).filter(Boolean);
+  const isCorner =
+    cells.length > 1 && cells[0] && !hasText(cells[0]) && domProperty(cells[0], "childElementCount") === 0;
+  const headerCandidates = cells.slice(isCorner ? 1 : 0).filter(Boolean);
   // Under the first row, one cell from side to side is the title of a group of rows.
-  return named.length > 0 && named.every(isHeader) && (at === 0 || new Set(cells).size > 1);
+  return headerCandidates.length > 0 && headerCandidates.every(isHeader) && (index === 0 || new Set(cells).size > 1);
 }
 
 /**
@@ -271,10 +282,10 @@ function isHeaderRow({ cells }, at) {
  * @param {Row[]} rows
  */
 function isFilterRow({ element }, rows) {
-  const parent = real(element, "parentNode");
-  const isAmongHeaders = parent === real(rows[0].element, "parentNode") && !matches(element, "tr");
-  const isApartFromData = real(rows[rows.length - 1].element, "parentNode") !== parent;
-  return isAmongHeaders && isApartFromData && within(element, "input").length > 0;
+  const parent = domProperty(element, "parentNode");
+  const isAmongHeaders = parent === domProperty(rows[0].element, "parentNode") && !matches(element, "tr");
+  const isApartFromData = domProperty(rows[rows.length - 1].element, "parentNode") !== parent;
+  return isAmongHeaders && isApartFromData && queryAll(element, "input").length > 0;
 }
 
 /**
@@ -283,18 +294,18 @@ function isFilterRow({ element }, rows) {
  */
 function isLayoutTable(table) {
   if (!(table instanceof HTMLTableElement) || table.tHead || matches(table, "[role]")) return false;
-  const cells = [0, 1].flatMap((at) => [...(table.rows[at]?.cells ?? [])]);
+  const cells = [0, 1].flatMap((index) => [...(table.rows[index]?.cells ?? [])]);
   if (cells.some((cell) => matches(cell, "th"))) return false;
   return ["table", "h1", "h2", "pre"].some((tag) => table.getElementsByTagName(tag)[0]);
 }
 
 /**
  * @param {Element} element
- * @param {OpenTable | undefined} outer The table that a reader was in when it came to the element.
- * @returns {OpenTable | undefined} The table to which the rows inside the element belong.
+ * @param {CurrentTable | undefined} currentTable The table that a reader was in when it came to the element.
+ * @returns {CurrentTable | undefined} The table to which the rows inside the element belong.
  */
-export function tableWithin(element, outer) {
-  if (!matches(element, TABLES)) return matches(element, LAYOUT_TABLES) ? undefined : outer;
+export function tableForChildren(element, currentTable) {
+  if (!matches(element, TABLES)) return matches(element, LAYOUT_TABLES) ? undefined : currentTable;
   return isLayoutTable(element) ? undefined : { element, isGrid: matches(element, "[role$=grid]"), isWritten: false };
 }
 

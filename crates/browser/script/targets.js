@@ -1,34 +1,34 @@
 // Finds the element that a ref or a selector names.
 
-import { Fault, lineage, matches, passing, real } from "./dom.js";
-import { isRowReused, markRow, renewMark } from "./rows.js";
+import { Fault, selfAndAncestors, matches, retryableFault, domProperty } from "./dom.js";
+import { isRowReused, fingerprintEnclosingRow, refreshFingerprint } from "./rows.js";
 import { shadowRoots } from "./shadows.js";
 
-/** @import { RowMark } from "./rows.js" */
+/** @import { RowFingerprint } from "./rows.js" */
 /** @typedef {{ref?: string | null, selector?: string | null}} Target */
 
-/** @type {Map<string, {element: WeakRef<Element>, mark?: RowMark}>} */
+/** @type {Map<string, {element: WeakRef<Element>, mark?: RowFingerprint}>} */
 const elementsByRef = new Map();
 /** @type {WeakMap<Element, string>} */
 const refsByElement = new WeakMap();
-const forgetter = new FinalizationRegistry((/** @type {string} */ ref) => elementsByRef.delete(ref));
+const refFinalizer = new FinalizationRegistry((/** @type {string} */ ref) => elementsByRef.delete(ref));
 
 /** The last number given out in the whole conversation. The server passes it in, and takes it back. */
 export const refCount = { last: 0 };
 
 /** @param {Element} element */
 export function refOf(element) {
-  const old = refsByElement.get(element);
-  if (old && follow(old)) return old;
+  const existingRef = refsByElement.get(element);
+  if (existingRef && resolveRef(existingRef)) return existingRef;
   const ref = `e${++refCount.last}`;
   refsByElement.set(element, ref);
-  elementsByRef.set(ref, { element: new WeakRef(element), mark: markRow(element) });
-  forgetter.register(element, ref);
+  elementsByRef.set(ref, { element: new WeakRef(element), mark: fingerprintEnclosingRow(element) });
+  refFinalizer.register(element, ref);
   return ref;
 }
 
 /** @param {string} ref */
-function follow(ref) {
+function resolveRef(ref) {
   const known = elementsByRef.get(ref);
   const element = known?.element.deref();
   if (!element || !isRowReused(known?.mark, element)) return element;
@@ -40,11 +40,11 @@ function follow(ref) {
  * @param {Element} field
  * @returns {() => void} To be called once it has been typed in, so that the refs of its row stay good.
  */
-export function keepRow(field) {
-  const mark = markRow(field);
+export function prepareRowRefresh(field) {
+  const fingerprint = fingerprintEnclosingRow(field);
   const ref = refsByElement.get(field) ?? "";
-  const own = follow(ref) && elementsByRef.get(ref)?.mark;
-  return () => [mark, own].forEach(renewMark);
+  const refFingerprint = resolveRef(ref) && elementsByRef.get(ref)?.mark;
+  return () => [fingerprint, refFingerprint].forEach(refreshFingerprint);
 }
 
 /**
@@ -52,10 +52,10 @@ export function keepRow(field) {
  * @returns {Element[]}
  */
 export function selectAll(selector) {
-  const roots = shadowRoots(document, (host) => real(host, "shadowRoot"));
+  const roots = shadowRoots(document, (host) => domProperty(host, "shadowRoot"));
   try {
     const found = [document, ...roots].flatMap((root) => [...root.querySelectorAll(selector)]);
-    return found.length > 0 ? found : selectAcross(selector, roots);
+    return found.length > 0 ? found : selectAcrossShadowRoots(selector, roots);
   } catch {
     throw new Fault("The selector is not valid CSS. To name an element by its text, use its ref from snapshot.");
   }
@@ -67,19 +67,20 @@ export function selectAll(selector) {
  * @param {ShadowRoot[]} roots
  * @returns {Element[]}
  */
-function selectAcross(selector, roots) {
+function selectAcrossShadowRoots(selector, roots) {
   const steps = selector.match(/(?:\\.|\[[^\]]*\]|\([^)]*\)|[^\s>])+/g) ?? [];
   if (roots.length === 0 || steps.length < 2 || steps.some((step) => /^[+~]$|,$/.test(step))) return [];
-  const everywhere = [document, ...roots].flatMap((root) => [...root.querySelectorAll(steps.join(","))]);
+  const candidates = [document, ...roots].flatMap((root) => [...root.querySelectorAll(steps.join(","))]);
   /** @type {Element[] | undefined} */
   let found;
   for (const step of steps) {
-    const outer = found && new Set(found);
-    const isInside = (/** @type {Element} */ inner) =>
-      !outer || lineage(inner).some((ancestor) => ancestor !== inner && outer.has(ancestor));
-    found = everywhere.filter((element) => matches(element, step) && isInside(element));
+    const previousMatches = found && new Set(found);
+    const isInside = (/** @type {Element} */ element) =>
+      !previousMatches ||
+      selfAndAncestors(element).some((ancestor) => ancestor !== element && previousMatches.has(ancestor));
+    found = candidates.filter((element) => matches(element, step) && isInside(element));
   }
-  return found?.filter((element) => real(element, "getRootNode").call(element) !== document) ?? [];
+  return found?.filter((element) => domProperty(element, "getRootNode").call(element) !== document) ?? [];
 }
 
 /**
@@ -88,15 +89,15 @@ function selectAcross(selector, roots) {
  */
 export function findAll({ ref, selector }) {
   if (ref) {
-    const element = follow(ref);
-    if (element && real(element, "isConnected")) return [element];
+    const element = resolveRef(ref);
+    if (element && domProperty(element, "isConnected")) return [element];
     throw new Fault(
       "The element with that ref is no longer on the page, or its row now shows something else. Call snapshot for the present refs.",
     );
   }
   const found = selectAll(selector ?? "");
   if (found.length > 0) return found;
-  throw passing("No element matches the selector. Call snapshot to see what is on the page.");
+  throw retryableFault("No element matches the selector. Call snapshot to see what is on the page.");
 }
 
 /** @param {Target} target */

@@ -1,6 +1,16 @@
 // Writes what a page shows as plain text.
 
-import { closest, isRendered, lineage, matches, real, shorten, squeeze, tagOf, within } from "./dom.js";
+import {
+  closest,
+  isRendered,
+  selfAndAncestors,
+  matches,
+  domProperty,
+  truncate,
+  collapseWhitespace,
+  tagOf,
+  queryAll,
+} from "./dom.js";
 import { EDITOR_ROOTS, editorOf, readEditor, readWholeEditor } from "./editors.js";
 import { BOUNDARY, foldText, phraseMatcher } from "./matching.js";
 import { inShownOrder, shownChildren } from "./order.js";
@@ -15,19 +25,19 @@ import {
   isInline,
   isShown,
   shownText,
-  withoutUnseen,
+  stripInvisible,
 } from "./shown.js";
-import { MAX_REPEATED_CHARS, TABLES, isTableRow, rowsOf, tableWithin, withTitleOnce } from "./tables.js";
+import { MAX_REPEATED_CHARS, TABLES, isTableRow, rowsOf, tableForChildren, collapseTitleRow } from "./tables.js";
 import { findAll, framesByOwner } from "./targets.js";
-import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
+import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 
 /** @import { EditorText } from "./editors.js" */
-/** @import { OpenTable } from "./tables.js" */
+/** @import { CurrentTable } from "./tables.js" */
 /** @import { Target } from "./targets.js" */
 
 /**
  * What a reading gathers beside its text.
- * @typedef {object} Reading
+ * @typedef {object} TextContext
  * @property {string[]} [frames] If given, a `FRAME_MARK` stands in the text for each, and the server puts its text there.
  * @property {string[]} [icons] If given, the names of icons go here and not in the text.
  * @property {string[]} [buttons] The same, for icons that are buttons alone.
@@ -38,10 +48,10 @@ import { SIGNS_OF_A_PART, partFinder } from "./virtual.js";
 
 export const FRAME_MARK = "\u0000";
 /** Most elements are none of these, and one test tells so. */
-const UNUSUAL_IN_TEXT = [
+const SPECIAL_ELEMENTS = [
   MAYBE_ICON,
   MAYBE_FIELD,
-  SIGNS_OF_A_PART,
+  PARTIAL_LIST_SIGNS,
   EDITOR_ROOTS,
   TABLES,
   "table, iframe, frame, video, audio",
@@ -100,7 +110,7 @@ class TextWriter {
   /** @param {string} text White space counts as it does in HTML. */
   writeFlowing(text) {
     if (/^\s/.test(text)) this.separate();
-    this.write(squeeze(text));
+    this.write(collapseWhitespace(text));
     if (/\s/.test(text.slice(-1))) this.separate();
   }
 
@@ -111,15 +121,15 @@ class TextWriter {
 
 /**
  * @param {Element} element
- * @param {Reading} [reading]
+ * @param {TextContext} [context]
  * @returns {string} An element that is hidden as a whole gives the text that is written in it.
  */
-export function textOf(element, reading = {}) {
+export function textOf(element, context = {}) {
   const root = editorOf(element) ?? element;
   const style = getComputedStyle(root);
-  if (!isRendered(root, style)) return fieldText(root) ?? withoutUnseen(writtenText(root)).trim();
+  if (!isRendered(root, style)) return fieldText(root) ?? stripInvisible(maskedTextContent(root)).trim();
   const writer = new TextWriter();
-  writeElement(root, style, writer, reading, undefined);
+  writeElement(root, style, writer, context, undefined);
   return writer.toString();
 }
 
@@ -127,60 +137,60 @@ export function textOf(element, reading = {}) {
  * @param {Node} node
  * @returns {string} As `textContent`, but what would be drawn as dots is masked.
  */
-function writtenText(node) {
+function maskedTextContent(node) {
   if (node instanceof Text) return node.data;
   if (!(node instanceof Element)) return "";
-  return isSecret(node) ? MASK : [...real(node, "childNodes")].map(writtenText).join("");
+  return isSecret(node) ? MASK : [...domProperty(node, "childNodes")].map(maskedTextContent).join("");
 }
 
 /**
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
- * @param {Reading} reading
- * @param {OpenTable | undefined} table
+ * @param {TextContext} context
+ * @param {CurrentTable | undefined} table
  * @param {boolean} [isBesideOthers] Whether its parent lays its children out in a row.
  */
-function writeElement(element, style, writer, reading, table, isBesideOthers = false) {
+function writeElement(element, style, writer, context, table, isBesideOthers = false) {
   const tag = tagOf(element);
   if (tag === "br") return writer.addLine();
-  if (table && isTableRow(element)) return writeRows(table, writer, reading);
-  const isUnusual = matches(element, UNUSUAL_IN_TEXT);
-  const note = isUnusual && reading.noteAt?.(element);
+  if (table && isTableRow(element)) return writeRows(table, writer, context);
+  const isSpecial = matches(element, SPECIAL_ELEMENTS);
+  const note = isSpecial && context.noteAt?.(element);
   if (note) writer.writeLines(`(${note})`);
   const { display } = style;
-  const setApart = (/** @type {"Left" | "Right"} */ side) => {
+  const separateSide = (/** @type {"Left" | "Right"} */ side) => {
     if (display === "table-cell") writer.separate("\t");
     else if (isBesideOthers && tag !== "p") writer.separate();
     else if (!isInline(display)) writer.endLine(tag === "p" ? 2 : 1);
     else if (writer.isInWord && hasGap(style, side)) writer.separate();
   };
-  setApart("Left");
-  if (!isUnusual) writeChildren(element, style, writer, reading, table);
-  else if (!writeLeaf(element, style, writer, reading)) {
-    writeChildren(element, style, writer, reading, tableWithin(element, table));
+  separateSide("Left");
+  if (!isSpecial) writeChildren(element, style, writer, context, table);
+  else if (!writeLeaf(element, style, writer, context)) {
+    writeChildren(element, style, writer, context, tableForChildren(element, table));
   }
-  setApart("Right");
+  separateSide("Right");
 }
 
 /**
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
- * @param {Reading} reading
+ * @param {TextContext} context
  * @returns {boolean} Whether that was all of the element.
  */
-function writeLeaf(element, style, writer, reading) {
+function writeLeaf(element, style, writer, context) {
   if (style.visibility !== "visible") return false;
   if (matches(element, "iframe, frame, video, audio")) {
     const frame = framesByOwner.get(element);
-    if (frame && reading.frames?.push(frame)) writer.writeLines(FRAME_MARK);
+    if (frame && context.frames?.push(frame)) writer.writeLines(FRAME_MARK);
     return true;
   }
   if (matches(element, EDITOR_ROOTS)) {
-    const { text, partial } = reading.editors?.get(element) ?? readEditor(element);
-    reading.isPartial ||= Boolean(partial);
-    writer.writeLines(partial ? `(${partial})\n${withoutUnseen(text)}` : text.replaceAll(FRAME_MARK, ""));
+    const { text, partial } = context.editors?.get(element) ?? readEditor(element);
+    context.isPartial ||= Boolean(partial);
+    writer.writeLines(partial ? `(${partial})\n${stripInvisible(text)}` : text.replaceAll(FRAME_MARK, ""));
     return true;
   }
   const mark = checkMark(element);
@@ -191,8 +201,8 @@ function writeLeaf(element, style, writer, reading) {
     return true;
   }
   const icon = mark ? "" : iconName(element);
-  const aside = icon && (reading.icons ?? (closest(element, "button, [role=button]") && reading.buttons));
-  if (aside) aside.push(icon);
+  const iconList = icon && (context.icons ?? (closest(element, "button, [role=button]") && context.buttons));
+  if (iconList) iconList.push(icon);
   else writer.writeApart(icon);
   return Boolean(icon);
 }
@@ -201,15 +211,15 @@ function writeLeaf(element, style, writer, reading) {
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
- * @param {Reading} reading
- * @param {OpenTable | undefined} table
+ * @param {TextContext} context
+ * @param {CurrentTable | undefined} table
  */
-function writeChildren(element, style, writer, reading, table) {
+function writeChildren(element, style, writer, context, table) {
   // For a search, the end of a line may or may not be a space, which is also true of the gap between two such children.
-  const isRow = !reading.icons && style.display.endsWith("flex") && style.flexDirection.startsWith("row");
+  const isRow = !context.icons && style.display.endsWith("flex") && style.flexDirection.startsWith("row");
   for (const child of shownChildren(element, style)) {
     if (child instanceof Element) {
-      if (isShown(child)) writeElement(child, getComputedStyle(child), writer, reading, table, isRow);
+      if (isShown(child)) writeElement(child, getComputedStyle(child), writer, context, table, isRow);
     } else if (child instanceof Text) {
       const text = shownText(child, style);
       const keepsSpaces = style.whiteSpaceCollapse !== "collapse";
@@ -221,58 +231,58 @@ function writeChildren(element, style, writer, reading, table) {
 
 /**
  * All the rows are written where the first one is met, with a tab between each two columns.
- * @param {OpenTable} table
+ * @param {CurrentTable} table
  * @param {TextWriter} writer
- * @param {Reading} reading
+ * @param {TextContext} context
  */
-function writeRows(table, writer, reading) {
+function writeRows(table, writer, context) {
   if (table.isWritten) return;
   table.isWritten = true;
-  for (const { cells, repeats } of rowsOf(table.element).map(withTitleOnce)) {
-    const texts = cells.map((cell, at) => (repeats[at] ? repeatedText(cell) : cellText(cell, reading)));
+  for (const { cells, repeats } of rowsOf(table.element).map(collapseTitleRow)) {
+    const texts = cells.map((cell, column) => (repeats[column] ? repeatedText(cell) : cellText(cell, context)));
     writer.writeLines(texts.join("\t"));
   }
 }
 
 /**
  * @param {Element | undefined} cell
- * @param {Reading} [reading]
+ * @param {TextContext} [context]
  * @returns {string} The name of a button that shows only an icon is no part of a cell's value, unless that is all.
  */
-export function cellValue(cell, reading = {}) {
+export function cellValue(cell, context = {}) {
   /** @type {string[]} */
   const buttons = [];
-  const own = { ...reading, buttons };
-  const text = cell ? textOf(cell, own) : "";
-  reading.isPartial ||= own.isPartial;
+  const cellContext = { ...context, buttons };
+  const text = cell ? textOf(cell, cellContext) : "";
+  context.isPartial ||= cellContext.isPartial;
   return text || buttons.join(" ");
 }
 
 /**
  * @param {Element | undefined} cell
- * @param {Reading} [reading]
+ * @param {TextContext} [context]
  * @returns {string} Its value on one line, with no tab. The indentation of code is kept.
  */
-export function cellText(cell, reading) {
-  const lines = cellValue(cell, reading).split("\n");
+export function cellText(cell, context) {
+  const lines = cellValue(cell, context).split("\n");
   const words = lines.length > 1 ? lines.map((line) => line.trim()).filter(Boolean) : lines;
   return words.join(" ").trimEnd().replaceAll("\t", "    ");
 }
 
 /** @type {(cell: Element | undefined) => string} */
-export const repeatedText = (cell) => shorten(cellText(cell), MAX_REPEATED_CHARS);
+export const repeatedText = (cell) => truncate(cellText(cell), MAX_REPEATED_CHARS);
 
-/** @returns {Reading & {frames: string[]}} For a reader of the whole page or of a large part of it. */
-export function wholeReading() {
-  const partAt = partFinder();
-  /** @type {Reading & {frames: string[]}} */
-  const reading = { frames: [], isPartial: false };
-  reading.noteAt = (element) => {
-    const note = partAt(element)?.note ?? "";
-    reading.isPartial ||= Boolean(note);
+/** @returns {TextContext & {frames: string[]}} For a reader of the whole page or of a large part of it. */
+export function newPageTextContext() {
+  const partialListAt = newPartialListFinder();
+  /** @type {TextContext & {frames: string[]}} */
+  const context = { frames: [], isPartial: false };
+  context.noteAt = (element) => {
+    const note = partialListAt(element)?.note ?? "";
+    context.isPartial ||= Boolean(note);
     return note;
   };
-  return reading;
+  return context;
 }
 
 /**
@@ -287,18 +297,18 @@ export function shownMatches(elements) {
 /** @param {Target} target */
 export async function readText(target) {
   const isScoped = Boolean(target.ref || target.selector);
-  const all = new Set(isScoped ? shownMatches(findAll(target)) : [document.body ?? document.documentElement]);
+  const roots = new Set(isScoped ? shownMatches(findAll(target)) : [document.body ?? document.documentElement]);
   // An element inside another match would only repeat its text.
-  const isInner = (/** @type {Element} */ element) =>
-    lineage(element)
+  const isNested = (/** @type {Element} */ element) =>
+    selfAndAncestors(element)
       .drop(1)
-      .some((outer) => all.has(outer));
-  const outermost = [...all].filter((element) => !isInner(element));
-  const reading = wholeReading();
-  const editors = isScoped ? outermost.flatMap((element) => editorOf(element) ?? within(element, EDITOR_ROOTS)) : [];
-  if (editors.length === 1) reading.editors = new Map([[editors[0], await readWholeEditor(editors[0])]]);
-  const text = outermost.map((element) => textOf(element, reading)).join("\n");
-  return { text, frames: reading.frames, isPartial: reading.isPartial };
+      .some((ancestor) => roots.has(ancestor));
+  const outermost = [...roots].filter((element) => !isNested(element));
+  const context = newPageTextContext();
+  const editors = isScoped ? outermost.flatMap((element) => editorOf(element) ?? queryAll(element, EDITOR_ROOTS)) : [];
+  if (editors.length === 1) context.editors = new Map([[editors[0], await readWholeEditor(editors[0])]]);
+  const text = outermost.map((element) => textOf(element, context)).join("\n");
+  return { text, frames: context.frames, isPartial: context.isPartial };
 }
 
 /** @param {{text: string}} request */

@@ -6,38 +6,38 @@ import {
   Fault,
   attribute,
   focusedElement,
-  holds,
+  containsDeep,
   isDisabled,
   isVisible,
   labelsOf,
-  lineage,
-  listen,
+  selfAndAncestors,
+  addCaptureListeners,
   matches,
-  real,
-  shadowOf,
-  withhold,
+  domProperty,
+  shadowRootOf,
+  cancelEvent,
 } from "./dom.js";
 import {
   codeEditorAround,
-  comparableLines,
+  normalizeEditorText,
   editorInputFor,
-  editorLines,
+  richEditorText,
   isCodeEditorInput,
   isEdited,
   sendClipboardEvent,
   textAroundSelection,
 } from "./editing.js";
-import { notYet } from "./pointer.js";
+import { notActionable } from "./pointer.js";
 import { nextFrame, rest } from "./rest.js";
-import { describe, isEditingHost, quoted, valueOf } from "./roles.js";
+import { describe, isEditingHost, quote, valueOf } from "./roles.js";
 import { isSecret, markSecret } from "./secrets.js";
-import { findOne, framesByOwner, keepRow } from "./targets.js";
+import { findOne, framesByOwner, prepareRowRefresh } from "./targets.js";
 
 /** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
 
 /** The keys that fill these depend on the locale, so their value is set, in the format of HTML. */
-const FORMATS = new Map([
+const VALUE_EXAMPLES = new Map([
   ["date", "2026-12-31"],
   ["time", "23:59"],
   ["datetime-local", "2026-12-31T23:59"],
@@ -48,7 +48,7 @@ const FORMATS = new Map([
 ]);
 
 /**
- * @typedef {object} Typing The text that is on its way.
+ * @typedef {object} TypingSession The text that is on its way.
  * @property {HTMLElement[]} fields There are several where the page moves on from box to box, as for a one-time code.
  * @property {Element} host
  * @property {{before: string, after: string}} [kept] What stays on each side of the new text, if that is known.
@@ -59,44 +59,45 @@ const FORMATS = new Map([
  * @property {() => void} renewRow
  */
 
-/** @type {Typing | undefined} */
-let typing;
+/** @type {TypingSession | undefined} */
+let session;
 
 const KEY_EVENTS = "keydown keypress beforeinput keyup";
-listen(KEY_EVENTS, mindFocus);
+addCaptureListeners(KEY_EVENTS, guardKeyEvent);
 
 /**
  * A page can move the focus between two keys. A space would then press a button, or a password go in another field.
  * @param {Event} event
  */
-function mindFocus(event) {
-  if (!typing || !event.isTrusted || performance.now() > typing.until) return;
+function guardKeyEvent(event) {
+  if (!session || !event.isTrusted || performance.now() > session.until) return;
   const focused = focusedElement() ?? document.documentElement;
-  if (event.type !== "keyup" && !typing.stray && !holds(typing.host, focused)) {
-    const last = /** @type {HTMLElement} */ (typing.fields.at(-1));
-    if (focused instanceof HTMLElement && takesOver(last, focused)) {
-      if (!last.isConnected) typing.fields.pop();
+  if (event.type !== "keyup" && !session.stray && !containsDeep(session.host, focused)) {
+    const last = /** @type {HTMLElement} */ (session.fields.at(-1));
+    if (focused instanceof HTMLElement && continuesField(last, focused)) {
+      if (!last.isConnected) session.fields.pop();
       else if (focused instanceof HTMLInputElement) focused.select();
-      if (typing.kind !== "plain") markSecret(focused);
-      typing.fields.push(focused);
-      typing.host = focused;
+      if (session.kind !== "plain") markSecret(focused);
+      session.fields.push(focused);
+      session.host = focused;
     } else {
-      typing.stray = focused;
+      session.stray = focused;
     }
   }
-  if (typing.stray) withhold(event);
+  if (session.stray) cancelEvent(event);
 }
 
 /**
  * @param {HTMLElement} last
  * @param {HTMLElement} next
  */
-function takesOver(last, next) {
-  const kind = (/** @type {HTMLElement} */ one) => `${real(one, "localName")} ${Reflect.get(one, "type")}`;
+function continuesField(last, next) {
+  const kindOf = (/** @type {HTMLElement} */ field) =>
+    `${domProperty(field, "localName")} ${Reflect.get(field, "type")}`;
   const isFull =
     last instanceof HTMLInputElement &&
     (last.value.length === last.maxLength || (last.value.length === 1 && last.className === next.className));
-  return kind(last) === kind(next) && (isFull || !last.isConnected);
+  return kindOf(last) === kindOf(next) && (isFull || !last.isConnected);
 }
 
 /**
@@ -104,12 +105,15 @@ function takesOver(last, next) {
  * @returns {Element} The field that a label or a component stands for, else the element itself.
  */
 export function controlOf(element) {
-  const inside = shadowOf(element)?.querySelectorAll("input, textarea, select");
-  return (element instanceof HTMLLabelElement ? element.control : inside?.length === 1 ? inside[0] : null) ?? element;
+  const innerFields = shadowRootOf(element)?.querySelectorAll("input, textarea, select");
+  return (
+    (element instanceof HTMLLabelElement ? element.control : innerFields?.length === 1 ? innerFields[0] : null) ??
+    element
+  );
 }
 
 /** @param {Element} element */
-function takesText(element) {
+function acceptsText(element) {
   if (element instanceof HTMLInputElement) {
     return !/^(button|submit|reset|image|checkbox|radio|file|hidden)$/.test(element.type);
   }
@@ -117,16 +121,16 @@ function takesText(element) {
 }
 
 /** @param {Element} element */
-function fieldFor(element) {
+function textFieldFor(element) {
   const control = controlOf(element);
-  const field = takesText(control) && !matches(control, ".ime-text-area") ? control : editorInputFor(control);
+  const field = acceptsText(control) && !matches(control, ".ime-text-area") ? control : editorInputFor(control);
   if (field instanceof HTMLElement) return field;
   throw new Fault("The element does not take text, so nothing was typed.", { detail: describe(element) });
 }
 
 /** @type {(field: HTMLElement) => string} */
 const contentOf = (field) =>
-  field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : editorLines(field);
+  field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement ? field.value : richEditorText(field);
 
 /**
  * @typedef {object} FieldRequest
@@ -157,28 +161,30 @@ function looksLikeCodeInput(field) {
  * @returns {HTMLElement} The field, unless it plainly cannot take the text.
  */
 function usableField({ target, kind, hasLineBreak }) {
-  const field = fieldFor(target.ref || target.selector ? findOne(target) : keyReceiver());
+  const field = textFieldFor(target.ref || target.selector ? findOne(target) : keyEventTarget());
   if (kind !== "plain" && !matches(field, SECRET_INPUTS) && !(kind === "code" && looksLikeCodeInput(field))) {
     throw new Fault("A secret goes only into a password or one-time-code field.", { detail: describe(field) });
   }
-  if (!isVisible(codeEditorAround(field) ?? field)) throw notYet("is not visible", field);
-  if (isDisabled(field)) throw notYet("is disabled", field);
+  if (!isVisible(codeEditorAround(field) ?? field)) throw notActionable("is not visible", field);
+  if (isDisabled(field)) throw notActionable("is disabled", field);
   if (hasLineBreak && field instanceof HTMLInputElement) {
     throw new Fault("The field holds one line, and the text has several. To press Enter after the text, set submit.");
   }
-  if (isInert(field)) throw notYet(NO_FOCUS, field);
+  if (isInert(field)) throw notActionable(NO_FOCUS, field);
   return field;
 }
 
-const keyReceiver = () => focusedElement() ?? document.documentElement;
+const keyEventTarget = () => focusedElement() ?? document.documentElement;
 
 /** @param {Element} element */
 function isInert(element) {
-  const outer = [...lineage(element)];
-  const dialog = outer.findIndex((ancestor) => matches(ancestor, "dialog:modal"));
+  const ancestors = [...selfAndAncestors(element)];
+  const dialogIndex = ancestors.findIndex((ancestor) => matches(ancestor, "dialog:modal"));
   // A modal dialog is not inert for what lies around it, and makes everything else so.
-  if (dialog < 0 && document.querySelector("dialog:modal")) return true;
-  return outer.slice(0, dialog < 0 ? undefined : dialog + 1).some((ancestor) => matches(ancestor, "[inert]"));
+  if (dialogIndex < 0 && document.querySelector("dialog:modal")) return true;
+  return ancestors
+    .slice(0, dialogIndex < 0 ? undefined : dialogIndex + 1)
+    .some((ancestor) => matches(ancestor, "[inert]"));
 }
 
 /**
@@ -188,7 +194,7 @@ function isInert(element) {
  */
 export function checkField(request) {
   const field = usableField(request);
-  if (matches(field, "[readonly]:focus")) throw notYet("is read-only", field);
+  if (matches(field, "[readonly]:focus")) throw notActionable("is read-only", field);
   return uncoveredPointOn(field, request.mustScroll);
 }
 
@@ -198,9 +204,10 @@ export function checkField(request) {
  */
 export function checkFocusable(target) {
   const element = findOne(target);
-  if (holds(element, focusedElement())) return;
+  if (containsDeep(element, focusedElement())) return;
   const isUndrawn = !Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
-  if (isUndrawn || matches(element, ":disabled") || isInert(element)) throw notYet("does not take the focus", element);
+  if (isUndrawn || matches(element, ":disabled") || isInert(element))
+    throw notActionable("does not take the focus", element);
 }
 
 /**
@@ -209,7 +216,7 @@ export function checkFocusable(target) {
  * @returns {Point | null} Where it is not.
  */
 export function checkKeyTarget(target) {
-  const element = target.ref || target.selector ? findOne(target) : keyReceiver();
+  const element = target.ref || target.selector ? findOne(target) : keyEventTarget();
   return matches(element, "html, body") && !isEdited(element) ? null : uncoveredPointOn(element, target.mustScroll);
 }
 
@@ -222,24 +229,24 @@ export async function readyField(request) {
   uncoveredPointOn(field);
   const isCodeEditor = isCodeEditorInput(field);
   const isRich = isEdited(field) && !isCodeEditor;
-  const host = /** @type {HTMLElement} */ (isRich ? (lineage(field).find(isEditingHost) ?? field) : field);
+  const host = /** @type {HTMLElement} */ (isRich ? (selfAndAncestors(field).find(isEditingHost) ?? field) : field);
   watchAppearances(field);
   host.focus();
   // Some fields are read-only until they have the focus, to keep autofill away.
-  if (matches(field, "[readonly]")) throw notYet("is read-only", field);
-  if (!holds(host, focusedElement())) throw notYet(NO_FOCUS, field);
+  if (matches(field, "[readonly]")) throw notActionable("is read-only", field);
+  if (!containsDeep(host, focusedElement())) throw notActionable(NO_FOCUS, field);
   if (!isCodeEditor) await placeSelection(field, request.placement);
-  listen(KEY_EVENTS, mindFocus);
-  const kept = keptText(field, host, request.placement);
+  addCaptureListeners(KEY_EVENTS, guardKeyEvent);
+  const surroundingText = surroundingTextOf(field, host, request.placement);
   if (request.kind !== "plain") markSecret(host);
-  typing = {
+  session = {
     fields: [host],
     host,
-    kept,
+    kept: surroundingText,
     original: contentOf(host),
     kind: request.kind,
     until: performance.now() + 15_000,
-    renewRow: keepRow(field),
+    renewRow: prepareRowRefresh(field),
   };
   return {
     description: describe(field),
@@ -263,7 +270,7 @@ function richKind(host) {
  * @returns {"value" | "password" | "plain"}
  */
 function inputKind(field) {
-  if (field instanceof HTMLInputElement && FORMATS.has(field.type)) return "value";
+  if (field instanceof HTMLInputElement && VALUE_EXAMPLES.has(field.type)) return "value";
   return matches(field, "input[type=password i]:not([maxlength='1'])") ? "password" : "plain";
 }
 
@@ -289,9 +296,9 @@ async function placeSelection(field, placement) {
  * @param {HTMLElement} field
  * @param {HTMLElement} host
  * @param {FieldRequest["placement"]} placement
- * @returns {Typing["kept"]}
+ * @returns {TypingSession["kept"]}
  */
-function keptText(field, host, placement) {
+function surroundingTextOf(field, host, placement) {
   if ((placement === "replace" && field === host) || inputKind(field) === "value") return { before: "", after: "" };
   if (isCodeEditorInput(field)) return undefined;
   if (placement === "append" && field === host) return { before: contentOf(field), after: "" };
@@ -306,83 +313,88 @@ function keptText(field, host, placement) {
 export async function paste({ text }) {
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", text);
-  const isTaken = !!typing && sendClipboardEvent(typing.fields[0], "paste", clipboardData);
+  const isTaken = !!session && sendClipboardEvent(session.fields[0], "paste", clipboardData);
   await nextFrame();
   return isTaken;
 }
 
 /** @param {{text: string}} request */
 export function setValue({ text }) {
-  const field = typing?.fields[0];
+  const field = session?.fields[0];
   if (!(field instanceof HTMLInputElement)) return;
-  const trial = /** @type {HTMLInputElement} */ (field.cloneNode());
-  trial.value = text;
-  if (trial.value.toLowerCase() !== text.toLowerCase()) {
-    throw new Fault(`The field does not take that value. Write it like ${FORMATS.get(field.type)}, within its limits.`);
+  const testField = /** @type {HTMLInputElement} */ (field.cloneNode());
+  testField.value = text;
+  if (testField.value.toLowerCase() !== text.toLowerCase()) {
+    throw new Fault(
+      `The field does not take that value. Write it like ${VALUE_EXAMPLES.get(field.type)}, within its limits.`,
+    );
   }
   field.value = text;
   field.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
-/** @typedef {"same" | "formatted" | "different" | "unknown"} Outcome */
+/** @typedef {"same" | "formatted" | "different" | "unknown"} TypingOutcome */
 
 /**
  * @param {{text: string, placement: FieldRequest["placement"]}} request
- * @returns {Promise<{outcome: Outcome, shown?: string, focus?: string, rest: object}>} `shown` is absent for a password.
+ * @returns {Promise<{outcome: TypingOutcome, shown?: string, focus?: string, rest: object}>} `shown` is absent for a password.
  *   `focus` is where the focus went, if it left.
  */
 export async function readBack({ text, placement }) {
   const {
     fields = [],
-    kept = undefined,
-    stray = undefined,
+    kept: surroundingText = undefined,
+    stray: strayFocus = undefined,
     renewRow = undefined,
     original = "",
     kind = "plain",
-  } = typing ?? {};
-  typing = undefined;
+  } = session ?? {};
+  session = undefined;
   // A framework may take the text back, or put a new field in the place of the one that was typed in.
-  const rested = await rest();
+  const restOutcome = await rest();
   renewRow?.();
-  const focused = keyReceiver();
-  const present = fields.map((field) => (field.isConnected ? field : /** @type {HTMLElement} */ (focused)));
-  const hasFocus = !stray && present.some((field) => holds(field, focused));
-  const focus = hasFocus ? undefined : describe(stray ?? focused);
+  const focused = keyEventTarget();
+  const currentFields = fields.map((field) => (field.isConnected ? field : /** @type {HTMLElement} */ (focused)));
+  const hasFocus = !strayFocus && currentFields.some((field) => containsDeep(field, focused));
+  const focus = hasFocus ? undefined : describe(strayFocus ?? focused);
   const typed = text.replace(/\r\n?/g, "\n");
-  if (present.some(isCodeEditorInput)) return { ...judgeCode(present[0], typed, placement), focus, rest: rested };
-  const content = present.map(contentOf).join("");
+  if (currentFields.some(isCodeEditorInput))
+    return { ...compareEditorCode(currentFields[0], typed, placement), focus, rest: restOutcome };
+  const content = currentFields.map(contentOf).join("");
   // Where the caret's place is not known, the field may have held that text already.
-  const isUntouched = !kept && typed !== "" && content === original;
-  const outcome = isUntouched ? "different" : judgeText(content, typed, kept, present.some(isEdited));
-  if (present.some(isSecret)) {
-    const isRight = outcome === "same" || (outcome === "formatted" && kind === "code");
-    return { outcome: isRight ? "same" : "different", focus, rest: rested };
+  const isUntouched = !surroundingText && typed !== "" && content === original;
+  const outcome = isUntouched
+    ? "different"
+    : compareText(content, typed, surroundingText, currentFields.some(isEdited));
+  if (currentFields.some(isSecret)) {
+    const isAccepted = outcome === "same" || (outcome === "formatted" && kind === "code");
+    return { outcome: isAccepted ? "same" : "different", focus, rest: restOutcome };
   }
-  return { outcome, shown: quoted(content, 500), focus, rest: rested };
+  return { outcome, shown: quote(content, 500), focus, rest: restOutcome };
 }
 
 /**
  * @param {string} content
  * @param {string} typed
- * @param {Typing["kept"]} kept
+ * @param {TypingSession["kept"]} surroundingText
  * @param {boolean} isRich
- * @returns {Outcome}
+ * @returns {TypingOutcome}
  */
-function judgeText(content, typed, kept, isRich) {
-  const wanted = kept ? kept.before + typed + kept.after : typed;
+function compareText(content, typed, surroundingText, isRich) {
+  const expected = surroundingText ? surroundingText.before + typed + surroundingText.after : typed;
   /** @type {(normalize: (text: string) => string) => boolean} */
-  const agrees = (normalize) =>
-    kept ? normalize(content) === normalize(wanted) : normalize(content).includes(normalize(wanted));
-  if (agrees(isRich ? comparableLines : String)) return "same";
+  const matchesWhen = (normalize) =>
+    surroundingText ? normalize(content) === normalize(expected) : normalize(content).includes(normalize(expected));
+  if (matchesWhen(isRich ? normalizeEditorText : String)) return "same";
   // A mask adds spaces, brackets and dashes, and an editor may drop empty lines. Lines that run together differ.
-  const bare = (/** @type {string} */ text) =>
-    comparableLines(text)
+  const stripFormatting = (/** @type {string} */ text) =>
+    normalizeEditorText(text)
       .toLowerCase()
       .replace(/(?!^)-|[ ()/]/g, "")
       .replace(/\n+/g, "\n")
       .trim();
-  return agrees(bare) ? "formatted" : "different";
+  return matchesWhen(stripFormatting) ? "formatted" : "different";
 }
 
 /**
@@ -390,23 +402,26 @@ function judgeText(content, typed, kept, isRich) {
  * @param {HTMLElement} field
  * @param {string} typed
  * @param {FieldRequest["placement"]} placement
- * @returns {{outcome: Outcome, shown?: string}}
+ * @returns {{outcome: TypingOutcome, shown?: string}}
  */
-function judgeCode(field, typed, placement) {
+function compareEditorCode(field, typed, placement) {
   if (placement === "caret") return { outcome: "unknown" };
   const clipboardData = new DataTransfer();
   sendClipboardEvent(field, "copy", clipboardData);
   const copied = clipboardData.getData("text/plain");
   const content = (copied || contentOf(field)).replace(/\r\n?/g, "\n");
-  const shown = quoted(content, 500);
+  const shown = quote(content, 500);
   // With nothing to select, an editor copies its one empty line.
   const isCleared = typed === "" && content.trim() === "";
   if (isCleared || (placement === "append" ? content.endsWith(typed) : content === typed)) {
     return { outcome: "same", shown };
   }
   if (!copied && typed.includes(content.trim())) return { outcome: "unknown", shown };
-  const kept = placement === "append" ? undefined : { before: "", after: "" };
-  return { outcome: judgeText(content, typed, kept, false) === "different" ? "different" : "formatted", shown };
+  const surroundingText = placement === "append" ? undefined : { before: "", after: "" };
+  return {
+    outcome: compareText(content, typed, surroundingText, false) === "different" ? "different" : "formatted",
+    shown,
+  };
 }
 
 /**
@@ -415,8 +430,8 @@ function judgeCode(field, typed, placement) {
  *   Where a key would go.
  */
 export function keyTarget() {
-  typing = undefined;
-  const element = keyReceiver();
+  session = undefined;
+  const element = keyEventTarget();
   watchAppearances(element);
   // The field may lie in a closed shadow root or an unknown frame, where it cannot be told from a password.
   const isKnown = matches(
@@ -425,7 +440,7 @@ export function keyTarget() {
   );
   // A space would press these.
   const isPressed = matches(element, "html, body, input, select, button, a, summary, [role=button], [aria-checked]");
-  const isField = takesText(element);
+  const isField = acceptsText(element);
   return {
     frame: framesByOwner.get(element),
     description: describe(element),
@@ -447,10 +462,10 @@ export function fieldState(target) {
 /** @param {Target} target */
 export function focusTarget(target) {
   const found = findOne(target);
-  const element = (codeEditorAround(found) && !takesText(found) && editorInputFor(found)) || found;
+  const element = (codeEditorAround(found) && !acceptsText(found) && editorInputFor(found)) || found;
   watchAppearances(element);
-  if (element instanceof HTMLElement) real(element, "focus").call(element);
-  if (!holds(element, focusedElement())) throw notYet("does not take the focus", element);
+  if (element instanceof HTMLElement) domProperty(element, "focus").call(element);
+  if (!containsDeep(element, focusedElement())) throw notActionable("does not take the focus", element);
 }
 
 /** A field tells the page of its change only as it loses the focus. It gets that back, for an Enter that may follow. */

@@ -1,9 +1,20 @@
 // Tells when a list or a grid draws only a part of its rows, so that no reader gives that part as the whole.
 
-import { attribute, boxOf, cachedForNow, closest, holds, isVisible, lineage, matches, real, within } from "./dom.js";
+import {
+  attribute,
+  boxOf,
+  memoizeForTask,
+  closest,
+  containsDeep,
+  isVisible,
+  selfAndAncestors,
+  matches,
+  domProperty,
+  queryAll,
+} from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 import { hasText } from "./shown.js";
-import { countHeaderRows, countIn, layOut } from "./tables.js";
+import { countHeaderRows, positiveIntegerAttribute, layOutTable } from "./tables.js";
 
 /**
  * @typedef {object} PartialList
@@ -18,7 +29,7 @@ import { countHeaderRows, countIn, layOut } from "./tables.js";
 
 const COUNTED_GRIDS = "[aria-rowcount], [aria-colcount]";
 /** Only these can be a sign of a part: a count that the page declares, or room that a script has set aside. */
-export const SIGNS_OF_A_PART = `${COUNTED_GRIDS}, [aria-setsize], [style*=height], [style*=padding]`;
+export const PARTIAL_LIST_SIGNS = `${COUNTED_GRIDS}, [aria-setsize], [style*=height], [style*=padding]`;
 const MIN_SPACER_PIXELS = 200;
 
 /**
@@ -27,25 +38,25 @@ const MIN_SPACER_PIXELS = 200;
  * @returns {Element} The nearest that scrolls around it, or else the page.
  */
 export function scrollerAround(element, axis) {
-  const scrolls = (/** @type {Element} */ outer) => {
+  const isScrollable = (/** @type {Element} */ ancestor) => {
     const range =
       axis === "X"
-        ? real(outer, "scrollWidth") - real(outer, "clientWidth")
-        : real(outer, "scrollHeight") - real(outer, "clientHeight");
-    return range > 1 && /auto|scroll/.test(getComputedStyle(outer)[`overflow${axis}`]);
+        ? domProperty(ancestor, "scrollWidth") - domProperty(ancestor, "clientWidth")
+        : domProperty(ancestor, "scrollHeight") - domProperty(ancestor, "clientHeight");
+    return range > 1 && /auto|scroll/.test(getComputedStyle(ancestor)[`overflow${axis}`]);
   };
-  return lineage(element).drop(1).find(scrolls) ?? document.scrollingElement ?? document.documentElement;
+  return selfAndAncestors(element).drop(1).find(isScrollable) ?? document.scrollingElement ?? document.documentElement;
 }
 
 /**
  * @param {Element} grid
  * @returns {PartialList | undefined}
  */
-function partOfGrid(grid) {
-  const { rows, columns } = layOut(grid);
+function partialGridOf(grid) {
+  const { rows, columns } = layOutTable(grid);
   const headerCount = countHeaderRows(rows);
-  const rowCount = countIn(grid, "aria-rowcount") ?? 0;
-  const columnCount = countIn(grid, "aria-colcount") ?? 0;
+  const rowCount = positiveIntegerAttribute(grid, "aria-rowcount") ?? 0;
+  const columnCount = positiveIntegerAttribute(grid, "aria-colcount") ?? 0;
   const drawn = rows.length - headerCount;
   const total = rowCount > 0 ? Math.max(rowCount - headerCount, drawn) : undefined;
   const lacksColumns = columnCount > columns.length && columns.length > 0;
@@ -63,11 +74,11 @@ function partOfGrid(grid) {
  * @param {Element} item
  * @returns {PartialList | undefined}
  */
-function partOfSet(list, item) {
-  const drawn = within(list, "[aria-setsize]").length;
-  const total = countIn(item, "aria-setsize");
-  const isPart = total ? total > drawn : attribute(item, "aria-setsize") === "-1";
-  if (!isPart) return undefined;
+function partialSetOf(list, item) {
+  const drawn = queryAll(list, "[aria-setsize]").length;
+  const total = positiveIntegerAttribute(item, "aria-setsize");
+  const isPartial = total ? total > drawn : attribute(item, "aria-setsize") === "-1";
+  if (!isPartial) return undefined;
   return { list, sample: item, drawn, note: `${drawn} of ${total ?? "an unknown number of"} items are drawn`, total };
 }
 
@@ -76,18 +87,18 @@ function partOfSet(list, item) {
  * @param {Element} spacer
  * @returns {PartialList | undefined}
  */
-function partBySpacer(spacer) {
+function partialListBySpacer(spacer) {
   if (!(spacer instanceof HTMLElement)) return undefined;
-  const { height, minHeight, paddingTop, paddingBottom } = real(spacer, "style");
+  const { height, minHeight, paddingTop, paddingBottom } = domProperty(spacer, "style");
   const sizes = [height, minHeight, paddingTop, paddingBottom].filter((size) => size.endsWith("px"));
   const reserved = Math.max(0, ...sizes.map(parseFloat));
   if (reserved < MIN_SPACER_PIXELS || /auto|scroll/.test(getComputedStyle(spacer).overflowY)) return undefined;
-  const track = lineage(spacer).take(4).find(hasContent);
+  const track = selfAndAncestors(spacer).take(4).find(hasContent);
   const rows = track && measureRows(track);
   if (!rows || reserved < rows.blank / 2.5) return undefined;
   const { list, sample, drawn, estimate } = rows;
   // A column that is only stretched to some height has its items in the ordinary flow.
-  const path = [...lineage(sample)];
+  const path = [...selfAndAncestors(sample)];
   const isStretched = path.includes(spacer) && !paddingTop && !paddingBottom;
   if (isStretched && !path.slice(0, path.indexOf(spacer)).some(isPlacedByScript)) return undefined;
   return { list, sample, drawn, note: `${drawn} of about ${estimate} rows are drawn`, estimate };
@@ -100,23 +111,23 @@ function isPlacedByScript(element) {
 }
 
 /** A page may have thousands of elements with a height, all in one track. */
-const hasContent = cachedForNow((/** @type {Element} */ element) => {
-  return hasText(element) || within(element, "img").length > 0;
+const hasContent = memoizeForTask((/** @type {Element} */ element) => {
+  return hasText(element) || queryAll(element, "img").length > 0;
 });
 
 /** Gives nothing unless the rows of a track fill the view and leave much of the track blank. */
-const measureRows = cachedForNow((/** @type {Element} */ track) => {
-  const items = itemsIn(track);
+const measureRows = memoizeForTask((/** @type {Element} */ track) => {
+  const items = rowsInTrack(track);
   const list = items[0]?.parentElement;
   if (!list) return undefined;
   const boxes = items.map(boxOf);
-  const top = boxes.reduce((least, box) => Math.min(least, box.top), Infinity);
-  const extent = boxes.reduce((most, box) => Math.max(most, box.bottom), top) - top;
-  const whole = Math.max(boxOf(track).height, real(track, "scrollHeight"));
-  const blank = whole - extent;
-  const fillsView = extent >= 0.7 * real(scrollerAround(items[0], "Y"), "clientHeight");
+  const top = boxes.reduce((min, box) => Math.min(min, box.top), Infinity);
+  const extent = boxes.reduce((max, box) => Math.max(max, box.bottom), top) - top;
+  const trackHeight = Math.max(boxOf(track).height, domProperty(track, "scrollHeight"));
+  const blank = trackHeight - extent;
+  const fillsView = extent >= 0.7 * domProperty(scrollerAround(items[0], "Y"), "clientHeight");
   if (!fillsView || blank < Math.max(MIN_SPACER_PIXELS, (3 * extent) / items.length)) return undefined;
-  const estimate = Math.round((items.length * whole) / extent);
+  const estimate = Math.round((items.length * trackHeight) / extent);
   return { list, sample: items[items.length >> 1], drawn: items.length, blank, estimate };
 });
 
@@ -124,13 +135,13 @@ const measureRows = cachedForNow((/** @type {Element} */ track) => {
  * @param {Element} track
  * @returns {Element[]} The rows that hold most of its text, if it has such rows.
  */
-function itemsIn(track) {
-  const lengthOf = (/** @type {Element} */ element) => real(element, "textContent").trim().length;
-  const needed = lengthOf(track) * 0.6;
+function rowsInTrack(track) {
+  const lengthOf = (/** @type {Element} */ element) => domProperty(element, "textContent").trim().length;
+  const minLength = lengthOf(track) * 0.6;
   for (let list = /** @type {Element | undefined} */ (track); list;) {
     /** @type {Element[]} */
-    const children = [...real(list, "children")].filter((child) => hasContent(child) && isVisible(child));
-    const inner = children.find((child) => lengthOf(child) >= needed && child.childElementCount > 0);
+    const children = [...domProperty(list, "children")].filter((child) => hasContent(child) && isVisible(child));
+    const inner = children.find((child) => lengthOf(child) >= minLength && child.childElementCount > 0);
     const isList = children.length >= 2 && (children.length >= 4 || !inner || children.every(isPlacedByScript));
     if (isList) return children;
     list = inner;
@@ -139,34 +150,36 @@ function itemsIn(track) {
 }
 
 /** @returns {(element: Element) => PartialList | undefined} Gives each list once, at the first sign of it. */
-export function partFinder() {
+export function newPartialListFinder() {
   /** @type {Set<Element>} */
   const seen = new Set();
   /** @type {(list: Element) => boolean} */
   const isNew = (list) => !seen.has(list) && Boolean(seen.add(list));
   return (element) => {
-    if (!matches(element, SIGNS_OF_A_PART)) return undefined;
-    if (matches(element, COUNTED_GRIDS)) return partOfGrid(element);
+    if (!matches(element, PARTIAL_LIST_SIGNS)) return undefined;
+    if (matches(element, COUNTED_GRIDS)) return partialGridOf(element);
     if (closest(element, "[aria-rowcount]")) return undefined;
     if (matches(element, "[aria-setsize]")) {
       const list = closest(element, "ul, ol, [role=list], [role=listbox], [role=feed], [role=tree], [role=menu]");
-      return list && isNew(list) ? partOfSet(list, element) : undefined;
+      return list && isNew(list) ? partialSetOf(list, element) : undefined;
     }
-    const part = partBySpacer(element);
-    return part && !isCounted(part.list) && isNew(part.list) ? part : undefined;
+    const partialList = partialListBySpacer(element);
+    return partialList && !declaresCount(partialList.list) && isNew(partialList.list) ? partialList : undefined;
   };
 }
 
 /** @param {Element} list */
-function isCounted(list) {
-  return closest(list, "[aria-rowcount]") !== null || within(list, "[aria-setsize]").length > 0;
+function declaresCount(list) {
+  return closest(list, "[aria-rowcount]") !== null || queryAll(list, "[aria-setsize]").length > 0;
 }
 
 /** @returns {PartialList[]} Every list of the document that is drawn in part. */
 export function partialLists() {
-  const partAt = partFinder();
-  const signs = [document, ...shadowRoots(document)].flatMap((root) => within(root, SIGNS_OF_A_PART));
-  return signs.filter((sign) => Element.prototype.checkVisibility.call(sign)).flatMap((sign) => partAt(sign) ?? []);
+  const partialListAt = newPartialListFinder();
+  const signs = [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, PARTIAL_LIST_SIGNS));
+  return signs
+    .filter((sign) => Element.prototype.checkVisibility.call(sign))
+    .flatMap((sign) => partialListAt(sign) ?? []);
 }
 
 /**
@@ -174,10 +187,10 @@ export function partialLists() {
  * @returns {PartialList | undefined} The list that holds most of them, if that is drawn in part. With no items, any
  *   such list, since it may have some further down.
  */
-export function partAround(items) {
-  const counted = partialLists().map((part) => ({
-    part,
-    count: items.filter((item) => holds(part.list, item)).length,
+export function partialListAround(items) {
+  const counted = partialLists().map((partialList) => ({
+    part: partialList,
+    count: items.filter((item) => containsDeep(partialList.list, item)).length,
   }));
   const [fullest] = counted.reverse().sort((a, b) => b.count - a.count);
   return fullest && (fullest.count > 0 || items.length === 0) ? fullest.part : undefined;
