@@ -37,7 +37,7 @@ const WATCH_TIMEOUT_MS = 60_000;
 
 /**
  * @typedef {object} AppearanceWatch
- * @property {number} until
+ * @property {number} deadline
  * @property {MutationRecord[]} changes
  * @property {Set<Element>} hidden What was hidden before. A style sheet may show it with no change to the element.
  * @property {Set<Element>} invalid The fields that a form has refused.
@@ -55,7 +55,7 @@ function recordChanges(changes) {
   if (!appearanceWatch) return;
   const recorded = appearanceWatch.changes;
   recorded.push(...changes.slice(0, MAX_WATCHED_CHANGES - recorded.length));
-  if (recorded.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.until)
+  if (recorded.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.deadline)
     appearanceObserver.disconnect();
 }
 
@@ -85,7 +85,7 @@ const isDisplayed = (element) => Element.prototype.checkVisibility.call(element,
 export function watchAppearances(target) {
   if (!isActionUnderWay) return;
   const deadline = performance.now() + WATCH_TIMEOUT_MS;
-  appearanceWatch ??= { until: deadline, changes: [], hidden: new Set(), invalid: new Set() };
+  appearanceWatch ??= { deadline, changes: [], hidden: new Set(), invalid: new Set() };
   addCaptureListeners("invalid beforetoggle", recordAppearanceEvent);
   const attributeFilter = ["class", "style", "hidden", "open"];
   const options = { subtree: true, childList: true, characterData: true, attributeFilter, attributeOldValue: true };

@@ -21,7 +21,7 @@ const LISTS = "ul, ol, table, thead, tbody, [role=list], [role=table], [role=row
  * @param {WalkContext} parentContext
  * @param {boolean} isSpecial
  * @param {string | undefined} tableRole
- * @returns {{role: string, subject: Element, isClickable: boolean, setting: WalkContext}}
+ * @returns {{role: string, subject: Element, isClickable: boolean, context: WalkContext}}
  */
 export function classify(element, style, group, parentContext, isSpecial, tableRole) {
   const { cursor } = style;
@@ -61,7 +61,7 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
     table: isSpecial ? tableForChildren(element, parentContext.table) : parentContext.table,
     walk: parentContext.walk,
   };
-  return { role, subject, isClickable, setting: context };
+  return { role, subject, isClickable, context };
 }
 
 /**

@@ -25,7 +25,7 @@ import { describe } from "./roles.js";
 
 /**
  * The click that is on its way. With no `element`, it is meant for a frame inside this document.
- * @type {{element?: Element, description?: string, verdict: ClickVerdict, hasBlurred: boolean, until: number} | undefined}
+ * @type {{element?: Element, description?: string, verdict: ClickVerdict, hasBlurred: boolean, deadline: number} | undefined}
  */
 let pendingClick;
 
@@ -47,7 +47,7 @@ export function elementAt({ x, y }) {
 
 /** @param {Event} event */
 function guardPointerEvent(event) {
-  if (!pendingClick || !event.isTrusted || performance.now() > pendingClick.until) return;
+  if (!pendingClick || !event.isTrusted || performance.now() > pendingClick.deadline) return;
   if (!(event instanceof MouseEvent)) {
     pendingClick.hasBlurred ||= event.target !== pendingClick.element;
     return;
@@ -91,7 +91,7 @@ export function expectClick(element, point) {
   addCaptureListeners(POINTER_EVENTS, guardPointerEvent);
   const hit = point && elementAt(point);
   const description = hit ? describe(hit) : undefined;
-  pendingClick = { element, description, verdict: "none", hasBlurred: false, until: performance.now() + 5000 };
+  pendingClick = { element, description, verdict: "none", hasBlurred: false, deadline: performance.now() + 5000 };
 }
 
 /** @returns {ClickVerdict | undefined} */

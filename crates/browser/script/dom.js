@@ -8,7 +8,7 @@ export class Fault extends Error {
    */
   constructor(message, extra = {}) {
     super(message);
-    this.more = extra;
+    this.extra = extra;
   }
 }
 

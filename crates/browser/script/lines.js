@@ -11,7 +11,7 @@ import { findScope, refOf } from "./targets.js";
 
 const MAX_ROW_LINES = 24;
 
-/** @type {{lines: Generator<Line>, held?: Line} | undefined} */
+/** @type {{lines: Generator<Line>, pendingLine?: Line} | undefined} */
 let pausedWalk;
 
 /**
@@ -32,10 +32,10 @@ export function nextLines({ start, depth, room, mustAdvance }) {
   if (start) pausedWalk = { lines: outline(findScope(start)) };
   if (!pausedWalk) throw new Fault("The page has changed since that cursor was given. Call snapshot without it.");
   let text = "";
-  for (let line; (line = pausedWalk.held ?? pausedWalk.lines.next().value);) {
+  for (let line; (line = pausedWalk.pendingLine ?? pausedWalk.lines.next().value);) {
     const next = formatLine(line, depth);
     const fits = text.length + next.length <= room || (mustAdvance && !text);
-    pausedWalk.held = fits ? undefined : line;
+    pausedWalk.pendingLine = fits ? undefined : line;
     if (!fits) return { text, isDone: false };
     text += next;
     if (line.frame) return { text, isDone: false, frame: line.frame, depth: depth + line.depth + 1 };

@@ -110,7 +110,7 @@ async function guichet(name, request, lastRef = 0, action = 0) {
     reply = { value: await FUNCTIONS[name](request) };
   } catch (error) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });
-    reply = { fault: { message: fault.message, ...fault.more } };
+    reply = { fault: { message: fault.message, ...fault.extra } };
   }
   planWarmUp(name === "rest");
   // Nobody reads the reply to an introduction.

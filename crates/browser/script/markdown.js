@@ -23,7 +23,7 @@ import { FRAME_MARK, cellText, repeatedText, textOf, newPageTextContext } from "
 
 /**
  * @typedef {object} MarkdownScope
- * @property {TextContext} reading
+ * @property {TextContext} textContext
  * @property {number} depth
  * @property {boolean} isOneLine Whether it is in a link, a heading or a cell, where Markdown has no blocks.
  * @property {CurrentTable} [table]
@@ -52,7 +52,7 @@ function shortenUrl(url) {
  */
 function plainHtmlOf(element, style, scope) {
   if (scope.table && isTableRow(element)) return plainHtmlOfTable(scope.table, scope);
-  const note = scope.reading.noteAt?.(element);
+  const note = scope.textContext.partialNoteAt?.(element);
   const sourceTag = tagOf(element);
   const isBlock = !isInline(style.display) || sourceTag === "br";
   const isMeaningful = INLINE_TAGS.test(sourceTag) || (!scope.isOneLine && BLOCK_TAGS.test(sourceTag));
@@ -84,7 +84,7 @@ function wrapWithSpacesOutside(tag, attributes, content) {
  * @param {MarkdownScope} scope
  * @returns {string | undefined} Undefined for an element that is read by its children.
  */
-function plainHtmlOfLeaf(element, { reading: textContext, isOneLine }) {
+function plainHtmlOfLeaf(element, { textContext, isOneLine }) {
   if (matches(element, "iframe, frame, video, audio")) {
     const frame = framesByOwner.get(element);
     return frame && !isOneLine && textContext.frames?.push(frame) ? FRAME_MARK : "";
@@ -165,6 +165,6 @@ export function readPlainHtml(target) {
   const root = editorOf(scopeElement) ?? scopeElement;
   const textContext = newPageTextContext();
   const style = getComputedStyle(root);
-  const text = isShown(root) ? plainHtmlOf(root, style, { reading: textContext, depth: 0, isOneLine: false }) : "";
+  const text = isShown(root) ? plainHtmlOf(root, style, { textContext, depth: 0, isOneLine: false }) : "";
   return { text, frames: textContext.frames, isPartial: textContext.isPartial };
 }

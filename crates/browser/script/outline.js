@@ -30,7 +30,7 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
  * Generators within generators would take twice as long, so the walk keeps a stack of its own.
  * @typedef {object} Walk
  * @property {(() => void)[]} steps What is left to do. The last is done first.
- * @property {ReturnType<typeof newPartialListFinder>} partAt
+ * @property {ReturnType<typeof newPartialListFinder>} partialListAt
  */
 
 const LEAVES = "input, select, textarea, iframe, frame, video, audio, [contenteditable]:read-write";
@@ -50,7 +50,7 @@ const SPECIAL_ELEMENTS = [
  */
 export function* outline(root) {
   const rootGroup = { ...newGroup(undefined, root, ""), isWritten: true };
-  const walk = { steps: [() => flushText(rootGroup)], partAt: newPartialListFinder() };
+  const walk = { steps: [() => flushText(rootGroup)], partialListAt: newPartialListFinder() };
   const context = { cursor: "", isInControl: false, isMuted: false, isDelegating: false, table: undefined, walk };
   const start = editorOf(root) ?? root;
   if (isShown(start)) visit(start, rootGroup, context);
@@ -73,14 +73,16 @@ function visit(element, group, parentContext, tablePosition) {
   const isSpecial = matches(element, SPECIAL_ELEMENTS);
   if (isSpecial && matches(element, EDITOR_ROOTS)) return visitEditor(element, group, parentContext);
   const style = getComputedStyle(element);
-  const {
-    role,
-    subject,
-    isClickable,
-    setting: context,
-  } = classify(element, style, group, parentContext, isSpecial, tablePosition?.role);
+  const { role, subject, isClickable, context } = classify(
+    element,
+    style,
+    group,
+    parentContext,
+    isSpecial,
+    tablePosition?.role,
+  );
   const elementGroup = role ? newGroup(group, subject, role, isClickable) : group;
-  const note = isSpecial ? parentContext.walk.partAt(element)?.note : undefined;
+  const note = isSpecial ? parentContext.walk.partialListAt(element)?.note : undefined;
   if (note) addLine(elementGroup, { head: `(${note})`, note });
 
   const icon = isSpecial && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";

@@ -9,7 +9,7 @@ import { attribute, memoizeForTask, selfAndAncestors, matches, domProperty, coll
 
 /**
  * What a row showed when refs were given to elements in it.
- * @typedef {{row: WeakRef<Element>, pieces: RowText[]}} RowFingerprint
+ * @typedef {{row: WeakRef<Element>, texts: RowText[]}} RowFingerprint
  */
 
 /** @type {WeakMap<Element, RowFingerprint>} */
@@ -98,10 +98,10 @@ function fingerprintRow(row) {
   const texts = readRowTexts(row, MAX_FINGERPRINT_CHARS);
   const previous = fingerprintsByRow.get(row);
   const text = joinTexts(texts);
-  if (previous && joinTexts(previous.pieces) === text) return previous;
+  if (previous && joinTexts(previous.texts) === text) return previous;
   // A cell or a group of buttons is repeated too, but the item is told by the text around it.
   if (texts.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
-  const fingerprint = { row: new WeakRef(row), pieces: texts };
+  const fingerprint = { row: new WeakRef(row), texts };
   const known = rowsByText.get(list) ?? new Map();
   if (known.size >= MAX_ROW_TEXTS) known.clear();
   rowsByText.set(list, known.set(text, fingerprint.row));
@@ -115,7 +115,7 @@ function fingerprintRow(row) {
  */
 export function refreshFingerprint(fingerprint) {
   const row = fingerprint?.row.deref();
-  if (fingerprint && row) fingerprint.pieces = readRowTexts(row, MAX_FINGERPRINT_CHARS);
+  if (fingerprint && row) fingerprint.texts = readRowTexts(row, MAX_FINGERPRINT_CHARS);
 }
 
 /**
@@ -128,9 +128,9 @@ export function isRowReused(fingerprint, element) {
   const row = fingerprint?.row.deref();
   if (!fingerprint || !row) return false;
   const text = joinTexts(readRowTexts(row, MAX_FINGERPRINT_CHARS));
-  if (text === joinTexts(fingerprint.pieces)) return false;
+  if (text === joinTexts(fingerprint.texts)) return false;
   const currentTexts = new Set(readRowTexts(row, 4 * MAX_FINGERPRINT_CHARS).map((rowText) => rowText.text));
-  const firstWord = fingerprint.pieces.findIndex(hasLetter);
+  const firstWord = fingerprint.texts.findIndex(hasLetter);
   const isLost = (/** @type {RowText} */ rowText, /** @type {number} */ index) => {
     const [isLeading, isOwnLabel] = [firstWord < 0 || index <= firstWord, rowText.control?.deref() === element];
     const mayChange = isLeading ? isOwnLabel && matches(element, "input:focus") : isOwnLabel || !hasLetter(rowText);
@@ -140,5 +140,5 @@ export function isRowReused(fingerprint, element) {
     .get(domProperty(row, "parentNode") ?? row)
     ?.get(text)
     ?.deref();
-  return fingerprint.pieces.some(isLost) || (formerOwner !== undefined && formerOwner !== row);
+  return fingerprint.texts.some(isLost) || (formerOwner !== undefined && formerOwner !== row);
 }

@@ -20,11 +20,11 @@ import { partialListAround, scrollerAround } from "./virtual.js";
 
 /**
  * @typedef {object} Scan
- * @property {() => DrawnRow[]} drawnItems
+ * @property {() => DrawnRow[]} drawnRows
  * @property {Element} scroller
- * @property {PartialList | undefined} part
- * @property {Map<number, RowValues>} kept By index, or else by count.
- * @property {PlacedRow[]} latest The last that were kept of the rows that have no index.
+ * @property {PartialList | undefined} partialList
+ * @property {Map<number, RowValues>} rowsByIndex By index, or else by count.
+ * @property {PlacedRow[]} recentRows The last that were kept of the rows that have no index.
  * @property {boolean} isAtEnd
  */
 
@@ -66,7 +66,7 @@ function viewportOf(scroller) {
  * @param {Scan} scan
  * @returns {DrawnRow[]} The rows that follow on each other at or nearest to the view.
  */
-function rowsInView({ drawnItems: drawnRows, scroller, part: partialList }) {
+function rowsInView({ drawnRows, scroller, partialList }) {
   if (!partialList) return drawnRows();
   const view = viewportOf(scroller);
   /** @type {{items: DrawnRow[], top: number, bottom: number}[]} */
@@ -93,7 +93,7 @@ function rowsInView({ drawnItems: drawnRows, scroller, part: partialList }) {
  * @param {number} timeout
  */
 async function moveAndWait(scan, move, timeout) {
-  const elements = () => scan.drawnItems().map(({ element }) => element);
+  const elements = () => scan.drawnRows().map(({ element }) => element);
   const textState = () =>
     domProperty(scan.scroller, "textContent") +
     elements()
@@ -120,25 +120,26 @@ async function moveAndWait(scan, move, timeout) {
 function recordRows(scan, items) {
   if (items.every(({ index }) => index !== undefined)) {
     for (const { index = 0, read } of items) {
-      const values = scan.kept.get(index) ?? new Map();
+      const values = scan.rowsByIndex.get(index) ?? new Map();
       for (const [name, value] of read()) if (value || !values.get(name)) values.set(name, value);
-      scan.kept.set(index, values);
+      scan.rowsByIndex.set(index, values);
     }
     return;
   }
   const view = viewportOf(scan.scroller);
   const origin = view.top - domProperty(scan.scroller, "scrollTop");
-  const minY = (scan.latest[0]?.y ?? -Infinity) - view.height;
+  const minY = (scan.recentRows[0]?.y ?? -Infinity) - view.height;
   const rows = items.flatMap(({ element, read }) => {
     const y = boxOf(element).top - origin;
     if (y < minY) return [];
     const values = read();
     return [{ values, text: JSON.stringify([...values]), y }];
   });
-  const { keptCount, fresh: newRows } = joinBatches(scan.latest, rows, view.height / 2);
-  for (let dropped = keptCount; dropped < scan.latest.length; dropped++) scan.kept.delete(scan.kept.size - 1);
-  for (const { values } of newRows) scan.kept.set(scan.kept.size, values);
-  scan.latest = [...scan.latest.slice(0, keptCount), ...newRows].slice(-COMPARED_ROWS);
+  const { keptCount, newRows } = joinBatches(scan.recentRows, rows, view.height / 2);
+  for (let dropped = keptCount; dropped < scan.recentRows.length; dropped++)
+    scan.rowsByIndex.delete(scan.rowsByIndex.size - 1);
+  for (const { values } of newRows) scan.rowsByIndex.set(scan.rowsByIndex.size, values);
+  scan.recentRows = [...scan.recentRows.slice(0, keptCount), ...newRows].slice(-COMPARED_ROWS);
 }
 
 /**
@@ -147,7 +148,7 @@ function recordRows(scan, items) {
  * @param {PlacedRow[]} earlier
  * @param {PlacedRow[]} drawn
  * @param {number} maxShift
- * @returns {{keptCount: number, fresh: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow them.
+ * @returns {{keptCount: number, newRows: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow them.
  */
 function joinBatches(earlier, drawn, maxShift) {
   const indexesByText = Map.groupBy(drawn.keys(), (index) => drawn[index].text);
@@ -159,10 +160,10 @@ function joinBatches(earlier, drawn, maxShift) {
       const shift = Math.round(Math.abs(drawn[drawnIndex].y - y));
       if (shift >= smallestShift) continue;
       smallestShift = shift;
-      join = { keptCount: earlierIndex + 1, fresh: drawn.slice(drawnIndex + 1) };
+      join = { keptCount: earlierIndex + 1, newRows: drawn.slice(drawnIndex + 1) };
     }
   }
-  return join ?? { keptCount: earlier.length, fresh: drawn.filter(({ y }) => y > lastY + 1) };
+  return join ?? { keptCount: earlier.length, newRows: drawn.filter(({ y }) => y > lastY + 1) };
 }
 
 /**
@@ -193,10 +194,10 @@ async function* scanColumns(scan, scroller) {
  */
 async function* scanAllColumns(scan, scroller) {
   for (let sweep = 0; sweep < MAX_SWEEPS; sweep++) {
-    const countBefore = scan.kept.size;
+    const countBefore = scan.rowsByIndex.size;
     yield* scanColumns(scan, scroller);
-    const rows = rowsInView(scan).flatMap(({ index = 0 }) => scan.kept.get(index) ?? []);
-    if (scan.kept.size === countBefore && countIncomplete(scan, rows) === 0) return;
+    const rows = rowsInView(scan).flatMap(({ index = 0 }) => scan.rowsByIndex.get(index) ?? []);
+    if (scan.rowsByIndex.size === countBefore && countIncomplete(scan, rows) === 0) return;
   }
 }
 
@@ -205,7 +206,7 @@ async function* scanAllColumns(scan, scroller) {
  * @param {RowValues[]} rows
  * @returns {number} How many of them lack a column that others have.
  */
-function countIncomplete({ kept }, rows) {
+function countIncomplete({ rowsByIndex: kept }, rows) {
   const width = kept.values().reduce((widest, { size }) => Math.max(widest, size), 0);
   return rows.filter(({ size }) => size < width).length;
 }
@@ -230,15 +231,15 @@ async function* scanRows(scan, sideScroller, { offset, limit }) {
     yield;
   }
   for (let hasMoved = true; ;) {
-    const countBefore = scan.kept.size;
+    const countBefore = scan.rowsByIndex.size;
     const items = rowsInView(scan);
     recordRows(scan, items);
-    scan.isAtEnd = !hasMoved && scan.kept.size === countBefore;
+    scan.isAtEnd = !hasMoved && scan.rowsByIndex.size === countBefore;
     if (scan.isAtEnd) return;
     const isIndexed = items[0]?.index !== undefined;
-    if (sideScroller && isIndexed && scan.kept.size > offset) yield* scanAllColumns(scan, sideScroller);
-    scan.isAtEnd = scan.kept.size >= (scan.part?.total ?? Infinity);
-    if (scan.isAtEnd || scan.kept.size >= offset + limit + SPARE_ROWS) return;
+    if (sideScroller && isIndexed && scan.rowsByIndex.size > offset) yield* scanAllColumns(scan, sideScroller);
+    scan.isAtEnd = scan.rowsByIndex.size >= (scan.partialList?.total ?? Infinity);
+    if (scan.isAtEnd || scan.rowsByIndex.size >= offset + limit + SPARE_ROWS) return;
     const startPosition = position();
     const top = startPosition + nextScrollStep(scan, items.at(-1));
     await moveAndWait(scan, () => scrollInstantly(scroller, { top }), NEW_ROWS_TIMEOUT_MS);
@@ -252,7 +253,7 @@ async function* scanRows(scan, sideScroller, { offset, limit }) {
  * @param {DrawnRow | undefined} last
  * @returns {number} How far the list can be scrolled without passing over a row.
  */
-function nextScrollStep({ scroller, part: partialList }, last) {
+function nextScrollStep({ scroller, partialList }, last) {
   const view = viewportOf(scroller);
   const safeStep = view.height * 0.8;
   // With no index, the last row of a virtual list may be a footer that stands far below the others.
@@ -283,7 +284,7 @@ export function startScan(drawnRows, request) {
     if (sideScroller) scrollInstantly(sideScroller, { left });
   };
   /** @type {Scan} */
-  const scan = { drawnItems: drawnRows, scroller, part: partialList, kept: new Map(), latest: [], isAtEnd: false };
+  const scan = { drawnRows, scroller, partialList, rowsByIndex: new Map(), recentRows: [], isAtEnd: false };
   activeScan = { scan, steps: scanRows(scan, sideScroller, request), restore };
 }
 
@@ -310,9 +311,9 @@ export function collectRows(drawnRows, { offset, limit, isScanned }) {
   }
   const { scan } = activeScan;
   stopScan();
-  const allRows = [...scan.kept].sort(([a], [b]) => a - b).map(([, values]) => values);
+  const allRows = [...scan.rowsByIndex].sort(([a], [b]) => a - b).map(([, values]) => values);
   const values = allRows.slice(offset, offset + limit);
-  const total = scan.isAtEnd ? allRows.length : (scan.part?.total ?? allRows.length);
+  const total = scan.isAtEnd ? allRows.length : (scan.partialList?.total ?? allRows.length);
   return { total, values, partial: describeShortfall(scan, values) };
 }
 
@@ -322,7 +323,7 @@ export function collectRows(drawnRows, { offset, limit, isScanned }) {
  * @returns {string | undefined}
  */
 function describeShortfall(scan, rows) {
-  const { kept, part: partialList, isAtEnd } = scan;
+  const { rowsByIndex: kept, partialList, isAtEnd } = scan;
   const incomplete = countIncomplete(scan, rows);
   if (incomplete > 0 && partialList?.lacksColumns) return `in ${incomplete} rows, some columns were never drawn`;
   if (!isAtEnd) return partialList?.total ? undefined : "more rows follow those that were counted";

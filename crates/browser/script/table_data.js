@@ -18,7 +18,7 @@ import { cellText, cellValue } from "./text.js";
  * @property {number} index
  * @property {number} tableCount
  * @property {Map<number, string>} headers By column, for each column that has been drawn so far.
- * @property {() => DrawnRow[]} drawnItems
+ * @property {() => DrawnRow[]} drawnRows
  */
 
 const FILTER_CELLS = ":is(td, [role$=cell]):has(input, select)";
@@ -63,7 +63,7 @@ function chooseTable({ target, index: requestedIndex }) {
   const index = requestedIndex ?? scores.indexOf(Math.max(...scores));
   const table = tables[index];
   if (!table) throw new Fault(`There is no such table: ${tables.length} are shown there. Try extract, or frame_list.`);
-  return { table, above: tables[index - 1], index, tableCount: tables.length };
+  return { table, previousTable: tables[index - 1], index, tableCount: tables.length };
 }
 
 /**
@@ -77,7 +77,7 @@ function openTable(request) {
   const drawnRows = () => {
     // A page may answer a scroll by drawing the whole table anew.
     if (!chosen.table.isConnected) chosen = chooseTable(request);
-    const { table, above: previousTable } = chosen;
+    const { table, previousTable } = chosen;
     const { rows, columns } = layOutTable(table);
     const ownHeaderRows = rows.splice(0, countHeaderRows(rows));
     const headerRows =
@@ -90,20 +90,20 @@ function openTable(request) {
       return { element, index, read };
     });
   };
-  return { index: chosen.index, tableCount: chosen.tableCount, headers, drawnItems: drawnRows };
+  return { index: chosen.index, tableCount: chosen.tableCount, headers, drawnRows };
 }
 
 /** @param {TableRequest} request */
 export function startTableScan(request) {
   scannedTable = openTable(request);
-  startScan(scannedTable.drawnItems, request);
+  startScan(scannedTable.drawnRows, request);
 }
 
 /** @param {TableRequest} request */
 export function readTable(request) {
   const source = (request.isScanned && scannedTable) || openTable(request);
   scannedTable = undefined;
-  const { total, values, partial } = collectRows(source.drawnItems, request);
+  const { total, values, partial } = collectRows(source.drawnRows, request);
   const columns = [...source.headers.keys()].sort((a, b) => a - b);
   const headers = columns.map((column) => source.headers.get(column));
   return {

@@ -184,14 +184,14 @@ export function layOutTable(table) {
 function tryLayOutTable(table) {
   const sourceRows = rowParts(table).map((parts) => ({
     element: parts[0],
-    own: parts.flatMap(cellsOf),
+    ownCells: parts.flatMap(cellsOf),
     /** @type {Map<number, Element>} */
-    places: new Map(),
+    cellsByColumn: new Map(),
   }));
   /** @type {Set<number>} */
   const startColumns = new Set();
   let slotCount = 0;
-  for (const [rowIndex, { element, own: ownCells, places: cellsByColumn }] of sourceRows.entries()) {
+  for (const [rowIndex, { element, ownCells, cellsByColumn }] of sourceRows.entries()) {
     let columnIndex = 0;
     for (const cell of ownCells) {
       while (cellsByColumn.has(columnIndex)) columnIndex++;
@@ -205,7 +205,7 @@ function tryLayOutTable(table) {
           domProperty(sourceRows[spannedRow].element, "parentNode") !== section
         )
           break;
-        for (let step = 0; step < width; step++) sourceRows[spannedRow].places.set(columnIndex + step, cell);
+        for (let step = 0; step < width; step++) sourceRows[spannedRow].cellsByColumn.set(columnIndex + step, cell);
         slotCount += width;
       }
       columnIndex += width;
@@ -219,8 +219,8 @@ function tryLayOutTable(table) {
   const seen = new Set();
   const isRepeat = (/** @type {Element | undefined} */ cell) => seen.size === seen.add(cell).size && cell !== undefined;
   const rows = sourceRows
-    .filter(({ own: ownCells }) => ownCells.length > 0)
-    .map(({ element, places: cellsByColumn }) => {
+    .filter(({ ownCells }) => ownCells.length > 0)
+    .map(({ element, cellsByColumn }) => {
       const cells = columns.map((column) => cellsByColumn.get(column));
       return {
         element,

@@ -7,7 +7,7 @@ import { shadowRoots } from "./shadows.js";
 /** @import { RowFingerprint } from "./rows.js" */
 /** @typedef {{ref?: string | null, selector?: string | null}} Target */
 
-/** @type {Map<string, {element: WeakRef<Element>, mark?: RowFingerprint}>} */
+/** @type {Map<string, {element: WeakRef<Element>, fingerprint?: RowFingerprint}>} */
 const elementsByRef = new Map();
 /** @type {WeakMap<Element, string>} */
 const refsByElement = new WeakMap();
@@ -22,7 +22,7 @@ export function refOf(element) {
   if (existingRef && resolveRef(existingRef)) return existingRef;
   const ref = `e${++refCount.last}`;
   refsByElement.set(element, ref);
-  elementsByRef.set(ref, { element: new WeakRef(element), mark: fingerprintEnclosingRow(element) });
+  elementsByRef.set(ref, { element: new WeakRef(element), fingerprint: fingerprintEnclosingRow(element) });
   refFinalizer.register(element, ref);
   return ref;
 }
@@ -31,7 +31,7 @@ export function refOf(element) {
 function resolveRef(ref) {
   const known = elementsByRef.get(ref);
   const element = known?.element.deref();
-  if (!element || !isRowReused(known?.mark, element)) return element;
+  if (!element || !isRowReused(known?.fingerprint, element)) return element;
   elementsByRef.delete(ref);
   return undefined;
 }
@@ -43,7 +43,7 @@ function resolveRef(ref) {
 export function prepareRowRefresh(field) {
   const fingerprint = fingerprintEnclosingRow(field);
   const ref = refsByElement.get(field) ?? "";
-  const refFingerprint = resolveRef(ref) && elementsByRef.get(ref)?.mark;
+  const refFingerprint = resolveRef(ref) && elementsByRef.get(ref)?.fingerprint;
   return () => [fingerprint, refFingerprint].forEach(refreshFingerprint);
 }
 

@@ -41,7 +41,7 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
  * @property {string[]} [frames] If given, a `FRAME_MARK` stands in the text for each, and the server puts its text there.
  * @property {string[]} [icons] If given, the names of icons go here and not in the text.
  * @property {string[]} [buttons] The same, for icons that are buttons alone.
- * @property {(element: Element) => string} [noteAt] If given, a list that is drawn in part says so.
+ * @property {(element: Element) => string} [partialNoteAt] If given, a list that is drawn in part says so.
  * @property {Map<Element, EditorText>} [editors] Those that have been read already.
  * @property {boolean} [isPartial]
  */
@@ -156,7 +156,7 @@ function writeElement(element, style, writer, context, table, isBesideOthers = f
   if (tag === "br") return writer.addLine();
   if (table && isTableRow(element)) return writeRows(table, writer, context);
   const isSpecial = matches(element, SPECIAL_ELEMENTS);
-  const note = isSpecial && context.noteAt?.(element);
+  const note = isSpecial && context.partialNoteAt?.(element);
   if (note) writer.writeLines(`(${note})`);
   const { display } = style;
   const separateSide = (/** @type {"Left" | "Right"} */ side) => {
@@ -277,7 +277,7 @@ export function newPageTextContext() {
   const partialListAt = newPartialListFinder();
   /** @type {TextContext & {frames: string[]}} */
   const context = { frames: [], isPartial: false };
-  context.noteAt = (element) => {
+  context.partialNoteAt = (element) => {
     const note = partialListAt(element)?.note ?? "";
     context.isPartial ||= Boolean(note);
     return note;

@@ -51,12 +51,12 @@ const VALUE_EXAMPLES = new Map([
  * @typedef {object} TypingSession The text that is on its way.
  * @property {HTMLElement[]} fields There are several where the page moves on from box to box, as for a one-time code.
  * @property {Element} host
- * @property {{before: string, after: string}} [kept] What stays on each side of the new text, if that is known.
+ * @property {{before: string, after: string}} [surroundingText] What stays on each side of the new text, if that is known.
  * @property {string} original What the field held before.
  * @property {FieldRequest["kind"]} kind
- * @property {Element} [stray]
- * @property {number} until
- * @property {() => void} renewRow
+ * @property {Element} [strayFocus]
+ * @property {number} deadline
+ * @property {() => void} refreshRow
  */
 
 /** @type {TypingSession | undefined} */
@@ -70,9 +70,9 @@ addCaptureListeners(KEY_EVENTS, guardKeyEvent);
  * @param {Event} event
  */
 function guardKeyEvent(event) {
-  if (!session || !event.isTrusted || performance.now() > session.until) return;
+  if (!session || !event.isTrusted || performance.now() > session.deadline) return;
   const focused = focusedElement() ?? document.documentElement;
-  if (event.type !== "keyup" && !session.stray && !containsDeep(session.host, focused)) {
+  if (event.type !== "keyup" && !session.strayFocus && !containsDeep(session.host, focused)) {
     const last = /** @type {HTMLElement} */ (session.fields.at(-1));
     if (focused instanceof HTMLElement && continuesField(last, focused)) {
       if (!last.isConnected) session.fields.pop();
@@ -81,10 +81,10 @@ function guardKeyEvent(event) {
       session.fields.push(focused);
       session.host = focused;
     } else {
-      session.stray = focused;
+      session.strayFocus = focused;
     }
   }
-  if (session.stray) cancelEvent(event);
+  if (session.strayFocus) cancelEvent(event);
 }
 
 /**
@@ -242,11 +242,11 @@ export async function readyField(request) {
   session = {
     fields: [host],
     host,
-    kept: surroundingText,
+    surroundingText,
     original: contentOf(host),
     kind: request.kind,
-    until: performance.now() + 15_000,
-    renewRow: prepareRowRefresh(field),
+    deadline: performance.now() + 15_000,
+    refreshRow: prepareRowRefresh(field),
   };
   return {
     description: describe(field),
@@ -296,7 +296,7 @@ async function placeSelection(field, placement) {
  * @param {HTMLElement} field
  * @param {HTMLElement} host
  * @param {FieldRequest["placement"]} placement
- * @returns {TypingSession["kept"]}
+ * @returns {TypingSession["surroundingText"]}
  */
 function surroundingTextOf(field, host, placement) {
   if ((placement === "replace" && field === host) || inputKind(field) === "value") return { before: "", after: "" };
@@ -344,16 +344,16 @@ export function setValue({ text }) {
 export async function readBack({ text, placement }) {
   const {
     fields = [],
-    kept: surroundingText = undefined,
-    stray: strayFocus = undefined,
-    renewRow = undefined,
+    surroundingText: surroundingText = undefined,
+    strayFocus: strayFocus = undefined,
+    refreshRow = undefined,
     original = "",
     kind = "plain",
   } = session ?? {};
   session = undefined;
   // A framework may take the text back, or put a new field in the place of the one that was typed in.
   const restOutcome = await rest();
-  renewRow?.();
+  refreshRow?.();
   const focused = keyEventTarget();
   const currentFields = fields.map((field) => (field.isConnected ? field : /** @type {HTMLElement} */ (focused)));
   const hasFocus = !strayFocus && currentFields.some((field) => containsDeep(field, focused));
@@ -377,7 +377,7 @@ export async function readBack({ text, placement }) {
 /**
  * @param {string} content
  * @param {string} typed
- * @param {TypingSession["kept"]} surroundingText
+ * @param {TypingSession["surroundingText"]} surroundingText
  * @param {boolean} isRich
  * @returns {TypingOutcome}
  */

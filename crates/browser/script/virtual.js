@@ -189,9 +189,9 @@ export function partialLists() {
  */
 export function partialListAround(items) {
   const counted = partialLists().map((partialList) => ({
-    part: partialList,
+    partialList,
     count: items.filter((item) => containsDeep(partialList.list, item)).length,
   }));
   const [fullest] = counted.reverse().sort((a, b) => b.count - a.count);
-  return fullest && (fullest.count > 0 || items.length === 0) ? fullest.part : undefined;
+  return fullest && (fullest.count > 0 || items.length === 0) ? fullest.partialList : undefined;
 }
