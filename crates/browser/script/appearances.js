@@ -1,4 +1,4 @@
-// Finds what an action has brought up, such as a menu or an alert. It looks at what changed, and never at the whole page.
+// Finds what an action has brought up, such as a menu or an alert. It examines what changed, never the whole page.
 
 import {
   attribute,
@@ -20,7 +20,7 @@ import { describe, quote } from "./roles.js";
 /** @import { Line } from "./groups.js" */
 
 const LIVE_REGIONS = "[role=alert], [role=status], [aria-live]:not([aria-live=off]), output";
-/** A change within one of these is told with the whole of it. */
+/** A change inside one of these elements is reported with all of that element. */
 const REPORTED_WHOLE = `${LIVE_REGIONS}, [role=menu], [role=listbox]`;
 const POPUP_ELEMENTS = `${REPORTED_WHOLE}, dialog, [popover], [role=dialog], [role=alertdialog], [role=tooltip]`;
 const HIDING_CLASS = /(^|-)(hidden|hide|none)$/;
@@ -28,7 +28,7 @@ const SHOWING_CLASS = /(^|-)(show|shown|open|visible)$/;
 
 const MAX_APPEARED_LINES = 20;
 const MAX_APPEARED_LINE_LENGTH = 300;
-/** More new content than this is a page that was drawn anew, which is for a snapshot. */
+/** More new content than this means that the page was redrawn, which is left to a snapshot. */
 const MAX_PLAIN_LINES = 5;
 const MAX_APPEARED_ROOTS = 8;
 const MAX_WATCHED_CHANGES = 1000;
@@ -39,7 +39,7 @@ const WATCH_TIMEOUT_MS = 60_000;
  * @typedef {object} AppearanceWatch
  * @property {number} deadline
  * @property {MutationRecord[]} changes
- * @property {Set<Element>} hidden What was hidden before. A style sheet may show it with no change to the element.
+ * @property {Set<Element>} hidden The elements that were hidden before. A style sheet may show them with no mutation.
  * @property {Set<Element>} invalid The fields that a form has refused.
  */
 
@@ -50,7 +50,10 @@ let isActionUnderWay = false;
 
 const appearanceObserver = new MutationObserver(recordChanges);
 
-/** @param {MutationRecord[]} changes */
+/**
+ * Adds mutations to the watch, and stops observing once the watch is full or has expired.
+ * @param {MutationRecord[]} changes
+ */
 function recordChanges(changes) {
   if (!appearanceWatch) return;
   const recorded = appearanceWatch.changes;
@@ -59,18 +62,25 @@ function recordChanges(changes) {
     appearanceObserver.disconnect();
 }
 
-/** @param {Event} event */
+/**
+ * Records a field that failed validation, or a popover that is about to toggle.
+ * @param {Event} event
+ */
 function recordAppearanceEvent({ type, target }) {
   if (target instanceof Element) appearanceWatch?.[type === "invalid" ? "invalid" : "hidden"].add(target);
 }
 
+/** Discards the watch, and ends the current action. */
 function stopAppearanceWatch() {
   appearanceObserver.disconnect();
   appearanceWatch = undefined;
   isActionUnderWay = false;
 }
 
-/** @param {number} action The server's number for the action that is calling, or 0 for a call that is no action. */
+/**
+ * Discards the previous action's watch when a new action begins.
+ * @param {number} action The server's number for the action that is calling, or 0 for a call that is no action.
+ */
 export function noteAction(action) {
   if (action === 0 || action === latestAction) return;
   stopAppearanceWatch();
@@ -81,7 +91,10 @@ export function noteAction(action) {
 /** @type {(element: Element) => boolean} */
 const isDisplayed = (element) => Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
 
-/** @param {Element} target It is about to get input. */
+/**
+ * Starts to record changes, and notes which elements near the target are hidden now.
+ * @param {Element} target The element that is about to get input.
+ */
 export function watchAppearances(target) {
   if (!isActionUnderWay) return;
   const deadline = performance.now() + WATCH_TIMEOUT_MS;
@@ -101,9 +114,9 @@ export function watchAppearances(target) {
 }
 
 /**
- * Looks at a bounded number of elements, beginning with those that follow the way to the target.
+ * Adds hidden elements under `ancestor` to `hidden`. It examines a bounded number, beginning just after `childOnPath`.
  * @param {Element} ancestor
- * @param {Element | undefined} childOnPath
+ * @param {Element | undefined} childOnPath The child that leads to the target, which is skipped.
  * @param {Set<Element>} hidden
  */
 function recordHiddenDescendants(ancestor, childOnPath, hidden) {
@@ -125,9 +138,10 @@ function recordHiddenDescendants(ancestor, childOnPath, hidden) {
 }
 
 /**
+ * Tells whether the attribute's old value shows that the element was hidden.
  * @param {MutationRecord} change
  * @param {Element} element
- * @returns {boolean} Whether the attribute's old value says that the element was hidden.
+ * @returns {boolean}
  */
 function wasHiddenBefore({ attributeName, oldValue }, element) {
   if (attributeName === "hidden") return oldValue !== null;
@@ -143,7 +157,7 @@ function wasHiddenBefore({ attributeName, oldValue }, element) {
 }
 
 /**
- * A library wraps its popup in an element or two.
+ * Tells whether the element is positioned over the page. A library may wrap its popup in an element or two.
  * @param {Element} element
  * @param {number} [depth]
  * @returns {boolean}
@@ -155,8 +169,9 @@ function isFloating(element, depth = 2) {
 }
 
 /**
+ * Returns the elements that are displayed and lie inside none of the others, leaving out an editor's own text.
  * @param {Iterable<Element>} elements
- * @returns {Element[]} Those that are shown and lie within no other, apart from an editor's own text.
+ * @returns {Element[]}
  */
 function outermostDisplayed(elements) {
   const shown = new Set([...elements].filter((element) => domProperty(element, "isConnected") && isDisplayed(element)));
@@ -169,8 +184,9 @@ function outermostDisplayed(elements) {
 }
 
 /**
+ * Sorts the elements that a watch has seen by what happened to them. An `added` element has replaced nothing.
  * @param {AppearanceWatch} watch
- * @returns {{revealed: Set<Element>, changed: Set<Element>, added: Set<Element>}} What is `added` has replaced nothing.
+ * @returns {{revealed: Set<Element>, changed: Set<Element>, added: Set<Element>}}
  */
 function classifyChanges({ changes, hidden }) {
   const revealed = new Set(hidden);
@@ -192,7 +208,10 @@ function classifyChanges({ changes, hidden }) {
   return { revealed, changed, added };
 }
 
-/** @returns {{popups: Element[], plain: Element[], invalid: Element[]}} */
+/**
+ * Returns the popups, the plain content and the invalid fields that have appeared since the watch began.
+ * @returns {{popups: Element[], plain: Element[], invalid: Element[]}}
+ */
 function findAppearances() {
   if (!appearanceWatch) return { popups: [], plain: [], invalid: [] };
   recordChanges(appearanceObserver.takeRecords());
@@ -218,22 +237,31 @@ function findAppearances() {
   return { popups, plain: plain.filter((element) => !popups.some((popup) => containsDeep(element, popup))), invalid };
 }
 
-/** @typedef {{lines: string[], isCut: boolean}} Appearances In the words of a snapshot. */
+/** @typedef {{lines: string[], isCut: boolean}} Appearances The lines have the format of a snapshot. */
 
-/** @returns {Appearances | null} Null if a line needs a ref, which only a call to `takeAppearances` may give out. */
+/**
+ * Returns what has appeared so far, or null if a line needs a ref, which only `takeAppearances` may give out.
+ * @returns {Appearances | null}
+ */
 export function peekAppearances() {
   const lines = appearedLines();
   return lines.some(({ element }) => element) ? null : formatAppearances(lines);
 }
 
-/** @returns {Appearances} */
+/**
+ * Returns what has appeared, and ends the watch.
+ * @returns {Appearances}
+ */
 export function takeAppearances() {
   const lines = appearedLines();
   stopAppearanceWatch();
   return formatAppearances(lines);
 }
 
-/** @returns {Line[]} */
+/**
+ * Returns the outline of what has appeared.
+ * @returns {Line[]}
+ */
 function appearedLines() {
   const { popups, plain, invalid } = findAppearances();
   /** @type {(roots: Element[], maxLines: number) => Line[]} */
@@ -251,6 +279,7 @@ function appearedLines() {
 }
 
 /**
+ * Formats the lines, and limits their number and length.
  * @param {Line[]} allLines
  * @returns {Appearances}
  */

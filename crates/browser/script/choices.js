@@ -1,4 +1,4 @@
-// Works the fields that take a choice: lists, checkboxes and files.
+// Operates the fields that take a choice: lists, checkboxes and files.
 
 import { Fault, isDisabled, matches, retryableFault, collapseWhitespace } from "./dom.js";
 import { notActionable } from "./pointer.js";
@@ -12,6 +12,7 @@ import { controlOf } from "./typing.js";
 const CHECKABLE = "input:is([type=checkbox], [type=radio]), [aria-checked], [aria-pressed]";
 
 /**
+ * Tells the server how the target is to be filled in.
  * @param {Target} target
  * @returns {"list" | "box" | "text"}
  */
@@ -21,8 +22,10 @@ export function fieldKind(target) {
 }
 
 /**
+ * Finds an option by its exact label, then by its value, and then by its label in any case and spacing.
  * @param {HTMLSelectElement} list
  * @param {string} wanted
+ * @returns {HTMLOptionElement}
  */
 function findOption(list, wanted) {
   const options = [...list.options];
@@ -42,7 +45,11 @@ function findOption(list, wanted) {
 
 /** @typedef {{target: Target, values: string[]}} ChoiceRequest */
 
-/** @param {ChoiceRequest} request */
+/**
+ * Finds the list and the options that a request names.
+ * @param {ChoiceRequest} request
+ * @returns {{list: HTMLSelectElement, chosen: Set<HTMLOptionElement>}}
+ */
 function findChoice({ target, values }) {
   const list = controlOf(findOne(target));
   if (!(list instanceof HTMLSelectElement)) {
@@ -54,14 +61,18 @@ function findChoice({ target, values }) {
 }
 
 /**
- * Fails where `choose` would before it changes anything.
+ * Throws what `choose` would throw before it changes anything.
  * @param {ChoiceRequest} request
  */
 export function checkChoice(request) {
   findChoice(request);
 }
 
-/** @param {ChoiceRequest} request */
+/**
+ * Selects the options, and checks that the page keeps them.
+ * @param {ChoiceRequest} request
+ * @returns {Promise<string>} The labels of the selected options.
+ */
 export async function choose(request) {
   const { list, chosen } = findChoice(request);
   const formatLabels = (/** @type {Iterable<HTMLOptionElement>} */ options) =>
@@ -80,7 +91,11 @@ export async function choose(request) {
   return wanted;
 }
 
-/** @param {Target} target */
+/**
+ * Reads a checkbox, a radio button or a switch, once the page has caught up.
+ * @param {Target} target
+ * @returns {Promise<{isChecked: boolean, isRadio: boolean, description: string}>}
+ */
 export async function checkedState(target) {
   await catchUp();
   const control = controlOf(findOne(target));
@@ -98,9 +113,10 @@ export async function checkedState(target) {
 let fileField;
 
 /**
- * A file field is usually hidden behind a button, so it need not be visible.
+ * Remembers the target for `readiedFileField`, or returns null if it is not a file field. A file field is usually
+ * hidden behind a button, so it need not be visible.
  * @param {Target} target
- * @returns {{description: string, takesSeveral: boolean} | null} Null for an element that is no file field.
+ * @returns {{description: string, takesSeveral: boolean} | null}
  */
 export function readyFileField(target) {
   const control = controlOf(findOne(target));
@@ -110,4 +126,8 @@ export function readyFileField(target) {
   return { description: describe(control), takesSeveral: control.multiple };
 }
 
+/**
+ * Returns the field that `readyFileField` found, so that the server can give it files.
+ * @type {() => HTMLInputElement | undefined}
+ */
 export const readiedFileField = () => fileField;

@@ -10,24 +10,25 @@ import { CELLS, tableForChildren } from "./tables.js";
 /** @import { WalkContext } from "./outline.js" */
 
 export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true]";
-/** A listener on an element with another role, such as a dialog or a form, is there for what is inside. */
+/** A listener on an element with any other role, such as a dialog or a form, serves the elements inside it. */
 const CLICK_TARGET_ROLES = new Set(["", "article", "heading", "img", "listitem", "row"]);
 const LISTS = "ul, ol, table, thead, tbody, [role=list], [role=table], [role=rowgroup]";
 
 /**
+ * Decides an element's role, whether it can be clicked, and the context that its children inherit.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {Group} group
  * @param {WalkContext} parentContext
- * @param {boolean} isSpecial
- * @param {string | undefined} tableRole
+ * @param {boolean} isSpecial Whether it matches the outline's `SPECIAL_ELEMENTS`.
+ * @param {string | undefined} tableRole The role that its place in a table gives it.
  * @returns {{role: string, subject: Element, isClickable: boolean, context: WalkContext}}
  */
 export function classify(element, style, group, parentContext, isSpecial, tableRole) {
   const { cursor } = style;
   const isDrawn = style.visibility === "visible";
   const control = element instanceof HTMLLabelElement ? element.control : null;
-  // A checkbox that is drawn by its label is known by its label.
+  // The label of a hidden checkbox stands in for that checkbox.
   const isProxyLabel = control && matches(control, "[type=checkbox], [type=radio]") && !isVisible(control);
   const subject = isProxyLabel ? control : element;
   let role = isDrawn ? (tableRole ?? roleOf(subject)) : "";
@@ -65,11 +66,12 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
 }
 
 /**
+ * Tells whether a ref for the element would add nothing to the refs around it or inside it.
  * @param {Element} element
  * @param {string} role
  * @param {Group} group
  * @param {WalkContext} parentContext
- * @returns {boolean} Whether a listener of its own would add nothing to the refs around it or in it.
+ * @returns {boolean}
  */
 function isPartOfControl(element, role, group, parentContext) {
   if (role === "row") return parentContext.table?.isGrid === true && matches(element, `:has(${CELLS})`);
@@ -80,18 +82,21 @@ function isPartOfControl(element, role, group, parentContext) {
 }
 
 /**
+ * Tells whether the label's text already appears in the name of a visible control.
  * @param {Element} label
  * @param {Element} control
+ * @returns {boolean}
  */
 function isNameOfControl(label, control) {
   return isVisible(control) && labelOf(control).includes(collapseWhitespace(nameTextOf(label)));
 }
 
 /**
+ * Tells whether the page's click listeners are meant for the element itself, for its items, or for neither.
  * @param {Element} element
  * @param {string} role
  * @param {boolean} isItem Whether it is an item of a list that listens for all of them.
- * @returns {"itself" | "items" | undefined} What the page's listeners are for.
+ * @returns {"itself" | "items" | undefined}
  */
 export function listenerTargetOf(element, role, isItem) {
   if (!isItem && !listensForClicks(element)) return undefined;
@@ -103,7 +108,11 @@ export function listenerTargetOf(element, role, isItem) {
   return isBackdrop || isPanel ? undefined : "itself";
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the first three children have the same tag and first class, as the items of a list do.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function hasSimilarChildren(element) {
   const children = [...domProperty(element, "children")].slice(0, 3);
   const kindOf = (/** @type {Element} */ child) => `${tagOf(child)} ${domProperty(child, "classList")[0]}`;
@@ -111,8 +120,9 @@ function hasSimilarChildren(element) {
 }
 
 /**
+ * Tells whether the element shows nothing but one control, which is then the thing to click.
  * @param {Element} element
- * @returns {boolean} Whether all that it shows is one control, which is then the thing to click.
+ * @returns {boolean}
  */
 function onlyWrapsControl(element) {
   const children = [...domProperty(element, "children")];

@@ -1,4 +1,4 @@
-// Makes sure that a click reaches the element that was aimed at or nothing, and says which it was.
+// Makes sure that a click reaches either the element that was aimed at or nothing, and reports which happened.
 
 import {
   boxOf,
@@ -15,16 +15,20 @@ import { describe } from "./roles.js";
 /** @typedef {{x: number, y: number}} Point */
 
 /**
- * - `missed`: the press would have landed elsewhere, and was withheld.
- * - `displaced`: the press took the focus from a field, whose answer moved or disabled the element.
+ * Says what became of a click.
+ * - `none`: no press has arrived.
+ * - `pressed`: the press landed on the element, and the release has not arrived.
+ * - `hit`: the press and the release both landed on the element.
+ * - `missed`: the press would have landed elsewhere, and was cancelled.
+ * - `displaced`: the press took the focus from a field, whose handler moved or disabled the element.
  * - `fled`: the element moved away or was disabled between the press and the release.
  * - `reacted`: the press removed or covered it, as when a menu opens.
- * - `halved`: the first click of two landed, and the second was withheld.
+ * - `halved`: the first click of two landed, and the second was cancelled.
  * @typedef {"none" | "pressed" | "hit" | "missed" | "displaced" | "fled" | "reacted" | "halved"} ClickVerdict
  */
 
 /**
- * The click that is on its way. With no `element`, it is meant for a frame inside this document.
+ * Describes the click that the server is about to send. Without `element`, it is meant for a frame in this document.
  * @type {{element?: Element, description?: string, verdict: ClickVerdict, hasBlurred: boolean, deadline: number} | undefined}
  */
 let pendingClick;
@@ -32,7 +36,11 @@ let pendingClick;
 const POINTER_EVENTS = "pointerdown mousedown pointerup mouseup click dblclick auxclick contextmenu focusout";
 addCaptureListeners(POINTER_EVENTS, guardPointerEvent);
 
-/** @param {Point} point */
+/**
+ * Returns the topmost element at a point, looking into shadow roots.
+ * @param {Point} point
+ * @returns {Element | null}
+ */
 export function elementAt({ x, y }) {
   let element = document.elementFromPoint(x, y);
   for (let shadow; element && (shadow = shadowRootOf(element));) {
@@ -45,7 +53,10 @@ export function elementAt({ x, y }) {
   return element;
 }
 
-/** @param {Event} event */
+/**
+ * Updates the pending click's verdict, and cancels the event if the click has gone astray.
+ * @param {Event} event
+ */
 function guardPointerEvent(event) {
   if (!pendingClick || !event.isTrusted || performance.now() > pendingClick.deadline) return;
   if (!(event instanceof MouseEvent)) {
@@ -60,7 +71,7 @@ function guardPointerEvent(event) {
   } else if (element && verdict === "pressed" && event.type === "pointerup") {
     pendingClick.verdict = verdictAtRelease(element, point, pendingClick.hasBlurred);
   } else if (element && event.type === "pointerdown" && /hit|reacted/.test(verdict)) {
-    // The first click may have had the element drawn anew.
+    // The first click may have made the page replace the element with an equal one.
     const hit = elementAt(point);
     if (!hit || !(containsDeep(element, hit) || describe(hit) === pendingClick.description))
       pendingClick.verdict = "halved";
@@ -69,9 +80,10 @@ function guardPointerEvent(event) {
 }
 
 /**
+ * Decides what became of a click whose press landed on the element.
  * @param {Element} element
  * @param {Point} point
- * @param {boolean} hasBlurred
+ * @param {boolean} hasBlurred Whether the press took the focus from another element.
  * @returns {ClickVerdict}
  */
 function verdictAtRelease(element, point, hasBlurred) {
@@ -84,6 +96,7 @@ function verdictAtRelease(element, point, hasBlurred) {
 }
 
 /**
+ * Arms the guard for the next click. Without an element, the click is meant for a child frame.
  * @param {Element} [element]
  * @param {Point} [point]
  */
@@ -94,11 +107,14 @@ export function expectClick(element, point) {
   pendingClick = { element, description, verdict: "none", hasBlurred: false, deadline: performance.now() + 5000 };
 }
 
-/** @returns {ClickVerdict | undefined} */
+/**
+ * Disarms the guard, and returns what became of the click.
+ * @returns {ClickVerdict | undefined}
+ */
 export function takeVerdict() {
   const [verdict, element] = [pendingClick?.verdict, pendingClick?.element];
   pendingClick = undefined;
-  // The list of a select takes the release.
+  // A select opens its list on the press, and that list takes the release.
   return verdict === "pressed" && element && tagOf(element) === "select" ? "hit" : verdict;
 }
 
@@ -106,7 +122,10 @@ export function takeVerdict() {
 const dragSteps = new Set();
 const recordDragStep = (/** @type {Event} */ event) => dragSteps.add(event.type);
 
-/** @returns {string[]} Which of `dragstart` and `drop` the page has had since it was last asked. */
+/**
+ * Returns which of `dragstart` and `drop` the page has received since the last call.
+ * @returns {string[]}
+ */
 export function takeDragSteps() {
   addCaptureListeners("dragstart drop", recordDragStep);
   const steps = [...dragSteps];

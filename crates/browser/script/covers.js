@@ -7,15 +7,16 @@ import { bringIntoView, coveredFault, pointsOn } from "./pointer.js";
 
 /** @import { Point } from "./click_guard.js" */
 
-/** In pixels. A smaller field is one that the page draws by other means. */
+/** A field of fewer pixels than this is one that the page draws by other means. */
 const MIN_DRAWN_FIELD_SIZE = 6;
-/** In pixels. A floating label or a drawn placeholder may reach this far beyond its field. */
+/** A floating label or a drawn placeholder may reach this many pixels beyond its field. */
 const DECORATION_MARGIN = 16;
 const MAX_DECORATION_DEPTH = 4;
 
 /**
+ * Returns the element that a person takes for the field.
  * @param {Element} field
- * @returns {Element} What a person takes for the field.
+ * @returns {Element}
  */
 function visibleProxyOf(field) {
   const isDrawn = (/** @type {Element} */ element) => {
@@ -27,9 +28,11 @@ function visibleProxyOf(field) {
 }
 
 /**
- * @param {Element} hit What the pointer would meet.
+ * Tells whether the element under the pointer is the field, its label or its decoration, and so is not a cover.
+ * @param {Element} hit The element that the pointer would meet.
  * @param {Element} field
- * @param {Element} drawn
+ * @param {Element} drawn The field's visible proxy.
+ * @returns {boolean}
  */
 function belongsToField(hit, field, drawn) {
   if (containsDeep(field, hit) || labelsOf(field).some((label) => containsDeep(label, hit))) return true;
@@ -47,8 +50,10 @@ function belongsToField(hit, field, drawn) {
 }
 
 /**
+ * Tells whether `inner` reaches no more than `DECORATION_MARGIN` beyond `outer`.
  * @param {DOMRect} inner
  * @param {DOMRect} outer
+ * @returns {boolean}
  */
 function fitsWithinMargin(inner, outer) {
   const overhangs = [outer.left - inner.left, outer.top - inner.top, inner.right - outer.right];
@@ -56,10 +61,11 @@ function fitsWithinMargin(inner, outer) {
 }
 
 /**
- * Fails if a person could click neither the element nor its label.
+ * Returns a point at which a person could click the field or its label, and throws if both are covered. It returns null
+ * for a field that is nowhere in the window.
  * @param {Element} field
- * @param {boolean} [mustScroll] A frame cannot tell whether it is in view itself.
- * @returns {Point | null} Where they could. It is null for an element that is nowhere in the window.
+ * @param {boolean} [mustScroll] Whether to scroll first. A frame cannot tell whether it is in view itself.
+ * @returns {Point | null}
  */
 export function uncoveredPointOn(field, mustScroll = false) {
   const drawn = visibleProxyOf(field);

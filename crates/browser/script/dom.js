@@ -1,10 +1,12 @@
-// Reads the DOM as it is drawn: through shadow roots and slots, and past names that a form's fields have taken.
+// Reads the DOM as it is drawn, through shadow roots and slots. A form's fields can hide its properties and methods
+// by name (DOM clobbering), so these functions go through the prototypes.
 
-/** A call that cannot be done. `message` is in our own words; what comes from the page goes in `detail`. */
+/** Reports a call that cannot be done. `message` is in our own words, and text from the page goes in `detail`. */
 export class Fault extends Error {
   /**
    * @param {string} message
-   * @param {{detail?: string, isPassing?: boolean, isAmbiguous?: boolean}} [extra] `isPassing` if waiting may help.
+   * @param {{detail?: string, isPassing?: boolean, isAmbiguous?: boolean}} [extra] More fields for the server.
+   *   `isPassing` means that a retry may succeed.
    */
   constructor(message, extra = {}) {
     super(message);
@@ -13,7 +15,8 @@ export class Fault extends Error {
 }
 
 /**
- * A form has a property for each of its fields, which hides the real one even in our world.
+ * Reads a built-in property of a node. A form has a property for each of its fields, which hides the built-in one of
+ * that name even in an isolated world.
  * @template {Node} T
  * @template {keyof T} K
  * @param {T} node
@@ -25,7 +28,7 @@ export function domProperty(node, key) {
 }
 
 /**
- * As `domProperty`, and quicker, for what a walk of the page reads of every node.
+ * Makes a faster `domProperty` for a property that a walk of the page reads on every node.
  * @template {Node} T
  * @template {keyof T} K
  * @param {T} prototype
@@ -57,19 +60,22 @@ export const closest = (element, selector) => Element.prototype.closest.call(ele
 export const boxOf = (element) => Element.prototype.getBoundingClientRect.call(element);
 
 /**
- * By host. Only Chromium can find them, and the server brings them here.
+ * Maps each host to its closed shadow root. Only Chromium can find these roots, so the server passes them in.
  * @type {WeakMap<Element, ShadowRoot>}
  */
 export const closedRoots = new WeakMap();
 
-/** @type {(element: Element) => ShadowRoot | null} */
+/**
+ * Returns the element's open shadow root, or its closed one if the server has passed that in.
+ * @type {(element: Element) => ShadowRoot | null}
+ */
 export const shadowRootOf = (element) => openRootOf(element) ?? closedRoots.get(element) ?? null;
 
 /** @type {(root: ParentNode, selector: string) => Element[]} */
 export const queryAll = (root, selector) => [...domProperty(root, "querySelectorAll").call(root, selector)];
 
 /**
- * Keeps what `compute` gives for each root until the present task ends, after which the page may change it.
+ * Caches the result of `compute` for each root until the running script yields, after which the page may change.
  * @template {ParentNode} Root
  * @template T
  * @param {(root: Root) => T} compute
@@ -90,7 +96,7 @@ const labelsByControl = memoizeForTask((root) =>
 );
 
 /**
- * As `labels`, which walks the whole document for each field that is asked.
+ * Returns a field's labels. The built-in `labels` is slow, because it walks the whole document for each field.
  * @param {Element} field
  * @returns {Element[]}
  */
@@ -105,8 +111,9 @@ const slotsByNode = memoizeForTask((root) => {
 });
 
 /**
+ * Returns the nodes that are drawn inside the element, which are its children in the flat tree.
  * @param {Element} element
- * @returns {Node[]} The nodes that are drawn inside it.
+ * @returns {Node[]}
  */
 export function flatChildrenOf(element) {
   if (element instanceof HTMLSlotElement && element.assignedNodes().length > 0) return element.assignedNodes();
@@ -121,14 +128,16 @@ export function flatChildrenOf(element) {
 }
 
 /**
+ * Yields the element, and then each of its ancestors in the flat tree.
  * @param {Element | null} element
- * @returns {Generator<Element>} The element, then each that it is drawn inside.
+ * @returns {Generator<Element>}
  */
 export function* selfAndAncestors(element) {
   for (; element; element = flatParentOf(element)) yield element;
 }
 
 /**
+ * Returns the slot, parent or shadow host in which the element is drawn.
  * @param {Element} element
  * @returns {Element | null}
  */
@@ -140,20 +149,28 @@ function flatParentOf(element) {
   return flatParent instanceof Element ? flatParent : flatParent instanceof ShadowRoot ? flatParent.host : null;
 }
 
-/** @type {(container: Element, element: Element | null) => boolean} */
+/**
+ * Tells whether `element` is `container` or is drawn inside it, across shadow roots and slots.
+ * @type {(container: Element, element: Element | null) => boolean}
+ */
 export const containsDeep = (container, element) =>
   selfAndAncestors(element).some((ancestor) => ancestor === container);
 
 /**
+ * Tells whether the element or anything inside it can be drawn.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
- * @returns {boolean} Whether it or anything inside it can be drawn.
+ * @returns {boolean}
  */
 export function isRendered(element, style) {
   return Element.prototype.checkVisibility.call(element) || style.display === "contents";
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element, or a child that overflows it, is drawn and has a size.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 export function isVisible(element) {
   const { width, height } = boxOf(element);
   const hasSize = element instanceof SVGGeometryElement ? width > 0 || height > 0 : width > 0 && height > 0;
@@ -162,7 +179,11 @@ export function isVisible(element) {
   return display !== "none" && overflow === "visible" && [...domProperty(element, "children")].some(isVisible);
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is disabled, or lies in a disabled button or widget.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 export function isDisabled(element) {
   for (let current = /** @type {Element | null} */ (element); current; current = flatParentOf(current)) {
     if (
@@ -177,7 +198,10 @@ export function isDisabled(element) {
   return false;
 }
 
-/** @returns {Element | null} */
+/**
+ * Returns the element that has the focus, looking into shadow roots.
+ * @returns {Element | null}
+ */
 export function focusedElement() {
   let element = document.activeElement;
   for (let inner = element; inner; inner = shadowRootOf(inner)?.activeElement ?? null) element = inner;
@@ -187,24 +211,33 @@ export function focusedElement() {
 /** @type {(text: string) => string} */
 export const collapseWhitespace = (text) => text.replace(/\s+/g, " ").trim();
 
-/** @type {(text: string, maxLength: number) => string} */
+/**
+ * Cuts a long text and adds an ellipsis, leaving no half of a surrogate pair.
+ * @type {(text: string, maxLength: number) => string}
+ */
 export const truncate = (text, maxLength) =>
   text.length > maxLength ? `${text.slice(0, maxLength).toWellFormed()}…` : text;
 
-/** @type {(message: string, detail?: string) => Fault} */
+/**
+ * Makes a fault after which the server waits and tries again.
+ * @type {(message: string, detail?: string) => Fault}
+ */
 export const retryableFault = (message, detail) => new Fault(message, { detail, isPassing: true });
 
 /**
- * Listens before the page does, if it is called before the page's scripts. `document.open()` removes every listener,
- * so it is called again before each use.
- * @param {string} types
+ * Listens on the window in the capture phase, ahead of any listener that the page adds later. `document.open()` removes
+ * every listener, so callers call this again before each use.
+ * @param {string} types The event types, separated by spaces.
  * @param {(event: Event) => void} listener
  */
 export function addCaptureListeners(types, listener) {
   for (const type of types.split(" ")) addEventListener(type, listener, true);
 }
 
-/** @param {Event} event */
+/**
+ * Keeps an event from the page's listeners and from its default action.
+ * @param {Event} event
+ */
 export function cancelEvent(event) {
   event.preventDefault();
   event.stopImmediatePropagation();

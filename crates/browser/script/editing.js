@@ -1,9 +1,9 @@
-// Knows rich editors and code editors: which element takes their keys, and what text they hold, line by line.
+// Finds the element that takes the keys of a rich editor or a code editor, and reads its text line by line.
 
 import { flatChildrenOf, isRendered, selfAndAncestors, matches, domProperty, tagOf, queryAll } from "./dom.js";
 import { EDITOR_FIELDS, EDITOR_ROOTS } from "./editors.js";
 
-/** It stands in a text where the selection begins or ends. Unicode keeps it free for such a use. */
+/** Marks where the selection begins or ends in a text. Unicode reserves this noncharacter for such uses. */
 const SELECTION_MARK = "\uFDD0";
 
 /** @type {(element: Element | null) => boolean} */
@@ -17,8 +17,9 @@ export const codeEditorAround = (element) =>
 export const isCodeEditorInput = (element) => matches(element, EDITOR_FIELDS) && !!codeEditorAround(element);
 
 /**
+ * Returns the element that takes the keys for the editor around `element`, or for the only editor inside it.
  * @param {Element} element
- * @returns {Element | undefined} What takes the keys for the editor that it is a part of, or for the only one in it.
+ * @returns {Element | undefined}
  */
 export function editorInputFor(element) {
   if (isCodeEditorInput(element)) return element;
@@ -32,10 +33,11 @@ export function editorInputFor(element) {
 }
 
 /**
- * `innerText` counts the line breaks around a paragraph otherwise than those around any other block.
+ * Reads a rich editor, with a line for each paragraph and each line break. `innerText` will not do, because it counts
+ * the line breaks around a paragraph differently from those around other blocks.
  * @param {Element} host
  * @param {AbstractRange} [range] Each of its ends gets a mark.
- * @returns {string} A line for each paragraph and each line break.
+ * @returns {string}
  */
 export function richEditorText(host, range) {
   /** @type {string[]} */
@@ -92,8 +94,9 @@ export function richEditorText(host, range) {
 const insertMarkAt = (text, offset) => text.slice(0, offset) + SELECTION_MARK + text.slice(offset);
 
 /**
- * @param {HTMLElement} host An input, a textarea or a rich editor, which has the focus.
- * @returns {{before: string, after: string} | undefined} What lies on each side of the selection, if that is known.
+ * Returns the text on each side of the selection, if that is known.
+ * @param {HTMLElement} host The input, textarea or rich editor that has the focus.
+ * @returns {{before: string, after: string} | undefined}
  */
 export function textAroundSelection(host) {
   if (host instanceof HTMLInputElement || host instanceof HTMLTextAreaElement) {
@@ -108,9 +111,10 @@ export function textAroundSelection(host) {
 }
 
 /**
- * An editor keeps spaces as it likes, and pads an empty line with characters that have no width.
+ * Prepares an editor's text for comparison. An editor keeps spaces as it likes, and pads an empty line with characters
+ * that have no width.
  * @param {string} text
- * @returns {string} What is left to compare.
+ * @returns {string}
  */
 export function normalizeEditorText(text) {
   const lines = text.replace(/[\u200b\u2060\ufeff]/g, "").split("\n");
@@ -121,11 +125,11 @@ export function normalizeEditorText(text) {
 }
 
 /**
- * The system's clipboard is not involved.
+ * Sends a synthetic clipboard event, and tells whether the editor handled it. The system's clipboard is not involved.
  * @param {Element} field
  * @param {"copy" | "paste"} type
  * @param {DataTransfer} clipboardData
- * @returns {boolean} Whether the editor has dealt with it.
+ * @returns {boolean}
  */
 export function sendClipboardEvent(field, type, clipboardData) {
   const event = new ClipboardEvent(type, { clipboardData, bubbles: true, cancelable: true, composed: true });

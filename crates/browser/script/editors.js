@@ -4,13 +4,16 @@ import { boxOf, closest, matches, queryAll } from "./dom.js";
 import { modelTextOf } from "./probes.js";
 import { nextFrame } from "./rest.js";
 
-/** Monaco, CodeMirror 5 and 6, and Ace. */
+/** Matches the root element of Monaco, CodeMirror 5 and 6, and Ace. */
 export const EDITOR_ROOTS = ".monaco-editor:has(textarea, .native-edit-context), .CodeMirror, .cm-editor, .ace_editor";
-/** An editor's own field comes before those of its dialogs. Monaco has a second, for input methods. */
+/**
+ * Matches the field that takes an editor's keys, which comes before those of its dialogs. Monaco has a second field for
+ * input methods, which is left out.
+ */
 export const EDITOR_FIELDS =
   ".native-edit-context, .cm-content, .CodeMirror-code[contenteditable], textarea:not(.ime-text-area)";
 const EDITOR_LINES = ".view-lines > .view-line, .CodeMirror-line, .cm-line, .ace_line";
-/** A search box, suggestions and the like, which are read as any other part of the page. */
+/** Matches an editor's search box, suggestions and the like, which are read like any other part of the page. */
 export const EDITOR_WIDGETS = `.overlayWidgets, .contentWidgets, .overflowingContentWidgets, .CodeMirror-dialog,
   .cm-panels, .cm-tooltip, .ace_search`;
 const EDITOR_SCROLL_TIMEOUT_MS = 7000;
@@ -20,15 +23,16 @@ const WHEEL_UNITS_PER_PIXEL = 120 / 50;
 /**
  * @typedef {object} EditorText
  * @property {string} text
- * @property {string} partial What was left out, if anything was.
+ * @property {string} partial Says what was left out. It is empty if the text is whole.
  */
 
 /** @type {(editor: Element) => Element} */
 export const fieldOfEditor = (editor) => queryAll(editor, EDITOR_FIELDS)[0] ?? editor;
 
 /**
+ * Returns the editor whose root or field the element is.
  * @param {Element} element
- * @returns {Element | null} The editor that it is, or whose field it is.
+ * @returns {Element | null}
  */
 export function editorOf(element) {
   if (matches(element, EDITOR_ROOTS)) return element;
@@ -36,7 +40,12 @@ export function editorOf(element) {
   return editor && fieldOfEditor(editor) === element ? editor : null;
 }
 
-/** @param {Element} editor */
+/**
+ * Returns the lines that are in the DOM, from top to bottom. `top` is measured from the start of the text, and `bottom`
+ * from the top of the window.
+ * @param {Element} editor
+ * @returns {{top: number, bottom: number, text: string}[]}
+ */
 function drawnLines(editor) {
   const lines = queryAll(editor, EDITOR_LINES).map((line) => {
     const { top, bottom } = boxOf(line);
@@ -46,7 +55,11 @@ function drawnLines(editor) {
   return lines.sort((a, b) => a.top - b.top);
 }
 
-/** @param {Element} editor */
+/**
+ * Tells whether the last line of the text is drawn.
+ * @param {Element} editor
+ * @returns {boolean}
+ */
 function showsLastLine(editor) {
   const end = drawnLines(editor).at(-1)?.bottom ?? 0;
   const layer = queryAll(editor, EDITOR_LINES)[0]?.parentElement ?? editor;
@@ -54,6 +67,7 @@ function showsLastLine(editor) {
 }
 
 /**
+ * Reads an editor's model or, if that is out of reach, the lines that are drawn.
  * @param {Element} editor
  * @returns {EditorText}
  */
@@ -67,7 +81,7 @@ export function readEditor(editor) {
 }
 
 /**
- * As `readEditor`, but scrolls through a Monaco whose model is out of reach, as it is in a page's own bundle.
+ * Reads like `readEditor`, but scrolls through a Monaco whose model is out of reach, as it is in a page's own bundle.
  * @param {Element} editor
  * @returns {Promise<EditorText>}
  */
@@ -105,7 +119,7 @@ export async function readWholeEditor(editor) {
 }
 
 /**
- * A line that has no number in the margin goes on from the one above.
+ * Adds the drawn lines to `linesByTop`. A line that has no number in the margin continues the line above.
  * @param {Element} editor
  * @param {Map<number, string>} linesByTop
  */

@@ -1,4 +1,4 @@
-// Reads a repeated item into one record for each.
+// Reads each element that matches a selector into a record of named fields.
 
 import { Fault, isRendered, shadowRootOf, queryAll } from "./dom.js";
 import { collectRows, startScan } from "./scanning.js";
@@ -11,9 +11,10 @@ import { shownMatches, textOf } from "./text.js";
 /** @typedef {RowRequest & {selector: string, fields: [string, string][]}} ExtractRequest */
 
 /**
+ * Returns the first match inside an item that is rendered, or else the first match.
  * @param {Element} item
  * @param {string} css
- * @returns {Element | undefined} The first match that is shown, or else the first.
+ * @returns {Element | undefined}
  */
 function findInItem(item, css) {
   try {
@@ -27,8 +28,9 @@ function findInItem(item, css) {
 }
 
 /**
+ * Reads one field of an item.
  * @param {Element} item
- * @param {string} field
+ * @param {string} field A selector, an `@attribute`, or both, as in `a@href`.
  * @returns {string | null}
  */
 function readField(item, field) {
@@ -42,6 +44,7 @@ function readField(item, field) {
 }
 
 /**
+ * Returns the items that are in the DOM now, in the order in which they are shown.
  * @param {ExtractRequest} request
  * @returns {DrawnRow[]}
  */
@@ -55,12 +58,19 @@ function drawnRecords({ selector, fields }) {
   return isOneGrid ? items.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)) : items;
 }
 
-/** @param {ExtractRequest} request */
+/**
+ * Begins to scroll through the list of items.
+ * @param {ExtractRequest} request
+ */
 export function startExtractScan(request) {
   startScan(() => drawnRecords(request), request);
 }
 
-/** @param {ExtractRequest} request */
+/**
+ * Returns the requested range of records, from the scan if there was one.
+ * @param {ExtractRequest} request
+ * @returns {{total: number, partial: string | undefined, items: Record<string, string | null>[]}}
+ */
 export function extract(request) {
   const { total, values, partial } = collectRows(() => drawnRecords(request), request);
   return { total, partial, items: values.map((record) => Object.fromEntries(record)) };

@@ -17,37 +17,40 @@ import { framesByOwner } from "./targets.js";
  * @typedef {object} Line
  * @property {number} depth
  * @property {string} head The role and the name.
- * @property {Element} [element] If the line gets a ref.
+ * @property {Element} [element] The element for which the line gets a ref, if it gets one.
  * @property {string} [tail] The state.
  * @property {string} [frame] The frame whose lines belong under this one.
- * @property {string} [text] What is drawn of it, uncut, for a search.
- * @property {Text[]} [nodes] Where that text comes from.
- * @property {string} [note] Set on the line that says that a list is drawn in part.
+ * @property {string} [text] The full text that is drawn, which a search looks through.
+ * @property {Text[]} [nodes] The nodes from which that text comes.
+ * @property {string} [note] The notice that a list is drawn in part, if this line gives one.
  */
 
 /**
- * An element with a role. Its line is held back until it is known whether it holds anything but text.
+ * Stands for an element with a role. Its line is held back until the walk knows whether it contains more than text.
  * @typedef {object} Group
  * @property {Group | undefined} parent
- * @property {Line[]} lines Those of the whole walk that are ready to be given.
+ * @property {Line[]} lines The finished lines. All groups of a walk share this array.
  * @property {Element} element
  * @property {string} role
  * @property {number} depth
  * @property {string} label
  * @property {boolean} isClickable
  * @property {boolean} isWritten
- * @property {string} text What has been met since the last line.
- * @property {Text[]} nodes Where that text comes from.
+ * @property {string} text The text that has been gathered since the last line.
+ * @property {Text[]} nodes The nodes from which that text comes.
  */
 
 const MAX_NAME_CHARS = 300;
 const MAX_LINE_CHARS = 1500;
+/** Separates two cells in a group's text, until `normalizeText` turns it into a bar. */
 export const CELL_BREAK = "\u0002";
 
 /**
+ * Makes the group for an element. The root of a walk has no parent.
  * @param {Group | undefined} parent
  * @param {Element} element
  * @param {string} role
+ * @param {boolean} [isClickable]
  * @returns {Group}
  */
 export function newGroup(parent, element, role, isClickable = false) {
@@ -68,9 +71,10 @@ export function newGroup(parent, element, role, isClickable = false) {
 }
 
 /**
+ * Writes what is left of a group after its last child. A short text becomes the name on the group's own line.
  * @param {Group} group
  * @param {Element} drawn The element that is drawn for it.
- * @param {string} icon Its name if it shows no text.
+ * @param {string} icon The name to use if it shows no text.
  */
 export function closeGroup(group, drawn, icon) {
   const { role, label, isClickable } = group;
@@ -88,7 +92,10 @@ export function closeGroup(group, drawn, icon) {
   writeGroupLine(group, FIELD_ROLES.has(role) ? `${label} ${valueOf(group.element) ?? ""}` : group.text || label);
 }
 
-/** @param {Group} group */
+/**
+ * Ends a block of text, with a space if the group may still fit on one line, and otherwise with a new line.
+ * @param {Group} group
+ */
 export function endBlock(group) {
   const mayBeOneLine = !group.isWritten && group.text.length < MAX_NAME_CHARS && !FIELD_ROLES.has(group.role);
   const joinsBlocks = ROLES_NAMED_BY_TEXT.has(group.role) || /^(listitem|alert|status)$/.test(group.role);
@@ -100,7 +107,7 @@ export function endBlock(group) {
 /**
  * Writes the group's own line, after those of the groups around it.
  * @param {Group} group
- * @param {string} [text] What it shows, if the line is all of it.
+ * @param {string} [text] The text that it shows, if this line is the whole group.
  */
 function writeGroupLine(group, text) {
   const { parent, element, role, label } = group;
@@ -119,6 +126,7 @@ function writeGroupLine(group, text) {
 }
 
 /**
+ * Adds a line under a group, after the group's own line and any text that is waiting.
  * @param {Group} group
  * @param {Omit<Line, "depth">} line
  */
@@ -128,7 +136,10 @@ export function addLine(group, line) {
   group.lines.push({ ...line, depth: group.depth + 1 });
 }
 
-/** @param {Group} group */
+/**
+ * Writes the text that is waiting. A long text is split into several lines, at spaces where possible.
+ * @param {Group} group
+ */
 export function flushText(group) {
   const { nodes, text: raw } = group;
   const text = raw && normalizeText(raw);
@@ -150,8 +161,9 @@ export function flushText(group) {
 }
 
 /**
- * Every bar is kept, so that counting them gives a cell's column.
+ * Collapses white space and puts a bar between cells. Every bar is kept, so that counting them gives a cell's column.
  * @param {string} text
+ * @returns {string}
  */
 function normalizeText(text) {
   return collapseWhitespace(

@@ -1,4 +1,4 @@
-// Writes out the lines of the outline: the next ones that fit, or those that hold some text.
+// Writes out the lines of the outline: the next ones that fit, or those that contain a phrase.
 
 import { Fault } from "./dom.js";
 import { CELL_BREAK } from "./groups.js";
@@ -11,12 +11,17 @@ import { findScope, refOf } from "./targets.js";
 
 const MAX_ROW_LINES = 24;
 
-/** @type {{lines: Generator<Line>, pendingLine?: Line} | undefined} */
+/**
+ * Keeps a snapshot's walk between calls, with the line that did not fit in the last reply.
+ * @type {{lines: Generator<Line>, pendingLine?: Line} | undefined}
+ */
 let pausedWalk;
 
 /**
+ * Formats a line of the outline, and gives its element a ref.
  * @param {Line} line
- * @param {number} depth
+ * @param {number} depth The indentation to add to the line's own.
+ * @returns {string}
  */
 export function formatLine(line, depth) {
   const ref = line.element ? ` [ref=${refOf(line.element)}]` : "";
@@ -24,7 +29,7 @@ export function formatLine(line, depth) {
 }
 
 /**
- * Gives the next lines of the outline. It pauses at each frame, whose lines another realm must give.
+ * Returns the next lines of the outline. It pauses at each frame, whose lines the server must get from that frame.
  * @param {{start?: Target, depth: number, room: number, mustAdvance: boolean}} request
  * @returns {{text: string, isDone: boolean, frame?: string, depth?: number}}
  */
@@ -45,7 +50,8 @@ export function nextLines({ start, depth, room, mustAdvance }) {
 }
 
 /**
- * A match comes with its row, since the control that is wanted usually stands beside the text that was known.
+ * Chooses the lines to show for a match. A match comes with its row, since the control that is wanted usually stands
+ * beside the text that was known.
  * @param {Line[]} lines
  * @param {number} matchIndex
  * @returns {[number, number]} The first line to show, and the one after the last.
@@ -67,9 +73,10 @@ function contextRange(lines, matchIndex) {
 }
 
 /**
+ * Maps each line in which a match begins to the line in which that match ends.
  * @param {Line[]} lines
  * @param {string} phrase
- * @returns {Map<number, number>} For each line in which a match begins, the line in which it ends.
+ * @returns {Map<number, number>}
  */
 function matchingLines(lines, phrase) {
   const matcher = phraseMatcher(phrase);
@@ -95,7 +102,7 @@ function matchingLines(lines, phrase) {
 }
 
 /**
- * A page may take a click anywhere, so the text that was found gets a ref even if nothing says that it reacts.
+ * Gives a ref to the text that was found. A page may take a click anywhere, even where nothing shows that it does.
  * @param {Line} line
  * @param {string} phrase
  * @returns {Line}
@@ -108,6 +115,7 @@ function withRefAtMatch(line, phrase) {
 }
 
 /**
+ * Searches the outline for a text, and returns the requested range of matches, each with its context.
  * @param {{text: string, offset: number, limit: number}} request
  * @returns {{total: number, items: string[], frames: string[], partial?: string}}
  */

@@ -1,4 +1,4 @@
-// The entries through which the server calls into our world of a page.
+// Defines the entry points through which the server calls into Guichet's isolated world in a page.
 
 import { noteAction, takeAppearances } from "./appearances.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choices.js";
@@ -35,7 +35,10 @@ import {
   setValue,
 } from "./typing.js";
 
-/** @type {Record<string, (request: any) => unknown>} */
+/**
+ * Lists the functions that the server calls by name.
+ * @type {Record<string, (request: any) => unknown>}
+ */
 const FUNCTIONS = {
   advanceScan,
   aim,
@@ -95,11 +98,12 @@ const FUNCTIONS = {
 };
 
 /**
+ * Runs one call from the server. The reply is JSON text, which crosses the pipe faster than an object does.
  * @param {string} name
  * @param {unknown} request
- * @param {number} [lastRef] Given to a function that may give out refs.
- * @param {number} [action] Given to the calls that an action makes.
- * @returns {Promise<string>} JSON, which crosses the pipe faster than an object.
+ * @param {number} [lastRef] The highest ref number so far. The server passes it to functions that may give out refs.
+ * @param {number} [action] The number of the action that makes this call, if an action does.
+ * @returns {Promise<string>}
  */
 async function guichet(name, request, lastRef = 0, action = 0) {
   refCount.last = Math.max(refCount.last, lastRef);
@@ -113,11 +117,12 @@ async function guichet(name, request, lastRef = 0, action = 0) {
     reply = { fault: { message: fault.message, ...fault.extra } };
   }
   planWarmUp(name === "rest");
-  // Nobody reads the reply to an introduction.
+  // The server does not read the reply to an introduction, so secrets wait for the next call.
   const secrets = name.startsWith("introduce") ? [] : takeSecrets();
   return JSON.stringify({ ...reply, lastRef: refCount.last, title: title(), secrets });
 }
 
-// The first two give elements, which JSON cannot carry. The last must not have the page's passwords learned.
+// These bypass `guichet`. The first two return elements, which JSON cannot carry. `focusedField` must not learn the
+// page's passwords, because the operator is still typing them.
 const directEntries = { uncheckedHosts, readiedFileField, focusedField };
 Object.defineProperty(globalThis, "guichet", { value: Object.assign(guichet, directEntries) });

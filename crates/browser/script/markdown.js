@@ -31,12 +31,13 @@ import { FRAME_MARK, cellText, repeatedText, textOf, newPageTextContext } from "
 
 const INLINE_TAGS = /^(a|b|code|del|em|i|s|strong)$/;
 const BLOCK_TAGS = /^(blockquote|br|dd|dl|dt|h[1-6]|hr|li|ol|p|ul)$/;
-/** The converter is recursive. */
+/** Limits the nesting of the HTML, because the server's converter is recursive. */
 const MAX_MARKDOWN_DEPTH = 60;
 
 /**
+ * Returns only the path for a URL on the tab's own site, and null for a scheme that is not worth a link.
  * @param {string} url
- * @returns {string | null} A path where the address is on the tab's own site.
+ * @returns {string | null}
  */
 function shortenUrl(url) {
   if (!/^(https?|mailto|tel):/.test(url)) return null;
@@ -45,6 +46,7 @@ function shortenUrl(url) {
 }
 
 /**
+ * Writes an element as HTML that has only the tags that Markdown can express.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {MarkdownScope} scope
@@ -73,16 +75,20 @@ function plainHtmlOf(element, style, scope) {
   return scope.depth < MAX_MARKDOWN_DEPTH ? `<div>${html}</div>` : `${html}<br>`;
 }
 
-/** @type {typeof htmlElement} */
+/**
+ * Wraps content in a tag, and moves the spaces at its ends outside, where Markdown's emphasis needs them.
+ * @type {typeof htmlElement}
+ */
 function wrapWithSpacesOutside(tag, attributes, content) {
   const spaceFor = (/** @type {string} */ end) => (/\s/.test(end) ? " " : "");
   return spaceFor(content.slice(0, 1)) + htmlElement(tag, attributes, content.trim()) + spaceFor(content.slice(-1));
 }
 
 /**
+ * Writes a frame, a code block, a field or a picture. It returns undefined for an element that is read by its children.
  * @param {Element} element
  * @param {MarkdownScope} scope
- * @returns {string | undefined} Undefined for an element that is read by its children.
+ * @returns {string | undefined}
  */
 function plainHtmlOfLeaf(element, { textContext, isOneLine }) {
   if (matches(element, "iframe, frame, video, audio")) {
@@ -106,8 +112,9 @@ function plainHtmlOfLeaf(element, { textContext, isOneLine }) {
 }
 
 /**
+ * Writes a check mark as an element of our own, since the converter would escape the mark's brackets.
  * @param {string} mark
- * @returns {string} An element of our own, since the converter would escape the mark's brackets.
+ * @returns {string}
  */
 function checkMarkHtml(mark) {
   const state = { "[x]": "checked", "[-]": "mixed", "[ ]": "unchecked" }[mark];
@@ -115,9 +122,11 @@ function checkMarkHtml(mark) {
 }
 
 /**
+ * Writes the children of an element in the order in which they are shown.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {MarkdownScope} parentScope
+ * @returns {string}
  */
 function plainHtmlOfChildren(element, style, parentScope) {
   const scope = {
@@ -136,9 +145,10 @@ function plainHtmlOfChildren(element, style, parentScope) {
 }
 
 /**
- * Markdown has one row of headers, and no spans.
+ * Writes a whole table, once. Markdown has one row of headers, and no spans.
  * @param {CurrentTable} table
  * @param {MarkdownScope} parentScope
+ * @returns {string}
  */
 function plainHtmlOfTable(table, parentScope) {
   if (table.isWritten) return "";
@@ -159,7 +169,11 @@ function plainHtmlOfTable(table, parentScope) {
   return columns.length > 0 ? `<table>${lines.join("")}</table>` : "";
 }
 
-/** @param {Target} target */
+/**
+ * Writes the target, or the whole page, as plain HTML.
+ * @param {Target} target
+ * @returns {{text: string, frames: string[], isPartial: boolean | undefined}}
+ */
 export function readPlainHtml(target) {
   const scopeElement = findScope(target);
   const root = editorOf(scopeElement) ?? scopeElement;

@@ -13,9 +13,11 @@ const RAW_TAGS = /^(script|style|noscript|xmp|iframe|noembed|noframes)$/;
 export const escapeHtml = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 /**
+ * Writes one element. An attribute that has no value is left out.
  * @param {string} tag
- * @param {(string | null | undefined)[][]} attributes
+ * @param {(string | null | undefined)[][]} attributes Pairs of a name and a value.
  * @param {string} content
+ * @returns {string}
  */
 export function htmlElement(tag, attributes, content) {
   const present = attributes.filter(([, value]) => typeof value === "string");
@@ -24,6 +26,7 @@ export function htmlElement(tag, attributes, content) {
 }
 
 /**
+ * Writes a node with its shadow roots, and masks the values of secret fields.
  * @param {Node} node
  * @returns {string}
  */
@@ -46,5 +49,5 @@ function htmlOf(node) {
   );
 }
 
-/** @param {Target} target */
+/** @type {(target: Target) => string} */
 export const readHtml = (target) => htmlOf(findScope(target));

@@ -1,11 +1,12 @@
 // Looks for a phrase as a reader would, who sees neither hidden characters nor where one element ends.
 
-/** It stands between two pieces of text, which may or may not have a space between them. */
+/** Stands between two pieces of text, which may or may not have a space between them. */
 export const BOUNDARY = "\u0001";
 
 /**
+ * Gives one spelling to all texts that read the same.
  * @param {string} text
- * @returns {string} One spelling for all that read the same.
+ * @returns {string}
  */
 export function foldText(text) {
   return text
@@ -22,12 +23,13 @@ export function foldText(text) {
 }
 
 /**
+ * Makes a pattern that finds the phrase in folded pieces of text that are joined with `BOUNDARY`.
  * @param {string} phrase
- * @returns {RegExp} It finds the phrase in folded pieces of text that are joined with `BOUNDARY`.
+ * @returns {RegExp}
  */
 export function phraseMatcher(phrase) {
   const escapeCodePoint = (/** @type {string} */ character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
-  // Two numbers in two places are not one number.
+  // A boundary may not fall inside a run of digits, or two neighbouring numbers would match as one.
   const wordPattern = (/** @type {string} */ word) =>
     (word.match(/\d+|./gu) ?? []).map((run) => [...run].map(escapeCodePoint).join("")).join(`${BOUNDARY}*`);
   const words = foldText(phrase).split(" ").map(wordPattern);

@@ -3,9 +3,10 @@
 import { attribute, boxOf, flatChildrenOf, isRendered, selfAndAncestors, tagOf } from "./dom.js";
 
 /**
+ * Returns the nodes that are drawn inside the element, in the order in which a person reads them.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
- * @returns {Node[]} The nodes that are drawn inside it, as a person meets them.
+ * @returns {Node[]}
  */
 export function shownChildren(element, style) {
   const nodes = flatChildrenOf(element);
@@ -24,14 +25,20 @@ export function shownChildren(element, style) {
   return boxes.sort((a, b) => compareBoxes(a.box, b.box, directionSign)).map(({ child }) => child);
 }
 
-/** @param {Node} node */
+/**
+ * Tells whether a child of the body is hidden from screen readers, as a page does while a dialog is open.
+ * @param {Node} node
+ * @returns {boolean}
+ */
 function isBehindDialog(node) {
   return node instanceof Element && attribute(node, "aria-hidden") === "true";
 }
 
 /**
+ * Tells whether CSS may draw the children in an order other than the document's.
  * @param {Element[]} children
- * @param {CSSStyleDeclaration} style That of their parent.
+ * @param {CSSStyleDeclaration} style The style of their parent.
+ * @returns {boolean}
  */
 function isRearranged(children, style) {
   const { display } = style;
@@ -50,9 +57,11 @@ function isRearranged(children, style) {
 }
 
 /**
+ * Orders two boxes from top to bottom, and in the direction of reading where they share a line.
  * @param {DOMRect} a
  * @param {DOMRect} b
- * @param {number} directionSign 1 where lines run from left to right, else -1.
+ * @param {number} directionSign It is 1 where lines run from left to right, and otherwise -1.
+ * @returns {number}
  */
 function compareBoxes(a, b, directionSign) {
   const overlap = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
@@ -61,8 +70,9 @@ function compareBoxes(a, b, directionSign) {
 }
 
 /**
+ * Sorts elements in the order in which they are shown. Those that are not drawn come last.
  * @param {Element[]} elements
- * @returns {Element[]} The same elements. Those that are not drawn come last.
+ * @returns {Element[]}
  */
 export function inShownOrder(elements) {
   if (elements.length < 2) return elements;

@@ -16,7 +16,7 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 /** @import { CurrentTable, Row } from "./tables.js" */
 
 /**
- * What an element passes down to its children.
+ * Holds what an element passes down to its children.
  * @typedef {object} WalkContext
  * @property {string} cursor
  * @property {boolean} isInControl
@@ -29,12 +29,12 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 /**
  * Generators within generators would take twice as long, so the walk keeps a stack of its own.
  * @typedef {object} Walk
- * @property {(() => void)[]} steps What is left to do. The last is done first.
+ * @property {(() => void)[]} steps The work that is left. The last step runs first.
  * @property {ReturnType<typeof newPartialListFinder>} partialListAt
  */
 
 const LEAVES = "input, select, textarea, iframe, frame, video, audio, [contenteditable]:read-write";
-/** Most elements are none of these, and one test tells so. */
+/** Matches every element that needs more than the ordinary handling, so that one test rules out most elements. */
 const SPECIAL_ELEMENTS = [
   MAYBE_ICON,
   PARTIAL_LIST_SIGNS,
@@ -45,6 +45,7 @@ const SPECIAL_ELEMENTS = [
 ].join();
 
 /**
+ * Yields the lines for `root` and for everything that is shown inside it.
  * @param {Element} root
  * @returns {Generator<Line>}
  */
@@ -61,10 +62,12 @@ export function* outline(root) {
 }
 
 /**
+ * Begins an element, and puts the steps for its children and for its end on the walk's stack.
  * @param {Element} element
  * @param {Group} group
  * @param {WalkContext} parentContext
- * @param {{row?: Row, role?: string}} [tablePosition] What its table says that it is.
+ * @param {{row?: Row, role?: string}} [tablePosition] The row and the role that its table gives it.
+ * @returns {void}
  */
 function visit(element, group, parentContext, tablePosition) {
   if (parentContext.table && !tablePosition && isTableRow(element)) {
@@ -106,7 +109,7 @@ function visit(element, group, parentContext, tablePosition) {
 }
 
 /**
- * Parts the text of an element that has no role from the text on one side of it, as the layout does.
+ * Separates the text of an element that has no role from the text on one side of it, as the layout does.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {Group} group
@@ -124,7 +127,7 @@ function separateText(element, style, group, side) {
 }
 
 /**
- * Has the walk do `action` for each item, and all that one leads to before the next.
+ * Makes the walk run `action` for each item. The steps that one item adds all run before the next item.
  * @template T
  * @param {Iterator<T>} items
  * @param {Walk} walk
@@ -141,6 +144,7 @@ function visitEach(items, walk, action) {
 }
 
 /**
+ * Visits the child elements that are shown, and adds the text between them to the group.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {Group} group
@@ -158,7 +162,7 @@ function visitChildren(element, style, group, context) {
 }
 
 /**
- * All the rows are given where the first one is met.
+ * Visits all the rows of a table when the walk meets the first, and ignores the later calls.
  * @param {CurrentTable} table
  * @param {Group} group
  * @param {WalkContext} parentContext
@@ -183,7 +187,7 @@ function visitRows(table, group, parentContext) {
 }
 
 /**
- * The cells of a grid can be clicked, so each has a line. Those of a table have a bar between them.
+ * Visits the cells of a row. A grid's cells can be clicked, so each has a line. A table's have bars between them.
  * @param {Row} row
  * @param {Group} group
  * @param {WalkContext} parentContext
@@ -206,13 +210,18 @@ function visitCells({ cells, repeats }, group, parentContext) {
   });
 }
 
-/** @param {Element} cell */
+/**
+ * Returns the role of a cell in a grid.
+ * @param {Element} cell
+ * @returns {"rowheader" | "columnheader" | "gridcell"}
+ */
 function gridRoleOf(cell) {
   if (matches(cell, "[role=rowheader], th[scope^=row]")) return "rowheader";
   return matches(cell, "[role=columnheader], th") ? "columnheader" : "gridcell";
 }
 
 /**
+ * Writes a code editor as one text box, followed by the widgets that it has open.
  * @param {Element} editor
  * @param {Group} group
  * @param {WalkContext} parentContext

@@ -19,16 +19,21 @@ import { findScope, refOf } from "./targets.js";
 /** @typedef {{offset: number, limit: number}} Paging */
 
 /**
+ * Returns the matches that are `scope` or lie inside it, in shadow roots too.
  * @param {Element} scope
  * @param {string} selector
- * @returns {Element[]} The matches that are drawn at or inside it, in shadow roots too.
+ * @returns {Element[]}
  */
 export function queryInScope(scope, selector) {
   const allMatches = [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, selector));
   return scope === document.documentElement ? allMatches : allMatches.filter((element) => containsDeep(scope, element));
 }
 
-/** @param {Paging & {target: Target, contains?: string | null}} request */
+/**
+ * Lists the links whose text or URL contains a string.
+ * @param {Paging & {target: Target, contains?: string | null}} request
+ * @returns {{total: number, items: {ref: string, text: string, url: string, visible: boolean}[]}}
+ */
 export function readLinks({ target, contains, offset, limit }) {
   const links = queryInScope(findScope(target), "a[href], area[href]").map((element) => ({
     element,
@@ -45,7 +50,11 @@ export function readLinks({ target, contains, offset, limit }) {
   return { total: found.length, items };
 }
 
-/** @param {Paging & {target: Target}} request */
+/**
+ * Lists the fields that a person can use, grouped by form. `total` counts the fields.
+ * @param {Paging & {target: Target}} request
+ * @returns {{total: number, forms: {method: string | null, action: string | null, fields: object[]}[]}}
+ */
 export function readForms({ target, offset, limit }) {
   const selector =
     "input:not([type=hidden]), select, textarea, [contenteditable]:read-write, form button, button[form]";
@@ -69,6 +78,10 @@ export function readForms({ target, offset, limit }) {
   };
 }
 
+/**
+ * Reads the document's title, language, meta tags, related links and JSON-LD.
+ * @returns {Record<string, unknown>}
+ */
 export function readMetadata() {
   const collectPairs = (
     /** @type {string} */ selector,
@@ -78,7 +91,7 @@ export function readMetadata() {
     return Object.fromEntries(found.map((texts) => texts.map((text) => truncate(text ?? "", 2000))));
   };
   const nameOf = (/** @type {Element} */ meta) => attribute(meta, "name") ?? attribute(meta, "property");
-  // A token against forged requests is as good as a cookie.
+  // A CSRF token is as sensitive as a cookie, so it is left out.
   const notSecret = ":not([name*=csrf i], [name*=xsrf i], [name*=token i])";
   return {
     url: truncate(location.href, 2000),

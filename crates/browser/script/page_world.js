@@ -1,8 +1,9 @@
 // Runs in the page's own world before its scripts, and answers the questions of probes.js that only that world can.
 
 /**
- * @param {(target: EventTarget) => Record<string, unknown[]>} getEventListeners From the console's API. The page must
- *   never get hold of it.
+ * Installs the listeners that answer probes. It takes its built-ins now, before the page can replace them.
+ * @param {(target: EventTarget) => Record<string, unknown[]>} getEventListeners The function from the console's API.
+ *   The page must never get hold of it.
  */
 export function answerProbes(getEventListeners) {
   /** A framework listens for every kind of event at its root, which nobody means to click. */
@@ -21,6 +22,7 @@ export function answerProbes(getEventListeners) {
   const AnswerEvent = CustomEvent;
 
   /**
+   * Answers each event of one type with a `guichet:answer` event, and hides the question from the page.
    * @param {string} type
    * @param {(target: any, detail: any) => unknown} answer
    */
@@ -37,7 +39,11 @@ export function answerProbes(getEventListeners) {
     addEventListener(type, reply, true);
   }
 
-  /** @param {Node} element */
+  /**
+   * Tells whether the element itself listens for a click, a press or a release.
+   * @param {Node} element
+   * @returns {boolean}
+   */
   function hasClickListener(element) {
     const types = ownKeys(getEventListeners(element));
     for (let at = 0; types.length <= MAX_EVENT_TYPES && at < types.length; at++) {
@@ -49,9 +55,10 @@ export function answerProbes(getEventListeners) {
   }
 
   /**
+   * Returns a 1 or a 0 for `first` and for each element that follows it, up to `count` digits.
    * @param {Node} first
    * @param {number} count
-   * @returns {string} A 1 or a 0 for that element and for each that follows it.
+   * @returns {string}
    */
   function listClickListeners(first, count) {
     const walker = apply(createTreeWalker, document, [apply(getRootNode, first, []), SHOW_ELEMENT]);
@@ -63,7 +70,11 @@ export function answerProbes(getEventListeners) {
     return digits;
   }
 
-  /** @param {any} editor */
+  /**
+   * Returns the text in the model of a CodeMirror, Ace or Monaco editor.
+   * @param {any} editor
+   * @returns {string | undefined}
+   */
   function modelText(editor) {
     const content = editor.querySelector(".cm-content");
     const view = content?.cmTile?.view ?? content?.cmView?.view;

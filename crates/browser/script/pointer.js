@@ -21,14 +21,20 @@ import { findOne, framesByOwner, ownersByFrame } from "./targets.js";
 /** @import { Target } from "./targets.js" */
 
 /**
- * @param {string} reason
+ * Makes the retryable fault for an element that cannot take input yet.
+ * @param {string} reason The words that follow "The element".
  * @param {Element} element
+ * @returns {Fault}
  */
 export function notActionable(reason, element) {
   return retryableFault(`The element ${reason}, so nothing was done.`, describe(element));
 }
 
-/** @param {Element} element */
+/**
+ * Throws if the element moves between two frames.
+ * @param {Element} element
+ * @returns {Promise<void>}
+ */
 async function requireStablePosition(element) {
   await nextFrame();
   const before = JSON.stringify(boxOf(element));
@@ -37,8 +43,9 @@ async function requireStablePosition(element) {
 }
 
 /**
+ * Returns points to try: the middle of each of the element's boxes that is in view, and then points nearer the edges.
  * @param {Element} element
- * @returns {Point[]} The middle of each of its boxes that is in view, then places nearer the edges.
+ * @returns {Point[]}
  */
 export function pointsOn(element) {
   const contents = new Range();
@@ -67,9 +74,10 @@ export function pointsOn(element) {
 }
 
 /**
+ * Returns the control inside the element that would take a click at that point, if there is one.
  * @param {Element} element
  * @param {Point} point
- * @returns {Element | undefined} A control inside the element that would take a click there.
+ * @returns {Element | undefined}
  */
 function innerControlAt(element, point) {
   const path = [...selfAndAncestors(elementAt(point))];
@@ -79,8 +87,10 @@ function innerControlAt(element, point) {
 }
 
 /**
+ * Returns a point at which the pointer would hit the element. It prefers a point where no inner control takes the
+ * click.
  * @param {Element} element
- * @returns {Point | undefined} Where the pointer would hit it, and not a control of its own inside it.
+ * @returns {Point | undefined}
  */
 function findClickPoint(element) {
   const hitPoints = pointsOn(element)
@@ -95,8 +105,10 @@ function findClickPoint(element) {
 }
 
 /**
+ * Makes the retryable fault that names what covers the element at a point.
  * @param {Element} element
  * @param {Point | undefined} point
+ * @returns {Fault}
  */
 export function coveredFault(element, point) {
   const cover = point && elementAt(point);
@@ -105,7 +117,11 @@ export function coveredFault(element, point) {
   return retryableFault("Something covers the element, so nothing was done. Close or dismiss that first.", detail);
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether an animation is running on the element or on an ancestor.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isAnimated(element) {
   return document.getAnimations().some(({ effect, playState }) => {
     return (
@@ -118,6 +134,7 @@ function isAnimated(element) {
 }
 
 /**
+ * Scrolls the element into view at once, whatever scrolling behaviour the page has set.
  * @param {Element} element
  * @param {ScrollLogicalPosition} block
  */
@@ -131,11 +148,15 @@ export function bringIntoView(element, block) {
 }
 
 /**
- * A `press` is guarded. A `use` is checked as one is, but is done by other means. A `hover` may be on what is disabled.
+ * Says why the server aims at an element.
+ * - `press`: a click follows, and the click guard watches it.
+ * - `use`: the element is checked as for a click, but is operated by other means.
+ * - `hover`: the pointer only moves there, so the element may be disabled.
  * @typedef {"press" | "use" | "hover"} PointerPurpose
  */
 
 /**
+ * Scrolls the target into view, and returns a point at which the pointer hits it. For a press, it arms the click guard.
  * @param {{target: Target, attempt: number, isInFrame: boolean, purpose: PointerPurpose}} request
  * @returns {Promise<Point & {description: string}>}
  */
@@ -172,8 +193,9 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
 }
 
 /**
- * @param {HTMLElement} owner
- * @returns {{left: number, top: number, scale: number}} Where its frame's page lies in this one.
+ * Returns where a frame's viewport lies in this document.
+ * @param {HTMLElement} owner The frame's element.
+ * @returns {{left: number, top: number, scale: number}}
  */
 function frameViewportOf(owner) {
   const [box, style] = [boxOf(owner), getComputedStyle(owner)];
@@ -186,7 +208,7 @@ function frameViewportOf(owner) {
 }
 
 /**
- * Carries a point in a frame out into this document. With no `purpose`, it may be covered.
+ * Converts a point in a child frame to a point in this document. Without a `purpose`, the point may be covered.
  * @param {Point & {frame: string, purpose?: PointerPurpose}} inner
  * @returns {Promise<Point>}
  */
@@ -204,7 +226,7 @@ export async function aimThrough({ frame, x, y, purpose }) {
 }
 
 /**
- * Says what lies at a point. If that is a frame, the point is given as the frame sees it.
+ * Describes what lies at a point. If that is a frame, the point is returned in the frame's own coordinates.
  * @param {Point & {purpose?: PointerPurpose}} request
  * @returns {Point & {description: string, frame?: string}}
  */
@@ -227,8 +249,9 @@ export function aimAt({ x, y, purpose }) {
 }
 
 /**
- * Scrolls an element into view, and gives its box, whatever covers it.
+ * Scrolls an element into view and returns its box, even if something covers it.
  * @param {Target} target
+ * @returns {Promise<Point & {width: number, height: number, description: string}>}
  */
 export async function place(target) {
   const element = findOne(target);

@@ -2,10 +2,11 @@
 
 import { memoizeForTask, domProperty, cancelEvent } from "./dom.js";
 
-/** An event costs as much as ten elements do, so many are asked about at once. */
+/** Sending an event costs as much as examining ten elements, so one probe asks about many. */
 const ELEMENTS_PER_PROBE = 128;
 
 /**
+ * Sends a question about an element to the page's world, and returns the answer if one comes.
  * @param {Element} element
  * @param {string} type
  * @param {number} [detail]
@@ -27,8 +28,9 @@ function probe(element, type, detail) {
 const knownListeners = memoizeForTask(() => /** @type {Map<Node, boolean>} */ (new Map()));
 
 /**
+ * Tells whether the page has a listener for clicks on this very element.
  * @param {Element} element
- * @returns {boolean} Whether the page has a listener for clicks on this very element.
+ * @returns {boolean}
  */
 export function listensForClicks(element) {
   const known = knownListeners(document);
@@ -47,6 +49,7 @@ export function listensForClicks(element) {
 }
 
 /**
+ * Tells whether the root, or a root around it, is a closed shadow root.
  * @param {Node} root
  * @returns {boolean}
  */
@@ -55,8 +58,9 @@ function isInClosedRoot(root) {
 }
 
 /**
+ * Returns the text in a code editor's model, if the page's world can reach that.
  * @param {Element} editor
- * @returns {string | undefined} The text in a code editor's model, if the page's world can reach that.
+ * @returns {string | undefined}
  */
 export function modelTextOf(editor) {
   return probe(editor, "guichet:editor");

@@ -1,4 +1,4 @@
-// What the tools that only read ask of a page.
+// Answers the small queries of the tools that only read a page.
 
 import { isVisible, selfAndAncestors, matches, truncate, collapseWhitespace, tagOf } from "./dom.js";
 import { describe } from "./roles.js";
@@ -8,7 +8,11 @@ import { textOf } from "./text.js";
 
 /** @import { Target } from "./targets.js" */
 
-/** @param {{selector: string, attributes: string[], offset: number, limit: number}} request */
+/**
+ * Lists the requested range of a selector's matches, each with its ref, text and attributes.
+ * @param {{selector: string, attributes: string[], offset: number, limit: number}} request
+ * @returns {{total: number, items: object[]}}
+ */
 export function readElements({ selector, attributes, offset, limit }) {
   const found = selectAll(selector);
   /** @type {(element: Element, name: string) => string | null} */
@@ -26,7 +30,11 @@ export function readElements({ selector, attributes, offset, limit }) {
   return { total: found.length, items };
 }
 
-/** @param {Target} target */
+/**
+ * Describes the first matches of an ambiguous target, one on each line, so that the model can pick a ref.
+ * @param {Target} target
+ * @returns {string}
+ */
 export function listMatches(target) {
   const describeMatch = (/** @type {Element} */ element) => {
     const row = selfAndAncestors(element)
@@ -38,16 +46,28 @@ export function listMatches(target) {
   return findAll(target).slice(0, 10).map(describeMatch).join("\n");
 }
 
-/** @param {Target} target */
+/**
+ * Returns the role and the name of the target.
+ * @param {Target} target
+ * @returns {string}
+ */
 export function describeTarget(target) {
   return describe(findOne(target));
 }
 
-/** @param {{selector: string}} request */
+/**
+ * Tells whether any match of the selector is visible.
+ * @param {{selector: string}} request
+ * @returns {boolean}
+ */
 export function showsElement({ selector }) {
   return selectAll(selector).some(isVisible);
 }
 
+/**
+ * Returns the size of the window, the size of the page and the scroll position, in pixels.
+ * @returns {Record<string, number>}
+ */
 export function measurePage() {
   const { scrollWidth, scrollHeight } = document.scrollingElement ?? document.documentElement;
   const [x, y] = [scrollX, scrollY].map(Math.round);
@@ -61,7 +81,11 @@ export function measurePage() {
   };
 }
 
-/** @param {string} timeZone */
+/**
+ * Tells whether Chromium knows a time zone by that name.
+ * @param {string} timeZone
+ * @returns {boolean}
+ */
 export function isTimeZone(timeZone) {
   try {
     return Boolean(new Intl.DateTimeFormat("en", { timeZone }));

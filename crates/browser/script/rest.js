@@ -1,9 +1,14 @@
-// Waits for the work that a page has queued, and for no frame that nothing is waiting for.
+// Waits for the work that a page has queued. It waits for an animation frame only when the page needs one.
 
 import { peekAppearances } from "./appearances.js";
 import { truncate } from "./dom.js";
 
-/** @returns {Promise<void>} After the next frame and the tasks that it queues, or soon, if no frame is drawn. */
+/** @import { Appearances } from "./appearances.js" */
+
+/**
+ * Resolves after the next frame and the tasks that it queues, or after a short time if no frame is drawn.
+ * @returns {Promise<void>}
+ */
 export function nextFrame() {
   return new Promise((resolve) => {
     // A message gets through where timers do not, in a document that may not run scripts.
@@ -17,12 +22,19 @@ export function nextFrame() {
   });
 }
 
-/** @returns {Promise<unknown>} Once no other task is ready to run, or soon. */
+/**
+ * Resolves once no other task is ready to run, or after a short time.
+ * @returns {Promise<unknown>}
+ */
 function waitForIdle() {
   return scheduler.postTask(() => {}, { priority: "background", signal: AbortSignal.timeout(100) }).catch(() => {});
 }
 
-/** Every world of a document draws its timers' and frame callbacks' ids from the same two counters. */
+/**
+ * Takes the next frame callback id and the next timer id, and returns their sum. All worlds of a document share these
+ * two counters, so a sum that has grown by more than two shows that the page has scheduled something.
+ * @returns {number}
+ */
 function sampleCallbackIds() {
   const [frame, timer] = [requestAnimationFrame(() => {}), setTimeout(() => {}, 1000)];
   cancelAnimationFrame(frame);
@@ -37,12 +49,18 @@ let isDownloadComing = false;
 // A link to a blob starts a download with no request for the server to see.
 navigation.addEventListener("navigate", (event) => (isDownloadComing ||= event.downloadRequest !== null));
 
-/** A page hears of a scroll, and of what it brings into view, only at the next frame. */
+/**
+ * Makes the next `catchUp` wait for a frame. A page hears of a scroll, and of what it brings into view, only at the
+ * next frame.
+ */
 export function oweFrame() {
   isFrameOwed = true;
 }
 
-/** Lets the page do what it has queued. That takes a frame only if it has set a timer or asked for one. */
+/**
+ * Lets the page do what it has queued. That takes a frame only if the page has set a timer or asked for a frame.
+ * @returns {Promise<void>}
+ */
 export async function catchUp() {
   await waitForIdle();
   const idSum = sampleCallbackIds();
@@ -55,9 +73,13 @@ export async function catchUp() {
   }
 }
 
+/** @type {() => string} */
 export const title = () => truncate(document.title, 300);
 
-/** Catches up, and says whether the page changed meanwhile. */
+/**
+ * Lets the page catch up, and reports whether it changed meanwhile and what has appeared.
+ * @returns {Promise<{hasChanged: boolean, isDownloadComing: boolean, appearances: Appearances | null, title: string}>}
+ */
 export async function rest() {
   let hasChanged = false;
   const observer = new MutationObserver(() => (hasChanged = true));

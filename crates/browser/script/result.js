@@ -1,7 +1,7 @@
-// Runs in the page's own world, on what `evaluate` gave.
+// Serializes the result of the `evaluate` tool. It runs in the page's own world.
 
 /**
- * Awaits a promise, calls a function, and writes as JSON even what JSON has no form for.
+ * Awaits a promise, calls a function, and writes the result as JSON, even where JSON has no form for a value.
  * @param {unknown} evaluated
  * @returns {Promise<string | undefined>}
  */

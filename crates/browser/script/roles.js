@@ -16,7 +16,10 @@ import {
 import { editorOf, readEditor } from "./editors.js";
 import { MASK, isSecret } from "./secrets.js";
 
-/** @type {(pairs: Record<string, string>) => Map<string, string>} */
+/**
+ * Inverts a table that lists, for each role, the tags or input types that have it.
+ * @type {(pairs: Record<string, string>) => Map<string, string>}
+ */
 const rolesByName = (pairs) =>
   new Map(Object.entries(pairs).flatMap(([role, names]) => names.split(" ").map((name) => [name, role])));
 
@@ -53,7 +56,7 @@ const ROLES_BY_TYPE = rolesByName({
 /** @type {(names: string) => Set<string>} */
 const setOf = (names) => new Set(names.split(" "));
 export const FIELD_ROLES = setOf("textbox searchbox combobox listbox slider spinbutton");
-/** Their text is their name. */
+/** An element with one of these roles takes its name from its text. */
 export const ROLES_NAMED_BY_TEXT = setOf(
   "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem clickable draggable " +
     "gridcell columnheader rowheader",
@@ -79,14 +82,19 @@ const STATE_FLAGS = Object.entries({
 const MAX_VALUE_CHARS = 500;
 const ANY_STATE_FLAG = STATE_FLAGS.map(([, selector]) => selector).join();
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is the outermost editable element of a rich editor.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 export function isEditingHost(element) {
   return matches(element, "[contenteditable]:read-write:not(:read-write > *)");
 }
 
 /**
+ * Returns the element's role, which is empty for an element that only lays out others.
  * @param {Element} element
- * @returns {string} Empty for an element that only lays out others.
+ * @returns {string}
  */
 export function roleOf(element) {
   const explicitRole = attribute(element, "role")
@@ -103,7 +111,7 @@ export function roleOf(element) {
 }
 
 /**
- * The text that is drawn in a node, as far as a name needs it.
+ * Returns the text that is drawn in a node, as far as a name needs it.
  * @param {Node} node
  * @param {boolean} [evenIfHidden]
  * @returns {string}
@@ -122,8 +130,9 @@ export function nameTextOf(node, evenIfHidden = false) {
 }
 
 /**
- * The name that an element is given from outside its own text.
+ * Returns the name that an element gets from outside its own text, such as from a label or a placeholder.
  * @param {Element} element
+ * @returns {string}
  */
 export function labelOf(element) {
   if (
@@ -151,8 +160,9 @@ export function labelOf(element) {
 export const quote = (text, maxLength = 200) => JSON.stringify(truncate(text, maxLength));
 
 /**
+ * Returns what a field holds. A password is always masked.
  * @param {Element} element
- * @returns {string | undefined} What a field holds. A password is never given.
+ * @returns {string | undefined}
  */
 export function valueOf(element) {
   const editor = editorOf(element);
@@ -171,9 +181,10 @@ export const editedText = (host) => domProperty(/** @type {HTMLElement} */ (host
 let cachedOrigin;
 
 /**
+ * Returns what follows the name and the ref on the element's line.
  * @param {Element} element
  * @param {string} role
- * @returns {string} What follows the name and the ref on the element's line.
+ * @returns {string}
  */
 export function stateOf(element, role) {
   if (role === "heading") return ` [level=${Number(attribute(element, "aria-level") ?? tagOf(element)[1]) || 2}]`;
@@ -200,8 +211,9 @@ export function stateOf(element, role) {
 }
 
 /**
+ * Formats a field's value, with a note if only a part of it is given.
  * @param {Element} field
- * @returns {string} Its value, with a note if that is only a part.
+ * @returns {string}
  */
 function formatValue(field) {
   const editor = editorOf(field);
@@ -215,8 +227,9 @@ function formatValue(field) {
 }
 
 /**
+ * Describes an element in a few words, such as `button "Save"` or `div#banner "We use cookies"`.
  * @param {Element} element
- * @returns {string} Such as `button "Save"`, or `div#banner "We use cookies"`.
+ * @returns {string}
  */
 export function describe(element) {
   const id = attribute(element, "id")?.match(/^[\w-]{1,40}$/)?.[0];
@@ -230,8 +243,9 @@ export function describe(element) {
 }
 
 /**
+ * Returns the id, icon class or class of an element that has no name, as a hint of what it is for.
  * @param {Element} element
- * @returns {string} What the page's author called an element that has no name, or its icon.
+ * @returns {string}
  */
 export function identifierHintOf(element) {
   const icon = isEditingHost(element) ? undefined : queryAll(element, "[class*=icon], [class*=fa-], [class*=bi-]")[0];

@@ -3,19 +3,19 @@
 import { attribute, memoizeForTask, selfAndAncestors, matches, domProperty, collapseWhitespace, tagOf } from "./dom.js";
 
 /**
- * A text or a field's value in a row, and the control that holds it.
+ * Holds one text or field value of a row, and the control that contains it.
  * @typedef {{text: string, control?: WeakRef<Element>}} RowText
  */
 
 /**
- * What a row showed when refs were given to elements in it.
+ * Records what a row showed when refs were given to elements in it.
  * @typedef {{row: WeakRef<Element>, texts: RowText[]}} RowFingerprint
  */
 
 /** @type {WeakMap<Element, RowFingerprint>} */
 const fingerprintsByRow = new WeakMap();
 /**
- * The texts that the rows of each list have had.
+ * Maps each list to the texts that its rows have had, and each text to its row.
  * @type {WeakMap<Node, Map<string, WeakRef<Element>>>}
  */
 const rowsByText = new WeakMap();
@@ -26,7 +26,11 @@ const IGNORED_ELEMENTS = "select, textarea, [contenteditable], time, style, scri
 const IDENTIFYING_FIELDS =
   "input:not([type]), input:is([type=text], [type=email], [type=tel], [type=url], [type=number])";
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is one of several rows, by its role or by its likeness to a sibling.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isRow(element) {
   const shapeOf = (/** @type {Element} */ sibling) =>
     `${attribute(sibling, "class")?.split(" ")[0]} ${domProperty(sibling, "childElementCount")}`;
@@ -42,8 +46,10 @@ function isRow(element) {
 }
 
 /**
+ * Reads the texts and field values that identify a row.
  * @param {Element} row
- * @param {number} remainingChars
+ * @param {number} remainingChars Reading stops after this many characters.
+ * @returns {RowText[]}
  */
 function readRowTexts(row, remainingChars) {
   const walker = document.createTreeWalker(row, NodeFilter.SHOW_TEXT | NodeFilter.SHOW_ELEMENT);
@@ -72,6 +78,7 @@ const joinTexts = (/** @type {RowText[]} */ texts) => texts.map(({ text }) => te
 const fingerprintCache = memoizeForTask(() => /** @type {Map<Element, RowFingerprint | undefined>} */ (new Map()));
 
 /**
+ * Returns the fingerprint of the nearest row around the element, if it lies in one.
  * @param {Element} element
  * @returns {RowFingerprint | undefined}
  */
@@ -89,8 +96,9 @@ export function fingerprintEnclosingRow(element) {
 }
 
 /**
+ * Records what a row shows now. It returns undefined for an element that is not a row.
  * @param {Element} row
- * @returns {RowFingerprint | undefined} Undefined if it is no row.
+ * @returns {RowFingerprint | undefined}
  */
 function fingerprintRow(row) {
   const list = isRow(row) && domProperty(row, "parentNode");
@@ -99,7 +107,7 @@ function fingerprintRow(row) {
   const previous = fingerprintsByRow.get(row);
   const text = joinTexts(texts);
   if (previous && joinTexts(previous.texts) === text) return previous;
-  // A cell or a group of buttons is repeated too, but the item is told by the text around it.
+  // A cell or a group of buttons is repeated too, but the item is identified by the text around it.
   if (texts.every(({ control }) => control) && !matches(row, "tr, li")) return undefined;
   const fingerprint = { row: new WeakRef(row), texts };
   const known = rowsByText.get(list) ?? new Map();
@@ -110,7 +118,7 @@ function fingerprintRow(row) {
 }
 
 /**
- * What typing into a field has changed in its row does not make that another item.
+ * Reads a row again after typing, because what typing has changed does not make the row another item.
  * @param {RowFingerprint | undefined} fingerprint
  */
 export function refreshFingerprint(fingerprint) {
@@ -119,10 +127,11 @@ export function refreshFingerprint(fingerprint) {
 }
 
 /**
- * A row is another item once it has lost any text that it had. After its first word, numbers may change, as counts
- * do, and so may the element's own label.
+ * Tells whether a row now shows another item, which it does once it has lost any text that it had. Numbers after its
+ * first word may change, as counts do, and so may the element's own label.
  * @param {RowFingerprint | undefined} fingerprint
  * @param {Element} element
+ * @returns {boolean}
  */
 export function isRowReused(fingerprint, element) {
   const row = fingerprint?.row.deref();

@@ -7,7 +7,7 @@ import { partialListAround, scrollerAround } from "./virtual.js";
 
 /** @import { PartialList } from "./virtual.js" */
 
-/** @typedef {Map<string | number, string | null>} RowValues By field or by column. */
+/** @typedef {Map<string | number, string | null>} RowValues The keys are field names or column numbers. */
 
 /**
  * @typedef {object} DrawnRow
@@ -23,16 +23,16 @@ import { partialListAround, scrollerAround } from "./virtual.js";
  * @property {() => DrawnRow[]} drawnRows
  * @property {Element} scroller
  * @property {PartialList | undefined} partialList
- * @property {Map<number, RowValues>} rowsByIndex By index, or else by count.
- * @property {PlacedRow[]} recentRows The last that were kept of the rows that have no index.
+ * @property {Map<number, RowValues>} rowsByIndex The rows so far. Rows without an index are numbered as they come.
+ * @property {PlacedRow[]} recentRows The last rows that were recorded without an index.
  * @property {boolean} isAtEnd
  */
 
 /**
  * @typedef {object} CollectedRows
  * @property {number} total
- * @property {RowValues[]} values Those of the rows that were asked for.
- * @property {string | undefined} partial What was left out, if anything was.
+ * @property {RowValues[]} values The values of the rows that were asked for.
+ * @property {string | undefined} partial Says what was left out, if anything was.
  */
 
 /** @typedef {{offset: number, limit: number, isScanned?: boolean}} RowRequest */
@@ -49,6 +49,7 @@ const COMPARED_ROWS = 50;
 let activeScan;
 
 /**
+ * Scrolls to a position at once, whatever scrolling behaviour the page has set.
  * @param {Element} scroller
  * @param {ScrollToOptions} position
  */
@@ -56,15 +57,20 @@ function scrollInstantly(scroller, position) {
   Reflect.apply(Element.prototype.scrollTo, scroller, [{ ...position, behavior: "instant" }]);
 }
 
-/** @param {Element} scroller */
+/**
+ * Returns the box through which the scroller's content is seen.
+ * @param {Element} scroller
+ * @returns {DOMRect}
+ */
 function viewportOf(scroller) {
   return scroller === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : boxOf(scroller);
 }
 
 /**
- * A grid keeps the row that has the focus, however far it is from the others.
+ * Returns the run of neighbouring rows that is in or nearest to the view. A grid keeps the row that has the focus,
+ * however far it is from the others.
  * @param {Scan} scan
- * @returns {DrawnRow[]} The rows that follow on each other at or nearest to the view.
+ * @returns {DrawnRow[]}
  */
 function rowsInView({ drawnRows, scroller, partialList }) {
   if (!partialList) return drawnRows();
@@ -91,6 +97,7 @@ function rowsInView({ drawnRows, scroller, partialList }) {
  * @param {Scan} scan
  * @param {() => void} move
  * @param {number} timeout
+ * @returns {Promise<void>}
  */
 async function moveAndWait(scan, move, timeout) {
   const elements = () => scan.drawnRows().map(({ element }) => element);
@@ -114,6 +121,7 @@ async function moveAndWait(scan, move, timeout) {
 }
 
 /**
+ * Adds drawn rows to the scan. Rows are merged by index if all have one, and otherwise by their text and position.
  * @param {Scan} scan
  * @param {DrawnRow[]} items
  */
@@ -143,12 +151,14 @@ function recordRows(scan, items) {
 }
 
 /**
- * Two rows may read the same, all move a little as a list measures them, and a footer moves along. So the two batches
- * are joined at the row that has moved least, and what followed it before is read anew.
+ * Joins the drawn rows to the earlier ones. Two rows may read the same, all rows move a little as a list measures them,
+ * and a footer moves along. So the batches are joined at the row that has moved least, and the earlier rows after it
+ * are replaced.
  * @param {PlacedRow[]} earlier
  * @param {PlacedRow[]} drawn
  * @param {number} maxShift
- * @returns {{keptCount: number, newRows: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow them.
+ * @returns {{keptCount: number, newRows: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow
+ *   them.
  */
 function joinBatches(earlier, drawn, maxShift) {
   const indexesByText = Map.groupBy(drawn.keys(), (index) => drawn[index].text);
@@ -167,6 +177,7 @@ function joinBatches(earlier, drawn, maxShift) {
 }
 
 /**
+ * Sweeps sideways once, and records the cells that come into view. It pauses after each move.
  * @param {Scan} scan
  * @param {Element} scroller
  * @returns {AsyncGenerator<void>}
@@ -187,7 +198,7 @@ async function* scanColumns(scan, scroller) {
 }
 
 /**
- * A grid may draw some rows or cells late. Those have then missed a part of the sweep, which is made again.
+ * Sweeps sideways until no row lacks a column. A grid may draw rows or cells late, so that they miss a part of a sweep.
  * @param {Scan} scan
  * @param {Element} scroller
  * @returns {AsyncGenerator<void>}
@@ -202,9 +213,10 @@ async function* scanAllColumns(scan, scroller) {
 }
 
 /**
+ * Counts the rows that lack a column that other rows have.
  * @param {Scan} scan
  * @param {RowValues[]} rows
- * @returns {number} How many of them lack a column that others have.
+ * @returns {number}
  */
 function countIncomplete({ rowsByIndex: kept }, rows) {
   const width = kept.values().reduce((widest, { size }) => Math.max(widest, size), 0);
@@ -212,7 +224,8 @@ function countIncomplete({ rowsByIndex: kept }, rows) {
 }
 
 /**
- * It pauses after each move, so that the server can wait for the requests that the move has set off.
+ * Scrolls down from the top until it has enough rows. It pauses after each move, so that the server can wait for the
+ * requests that the move has set off.
  * @param {Scan} scan
  * @param {Element | undefined} sideScroller
  * @param {RowRequest} request
@@ -249,9 +262,10 @@ async function* scanRows(scan, sideScroller, { offset, limit }) {
 }
 
 /**
+ * Returns how far the list can be scrolled without passing over a row.
  * @param {Scan} scan
  * @param {DrawnRow | undefined} last
- * @returns {number} How far the list can be scrolled without passing over a row.
+ * @returns {number}
  */
 function nextScrollStep({ scroller, partialList }, last) {
   const view = viewportOf(scroller);
@@ -262,6 +276,7 @@ function nextScrollStep({ scroller, partialList }, last) {
 }
 
 /**
+ * Finds the elements that scroll the rows, and prepares a scan that `advanceScan` then drives.
  * @param {() => DrawnRow[]} drawnRows
  * @param {RowRequest} request
  */
@@ -293,15 +308,19 @@ export function stopScan() {
   activeScan?.restore();
 }
 
-/** @returns {Promise<boolean>} Whether the scan is over. */
+/**
+ * Makes the scan's next move, and tells whether the scan is over.
+ * @returns {Promise<boolean>}
+ */
 export async function advanceScan() {
   return (await activeScan?.steps.next())?.done ?? true;
 }
 
 /**
+ * Returns the requested range of rows. After a scan they come from the scan, and otherwise from what is drawn.
  * @param {() => DrawnRow[]} drawnRows
  * @param {RowRequest} request
- * @returns {CollectedRows} What the scan has kept, after a scan. Otherwise what is drawn.
+ * @returns {CollectedRows}
  */
 export function collectRows(drawnRows, { offset, limit, isScanned }) {
   if (!isScanned || !activeScan) {
@@ -318,8 +337,9 @@ export function collectRows(drawnRows, { offset, limit, isScanned }) {
 }
 
 /**
+ * Says which rows or columns the scan did not reach, if it missed any.
  * @param {Scan} scan
- * @param {RowValues[]} rows Those that are given.
+ * @param {RowValues[]} rows The rows that are returned.
  * @returns {string | undefined}
  */
 function describeShortfall(scan, rows) {

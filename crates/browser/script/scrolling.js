@@ -9,11 +9,14 @@ import { findOne } from "./targets.js";
 
 /** @import { Target } from "./targets.js" */
 
+/** @type {() => Element} */
 const pageScroller = () => document.scrollingElement ?? document.documentElement;
 
 /**
+ * Returns how many pixels the element can scroll along one axis.
  * @param {Element} element
  * @param {boolean} isSideways
+ * @returns {number}
  */
 function scrollRange(element, isSideways) {
   return isSideways
@@ -22,9 +25,11 @@ function scrollRange(element, isSideways) {
 }
 
 /**
- * The nearest that scrolls around the target. With no target, the page or, as in most applications, its largest pane.
+ * Returns the nearest scrollable element around the target. Without a target, it returns the page or, where the page
+ * does not scroll, as in most applications, the largest pane that does.
  * @param {Target} target
  * @param {boolean} isSideways
+ * @returns {Element}
  */
 function scrollerFor(target, isSideways) {
   const isScrollable = (/** @type {Element} */ element) =>
@@ -38,8 +43,9 @@ function scrollerFor(target, isSideways) {
 }
 
 /**
+ * Scrolls in a direction, or else scrolls the target into view, and says what was done.
  * @param {{target: Target, direction?: string, amount?: number}} request
- * @returns {Promise<string>} What was done.
+ * @returns {Promise<string>}
  */
 export async function scroll({ target, direction, amount }) {
   if (!direction) return `Scrolled ${(await place(target)).description} into view.`;

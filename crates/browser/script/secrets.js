@@ -1,11 +1,14 @@
-// Knows a password field, even after "show password" has turned it into a text field.
+// Recognizes a password field, even after "show password" has turned it into a text field.
 
 import { attribute, focusedElement, matches, domProperty, queryAll } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 
 export const MASK = "[masked]";
 
-/** @type {WeakSet<Node>} */
+/**
+ * Holds every field that has ever been secret. A field never stops being so.
+ * @type {WeakSet<Node>}
+ */
 const secretFields = new WeakSet();
 
 const typeObserver = new MutationObserver(recordFormerPasswords);
@@ -15,14 +18,17 @@ let observedDocument;
 observeDocument();
 addEventListener("pagereveal", observeDocument, true);
 addEventListener("load", observeDocument, true);
-// The watcher does not see into shadow roots, so a field in one is noted when it takes the focus.
+// The observer does not see into shadow roots, so a field in one is noted when it takes the focus.
 addEventListener(
   "focusin",
   (event) => event.composedPath().some((node) => node instanceof HTMLInputElement && isSecret(node)),
   true,
 );
 
-/** The first page of a popup or a frame may take over the window of its blank one, and this script with it. */
+/**
+ * Observes the current document. The first page of a popup or a frame may take over the window of its blank one, and
+ * this script with it.
+ */
 function observeDocument() {
   if (observedDocument === document) return;
   observedDocument = document;
@@ -31,19 +37,29 @@ function observeDocument() {
   addEventListener("focusin", () => {}, true);
 }
 
-/** @param {MutationRecord[]} changes */
+/**
+ * Marks as secret each field whose type used to be `password`.
+ * @param {MutationRecord[]} changes
+ */
 function recordFormerPasswords(changes) {
   for (const { target, oldValue } of changes) {
     if (oldValue?.toLowerCase() === "password") secretFields.add(target);
   }
 }
 
-/** @param {Element} field One that takes a secret or a part of one, whatever it looks like. */
+/**
+ * Marks a field as secret, whatever it looks like.
+ * @param {Element} field A field that takes a secret or a part of one.
+ */
 export function markSecret(field) {
   secretFields.add(field);
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element holds a secret. If it is an input that does, its value is learned for masking.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 export function isSecret(element) {
   const holdsSecret = isSecretField(element);
   if (holdsSecret && element instanceof HTMLInputElement) learnValues(element);
@@ -51,8 +67,9 @@ export function isSecret(element) {
 }
 
 /**
- * For the operator's keys. It learns nothing, or each beginning of a password would be masked.
- * @returns {{kind: "secret", value: string} | {kind: "plain"} | null} Null if no field of this frame has the focus.
+ * Describes the field that the operator is typing in, or returns null if no field of this frame has the focus. It
+ * learns no value, or else every prefix of a password would be masked.
+ * @returns {{kind: "secret", value: string} | {kind: "plain"} | null}
  */
 export function focusedField() {
   const field = focusedElement();
@@ -61,7 +78,11 @@ export function focusedField() {
   return { kind: "secret", value: field instanceof HTMLInputElement && field.value.length <= 1000 ? field.value : "" };
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element holds a secret, without learning its value.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isSecretField(element) {
   recordFormerPasswords(typeObserver.takeRecords());
   const looksSecret =
@@ -73,8 +94,9 @@ function isSecretField(element) {
 }
 
 /**
- * "Show password" may put a new text field in its place, which keeps the name or the value.
+ * Tells whether an input holds a password. "Show password" may swap in a text field with the same name or value.
  * @param {HTMLInputElement} input
+ * @returns {boolean}
  */
 function isPasswordInput({ type, name, id, value }) {
   const hasPasswordName = [name, id].some((word) => /passw(or)?d\W*\d?$/i.test(word));
@@ -86,7 +108,10 @@ const knownSecrets = new Set();
 /** @type {string[]} */
 const unreportedSecrets = [];
 
-/** @param {HTMLInputElement} input */
+/**
+ * Remembers the values of a secret field, and queues the new ones for the server.
+ * @param {HTMLInputElement} input
+ */
 function learnValues({ value, defaultValue }) {
   for (const secret of [value, defaultValue]) {
     if (secret.length < 4 || secret.length > 1000 || knownSecrets.has(secret) || knownSecrets.size > 256) continue;
@@ -95,25 +120,32 @@ function learnValues({ value, defaultValue }) {
   }
 }
 
-/** Whoever filled them, their values may turn up in a request or on the next page. */
+/**
+ * Learns the value of each password field. Whoever filled it, that value may turn up in a request or on the next page.
+ */
 export function learnSecrets() {
   observeDocument();
   for (const input of document.querySelectorAll("input[type=password]")) isSecret(input);
 }
 
-/** @returns {string[]} The values that the server has yet to mask. */
+/**
+ * Returns the values that the server has yet to mask.
+ * @returns {string[]}
+ */
 export const takeSecrets = () => unreportedSecrets.splice(0);
 
 /**
+ * Reads an attribute, and masks the `value` of a secret field.
  * @param {Element} element
  * @param {string} name
+ * @returns {string | null}
  */
 export function maskedAttribute(element, name) {
   const value = attribute(element, name);
   return value && name.toLowerCase() === "value" && isSecret(element) ? MASK : value;
 }
 
-/** Has every field and text that holds a secret drawn as dots from now on. */
+/** Makes Chromium draw every field and text that holds a secret as dots from now on. */
 export function coverSecrets() {
   const containsSecret = (/** @type {string} */ text) => knownSecrets.values().some((secret) => text.includes(secret));
   for (const element of [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, "*"))) {

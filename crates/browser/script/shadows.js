@@ -11,9 +11,10 @@ const MAX_HOSTS_AT_ONCE = 20_000;
 const checkedHosts = new WeakSet();
 
 /**
+ * Returns every shadow root below `root` that `getRoot` finds, including nested ones.
  * @param {ParentNode} root
  * @param {(host: Element) => ShadowRoot | null} [getRoot]
- * @returns {ShadowRoot[]} Every shadow root below it that `getRoot` gives.
+ * @returns {ShadowRoot[]}
  */
 export function shadowRoots(root, getRoot = shadowRootOf) {
   /** @type {ShadowRoot[]} */
@@ -26,7 +27,10 @@ export function shadowRoots(root, getRoot = shadowRootOf) {
   return roots;
 }
 
-/** @returns {Element[]} Those that may have a closed root, for the server to ask Chromium about. */
+/**
+ * Returns the elements that may have a closed shadow root, for the server to ask Chromium about.
+ * @returns {Element[]}
+ */
 export function uncheckedHosts() {
   /** @type {Element[]} */
   const custom = [];
@@ -48,7 +52,10 @@ export function uncheckedHosts() {
   return hosts;
 }
 
-/** @param {{node: ShadowRoot}} found */
+/**
+ * Records a closed shadow root that the server has found.
+ * @param {{node: ShadowRoot}} found
+ */
 export function introduceRoot({ node }) {
   closedRoots.set(node.host, node);
 }

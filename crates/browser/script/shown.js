@@ -15,15 +15,15 @@ import {
 import { labelOf, valueOf } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
 
-/** A soft hyphen, the spaces that have no width, and the control characters that the readers use as marks. */
+/** Matches a soft hyphen, the spaces that have no width, and the control characters that the readers use as marks. */
 // oxlint-disable-next-line no-control-regex
 const INVISIBLE_CHARACTERS = /[\u0000-\u0008\u00ad\u200b\u2060\ufeff]/g;
 const MAX_ICON_PIXELS = 64;
 const ICON_CLASS = /^(fa|bi|mdi|glyphicon|octicon|icon|lucide)-(?!(solid|regular|light|fw|lg|sm|xs|\dx)$)[\w-]{1,40}$/;
 const TEXT_CONTROLS = "a, button, label, summary, [role=button], [role=link], [role=tab], [role^=menuitem]";
-/** Only these can be an icon. */
+/** Matches every element that can be an icon. */
 export const MAYBE_ICON = "img, svg, [role=img], [aria-label], [title], :empty";
-/** Only these can have a `fieldText` or a `checkMark`. */
+/** Matches every element that can have a `fieldText` or a `checkMark`. */
 export const MAYBE_FIELD = "input, select, textarea, progress, meter, label, [aria-checked], [autocomplete]";
 
 /** @type {(text: string) => string} */
@@ -33,8 +33,9 @@ export const stripInvisible = (text) => text.replace(INVISIBLE_CHARACTERS, "");
 export const hasText = (element) => /\S/.test(domProperty(element, "textContent"));
 
 /**
+ * Tells whether the element or anything inside it is to be read.
  * @param {Element} element
- * @returns {boolean} Whether it or anything inside it is to be read.
+ * @returns {boolean}
  */
 export function isShown(element) {
   const hasBox = Element.prototype.checkVisibility.call(element);
@@ -44,8 +45,10 @@ export function isShown(element) {
 }
 
 /**
- * What a page hides from screen readers is still seen, unless the same is said beside it in words that are read.
+ * Tells whether an `aria-hidden` element adds nothing to the words beside it. Otherwise it is read, since a person sees
+ * it.
  * @param {Element} element
+ * @returns {boolean}
  */
 function isDecoration(element) {
   const text = domProperty(element, "textContent").trim();
@@ -57,14 +60,18 @@ function isDecoration(element) {
     lettersAndDigits(domProperty(sibling, "textContent")).includes(lettersAndDigits(text));
   if ([domProperty(element, "previousElementSibling"), domProperty(element, "nextElementSibling")].some(repeatsText))
     return true;
-  // This is a sign, or the word that a font draws as an icon.
+  // An icon is a symbol, or a word that an icon font draws as a picture.
   const isIcon =
     !lettersAndDigits(text) || (/^\w+$/.test(text) && matches(element, "i, [class*=icon i], [class*=symbols]"));
   const control = isIcon && closest(element, TEXT_CONTROLS);
   return Boolean(control && (attribute(control, "aria-label") || domProperty(control, "textContent").trim() !== text));
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element has text that only a screen reader presents.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isForScreenReaders(element) {
   const { width, height } = boxOf(element);
   const style = getComputedStyle(element);
@@ -73,9 +80,10 @@ function isForScreenReaders(element) {
 }
 
 /**
- * It is a slide that is not on show, a drawer that is shut, or the like.
+ * Tells whether the element is drawn where nobody sees it, like a carousel's other slides or a shut drawer.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
+ * @returns {boolean}
  */
 function isOutOfSight(element, style) {
   const box = boxOf(element);
@@ -91,9 +99,10 @@ function isOutOfSight(element, style) {
 }
 
 /**
+ * Returns a node's text as it is drawn, except that white space is left as written.
  * @param {Text} node
- * @param {CSSStyleDeclaration} style That of the element in which it is drawn.
- * @returns {string} Its text as it is drawn, but for white space.
+ * @param {CSSStyleDeclaration} style The style of the element in which it is drawn.
+ * @returns {string}
  */
 export function shownText({ data }, style) {
   if (!/\S/.test(data)) return data;
@@ -116,9 +125,10 @@ export function shownText({ data }, style) {
 export const isInline = (display) => /^(inline|contents|ruby|math)/.test(display);
 
 /**
- * @param {CSSStyleDeclaration} style That of an inline element.
+ * Tells whether a gap separates an inline element from the word on one side, though no space is written there.
+ * @param {CSSStyleDeclaration} style
  * @param {"Left" | "Right"} side
- * @returns {boolean} Whether a gap parts it from the word on that side, though no space is written there.
+ * @returns {boolean}
  */
 export function hasGap(style, side) {
   // A highlight in the middle of a word has a little padding.
@@ -126,8 +136,9 @@ export function hasGap(style, side) {
 }
 
 /**
+ * Returns the name of a picture or an icon, and an empty string for anything else.
  * @param {Element} element
- * @returns {string} The name of a picture or an icon. Empty for anything else.
+ * @returns {string}
  */
 export function iconName(element) {
   if (!matches(element, MAYBE_ICON) || matches(element, "input, select, textarea, iframe, frame, br")) return "";
@@ -144,8 +155,9 @@ export function iconName(element) {
 }
 
 /**
+ * Returns the text that a style sheet writes in the element. The characters of an icon font do not count.
  * @param {Element} element
- * @returns {string} What a style sheet writes in it. The characters of an icon font are not words.
+ * @returns {string}
  */
 function generatedText(element) {
   const parts = ["::before", "::after"].map((part) => getComputedStyle(element, part).content.match(/^"([^"\\]*)"$/));
@@ -154,8 +166,9 @@ function generatedText(element) {
 }
 
 /**
- * A cell that holds only an icon with no name would otherwise be read as empty.
+ * Names an icon by its class, if it is alone in a cell. That cell would otherwise be read as empty.
  * @param {Element} element
+ * @returns {string}
  */
 function iconNameFromClass(element) {
   const name = [...domProperty(element, "classList")].findLast((name) => ICON_CLASS.test(name));
@@ -164,8 +177,9 @@ function iconNameFromClass(element) {
 }
 
 /**
+ * Returns the text that a field shows, or undefined for an element that is not a field.
  * @param {Element} element
- * @returns {string | undefined} What a field shows. Undefined for an element that is no field.
+ * @returns {string | undefined}
  */
 export function fieldText(element) {
   if (element instanceof HTMLProgressElement || element instanceof HTMLMeterElement) {
@@ -185,8 +199,9 @@ export function fieldText(element) {
 }
 
 /**
+ * Returns `[x]`, `[ ]` or `[-]` for a checkbox, a radio button or the label that draws one, and otherwise nothing.
  * @param {Element} element
- * @returns {string} `[x]`, `[ ]` or `[-]` for a checkbox, a radio button or the label that draws one. Else empty.
+ * @returns {string}
  */
 export function checkMark(element) {
   const labelled = element instanceof HTMLLabelElement ? element.control : null;

@@ -4,7 +4,11 @@ import { Fault } from "./dom.js";
 
 /** @typedef {{area: "local" | "session", key?: string | null}} StorageRequest */
 
-/** @param {StorageRequest["area"]} area */
+/**
+ * Returns one of the page's storage areas, or throws if the page has none.
+ * @param {StorageRequest["area"]} area
+ * @returns {Storage}
+ */
 function storageOf(area) {
   try {
     return area === "session" ? sessionStorage : localStorage;
@@ -14,6 +18,7 @@ function storageOf(area) {
 }
 
 /**
+ * Returns the item with that key or, without a key, all items in the order of their keys.
  * @param {StorageRequest} request
  * @returns {[string, string | null][]}
  */
@@ -24,7 +29,10 @@ export function readStorage({ area, key }) {
   return keys.map((name) => [name, storage.getItem(name)]);
 }
 
-/** @param {StorageRequest & {key: string, value: string}} request */
+/**
+ * Stores one item.
+ * @param {StorageRequest & {key: string, value: string}} request
+ */
 export function writeStorage({ area, key, value }) {
   const storage = storageOf(area);
   try {
@@ -35,8 +43,9 @@ export function writeStorage({ area, key, value }) {
 }
 
 /**
+ * Removes the item with that key or, without a key, all items.
  * @param {StorageRequest} request
- * @returns {number} How many items went.
+ * @returns {number} How many items were removed.
  */
 export function clearStorage({ area, key }) {
   const storage = storageOf(area);

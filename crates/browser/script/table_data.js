@@ -17,7 +17,7 @@ import { cellText, cellValue } from "./text.js";
  * @typedef {object} TableSource
  * @property {number} index
  * @property {number} tableCount
- * @property {Map<number, string>} headers By column, for each column that has been drawn so far.
+ * @property {Map<number, string>} headers The header of each column that has been drawn so far.
  * @property {() => DrawnRow[]} drawnRows
  */
 
@@ -27,9 +27,10 @@ const FILTER_CELLS = ":is(td, [role$=cell]):has(input, select)";
 let scannedTable;
 
 /**
+ * Returns the name of a column, joining its header cells from the top down.
  * @param {Row[]} headerRows
  * @param {number} position
- * @returns {string} The name of that column, from the top down.
+ * @returns {string}
  */
 export function headerText(headerRows, position) {
   const cells = [...new Set(headerRows.map(({ cells }) => cells[position]))];
@@ -40,7 +41,7 @@ export function headerText(headerRows, position) {
 }
 
 /**
- * A table whose head stays in view often has that head in a table of its own, just above.
+ * Returns the header rows from the table just above. A table whose head stays in view often keeps that head there.
  * @param {Element} table
  * @param {Element | undefined} previousTable
  * @param {number} columnCount
@@ -54,7 +55,11 @@ function detachedHeaderRows(table, previousTable, columnCount) {
   return fits && countHeaderRows(rows) === rows.length ? rows : [];
 }
 
-/** @param {TableRequest} request */
+/**
+ * Picks the table with the requested index, or else the most prominent one.
+ * @param {TableRequest} request
+ * @returns {{table: Element, previousTable: Element | undefined, index: number, tableCount: number}}
+ */
 function chooseTable({ target, index: requestedIndex }) {
   const scope = findScope(target);
   const scopeTable = scope instanceof HTMLTableElement ? [scope] : [];
@@ -67,6 +72,7 @@ function chooseTable({ target, index: requestedIndex }) {
 }
 
 /**
+ * Picks a table, and returns the source from which its rows and headers are read as they are drawn.
  * @param {TableRequest} request
  * @returns {TableSource}
  */
@@ -93,13 +99,20 @@ function openTable(request) {
   return { index: chosen.index, tableCount: chosen.tableCount, headers, drawnRows };
 }
 
-/** @param {TableRequest} request */
+/**
+ * Begins to scroll through a table.
+ * @param {TableRequest} request
+ */
 export function startTableScan(request) {
   scannedTable = openTable(request);
   startScan(scannedTable.drawnRows, request);
 }
 
-/** @param {TableRequest} request */
+/**
+ * Returns a table's headers and the requested range of its rows, from the scan if there was one.
+ * @param {TableRequest} request
+ * @returns {Record<string, unknown>}
+ */
 export function readTable(request) {
   const source = (request.isScanned && scannedTable) || openTable(request);
   scannedTable = undefined;

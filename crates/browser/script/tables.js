@@ -8,7 +8,7 @@ import { hasText, isShown } from "./shown.js";
  * @typedef {object} Row
  * @property {Element} element
  * @property {number | undefined} index Its `aria-rowindex`.
- * @property {(Element | undefined)[]} cells By column. A cell that spans several places stands in each.
+ * @property {(Element | undefined)[]} cells The cell in each column. A cell that spans several stands in each.
  * @property {boolean[]} repeats Whether the cell in that column has already stood to the left or above.
  */
 
@@ -19,7 +19,7 @@ import { hasText, isShown } from "./shown.js";
  */
 
 /**
- * A table that a reader is in. It gives all the rows where it meets the first.
+ * Describes the table that a reader is in. The reader writes all the rows when it meets the first.
  * @typedef {{element: Element, isGrid: boolean, isWritten: boolean}} CurrentTable
  */
 
@@ -36,9 +36,10 @@ const MAX_CELL_SLOTS = 5_000_000;
 export const MAX_REPEATED_CHARS = 100;
 
 /**
+ * Returns an attribute as a number, if it is a whole number above zero.
  * @param {Element} element
  * @param {string} name
- * @returns {number | undefined} The attribute, if it is a whole number above zero.
+ * @returns {number | undefined}
  */
 export function positiveIntegerAttribute(element, name) {
   const count = Number(attribute(element, name));
@@ -46,8 +47,9 @@ export function positiveIntegerAttribute(element, name) {
 }
 
 /**
+ * Returns the child elements that are shown, in the order shown.
  * @param {Element} parent
- * @returns {Element[]} Its children that are shown, in order.
+ * @returns {Element[]}
  */
 function shownElements(parent) {
   const children = shownChildren(parent, getComputedStyle(parent)).filter((child) => child instanceof Element);
@@ -55,8 +57,9 @@ function shownElements(parent) {
 }
 
 /**
- * @param {Element} element One that is in a table.
- * @returns {boolean} Whether it is a row, or stands among rows as the title of a group does.
+ * Tells whether an element is a row, or stands among rows as the title of a group does.
+ * @param {Element} element An element inside a table.
+ * @returns {boolean}
  */
 export function isTableRow(element) {
   if (matches(element, ROWS)) return !isSpacerRow(element);
@@ -67,8 +70,9 @@ export function isTableRow(element) {
 }
 
 /**
+ * Yields the rows that are shown in `parent`, except those of an inner table.
  * @param {Element} parent
- * @returns {Generator<Element>} The rows that are shown in it, but for those of an inner table.
+ * @returns {Generator<Element>}
  */
 function* rowElements(parent) {
   const children = shownChildren(parent, getComputedStyle(parent));
@@ -88,16 +92,18 @@ function* rowElements(parent) {
 }
 
 /**
- * A table whose head scrolls apart from it may keep a copy of that head with no height.
+ * Tells whether the row is a copy of the head with no height, which a table may keep if its head scrolls separately.
  * @param {Element} row
+ * @returns {boolean}
  */
 function isFlatCopyOfHead(row) {
   return matches(row, "thead > tr") && row.checkVisibility() && boxOf(row).height <= 1;
 }
 
 /**
+ * Returns a row's cells, and then whatever it shows outside them. A row without cells counts as its own cell.
  * @param {Element} row
- * @returns {Element[]} Its cells, and then what it shows outside them. A row that has no cells is its own.
+ * @returns {Element[]}
  */
 function cellsOf(row) {
   /** @type {Element[]} */
@@ -116,15 +122,20 @@ function cellsOf(row) {
   return showsAnything(row) ? [row] : [];
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element has text or a control.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function showsAnything(element) {
   const controls = "a[href], button, input:not([type=hidden]), select, textarea";
   return hasText(element) || matches(element, `${controls}, :has(${controls})`);
 }
 
 /**
+ * Tells whether a row only takes up the room of rows that are not drawn.
  * @param {Element} row
- * @returns {boolean} Whether it only takes up the room of rows that are not drawn.
+ * @returns {boolean}
  */
 function isSpacerRow(row) {
   if (domProperty(row, "childElementCount") > 1 || hasText(row) || shadowRootOf(row)) return false;
@@ -135,7 +146,8 @@ function isSpacerRow(row) {
 }
 
 /**
- * Gives the rows one by one for as long as no cell needs the others to find its place, so that a reader can stop early.
+ * Yields the rows one by one for as long as no cell needs the others to find its place, so that a reader can stop
+ * early.
  * @param {Element} table
  * @returns {Generator<Row>}
  */
@@ -156,7 +168,7 @@ export function* rowsOf(table) {
 }
 
 /**
- * A grid with frozen columns draws each row in parts, which have the same index.
+ * Returns the elements of each row. A grid with frozen columns draws each row in parts, which have the same index.
  * @param {Element} table
  * @returns {Element[][]}
  */
@@ -168,6 +180,7 @@ function rowParts(table) {
 }
 
 /**
+ * Places each cell in its row and column, and throws if the table is too large.
  * @param {Element} table
  * @returns {Layout}
  */
@@ -178,8 +191,9 @@ export function layOutTable(table) {
 }
 
 /**
+ * Places each cell in its row and column, or returns undefined if the table is too large.
  * @param {Element} table
- * @returns {Layout | undefined} Undefined if it is too large.
+ * @returns {Layout | undefined}
  */
 function tryLayOutTable(table) {
   const sourceRows = rowParts(table).map((parts) => ({
@@ -232,7 +246,11 @@ function tryLayOutTable(table) {
   return { rows, columns };
 }
 
-/** @param {Element} cell */
+/**
+ * Returns how many columns and rows a cell spans.
+ * @param {Element} cell
+ * @returns {{width: number, height: number}}
+ */
 function spanOf(cell) {
   if (cell instanceof HTMLTableCellElement) return { width: cell.colSpan, height: cell.rowSpan || Infinity };
   const width = Math.min(positiveIntegerAttribute(cell, "aria-colspan") ?? 1, MAX_COLUMNS);
@@ -240,8 +258,9 @@ function spanOf(cell) {
 }
 
 /**
+ * Reduces a row that is one cell from side to side to that cell. It is a title, which is written only once.
  * @param {Row} row
- * @returns {Row} A row that is one cell from side to side is a title, which a text gives once.
+ * @returns {Row}
  */
 export function collapseTitleRow(row) {
   const isTitle = row.repeats[1] && !row.repeats[0] && row.cells.every((cell) => cell === row.cells[0]);
@@ -249,8 +268,9 @@ export function collapseTitleRow(row) {
 }
 
 /**
+ * Counts the rows at the top that name the columns.
  * @param {Row[]} rows
- * @returns {number} How many of the first rows name the columns.
+ * @returns {number}
  */
 export function countHeaderRows(rows) {
   const head = rows[0] && domProperty(rows[0].element, "parentElement");
@@ -263,8 +283,10 @@ export function countHeaderRows(rows) {
 }
 
 /**
+ * Tells whether a row consists of column headers.
  * @param {Row} row
  * @param {number} index
+ * @returns {boolean}
  */
 function isHeaderRow({ cells }, index) {
   if (cells.some((cell) => cell && matches(cell, "[role=columnheader], th[scope^=col]"))) return true;
@@ -277,9 +299,10 @@ function isHeaderRow({ cells }, index) {
 }
 
 /**
- * A grid may keep a row of fields that filter it among its headers.
+ * Tells whether a row holds the filter fields that a grid may keep among its headers.
  * @param {Row} row
  * @param {Row[]} rows
+ * @returns {boolean}
  */
 function isFilterRow({ element }, rows) {
   const parent = domProperty(element, "parentNode");
@@ -289,8 +312,9 @@ function isFilterRow({ element }, rows) {
 }
 
 /**
+ * Tells whether a table only arranges the page, so that its cells are read like any other blocks.
  * @param {Element} table
- * @returns {boolean} Whether it only arranges the page, so that its cells are read as any other blocks.
+ * @returns {boolean}
  */
 function isLayoutTable(table) {
   if (!(table instanceof HTMLTableElement) || table.tHead || matches(table, "[role]")) return false;
@@ -300,9 +324,10 @@ function isLayoutTable(table) {
 }
 
 /**
+ * Returns the table to which the rows inside the element belong.
  * @param {Element} element
- * @param {CurrentTable | undefined} currentTable The table that a reader was in when it came to the element.
- * @returns {CurrentTable | undefined} The table to which the rows inside the element belong.
+ * @param {CurrentTable | undefined} currentTable The table that the reader was in when it came to the element.
+ * @returns {CurrentTable | undefined}
  */
 export function tableForChildren(element, currentTable) {
   if (!matches(element, TABLES)) return matches(element, LAYOUT_TABLES) ? undefined : currentTable;
@@ -310,8 +335,9 @@ export function tableForChildren(element, currentTable) {
 }
 
 /**
+ * Scores how likely a table is to be what the page is about.
  * @param {Element} table
- * @returns {number} How likely it is to be what the page is about.
+ * @returns {number}
  */
 export function prominenceOf(table) {
   const { width, height } = boxOf(table);

@@ -13,10 +13,14 @@ const elementsByRef = new Map();
 const refsByElement = new WeakMap();
 const refFinalizer = new FinalizationRegistry((/** @type {string} */ ref) => elementsByRef.delete(ref));
 
-/** The last number given out in the whole conversation. The server passes it in, and takes it back. */
+/** Holds the last ref number given out in the whole conversation. The server passes it in, and takes it back. */
 export const refCount = { last: 0 };
 
-/** @param {Element} element */
+/**
+ * Returns the element's ref. It gives out a new one if the element has none, or if its row now shows another item.
+ * @param {Element} element
+ * @returns {string}
+ */
 export function refOf(element) {
   const existingRef = refsByElement.get(element);
   if (existingRef && resolveRef(existingRef)) return existingRef;
@@ -27,7 +31,11 @@ export function refOf(element) {
   return ref;
 }
 
-/** @param {string} ref */
+/**
+ * Returns the element that a ref names. It forgets a ref whose row now shows another item.
+ * @param {string} ref
+ * @returns {Element | undefined}
+ */
 function resolveRef(ref) {
   const known = elementsByRef.get(ref);
   const element = known?.element.deref();
@@ -37,8 +45,9 @@ function resolveRef(ref) {
 }
 
 /**
+ * Returns a function to call after typing in the field, so that the refs in its row stay valid.
  * @param {Element} field
- * @returns {() => void} To be called once it has been typed in, so that the refs of its row stay good.
+ * @returns {() => void}
  */
 export function prepareRowRefresh(field) {
   const fingerprint = fingerprintEnclosingRow(field);
@@ -48,6 +57,7 @@ export function prepareRowRefresh(field) {
 }
 
 /**
+ * Returns the matches of a selector in the document and in its open shadow roots.
  * @param {string} selector
  * @returns {Element[]}
  */
@@ -84,8 +94,9 @@ function selectAcrossShadowRoots(selector, roots) {
 }
 
 /**
+ * Returns the elements that a target names, and throws if there are none.
  * @param {Target} target
- * @returns {Element[]} At least one.
+ * @returns {Element[]}
  */
 export function findAll({ ref, selector }) {
   if (ref) {
@@ -100,7 +111,11 @@ export function findAll({ ref, selector }) {
   throw retryableFault("No element matches the selector. Call snapshot to see what is on the page.");
 }
 
-/** @param {Target} target */
+/**
+ * Returns the element that a target names, and throws unless there is exactly one.
+ * @param {Target} target
+ * @returns {Element}
+ */
 export function findOne(target) {
   const found = findAll(target);
   if (found.length === 1) return found[0];
@@ -109,8 +124,9 @@ export function findOne(target) {
 }
 
 /**
+ * Returns the element that a target names, or the whole page if the target is empty.
  * @param {Target} target
- * @returns {Element} The one that it names, or the whole page if it names none.
+ * @returns {Element}
  */
 export function findScope(target) {
   return target.ref || target.selector ? findOne(target) : document.documentElement;
@@ -121,7 +137,10 @@ export const framesByOwner = new WeakMap();
 /** @type {Map<string, WeakRef<Element>>} */
 export const ownersByFrame = new Map();
 
-/** @param {{node: Element, frame: string}} pair An `iframe`, and Chromium's id for the frame in it. */
+/**
+ * Records which frame an element holds.
+ * @param {{node: Element, frame: string}} pair An `iframe`, and Chromium's id for the frame in it.
+ */
 export function introduceFrame({ node: owner, frame }) {
   framesByOwner.set(owner, frame);
   ownersByFrame.set(frame, new WeakRef(owner));

@@ -36,18 +36,18 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 /** @import { Target } from "./targets.js" */
 
 /**
- * What a reading gathers beside its text.
+ * Holds a reader's options, and what it gathers besides the text.
  * @typedef {object} TextContext
- * @property {string[]} [frames] If given, a `FRAME_MARK` stands in the text for each, and the server puts its text there.
+ * @property {string[]} [frames] If given, it collects the frames. Each leaves a `FRAME_MARK` for the server to fill.
  * @property {string[]} [icons] If given, the names of icons go here and not in the text.
- * @property {string[]} [buttons] The same, for icons that are buttons alone.
- * @property {(element: Element) => string} [partialNoteAt] If given, a list that is drawn in part says so.
- * @property {Map<Element, EditorText>} [editors] Those that have been read already.
+ * @property {string[]} [buttons] If given, the names of icons in buttons go here and not in the text.
+ * @property {(element: Element) => string} [partialNoteAt] If given, it supplies the note for a partly drawn list.
+ * @property {Map<Element, EditorText>} [editors] The code editors that have been read already.
  * @property {boolean} [isPartial]
  */
 
 export const FRAME_MARK = "\u0000";
-/** Most elements are none of these, and one test tells so. */
+/** Matches every element that needs more than the ordinary handling, so that one test rules out most elements. */
 const SPECIAL_ELEMENTS = [
   MAYBE_ICON,
   MAYBE_FIELD,
@@ -64,26 +64,39 @@ class TextWriter {
   #breaks = 0;
   #separator = "";
 
-  /** Whether the next piece would touch the last one. */
+  /**
+   * Tells whether the next piece would touch the last one.
+   * @returns {boolean}
+   */
   get isInWord() {
     return this.#pieces.length > 0 && this.#breaks === 0 && !this.#separator;
   }
 
-  /** @param {string} separator */
+  /**
+   * Asks for a separator before the next piece. A tab wins over a space.
+   * @param {string} [separator]
+   */
   separate(separator = " ") {
     if (this.#separator !== "\t") this.#separator = separator;
   }
 
-  /** @param {number} count */
+  /**
+   * Asks for at least `count` line breaks before the next piece.
+   * @param {number} [count]
+   */
   endLine(count = 1) {
     this.#breaks = Math.max(this.#breaks, count);
   }
 
+  /** Asks for one more line break, as a `br` does. */
   addLine() {
     this.#breaks++;
   }
 
-  /** @param {string} text */
+  /**
+   * Writes a piece, after the break or separator that was asked for.
+   * @param {string} text
+   */
   write(text) {
     if (!text) return;
     if (this.#pieces.length > 0) this.#pieces.push("\n".repeat(this.#breaks) || this.#separator);
@@ -92,7 +105,10 @@ class TextWriter {
     this.#separator = "";
   }
 
-  /** @param {string} text */
+  /**
+   * Writes a piece with a separator on each side.
+   * @param {string} text
+   */
   writeApart(text) {
     if (!text) return;
     this.separate();
@@ -100,29 +116,37 @@ class TextWriter {
     this.separate();
   }
 
-  /** @param {string} text */
+  /**
+   * Writes a piece on lines of its own.
+   * @param {string} text
+   */
   writeLines(text) {
     this.endLine();
     this.write(text);
     this.endLine();
   }
 
-  /** @param {string} text White space counts as it does in HTML. */
+  /**
+   * Writes a piece whose white space collapses as it does in HTML.
+   * @param {string} text
+   */
   writeFlowing(text) {
     if (/^\s/.test(text)) this.separate();
     this.write(collapseWhitespace(text));
     if (/\s/.test(text.slice(-1))) this.separate();
   }
 
+  /** @returns {string} */
   toString() {
     return this.#pieces.join("");
   }
 }
 
 /**
+ * Returns the text that an element shows. An element that is hidden as a whole gives the text that is written in it.
  * @param {Element} element
  * @param {TextContext} [context]
- * @returns {string} An element that is hidden as a whole gives the text that is written in it.
+ * @returns {string}
  */
 export function textOf(element, context = {}) {
   const root = editorOf(element) ?? element;
@@ -134,8 +158,9 @@ export function textOf(element, context = {}) {
 }
 
 /**
+ * Reads like `textContent`, but masks what would be drawn as dots.
  * @param {Node} node
- * @returns {string} As `textContent`, but what would be drawn as dots is masked.
+ * @returns {string}
  */
 function maskedTextContent(node) {
   if (node instanceof Text) return node.data;
@@ -144,12 +169,14 @@ function maskedTextContent(node) {
 }
 
 /**
+ * Writes an element, with the breaks that its layout puts on each side.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
  * @param {TextContext} context
  * @param {CurrentTable | undefined} table
  * @param {boolean} [isBesideOthers] Whether its parent lays its children out in a row.
+ * @returns {void}
  */
 function writeElement(element, style, writer, context, table, isBesideOthers = false) {
   const tag = tagOf(element);
@@ -174,11 +201,12 @@ function writeElement(element, style, writer, context, table, isBesideOthers = f
 }
 
 /**
+ * Writes a frame, a code editor, a field, a check mark or an icon.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
  * @param {TextContext} context
- * @returns {boolean} Whether that was all of the element.
+ * @returns {boolean} Whether the element is finished, so that its children are skipped.
  */
 function writeLeaf(element, style, writer, context) {
   if (style.visibility !== "visible") return false;
@@ -208,6 +236,7 @@ function writeLeaf(element, style, writer, context) {
 }
 
 /**
+ * Writes the children of an element in the order in which they are shown.
  * @param {Element} element
  * @param {CSSStyleDeclaration} style
  * @param {TextWriter} writer
@@ -230,7 +259,7 @@ function writeChildren(element, style, writer, context, table) {
 }
 
 /**
- * All the rows are written where the first one is met, with a tab between each two columns.
+ * Writes all the rows of a table when the reader meets the first, with tabs between the columns.
  * @param {CurrentTable} table
  * @param {TextWriter} writer
  * @param {TextContext} context
@@ -245,9 +274,10 @@ function writeRows(table, writer, context) {
 }
 
 /**
+ * Returns a cell's text. The names of buttons that show only an icon are left out, unless the cell has nothing else.
  * @param {Element | undefined} cell
  * @param {TextContext} [context]
- * @returns {string} The name of a button that shows only an icon is no part of a cell's value, unless that is all.
+ * @returns {string}
  */
 export function cellValue(cell, context = {}) {
   /** @type {string[]} */
@@ -259,9 +289,10 @@ export function cellValue(cell, context = {}) {
 }
 
 /**
+ * Returns a cell's value on one line, without tabs. The indentation of code is kept.
  * @param {Element | undefined} cell
  * @param {TextContext} [context]
- * @returns {string} Its value on one line, with no tab. The indentation of code is kept.
+ * @returns {string}
  */
 export function cellText(cell, context) {
   const lines = cellValue(cell, context).split("\n");
@@ -269,10 +300,16 @@ export function cellText(cell, context) {
   return words.join(" ").trimEnd().replaceAll("\t", "    ");
 }
 
-/** @type {(cell: Element | undefined) => string} */
+/**
+ * Returns the shortened text that a spanning cell has in its later rows and columns.
+ * @type {(cell: Element | undefined) => string}
+ */
 export const repeatedText = (cell) => truncate(cellText(cell), MAX_REPEATED_CHARS);
 
-/** @returns {TextContext & {frames: string[]}} For a reader of the whole page or of a large part of it. */
+/**
+ * Makes the context for reading the whole page or a large part of it.
+ * @returns {TextContext & {frames: string[]}}
+ */
 export function newPageTextContext() {
   const partialListAt = newPartialListFinder();
   /** @type {TextContext & {frames: string[]}} */
@@ -286,15 +323,20 @@ export function newPageTextContext() {
 }
 
 /**
+ * Returns the elements that are rendered, in the order shown. If none is rendered, it returns all of them.
  * @param {Element[]} elements
- * @returns {Element[]} Those that are drawn, in the order shown. If none is, all of them.
+ * @returns {Element[]}
  */
 export function shownMatches(elements) {
   const drawn = elements.filter((element) => isRendered(element, getComputedStyle(element)));
   return drawn.length > 0 ? inShownOrder(drawn) : elements;
 }
 
-/** @param {Target} target */
+/**
+ * Reads the text of the target's matches, or of the whole page.
+ * @param {Target} target
+ * @returns {Promise<{text: string, frames: string[], isPartial: boolean | undefined}>}
+ */
 export async function readText(target) {
   const isScoped = Boolean(target.ref || target.selector);
   const roots = new Set(isScoped ? shownMatches(findAll(target)) : [document.body ?? document.documentElement]);
@@ -311,7 +353,11 @@ export async function readText(target) {
   return { text, frames: context.frames, isPartial: context.isPartial };
 }
 
-/** @param {{text: string}} request */
+/**
+ * Tells whether the page shows a phrase, in its text or as the name of an icon.
+ * @param {{text: string}} request
+ * @returns {boolean}
+ */
 export function showsText({ text }) {
   /** @type {string[]} */
   const icons = [];

@@ -36,7 +36,7 @@ import { findOne, framesByOwner, prepareRowRefresh } from "./targets.js";
 /** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
 
-/** The keys that fill these depend on the locale, so their value is set, in the format of HTML. */
+/** Gives an example value for each input type whose keys depend on the locale. These inputs are set, not typed in. */
 const VALUE_EXAMPLES = new Map([
   ["date", "2026-12-31"],
   ["time", "23:59"],
@@ -48,13 +48,14 @@ const VALUE_EXAMPLES = new Map([
 ]);
 
 /**
- * @typedef {object} TypingSession The text that is on its way.
- * @property {HTMLElement[]} fields There are several where the page moves on from box to box, as for a one-time code.
- * @property {Element} host
- * @property {{before: string, after: string}} [surroundingText] What stays on each side of the new text, if that is known.
- * @property {string} original What the field held before.
+ * Describes the typing that is under way, from `readyField` to `readBack`.
+ * @typedef {object} TypingSession
+ * @property {HTMLElement[]} fields The fields typed in. A one-time code may have a box for each digit.
+ * @property {Element} host The element that must have the focus.
+ * @property {{before: string, after: string}} [surroundingText] The text on each side of the new text, if known.
+ * @property {string} original The text that the field held before.
  * @property {FieldRequest["kind"]} kind
- * @property {Element} [strayFocus]
+ * @property {Element} [strayFocus] The element to which the focus strayed. Once it is set, every key is cancelled.
  * @property {number} deadline
  * @property {() => void} refreshRow
  */
@@ -66,7 +67,8 @@ const KEY_EVENTS = "keydown keypress beforeinput keyup";
 addCaptureListeners(KEY_EVENTS, guardKeyEvent);
 
 /**
- * A page can move the focus between two keys. A space would then press a button, or a password go in another field.
+ * Cancels keys once the focus has left the field. A page can move the focus between two keys. A space would then press
+ * a button, or a password go in another field.
  * @param {Event} event
  */
 function guardKeyEvent(event) {
@@ -88,8 +90,10 @@ function guardKeyEvent(event) {
 }
 
 /**
+ * Tells whether `next` takes over from `last`, because `last` is full or the page has replaced it.
  * @param {HTMLElement} last
  * @param {HTMLElement} next
+ * @returns {boolean}
  */
 function continuesField(last, next) {
   const kindOf = (/** @type {HTMLElement} */ field) =>
@@ -101,8 +105,9 @@ function continuesField(last, next) {
 }
 
 /**
+ * Returns the field that a label or a component stands for, or else the element itself.
  * @param {Element} element
- * @returns {Element} The field that a label or a component stands for, else the element itself.
+ * @returns {Element}
  */
 export function controlOf(element) {
   const innerFields = shadowRootOf(element)?.querySelectorAll("input, textarea, select");
@@ -112,7 +117,11 @@ export function controlOf(element) {
   );
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is a text field or an editor.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function acceptsText(element) {
   if (element instanceof HTMLInputElement) {
     return !/^(button|submit|reset|image|checkbox|radio|file|hidden)$/.test(element.type);
@@ -120,7 +129,11 @@ function acceptsText(element) {
   return element instanceof HTMLTextAreaElement || isEdited(element) || isCodeEditorInput(element);
 }
 
-/** @param {Element} element */
+/**
+ * Returns the element that takes the keys for `element`, and throws if there is none.
+ * @param {Element} element
+ * @returns {HTMLElement}
+ */
 function textFieldFor(element) {
   const control = controlOf(element);
   const field = acceptsText(control) && !matches(control, ".ime-text-area") ? control : editorInputFor(control);
@@ -145,8 +158,9 @@ const NO_FOCUS = "does not take the focus, as happens behind a dialog";
 const SECRET_INPUTS = "input[type=password i], input[autocomplete~=one-time-code i]";
 
 /**
- * Few sites mark the field for a one-time code as HTML has it.
+ * Guesses whether a field is for a one-time code, since few sites mark it with `autocomplete`.
  * @param {Element} field
+ * @returns {boolean}
  */
 function looksLikeCodeInput(field) {
   if (!(field instanceof HTMLInputElement) || field.type === "search") return false;
@@ -157,8 +171,9 @@ function looksLikeCodeInput(field) {
 }
 
 /**
+ * Returns the field that a request names, and throws if it plainly cannot take the text.
  * @param {FieldRequest} request
- * @returns {HTMLElement} The field, unless it plainly cannot take the text.
+ * @returns {HTMLElement}
  */
 function usableField({ target, kind, hasLineBreak }) {
   const field = textFieldFor(target.ref || target.selector ? findOne(target) : keyEventTarget());
@@ -174,13 +189,18 @@ function usableField({ target, kind, hasLineBreak }) {
   return field;
 }
 
+/** @type {() => Element} */
 const keyEventTarget = () => focusedElement() ?? document.documentElement;
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is inert, by the attribute or because a modal dialog is open elsewhere.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isInert(element) {
   const ancestors = [...selfAndAncestors(element)];
   const dialogIndex = ancestors.findIndex((ancestor) => matches(ancestor, "dialog:modal"));
-  // A modal dialog is not inert for what lies around it, and makes everything else so.
+  // A modal dialog escapes the `inert` of its ancestors, and makes everything outside it inert.
   if (dialogIndex < 0 && document.querySelector("dialog:modal")) return true;
   return ancestors
     .slice(0, dialogIndex < 0 ? undefined : dialogIndex + 1)
@@ -188,9 +208,9 @@ function isInert(element) {
 }
 
 /**
- * Fails where `readyField` would, as far as that can be told without moving the focus.
+ * Throws what `readyField` would throw, as far as that can be told without moving the focus.
  * @param {FieldRequest} request
- * @returns {Point | null} Where the field is not covered.
+ * @returns {Point | null} A point at which the field is not covered.
  */
 export function checkField(request) {
   const field = usableField(request);
@@ -199,7 +219,7 @@ export function checkField(request) {
 }
 
 /**
- * The same for `focusTarget`.
+ * Throws what `focusTarget` would throw, as far as that can be told without moving the focus.
  * @param {Target} target
  */
 export function checkFocusable(target) {
@@ -211,9 +231,9 @@ export function checkFocusable(target) {
 }
 
 /**
- * Fails if the target, or else what has the focus, is covered.
+ * Throws if the target, or else the element that has the focus, is covered.
  * @param {Target & {mustScroll: boolean}} target
- * @returns {Point | null} Where it is not.
+ * @returns {Point | null} A point at which it is not covered.
  */
 export function checkKeyTarget(target) {
   const element = target.ref || target.selector ? findOne(target) : keyEventTarget();
@@ -221,8 +241,10 @@ export function checkKeyTarget(target) {
 }
 
 /**
- * Focuses a field, and puts its selection where the text is to go. In a code editor only keys can do that.
+ * Focuses a field, arms the key guard, and puts the selection where the text is to go. In a code editor, only keys can
+ * move the selection, so that is left to the server.
  * @param {FieldRequest} request
+ * @returns {Promise<{description: string, isSecret: boolean, isEmpty: boolean, kind: string}>}
  */
 export async function readyField(request) {
   const field = usableField(request);
@@ -257,7 +279,8 @@ export async function readyField(request) {
 }
 
 /**
- * Draft.js does not notice a paragraph that Chromium makes, and would save less than it shows.
+ * Tells Draft.js from other rich editors. Draft.js does not notice a paragraph that Chromium makes, and would save less
+ * than it shows.
  * @param {HTMLElement} host
  * @returns {"draft" | "rich"}
  */
@@ -266,6 +289,7 @@ function richKind(host) {
 }
 
 /**
+ * Tells the server how to enter text in an input or a textarea.
  * @param {HTMLElement} field
  * @returns {"value" | "password" | "plain"}
  */
@@ -275,8 +299,10 @@ function inputKind(field) {
 }
 
 /**
+ * Selects the field's text, or moves the caret to its end, as the placement requires.
  * @param {HTMLElement} field
  * @param {FieldRequest["placement"]} placement
+ * @returns {Promise<void>}
  */
 async function placeSelection(field, placement) {
   if (placement === "caret") return;
@@ -293,6 +319,7 @@ async function placeSelection(field, placement) {
 }
 
 /**
+ * Returns the text that will stay on each side of the new text, if that is known.
  * @param {HTMLElement} field
  * @param {HTMLElement} host
  * @param {FieldRequest["placement"]} placement
@@ -306,9 +333,10 @@ function surroundingTextOf(field, host, placement) {
 }
 
 /**
- * A code editor indents what is typed, and takes what is pasted as it is.
+ * Pastes a text, and tells whether the editor took it. A code editor indents what is typed, and takes what is pasted as
+ * it is.
  * @param {{text: string}} request
- * @returns {Promise<boolean>} Whether the editor took it.
+ * @returns {Promise<boolean>}
  */
 export async function paste({ text }) {
   const clipboardData = new DataTransfer();
@@ -318,7 +346,10 @@ export async function paste({ text }) {
   return isTaken;
 }
 
-/** @param {{text: string}} request */
+/**
+ * Sets the value of an input that is not typed in, such as a date, after trying the value on a copy.
+ * @param {{text: string}} request
+ */
 export function setValue({ text }) {
   const field = session?.fields[0];
   if (!(field instanceof HTMLInputElement)) return;
@@ -337,9 +368,10 @@ export function setValue({ text }) {
 /** @typedef {"same" | "formatted" | "different" | "unknown"} TypingOutcome */
 
 /**
+ * Disarms the key guard, and compares what the field holds with what was typed. The result has no `shown` for a
+ * password. Its `focus` says where the focus went, if it left the field.
  * @param {{text: string, placement: FieldRequest["placement"]}} request
- * @returns {Promise<{outcome: TypingOutcome, shown?: string, focus?: string, rest: object}>} `shown` is absent for a password.
- *   `focus` is where the focus went, if it left.
+ * @returns {Promise<{outcome: TypingOutcome, shown?: string, focus?: string, rest: object}>}
  */
 export async function readBack({ text, placement }) {
   const {
@@ -375,6 +407,7 @@ export async function readBack({ text, placement }) {
 }
 
 /**
+ * Compares a field's content with what was typed, first exactly and then without formatting.
  * @param {string} content
  * @param {string} typed
  * @param {TypingSession["surroundingText"]} surroundingText
@@ -398,7 +431,8 @@ function compareText(content, typed, surroundingText, isRich) {
 }
 
 /**
- * Unless the text went in at the caret, all that the editor holds has been selected, and so can be copied.
+ * Compares a code editor's content with what was typed. Unless the text went in at the caret, the server has selected
+ * all of the content, so it can be copied.
  * @param {HTMLElement} field
  * @param {string} typed
  * @param {FieldRequest["placement"]} placement
@@ -425,9 +459,8 @@ function compareEditorCode(field, typed, placement) {
 }
 
 /**
- * A `surface` is such as a grid's cell or a canvas, which may take keys though it is no field.
+ * Describes where a key would go. A `surface`, such as a grid's cell or a canvas, may take keys though it is no field.
  * @returns {{frame?: string, description: string, isHarmless: boolean, kind: "field" | "surface" | "other", isEmpty: boolean}}
- *   Where a key would go.
  */
 export function keyTarget() {
   session = undefined;
@@ -451,15 +484,19 @@ export function keyTarget() {
 }
 
 /**
+ * Returns what the field holds now, for the server to compare later.
  * @param {Target} target
- * @returns {string} What the field holds now, to be compared later.
+ * @returns {string}
  */
 export function fieldState(target) {
   const element = controlOf(findOne(target));
   return `${matches(element, ":checked, [aria-checked=true]")} ${valueOf(element)}`;
 }
 
-/** @param {Target} target */
+/**
+ * Gives the focus to the target, and throws if the target does not take it.
+ * @param {Target} target
+ */
 export function focusTarget(target) {
   const found = findOne(target);
   const element = (codeEditorAround(found) && !acceptsText(found) && editorInputFor(found)) || found;
@@ -468,7 +505,7 @@ export function focusTarget(target) {
   if (!containsDeep(element, focusedElement())) throw notActionable("does not take the focus", element);
 }
 
-/** A field tells the page of its change only as it loses the focus. It gets that back, for an Enter that may follow. */
+/** Blurs the focused field, because only then does it report its change. It gets the focus back for a later Enter. */
 export function commitField() {
   const field = focusedElement();
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return;

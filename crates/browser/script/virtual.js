@@ -21,21 +21,24 @@ import { countHeaderRows, positiveIntegerAttribute, layOutTable } from "./tables
  * @property {Element} list
  * @property {Element} sample A row from the middle of those that are drawn.
  * @property {number} drawn
- * @property {string} note Such as `20 of 500 rows are drawn`.
+ * @property {string} note A notice such as `20 of 500 rows are drawn`.
  * @property {number} [total] How many rows there are, if the page says so.
  * @property {number} [estimate] How many there seem to be, if it does not.
  * @property {boolean} [lacksColumns]
  */
 
 const COUNTED_GRIDS = "[aria-rowcount], [aria-colcount]";
-/** Only these can be a sign of a part: a count that the page declares, or room that a script has set aside. */
+/**
+ * Matches the possible signs of a partial list: a count that the page declares, or room that a script has set aside.
+ */
 export const PARTIAL_LIST_SIGNS = `${COUNTED_GRIDS}, [aria-setsize], [style*=height], [style*=padding]`;
 const MIN_SPACER_PIXELS = 200;
 
 /**
+ * Returns the nearest scrollable ancestor, or else the page.
  * @param {Element} element
  * @param {"X" | "Y"} axis
- * @returns {Element} The nearest that scrolls around it, or else the page.
+ * @returns {Element}
  */
 export function scrollerAround(element, axis) {
   const isScrollable = (/** @type {Element} */ ancestor) => {
@@ -49,6 +52,7 @@ export function scrollerAround(element, axis) {
 }
 
 /**
+ * Describes a grid that declares more rows or columns than it draws.
  * @param {Element} grid
  * @returns {PartialList | undefined}
  */
@@ -70,6 +74,7 @@ function partialGridOf(grid) {
 }
 
 /**
+ * Describes a list whose items declare a larger set than is drawn.
  * @param {Element} list
  * @param {Element} item
  * @returns {PartialList | undefined}
@@ -83,7 +88,7 @@ function partialSetOf(list, item) {
 }
 
 /**
- * A list that declares nothing still sets room aside for the rows that it does not draw.
+ * Describes a list that declares no count, but sets room aside for the rows that it does not draw.
  * @param {Element} spacer
  * @returns {PartialList | undefined}
  */
@@ -104,18 +109,22 @@ function partialListBySpacer(spacer) {
   return { list, sample, drawn, note: `${drawn} of about ${estimate} rows are drawn`, estimate };
 }
 
-/** @param {Element} element */
+/**
+ * Tells whether the element is positioned as a virtual list positions its rows.
+ * @param {Element} element
+ * @returns {boolean}
+ */
 function isPlacedByScript(element) {
   const { position, transform } = getComputedStyle(element);
   return position === "absolute" || transform !== "none" || matches(element, "[style*=top]");
 }
 
-/** A page may have thousands of elements with a height, all in one track. */
+/** Tells whether an element has text or a picture. It is cached, since thousands of spacers may share one track. */
 const hasContent = memoizeForTask((/** @type {Element} */ element) => {
   return hasText(element) || queryAll(element, "img").length > 0;
 });
 
-/** Gives nothing unless the rows of a track fill the view and leave much of the track blank. */
+/** Measures the rows of a track, if they fill the view and leave much of the track blank. */
 const measureRows = memoizeForTask((/** @type {Element} */ track) => {
   const items = rowsInTrack(track);
   const list = items[0]?.parentElement;
@@ -132,8 +141,9 @@ const measureRows = memoizeForTask((/** @type {Element} */ track) => {
 });
 
 /**
+ * Returns the rows that hold most of a track's text, if it has such rows.
  * @param {Element} track
- * @returns {Element[]} The rows that hold most of its text, if it has such rows.
+ * @returns {Element[]}
  */
 function rowsInTrack(track) {
   const lengthOf = (/** @type {Element} */ element) => domProperty(element, "textContent").trim().length;
@@ -149,7 +159,10 @@ function rowsInTrack(track) {
   return [];
 }
 
-/** @returns {(element: Element) => PartialList | undefined} Gives each list once, at the first sign of it. */
+/**
+ * Makes a function that reports each partial list once, at the first sign of it.
+ * @returns {(element: Element) => PartialList | undefined}
+ */
 export function newPartialListFinder() {
   /** @type {Set<Element>} */
   const seen = new Set();
@@ -168,12 +181,19 @@ export function newPartialListFinder() {
   };
 }
 
-/** @param {Element} list */
+/**
+ * Tells whether ARIA attributes give the list's size, so that no estimate is needed.
+ * @param {Element} list
+ * @returns {boolean}
+ */
 function declaresCount(list) {
   return closest(list, "[aria-rowcount]") !== null || queryAll(list, "[aria-setsize]").length > 0;
 }
 
-/** @returns {PartialList[]} Every list of the document that is drawn in part. */
+/**
+ * Returns every list of the document that is drawn in part.
+ * @returns {PartialList[]}
+ */
 export function partialLists() {
   const partialListAt = newPartialListFinder();
   const signs = [document, ...shadowRoots(document)].flatMap((root) => queryAll(root, PARTIAL_LIST_SIGNS));
@@ -183,9 +203,10 @@ export function partialLists() {
 }
 
 /**
+ * Returns the partial list that holds most of the items. With no items it returns any partial list, since that may have
+ * some further down.
  * @param {Element[]} items
- * @returns {PartialList | undefined} The list that holds most of them, if that is drawn in part. With no items, any
- *   such list, since it may have some further down.
+ * @returns {PartialList | undefined}
  */
 export function partialListAround(items) {
   const counted = partialLists().map((partialList) => ({

@@ -3,21 +3,24 @@
 import { outline } from "./outline.js";
 import { shadowRoots } from "./shadows.js";
 
-/** A script makes its next call sooner than this, and pays nothing. */
+/** A script makes its next call sooner than this, so it never waits for a warm-up. */
 const WARM_UP_DELAY_MS = 20;
 const MAX_WARM_UP_LINES = 400;
 
 let plannedWarmUp = new AbortController();
 let isWarm = false;
 
-/** Nothing of it is kept, so a snapshot still shows the page as it is then. */
+/** Walks the start of the page and discards the result, so a later snapshot still shows the page as it is then. */
 function warmUp() {
   isWarm = true;
   const reachedEnd = document.documentElement && outline(document.documentElement).drop(MAX_WARM_UP_LINES).next().done;
   if (reachedEnd) shadowRoots(document);
 }
 
-/** @param {boolean} isResting Whether the server has just seen the page come to rest. */
+/**
+ * Cancels any planned warm-up, and plans a new one if the page is at rest and has had none.
+ * @param {boolean} isResting Whether the server has just seen the page come to rest.
+ */
 export function planWarmUp(isResting) {
   plannedWarmUp.abort();
   if (!isResting || isWarm) return;
