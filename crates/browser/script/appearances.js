@@ -1,16 +1,16 @@
 // Finds what an action has brought up, such as a menu or an alert. It examines what changed, never the whole page.
 
 import {
+  addCaptureListeners,
   attribute,
   boxOf,
-  focusedElement,
   containsDeep,
-  selfAndAncestors,
-  addCaptureListeners,
-  matches,
   domProperty,
-  truncate,
+  focusedElement,
+  matches,
   queryAll,
+  selfAndAncestors,
+  truncate,
 } from "./dom.js";
 import { codeEditorAround, isEdited } from "./editing.js";
 import { formatLine } from "./lines.js";
@@ -58,8 +58,9 @@ function recordChanges(changes) {
   if (!appearanceWatch) return;
   const recorded = appearanceWatch.changes;
   recorded.push(...changes.slice(0, MAX_WATCHED_CHANGES - recorded.length));
-  if (recorded.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.deadline)
+  if (recorded.length === MAX_WATCHED_CHANGES || performance.now() > appearanceWatch.deadline) {
     appearanceObserver.disconnect();
+  }
 }
 
 /**
@@ -201,8 +202,13 @@ function classifyChanges({ changes, hidden }) {
     for (const node of [...change.addedNodes].slice(0, MAX_WATCHED_CHANGES - changed.size)) {
       const changedElement = node instanceof Element ? node : element;
       if (changedElement) changed.add(changedElement);
-      if (changedElement && !redrawn.has(target) && (changedElement === node || changedElement.childNodes.length === 1))
+      if (
+        changedElement &&
+        !redrawn.has(target) &&
+        (changedElement === node || changedElement.childNodes.length === 1)
+      ) {
         added.add(changedElement);
+      }
     }
   }
   return { revealed, changed, added };

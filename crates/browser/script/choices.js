@@ -1,6 +1,6 @@
 // Operates the fields that take a choice: lists, checkboxes and files.
 
-import { Fault, isDisabled, matches, retryableFault, collapseWhitespace } from "./dom.js";
+import { Fault, collapseWhitespace, isDisabled, matches, retryableFault } from "./dom.js";
 import { notActionable } from "./pointer.js";
 import { catchUp } from "./rest.js";
 import { describe, quote } from "./roles.js";
@@ -10,6 +10,7 @@ import { controlOf } from "./typing.js";
 /** @import { Target } from "./targets.js" */
 
 const CHECKABLE = "input:is([type=checkbox], [type=radio]), [aria-checked], [aria-pressed]";
+const MAX_LISTED_OPTIONS = 50;
 
 /**
  * Tells the server how the target is to be filled in.
@@ -18,7 +19,8 @@ const CHECKABLE = "input:is([type=checkbox], [type=radio]), [aria-checked], [ari
  */
 export function fieldKind(target) {
   const control = controlOf(findOne(target));
-  return control instanceof HTMLSelectElement ? "list" : matches(control, CHECKABLE) ? "box" : "text";
+  if (control instanceof HTMLSelectElement) return "list";
+  return matches(control, CHECKABLE) ? "box" : "text";
 }
 
 /**
@@ -38,7 +40,7 @@ function findOption(list, wanted) {
   if (option) return option;
   const partialMatches = options.filter(({ label }) => fold(label).includes(fold(wanted)));
   const labels = (partialMatches.length > 0 ? partialMatches : options)
-    .slice(0, 50)
+    .slice(0, MAX_LISTED_OPTIONS)
     .map(({ label }) => quote(label, 80));
   throw retryableFault("The list has no such option, so nothing was chosen.", `It has ${labels.join(", ")}`);
 }

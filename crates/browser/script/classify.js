@@ -1,8 +1,8 @@
 // Decides what an element is in the outline: a control, something else that a person can click, or neither.
 
-import { boxOf, isVisible, matches, domProperty, shadowRootOf, collapseWhitespace, tagOf, queryAll } from "./dom.js";
+import { boxOf, collapseWhitespace, domProperty, isVisible, matches, queryAll, shadowRootOf, tagOf } from "./dom.js";
 import { listensForClicks } from "./probes.js";
-import { INTERACTIVE_ROLES, ROLES_NAMED_BY_TEXT, labelOf, roleOf, nameTextOf } from "./roles.js";
+import { INTERACTIVE_ROLES, ROLES_NAMED_BY_TEXT, labelOf, nameTextOf, roleOf } from "./roles.js";
 import { hasText } from "./shown.js";
 import { CELLS, tableForChildren } from "./tables.js";
 

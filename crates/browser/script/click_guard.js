@@ -1,14 +1,14 @@
 // Makes sure that a click reaches either the element that was aimed at or nothing, and reports which happened.
 
 import {
+  addCaptureListeners,
   boxOf,
+  cancelEvent,
   containsDeep,
   isDisabled,
   isVisible,
-  addCaptureListeners,
   shadowRootOf,
   tagOf,
-  cancelEvent,
 } from "./dom.js";
 import { describe } from "./roles.js";
 
@@ -29,10 +29,18 @@ import { describe } from "./roles.js";
 
 /**
  * Describes the click that the server is about to send. Without `element`, it is meant for a frame in this document.
- * @type {{element?: Element, description?: string, verdict: ClickVerdict, hasBlurred: boolean, deadline: number} | undefined}
+ * @typedef {object} PendingClick
+ * @property {Element} [element]
+ * @property {string} [description] The description of what lay at the point when the server aimed.
+ * @property {ClickVerdict} verdict
+ * @property {boolean} hasBlurred Whether the press took the focus from another element.
+ * @property {number} deadline
  */
+
+/** @type {PendingClick | undefined} */
 let pendingClick;
 
+const CLICK_GUARD_TIMEOUT_MS = 5000;
 const POINTER_EVENTS = "pointerdown mousedown pointerup mouseup click dblclick auxclick contextmenu focusout";
 addCaptureListeners(POINTER_EVENTS, guardPointerEvent);
 
@@ -73,8 +81,9 @@ function guardPointerEvent(event) {
   } else if (element && event.type === "pointerdown" && /hit|reacted/.test(verdict)) {
     // The first click may have made the page replace the element with an equal one.
     const hit = elementAt(point);
-    if (!hit || !(containsDeep(element, hit) || describe(hit) === pendingClick.description))
+    if (!hit || !(containsDeep(element, hit) || describe(hit) === pendingClick.description)) {
       pendingClick.verdict = "halved";
+    }
   }
   if (/missed|displaced|fled|halved/.test(pendingClick.verdict)) cancelEvent(event);
 }
@@ -104,7 +113,13 @@ export function expectClick(element, point) {
   addCaptureListeners(POINTER_EVENTS, guardPointerEvent);
   const hit = point && elementAt(point);
   const description = hit ? describe(hit) : undefined;
-  pendingClick = { element, description, verdict: "none", hasBlurred: false, deadline: performance.now() + 5000 };
+  pendingClick = {
+    element,
+    description,
+    verdict: "none",
+    hasBlurred: false,
+    deadline: performance.now() + CLICK_GUARD_TIMEOUT_MS,
+  };
 }
 
 /**
@@ -112,7 +127,8 @@ export function expectClick(element, point) {
  * @returns {ClickVerdict | undefined}
  */
 export function takeVerdict() {
-  const [verdict, element] = [pendingClick?.verdict, pendingClick?.element];
+  const verdict = pendingClick?.verdict;
+  const element = pendingClick?.element;
   pendingClick = undefined;
   // A select opens its list on the press, and that list takes the release.
   return verdict === "pressed" && element && tagOf(element) === "select" ? "hit" : verdict;

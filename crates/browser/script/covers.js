@@ -1,6 +1,6 @@
 // Says whether something lies over the element that is to get keys, as a dialog or a banner does.
 
-import { boxOf, containsDeep, labelsOf, selfAndAncestors, matches } from "./dom.js";
+import { boxOf, containsDeep, labelsOf, matches, selfAndAncestors } from "./dom.js";
 import { codeEditorAround } from "./editing.js";
 import { elementAt } from "./click_guard.js";
 import { bringIntoView, coveredFault, pointsOn } from "./pointer.js";

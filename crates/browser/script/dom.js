@@ -146,7 +146,8 @@ function flatParentOf(element) {
   const closedRoot = parent instanceof Element ? closedRoots.get(parent) : undefined;
   const closedSlot = closedRoot && slotsByNode(closedRoot).get(element);
   const flatParent = closedSlot ?? slotOf(element) ?? parent;
-  return flatParent instanceof Element ? flatParent : flatParent instanceof ShadowRoot ? flatParent.host : null;
+  if (flatParent instanceof Element) return flatParent;
+  return flatParent instanceof ShadowRoot ? flatParent.host : null;
 }
 
 /**
@@ -186,14 +187,8 @@ export function isVisible(element) {
  */
 export function isDisabled(element) {
   for (let current = /** @type {Element | null} */ (element); current; current = flatParentOf(current)) {
-    if (
-      matches(
-        current,
-        current === element ? ":disabled, [aria-disabled=true]" : "button:disabled, [aria-disabled=true]",
-      )
-    ) {
-      return true;
-    }
+    const selector = current === element ? ":disabled, [aria-disabled=true]" : "button:disabled, [aria-disabled=true]";
+    if (matches(current, selector)) return true;
   }
   return false;
 }

@@ -1,6 +1,6 @@
 // Finds the element that takes the keys of a rich editor or a code editor, and reads its text line by line.
 
-import { flatChildrenOf, isRendered, selfAndAncestors, matches, domProperty, tagOf, queryAll } from "./dom.js";
+import { domProperty, flatChildrenOf, isRendered, matches, queryAll, selfAndAncestors, tagOf } from "./dom.js";
 import { EDITOR_FIELDS, EDITOR_ROOTS } from "./editors.js";
 
 /** Marks where the selection begins or ends in a text. Unicode reserves this noncharacter for such uses. */

@@ -1,6 +1,6 @@
 // Reads each element that matches a selector into a record of named fields.
 
-import { Fault, isRendered, shadowRootOf, queryAll } from "./dom.js";
+import { Fault, isRendered, queryAll, shadowRootOf } from "./dom.js";
 import { collectRows, startScan } from "./scanning.js";
 import { maskedAttribute } from "./secrets.js";
 import { positiveIntegerAttribute } from "./tables.js";

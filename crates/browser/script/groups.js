@@ -1,6 +1,6 @@
 // Gathers the text of the outline's elements, and decides which of them get a line.
 
-import { attribute, isVisible, collapseWhitespace } from "./dom.js";
+import { attribute, collapseWhitespace, isVisible } from "./dom.js";
 import {
   FIELD_ROLES,
   INTERACTIVE_ROLES,

@@ -95,8 +95,9 @@ function matchingLines(lines, phrase) {
   // A name that is not drawn, a state or an address is found on its own line.
   const wanted = foldText(JSON.stringify(phrase).slice(1, -1));
   lines.forEach(({ head, tail = "" }, position) => {
-    if (!lastLineByFirst.has(position) && foldText(head.replace(/^\w+/, "") + tail).includes(wanted))
+    if (!lastLineByFirst.has(position) && foldText(head.replace(/^\w+/, "") + tail).includes(wanted)) {
       lastLineByFirst.set(position, position);
+    }
   });
   return lastLineByFirst;
 }

@@ -1,6 +1,6 @@
 // Writes what a page shows as plain HTML, which the server turns into Markdown.
 
-import { attribute, matches, truncate, tagOf } from "./dom.js";
+import { attribute, matches, tagOf, truncate } from "./dom.js";
 import { EDITOR_ROOTS, editorOf } from "./editors.js";
 import { escapeHtml, htmlElement } from "./markup.js";
 import { shownChildren } from "./order.js";
@@ -8,14 +8,14 @@ import { checkMark, fieldText, hasGap, iconName, isInline, isShown, shownText } 
 import { headerText } from "./table_data.js";
 import {
   MAX_REPEATED_CHARS,
+  collapseTitleRow,
   countHeaderRows,
   isTableRow,
   layOutTable,
   tableForChildren,
-  collapseTitleRow,
 } from "./tables.js";
 import { findScope, framesByOwner } from "./targets.js";
-import { FRAME_MARK, cellText, repeatedText, textOf, newPageTextContext } from "./text.js";
+import { FRAME_MARK, cellText, newPageTextContext, repeatedText, textOf } from "./text.js";
 
 /** @import { Target } from "./targets.js" */
 /** @import { CurrentTable } from "./tables.js" */
@@ -93,7 +93,9 @@ function wrapWithSpacesOutside(tag, attributes, content) {
 function plainHtmlOfLeaf(element, { textContext, isOneLine }) {
   if (matches(element, "iframe, frame, video, audio")) {
     const frame = framesByOwner.get(element);
-    return frame && !isOneLine && textContext.frames?.push(frame) ? FRAME_MARK : "";
+    if (!frame || isOneLine || !textContext.frames) return "";
+    textContext.frames.push(frame);
+    return FRAME_MARK;
   }
   if (matches(element, `pre, ${EDITOR_ROOTS}`) && !isOneLine) {
     const language = element.querySelector("code")?.className.match(/\blanguage-[\w+-]+/)?.[0];

@@ -32,21 +32,19 @@ export function htmlElement(tag, attributes, content) {
  */
 function htmlOf(node) {
   if (node instanceof Comment) return `<!--${node.data}-->`;
-  if (node instanceof Text)
+  if (node instanceof Text) {
     return node.parentElement && RAW_TAGS.test(tagOf(node.parentElement)) ? node.data : escapeHtml(node.data);
+  }
   if (!(node instanceof Element)) return "";
   const childrenHtml = (/** @type {Node} */ parent) => [...domProperty(parent, "childNodes")].map(htmlOf).join("");
   const shadow = shadowRootOf(node);
   const isTextField = node instanceof HTMLTextAreaElement || attribute(node, "contenteditable") !== null;
-  const content =
-    (shadow ? htmlElement("template", [["shadowrootmode", shadow.mode]], childrenHtml(shadow)) : "") +
-    (isTextField && isSecret(node) ? MASK : childrenHtml(node instanceof HTMLTemplateElement ? node.content : node));
+  const shadowHtml = shadow ? htmlElement("template", [["shadowrootmode", shadow.mode]], childrenHtml(shadow)) : "";
+  const isMasked = isTextField && isSecret(node);
+  const lightHtml = isMasked ? MASK : childrenHtml(node instanceof HTMLTemplateElement ? node.content : node);
   const names = Element.prototype.getAttributeNames.call(node);
-  return htmlElement(
-    tagOf(node),
-    names.map((name) => [name, maskedAttribute(node, name)]),
-    content,
-  );
+  const attributes = names.map((name) => [name, maskedAttribute(node, name)]);
+  return htmlElement(tagOf(node), attributes, shadowHtml + lightHtml);
 }
 
 /** @type {(target: Target) => string} */

@@ -1,14 +1,14 @@
 // Walks the page and yields it a line at a time, so that a reader can stop wherever its budget ends.
 
 import { CLICK_OR_DRAG_ATTRIBUTES, classify, listenerTargetOf } from "./classify.js";
-import { matches, domProperty, tagOf, queryAll } from "./dom.js";
+import { domProperty, matches, queryAll, tagOf } from "./dom.js";
 import { EDITOR_ROOTS, EDITOR_WIDGETS, editorOf, fieldOfEditor } from "./editors.js";
 import { CELL_BREAK, addLine, closeGroup, endBlock, flushText, newGroup } from "./groups.js";
 import { shownChildren } from "./order.js";
 import { FIELD_ROLES, ROLES_NAMED_BY_TEXT, quote } from "./roles.js";
 import { isSecret } from "./secrets.js";
 import { MAYBE_ICON, hasGap, iconName, isInline, isShown, shownText } from "./shown.js";
-import { CELLS, TABLES, isTableRow, rowsOf, collapseTitleRow } from "./tables.js";
+import { CELLS, TABLES, collapseTitleRow, isTableRow, rowsOf } from "./tables.js";
 import { repeatedText } from "./text.js";
 import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 

@@ -2,16 +2,16 @@
 
 import {
   attribute,
+  collapseWhitespace,
   containsDeep,
+  domProperty,
   isVisible,
   labelsOf,
   matches,
-  domProperty,
-  truncate,
-  collapseWhitespace,
   queryAll,
+  truncate,
 } from "./dom.js";
-import { describe, labelOf, roleOf, stateOf, nameTextOf } from "./roles.js";
+import { describe, labelOf, nameTextOf, roleOf, stateOf } from "./roles.js";
 import { shadowRoots } from "./shadows.js";
 import { findScope, refOf } from "./targets.js";
 

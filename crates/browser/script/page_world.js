@@ -46,8 +46,8 @@ export function answerProbes(getEventListeners) {
    */
   function hasClickListener(element) {
     const types = ownKeys(getEventListeners(element));
-    for (let at = 0; types.length <= MAX_EVENT_TYPES && at < types.length; at++) {
-      const type = types[at];
+    for (let index = 0; types.length <= MAX_EVENT_TYPES && index < types.length; index++) {
+      const type = types[index];
       const isPress = type === "mousedown" || type === "mouseup" || type === "pointerdown" || type === "pointerup";
       if (isPress || type === "click" || type === "dblclick" || type === "contextmenu") return true;
     }
@@ -64,8 +64,11 @@ export function answerProbes(getEventListeners) {
     const walker = apply(createTreeWalker, document, [apply(getRootNode, first, []), SHOW_ELEMENT]);
     apply(setCurrentNode, walker, [first]);
     let digits = "";
-    for (let at = /** @type {Node | null} */ (first); at && digits.length < count; at = apply(nextNode, walker, [])) {
-      digits += hasClickListener(at) ? "1" : "0";
+    /** @type {Node | null} */
+    let node = first;
+    while (node && digits.length < count) {
+      digits += hasClickListener(node) ? "1" : "0";
+      node = apply(nextNode, walker, []);
     }
     return digits;
   }

@@ -6,11 +6,11 @@ import {
   attribute,
   boxOf,
   containsDeep,
+  domProperty,
   isDisabled,
   isVisible,
-  selfAndAncestors,
   retryableFault,
-  domProperty,
+  selfAndAncestors,
 } from "./dom.js";
 import { elementAt, expectClick } from "./click_guard.js";
 import { nextFrame, oweFrame } from "./rest.js";
@@ -19,6 +19,15 @@ import { findOne, framesByOwner, ownersByFrame } from "./targets.js";
 
 /** @import { Point } from "./click_guard.js" */
 /** @import { Target } from "./targets.js" */
+
+/** Lists the points to try in a box, as fractions of its width and its height. */
+const POINT_FRACTIONS = [
+  [0.5, 0.5],
+  [0.5, 0.15],
+  [0.5, 0.85],
+  [0.15, 0.5],
+  [0.85, 0.5],
+];
 
 /**
  * Makes the retryable fault for an element that cannot take input yet.
@@ -55,17 +64,13 @@ export function pointsOn(element) {
     .map((box) => (element instanceof SVGElement ? new DOMRect(box.x, box.y, box.width || 1, box.height || 1) : box))
     .filter((box) => box.width > 0 && box.height > 0);
   const boxes = (ownBoxes.length > 0 ? ownBoxes : [...contents.getClientRects()]).slice(0, 10).flatMap((box) => {
-    const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
-    const [width, height] = [Math.min(box.right, innerWidth) - left, Math.min(box.bottom, innerHeight) - top];
+    const left = Math.max(box.left, 0);
+    const top = Math.max(box.top, 0);
+    const width = Math.min(box.right, innerWidth) - left;
+    const height = Math.min(box.bottom, innerHeight) - top;
     return width >= 1 && height >= 1 ? [{ left, top, width, height }] : [];
   });
-  return [
-    [0.5, 0.5],
-    [0.5, 0.15],
-    [0.5, 0.85],
-    [0.15, 0.5],
-    [0.85, 0.5],
-  ].flatMap(([xFraction, yFraction]) =>
+  return POINT_FRACTIONS.flatMap(([xFraction, yFraction]) =>
     boxes.map(({ left, top, width, height }) => ({
       x: Math.floor(left + width * xFraction),
       y: Math.floor(top + height * yFraction),
@@ -178,16 +183,19 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
     // A bar that sticks to the top or the bottom covers some places in the window and not others.
     const block = /** @type {const} */ (["center", "end", "start"])[attempt % 3];
     const mustScroll = isInFrame || !findClickPoint(candidate);
-    if (mustScroll) bringIntoView(candidate, block);
-    // A virtual list answers a scroll by giving its rows other items.
-    if (mustScroll) await nextFrame();
+    if (mustScroll) {
+      bringIntoView(candidate, block);
+      // A virtual list answers a scroll by giving its rows other items.
+      await nextFrame();
+    }
     if (attempt > 0 || isAnimated(candidate)) await requireStablePosition(candidate);
     if (findOne(target) !== element) throw notActionable("was replaced", element);
     const point = findClickPoint(candidate);
-    if (point) watchAppearances(candidate);
-    if (point && purpose === "press") expectClick(candidate, point);
-    const inner = point && candidate === element && innerControlAt(element, point);
-    if (point) return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
+    if (!point) continue;
+    watchAppearances(candidate);
+    if (purpose === "press") expectClick(candidate, point);
+    const inner = candidate === element && innerControlAt(element, point);
+    return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
   }
   throw coveredFault(candidates[0], pointsOn(candidates[0])[0]);
 }
@@ -198,7 +206,8 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
  * @returns {{left: number, top: number, scale: number}}
  */
 function frameViewportOf(owner) {
-  const [box, style] = [boxOf(owner), getComputedStyle(owner)];
+  const box = boxOf(owner);
+  const style = getComputedStyle(owner);
   const scale = box.width / owner.offsetWidth;
   return {
     left: box.left + (owner.clientLeft + parseFloat(style.paddingLeft)) * scale,

@@ -1,6 +1,6 @@
 // Asks page_world.js what our world cannot see. An event reaches it at once, and the page can lie only about itself.
 
-import { memoizeForTask, domProperty, cancelEvent } from "./dom.js";
+import { cancelEvent, domProperty, memoizeForTask } from "./dom.js";
 
 /** Sending an event costs as much as examining ten elements, so one probe asks about many. */
 const ELEMENTS_PER_PROBE = 128;

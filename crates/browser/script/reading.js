@@ -1,6 +1,6 @@
 // Answers the small queries of the tools that only read a page.
 
-import { isVisible, selfAndAncestors, matches, truncate, collapseWhitespace, tagOf } from "./dom.js";
+import { collapseWhitespace, isVisible, matches, selfAndAncestors, tagOf, truncate } from "./dom.js";
 import { describe } from "./roles.js";
 import { maskedAttribute } from "./secrets.js";
 import { findAll, findOne, refOf, selectAll } from "./targets.js";
@@ -70,7 +70,8 @@ export function showsElement({ selector }) {
  */
 export function measurePage() {
   const { scrollWidth, scrollHeight } = document.scrollingElement ?? document.documentElement;
-  const [x, y] = [scrollX, scrollY].map(Math.round);
+  const x = Math.round(scrollX);
+  const y = Math.round(scrollY);
   return {
     width: innerWidth,
     height: innerHeight,

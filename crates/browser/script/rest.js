@@ -5,6 +5,9 @@ import { truncate } from "./dom.js";
 
 /** @import { Appearances } from "./appearances.js" */
 
+const FRAME_TIMEOUT_MS = 100;
+const IDLE_TIMEOUT_MS = 100;
+
 /**
  * Resolves after the next frame and the tasks that it queues, or after a short time if no frame is drawn.
  * @returns {Promise<void>}
@@ -18,7 +21,7 @@ export function nextFrame() {
       port2.postMessage(null);
     };
     requestAnimationFrame(afterTasks);
-    AbortSignal.timeout(100).addEventListener("abort", afterTasks);
+    AbortSignal.timeout(FRAME_TIMEOUT_MS).addEventListener("abort", afterTasks);
   });
 }
 
@@ -27,7 +30,9 @@ export function nextFrame() {
  * @returns {Promise<unknown>}
  */
 function waitForIdle() {
-  return scheduler.postTask(() => {}, { priority: "background", signal: AbortSignal.timeout(100) }).catch(() => {});
+  const signal = AbortSignal.timeout(IDLE_TIMEOUT_MS);
+  // The task is rejected at the timeout, which only means that the page is still busy.
+  return scheduler.postTask(() => {}, { priority: "background", signal }).catch(() => {});
 }
 
 /**
@@ -36,7 +41,8 @@ function waitForIdle() {
  * @returns {number}
  */
 function sampleCallbackIds() {
-  const [frame, timer] = [requestAnimationFrame(() => {}), setTimeout(() => {}, 1000)];
+  const frame = requestAnimationFrame(() => {});
+  const timer = setTimeout(() => {}, 1000);
   cancelAnimationFrame(frame);
   clearTimeout(timer);
   return frame + timer;

@@ -2,16 +2,16 @@
 
 import {
   attribute,
+  collapseWhitespace,
+  domProperty,
   flatChildrenOf,
   isDisabled,
   isRendered,
   labelsOf,
   matches,
-  domProperty,
-  truncate,
-  collapseWhitespace,
-  tagOf,
   queryAll,
+  tagOf,
+  truncate,
 } from "./dom.js";
 import { editorOf, readEditor } from "./editors.js";
 import { MASK, isSecret } from "./secrets.js";
@@ -58,8 +58,8 @@ const setOf = (names) => new Set(names.split(" "));
 export const FIELD_ROLES = setOf("textbox searchbox combobox listbox slider spinbutton");
 /** An element with one of these roles takes its name from its text. */
 export const ROLES_NAMED_BY_TEXT = setOf(
-  "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem clickable draggable " +
-    "gridcell columnheader rowheader",
+  "button link heading checkbox radio switch tab option menuitem menuitemcheckbox menuitemradio treeitem " +
+    "clickable draggable gridcell columnheader rowheader",
 );
 export const INTERACTIVE_ROLES = ROLES_NAMED_BY_TEXT.union(FIELD_ROLES)
   .union(setOf("canvas video audio"))
@@ -79,6 +79,9 @@ const STATE_FLAGS = Object.entries({
   invalid: "[aria-invalid=true], :user-invalid",
   readonly: "[readonly]",
 });
+/** Matches every element that can have a `labelOf`. */
+const MAYBE_LABELLED =
+  "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder], [data-placeholder]";
 const MAX_VALUE_CHARS = 500;
 const ANY_STATE_FLAG = STATE_FLAGS.map(([, selector]) => selector).join();
 
@@ -135,13 +138,7 @@ export function nameTextOf(node, evenIfHidden = false) {
  * @returns {string}
  */
 export function labelOf(element) {
-  if (
-    !matches(
-      element,
-      "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder], [data-placeholder]",
-    )
-  )
-    return "";
+  if (!matches(element, MAYBE_LABELLED)) return "";
   const root = /** @type {Document | ShadowRoot} */ (domProperty(element, "getRootNode").call(element));
   const labelIds = attribute(element, "aria-labelledby")?.split(/\s+/) ?? [];
   const labels = matches(element, "input, select, textarea") ? labelsOf(element) : [];
@@ -170,7 +167,9 @@ export function valueOf(element) {
   if (element instanceof HTMLSelectElement) return [...element.selectedOptions].map(({ label }) => label).join(", ");
   const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
   if (isField && /^(button|submit|reset|image|checkbox|radio)$/.test(element.type)) return undefined;
-  const value = isField ? element.value : isEditingHost(element) ? editedText(element) : undefined;
+  let value;
+  if (isField) value = element.value;
+  else if (isEditingHost(element)) value = editedText(element);
   return value && isSecret(element) ? MASK : value;
 }
 
@@ -239,7 +238,8 @@ export function describe(element) {
     collapseWhitespace(nameTextOf(element)) ||
     attribute(element, "title") ||
     attribute(element, "name");
-  return name ? `${kind} ${quote(name, 100)}` : kind.includes("#") ? kind : kind + identifierHintOf(element);
+  if (name) return `${kind} ${quote(name, 100)}`;
+  return kind.includes("#") ? kind : kind + identifierHintOf(element);
 }
 
 /**

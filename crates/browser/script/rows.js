@@ -1,6 +1,6 @@
 // Tells when a list has reused a row's elements for another item, as virtual lists and rows keyed by index do.
 
-import { attribute, memoizeForTask, selfAndAncestors, matches, domProperty, collapseWhitespace, tagOf } from "./dom.js";
+import { attribute, collapseWhitespace, domProperty, matches, memoizeForTask, selfAndAncestors, tagOf } from "./dom.js";
 
 /**
  * Holds one text or field value of a row, and the control that contains it.
@@ -112,7 +112,8 @@ function fingerprintRow(row) {
   const fingerprint = { row: new WeakRef(row), texts };
   const known = rowsByText.get(list) ?? new Map();
   if (known.size >= MAX_ROW_TEXTS) known.clear();
-  rowsByText.set(list, known.set(text, fingerprint.row));
+  known.set(text, fingerprint.row);
+  rowsByText.set(list, known);
   fingerprintsByRow.set(row, fingerprint);
   return fingerprint;
 }
@@ -141,13 +142,12 @@ export function isRowReused(fingerprint, element) {
   const currentTexts = new Set(readRowTexts(row, 4 * MAX_FINGERPRINT_CHARS).map((rowText) => rowText.text));
   const firstWord = fingerprint.texts.findIndex(hasLetter);
   const isLost = (/** @type {RowText} */ rowText, /** @type {number} */ index) => {
-    const [isLeading, isOwnLabel] = [firstWord < 0 || index <= firstWord, rowText.control?.deref() === element];
+    const isLeading = firstWord < 0 || index <= firstWord;
+    const isOwnLabel = rowText.control?.deref() === element;
     const mayChange = isLeading ? isOwnLabel && matches(element, "input:focus") : isOwnLabel || !hasLetter(rowText);
     return !mayChange && !currentTexts.has(rowText.text);
   };
-  const formerOwner = rowsByText
-    .get(domProperty(row, "parentNode") ?? row)
-    ?.get(text)
-    ?.deref();
+  const listRows = rowsByText.get(domProperty(row, "parentNode") ?? row);
+  const formerOwner = listRows?.get(text)?.deref();
   return fingerprint.texts.some(isLost) || (formerOwner !== undefined && formerOwner !== row);
 }

@@ -101,11 +101,8 @@ function rowsInView({ drawnRows, scroller, partialList }) {
  */
 async function moveAndWait(scan, move, timeout) {
   const elements = () => scan.drawnRows().map(({ element }) => element);
-  const textState = () =>
-    domProperty(scan.scroller, "textContent") +
-    elements()
-      .map((element) => domProperty(element, "textContent"))
-      .join();
+  const textContentOf = (/** @type {Element} */ element) => domProperty(element, "textContent");
+  const textState = () => textContentOf(scan.scroller) + elements().map(textContentOf).join();
   const isBlank = (/** @type {Element} */ row) => !hasText(row) && queryAll(row, "img, svg, input").length === 0;
   const before = textState();
   const startTime = performance.now();
@@ -347,8 +344,9 @@ function describeShortfall(scan, rows) {
   const incomplete = countIncomplete(scan, rows);
   if (incomplete > 0 && partialList?.lacksColumns) return `in ${incomplete} rows, some columns were never drawn`;
   if (!isAtEnd) return partialList?.total ? undefined : "more rows follow those that were counted";
-  if (kept.size < (partialList?.total ?? 0))
+  if (kept.size < (partialList?.total ?? 0)) {
     return `scrolling reached ${kept.size} of the ${partialList?.total} rows that the list has`;
+  }
   const isFarShort = kept.size < (partialList?.estimate ?? 0) / 2;
   return isFarShort ? `scrolling reached ${kept.size} of about ${partialList?.estimate} rows` : undefined;
 }

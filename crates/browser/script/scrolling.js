@@ -1,6 +1,6 @@
 // Scrolls the page, or the part of it that scrolls.
 
-import { Fault, boxOf, selfAndAncestors, domProperty, queryAll } from "./dom.js";
+import { Fault, boxOf, domProperty, queryAll, selfAndAncestors } from "./dom.js";
 import { place } from "./pointer.js";
 import { oweFrame } from "./rest.js";
 import { describe } from "./roles.js";
@@ -55,7 +55,8 @@ export async function scroll({ target, direction, amount }) {
   if (range <= 1) throw new Fault("Nothing there scrolls that way: all of it is in view.");
   const position = () => Math.round(domProperty(scroller, isSideways ? "scrollLeft" : "scrollTop"));
   const step = amount ?? 0.85 * domProperty(scroller, isSideways ? "clientWidth" : "clientHeight");
-  const distance = (/top|bottom/.test(direction) ? range : step) * (/up|left|top/.test(direction) ? -1 : 1);
+  const length = /top|bottom/.test(direction) ? range : step;
+  const distance = length * (/up|left|top/.test(direction) ? -1 : 1);
   const before = position();
   Reflect.apply(Element.prototype.scrollBy, scroller, [
     { [isSideways ? "left" : "top"]: distance, behavior: "instant" },

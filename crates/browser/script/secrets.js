@@ -1,9 +1,12 @@
 // Recognizes a password field, even after "show password" has turned it into a text field.
 
-import { attribute, focusedElement, matches, domProperty, queryAll } from "./dom.js";
+import { attribute, domProperty, focusedElement, matches, queryAll } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 
 export const MASK = "[masked]";
+const MIN_SECRET_LENGTH = 4;
+const MAX_SECRET_LENGTH = 1000;
+const MAX_KNOWN_SECRETS = 256;
 
 /**
  * Holds every field that has ever been secret. A field never stops being so.
@@ -75,7 +78,10 @@ export function focusedField() {
   const field = focusedElement();
   if (!field || !matches(field, "input, textarea, select, :read-write")) return null;
   if (!isSecretField(field)) return { kind: "plain" };
-  return { kind: "secret", value: field instanceof HTMLInputElement && field.value.length <= 1000 ? field.value : "" };
+  return {
+    kind: "secret",
+    value: field instanceof HTMLInputElement && field.value.length <= MAX_SECRET_LENGTH ? field.value : "",
+  };
 }
 
 /**
@@ -114,7 +120,8 @@ const unreportedSecrets = [];
  */
 function learnValues({ value, defaultValue }) {
   for (const secret of [value, defaultValue]) {
-    if (secret.length < 4 || secret.length > 1000 || knownSecrets.has(secret) || knownSecrets.size > 256) continue;
+    if (secret.length < MIN_SECRET_LENGTH || secret.length > MAX_SECRET_LENGTH) continue;
+    if (knownSecrets.has(secret) || knownSecrets.size > MAX_KNOWN_SECRETS) continue;
     knownSecrets.add(secret);
     unreportedSecrets.push(secret);
   }
@@ -152,11 +159,8 @@ export function coverSecrets() {
     const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
     const ownText = () =>
       [...domProperty(element, "childNodes")].map((node) => (node instanceof Text ? node.data : "")).join("");
-    if (
-      element instanceof HTMLElement &&
-      (isField ? isSecret(element) || containsSecret(element.value) : containsSecret(ownText()))
-    ) {
-      domProperty(element, "style").setProperty("-webkit-text-security", "disc", "important");
-    }
+    if (!(element instanceof HTMLElement)) continue;
+    const showsSecret = isField ? isSecret(element) || containsSecret(element.value) : containsSecret(ownText());
+    if (showsSecret) domProperty(element, "style").setProperty("-webkit-text-security", "disc", "important");
   }
 }

@@ -38,9 +38,10 @@ export function uncheckedHosts() {
   const builtIn = [];
   shadowRoots(document, (element) => {
     const tag = tagOf(element);
-    const hosts = tag.includes("-") ? custom : BUILT_IN_HOSTS.has(tag) ? builtIn : undefined;
-    const shadow = hosts ? shadowRootOf(element) : null;
-    if (hosts && !shadow && !checkedHosts.has(element)) hosts.push(element);
+    const isCustom = tag.includes("-");
+    if (!isCustom && !BUILT_IN_HOSTS.has(tag)) return null;
+    const shadow = shadowRootOf(element);
+    if (!shadow && !checkedHosts.has(element)) (isCustom ? custom : builtIn).push(element);
     return shadow;
   });
   // A script may yet give a root to an element that is empty or not defined, so those are asked about each time.

@@ -4,13 +4,13 @@ import {
   attribute,
   boxOf,
   closest,
-  isRendered,
-  selfAndAncestors,
-  matches,
-  domProperty,
   collapseWhitespace,
-  tagOf,
+  domProperty,
+  isRendered,
+  matches,
   queryAll,
+  selfAndAncestors,
+  tagOf,
 } from "./dom.js";
 import { labelOf, valueOf } from "./roles.js";
 import { MASK, isSecret } from "./secrets.js";
@@ -58,8 +58,9 @@ function isDecoration(element) {
     sibling &&
     isForScreenReaders(sibling) &&
     lettersAndDigits(domProperty(sibling, "textContent")).includes(lettersAndDigits(text));
-  if ([domProperty(element, "previousElementSibling"), domProperty(element, "nextElementSibling")].some(repeatsText))
+  if ([domProperty(element, "previousElementSibling"), domProperty(element, "nextElementSibling")].some(repeatsText)) {
     return true;
+  }
   // An icon is a symbol, or a word that an icon font draws as a picture.
   const isIcon =
     !lettersAndDigits(text) || (/^\w+$/.test(text) && matches(element, "i, [class*=icon i], [class*=symbols]"));
@@ -148,8 +149,12 @@ export function iconName(element) {
   const { width, height } = boxOf(element);
   if (height > MAX_ICON_PIXELS || width === 0) return "";
   const words = matches(element, TEXT_CONTROLS) ? /[\p{L}\p{N}]/u : /\S/;
-  if (words.test(domProperty(element, "textContent")) || queryAll(element, "input, select, textarea, [alt]").length > 0)
+  if (
+    words.test(domProperty(element, "textContent")) ||
+    queryAll(element, "input, select, textarea, [alt]").length > 0
+  ) {
     return "";
+  }
   if (domProperty(element, "shadowRoot")?.textContent.trim()) return "";
   return generatedText(element) || (width <= 2 * MAX_ICON_PIXELS ? name : "") || iconNameFromClass(element);
 }

@@ -1,6 +1,6 @@
 // Reads a table into its headers and its rows.
 
-import { Fault, boxOf, isVisible, matches, collapseWhitespace } from "./dom.js";
+import { Fault, boxOf, collapseWhitespace, isVisible, matches } from "./dom.js";
 import { queryInScope } from "./page_data.js";
 import { inShownOrder } from "./order.js";
 import { collectRows, startScan } from "./scanning.js";

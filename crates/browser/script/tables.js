@@ -1,6 +1,6 @@
 // Lays a table out as it is shown: its rows in order, and each cell in its column.
 
-import { Fault, attribute, boxOf, closest, matches, domProperty, shadowRootOf, queryAll } from "./dom.js";
+import { Fault, attribute, boxOf, closest, domProperty, matches, queryAll, shadowRootOf } from "./dom.js";
 import { shownChildren } from "./order.js";
 import { hasText, isShown } from "./shown.js";
 
@@ -217,8 +217,9 @@ function tryLayOutTable(table) {
         if (
           cell instanceof HTMLTableCellElement &&
           domProperty(sourceRows[spannedRow].element, "parentNode") !== section
-        )
+        ) {
           break;
+        }
         for (let step = 0; step < width; step++) sourceRows[spannedRow].cellsByColumn.set(columnIndex + step, cell);
         slotCount += width;
       }
@@ -231,7 +232,11 @@ function tryLayOutTable(table) {
   if (columns.length * sourceRows.length > MAX_CELL_SLOTS) return undefined;
   /** @type {Set<Element | undefined>} */
   const seen = new Set();
-  const isRepeat = (/** @type {Element | undefined} */ cell) => seen.size === seen.add(cell).size && cell !== undefined;
+  const isRepeat = (/** @type {Element | undefined} */ cell) => {
+    const wasSeen = seen.has(cell);
+    seen.add(cell);
+    return wasSeen && cell !== undefined;
+  };
   const rows = sourceRows
     .filter(({ ownCells }) => ownCells.length > 0)
     .map(({ element, cellsByColumn }) => {
@@ -274,8 +279,9 @@ export function collapseTitleRow(row) {
  */
 export function countHeaderRows(rows) {
   const head = rows[0] && domProperty(rows[0].element, "parentElement");
-  if (head && matches(head, "thead"))
+  if (head && matches(head, "thead")) {
     return rows.filter(({ element }) => domProperty(element, "parentElement") === head).length;
+  }
   const count = rows.findIndex((row, index) => !isHeaderRow(row, index) && !(index > 0 && isFilterRow(row, rows)));
   if (count >= 0) return count;
   // Some tables have `th` for every cell.

@@ -1,7 +1,7 @@
 // Finds the element that a ref or a selector names.
 
-import { Fault, selfAndAncestors, matches, retryableFault, domProperty } from "./dom.js";
-import { isRowReused, fingerprintEnclosingRow, refreshFingerprint } from "./rows.js";
+import { Fault, domProperty, matches, retryableFault, selfAndAncestors } from "./dom.js";
+import { fingerprintEnclosingRow, isRowReused, refreshFingerprint } from "./rows.js";
 import { shadowRoots } from "./shadows.js";
 
 /** @import { RowFingerprint } from "./rows.js" */
@@ -53,7 +53,10 @@ export function prepareRowRefresh(field) {
   const fingerprint = fingerprintEnclosingRow(field);
   const ref = refsByElement.get(field) ?? "";
   const refFingerprint = resolveRef(ref) && elementsByRef.get(ref)?.fingerprint;
-  return () => [fingerprint, refFingerprint].forEach(refreshFingerprint);
+  return () => {
+    refreshFingerprint(fingerprint);
+    refreshFingerprint(refFingerprint);
+  };
 }
 
 /**

@@ -2,14 +2,14 @@
 
 import {
   closest,
-  isRendered,
-  selfAndAncestors,
-  matches,
-  domProperty,
-  truncate,
   collapseWhitespace,
-  tagOf,
+  domProperty,
+  isRendered,
+  matches,
   queryAll,
+  selfAndAncestors,
+  tagOf,
+  truncate,
 } from "./dom.js";
 import { EDITOR_ROOTS, editorOf, readEditor, readWholeEditor } from "./editors.js";
 import { BOUNDARY, foldText, phraseMatcher } from "./matching.js";
@@ -27,7 +27,7 @@ import {
   shownText,
   stripInvisible,
 } from "./shown.js";
-import { MAX_REPEATED_CHARS, TABLES, isTableRow, rowsOf, tableForChildren, collapseTitleRow } from "./tables.js";
+import { MAX_REPEATED_CHARS, TABLES, collapseTitleRow, isTableRow, rowsOf, tableForChildren } from "./tables.js";
 import { findAll, framesByOwner } from "./targets.js";
 import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
 
@@ -212,7 +212,10 @@ function writeLeaf(element, style, writer, context) {
   if (style.visibility !== "visible") return false;
   if (matches(element, "iframe, frame, video, audio")) {
     const frame = framesByOwner.get(element);
-    if (frame && context.frames?.push(frame)) writer.writeLines(FRAME_MARK);
+    if (frame && context.frames) {
+      context.frames.push(frame);
+      writer.writeLines(FRAME_MARK);
+    }
     return true;
   }
   if (matches(element, EDITOR_ROOTS)) {

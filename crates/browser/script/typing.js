@@ -4,26 +4,26 @@ import { watchAppearances } from "./appearances.js";
 import { uncoveredPointOn } from "./covers.js";
 import {
   Fault,
+  addCaptureListeners,
   attribute,
-  focusedElement,
+  cancelEvent,
   containsDeep,
+  domProperty,
+  focusedElement,
   isDisabled,
   isVisible,
   labelsOf,
-  selfAndAncestors,
-  addCaptureListeners,
   matches,
-  domProperty,
+  selfAndAncestors,
   shadowRootOf,
-  cancelEvent,
 } from "./dom.js";
 import {
   codeEditorAround,
-  normalizeEditorText,
   editorInputFor,
-  richEditorText,
   isCodeEditorInput,
   isEdited,
+  normalizeEditorText,
+  richEditorText,
   sendClipboardEvent,
   textAroundSelection,
 } from "./editing.js";
@@ -63,6 +63,7 @@ const VALUE_EXAMPLES = new Map([
 /** @type {TypingSession | undefined} */
 let session;
 
+const KEY_GUARD_TIMEOUT_MS = 15_000;
 const KEY_EVENTS = "keydown keypress beforeinput keyup";
 addCaptureListeners(KEY_EVENTS, guardKeyEvent);
 
@@ -111,10 +112,8 @@ function continuesField(last, next) {
  */
 export function controlOf(element) {
   const innerFields = shadowRootOf(element)?.querySelectorAll("input, textarea, select");
-  return (
-    (element instanceof HTMLLabelElement ? element.control : innerFields?.length === 1 ? innerFields[0] : null) ??
-    element
-  );
+  if (element instanceof HTMLLabelElement) return element.control ?? element;
+  return innerFields?.length === 1 ? innerFields[0] : element;
 }
 
 /**
@@ -202,9 +201,8 @@ function isInert(element) {
   const dialogIndex = ancestors.findIndex((ancestor) => matches(ancestor, "dialog:modal"));
   // A modal dialog escapes the `inert` of its ancestors, and makes everything outside it inert.
   if (dialogIndex < 0 && document.querySelector("dialog:modal")) return true;
-  return ancestors
-    .slice(0, dialogIndex < 0 ? undefined : dialogIndex + 1)
-    .some((ancestor) => matches(ancestor, "[inert]"));
+  const relevantAncestors = ancestors.slice(0, dialogIndex < 0 ? undefined : dialogIndex + 1);
+  return relevantAncestors.some((ancestor) => matches(ancestor, "[inert]"));
 }
 
 /**
@@ -226,8 +224,9 @@ export function checkFocusable(target) {
   const element = findOne(target);
   if (containsDeep(element, focusedElement())) return;
   const isUndrawn = !Element.prototype.checkVisibility.call(element, { visibilityProperty: true });
-  if (isUndrawn || matches(element, ":disabled") || isInert(element))
+  if (isUndrawn || matches(element, ":disabled") || isInert(element)) {
     throw notActionable("does not take the focus", element);
+  }
 }
 
 /**
@@ -267,7 +266,7 @@ export async function readyField(request) {
     surroundingText,
     original: contentOf(host),
     kind: request.kind,
-    deadline: performance.now() + 15_000,
+    deadline: performance.now() + KEY_GUARD_TIMEOUT_MS,
     refreshRow: prepareRowRefresh(field),
   };
   return {
@@ -376,8 +375,8 @@ export function setValue({ text }) {
 export async function readBack({ text, placement }) {
   const {
     fields = [],
-    surroundingText: surroundingText = undefined,
-    strayFocus: strayFocus = undefined,
+    surroundingText = undefined,
+    strayFocus = undefined,
     refreshRow = undefined,
     original = "",
     kind = "plain",
@@ -391,8 +390,9 @@ export async function readBack({ text, placement }) {
   const hasFocus = !strayFocus && currentFields.some((field) => containsDeep(field, focused));
   const focus = hasFocus ? undefined : describe(strayFocus ?? focused);
   const typed = text.replace(/\r\n?/g, "\n");
-  if (currentFields.some(isCodeEditorInput))
+  if (currentFields.some(isCodeEditorInput)) {
     return { ...compareEditorCode(currentFields[0], typed, placement), focus, rest: restOutcome };
+  }
   const content = currentFields.map(contentOf).join("");
   // Where the caret's place is not known, the field may have held that text already.
   const isUntouched = !surroundingText && typed !== "" && content === original;
@@ -452,15 +452,22 @@ function compareEditorCode(field, typed, placement) {
   }
   if (!copied && typed.includes(content.trim())) return { outcome: "unknown", shown };
   const surroundingText = placement === "append" ? undefined : { before: "", after: "" };
-  return {
-    outcome: compareText(content, typed, surroundingText, false) === "different" ? "different" : "formatted",
-    shown,
-  };
+  const isDifferent = compareText(content, typed, surroundingText, false) === "different";
+  return { outcome: isDifferent ? "different" : "formatted", shown };
 }
 
 /**
- * Describes where a key would go. A `surface`, such as a grid's cell or a canvas, may take keys though it is no field.
- * @returns {{frame?: string, description: string, isHarmless: boolean, kind: "field" | "surface" | "other", isEmpty: boolean}}
+ * @typedef {object} KeyTarget
+ * @property {string} [frame] The frame that has the focus, if the element is a frame.
+ * @property {string} description
+ * @property {boolean} isHarmless Whether the element is known not to hold a secret.
+ * @property {"field" | "surface" | "other"} kind A `surface`, such as a grid's cell, may take keys but is no field.
+ * @property {boolean} isEmpty
+ */
+
+/**
+ * Disarms the key guard, and describes where a key would go.
+ * @returns {KeyTarget}
  */
 export function keyTarget() {
   session = undefined;

@@ -3,18 +3,18 @@
 import {
   attribute,
   boxOf,
-  memoizeForTask,
   closest,
   containsDeep,
-  isVisible,
-  selfAndAncestors,
-  matches,
   domProperty,
+  isVisible,
+  matches,
+  memoizeForTask,
   queryAll,
+  selfAndAncestors,
 } from "./dom.js";
 import { shadowRoots } from "./shadows.js";
 import { hasText } from "./shown.js";
-import { countHeaderRows, positiveIntegerAttribute, layOutTable } from "./tables.js";
+import { countHeaderRows, layOutTable, positiveIntegerAttribute } from "./tables.js";
 
 /**
  * @typedef {object} PartialList
@@ -167,7 +167,11 @@ export function newPartialListFinder() {
   /** @type {Set<Element>} */
   const seen = new Set();
   /** @type {(list: Element) => boolean} */
-  const isNew = (list) => !seen.has(list) && Boolean(seen.add(list));
+  const isNew = (list) => {
+    if (seen.has(list)) return false;
+    seen.add(list);
+    return true;
+  };
   return (element) => {
     if (!matches(element, PARTIAL_LIST_SIGNS)) return undefined;
     if (matches(element, COUNTED_GRIDS)) return partialGridOf(element);

@@ -25,7 +25,7 @@ export function planWarmUp(isResting) {
   plannedWarmUp.abort();
   if (!isResting || isWarm) return;
   plannedWarmUp = new AbortController();
-  // A timer would be taken for one of the page's, and waited for.
+  // A timer would be taken for one of the page's, and waited for. A warm-up that is aborted or fails costs only speed.
   scheduler
     .postTask(warmUp, { priority: "background", delay: WARM_UP_DELAY_MS, signal: plannedWarmUp.signal })
     .catch(() => {});
