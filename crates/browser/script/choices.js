@@ -1,11 +1,11 @@
 // Operates the fields that take a choice: lists, checkboxes and files.
 
 import { Fault, collapseWhitespace, isDisabled, matches, retryableFault } from "./dom.js";
+import { controlOf } from "./fields.js";
 import { notActionable } from "./pointer.js";
 import { catchUp } from "./rest.js";
 import { describe, quote } from "./roles.js";
 import { findOne } from "./targets.js";
-import { controlOf } from "./typing.js";
 
 /** @import { Target } from "./targets.js" */
 

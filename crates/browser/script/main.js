@@ -4,12 +4,15 @@ import { noteAction, takeAppearances } from "./appearances.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choices.js";
 import { Fault } from "./dom.js";
 import { extract, startExtractScan } from "./extract.js";
+import { checkField, fieldState } from "./fields.js";
+import { checkFocusable, checkKeyTarget, commitField, focusTarget, keyTarget } from "./focus.js";
 import { readForms, readLinks, readMetadata } from "./page_data.js";
 import { takeDragSteps, takeVerdict } from "./click_guard.js";
 import { findLines, nextLines } from "./lines.js";
 import { readPlainHtml } from "./markdown.js";
 import { readHtml } from "./markup.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
+import { readBack } from "./read_back.js";
 import { describeTarget, isTimeZone, listMatches, measurePage, readElements, showsElement } from "./reading.js";
 import { planWarmUp } from "./warm_up.js";
 import { catchUp, oweFrame, rest, title } from "./rest.js";
@@ -21,19 +24,7 @@ import { clearStorage, readStorage, writeStorage } from "./storage.js";
 import { readTable, startTableScan } from "./table_data.js";
 import { introduceFrame, refCount } from "./targets.js";
 import { readText, showsText } from "./text.js";
-import {
-  checkField,
-  checkFocusable,
-  checkKeyTarget,
-  commitField,
-  fieldState,
-  focusTarget,
-  keyTarget,
-  paste,
-  readBack,
-  readyField,
-  setValue,
-} from "./typing.js";
+import { paste, readyField, setValue } from "./typing.js";
 
 /**
  * Lists the functions that the server calls by name.
