@@ -3,13 +3,14 @@
 
 use std::{
     fs::File,
-    io::{self, Seek, SeekFrom, Write},
+    io,
+    io::{Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
-use guichet_os::fs::disk::{self, DiskSpace};
+use guichet_os::fs::{disk, disk::DiskSpace};
 
-use crate::{StoreError, StoreResult};
+use crate::error::{StoreError, StoreResult};
 
 const RESERVE_FILE: &str = "reserve";
 /// On a small disk, the reserve and the headroom are each an eighth of it instead.

@@ -6,8 +6,8 @@ use guichet_core::{
 };
 
 use crate::{
-    StoreResult,
     database::{Database, sql},
+    error::StoreResult,
     full_text,
     quota::{Growth, Quota, ROW_BYTES},
 };
@@ -44,14 +44,20 @@ impl Documents {
         let texts = [name, scope, title, text].into_iter().chain(uri).chain(&words);
         let growth =
             Growth { project: project.as_str(), quota, bytes: ROW_BYTES + texts.map(String::len).sum::<usize>() };
-        self.database.put(growth, "octet_length(documents.title_terms) + octet_length(documents.terms)", upsert).await
+        full_text::upsert_indexed_row(
+            &self.database,
+            growth,
+            "octet_length(documents.title_terms) + octet_length(documents.terms)",
+            upsert,
+        )
+        .await
     }
 
     pub async fn get(&self, project: &ProjectName, name: &str) -> StoreResult<Option<Document>> {
         let query = sql(
             "SELECT name, scope, uri, title, text FROM documents WHERE brief(project) = brief($1) AND brief(name) = brief($2)",
         );
-        let row = query.bind(project.as_str()).bind(name).quick().optional(&self.database).await?;
+        let row = query.bind(project.as_str()).bind(name).quick().fetch_optional(&self.database).await?;
         Ok(row.map(|(name, scope, uri, title, text)| Document { name, scope, uri, title, text }))
     }
 
@@ -64,7 +70,7 @@ impl Documents {
     pub async fn scopes(&self, project: &ProjectName) -> StoreResult<Vec<(String, i64)>> {
         let query =
             sql("SELECT scope, COUNT(*) FROM documents WHERE brief(project) = brief($1) GROUP BY scope ORDER BY scope");
-        query.bind(project.as_str()).all(&self.database).await
+        query.bind(project.as_str()).fetch_all(&self.database).await
     }
 
     /// How many documents hold the query's words, and the names and scores of some, best first.
@@ -78,7 +84,7 @@ impl Documents {
     ) -> StoreResult<(i64, Vec<(String, f64)>)> {
         for found in full_text::matches(&self.database, query) {
             // A word in the title counts as five in the text.
-            let (matching, score) = if self.database.is_shared() {
+            let (matching, score) = if self.database.is_postgres() {
                 (
                     format!("documents WHERE {}", found.condition(&["title_terms", "terms"])),
                     found.score([("title_terms", 5), ("terms", 1)]),
@@ -95,10 +101,10 @@ impl Documents {
                     format!("SELECT {columns} FROM {matching} AND project = $2 AND ($3 IS NULL OR scope = $3) {rest}");
                 found.statement(text).bind(project.as_str()).bind(scope)
             };
-            let total = select("COUNT(*)", "").one(&self.database).await?;
+            let total = select("COUNT(*)", "").fetch_one(&self.database).await?;
             if total > 0 {
                 let page = select(&format!("name, {score} AS score"), "ORDER BY score DESC, id LIMIT $4 OFFSET $5");
-                return Ok((total, page.bind(limit).bind(offset).all(&self.database).await?));
+                return Ok((total, page.bind(limit).bind(offset).fetch_all(&self.database).await?));
             }
         }
         Ok((0, Vec::new()))

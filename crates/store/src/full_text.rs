@@ -2,7 +2,11 @@
 
 use guichet_core::text::words::Query;
 
-use crate::database::{Database, Statement, sql};
+use crate::{
+    database::{Database, MAX_QUICK_BYTES, Statement, sql},
+    error::StoreResult,
+    quota::{self, Growth},
+};
 
 /// One way to read a query. It takes `$1` of a statement.
 pub(crate) struct Match {
@@ -10,7 +14,7 @@ pub(crate) struct Match {
     /// What PostgreSQL finds in the terms, for each phrase: the words, between spaces.
     needles: Vec<String>,
     /// Whether a statement's text is the same for every query, as it is in SQLite.
-    is_kept: bool,
+    is_cached: bool,
 }
 
 /// The readings to try, until one finds something: whole words, then phrases whose last word begins so.
@@ -20,11 +24,11 @@ pub(crate) fn matches(database: &Database, query: &Query) -> Vec<Match> {
         let phrases = query.phrases.iter().map(|phrase| phrase.join(" "));
         let expression = Vec::from_iter(phrases.clone().map(|phrase| format!("\"{phrase}\"{star}")));
         let lexemes = query.phrases.iter().flat_map(|phrase| lexemes(phrase, is_whole));
-        let sought = database.pick(expression, lexemes.collect()).join(" ");
+        let sought = database.by_dialect(expression, lexemes.collect()).join(" ");
         Match {
             sought,
             needles: phrases.map(|phrase| format!(" {phrase}{space}")).collect(),
-            is_kept: !database.is_shared(),
+            is_cached: !database.is_postgres(),
         }
     };
     if query.phrases.is_empty() { Vec::new() } else { vec![read(true), read(false)] }
@@ -41,7 +45,7 @@ fn lexemes(phrase: &[String], is_whole: bool) -> Vec<String> {
 
 impl Match {
     pub(crate) fn statement(&self, text: String) -> Statement {
-        sql(text).bind(&self.sought).kept_if(self.is_kept)
+        sql(text).bind(&self.sought).cached_if(self.is_cached)
     }
 
     /// For PostgreSQL: that one of `columns` has each phrase. The index must be on the columns, joined so.
@@ -66,4 +70,24 @@ impl Match {
         };
         Vec::from_iter(self.needles.iter().map(of_phrase)).join(" + ")
     }
+}
+
+/// Writes one row whose words are indexed. That is quick unless it replaces a row with many words, which must all leave
+/// the index. `upsert` receives the condition of its update, and `old_bytes` is the SQL that measures the old words.
+pub(crate) async fn upsert_indexed_row(
+    database: &Database,
+    growth: Growth<'_>,
+    old_bytes: &str,
+    upsert: impl Fn(&str) -> Statement,
+) -> StoreResult<()> {
+    let mut writer = database.writer().await?;
+    quota::check_growth(database, (&mut writer).into(), growth).await?;
+    if !database.is_postgres() {
+        let quick_upsert = upsert(&format!("WHERE {old_bytes} <= {MAX_QUICK_BYTES}")).quick();
+        if quick_upsert.run(&mut writer).await? > 0 {
+            return Ok(());
+        }
+    }
+    upsert("").run(&mut writer).await?;
+    Ok(())
 }

@@ -1,71 +1,23 @@
 //! The key from which every other key is derived, and the one-time choice of where it is kept.
 
-use std::{
-    fmt,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretBox};
 use serde::{Deserialize, Serialize};
 
+pub use crate::key_source::{FILE, KeyError, KeySource};
 use crate::{
-    Backing, StoreResult,
     database::{Database, sql},
+    error::StoreResult,
     random,
 };
 
-const VARIABLE: &str = Backing::KEY;
 const RECORD: &str = "master_key";
-pub const FILE: &str = "master.key";
 
 pub struct MasterKey {
     bytes: SecretBox<[u8; 32]>,
     pub source: KeySource,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum KeySource {
-    Environment,
-    Keyring { account: String },
-    File,
-}
-
-impl fmt::Display for KeySource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Environment => f.write_str(VARIABLE),
-            Self::Keyring { .. } => f.write_str("the desktop's keyring"),
-            Self::File => write!(f, "the file {FILE} in Guichet's home"),
-        }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum KeyError {
-    #[error("The master key in {0} is not 32 bytes in base64. `openssl rand -base64 32` makes one.")]
-    Malformed(KeySource),
-    #[error(
-        "The master key is kept in {0}, and cannot be read there: {1}. Put it back, or give it in {VARIABLE}. \
-         A new key would not verify the audit log, so none is made; to start afresh, use another GUICHET_HOME."
-    )]
-    Missing(KeySource, String),
-    #[error(
-        "The master key in {0} is not the one that this store was set up with, which was in {1}. Every node and \
-         command needs that first key. For another, use a new GUICHET_HOME or a new database."
-    )]
-    Different(KeySource, KeySource),
-    #[error("The master key cannot be saved in {}: {}", .0.display(), .1)]
-    Unsaved(PathBuf, std::io::Error),
-    #[error("The record of where the master key is kept is damaged, in the database. Restore a backup.")]
-    DamagedRecord,
-    #[error(
-        "Nodes that share a database need one key, in {VARIABLE}. `guichet key` prints that of a home which is to \
-         be moved there, and `openssl rand -base64 32` makes a new one."
-    )]
-    NotShared,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -87,7 +39,7 @@ impl MasterKey {
 
     pub(crate) async fn load(database: &Database, home: &Path, given: Option<&str>) -> StoreResult<Self> {
         let given = given.map(|text| Self::decode(text, KeySource::Environment)).transpose()?;
-        let recorded = database.meta(RECORD).await?;
+        let recorded = database.get_meta(RECORD).await?;
         let read = |record: &str| serde_json::from_str::<Record>(record).map_err(|_| KeyError::DamagedRecord);
         let key = match (given, &recorded) {
             (Some(key), _) => key,
@@ -101,7 +53,7 @@ impl MasterKey {
                 let ours = serde_json::json!(Record { source: key.source.clone(), fingerprint: key.fingerprint() });
                 let first = sql("INSERT INTO meta VALUES ($1, $2) ON CONFLICT DO NOTHING");
                 database.write(first.bind(RECORD).bind(ours.to_string())).await?;
-                read(&database.meta(RECORD).await?.unwrap_or_default())?
+                read(&database.get_meta(RECORD).await?.unwrap_or_default())?
             }
         };
         if key.fingerprint() != record.fingerprint {

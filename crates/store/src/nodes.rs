@@ -13,9 +13,10 @@ use tokio::{
 };
 
 use crate::{
-    StoreResult,
-    database::{CONNECT_TIMEOUT, Database, Postgres, lock_number, sql},
-    now, random,
+    clock::now_micros,
+    database::{CONNECT_TIMEOUT, Database, Postgres, advisory_lock_id, sql},
+    error::StoreResult,
+    random,
 };
 
 /// How long the database may say nothing before it is asked, and how long it then has to answer.
@@ -82,7 +83,7 @@ impl Nodes {
     }
 
     pub fn are_several(&self) -> bool {
-        self.database.is_shared()
+        self.database.is_postgres()
     }
 
     /// Makes this process a node until it ends, and returns once the others can see it. It fails if the first attempt
@@ -150,7 +151,7 @@ impl Nodes {
         }
         let text = "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 9315 \
                     AND objsubid = 2 AND objid <> $1::oid)";
-        sql(text).bind(self.number).one(&self.database).await
+        sql(text).bind(self.number).fetch_one(&self.database).await
     }
 
     pub fn changes(&self, topic: Topic) -> watch::Receiver<()> {
@@ -163,7 +164,7 @@ impl Nodes {
         };
         let take = async {
             let mut held = pool.begin().await?;
-            sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(lock_number(name)).execute(&mut *held).await?;
+            sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(advisory_lock_id(name)).execute(&mut *held).await?;
             Ok(Lock { _held: Some(held) })
         };
         postgres.availability.clone().guard(Box::pin(take)).await
@@ -171,11 +172,11 @@ impl Nodes {
 
     /// Claims what only one node may have.
     pub async fn claim(&self, name: &[&str], taking: Taking) -> StoreResult<Claim> {
-        let name = lock_number(name).to_string();
+        let name = advisory_lock_id(name).to_string();
         while self.are_several() {
             let look = sql("SELECT node, node_name, node = $2 OR is_present(node) FROM claims WHERE name = $1");
             let holder: Option<(i64, String, bool)> =
-                look.bind(&name).bind(self.number).optional(&self.database).await?;
+                look.bind(&name).bind(self.number).fetch_optional(&self.database).await?;
             let may_return = self.present_since.borrow().is_none_or(|since| since.elapsed() < RECONNECT_GRACE);
             match &holder {
                 Some((node, ..)) if *node == self.number => break,
@@ -189,7 +190,7 @@ impl Nodes {
             }
             let take = sql("INSERT INTO claims VALUES ($1, $2, $3, $4) ON CONFLICT (name) \
                             DO UPDATE SET node = $2, node_name = $3, time = $4 WHERE claims.node = $5");
-            let take = take.bind(&name).bind(self.number).bind(self.name()).bind(now());
+            let take = take.bind(&name).bind(self.number).bind(self.name()).bind(now_micros());
             if self.database.write(take.bind(holder.as_ref().map(|(node, ..)| *node))).await? > 0 {
                 return Ok(holder.map_or(Claim::Ours, |(_, holder, _)| Claim::TakenFrom(holder)));
             }
@@ -200,7 +201,7 @@ impl Nodes {
     pub async fn release(&self, name: &[&str]) -> StoreResult<()> {
         if self.are_several() {
             let release = sql("DELETE FROM claims WHERE name = $1 AND node = $2");
-            self.database.write(release.bind(lock_number(name).to_string()).bind(self.number)).await?;
+            self.database.write(release.bind(advisory_lock_id(name).to_string()).bind(self.number)).await?;
         }
         Ok(())
     }
@@ -208,7 +209,7 @@ impl Nodes {
     /// Forgets what nodes that have been gone for long had claimed or asked.
     pub async fn forget_the_absent(&self) -> StoreResult<()> {
         if self.present_since.borrow().is_some_and(|since| since.elapsed() > 30 * RECONNECT_GRACE) {
-            let week_ago = now() - 7 * 86_400_000_000;
+            let week_ago = now_micros() - 7 * 86_400_000_000;
             self.database
                 .write(sql("DELETE FROM claims WHERE time < $1 AND NOT is_present(node)").bind(week_ago))
                 .await?;

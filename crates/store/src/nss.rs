@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, params};
 
-use crate::StoreResult;
+use crate::error::StoreResult;
 
 const CKO_CERTIFICATE: u32 = 1;
 const CKC_X_509: u32 = 0;

@@ -7,9 +7,10 @@ use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use tokio::{sync::watch, time::timeout};
 
 use crate::{
-    StoreResult,
-    database::{Cell, Database, FromRow, Row, sql},
-    now,
+    clock::now_micros,
+    database::{Database, FromRow, SqlRow, SqlValue, sql},
+    error::StoreResult,
+    quota,
     quota::{Growth, Quota, ROW_BYTES},
     records::BATCH,
 };
@@ -89,7 +90,7 @@ impl State {
 const ITEM: &str = "id, data, priority, group_key, attempts, max_retries, enqueued_at, last_attempt_at, last_error";
 
 impl FromRow for Item {
-    fn read(row: &mut Row) -> StoreResult<Self> {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
         Ok(Self {
             id: row.take()?,
             data: row.take()?,
@@ -139,13 +140,13 @@ impl Queues {
         self.end_old_leases().await?;
         let query = sql("SELECT queue, COUNT(*) FILTER (WHERE state = 'ready') FROM items \
              WHERE brief(project) = brief($1) AND state <> 'done' GROUP BY queue ORDER BY queue");
-        query.bind(project.as_str()).all(&self.database).await
+        query.bind(project.as_str()).fetch_all(&self.database).await
     }
 
     /// The queues that have any, each with their number.
     pub async fn dead_letters(&self, project: &ProjectName) -> StoreResult<Vec<(String, i64)>> {
         let text = "SELECT queue, COUNT(*) FROM items WHERE brief(project) = brief($1) AND state = 'dead' GROUP BY queue ORDER BY queue";
-        sql(text).bind(project.as_str()).all(&self.database).await
+        sql(text).bind(project.as_str()).fetch_all(&self.database).await
     }
 
     /// Returns whether the claim held.
@@ -159,7 +160,7 @@ impl Queues {
     /// Makes the lease end `lease` from now, if the claim holds.
     pub async fn renew(&self, claim: &Claim<'_>, lease: Duration) -> StoreResult<()> {
         let query = claimed!(claim, "UPDATE items SET lease_until = $5", "AND state = 'leased'");
-        self.database.write(query.bind(now() + lease.as_secs() as i64 * 1_000_000)).await.map(drop)
+        self.database.write(query.bind(now_micros() + lease.as_secs() as i64 * 1_000_000)).await.map(drop)
     }
 
     /// Returns whether the item is now a dead letter, if the claim held.
@@ -170,7 +171,7 @@ impl Queues {
              holder = NULL, lease_until = NULL, last_error = $5",
             "RETURNING state = 'dead'"
         );
-        let is_dead = query.bind(error).optional(&mut self.database.writer().await?).await?;
+        let is_dead = query.bind(error).fetch_optional(&mut self.database.writer().await?).await?;
         self.readied.send_replace(());
         Ok(is_dead)
     }
@@ -186,11 +187,11 @@ impl Queues {
 
     /// A lease that runs out counts as a failed attempt.
     async fn end_old_leases(&self) -> StoreResult<()> {
-        let any = sql("SELECT EXISTS (SELECT 1 FROM items WHERE lease_until <= $1)").bind(now()).quick();
-        if !any.one::<bool>(&self.database).await? {
+        let any = sql("SELECT EXISTS (SELECT 1 FROM items WHERE lease_until <= $1)").bind(now_micros()).quick();
+        if !any.fetch_one::<bool>(&self.database).await? {
             return Ok(());
         }
-        let moment = now();
+        let moment = now_micros();
         let end = |ids: String| {
             let query = sql(format!(
                 "UPDATE items SET state = CASE WHEN attempts > max_retries THEN 'dead' ELSE 'ready' END, \
@@ -198,14 +199,17 @@ impl Queues {
                  WHERE id IN (SELECT id FROM items WHERE id IN ({ids}) AND lease_until + 0 <= $1 {})",
                 self.unless_held()
             ));
-            self.database.write(query.kept_if(false).bind(moment))
+            self.database.write(query.cached_if(false).bind(moment))
         };
-        self.database.in_batches(sql(format!("{SIZES} WHERE lease_until <= $1")).bind(moment), end).await.map(drop)
+        self.database
+            .change_in_batches(sql(format!("{SIZES} WHERE lease_until <= $1")).bind(moment), end)
+            .await
+            .map(drop)
     }
 
     /// Passes over the rows that another node is changing.
     fn unless_held(&self) -> &'static str {
-        self.database.pick("", "FOR UPDATE SKIP LOCKED")
+        self.database.by_dialect("", "FOR UPDATE SKIP LOCKED")
     }
 }
 
@@ -213,24 +217,25 @@ impl<'a> Queue<'a> {
     /// Adds all or none, and returns the ids of those whose dedupe key was new.
     pub async fn add(self, items: &[NewItem], quota: Quota) -> StoreResult<Vec<i64>> {
         let database = &self.queues.database;
-        let moment = now();
+        let moment = now_micros();
         let cells = |NewItem { data, priority, max_retries, group_key, dedupe_key }: &NewItem| {
-            let numbers = [(*priority).into(), (*max_retries).into(), moment].map(Cell::from);
-            let texts = [self.project, self.name, "ready", data].map(Cell::from);
-            texts.into_iter().chain(numbers).chain([group_key, dedupe_key].map(Cell::from))
+            let numbers = [(*priority).into(), (*max_retries).into(), moment].map(SqlValue::from);
+            let texts = [self.project, self.name, "ready", data].map(SqlValue::from);
+            texts.into_iter().chain(numbers).chain([group_key, dedupe_key].map(SqlValue::from))
         };
         let mut transaction = database.begin(&["items", self.project, self.name]).await?;
         let mut ids = Vec::new();
         let bytes = items.iter().map(|item| ROW_BYTES + self.name.len() + item.bytes()).sum();
-        database.check_growth((&mut transaction).into(), Growth { project: self.project, quota, bytes }).await?;
+        quota::check_growth(database, (&mut transaction).into(), Growth { project: self.project, quota, bytes })
+            .await?;
         for batch in items.chunks(BATCH) {
-            let insert = database.insertion(
+            let insert = database.multi_row_insert(
                 "INSERT INTO items (project, queue, state, data, priority, max_retries, enqueued_at, group_key, dedupe_key)",
                 batch.iter().map(cells),
                 "ON CONFLICT DO NOTHING RETURNING id",
             );
-            let insert = insert.kept_if(matches!(batch.len(), 1 | BATCH)).quick_if(items.len() == 1);
-            ids.extend(insert.all::<i64>(&mut transaction).await?);
+            let insert = insert.cached_if(matches!(batch.len(), 1 | BATCH)).quick_if(items.len() == 1);
+            ids.extend(insert.fetch_all::<i64>(&mut transaction).await?);
         }
         transaction.commit().await?;
         self.queues.readied.send_replace(());
@@ -246,8 +251,8 @@ impl<'a> Queue<'a> {
             self.queues.unless_held()
         ));
         let mut connection = self.queues.database.writer().await?;
-        let query = query.bind(self.project).bind(self.name).bind(holder_of(holder)).bind(now());
-        query.bind(lease.as_secs() as i64 * 1_000_000).quick().optional(&mut connection).await
+        let query = query.bind(self.project).bind(self.name).bind(holder_of(holder)).bind(now_micros());
+        query.bind(lease.as_secs() as i64 * 1_000_000).quick().fetch_optional(&mut connection).await
     }
 
     /// Puts back what `holder` has, or the one item, as though it had not been taken.
@@ -286,7 +291,8 @@ impl<'a> Queue<'a> {
         let query = sql(
             "SELECT state, COUNT(*) FROM items WHERE brief(project) = brief($1) AND brief(queue) = brief($2) AND state IN ('ready', 'leased', 'dead') GROUP BY state",
         );
-        let rows: Vec<(String, i64)> = query.bind(self.project).bind(self.name).all(&self.queues.database).await?;
+        let rows: Vec<(String, i64)> =
+            query.bind(self.project).bind(self.name).fetch_all(&self.queues.database).await?;
         let count = |state: State| rows.iter().find(|(name, _)| name == state.as_str()).map_or(0, |(_, count)| *count);
         Ok([State::Ready, State::Leased, State::Dead].map(count))
     }
@@ -312,8 +318,8 @@ impl<'a> Queue<'a> {
         let change = |ids: String| {
             // Joining the name to nothing keeps SQLite to the ids, and away from the queue's indexes.
             let text = format!("{change} WHERE id IN ({ids}) AND project || '' = $1 {condition}");
-            database.write(sql(text).kept_if(false).bind(self.project))
+            database.write(sql(text).cached_if(false).bind(self.project))
         };
-        database.in_batches(select.bind(self.project).bind(self.name), change).await
+        database.change_in_batches(select.bind(self.project).bind(self.name), change).await
     }
 }

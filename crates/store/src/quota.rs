@@ -4,8 +4,8 @@ use guichet_core::settings::project::Project;
 use object_store::path::Path as Key;
 
 use crate::{
-    StoreError, StoreResult,
-    database::{Database, Link, sql},
+    database::{Database, Executor, sql},
+    error::{StoreError, StoreResult},
 };
 
 /// What a row counts for besides its texts, as the triggers have it.
@@ -45,54 +45,52 @@ impl Quota {
     }
 }
 
-impl Database {
-    /// `link` is the connection that will write. In SQLite no other can, so two writes never both take the last room.
-    pub(crate) async fn check_growth(&self, link: Link<'_>, growth: Growth<'_>) -> StoreResult<()> {
-        let bytes = growth.bytes as i64;
-        let lacking = match self {
-            Self::Sqlite { disk, .. } => bytes * DISK_BYTES_PER_BYTE - disk.room()?,
-            Self::Postgres(_) => 0,
-        };
-        // The pages that deletions have freed are used before the file grows.
-        let reusable = if lacking > 0 {
-            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
-        } else {
-            "CAST(0 AS BIGINT)"
-        };
-        let query = sql(format!("SELECT ({USED}), ({reusable})")).bind(growth.project).quick();
-        let (used, reusable): (i64, i64) = query.one(link).await?;
-        if used + bytes > growth.quota.bytes() {
-            return Err(growth.quota.exceeded());
-        }
-        if lacking > reusable {
-            return Err(StoreError::DiskFull);
-        }
-        Ok(())
+/// `link` is the connection that will write. In SQLite no other can, so two writes never both take the last room.
+pub(crate) async fn check_growth(database: &Database, executor: Executor<'_>, growth: Growth<'_>) -> StoreResult<()> {
+    let bytes = growth.bytes as i64;
+    let lacking = match database {
+        Database::Sqlite { disk, .. } => bytes * DISK_BYTES_PER_BYTE - disk.room()?,
+        Database::Postgres(_) => 0,
+    };
+    // The pages that deletions have freed are used before the file grows.
+    let reusable = if lacking > 0 {
+        "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+    } else {
+        "CAST(0 AS BIGINT)"
+    };
+    let query = sql(format!("SELECT ({USED}), ({reusable})")).bind(growth.project).quick();
+    let (used, reusable): (i64, i64) = query.fetch_one(executor).await?;
+    if used + bytes > growth.quota.bytes() {
+        return Err(growth.quota.exceeded());
     }
-
-    /// It is negative for a project that is over its quota.
-    pub(crate) async fn quota_left(&self, project: &str, quota: Quota) -> StoreResult<i64> {
-        Ok(quota.bytes() - sql(USED).bind(project).quick().one::<i64>(self).await?)
+    if lacking > reusable {
+        return Err(StoreError::DiskFull);
     }
+    Ok(())
+}
 
-    pub(crate) async fn set_blob_size(&self, project: &str, key: &Key, bytes: u64) -> StoreResult<()> {
-        let upsert = sql("INSERT INTO blob_sizes VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET bytes = $3");
-        self.write(upsert.bind(key.as_ref()).bind(project).bind(bytes.cast_signed()).quick()).await.map(drop)
-    }
+/// It is negative for a project that is over its quota.
+pub(crate) async fn remaining_bytes(database: &Database, project: &str, quota: Quota) -> StoreResult<i64> {
+    Ok(quota.bytes() - sql(USED).bind(project).quick().fetch_one::<i64>(database).await?)
+}
 
-    pub(crate) async fn forget_blob_size(&self, key: &Key) -> StoreResult<()> {
-        self.write(sql("DELETE FROM blob_sizes WHERE name = $1").bind(key.as_ref()).quick()).await.map(drop)
-    }
+pub(crate) async fn set_blob_size(database: &Database, project: &str, key: &Key, bytes: u64) -> StoreResult<()> {
+    let upsert = sql("INSERT INTO blob_sizes VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET bytes = $3");
+    database.write(upsert.bind(key.as_ref()).bind(project).bind(bytes.cast_signed()).quick()).await.map(drop)
+}
 
-    /// Adds up the rows that PostgreSQL's closed connections have left in `usage`.
-    pub(crate) async fn compact_usage(&self) -> StoreResult<()> {
-        if self.is_shared() {
-            let compact = "WITH closed AS (\
+pub(crate) async fn forget_blob_size(database: &Database, key: &Key) -> StoreResult<()> {
+    database.write(sql("DELETE FROM blob_sizes WHERE name = $1").bind(key.as_ref()).quick()).await.map(drop)
+}
+
+/// Adds up the rows that PostgreSQL's closed connections have left in `usage`.
+pub(crate) async fn compact_usage(database: &Database) -> StoreResult<()> {
+    if database.is_postgres() {
+        let compact = "WITH closed AS (\
                    DELETE FROM usage WHERE backend <> 0 AND backend NOT IN (SELECT pid FROM pg_stat_activity) RETURNING *) \
                  INSERT INTO usage SELECT project, SUM(bytes), 0 FROM closed GROUP BY project ORDER BY project \
                  ON CONFLICT (project, backend) DO UPDATE SET bytes = usage.bytes + excluded.bytes";
-            self.write(sql(compact)).await?;
-        }
-        Ok(())
+        database.write(sql(compact)).await?;
     }
+    Ok(())
 }

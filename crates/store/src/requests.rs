@@ -2,9 +2,9 @@
 //! answer: whoever can only write to the database approves nothing.
 
 use crate::{
-    StoreResult,
     database::{Database, sql},
     envelope::Envelope,
+    error::StoreResult,
     master_key::MasterKey,
 };
 
@@ -42,12 +42,12 @@ impl Requests {
                 key.zip(value).and_then(|(key, value)| self.envelope.open(&key, &value, &label("answer", &id)));
             Posted { id, is_ours, is_waiting, answer }
         };
-        Ok(all.bind(self.node).all(&self.database).await?.into_iter().map(read).collect())
+        Ok(all.bind(self.node).fetch_all(&self.database).await?.into_iter().map(read).collect())
     }
 
     pub async fn get(&self, id: &str) -> StoreResult<Option<String>> {
         let get = sql("SELECT sealed_key, sealed_value FROM requests WHERE id = $1").bind(id);
-        let sealed: Option<(Vec<u8>, Vec<u8>)> = get.optional(&self.database).await?;
+        let sealed: Option<(Vec<u8>, Vec<u8>)> = get.fetch_optional(&self.database).await?;
         Ok(sealed.and_then(|(key, value)| self.envelope.open(&key, &value, &label("request", id))))
     }
 
@@ -63,7 +63,7 @@ impl Requests {
         let answer = sql("UPDATE requests SET answer_key = COALESCE(answer_key, $2), \
                           answer_value = COALESCE(answer_value, $3) WHERE id = $1 RETURNING answer_key = $2");
         let sealed = self.envelope.seal(json, &label("answer", id));
-        answer.bind(id).bind_all(sealed).optional(&mut self.database.writer().await?).await
+        answer.bind(id).bind_all(sealed).fetch_optional(&mut self.database.writer().await?).await
     }
 
     pub async fn remove(&self, id: &str) -> StoreResult<()> {

@@ -3,8 +3,8 @@
 use guichet_core::names::ProjectName;
 
 use crate::{
-    StoreResult,
     database::{Database, sql},
+    error::StoreResult,
 };
 
 pub struct Rosters {
@@ -26,7 +26,7 @@ impl Rosters {
 
     pub async fn of(&self, project: &ProjectName) -> StoreResult<Vec<Roster>> {
         let query = sql("SELECT plan, paused_by FROM rosters WHERE project = $1 ORDER BY queue");
-        let rows = query.bind(project.as_str()).all(&self.database).await?.into_iter();
+        let rows = query.bind(project.as_str()).fetch_all(&self.database).await?.into_iter();
         Ok(rows.map(|(plan, paused_by)| Roster { plan, paused_by }).collect())
     }
 
@@ -46,7 +46,7 @@ impl Rosters {
     /// How many attempts have succeeded, and how many have failed.
     pub async fn counts(&self, project: &ProjectName, queue: &str) -> StoreResult<[i64; 2]> {
         let query = sql("SELECT processed, failed FROM rosters WHERE project = $1 AND queue = $2");
-        let row: Option<(i64, i64)> = query.bind(project.as_str()).bind(queue).optional(&self.database).await?;
+        let row: Option<(i64, i64)> = query.bind(project.as_str()).bind(queue).fetch_optional(&self.database).await?;
         Ok(row.unwrap_or_default().into())
     }
 

@@ -6,8 +6,8 @@ use guichet_core::names::{AgentName, ProjectName};
 use parking_lot::Mutex;
 
 use crate::{
-    StoreResult,
     database::{Database, sql},
+    error::StoreResult,
 };
 
 /// How long a stop by another process may go unseen, unless this one is told of it.
@@ -51,7 +51,7 @@ impl Stops {
             cache.generation
         };
         let since = Instant::now();
-        let agents = sql("SELECT project, agent FROM stops").quick().all(&self.database).await?;
+        let agents = sql("SELECT project, agent FROM stops").quick().fetch_all(&self.database).await?;
         let known = Known { since, agents };
         let is_stopped = known.has(project, agent);
         let mut cache = self.cache.lock();

@@ -9,8 +9,8 @@ use guichet_core::names::{AgentName, ProjectName};
 use parking_lot::Mutex;
 
 use crate::{
-    StoreResult,
     database::{Database, sql},
+    error::StoreResult,
     random,
 };
 
@@ -71,7 +71,7 @@ impl Tokens {
             recent.since
         };
         let query = sql("SELECT project, agent FROM tokens WHERE hash = $1").bind(&token.0).quick();
-        let row: Option<(String, String)> = query.optional(&self.database).await?;
+        let row: Option<(String, String)> = query.fetch_optional(&self.database).await?;
         let holder = row.and_then(|(project, agent)| project.parse().ok().zip(agent.parse().ok()));
         let mut recent = self.recent.lock();
         if let Some(holder) = holder.clone().filter(|_| recent.since == since) {
@@ -87,7 +87,7 @@ impl Tokens {
 
     pub async fn count(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<u64> {
         let query = sql("SELECT COUNT(*) FROM tokens WHERE project = $1 AND agent = $2");
-        query.bind(project.as_str()).bind(agent.as_str()).one(&self.database).await.map(i64::cast_unsigned)
+        query.bind(project.as_str()).bind(agent.as_str()).fetch_one(&self.database).await.map(i64::cast_unsigned)
     }
 
     /// Revokes all of an agent's tokens, and says how many there were.

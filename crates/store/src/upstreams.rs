@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::{
-    StoreResult,
+    clock::now_micros,
     database::{Database, sql},
     envelope::Envelope,
+    error::StoreResult,
     master_key::MasterKey,
-    now,
 };
 
 pub struct Upstreams {
@@ -36,7 +36,7 @@ impl Upstreams {
     /// Each server with what its latest discovery found, as JSON.
     pub async fn offers(&self, project: &ProjectName) -> StoreResult<Vec<(String, String)>> {
         let query = sql("SELECT server, offers FROM discoveries WHERE project = $1 AND offers IS NOT NULL");
-        query.bind(project.as_str()).all(&self.database).await
+        query.bind(project.as_str()).fetch_all(&self.database).await
     }
 }
 
@@ -47,7 +47,7 @@ impl Upstream<'_> {
         let outdate = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
         outdate.bind(self.project).bind(self.name).run(&mut transaction).await?;
         let text = "INSERT INTO discoveries (project, server, time, changes, offers) VALUES ($1, $2, $3, $4, $5)";
-        let add = sql(text).bind(self.project).bind(self.name).bind(now()).bind(changes).bind(offers);
+        let add = sql(text).bind(self.project).bind(self.name).bind(now_micros()).bind(changes).bind(offers);
         add.run(&mut transaction).await?;
         transaction.commit().await
     }
@@ -57,14 +57,14 @@ impl Upstream<'_> {
         let text = "SELECT time, changes FROM discoveries WHERE project = $1 AND server = $2 ORDER BY id DESC";
         let query = sql(text).bind(self.project).bind(self.name);
         let dated = |(time, changes)| (Timestamp::from_microsecond(time).unwrap_or_default(), changes);
-        Ok(query.all(&self.all.database).await?.into_iter().map(dated).collect())
+        Ok(query.fetch_all(&self.all.database).await?.into_iter().map(dated).collect())
     }
 
     /// One that was made for another `url` does not open, so its tokens never go to a new address.
     pub async fn sign_in(self, url: &str) -> StoreResult<Option<String>> {
         let query = sql("SELECT sealed_key, sealed_value FROM sign_ins WHERE project = $1 AND server = $2");
         let row: Option<(Vec<u8>, Vec<u8>)> =
-            query.bind(self.project).bind(self.name).optional(&self.all.database).await?;
+            query.bind(self.project).bind(self.name).fetch_optional(&self.all.database).await?;
         Ok(row.and_then(|(key, value)| self.all.envelope.open(&key, &value, &self.label(url))))
     }
 

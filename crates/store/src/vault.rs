@@ -20,9 +20,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
-    StoreError, StoreResult,
     database::{Database, Statement, sql},
     envelope::Envelope,
+    error::{StoreError, StoreResult},
     master_key::MasterKey,
 };
 
@@ -63,7 +63,7 @@ impl Vault {
             return Ok(unsealed.secrets.clone());
         }
         let query = sql("SELECT name, owner, hosts, sealed_key, sealed_value FROM secrets WHERE project = $1");
-        let rows: Vec<Row> = query.bind(project.as_str()).quick().all(&self.database).await?;
+        let rows: Vec<Row> = query.bind(project.as_str()).quick().fetch_all(&self.database).await?;
         let open = |row: &Row| self.open(project, row).ok_or_else(|| StoreError::Unsealable(row.0.clone()));
         let current = rows.iter().map(open).collect::<Result<_, _>>()?;
         let mut all = self.unsealed.lock();

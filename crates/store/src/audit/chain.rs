@@ -4,7 +4,7 @@ use super::entry::Entry;
 use crate::master_key::MasterKey;
 
 /// The name under which the witness keeps its copy of the head.
-pub(crate) const WITNESSED_HEAD: &str = "audit_head";
+pub(crate) const HEAD_COPY_KEY: &str = "audit_head";
 
 #[derive(Clone)]
 pub(super) struct Chain {

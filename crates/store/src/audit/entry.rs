@@ -5,8 +5,9 @@ use serde::Serialize;
 
 use super::Decision;
 use crate::{
-    StoreError, StoreResult,
-    database::{self, FromRow},
+    database,
+    database::FromRow,
+    error::{StoreError, StoreResult},
 };
 
 pub const ARGUMENT_CHARS: usize = 4000;
@@ -108,7 +109,7 @@ pub struct Row {
 }
 
 impl FromRow for Row {
-    fn read(row: &mut database::Row) -> StoreResult<Self> {
+    fn read(row: &mut database::SqlRow) -> StoreResult<Self> {
         let (id, kind): (i64, String) = row.take()?;
         let known = [Kind::Intent, Kind::Outcome, Kind::Refusal].into_iter().find(|known| known.as_str() == kind);
         let entry = Entry {

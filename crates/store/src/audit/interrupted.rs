@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 
 use super::{AuditLog, Entry, Kind, OPERATOR_SERVER, Row};
-use crate::{StoreResult, database::sql};
+use crate::{database::sql, error::StoreResult};
 
 /// The name under which the witness keeps the id up to which the log has been searched.
 const SEARCHED_UP_TO: &str = "audit_searched_up_to";
@@ -11,7 +11,7 @@ const BATCH_IDS: i64 = 10_000;
 
 impl AuditLog {
     pub async fn last_id(&self) -> StoreResult<i64> {
-        sql("SELECT COALESCE(MAX(id), 0) FROM entries").one(&self.database).await
+        sql("SELECT COALESCE(MAX(id), 0) FROM entries").fetch_one(&self.database).await
     }
 
     /// Ends the intents up to `last_id` that have no outcome. The caller knows that no other server runs, but for
@@ -23,7 +23,7 @@ impl AuditLog {
             Some(OPERATOR_SERVER) => entry.conversation.as_deref() == Some("(command)"),
             server => server.is_some() && server == running_server,
         };
-        let mut done = self.witness.meta(SEARCHED_UP_TO).await?.and_then(|id| id.parse().ok()).unwrap_or(0);
+        let mut done = self.main_database.get_meta(SEARCHED_UP_TO).await?.and_then(|id| id.parse().ok()).unwrap_or(0);
         while done < last_id {
             let next = last_id.min(done + BATCH_IDS);
             let intents: Vec<Row> = sql(text).bind(done).bind(next).stream(&self.database).try_collect().await?;
@@ -33,7 +33,7 @@ impl AuditLog {
                     .await?;
             }
             done = next;
-            self.witness.set_meta(SEARCHED_UP_TO, &done.to_string()).await?;
+            self.main_database.set_meta(SEARCHED_UP_TO, &done.to_string()).await?;
         }
         Ok(())
     }

@@ -6,10 +6,10 @@ mod entry;
 mod interrupted;
 mod prune;
 mod read;
+mod reserve;
 mod sealing;
-mod shares;
+mod statistics;
 mod sync;
-mod tally;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -17,16 +17,16 @@ mod writer;
 
 use tokio::sync::watch;
 
-pub(crate) use self::chain::WITNESSED_HEAD;
-use self::{chain::Chain, shares::ReserveShares, writer::Writer};
+pub(crate) use self::chain::HEAD_COPY_KEY;
+use self::{chain::Chain, reserve::ReserveShares, writer::Writer};
 pub use self::{
     decision::Decision,
     entry::{ARGUMENT_CHARS, Entry, Kind, RESULT_CHARS, Row},
     read::{Filter, Nesting, Page},
-    tally::Tally,
+    statistics::Tally,
     verify::{Fault, Verification},
 };
-use crate::{StoreResult, database::Database, envelope::Envelope, master_key::MasterKey};
+use crate::{database::Database, envelope::Envelope, error::StoreResult, master_key::MasterKey};
 
 /// Stands for a server in the rows of the operator's changes and decisions. No server can have such a name.
 pub const OPERATOR_SERVER: &str = "(operator)";
@@ -37,19 +37,26 @@ pub struct AuditLog {
     envelope: Envelope,
     shares: ReserveShares,
     /// Keeps a copy of the head. Beside an SQLite log it is another file, in case the log is swapped for an older one.
-    witness: Database,
+    main_database: Database,
     writer: Writer,
 }
 
 impl AuditLog {
-    pub(crate) async fn open(database: Database, key: &MasterKey, witness: Database) -> StoreResult<Self> {
+    pub(crate) async fn open(database: Database, key: &MasterKey, main_database: Database) -> StoreResult<Self> {
         let chain = Chain::new(key);
-        let writer = Writer::start(database.clone(), witness.clone(), chain.clone()).await?;
+        let writer = Writer::start(database.clone(), main_database.clone(), chain.clone()).await?;
         // Every write of data is followed by a row, so the same signal serves the data's database.
-        for database in [&database, &witness].into_iter().filter(|database| !database.is_shared()) {
+        for database in [&database, &main_database].into_iter().filter(|database| !database.is_postgres()) {
             tokio::spawn(sync::sync_periodically(database.clone(), writer.grown.subscribe()));
         }
-        Ok(Self { database, chain, envelope: Envelope::new(key), shares: ReserveShares::default(), witness, writer })
+        Ok(Self {
+            database,
+            chain,
+            envelope: Envelope::new(key),
+            shares: ReserveShares::default(),
+            main_database,
+            writer,
+        })
     }
 
     /// Returns the row's id once it is committed. It reaches the disk within a second.
@@ -87,7 +94,7 @@ impl AuditLog {
     /// Commits what is waiting and brings the witness up to date. Nothing can be appended afterwards.
     pub async fn close(&self) {
         self.writer.stop().await;
-        if let Err(error) = self.database.sync().await.and(self.witness.sync().await) {
+        if let Err(error) = self.database.sync().await.and(self.main_database.sync().await) {
             tracing::error!("The latest writes may not be on the disk: {error}");
         }
     }

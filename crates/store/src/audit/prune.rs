@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use super::{AuditLog, Row, chain::Head, read::as_written};
 use crate::{
-    StoreResult,
-    database::{Link, sql},
+    database::{Executor, sql},
+    error::StoreResult,
 };
 
 /// Calls wait while these are removed.
@@ -48,8 +48,8 @@ impl AuditLog {
     }
 
     /// The last row that was removed. A forged mark counts for nothing, so the rows that it stands for are missed.
-    pub(super) async fn tail(&self, link: Link<'_>) -> StoreResult<Head> {
-        let mark: Option<String> = sql("SELECT mark FROM tail").optional(link).await?;
+    pub(super) async fn tail(&self, executor: Executor<'_>) -> StoreResult<Head> {
+        let mark: Option<String> = sql("SELECT mark FROM tail").fetch_optional(executor).await?;
         Ok(mark.and_then(|mark| self.chain.of_the_tail().unseal(&mark)).unwrap_or_default())
     }
 }

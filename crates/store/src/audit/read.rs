@@ -11,7 +11,7 @@ use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{AuditLog, Entry, Row};
-use crate::{StoreResult, database::sql};
+use crate::{database::sql, error::StoreResult};
 
 /// How many rows one query of a page looks through.
 const STRIDE: i64 = 50_000;
@@ -99,7 +99,7 @@ impl AuditLog {
             Nesting::Under(parent) => (Some(parent), "ASC"),
             Nesting::Any | Nesting::Top => (None, "DESC"),
         };
-        let like = self.database.pick("LIKE", "ILIKE");
+        let like = self.database.by_dialect("LIKE", "ILIKE");
         let text = format!(
             "SELECT call.* FROM (\
                SELECT id AS first FROM entries WHERE id >= $1 AND id < $2 AND intent_id IS NULL \
@@ -139,7 +139,7 @@ impl AuditLog {
     /// Outside these, no call fits `filter`.
     pub async fn ids_of(&self, filter: &Filter) -> StoreResult<Range<i64>> {
         let ends = sql("SELECT COALESCE((SELECT MIN(id) FROM entries), 1), COALESCE((SELECT MAX(id) FROM entries), 0)");
-        let (first, last): (i64, i64) = ends.one(&self.database).await?;
+        let (first, last): (i64, i64) = ends.fetch_one(&self.database).await?;
         let mut ids = if let Nesting::Under(parent) = filter.nesting { parent.max(first) } else { first }..last + 1;
         if let Some(time) = filter.since.and_then(|since| since.checked_sub(DISORDER).ok()) {
             ids.start = self.first_after(time, ids.clone()).await?;
@@ -154,7 +154,7 @@ impl AuditLog {
         while !ids.is_empty() {
             let middle = ids.start.midpoint(ids.end);
             let query = sql("SELECT time FROM entries WHERE id >= $1 AND intent_id IS NULL ORDER BY id LIMIT 1");
-            let found: Option<String> = query.bind(middle).optional(&self.database).await?;
+            let found: Option<String> = query.bind(middle).fetch_optional(&self.database).await?;
             ids = if found.is_some_and(|found| found < as_written(time)) {
                 middle + 1..ids.end
             } else {

@@ -2,20 +2,17 @@ use futures::{TryStreamExt, future::try_join_all};
 use guichet_core::error::Refusal;
 
 use super::*;
-use crate::{
-    Store,
-    tests::{self, Rig},
-};
+use crate::{store::Store, tests, tests::TestHome};
 
 fn entry(tool: &str) -> Entry {
     Entry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..Entry::refusal(tool, Refusal::Denied.into()) }
 }
 
-async fn six_rows(rig: &Rig) -> Store {
-    let emptied = rig.open().await;
+async fn six_rows(home: &TestHome) -> Store {
+    let emptied = home.open().await;
     tests::tamper(&emptied.audit.database, "DELETE FROM entries; DELETE FROM head; DELETE FROM tail").await;
     tests::tamper(&emptied.database, "DELETE FROM meta WHERE name = 'audit_head'").await;
-    let store = rig.open().await;
+    let store = home.open().await;
     for number in 1..=6 {
         assert_eq!(store.audit.append(entry(&format!("tool{number}"))).await.unwrap(), number);
     }
@@ -30,7 +27,7 @@ async fn tamper(store: &Store, sql: &'static str) -> Vec<Fault> {
 #[tokio::test]
 async fn each_kind_of_tampering_is_named_and_later_rows_do_not_hide_it() {
     use Fault::*;
-    for rig in Rig::both().await {
+    for home in TestHome::both().await {
         let swap = "UPDATE entries SET id = -id WHERE id IN (2, 3); UPDATE entries SET id = 5 + id WHERE id < 0";
         let cases = [
             ("UPDATE entries SET decision = 'allowed' WHERE id = 3", vec![Edited(3)]),
@@ -49,7 +46,7 @@ async fn each_kind_of_tampering_is_named_and_later_rows_do_not_hide_it() {
             (swap, vec![Reordered(2), Reordered(3), Reordered(4)]),
         ];
         for (sql, faults) in cases.iter() {
-            let store = six_rows(&rig).await;
+            let store = six_rows(&home).await;
             assert_eq!(store.audit.verify().await.unwrap(), Verification { rows: 6, faults: vec![] });
             assert_eq!(tamper(&store, sql).await, *faults, "{sql}");
             store.audit.append(entry("later")).await.unwrap();
@@ -61,8 +58,8 @@ async fn each_kind_of_tampering_is_named_and_later_rows_do_not_hide_it() {
 
 #[tokio::test]
 async fn the_first_hundred_faults_are_named() {
-    let rig = Rig::sqlite();
-    let store = rig.open().await;
+    let home = TestHome::sqlite();
+    let store = home.open().await;
     try_join_all((0..101).map(|_| store.audit.append(entry("tool")))).await.unwrap();
     let faults = tamper(&store, "UPDATE entries SET decision = 'allowed'").await;
     assert_eq!(faults, Vec::from_iter((1..=100).map(Fault::Edited)));
@@ -70,13 +67,13 @@ async fn the_first_hundred_faults_are_named() {
 
 #[tokio::test]
 async fn an_emptied_log_is_missed_by_the_witness() {
-    for rig in Rig::both().await {
-        let store = six_rows(&rig).await;
+    for home in TestHome::both().await {
+        let store = six_rows(&home).await;
         store.audit.close().await;
         let lost = [Fault::Removed { first: 1, last: 6 }];
         assert_eq!(tamper(&store, "DELETE FROM entries; DELETE FROM head").await, lost);
 
-        let store = rig.open().await;
+        let store = home.open().await;
         assert_eq!(store.audit.append(entry("later")).await.unwrap(), 7);
         assert_eq!(store.audit.verify().await.unwrap().faults, lost);
     }
@@ -84,8 +81,8 @@ async fn an_emptied_log_is_missed_by_the_witness() {
 
 #[tokio::test]
 async fn two_writers_make_one_chain() {
-    for rig in Rig::both().await {
-        let stores = [rig.open().await, rig.open().await];
+    for home in TestHome::both().await {
+        let stores = [home.open().await, home.open().await];
         let mut ids = try_join_all((0..200).map(|turn| stores[turn % 2].audit.append(entry("a")))).await.unwrap();
         ids.sort_unstable();
         assert_eq!(ids, Vec::from_iter(1..=200));
@@ -95,8 +92,8 @@ async fn two_writers_make_one_chain() {
 
 #[tokio::test]
 async fn the_hash_of_a_row_never_changes() {
-    for rig in Rig::both().await {
-        let store = six_rows(&rig).await;
+    for home in TestHome::both().await {
+        let store = six_rows(&home).await;
         let rows: Vec<Row> = store.audit.rows().try_collect().await.unwrap();
         assert_eq!(rows[5].hash, "7b3baa2ecb47d012b8ad72aa6a202689da39b30c453decd83aa53d0eb50baa25");
     }
@@ -104,8 +101,8 @@ async fn the_hash_of_a_row_never_changes() {
 
 #[tokio::test]
 async fn long_text_is_cut_by_characters() {
-    for rig in Rig::both().await {
-        let store = six_rows(&rig).await;
+    for home in TestHome::both().await {
+        let store = six_rows(&home).await;
         let long = Entry { arguments: "é".repeat(4001), result: Some("é".repeat(2000)), ..entry(&"t".repeat(201)) };
         store.audit.append(long).await.unwrap();
         let rows: Vec<Row> = store.audit.rows().try_collect().await.unwrap();
@@ -117,15 +114,15 @@ async fn long_text_is_cut_by_characters() {
 
 #[tokio::test]
 async fn a_row_that_is_no_longer_text_is_named_and_the_rest_are_checked() {
-    let rig = Rig::sqlite();
+    let home = TestHome::sqlite();
     let edits = "UPDATE entries SET tool = CAST(x'ff' AS TEXT) WHERE id = 2; DELETE FROM entries WHERE id = 4";
-    assert_eq!(tamper(&six_rows(&rig).await, edits).await, [Fault::Edited(2), Fault::Removed { first: 4, last: 4 }]);
+    assert_eq!(tamper(&six_rows(&home).await, edits).await, [Fault::Edited(2), Fault::Removed { first: 4, last: 4 }]);
 }
 
 #[tokio::test]
 async fn a_search_that_takes_too_long_says_where_to_go_on() {
-    let rig = Rig::sqlite();
-    let store = six_rows(&rig).await;
+    let home = TestHome::sqlite();
+    let store = six_rows(&home).await;
     tests::tamper(&store.audit.database, "UPDATE entries SET id = 1 << 60 WHERE id = 6").await;
     let page = store.audit.page(&Filter::default(), None, 50).await.unwrap();
     assert_eq!(page.calls.len(), 1);
@@ -134,8 +131,8 @@ async fn a_search_that_takes_too_long_says_where_to_go_on() {
 
 #[tokio::test]
 async fn a_call_is_listed_once_and_a_search_is_plain_text() {
-    for rig in Rig::both().await {
-        let audit = rig.open().await.audit;
+    for home in TestHome::both().await {
+        let audit = home.open().await.audit;
         let ended = audit.append(Entry { kind: Kind::Intent, ..entry("ended") }).await.unwrap();
         audit.append(Entry { kind: Kind::Intent, ..entry("running") }).await.unwrap();
         let error = Some("100% Wrong".to_owned());
@@ -153,8 +150,8 @@ async fn a_call_is_listed_once_and_a_search_is_plain_text() {
 #[tokio::test]
 async fn old_rows_go_and_the_rest_verifies_but_a_forged_age_or_mark_hides_nothing() {
     use Fault::*;
-    for rig in Rig::both().await {
-        let store = six_rows(&rig).await;
+    for home in TestHome::both().await {
+        let store = six_rows(&home).await;
         let cut = "2026-02-01T00:00:00Z".parse().unwrap();
         for _ in 7..=9 {
             store.audit.append(Entry { time: "2026-03-01T00:00:00.000Z".to_owned(), ..entry("young") }).await.unwrap();
@@ -170,9 +167,9 @@ async fn old_rows_go_and_the_rest_verifies_but_a_forged_age_or_mark_hides_nothin
         assert_eq!(tamper(&store, as_if_pruned).await, [Removed { first: 1, last: 9 }]);
         store.audit.close().await;
 
-        let store = six_rows(&rig).await;
+        let store = six_rows(&home).await;
         assert_eq!(store.audit.prune(cut).await.unwrap(), 6);
-        assert_eq!(rig.open().await.audit.append(entry("later")).await.unwrap(), 7);
+        assert_eq!(home.open().await.audit.append(entry("later")).await.unwrap(), 7);
         assert_eq!(store.audit.verify().await.unwrap(), Verification { rows: 1, faults: vec![] });
     }
 }

@@ -4,11 +4,12 @@ use futures::TryStreamExt;
 
 use super::{
     AuditLog, Row,
-    chain::{Head, WITNESSED_HEAD},
+    chain::{HEAD_COPY_KEY, Head},
 };
 use crate::{
-    StoreResult,
-    database::{self, FromRow, sql},
+    database,
+    database::{FromRow, sql},
+    error::StoreResult,
 };
 
 const MAX_FAULTS: usize = 100;
@@ -38,7 +39,7 @@ pub enum Fault {
 struct Stored(i64, Option<Row>);
 
 impl FromRow for Stored {
-    fn read(row: &mut database::Row) -> StoreResult<Self> {
+    fn read(row: &mut database::SqlRow) -> StoreResult<Self> {
         Ok(Self(row.take()?, row.take().ok()))
     }
 }
@@ -46,9 +47,9 @@ impl FromRow for Stored {
 impl AuditLog {
     pub async fn verify(&self) -> StoreResult<Verification> {
         // The witness is read first, because it lags behind the log and never leads it.
-        let witnessed = self.witness.meta(WITNESSED_HEAD).await?;
+        let witnessed = self.main_database.get_meta(HEAD_COPY_KEY).await?;
         let mut snapshot = self.database.snapshot().await?;
-        let mark: Option<String> = sql("SELECT mark FROM head").optional(&mut snapshot).await?;
+        let mark: Option<String> = sql("SELECT mark FROM head").fetch_optional(&mut snapshot).await?;
         let marks = [&mark, &witnessed].map(|mark| mark.as_ref().map(|mark| self.chain.unseal(mark)));
         let heads: Vec<&Head> = marks.iter().flatten().flatten().collect();
 

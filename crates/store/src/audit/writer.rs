@@ -8,14 +8,15 @@ use tokio::{
 };
 
 use super::{
-    chain::{Chain, Head, WITNESSED_HEAD},
+    chain::{Chain, HEAD_COPY_KEY, Head},
     entry::Entry,
-    shares::is_the_operators,
+    reserve::is_the_operators,
 };
 use crate::{
-    StoreError, StoreResult,
-    database::{self, Cell, Database, Statement, sql},
+    database,
+    database::{Database, SqlValue, Statement, sql},
     disk::Priority,
+    error::{StoreError, StoreResult},
 };
 
 const MAX_GROUP_ROWS: usize = 32;
@@ -39,14 +40,15 @@ enum Job {
 }
 
 impl Writer {
-    pub(super) async fn start(database: Database, witness: Database, chain: Chain) -> StoreResult<Self> {
-        if let database::Writer::Sqlite(lease) = database.writer().await? {
+    pub(super) async fn start(database: Database, main_database: Database, chain: Chain) -> StoreResult<Self> {
+        if let database::WriteConnection::Sqlite(lease) = database.writer().await? {
             lease.run_script(include_str!("appended.sql")).await?;
         }
-        let latest = witness.meta(WITNESSED_HEAD).await?.and_then(|mark| chain.unseal(&mark)).unwrap_or_default();
+        let latest =
+            main_database.get_meta(HEAD_COPY_KEY).await?.and_then(|mark| chain.unseal(&mark)).unwrap_or_default();
         let (jobs, queue) = mpsc::channel(32 * MAX_GROUP_ROWS);
         let grown = watch::Sender::new(());
-        let task = Task { database, witness, chain, latest, mark: None, quiet_commits: u8::MAX };
+        let task = Task { database, main_database, chain, latest, mark: None, quiet_commits: u8::MAX };
         let (failures, failed_at) = watch::channel(None);
         tokio::spawn(task.run(queue, grown.clone(), failures));
         Ok(Self { jobs, grown, failed_at })
@@ -87,7 +89,7 @@ async fn patiently<T>(is_remote: bool, work: impl Future<Output = StoreResult<T>
 
 struct Task {
     database: Database,
-    witness: Database,
+    main_database: Database,
     chain: Chain,
     /// The furthest that the log is known to have reached.
     latest: Head,
@@ -112,7 +114,7 @@ impl Task {
                 received = queue.recv_many(&mut jobs, MAX_GROUP_ROWS) => if received == 0 { break },
                 () = sleep_until(witness_due.unwrap_or_else(Instant::now)), if witness_due.is_some() => {
                     // Calls must not wait for a long write to the witness's database, such as an import.
-                    witness_due = self.witness.is_being_written().then(|| Instant::now() + WITNESS_LAG);
+                    witness_due = self.main_database.is_being_written().then(|| Instant::now() + WITNESS_LAG);
                     if witness_due.is_none() {
                         self.tell_witness().await;
                     }
@@ -134,7 +136,7 @@ impl Task {
                 }
             }
             if !entries.is_empty() {
-                let first = patiently(self.database.is_shared(), self.commit_with_reserve(&entries)).await;
+                let first = patiently(self.database.is_postgres(), self.commit_with_reserve(&entries)).await;
                 failures.send_replace(first.is_err().then(Instant::now));
                 if let Err(error) = &first {
                     tracing::error!("The audit log cannot be written: {error}");
@@ -177,10 +179,10 @@ impl Task {
     /// Returns the id of the first row.
     async fn commit(&mut self, entries: &[Entry]) -> StoreResult<i64> {
         // Mostly an SQLite log ends where this task left it, and one statement does it all.
-        if let Some(mark) = self.mark.take().filter(|_| !self.database.is_shared()) {
+        if let Some(mark) = self.mark.take().filter(|_| !self.database.is_postgres()) {
             let (query, head, sealed) = self.insertion(&self.latest, Some(&mark), entries);
             self.quiet_commits = if entries.len() <= 2 { self.quiet_commits.saturating_add(1) } else { 0 };
-            if self.database.write_once(query.quick_if(self.quiet_commits >= 8)).await.is_ok() {
+            if self.database.write_without_reserve(query.quick_if(self.quiet_commits >= 8)).await.is_ok() {
                 self.mark = Some(sealed);
                 return Ok(std::mem::replace(&mut self.latest, head).id + 1);
             }
@@ -188,7 +190,7 @@ impl Task {
         // Another process may append too, so the head is read under the write lock.
         let mut transaction = self.database.begin(&["audit"]).await?;
         let ends = sql("SELECT (SELECT mark FROM head), COALESCE(MAX(id), 0) FROM entries");
-        let (mark, last_id): (Option<String>, i64) = ends.one(&mut transaction).await?;
+        let (mark, last_id): (Option<String>, i64) = ends.fetch_one(&mut transaction).await?;
         let before = self.place_after(mark.as_deref(), last_id);
         let (query, head, sealed) = self.insertion(&before, mark.as_deref(), entries);
         query.run(&mut transaction).await?;
@@ -202,7 +204,7 @@ impl Task {
     fn insertion(&self, before: &Head, expected: Option<&str>, entries: &[Entry]) -> (Statement, Head, String) {
         let mut head = before.clone();
         let mut sealed = None;
-        let cells = |entry: &Entry| -> [Cell; 21] {
+        let cells = |entry: &Entry| -> [SqlValue; 21] {
             let next = Head { id: head.id + 1, hash: self.chain.hash(&head.hash, entry) };
             sealed = (next.id == before.id + entries.len() as i64).then(|| self.chain.seal(&next));
             let previous = std::mem::replace(&mut head, next).hash;
@@ -230,7 +232,7 @@ impl Task {
                 (&sealed).into(),
             ]
         };
-        let query = self.database.insertion("INSERT INTO appended", entries.iter().map(cells), "");
+        let query = self.database.multi_row_insert("INSERT INTO appended", entries.iter().map(cells), "");
         (query, head, sealed.unwrap_or_default())
     }
 
@@ -248,7 +250,9 @@ impl Task {
 
     async fn tell_witness(&self) {
         let mark = self.chain.seal(&self.latest);
-        if let Err(error) = patiently(self.witness.is_shared(), self.witness.set_meta(WITNESSED_HEAD, &mark)).await {
+        if let Err(error) =
+            patiently(self.main_database.is_postgres(), self.main_database.set_meta(HEAD_COPY_KEY, &mark)).await
+        {
             tracing::warn!("The end of the audit log could not be noted apart: {error}");
         }
     }

@@ -1,22 +1,19 @@
 //! Bytes too large for a database row, each kept under the conversation that owns it.
 
-mod belonging;
-mod opening;
-mod results;
-mod timeouts;
-mod upkeep;
+mod open;
+mod s3_client;
 
 use std::{cmp::Reverse, error::Error, fs::File, io::Write, sync::Arc};
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use guichet_core::conversation::ConversationKey;
 use jiff::Timestamp;
 use object_store::{ObjectStore, ObjectStoreExt, buffered::BufWriter, path::Path as Key};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 
-pub(crate) use self::upkeep::RESULTS;
-use crate::{StoreError, StoreResult};
+use crate::error::{StoreError, StoreResult};
 
+pub(crate) const RESULTS: [&str; 2] = ["results", "media"];
 pub(crate) const WORKSPACES: &str = "workspaces";
 /// The least that S3 takes.
 const PART: usize = 5 << 20;
@@ -25,7 +22,7 @@ const PART: usize = 5 << 20;
 pub struct Blobs {
     store: Arc<dyn ObjectStore>,
     /// Empty for the home's own folder.
-    url: String,
+    pub(crate) url: String,
 }
 
 pub struct StoredMedia {
@@ -94,6 +91,30 @@ impl Blobs {
             file.write_all(&chunk).map_err(failed)?;
         }
         Ok(())
+    }
+
+    /// Each blob below `folder`, with when it was written.
+    pub(crate) fn below(&self, folder: &Key) -> BoxStream<'static, StoreResult<(Key, Timestamp)>> {
+        let time = |micros| Timestamp::from_microsecond(micros).unwrap_or(Timestamp::MAX);
+        let all = self.store.list(Some(folder)).map_err(failed);
+        all.map_ok(move |blob| (blob.location, time(blob.last_modified.timestamp_micros()))).boxed()
+    }
+
+    pub(crate) async fn folders_in(&self, kind: &str) -> StoreResult<Vec<Key>> {
+        Ok(self.store.list_with_delimiter(Some(&kind.into())).await.map_err(failed)?.common_prefixes)
+    }
+
+    /// Returns whether `source` still had it.
+    pub(crate) async fn take(&self, source: &Self, key: &Key) -> StoreResult<bool> {
+        let mut chunks = match source.store.get(key).await {
+            Err(object_store::Error::NotFound { .. }) => return Ok(false),
+            found => found.map_err(failed)?.into_stream(),
+        };
+        let mut blob = BufWriter::with_capacity(self.store.clone(), key.clone(), PART).with_max_concurrency(1);
+        while let Some(chunk) = chunks.try_next().await.map_err(failed)? {
+            blob.put(chunk).await.map_err(failed)?;
+        }
+        blob.shutdown().await.map_err(failed).map(|()| true)
     }
 
     pub(crate) async fn delete(&self, key: &Key) -> StoreResult<()> {

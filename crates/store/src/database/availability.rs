@@ -2,18 +2,15 @@
 
 use std::{task::Poll, time::Duration};
 
-use futures::{
-    FutureExt, StreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{FutureExt, StreamExt, stream, stream::BoxStream};
 use sqlx::{PgConnection, postgres::PgConnectOptions};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
-use super::{cause_of, postgres::open_connection};
-use crate::{StoreError, StoreResult};
+use super::postgres::open_connection;
+use crate::error::{StoreError, StoreResult, postgres_cause};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -106,7 +103,7 @@ async fn heartbeat(kept: &mut Option<PgConnection>, options: &PgConnectOptions) 
                 *kept = Some(connection);
                 return Ok(());
             }
-            Ok(Err(error)) if is_new => return Err(cause_of(&error)),
+            Ok(Err(error)) if is_new => return Err(postgres_cause(&error)),
             // One connection that was closed is no outage, if another can be made.
             Ok(Err(_)) => {}
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Database, Statement};
-use crate::StoreResult;
+use crate::error::StoreResult;
 
 pub(crate) const BATCH_ROWS: usize = 500;
 const BATCH_BYTES: usize = 512 << 10;
@@ -13,7 +13,7 @@ const IDS_PER_ROUND: usize = 50_000;
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// Cuts `rows` into batches. A row that is too large for one has a batch of its own.
-pub(crate) fn split<T>(rows: Vec<T>, bytes_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+pub(crate) fn split_into_batches<T>(rows: Vec<T>, bytes_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
     let mut batches: Vec<Vec<T>> = Vec::new();
     let mut bytes = 0;
     for row in rows {
@@ -37,7 +37,7 @@ pub(crate) fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
 impl Database {
     /// `select` gives each row's id and size. `change` is given a list of ids, must leave none of them for `select` to
     /// find again, and says how many rows it changed. Returns the sum of that.
-    pub(crate) async fn in_batches<Change: Future<Output = StoreResult<u64>>>(
+    pub(crate) async fn change_in_batches<Change: Future<Output = StoreResult<u64>>>(
         &self,
         mut select: Statement,
         change: impl Fn(String) -> Change,
@@ -45,11 +45,11 @@ impl Database {
         select.text = format!("{} LIMIT {IDS_PER_ROUND}", select.text).into();
         let mut changed = 0;
         loop {
-            let mut rows: Vec<(i64, i64)> = select.clone().all(self).await?;
+            let mut rows: Vec<(i64, i64)> = select.clone().fetch_all(self).await?;
             let is_last_round = rows.len() < IDS_PER_ROUND;
             // The index of words is quickest to change in the order of ids.
             rows.sort_unstable();
-            for batch in split(rows, |(_, bytes)| *bytes as usize) {
+            for batch in split_into_batches(rows, |(_, bytes)| *bytes as usize) {
                 changed += change(id_list(batch.into_iter().map(|(id, _)| id))).await?;
                 self.let_others_write().await;
             }
@@ -61,7 +61,7 @@ impl Database {
 
     /// This process's writers take their turns in order, but another process gets one only in a gap.
     pub(crate) async fn let_others_write(&self) {
-        if !self.is_shared() {
+        if !self.is_postgres() {
             tokio::time::sleep(PAUSE).await;
         }
     }
@@ -77,7 +77,7 @@ mod tests {
             let mut noise = vec![0; seed as usize * 10];
             blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof().fill(&mut noise);
             let sizes = Vec::from_iter(noise.iter().map(|size| usize::from(*size) << (seed % 14)));
-            let batches = split(sizes.clone(), |size| *size);
+            let batches = split_into_batches(sizes.clone(), |size| *size);
             assert_eq!(batches.concat(), sizes);
             for batch in batches {
                 assert!((1..=BATCH_ROWS).contains(&batch.len()));

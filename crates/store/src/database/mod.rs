@@ -2,37 +2,31 @@
 
 mod availability;
 mod batches;
+mod disk_space;
+mod migrations;
 mod placeholders;
 mod postgres;
 mod row;
-mod space;
 mod sqlite;
 mod statement;
 
 use std::sync::Arc;
 
-use futures::{
-    FutureExt, StreamExt,
-    channel::mpsc,
-    stream::{self, BoxStream},
-};
+use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use sqlx::{AssertSqlSafe, pool::PoolConnection};
 
+use self::sqlite::{Pool, PooledConnection};
 pub(crate) use self::{
     availability::Availability,
-    batches::{BATCH_ROWS, id_list, split},
+    batches::{BATCH_ROWS, id_list, split_into_batches},
+    migrations::{SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS},
     postgres::{CONNECT_TIMEOUT, Postgres},
-    row::{Cell, FromRow, Row},
-    statement::{Link, Statement, sql},
-};
-use self::{
-    sqlite::{Lease, Pool},
-    statement::MAX_QUICK_BYTES,
+    row::{FromRow, SqlRow, SqlValue},
+    statement::{Executor, MAX_QUICK_BYTES, Statement, sql},
 };
 use crate::{
-    StoreResult,
     disk::{Disk, Priority},
-    quota::Growth,
+    error::StoreResult,
 };
 
 #[derive(Clone)]
@@ -49,25 +43,25 @@ pub(crate) enum Database {
 }
 
 /// A connection that one caller has to itself.
-pub(crate) enum Writer {
-    Sqlite(Lease),
+pub(crate) enum WriteConnection {
+    Sqlite(PooledConnection),
     Postgres(PoolConnection<sqlx::Postgres>, Availability),
 }
 
 /// It is rolled back unless it is committed.
 pub(crate) enum Transaction {
-    Sqlite(Lease),
+    Sqlite(PooledConnection),
     Postgres(sqlx::Transaction<'static, sqlx::Postgres>, Availability),
 }
 
 impl Database {
-    pub(crate) fn is_shared(&self) -> bool {
+    pub(crate) fn is_postgres(&self) -> bool {
         matches!(self, Self::Postgres(_))
     }
 
     /// For the few words that the two spell differently.
-    pub(crate) fn pick<T>(&self, sqlite: T, postgres: T) -> T {
-        if self.is_shared() { postgres } else { sqlite }
+    pub(crate) fn by_dialect<T>(&self, sqlite: T, postgres: T) -> T {
+        if self.is_postgres() { postgres } else { sqlite }
     }
 
     pub(crate) fn check_available(&self) -> StoreResult<()> {
@@ -77,12 +71,13 @@ impl Database {
         }
     }
 
-    pub(crate) async fn writer(&self) -> StoreResult<Writer> {
+    pub(crate) async fn writer(&self) -> StoreResult<WriteConnection> {
         Ok(match self {
-            Self::Sqlite { writer, .. } => Writer::Sqlite(writer.lease().await?),
-            Self::Postgres(Postgres { pool, availability }) => {
-                Writer::Postgres(availability.clone().guard(Box::pin(pool.acquire())).await?, availability.clone())
-            }
+            Self::Sqlite { writer, .. } => WriteConnection::Sqlite(writer.acquire().await?),
+            Self::Postgres(Postgres { pool, availability }) => WriteConnection::Postgres(
+                availability.clone().guard(Box::pin(pool.acquire())).await?,
+                availability.clone(),
+            ),
         })
     }
 
@@ -90,30 +85,12 @@ impl Database {
     /// deletion, so on a full disk it draws on the reserve. An agent gets no further than its call's audit row does.
     pub(crate) async fn write(&self, statement: Statement) -> StoreResult<u64> {
         let priority = if statement.is_small() { Priority::Operator } else { Priority::Agent };
-        self.with_reserve(priority, || self.write_once(statement.clone())).await
+        self.retry_if_disk_full(priority, || self.write_without_reserve(statement.clone())).await
     }
 
     /// The same, without the reserve.
-    pub(crate) async fn write_once(&self, statement: Statement) -> StoreResult<u64> {
+    pub(crate) async fn write_without_reserve(&self, statement: Statement) -> StoreResult<u64> {
         statement.run(&mut self.writer().await?).await
-    }
-
-    /// Writes one row that has words. That is quick unless it replaces a row with many, which must all leave the index.
-    /// `upsert` is given the condition of its update, and `old_bytes` says how to measure the old words.
-    pub(crate) async fn put(
-        &self,
-        growth: Growth<'_>,
-        old_bytes: &str,
-        upsert: impl Fn(&str) -> Statement,
-    ) -> StoreResult<()> {
-        let mut writer = self.writer().await?;
-        self.check_growth((&mut writer).into(), growth).await?;
-        if self.is_shared()
-            || upsert(&format!("WHERE {old_bytes} <= {MAX_QUICK_BYTES}")).quick().run(&mut writer).await? == 0
-        {
-            upsert("").run(&mut writer).await?;
-        }
-        Ok(())
     }
 
     /// Returns once all that has been committed is on the disk.
@@ -138,7 +115,7 @@ impl Database {
                 let mut transaction = availability.clone().guard(Box::pin(pool.begin())).await?;
                 // A node that is frozen must not hold the others up for ever.
                 let limit = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
-                let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", lock_number(turn));
+                let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", advisory_lock_id(turn));
                 let take = sqlx::Executor::execute(&mut *transaction, sqlx::raw_sql(AssertSqlSafe(take)));
                 availability.clone().guard(take).await?;
                 Ok(Transaction::Postgres(transaction, availability.clone()))
@@ -158,7 +135,7 @@ impl Database {
     }
 
     /// `head` and `rest` stand on either side of the rows' `VALUES`.
-    pub(crate) fn insertion<Cells: IntoIterator<Item = Cell>>(
+    pub(crate) fn multi_row_insert<Cells: IntoIterator<Item = SqlValue>>(
         &self,
         head: &str,
         rows: impl IntoIterator<Item = Cells>,
@@ -171,7 +148,7 @@ impl Database {
             for cell in row {
                 cells.push(cell);
                 // SQLite looks a numbered one up among all the others.
-                if self.is_shared() { text += &format!("${},", cells.len()) } else { text += "?," }
+                if self.is_postgres() { text += &format!("${},", cells.len()) } else { text += "?," }
             }
             text.pop();
             text.push(')');
@@ -179,8 +156,8 @@ impl Database {
         sql(text + " " + rest).bind_all(cells)
     }
 
-    pub(crate) async fn meta(&self, name: &str) -> StoreResult<Option<String>> {
-        sql("SELECT value FROM meta WHERE name = $1").bind(name).quick().optional(self).await
+    pub(crate) async fn get_meta(&self, name: &str) -> StoreResult<Option<String>> {
+        sql("SELECT value FROM meta WHERE name = $1").bind(name).quick().fetch_optional(self).await
     }
 
     pub(crate) async fn set_meta(&self, name: &str, value: &str) -> StoreResult<()> {
@@ -191,7 +168,7 @@ impl Database {
 
 impl Transaction {
     async fn of_sqlite(pool: &Arc<Pool>, begin: &'static str) -> StoreResult<Self> {
-        let lease = pool.lease().await?;
+        let lease = pool.acquire().await?;
         lease.clone().run(sql(begin).quick()).await.map(|_| Self::Sqlite(lease))
     }
 
@@ -210,13 +187,8 @@ impl Transaction {
     }
 }
 
-/// Without the line of PostgreSQL's source that raised it.
-pub(crate) fn cause_of(error: &sqlx::Error) -> String {
-    error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
-}
-
 /// PostgreSQL knows an advisory lock by a number.
-pub(crate) fn lock_number(name: &[&str]) -> i64 {
+pub(crate) fn advisory_lock_id(name: &[&str]) -> i64 {
     let mut bytes = [0; 8];
     blake3::Hasher::new().update(name.join("\0").as_bytes()).finalize_xof().fill(&mut bytes);
     i64::from_le_bytes(bytes) & i64::MAX

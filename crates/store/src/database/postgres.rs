@@ -8,11 +8,12 @@ use sqlx::{
 };
 use tokio::time::timeout;
 
-use super::{Availability, Database, cause_of, lock_number};
-use crate::{Backing, StoreError, StoreResult};
+use super::{Availability, Database, advisory_lock_id, migrations::POSTGRES_MIGRATIONS};
+use crate::{
+    backing::Backing,
+    error::{StoreError, StoreResult, postgres_cause},
+};
 
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../../migrations/postgres/1.sql"), include_str!("../../migrations/postgres/2.sql")];
 const MAX_CONNECTIONS: u32 = 12;
 /// A hosted database may first have to wake up.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,8 +45,8 @@ impl Database {
         let options = url.parse::<PgConnectOptions>().map_err(misspelled)?;
         let options = options.application_name("guichet").extra_float_digits(None).disable_statement_logging();
         let mut connection = open_connection(&options).await.map_err(failed)?;
-        let found = migrate(&mut connection).await.map_err(|error| failed(cause_of(&error)))?;
-        if found > MIGRATIONS.len() as i64 {
+        let found = migrate(&mut connection).await.map_err(|error| failed(postgres_cause(&error)))?;
+        if found > POSTGRES_MIGRATIONS.len() as i64 {
             return Err(StoreError::LaterFormat { place: place(), found });
         }
         let availability = Availability::monitor(connection, options.clone());
@@ -72,7 +73,7 @@ pub(super) async fn open_connection(options: &PgConnectOptions) -> Result<PgConn
         Ok(connection)
     };
     let opened = timeout(CONNECT_TIMEOUT, open).await.map_err(|_| "it does not answer".to_owned())?;
-    opened.map_err(|error| cause_of(&error))
+    opened.map_err(|error| postgres_cause(&error))
 }
 
 async fn execute(connection: &mut PgConnection, statements: &'static str) -> sqlx::Result<()> {
@@ -100,13 +101,14 @@ async fn migrate(connection: &mut PgConnection) -> sqlx::Result<i64> {
         "SELECT current_setting('server_encoding'), current_setting('server_version_num')::BIGINT \
          FROM pg_advisory_xact_lock($1)",
     );
-    let (encoding, version): (String, i64) = turn.bind(lock_number(&["format"])).fetch_one(&mut *transaction).await?;
+    let (encoding, version): (String, i64) =
+        turn.bind(advisory_lock_id(&["format"])).fetch_one(&mut *transaction).await?;
     if encoding != "UTF8" || version < 140_000 {
         return Err(sqlx::Error::Configuration("it must be PostgreSQL 14 or later, with the encoding UTF8".into()));
     }
     sqlx::raw_sql("CREATE TABLE IF NOT EXISTS formats (number BIGINT PRIMARY KEY)").execute(&mut *transaction).await?;
     let found = sqlx::query_scalar("SELECT COALESCE(MAX(number), 0) FROM formats").fetch_one(&mut *transaction).await?;
-    for (format, migration) in (1_i64..).zip(MIGRATIONS).filter(|(format, _)| *format > found) {
+    for (format, migration) in (1_i64..).zip(POSTGRES_MIGRATIONS).filter(|(format, _)| *format > found) {
         sqlx::raw_sql(migration).execute(&mut *transaction).await?;
         sqlx::query("INSERT INTO formats VALUES ($1)").bind(format).execute(&mut *transaction).await?;
     }

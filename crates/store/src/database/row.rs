@@ -5,18 +5,18 @@ use std::sync::Arc;
 use rusqlite::types::{FromSql, Value};
 use sqlx::{Column, Decode, Postgres, Row as _, Type, TypeInfo, postgres::PgRow};
 
-use crate::{StoreError, StoreResult};
+use crate::error::{StoreError, StoreResult};
 
 /// A null has a type too, since PostgreSQL wants to know it.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Cell {
+pub(crate) enum SqlValue {
     Text(Option<String>),
     Integer(Option<i64>),
     Bytes(Option<Vec<u8>>),
-    Truth(bool),
+    Boolean(bool),
 }
 
-impl Cell {
+impl SqlValue {
     pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::Text(Some(text)) => text.len(),
@@ -28,13 +28,13 @@ impl Cell {
 
 macro_rules! cells {
     ($($given:ty => $variant:ident),*) => {$(
-        impl From<Option<$given>> for Cell {
+        impl From<Option<$given>> for SqlValue {
             fn from(value: Option<$given>) -> Self {
                 Self::$variant(value.map(Into::into))
             }
         }
 
-        impl From<$given> for Cell {
+        impl From<$given> for SqlValue {
             fn from(value: $given) -> Self {
                 Some(value).into()
             }
@@ -44,15 +44,15 @@ macro_rules! cells {
 
 cells!(&str => Text, &String => Text, String => Text, i64 => Integer, Vec<u8> => Bytes);
 
-impl From<&Option<String>> for Cell {
+impl From<&Option<String>> for SqlValue {
     fn from(text: &Option<String>) -> Self {
         Self::Text(text.clone())
     }
 }
 
-impl From<bool> for Cell {
+impl From<bool> for SqlValue {
     fn from(truth: bool) -> Self {
-        Self::Truth(truth)
+        Self::Boolean(truth)
     }
 }
 
@@ -70,7 +70,7 @@ fn unescaped(text: String) -> String {
 }
 
 /// Its columns are taken in their order.
-pub(crate) struct Row {
+pub(crate) struct SqlRow {
     stored: Stored,
     taken: usize,
 }
@@ -81,10 +81,10 @@ enum Stored {
 }
 
 pub(crate) trait FromRow: Sized + Send + 'static {
-    fn read(row: &mut Row) -> StoreResult<Self>;
+    fn read(row: &mut SqlRow) -> StoreResult<Self>;
 }
 
-impl Row {
+impl SqlRow {
     pub(super) fn of_sqlite(values: Vec<Value>, types: Arc<[String]>) -> Self {
         Self { stored: Stored::Sqlite { values, types }, taken: 0 }
     }
@@ -121,7 +121,7 @@ impl Row {
 macro_rules! columns {
     ($($plain:ty),*) => {$(
         impl FromRow for $plain {
-            fn read(row: &mut Row) -> StoreResult<Self> {
+            fn read(row: &mut SqlRow) -> StoreResult<Self> {
                 row.column()
             }
         }
@@ -131,26 +131,26 @@ macro_rules! columns {
 columns!(i64, Option<i64>, f64, bool, Vec<u8>, Option<Vec<u8>>);
 
 impl FromRow for Option<String> {
-    fn read(row: &mut Row) -> StoreResult<Self> {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
         let text: Self = row.column()?;
         Ok(if matches!(row.stored, Stored::Postgres(_)) { text.map(unescaped) } else { text })
     }
 }
 
 impl FromRow for String {
-    fn read(row: &mut Row) -> StoreResult<Self> {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
         row.take::<Option<Self>>()?.ok_or_else(|| StoreError::Sql("a text is null".into()))
     }
 }
 
 /// A whole row of any table.
-impl FromRow for Vec<Cell> {
-    fn read(row: &mut Row) -> StoreResult<Self> {
+impl FromRow for Vec<SqlValue> {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
         let cell = || {
             Some(match row.next_type()? {
-                "INTEGER" | "INT8" => row.take().map(Cell::Integer),
-                "BLOB" | "BYTEA" => row.take().map(Cell::Bytes),
-                _ => row.take().map(Cell::Text),
+                "INTEGER" | "INT8" => row.take().map(SqlValue::Integer),
+                "BLOB" | "BYTEA" => row.take().map(SqlValue::Bytes),
+                _ => row.take().map(SqlValue::Text),
             })
         };
         std::iter::from_fn(cell).collect()
@@ -160,7 +160,7 @@ impl FromRow for Vec<Cell> {
 macro_rules! tuples {
     ($(($($part:ident)*))*) => {$(
         impl<$($part: FromRow),*> FromRow for ($($part),*) {
-            fn read(row: &mut Row) -> StoreResult<Self> {
+            fn read(row: &mut SqlRow) -> StoreResult<Self> {
                 Ok(($($part::read(row)?),*))
             }
         }

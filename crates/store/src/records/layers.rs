@@ -9,11 +9,11 @@ use std::collections::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Collection, Records, writing::ON_CONFLICT};
+use super::{Collection, Records, write::ON_CONFLICT};
 use crate::{
-    StoreError, StoreResult,
-    database::{Link, Transaction, id_list, sql},
+    database::{Executor, Transaction, id_list, sql},
     disk::Priority,
+    error::{StoreError, StoreResult},
     random,
 };
 
@@ -72,7 +72,7 @@ impl<'a> Layer<'a> {
             collection.namesake("older", "$1", "$2")
         ));
         let count = count.bind(collection.project).bind(collection.name).bind(&self.name);
-        count.one::<i64>(collection.database()).await.map(i64::cast_unsigned)
+        count.fetch_one::<i64>(collection.database()).await.map(i64::cast_unsigned)
     }
 
     pub(super) async fn commit(self) -> StoreResult<()> {
@@ -97,9 +97,9 @@ impl<'a> Layer<'a> {
 }
 
 impl Collection<'_> {
-    pub(super) async fn committed_layer(self, link: Link<'_>) -> StoreResult<Option<String>> {
+    pub(super) async fn committed_layer(self, executor: Executor<'_>) -> StoreResult<Option<String>> {
         let query = sql("SELECT name FROM layers WHERE project = $1 AND collection = $2 AND state = 'committed'");
-        query.bind(self.project).bind(self.name).quick().optional(link).await
+        query.bind(self.project).bind(self.name).quick().fetch_optional(executor).await
     }
 
     /// Merges the committed layer, if there is one. Several callers may do so at once.
@@ -114,7 +114,7 @@ impl Collection<'_> {
             self.namesake("replaced", "$1", "$2")
         ));
         let merge = |ids: String| {
-            database.with_reserve(Priority::Operator, move || {
+            database.retry_if_disk_full(Priority::Operator, move || {
                 let ids = ids.clone();
                 async move {
                     let mut transaction = self.begin().await?;
@@ -123,7 +123,7 @@ impl Collection<'_> {
                 }
             })
         };
-        database.in_batches(select.bind(self.project).bind(self.name).bind(layer), merge).await?;
+        database.change_in_batches(select.bind(self.project).bind(self.name).bind(layer), merge).await?;
         self.records.forget_empty_layer(self.project, layer).await
     }
 
@@ -135,8 +135,8 @@ impl Collection<'_> {
             "SELECT id FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($2) AND brief(key) IN ({})",
             places.join(", ")
         ));
-        let select = select.bind(self.project).bind(&layer).bind_all(keys).kept_if(false);
-        let ids: Vec<i64> = select.all(&mut *transaction).await?;
+        let select = select.bind(self.project).bind(&layer).bind_all(keys).cached_if(false);
+        let ids: Vec<i64> = select.fetch_all(&mut *transaction).await?;
         if ids.is_empty() { Ok(()) } else { self.merge_rows(&layer, &id_list(ids), transaction).await }
     }
 
@@ -145,8 +145,8 @@ impl Collection<'_> {
         // Joining the name to nothing keeps SQLite to the ids, and away from the collection's index.
         let rows = format!("id IN ({ids}) AND collection || '' = $1");
         let columns = "project, $2, key, created_at, updated_at, data, terms";
-        let statement = |text: String| sql(text).kept_if(false).bind(layer);
-        if self.database().is_shared() {
+        let statement = |text: String| sql(text).cached_if(false).bind(layer);
+        if self.database().is_postgres() {
             let text = format!(
                 "WITH moved AS (DELETE FROM records WHERE {rows} RETURNING *) \
                  INSERT INTO records SELECT id, {columns} FROM moved {ON_CONFLICT}"
@@ -165,9 +165,10 @@ impl Collection<'_> {
 impl Records {
     /// Merges the layers that are committed, and deletes those that nobody is staging any more.
     pub(crate) async fn tidy(&self) -> StoreResult<()> {
-        let is_present = self.database.pick("FALSE", "is_present(node)");
+        let is_present = self.database.by_dialect("FALSE", "is_present(node)");
         let layers = sql(format!("SELECT name, project, collection, state, node <> $1 AND {is_present} FROM layers"));
-        let layers: Vec<(String, String, String, String, bool)> = layers.bind(self.node).all(&self.database).await?;
+        let layers: Vec<(String, String, String, String, bool)> =
+            layers.bind(self.node).fetch_all(&self.database).await?;
         for (layer, project, collection, state, is_another_nodes) in &layers {
             if state == "committed" {
                 Collection { records: self, project, name: collection }.merge_layer().await?;

@@ -1,18 +1,18 @@
 //! Collections of JSON, by key.
 
 mod layers;
-mod reading;
-mod writing;
+mod read;
+mod write;
 
 use guichet_core::{names::ProjectName, text::words::terms};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use self::layers::Staging;
-pub use self::writing::{BulkOptions, Repeats, Written};
+pub use self::write::{BulkOptions, Repeats, Written};
 use crate::{
-    StoreResult,
     database::{BATCH_ROWS, Database, Transaction},
+    error::StoreResult,
 };
 
 /// How many records one statement writes at most.

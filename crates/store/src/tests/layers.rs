@@ -6,11 +6,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 use guichet_core::{names::ProjectName, text::words::Query};
 use serde_json::json;
 
-use super::{AMPLE, Rig, alike::record, bulk, tamper};
+use super::{LARGE_QUOTA, TestHome, both_databases::record, bulk, tamper};
 use crate::{
-    Store, StoreError, StoreResult,
     database::sql,
+    error::{StoreError, StoreResult},
     records::{Collection, NewRecord, Repeats, Row, Sort, Written},
+    store::Store,
 };
 
 fn project() -> ProjectName {
@@ -32,14 +33,17 @@ async fn all(collection: Collection<'_>) -> Vec<Row> {
 
 /// The rows of `records` and of `layers`, hidden or not.
 async fn stored_rows(store: &Store) -> (i64, i64) {
-    sql("SELECT (SELECT COUNT(*) FROM records), (SELECT COUNT(*) FROM layers)").one(&store.database).await.unwrap()
+    sql("SELECT (SELECT COUNT(*) FROM records), (SELECT COUNT(*) FROM layers)")
+        .fetch_one(&store.database)
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
 async fn a_write_counts_the_records_that_it_replaced() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         for (keys, replaced) in [(300..700, 0), (0..600, 300), (0..2, 2), (690..710, 10), (800..801, 0)] {
             let batches = stream::iter([StoreResult::Ok(records(keys, "word"))]);
@@ -51,8 +55,8 @@ async fn a_write_counts_the_records_that_it_replaced() {
 #[tokio::test]
 async fn a_collection_reads_the_same_before_and_after_its_layer_is_merged() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         put_all(collection, records(300..700, "old")).await;
         let created = collection.get("k300").await.unwrap().unwrap().2;
@@ -70,8 +74,8 @@ async fn a_collection_reads_the_same_before_and_after_its_layer_is_merged() {
 #[tokio::test]
 async fn any_sequence_of_writes_reads_as_a_map_would() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         let mut model = BTreeMap::new();
         for step in 0..60_u32 {
@@ -88,7 +92,7 @@ async fn any_sequence_of_writes_reads_as_a_map_would() {
             model.extend(written.clone().map(|key| (format!("k{key}"), json!(word).to_string())));
             match action % 12 {
                 0..5 => put_all(collection, records(written, word)).await,
-                5..7 => collection.put(&record(&key, &json!(word)), AMPLE).await.unwrap(),
+                5..7 => collection.put(&record(&key, &json!(word)), LARGE_QUOTA).await.unwrap(),
                 7..10 => assert_eq!(collection.delete(&key).await.unwrap(), model.remove(&key).is_some()),
                 10 => store.records.tidy().await.unwrap(),
                 _ => assert_eq!(collection.clear().await.unwrap(), std::mem::take(&mut model).len() as u64),
@@ -110,12 +114,12 @@ async fn any_sequence_of_writes_reads_as_a_map_would() {
 #[tokio::test]
 async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         let meanwhile = async {
             assert!(stored_rows(&store).await.0 > 0);
-            collection.put(&record("other", &json!(1)), AMPLE).await.unwrap();
+            collection.put(&record("other", &json!(1)), LARGE_QUOTA).await.unwrap();
             store.records.tidy().await.unwrap();
             assert_eq!(store.records.collections(&project).await.unwrap(), [("c".to_owned(), 1)]);
             StoreResult::Ok(records(1500..1501, "last"))
@@ -129,8 +133,8 @@ async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
 #[tokio::test]
 async fn what_a_failed_write_had_staged_is_deleted() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let batches = stream::iter([Ok(records(0..1500, "new")), Err(StoreError::no_answer())]);
         assert!(store.records.collection(&project, "c").put_all(batches, bulk(Repeats::Refuse)).await.is_err());
         assert_eq!(stored_rows(&store).await, (1000, 1));
@@ -142,8 +146,8 @@ async fn what_a_failed_write_had_staged_is_deleted() {
 #[tokio::test]
 async fn a_write_whose_layer_was_taken_from_it_commits_nothing() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         for change in ["UPDATE layers SET state = 'discarded'", "UPDATE layers SET batches = 1"] {
             let meanwhile = async {
@@ -160,8 +164,8 @@ async fn a_write_whose_layer_was_taken_from_it_commits_nothing() {
 #[tokio::test]
 async fn exports_that_are_read_slowly_leave_connections_for_other_calls() {
     let project = project();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         put_all(collection, records(0..100, &" ".repeat(20_000))).await;
         let mut exports = stream::select_all((0..20).map(|_| collection.export()));

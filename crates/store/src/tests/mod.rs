@@ -1,44 +1,45 @@
 //! What must hold on SQLite and on PostgreSQL alike.
 
-mod alike;
+mod both_databases;
 mod layers;
+mod nodes;
 mod quota;
-mod sharing;
 
 use guichet_testkit::Postgres;
 use tempfile::TempDir;
 
 use crate::{
-    Backing, Store,
+    backing::Backing,
     database::{Database, sql},
     quota::Quota,
     records::{BulkOptions, Repeats},
+    store::Store,
 };
 
-const AMPLE: Quota = Quota { megabytes: 1024 };
+const LARGE_QUOTA: Quota = Quota { megabytes: 1024 };
 
 fn bulk(repeats: Repeats) -> BulkOptions {
-    BulkOptions { repeats, quota: AMPLE, timeout: std::time::Duration::MAX }
+    BulkOptions { repeats, quota: LARGE_QUOTA, timeout: std::time::Duration::MAX }
 }
 
 /// An installation, which can be opened many times.
-pub(crate) struct Rig {
-    home: TempDir,
+pub(crate) struct TestHome {
+    folder: TempDir,
     backing: Backing,
     postgres: Option<Postgres>,
 }
 
-impl Rig {
+impl TestHome {
     pub(crate) fn sqlite() -> Self {
         let backing = Backing::with_key("AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=");
-        Self { home: tempfile::tempdir().unwrap(), backing, postgres: None }
+        Self { folder: tempfile::tempdir().unwrap(), backing, postgres: None }
     }
 
     pub(crate) async fn postgres() -> Self {
         let postgres = Postgres::start().await;
-        let mut rig = Self::sqlite();
-        rig.backing.database_url = Some(postgres.url());
-        Self { postgres: Some(postgres), ..rig }
+        let mut home = Self::sqlite();
+        home.backing.database_url = Some(postgres.url());
+        Self { postgres: Some(postgres), ..home }
     }
 
     pub(crate) async fn both() -> [Self; 2] {
@@ -46,7 +47,7 @@ impl Rig {
     }
 
     pub(crate) async fn open(&self) -> Store {
-        Store::open(self.home.path(), &self.backing).await.unwrap()
+        Store::open(self.folder.path(), &self.backing).await.unwrap()
     }
 }
 

@@ -7,29 +7,31 @@ use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::{
-    AMPLE, Rig,
-    alike::{holder, item, record},
+    LARGE_QUOTA, TestHome,
+    both_databases::{holder, item, record},
     bulk, tamper,
 };
 use crate::{
-    DATABASE_FILE, MIGRATIONS, Store, StoreError, StoreResult,
-    database::{Database, sql},
+    database::{Database, SQLITE_MAIN_MIGRATIONS, sql},
     documents::Document,
+    error::{StoreError, StoreResult},
     queues::Claim,
+    quota,
     quota::Quota,
     records::Repeats,
+    store::{DATABASE_FILE, Store},
 };
 
 async fn used(store: &Store) -> i64 {
-    (1024 << 20) - store.database.quota_left("p", AMPLE).await.unwrap()
+    (1024 << 20) - quota::remaining_bytes(&store.database, "p", LARGE_QUOTA).await.unwrap()
 }
 
 #[tokio::test]
 async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
     let project = "p".parse().unwrap();
     let mut histories = Vec::new();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         let queue = store.queues.queue(&project, "q");
         let holder = holder(&project, "h");
@@ -37,24 +39,24 @@ async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
         for text in ["thé vert", "a longer text", "short"] {
             let records = Vec::from_iter((0..600).map(|key| record(&key.to_string(), &json!(text))));
             collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(Repeats::Refuse)).await.unwrap();
-            collection.put(&record("1", &json!([text, text])), AMPLE).await.unwrap();
+            collection.put(&record("1", &json!([text, text])), LARGE_QUOTA).await.unwrap();
             store.records.tidy().await.unwrap();
             let uri = (text == "short").then(|| text.to_owned());
             let document =
                 Document { name: "d".into(), scope: text.into(), uri, title: text.into(), text: text.into() };
-            store.documents.put(&project, &document, AMPLE).await.unwrap();
-            queue.add(&[item(json!(text), Some(text)), item(1, None)], AMPLE).await.unwrap();
+            store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
+            queue.add(&[item(json!(text), Some(text)), item(1, None)], LARGE_QUOTA).await.unwrap();
             let take = async || queue.take(&holder, Duration::from_secs(60)).await.unwrap().unwrap().id;
             assert!(store.queues.commit(&Claim { holder: &holder, id: take().await, attempt: None }).await.unwrap());
             store.queues.abort(&Claim { holder: &holder, id: take().await, attempt: None }, Some(text)).await.unwrap();
-            store.database.set_blob_size("p", &"blob".into(), text.len() as u64).await.unwrap();
+            quota::set_blob_size(&store.database, "p", &"blob".into(), text.len() as u64).await.unwrap();
             history.push(used(&store).await);
         }
         histories.push(history);
         collection.clear().await.unwrap();
         queue.clear().await.unwrap();
         store.documents.delete(&project, "d").await.unwrap();
-        store.database.forget_blob_size(&"blob".into()).await.unwrap();
+        quota::forget_blob_size(&store.database, &"blob".into()).await.unwrap();
         assert_eq!(used(&store).await, 0);
     }
     assert_eq!(histories[0], histories[1]);
@@ -63,11 +65,11 @@ async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
 
 #[tokio::test]
 async fn the_usage_of_closed_connections_is_added_up() {
-    let rig = Rig::postgres().await;
-    let store = rig.open().await;
+    let home = TestHome::postgres().await;
+    let store = home.open().await;
     tamper(&store.database, "INSERT INTO usage VALUES ('p', 5, -1), ('p', -2, -2), ('p', 10, 0)").await;
-    store.database.compact_usage().await.unwrap();
-    assert_eq!(sql("SELECT bytes FROM usage").all::<i64>(&store.database).await.unwrap(), [13]);
+    quota::compact_usage(&store.database).await.unwrap();
+    assert_eq!(sql("SELECT bytes FROM usage").fetch_all::<i64>(&store.database).await.unwrap(), [13]);
 }
 
 #[tokio::test]
@@ -80,16 +82,20 @@ async fn a_store_in_format_1_that_is_over_its_quota_is_counted_read_and_cleared(
          VALUES ('p', 'q', 'ready', 0, 0, 0, 'once', '1')",
         "-".repeat(2 << 20)
     );
-    for rig in Rig::both().await {
-        if let Some(postgres) = &rig.postgres {
+    for home in TestHome::both().await {
+        if let Some(postgres) = &home.postgres {
             let mut connection = PgConnection::connect(&postgres.url()).await.unwrap();
             let format = "CREATE TABLE formats (number BIGINT PRIMARY KEY); INSERT INTO formats VALUES (1)";
             let script = format!("{}; {format}; {rows}", include_str!("../../migrations/postgres/1.sql"));
             sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
         } else {
-            tamper(&Database::open(&rig.home.path().join(DATABASE_FILE), &MIGRATIONS[..1]).await.unwrap(), &rows).await;
+            tamper(
+                &Database::open(&home.folder.path().join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS[..1]).await.unwrap(),
+                &rows,
+            )
+            .await;
         }
-        let store = rig.open().await;
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         let small = record("new", &json!(1));
         let quota = Quota { megabytes: 1 };

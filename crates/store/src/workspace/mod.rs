@@ -1,12 +1,12 @@
 //! A conversation's files. Each area is opened as a capability, so that no path or link leads out of it.
 
-mod census;
 mod digests;
-mod lending;
+mod free_space;
+mod maintenance;
 mod receiving;
-mod room;
-mod saving;
-mod upkeep;
+mod runs;
+mod scan;
+mod sync;
 
 use std::{
     fs::File,
@@ -28,16 +28,17 @@ use object_store::path::Path as Key;
 use tempfile::{NamedTempFile, TempPath};
 
 pub use self::{
-    census::Usage,
     digests::changed_since_approval,
-    lending::{Loan, Returned},
-    room::Room,
+    free_space::Room,
+    runs::{Loan, Returned},
+    scan::Usage,
 };
 use crate::{
     blobs::{self, Blobs},
     database::Database,
     disk::{Disk, Priority},
-    folder_name,
+    error::StoreError,
+    folder_name::folder_name,
     nodes::Nodes,
     quota::Quota,
 };
@@ -300,7 +301,7 @@ fn failure(path: &WorkspacePath, error: &io::Error) -> ToolError {
 
 pub fn unsaved(error: io::Error) -> ToolError {
     if error.kind() == ErrorKind::StorageFull {
-        return crate::StoreError::DiskFull.into();
+        return StoreError::DiskFull.into();
     }
     ToolError::failed(format!("The workspace cannot be written: {}.", error.kind()))
 }

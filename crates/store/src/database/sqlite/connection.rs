@@ -15,7 +15,7 @@ use rusqlite::{
     types::{Value, ValueRef},
 };
 
-use crate::database::{Cell, Row, Statement, placeholders};
+use crate::database::{SqlRow, SqlValue, Statement, placeholders};
 
 /// Another process's write is waited for this many times. SQLite's own handler would look too seldom to find the gaps
 /// between the batches of a long write.
@@ -32,10 +32,10 @@ pub(super) struct Connection {
     may_wait: Arc<AtomicBool>,
 }
 
-pub(super) struct Done {
+pub(super) struct Execution {
     pub(super) changes: u64,
     /// Those that have not been handed over.
-    pub(super) rows: Vec<Row>,
+    pub(super) rows: Vec<SqlRow>,
 }
 
 impl Connection {
@@ -71,7 +71,7 @@ impl Connection {
     }
 
     /// Runs `statement` unless it would wait for a checkpoint or for another process.
-    pub(super) fn run_at_once(&self, statement: &Statement) -> rusqlite::Result<Option<Done>> {
+    pub(super) fn run_at_once(&self, statement: &Statement) -> rusqlite::Result<Option<Execution>> {
         if self.is_log_long.load(Relaxed) {
             return Ok(None);
         }
@@ -84,7 +84,7 @@ impl Connection {
         }
     }
 
-    pub(super) fn run(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Done> {
+    pub(super) fn run(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Execution> {
         let done = self.step(statement, hand_over)?;
         if self.is_log_long.load(Relaxed) && self.raw.is_autocommit() {
             // The statement stands even if this fails, and the next one tries again.
@@ -97,10 +97,10 @@ impl Connection {
         if self.raw.is_autocommit() { Ok(()) } else { self.raw.execute_batch("ROLLBACK") }
     }
 
-    fn step(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Done> {
+    fn step(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Execution> {
         let text = placeholders::for_sqlite(&statement.text);
         let (mut kept, mut passing);
-        let prepared = if statement.is_kept {
+        let prepared = if statement.is_cached {
             kept = self.raw.prepare_cached(&text)?;
             &mut *kept
         } else {
@@ -112,10 +112,10 @@ impl Connection {
         }
         for (place, cell) in (1..).zip(&statement.cells) {
             match cell {
-                Cell::Text(text) => prepared.raw_bind_parameter(place, text)?,
-                Cell::Integer(number) => prepared.raw_bind_parameter(place, number)?,
-                Cell::Bytes(bytes) => prepared.raw_bind_parameter(place, bytes)?,
-                Cell::Truth(truth) => prepared.raw_bind_parameter(place, truth)?,
+                SqlValue::Text(text) => prepared.raw_bind_parameter(place, text)?,
+                SqlValue::Integer(number) => prepared.raw_bind_parameter(place, number)?,
+                SqlValue::Bytes(bytes) => prepared.raw_bind_parameter(place, bytes)?,
+                SqlValue::Boolean(truth) => prepared.raw_bind_parameter(place, truth)?,
             }
         }
         let types = Arc::from_iter(prepared.columns().map(|column| column.decl_type().unwrap_or_default().to_owned()));
@@ -125,7 +125,7 @@ impl Connection {
         while let Some(row) = cursor.next()? {
             let values = (0..types.len()).map(|place| row.get_ref_unwrap(place));
             bytes += values.clone().map(|value| 32 + value.as_bytes().map_or(0, <[u8]>::len)).sum::<usize>();
-            rows.push(Row::of_sqlite(values.map(owned).collect(), types.clone()));
+            rows.push(SqlRow::of_sqlite(values.map(owned).collect(), types.clone()));
             if let Some(hand_over) = hand_over.filter(|_| bytes >= PART) {
                 bytes = 0;
                 if !hand_over(std::mem::take(&mut rows)) {
@@ -133,12 +133,12 @@ impl Connection {
                 }
             }
         }
-        Ok(Done { changes: self.raw.changes(), rows })
+        Ok(Execution { changes: self.raw.changes(), rows })
     }
 }
 
 /// Takes some rows, and returns whether more are wanted.
-type HandOver<'a> = &'a dyn Fn(Vec<Row>) -> bool;
+type HandOver<'a> = &'a dyn Fn(Vec<SqlRow>) -> bool;
 
 /// A text that is not UTF-8 spoils its own row, and not those after it.
 fn owned(value: ValueRef<'_>) -> Value {

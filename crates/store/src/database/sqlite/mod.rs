@@ -1,17 +1,17 @@
 //! Opens an SQLite file and brings it to the current format.
 
 mod connection;
+mod execute;
 mod pool;
-mod running;
 
 use std::{path::Path, time::Duration};
 
 use self::connection::Connection;
-pub(crate) use self::pool::{Lease, Pool};
+pub(crate) use self::pool::{Pool, PooledConnection};
 use super::Database;
 use crate::{
-    StoreError, StoreResult,
     disk::{Disk, Priority},
+    error::{StoreError, StoreResult},
 };
 
 const MAX_OPEN_RETRIES: u32 = 6;
@@ -29,7 +29,7 @@ impl Database {
         let readers = Pool::new(path.to_owned(), 8, Duration::from_secs(30));
         let quick_readers = Pool::new(path.to_owned(), 4, Duration::from_secs(30));
         let disk = Disk::of(path.parent().unwrap_or(path));
-        let open = || async { writer.lease().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
+        let open = || async { writer.acquire().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
         let mut found = open().await;
         // The files beside the database have to be made, unless another process has it open.
         let mut attempt = 0;
@@ -77,7 +77,7 @@ mod tests {
         Database::open(&path, &[FIRST]).await.unwrap().set_meta("kept", "yes").await.unwrap();
 
         let migrated = Database::open(&path, &[FIRST, SECOND]).await.unwrap();
-        assert_eq!(migrated.meta("kept").await.unwrap().as_deref(), Some("yes"));
+        assert_eq!(migrated.get_meta("kept").await.unwrap().as_deref(), Some("yes"));
         assert!(matches!(Database::open(&path, &[FIRST]).await, Err(StoreError::LaterFormat { found: 2, .. })));
     }
 
@@ -118,6 +118,6 @@ mod tests {
             assert_eq!(sql(endless).stream(&database).try_next().await.unwrap(), Some(1_i64));
         }
         database.write(insertion(0, 1)).await.unwrap();
-        assert_eq!(sql("SELECT name FROM meta").all::<String>(&database).await.unwrap(), ["0"]);
+        assert_eq!(sql("SELECT name FROM meta").fetch_all::<String>(&database).await.unwrap(), ["0"]);
     }
 }

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::connection::Connection;
-use crate::{StoreError, StoreResult};
+use crate::error::{StoreError, StoreResult};
 
 pub(crate) struct Pool {
     path: PathBuf,
@@ -22,9 +22,9 @@ pub(crate) struct Pool {
 /// A connection that one caller has to itself. A statement that runs on a thread shares it, so the next caller's turn
 /// comes only once that has ended, even if this one has left.
 #[derive(Clone)]
-pub(crate) struct Lease(pub(super) Arc<tokio::sync::Mutex<Held>>);
+pub(crate) struct PooledConnection(pub(super) Arc<tokio::sync::Mutex<Checkout>>);
 
-pub(super) struct Held {
+pub(super) struct Checkout {
     connection: Option<Connection>,
     pool: Arc<Pool>,
     _turn: OwnedSemaphorePermit,
@@ -48,7 +48,7 @@ impl Pool {
         synced.map_err(|error| StoreError::Sql(format!("{} cannot be synced: {error}", self.path.display())))
     }
 
-    pub(crate) async fn lease(self: &Arc<Self>) -> StoreResult<Lease> {
+    pub(crate) async fn acquire(self: &Arc<Self>) -> StoreResult<PooledConnection> {
         let turn = timeout(self.time_limit, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
         let idle = self.idle.lock().pop();
@@ -57,18 +57,18 @@ impl Pool {
             Some(connection) => connection,
             None => spawn_blocking(move || Connection::open(&pool.path)).await??,
         };
-        let held = Held { connection: Some(connection), pool: self.clone(), _turn: turn };
-        Ok(Lease(Arc::new(held.into())))
+        let held = Checkout { connection: Some(connection), pool: self.clone(), _turn: turn };
+        Ok(PooledConnection(Arc::new(held.into())))
     }
 }
 
-impl Held {
+impl Checkout {
     pub(super) fn connection(&mut self) -> StoreResult<&mut Connection> {
         self.connection.as_mut().ok_or_else(StoreError::no_answer)
     }
 }
 
-impl Drop for Held {
+impl Drop for Checkout {
     fn drop(&mut self) {
         let clean = self.connection.take().filter(|connection| connection.roll_back().is_ok());
         self.pool.idle.lock().extend(clean);

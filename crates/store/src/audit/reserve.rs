@@ -6,7 +6,10 @@ use guichet_core::names::AgentName;
 use parking_lot::Mutex;
 
 use super::{Entry, Kind};
-use crate::{StoreError, StoreResult, database::Database};
+use crate::{
+    database::Database,
+    error::{StoreError, StoreResult},
+};
 
 /// What a row takes besides its long texts.
 const ROW_BYTES: u64 = 600;

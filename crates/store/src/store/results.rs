@@ -4,10 +4,12 @@ use futures::TryStreamExt;
 use guichet_core::conversation::Conversation;
 use jiff::Timestamp;
 
-use super::{RESULTS, folder, within};
 use crate::{
-    Store, StoreError, StoreResult,
+    blobs::{RESULTS, folder, within},
+    error::{StoreError, StoreResult},
+    quota,
     quota::{FILE_BYTES, Quota},
+    store::Store,
 };
 
 impl Store {
@@ -15,7 +17,7 @@ impl Store {
         let project = owner.key.project.as_str();
         let quota = Quota::of(&owner.project());
         let size = bytes.len() as u64 + FILE_BYTES;
-        if size.cast_signed() > self.database.quota_left(project, quota).await? {
+        if size.cast_signed() > quota::remaining_bytes(&self.database, project, quota).await? {
             return Err(quota.exceeded());
         }
         if self.blobs.is_in_the_home() && size.cast_signed() > self.disk.room()? {
@@ -23,7 +25,7 @@ impl Store {
         }
         let key = within(&folder("results", &owner.key), id);
         self.blobs.put(&key, bytes).await?;
-        self.database.set_blob_size(project, &key, size).await
+        quota::set_blob_size(&self.database, project, &key, size).await
     }
 
     /// Removes the results and the media that were stored before `time`, and says how many results there were.
@@ -34,7 +36,7 @@ impl Store {
             while let Some((key, written)) = all.try_next().await? {
                 if written < time {
                     // A size that outlived its blob would count for ever.
-                    self.database.forget_blob_size(&key).await?;
+                    quota::forget_blob_size(&self.database, &key).await?;
                     self.blobs.delete(&key).await?;
                     removed += u64::from(kind == "results");
                 }

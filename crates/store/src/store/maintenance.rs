@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{sleep, timeout};
 
-use crate::{Store, StoreResult, disk::Priority};
+use crate::{disk::Priority, error::StoreResult, quota, store::Store};
 
 const DISK_INTERVAL: Duration = Duration::from_secs(1);
 const TIDY_INTERVAL: Duration = Duration::from_secs(30);
@@ -33,7 +33,7 @@ impl Store {
         let store = self.clone();
         tokio::spawn(async move {
             loop {
-                if let Err(error) = store.records.tidy().await.and(store.database.compact_usage().await) {
+                if let Err(error) = store.records.tidy().await.and(quota::compact_usage(&store.database).await) {
                     tracing::warn!("The store could not be tidied, and that will be tried again: {error}");
                 }
                 let _ = timeout(TIDY_INTERVAL, store.records.until_untidy()).await;

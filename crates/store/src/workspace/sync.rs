@@ -16,7 +16,12 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Workspace, failure, place, relative, unsaved};
-use crate::{blobs::within, disk::Priority, quota::FILE_BYTES, random};
+use crate::{
+    blobs::within,
+    disk::Priority,
+    quota::{self, FILE_BYTES},
+    random,
+};
 
 const FORMAT: u32 = 1;
 pub(super) const INDEX: &str = "index.json";
@@ -29,11 +34,11 @@ const SEEN: &str = ".seen";
 pub(super) struct Index {
     format: u32,
     pub(super) folders: BTreeSet<String>,
-    pub(super) files: BTreeMap<String, Kept>,
+    pub(super) files: BTreeMap<String, SavedFile>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct SavedFile {
     blob: String,
     /// BLAKE3. A file whose stamp alone has changed is not stored again.
     hash: String,
@@ -66,7 +71,7 @@ impl Workspace {
         let _everywhere = runtime.block_on(self.nodes.lock(&[self.stored.as_ref()]))?;
         self.follow_the_stored()?;
         let (old, mut new, mut changed) = (self.index()?, Index { format: FORMAT, ..Index::default() }, Vec::new());
-        for found in self.census()? {
+        for found in self.scan()? {
             let Some(path) = found.path() else { continue };
             let name = path.to_string();
             let stamp = FileStamp::of(&found.metadata);
@@ -89,7 +94,7 @@ impl Workspace {
                             blob
                         }
                     };
-                    new.files.insert(name, Kept { blob, hash, stamp });
+                    new.files.insert(name, SavedFile { blob, hash, stamp });
                 }
             }
         }
@@ -98,11 +103,11 @@ impl Workspace {
                 self.note(&new, |json| Ok(runtime.block_on(self.blobs.put(&within(&self.stored, INDEX), json))?))?;
             self.note_as_seen(Some(&json))?;
             let is_gone =
-                |(path, kept): &(&String, &Kept)| new.files.get(*path).is_none_or(|now| now.blob != kept.blob);
+                |(path, kept): &(&String, &SavedFile)| new.files.get(*path).is_none_or(|now| now.blob != kept.blob);
             for (_, kept) in old.files.iter().filter(is_gone) {
                 let _ = runtime.block_on(self.blobs.delete(&within(&self.stored, &kept.blob)));
             }
-            runtime.block_on(self.database.set_blob_size(self.project.as_str(), &self.stored, new.bytes()))?;
+            runtime.block_on(quota::set_blob_size(&self.database, self.project.as_str(), &self.stored, new.bytes()))?;
         }
         changed.sort();
         Ok(changed)
@@ -145,14 +150,15 @@ impl Workspace {
                 let _ = self.area(folder.area)?.create_dir_all(relative(&folder));
             }
             // What was deleted here, and is not saved yet, must not come back.
-            let is_the_same = |name: &String, now: &Kept| old.files.get(name).is_some_and(|kept| kept.blob == now.blob);
+            let is_the_same =
+                |name: &String, now: &SavedFile| old.files.get(name).is_some_and(|kept| kept.blob == now.blob);
             self.put_back(new.files.iter_mut().filter(|(name, now)| !is_the_same(name, now)))?;
         }
         self.note(&new, |_| Ok(()))?;
         self.note_as_seen(json.as_deref())
     }
 
-    fn remove_if_unchanged(&self, path: &WorkspacePath, kept: &Kept) -> ToolResult<()> {
+    fn remove_if_unchanged(&self, path: &WorkspacePath, kept: &SavedFile) -> ToolResult<()> {
         let area = self.area(path.area)?;
         let is_unchanged = |found: Metadata| {
             // A link to a file changes its stamp, and not what it holds.
@@ -186,7 +192,7 @@ impl Workspace {
         self.note(&index, |_| Ok(())).map(drop)
     }
 
-    fn put_back<'a>(&self, files: impl Iterator<Item = (&'a String, &'a mut Kept)>) -> ToolResult<()> {
+    fn put_back<'a>(&self, files: impl Iterator<Item = (&'a String, &'a mut SavedFile)>) -> ToolResult<()> {
         for (name, kept) in files {
             let path: WorkspacePath = name.parse()?;
             let area = self.area(path.area)?;

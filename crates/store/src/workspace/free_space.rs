@@ -7,7 +7,7 @@ use guichet_core::{
 use tokio::runtime::Handle;
 
 use super::{MAX_ENTRIES, Workspace};
-use crate::{StoreError, quota::FILE_BYTES};
+use crate::{error::StoreError, quota, quota::FILE_BYTES};
 
 pub struct Room {
     pub bytes: u64,
@@ -70,7 +70,11 @@ impl Workspace {
     }
 
     fn project_room(&self) -> ToolResult<i64> {
-        Ok(Handle::current().block_on(self.database.quota_left(self.project.as_str(), self.project_quota))?)
+        Ok(Handle::current().block_on(quota::remaining_bytes(
+            &self.database,
+            self.project.as_str(),
+            self.project_quota,
+        ))?)
     }
 
     /// A file is on the disk twice, in its folder and in the blob store, unless that is elsewhere.

@@ -16,8 +16,8 @@ use guichet_os::fs::{
 
 use super::{
     MAX_ENTRIES, Usage, Workspace,
-    census::{Found, unlock},
-    saving::Index,
+    scan::{ScannedEntry, unlock},
+    sync::Index,
     unsaved,
 };
 
@@ -46,7 +46,7 @@ pub struct Returned {
 impl Workspace {
     /// `choose_user` says who is to own the files of a root folder, if anyone but Guichet's user.
     pub fn lend(&self, choose_user: impl FnOnce(FileId) -> Option<UserId>) -> ToolResult<Loan> {
-        let found = self.census()?;
+        let found = self.scan()?;
         let root_id = FileId::of(&self.root).map_err(unsaved)?;
         let user = choose_user(root_id);
         if let Some(user) = user {
@@ -60,7 +60,7 @@ impl Workspace {
     }
 
     pub fn take_back(&self, loan: &Loan) -> ToolResult<Returned> {
-        let found = self.census()?;
+        let found = self.scan()?;
         let usage = Usage::of(&found);
         let is_over = usage.bytes > loan.most.bytes || usage.entries > loan.most.entries || usage.is_too_deep;
         let removed = if is_over { self.trim(found, loan.most)? } else { 0 };
@@ -69,12 +69,12 @@ impl Workspace {
 
     /// Undoes the largest changes and the latest additions, until the rest fits. Deletions are all undone, since a
     /// file that is removed here may have been moved from there.
-    fn trim(&self, found: Vec<Found>, most: Usage) -> ToolResult<usize> {
+    fn trim(&self, found: Vec<ScannedEntry>, most: Usage) -> ToolResult<usize> {
         let _turn = self.take_turn("save")?;
         let index = self.index()?;
         let mut usage = Usage::of(&found);
         let mut removed = 0;
-        let present: HashSet<_> = found.iter().filter_map(Found::path).map(|path| path.to_string()).collect();
+        let present: HashSet<_> = found.iter().filter_map(ScannedEntry::path).map(|path| path.to_string()).collect();
         for (_, kept) in index.files.iter().filter(|(path, _)| !present.contains(*path)) {
             (usage.bytes, usage.entries) = (usage.bytes + kept.stamp.bytes, usage.entries + 1);
         }
@@ -114,7 +114,7 @@ impl Workspace {
     }
 
     /// Removes a tree of any depth, by moving each of its folders to the top before it is emptied.
-    fn discard(&self, area: &Dir, tree: &Found) -> io::Result<()> {
+    fn discard(&self, area: &Dir, tree: &ScannedEntry) -> io::Result<()> {
         let place = tempfile::tempdir_in(&self.root)?;
         let bin = Dir::open_ambient_dir(&place, ambient_authority())?;
         let mut next = 0_u64;
@@ -141,13 +141,13 @@ impl Workspace {
 
 /// Something that is not as it was last saved.
 struct Change<'a> {
-    found: &'a Found,
+    found: &'a ScannedEntry,
     growth: u64,
     is_new: bool,
 }
 
 impl<'a> Change<'a> {
-    fn of(found: &'a Found, index: &Index) -> Option<Self> {
+    fn of(found: &'a ScannedEntry, index: &Index) -> Option<Self> {
         let path = found.path().map(|path| path.to_string()).unwrap_or_default();
         let before = index.files.get(&path).map(|kept| kept.stamp).filter(|_| found.metadata.is_file());
         let is_the_same = before == Some(FileStamp::of(&found.metadata))
@@ -158,7 +158,7 @@ impl<'a> Change<'a> {
 }
 
 /// An entry whose owner cannot be changed stays closed to the run.
-fn change_owner<'a>(area: &Dir, user: UserId, found: impl Iterator<Item = &'a Found>) {
+fn change_owner<'a>(area: &Dir, user: UserId, found: impl Iterator<Item = &'a ScannedEntry>) {
     let change = |path: &Path| {
         // Another run may be swapping a folder for a link, so the folder is opened within the area first.
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(".".as_ref());

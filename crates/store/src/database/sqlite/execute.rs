@@ -8,15 +8,15 @@ use tokio::{
 };
 
 use super::{
-    connection::{Connection, Done},
-    pool::Lease,
+    connection::{Connection, Execution},
+    pool::PooledConnection,
 };
 use crate::{
-    StoreResult,
-    database::{Row, Statement},
+    database::{SqlRow, Statement},
+    error::StoreResult,
 };
 
-impl Lease {
+impl PooledConnection {
     /// Returns how many rows it changed.
     pub(crate) async fn run(self, statement: Statement) -> StoreResult<u64> {
         let done = match self.at_once(&statement).await? {
@@ -26,7 +26,7 @@ impl Lease {
         Ok(done.changes)
     }
 
-    pub(crate) fn rows(self, statement: Statement) -> impl Stream<Item = StoreResult<Row>> {
+    pub(crate) fn rows(self, statement: Statement) -> impl Stream<Item = StoreResult<SqlRow>> {
         let parts = async move {
             if let Some(done) = self.at_once(&statement).await? {
                 return Ok(stream::iter([Ok(done.rows)]).left_stream());
@@ -45,7 +45,7 @@ impl Lease {
         self.on_a_thread(move |connection| connection.raw.execute_batch(script)).await.await?
     }
 
-    async fn at_once(&self, statement: &Statement) -> StoreResult<Option<Done>> {
+    async fn at_once(&self, statement: &Statement) -> StoreResult<Option<Execution>> {
         if statement.is_quick() { Ok(self.0.lock().await.connection()?.run_at_once(statement)?) } else { Ok(None) }
     }
 

@@ -26,13 +26,13 @@ pub struct Usage {
     pub is_too_deep: bool,
 }
 
-pub(super) struct Found {
+pub(super) struct ScannedEntry {
     pub(super) area: Area,
     pub(super) within: PathBuf,
     pub(super) metadata: Metadata,
 }
 
-impl Found {
+impl ScannedEntry {
     /// If a path can spell it.
     pub(super) fn path(&self) -> Option<WorkspacePath> {
         WorkspacePath::of(self.area).join(self.within.to_str()?)
@@ -50,19 +50,19 @@ impl Found {
 }
 
 impl Usage {
-    pub(super) fn of(found: &[Found]) -> Self {
-        let bytes = found.iter().map(Found::bytes).fold(0, u64::saturating_add);
-        Self { bytes, entries: found.len(), is_too_deep: found.iter().any(Found::is_too_deep) }
+    pub(super) fn of(found: &[ScannedEntry]) -> Self {
+        let bytes = found.iter().map(ScannedEntry::bytes).fold(0, u64::saturating_add);
+        Self { bytes, entries: found.len(), is_too_deep: found.iter().any(ScannedEntry::is_too_deep) }
     }
 }
 
 impl Workspace {
     pub fn usage(&self) -> ToolResult<Usage> {
-        Ok(Usage::of(&self.census()?))
+        Ok(Usage::of(&self.scan()?))
     }
 
     /// A folder comes before what it holds.
-    pub(super) fn census(&self) -> ToolResult<Vec<Found>> {
+    pub(super) fn scan(&self) -> ToolResult<Vec<ScannedEntry>> {
         let mut found = Vec::new();
         for area in Area::ALL {
             // The area may not exist yet. Any other failure shows when it is opened.
@@ -74,11 +74,11 @@ impl Workspace {
 }
 
 /// What changes under the walk is passed over, and met at the next.
-fn look_into(folder: &Dir, area: Area, within: &Path, found: &mut Vec<Found>) {
+fn look_into(folder: &Dir, area: Area, within: &Path, found: &mut Vec<ScannedEntry>) {
     for entry in folder.entries().into_iter().flatten().map_while(Result::ok) {
         let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
         unlock(folder, &name, &metadata);
-        let one = Found { area, within: within.join(name), metadata };
+        let one = ScannedEntry { area, within: within.join(name), metadata };
         let inner = (one.metadata.is_dir() && !one.is_too_deep()).then(|| one.within.clone());
         found.push(one);
         if found.len() >= MAX_COUNTED_ENTRIES {

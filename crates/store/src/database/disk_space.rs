@@ -1,13 +1,16 @@
 //! Finds room for SQLite on a full disk, and gives back what it no longer needs.
 
 use super::{Database, sql};
-use crate::{StoreError, StoreResult, disk::Priority};
+use crate::{
+    disk::Priority,
+    error::{StoreError, StoreResult},
+};
 
 const PAGES_PER_STEP: i64 = 256;
 
 impl Database {
     /// Tries `write` again for as long as it fails on a full disk and room can be made.
-    pub(crate) async fn with_reserve<T, Write: Future<Output = StoreResult<T>>>(
+    pub(crate) async fn retry_if_disk_full<T, Write: Future<Output = StoreResult<T>>>(
         &self,
         priority: Priority,
         write: impl Fn() -> Write,
@@ -35,11 +38,11 @@ impl Database {
 
     /// Cuts free pages from the file. One that was made in format 1 cannot shrink, and reuses them.
     pub(crate) async fn shrink(&self) -> StoreResult<()> {
-        if self.is_shared() {
+        if self.is_postgres() {
             return Ok(());
         }
         let spare = sql("SELECT freelist_count * (auto_vacuum = 2) FROM pragma_freelist_count, pragma_auto_vacuum");
-        let steps = spare.quick().one::<i64>(self).await? / PAGES_PER_STEP;
+        let steps = spare.quick().fetch_one::<i64>(self).await? / PAGES_PER_STEP;
         for _ in 0..steps {
             self.write(sql(format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"))).await?;
             self.let_others_write().await;

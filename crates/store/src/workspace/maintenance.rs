@@ -8,12 +8,13 @@ use object_store::path::Path as Key;
 
 use super::{
     Workspaces,
-    saving::{INDEX, Index, LOCAL_INDEX},
+    sync::{INDEX, Index, LOCAL_INDEX},
 };
 use crate::{
-    StoreError, StoreResult,
     blobs::{Blobs, RESULTS, WORKSPACES, within},
-    transfer::Progress,
+    error::{StoreError, StoreResult},
+    progress::Progress,
+    quota,
 };
 
 impl Workspaces {
@@ -66,7 +67,7 @@ impl Workspaces {
             let _turn = self.nodes.lock(&[folder.as_ref()]).await?;
             let blobs: Vec<_> = self.blobs.below(&folder).try_collect().await?;
             if !blobs.is_empty() && blobs.iter().all(|(_, written)| *written < time) {
-                self.database.forget_blob_size(&folder).await?;
+                quota::forget_blob_size(&self.database, &folder).await?;
                 self.blobs.delete(&within(&folder, INDEX)).await?;
                 for (key, _) in blobs {
                     self.blobs.delete(&key).await?;

@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use url::Url;
 
+use super::{AUDIT_FILE, DATABASE_FILE, Store};
+pub use crate::progress::Progress;
 use crate::{
-    AUDIT_FILE, Backing, DATABASE_FILE, MIGRATIONS, Store, StoreError, StoreResult,
-    audit::WITNESSED_HEAD,
-    database::{Cell, Database, Transaction, sql},
+    audit::HEAD_COPY_KEY,
+    backing::Backing,
+    database::{Database, SQLITE_MAIN_MIGRATIONS, SqlValue, Transaction, sql},
+    error::{StoreError, StoreResult},
     records::BATCH,
 };
 
@@ -33,9 +36,6 @@ pub(crate) const AUDIT: [&str; 3] = ["entries", "head", "tail"];
 const HAS_A_LOG: &str = "SELECT EXISTS (SELECT 1 FROM head) OR EXISTS (SELECT 1 FROM entries)";
 const BYTES_AT_ONCE: usize = 4 << 20;
 
-/// Is told what is being copied, how much of it has been, and how much there is.
-pub type Progress<'a> = &'a (dyn Fn(&str, u64, u64) + Sync);
-
 /// How much a store holds.
 #[derive(Serialize, Deserialize)]
 pub struct Census {
@@ -47,7 +47,8 @@ pub struct Census {
 impl Store {
     /// Whether `home` has an SQLite database of an earlier format.
     pub fn needs_migration(home: &Path) -> bool {
-        Database::format_of(&home.join(DATABASE_FILE)).is_some_and(|format| format < MIGRATIONS.len() as i64)
+        Database::format_of(&home.join(DATABASE_FILE))
+            .is_some_and(|format| format < SQLITE_MAIN_MIGRATIONS.len() as i64)
     }
 
     /// Opening would migrate a backup of an earlier format, and the release that made it could then not restore it. So
@@ -72,13 +73,13 @@ impl Store {
 
     pub async fn has_data(&self) -> StoreResult<bool> {
         let any = DATA.map(|table| format!("EXISTS (SELECT 1 FROM {table})"))[..DATA.len() - 2].join(" OR ");
-        sql(format!("SELECT {any}")).one(&self.database).await
+        sql(format!("SELECT {any}")).fetch_one(&self.database).await
     }
 
     pub async fn census(&self) -> StoreResult<Census> {
         let count = async |tables: &[&str], database: &Database| {
             let counts = Vec::from_iter(tables.iter().map(|table| format!("(SELECT COUNT(*) FROM {table})")));
-            sql(format!("SELECT {}", counts.join(" + "))).one(database).await.map(i64::cast_unsigned)
+            sql(format!("SELECT {}", counts.join(" + "))).fetch_one(database).await.map(i64::cast_unsigned)
         };
         Ok(Census {
             rows: count(&DATA, &self.database).await?,
@@ -107,7 +108,7 @@ impl Store {
 
     /// Whether it has neither data nor a log.
     pub async fn is_new(&self) -> StoreResult<bool> {
-        Ok(!self.has_data().await? && !sql(HAS_A_LOG).one::<bool>(&self.audit.database).await?)
+        Ok(!self.has_data().await? && !sql(HAS_A_LOG).fetch_one::<bool>(&self.audit.database).await?)
     }
 
     /// Fills a new PostgreSQL store with `source`'s data and its audit log: both or neither.
@@ -119,22 +120,22 @@ impl Store {
     /// Returns how many rows of data came with it, or nothing if this store has a log.
     async fn take_log(&self, source: &Self, with_data: bool, progress: Progress<'_>) -> StoreResult<Option<u64>> {
         // Read first, so that it names no row that is written after the copy.
-        let witnessed = source.database.meta(WITNESSED_HEAD).await?;
+        let witnessed = source.database.get_meta(HEAD_COPY_KEY).await?;
         let mut transaction = self.audit.database.begin(&["audit"]).await?;
-        if sql(HAS_A_LOG).one(&mut transaction).await? {
+        if sql(HAS_A_LOG).fetch_one(&mut transaction).await? {
             return Ok(None);
         }
         let rows = if with_data { self.put_data(source, &mut transaction, progress).await? } else { 0 };
         self.copy(&AUDIT, &source.audit.database, &mut transaction, progress).await?;
         transaction.commit().await?;
         if let Some(witnessed) = witnessed {
-            self.database.set_meta(WITNESSED_HEAD, &witnessed).await?;
+            self.database.set_meta(HEAD_COPY_KEY, &witnessed).await?;
         }
         Ok(Some(rows))
     }
 
     async fn put_data(&self, source: &Self, into: &mut Transaction, progress: Progress<'_>) -> StoreResult<u64> {
-        if !self.database.is_shared() {
+        if !self.database.is_postgres() {
             return self.copy(&DATA, &source.database, into, progress).await;
         }
         sql(format!("LOCK TABLE {} IN EXCLUSIVE MODE", DATA.join(", "))).run(&mut *into).await?;
@@ -158,19 +159,19 @@ impl Store {
         let mut copied = 0;
         for table in tables {
             sql(format!("DELETE FROM {table}")).run(&mut *into).await?;
-            let total: i64 = sql(format!("SELECT COUNT(*) FROM {table}")).one(&mut snapshot).await?;
-            let mut rows = sql(format!("SELECT * FROM {table} ORDER BY 1")).stream::<Vec<Cell>>(&mut snapshot);
+            let total: i64 = sql(format!("SELECT COUNT(*) FROM {table}")).fetch_one(&mut snapshot).await?;
+            let mut rows = sql(format!("SELECT * FROM {table} ORDER BY 1")).stream::<Vec<SqlValue>>(&mut snapshot);
             let mut batch = Vec::new();
             let mut bytes = 0;
             let mut done = 0;
             while let Some(row) = rows.try_next().await? {
-                bytes += row.iter().map(Cell::bytes).sum::<usize>();
+                bytes += row.iter().map(SqlValue::bytes).sum::<usize>();
                 batch.push(row);
                 done += 1;
                 if batch.len() == BATCH || bytes >= BYTES_AT_ONCE || done == total.cast_unsigned() {
                     let is_full = batch.len() == BATCH;
-                    let insert = self.database.insertion(&format!("INSERT INTO {table}"), batch.drain(..), "");
-                    insert.kept_if(is_full).run(&mut *into).await?;
+                    let insert = self.database.multi_row_insert(&format!("INSERT INTO {table}"), batch.drain(..), "");
+                    insert.cached_if(is_full).run(&mut *into).await?;
                     progress(table, done, total.cast_unsigned());
                     bytes = 0;
                 }
@@ -182,7 +183,7 @@ impl Store {
 
     /// Leaves all of an SQLite store in its two files, with nothing in their logs.
     pub async fn flush(&self) -> StoreResult<()> {
-        for database in [&self.database, &self.audit.database].into_iter().filter(|it| !it.is_shared()) {
+        for database in [&self.database, &self.audit.database].into_iter().filter(|it| !it.is_postgres()) {
             database.write(sql("PRAGMA wal_checkpoint(TRUNCATE)")).await?;
         }
         Ok(())

@@ -1,6 +1,10 @@
 //! Tells whether the blob store is the database's own. Another would make every workspace seem empty.
 
-use crate::{Backing, Store, StoreError, StoreResult};
+use crate::{
+    backing::Backing,
+    error::{StoreError, StoreResult},
+    store::Store,
+};
 
 /// An empty blob, by which a store is known to have been used.
 const MARK: &str = "guichet-blobs";
@@ -9,7 +13,7 @@ const RECORD: &str = "blob_url";
 impl Store {
     /// Where the blobs were when the database was last served. It is empty for the home's own folder.
     pub async fn last_blob_url(&self) -> StoreResult<Option<String>> {
-        self.database.meta(RECORD).await
+        self.database.get_meta(RECORD).await
     }
 
     /// Fails unless the blob store answers, and is the one that was last used or a copy of that.
@@ -22,7 +26,7 @@ impl Store {
         let is_marked = marked.map_err(|error| failed(format!("{error}. {advice}")))?.is_some();
         let last = match (recorded.as_deref(), self.blobs.url.as_str()) {
             (None, _) => return Ok(()),
-            (Some(""), "") if is_marked || !self.database.is_shared() => return Ok(()),
+            (Some(""), "") if is_marked || !self.database.is_postgres() => return Ok(()),
             (Some(_), url) if is_marked && !url.is_empty() => return Ok(()),
             (Some(""), _) => "the folder blobs of a home".to_owned(),
             (Some(url), _) => url.to_owned(),

@@ -4,22 +4,24 @@ use futures::future::{join_all, try_join_all};
 use guichet_core::error::Refusal;
 
 use super::{
-    AMPLE, Rig,
-    alike::{holder, item},
+    LARGE_QUOTA, TestHome,
+    both_databases::{holder, item},
     tamper,
 };
 use crate::{
-    Backing, Store,
+    backing::Backing,
     nodes::{Claim, Taking},
+    store::Store,
 };
 
 #[tokio::test]
 async fn an_item_has_one_holder_among_all_the_takers() {
-    for rig in Rig::both().await {
-        let stores = [rig.open().await, rig.open().await];
+    for home in TestHome::both().await {
+        let stores = [home.open().await, home.open().await];
         let project = "p".parse().unwrap();
         let items = Vec::from_iter((0..200).map(|at| item(at, Some(&at.to_string()))));
-        let added = join_all(stores.iter().map(|store| store.queues.queue(&project, "q").add(&items, AMPLE))).await;
+        let added =
+            join_all(stores.iter().map(|store| store.queues.queue(&project, "q").add(&items, LARGE_QUOTA))).await;
         let mut added = Vec::from_iter(added.into_iter().flat_map(Result::unwrap));
         let drain = async |taker: usize| {
             let queue = stores[taker % 2].queues.queue(&project, "q");
@@ -40,8 +42,8 @@ async fn an_item_has_one_holder_among_all_the_takers() {
 
 #[tokio::test]
 async fn one_node_has_a_claim_until_it_gives_it_up_or_another_insists() {
-    let rig = Rig::postgres().await;
-    let stores = [rig.open().await, rig.open().await];
+    let home = TestHome::postgres().await;
+    let stores = [home.open().await, home.open().await];
     try_join_all(stores.iter().zip(["a", "b"]).map(|(store, name)| store.nodes.join(name.to_owned()))).await.unwrap();
     let claim = async |store: &Store, name: &str, taking| store.nodes.claim(&[name], taking).await.unwrap();
     for name in (0..20).map(|at| at.to_string()) {
@@ -59,8 +61,8 @@ async fn one_node_has_a_claim_until_it_gives_it_up_or_another_insists() {
 
 #[tokio::test]
 async fn the_first_answer_stands_and_fits_no_other_request() {
-    let rig = Rig::postgres().await;
-    let Store { requests, database, .. } = rig.open().await;
+    let home = TestHome::postgres().await;
+    let Store { requests, database, .. } = home.open().await;
     for id in ["a", "b"] {
         requests.post(id, "{}", true).await.unwrap();
     }
@@ -77,9 +79,9 @@ async fn the_first_answer_stands_and_fits_no_other_request() {
 
 #[tokio::test]
 async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on() {
-    let rig = Rig::postgres().await;
-    let store = rig.open().await;
-    let other = rig.open().await;
+    let home = TestHome::postgres().await;
+    let store = home.open().await;
+    let other = home.open().await;
     let held = other.database.begin(&["audit"]).await.unwrap();
     let row = || crate::audit::Entry::refusal("tool", Refusal::Denied.into());
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
@@ -89,12 +91,12 @@ async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on
 
 #[tokio::test(flavor = "multi_thread")]
 async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
-    let rig = Rig::postgres().await;
-    let keeper = rig.open().await;
+    let home = TestHome::postgres().await;
+    let keeper = home.open().await;
     for _ in 0..10 {
         tamper(&keeper.database, "DROP SCHEMA public CASCADE; CREATE SCHEMA public").await;
         let blobs = tempfile::tempdir().unwrap();
-        let backing = Backing { blob_url: Some(format!("file://{}", blobs.path().display())), ..rig.backing.clone() };
+        let backing = Backing { blob_url: Some(format!("file://{}", blobs.path().display())), ..home.backing.clone() };
         let start = async |_| {
             let home = tempfile::tempdir().unwrap();
             let store = Store::open(home.path(), &backing).await.unwrap();
@@ -114,14 +116,14 @@ async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
 
 #[tokio::test]
 async fn a_row_survives_a_crash_of_a_database_that_is_set_to_commit_lazily() {
-    let mut rig = Rig::postgres().await;
+    let mut home = TestHome::postgres().await;
     let settings = "ALTER SYSTEM SET wal_writer_delay = '10s'; ALTER SYSTEM SET synchronous_commit = off; \
                     SELECT pg_reload_conf()";
-    tamper(&rig.open().await.database, settings).await;
-    let store = rig.open().await;
+    tamper(&home.open().await.database, settings).await;
+    let store = home.open().await;
     let id = store.audit.append_synced(crate::audit::Entry::refusal("tool", Refusal::Denied.into())).await.unwrap();
-    let postgres = rig.postgres.as_mut().unwrap();
+    let postgres = home.postgres.as_mut().unwrap();
     postgres.crash();
     postgres.come_back().await;
-    assert!(rig.open().await.audit.call(id).await.unwrap().is_some());
+    assert!(home.open().await.audit.call(id).await.unwrap().is_some());
 }

@@ -10,15 +10,15 @@ use guichet_core::{
 };
 use serde_json::{Value, json};
 
-use super::{AMPLE, Rig, bulk, tamper};
+use super::{LARGE_QUOTA, TestHome, bulk, tamper};
 use crate::{
-    Store, StoreError,
     audit::{Entry, Filter},
     database::sql,
     documents::Document,
+    error::StoreError,
     queues::{Claim, NewItem, State},
     records::{NewRecord, Repeats, Sort, Written},
-    transfer,
+    store::{Store, transfer},
 };
 
 /// Text that does not compress, from a seed.
@@ -62,18 +62,18 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
     let project: ProjectName =
         String::from_iter((0..255).filter_map(|at| char::from_u32(0x20000 + at * 131))).parse().unwrap();
     let odd = "nul\0 \u{1}\u{1}\u{2} \\x00 ' \" % é 😀";
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         for name in
             [noise("a", 2048), noise("a", 2047) + "!", "\u{1}".repeat(2048), "\\".repeat(700), odd.replace('\0', "")]
         {
             let collection = store.records.collection(&project, &name);
             let queue = store.queues.queue(&project, &name);
-            collection.put(&record(&name, &json!(odd)), AMPLE).await.unwrap();
+            collection.put(&record(&name, &json!(odd)), LARGE_QUOTA).await.unwrap();
             let (key, data, ..) = collection.get(&name).await.unwrap().unwrap();
             assert_eq!((&key, data, collection.count().await.unwrap()), (&name, json!(odd).to_string(), 1));
 
-            assert_eq!(queue.add(&[item(1, Some(&name)), item(2, Some(&name))], AMPLE).await.unwrap().len(), 1);
+            assert_eq!(queue.add(&[item(1, Some(&name)), item(2, Some(&name))], LARGE_QUOTA).await.unwrap().len(), 1);
             let holder = holder(&project, "c");
             let id = queue.take(&holder, Duration::from_secs(60)).await.unwrap().unwrap().id;
             assert_eq!(
@@ -85,7 +85,7 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
 
             let document =
                 Document { name: name.clone(), scope: name.clone(), uri: None, title: odd.into(), text: odd.into() };
-            store.documents.put(&project, &document, AMPLE).await.unwrap();
+            store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
             assert_eq!(store.documents.get(&project, &name).await.unwrap().unwrap().text, odd);
             store.rosters.put(&project, &name, "{}").await.unwrap();
         }
@@ -122,16 +122,16 @@ async fn records_sort_by_their_bytes_and_by_any_field() {
     let long = noise("k", 900);
     let names =
         ["B", "_", "a", "a b", "ab", &format!("k{long}1"), &format!("k{long}2"), "m", "n", "o", "p", "q", "é", "😀"];
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let collection = store.records.collection(&project, "c");
         for (key, value) in names.iter().zip(values.clone()).collect::<Vec<_>>().into_iter().rev() {
-            collection.put(&record(key, &json!({"a": {"0": value}, "other": "\0"})), AMPLE).await.unwrap();
+            collection.put(&record(key, &json!({"a": {"0": value}, "other": "\0"})), LARGE_QUOTA).await.unwrap();
         }
         assert_eq!(keys(&store, &project, Sort::Key, false).await, names);
         assert_eq!(keys(&store, &project, Sort::Created, true).await, names);
         for (key, data) in [("0", json!({"a": [1]})), ("1", json!({"a": {"0": null}})), ("2", json!(5))] {
-            collection.put(&record(key, &data), AMPLE).await.unwrap();
+            collection.put(&record(key, &data), LARGE_QUOTA).await.unwrap();
         }
         assert_eq!(keys(&store, &project, Sort::Field("a.0"), false).await, [&names[..], &["0", "1", "2"]].concat());
         let reversed = Vec::from_iter(names.into_iter().rev().chain(["2", "1", "0"]));
@@ -148,8 +148,8 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
     };
     let text = |seed: &str, words: usize| Vec::from_iter((0..words).map(|at| word(format!("{seed} {at}")))).join(" ");
     let mut found = Vec::new();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let mut answers = Vec::new();
         let collection = store.records.collection(&project, "c");
         let batch = Vec::from_iter((0..60).map(|at| record(&at.to_string(), &json!(text(&format!("r{at}"), 4)))));
@@ -171,7 +171,7 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
         ];
         for (name, title, text) in texts {
             let document = Document { name: name.into(), scope: String::new(), uri: None, title: title.into(), text };
-            store.documents.put(&project, &document, AMPLE).await.unwrap();
+            store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
         }
         for (typed, names) in [
             ("\"green tea\"", &["title", "text"][..]),
@@ -190,8 +190,8 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
 #[tokio::test]
 async fn a_write_with_a_repeated_key_leaves_nothing() {
     let project = "p".parse().unwrap();
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let batches = || {
             stream::iter(
                 [["a", "b"], ["c", "a"]].map(|keys| Ok::<_, StoreError>(keys.map(|key| record(key, &json!(1))).into())),
@@ -209,8 +209,8 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
 
 #[tokio::test]
 async fn a_secret_that_was_moved_or_rebound_in_the_database_does_not_open() {
-    for rig in Rig::both().await {
-        let store = rig.open().await;
+    for home in TestHome::both().await {
+        let store = home.open().await;
         let project = "a".parse().unwrap();
         for edit in ["hosts = '[\"evil.example\"]'", "owner = 'local'", "name = 'OTHER'"] {
             let secret = Secret::new("KEY".parse().unwrap(), Vec::new(), AgentName::operator(), "hunter2");
@@ -225,43 +225,43 @@ async fn a_secret_that_was_moved_or_rebound_in_the_database_does_not_open() {
 
 #[tokio::test]
 async fn every_table_is_copied_and_has_the_same_columns_in_both() {
-    let rigs = Rig::both().await;
-    let sqlite = rigs[0].open().await;
-    let postgres = rigs[1].open().await;
+    let homes = TestHome::both().await;
+    let sqlite = homes[0].open().await;
+    let postgres = homes[1].open().await;
     for (database, copied) in [
         (&sqlite.database, [&transfer::DATA[..], &["meta"]].concat()),
         (&sqlite.audit.database, transfer::AUDIT.into()),
     ] {
         let tables = sql("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
-        for table in tables.all::<String>(database).await.unwrap().into_iter().filter(|table| table != "usage") {
+        for table in tables.fetch_all::<String>(database).await.unwrap().into_iter().filter(|table| table != "usage") {
             assert!(copied.contains(&table.as_str()), "{table}");
             let here: Vec<String> =
-                sql("SELECT name FROM pragma_table_info($1)").bind(&table).all(database).await.unwrap();
+                sql("SELECT name FROM pragma_table_info($1)").bind(&table).fetch_all(database).await.unwrap();
             let there = sql(
                 "SELECT attname::TEXT FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum",
             );
-            assert_eq!(there.bind(&table).all::<String>(&postgres.database).await.unwrap(), here);
+            assert_eq!(there.bind(&table).fetch_all::<String>(&postgres.database).await.unwrap(), here);
         }
     }
 }
 
 #[tokio::test]
 async fn a_later_format_and_another_key_are_refused() {
-    for mut rig in Rig::both().await {
-        let database = rig.open().await.database;
-        let own = rig.backing.master_key.replace(format!("{}=", "A".repeat(43)));
-        assert!(matches!(Store::open(rig.home.path(), &rig.backing).await, Err(StoreError::Key(_))));
-        rig.backing.master_key = own;
-        tamper(&database, database.pick("PRAGMA user_version = 3", "INSERT INTO formats VALUES (3)")).await;
-        let error = Store::open(rig.home.path(), &rig.backing).await.err().unwrap().to_string();
+    for mut home in TestHome::both().await {
+        let database = home.open().await.database;
+        let own = home.backing.master_key.replace(format!("{}=", "A".repeat(43)));
+        assert!(matches!(Store::open(home.folder.path(), &home.backing).await, Err(StoreError::Key(_))));
+        home.backing.master_key = own;
+        tamper(&database, database.by_dialect("PRAGMA user_version = 3", "INSERT INTO formats VALUES (3)")).await;
+        let error = Store::open(home.folder.path(), &home.backing).await.err().unwrap().to_string();
         assert!(error.ends_with("was written by a later version of Guichet (format 3). Upgrade Guichet."), "{error}");
     }
 }
 
 #[tokio::test]
 async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
-    let rig = Rig::sqlite();
-    let store = rig.open().await;
+    let home = TestHome::sqlite();
+    let store = home.open().await;
     let project = "p".parse().unwrap();
     let records = store.records.collection(&project, "c");
     let many = String::from_iter((0..100_000).map(|at| format!("w{at} ")));
@@ -269,7 +269,9 @@ async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
         let document =
             Document { name: "k".into(), scope: String::new(), uri: None, title: String::new(), text: text.into() };
         let row = record("k", &json!(text));
-        for mut put in [records.put(&row, AMPLE).boxed(), store.documents.put(&project, &document, AMPLE).boxed()] {
+        for mut put in
+            [records.put(&row, LARGE_QUOTA).boxed(), store.documents.put(&project, &document, LARGE_QUOTA).boxed()]
+        {
             let at_once = futures::poll!(&mut put);
             assert_eq!(at_once.is_ready(), is_at_once, "{text:.9}");
             if at_once.is_pending() {
@@ -283,18 +285,18 @@ async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
 
 #[tokio::test]
 async fn a_dollar_sign_in_a_literal_is_kept() {
-    for rig in Rig::both().await {
-        let database = rig.open().await.database;
-        let text: String = sql("SELECT '$1 brief(' || $1").bind("x").one(&database).await.unwrap();
+    for home in TestHome::both().await {
+        let database = home.open().await.database;
+        let text: String = sql("SELECT '$1 brief(' || $1").bind("x").fetch_one(&database).await.unwrap();
         assert_eq!(text, "$1 brief(x");
     }
 }
 
 #[tokio::test]
 async fn a_statement_with_too_few_or_too_many_values_is_refused() {
-    for rig in Rig::both().await {
-        let database = rig.open().await.database;
-        let select = |values: usize| sql("SELECT $1 || $2").bind_all(vec!["x"; values]).one::<String>(&database);
+    for home in TestHome::both().await {
+        let database = home.open().await.database;
+        let select = |values: usize| sql("SELECT $1 || $2").bind_all(vec!["x"; values]).fetch_one::<String>(&database);
         assert_eq!(select(2).await.unwrap(), "xx");
         for values in [1, 3] {
             let error = select(values).await.unwrap_err().to_string();

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Collection, Records, Row, Sort, layers::HIDDEN};
 use crate::{
-    StoreError, StoreResult,
     database::{Statement, sql},
+    error::{StoreError, StoreResult},
     full_text,
 };
 
@@ -26,11 +26,11 @@ impl Records {
         let mut snapshot = self.database.snapshot().await?;
         let counts =
             sql("SELECT collection, COUNT(*) FROM records WHERE brief(project) = brief($1) GROUP BY collection");
-        let counts: Vec<(String, i64)> = counts.bind(project.as_str()).all(&mut snapshot).await?;
+        let counts: Vec<(String, i64)> = counts.bind(project.as_str()).fetch_all(&mut snapshot).await?;
         let mut counts = BTreeMap::from_iter(counts);
         let layered = sql("SELECT collection FROM layers WHERE project = $1 AND state = 'committed'");
-        for name in layered.bind(project.as_str()).quick().all::<String>(&mut snapshot).await? {
-            let count = self.collection(project, &name).counting().one(&mut snapshot).await?;
+        for name in layered.bind(project.as_str()).quick().fetch_all::<String>(&mut snapshot).await? {
+            let count = self.collection(project, &name).counting().fetch_one(&mut snapshot).await?;
             counts.insert(name, count);
         }
         Ok(counts.into_iter().filter(|(name, count)| !name.starts_with(HIDDEN) && *count > 0).collect())
@@ -41,11 +41,11 @@ impl<'a> Collection<'a> {
     pub async fn get(self, key: &str) -> StoreResult<Option<Row>> {
         let columns = self.columns("$1", "$2");
         let query = sql(format!("SELECT {columns} FROM records WHERE {} AND brief(key) = brief($3)", self.all_rows()));
-        query.bind(self.project).bind(self.name).bind(key).quick().optional(self.database()).await
+        query.bind(self.project).bind(self.name).bind(key).quick().fetch_optional(self.database()).await
     }
 
     pub async fn count(self) -> StoreResult<i64> {
-        self.counting().one(self.database()).await
+        self.counting().fetch_one(self.database()).await
     }
 
     fn counting(self) -> Statement {
@@ -55,7 +55,7 @@ impl<'a> Collection<'a> {
     pub fn list(self, sort: Sort<'_>, is_descending: bool, offset: i64, limit: i64) -> BoxStream<'a, StoreResult<Row>> {
         let way = if is_descending { "DESC" } else { "ASC" };
         let (order, path) = match sort {
-            Sort::Key => (self.database().pick(String::new(), format!("left(key, 300) {way},")), Vec::new()),
+            Sort::Key => (self.database().by_dialect(String::new(), format!("left(key, 300) {way},")), Vec::new()),
             Sort::Created => (format!("id {way},"), Vec::new()),
             Sort::Updated => (format!("updated_at {way},"), Vec::new()),
             Sort::Field(field) => self.by_field(field, way),
@@ -94,7 +94,7 @@ impl<'a> Collection<'a> {
 
     /// Numbers, with false as 0 and true as 1, come before all else as text. Those without the field always come last.
     fn by_field(self, field: &str, way: &str) -> (String, Vec<String>) {
-        if !self.database().is_shared() {
+        if !self.database().is_postgres() {
             let path = field.split('.').fold("$".to_owned(), |path, name| format!("{path}.{}", Value::from(name)));
             return (format!("data ->> $5 {way} NULLS LAST,"), vec![path]);
         }
@@ -124,7 +124,7 @@ impl<'a> Collection<'a> {
             self.is_current("$2", "$3")
         );
         for found in full_text::matches(database, query) {
-            let (matching, order) = database.pick(
+            let (matching, order) = database.by_dialect(
                 (
                     "record_terms CROSS JOIN records ON id = record_terms.rowid WHERE record_terms MATCH $1".to_owned(),
                     "record_terms.rowid",
@@ -135,7 +135,7 @@ impl<'a> Collection<'a> {
                 let text = format!("SELECT {columns} FROM {matching} AND {within} {rest}");
                 found.statement(text).bind(self.project).bind(self.name)
             };
-            let total = select("COUNT(*)", "").one(database).await?;
+            let total = select("COUNT(*)", "").fetch_one(database).await?;
             if total > 0 {
                 let page = select(&self.columns("$2", "$3"), &format!("ORDER BY {order} LIMIT $4 OFFSET $5"));
                 return Ok((total, page.bind(limit).bind(offset).stream(database)));
@@ -178,7 +178,7 @@ impl<'a> Collection<'a> {
     pub(super) fn namesake(self, other: &str, project: &str, collection: &str) -> String {
         // PostgreSQL has no statistics for a new layer, so either of its two indexes must lead straight to the key.
         let by_start =
-            self.database().pick(String::new(), format!("AND left({other}.key, 300) = left(records.key, 300)"));
+            self.database().by_dialect(String::new(), format!("AND left({other}.key, 300) = left(records.key, 300)"));
         format!(
             "brief({other}.project) = brief({project}) AND brief({other}.collection) = brief({collection}) \
              AND brief({other}.key) = brief(records.key) {by_start}"

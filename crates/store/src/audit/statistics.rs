@@ -6,7 +6,7 @@ use guichet_core::conversation::ConversationKey;
 use jiff::Timestamp;
 
 use super::{AuditLog, OPERATOR_SERVER};
-use crate::{StoreResult, database::sql};
+use crate::{database::sql, error::StoreResult};
 
 /// The calls of one conversation that arrived in one minute and took about as long.
 pub struct Tally {
@@ -31,7 +31,8 @@ impl AuditLog {
              FROM entries WHERE id >= $1 AND id < $2 AND kind <> 'intent' AND project IS NOT NULL \
                AND conversation IS NOT NULL AND server IS DISTINCT FROM $3 \
              GROUP BY 5, 6, 4, 3, 2, 1");
-        let rows: Vec<Row> = query.bind(ids.start).bind(ids.end).bind(OPERATOR_SERVER).all(&self.database).await?;
+        let rows: Vec<Row> =
+            query.bind(ids.start).bind(ids.end).bind(OPERATOR_SERVER).fetch_all(&self.database).await?;
         let read = |(project, agent, user, id, minute, duration_ms, calls, errors): Row| {
             let project = project.parse().ok()?;
             let agent = agent.parse().ok()?;

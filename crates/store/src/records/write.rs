@@ -8,11 +8,12 @@ use std::{
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::{BATCH, Collection, NewRecord, layers::Layer, reading::layer_of};
+use super::{BATCH, Collection, NewRecord, layers::Layer, read::layer_of};
 use crate::{
-    StoreError, StoreResult,
-    database::{Cell, Statement, Transaction, split, sql},
-    now,
+    clock::now_micros,
+    database::{SqlValue, Statement, Transaction, split_into_batches, sql},
+    error::{StoreError, StoreResult},
+    full_text, quota,
     quota::{Growth, Quota, ROW_BYTES},
 };
 
@@ -65,13 +66,19 @@ impl<'a> Collection<'a> {
         let database = self.database();
         let records = std::slice::from_ref(record);
         if self.committed_layer(database.into()).await?.is_none() {
-            let upsert = |condition: &str| self.upsert(records, now(), condition);
-            return database.put(self.growth(records, quota), "octet_length(records.terms)", upsert).await;
+            let upsert = |condition: &str| self.upsert(records, now_micros(), condition);
+            return full_text::upsert_indexed_row(
+                database,
+                self.growth(records, quota),
+                "octet_length(records.terms)",
+                upsert,
+            )
+            .await;
         }
         let mut transaction = self.begin().await?;
         self.merge_keys(vec![&record.key], &mut transaction).await?;
-        database.check_growth((&mut transaction).into(), self.growth(records, quota)).await?;
-        self.upsert(records, now(), "").run(&mut transaction).await?;
+        quota::check_growth(database, (&mut transaction).into(), self.growth(records, quota)).await?;
+        self.upsert(records, now_micros(), "").run(&mut transaction).await?;
         transaction.commit().await
     }
 
@@ -100,7 +107,7 @@ impl<'a> Collection<'a> {
         let mut batches = pin!(records.map_ok(into_batches::<E>).try_flatten().fuse());
         let mut batch = batches.try_next().await?.unwrap_or_default();
         let mut next = batches.try_next().await?;
-        let moment = now();
+        let moment = now_micros();
         if next.is_none() {
             let mut transaction = self.begin().await?;
             if batch.is_empty() {
@@ -138,7 +145,7 @@ impl<'a> Collection<'a> {
         options: BulkOptions,
         transaction: &mut Transaction,
     ) -> StoreResult<Batch> {
-        self.database().check_growth((&mut *transaction).into(), self.growth(batch, options.quota)).await?;
+        quota::check_growth(self.database(), (&mut *transaction).into(), self.growth(batch, options.quota)).await?;
         let last: HashMap<_, _> = batch.iter().enumerate().map(|(place, record)| (&record.key, place)).collect();
         let distinct = batch.iter().enumerate().filter(|(place, record)| last[&record.key] == *place);
         let rest = match options.repeats {
@@ -147,7 +154,7 @@ impl<'a> Collection<'a> {
             Repeats::KeepTheLast => "RETURNING key, created_at",
         };
         let upsert = self.upsert(distinct.map(|(_, record)| record), moment, rest);
-        let rows: Vec<(String, i64)> = upsert.kept_if(batch.len() == BATCH).all(transaction).await?;
+        let rows: Vec<(String, i64)> = upsert.cached_if(batch.len() == BATCH).fetch_all(transaction).await?;
         let replaced = rows.iter().filter(|(_, created_at)| *created_at != moment).count() as u64;
         let mut keys: HashSet<_> = rows.iter().map(|(key, _)| key).collect();
         let repeated = batch.iter().find(|record| options.repeats == Repeats::Refuse && !keys.remove(&record.key));
@@ -155,10 +162,10 @@ impl<'a> Collection<'a> {
     }
 
     fn upsert<'r>(self, records: impl IntoIterator<Item = &'r NewRecord>, moment: i64, rest: &str) -> Statement {
-        let cells = |NewRecord { key, data, terms }: &NewRecord| -> [Cell; 7] {
+        let cells = |NewRecord { key, data, terms }: &NewRecord| -> [SqlValue; 7] {
             [self.project.into(), self.name.into(), key.into(), moment.into(), moment.into(), data.into(), terms.into()]
         };
-        self.database().insertion(
+        self.database().multi_row_insert(
             "INSERT INTO records (project, collection, key, created_at, updated_at, data, terms)",
             records.into_iter().map(cells),
             &format!("{ON_CONFLICT} {rest}"),
@@ -177,7 +184,7 @@ impl<'a> Collection<'a> {
             layer_of("$1", "$2")
         ));
         let query = query.bind(self.project).bind(self.name).bind(key);
-        if !self.database().is_shared() {
+        if !self.database().is_postgres() {
             return Ok(self.database().write(query).await? > 0);
         }
         // Without the collection's lock, it could miss a record that a merge is moving out of the layer.
@@ -200,12 +207,12 @@ impl<'a> Collection<'a> {
             // SQLite may have given an id to another record meanwhile. Joining a name to nothing keeps it to the ids.
             let text =
                 format!("DELETE FROM records WHERE id IN ({ids}) AND project || '' = $1 AND collection || '' = $2");
-            self.database().write(sql(text).kept_if(false).bind(self.project).bind(self.name))
+            self.database().write(sql(text).cached_if(false).bind(self.project).bind(self.name))
         };
-        self.database().in_batches(select.bind(self.project).bind(self.name), delete).await
+        self.database().change_in_batches(select.bind(self.project).bind(self.name), delete).await
     }
 }
 
 fn into_batches<E>(records: Vec<NewRecord>) -> impl Stream<Item = Result<Vec<NewRecord>, E>> {
-    stream::iter(split(records, NewRecord::bytes)).map(Ok)
+    stream::iter(split_into_batches(records, NewRecord::bytes)).map(Ok)
 }

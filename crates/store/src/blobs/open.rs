@@ -11,8 +11,11 @@ use object_store::{
 };
 use url::Url;
 
-use super::{Blobs, timeouts::IdleTimeoutConnector};
-use crate::{Backing, StoreError, StoreResult};
+use super::{Blobs, s3_client::IdleTimeoutConnector};
+use crate::{
+    backing::Backing,
+    error::{StoreError, StoreResult},
+};
 
 impl Blobs {
     pub(crate) fn in_folder(folder: &Path) -> StoreResult<Self> {

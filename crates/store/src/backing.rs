@@ -1,0 +1,19 @@
+//! The operator's settings for where the master key, the databases and the blobs are kept.
+
+/// Replaces the home's own key, databases or blobs. A field that is `None` leaves that part in the home.
+#[derive(Clone, Default)]
+pub struct Backing {
+    pub master_key: Option<String>,
+    pub database_url: Option<String>,
+    pub blob_url: Option<String>,
+}
+
+impl Backing {
+    pub const KEY: &str = "GUICHET_MASTER_KEY";
+    pub const DATABASE: &str = "GUICHET_DATABASE_URL";
+    pub const BLOBS: &str = "GUICHET_BLOB_URL";
+
+    pub fn with_key(key: &str) -> Self {
+        Self { master_key: Some(key.to_owned()), ..Self::default() }
+    }
+}
