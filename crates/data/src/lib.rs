@@ -1,8 +1,10 @@
 //! The `data` and `secrets` servers: what a project's agents store and share.
 
 mod exchange;
-mod listing;
+mod paging;
+mod policy;
 mod queue;
+mod replies;
 mod search;
 mod secrets;
 mod store;
@@ -10,27 +12,11 @@ mod values;
 
 use std::sync::LazyLock;
 
-use guichet_core::{
-    spec::ToolPolicy,
-    tool::{builtin::ServerDefinition, call::Call},
-};
-use guichet_store::{Store, quota::Quota};
+use guichet_core::tool::builtin::ServerDefinition;
+use guichet_store::Store;
 
 use crate::exchange::{export::StoreExport, import::StoreImport};
-
-pub const QUEUE_DEQUEUE: &str = "queue_dequeue";
-pub const QUEUE_COMMIT: &str = "queue_commit";
-pub const QUEUE_ABORT: &str = "queue_abort";
-
-/// What is stored may be written back, so a word in it is not masked for having been typed as a password.
-const READS: ToolPolicy = ToolPolicy::READS.verbatim().reads_project_data();
-const WRITES: ToolPolicy = ToolPolicy::MOVES.verbatim();
-/// Deleting entries one by one empties a collection as surely as clearing it does.
-const DELETES: ToolPolicy = ToolPolicy::ACTS.covered_by_script().verbatim();
-
-fn quota_of(call: &Call) -> Quota {
-    Quota::of(&call.conversation.project())
-}
+pub use crate::queue::{QUEUE_ABORT, QUEUE_COMMIT, QUEUE_DEQUEUE};
 
 pub static DATA_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
     let mut server = ServerDefinition::new("data");

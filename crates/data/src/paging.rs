@@ -1,4 +1,4 @@
-//! Lists that are given a page at a time, and the replies that several tools share.
+//! Gives long lists a page at a time.
 
 use futures::{TryStreamExt, stream::BoxStream};
 use guichet_core::{
@@ -74,48 +74,5 @@ pub(crate) struct Page<T> {
 impl<T: Serialize + JsonSchema + Send> Reply for Page<T> {
     fn advice(&self) -> Option<String> {
         self.next_offset.map(|next| format!("There are more: call again with offset {next}."))
-    }
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Count {
-    pub(crate) count: i64,
-}
-
-impl Reply for Count {}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Cleared {
-    /// How many were deleted.
-    pub(crate) cleared: i64,
-}
-
-impl Reply for Cleared {}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Deleted {
-    /// False if there was none.
-    pub(crate) deleted: bool,
-}
-
-impl Reply for Deleted {}
-
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Names {
-    names: Vec<String>,
-    /// How many entries each has.
-    counts: serde_json::Map<String, serde_json::Value>,
-}
-
-impl FromIterator<(String, i64)> for Names {
-    fn from_iter<All: IntoIterator<Item = (String, i64)>>(all: All) -> Self {
-        let counts = serde_json::Map::from_iter(all.into_iter().map(|(name, count)| (name, count.into())));
-        Self { names: counts.keys().cloned().collect(), counts }
-    }
-}
-
-impl Reply for Names {
-    fn text(&self) -> String {
-        serde_json::json!(self.counts).to_string()
     }
 }

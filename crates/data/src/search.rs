@@ -17,9 +17,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DELETES, READS, WRITES,
-    listing::Deleted,
-    quota_of,
+    policy::{DELETES, READS, WRITES, project_quota},
+    replies::Deleted,
     values::{MAX_DATA_BYTES, Name, optional_name},
 };
 
@@ -60,7 +59,7 @@ impl Builtin<Store> for SearchIndex {
         // A snippet could show a piece of a secret, which nothing would know to mask.
         let [title, text] = [self.title, self.text].map(|text| call.secrets.redactions.apply(&text).replace('\0', " "));
         let document = documents::Document { name: self.id.to_string(), scope, uri, title, text };
-        store.documents.put(call.project_name(), &document, quota_of(call)).await?;
+        store.documents.put(call.project_name(), &document, project_quota(call)).await?;
         Ok(Done::new("Indexed."))
     }
 }
@@ -130,7 +129,7 @@ struct SearchGet {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Got {
+struct OptionalDocument {
     document: Option<Document>,
 }
 
@@ -143,14 +142,14 @@ struct Document {
     text: String,
 }
 
-impl Reply for Got {}
+impl Reply for OptionalDocument {}
 
 impl Builtin<Store> for SearchGet {
     const NAME: &str = "search_get";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("search.get(id)").gives("document")]);
-    type Reply = Got;
+    type Reply = OptionalDocument;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Got> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<OptionalDocument> {
         let shown = |documents::Document { name, scope, uri, title, text }| Document {
             id: name,
             title,
@@ -158,7 +157,7 @@ impl Builtin<Store> for SearchGet {
             scope: Some(scope).filter(|scope| !scope.is_empty()),
             text,
         };
-        Ok(Got { document: store.documents.get(call.project_name(), &self.id).await?.map(shown) })
+        Ok(OptionalDocument { document: store.documents.get(call.project_name(), &self.id).await?.map(shown) })
     }
 }
 
@@ -184,21 +183,21 @@ impl Builtin<Store> for SearchDelete {
 struct SearchStats {}
 
 #[derive(Serialize, JsonSchema)]
-struct Stats {
+struct IndexStats {
     documents: i64,
     scopes: std::collections::BTreeMap<String, i64>,
 }
 
-impl Reply for Stats {}
+impl Reply for IndexStats {}
 
 impl Builtin<Store> for SearchStats {
     const NAME: &str = "search_stats";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("search.stats()")]);
-    type Reply = Stats;
+    type Reply = IndexStats;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Stats> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<IndexStats> {
         let scopes = store.documents.scopes(call.project_name()).await?;
         let documents = scopes.iter().map(|(_, count)| count).sum();
-        Ok(Stats { documents, scopes: scopes.into_iter().filter(|(scope, _)| !scope.is_empty()).collect() })
+        Ok(IndexStats { documents, scopes: scopes.into_iter().filter(|(scope, _)| !scope.is_empty()).collect() })
     }
 }

@@ -15,7 +15,7 @@ use guichet_store::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::listing::Deleted;
+use crate::replies::Deleted;
 
 const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic);
 const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).trusted();
@@ -29,32 +29,32 @@ pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
 struct SecretList {}
 
 #[derive(Serialize, JsonSchema)]
-struct Listing {
-    secrets: Vec<Listed>,
+struct SecretSummaries {
+    secrets: Vec<SecretSummary>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Listed {
+struct SecretSummary {
     name: String,
     hosts: Vec<String>,
     /// Who set it: operator, or an agent.
     owner: String,
 }
 
-impl Reply for Listing {}
+impl Reply for SecretSummaries {}
 
 impl Builtin<Store> for SecretList {
     const NAME: &str = "secret_list";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("secrets.listSecrets()").gives("secrets")]);
-    type Reply = Listing;
+    type Reply = SecretSummaries;
 
-    async fn run(self, _: &Store, call: &Call) -> ToolResult<Listing> {
-        let listed = |Secret { name, hosts, owner, .. }: &Secret| Listed {
+    async fn run(self, _: &Store, call: &Call) -> ToolResult<SecretSummaries> {
+        let listed = |Secret { name, hosts, owner, .. }: &Secret| SecretSummary {
             name: name.to_string(),
             hosts: hosts.iter().map(ToString::to_string).collect(),
             owner: owner.to_string(),
         };
-        Ok(Listing { secrets: call.secrets.all().map(listed).collect() })
+        Ok(SecretSummaries { secrets: call.secrets.all().map(listed).collect() })
     }
 }
 
@@ -135,18 +135,18 @@ struct SecretGet {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Revealed {
+struct SecretValue {
     value: String,
 }
 
-impl Reply for Revealed {}
+impl Reply for SecretValue {}
 
 impl Builtin<Store> for SecretGet {
     const NAME: &str = "secret_get";
     const POLICY: ToolPolicy = ToolPolicy { masking: Masking::Nothing, visibility: Visibility::Unlisted, ..READS }
         .secret_result()
         .bound(&[Binding::direct("secrets.getSecret(name)").gives("value")]);
-    type Reply = Revealed;
+    type Reply = SecretValue;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
         if call.caller_context.origin == Origin::Operator && call.is_nested() {
@@ -160,9 +160,9 @@ impl Builtin<Store> for SecretGet {
         }
     }
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Revealed> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<SecretValue> {
         self.inspect(store, call).await?;
         call.note_source(Source::Secrets);
-        Ok(Revealed { value: call.secrets.get(&self.name.parse()?)?.expose().to_owned() })
+        Ok(SecretValue { value: call.secrets.get(&self.name.parse()?)?.expose().to_owned() })
     }
 }

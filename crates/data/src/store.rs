@@ -22,9 +22,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    DELETES, READS, WRITES,
-    listing::{Cleared, Count, Deleted, Names, Page, Paging},
-    quota_of,
+    paging::{Page, Paging},
+    policy::{DELETES, READS, WRITES, project_quota},
+    replies::{Cleared, Count, Deleted, Names},
     values::{Name, from_json, time, to_json},
 };
 
@@ -34,46 +34,46 @@ pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct InCollection {
+pub(crate) struct CollectionArgument {
     /// Its name.
     collection: Name,
 }
 
-impl InCollection {
+impl CollectionArgument {
     pub(crate) fn open<'a>(&'a self, store: &'a Store, call: &'a Call) -> Collection<'a> {
         store.records.collection(call.project_name(), &self.collection)
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Entry {
+pub(crate) struct RecordArguments {
     /// Unique in the collection.
     pub(crate) key: Name,
     /// Any JSON.
     pub(crate) data: Value,
 }
 
-impl Entry {
+impl RecordArguments {
     pub(crate) fn record(&self) -> ToolResult<NewRecord> {
         Ok(NewRecord::new(self.key.to_string(), to_json(&self.data)?, &self.data))
     }
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Record {
+pub(crate) struct StoredRecord {
     pub(crate) key: String,
     pub(crate) data: Value,
     created_at: String,
     updated_at: String,
 }
 
-impl Record {
+impl StoredRecord {
     pub(crate) fn read((key, data, created, updated): Row) -> ToolResult<Self> {
         Ok(Self { key, data: from_json(&data)?, created_at: time(created), updated_at: time(updated) })
     }
 }
 
-fn bytes_of((key, data, ..): &Row) -> usize {
+fn row_bytes((key, data, ..): &Row) -> usize {
     key.len() + data.len()
 }
 
@@ -81,9 +81,9 @@ fn bytes_of((key, data, ..): &Row) -> usize {
 #[derive(Deserialize, JsonSchema)]
 struct StorePut {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     #[serde(flatten)]
-    entry: Entry,
+    entry: RecordArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -100,7 +100,7 @@ impl Builtin<Store> for StorePut {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        self.within.open(store, call).put(&self.entry.record()?, quota_of(call)).await?;
+        self.collection.open(store, call).put(&self.entry.record()?, project_quota(call)).await?;
         Ok(Stored { stored: 1 })
     }
 }
@@ -109,9 +109,9 @@ impl Builtin<Store> for StorePut {
 #[derive(Deserialize, JsonSchema)]
 struct StorePutMany {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     /// Each with a key and data.
-    records: Vec<Entry>,
+    records: Vec<RecordArguments>,
 }
 
 impl Builtin<Store> for StorePutMany {
@@ -120,17 +120,17 @@ impl Builtin<Store> for StorePutMany {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        let records = stream::iter([self.records.iter().map(Entry::record).collect()]);
-        let options = BulkOptions { repeats: Repeats::KeepTheLast, quota: quota_of(call), timeout: Duration::MAX };
-        self.within.open(store, call).put_all::<ToolError>(records, options).await?;
+        let records = stream::iter([self.records.iter().map(RecordArguments::record).collect()]);
+        let options = BulkOptions { repeats: Repeats::KeepTheLast, quota: project_quota(call), timeout: Duration::MAX };
+        self.collection.open(store, call).put_all::<ToolError>(records, options).await?;
         Ok(Stored { stored: self.records.len() })
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct ByKey {
+struct KeyArguments {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     /// The record's key.
     key: Name,
 }
@@ -139,23 +139,32 @@ struct ByKey {
 #[derive(Deserialize, JsonSchema)]
 struct StoreGet {
     #[serde(flatten)]
-    by: ByKey,
+    record: KeyArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Got {
-    record: Option<Record>,
+struct OptionalRecord {
+    record: Option<StoredRecord>,
 }
 
-impl Reply for Got {}
+impl Reply for OptionalRecord {}
 
 impl Builtin<Store> for StoreGet {
     const NAME: &str = "store_get";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.get(collection, key)").gives("record")]);
-    type Reply = Got;
+    type Reply = OptionalRecord;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Got> {
-        Ok(Got { record: self.by.within.open(store, call).get(&self.by.key).await?.map(Record::read).transpose()? })
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<OptionalRecord> {
+        Ok(OptionalRecord {
+            record: self
+                .record
+                .collection
+                .open(store, call)
+                .get(&self.record.key)
+                .await?
+                .map(StoredRecord::read)
+                .transpose()?,
+        })
     }
 }
 
@@ -163,18 +172,18 @@ impl Builtin<Store> for StoreGet {
 #[derive(Deserialize, JsonSchema)]
 struct StoreList {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     /// key (the default), created_at, updated_at, or a field such as price or data.size.width.
     sort: Option<String>,
     /// Default: asc.
-    order: Option<Order>,
+    order: Option<SortOrder>,
     #[serde(flatten)]
     paging: Paging,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Order {
+enum SortOrder {
     Asc,
     Desc,
 }
@@ -182,9 +191,9 @@ enum Order {
 impl Builtin<Store> for StoreList {
     const NAME: &str = "store_list";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.list(collection)").gives("items")]);
-    type Reply = Page<Record>;
+    type Reply = Page<StoredRecord>;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Record>> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<StoredRecord>> {
         let sort = match given(&self.sort) {
             None | Some("key") => Sort::Key,
             Some("created_at" | "createdAt") => Sort::Created,
@@ -193,8 +202,8 @@ impl Builtin<Store> for StoreList {
         };
         let offset = self.paging.offset();
         let limit = self.paging.limit(call);
-        let rows = self.within.open(store, call).list(sort, self.order == Some(Order::Desc), offset, limit + 1);
-        self.paging.read(call, rows, bytes_of, Record::read).await
+        let rows = self.collection.open(store, call).list(sort, self.order == Some(SortOrder::Desc), offset, limit + 1);
+        self.paging.read(call, rows, row_bytes, StoredRecord::read).await
     }
 }
 
@@ -202,7 +211,7 @@ impl Builtin<Store> for StoreList {
 #[derive(Deserialize, JsonSchema)]
 struct StoreSearch {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     /// Words, or a passage in quotes.
     query: String,
     #[serde(flatten)]
@@ -212,14 +221,14 @@ struct StoreSearch {
 impl Builtin<Store> for StoreSearch {
     const NAME: &str = "store_search";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("store.search(collection, query)").gives("items")]);
-    type Reply = Page<Record>;
+    type Reply = Page<StoredRecord>;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Record>> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<StoredRecord>> {
         let query = Query::read(&self.query);
         let offset = self.paging.offset();
         let limit = self.paging.limit(call);
-        let (total, rows) = self.within.open(store, call).search(&query, offset, limit + 1).await?;
-        Ok(Page { total: Some(total), ..self.paging.read(call, rows, bytes_of, Record::read).await? })
+        let (total, rows) = self.collection.open(store, call).search(&query, offset, limit + 1).await?;
+        Ok(Page { total: Some(total), ..self.paging.read(call, rows, row_bytes, StoredRecord::read).await? })
     }
 }
 
@@ -227,7 +236,7 @@ impl Builtin<Store> for StoreSearch {
 #[derive(Deserialize, JsonSchema)]
 struct StoreDelete {
     #[serde(flatten)]
-    by: ByKey,
+    record: KeyArguments,
 }
 
 impl Builtin<Store> for StoreDelete {
@@ -237,7 +246,7 @@ impl Builtin<Store> for StoreDelete {
     type Reply = Deleted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Deleted> {
-        Ok(Deleted { deleted: self.by.within.open(store, call).delete(&self.by.key).await? })
+        Ok(Deleted { deleted: self.record.collection.open(store, call).delete(&self.record.key).await? })
     }
 }
 
@@ -245,7 +254,7 @@ impl Builtin<Store> for StoreDelete {
 #[derive(Deserialize, JsonSchema)]
 struct StoreCount {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
 }
 
 impl Builtin<Store> for StoreCount {
@@ -254,7 +263,7 @@ impl Builtin<Store> for StoreCount {
     type Reply = Count;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Count> {
-        Ok(Count { count: self.within.open(store, call).count().await? })
+        Ok(Count { count: self.collection.open(store, call).count().await? })
     }
 }
 
@@ -262,7 +271,7 @@ impl Builtin<Store> for StoreCount {
 #[derive(Deserialize, JsonSchema)]
 struct StoreClear {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
 }
 
 impl Builtin<Store> for StoreClear {
@@ -272,7 +281,7 @@ impl Builtin<Store> for StoreClear {
     type Reply = Cleared;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Cleared> {
-        Ok(Cleared { cleared: self.within.open(store, call).clear().await?.cast_signed() })
+        Ok(Cleared { cleared: self.collection.open(store, call).clear().await?.cast_signed() })
     }
 }
 

@@ -31,11 +31,11 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use super::{
-    File, Format, POLICY,
-    cells::{KEY_COLUMN, guarded},
+    FileArguments, Format, POLICY,
+    formula_guard::{KEY_COLUMN, add_guard},
     row::MAX_COLUMNS,
 };
-use crate::store::{InCollection, Record};
+use crate::store::{CollectionArgument, StoredRecord};
 
 /// A cell that waits has its column's number and JSON's escapes, so it is longer than in the file.
 const MAX_SPOOL_RATIO: u64 = 6;
@@ -44,9 +44,9 @@ const MAX_SPOOL_RATIO: u64 = 6;
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct StoreExport {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     #[serde(flatten)]
-    file: File,
+    file: FileArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -72,7 +72,7 @@ impl Builtin<Store> for StoreExport {
         let read = async {
             // The block owns the sender, so that the channel closes when reading ends.
             let sender = sender;
-            let mut rows = self.within.open(store, call).export();
+            let mut rows = self.collection.open(store, call).export();
             loop {
                 let row = rows.try_next().await;
                 let is_last = !matches!(row, Ok(Some(_)));
@@ -81,13 +81,13 @@ impl Builtin<Store> for StoreExport {
                 }
             }
         };
-        let export = Export { path, format, delimiter, rows, secrets: call.secrets.clone(), count: 0 };
+        let export = Exporter { path, format, delimiter, rows, secrets: call.secrets.clone(), count: 0 };
         let workspace = store.workspaces.of(&call.conversation);
         tokio::join!(read, workspace.with(|workspace| export.write(workspace))).1
     }
 }
 
-struct Export {
+struct Exporter {
     path: WorkspacePath,
     format: Format,
     delimiter: u8,
@@ -98,12 +98,12 @@ struct Export {
 }
 
 /// A file that takes no more than the workspace has room for.
-struct Bounded<W> {
+struct LimitedWriter<W> {
     file: W,
     room: u64,
 }
 
-impl<W: Write> Write for Bounded<W> {
+impl<W: Write> Write for LimitedWriter<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.room = self.room.checked_sub(bytes.len() as u64).ok_or(io::ErrorKind::QuotaExceeded)?;
         self.file.write_all(bytes).map(|()| bytes.len())
@@ -114,12 +114,12 @@ impl<W: Write> Write for Bounded<W> {
     }
 }
 
-impl Export {
+impl Exporter {
     fn write(mut self, workspace: &Workspace) -> ToolResult<Exported> {
         let staged = workspace.stage()?;
         let spool = workspace.stage()?;
         let room = workspace.room(Some(&self.path))?;
-        let mut file = BufWriter::new(Bounded { file: staged.as_file(), room: room.bytes });
+        let mut file = BufWriter::new(LimitedWriter { file: staged.as_file(), room: room.bytes });
         let written = match self.format {
             Format::Csv => self.write_csv(&mut file, spool.as_file(), room.bytes),
             Format::Xlsx => self.write_workbook(&mut file, spool.as_file(), room.bytes),
@@ -138,10 +138,10 @@ impl Export {
         })
     }
 
-    fn next(&mut self) -> io::Result<Option<Record>> {
+    fn next(&mut self) -> io::Result<Option<StoredRecord>> {
         let row = self.rows.blocking_recv().ok_or(io::ErrorKind::Interrupted)?;
-        let mut record = row.and_then(|row| row.map(Record::read).transpose()).map_err(io::Error::other)?;
-        if let Some(Record { key, data, .. }) = &mut record {
+        let mut record = row.and_then(|row| row.map(StoredRecord::read).transpose()).map_err(io::Error::other)?;
+        if let Some(StoredRecord { key, data, .. }) = &mut record {
             self.count += 1;
             self.secrets.redactions.apply_to(key);
             self.secrets.redactions.apply_within(data);
@@ -166,8 +166,8 @@ impl Export {
         room: u64,
     ) -> io::Result<impl Iterator<Item = io::Result<Vec<Value>>> + use<'a>> {
         let mut columns = Columns::default();
-        let mut waiting = BufWriter::new(Bounded { file: spool, room: room.saturating_mul(MAX_SPOOL_RATIO) });
-        while let Some(Record { key, data, .. }) = self.next()? {
+        let mut waiting = BufWriter::new(LimitedWriter { file: spool, room: room.saturating_mul(MAX_SPOOL_RATIO) });
+        while let Some(StoredRecord { key, data, .. }) = self.next()? {
             let fields =
                 if let Value::Object(fields) = data { fields } else { Map::from_iter([("data".to_owned(), data)]) };
             let ids = columns.ids_of(fields.keys());
@@ -215,7 +215,7 @@ impl Export {
         };
         let cell = |value: &Value| match value {
             Value::Null => String::new(),
-            Value::String(text) => guarded(text).into_owned(),
+            Value::String(text) => add_guard(text).into_owned(),
             other => other.to_string(),
         };
         for row in self.table(spool, room)? {

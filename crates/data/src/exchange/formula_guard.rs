@@ -11,7 +11,7 @@ fn needs_guard(text: &str) -> bool {
     text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
 }
 
-pub(super) fn guarded(text: &str) -> Cow<'_, str> {
+pub(super) fn add_guard(text: &str) -> Cow<'_, str> {
     if needs_guard(text) && !is_negative_number(text) { format!("'{text}").into() } else { text.into() }
 }
 
@@ -21,7 +21,7 @@ fn is_negative_number(text: &str) -> bool {
     text.strip_prefix('-').is_some_and(|number| number.splitn(2, ['.', ',']).all(is_digits))
 }
 
-pub(super) fn unguarded(cell: &str) -> &str {
+pub(super) fn remove_guard(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell)
 }
 
@@ -36,10 +36,10 @@ mod tests {
 
         #[test]
         fn a_cell_starts_no_formula_and_reads_back_the_same(text in "['=+@ \t\ra1-]{0,5}") {
-            let cell = guarded(&text);
+            let cell = add_guard(&text);
             let is_inert = !cell.trim_start().starts_with(['=', '+', '-', '@']) && !cell.starts_with(['\t', '\r']);
             prop_assert!(is_inert || cell.starts_with('-') && cell.parse::<i32>().is_ok());
-            prop_assert_eq!(unguarded(&cell), &text);
+            prop_assert_eq!(remove_guard(&cell), &text);
         }
     }
 }

@@ -9,7 +9,7 @@ use guichet_core::{
 use regex::RegexSet;
 
 use super::{
-    cells::KEY_COLUMN,
+    formula_guard::KEY_COLUMN,
     row::{Cell, Row},
 };
 
@@ -18,7 +18,7 @@ const MISSING: [&str; 12] = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", 
 
 /// What a cell looks like. All but a name are seldom found in a header.
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum CellKind {
     Missing,
     Name,
     /// A year or a date, which may head a column of figures.
@@ -26,7 +26,7 @@ enum Kind {
     Value,
 }
 
-fn kind(cell: &Cell) -> Kind {
+fn kind(cell: &Cell) -> CellKind {
     static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
         let period = r"^((19|20)[0-9]{2}(-[0-9]{2}){0,2}|[0-9]{1,2}[./][0-9]{1,2}[./](19|20)[0-9]{2})$";
         let number = r"^[-+(]?[$€£]? ?\.?[0-9][-0-9.,:/'+TZ \u{a0}]*([eE][-+]?[0-9]+)?[%€)]?$";
@@ -35,26 +35,26 @@ fn kind(cell: &Cell) -> Kind {
     });
     let text = as_text(&cell.value);
     if !cell.is_filled() || MISSING.iter().any(|word| word.eq_ignore_ascii_case(text.trim())) {
-        return Kind::Missing;
+        return CellKind::Missing;
     }
     match PATTERNS.matches(text.trim()).iter().next() {
-        None => Kind::Name,
-        Some(0) => Kind::Period,
-        Some(_) => Kind::Value,
+        None => CellKind::Name,
+        Some(0) => CellKind::Period,
+        Some(_) => CellKind::Value,
     }
 }
 
 fn is_data(cell: &Cell) -> bool {
-    matches!(kind(cell), Kind::Period | Kind::Value)
+    matches!(kind(cell), CellKind::Period | CellKind::Value)
 }
 
 /// Whether the first row has only names, and one of them stands over a column that has none.
-fn stands_out(rows: &[Row]) -> bool {
+fn first_row_stands_out(rows: &[Row]) -> bool {
     let Some((first, below)) = rows.split_first() else { return false };
     let heads_data = |(place, cell): (usize, &Cell)| {
         let column = below.iter().filter(|row| !row.starts_with_hash()).filter_map(|row| row.cells.get(place));
-        let mut kinds = column.map(kind).filter(|kind| *kind != Kind::Missing).peekable();
-        kind(cell) == Kind::Name && kinds.peek().is_some() && kinds.all(|kind| kind != Kind::Name)
+        let mut kinds = column.map(kind).filter(|kind| *kind != CellKind::Missing).peekable();
+        kind(cell) == CellKind::Name && kinds.peek().is_some() && kinds.all(|kind| kind != CellKind::Name)
     };
     !first.cells.iter().any(is_data) && first.cells.iter().enumerate().any(heads_data)
 }
@@ -69,7 +69,8 @@ fn is_leading_comment(rows: &[Row]) -> bool {
     row.filled() == 1
         || next.is_some_and(|next| {
             let width = rows[next].cells.len();
-            row.cells.len() < width || row.is_spaced() && (row.cells.len() > width || stands_out(&rows[next..]))
+            row.cells.len() < width
+                || row.is_spaced() && (row.cells.len() > width || first_row_stands_out(&rows[next..]))
         })
 }
 
@@ -100,7 +101,7 @@ pub(super) fn find(rows: &[Row], is_grid: bool) -> ToolResult<usize> {
     if let Some(title) = rows[..index].iter().rfind(|row| start.is_none() || !row.starts_with_hash()) {
         let is_padded = header.filled() > 2 && (is_grid || title.cells.len() == header.cells.len());
         // Commas with a space after them are those of an address or a sentence.
-        let is_plainly_a_header = stands_out(&rows[index..]) && !header.is_spaced();
+        let is_plainly_a_header = first_row_stands_out(&rows[index..]) && !header.is_spaced();
         if !is_padded && !header.follows_empty_row && !is_plainly_a_header {
             return Err(ToolError::failed(format!(
                 "Line {} may be a title, or the header of a single column. Give header_line: {line} if the header is \
@@ -115,7 +116,7 @@ pub(super) fn find(rows: &[Row], is_grid: bool) -> ToolResult<usize> {
              the header, another line's number if that is, or 0 if there is none."
         )));
     }
-    match rival(&rows[index..]) {
+    match find_rival_header(&rows[index..]) {
         Some(other) => Err(ToolError::failed(format!(
             "Either line {line} or line {} may be the header. Give header_line.",
             other.line
@@ -135,18 +136,18 @@ fn looks_like_data(rows: &[Row]) -> bool {
     if is_frame && cells[1..].iter().enumerate().all(|(place, cell)| as_text(&cell.value) == place.to_string()) {
         return false;
     }
-    let periods = cells.iter().filter(|cell| kind(cell) == Kind::Period).count();
+    let periods = cells.iter().filter(|cell| kind(cell) == CellKind::Period).count();
     cells.iter().enumerate().any(|(place, cell)| match kind(cell) {
-        Kind::Period => {
+        CellKind::Period => {
             let below = rows.get(1).and_then(|row| row.cells.get(place));
-            periods == 1 && !is_frame || below.is_some_and(|cell| kind(cell) == Kind::Period)
+            periods == 1 && !is_frame || below.is_some_and(|cell| kind(cell) == CellKind::Period)
         }
-        other => other == Kind::Value,
+        other => other == CellKind::Value,
     })
 }
 
 /// A later row that looks as much like the header as the first does.
-fn rival(rows: &[Row]) -> Option<&Row> {
+fn find_rival_header(rows: &[Row]) -> Option<&Row> {
     let header = &rows[0];
     let next = rows.get(1)?;
     let is_label = |cell: &Cell| cell.text().ends_with(':');
@@ -161,7 +162,7 @@ fn rival(rows: &[Row]) -> Option<&Row> {
         let row = &rows[place];
         (place == 1 || row.follows_empty_row && !rows[place - 1].follows_empty_row)
             && row.filled() >= header.filled()
-            && stands_out(&rows[place..])
+            && first_row_stands_out(&rows[place..])
     };
     (1..rows.len()).find(|place| is_candidate(*place)).map(|place| &rows[place])
 }

@@ -1,6 +1,9 @@
 //! `store_import`.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::{
+    io,
+    io::{BufRead, BufReader, Read},
+};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -28,14 +31,15 @@ use serde_json::json;
 use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
-    File, Format, POLICY,
-    csv::{self, CsvLayout, Quotes},
+    FileArguments, Format, POLICY, csv,
+    csv::{CsvLayout, Quotes},
     json,
-    loader::{Loader, Message, abandoned},
+    loader::{BatchSender, ImportMessage, abandoned},
     row::Row,
-    table::{self, Layout, Origin},
+    table,
+    table::{Layout, TableFormat},
 };
-use crate::{quota_of, store::InCollection};
+use crate::{policy::project_quota, store::CollectionArgument};
 
 /// This many hexadecimal digits of a file's digest tell its numbered rows from those of any other file.
 const DIGEST_CHARS: usize = 16;
@@ -44,7 +48,7 @@ const DIGEST_CHARS: usize = 16;
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct StoreImport {
     #[serde(flatten)]
-    within: InCollection,
+    collection: CollectionArgument,
     #[serde(flatten)]
     source: Source,
 }
@@ -52,7 +56,7 @@ pub(crate) struct StoreImport {
 #[derive(Deserialize, JsonSchema)]
 struct Source {
     #[serde(flatten)]
-    file: File,
+    file: FileArguments,
     /// The field that holds each key. Default: _key, key or id. Without any, or with "#", rows are numbered.
     key_field: Option<String>,
     /// The line or row that names the columns, or 0 for none. Default: the first after any title.
@@ -110,20 +114,21 @@ impl Builtin<Store> for StoreImport {
         let sheet = self.source.start_sheet(&workspace, call).await?;
         let (sender, mut batches) = mpsc::channel(1);
         // The stream must not end unless the whole file was read, or a part would be committed.
-        let batches = stream::poll_fn(move |context| batches.poll_recv(context)).chain(stream::iter([Message::Cut]));
+        let batches =
+            stream::poll_fn(move |context| batches.poll_recv(context)).chain(stream::iter([ImportMessage::Cut]));
         let batches = batches.scan((), |(), message| {
             std::future::ready(match message {
-                Message::Batch(batch) => Some(Ok(batch)),
-                Message::Whole => None,
-                Message::Cut => Some(Err(unfinished())),
+                ImportMessage::Batch(batch) => Some(Ok(batch)),
+                ImportMessage::Whole => None,
+                ImportMessage::Cut => Some(Err(unfinished())),
             })
         });
         let source = self.source;
         let reader =
             tokio::spawn(async move { workspace.with(move |workspace| source.read(workspace, sheet, &sender)).await });
         let timeout = call.conversation.project().settings.server("data").call_timeout();
-        let options = BulkOptions { repeats: Repeats::Refuse, quota: quota_of(call), timeout };
-        let error = match self.within.open(store, call).put_all(batches, options).await {
+        let options = BulkOptions { repeats: Repeats::Refuse, quota: project_quota(call), timeout };
+        let error = match self.collection.open(store, call).put_all(batches, options).await {
             Ok(Written::All { replaced }) => {
                 return reader.await.map_err(|_| unfinished())?.map(|imported| Imported { replaced, ..imported });
             }
@@ -175,11 +180,11 @@ impl Source {
         &self,
         workspace: &Workspace,
         sheet: Option<SheetReader>,
-        sender: &mpsc::Sender<Message>,
+        sender: &mpsc::Sender<ImportMessage>,
     ) -> ToolResult<Imported> {
         let path: WorkspacePath = self.file.path.parse()?;
         let prefix = || self.key_prefix(workspace, &path);
-        let mut loader = Loader::new(sender, given(&self.key_field), &prefix);
+        let mut loader = BatchSender::new(sender, given(&self.key_field), &prefix);
         let mut imported = Imported::default();
         let text = || self.decoded(workspace.open(&path)?);
         let take_json = |value| loader.take(value, &format!("Record {}", loader.count + 1));
@@ -205,8 +210,8 @@ impl Source {
     fn read_sheet(
         &self,
         mut sheet: SheetReader,
-        sender: &mpsc::Sender<Message>,
-        loader: &mut Loader<'_>,
+        sender: &mpsc::Sender<ImportMessage>,
+        loader: &mut BatchSender<'_>,
     ) -> ToolResult<SheetLayout> {
         let mut previous = 0;
         let next_row = || {
@@ -222,7 +227,7 @@ impl Source {
         };
         let rows = std::iter::from_fn(next_row).fuse().filter(|row| !row.as_ref().is_ok_and(|row| row.filled() == 0));
         let take = |row, line| loader.take(row, &format!("Row {line}"));
-        let table = table::read(rows, Origin::Sheet, self.header_line.into(), take)?;
+        let table = table::read(rows, TableFormat::Sheet, self.header_line.into(), take)?;
         let notes = sheet.notes().iter().map(ToString::to_string).collect();
         Ok(SheetLayout { name: sheet.sheet().unwrap_or_default().to_owned(), table, notes })
     }

@@ -12,7 +12,7 @@ use guichet_core::{
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::{Value, value::RawValue};
 
-use super::meter::Meter;
+use super::record_limit::RecordLimit;
 
 fn unreadable(kind: &str, error: &serde_json::Error) -> ToolError {
     let hint = if error.to_string().contains("unicode") { " If it is not in UTF-8, give its encoding." } else { "" };
@@ -20,10 +20,10 @@ fn unreadable(kind: &str, error: &serde_json::Error) -> ToolError {
 }
 
 pub(super) fn read_lines(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
-    let meter = Meter::default();
-    serde_json::Deserializer::from_reader(BufReader::new(meter.watch(text))).into_iter::<Box<RawValue>>().try_for_each(
+    let limit = RecordLimit::default();
+    serde_json::Deserializer::from_reader(BufReader::new(limit.watch(text))).into_iter::<Box<RawValue>>().try_for_each(
         |text| {
-            meter.next_record();
+            limit.next_record();
             match text.and_then(|text| parse(text.get())).map_err(|error| unreadable("JSON Lines", &error))? {
                 Value::Array(items) if items.first().is_some_and(Value::is_object) => Err(ToolError::failed(
                     "The file holds an array of records, not one record a line. Set format to json.",
@@ -35,20 +35,20 @@ pub(super) fn read_lines(text: impl Read, mut take: impl FnMut(Value) -> ToolRes
 }
 
 pub(super) fn read_array(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
-    let meter = Meter::default();
+    let limit = RecordLimit::default();
     let mut refusal = None;
-    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(meter.watch(text)));
-    let each = Each(|value| {
-        meter.next_record();
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(limit.watch(text)));
+    let visitor = ArrayVisitor(|value| {
+        limit.next_record();
         take(value).map_err(|error| refusal = Some(error))
     });
-    let read = parser.deserialize_seq(each).and_then(|()| parser.end());
+    let read = parser.deserialize_seq(visitor).and_then(|()| parser.end());
     read.map_err(|error| refusal.unwrap_or_else(|| unreadable("a JSON array", &error)))
 }
 
-struct Each<Take>(Take);
+struct ArrayVisitor<Take>(Take);
 
-impl<'de, Take: FnMut(Value) -> Result<(), ()>> Visitor<'de> for Each<Take> {
+impl<'de, Take: FnMut(Value) -> Result<(), ()>> Visitor<'de> for ArrayVisitor<Take> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

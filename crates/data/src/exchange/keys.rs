@@ -3,11 +3,11 @@
 use guichet_core::error::{ToolError, ToolResult};
 use serde_json::{Map, Value};
 
-use super::cells::KEY_COLUMN;
-use crate::store::Entry;
+use super::formula_guard::KEY_COLUMN;
+use crate::store::RecordArguments;
 
 /// Where the keys come from. The first record decides.
-pub(super) enum Keys {
+pub(super) enum KeyStrategy {
     Field(String),
     /// Each value is a key and its data, as `store_export` writes them.
     Exported,
@@ -15,7 +15,7 @@ pub(super) enum Keys {
     Numbered(String),
 }
 
-impl Keys {
+impl KeyStrategy {
     /// Gives `None` if the records are to be numbered.
     pub(super) fn of(first: &Value, asked: Option<&str>) -> ToolResult<Option<Self>> {
         let names = Vec::from_iter(first.as_object().into_iter().flat_map(Map::keys));
@@ -44,7 +44,7 @@ impl Keys {
         }
     }
 
-    pub(super) fn entry(&self, mut data: Value, number: u64) -> ToolResult<Entry> {
+    pub(super) fn entry(&self, mut data: Value, number: u64) -> ToolResult<RecordArguments> {
         let key = match self {
             Self::Numbered(prefix) => Some(format!("{prefix}:{number:07}").into()),
             Self::Field(name) if name == KEY_COLUMN => data.as_object_mut().and_then(|it| it.shift_remove(name)),
@@ -65,6 +65,6 @@ impl Keys {
             Some(Value::Number(key)) => key.to_string(),
             _ => return Err(ToolError::failed("It has no key. Give another key_field, or \"#\" to number the rows.")),
         };
-        Ok(Entry { key: key.try_into().map_err(|why| ToolError::failed(format!("{why}.")))?, data })
+        Ok(RecordArguments { key: key.try_into().map_err(|why| ToolError::failed(format!("{why}.")))?, data })
     }
 }

@@ -5,10 +5,10 @@ use guichet_store::records::{BATCH, NewRecord};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::keys::Keys;
+use super::keys::KeyStrategy;
 use crate::values::MAX_DATA_BYTES;
 
-pub(super) enum Message {
+pub(super) enum ImportMessage {
     Batch(Vec<NewRecord>),
     Whole,
     Cut,
@@ -18,20 +18,20 @@ pub(super) fn abandoned() -> ToolError {
     ToolError::failed("The import was stopped.")
 }
 
-pub(super) struct Loader<'a> {
-    sender: &'a mpsc::Sender<Message>,
+pub(super) struct BatchSender<'a> {
+    sender: &'a mpsc::Sender<ImportMessage>,
     key_field: Option<&'a str>,
     /// Makes the prefix of numbered keys. That reads the whole file, so it waits until they are needed.
     prefix: &'a dyn Fn() -> ToolResult<String>,
-    keys: Option<Keys>,
+    keys: Option<KeyStrategy>,
     batch: Vec<NewRecord>,
     bytes: usize,
     pub(super) count: u64,
 }
 
-impl<'a> Loader<'a> {
+impl<'a> BatchSender<'a> {
     pub(super) fn new(
-        sender: &'a mpsc::Sender<Message>,
+        sender: &'a mpsc::Sender<ImportMessage>,
         key_field: Option<&'a str>,
         prefix: &'a dyn Fn() -> ToolResult<String>,
     ) -> Self {
@@ -51,16 +51,16 @@ impl<'a> Loader<'a> {
     /// Lets the store commit, and gives the field that held the keys.
     pub(super) fn finish(mut self) -> ToolResult<Option<String>> {
         self.flush()?;
-        self.sender.blocking_send(Message::Whole).map_err(|_| abandoned())?;
-        Ok(self.keys.and_then(Keys::into_field))
+        self.sender.blocking_send(ImportMessage::Whole).map_err(|_| abandoned())?;
+        Ok(self.keys.and_then(KeyStrategy::into_field))
     }
 
     fn record(&mut self, data: Value) -> ToolResult<NewRecord> {
         let keys = match &self.keys {
             Some(keys) => keys,
-            None => self.keys.insert(match Keys::of(&data, self.key_field)? {
+            None => self.keys.insert(match KeyStrategy::of(&data, self.key_field)? {
                 Some(keys) => keys,
-                None => Keys::Numbered((self.prefix)()?),
+                None => KeyStrategy::Numbered((self.prefix)()?),
             }),
         };
         keys.entry(data, self.count)?.record()
@@ -70,7 +70,7 @@ impl<'a> Loader<'a> {
         self.bytes = 0;
         match std::mem::take(&mut self.batch) {
             batch if batch.is_empty() => Ok(()),
-            batch => self.sender.blocking_send(Message::Batch(batch)).map_err(|_| abandoned()),
+            batch => self.sender.blocking_send(ImportMessage::Batch(batch)).map_err(|_| abandoned()),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Moves collections to and from files in the workspace, in flat memory.
 
-mod cells;
 mod csv;
 pub(crate) mod export;
+mod formula_guard;
 mod header;
 pub(crate) mod import;
 mod json;
 mod keys;
 mod loader;
-mod meter;
+mod record_limit;
 mod row;
 mod table;
 
@@ -21,7 +21,7 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::WRITES;
+use crate::policy::WRITES;
 
 const POLICY: ToolPolicy = WRITES.audience(Audience::Identified).own_time();
 
@@ -35,7 +35,7 @@ enum Format {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct File {
+struct FileArguments {
     /// In the workspace, such as outputs/pages.csv.
     path: String,
     /// Default: by the path's ending.
@@ -44,7 +44,7 @@ struct File {
     delimiter: Option<String>,
 }
 
-impl File {
+impl FileArguments {
     fn ending(path: &WorkspacePath) -> String {
         path.name().rsplit('.').next().unwrap_or_default().to_lowercase()
     }

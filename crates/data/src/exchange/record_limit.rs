@@ -9,16 +9,16 @@ use crate::values::MAX_DATA_BYTES;
 
 /// Counts the bytes that are read for one record.
 #[derive(Default)]
-pub(super) struct Meter(Cell<usize>);
+pub(super) struct RecordLimit(Cell<usize>);
 
-struct Metered<'a, R> {
-    meter: &'a Meter,
+struct LimitedReader<'a, R> {
+    limit: &'a RecordLimit,
     reader: R,
 }
 
-impl Meter {
+impl RecordLimit {
     pub(super) fn watch(&self, reader: impl Read) -> impl Read {
-        Metered { meter: self, reader }
+        LimitedReader { limit: self, reader }
     }
 
     pub(super) fn next_record(&self) {
@@ -26,12 +26,12 @@ impl Meter {
     }
 }
 
-impl<R: Read> Read for Metered<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // Indentation and escapes make a record longer in a file than in the store.
-        if self.meter.0.get() > 4 * MAX_DATA_BYTES {
+        if self.limit.0.get() > 4 * MAX_DATA_BYTES {
             return Err(io::Error::other(format!("a record is larger than the limit of {} MiB", MAX_DATA_BYTES >> 20)));
         }
-        self.reader.read(buffer).inspect(|read| self.meter.0.update(|total| total + read))
+        self.reader.read(buffer).inspect(|read| self.limit.0.update(|total| total + read))
     }
 }

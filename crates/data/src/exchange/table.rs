@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    cells::unguarded,
+    formula_guard::remove_guard,
     header,
     row::{Cell, Row},
 };
@@ -39,7 +39,7 @@ impl From<Option<u32>> for HeaderLine {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
+pub(super) enum TableFormat {
     Csv,
     Sheet,
 }
@@ -65,7 +65,7 @@ impl Layout {
 
 struct Table {
     layout: Layout,
-    origin: Origin,
+    origin: TableFormat,
     header_line: HeaderLine,
     /// Whether the file puts a space after each delimiter, which is then no part of the cell.
     is_spaced: bool,
@@ -74,7 +74,7 @@ struct Table {
 /// Gives `take` each row under the header, as an object, with its line. None of `rows` is empty.
 pub(super) fn read(
     mut rows: impl Iterator<Item = ToolResult<Row>>,
-    origin: Origin,
+    origin: TableFormat,
     header_line: HeaderLine,
     mut take: impl FnMut(Value, u64) -> ToolResult<()>,
 ) -> ToolResult<Layout> {
@@ -92,7 +92,7 @@ pub(super) fn read(
     }
     if header_line != HeaderLine::Absent {
         let index =
-            if header_line == HeaderLine::Unknown { header::find(&sample, origin == Origin::Sheet)? } else { 0 };
+            if header_line == HeaderLine::Unknown { header::find(&sample, origin == TableFormat::Sheet)? } else { 0 };
         sample.drain(..index).for_each(|title| table.pass_over(title.line));
         let (header, below) = sample.split_first().ok_or_else(header::no_header)?;
         table.name_columns(header, below)?;
@@ -109,7 +109,7 @@ pub(super) fn read(
             continue;
         }
         let is_short = table.layout.columns.iter().skip(row.cells.len()).any(|name| !name.is_empty());
-        if is_short && origin == Origin::Csv && table.layout.short_lines.len() < MAX_NOTED_LINES {
+        if is_short && origin == TableFormat::Csv && table.layout.short_lines.len() < MAX_NOTED_LINES {
             table.layout.short_lines.push(line);
         }
         take(table.record(row)?, line)?;
@@ -135,11 +135,11 @@ impl Table {
     fn name_columns(&mut self, header: &Row, below: &[Row]) -> ToolResult<()> {
         let name = |cell: &Cell| match (&cell.value, self.origin) {
             (Value::Null, _) => String::new(),
-            (_, Origin::Csv) => unguarded(cell.text()).to_owned(),
-            (value, Origin::Sheet) => as_text(value).trim().to_owned(),
+            (_, TableFormat::Csv) => remove_guard(cell.text()).to_owned(),
+            (value, TableFormat::Sheet) => as_text(value).trim().to_owned(),
         };
         let mut columns: Vec<_> = header.cells.iter().map(name).collect();
-        if self.origin == Origin::Csv && has_row_names(header, below) {
+        if self.origin == TableFormat::Csv && has_row_names(header, below) {
             columns.insert(0, String::new());
         }
         let mut seen = HashSet::new();
@@ -184,16 +184,16 @@ impl Table {
         match self.header_line {
             HeaderLine::Unknown => false,
             HeaderLine::Absent => true,
-            HeaderLine::At(_) => self.origin == Origin::Sheet || place < self.layout.columns.len(),
+            HeaderLine::At(_) => self.origin == TableFormat::Sheet || place < self.layout.columns.len(),
         }
     }
 
     fn value(&self, cell: Cell) -> Value {
-        if self.origin == Origin::Sheet {
+        if self.origin == TableFormat::Sheet {
             return cell.value;
         }
         let text = cell.value.as_str().unwrap_or_default();
-        unguarded(if self.is_spaced && !cell.is_quoted { text.trim_start_matches(' ') } else { text }).into()
+        remove_guard(if self.is_spaced && !cell.is_quoted { text.trim_start_matches(' ') } else { text }).into()
     }
 
     fn unnamed(&self, line: u64, place: usize) -> ToolError {

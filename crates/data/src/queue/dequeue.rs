@@ -13,10 +13,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use super::{InQueue, Next};
-use crate::{WRITES, listing::Cleared};
+use super::{NextItem, QueueArgument};
+use crate::{policy::WRITES, replies::Cleared};
 
-const USUAL_LEASE_SECONDS: u32 = 300;
+// Workers call these three tools by name.
+pub const QUEUE_DEQUEUE: &str = "queue_dequeue";
+pub const QUEUE_COMMIT: &str = "queue_commit";
+pub const QUEUE_ABORT: &str = "queue_abort";
+
+const DEFAULT_LEASE_SECONDS: u32 = 300;
 const DEFAULT_WAIT_MS: u32 = 30_000;
 const MAX_ERROR_LENGTH: usize = 2000;
 
@@ -24,26 +29,26 @@ const MAX_ERROR_LENGTH: usize = 2000;
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueDequeue {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
     /// Default: 300.
     #[schemars(range(min = 1, max = 604_800))]
     lease_seconds: Option<u32>,
 }
 
 impl QueueDequeue {
-    async fn take(&self, store: &Store, call: &Call) -> ToolResult<Next> {
-        let lease = Duration::from_secs(self.lease_seconds.unwrap_or(USUAL_LEASE_SECONDS).into());
-        Next::read(self.within.open(store, call).take(&call.conversation.key, lease).await?)
+    async fn take(&self, store: &Store, call: &Call) -> ToolResult<NextItem> {
+        let lease = Duration::from_secs(self.lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS).into());
+        NextItem::read(self.queue.open(store, call).take(&call.conversation.key, lease).await?)
     }
 }
 
 impl Builtin<Store> for QueueDequeue {
-    const NAME: &str = crate::QUEUE_DEQUEUE;
+    const NAME: &str = QUEUE_DEQUEUE;
     const POLICY: ToolPolicy =
         WRITES.reads_project_data().bound(&[Binding::direct("queue.dequeue(queue)").gives("item")]);
-    type Reply = Next;
+    type Reply = NextItem;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
         self.take(store, call).await
     }
 }
@@ -65,16 +70,16 @@ impl Builtin<Store> for QueueWait {
             .reads_project_data()
             .own_time()
             .bound(&[Binding::promise("queue.waitForItem(queue)").renamed("timeout_ms", "timeout").gives("item")]);
-    type Reply = Next;
+    type Reply = NextItem;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
         let deadline = Instant::now() + Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).into());
         loop {
             let next = self.dequeue.take(store, call).await?;
             if next.item.is_some() {
                 return Ok(next);
             }
-            match timeout_at(deadline, self.dequeue.within.open(store, call).until_ready()).await {
+            match timeout_at(deadline, self.dequeue.queue.open(store, call).until_ready()).await {
                 Ok(ready) => ready?,
                 Err(_) => return Ok(next),
             }
@@ -83,14 +88,14 @@ impl Builtin<Store> for QueueWait {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Held {
+struct LeaseArguments {
     /// The item's id.
     id: i64,
     /// Its attempts when you took it. The call then fails if it has been taken again since.
     attempt: Option<i64>,
 }
 
-impl Held {
+impl LeaseArguments {
     fn claim<'a>(&self, call: &'a Call) -> Claim<'a> {
         Claim { holder: &call.conversation.key, id: self.id, attempt: self.attempt }
     }
@@ -107,7 +112,7 @@ impl Held {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueCommit {
     #[serde(flatten)]
-    held: Held,
+    lease: LeaseArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -118,13 +123,13 @@ pub(super) struct Committed {
 impl Reply for Committed {}
 
 impl Builtin<Store> for QueueCommit {
-    const NAME: &str = crate::QUEUE_COMMIT;
+    const NAME: &str = QUEUE_COMMIT;
     const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.commit(id)").gives("committed")]);
     type Reply = Committed;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Committed> {
-        let committed = store.queues.commit(&self.held.claim(call)).await?;
-        if committed { Ok(Committed { committed }) } else { Err(self.held.lost()) }
+        let committed = store.queues.commit(&self.lease.claim(call)).await?;
+        if committed { Ok(Committed { committed }) } else { Err(self.lease.lost()) }
     }
 }
 
@@ -132,7 +137,7 @@ impl Builtin<Store> for QueueCommit {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueAbort {
     #[serde(flatten)]
-    held: Held,
+    lease: LeaseArguments,
     /// What went wrong.
     error: Option<String>,
 }
@@ -145,15 +150,15 @@ pub(super) struct Aborted {
 impl Reply for Aborted {}
 
 impl Builtin<Store> for QueueAbort {
-    const NAME: &str = crate::QUEUE_ABORT;
+    const NAME: &str = QUEUE_ABORT;
     const POLICY: ToolPolicy =
         WRITES.trusted().bound(&[Binding::direct("queue.abort(id, error)").gives("dead_lettered")]);
     type Reply = Aborted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Aborted> {
         let error = self.error.as_ref().map(|error| cut(&call.redact(error), MAX_ERROR_LENGTH).replace('\0', " "));
-        let is_dead = store.queues.abort(&self.held.claim(call), error.as_deref()).await?;
-        Ok(Aborted { dead_lettered: is_dead.ok_or_else(|| self.held.lost())? })
+        let is_dead = store.queues.abort(&self.lease.claim(call), error.as_deref()).await?;
+        Ok(Aborted { dead_lettered: is_dead.ok_or_else(|| self.lease.lost())? })
     }
 }
 
@@ -161,7 +166,7 @@ impl Builtin<Store> for QueueAbort {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueClear {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
 }
 
 impl Builtin<Store> for QueueClear {
@@ -171,6 +176,6 @@ impl Builtin<Store> for QueueClear {
     type Reply = Cleared;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Cleared> {
-        Ok(Cleared { cleared: self.within.open(store, call).clear().await? })
+        Ok(Cleared { cleared: self.queue.open(store, call).clear().await? })
     }
 }

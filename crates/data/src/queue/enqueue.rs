@@ -10,18 +10,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::InQueue;
+use super::QueueArgument;
 use crate::{
-    WRITES, quota_of,
+    policy::{WRITES, project_quota},
     values::{optional_name, to_json},
 };
 
-const USUAL_RETRIES: u16 = 3;
+const DEFAULT_MAX_RETRIES: u16 = 3;
 /// They are added in one transaction, for which other writers wait.
-const MAX_ITEMS: usize = 25_000;
+const MAX_ITEMS_PER_CALL: usize = 25_000;
 
 #[derive(Deserialize, JsonSchema)]
-struct Addition {
+struct ItemArguments {
     /// Any JSON.
     data: Value,
     /// The higher comes first, then the older. Default: 0.
@@ -34,12 +34,12 @@ struct Addition {
     group: Option<String>,
 }
 
-impl Addition {
+impl ItemArguments {
     fn item(&self) -> ToolResult<NewItem> {
         Ok(NewItem {
             data: to_json(&self.data)?,
             priority: self.priority.unwrap_or(0),
-            max_retries: self.max_retries.unwrap_or(USUAL_RETRIES),
+            max_retries: self.max_retries.unwrap_or(DEFAULT_MAX_RETRIES),
             group_key: optional_name(&self.group)?,
             dedupe_key: optional_name(&self.dedupe_key)?,
         })
@@ -50,9 +50,9 @@ impl Addition {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueEnqueue {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
     #[serde(flatten)]
-    addition: Addition,
+    item: ItemArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -70,7 +70,7 @@ impl Builtin<Store> for QueueEnqueue {
     type Reply = Enqueued;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Enqueued> {
-        let id = self.within.open(store, call).add(&[self.addition.item()?], quota_of(call)).await?.pop();
+        let id = self.queue.open(store, call).add(&[self.item.item()?], project_quota(call)).await?.pop();
         Ok(Enqueued { id, duplicate: id.is_none() })
     }
 }
@@ -79,31 +79,33 @@ impl Builtin<Store> for QueueEnqueue {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueEnqueueMany {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
     /// Each as queue_enqueue takes it.
-    items: Vec<Addition>,
+    items: Vec<ItemArguments>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Added {
+pub(super) struct EnqueuedMany {
     added: usize,
     duplicates: usize,
 }
 
-impl Reply for Added {}
+impl Reply for EnqueuedMany {}
 
 impl Builtin<Store> for QueueEnqueueMany {
     const NAME: &str = "queue_enqueue_many";
     const POLICY: ToolPolicy = WRITES.trusted().bound(&[Binding::direct("queue.enqueueMany(queue, items)")]);
-    type Reply = Added;
+    type Reply = EnqueuedMany;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Added> {
-        if self.items.len() > MAX_ITEMS {
-            return Err(ToolError::invalid(format!("One call adds at most {MAX_ITEMS} items. Add them in parts.")));
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<EnqueuedMany> {
+        if self.items.len() > MAX_ITEMS_PER_CALL {
+            return Err(ToolError::invalid(format!(
+                "One call adds at most {MAX_ITEMS_PER_CALL} items. Add them in parts."
+            )));
         }
-        let items = self.items.iter().map(Addition::item).collect::<ToolResult<Vec<_>>>()?;
-        let added = self.within.open(store, call).add(&items, quota_of(call)).await?.len();
-        Ok(Added { added, duplicates: items.len() - added })
+        let items = self.items.iter().map(ItemArguments::item).collect::<ToolResult<Vec<_>>>()?;
+        let added = self.queue.open(store, call).add(&items, project_quota(call)).await?.len();
+        Ok(EnqueuedMany { added, duplicates: items.len() - added })
     }
 }
 

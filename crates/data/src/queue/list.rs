@@ -10,26 +10,27 @@ use guichet_store::{Store, queues::State};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InQueue, Item, Next};
+use super::{Item, NextItem, QueueArgument};
 use crate::{
-    READS,
-    listing::{Names, Page, Paging},
+    paging::{Page, Paging},
+    policy::READS,
+    replies::Names,
 };
 
 /// Gives the next item without taking it, or null.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueuePeek {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
 }
 
 impl Builtin<Store> for QueuePeek {
     const NAME: &str = "queue_peek";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("queue.peek(queue)").gives("item")]);
-    type Reply = Next;
+    type Reply = NextItem;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Next> {
-        Next::read(self.within.open(store, call).list(State::Ready, 0, 1).await?.try_next().await?)
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
+        NextItem::read(self.queue.open(store, call).list(State::Ready, 0, 1).await?.try_next().await?)
     }
 }
 
@@ -37,42 +38,42 @@ impl Builtin<Store> for QueuePeek {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueCount {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Counts {
+pub(super) struct ItemCounts {
     count: i64,
     leased: i64,
     dead: i64,
 }
 
-impl Reply for Counts {}
+impl Reply for ItemCounts {}
 
 impl Builtin<Store> for QueueCount {
     const NAME: &str = "queue_count";
     const POLICY: ToolPolicy = READS
         .trusted()
         .bound(&[Binding::direct("queue.count(queue)").gives("count"), Binding::direct("queue.counts(queue)")]);
-    type Reply = Counts;
+    type Reply = ItemCounts;
 
-    async fn run(self, store: &Store, call: &Call) -> ToolResult<Counts> {
-        let [count, leased, dead] = self.within.open(store, call).counts().await?;
-        Ok(Counts { count, leased, dead })
+    async fn run(self, store: &Store, call: &Call) -> ToolResult<ItemCounts> {
+        let [count, leased, dead] = self.queue.open(store, call).counts().await?;
+        Ok(ItemCounts { count, leased, dead })
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Listed {
+struct ListArguments {
     #[serde(flatten)]
-    within: InQueue,
+    queue: QueueArgument,
     #[serde(flatten)]
     paging: Paging,
 }
 
-impl Listed {
+impl ListArguments {
     async fn read<T>(&self, store: &Store, call: &Call, state: State, wrap: fn(Item) -> T) -> ToolResult<Page<T>> {
-        let rows = self.within.open(store, call).list(state, self.paging.offset(), self.paging.limit(call) + 1).await?;
+        let rows = self.queue.open(store, call).list(state, self.paging.offset(), self.paging.limit(call) + 1).await?;
         self.paging.read(call, rows, |item| item.data.len(), |item| Item::read(item).map(wrap)).await
     }
 }
@@ -81,7 +82,7 @@ impl Listed {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueList {
     #[serde(flatten)]
-    listed: Listed,
+    arguments: ListArguments,
 }
 
 impl Builtin<Store> for QueueList {
@@ -90,7 +91,7 @@ impl Builtin<Store> for QueueList {
     type Reply = Page<Item>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Item>> {
-        self.listed.read(store, call, State::Ready, |item| item).await
+        self.arguments.read(store, call, State::Ready, |item| item).await
     }
 }
 
@@ -98,7 +99,7 @@ impl Builtin<Store> for QueueList {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct QueueDeadLetters {
     #[serde(flatten)]
-    listed: Listed,
+    arguments: ListArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -115,7 +116,7 @@ impl Builtin<Store> for QueueDeadLetters {
     type Reply = Page<DeadLetter>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<DeadLetter>> {
-        self.listed.read(store, call, State::Dead, |item| DeadLetter { dead_letter_id: item.id, item }).await
+        self.arguments.read(store, call, State::Dead, |item| DeadLetter { dead_letter_id: item.id, item }).await
     }
 }
 

@@ -1,8 +1,8 @@
 //! The `queue_*` tools: work that waits, and is leased to one holder at a time.
 
-mod adding;
-mod looking;
-mod taking;
+mod dequeue;
+mod enqueue;
+mod list;
 
 use guichet_core::{
     error::ToolResult,
@@ -13,10 +13,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::dequeue::{QUEUE_ABORT, QUEUE_COMMIT, QUEUE_DEQUEUE};
 use self::{
-    adding::{QueueEnqueue, QueueEnqueueMany, QueueRetry},
-    looking::{QueueCount, QueueDeadLetters, QueueList, QueueNames, QueuePeek},
-    taking::{QueueAbort, QueueClear, QueueCommit, QueueDequeue, QueueWait},
+    dequeue::{QueueAbort, QueueClear, QueueCommit, QueueDequeue, QueueWait},
+    enqueue::{QueueEnqueue, QueueEnqueueMany, QueueRetry},
+    list::{QueueCount, QueueDeadLetters, QueueList, QueueNames, QueuePeek},
 };
 use crate::values::{Name, from_json, time};
 
@@ -27,12 +28,12 @@ pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct InQueue {
+struct QueueArgument {
     /// Its name.
     queue: Name,
 }
 
-impl InQueue {
+impl QueueArgument {
     fn open<'a>(&'a self, store: &'a Store, call: &'a Call) -> queues::Queue<'a> {
         store.queues.queue(call.project_name(), &self.queue)
     }
@@ -63,15 +64,15 @@ impl Item {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Next {
+struct NextItem {
     /// Null if none is ready.
     item: Option<Item>,
 }
 
-impl Next {
+impl NextItem {
     fn read(item: Option<queues::Item>) -> ToolResult<Self> {
         Ok(Self { item: item.map(Item::read).transpose()? })
     }
 }
 
-impl Reply for Next {}
+impl Reply for NextItem {}

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use guichet_core::error::{ToolError, ToolResult};
 
-use super::rows::{Quotes, Rows};
+use super::rows::{Quotes, RowReader};
 use crate::exchange::{
     header::table_start,
     row::Row,
@@ -52,7 +52,7 @@ impl Sample<'_> {
 
     /// They end before the first that cannot be read.
     fn rows(&self, delimiter: Option<u8>) -> impl Iterator<Item = Row> {
-        Rows::new(self.bytes, 1, delimiter, self.quotes).take(SAMPLE_ROWS).map_while(Result::ok)
+        RowReader::new(self.bytes, 1, delimiter, self.quotes).take(SAMPLE_ROWS).map_while(Result::ok)
     }
 
     fn fit(&self, delimiter: u8) -> Option<Fit> {

@@ -17,8 +17,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(super) use self::rows::Quotes;
-use self::{delimiter::Sample, rows::Rows};
-use super::table::{self, HeaderLine, Layout, Origin};
+use self::{delimiter::Sample, rows::RowReader};
+use super::table::{self, HeaderLine, Layout, TableFormat};
 
 const SAMPLE_BYTES: usize = 64 << 10;
 
@@ -50,15 +50,15 @@ pub(super) fn read(
     let stated = stated_delimiter(&head);
     let first_line = if let HeaderLine::At(line) = header_line { line } else { 1 + u64::from(stated.is_some()) };
     let text = BufReader::new(Cursor::new(head).chain(text));
-    let (mut text, line) = Rows::new(text, 1, None, quotes).skip_to(first_line)?;
+    let (mut text, line) = RowReader::new(text, 1, None, quotes).skip_to(first_line)?;
 
     let head = sample(&mut text)?;
     let delimiter = match delimiter.or(stated) {
         None => Sample { bytes: &head, is_cut: head.len() == SAMPLE_BYTES, quotes, header_line }.delimiter()?,
         known => known,
     };
-    let rows = Rows::new(Cursor::new(head).chain(text), line, delimiter, quotes);
-    let table = table::read(rows, Origin::Csv, header_line, take)?;
+    let rows = RowReader::new(Cursor::new(head).chain(text), line, delimiter, quotes);
+    let table = table::read(rows, TableFormat::Csv, header_line, take)?;
     Ok(CsvLayout { delimiter: delimiter.map(char::from), table })
 }
 

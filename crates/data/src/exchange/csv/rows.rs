@@ -23,7 +23,7 @@ pub(in crate::exchange) enum Quotes {
 }
 
 /// It passes over empty rows.
-pub(super) struct Rows<R> {
+pub(super) struct RowReader<R> {
     text: R,
     /// Without one, each line is one cell.
     delimiter: Option<u8>,
@@ -33,7 +33,7 @@ pub(super) struct Rows<R> {
     row_bytes: usize,
 }
 
-impl<R: BufRead> Rows<R> {
+impl<R: BufRead> RowReader<R> {
     /// `line` is the number of the first line of `text`.
     pub(super) fn new(text: R, line: u64, delimiter: Option<u8>, quotes: Quotes) -> Self {
         Self { text, delimiter, quotes, line, row_line: line, row_bytes: 0 }
@@ -157,7 +157,7 @@ impl<R: BufRead> Rows<R> {
     }
 }
 
-impl<R: BufRead> Iterator for Rows<R> {
+impl<R: BufRead> Iterator for RowReader<R> {
     type Item = ToolResult<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
