@@ -1,4 +1,4 @@
-//! The operator's settings for where the master key, the databases and the blobs are kept.
+//! Holds the operator's settings for where the master key, the databases and the blobs are kept.
 
 /// Replaces the home's own key, databases or blobs. A field that is `None` leaves that part in the home.
 #[derive(Clone, Default)]
@@ -9,6 +9,7 @@ pub struct Backing {
 }
 
 impl Backing {
+    // These environment variables set the three fields.
     pub const KEY: &str = "GUICHET_MASTER_KEY";
     pub const DATABASE: &str = "GUICHET_DATABASE_URL";
     pub const BLOBS: &str = "GUICHET_BLOB_URL";

@@ -4,6 +4,9 @@ use guichet_core::error::{Blame, Refusal, ToolError};
 
 use crate::key_source::KeyError;
 
+/// PostgreSQL gives this SQLSTATE when `lock_timeout` runs out.
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("{place} cannot be opened: {cause}")]
@@ -14,7 +17,7 @@ pub enum StoreError {
     Sql(String),
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
-    /// It repeats the error of a commit for each row that was in it.
+    /// The audit log commits rows in groups, and each row of a failed group gets the commit's error as text.
     #[error("{0}")]
     AuditCommit(String),
     #[error("the disk is full")]
@@ -44,7 +47,7 @@ impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
         match error {
             sqlx::Error::PoolTimedOut => Self::no_answer(),
-            sqlx::Error::Database(error) if error.code().is_some_and(|code| code == "55P03") => {
+            sqlx::Error::Database(error) if error.code().is_some_and(|code| code == LOCK_NOT_AVAILABLE) => {
                 Self::Sql("it does not answer, because another transaction holds a lock".to_owned())
             }
             error => Self::Sql(postgres_cause(&error)),
@@ -92,7 +95,7 @@ impl From<StoreError> for ToolError {
 
 pub type StoreResult<T> = Result<T, StoreError>;
 
-/// Without the line of PostgreSQL's source that raised it.
+/// Returns the error's message without the line of PostgreSQL's source that raised it.
 pub(crate) fn postgres_cause(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned())
 }

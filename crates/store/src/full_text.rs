@@ -1,4 +1,4 @@
-//! Spells a query for each database's index of words. A query's words hold no quote, so none of them is syntax.
+//! Searches and updates each database's index of words. A query's words hold no quote, so none of them is syntax.
 
 use guichet_core::text::words::Query;
 
@@ -8,68 +8,90 @@ use crate::{
     quota::{self, Growth},
 };
 
-/// One way to read a query. It takes `$1` of a statement.
-pub(crate) struct Match {
-    sought: String,
-    /// What PostgreSQL finds in the terms, for each phrase: the words, between spaces.
+/// PostgreSQL's index holds each word, and also this many characters of its start.
+const INDEXED_PREFIX_CHARS: usize = 3;
+
+/// Spells one way to search for a query. It takes `$1` of a statement.
+pub(crate) struct TextSearch {
+    /// This is an FTS5 expression for SQLite, and a list of lexemes for PostgreSQL.
+    index_query: String,
+    /// PostgreSQL looks for each phrase in the terms as this text: its words, between spaces.
     needles: Vec<String>,
     /// Whether a statement's text is the same for every query, as it is in SQLite.
-    is_cached: bool,
+    is_cacheable: bool,
 }
 
-/// The readings to try, until one finds something: whole words, then phrases whose last word begins so.
-pub(crate) fn matches(database: &Database, query: &Query) -> Vec<Match> {
-    let read = |is_whole: bool| {
-        let (star, space) = if is_whole { ("", " ") } else { ("*", "") };
-        let phrases = query.phrases.iter().map(|phrase| phrase.join(" "));
-        let expression = Vec::from_iter(phrases.clone().map(|phrase| format!("\"{phrase}\"{star}")));
-        let lexemes = query.phrases.iter().flat_map(|phrase| lexemes(phrase, is_whole));
-        let sought = database.by_dialect(expression, lexemes.collect()).join(" ");
-        Match {
-            sought,
-            needles: phrases.map(|phrase| format!(" {phrase}{space}")).collect(),
-            is_cached: !database.is_postgres(),
+/// Says how the last word of each phrase must match.
+#[derive(Clone, Copy, PartialEq)]
+enum LastWord {
+    Whole,
+    Prefix,
+}
+
+impl TextSearch {
+    /// Returns the searches to try in turn until one finds something: by whole words, and then by prefixes.
+    pub(crate) fn attempts(database: &Database, query: &Query) -> Vec<Self> {
+        if query.phrases.is_empty() {
+            return Vec::new();
         }
-    };
-    if query.phrases.is_empty() { Vec::new() } else { vec![read(true), read(false)] }
-}
-
-/// What PostgreSQL's index has of a text with that phrase.
-fn lexemes(phrase: &[String], is_whole: bool) -> Vec<String> {
-    let mut words = phrase.to_vec();
-    if !is_whole && let Some(last) = words.pop().filter(|last| last.chars().count() >= 3) {
-        words.push(last.chars().take(3).collect());
+        vec![Self::new(database, query, LastWord::Whole), Self::new(database, query, LastWord::Prefix)]
     }
-    words
-}
 
-impl Match {
+    fn new(database: &Database, query: &Query, last_word: LastWord) -> Self {
+        let star = if last_word == LastWord::Prefix { "*" } else { "" };
+        let space = if last_word == LastWord::Whole { " " } else { "" };
+        let mut index_terms = Vec::new();
+        let mut needles = Vec::new();
+        for words in &query.phrases {
+            let phrase = words.join(" ");
+            if database.is_postgres() {
+                index_terms.extend(lexemes(words, last_word));
+            } else {
+                index_terms.push(format!("\"{phrase}\"{star}"));
+            }
+            needles.push(format!(" {phrase}{space}"));
+        }
+        Self { index_query: index_terms.join(" "), needles, is_cacheable: !database.is_postgres() }
+    }
+
     pub(crate) fn statement(&self, text: String) -> Statement {
-        sql(text).bind(&self.sought).cached_if(self.is_cached)
+        sql(text).bind(&self.index_query).cached_if(self.is_cacheable)
     }
 
-    /// For PostgreSQL: that one of `columns` has each phrase. The index must be on the columns, joined so.
-    pub(crate) fn condition(&self, columns: &[&str]) -> String {
-        let has = |needle: &String| {
-            let within = columns.iter().map(|column| format!("strpos(' ' || {column}, '{needle}') > 0"));
-            format!(" AND ({})", Vec::from_iter(within).join(" OR "))
-        };
-        let indexed = format!("lexemes({}) @> string_to_array($1, ' ')", columns.join(" || ' ' || "));
-        indexed + &String::from_iter(self.needles.iter().map(has))
+    /// Returns the condition that each phrase is in one of `columns`. The index must be on those, in that order.
+    pub(crate) fn postgres_condition(&self, columns: &[&str]) -> String {
+        let mut condition = format!("lexemes({}) @> string_to_array($1, ' ')", columns.join(" || ' ' || "));
+        for needle in &self.needles {
+            let in_columns = columns.iter().map(|column| format!("strpos(' ' || {column}, '{needle}') > 0"));
+            condition += &format!(" AND ({})", Vec::from_iter(in_columns).join(" OR "));
+        }
+        condition
     }
 
-    /// For PostgreSQL: BM25 over the matches, with every phrase taken to be as rare as the others.
-    pub(crate) fn score(&self, weights: [(&str, u8); 2]) -> String {
+    /// Returns an expression for BM25 over two weighted columns. It takes every phrase to be as rare as the others.
+    pub(crate) fn postgres_score(&self, weights: [(&str, u8); 2]) -> String {
         let length = format!("(octet_length({}) + octet_length({}))::FLOAT8", weights[0].0, weights[1].0);
-        let of_phrase = |needle: &String| {
+        let score_phrase = |needle: &String| {
             let counts = weights.map(|(column, weight)| {
                 format!("{weight} * (cardinality(string_to_array(' ' || {column}, '{needle}')) - 1)")
             });
             let count = counts.join(" + ");
             format!("2.2 * ({count}) / ({count} + 0.3 + 0.9 * {length} / avg({length}) OVER ())")
         };
-        Vec::from_iter(self.needles.iter().map(of_phrase)).join(" + ")
+        Vec::from_iter(self.needles.iter().map(score_phrase)).join(" + ")
     }
+}
+
+/// Returns what PostgreSQL's index is sure to have for a text that holds the phrase.
+fn lexemes(phrase: &[String], last_word: LastWord) -> Vec<String> {
+    let mut words = phrase.to_vec();
+    if last_word == LastWord::Prefix
+        && let Some(prefix) = words.pop()
+        && prefix.chars().count() >= INDEXED_PREFIX_CHARS
+    {
+        words.push(prefix.chars().take(INDEXED_PREFIX_CHARS).collect());
+    }
+    words
 }
 
 /// Writes one row whose words are indexed. That is quick unless it replaces a row with many words, which must all leave
@@ -90,4 +112,24 @@ pub(crate) async fn upsert_indexed_row(
     }
     upsert("").run(&mut writer).await?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_words_are_their_own_lexemes() {
+        assert_eq!(lexemes(&["green".into(), "teapot".into()], LastWord::Whole), ["green", "teapot"]);
+    }
+
+    #[test]
+    fn a_prefix_is_looked_up_by_its_first_three_characters() {
+        assert_eq!(lexemes(&["green".into(), "teapot".into()], LastWord::Prefix), ["green", "tea"]);
+    }
+
+    #[test]
+    fn a_prefix_that_is_too_short_for_the_index_is_left_out() {
+        assert_eq!(lexemes(&["green".into(), "te".into()], LastWord::Prefix), ["green"]);
+    }
 }

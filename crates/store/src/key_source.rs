@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::backing::Backing;
 
 const VARIABLE: &str = Backing::KEY;
+/// The key is kept in this file of the home if there is no keyring.
 pub const FILE: &str = "master.key";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

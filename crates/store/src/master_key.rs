@@ -1,4 +1,4 @@
-//! The key from which every other key is derived, and the one-time choice of where it is kept.
+//! Loads the key from which every other key is derived. The first run chooses where the key is kept.
 
 use std::{io::Write, path::Path};
 
@@ -13,48 +13,60 @@ use crate::{
     random,
 };
 
-const RECORD: &str = "master_key";
+/// The table `meta` holds the [`KeyRecord`] under this name.
+const KEY_RECORD_NAME: &str = "master_key";
+const KEYRING_SERVICE: &str = "guichet";
+const FINGERPRINT_BYTES: usize = 12;
 
 pub struct MasterKey {
     bytes: SecretBox<[u8; 32]>,
     pub source: KeySource,
 }
 
+/// Says which key a store was set up with, and where that key was.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct KeyRecord {
     source: KeySource,
     fingerprint: String,
 }
 
+impl KeyRecord {
+    async fn load(database: &Database) -> StoreResult<Option<Self>> {
+        let Some(json) = database.get_meta(KEY_RECORD_NAME).await? else { return Ok(None) };
+        Ok(Some(serde_json::from_str(&json).map_err(|_| KeyError::DamagedRecord)?))
+    }
+
+    /// Records `key`, and returns the record that stands. Another node may be starting too, and the first one wins.
+    async fn create(database: &Database, key: &MasterKey) -> StoreResult<Self> {
+        let json = serde_json::json!(Self { source: key.source.clone(), fingerprint: key.fingerprint() });
+        let insert = sql("INSERT INTO meta VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        database.write(insert.bind(KEY_RECORD_NAME).bind(json.to_string())).await?;
+        Ok(Self::load(database).await?.ok_or(KeyError::DamagedRecord)?)
+    }
+}
+
 impl MasterKey {
-    /// A key for one purpose, from which neither the master key nor another purpose's key can be told.
+    /// Derives a key for one purpose. Neither the master key nor another purpose's key can be told from it.
     pub fn derive(&self, purpose: &'static str) -> [u8; 32] {
         blake3::derive_key(purpose, self.bytes.expose_secret())
     }
 
-    /// As `GUICHET_MASTER_KEY` takes it.
+    /// Returns the key in the form that `GUICHET_MASTER_KEY` takes.
     pub fn expose(&self) -> String {
         BASE64_STANDARD.encode(self.bytes.expose_secret())
     }
 
-    pub(crate) async fn load(database: &Database, home: &Path, given: Option<&str>) -> StoreResult<Self> {
-        let given = given.map(|text| Self::decode(text, KeySource::Environment)).transpose()?;
-        let recorded = database.get_meta(RECORD).await?;
-        let read = |record: &str| serde_json::from_str::<Record>(record).map_err(|_| KeyError::DamagedRecord);
-        let key = match (given, &recorded) {
+    pub(crate) async fn load(database: &Database, home: &Path, from_environment: Option<&str>) -> StoreResult<Self> {
+        let given = from_environment.map(|text| Self::decode(text, KeySource::Environment)).transpose()?;
+        let record = KeyRecord::load(database).await?;
+        let key = match (given, &record) {
             (Some(key), _) => key,
-            (None, Some(record)) => Self::read(home, read(record)?.source).await?,
-            (None, None) => Self::choose(home).await?,
+            (None, Some(record)) => Self::read(home, record.source.clone()).await?,
+            (None, None) => Self::find_or_create(home).await?,
         };
-        let record = match recorded {
-            Some(record) => read(&record)?,
-            None => {
-                // Another node may be starting too, and the first one's key stands.
-                let ours = serde_json::json!(Record { source: key.source.clone(), fingerprint: key.fingerprint() });
-                let first = sql("INSERT INTO meta VALUES ($1, $2) ON CONFLICT DO NOTHING");
-                database.write(first.bind(RECORD).bind(ours.to_string())).await?;
-                read(&database.get_meta(RECORD).await?.unwrap_or_default())?
-            }
+        let record = match record {
+            Some(record) => record,
+            None => KeyRecord::create(database, &key).await?,
         };
         if key.fingerprint() != record.fingerprint {
             return Err(KeyError::Different(key.source, record.source).into());
@@ -62,58 +74,68 @@ impl MasterKey {
         Ok(key)
     }
 
-    /// Takes up a key that an earlier `guichet.db` left behind, else makes one.
-    async fn choose(home: &Path) -> Result<Self, KeyError> {
+    /// Takes up a key that an earlier `guichet.db` left behind. A new key goes to the keyring, or else to a file.
+    async fn find_or_create(home: &Path) -> Result<Self, KeyError> {
         let path = home.join(FILE);
         if path.exists() {
             return Self::read(home, KeySource::File).await;
         }
-        let new = BASE64_STANDARD.encode(random::bytes::<32>());
+        let new_key = BASE64_STANDARD.encode(random::bytes::<32>());
         let account = format!("master key of {}", home.display());
-        let offered = new.clone();
-        let kept = in_keyring(account.clone(), move |entry| match entry.get_password() {
-            Err(keyring::Error::NoEntry) => entry.set_password(&offered).and_then(|()| entry.get_password()),
-            found => found,
-        });
-        if let Ok(kept) = kept.await {
-            return Self::decode(&kept, KeySource::Keyring { account });
+        match get_or_set_in_keyring(account.clone(), new_key.clone()).await {
+            Ok(stored_key) => return Self::decode(&stored_key, KeySource::Keyring { account }),
+            Err(error) => tracing::debug!(%error, "No keyring takes the master key, so it is kept in a file."),
         }
-        let save = || {
-            // A temporary file is made with mode 0600.
-            let mut file = tempfile::NamedTempFile::new_in(home)?;
-            writeln!(file, "{new}")?;
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&path).map_err(|error| error.error)
-        };
-        save().map_err(|cause| KeyError::Unsaved(path.clone(), cause))?;
-        Self::decode(&new, KeySource::File)
+        write_key_file(home, &new_key).map_err(|cause| KeyError::Unsaved(path, cause))?;
+        Self::decode(&new_key, KeySource::File)
     }
 
     async fn read(home: &Path, source: KeySource) -> Result<Self, KeyError> {
         let text = match &source {
             KeySource::Environment => Err("it is not set".to_owned()),
-            KeySource::Keyring { account } => in_keyring(account.clone(), keyring::Entry::get_password).await,
+            KeySource::Keyring { account } => with_keyring(account.clone(), keyring::Entry::get_password).await,
             KeySource::File => std::fs::read_to_string(home.join(FILE)).map_err(|error| error.to_string()),
         };
-        Self::decode(&text.map_err(|cause| KeyError::Missing(source.clone(), cause))?, source)
+        let text = text.map_err(|cause| KeyError::Missing(source.clone(), cause))?;
+        Self::decode(&text, source)
     }
 
     fn decode(text: &str, source: KeySource) -> Result<Self, KeyError> {
-        match BASE64_STANDARD.decode(text.trim()).ok().and_then(|bytes| bytes.into_boxed_slice().try_into().ok()) {
-            Some(bytes) => Ok(Self { bytes: SecretBox::new(bytes), source }),
-            None => Err(KeyError::Malformed(source)),
-        }
+        let Ok(bytes) = BASE64_STANDARD.decode(text.trim()) else { return Err(KeyError::Malformed(source)) };
+        let Ok(bytes) = bytes.into_boxed_slice().try_into() else { return Err(KeyError::Malformed(source)) };
+        Ok(Self { bytes: SecretBox::new(bytes), source })
     }
 
     fn fingerprint(&self) -> String {
-        BASE64_STANDARD.encode(&self.derive("guichet master key fingerprint")[..12])
+        BASE64_STANDARD.encode(&self.derive("guichet master key fingerprint")[..FINGERPRINT_BYTES])
     }
 }
 
-async fn in_keyring(
+fn write_key_file(home: &Path, key: &str) -> std::io::Result<()> {
+    // Only its owner can read a temporary file.
+    let mut file = tempfile::NamedTempFile::new_in(home)?;
+    writeln!(file, "{key}")?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(home.join(FILE))?;
+    Ok(())
+}
+
+/// Returns the key that the keyring has for `account`, after giving it `new_key` if it had none.
+async fn get_or_set_in_keyring(account: String, new_key: String) -> Result<String, String> {
+    let get_or_set = move |entry: &keyring::Entry| match entry.get_password() {
+        Err(keyring::Error::NoEntry) => {
+            entry.set_password(&new_key)?;
+            entry.get_password()
+        }
+        result => result,
+    };
+    with_keyring(account, get_or_set).await
+}
+
+async fn with_keyring(
     account: String,
     job: impl FnOnce(&keyring::Entry) -> keyring::Result<String> + Send + 'static,
 ) -> Result<String, String> {
-    let done = tokio::task::spawn_blocking(move || job(&keyring::Entry::new("guichet", &account)?)).await;
-    done.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
+    let joined = tokio::task::spawn_blocking(move || job(&keyring::Entry::new(KEYRING_SERVICE, &account)?)).await;
+    joined.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
 }

@@ -23,14 +23,14 @@ const INSERT_CERTIFICATE: &str = "INSERT INTO nssPublic (id, a0, a1, a2, a3, a11
 const INSERT_TRUST: &str = "INSERT INTO nssPublic (id, a0, a1, a2, a81, a82, ace5363b4, ace536358)
     VALUES (?1, ?2, x'01', x'00', ?3, ?4, ?5, ?6)";
 
-/// A certificate and its parts, each in DER.
+/// Holds a certificate and its parts, each in DER.
 pub struct TrustedCertificate {
     pub der: Vec<u8>,
     pub issuer: Vec<u8>,
     pub serial_number: Vec<u8>,
     pub subject: Vec<u8>,
     pub sha1: Vec<u8>,
-    /// One that is no authority is trusted for itself alone.
+    /// A certificate that is no authority is trusted for itself alone.
     pub is_authority: bool,
 }
 

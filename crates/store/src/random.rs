@@ -1,4 +1,4 @@
-//! Bytes and names that nobody can guess.
+//! Makes bytes and names that nobody can guess.
 
 pub fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -6,7 +6,7 @@ pub fn bytes<const N: usize>() -> [u8; N] {
     bytes
 }
 
-/// `N` characters of five bits each, none of which is easily taken for another.
+/// Returns `N` characters of five bits each, none of which is easily taken for another.
 pub fn name<const N: usize>() -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     bytes::<N>().iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()

@@ -1,4 +1,4 @@
-//! The agents that the operator has stopped. They stay so across restarts.
+//! Remembers which agents the operator has stopped. They stay stopped across restarts. The table is `stops`.
 
 use std::time::{Duration, Instant};
 
@@ -10,12 +10,12 @@ use crate::{
     error::StoreResult,
 };
 
-/// How long a stop by another process may go unseen, unless this one is told of it.
+/// A stop by another process may go unseen for this long, unless this process is told of it.
 const CACHE_TTL: Duration = Duration::from_secs(1);
 
 pub struct Stops {
     database: Database,
-    /// Every call asks, so the list is kept at hand.
+    /// Every call asks whether its agent is stopped, so the list is cached.
     cache: Mutex<Cache>,
 }
 
@@ -23,17 +23,18 @@ pub struct Stops {
 struct Cache {
     /// Counts the reloads, so that a list that was read before one is not kept after it.
     generation: u64,
-    known: Option<Known>,
+    list: Option<StoppedList>,
 }
 
-struct Known {
-    since: Instant,
+struct StoppedList {
+    read_at: Instant,
+    /// Each pair is a project and an agent.
     agents: Vec<(String, String)>,
 }
 
-impl Known {
-    fn has(&self, project: &ProjectName, agent: &AgentName) -> bool {
-        self.agents.iter().any(|stopped| stopped.0 == project.as_str() && stopped.1 == agent.as_str())
+impl StoppedList {
+    fn contains(&self, project: &ProjectName, agent: &AgentName) -> bool {
+        self.agents.iter().any(|(its_project, name)| its_project == project.as_str() && name == agent.as_str())
     }
 }
 
@@ -42,26 +43,29 @@ impl Stops {
         Self { database, cache: Mutex::default() }
     }
 
+    /// Whether the agent is stopped.
     pub async fn has(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<bool> {
         let generation = {
             let cache = self.cache.lock();
-            if let Some(known) = cache.known.as_ref().filter(|known| known.since.elapsed() <= CACHE_TTL) {
-                return Ok(known.has(project, agent));
+            if let Some(list) = &cache.list
+                && list.read_at.elapsed() <= CACHE_TTL
+            {
+                return Ok(list.contains(project, agent));
             }
             cache.generation
         };
-        let since = Instant::now();
+        let read_at = Instant::now();
         let agents = sql("SELECT project, agent FROM stops").quick().fetch_all(&self.database).await?;
-        let known = Known { since, agents };
-        let is_stopped = known.has(project, agent);
+        let list = StoppedList { read_at, agents };
+        let is_stopped = list.contains(project, agent);
         let mut cache = self.cache.lock();
         if cache.generation == generation {
-            cache.known = Some(known);
+            cache.list = Some(list);
         }
         Ok(is_stopped)
     }
 
-    /// Returns once the change is on the disk.
+    /// Stops or resumes an agent, and returns once the change is on the disk.
     pub async fn set(&self, project: &ProjectName, agent: &AgentName, is_stopped: bool) -> StoreResult<()> {
         let query = if is_stopped {
             sql("INSERT INTO stops (project, agent) VALUES ($1, $2) ON CONFLICT DO NOTHING")
@@ -73,10 +77,10 @@ impl Stops {
         self.database.sync().await
     }
 
-    /// For when another process may have changed them.
+    /// Empties the cache. Call it when another process may have stopped or resumed an agent.
     pub async fn reload(&self) {
         let mut cache = self.cache.lock();
         cache.generation += 1;
-        cache.known = None;
+        cache.list = None;
     }
 }

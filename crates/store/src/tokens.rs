@@ -1,4 +1,4 @@
-//! Agents' bearer tokens. Only their hashes are stored.
+//! Issues, checks and revokes agents' bearer tokens. Only their hashes are stored.
 
 use std::{
     collections::HashMap,
@@ -14,23 +14,23 @@ use crate::{
     random,
 };
 
-/// How long a token is taken on trust. A revocation that this process is told of holds at once.
+/// A valid token is not looked up again for this long. A revocation that this process is told of holds at once.
 const CACHE_TTL: Duration = Duration::from_secs(1);
 
 pub struct Tokens {
     database: Database,
-    recent: Mutex<Recent>,
+    cache: Mutex<TokenCache>,
 }
 
-/// The tokens that were found valid since a moment.
-struct Recent {
-    since: Instant,
+/// Holds the tokens that were found valid since the cache was last emptied.
+struct TokenCache {
+    emptied_at: Instant,
     holders: HashMap<String, (ProjectName, AgentName)>,
 }
 
-impl Recent {
+impl TokenCache {
     fn new() -> Self {
-        Self { since: Instant::now(), holders: HashMap::new() }
+        Self { emptied_at: Instant::now(), holders: HashMap::new() }
     }
 }
 
@@ -46,7 +46,7 @@ impl TokenHash {
 
 impl Tokens {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, recent: Mutex::new(Recent::new()) }
+        Self { database, cache: Mutex::new(TokenCache::new()) }
     }
 
     pub async fn issue(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<String> {
@@ -60,29 +60,36 @@ impl Tokens {
         Ok(token)
     }
 
+    /// Returns the project and the agent that a token was issued to, unless it has been revoked.
     pub async fn holder(&self, token: &TokenHash) -> StoreResult<Option<(ProjectName, AgentName)>> {
-        let since = {
-            let mut recent = self.recent.lock();
-            match recent.holders.get(&token.0) {
-                _ if recent.since.elapsed() > CACHE_TTL => *recent = Recent::new(),
-                Some(holder) => return Ok(Some(holder.clone())),
-                None => {}
+        let emptied_at = {
+            let mut cache = self.cache.lock();
+            if cache.emptied_at.elapsed() > CACHE_TTL {
+                *cache = TokenCache::new();
+            } else if let Some(holder) = cache.holders.get(&token.0) {
+                return Ok(Some(holder.clone()));
             }
-            recent.since
+            cache.emptied_at
         };
-        let query = sql("SELECT project, agent FROM tokens WHERE hash = $1").bind(&token.0).quick();
-        let row: Option<(String, String)> = query.fetch_optional(&self.database).await?;
-        let holder = row.and_then(|(project, agent)| project.parse().ok().zip(agent.parse().ok()));
-        let mut recent = self.recent.lock();
-        if let Some(holder) = holder.clone().filter(|_| recent.since == since) {
-            recent.holders.insert(token.0.clone(), holder);
+        let Some(holder) = self.read_holder(token).await? else { return Ok(None) };
+        let mut cache = self.cache.lock();
+        // If the cache was emptied meanwhile, the token may have been revoked since it was read.
+        if cache.emptied_at == emptied_at {
+            cache.holders.insert(token.0.clone(), holder.clone());
         }
-        Ok(holder)
+        Ok(Some(holder))
     }
 
-    /// For when another process may have revoked some.
+    /// A row whose names are not valid identifies nobody.
+    async fn read_holder(&self, token: &TokenHash) -> StoreResult<Option<(ProjectName, AgentName)>> {
+        let query = sql("SELECT project, agent FROM tokens WHERE hash = $1").bind(&token.0).quick();
+        let row: Option<(String, String)> = query.fetch_optional(&self.database).await?;
+        Ok(row.and_then(|(project, agent)| project.parse().ok().zip(agent.parse().ok())))
+    }
+
+    /// Empties the cache. Call it when another process may have revoked a token.
     pub fn reload(&self) {
-        *self.recent.lock() = Recent::new();
+        *self.cache.lock() = TokenCache::new();
     }
 
     pub async fn count(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<u64> {

@@ -1,4 +1,4 @@
-//! What is kept of each upstream: its discoveries, and its sign-in.
+//! Stores what each upstream server offered when it was discovered, and its sign-in.
 
 use guichet_core::names::ProjectName;
 use jiff::Timestamp;
@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     clock::now_micros,
     database::{Database, sql},
-    envelope::Envelope,
+    envelope::{Envelope, Sealed},
     error::StoreResult,
     master_key::MasterKey,
 };
@@ -19,7 +19,7 @@ pub struct Upstreams {
 
 #[derive(Clone, Copy)]
 pub struct Upstream<'a> {
-    all: &'a Upstreams,
+    upstreams: &'a Upstreams,
     project: &'a str,
     name: &'a str,
 }
@@ -30,10 +30,10 @@ impl Upstreams {
     }
 
     pub fn named<'a>(&'a self, project: &'a ProjectName, name: &'a str) -> Upstream<'a> {
-        Upstream { all: self, project: project.as_str(), name }
+        Upstream { upstreams: self, project: project.as_str(), name }
     }
 
-    /// Each server with what its latest discovery found, as JSON.
+    /// Lists each server with what its latest discovery found, as JSON.
     pub async fn offers(&self, project: &ProjectName) -> StoreResult<Vec<(String, String)>> {
         let query = sql("SELECT server, offers FROM discoveries WHERE project = $1 AND offers IS NOT NULL");
         query.bind(project.as_str()).fetch_all(&self.database).await
@@ -41,38 +41,39 @@ impl Upstreams {
 }
 
 impl Upstream<'_> {
-    /// Both are JSON.
+    /// Records a discovery, and drops the offers of the earlier ones. Both arguments are JSON.
     pub async fn add_discovery(self, offers: &str, changes: &str) -> StoreResult<()> {
-        let mut transaction = self.all.database.begin(&["discoveries", self.project, self.name]).await?;
-        let outdate = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
-        outdate.bind(self.project).bind(self.name).run(&mut transaction).await?;
+        let mut transaction = self.upstreams.database.begin(&["discoveries", self.project, self.name]).await?;
+        let drop_old_offers = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
+        drop_old_offers.bind(self.project).bind(self.name).run(&mut transaction).await?;
         let text = "INSERT INTO discoveries (project, server, time, changes, offers) VALUES ($1, $2, $3, $4, $5)";
         let add = sql(text).bind(self.project).bind(self.name).bind(now_micros()).bind(changes).bind(offers);
         add.run(&mut transaction).await?;
         transaction.commit().await
     }
 
-    /// When each discovery was made and what it changed, newest first.
+    /// Lists when each discovery was made and what it changed, newest first.
     pub async fn history(self) -> StoreResult<Vec<(Timestamp, String)>> {
         let text = "SELECT time, changes FROM discoveries WHERE project = $1 AND server = $2 ORDER BY id DESC";
         let query = sql(text).bind(self.project).bind(self.name);
         let dated = |(time, changes)| (Timestamp::from_microsecond(time).unwrap_or_default(), changes);
-        Ok(query.fetch_all(&self.all.database).await?.into_iter().map(dated).collect())
+        Ok(query.fetch_all(&self.upstreams.database).await?.into_iter().map(dated).collect())
     }
 
-    /// One that was made for another `url` does not open, so its tokens never go to a new address.
+    /// Returns the stored sign-in. One that was made for another `url` does not open, so its tokens never go to a new
+    /// address.
     pub async fn sign_in(self, url: &str) -> StoreResult<Option<String>> {
         let query = sql("SELECT sealed_key, sealed_value FROM sign_ins WHERE project = $1 AND server = $2");
-        let row: Option<(Vec<u8>, Vec<u8>)> =
-            query.bind(self.project).bind(self.name).fetch_optional(&self.all.database).await?;
-        Ok(row.and_then(|(key, value)| self.all.envelope.open(&key, &value, &self.label(url))))
+        let sealed: Option<Sealed> =
+            query.bind(self.project).bind(self.name).fetch_optional(&self.upstreams.database).await?;
+        Ok(sealed.and_then(|sealed| self.upstreams.envelope.open(&sealed, &self.label(url))))
     }
 
     pub async fn set_sign_in(self, url: &str, json: &str) -> StoreResult<()> {
-        let [key, value] = self.all.envelope.seal(json, &self.label(url));
+        let Sealed { key, value } = self.upstreams.envelope.seal(json, &self.label(url));
         let query = sql("INSERT INTO sign_ins (project, server, sealed_key, sealed_value) VALUES ($1, $2, $3, $4) \
              ON CONFLICT (project, server) DO UPDATE SET sealed_key = $3, sealed_value = $4");
-        self.all.database.write(query.bind(self.project).bind(self.name).bind(key).bind(value)).await.map(drop)
+        self.upstreams.database.write(query.bind(self.project).bind(self.name).bind(key).bind(value)).await.map(drop)
     }
 
     pub async fn forget_sign_in(self) -> StoreResult<()> {
@@ -84,7 +85,7 @@ impl Upstream<'_> {
     }
 
     async fn delete(self, text: &'static str) -> StoreResult<()> {
-        self.all.database.write(sql(text).bind(self.project).bind(self.name)).await.map(drop)
+        self.upstreams.database.write(sql(text).bind(self.project).bind(self.name)).await.map(drop)
     }
 
     fn label(self, url: &str) -> Vec<u8> {

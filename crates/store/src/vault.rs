@@ -1,4 +1,4 @@
-//! Secrets at rest.
+//! Stores secrets under the master key, and caches each project's secrets in clear.
 
 use std::{
     collections::HashMap,
@@ -20,8 +20,8 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
-    database::{Database, Statement, sql},
-    envelope::Envelope,
+    database::{Database, FromRow, SqlRow, Statement, sql},
+    envelope::{Envelope, Sealed},
     error::{StoreError, StoreResult},
     master_key::MasterKey,
 };
@@ -32,55 +32,70 @@ const MAX_SECRETS_PER_AGENT: usize = 100;
 pub struct Vault {
     database: Database,
     envelope: Envelope,
-    /// Every call masks them in its result, so they are kept at hand.
-    unsealed: Mutex<HashMap<ProjectName, Unsealed>>,
+    /// Every call masks the secrets in its result, so they are cached.
+    cache: Mutex<HashMap<ProjectName, CachedSecrets>>,
     /// Counts the changes. It begins at 1, so that a project that was never read is out of date.
     generation: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
-struct Unsealed {
+struct CachedSecrets {
     secrets: Arc<Secrets>,
-    /// The vault's, from just before they were read.
+    /// This was the vault's generation just before the secrets were read.
     generation: u64,
 }
 
-type Row = (String, String, String, Vec<u8>, Vec<u8>);
+struct SecretRow {
+    name: String,
+    owner: String,
+    /// The hosts are a JSON array.
+    hosts: String,
+    sealed: Sealed,
+}
 
-/// What a sealed value is tied to, so that an edit of the database can neither move nor rebind it.
+impl FromRow for SecretRow {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
+        Ok(Self { name: row.take()?, owner: row.take()?, hosts: row.take()?, sealed: row.take()? })
+    }
+}
+
+/// Ties a sealed value to its row, so that an edit of the database can neither move nor rebind it.
 fn label(project: &ProjectName, name: &str, owner: &str, hosts: &str) -> Vec<u8> {
     json!([project, name, owner, hosts]).to_string().into_bytes()
 }
 
 impl Vault {
     pub(crate) fn new(database: Database, key: &MasterKey) -> Self {
-        Self { database, envelope: Envelope::new(key), unsealed: Mutex::default(), generation: Arc::new(1.into()) }
+        Self { database, envelope: Envelope::new(key), cache: Mutex::default(), generation: Arc::new(1.into()) }
     }
 
     pub async fn secrets(&self, project: &ProjectName) -> StoreResult<Arc<Secrets>> {
         let generation = self.generation.load(SeqCst);
-        if let Some(unsealed) = self.unsealed.lock().get(project).filter(|it| it.generation >= generation) {
-            return Ok(unsealed.secrets.clone());
+        if let Some(cached) = self.cache.lock().get(project)
+            && cached.generation >= generation
+        {
+            return Ok(cached.secrets.clone());
         }
         let query = sql("SELECT name, owner, hosts, sealed_key, sealed_value FROM secrets WHERE project = $1");
-        let rows: Vec<Row> = query.bind(project.as_str()).quick().fetch_all(&self.database).await?;
-        let open = |row: &Row| self.open(project, row).ok_or_else(|| StoreError::Unsealable(row.0.clone()));
-        let current = rows.iter().map(open).collect::<Result<_, _>>()?;
-        let mut all = self.unsealed.lock();
-        let unsealed = all.entry(project.clone()).or_default();
-        if unsealed.generation < generation {
-            *unsealed = Unsealed { secrets: Arc::new(unsealed.secrets.followed_by(current)), generation };
+        let rows: Vec<SecretRow> = query.bind(project.as_str()).quick().fetch_all(&self.database).await?;
+        let unseal = |row: SecretRow| self.unseal(project, &row).ok_or(StoreError::Unsealable(row.name));
+        let current = rows.into_iter().map(unseal).collect::<Result<_, _>>()?;
+        let mut cache = self.cache.lock();
+        let cached = cache.entry(project.clone()).or_default();
+        if cached.generation < generation {
+            *cached = CachedSecrets { secrets: Arc::new(cached.secrets.followed_by(current)), generation };
         }
-        Ok(unsealed.secrets.clone())
+        Ok(cached.secrets.clone())
     }
 
-    /// For when another process may have changed them.
+    /// Marks the cache as out of date. Call it when another process may have changed a secret.
     pub async fn reload(&self) {
         self.generation.fetch_add(1, SeqCst);
     }
 
-    fn open(&self, project: &ProjectName, (name, owner, hosts, key, value): &Row) -> Option<Secret> {
-        let value = self.envelope.open(key, value, &label(project, name, owner, hosts))?.into();
+    fn unseal(&self, project: &ProjectName, row: &SecretRow) -> Option<Secret> {
+        let SecretRow { name, owner, hosts, sealed } = row;
+        let value = self.envelope.open(sealed, &label(project, name, owner, hosts))?.into();
         Some(Secret {
             name: name.parse().ok()?,
             hosts: serde_json::from_str(hosts).ok()?,
@@ -89,52 +104,59 @@ impl Vault {
         })
     }
 
-    /// It takes the place of one of that name only if that has the same owner, or if its own is the operator.
+    /// Stores a secret. An agent can replace only its own secrets, and the operator can replace any.
     pub async fn set(&self, project: &ProjectName, secret: &Secret) -> ToolResult<()> {
+        self.check_limits(project, secret).await?;
         let Secret { name, owner, .. } = secret;
-        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > MAX_VALUE_BYTES {
-            return Err(ToolError::invalid(format!(
-                "A secret has at least {MIN_MASKED_LENGTH} characters, since fewer cannot be masked, and at most {} KiB.",
-                MAX_VALUE_BYTES >> 10
-            )));
-        }
-        let is_a_sibling = |other: &&Secret| other.owner == *owner && other.name != *name;
-        if !secret.is_the_operators()
-            && self.secrets(project).await?.all().filter(is_a_sibling).count() >= MAX_SECRETS_PER_AGENT
-        {
-            return Err(ToolError::failed(format!("An agent may have {MAX_SECRETS_PER_AGENT} secrets. Delete some.")));
-        }
         let hosts = json!(secret.hosts).to_string();
-        let label = label(project, name.as_str(), owner.as_str(), &hosts);
-        let query = sql(
-            "INSERT INTO secrets (project, name, owner, hosts, sealed_key, sealed_value) VALUES ($1, $2, $3, $4, $5, $6) \
-             ON CONFLICT (project, name) DO UPDATE SET owner = $3, hosts = $4, sealed_key = $5, sealed_value = $6 \
-             WHERE $3 IN (secrets.owner, 'operator')",
-        );
-        let query = query.bind(project.as_str()).bind(name.as_str()).bind(owner.as_str()).bind(hosts);
-        let [key, value] = self.envelope.seal(secret.expose(), &label);
-        if self.change(query.bind(key).bind(value)).await? {
+        let sealed = self.envelope.seal(secret.expose(), &label(project, name.as_str(), owner.as_str(), &hosts));
+        let text = "INSERT INTO secrets (project, name, owner, hosts, sealed_key, sealed_value) \
+                    VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (project, name) \
+                    DO UPDATE SET owner = $3, hosts = $4, sealed_key = $5, sealed_value = $6 \
+                    WHERE $3 IN (secrets.owner, 'operator')";
+        let upsert = sql(text).bind(project.as_str()).bind(name.as_str()).bind(owner.as_str()).bind(hosts);
+        if self.write_and_invalidate(upsert.bind(sealed.key).bind(sealed.value)).await? {
             Ok(())
         } else {
             Err(ToolError::failed(format!("The secret {name} is not this agent's to replace. Choose another name.")))
         }
     }
 
-    /// Returns whether there was one of that name that `by` may delete.
-    pub async fn delete(&self, project: &ProjectName, name: &SecretName, by: &AgentName) -> StoreResult<bool> {
-        let query = sql("DELETE FROM secrets WHERE project = $1 AND name = $2 AND $3 IN (owner, 'operator')");
-        self.change(query.bind(project.as_str()).bind(name.as_str()).bind(by.as_str())).await
+    async fn check_limits(&self, project: &ProjectName, secret: &Secret) -> ToolResult<()> {
+        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > MAX_VALUE_BYTES {
+            return Err(ToolError::invalid(format!(
+                "A secret has at least {MIN_MASKED_LENGTH} characters, since fewer cannot be masked, \
+                 and at most {} KiB.",
+                MAX_VALUE_BYTES >> 10
+            )));
+        }
+        if secret.is_the_operators() {
+            return Ok(());
+        }
+        let secrets = self.secrets(project).await?;
+        let others = secrets.all().filter(|other| other.owner == secret.owner && other.name != secret.name);
+        if others.count() >= MAX_SECRETS_PER_AGENT {
+            return Err(ToolError::failed(format!("An agent may have {MAX_SECRETS_PER_AGENT} secrets. Delete some.")));
+        }
+        Ok(())
     }
 
-    async fn change(&self, statement: Statement) -> StoreResult<bool> {
+    /// Returns whether there was a secret of that name that `agent` may delete.
+    pub async fn delete(&self, project: &ProjectName, name: &SecretName, agent: &AgentName) -> StoreResult<bool> {
+        let delete = sql("DELETE FROM secrets WHERE project = $1 AND name = $2 AND $3 IN (owner, 'operator')");
+        self.write_and_invalidate(delete.bind(project.as_str()).bind(name.as_str()).bind(agent.as_str())).await
+    }
+
+    /// Returns whether the statement changed a row.
+    async fn write_and_invalidate(&self, statement: Statement) -> StoreResult<bool> {
         let database = self.database.clone();
         let generation = self.generation.clone();
-        // It is a task of its own, since the caller may be cancelled between the write and its answer.
-        let change = tokio::spawn(async move {
+        // The write is a task of its own, since the caller may be cancelled before the cache is invalidated.
+        let write = tokio::spawn(async move {
             let changed = database.write(statement).await;
             generation.fetch_add(1, SeqCst);
             changed
         });
-        Ok(change.await?? > 0)
+        Ok(write.await?? > 0)
     }
 }

@@ -1,9 +1,9 @@
-//! The keyed hashes that tie the rows together. Stored logs depend on every byte that is hashed here.
+//! Computes the keyed hashes that tie the rows together. Stored logs depend on every byte that is hashed here.
 
-use super::entry::Entry;
+use super::entry::{Entry, Row};
 use crate::master_key::MasterKey;
 
-/// The name under which the witness keeps its copy of the head.
+/// The main database keeps a copy of the sealed head under this name, in its table `meta`.
 pub(crate) const HEAD_COPY_KEY: &str = "audit_head";
 
 #[derive(Clone)]
@@ -12,7 +12,7 @@ pub(super) struct Chain {
     head_key: [u8; 32],
 }
 
-/// The last row of the log at some moment. The default stands before the first row.
+/// Names the last row of the log at some moment. The default stands before the first row.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Head {
     pub(super) id: i64,
@@ -24,8 +24,8 @@ impl Chain {
         Self { row_key: key.derive("guichet audit row"), head_key: key.derive("guichet audit head") }
     }
 
-    /// The row's id is left out, so that a moved row can be told from an edited one. So is an absent field,
-    /// so that a later format can add one.
+    /// Hashes a row. Its id is left out, so that a moved row can be told from an edited one. An absent field is left
+    /// out too, so that a later format can add one.
     pub(super) fn hash(&self, previous: &str, entry: &Entry) -> String {
         let Entry {
             kind,
@@ -45,8 +45,9 @@ impl Chain {
             duration_ms,
             details,
         } = entry;
-        let [intent_id, parent_id, duration_ms] =
-            [intent_id, parent_id, duration_ms].map(|number| number.map(|number| number.to_string()));
+        let intent_id = intent_id.map(|id| id.to_string());
+        let parent_id = parent_id.map(|id| id.to_string());
+        let duration_ms = duration_ms.map(|milliseconds| milliseconds.to_string());
         let fields = [
             ("previous", Some(previous)),
             ("kind", Some(kind.as_str())),
@@ -67,18 +68,26 @@ impl Chain {
             ("details", details.as_deref()),
         ];
         let mut hasher = blake3::Hasher::new_keyed(&self.row_key);
-        for part in fields.into_iter().filter_map(|(name, value)| Some([name, value?])).flatten() {
-            hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
+        for (name, value) in fields {
+            let Some(value) = value else { continue };
+            for part in [name, value] {
+                hasher.update(&(part.len() as u64).to_le_bytes());
+                hasher.update(part.as_bytes());
+            }
         }
         hasher.finalize().to_string()
     }
 
-    /// Seals the other end of the log, so that neither end's mark passes for the other's.
-    pub(super) fn of_the_tail(&self) -> Self {
+    pub(super) fn has_valid_hash(&self, row: &Row) -> bool {
+        row.hash == self.hash(&row.previous, &row.entry)
+    }
+
+    /// Returns the chain that seals the other end of the log, so that neither end's mark passes for the other's.
+    pub(super) fn for_tail(&self) -> Self {
         Self { head_key: blake3::derive_key("guichet audit tail", &self.head_key), ..*self }
     }
 
-    /// The head as text that only the key's holder can write.
+    /// Returns the head's mark, which is a text that only the key's holder can write.
     pub(super) fn seal(&self, head: &Head) -> String {
         let text = format!("{} {}", head.id, head.hash);
         format!("{text} {}", blake3::keyed_hash(&self.head_key, text.as_bytes()))
@@ -87,6 +96,6 @@ impl Chain {
     pub(super) fn unseal(&self, mark: &str) -> Option<Head> {
         let mut parts = mark.split(' ');
         let head = Head { id: parts.next()?.parse().ok()?, hash: parts.next()?.to_owned() };
-        (self.seal(&head) == mark).then_some(head)
+        if self.seal(&head) == mark { Some(head) } else { None }
     }
 }

@@ -1,25 +1,25 @@
-//! What one row of the audit log says.
+//! Describes one row of the audit log.
 
-use guichet_core::text::cut;
+use guichet_core::{names::AgentName, text::cut};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Decision;
 use crate::{
-    database,
-    database::FromRow,
+    database::{FromRow, SqlRow},
     error::{StoreError, StoreResult},
 };
 
 pub const ARGUMENT_CHARS: usize = 4000;
 pub const RESULT_CHARS: usize = 2000;
-const TOOL_CHARS: usize = 200;
+const MAX_TOOL_CHARS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// A call is about to run.
     Intent,
-    /// It has ended. The row repeats its intent, so that it can be read alone.
+    /// A call has ended. The row repeats its intent, so that it can be read alone.
     Outcome,
     /// A call did not run.
     Refusal,
@@ -39,36 +39,36 @@ impl Kind {
 pub struct Entry {
     pub kind: Kind,
     pub intent_id: Option<i64>,
-    /// The intent of the call that started this one, such as a script.
+    /// This is the intent of the call that started this one, such as a script.
     pub parent_id: Option<i64>,
-    /// When the call arrived, in RFC 3339.
+    /// The call arrived at this time, which is in RFC 3339.
     pub time: String,
-    /// This and the next four are absent where the request was refused before they were known.
+    /// This field and the next four are absent where the request was refused before they were known.
     pub project: Option<String>,
     pub agent: Option<String>,
     pub user: Option<String>,
     pub conversation: Option<String>,
     pub server: Option<String>,
     pub tool: String,
-    /// JSON, whose long values are cut. In a row of format 1, the text as a whole may have been cut.
+    /// The arguments are JSON, whose long values are cut. In a row of format 1, the text as a whole may have been cut.
     pub arguments: String,
     pub result: Option<String>,
     pub error: Option<String>,
     pub decision: Decision,
     pub duration_ms: Option<i64>,
-    /// JSON that is never cut: the code that the call ran, and what the operator was shown of it.
+    /// This JSON is never cut. It holds the code that the call ran, and what the operator was shown of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub details: Option<String>,
 }
 
 impl Entry {
-    /// The refusal of a call that arrived just now, from nobody known.
+    /// Makes the refusal of a call that arrived just now, from nobody known.
     pub fn refusal(tool: &str, decision: Decision) -> Self {
         Self {
             kind: Kind::Refusal,
             intent_id: None,
             parent_id: None,
-            time: format!("{:.3}", jiff::Timestamp::now()),
+            time: format_time(Timestamp::now()),
             project: None,
             agent: None,
             user: None,
@@ -84,21 +84,32 @@ impl Entry {
         }
     }
 
-    pub(super) fn within_limits(self) -> Self {
-        let within = |text: String, chars: usize| {
-            if cut(&text, chars).len() == text.len() { text } else { format!("{}…", cut(&text, chars - 1)) }
-        };
+    pub(super) fn truncated(self) -> Self {
         Self {
-            tool: within(self.tool, TOOL_CHARS),
-            arguments: within(self.arguments, ARGUMENT_CHARS),
-            result: self.result.map(|text| within(text, RESULT_CHARS)),
-            error: self.error.map(|text| within(text, RESULT_CHARS)),
+            tool: truncate(self.tool, MAX_TOOL_CHARS),
+            arguments: truncate(self.arguments, ARGUMENT_CHARS),
+            result: self.result.map(|text| truncate(text, RESULT_CHARS)),
+            error: self.error.map(|text| truncate(text, RESULT_CHARS)),
             ..self
         }
     }
+
+    /// Whether the operator did or approved what the row records.
+    pub(super) fn is_from_operator(&self) -> bool {
+        self.agent.as_deref() == Some(AgentName::operator().as_str()) || self.decision == Decision::AllowedOnce
+    }
 }
 
-/// An entry in its place in the chain.
+fn truncate(text: String, max_chars: usize) -> String {
+    if cut(&text, max_chars).len() == text.len() { text } else { format!("{}…", cut(&text, max_chars - 1)) }
+}
+
+/// Spells a time as the log stores it. Such texts sort as their times do.
+pub(super) fn format_time(time: Timestamp) -> String {
+    format!("{time:.3}")
+}
+
+/// Holds an entry in its place in the chain.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Row {
     pub id: i64,
@@ -109,7 +120,7 @@ pub struct Row {
 }
 
 impl FromRow for Row {
-    fn read(row: &mut database::SqlRow) -> StoreResult<Self> {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
         let (id, kind): (i64, String) = row.take()?;
         let known = [Kind::Intent, Kind::Outcome, Kind::Refusal].into_iter().find(|known| known.as_str() == kind);
         let entry = Entry {
@@ -130,6 +141,7 @@ impl FromRow for Row {
             duration_ms: row.take()?,
             details: None,
         };
+        // A later migration added `details`, so its column comes after the hashes.
         let previous = row.take()?;
         let hash = row.take()?;
         Ok(Self { id, entry: Entry { details: row.take()?, ..entry }, previous, hash })

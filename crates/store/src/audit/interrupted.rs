@@ -1,13 +1,12 @@
 //! Gives an outcome to each call that was running when a server died.
 
-use futures::TryStreamExt;
-
 use super::{AuditLog, Entry, Kind, OPERATOR_SERVER, Row};
 use crate::{database::sql, error::StoreResult};
 
-/// The name under which the witness keeps the id up to which the log has been searched.
-const SEARCHED_UP_TO: &str = "audit_searched_up_to";
-const BATCH_IDS: i64 = 10_000;
+/// The main database keeps the id up to which the log has been searched under this name, in its table `meta`.
+const SEARCHED_UP_TO_KEY: &str = "audit_searched_up_to";
+const MAX_IDS_PER_QUERY: i64 = 10_000;
+const INTERRUPTED: &str = "Guichet died while the call ran. It may have done all, some or none of its work.";
 
 impl AuditLog {
     pub async fn last_id(&self) -> StoreResult<i64> {
@@ -23,17 +22,17 @@ impl AuditLog {
             Some(OPERATOR_SERVER) => entry.conversation.as_deref() == Some("(command)"),
             server => server.is_some() && server == running_server,
         };
-        let mut done = self.main_database.get_meta(SEARCHED_UP_TO).await?.and_then(|id| id.parse().ok()).unwrap_or(0);
-        while done < last_id {
-            let next = last_id.min(done + BATCH_IDS);
-            let intents: Vec<Row> = sql(text).bind(done).bind(next).stream(&self.database).try_collect().await?;
+        let stored = self.main_database.get_meta(SEARCHED_UP_TO_KEY).await?;
+        let mut searched_up_to = stored.and_then(|id| id.parse().ok()).unwrap_or(0);
+        while searched_up_to < last_id {
+            let end = last_id.min(searched_up_to + MAX_IDS_PER_QUERY);
+            let intents: Vec<Row> = sql(text).bind(searched_up_to).bind(end).fetch_all(&self.database).await?;
             for Row { id, entry, .. } in intents.into_iter().filter(|row| !may_be_running(&row.entry)) {
-                let error = "Guichet died while the call ran. It may have done all, some or none of its work.";
-                self.append(Entry { kind: Kind::Outcome, intent_id: Some(id), error: Some(error.to_owned()), ..entry })
-                    .await?;
+                let error = Some(INTERRUPTED.to_owned());
+                self.append(Entry { kind: Kind::Outcome, intent_id: Some(id), error, ..entry }).await?;
             }
-            done = next;
-            self.main_database.set_meta(SEARCHED_UP_TO, &done.to_string()).await?;
+            searched_up_to = end;
+            self.main_database.set_meta(SEARCHED_UP_TO_KEY, &searched_up_to.to_string()).await?;
         }
         Ok(())
     }

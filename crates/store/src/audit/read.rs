@@ -3,6 +3,7 @@
 
 use std::{
     ops::Range,
+    pin::pin,
     time::{Duration, Instant},
 };
 
@@ -10,15 +11,14 @@ use futures::{Stream, TryStreamExt};
 use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{AuditLog, Entry, Row};
+use super::{AuditLog, Row, entry::format_time};
 use crate::{database::sql, error::StoreResult};
 
-/// How many rows one query of a page looks through.
-const STRIDE: i64 = 50_000;
-/// How long a page is searched for before it is given as far as it has come.
+const MAX_IDS_PER_QUERY: i64 = 50_000;
+/// After this long, a page is given as far as the search has come.
 const PAGE_SEARCH_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A row has the time of its call's arrival, and a call may wait long for approval before it is written.
-const DISORDER: SignedDuration = SignedDuration::from_hours(1);
+const MAX_WRITE_DELAY: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -39,66 +39,66 @@ pub struct Filter {
 pub enum Nesting {
     #[default]
     Any,
-    /// The calls that no other made.
+    /// Selects the calls that no other call made.
     Top,
-    /// The calls that the one with this id made. They come oldest first.
+    /// Selects the calls that the call with this id made. They come oldest first.
     Under(i64),
 }
 
 pub struct Page {
     pub calls: Vec<Row>,
-    /// Where the next page begins, if there may be one.
+    /// The next page begins at this id, if there may be one.
     pub next: Option<i64>,
 }
 
 impl AuditLog {
-    /// One row for each call, newest first: its refusal or outcome, or its intent if it has not ended. Its id is
-    /// that of its first row, which the calls that it made name as their parent.
+    /// Gives one row for each call, newest first: its refusal or outcome, or its intent if it has not ended. The id is
+    /// that of the call's first row, which the calls that it made name as their parent.
     pub fn calls(&self, filter: Filter) -> impl Stream<Item = StoreResult<Row>> {
         self.calls_within(filter, 0..i64::MAX)
     }
 
     pub async fn call(&self, id: i64) -> StoreResult<Option<Row>> {
-        std::pin::pin!(self.calls_within(Filter::default(), id..id.saturating_add(1))).try_next().await
+        pin!(self.calls_within(Filter::default(), id..id.saturating_add(1))).try_next().await
     }
 
-    /// Up to `size` calls, beginning at `from`, which an earlier page gave. They come without details.
+    /// Returns up to `size` calls, beginning at `from`, which an earlier page gave. They come without details.
     pub async fn page(&self, filter: &Filter, from: Option<i64>, size: usize) -> StoreResult<Page> {
         let mut ids = self.ids_of(filter).await?;
-        let mut calls = Vec::<Row>::new();
-        let began = Instant::now();
-        let is_forward = matches!(filter.nesting, Nesting::Under(_));
+        let is_oldest_first = matches!(filter.nesting, Nesting::Under(_));
         match from {
-            Some(from) if is_forward => ids.start = ids.start.max(from),
+            Some(from) if is_oldest_first => ids.start = ids.start.max(from),
             Some(from) => ids.end = ids.end.min(from.saturating_add(1)),
             None => {}
         }
-        while !ids.is_empty() && calls.len() <= size && began.elapsed() < PAGE_SEARCH_TIMEOUT {
-            let stride = STRIDE.min(ids.end - ids.start);
-            let (near, far) = if is_forward {
-                (ids.start..ids.start + stride, ids.start + stride..ids.end)
-            } else {
-                (ids.end - stride..ids.end, ids.start..ids.end - stride)
-            };
+        let mut calls = Vec::<Row>::new();
+        let started_at = Instant::now();
+        // One call more than the page holds tells where the next page begins.
+        while !ids.is_empty() && calls.len() <= size && started_at.elapsed() < PAGE_SEARCH_TIMEOUT {
             let filter = Filter { limit: (size + 1 - calls.len()).try_into().ok(), ..filter.clone() };
-            // A page of rows with their details could be very large.
-            let brief = self
-                .calls_within(filter, near)
-                .map_ok(|row| Row { entry: Entry { details: None, ..row.entry }, ..row });
-            calls.extend(brief.try_collect::<Vec<_>>().await?);
-            ids = far;
+            let mut rows = pin!(self.calls_within(filter, take_next_ids(&mut ids, is_oldest_first)));
+            while let Some(mut row) = rows.try_next().await? {
+                // A page of rows with their details could be very large.
+                row.entry.details = None;
+                calls.push(row);
+            }
         }
-        let unsearched = (!ids.is_empty()).then_some(if is_forward { ids.start } else { ids.end - 1 });
-        let next = calls.get(size).map(|call| call.id).or(unsearched);
+        let next = match calls.get(size) {
+            Some(call) => Some(call.id),
+            None if ids.is_empty() => None,
+            None if is_oldest_first => Some(ids.start),
+            None => Some(ids.end - 1),
+        };
         calls.truncate(size);
         Ok(Page { calls, next })
     }
 
     fn calls_within(&self, filter: Filter, ids: Range<i64>) -> impl Stream<Item = StoreResult<Row>> {
-        let (parent, way) = match filter.nesting {
-            Nesting::Under(parent) => (Some(parent), "ASC"),
-            Nesting::Any | Nesting::Top => (None, "DESC"),
+        let parent = match filter.nesting {
+            Nesting::Under(parent) => Some(parent),
+            Nesting::Any | Nesting::Top => None,
         };
+        let direction = if parent.is_some() { "ASC" } else { "DESC" };
         let like = self.database.by_dialect("LIKE", "ILIKE");
         let text = format!(
             "SELECT call.* FROM (\
@@ -108,15 +108,14 @@ impl AuditLog {
                  AND ($6 IS NULL OR conversation = $6 AND end_user IS NOT DISTINCT FROM $7) \
                  AND ($8 IS NULL OR time >= $8) AND ($9 IS NULL OR time < $9) \
                  AND ($10 IS NULL OR parent_id = $10) AND (NOT $11 OR parent_id IS NULL)) AS firsts \
-             CROSS JOIN entries AS call WHERE id = COALESCE((SELECT MAX(id) FROM entries WHERE intent_id = first), first) \
+             CROSS JOIN entries AS call \
+             WHERE id = COALESCE((SELECT MAX(id) FROM entries WHERE intent_id = first), first) \
                AND (NOT $12 OR error IS NOT NULL) \
                AND ($13 IS NULL OR concat_ws('\n', agent, end_user, conversation, tool, arguments, result, error, \
                                              decision, details) {like} $13 ESCAPE '\\') \
-             ORDER BY first {way} LIMIT $14"
+             ORDER BY first {direction} LIMIT $14"
         );
         let conversation = filter.conversation.as_ref();
-        let pattern =
-            |text: String| format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"));
         sql(text)
             .bind(ids.start)
             .bind(ids.end)
@@ -125,51 +124,94 @@ impl AuditLog {
             .bind(filter.tool)
             .bind(conversation.map(|key| key.id.to_string()))
             .bind(conversation.and_then(|key| key.user.as_ref().map(ToString::to_string)))
-            .bind(filter.since.map(as_written))
-            .bind(filter.until.map(as_written))
+            .bind(filter.since.map(format_time))
+            .bind(filter.until.map(format_time))
             .bind(parent)
             .bind(filter.nesting == Nesting::Top)
             .bind(filter.only_errors)
-            .bind(filter.search.map(pattern))
+            .bind(filter.search.as_deref().map(substring_pattern))
             .bind(filter.limit.map_or(i64::MAX, i64::from))
             .stream(&self.database)
             .map_ok(|row: Row| Row { id: row.entry.intent_id.unwrap_or(row.id), ..row })
     }
 
-    /// Outside these, no call fits `filter`.
+    /// Returns a range of ids outside which no call fits `filter`.
     pub async fn ids_of(&self, filter: &Filter) -> StoreResult<Range<i64>> {
-        let ends = sql("SELECT COALESCE((SELECT MIN(id) FROM entries), 1), COALESCE((SELECT MAX(id) FROM entries), 0)");
-        let (first, last): (i64, i64) = ends.fetch_one(&self.database).await?;
-        let mut ids = if let Nesting::Under(parent) = filter.nesting { parent.max(first) } else { first }..last + 1;
-        if let Some(time) = filter.since.and_then(|since| since.checked_sub(DISORDER).ok()) {
-            ids.start = self.first_after(time, ids.clone()).await?;
+        let query =
+            sql("SELECT COALESCE((SELECT MIN(id) FROM entries), 1), COALESCE((SELECT MAX(id) FROM entries), 0)");
+        let (first, last): (i64, i64) = query.fetch_one(&self.database).await?;
+        let mut ids = first..last + 1;
+        if let Nesting::Under(parent) = filter.nesting {
+            ids.start = parent.max(first);
         }
-        if let Some(time) = filter.until.and_then(|until| until.checked_add(DISORDER).ok()) {
-            ids.end = self.first_after(time, ids.clone()).await?;
+        if let Some(time) = filter.since.and_then(|since| since.checked_sub(MAX_WRITE_DELAY).ok()) {
+            ids.start = self.first_id_after(time, ids.clone()).await?;
+        }
+        if let Some(time) = filter.until.and_then(|until| until.checked_add(MAX_WRITE_DELAY).ok()) {
+            ids.end = self.first_id_after(time, ids.clone()).await?;
         }
         Ok(ids)
     }
 
-    async fn first_after(&self, time: Timestamp, mut ids: Range<i64>) -> StoreResult<i64> {
+    /// Finds the first call from `time` on by bisection, since ids follow time.
+    async fn first_id_after(&self, time: Timestamp, mut ids: Range<i64>) -> StoreResult<i64> {
         while !ids.is_empty() {
             let middle = ids.start.midpoint(ids.end);
             let query = sql("SELECT time FROM entries WHERE id >= $1 AND intent_id IS NULL ORDER BY id LIMIT 1");
-            let found: Option<String> = query.bind(middle).fetch_optional(&self.database).await?;
-            ids = if found.is_some_and(|found| found < as_written(time)) {
-                middle + 1..ids.end
+            let time_at_middle: Option<String> = query.bind(middle).fetch_optional(&self.database).await?;
+            if time_at_middle.is_some_and(|stored| stored < format_time(time)) {
+                ids.start = middle + 1;
             } else {
-                ids.start..middle
-            };
+                ids.end = middle;
+            }
         }
         Ok(ids.start)
     }
 
-    /// Every row, oldest first.
+    /// Gives every row, oldest first.
     pub fn rows(&self) -> impl Stream<Item = StoreResult<Row>> {
         sql("SELECT * FROM entries ORDER BY id").stream(&self.database)
     }
 }
 
-pub(super) fn as_written(time: Timestamp) -> String {
-    format!("{time:.3}")
+/// Removes up to [`MAX_IDS_PER_QUERY`] ids from the end of `ids` at which the search goes on, and returns them.
+fn take_next_ids(ids: &mut Range<i64>, is_oldest_first: bool) -> Range<i64> {
+    let length = MAX_IDS_PER_QUERY.min(ids.end - ids.start);
+    if is_oldest_first {
+        ids.start += length;
+        ids.start - length..ids.start
+    } else {
+        ids.end -= length;
+        ids.end..ids.end + length
+    }
+}
+
+/// Returns a pattern for `LIKE` that finds `text` anywhere, with none of its characters as a wildcard.
+fn substring_pattern(text: &str) -> String {
+    format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_ids_are_searched_first() {
+        let mut ids = 1..60_001;
+        assert_eq!(take_next_ids(&mut ids, false), 10_001..60_001);
+        assert_eq!(take_next_ids(&mut ids, false), 1..10_001);
+        assert!(ids.is_empty());
+    }
+
+    #[test]
+    fn the_oldest_ids_are_searched_first_for_nested_calls() {
+        let mut ids = 1..60_001;
+        assert_eq!(take_next_ids(&mut ids, true), 1..50_001);
+        assert_eq!(ids, 50_001..60_001);
+    }
+
+    #[test]
+    fn wildcards_in_a_search_are_escaped() {
+        assert_eq!(substring_pattern(r"5%_\x"), r"%5\%\_\\x%");
+    }
 }

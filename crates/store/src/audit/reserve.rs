@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use guichet_core::names::AgentName;
 use parking_lot::Mutex;
 
 use super::{Entry, Kind};
@@ -11,24 +10,25 @@ use crate::{
     error::{StoreError, StoreResult},
 };
 
-/// What a row takes besides its long texts.
-const ROW_BYTES: u64 = 600;
+/// A row takes about this much besides its long texts.
+const ROW_OVERHEAD_BYTES: u64 = 600;
 
-/// A project and an agent. Requests that were refused at the door have neither, and count as one agent's.
+/// Names a project and an agent. Requests that were refused at the door have neither, and count as one agent's.
 type Owner = (Option<String>, Option<String>);
 
-/// The bytes of each agent's rows since the disk became full.
+/// Counts the bytes of each agent's rows since the disk became full.
 #[derive(Default)]
 pub(super) struct ReserveShares(Mutex<HashMap<Owner, u64>>);
 
 impl ReserveShares {
+    /// Fails if the disk is full and the row's agent has used its share.
     pub(super) fn admit(&self, database: &Database, entry: &Entry) -> StoreResult<()> {
         let Database::Sqlite { disk, .. } = database else { return Ok(()) };
-        if is_the_operators(entry) {
+        if entry.is_from_operator() {
             return Ok(());
         }
         let texts = [&entry.result, &entry.error, &entry.details].into_iter().flatten().chain([&entry.arguments]);
-        let bytes = ROW_BYTES + texts.map(|text| text.len() as u64).sum::<u64>();
+        let bytes = ROW_OVERHEAD_BYTES + texts.map(|text| text.len() as u64).sum::<u64>();
         let share = disk.agents_share_if_full(bytes);
         let mut owners = self.0.lock();
         let Some(share) = share else {
@@ -43,9 +43,4 @@ impl ReserveShares {
         *used += bytes;
         Ok(())
     }
-}
-
-/// Whether the operator did or approved what the row records.
-pub(super) fn is_the_operators(entry: &Entry) -> bool {
-    entry.agent.as_deref() == Some(AgentName::operator().as_str()) || entry.decision == super::Decision::AllowedOnce
 }

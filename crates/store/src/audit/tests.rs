@@ -1,8 +1,13 @@
+//! Tests that the audit log keeps its chain, and names each kind of tampering.
+
 use futures::{TryStreamExt, future::try_join_all};
 use guichet_core::error::Refusal;
 
 use super::*;
-use crate::{store::Store, tests, tests::TestHome};
+use crate::{
+    store::Store,
+    tests::{self, TestHome},
+};
 
 fn entry(tool: &str) -> Entry {
     Entry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..Entry::refusal(tool, Refusal::Denied.into()) }
@@ -66,7 +71,7 @@ async fn the_first_hundred_faults_are_named() {
 }
 
 #[tokio::test]
-async fn an_emptied_log_is_missed_by_the_witness() {
+async fn an_emptied_log_is_missed_by_the_copy_of_its_head() {
     for home in TestHome::both().await {
         let store = six_rows(&home).await;
         store.audit.close().await;

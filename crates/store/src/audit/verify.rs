@@ -4,11 +4,10 @@ use futures::TryStreamExt;
 
 use super::{
     AuditLog, Row,
-    chain::{HEAD_COPY_KEY, Head},
+    chain::{Chain, HEAD_COPY_KEY, Head},
 };
 use crate::{
-    database,
-    database::{FromRow, sql},
+    database::{FromRow, SqlRow, sql},
     error::StoreResult,
 };
 
@@ -17,7 +16,7 @@ const MAX_FAULTS: usize = 100;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Verification {
     pub rows: u64,
-    /// The first hundred.
+    /// Only the first hundred faults are kept.
     pub faults: Vec<Fault>,
 }
 
@@ -25,7 +24,7 @@ pub struct Verification {
 pub enum Fault {
     #[error("Row {0} was edited, or was not written by Guichet.")]
     Edited(i64),
-    #[error("{} removed.", if .first == .last { format!("Row {} was", .first) } else { format!("Rows {} to {} were", .first, .last) })]
+    #[error("{} removed.", describe_rows(*.first, *.last))]
     Removed { first: i64, last: i64 },
     #[error("Row {0} was not written after the row that now stands before it: rows were reordered.")]
     Reordered(i64),
@@ -35,56 +34,122 @@ pub enum Fault {
     EndUnknown(i64),
 }
 
-/// A row's id, and the row unless it has been edited beyond reading.
-struct Stored(i64, Option<Row>);
+fn describe_rows(first: i64, last: i64) -> String {
+    if first == last { format!("Row {first} was") } else { format!("Rows {first} to {last} were") }
+}
 
-impl FromRow for Stored {
-    fn read(row: &mut database::SqlRow) -> StoreResult<Self> {
-        Ok(Self(row.take()?, row.take().ok()))
+struct UncheckedRow {
+    id: i64,
+    /// The row is `None` if it has been edited beyond reading.
+    row: Option<Row>,
+}
+
+impl FromRow for UncheckedRow {
+    fn read(row: &mut SqlRow) -> StoreResult<Self> {
+        Ok(Self { id: row.take()?, row: row.take().ok() })
+    }
+}
+
+/// Says what a stored mark of the head turned out to be.
+#[derive(PartialEq)]
+enum StoredHead {
+    Missing,
+    Forged,
+    Valid(Head),
+}
+
+impl StoredHead {
+    fn unseal(chain: &Chain, mark: Option<String>) -> Self {
+        match mark {
+            None => Self::Missing,
+            Some(mark) => chain.unseal(&mark).map_or(Self::Forged, Self::Valid),
+        }
+    }
+
+    fn valid(&self) -> Option<&Head> {
+        match self {
+            Self::Valid(head) => Some(head),
+            Self::Missing | Self::Forged => None,
+        }
+    }
+}
+
+/// Checks the rows one after another, in the order of their ids.
+struct Verifier<'a> {
+    chain: &'a Chain,
+    head: StoredHead,
+    head_copy: StoredHead,
+    last_id: i64,
+    /// The hash is `None` if the last row was edited, so that the next is not blamed for it.
+    last_hash: Option<String>,
+    verification: Verification,
+}
+
+impl Verifier<'_> {
+    fn valid_heads(&self) -> impl Iterator<Item = &Head> {
+        self.head.valid().into_iter().chain(self.head_copy.valid())
+    }
+
+    fn check_row(&mut self, UncheckedRow { id, row }: UncheckedRow) {
+        let intact_row = row.filter(|row| self.chain.has_valid_hash(row));
+        let follows_a_gap = id > self.last_id + 1;
+        if follows_a_gap {
+            self.report(Fault::Removed { first: self.last_id + 1, last: id - 1 });
+        }
+        match &intact_row {
+            None => self.report(Fault::Edited(id)),
+            Some(row) if !follows_a_gap && self.last_hash.as_ref().is_some_and(|hash| *hash != row.previous) => {
+                self.report(Fault::Reordered(id));
+            }
+            Some(row) if self.valid_heads().any(|head| head.id == id && head.hash != row.hash) => {
+                self.report(Fault::Replaced(id));
+            }
+            Some(_) => {}
+        }
+        self.verification.rows += 1;
+        self.last_id = id;
+        self.last_hash = intact_row.map(|row| row.hash);
+    }
+
+    fn report(&mut self, fault: Fault) {
+        if self.verification.faults.len() < MAX_FAULTS {
+            self.verification.faults.push(fault);
+        }
+    }
+
+    /// Checks that no rows are missing from the end. Such a fault is named however many others there are.
+    fn finish(mut self) -> Verification {
+        let end = self.valid_heads().map(|head| head.id).max().unwrap_or(0);
+        let is_forged = self.head == StoredHead::Forged || self.head_copy == StoredHead::Forged;
+        let is_lost = self.head == StoredHead::Missing && self.verification.rows > 0;
+        if end > self.last_id {
+            self.verification.faults.push(Fault::Removed { first: self.last_id + 1, last: end });
+        } else if is_forged || is_lost {
+            self.verification.faults.push(Fault::EndUnknown(self.last_id));
+        }
+        self.verification
     }
 }
 
 impl AuditLog {
     pub async fn verify(&self) -> StoreResult<Verification> {
-        // The witness is read first, because it lags behind the log and never leads it.
-        let witnessed = self.main_database.get_meta(HEAD_COPY_KEY).await?;
+        // The copy of the head is read first, because it lags behind the log and never leads it.
+        let copied_mark = self.main_database.get_meta(HEAD_COPY_KEY).await?;
         let mut snapshot = self.database.snapshot().await?;
-        let mark: Option<String> = sql("SELECT mark FROM head").fetch_optional(&mut snapshot).await?;
-        let marks = [&mark, &witnessed].map(|mark| mark.as_ref().map(|mark| self.chain.unseal(mark)));
-        let heads: Vec<&Head> = marks.iter().flatten().flatten().collect();
-
-        let mut found = Verification::default();
-        let tail = self.tail((&mut snapshot).into()).await?;
-        let mut last_id = tail.id;
-        let mut last_hash = Some(tail.hash);
+        let mark = sql("SELECT mark FROM head").fetch_optional(&mut snapshot).await?;
+        let tail = self.read_tail((&mut snapshot).into()).await?;
+        let mut verifier = Verifier {
+            chain: &self.chain,
+            head: StoredHead::unseal(&self.chain, mark),
+            head_copy: StoredHead::unseal(&self.chain, copied_mark),
+            last_id: tail.id,
+            last_hash: Some(tail.hash),
+            verification: Verification::default(),
+        };
         let mut rows = sql("SELECT id, entries.* FROM entries ORDER BY 1").stream(&mut snapshot);
-        while let Some(Stored(id, row)) = rows.try_next().await? {
-            let row = row.filter(|row| row.hash == self.chain.hash(&row.previous, &row.entry));
-            let follows_a_gap = id > last_id + 1;
-            if follows_a_gap {
-                found.faults.push(Fault::Removed { first: last_id + 1, last: id - 1 });
-            }
-            found.faults.extend(match &row {
-                None => Some(Fault::Edited(id)),
-                Some(row) if !follows_a_gap && last_hash.is_some_and(|hash| hash != row.previous) => {
-                    Some(Fault::Reordered(id))
-                }
-                Some(row) if heads.iter().any(|head| head.id == id && head.hash != row.hash) => {
-                    Some(Fault::Replaced(id))
-                }
-                Some(_) => None,
-            });
-            found.faults.truncate(MAX_FAULTS);
-            found.rows += 1;
-            (last_id, last_hash) = (id, row.map(|row| row.hash));
+        while let Some(row) = rows.try_next().await? {
+            verifier.check_row(row);
         }
-
-        let end = heads.iter().map(|head| head.id).max().unwrap_or(0);
-        if end > last_id {
-            found.faults.push(Fault::Removed { first: last_id + 1, last: end });
-        } else if marks.contains(&Some(None)) || found.rows > 0 && marks[0].is_none() {
-            found.faults.push(Fault::EndUnknown(last_id));
-        }
-        Ok(found)
+        Ok(verifier.finish())
     }
 }

@@ -1,4 +1,4 @@
-//! The HTTP client for S3. A transfer fails when it stalls, and not because it is long.
+//! Builds the HTTP client for S3. A transfer fails when it stalls, and not because it is long.
 
 use std::time::Duration;
 

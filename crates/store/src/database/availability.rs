@@ -2,7 +2,10 @@
 
 use std::{task::Poll, time::Duration};
 
-use futures::{FutureExt, StreamExt, stream, stream::BoxStream};
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream},
+};
 use sqlx::{PgConnection, postgres::PgConnectOptions};
 use tokio::{
     sync::watch,
@@ -33,24 +36,27 @@ impl Availability {
     }
 
     pub(crate) fn check(&self) -> StoreResult<()> {
-        self.0.borrow().clone().map_or(Ok(()), |cause| Err(StoreError::Unavailable(cause)))
+        match &*self.0.borrow() {
+            Some(cause) => Err(StoreError::Unavailable(cause.clone())),
+            None => Ok(()),
+        }
     }
 
     /// Runs `work` unless there is an outage, and gives it up when one begins.
     pub(crate) async fn guard<T>(self, work: impl Future<Output = sqlx::Result<T>>) -> StoreResult<T> {
         tokio::select! {
             biased;
-            error = self.outage() => Err(error),
-            done = work => Ok(done?),
+            error = self.wait_for_outage() => Err(error),
+            result = work => Ok(result?),
         }
     }
 
-    /// The same for a stream, which ends after the outage's error.
+    /// Guards a stream as [`Self::guard`] does a future. The stream ends after the outage's error.
     pub(super) fn guard_stream<'a, T: Send + 'a>(
         self,
         mut rows: BoxStream<'a, sqlx::Result<T>>,
     ) -> BoxStream<'a, StoreResult<T>> {
-        let mut outage = Some(self.outage().boxed());
+        let mut outage = Some(self.wait_for_outage().boxed());
         let guarded = stream::poll_fn(move |context| {
             let Some(waiting) = &mut outage else { return Poll::Ready(None) };
             if let Poll::Ready(error) = waiting.poll_unpin(context) {
@@ -62,7 +68,7 @@ impl Availability {
         guarded.boxed()
     }
 
-    async fn outage(mut self) -> StoreError {
+    async fn wait_for_outage(mut self) -> StoreError {
         let cause = self.0.wait_for(Option::is_some).await.ok().and_then(|cause| cause.clone());
         StoreError::Unavailable(cause.unwrap_or_else(|| "Guichet is stopping".to_owned()))
     }
@@ -73,25 +79,25 @@ async fn send_heartbeats(first: PgConnection, options: &PgConnectOptions, outage
     loop {
         sleep(HEARTBEAT_INTERVAL).await;
         let cause = heartbeat(&mut connection, options).await.err();
-        let before = outage.borrow().clone();
-        match (&before, &cause) {
+        let previous_cause = outage.borrow().clone();
+        match (&previous_cause, &cause) {
             (None, Some(cause)) => {
                 tracing::error!("The database has gone away, and calls are refused until it is back: {cause}");
             }
             (Some(_), None) => tracing::info!("The database is back."),
             _ => {}
         }
-        if before != cause {
+        if previous_cause != cause {
             outage.send_replace(cause);
         }
     }
 }
 
-/// Leaves in `kept` the connection to use next time.
-async fn heartbeat(kept: &mut Option<PgConnection>, options: &PgConnectOptions) -> Result<(), String> {
+/// Fails with the cause of an outage. It leaves the connection to use next time in `reusable`.
+async fn heartbeat(reusable: &mut Option<PgConnection>, options: &PgConnectOptions) -> Result<(), String> {
     loop {
-        let is_new = kept.is_none();
-        let mut connection = match kept.take() {
+        let is_new = reusable.is_none();
+        let mut connection = match reusable.take() {
             Some(connection) => connection,
             None => open_connection(options).await?,
         };
@@ -100,7 +106,7 @@ async fn heartbeat(kept: &mut Option<PgConnection>, options: &PgConnectOptions) 
             Err(_) => return Err("it does not answer".to_owned()),
             Ok(Ok(true)) => return Err("it is read-only".to_owned()),
             Ok(Ok(false)) => {
-                *kept = Some(connection);
+                *reusable = Some(connection);
                 return Ok(());
             }
             Ok(Err(error)) if is_new => return Err(postgres_cause(&error)),

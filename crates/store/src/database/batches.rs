@@ -5,23 +5,23 @@ use std::time::Duration;
 use super::{Database, Statement};
 use crate::error::StoreResult;
 
-pub(crate) const BATCH_ROWS: usize = 500;
-const BATCH_BYTES: usize = 512 << 10;
-/// How many ids are read, and held in memory, at once.
-const IDS_PER_ROUND: usize = 50_000;
-/// Another process looks for its turn every millisecond.
-const PAUSE: Duration = Duration::from_millis(2);
+pub(crate) const MAX_BATCH_ROWS: usize = 500;
+const MAX_BATCH_BYTES: usize = 512 << 10;
+/// Limits how many ids are held in memory at once.
+const MAX_IDS_PER_ROUND: usize = 50_000;
+/// Another process tries for the write lock every millisecond.
+const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 
 /// Cuts `rows` into batches. A row that is too large for one has a batch of its own.
-pub(crate) fn split_into_batches<T>(rows: Vec<T>, bytes_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+pub(crate) fn split_into_batches<T>(rows: Vec<T>, row_bytes: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
     let mut batches: Vec<Vec<T>> = Vec::new();
     let mut bytes = 0;
     for row in rows {
-        bytes += bytes_of(&row);
+        bytes += row_bytes(&row);
         match batches.last_mut() {
-            Some(batch) if batch.len() < BATCH_ROWS && bytes <= BATCH_BYTES => batch.push(row),
+            Some(batch) if batch.len() < MAX_BATCH_ROWS && bytes <= MAX_BATCH_BYTES => batch.push(row),
             _ => {
-                bytes = bytes_of(&row);
+                bytes = row_bytes(&row);
                 batches.push(vec![row]);
             }
         }
@@ -29,7 +29,7 @@ pub(crate) fn split_into_batches<T>(rows: Vec<T>, bytes_of: impl Fn(&T) -> usize
     batches
 }
 
-/// As `IN (…)` takes them.
+/// Joins ids in the form that `IN (…)` takes.
 pub(crate) fn id_list(ids: impl IntoIterator<Item = i64>) -> String {
     Vec::from_iter(ids.into_iter().map(|id| id.to_string())).join(", ")
 }
@@ -42,11 +42,11 @@ impl Database {
         mut select: Statement,
         change: impl Fn(String) -> Change,
     ) -> StoreResult<u64> {
-        select.text = format!("{} LIMIT {IDS_PER_ROUND}", select.text).into();
+        select.text = format!("{} LIMIT {MAX_IDS_PER_ROUND}", select.text).into();
         let mut changed = 0;
         loop {
             let mut rows: Vec<(i64, i64)> = select.clone().fetch_all(self).await?;
-            let is_last_round = rows.len() < IDS_PER_ROUND;
+            let is_last_round = rows.len() < MAX_IDS_PER_ROUND;
             // The index of words is quickest to change in the order of ids.
             rows.sort_unstable();
             for batch in split_into_batches(rows, |(_, bytes)| *bytes as usize) {
@@ -59,10 +59,10 @@ impl Database {
         }
     }
 
-    /// This process's writers take their turns in order, but another process gets one only in a gap.
+    /// Pauses. This process's writers are served in order, but another process gets to write only in a gap.
     pub(crate) async fn let_others_write(&self) {
         if !self.is_postgres() {
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(PAUSE_BETWEEN_BATCHES).await;
         }
     }
 }
@@ -80,8 +80,8 @@ mod tests {
             let batches = split_into_batches(sizes.clone(), |size| *size);
             assert_eq!(batches.concat(), sizes);
             for batch in batches {
-                assert!((1..=BATCH_ROWS).contains(&batch.len()));
-                assert!(batch.len() == 1 || batch.iter().sum::<usize>() <= BATCH_BYTES);
+                assert!((1..=MAX_BATCH_ROWS).contains(&batch.len()));
+                assert!(batch.len() == 1 || batch.iter().sum::<usize>() <= MAX_BATCH_BYTES);
             }
         }
     }

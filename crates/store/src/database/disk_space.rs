@@ -6,7 +6,7 @@ use crate::{
     error::{StoreError, StoreResult},
 };
 
-const PAGES_PER_STEP: i64 = 256;
+const VACUUM_PAGES_PER_STEP: i64 = 256;
 
 impl Database {
     /// Tries `write` again for as long as it fails on a full disk and room can be made.
@@ -17,9 +17,9 @@ impl Database {
     ) -> StoreResult<T> {
         let mut attempt = 0;
         loop {
-            let written = write().await;
-            if !matches!(written, Err(StoreError::DiskFull)) || !self.make_room(priority, attempt).await {
-                return written;
+            let result = write().await;
+            if !matches!(result, Err(StoreError::DiskFull)) || !self.make_room(priority, attempt).await {
+                return result;
             }
             attempt += 1;
         }
@@ -30,27 +30,35 @@ impl Database {
     pub(crate) async fn make_room(&self, priority: Priority, attempt: u32) -> bool {
         let Self::Sqlite { disk, .. } = self else { return false };
         if attempt == 0 {
-            let _ = self.checkpoint().await;
+            self.checkpoint_or_log().await;
             return true;
         }
-        disk.release(priority, attempt - 1)
+        disk.release_reserve(priority, attempt - 1)
     }
 
-    /// Cuts free pages from the file. One that was made in format 1 cannot shrink, and reuses them.
+    /// Cuts free pages from the file. A file that was made in format 1 cannot shrink, and reuses them.
     pub(crate) async fn shrink(&self) -> StoreResult<()> {
         if self.is_postgres() {
             return Ok(());
         }
-        let spare = sql("SELECT freelist_count * (auto_vacuum = 2) FROM pragma_freelist_count, pragma_auto_vacuum");
-        let steps = spare.quick().fetch_one::<i64>(self).await? / PAGES_PER_STEP;
+        let free_pages =
+            sql("SELECT freelist_count * (auto_vacuum = 2) FROM pragma_freelist_count, pragma_auto_vacuum");
+        let steps = free_pages.quick().fetch_one::<i64>(self).await? / VACUUM_PAGES_PER_STEP;
         for _ in 0..steps {
-            self.write(sql(format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"))).await?;
+            self.write(sql(format!("PRAGMA incremental_vacuum({VACUUM_PAGES_PER_STEP})"))).await?;
             self.let_others_write().await;
         }
         if steps > 0 { self.checkpoint().await } else { Ok(()) }
     }
 
-    pub(crate) async fn checkpoint(&self) -> StoreResult<()> {
+    /// A checkpoint needs room itself. If it finds none, the write that follows reports the full disk.
+    pub(crate) async fn checkpoint_or_log(&self) {
+        if let Err(error) = self.checkpoint().await {
+            tracing::debug!(%error, "A checkpoint on a full disk failed.");
+        }
+    }
+
+    async fn checkpoint(&self) -> StoreResult<()> {
         sql("PRAGMA wal_checkpoint(PASSIVE)").run(&mut self.writer().await?).await.map(drop)
     }
 }

@@ -1,4 +1,4 @@
-//! One set of statements for SQLite and PostgreSQL.
+//! Runs one set of statements on SQLite and on PostgreSQL.
 
 mod availability;
 mod batches;
@@ -9,20 +9,23 @@ mod postgres;
 mod row;
 mod sqlite;
 mod statement;
+mod transaction;
 
 use std::sync::Arc;
 
-use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
-use sqlx::{AssertSqlSafe, pool::PoolConnection};
+use sqlx::pool::PoolConnection;
 
-use self::sqlite::{Pool, PooledConnection};
-pub(crate) use self::{
+use self::{
     availability::Availability,
-    batches::{BATCH_ROWS, id_list, split_into_batches},
+    sqlite::{Pool, PooledConnection},
+};
+pub(crate) use self::{
+    batches::{MAX_BATCH_ROWS, id_list, split_into_batches},
     migrations::{SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS},
-    postgres::{CONNECT_TIMEOUT, Postgres},
+    postgres::{CONNECT_TIMEOUT, Postgres, advisory_lock_id},
     row::{FromRow, SqlRow, SqlValue},
     statement::{Executor, MAX_QUICK_BYTES, Statement, sql},
+    transaction::Transaction,
 };
 use crate::{
     disk::{Disk, Priority},
@@ -35,23 +38,17 @@ pub(crate) enum Database {
         readers: Arc<Pool>,
         /// Every call makes quick reads, which must not wait for long searches and exports.
         quick_readers: Arc<Pool>,
-        /// SQLite has one writer at a time, and those who wait for it there wait by sleeping.
+        /// This pool has one connection. SQLite has one writer at a time, and makes any other wait by sleeping.
         writer: Arc<Pool>,
         disk: Disk,
     },
     Postgres(Postgres),
 }
 
-/// A connection that one caller has to itself.
+/// Gives one caller a connection to itself, on which it may write.
 pub(crate) enum WriteConnection {
     Sqlite(PooledConnection),
     Postgres(PoolConnection<sqlx::Postgres>, Availability),
-}
-
-/// It is rolled back unless it is committed.
-pub(crate) enum Transaction {
-    Sqlite(PooledConnection),
-    Postgres(sqlx::Transaction<'static, sqlx::Postgres>, Availability),
 }
 
 impl Database {
@@ -59,11 +56,12 @@ impl Database {
         matches!(self, Self::Postgres(_))
     }
 
-    /// For the few words that the two spell differently.
+    /// Chooses between the two databases' spellings of a piece of SQL.
     pub(crate) fn by_dialect<T>(&self, sqlite: T, postgres: T) -> T {
         if self.is_postgres() { postgres } else { sqlite }
     }
 
+    /// Fails during an outage of PostgreSQL, without asking it anything.
     pub(crate) fn check_available(&self) -> StoreResult<()> {
         match self {
             Self::Sqlite { .. } => Ok(()),
@@ -72,13 +70,13 @@ impl Database {
     }
 
     pub(crate) async fn writer(&self) -> StoreResult<WriteConnection> {
-        Ok(match self {
-            Self::Sqlite { writer, .. } => WriteConnection::Sqlite(writer.acquire().await?),
-            Self::Postgres(Postgres { pool, availability }) => WriteConnection::Postgres(
-                availability.clone().guard(Box::pin(pool.acquire())).await?,
-                availability.clone(),
-            ),
-        })
+        match self {
+            Self::Sqlite { writer, .. } => Ok(WriteConnection::Sqlite(writer.acquire().await?)),
+            Self::Postgres(Postgres { pool, availability }) => {
+                let connection = availability.clone().guard(Box::pin(pool.acquire())).await?;
+                Ok(WriteConnection::Postgres(connection, availability.clone()))
+            }
+        }
     }
 
     /// Returns how many rows the statement changed. It is for writes that add little or nothing, such as a stop or a
@@ -88,7 +86,7 @@ impl Database {
         self.retry_if_disk_full(priority, || self.write_without_reserve(statement.clone())).await
     }
 
-    /// The same, without the reserve.
+    /// Returns how many rows the statement changed. On a full disk it fails at once.
     pub(crate) async fn write_without_reserve(&self, statement: Statement) -> StoreResult<u64> {
         statement.run(&mut self.writer().await?).await
     }
@@ -97,99 +95,66 @@ impl Database {
     pub(crate) async fn sync(&self) -> StoreResult<()> {
         match self {
             Self::Sqlite { writer, .. } => writer.sync().await,
-            // Its connections have `synchronous_commit` on.
+            // Our connections to PostgreSQL have `synchronous_commit` on.
             Self::Postgres(_) => Ok(()),
         }
     }
 
     /// Whether a write would have to wait for another.
     pub(crate) fn is_being_written(&self) -> bool {
-        matches!(self, Self::Sqlite { writer, .. } if writer.is_all_taken())
+        matches!(self, Self::Sqlite { writer, .. } if writer.is_exhausted())
     }
 
-    /// No two transactions with one `turn` are open at once. In SQLite, no two are at all.
-    pub(crate) async fn begin(&self, turn: &[&str]) -> StoreResult<Transaction> {
+    /// Begins a transaction. No two with the same `lock_name` are open at once. In SQLite, no two are at all.
+    pub(crate) async fn begin(&self, lock_name: &[&str]) -> StoreResult<Transaction> {
         match self {
-            Self::Sqlite { writer, .. } => Transaction::of_sqlite(writer, "BEGIN IMMEDIATE").await,
-            Self::Postgres(Postgres { pool, availability }) => {
-                let mut transaction = availability.clone().guard(Box::pin(pool.begin())).await?;
-                // A node that is frozen must not hold the others up for ever.
-                let limit = "SET LOCAL idle_in_transaction_session_timeout = '30s'";
-                let take = format!("{limit}; SELECT pg_advisory_xact_lock({})", advisory_lock_id(turn));
-                let take = sqlx::Executor::execute(&mut *transaction, sqlx::raw_sql(AssertSqlSafe(take)));
-                availability.clone().guard(take).await?;
-                Ok(Transaction::Postgres(transaction, availability.clone()))
-            }
+            Self::Sqlite { writer, .. } => Transaction::begin_sqlite(writer, "BEGIN IMMEDIATE").await,
+            Self::Postgres(postgres) => Transaction::begin_postgres(postgres, lock_name).await,
         }
     }
 
-    /// All that is read through it is as it stood at the first read.
+    /// Begins a transaction for reading, which sees everything as it stood at its first read.
     pub(crate) async fn snapshot(&self) -> StoreResult<Transaction> {
-        Ok(match self {
-            Self::Sqlite { readers, .. } => Transaction::of_sqlite(readers, "BEGIN").await?,
-            Self::Postgres(Postgres { pool, availability }) => {
-                let begin = Box::pin(pool.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
-                Transaction::Postgres(availability.clone().guard(begin).await?, availability.clone())
-            }
-        })
+        match self {
+            Self::Sqlite { readers, .. } => Transaction::begin_sqlite(readers, "BEGIN").await,
+            Self::Postgres(postgres) => Transaction::begin_postgres_snapshot(postgres).await,
+        }
     }
 
-    /// `head` and `rest` stand on either side of the rows' `VALUES`.
-    pub(crate) fn multi_row_insert<Cells: IntoIterator<Item = SqlValue>>(
+    /// Builds one statement that inserts all of `rows`. `head` and `rest` stand on either side of their `VALUES`.
+    pub(crate) fn multi_row_insert<Values: IntoIterator<Item = SqlValue>>(
         &self,
         head: &str,
-        rows: impl IntoIterator<Item = Cells>,
+        rows: impl IntoIterator<Item = Values>,
         rest: &str,
     ) -> Statement {
         let mut text = format!("{head} VALUES");
-        let mut cells = Vec::new();
+        let mut values = Vec::new();
         for row in rows {
-            text += if cells.is_empty() { " (" } else { ", (" };
-            for cell in row {
-                cells.push(cell);
-                // SQLite looks a numbered one up among all the others.
-                if self.is_postgres() { text += &format!("${},", cells.len()) } else { text += "?," }
+            text += if values.is_empty() { " (" } else { ", (" };
+            for value in row {
+                values.push(value);
+                if self.is_postgres() {
+                    text += &format!("${},", values.len());
+                } else {
+                    // SQLite would look a numbered placeholder up among all the others.
+                    text += "?,";
+                }
             }
             text.pop();
             text.push(')');
         }
-        sql(text + " " + rest).bind_all(cells)
+        sql(text + " " + rest).bind_all(values)
     }
 
+    /// Reads a value from the table `meta`, in which the store keeps notes about itself.
     pub(crate) async fn get_meta(&self, name: &str) -> StoreResult<Option<String>> {
         sql("SELECT value FROM meta WHERE name = $1").bind(name).quick().fetch_optional(self).await
     }
 
     pub(crate) async fn set_meta(&self, name: &str, value: &str) -> StoreResult<()> {
         let upsert = "INSERT INTO meta (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2";
-        self.write(sql(upsert).bind(name).bind(value)).await.map(drop)
+        self.write(sql(upsert).bind(name).bind(value)).await?;
+        Ok(())
     }
-}
-
-impl Transaction {
-    async fn of_sqlite(pool: &Arc<Pool>, begin: &'static str) -> StoreResult<Self> {
-        let lease = pool.acquire().await?;
-        lease.clone().run(sql(begin).quick()).await.map(|_| Self::Sqlite(lease))
-    }
-
-    /// Runs a last statement, and ends without a commit when its rows are dropped.
-    pub(crate) fn into_stream<T: FromRow>(mut self, statement: Statement) -> BoxStream<'static, StoreResult<T>> {
-        let (sender, rows) = mpsc::channel(0);
-        let read = async move { statement.stream(&mut self).map(Ok).forward(sender).await };
-        stream::select(read.boxed().into_stream().filter_map(|_| std::future::ready(None)), rows).boxed()
-    }
-
-    pub(crate) async fn commit(self) -> StoreResult<()> {
-        match self {
-            Self::Sqlite(lease) => lease.run(sql("COMMIT")).await.map(drop),
-            Self::Postgres(transaction, availability) => availability.guard(Box::pin(transaction.commit())).await,
-        }
-    }
-}
-
-/// PostgreSQL knows an advisory lock by a number.
-pub(crate) fn advisory_lock_id(name: &[&str]) -> i64 {
-    let mut bytes = [0; 8];
-    blake3::Hasher::new().update(name.join("\0").as_bytes()).finalize_xof().fill(&mut bytes);
-    i64::from_le_bytes(bytes) & i64::MAX
 }

@@ -1,6 +1,6 @@
 //! Finds the placeholders of a statement, and spells the statement for SQLite. Literals and comments stay as they are.
 
-/// What opens and closes a literal, a quoted name or a comment. A doubled quote reads as two literals in a row.
+/// Each pair opens and closes a literal, a quoted name or a comment. A doubled quote reads as two literals in a row.
 const DELIMITERS: [(&str, &str); 4] = [("'", "'"), ("\"", "\""), ("--", "\n"), ("/*", "*/")];
 
 /// Cuts `text` into pairs: some code, and the literal or comment that follows it.
@@ -31,7 +31,7 @@ pub(super) fn for_sqlite(text: &str) -> String {
     spelled
 }
 
-/// The number of the highest `$N`.
+/// Returns the number of the highest `$N`.
 pub(super) fn count(text: &str) -> usize {
     let after_signs = segments(text).flat_map(|(code, _)| code.split('$').skip(1));
     let numbers = after_signs.filter_map(|after| after.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok());

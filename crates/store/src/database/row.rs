@@ -1,4 +1,4 @@
-//! The values that go into a statement, and those that come out.
+//! Converts the values that go into a statement, and those that come out.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use sqlx::{Column, Decode, Postgres, Row as _, Type, TypeInfo, postgres::PgRow};
 
 use crate::error::{StoreError, StoreResult};
 
-/// A null has a type too, since PostgreSQL wants to know it.
+/// Holds a value to bind. A null has a type too, since PostgreSQL wants to know it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum SqlValue {
     Text(Option<String>),
@@ -26,7 +26,7 @@ impl SqlValue {
     }
 }
 
-macro_rules! cells {
+macro_rules! impl_into_sql_value {
     ($($given:ty => $variant:ident),*) => {$(
         impl From<Option<$given>> for SqlValue {
             fn from(value: Option<$given>) -> Self {
@@ -42,7 +42,7 @@ macro_rules! cells {
     )*};
 }
 
-cells!(&str => Text, &String => Text, String => Text, i64 => Integer, Vec<u8> => Bytes);
+impl_into_sql_value!(&str => Text, &String => Text, String => Text, i64 => Integer, Vec<u8> => Bytes);
 
 impl From<&Option<String>> for SqlValue {
     fn from(text: &Option<String>) -> Self {
@@ -51,13 +51,13 @@ impl From<&Option<String>> for SqlValue {
 }
 
 impl From<bool> for SqlValue {
-    fn from(truth: bool) -> Self {
-        Self::Boolean(truth)
+    fn from(boolean: bool) -> Self {
+        Self::Boolean(boolean)
     }
 }
 
 /// PostgreSQL's text cannot hold a NUL. This spelling of it keeps the order of texts.
-pub(super) fn escaped(text: String) -> String {
+pub(super) fn escape_nul(text: String) -> String {
     if text.bytes().any(|byte| byte < 2) {
         text.replace('\u{1}', "\u{1}\u{2}").replace('\0', "\u{1}\u{1}")
     } else {
@@ -65,17 +65,17 @@ pub(super) fn escaped(text: String) -> String {
     }
 }
 
-fn unescaped(text: String) -> String {
+fn unescape_nul(text: String) -> String {
     if text.contains('\u{1}') { text.replace("\u{1}\u{1}", "\0").replace("\u{1}\u{2}", "\u{1}") } else { text }
 }
 
-/// Its columns are taken in their order.
+/// Holds one row of a result, whose columns are taken in their order.
 pub(crate) struct SqlRow {
-    stored: Stored,
-    taken: usize,
+    driver_row: DriverRow,
+    next_column: usize,
 }
 
-enum Stored {
+enum DriverRow {
     Sqlite { values: Vec<Value>, types: Arc<[String]> },
     Postgres(PgRow),
 }
@@ -85,12 +85,12 @@ pub(crate) trait FromRow: Sized + Send + 'static {
 }
 
 impl SqlRow {
-    pub(super) fn of_sqlite(values: Vec<Value>, types: Arc<[String]>) -> Self {
-        Self { stored: Stored::Sqlite { values, types }, taken: 0 }
+    pub(super) fn from_sqlite(values: Vec<Value>, types: Arc<[String]>) -> Self {
+        Self { driver_row: DriverRow::Sqlite { values, types }, next_column: 0 }
     }
 
-    pub(super) fn of_postgres(row: PgRow) -> Self {
-        Self { stored: Stored::Postgres(row), taken: 0 }
+    pub(super) fn from_postgres(row: PgRow) -> Self {
+        Self { driver_row: DriverRow::Postgres(row), next_column: 0 }
     }
 
     pub(crate) fn take<T: FromRow>(&mut self) -> StoreResult<T> {
@@ -98,27 +98,27 @@ impl SqlRow {
     }
 
     fn column<T: FromSql + for<'r> Decode<'r, Postgres> + Type<Postgres>>(&mut self) -> StoreResult<T> {
-        let place = self.taken;
-        self.taken += 1;
-        match &self.stored {
-            Stored::Sqlite { values, .. } => {
-                let value = values.get(place).and_then(|value| T::column_result(value.into()).ok());
-                value.ok_or_else(|| StoreError::Sql(format!("column {place} of a row is not of its type")))
+        let index = self.next_column;
+        self.next_column += 1;
+        match &self.driver_row {
+            DriverRow::Sqlite { values, .. } => {
+                let value = values.get(index).and_then(|value| T::column_result(value.into()).ok());
+                value.ok_or_else(|| StoreError::Sql(format!("column {index} of a row is not of its type")))
             }
-            Stored::Postgres(row) => Ok(row.try_get(place)?),
+            DriverRow::Postgres(row) => Ok(row.try_get(index)?),
         }
     }
 
-    /// The declared type of the next column, if there is one.
+    /// Returns the declared type of the next column, if there is one.
     fn next_type(&self) -> Option<&str> {
-        match &self.stored {
-            Stored::Sqlite { types, .. } => Some(types.get(self.taken)?),
-            Stored::Postgres(row) => Some(row.columns().get(self.taken)?.type_info().name()),
+        match &self.driver_row {
+            DriverRow::Sqlite { types, .. } => Some(types.get(self.next_column)?),
+            DriverRow::Postgres(row) => Some(row.columns().get(self.next_column)?.type_info().name()),
         }
     }
 }
 
-macro_rules! columns {
+macro_rules! impl_from_row_for_columns {
     ($($plain:ty),*) => {$(
         impl FromRow for $plain {
             fn read(row: &mut SqlRow) -> StoreResult<Self> {
@@ -128,12 +128,12 @@ macro_rules! columns {
     )*};
 }
 
-columns!(i64, Option<i64>, f64, bool, Vec<u8>, Option<Vec<u8>>);
+impl_from_row_for_columns!(i64, Option<i64>, f64, bool, Vec<u8>, Option<Vec<u8>>);
 
 impl FromRow for Option<String> {
     fn read(row: &mut SqlRow) -> StoreResult<Self> {
         let text: Self = row.column()?;
-        Ok(if matches!(row.stored, Stored::Postgres(_)) { text.map(unescaped) } else { text })
+        Ok(if matches!(row.driver_row, DriverRow::Postgres(_)) { text.map(unescape_nul) } else { text })
     }
 }
 
@@ -143,21 +143,22 @@ impl FromRow for String {
     }
 }
 
-/// A whole row of any table.
+/// Reads a whole row of any table.
 impl FromRow for Vec<SqlValue> {
     fn read(row: &mut SqlRow) -> StoreResult<Self> {
-        let cell = || {
-            Some(match row.next_type()? {
-                "INTEGER" | "INT8" => row.take().map(SqlValue::Integer),
-                "BLOB" | "BYTEA" => row.take().map(SqlValue::Bytes),
-                _ => row.take().map(SqlValue::Text),
-            })
-        };
-        std::iter::from_fn(cell).collect()
+        let mut values = Self::new();
+        while let Some(column_type) = row.next_type() {
+            values.push(match column_type {
+                "INTEGER" | "INT8" => SqlValue::Integer(row.take()?),
+                "BLOB" | "BYTEA" => SqlValue::Bytes(row.take()?),
+                _ => SqlValue::Text(row.take()?),
+            });
+        }
+        Ok(values)
     }
 }
 
-macro_rules! tuples {
+macro_rules! impl_from_row_for_tuples {
     ($(($($part:ident)*))*) => {$(
         impl<$($part: FromRow),*> FromRow for ($($part),*) {
             fn read(row: &mut SqlRow) -> StoreResult<Self> {
@@ -167,7 +168,7 @@ macro_rules! tuples {
     )*};
 }
 
-tuples!((A B) (A B C) (A B C D) (A B C D E) (A B C D E F G H));
+impl_from_row_for_tuples!((A B) (A B C) (A B C D) (A B C D E));
 
 #[cfg(test)]
 mod tests {
@@ -178,10 +179,10 @@ mod tests {
         let spell =
             |number: u32, length| String::from_iter((0..length).map(|at| char::from((number >> (2 * at) & 3) as u8)));
         let mut texts =
-            Vec::from_iter((0..6).flat_map(|length| (0..1 << (2 * length)).map(move |it| spell(it, length))));
+            Vec::from_iter((0..6).flat_map(|length| (0..1 << (2 * length)).map(move |number| spell(number, length))));
         texts.sort();
-        let stored = Vec::from_iter(texts.iter().cloned().map(escaped));
+        let stored = Vec::from_iter(texts.iter().cloned().map(escape_nul));
         assert!(stored.is_sorted() && !stored.concat().contains('\0'));
-        assert_eq!(Vec::from_iter(stored.into_iter().map(unescaped)), texts);
+        assert_eq!(Vec::from_iter(stored.into_iter().map(unescape_nul)), texts);
     }
 }

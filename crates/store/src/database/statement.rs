@@ -1,4 +1,4 @@
-//! A statement with its values, and the ways to run it.
+//! Binds values to a statement, and runs it on either database.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, PgConnection, PgPool, Postgres, postgres::PgArguments,
 
 use super::{
     Availability, Database, FromRow, SqlRow, SqlValue, Transaction, WriteConnection, placeholders,
-    row::escaped,
+    row::escape_nul,
     sqlite::{Pool, PooledConnection},
 };
 use crate::error::{StoreError, StoreResult};
@@ -19,18 +19,19 @@ pub(crate) const MAX_QUICK_BYTES: usize = 32 << 10;
 #[must_use]
 pub(crate) struct Statement {
     pub(super) text: Cow<'static, str>,
-    pub(super) cells: Vec<SqlValue>,
+    pub(super) values: Vec<SqlValue>,
     pub(super) is_cached: bool,
-    touches_little: bool,
+    touches_few_rows: bool,
 }
 
-/// Values go in by `$1`, never in the text. `brief(name)` stands where PostgreSQL's index has that, and is just the
-/// name to SQLite.
+/// Makes a statement. Values go in by `$1`, never in the text.
+///
+/// Write `brief(name)` where PostgreSQL's index has that function, which shortens a long name. SQLite ignores it.
 pub(crate) fn sql(text: impl Into<Cow<'static, str>>) -> Statement {
-    Statement { text: text.into(), cells: Vec::new(), is_cached: true, touches_little: false }
+    Statement { text: text.into(), values: Vec::new(), is_cached: true, touches_few_rows: false }
 }
 
-/// Where a statement runs. A `&Database` is for reading.
+/// Says where a statement runs. A `&Database` is for reading.
 pub(crate) enum Executor<'a> {
     SqlitePool { readers: &'a Arc<Pool>, quick_readers: &'a Arc<Pool> },
     Sqlite(&'a PooledConnection),
@@ -67,38 +68,38 @@ impl<'a> From<&'a mut Transaction> for Executor<'a> {
 
 impl Statement {
     pub(crate) fn bind(mut self, value: impl Into<SqlValue>) -> Self {
-        self.cells.push(value.into());
+        self.values.push(value.into());
         self
     }
 
     pub(crate) fn bind_all(mut self, values: impl IntoIterator<Item: Into<SqlValue>>) -> Self {
-        self.cells.extend(values.into_iter().map(Into::into));
+        self.values.extend(values.into_iter().map(Into::into));
         self
     }
 
-    /// Whether the connection keeps it prepared, as it does unless it is told.
+    /// Says whether the connection keeps the statement prepared, as it does by default.
     pub(crate) fn cached_if(self, is_cached: bool) -> Self {
         Self { is_cached, ..self }
     }
 
-    /// Promises that it touches a few rows, which an index finds. SQLite then runs it on the caller's thread.
+    /// Promises that the statement touches a few rows, found by an index. SQLite then runs it on the caller's thread.
     pub(crate) fn quick(self) -> Self {
         self.quick_if(true)
     }
 
-    pub(crate) fn quick_if(self, touches_little: bool) -> Self {
-        Self { touches_little, ..self }
+    pub(crate) fn quick_if(self, touches_few_rows: bool) -> Self {
+        Self { touches_few_rows, ..self }
     }
 
     pub(super) fn is_quick(&self) -> bool {
-        self.touches_little && self.is_small()
+        self.touches_few_rows && self.is_small()
     }
 
     pub(super) fn is_small(&self) -> bool {
-        self.cells.iter().map(SqlValue::bytes).sum::<usize>() <= MAX_QUICK_BYTES
+        self.values.iter().map(SqlValue::bytes).sum::<usize>() <= MAX_QUICK_BYTES
     }
 
-    /// Returns how many rows it changed.
+    /// Runs the statement, and returns how many rows it changed.
     pub(crate) fn run<'a>(self, executor: impl Into<Executor<'a>>) -> BoxFuture<'a, StoreResult<u64>> {
         self.run_on(executor.into())
     }
@@ -126,47 +127,52 @@ impl Statement {
     }
 
     fn run_on(self, executor: Executor<'_>) -> BoxFuture<'_, StoreResult<u64>> {
-        let done = match executor {
-            Executor::SqlitePool { readers, .. } => return readers.acquire().and_then(|lease| lease.run(self)).boxed(),
-            Executor::Sqlite(lease) => return lease.clone().run(self).boxed(),
+        let execution = match executor {
+            Executor::SqlitePool { readers, .. } => {
+                return readers.acquire().and_then(|connection| connection.run(self)).boxed();
+            }
+            Executor::Sqlite(connection) => return connection.clone().run(self).boxed(),
             Executor::PostgresPool(pool, availability) => {
-                self.for_postgres().map(|query| availability.guard(query.execute(pool).boxed()))
+                self.into_postgres_query().map(|query| availability.guard(query.execute(pool).boxed()))
             }
             Executor::Postgres(connection, availability) => {
-                self.for_postgres().map(|query| availability.guard(query.execute(connection).boxed()))
+                self.into_postgres_query().map(|query| availability.guard(query.execute(connection).boxed()))
             }
         };
-        async { Ok(done?.await?.rows_affected()) }.boxed()
+        async { Ok(execution?.await?.rows_affected()) }.boxed()
     }
 
     fn rows(self, executor: Executor<'_>) -> BoxStream<'_, StoreResult<SqlRow>> {
         let rows = match executor {
             Executor::SqlitePool { readers, quick_readers } => {
                 let pool = if self.is_quick() { quick_readers } else { readers };
-                return pool.acquire().map_ok(|lease| lease.rows(self)).try_flatten_stream().boxed();
+                return pool.acquire().map_ok(|connection| connection.rows(self)).try_flatten_stream().boxed();
             }
-            Executor::Sqlite(lease) => return lease.clone().rows(self).boxed(),
+            Executor::Sqlite(connection) => return connection.clone().rows(self).boxed(),
             Executor::PostgresPool(pool, availability) => {
-                self.for_postgres().map(|query| availability.guard_stream(query.fetch(pool)))
+                self.into_postgres_query().map(|query| availability.guard_stream(query.fetch(pool)))
             }
             Executor::Postgres(connection, availability) => {
-                self.for_postgres().map(|query| availability.guard_stream(query.fetch(connection)))
+                self.into_postgres_query().map(|query| availability.guard_stream(query.fetch(connection)))
             }
         };
-        std::future::ready(rows).try_flatten_stream().map_ok(SqlRow::of_postgres).boxed()
+        std::future::ready(rows).try_flatten_stream().map_ok(SqlRow::from_postgres).boxed()
     }
 
-    fn for_postgres(self) -> StoreResult<Query<'static, Postgres, PgArguments>> {
+    fn into_postgres_query(self) -> StoreResult<Query<'static, Postgres, PgArguments>> {
         let expected = placeholders::count(&self.text);
-        if expected != self.cells.len() {
-            return Err(StoreError::wrong_count(expected, self.cells.len()));
+        if expected != self.values.len() {
+            return Err(StoreError::wrong_count(expected, self.values.len()));
         }
-        let query = sqlx::query(AssertSqlSafe(self.text.into_owned())).persistent(self.is_cached);
-        Ok(self.cells.into_iter().fold(query, |query, cell| match cell {
-            SqlValue::Text(text) => query.bind(text.map(escaped)),
-            SqlValue::Integer(number) => query.bind(number),
-            SqlValue::Bytes(bytes) => query.bind(bytes),
-            SqlValue::Boolean(truth) => query.bind(truth),
-        }))
+        let mut query = sqlx::query(AssertSqlSafe(self.text.into_owned())).persistent(self.is_cached);
+        for value in self.values {
+            query = match value {
+                SqlValue::Text(text) => query.bind(text.map(escape_nul)),
+                SqlValue::Integer(number) => query.bind(number),
+                SqlValue::Bytes(bytes) => query.bind(bytes),
+                SqlValue::Boolean(boolean) => query.bind(boolean),
+            };
+        }
+        Ok(query)
     }
 }

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Collection, Records, write::ON_CONFLICT};
+use super::{Collection, Records, overlay, write::ON_CONFLICT};
 use crate::{
     database::{Executor, Transaction, id_list, sql},
     disk::Priority,
@@ -17,21 +17,21 @@ use crate::{
     random,
 };
 
-/// No collection's name has this character.
-pub(super) const HIDDEN: char = '\0';
+/// A layer's name begins with this character, which no collection's name has.
+pub(super) const HIDDEN_PREFIX: char = '\0';
 
-/// The layers that this process is staging.
+/// Tracks the layers that this process is staging.
 #[derive(Default)]
-pub(super) struct Staging {
+pub(super) struct StagingLayers {
     names: Mutex<HashSet<String>>,
-    ended: Notify,
+    finished: Notify,
 }
 
-/// It is discarded unless it is committed.
+/// A layer is discarded unless it is committed.
 pub(super) struct Layer<'a> {
     collection: Collection<'a>,
     pub(super) name: String,
-    /// The row has the same count, unless a restore has put an earlier state of the layer in its place.
+    /// Counts the batches. The layer's row has the same count, unless a restore has put an earlier state in its place.
     batches: i64,
 }
 
@@ -39,19 +39,19 @@ impl Drop for Layer<'_> {
     fn drop(&mut self) {
         let staging = &self.collection.records.staging;
         staging.names.lock().remove(&self.name);
-        staging.ended.notify_one();
+        staging.finished.notify_one();
     }
 }
 
 impl<'a> Layer<'a> {
     pub(super) async fn begin(collection: Collection<'a>) -> StoreResult<Self> {
         // With the collection's name in it, its records count for no less than they will once they are merged.
-        let name = format!("{HIDDEN}{}{}", random::name::<12>(), collection.name);
+        let name = format!("{HIDDEN_PREFIX}{}{}", random::name::<12>(), collection.name);
         collection.records.staging.names.lock().insert(name.clone());
         let layer = Self { collection, name, batches: 0 };
         let insert = sql("INSERT INTO layers VALUES ($1, $2, $3, 'staging', $4, 0)");
         let insert = insert.bind(&layer.name).bind(collection.project).bind(collection.name);
-        collection.database().write(insert.bind(collection.records.node)).await?;
+        collection.database().write(insert.bind(collection.records.node_id)).await?;
         Ok(layer)
     }
 
@@ -69,12 +69,13 @@ impl<'a> Layer<'a> {
         let count = sql(format!(
             "SELECT COUNT((SELECT older.id FROM records AS older WHERE {})) \
              FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($3)",
-            collection.namesake("older", "$1", "$2")
+            overlay::has_same_key(collection.database(), "older", "$1", "$2")
         ));
         let count = count.bind(collection.project).bind(collection.name).bind(&self.name);
         count.fetch_one::<i64>(collection.database()).await.map(i64::cast_unsigned)
     }
 
+    /// Makes the layer's records visible. An earlier committed layer is merged first.
     pub(super) async fn commit(self) -> StoreResult<()> {
         loop {
             let mut transaction = self.collection.begin().await?;
@@ -87,6 +88,7 @@ impl<'a> Layer<'a> {
         }
     }
 
+    /// Changes the layer's row, and fails if that is no longer as this process left it.
     async fn update(&self, change: &str, transaction: &mut Transaction) -> StoreResult<()> {
         let update = sql(format!("UPDATE layers SET {change} WHERE name = $1 AND state = 'staging' AND batches = $2"));
         if update.bind(&self.name).bind(self.batches).run(transaction).await? == 0 {
@@ -111,29 +113,31 @@ impl Collection<'_> {
             "SELECT id, CAST(octet_length(data) + octet_length(terms) + COALESCE((\
                SELECT octet_length(replaced.terms) FROM records AS replaced WHERE {}), 0) AS BIGINT) \
              FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($3)",
-            self.namesake("replaced", "$1", "$2")
+            overlay::has_same_key(self.database(), "replaced", "$1", "$2")
         ));
-        let merge = |ids: String| {
-            database.retry_if_disk_full(Priority::Operator, move || {
-                let ids = ids.clone();
-                async move {
-                    let mut transaction = self.begin().await?;
-                    self.merge_rows(layer, &ids, &mut transaction).await?;
-                    transaction.commit().await.map(|()| 0)
-                }
-            })
+        let merge = |ids: String| async move {
+            database.retry_if_disk_full(Priority::Operator, || self.merge_batch(layer, &ids)).await?;
+            // Nobody needs the count of the merged rows.
+            Ok(0)
         };
         database.change_in_batches(select.bind(self.project).bind(self.name).bind(layer), merge).await?;
         self.records.forget_empty_layer(self.project, layer).await
     }
 
+    async fn merge_batch(self, layer: &str, ids: &str) -> StoreResult<()> {
+        let mut transaction = self.begin().await?;
+        self.merge_rows(layer, ids, &mut transaction).await?;
+        transaction.commit().await
+    }
+
     /// Merges the committed layer's records with these keys, which would otherwise hide what is written next.
     pub(super) async fn merge_keys(self, keys: Vec<&str>, transaction: &mut Transaction) -> StoreResult<()> {
         let Some(layer) = self.committed_layer((&mut *transaction).into()).await? else { return Ok(()) };
-        let places = Vec::from_iter((0..keys.len()).map(|place| format!("brief(${})", place + 3)));
+        let placeholders = Vec::from_iter((0..keys.len()).map(|index| format!("brief(${})", index + 3)));
         let select = sql(format!(
-            "SELECT id FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($2) AND brief(key) IN ({})",
-            places.join(", ")
+            "SELECT id FROM records WHERE brief(project) = brief($1) AND brief(collection) = brief($2) \
+             AND brief(key) IN ({})",
+            placeholders.join(", ")
         ));
         let select = select.bind(self.project).bind(&layer).bind_all(keys).cached_if(false);
         let ids: Vec<i64> = select.fetch_all(&mut *transaction).await?;
@@ -164,15 +168,18 @@ impl Collection<'_> {
 
 impl Records {
     /// Merges the layers that are committed, and deletes those that nobody is staging any more.
-    pub(crate) async fn tidy(&self) -> StoreResult<()> {
+    pub(crate) async fn clean_up_layers(&self) -> StoreResult<()> {
         let is_present = self.database.by_dialect("FALSE", "is_present(node)");
         let layers = sql(format!("SELECT name, project, collection, state, node <> $1 AND {is_present} FROM layers"));
         let layers: Vec<(String, String, String, String, bool)> =
-            layers.bind(self.node).fetch_all(&self.database).await?;
-        for (layer, project, collection, state, is_another_nodes) in &layers {
+            layers.bind(self.node_id).fetch_all(&self.database).await?;
+        for (layer, project, collection, state, is_staged_elsewhere) in &layers {
             if state == "committed" {
                 Collection { records: self, project, name: collection }.merge_layer().await?;
-            } else if state == "discarded" || !is_another_nodes && !self.staging.names.lock().contains(layer) {
+                continue;
+            }
+            let is_being_staged = *is_staged_elsewhere || self.staging.names.lock().contains(layer);
+            if state == "discarded" || !is_being_staged {
                 self.discard_layer(project, layer).await?;
             }
         }
@@ -180,8 +187,8 @@ impl Records {
     }
 
     /// Returns when a layer of this process has been committed or given up.
-    pub(crate) async fn until_untidy(&self) {
-        self.staging.ended.notified().await;
+    pub(crate) async fn wait_for_finished_layer(&self) {
+        self.staging.finished.notified().await;
     }
 
     async fn discard_layer(&self, project: &str, layer: &str) -> StoreResult<()> {
@@ -195,7 +202,8 @@ impl Records {
 
     async fn forget_empty_layer(&self, project: &str, layer: &str) -> StoreResult<()> {
         let delete = sql("DELETE FROM layers WHERE name = $2 AND NOT EXISTS (\
-             SELECT 1 FROM records WHERE brief(records.project) = brief($1) AND brief(records.collection) = brief($2))");
+             SELECT 1 FROM records WHERE brief(records.project) = brief($1) \
+             AND brief(records.collection) = brief($2))");
         self.database.write(delete.bind(project).bind(layer)).await.map(drop)
     }
 }

@@ -1,6 +1,7 @@
-//! Collections of JSON, by key.
+//! Stores collections of JSON records, each record under a key.
 
 mod layers;
+mod overlay;
 mod read;
 mod write;
 
@@ -8,23 +9,23 @@ use guichet_core::{names::ProjectName, text::words::terms};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
-use self::layers::Staging;
+use self::layers::StagingLayers;
 pub use self::write::{BulkOptions, Repeats, Written};
 use crate::{
-    database::{BATCH_ROWS, Database, Transaction},
+    database::{Database, MAX_BATCH_ROWS, Transaction},
     error::StoreResult,
 };
 
-/// How many records one statement writes at most.
-pub const BATCH: usize = BATCH_ROWS;
-const MAX_EXPORTS: usize = 3;
+/// One statement writes at most this many records.
+pub const BATCH: usize = MAX_BATCH_ROWS;
+const MAX_CONCURRENT_EXPORTS: usize = 3;
 
 pub struct Records {
     database: Database,
-    /// This process's number among the nodes.
-    node: i64,
-    staging: Staging,
-    exports: Semaphore,
+    /// A layer is marked with the id of the node that stages it.
+    node_id: i64,
+    staging: StagingLayers,
+    export_permits: Semaphore,
 }
 
 #[derive(Clone, Copy)]
@@ -34,40 +35,41 @@ pub struct Collection<'a> {
     name: &'a str,
 }
 
-/// A record that is ready to be written.
+/// Holds a record that is ready to be written.
 pub struct NewRecord {
     pub key: String,
-    /// JSON.
+    /// The data is JSON.
     pub data: String,
+    /// A search looks in these words of the key and the data.
     terms: String,
 }
 
-/// Its key, its JSON, and when it was created and last updated.
+/// Holds a record's key, its JSON, and the times of its creation and its last update in microseconds since 1970.
 pub type Row = (String, String, i64, i64);
 
 pub enum Sort<'a> {
     Key,
     Created,
     Updated,
-    /// A field of the data, with a dot between names.
+    /// Sorts by a field of the data, with a dot between names.
     Field(&'a str),
 }
 
 impl NewRecord {
     /// `json` is `data` as text.
     pub fn new(key: String, json: String, data: &Value) -> Self {
-        let mut all = terms(&key);
+        let mut all_terms = terms(&key);
         let mut values = vec![data];
         while let Some(value) = values.pop() {
             match value {
-                Value::String(text) => all += &terms(text),
-                Value::Number(number) => all += &terms(&number.to_string()),
+                Value::String(text) => all_terms += &terms(text),
+                Value::Number(number) => all_terms += &terms(&number.to_string()),
                 Value::Array(items) => values.extend(items.iter().rev()),
                 Value::Object(fields) => values.extend(fields.values().rev()),
                 Value::Null | Value::Bool(_) => {}
             }
         }
-        Self { key, data: json, terms: all }
+        Self { key, data: json, terms: all_terms }
     }
 
     fn key(&self) -> &str {
@@ -80,8 +82,13 @@ impl NewRecord {
 }
 
 impl Records {
-    pub(crate) fn new(database: Database, node: i64) -> Self {
-        Self { database, node, staging: Staging::default(), exports: Semaphore::new(MAX_EXPORTS) }
+    pub(crate) fn new(database: Database, node_id: i64) -> Self {
+        Self {
+            database,
+            node_id,
+            staging: StagingLayers::default(),
+            export_permits: Semaphore::new(MAX_CONCURRENT_EXPORTS),
+        }
     }
 
     pub fn collection<'a>(&'a self, project: &'a ProjectName, name: &'a str) -> Collection<'a> {
@@ -94,8 +101,22 @@ impl<'a> Collection<'a> {
         &self.records.database
     }
 
-    /// No two of a collection's transactions are open at once.
+    /// Begins a transaction. No two of one collection are open at once.
     async fn begin(self) -> StoreResult<Transaction> {
         self.database().begin(&["records", self.project, self.name]).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_record_is_indexed_by_its_key_and_then_its_texts_and_numbers_in_order() {
+        let data = json!({"name": "Green tea", "sizes": [50, {"unit": "gram"}], "organic": true, "note": null});
+        let record = NewRecord::new("sku".to_owned(), data.to_string(), &data);
+        assert_eq!(record.terms, ["sku", "Green tea", "50", "gram"].map(terms).concat());
     }
 }

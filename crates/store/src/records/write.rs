@@ -8,28 +8,28 @@ use std::{
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::{BATCH, Collection, NewRecord, layers::Layer, read::layer_of};
+use super::{BATCH, Collection, NewRecord, layers::Layer, overlay::committed_layer_name};
 use crate::{
     clock::now_micros,
     database::{SqlValue, Statement, Transaction, split_into_batches, sql},
     error::{StoreError, StoreResult},
-    full_text, quota,
-    quota::{Growth, Quota, ROW_BYTES},
+    full_text,
+    quota::{self, Growth, Quota, ROW_OVERHEAD_BYTES},
 };
 
 pub(super) const ON_CONFLICT: &str = "ON CONFLICT (brief(project), brief(collection), brief(key)) \
     DO UPDATE SET updated_at = excluded.updated_at, data = excluded.data, terms = excluded.terms";
 
-/// The terms on which several records are written.
+/// Says how [`Collection::put_all`] writes.
 #[derive(Clone, Copy)]
 pub struct BulkOptions {
     pub repeats: Repeats,
     pub quota: Quota,
-    /// For all but the commit, so that a write that has timed out is known to have left nothing.
+    /// This limits all but the commit, so that a write that has timed out is known to have left nothing.
     pub timeout: Duration,
 }
 
-/// What to do about a key that comes twice in one write.
+/// Says what to do about a key that comes twice in one write.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Repeats {
     KeepTheLast,
@@ -38,22 +38,22 @@ pub enum Repeats {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Written {
-    /// `replaced` of them took the place of a record with the same key.
+    /// All records were written, and `replaced` of them took the place of a record with the same key.
     All { replaced: u64 },
-    /// Nothing was written.
+    /// Nothing was written, because this key came twice.
     Repeated(String),
     /// Nothing was written.
     TimedOut,
 }
 
-/// A write that lacks only its commit.
-enum Staged<'a> {
+/// Holds a write that lacks only its commit, or says why there is none.
+enum StagedWrite<'a> {
     InTransaction { transaction: Transaction, replaced: u64 },
     InLayer { layer: Layer<'a>, replaced: u64 },
     Repeated(String),
 }
 
-enum Batch {
+enum BatchOutcome {
     Written {
         replaced: u64,
     },
@@ -66,7 +66,7 @@ impl<'a> Collection<'a> {
         let database = self.database();
         let records = std::slice::from_ref(record);
         if self.committed_layer(database.into()).await?.is_none() {
-            let upsert = |condition: &str| self.upsert(records, now_micros(), condition);
+            let upsert = |condition: &str| self.upsert_statement(records, now_micros(), condition);
             return full_text::upsert_indexed_row(
                 database,
                 self.growth(records, quota),
@@ -78,7 +78,7 @@ impl<'a> Collection<'a> {
         let mut transaction = self.begin().await?;
         self.merge_keys(vec![&record.key], &mut transaction).await?;
         quota::check_growth(database, (&mut transaction).into(), self.growth(records, quota)).await?;
-        self.upsert(records, now_micros(), "").run(&mut transaction).await?;
+        self.upsert_statement(records, now_micros(), "").run(&mut transaction).await?;
         transaction.commit().await
     }
 
@@ -91,89 +91,123 @@ impl<'a> Collection<'a> {
         let Ok(staged) = tokio::time::timeout(options.timeout, self.stage(records, options)).await else {
             return Ok(Written::TimedOut);
         };
-        let replaced = match staged? {
-            Staged::InTransaction { transaction, replaced } => transaction.commit().await.map(|()| replaced)?,
-            Staged::InLayer { layer, replaced } => layer.commit().await.map(|()| replaced)?,
-            Staged::Repeated(key) => return Ok(Written::Repeated(key)),
-        };
-        Ok(Written::All { replaced })
+        match staged? {
+            StagedWrite::InTransaction { transaction, replaced } => {
+                transaction.commit().await?;
+                Ok(Written::All { replaced })
+            }
+            StagedWrite::InLayer { layer, replaced } => {
+                layer.commit().await?;
+                Ok(Written::All { replaced })
+            }
+            StagedWrite::Repeated(key) => Ok(Written::Repeated(key)),
+        }
     }
 
+    /// Stages one batch in a transaction, and any more in a layer.
     async fn stage<E: From<StoreError>>(
         self,
         records: impl Stream<Item = Result<Vec<NewRecord>, E>>,
         options: BulkOptions,
-    ) -> Result<Staged<'a>, E> {
+    ) -> Result<StagedWrite<'a>, E> {
         let mut batches = pin!(records.map_ok(into_batches::<E>).try_flatten().fuse());
         let mut batch = batches.try_next().await?.unwrap_or_default();
-        let mut next = batches.try_next().await?;
-        let moment = now_micros();
-        if next.is_none() {
-            let mut transaction = self.begin().await?;
-            if batch.is_empty() {
-                return Ok(Staged::InTransaction { transaction, replaced: 0 });
-            }
-            self.merge_keys(batch.iter().map(NewRecord::key).collect(), &mut transaction).await?;
-            return Ok(match self.write_batch(&batch, moment, options, &mut transaction).await? {
-                Batch::Written { replaced } => Staged::InTransaction { transaction, replaced },
-                Batch::Repeated(key) => Staged::Repeated(key),
-            });
+        let mut next_batch = batches.try_next().await?;
+        let written_at = now_micros();
+        if next_batch.is_none() {
+            return Ok(self.stage_in_transaction(&batch, written_at, options).await?);
         }
         let mut layer = Layer::begin(self).await?;
         loop {
             let mut transaction = layer.begin_batch().await?;
             let hidden = Collection { name: &layer.name, ..self };
-            if let Batch::Repeated(key) = hidden.write_batch(&batch, moment, options, &mut transaction).await? {
-                return Ok(Staged::Repeated(key));
+            let outcome = hidden.write_batch(&batch, written_at, options, &mut transaction).await?;
+            if let BatchOutcome::Repeated(key) = outcome {
+                return Ok(StagedWrite::Repeated(key));
             }
             transaction.commit().await?;
-            let Some(following) = next else { break };
+            let Some(following) = next_batch else { break };
             batch = following;
             self.database().let_others_write().await;
-            next = batches.try_next().await?;
+            next_batch = batches.try_next().await?;
         }
-        // The commit would wait for this, with no time-out.
+        // The commit would otherwise wait for this merge, and it has no time-out.
         self.merge_layer().await?;
         let replaced = layer.count_replaced().await?;
-        Ok(Staged::InLayer { layer, replaced })
+        Ok(StagedWrite::InLayer { layer, replaced })
+    }
+
+    async fn stage_in_transaction(
+        self,
+        batch: &[NewRecord],
+        written_at: i64,
+        options: BulkOptions,
+    ) -> StoreResult<StagedWrite<'a>> {
+        let mut transaction = self.begin().await?;
+        if batch.is_empty() {
+            return Ok(StagedWrite::InTransaction { transaction, replaced: 0 });
+        }
+        self.merge_keys(batch.iter().map(NewRecord::key).collect(), &mut transaction).await?;
+        Ok(match self.write_batch(batch, written_at, options, &mut transaction).await? {
+            BatchOutcome::Written { replaced } => StagedWrite::InTransaction { transaction, replaced },
+            BatchOutcome::Repeated(key) => StagedWrite::Repeated(key),
+        })
     }
 
     async fn write_batch(
         self,
         batch: &[NewRecord],
-        moment: i64,
+        written_at: i64,
         options: BulkOptions,
         transaction: &mut Transaction,
-    ) -> StoreResult<Batch> {
+    ) -> StoreResult<BatchOutcome> {
         quota::check_growth(self.database(), (&mut *transaction).into(), self.growth(batch, options.quota)).await?;
-        let last: HashMap<_, _> = batch.iter().enumerate().map(|(place, record)| (&record.key, place)).collect();
-        let distinct = batch.iter().enumerate().filter(|(place, record)| last[&record.key] == *place);
         let rest = match options.repeats {
-            // The moment tells a record of this very write, with no list of keys in memory.
+            // The time tells a record of this very write, so no list of keys has to be kept in memory.
             Repeats::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key, created_at",
             Repeats::KeepTheLast => "RETURNING key, created_at",
         };
-        let upsert = self.upsert(distinct.map(|(_, record)| record), moment, rest);
-        let rows: Vec<(String, i64)> = upsert.cached_if(batch.len() == BATCH).fetch_all(transaction).await?;
-        let replaced = rows.iter().filter(|(_, created_at)| *created_at != moment).count() as u64;
-        let mut keys: HashSet<_> = rows.iter().map(|(key, _)| key).collect();
-        let repeated = batch.iter().find(|record| options.repeats == Repeats::Refuse && !keys.remove(&record.key));
-        Ok(repeated.map_or(Batch::Written { replaced }, |record| Batch::Repeated(record.key.clone())))
+        let upsert = self.upsert_statement(last_of_each_key(batch), written_at, rest).cached_if(batch.len() == BATCH);
+        let rows: Vec<(String, i64)> = upsert.fetch_all(transaction).await?;
+        if options.repeats == Repeats::Refuse {
+            // A key came twice if the statement wrote no row for it, or if the batch has it again.
+            let mut written_keys: HashSet<_> = rows.iter().map(|(key, _)| key).collect();
+            for record in batch {
+                if !written_keys.remove(&record.key) {
+                    return Ok(BatchOutcome::Repeated(record.key.clone()));
+                }
+            }
+        }
+        let replaced = rows.iter().filter(|(_, created_at)| *created_at != written_at).count() as u64;
+        Ok(BatchOutcome::Written { replaced })
     }
 
-    fn upsert<'r>(self, records: impl IntoIterator<Item = &'r NewRecord>, moment: i64, rest: &str) -> Statement {
-        let cells = |NewRecord { key, data, terms }: &NewRecord| -> [SqlValue; 7] {
-            [self.project.into(), self.name.into(), key.into(), moment.into(), moment.into(), data.into(), terms.into()]
+    fn upsert_statement<'r>(
+        self,
+        records: impl IntoIterator<Item = &'r NewRecord>,
+        written_at: i64,
+        rest: &str,
+    ) -> Statement {
+        let values = |NewRecord { key, data, terms }: &NewRecord| -> [SqlValue; 7] {
+            [
+                self.project.into(),
+                self.name.into(),
+                key.into(),
+                written_at.into(),
+                written_at.into(),
+                data.into(),
+                terms.into(),
+            ]
         };
         self.database().multi_row_insert(
             "INSERT INTO records (project, collection, key, created_at, updated_at, data, terms)",
-            records.into_iter().map(cells),
+            records.into_iter().map(values),
             &format!("{ON_CONFLICT} {rest}"),
         )
     }
 
     fn growth(self, records: &[NewRecord], quota: Quota) -> Growth<'a> {
-        let bytes = records.iter().map(|record| ROW_BYTES + self.name.len() + record.bytes()).sum();
+        let bytes = records.iter().map(|record| ROW_OVERHEAD_BYTES + self.name.len() + record.bytes()).sum();
         Growth { project: self.project, quota, bytes }
     }
 
@@ -181,20 +215,20 @@ impl<'a> Collection<'a> {
         let query = sql(format!(
             "DELETE FROM records WHERE brief(project) = brief($1) AND brief(collection) IN (brief($2), brief({})) \
              AND brief(key) = brief($3)",
-            layer_of("$1", "$2")
+            committed_layer_name("$1", "$2")
         ));
         let query = query.bind(self.project).bind(self.name).bind(key);
         if !self.database().is_postgres() {
             return Ok(self.database().write(query).await? > 0);
         }
-        // Without the collection's lock, it could miss a record that a merge is moving out of the layer.
+        // Without the collection's lock, the statement could miss a record that a merge is moving out of the layer.
         let mut transaction = self.begin().await?;
         let deleted = query.run(&mut transaction).await?;
         transaction.commit().await?;
         Ok(deleted > 0)
     }
 
-    /// Deletes a batch at a time, so one that is interrupted leaves the rest.
+    /// Deletes the records a batch at a time, so a call that is interrupted leaves the rest.
     pub async fn clear(self) -> StoreResult<u64> {
         self.merge_layer().await?;
         self.delete_rows().await
@@ -215,4 +249,11 @@ impl<'a> Collection<'a> {
 
 fn into_batches<E>(records: Vec<NewRecord>) -> impl Stream<Item = Result<Vec<NewRecord>, E>> {
     stream::iter(split_into_batches(records, NewRecord::bytes)).map(Ok)
+}
+
+/// PostgreSQL refuses a statement that writes one row twice.
+fn last_of_each_key(batch: &[NewRecord]) -> impl Iterator<Item = &NewRecord> {
+    let last_index: HashMap<_, _> = batch.iter().enumerate().map(|(index, record)| (&record.key, index)).collect();
+    let last_records = batch.iter().enumerate().filter(move |(index, record)| last_index[&record.key] == *index);
+    last_records.map(|(_, record)| record)
 }

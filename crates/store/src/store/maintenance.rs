@@ -1,4 +1,4 @@
-//! What a server does to its store in the background.
+//! Runs a server's background work on its store: keeping room on the disk, and cleaning up after large writes.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,37 +6,41 @@ use tokio::time::{sleep, timeout};
 
 use crate::{disk::Priority, error::StoreResult, quota, store::Store};
 
-const DISK_INTERVAL: Duration = Duration::from_secs(1);
-const TIDY_INTERVAL: Duration = Duration::from_secs(30);
+const DISK_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(30);
 /// With less room than this, SQLite's free pages go back to the disk, where a workspace can use them too.
-const LOW_ROOM_BYTES: i64 = 1 << 30;
+const LOW_DISK_BYTES: i64 = 1 << 30;
 
 impl Store {
     /// Sets the disk's reserve aside, and keeps it whole for as long as the process runs.
     pub fn keep_reserve(self: &Arc<Self>) {
-        if let Err(error) = self.disk.refill() {
+        if let Err(error) = self.disk.refill_reserve() {
             tracing::warn!("No room could be set aside for when the disk is full: {error}");
         }
         let store = self.clone();
         tokio::spawn(async move {
             loop {
-                sleep(DISK_INTERVAL).await;
-                if let Err(error) = store.regain_room().await {
+                sleep(DISK_CHECK_INTERVAL).await;
+                if let Err(error) = store.reclaim_disk_space().await {
                     tracing::debug!("No room could be regained on the disk: {error}");
                 }
             }
         });
     }
 
-    /// Finishes or removes what large writes have left, also before a restart. Only a home's one server does this.
+    /// Keeps finishing or removing what large writes have left, even from before a restart. Only a home's one server
+    /// does this.
     pub fn keep_tidy(self: &Arc<Self>) {
         let store = self.clone();
         tokio::spawn(async move {
             loop {
-                if let Err(error) = store.records.tidy().await.and(quota::compact_usage(&store.database).await) {
+                let layers = store.records.clean_up_layers().await;
+                let usage = quota::compact_usage(&store.database).await;
+                if let Err(error) = layers.and(usage) {
                     tracing::warn!("The store could not be tidied, and that will be tried again: {error}");
                 }
-                let _ = timeout(TIDY_INTERVAL, store.records.until_untidy()).await;
+                // The end of a layer and the time-out both mean that it is time for the next round.
+                let _ = timeout(CLEANUP_INTERVAL, store.records.wait_for_finished_layer()).await;
             }
         });
     }
@@ -46,11 +50,11 @@ impl Store {
         self.disk.release_if_full(Priority::Operator);
     }
 
-    async fn regain_room(&self) -> StoreResult<()> {
+    async fn reclaim_disk_space(&self) -> StoreResult<()> {
         let disk = self.disk.clone();
-        // A failure was told at the start.
-        let _ = tokio::task::spawn_blocking(move || disk.refill()).await?;
-        if self.disk.room()? < LOW_ROOM_BYTES {
+        // The operator was warned of a failed refill at the start, and need not hear of it every second.
+        let _ = tokio::task::spawn_blocking(move || disk.refill_reserve()).await?;
+        if self.disk.available_bytes()? < LOW_DISK_BYTES {
             self.database.shrink().await?;
             self.audit.database.shrink().await?;
         }

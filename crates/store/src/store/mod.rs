@@ -6,6 +6,8 @@ mod results;
 pub mod transfer;
 
 use std::{
+    fs::File,
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,7 +18,7 @@ use crate::{
     audit::AuditLog,
     backing::Backing,
     blobs::Blobs,
-    database::{Database, SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS, sql},
+    database::{Database, Postgres, SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS, sql},
     disk::Disk,
     documents::Documents,
     error::{StoreError, StoreResult},
@@ -33,13 +35,15 @@ use crate::{
     workspace::Workspaces,
 };
 
-/// What the operator has put in place of the home's own key, databases and blobs.
-/// The file by which a folder is known to hold a store.
+/// A folder that has this file holds a store.
 pub const DATABASE_FILE: &str = "guichet.db";
 const AUDIT_FILE: &str = "mcp-audit.db";
+const LOCK_FILE: &str = "store.lock";
+const BLOBS_FOLDER: &str = "blobs";
+/// A project has data if one of these tables has a row with its name.
 const PROJECT_TABLES: [&str; 7] = ["records", "documents", "items", "rosters", "secrets", "sign_ins", "tokens"];
 
-/// Everything that one installation has stored. Several processes may have it open at once.
+/// Holds everything that one installation has stored. Several processes may have it open at once.
 pub struct Store {
     pub key: MasterKey,
     pub tokens: Tokens,
@@ -60,28 +64,21 @@ pub struct Store {
 }
 
 impl Store {
-    pub async fn open(home: &Path, backing: &Backing) -> StoreResult<Self> {
+    pub async fn open(home: &Path, config: &Backing) -> StoreResult<Self> {
         // Two first runs at once must not each make a key.
-        let _turn = lock_file(home.join("store.lock")).await?;
-        let blobs = backing.blob_url.as_deref().map_or_else(|| Blobs::in_folder(&home.join("blobs")), Blobs::at)?;
-        let (database, log) = match &backing.database_url {
-            Some(_) if backing.master_key.is_none() => return Err(KeyError::NotShared.into()),
-            Some(url) => {
-                tracing::info!("Connecting to the database.");
-                Box::pin(Database::connect(url)).await.map(|shared| (shared.clone(), shared))?
-            }
-            None => (
-                Database::open(&home.join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS).await?,
-                Database::open(&home.join(AUDIT_FILE), &SQLITE_AUDIT_MIGRATIONS).await?,
-            ),
+        let _lock = lock_file(home.join(LOCK_FILE)).await?;
+        let blobs = match &config.blob_url {
+            Some(url) => Blobs::open_url(url)?,
+            None => Blobs::open_folder(&home.join(BLOBS_FOLDER))?,
         };
-        let key = MasterKey::load(&database, home, backing.master_key.as_deref()).await?;
+        let Databases { main: database, audit } = Databases::open(home, config).await?;
+        let key = MasterKey::load(&database, home, config.master_key.as_deref()).await?;
         let nodes = Nodes::new(database.clone());
         Ok(Self {
-            audit: AuditLog::open(log, &key, database.clone()).await?,
+            audit: AuditLog::open(audit, &key, database.clone()).await?,
             workspaces: Workspaces::new(home, blobs.clone(), nodes.clone(), database.clone()),
-            requests: Requests::new(database.clone(), &key, nodes.number),
-            records: Records::new(database.clone(), nodes.number),
+            requests: Requests::new(database.clone(), &key, nodes.node_id),
+            records: Records::new(database.clone(), nodes.node_id),
             nodes,
             blobs,
             disk: Disk::of(home),
@@ -102,21 +99,47 @@ impl Store {
         self.database.check_available().is_ok() && !self.audit.is_failing()
     }
 
+    /// Fails unless the database answers a query.
+    pub async fn probe(&self) -> StoreResult<()> {
+        self.database.get_meta("").await?;
+        Ok(())
+    }
+
+    /// Whether anything is stored under the project's name.
     pub async fn has_data_of(&self, project: &ProjectName) -> StoreResult<bool> {
         let any = PROJECT_TABLES.map(|table| format!("EXISTS (SELECT 1 FROM {table} WHERE project = $1)")).join(" OR ");
         sql(format!("SELECT {any}")).bind(project.as_str()).fetch_one(&self.database).await
     }
+}
 
-    /// Whether the database answers.
-    pub async fn probe(&self) -> StoreResult<()> {
-        self.database.get_meta("").await.map(drop)
+/// With SQLite these are two files. With PostgreSQL they are the same database.
+struct Databases {
+    main: Database,
+    audit: Database,
+}
+
+impl Databases {
+    async fn open(home: &Path, config: &Backing) -> StoreResult<Self> {
+        let Some(url) = &config.database_url else {
+            return Ok(Self {
+                main: Database::open_sqlite(&home.join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS).await?,
+                audit: Database::open_sqlite(&home.join(AUDIT_FILE), &SQLITE_AUDIT_MIGRATIONS).await?,
+            });
+        };
+        if config.master_key.is_none() {
+            return Err(KeyError::NotShared.into());
+        }
+        tracing::info!("Connecting to the database.");
+        let database = Database::Postgres(Box::pin(Postgres::connect(url)).await?);
+        Ok(Self { main: database.clone(), audit: database })
     }
 }
 
-async fn lock_file(path: PathBuf) -> StoreResult<std::fs::File> {
-    let failed =
-        |cause: std::io::Error| StoreError::Open { place: path.display().to_string(), cause: cause.to_string() };
-    let file = std::fs::File::create(&path).map_err(failed)?;
+/// Waits for an exclusive lock on `path`. The lock lasts until the file is dropped.
+async fn lock_file(path: PathBuf) -> StoreResult<File> {
+    let open_error =
+        |cause: io::Error| StoreError::Open { place: path.display().to_string(), cause: cause.to_string() };
+    let file = File::create(&path).map_err(open_error)?;
     let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await;
-    locked.map_err(std::io::Error::other).flatten().map_err(failed)
+    locked.map_err(io::Error::other).flatten().map_err(open_error)
 }

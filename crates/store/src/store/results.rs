@@ -5,10 +5,9 @@ use guichet_core::conversation::Conversation;
 use jiff::Timestamp;
 
 use crate::{
-    blobs::{RESULTS, folder, within},
+    blobs::{MEDIA, RESULTS, blob_key, conversation_folder},
     error::{StoreError, StoreResult},
-    quota,
-    quota::{FILE_BYTES, Quota},
+    quota::{self, FILE_OVERHEAD_BYTES, Quota},
     store::Store,
 };
 
@@ -16,14 +15,14 @@ impl Store {
     pub async fn put_result(&self, owner: &Conversation, id: &str, bytes: Vec<u8>) -> StoreResult<()> {
         let project = owner.key.project.as_str();
         let quota = Quota::of(&owner.project());
-        let size = bytes.len() as u64 + FILE_BYTES;
+        let size = bytes.len() as u64 + FILE_OVERHEAD_BYTES;
         if size.cast_signed() > quota::remaining_bytes(&self.database, project, quota).await? {
             return Err(quota.exceeded());
         }
-        if self.blobs.is_in_the_home() && size.cast_signed() > self.disk.room()? {
+        if self.blobs.is_in_the_home() && size.cast_signed() > self.disk.available_bytes()? {
             return Err(StoreError::DiskFull);
         }
-        let key = within(&folder("results", &owner.key), id);
+        let key = blob_key(&conversation_folder(RESULTS, &owner.key), id);
         self.blobs.put(&key, bytes).await?;
         quota::set_blob_size(&self.database, project, &key, size).await
     }
@@ -31,14 +30,14 @@ impl Store {
     /// Removes the results and the media that were stored before `time`, and says how many results there were.
     pub async fn prune_results(&self, time: Timestamp) -> StoreResult<u64> {
         let mut removed = 0;
-        for kind in RESULTS {
-            let mut all = self.blobs.below(&kind.into());
-            while let Some((key, written)) = all.try_next().await? {
-                if written < time {
+        for kind in [RESULTS, MEDIA] {
+            let mut blobs = self.blobs.list(&kind.into());
+            while let Some((key, written_at)) = blobs.try_next().await? {
+                if written_at < time {
                     // A size that outlived its blob would count for ever.
                     quota::forget_blob_size(&self.database, &key).await?;
                     self.blobs.delete(&key).await?;
-                    removed += u64::from(kind == "results");
+                    removed += u64::from(kind == RESULTS);
                 }
             }
         }

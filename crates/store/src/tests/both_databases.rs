@@ -1,49 +1,32 @@
+//! Tests that SQLite and PostgreSQL store, sort and find the same.
+
 use std::time::Duration;
 
 use futures::{FutureExt, TryStreamExt, stream};
 use guichet_core::{
-    conversation::ConversationKey,
     error::Refusal,
     names::{AgentName, ProjectName},
     secret::Secret,
     text::words::Query,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{LARGE_QUOTA, TestHome, bulk, tamper};
+use super::{LARGE_QUOTA, TestHome, bulk, holder, item, record, tamper};
 use crate::{
     audit::{Entry, Filter},
     database::sql,
     documents::Document,
     error::StoreError,
-    queues::{Claim, NewItem, State},
-    records::{NewRecord, Repeats, Sort, Written},
+    queues::{Claim, State},
+    records::{Repeats, Sort, Written},
     store::{Store, transfer},
 };
 
-/// Text that does not compress, from a seed.
+/// Makes text that does not compress, from a seed.
 fn noise(seed: &str, bytes: usize) -> String {
     (0..bytes.div_ceil(64)).map(|at| blake3::hash(format!("{seed}{at}").as_bytes()).to_string()).collect::<String>()
         [..bytes]
         .to_owned()
-}
-
-pub(super) fn record(key: &str, data: &Value) -> NewRecord {
-    NewRecord::new(key.to_owned(), data.to_string(), data)
-}
-
-pub(super) fn item(data: impl ToString, dedupe_key: Option<&str>) -> NewItem {
-    NewItem {
-        data: data.to_string(),
-        priority: 0,
-        max_retries: 0,
-        group_key: None,
-        dedupe_key: dedupe_key.map(str::to_owned),
-    }
-}
-
-pub(super) fn holder(project: &ProjectName, id: &str) -> ConversationKey {
-    ConversationKey { project: project.clone(), agent: AgentName::local(), user: None, id: id.parse().unwrap() }
 }
 
 async fn keys(store: &Store, project: &ProjectName, sort: Sort<'_>, is_descending: bool) -> Vec<String> {
@@ -198,9 +181,8 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
             )
         };
         let collection = store.records.collection(&project, "c");
-        assert!(
-            matches!(collection.put_all(batches(), bulk(Repeats::Refuse)).await, Ok(Written::Repeated(key)) if key == "a")
-        );
+        let written = collection.put_all(batches(), bulk(Repeats::Refuse)).await.unwrap();
+        assert_eq!(written, Written::Repeated("a".to_owned()));
         assert_eq!(collection.count().await.unwrap(), 0);
         assert!(matches!(collection.put_all(batches(), bulk(Repeats::KeepTheLast)).await, Ok(Written::All { .. })));
         assert_eq!(collection.clear().await.unwrap(), 3);
@@ -229,8 +211,8 @@ async fn every_table_is_copied_and_has_the_same_columns_in_both() {
     let sqlite = homes[0].open().await;
     let postgres = homes[1].open().await;
     for (database, copied) in [
-        (&sqlite.database, [&transfer::DATA[..], &["meta"]].concat()),
-        (&sqlite.audit.database, transfer::AUDIT.into()),
+        (&sqlite.database, [&transfer::DATA_TABLES[..], &["meta"]].concat()),
+        (&sqlite.audit.database, transfer::AUDIT_TABLES.into()),
     ] {
         let tables = sql("SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
         for table in tables.fetch_all::<String>(database).await.unwrap().into_iter().filter(|table| table != "usage") {
@@ -249,9 +231,9 @@ async fn every_table_is_copied_and_has_the_same_columns_in_both() {
 async fn a_later_format_and_another_key_are_refused() {
     for mut home in TestHome::both().await {
         let database = home.open().await.database;
-        let own = home.backing.master_key.replace(format!("{}=", "A".repeat(43)));
+        let first_key = home.backing.master_key.replace(format!("{}=", "A".repeat(43)));
         assert!(matches!(Store::open(home.folder.path(), &home.backing).await, Err(StoreError::Key(_))));
-        home.backing.master_key = own;
+        home.backing.master_key = first_key;
         tamper(&database, database.by_dialect("PRAGMA user_version = 3", "INSERT INTO formats VALUES (3)")).await;
         let error = Store::open(home.folder.path(), &home.backing).await.err().unwrap().to_string();
         assert!(error.ends_with("was written by a later version of Guichet (format 3). Upgrade Guichet."), "{error}");

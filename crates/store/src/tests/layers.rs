@@ -1,4 +1,4 @@
-//! Large writes. No server tidies these stores, so a layer stays until a test has it merged.
+//! Tests large writes. No server cleans up these stores, so a layer stays until a test has it merged.
 
 use std::{collections::BTreeMap, ops::Range};
 
@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use guichet_core::{names::ProjectName, text::words::Query};
 use serde_json::json;
 
-use super::{LARGE_QUOTA, TestHome, both_databases::record, bulk, tamper};
+use super::{LARGE_QUOTA, TestHome, bulk, record, tamper};
 use crate::{
     database::sql,
     error::{StoreError, StoreResult},
@@ -31,7 +31,7 @@ async fn all(collection: Collection<'_>) -> Vec<Row> {
     collection.export().try_collect().await.unwrap()
 }
 
-/// The rows of `records` and of `layers`, hidden or not.
+/// Counts the rows of `records` and of `layers`, hidden or not.
 async fn stored_rows(store: &Store) -> (i64, i64) {
     sql("SELECT (SELECT COUNT(*) FROM records), (SELECT COUNT(*) FROM layers)")
         .fetch_one(&store.database)
@@ -65,7 +65,7 @@ async fn a_collection_reads_the_same_before_and_after_its_layer_is_merged() {
 
         let before = all(collection).await;
         assert_eq!((before[0].0.as_str(), before[0].1.as_str(), before[0].2), ("k300", "\"new\"", created));
-        store.records.tidy().await.unwrap();
+        store.records.clean_up_layers().await.unwrap();
         assert_eq!(stored_rows(&store).await, (700, 0));
         assert_eq!(all(collection).await, before);
     }
@@ -94,7 +94,7 @@ async fn any_sequence_of_writes_reads_as_a_map_would() {
                 0..5 => put_all(collection, records(written, word)).await,
                 5..7 => collection.put(&record(&key, &json!(word)), LARGE_QUOTA).await.unwrap(),
                 7..10 => assert_eq!(collection.delete(&key).await.unwrap(), model.remove(&key).is_some()),
-                10 => store.records.tidy().await.unwrap(),
+                10 => store.records.clean_up_layers().await.unwrap(),
                 _ => assert_eq!(collection.clear().await.unwrap(), std::mem::take(&mut model).len() as u64),
             }
             let listed = collection.list(Sort::Key, false, 0, i64::MAX).map_ok(|row| (row.0, row.1));
@@ -120,7 +120,7 @@ async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
         let meanwhile = async {
             assert!(stored_rows(&store).await.0 > 0);
             collection.put(&record("other", &json!(1)), LARGE_QUOTA).await.unwrap();
-            store.records.tidy().await.unwrap();
+            store.records.clean_up_layers().await.unwrap();
             assert_eq!(store.records.collections(&project).await.unwrap(), [("c".to_owned(), 1)]);
             StoreResult::Ok(records(1500..1501, "last"))
         };
@@ -138,7 +138,7 @@ async fn what_a_failed_write_had_staged_is_deleted() {
         let batches = stream::iter([Ok(records(0..1500, "new")), Err(StoreError::no_answer())]);
         assert!(store.records.collection(&project, "c").put_all(batches, bulk(Repeats::Refuse)).await.is_err());
         assert_eq!(stored_rows(&store).await, (1000, 1));
-        store.records.tidy().await.unwrap();
+        store.records.clean_up_layers().await.unwrap();
         assert_eq!(stored_rows(&store).await, (0, 0));
     }
 }

@@ -1,18 +1,24 @@
-//! What must hold on SQLite and on PostgreSQL alike.
+//! Tests what must hold on SQLite and on PostgreSQL alike.
 
 mod both_databases;
 mod layers;
 mod nodes;
 mod quota;
 
+use guichet_core::{
+    conversation::ConversationKey,
+    names::{AgentName, ProjectName},
+};
 use guichet_testkit::Postgres;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
     backing::Backing,
     database::{Database, sql},
+    queues::NewItem,
     quota::Quota,
-    records::{BulkOptions, Repeats},
+    records::{BulkOptions, NewRecord, Repeats},
     store::Store,
 };
 
@@ -22,7 +28,7 @@ fn bulk(repeats: Repeats) -> BulkOptions {
     BulkOptions { repeats, quota: LARGE_QUOTA, timeout: std::time::Duration::MAX }
 }
 
-/// An installation, which can be opened many times.
+/// Holds an installation, which can be opened many times.
 pub(crate) struct TestHome {
     folder: TempDir,
     backing: Backing,
@@ -51,9 +57,27 @@ impl TestHome {
     }
 }
 
-/// As someone who has the database, and not the key.
+/// Runs statements as someone would who has the database, and not the key.
 pub(crate) async fn tamper(database: &Database, statements: &str) {
     for statement in statements.split("; ") {
         database.write(sql(statement.to_owned())).await.unwrap();
     }
+}
+
+fn record(key: &str, data: &Value) -> NewRecord {
+    NewRecord::new(key.to_owned(), data.to_string(), data)
+}
+
+fn item(data: impl ToString, dedupe_key: Option<&str>) -> NewItem {
+    NewItem {
+        data: data.to_string(),
+        priority: 0,
+        max_retries: 0,
+        group_key: None,
+        dedupe_key: dedupe_key.map(str::to_owned),
+    }
+}
+
+fn holder(project: &ProjectName, id: &str) -> ConversationKey {
+    ConversationKey { project: project.clone(), agent: AgentName::local(), user: None, id: id.parse().unwrap() }
 }

@@ -1,13 +1,11 @@
+//! Tests several nodes on one database.
+
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use guichet_core::error::Refusal;
 
-use super::{
-    LARGE_QUOTA, TestHome,
-    both_databases::{holder, item},
-    tamper,
-};
+use super::{LARGE_QUOTA, TestHome, holder, item, tamper};
 use crate::{
     backing::Backing,
     nodes::{Claim, Taking},
@@ -69,7 +67,8 @@ async fn the_first_answer_stands_and_fits_no_other_request() {
     for (id, answer, is_first) in [("a", "yes", Some(true)), ("a", "no", Some(false)), ("c", "no", None)] {
         assert_eq!(requests.answer(id, answer).await.unwrap(), is_first);
     }
-    let copy = "UPDATE requests SET (answer_key, answer_value) = (SELECT answer_key, answer_value FROM requests WHERE id = 'a')";
+    let copy = "UPDATE requests SET (answer_key, answer_value) = \
+                (SELECT answer_key, answer_value FROM requests WHERE id = 'a')";
     tamper(&database, copy).await;
     let mut answers =
         Vec::from_iter(requests.all().await.unwrap().into_iter().map(|posted| (posted.id, posted.answer)));
@@ -110,7 +109,9 @@ async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
             }
         };
         let (adopted, ()) = tokio::join!(join_all(nodes.iter().map(|(_, store)| store.adopt_blobs())), looks);
-        adopted.into_iter().for_each(Result::unwrap);
+        for result in adopted {
+            result.unwrap();
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! What counts towards a project's quota.
+//! Tests what counts towards a project's quota.
 
 use std::time::Duration;
 
@@ -6,18 +6,13 @@ use futures::stream;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{
-    LARGE_QUOTA, TestHome,
-    both_databases::{holder, item, record},
-    bulk, tamper,
-};
+use super::{LARGE_QUOTA, TestHome, bulk, holder, item, record, tamper};
 use crate::{
     database::{Database, SQLITE_MAIN_MIGRATIONS, sql},
     documents::Document,
     error::{StoreError, StoreResult},
     queues::Claim,
-    quota,
-    quota::Quota,
+    quota::{self, Quota},
     records::Repeats,
     store::{DATABASE_FILE, Store},
 };
@@ -40,8 +35,8 @@ async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
             let records = Vec::from_iter((0..600).map(|key| record(&key.to_string(), &json!(text))));
             collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(Repeats::Refuse)).await.unwrap();
             collection.put(&record("1", &json!([text, text])), LARGE_QUOTA).await.unwrap();
-            store.records.tidy().await.unwrap();
-            let uri = (text == "short").then(|| text.to_owned());
+            store.records.clean_up_layers().await.unwrap();
+            let uri = if text == "short" { Some(text.to_owned()) } else { None };
             let document =
                 Document { name: "d".into(), scope: text.into(), uri, title: text.into(), text: text.into() };
             store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
@@ -90,7 +85,9 @@ async fn a_store_in_format_1_that_is_over_its_quota_is_counted_read_and_cleared(
             sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut connection).await.unwrap();
         } else {
             tamper(
-                &Database::open(&home.folder.path().join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS[..1]).await.unwrap(),
+                &Database::open_sqlite(&home.folder.path().join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS[..1])
+                    .await
+                    .unwrap(),
                 &rows,
             )
             .await;

@@ -1,16 +1,21 @@
-//! A conversation's files. Each area is opened as a capability, so that no path or link leads out of it.
+//! Keeps each conversation's files. Each area is opened as a capability, so that no path or link leads out of it.
+//!
+//! A node works on its own folder. Every change is then saved to the blob store, from which the other nodes update
+//! theirs.
 
-mod digests;
+mod errors;
 mod free_space;
+mod index;
 mod maintenance;
-mod receiving;
+mod read;
 mod runs;
 mod scan;
 mod sync;
+mod trim;
+mod write;
 
 use std::{
-    fs::File,
-    io::{self, ErrorKind, Write},
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,38 +23,36 @@ use std::{
 use cap_std::{ambient_authority, fs::Dir};
 use guichet_core::{
     conversation::Conversation,
-    error::{Refusal, ToolError, ToolResult},
+    error::{ToolError, ToolResult},
     names::ProjectName,
     path::{Area, WorkspacePath},
-    tool::output::Saved,
 };
-use guichet_os::fs::open_without_blocking;
 use object_store::path::Path as Key;
-use tempfile::{NamedTempFile, TempPath};
 
 pub use self::{
-    digests::changed_since_approval,
+    errors::{changed_since_approval, unsaved},
     free_space::Room,
+    read::Entry,
     runs::{Loan, Returned},
     scan::Usage,
+    write::IfExists,
 };
 use crate::{
-    blobs::{self, Blobs},
+    blobs::{Blobs, WORKSPACES, conversation_folder},
     database::Database,
-    disk::{Disk, Priority},
-    error::StoreError,
+    disk::Disk,
     folder_name::folder_name,
     nodes::Nodes,
     quota::Quota,
 };
 
-/// Files and folders together.
+/// A workspace holds at most this many files and folders together.
 pub const MAX_ENTRIES: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Workspaces {
     root: PathBuf,
-    /// Where a file is written until it is whole. It must be on the file system of `root`.
+    /// A file is written in this folder until it is whole. The folder must be on the file system of `root`.
     staging: PathBuf,
     blobs: Blobs,
     nodes: Arc<Nodes>,
@@ -57,34 +60,19 @@ pub struct Workspaces {
     disk: Disk,
 }
 
-/// Its methods block, so they are called through [`Workspace::with`].
+/// Gives access to one conversation's files. Its methods block, so call them through [`Workspace::with`].
 #[derive(Clone)]
 pub struct Workspace {
     root: PathBuf,
     staging: PathBuf,
-    quota: u64,
+    quota_bytes: u64,
     project: ProjectName,
     project_quota: Quota,
-    /// Its folder in the blob store.
-    stored: Key,
+    blob_folder: Key,
     blobs: Blobs,
     nodes: Arc<Nodes>,
     database: Database,
     disk: Disk,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    pub path: WorkspacePath,
-    /// `None` for a folder.
-    pub bytes: Option<u64>,
-}
-
-#[derive(Clone, Copy)]
-pub enum IfExists {
-    Replace,
-    Number,
-    Refuse,
 }
 
 impl Workspaces {
@@ -101,207 +89,63 @@ impl Workspaces {
 
     pub fn of(&self, conversation: &Conversation) -> Workspace {
         let key = &conversation.key;
+        let project = conversation.project();
         let folders = [key.project.as_str(), key.agent.as_str(), key.id.as_str()].map(folder_name);
-        let user = key.user.as_ref().map(|user| format!("@{}", folder_name(user.as_str())));
+        let user_suffix = key.user.as_ref().map(|user| format!("@{}", folder_name(user.as_str())));
         Workspace {
-            root: self.root.join(folders.join("/") + &user.unwrap_or_default()),
-            stored: blobs::folder(blobs::WORKSPACES, key),
-            nodes: self.nodes.clone(),
+            root: self.root.join(folders.join("/") + &user_suffix.unwrap_or_default()),
+            staging: self.staging.clone(),
+            quota_bytes: u64::from(project.settings.server("workspace").quota_mb.get()) << 20,
+            project: key.project.clone(),
+            project_quota: Quota::of(&project),
+            blob_folder: conversation_folder(WORKSPACES, key),
             blobs: self.blobs.clone(),
+            nodes: self.nodes.clone(),
             database: self.database.clone(),
             disk: self.disk.clone(),
-            project: key.project.clone(),
-            project_quota: Quota::of(&conversation.project()),
-            staging: self.staging.clone(),
-            quota: u64::from(conversation.project().settings.server("workspace").quota_mb.get()) << 20,
         }
     }
 }
 
 impl Workspace {
-    /// Runs `job` on the files as they were last saved, by whichever node.
+    /// Runs `job` on a blocking thread, with the files as they were last saved by whichever node.
     pub async fn with<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Self) -> ToolResult<T> + Send + 'static,
     ) -> ToolResult<T> {
-        self.glance(|workspace| workspace.catch_up().and_then(|()| job(workspace))).await
+        let update_and_run = |workspace: &Self| {
+            workspace.pull_if_changed()?;
+            job(workspace)
+        };
+        self.glance(update_and_run).await
     }
 
-    /// Runs `job` on this node's folder as it is.
+    /// Runs `job` on a blocking thread, with this node's folder as it is.
     pub async fn glance<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Self) -> ToolResult<T> + Send + 'static,
     ) -> ToolResult<T> {
         let workspace = self.clone();
-        let done = tokio::task::spawn_blocking(move || job(&workspace)).await;
-        done.unwrap_or_else(|_| Err(ToolError::failed("The workspace failed through a fault in Guichet.")))
+        let joined = tokio::task::spawn_blocking(move || job(&workspace)).await;
+        joined.map_err(|_| ToolError::failed("The workspace failed through a fault in Guichet."))?
     }
 
-    /// Everything at or below `path`, or in the whole workspace, in order. Links and devices are left out.
-    pub fn list(&self, path: Option<&WorkspacePath>) -> ToolResult<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for start in path.cloned().map_or_else(|| Area::ALL.map(WorkspacePath::of).to_vec(), |path| vec![path]) {
-            let area = self.area(start.area)?;
-            let found = area.symlink_metadata(relative(&start)).map_err(|error| failure(&start, &error))?;
-            if found.is_file() {
-                entries.push(Entry { path: start, bytes: Some(found.len()) })
-            } else {
-                walk(&area, &start, &mut entries).map_err(|error| failure(&start, &error))?
-            }
-        }
-        entries.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(entries)
+    /// Waits for this workspace's lock of that name, on this node. The lock lasts until the file is dropped.
+    pub fn take_turn(&self, name: &str) -> ToolResult<File> {
+        fs::create_dir_all(&self.root).map_err(unsaved)?;
+        let file = File::create(self.root.join(format!(".{name}.lock"))).map_err(unsaved)?;
+        file.lock().map_err(unsaved)?;
+        Ok(file)
     }
 
-    pub fn entry(&self, path: &WorkspacePath) -> ToolResult<Option<Entry>> {
-        let found =
-            self.area(path.area)?.symlink_metadata(relative(path)).ok().filter(|it| it.is_file() || it.is_dir());
-        Ok(found.map(|found| Entry { path: path.clone(), bytes: found.is_file().then(|| found.len()) }))
-    }
-
-    pub fn open(&self, path: &WorkspacePath) -> ToolResult<File> {
-        let file =
-            open_without_blocking(&self.area(path.area)?, relative(path)).map_err(|error| failure(path, &error))?;
-        if file.metadata().is_ok_and(|found| found.is_file()) {
-            Ok(file)
-        } else {
-            Err(ToolError::failed(format!("{path} is not a file. Call list_files to see what is there.")))
-        }
-    }
-
-    /// Gives a file a second name outside the workspace, for a program that takes only paths.
-    pub fn link_out(&self, path: &WorkspacePath, folder: &Path) -> ToolResult<PathBuf> {
-        self.open(path)?;
-        let area = self.area(path.area)?;
-        let link = || {
-            area.hard_link(
-                area.canonicalize(relative(path))?,
-                &Dir::open_ambient_dir(folder, ambient_authority())?,
-                path.name(),
-            )?;
-            let linked = folder.join(path.name());
-            linked.symlink_metadata()?.is_file().then_some(linked).ok_or(ErrorKind::PermissionDenied.into())
-        };
-        link().map_err(|error| failure(path, &error))
-    }
-
-    pub fn quota(&self) -> u64 {
-        self.quota
-    }
-
-    pub fn over_quota(&self) -> ToolError {
-        ToolError::refused(
-            Refusal::OverQuota,
-            format!("That would pass the workspace's quota of {} MiB. Nothing was saved.", self.quota >> 20),
-        )
-    }
-
-    pub fn stage(&self) -> ToolResult<NamedTempFile> {
-        std::fs::create_dir_all(&self.staging).and_then(|()| NamedTempFile::new_in(&self.staging)).map_err(unsaved)
-    }
-
-    /// Moves a file from elsewhere in the home into place, whole or not at all, and returns where it went.
-    pub fn commit(&self, staged: TempPath, path: &WorkspacePath, if_exists: IfExists) -> ToolResult<Saved> {
-        let area = self.area(path.area)?;
-        // Two writers must not both take the last of the quota.
-        let _turn = self.take_turn("commit")?;
-        let is_free = |path: &WorkspacePath| area.symlink_metadata(relative(path)).is_err();
-        let path = match if_exists {
-            IfExists::Number if !is_free(path) => (2..).map(|number| path.numbered(number)).find(is_free),
-            IfExists::Refuse if !is_free(path) => return Err(ToolError::failed(format!("{path} exists already."))),
-            IfExists::Number | IfExists::Replace | IfExists::Refuse => {
-                Some(path.clone()).filter(|path| !path.within().is_empty())
-            }
-        };
-        let path = path.ok_or_else(|| ToolError::invalid("Give a file's name, such as work/notes.txt."))?;
-        let bytes = staged.metadata().map_err(unsaved)?.len();
-        let room = self.room_with_staged(Some(&path), bytes)?;
-        if bytes > room.bytes {
-            return Err(self.exceeded(&room));
-        }
-        place(&staged, &area, &path).map_err(|error| failure(&path, &error))?;
-        self.save()?;
-        Ok(Saved { path: path.to_string(), bytes })
-    }
-
-    pub fn write(&self, path: &WorkspacePath, bytes: &[u8], if_exists: IfExists) -> ToolResult<Saved> {
-        let mut staged = self.stage()?;
-        staged.write_all(bytes).map_err(unsaved)?;
-        self.commit(staged.into_temp_path(), path, if_exists)
-    }
-
-    /// Deletes a file, or a folder that is empty.
-    pub fn delete(&self, path: &WorkspacePath) -> ToolResult<()> {
-        let area = self.area(path.area)?;
-        let deleted = match area.symlink_metadata(relative(path)) {
-            _ if path.within().is_empty() => return Err(ToolError::failed(format!("{path} cannot be deleted."))),
-            Ok(found) if found.is_dir() => area.remove_dir(relative(path)),
-            _ => area.remove_file(relative(path)),
-        };
-        deleted.map_err(|error| failure(path, &error))?;
-        self.disk.release_if_full(Priority::Agent);
-        self.save().map(drop)
-    }
-
-    fn area(&self, area: Area) -> ToolResult<Dir> {
+    fn open_area(&self, area: Area) -> ToolResult<Dir> {
         let path = self.root.join(area.name());
-        std::fs::create_dir_all(&path).and_then(|()| Dir::open_ambient_dir(path, ambient_authority())).map_err(unsaved)
-    }
-
-    /// Waits until nobody else is doing `job` in this workspace. The turn lasts until the file is dropped.
-    pub fn take_turn(&self, job: &str) -> ToolResult<File> {
-        let lock =
-            std::fs::create_dir_all(&self.root).and_then(|()| File::create(self.root.join(format!(".{job}.lock"))));
-        lock.and_then(|lock| lock.lock().map(|()| lock)).map_err(unsaved)
+        fs::create_dir_all(&path).map_err(unsaved)?;
+        Dir::open_ambient_dir(path, ambient_authority()).map_err(unsaved)
     }
 }
 
-fn place(staged: &Path, area: &Dir, path: &WorkspacePath) -> io::Result<()> {
-    area.create_dir_all(relative(path).parent().unwrap_or(Path::new("")))?;
-    let (folder, name) = staged.parent().zip(staged.file_name()).ok_or(ErrorKind::NotFound)?;
-    Dir::open_ambient_dir(folder, ambient_authority())?.rename(name, area, relative(path))
-}
-
-fn relative(path: &WorkspacePath) -> &Path {
+/// Returns `path` as the [`Dir`] of its area takes it.
+fn path_in_area(path: &WorkspacePath) -> &Path {
     Path::new(if path.within().is_empty() { "." } else { path.within() })
-}
-
-/// A name that no path could spell is passed over, which also bounds the depth.
-fn walk(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<Entry>) -> io::Result<()> {
-    for entry in area.read_dir(relative(folder))? {
-        let entry = entry?;
-        let path = entry.file_name().to_str().and_then(|name| folder.join(name));
-        match path.zip(entry.metadata().ok()) {
-            _ if entries.len() > MAX_ENTRIES => break,
-            Some((path, found)) if found.is_file() => entries.push(Entry { path, bytes: Some(found.len()) }),
-            Some((path, found)) if found.is_dir() => {
-                entries.push(Entry { path: path.clone(), bytes: None });
-                // A run may be removing it just now.
-                walk(area, &path, entries)
-                    .or_else(|error| (error.kind() == ErrorKind::NotFound).then_some(()).ok_or(error))?;
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn failure(path: &WorkspacePath, error: &io::Error) -> ToolError {
-    ToolError::failed(match error.kind() {
-        ErrorKind::NotFound => format!("{path} does not exist. Call list_files to see what does."),
-        ErrorKind::PermissionDenied => format!("{path} cannot be used: it leads out of its folder, or is locked."),
-        ErrorKind::IsADirectory => format!("{path} is a folder."),
-        ErrorKind::DirectoryNotEmpty => format!("{path} is a folder that is not empty."),
-        ErrorKind::NotADirectory | ErrorKind::AlreadyExists => {
-            format!("{path} cannot be used: a part of it is a file, not a folder.")
-        }
-        kind => format!("{path} cannot be used: {kind}."),
-    })
-}
-
-pub fn unsaved(error: io::Error) -> ToolError {
-    if error.kind() == ErrorKind::StorageFull {
-        return StoreError::DiskFull.into();
-    }
-    ToolError::failed(format!("The workspace cannot be written: {}.", error.kind()))
 }

@@ -14,13 +14,13 @@ use guichet_os::fs::{access::restore_owner_access, private};
 
 use super::Workspace;
 
-/// Far more than a run can add between two looks.
-const MAX_COUNTED_ENTRIES: usize = 200_000;
+/// This is far more than a run can add between two scans.
+const MAX_SCANNED_ENTRIES: usize = 200_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
     pub bytes: u64,
-    /// Of every kind.
+    /// Counts the entries of every kind, links and devices too.
     pub entries: usize,
     /// Whether some folder lies too deep to be looked into.
     pub is_too_deep: bool,
@@ -28,14 +28,14 @@ pub struct Usage {
 
 pub(super) struct ScannedEntry {
     pub(super) area: Area,
-    pub(super) within: PathBuf,
+    pub(super) path_in_area: PathBuf,
     pub(super) metadata: Metadata,
 }
 
 impl ScannedEntry {
-    /// If a path can spell it.
-    pub(super) fn path(&self) -> Option<WorkspacePath> {
-        WorkspacePath::of(self.area).join(self.within.to_str()?)
+    /// Returns `None` if no workspace path can spell the entry's name.
+    pub(super) fn workspace_path(&self) -> Option<WorkspacePath> {
+        WorkspacePath::of(self.area).join(self.path_in_area.to_str()?)
     }
 
     /// A file with holes counts in full, since it is read and saved in full.
@@ -43,16 +43,20 @@ impl ScannedEntry {
         if self.metadata.is_file() { self.metadata.len() } else { 0 }
     }
 
+    pub(super) fn depth(&self) -> usize {
+        self.path_in_area.iter().count()
+    }
+
     pub(super) fn is_too_deep(&self) -> bool {
         self.metadata.is_dir()
-            && (self.within.iter().count() >= MAX_PATH_DEPTH || self.within.as_os_str().len() > MAX_PATH_LENGTH)
+            && (self.depth() >= MAX_PATH_DEPTH || self.path_in_area.as_os_str().len() > MAX_PATH_LENGTH)
     }
 }
 
 impl Usage {
-    pub(super) fn of(found: &[ScannedEntry]) -> Self {
-        let bytes = found.iter().map(ScannedEntry::bytes).fold(0, u64::saturating_add);
-        Self { bytes, entries: found.len(), is_too_deep: found.iter().any(ScannedEntry::is_too_deep) }
+    pub(super) fn of(entries: &[ScannedEntry]) -> Self {
+        let bytes = entries.iter().map(ScannedEntry::bytes).fold(0, u64::saturating_add);
+        Self { bytes, entries: entries.len(), is_too_deep: entries.iter().any(ScannedEntry::is_too_deep) }
     }
 }
 
@@ -61,39 +65,39 @@ impl Workspace {
         Ok(Usage::of(&self.scan()?))
     }
 
-    /// A folder comes before what it holds.
+    /// Finds every entry of every area. A folder comes before what it holds.
     pub(super) fn scan(&self) -> ToolResult<Vec<ScannedEntry>> {
-        let mut found = Vec::new();
+        let mut entries = Vec::new();
         for area in Area::ALL {
             // The area may not exist yet. Any other failure shows when it is opened.
             let _ = private::reset_folder(&self.root.join(area.name()));
-            look_into(&self.area(area)?, area, Path::new(""), &mut found);
+            scan_folder(&self.open_area(area)?, area, Path::new(""), &mut entries);
         }
-        Ok(found)
+        Ok(entries)
     }
 }
 
-/// What changes under the walk is passed over, and met at the next.
-fn look_into(folder: &Dir, area: Area, within: &Path, found: &mut Vec<ScannedEntry>) {
-    for entry in folder.entries().into_iter().flatten().map_while(Result::ok) {
-        let (name, Ok(metadata)) = (entry.file_name(), entry.metadata()) else { continue };
-        unlock(folder, &name, &metadata);
-        let one = ScannedEntry { area, within: within.join(name), metadata };
-        let inner = (one.metadata.is_dir() && !one.is_too_deep()).then(|| one.within.clone());
-        found.push(one);
-        if found.len() >= MAX_COUNTED_ENTRIES {
+/// An entry that fails because a run is changing it is passed over, and the next scan meets it.
+fn scan_folder(folder: &Dir, area: Area, folder_path: &Path, entries: &mut Vec<ScannedEntry>) {
+    let Ok(children) = folder.entries() else { return };
+    for child in children.map_while(Result::ok) {
+        let Ok(metadata) = child.metadata() else { continue };
+        let name = child.file_name();
+        restore_access(folder, &name, &metadata);
+        let entry = ScannedEntry { area, path_in_area: folder_path.join(&name), metadata };
+        let is_folder_to_scan = entry.metadata.is_dir() && !entry.is_too_deep();
+        entries.push(entry);
+        if entries.len() >= MAX_SCANNED_ENTRIES {
             return;
         }
-        if let Some(within) = inner
-            && let Ok(inner) = entry.open_dir()
-        {
-            look_into(&inner, area, &within, found);
+        if is_folder_to_scan && let Ok(subfolder) = child.open_dir() {
+            scan_folder(&subfolder, area, &folder_path.join(name), entries);
         }
     }
 }
 
 /// Where a run has Guichet's own user, it could otherwise hide files by their mode.
-pub(super) fn unlock(folder: &Dir, name: &OsStr, metadata: &Metadata) {
+pub(super) fn restore_access(folder: &Dir, name: &OsStr, metadata: &Metadata) {
     if let Err(error) = restore_owner_access(folder, name, metadata) {
         tracing::debug!(%error, "The permissions of a workspace's entry could not be restored.");
     }

@@ -1,231 +1,264 @@
-//! Keeps a workspace's files and folders in the blob store, from which each node brings its own folder up to date.
+//! Saves a workspace's files and folders to the blob store, and pulls from there what other nodes have saved.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
     io::{ErrorKind, Read, Seek, Write},
     path::PathBuf,
 };
 
 use cap_std::fs::Metadata;
-use guichet_core::{
-    error::{ToolError, ToolResult},
-    path::WorkspacePath,
-};
+use guichet_core::{error::ToolResult, path::WorkspacePath};
 use guichet_os::fs::{access::make_private, stamp::FileStamp};
-use serde::{Deserialize, Serialize};
+use object_store::path::Path as Key;
+use tempfile::NamedTempFile;
 use tokio::runtime::Handle;
 
-use super::{Workspace, failure, place, relative, unsaved};
-use crate::{
-    blobs::within,
-    disk::Priority,
-    quota::{self, FILE_BYTES},
-    random,
+use super::{
+    Workspace,
+    errors::{path_error, unsaved},
+    index::{INDEX_BLOB, Index, LOCAL_INDEX_FILE, SavedFile},
+    path_in_area,
+    read::hash_content,
+    write::move_into_area,
 };
+use crate::{blobs::blob_key, disk::Priority, nodes::Lock, quota, random};
 
-const FORMAT: u32 = 1;
-pub(super) const INDEX: &str = "index.json";
-pub(super) const LOCAL_INDEX: &str = ".saved.json";
-/// Holds the hash of the stored index that the folder last agreed with.
-const SEEN: &str = ".seen";
+/// This file holds the hash of the stored index that the folder last agreed with.
+const SYNCED_HASH_FILE: &str = ".seen";
+pub(super) const SAVE_LOCK: &str = "save";
 
-/// What was last saved. It is stored beside the blobs, and in the workspace's folder.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Index {
-    format: u32,
-    pub(super) folders: BTreeSet<String>,
-    pub(super) files: BTreeMap<String, SavedFile>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct SavedFile {
-    blob: String,
-    /// BLAKE3. A file whose stamp alone has changed is not stored again.
-    hash: String,
-    pub(super) stamp: FileStamp,
-}
-
-impl Index {
-    pub(super) fn blobs(&self) -> impl Iterator<Item = &str> {
-        self.files.values().map(|kept| kept.blob.as_str())
-    }
-
-    /// What it counts for in its project's quota.
-    fn bytes(&self) -> u64 {
-        let entries = (self.files.len() + self.folders.len()) as u64;
-        self.files.values().map(|kept| kept.stamp.bytes).sum::<u64>() + entries * FILE_BYTES
-    }
-
-    pub(super) fn read(json: &[u8]) -> ToolResult<Self> {
-        let index = serde_json::from_slice(json).ok().filter(|index: &Self| index.format <= FORMAT);
-        index
-            .ok_or_else(|| ToolError::failed("The workspace's index is damaged, or of a later version. Tell the user."))
-    }
+/// Nobody else, on any node, saves or pulls the workspace until this is dropped.
+struct SyncLock {
+    _across_nodes: Lock,
+    _on_this_node: File,
 }
 
 impl Workspace {
-    /// Returns the paths of the files that were new or changed.
+    /// Saves what has changed, and returns the paths of the files whose content is new, in order.
     pub(super) fn save(&self) -> ToolResult<Vec<String>> {
-        let _turn = self.take_turn("save")?;
-        let runtime = Handle::current();
-        let _everywhere = runtime.block_on(self.nodes.lock(&[self.stored.as_ref()]))?;
-        self.follow_the_stored()?;
-        let (old, mut new, mut changed) = (self.index()?, Index { format: FORMAT, ..Index::default() }, Vec::new());
-        for found in self.scan()? {
-            let Some(path) = found.path() else { continue };
-            let name = path.to_string();
-            let stamp = FileStamp::of(&found.metadata);
-            match old.files.get(&name) {
-                _ if found.metadata.is_dir() => drop(new.folders.insert(name)),
-                _ if !found.metadata.is_file() => {}
-                Some(kept) if kept.stamp == stamp => drop(new.files.insert(name, kept.clone())),
-                // A run that has not ended may be writing it, and is held to the quota only then.
-                kept if stamp.bytes > self.quota => new.files.extend(kept.map(|kept| (name, kept.clone()))),
-                kept => {
-                    let Ok(mut file) = self.open(&path) else { continue };
-                    let hash = hash_of(&file, stamp.bytes)?;
-                    let blob = match kept.filter(|kept| kept.hash == hash) {
-                        Some(kept) => kept.blob.clone(),
-                        None => {
-                            let blob = random::name::<24>();
-                            file.rewind().map_err(unsaved)?;
-                            runtime.block_on(self.blobs.put_file(within(&self.stored, &blob), file, stamp.bytes))?;
-                            changed.push(name.clone());
-                            blob
-                        }
-                    };
-                    new.files.insert(name, SavedFile { blob, hash, stamp });
-                }
-            }
-        }
+        let _lock = self.lock_for_sync()?;
+        self.pull()?;
+        let old = self.read_local_index()?;
+        let new = self.upload_changes(&old)?;
         if new != old {
-            let json =
-                self.note(&new, |json| Ok(runtime.block_on(self.blobs.put(&within(&self.stored, INDEX), json))?))?;
-            self.note_as_seen(Some(&json))?;
-            let is_gone =
-                |(path, kept): &(&String, &SavedFile)| new.files.get(*path).is_none_or(|now| now.blob != kept.blob);
-            for (_, kept) in old.files.iter().filter(is_gone) {
-                let _ = runtime.block_on(self.blobs.delete(&within(&self.stored, &kept.blob)));
-            }
-            runtime.block_on(quota::set_blob_size(&self.database, self.project.as_str(), &self.stored, new.bytes()))?;
+            self.publish_index(&new)?;
+            self.delete_unused_blobs(&old, &new);
+            let project = self.project.as_str();
+            block_on(quota::set_blob_size(&self.database, project, &self.blob_folder, new.quota_bytes()))?;
         }
-        changed.sort();
-        Ok(changed)
+        let changed = new.files.into_iter().filter(|(path, file)| !old.has_same_blob(path, file));
+        Ok(changed.map(|(path, _)| path).collect())
     }
 
-    pub(super) fn catch_up(&self) -> ToolResult<()> {
-        if self.has_seen(self.stored_index()?.as_deref()) {
+    /// Brings this node's folder up to date. It takes no lock if nothing was saved elsewhere.
+    pub(super) fn pull_if_changed(&self) -> ToolResult<()> {
+        if self.is_synced_with(self.read_stored_index()?.as_deref()) {
             return Ok(());
         }
         // Even a workspace that is only read has its folders made.
         self.disk.release_if_full(Priority::Agent);
-        let _turn = self.take_turn("save")?;
-        let _everywhere = Handle::current().block_on(self.nodes.lock(&[self.stored.as_ref()]))?;
-        self.follow_the_stored()
-    }
-
-    /// Makes here the changes that were saved elsewhere. Of two changes to one file, the one that is saved last stands.
-    fn follow_the_stored(&self) -> ToolResult<()> {
-        let json = self.stored_index()?;
-        if self.has_seen(json.as_deref()) {
-            return Ok(());
-        }
-        // Where nothing is stored, the files that are here stay, and are saved again with the next change.
-        let mut new = Index { format: FORMAT, ..Index::default() };
-        if let Some(json) = &json {
-            new = Index::read(json)?;
-            let old = if self.index_file().exists() { self.index()? } else { Index::default() };
-            for (name, kept) in &old.files {
-                match new.files.get_mut(name).filter(|now| now.blob == kept.blob) {
-                    Some(same) => same.stamp = kept.stamp,
-                    None => self.remove_if_unchanged(&name.parse()?, kept)?,
-                }
-            }
-            for folder in old.folders.iter().rev().filter(|folder| !new.folders.contains(*folder)) {
-                let folder: WorkspacePath = folder.parse()?;
-                let _ = self.area(folder.area)?.remove_dir(relative(&folder));
-            }
-            for folder in &new.folders {
-                let folder: WorkspacePath = folder.parse()?;
-                let _ = self.area(folder.area)?.create_dir_all(relative(&folder));
-            }
-            // What was deleted here, and is not saved yet, must not come back.
-            let is_the_same =
-                |name: &String, now: &SavedFile| old.files.get(name).is_some_and(|kept| kept.blob == now.blob);
-            self.put_back(new.files.iter_mut().filter(|(name, now)| !is_the_same(name, now)))?;
-        }
-        self.note(&new, |_| Ok(()))?;
-        self.note_as_seen(json.as_deref())
-    }
-
-    fn remove_if_unchanged(&self, path: &WorkspacePath, kept: &SavedFile) -> ToolResult<()> {
-        let area = self.area(path.area)?;
-        let is_unchanged = |found: Metadata| {
-            // A link to a file changes its stamp, and not what it holds.
-            found.is_file()
-                && (FileStamp::of(&found) == kept.stamp
-                    || self.open(path).and_then(|file| hash_of(&file, found.len())).is_ok_and(|hash| hash == kept.hash))
-        };
-        if area.symlink_metadata(relative(path)).is_ok_and(is_unchanged) {
-            area.remove_file(relative(path)).map_err(unsaved)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn stored_index(&self) -> ToolResult<Option<Vec<u8>>> {
-        Ok(Handle::current().block_on(self.blobs.read(&within(&self.stored, INDEX)))?)
-    }
-
-    fn has_seen(&self, stored: Option<&[u8]>) -> bool {
-        let hash = blake3::hash(stored.unwrap_or_default());
-        std::fs::read(self.root.join(SEEN)).is_ok_and(|seen| seen == hash.as_bytes()) && self.index_file().exists()
-    }
-
-    fn note_as_seen(&self, stored: Option<&[u8]>) -> ToolResult<()> {
-        std::fs::write(self.root.join(SEEN), blake3::hash(stored.unwrap_or_default()).as_bytes()).map_err(unsaved)
+        let _lock = self.lock_for_sync()?;
+        self.pull()
     }
 
     /// Puts back the files of `index`, unless something is in their place.
     pub(super) fn restore(&self, mut index: Index) -> ToolResult<()> {
-        self.put_back(index.files.iter_mut())?;
-        self.note(&index, |_| Ok(())).map(drop)
+        for (path, file) in &mut index.files {
+            self.download_if_missing(&path.parse()?, file)?;
+        }
+        self.write_local_index(&index)
     }
 
-    fn put_back<'a>(&self, files: impl Iterator<Item = (&'a String, &'a mut SavedFile)>) -> ToolResult<()> {
-        for (name, kept) in files {
-            let path: WorkspacePath = name.parse()?;
-            let area = self.area(path.area)?;
-            if !area.symlink_metadata(relative(&path)).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-                continue;
+    fn lock_for_sync(&self) -> ToolResult<SyncLock> {
+        let on_this_node = self.take_turn(SAVE_LOCK)?;
+        let across_nodes = block_on(self.nodes.lock(&[self.blob_folder.as_ref()]))?;
+        Ok(SyncLock { _across_nodes: across_nodes, _on_this_node: on_this_node })
+    }
+
+    /// Uploads the files that differ from `old`, and returns the index of the folder as it is now.
+    fn upload_changes(&self, old: &Index) -> ToolResult<Index> {
+        let mut new = Index::empty();
+        for entry in self.scan()? {
+            let Some(path) = entry.workspace_path() else { continue };
+            let name = path.to_string();
+            if entry.metadata.is_dir() {
+                new.folders.insert(name);
+            } else if entry.metadata.is_file()
+                && let Some(file) = self.save_file(&path, FileStamp::of(&entry.metadata), old.files.get(&name))?
+            {
+                new.files.insert(name, file);
             }
-            let mut staged = self.stage()?;
-            Handle::current().block_on(self.blobs.copy_to(&within(&self.stored, &kept.blob), &mut staged))?;
-            make_private(staged.as_file(), kept.stamp.is_executable).map_err(unsaved)?;
-            kept.stamp = FileStamp::of(&Metadata::from_file(staged.as_file()).map_err(unsaved)?);
-            place(staged.path(), &area, &path).map_err(|error| failure(&path, &error))?;
+        }
+        Ok(new)
+    }
+
+    /// Returns what the index should say of a file, after uploading its content if that is new.
+    fn save_file(
+        &self,
+        path: &WorkspacePath,
+        stamp: FileStamp,
+        old: Option<&SavedFile>,
+    ) -> ToolResult<Option<SavedFile>> {
+        let is_unchanged = old.is_some_and(|old| old.stamp == stamp);
+        // A run that has not ended may be writing a file past the quota, and is held to the quota only at its end.
+        if is_unchanged || stamp.bytes > self.quota_bytes {
+            return Ok(old.cloned());
+        }
+        // A run may have removed the file since the scan.
+        let Ok(mut file) = self.open(path) else { return Ok(None) };
+        let hash = hash_content((&file).take(stamp.bytes)).map_err(unsaved)?;
+        if let Some(old) = old
+            && old.hash == hash
+        {
+            return Ok(Some(SavedFile { blob: old.blob.clone(), hash, stamp }));
+        }
+        let blob = random::name::<24>();
+        file.rewind().map_err(unsaved)?;
+        block_on(self.blobs.put_file(self.blob_key(&blob), file, stamp.bytes))?;
+        Ok(Some(SavedFile { blob, hash, stamp }))
+    }
+
+    /// The local copy is staged first, so that a full disk fails the save before other nodes can see it.
+    fn publish_index(&self, index: &Index) -> ToolResult<()> {
+        let json = index.to_json()?;
+        let staged = self.stage_local_index(&json)?;
+        block_on(self.blobs.put(&self.blob_key(INDEX_BLOB), json.clone()))?;
+        self.commit_local_index(staged)?;
+        self.mark_synced_with(Some(&json))
+    }
+
+    fn delete_unused_blobs(&self, old: &Index, new: &Index) {
+        for (path, file) in &old.files {
+            if !new.has_same_blob(path, file)
+                && let Err(error) = block_on(self.blobs.delete(&self.blob_key(&file.blob)))
+            {
+                tracing::debug!(%error, "An unused blob was not deleted, and stays until its workspace is pruned.");
+            }
+        }
+    }
+
+    /// Makes here the changes that were saved elsewhere. Of two changes to one file, the one that is saved last stands.
+    fn pull(&self) -> ToolResult<()> {
+        let stored_json = self.read_stored_index()?;
+        if self.is_synced_with(stored_json.as_deref()) {
+            return Ok(());
+        }
+        let index = match &stored_json {
+            Some(json) => self.apply_stored_index(Index::from_json(json)?)?,
+            // The files that are here stay, and are saved again with the next change.
+            None => Index::empty(),
+        };
+        self.write_local_index(&index)?;
+        self.mark_synced_with(stored_json.as_deref())
+    }
+
+    /// Changes the folder to match `new`, and returns `new` with the stamps of this node's files.
+    fn apply_stored_index(&self, mut new: Index) -> ToolResult<Index> {
+        let old = if self.local_index_path().exists() { self.read_local_index()? } else { Index::empty() };
+        for (path, old_file) in &old.files {
+            match new.files.get_mut(path) {
+                Some(new_file) if new_file.blob == old_file.blob => new_file.stamp = old_file.stamp,
+                _ => self.remove_if_unchanged(&path.parse()?, old_file)?,
+            }
+        }
+        for folder in old.folders.iter().rev().filter(|folder| !new.folders.contains(*folder)) {
+            let folder: WorkspacePath = folder.parse()?;
+            // A folder that holds unsaved files cannot be removed, and should stay.
+            let _ = self.open_area(folder.area)?.remove_dir(path_in_area(&folder));
+        }
+        for folder in &new.folders {
+            let folder: WorkspacePath = folder.parse()?;
+            // An unsaved file may be in the folder's place, and should stay.
+            let _ = self.open_area(folder.area)?.create_dir_all(path_in_area(&folder));
+        }
+        for (path, file) in &mut new.files {
+            // A file that was deleted here, which is not saved yet, must not come back.
+            if !old.has_same_blob(path, file) {
+                self.download_if_missing(&path.parse()?, file)?;
+            }
+        }
+        Ok(new)
+    }
+
+    fn remove_if_unchanged(&self, path: &WorkspacePath, saved: &SavedFile) -> ToolResult<()> {
+        let area = self.open_area(path.area)?;
+        if area.symlink_metadata(path_in_area(path)).is_ok_and(|metadata| self.is_unchanged(path, &metadata, saved)) {
+            area.remove_file(path_in_area(path)).map_err(unsaved)?;
         }
         Ok(())
     }
 
-    pub(super) fn index(&self) -> ToolResult<Index> {
-        Index::read(&std::fs::read(self.index_file()).map_err(unsaved)?)
+    fn is_unchanged(&self, path: &WorkspacePath, metadata: &Metadata, saved: &SavedFile) -> bool {
+        if !metadata.is_file() {
+            return false;
+        }
+        if FileStamp::of(metadata) == saved.stamp {
+            return true;
+        }
+        // A new link to a file changes its stamp, and not what it holds.
+        let Ok(file) = self.open(path) else { return false };
+        hash_content(file.take(metadata.len())).is_ok_and(|hash| hash == saved.hash)
     }
 
-    /// Writes the folder's own copy, once `first` has had the same bytes, and returns them.
-    fn note(&self, index: &Index, first: impl FnOnce(Vec<u8>) -> ToolResult<()>) -> ToolResult<Vec<u8>> {
-        let json = serde_json::to_vec(index).map_err(|error| unsaved(error.into()))?;
+    /// Downloads a file unless something is at its path, and gives `saved` the stamp of the new file.
+    fn download_if_missing(&self, path: &WorkspacePath, saved: &mut SavedFile) -> ToolResult<()> {
+        let area = self.open_area(path.area)?;
+        let is_missing =
+            area.symlink_metadata(path_in_area(path)).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        if !is_missing {
+            return Ok(());
+        }
         let mut staged = self.stage()?;
-        staged.write_all(&json).map_err(unsaved)?;
-        first(json.clone())?;
-        staged.persist(self.index_file()).map(|_| json).map_err(|error| unsaved(error.error))
+        block_on(self.blobs.copy_to(&self.blob_key(&saved.blob), &mut staged))?;
+        make_private(staged.as_file(), saved.stamp.is_executable).map_err(unsaved)?;
+        saved.stamp = FileStamp::of(&Metadata::from_file(staged.as_file()).map_err(unsaved)?);
+        move_into_area(staged.path(), &area, path).map_err(|error| path_error(path, &error))
     }
 
-    fn index_file(&self) -> PathBuf {
-        self.root.join(LOCAL_INDEX)
+    fn read_stored_index(&self) -> ToolResult<Option<Vec<u8>>> {
+        Ok(block_on(self.blobs.read(&self.blob_key(INDEX_BLOB)))?)
+    }
+
+    fn is_synced_with(&self, stored_json: Option<&[u8]>) -> bool {
+        let hash = blake3::hash(stored_json.unwrap_or_default());
+        let has_hash = fs::read(self.root.join(SYNCED_HASH_FILE)).is_ok_and(|synced| synced == hash.as_bytes());
+        has_hash && self.local_index_path().exists()
+    }
+
+    fn mark_synced_with(&self, stored_json: Option<&[u8]>) -> ToolResult<()> {
+        let hash = blake3::hash(stored_json.unwrap_or_default());
+        fs::write(self.root.join(SYNCED_HASH_FILE), hash.as_bytes()).map_err(unsaved)
+    }
+
+    pub(super) fn read_local_index(&self) -> ToolResult<Index> {
+        Index::from_json(&fs::read(self.local_index_path()).map_err(unsaved)?)
+    }
+
+    fn write_local_index(&self, index: &Index) -> ToolResult<()> {
+        self.commit_local_index(self.stage_local_index(&index.to_json()?)?)
+    }
+
+    fn stage_local_index(&self, json: &[u8]) -> ToolResult<NamedTempFile> {
+        let mut staged = self.stage()?;
+        staged.write_all(json).map_err(unsaved)?;
+        Ok(staged)
+    }
+
+    fn commit_local_index(&self, staged: NamedTempFile) -> ToolResult<()> {
+        staged.persist(self.local_index_path()).map_err(|error| unsaved(error.error))?;
+        Ok(())
+    }
+
+    fn local_index_path(&self) -> PathBuf {
+        self.root.join(LOCAL_INDEX_FILE)
+    }
+
+    fn blob_key(&self, name: &str) -> Key {
+        blob_key(&self.blob_folder, name)
     }
 }
 
-fn hash_of(file: &std::fs::File, bytes: u64) -> ToolResult<String> {
-    Ok(blake3::Hasher::new().update_reader(file.take(bytes)).map_err(unsaved)?.finalize().to_string())
+/// A workspace's methods run on a blocking thread, which may wait for a future.
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    Handle::current().block_on(future)
 }

@@ -1,4 +1,4 @@
-//! One SQLite connection. Everything here blocks.
+//! Opens one SQLite connection and runs statements on it. Everything here blocks.
 
 use std::{
     path::Path,
@@ -19,22 +19,29 @@ use crate::database::{SqlRow, SqlValue, Statement, placeholders};
 
 /// Another process's write is waited for this many times. SQLite's own handler would look too seldom to find the gaps
 /// between the batches of a long write.
-const BUSY_RETRIES: i32 = 5000;
+const MAX_BUSY_RETRIES: i32 = 5000;
 const BUSY_INTERVAL: Duration = Duration::from_millis(1);
 /// Each checkpoint waits for the disk.
 const PAGES_BETWEEN_CHECKPOINTS: i32 = 4000;
-/// Rows are handed over in parts of about this many bytes.
-const PART: usize = 256 << 10;
+const MAX_CACHED_STATEMENTS: usize = 100;
+/// Rows are passed to a [`RowSink`] in chunks of about this many bytes.
+const CHUNK_BYTES: usize = 256 << 10;
+/// A value takes about this much memory besides its text or its bytes.
+const VALUE_OVERHEAD_BYTES: usize = 32;
+
+/// Takes a chunk of rows, and returns whether more are wanted.
+type RowSink<'a> = &'a dyn Fn(Vec<SqlRow>) -> bool;
 
 pub(super) struct Connection {
     pub(super) raw: rusqlite::Connection,
-    is_log_long: Arc<AtomicBool>,
+    needs_checkpoint: Arc<AtomicBool>,
+    /// Whether the busy handler waits for another process's write.
     may_wait: Arc<AtomicBool>,
 }
 
 pub(super) struct Execution {
     pub(super) changes: u64,
-    /// Those that have not been handed over.
+    /// These are the rows that no [`RowSink`] has taken.
     pub(super) rows: Vec<SqlRow>,
 }
 
@@ -42,9 +49,9 @@ impl Connection {
     pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
         let mut raw = rusqlite::Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
         let may_wait = Arc::new(AtomicBool::new(true));
-        let is_waiting = may_wait.clone();
+        let handler_may_wait = may_wait.clone();
         raw.busy_handler(Some(move |retries| {
-            let will_retry = is_waiting.load(Relaxed) && retries < BUSY_RETRIES;
+            let will_retry = handler_may_wait.load(Relaxed) && retries < MAX_BUSY_RETRIES;
             if will_retry {
                 std::thread::sleep(BUSY_INTERVAL);
             }
@@ -54,101 +61,118 @@ impl Connection {
         if raw.query_one("PRAGMA page_count", [], |row| row.get::<_, i64>(0))? == 0 {
             raw.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
-        raw.set_prepared_statement_cache_capacity(100);
+        raw.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
         // NORMAL leaves it to `Pool::sync` to bring a commit to the disk. A restore swells the log, which would
         // otherwise keep its size.
         raw.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216",
         )?;
         // This takes the place of SQLite's own checkpoints, which would fall on any statement.
-        let is_log_long = Arc::<AtomicBool>::default();
-        let noted = is_log_long.clone();
+        let needs_checkpoint = Arc::<AtomicBool>::default();
+        let hook_needs_checkpoint = needs_checkpoint.clone();
         raw.wal_hook(Some(move |_: &mut Wal, pages| {
-            noted.store(pages >= PAGES_BETWEEN_CHECKPOINTS, Relaxed);
+            hook_needs_checkpoint.store(pages >= PAGES_BETWEEN_CHECKPOINTS, Relaxed);
             Ok(())
         }))?;
-        Ok(Self { raw, is_log_long, may_wait })
+        Ok(Self { raw, needs_checkpoint, may_wait })
     }
 
-    /// Runs `statement` unless it would wait for a checkpoint or for another process.
-    pub(super) fn run_at_once(&self, statement: &Statement) -> rusqlite::Result<Option<Execution>> {
-        if self.is_log_long.load(Relaxed) {
+    /// Runs `statement`, or returns `None` if it would have to wait for a checkpoint or for another process.
+    pub(super) fn run_without_waiting(&self, statement: &Statement) -> rusqlite::Result<Option<Execution>> {
+        if self.needs_checkpoint.load(Relaxed) {
             return Ok(None);
         }
         self.may_wait.store(false, Relaxed);
-        let done = self.step(statement, None);
+        let result = self.execute(statement, None);
         self.may_wait.store(true, Relaxed);
-        match done {
+        match result {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(None),
-            done => done.map(Some),
+            result => result.map(Some),
         }
     }
 
-    pub(super) fn run(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Execution> {
-        let done = self.step(statement, hand_over)?;
-        if self.is_log_long.load(Relaxed) && self.raw.is_autocommit() {
-            // The statement stands even if this fails, and the next one tries again.
-            let _ = self.raw.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+    /// Runs `statement`, and then a checkpoint if one is due.
+    pub(super) fn run(&self, statement: &Statement, sink: Option<RowSink<'_>>) -> rusqlite::Result<Execution> {
+        let execution = self.execute(statement, sink)?;
+        if self.needs_checkpoint.load(Relaxed)
+            && self.raw.is_autocommit()
+            && let Err(error) = self.raw.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")
+        {
+            tracing::debug!(%error, "A checkpoint failed. The statement stands, and the next one tries again.");
         }
-        Ok(done)
+        Ok(execution)
     }
 
     pub(super) fn roll_back(&self) -> rusqlite::Result<()> {
         if self.raw.is_autocommit() { Ok(()) } else { self.raw.execute_batch("ROLLBACK") }
     }
 
-    fn step(&self, statement: &Statement, hand_over: Option<HandOver<'_>>) -> rusqlite::Result<Execution> {
+    fn execute(&self, statement: &Statement, sink: Option<RowSink<'_>>) -> rusqlite::Result<Execution> {
         let text = placeholders::for_sqlite(&statement.text);
-        let (mut kept, mut passing);
-        let prepared = if statement.is_cached {
-            kept = self.raw.prepare_cached(&text)?;
-            &mut *kept
+        let rows = if statement.is_cached {
+            bind_and_read(&mut *self.raw.prepare_cached(&text)?, &statement.values, sink)?
         } else {
-            passing = self.raw.prepare(&text)?;
-            &mut passing
+            bind_and_read(&mut self.raw.prepare(&text)?, &statement.values, sink)?
         };
-        if prepared.parameter_count() != statement.cells.len() {
-            return Err(rusqlite::Error::InvalidParameterCount(statement.cells.len(), prepared.parameter_count()));
-        }
-        for (place, cell) in (1..).zip(&statement.cells) {
-            match cell {
-                SqlValue::Text(text) => prepared.raw_bind_parameter(place, text)?,
-                SqlValue::Integer(number) => prepared.raw_bind_parameter(place, number)?,
-                SqlValue::Bytes(bytes) => prepared.raw_bind_parameter(place, bytes)?,
-                SqlValue::Boolean(truth) => prepared.raw_bind_parameter(place, truth)?,
-            }
-        }
-        let types = Arc::from_iter(prepared.columns().map(|column| column.decl_type().unwrap_or_default().to_owned()));
-        let mut cursor = prepared.raw_query();
-        let mut rows = Vec::new();
-        let mut bytes = 0;
-        while let Some(row) = cursor.next()? {
-            let values = (0..types.len()).map(|place| row.get_ref_unwrap(place));
-            bytes += values.clone().map(|value| 32 + value.as_bytes().map_or(0, <[u8]>::len)).sum::<usize>();
-            rows.push(SqlRow::of_sqlite(values.map(owned).collect(), types.clone()));
-            if let Some(hand_over) = hand_over.filter(|_| bytes >= PART) {
-                bytes = 0;
-                if !hand_over(std::mem::take(&mut rows)) {
-                    break;
-                }
-            }
-        }
         Ok(Execution { changes: self.raw.changes(), rows })
     }
 }
 
-/// Takes some rows, and returns whether more are wanted.
-type HandOver<'a> = &'a dyn Fn(Vec<SqlRow>) -> bool;
+fn bind_and_read(
+    prepared: &mut rusqlite::Statement<'_>,
+    values: &[SqlValue],
+    sink: Option<RowSink<'_>>,
+) -> rusqlite::Result<Vec<SqlRow>> {
+    bind_values(prepared, values)?;
+    let types = Arc::from_iter(prepared.columns().map(|column| column.decl_type().unwrap_or_default().to_owned()));
+    let mut cursor = prepared.raw_query();
+    let mut rows = Vec::new();
+    let mut chunk_bytes = 0;
+    while let Some(row) = cursor.next()? {
+        let columns = (0..types.len()).map(|index| row.get_ref_unwrap(index));
+        chunk_bytes += columns.clone().map(memory_bytes).sum::<usize>();
+        rows.push(SqlRow::from_sqlite(columns.map(to_owned_value).collect(), types.clone()));
+        if let Some(sink) = sink
+            && chunk_bytes >= CHUNK_BYTES
+        {
+            chunk_bytes = 0;
+            if !sink(std::mem::take(&mut rows)) {
+                break;
+            }
+        }
+    }
+    Ok(rows)
+}
 
-/// A text that is not UTF-8 spoils its own row, and not those after it.
-fn owned(value: ValueRef<'_>) -> Value {
+fn bind_values(prepared: &mut rusqlite::Statement<'_>, values: &[SqlValue]) -> rusqlite::Result<()> {
+    if prepared.parameter_count() != values.len() {
+        return Err(rusqlite::Error::InvalidParameterCount(values.len(), prepared.parameter_count()));
+    }
+    for (position, value) in (1..).zip(values) {
+        match value {
+            SqlValue::Text(text) => prepared.raw_bind_parameter(position, text)?,
+            SqlValue::Integer(number) => prepared.raw_bind_parameter(position, number)?,
+            SqlValue::Bytes(bytes) => prepared.raw_bind_parameter(position, bytes)?,
+            SqlValue::Boolean(boolean) => prepared.raw_bind_parameter(position, boolean)?,
+        }
+    }
+    Ok(())
+}
+
+fn memory_bytes(value: ValueRef<'_>) -> usize {
+    VALUE_OVERHEAD_BYTES + value.as_bytes().map_or(0, <[u8]>::len)
+}
+
+/// A text that is not UTF-8 becomes a blob, so that it spoils its own row and not the rows after it.
+fn to_owned_value(value: ValueRef<'_>) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => Value::Integer(number),
         ValueRef::Real(number) => Value::Real(number),
-        ValueRef::Text(text) => {
-            str::from_utf8(text).map_or_else(|_| text.to_vec().into(), |text| text.to_owned().into())
-        }
+        ValueRef::Text(bytes) => match str::from_utf8(bytes) {
+            Ok(text) => Value::Text(text.to_owned()),
+            Err(_) => Value::Blob(bytes.to_vec()),
+        },
         ValueRef::Blob(bytes) => Value::Blob(bytes.to_vec()),
     }
 }

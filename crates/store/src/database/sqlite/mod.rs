@@ -4,7 +4,7 @@ mod connection;
 mod execute;
 mod pool;
 
-use std::{path::Path, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use self::connection::Connection;
 pub(crate) use self::pool::{Pool, PooledConnection};
@@ -15,40 +15,45 @@ use crate::{
 };
 
 const MAX_OPEN_RETRIES: u32 = 6;
+const MAX_READERS: usize = 8;
+const MAX_QUICK_READERS: usize = 4;
+const READER_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Database {
-    /// The format of the file at `path`, if it can be read. Nothing is migrated.
-    pub(crate) fn format_of(path: &Path) -> Option<i64> {
+    /// Returns the format of the file at `path`, if it can be read. Nothing is migrated.
+    pub(crate) fn sqlite_format(path: &Path) -> Option<i64> {
         let file = rusqlite::Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE).ok()?;
         file.query_one("PRAGMA user_version", [], |row| row.get(0)).ok()
     }
 
-    /// A file's format is the number of `migrations` that it has been through.
-    pub(crate) async fn open(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
+    /// Opens or makes the file, and applies those of `migrations` that it has not been through.
+    pub(crate) async fn open_sqlite(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
         let writer = Pool::new(path.to_owned(), 1, Duration::MAX);
-        let readers = Pool::new(path.to_owned(), 8, Duration::from_secs(30));
-        let quick_readers = Pool::new(path.to_owned(), 4, Duration::from_secs(30));
+        let readers = Pool::new(path.to_owned(), MAX_READERS, READER_ACQUIRE_TIMEOUT);
+        let quick_readers = Pool::new(path.to_owned(), MAX_QUICK_READERS, READER_ACQUIRE_TIMEOUT);
         let disk = Disk::of(path.parent().unwrap_or(path));
-        let open = || async { writer.acquire().await?.on_a_thread(|it| migrate(it, migrations)).await.await? };
-        let mut found = open().await;
-        // The files beside the database have to be made, unless another process has it open.
-        let mut attempt = 0;
-        while matches!(found, Err(StoreError::DiskFull))
-            && attempt < MAX_OPEN_RETRIES
-            && disk.release(Priority::Operator, attempt)
-        {
-            found = open().await;
-            attempt += 1;
+        let mut format = migrate_on_thread(&writer, migrations).await;
+        // Opening needs room for the files beside the database, unless another process has it open.
+        for attempt in 0..MAX_OPEN_RETRIES {
+            if !matches!(format, Err(StoreError::DiskFull)) || !disk.release_reserve(Priority::Operator, attempt) {
+                break;
+            }
+            format = migrate_on_thread(&writer, migrations).await;
         }
         let place = path.display().to_string();
-        match found {
-            Ok(found) if found <= migrations.len() as i64 => Ok(Self::Sqlite { readers, quick_readers, writer, disk }),
-            Ok(found) => Err(StoreError::LaterFormat { place, found }),
+        match format {
+            Ok(found) if found > migrations.len() as i64 => Err(StoreError::LaterFormat { place, found }),
+            Ok(_) => Ok(Self::Sqlite { readers, quick_readers, writer, disk }),
             Err(StoreError::Sql(cause)) => Err(StoreError::Open { place, cause }),
             Err(full @ StoreError::DiskFull) => Err(StoreError::Open { place, cause: full.to_string() }),
             Err(other) => Err(other),
         }
     }
+}
+
+async fn migrate_on_thread(writer: &Arc<Pool>, migrations: &'static [&'static str]) -> StoreResult<i64> {
+    let task = writer.acquire().await?.spawn_on_thread(|connection| migrate(connection, migrations)).await;
+    task.await?
 }
 
 /// Returns the format that the file had.
@@ -74,11 +79,11 @@ mod tests {
     async fn an_earlier_format_is_migrated_and_a_later_one_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.db");
-        Database::open(&path, &[FIRST]).await.unwrap().set_meta("kept", "yes").await.unwrap();
+        Database::open_sqlite(&path, &[FIRST]).await.unwrap().set_meta("kept", "yes").await.unwrap();
 
-        let migrated = Database::open(&path, &[FIRST, SECOND]).await.unwrap();
+        let migrated = Database::open_sqlite(&path, &[FIRST, SECOND]).await.unwrap();
         assert_eq!(migrated.get_meta("kept").await.unwrap().as_deref(), Some("yes"));
-        assert!(matches!(Database::open(&path, &[FIRST]).await, Err(StoreError::LaterFormat { found: 2, .. })));
+        assert!(matches!(Database::open_sqlite(&path, &[FIRST]).await, Err(StoreError::LaterFormat { found: 2, .. })));
     }
 
     fn insertion(name: usize, bytes: usize) -> crate::database::Statement {
@@ -88,7 +93,7 @@ mod tests {
     #[tokio::test]
     async fn a_quick_write_waits_for_another_process_without_holding_up_its_thread() {
         let folder = tempfile::tempdir().unwrap();
-        let open = async || Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        let open = async || Database::open_sqlite(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
         let ours = open().await;
         let theirs = open().await;
         let held = theirs.begin(&[]).await.unwrap();
@@ -99,7 +104,7 @@ mod tests {
     #[tokio::test]
     async fn quick_writes_alone_keep_the_log_short() {
         let folder = tempfile::tempdir().unwrap();
-        let database = Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        let database = Database::open_sqlite(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
         for name in 0..2000 {
             database.write(insertion(name, 20_000)).await.unwrap();
         }
@@ -109,7 +114,7 @@ mod tests {
     #[tokio::test]
     async fn what_is_left_half_way_is_undone_and_frees_its_connection() {
         let folder = tempfile::tempdir().unwrap();
-        let database = Database::open(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
+        let database = Database::open_sqlite(&folder.path().join("a.db"), &[FIRST]).await.unwrap();
         let endless = "WITH RECURSIVE every (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM every) SELECT n FROM every";
         for name in 0..9 {
             let mut transaction = database.begin(&[]).await.unwrap();

@@ -1,4 +1,4 @@
-//! SQLite connections, and whose turn it is at each.
+//! Keeps a pool of SQLite connections, and hands each to one caller at a time.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -15,52 +15,56 @@ use crate::error::{StoreError, StoreResult};
 pub(crate) struct Pool {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
-    turns: Arc<Semaphore>,
-    time_limit: Duration,
+    permits: Arc<Semaphore>,
+    acquire_timeout: Duration,
 }
 
-/// A connection that one caller has to itself. A statement that runs on a thread shares it, so the next caller's turn
-/// comes only once that has ended, even if this one has left.
-#[derive(Clone)]
-pub(crate) struct PooledConnection(pub(super) Arc<tokio::sync::Mutex<Checkout>>);
-
+/// Holds a connection that is out of the pool, and returns it when dropped.
 pub(super) struct Checkout {
     connection: Option<Connection>,
     pool: Arc<Pool>,
-    _turn: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Pool {
-    pub(super) fn new(path: PathBuf, size: usize, time_limit: Duration) -> Arc<Self> {
-        Arc::new(Self { path, idle: Mutex::default(), turns: Arc::new(Semaphore::new(size)), time_limit })
+    pub(super) fn new(path: PathBuf, size: usize, acquire_timeout: Duration) -> Arc<Self> {
+        Arc::new(Self { path, idle: Mutex::default(), permits: Arc::new(Semaphore::new(size)), acquire_timeout })
     }
 
-    pub(crate) fn is_all_taken(&self) -> bool {
-        self.turns.available_permits() == 0
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.permits.available_permits() == 0
     }
 
-    /// A commit is in the write-ahead log until a checkpoint moves it, and a checkpoint syncs by itself. SQLite keeps
-    /// no lock on that file, so closing it here releases none.
+    /// Brings the write-ahead log to the disk. A commit is in that log until a checkpoint moves it, and a checkpoint
+    /// syncs by itself. SQLite keeps no lock on the log's file, so closing it here releases none.
     pub(crate) async fn sync(&self) -> StoreResult<()> {
-        let mut log = self.path.clone().into_os_string();
-        log.push("-wal");
-        let synced = spawn_blocking(move || std::fs::File::open(log)?.sync_data()).await?;
+        let mut wal_path = self.path.clone().into_os_string();
+        wal_path.push("-wal");
+        let synced = spawn_blocking(move || std::fs::File::open(wal_path)?.sync_data()).await?;
         synced.map_err(|error| StoreError::Sql(format!("{} cannot be synced: {error}", self.path.display())))
     }
 
     pub(crate) async fn acquire(self: &Arc<Self>) -> StoreResult<PooledConnection> {
-        let turn = timeout(self.time_limit, self.turns.clone().acquire_owned()).await;
-        let turn = turn.ok().and_then(Result::ok).ok_or_else(StoreError::no_answer)?;
+        let Ok(Ok(permit)) = timeout(self.acquire_timeout, self.permits.clone().acquire_owned()).await else {
+            return Err(StoreError::no_answer());
+        };
         let idle = self.idle.lock().pop();
-        let pool = self.clone();
         let connection = match idle {
             Some(connection) => connection,
-            None => spawn_blocking(move || Connection::open(&pool.path)).await??,
+            None => {
+                let path = self.path.clone();
+                spawn_blocking(move || Connection::open(&path)).await??
+            }
         };
-        let held = Checkout { connection: Some(connection), pool: self.clone(), _turn: turn };
-        Ok(PooledConnection(Arc::new(held.into())))
+        let checkout = Checkout { connection: Some(connection), pool: self.clone(), _permit: permit };
+        Ok(PooledConnection(Arc::new(checkout.into())))
     }
 }
+
+/// Gives one caller a connection to itself. A statement that runs on a thread shares it, so the next caller gets the
+/// connection only once that statement has ended, even if this caller has left.
+#[derive(Clone)]
+pub(crate) struct PooledConnection(pub(super) Arc<tokio::sync::Mutex<Checkout>>);
 
 impl Checkout {
     pub(super) fn connection(&mut self) -> StoreResult<&mut Connection> {
@@ -70,7 +74,10 @@ impl Checkout {
 
 impl Drop for Checkout {
     fn drop(&mut self) {
-        let clean = self.connection.take().filter(|connection| connection.roll_back().is_ok());
-        self.pool.idle.lock().extend(clean);
+        let Some(connection) = self.connection.take() else { return };
+        match connection.roll_back() {
+            Ok(()) => self.pool.idle.lock().push(connection),
+            Err(error) => tracing::debug!(%error, "A connection could not roll back, so it is closed."),
+        }
     }
 }
