@@ -1,4 +1,4 @@
-//! The `data` and `secrets` servers: what a project's agents store and share.
+//! Provides the `data` and `secrets` servers, whose tools keep what a project's agents store and share.
 
 mod exchange;
 mod paging;
@@ -15,13 +15,12 @@ use std::sync::LazyLock;
 use guichet_core::tool::builtin::ServerDefinition;
 use guichet_store::Store;
 
-use crate::exchange::{export::StoreExport, import::StoreImport};
 pub use crate::queue::{QUEUE_ABORT, QUEUE_COMMIT, QUEUE_DEQUEUE};
 
 pub static DATA_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
     let mut server = ServerDefinition::new("data");
     store::add_all(&mut server);
-    server.add::<StoreExport>().add::<StoreImport>();
+    exchange::add_all(&mut server);
     queue::add_all(&mut server);
     search::add_all(&mut server);
     server

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 const DEFAULT_LIMIT: i64 = 50;
 const MAX_PAGE_BYTES: usize = 32 << 20;
+/// A row costs this much memory however little it holds.
+const ROW_OVERHEAD_BYTES: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Paging {
@@ -26,18 +28,26 @@ impl Paging {
         self.offset.unwrap_or(0).into()
     }
 
-    /// A script would not notice that it was given only a part.
-    pub(crate) fn limit(&self, call: &Call) -> i64 {
-        self.limit.map_or(if call.is_nested() { u32::MAX.into() } else { DEFAULT_LIMIT }, i64::from)
+    fn limit(&self, call: &Call) -> i64 {
+        match self.limit {
+            Some(limit) => limit.into(),
+            // A script would not notice that it was given only a part.
+            None if call.is_nested() => u32::MAX.into(),
+            None => DEFAULT_LIMIT,
+        }
     }
 
-    /// Reads rows that were asked for with a limit of one more than [`Self::limit`], which tells whether the list
-    /// goes on.
-    pub(crate) async fn read<Row, T>(
+    /// Returns how many rows to ask the store for. One more than the page holds tells whether the list goes on.
+    pub(crate) fn fetch_limit(&self, call: &Call) -> i64 {
+        self.limit(call) + 1
+    }
+
+    /// Makes a page of rows that were asked for with [`Self::fetch_limit`].
+    pub(crate) async fn collect_page<Row, T>(
         &self,
         call: &Call,
         mut rows: BoxStream<'_, StoreResult<Row>>,
-        bytes_of: fn(&Row) -> usize,
+        row_bytes: fn(&Row) -> usize,
         convert: impl Fn(Row) -> ToolResult<T>,
     ) -> ToolResult<Page<T>> {
         let mut items = Vec::new();
@@ -46,13 +56,13 @@ impl Paging {
             if items.len() as i64 == self.limit(call) {
                 return Ok(Page { next_offset: Some(self.offset() + items.len() as i64), items, total: None });
             }
-            // A row costs memory however little it holds.
-            bytes += bytes_of(&row) + 200;
+            bytes += row_bytes(&row) + ROW_OVERHEAD_BYTES;
             if bytes > MAX_PAGE_BYTES {
                 let limit = MAX_PAGE_BYTES >> 20;
                 let fitting = items.len();
                 return Err(ToolError::failed(format!(
-                    "A page may hold {limit} MiB, which here is {fitting} entries. Read in parts, with limit and offset."
+                    "A page may hold {limit} MiB, which here is {fitting} entries. \
+                     Read in parts, with limit and offset."
                 )));
             }
             items.push(convert(row)?);

@@ -1,6 +1,6 @@
-//! The `search_*` tools: documents, and ranked search over them.
+//! Defines the `search_*` tools, which index documents and rank them for a query.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -21,6 +21,8 @@ use crate::{
     replies::Deleted,
     values::{MAX_DATA_BYTES, Name, optional_name},
 };
+
+const DEFAULT_MAX_HITS: u32 = 20;
 
 pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<SearchIndex>().add::<SearchQuery>().add::<SearchGet>().add::<SearchDelete>().add::<SearchStats>();
@@ -57,7 +59,9 @@ impl Builtin<Store> for SearchIndex {
         let scope = optional_name(&self.scope)?.unwrap_or_default();
         let uri = optional_name(&self.uri)?;
         // A snippet could show a piece of a secret, which nothing would know to mask.
-        let [title, text] = [self.title, self.text].map(|text| call.secrets.redactions.apply(&text).replace('\0', " "));
+        let sanitize = |text: &str| call.secrets.redactions.apply(text).replace('\0', " ");
+        let title = sanitize(&self.title);
+        let text = sanitize(&self.text);
         let document = documents::Document { name: self.id.to_string(), scope, uri, title, text };
         store.documents.put(call.project_name(), &document, project_quota(call)).await?;
         Ok(Done::new("Indexed."))
@@ -105,19 +109,20 @@ impl Builtin<Store> for SearchQuery {
     type Reply = Hits;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Hits> {
-        let began = Instant::now();
+        let started_at = Instant::now();
         let query = Query::read(&self.query);
         let project = call.project_name();
         let offset = self.offset.unwrap_or(0).into();
-        let limit = self.limit.unwrap_or(20).into();
-        let (total_count, found) = store.documents.search(project, given(&self.scope), &query, offset, limit).await?;
+        let limit = self.limit.unwrap_or(DEFAULT_MAX_HITS).into();
+        let (total_count, ranked) = store.documents.search(project, given(&self.scope), &query, offset, limit).await?;
         let mut items = Vec::new();
-        for (id, score) in found {
+        for (id, score) in ranked {
+            // A document may have been deleted since the search.
             let Some(document) = store.documents.get(project, &id).await? else { continue };
             let summary = query.snippet(&call.secrets.redactions.apply(&document.text));
             items.push(Hit { id, title: document.title, summary, uri: document.uri, score });
         }
-        Ok(Hits { items, total_count, elapsed_ms: began.elapsed().as_millis() as u64 })
+        Ok(Hits { items, total_count, elapsed_ms: started_at.elapsed().as_millis() as u64 })
     }
 }
 
@@ -142,6 +147,13 @@ struct Document {
     text: String,
 }
 
+impl From<documents::Document> for Document {
+    fn from(documents::Document { name, scope, uri, title, text }: documents::Document) -> Self {
+        let scope = if scope.is_empty() { None } else { Some(scope) };
+        Self { id: name, title, uri, scope, text }
+    }
+}
+
 impl Reply for OptionalDocument {}
 
 impl Builtin<Store> for SearchGet {
@@ -150,14 +162,8 @@ impl Builtin<Store> for SearchGet {
     type Reply = OptionalDocument;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<OptionalDocument> {
-        let shown = |documents::Document { name, scope, uri, title, text }| Document {
-            id: name,
-            title,
-            uri,
-            scope: Some(scope).filter(|scope| !scope.is_empty()),
-            text,
-        };
-        Ok(OptionalDocument { document: store.documents.get(call.project_name(), &self.id).await?.map(shown) })
+        let document = store.documents.get(call.project_name(), &self.id).await?;
+        Ok(OptionalDocument { document: document.map(Document::from) })
     }
 }
 
@@ -185,7 +191,7 @@ struct SearchStats {}
 #[derive(Serialize, JsonSchema)]
 struct IndexStats {
     documents: i64,
-    scopes: std::collections::BTreeMap<String, i64>,
+    scopes: BTreeMap<String, i64>,
 }
 
 impl Reply for IndexStats {}

@@ -1,4 +1,4 @@
-//! `secret_list`, `secret_set` and `secret_delete`, and the tool behind `g.secrets.getSecret`.
+//! Defines `secret_list`, `secret_set` and `secret_delete`, and the tool behind `g.secrets.getSecret`.
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
@@ -49,12 +49,12 @@ impl Builtin<Store> for SecretList {
     type Reply = SecretSummaries;
 
     async fn run(self, _: &Store, call: &Call) -> ToolResult<SecretSummaries> {
-        let listed = |Secret { name, hosts, owner, .. }: &Secret| SecretSummary {
+        let summarize = |Secret { name, hosts, owner, .. }: &Secret| SecretSummary {
             name: name.to_string(),
             hosts: hosts.iter().map(ToString::to_string).collect(),
             owner: owner.to_string(),
         };
-        Ok(SecretSummaries { secrets: call.secrets.all().map(listed).collect() })
+        Ok(SecretSummaries { secrets: call.secrets.all().map(summarize).collect() })
     }
 }
 
@@ -71,14 +71,14 @@ struct SecretSet {
 }
 
 impl SecretSet {
-    fn secret(&self, call: &Call) -> ToolResult<Secret> {
+    fn to_secret(&self, call: &Call) -> ToolResult<Secret> {
         let hosts = self.hosts.iter().flatten().map(|host| host.parse()).collect::<Result<_, _>>();
-        let hosts = hosts.map_err(|bad| ToolError::invalid(format!("{bad}")))?;
+        let hosts = hosts.map_err(|error| ToolError::invalid(format!("{error}")))?;
         Ok(Secret::new(self.name.parse()?, hosts, call.author(), &self.value))
     }
 }
 
-/// The vault has the last word. This spares the operator a question about what it would refuse.
+/// The vault makes the same check. This one spares the operator a question about a change that the vault would refuse.
 fn check_owner(call: &Call, name: &str) -> ToolResult<Subject> {
     match call.secrets.get(&name.parse()?) {
         Ok(secret) if secret.owner != call.author() && call.caller_context.origin == Origin::Mcp => {
@@ -97,11 +97,12 @@ impl Builtin<Store> for SecretSet {
     type Reply = Done;
 
     async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
-        self.secret(call).and(check_owner(call, &self.name))
+        self.to_secret(call)?;
+        check_owner(call, &self.name)
     }
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Done> {
-        store.vault.set(call.project_name(), &self.secret(call)?).await?;
+        store.vault.set(call.project_name(), &self.to_secret(call)?).await?;
         Ok(Done::new(format!("Set the secret {}.", self.name)))
     }
 }
@@ -155,7 +156,7 @@ impl Builtin<Store> for SecretGet {
             Err(ToolError::refused(
                 Refusal::Blocked,
                 "A secret's value is given only to a script that the operator started, and never when the origin is \
-             Mcp. Use it by its name, with secretHeaders or fill_secret.",
+                 Mcp. Use it by its name, with secretHeaders or fill_secret.",
             ))
         }
     }

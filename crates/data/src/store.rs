@@ -1,4 +1,4 @@
-//! The `store_*` tools: collections of JSON, by key.
+//! Defines the `store_*` tools, which keep collections of JSON records by key.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ use crate::{
     paging::{Page, Paging},
     policy::{DELETES, READS, WRITES, project_quota},
     replies::{Cleared, Count, Deleted, Names},
-    values::{Name, from_json, time, to_json},
+    values::{Name, format_time, from_json, to_json},
 };
 
 pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
@@ -54,7 +54,7 @@ pub(crate) struct RecordArguments {
 }
 
 impl RecordArguments {
-    pub(crate) fn record(&self) -> ToolResult<NewRecord> {
+    pub(crate) fn to_record(&self) -> ToolResult<NewRecord> {
         Ok(NewRecord::new(self.key.to_string(), to_json(&self.data)?, &self.data))
     }
 }
@@ -68,8 +68,8 @@ pub(crate) struct StoredRecord {
 }
 
 impl StoredRecord {
-    pub(crate) fn read((key, data, created, updated): Row) -> ToolResult<Self> {
-        Ok(Self { key, data: from_json(&data)?, created_at: time(created), updated_at: time(updated) })
+    pub(crate) fn from_row((key, data, created, updated): Row) -> ToolResult<Self> {
+        Ok(Self { key, data: from_json(&data)?, created_at: format_time(created), updated_at: format_time(updated) })
     }
 }
 
@@ -83,7 +83,7 @@ struct StorePut {
     #[serde(flatten)]
     collection: CollectionArgument,
     #[serde(flatten)]
-    entry: RecordArguments,
+    record: RecordArguments,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -100,7 +100,7 @@ impl Builtin<Store> for StorePut {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        self.collection.open(store, call).put(&self.entry.record()?, project_quota(call)).await?;
+        self.collection.open(store, call).put(&self.record.to_record()?, project_quota(call)).await?;
         Ok(Stored { stored: 1 })
     }
 }
@@ -120,7 +120,7 @@ impl Builtin<Store> for StorePutMany {
     type Reply = Stored;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
-        let records = stream::iter([self.records.iter().map(RecordArguments::record).collect()]);
+        let records = stream::iter([self.records.iter().map(RecordArguments::to_record).collect()]);
         let options = BulkOptions { repeats: Repeats::KeepTheLast, quota: project_quota(call), timeout: Duration::MAX };
         self.collection.open(store, call).put_all::<ToolError>(records, options).await?;
         Ok(Stored { stored: self.records.len() })
@@ -155,16 +155,8 @@ impl Builtin<Store> for StoreGet {
     type Reply = OptionalRecord;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<OptionalRecord> {
-        Ok(OptionalRecord {
-            record: self
-                .record
-                .collection
-                .open(store, call)
-                .get(&self.record.key)
-                .await?
-                .map(StoredRecord::read)
-                .transpose()?,
-        })
+        let row = self.record.collection.open(store, call).get(&self.record.key).await?;
+        Ok(OptionalRecord { record: row.map(StoredRecord::from_row).transpose()? })
     }
 }
 
@@ -201,9 +193,10 @@ impl Builtin<Store> for StoreList {
             Some(field) => Sort::Field(field.strip_prefix("data.").unwrap_or(field)),
         };
         let offset = self.paging.offset();
-        let limit = self.paging.limit(call);
-        let rows = self.collection.open(store, call).list(sort, self.order == Some(SortOrder::Desc), offset, limit + 1);
-        self.paging.read(call, rows, row_bytes, StoredRecord::read).await
+        let limit = self.paging.fetch_limit(call);
+        let is_descending = self.order == Some(SortOrder::Desc);
+        let rows = self.collection.open(store, call).list(sort, is_descending, offset, limit);
+        self.paging.collect_page(call, rows, row_bytes, StoredRecord::from_row).await
     }
 }
 
@@ -226,9 +219,10 @@ impl Builtin<Store> for StoreSearch {
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<StoredRecord>> {
         let query = Query::read(&self.query);
         let offset = self.paging.offset();
-        let limit = self.paging.limit(call);
-        let (total, rows) = self.collection.open(store, call).search(&query, offset, limit + 1).await?;
-        Ok(Page { total: Some(total), ..self.paging.read(call, rows, row_bytes, StoredRecord::read).await? })
+        let limit = self.paging.fetch_limit(call);
+        let (total, rows) = self.collection.open(store, call).search(&query, offset, limit).await?;
+        let page = self.paging.collect_page(call, rows, row_bytes, StoredRecord::from_row).await?;
+        Ok(Page { total: Some(total), ..page })
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-/// The column that holds an exported record's key.
-pub(super) const KEY_COLUMN: &str = "_key";
-
-/// Text that is already behind apostrophes counts too, so that the guard can be taken off again.
+/// The guard is an apostrophe. Text that is already behind apostrophes counts too, so that the guard can be
+/// taken off again.
 fn needs_guard(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
@@ -15,14 +13,17 @@ pub(super) fn add_guard(text: &str) -> Cow<'_, str> {
     if needs_guard(text) && !is_negative_number(text) { format!("'{text}").into() } else { text.into() }
 }
 
-/// Behind an apostrophe, it would be text to every other program.
+/// A negative number gets no guard, since behind an apostrophe it would be text to every other program.
 fn is_negative_number(text: &str) -> bool {
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     text.strip_prefix('-').is_some_and(|number| number.splitn(2, ['.', ',']).all(is_digits))
 }
 
 pub(super) fn remove_guard(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell)
+    match cell.strip_prefix('\'') {
+        Some(text) if needs_guard(text) => text,
+        _ => cell,
+    }
 }
 
 #[cfg(test)]
@@ -32,7 +33,11 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9315), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(9315),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn a_cell_starts_no_formula_and_reads_back_the_same(text in "['=+@ \t\ra1-]{0,5}") {

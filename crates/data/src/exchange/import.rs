@@ -1,13 +1,13 @@
-//! `store_import`.
+//! Defines `store_import`. A blocking thread reads the file and sends its records to the store, which commits them all
+//! or none.
 
 use std::{
-    io,
-    io::{BufRead, BufReader, Read},
+    io::{self, BufRead, BufReader, Read},
+    time::Duration,
 };
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use futures::{StreamExt, stream};
 use guichet_core::{
     error::{Blame, ToolError, ToolResult},
     path::WorkspacePath,
@@ -19,7 +19,7 @@ use guichet_core::{
         output::Reply,
     },
 };
-use guichet_documents::SheetReader;
+use guichet_documents::{SheetReader, SheetRow};
 use guichet_store::{
     Store,
     records::{BulkOptions, Repeats, Written},
@@ -31,30 +31,29 @@ use serde_json::json;
 use tokio::{runtime::Handle, sync::mpsc};
 
 use super::{
-    FileArguments, Format, POLICY, csv,
-    csv::{CsvLayout, Quotes},
+    FileArguments, Format, POLICY,
+    batch_sender::{BatchSender, ImportMessage, receive_batches, stopped_error, unfinished_error},
+    csv::{self, CsvLayout, Quotes},
     json,
-    loader::{BatchSender, ImportMessage, abandoned},
-    row::Row,
-    table,
-    table::{Layout, TableFormat},
+    row::{Row, TableFormat},
+    table::{self, TableLayout},
 };
 use crate::{policy::project_quota, store::CollectionArgument};
 
 /// This many hexadecimal digits of a file's digest tell its numbered rows from those of any other file.
-const DIGEST_CHARS: usize = 16;
+const DIGEST_DIGITS: usize = 16;
 
 /// Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text.
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct StoreImport {
+pub(super) struct StoreImport {
     #[serde(flatten)]
     collection: CollectionArgument,
     #[serde(flatten)]
-    source: Source,
+    source: SourceArguments,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Source {
+struct SourceArguments {
     #[serde(flatten)]
     file: FileArguments,
     /// The field that holds each key. Default: _key, key or id. Without any, or with "#", rows are numbered.
@@ -71,7 +70,7 @@ struct Source {
 }
 
 #[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Imported {
+pub(super) struct Imported {
     imported: u64,
     /// How many of them took the place of a record with the same key.
     replaced: u64,
@@ -88,7 +87,7 @@ pub(crate) struct Imported {
 struct SheetLayout {
     name: String,
     #[serde(flatten)]
-    table: Layout,
+    table: TableLayout,
     /// What to know about its values.
     notes: Vec<String>,
 }
@@ -96,7 +95,7 @@ struct SheetLayout {
 impl Reply for Imported {
     fn advice(&self) -> Option<String> {
         let mut notes = self.sheet.as_ref().map(|sheet| sheet.notes.clone()).unwrap_or_default();
-        notes.extend(self.csv.as_ref().and_then(|csv| csv.table.note()));
+        notes.extend(self.csv.as_ref().and_then(|csv| csv.table.short_line_note()));
         if self.replaced > 0 {
             notes.push(format!("The import replaced {} that had the same keys.", count(self.replaced, "record")));
         }
@@ -111,44 +110,28 @@ impl Builtin<Store> for StoreImport {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Imported> {
         let workspace = store.workspaces.of(&call.conversation);
-        let sheet = self.source.start_sheet(&workspace, call).await?;
-        let (sender, mut batches) = mpsc::channel(1);
-        // The stream must not end unless the whole file was read, or a part would be committed.
-        let batches =
-            stream::poll_fn(move |context| batches.poll_recv(context)).chain(stream::iter([ImportMessage::Cut]));
-        let batches = batches.scan((), |(), message| {
-            std::future::ready(match message {
-                ImportMessage::Batch(batch) => Some(Ok(batch)),
-                ImportMessage::Whole => None,
-                ImportMessage::Cut => Some(Err(unfinished())),
-            })
-        });
-        let source = self.source;
-        let reader =
-            tokio::spawn(async move { workspace.with(move |workspace| source.read(workspace, sheet, &sender)).await });
+        let sheet = self.source.start_sheet_reader(&workspace, call).await?;
+        let (sender, receiver) = mpsc::channel(1);
+        let read_file = move |workspace: &Workspace| self.source.read_file(workspace, sheet, &sender);
+        let reader = tokio::spawn(async move { workspace.with(read_file).await });
         let timeout = call.conversation.project().settings.server("data").call_timeout();
         let options = BulkOptions { repeats: Repeats::Refuse, quota: project_quota(call), timeout };
-        let error = match self.collection.open(store, call).put_all(batches, options).await {
+        let error = match self.collection.open(store, call).put_all(receive_batches(receiver), options).await {
             Ok(Written::All { replaced }) => {
-                return reader.await.map_err(|_| unfinished())?.map(|imported| Imported { replaced, ..imported });
+                let imported = reader.await.map_err(|_| unfinished_error())??;
+                return Ok(Imported { replaced, ..imported });
             }
-            Ok(Written::Repeated(key)) => ToolError::failed(
-                "Two records have this key, which by default is the field _key, key or id. Give another key_field, or \
-                     \"#\" to number the rows.",
-            )
-            .with_detail(key),
-            Ok(Written::TimedOut) => ToolError::failed(format!(
-                "The import was stopped after {} s. Import the file in parts, or ask the user to raise \
-                 call_timeout_seconds for the server data.",
-                timeout.as_secs()
-            )),
-            Err(error) if error == unfinished() => reader.await.ok().and_then(Result::err).unwrap_or(error),
+            Ok(Written::Repeated(key)) => repeated_key_error(key),
+            Ok(Written::TimedOut) => timeout_error(timeout),
+            // The reader knows why it left, unless it panicked.
+            Err(error) if error == unfinished_error() => match reader.await {
+                Ok(Err(cause)) => cause,
+                Ok(Ok(_)) | Err(_) => error,
+            },
             // A database that fails during a commit may have made it.
             Err(error) if error.blame == Blame::Store => {
-                return Err(ToolError {
-                    message: format!("{} Either all was imported or nothing was.", error.message),
-                    ..error
-                });
+                let message = format!("{} Either all was imported or nothing was.", error.message);
+                return Err(ToolError { message, ..error });
             }
             Err(error) => error,
         };
@@ -156,54 +139,67 @@ impl Builtin<Store> for StoreImport {
     }
 }
 
-fn unfinished() -> ToolError {
-    ToolError::failed("The file was not read to its end.")
+fn repeated_key_error(key: String) -> ToolError {
+    let message = "Two records have this key, which by default is the field _key, key or id. Give another key_field, \
+                   or \"#\" to number the rows.";
+    ToolError::failed(message).with_detail(key)
 }
 
-fn unreadable(error: io::Error) -> ToolError {
+fn timeout_error(timeout: Duration) -> ToolError {
+    ToolError::failed(format!(
+        "The import was stopped after {} s. Import the file in parts, or ask the user to raise call_timeout_seconds \
+         for the server data.",
+        timeout.as_secs()
+    ))
+}
+
+fn read_error(error: io::Error) -> ToolError {
     ToolError::failed(format!("The file cannot be read: {}.", error.kind()))
 }
 
-impl Source {
+impl SourceArguments {
     /// Starts the process that reads the file, if that is a workbook.
-    async fn start_sheet(&self, workspace: &Workspace, call: &Call) -> ToolResult<Option<SheetReader>> {
+    async fn start_sheet_reader(&self, workspace: &Workspace, call: &Call) -> ToolResult<Option<SheetReader>> {
         let path: WorkspacePath = self.file.path.parse()?;
         let sheet = given(&self.sheet).map(str::to_owned);
-        if self.file.format(&path)? != Format::Xlsx {
-            return sheet.map_or(Ok(None), |_| Err(ToolError::invalid("sheet is only for a workbook.")));
+        if self.file.format(&path)? == Format::Xlsx {
+            let file = workspace.with(move |workspace| workspace.open(&path)).await?;
+            return Ok(Some(SheetReader::start(call, file, sheet).await?));
         }
-        let file = workspace.with(move |workspace| workspace.open(&path)).await?;
-        SheetReader::start(call, file, sheet).await.map(Some)
+        if sheet.is_some() {
+            return Err(ToolError::invalid("sheet is only for a workbook."));
+        }
+        Ok(None)
     }
 
-    fn read(
+    fn read_file(
         &self,
         workspace: &Workspace,
         sheet: Option<SheetReader>,
         sender: &mpsc::Sender<ImportMessage>,
     ) -> ToolResult<Imported> {
         let path: WorkspacePath = self.file.path.parse()?;
-        let prefix = || self.key_prefix(workspace, &path);
-        let mut loader = BatchSender::new(sender, given(&self.key_field), &prefix);
+        let make_prefix = || self.key_prefix(workspace, &path);
+        let mut records = BatchSender::new(sender, given(&self.key_field), &make_prefix);
         let mut imported = Imported::default();
-        let text = || self.decoded(workspace.open(&path)?);
-        let take_json = |value| loader.take(value, &format!("Record {}", loader.count + 1));
+        let open_text = || self.decode(workspace.open(&path)?);
+        let push_json = |value| records.push(value, &format!("Record {}", records.count + 1));
         match (sheet, self.file.format(&path)?) {
-            (Some(sheet), _) => imported.sheet = Some(self.read_sheet(sheet, sender, &mut loader)?),
-            (None, Format::Json) => json::read_array(text()?, take_json)?,
-            (None, Format::Jsonl) => json::read_lines(text()?, take_json)?,
+            (Some(sheet), _) => imported.sheet = Some(self.read_sheet(sheet, sender, &mut records)?),
+            (None, Format::Json) => json::read_array(open_text()?, push_json)?,
+            (None, Format::Jsonl) => json::read_lines(open_text()?, push_json)?,
             (None, _) => {
                 let options = csv::Options {
                     delimiter: self.file.delimiter(&path)?,
                     quotes: self.quotes.unwrap_or_default(),
                     header_line: self.header_line.into(),
                 };
-                imported.csv =
-                    Some(csv::read(text()?, options, |row, line| loader.take(row, &format!("Line {line}")))?);
+                let push_row = |row, line| records.push(row, &format!("Line {line}"));
+                imported.csv = Some(csv::read(open_text()?, options, push_row)?);
             }
         }
-        imported.imported = loader.count;
-        imported.key_field = loader.finish()?;
+        imported.imported = records.count;
+        imported.key_field = records.finish()?;
         Ok(imported)
     }
 
@@ -211,45 +207,58 @@ impl Source {
         &self,
         mut sheet: SheetReader,
         sender: &mpsc::Sender<ImportMessage>,
-        loader: &mut BatchSender<'_>,
+        records: &mut BatchSender<'_>,
     ) -> ToolResult<SheetLayout> {
-        let mut previous = 0;
-        let next_row = || {
-            let row = Handle::current().block_on(async {
-                tokio::select! {
-                    biased;
-                    () = sender.closed() => Err(abandoned()),
-                    row = sheet.next_row() => row,
+        let mut previous_line = 0;
+        let mut next_filled_row = || {
+            while let Some(row) = Handle::current().block_on(next_sheet_row(&mut sheet, sender))? {
+                let row = Row::from_sheet(row, previous_line);
+                previous_line = row.line;
+                if row.filled_cells() > 0 {
+                    return Ok(Some(row));
                 }
-            });
-            let row = row.transpose()?.map(|row| Row::of_sheet(row, previous));
-            Some(row.inspect(|row| previous = row.line))
+            }
+            Ok(None)
         };
-        let rows = std::iter::from_fn(next_row).fuse().filter(|row| !row.as_ref().is_ok_and(|row| row.filled() == 0));
-        let take = |row, line| loader.take(row, &format!("Row {line}"));
-        let table = table::read(rows, TableFormat::Sheet, self.header_line.into(), take)?;
+        let rows = std::iter::from_fn(|| next_filled_row().transpose()).fuse();
+        let push_row = |row, line| records.push(row, &format!("Row {line}"));
+        let table = table::read(rows, TableFormat::Sheet, self.header_line.into(), push_row)?;
         let notes = sheet.notes().iter().map(ToString::to_string).collect();
         Ok(SheetLayout { name: sheet.sheet().unwrap_or_default().to_owned(), table, notes })
     }
 
     /// A byte order mark counts for more than `encoding`. UTF-8 passes as it is, so that a bad byte is refused.
-    fn decoded(&self, file: std::fs::File) -> ToolResult<impl Read> {
-        let unknown = || ToolError::invalid("encoding is not known. Give one such as windows-1252 or shift_jis.");
-        let named = given(&self.encoding).map(|label| Encoding::for_label(label.as_bytes()).ok_or_else(unknown));
+    fn decode(&self, file: std::fs::File) -> ToolResult<impl Read> {
         let mut file = BufReader::new(file);
-        let marked = Encoding::for_bom(file.fill_buf().map_err(unreadable)?).map(|(encoding, _)| encoding);
-        let encoding = marked.or(named.transpose()?).filter(|encoding| *encoding != UTF_8);
+        let by_mark = Encoding::for_bom(file.fill_buf().map_err(read_error)?).map(|(encoding, _)| encoding);
+        let encoding = by_mark.or(self.named_encoding()?).filter(|encoding| *encoding != UTF_8);
         Ok(DecodeReaderBytesBuilder::new().encoding(encoding).utf8_passthru(true).strip_bom(true).build(file))
+    }
+
+    fn named_encoding(&self) -> ToolResult<Option<&'static Encoding>> {
+        let Some(label) = given(&self.encoding) else { return Ok(None) };
+        let unknown = || ToolError::invalid("encoding is not known. Give one such as windows-1252 or shift_jis.");
+        Ok(Some(Encoding::for_label(label.as_bytes()).ok_or_else(unknown)?))
     }
 
     /// Only the same file, read in the same way, has the same prefix. So a retry adds no row twice.
     fn key_prefix(&self, workspace: &Workspace, path: &WorkspacePath) -> ToolResult<String> {
         let sheet = given(&self.sheet).map(str::to_lowercase);
-        let options = [given(&self.file.delimiter), given(&self.encoding), sheet.as_deref()];
+        let text_options = [given(&self.file.delimiter), given(&self.encoding), sheet.as_deref()];
         let quotes = self.quotes.unwrap_or_default() as u8;
-        let options = json!([options, self.header_line, quotes, self.file.format(path)? as u8]);
+        let options = json!([text_options, self.header_line, quotes, self.file.format(path)? as u8]);
         let mut digest = blake3::Hasher::new();
-        digest.update(options.to_string().as_bytes()).update_reader(workspace.open(path)?).map_err(unreadable)?;
-        Ok(format!("{}:{}", path.name(), &digest.finalize().to_hex()[..DIGEST_CHARS]))
+        digest.update(options.to_string().as_bytes());
+        digest.update_reader(workspace.open(path)?).map_err(read_error)?;
+        Ok(format!("{}:{}", path.name(), &digest.finalize().to_hex()[..DIGEST_DIGITS]))
+    }
+}
+
+/// Gives up as soon as the store takes no more records, since a workbook's next row may be long in coming.
+async fn next_sheet_row(sheet: &mut SheetReader, sender: &mpsc::Sender<ImportMessage>) -> ToolResult<Option<SheetRow>> {
+    tokio::select! {
+        biased;
+        () = sender.closed() => Err(stopped_error()),
+        row = sheet.next_row() => row,
     }
 }

@@ -14,41 +14,44 @@ use serde_json::{Value, value::RawValue};
 
 use super::record_limit::RecordLimit;
 
-fn unreadable(kind: &str, error: &serde_json::Error) -> ToolError {
+fn parse_error(format: &str, error: &serde_json::Error) -> ToolError {
     let hint = if error.to_string().contains("unicode") { " If it is not in UTF-8, give its encoding." } else { "" };
-    ToolError::failed(format!("The file cannot be read as {kind}.{hint}")).with_detail(error.to_string())
+    ToolError::failed(format!("The file cannot be read as {format}.{hint}")).with_detail(error.to_string())
 }
 
-pub(super) fn read_lines(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
+pub(super) fn read_lines(text: impl Read, mut on_value: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
     let limit = RecordLimit::default();
-    serde_json::Deserializer::from_reader(BufReader::new(limit.watch(text))).into_iter::<Box<RawValue>>().try_for_each(
-        |text| {
-            limit.next_record();
-            match text.and_then(|text| parse(text.get())).map_err(|error| unreadable("JSON Lines", &error))? {
-                Value::Array(items) if items.first().is_some_and(Value::is_object) => Err(ToolError::failed(
-                    "The file holds an array of records, not one record a line. Set format to json.",
-                )),
-                value => take(value),
-            }
-        },
-    )
+    let parser = serde_json::Deserializer::from_reader(BufReader::new(limit.wrap(text)));
+    for line in parser.into_iter::<Box<RawValue>>() {
+        limit.start_next_record();
+        let value: Value =
+            line.and_then(|line| parse(line.get())).map_err(|error| parse_error("JSON Lines", &error))?;
+        if value.as_array().and_then(|items| items.first()).is_some_and(Value::is_object) {
+            let message = "The file holds an array of records, not one record a line. Set format to json.";
+            return Err(ToolError::failed(message));
+        }
+        on_value(value)?;
+    }
+    Ok(())
 }
 
-pub(super) fn read_array(text: impl Read, mut take: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
+pub(super) fn read_array(text: impl Read, on_value: impl FnMut(Value) -> ToolResult<()>) -> ToolResult<()> {
     let limit = RecordLimit::default();
+    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(limit.wrap(text)));
     let mut refusal = None;
-    let mut parser = serde_json::Deserializer::from_reader(BufReader::new(limit.watch(text)));
-    let visitor = ArrayVisitor(|value| {
-        limit.next_record();
-        take(value).map_err(|error| refusal = Some(error))
-    });
-    let read = parser.deserialize_seq(visitor).and_then(|()| parser.end());
-    read.map_err(|error| refusal.unwrap_or_else(|| unreadable("a JSON array", &error)))
+    let visitor = ArrayVisitor { limit: &limit, on_value, refusal: &mut refusal };
+    let parsed = parser.deserialize_seq(visitor).and_then(|()| parser.end());
+    parsed.map_err(|error| refusal.unwrap_or_else(|| parse_error("a JSON array", &error)))
 }
 
-struct ArrayVisitor<Take>(Take);
+struct ArrayVisitor<'a, OnValue> {
+    limit: &'a RecordLimit,
+    on_value: OnValue,
+    /// An error of `on_value` is left here, since serde's error can carry only text.
+    refusal: &'a mut Option<ToolError>,
+}
 
-impl<'de, Take: FnMut(Value) -> Result<(), ()>> Visitor<'de> for ArrayVisitor<Take> {
+impl<'de, OnValue: FnMut(Value) -> ToolResult<()>> Visitor<'de> for ArrayVisitor<'_, OnValue> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,7 +61,11 @@ impl<'de, Take: FnMut(Value) -> Result<(), ()>> Visitor<'de> for ArrayVisitor<Ta
     fn visit_seq<Values: SeqAccess<'de>>(mut self, mut values: Values) -> Result<(), Values::Error> {
         while let Some(text) = values.next_element::<Box<RawValue>>()? {
             let value = parse(text.get()).map_err(de::Error::custom)?;
-            (self.0)(value).map_err(|()| de::Error::custom("refused"))?;
+            self.limit.start_next_record();
+            if let Err(error) = (self.on_value)(value) {
+                *self.refusal = Some(error);
+                return Err(de::Error::custom("refused"));
+            }
         }
         Ok(())
     }

@@ -7,9 +7,14 @@ use std::{
 
 use crate::values::MAX_DATA_BYTES;
 
+/// Indentation and escapes make a record longer in a file than in the store.
+const MAX_RECORD_BYTES_IN_FILE: usize = 4 * MAX_DATA_BYTES;
+
 /// Counts the bytes that are read for one record.
 #[derive(Default)]
-pub(super) struct RecordLimit(Cell<usize>);
+pub(super) struct RecordLimit {
+    bytes_read: Cell<usize>,
+}
 
 struct LimitedReader<'a, R> {
     limit: &'a RecordLimit,
@@ -17,21 +22,23 @@ struct LimitedReader<'a, R> {
 }
 
 impl RecordLimit {
-    pub(super) fn watch(&self, reader: impl Read) -> impl Read {
+    /// Returns a reader that fails once the current record is too large.
+    pub(super) fn wrap(&self, reader: impl Read) -> impl Read {
         LimitedReader { limit: self, reader }
     }
 
-    pub(super) fn next_record(&self) {
-        self.0.set(0);
+    pub(super) fn start_next_record(&self) {
+        self.bytes_read.set(0);
     }
 }
 
 impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Indentation and escapes make a record longer in a file than in the store.
-        if self.limit.0.get() > 4 * MAX_DATA_BYTES {
+        if self.limit.bytes_read.get() > MAX_RECORD_BYTES_IN_FILE {
             return Err(io::Error::other(format!("a record is larger than the limit of {} MiB", MAX_DATA_BYTES >> 20)));
         }
-        self.reader.read(buffer).inspect(|read| self.limit.0.update(|total| total + read))
+        let length = self.reader.read(buffer)?;
+        self.limit.bytes_read.update(|total| total + length);
+        Ok(length)
     }
 }

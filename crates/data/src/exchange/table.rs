@@ -13,14 +13,15 @@ use serde_json::{Map, Value};
 use super::{
     formula_guard::remove_guard,
     header,
-    row::{Cell, Row},
+    row::{Cell, Row, TableFormat},
 };
 
 /// The header is looked for in this many rows.
-pub(super) const SAMPLE_ROWS: usize = 100;
+pub(super) const MAX_SAMPLE_ROWS: usize = 100;
 const MAX_SAMPLE_BYTES: usize = 16 << 20;
 const MAX_NOTED_LINES: usize = 20;
 
+/// Holds what the caller has said of the header.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum HeaderLine {
     Unknown,
@@ -38,15 +39,9 @@ impl From<Option<u32>> for HeaderLine {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum TableFormat {
-    Csv,
-    Sheet,
-}
-
 /// How the table was read.
 #[derive(Default, Serialize, JsonSchema)]
-pub(crate) struct Layout {
+pub(super) struct TableLayout {
     header_line: u64,
     columns: Vec<String>,
     /// The first lines that were taken for titles or comments, and not imported.
@@ -56,90 +51,111 @@ pub(crate) struct Layout {
     short_lines: Vec<u64>,
 }
 
-impl Layout {
-    pub(super) fn note(&self) -> Option<String> {
+impl TableLayout {
+    pub(super) fn short_line_note(&self) -> Option<String> {
         let line = self.short_lines.first()?;
         Some(format!("Line {line} has fewer cells than the header. Check that it is a whole record, and not a footer."))
     }
 }
 
-struct Table {
-    layout: Layout,
-    origin: TableFormat,
+struct TableReader {
+    layout: TableLayout,
+    format: TableFormat,
     header_line: HeaderLine,
     /// Whether the file puts a space after each delimiter, which is then no part of the cell.
     is_spaced: bool,
 }
 
-/// Gives `take` each row under the header, as an object, with its line. None of `rows` is empty.
+/// Gives `on_record` each row under the header, as an object, with its line. None of `rows` may be empty.
 pub(super) fn read(
     mut rows: impl Iterator<Item = ToolResult<Row>>,
-    origin: TableFormat,
+    format: TableFormat,
     header_line: HeaderLine,
-    mut take: impl FnMut(Value, u64) -> ToolResult<()>,
-) -> ToolResult<Layout> {
-    let mut table = Table { layout: Layout::default(), origin, header_line, is_spaced: false };
-    let mut sample = Vec::new();
-    let mut bytes = 0;
-    while sample.len() < SAMPLE_ROWS && bytes < MAX_SAMPLE_BYTES {
-        let Some(row) = rows.next().transpose()? else { break };
-        if matches!(header_line, HeaderLine::At(line) if row.line < line) {
-            table.pass_over(row.line);
-        } else {
-            bytes += row.bytes();
-            sample.push(row);
-        }
-    }
-    if header_line != HeaderLine::Absent {
-        let index =
-            if header_line == HeaderLine::Unknown { header::find(&sample, origin == TableFormat::Sheet)? } else { 0 };
-        sample.drain(..index).for_each(|title| table.pass_over(title.line));
-        let (header, below) = sample.split_first().ok_or_else(header::no_header)?;
-        table.name_columns(header, below)?;
-        sample.remove(0);
-    }
-    let width = table.layout.columns.len();
+    mut on_record: impl FnMut(Value, u64) -> ToolResult<()>,
+) -> ToolResult<TableLayout> {
+    let mut reader = TableReader { layout: TableLayout::default(), format, header_line, is_spaced: false };
+    let mut sample = reader.read_sample(&mut rows)?;
+    reader.take_header(&mut sample)?;
+    let width = reader.layout.columns.len();
     // Where records begin with `#`, as tickets do, a short one is no comment.
-    let has_comments = !sample.iter().any(|row| row.starts_with_hash() && row.cells.len() == width);
+    let may_have_comments = !sample.iter().any(|row| row.starts_with_hash() && row.cells.len() == width);
     for row in sample.into_iter().map(Ok).chain(rows) {
         let row = row?;
         let line = row.line;
-        if has_comments && row.is_comment_among(width) {
-            table.pass_over(line);
+        if may_have_comments && row.is_comment_among(width) {
+            reader.note_passed_over(line);
             continue;
         }
-        let is_short = table.layout.columns.iter().skip(row.cells.len()).any(|name| !name.is_empty());
-        if is_short && origin == TableFormat::Csv && table.layout.short_lines.len() < MAX_NOTED_LINES {
-            table.layout.short_lines.push(line);
-        }
-        take(table.record(row)?, line)?;
+        reader.note_if_short(&row);
+        on_record(reader.make_record(row)?, line)?;
     }
-    Ok(table.layout)
+    Ok(reader.layout)
 }
 
 /// R's `write.table` gives each row a name, and the header no cell for it.
 pub(super) fn has_row_names(header: &Row, below: &[Row]) -> bool {
     let is_named = |row: &Row| row.cells.len() == header.cells.len() + 1 && row.cells[0].is_quoted;
-    let ends_with_delimiter =
-        below.iter().all(|row| row.cells.last().is_some_and(|it| !it.is_quoted && !it.is_filled()));
-    header.cells.iter().all(|cell| cell.is_quoted) && below.iter().all(is_named) && !ends_with_delimiter
+    let ends_with_delimiter = |row: &Row| row.cells.last().is_some_and(|last| !last.is_quoted && !last.is_filled());
+    header.cells.iter().all(|cell| cell.is_quoted)
+        && below.iter().all(is_named)
+        && !below.iter().all(ends_with_delimiter)
 }
 
-impl Table {
-    fn pass_over(&mut self, line: u64) {
+impl TableReader {
+    /// Reads the rows in which the header is looked for. Rows before a stated header are passed over.
+    fn read_sample(&mut self, rows: &mut impl Iterator<Item = ToolResult<Row>>) -> ToolResult<Vec<Row>> {
+        let mut sample = Vec::new();
+        let mut bytes = 0;
+        while sample.len() < MAX_SAMPLE_ROWS && bytes < MAX_SAMPLE_BYTES {
+            let Some(row) = rows.next().transpose()? else { break };
+            if matches!(self.header_line, HeaderLine::At(line) if row.line < line) {
+                self.note_passed_over(row.line);
+            } else {
+                bytes += row.bytes();
+                sample.push(row);
+            }
+        }
+        Ok(sample)
+    }
+
+    /// Removes the header and any titles above it from `sample`, and names the columns.
+    fn take_header(&mut self, sample: &mut Vec<Row>) -> ToolResult<()> {
+        let header_index = match self.header_line {
+            HeaderLine::Absent => return Ok(()),
+            HeaderLine::At(_) => 0,
+            HeaderLine::Unknown => header::find(sample, self.format)?,
+        };
+        for title in sample.drain(..header_index) {
+            self.note_passed_over(title.line);
+        }
+        if sample.is_empty() {
+            return Err(header::no_header_error());
+        }
+        let header = sample.remove(0);
+        self.name_columns(&header, sample)
+    }
+
+    fn note_passed_over(&mut self, line: u64) {
         if self.layout.passed_over.len() < MAX_NOTED_LINES {
             self.layout.passed_over.push(line);
         }
     }
 
+    fn note_if_short(&mut self, row: &Row) {
+        let is_short = self.layout.columns.iter().skip(row.cells.len()).any(|name| !name.is_empty());
+        if is_short && self.format == TableFormat::Csv && self.layout.short_lines.len() < MAX_NOTED_LINES {
+            self.layout.short_lines.push(row.line);
+        }
+    }
+
     fn name_columns(&mut self, header: &Row, below: &[Row]) -> ToolResult<()> {
-        let name = |cell: &Cell| match (&cell.value, self.origin) {
+        let name = |cell: &Cell| match (&cell.value, self.format) {
             (Value::Null, _) => String::new(),
             (_, TableFormat::Csv) => remove_guard(cell.text()).to_owned(),
             (value, TableFormat::Sheet) => as_text(value).trim().to_owned(),
         };
         let mut columns: Vec<_> = header.cells.iter().map(name).collect();
-        if self.origin == TableFormat::Csv && has_row_names(header, below) {
+        if self.format == TableFormat::Csv && has_row_names(header, below) {
             columns.insert(0, String::new());
         }
         let mut seen = HashSet::new();
@@ -157,46 +173,47 @@ impl Table {
         Ok(())
     }
 
-    fn record(&self, row: Row) -> ToolResult<Value> {
+    fn make_record(&self, row: Row) -> ToolResult<Value> {
         let columns = &self.layout.columns;
         let width = columns.len().max(row.cells.len());
         let mut cells = row.cells.into_iter();
         let mut fields = Map::new();
-        for place in 0..width {
+        for index in 0..width {
             let cell = cells.next().unwrap_or_default();
-            let name = match columns.get(place) {
+            let name = match columns.get(index) {
                 Some(name) if !name.is_empty() => name.clone(),
                 _ if self.header_line != HeaderLine::Absent && !cell.is_filled() => continue,
                 // An unnamed first column is the index of a data frame.
-                Some(_) if place == 0 => String::new(),
-                _ if self.numbers_column(place) => format!("column_{}", place + 1),
-                _ => return Err(self.unnamed(row.line, place)),
+                Some(_) if index == 0 => String::new(),
+                _ if self.may_number_column(index) => format!("column_{}", index + 1),
+                _ => return Err(self.unnamed_column_error(row.line, index)),
             };
-            if fields.insert(name, self.value(cell)).is_some() {
-                return Err(self.unnamed(row.line, place));
+            if fields.insert(name, self.cell_value(cell)).is_some() {
+                return Err(self.unnamed_column_error(row.line, index));
             }
         }
         Ok(fields.into())
     }
 
     /// In CSV, a cell past the header's end more likely comes from a delimiter that should have been quoted.
-    fn numbers_column(&self, place: usize) -> bool {
+    fn may_number_column(&self, index: usize) -> bool {
         match self.header_line {
             HeaderLine::Unknown => false,
             HeaderLine::Absent => true,
-            HeaderLine::At(_) => self.origin == TableFormat::Sheet || place < self.layout.columns.len(),
+            HeaderLine::At(_) => self.format == TableFormat::Sheet || index < self.layout.columns.len(),
         }
     }
 
-    fn value(&self, cell: Cell) -> Value {
-        if self.origin == TableFormat::Sheet {
+    fn cell_value(&self, cell: Cell) -> Value {
+        if self.format == TableFormat::Sheet {
             return cell.value;
         }
         let text = cell.value.as_str().unwrap_or_default();
-        remove_guard(if self.is_spaced && !cell.is_quoted { text.trim_start_matches(' ') } else { text }).into()
+        let text = if self.is_spaced && !cell.is_quoted { text.trim_start_matches(' ') } else { text };
+        remove_guard(text).into()
     }
 
-    fn unnamed(&self, line: u64, place: usize) -> ToolError {
+    fn unnamed_column_error(&self, line: u64, index: usize) -> ToolError {
         let header = self.layout.header_line;
         let remedy = if self.header_line != HeaderLine::Unknown {
             "A cell that holds the delimiter needs quotes. To number all columns instead, give header_line: 0."
@@ -205,7 +222,7 @@ impl Table {
         };
         ToolError::failed(format!(
             "Line {line} has a value in column {}, which the header on line {header} does not name. {remedy}",
-            place + 1
+            index + 1
         ))
     }
 }

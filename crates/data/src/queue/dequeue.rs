@@ -1,4 +1,4 @@
-//! `queue_dequeue`, `queue_wait`, `queue_commit`, `queue_abort` and `queue_clear`.
+//! Defines `queue_dequeue`, `queue_wait`, `queue_commit`, `queue_abort` and `queue_clear`.
 
 use std::time::Duration;
 
@@ -22,8 +22,8 @@ pub const QUEUE_COMMIT: &str = "queue_commit";
 pub const QUEUE_ABORT: &str = "queue_abort";
 
 const DEFAULT_LEASE_SECONDS: u32 = 300;
-const DEFAULT_WAIT_MS: u32 = 30_000;
-const MAX_ERROR_LENGTH: usize = 2000;
+const DEFAULT_WAIT_TIMEOUT_MS: u32 = 30_000;
+const MAX_ERROR_CHARS: usize = 2000;
 
 /// Takes the next item, or gives null. It is yours alone until you commit or abort it, or its lease runs out.
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ pub(super) struct QueueDequeue {
 impl QueueDequeue {
     async fn take(&self, store: &Store, call: &Call) -> ToolResult<NextItem> {
         let lease = Duration::from_secs(self.lease_seconds.unwrap_or(DEFAULT_LEASE_SECONDS).into());
-        NextItem::read(self.queue.open(store, call).take(&call.conversation.key, lease).await?)
+        NextItem::from_stored(self.queue.open(store, call).take(&call.conversation.key, lease).await?)
     }
 }
 
@@ -73,7 +73,8 @@ impl Builtin<Store> for QueueWait {
     type Reply = NextItem;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
-        let deadline = Instant::now() + Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_WAIT_MS).into());
+        let timeout = Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_WAIT_TIMEOUT_MS).into());
+        let deadline = Instant::now() + timeout;
         loop {
             let next = self.dequeue.take(store, call).await?;
             if next.item.is_some() {
@@ -100,7 +101,7 @@ impl LeaseArguments {
         Claim { holder: &call.conversation.key, id: self.id, attempt: self.attempt }
     }
 
-    fn lost(&self) -> ToolError {
+    fn not_held_error(&self) -> ToolError {
         ToolError::failed(format!(
             "This conversation does not hold item {}: it is finished, or its lease ran out and another took it.",
             self.id
@@ -129,7 +130,7 @@ impl Builtin<Store> for QueueCommit {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Committed> {
         let committed = store.queues.commit(&self.lease.claim(call)).await?;
-        if committed { Ok(Committed { committed }) } else { Err(self.lease.lost()) }
+        if committed { Ok(Committed { committed }) } else { Err(self.lease.not_held_error()) }
     }
 }
 
@@ -156,9 +157,9 @@ impl Builtin<Store> for QueueAbort {
     type Reply = Aborted;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Aborted> {
-        let error = self.error.as_ref().map(|error| cut(&call.redact(error), MAX_ERROR_LENGTH).replace('\0', " "));
+        let error = self.error.as_ref().map(|error| cut(&call.redact(error), MAX_ERROR_CHARS).replace('\0', " "));
         let is_dead = store.queues.abort(&self.lease.claim(call), error.as_deref()).await?;
-        Ok(Aborted { dead_lettered: is_dead.ok_or_else(|| self.lease.lost())? })
+        Ok(Aborted { dead_lettered: is_dead.ok_or_else(|| self.lease.not_held_error())? })
     }
 }
 

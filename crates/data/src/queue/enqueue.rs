@@ -1,4 +1,4 @@
-//! `queue_enqueue`, `queue_enqueue_many` and `queue_retry`.
+//! Defines `queue_enqueue`, `queue_enqueue_many` and `queue_retry`.
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 const DEFAULT_MAX_RETRIES: u16 = 3;
-/// They are added in one transaction, for which other writers wait.
+/// The items of a call are added in one transaction, for which other writers wait.
 const MAX_ITEMS_PER_CALL: usize = 25_000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -35,7 +35,7 @@ struct ItemArguments {
 }
 
 impl ItemArguments {
-    fn item(&self) -> ToolResult<NewItem> {
+    fn to_new_item(&self) -> ToolResult<NewItem> {
         Ok(NewItem {
             data: to_json(&self.data)?,
             priority: self.priority.unwrap_or(0),
@@ -70,7 +70,8 @@ impl Builtin<Store> for QueueEnqueue {
     type Reply = Enqueued;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Enqueued> {
-        let id = self.queue.open(store, call).add(&[self.item.item()?], project_quota(call)).await?.pop();
+        let item = self.item.to_new_item()?;
+        let id = self.queue.open(store, call).add(&[item], project_quota(call)).await?.pop();
         Ok(Enqueued { id, duplicate: id.is_none() })
     }
 }
@@ -103,7 +104,7 @@ impl Builtin<Store> for QueueEnqueueMany {
                 "One call adds at most {MAX_ITEMS_PER_CALL} items. Add them in parts."
             )));
         }
-        let items = self.items.iter().map(ItemArguments::item).collect::<ToolResult<Vec<_>>>()?;
+        let items = self.items.iter().map(ItemArguments::to_new_item).collect::<ToolResult<Vec<_>>>()?;
         let added = self.queue.open(store, call).add(&items, project_quota(call)).await?.len();
         Ok(EnqueuedMany { added, duplicates: items.len() - added })
     }

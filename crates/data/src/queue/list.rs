@@ -1,4 +1,4 @@
-//! `queue_peek`, `queue_count`, `queue_list`, `queue_dead_letters` and `queue_names`.
+//! Defines `queue_peek`, `queue_count`, `queue_list`, `queue_dead_letters` and `queue_names`.
 
 use futures::TryStreamExt;
 use guichet_core::{
@@ -30,7 +30,8 @@ impl Builtin<Store> for QueuePeek {
     type Reply = NextItem;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
-        NextItem::read(self.queue.open(store, call).list(State::Ready, 0, 1).await?.try_next().await?)
+        let mut ready = self.queue.open(store, call).list(State::Ready, 0, 1).await?;
+        NextItem::from_stored(ready.try_next().await?)
     }
 }
 
@@ -72,9 +73,16 @@ struct ListArguments {
 }
 
 impl ListArguments {
-    async fn read<T>(&self, store: &Store, call: &Call, state: State, wrap: fn(Item) -> T) -> ToolResult<Page<T>> {
-        let rows = self.queue.open(store, call).list(state, self.paging.offset(), self.paging.limit(call) + 1).await?;
-        self.paging.read(call, rows, |item| item.data.len(), |item| Item::read(item).map(wrap)).await
+    async fn fetch_page<T>(
+        &self,
+        store: &Store,
+        call: &Call,
+        state: State,
+        wrap: fn(Item) -> T,
+    ) -> ToolResult<Page<T>> {
+        let queue = self.queue.open(store, call);
+        let rows = queue.list(state, self.paging.offset(), self.paging.fetch_limit(call)).await?;
+        self.paging.collect_page(call, rows, |item| item.data.len(), |item| Item::from_stored(item).map(wrap)).await
     }
 }
 
@@ -91,7 +99,7 @@ impl Builtin<Store> for QueueList {
     type Reply = Page<Item>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Item>> {
-        self.arguments.read(store, call, State::Ready, |item| item).await
+        self.arguments.fetch_page(store, call, State::Ready, |item| item).await
     }
 }
 
@@ -116,7 +124,7 @@ impl Builtin<Store> for QueueDeadLetters {
     type Reply = Page<DeadLetter>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<DeadLetter>> {
-        self.arguments.read(store, call, State::Dead, |item| DeadLetter { dead_letter_id: item.id, item }).await
+        self.arguments.fetch_page(store, call, State::Dead, |item| DeadLetter { dead_letter_id: item.id, item }).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `queue_*` tools: work that waits, and is leased to one holder at a time.
+//! Defines the `queue_*` tools, which keep work that waits and lease each item to one holder at a time.
 
 mod dequeue;
 mod enqueue;
@@ -19,7 +19,7 @@ use self::{
     enqueue::{QueueEnqueue, QueueEnqueueMany, QueueRetry},
     list::{QueueCount, QueueDeadLetters, QueueList, QueueNames, QueuePeek},
 };
-use crate::values::{Name, from_json, time};
+use crate::values::{Name, format_time, from_json};
 
 pub(crate) fn add_all(server: &mut ServerDefinition<Store>) {
     server.add::<QueueEnqueue>().add::<QueueEnqueueMany>().add::<QueueDequeue>().add::<QueueWait>();
@@ -54,10 +54,10 @@ struct Item {
 }
 
 impl Item {
-    fn read(item: queues::Item) -> ToolResult<Self> {
+    fn from_stored(item: queues::Item) -> ToolResult<Self> {
         let queues::Item { id, priority, group_key, attempts, max_retries, last_error, .. } = item;
-        let enqueued_at = time(item.enqueued_at);
-        let last_attempt_at = item.last_attempt_at.map(time);
+        let enqueued_at = format_time(item.enqueued_at);
+        let last_attempt_at = item.last_attempt_at.map(format_time);
         let data = from_json(&item.data)?;
         Ok(Self { id, data, priority, group_key, attempts, max_retries, enqueued_at, last_attempt_at, last_error })
     }
@@ -70,8 +70,8 @@ struct NextItem {
 }
 
 impl NextItem {
-    fn read(item: Option<queues::Item>) -> ToolResult<Self> {
-        Ok(Self { item: item.map(Item::read).transpose()? })
+    fn from_stored(item: Option<queues::Item>) -> ToolResult<Self> {
+        Ok(Self { item: item.map(Item::from_stored).transpose()? })
     }
 }
 

@@ -18,9 +18,12 @@ use serde_json::Value;
 
 pub(super) use self::rows::Quotes;
 use self::{delimiter::Sample, rows::RowReader};
-use super::table::{self, HeaderLine, Layout, TableFormat};
+use super::{
+    row::TableFormat,
+    table::{self, HeaderLine, TableLayout},
+};
 
-const SAMPLE_BYTES: usize = 64 << 10;
+const MAX_SAMPLE_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Options {
@@ -31,40 +34,46 @@ pub(super) struct Options {
 
 /// How the file was read.
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct CsvLayout {
+pub(super) struct CsvLayout {
     /// Null if each line is one cell.
     delimiter: Option<char>,
     #[serde(flatten)]
-    pub(super) table: Layout,
+    pub(super) table: TableLayout,
 }
 
-/// Gives `take` each row under the header, as an object, with its line.
+/// Gives `on_record` each row under the header, as an object, with its line.
 pub(super) fn read(
     mut text: impl Read,
     options: Options,
-    take: impl FnMut(Value, u64) -> ToolResult<()>,
+    on_record: impl FnMut(Value, u64) -> ToolResult<()>,
 ) -> ToolResult<CsvLayout> {
     let Options { delimiter, quotes, header_line } = options;
-    let head = sample(&mut text)?;
+    let head = read_sample(&mut text)?;
     refuse_other_formats(&head, header_line)?;
     let stated = stated_delimiter(&head);
-    let first_line = if let HeaderLine::At(line) = header_line { line } else { 1 + u64::from(stated.is_some()) };
+    let first_line = match header_line {
+        HeaderLine::At(line) => line,
+        // The line that states the delimiter is no part of the table.
+        _ if stated.is_some() => 2,
+        _ => 1,
+    };
     let text = BufReader::new(Cursor::new(head).chain(text));
     let (mut text, line) = RowReader::new(text, 1, None, quotes).skip_to(first_line)?;
 
-    let head = sample(&mut text)?;
+    let head = read_sample(&mut text)?;
     let delimiter = match delimiter.or(stated) {
-        None => Sample { bytes: &head, is_cut: head.len() == SAMPLE_BYTES, quotes, header_line }.delimiter()?,
+        None => Sample { bytes: &head, is_truncated: head.len() == MAX_SAMPLE_BYTES, quotes, header_line }
+            .detect_delimiter()?,
         known => known,
     };
     let rows = RowReader::new(Cursor::new(head).chain(text), line, delimiter, quotes);
-    let table = table::read(rows, TableFormat::Csv, header_line, take)?;
+    let table = table::read(rows, TableFormat::Csv, header_line, on_record)?;
     Ok(CsvLayout { delimiter: delimiter.map(char::from), table })
 }
 
-fn sample(text: impl Read) -> ToolResult<Vec<u8>> {
+fn read_sample(text: impl Read) -> ToolResult<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = text.take(SAMPLE_BYTES as u64).read_to_end(&mut bytes);
+    let read = text.take(MAX_SAMPLE_BYTES as u64).read_to_end(&mut bytes);
     read.map_err(|error| ToolError::failed(format!("The file cannot be read: {error}.")))?;
     Ok(bytes)
 }

@@ -11,8 +11,13 @@ use crate::{
     values::MAX_DATA_BYTES,
 };
 
-const NAME_THE_QUOTES: &str = r#"If the file writes a quote as \", set quotes to backslash. If its quotes are ordinary characters, set quotes to none."#;
+const QUOTES_ADVICE: &str = "If the file writes a quote as \\\", set quotes to backslash. \
+                             If its quotes are ordinary characters, set quotes to none.";
 
+/// Doubled quotes make a record longer in a file than in the store.
+const MAX_ROW_BYTES: usize = 2 * MAX_DATA_BYTES;
+
+// The keys of numbered rows depend on the order of these variants. A doc comment here would show in the tool's schema.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(in crate::exchange) enum Quotes {
@@ -22,10 +27,10 @@ pub(in crate::exchange) enum Quotes {
     None,
 }
 
-/// It passes over empty rows.
+/// Reads rows one at a time, and passes over the empty ones.
 pub(super) struct RowReader<R> {
     text: R,
-    /// Without one, each line is one cell.
+    /// Without a delimiter, each line is one cell.
     delimiter: Option<u8>,
     quotes: Quotes,
     line: u64,
@@ -39,7 +44,7 @@ impl<R: BufRead> RowReader<R> {
         Self { text, delimiter, quotes, line, row_line: line, row_bytes: 0 }
     }
 
-    /// Passes over the lines before `line`, whatever they hold. It gives the rest of the text and its line.
+    /// Passes over the lines before `line`, whatever they hold. Returns the rest of the text and its line.
     pub(super) fn skip_to(mut self, line: u64) -> ToolResult<(R, u64)> {
         while self.line < line && self.advance()?.is_some() {
             self.row_bytes = 0;
@@ -63,8 +68,7 @@ impl<R: BufRead> RowReader<R> {
             self.line += 1;
         }
         self.row_bytes += 1;
-        // Doubled quotes make a record longer in a file than in the store.
-        if self.row_bytes > 2 * MAX_DATA_BYTES {
+        if self.row_bytes > MAX_ROW_BYTES {
             return Err(ToolError::failed(format!(
                 "Line {} starts a record that is larger than the limit of {} MiB, or a quote that is never closed.",
                 self.row_line,
@@ -78,11 +82,11 @@ impl<R: BufRead> RowReader<R> {
         Ok(self.peek()? == Some(wanted) && self.advance()?.is_some())
     }
 
-    fn is_at_cells_end(&mut self) -> ToolResult<bool> {
+    fn is_at_end_of_cell(&mut self) -> ToolResult<bool> {
         Ok(self.peek()?.is_none_or(|byte| matches!(byte, b'\n' | b'\r') || Some(byte) == self.delimiter))
     }
 
-    fn cell(&mut self) -> ToolResult<Cell> {
+    fn read_cell(&mut self) -> ToolResult<Cell> {
         let line = self.line;
         let mut bytes = Vec::new();
         while self.advance_if(b' ')? {
@@ -91,9 +95,9 @@ impl<R: BufRead> RowReader<R> {
         let is_spaced = !bytes.is_empty();
         let is_quoted = self.quotes != Quotes::None && self.advance_if(b'"')?;
         if is_quoted {
-            bytes = self.quoted()?;
+            bytes = self.read_quoted()?;
         }
-        while !self.is_at_cells_end()? {
+        while !self.is_at_end_of_cell()? {
             bytes.extend(self.advance()?);
         }
         let text = String::from_utf8(bytes).map_err(|_| {
@@ -103,10 +107,10 @@ impl<R: BufRead> RowReader<R> {
     }
 
     /// Reads from behind an opening quote to the end of the cell.
-    fn quoted(&mut self) -> ToolResult<Vec<u8>> {
+    fn read_quoted(&mut self) -> ToolResult<Vec<u8>> {
         let line = self.line;
         let never_closed =
-            || ToolError::failed(format!("Line {line} opens a quote that is never closed. {NAME_THE_QUOTES}"));
+            || ToolError::failed(format!("Line {line} opens a quote that is never closed. {QUOTES_ADVICE}"));
         let mut bytes = Vec::new();
         loop {
             match self.advance()?.ok_or_else(never_closed)? {
@@ -118,16 +122,16 @@ impl<R: BufRead> RowReader<R> {
             }
         }
         while self.advance_if(b' ')? {}
-        if !self.is_at_cells_end()? {
+        if !self.is_at_end_of_cell()? {
             return Err(ToolError::failed(format!(
-                "Line {line} opens a quote that closes in the middle of a cell, on line {}. {NAME_THE_QUOTES}",
+                "Line {line} opens a quote that closes in the middle of a cell, on line {}. {QUOTES_ADVICE}",
                 self.line
             )));
         }
         Ok(bytes)
     }
 
-    fn row(&mut self) -> ToolResult<Option<Row>> {
+    fn read_row(&mut self) -> ToolResult<Option<Row>> {
         let mut follows_empty_row = false;
         while self.peek()?.is_some() {
             self.row_line = self.line;
@@ -138,7 +142,7 @@ impl<R: BufRead> RowReader<R> {
                     let message = format!("Line {} has more than the limit of {MAX_COLUMNS} columns.", row.line);
                     return Err(ToolError::failed(message));
                 }
-                row.cells.push(self.cell()?);
+                row.cells.push(self.read_cell()?);
                 match self.advance()? {
                     Some(b'\r') => {
                         self.advance_if(b'\n')?;
@@ -148,7 +152,7 @@ impl<R: BufRead> RowReader<R> {
                     Some(_) => {}
                 }
             }
-            if row.filled() > 0 {
+            if row.filled_cells() > 0 {
                 return Ok(Some(row));
             }
             follows_empty_row = true;
@@ -161,6 +165,6 @@ impl<R: BufRead> Iterator for RowReader<R> {
     type Item = ToolResult<Row>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.row().transpose()
+        self.read_row().transpose()
     }
 }

@@ -1,3 +1,5 @@
+//! Tests the CSV reader on files as people and programs write them.
+
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
@@ -9,7 +11,7 @@ fn at(line: u32) -> Options {
     Options { header_line: Some(line).into(), ..PLAIN }
 }
 
-/// As JSON text, in which the order of the columns shows.
+/// Returns the records as JSON text, in which the order of the columns shows.
 fn records(text: &str, options: Options) -> ToolResult<String> {
     let mut rows = Vec::new();
     let take = |row, _| {
@@ -126,7 +128,7 @@ fn what_cannot_be_read_names_its_line() {
     }
 }
 
-/// How a program writes a table.
+/// Describes how a program writes a table.
 #[derive(Clone, Copy, Debug)]
 struct Dialect {
     delimiter: char,
@@ -134,7 +136,7 @@ struct Dialect {
     decimal_mark: &'static str,
     quotes_all_text: bool,
     missing: &'static str,
-    /// The number of the first row, if a column without a name numbers them.
+    /// The first row has this number, if a column without a name numbers them.
     first_index: Option<usize>,
     /// Whether that column has a cell in the header.
     heads_index: bool,
