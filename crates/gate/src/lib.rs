@@ -1,36 +1,17 @@
 //! The one gate that every call goes through. It knows tools and callers, and no protocol.
 
-pub mod allowances;
-pub mod approvals;
-mod arguments;
-mod caller;
-pub mod console_link;
+mod approval;
+mod audit;
 mod conversations;
-mod fence;
-mod file_holds;
-mod finder;
-mod flow;
 pub mod health;
 pub mod identity;
-mod inside;
-mod listing;
-mod metrics;
-mod pass;
+mod output;
+mod pipeline;
 mod policy;
-pub mod present;
-mod record;
-mod registry;
-mod results;
-mod sends;
-mod sharing;
-mod spans;
-mod task;
+mod telemetry;
 #[cfg(test)]
 mod tests;
-mod throttle;
-mod transfer;
-mod unfinished;
-mod waiting;
+mod tools;
 
 use std::sync::{Arc, OnceLock};
 
@@ -46,24 +27,27 @@ use guichet_store::Store;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub use crate::{
+    approval::{allowance as allowances, approvals, console_link},
+    output::presenter as present,
+    tools::{arguments::check_schema, listing::Listed, read_tool_result::stored_media, transfer::transfer_spec},
+};
 use crate::{
-    approvals::Approvals,
-    caller::{Caller, Leaving, Recipient},
-    console_link::ConsoleLink,
+    approval::{approvals::Approvals, console_link::ConsoleLink, file_holds::FileHolds},
+    audit::UnansweredBudget,
     conversations::Conversations,
-    fence::Fence,
-    file_holds::FileHolds,
     health::Health,
     identity::Identity,
-    metrics::Metrics,
-    present::Presented,
-    record::UnansweredBudget,
-    registry::Registry,
-    task::Work,
-    throttle::Throttle,
-    unfinished::UnfinishedCalls,
+    output::{fence::Fence, presenter::Presented},
+    pipeline::{
+        caller::{Caller, Leaving, Recipient},
+        task::Work,
+        unfinished::UnfinishedCalls,
+    },
+    policy::throttle::Throttle,
+    telemetry::metrics::Metrics,
+    tools::registry::Registry,
 };
-pub use crate::{arguments::check_schema, listing::Listed, results::stored_media, transfer::transfer_spec};
 
 const CALL_LOST: &str = "Guichet failed on this call. It may or may not have run.";
 
@@ -124,7 +108,7 @@ pub enum Target {
 
 /// Describes the tools that the gate itself provides.
 pub fn specs() -> Vec<ToolSpec> {
-    [results::RESULTS_SERVER.specs(), finder::TOOLS_SERVER.specs()].concat()
+    [tools::read_tool_result::RESULTS_SERVER.specs(), tools::find_tools::TOOLS_SERVER.specs()].concat()
 }
 
 impl Gate {
@@ -135,8 +119,8 @@ impl Gate {
         mut servers: Vec<Server>,
         sources: Vec<ToolSource>,
     ) -> Arc<Self> {
-        servers.push(results::RESULTS_SERVER.bind(&store));
-        servers.push(finder::TOOLS_SERVER.bind(&Arc::new(())));
+        servers.push(tools::read_tool_result::RESULTS_SERVER.bind(&store));
+        servers.push(tools::find_tools::TOOLS_SERVER.bind(&Arc::new(())));
         Arc::new(Self {
             approvals: Approvals::default(),
             console_link: ConsoleLink::default(),

@@ -25,8 +25,8 @@ use tokio::task::JoinHandle;
 
 use super::*;
 use crate::{
-    approvals::{Answer, Approval, Scope},
-    present::Status,
+    approval::approvals::{Answer, Approval, Scope},
+    output::presenter::Status,
 };
 
 #[derive(Default)]

@@ -13,8 +13,9 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    envelope::{self, Envelope, MAX_MESSAGE_BYTES, Posted, RpcError},
-    handler::{Handler, Visit},
+    envelope,
+    envelope::{Envelope, MAX_MESSAGE_BYTES, Posted, RpcError},
+    handler::methods::{Handler, Visit},
 };
 
 /// Serves until the input has ended and every request in it has been answered. Without a `conversation`, the stream

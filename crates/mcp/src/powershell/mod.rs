@@ -20,10 +20,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::tool::OUTPUT_CHARS;
 use crate::{
-    Hosts,
-    envelope::{self, Posted, Rejection, RpcError},
-    guard::{conversation, user},
-    http::{bad, json, receive, reject},
+    Hosts, envelope,
+    envelope::{Posted, Rejection, RpcError},
+    http::{
+        guard::{conversation, user},
+        server::{bad, json, receive, reject},
+    },
 };
 
 /// The first is the original's.

@@ -19,12 +19,14 @@ use tracing::Instrument;
 
 use crate::{
     Gate, Target,
-    caller::{Caller, ReplyDeadline},
+    audit::{Record, passwords_for},
     identity::Identity,
-    pass::Passage,
-    record::{Record, passwords_for},
-    registry::Registered,
-    spans,
+    pipeline::{
+        caller::{Caller, ReplyDeadline},
+        pass::Passage,
+    },
+    telemetry::spans,
+    tools::registry::Registered,
 };
 
 pub(crate) enum Work {

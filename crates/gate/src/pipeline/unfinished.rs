@@ -19,9 +19,11 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Gate,
-    caller::{Caller, Recipient, report_waiting},
-    pass::Passage,
-    task::Passed,
+    pipeline::{
+        caller::{Caller, Recipient, report_waiting},
+        pass::Passage,
+        task::Passed,
+    },
 };
 
 /// Of the results that an agent has not come for, the oldest goes.

@@ -16,7 +16,10 @@ use guichet_core::{
 };
 use parking_lot::Mutex;
 
-use crate::{Target, arguments::Validator, finder};
+use crate::{
+    Target,
+    tools::{arguments::Validator, find_tools},
+};
 
 pub(crate) struct Registry {
     built_in: Vec<Arc<Registered>>,
@@ -87,7 +90,7 @@ impl Catalogue {
     ) -> (Option<&Registered>, String, Arguments) {
         match target {
             Target::Tool { name, arguments } => {
-                let (name, arguments) = finder::unwrap(&name, &arguments).unwrap_or((name, arguments));
+                let (name, arguments) = find_tools::unwrap(&name, &arguments).unwrap_or((name, arguments));
                 let place = self.by_name.get(&name).or_else(|| self.by_folded_name.get(&fold_tool_name(&name)));
                 (place.map(|&place| &*self.tools[place]), name, arguments)
             }

@@ -23,15 +23,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Gate,
-    approvals::{Preview, Question, Scope},
-    caller::{Caller, ReplyDeadline, caller_left},
-    file_holds::FileHold,
-    flow::{Screening, note_outcome},
+    approval::{
+        approvals::{Preview, Question, Scope},
+        file_holds::FileHold,
+        requirement::{Screening, note_outcome},
+        waiting::{is_background, max_wait},
+    },
+    audit::{Audited, Permit, Record},
     identity::Identity,
-    policy::{PolicyChanges, apply_rules, site_for_rules},
-    record::{Audited, Permit, Record},
-    registry::Registered,
-    waiting::{is_background, max_wait},
+    pipeline::caller::{Caller, ReplyDeadline, caller_left},
+    policy::enforcer::{PolicyChanges, apply_rules, site_for_rules},
+    tools::registry::Registered,
 };
 
 /// One call on its way through.

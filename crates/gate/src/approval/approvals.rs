@@ -22,7 +22,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{allowances::Allowance, flow::Screening, sharing::Foreign, waiting::PostedRequest};
+use crate::approval::{allowance::Allowance, requirement::Screening, sharing::Foreign, waiting::PostedRequest};
 
 /// How long an answer that came too late is kept for the identical retry.
 const LATE_ANSWER_TTL: Duration = Duration::from_secs(5 * 60);

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use crate::calls::Running;
+use crate::handler::calls::Running;
 
 /// Each holds one of its agent's slots, so past this the oldest is cancelled.
 const MAX_PARKED_PER_AGENT: usize = 32;

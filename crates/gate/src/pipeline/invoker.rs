@@ -21,10 +21,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     CALL_LOST, Gate, Target,
-    caller::{Caller, Recipient},
     identity::Identity,
-    policy::withdrawn,
-    task::{Passed, Work},
+    pipeline::{
+        caller::{Caller, Recipient},
+        task::{Passed, Work},
+    },
+    policy::enforcer::withdrawn,
 };
 
 struct Inside(Arc<Gate>);

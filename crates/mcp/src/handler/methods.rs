@@ -32,11 +32,11 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use crate::{
+use crate::handler::{
     calls::{Outcome, Retry, is_stateless},
     content, listing,
     parked::Parking,
-    watch::{Lists, MAX_SUBSCRIPTIONS},
+    subscriptions::{Lists, MAX_SUBSCRIPTIONS},
 };
 
 /// What the transport knows of a request.

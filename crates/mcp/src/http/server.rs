@@ -27,12 +27,17 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    envelope::{self, Envelope, MAX_MESSAGE_BYTES, Posted, Rejection, RpcError},
-    files,
-    guard::{Hosts, conversation, named, user},
-    handler::{Handler, Visit},
-    parked::Parking,
-    sessions::Sessions,
+    envelope,
+    envelope::{Envelope, MAX_MESSAGE_BYTES, Posted, Rejection, RpcError},
+    handler::{
+        methods::{Handler, Visit},
+        parked::Parking,
+    },
+    http::{
+        files,
+        guard::{Hosts, conversation, named, user},
+        sessions::Sessions,
+    },
 };
 
 const COMPACT: &str = "/mcp/compact";

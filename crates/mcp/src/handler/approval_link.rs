@@ -12,7 +12,7 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::{calls::is_stateless, handler::Context};
+use crate::handler::{calls::is_stateless, methods::Context};
 
 /// This is both the key of the question and the state that the retry brings. Nothing is kept for that retry: it is the
 /// identical call, and joins the same request.

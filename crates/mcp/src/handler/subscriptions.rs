@@ -15,9 +15,9 @@ use rmcp::ErrorData;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
 
-use crate::{
-    handler::{Context, Handler, visit},
+use crate::handler::{
     listing,
+    methods::{Context, Handler, visit},
 };
 
 pub(crate) const MAX_SUBSCRIPTIONS: usize = 100;

@@ -13,7 +13,12 @@ use guichet_core::{
 };
 use serde_json::{Map, Value};
 
-use crate::{Gate, fence::Fence, finder, identity::Identity, present::is_fenced};
+use crate::{
+    Gate,
+    identity::Identity,
+    output::{fence::Fence, presenter::is_fenced},
+    tools::find_tools,
+};
 
 /// A tool as one agent sees it.
 pub struct Listed {
@@ -41,7 +46,7 @@ impl Gate {
             };
             listed.push(Listed {
                 tool: registered.tool.clone(),
-                is_typed: !is_fenced && !finder::has_no_fixed_result(spec),
+                is_typed: !is_fenced && !find_tools::has_no_fixed_result(spec),
                 fenced: (is_fenced && spec.foreign.is_some()).then(|| registered.fenced.get_or_init(fence).clone()),
             });
         }

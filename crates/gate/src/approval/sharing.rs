@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use crate::{
     Gate,
-    approvals::{Answer, AnswerError, Approval},
+    approval::approvals::{Answer, AnswerError, Approval},
 };
 
 /// A node dies, and a request expires, without a sign.

@@ -9,7 +9,7 @@ use guichet_core::{
 use guichet_store::random;
 use jiff::Timestamp;
 
-use crate::approvals::{Approval, Scope};
+use crate::approval::approvals::{Approval, Scope};
 
 #[derive(Clone)]
 pub struct Allowance {

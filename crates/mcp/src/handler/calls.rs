@@ -32,9 +32,10 @@ use serde_json::{Map, Value, json};
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::{
-    approval_link::{self, APPROVAL_STATE},
-    handler::{Context, Handler, Visit, visit},
+use crate::handler::{
+    approval_link,
+    approval_link::APPROVAL_STATE,
+    methods::{Context, Handler, Visit, visit},
     parked::Parked,
 };
 

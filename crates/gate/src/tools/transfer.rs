@@ -23,10 +23,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     CALL_LOST, Gate,
-    caller::{Caller, Recipient},
     identity::Identity,
-    registry::register,
-    task::Work,
+    pipeline::{
+        caller::{Caller, Recipient},
+        task::Work,
+    },
+    tools::registry::register,
 };
 
 /// The declaration of `/files` for one method. Rules and the audit log know it by its name, such as `PUT /files`.

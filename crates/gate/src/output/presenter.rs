@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Gate,
-    results::{Stored, keep},
+    tools::read_tool_result::{Stored, keep},
 };
 
 const PREVIEW_CHARS: usize = 4000;

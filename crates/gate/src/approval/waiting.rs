@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Gate,
-    approvals::{Scope, Ticket},
-    caller::report_waiting,
+    approval::approvals::{Scope, Ticket},
+    pipeline::caller::report_waiting,
 };
 
 /// The request at which a ticket waits.

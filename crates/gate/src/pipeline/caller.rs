@@ -16,7 +16,11 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
-use crate::{Gate, present::Presented, task::Passed, unfinished::UnfinishedCall};
+use crate::{
+    Gate,
+    output::presenter::Presented,
+    pipeline::{task::Passed, unfinished::UnfinishedCall},
+};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 

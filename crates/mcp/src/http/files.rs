@@ -17,7 +17,7 @@ use guichet_store::workspace::{Workspace, unsaved};
 use serde_json::json;
 use tokio_util::io::ReaderStream;
 
-use crate::handler::Visit;
+use crate::handler::methods::Visit;
 
 /// `path` is what follows `/files/`, decoded.
 pub(crate) async fn answer(gate: &Arc<Gate>, visit: Visit, method: Method, path: &str, body: Body) -> Response {

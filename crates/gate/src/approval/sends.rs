@@ -21,12 +21,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     CALL_LOST, Gate,
-    approvals::Scope,
-    caller::{Caller, Recipient},
+    approval::approvals::Scope,
+    audit::Permit,
     identity::Identity,
-    record::Permit,
-    registry::register,
-    task::Work,
+    pipeline::{
+        caller::{Caller, Recipient},
+        task::Work,
+    },
+    tools::registry::register,
 };
 
 impl Permit {

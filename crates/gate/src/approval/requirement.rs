@@ -12,7 +12,7 @@ use guichet_core::{
     },
 };
 
-use crate::approvals::Scope;
+use crate::approval::approvals::Scope;
 
 /// An argument whose name ends so says what was read. Any other might be a password.
 const NAMING_WORDS: [&str; 8] = ["path", "file", "name", "url", "uri", "id", "channel", "query"];

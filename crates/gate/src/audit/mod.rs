@@ -27,7 +27,7 @@ use serde_json::{Map, Value, json};
 
 use self::{masking::Masker, unanswered::UnansweredRequest};
 pub(crate) use self::{masking::passwords_for, unanswered::UnansweredBudget};
-use crate::approvals::{Preview, Scope};
+use crate::approval::approvals::{Preview, Scope};
 
 /// This much is kept of a call that neither ran nor was shown. It costs an agent nothing, and must not fill the disk.
 const MAX_REFUSED_CHARS: usize = 64_000;

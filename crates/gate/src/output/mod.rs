@@ -1,0 +1,2 @@
+pub(crate) mod fence;
+pub mod presenter;

@@ -1,0 +1,2 @@
+pub(crate) mod enforcer;
+pub(crate) mod throttle;

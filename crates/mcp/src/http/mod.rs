@@ -1,0 +1,4 @@
+pub(crate) mod files;
+pub(crate) mod guard;
+pub(crate) mod server;
+pub(crate) mod sessions;
