@@ -16,44 +16,51 @@ pub(crate) const MAX_CONVERSATIONS_PER_AGENT: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Conversations {
-    open: Mutex<HashMap<ConversationKey, (Arc<Conversation>, Instant)>>,
+    open: Mutex<HashMap<ConversationKey, OpenConversation>>,
+}
+
+struct OpenConversation {
+    conversation: Arc<Conversation>,
+    last_call: Instant,
 }
 
 impl Conversations {
-    pub(crate) fn enter(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
+    pub(crate) fn get_or_open(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
         let key = identity.conversation(id);
         let mut open = self.open.lock();
-        if let Some((conversation, last_call)) = open.get_mut(&key) {
-            *last_call = Instant::now();
-            return conversation.clone();
+        if let Some(entry) = open.get_mut(&key) {
+            entry.last_call = Instant::now();
+            return entry.conversation.clone();
         }
-        let siblings = open.iter().filter(|(other, _)| other.agent == key.agent && other.project == key.project);
+        let siblings = open.iter().filter(|(other, _)| is_same_agent(other, &key));
         if siblings.clone().count() >= MAX_CONVERSATIONS_PER_AGENT
-            && let Some(stalest) = siblings.min_by_key(|(_, (_, last_call))| *last_call).map(|(key, _)| key.clone())
-            && let Some((conversation, _)) = open.remove(&stalest)
+            && let Some(stalest) = siblings.min_by_key(|(_, entry)| entry.last_call).map(|(key, _)| key.clone())
+            && let Some(entry) = open.remove(&stalest)
         {
-            conversation.ended.cancel();
+            entry.conversation.ended.cancel();
         }
         let conversation = Arc::new(Conversation::new(key.clone(), identity.project.clone()));
-        open.insert(key, (conversation.clone(), Instant::now()));
+        open.insert(key, OpenConversation { conversation: conversation.clone(), last_call: Instant::now() });
         conversation
     }
 
-    pub(crate) fn all(&self) -> Vec<Arc<Conversation>> {
-        self.open.lock().values().map(|(conversation, _)| conversation.clone()).collect()
+    pub(crate) fn list(&self) -> Vec<Arc<Conversation>> {
+        self.open.lock().values().map(|entry| entry.conversation.clone()).collect()
     }
 
     pub(crate) fn end_for_one_user(&self, key: &ConversationKey) {
-        if let Some((conversation, _)) = self.open.lock().remove(key) {
-            conversation.ended.cancel();
+        if let Some(entry) = self.open.lock().remove(key) {
+            entry.conversation.ended.cancel();
         }
     }
 
-    /// For every user.
-    pub(crate) fn end(&self, key: &ConversationKey) {
-        let is_meant = |it: &ConversationKey| (&it.id, &it.agent, &it.project) == (&key.id, &key.agent, &key.project);
-        for (_, (conversation, _)) in self.open.lock().extract_if(|other, _| is_meant(other)) {
-            conversation.ended.cancel();
+    pub(crate) fn end_for_all_users(&self, key: &ConversationKey) {
+        for (_, entry) in self.open.lock().extract_if(|other, _| other.id == key.id && is_same_agent(other, key)) {
+            entry.conversation.ended.cancel();
         }
     }
+}
+
+fn is_same_agent(a: &ConversationKey, b: &ConversationKey) -> bool {
+    a.agent == b.agent && a.project == b.project
 }

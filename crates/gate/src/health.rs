@@ -1,4 +1,4 @@
-//! Each server's last good contact, and the breaker that spares callers the wait for a dead one.
+//! Each server's last good contact, and the circuit breaker that spares callers the wait for a dead one.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -19,36 +19,29 @@ use tokio::time::Instant;
 const FAILURES_TO_OPEN: u32 = 3;
 const INITIAL_BACKOFF: Duration = Duration::from_secs(60);
 const MAX_BACKOFF: Duration = Duration::from_secs(600);
+const MAX_ERROR_CHARS: usize = 500;
 
 #[derive(Default)]
 pub struct Health {
-    servers: Mutex<HashMap<ProjectName, HashMap<String, Record>>>,
+    breakers: Mutex<HashMap<ProjectName, HashMap<String, Breaker>>>,
 }
 
+/// The health of one server, as the operator sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub last_good_contact: Option<Timestamp>,
-    /// In a row.
+    /// Counts the failures in a row.
     pub failures: u32,
-    /// Since the last good contact. It holds text from outside.
+    /// The last error since the last good contact. It holds text from outside.
     pub last_error: Option<String>,
     /// How long the breaker stays open, if it is.
     pub open_seconds: Option<u64>,
 }
 
-struct Record {
-    /// What is known of one address says nothing of the next.
-    place: (Option<Address>, Transport),
-    standing: Standing,
-    last_tried: Instant,
-    /// Until when, and for how long in all.
-    open: Option<(Instant, Duration)>,
-}
-
-/// Leave to try a server.
+/// Permission to try a server.
 #[must_use]
 pub struct Turn {
-    /// Whether it is the one call that finds out if an open breaker may close.
+    /// Whether this is the one call that finds out if an open breaker may close.
     is_trial: bool,
 }
 
@@ -57,94 +50,144 @@ impl Turn {
     pub const OPERATORS: Self = Self { is_trial: false };
 }
 
-impl Record {
-    fn wait(&self) -> Option<Duration> {
-        self.open?.0.checked_duration_since(Instant::now()).filter(|wait| !wait.is_zero())
+struct Breaker {
+    url: Option<Address>,
+    transport: Transport,
+    standing: Standing,
+    last_tried: Instant,
+    open: Option<OpenPeriod>,
+}
+
+#[derive(Clone, Copy)]
+struct OpenPeriod {
+    until: Instant,
+    backoff: Duration,
+}
+
+impl Health {
+    pub fn standing(&self, project: &Project, server: &str) -> Standing {
+        self.with_breaker(project, server, |breaker| Standing {
+            open_seconds: breaker.open_seconds(),
+            ..breaker.standing.clone()
+        })
+    }
+
+    /// Whether the server has gone untried for its `health_interval_seconds`.
+    pub fn is_due(&self, project: &Project, server: &str) -> bool {
+        let interval = Duration::from_secs(project.settings.server(server).health_interval_seconds.into());
+        !interval.is_zero() && self.with_breaker(project, server, |breaker| breaker.last_tried.elapsed() >= interval)
+    }
+
+    /// Fails if the server's breaker is open.
+    pub(crate) fn check_breaker(&self, project: &Project, server: &str) -> ToolResult<()> {
+        self.with_breaker(project, server, |breaker| breaker.check(server))
+    }
+
+    /// Gets permission to try the server. [`Self::note`] must be told what came of it.
+    pub fn take_turn(&self, project: &Project, server: &str) -> ToolResult<Turn> {
+        self.with_breaker(project, server, |breaker| {
+            breaker.check(server)?;
+            breaker.last_tried = Instant::now();
+            // Other calls are refused until the trial has found out.
+            if let Some(open) = &mut breaker.open {
+                open.until = breaker.last_tried + project.settings.server(server).call_timeout();
+            }
+            Ok(Turn { is_trial: breaker.open.is_some() })
+        })
+    }
+
+    /// Records what came of trying the server.
+    pub fn note(&self, project: &Project, server: &str, turn: Turn, error: Option<&ToolError>) {
+        self.with_breaker(project, server, |breaker| match error {
+            Some(error) if error.blame != Blame::Call || error.refusal.is_some() => {
+                breaker.record_error(server, &turn, error);
+            }
+            // A server that finds fault with the call has answered it.
+            Some(_) | None => breaker.record_good_contact(),
+        });
+    }
+
+    /// Closes the breaker without a contact.
+    pub fn forget(&self, project: &Project, server: &str) {
+        self.with_breaker(project, server, |breaker| {
+            breaker.standing.failures = 0;
+            breaker.open = None;
+        });
+    }
+
+    pub(crate) fn count_open_breakers(&self) -> usize {
+        let breakers = self.breakers.lock();
+        breakers.values().flat_map(HashMap::values).filter(|breaker| breaker.open_seconds().is_some()).count()
+    }
+
+    fn with_breaker<T>(&self, project: &Project, server: &str, work: impl FnOnce(&mut Breaker) -> T) -> T {
+        let settings = project.settings.server(server);
+        let mut breakers = self.breakers.lock();
+        let breakers = breakers.entry(project.name.clone()).or_default();
+        // A server that has moved gets a new breaker, since one address says nothing of the next.
+        if let Some(breaker) = breakers.get_mut(server)
+            && breaker.url == settings.url
+            && breaker.transport == settings.transport
+        {
+            return work(breaker);
+        }
+        let breaker = Breaker {
+            url: settings.url.clone(),
+            transport: settings.transport,
+            standing: Standing::default(),
+            last_tried: Instant::now(),
+            open: None,
+        };
+        work(breakers.entry(server.to_owned()).insert_entry(breaker).into_mut())
+    }
+}
+
+impl Breaker {
+    /// Says how long it is until the server may be tried again, rounded up.
+    fn open_seconds(&self) -> Option<u64> {
+        let time_left = self.open?.until.saturating_duration_since(Instant::now());
+        if time_left.is_zero() { None } else { Some(time_left.as_secs_f32().ceil() as u64) }
     }
 
     fn check(&self, server: &str) -> ToolResult<()> {
-        let Some(wait) = self.wait() else { return Ok(()) };
+        let Some(seconds) = self.open_seconds() else { return Ok(()) };
         let failures = self.standing.failures;
-        let seconds = wait.as_secs_f32().ceil();
         let message = format!(
             "The server {server} is unavailable: it failed {failures} times in a row, so its breaker is open and the \
              call did not run. Try again in {seconds} s."
         );
         Err(ToolError::refused(Refusal::Unavailable, message))
     }
-}
 
-impl Health {
-    pub fn standing(&self, project: &Project, server: &str) -> Standing {
-        let open_seconds = |record: &Record| record.wait().map(|wait| wait.as_secs_f32().ceil() as u64);
-        self.with(project, server, |record| Standing { open_seconds: open_seconds(record), ..record.standing.clone() })
+    fn record_good_contact(&mut self) {
+        self.standing = Standing { last_good_contact: Some(Timestamp::now()), ..Standing::default() };
+        self.open = None;
     }
 
-    /// Whether the server has gone untried for its `health_interval_seconds`.
-    pub fn is_due(&self, project: &Project, server: &str) -> bool {
-        let interval = Duration::from_secs(project.settings.server(server).health_interval_seconds.into());
-        !interval.is_zero() && self.with(project, server, |record| record.last_tried.elapsed() >= interval)
-    }
-
-    pub(crate) fn check(&self, project: &Project, server: &str) -> ToolResult<()> {
-        self.with(project, server, |record| record.check(server))
-    }
-
-    pub fn take_turn(&self, project: &Project, server: &str) -> ToolResult<Turn> {
-        self.with(project, server, |record| {
-            record.check(server)?;
-            record.last_tried = Instant::now();
-            // The others wait for what the trial finds.
-            if let Some((until, _)) = &mut record.open {
-                *until = record.last_tried + project.settings.server(server).call_timeout();
-            }
-            Ok(Turn { is_trial: record.open.is_some() })
-        })
-    }
-
-    pub fn note(&self, project: &Project, server: &str, turn: Turn, error: Option<&ToolError>) {
-        self.with(project, server, |Record { standing, open, .. }| {
-            let Some(error) = error.filter(|error| error.blame != Blame::Call || error.refusal.is_some()) else {
-                (*standing, *open) =
-                    (Standing { last_good_contact: Some(Timestamp::now()), ..Standing::default() }, None);
-                return;
-            };
-            if error.blame != Blame::Call {
-                standing.last_error = Some(cut(&error.to_string(), 500).to_owned());
-            }
-            standing.failures = standing.failures.saturating_add((error.blame == Blame::Server).into());
-            let pause = match (error.blame, *open) {
-                (Blame::Server, None) if standing.failures >= FAILURES_TO_OPEN => INITIAL_BACKOFF,
-                (Blame::Server, Some((_, pause))) if turn.is_trial => MAX_BACKOFF.min(2 * pause),
-                // A trial that found out nothing leaves its turn to the next call.
-                (_, Some((_, pause))) if turn.is_trial => return *open = Some((Instant::now(), pause)),
-                _ => return,
-            };
-            tracing::warn!("The server {server} keeps failing, and is left alone for {} s.", pause.as_secs());
-            *open = Some((Instant::now() + pause, pause));
-        });
-    }
-
-    pub(crate) fn open_breakers(&self) -> usize {
-        self.servers.lock().values().flat_map(HashMap::values).filter(|record| record.wait().is_some()).count()
-    }
-
-    /// Closes the breaker without a contact.
-    pub fn forget(&self, project: &Project, server: &str) {
-        self.with(project, server, |record| (record.standing.failures, record.open) = (0, None));
-    }
-
-    fn with<T>(&self, project: &Project, server: &str, work: impl FnOnce(&mut Record) -> T) -> T {
-        let settings = project.settings.server(server);
-        let mut servers = self.servers.lock();
-        let servers = servers.entry(project.name.clone()).or_default();
-        let is_current = |record: &&mut Record| record.place.0 == settings.url && record.place.1 == settings.transport;
-        if let Some(record) = servers.get_mut(server).filter(is_current) {
-            return work(record);
+    fn record_error(&mut self, server: &str, turn: &Turn, error: &ToolError) {
+        if error.blame != Blame::Call {
+            self.standing.last_error = Some(cut(&error.to_string(), MAX_ERROR_CHARS).to_owned());
         }
-        let place = (settings.url.clone(), settings.transport);
-        let record = Record { place, standing: Standing::default(), last_tried: Instant::now(), open: None };
-        work(servers.entry(server.to_owned()).insert_entry(record).into_mut())
+        let has_server_failed = error.blame == Blame::Server;
+        if has_server_failed {
+            self.standing.failures = self.standing.failures.saturating_add(1);
+        }
+        match self.open {
+            None if has_server_failed && self.standing.failures >= FAILURES_TO_OPEN => {
+                self.open_for(server, INITIAL_BACKOFF);
+            }
+            Some(open) if turn.is_trial && has_server_failed => {
+                self.open_for(server, MAX_BACKOFF.min(2 * open.backoff))
+            }
+            // A trial that found out nothing leaves its turn to the next call.
+            Some(open) if turn.is_trial => self.open = Some(OpenPeriod { until: Instant::now(), ..open }),
+            _ => {}
+        }
+    }
+
+    fn open_for(&mut self, server: &str, backoff: Duration) {
+        tracing::warn!("The server {server} keeps failing, and is left alone for {} s.", backoff.as_secs());
+        self.open = Some(OpenPeriod { until: Instant::now() + backoff, backoff });
     }
 }
 
@@ -154,34 +197,96 @@ mod tests {
 
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn the_breaker_opens_at_three_failures_in_a_row_and_its_pause_grows_to_ten_minutes() {
-        let health = Health::default();
-        let project = Project::named("shop".parse().unwrap());
-        let own = ToolError::failed("no such page");
-        let down = ToolError::failed("down").blaming(Blame::Server);
-        let turn = || health.take_turn(&project, "a");
-        let open_seconds = || health.standing(&project, "a").open_seconds;
-        for error in [&down, &down, &own, &down, &down, &own, &own, &own] {
-            health.note(&project, "a", turn().unwrap(), Some(error));
-        }
-        assert_eq!(open_seconds(), None);
+    const SERVER: &str = "a";
 
-        // Calls that fail together are one outage.
-        for turn in Vec::from_iter((0..30).map(|_| turn().unwrap())) {
-            health.note(&project, "a", turn, Some(&down));
+    struct Fixture {
+        health: Health,
+        project: Project,
+    }
+
+    impl Fixture {
+        fn closed() -> Self {
+            Self { health: Health::default(), project: Project::named("shop".parse().unwrap()) }
         }
-        for pause in [60, 120, 240, 480, 600, 600] {
-            assert_eq!(open_seconds(), Some(pause));
-            assert!(turn().is_err() && health.take_turn(&project, "b").is_ok());
-            advance(Duration::from_secs(pause)).await;
-            health.note(&project, "a", turn().unwrap(), Some(&ToolError::refused(Refusal::Cancelled, "")));
-            let trial = turn().unwrap();
-            assert!(turn().is_err());
-            health.note(&project, "a", trial, Some(&down));
+
+        fn open() -> Self {
+            let fixture = Self::closed();
+            for _ in 0..FAILURES_TO_OPEN {
+                fixture.try_server(Some(&outage()));
+            }
+            fixture
         }
-        advance(MAX_BACKOFF).await;
-        health.note(&project, "a", turn().unwrap(), None);
-        assert!(turn().is_ok() && health.standing(&project, "a").last_good_contact.is_some());
+
+        fn take_turn(&self) -> ToolResult<Turn> {
+            self.health.take_turn(&self.project, SERVER)
+        }
+
+        fn try_server(&self, error: Option<&ToolError>) {
+            self.health.note(&self.project, SERVER, self.take_turn().unwrap(), error);
+        }
+
+        fn standing(&self) -> Standing {
+            self.health.standing(&self.project, SERVER)
+        }
+    }
+
+    fn outage() -> ToolError {
+        ToolError::failed("down").blaming(Blame::Server)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_three_failures_in_a_row_open_the_breaker() {
+        let fixture = Fixture::closed();
+        for error in [outage(), outage(), ToolError::failed("no such page"), outage(), outage()] {
+            fixture.try_server(Some(&error));
+        }
+        assert_eq!(fixture.standing().open_seconds, None);
+        fixture.try_server(Some(&outage()));
+        assert_eq!(fixture.standing().open_seconds, Some(60));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_that_fail_together_are_one_outage() {
+        let fixture = Fixture::closed();
+        let turns = Vec::from_iter((0..30).map(|_| fixture.take_turn().unwrap()));
+        for turn in turns {
+            fixture.health.note(&fixture.project, SERVER, turn, Some(&outage()));
+        }
+        assert_eq!(fixture.standing().open_seconds, Some(60));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_open_breaker_refuses_only_its_own_server() {
+        let fixture = Fixture::open();
+        assert!(fixture.take_turn().is_err());
+        assert!(fixture.health.take_turn(&fixture.project, "b").is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_backoff_doubles_up_to_ten_minutes() {
+        let fixture = Fixture::open();
+        for seconds in [60, 120, 240, 480, 600, 600] {
+            assert_eq!(fixture.standing().open_seconds, Some(seconds));
+            advance(Duration::from_secs(seconds)).await;
+            fixture.try_server(Some(&outage()));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_cancelled_trial_leaves_its_turn_to_one_other_call() {
+        let fixture = Fixture::open();
+        advance(INITIAL_BACKOFF).await;
+        fixture.try_server(Some(&ToolError::refused(Refusal::Cancelled, "")));
+        assert!(fixture.take_turn().unwrap().is_trial);
+        assert!(fixture.take_turn().is_err());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_good_trial_closes_the_breaker() {
+        let fixture = Fixture::open();
+        advance(INITIAL_BACKOFF).await;
+        fixture.try_server(None);
+        assert!(!fixture.take_turn().unwrap().is_trial);
+        assert!(fixture.standing().last_good_contact.is_some());
     }
 }

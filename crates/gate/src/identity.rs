@@ -9,14 +9,8 @@ use guichet_core::{
     settings::project::Project,
     tool::{approval_waits::ApprovalWaits, call::Origin, invoker::CallerContext},
 };
-use guichet_store::{
-    StoreError, StoreResult,
-    audit::{Decision, Entry},
-    tokens::TokenHash,
-};
+use guichet_store::{Store, StoreError, StoreResult, tokens::TokenHash};
 use tokio::sync::watch;
-
-use crate::Gate;
 
 /// Proof that a caller is an agent of a project. Only the gate makes one.
 #[derive(Clone)]
@@ -46,7 +40,7 @@ impl Identity {
         self.project.borrow().clone()
     }
 
-    /// Wakes at each later change to the project's files.
+    /// Returns a receiver that wakes at each later change to the project's files.
     pub fn project_changes(&self) -> watch::Receiver<Arc<Project>> {
         let mut changes = self.project.clone();
         changes.mark_unchanged();
@@ -57,7 +51,7 @@ impl Identity {
         ConversationKey { project: self.project().name.clone(), agent: self.agent.clone(), user: self.user.clone(), id }
     }
 
-    /// For a call that the caller makes itself.
+    /// Returns the context of a call that the caller makes itself, and not through a script.
     pub(crate) fn caller_context(&self, id: ConversationId) -> CallerContext {
         let token_hash = self.token.clone().map(|token| token.0);
         CallerContext {
@@ -85,82 +79,84 @@ pub enum Unidentified {
     Unchecked(#[from] StoreError),
 }
 
-impl Gate {
-    pub async fn identify(&self, token: &str) -> Result<Identity, Unidentified> {
-        let token = TokenHash::of(token);
-        let (project, agent) = self.store.tokens.holder(&token).await?.ok_or(Unidentified::BadToken)?;
-        let project =
-            self.project_where(|served| served.name == project && served.settings.agents.contains_key(&agent));
-        Ok(Identity {
-            project: project.ok_or(Unidentified::BadToken)?,
-            agent,
-            user: None,
-            origin: Origin::Mcp,
-            token: Some(token),
-        })
+/// Gives callers their identity in one of the projects that are served.
+pub(crate) struct Authenticator {
+    store: Arc<Store>,
+    /// The first project is the default one.
+    projects: Vec<watch::Receiver<Arc<Project>>>,
+}
+
+impl Authenticator {
+    pub(crate) fn new(store: Arc<Store>, projects: Vec<watch::Receiver<Arc<Project>>>) -> Self {
+        Self { store, projects }
     }
 
-    /// The agent that a request from this machine is when it has no token.
-    pub fn local(&self) -> Result<Identity, Unidentified> {
+    pub(crate) async fn identify_token(&self, token: &str) -> Result<Identity, Unidentified> {
+        let token = TokenHash::of(token);
+        let (project_name, agent) = self.store.tokens.holder(&token).await?.ok_or(Unidentified::BadToken)?;
+        let declares_holder =
+            |project: &Project| project.name == project_name && project.settings.agents.contains_key(&agent);
+        let project = self.find_project(declares_holder).ok_or(Unidentified::BadToken)?;
+        Ok(Identity { project, agent, user: None, origin: Origin::Mcp, token: Some(token) })
+    }
+
+    /// A request without a token is the agent `local` of the default project, until any project declares agents. From
+    /// then on, a project must declare `local` too.
+    pub(crate) fn identify_local(&self) -> Result<Identity, Unidentified> {
         let declares_agents = |project: &Project| !project.is_guest && !project.settings.agents.is_empty();
-        let project = match self.project_where(declares_agents) {
+        let project = match self.find_project(declares_agents) {
             None => self.projects.first().cloned(),
-            Some(_) => self.project_where(|project| declares_agents(project) && project.settings.has_local()),
+            Some(_) => self.find_project(|project| declares_agents(project) && project.settings.has_local()),
         };
         project.map(Identity::local).ok_or(Unidentified::NoToken)
     }
 
-    /// The same for a caller that names its project. A guest project decides for itself whether it has `local`.
-    pub fn local_in(&self, name: &ProjectName) -> Result<Identity, Unidentified> {
-        match self.project_where(|project| project.is_guest && project.name == *name) {
+    /// A guest project decides for itself whether it has the agent `local`.
+    pub(crate) fn identify_local_in(&self, name: &ProjectName) -> Result<Identity, Unidentified> {
+        match self.find_project(|project| project.is_guest && project.name == *name) {
             Some(guest) if guest.borrow().settings.has_local() => Ok(Identity::local(guest)),
             Some(_) => Err(Unidentified::NoToken),
-            None => self.local(),
+            None => self.identify_local(),
         }
     }
 
-    pub fn operator(&self, project: &ProjectName) -> Option<Identity> {
-        let project = self.project_where(|served| served.name == *project)?;
+    pub(crate) fn identify_operator(&self, name: &ProjectName) -> Option<Identity> {
+        let project = self.find_project(|project| project.name == *name)?;
         Some(Identity { project, agent: AgentName::operator(), user: None, origin: Origin::Operator, token: None })
     }
 
-    /// Whoever gave the caller context.
-    pub(crate) fn identity_of(&self, CallerContext { key, token_hash, .. }: &CallerContext) -> Option<Identity> {
-        let operator = self.operator(&key.project)?;
-        let agent = key.agent.clone();
-        let token = token_hash.clone().map(TokenHash);
-        Some(if agent == operator.agent {
-            operator
-        } else {
-            Identity { agent, user: key.user.clone(), origin: Origin::Mcp, token, ..operator }
+    /// Identifies the caller on whose behalf a script or a worker acts.
+    pub(crate) fn identify_context(&self, caller_context: &CallerContext) -> Option<Identity> {
+        let CallerContext { key, token_hash, .. } = caller_context;
+        let operator = self.identify_operator(&key.project)?;
+        if key.agent == operator.agent {
+            return Some(operator);
+        }
+        Some(Identity {
+            project: operator.project,
+            agent: key.agent.clone(),
+            user: key.user.clone(),
+            origin: Origin::Mcp,
+            token: token_hash.clone().map(TokenHash),
         })
     }
 
     /// Whether `identity` would still be given to the same caller.
-    pub async fn is_still_valid(&self, identity: &Identity) -> StoreResult<bool> {
-        Ok(match (&identity.token, identity.origin) {
+    pub(crate) async fn is_still_valid(&self, identity: &Identity) -> StoreResult<bool> {
+        match (&identity.token, identity.origin) {
             (Some(token), _) => {
                 let is_declared = identity.project.borrow().settings.agents.contains_key(&identity.agent);
-                is_declared && self.store.tokens.holder(token).await?.is_some()
+                Ok(is_declared && self.store.tokens.holder(token).await?.is_some())
             }
             (None, Origin::Mcp) => {
-                self.local_in(&identity.project().name).is_ok_and(|local| local.project.same_channel(&identity.project))
+                let local = self.identify_local_in(&identity.project().name);
+                Ok(local.is_ok_and(|local| local.project.same_channel(&identity.project)))
             }
-            (None, Origin::Operator) => true,
-        })
-    }
-
-    /// Audits a request that a door refused before it named a tool.
-    pub async fn record_turned_away(&self, decision: Decision, reason: &str) {
-        if self.throttle.admits_stranger() {
-            let entry = Entry { error: Some(reason.to_owned()), ..Entry::refusal("(request)", decision) };
-            if let Err(error) = self.store.audit.append(entry).await {
-                tracing::error!("A refused request is missing from the audit log: {error}");
-            }
+            (None, Origin::Operator) => Ok(true),
         }
     }
 
-    fn project_where(&self, fits: impl Fn(&Project) -> bool) -> Option<watch::Receiver<Arc<Project>>> {
-        self.projects.iter().find(|project| fits(&project.borrow())).cloned()
+    fn find_project(&self, matches: impl Fn(&Project) -> bool) -> Option<watch::Receiver<Arc<Project>>> {
+        self.projects.iter().find(|project| matches(&project.borrow())).cloned()
     }
 }

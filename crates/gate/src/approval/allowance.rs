@@ -9,7 +9,7 @@ use guichet_core::{
 use guichet_store::random;
 use jiff::Timestamp;
 
-use crate::approval::approvals::{Approval, Scope};
+use super::request::{Approval, Scope};
 
 #[derive(Clone)]
 pub struct Allowance {
@@ -20,39 +20,44 @@ pub struct Allowance {
     /// `None` stands for every ordinary page action.
     pub tool: Option<String>,
     pub scope: Scope,
-    /// For held sends, the only operation that it covers.
+    /// An allowance for held sends covers only this operation.
     pub operation: Option<String>,
     period: ActivePeriod,
 }
 
 impl Allowance {
-    pub(crate) fn new(conversation: &Arc<Conversation>, asked: &Approval, scope: Scope) -> Self {
+    pub(super) fn new(conversation: &Arc<Conversation>, request: &Approval, scope: Scope) -> Self {
         Self {
             id: random::name::<6>(),
             time: Timestamp::now(),
             conversation: conversation.clone(),
-            site: asked.site.clone(),
-            tool: (!scope.is_for_a_site()).then(|| asked.tool.clone()),
+            site: request.site.clone(),
+            tool: if scope.is_for_a_site() { None } else { Some(request.tool.clone()) },
             scope,
-            operation: asked.operation.clone(),
+            operation: request.operation.clone(),
             period: conversation.active_period(),
         }
     }
 
-    pub(crate) fn has_ended(&self) -> bool {
+    /// An allowance ends with its session, and when the session has been idle.
+    pub(super) fn has_ended(&self) -> bool {
         self.conversation.ended.is_cancelled() || self.conversation.active_period() != self.period
     }
 
-    pub(crate) fn confirms_sends(&self, conversation: &Arc<Conversation>, site: &Site) -> bool {
+    pub(super) fn confirms_sends(&self, conversation: &Arc<Conversation>, site: &Site) -> bool {
         self.scope == Scope::ConfirmSends
             && Arc::ptr_eq(&self.conversation, conversation)
             && self.site.as_ref() == Some(site)
     }
 
-    pub(crate) fn covers(&self, conversation: &Arc<Conversation>, asked: &Approval) -> bool {
+    pub(super) fn covers(&self, conversation: &Arc<Conversation>, request: &Approval) -> bool {
+        let covers_tool = match &self.tool {
+            Some(tool) => *tool == request.tool,
+            None => request.widest == Scope::Site,
+        };
         Arc::ptr_eq(&self.conversation, conversation)
-            && self.site == asked.site
-            && self.operation == asked.operation
-            && self.tool.as_ref().map_or(asked.widest == Scope::Site, |tool| *tool == asked.tool)
+            && self.site == request.site
+            && self.operation == request.operation
+            && covers_tool
     }
 }

@@ -17,7 +17,9 @@ pub struct OpenPage {
 
 impl ConsoleLink {
     pub fn set_origin(&self, origin: String) {
-        let _ = self.origin.set(origin);
+        if self.origin.set(origin).is_err() {
+            tracing::debug!("The console's address was set twice, and the first one stands.");
+        }
     }
 
     /// The link holds no secret. It shows the request only to a browser that is signed in already.
@@ -29,7 +31,7 @@ impl ConsoleLink {
         OpenPage { _count: self.open_pages.clone() }
     }
 
-    pub(crate) fn has_open_page(&self) -> bool {
+    pub(super) fn has_open_page(&self) -> bool {
         Arc::strong_count(&self.open_pages) > 1
     }
 }

@@ -1,90 +1,140 @@
 //! Shows this node's approval requests to the others, and theirs here. A request stays with the node on which its
 //! call waits, and only its answer travels.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
-use guichet_core::tool::call::Picture;
-use guichet_store::{StoreError, StoreResult, nodes::Topic};
+use guichet_store::{Store, StoreError, StoreResult, nodes::Topic, requests::Posted};
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::{
-    Gate,
-    approval::approvals::{Answer, AnswerError, Approval},
+use super::{
+    approvals::{Approvals, RemoteRequest},
+    request::{Answer, AnswerError, Approval},
 };
 
-/// A node dies, and a request expires, without a sign.
+/// The store is polled as well as watched, because a node dies, and a request expires, without a sign.
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// A request of another node's.
-pub(crate) type Foreign = (Approval, Option<Arc<Picture>>);
+pub(crate) struct ApprovalSharing {
+    store: Arc<Store>,
+    /// Whether [`Self::run`] has started. A server that has no other nodes never starts it.
+    is_running: AtomicBool,
+}
 
-impl Gate {
-    /// Answers a request, on whichever node it waits. Returns it as it stood.
-    pub async fn answer(&self, request: Approval, answer: Answer) -> Result<Approval, AnswerError> {
-        if self.is_sharing.get().is_none() {
-            return self.approvals.answer(&request.id, answer);
+impl ApprovalSharing {
+    pub(crate) fn new(store: Arc<Store>) -> Self {
+        Self { store, is_running: AtomicBool::new(false) }
+    }
+
+    /// Takes the answer to whichever node the request waits on, and returns the request as it stood.
+    pub(crate) async fn deliver_answer(
+        &self,
+        approvals: &Approvals,
+        request: Approval,
+        answer: Answer,
+    ) -> Result<Approval, AnswerError> {
+        if !self.is_running.load(Ordering::Acquire) {
+            return approvals.decide(&request.id, answer);
         }
-        let posted = json!(request.fit(answer.clone())?).to_string();
+        let json = json!(request.fit(answer.clone())?).to_string();
         let unsent = |error: StoreError| AnswerError::Unsent(error.to_string());
-        match self.store.requests.answer(&request.id, &posted).await.map_err(unsent)? {
-            None => self.approvals.answer(&request.id, answer),
+        match self.store.requests.answer(&request.id, &json).await.map_err(unsent)? {
+            // The request has not been posted yet.
+            None => approvals.decide(&request.id, answer),
+            // Another answer came first.
             Some(false) => Err(AnswerError::NoSuchRequest),
             Some(true) => {
-                self.approvals.forget_foreign(&request.id);
-                Ok(self.approvals.answer(&request.id, answer).unwrap_or(request))
+                approvals.remove_remote(&request.id);
+                // This node has no such request if the call waits on another, which reads the answer from the store.
+                Ok(approvals.decide(&request.id, answer).unwrap_or(request))
             }
         }
     }
 
-    /// Runs for as long as the server does.
-    pub async fn share_approvals(self: Arc<Self>) {
-        let _ = self.is_sharing.set(());
-        let mut here = self.approvals.changes();
-        let mut there = self.store.nodes.changes(Topic::Requests);
+    /// Exchanges requests with the other nodes for as long as the server runs.
+    pub(crate) async fn run(&self, approvals: &Approvals) {
+        self.is_running.store(true, Ordering::Release);
+        let mut local_changes = approvals.changes();
+        let mut remote_changes = self.store.nodes.changes(Topic::Requests);
         loop {
-            if let Err(error) = self.exchange_requests().await {
+            if let Err(error) = self.exchange_requests(approvals).await {
                 tracing::debug!("Approval requests cannot be shared, because {error}.");
             }
             tokio::select! {
-                _ = here.changed() => {}
-                _ = there.changed() => {}
+                _ = local_changes.changed() => {}
+                _ = remote_changes.changed() => {}
                 () = sleep(POLL_INTERVAL) => {}
             }
         }
     }
 
-    async fn exchange_requests(&self) -> StoreResult<()> {
-        let requests = &self.store.requests;
-        let (ours, theirs): (Vec<_>, Vec<_>) = requests.all().await?.into_iter().partition(|posted| posted.is_ours);
-        for posted in &ours {
-            if let Some(answer) = posted.answer.as_deref().and_then(|json| serde_json::from_str(json).ok()) {
-                let _ = self.approvals.answer(&posted.id, answer);
+    async fn exchange_requests(&self, approvals: &Approvals) -> StoreResult<()> {
+        let posted = self.store.requests.all().await?;
+        let (ours, theirs): (Vec<_>, Vec<_>) = posted.into_iter().partition(|posted| posted.is_ours);
+        apply_posted_answers(approvals, &ours);
+        self.post_local_requests(approvals, &ours).await?;
+        self.fetch_remote_requests(approvals, &theirs).await
+    }
+
+    /// Brings this node's rows, which are `ours`, in line with its queue.
+    async fn post_local_requests(&self, approvals: &Approvals, ours: &[Posted]) -> StoreResult<()> {
+        let open = approvals.own();
+        for posted in ours {
+            if open.iter().all(|request| request.id != posted.id) {
+                self.store.requests.remove(&posted.id).await?;
             }
-        }
-        let open = self.approvals.own();
-        for posted in ours.iter().filter(|posted| open.iter().all(|request| request.id != posted.id)) {
-            requests.remove(&posted.id).await?;
         }
         for request in &open {
             if !ours.iter().any(|posted| posted.id == request.id && posted.is_waiting == request.waiting) {
-                let json = json!((request, self.approvals.picture(&request.id))).to_string();
-                requests.post(&request.id, &json, request.waiting).await?;
+                let json = json!((request, approvals.picture(&request.id))).to_string();
+                self.store.requests.post(&request.id, &json, request.waiting).await?;
             }
         }
-
-        let mut foreign = Vec::new();
-        for posted in theirs.iter().filter(|posted| posted.answer.is_none()) {
-            let known = match self.approvals.foreign(&posted.id) {
-                None => requests.get(&posted.id).await?.and_then(|json| serde_json::from_str(&json).ok()),
-                known => known,
-            };
-            foreign.extend(
-                known.map(|(request, picture): Foreign| (Approval { waiting: posted.is_waiting, ..request }, picture)),
-            );
-        }
-        foreign.sort_by_key(|(request, _)| request.time);
-        self.approvals.set_foreign(foreign);
         Ok(())
     }
+
+    async fn fetch_remote_requests(&self, approvals: &Approvals, theirs: &[Posted]) -> StoreResult<()> {
+        let mut remote = Vec::new();
+        for posted in theirs.iter().filter(|posted| posted.answer.is_none()) {
+            let request = match approvals.find_remote(&posted.id) {
+                Some(known) => Some(known),
+                None => self.store.requests.get(&posted.id).await?.and_then(|json| parse_request(&json)),
+            };
+            if let Some(mut request) = request {
+                request.shown.waiting = posted.is_waiting;
+                remote.push(request);
+            }
+        }
+        remote.sort_by_key(|request| request.shown.time);
+        approvals.replace_remote(remote);
+        Ok(())
+    }
+}
+
+fn apply_posted_answers(approvals: &Approvals, ours: &[Posted]) {
+    for posted in ours {
+        let Some(json) = &posted.answer else { continue };
+        let Ok(answer) = serde_json::from_str(json) else {
+            tracing::debug!(id = posted.id, "Another node's answer cannot be read.");
+            continue;
+        };
+        if let Err(error) = approvals.decide(&posted.id, answer) {
+            tracing::debug!(%error, id = posted.id, "A posted answer was not applied.");
+        }
+    }
+}
+
+/// The parser's error is not logged, because it may quote the call's arguments.
+fn parse_request(json: &str) -> Option<RemoteRequest> {
+    let Ok((shown, picture)) = serde_json::from_str(json) else {
+        tracing::debug!("Another node's approval request cannot be read.");
+        return None;
+    };
+    Some(RemoteRequest { shown, picture })
 }

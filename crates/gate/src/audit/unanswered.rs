@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
-    names::{AgentName, ProjectName},
+    names::AgentKey,
     spec::{Arguments, ToolSpec},
     tool::call::Call,
 };
@@ -13,22 +13,20 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{sync::OnceCell, time::Instant};
 
-use super::MAX_REFUSED_CHARS;
+use super::retention::MAX_REFUSED_CHARS;
 
-/// This is for each agent, within [`BUDGET_WINDOW`].
-const MAX_UNANSWERED_BYTES: usize = 16 << 20;
+/// Limits the requests that go unanswered within [`BUDGET_WINDOW`].
+const MAX_UNANSWERED_BYTES_PER_AGENT: usize = 16 << 20;
 const BUDGET_WINDOW: Duration = Duration::from_secs(60 * 60);
 
-type Requests = Vec<Arc<UnansweredRequest>>;
-
 #[derive(Default)]
-pub(crate) struct UnansweredBudget(Mutex<HashMap<(ProjectName, AgentName), Requests>>);
+pub(crate) struct UnansweredBudget(Mutex<HashMap<AgentKey, Vec<Arc<UnansweredRequest>>>>);
 
 /// Identical calls share one of these.
 pub(crate) struct UnansweredRequest {
     digest: blake3::Hash,
     bytes: usize,
-    since: Instant,
+    made_at: Instant,
     /// The row that keeps the request whole, once a call has ended without an answer.
     pub(super) first_row: OnceCell<i64>,
 }
@@ -48,14 +46,15 @@ impl UnansweredBudget {
         }
         let digest = blake3::hash(content.as_bytes());
         let mut agents = self.0.lock();
-        let requests = agents.entry((key.project.clone(), key.agent.clone())).or_default();
+        let requests = agents.entry(key.agent_key()).or_default();
         requests.retain(still_counts);
         if let Some(identical) = requests.iter().find(|request| request.digest == digest) {
             return Ok(Some(identical.clone()));
         }
-        if requests.iter().map(|request| request.bytes).sum::<usize>() < MAX_UNANSWERED_BYTES {
+        let used_bytes: usize = requests.iter().map(|request| request.bytes).sum();
+        if used_bytes < MAX_UNANSWERED_BYTES_PER_AGENT {
             let request =
-                UnansweredRequest { digest, bytes: content.len(), since: Instant::now(), first_row: OnceCell::new() };
+                UnansweredRequest { digest, bytes: content.len(), made_at: Instant::now(), first_row: OnceCell::new() };
             let request = Arc::new(request);
             requests.push(request.clone());
             return Ok(Some(request));
@@ -67,7 +66,7 @@ impl UnansweredBudget {
         let message = format!(
             "This call did not run, and the operator was not asked: {} MiB of this agent's requests went unanswered \
              in the last hour. Send less than {} kB in the call, or try again later.",
-            MAX_UNANSWERED_BYTES >> 20,
+            MAX_UNANSWERED_BYTES_PER_AGENT >> 20,
             MAX_REFUSED_CHARS / 1000,
         );
         Err(ToolError::refused(Refusal::RateLimited, message))
@@ -77,5 +76,5 @@ impl UnansweredBudget {
 /// A request that no call holds and that left no row was answered in time, or was never shown.
 fn still_counts(request: &Arc<UnansweredRequest>) -> bool {
     let is_awaited = Arc::strong_count(request) > 1;
-    is_awaited || request.first_row.initialized() && request.since.elapsed() < BUDGET_WINDOW
+    is_awaited || request.first_row.initialized() && request.made_at.elapsed() < BUDGET_WINDOW
 }

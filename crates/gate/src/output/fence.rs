@@ -1,5 +1,18 @@
 //! Marks text from outside, so that a model can tell it from instructions.
 
+use guichet_core::{
+    policy::grant::{Access, Reader},
+    settings::Settings,
+    spec::ToolSpec,
+};
+
+const TAG_HEX_DIGITS: usize = 16;
+
+/// Whether the outside text of a tool is fenced for a caller that has it on the terms of `access`.
+pub(crate) fn is_fenced(settings: &Settings, spec: &ToolSpec, access: Access) -> bool {
+    access.reader == Reader::Model && settings.server(&spec.server).fence
+}
+
 pub(crate) struct Fence {
     key: [u8; 32],
 }
@@ -12,7 +25,7 @@ impl Fence {
     /// The tag is a keyed hash of the text, so the text cannot hold its own closing tag. It is also stable,
     /// which keeps a client's prompt cache warm.
     pub(crate) fn wrap(&self, source: &str, text: &str) -> String {
-        let tag = &blake3::keyed_hash(&self.key, text.as_bytes()).to_hex()[..16];
+        let tag = &blake3::keyed_hash(&self.key, text.as_bytes()).to_hex()[..TAG_HEX_DIGITS];
         let source = source.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c), "_");
         format!("<untrusted-{tag} source=\"{source}\">\n{text}\n</untrusted-{tag}>")
     }
@@ -46,11 +59,9 @@ mod tests {
 
         #[test]
         fn a_tag_depends_on_the_key_and_the_text_alone(text in "(?s).*") {
-            let [first, again, other] = [(1, "a"), (1, "b"), (2, "a")].map(|(key, source)| {
-                closing_tag(&Fence::new([key; 32]).wrap(source, &text)).to_owned()
-            });
-            prop_assert_eq!(&first, &again);
-            prop_assert_ne!(&first, &other);
+            let tag = |key, source| closing_tag(&Fence::new([key; 32]).wrap(source, &text)).to_owned();
+            prop_assert_eq!(tag(1, "a"), tag(1, "b"));
+            prop_assert_ne!(tag(1, "a"), tag(2, "a"));
         }
     }
 }

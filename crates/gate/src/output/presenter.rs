@@ -1,91 +1,68 @@
-//! What a caller receives of an outcome. For a model: media policy, then spill, then fence.
+//! Presents a result to its reader. A model's result meets the media policy, then the spill, then the fence.
+
+use std::sync::Arc;
 
 use guichet_core::{
-    ability::Ability,
     conversation::Conversation,
-    error::{Refusal, ToolError, ToolResult},
+    error::{ToolError, ToolResult},
     policy::grant::{Access, Reader},
     settings::{Settings, grant::MediaPolicy},
     spec::{ToolSpec, Trust, Visibility, foreign::Operation},
     text::cut,
-    tool::output::{Body, Media, Output, Part},
+    tool::{
+        Tool,
+        output::{Body, Media, Output, Part},
+    },
 };
-use guichet_store::StoreResult;
-use serde::{Deserialize, Serialize};
+use guichet_store::{Store, StoreResult};
 use serde_json::{Value, json};
 
-use crate::{
-    Gate,
-    tools::read_tool_result::{Stored, keep},
+use super::{
+    fence::{Fence, is_fenced},
+    response::{Presented, Status},
+    stored::{StoredResult, store_result},
 };
 
-const PREVIEW_CHARS: usize = 4000;
+/// This much is shown of a result that is spilled.
+const MAX_PREVIEW_CHARS: usize = 4000;
+/// Each part of an upstream's result is taken to add this much to its length.
+const PART_OVERHEAD_CHARS: usize = 100;
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Presented {
-    pub status: Status,
-    pub text: String,
-    /// Only where nothing is fenced, since clients hand it to the model as it is.
-    pub value: Option<Value>,
-    pub media: Vec<Media>,
-    /// An upstream's result in its own order. Where there are any, they say it all.
-    pub parts: Vec<Part>,
+pub(crate) struct Presenter {
+    store: Arc<Store>,
+    pub(crate) fence: Fence,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
-    Done,
-    Failed,
-    /// It has not run, because the operator has not answered.
-    Pending,
-    /// The tool does not exist, or is not granted.
-    Unknown,
-    /// It failed for want of something that the client has not declared.
-    Needs(Ability),
+/// A tool, and the terms on which the caller has it.
+pub(crate) struct GrantedTool {
+    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) access: Access,
 }
 
-impl Presented {
-    pub(crate) fn failure(text: impl Into<String>) -> Self {
-        Self { status: Status::Failed, text: text.into(), value: None, media: Vec::new(), parts: Vec::new() }
+impl Presenter {
+    pub(crate) fn new(store: Arc<Store>) -> Self {
+        Self { fence: Fence::new(store.key.derive("guichet fence")), store }
     }
-}
 
-pub(crate) fn is_fenced(settings: &Settings, tool: &ToolSpec, access: Access) -> bool {
-    access.reader == Reader::Model && settings.server(&tool.server).fence
-}
-
-impl Gate {
     pub(crate) async fn present(
         &self,
         conversation: &Conversation,
-        granted: Option<(&ToolSpec, Access)>,
-        outcome: ToolResult<Output>,
+        granted: Option<&GrantedTool>,
+        result: ToolResult<Output>,
     ) -> Presented {
-        let Some((tool, access)) = granted else {
-            let text = outcome.err().map(|error| error.message).unwrap_or_default();
-            return Presented { status: Status::Unknown, ..Presented::failure(text) };
+        let Some(GrantedTool { tool, access }) = granted else {
+            let text = result.err().map(|error| error.message).unwrap_or_default();
+            return Presented::new(Status::Unknown, text);
         };
-        let outside = Outside { gate: self, conversation, tool, access };
-        match outcome {
-            Ok(output) => outside.output(output).await,
-            Err(error) => {
-                let mut presented = Presented::failure(error.message);
-                if let Some(detail) = error.detail {
-                    presented.text += &format!("\n{}", outside.text(detail, Trust::Untrusted).await);
-                }
-                presented.status = match error.refusal {
-                    Some(Refusal::NotGranted) => Status::Unknown,
-                    Some(Refusal::Pending) => Status::Pending,
-                    Some(Refusal::Incapable(ability)) => Status::Needs(ability),
-                    _ => Status::Failed,
-                };
-                presented
-            }
+        let presentation = Presentation { presenter: self, conversation, spec: tool.spec(), access: *access };
+        match result {
+            Ok(output) => presentation.present_output(output).await,
+            Err(error) => presentation.present_error(error).await,
         }
     }
 
-    /// An upstream's result that has no typed value, as `{text, content}`.
-    pub(crate) async fn for_a_script(
+    /// Gives an upstream's result that has no typed value the value `{text, content}`.
+    pub(crate) async fn present_to_script(
         &self,
         conversation: &Conversation,
         policy: MediaPolicy,
@@ -93,124 +70,157 @@ impl Gate {
     ) -> Output {
         let mut content = Vec::new();
         for part in output.parts {
-            content.push(match self.admit(conversation, policy, part.body).await {
+            let body = match part.body {
+                Body::Media(media) => self.apply_media_policy(conversation, policy, media).await,
+                text => text,
+            };
+            content.push(match body {
                 Body::Text(text) => json!({"type": "text", "text": text}),
-                Body::Media(item) => json!({"type": item.kind(), "mimeType": item.mime_type, "data": item.base64}),
+                Body::Media(media) => json!({"type": media.kind(), "mimeType": media.mime_type, "data": media.base64}),
             });
         }
         Output { value: json!({"text": output.text, "content": content}), ..Output::default() }
     }
 
     /// Media that is held back becomes a note, in our own words.
-    async fn admit(&self, conversation: &Conversation, policy: MediaPolicy, body: Body) -> Body {
-        let Body::Media(item) = body else { return body };
-        let kind = if item.mime_type.starts_with("image/") { "An image" } else { "A media file" };
-        Body::Text(match policy {
-            MediaPolicy::Inline => return Body::Media(item),
+    async fn apply_media_policy(&self, conversation: &Conversation, policy: MediaPolicy, media: Media) -> Body {
+        let kind = if media.mime_type.starts_with("image/") { "An image" } else { "A media file" };
+        let note = match policy {
+            MediaPolicy::Inline => return Body::Media(media),
             MediaPolicy::Off => format!("{kind} was left out: this agent does not receive media."),
-            MediaPolicy::Reference => match self.keep(conversation, &Stored::Media(item)).await {
+            MediaPolicy::Reference => match self.store(conversation, &StoredResult::Media(media)).await {
                 Ok(id) => format!("{kind} was stored for the operator as {id}. This agent does not receive media."),
                 Err(error) => format!("{kind} was left out, and could not be stored. {}", ToolError::from(error)),
             },
-        })
+        };
+        Body::Text(note)
     }
 
-    async fn keep(&self, conversation: &Conversation, stored: &Stored) -> StoreResult<String> {
-        let kept = keep(&self.store, conversation, stored).await;
-        kept.inspect_err(|error| tracing::error!("A result could not be stored: {error}"))
+    async fn store(&self, conversation: &Conversation, result: &StoredResult) -> StoreResult<String> {
+        let id = store_result(&self.store, conversation, result).await;
+        if let Err(error) = &id {
+            tracing::error!("A result could not be stored: {error}");
+        }
+        id
     }
 }
 
-/// What one tool gave, on its way to one reader.
-struct Outside<'a> {
-    gate: &'a Gate,
+/// The result of one tool, on its way to one reader.
+struct Presentation<'a> {
+    presenter: &'a Presenter,
     conversation: &'a Conversation,
-    tool: &'a ToolSpec,
+    spec: &'a ToolSpec,
     access: Access,
 }
 
-impl Outside<'_> {
-    async fn output(&self, output: Output) -> Presented {
-        let Output { value, text, advice, mut media, is_untrusted, has_failed, parts } = output;
-        let project = self.conversation.project();
-        let is_fenced = is_fenced(&project.settings, self.tool, self.access);
-        let is_for_a_program = self.access.reader == Reader::Program;
-        let mut presented =
-            Presented { status: if has_failed { Status::Failed } else { Status::Done }, ..Presented::failure("") };
-        let is_completion = self
-            .tool
-            .foreign
-            .as_ref()
-            .is_some_and(|it| matches!(it.operation, Operation::CompletePrompt | Operation::CompleteTemplate));
-        presented.value = Some(value).filter(|value| (!is_fenced || is_completion) && !value.is_null());
+impl Presentation<'_> {
+    async fn present_error(&self, error: ToolError) -> Presented {
+        let mut text = error.message;
+        if let Some(detail) = error.detail {
+            text.push('\n');
+            text += &self.spill_and_fence(detail, Trust::Untrusted).await;
+        }
+        Presented::new(Status::of_error(error.refusal), text)
+    }
 
-        // One fence is cheaper to read than many, but a prompt's messages and a resource's contents must stay apart.
-        let is_short = text.len() + 100 * parts.len() <= project.settings.limits.result_chars.get() as usize;
-        if !parts.is_empty()
-            && (is_for_a_program || is_short && (!is_fenced || self.tool.policy.visibility == Visibility::Unlisted))
-        {
+    async fn present_output(&self, output: Output) -> Presented {
+        let project = self.conversation.project();
+        let is_fenced = is_fenced(&project.settings, self.spec, self.access);
+        let keeps_parts = self.keeps_parts(&project.settings, &output, is_fenced);
+        let Output { value, text, advice, mut media, is_untrusted, has_failed, parts } = output;
+        let mut presented = Presented::new(if has_failed { Status::Failed } else { Status::Done }, String::new());
+        if !value.is_null() && (!is_fenced || is_completion(self.spec)) {
+            presented.value = Some(value);
+        }
+
+        if keeps_parts {
             for part in parts {
-                presented.parts.push(self.part(part, is_fenced).await);
+                presented.parts.push(self.present_part(part, is_fenced).await);
             }
-            presented.parts.extend(advice.map(|note| Part {
-                body: Body::Text(note),
-                is_the_assistants: false,
-                frame: Value::Null,
-            }));
+            if let Some(advice) = advice {
+                presented.parts.push(Part { body: Body::Text(advice), is_the_assistants: false, frame: Value::Null });
+            }
             return presented;
         }
-        media.extend(
-            parts.into_iter().filter_map(|part| if let Body::Media(item) = part.body { Some(item) } else { None }),
-        );
-        let mut lines =
-            vec![self.text(text, if is_untrusted { Trust::Untrusted } else { self.tool.policy.trust }).await];
+
+        for part in parts {
+            if let Body::Media(item) = part.body {
+                media.push(item);
+            }
+        }
+        let trust = if is_untrusted { Trust::Untrusted } else { self.spec.policy.trust };
+        let mut lines = vec![self.spill_and_fence(text, trust).await];
         for item in media {
-            match self.gate.admit(self.conversation, self.access.media, Body::Media(item)).await {
+            match self.presenter.apply_media_policy(self.conversation, self.access.media, item).await {
                 Body::Media(item) => presented.media.push(item),
                 Body::Text(note) if lines.last() == Some(&note) => {}
                 Body::Text(note) => lines.push(note),
             }
         }
         lines.extend(advice);
-        Presented { text: lines.join("\n"), ..presented }
+        presented.text = lines.join("\n");
+        presented
     }
 
-    async fn part(&self, Part { body, is_the_assistants, frame }: Part, is_fenced: bool) -> Part {
+    /// One fence is cheaper to read than many, but a prompt's messages and a resource's contents must stay apart.
+    fn keeps_parts(&self, settings: &Settings, output: &Output, is_fenced: bool) -> bool {
+        if output.parts.is_empty() {
+            return false;
+        }
+        let is_short = output.text.len() + PART_OVERHEAD_CHARS * output.parts.len() <= max_result_chars(settings);
+        let is_prompt_or_resource = self.spec.policy.visibility == Visibility::Unlisted;
+        self.access.reader == Reader::Program || is_short && (!is_fenced || is_prompt_or_resource)
+    }
+
+    async fn present_part(&self, Part { body, is_the_assistants, frame }: Part, is_fenced: bool) -> Part {
         let was_media = matches!(body, Body::Media(_));
         let body = match body {
-            Body::Text(text) => Body::Text(self.text(text, Trust::Untrusted).await),
-            media => self.gate.admit(self.conversation, self.access.media, media).await,
+            Body::Text(text) => Body::Text(self.spill_and_fence(text, Trust::Untrusted).await),
+            Body::Media(media) => self.presenter.apply_media_policy(self.conversation, self.access.media, media).await,
         };
-        let is_the_same = !is_fenced && was_media == matches!(body, Body::Media(_));
-        Part { body, is_the_assistants, frame: if is_the_same { frame } else { Value::Null } }
+        // The frame is the upstream's own, so it would carry text past a fence, or describe media that is gone.
+        let keeps_frame = !is_fenced && was_media == matches!(body, Body::Media(_));
+        Part { body, is_the_assistants, frame: if keeps_frame { frame } else { Value::Null } }
     }
 
-    async fn text(&self, text: String, trust: Trust) -> String {
+    /// A text that is too long for a model is stored, and only its beginning is shown.
+    async fn spill_and_fence(&self, text: String, trust: Trust) -> String {
         let project = self.conversation.project();
-        let fenced = |text: &str| {
-            if trust == Trust::Untrusted && is_fenced(&project.settings, self.tool, self.access) {
-                self.gate.fence.wrap(&format!("{}/{}", self.tool.server, self.tool.name), text)
-            } else {
-                text.to_owned()
-            }
-        };
-        let limit = project.settings.limits.result_chars.get() as usize;
-        if self.access.reader == Reader::Program || self.tool.policy.is_paged || cut(&text, limit).len() == text.len() {
-            return fenced(&text);
+        let max_chars = max_result_chars(&project.settings);
+        let is_exempt = self.access.reader == Reader::Program || self.spec.policy.is_paged;
+        if is_exempt || cut(&text, max_chars).len() == text.len() {
+            return self.fence(&project.settings, &text, trust);
         }
-        let beginning = cut(&text, limit).to_owned();
-        let total = text.chars().count();
-        let (shown, rest) = match self.gate.keep(self.conversation, &Stored::Text(text)).await {
-            Ok(id) => (
-                PREVIEW_CHARS.min(limit),
-                format!(
-                    "The whole is stored as {id}. Call read_tool_result with that id and an offset to read on, or with \
-                     search to find text in it."
-                ),
+        let beginning = cut(&text, max_chars).to_owned();
+        let total_chars = text.chars().count();
+        let stored = self.presenter.store(self.conversation, &StoredResult::Text(text)).await;
+        let shown_chars = if stored.is_ok() { MAX_PREVIEW_CHARS.min(max_chars) } else { max_chars };
+        let advice = match stored {
+            Ok(id) => format!(
+                "The whole is stored as {id}. Call read_tool_result with that id and an offset to read on, or with \
+                 search to find text in it."
             ),
-            Err(error) => (limit, format!("The rest could not be stored, so ask for less. {}", ToolError::from(error))),
+            Err(error) => format!("The rest could not be stored, so ask for less. {}", ToolError::from(error)),
         };
-        let preview = fenced(cut(&beginning, shown));
-        format!("{preview}\nThis is the first {shown} of {total} characters. {rest}")
+        let preview = self.fence(&project.settings, cut(&beginning, shown_chars), trust);
+        format!("{preview}\nThis is the first {shown_chars} of {total_chars} characters. {advice}")
     }
+
+    fn fence(&self, settings: &Settings, text: &str, trust: Trust) -> String {
+        if trust == Trust::Untrusted && is_fenced(settings, self.spec, self.access) {
+            self.presenter.fence.wrap(&format!("{}/{}", self.spec.server, self.spec.name), text)
+        } else {
+            text.to_owned()
+        }
+    }
+}
+
+fn max_result_chars(settings: &Settings) -> usize {
+    settings.limits.result_chars.get() as usize
+}
+
+/// A completion's values are for a person who is typing, and reach no model.
+fn is_completion(spec: &ToolSpec) -> bool {
+    let operation = spec.foreign.as_ref().map(|foreign| foreign.operation);
+    matches!(operation, Some(Operation::CompletePrompt | Operation::CompleteTemplate))
 }

@@ -19,54 +19,59 @@ use guichet_core::{
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use super::{
+    caller::{CallOutcome, Caller, Recipient, call_lost},
+    gate::Gate,
+    task::RequestedTool,
+};
 use crate::{
-    CALL_LOST, Gate, Target,
     identity::Identity,
-    pipeline::{
-        caller::{Caller, Recipient},
-        task::{Passed, Work},
-    },
-    policy::enforcer::withdrawn,
+    policy::access_withdrawn,
+    tools::{RegisteredTool, Target},
 };
 
-struct Inside(Arc<Gate>);
-
-impl Gate {
-    pub fn invoker(self: &Arc<Self>) -> Arc<dyn Invoker> {
-        Arc::new(Inside(self.clone()))
-    }
-
-    pub(crate) fn begin_call(self: &Arc<Self>, identity: &Identity, caller_context: CallerContext) -> Call {
-        Call::new(self.conversations.enter(identity, caller_context.key.id.clone()), caller_context, self.invoker())
-    }
+pub(super) struct GateInvoker {
+    pub(super) gate: Arc<Gate>,
 }
 
-impl Inside {
-    fn identity(&self, caller_context: &CallerContext) -> ToolResult<Identity> {
-        self.0.identity_of(caller_context).ok_or_else(withdrawn)
+impl GateInvoker {
+    fn identify(&self, caller_context: &CallerContext) -> ToolResult<Identity> {
+        self.gate.authenticator.identify_context(caller_context).ok_or_else(access_withdrawn)
+    }
+
+    /// Takes a call through the gate. Dropping the future cancels it.
+    async fn call(&self, identity: Identity, call: Call, tool: RequestedTool) -> ToolResult<CallOutcome> {
+        let cancel = CancellationToken::new();
+        let _cancel_on_drop = cancel.clone().drop_guard();
+        let (reply_sender, reply) = oneshot::channel();
+        let caller = Caller {
+            left: cancel.clone(),
+            cancel,
+            is_cancel_explicit: true,
+            recipient: Recipient::Internal(reply_sender),
+            drain_token: None,
+        };
+        self.gate.spawn_call(identity, call, tool, caller);
+        reply.await.map_err(|_| call_lost())
     }
 }
 
 #[async_trait]
-impl Invoker for Inside {
+impl Invoker for GateInvoker {
     async fn invoke(&self, caller_context: &CallerContext, tool: &str, arguments: Arguments) -> ToolResult<Output> {
-        let identity = self.identity(caller_context)?;
-        let call = self.0.begin_call(&identity, caller_context.clone());
+        let identity = self.identify(caller_context)?;
+        let call = self.gate.new_call(&identity, caller_context.clone());
         let conversation = call.conversation.clone();
-        let cancel = CancellationToken::new();
-        let _cancel_on_leaving = cancel.clone().drop_guard();
-        let (reply, answer) = oneshot::channel();
-        let recipient = Recipient::Internal(reply);
-        let caller = Caller { left: cancel.clone(), cancel, is_cancel_explicit: true, recipient, visit: None };
-        self.0.spawn_call(identity, call, Work::Named(Target::Tool { name: tool.to_owned(), arguments }), caller);
-
-        let Passed { outcome, granted } = answer.await.map_err(|_| ToolError::failed(CALL_LOST))?;
-        match (outcome, granted) {
-            (Ok(output), Some((tool, _))) if tool.spec().foreign.is_some() && output.value.is_null() => {
-                let policy = caller_context.media.as_ref().and_then(|media| media.get(&tool.spec().server).copied());
-                Ok(self.0.for_a_script(&conversation, policy.unwrap_or(MediaPolicy::Off), output).await)
+        let target = Target::Tool { name: tool.to_owned(), arguments };
+        let CallOutcome { result, granted } = self.call(identity, call, RequestedTool::Named(target)).await?;
+        let output = result?;
+        match granted.as_ref().map(|granted| granted.tool.spec()) {
+            Some(spec) if spec.foreign.is_some() && output.value.is_null() => {
+                let policy = caller_context.media.as_ref().and_then(|policies| policies.get(&spec.server).copied());
+                let policy = policy.unwrap_or(MediaPolicy::Off);
+                Ok(self.gate.presenter.present_to_script(&conversation, policy, output).await)
             }
-            (outcome, _) => outcome,
+            _ => Ok(output),
         }
     }
 
@@ -76,28 +81,33 @@ impl Invoker for Inside {
         tool: Arc<dyn Tool>,
         arguments: Arguments,
     ) -> ToolResult<Output> {
-        self.0.call_given(self.identity(caller_context)?, caller_context, tool, arguments).await
+        let identity = self.identify(caller_context)?;
+        let call = self.gate.new_call(&identity, caller_context.clone());
+        self.call(identity, call, RequestedTool::Given(RegisteredTool::new(tool), arguments)).await?.result
     }
 
     async fn session(&self, caller_context: &CallerContext) -> ToolResult<Arc<Conversation>> {
-        let identity = self.identity(caller_context)?;
-        self.0.check_caller(&identity).await?;
-        Ok(self.0.conversations.enter(&identity, caller_context.key.id.clone()))
+        let identity = self.identify(caller_context)?;
+        self.gate.policy.check_caller(&identity).await?;
+        Ok(self.gate.conversations.get_or_open(&identity, caller_context.key.id.clone()))
     }
 
     async fn recheck(&self, authorization: &Authorization) -> ToolResult<()> {
-        self.0.recheck(&self.identity(&authorization.caller_context)?, authorization).await
+        let identity = self.identify(&authorization.caller_context)?;
+        self.gate.policy.recheck(&identity, authorization).await
     }
 
     async fn until_withdrawn(&self, authorization: &Authorization) -> ToolError {
-        match self.identity(&authorization.caller_context) {
-            Ok(identity) => self.0.until_withdrawn(&identity, authorization, self.0.policy_changes(&identity)).await,
+        let policy = &self.gate.policy;
+        match self.identify(&authorization.caller_context) {
+            Ok(identity) => policy.until_withdrawn(&identity, authorization, policy.watch_changes(&identity)).await,
             Err(error) => error,
         }
     }
 
     fn tools(&self, project: &ProjectName) -> Vec<Arc<dyn Tool>> {
-        let catalogue = self.0.operator(project).map(|it| self.0.registry.of(&it.project()));
-        catalogue.iter().flat_map(|it| it.all()).map(|registered| registered.tool.clone()).collect()
+        let Some(operator) = self.gate.operator(project) else { return Vec::new() };
+        let catalogue = self.gate.registry.catalogue(&operator.project());
+        catalogue.iter().map(|registered| registered.tool.clone()).collect()
     }
 }

@@ -5,70 +5,75 @@ use std::{panic::AssertUnwindSafe, sync::Arc};
 use futures::FutureExt;
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
-    policy::grant::{Access, access},
-    secret::redaction::Redactions,
-    spec::{Arguments, Masking, ToolSpec},
+    policy::grant::access,
+    spec::{Arguments, ToolSpec},
     tool::{
-        Tool,
         call::{Call, Origin},
-        output::{Body, Output, Part},
+        invoker::CallerContext,
+        output::Output,
     },
 };
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
+use super::{
+    call_state::CallState,
+    caller::{CallOutcome, Caller},
+    deadline::ReplyDeadline,
+    gate::Gate,
+};
 use crate::{
-    Gate, Target,
-    audit::{Record, passwords_for},
+    audit::CallAudit,
     identity::Identity,
-    pipeline::{
-        caller::{Caller, ReplyDeadline},
-        pass::Passage,
-    },
-    telemetry::spans,
-    tools::registry::Registered,
+    output::redact_result,
+    telemetry::{outcome_label, spans},
+    tools::{RegisteredTool, ResolvedTarget, Target},
 };
 
-pub(crate) enum Work {
+pub(super) enum RequestedTool {
     /// Something that the caller names, and that the project's catalogue may have.
     Named(Target),
     /// A tool that was made for this one call.
-    Given(Arc<Registered>, Arguments),
-}
-
-pub(crate) struct Passed {
-    pub(crate) outcome: ToolResult<Output>,
-    /// The tool and the terms on which the caller has it, if it does.
-    pub(crate) granted: Option<(Arc<dyn Tool>, Access)>,
+    Given(Arc<RegisteredTool>, Arguments),
 }
 
 impl Gate {
-    /// The call is a task of its own, so it gets its last audit row even if its caller leaves.
-    pub(crate) fn spawn_call(self: &Arc<Self>, identity: Identity, call: Call, work: Work, caller: Caller) {
-        self.calls.spawn(Box::pin(self.clone().run_call(identity, call, work, caller)));
+    pub(super) fn new_call(self: &Arc<Self>, identity: &Identity, caller_context: CallerContext) -> Call {
+        let conversation = self.conversations.get_or_open(identity, caller_context.key.id.clone());
+        Call::new(conversation, caller_context, self.invoker())
     }
 
-    async fn run_call(self: Arc<Self>, identity: Identity, mut call: Call, work: Work, caller: Caller) {
+    /// The call is a task of its own, so it gets its last audit row even if its caller leaves.
+    pub(super) fn spawn_call(self: &Arc<Self>, identity: Identity, call: Call, tool: RequestedTool, caller: Caller) {
+        self.calls.tasks.spawn(Box::pin(self.clone().run_call(identity, call, tool, caller)));
+    }
+
+    async fn run_call(self: Arc<Self>, identity: Identity, mut call: Call, tool: RequestedTool, caller: Caller) {
         let _active = call.conversation.keep_active();
         let project = identity.project();
-        let catalogue = self.registry.of(&project);
+        let catalogue = self.registry.catalogue(&project);
         let given;
-        let (registered, named, arguments) = match work {
-            Work::Named(target) => {
-                catalogue.resolve(target, |spec| access(&project.settings, identity.who(), spec).is_some())
+        let ResolvedTarget { registered, requested_name, arguments } = match tool {
+            RequestedTool::Named(target) => {
+                let is_granted = |spec: &ToolSpec| access(&project.settings, identity.who(), spec).is_some();
+                catalogue.resolve(target, is_granted)
             }
-            Work::Given(registered, arguments) => {
+            RequestedTool::Given(registered, arguments) => {
                 given = registered;
-                (Some(&*given), given.tool.spec().name.clone(), arguments)
+                ResolvedTarget { registered: Some(&given), requested_name: given.tool.spec().name.clone(), arguments }
             }
         };
         let spec = registered.map(|registered| registered.tool.spec());
-        let span = spans::open(&call, spec);
+        let span = spans::open_call_span(&call, spec);
         call.trace = spans::trace_of(&span);
-        let has_deadline = caller.is_a_client() && identity.origin == Origin::Mcp;
-        let reply_timeout = spec.filter(|_| has_deadline).and_then(|spec| project.settings.reply_timeout(&spec.server));
-        let mut passage = Passage {
-            record: Record::begin(&self.store.audit, &call, spec, &named),
+        let reply_timeout = match spec {
+            Some(spec) if caller.is_client() && identity.origin == Origin::Mcp => {
+                project.settings.reply_timeout(&spec.server)
+            }
+            _ => None,
+        };
+        let mut state = CallState {
+            audit: CallAudit::new(&self.store.audit, &call, spec, &requested_name),
             deadline: ReplyDeadline::after(reply_timeout),
             arguments: Arc::new(arguments),
             access: None,
@@ -76,83 +81,59 @@ impl Gate {
             identity,
             call,
             caller,
-            named,
+            requested_name,
             registered,
         };
-        self.run_to_the_end(&mut passage).instrument(span).await;
+        self.pass_and_reply(&mut state).instrument(span).await;
     }
 
-    async fn run_to_the_end<'a>(&'a self, passage: &mut Passage<'a>) {
-        let outcome = AssertUnwindSafe(self.pass(passage)).catch_unwind().await.unwrap_or_else(|_| {
+    async fn pass_and_reply<'a>(&'a self, state: &mut CallState<'a>) {
+        // The panic hook has logged the panic.
+        let result = AssertUnwindSafe(self.pass(state)).catch_unwind().await.unwrap_or_else(|_| {
             Err(ToolError::failed("The tool failed through a fault in Guichet. It may have done part of its work."))
         });
-        match passage.call.take_background().filter(|_| outcome.is_ok()) {
-            Some(background) => Box::pin(self.finish_in_background(passage, outcome, background)).await,
-            None => {
-                self.finish(passage, &outcome).await;
-                self.reply(passage, outcome).await;
-            }
+        if let Some(background) = state.call.take_background()
+            && result.is_ok()
+        {
+            return Box::pin(self.reply_and_await_background(state, result, background)).await;
         }
+        self.record_result(state, &result).await;
+        self.reply(state, result).await;
     }
 
-    async fn finish_in_background(
+    /// Replies that the work has started. The audit log gets the result of the work itself.
+    async fn reply_and_await_background(
         &self,
-        passage: &mut Passage<'_>,
+        state: &mut CallState<'_>,
         started: ToolResult<Output>,
         background: oneshot::Receiver<ToolResult<Output>>,
     ) {
-        self.reply(passage, started).await;
-        let outcome = self.closing.run_until_cancelled(background).await.and_then(Result::ok);
-        let cut_off = || ToolError::refused(Refusal::Cancelled, "Guichet stopped while the work went on.");
-        self.finish(passage, &outcome.unwrap_or_else(|| Err(cut_off()))).await;
-    }
-
-    async fn finish(&self, passage: &mut Passage<'_>, outcome: &ToolResult<Output>) {
-        passage.file_hold = None;
-        // A secret may have been set meanwhile. If the vault is away, those that the call began with are masked.
-        let _ = self.fetch_secrets(&mut passage.call).await;
-        let ending = match outcome {
-            Ok(output) if !output.has_failed => "ok",
-            Err(ToolError { refusal: Some(refusal), .. }) => refusal.name(),
-            Ok(_) | Err(_) => "error",
-        };
-        let spec = passage.registered.map(|registered| registered.tool.spec());
-        let (server, tool) = spec.map_or(("", ""), |spec| (spec.server.as_str(), spec.name.as_str()));
-        self.metrics.count([passage.call.project_name().as_str(), server, tool], ending, passage.record.time_run());
-        spans::record_outcome(&passage.call, ending);
-        passage.record.end(&passage.call, &passage.arguments, outcome).await;
-    }
-
-    async fn reply(&self, passage: &mut Passage<'_>, mut outcome: ToolResult<Output>) {
-        let tool = passage.registered.map(|registered| registered.tool.clone());
-        redact(&passage.call, tool.as_ref().map(|tool| tool.spec()), &mut outcome);
-        let passed = Passed { outcome, granted: tool.zip(passage.access) };
-        passage.caller.finish(self, &passage.call.conversation, passed).await;
-    }
-}
-
-fn redact(call: &Call, spec: Option<&ToolSpec>, outcome: &mut ToolResult<Output>) {
-    let masking = spec.map_or(Masking::All, |spec| spec.policy.masking);
-    if masking != Masking::Nothing {
-        mask(&call.secrets.redactions, outcome);
-    }
-    if masking == Masking::All {
-        mask(passwords_for(spec, &call.conversation.passwords.lock()), outcome);
-    }
-}
-
-fn mask(values: &Redactions, outcome: &mut ToolResult<Output>) {
-    match outcome {
-        Ok(output) => {
-            output.advice.iter_mut().chain([&mut output.text]).for_each(|text| values.apply_to(text));
-            values.apply_within(&mut output.value);
-            for Part { body, frame, .. } in &mut output.parts {
-                values.apply_within(frame);
-                if let Body::Text(text) = body {
-                    values.apply_to(text);
-                }
+        self.reply(state, started).await;
+        let result = match self.calls.closing.run_until_cancelled(background).await {
+            Some(Ok(result)) => result,
+            Some(Err(_)) | None => {
+                Err(ToolError::refused(Refusal::Cancelled, "Guichet stopped while the work went on."))
             }
+        };
+        self.record_result(state, &result).await;
+    }
+
+    /// Frees the call's files, and records its end in the metrics, its span and the audit log.
+    async fn record_result(&self, state: &mut CallState<'_>, result: &ToolResult<Output>) {
+        state.file_hold = None;
+        // A secret may have been set meanwhile.
+        if let Err(error) = self.load_secrets(&mut state.call).await {
+            tracing::debug!(error = error.message, "Only the secrets that the call began with are masked.");
         }
-        Err(error) => error.detail.iter_mut().chain([&mut error.message]).for_each(|text| values.apply_to(text)),
+        let outcome = outcome_label(result);
+        self.metrics.count_call(state.call.project_name(), state.spec(), outcome, state.audit.run_time());
+        spans::record_outcome(&state.call, outcome);
+        state.audit.write_outcome(&state.call, &state.arguments, result).await;
+    }
+
+    async fn reply(&self, state: &mut CallState<'_>, mut result: ToolResult<Output>) {
+        redact_result(&state.call, state.spec(), &mut result);
+        let outcome = CallOutcome { result, granted: state.granted_tool() };
+        state.caller.reply(&self.presenter, &state.call.conversation, outcome).await;
     }
 }

@@ -1,6 +1,6 @@
 //! The calls that were answered as still running. Each goes on, and its conversation's identical call gets its result.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use guichet_core::{
     conversation::{ActivePeriod, Conversation},
@@ -17,116 +17,50 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
+use super::{
+    call_state::CallState,
+    caller::{CallOutcome, Caller, Recipient},
+};
 use crate::{
-    Gate,
-    pipeline::{
-        caller::{Caller, Recipient, report_waiting},
-        pass::Passage,
-        task::Passed,
-    },
+    approval::report_waiting,
+    output::{GrantedTool, Presenter},
 };
 
-/// Of the results that an agent has not come for, the oldest goes.
-const MAX_UNDELIVERED_RESULTS: usize = 100;
+/// Past this, the oldest of the results that an agent has not come for is dropped.
+const MAX_UNDELIVERED_RESULTS_PER_AGENT: usize = 100;
 /// A result that is older than this says so, because the caller may have meant a new call.
-const STALE_AFTER: Duration = Duration::from_secs(60);
+const MAX_FRESH_RESULT_AGE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct UnfinishedCalls(Mutex<Vec<Arc<UnfinishedCall>>>);
+pub(super) struct UnfinishedCalls(Mutex<Vec<Arc<UnfinishedCall>>>);
 
-pub(crate) struct UnfinishedCall {
+pub(super) struct UnfinishedCall {
     conversation: Arc<Conversation>,
     period: ActivePeriod,
     tool: String,
     arguments: Arc<Arguments>,
-    audit_id: Option<i64>,
+    intent_id: Option<i64>,
     cancel: CancellationToken,
-    ended: watch::Sender<Option<Ended>>,
+    result: watch::Sender<Option<LateResult>>,
 }
 
 #[derive(Clone)]
-struct Ended {
-    time: Instant,
-    outcome: ToolResult<Output>,
+struct LateResult {
+    ended_at: Instant,
+    result: ToolResult<Output>,
 }
 
 /// One identical call's place at an unfinished one.
-pub(crate) struct Joined {
+pub(super) struct JoinTicket {
     call: Arc<UnfinishedCall>,
-    ended: watch::Receiver<Option<Ended>>,
-}
-
-impl UnfinishedCall {
-    pub(crate) fn finish(&self, outcome: ToolResult<Output>) {
-        self.ended.send_replace(Some(Ended { time: Instant::now(), outcome }));
-    }
-
-    /// Whoever uses a conversation after it was idle may be another caller, who means a new call.
-    fn has_expired(&self) -> bool {
-        self.conversation.ended.is_cancelled()
-            || self.ended.borrow().is_some() && self.conversation.active_period() != self.period
-    }
+    result: watch::Receiver<Option<LateResult>>,
 }
 
 impl UnfinishedCalls {
-    /// Of several identical calls, it takes the one for which the fewest wait.
-    pub(crate) fn find(&self, call: &Call, spec: &ToolSpec, arguments: &Arguments) -> Option<Joined> {
-        if call.is_nested() {
-            return None;
-        }
-        let mut all = self.0.lock();
-        all.retain(|other| !other.has_expired());
-        let identical = all.iter().filter(|other| {
-            Arc::ptr_eq(&other.conversation, &call.conversation)
-                && other.tool == spec.name
-                && *other.arguments == *arguments
-        });
-        let found = identical.min_by_key(|other| other.ended.receiver_count())?;
-        Some(Joined { call: found.clone(), ended: found.ended.subscribe() })
-    }
-
-    fn add(&self, new: Arc<UnfinishedCall>) {
-        let mut all = self.0.lock();
-        let owner = &new.conversation.key;
-        let is_undelivered = |index: &usize| {
-            let key = &all[*index].conversation.key;
-            key.agent == owner.agent && key.project == owner.project && all[*index].ended.borrow().is_some()
-        };
-        let undelivered = Vec::from_iter((0..all.len()).filter(is_undelivered));
-        if undelivered.len() >= MAX_UNDELIVERED_RESULTS {
-            all.remove(undelivered[0]);
-        }
-        all.push(new);
-    }
-
-    fn remove(&self, call: &Arc<UnfinishedCall>) {
-        self.0.lock().retain(|other| !Arc::ptr_eq(other, call));
-    }
-}
-
-impl Joined {
-    async fn outcome(&mut self) -> ToolResult<Output> {
-        let ended = self.ended.wait_for(Option::is_some).await.ok().and_then(|ended| ended.clone());
-        let Ended { time, mut outcome } = ended.ok_or_else(|| ToolError::failed("The call's result was lost."))?;
-        if time.elapsed() > STALE_AFTER {
-            let note = format!(
-                "This is the result of the identical call that ended {} s ago. Nothing ran again.",
-                time.elapsed().as_secs()
-            );
-            let words = match &mut outcome {
-                Ok(output) => output.advice.get_or_insert_default(),
-                Err(error) => &mut error.message,
-            };
-            *words = format!("{words} {note}").trim_start().to_owned();
-        }
-        outcome
-    }
-}
-
-impl Gate {
     /// Replies in the place of a call that goes on. The end of that request no longer cancels the call.
-    pub(crate) async fn answer_still_running(
+    pub(super) async fn reply_still_running(
         &self,
+        presenter: &Presenter,
         call: &Call,
         caller: &mut Caller,
         authorization: &Authorization,
@@ -142,42 +76,114 @@ impl Gate {
             period: call.conversation.active_period(),
             tool: authorization.tool.spec().name.clone(),
             arguments: authorization.arguments.clone(),
-            audit_id: call.id,
+            intent_id: call.id,
             cancel: caller.cancel.clone(),
-            ended: watch::Sender::new(None),
+            result: watch::Sender::new(None),
         });
-        self.unfinished.add(unfinished.clone());
-        let client = std::mem::replace(&mut caller.recipient, Recipient::Joiner(unfinished));
-        let granted = access.map(|access| (authorization.tool.clone(), access));
-        client.send(self, &call.conversation, Passed { outcome: Err(still_running()), granted }).await;
+        self.add(unfinished.clone());
+        let client = mem::replace(&mut caller.recipient, Recipient::Joiner(unfinished));
+        let granted = access.map(|access| GrantedTool { tool: authorization.tool.clone(), access });
+        client.send(presenter, &call.conversation, CallOutcome { result: Err(still_running()), granted }).await;
     }
 
-    /// Waits for the result of the call that `passage` is identical to. Nothing runs.
-    pub(crate) async fn join(&self, passage: &mut Passage<'_>, mut joined: Joined) -> ToolResult<Output> {
-        let Passage { call, caller, record, deadline, .. } = passage;
-        let unfinished = joined.call.clone();
-        record.note_joined(unfinished.audit_id);
-        let goes_on =
-            || ToolError::refused(Refusal::Cancelled, "The caller left. The call that it had joined goes on.");
+    /// If several unfinished calls are identical to `call`, this takes the one for which the fewest wait.
+    pub(super) fn find_identical(&self, call: &Call, spec: &ToolSpec, arguments: &Arguments) -> Option<JoinTicket> {
+        if call.is_nested() {
+            return None;
+        }
+        let mut calls = self.0.lock();
+        calls.retain(|other| !other.has_expired());
+        let identical = calls.iter().filter(|other| {
+            Arc::ptr_eq(&other.conversation, &call.conversation)
+                && other.tool == spec.name
+                && *other.arguments == *arguments
+        });
+        let least_awaited = identical.min_by_key(|other| other.result.receiver_count())?;
+        Some(JoinTicket { call: least_awaited.clone(), result: least_awaited.result.subscribe() })
+    }
+
+    /// Waits for the result of the identical call. Nothing runs.
+    pub(super) async fn join(&self, state: &mut CallState<'_>, mut ticket: JoinTicket) -> ToolResult<Output> {
+        let CallState { call, caller, audit, deadline, .. } = state;
+        let unfinished = ticket.call.clone();
+        audit.note_joined(unfinished.intent_id);
         tokio::select! {
             biased;
-            () = caller.left.cancelled() => Err(goes_on()),
+            () = caller.left.cancelled() => Err(joiner_left()),
             () = caller.cancel.cancelled() => {
                 if !caller.is_cancel_explicit {
-                    return Err(goes_on());
+                    return Err(joiner_left());
                 }
                 unfinished.cancel.cancel();
-                self.unfinished.remove(&unfinished);
-                Err(ToolError::refused(Refusal::Cancelled, "The call was cancelled. It may have done part of its work."))
+                self.remove(&unfinished);
+                let message = "The call was cancelled. It may have done part of its work.";
+                Err(ToolError::refused(Refusal::Cancelled, message))
             }
-            outcome = joined.outcome() => {
-                self.unfinished.remove(&unfinished);
-                outcome
+            result = ticket.await_result() => {
+                self.remove(&unfinished);
+                result
             }
-            () = deadline.passed(None) => Err(still_running()),
+            () = deadline.until_passed(None) => Err(still_running()),
             never = report_waiting(call, Progress::Joined) => match never {},
         }
     }
+
+    fn add(&self, new: Arc<UnfinishedCall>) {
+        let mut calls = self.0.lock();
+        let owner = &new.conversation.key;
+        let is_undelivered = |call: &UnfinishedCall| {
+            let key = &call.conversation.key;
+            key.agent == owner.agent && key.project == owner.project && call.has_ended()
+        };
+        let undelivered = Vec::from_iter((0..calls.len()).filter(|&index| is_undelivered(&calls[index])));
+        if undelivered.len() >= MAX_UNDELIVERED_RESULTS_PER_AGENT {
+            calls.remove(undelivered[0]);
+        }
+        calls.push(new);
+    }
+
+    fn remove(&self, call: &Arc<UnfinishedCall>) {
+        self.0.lock().retain(|other| !Arc::ptr_eq(other, call));
+    }
+}
+
+impl UnfinishedCall {
+    pub(super) fn finish(&self, result: ToolResult<Output>) {
+        self.result.send_replace(Some(LateResult { ended_at: Instant::now(), result }));
+    }
+
+    fn has_ended(&self) -> bool {
+        self.result.borrow().is_some()
+    }
+
+    /// Whoever uses a conversation after it was idle may be another caller, who means a new call.
+    fn has_expired(&self) -> bool {
+        self.conversation.ended.is_cancelled() || self.has_ended() && self.conversation.active_period() != self.period
+    }
+}
+
+impl JoinTicket {
+    async fn await_result(&mut self) -> ToolResult<Output> {
+        let late = self.result.wait_for(Option::is_some).await.ok().and_then(|late| late.clone());
+        let LateResult { ended_at, mut result } =
+            late.ok_or_else(|| ToolError::failed("The call's result was lost."))?;
+        let age = ended_at.elapsed();
+        if age > MAX_FRESH_RESULT_AGE {
+            let seconds = age.as_secs();
+            let note =
+                format!("This is the result of the identical call that ended {seconds} s ago. Nothing ran again.");
+            let text = match &mut result {
+                Ok(output) => output.advice.get_or_insert_default(),
+                Err(error) => &mut error.message,
+            };
+            *text = format!("{text} {note}").trim_start().to_owned();
+        }
+        result
+    }
+}
+
+fn joiner_left() -> ToolError {
+    ToolError::refused(Refusal::Cancelled, "The caller left. The call that it had joined goes on.")
 }
 
 fn still_running() -> ToolError {

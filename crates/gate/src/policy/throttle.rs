@@ -15,28 +15,28 @@ use guichet_core::{
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, time::Instant};
 
-const MINUTE: Duration = Duration::from_secs(60);
-const MAX_CONCURRENT_CALLS: usize = 64;
+const WINDOW_LENGTH: Duration = Duration::from_secs(60);
+const MAX_CONCURRENT_CALLS_PER_AGENT: usize = 64;
 /// Anyone can be turned away, so without a limit anyone could fill the disk with audit rows.
-const STRANGERS_A_MINUTE: u32 = 60;
+const MAX_REJECTION_ROWS_PER_MINUTE: u32 = 60;
 
 #[derive(Default)]
 pub(crate) struct Throttle {
-    windows: Mutex<HashMap<AgentKey, Window>>,
-    calls: ConcurrencyLimiter,
-    strangers: Mutex<Window>,
+    windows: Mutex<HashMap<AgentKey, RateWindow>>,
+    concurrency: ConcurrencyLimiter,
+    rejection_rows: Mutex<RateWindow>,
 }
 
 /// The moments of the calls that were admitted in the last minute.
 #[derive(Default)]
-struct Window(VecDeque<Instant>);
+struct RateWindow(VecDeque<Instant>);
 
-impl Window {
+impl RateWindow {
     /// Admits a call, or says how long it is until one will be.
     fn admit(&mut self, limit: u32) -> Result<(), Duration> {
-        while self.0.pop_front_if(|moment| moment.elapsed() >= MINUTE).is_some() {}
-        if let Some(over) = self.0.len().checked_sub(limit as usize) {
-            return Err(MINUTE.saturating_sub(self.0[over].elapsed()));
+        while self.0.pop_front_if(|moment| moment.elapsed() >= WINDOW_LENGTH).is_some() {}
+        if let Some(excess) = self.0.len().checked_sub(limit as usize) {
+            return Err(WINDOW_LENGTH.saturating_sub(self.0[excess].elapsed()));
         }
         self.0.push_back(Instant::now());
         Ok(())
@@ -44,7 +44,7 @@ impl Window {
 }
 
 impl Throttle {
-    pub(crate) fn admit(&self, caller: &ConversationKey, calls_per_minute: u32) -> ToolResult<()> {
+    pub(crate) fn admit_call(&self, caller: &ConversationKey, calls_per_minute: u32) -> ToolResult<()> {
         if calls_per_minute == 0 {
             return Ok(());
         }
@@ -58,11 +58,12 @@ impl Throttle {
     }
 
     pub(crate) fn slots(&self, caller: &ConversationKey) -> Arc<Semaphore> {
-        self.calls.slots(caller.agent_key(), MAX_CONCURRENT_CALLS)
+        self.concurrency.slots(caller.agent_key(), MAX_CONCURRENT_CALLS_PER_AGENT)
     }
 
-    pub(crate) fn admits_stranger(&self) -> bool {
-        self.strangers.lock().admit(STRANGERS_A_MINUTE).is_ok()
+    /// Whether one more request that a door refused may be audited.
+    pub(crate) fn admit_rejection_row(&self) -> bool {
+        self.rejection_rows.lock().admit(MAX_REJECTION_ROWS_PER_MINUTE).is_ok()
     }
 }
 
@@ -73,8 +74,8 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn the_window_slides_and_a_refusal_costs_nothing() {
-        let mut window = Window::default();
+    async fn a_call_is_admitted_a_minute_after_the_oldest_admitted_one() {
+        let mut window = RateWindow::default();
         let seconds = Duration::from_secs;
         assert_eq!(window.admit(2), Ok(()));
         advance(seconds(20)).await;

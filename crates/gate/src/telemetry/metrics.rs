@@ -2,74 +2,89 @@
 
 use std::time::Duration;
 
+use guichet_core::{names::ProjectName, spec::ToolSpec};
 use prometheus_client::{
-    encoding::{EncodeLabelSet, text::encode},
+    encoding::{EncodeLabelSet, text},
     metrics::{counter::Counter, family::Family, gauge::ConstGauge, histogram::Histogram},
     registry::{Registry, Unit},
 };
 
-use crate::Gate;
-
-const BUCKETS: [f64; 11] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0];
+const DURATION_BUCKETS_SECONDS: [f64; 11] = [0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0];
 
 pub(crate) struct Metrics {
-    calls: Family<Ending, Counter>,
-    durations: Family<Place, Histogram, fn() -> Histogram>,
+    calls: Family<CallLabels, Counter>,
+    durations: Family<DurationLabels, Histogram, fn() -> Histogram>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Place {
-    project: String,
-    server: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Ending {
+struct CallLabels {
     project: String,
     server: String,
     tool: String,
     outcome: &'static str,
 }
 
-/// The library writes a label as it is given.
-fn label(name: &str) -> String {
-    name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct DurationLabels {
+    project: String,
+    server: String,
 }
 
 impl Metrics {
     pub(crate) fn new() -> Self {
-        Self { calls: Family::default(), durations: Family::new_with_constructor(|| Histogram::new(BUCKETS)) }
+        let durations: Family<_, _, fn() -> Histogram> =
+            Family::new_with_constructor(|| Histogram::new(DURATION_BUCKETS_SECONDS));
+        Self { calls: Family::default(), durations }
     }
 
-    /// `ran` is how long the call ran, if it did.
-    pub(crate) fn count(&self, [project, server, tool]: [&str; 3], outcome: &'static str, ran: Option<Duration>) {
-        let ending = Ending { project: label(project), server: label(server), tool: label(tool), outcome };
-        self.calls.get_or_create(&ending).inc();
-        if let Some(ran) = ran {
-            let Ending { project, server, .. } = ending;
-            self.durations.get_or_create(&Place { project, server }).observe(ran.as_secs_f64());
+    /// A call to an unknown tool has no `spec`, and one that was refused has no `run_time`.
+    pub(crate) fn count_call(
+        &self,
+        project: &ProjectName,
+        spec: Option<&ToolSpec>,
+        outcome: &'static str,
+        run_time: Option<Duration>,
+    ) {
+        let labels = CallLabels {
+            project: escape_label(project.as_str()),
+            server: spec.map(|spec| escape_label(&spec.server)).unwrap_or_default(),
+            tool: spec.map(|spec| escape_label(&spec.name)).unwrap_or_default(),
+            outcome,
+        };
+        self.calls.get_or_create(&labels).inc();
+        if let Some(run_time) = run_time {
+            let CallLabels { project, server, .. } = labels;
+            self.durations.get_or_create(&DurationLabels { project, server }).observe(run_time.as_secs_f64());
         }
+    }
+
+    /// Writes the metrics in the OpenMetrics text format. Each of `gauges` has a name, a help text and a value.
+    pub(crate) fn encode(&self, gauges: impl Iterator<Item = (&'static str, &'static str, usize)>) -> String {
+        let mut registry = Registry::default();
+        registry.register("guichet_calls", "Calls that have ended or were refused", self.calls.clone());
+        let durations = self.durations.clone();
+        registry.register_with_unit("guichet_call_duration", "How long calls ran", Unit::Seconds, durations);
+        for (name, help, value) in gauges {
+            registry.register(name, help, ConstGauge::new(value as u64));
+        }
+        let mut encoded = String::new();
+        // Writing to a string cannot fail.
+        let _ = text::encode(&mut encoded, &registry);
+        encoded
     }
 }
 
-impl Gate {
-    /// In the OpenMetrics text format. Each of `more` is a gauge, with its name and its help.
-    pub fn metrics(&self, more: impl IntoIterator<Item = (&'static str, &'static str, usize)>) -> String {
-        let mut registry = Registry::default();
-        let mut text = String::new();
-        registry.register("guichet_calls", "Calls that have ended or were refused", self.metrics.calls.clone());
-        let durations = self.metrics.durations.clone();
-        registry.register_with_unit("guichet_call_duration", "How long calls ran", Unit::Seconds, durations);
-        let gauges = [
-            ("guichet_calls_in_flight", "Calls that run or wait", self.calls.len()),
-            ("guichet_approvals_waiting", "Requests of this node that have no answer", self.approvals.own().len()),
-            ("guichet_sessions", "Sessions that are open", self.conversations().len()),
-            ("guichet_breakers_open", "Servers whose breaker is open", self.health.open_breakers()),
-        ];
-        for (name, help, value) in gauges.into_iter().chain(more) {
-            registry.register(name, help, ConstGauge::new(value as u64));
-        }
-        let _ = encode(&mut text, &registry);
-        text
+/// The library writes a label as it is given.
+fn escape_label(name: &str) -> String {
+    name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_cannot_end_its_quotes_or_its_line() {
+        assert_eq!(escape_label("a\\\"}\nb"), r#"a\\\"}\nb"#);
     }
 }

@@ -9,8 +9,10 @@ use opentelemetry::{
 use tracing::{Span, field::Empty};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
+use super::outcome::SUCCESS_LABEL;
+
 /// Opens the span of a call, under that of its caller. The fields have the names of OpenTelemetry's conventions.
-pub(crate) fn open(call: &Call, spec: Option<&ToolSpec>) -> Span {
+pub(crate) fn open_call_span(call: &Call, spec: Option<&ToolSpec>) -> Span {
     let key = &call.conversation.key;
     let span = tracing::info_span!(
         parent: None,
@@ -54,7 +56,7 @@ pub(crate) fn record_outcome(call: &Call, outcome: &'static str) {
     if let Some(id) = call.id {
         span.record("guichet.audit_id", id.to_string());
     }
-    if outcome != "ok" {
+    if outcome != SUCCESS_LABEL {
         span.record("error.type", outcome);
         span.record("otel.status_code", "error");
     }

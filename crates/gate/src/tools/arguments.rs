@@ -1,6 +1,6 @@
 //! Checks a call's arguments against its tool's schema. No message repeats a value, which may be a password.
 
-use std::sync::OnceLock;
+use std::{mem, sync::OnceLock};
 
 use guichet_core::{
     error::{ToolError, ToolResult},
@@ -9,76 +9,104 @@ use guichet_core::{
     spec::{Arguments, ToolSpec},
     text::{cut, spelling::likely, visible},
 };
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
+
+const MAX_QUOTED_NAME_CHARS: usize = 60;
+const MAX_QUOTED_PATH_CHARS: usize = 100;
+const MAX_VIOLATION_CHARS: usize = 500;
 
 /// Says why a schema that the operator wrote cannot be used, if it cannot.
 pub fn check_schema(schema: &Value) -> Result<(), String> {
     jsonschema::validator_for(schema).map(drop).map_err(|error| error.to_string())
 }
 
-/// Compiled at the tool's first call, which keeps the server's start short.
+/// The schema is compiled at the tool's first call, which keeps the server's start short.
 #[derive(Default)]
-pub(crate) struct Validator(OnceLock<Option<jsonschema::Validator>>);
+pub(crate) struct ArgumentValidator(OnceLock<Option<Validator>>);
 
-impl Validator {
-    /// Also drops the nulls that models send for arguments that they mean to leave out.
+impl ArgumentValidator {
+    /// Checks the arguments, and drops the nulls that models send for those that they mean to leave out.
     pub(crate) fn check(&self, spec: &ToolSpec, arguments: &mut Arguments) -> ToolResult<()> {
-        let tool = &spec.name;
-        arguments.values().try_for_each(check_numbers)?;
-        // What is said of an upstream's schema quotes it, and so is fenced.
-        let invalid = |fault: String| match spec.foreign {
-            Some(_) => ToolError::invalid(format!("The arguments do not fit {tool}.")).with_detail(fault),
-            None => ToolError::invalid(fault),
+        for value in arguments.values() {
+            check_numbers(value)?;
+        }
+        let Some(schema) = self.0.get_or_init(|| compile_schema(spec)) else {
+            return Err(ToolError::invalid(format!("{} has a schema that cannot be used.", spec.name)));
         };
-        let compile = || {
-            let schema = Value::Object((*spec.input_schema).clone());
-            check_numbers(&schema).ok()?;
-            jsonschema::validator_for(&schema).ok()
-        };
-        let schema = self.0.get_or_init(compile).as_ref();
-        let schema = schema.ok_or_else(|| ToolError::invalid(format!("{tool} has a schema that cannot be used.")))?;
-
         if spec.policy.alias.is_some() {
-            respell(spec, arguments);
+            respell_names(spec, arguments);
         }
-        if spec.input_schema.get("additionalProperties") == Some(&Value::Bool(false))
-            && !spec.input_schema.contains_key("patternProperties")
-            && let Some(given) = arguments.keys().find(|given| spec.argument_names().all(|known| known != *given))
-        {
-            let guess = likely(given, spec.argument_names()).map(|near| format!("Did you mean {near}? "));
-            let known = Vec::from_iter(spec.argument_names()).join(", ");
-            let remedy =
-                format!("{}It takes {}.", guess.unwrap_or_default(), if known.is_empty() { "none" } else { &known });
-            return Err(invalid(format!("{tool} has no argument \"{}\". {remedy}", visible(cut(given, 60)))));
-        }
+        check_names(spec, arguments)?;
 
-        let mut instance = Value::Object(std::mem::take(arguments));
+        // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
+        let mut instance = Value::Object(mem::take(arguments));
         if !schema.is_valid(&instance)
             && let Value::Object(fields) = &mut instance
         {
-            let required = spec.input_schema.get("required").and_then(Value::as_array);
-            fields
-                .retain(|name, value| !value.is_null() || required.is_some_and(|all| all.iter().any(|it| it == name)));
+            drop_optional_nulls(spec, fields);
         }
-        let fault = schema.validate(&instance).err().map(|error| {
-            let path = error.instance_path().as_str().trim_start_matches('/');
-            let subject = if path.is_empty() { "the arguments".to_owned() } else { cut(path, 100).to_owned() };
-            format!("{tool}: {}.", visible(cut(&error.masked_with(subject).to_string(), 500)))
-        });
+        let validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
         if let Value::Object(fields) = instance {
             *arguments = fields;
         }
-        fault.map_or(Ok(()), |fault| Err(invalid(fault)))
+        validated
     }
 }
 
+/// The reason for a failure is not logged, because it quotes the schema, which may be an upstream's.
+fn compile_schema(spec: &ToolSpec) -> Option<Validator> {
+    let schema = Value::Object((*spec.input_schema).clone());
+    check_numbers(&schema).ok()?;
+    jsonschema::validator_for(&schema).ok()
+}
+
 /// Whoever knows a tool by its alias spells its arguments in camelCase. Rules see the declared spelling.
-fn respell(spec: &ToolSpec, arguments: &mut Arguments) {
-    for known in spec.argument_names() {
-        let given = arguments.keys().find(|given| fold_tool_name(given) == fold_tool_name(known)).cloned();
-        if let Some(value) = given.filter(|_| !arguments.contains_key(known)).and_then(|it| arguments.shift_remove(&it))
+fn respell_names(spec: &ToolSpec, arguments: &mut Arguments) {
+    for declared in spec.argument_names() {
+        if !arguments.contains_key(declared)
+            && let Some(given) = arguments.keys().find(|given| fold_tool_name(given) == fold_tool_name(declared))
+            && let Some(value) = arguments.shift_remove(&given.clone())
         {
-            arguments.insert(known.to_owned(), value);
+            arguments.insert(declared.to_owned(), value);
         }
+    }
+}
+
+/// Refuses an argument that the schema does not allow, with a more helpful message than the validator's.
+fn check_names(spec: &ToolSpec, arguments: &Arguments) -> ToolResult<()> {
+    let takes_only_declared = spec.input_schema.get("additionalProperties") == Some(&Value::Bool(false))
+        && !spec.input_schema.contains_key("patternProperties");
+    if !takes_only_declared {
+        return Ok(());
+    }
+    let Some(unknown) = arguments.keys().find(|given| spec.argument_names().all(|declared| declared != *given)) else {
+        return Ok(());
+    };
+    let guess = likely(unknown, spec.argument_names()).map(|name| format!("Did you mean {name}? ")).unwrap_or_default();
+    let declared = Vec::from_iter(spec.argument_names()).join(", ");
+    let declared = if declared.is_empty() { "none" } else { &declared };
+    let unknown = visible(cut(unknown, MAX_QUOTED_NAME_CHARS));
+    Err(invalid_arguments(spec, format!("{} has no argument \"{unknown}\". {guess}It takes {declared}.", spec.name)))
+}
+
+fn drop_optional_nulls(spec: &ToolSpec, arguments: &mut Arguments) {
+    let required = spec.input_schema.get("required").and_then(Value::as_array);
+    let is_required = |name: &str| required.is_some_and(|names| names.iter().any(|required| required == name));
+    arguments.retain(|name, value| !value.is_null() || is_required(name));
+}
+
+fn describe_violation(spec: &ToolSpec, error: &ValidationError<'_>) -> ToolError {
+    let path = error.instance_path().as_str().trim_start_matches('/');
+    let subject = if path.is_empty() { "the arguments" } else { cut(path, MAX_QUOTED_PATH_CHARS) };
+    let violation = error.masked_with(subject).to_string();
+    invalid_arguments(spec, format!("{}: {}.", spec.name, visible(cut(&violation, MAX_VIOLATION_CHARS))))
+}
+
+/// A fault that is found with an upstream's schema quotes that schema, and so is fenced.
+fn invalid_arguments(spec: &ToolSpec, fault: String) -> ToolError {
+    match spec.foreign {
+        Some(_) => ToolError::invalid(format!("The arguments do not fit {}.", spec.name)).with_detail(fault),
+        None => ToolError::invalid(fault),
     }
 }

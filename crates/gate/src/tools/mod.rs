@@ -1,6 +1,24 @@
-pub(crate) mod arguments;
-pub(crate) mod find_tools;
-pub(crate) mod listing;
-pub(crate) mod read_tool_result;
-pub(crate) mod registry;
-pub(crate) mod transfer;
+//! The tools as the gate knows them: how they are found, listed and checked, and the few that the gate itself provides.
+
+mod arguments;
+mod call_tool;
+mod find_tools;
+mod listing;
+mod read_tool_result;
+mod registry;
+mod servers;
+mod transfer;
+
+pub use self::{
+    arguments::check_schema,
+    listing::{ListedOffer, ListedTool},
+    registry::{FencedDeclaration, Target},
+    servers::specs,
+    transfer::transfer_spec,
+};
+pub(crate) use self::{
+    listing::{list_offers, list_tools, unknown_tool_message},
+    registry::{RegisteredTool, ResolvedTarget, ToolRegistry},
+    servers::servers,
+    transfer::TransferTool,
+};

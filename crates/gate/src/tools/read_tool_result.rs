@@ -1,59 +1,29 @@
-//! Results that were too long to show, and `read_tool_result`, which reads them a page at a time.
+//! `read_tool_result`, which reads a result that was too long to show, a page at a time.
 
-use std::{num::NonZeroUsize, sync::LazyLock};
+use std::num::NonZeroUsize;
 
 use guichet_core::{
-    conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
     spec::{Audience, Resource, ToolPolicy},
     text::cut,
     tool::{
-        builtin::{Builtin, ServerDefinition},
+        builtin::Builtin,
         call::Call,
-        output::{Excerpt, Extent, Media},
+        output::{Excerpt, Extent},
     },
 };
-use guichet_store::{Store, StoreResult, random};
+use guichet_store::Store;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-/// How many characters are shown on each side of a match.
-const CONTEXT: usize = 150;
+use crate::output::StoredResult;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Stored {
-    Text(String),
-    Media(Media),
-}
-
-pub(crate) static RESULTS_SERVER: LazyLock<ServerDefinition<Store>> = LazyLock::new(|| {
-    let mut server = ServerDefinition::new("results");
-    server.add::<ReadToolResult>();
-    server
-});
-
-/// Returns the id under which only `owner` can read it.
-pub(crate) async fn keep(store: &Store, owner: &Conversation, stored: &Stored) -> StoreResult<String> {
-    let id = format!("res_{}", random::name::<16>());
-    store.put_result(owner, &id, serde_json::json!(stored).to_string().into_bytes()).await?;
-    if let Stored::Media(media) = stored {
-        store.blobs.list_as_media(&owner.key, &id, media.kind()).await?;
-    }
-    Ok(id)
-}
-
-/// For the operator: what an agent was given only the id of.
-pub async fn stored_media(store: &Store, owner: &ConversationKey, id: &str) -> StoreResult<Option<Media>> {
-    Ok(match store.blobs.result(owner, id).await?.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
-        Some(Stored::Media(media)) => Some(media),
-        Some(Stored::Text(_)) | None => None,
-    })
-}
+/// This many characters are shown on each side of a match.
+const CONTEXT_CHARS: usize = 150;
 
 /// Reads part of a result that was too long to show whole, or searches it.
 #[derive(Deserialize, JsonSchema)]
-struct ReadToolResult {
+pub(super) struct ReadToolResult {
     /// The id that came with the preview, such as res_8f3k.
     id: String,
     /// Where to start, in characters. Default: 0.
@@ -75,14 +45,7 @@ impl Builtin<Store> for ReadToolResult {
     type Reply = Excerpt;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Excerpt> {
-        let unreadable = || ToolError::failed("The stored result cannot be read. Make the first call again.");
-        let bytes = store.blobs.result(&call.conversation.key, &self.id).await;
-        let bytes = bytes.map_err(|_| unreadable())?.ok_or_else(|| {
-            ToolError::failed("This conversation has no stored result with that id. Check it against the preview.")
-        })?;
-        let Stored::Text(text) = serde_json::from_slice(&bytes).map_err(|_| unreadable())? else {
-            return Err(ToolError::failed("That id is of a media file, which is kept for the operator."));
-        };
+        let text = load_text(store, call, &self.id).await?;
         let offset = self.offset.unwrap_or(0);
         let limit = call.page_size(self.limit);
         match &self.search {
@@ -92,30 +55,54 @@ impl Builtin<Store> for ReadToolResult {
     }
 }
 
+async fn load_text(store: &Store, call: &Call, id: &str) -> ToolResult<String> {
+    let unreadable = || ToolError::failed("The stored result cannot be read. Make the first call again.");
+    let bytes = store.blobs.result(&call.conversation.key, id).await.map_err(|error| {
+        tracing::debug!(%error, "A stored result cannot be fetched.");
+        unreadable()
+    })?;
+    let bytes = bytes.ok_or_else(|| {
+        ToolError::failed("This conversation has no stored result with that id. Check it against the preview.")
+    })?;
+    match serde_json::from_slice(&bytes).map_err(|_| unreadable())? {
+        StoredResult::Text(text) => Ok(text),
+        StoredResult::Media(_) => Err(ToolError::failed("That id is of a media file, which is kept for the operator.")),
+    }
+}
+
+/// Lists the matches from `offset` on, in at most `limit` characters.
 fn search(text: &str, wanted: &str, offset: usize, limit: usize) -> ToolResult<Excerpt> {
     let pattern = regex::RegexBuilder::new(&regex::escape(wanted)).case_insensitive(true).build();
     let pattern = pattern.map_err(|_| ToolError::invalid("search is too long."))?;
-    let mut found =
-        Excerpt { text: String::new(), extent: Extent { total_chars: text.chars().count(), next_offset: None } };
-    let mut byte = cut(text, offset).len();
-    let mut character = offset;
-    let mut room = limit;
-    while let Some(hit) = pattern.find_at(text, byte) {
-        character += text[byte..hit.start()].chars().count();
-        let start = text[..hit.start()].char_indices().rev().take(CONTEXT).last().map_or(hit.start(), |(at, _)| at);
-        let line = format!("[{character}] {}{}\n", &text[start..hit.end()], cut(&text[hit.end()..], CONTEXT));
-        let size = line.chars().count();
-        if size > room && !found.text.is_empty() {
-            found.extent.next_offset = Some(character);
+    let mut lines = String::new();
+    let mut next_offset = None;
+    let mut byte_offset = cut(text, offset).len();
+    let mut char_offset = offset;
+    let mut chars_left = limit;
+    while let Some(hit) = pattern.find_at(text, byte_offset) {
+        char_offset += text[byte_offset..hit.start()].chars().count();
+        let before = last_chars(&text[..hit.start()], CONTEXT_CHARS);
+        let after = cut(&text[hit.end()..], CONTEXT_CHARS);
+        let line = format!("[{char_offset}] {before}{}{after}\n", hit.as_str());
+        let line_chars = line.chars().count();
+        if line_chars > chars_left && !lines.is_empty() {
+            next_offset = Some(char_offset);
             break;
         }
-        found.text += cut(&line, room);
-        (byte, character, room) = (hit.end(), character + hit.as_str().chars().count(), room.saturating_sub(size));
+        lines += cut(&line, chars_left);
+        byte_offset = hit.end();
+        char_offset += hit.as_str().chars().count();
+        chars_left = chars_left.saturating_sub(line_chars);
     }
-    if found.text.is_empty() {
-        found.text = "No match.".to_owned();
+    if lines.is_empty() {
+        lines = "No match.".to_owned();
     }
-    Ok(found)
+    Ok(Excerpt { text: lines, extent: Extent { total_chars: text.chars().count(), next_offset } })
+}
+
+fn last_chars(text: &str, count: usize) -> &str {
+    let start = text.char_indices().rev().take(count).last().map_or(text.len(), |(index, _)| index);
+    &text[start..]
 }
 
 #[cfg(test)]
@@ -131,20 +118,32 @@ mod tests {
             });
             assert_eq!(pages.map(|page| page.text).collect::<String>(), text);
         }
-        assert_eq!(
-            Excerpt::of(&text, usize::MAX, 5),
-            Excerpt { text: String::new(), extent: Extent { total_chars: 20, next_offset: None } }
-        );
     }
 
     #[test]
-    fn a_search_is_literal_ignores_case_and_counts_in_characters() {
-        let text = format!("{0}Été (1){0}ÉTÉ (1)", "😀".repeat(400));
-        let first = search(&text, "été (1)", 0, 400).unwrap();
+    fn a_page_past_the_end_is_empty() {
+        let extent = Extent { total_chars: 3, next_offset: None };
+        assert_eq!(Excerpt::of("aé😀", usize::MAX, 5), Excerpt { text: String::new(), extent });
+    }
+
+    #[test]
+    fn a_search_is_paged_by_characters() {
+        let text = format!("{0}Été (1){0}Été (1)", "😀".repeat(400));
+        let first = search(&text, "Été (1)", 0, 400).unwrap();
         assert_eq!(first.text, format!("[400] {0}Été (1){0}\n", "😀".repeat(150)));
         assert_eq!(first.extent.next_offset, Some(807));
-        let second = search(&text, "été (1)", 807, 400).unwrap();
-        assert_eq!((second.text, second.extent.next_offset), (format!("[807] {}ÉTÉ (1)\n", "😀".repeat(150)), None));
-        assert_eq!(search(&text, ".*", 0, 400).unwrap().text, "No match.");
+        let second = search(&text, "Été (1)", 807, 400).unwrap();
+        assert_eq!(second.text, format!("[807] {}Été (1)\n", "😀".repeat(150)));
+        assert_eq!(second.extent.next_offset, None);
+    }
+
+    #[test]
+    fn a_search_ignores_letter_case() {
+        assert_eq!(search("en ÉTÉ", "été", 0, 400).unwrap().text, "[3] en ÉTÉ\n");
+    }
+
+    #[test]
+    fn a_search_is_literal() {
+        assert_eq!(search("any text", ".*", 0, 400).unwrap().text, "No match.");
     }
 }

@@ -16,113 +16,189 @@ use guichet_core::{
 };
 use parking_lot::Mutex;
 
-use crate::{
-    Target,
-    tools::{arguments::Validator, find_tools},
-};
+use super::{arguments::ArgumentValidator, call_tool::CallTool};
 
-pub(crate) struct Registry {
-    built_in: Vec<Arc<Registered>>,
+/// The thing that a caller asks for.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    Tool {
+        name: String,
+        arguments: Arguments,
+    },
+    /// A resource by its URI, or a prompt by its name.
+    Offer {
+        operation: Operation,
+        key: String,
+        arguments: Arguments,
+    },
+}
+
+pub(crate) struct ResolvedTarget<'a> {
+    /// This is `None` if no tool serves the target.
+    pub(crate) registered: Option<&'a RegisteredTool>,
+    /// The tool or resource, as the caller spelled it.
+    pub(crate) requested_name: String,
+    pub(crate) arguments: Arguments,
+}
+
+/// A tool, with what the gate works out once for it.
+pub(crate) struct RegisteredTool {
+    pub(crate) tool: Arc<dyn Tool>,
+    pub(crate) validator: ArgumentValidator,
+    pub(super) fenced: OnceLock<Arc<FencedDeclaration>>,
+}
+
+/// An upstream tool's description and schema, with their prose fenced.
+pub struct FencedDeclaration {
+    pub description: String,
+    pub input_schema: Schema,
+}
+
+pub(crate) struct ToolRegistry {
+    built_in: Vec<Arc<RegisteredTool>>,
     sources: Vec<ToolSource>,
-    catalogues: Mutex<HashMap<ProjectName, Arc<Catalogue>>>,
+    catalogues: Mutex<HashMap<ProjectName, Arc<ToolCatalogue>>>,
 }
 
 /// The tools of one project, as its files stood at one moment.
-pub(crate) struct Catalogue {
+pub(crate) struct ToolCatalogue {
     project: Arc<Project>,
-    tools: Vec<Arc<Registered>>,
-    /// An upstream's tools answer to their exact names, and the others to their folded ones too.
-    by_name: HashMap<String, usize>,
-    by_folded_name: HashMap<String, usize>,
+    tools: Vec<Arc<RegisteredTool>>,
+    index_by_name: HashMap<String, usize>,
+    /// An upstream's tools are not in this map, since they answer only to their exact names.
+    index_by_folded_name: HashMap<String, usize>,
 }
 
-pub(crate) struct Registered {
-    pub(crate) tool: Arc<dyn Tool>,
-    pub(crate) validator: Validator,
-    pub(crate) fenced: OnceLock<Arc<(String, Schema)>>,
+/// An upstream that serves a resource or a prompt.
+struct OfferOwner<'a> {
+    registered: &'a RegisteredTool,
+    claim: Claim,
+    /// The URI or the name as the upstream spells it.
+    upstream_key: String,
 }
 
-pub(crate) fn register(tool: Arc<dyn Tool>) -> Arc<Registered> {
-    Arc::new(Registered { validator: Validator::default(), fenced: OnceLock::new(), tool })
+impl RegisteredTool {
+    pub(crate) fn new(tool: Arc<dyn Tool>) -> Arc<Self> {
+        Arc::new(Self { tool, validator: ArgumentValidator::default(), fenced: OnceLock::new() })
+    }
 }
 
-impl Registry {
+impl ToolRegistry {
     pub(crate) fn new(servers: Vec<Server>, sources: Vec<ToolSource>) -> Self {
-        let built_in = servers.into_iter().flat_map(|server| server.tools).map(register).collect();
+        let built_in = servers.into_iter().flat_map(|server| server.tools).map(RegisteredTool::new).collect();
         Self { built_in, sources, catalogues: Mutex::default() }
     }
 
-    pub(crate) fn of(&self, project: &Arc<Project>) -> Arc<Catalogue> {
+    /// Returns the project's catalogue, which is made anew whenever its files have changed.
+    pub(crate) fn catalogue(&self, project: &Arc<Project>) -> Arc<ToolCatalogue> {
         let mut catalogues = self.catalogues.lock();
-        if let Some(known) = catalogues.get(&project.name).filter(|known| Arc::ptr_eq(&known.project, project)) {
-            return known.clone();
+        if let Some(cached) = catalogues.get(&project.name)
+            && Arc::ptr_eq(&cached.project, project)
+        {
+            return cached.clone();
         }
-        let declared = self.sources.iter().flat_map(|source| source(project)).map(register);
-        let tools = Vec::from_iter(self.built_in.iter().cloned().chain(declared));
-        // Of two with one name, the first keeps it.
-        let specs = || tools.iter().map(|registered| registered.tool.spec()).enumerate().rev();
-        let own = specs().filter(|(_, spec)| spec.foreign.is_none());
-        let aliases = own.clone().filter_map(|(place, spec)| Some((fold_tool_name(spec.policy.alias?), place)));
-        let by_folded_name = aliases.chain(own.map(|(place, spec)| (fold_tool_name(&spec.name), place))).collect();
-        // A completion's values pass no fence, so no call by name reaches them.
-        let callable = specs().filter(|(_, spec)| {
-            spec.foreign
-                .as_ref()
-                .is_none_or(|it| matches!(it.operation, Operation::Call | Operation::Read | Operation::Prompt))
-        });
-        let by_name = callable.map(|(place, spec)| (spec.name.clone(), place)).collect();
-        let catalogue = Arc::new(Catalogue { project: project.clone(), by_name, by_folded_name, tools });
+        let declared = self.sources.iter().flat_map(|source| source(project)).map(RegisteredTool::new);
+        let tools = self.built_in.iter().cloned().chain(declared).collect();
+        let catalogue = Arc::new(ToolCatalogue::new(project.clone(), tools));
         catalogues.insert(project.name.clone(), catalogue.clone());
         catalogue
     }
 }
 
-impl Catalogue {
-    pub(crate) fn all(&self) -> impl Iterator<Item = &Registered> {
-        self.tools.iter().map(|registered| &**registered)
+impl ToolCatalogue {
+    /// If two tools have one name, the first keeps it. Any name comes before an alias.
+    fn new(project: Arc<Project>, tools: Vec<Arc<RegisteredTool>>) -> Self {
+        let mut index_by_name = HashMap::new();
+        let mut index_by_folded_name = HashMap::new();
+        let specs = tools.iter().map(|registered| registered.tool.spec()).enumerate();
+        for (index, spec) in specs.clone() {
+            if is_callable_by_name(spec) {
+                index_by_name.entry(spec.name.clone()).or_insert(index);
+            }
+            if spec.foreign.is_none() {
+                index_by_folded_name.entry(fold_tool_name(&spec.name)).or_insert(index);
+            }
+        }
+        for (index, spec) in specs {
+            if spec.foreign.is_none()
+                && let Some(alias) = spec.policy.alias
+            {
+                index_by_folded_name.entry(fold_tool_name(alias)).or_insert(index);
+            }
+        }
+        Self { project, tools, index_by_name, index_by_folded_name }
     }
 
-    /// The tool if there is one, what the caller named, and the arguments.
-    pub(crate) fn resolve(
-        &self,
-        target: Target,
-        is_granted: impl Fn(&ToolSpec) -> bool,
-    ) -> (Option<&Registered>, String, Arguments) {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &RegisteredTool> {
+        self.tools.iter().map(Arc::as_ref)
+    }
+
+    pub(crate) fn resolve(&self, target: Target, is_granted: impl Fn(&ToolSpec) -> bool) -> ResolvedTarget<'_> {
         match target {
-            Target::Tool { name, arguments } => {
-                let (name, arguments) = find_tools::unwrap(&name, &arguments).unwrap_or((name, arguments));
-                let place = self.by_name.get(&name).or_else(|| self.by_folded_name.get(&fold_tool_name(&name)));
-                (place.map(|&place| &*self.tools[place]), name, arguments)
-            }
-            Target::Offer { operation, key, mut arguments } => {
-                let built_in = self.all().filter(|_| operation == Operation::Read).find_map(|registered| {
-                    Some((registered, registered.tool.spec().policy.resource?.arguments_for(&key)?))
-                });
-                if let Some((registered, arguments)) = built_in {
-                    return (Some(registered), key, arguments);
-                }
-                let (registered, own) = self.owner_of(operation, &key, is_granted).unzip();
-                arguments.insert(operation.key().to_owned(), own.unwrap_or_else(|| key.clone()).into());
-                (registered, key, arguments)
-            }
+            Target::Tool { name, arguments } => match CallTool::parse(&name, &arguments) {
+                Some(inner) => self.resolve_tool(inner.name, inner.arguments.unwrap_or_default()),
+                None => self.resolve_tool(name, arguments),
+            },
+            Target::Offer { operation, key, arguments } => self.resolve_offer(operation, key, arguments, is_granted),
         }
     }
 
-    /// An upstream is not told of a URI that may as well be another's.
-    fn owner_of(
+    fn resolve_tool(&self, name: String, arguments: Arguments) -> ResolvedTarget<'_> {
+        let index = self.index_by_name.get(&name).or_else(|| self.index_by_folded_name.get(&fold_tool_name(&name)));
+        ResolvedTarget { registered: index.map(|&index| &*self.tools[index]), requested_name: name, arguments }
+    }
+
+    fn resolve_offer(
+        &self,
+        operation: Operation,
+        key: String,
+        mut arguments: Arguments,
+        is_granted: impl Fn(&ToolSpec) -> bool,
+    ) -> ResolvedTarget<'_> {
+        if operation == Operation::Read {
+            for registered in self.iter() {
+                let resource = registered.tool.spec().policy.resource;
+                if let Some(arguments) = resource.and_then(|resource| resource.arguments_for(&key)) {
+                    return ResolvedTarget { registered: Some(registered), requested_name: key, arguments };
+                }
+            }
+        }
+        let owner = self.find_owner(operation, &key, is_granted);
+        let registered = owner.as_ref().map(|owner| owner.registered);
+        let upstream_key = owner.map_or_else(|| key.clone(), |owner| owner.upstream_key);
+        arguments.insert(operation.key().to_owned(), upstream_key.into());
+        ResolvedTarget { registered, requested_name: key, arguments }
+    }
+
+    fn find_owner(
         &self,
         operation: Operation,
         key: &str,
         is_granted: impl Fn(&ToolSpec) -> bool,
-    ) -> Option<(&Registered, String)> {
-        let claims = Vec::from_iter(self.all().filter_map(|registered| {
+    ) -> Option<OfferOwner<'_>> {
+        let mut candidates = Vec::new();
+        for registered in self.iter() {
             let spec = registered.tool.spec();
-            let foreign = spec.foreign.as_ref().filter(|it| it.operation == operation && is_granted(spec))?;
-            Some((registered, foreign.claim(&spec.server, key)?))
-        }));
-        let best = claims.iter().map(|(_, (claim, _))| *claim).max()?;
-        let mut owners = claims.into_iter().filter(|(_, (claim, _))| *claim == best);
-        let (registered, (_, own)) = owners.next()?;
-        (best >= Claim::Template || owners.next().is_none()).then_some((registered, own))
+            if let Some(foreign) = &spec.foreign
+                && foreign.operation == operation
+                && is_granted(spec)
+                && let Some((claim, upstream_key)) = foreign.claim(&spec.server, key)
+            {
+                candidates.push(OfferOwner { registered, claim, upstream_key });
+            }
+        }
+        let best_claim = candidates.iter().map(|candidate| candidate.claim).max()?;
+        candidates.retain(|candidate| candidate.claim == best_claim);
+        // An upstream is not told of a URI that may as well be another's.
+        if best_claim < Claim::Template && candidates.len() > 1 {
+            return None;
+        }
+        candidates.into_iter().next()
     }
+}
+
+/// A completion's values pass no fence, so no call by name reaches them.
+fn is_callable_by_name(spec: &ToolSpec) -> bool {
+    let operation = spec.foreign.as_ref().map(|foreign| foreign.operation);
+    matches!(operation, None | Some(Operation::Call | Operation::Read | Operation::Prompt))
 }

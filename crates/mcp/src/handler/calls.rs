@@ -19,7 +19,7 @@ use guichet_core::{
 };
 use guichet_gate::{
     Request, Target,
-    present::{Presented, Status},
+    output::{Presented, Status},
 };
 use rmcp::{
     ErrorData,

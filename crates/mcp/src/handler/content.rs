@@ -1,7 +1,7 @@
 //! Spells what the gate presents as MCP's blocks, contents and messages.
 
 use guichet_core::tool::output::{Body, Media, Part};
-use guichet_gate::present::Presented;
+use guichet_gate::output::Presented;
 use rmcp::model::{ContentBlock, PromptMessage, ResourceContents, Role};
 use serde_json::{Value, json};
 

@@ -1,12 +1,12 @@
 //! Spells what the gate lists as MCP tools, resources and prompts.
 
 use guichet_core::spec::{Asks, Effect, foreign::OfferKind};
-use guichet_gate::{Gate, Listed, identity::Identity};
+use guichet_gate::{Gate, ListedOffer, ListedTool, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) fn tool(Listed { tool, is_typed, fenced }: &Listed) -> Tool {
+pub(crate) fn tool(ListedTool { tool, is_typed, fenced }: &ListedTool) -> Tool {
     let spec = tool.spec();
     let about = |key: &str| spec.foreign.as_ref()?.about.get(key);
     let hint = |key: &str| about(key)?.as_bool();
@@ -21,7 +21,9 @@ pub(crate) fn tool(Listed { tool, is_typed, fenced }: &Listed) -> Tool {
         Effect::Reads => ToolAnnotations::new().read_only(true),
         effect => ToolAnnotations::new().read_only(false).destructive(effect == Effect::Acts),
     };
-    let (description, schema) = fenced.as_deref().map_or((&spec.description, &spec.input_schema), |(a, b)| (a, b));
+    let (description, schema) = fenced
+        .as_deref()
+        .map_or((&spec.description, &spec.input_schema), |fenced| (&fenced.description, &fenced.input_schema));
     let mut tool = Tool::new(spec.name.clone(), description.clone(), schema.clone()).with_annotations(hints);
     tool.title = about("title").and_then(Value::as_str).filter(|_| fenced.is_none()).map(str::to_owned);
     // Before any rule: a client may want to know which calls can take a while.
@@ -59,7 +61,7 @@ fn offered<T: DeserializeOwned>(
     kind: OfferKind,
     key: &str,
 ) -> impl Iterator<Item = T> {
-    gate.offers(identity, kind).into_iter().filter_map(move |(listed, mut about)| {
+    gate.offers(identity, kind).into_iter().filter_map(move |ListedOffer { key: listed, mut about }| {
         let least =
             Map::from_iter([("name".to_owned(), listed.clone().into()), (key.to_owned(), listed.clone().into())]);
         about.entry("name").or_insert_with(|| listed.clone().into());

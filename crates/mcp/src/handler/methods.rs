@@ -14,7 +14,7 @@ use guichet_core::{
 use guichet_gate::{
     Gate, Target,
     identity::Identity,
-    present::{Presented, Status},
+    output::{Presented, Status},
 };
 use parking_lot::Mutex;
 use rmcp::{

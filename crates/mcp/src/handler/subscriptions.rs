@@ -10,7 +10,7 @@ use guichet_core::{
     },
     tool::relay::{LinkDelivery, Relay, Relayed},
 };
-use guichet_gate::{Gate, Listed, Request, Target, identity::Identity, present::Status};
+use guichet_gate::{Gate, ListedTool, Request, Target, identity::Identity, output::Status};
 use rmcp::ErrorData;
 use serde_json::json;
 use tokio::sync::{mpsc, watch};
@@ -26,7 +26,7 @@ pub(crate) struct Lists {
     gate: Arc<Gate>,
     identity: Identity,
     changes: watch::Receiver<Arc<Project>>,
-    tools: Vec<Listed>,
+    tools: Vec<ListedTool>,
     /// Hashes, since each session keeps its own.
     others: [blake3::Hash; 2],
 }
@@ -41,7 +41,8 @@ impl Lists {
     pub(crate) fn of(gate: &Arc<Gate>, identity: &Identity) -> Self {
         let changes = identity.project_changes();
         let tools = gate.tools(identity);
-        let offers = |kind| gate.offers(identity, kind);
+        let offers =
+            |kind| Vec::from_iter(gate.offers(identity, kind).into_iter().map(|offer| (offer.key, offer.about)));
         let own = Vec::from_iter(tools.iter().filter_map(|it| Some(it.tool.spec().policy.resource?.uri)));
         let others =
             [json!([own, offers(OfferKind::Resource), offers(OfferKind::Template)]), json!(offers(OfferKind::Prompt))];

@@ -59,7 +59,7 @@ async fn list(workspace: &Workspace, area: Option<WorkspacePath>) -> ToolResult<
     let entries = workspace.with(move |workspace| workspace.list(area.as_ref())).await?;
     let files = entries.iter().filter_map(|entry| Some(json!({"path": entry.path.to_string(), "bytes": entry.bytes?})));
     let files: Vec<_> = files.collect();
-    Ok((Json(&files).into_response(), format!("Listed {} files.", files.len())))
+    Ok((Json(&files).into_response(), format!("ListedTool {} files.", files.len())))
 }
 
 async fn send(workspace: &Workspace, path: WorkspacePath) -> ToolResult<(Response, String)> {
