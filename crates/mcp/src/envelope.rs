@@ -1,69 +1,53 @@
 //! Looks at a message's JSON-RPC envelope, and refuses a bad one before anything is built from it.
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, value::RawValue};
+
+use crate::rpc_error::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, RpcError};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
-const MAX_DEPTH: usize = 64;
+const MAX_NESTING_DEPTH: usize = 64;
 const MAX_BATCH_MESSAGES: usize = 100;
 
-#[derive(Debug, PartialEq)]
-pub(crate) struct RpcError {
-    id: Value,
-    code: i32,
-    pub(crate) message: String,
-}
-
-pub(crate) type Rejection = (axum::http::StatusCode, RpcError);
-
-impl RpcError {
-    pub(crate) fn new(id: &Value, code: i32, message: impl Into<String>) -> Self {
-        Self { id: id.clone(), code, message: message.into() }
-    }
-
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { id: Value::Null, code: -32600, message: message.into() }
-    }
-
-    pub(crate) fn too_large() -> Self {
-        Self::invalid(format!("The request is larger than the limit of {} MiB.", MAX_MESSAGE_BYTES >> 20))
-    }
-
-    pub(crate) fn to_json(&self) -> String {
-        json!({"jsonrpc": "2.0", "id": self.id, "error": {"code": self.code, "message": self.message}}).to_string()
-    }
-}
-
-pub(crate) enum Posted<'a> {
-    One(&'a RawValue),
+/// The JSON of a request's body, or of a stream's line.
+pub(crate) enum Payload<'a> {
+    Single(&'a RawValue),
     Batch(Vec<&'a RawValue>),
 }
 
-/// Checks the syntax and the limits.
-pub(crate) fn read(body: &[u8]) -> Result<Posted<'_>, RpcError> {
-    if depth(body) > MAX_DEPTH {
-        return Err(RpcError::invalid(format!("The request's JSON nests deeper than the limit of {MAX_DEPTH}.")));
-    }
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    let not_json = |error| RpcError { code: -32700, ..RpcError::invalid(format!("The request is not JSON: {error}.")) };
-    let message: &RawValue = serde_json::from_slice(body).map_err(not_json)?;
-    if !message.get().starts_with('[') {
-        return Ok(Posted::One(message));
-    }
-    match serde_json::from_str::<Vec<IgnoredAny>>(message.get()).map_err(not_json)?.len() {
-        1..=MAX_BATCH_MESSAGES => Ok(Posted::Batch(serde_json::from_str(message.get()).map_err(not_json)?)),
-        _ => Err(RpcError::invalid(format!("A batch holds from 1 to {MAX_BATCH_MESSAGES} messages."))),
+impl<'a> Payload<'a> {
+    /// Checks the syntax, the depth and the length of a batch.
+    pub(crate) fn parse(body: &'a [u8]) -> Result<Self, RpcError> {
+        if nesting_depth(body) > MAX_NESTING_DEPTH {
+            let message = format!("The request's JSON nests deeper than the limit of {MAX_NESTING_DEPTH}.");
+            return Err(RpcError::invalid_request(message));
+        }
+        let json = match Encoding::for_bom(body) {
+            Some((encoding, bom_length)) if encoding == UTF_8 => &body[bom_length..],
+            _ => body,
+        };
+        let not_json = |error| RpcError::new(&Value::Null, PARSE_ERROR, format!("The request is not JSON: {error}."));
+        let message: &RawValue = serde_json::from_slice(json).map_err(not_json)?;
+        if !message.get().starts_with('[') {
+            return Ok(Self::Single(message));
+        }
+        // The messages are counted first, which takes no memory however many there are.
+        match serde_json::from_str::<Vec<IgnoredAny>>(message.get()).map_err(not_json)?.len() {
+            1..=MAX_BATCH_MESSAGES => Ok(Self::Batch(serde_json::from_str(message.get()).map_err(not_json)?)),
+            _ => Err(RpcError::invalid_request(format!("A batch holds from 1 to {MAX_BATCH_MESSAGES} messages."))),
+        }
     }
 }
 
 #[derive(Deserialize)]
 pub(crate) struct Envelope<'a> {
     jsonrpc: Option<String>,
-    /// Null in a notification.
+    /// A notification's id is null.
     #[serde(default)]
     id: Value,
-    /// Absent in a response.
-    pub(crate) method: Option<String>,
+    /// A response has no method.
+    method: Option<String>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
 }
@@ -77,63 +61,83 @@ struct CallParams<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    pub(crate) fn of(message: &'a RawValue) -> Result<Self, RpcError> {
-        let envelope = serde_json::from_str::<Self>(message.get()).ok().filter(|envelope| {
-            let has_id = envelope.id.is_string() || envelope.id.is_i64();
-            envelope.jsonrpc.as_deref() == Some("2.0") && (has_id || envelope.id.is_null() && envelope.method.is_some())
-        });
-        let envelope = envelope.ok_or_else(|| {
-            RpcError::invalid(
-                r#"This is not a JSON-RPC message. Send one such as {"jsonrpc":"2.0","id":1,"method":"tools/list"}."#,
-            )
-        })?;
+    pub(crate) fn parse(message: &'a RawValue) -> Result<Self, RpcError> {
+        let envelope = match serde_json::from_str::<Self>(message.get()) {
+            Ok(envelope) if envelope.is_json_rpc() => envelope,
+            _ => {
+                let example = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list"}"#;
+                let message = format!("This is not a JSON-RPC message. Send one such as {example}.");
+                return Err(RpcError::invalid_request(message));
+            }
+        };
         // rmcp would refuse such a call too, but without saying why, and out of the audit log's sight.
-        if envelope.method.as_deref() == Some("tools/call") && !envelope.names_a_tool() {
+        if envelope.has_method("tools/call") && !envelope.names_a_tool() {
             let message = r#"The params of tools/call must have a string "name" and, if any, an object "arguments"."#;
-            return Err(RpcError { code: -32602, ..envelope.refusal(message) });
+            return Err(RpcError::new(&envelope.id, INVALID_PARAMS, message));
         }
         Ok(envelope)
     }
 
-    fn names_a_tool(&self) -> bool {
-        let params = self.params.and_then(|params| serde_json::from_str(params.get()).ok());
-        params.is_some_and(|CallParams { name, arguments }| {
-            name.get().starts_with('"') && arguments.is_none_or(|given| given.get().starts_with('{'))
-        })
+    pub(crate) fn has_method(&self, method: &str) -> bool {
+        self.method.as_deref() == Some(method)
     }
 
-    /// The message without `"arguments": null`, which some clients send for none and rmcp refuses.
-    pub(crate) fn mended(&self, message: &RawValue) -> Option<String> {
-        let params = self.params.filter(|_| self.method.as_deref() == Some("tools/call"))?;
-        serde_json::from_str::<CallParams<'_>>(params.get()).ok().filter(|params| params.arguments.is_none())?;
+    pub(crate) fn is_request(&self) -> bool {
+        self.method.is_some() && !self.id.is_null()
+    }
+
+    /// Some clients send `"arguments": null` for none, which rmcp refuses. Returns `message` without it, if it has it.
+    pub(crate) fn without_null_arguments(&self, message: &RawValue) -> Option<String> {
+        if !self.has_method("tools/call") || self.call_params()?.arguments.is_some() {
+            return None;
+        }
         let mut message: Value = serde_json::from_str(message.get()).ok()?;
-        message["params"].as_object_mut()?.remove("arguments").map(|_| message.to_string())
+        message["params"].as_object_mut()?.remove("arguments")?;
+        Some(message.to_string())
     }
 
     pub(crate) fn refusal(&self, message: &str) -> RpcError {
-        RpcError { id: self.id.clone(), ..RpcError::invalid(message) }
+        RpcError::new(&self.id, INVALID_REQUEST, message)
     }
 
     pub(crate) fn not_mcp(&self) -> RpcError {
         self.refusal("The message is not valid MCP. Its params must be a JSON object, in valid Unicode.")
     }
 
-    pub(crate) fn is_request(&self) -> bool {
-        self.method.is_some() && !self.id.is_null()
+    fn is_json_rpc(&self) -> bool {
+        let has_id = self.id.is_string() || self.id.is_i64();
+        let is_notification = self.id.is_null() && self.method.is_some();
+        self.jsonrpc.as_deref() == Some("2.0") && (has_id || is_notification)
+    }
+
+    fn names_a_tool(&self) -> bool {
+        let Some(CallParams { name, arguments }) = self.call_params() else { return false };
+        name.get().starts_with('"') && arguments.is_none_or(|arguments| arguments.get().starts_with('{'))
+    }
+
+    fn call_params(&self) -> Option<CallParams<'a>> {
+        serde_json::from_str(self.params?.get()).ok()
     }
 }
 
-fn depth(json: &[u8]) -> usize {
+pub(crate) fn message_too_large() -> RpcError {
+    RpcError::invalid_request(format!("The request is larger than the limit of {} MiB.", MAX_MESSAGE_BYTES >> 20))
+}
+
+fn nesting_depth(json: &[u8]) -> usize {
     let mut depth = 0_usize;
     let mut deepest = 0;
-    let mut in_string = false;
+    let mut is_in_string = false;
     let mut bytes = json.iter();
     while let Some(byte) = bytes.next() {
         match byte {
-            b'"' => in_string = !in_string,
-            b'\\' if in_string => drop(bytes.next()),
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            b'"' => is_in_string = !is_in_string,
+            b'\\' if is_in_string => {
+                // The escaped byte may be a quote.
+                bytes.next();
+            }
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
         deepest = deepest.max(depth);
@@ -145,10 +149,33 @@ fn depth(json: &[u8]) -> usize {
 mod tests {
     use super::*;
 
+    fn single(body: &[u8]) -> Option<&RawValue> {
+        match Payload::parse(body) {
+            Ok(Payload::Single(message)) => Some(message),
+            Ok(Payload::Batch(_)) | Err(_) => None,
+        }
+    }
+
     #[test]
     fn brackets_in_strings_are_not_nesting() {
         for (json, expected) in [(r#""[[""#, 0), (r#"["\"[[", {}]"#, 2), (r#"["\\", [[]]]"#, 3), ("[][][]", 1)] {
-            assert_eq!(depth(json.as_bytes()), expected, "{json}");
+            assert_eq!(nesting_depth(json.as_bytes()), expected, "{json}");
         }
+    }
+
+    #[test]
+    fn only_the_byte_order_mark_of_utf8_is_passed_over() {
+        assert_eq!(single(b"\xEF\xBB\xBF{}").map(RawValue::get), Some("{}"));
+        assert_eq!(single(b"\xFF\xFE{}").map(RawValue::get), None);
+    }
+
+    #[test]
+    fn null_arguments_are_removed() {
+        let message = br#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a","arguments":null}}"#;
+        let message = single(message).unwrap();
+        assert_eq!(
+            Envelope::parse(message).unwrap().without_null_arguments(message).unwrap(),
+            r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"a"}}"#
+        );
     }
 }

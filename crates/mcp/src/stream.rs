@@ -1,8 +1,8 @@
 //! MCP as lines of JSON on a byte stream, which is what `guichet stdio` relays.
 
-use std::{collections::HashSet, io, sync::Arc};
+use std::{collections::HashSet, io, pin::pin, sync::Arc};
 
-use futures::{StreamExt, channel::mpsc};
+use futures::{StreamExt, channel::mpsc, stream};
 use guichet_core::{error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
 use guichet_store::random;
@@ -13,10 +13,13 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWr
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    envelope,
-    envelope::{Envelope, MAX_MESSAGE_BYTES, Posted, RpcError},
-    handler::methods::{Handler, Visit},
+    envelope::{Envelope, MAX_MESSAGE_BYTES, Payload, message_too_large},
+    handler::Handler,
+    request_info::RequestInfo,
+    rpc_error::RpcError,
 };
+
+const MAX_QUEUED_REPLIES: usize = 16;
 
 /// Serves until the input has ended and every request in it has been answered. Without a `conversation`, the stream
 /// is a session with a new name, and a client that names its chats has a conversation for each.
@@ -30,45 +33,44 @@ pub async fn serve_stream(
 ) -> io::Result<()> {
     let session: ConversationId = format!("stdio-{}", random::name::<8>()).parse().map_err(io::Error::other)?;
     let key = identity.conversation(conversation.clone().unwrap_or_else(|| session.clone()));
-    let visit = Visit {
+    let info = RequestInfo {
         identity,
         conversation,
         session: Some(session),
         takes_events: true,
         is_compact,
         trace: None,
-        left: CancellationToken::new(),
+        client_left: CancellationToken::new(),
     };
-    let served = exchange(&gate, visit, input, output).await;
+    let served = exchange_messages(&gate, info, input, output).await;
     gate.end(&key);
     served
 }
 
-async fn exchange(
+async fn exchange_messages(
     gate: &Arc<Gate>,
-    visit: Visit,
+    info: RequestInfo,
     input: impl AsyncBufRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     let (to_service, from_client) = mpsc::unbounded::<ClientJsonRpcMessage>();
-    let (to_client, mut from_service) = mpsc::channel::<ServerJsonRpcMessage>(16);
-    let _service =
-        rmcp::service::serve_directly(Handler::new(gate.clone(), Arc::default()), (to_client, from_client), None);
-    let mut lines = std::pin::pin!(futures::stream::unfold(input, async |mut input| {
-        Some((next_line(&mut input).await?, input))
-    }));
-    let mut unanswered = HashSet::<RequestId>::new();
-    while !(visit.left.is_cancelled() && unanswered.is_empty()) {
+    let (to_client, mut from_service) = mpsc::channel::<ServerJsonRpcMessage>(MAX_QUEUED_REPLIES);
+    let handler = Handler::new(gate.clone(), Arc::default());
+    let _service = rmcp::service::serve_directly(handler, (to_client, from_client), None);
+    // A stream keeps a line that is half read when the other branch of the `select!` wins.
+    let mut lines = pin!(stream::unfold(input, async |mut input| Some((read_line(&mut input).await?, input))));
+    let mut unanswered = UnansweredRequests::default();
+    while !(info.client_left.is_cancelled() && unanswered.is_empty()) {
         let reply = tokio::select! {
-            line = lines.next(), if !visit.left.is_cancelled() => match line {
+            line = lines.next(), if !info.client_left.is_cancelled() => match line {
                 None => {
-                    visit.left.cancel();
+                    info.client_left.cancel();
                     continue;
                 }
                 Some(Ok(line)) if line.trim_ascii().is_empty() => continue,
-                Some(line) => match admit(gate, &visit, line).await {
+                Some(line) => match admit_message(gate, &info, line).await {
                     Ok(message) => {
-                        track(&mut unanswered, &message);
+                        unanswered.note_received(&message);
                         to_service.unbounded_send(message).map_err(io::Error::other)?;
                         continue;
                     }
@@ -80,11 +82,7 @@ async fn exchange(
             },
             message = from_service.next() => {
                 let Some(message) = message else { break };
-                match &message {
-                    ServerJsonRpcMessage::Response(response) => unanswered.retain(|id| *id != response.id),
-                    ServerJsonRpcMessage::Error(error) => unanswered.retain(|id| Some(id) != error.id.as_ref()),
-                    ServerJsonRpcMessage::Request(_) | ServerJsonRpcMessage::Notification(_) => {}
-                }
+                unanswered.note_sent(&message);
                 serde_json::to_string(&message)?
             }
         };
@@ -93,55 +91,94 @@ async fn exchange(
     Ok(())
 }
 
-/// A line that is too long is passed over, and never held whole.
-async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Result<Vec<u8>, RpcError>> {
+/// Returns `None` at the end of the input. A line that is too long is passed over, and never held whole.
+async fn read_line(input: &mut (impl AsyncBufRead + Unpin)) -> Option<Result<Vec<u8>, RpcError>> {
     let mut is_too_long = false;
     loop {
         let mut line = Vec::new();
-        input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
+        match input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line).await {
+            Ok(0) => return None,
+            Ok(_) => {}
+            Err(error) => {
+                tracing::debug!(%error, "A client's stream cannot be read, and is taken to have ended.");
+                return None;
+            }
+        }
         if line.len() <= MAX_MESSAGE_BYTES || line.ends_with(b"\n") {
-            return Some(if is_too_long { Err(RpcError::too_large()) } else { Ok(line) });
+            return Some(if is_too_long { Err(message_too_large()) } else { Ok(line) });
         }
         is_too_long = true;
     }
 }
 
-async fn admit(gate: &Gate, visit: &Visit, line: Result<Vec<u8>, RpcError>) -> Result<ClientJsonRpcMessage, RpcError> {
+/// Checks a line, and makes it a message that carries `info` to the handler.
+async fn admit_message(
+    gate: &Gate,
+    info: &RequestInfo,
+    line: Result<Vec<u8>, RpcError>,
+) -> Result<ClientJsonRpcMessage, RpcError> {
     let line = line?;
-    let Posted::One(text) = envelope::read(&line)? else {
-        return Err(RpcError::invalid("Send one message a line. Batches are served over HTTP only."));
+    let Payload::Single(raw) = Payload::parse(&line)? else {
+        return Err(RpcError::invalid_request("Send one message a line. Batches are served over HTTP only."));
     };
-    let envelope = Envelope::of(text)?;
+    let envelope = Envelope::parse(raw)?;
     if envelope.is_request() {
-        match gate.is_still_valid(&visit.identity).await {
+        match gate.is_still_valid(&info.identity).await {
             Ok(true) => {}
             Ok(false) => return Err(envelope.refusal("This agent's access was withdrawn.")),
-            Err(_) => return Err(envelope.refusal("The token could not be checked, because the database failed.")),
+            Err(error) => {
+                tracing::debug!(%error, "A stream's token cannot be checked.");
+                return Err(envelope.refusal("The token could not be checked, because the database failed."));
+            }
         }
     }
-    let mut message =
-        serde_json::from_str(envelope.mended(text).as_deref().unwrap_or(text.get())).map_err(|_| envelope.not_mcp())?;
-    match &mut message {
-        ClientJsonRpcMessage::Request(request) => drop(request.request.extensions_mut().insert(visit.clone())),
-        ClientJsonRpcMessage::Notification(note) => drop(note.notification.extensions_mut().insert(visit.clone())),
-        ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_) => {}
-    }
+    let mended = envelope.without_null_arguments(raw);
+    let mut message = serde_json::from_str(mended.as_deref().unwrap_or(raw.get())).map_err(|_| envelope.not_mcp())?;
+    let extensions = match &mut message {
+        ClientJsonRpcMessage::Request(request) => request.request.extensions_mut(),
+        ClientJsonRpcMessage::Notification(notification) => notification.notification.extensions_mut(),
+        ClientJsonRpcMessage::Response(_) | ClientJsonRpcMessage::Error(_) => return Ok(message),
+    };
+    extensions.insert(info.clone());
     Ok(message)
 }
 
-/// A subscription lasts as long as the stream, and a cancelled request gets no answer, so neither is waited for.
-fn track(unanswered: &mut HashSet<RequestId>, message: &ClientJsonRpcMessage) {
-    match message {
-        ClientJsonRpcMessage::Request(request)
-            if !matches!(request.request, ClientRequest::SubscriptionsListenRequest(_)) =>
-        {
-            unanswered.insert(request.id.clone());
-        }
-        ClientJsonRpcMessage::Notification(note) => {
-            if let ClientNotification::CancelledNotification(cancelled) = &note.notification {
-                unanswered.retain(|id| Some(id) != cancelled.params.request_id.as_ref());
+/// The requests whose answers are waited for after the input has ended.
+#[derive(Default)]
+struct UnansweredRequests(HashSet<RequestId>);
+
+impl UnansweredRequests {
+    fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// A subscription lasts as long as the stream, and a cancelled request gets no answer, so neither is waited for.
+    fn note_received(&mut self, message: &ClientJsonRpcMessage) {
+        match message {
+            ClientJsonRpcMessage::Request(request)
+                if !matches!(request.request, ClientRequest::SubscriptionsListenRequest(_)) =>
+            {
+                self.0.insert(request.id.clone());
             }
+            ClientJsonRpcMessage::Notification(notification) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &notification.notification
+                    && let Some(id) = &cancelled.params.request_id
+                {
+                    self.0.remove(id);
+                }
+            }
+            _ => {}
         }
-        _ => {}
+    }
+
+    fn note_sent(&mut self, message: &ServerJsonRpcMessage) {
+        let answered = match message {
+            ServerJsonRpcMessage::Response(response) => Some(&response.id),
+            ServerJsonRpcMessage::Error(error) => error.id.as_ref(),
+            ServerJsonRpcMessage::Request(_) | ServerJsonRpcMessage::Notification(_) => None,
+        };
+        if let Some(id) = answered {
+            self.0.remove(id);
+        }
     }
 }

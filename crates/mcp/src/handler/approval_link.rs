@@ -12,16 +12,19 @@ use rmcp::{
 };
 use serde_json::{Map, Value, json};
 
-use crate::handler::{calls::is_stateless, methods::Context};
+use super::{
+    context::{Context, is_stateless},
+    notifications::log_if_unsent,
+};
 
 /// This is both the key of the question and the state that the retry brings. Nothing is kept for that retry: it is the
 /// identical call, and joins the same request.
-pub(crate) const APPROVAL_STATE: &str = "guichet-approval";
+pub(super) const APPROVAL_STATE: &str = "guichet-approval";
 
-const ELICIT: &str = "elicitation/create";
-const CODEX: &str = "codex-mcp-client";
+const ELICITATION_METHOD: &str = "elicitation/create";
+const CODEX_CLIENT_NAME: &str = "codex-mcp-client";
 
-pub(crate) fn delivery_for(abilities: &Map<String, Value>, context: &Context) -> LinkDelivery {
+pub(super) fn link_delivery(abilities: &Map<String, Value>, context: &Context) -> LinkDelivery {
     let takes_urls = abilities.get(Ability::Elicitation.name()).is_some_and(|modes| modes.get("url").is_some());
     if !takes_urls {
         LinkDelivery::Unsupported
@@ -37,25 +40,25 @@ fn elicitation_params(ApprovalPrompt { id, tool, link, .. }: &ApprovalPrompt) ->
     json!({"mode": "url", "message": message, "url": link, "elicitationId": id})
 }
 
-/// For a stateless client, in the place of the result that says that the call is pending.
-pub(crate) fn input_required(prompt: &ApprovalPrompt) -> Option<InputRequiredResult> {
-    let questions = json!({APPROVAL_STATE: {"method": ELICIT, "params": elicitation_params(prompt)}});
+/// Makes the question that a stateless client gets in the place of the result that says that the call is pending.
+pub(super) fn input_required(prompt: &ApprovalPrompt) -> Option<InputRequiredResult> {
+    let questions = json!({APPROVAL_STATE: {"method": ELICITATION_METHOD, "params": elicitation_params(prompt)}});
     let questions = serde_json::from_value(questions).ok()?;
     Some(InputRequiredResult::new(Some(questions), Some(APPROVAL_STATE.to_owned())))
 }
 
-/// For a client that has a session. Its dialog is closed when the wait ends. A client that fails is no worse off than
-/// one that was never asked.
-pub(crate) async fn elicit(prompt: ApprovalPrompt, context: &Context) {
-    match ask(elicitation_params(&prompt), &prompt, context).await {
+/// Shows the link to a client that has a session, and closes its dialog when the wait ends. A client that fails is no
+/// worse off than one that was never asked.
+pub(super) async fn show_dialog(prompt: ApprovalPrompt, context: &Context) {
+    match elicit(elicitation_params(&prompt), &prompt, context).await {
         Some(ElicitationAction::Accept) => {
             prompt.wait_ended.cancelled().await;
             let params = json!({"elicitationId": prompt.id});
             let complete = CustomNotification::new("notifications/elicitation/complete", Some(params));
-            let _ = context.peer.send_notification(ServerNotification::CustomNotification(complete)).await;
+            log_if_unsent(context.peer.send_notification(ServerNotification::CustomNotification(complete)).await);
         }
         Some(ElicitationAction::Decline) if declines_unseen(&prompt.link, context) => {
-            ask(notice_params(&prompt), &prompt, context).await;
+            elicit(notice_params(&prompt), &prompt, context).await;
         }
         _ => {}
     }
@@ -64,27 +67,39 @@ pub(crate) async fn elicit(prompt: ApprovalPrompt, context: &Context) {
 /// Codex declines any link but an https one without showing it. It shows no progress either, so its user would see
 /// nothing of the wait.
 fn declines_unseen(link: &str, context: &Context) -> bool {
-    let is_codex = context.peer.peer_info().is_some_and(|peer| peer.client_info.name == CODEX);
+    let is_codex = context.peer.peer_info().is_some_and(|peer| peer.client_info.name == CODEX_CLIENT_NAME);
     is_codex && !link.starts_with("https:")
 }
 
-/// A form that only shows the link. It has a field because Codex offers "Allow" for a form without any.
+/// Makes a form that only shows the link. It has a field because Codex offers "Allow" for a form without any.
 fn notice_params(ApprovalPrompt { tool, link, .. }: &ApprovalPrompt) -> Value {
     let message = format!("{tool} needs your approval. Allow or deny it in Guichet's console: {link}");
     let field = json!({"type": "string", "title": "Nothing is decided here", "enum": ["Close this notice"]});
     json!({"message": message, "requestedSchema": {"type": "object", "properties": {"notice": field}}})
 }
 
-/// Gives nothing if the client fails, or if the wait ends first.
-async fn ask(params: Value, prompt: &ApprovalPrompt, context: &Context) -> Option<ElicitationAction> {
+/// Returns `None` if the client fails, or if the wait ends first.
+async fn elicit(params: Value, prompt: &ApprovalPrompt, context: &Context) -> Option<ElicitationAction> {
     if prompt.wait_ended.is_cancelled() {
         return None;
     }
-    let request = ServerRequest::CustomRequest(CustomRequest::new(ELICIT, Some(params)));
-    let mut sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok()?;
-    let Some(answer) = prompt.wait_ended.run_until_cancelled(&mut sent.rx).await else {
-        let _ = sent.cancel(Some("The call no longer waits for approval.".to_owned())).await;
-        return None;
+    let request = ServerRequest::CustomRequest(CustomRequest::new(ELICITATION_METHOD, Some(params)));
+    let mut sent = match context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await {
+        Ok(sent) => sent,
+        Err(error) => {
+            tracing::debug!(%error, "A client could not be sent the link to an approval request.");
+            return None;
+        }
     };
-    serde_json::from_value(json!(answer.ok()?.ok()?)["action"].take()).ok()
+    match prompt.wait_ended.run_until_cancelled(&mut sent.rx).await {
+        Some(Ok(Ok(answer))) => serde_json::from_value(json!(answer)["action"].take()).ok(),
+        Some(_) => {
+            tracing::debug!("A client failed to show the link to an approval request.");
+            None
+        }
+        None => {
+            log_if_unsent(sent.cancel(Some("The call no longer waits for approval.".to_owned())).await);
+            None
+        }
+    }
 }

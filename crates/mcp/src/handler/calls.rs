@@ -1,7 +1,6 @@
 //! Stays with a call until it ends, and passes on what it says to the client or asks of it meanwhile.
-#![expect(deprecated, reason = "logging, sampling and roots are on their way out of MCP, and still in use")]
 
-use std::time::Duration;
+use std::{mem, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, StreamExt,
@@ -9,305 +8,217 @@ use futures::{
     stream::FuturesUnordered,
 };
 use guichet_core::{
-    ability::Ability,
-    names::ConversationId,
+    conversation::ConversationKey,
     tool::{
-        call::{Progress, Step},
-        relay::{ApprovalPrompt, LinkDelivery, Relay, Relayed},
+        call::Progress,
+        relay::{ApprovalPrompt, LinkDelivery, Relayed},
     },
-    trace::{TRACEPARENT, Trace},
 };
 use guichet_gate::{
-    Request, Target,
+    Gate, Target,
     output::{Presented, Status},
 };
 use rmcp::{
     ErrorData,
-    model::{
-        CustomRequest, InputRequiredResult, InputResponses, LoggingLevel, LoggingMessageNotificationParam,
-        ProgressNotificationParam, ProgressToken, ProtocolVersion, ServerRequest,
-    },
+    model::{CustomRequest, InputRequiredResult, InputResponses, ServerRequest},
 };
 use serde_json::{Map, Value, json};
-use tokio::{sync::mpsc, time::timeout};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::{sync::oneshot, time::timeout};
 
-use crate::handler::{
-    approval_link,
-    approval_link::APPROVAL_STATE,
-    methods::{Context, Handler, Visit, visit},
-    parked::Parked,
+use super::{
+    approval_link::{self, APPROVAL_STATE},
+    context::{Context, is_stateless, refuse_params, request_info, resolve_conversation},
+    notifications::{CallNotifier, LogFilter},
+    parked::{ParkedCall, ParkedCalls},
+    running_call::{RelayChannel, RunningCall},
 };
-
-/// The keys of `_meta` under which clients name a conversation. The last is Codex's.
-const HINTS: [&str; 3] = ["guichet/conversation", "vscode.conversationId", "threadId"];
+use crate::request_info::RequestInfo;
 
 /// rmcp closes the stream of a cancelled request a moment before it tells the handler.
-const CANCEL_NOTICE_DELAY: Duration = Duration::from_millis(250);
+const CANCEL_NOTICE_TIMEOUT: Duration = Duration::from_millis(250);
 const DIALOG_CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Running {
-    call: BoxFuture<'static, Presented>,
-    news: mpsc::Receiver<Progress>,
-    relayed: Option<mpsc::Receiver<Relayed>>,
-    /// For a call that may outlive the request that began it.
-    cancelling: Option<DropGuard>,
-}
+/// An upstream's requests to the client, or the client's answers, by their keys.
+type ByKey = Map<String, Value>;
 
-/// What a stateless client brings when it makes a call again.
+/// The fields that a stateless client adds when it makes a call again.
 #[derive(Default)]
-pub(crate) struct Retry {
-    pub(crate) answers: Option<InputResponses>,
-    pub(crate) state: Option<String>,
+pub(super) struct RetryParams {
+    pub(super) answers: Option<InputResponses>,
+    pub(super) state: Option<String>,
 }
 
-pub(crate) enum Outcome {
+pub(super) enum CallAnswer {
     Ended(Presented),
-    Asks(InputRequiredResult),
+    /// A stateless client must answer these questions, and make the call again.
+    InputRequired(InputRequiredResult),
 }
 
-pub(crate) fn is_stateless(context: &Context) -> bool {
-    context.meta.protocol_version().is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+/// Runs the call that one request makes.
+pub(super) struct CallRunner<'a> {
+    pub(super) gate: &'a Arc<Gate>,
+    pub(super) parked: &'a ParkedCalls,
+    pub(super) log_filter: &'a LogFilter,
+    pub(super) context: &'a Context,
 }
 
-impl Handler {
-    pub(crate) async fn conversation(&self, visit: &Visit, context: &Context) -> Result<ConversationId, ErrorData> {
-        match (&visit.conversation, HINTS.iter().find_map(|key| context.meta.get(*key)?.as_str())) {
-            (Some(named), _) => Ok(named.clone()),
-            (None, Some(hint)) => match hint.parse() {
-                Ok(hinted) => Ok(hinted),
-                Err(error) => Err(self.refuse(format!("{error}")).await),
-            },
-            (None, None) => Ok(visit.session.clone().unwrap_or_default()),
-        }
+impl<'a> CallRunner<'a> {
+    /// The future is boxed, or every request's future would be as large as this one, and be copied as often.
+    pub(super) fn run(self, target: Target, retry: RetryParams) -> BoxFuture<'a, Result<CallAnswer, ErrorData>> {
+        self.start_or_resume(target, retry).boxed()
     }
 
-    /// Boxed, or every request's future would be as large as this one, and be copied as often.
-    pub(crate) fn run_call<'a>(
-        &'a self,
-        target: Target,
-        retry: Retry,
-        context: &'a Context,
-    ) -> BoxFuture<'a, Result<Outcome, ErrorData>> {
-        self.see_through(target, retry, context).boxed()
-    }
-
-    async fn see_through(&self, target: Target, mut retry: Retry, context: &Context) -> Result<Outcome, ErrorData> {
-        let visit = visit(&context.extensions)?;
-        let owner = visit.identity.conversation(self.conversation(visit, context).await?);
+    async fn start_or_resume(self, target: Target, retry: RetryParams) -> Result<CallAnswer, ErrorData> {
+        let info = request_info(self.context)?;
+        let owner = info.identity.conversation(resolve_conversation(self.gate, info, self.context).await?);
         let mut answers = Map::from_iter(retry.answers.unwrap_or_default());
         if !answers.values().all(Value::is_object) {
-            return Err(self.refuse("Each of inputResponses must be an object.".to_owned()).await);
+            return Err(refuse_params(self.gate, "Each of inputResponses must be an object.".to_owned()).await);
         }
-        let has_seen_link = retry.state.take_if(|state| state == APPROVAL_STATE).is_some();
-        let (mut running, target) = match retry.state.map(|state| self.parking.take(&state, &owner, &target)) {
-            None => self.begin(target, owner.id.clone(), has_seen_link, visit, context),
-            Some(Some(Parked { running, reply, .. })) => {
-                let _ = reply.send(std::mem::take(&mut answers));
-                (running, Some(target))
+        let call = match retry.state.as_deref() {
+            None | Some(APPROVAL_STATE) => {
+                let mut channel = RelayChannel::open(info, self.context, self.log_filter);
+                // A client that comes back from the link to the console is not sent there again.
+                if retry.state.is_some()
+                    && let Some(channel) = &mut channel
+                {
+                    channel.relay.link_delivery = LinkDelivery::Unsupported;
+                }
+                RunningCall::start(self.gate.clone(), target, owner.id.clone(), channel, info, self.context)
             }
-            Some(None) => {
-                let reason =
-                    "No such call waits for that requestState. It may have been answered, or have waited too long.";
-                return Err(self.refuse(reason.to_owned()).await);
+            Some(state) => {
+                let Some(parked) = self.parked.take(state, &owner, &target) else {
+                    let reason = "No such call waits for that requestState. It may have been answered, or have \
+                                  waited too long.";
+                    return Err(refuse_params(self.gate, reason.to_owned()).await);
+                };
+                send_answers(parked.answers_sender, mem::take(&mut answers));
+                parked.call
             }
         };
-        let token = context.meta.get_progress_token().filter(|_| visit.takes_events);
-        let mut teller = Teller { context, token, offset: 0.0, last: None };
-        let mut has_waited = false;
+        self.follow(call, owner, answers, info).await
+    }
+
+    /// `answers` are those that the client gave before it was asked.
+    async fn follow(
+        &self,
+        mut call: RunningCall,
+        owner: ConversationKey,
+        mut answers: ByKey,
+        info: &RequestInfo,
+    ) -> Result<CallAnswer, ErrorData> {
+        let context = self.context;
+        let may_park = call.parkable_target.is_some();
+        let mut notifier = CallNotifier::new(context, info, self.log_filter);
+        let mut has_awaited_approval = false;
         let mut has_joined = false;
-        let mut asking = FuturesUnordered::new();
-        let mut eliciting = FuturesUnordered::new();
+        let mut open_questions = FuturesUnordered::new();
+        let mut open_dialogs = FuturesUnordered::new();
         let mut prompt_for_result = None;
         loop {
             tokio::select! {
                 biased;
-                Some(relayed) = async { running.relayed.as_mut()?.recv().await } => match (relayed, &target) {
-                    (Relayed::Step(step), _) => teller.relay(step).await,
-                    (Relayed::Log(log), _) => self.log(log, context).await,
-                    (Relayed::Updated, _) => {}
-                    (Relayed::Approval(prompt), None) => eliciting.push(approval_link::elicit(prompt, context)),
-                    (Relayed::Approval(prompt), Some(_)) => prompt_for_result = Some(prompt),
-                    (Relayed::Questions(questions, reply), None) => {
-                        asking.push(async move { drop(reply.send(ask(questions, visit, context).await)) });
+                Some(relayed) = async { call.relayed.as_mut()?.recv().await } => match relayed {
+                    Relayed::Step(step) => notifier.send_upstream_step(step).await,
+                    Relayed::Log(log) => notifier.send_upstream_log(log).await,
+                    Relayed::Updated => {}
+                    Relayed::Approval(prompt) if may_park => prompt_for_result = Some(prompt),
+                    Relayed::Approval(prompt) => open_dialogs.push(approval_link::show_dialog(prompt, context)),
+                    Relayed::Questions(questions, sender) if !may_park => {
+                        open_questions.push(ask_in_session(questions, sender, info, context));
                     }
-                    // A client may answer before it is asked.
-                    (Relayed::Questions(questions, reply), _) if questions.keys().all(|key| answers.contains_key(key)) => {
-                        let _ = reply.send(std::mem::take(&mut answers));
+                    Relayed::Questions(questions, sender) if questions.keys().all(|key| answers.contains_key(key)) => {
+                        send_answers(sender, mem::take(&mut answers));
                     }
-                    (Relayed::Questions(questions, reply), Some(target)) => {
-                        let Ok(questions) = serde_json::from_value(questions.into()) else { continue };
-                        let state = self.parking.park(Parked { owner, target: target.clone(), running, reply });
-                        return Ok(Outcome::Asks(InputRequiredResult::new(Some(questions), Some(state))));
+                    Relayed::Questions(questions, answers_sender) => {
+                        let Ok(questions) = serde_json::from_value(questions.into()) else {
+                            tracing::debug!("An upstream's questions are malformed, and get no answers.");
+                            continue;
+                        };
+                        let state = self.parked.park(ParkedCall { owner, call, answers_sender });
+                        return Ok(CallAnswer::InputRequired(InputRequiredResult::new(Some(questions), Some(state))));
                     }
                 },
-                presented = &mut running.call => {
-                    // The client's dialog is closed before the result ends the stream.
-                    let _ = timeout(DIALOG_CLOSE_TIMEOUT, eliciting.count()).await;
-                    let late_prompt = self.pass_on_the_rest(running, teller).await;
-                    if presented.status == Status::Pending
-                        && is_stateless(context)
-                        && let Some(prompt) = prompt_for_result.or(late_prompt)
-                        && let Some(question) = approval_link::input_required(&prompt)
-                    {
-                        return Ok(Outcome::Asks(question));
-                    }
-                    return Ok(Outcome::Ended(presented));
+                presented = &mut call.response => {
+                    // The client's dialog is closed before the result ends the stream, unless the client is too slow.
+                    let _ = timeout(DIALOG_CLOSE_TIMEOUT, open_dialogs.count()).await;
+                    let late_prompt = flush_notifications(call, notifier).await;
+                    return Ok(conclude(presented, prompt_for_result.or(late_prompt), context));
                 }
-                Some(progress) = running.news.recv() => {
-                    has_waited |= matches!(progress, Progress::Waiting(_));
+                Some(progress) = call.progress.recv() => {
+                    has_awaited_approval |= matches!(progress, Progress::Waiting(_));
                     has_joined |= matches!(progress, Progress::Joined);
-                    teller.report(progress).await;
+                    notifier.send_progress(progress).await;
                 }
-                Some(()) = asking.next() => {}
-                Some(()) = eliciting.next() => {}
-                () = context.ct.cancelled(), if running.cancelling.is_some() => running.cancelling = None,
+                Some(()) = open_questions.next() => {}
+                Some(()) = open_dialogs.next() => {}
+                () = context.ct.cancelled(), if call.cancel_guard.is_some() => call.cancel_guard = None,
                 // A call that needs no approval is finished even so, for a client that has only closed its input.
-                () = visit.left.cancelled(), if has_waited => {
+                () = info.client_left.cancelled(), if has_awaited_approval => {
                     return Err(ErrorData::internal_error("The caller left while the call awaited approval.", None));
                 }
-                () = visit.left.cancelled(), if has_joined => {
+                () = info.client_left.cancelled(), if has_joined => {
                     // A cancellation stops the joined call, and a lost connection leaves its result for the next try.
-                    let _ = timeout(CANCEL_NOTICE_DELAY, context.ct.cancelled()).await;
+                    let _ = timeout(CANCEL_NOTICE_TIMEOUT, context.ct.cancelled()).await;
                     return Err(ErrorData::internal_error("The caller left before the call had ended.", None));
                 }
             }
         }
     }
-
-    /// A call runs on a task of its own, so its last words and its end may arrive together. Returns the prompt if
-    /// there was one among them.
-    async fn pass_on_the_rest(
-        &self,
-        Running { mut news, mut relayed, .. }: Running,
-        mut teller: Teller<'_>,
-    ) -> Option<ApprovalPrompt> {
-        let mut late_prompt = None;
-        news.close();
-        while let Ok(progress) = news.try_recv() {
-            teller.report(progress).await;
-        }
-        while let Some(Ok(relayed)) = relayed.as_mut().map(mpsc::Receiver::try_recv) {
-            match relayed {
-                Relayed::Step(step) => teller.relay(step).await,
-                Relayed::Log(log) => self.log(log, teller.context).await,
-                Relayed::Approval(prompt) => late_prompt = Some(prompt),
-                Relayed::Updated | Relayed::Questions(..) => {}
-            }
-        }
-        late_prompt
-    }
-
-    /// Gives the target back if the call may have to be parked.
-    fn begin(
-        &self,
-        target: Target,
-        conversation: ConversationId,
-        has_seen_link: bool,
-        visit: &Visit,
-        context: &Context,
-    ) -> (Running, Option<Target>) {
-        let (mut relay, relayed) = self.relay(visit, context).unzip();
-        if has_seen_link && let Some(relay) = &mut relay {
-            relay.link_delivery = LinkDelivery::Unsupported;
-        }
-        let may_park = is_stateless(context) && relay.as_ref().is_some_and(|relay| !relay.abilities.is_empty());
-        let cancel = if may_park { CancellationToken::new() } else { context.ct.clone() };
-        let (cancelling, kept) = may_park.then(|| (cancel.clone().drop_guard(), target.clone())).unzip();
-        let (progress, news) = mpsc::channel(16);
-        let identity = visit.identity.clone();
-        let gate = self.gate.clone();
-        let trace = context.meta.get(TRACEPARENT).and_then(|it| Trace::read(it.as_str()?)).or(visit.trace);
-        let is_cancel_explicit = visit.session.is_some();
-        let request = Request {
-            identity,
-            conversation,
-            target,
-            cancel,
-            is_cancel_explicit,
-            progress: Some(progress),
-            relay,
-            trace,
-        };
-        (Running { call: async move { gate.call(request).await }.boxed(), news, relayed, cancelling }, kept)
-    }
-
-    fn relay(&self, visit: &Visit, context: &Context) -> Option<(Relay, mpsc::Receiver<Relayed>)> {
-        let can_be_asked = visit.takes_events || is_stateless(context);
-        let declared = context.client_capabilities().filter(|_| can_be_asked).map_or(Value::Null, |it| json!(it));
-        let ability = |it: Ability| Some((it.name().to_owned(), declared.get(it.name())?.clone()));
-        let abilities = Map::from_iter(Ability::ALL.into_iter().filter_map(ability));
-        let wants_progress = visit.takes_events && context.meta.get_progress_token().is_some();
-        let log_level = self
-            .least_level(context)
-            .filter(|_| visit.takes_events)
-            .and_then(|it| Some(json!(it).as_str()?.to_owned()));
-        (!abilities.is_empty() || wants_progress || log_level.is_some()).then(|| {
-            let (sender, relayed) = mpsc::channel(16);
-            let link_delivery = approval_link::delivery_for(&abilities, context);
-            let open_questions = Default::default();
-            (Relay { abilities, wants_progress, log_level, sender, open_questions, link_delivery }, relayed)
-        })
-    }
-
-    fn least_level(&self, context: &Context) -> Option<LoggingLevel> {
-        if is_stateless(context) { context.meta.log_level() } else { *self.log_level.lock() }
-    }
-
-    async fn log(&self, log: Value, context: &Context) {
-        if let Ok(log) = serde_json::from_value::<LoggingMessageNotificationParam>(log)
-            && self.least_level(context).is_some_and(|least| least as u8 <= log.level as u8)
-        {
-            let _ = context.peer.notify_logging_message(log).await;
-        }
-    }
 }
 
-/// Puts an upstream's requests to a client that has a session.
-async fn ask(questions: Map<String, Value>, visit: &Visit, context: &Context) -> Map<String, Value> {
-    let ask = async |(key, mut question): (String, Value)| {
-        let params = question.get_mut("params").map(Value::take);
-        let request = ServerRequest::CustomRequest(CustomRequest::new(question["method"].as_str()?, params));
-        Some((key, json!(context.peer.send_request(request).await.ok()?)))
+/// A call runs on a task of its own, so its last notifications and its end may arrive together. Returns the approval
+/// prompt if there was one among them.
+async fn flush_notifications(mut call: RunningCall, mut notifier: CallNotifier<'_>) -> Option<ApprovalPrompt> {
+    call.progress.close();
+    while let Ok(progress) = call.progress.try_recv() {
+        notifier.send_progress(progress).await;
+    }
+    let receiver = call.relayed.as_mut()?;
+    let mut late_prompt = None;
+    while let Ok(relayed) = receiver.try_recv() {
+        match relayed {
+            Relayed::Step(step) => notifier.send_upstream_step(step).await,
+            Relayed::Log(log) => notifier.send_upstream_log(log).await,
+            Relayed::Approval(prompt) => late_prompt = Some(prompt),
+            Relayed::Updated | Relayed::Questions(..) => {}
+        }
+    }
+    late_prompt
+}
+
+/// A stateless client gets the link to the console in the place of a result that says that the call is pending.
+fn conclude(presented: Presented, prompt: Option<ApprovalPrompt>, context: &Context) -> CallAnswer {
+    if presented.status == Status::Pending
+        && is_stateless(context)
+        && let Some(prompt) = prompt
+        && let Some(question) = approval_link::input_required(&prompt)
+    {
+        return CallAnswer::InputRequired(question);
+    }
+    CallAnswer::Ended(presented)
+}
+
+/// Puts an upstream's requests to a client that has a session, and sends back the answers that it gives.
+async fn ask_in_session(questions: ByKey, sender: oneshot::Sender<ByKey>, info: &RequestInfo, context: &Context) {
+    let asked = join_all(questions.into_iter().map(|(key, question)| ask_question(key, question, context)));
+    let answers = info.client_left.run_until_cancelled(asked).await.unwrap_or_default();
+    send_answers(sender, answers.into_iter().flatten().collect());
+}
+
+async fn ask_question(key: String, mut question: Value, context: &Context) -> Option<(String, Value)> {
+    let params = question.get_mut("params").map(Value::take);
+    let request = ServerRequest::CustomRequest(CustomRequest::new(question["method"].as_str()?, params));
+    let Ok(answer) = context.peer.send_request(request).await else {
+        // The client's error may quote the question.
+        tracing::debug!("A client did not answer an upstream's question.");
+        return None;
     };
-    let answers = visit.left.run_until_cancelled(join_all(questions.into_iter().map(ask))).await;
-    answers.into_iter().flatten().flatten().collect()
+    Some((key, json!(answer)))
 }
 
-/// Tells a client of progress, whose number must grow from each report to the next.
-struct Teller<'a> {
-    context: &'a Context,
-    token: Option<ProgressToken>,
-    /// Where an upstream's own numbers begin, after the reports of the wait for approval.
-    offset: f64,
-    last: Option<f64>,
-}
-
-impl Teller<'_> {
-    async fn report(&mut self, progress: Progress) {
-        match progress {
-            Progress::Waiting(why) => self.count(why).await,
-            Progress::Joined => self.count("The call is still running.".to_owned()).await,
-            Progress::Step(step) => self.count(step.to_string()).await,
-            Progress::Log(_) => {}
-        }
-    }
-
-    async fn count(&mut self, message: String) {
-        let done = self.last.unwrap_or_default() + 1.0;
-        self.offset = done + 1.0;
-        self.tell(Step { done, total: None, message: Some(message) }).await;
-    }
-
-    async fn relay(&mut self, Step { done, total, message }: Step) {
-        self.tell(Step { done: done + self.offset, total: total.map(|total| total + self.offset), message }).await;
-    }
-
-    async fn tell(&mut self, Step { done, total, message }: Step) {
-        if let Some(token) = self.token.clone().filter(|_| self.last < Some(done)) {
-            let mut report = ProgressNotificationParam::new(token, done);
-            (report.total, report.message, self.last) = (total, message, Some(done));
-            let _ = self.context.peer.notify_progress(report).await;
-        }
+fn send_answers(sender: oneshot::Sender<ByKey>, answers: ByKey) {
+    if sender.send(answers).is_err() {
+        tracing::debug!("A call ended before its questions were answered.");
     }
 }

@@ -5,31 +5,35 @@ use guichet_gate::output::Presented;
 use rmcp::model::{ContentBlock, PromptMessage, ResourceContents, Role};
 use serde_json::{Value, json};
 
-fn parts(Presented { text, media, parts, .. }: Presented) -> Vec<Part> {
-    let bodies = [Body::Text(text)].into_iter().chain(media.into_iter().map(Body::Media));
-    if parts.is_empty() {
-        bodies.map(|body| Part { body, is_the_assistants: false, frame: Value::Null }).collect()
-    } else {
-        parts
-    }
+/// These fields of a block hold its body.
+const BODY_FIELDS: [&str; 3] = ["text", "data", "blob"];
+
+pub(super) fn to_blocks(presented: Presented) -> Vec<ContentBlock> {
+    into_parts(presented).into_iter().map(to_block).collect()
 }
 
-pub(crate) fn blocks(presented: Presented) -> Vec<ContentBlock> {
-    parts(presented).into_iter().map(block).collect()
+pub(super) fn to_prompt_messages(presented: Presented) -> Vec<PromptMessage> {
+    let to_message = |part: Part| {
+        let role = if part.is_the_assistants { Role::Assistant } else { Role::User };
+        PromptMessage::new(role, to_block(part))
+    };
+    into_parts(presented).into_iter().map(to_message).collect()
 }
 
-pub(crate) fn messages(presented: Presented) -> Vec<PromptMessage> {
-    let message =
-        |part: Part| PromptMessage::new(if part.is_the_assistants { Role::Assistant } else { Role::User }, block(part));
-    parts(presented).into_iter().map(message).collect()
-}
-
-pub(crate) fn contents(presented: Presented, uri: &str) -> Vec<ResourceContents> {
-    let contents = |part: Part| match framed(&part) {
+pub(super) fn to_resource_contents(presented: Presented, uri: &str) -> Vec<ResourceContents> {
+    let to_contents = |part: Part| match restore_upstream_block(&part) {
         Some(ContentBlock::Resource(embedded)) => embedded.resource,
         _ => plain_contents(part.body, uri),
     };
-    parts(presented).into_iter().map(contents).collect()
+    into_parts(presented).into_iter().map(to_contents).collect()
+}
+
+fn into_parts(Presented { text, media, parts, .. }: Presented) -> Vec<Part> {
+    if !parts.is_empty() {
+        return parts;
+    }
+    let bodies = [Body::Text(text)].into_iter().chain(media.into_iter().map(Body::Media));
+    bodies.map(|body| Part { body, is_the_assistants: false, frame: Value::Null }).collect()
 }
 
 fn plain_contents(body: Body, uri: &str) -> ResourceContents {
@@ -39,29 +43,61 @@ fn plain_contents(body: Body, uri: &str) -> ResourceContents {
     }
 }
 
-fn block(part: Part) -> ContentBlock {
-    match (framed(&part), part.body) {
-        (Some(block), _) => block,
-        (None, Body::Text(text)) => ContentBlock::text(text),
-        (None, Body::Media(it)) if it.mime_type.starts_with("image/") => ContentBlock::image(it.base64, it.mime_type),
-        (None, Body::Media(it)) if it.mime_type.starts_with("audio/") => ContentBlock::audio(it.base64, it.mime_type),
-        (None, file) => ContentBlock::resource(plain_contents(file, "guichet://media")),
+fn to_block(part: Part) -> ContentBlock {
+    if let Some(block) = restore_upstream_block(&part) {
+        return block;
+    }
+    match part.body {
+        Body::Text(text) => ContentBlock::text(text),
+        Body::Media(media) if media.mime_type.starts_with("image/") => {
+            ContentBlock::image(media.base64, media.mime_type)
+        }
+        Body::Media(media) if media.mime_type.starts_with("audio/") => {
+            ContentBlock::audio(media.base64, media.mime_type)
+        }
+        file @ Body::Media(_) => ContentBlock::resource(plain_contents(file, "guichet://media")),
     }
 }
 
-/// The block as its upstream gave it, if that is a valid one.
-fn framed(Part { body, frame, .. }: &Part) -> Option<ContentBlock> {
+/// Puts the body back in the frame that its upstream gave it, if that makes a valid block.
+fn restore_upstream_block(Part { body, frame, .. }: &Part) -> Option<ContentBlock> {
     let kind = frame["type"].as_str()?;
     let mut block = frame.clone();
-    let holder = if kind == "resource" { block.get_mut("resource")? } else { &mut block }.as_object_mut()?;
-    holder.retain(|key, _| !["text", "data", "blob"].contains(&key.as_str()));
+    let holder = if kind == "resource" { block.get_mut("resource")? } else { &mut block };
+    let fields = holder.as_object_mut()?;
+    fields.retain(|name, _| !BODY_FIELDS.contains(&name.as_str()));
     match body {
         Body::Text(_) if kind == "resource_link" => {}
-        Body::Text(text) => drop(holder.insert("text".to_owned(), json!(text))),
+        Body::Text(text) => {
+            fields.insert("text".to_owned(), json!(text));
+        }
         Body::Media(Media { mime_type, base64 }) => {
-            let key = if kind == "resource" { "blob" } else { "data" };
-            holder.extend([(key.to_owned(), json!(base64)), ("mimeType".to_owned(), json!(mime_type))]);
+            let body_field = if kind == "resource" { "blob" } else { "data" };
+            fields.insert(body_field.to_owned(), json!(base64));
+            fields.insert("mimeType".to_owned(), json!(mime_type));
         }
     }
     serde_json::from_value(block).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text_block(frame: Value) -> Value {
+        json!(to_block(Part { body: Body::Text("masked".to_owned()), is_the_assistants: false, frame }))
+    }
+
+    #[test]
+    fn the_gates_text_replaces_any_that_the_frame_holds() {
+        assert_eq!(
+            text_block(json!({"type": "resource", "resource": {"uri": "file:///a", "text": "secret"}})),
+            json!({"type": "resource", "resource": {"uri": "file:///a", "text": "masked"}})
+        );
+    }
+
+    #[test]
+    fn a_frame_of_an_unknown_type_gives_a_plain_block() {
+        assert_eq!(text_block(json!({"type": "hologram"})), json!({"type": "text", "text": "masked"}));
+    }
 }

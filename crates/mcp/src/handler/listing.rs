@@ -1,71 +1,99 @@
 //! Spells what the gate lists as MCP tools, resources and prompts.
 
-use guichet_core::spec::{Asks, Effect, foreign::OfferKind};
+use guichet_core::spec::{self, Asks, Effect, ToolSpec, foreign::OfferKind};
 use guichet_gate::{Gate, ListedOffer, ListedTool, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
-pub(crate) fn tool(ListedTool { tool, is_typed, fenced }: &ListedTool) -> Tool {
-    let spec = tool.spec();
-    let about = |key: &str| spec.foreign.as_ref()?.about.get(key);
-    let hint = |key: &str| about(key)?.as_bool();
-    let hints = match spec.policy.effect {
-        _ if spec.foreign.is_some() => ToolAnnotations::from_raw(
+pub(super) fn to_tool(listed: &ListedTool) -> Tool {
+    let spec = listed.tool.spec();
+    let mut tool = match &listed.fenced {
+        Some(fenced) => Tool::new(spec.name.clone(), fenced.description.clone(), fenced.input_schema.clone()),
+        None => Tool::new(spec.name.clone(), spec.description.clone(), spec.input_schema.clone()),
+    };
+    tool.annotations = Some(annotations(spec));
+    if listed.fenced.is_none()
+        && let Some(foreign) = &spec.foreign
+    {
+        tool.title = foreign.about.get("title").and_then(Value::as_str).map(str::to_owned);
+    }
+    // A client may want to know which calls can take a while. The operator's rules are not taken into account.
+    if spec.policy.asks != Asks::No {
+        tool.meta.get_or_insert_default().insert("guichet/asks".to_owned(), true.into());
+    }
+    if listed.is_typed {
+        tool.output_schema.clone_from(&spec.output_schema);
+    }
+    tool
+}
+
+fn annotations(spec: &ToolSpec) -> ToolAnnotations {
+    if let Some(foreign) = &spec.foreign {
+        let hint = |key: &str| foreign.about.get(key)?.as_bool();
+        return ToolAnnotations::from_raw(
             None,
             hint("readOnlyHint"),
             hint("destructiveHint"),
             hint("idempotentHint"),
             hint("openWorldHint"),
-        ),
+        );
+    }
+    match spec.policy.effect {
         Effect::Reads => ToolAnnotations::new().read_only(true),
         effect => ToolAnnotations::new().read_only(false).destructive(effect == Effect::Acts),
+    }
+}
+
+pub(super) fn list_resources(gate: &Gate, identity: &Identity) -> Vec<Resource> {
+    built_in_resources(gate, identity)
+        .filter(|resource| resource.argument.is_none())
+        .map(|resource| Resource::new(resource.uri, resource.name).with_mime_type("text/plain"))
+        .chain(upstream_offers(gate, identity, OfferKind::Resource))
+        .collect()
+}
+
+pub(super) fn list_templates(gate: &Gate, identity: &Identity) -> Vec<ResourceTemplate> {
+    built_in_resources(gate, identity)
+        .filter(|resource| resource.argument.is_some())
+        .map(|resource| ResourceTemplate::new(resource.uri, resource.name).with_mime_type("text/plain"))
+        .chain(upstream_offers(gate, identity, OfferKind::Template))
+        .collect()
+}
+
+pub(super) fn list_prompts(gate: &Gate, identity: &Identity) -> Vec<Prompt> {
+    upstream_offers(gate, identity, OfferKind::Prompt).collect()
+}
+
+fn built_in_resources(gate: &Gate, identity: &Identity) -> impl Iterator<Item = spec::Resource> {
+    gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().policy.resource)
+}
+
+fn upstream_offers<T: DeserializeOwned>(gate: &Gate, identity: &Identity, kind: OfferKind) -> impl Iterator<Item = T> {
+    let key_field = match kind {
+        OfferKind::Resource => "uri",
+        OfferKind::Template => "uriTemplate",
+        OfferKind::Prompt => "name",
     };
-    let (description, schema) = fenced
-        .as_deref()
-        .map_or((&spec.description, &spec.input_schema), |fenced| (&fenced.description, &fenced.input_schema));
-    let mut tool = Tool::new(spec.name.clone(), description.clone(), schema.clone()).with_annotations(hints);
-    tool.title = about("title").and_then(Value::as_str).filter(|_| fenced.is_none()).map(str::to_owned);
-    // Before any rule: a client may want to know which calls can take a while.
-    if spec.policy.asks != Asks::No {
-        tool.meta.get_or_insert_default().insert("guichet/asks".to_owned(), true.into());
-    }
-    match spec.output_schema.clone().filter(|_| *is_typed) {
-        Some(schema) => tool.with_raw_output_schema(schema),
-        None => tool,
-    }
-}
-
-pub(crate) fn resources(gate: &Gate, identity: &Identity) -> Vec<Resource> {
-    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().policy.resource);
-    let own =
-        own.filter(|it| it.argument.is_none()).map(|it| Resource::new(it.uri, it.name).with_mime_type("text/plain"));
-    own.chain(offered(gate, identity, OfferKind::Resource, "uri")).collect()
-}
-
-pub(crate) fn templates(gate: &Gate, identity: &Identity) -> Vec<ResourceTemplate> {
-    let own = gate.tools(identity).into_iter().filter_map(|listed| listed.tool.spec().policy.resource);
-    let own = own.filter(|it| it.argument.is_some());
-    let own = own.map(|it| ResourceTemplate::new(it.uri, it.name).with_mime_type("text/plain"));
-    own.chain(offered(gate, identity, OfferKind::Template, "uriTemplate")).collect()
-}
-
-pub(crate) fn prompts(gate: &Gate, identity: &Identity) -> Vec<Prompt> {
-    offered(gate, identity, OfferKind::Prompt, "name").collect()
+    gate.offers(identity, kind).into_iter().filter_map(move |offer| to_entry(offer, key_field))
 }
 
 /// An entry whose other fields are of the wrong types is listed without them.
-fn offered<T: DeserializeOwned>(
-    gate: &Gate,
-    identity: &Identity,
-    kind: OfferKind,
-    key: &str,
-) -> impl Iterator<Item = T> {
-    gate.offers(identity, kind).into_iter().filter_map(move |ListedOffer { key: listed, mut about }| {
-        let least =
-            Map::from_iter([("name".to_owned(), listed.clone().into()), (key.to_owned(), listed.clone().into())]);
-        about.entry("name").or_insert_with(|| listed.clone().into());
-        about.insert(key.to_owned(), listed.into());
-        [about, least].into_iter().find_map(|entry| serde_json::from_value(entry.into()).ok())
-    })
+fn to_entry<T: DeserializeOwned>(ListedOffer { key, mut about }: ListedOffer, key_field: &str) -> Option<T> {
+    about.entry("name").or_insert_with(|| json!(key));
+    about.insert(key_field.to_owned(), json!(key));
+    let bare_entry = |_| serde_json::from_value(json!({"name": key, key_field: key}));
+    serde_json::from_value(about.into()).or_else(bare_entry).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offer_with_a_malformed_field_is_listed_bare() {
+        let about = serde_json::from_value(json!({"name": "Notes", "size": "large"})).unwrap();
+        let resource: Option<Resource> = to_entry(ListedOffer { key: "file:///a".to_owned(), about }, "uri");
+        assert_eq!(json!(resource), json!({"uri": "file:///a", "name": "file:///a"}));
+    }
 }

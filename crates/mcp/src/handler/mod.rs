@@ -1,7 +1,15 @@
-pub(crate) mod approval_link;
-pub(crate) mod calls;
-pub(crate) mod content;
-pub(crate) mod listing;
-pub(crate) mod methods;
-pub(crate) mod parked;
-pub(crate) mod subscriptions;
+//! Turns MCP requests into calls through the gate, whichever transport they came by. `methods.rs` has a function for
+//! each method of the protocol.
+
+mod approval_link;
+mod calls;
+mod content;
+mod context;
+mod listing;
+mod methods;
+mod notifications;
+mod parked;
+mod running_call;
+mod subscriptions;
+
+pub(crate) use self::{methods::Handler, parked::ParkedCalls};

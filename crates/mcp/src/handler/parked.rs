@@ -5,45 +5,56 @@ use std::time::{Duration, Instant};
 
 use guichet_core::conversation::ConversationKey;
 use guichet_gate::Target;
+use guichet_store::random;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use crate::handler::calls::Running;
+use super::running_call::RunningCall;
 
-/// Each holds one of its agent's slots, so past this the oldest is cancelled.
-const MAX_PARKED_PER_AGENT: usize = 32;
+/// Each parked call holds one of its agent's slots, so past this the oldest is cancelled.
+const MAX_PARKED_CALLS_PER_AGENT: usize = 32;
 const PARKED_CALL_TTL: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub(crate) struct Parking(Mutex<Vec<(String, Instant, Parked)>>);
+pub(crate) struct ParkedCalls(Mutex<Vec<ParkedEntry>>);
 
-pub(crate) struct Parked {
-    pub(crate) owner: ConversationKey,
-    pub(crate) target: Target,
-    pub(crate) running: Running,
-    pub(crate) reply: oneshot::Sender<Map<String, Value>>,
+pub(super) struct ParkedCall {
+    pub(super) owner: ConversationKey,
+    pub(super) call: RunningCall,
+    pub(super) answers_sender: oneshot::Sender<Map<String, Value>>,
 }
 
-impl Parking {
-    /// Returns the state that the retry must bring.
-    pub(crate) fn park(&self, parked: Parked) -> String {
-        let state = guichet_store::random::name::<32>();
-        let mut all = self.0.lock();
-        all.retain(|(_, since, _)| since.elapsed() < PARKED_CALL_TTL);
-        let is_sibling =
+struct ParkedEntry {
+    request_state: String,
+    parked_at: Instant,
+    parked: ParkedCall,
+}
+
+impl ParkedCalls {
+    /// Returns the `requestState` that the retry must bring.
+    pub(super) fn park(&self, parked: ParkedCall) -> String {
+        let request_state = random::name::<32>();
+        let mut entries = self.0.lock();
+        entries.retain(|entry| entry.parked_at.elapsed() < PARKED_CALL_TTL);
+        let is_same_agent =
             |other: &ConversationKey| other.agent == parked.owner.agent && other.project == parked.owner.project;
-        let siblings = Vec::from_iter((0..all.len()).filter(|&place| is_sibling(&all[place].2.owner)));
-        if siblings.len() >= MAX_PARKED_PER_AGENT {
-            all.remove(siblings[0]);
+        let siblings = Vec::from_iter((0..entries.len()).filter(|&index| is_same_agent(&entries[index].parked.owner)));
+        if siblings.len() >= MAX_PARKED_CALLS_PER_AGENT {
+            entries.remove(siblings[0]);
         }
-        all.push((state.clone(), Instant::now(), parked));
-        state
+        entries.push(ParkedEntry { request_state: request_state.clone(), parked_at: Instant::now(), parked });
+        request_state
     }
 
-    pub(crate) fn take(&self, state: &str, owner: &ConversationKey, target: &Target) -> Option<Parked> {
-        let mut all = self.0.lock();
-        let place = all.iter().position(|(id, _, it)| id == state && it.owner == *owner && it.target == *target)?;
-        Some(all.remove(place).2)
+    /// Only the identical call of the same conversation gets a parked call back.
+    pub(super) fn take(&self, request_state: &str, owner: &ConversationKey, target: &Target) -> Option<ParkedCall> {
+        let mut entries = self.0.lock();
+        let index = entries.iter().position(|entry| {
+            entry.request_state == request_state
+                && entry.parked.owner == *owner
+                && entry.parked.call.parkable_target.as_ref() == Some(target)
+        })?;
+        Some(entries.remove(index).parked)
     }
 }

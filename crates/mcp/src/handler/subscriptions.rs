@@ -1,6 +1,6 @@
 //! What a client is told of between its calls: lists that have changed, and resources that it subscribed to.
 
-use std::{future::pending, sync::Arc};
+use std::{future::pending, mem, sync::Arc};
 
 use guichet_core::{
     settings::project::Project,
@@ -12,83 +12,92 @@ use guichet_core::{
 };
 use guichet_gate::{Gate, ListedTool, Request, Target, identity::Identity, output::Status};
 use rmcp::ErrorData;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, watch};
 
-use crate::handler::{
+use super::{
+    context::{Context, request_info, resolve_conversation},
     listing,
-    methods::{Context, Handler, visit},
 };
 
-pub(crate) const MAX_SUBSCRIPTIONS: usize = 100;
+pub(super) const MAX_SUBSCRIPTIONS: usize = 100;
 
-pub(crate) struct Lists {
+/// Watches what one agent is listed.
+pub(super) struct ListWatcher {
     gate: Arc<Gate>,
     identity: Identity,
-    changes: watch::Receiver<Arc<Project>>,
+    project_changes: watch::Receiver<Arc<Project>>,
     tools: Vec<ListedTool>,
-    /// Hashes, since each session keeps its own.
-    others: [blake3::Hash; 2],
+    /// The other lists are kept as hashes, since each session has a watcher of its own.
+    resources: blake3::Hash,
+    prompts: blake3::Hash,
 }
 
-pub(crate) struct Changed {
-    pub(crate) tools: bool,
-    pub(crate) resources: bool,
-    pub(crate) prompts: bool,
+pub(super) struct ChangedLists {
+    pub(super) tools: bool,
+    pub(super) resources: bool,
+    pub(super) prompts: bool,
 }
 
-impl Lists {
-    pub(crate) fn of(gate: &Arc<Gate>, identity: &Identity) -> Self {
-        let changes = identity.project_changes();
+impl ListWatcher {
+    pub(super) fn new(gate: &Arc<Gate>, identity: &Identity) -> Self {
+        let project_changes = identity.project_changes();
         let tools = gate.tools(identity);
-        let offers =
-            |kind| Vec::from_iter(gate.offers(identity, kind).into_iter().map(|offer| (offer.key, offer.about)));
-        let own = Vec::from_iter(tools.iter().filter_map(|it| Some(it.tool.spec().policy.resource?.uri)));
-        let others =
-            [json!([own, offers(OfferKind::Resource), offers(OfferKind::Template)]), json!(offers(OfferKind::Prompt))];
-        let others = others.map(|list| blake3::hash(list.to_string().as_bytes()));
-        Self { gate: gate.clone(), identity: identity.clone(), changes, tools, others }
+        let offers = |kind| {
+            let offers = gate.offers(identity, kind).into_iter();
+            Value::from_iter(offers.map(|offer| json!([offer.key, offer.about])))
+        };
+        let hash = |list: Value| blake3::hash(list.to_string().as_bytes());
+        let built_in = Vec::from_iter(tools.iter().filter_map(|listed| Some(listed.tool.spec().policy.resource?.uri)));
+        let resources = hash(json!([built_in, offers(OfferKind::Resource), offers(OfferKind::Template)]));
+        let prompts = hash(offers(OfferKind::Prompt));
+        Self { gate: gate.clone(), identity: identity.clone(), project_changes, tools, resources, prompts }
     }
 
-    /// Returns after the next change to the project.
-    pub(crate) async fn next(&mut self) -> Changed {
-        if self.changes.changed().await.is_err() {
+    /// Returns after the next change to the project, which may have changed no list.
+    pub(super) async fn next_change(&mut self) -> ChangedLists {
+        if self.project_changes.changed().await.is_err() {
+            // The server is stopping, and the project will not change again.
             pending::<()>().await;
         }
-        let before = std::mem::replace(self, Self::of(&self.gate, &self.identity));
-        Changed {
-            tools: !before.tools.iter().map(listing::tool).eq(self.tools.iter().map(listing::tool)),
-            resources: before.others[0] != self.others[0],
-            prompts: before.others[1] != self.others[1],
+        let before = mem::replace(self, Self::new(&self.gate, &self.identity));
+        ChangedLists {
+            tools: !before.tools.iter().map(listing::to_tool).eq(self.tools.iter().map(listing::to_tool)),
+            resources: before.resources != self.resources,
+            prompts: before.prompts != self.prompts,
         }
     }
 }
 
-impl Handler {
-    /// The subscription lasts while the receiver does.
-    pub(crate) async fn follow(&self, uri: &str, context: &Context) -> Result<mpsc::Receiver<Relayed>, ErrorData> {
-        let visit = visit(&context.extensions)?;
-        let (sender, updates) = mpsc::channel(1);
-        let request = Request {
-            identity: visit.identity.clone(),
-            conversation: self.conversation(visit, context).await?,
-            target: Target::Offer { operation: Operation::Subscribe, key: uri.to_owned(), arguments: Arguments::new() },
-            cancel: context.ct.clone(),
-            is_cancel_explicit: visit.session.is_some(),
-            progress: None,
-            trace: visit.trace,
-            relay: Some(Relay {
-                abilities: Arguments::new(),
-                wants_progress: false,
-                log_level: None,
-                sender,
-                open_questions: Default::default(),
-                link_delivery: LinkDelivery::Unsupported,
-            }),
-        };
-        match self.gate.call(request).await {
-            presented if presented.status == Status::Done => Ok(updates),
-            presented => Err(ErrorData::resource_not_found(presented.text, Some(json!({"uri": uri})))),
-        }
+/// Subscribes through the gate. The subscription lasts as long as the receiver, which gets a message for each update.
+pub(super) async fn subscribe_to_resource(
+    gate: &Arc<Gate>,
+    uri: &str,
+    context: &Context,
+) -> Result<mpsc::Receiver<Relayed>, ErrorData> {
+    let info = request_info(context)?;
+    let (sender, updates) = mpsc::channel(1);
+    let relay = Relay {
+        abilities: Map::new(),
+        wants_progress: false,
+        log_level: None,
+        sender,
+        open_questions: watch::Sender::default(),
+        link_delivery: LinkDelivery::Unsupported,
+    };
+    let request = Request {
+        identity: info.identity.clone(),
+        conversation: resolve_conversation(gate, info, context).await?,
+        target: Target::Offer { operation: Operation::Subscribe, key: uri.to_owned(), arguments: Arguments::new() },
+        cancel: context.ct.clone(),
+        is_cancel_explicit: info.session.is_some(),
+        progress: None,
+        relay: Some(relay),
+        trace: info.trace,
+    };
+    let presented = gate.call(request).await;
+    if presented.status != Status::Done {
+        return Err(ErrorData::resource_not_found(presented.text, Some(json!({"uri": uri}))));
     }
+    Ok(updates)
 }

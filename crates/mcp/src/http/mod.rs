@@ -1,4 +1,15 @@
-pub(crate) mod files;
-pub(crate) mod guard;
-pub(crate) mod server;
-pub(crate) mod sessions;
+//! MCP over HTTP: the agents' port, and the pieces of it that the port of `guichet powershell` shares.
+
+mod admission;
+mod body;
+mod files;
+pub(crate) mod headers;
+mod response;
+mod server;
+mod sessions;
+
+pub use self::{admission::Hosts, server::serve_http};
+pub(crate) use self::{
+    body::read_body,
+    response::{Rejection, json_response},
+};

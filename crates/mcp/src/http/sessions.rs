@@ -14,14 +14,14 @@ use rmcp::transport::streamable_http_server::{SessionManager, session::local::Lo
 /// Few clients close their sessions, so past this an agent's stalest one is closed for it.
 const MAX_SESSIONS_PER_AGENT: usize = 1000;
 
-pub(crate) struct Sessions {
-    pub(crate) manager: Arc<LocalSessionManager>,
+pub(super) struct Sessions {
+    pub(super) manager: Arc<LocalSessionManager>,
     gate: Arc<Gate>,
     last_used: Mutex<HashMap<ConversationKey, Instant>>,
 }
 
 impl Sessions {
-    pub(crate) fn new(gate: Arc<Gate>) -> Self {
+    pub(super) fn new(gate: Arc<Gate>) -> Self {
         let mut manager = LocalSessionManager::default();
         // A person may leave a chat open over the weekend.
         manager.session_config.keep_alive = None;
@@ -32,29 +32,37 @@ impl Sessions {
         Self { manager: Arc::new(manager), gate, last_used: Mutex::default() }
     }
 
-    pub(crate) async fn opened(&self, owner: &Identity, id: ConversationId) {
-        let key = owner.conversation(id);
-        let stalest = {
-            let mut last_used = self.last_used.lock();
-            last_used.insert(key.clone(), Instant::now());
-            let siblings =
-                last_used.iter().filter(|(other, _)| other.agent == key.agent && other.project == key.project);
-            let is_full = siblings.clone().count() > MAX_SESSIONS_PER_AGENT;
-            siblings.min_by_key(|(_, moment)| **moment).filter(|_| is_full).map(|(key, _)| key.clone())
-        };
-        if let Some(stalest) = stalest {
+    /// Notes that `owner` has opened the session `id`.
+    pub(super) async fn register(&self, owner: &Identity, id: ConversationId) {
+        if let Some(stalest) = self.insert(&owner.conversation(id)) {
             self.close(&stalest).await;
         }
     }
 
-    /// Whether that agent has such a session.
-    pub(crate) fn touch(&self, key: &ConversationKey) -> bool {
-        self.last_used.lock().get_mut(key).map(|moment| *moment = Instant::now()).is_some()
+    /// Returns the agent's stalest session, if the agent now has too many.
+    fn insert(&self, new: &ConversationKey) -> Option<ConversationKey> {
+        let mut last_used = self.last_used.lock();
+        last_used.insert(new.clone(), Instant::now());
+        let siblings = last_used.iter().filter(|(key, _)| key.agent == new.agent && key.project == new.project);
+        if siblings.clone().count() <= MAX_SESSIONS_PER_AGENT {
+            return None;
+        }
+        siblings.min_by_key(|(_, moment)| **moment).map(|(key, _)| key.clone())
     }
 
-    pub(crate) async fn close(&self, key: &ConversationKey) {
+    /// Marks a session as used now, and says whether that agent has such a session.
+    pub(super) fn touch(&self, key: &ConversationKey) -> bool {
+        let mut last_used = self.last_used.lock();
+        let Some(moment) = last_used.get_mut(key) else { return false };
+        *moment = Instant::now();
+        true
+    }
+
+    pub(super) async fn close(&self, key: &ConversationKey) {
         self.last_used.lock().remove(key);
         self.gate.end(key);
-        let _ = self.manager.close_session(&key.id.as_str().into()).await;
+        if let Err(error) = self.manager.close_session(&key.id.as_str().into()).await {
+            tracing::debug!(%error, "rmcp could not close a session.");
+        }
     }
 }
