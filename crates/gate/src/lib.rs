@@ -1,7 +1,7 @@
 //! The one gate that every call goes through. It knows tools and callers, and no protocol.
 //!
-//! Start at `Gate::pass` in `pipeline/pass.rs`, which lists the steps of a call. Every other module is a part that those
-//! steps use, and none of them knows the [`Gate`].
+//! Start at `Gate::pass` in `pipeline/pass.rs`, which lists the steps of a call. Every other module is a part that
+//! those steps use, and none of them knows the [`Gate`].
 
 pub mod approval;
 mod audit;

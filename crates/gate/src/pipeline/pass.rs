@@ -97,7 +97,7 @@ impl Gate {
         Ok(())
     }
 
-    /// This runs on both sides of the wait for approval, since the answer that covers the call may come or go meanwhile.
+    /// This runs before and after the wait for approval, since the answer that covers the call may come or go.
     fn note_confirms_sends(
         &self,
         call: &mut Call,
