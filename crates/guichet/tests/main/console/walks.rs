@@ -160,7 +160,7 @@ async fn axe_finds_nothing_serious_on_a_full_page() {
         "is_full": true,
         "form": site.put("/checkout", form).url_on("127.0.0.1", "/checkout"),
         "settings": format!("{PATIENT}{}{grants}", upstream.declared("tickets")),
-        "page": site.put("/basket", include_str!("../pages/basket.html")).url("/basket"),
+        "page": site.put("/basket", include_str!("basket.html")).url("/basket"),
         "media": media(),
     });
     Place::new("", &[]).serve().await.walk("tour", job).await;

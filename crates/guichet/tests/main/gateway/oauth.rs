@@ -54,7 +54,7 @@ impl Login {
     }
 }
 
-async fn get(url: &Url) -> crate::client::Answer {
+async fn get(url: &Url) -> crate::harness::Answer {
     Client::new(url.port().unwrap()).send("GET", &url[Position::BeforePath..], "").await
 }
 

@@ -14,8 +14,8 @@ use tokio::{
 use super::time::Clock;
 use crate::{
     harness::{ALLOW_ALL, Place, Server, has, message, read_until},
+    mcp::users::{noting_the_proxy, proxy_port},
     sandbox,
-    users::{noting_the_proxy, proxy_port},
 };
 
 const HALF_A_HEAD: &str = "POST /mcp HTTP/1.1\r\nhost: local";
@@ -118,7 +118,7 @@ async fn browse_at_once(site: Site, limit: &str, conversations: usize) {
     let url = site.put("/page", page).url("/page");
     let domains = ["localhost", "*.localhost", "127.0.0.1"].map(|host| format!("{host}:{}", site.port));
     let place = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
-    let server = with_open_files(place.with_chromium_script(&crate::routes::chromium(false)), limit).await;
+    let server = with_open_files(place.with_chromium_script(&crate::network::routes::chromium(false)), limit).await;
     let browse = async |number: usize| {
         let client = server.client().with("guichet-conversation", format!("talk-{number}"));
         client.go(&url).await;
@@ -203,7 +203,7 @@ async fn a_slow_answer_over_tls_is_not_cut_to_make_room() {
     let domains = ["localhost", "*.localhost", "127.0.0.1"].map(|host| format!("{host}:{}", site.port));
     let place = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
     // Under this limit a conversation has ten connections, and the page wants twelve.
-    let server = with_open_files(place.with_chromium_script(&crate::routes::chromium(false)), "256:256").await;
+    let server = with_open_files(place.with_chromium_script(&crate::network::routes::chromium(false)), "256:256").await;
     let urls = Vec::from_iter((0..12).map(|number| site.url_on(&format!("a{number}.localhost"), "/slow?ms=4000")));
     server.client().show(&site, "").await;
     let fetch_all =

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     harness::{ALLOW_ALL, Place, Server, has, lacks, on_page},
-    routes::chromium,
+    network::routes::chromium,
 };
 
 /// Each keeps about 16 MiB more.

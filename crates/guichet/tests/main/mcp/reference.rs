@@ -1,6 +1,6 @@
 //! Makes `docs/tools.md` and `guichet.d.ts` from the tools' declarations, and fails if they were out of date.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -55,11 +55,15 @@ fn keep_fresh(path: &str, fresh: &str) {
     }
 }
 
+/// Joins the text of every file under `folder`.
+fn sources_in(folder: &Path) -> String {
+    let read = |path: &Path| if path.is_dir() { sources_in(path) } else { fs::read_to_string(path).unwrap() };
+    fs::read_dir(folder).unwrap().map(|entry| read(&entry.unwrap().path())).collect()
+}
+
 #[tokio::test]
 async fn more_than_a_hundred_tools_are_listed_and_a_test_calls_each() {
-    let folders = ["main", "main/builds"].map(|folder| format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR")));
-    let files = folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap());
-    let tests: String = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap_or_default()).collect();
+    let tests = sources_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/main"));
     let names = Place::new("", &[]).serve().await.client().tool_names().await;
     assert!(names.len() > 100, "{}", names.len());
     assert_eq!(Vec::from_iter(names.iter().filter(|name| !tests.contains(&format!("\"{name}\"")))), [""; 0]);

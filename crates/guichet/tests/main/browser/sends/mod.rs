@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::{
     harness::{Client, Place, Server, text},
-    routes::chromium,
+    network::routes::chromium,
 };
 
 /// The flow guard would ask about a move from one loopback site to another.

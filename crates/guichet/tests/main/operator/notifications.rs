@@ -24,7 +24,7 @@ use url::{Position, Url};
 use zbus::zvariant::OwnedValue;
 
 use crate::{
-    approval_links::link_in,
+    gate::approval_links::link_in,
     harness::{Client, Place, Server, has, lacks, text},
 };
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     harness::{ALLOW_ALL, Client, Place, Server, has, lacks, text},
-    routes::chromium,
+    network::routes::chromium,
 };
 
 const ABOUT: &str = "?agent=local&conversation=c";

@@ -1,5 +1,7 @@
 //! A home and a project in a temporary folder, the commands that act on them, and a server that serves them.
 
+mod client;
+
 use std::{
     fs,
     io::{BufRead, BufReader},
@@ -14,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub(crate) use crate::client::{Client, message, read_until};
+pub(crate) use self::client::{Answer, Client, message, read_until};
 
 pub(crate) const GUICHET: &str = env!("CARGO_BIN_EXE_guichet");
 pub(crate) const ALLOW_ALL: &str = "[[rules]]\ndecision = 'allow'\n";

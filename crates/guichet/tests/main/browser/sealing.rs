@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     harness::{ALLOW_ALL, Place, Server, has},
-    routes::chromium,
+    network::routes::chromium,
 };
 
 const SIGN_IN: &str = "<script>localStorage.token = 'kiwi-stored'</script>

@@ -1,10 +1,10 @@
-//! The build that can show a window, as Google Chrome does.
+//! What Guichet takes by itself: the headless shell, if there is one.
 
 use guichet_testkit::Site;
 
 use crate::harness::{Client, Place, Server};
 
-#[path = "../acting.rs"]
+#[path = "acting.rs"]
 mod acting;
 #[path = "appearances.rs"]
 mod appearances;
@@ -12,7 +12,7 @@ mod appearances;
 mod certificates;
 #[path = "editing.rs"]
 mod editing;
-#[path = "../fields.rs"]
+#[path = "fields.rs"]
 mod fields;
 #[path = "leaving.rs"]
 mod leaving;
@@ -26,9 +26,9 @@ mod pickers;
 mod popups;
 
 fn place(settings: &str, site: &Site) -> Place {
-    super::place_for(true, settings, site)
+    super::place_for(false, settings, site)
 }
 
 async fn on_page(html: &str) -> (Server, Site, Client) {
-    super::on_page_of(true, html).await
+    super::on_page_of(false, html).await
 }

@@ -1,0 +1,8 @@
+//! The agents' port: the protocol, the clients that speak it, and who is let in.
+
+mod clients;
+mod compact;
+mod conformance;
+mod door;
+mod reference;
+pub(crate) mod users;

@@ -1,0 +1,5 @@
+//! The allowed domains, and each route by which a page or a request could leave them.
+
+mod domains;
+mod requests;
+pub(crate) mod routes;

@@ -1,0 +1,7 @@
+//! The operator's commands and files, and how the operator hears of a request.
+
+mod commands;
+mod connect;
+mod files;
+mod notifications;
+mod trust;

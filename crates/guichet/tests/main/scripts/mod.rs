@@ -1,0 +1,6 @@
+//! Scripts, the tasks and workers that run them, and the tools of `tools.json`.
+
+mod crawl;
+mod custom;
+mod execution;
+pub(crate) mod workers;
