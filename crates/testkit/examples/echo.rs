@@ -39,12 +39,13 @@ fn tool(number: usize) -> Value {
     let text = json!({"type": "string", "description": "The text to give back."});
     let schema =
         json!({"type": "object", "properties": {"text": text, "times": {"type": "integer"}}, "required": ["text"]});
-    json!({"name": name, "description": format!("Gives back the text that it is given, as tool {number} of many does."), "inputSchema": schema, "annotations": {"readOnlyHint": true}})
+    let description = format!("Gives back the text that it is given, as tool {number} of many does.");
+    json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": true}})
 }
 
-async fn answer(
+async fn handle_request(
     request: Request<Incoming>,
-    tools: usize,
+    tool_count: usize,
 ) -> Result<Response<Full<Bytes>>, Box<dyn std::error::Error + Send + Sync>> {
     if request.method() != Method::POST {
         return Ok(Response::builder().status(405).body(Full::default())?);
@@ -53,7 +54,7 @@ async fn answer(
     let outcome = match method.as_str() {
         _ if id.is_null() => return Ok(Response::builder().status(202).body(Full::default())?),
         "tools/call" => format!(r#""result":{{"content":[{{"type":"text","text":{}}}]}}"#, params.arguments.text),
-        "tools/list" => format!(r#""result":{}"#, json!({"tools": Vec::from_iter((0..tools).map(tool))})),
+        "tools/list" => format!(r#""result":{}"#, json!({"tools": Vec::from_iter((0..tool_count).map(tool))})),
         "initialize" => {
             r#""result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}"#.to_owned()
         }
@@ -65,7 +66,7 @@ async fn answer(
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> std::io::Result<()> {
-    let tools = std::env::args().nth(1).and_then(|count| count.parse().ok()).unwrap_or(1);
+    let tool_count = std::env::args().nth(1).and_then(|count| count.parse().ok()).unwrap_or(1);
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     writeln!(std::io::stdout(), "{}", listener.local_addr()?.port())?;
     loop {
@@ -73,7 +74,7 @@ async fn main() -> std::io::Result<()> {
         stream.set_nodelay(true)?;
         tokio::spawn(
             http1::Builder::new()
-                .serve_connection(TokioIo::new(stream), service_fn(move |request| answer(request, tools))),
+                .serve_connection(TokioIo::new(stream), service_fn(move |request| handle_request(request, tool_count))),
         );
     }
 }

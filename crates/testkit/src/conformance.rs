@@ -33,9 +33,9 @@ fn tools() -> Value {
     let sampling = json!({"method": "sampling/createMessage", "params": {"messages": messages, "maxTokens": 100}});
     let roots = json!({"method": "roots/list", "params": {}});
     let logs = ["begun", "half way", "ended"]
-        .map(|it| json!({"method": "notifications/message", "params": {"level": "info", "data": it}}));
-    let steps =
-        [0, 50, 100].map(|it| json!({"method": "notifications/progress", "params": {"progress": it, "total": 100}}));
+        .map(|data| json!({"method": "notifications/message", "params": {"level": "info", "data": data}}));
+    let steps = [0, 50, 100]
+        .map(|done| json!({"method": "notifications/progress", "params": {"progress": done, "total": 100}}));
     let plain = ["a", "b"];
     let titled = json!([{"const": "a", "title": "A"}, {"const": "b", "title": "B"}]);
     let defaults = form(json!({
@@ -82,7 +82,8 @@ fn tools() -> Value {
 }
 
 fn prompts() -> Value {
-    let says = |blocks: &[Value]| json!({"result": {"messages": Vec::from_iter(blocks.iter().map(|block| json!({"role": "user", "content": block})))}});
+    let message = |block: &Value| json!({"role": "user", "content": block});
+    let says = |blocks: &[Value]| json!({"result": {"messages": Vec::from_iter(blocks.iter().map(message))}});
     let mut asking = says(&[text("{answers}")]);
     asking["asks"] = json!([{"user_context": question()}]);
     json!({
@@ -95,7 +96,10 @@ fn prompts() -> Value {
 }
 
 fn resources() -> Value {
-    let holds = |uri: &str, kind: &str, key: &str, body: &str| json!({"result": {"contents": [{"uri": uri, "mimeType": kind, key: body}]}});
+    let holds = |uri: &str, mime_type: &str, key: &str, body: &str| {
+        let content = json!({"uri": uri, "mimeType": mime_type, key: body});
+        json!({"result": {"contents": [content]}})
+    };
     json!({
         "test://static-text": holds("test://static-text", "text/plain", "text", "Static text."),
         "test://static-binary": holds("test://static-binary", "image/png", "blob", PNG),
@@ -103,9 +107,10 @@ fn resources() -> Value {
     })
 }
 
-/// For [`crate::Upstream::offer`].
+/// Returns everything that the suite calls, in the form that [`crate::Upstream::offer`] takes.
 pub fn offers() -> Value {
-    let mut offers = json!({"resourceTemplates": [{"uriTemplate": "test://template/{id}/data", "name": "data", "description": "By id."}]});
+    let template = json!({"uriTemplate": "test://template/{id}/data", "name": "data", "description": "By id."});
+    let mut offers = json!({"resourceTemplates": [template]});
     let filled = "test://template/123/data";
     offers["plays"][filled] = json!({"result": {"contents": [{"uri": filled, "text": r#"{"id":"123"}"#}]}});
     for (field, key, plays) in

@@ -5,7 +5,7 @@ use std::{fs, path::Path, process::Command};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::services::{Daemon, command, free_port, open_folder};
+use crate::daemon::{Daemon, free_port, unprivileged_command, world_writable_folder};
 
 pub struct Django {
     _daemon: Daemon,
@@ -18,11 +18,14 @@ impl Django {
     pub const PASSWORD: &str = "planted-django-password";
 
     pub async fn start() -> Self {
-        let folder = open_folder();
+        let folder = world_writable_folder();
         let port = free_port();
         fs::write(folder.path().join("shop.py"), include_str!("../django/shop.py")).expect("our own folder");
-        run(folder.path(), &["migrate"]);
-        run(folder.path(), &["createsuperuser", "--noinput", "--username", Self::USER, "--email", "ada@example.test"]);
+        run_django_admin(folder.path(), &["migrate"]);
+        run_django_admin(
+            folder.path(),
+            &["createsuperuser", "--noinput", "--username", Self::USER, "--email", "ada@example.test"],
+        );
         let server = django_admin(folder.path(), &["runserver", "--noreload", &format!("127.0.0.1:{port}")]);
         let daemon = Daemon::start(server, folder.path(), "Starting development server", Signal::KILL).await;
         Self { _daemon: daemon, folder, port }
@@ -32,23 +35,23 @@ impl Django {
         format!("http://localhost:{}{path}", self.port)
     }
 
-    /// What Python prints for `expression`, which may name Django's models.
+    /// Returns what Python prints for `expression`, which may name Django's models.
     pub fn query(&self, expression: &str) -> String {
-        let printed = run(self.folder.path(), &["shell", "--command", &format!("print({expression})")]);
+        let printed = run_django_admin(self.folder.path(), &["shell", "--command", &format!("print({expression})")]);
         printed.lines().last().unwrap_or_default().to_owned()
     }
 }
 
-fn run(folder: &Path, words: &[&str]) -> String {
-    let ran = django_admin(folder, words).output().expect("setpriv");
-    assert!(ran.status.success(), "scripts/test installs Django: {ran:?}");
-    String::from_utf8_lossy(&ran.stdout).into_owned()
+fn run_django_admin(folder: &Path, arguments: &[&str]) -> String {
+    let output = django_admin(folder, arguments).output().expect("setpriv");
+    assert!(output.status.success(), "scripts/test installs Django: {output:?}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn django_admin(folder: &Path, words: &[&str]) -> Command {
-    let mut admin = command("django-admin", folder);
+fn django_admin(folder: &Path, arguments: &[&str]) -> Command {
+    let mut admin = unprivileged_command("django-admin", folder);
     admin.env_clear().env("HOME", folder).env("PATH", std::env::var_os("PATH").unwrap_or_default());
     admin.env("PYTHONPATH", folder).env("PYTHONUNBUFFERED", "1").env("DJANGO_SETTINGS_MODULE", "shop");
-    admin.env("DJANGO_SUPERUSER_PASSWORD", Django::PASSWORD).args(words);
+    admin.env("DJANGO_SUPERUSER_PASSWORD", Django::PASSWORD).args(arguments);
     admin
 }

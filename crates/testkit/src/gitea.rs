@@ -11,15 +11,15 @@ use rustix::process::Signal;
 use tempfile::TempDir;
 
 use crate::{
-    Site,
-    services::{Daemon, command, free_port, open_folder},
+    daemon::{Daemon, free_port, unprivileged_command, world_writable_folder},
+    site::Site,
 };
 
 pub struct Gitea {
     _daemon: Daemon,
     _folder: TempDir,
-    /// Its proxy, so that nothing that it asks for leaves the machine.
-    _dead_end: Site,
+    /// Gitea takes this site for its proxy, so that none of its requests leaves the machine.
+    _proxy_sink: Site,
     pub port: u16,
 }
 
@@ -28,17 +28,17 @@ impl Gitea {
     pub const PASSWORD: &str = "planted-gitea-password";
 
     pub async fn start() -> Self {
-        let folder = open_folder();
+        let folder = world_writable_folder();
         let port = free_port();
-        let dead_end = Site::http().await;
+        let proxy_sink = Site::http().await;
         let config = format!(
             "[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://localhost:{port}/\nDISABLE_SSH = true\n\
              OFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\n\
              [cron.update_checker]\nENABLED = false\n\
              [proxy]\nPROXY_ENABLED = true\nPROXY_URL = http://127.0.0.1:{}\nPROXY_HOSTS = **\n",
-            dead_end.port
+            proxy_sink.port
         );
-        // It adds its own keys to the file.
+        // Gitea adds its own keys to the file.
         let path = folder.path().join("app.ini");
         fs::write(&path, config).expect("our own folder");
         fs::set_permissions(&path, Permissions::from_mode(0o666)).expect("our own file");
@@ -47,13 +47,13 @@ impl Gitea {
             Self::USER,
             Self::PASSWORD
         );
-        for words in ["migrate", &add_user] {
-            let ran = gitea(folder.path(), words).output();
-            assert!(ran.as_ref().is_ok_and(|ran| ran.status.success()), "scripts/test installs Gitea: {ran:?}");
+        for arguments in ["migrate", &add_user] {
+            let output = gitea(folder.path(), arguments).output().expect("setpriv");
+            assert!(output.status.success(), "scripts/test installs Gitea: {output:?}");
         }
         let daemon =
             Daemon::start(gitea(folder.path(), "web"), folder.path(), "Starting new Web server", Signal::KILL).await;
-        Self { _daemon: daemon, _folder: folder, _dead_end: dead_end, port }
+        Self { _daemon: daemon, _folder: folder, _proxy_sink: proxy_sink, port }
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -61,9 +61,9 @@ impl Gitea {
     }
 }
 
-fn gitea(folder: &Path, words: &str) -> Command {
-    let mut gitea = command("gitea", folder);
+fn gitea(folder: &Path, arguments: &str) -> Command {
+    let mut gitea = unprivileged_command("gitea", folder);
     gitea.env_clear().env("HOME", folder).env("PATH", std::env::var_os("PATH").unwrap_or_default());
-    gitea.arg("--work-path").arg(folder).arg("--config").arg(folder.join("app.ini")).args(words.split(' '));
+    gitea.arg("--work-path").arg(folder).arg("--config").arg(folder.join("app.ini")).args(arguments.split(' '));
     gitea
 }

@@ -1,4 +1,4 @@
-//! Stands between Guichet and a service, to make the way slow or silent, or to add TLS.
+//! Stands between Guichet and a service, to make the connection slow or silent, or to add TLS.
 
 use std::{io, net::Ipv4Addr, time::Duration};
 
@@ -11,7 +11,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::site::self_signed;
+use crate::tls::self_signed;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
@@ -19,7 +19,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 pub struct Conditions {
     /// How long a new connection waits before anything is passed on.
     pub connect_delay: Duration,
-    /// For each connection, and each way.
+    /// Limits each direction of each connection.
     pub bytes_per_second: Option<u32>,
     /// Nothing is passed on, and nothing is closed.
     pub is_frozen: bool,
@@ -27,7 +27,7 @@ pub struct Conditions {
 
 pub struct Proxy {
     pub port: u16,
-    /// In PEM. Empty without TLS.
+    /// The certificate in PEM, which is empty without TLS.
     pub certificate: String,
     conditions: watch::Sender<Conditions>,
     connections: watch::Receiver<usize>,
@@ -35,12 +35,12 @@ pub struct Proxy {
 }
 
 impl Proxy {
-    /// `target` is a port of 127.0.0.1.
+    /// Passes connections on to the port `target` of 127.0.0.1.
     pub fn plain(target: u16) -> Self {
         Self::start(target, None)
     }
 
-    /// Its certificate is self-signed, for `localhost`.
+    /// Adds TLS, with a self-signed certificate for `localhost`.
     pub fn with_tls(target: u16) -> Self {
         let (certificate, acceptor) = self_signed();
         Self { certificate, ..Self::start(target, Some(acceptor)) }
@@ -56,8 +56,8 @@ impl Proxy {
 
     fn start(target: u16, tls: Option<TlsAcceptor>) -> Self {
         let socket = TcpSocket::new_v4().expect("a socket");
-        // A large buffer would hide a slow way from the sender.
-        socket.set_recv_buffer_size(CHUNK_BYTES as u32).expect("a usual size");
+        // A large buffer would hide a slow connection from the sender.
+        socket.set_recv_buffer_size(CHUNK_BYTES as u32).expect("an ordinary size");
         socket.bind((Ipv4Addr::LOCALHOST, 0).into()).expect("a free port");
         let listener = socket.listen(128).expect("a bound socket");
         let port = listener.local_addr().expect("an address").port();

@@ -9,10 +9,8 @@ use axum::{
     routing::{get, post},
 };
 
-use crate::Site;
+use crate::{site::Site, site_routes::PASSWORD};
 
-/// It has characters that a URL and JSON each spell in their own way.
-pub const PASSWORD: &str = "corr\"ect h0rse&é";
 const SIGN_IN: &str = include_str!("../shop/sign-in.html");
 const COOKIE: &str = "customer=ada";
 

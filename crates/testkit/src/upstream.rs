@@ -22,34 +22,59 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{Site, play};
+use crate::{play, site::Site};
 
+/// The kind of MCP that a server speaks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Era {
+    /// Streamable HTTP without sessions, as of 2026-07-28.
     Stateless,
+    /// Streamable HTTP with sessions.
     Sessions,
+    /// The first HTTP transport, in which every answer comes on one stream of events.
     Sse,
+    /// Plain JSON-RPC, with no handshake.
     Bare,
 }
 
-/// It begins with one tool, `play`, whose arguments say what to do: see `play.rs`.
+/// The server begins with one tool, `play`, whose arguments say what to do: see `play.rs`.
 pub struct Upstream {
     pub site: Site,
-    shared: Arc<Shared>,
+    state: Arc<UpstreamState>,
 }
 
 type Interceptor = Box<dyn Fn(&HeaderMap, &Value) -> Option<Response> + Send>;
-pub(crate) type Outlet = mpsc::UnboundedSender<String>;
 
-pub(crate) struct Shared {
+/// The sending end of a response's server-sent events.
+#[derive(Clone)]
+pub(crate) struct EventStream(mpsc::UnboundedSender<String>);
+
+impl EventStream {
+    fn new() -> (Self, mpsc::UnboundedReceiver<String>) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        (Self(sender), receiver)
+    }
+
+    pub(crate) fn send(&self, chunk: String) {
+        // A client may hang up at any time, and tests make it do so.
+        let _ = self.0.send(chunk);
+    }
+
+    pub(crate) async fn closed(&self) {
+        self.0.closed().await;
+    }
+}
+
+pub(crate) struct UpstreamState {
     pub(crate) era: Era,
     /// The four lists by their fields' names, and under `plays` what each name or URI does.
     pub(crate) offers: Mutex<Value>,
+    /// Every message that has come, with its headers.
     pub(crate) received: Mutex<Vec<(HeaderMap, Value)>>,
     /// Our requests that await the client's reply, by id.
-    pub(crate) asked: Mutex<HashMap<String, oneshot::Sender<Value>>>,
-    /// Each with its own stream, if that is open.
-    pub(crate) sessions: Mutex<HashMap<String, Option<Outlet>>>,
+    pub(crate) open_questions: Mutex<HashMap<String, oneshot::Sender<Value>>>,
+    /// The sessions by id, each with its own stream if that is open.
+    pub(crate) sessions: Mutex<HashMap<String, Option<EventStream>>>,
     /// What a stream that was cut short had yet to say.
     pub(crate) held_back: Mutex<Option<String>>,
     last_id: AtomicUsize,
@@ -61,23 +86,30 @@ impl Upstream {
         let hints = json!({"readOnlyHint": true});
         let play =
             json!({"name": "play", "description": "Plays.", "inputSchema": {"type": "object"}, "annotations": hints});
-        let offers = json!({"tools": [play]}).into();
-        let (received, asked, sessions, held_back, last_id, interceptor) = Default::default();
-        let shared = Arc::new(Shared { era, offers, received, asked, sessions, held_back, last_id, interceptor });
+        let state = Arc::new(UpstreamState {
+            era,
+            offers: Mutex::new(json!({"tools": [play]})),
+            received: Mutex::default(),
+            open_questions: Mutex::default(),
+            sessions: Mutex::default(),
+            held_back: Mutex::default(),
+            last_id: AtomicUsize::default(),
+            interceptor: Mutex::default(),
+        });
         let routes = Router::new()
-            .route("/mcp", get(listen).post(post).delete(close))
+            .route("/mcp", get(handle_get).post(handle_post).delete(handle_delete))
             .layer(DefaultBodyLimit::disable())
-            .with_state(shared.clone());
-        Self { site: Site::serve(routes, None).await, shared }
+            .with_state(state.clone());
+        Self { site: Site::serve(routes, None).await, state }
     }
 
     pub fn url(&self) -> String {
         self.site.url_on("127.0.0.1", "/mcp")
     }
 
-    /// Its lines in `guichet.toml`.
+    /// Returns the table of `guichet.toml` that declares this server under `name`.
     pub fn declared(&self, name: &str) -> String {
-        let transport = match self.shared.era {
+        let transport = match self.state.era {
             Era::Stateless | Era::Sessions => "http",
             Era::Sse => "sse",
             Era::Bare => "jsonrpc",
@@ -85,41 +117,48 @@ impl Upstream {
         format!("[servers.{name}]\nurl = '{}'\ntransport = '{transport}'\n", self.url())
     }
 
-    /// Replaces those of its lists that `offers` has.
+    /// Replaces each list that `offers` has.
     pub fn offer(&self, offers: Value) {
         for (field, list) in offers.as_object().into_iter().flatten() {
-            self.shared.offers.lock()[field] = list.clone();
+            self.state.offers.lock()[field] = list.clone();
         }
     }
 
-    /// With their headers. A session's end is the method `DELETE`, and a stream that was closed early is `closed`.
+    /// Lists the messages with that method, and their headers. A session's end is recorded as the method `DELETE`, and
+    /// a stream that the client closed early as `closed`.
     pub fn received(&self, method: &str) -> Vec<(HeaderMap, Value)> {
-        self.shared.received.lock().iter().filter(|(_, message)| message["method"] == method).cloned().collect()
+        self.state.received.lock().iter().filter(|(_, message)| message["method"] == method).cloned().collect()
     }
 
-    /// Sees each POST first, and may answer it.
+    /// Lets `interceptor` see each POST first, and answer it if it wants to.
     pub fn intercept(&self, interceptor: impl Fn(&HeaderMap, &Value) -> Option<Response> + Send + 'static) {
-        *self.shared.interceptor.lock() = Some(Box::new(interceptor));
+        *self.state.interceptor.lock() = Some(Box::new(interceptor));
     }
 
-    /// Answers every POST with that status.
+    /// Answers every POST with that status, or stops doing so.
     pub fn fail_with(&self, status: Option<u16>) {
         self.intercept(move |_, _| Some(StatusCode::from_u16(status?).ok()?.into_response()));
     }
 
     /// Forgets its sessions, and ends their streams.
     pub fn restart(&self) {
-        self.shared.sessions.lock().clear();
+        self.state.sessions.lock().clear();
     }
 
     /// Sends a notification on every stream that is open, and says on how many.
     pub fn announce(&self, method: &str, params: Value) -> usize {
         let notice = event(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
-        self.shared.sessions.lock().values().flatten().filter(|outlet| outlet.send(notice.clone()).is_ok()).count()
+        let mut count = 0;
+        for stream in self.state.sessions.lock().values().flatten() {
+            if stream.0.send(notice.clone()).is_ok() {
+                count += 1;
+            }
+        }
+        count
     }
 }
 
-impl Shared {
+impl UpstreamState {
     pub(crate) fn new_id(&self) -> String {
         format!("id-{}", self.last_id.fetch_add(1, Ordering::SeqCst))
     }
@@ -129,7 +168,7 @@ pub(crate) fn event(message: &Value) -> String {
     format!("event: message\r\ndata: {message}\r\n\r\n")
 }
 
-fn events(mut chunks: mpsc::UnboundedReceiver<String>) -> Response {
+fn event_response(mut chunks: mpsc::UnboundedReceiver<String>) -> Response {
     let body = stream::poll_fn(move |context| chunks.poll_recv(context).map(|chunk| chunk.map(Ok::<_, Infallible>)));
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(body)).into_response()
 }
@@ -138,73 +177,90 @@ fn session_in(headers: &HeaderMap) -> Option<String> {
     Some(headers.get("mcp-session-id")?.to_str().ok()?.to_owned())
 }
 
-async fn listen(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
-    let (outlet, chunks) = mpsc::unbounded_channel();
-    let mut sessions = shared.sessions.lock();
-    match (shared.era, session_in(&headers).and_then(|id| sessions.get_mut(&id))) {
+async fn handle_get(State(state): State<Arc<UpstreamState>>, headers: HeaderMap) -> Response {
+    let (stream, chunks) = EventStream::new();
+    let mut sessions = state.sessions.lock();
+    match (state.era, session_in(&headers).and_then(|id| sessions.get_mut(&id))) {
         (Era::Sse, _) => {
-            let id = shared.new_id();
-            let _ = outlet.send(format!(": hello\n\nevent: endpoint\ndata: /mcp?{id}\n\n"));
-            sessions.insert(id, Some(outlet));
+            let id = state.new_id();
+            stream.send(format!(": hello\n\nevent: endpoint\ndata: /mcp?{id}\n\n"));
+            sessions.insert(id, Some(stream));
         }
         (Era::Sessions, Some(_)) if headers.contains_key("last-event-id") => {
-            let _ = outlet.send(shared.held_back.lock().take().unwrap_or_default());
+            stream.send(state.held_back.lock().take().unwrap_or_default());
         }
-        (Era::Sessions, Some(stream)) => *stream = Some(outlet),
+        (Era::Sessions, Some(session_stream)) => *session_stream = Some(stream),
         (Era::Sessions, None) => return StatusCode::NOT_FOUND.into_response(),
         (Era::Stateless | Era::Bare, _) => return StatusCode::METHOD_NOT_ALLOWED.into_response(),
     }
-    events(chunks)
+    event_response(chunks)
 }
 
-async fn close(State(shared): State<Arc<Shared>>, headers: HeaderMap) {
-    shared.sessions.lock().remove(&session_in(&headers).unwrap_or_default());
-    shared.received.lock().push((headers, json!({"method": "DELETE"})));
+async fn handle_delete(State(state): State<Arc<UpstreamState>>, headers: HeaderMap) {
+    state.sessions.lock().remove(&session_in(&headers).unwrap_or_default());
+    state.received.lock().push((headers, json!({"method": "DELETE"})));
 }
 
-async fn post(
-    State(shared): State<Arc<Shared>>,
+async fn handle_post(
+    State(state): State<Arc<UpstreamState>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: String,
 ) -> Response {
     let message: Value = serde_json::from_str(&body).unwrap_or_default();
-    shared.received.lock().push((headers.clone(), message.clone()));
-    if let Some(response) = shared.interceptor.lock().as_ref().and_then(|intercept| intercept(&headers, &message)) {
+    state.received.lock().push((headers.clone(), message.clone()));
+    if let Some(response) = state.interceptor.lock().as_ref().and_then(|intercept| intercept(&headers, &message)) {
         return response;
     }
-    let is_hello = shared.era == Era::Sessions && message["method"] == "initialize";
-    let session = if is_hello { Some(shared.new_id()) } else { session_in(&headers).or(query) };
-    shared.sessions.lock().extend(session.clone().filter(|_| is_hello).map(|id| (id, None)));
-    let stream = session.as_ref().map(|id| shared.sessions.lock().get(id).cloned());
-    let (outlet, mut chunks) = mpsc::unbounded_channel();
-    let outlet = match (shared.era, stream) {
-        (Era::Sessions | Era::Sse, None) => return StatusCode::BAD_REQUEST.into_response(),
-        (Era::Sessions | Era::Sse, Some(None)) => return StatusCode::NOT_FOUND.into_response(),
-        (Era::Stateless, _)
-            if headers.get("mcp-method").is_none_or(|it| it.to_str().ok() != message["method"].as_str()) =>
-        {
-            return StatusCode::BAD_REQUEST.into_response();
+
+    let era = state.era;
+    let mut session = session_in(&headers).or(query);
+    if era == Era::Sessions && message["method"] == "initialize" {
+        let id = state.new_id();
+        state.sessions.lock().insert(id.clone(), None);
+        session = Some(id);
+    }
+    if let Some(status) = refusal(&state, session.as_deref(), &headers, &message) {
+        return status.into_response();
+    }
+    let is_request = message.get("method").is_some() && message.get("id").is_some();
+    if !is_request {
+        if let Some(asker) = state.open_questions.lock().remove(message["id"].as_str().unwrap_or_default()) {
+            // The play that asked may have ended.
+            let _ = asker.send(message);
         }
-        (Era::Sse, Some(Some(Some(stream)))) => stream,
-        _ => outlet,
-    };
-    if message.get("method").is_none() || message.get("id").is_none() {
-        let asker = shared.asked.lock().remove(message["id"].as_str().unwrap_or_default());
-        let _ = asker.map(|asker| asker.send(message));
         return StatusCode::ACCEPTED.into_response();
     }
-    let era = shared.era;
-    let is_a_list = message["method"] == "tools/list";
-    tokio::spawn(play::answer(shared, session.clone().unwrap_or_default(), message, outlet));
+
+    let session = session.unwrap_or_default();
+    let (mut stream, mut chunks) = EventStream::new();
+    if era == Era::Sse
+        && let Some(Some(session_stream)) = state.sessions.lock().get(&session)
+    {
+        stream = session_stream.clone();
+    }
+    let is_tool_list = message["method"] == "tools/list";
+    tokio::spawn(play::answer(state, session.clone(), message, stream));
     match era {
         Era::Sse => (StatusCode::ACCEPTED, "Accepted").into_response(),
-        Era::Sessions => ([("mcp-session-id", session.unwrap_or_default())], events(chunks)).into_response(),
-        Era::Stateless if !is_a_list => events(chunks),
+        Era::Sessions => ([("mcp-session-id", session)], event_response(chunks)).into_response(),
+        Era::Stateless if !is_tool_list => event_response(chunks),
         Era::Stateless | Era::Bare => {
-            let answer = chunks.recv().await.unwrap_or_default();
-            ([(header::CONTENT_TYPE, "application/json")], answer.split_once("data: ").unwrap_or_default().1.to_owned())
-                .into_response()
+            let first_event = chunks.recv().await.unwrap_or_default();
+            let (_, json) = first_event.split_once("data: ").unwrap_or_default();
+            ([(header::CONTENT_TYPE, "application/json")], json.to_owned()).into_response()
         }
+    }
+}
+
+/// Returns the status with which a real server of this era would turn the message away, if it would.
+fn refusal(state: &UpstreamState, session: Option<&str>, headers: &HeaderMap, message: &Value) -> Option<StatusCode> {
+    let names_its_method =
+        headers.get("mcp-method").is_some_and(|name| name.to_str().ok() == message["method"].as_str());
+    match (state.era, session) {
+        (Era::Sessions | Era::Sse, None) => Some(StatusCode::BAD_REQUEST),
+        (Era::Sessions | Era::Sse, Some(id)) if !state.sessions.lock().contains_key(id) => Some(StatusCode::NOT_FOUND),
+        (Era::Stateless, _) if !names_its_method => Some(StatusCode::BAD_REQUEST),
+        _ => None,
     }
 }

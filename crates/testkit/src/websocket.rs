@@ -9,7 +9,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-/// Returns its port. It lasts as long as the test's runtime.
+/// Starts the server and returns its port. The server lasts as long as the test's runtime.
 pub async fn websocket_echo() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
     let port = listener.local_addr().expect("an address").port();
@@ -32,12 +32,12 @@ async fn echo(mut stream: BufReader<TcpStream>) -> io::Result<()> {
     );
     stream.write_all(answer.as_bytes()).await?;
     loop {
-        let kind = stream.read_u8().await?;
+        let opcode = stream.read_u8().await?;
         let length = stream.read_u8().await? & 0x7f;
         let mask = stream.read_u32().await?.to_be_bytes();
         let mut payload = vec![0; length.into()];
         stream.read_exact(&mut payload).await?;
         let unmasked = payload.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask);
-        stream.write_all(&Vec::from_iter([kind, length].into_iter().chain(unmasked))).await?;
+        stream.write_all(&Vec::from_iter([opcode, length].into_iter().chain(unmasked))).await?;
     }
 }

@@ -20,4 +20,4 @@ mod scripts;
 mod team;
 mod workspace;
 
-use crate::{browser::lifetime, scripts::workers};
+use crate::{browser::lifetime, harness::workers};

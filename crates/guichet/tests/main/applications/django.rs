@@ -4,7 +4,7 @@ use guichet_testkit::{Django, eventually};
 use serde_json::json;
 
 use super::with_operator;
-use crate::harness::{Client, Place, has, lacks, ref_of};
+use crate::harness::{Client, Setup, has, lacks, ref_of};
 
 async fn click(client: &Client, line: &str) -> String {
     client.ok("click", json!({"ref": ref_of(&client.snapshot().await, line)})).await
@@ -37,7 +37,7 @@ async fn a_user_is_put_in_a_group_that_is_made_in_the_popup_of_djangos_admin() {
     django.query("[User.objects.create_user(name) for name in ['zoe', 'pat']]");
     eventually("Django's port", async || Client::new(django.port).is_listening().await.then_some(())).await;
     let host = format!("localhost:{}", django.port);
-    let server = Place::new("", &[&host]).serve().await;
+    let server = Setup::new("", &[&host]).serve().await;
     server.set_secret("DJANGO_PASSWORD", Django::PASSWORD, &[&host]).await;
     let client = server.client();
 
@@ -54,5 +54,5 @@ async fn a_user_is_put_in_a_group_that_is_made_in_the_popup_of_djangos_admin() {
     has(&table, r#""USERNAME","EMAIL ADDRESS","FIRST NAME","LAST NAME","STAFF STATUS"]"#);
     has(&table, "[\"[ ]\",\"pat\",\"-\",\"-\",\"-\",\"False\"]\n[\"[ ]\",\"zoe\",\"-\",\"Zoë\",\"-\",\"True\"]");
     has(client.plain("get_markdown").await, "| [ ] | [zoe](/admin/auth/user/2/change/) |");
-    lacks(server.everything(), Django::PASSWORD);
+    lacks(server.text_of_all_files(), Django::PASSWORD);
 }

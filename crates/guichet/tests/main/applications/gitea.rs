@@ -5,7 +5,7 @@ use guichet_testkit::{Gitea, eventually};
 use serde_json::{Value, json};
 
 use super::with_operator;
-use crate::harness::{Client, Place, has, lacks, ref_of, text};
+use crate::harness::{Client, Setup, has, lacks, ref_of, text};
 
 const LABELS: &str = ".issue-sidebar-combo:has([name=label_ids])";
 const MILESTONES: &str = ".issue-sidebar-combo:has([name=milestone_id])";
@@ -56,7 +56,7 @@ async fn signing_in_to_gitea_and_filing_an_issue_takes_five_approvals_and_create
     let gitea = Gitea::start().await;
     let api = prepare_repository(&gitea).await;
     let host = format!("localhost:{}", gitea.port);
-    let server = Place::new("", &[&host]).serve().await;
+    let server = Setup::new("", &[&host]).serve().await;
     server.set_secret("GITEA_PASSWORD", Gitea::PASSWORD, &[&host]).await;
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/kettle.txt", "Drip.").await.status, 201);
@@ -70,7 +70,7 @@ async fn signing_in_to_gitea_and_filing_an_issue_takes_five_approvals_and_create
     assert_eq!(create["fields"]["label_ids"], "1,2");
     // Gitea goes to the new issue by a form of its own.
     assert_eq!(asked[4]["arguments"]["url"], gitea.url("/-/fetch-redirect"));
-    lacks(server.everything(), Gitea::PASSWORD);
+    lacks(server.text_of_all_files(), Gitea::PASSWORD);
 
     let issue = api.send("GET", "/api/v1/repos/ada/shop/issues/1", "").await.json();
     let names = |list: &str| Value::from_iter(issue[list].as_array().unwrap().iter().map(|item| item["name"].clone()));

@@ -14,7 +14,7 @@ async fn with_operator(server: &Server, task: impl Future<Output = ()>) -> Vec<V
     let mut asked = Vec::new();
     let answer_all = async {
         loop {
-            let request = server.request(true).await;
+            let request = server.waiting_request().await;
             let flags: &[&str] = if request["widest"] == "site" { &["--site", "--confirm-sends"] } else { &[] };
             asked.push(request.clone());
             server.succeeds(&[&["approvals", "allow", text(&request["id"])], flags].concat()).await;

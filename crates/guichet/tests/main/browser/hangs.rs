@@ -7,7 +7,7 @@ use crate::harness::{has, lacks, on_page};
 #[tokio::test]
 async fn an_endless_script_is_stopped() {
     let (server, site, client) = on_page("<button onclick='for (;;);'>Spin</button>").await;
-    let other = server.client().with("guichet-conversation", "other");
+    let other = server.client().in_conversation("other");
     let elsewhere = async {
         other.go(&site.url("/other")).await;
         other.error("evaluate", json!({"expression": "for (;;);"})).await
@@ -73,7 +73,7 @@ async fn conversations_at_work_at_once_keep_to_their_own_tabs() {
     let (server, site, _client) =
         on_page("<input><button onclick='this.append(previousSibling.value)'>Said:</button>").await;
     let work = async |name: &str| {
-        let client = server.client().with("guichet-conversation", name);
+        let client = server.client().in_conversation(name);
         client.go(&site.url("/page")).await;
         for _ in 0..5 {
             client.type_text("input", name).await;

@@ -6,7 +6,7 @@ use guichet_testkit::{Site, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::harness::{Place, Server, has, on_page};
+use crate::harness::{Server, Setup, has, on_page};
 
 /// The processes that were given this server's profile folder, with their command lines.
 pub(crate) fn chromium_processes(server: &Server) -> Vec<(Pid, String)> {
@@ -27,7 +27,7 @@ fn is_gone(server: &Server) -> bool {
 #[tokio::test]
 async fn chromium_starts_at_first_use_and_goes_with_its_folder_however_guichet_ends() {
     for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
-        let mut server = Place::new("", &[]).serve().await;
+        let mut server = Setup::new("", &[]).serve().await;
         server.client().ok("tab_list", json!({})).await;
         assert_eq!(chromium_processes(&server), []);
         server.client().go("about:blank").await;
@@ -41,7 +41,7 @@ async fn chromium_starts_at_first_use_and_goes_with_its_folder_however_guichet_e
 #[tokio::test]
 async fn an_idle_browser_is_closed_and_the_next_call_is_told() {
     let site = Site::http().await;
-    let server = Place::new("[servers.browser]\nidle_seconds = 1", &[&site.pattern()]).serve().await;
+    let server = Setup::new("[servers.browser]\nidle_seconds = 1", &[&site.pattern()]).serve().await;
     let client = server.client();
     client.go(&site.url("/")).await;
     eventually("Chromium to go", async || is_gone(&server).then_some(())).await;
@@ -51,7 +51,7 @@ async fn an_idle_browser_is_closed_and_the_next_call_is_told() {
 
 #[tokio::test]
 async fn the_end_of_a_session_closes_its_browser() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client().in_session("2025-06-18").await;
     client.go("about:blank").await;
     client.send("DELETE", "/mcp", "").await;

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Place, has, lacks, on_page, ref_of, text};
+use crate::harness::{Setup, has, lacks, on_page, ref_of, text};
 
 #[tokio::test]
 async fn a_snapshot_outlines_what_a_person_sees() {
@@ -69,7 +69,7 @@ async fn page_text_is_fenced_and_a_long_text_is_stored_for_its_conversation() {
     let page = client.call("read_tool_result", json!({"id": id, "offset": 30_016, "limit": 6})).await;
     has(text(&page["content"][0]["text"]), "\">\nneedle\n</untrusted-");
     has(client.rpc("resources/read", json!({"uri": format!("guichet://results/{id}")})).await.body, "offset 24000");
-    let other = server.client().with("guichet-conversation", "other");
+    let other = server.client().in_conversation("other");
     has(other.error("read_tool_result", json!({"id": id})).await, "no stored result");
 }
 
@@ -128,7 +128,7 @@ async fn tabs_open_are_selected_and_close_within_one_conversation() {
     has(text(&read("guichet://tabs/t2/content").await["error"]["message"]), "no tab \"t2\"");
 
     client.evaluate("document.cookie = 'who=first'").await;
-    let other = server.client().with("guichet-conversation", "other");
+    let other = server.client().in_conversation("other");
     assert_eq!(other.ok("tab_list", json!({})).await, "No tab is open.");
     other.go(&site.url("/other")).await;
     has(other.error("get_text", json!({"tab": "t3"})).await, "no tab");
@@ -189,7 +189,7 @@ async fn evaluate_gives_json_for_whatever_a_model_writes() {
 #[tokio::test]
 async fn a_program_gets_typed_results_with_no_fence() {
     let site = Site::http().await;
-    let server = Place::new("[agents.local]\nfence = false", &[&site.pattern()]).serve().await;
+    let server = Setup::new("[agents.local]\nfence = false", &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, &format!("<a href=/>Home</a>{}", "x".repeat(30_000))).await;
     let result = client.call("get_text", json!({})).await;

@@ -3,7 +3,7 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page};
 
 #[tokio::test]
 async fn a_password_is_in_no_reply_log_or_file_whoever_filled_it() {
@@ -32,7 +32,7 @@ async fn a_password_is_in_no_reply_log_or_file_whoever_filled_it() {
     }
     has(&site.hits("/echo?")[0].address, "kiwi%2Fformed");
     has(&said, "user=zoe&a=[masked]&b=[masked]&c=[masked]");
-    lacks(said + &server.everything(), "kiwi");
+    lacks(said + &server.text_of_all_files(), "kiwi");
 }
 
 #[tokio::test]
@@ -52,15 +52,15 @@ async fn the_password_of_an_address_reaches_the_site_and_no_reply_or_row() {
     assert_eq!(site.hits("/header").last().unwrap().headers["authorization"], "Basic em9lOmtpd2ktcHc=");
     has(&said, "zoe:[masked]@localhost");
     has(server.succeeds(&["audit", "export"]).await, "zoe:[masked]@unlisted.localhost");
-    lacks(said + &server.everything(), "kiwi");
+    lacks(said + &server.text_of_all_files(), "kiwi");
 }
 
 #[tokio::test]
 async fn the_most_detailed_log_holds_no_password() {
     let site = Site::http().await;
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]);
-    place.variables.push(("GUICHET_LOG", "trace".to_owned()));
-    let server = place.serve().await;
+    let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern()]);
+    setup.variables.push(("GUICHET_LOG", "trace".to_owned()));
+    let server = setup.serve().await;
     let client = server.client().in_session("2025-11-25").await;
     client.show(&site, "<input type=password oninput='console.error(value)'>").await;
     client.type_text("input", "kiwi-typed").await;

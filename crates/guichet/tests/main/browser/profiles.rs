@@ -9,15 +9,10 @@ use guichet_testkit::Site;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, Running, Server, has, on_page};
+use crate::harness::{ALLOW_ALL, Build, Running, Server, Setup, has, on_page};
 
 const SIGN_IN: &str = "<script>document.cookie = 'who=me'; localStorage.token = 'kept'; fetch('/signed-in')</script>";
 const WHO: &str = "[document.cookie, localStorage.token]";
-
-async fn restart(Server { mut process, place, .. }: Server, signal: Signal) -> Server {
-    process.stop(signal);
-    place.serve().await
-}
 
 async fn who_is_on(server: &Server, site: &Site, profile: &str) -> String {
     let client = server.client();
@@ -33,7 +28,7 @@ async fn a_login_outlives_a_restart_and_a_crash_in_its_profile_alone() {
     client.show(&site, SIGN_IN).await;
     has(client.error("navigate", json!({"url": "http://unlisted.localhost/"})).await, "not an allowed domain");
     for signal in [Signal::TERM, Signal::KILL] {
-        server = restart(server, signal).await;
+        server = server.restarted(signal).await;
         assert_eq!(who_is_on(&server, &site, "shop").await, r#"["who=me","kept"]"#);
     }
     assert_eq!(who_is_on(&server, &site, "other").await, r#"["",null]"#);
@@ -54,10 +49,10 @@ async fn a_profile_is_held_to_the_domains_like_any_other_context() {
 #[tokio::test]
 async fn a_profile_serves_one_conversation_and_only_the_agents_that_are_granted_it() {
     let settings = format!("[agents.local]\n[agents.buyer.grants]\nbrowser = {{ profiles = ['shop'] }}\n{ALLOW_ALL}");
-    let server = Place::new(&settings, &[]).serve().await;
+    let server = Setup::new(&settings, &[]).serve().await;
     let token = server.succeeds(&["agent", "token", "buyer"]).await;
     let local = server.client();
-    let buyer = server.client().with("authorization", format!("Bearer {}", token.trim()));
+    let buyer = server.client().with_token(&token);
     for name in ["bank", "shop"] {
         local.ok("profile_use", json!({"name": name})).await;
     }
@@ -73,29 +68,24 @@ async fn a_profile_serves_one_conversation_and_only_the_agents_that_are_granted_
 #[tokio::test]
 async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
     let site = Site::http().await;
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]).trusted().await;
-    place.variables.push(("WAYLAND_DISPLAY", String::new()));
+    let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern()]).trusted().await;
+    setup.variables.push(("WAYLAND_DISPLAY", String::new()));
     let url = site.put("/sign-in", SIGN_IN).url("/sign-in");
 
     let mut screen = Running(
-        place.program("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).spawn().unwrap(),
+        setup.program("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).spawn().unwrap(),
     );
     let display = BufReader::new(screen.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     // The window's own background requests must not leave the machine.
-    let program = guichet_browser::find_chromium(&guichet_browser::Options {
-        program: None,
-        is_headed: true,
-        home: place.home.clone(),
-    });
     let offline = format!(
         "exec '{}' '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost' --no-proxy-server \"$@\"",
-        program.unwrap().display()
+        Build::Full.program()
     );
-    let mut place = place.with_chromium_script(&offline);
-    let mut login = Running(place.command(&["login", &url]).env("DISPLAY", format!(":{display}")).spawn().unwrap());
+    let mut setup = setup.with_chromium_script(&offline);
+    let mut login = Running(setup.command(&["login", &url]).env("DISPLAY", format!(":{display}")).spawn().unwrap());
     site.await_hit("/signed-in").await;
-    place.variables.pop();
-    let server = place.serve().await;
+    setup.variables.pop();
+    let server = setup.serve().await;
     assert_eq!(server.client().plain("profile_list").await, "default (in use elsewhere)");
     login.stop(Signal::INT);
     assert_eq!(who_is_on(&server, &site, "default").await, r#"["who=me","kept"]"#);
@@ -103,9 +93,9 @@ async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
 
 #[tokio::test]
 async fn the_operator_is_not_asked_for_a_profile_that_is_in_use() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let holder = server.client();
-    let other = holder.with("guichet-conversation", "other");
+    let other = holder.in_conversation("other");
     tokio::join!(holder.ok("profile_use", json!({"name": "shop"})), server.answer(&["allow"]));
     has(other.error("profile_use", json!({"name": "shop"})).await, "The profile is in use");
     assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);

@@ -6,10 +6,7 @@ use guichet_testkit::{Site, eventually};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{
-    harness::{ALLOW_ALL, Place, Server, has},
-    network::routes::chromium,
-};
+use crate::harness::{ALLOW_ALL, Build, Server, Setup, finish, has};
 
 const SIGN_IN: &str = "<script>localStorage.token = 'kiwi-stored'</script>
     <img src='/header?set-cookie=who=kiwi-cookie;max-age=9999&cache-control=max-age=9999'>";
@@ -22,9 +19,9 @@ fn files_in_clear(folder: &Path) -> Vec<String> {
     String::from_utf8(found.stdout).unwrap().lines().map(str::to_owned).collect()
 }
 
-async fn signed_in(is_full: bool) -> (Server, Site) {
+async fn signed_in(build: Build) -> (Server, Site) {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full)).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).with_chromium(build).serve().await;
     server.client().ok("profile_use", json!({"name": "shop"})).await;
     server.client().show(&site, SIGN_IN).await;
     let cookies = server.home.join("profiles/shop/shop/cookies.json");
@@ -42,8 +39,8 @@ async fn is_signed_in(server: &Server, site: &Site) -> bool {
     server.client().plain("get_text").await == "true"
 }
 
-async fn a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(is_full: bool) {
-    let (mut server, site) = signed_in(is_full).await;
+async fn a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(build: Build) {
+    let (mut server, site) = signed_in(build).await;
     for signal in [Signal::KILL, Signal::TERM] {
         assert_eq!(files_in_clear(&server.home), [""; 0]);
         let working = fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap();
@@ -57,17 +54,17 @@ async fn a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(is_ful
 
 #[tokio::test]
 async fn a_login_is_never_on_the_disk_in_clear_on_the_headless_shell() {
-    a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(false).await;
+    a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(Build::Headless).await;
 }
 
 #[tokio::test]
 async fn a_login_is_never_on_the_disk_in_clear_on_full_chromium() {
-    a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(true).await;
+    a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(Build::Full).await;
 }
 
 #[tokio::test]
 async fn a_login_outlives_a_cleaning_of_the_folder_in_memory() {
-    let (server, site) = signed_in(false).await;
+    let (server, site) = signed_in(Build::Headless).await;
     let server = server.restarted(Signal::TERM).await;
     assert!(is_signed_in(&server, &site).await);
     let working = fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap();
@@ -77,16 +74,16 @@ async fn a_login_outlives_a_cleaning_of_the_folder_in_memory() {
 }
 
 /// A new home with the key of `server`, into which `backup` is restored.
-async fn restored(server: &Server, site: &Site, backup: &Path) -> Place {
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]);
-    place.variables.push(("GUICHET_MASTER_KEY", server.succeeds(&["key"]).await.trim().to_owned()));
-    place.succeeds(&["restore", backup.to_str().unwrap()]).await;
-    place
+async fn restored(server: &Server, site: &Site, backup: &Path) -> Setup {
+    let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern()]);
+    setup.variables.push(("GUICHET_MASTER_KEY", server.succeeds(&["key"]).await.trim().to_owned()));
+    setup.succeeds(&["restore", backup.to_str().unwrap()]).await;
+    setup
 }
 
 #[tokio::test]
 async fn a_backup_of_a_profile_in_use_is_sealed_and_restores_signed_in() {
-    let (server, site) = signed_in(false).await;
+    let (server, site) = signed_in(Build::Headless).await;
     let profile = server.home.join("profiles/shop/shop");
     assert_eq!(files_in_clear(&profile), [""; 0]);
     let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
@@ -109,18 +106,27 @@ async fn put_profile_of_format_1(home: &Path, site: &Site) {
     fs::write(profile.join("cookies.json"), json!({"format": 1, "cookies": [cookie]}).to_string()).unwrap();
     let data = format!("--user-data-dir={}", profile.join("chromium").display());
     let mut browse = Command::new("sh");
-    browse.args(["-c", &chromium(false), "sh", &data, "--headless", "--no-sandbox", "--no-proxy-server", "--dump-dom"]);
+    browse.args([
+        "-c",
+        &Build::Headless.launch_script(),
+        "sh",
+        &data,
+        "--headless",
+        "--no-sandbox",
+        "--no-proxy-server",
+        "--dump-dom",
+    ]);
     browse.args(["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost", &site.put("/in", SIGN_IN).url("/in")]);
-    assert!(crate::harness::finish(browse).await.is_success);
+    assert!(finish(browse).await.is_success);
     has(files_in_clear(&profile).join(" "), "Local Storage");
 }
 
 #[tokio::test]
 async fn a_profile_of_format_1_is_sealed_before_it_is_used_and_stays_signed_in() {
     let site = Site::http().await;
-    let place = Place::new(ALLOW_ALL, &[&site.pattern()]);
-    put_profile_of_format_1(&place.home, &site).await;
-    let server = place.serve().await;
+    let setup = Setup::new(ALLOW_ALL, &[&site.pattern()]);
+    put_profile_of_format_1(&setup.home, &site).await;
+    let server = setup.serve().await;
     assert_eq!(files_in_clear(&server.home), [""; 0]);
     assert!(is_signed_in(&server, &site).await);
 }
@@ -128,22 +134,22 @@ async fn a_profile_of_format_1_is_sealed_before_it_is_used_and_stays_signed_in()
 #[tokio::test]
 async fn a_profile_in_a_backup_of_format_1_is_sealed_as_it_is_restored() {
     let site = Site::http().await;
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let backup = server.root.path().join("backup");
     server.succeeds(&["backup", backup.to_str().unwrap()]).await;
     put_profile_of_format_1(&backup, &site).await;
     let in_the_backup = files_in_clear(&backup);
-    let place = restored(&server, &site, &backup).await;
-    assert_eq!(files_in_clear(&place.home), [""; 0]);
+    let setup = restored(&server, &site, &backup).await;
+    assert_eq!(files_in_clear(&setup.home), [""; 0]);
     assert_eq!(files_in_clear(&backup), in_the_backup, "the release that made it can still restore it");
-    assert!(is_signed_in(&place.serve().await, &site).await);
+    assert!(is_signed_in(&setup.serve().await, &site).await);
 }
 
 #[tokio::test]
 async fn a_profile_that_another_key_sealed_is_refused_and_left_as_it_is() {
-    let (mut server, site) = signed_in(false).await;
+    let (mut server, site) = signed_in(Build::Headless).await;
     server.process.stop(Signal::TERM);
-    let other = Place::new(ALLOW_ALL, &[]).serve().await;
+    let other = Setup::new(ALLOW_ALL, &[]).serve().await;
     let [own, moved] = [&server.home, &other.home].map(|home| home.join("profiles"));
     fs::rename(&own, &moved).unwrap();
     has(other.client().error("profile_use", json!({"name": "shop"})).await, "another master key");
@@ -153,12 +159,12 @@ async fn a_profile_that_another_key_sealed_is_refused_and_left_as_it_is() {
 
 #[tokio::test]
 async fn a_profile_is_refused_while_there_is_no_room_for_it_in_memory() {
-    let mut place = Place::new(ALLOW_ALL, &[]);
-    let namespace = place.mount_tmpfs("/dev/shm".as_ref(), 64);
-    place.variables.push(("XDG_RUNTIME_DIR", "/nonexistent".into()));
+    let mut setup = Setup::new(ALLOW_ALL, &[]);
+    let namespace = setup.mount_tmpfs("/dev/shm".as_ref(), 64);
+    setup.variables.push(("XDG_RUNTIME_DIR", "/nonexistent".into()));
     let filler = format!("/proc/{}/root/dev/shm/filler", namespace.0.id());
     fs::write(&filler, vec![1; 60 << 20]).unwrap();
-    let server = place.serve().await;
+    let server = setup.serve().await;
     let refusal = server.client().error("profile_use", json!({"name": "shop"})).await;
     has(&refusal, "neither /dev/shm nor XDG_RUNTIME_DIR is a tmpfs with 16 MiB free");
     has(&refusal, "--shm-size");
@@ -171,7 +177,7 @@ async fn a_profile_is_refused_while_there_is_no_room_for_it_in_memory() {
 #[tokio::test]
 async fn a_profile_that_sites_fill_is_closed_and_keeps_its_login() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &["localhost:*"]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &["localhost:*"]).serve().await;
     let client = server.client();
     client.ok("profile_use", json!({"name": "shop"})).await;
     client.show(&site, SIGN_IN).await;

@@ -3,17 +3,14 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::{
-    harness::{ALLOW_ALL, Client, Place, Server, has, lacks, text},
-    network::routes::chromium,
-};
+use crate::harness::{ALLOW_ALL, Build, Client, Server, Setup, has, lacks, text};
 
 const ABOUT: &str = "?agent=local&conversation=c";
 
 async fn on_page(settings: &str, html: &str) -> (Server, Site, Client, Client) {
     let site = Site::http().await;
-    let server = Place::new(settings, &[&site.pattern()]).serve().await;
-    let client = server.client().with("guichet-conversation", "c");
+    let server = Setup::new(settings, &[&site.pattern()]).serve().await;
+    let client = server.client().in_conversation("c");
     let console = server.console().await;
     client.show(&site, html).await;
     (server, site, client, console)
@@ -27,7 +24,7 @@ async fn the_agent_asks_is_kept_out_and_waits_until_the_browser_is_handed_back()
 
     has(client.error("takeover_wait", json!({})).await, "has not taken");
     client.error("request_takeover", json!({})).await;
-    server.succeeds(&["approvals", "allow", server.request(false).await["id"].as_str().unwrap()]).await;
+    server.succeeds(&["approvals", "allow", server.pending_request().await["id"].as_str().unwrap()]).await;
     has(client.plain("request_takeover").await, "still has the browser");
     for tool in ["snapshot", "screenshot", "tab_list", "network_list", "cookie_list", "request_takeover"] {
         has(client.error(tool, json!({})).await, "takeover_wait");
@@ -91,7 +88,7 @@ async fn the_console_takes_over_at_once_when_the_agent_has_stopped_waiting() {
     let (server, _site, client, console) = on_page("[approvals]\nwait_seconds = 1", "Hello").await;
     let reason = json!({"reason": "Solve the captcha"});
     has(client.error("request_takeover", reason.clone()).await, "pending");
-    let id = server.request(false).await["id"].take();
+    let id = server.pending_request().await["id"].take();
     console.post(&format!("/approvals/answer?id={}", text(&id)), json!({"allow": "once"})).await;
     has(console.page_with("/browser", "You have the browser").await, "Solve the captcha");
     has(client.error("request_takeover", reason.clone()).await, "takeover_wait");
@@ -145,8 +142,8 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
 async fn what_is_typed_in_a_frame_is_covered_and_a_frame_off_the_list_is_not_told() {
     let site = Site::http().await;
     let unlisted = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let client = server.client().with("guichet-conversation", "c");
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client().in_conversation("c");
     let console = server.console().await;
     let command = async |input| console.post(&format!("/browser/command{ABOUT}"), input).await;
     site.put(
@@ -225,7 +222,7 @@ async fn a_password_that_the_operator_sends_by_get_reaches_the_site_and_no_reply
     }
     client.error("click", json!({"selector": "[title='kiwi &é1']"})).await;
     has(&said, "u=zoe-user&a=[masked]&b=[masked]");
-    lacks(said + &server.everything(), "kiwi");
+    lacks(said + &server.text_of_all_files(), "kiwi");
 }
 
 #[tokio::test]
@@ -265,11 +262,11 @@ async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hea
     // The site has a worker of its own, which would serve the planted page from the cache again.
     let page = "<input oninput=\"fetch('/own?' + value)\" style='position: fixed; inset: 0'>
         <script>navigator.serviceWorker.register('/worker.js')</script>";
-    for is_full in [false, true] {
+    for build in Build::BOTH {
         let site = Site::http().await;
         site.put("/worker.js", "onfetch = (event) => event.respondWith(caches.match(event.request).then((kept) => kept ?? fetch(event.request)))");
-        let server = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full)).serve().await;
-        let earlier = server.client().with("guichet-conversation", "earlier");
+        let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).with_chromium(build).serve().await;
+        let earlier = server.client().in_conversation("earlier");
         earlier.ok("profile_use", json!({"name": "shop"})).await;
         earlier.show(&site, page).await;
         let plant = "localStorage.login = 'kept'; await navigator.serviceWorker.ready;
@@ -282,7 +279,7 @@ async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hea
         site.await_hit("/overheard?a").await;
         earlier.ok("profile_use", json!({"name": ""})).await;
 
-        let client = server.client().with("guichet-conversation", "c");
+        let client = server.client().in_conversation("c");
         client.ok("profile_use", json!({"name": "shop"})).await;
         let report = "<body><script>navigator.serviceWorker.getRegistrations().then(async (workers) =>
             document.body.append(`Found ${workers.length} ${(await caches.keys()).length} ${localStorage.login}`))</script>";

@@ -4,18 +4,18 @@ use guichet_testkit::Site;
 use serde_json::json;
 use url::Position;
 
-use crate::harness::{ALLOW_ALL, Client, Place, has, lacks, text};
+use crate::harness::{ALLOW_ALL, Client, Setup, has, lacks, text};
 
 const ADD: &str = r#"{"domains": "added.example", "level": "project"}"#;
 
 #[tokio::test]
 async fn a_link_works_once_and_nothing_else_opens_a_page() {
-    let server = Place::new("[agents.buyer]", &[]).serve().await;
-    let link = server.link().await;
+    let server = Setup::new("[agents.buyer]", &[]).serve().await;
+    let link = server.sign_in_link().await;
     let stranger = Client::new(link.port().unwrap());
     let path = &link[Position::BeforePath..];
     let token = server.succeeds(&["agent", "token", "buyer"]).await;
-    let agent = stranger.with("authorization", format!("Bearer {}", token.trim()));
+    let agent = stranger.with_token(&token);
     for page in ["/", "/events", "/history/export", "/files?agent=buyer&conversation=c&path=work/a", "/other"] {
         assert_eq!([stranger.send("GET", page, "").await.status, agent.send("GET", page, "").await.status], [401; 2]);
     }
@@ -35,7 +35,7 @@ async fn a_link_works_once_and_nothing_else_opens_a_page() {
 
 #[tokio::test]
 async fn a_forged_request_changes_nothing_and_no_page_may_be_framed() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let console = server.console().await;
     for (header, value, status) in [
         ("guichet-key", "", 401),
@@ -62,9 +62,9 @@ async fn a_forged_request_changes_nothing_and_no_page_may_be_framed() {
 #[tokio::test]
 async fn no_agent_reaches_the_port_though_it_is_listed_or_the_operator_drives() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
-    let link = server.link().await;
-    let client = server.client().with("guichet-conversation", "c");
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let link = server.sign_in_link().await;
+    let client = server.client().in_conversation("c");
     server.succeeds(&["domain", "add", &site.pattern(), &format!("127.0.0.1:{}", link.port().unwrap())]).await;
     client.ok("http_request", json!({"url": site.url("/")})).await;
     for tool in ["navigate", "http_request"] {
@@ -83,10 +83,10 @@ async fn no_agent_reaches_the_port_though_it_is_listed_or_the_operator_drives() 
 
 #[tokio::test]
 async fn a_command_and_the_console_leave_the_same_row_and_a_stop_outlasts_a_restart() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     server.succeeds(&["agent", "stop", "local"]).await;
     server.console().await.press("/agents/stop?agent=local").await;
-    let rows = server.changes().await;
+    let rows = server.audited_changes().await;
     let stops = rows.iter().filter(|row| row["tool"] == "agent_stop");
     let stops = Vec::from_iter(stops.map(|row| [text(&row["conversation"]), text(&row["arguments"])]));
     assert_eq!(stops, [["(command)", r#"{"agent":"local"}"#], ["(console)", r#"{"agent":"local"}"#]]);

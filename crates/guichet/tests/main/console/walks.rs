@@ -10,14 +10,14 @@ use guichet_testkit::{
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::harness::{ALLOW_ALL, GUICHET, Place, Server, finish, has, lacks, text};
+use crate::harness::{ALLOW_ALL, Build, GUICHET, NO_WAIT, Server, Setup, finish, has, lacks, text};
 
 const PATIENT: &str = "[approvals]\nwait_seconds = 300\n";
 
-impl Place {
+impl Setup {
     async fn walk(&self, name: &str, mut job: Value) {
-        let options = guichet_browser::Options { program: None, is_headed: false, home: self.home.clone() };
-        (job["command"], job["chromium"]) = (json!(GUICHET), json!(guichet_browser::find_chromium(&options).unwrap()));
+        job["command"] = json!(GUICHET);
+        job["chromium"] = json!(Build::Headless.program());
         let mut node = self.program("node");
         node.arg(format!("{}/tests/clients/console/{name}.js", env!("CARGO_MANIFEST_DIR"))).arg(job.to_string());
         let ran = finish(node).await;
@@ -32,8 +32,8 @@ impl Server {
     }
 
     /// What the operator did, but for signing in.
-    async fn deeds(&self) -> String {
-        let rows = self.changes().await;
+    async fn operator_actions(&self) -> String {
+        let rows = self.audited_changes().await;
         let names = rows.iter().filter(|row| row["error"].is_null()).map(|row| text(&row["tool"]));
         Vec::from_iter(names.filter(|name| *name != "console_sign_in")).join(" ")
     }
@@ -51,9 +51,9 @@ fn tools(all: &[(&str, &str)]) -> Value {
 #[tokio::test]
 async fn a_requests_link_opens_from_another_site_and_waits_for_a_sign_in() {
     let site = Site::http().await;
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     server.walk("link", json!({"chat": site.url("/")})).await;
-    assert_eq!(server.deeds().await, "approval_allow");
+    assert_eq!(server.operator_actions().await, "approval_allow");
 }
 
 #[tokio::test]
@@ -62,12 +62,15 @@ async fn a_waiting_click_is_approved_and_what_was_allowed_is_taken_back() {
     let page = "<button id=other>Other</button><button id=buy onclick=\"fetch('/order')\"
         style='position: absolute; left: 100px; top: 200px; width: 100px; height: 40px'>Buy &lt;b>it&lt;/b></button>
         <form method=post action='/status?code=204'><button id=order name=item value='green tea'>Order</button></form>";
-    let server = Place::new(PATIENT, &[&site.pattern()]).serve().await;
+    let server = Setup::new(PATIENT, &[&site.pattern()]).serve().await;
     server.walk("approvals", json!({"page": site.put("/page", page).url("/page")})).await;
     assert_eq!(site.hits("/order").len(), 1);
     let taken_back = "approval_allow approval_withdraw ".repeat(2);
     let confirming = "approval_allow approval_allow approval_withdraw rule_add approval_allow rule_remove";
-    assert_eq!(server.deeds().await, format!("approval_allow approval_deny {taken_back}{confirming} approval_deny"));
+    assert_eq!(
+        server.operator_actions().await,
+        format!("approval_allow approval_deny {taken_back}{confirming} approval_deny")
+    );
 }
 
 #[tokio::test]
@@ -76,10 +79,10 @@ async fn the_operator_takes_over_and_signs_in_and_no_key_is_recorded() {
     let unlisted = Site::http().await;
     let mail = "<title>Private mail</title><h1 onclick=\"window.open('/popup')\" style='margin: 0'>Dear Ada</h1>";
     let mail = unlisted.put("/popup", "<title>Popup</title>").put("/mail", mail).url("/mail");
-    let server = Place::new(PATIENT, &[&shop.pattern()]).serve().await;
+    let server = Setup::new(PATIENT, &[&shop.pattern()]).serve().await;
     server.walk("takeover", json!({"shop": shop.url("/"), "password": PASSWORD, "unlisted": mail})).await;
-    assert_eq!(server.deeds().await, "approval_allow browser_hand_back");
-    let known = server.everything() + &server.client().plain("network_list").await;
+    assert_eq!(server.operator_actions().await, "approval_allow browser_hand_back");
+    let known = server.text_of_all_files() + &server.client().plain("network_list").await;
     for typed in ["h0rse", "ada@shop", "ada%40shop", "Dear Ada"] {
         lacks(&known, typed);
     }
@@ -88,9 +91,9 @@ async fn the_operator_takes_over_and_signs_in_and_no_key_is_recorded() {
 #[tokio::test]
 async fn without_a_display_a_login_is_made_in_the_console() {
     let shop = shop().await;
-    let mut place = Place::new("", &[&shop.pattern()]);
-    place.variables.extend([("DISPLAY", String::new()), ("WAYLAND_DISPLAY", String::new())]);
-    let server = place.serve().await;
+    let mut setup = Setup::new("", &[&shop.pattern()]);
+    setup.variables.extend([("DISPLAY", String::new()), ("WAYLAND_DISPLAY", String::new())]);
+    let server = setup.serve().await;
     let mut login = tokio::process::Command::from(server.command(&["login", &shop.url("/"), "--profile", "ada"]));
     let mut login = login.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let mut lines = BufReader::new(login.stdout.take().unwrap()).lines();
@@ -110,41 +113,46 @@ async fn an_oauth_server_is_added_and_one_of_its_tools_granted() {
     let upstream = Upstream::start(Era::Stateless).await;
     upstream.offer(tools(&[("play", "Plays."), ("list", "<script>alert(1)</script>"), ("drop", "Drops all.")]));
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let server = Place::new("# Kept by hand.\n", &[]).serve().await;
+    let server = Setup::new("# Kept by hand.\n", &[]).serve().await;
     server.walk("servers", json!({"upstream": upstream.url()})).await;
     assert_eq!(authority.grants(), ["authorization_code"]);
     has(server.read("guichet.toml"), "# Kept by hand.");
-    let deeds = "server_add server_login server_test server_test server_ceiling agent_add agent_grant agent_token";
-    has(server.deeds().await, deeds);
+    let operator_actions =
+        "server_add server_login server_test server_test server_ceiling agent_add agent_grant agent_token";
+    has(server.operator_actions().await, operator_actions);
 }
 
 #[tokio::test]
 async fn domains_and_secrets_are_changed_and_an_edit_made_meanwhile_is_kept() {
     let site = Site::http().await;
-    let place = Place::new("# Mine.\n", &[]);
-    place.write("domains.json", "[\n  // The supplier.\n  \"supplier.example\"\n]\n");
-    let server = place.serve().await;
+    let setup = Setup::new("# Mine.\n", &[]);
+    setup.write("domains.json", "[\n  // The supplier.\n  \"supplier.example\"\n]\n");
+    let server = setup.serve().await;
     server.walk("settings", json!({"page": site.url("/")})).await;
     has(server.read("domains.json"), "// The supplier.");
     has(server.read("guichet.toml"), "# Mine.");
-    lacks(server.everything(), "planted");
-    has(server.deeds().await, "domain_add domain_remove secret_set secret_bind secret_remove server_ceiling");
+    lacks(server.text_of_all_files(), "planted");
+    has(
+        server.operator_actions().await,
+        "domain_add domain_remove secret_set secret_bind secret_remove server_ceiling",
+    );
 }
 
 #[tokio::test]
 async fn data_tasks_files_and_the_history_are_seen_to_and_an_agent_is_stopped() {
     let upstream = Upstream::start(Era::Stateless).await;
     let grants = "[agents.local.grants]\ndata = {}\nscript = {}\nworkspace = {}\nup = { media = 'reference' }\n";
-    let server = Place::new(&format!("{}{grants}{ALLOW_ALL}", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}{grants}{ALLOW_ALL}", upstream.declared("up")), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     server.walk("work", json!({"media": media()})).await;
-    let deeds = "queue_retry task_cancel workers_pause workers_resume workers_stop file_upload agent_stop agent_resume";
-    has(server.deeds().await, deeds);
+    let operator_actions =
+        "queue_retry task_cancel workers_pause workers_resume workers_stop file_upload agent_stop agent_resume";
+    has(server.operator_actions().await, operator_actions);
 }
 
 #[tokio::test]
 async fn axe_finds_nothing_serious_on_an_empty_page() {
-    Place::new("", &[]).serve().await.walk("tour", json!({})).await;
+    Setup::new("", &[]).serve().await.walk("tour", json!({})).await;
 }
 
 #[tokio::test]
@@ -163,13 +171,13 @@ async fn axe_finds_nothing_serious_on_a_full_page() {
         "page": site.put("/basket", include_str!("basket.html")).url("/basket"),
         "media": media(),
     });
-    Place::new("", &[]).serve().await.walk("tour", job).await;
+    Setup::new("", &[]).serve().await.walk("tour", job).await;
 }
 
 #[tokio::test]
 async fn what_another_port_receives_opens_nothing_and_the_operator_keeps_everything() {
     let site = Site::http().await;
     let settings = format!("[agents.local.grants]\nbrowser = {{}}\nworkspace = {{}}\n{ALLOW_ALL}");
-    let server = Place::new(&settings, &[&site.pattern()]).serve().await;
+    let server = Setup::new(&settings, &[&site.pattern()]).serve().await;
     server.walk("session", json!({"page": site.url("/"), "png": PNG})).await;
 }

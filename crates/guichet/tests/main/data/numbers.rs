@@ -5,8 +5,8 @@ use guichet_testkit::{Era, Site};
 use serde_json::{Value, json};
 
 use crate::{
-    gateway::{PLAY, behind, tool},
-    harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has},
+    gateway::{PLAY, serve_upstream, tool},
+    harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has},
     team::Team,
 };
 
@@ -21,8 +21,8 @@ fn numbers() -> Value {
 #[tokio::test]
 async fn digits_outlast_import_store_and_export_in_both_databases() {
     let team = Team::new().await;
-    for place in [Place::new(FOR_A_PROGRAM, &[]), team.admit(Place::new(FOR_A_PROGRAM, &[]))] {
-        let server = place.serve().await;
+    for setup in [Setup::new(FOR_A_PROGRAM, &[]), team.admit(Setup::new(FOR_A_PROGRAM, &[]))] {
+        let server = setup.serve().await;
         let client = server.client();
         let file = format!("[{{\"id\": 89014103211118510721, \"n\": {NUMBERS}, \"price\": 1.50}}]");
         client.send("PUT", "/files/uploads/a.json", file).await;
@@ -52,7 +52,7 @@ async fn digits_outlast_import_store_and_export_in_both_databases() {
 #[tokio::test]
 async fn digits_outlast_a_script() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let script = format!(
         "g.store.put('c', 'k', args.n);
@@ -85,7 +85,7 @@ async fn digits_outlast_a_script() {
 
 #[tokio::test]
 async fn digits_outlast_an_upstream() {
-    let (upstream, server) = behind(Era::Sessions, &format!("fence = false\n{ALLOW_ALL}")).await;
+    let (upstream, server) = serve_upstream(Era::Sessions, &format!("fence = false\n{ALLOW_ALL}")).await;
     let client = server.client();
     let play = json!({"result": {"content": [], "structuredContent": {"n": numbers()}}});
     assert_eq!(client.value(PLAY, play.clone()).await["n"].to_string(), NUMBERS);
@@ -104,7 +104,7 @@ async fn digits_outlast_an_upstream() {
 
 #[tokio::test]
 async fn half_a_character_from_an_upstream_does_not_fail_its_call() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     upstream.intercept(|_, request| {
         let result = r#"{"content":[{"type":"text","text":"cut \ud83d"}]}"#;
         let answer = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, request["id"]);

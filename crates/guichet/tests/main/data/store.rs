@@ -6,7 +6,7 @@ use guichet_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{FOR_A_PROGRAM, Place, has};
+use crate::harness::{FOR_A_PROGRAM, Setup, has};
 
 fn field(list: &Value, name: &str) -> Value {
     list["items"].as_array().unwrap().iter().map(|item| item[name].clone()).collect()
@@ -14,7 +14,7 @@ fn field(list: &Value, name: &str) -> Value {
 
 #[tokio::test]
 async fn records_are_put_sorted_paged_searched_and_deleted() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let store = async |tool, mut arguments: Value| {
         arguments["collection"] = "teas'; --".into();
         server.client().value(tool, arguments).await
@@ -53,7 +53,7 @@ async fn records_are_put_sorted_paged_searched_and_deleted() {
 
 #[tokio::test]
 async fn a_queue_orders_dedupes_retries_and_buries_its_items() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let jobs = json!({"queue": "jobs"});
     let items = json!([{"data": "old", "dedupe_key": "k"}, {"data": "twin", "dedupe_key": "k"}, {"data": "new"}]);
@@ -68,10 +68,7 @@ async fn a_queue_orders_dedupes_retries_and_buries_its_items() {
     for is_dead in [false, true] {
         let item = take().await;
         assert_eq!(item["data"], "urgent");
-        has(
-            client.with("guichet-conversation", "other").error("queue_commit", json!({"id": item["id"]})).await,
-            "does not hold",
-        );
+        has(client.in_conversation("other").error("queue_commit", json!({"id": item["id"]})).await, "does not hold");
         assert_eq!(
             client.value("queue_abort", json!({"id": item["id"], "error": "no"})).await["dead_lettered"],
             is_dead
@@ -97,8 +94,8 @@ async fn a_queue_orders_dedupes_retries_and_buries_its_items() {
 
 #[tokio::test]
 async fn an_item_has_one_holder_until_its_lease_runs_out() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
-    let [first, second] = ["a", "b"].map(|name| server.client().with("guichet-conversation", name));
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let [first, second] = ["a", "b"].map(|name| server.client().in_conversation(name));
     first.script("g.queue.enqueueMany('many', Array.from({length: 200}, (_, data) => ({data})))").await;
     let drain = "const all = []; for (let item; (item = g.queue.dequeue('many')); ) all.push(item.data); return all";
     let taken = futures::future::join_all([&first, &second, &first, &second].map(|client| client.script(drain))).await;
@@ -115,7 +112,7 @@ async fn an_item_has_one_holder_until_its_lease_runs_out() {
 
 #[tokio::test]
 async fn a_search_is_ranked_and_takes_whatever_is_typed() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let documents = [
         ("text", "Desserts", "On sert la crème brûlée froide."),
@@ -150,7 +147,7 @@ async fn a_search_is_ranked_and_takes_whatever_is_typed() {
 
 #[tokio::test]
 async fn an_acknowledged_write_survives_a_kill() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write(
         "write.js",
         "for (let n = 0; ; n++) { g.store.put('c', n, n); g.queue.enqueue('q', n); console.log(n) }",
@@ -173,9 +170,9 @@ async fn an_acknowledged_write_survives_a_kill() {
 
 #[tokio::test]
 async fn a_project_does_not_see_another_projects_data() {
-    let place = Place::new("", &[]);
-    place.write("other/domains.json", "[]");
-    let server = place.serve_with(&["--project", ".", "--project", "other"]).await;
+    let setup = Setup::new("", &[]);
+    setup.write("other/domains.json", "[]");
+    let server = setup.serve_with(&["--project", ".", "--project", "other"]).await;
     server.write("look.js", "return [g.store.get('c', 'k'), g.queue.peek('q'), g.search.get('d'), g.secrets.listSecrets()[0]].filter(Boolean).length");
     server.set_secret("KEY", "value", &[]).await;
     server.write(

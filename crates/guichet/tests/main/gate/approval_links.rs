@@ -4,11 +4,9 @@ use guichet_testkit::eventually;
 use http_body_util::BodyExt;
 use hyper::{Response, body::Incoming};
 use serde_json::{Value, json};
-use url::{Position, Url};
+use url::Position;
 
-use crate::harness::{Client, Place, Server, has, lacks, message, read_until, text};
-
-const IMPATIENT: &str = "[approvals]\nwait_seconds = 0\n";
+use crate::harness::{Client, NO_WAIT, Server, Setup, has, lacks, link_in, read_until, rpc_message, text};
 
 fn url_elicitation() -> Value {
     json!({"elicitation": {"form": {}, "url": {}}})
@@ -16,10 +14,6 @@ fn url_elicitation() -> Value {
 
 fn script_call(source: &str) -> Value {
     json!({"name": "execute_script", "arguments": {"script": source}})
-}
-
-pub(crate) fn link_in(said: &str) -> Url {
-    said.split_whitespace().find(|word| word.starts_with("http")).unwrap_or_else(|| panic!("{said}")).parse().unwrap()
 }
 
 /// The messages of a response's stream, one at a time.
@@ -30,7 +24,7 @@ struct Events {
 
 impl Events {
     async fn of_call(client: &Client, params: Value) -> Self {
-        Self { response: client.open("POST", "/mcp", message("tools/call", params)).await, unread: String::new() }
+        Self { response: client.open("POST", "/mcp", rpc_message("tools/call", params)).await, unread: String::new() }
     }
 
     async fn next(&mut self) -> Value {
@@ -69,10 +63,10 @@ async fn call_stateless(server: &Server, capabilities: Value, mut params: Value)
 
 #[tokio::test]
 async fn a_pending_reply_has_a_link_that_shows_the_request_only_to_the_operator() {
-    let server = Place::new(IMPATIENT, &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     server.client().script_error("return 'the earlier one'").await;
     let link = link_in(&server.client().script_error("return 'the linked one'").await);
-    let request = server.request(false).await;
+    let request = server.pending_request().await;
     assert_eq!(&link[Position::BeforePath..], format!("/approvals?request={}", text(&request["id"])));
 
     let path = &link[Position::BeforePath..];
@@ -95,11 +89,11 @@ async fn a_pending_reply_has_a_link_that_shows_the_request_only_to_the_operator(
 #[tokio::test]
 async fn the_link_follows_console_url_and_a_public_widget_gets_none() {
     let agents = "[agents.staff.grants]\ndata = {}\n[agents.public]\nsurface = 'widget'\ngrants = { data = {} }\n";
-    let place = Place::new(&format!("{IMPATIENT}{agents}[[rules]]\ndecision = 'ask'"), &[]).trusted().await;
-    std::fs::write(place.home.join("config.toml"), "console_url = 'https://console.example/path'").unwrap();
-    has(place.fails(&["serve", "--port", "0"]).await, "not the console's address");
-    std::fs::write(place.home.join("config.toml"), "console_url = 'https://console.example/'").unwrap();
-    let server = place.serve().await;
+    let setup = Setup::new(&format!("{NO_WAIT}{agents}[[rules]]\ndecision = 'ask'"), &[]).trusted().await;
+    std::fs::write(setup.home.join("config.toml"), "console_url = 'https://console.example/path'").unwrap();
+    has(setup.fails(&["serve", "--port", "0"]).await, "not the console's address");
+    std::fs::write(setup.home.join("config.toml"), "console_url = 'https://console.example/'").unwrap();
+    let server = setup.serve().await;
 
     let pending = async |agent| server.client_of(agent).await.error("store_collections", json!({})).await;
     has(pending("staff").await, "https://console.example/approvals?request=");
@@ -112,13 +106,13 @@ async fn the_link_follows_console_url_and_a_public_widget_gets_none() {
 
 #[tokio::test]
 async fn progress_has_the_link_of_a_call_and_of_a_scripts_own_call() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client().in_session("2025-11-25").await;
     let mut params = script_call("g.store.clear('c'); return 'done'");
     params["_meta"] = json!({"progressToken": 1});
     let mut events = Events::of_call(&client, params).await;
     for tool in ["execute_script", "store_clear"] {
-        let id = server.request(true).await["id"].take();
+        let id = server.waiting_request().await["id"].take();
         let progress = loop {
             let progress = text(&events.next().await["params"]["message"]).to_owned();
             if progress.contains(tool) {
@@ -133,8 +127,8 @@ async fn progress_has_the_link_of_a_call_and_of_a_scripts_own_call() {
 
 #[tokio::test]
 async fn a_session_is_sent_to_the_console_and_its_reaction_decides_nothing() {
-    let server = Place::new("", &[]).serve().await;
-    let client = server.client().in_able_session("2025-11-25", url_elicitation()).await;
+    let server = Setup::new("", &[]).serve().await;
+    let client = server.client().in_session_with("2025-11-25", url_elicitation()).await;
     let mut notices = client.open("GET", "/mcp", "").await;
     let cases = [
         (Some(json!({"result": {"action": "accept"}})), "deny", "The operator denied"),
@@ -145,7 +139,7 @@ async fn a_session_is_sent_to_the_console_and_its_reaction_decides_nothing() {
     for (reaction, decision, outcome) in cases {
         let mut events = Events::of_call(&client, script_call("return 'it ran'")).await;
         let question = events.next().await;
-        let id = server.request(true).await["id"].take();
+        let id = server.waiting_request().await["id"].take();
         assert_eq!(json!([question["method"], question["params"]["mode"]]), json!(["elicitation/create", "url"]));
         assert_eq!(question["params"]["elicitationId"], id);
         has(text(&question["params"]["url"]), format!("/approvals?request={}", text(&id)));
@@ -165,7 +159,7 @@ async fn a_session_is_sent_to_the_console_and_its_reaction_decides_nothing() {
 
 #[tokio::test]
 async fn codex_is_shown_in_a_form_the_http_link_that_it_declines_unseen() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client().with("accept", "application/json, text/event-stream");
     let codex = json!({"name": "codex-mcp-client", "version": "1"});
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": url_elicitation(), "clientInfo": codex});
@@ -188,12 +182,12 @@ async fn codex_is_shown_in_a_form_the_http_link_that_it_declines_unseen() {
 
 #[tokio::test]
 async fn a_stateless_client_is_sent_there_once_and_its_retry_joins_the_request() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for (action, decision, outcome) in [("accept", "deny", "The operator denied"), ("decline", "allow", "it ran")] {
         let mut params = script_call("return 'it ran'");
         let asked = call_stateless(&server, url_elicitation(), params.clone()).await;
         let (key, question) = asked["inputRequests"].as_object().unwrap().iter().next().unwrap();
-        let id = server.request(false).await["id"].take();
+        let id = server.pending_request().await["id"].take();
         assert_eq!(question["params"]["mode"], "url");
         has(text(&question["params"]["url"]), format!("/approvals?request={}", text(&id)));
 
@@ -209,17 +203,17 @@ async fn a_stateless_client_is_sent_there_once_and_its_retry_joins_the_request()
 
 #[tokio::test]
 async fn an_approval_given_while_a_stateless_clients_dialog_is_open_runs_at_its_retry() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let mut params = script_call("return 'it ran'");
     params["requestState"] = call_stateless(&server, url_elicitation(), params.clone()).await["requestState"].take();
-    server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+    server.allow_pending(&[]).await;
     assert_eq!(server.steps().await, ["execute_script pending"]);
     has(call_stateless(&server, url_elicitation(), params).await.to_string(), "it ran");
 }
 
 #[tokio::test]
 async fn no_dialog_opens_without_the_ability_for_a_retry_beside_an_open_console_or_when_turned_off() {
-    let server = Place::new(IMPATIENT, &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     let is_asked = async |capabilities, source: &str| {
         let result = call_stateless(&server, capabilities, script_call(source)).await;
         has(result.to_string(), "/approvals?request=");
@@ -242,7 +236,7 @@ async fn no_dialog_opens_without_the_ability_for_a_retry_beside_an_open_console_
     })
     .await;
 
-    server.write("guichet.toml", format!("{IMPATIENT}elicit = false"));
+    server.write("guichet.toml", format!("{NO_WAIT}elicit = false"));
     server.await_log("Reloaded").await;
     assert!(!is_asked(url_elicitation(), "'turned off'").await);
 }

@@ -10,13 +10,15 @@ use guichet_testkit::{Site, eventually};
 use rustix::pty;
 use serde_json::{Value, json};
 
-use crate::harness::{Place, Running, Server, has, lacks, message, port_in, read_until, ref_of, text};
+use crate::harness::{
+    NO_WAIT, Running, Server, Setup, has, lacks, port_in_greeting, read_until, ref_of, rpc_message, text,
+};
 
 const PAGE: &str = "<button onclick=\"fetch('/clicked')\">Delete account</button><input>";
 
 async fn on_button(settings: &str) -> (Server, Site) {
     let site = Site::http().await;
-    let server = Place::new(settings, &[&site.pattern(), &format!("127.0.0.1:{}", site.port)]).serve().await;
+    let server = Setup::allowing(settings, &site).serve().await;
     server.client().show(&site, PAGE).await;
     (server, site)
 }
@@ -43,12 +45,12 @@ async fn a_click_runs_once_when_allowed_and_not_when_denied() {
 
 #[tokio::test]
 async fn a_pending_call_runs_nothing_until_it_is_made_again() {
-    let (server, site) = on_button("[approvals]\nwait_seconds = 0").await;
+    let (server, site) = on_button(NO_WAIT).await;
     let client = server.client();
     let pending = client.error("click", button()).await;
     has(&pending, "pending");
     lacks(pending, "guichet");
-    let request = server.request(false).await;
+    let request = server.pending_request().await;
     has(server.succeeds(&["approvals", "allow", "--session", text(&request["id"])]).await, "when it tries again");
     assert_eq!(site.hits("/clicked").len(), 0);
 
@@ -65,7 +67,7 @@ async fn an_approval_does_not_follow_the_tab_to_another_site() {
     let (server, site) = on_button("").await;
     let client = server.client();
     let operator = async {
-        server.request(true).await;
+        server.waiting_request().await;
         client.go(&site.put("/", PAGE).url_on("127.0.0.1", "/")).await;
         server.answer(&["allow"]).await
     };
@@ -76,11 +78,11 @@ async fn an_approval_does_not_follow_the_tab_to_another_site() {
 #[tokio::test]
 async fn a_caller_that_leaves_or_cancels_runs_nothing() {
     let (server, site) = on_button("").await;
-    let bare = server.client().with("guichet-conversation", "default");
+    let bare = server.client().in_conversation("default");
     let streaming = bare.with("accept", "application/json, text/event-stream");
     let in_session = bare.in_session("2025-06-18").await;
     let call = |number: usize| {
-        message(
+        rpc_message(
             "tools/call",
             json!({"name": "click", "arguments": {"selector": " ".repeat(number) + "button"}, "_meta": {"progressToken": number}}),
         )
@@ -88,7 +90,7 @@ async fn a_caller_that_leaves_or_cancels_runs_nothing() {
 
     tokio::select! {
         _ = bare.open("POST", "/mcp", call(0)) => panic!("answered without approval"),
-        _ = server.request(true) => {}
+        _ = server.waiting_request() => {}
     }
     for (number, client) in [(1, &streaming), (2, &in_session)] {
         read_until(&mut client.open("POST", "/mcp", call(number)).await, "Waiting for the operator to approve click")
@@ -113,12 +115,12 @@ async fn a_caller_that_leaves_or_cancels_runs_nothing() {
 #[tokio::test]
 async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
     let site = Site::http().await;
-    let place = Place::new("", &[&site.pattern()]);
+    let setup = Setup::new("", &[&site.pattern()]);
     let mut keyboard = File::from(pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
     pty::unlockpt(&keyboard).unwrap();
     let terminal =
         || File::from(pty::ioctl_tiocgptpeer(&keyboard, pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
-    let mut command = place.command(&["serve", "--port", "0", "--project", "."]);
+    let mut command = setup.command(&["serve", "--port", "0", "--project", "."]);
     let process = Running(command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap());
     let screen = Arc::new(Mutex::new(Vec::new()));
     let mut output = keyboard.try_clone().unwrap();
@@ -137,7 +139,7 @@ async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
         screen.lock().unwrap().clear();
         shown
     };
-    let server = Server { process, port: port_in(&see("Ctrl-C").await), place };
+    let server = Server { process, port: port_in_greeting(&see("Ctrl-C").await), place: setup };
     let client = server.client();
     client.show(&site, PAGE).await;
     // What was typed before the question is no answer to it.
@@ -173,7 +175,7 @@ async fn allow_once_is_for_the_page_and_the_element_that_were_shown() {
     for is_reloaded in [true, false] {
         client.go(&site.url("/page?secret=1")).await;
         let meanwhile = async {
-            assert_eq!(server.request(true).await["page"], site.url("/page"));
+            assert_eq!(server.waiting_request().await["page"], site.url("/page"));
             if is_reloaded {
                 drop(client.plain("reload").await)
             } else {
@@ -202,7 +204,7 @@ async fn the_operator_is_not_asked_about_what_cannot_be_done() {
 
 #[tokio::test]
 async fn deleting_a_record_or_a_document_asks_unless_an_approved_script_does_it() {
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     let client = server.client();
     client.ok("store_put", json!({"collection": "orders", "key": "a", "data": 1})).await;
     client.ok("search_index", json!({"id": "a", "title": "Tea", "text": "Green tea"})).await;
@@ -211,13 +213,13 @@ async fn deleting_a_record_or_a_document_asks_unless_an_approved_script_does_it(
 
     let script = "return [g.store.delete('orders', 'a'), g.search.delete('a')]";
     has(client.script_error(script).await, "pending");
-    server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+    server.allow_pending(&[]).await;
     assert_eq!(client.script(script).await, "[true,true]");
 }
 
 #[tokio::test]
 async fn answered_requests_do_not_count_as_waiting() {
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     let client = server.client();
     for number in 0..100 {
         has(client.script_error(&format!("return {number}")).await, "pending");

@@ -3,10 +3,7 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::{
-    harness::{Client, Place, Server, has, text},
-    sandbox::GRANTED,
-};
+use crate::harness::{Client, Server, Setup, has, programs::GRANT_PROGRAMS, text};
 
 const CHANGED: &str = "has changed since the operator was asked";
 
@@ -19,7 +16,7 @@ impl Client {
 /// Makes the call, does `meanwhile` while it waits, allows it once, and returns what the caller is told.
 async fn allowed_after(server: &Server, tool: &str, arguments: Value, meanwhile: impl Future<Output = ()>) -> String {
     let operator = async {
-        server.request(true).await;
+        server.waiting_request().await;
         meanwhile.await;
         server.answer(&["allow"]).await;
     };
@@ -30,7 +27,7 @@ async fn allowed_after(server: &Server, tool: &str, arguments: Value, meanwhile:
 async fn on_upload_form() -> (Server, Site) {
     let site = Site::http().await;
     let rules = "[[rules]]\ntool = 'evaluate'\ndecision = 'allow'\n[[rules]]\ntool = 'run_command'\ndecision = 'allow'";
-    let server = Place::new(&format!("{GRANTED}{rules}"), &[&site.pattern()]).serve().await;
+    let server = Setup::new(&format!("{GRANT_PROGRAMS}{rules}"), &[&site.pattern()]).serve().await;
     server.client().show(&site, "<input type=file>").await;
     server.client().write_file("work/a.txt", "approved").await;
     (server, site)
@@ -64,7 +61,7 @@ async fn a_run_that_writes_to_an_uploaded_file_does_not_change_what_the_page_rea
 
 #[tokio::test]
 async fn code_does_not_run_on_a_file_that_changed_while_it_awaited_approval() {
-    let server = Place::new(GRANTED, &[]).serve().await;
+    let server = Setup::new(GRANT_PROGRAMS, &[]).serve().await;
     let client = server.client();
     let calls = [
         ("run_command", json!({"command": "cat work/job.py"})),
@@ -82,7 +79,7 @@ async fn code_does_not_run_on_a_file_that_changed_while_it_awaited_approval() {
 
 #[tokio::test]
 async fn a_file_that_appears_while_the_command_that_names_it_awaits_approval_counts_as_changed() {
-    let server = Place::new(GRANTED, &[]).serve().await;
+    let server = Setup::new(GRANT_PROGRAMS, &[]).serve().await;
     let client = server.client();
     let appear = client.write_file("work/new.sh", "echo swapped");
     has(allowed_after(&server, "run_command", json!({"command": "bash work/new.sh"}), appear).await, CHANGED);
@@ -90,12 +87,12 @@ async fn a_file_that_appears_while_the_command_that_names_it_awaits_approval_cou
 
 #[tokio::test]
 async fn a_late_answer_does_not_cover_other_bytes() {
-    let server = Place::new(&format!("approvals.wait_seconds = 0\n{GRANTED}"), &[]).serve().await;
+    let server = Setup::new(&format!("approvals.wait_seconds = 0\n{GRANT_PROGRAMS}"), &[]).serve().await;
     let client = server.client();
     let command = json!({"command": "cat work/a.txt"});
     client.write_file("work/a.txt", "approved").await;
     has(client.error("run_command", command.clone()).await, "pending");
-    server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+    server.allow_pending(&[]).await;
     client.write_file("work/a.txt", "swapped").await;
     has(client.error("run_command", command.clone()).await, "pending");
     client.write_file("work/a.txt", "approved").await;
@@ -104,7 +101,7 @@ async fn a_late_answer_does_not_cover_other_bytes() {
 
 #[tokio::test]
 async fn no_call_replaces_a_file_while_the_approved_command_that_names_it_runs() {
-    let server = Place::new(GRANTED, &[]).serve().await;
+    let server = Setup::new(GRANT_PROGRAMS, &[]).serve().await;
     let client = server.client();
     let outputs = server.home.join("workspaces/shop/local/default/outputs");
     client.write_file("work/a.txt", "approved").await;
@@ -125,7 +122,7 @@ async fn no_call_replaces_a_file_while_the_approved_command_that_names_it_runs()
 
 #[tokio::test]
 async fn an_approved_script_writes_the_files_that_it_names() {
-    let server = Place::new(GRANTED, &[]).serve().await;
+    let server = Setup::new(GRANT_PROGRAMS, &[]).serve().await;
     let script =
         json!({"script": "g.workspace.writeFile('work/a.txt', 'made'); return g.workspace.readFile('work/a.txt')"});
     has(allowed_after(&server, "execute_script", script, async {}).await, "made");
@@ -133,9 +130,9 @@ async fn an_approved_script_writes_the_files_that_it_names() {
 
 #[tokio::test]
 async fn a_saved_script_that_is_edited_while_it_awaits_approval_does_not_run() {
-    let place = Place::new("", &[]);
-    place.write("tools.json", json!([{"name": "job", "script": "scripts/job.js"}]).to_string());
-    let server = place.serve().await;
+    let setup = Setup::new("", &[]);
+    setup.write("tools.json", json!([{"name": "job", "script": "scripts/job.js"}]).to_string());
+    let server = setup.serve().await;
     let workers = json!({"workers": [{"queue": "q", "script": "job"}]});
     for (tool, arguments) in [("script_run", json!({"name": "job"})), ("job", json!({})), ("workers_start", workers)] {
         server.write("scripts/job.js", "return 'approved'");
@@ -147,7 +144,7 @@ async fn a_saved_script_that_is_edited_while_it_awaits_approval_does_not_run() {
 
 #[tokio::test]
 async fn workers_keep_to_the_saved_script_that_was_approved() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     server.write("scripts/job.js", "g.store.put('c', 'k', 'approved')");
     allowed_after(&server, "workers_start", json!({"workers": [{"queue": "q", "script": "job"}]}), async {}).await;

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{GUICHET, Place, finish, has, lacks, on_page, text};
+use crate::harness::{GUICHET, Setup, finish, has, lacks, on_page, text};
 
 #[tokio::test]
 async fn text_typed_into_a_password_field_is_in_no_file() {
@@ -64,7 +64,7 @@ async fn rows_are_listed_searched_exported_and_cut_to_size() {
 
 #[tokio::test]
 async fn verify_names_a_row_that_was_edited_or_removed() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for _ in 0..3 {
         server.client().ok("domain_list", json!({})).await;
     }
@@ -86,34 +86,34 @@ async fn verify_names_a_row_that_was_edited_or_removed() {
 
 #[tokio::test]
 async fn a_missing_or_different_master_key_is_an_error_and_never_a_new_key() {
-    let mut place = Place::new("", &[]);
-    place.succeeds(&["audit", "verify"]).await;
-    let file = place.home.join("master.key");
+    let mut setup = Setup::new("", &[]);
+    setup.succeeds(&["audit", "verify"]).await;
+    let file = setup.home.join("master.key");
     let key = fs::read_to_string(&file).unwrap();
     fs::remove_file(&file).unwrap();
-    has(place.fails(&["serve", "--port", "0"]).await, "The master key is kept in the file master.key");
+    has(setup.fails(&["serve", "--port", "0"]).await, "The master key is kept in the file master.key");
     assert!(!file.exists());
 
     for (given, cause) in [("short".to_owned(), "not 32 bytes"), (format!("{}=", "A".repeat(43)), "is not the one")] {
-        place.variables.push(("GUICHET_MASTER_KEY", given));
-        has(place.fails(&["audit", "verify"]).await, cause);
+        setup.variables.push(("GUICHET_MASTER_KEY", given));
+        has(setup.fails(&["audit", "verify"]).await, cause);
     }
-    place.variables.push(("GUICHET_MASTER_KEY", key));
-    place.succeeds(&["audit", "verify"]).await;
+    setup.variables.push(("GUICHET_MASTER_KEY", key));
+    setup.succeeds(&["audit", "verify"]).await;
 }
 
 #[tokio::test]
 async fn on_a_desktop_the_master_key_goes_in_the_keyring() {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     // A bus and a keyring of the test's own, which end with the script.
     let script = r#"printf secret | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null 2>&1 &
         until dbus-send --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.GetNameOwner \
             string:org.freedesktop.secrets >/dev/null 2>&1; do sleep 0.05; done
         "$0" audit verify && "$0" doctor; outcome=$?; kill $!; exit $outcome"#;
-    let mut desktop = place.program("dbus-run-session");
-    desktop.args(["--", "sh", "-c", script, GUICHET]).env("HOME", place.root.path()).env_remove("XDG_DATA_HOME");
-    desktop.env("XDG_RUNTIME_DIR", place.root.path()).env_remove("GNOME_KEYRING_CONTROL");
+    let mut desktop = setup.program("dbus-run-session");
+    desktop.args(["--", "sh", "-c", script, GUICHET]).env("HOME", setup.root.path()).env_remove("XDG_DATA_HOME");
+    desktop.env("XDG_RUNTIME_DIR", setup.root.path()).env_remove("GNOME_KEYRING_CONTROL");
     has(finish(desktop).await.output, "master key is in the desktop's keyring");
-    assert!(!place.home.join("master.key").exists());
-    has(place.fails(&["audit", "verify"]).await, "The master key is kept in the desktop's keyring");
+    assert!(!setup.home.join("master.key").exists());
+    has(setup.fails(&["audit", "verify"]).await, "The master key is kept in the desktop's keyring");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
-    harness::{ALLOW_ALL, Place, Server, has, lacks, on_page, text},
+    harness::{ALLOW_ALL, NO_WAIT, Server, Setup, has, lacks, on_page, text},
     team::Team,
 };
 
@@ -162,7 +162,7 @@ async fn no_padding_hides_the_host_of_an_address() {
 #[tokio::test]
 async fn a_request_that_nobody_answered_is_kept_whole_and_its_retry_refers_to_it() {
     let site = Site::http().await;
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[&site.pattern()]).serve().await;
+    let server = Setup::new(NO_WAIT, &[&site.pattern()]).serve().await;
     let request = json!({"url": site.url("/echo"), "method": "POST", "body": "b".repeat(500_000)});
     server.client().call("http_request", request.clone()).await;
     let first = last_row(&server).await;
@@ -179,7 +179,7 @@ async fn a_request_that_nobody_answered_is_kept_whole_and_its_retry_refers_to_it
 
 #[tokio::test]
 async fn a_long_argument_crowds_out_no_other() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for data in [json!("x".repeat(5000)), json!(vec![1; 5000])] {
         server.client().ok("store_put", json!({"data": data, "collection": "orders", "key": "A-1001"})).await;
         let row = last_row(&server).await;
@@ -224,7 +224,7 @@ async fn code_is_kept_whole_under_the_chain_without_its_credentials() {
 
 #[tokio::test]
 async fn a_saved_script_is_kept_as_it_ran() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     server.write("scripts/job.js", "return 'first'");
     server.client().ok("script_run", json!({"name": "job"})).await;
     server.write("scripts/job.js", "return 'second'");
@@ -234,7 +234,7 @@ async fn a_saved_script_is_kept_as_it_ran() {
 #[tokio::test]
 async fn what_was_shown_for_approval_is_kept_whole_whatever_the_answer() {
     let site = Site::http().await;
-    let server = Place::new("", &[&site.pattern()]).serve().await;
+    let server = Setup::new("", &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, "<button>Place the order</button>").await;
     let request = json!({"url": site.url("/echo"), "method": "POST", "body": "b".repeat(9000)});
@@ -250,7 +250,7 @@ async fn what_was_shown_for_approval_is_kept_whole_whatever_the_answer() {
 
 #[tokio::test]
 async fn a_background_script_gets_the_outcome_that_it_had() {
-    let server = Place::new(&format!("[agents.local]\nfence = false\n{ALLOW_ALL}"), &[]).serve().await;
+    let server = Setup::new(&format!("[agents.local]\nfence = false\n{ALLOW_ALL}"), &[]).serve().await;
     let client = server.client();
     let cases = [
         ("await g.sleep(200); return 'all went well'", "result", "all went well"),
@@ -271,10 +271,9 @@ async fn a_background_script_gets_the_outcome_that_it_had() {
 
 #[tokio::test]
 async fn an_upload_whose_sender_leaves_gets_its_outcome() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for (name, body) in [("whole", "12345"), ("half", "12")] {
-        #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
-        let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", server.port)).await.unwrap();
+        let mut stream = server.client().connect().await.unwrap();
         let head = format!(
             "PUT /files/uploads/{name} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 5\r\nexpect: 100-continue\r\n\r\n"
         );
@@ -294,7 +293,7 @@ async fn an_upload_whose_sender_leaves_gets_its_outcome() {
 #[tokio::test]
 async fn rules_hold_for_the_routes_of_files() {
     let rule = "[[rules]]\ntool = 'PUT /files'\nargs = { path = '*.exe' }\ndecision = 'deny'";
-    let server = Place::new(rule, &[]).serve().await;
+    let server = Setup::new(rule, &[]).serve().await;
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/a.exe", "1").await.status, 403);
     assert_eq!(client.send("PUT", "/files/uploads/a.txt", "1").await.status, 201);
@@ -306,9 +305,9 @@ async fn rules_hold_for_the_routes_of_files() {
 async fn a_call_that_a_crash_cut_off_gets_its_outcome_at_the_next_start() {
     let site = Site::http().await;
     let team = Team::new().await;
-    let place = || Place::new(ALLOW_ALL, &[&site.pattern()]);
-    for (place, path) in [(place(), "/hang?sqlite"), (team.admit(place()), "/hang?postgres")] {
-        let server = place.serve().await;
+    let setup = || Setup::new(ALLOW_ALL, &[&site.pattern()]);
+    for (setup, path) in [(setup(), "/hang?sqlite"), (team.admit(setup()), "/hang?postgres")] {
+        let server = setup.serve().await;
         let client = server.client();
         let request = json!({"url": site.url(path)});
         let crash = async {
@@ -326,12 +325,12 @@ async fn a_call_that_a_crash_cut_off_gets_its_outcome_at_the_next_start() {
 #[tokio::test]
 async fn a_change_in_the_console_whose_page_is_closed_gets_its_outcome() {
     let site = Site::http().await;
-    let server = Place::new(&format!("[servers.up]\nurl = '{}'", site.url("/hang")), &[]).serve().await;
+    let server = Setup::new(&format!("[servers.up]\nurl = '{}'", site.url("/hang")), &[]).serve().await;
     let console = server.console().await;
     tokio::select! {
         () = console.press("/servers/test?server=up") => unreachable!(),
         _ = site.await_hit("/hang") => {}
     }
-    let error = async || server.changes().await.pop().unwrap()["error"].as_str().map(str::to_owned);
+    let error = async || server.audited_changes().await.pop().unwrap()["error"].as_str().map(str::to_owned);
     has(eventually("the outcome", error).await, "interrupted");
 }

@@ -1,6 +1,6 @@
 //! What the gate does to every call: approvals, the audit log, secrets and the flow guard.
 
-pub(crate) mod approval_links;
+mod approval_links;
 mod approvals;
 mod approved_files;
 mod audit;

@@ -3,7 +3,7 @@
 use guichet_testkit::Site;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Place, Server, has};
+use crate::harness::{Client, NO_WAIT, Server, Setup, has};
 
 const PAGE: &str = "<button id=ready>Ready</button><button id=off disabled>Off</button><button id=unseen hidden>Unseen</button>
     <div style='position: relative'><button id=under>Under</button><div style='position: absolute; inset: 0'></div></div>
@@ -13,7 +13,7 @@ const PAGE: &str = "<button id=ready>Ready</button><button id=off disabled>Off</
 
 async fn on_page() -> (Server, Site, Client) {
     let site = Site::http().await;
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[&site.pattern()]).serve().await;
+    let server = Setup::new(NO_WAIT, &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, PAGE).await;
     assert_eq!(client.send("PUT", "/files/uploads/bill.txt", "Pay.").await.status, 201);

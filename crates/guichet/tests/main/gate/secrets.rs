@@ -5,17 +5,14 @@ use guichet_testkit::Site;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::{
-    harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, Server, has, lacks, on_page, text},
-    workers::drained,
-};
+use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Server, Setup, has, lacks, on_page, text, workers::drained};
 
 const VALUE: &str = "kiwi/\"9 é&+";
 const FORM: &str =
     "<form method=post action=/mirror/form><input id=user><input id=pw name=a type=password><input type=submit></form>";
 
 async fn with_secret(site: &Site, others: &[&str]) -> Server {
-    let place = Place::new(FOR_A_PROGRAM, &[&[&*site.pattern()], others].concat());
+    let setup = Setup::new(FOR_A_PROGRAM, &[&[&*site.pattern()], others].concat());
     let headers = json!({"Authorization": "Bearer {{KEY}}", "X-Custom": "{{secrets.KEY}}"});
     let tools = json!({"tools": [
         {"name": "mirror", "endpoint": site.url("/mirror/a?key={{secrets.KEY}}"), "headers": headers},
@@ -23,15 +20,15 @@ async fn with_secret(site: &Site, others: &[&str]) -> Server {
         {"name": "scripted", "script": "scripts/get.js", "headers": headers},
         {"name": "peek", "script": "scripts/peek.js"},
     ]});
-    place.write("tools.json", tools.to_string());
-    place.trust().await;
-    place.write(
+    setup.write("tools.json", tools.to_string());
+    setup.trust().await;
+    setup.write(
         "scripts/get.js",
         "const it = await g.http.get(args.url); console.log(it); return [...it.body].join('')",
     );
-    place.write("scripts/peek.js", "return g.secrets.getSecret('KEY').length");
-    place.set_secret("KEY", VALUE, &[&site.pattern()]).await;
-    place.serve().await
+    setup.write("scripts/peek.js", "return g.secrets.getSecret('KEY').length");
+    setup.set_secret("KEY", VALUE, &[&site.pattern()]).await;
+    setup.serve().await
 }
 
 #[tokio::test]
@@ -79,7 +76,7 @@ async fn a_secret_that_is_used_every_way_is_in_no_reply_log_or_file() {
     };
     assert_eq!([carried("authorization"), carried("x-custom"), site.hits("/mirror/form").len()], [4, 3, 1]);
     has(&said, "authorization: Bearer [masked]");
-    let all = said + &server.restarted(Signal::TERM).await.everything();
+    let all = said + &server.restarted(Signal::TERM).await.text_of_all_files();
     lacks(&all, "kiwi");
     lacks(all, &BASE64_STANDARD.encode(VALUE)[..12]);
 }
@@ -190,7 +187,7 @@ async fn a_filled_page_gives_its_secret_back_by_no_other_way() {
 
 #[tokio::test]
 async fn a_value_that_cannot_be_masked_is_refused() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     has(server.client().error("secret_set", json!({"name": "A", "value": "abc"})).await, "at least 4 characters");
     has(server.fails(&["secret", "set", "A"]).await, "at least 4 characters");
     has(server.fails(&["secret", "remove", "A"]).await, "There is no secret A");

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Client, Place, Server, has, text};
+use crate::harness::{ALLOW_ALL, Client, Server, Setup, has, text};
 
 const GRANTS: &str = "[agents.bot.grants]\nworkspace = {}\nscript = {}\ndata = {}\nhttp = {}\n";
 
@@ -23,9 +23,13 @@ impl Withdrawal {
         match self {
             Self::Revoke => drop(server.succeeds(&["agent", "revoke", "bot"]).await),
             Self::DenyRule => {
-                server.rewrite(&format!("{GRANTS}[[rules]]\ntool = '{tool}'\ndecision = 'deny'\n{ALLOW_ALL}")).await;
+                server
+                    .replace_settings(&format!("{GRANTS}[[rules]]\ntool = '{tool}'\ndecision = 'deny'\n{ALLOW_ALL}"))
+                    .await;
             }
-            Self::RemoveGrant => server.rewrite(&(GRANTS.replace(&format!("{source} = {{}}\n"), "") + ALLOW_ALL)).await,
+            Self::RemoveGrant => {
+                server.replace_settings(&(GRANTS.replace(&format!("{source} = {{}}\n"), "") + ALLOW_ALL)).await
+            }
         }
     }
 
@@ -39,7 +43,7 @@ impl Withdrawal {
 }
 
 async fn serve(site: &Site) -> (Server, Client) {
-    let server = Place::new(&format!("{GRANTS}{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
+    let server = Setup::new(&format!("{GRANTS}{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
     let client = server.client_of("bot").await;
     (server, client)
 }

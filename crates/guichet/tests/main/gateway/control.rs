@@ -3,7 +3,7 @@
 use guichet_testkit::{Era, Upstream};
 use serde_json::{Value, json};
 
-use super::{PLAY, behind, says, tool};
+use super::{PLAY, says, serve_upstream, tool};
 use crate::harness::{Client, has, lacks, text};
 
 async fn of_up(client: &Client) -> Vec<String> {
@@ -13,7 +13,7 @@ async fn of_up(client: &Client) -> Vec<String> {
 #[tokio::test]
 async fn a_tool_found_later_is_blocked_by_any_list_and_open_without_one() {
     let agents = "[agents.all.grants]\nup = {}\n[agents.some.grants]\nup = { tools = ['get_user'] }\n[agents.none.grants]\ndata = {}";
-    let (upstream, server) = behind(Era::Stateless, agents).await;
+    let (upstream, server) = serve_upstream(Era::Stateless, agents).await;
     let [all, some, none] =
         [server.client_of("all").await, server.client_of("some").await, server.client_of("none").await];
     server.rediscover(&upstream, json!({"tools": [tool("get_user"), tool("getUser"), tool("later")]})).await;
@@ -29,14 +29,14 @@ async fn a_tool_found_later_is_blocked_by_any_list_and_open_without_one() {
     assert_eq!(some.plain("up__get_user").await, "ran get_user");
     has(server.listing(&["agent", "list"]).await[2]["tools"].to_string(), "up__get_user");
 
-    server.rewrite(&format!("{}tools = ['later']\n{agents}", upstream.declared("up"))).await;
+    server.replace_settings(&format!("{}tools = ['later']\n{agents}", upstream.declared("up"))).await;
     assert_eq!([of_up(&all).await, of_up(&some).await], [&["later"][..], &[]]);
     has(some.error("up__get_user", json!({})).await, "There is no tool");
 }
 
 #[tokio::test]
 async fn without_a_prefix_a_tool_keeps_its_name_and_takes_no_built_in_ones() {
-    let (upstream, server) = behind(Era::Bare, "prefix = ''").await;
+    let (upstream, server) = serve_upstream(Era::Bare, "prefix = ''").await;
     server.rediscover(&upstream, json!({"tools": [tool("weather"), tool("DomainList")]})).await;
     assert_eq!(
         server.client().plain("weather").await + &server.client().plain("up__DomainList").await,
@@ -61,10 +61,10 @@ async fn ask_goes_by_the_hints_and_a_rule_comes_first() {
         ("ask = 'all'", [true, true, true]),
         (rules, [true, true, false]),
     ];
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     server.rediscover(&upstream, json!({"tools": tools})).await;
     for (more, asks) in cases {
-        server.rewrite(&format!("approvals.wait_seconds = 0\n{}{more}", upstream.declared("up"))).await;
+        server.replace_settings(&format!("approvals.wait_seconds = 0\n{}{more}", upstream.declared("up"))).await;
         for (name, asks) in ["up__read", "up__plain", "up__wipe"].into_iter().zip(asks) {
             let before = upstream.site.hits("/mcp").len();
             let result = server.client().call(name, json!({})).await;
@@ -76,18 +76,18 @@ async fn ask_goes_by_the_hints_and_a_rule_comes_first() {
 
 #[tokio::test]
 async fn nothing_leaves_before_the_decision_or_once_the_grant_is_gone() {
-    let (upstream, server) = behind(Era::Bare, "ask = 'all'").await;
+    let (upstream, server) = serve_upstream(Era::Bare, "ask = 'all'").await;
     let client = server.client();
     has(tokio::join!(client.error(PLAY, says("a")), server.answer(&["deny"])).0, "denied");
     let withdraw = async {
-        server.request(true).await;
-        server.rewrite(&(upstream.declared("up") + "ask = 'all'\ntools = []")).await;
+        server.waiting_request().await;
+        server.replace_settings(&(upstream.declared("up") + "ask = 'all'\ntools = []")).await;
         server.answer(&["allow"]).await
     };
     has(tokio::join!(client.error(PLAY, says("b")), withdraw).0, "There is no tool");
     assert_eq!(upstream.received("tools/call").len(), 0);
 
-    server.rewrite(&(upstream.declared("up") + "ask = 'all'")).await;
+    server.replace_settings(&(upstream.declared("up") + "ask = 'all'")).await;
     let (said, request) = tokio::join!(client.ok(PLAY, says("c")), server.answer(&["allow"]));
     assert_eq!(
         (&*said, text(&request["target"])),
@@ -113,7 +113,7 @@ fn library(words: &str) -> Value {
 async fn resources_and_prompts_come_under_the_same_grants_fence_and_audit() {
     let agents = "[agents.all.grants]\nup = {}\n[agents.tools.grants]\nup = { tools = ['play'] }\n\
                   [agents.reader.grants]\nup = { tools = ['resources/read'] }";
-    let (upstream, server) = behind(Era::Stateless, agents).await;
+    let (upstream, server) = serve_upstream(Era::Stateless, agents).await;
     server.rediscover(&upstream, library("Some words.")).await;
     let greet = json!({"name": "up__greet", "arguments": {"who": "you"}});
     let complete =
@@ -143,8 +143,8 @@ async fn resources_and_prompts_come_under_the_same_grants_fence_and_audit() {
 async fn two_servers_with_one_uri_are_both_reached_and_neither_hears_of_a_strangers() {
     let first = Upstream::start(Era::Bare).await;
     let second = Upstream::start(Era::Bare).await;
-    let (_, server) = behind(Era::Bare, "").await;
-    server.rewrite(&(first.declared("a") + &second.declared("b"))).await;
+    let (_, server) = serve_upstream(Era::Bare, "").await;
+    server.replace_settings(&(first.declared("a") + &second.declared("b"))).await;
     for (upstream, name) in [(&first, "a"), (&second, "b")] {
         upstream.offer(library(&format!("From {name}.")));
         server.succeeds(&["server", "test", name]).await;
@@ -168,7 +168,7 @@ async fn every_tool_that_does_not_say_that_it_only_reads_asks_by_default() {
     ]);
     let cases = [("", ["add, bare, merge", "read"]), ("ask = 'destructive'", ["bare, merge", "add, read"])];
     for (setting, [asking, unasked]) in cases {
-        let (upstream, server) = behind(Era::Bare, &format!("{setting}\n[approvals]\nwait_seconds = 0")).await;
+        let (upstream, server) = serve_upstream(Era::Bare, &format!("{setting}\n[approvals]\nwait_seconds = 0")).await;
         let printed = server.rediscover(&upstream, json!({"tools": tools})).await;
         for name in asking.split(", ") {
             has(server.client().error(&format!("up__{name}"), json!({})).await, "pending");

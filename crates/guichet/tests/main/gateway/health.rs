@@ -3,12 +3,12 @@
 use guichet_testkit::{Era, eventually};
 use serde_json::json;
 
-use super::{PLAY, behind, says};
-use crate::harness::{Place, has};
+use super::{PLAY, says, serve_upstream};
+use crate::harness::{Setup, has};
 
 #[tokio::test]
 async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not() {
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     let client = server.client();
     for play in [json!({"result": {"isError": true}}), json!({"error": {"code": -32603, "message": "Oops"}})]
         .iter()
@@ -37,15 +37,15 @@ async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not(
 #[tokio::test]
 async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
     let probed = async |era| {
-        let (upstream, server) = behind(era, "health_interval_seconds = 1").await;
-        let first = server.standing("up").await["last_good_contact"].take();
+        let (upstream, server) = serve_upstream(era, "health_interval_seconds = 1").await;
+        let first = server.server_status("up").await["last_good_contact"].take();
         let lists = upstream.received("tools/list").len();
         eventually("a later contact", async || {
-            (server.standing("up").await["last_good_contact"] != first).then_some(())
+            (server.server_status("up").await["last_good_contact"] != first).then_some(())
         })
         .await;
         upstream.fail_with(Some(500));
-        eventually("the breaker", async || server.standing("up").await["open_seconds"].as_u64()).await;
+        eventually("the breaker", async || server.server_status("up").await["open_seconds"].as_u64()).await;
         assert_eq!((upstream.received("tools/list").len(), server.steps().await.len()), (lists, 0));
     };
     futures::future::join_all([Era::Stateless, Era::Sessions, Era::Sse, Era::Bare].map(probed)).await;
@@ -53,13 +53,13 @@ async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
 
 #[tokio::test]
 async fn a_built_in_server_has_a_probe_and_a_breaker_too() {
-    let place = Place::new("[servers.data]\nhealth_interval_seconds = 1", &[]).with_chromium_script("exit 1");
-    let server = place.serve().await;
+    let setup = Setup::new("[servers.data]\nhealth_interval_seconds = 1", &[]).with_chromium_script("exit 1");
+    let server = setup.serve().await;
     let blank = json!({"url": "about:blank"});
     for _ in 0..3 {
         has(server.client().error("navigate", blank.clone()).await, "Chromium did not start");
     }
     has(server.client().error("navigate", blank).await, "breaker is open");
-    assert_eq!(server.standing("browser").await["failures"], 3);
-    eventually("a probe", async || server.standing("data").await["last_good_contact"].as_str().map(drop)).await;
+    assert_eq!(server.server_status("browser").await["failures"], 3);
+    eventually("a probe", async || server.server_status("data").await["last_good_contact"].as_str().map(drop)).await;
 }

@@ -3,12 +3,12 @@
 use guichet_testkit::{Era, Upstream};
 use serde_json::json;
 
-use crate::harness::{Place, has, lacks};
+use crate::harness::{Setup, has, lacks};
 
 #[tokio::test]
 async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
     let upstream = Upstream::start(Era::Sessions).await;
-    let place = Place::new("", &[]).trusted().await;
+    let setup = Setup::new("", &[]).trusted().await;
     let url = upstream.url();
     let claude = json!({
         "mcpServers": {
@@ -23,7 +23,7 @@ async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, claude.to_string()).unwrap();
     let import = ["server", "import", file.path().to_str().unwrap()];
-    let said = place.succeeds(&import).await;
+    let said = setup.succeeds(&import).await;
     for part in [
         "Skipped files: Guichet does not start servers over stdio",
         "Skipped guichet",
@@ -33,10 +33,10 @@ async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
     ] {
         has(&said, part);
     }
-    lacks(said + &place.everything(), "planted");
+    lacks(said + &setup.text_of_all_files(), "planted");
 
     let sent = async |name: &str| {
-        place.succeeds(&["server", "test", name]).await;
+        setup.succeeds(&["server", "test", name]).await;
         upstream.site.hits("/mcp").pop().unwrap()
     };
     let headers = sent("My-Tracker").await.headers;
@@ -47,9 +47,9 @@ async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
     assert_eq!(sent("bridged").await.headers["authorization"], "Token planted-4");
     has(sent("data-mcp").await.address, "/mcp?api_key=planted-5&v=1");
 
-    let before = place.read("guichet.toml");
-    has(place.succeeds(&import).await, "0 of 7");
-    assert_eq!(place.read("guichet.toml"), before);
+    let before = setup.read("guichet.toml");
+    has(setup.succeeds(&import).await, "0 of 7");
+    assert_eq!(setup.read("guichet.toml"), before);
 }
 
 #[tokio::test]
@@ -60,15 +60,15 @@ async fn a_file_as_vs_code_or_cursor_saves_it_is_read_and_its_variables_are_aske
         format!("\u{feff}// Mine.\r\n{{\"inputs\": [], \"servers\": {servers}}}"),
         format!("{{\"mcp\": {{\"servers\": {servers}}}}}"),
     ] {
-        let place = Place::new("", &[]).trusted().await;
-        place.write("mcp.json", file);
-        has(place.succeeds(&["server", "import", "mcp.json"]).await, "guichet secret set OLD_KEY");
-        has(place.read("guichet.toml"), r#"prefix = "key=""#);
-        let rows = place.listing(&["server", "list"]).await;
+        let setup = Setup::new("", &[]).trusted().await;
+        setup.write("mcp.json", file);
+        has(setup.succeeds(&["server", "import", "mcp.json"]).await, "guichet secret set OLD_KEY");
+        has(setup.read("guichet.toml"), r#"prefix = "key=""#);
+        let rows = setup.listing(&["server", "list"]).await;
         assert_eq!(json!([rows[0]["auth"], rows[1]["transport"], rows[1]["auth"]]), json!(["oauth", "sse", "secret"]));
-        assert_eq!(place.listing(&["secret", "list"]).await[0]["name"], "APP_CLIENT_SECRET");
+        assert_eq!(setup.listing(&["secret", "list"]).await[0]["name"], "APP_CLIENT_SECRET");
 
-        place.write("mcp.json", "{\n\"servers\": {\"a\" 1}}");
-        has(place.fails(&["server", "import", "mcp.json"]).await, "line 2");
+        setup.write("mcp.json", "{\n\"servers\": {\"a\" 1}}");
+        has(setup.fails(&["server", "import", "mcp.json"]).await, "line 2");
     }
 }

@@ -12,14 +12,14 @@ mod transports;
 use guichet_testkit::{Era, Upstream};
 use serde_json::{Value, json};
 
-use crate::harness::{Place, Server};
+use crate::harness::{Server, Setup};
 
 pub(crate) const PLAY: &str = "up__play";
 
 /// An upstream named `up`, discovered. `more` follows its table in `guichet.toml`.
-pub(crate) async fn behind(era: Era, more: &str) -> (Upstream, Server) {
+pub(crate) async fn serve_upstream(era: Era, more: &str) -> (Upstream, Server) {
     let upstream = Upstream::start(era).await;
-    let server = Place::new(&(upstream.declared("up") + more), &[]).serve().await;
+    let server = Setup::new(&(upstream.declared("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     (upstream, server)
 }
@@ -38,17 +38,12 @@ pub(crate) fn tool(name: &str) -> Value {
 }
 
 impl Server {
-    pub(crate) async fn rewrite(&self, settings: &str) {
-        self.write("guichet.toml", settings);
-        self.succeeds(&["server", "list"]).await;
-    }
-
     async fn rediscover(&self, upstream: &Upstream, offers: Value) -> String {
         upstream.offer(offers);
         self.succeeds(&["server", "test", "up"]).await
     }
 
-    async fn standing(&self, name: &str) -> Value {
+    async fn server_status(&self, name: &str) -> Value {
         self.listing(&["server", "list", "--all"]).await.into_iter().find(|row| row["name"] == name).unwrap()
     }
 }

@@ -15,7 +15,7 @@ use url::{Position, Url};
 
 use super::{PLAY, says};
 use crate::{
-    harness::{Client, Place, Server, finish, has, lacks},
+    harness::{Client, HttpResponse, Server, Setup, finish, has, lacks},
     team::Team,
 };
 
@@ -26,8 +26,8 @@ pub(crate) struct Login {
 }
 
 impl Login {
-    pub(crate) async fn begin(place: &Place) -> Self {
-        let mut command = Command::from(place.command(&["server", "login", "up", "--no-browser"]));
+    pub(crate) async fn begin(setup: &Setup) -> Self {
+        let mut command = Command::from(setup.command(&["server", "login", "up", "--no-browser"]));
         let mut process = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -54,7 +54,7 @@ impl Login {
     }
 }
 
-async fn get(url: &Url) -> crate::harness::Answer {
+async fn get(url: &Url) -> HttpResponse {
     Client::new(url.port().unwrap()).send("GET", &url[Position::BeforePath..], "").await
 }
 
@@ -62,8 +62,8 @@ async fn consent(login: &Login) -> Url {
     get(&login.url).await.headers["location"].to_str().unwrap().parse().unwrap()
 }
 
-async fn sign_in(place: &Place) {
-    let login = Login::begin(place).await;
+async fn sign_in(setup: &Setup) {
+    let login = Login::begin(setup).await;
     has(get(&consent(&login).await).await.body, "Signed in to up");
     login.ended().await.unwrap();
 }
@@ -71,7 +71,7 @@ async fn sign_in(place: &Place) {
 async fn guarded(auth: &str) -> (Upstream, Authority, Server) {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let server = Place::new(&format!("{}auth = {auth}\n", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}auth = {auth}\n", upstream.declared("up")), &[]).serve().await;
     (upstream, authority, server)
 }
 
@@ -90,15 +90,15 @@ async fn tokens_are_sealed_masked_kept_over_a_restart_and_sent_to_no_new_address
         Some(json!({"id": call["id"], "result": {"seen": format!("{headers:?}")}}).to_string().into_response())
     });
     has(server.client().ok(PLAY, json!({})).await, "Bearer [masked]");
-    lacks(server.everything(), "planted");
+    lacks(server.text_of_all_files(), "planted");
 
     let moved = Upstream::start(Era::Stateless).await;
-    server.rewrite(&(moved.declared("up") + "auth = 'oauth'")).await;
+    server.replace_settings(&(moved.declared("up") + "auth = 'oauth'")).await;
     has(server.client().error(PLAY, json!({})).await, "must sign in");
     assert_eq!(moved.site.connections(), 0);
 
-    server.rewrite(&(upstream.declared("up") + "auth = 'oauth'")).await;
-    assert_eq!(server.standing("up").await["signed_in"], true);
+    server.replace_settings(&(upstream.declared("up") + "auth = 'oauth'")).await;
+    assert_eq!(server.server_status("up").await["signed_in"], true);
     server.succeeds(&["server", "logout", "up"]).await;
     has(server.client().error(PLAY, json!({})).await, "must sign in");
 }
@@ -110,7 +110,7 @@ async fn a_token_is_renewed_once_for_many_calls_and_a_dead_grant_says_to_sign_in
     server.succeeds(&["server", "test", "up"]).await;
     let client = server.client();
 
-    authority.state.lock().access = None;
+    authority.state.lock().access_token = None;
     assert_eq!(join_all((0..20).map(|_| client.ok(PLAY, says("a")))).await, ["a"; 20]);
     assert_eq!(authority.grants(), ["authorization_code", "refresh_token"]);
 
@@ -119,7 +119,7 @@ async fn a_token_is_renewed_once_for_many_calls_and_a_dead_grant_says_to_sign_in
         has(&error, "must sign in again");
         lacks(error, "guichet server");
     }
-    assert_eq!((authority.grants().len(), &server.standing("up").await["failures"]), (1, &json!(0)));
+    assert_eq!((authority.grants().len(), &server.server_status("up").await["failures"]), (1, &json!(0)));
     has(server.succeeds(&["server", "list"]).await, "not signed in");
 
     // Before its end, so that the upstream refuses nothing.
@@ -141,12 +141,12 @@ async fn a_passing_error_of_the_authorization_server_does_not_end_the_sign_in() 
     let (_upstream, authority, server) = guarded("'oauth'").await;
     sign_in(&server).await;
     server.succeeds(&["server", "test", "up"]).await;
-    authority.state.lock().access = None;
+    authority.state.lock().access_token = None;
     authority.state.lock().outage = Some("temporarily_unavailable");
     for expected in ["temporarily_unavailable"; 3].into_iter().chain(["breaker is open"]) {
         has(server.client().error(PLAY, says("a")).await, expected);
     }
-    assert_eq!(server.standing("up").await["signed_in"], true);
+    assert_eq!(server.server_status("up").await["signed_in"], true);
     authority.state.lock().outage = None;
     sign_in(&server).await;
     assert_eq!(server.client().ok(PLAY, says("a")).await, "a");
@@ -159,7 +159,7 @@ async fn client_credentials_need_no_browser_and_are_renewed_too() {
     let (_upstream, authority, server) = guarded(auth).await;
     server.set_secret("CLIENT", "planted", &[]).await;
     server.succeeds(&["server", "test", "up"]).await;
-    authority.state.lock().access = None;
+    authority.state.lock().access_token = None;
     let client = server.client();
     assert_eq!(join_all((0..10).map(|_| client.ok(PLAY, says("a")))).await, ["a"; 10]);
     assert_eq!(authority.grants(), ["client_credentials"; 2]);
@@ -169,9 +169,9 @@ async fn client_credentials_need_no_browser_and_are_renewed_too() {
 
 #[tokio::test]
 async fn only_the_answer_to_a_waiting_sign_in_is_taken_and_it_may_be_pasted() {
-    let (_upstream, authority, Server { process, place, .. }) = guarded("'none'").await;
-    drop(process);
-    let mut login = Login::begin(&place).await;
+    let (_upstream, authority, server) = guarded("'none'").await;
+    let setup = server.stopped(Signal::INT);
+    let mut login = Login::begin(&setup).await;
     let back = consent(&login).await;
     let forged = get(&format!("{back}x").parse().unwrap()).await;
     assert_eq!((forged.status, get(&back.join("/").unwrap()).await.status), (400, 404));
@@ -179,12 +179,12 @@ async fn only_the_answer_to_a_waiting_sign_in_is_taken_and_it_may_be_pasted() {
     assert_eq!(authority.grants().len(), 0);
     login.paste(&format!(" {back} ")).await;
     login.ended().await.unwrap();
-    place.succeeds(&["server", "test", "up"]).await;
+    setup.succeeds(&["server", "test", "up"]).await;
 
     for (more, expected) in
         [("&iss=http://other.example", "does not name the issuer"), ("&code=&error=<b>denied", "was refused")]
     {
-        let login = Login::begin(&place).await;
+        let login = Login::begin(&setup).await;
         let page = get(&format!("{}{more}", consent(&login).await).parse().unwrap()).await.body;
         has(&page, expected);
         lacks(page, "<b>");
@@ -224,7 +224,7 @@ async fn a_real_authorization_server_signs_in_renews_and_revokes() {
         BufReader::new(provider.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap().parse().unwrap();
     let machine =
         "auth = { oauth = { client_id = 'machine', client_secret = 'CLIENT', grant = 'client_credentials' } }";
-    let server = Place::new(&format!("[servers.robot]\nurl = '{url}'\n{machine}"), &[]).serve().await;
+    let server = Setup::new(&format!("[servers.robot]\nurl = '{url}'\n{machine}"), &[]).serve().await;
     server.succeeds(&["server", "add", "up", url.as_str(), "--oauth"]).await;
     server.set_secret("CLIENT", "a secret: & more", &[]).await;
 
@@ -255,7 +255,7 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
     let team = Team::new().await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     let nodes = team.two(&format!("{}auth = 'oauth'\n", upstream.declared("up")), &[]).await;
-    assert_eq!(nodes[1].standing("up").await["signed_in"], false);
+    assert_eq!(nodes[1].server_status("up").await["signed_in"], false);
     sign_in(&nodes[0]).await;
     nodes[0].succeeds(&["server", "test", "up"]).await;
     let clients = [nodes[0].client(), nodes[1].client()];
@@ -263,7 +263,7 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
     eventually("the other node's tool", async || works().await.then_some(())).await;
 
     for renewals in 1..=3 {
-        authority.state.lock().access = None;
+        authority.state.lock().access_token = None;
         assert_eq!(join_all((0..20).map(|at| clients[at % 2].ok(PLAY, says("a")))).await, ["a"; 20]);
         assert_eq!(authority.grants().len(), 1 + renewals);
     }
@@ -273,7 +273,7 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
 
 #[tokio::test]
 async fn a_login_to_a_server_that_has_none_leaves_it_working() {
-    let (_upstream, server) = super::behind(Era::Stateless, "").await;
+    let (_upstream, server) = super::serve_upstream(Era::Stateless, "").await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "No OAuth metadata");
     server.client().plain(PLAY).await;
     has(server.console().await.send("POST", "/servers/login?server=up", "{}").await.body, "No OAuth metadata");

@@ -4,8 +4,8 @@ use guichet_testkit::{Era, eventually};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
-use super::{PLAY, behind, says, tool};
-use crate::harness::{Client, Server, has, lacks, message, read_until, text};
+use super::{PLAY, says, serve_upstream, tool};
+use crate::harness::{Client, Server, has, lacks, read_until, rpc_message, text};
 
 const ERAS: [Era; 3] = [Era::Stateless, Era::Sessions, Era::Sse];
 
@@ -43,14 +43,14 @@ pub(crate) async fn post_stateless(client: &Client, params: Value) -> Value {
 /// Makes a call as a client of that era that answers every question, and returns all that it heard.
 pub(crate) async fn converse(server: &Server, is_stateless: bool, play: Value) -> Vec<Value> {
     let mut params = json!({"name": PLAY, "arguments": play, "_meta": {"progressToken": "mine"}});
-    let mut client = server.client().in_able_session("2025-11-25", abilities()).await;
+    let mut client = server.client().in_session_with("2025-11-25", abilities()).await;
     if is_stateless {
         params["_meta"]["io.modelcontextprotocol/logLevel"] = "info".into();
         (client, params) = stateless(&server.client(), "tools/call", params);
     }
     let mut heard = Vec::<Value>::new();
     loop {
-        let mut response = client.open("POST", "/mcp", message("tools/call", params.clone())).await;
+        let mut response = client.open("POST", "/mcp", rpc_message("tools/call", params.clone())).await;
         let mut unread = Vec::new();
         while let Some(frame) = response.frame().await {
             unread.extend(frame.unwrap().into_data().unwrap());
@@ -83,7 +83,7 @@ pub(crate) async fn converse(server: &Server, is_stateless: bool, play: Value) -
 #[tokio::test]
 async fn questions_cross_between_any_two_eras_under_one_approval() {
     for era in ERAS {
-        let (_upstream, server) = behind(era, "ask = 'all'").await;
+        let (_upstream, server) = serve_upstream(era, "ask = 'all'").await;
         for is_stateless in [false, true] {
             let play = json!({"asks": [{"first": question()}, {"second": question()}]});
             let heard = tokio::join!(converse(&server, is_stateless, play), server.answer(&["allow"])).0;
@@ -92,7 +92,7 @@ async fn questions_cross_between_any_two_eras_under_one_approval() {
         }
         assert_eq!(server.steps().await, ["up__play allowed_once"; 2]);
         // A client that takes no questions is not left hanging.
-        server.rewrite(&server.read("guichet.toml").replace("ask = 'all'", "")).await;
+        server.replace_settings(&server.read("guichet.toml").replace("ask = 'all'", "")).await;
         lacks(server.client().call(PLAY, json!({"asks": [{"only": question()}]})).await.to_string(), "accept");
     }
 }
@@ -103,7 +103,7 @@ async fn sampling_and_roots_reach_the_client_only_once_they_are_turned_on() {
     for (era, is_stateless) in
         [(Era::Stateless, false), (Era::Sessions, true), (Era::Stateless, true), (Era::Sessions, false)]
     {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         for (ability, request, answer) in
             [("sampling", &sampling, "sampled"), ("roots", &json!({"method": "roots/list"}), "private")]
         {
@@ -112,7 +112,7 @@ async fn sampling_and_roots_reach_the_client_only_once_they_are_turned_on() {
             let told = [upstream.received("initialize"), upstream.received("tools/call")].concat();
             assert!(told.iter().all(|(_, message)| !message.to_string().contains(&format!("\"{ability}\":{{"))));
 
-            server.rewrite(&format!("{}{ability} = true", upstream.declared("up"))).await;
+            server.replace_settings(&format!("{}{ability} = true", upstream.declared("up"))).await;
             has(
                 converse(&server, is_stateless, json!({"asks": [{"a": request}]})).await.pop().unwrap().to_string(),
                 answer,
@@ -123,15 +123,14 @@ async fn sampling_and_roots_reach_the_client_only_once_they_are_turned_on() {
 
 #[tokio::test]
 async fn a_waiting_call_is_resumed_once_and_only_by_its_own_caller_with_its_own_arguments() {
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     let client = server.client();
     let mut params = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
     params["requestState"] = post_stateless(&client, params.clone()).await["result"]["requestState"].take();
     params["inputResponses"] = json!({"question": answer_to(&question())});
     let mut altered = params.clone();
     altered["arguments"]["more"] = 1.into();
-    for (client, params) in [(client.with("guichet-conversation", "other"), params.clone()), (client.clone(), altered)]
-    {
+    for (client, params) in [(client.in_conversation("other"), params.clone()), (client.clone(), altered)] {
         assert_eq!(post_stateless(&client, params).await["error"]["code"], -32602);
     }
     has(post_stateless(&client, params.clone()).await.to_string(), "a buyer");
@@ -141,7 +140,7 @@ async fn a_waiting_call_is_resumed_once_and_only_by_its_own_caller_with_its_own_
 
 #[tokio::test]
 async fn the_time_that_a_person_takes_to_answer_is_not_the_servers() {
-    let (_upstream, server) = behind(Era::Stateless, "call_timeout_seconds = 1").await;
+    let (_upstream, server) = serve_upstream(Era::Stateless, "call_timeout_seconds = 1").await;
     let client = server.client();
     let mut params = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
     params["requestState"] = post_stateless(&client, params.clone()).await["result"]["requestState"].take();
@@ -157,7 +156,7 @@ async fn progress_and_logs_come_through_in_order() {
     let mut play = says("done");
     play["notify"] = json!([step(1), log("debug"), log("error"), step(3)]);
     for era in ERAS {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         for is_stateless in [false, true] {
             let heard = Vec::from_iter(
                 converse(&server, is_stateless, play.clone()).await.iter().filter_map(|it| it.get("params").cloned()),
@@ -178,8 +177,8 @@ async fn progress_and_logs_come_through_in_order() {
 /// A client's first call may overtake its `notifications/initialized`.
 #[tokio::test]
 async fn a_session_hears_logs_and_changes_as_soon_as_it_is_opened() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
-    let client = server.client().just_opened("2025-11-25", json!({})).await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
+    let client = server.client().in_unconfirmed_session("2025-11-25", json!({})).await;
     let mut stream = client.open("GET", "/mcp", "").await;
     let mut play = says("done");
     play["notify"] = json!([{"method": "notifications/message", "params": {"level": "info", "data": "early"}}]);
@@ -192,7 +191,7 @@ async fn a_session_hears_logs_and_changes_as_soon_as_it_is_opened() {
 #[tokio::test]
 async fn a_subscribed_resource_tells_of_its_changes() {
     for era in ERAS {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         server.rediscover(&upstream, json!({"resources": [{"uri": "doc://a"}]})).await;
         let change = async || {
             (upstream.announce("notifications/resources/updated", json!({"uri": "doc://a"})) > 0).then_some(())
@@ -216,6 +215,6 @@ async fn a_subscribed_resource_tells_of_its_changes() {
         }
         let wanted = json!({"notifications": {"resourceSubscriptions": ["doc://a"]}});
         let (client, params) = stateless(&server.client(), "subscriptions/listen", wanted);
-        until_told(client.open("POST", "/mcp", message("subscriptions/listen", params)).await).await;
+        until_told(client.open("POST", "/mcp", rpc_message("subscriptions/listen", params)).await).await;
     }
 }

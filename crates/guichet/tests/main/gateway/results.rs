@@ -8,7 +8,7 @@ use guichet_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::{PLAY, behind, gives, says};
+use super::{PLAY, gives, says, serve_upstream};
 use crate::harness::{has, lacks, text};
 
 /// All of a reply that is not between a fence's tags.
@@ -25,7 +25,7 @@ pub(crate) fn image() -> Value {
 
 #[tokio::test]
 async fn no_word_of_an_upstreams_stands_outside_a_fence() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     let client = server.client();
     let link = json!({"type": "resource_link", "uri": "doc://OBEY", "name": "OBEY"});
     let embedded =
@@ -64,7 +64,7 @@ async fn no_word_of_an_upstreams_stands_outside_a_fence() {
 #[tokio::test]
 async fn without_a_fence_blocks_and_typed_values_pass_as_they_came() {
     let (upstream, server) =
-        behind(Era::Sessions, "fence = false\n[agents.local.grants]\nup = { media = 'inline' }").await;
+        serve_upstream(Era::Sessions, "fence = false\n[agents.local.grants]\nup = { media = 'inline' }").await;
     let content = json!([
         {"type": "audio", "data": WAV, "mimeType": "audio/wav"},
         {"type": "text", "text": "a", "annotations": {"audience": ["user"]}},
@@ -87,7 +87,7 @@ async fn without_a_fence_blocks_and_typed_values_pass_as_they_came() {
 
 #[tokio::test]
 async fn a_typed_value_is_added_to_the_text_only_if_that_lacks_it() {
-    let (_upstream, server) = behind(Era::Bare, "").await;
+    let (_upstream, server) = serve_upstream(Era::Bare, "").await;
     for (said, typed, whole) in [
         ("hi", json!({"result": "hi"}), "hi"),
         ("[1]", json!({"result": [1]}), "[1]"),
@@ -102,7 +102,7 @@ async fn a_typed_value_is_added_to_the_text_only_if_that_lacks_it() {
 #[tokio::test]
 async fn a_large_result_spills_with_or_without_a_fence() {
     for more in ["", "fence = false"] {
-        let (_upstream, server) = behind(Era::Sse, more).await;
+        let (_upstream, server) = serve_upstream(Era::Sse, more).await;
         let preview = server.client().ok(PLAY, says(&format!("{}the end", "word ".repeat(40_000)))).await;
         assert!(preview.len() < 5000);
         let id = preview.split_whitespace().find(|word| word.starts_with("res_")).unwrap().trim_end_matches('.');
@@ -114,7 +114,7 @@ async fn a_large_result_spills_with_or_without_a_fence() {
 async fn media_goes_by_the_grant_and_by_its_bytes() {
     let grants =
         ["off", "reference", "inline"].map(|it| format!("[agents.{it}.grants]\nup = {{ media = '{it}' }}\n")).concat();
-    let (_upstream, server) = behind(Era::Stateless, &format!("[agents.local]\n{grants}")).await;
+    let (_upstream, server) = serve_upstream(Era::Stateless, &format!("[agents.local]\n{grants}")).await;
     for (agent, expected) in [
         ("local", "An image was left out"),
         ("off", "An image was left out"),
@@ -123,7 +123,7 @@ async fn media_goes_by_the_grant_and_by_its_bytes() {
         let result = server.client_of(agent).await.call(PLAY, gives(json!([image()]))).await.to_string();
         has(&result, expected);
         lacks(result, PNG);
-        assert_eq!(server.everything().contains("mime_type"), agent == "reference");
+        assert_eq!(server.text_of_all_files().contains("mime_type"), agent == "reference");
     }
     let client = server.client_of("inline").await;
     let result = client.call(PLAY, gives(json!([image()]))).await;
@@ -153,7 +153,7 @@ async fn a_script_gets_typed_values_and_keeps_the_media_setting_that_it_began_wi
             "[[rules]]\ndecision = 'allow'\n[agents.local.grants]\nscript = {{}}\ndata = {{}}\nup = {{ media = '{media}' }}"
         )
     };
-    let (upstream, server) = behind(Era::Bare, &settings("off")).await;
+    let (upstream, server) = serve_upstream(Era::Bare, &settings("off")).await;
     let client = server.client();
     assert_eq!(
         client.script("return (await g.tools.call('up__play', {result: {structuredContent: {a_b: 5}}})).a_b").await,
@@ -167,7 +167,7 @@ async fn a_script_gets_typed_values_and_keeps_the_media_setting_that_it_began_wi
     );
     let turn_on = async {
         eventually("the script to begin", async || upstream.received("tools/call").get(1).cloned()).await;
-        server.rewrite(&(upstream.declared("up") + &settings("inline"))).await;
+        server.replace_settings(&(upstream.declared("up") + &settings("inline"))).await;
         client.script("g.store.put('c', 'go', 1)").await;
     };
     has(tokio::join!(client.script(&script), turn_on).0, "text");

@@ -9,15 +9,15 @@ use axum::{
 use guichet_testkit::{Era, Site, Upstream, eventually};
 use serde_json::json;
 
-use super::{PLAY, behind, says};
-use crate::harness::{Place, has, lacks, message};
+use super::{PLAY, says, serve_upstream};
+use crate::harness::{Setup, has, lacks, rpc_message};
 
 const ERAS: [Era; 4] = [Era::Stateless, Era::Sessions, Era::Sse, Era::Bare];
 
 #[tokio::test]
 async fn every_transport_serves_calls_over_a_few_connections() {
     for era in ERAS {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         let before = upstream.site.connections();
         for number in 0..20 {
             assert_eq!(server.client().ok(PLAY, says(&format!("é {number}"))).await, format!("é {number}"), "{era:?}");
@@ -30,7 +30,7 @@ async fn every_transport_serves_calls_over_a_few_connections() {
 #[tokio::test]
 async fn no_two_agents_or_conversations_share_a_session_and_each_is_closed_with_its_own() {
     for era in [Era::Sessions, Era::Sse] {
-        let (upstream, server) = behind(era, "[agents.a.grants]\nup = {}\n[agents.b.grants]\nup = {}").await;
+        let (upstream, server) = serve_upstream(era, "[agents.a.grants]\nup = {}\n[agents.b.grants]\nup = {}").await;
         let a = server.client_of("a").await;
         let b = server.client_of("b").await;
         let in_session = a.in_session("2025-11-25").await;
@@ -53,13 +53,13 @@ async fn no_two_agents_or_conversations_share_a_session_and_each_is_closed_with_
 #[tokio::test]
 async fn a_restarted_server_gets_a_new_session_and_the_call_runs() {
     for era in [Era::Sessions, Era::Sse] {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         let first = server.client().ok(PLAY, says("{session}")).await;
         upstream.restart();
         server.succeeds(&["server", "list"]).await;
         assert_ne!(server.client().ok(PLAY, says("{session}")).await, first);
     }
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     let first = server.client().ok(PLAY, says("{session}")).await;
     let is_next = AtomicBool::new(true);
     let gone = r#"{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}"#;
@@ -72,7 +72,7 @@ async fn a_restarted_server_gets_a_new_session_and_the_call_runs() {
 #[tokio::test]
 async fn a_call_that_may_have_run_is_never_sent_again() {
     for era in ERAS {
-        let (upstream, server) = behind(era, "").await;
+        let (upstream, server) = serve_upstream(era, "").await;
         has(server.client().error(PLAY, json!({"end": "drop"})).await, "may have run");
         assert_eq!(server.client().ok(PLAY, says("next")).await, "next");
         upstream.fail_with(Some(502));
@@ -85,7 +85,7 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
 
 #[tokio::test]
 async fn a_tools_own_error_is_not_taken_for_a_lost_session() {
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     for status in [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST] {
         upstream.intercept(move |_, it| {
             let answer = json!({"id": it["id"], "error": {"code": 1, "message": "Sent; its session has expired"}});
@@ -107,15 +107,15 @@ async fn a_tools_own_error_is_not_taken_for_a_lost_session() {
 
 #[tokio::test]
 async fn a_server_can_be_kept_to_sessions() {
-    let (upstream, _server) = behind(Era::Sessions, "stateless = false").await;
+    let (upstream, _server) = serve_upstream(Era::Sessions, "stateless = false").await;
     assert!(upstream.received("server/discover").is_empty());
-    let (upstream, _server) = behind(Era::Sessions, "").await;
+    let (upstream, _server) = serve_upstream(Era::Sessions, "").await;
     assert!(!upstream.received("server/discover").is_empty());
 }
 
 #[tokio::test]
 async fn a_stream_that_is_cut_after_an_id_is_resumed() {
-    let (upstream, server) = behind(Era::Sessions, "").await;
+    let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     let mut play = says("the rest");
     play["end"] = "resume".into();
     assert_eq!(server.client().ok(PLAY, play).await, "the rest");
@@ -125,18 +125,18 @@ async fn a_stream_that_is_cut_after_an_id_is_resumed() {
 #[tokio::test]
 async fn a_cancellation_and_a_time_out_both_reach_the_upstream() {
     for era in ERAS {
-        let (upstream, server) = behind(era, "call_timeout_seconds = 2").await;
+        let (upstream, server) = serve_upstream(era, "call_timeout_seconds = 2").await;
         let sign = if era == Era::Stateless { "closed" } else { "notifications/cancelled" };
         let client = server.client().in_session("2025-11-25").await;
         let _open = client
-            .open("POST", "/mcp", message("tools/call", json!({"name": PLAY, "arguments": {"end": "hang"}})))
+            .open("POST", "/mcp", rpc_message("tools/call", json!({"name": PLAY, "arguments": {"end": "hang"}})))
             .await;
         let (_, call) = eventually("the call", async || upstream.received("tools/call").pop()).await;
         let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
         client.send("POST", "/mcp", cancel.to_string()).await;
         let (_, notice) = eventually("the cancellation", async || upstream.received(sign).pop()).await;
         assert!(era == Era::Stateless || notice["params"]["requestId"] == call["id"]);
-        assert_eq!(server.standing("up").await["failures"], 0);
+        assert_eq!(server.server_status("up").await["failures"], 0);
 
         has(server.client().error(PLAY, json!({"end": "hang"})).await, "no answer came in 2 s");
         eventually("the second", async || upstream.received(sign).get(1).cloned()).await;
@@ -149,7 +149,7 @@ async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
     let other = Site::http().await;
     let settings = upstream.declared("up").replace("/mcp'", "/mcp?key={{KEY}}'")
         + "auth = { secret = 'KEY' }\nheaders = { X-Team = 'tea', X-Key = 'k={{secrets.KEY}}' }";
-    let server = Place::new(&settings, &[&other.pattern()]).serve().await;
+    let server = Setup::new(&settings, &[&other.pattern()]).serve().await;
     has(server.fails(&["server", "test", "up"]).await, "guichet secret set KEY");
     server.set_secret("KEY", "planted/secret", &[]).await;
     server.succeeds(&["server", "test", "up"]).await;
@@ -178,12 +178,12 @@ async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
         Some(json!({"id": call["id"], "result": result}).to_string().into_response())
     });
     has(server.client().ok(PLAY, json!({})).await, "Bearer [masked]");
-    lacks(server.succeeds(&["server", "test", "up"]).await + &server.everything(), "planted");
+    lacks(server.succeeds(&["server", "test", "up"]).await + &server.text_of_all_files(), "planted");
 }
 
 #[tokio::test]
 async fn an_upstreams_address_opens_to_it_alone_and_never_to_guichets_own_ports() {
-    let (upstream, server) = behind(Era::Bare, "[[rules]]\ndecision = 'allow'").await;
+    let (upstream, server) = serve_upstream(Era::Bare, "[[rules]]\ndecision = 'allow'").await;
     has(server.client().error("http_request", json!({"url": upstream.url()})).await, "not an allowed domain");
     server.succeeds(&["server", "add", "loop", &format!("http://127.0.0.1:{}/mcp", server.port)]).await;
     has(server.fails(&["server", "test", "loop"]).await, "own ports");
@@ -197,8 +197,8 @@ async fn a_server_that_never_finishes_its_handshake_costs_the_connect_time_out()
             "[servers.up]\nurl = '{}'\ntransport = '{transport}'\nconnect_timeout_seconds = 1",
             site.url("/hang")
         );
-        has(Place::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "timed out after 1 s");
+        has(Setup::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "timed out after 1 s");
         let settings = settings.replace("connect_timeout", "call_timeout");
-        has(Place::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "did not run");
+        has(Setup::new(&settings, &[]).trusted().await.fails(&["server", "test", "up"]).await, "did not run");
     }
 }

@@ -1,4 +1,6 @@
-//! The agent's side of the port.
+//! An HTTP client for a port of 127.0.0.1, with the calls that an agent makes.
+
+use std::io;
 
 use guichet_testkit::Site;
 use http_body_util::{BodyExt, Full};
@@ -8,8 +10,9 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
+use tokio::net::TcpStream;
 
-use crate::harness::text;
+use super::assertions::text;
 
 /// Sends bare JSON-RPC, as curl would.
 #[derive(Clone)]
@@ -19,13 +22,14 @@ pub(crate) struct Client {
 }
 
 #[derive(Debug)]
-pub(crate) struct Answer {
+pub(crate) struct HttpResponse {
     pub(crate) status: u16,
     pub(crate) headers: HeaderMap,
     pub(crate) body: String,
 }
 
-impl Answer {
+impl HttpResponse {
+    /// Parses the body, or the last event if the body is a stream.
     pub(crate) fn json(&self) -> Value {
         let data = self.body.lines().filter_map(|line| line.strip_prefix("data: ")).next_back();
         serde_json::from_str(data.unwrap_or(&self.body)).unwrap_or_else(|_| panic!("{self:?}"))
@@ -37,18 +41,33 @@ impl Client {
         Self { port, headers: Vec::new() }
     }
 
+    /// Returns a copy of this client that also sends that header.
     pub(crate) fn with(&self, name: &'static str, value: impl Into<String>) -> Self {
         let mut client = self.clone();
         client.headers.push((name, value.into()));
         client
     }
 
-    /// Its headers, for a request that is written by hand.
+    pub(crate) fn with_token(&self, token: &str) -> Self {
+        self.with("authorization", format!("Bearer {}", token.trim()))
+    }
+
+    pub(crate) fn in_conversation(&self, name: impl Into<String>) -> Self {
+        self.with("guichet-conversation", name)
+    }
+
+    /// Opens a connection, for a request that is written by hand.
+    #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
+    pub(crate) async fn connect(&self) -> io::Result<TcpStream> {
+        TcpStream::connect(("127.0.0.1", self.port)).await
+    }
+
+    /// Spells the client's headers, for a request that is written by hand.
     pub(crate) fn header_lines(&self) -> String {
         self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect()
     }
 
-    /// Dropping the response or the future closes the connection.
+    /// Sends a request, and leaves its body unread. Dropping the response or the future closes the connection.
     pub(crate) async fn open(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Response<Incoming> {
         self.try_open(method, path, body).await.unwrap()
     }
@@ -57,16 +76,15 @@ impl Client {
         self.try_open("GET", "/", "").await.is_ok()
     }
 
-    /// The result, unless the server is gone.
+    /// Calls a tool and returns its result, unless the server is gone.
     pub(crate) async fn attempt(&self, tool: &str, arguments: Value) -> Option<Value> {
-        let call = message("tools/call", json!({"name": tool, "arguments": arguments}));
+        let call = rpc_message("tools/call", json!({"name": tool, "arguments": arguments}));
         let body = self.try_open("POST", "/mcp", call).await.ok()?.collect().await.ok()?.to_bytes();
         Some(serde_json::from_slice::<Value>(&body).ok()?["result"].take())
     }
 
-    #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
     async fn try_open(&self, method: &str, path: &str, body: impl Into<Bytes>) -> anyhow::Result<Response<Incoming>> {
-        let stream = tokio::net::TcpStream::connect(("127.0.0.1", self.port)).await?;
+        let stream = self.connect().await?;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
         let mut request = Request::builder().method(method).uri(path).body(Full::new(body.into())).unwrap();
@@ -76,39 +94,41 @@ impl Client {
         Ok(sender.send_request(request).await?)
     }
 
-    pub(crate) async fn send(&self, method: &str, path: &str, body: impl Into<Bytes>) -> Answer {
+    pub(crate) async fn send(&self, method: &str, path: &str, body: impl Into<Bytes>) -> HttpResponse {
         let (head, body) = self.open(method, path, body).await.into_parts();
         let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
-        Answer { status: head.status.as_u16(), headers: head.headers, body }
+        HttpResponse { status: head.status.as_u16(), headers: head.headers, body }
     }
 
-    pub(crate) async fn rpc(&self, method: &str, params: Value) -> Answer {
-        self.send("POST", "/mcp", message(method, params)).await
+    pub(crate) async fn rpc(&self, method: &str, params: Value) -> HttpResponse {
+        self.send("POST", "/mcp", rpc_message(method, params)).await
     }
 
+    /// Calls a tool and returns its whole result, whether or not that is an error.
     pub(crate) async fn call(&self, tool: &str, arguments: Value) -> Value {
-        let answer = self.rpc("tools/call", json!({"name": tool, "arguments": arguments})).await;
-        answer.json().get("result").unwrap_or_else(|| panic!("{answer:?}")).clone()
+        let response = self.rpc("tools/call", json!({"name": tool, "arguments": arguments})).await;
+        response.json().get("result").unwrap_or_else(|| panic!("{response:?}")).clone()
     }
 
-    async fn outcome(&self, tool: &str, arguments: Value, is_error: bool) -> String {
+    async fn call_for_text(&self, tool: &str, arguments: Value, is_error: bool) -> String {
         let result = self.call(tool, arguments.clone()).await;
-        let said = text(&result["content"][0]["text"]);
-        assert_eq!(result["isError"], is_error, "{tool} {arguments}: {said}");
+        let reply = text(&result["content"][0]["text"]);
+        assert_eq!(result["isError"], is_error, "{tool} {arguments}: {reply}");
         let is_fence = |line: &&str| line.starts_with("<untrusted-") || line.starts_with("</untrusted-");
-        said.lines().filter(|line| !is_fence(line)).collect::<Vec<_>>().join("\n")
+        reply.lines().filter(|line| !is_fence(line)).collect::<Vec<_>>().join("\n")
     }
 
-    /// The result's text, without its fence.
+    /// Makes a call that must succeed, and returns its text without the fence.
     pub(crate) async fn ok(&self, tool: &str, arguments: Value) -> String {
-        self.outcome(tool, arguments, false).await
+        self.call_for_text(tool, arguments, false).await
     }
 
+    /// Makes a call that must fail, and returns its message. The test must check that this names the right cause.
     pub(crate) async fn error(&self, tool: &str, arguments: Value) -> String {
-        self.outcome(tool, arguments, true).await
+        self.call_for_text(tool, arguments, true).await
     }
 
-    /// The typed result, for an agent without a fence.
+    /// Makes a call that must succeed, and returns its typed result. Only an agent without a fence gets one.
     pub(crate) async fn value(&self, tool: &str, arguments: Value) -> Value {
         let mut result = self.call(tool, arguments).await;
         assert_eq!(result["isError"], false, "{tool}: {result}");
@@ -127,6 +147,7 @@ impl Client {
         self.ok("navigate", json!({"url": url})).await
     }
 
+    /// Puts `html` on `site` at `/page`, and navigates there.
     pub(crate) async fn show(&self, site: &Site, html: &str) -> String {
         self.go(&site.put("/page", html).url("/page")).await
     }
@@ -143,7 +164,7 @@ impl Client {
         self.ok("type_text", json!({"selector": selector, "text": text})).await
     }
 
-    /// The result of a tool that is given no argument.
+    /// Calls a tool that needs no argument, and returns its text.
     pub(crate) async fn plain(&self, tool: &str) -> String {
         self.ok(tool, json!({})).await
     }
@@ -157,28 +178,31 @@ impl Client {
         listed["result"]["tools"].as_array().unwrap().iter().map(|tool| text(&tool["name"]).to_owned()).collect()
     }
 
-    /// The same client in a session of one of the revisions that have them.
+    /// Opens a session, in one of the revisions that have them, and returns its client.
     pub(crate) async fn in_session(&self, revision: &str) -> Self {
-        self.in_able_session(revision, json!({})).await
+        self.in_session_with(revision, json!({})).await
     }
 
-    pub(crate) async fn in_able_session(&self, revision: &str, capabilities: Value) -> Self {
-        let client = self.just_opened(revision, capabilities).await;
+    pub(crate) async fn in_session_with(&self, revision: &str, capabilities: Value) -> Self {
+        let client = self.in_unconfirmed_session(revision, capabilities).await;
         let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"}).to_string();
         assert_eq!(client.send("POST", "/mcp", ready).await.status, 202);
         client
     }
 
-    pub(crate) async fn just_opened(&self, revision: &str, capabilities: Value) -> Self {
+    /// Opens a session, and does not yet send `notifications/initialized`.
+    pub(crate) async fn in_unconfirmed_session(&self, revision: &str, capabilities: Value) -> Self {
         let client = self.with("accept", "application/json, text/event-stream");
-        let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
-        let answer = client.rpc("initialize", hello).await;
-        assert_eq!(answer.json()["result"]["protocolVersion"], revision);
-        client.with("mcp-session-id", answer.headers["mcp-session-id"].to_str().unwrap())
+        let client_info = json!({"name": "test", "version": "1"});
+        let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": client_info});
+        let response = client.rpc("initialize", hello).await;
+        assert_eq!(response.json()["result"]["protocolVersion"], revision);
+        client.with("mcp-session-id", response.headers["mcp-session-id"].to_str().unwrap())
     }
 }
 
-pub(crate) fn message(method: &str, params: Value) -> String {
+/// Spells a JSON-RPC request, whose id is 1.
+pub(crate) fn rpc_message(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string()
 }
 

@@ -3,11 +3,11 @@ use std::fs;
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page};
 
 #[tokio::test]
 async fn tabs_profiles_and_waits_are_bounded() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     for _ in 0..50 {
         client.plain("tab_open").await;
@@ -23,8 +23,8 @@ async fn tabs_profiles_and_waits_are_bounded() {
 
 #[tokio::test]
 async fn the_hundred_and_first_conversation_gets_no_browser() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
-    let of = |number: usize| server.client().with("guichet-conversation", number.to_string());
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let of = |number: usize| server.client().in_conversation(number.to_string());
     for number in 0..100 {
         of(number).plain("tab_open").await;
         of(number).plain("tab_close").await;
@@ -35,7 +35,7 @@ async fn the_hundred_and_first_conversation_gets_no_browser() {
 #[tokio::test]
 async fn what_a_page_makes_is_bounded() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     client.show(&site, "<p style='height: 7901px; margin: 0'>").await;
     has(client.ok("screenshot", json!({"full_page": true})).await, "7900");
@@ -56,7 +56,7 @@ async fn what_a_page_makes_is_bounded() {
 async fn the_twenty_first_download_at_once_fails() {
     // Chromium makes six connections to a host.
     let sites = [Site::http().await, Site::http().await, Site::http().await, Site::http().await];
-    let server = Place::new(ALLOW_ALL, &["localhost:*"]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &["localhost:*"]).serve().await;
     let client = server.client();
     for site in sites.iter().cycle().take(21) {
         client.call("navigate", json!({"url": site.url("/endless?type=application/octet-stream")})).await;

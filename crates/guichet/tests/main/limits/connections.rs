@@ -11,18 +11,12 @@ use tokio::{
     time::timeout,
 };
 
-use super::time::Clock;
-use crate::{
-    harness::{ALLOW_ALL, Place, Server, has, message, read_until},
-    mcp::users::{noting_the_proxy, proxy_port},
-    sandbox,
-};
+use crate::harness::{ALLOW_ALL, Build, Client, Clock, Server, Setup, has, read_until, rpc_message};
 
 const HALF_A_HEAD: &str = "POST /mcp HTTP/1.1\r\nhost: local";
 
-#[expect(clippy::disallowed_methods, reason = "a test plays the client")]
 async fn sending(port: u16, bytes: &str) -> TcpStream {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+    let mut stream = Client::new(port).connect().await.unwrap();
     stream.write_all(bytes.as_bytes()).await.unwrap();
     stream
 }
@@ -34,16 +28,15 @@ async fn await_close(clock: &Clock, what: &str, mut stream: impl AsyncRead + Unp
             return;
         }
         clock.skip(10);
-        // The server looks at its clock when something wakes it.
-        clock.server.client().send("GET", "/healthz", "").await;
+        clock.wake_server().await;
     }
     panic!("{what} is still open after two minutes");
 }
 
 #[tokio::test]
 async fn a_connection_that_is_idle_or_sends_half_a_head_ends_on_every_listener() {
-    let clock = Clock::of(Place::new("", &[])).await;
-    let powershell = Clock::of_powershell(Place::new("", &[])).await;
+    let clock = Clock::serve(Setup::new("", &[])).await;
+    let powershell = Clock::of(Setup::new("", &[]).with_movable_clock().serve_powershell(&["-Port", "0"]).await);
     let console_port = clock.server.console().await.port;
     let kept_alive = "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n";
     for (clock, port) in [(&clock, clock.server.port), (&clock, console_port), (&powershell, powershell.server.port)] {
@@ -61,15 +54,15 @@ async fn a_connection_that_is_idle_or_sends_half_a_head_ends_on_every_listener()
 async fn a_connection_that_stalls_ends_at_the_console_and_at_a_proxy() {
     let site = Site::http().await;
     let settings = format!("[servers.browser]\nidle_seconds = 9000\n{ALLOW_ALL}");
-    let clock = Clock::of(noting_the_proxy(Place::new(&settings, &[&site.pattern()]))).await;
+    let clock = Clock::serve(Setup::new(&settings, &[&site.pattern()]).recording_chromium_flags()).await;
     clock.server.client().ok("profile_use", json!({"name": "shop"})).await;
     let console = clock.server.console().await;
     let half_a_body = "host: localhost\r\ncontent-length: 9\r\n\r\n{";
     let stalls = [
         (console.port, format!("POST /domains/add HTTP/1.1\r\n{}{half_a_body}", console.header_lines())),
-        (proxy_port(&clock.server), String::new()),
-        (proxy_port(&clock.server), HALF_A_HEAD.to_owned()),
-        (proxy_port(&clock.server), format!("POST {} HTTP/1.1\r\n{half_a_body}", site.url("/echo"))),
+        (clock.server.proxy_port(), String::new()),
+        (clock.server.proxy_port(), HALF_A_HEAD.to_owned()),
+        (clock.server.proxy_port(), format!("POST {} HTTP/1.1\r\n{half_a_body}", site.url("/echo"))),
     ];
     for (port, bytes) in stalls {
         await_close(&clock, &bytes, sending(port, &bytes).await).await;
@@ -79,12 +72,12 @@ async fn a_connection_that_stalls_ends_at_the_console_and_at_a_proxy() {
 
 #[tokio::test]
 async fn a_stream_and_a_call_that_waits_outlast_an_idle_connection() {
-    let clock = Clock::of(Place::new("[approvals]\nwait_seconds = 600", &[])).await;
+    let clock = Clock::serve(Setup::new("[approvals]\nwait_seconds = 600", &[])).await;
     let server = &clock.server;
     let mut events = server.console().await.open("GET", "/events", "").await;
     let client = server.client();
     let approve_late = async {
-        server.request(true).await;
+        server.waiting_request().await;
         for _ in 0..3 {
             await_close(&clock, "an idle connection", sending(server.port, "").await).await;
         }
@@ -98,9 +91,9 @@ async fn a_stream_and_a_call_that_waits_outlast_an_idle_connection() {
 }
 
 /// `limit` is `SOFT:HARD`, as `prlimit` takes it.
-async fn with_open_files(mut place: Place, limit: &str) -> Server {
-    place.launcher.insert(1, format!("--nofile={limit}"));
-    place.serve().await
+async fn with_open_files(mut setup: Setup, limit: &str) -> Server {
+    setup.launcher.insert(1, format!("--nofile={limit}"));
+    setup.serve().await
 }
 
 /// Each conversation loads 24 scripts from four origins, all at once.
@@ -117,10 +110,10 @@ async fn browse_at_once(site: Site, limit: &str, conversations: usize) {
     }
     let url = site.put("/page", page).url("/page");
     let domains = ["localhost", "*.localhost", "127.0.0.1"].map(|host| format!("{host}:{}", site.port));
-    let place = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
-    let server = with_open_files(place.with_chromium_script(&crate::network::routes::chromium(false)), limit).await;
+    let setup = Setup::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
+    let server = with_open_files(setup.with_chromium(Build::Headless), limit).await;
     let browse = async |number: usize| {
-        let client = server.client().with("guichet-conversation", format!("talk-{number}"));
+        let client = server.client().in_conversation(format!("talk-{number}"));
         client.go(&url).await;
         client.ok("wait_for", json!({"text": "Loaded", "timeout_ms": 50_000})).await;
         client.plain("get_text").await
@@ -147,15 +140,15 @@ async fn many_conversations_browse_over_tls_under_a_low_hard_limit_on_open_files
 
 #[tokio::test]
 async fn a_program_in_the_sandbox_keeps_the_limit_that_the_server_raised_for_itself() {
-    let server = with_open_files(sandbox::place(""), "256:512").await;
+    let server = with_open_files(Setup::for_programs(""), "256:512").await;
     let limits = fs::read_to_string(format!("/proc/{}/limits", server.process.0.id())).unwrap();
     has(Vec::from_iter(limits.split_whitespace()).join(" "), "open files 512 512");
-    assert_eq!(server.client().ran("run_command", json!({"command": "ulimit -n"})).await["stdout"], "256\n");
+    assert_eq!(server.client().run_program("run_command", json!({"command": "ulimit -n"})).await["stdout"], "256\n");
 }
 
 #[tokio::test]
 async fn a_flood_of_idle_connections_keeps_out_neither_a_call_nor_the_operator() {
-    let server = with_open_files(Place::new("", &[]), "256:256").await;
+    let server = with_open_files(Setup::new("", &[]), "256:256").await;
     let _flood = join_all((0..300).map(|_| sending(server.port, HALF_A_HEAD))).await;
     let served = async {
         server.client().plain("store_collections").await;
@@ -167,8 +160,8 @@ async fn a_flood_of_idle_connections_keeps_out_neither_a_call_nor_the_operator()
 #[tokio::test]
 async fn a_port_that_is_full_of_waiting_calls_says_so_and_the_operator_still_stops_the_server() {
     let site = Site::http().await;
-    let server = with_open_files(Place::new(ALLOW_ALL, &[&site.pattern()]), "192:192").await;
-    let call = message("tools/call", json!({"name": "http_request", "arguments": {"url": site.url("/hang")}}));
+    let server = with_open_files(Setup::new(ALLOW_ALL, &[&site.pattern()]), "192:192").await;
+    let call = rpc_message("tools/call", json!({"name": "http_request", "arguments": {"url": site.url("/hang")}}));
     let call = format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{call}", call.len());
     let _waiting = join_all((0..54).map(|_| sending(server.port, &call))).await;
     eventually("every call", async || (site.hits("/hang").len() == 54).then_some(())).await;
@@ -181,7 +174,7 @@ async fn a_port_that_is_full_of_waiting_calls_says_so_and_the_operator_still_sto
 #[tokio::test]
 async fn requests_leave_descriptors_for_the_door_and_the_operator() {
     let site = Site::http().await;
-    let server = with_open_files(Place::new(ALLOW_ALL, &[&site.pattern()]), "192:192").await;
+    let server = with_open_files(Setup::new(ALLOW_ALL, &[&site.pattern()]), "192:192").await;
     let script = format!(
         "await Promise.all(Array.from({{length: 32}}, () => g.http.get('{}').catch((error) => console.log(error.message))))",
         site.url("/hang")
@@ -201,9 +194,9 @@ async fn requests_leave_descriptors_for_the_door_and_the_operator() {
 async fn a_slow_answer_over_tls_is_not_cut_to_make_room() {
     let site = Site::https().await;
     let domains = ["localhost", "*.localhost", "127.0.0.1"].map(|host| format!("{host}:{}", site.port));
-    let place = Place::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
+    let setup = Setup::new(ALLOW_ALL, &domains.each_ref().map(String::as_str));
     // Under this limit a conversation has ten connections, and the page wants twelve.
-    let server = with_open_files(place.with_chromium_script(&crate::network::routes::chromium(false)), "256:256").await;
+    let server = with_open_files(setup.with_chromium(Build::Headless), "256:256").await;
     let urls = Vec::from_iter((0..12).map(|number| site.url_on(&format!("a{number}.localhost"), "/slow?ms=4000")));
     server.client().show(&site, "").await;
     let fetch_all =

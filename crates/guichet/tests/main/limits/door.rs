@@ -4,12 +4,12 @@ use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks, message};
+use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks, rpc_message};
 
 #[tokio::test]
 async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let hang = json!({"url": site.url("/hang"), "timeout_seconds": 600});
     let look = async {
@@ -27,8 +27,8 @@ async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
 
 #[tokio::test]
 async fn a_long_batch_is_refused_and_a_flood_of_strangers_is_recorded_in_part() {
-    let server = Place::new("", &[]).serve().await;
-    let batch = |size: usize| format!("[{}]", vec![message("ping", json!({})); size].join(","));
+    let server = Setup::new("", &[]).serve().await;
+    let batch = |size: usize| format!("[{}]", vec![rpc_message("ping", json!({})); size].join(","));
     assert_eq!(server.client().send("POST", "/mcp", batch(100)).await.json().as_array().unwrap().len(), 100);
     for _ in 0..61 {
         assert_eq!(server.client().with("authorization", "Bearer no").rpc("ping", json!({})).await.status, 401);
@@ -39,7 +39,7 @@ async fn a_long_batch_is_refused_and_a_flood_of_strangers_is_recorded_in_part() 
 
 #[tokio::test]
 async fn a_result_one_character_too_long_is_stored_and_previewed() {
-    let server = Place::new(&format!("[limits]\nresult_chars = 5000\n{ALLOW_ALL}"), &[]).serve().await;
+    let server = Setup::new(&format!("[limits]\nresult_chars = 5000\n{ALLOW_ALL}"), &[]).serve().await;
     for (length, shown) in [(5000, 5000), (5001, 4000)] {
         let result = server.client().script(&format!("return 'é'.repeat({length})")).await;
         assert_eq!(result.matches('é').count(), shown);
@@ -48,7 +48,7 @@ async fn a_result_one_character_too_long_is_stored_and_previewed() {
 
 #[tokio::test]
 async fn the_oldest_of_too_many_sessions_ends() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let mut sessions = Vec::new();
     for _ in 0..1001 {
         sessions.push(server.client().in_session("2025-11-25").await);
@@ -59,7 +59,7 @@ async fn the_oldest_of_too_many_sessions_ends() {
 
 #[tokio::test]
 async fn long_paths_and_large_texts_are_refused() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let file = |path: String| json!({"path": path, "content": ""});
     let long = |last: usize| format!("work/{}{}", format!("{}/", "a".repeat(199)).repeat(5), "b".repeat(last));
@@ -78,7 +78,7 @@ async fn long_paths_and_large_texts_are_refused() {
 
 #[tokio::test]
 async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let file = |name: &str| json!({"path": format!("work/{name}"), "content": ""});
     client.value("write_file", file("first")).await;
@@ -91,7 +91,7 @@ async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
 
 #[tokio::test]
 async fn data_and_secrets_past_their_limits_are_refused() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let cases = [
         ("let deep = 1; for (let n = 0; n < 65; n++) deep = [deep]; g.store.put('c', 'k', deep)", "limit of 64 levels"),
@@ -126,7 +126,7 @@ async fn data_and_secrets_past_their_limits_are_refused() {
 
 #[tokio::test]
 async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
-    let server = Place::new("[approvals]\nwait_seconds = 0", &[]).serve().await;
+    let server = Setup::new(NO_WAIT, &[]).serve().await;
     let client = server.client();
     let console = server.console().await;
     let form = json!({"reason": "x".repeat(2 << 20)}).to_string();
@@ -139,7 +139,7 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
     lacks(page("/approvals").await, ">7021<");
 
     for number in 0..50 {
-        client.with("guichet-conversation", format!("talk-{number}")).plain("list_files").await;
+        client.in_conversation(format!("talk-{number}")).plain("list_files").await;
     }
     assert_eq!(page("/conversations").await.matches("href=\"/conversations/one").count(), 50);
     client.plain("list_files").await;
@@ -153,9 +153,9 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
 #[tokio::test]
 async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     for number in 0..31 {
-        let client = server.client().with("guichet-conversation", format!("talk-{}", number % 2));
+        let client = server.client().in_conversation(format!("talk-{}", number % 2));
         client.error("http_request", json!({"url": site.url_on(&format!("a{number}.localhost"), "/")})).await;
     }
     let page = server.console().await.send("GET", "/domains", "").await.body;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::harness::{Place, has, on_page};
+use crate::harness::{Setup, has, on_page};
 
 #[tokio::test]
 async fn a_form_of_very_many_fields_is_read() {
@@ -20,13 +20,13 @@ async fn a_form_of_very_many_fields_is_read() {
 #[tokio::test]
 async fn very_many_domains_are_added_to_a_one_line_list_and_removed() {
     let names = |range: std::ops::Range<usize>| Vec::from_iter(range.map(|at| format!("h{at}.example")));
-    let place = Place::new("", &[]).trusted().await;
-    place.write("domains.json", json!(names(0..60_000)).to_string());
-    place.write("../home/config.toml", format!("domains = {}", json!(names(0..60_000))));
+    let setup = Setup::new("", &[]).trusted().await;
+    setup.write("domains.json", json!(names(0..60_000)).to_string());
+    setup.write("../home/config.toml", format!("domains = {}", json!(names(0..60_000))));
     let change = async {
         for (verb, names) in [("add", names(60_000..65_000)), ("remove", names(1..5000))] {
             for level in [&[][..], &["--global"]] {
-                place
+                setup
                     .succeeds(&[&["domain", verb], level, &Vec::from_iter(names.iter().map(String::as_str))].concat())
                     .await;
             }
@@ -34,6 +34,6 @@ async fn very_many_domains_are_added_to_a_one_line_list_and_removed() {
     };
     timeout(Duration::from_secs(120), change).await.unwrap();
     let left = [names(0..1), names(5000..65_000)].concat();
-    assert!(serde_json::from_str::<Vec<String>>(&place.read("domains.json")).unwrap() == left);
-    assert!(place.read("../home/config.toml").split('"').skip(1).step_by(2).eq(&left));
+    assert!(serde_json::from_str::<Vec<String>>(&setup.read("domains.json")).unwrap() == left);
+    assert!(setup.read("../home/config.toml").split('"').skip(1).step_by(2).eq(&left));
 }

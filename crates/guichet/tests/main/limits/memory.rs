@@ -3,10 +3,7 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::{
-    harness::{ALLOW_ALL, Place, Server, has, lacks, on_page},
-    network::routes::chromium,
-};
+use crate::harness::{ALLOW_ALL, Build, Server, Setup, has, lacks, on_page};
 
 /// Each keeps about 16 MiB more.
 const STEPS: [&str; 3] = [
@@ -22,22 +19,22 @@ fn allocating(step: &str, steps: usize, done: &str) -> String {
     )
 }
 
-async fn serve_without_cap(site: &Site, is_full: bool) -> Server {
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern()]).with_chromium_script(&chromium(is_full));
+async fn serve_without_cap(site: &Site, build: Build) -> Server {
+    let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern()]).with_chromium(build);
     // The usual cap of a test would stop the page first.
-    place
+    setup
         .launcher
         .iter_mut()
         .filter(|word| word.starts_with("--data"))
         .for_each(|cap| *cap = "--data=4294967296:".into());
-    place.serve().await
+    setup.serve().await
 }
 
-async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
+async fn a_greedy_page_is_stopped_and_others_go_on(build: Build) {
     let site = Site::http().await;
-    let server = serve_without_cap(&site, is_full).await;
+    let server = serve_without_cap(&site, build).await;
     let client = server.client();
-    let bystander = client.with("guichet-conversation", "other");
+    let bystander = client.in_conversation("other");
     let done = "document.body.append('Done')";
     bystander.show(&site, &format!("<body><script>{}</script>", allocating(STEPS[1], 20, done))).await;
 
@@ -53,12 +50,12 @@ async fn a_greedy_page_is_stopped_and_others_go_on(is_full: bool) {
 
 #[tokio::test]
 async fn a_pages_memory_is_bounded_on_the_headless_shell() {
-    a_greedy_page_is_stopped_and_others_go_on(false).await;
+    a_greedy_page_is_stopped_and_others_go_on(Build::Headless).await;
 }
 
 #[tokio::test]
 async fn a_pages_memory_is_bounded_on_full_chromium() {
-    a_greedy_page_is_stopped_and_others_go_on(true).await;
+    a_greedy_page_is_stopped_and_others_go_on(Build::Full).await;
 }
 
 #[tokio::test]
@@ -71,11 +68,11 @@ async fn a_page_that_hoards_blobs_is_stopped_and_one_that_has_fewer_goes_on() {
             script.replace("next, 5", "next, 60")
         )
     };
-    for is_full in [false, true] {
+    for build in Build::BOTH {
         let site = Site::http().await;
-        let server = serve_without_cap(&site, is_full).await;
+        let server = serve_without_cap(&site, build).await;
         let client = server.client();
-        let bystander = client.with("guichet-conversation", "other");
+        let bystander = client.in_conversation("other");
         bystander.show(&site, &hoarding(20)).await;
         bystander.ok("wait_for", json!({"text": "Made"})).await;
 

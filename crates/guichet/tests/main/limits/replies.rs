@@ -3,10 +3,9 @@
 use guichet_testkit::{Era, Site, Upstream, eventually};
 use serde_json::{Value, json};
 
-use super::time::Clock;
 use crate::{
     gateway::PLAY,
-    harness::{ALLOW_ALL, Client, Place, Server, has, message},
+    harness::{ALLOW_ALL, Client, Clock, Server, Setup, has, read_until, rpc_message},
 };
 
 const STILL_RUNNING: &str = "This call is still running";
@@ -25,7 +24,7 @@ async fn release(client: &Client) {
 }
 
 async fn quick_to_answer(site: &Site) -> Server {
-    Place::new(&format!("limits.reply_seconds = 2\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await
+    Setup::new(&format!("limits.reply_seconds = 2\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await
 }
 
 async fn steps_of_scripts(server: &Server) -> Vec<String> {
@@ -35,16 +34,16 @@ async fn steps_of_scripts(server: &Server) -> Vec<String> {
 #[tokio::test]
 async fn a_call_that_is_approved_late_is_answered_within_the_minute_and_runs_once() {
     let site = Site::http().await;
-    let clock = Clock::of(Place::new("", &[&site.pattern()])).await;
+    let clock = Clock::serve(Setup::new("", &[&site.pattern()])).await;
     let server = &clock.server;
     let client = server.client();
     let approve_late = async {
-        server.request(true).await;
+        server.waiting_request().await;
         clock.skip(35);
         server.answer(&["allow"]).await;
         site.await_hit("/begun").await;
     };
-    has(clock.after(20, approve_late, client.error("execute_script", held_script(&site))).await, STILL_RUNNING);
+    has(clock.after(55, approve_late, client.error("execute_script", held_script(&site))).await, STILL_RUNNING);
 
     release(&client).await;
     assert_eq!(client.ok("execute_script", held_script(&site)).await, "the result");
@@ -56,7 +55,7 @@ async fn a_call_that_is_approved_late_is_answered_within_the_minute_and_runs_onc
 async fn an_operator_who_has_set_longer_times_gets_the_result_in_one_reply() {
     let site = Site::http().await;
     let settings = format!("servers.script.call_timeout_seconds = 300\n{ALLOW_ALL}");
-    let clock = Clock::of(Place::new(&settings, &[&site.pattern()])).await;
+    let clock = Clock::serve(Setup::new(&settings, &[&site.pattern()])).await;
     let client = clock.server.client();
     let later = async {
         site.await_hit("/begun").await;
@@ -69,13 +68,15 @@ async fn an_operator_who_has_set_longer_times_gets_the_result_in_one_reply() {
 #[tokio::test]
 async fn an_upstream_that_hangs_past_the_reply_still_counts_against_its_breaker() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let clock = Clock::of(Place::new(&upstream.declared("up"), &[])).await;
+    let clock = Clock::serve(Setup::new(&upstream.declared("up"), &[])).await;
     let server = &clock.server;
     server.succeeds(&["server", "test", "up"]).await;
     let client = server.client();
     let calls = futures::future::join_all((0..3).map(|_| client.error(PLAY, json!({"end": "hang"}))));
     let begun = eventually("three calls", async || (upstream.received("tools/call").len() == 3).then_some(()));
-    clock.after(55, begun, calls).await.iter().for_each(|reply| has(reply, STILL_RUNNING));
+    for reply in clock.after(55, begun, calls).await {
+        has(reply, STILL_RUNNING);
+    }
     clock.skip(5);
     let is_open = async || server.listing(&["server", "list"]).await[0]["open_seconds"].as_u64();
     eventually("the breaker to open", is_open).await;
@@ -107,7 +108,7 @@ async fn identical_calls_each_run_in_other_conversations_or_if_none_was_answered
         client.error("execute_script", held_script(&site)),
         client.error("execute_script", held_script(&site))
     );
-    client.with("guichet-conversation", "other").error("execute_script", held_script(&site)).await;
+    client.in_conversation("other").error("execute_script", held_script(&site)).await;
     eventually("three runs", async || (site.hits("/begun").len() == 3).then_some(())).await;
     assert_eq!(steps_of_scripts(&server).await, ["allowed"; 3]);
 }
@@ -116,14 +117,14 @@ async fn identical_calls_each_run_in_other_conversations_or_if_none_was_answered
 async fn a_joined_call_outlives_a_lost_connection_and_ends_when_it_is_cancelled() {
     let site = Site::http().await;
     let settings = format!("limits.reply_seconds = 5\n{ALLOW_ALL}");
-    let server = Place::new(&settings, &[&site.pattern()]).serve().await;
-    let bare = server.client().with("guichet-conversation", "one");
+    let server = Setup::new(&settings, &[&site.pattern()]).serve().await;
+    let bare = server.client().in_conversation("one");
     let in_session = bare.in_session("2025-06-18").await;
     has(bare.error("execute_script", held_script(&site)).await, STILL_RUNNING);
     let call = json!({"name": "execute_script", "arguments": held_script(&site), "_meta": {"progressToken": 1}});
     let join = async |client: &Client| {
-        let mut response = client.open("POST", "/mcp", message("tools/call", call.clone())).await;
-        crate::harness::read_until(&mut response, "is still running").await;
+        let mut response = client.open("POST", "/mcp", rpc_message("tools/call", call.clone())).await;
+        read_until(&mut response, "is still running").await;
         response
     };
     let script_row = async || server.audited().await.into_iter().find(|row| row["tool"] == "execute_script").unwrap();

@@ -2,14 +2,11 @@ use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::{
-    harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks},
-    sandbox,
-};
+use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks};
 
 #[tokio::test]
 async fn a_scripts_source_values_log_and_depth_are_bounded() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write(
         "scripts/deep.js",
         "g.store.put('depths', args.n, 1); await g.tools.call('script_run', {name: 'deep.js', args: {n: args.n + 1}})",
@@ -34,7 +31,7 @@ async fn a_scripts_source_values_log_and_depth_are_bounded() {
 #[tokio::test]
 async fn a_scripts_thirty_third_call_waits() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let url = site.url("/hang");
     // A call that the script waits for goes at once, so a thirty-third request would have been sent before it.
@@ -51,7 +48,7 @@ async fn a_scripts_thirty_third_call_waits() {
 
 #[tokio::test]
 async fn an_agents_tasks_and_workers_are_bounded() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let task = |source: &str| json!({"script": source, "background": true});
     let job = |queue: usize, concurrency: u8| json!({"queue": queue.to_string(), "script": "console.log(1)", "concurrency": concurrency});
@@ -73,7 +70,7 @@ async fn an_agents_tasks_and_workers_are_bounded() {
 
 #[tokio::test]
 async fn the_scripts_that_scripts_start_are_bounded() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write("scripts/rest.js", "g.store.put('resting', args.n, 1); await g.sleep(1e6)");
     let client = server.client();
     let many =
@@ -86,7 +83,7 @@ async fn the_scripts_that_scripts_start_are_bounded() {
 
 #[tokio::test]
 async fn saved_scripts_are_listed_to_a_depth() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     server.write("scripts/1/2/3/4/near.js", "");
     server.write("scripts/1/2/3/4/5/far.js", "");
     let listed = server.client().plain("script_list").await;
@@ -96,10 +93,10 @@ async fn saved_scripts_are_listed_to_a_depth() {
 
 #[tokio::test]
 async fn an_agents_seventeenth_command_waits() {
-    let server = sandbox::place("").serve().await;
+    let server = Setup::for_programs("").serve().await;
     let sleep = async |number: usize| {
-        let client = server.client().with("guichet-conversation", number.to_string());
-        client.ran("run_command", json!({"command": "touch work/begun; sleep 600"})).await
+        let client = server.client().in_conversation(number.to_string());
+        client.run_program("run_command", json!({"command": "touch work/begun; sleep 600"})).await
     };
     let has_begun = |number: &usize| server.home.join(format!("workspaces/shop/local/{number}/work/begun")).exists();
     let look = async {

@@ -1,11 +1,5 @@
 //! The limits that are too long to wait for. libfaketime moves the server's clock.
 
-use std::{
-    fs,
-    sync::atomic::{AtomicU64, Ordering},
-    time::Duration,
-};
-
 use guichet_testkit::{Authority, Era, Site, Upstream, eventually};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,78 +10,30 @@ use crate::{
         oauth::Login,
         relay::{post_stateless, question},
     },
-    harness::{FOR_A_PROGRAM, Place, Server, has, lacks},
-    sandbox,
+    harness::{Clock, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks},
 };
 
 /// With this, a reply waits for its call's end, and is never "still running".
 const LATE_REPLIES: &str = "[limits]\nreply_seconds = 0\n";
 
-pub(super) struct Clock {
-    pub(super) server: Server,
-    ahead: AtomicU64,
-}
-
-impl Clock {
-    pub(super) async fn of(place: Place) -> Self {
-        Self { server: Self::installed(place).serve().await, ahead: AtomicU64::new(0) }
-    }
-
-    pub(super) async fn of_powershell(place: Place) -> Self {
-        let server = Self::installed(place).start(&["powershell", "-Port", "0"], "Ctrl-C").await;
-        Self { server, ahead: AtomicU64::new(0) }
-    }
-
-    fn installed(mut place: Place) -> Place {
-        let file = place.root.path().join("clock");
-        fs::write(&file, "+0").unwrap();
-        place.variables.extend([
-            ("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1".to_owned()),
-            ("FAKETIME_TIMESTAMP_FILE", file.display().to_string()),
-            ("FAKETIME_NO_CACHE", "1".to_owned()),
-        ]);
-        place
-    }
-
-    pub(super) fn skip(&self, seconds: u64) {
-        let ahead = self.ahead.fetch_add(seconds, Ordering::Relaxed) + seconds;
-        let root = self.server.root.path();
-        fs::write(root.join("next"), format!("+{ahead}")).unwrap();
-        fs::rename(root.join("next"), root.join("clock")).unwrap();
-    }
-
-    /// What `work` ends with when `seconds` have passed since it had `begun`.
-    pub(super) async fn after<T>(&self, seconds: u64, begun: impl Future, work: impl Future<Output = T>) -> T {
-        let skip = async {
-            begun.await;
-            self.skip(seconds);
-            tokio::time::sleep(Duration::from_secs(15)).await;
-        };
-        tokio::select! {
-            ended = work => ended,
-            () = skip => panic!("it goes on after {seconds} s"),
-        }
-    }
-}
-
 #[tokio::test]
 async fn a_body_or_an_upload_that_does_not_come_is_refused() {
-    let clock = Clock::of(Place::new("", &[])).await;
+    let clock = Clock::serve(Setup::new("", &[])).await;
     for (request, refusal) in [("POST /mcp", "too long to arrive"), ("PUT /files/uploads/a", "did not arrive whole")] {
-        #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
-        let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", clock.server.port)).await.unwrap();
+        let stopwatch = clock.stopwatch();
+        let mut stream = clock.server.client().connect().await.unwrap();
         let head = "host: localhost\r\nconnection: close\r\ncontent-length: 9\r\nexpect: 100-continue";
         stream.write_all(format!("{request} HTTP/1.1\r\n{head}\r\n\r\n").as_bytes()).await.unwrap();
         stream.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).await.unwrap();
         let mut answer = String::new();
-        clock.after(30, async {}, stream.read_to_string(&mut answer)).await.unwrap();
+        stopwatch.after(30, async {}, stream.read_to_string(&mut answer)).await.unwrap();
         has(answer, refusal);
     }
 }
 
 #[tokio::test]
 async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
-    let clock = Clock::of(Place::new("[approvals]\nwait_seconds = 0", &[])).await;
+    let clock = Clock::serve(Setup::new(NO_WAIT, &[])).await;
     has(clock.server.client().script_error("1").await, "pending");
     for (seconds, listed) in [(14 * 60, 1), (60, 0)] {
         clock.skip(seconds);
@@ -98,7 +44,7 @@ async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
 #[tokio::test]
 async fn scripts_and_requests_end_at_their_usual_limits() {
     let site = Site::http().await;
-    let clock = Clock::of(Place::new(&format!("{FOR_A_PROGRAM}{LATE_REPLIES}"), &[&site.pattern()])).await;
+    let clock = Clock::serve(Setup::new(&format!("{FOR_A_PROGRAM}{LATE_REPLIES}"), &[&site.pattern()])).await;
     let client = clock.server.client();
     let endless = |mark: &str| format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(mark));
 
@@ -106,28 +52,30 @@ async fn scripts_and_requests_end_at_their_usual_limits() {
     has(clock.after(30, site.await_hit("/hang"), request).await, "in 30 s");
     has(clock.after(60, site.await_hit("/call"), client.script_error(&endless("/call"))).await, "limit of 60 s");
 
+    let stopwatch = clock.stopwatch();
     let task = client.value("execute_script", json!({"script": endless("/task"), "background": true})).await;
     let failure = async || {
         Some(client.ok("task_get", json!({"id": task["task_id"]})).await).filter(|it| it.contains("limit of 3600 s"))
     };
-    clock.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
+    stopwatch.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
 
     client.script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
+    let stopwatch = clock.stopwatch();
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless("/item")}]})).await;
     let failure = async || Some(client.plain("workers_status").await).filter(|said| said.contains("limit of 300 s"));
-    clock.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
+    stopwatch.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
 }
 
 #[tokio::test]
 async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
     let settings = format!("{LATE_REPLIES}[servers.powershell]\nmode = 'host'");
-    let on_the_host = |pwsh| sandbox::place(&settings).with_script("GUICHET_PWSH", pwsh);
+    let on_the_host = |pwsh| Setup::for_programs(&settings).with_script("GUICHET_PWSH", pwsh);
     let cases = [
         (r#"touch "$0.begun"; exec sleep 600"#, 60, "did not become ready"),
-        (r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#, 3610, "3600"),
+        (r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#, 3600, "3600"),
     ];
     for (pwsh, seconds, said) in cases {
-        let clock = Clock::of(on_the_host(pwsh)).await;
+        let clock = Clock::serve(on_the_host(pwsh)).await;
         let client = clock.server.client();
         let mark = clock.server.root.path().join("pwsh.begun");
         let begun = eventually("the mark", async || mark.exists().then_some(()));
@@ -139,7 +87,7 @@ async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
 #[tokio::test]
 async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let clock = Clock::of(Place::new(&upstream.declared("up"), &[])).await;
+    let clock = Clock::serve(Setup::new(&upstream.declared("up"), &[])).await;
     clock.server.succeeds(&["server", "test", "up"]).await;
     for (seconds, is_taken) in [(9 * 60, true), (10 * 60, false)] {
         let client = clock.server.client();
@@ -156,9 +104,10 @@ async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
 async fn a_sign_in_has_ten_minutes_and_each_of_its_requests_twenty_seconds() {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let clock = Clock::of(Place::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[])).await;
+    let clock = Clock::serve(Setup::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[])).await;
+    let stopwatch = clock.stopwatch();
     let login = Login::begin(&clock.server).await;
-    has(clock.after(600, async {}, login.ended()).await.unwrap_err(), "10 minutes");
+    has(stopwatch.after(600, async {}, login.ended()).await.unwrap_err(), "10 minutes");
 
     authority.state.lock().metadata = json!({"registration_endpoint": authority.site.url("/hang")});
     let login = clock.server.fails(&["server", "login", "up", "--no-browser"]);
@@ -167,13 +116,13 @@ async fn a_sign_in_has_ten_minutes_and_each_of_its_requests_twenty_seconds() {
 
 #[tokio::test]
 async fn session_answers_end_when_a_named_conversation_has_been_idle() {
-    let clock = Clock::of(Place::new("[approvals]\nwait_seconds = 0", &[])).await;
+    let clock = Clock::serve(Setup::new(NO_WAIT, &[])).await;
     let server = &clock.server;
-    let client = server.client().with("guichet-conversation", "fixed");
+    let client = server.client().in_conversation("fixed");
     let domain = json!({"domain": "example.com", "reason": "To read it."});
     for (tool, arguments) in [("execute_script", json!({"script": "return 1"})), ("domain_request", domain)] {
         has(client.error(tool, arguments.clone()).await, "pending");
-        let request = server.request(false).await;
+        let request = server.pending_request().await;
         server.succeeds(&["approvals", "allow", "--session", request["id"].as_str().unwrap()]).await;
         client.ok(tool, arguments).await;
     }

@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use crate::{
     gateway::{
-        PLAY, behind,
+        PLAY,
         relay::{converse, post_stateless, question, stateless},
         results::image,
-        tool,
+        serve_upstream, tool,
     },
-    harness::{Place, has, message, read_until},
+    harness::{Setup, has, read_until, rpc_message},
 };
 
 #[tokio::test]
 async fn an_upstreams_answers_and_lists_are_bounded() {
-    let (upstream, server) = behind(Era::Bare, "").await;
+    let (upstream, server) = serve_upstream(Era::Bare, "").await;
     let described =
         |name: &str, bytes: usize| json!({"name": name, "description": "x".repeat(bytes), "inputSchema": {}});
     upstream.offer(json!({"tools": [tool("play"), described("large", 256 << 10), tool(&"n".repeat(2001))]}));
@@ -47,7 +47,7 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
 
 #[tokio::test]
 async fn questions_messages_and_subscriptions_are_bounded() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     let asks = Value::from_iter((0..21).map(|round| json!({format!("q{round}"): question()})));
     has(json!(converse(&server, false, json!({"asks": asks})).await).to_string(), "20");
 
@@ -80,12 +80,13 @@ async fn questions_messages_and_subscriptions_are_bounded() {
     let uris = Vec::from_iter((1..=101).map(|number| format!("doc://{number}")));
     let wanted = json!({"notifications": {"resourceSubscriptions": uris}});
     let (client, params) = stateless(&server.client(), "subscriptions/listen", wanted);
-    read_until(&mut client.open("POST", "/mcp", message("subscriptions/listen", params)).await, "\"doc://100\"]").await;
+    read_until(&mut client.open("POST", "/mcp", rpc_message("subscriptions/listen", params)).await, "\"doc://100\"]")
+        .await;
 }
 
 #[tokio::test]
 async fn completions_are_cut() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     upstream.offer(json!({"tools": [tool("play")], "prompts": [{"name": "greet"}]}));
     server.succeeds(&["server", "test", "up"]).await;
     let result = json!({"completion": {"values": vec!["é".repeat(201); 101]}});
@@ -97,7 +98,8 @@ async fn completions_are_cut() {
 
 #[tokio::test]
 async fn the_console_shows_a_part_of_a_conversations_media() {
-    let (_upstream, server) = behind(Era::Stateless, "[agents.local.grants]\nup = { media = 'reference' }").await;
+    let (_upstream, server) =
+        serve_upstream(Era::Stateless, "[agents.local.grants]\nup = { media = 'reference' }").await;
     for _ in 0..49 {
         server.client().ok(PLAY, json!({"result": {"content": [image()]}})).await;
     }
@@ -110,13 +112,13 @@ async fn a_large_answer_of_an_authorization_server_fails_the_sign_in() {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     authority.state.lock().metadata = json!({"padding": "x".repeat(1 << 20)});
-    let server = Place::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[]).serve().await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "limit of 1 MiB");
 }
 
 #[tokio::test]
 async fn a_sign_in_follows_five_redirects() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     let start = upstream.site.url(&"/redirect?to=".repeat(6));
     let challenge = [("www-authenticate", format!("Bearer resource_metadata=\"{start}/end\""))];
     upstream.intercept(move |_, _| Some((StatusCode::UNAUTHORIZED, challenge.clone()).into_response()));
@@ -126,7 +128,7 @@ async fn a_sign_in_follows_five_redirects() {
 
 #[tokio::test]
 async fn the_console_shows_a_servers_latest_discoveries() {
-    let (upstream, server) = behind(Era::Stateless, "").await;
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     for number in 0..20 {
         upstream.offer(json!({"tools": [tool(&format!("t{number}"))]}));
         server.succeeds(&["server", "test", "up"]).await;

@@ -4,10 +4,9 @@ use guichet_testkit::{Site, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::time::Clock;
-use crate::{
-    harness::{Client, FOR_A_PROGRAM, Place, Server, has, text},
-    workers::{drained, status_when},
+use crate::harness::{
+    Build, Client, Clock, FOR_A_PROGRAM, Server, Setup, has, text,
+    workers::{await_status, drained},
 };
 
 const A_DAY: u64 = 24 * 3600;
@@ -32,14 +31,9 @@ async fn await_requests(server: &Server, count: usize) -> Vec<Value> {
 async fn a_task_waits_a_day_and_keeps_its_time_and_its_tab() {
     let site = Site::http().await;
     // Chromium's own clock must not jump.
-    let chromium = guichet_browser::find_chromium(&guichet_browser::Options {
-        program: None,
-        is_headed: false,
-        home: std::env::temp_dir(),
-    });
-    let launch = format!(r#"unset LD_PRELOAD; exec {} "$@""#, chromium.unwrap().display());
-    let place = Place::new(&asking_for("store_clear"), &[&site.pattern()]).with_chromium_script(&launch);
-    let clock = Clock::of(place).await;
+    let launch = format!(r#"unset LD_PRELOAD; exec {} "$@""#, Build::Headless.program());
+    let setup = Setup::new(&asking_for("store_clear"), &[&site.pattern()]).with_chromium_script(&launch);
+    let clock = Clock::serve(setup).await;
     let server = &clock.server;
     let client = server.client();
     client.show(&site, "<title>Kept</title>").await;
@@ -47,7 +41,7 @@ async fn a_task_waits_a_day_and_keeps_its_time_and_its_tab() {
 
     let nested = json!(format!("{CLEAR}; return (await g.nav.info()).title"));
     let task = start_task(&client, &format!("return (await g.script.execute({nested})).result")).await;
-    let request = server.request(true).await;
+    let request = server.waiting_request().await;
     let waiting = client.value("task_get", json!({"id": task["id"]})).await;
     assert_eq!(json!([waiting["status"], waiting["waiting_for"][0]["tool"]]), json!(["waiting", "store_clear"]));
     has(text(&waiting["waiting_for"][0]["link"]), text(&request["id"]));
@@ -63,7 +57,7 @@ async fn a_task_waits_a_day_and_keeps_its_time_and_its_tab() {
 
 #[tokio::test]
 async fn task_get_returns_as_soon_as_its_task_needs_approval() {
-    let server = Place::new(&asking_for("store_clear"), &[]).serve().await;
+    let server = Setup::new(&asking_for("store_clear"), &[]).serve().await;
     let client = server.client();
     let mut task = start_task(&client, &format!("while (!g.store.count('go')) await g.sleep(10); {CLEAR}")).await;
     task["wait_seconds"] = 50.into();
@@ -79,19 +73,19 @@ async fn task_get_returns_as_soon_as_its_task_needs_approval() {
 
 #[tokio::test]
 async fn workers_wait_a_day_and_keep_their_items() {
-    let clock = Clock::of(Place::new(&asking_for("store_clear"), &[])).await;
+    let clock = Clock::serve(Setup::new(&asking_for("store_clear"), &[])).await;
     let server = &clock.server;
     let client = server.client();
     client.script("for (const n of [1, 2]) g.queue.enqueue('q', n, {maxRetries: 0})").await;
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": CLEAR, "concurrency": 3}]})).await;
     // The two calls are identical, and each has a request of its own.
     await_requests(server, 2).await;
-    status_when(&client, |status| status["waiting_for"].as_array().unwrap().len() == 2).await;
+    await_status(&client, |status| status["waiting_for"].as_array().unwrap().len() == 2).await;
     has(client.plain("workers_status").await, "A worker waits for the operator's approval");
     server.console().await.page_with("/conversations", "needs approval").await;
 
     clock.skip(A_DAY);
-    let status = status_when(&client, |_| true).await;
+    let status = await_status(&client, |_| true).await;
     assert_eq!(json!([status["remaining"], status["dead"], status["active_workers"]]), json!([2, 0, 2]));
     for request in await_requests(server, 2).await {
         server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
@@ -102,11 +96,11 @@ async fn workers_wait_a_day_and_keep_their_items() {
 
 #[tokio::test]
 async fn a_waiting_worker_asks_again_after_a_restart_and_has_lost_no_attempt() {
-    let mut server = Place::new(&asking_for("store_clear"), &[]).serve().await;
+    let mut server = Setup::new(&asking_for("store_clear"), &[]).serve().await;
     server.client().script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
     server.client().value("workers_start", json!({"workers": [{"queue": "q", "script": CLEAR}]})).await;
     for signal in [Signal::TERM, Signal::KILL] {
-        server.request(true).await;
+        server.waiting_request().await;
         server = server.restarted(signal).await;
     }
     server.answer(&["allow"]).await;
@@ -118,7 +112,7 @@ async fn a_waiting_worker_asks_again_after_a_restart_and_has_lost_no_attempt() {
 async fn cancelling_stopping_denying_and_revoking_each_end_the_wait() {
     let settings =
         format!("{}[agents.bot]\nfence = false\ngrants = {{ script = {{}}, data = {{}} }}", asking_for("store_clear"));
-    let server = Place::new(&settings, &[]).serve().await;
+    let server = Setup::new(&settings, &[]).serve().await;
     let bot = server.client_of("bot").await;
     server.client().script("g.store.put('c', 'kept', 1); g.queue.enqueue('q', 1)").await;
     let start_waiting = async || {

@@ -3,13 +3,13 @@
 use guichet_testkit::{PASSWORD, Site, shop};
 use serde_json::json;
 
-use crate::harness::{GUICHET, Place, finish, has, lacks, text};
+use crate::harness::{GUICHET, Setup, finish, has, lacks, text};
 
 async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
     let shop = shop().await;
     let unlisted = Site::http().await;
     let settings = "[[rules]]\ntool = 'type_text'\ndecision = 'allow'\n[agents.buyer.grants]\nbrowser = {}";
-    let server = Place::new(settings, &[&shop.pattern()]).serve().await;
+    let server = Setup::new(settings, &[&shop.pattern()]).serve().await;
     let job = json!({
         "sdk": sdk,
         "transport": transport,
@@ -28,7 +28,7 @@ async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
         assert!(ran.is_success, "{}{}", ran.output, ran.errors);
     };
     let operator = async {
-        server.request(true).await;
+        server.waiting_request().await;
         assert_eq!(shop.hits("/order").len(), 0);
         server.answer(&["allow"]).await
     };

@@ -3,14 +3,14 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Place, has, lacks, message, text};
+use crate::harness::{Setup, has, lacks, rpc_message, text};
 
 #[tokio::test]
 async fn the_compact_list_is_short_and_the_full_one_is_bounded() {
     let servers = ["browser", "data", "script", "http", "secrets", "workspace", "powershell"];
     let grants = servers.map(|server| format!("{server} = {{}}\n")).concat();
-    let server = Place::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
-    let list = async |path| server.client().send("POST", path, message("tools/list", json!({}))).await;
+    let server = Setup::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
+    let list = async |path| server.client().send("POST", path, rpc_message("tools/list", json!({}))).await;
     let compact = list("/mcp/compact").await;
     let full = list("/mcp").await;
     let count = compact.json()["result"]["tools"].as_array().unwrap().len();
@@ -27,7 +27,7 @@ async fn the_compact_list_is_short_and_the_full_one_is_bounded() {
 async fn call_tool_is_granted_approved_and_audited_as_the_tool_that_it_names() {
     let site = Site::http().await;
     let settings = "[agents.local.grants]\nbrowser = { tools = ['navigate', 'click', 'cookie_list'] }";
-    let server = Place::new(settings, &[&site.pattern()]).serve().await;
+    let server = Setup::new(settings, &[&site.pattern()]).serve().await;
     let client = server.client();
     let found = client.ok("find_tools", json!({"query": "cookies"})).await;
     has(&found, "cookie_list: Lists a site's cookies");

@@ -10,7 +10,7 @@ use guichet_testkit::{Era, Upstream, conformance::offers};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::harness::{GUICHET, Place, Ran, finish, text};
+use crate::harness::{CommandOutput, GUICHET, Setup, finish, text};
 
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../node_modules/@modelcontextprotocol");
@@ -24,14 +24,14 @@ fn required(revision: &str, side: &str) -> Vec<String> {
 }
 
 /// The suite, which leaves each scenario's checks in a folder under `results`.
-async fn suite(place: &Place, results: &Path, words: &[&str]) -> Ran {
-    let mut suite = place.program("node");
+async fn suite(setup: &Setup, results: &Path, words: &[&str]) -> CommandOutput {
+    let mut suite = setup.program("node");
     suite.arg(format!("{CLIENTS}/suite.js")).args(words).arg("--output-dir").arg(results).env("GUICHET", GUICHET);
     finish(suite).await
 }
 
 /// Returns the ids of the checks that only warned. A scenario may pass with no check run, which does not count.
-fn judge(results: &Path, name: &str, ran: &Ran) -> Vec<String> {
+fn judge(results: &Path, name: &str, ran: &CommandOutput) -> Vec<String> {
     let named = results.join(name);
     let is_its = |path: &PathBuf| {
         let after = path.to_str().unwrap().strip_prefix(named.to_str().unwrap());
@@ -55,7 +55,7 @@ async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> 
     let upstream = Upstream::start(era).await;
     upstream.offer(offers());
     let more = "prefix = ''\nask = 'none'\nfence = false\nsampling = true\nroots = true\n[agents.local.grants]\nup = { media = 'inline' }";
-    let server = Place::new(&(upstream.declared("up") + more), &[]).serve().await;
+    let server = Setup::new(&(upstream.declared("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     let scenarios = required(revision, "server");
     assert_eq!(scenarios.len(), count);
@@ -67,15 +67,15 @@ async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> 
 
 /// One at a time, since all at once overload a small machine.
 async fn as_a_client(revision: &str, count: usize) -> Vec<String> {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     let scenarios = required(revision, "client");
     let mut warnings = Vec::new();
     assert_eq!(scenarios.len(), count);
-    let results = place.root.path().join("results");
+    let results = setup.root.path().join("results");
     let driver = format!("node {CLIENTS}/driver.js");
     for scenario in &scenarios {
         let ran = suite(
-            &place,
+            &setup,
             &results,
             &["client", "--command", &driver, "--scenario", scenario, "--spec-version", revision],
         )
@@ -138,7 +138,7 @@ async fn the_reference_server_works_behind_guichet_over_both_transports() {
             "[servers.all]\nurl = 'http://127.0.0.1:{port}/{path}'\ntransport = '{transport}'\nask = 'none'\nsampling = true\n\
              [agents.local.grants]\nall = {{ media = 'inline' }}"
         );
-        let server = Place::new(&settings, &[]).serve().await;
+        let server = Setup::new(&settings, &[]).serve().await;
         assert!(!server.succeeds(&["server", "test", "all"]).await.contains("left out"));
         let mut client = server.program("node");
         client.args([format!("{CLIENTS}/everything.js"), format!("http://127.0.0.1:{}/mcp", server.port)]);

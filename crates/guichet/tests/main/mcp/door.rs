@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::harness::{Place, has, lacks, message, read_until, text};
+use crate::harness::{Setup, has, lacks, read_until, rpc_message, text};
 
 #[tokio::test]
 async fn a_bare_post_gets_plain_json_whatever_its_headers() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let bare = server.client();
     let clients = [
         bare.with("accept", "*/*").with("content-type", "application/x-www-form-urlencoded"),
@@ -22,7 +22,7 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
         ["$ref", "oneOf", "anyOf", "outputSchema"].iter().for_each(|word| lacks(&answer.body, word));
     }
     let batch =
-        format!(r#"[{}, {{"jsonrpc":"2.0","method":"notifications/initialized"}}, 7]"#, message("ping", json!({})));
+        format!(r#"[{}, {{"jsonrpc":"2.0","method":"notifications/initialized"}}, 7]"#, rpc_message("ping", json!({})));
     let replies = bare.send("POST", "/mcp", batch).await.json();
     assert_eq!(
         (&replies[0]["result"], &replies[1]["error"]["code"], &replies[2]),
@@ -34,7 +34,7 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
 
 #[tokio::test]
 async fn all_five_revisions_are_served() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let client = server.client().in_session(revision).await.with("mcp-protocol-version", revision);
         has(client.ok("DomainList", json!({})).await, "No domain is allowed");
@@ -58,7 +58,7 @@ async fn all_five_revisions_are_served() {
 
 #[tokio::test]
 async fn a_foreign_origin_or_host_is_forbidden_and_a_proxy_is_not_local() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let port = server.port;
     let cases = [
         ("origin", format!("http://127.0.0.1:{port}"), 200),
@@ -85,24 +85,22 @@ async fn a_foreign_origin_or_host_is_forbidden_and_a_proxy_is_not_local() {
 
 #[tokio::test]
 async fn a_listed_host_is_let_in_with_a_token_only() {
-    let place = Place::new("[agents.local]", &[]).trusted().await;
-    let token = place.succeeds(&["agent", "token", "local"]).await;
-    std::fs::write(place.home.join("config.toml"), "allowed_hosts = ['Guichet.example']").unwrap();
-    let server = place.serve().await;
+    let setup = Setup::new("[agents.local]", &[]).trusted().await;
+    let token = setup.succeeds(&["agent", "token", "local"]).await;
+    std::fs::write(setup.home.join("config.toml"), "allowed_hosts = ['Guichet.example']").unwrap();
+    let server = setup.serve().await;
     let client = server.client().with("host", "guichet.example");
     assert_eq!(client.rpc("ping", json!({})).await.status, 401);
-    assert_eq!(
-        client.with("authorization", format!("Bearer {}", token.trim())).rpc("ping", json!({})).await.status,
-        200
-    );
+    assert_eq!(client.with_token(&token).rpc("ping", json!({})).await.status, 200);
 }
 
 #[tokio::test]
 async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     let nested = |depth: usize| {
-        message("ping", json!({"a": 0})).replace("0}", &format!("{}{}}}", "[".repeat(depth - 2), "]".repeat(depth - 2)))
+        rpc_message("ping", json!({"a": 0}))
+            .replace("0}", &format!("{}{}}}", "[".repeat(depth - 2), "]".repeat(depth - 2)))
     };
     assert_eq!(client.send("POST", "/mcp", nested(64)).await.status, 200);
     assert_eq!(client.rpc("ping", json!({"a": "x".repeat((8 << 20) - 100)})).await.status, 200);
@@ -113,9 +111,9 @@ async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
         (String::new(), -32700, "not JSON"),
         ("[]".to_owned(), -32600, "from 1 to 100"),
         (r#"{"id":1,"method":"ping"}"#.to_owned(), -32600, "not a JSON-RPC message"),
-        (message("tools/call", json!({"arguments": {}})), -32602, "\"name\""),
-        (message("tools/call", json!({"name": "tab_list", "arguments": "a"})), -32602, "\"arguments\""),
-        (message("nothing", json!({})), -32601, "nothing"),
+        (rpc_message("tools/call", json!({"arguments": {}})), -32602, "\"name\""),
+        (rpc_message("tools/call", json!({"name": "tab_list", "arguments": "a"})), -32602, "\"arguments\""),
+        (rpc_message("nothing", json!({})), -32601, "nothing"),
     ];
     for (body, code, cause) in cases {
         let error = client.send("POST", "/mcp", body).await.json()["error"].take();
@@ -124,8 +122,7 @@ async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
     }
 
     // The refusal comes before any of the body has been sent.
-    #[expect(clippy::disallowed_methods, reason = "a test plays the client")]
-    let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", server.port)).await.unwrap();
+    let mut stream = server.client().connect().await.unwrap();
     stream.write_all(b"POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: 8388609\r\n\r\n").await.unwrap();
     let mut status_line = [0; 12];
     stream.read_exact(&mut status_line).await.unwrap();
@@ -134,7 +131,7 @@ async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
 
 #[tokio::test]
 async fn a_mistaken_call_is_told_how_to_mend_it() {
-    let server = Place::new("[limits]\ncalls_per_minute = 1", &[]).serve().await;
+    let server = Setup::new("[limits]\ncalls_per_minute = 1", &[]).serve().await;
     let client = server.client();
     has(client.error("navigat", json!({})).await, "The nearest is navigate.");
     has(client.error("navigate", json!({"uri": "a"})).await, "Did you mean url?");
@@ -146,13 +143,13 @@ async fn a_mistaken_call_is_told_how_to_mend_it() {
 
 #[tokio::test]
 async fn a_token_names_an_agent_who_has_only_its_grants() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let local = server.client();
     let unknown = local.error("no_such", json!({})).await;
     has(server.succeeds(&["agent", "add", "reader"]).await, "a request without a token is refused");
     assert_eq!(local.rpc("ping", json!({})).await.status, 401);
     let token = server.succeeds(&["agent", "token", "reader"]).await;
-    let reader = local.with("authorization", format!("Bearer {}", token.trim())).in_session("2025-11-25").await;
+    let reader = local.with_token(&token).in_session("2025-11-25").await;
     assert_eq!(reader.tool_names().await, [""; 0]);
 
     let mut events = reader.open("GET", "/mcp", "").await;
@@ -176,10 +173,10 @@ async fn a_token_names_an_agent_who_has_only_its_grants() {
 
 #[tokio::test]
 async fn the_conversation_is_the_header_then_the_hint_then_the_session() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let in_session = server.client().in_session("2025-06-18").await;
     let hinted = json!({"name": "tab_list", "_meta": {"vscode.conversationId": "hint"}});
-    in_session.with("guichet-conversation", "header").rpc("tools/call", hinted.clone()).await;
+    in_session.in_conversation("header").rpc("tools/call", hinted.clone()).await;
     in_session.rpc("tools/call", hinted).await;
     in_session.ok("tab_list", json!({})).await;
     server.client().ok("tab_list", json!({})).await;
@@ -190,11 +187,11 @@ async fn the_conversation_is_the_header_then_the_hint_then_the_session() {
 
 #[tokio::test]
 async fn each_project_has_its_own_agents_and_domains() {
-    let place = Place::new("[agents.bot.grants]\nbrowser = {}", &["first.example"]);
-    place.succeeds(&["init", "../second"]).await;
-    place.succeeds(&["--project", "../second", "domain", "add", "second.example"]).await;
-    place.succeeds(&["--project", "../second", "agent", "add", "bot", "--grant", "browser"]).await;
-    let server = place.serve_with(&["--project", ".", "--project", "../second"]).await;
+    let setup = Setup::new("[agents.bot.grants]\nbrowser = {}", &["first.example"]);
+    setup.succeeds(&["init", "../second"]).await;
+    setup.succeeds(&["--project", "../second", "domain", "add", "second.example"]).await;
+    setup.succeeds(&["--project", "../second", "agent", "add", "bot", "--grant", "browser"]).await;
+    let server = setup.serve_with(&["--project", ".", "--project", "../second"]).await;
     for (project, domain) in [(".", "first.example"), ("../second", "second.example")] {
         let token = server.succeeds(&["agent", "token", "bot", "--project", project]).await;
         let client = server.client().with("authorization", format!("bearer {}", token.trim()));
@@ -205,7 +202,7 @@ async fn each_project_has_its_own_agents_and_domains() {
 
 #[tokio::test]
 async fn null_stands_for_an_argument_that_is_left_out() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     has(server.client().ok("tab_list", serde_json::Value::Null).await, "No tab is open");
     has(server.client().ok("list_files", json!({"path": null})).await, "There is no file");
 }

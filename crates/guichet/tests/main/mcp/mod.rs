@@ -5,4 +5,4 @@ mod compact;
 mod conformance;
 mod door;
 mod reference;
-pub(crate) mod users;
+mod users;

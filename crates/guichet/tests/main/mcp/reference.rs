@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Place, text};
+use crate::harness::{Setup, text};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/tools.md");
 const DECLARATIONS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/guichet.d.ts");
@@ -36,7 +36,7 @@ fn section(tool: &Value) -> String {
 async fn the_tool_reference_is_fresh() {
     let servers = ["browser", "data", "script", "http", "secrets", "workspace", "powershell"];
     let grants = servers.map(|server| format!("{server} = {{}}\n")).concat();
-    let server = Place::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
+    let server = Setup::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
     let listed = server.client().rpc("tools/list", json!({})).await.json();
     let sections: String = listed["result"]["tools"].as_array().unwrap().iter().map(section).collect();
     let committed = fs::read_to_string(PAGE).unwrap();
@@ -45,7 +45,7 @@ async fn the_tool_reference_is_fresh() {
 
 #[tokio::test]
 async fn the_declarations_are_fresh() {
-    keep_fresh(DECLARATIONS, &Place::new("", &[]).succeeds(&["types"]).await);
+    keep_fresh(DECLARATIONS, &Setup::new("", &[]).succeeds(&["types"]).await);
 }
 
 fn keep_fresh(path: &str, fresh: &str) {
@@ -64,7 +64,7 @@ fn sources_in(folder: &Path) -> String {
 #[tokio::test]
 async fn more_than_a_hundred_tools_are_listed_and_a_test_calls_each() {
     let tests = sources_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/main"));
-    let names = Place::new("", &[]).serve().await.client().tool_names().await;
+    let names = Setup::new("", &[]).serve().await.client().tool_names().await;
     assert!(names.len() > 100, "{}", names.len());
     assert_eq!(Vec::from_iter(names.iter().filter(|name| !tests.contains(&format!("\"{name}\"")))), [""; 0]);
 }

@@ -5,14 +5,11 @@ use std::{fs, process::Command};
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::{
-    harness::{ALLOW_ALL, Place, finish, has, lacks, message},
-    sandbox::users,
-};
+use crate::harness::{ALLOW_ALL, Setup, current_user, finish, has, lacks, root_and_ordinary_user, rpc_message};
 
 /// Sends `request` as that user, and returns all that comes back.
 async fn exchange(user: u32, host: &str, port: u16, request: &str) -> String {
-    let own = rustix::process::getuid().as_raw();
+    let own = current_user();
     let change = match own {
         _ if user == own => "env".to_owned(),
         0 => format!("setpriv --reuid={user} --regid={user} --clear-groups"),
@@ -30,22 +27,22 @@ fn request(line: &str, headers: &str, body: &str) -> String {
 }
 
 fn ping(line: &str, headers: &str) -> String {
-    request(line, headers, &message("ping", json!({})))
+    request(line, headers, &rpc_message("ping", json!({})))
 }
 
 /// The user who runs the tests, and another.
 fn owner_and_stranger() -> [u32; 2] {
-    let mut users = users();
-    users.sort_by_key(|user| *user != rustix::process::getuid().as_raw());
+    let mut users = root_and_ordinary_user();
+    users.sort_by_key(|user| *user != current_user());
     users
 }
 
 #[tokio::test]
 async fn local_is_the_owner_alone_and_root_is_no_exception() {
-    for owner in users() {
-        let server = Place::new("[agents.local]", &[]).run_by(owner).serve().await;
+    for owner in root_and_ordinary_user() {
+        let server = Setup::new("[agents.local]", &[]).run_as(owner).serve().await;
         for request in [ping("POST /mcp HTTP/1.1", ""), request("GET /files HTTP/1.1", "", "")] {
-            for caller in users() {
+            for caller in root_and_ordinary_user() {
                 let answer = exchange(caller, "127.0.0.1", server.port, &request).await;
                 if caller == owner {
                     has(answer, "200 OK");
@@ -61,7 +58,7 @@ async fn local_is_the_owner_alone_and_root_is_no_exception() {
 #[tokio::test]
 async fn another_user_gets_in_with_a_token() {
     let [_, stranger] = owner_and_stranger();
-    let server = Place::new("[agents.buyer]", &[]).serve().await;
+    let server = Setup::new("[agents.buyer]", &[]).serve().await;
     let token = format!("authorization: Bearer {}\r\n", server.succeeds(&["agent", "token", "buyer"]).await.trim());
     has(exchange(stranger, "127.0.0.1", server.port, &ping("POST /mcp HTTP/1.1", &token)).await, "200 OK");
 }
@@ -69,7 +66,7 @@ async fn another_user_gets_in_with_a_token() {
 #[tokio::test]
 async fn what_the_owners_bare_nginx_passes_on_is_not_local() {
     let [owner, _] = owner_and_stranger();
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for (line, status) in [("POST /mcp HTTP/1.1", "200 OK"), ("POST /mcp HTTP/1.0", "401 Unauthorized")] {
         has(exchange(owner, "127.0.0.1", server.port, &ping(line, "")).await, status);
     }
@@ -78,7 +75,7 @@ async fn what_the_owners_bare_nginx_passes_on_is_not_local() {
 #[tokio::test]
 async fn the_powershell_server_is_the_owners_alone_over_ipv4_and_ipv6() {
     let [owner, stranger] = owner_and_stranger();
-    let server = Place::new("", &[]).start(&["powershell", "-Port", "0"], "Ctrl-C").await;
+    let server = Setup::new("", &[]).serve_powershell(&["-Port", "0"]).await;
     for host in ["127.0.0.1", "::1"] {
         has(exchange(owner, host, server.port, &ping("POST / HTTP/1.1", "")).await, "200 OK");
         has(exchange(stranger, host, server.port, &ping("POST / HTTP/1.1", "")).await, "guichet agent token NAME");
@@ -88,9 +85,9 @@ async fn the_powershell_server_is_the_owners_alone_over_ipv4_and_ipv6() {
 #[tokio::test]
 async fn another_user_reads_the_metrics_only_with_their_token() {
     let [owner, stranger] = owner_and_stranger();
-    let mut place = Place::new("", &[]);
-    place.variables.push(("GUICHET_METRICS_TOKEN", "for-prometheus".to_owned()));
-    let server = place.serve().await;
+    let mut setup = Setup::new("", &[]);
+    setup.variables.push(("GUICHET_METRICS_TOKEN", "for-prometheus".to_owned()));
+    let server = setup.serve().await;
     let port = server.console().await.port;
     let read =
         async |user, headers| exchange(user, "127.0.0.1", port, &request("GET /metrics HTTP/1.1", headers, "")).await;
@@ -106,7 +103,7 @@ async fn another_user_reads_the_metrics_only_with_their_token() {
 #[tokio::test]
 async fn the_link_in_a_browsers_arguments_signs_in_no_other_user() {
     let [owner, stranger] = owner_and_stranger();
-    let server = Place::new("", &[]).with_script("BROWSER", "echo \"$1\" >opened").serve().await;
+    let server = Setup::new("", &[]).with_script("BROWSER", "echo \"$1\" >opened").serve().await;
     let printed = server.succeeds(&["console"]).await;
     let read = async || fs::read_to_string(server.project.join("opened")).ok().filter(|link| link.ends_with('\n'));
     let opened = eventually("the browser", read).await;
@@ -117,32 +114,14 @@ async fn the_link_in_a_browsers_arguments_signs_in_no_other_user() {
     }
 }
 
-/// Has Chromium leave its arguments where [`proxy_port`] finds them.
-pub(crate) fn noting_the_proxy(place: Place) -> Place {
-    let options = guichet_browser::Options { program: None, is_headed: false, home: place.home.clone() };
-    let program = guichet_browser::find_chromium(&options).unwrap();
-    let file = place.root.path().join("arguments");
-    place.with_chromium_script(&format!(
-        "printf '%s\\n' \"$@\" >'{}'\nexec '{}' \"$@\"",
-        file.display(),
-        program.display()
-    ))
-}
-
-/// That of the profile that was opened last.
-pub(crate) fn proxy_port(place: &Place) -> u16 {
-    let arguments = fs::read_to_string(place.root.path().join("arguments")).unwrap();
-    arguments.lines().find_map(|line| line.strip_prefix("--proxy-server=127.0.0.1:")).unwrap().parse().unwrap()
-}
-
 #[tokio::test]
 async fn another_user_cannot_use_a_conversations_proxy() {
     let [owner, stranger] = owner_and_stranger();
     let site = Site::http().await;
-    let server = noting_the_proxy(Place::new(ALLOW_ALL, &[&site.pattern()])).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).recording_chromium_flags().serve().await;
     server.client().ok("profile_use", json!({"name": "shop"})).await;
     let request = request(&format!("GET {} HTTP/1.1", site.url("/inside")), "", "");
-    assert_eq!(exchange(stranger, "127.0.0.1", proxy_port(&server), &request).await, "");
+    assert_eq!(exchange(stranger, "127.0.0.1", server.proxy_port(), &request).await, "");
     assert_eq!(site.connections(), 0);
-    has(exchange(owner, "127.0.0.1", proxy_port(&server), &request).await, "200 OK");
+    has(exchange(owner, "127.0.0.1", server.proxy_port(), &request).await, "200 OK");
 }

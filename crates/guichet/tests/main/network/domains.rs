@@ -3,16 +3,16 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page, text};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page, text};
 
 const AS_IF_PUBLIC: &str = "[network]\nallow_private = ['127.0.0.0/8']\n[[rules]]\ndecision = 'allow'\n";
 
 #[tokio::test]
 async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
     let site = Site::http().await;
-    let server = Place::new(AS_IF_PUBLIC, &["*.project.localhost"]).serve().await;
+    let server = Setup::new(AS_IF_PUBLIC, &["*.project.localhost"]).serve().await;
     let client = server.client();
-    let other = server.client().with("guichet-conversation", "other");
+    let other = server.client().in_conversation("other");
     let to = |host| json!({"url": site.url_on(host, "/")});
     client.ok("navigate", to("a.b.project.localhost")).await;
     for host in ["project.localhost", "global.localhost", "session.localhost"] {
@@ -36,7 +36,7 @@ async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
 
 #[tokio::test]
 async fn an_agent_cannot_ask_for_a_private_address_or_a_whole_top_level_domain() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     for domain in ["localhost", "localhost:*", "127.0.0.1", "127.0.0.2:3000", "10.0.0.1", "[::1]:*", "*.com"] {
         has(server.client().error("domain_request", json!({"domain": domain})).await, "cannot be asked for");
     }
@@ -92,8 +92,8 @@ async fn guichets_own_ports_and_a_name_that_leads_inward_are_not_reached() {
     let site = Site::http().await;
     let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let console = { free }.local_addr().unwrap().port();
-    let place = Place::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]);
-    let server = place.serve_with(&["--project", ".", "--console-port", &console.to_string()]).await;
+    let setup = Setup::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]);
+    let server = setup.serve_with(&["--project", ".", "--console-port", &console.to_string()]).await;
     let client = server.client();
     client.go(&site.url("/control")).await;
     for port in [server.port, console] {
@@ -110,9 +110,9 @@ async fn guichets_own_ports_and_a_name_that_leads_inward_are_not_reached() {
 #[tokio::test]
 async fn a_resource_host_serves_assets_and_cannot_be_visited() {
     let site = Site::http().await;
-    let place = Place::new("[network]\nstrict = true\nallow_private = ['127.0.0.0/8']", &[]);
-    place.write("domains.json", json!({"domains": [site.pattern()], "resources": ["cdn.localhost"]}).to_string());
-    let server = place.serve().await;
+    let setup = Setup::new("[network]\nstrict = true\nallow_private = ['127.0.0.0/8']", &[]);
+    setup.write("domains.json", json!({"domains": [site.pattern()], "resources": ["cdn.localhost"]}).to_string());
+    let server = setup.serve().await;
     let page = format!(
         "<img src='{}'><iframe src='{}'></iframe>",
         site.url_on("cdn.localhost", "/image"),
@@ -168,7 +168,7 @@ async fn a_page_from_a_service_worker_is_checked_although_it_makes_no_request() 
 #[tokio::test]
 async fn after_evaluate_no_new_unlisted_host_is_reached_until_the_page_is_gone() {
     let site = Site::http().await;
-    let server = Place::new(AS_IF_PUBLIC, &[&site.pattern()]).serve().await;
+    let server = Setup::new(AS_IF_PUBLIC, &[&site.pattern()]).serve().await;
     let client = server.client();
     let image = |host| format!("<img src='{}'>", site.url_on(host, "/image"));
     let fetch = |host| {
@@ -224,7 +224,7 @@ async fn the_service_worker_of_a_removed_domain_is_unregistered() {
 #[tokio::test]
 async fn one_port_of_the_loopback_address_can_be_asked_for_as_one_of_localhost_can() {
     let site = Site::http().await;
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     let url = site.url_on("127.0.0.1", "/");
     has(client.error("navigate", json!({"url": url})).await, "domain_request");

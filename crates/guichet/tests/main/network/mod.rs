@@ -2,4 +2,4 @@
 
 mod domains;
 mod requests;
-pub(crate) mod routes;
+mod routes;

@@ -3,17 +3,17 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks};
 
 #[tokio::test]
 async fn a_request_goes_out_as_it_was_given() {
     let site = Site::http().await;
     let secure = Site::https().await;
     let untrusted = Site::https().await;
-    let mut place = Place::new(ALLOW_ALL, &[&site.pattern(), &secure.pattern(), &untrusted.pattern()]);
-    place.write("authority.pem", &secure.certificate);
-    place.variables.push(("SSL_CERT_FILE", place.project.join("authority.pem").display().to_string()));
-    let server = place.serve().await;
+    let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern(), &secure.pattern(), &untrusted.pattern()]);
+    setup.write("authority.pem", &secure.certificate);
+    setup.variables.push(("SSL_CERT_FILE", setup.project.join("authority.pem").display().to_string()));
+    let server = setup.serve().await;
     let client = server.client();
     let request = json!({"url": secure.url("/mirror/é?a=1#b"), "method": "put", "headers": {"X-A": "1", "Authorization": "typed"}, "body": {"a_b": 1}});
     let answer = client.ok("http_request", request).await;
@@ -41,7 +41,7 @@ async fn a_request_goes_out_as_it_was_given() {
 async fn each_redirect_is_checked_and_the_answer_is_bounded() {
     let site = Site::http().await;
     let other = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let redirect = |to: &str| json!({"url": site.url(&format!("/redirect?to={to}")), "method": "POST", "body": "a"});
     has(client.error("http_request", json!({"url": other.url("/")})).await, "is not an allowed domain");
@@ -70,7 +70,7 @@ async fn each_redirect_is_checked_and_the_answer_is_bounded() {
 #[tokio::test]
 async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_stays_masked() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let url = site.url("/mirror/a");
     let form = "application/x-www-form-urlencoded";
@@ -93,7 +93,7 @@ async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_st
 #[tokio::test]
 async fn a_page_is_read_in_the_encoding_that_it_declares_and_a_pdf_is_left_out() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let get = |body: &str| client.ok("http_request", json!({"url": site.url(&format!("/latin1?body={body}"))}));
     has(get("<meta charset=windows-1252>Crème").await, "Crème");

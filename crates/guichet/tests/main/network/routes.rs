@@ -2,11 +2,10 @@
 //!
 //! Tests stay on loopback. With `allow_private`, a name under `.localhost` is treated as a public host is.
 
-use guichet_browser::{Options, find_chromium};
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Client, Place, Server, has, lacks};
+use crate::harness::{ALLOW_ALL, Build, Client, Server, Setup, has, lacks};
 
 const AS_IF_PUBLIC: &str = "[network]\nallow_private = ['127.0.0.0/8']\n";
 
@@ -46,51 +45,46 @@ const ASSET_ROUTES: [(&str, &str); 9] = [
     ("socket", "<script>new WebSocket('TO'.replace('http', 'ws'))</script>"),
 ];
 
-/// What Guichet takes by itself, or the build that can show a window.
-pub(crate) fn chromium(is_full: bool) -> String {
-    let options = Options { program: None, is_headed: is_full, home: Default::default() };
-    format!("exec {} --ignore-certificate-errors \"$@\"", find_chromium(&options).unwrap().display())
+async fn serve(build: Build, network: &str, domains: &[&str]) -> Server {
+    Setup::new(&format!("{network}{ALLOW_ALL}"), domains).with_chromium(build).serve().await
 }
 
-async fn serve(is_full: bool, network: &str, domains: &[&str]) -> Server {
-    Place::new(&format!("{network}{ALLOW_ALL}"), domains).with_chromium_script(&chromium(is_full)).serve().await
-}
-
-async fn take(client: &Client, site: &Site, page: &str, to: &str) -> String {
+async fn follow_route(client: &Client, site: &Site, page: &str, to: &str) -> String {
     site.put("/inner", format!("<iframe src='{to}'></iframe>"));
     site.put("/start", page.replace("TO", to).replace("OTHER", &site.url_on("other.localhost", "")));
     let said = client.go(&site.url_on("shop.localhost", "/start")).await;
     if page.contains("id=go") { client.click("#go").await } else { said }
 }
 
-async fn no_document_comes_from_an_unlisted_host(is_full: bool, site: Site) {
-    let server = serve(is_full, AS_IF_PUBLIC, &["shop.localhost", "other.localhost", "listed.localhost"]).await;
+async fn no_document_comes_from_an_unlisted_host(build: Build, site: Site) {
+    let server = serve(build, AS_IF_PUBLIC, &["shop.localhost", "other.localhost", "listed.localhost"]).await;
     let client = server.client();
     for (name, page) in DOCUMENT_ROUTES {
-        let said = take(&client, &site, page, &site.url_on("unlisted.localhost", &format!("/{name}-end"))).await;
+        let said =
+            follow_route(&client, &site, page, &site.url_on("unlisted.localhost", &format!("/{name}-end"))).await;
         if page.contains("id=go") && name != "download-redirect" {
             has(format!("{name}: {said}"), format!("unlisted.localhost:{} is not an allowed domain", site.port));
         }
         lacks(client.ok("tab_list", json!({})).await, "unlisted");
-        take(&client, &site, page, &site.url_on("listed.localhost", &format!("/{name}-end"))).await;
+        follow_route(&client, &site, page, &site.url_on("listed.localhost", &format!("/{name}-end"))).await;
         site.await_hit(&format!("listed.localhost:{}/{name}-end", site.port)).await;
     }
     let leaks = site.hits("-end").into_iter().map(|hit| hit.address).filter(|address| address.starts_with("unlisted"));
     assert_eq!(Vec::from_iter(leaks), [""; 0]);
 
     // The same host may serve assets, so it was the kind of request that stopped the others.
-    take(&client, &site, "<img src='TO'>", &site.url_on("unlisted.localhost", "/asset")).await;
+    follow_route(&client, &site, "<img src='TO'>", &site.url_on("unlisted.localhost", "/asset")).await;
     site.await_hit("/asset").await;
 }
 
-async fn no_request_reaches_a_forbidden_host(is_full: bool, network: &str, forbidden_hosts: &[&str]) {
+async fn no_request_reaches_a_forbidden_host(build: Build, network: &str, forbidden_hosts: &[&str]) {
     let site = Site::https().await;
     let allowed = Site::https().await;
     let forbidden = Site::https().await;
     let plain_allowed = Site::http().await;
     let plain_forbidden = Site::http().await;
     let listed = [&site, &allowed, &plain_allowed].map(Site::pattern);
-    let server = serve(is_full, network, &listed.each_ref().map(String::as_str)).await;
+    let server = serve(build, network, &listed.each_ref().map(String::as_str)).await;
     let client = server.client();
     site.put("/worker.js", "fetch(location.search.slice(1), {mode: 'no-cors'})");
     let hints = [(
@@ -111,15 +105,15 @@ async fn no_request_reaches_a_forbidden_host(is_full: bool, network: &str, forbi
     }
 }
 
-async fn webrtc_sends_no_datagram(is_full: bool) {
+async fn webrtc_sends_no_datagram(build: Build) {
     let without_the_guard = "for flag; do shift; case $flag in *webrtc*) ;; *) set -- \"$@\" \"$flag\";; esac; done\n";
     let site = Site::http().await;
     #[expect(clippy::disallowed_methods, reason = "it only listens")]
     let [guarded, control] = [(); 2].map(|()| std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
     for (listener, prelude) in [(&guarded, ""), (&control, without_the_guard)] {
         listener.set_nonblocking(true).unwrap();
-        let script = format!("{prelude}{} --allow-loopback-in-peer-connection", chromium(is_full));
-        let server = Place::new("", &[&site.pattern()]).with_chromium_script(&script).serve().await;
+        let script = format!("{prelude}{} --allow-loopback-in-peer-connection", build.launch_script());
+        let server = Setup::new("", &[&site.pattern()]).with_chromium_script(&script).serve().await;
         let page = format!(
             "<script>const peer = new RTCPeerConnection({{iceServers: [{{urls: 'stun:{}'}}]}}); peer.createDataChannel('a');\
              peer.onicegatheringstatechange = () => document.body.append(peer.iceGatheringState);\
@@ -136,19 +130,19 @@ async fn webrtc_sends_no_datagram(is_full: bool) {
 }
 
 macro_rules! on_both_builds {
-    ($($name:ident: |$is_full:ident| $test:expr;)*) => {$(
+    ($($name:ident: |$build:ident| $test:expr;)*) => {$(
         mod $name {
             use super::*;
 
             #[tokio::test]
             async fn headless_build() {
-                let $is_full = false;
+                let $build = Build::Headless;
                 $test.await;
             }
 
             #[tokio::test]
             async fn full_build() {
-                let $is_full = true;
+                let $build = Build::Full;
                 $test.await;
             }
         }
@@ -156,13 +150,13 @@ macro_rules! on_both_builds {
 }
 
 on_both_builds! {
-    no_https_document_comes_from_an_unlisted_host: |full| no_document_comes_from_an_unlisted_host(full, Site::https().await);
-    no_http_document_comes_from_an_unlisted_host: |full| no_document_comes_from_an_unlisted_host(full, Site::http().await);
-    no_request_reaches_an_unlisted_private_address: |full| {
-        no_request_reaches_a_forbidden_host(full, "", &["127.0.0.1", "localhost", "0x7f.1", "inward.localhost"])
+    no_https_document_comes_from_an_unlisted_host: |build| no_document_comes_from_an_unlisted_host(build, Site::https().await);
+    no_http_document_comes_from_an_unlisted_host: |build| no_document_comes_from_an_unlisted_host(build, Site::http().await);
+    no_request_reaches_an_unlisted_private_address: |build| {
+        no_request_reaches_a_forbidden_host(build, "", &["127.0.0.1", "localhost", "0x7f.1", "inward.localhost"])
     };
-    under_strict_no_request_reaches_an_unlisted_host: |full| {
-        no_request_reaches_a_forbidden_host(full, "[network]\nstrict = true\nallow_private = ['127.0.0.0/8']\n", &["unlisted.localhost"])
+    under_strict_no_request_reaches_an_unlisted_host: |build| {
+        no_request_reaches_a_forbidden_host(build, "[network]\nstrict = true\nallow_private = ['127.0.0.0/8']\n", &["unlisted.localhost"])
     };
-    webrtc_sends_no_datagram_past_the_proxy: |full| webrtc_sends_no_datagram(full);
+    webrtc_sends_no_datagram_past_the_proxy: |build| webrtc_sends_no_datagram(build);
 }

@@ -6,16 +6,16 @@ use guichet_testkit::Site;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::harness::{Place, finish, has, lacks, message, text};
+use crate::harness::{Setup, finish, has, lacks, rpc_message, text};
 
 #[tokio::test]
 async fn serve_needs_no_file_and_commands_find_its_project() {
-    let mut place = Place::new("", &[]);
-    place.project = place.root.path().to_owned();
+    let mut setup = Setup::new("", &[]);
+    setup.project = setup.root.path().to_owned();
     // Deeper than a socket's address can be.
-    place.home = place.root.path().join("deep".repeat(30));
-    place.variables.push(("GUICHET_HOME", place.home.display().to_string()));
-    let server = place.serve_with(&[]).await;
+    setup.home = setup.root.path().join("deep".repeat(30));
+    setup.variables.push(("GUICHET_HOME", setup.home.display().to_string()));
+    let server = setup.serve_with(&[]).await;
     server.succeeds(&["domain", "add", "example.com"]).await;
     has(server.client().ok("domain_list", json!({})).await, "example.com");
     let mode = |name| server.home.join(name).metadata().unwrap().permissions().mode() & 0o777;
@@ -26,7 +26,7 @@ async fn serve_needs_no_file_and_commands_find_its_project() {
         server.fails(&["serve", "--port", "0"]).await,
         format!("already running at http://127.0.0.1:{}/mcp", server.port),
     );
-    let taken = Place::new("", &[]).fails(&["serve", "--port", &server.port.to_string()]).await;
+    let taken = Setup::new("", &[]).fails(&["serve", "--port", &server.port.to_string()]).await;
     assert_eq!(
         taken,
         format!("Port {} is in use by another program. Stop that one, or choose another with --port.\n", server.port)
@@ -37,30 +37,30 @@ async fn serve_needs_no_file_and_commands_find_its_project() {
 
 #[tokio::test]
 async fn init_writes_a_project_whose_examples_are_valid_and_overwrites_nothing() {
-    let mut place = Place::new("", &[]);
-    place.succeeds(&["init", "../it's \"new\""]).await;
-    place.project = place.root.path().join("it's \"new\"");
-    let written = place.read("guichet.toml");
-    has(place.fails(&["init"]).await, "is a project already");
+    let mut setup = Setup::new("", &[]);
+    setup.succeeds(&["init", "../it's \"new\""]).await;
+    setup.project = setup.root.path().join("it's \"new\"");
+    let written = setup.read("guichet.toml");
+    has(setup.fails(&["init"]).await, "is a project already");
     let is_example = |line: &str| line.starts_with("# [") || line.contains(" = ");
     let lines = written.lines().map(|line| if is_example(line) { line.trim_start_matches("# ") } else { line });
-    place.write("guichet.toml", lines.collect::<Vec<_>>().join("\n"));
-    place.trust().await;
-    let checked = place.run(&["check"]).await;
+    setup.write("guichet.toml", lines.collect::<Vec<_>>().join("\n"));
+    setup.trust().await;
+    let checked = setup.run(&["check"]).await;
     has(checked.output + &checked.errors + "$", "0 domains, 3 rules, 2 agents, 0 custom tools, 1 upstream server.\n$");
 }
 
 #[tokio::test]
 async fn a_missing_or_broken_chromium_is_named_with_its_remedy() {
-    let mut place = Place::new("", &[]);
-    has(place.succeeds(&["doctor"]).await, "starts, from /");
-    place.variables.extend([("PATH", String::new()), ("GUICHET_CHROMIUM", String::new())]);
-    has(place.fails(&["doctor"]).await, "Chromium was not found on PATH. Install it");
-    let server = place.serve().await;
+    let mut setup = Setup::new("", &[]);
+    has(setup.succeeds(&["doctor"]).await, "starts, from /");
+    setup.variables.extend([("PATH", String::new()), ("GUICHET_CHROMIUM", String::new())]);
+    has(setup.fails(&["doctor"]).await, "Chromium was not found on PATH. Install it");
+    let server = setup.serve().await;
     server.await_log("set GUICHET_CHROMIUM").await;
     has(server.client().error("navigate", json!({"url": "about:blank"})).await, "Chromium was not found");
 
-    let broken = Place::new("", &[]).with_chromium_script("echo No usable sandbox! >&2");
+    let broken = Setup::new("", &[]).with_chromium_script("echo No usable sandbox! >&2");
     has(broken.fails(&["doctor"]).await, "sudo apt install chromium-sandbox");
 }
 
@@ -72,7 +72,7 @@ async fn a_chromium_that_is_too_old_for_the_guards_is_refused() {
             "exec node -e 'fs.createReadStream(null, {{fd: 3}}).on(`data`, (data) => String(data).match(/\"id\":\\d+/g)\
              .forEach((id) => fs.writeSync(4, `{{${{id}},\"result\":{{\"product\":\"{version}\"}}}}\\0`)))'"
         );
-        Place::new("", &[]).with_chromium_script(&script)
+        Setup::new("", &[]).with_chromium_script(&script)
     };
     has(claiming("Chrome/140.0.1.2").succeeds(&["doctor"]).await, "Chrome/140.0.1.2");
     has(claiming("Other").fails(&["doctor"]).await, "need Chromium 140 or later");
@@ -83,7 +83,7 @@ async fn a_chromium_that_is_too_old_for_the_guards_is_refused() {
 #[tokio::test]
 async fn the_operator_calls_a_tool_without_approval_but_within_the_domains() {
     let site = Site::http().await;
-    let server = Place::new("", &[&site.pattern()]).serve().await;
+    let server = Setup::new("", &[&site.pattern()]).serve().await;
     site.put("/", "<button onclick='this.innerText = `Done\u{1b}[2J`'>Go</button>");
     server.succeeds(&["call", "navigate", &json!({"url": site.url("/")}).to_string()]).await;
     server.succeeds(&["call", "click", r#"{"selector": "button"}"#]).await;
@@ -99,22 +99,22 @@ async fn the_operator_calls_a_tool_without_approval_but_within_the_domains() {
 
 #[tokio::test]
 async fn stdio_starts_the_server_and_answers_every_line() {
-    let place = Place::new("", &[]).trusted().await;
+    let setup = Setup::new("", &[]).trusted().await;
     let lines = [
         "{".to_owned(),
         format!("\"{}\"", "x".repeat(8 << 20)),
         String::new(),
-        message("tools/call", json!({"name": "tab_list"})),
+        rpc_message("tools/call", json!({"name": "tab_list"})),
     ];
-    place.write("input", lines.join("\r\n"));
+    setup.write("input", lines.join("\r\n"));
     let stdio = || {
-        let mut command = place.command(&["stdio"]);
-        command.stdin(std::fs::File::open(place.project.join("input")).unwrap());
+        let mut command = setup.command(&["stdio"]);
+        command.stdin(std::fs::File::open(setup.project.join("input")).unwrap());
         finish(command)
     };
     let both = tokio::join!(stdio(), stdio());
-    let audited = place.audited().await;
-    let stopped = place.run(&["stop"]).await;
+    let audited = setup.audited().await;
+    let stopped = setup.run(&["stop"]).await;
     for ran in [both.0, both.1] {
         let replies: Vec<Value> = ran.output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         assert!(ran.is_success && replies.len() == 3, "{ran:?}");
@@ -129,7 +129,7 @@ async fn stdio_starts_the_server_and_answers_every_line() {
 
 #[tokio::test]
 async fn stdio_takes_a_token_and_stops_serving_it_once_it_is_revoked() {
-    let server = Place::new("[agents.bot.grants]\nbrowser = {}", &[]).serve().await;
+    let server = Setup::new("[agents.bot.grants]\nbrowser = {}", &[]).serve().await;
     has(server.fails(&["stdio"]).await, "GUICHET_TOKEN");
     let mut command = server.command(&["stdio"]);
     command.env("GUICHET_TOKEN", server.succeeds(&["agent", "token", "bot"]).await.trim());
@@ -138,7 +138,7 @@ async fn stdio_takes_a_token_and_stops_serving_it_once_it_is_revoked() {
     let mut input = stdio.stdin.take().unwrap();
     let mut output = BufReader::new(stdio.stdout.take().unwrap()).lines();
     let mut ask = async || {
-        input.write_all((message("tools/call", json!({"name": "tab_list"})) + "\n").as_bytes()).await.unwrap();
+        input.write_all((rpc_message("tools/call", json!({"name": "tab_list"})) + "\n").as_bytes()).await.unwrap();
         output.next_line().await.unwrap().unwrap()
     };
     lacks(ask().await, "withdrawn");

@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use crate::harness::{Client, Place, Server, finish, has, message, text};
+use crate::harness::{Client, Server, Setup, finish, has, rpc_message, text};
 
 /// One window of a client, which sends what its configuration tells it to and nothing else.
 enum Window {
@@ -45,7 +45,7 @@ impl Window {
         match self {
             Self::Http(client) => client.rpc("tools/call", call).await.body,
             Self::Stdio(child, output) => {
-                let line = message("tools/call", call) + "\n";
+                let line = rpc_message("tools/call", call) + "\n";
                 child.stdin.as_mut().unwrap().write_all(line.as_bytes()).await.unwrap();
                 output.next_line().await.unwrap().unwrap()
             }
@@ -55,7 +55,7 @@ impl Window {
 
 #[tokio::test]
 async fn a_remote_window_whose_helper_did_not_run_is_refused() {
-    let server = Place::new("[agents.far]", &[]).serve().await;
+    let server = Setup::new("[agents.far]", &[]).serve().await;
     let printed = server.succeeds(&["connect", "claude", "--agent", "far"]).await;
     let remote = printed.split("\n\n").find(|block| block.contains("headersHelper")).unwrap();
     let mut entry = serde_json::from_str::<Value>(remote).unwrap()["mcpServers"]["guichet"].take();
@@ -67,13 +67,13 @@ async fn assert_windows_share_no_answer(server: &Server, entry: &Value, metas: [
     let mut first = Window::open(server, entry).await;
     let mut second = Window::open(server, entry).await;
     has(first.run_script(&metas[0]).await, "pending");
-    server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+    server.allow_pending(&["--session"]).await;
     has(first.run_script(&metas[0]).await, "it ran");
     has(second.run_script(&metas[1]).await, "pending");
 }
 
 async fn impatient(agents: &str) -> Server {
-    Place::new(&format!("[approvals]\nwait_seconds = 0\n{agents}"), &[]).serve().await
+    Setup::new(&format!("[approvals]\nwait_seconds = 0\n{agents}"), &[]).serve().await
 }
 
 async fn printed(server: &Server, words: &[&str]) -> Value {
@@ -113,7 +113,7 @@ async fn two_chats_on_one_stdio_stream_share_no_answer() {
     let mut window = Window::open(&server, &printed(&server, &["claude"]).await["mcpServers"]["guichet"]).await;
     let [first, second] = ["a", "b"].map(|id| json!({"threadId": id}));
     has(window.run_script(&first).await, "pending");
-    server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+    server.allow_pending(&["--session"]).await;
     has(window.run_script(&first).await, "it ran");
     has(window.run_script(&second).await, "pending");
 }
@@ -142,7 +142,7 @@ async fn the_next_chat_in_a_window_of_claude_code_gets_no_answer_of_the_last() {
         let mut windows = [Window::open(&server, entry).await, Window::open(&server, entry).await];
         for window in &mut windows {
             has(window.run_script(&no_meta).await, "pending");
-            server.succeeds(&["approvals", "allow", "--session", text(&server.request(false).await["id"])]).await;
+            server.allow_pending(&["--session"]).await;
             has(window.run_script(&no_meta).await, "it ran");
         }
         has(windows[0].call(json!({"name": hook["tool"]})).await, r#""isError":false"#);

@@ -3,7 +3,7 @@
 use guichet_testkit::eventually;
 use serde_json::json;
 
-use crate::harness::{Place, has, lacks, text};
+use crate::harness::{Setup, has, lacks, text};
 
 fn as_people_save(text: &str) -> [Vec<u8>; 4] {
     let windows = text.replace('\n', "\r\n");
@@ -13,20 +13,20 @@ fn as_people_save(text: &str) -> [Vec<u8>; 4] {
 
 #[tokio::test]
 async fn files_open_however_they_were_saved() {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     let domains = "// Ours\n[\n  \" HTTPS://Example.com/ \", /* tests */\n  \"\",\n  \"*.Bücher.example.\",\n]\n";
     let settings = "# Ours\nname = \"café\"\n[[rules]]\ntool = \"Click\"\ndecision = \"deny\"\n";
     for (settings, domains) in as_people_save(settings).into_iter().zip(as_people_save(domains)) {
-        place.write("guichet.toml", settings);
-        place.write("domains.json", domains);
-        place.trust().await;
-        let checked = place.run(&["check"]).await;
+        setup.write("guichet.toml", settings);
+        setup.write("domains.json", domains);
+        setup.trust().await;
+        let checked = setup.run(&["check"]).await;
         has(&checked.output, "\"café\"");
         has(
             checked.output + &checked.errors + "$",
             "2 domains, 1 rule, 0 agents, 0 custom tools, 0 upstream servers.\n$",
         );
-        let listed = place.listing(&["domain", "list"]).await;
+        let listed = setup.listing(&["domain", "list"]).await;
         assert_eq!(
             Vec::from_iter(listed.iter().map(|row| text(&row["pattern"]))),
             ["example.com", "*.xn--bcher-kva.example"]
@@ -76,17 +76,17 @@ async fn a_mistake_is_named_with_its_line_and_its_remedy() {
         ("domains.json", &" ".repeat((4 << 20) + 1), "larger than the limit of 4 MiB"),
     ];
     for (file, content, message) in cases {
-        let place = Place::new("", &[]);
-        place.write(file, content);
-        has(place.fails(&["check"]).await, message);
-        has(place.fails(&["serve", "--port", "0", "--project", "."]).await, message);
+        let setup = Setup::new("", &[]);
+        setup.write(file, content);
+        has(setup.fails(&["check"]).await, message);
+        has(setup.fails(&["serve", "--port", "0", "--project", "."]).await, message);
     }
 }
 
 #[tokio::test]
 async fn a_rule_that_matches_nothing_gets_a_warning() {
     let rules = "[[rules]]\ntool = 'clik'\ndecision = 'deny'\n[[rules]]\ntool = 'click'\nargs = { selecter = '*' }\ndecision = 'deny'";
-    let warnings = Place::new(rules, &[]).trusted().await.run(&["check"]).await.errors;
+    let warnings = Setup::new(rules, &[]).trusted().await.run(&["check"]).await.errors;
     has(&warnings, "line 1: This rule matches nothing. \"clik\" is not a known tool. Did you mean \"click\"?");
     has(
         &warnings,
@@ -96,46 +96,46 @@ async fn a_rule_that_matches_nothing_gets_a_warning() {
 
 #[tokio::test]
 async fn edits_keep_comments_and_line_endings() {
-    let place = Place::new("# Only a comment\r\n", &[]).trusted().await;
-    place.write(
+    let setup = Setup::new("# Only a comment\r\n", &[]).trusted().await;
+    setup.write(
         "domains.json",
         "{\r\n  // Ours\r\n  \"domains\": [\r\n    \"a.example\", // first\r\n    \"B.example\"\r\n  ]\r\n}\r\n",
     );
-    place.succeeds(&["domain", "add", "c.example", "A.example"]).await;
-    place.succeeds(&["domain", "remove", "b.example"]).await;
+    setup.succeeds(&["domain", "add", "c.example", "A.example"]).await;
+    setup.succeeds(&["domain", "remove", "b.example"]).await;
     assert_eq!(
-        place.read("domains.json"),
+        setup.read("domains.json"),
         "{\r\n  // Ours\r\n  \"domains\": [\r\n    \"a.example\", // first\r\n    \"c.example\"\r\n  ]\r\n}\r\n"
     );
-    has(place.fails(&["domain", "remove", "b.example"]).await, "b.example is not in");
-    place.succeeds(&["domain", "remove", "a.example"]).await;
+    has(setup.fails(&["domain", "remove", "b.example"]).await, "b.example is not in");
+    setup.succeeds(&["domain", "remove", "a.example"]).await;
     assert_eq!(
-        place.read("domains.json"),
+        setup.read("domains.json"),
         "{\r\n  // Ours\r\n  \"domains\": [\r\n    \"c.example\"\r\n  ]\r\n}\r\n// first\r\n"
     );
 
-    place.succeeds(&["agent", "add", "a.b", "--grant", "browser"]).await;
-    place.succeeds(&["agent", "add", "local"]).await;
+    setup.succeeds(&["agent", "add", "a.b", "--grant", "browser"]).await;
+    setup.succeeds(&["agent", "add", "local"]).await;
     assert_eq!(
-        place.read("guichet.toml"),
+        setup.read("guichet.toml"),
         "# Only a comment\r\n\r\n[agents.\"a.b\".grants]\r\nbrowser = {}\r\n\r\n[agents.local]\r\n"
     );
 
-    let config = place.home.join("config.toml");
+    let config = setup.home.join("config.toml");
     std::fs::write(&config, "domains = [\n  'a.example', # first\n  'b.example',\n]\n").unwrap();
-    place.succeeds(&["domain", "remove", "--global", "b.example"]).await;
+    setup.succeeds(&["domain", "remove", "--global", "b.example"]).await;
     assert_eq!(std::fs::read_to_string(&config).unwrap(), "domains = [\n  'a.example', # first\n]\n");
 
-    place.write("domains.json", b"// caf\xe9\n[]");
-    has(place.fails(&["domain", "add", "a.example"]).await, "not in UTF-8");
-    place.write("domains.json", "[broken");
-    place.fails(&["domain", "add", "a.example"]).await;
-    assert_eq!(place.read("domains.json"), "[broken");
+    setup.write("domains.json", b"// caf\xe9\n[]");
+    has(setup.fails(&["domain", "add", "a.example"]).await, "not in UTF-8");
+    setup.write("domains.json", "[broken");
+    setup.fails(&["domain", "add", "a.example"]).await;
+    assert_eq!(setup.read("domains.json"), "[broken");
 }
 
 #[tokio::test]
 async fn a_change_is_taken_up_and_a_bad_one_keeps_the_last_good_version() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     server.write("guichet.toml", "[[rules]]\ntool = 'tab_*'\ndecision = 'deny'");
     server.await_log("Reloaded").await;

@@ -23,12 +23,8 @@ use tokio::{
 use url::{Position, Url};
 use zbus::zvariant::OwnedValue;
 
-use crate::{
-    gate::approval_links::link_in,
-    harness::{Client, Place, Server, has, lacks, text},
-};
+use crate::harness::{Client, NO_WAIT, Server, Setup, has, lacks, link_in, text};
 
-const IMPATIENT: &str = "[approvals]\nwait_seconds = 0\n";
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
 const NOTIFICATION_ID: u32 = 7;
@@ -91,12 +87,12 @@ impl Desktop {
     }
 
     /// Trusting the project makes the master key before there is a bus, which keeps it out of any keyring.
-    async fn serve(&self, place: Place, config: &str) -> Server {
-        let mut place = place.trusted().await;
-        assert!(place.home.join("master.key").exists());
-        fs::write(place.home.join("config.toml"), config).unwrap();
-        place.variables.push(("DBUS_SESSION_BUS_ADDRESS", self.address.clone()));
-        place.serve().await
+    async fn serve(&self, setup: Setup, config: &str) -> Server {
+        let mut setup = setup.trusted().await;
+        assert!(setup.home.join("master.key").exists());
+        fs::write(setup.home.join("config.toml"), config).unwrap();
+        setup.variables.push(("DBUS_SESSION_BUS_ADDRESS", self.address.clone()));
+        setup.serve().await
     }
 
     async fn next_notification(&mut self) -> (u32, String) {
@@ -141,7 +137,7 @@ impl Hook {
 }
 
 fn with_webhook(url: &str, format: &str) -> String {
-    format!("{IMPATIENT}webhook = {{ url = '{url}', format = '{format}' }}\n")
+    format!("{NO_WAIT}webhook = {{ url = '{url}', format = '{format}' }}\n")
 }
 
 async fn deny_all(server: &Server) {
@@ -153,7 +149,7 @@ async fn deny_all(server: &Server) {
 #[tokio::test]
 async fn a_request_raises_a_notification_without_arguments_and_a_burst_replaces_it_once() {
     let mut desktop = Desktop::start().await;
-    let server = desktop.serve(Place::new(&format!("name = '<b>R&D'\n{IMPATIENT}"), &[]), "").await;
+    let server = desktop.serve(Setup::new(&format!("name = '<b>R&D'\n{NO_WAIT}"), &[]), "").await;
     let began = Instant::now();
     let link = link_in(&server.client().script_error("return 'hunter2'").await);
     let body = format!("local wants to call execute_script in the project &lt;b&gt;R&amp;D.\n{link}");
@@ -173,8 +169,8 @@ async fn a_request_raises_a_notification_without_arguments_and_a_burst_replaces_
 #[tokio::test]
 async fn a_click_on_the_notification_signs_the_owners_browser_in_at_the_request() {
     let mut desktop = Desktop::start().await;
-    let place = Place::new(IMPATIENT, &[]).with_script("BROWSER", r#"echo "$1" >> "$0.opened""#);
-    let server = desktop.serve(place, "").await;
+    let setup = Setup::new(NO_WAIT, &[]).with_script("BROWSER", r#"echo "$1" >> "$0.opened""#);
+    let server = desktop.serve(setup, "").await;
     let link = link_in(&server.client().script_error("1").await);
     desktop.next_notification().await;
     let click = (NOTIFICATION_ID, "default");
@@ -192,8 +188,8 @@ async fn desktop_notifications_can_be_turned_off() {
     let mut desktop = Desktop::start().await;
     let mut hook = Hook::start().await;
     let settings = |name| format!("name = '{name}'\n{}", with_webhook(&hook.url, "ntfy"));
-    let quiet = desktop.serve(Place::new(&settings("quiet"), &[]), "desktop_notifications = false").await;
-    let control = desktop.serve(Place::new(&settings("control"), &[]), "").await;
+    let quiet = desktop.serve(Setup::new(&settings("quiet"), &[]), "desktop_notifications = false").await;
+    let control = desktop.serve(Setup::new(&settings("control"), &[]), "").await;
     quiet.client().script_error("1").await;
     has(hook.next_post().await.body, "quiet");
     control.client().script_error("1").await;
@@ -203,8 +199,8 @@ async fn desktop_notifications_can_be_turned_off() {
 #[tokio::test]
 async fn a_slack_webhook_from_the_vault_is_tried_again_and_carries_no_arguments() {
     let mut hook = Hook::start().await;
-    let place = Place::new(&format!("name = '<!channel>'\n{}", with_webhook("{{secrets.HOOK}}", "slack")), &[]);
-    let server = place.serve().await;
+    let setup = Setup::new(&format!("name = '<!channel>'\n{}", with_webhook("{{secrets.HOOK}}", "slack")), &[]);
+    let server = setup.serve().await;
     server.set_secret("HOOK", &format!("{}/services/T/B/swordfish", hook.url), &[]).await;
     *hook.status.lock().unwrap() = StatusCode::SERVICE_UNAVAILABLE;
     let link = link_in(&server.client().script_error("return 'hunter2'").await);
@@ -226,7 +222,7 @@ async fn a_slack_webhook_from_the_vault_is_tried_again_and_carries_no_arguments(
 #[tokio::test]
 async fn an_edit_that_moves_the_webhook_waits_for_the_operators_yes() {
     let mut hook = Hook::start().await;
-    let server = Place::new(&with_webhook(&format!("{}/agreed", hook.url), "ntfy"), &[]).serve().await;
+    let server = Setup::new(&with_webhook(&format!("{}/agreed", hook.url), "ntfy"), &[]).serve().await;
     let moved = format!("{}/moved", hook.url);
     server.write("guichet.toml", with_webhook(&moved, "ntfy"));
     server.await_log("waits for your yes").await;

@@ -6,12 +6,12 @@ use guichet_testkit::{Era, Site, Upstream, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Place, Ran, Server, finish, has, lacks, message, text};
+use crate::harness::{ALLOW_ALL, CommandOutput, Server, Setup, finish, has, lacks, rpc_message, text};
 
 const KEY: &str = "sk-the-operators-key";
 const DENY: &str = "[[rules]]\ntool = 'domain_list'\ndecision = 'deny'\n";
 
-impl Place {
+impl Setup {
     /// Makes a folder beside the project, with these files in it.
     fn folder(&self, name: &str, files: &[(&str, &str)]) -> PathBuf {
         let folder = self.root.path().join(name);
@@ -23,16 +23,16 @@ impl Place {
         folder
     }
 
-    async fn run_in(&self, folder: &PathBuf, words: &[&str]) -> Ran {
+    async fn run_in(&self, folder: &PathBuf, words: &[&str]) -> CommandOutput {
         let mut command = self.command(words);
         command.current_dir(folder);
         finish(command).await
     }
 
     /// Makes one call as a client does that starts `guichet stdio` in that folder.
-    async fn call_over_stdio(&self, folder: &PathBuf, flags: &[&str], tool: &str) -> Ran {
+    async fn call_over_stdio(&self, folder: &PathBuf, flags: &[&str], tool: &str) -> CommandOutput {
         let input = self.root.path().join("stdio-input");
-        fs::write(&input, message("tools/call", json!({"name": tool})) + "\n").unwrap();
+        fs::write(&input, rpc_message("tools/call", json!({"name": tool})) + "\n").unwrap();
         let mut command = self.command(&[&["stdio"], flags].concat());
         command.current_dir(folder).stdin(fs::File::open(input).unwrap());
         finish(command).await
@@ -40,7 +40,7 @@ impl Place {
 }
 
 /// Stops the server that a client may have started, however the test ends.
-struct StopAtEnd<'a>(&'a Place);
+struct StopAtEnd<'a>(&'a Setup);
 
 impl Drop for StopAtEnd<'_> {
     fn drop(&mut self) {
@@ -64,27 +64,27 @@ async fn await_the_key(upstream: &Upstream) {
 #[tokio::test]
 async fn a_client_in_a_cloned_folder_starts_nothing_until_the_folder_is_trusted() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let place = Place::new(&(with_key(&upstream) + ALLOW_ALL), &["example.com"]);
-    let _stop = StopAtEnd(&place);
+    let setup = Setup::new(&(with_key(&upstream) + ALLOW_ALL), &["example.com"]);
+    let _stop = StopAtEnd(&setup);
     for flags in [&[][..], &["--project", "."]] {
-        let refused = place.call_over_stdio(&place.project, flags, "domain_list").await;
+        let refused = setup.call_over_stdio(&setup.project, flags, "domain_list").await;
         assert!(!refused.is_success);
         let reply: Value = serde_json::from_str(&refused.output).unwrap();
         has(text(&reply["error"]["message"]), "is not trusted");
-        has(refused.errors, format!("guichet trust {}", place.project.display()));
+        has(refused.errors, format!("guichet trust {}", setup.project.display()));
     }
-    assert_eq!(place.succeeds(&["stop"]).await, "No server is running.\n");
+    assert_eq!(setup.succeeds(&["stop"]).await, "No server is running.\n");
     assert_eq!(upstream.site.connections(), 0);
 
-    place.trust().await;
-    place.set_secret("API_KEY", KEY, &[]).await;
-    has(place.call_over_stdio(&place.project, &[], "domain_list").await.output, "example.com");
+    setup.trust().await;
+    setup.set_secret("API_KEY", KEY, &[]).await;
+    has(setup.call_over_stdio(&setup.project, &[], "domain_list").await.output, "example.com");
     await_the_key(&upstream).await;
 }
 
 #[tokio::test]
 async fn every_command_that_acts_on_an_untrusted_project_says_how_to_trust_it() {
-    let place = Place::new("[agents.bot]\n[servers.up]\nurl = 'http://127.0.0.1:9/mcp'", &[]);
+    let setup = Setup::new("[agents.bot]\n[servers.up]\nurl = 'http://127.0.0.1:9/mcp'", &[]);
     let commands = [
         "secret list",
         "agent list",
@@ -102,14 +102,14 @@ async fn every_command_that_acts_on_an_untrusted_project_says_how_to_trust_it() 
         "start",
     ];
     for command in commands {
-        has(place.fails(&Vec::from_iter(command.split(' '))).await, "is not trusted. To see what its files grant");
+        has(setup.fails(&Vec::from_iter(command.split(' '))).await, "is not trusted. To see what its files grant");
     }
-    let checked = place.run(&["check"]).await;
+    let checked = setup.run(&["check"]).await;
     assert!(checked.is_success);
     has(checked.errors, "guichet trust");
 
-    place.trust().await;
-    has(place.succeeds(&["agent", "list"]).await, "bot");
+    setup.trust().await;
+    has(setup.succeeds(&["agent", "list"]).await, "bot");
 }
 
 #[tokio::test]
@@ -117,9 +117,9 @@ async fn trust_shows_what_the_files_grant_and_waits_for_a_yes() {
     let settings = "[[rules]]\ntool = \"click\\nSecrets:\"\ndecision = 'allow'\n\
         [agents.local.grants]\nworkspace = {}\n\
         [servers.up]\nurl = 'https://up.example/mcp'\nauth = { secret = 'API_KEY' }\nask = 'none'";
-    let place = Place::new(settings, &["*.example.com"]);
-    place.write("tools.json", json!([{"name": "hook", "endpoint": "https://hook.example/{{HOOK}}"}]).to_string());
-    let shown = place.run(&["trust"]).await;
+    let setup = Setup::new(settings, &["*.example.com"]);
+    setup.write("tools.json", json!([{"name": "hook", "endpoint": "https://hook.example/{{HOOK}}"}]).to_string());
+    let shown = setup.run(&["trust"]).await;
     let expected = r#"Secrets:
   the secret API_KEY goes to "https://up.example/mcp" in the header "authorization"
   the secret HOOK goes out in the address "https://hook.example/{{secrets.HOOK}}"
@@ -136,28 +136,28 @@ Custom tools:
 "#;
     has(shown.output, expected);
     has(shown.errors, "--yes");
-    has(place.fails(&["secret", "list"]).await, "not trusted");
+    has(setup.fails(&["secret", "list"]).await, "not trusted");
 
-    place.trust().await;
-    assert_eq!(place.changes().await[0]["tool"], "project_trust");
+    setup.trust().await;
+    assert_eq!(setup.audited_changes().await[0]["tool"], "project_trust");
 }
 
 #[tokio::test]
 async fn no_other_folder_takes_the_name_default() {
-    let place = Place::new("name = 'default'", &[]);
-    let _stop = StopAtEnd(&place);
+    let setup = Setup::new("name = 'default'", &[]);
+    let _stop = StopAtEnd(&setup);
     for words in [&["trust", "--yes", "--move-name"][..], &["stdio"], &["secret", "list"]] {
-        has(place.fails(words).await, "which is the home's own");
+        has(setup.fails(words).await, "which is the home's own");
     }
-    has(place.fails(&["serve", "--port", "0", "--project", "."]).await, "which is the home's own");
-    place.write("guichet.toml", "name = 'mine'");
-    place.trust().await;
+    has(setup.fails(&["serve", "--port", "0", "--project", "."]).await, "which is the home's own");
+    setup.write("guichet.toml", "name = 'mine'");
+    setup.trust().await;
 }
 
 #[tokio::test]
 async fn a_name_belongs_to_one_folder_until_it_is_moved() {
-    let place = Place::new("", &[]);
-    let server = place.serve().await;
+    let setup = Setup::new("", &[]);
+    let server = setup.serve().await;
     server.set_secret("API_KEY", KEY, &[]).await;
     server.succeeds(&["stop"]).await;
     let namesake = server.folder("other/shop", &[("guichet.toml", "")]);
@@ -176,16 +176,16 @@ async fn a_name_belongs_to_one_folder_until_it_is_moved() {
 
 #[tokio::test]
 async fn a_pull_that_renames_a_project_needs_trust_again() {
-    let place = Place::new("", &[]).trusted().await;
-    place.write("guichet.toml", "name = 'other'");
-    has(place.fails(&["secret", "list"]).await, "now names itself \"other\"");
-    place.trust().await;
-    place.succeeds(&["secret", "list"]).await;
+    let setup = Setup::new("", &[]).trusted().await;
+    setup.write("guichet.toml", "name = 'other'");
+    has(setup.fails(&["secret", "list"]).await, "now names itself \"other\"");
+    setup.trust().await;
+    setup.succeeds(&["secret", "list"]).await;
 }
 
 #[tokio::test]
 async fn a_restart_after_a_pull_gives_a_project_no_data_that_has_no_owner() {
-    let mut server = Place::new("", &[]).serve().await;
+    let mut server = Setup::new("", &[]).serve().await;
     server.process.stop(Signal::TERM);
     fs::create_dir_all(server.home.join("profiles/bank")).unwrap();
     server.write("guichet.toml", "name = 'bank'");
@@ -194,7 +194,7 @@ async fn a_restart_after_a_pull_gives_a_project_no_data_that_has_no_owner() {
 
 #[tokio::test]
 async fn a_pull_that_renames_a_served_project_leaves_it_within_reach() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     server.set_secret("API_KEY", KEY, &[]).await;
     server.write("guichet.toml", "name = 'other'");
     for words in [&["console", "--print"][..], &["agent", "stop", "local"], &["secret", "remove", "API_KEY"]] {
@@ -204,7 +204,7 @@ async fn a_pull_that_renames_a_served_project_leaves_it_within_reach() {
 
 #[tokio::test]
 async fn a_command_outside_any_project_acts_on_the_one_that_a_client_would_get() {
-    let mut server = Place::new("", &[]).serve().await;
+    let mut server = Setup::new("", &[]).serve().await;
     server.process.stop(Signal::TERM);
     assert!(server.run_in(&server.folder("elsewhere", &[]), &["agent", "stop", "local"]).await.is_success);
     has(server.succeeds(&["agent", "list"]).await, "local (stopped)");
@@ -212,57 +212,57 @@ async fn a_command_outside_any_project_acts_on_the_one_that_a_client_would_get()
 
 #[tokio::test]
 async fn init_trusts_only_a_folder_whose_every_file_it_wrote() {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     let cases = [
-        (place.folder("empty", &[("scripts/build.sh", "")]), true),
-        (place.folder("with-tools", &[("tools.json", "[]")]), false),
-        (place.folder("with-domains", &[("domains.json", "[]")]), false),
-        (place.folder("with-scripts", &[("scripts/a.js", "")]), false),
+        (setup.folder("empty", &[("scripts/build.sh", "")]), true),
+        (setup.folder("with-tools", &[("tools.json", "[]")]), false),
+        (setup.folder("with-domains", &[("domains.json", "[]")]), false),
+        (setup.folder("with-scripts", &[("scripts/a.js", "")]), false),
     ];
     for (folder, is_trusted) in cases {
-        let ran = place.run_in(&folder, &["init"]).await;
+        let ran = setup.run_in(&folder, &["init"]).await;
         assert_eq!((ran.is_success, ran.errors.contains("guichet trust")), (true, !is_trusted), "{ran:?}");
-        assert_eq!(place.run_in(&folder, &["secret", "list"]).await.is_success, is_trusted);
+        assert_eq!(setup.run_in(&folder, &["secret", "list"]).await.is_success, is_trusted);
     }
 }
 
 #[tokio::test]
 async fn a_folder_without_project_files_needs_no_trust_and_files_that_appear_there_do() {
-    let place = Place::new("", &[]);
-    let _stop = StopAtEnd(&place);
-    let empty = place.folder("empty", &[]);
+    let setup = Setup::new("", &[]);
+    let _stop = StopAtEnd(&setup);
+    let empty = setup.folder("empty", &[]);
     let flags = ["--project", empty.to_str().unwrap()];
-    has(place.call_over_stdio(&empty, &flags, "domain_list").await.output, "\"isError\":false");
+    has(setup.call_over_stdio(&empty, &flags, "domain_list").await.output, "\"isError\":false");
 
-    place.folder("empty", &[("domains.json", "[\"example.com\"]")]);
-    has(place.call_over_stdio(&empty, &flags, "domain_list").await.errors, "guichet trust");
-    let log = || fs::read_to_string(place.home.join("serve.log")).unwrap();
+    setup.folder("empty", &[("domains.json", "[\"example.com\"]")]);
+    has(setup.call_over_stdio(&empty, &flags, "domain_list").await.errors, "guichet trust");
+    let log = || fs::read_to_string(setup.home.join("serve.log")).unwrap();
     eventually("the server to refuse the file", async || log().contains("is not trusted").then_some(())).await;
-    assert!(place.run_in(&empty, &["trust", "--yes"]).await.is_success);
-    has(place.call_over_stdio(&empty, &flags, "domain_list").await.output, "example.com");
+    assert!(setup.run_in(&empty, &["trust", "--yes"]).await.is_success);
+    has(setup.call_over_stdio(&empty, &flags, "domain_list").await.output, "example.com");
 }
 
 #[tokio::test]
 async fn a_file_that_guichet_writes_in_an_empty_folder_needs_no_trust() {
-    let place = Place::new("", &[]);
-    let empty = place.folder("empty", &[]);
-    place.succeeds(&["--project", empty.to_str().unwrap(), "domain", "add", "example.com"]).await;
-    has(place.run_in(&empty, &["domain", "list"]).await.output, "example.com");
+    let setup = Setup::new("", &[]);
+    let empty = setup.folder("empty", &[]);
+    setup.succeeds(&["--project", empty.to_str().unwrap(), "domain", "add", "example.com"]).await;
+    has(setup.run_in(&empty, &["domain", "list"]).await.output, "example.com");
 }
 
 #[tokio::test]
 async fn data_that_no_folder_owns_goes_to_the_first_trusted_folder_of_that_name() {
-    let place = Place::new("", &[]).trusted().await;
-    place.set_secret("API_KEY", KEY, &[]).await;
-    fs::remove_file(place.home.join("trust.json")).unwrap();
-    let empty = place.folder("other/shop", &[]);
-    has(place.fails(&["--project", empty.to_str().unwrap(), "secret", "list"]).await, "no folder owns that name yet");
-    has(place.succeeds(&["trust", "--yes"]).await, "already holds under that name");
-    has(place.succeeds(&["secret", "list"]).await, "API_KEY");
+    let setup = Setup::new("", &[]).trusted().await;
+    setup.set_secret("API_KEY", KEY, &[]).await;
+    fs::remove_file(setup.home.join("trust.json")).unwrap();
+    let empty = setup.folder("other/shop", &[]);
+    has(setup.fails(&["--project", empty.to_str().unwrap(), "secret", "list"]).await, "no folder owns that name yet");
+    has(setup.succeeds(&["trust", "--yes"]).await, "already holds under that name");
+    has(setup.succeeds(&["secret", "list"]).await, "API_KEY");
 }
 
 async fn sending_the_key_to(upstream: &Upstream) -> Server {
-    let server = Place::new(&with_key(upstream), &[]).serve().await;
+    let server = Setup::new(&with_key(upstream), &[]).serve().await;
     server.set_secret("API_KEY", KEY, &[]).await;
     await_the_key(upstream).await;
     server
@@ -308,7 +308,7 @@ async fn a_restart_is_no_yes_to_such_an_edit() {
 #[tokio::test]
 async fn an_edit_that_sends_a_secret_to_a_new_endpoint_waits_for_a_yes() {
     let site = Site::http().await;
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     server.set_secret("API_KEY", KEY, &[]).await;
     let tools = json!([
         {"name": "plain", "endpoint": site.url("/plain")},
@@ -328,7 +328,7 @@ async fn an_edit_that_sends_a_secret_to_a_new_endpoint_waits_for_a_yes() {
 async fn the_operators_own_edit_needs_no_yes_and_gives_none_to_a_pull() {
     let ours = Upstream::start(Era::Stateless).await;
     let theirs = Upstream::start(Era::Stateless).await;
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     server.set_secret("API_KEY", KEY, &[]).await;
     server.write("guichet.toml", with_key(&theirs));
     server.succeeds(&["server", "add", "own", &ours.url(), "--secret", "API_KEY"]).await;
@@ -339,7 +339,7 @@ async fn the_operators_own_edit_needs_no_yes_and_gives_none_to_a_pull() {
 
 #[tokio::test]
 async fn a_server_that_a_client_starts_serves_the_projects_of_the_last_one() {
-    let mut server = Place::new(DENY, &[]).serve().await;
+    let mut server = Setup::new(DENY, &[]).serve().await;
     server.process.stop(Signal::TERM);
     let _stop = StopAtEnd(&server);
     let elsewhere = server.folder("elsewhere", &[]);
@@ -349,7 +349,7 @@ async fn a_server_that_a_client_starts_serves_the_projects_of_the_last_one() {
 
 #[tokio::test]
 async fn no_other_project_stands_in_for_one_of_the_last_that_is_gone() {
-    let mut server = Place::new(DENY, &[]).serve().await;
+    let mut server = Setup::new(DENY, &[]).serve().await;
     server.process.stop(Signal::TERM);
     let elsewhere = server.folder("elsewhere", &[]);
     fs::rename(&server.project, server.root.path().join("moved")).unwrap();
@@ -361,17 +361,17 @@ async fn no_other_project_stands_in_for_one_of_the_last_that_is_gone() {
 
 #[tokio::test]
 async fn a_project_in_which_a_client_started_the_server_sets_no_rules_for_other_clients() {
-    let place = Place::new(&format!("[agents.local]\n{ALLOW_ALL}"), &["example.com"]).trusted().await;
-    let _stop = StopAtEnd(&place);
-    has(place.call_over_stdio(&place.project, &[], "domain_list").await.output, "example.com");
-    let elsewhere = place.call_over_stdio(&place.folder("elsewhere", &[]), &[], "domain_list").await;
+    let setup = Setup::new(&format!("[agents.local]\n{ALLOW_ALL}"), &["example.com"]).trusted().await;
+    let _stop = StopAtEnd(&setup);
+    has(setup.call_over_stdio(&setup.project, &[], "domain_list").await.output, "example.com");
+    let elsewhere = setup.call_over_stdio(&setup.folder("elsewhere", &[]), &[], "domain_list").await;
     has(&elsewhere.output, "\"isError\":false");
     lacks(elsewhere.output, "example.com");
 }
 
 #[tokio::test]
 async fn no_client_undoes_a_stop() {
-    let server = Place::new(DENY, &[]).serve().await;
+    let server = Setup::new(DENY, &[]).serve().await;
     let _stop = StopAtEnd(&server);
     let elsewhere = server.folder("elsewhere", &[]);
     server.succeeds(&["stop"]).await;
@@ -388,7 +388,7 @@ async fn no_client_undoes_a_stop() {
 async fn the_operator_stops_revokes_and_deletes_while_the_settings_are_broken() {
     for is_running in [true, false] {
         let settings = "name = 'not-the-folders'\n[agents.bot.grants]\ndata = {}\n[agents.other.grants]\ndata = {}";
-        let mut server = Place::new(settings, &[]).serve().await;
+        let mut server = Setup::new(settings, &[]).serve().await;
         let authorization = format!("Bearer {}", server.succeeds(&["agent", "token", "bot"]).await.trim());
         server.succeeds(&["agent", "token", "other"]).await;
         server.set_secret("API_KEY", KEY, &[]).await;
@@ -405,6 +405,6 @@ async fn the_operator_stops_revokes_and_deletes_while_the_settings_are_broken() 
         assert_eq!(server.client().with("authorization", authorization).rpc("ping", json!({})).await.status, 401);
         has(server.client_of("other").await.error("store_collections", json!({})).await, "stopped this agent");
         assert_eq!(server.listing(&["secret", "list"]).await, [Value::Null; 0]);
-        assert!(server.changes().await.iter().all(|row| text(&row["project"]) == "not-the-folders"));
+        assert!(server.audited_changes().await.iter().all(|row| text(&row["project"]) == "not-the-folders"));
     }
 }

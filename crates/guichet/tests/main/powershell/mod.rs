@@ -6,21 +6,21 @@ mod settings;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Place, Server, text};
+use crate::harness::{Client, Server, Setup, text};
 
 /// `guichet powershell`, with that `settings.json`.
-async fn original(place: Place, settings: Value) -> Server {
-    place.write("settings.json", settings.to_string());
-    place.start(&["powershell", "-Port", "0", "-ConfigFile", "settings.json"], "Ctrl-C").await
+async fn serve_standalone(setup: Setup, settings: Value) -> Server {
+    setup.write("settings.json", settings.to_string());
+    setup.serve_powershell(&["-Port", "0", "-ConfigFile", "settings.json"]).await
 }
 
 impl Client {
     async fn pwsh(&self, script: &str) -> Value {
-        self.ran("run_powershell", json!({"script": script})).await
+        self.run_program("run_powershell", json!({"script": script})).await
     }
 
     /// The output of a script that has no error.
-    async fn writes(&self, script: &str) -> String {
+    async fn pwsh_output(&self, script: &str) -> String {
         let ran = self.pwsh(script).await;
         assert_eq!(ran["failed"], false, "{script}: {ran}");
         text(&ran["output"]).to_owned()

@@ -5,22 +5,19 @@ use guichet_testkit::{Site, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::{
-    harness::{Server, has, is_running, lacks, text},
-    sandbox::{place, users},
-};
+use crate::harness::{Server, Setup, has, is_running, lacks, programs::GRANT_PROGRAMS, root_and_ordinary_user, text};
 
 const MODES: [&str; 2] = ["sandbox", "host"];
 /// Tells one worker from another, which a process id in a sandbox does not.
 const WORKER: &str = "(Get-Process -Id $PID).StartTime.Ticks";
 
-async fn served(mode: &str, more: &str) -> Server {
-    place(&format!("[servers.powershell]\nmode = '{mode}'\n{more}")).serve().await
+async fn serve_in_mode(mode: &str, more: &str) -> Server {
+    Setup::for_programs(&format!("[servers.powershell]\nmode = '{mode}'\n{more}")).serve().await
 }
 
 #[tokio::test]
 async fn all_that_a_script_writes_comes_back() {
-    let server = served("sandbox", "").await;
+    let server = serve_in_mode("sandbox", "").await;
     let client = server.client();
     for (script, output) in [
         ("0", "0"),
@@ -36,7 +33,7 @@ async fn all_that_a_script_writes_comes_back() {
         ("bash -c 'echo native; exit 1'; 'on'", "native\non"),
         ("Write-Verbose v -Verbose; Write-Progress p; Get-Item /none -ErrorAction SilentlyContinue", ""),
     ] {
-        assert_eq!(client.writes(script).await, output, "{script}");
+        assert_eq!(client.pwsh_output(script).await, output, "{script}");
     }
     for (script, output, error, code) in [
         ("[pscustomobject]@{A = 1}\nthrow 'no'", "A\n-\n1", "Line 2: no", None),
@@ -57,7 +54,9 @@ async fn all_that_a_script_writes_comes_back() {
 
     let script = "param($Day, $Table, $List, $One, [switch] $On) $Day.GetType().Name; $Table.GetType().Name; $Table.A + 1; $List.Count; $One.Count; $On.IsPresent";
     let parameters = json!({"day": "2026-01-02T03:04:05Z", "Table": {"a": 1}, "List": [[1], null], "One": ["a'; throw #"], "On": true});
-    let ran = client.ran("run-script", json!({"script": script, "parameters": parameters, "timeoutSeconds": 9})).await;
+    let ran = client
+        .run_program("run-script", json!({"script": script, "parameters": parameters, "timeoutSeconds": 9}))
+        .await;
     assert_eq!(ran["said"], "String\nHashtable\n2\n2\n1\nTrue");
 }
 
@@ -67,25 +66,25 @@ async fn nothing_of_a_script_reaches_the_next_and_no_worker_serves_two_conversat
                 $ErrorActionPreference; [bool] ('Added' -as [type]); [bool] ('Own' -as [type]); (Get-Culture).Name; (Get-Variable PSSt*).Value.Progress.View";
     for mode in MODES {
         // With one at most, the next call is sure to meet the same worker.
-        let place = place(&format!("[servers.powershell]\nmode = '{mode}'\nsettings = 'one.json'"));
-        place.write("one.json", r#"{"MaxConcurrentRequests": 1}"#);
-        let server = place.serve().await;
+        let setup = Setup::for_programs(&format!("[servers.powershell]\nmode = '{mode}'\nsettings = 'one.json'"));
+        setup.write("one.json", r#"{"MaxConcurrentRequests": 1}"#);
+        let server = setup.serve().await;
         let client = server.client();
-        let fresh = client.writes(look).await;
-        let worker = client.writes(WORKER).await;
+        let fresh = client.pwsh_output(look).await;
+        let worker = client.pwsh_output(WORKER).await;
         let change = "$v = 1; $global:g = 1; function global:f {}; $env:NEW = 1; $env:PATH = ''; Set-Location /usr
                       [IO.Directory]::SetCurrentDirectory('/usr'); $global:ErrorActionPreference = 'Stop'";
-        client.writes(change).await;
-        assert_eq!((client.writes(look).await, client.writes(WORKER).await), (fresh.clone(), worker.clone()));
-        assert_ne!(client.with("guichet-conversation", "other").writes(WORKER).await, worker);
+        client.pwsh_output(change).await;
+        assert_eq!((client.pwsh_output(look).await, client.pwsh_output(WORKER).await), (fresh.clone(), worker.clone()));
+        assert_ne!(client.in_conversation("other").pwsh_output(WORKER).await, worker);
         for lasting in [
             "Add-Type 'public class Added {}'",
             "class Own {}",
             "[cultureinfo]::DefaultThreadCurrentCulture = 'fr-FR'",
             "$PSStyle.Progress.View = 'Classic'",
         ] {
-            client.writes(lasting).await;
-            assert_eq!(client.writes(look).await, fresh, "{lasting}");
+            client.pwsh_output(lasting).await;
+            assert_eq!(client.pwsh_output(look).await, fresh, "{lasting}");
         }
     }
 }
@@ -93,36 +92,36 @@ async fn nothing_of_a_script_reaches_the_next_and_no_worker_serves_two_conversat
 #[tokio::test]
 async fn a_time_out_stops_a_blocked_call_and_a_grandchild_and_keeps_the_output() {
     for mode in MODES {
-        let server = served(mode, "").await;
+        let server = serve_in_mode(mode, "").await;
         let mark = format!("300.{}5", server.port);
         let script = format!(
             "[pscustomobject]@{{So = 'far'}}; bash -c '(setsid sleep {mark} &>/dev/null &)'; [Threading.Thread]::Sleep(300000)"
         );
-        server.client().writes("1").await;
-        let ran = server.client().ran("run_powershell", json!({"script": script, "timeout_seconds": 3})).await;
+        server.client().pwsh_output("1").await;
+        let ran = server.client().run_program("run_powershell", json!({"script": script, "timeout_seconds": 3})).await;
         assert_eq!(json!([ran["output"], ran["limit"], ran["failed"]]), json!(["So\n--\nfar", "time", true]));
         assert!(!is_running(&mark));
         let ran = server
             .client()
-            .ran("run_powershell", json!({"script": "while ($true) { 'x' * 999 }", "timeout_seconds": 1}))
+            .run_program("run_powershell", json!({"script": "while ($true) { 'x' * 999 }", "timeout_seconds": 1}))
             .await;
         assert_eq!((text(&ran["output"]).len(), &ran["cut"]), (256 << 10, &json!(true)));
-        assert_eq!(server.client().writes("'next'").await, "next");
+        assert_eq!(server.client().pwsh_output("'next'").await, "next");
     }
 }
 
 #[tokio::test]
 async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_more() {
     let site = Site::http().await;
-    for user in users() {
-        let place = place(
+    for user in root_and_ordinary_user() {
+        let setup = Setup::for_programs(
             "[servers.workspace]\nmemory_mb = 400\nquota_mb = 1\n[servers.powershell]\nsettings = 'settings.json'",
         );
-        let project = place.project.display().to_string();
-        let above = place.root.path().display().to_string();
-        place.write("../lent/a.txt", "lent");
-        place.write("settings.json", json!({"AllowedPaths": [above]}).to_string());
-        let server = place.run_by(user).serve().await;
+        let project = setup.project.display().to_string();
+        let above = setup.root.path().display().to_string();
+        setup.write("../lent/a.txt", "lent");
+        setup.write("settings.json", json!({"AllowedPaths": [above]}).to_string());
+        let server = setup.run_as(user).serve().await;
         let client = server.client_of("local").await;
         client.send("PUT", "/files/uploads/a.csv", "price\n20\n22").await;
         let ran = client.pwsh("(Import-Csv uploads/a.csv | Measure-Object price -Sum).Sum > outputs/sum").await;
@@ -131,11 +130,11 @@ async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_
             [("outputs", "Get-Content sum", "42"), (&format!("{above}/lent"), "Get-Content a.txt", "lent")]
         {
             assert_eq!(
-                client.ran("run_powershell", json!({"script": script, "working_directory": folder})).await["said"],
+                client.run_program("run_powershell", json!({"script": script, "working_directory": folder})).await["said"],
                 output
             );
         }
-        assert_eq!(client.writes(&format!("Get-ChildItem {project}, {above}/home; $env:GUICHET_HOME")).await, "");
+        assert_eq!(client.pwsh_output(&format!("Get-ChildItem {project}, {above}/home; $env:GUICHET_HOME")).await, "");
         for script in [
             "1 > uploads/a.csv".to_owned(),
             format!("1 > {above}/lent/a.txt"),
@@ -152,7 +151,7 @@ async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_
         let ran = client.pwsh("'so far'; 1..3 | % { 'x' * 400KB > work/$_ }; Start-Sleep 30").await;
         assert_eq!(json!([ran["limit"], ran["output"]]), json!(["disk", "so far"]));
         let mark = format!("300.{}6", server.port);
-        client.writes(&format!("Start-Process sleep {mark}")).await;
+        client.pwsh_output(&format!("Start-Process sleep {mark}")).await;
         assert!(!is_running(&mark));
     }
     assert_eq!(site.connections(), 0);
@@ -160,23 +159,23 @@ async fn a_script_in_the_sandbox_has_the_workspace_and_the_allowed_paths_and_no_
 
 #[tokio::test]
 async fn scripts_run_side_by_side() {
-    let server = served("sandbox", "").await;
+    let server = serve_in_mode("sandbox", "").await;
     let meet =
         |number| format!("1 > work/{number}; while (@(Get-ChildItem work).Count -lt 3) {{ Start-Sleep 0.02 }}; 'met'");
-    assert_eq!(join_all((0..3).map(async |number| server.client().writes(&meet(number)).await)).await, ["met"; 3]);
+    assert_eq!(join_all((0..3).map(async |number| server.client().pwsh_output(&meet(number)).await)).await, ["met"; 3]);
 }
 
 #[tokio::test]
 async fn a_worker_goes_when_it_is_idle_and_with_guichet() {
     let is_alive = |id: &str| std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| !line.is_empty());
-    let server = served("host", "idle_seconds = 2").await;
-    lacks(server.client().writes("Get-ChildItem env:").await, "GUICHET_");
-    let id = server.client().writes("$PID").await;
+    let server = serve_in_mode("host", "idle_seconds = 2").await;
+    lacks(server.client().pwsh_output("Get-ChildItem env:").await, "GUICHET_");
+    let id = server.client().pwsh_output("$PID").await;
     assert!(is_alive(&id));
     eventually("the idle worker to end", async || (!is_alive(&id)).then_some(())).await;
     for signal in [Signal::TERM, Signal::KILL] {
-        let mut server = served("host", "").await;
-        let id = server.client().writes("$PID").await;
+        let mut server = serve_in_mode("host", "").await;
+        let id = server.client().pwsh_output("$PID").await;
         server.process.stop(signal);
         eventually("the worker to end", async || (!is_alive(&id)).then_some(())).await;
     }
@@ -184,7 +183,7 @@ async fn a_worker_goes_when_it_is_idle_and_with_guichet() {
 
 #[tokio::test]
 async fn a_worker_that_is_killed_costs_its_own_script_alone() {
-    let server = served("host", "").await;
+    let server = serve_in_mode("host", "").await;
     let client = server.client();
     let file = server.project.join("id");
     let kill = async {
@@ -195,13 +194,13 @@ async fn a_worker_that_is_killed_costs_its_own_script_alone() {
     let ran = tokio::join!(client.pwsh(&script), kill).0;
     assert_eq!(ran["failed"], true);
     has(ran.to_string(), "PowerShell ended");
-    assert_eq!(client.writes("1 + 1").await, "2");
+    assert_eq!(client.pwsh_output("1 + 1").await, "2");
 }
 
 #[tokio::test]
 async fn a_rule_holds_under_either_name_and_spelling() {
     let rule = "[[rules]]\ntool = 'run-script'\nargs = { working_directory = 'outputs' }\ndecision = 'deny'\n";
-    let server = crate::harness::Place::new(&format!("{}{rule}", crate::sandbox::GRANTED), &[]).serve().await;
+    let server = Setup::new(&format!("{}{rule}", GRANT_PROGRAMS), &[]).serve().await;
     lacks(server.succeeds(&["check"]).await, "Warning");
     for tool in ["run-script", "run_powershell"] {
         has(server.client().error(tool, json!({"script": "1", "workingDirectory": "outputs"})).await, "A rule");

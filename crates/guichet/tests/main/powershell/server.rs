@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::original;
-use crate::harness::{Place, has, message, text};
+use super::serve_standalone;
+use crate::harness::{Setup, has, rpc_message, text};
 
 #[tokio::test]
 async fn requests_and_replies_are_the_originals() {
-    let server = original(Place::new("", &[]), json!({})).await;
+    let server = serve_standalone(Setup::new("", &[]), json!({})).await;
     let client = server.client().with("content-type", "text/plain");
-    let hello = client.send("POST", "/any/path", message("initialize", Value::Null)).await.json()["result"].take();
+    let hello = client.send("POST", "/any/path", rpc_message("initialize", Value::Null)).await.json()["result"].take();
     assert_eq!(json!([hello["protocolVersion"], hello["capabilities"]]), json!(["2024-11-05", {"tools": {}}]));
     assert_eq!(client.tool_names().await, ["run-script"]);
     assert_eq!(client.rpc("ping", json!({})).await.json()["result"], json!({}));
@@ -39,13 +39,13 @@ async fn requests_and_replies_are_the_originals() {
     assert_eq!(client.run_script(within("it's here")).await, (false, "Output:\n```powershell\nfound\n```".to_owned()));
     has(client.run_script(within("none")).await.1, "does not exist");
 
-    let call = |params| message("tools/call", params);
+    let call = |params| rpc_message("tools/call", params);
     for (body, status, code) in [
         ("{".to_owned(), 400, -32700),
         (String::new(), 400, -32600),
         (r#"{"jsonrpc": "1.0", "id": 1, "method": "ping"}"#.to_owned(), 400, -32600),
         (r#"{"jsonrpc": "2.0", "id": 1}"#.to_owned(), 400, -32600),
-        (message("resources/list", json!({})), 200, -32601),
+        (rpc_message("resources/list", json!({})), 200, -32601),
         (call(json!({"name": "read_tool_result", "arguments": {"script": "1"}})), 200, -32601),
         (call(json!({"arguments": {"script": "1"}})), 200, -32602),
         (call(json!({"name": "run-script"})), 200, -32602),
@@ -60,7 +60,7 @@ async fn requests_and_replies_are_the_originals() {
 
 #[tokio::test]
 async fn only_a_listed_web_page_may_call() {
-    let server = original(Place::new("", &[]), json!({"AllowedOrigins": ["https://App.example/"]})).await;
+    let server = serve_standalone(Setup::new("", &[]), json!({"AllowedOrigins": ["https://App.example/"]})).await;
     for (origin, is_listed) in [("https://app.example", true), ("https://other.example", false), ("null", false)] {
         let client = server.client().with("origin", origin);
         for answer in [client.send("OPTIONS", "/", "").await, client.rpc("ping", json!({})).await] {
@@ -73,11 +73,11 @@ async fn only_a_listed_web_page_may_call() {
 
 #[tokio::test]
 async fn beyond_loopback_it_needs_a_token_to_start_and_with_agents_a_token_to_call() {
-    let place = Place::new("", &[]).trusted().await;
-    has(place.fails(&["powershell", "-port:0", "-Server", "0.0.0.0"]).await, "--grant powershell");
-    place.succeeds(&["agent", "add", "tool", "--grant", "powershell"]).await;
-    place.succeeds(&["agent", "add", "reader", "--grant", "browser"]).await;
-    let server = original(place, json!({})).await;
+    let setup = Setup::new("", &[]).trusted().await;
+    has(setup.fails(&["powershell", "-port:0", "-Server", "0.0.0.0"]).await, "--grant powershell");
+    setup.succeeds(&["agent", "add", "tool", "--grant", "powershell"]).await;
+    setup.succeeds(&["agent", "add", "reader", "--grant", "browser"]).await;
+    let server = serve_standalone(setup, json!({})).await;
     assert_eq!(server.client().rpc("ping", json!({})).await.status, 401);
     assert!(!server.client_of("tool").await.run_script(json!({"script": "1"})).await.0);
     has(server.client_of("reader").await.run_script(json!({"script": "1"})).await.1, "no tool named");
@@ -85,11 +85,11 @@ async fn beyond_loopback_it_needs_a_token_to_start_and_with_agents_a_token_to_ca
 
 #[tokio::test]
 async fn it_asks_where_that_is_configured_and_shares_the_audit_log_with_serve() {
-    let first = Place::new("", &[]).serve().await;
-    let mut place = Place::new("", &[]);
-    place.variables.clone_from(&first.variables);
-    place.project.clone_from(&first.project);
-    let server = original(place, json!({"Security": {"RequireApproval": true}})).await;
+    let first = Setup::new("", &[]).serve().await;
+    let mut setup = Setup::new("", &[]);
+    setup.variables.clone_from(&first.variables);
+    setup.project.clone_from(&first.project);
+    let server = serve_standalone(setup, json!({"Security": {"RequireApproval": true}})).await;
     for (answer, is_error) in [("allow", false), ("deny", true)] {
         first.client().plain("list_files").await;
         let client = server.client();

@@ -3,24 +3,20 @@
 use guichet_testkit::eventually;
 use serde_json::json;
 
-use super::original;
-use crate::{
-    harness::{Place, has, lacks},
-    sandbox::place,
-};
+use super::serve_standalone;
+use crate::harness::{Setup, has, lacks};
 
 #[tokio::test]
 async fn a_file_from_windows_loads_and_overrides_the_flags() {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     let file = r#"{"PORT": "0", "host": "localhost", "MaxConcurrentRequests": 10, "TimeoutSeconds": 1, "LogLevel": "Warning",
         // Both are skipped.
         "AllowedPaths": ["C:\\Tools\\", "D:\\Users\\%USERNAME%\\"],
         "Security": {"EnableScriptValidation": false, "BlockDangerousCommands": false, "RestrictedCommands": ["Get-Date"]}}"#;
     let saved = format!("\u{feff}{}", file.replace('\n', "\r\n"));
-    place.write("settings.json", Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)));
-    let server = place
-        .start(&["powershell", "-Port", "1", "-ServerHost", "none.invalid", "-configfile", "settings.json"], "Ctrl-C")
-        .await;
+    setup.write("settings.json", Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)));
+    let server =
+        setup.serve_powershell(&["-Port", "1", "-ServerHost", "none.invalid", "-configfile", "settings.json"]).await;
     let client = server.client();
     assert!(!client.run_script(json!({"script": "Get-Date", "timeoutSeconds": 30})).await.0);
     has(client.run_script(json!({"script": "Start-Sleep 30"})).await.1, "time limit of 1 s");
@@ -31,9 +27,9 @@ async fn a_file_from_windows_loads_and_overrides_the_flags() {
 
 #[tokio::test]
 async fn a_missing_or_mistyped_file_is_named() {
-    let place = Place::new("", &[]).trusted().await;
+    let setup = Setup::new("", &[]).trusted().await;
     let words = ["powershell", "-Port", "0", "-ConfigFile", "settings.json"];
-    has(place.fails(&words).await, "settings.json does not exist");
+    has(setup.fails(&words).await, "settings.json does not exist");
     for (file, error) in [
         (
             "{\n\"Security\": {\"BlockDangerous\": true}}",
@@ -44,18 +40,18 @@ async fn a_missing_or_mistyped_file_is_named() {
         ("[]", "must be an object"),
         ("", "It is empty"),
     ] {
-        place.write("settings.json", file);
-        has(place.fails(&words).await, error);
+        setup.write("settings.json", file);
+        has(setup.fails(&words).await, error);
     }
 }
 
 #[tokio::test]
 async fn a_working_directory_must_lie_in_an_allowed_path_once_links_are_followed() {
-    let mut place = Place::new("", &[]);
-    ["allowed/in/a", "allowed-too/a"].iter().for_each(|file| place.write(file, ""));
-    std::os::unix::fs::symlink("/usr", place.project.join("allowed/out")).unwrap();
-    place.variables.push(("BASE", place.project.display().to_string()));
-    let server = original(place, json!({"AllowedPaths": ["%BASE%/allowed/", "%UNSET%/"]})).await;
+    let mut setup = Setup::new("", &[]);
+    ["allowed/in/a", "allowed-too/a"].iter().for_each(|file| setup.write(file, ""));
+    std::os::unix::fs::symlink("/usr", setup.project.join("allowed/out")).unwrap();
+    setup.variables.push(("BASE", setup.project.display().to_string()));
+    let server = serve_standalone(setup, json!({"AllowedPaths": ["%BASE%/allowed/", "%UNSET%/"]})).await;
     for (folder, is_refused) in
         [("allowed/in", false), ("allowed-too", true), ("allowed/out", true), ("allowed/..", true)]
     {
@@ -66,7 +62,7 @@ async fn a_working_directory_must_lie_in_an_allowed_path_once_links_are_followed
 
 #[tokio::test]
 async fn further_scripts_wait_within_their_time_out() {
-    let server = original(Place::new("", &[]), json!({"MaxConcurrentRequests": 1})).await;
+    let server = serve_standalone(Setup::new("", &[]), json!({"MaxConcurrentRequests": 1})).await;
     let client = server.client();
     let first = client.run_script(json!({"script": "1 > began; while (-not (Test-Path go)) { Start-Sleep 0.02 }"}));
     let others = async {
@@ -80,11 +76,11 @@ async fn further_scripts_wait_within_their_time_out() {
 
 #[tokio::test]
 async fn restricted_commands_are_refused_as_written_and_then_also_as_built() {
-    let place = place("[servers.powershell]\nsettings = 'settings.json'");
+    let setup = Setup::for_programs("[servers.powershell]\nsettings = 'settings.json'");
     let restricted = ["Get-Date", "Remove-Item -Path /workspace/outputs/*", "Get-ChildItem -Recurse", "Format-Volume"];
     let settings = |key: &str| json!({"Security": {key: true, "RestrictedCommands": restricted}}).to_string();
-    place.write("settings.json", settings("EnableScriptValidation"));
-    let server = place.serve().await;
+    setup.write("settings.json", settings("EnableScriptValidation"));
+    let server = setup.serve().await;
     let client = server.client();
     let refusal = async |script: &str| client.error("run_powershell", json!({"script": script})).await;
     let harmless = "'Get-Date' # Format-Volume\n1 > work/a; 1 > work/b; Remove-Item work/a; Get-ChildItem work | Remove-Item; (Get-ChildItem work).Count";
@@ -106,15 +102,15 @@ async fn restricted_commands_are_refused_as_written_and_then_also_as_built() {
         "$all = @{Recurse = $true}; Get-ChildItem @all",
         "Set-ExecutionPolicy Bypass",
     ];
-    client.writes("1 > outputs/kept").await;
+    client.pwsh_output("1 > outputs/kept").await;
     for _ in 0..2 {
-        assert_eq!(client.writes(harmless).await, "Get-Date\n0");
+        assert_eq!(client.pwsh_output(harmless).await, "Get-Date\n0");
         has(refusal("1 > work/ran\nif (").await, "does not parse. Line 2");
         for script in written {
             has(refusal(&format!("1 > work/ran; {script}")).await, "did not run. It calls a restricted command");
         }
         if server.read("settings.json").contains("Validation") {
-            client.writes(built[0]).await;
+            client.pwsh_output(built[0]).await;
         }
         server.write("settings.json", settings("BlockDangerousCommands"));
         server.succeeds(&["server", "list"]).await;
@@ -122,12 +118,12 @@ async fn restricted_commands_are_refused_as_written_and_then_also_as_built() {
     for script in built {
         has(refusal(script).await, "restricted command");
     }
-    assert_eq!(client.writes("Test-Path outputs/kept, work/ran").await, "True\nFalse");
+    assert_eq!(client.pwsh_output("Test-Path outputs/kept, work/ran").await, "True\nFalse");
 }
 
 #[tokio::test]
 async fn a_command_that_is_watched_does_what_it_otherwise_would() {
-    let server = original(Place::new("", &[]), json!({"Security": {"BlockDangerousCommands": true}})).await;
+    let server = serve_standalone(Setup::new("", &[]), json!({"Security": {"BlockDangerousCommands": true}})).await;
     let script = "1 > a; 1 > b; 1 > c; 1 > d
         function Clean { [CmdletBinding(SupportsShouldProcess)] param($Path) Remove-Item $Path }
         Clean a -WhatIf

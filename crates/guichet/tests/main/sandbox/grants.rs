@@ -2,14 +2,13 @@
 
 use serde_json::json;
 
-use super::place;
-use crate::harness::{ALLOW_ALL, Place, has, text};
+use crate::harness::{ALLOW_ALL, Setup, has, text};
 
 const RUNS: [&str; 3] = ["run_python", "run_command", "run_powershell"];
 
 #[tokio::test]
 async fn running_is_off_until_granted_and_then_asks_and_is_fenced() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     let echo = json!({"command": "echo hello"});
     assert!(!client.tool_names().await.iter().any(|name| RUNS.contains(&name.as_str())));
@@ -26,7 +25,7 @@ async fn running_is_off_until_granted_and_then_asks_and_is_fenced() {
 
 #[tokio::test]
 async fn a_script_gets_a_failed_run_as_a_value() {
-    let server = place("").serve().await;
+    let server = Setup::for_programs("").serve().await;
     let script = "return (await g.workspace.runCommand({command: 'exit 3'})).exitCode";
     has(server.client().script(script).await, "3");
 }
@@ -37,11 +36,11 @@ async fn a_widget_has_a_workspace_only_once_it_is_opened_and_for_a_named_user() 
     let agent = |surface| format!("[agents.{surface}]\nsurface = '{surface}'\nfence = false\ngrants = {grants}\n");
     let settings = ["widget", "slack", "studio", "api"].map(agent).concat() + ALLOW_ALL;
     for is_open in [false, true] {
-        let mut place = Place::new(&settings, &[]);
-        place.variables.push(("WORKSPACE_SURFACE_WIDGET", is_open.to_string()));
-        let server = place.serve().await;
+        let mut setup = Setup::new(&settings, &[]);
+        setup.variables.push(("WORKSPACE_SURFACE_WIDGET", is_open.to_string()));
+        let server = setup.serve().await;
         for surface in ["slack", "studio", "api"] {
-            assert_eq!(server.client_of(surface).await.prints("echo in").await, "in");
+            assert_eq!(server.client_of(surface).await.bash_output("echo in").await, "in");
         }
         let anonymous = server.client_of("widget").await;
         let [first, second, empty] = ["user-1", "user-2", ""].map(|user| anonymous.with("guichet-user", user));
@@ -57,7 +56,7 @@ async fn a_widget_has_a_workspace_only_once_it_is_opened_and_for_a_named_user() 
             assert_eq!(client.send("PUT", "/files/uploads/mine", "").await.status, if is_let_in { 201 } else { 403 });
         }
         if is_open {
-            assert_eq!([first.prints("ls uploads").await, second.prints("ls uploads").await], ["mine", ""]);
+            assert_eq!([first.bash_output("ls uploads").await, second.bash_output("ls uploads").await], ["mine", ""]);
             assert_eq!(server.audited().await.last().unwrap()["user"], "user-2");
             server.succeeds(&["audit", "verify"]).await;
         }

@@ -3,45 +3,49 @@
 use guichet_testkit::eventually;
 use serde_json::{Value, json};
 
-use super::{served, users};
-use crate::harness::{has, is_running, message, text};
+use super::serve_as;
+use crate::harness::{current_user, has, is_running, root_and_ordinary_user, rpc_message, text};
 
 #[track_caller]
-fn met(ran: &Value, limit: &str, words: &str) {
+fn assert_limit_met(ran: &Value, limit: &str, words: &str) {
     assert_eq!((&ran["limit"], &ran["failed"]), (&json!(limit), &json!(true)), "{ran}");
     has(text(&ran["said"]), words);
 }
 
 #[tokio::test]
 async fn a_time_out_ends_the_whole_tree_and_keeps_the_output_and_the_files() {
-    for user in users() {
-        let (server, client) = served(user, "timeout_seconds = 1\nmax_timeout_seconds = 2").await;
+    for user in root_and_ordinary_user() {
+        let (server, client) = serve_as(user, "timeout_seconds = 1\nmax_timeout_seconds = 2").await;
         let mark = format!("300.{}3", server.port);
         let ran = client
             .bash(&format!("echo so far; touch outputs/a; (setsid sleep {mark} &); trap '' TERM; sleep 300"))
             .await;
-        met(&ran, "time", "time limit of 1 s");
+        assert_limit_met(&ran, "time", "time limit of 1 s");
         assert_eq!((text(&ran["stdout"]), &ran["saved"]), ("so far\n", &json!(["outputs/a"])));
         assert!(!is_running(&mark));
         let ran = client
-            .ran("run_python", json!({"code": "print('so far')\nwhile True: pass", "timeout_seconds": 999}))
+            .run_program("run_python", json!({"code": "print('so far')\nwhile True: pass", "timeout_seconds": 999}))
             .await;
-        met(&ran, "time", "so far\nIt timed out: it was stopped at the time limit of 2 s");
+        assert_limit_met(&ran, "time", "so far\nIt timed out: it was stopped at the time limit of 2 s");
         has(text(&server.audited().await[0]["error"]), "timed out");
     }
 }
 
 #[tokio::test]
 async fn processes_and_threads_are_counted() {
-    for user in users() {
-        let (_server, client) = served(user, "max_processes = 10").await;
-        client.prints("for n in {1..9}; do sleep 0.2 & done; wait").await;
-        met(&client.bash("for n in {1..30}; do sleep 9 & done; wait").await, "processes", "limit of 10 processes");
+    for user in root_and_ordinary_user() {
+        let (_server, client) = serve_as(user, "max_processes = 10").await;
+        client.bash_output("for n in {1..9}; do sleep 0.2 & done; wait").await;
+        assert_limit_met(
+            &client.bash("for n in {1..30}; do sleep 9 & done; wait").await,
+            "processes",
+            "limit of 10 processes",
+        );
         let threads =
             "import threading, time\nfor _ in range(30): threading.Thread(target=time.sleep, args=[9]).start()";
-        met(&client.python(threads).await, "processes", "limit of 10 processes");
+        assert_limit_met(&client.python(threads).await, "processes", "limit of 10 processes");
     }
-    let (_server, client) = served(users()[1], "").await;
+    let (_server, client) = serve_as(root_and_ordinary_user()[1], "").await;
     let threads = "import threading\nall = threading.Barrier(250)\nfor _ in range(250): threading.Thread(target=all.wait).start()";
     assert_eq!(client.python(threads).await["said"], "It printed nothing.");
 }
@@ -49,8 +53,8 @@ async fn processes_and_threads_are_counted() {
 #[tokio::test]
 async fn memory_is_counted_over_all_processes_and_files_in_memory() {
     let hold = |megabytes: u32| format!("python3 -c 'import time; held = b\"x\" * ({megabytes} << 20); time.sleep(9)'");
-    for user in users() {
-        let (_server, client) = served(user, "memory_mb = 100").await;
+    for user in root_and_ordinary_user() {
+        let (_server, client) = serve_as(user, "memory_mb = 100").await;
         let shared = "import os, time\nheld = b'x' * (50 << 20)\nos.fork(); os.fork(); time.sleep(0.3)";
         assert_eq!(client.python(shared).await["failed"], false);
         for command in [
@@ -59,16 +63,16 @@ async fn memory_is_counted_over_all_processes_and_files_in_memory() {
             "head -c 70M /dev/zero > /tmp/a; head -c 70M /dev/zero > /dev/shm/a; sleep 9".to_owned(),
             "python3 -c 'import os, time\nfor _ in range(9): os.write(os.memfd_create(\"a\"), bytes(20 << 20))\ntime.sleep(9)'".to_owned(),
         ] {
-            met(&client.bash(&command).await, "memory", "memory limit of 100 MiB");
+            assert_limit_met(&client.bash(&command).await, "memory", "memory limit of 100 MiB");
         }
     }
 }
 
 #[tokio::test]
 async fn what_passes_the_quota_is_undone_and_the_rest_is_kept() {
-    for user in users() {
-        let (_server, client) = served(user, "quota_mb = 2").await;
-        client.prints("echo before > work/log; head -c 1M /dev/zero > work/fits").await;
+    for user in root_and_ordinary_user() {
+        let (_server, client) = serve_as(user, "quota_mb = 2").await;
+        client.bash_output("echo before > work/log; head -c 1M /dev/zero > work/fits").await;
         for command in [
             "yes >> work/log",
             "mv work/fits work/moved; head -c 1020K /dev/zero > work/new; head -c 1020K /dev/zero > work/newer",
@@ -78,9 +82,15 @@ async fn what_passes_the_quota_is_undone_and_the_rest_is_kept() {
             "mkdir -m 300 work/shut; head -c 1500K /dev/zero > work/shut/a; sleep 9",
             "exec 3> work/nameless; rm work/nameless; head -c 1500K /dev/zero >&3; sleep 9",
         ] {
-            met(&client.bash(&format!("echo $$ > outputs/kept; {command}")).await, "disk", "quota of 2 MiB");
+            assert_limit_met(
+                &client.bash(&format!("echo $$ > outputs/kept; {command}")).await,
+                "disk",
+                "quota of 2 MiB",
+            );
             assert_eq!(
-                client.prints("cat work/log outputs/kept; rm -f outputs/kept work/new*; find work -size +9k").await,
+                client
+                    .bash_output("cat work/log outputs/kept; rm -f outputs/kept work/new*; find work -size +9k")
+                    .await,
                 "before\n2\nwork/fits"
             );
         }
@@ -89,22 +99,22 @@ async fn what_passes_the_quota_is_undone_and_the_rest_is_kept() {
 
 #[tokio::test]
 async fn countless_files_and_endless_folders_are_cut_back() {
-    for user in users() {
-        let (_server, client) = served(user, "").await;
+    for user in root_and_ordinary_user() {
+        let (_server, client) = serve_as(user, "").await;
         let deep = "import os\nos.chdir('work')\nfor _ in range(3000): os.mkdir('a', 0o300); os.chdir('a')";
-        met(&client.python(deep).await, "files", "32 names deep");
-        assert_eq!(client.prints("find work -mindepth 1 | wc -l; rm -r work/a").await, "31");
+        assert_limit_met(&client.python(deep).await, "files", "32 names deep");
+        assert_eq!(client.bash_output("find work -mindepth 1 | wc -l; rm -r work/a").await, "31");
 
         let many = "import os\nopen('outputs/first', 'w')\nimport time; time.sleep(0.05)\nfor n in range(10**6): os.mkfifo(f'work/{n}')";
-        met(&client.python(many).await, "files", "limit of 10000 files");
+        assert_limit_met(&client.python(many).await, "files", "limit of 10000 files");
         assert_eq!(client.send("GET", "/files", "").await.json(), json!([{"path": "outputs/first", "bytes": 0}]));
-        assert_eq!(client.prints("ls work | wc -l; rm work/*").await, "9999");
+        assert_eq!(client.bash_output("ls work | wc -l; rm work/*").await, "9999");
     }
 }
 
 #[tokio::test]
 async fn output_is_cut_and_the_error_at_its_end_is_kept() {
-    let (_server, client) = served(users()[1], "output_kb = 8").await;
+    let (_server, client) = serve_as(root_and_ordinary_user()[1], "output_kb = 8").await;
     assert_eq!(client.bash("yes | head -c 8192").await["cut"], false);
     let ran = client.python("for _ in range(3000): print('x' * 10_000)\nraise KeyError('last')").await;
     assert_eq!(text(&ran["stdout"]).len() + text(&ran["stderr"]).len(), 8192);
@@ -115,16 +125,17 @@ async fn output_is_cut_and_the_error_at_its_end_is_kept() {
 
 #[tokio::test]
 async fn a_cancelled_run_is_ended_and_its_files_are_saved() {
-    let (server, client) = served(rustix::process::getuid().as_raw(), "").await;
+    let (server, client) = serve_as(current_user(), "").await;
     let client = client.in_session("2025-11-25").await;
     let mark = format!("300.{}4", server.port);
     let arguments = json!({"command": format!("echo planted-{{1..1}} > work/a; sleep {mark}")});
     let _open = client
-        .open("POST", "/mcp", message("tools/call", json!({"name": "run_command", "arguments": arguments})))
+        .open("POST", "/mcp", rpc_message("tools/call", json!({"name": "run_command", "arguments": arguments})))
         .await;
     eventually("the run", async || is_running(&mark).then_some(())).await;
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
     client.send("POST", "/mcp", cancel.to_string()).await;
-    eventually("two copies", async || (server.everything().matches("planted-1").count() == 2).then_some(())).await;
+    eventually("two copies", async || (server.text_of_all_files().matches("planted-1").count() == 2).then_some(()))
+        .await;
     assert!(!is_running(&mark));
 }

@@ -4,8 +4,8 @@ use guichet_testkit::Site;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{GRANTED, place, served, users};
-use crate::harness::{ALLOW_ALL, Place, has, lacks};
+use super::serve_as;
+use crate::harness::{ALLOW_ALL, Setup, current_user, has, lacks, programs::GRANT_PROGRAMS, root_and_ordinary_user};
 
 const SUM: &str = "import csv, glob
 rows = csv.DictReader(open(glob.glob('*/sales.csv')[0]))
@@ -14,9 +14,9 @@ open('outputs/total.txt', 'w').write(str(sum(int(row['price']) for row in rows))
 #[tokio::test]
 async fn an_uploaded_or_a_downloaded_csv_is_summed_in_python_and_fetched() {
     let site = Site::http().await;
-    let server = Place::new(&format!("{GRANTED}{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
+    let server = Setup::new(&format!("{GRANT_PROGRAMS}{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
     let given = server.client();
-    let found = server.client().with("guichet-conversation", "browsing");
+    let found = server.client().in_conversation("browsing");
     given.send("PUT", "/files/uploads/sales.csv", "name,price\ntea,3\nmaté,4\n").await;
     found.show(&site, "<a download=sales.csv href='data:text/csv,price%0A20%0A22'>Sales</a>").await;
     found.click("a").await;
@@ -29,24 +29,23 @@ async fn an_uploaded_or_a_downloaded_csv_is_summed_in_python_and_fetched() {
 
 #[tokio::test]
 async fn a_workspace_comes_back_from_the_blob_store() {
-    let server = place("").serve().await;
+    let server = Setup::for_programs("").serve().await;
     let client = server.client();
     client.send("PUT", "/files/uploads/given", "given").await;
     client.ok("write_file", json!({"path": "work/gone", "content": "planted-old"})).await;
     let build =
         "mkdir work/empty; printf 'echo ran' > work/tool; chmod +x work/tool; head -c 12M /dev/urandom > outputs/é";
-    client.prints(build).await;
+    client.bash_output(build).await;
     client.ok("delete_file", json!({"path": "work/gone"})).await;
     let same_size_and_time =
         "touch -r work/tool /tmp/then; printf 'echo RAN' > work/tool; touch -r /tmp/then work/tool outputs/é";
     assert_eq!(client.bash(same_size_and_time).await["saved"], json!(["work/tool"]));
     let look = "find . -mindepth 2 | sort; cat uploads/given; work/tool; cksum outputs/é";
-    let before = client.prints(look).await;
+    let before = client.bash_output(look).await;
 
-    let crate::harness::Server { mut process, place, .. } = server;
-    process.stop(Signal::KILL);
-    std::fs::remove_dir_all(place.home.join("workspaces")).unwrap();
-    let server = place.serve().await;
+    let setup = server.stopped(Signal::KILL);
+    std::fs::remove_dir_all(setup.home.join("workspaces")).unwrap();
+    let server = setup.serve().await;
     let after = server.client().bash(look).await;
     assert_eq!((&after["said"], &after["saved"]), (&json!(before), &json!([])));
     let blobs = std::fs::read_dir(server.home.join("blobs/workspaces")).unwrap().next().unwrap().unwrap().path();
@@ -55,8 +54,8 @@ async fn a_workspace_comes_back_from_the_blob_store() {
 
 #[tokio::test]
 async fn links_fifos_and_odd_modes_mislead_nothing() {
-    for user in users() {
-        let (server, client) = served(user, "").await;
+    for user in root_and_ordinary_user() {
+        let (server, client) = serve_as(user, "").await;
         server.write("private.txt", "planted");
         let private = server.project.join("private.txt");
         let ran = client
@@ -76,11 +75,8 @@ async fn links_fifos_and_odd_modes_mislead_nothing() {
         }
         has(client.error("write_file", json!({"path": "outputs/folder/new", "content": ""})).await, "cannot be used");
         client.ok("write_file", json!({"path": "outputs/file", "content": "ours"})).await;
-        assert_eq!(client.prints("cat outputs/file").await, "ours");
+        assert_eq!(client.bash_output("cat outputs/file").await, "ours");
         assert_eq!(server.read("private.txt"), "planted");
-        assert_eq!(
-            std::os::unix::fs::MetadataExt::uid(&private.metadata().unwrap()),
-            rustix::process::getuid().as_raw()
-        );
+        assert_eq!(std::os::unix::fs::MetadataExt::uid(&private.metadata().unwrap()), current_user());
     }
 }

@@ -8,22 +8,22 @@ use std::{
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Place, Running, has};
+use crate::harness::{Running, Setup, has};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/crawl");
 
 #[tokio::test]
 async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
-    let place = Place::new("", &[]);
+    let setup = Setup::new("", &[]);
     let mut site = Running(
-        place.program("node").args([&format!("{EXAMPLE}/site.js"), "0"]).stdout(Stdio::piped()).spawn().unwrap(),
+        setup.program("node").args([&format!("{EXAMPLE}/site.js"), "0"]).stdout(Stdio::piped()).spawn().unwrap(),
     );
     let url = BufReader::new(site.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    place.write("domains.json", json!([url]).to_string());
+    setup.write("domains.json", json!([url]).to_string());
     for name in ["scripts/crawl.js", "scripts/visit.js"] {
-        place.write(name, std::fs::read(format!("{EXAMPLE}/{name}")).unwrap());
+        setup.write(name, std::fs::read(format!("{EXAMPLE}/{name}")).unwrap());
     }
-    let server = place.serve().await;
+    let server = setup.serve().await;
     let arguments = json!({"url": url}).to_string();
     let crawl = ["run", "scripts/crawl.js", &arguments];
     let mut first = Running(server.command(&crawl).stderr(Stdio::piped()).spawn().unwrap());

@@ -3,12 +3,12 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks, read_until, text};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks, read_until, text};
 
 #[tokio::test]
 async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
     let site = Site::http().await;
-    let place = Place::new(ALLOW_ALL, &[]);
+    let setup = Setup::new(ALLOW_ALL, &[]);
     let headers = json!({"Authorization": "Bearer {{secrets.KEY}}", "X-Note": "{note}"});
     let text = json!({"type": "string"});
     let tools = json!({"tools": [
@@ -18,9 +18,9 @@ async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
          "parameters": {"type": "object", "properties": {"name": text}, "required": ["name"]}},
         {"name": "fails", "endpoint": site.url("/status?code=503")},
     ]});
-    place.write("tools.json", tools.to_string());
-    place.trust().await;
-    let server = place.serve().await;
+    setup.write("tools.json", tools.to_string());
+    setup.trust().await;
+    let server = setup.serve().await;
     let client = server.client();
     let trap = "{{secrets.KEY}}/../?a=b&c#{note}";
     client.ok("secret_set", json!({"name": "KEY", "value": "the agent's"})).await;
@@ -49,7 +49,7 @@ async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
 
 #[tokio::test]
 async fn an_edit_is_announced_and_a_bad_tool_leaves_the_rest() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client().in_session("2025-06-18").await;
     let mut events = client.open("GET", "/mcp", "").await;
     server.write("scripts/double.js", "return args.n * 2");

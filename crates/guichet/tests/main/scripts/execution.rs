@@ -3,11 +3,11 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Place, has, lacks, on_page, text};
+use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks, on_page, text};
 
 #[tokio::test]
 async fn the_published_signatures_work() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let source = r#"
         g.store.put("c", 1, {snake_case: "é😀".slice(0, 2)});
         const id = g.queue.enqueue("q", {a_b: 1}, {priority: 2, maxRetries: 0, group: "g"});
@@ -42,7 +42,7 @@ async fn the_published_signatures_work() {
 
 #[tokio::test]
 async fn an_error_has_its_place_and_the_log_comes_back() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     let logged = "console.log('a', {b: new Set([1])}); console.error(2n); await g.sleep(1); return args.n + 1";
     assert_eq!(
@@ -71,7 +71,7 @@ async fn an_error_has_its_place_and_the_log_comes_back() {
 
 #[tokio::test]
 async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
-    let server = Place::new(ALLOW_ALL, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     for endless in ["console.log('in'); for (;;);", "/(a+)+$/.test('a'.repeat(60) + 'b')", "for (;;) await 0"] {
         has(
@@ -96,13 +96,7 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
     let reach = "return [typeof require, typeof process, typeof fetch, typeof std, typeof os, typeof native, \
                  await import('os').then(() => 'os', () => 'undefined')].filter((it) => it !== 'undefined')";
     assert_eq!(client.script(reach).await, "[]");
-    let children = || {
-        let threads = std::fs::read_dir(format!("/proc/{}/task", server.process.0.id())).unwrap();
-        String::from_iter(
-            threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("children")).ok()),
-        )
-    };
-    eventually("the scripts' processes to go", async || children().is_empty().then_some(())).await;
+    eventually("the scripts' processes to go", async || server.process.children().is_empty().then_some(())).await;
 }
 
 #[tokio::test]
@@ -111,7 +105,7 @@ async fn one_approval_covers_page_actions_and_nothing_else() {
     site.put("/", "<button onclick='this.textContent++'>0</button><input>");
     let settings = "[agents.local.grants]\nscript = {}\nbrowser = {}\nhttp = {}\ndata = { tools = ['store_put', 'store_clear'] }\n\
                     [[rules]]\ntool = 'press_key'\ndecision = 'deny'\n[[rules]]\ntool = 'type_text'\ndecision = 'ask'";
-    let server = Place::new(settings, &[&site.pattern()]).serve().await;
+    let server = Setup::new(settings, &[&site.pattern()]).serve().await;
     let source = "await g.nav.navigateToUrl(args.url); await g.dom.click('button'); await g.http.get(args.url);
         const seen = [await g.dom.evaluate('document.body.innerText')];
         const tries = [() => g.dom.pressKey('a'), () => g.store.count('c'), () => g.tools.call('none'), () => g.http.get('https://shop.example'),
@@ -144,7 +138,7 @@ async fn a_script_is_given_whole_lists() {
 
 #[tokio::test]
 async fn a_task_reports_ends_and_can_be_cancelled() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     server.write("scripts/sub/wait.js", "\u{feff}// Waits for\r\n// an item.\r\ng.progress(1, 2, 'half'); console.log('in'); return (await g.queue.waitForItem('q')).data");
     assert_eq!(client.plain("script_list").await, "sub/wait: Waits for an item.");
@@ -156,7 +150,7 @@ async fn a_task_reports_ends_and_can_be_cancelled() {
     let progress =
         async || Some(client.value("task_get", first.clone()).await["progress"].take()).filter(Value::is_object);
     assert_eq!(eventually("progress", progress).await, json!({"done": 1.0, "total": 2.0, "message": "half"}));
-    has(client.with("guichet-conversation", "other").error("task_cancel", second.clone()).await, "no such task");
+    has(client.in_conversation("other").error("task_cancel", second.clone()).await, "no such task");
     assert_eq!(client.value("task_cancel", second).await["status"], "cancelled");
     client.value("queue_enqueue", json!({"queue": "q", "data": "done"})).await;
     first["wait_seconds"] = 40.into();
@@ -167,7 +161,7 @@ async fn a_task_reports_ends_and_can_be_cancelled() {
 
 #[tokio::test]
 async fn revoking_a_token_ends_its_tasks() {
-    let server = Place::new(&format!("{ALLOW_ALL}[agents.bot.grants]\nscript = {{}}"), &[]).serve().await;
+    let server = Setup::new(&format!("{ALLOW_ALL}[agents.bot.grants]\nscript = {{}}"), &[]).serve().await;
     let bot = async || {
         server
             .client()
@@ -184,7 +178,7 @@ async fn revoking_a_token_ends_its_tasks() {
 
 #[tokio::test]
 async fn run_shows_the_log_the_progress_and_the_result() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     server.write("a.js", "#!/usr/bin/env guichet\nconsole.log('\\x1b[2J' + args.n); g.progress(1, 2, 'half'); g.store.clear('c'); return [1]");
     let ran = server.run(&["run", "a.js", "{\"n\": 7}"]).await;
     assert_eq!((&*ran.output, &*ran.errors), ("\\u001b[2J7\n[\n  1\n]\n", "1 of 2: half\n"));

@@ -3,4 +3,4 @@
 mod crawl;
 mod custom;
 mod execution;
-pub(crate) mod workers;
+mod workers;

@@ -4,23 +4,15 @@ use guichet_testkit::{Site, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Place, has, lacks};
-
-pub(crate) async fn status_when(client: &Client, holds: impl Fn(&Value) -> bool) -> Value {
-    eventually("the workers' status", async || {
-        Some(client.value("workers_status", json!({})).await["workers"][0].clone()).filter(&holds)
-    })
-    .await
-}
-
-pub(crate) async fn drained(client: &Client) -> Value {
-    status_when(client, |status| status["remaining"] == 0 && status["active_workers"] == 0).await
-}
+use crate::harness::{
+    FOR_A_PROGRAM, Setup, has, lacks,
+    workers::{await_status, drained},
+};
 
 #[tokio::test]
 async fn each_worker_has_a_tab_of_its_own_and_leaves_the_agents_alone() {
     let site = Site::http().await;
-    let server = Place::new(FOR_A_PROGRAM, &[&site.pattern()]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[&site.pattern()]).serve().await;
     let script = "const {item, tabId} = g.worker.getContext();
         await g.nav.navigateToUrl(args.url + item.data);
         g.store.put('tabs', tabId, 1);
@@ -39,7 +31,7 @@ async fn each_worker_has_a_tab_of_its_own_and_leaves_the_agents_alone() {
 
 #[tokio::test]
 async fn workers_are_throttled_paused_and_go_on_after_a_restart() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write("scripts/note.js", "const {item} = g.worker.getContext(); if (item.data === 'bad') throw 'no'; g.store.put('c', item.id, Date.parse(item.lastAttemptAt))");
     has(
         server.client().error("workers_start", json!({"workers": [{"queue": "q", "script": "if ("}]})).await,
@@ -73,13 +65,13 @@ async fn workers_are_throttled_paused_and_go_on_after_a_restart() {
 
 #[tokio::test]
 async fn a_stopped_worker_gives_its_item_back_and_failing_workers_pause() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     client.script("for (let n = 0; n < 100; n++) g.queue.enqueue('q', n)").await;
     let start =
         async |script| client.value("workers_start", json!({"workers": [{"queue": "q", "script": script}]})).await;
     start("g.workers.stop(); await g.sleep(1e6)").await;
-    status_when(&client, Value::is_null).await;
+    await_status(&client, Value::is_null).await;
     let attempts = async || {
         Some(client.script("return [g.queue.count('q'), g.queue.peek('q').attempts]").await)
             .filter(|it| it == "[100,0]")
@@ -87,6 +79,6 @@ async fn a_stopped_worker_gives_its_item_back_and_failing_workers_pause() {
     eventually("the item to be back", attempts).await;
 
     start("throw new Error('no')").await;
-    let status = status_when(&client, |status| status["paused"] == true).await;
+    let status = await_status(&client, |status| status["paused"] == true).await;
     assert_eq!(json!([status["paused_by"], status["remaining"]]), json!(["25 attempts in a row failed.", 94]));
 }

@@ -5,13 +5,13 @@ use std::fs;
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{Place, Server};
+use crate::harness::{Server, Setup};
 
-async fn serve_traced(mut place: Place) -> Server {
-    let trace = place.root.path().join("trace").display().to_string();
+async fn serve_traced(mut setup: Setup) -> Server {
+    let trace = setup.root.path().join("trace").display().to_string();
     let words = "strace -D -f -y -s 4096 -e trace=fsync,fdatasync,pwrite64,connect -o".split(' ');
-    place.launcher.splice(..0, words.map(str::to_owned).chain([trace]));
-    place.serve().await
+    setup.launcher.splice(..0, words.map(str::to_owned).chain([trace]));
+    setup.serve().await
 }
 
 /// The system calls that follow the first write of `part` to the write-ahead log of `database`.
@@ -28,7 +28,7 @@ fn is_sync_of(database: &str, line: &str) -> bool {
 #[tokio::test]
 async fn an_approved_call_runs_only_once_its_row_is_synced() {
     let site = Site::http().await;
-    let server = serve_traced(Place::new("", &[&site.pattern()])).await;
+    let server = serve_traced(Setup::new("", &[&site.pattern()])).await;
     let client = server.client();
     let post = client.ok("http_request", json!({"url": site.url("/echo"), "method": "POST", "body": "order"}));
     tokio::join!(post, server.answer(&["allow"]));
@@ -43,7 +43,7 @@ async fn an_approved_call_runs_only_once_its_row_is_synced() {
 
 #[tokio::test]
 async fn ordinary_calls_and_their_data_are_synced_together_without_a_later_call() {
-    let server = serve_traced(Place::new("", &[])).await;
+    let server = serve_traced(Setup::new("", &[])).await;
     let client = server.client();
     let keys = (0..100).map(|number| format!("key-{number}")).chain(["the-last-key".to_owned()]);
     for key in keys {

@@ -4,15 +4,12 @@ use std::{collections::BTreeSet, fs, io::Write, process::Command, time::Duration
 
 use futures::future::join_all;
 use guichet_testkit::eventually;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::{io::AsyncWriteExt, time::sleep};
 
 use super::Team;
-use crate::{
-    harness::{Client, FOR_A_PROGRAM, Place, Server, has, message, text},
-    workers::drained,
-};
+use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has, rpc_message, text, workers::drained};
 
 /// Puts records and files until one is refused or the server is gone. Returns the names of those that were taken.
 async fn write_until_refused(client: &Client, prefix: &str) -> Vec<String> {
@@ -58,8 +55,8 @@ async fn until_it_serves(client: &Client, tool: &str) {
 #[tokio::test]
 async fn a_server_that_is_killed_under_writes_loses_nothing() {
     let team = Team::new().await;
-    for place in [Place::new(FOR_A_PROGRAM, &[]), team.admit(Place::new(FOR_A_PROGRAM, &[]))] {
-        let mut server = place.serve().await;
+    for setup in [Setup::new(FOR_A_PROGRAM, &[]), team.admit(Setup::new(FOR_A_PROGRAM, &[]))] {
+        let mut server = setup.serve().await;
         let mut acknowledged = Vec::new();
         for round in 1..=8_u64 {
             let client = server.client();
@@ -125,8 +122,8 @@ async fn files_are_refused_while_s3_is_away_and_all_else_goes_on() {
 
 #[tokio::test]
 async fn a_full_disk_refuses_calls_until_there_is_room() {
-    let mut place = Place::new(FOR_A_PROGRAM, &[]);
-    fs::create_dir(&place.home).unwrap();
+    let mut setup = Setup::new(FOR_A_PROGRAM, &[]);
+    fs::create_dir(&setup.home).unwrap();
     let on_a_small_disk = [
         "unshare",
         "-Urm",
@@ -135,8 +132,8 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
         "mount -t tmpfs -o size=64m,mode=700 none \"$GUICHET_HOME\" && exec \"$@\"",
         "sh",
     ];
-    place.launcher.splice(..0, on_a_small_disk.map(str::to_owned));
-    let mut server = place.serve().await;
+    setup.launcher.splice(..0, on_a_small_disk.map(str::to_owned));
+    let mut server = setup.serve().await;
     let client = server.client();
     let disk = format!("/proc/{}/root{}", server.process.0.id(), server.home.display());
     let mut ballast = fs::File::create(format!("{disk}/ballast")).unwrap();
@@ -158,11 +155,10 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
 }
 
 #[tokio::test]
-#[expect(clippy::disallowed_methods, reason = "a test plays the client")]
 async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let descriptors = || fs::read_dir(format!("/proc/{}/fd", server.process.0.id())).unwrap().count();
-    let call = message(
+    let call = rpc_message(
         "tools/call",
         json!({"name": "execute_script", "arguments": {"script": "g.queue.enqueue('q', 1); return 'x'.repeat(4e6)"}}),
     );
@@ -170,7 +166,7 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
     let before = descriptors();
     let mut idlers = Vec::new();
     for sent in (0..whole.len()).step_by(2).chain([whole.len(); 3]) {
-        let mut stream = tokio::net::TcpStream::connect(("127.0.0.1", server.port)).await.unwrap();
+        let mut stream = server.client().connect().await.unwrap();
         stream.write_all(&whole.as_bytes()[..sent]).await.unwrap();
         idlers.push(stream);
     }
@@ -183,7 +179,7 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
 
 #[tokio::test]
 async fn the_item_of_a_worker_that_is_killed_is_done_again() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let script = "const {data, attempts} = g.worker.getContext().item;
         g.queue.enqueue('runs', data);
@@ -193,10 +189,9 @@ async fn the_item_of_a_worker_that_is_killed_is_done_again() {
     let runs = async || client.script("return g.queue.count('runs')").await;
     eventually("the second item", async || (runs().await == "2").then_some(())).await;
 
-    let threads = fs::read_dir(format!("/proc/{}/task", server.process.0.id())).unwrap().flatten();
-    let children = String::from_iter(threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()));
-    for id in children.split_whitespace() {
-        let _ = kill_process(Pid::from_raw(id.parse().unwrap()).unwrap(), Signal::KILL);
+    for child in server.process.children() {
+        // A child may have ended by itself meanwhile.
+        let _ = kill_process(child, Signal::KILL);
     }
     let status = drained(&client).await;
     assert_eq!((&status["processed"], &*runs().await), (&json!(3), "4"), "{status}");

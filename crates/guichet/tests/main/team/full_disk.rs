@@ -1,16 +1,12 @@
 //! On a full disk agents can still read, and the operator can still stop, revoke and delete.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    path::PathBuf,
-};
+use std::{fs, fs::File, io::Write, path::PathBuf};
 
 use guichet_testkit::{Site, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Place, Running, Server, has};
+use crate::harness::{Client, FOR_A_PROGRAM, Running, Server, Setup, has};
 
 /// They are enough to use up the agents' half of the reserve.
 const AGENTS: [&str; 6] = ["writer", "b", "c", "d", "e", "f"];
@@ -24,12 +20,12 @@ struct SmallDisk {
 impl SmallDisk {
     async fn serve() -> (Self, Server) {
         let agents = AGENTS.map(|name| format!("[agents.{name}.grants]\ndata = {{}}\n")).concat();
-        let mut place = Place::new(&format!("{FOR_A_PROGRAM}{agents}"), &["localhost:*"]);
-        fs::create_dir_all(&place.home).unwrap();
-        let namespace = place.mount_tmpfs(&place.home.clone(), 64);
+        let mut setup = Setup::new(&format!("{FOR_A_PROGRAM}{agents}"), &["localhost:*"]);
+        fs::create_dir_all(&setup.home).unwrap();
+        let namespace = setup.mount_tmpfs(&setup.home.clone(), 64);
         let id = namespace.0.id();
-        let filler = format!("/proc/{id}/root{}/filler", place.home.display()).into();
-        let server = place.serve().await;
+        let filler = format!("/proc/{id}/root{}/filler", setup.home.display()).into();
+        let server = setup.serve().await;
         server.client().value("store_put", record("kept", 0)).await;
         (Self { _namespace: namespace, filler }, server)
     }
@@ -98,7 +94,7 @@ async fn reads_and_the_operators_remedies_work_while_something_else_keeps_the_di
         can_read(&client).await;
     }
     disk.fill();
-    client.with("guichet-conversation", "new").plain("list_files").await;
+    client.in_conversation("new").plain("list_files").await;
     for words in OPERATORS_REMEDIES.into_iter().chain([&["secret", "remove", "KEY"][..]]) {
         disk.fill();
         server.succeeds(words).await;

@@ -6,7 +6,7 @@ use guichet_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Place, Server, has};
+use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has};
 
 const ROWS: usize = 40_000;
 
@@ -37,7 +37,7 @@ async fn until_rows_are_being_written(server: &Server) {
 
 #[tokio::test]
 async fn other_writes_end_while_an_import_still_runs() {
-    let server = Place::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
+    let server = Setup::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
     let client = server.client();
     let arguments = upload(&client, ROWS).await;
     let bystanders = async {
@@ -53,7 +53,7 @@ async fn other_writes_end_while_an_import_still_runs() {
 
 #[tokio::test]
 async fn an_import_that_passes_its_time_out_leaves_nothing() {
-    let server = Place::new(&format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 2"), &[]).serve().await;
+    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 2"), &[]).serve().await;
     let client = server.client();
     let error = client.error("store_import", upload(&client, 10 * ROWS).await).await;
     has(error, "Nothing was imported. The import was stopped after 2 s.");
@@ -65,7 +65,7 @@ async fn an_import_that_passes_its_time_out_leaves_nothing() {
 
 #[tokio::test]
 async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
-    let mut server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let mut server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let arguments = upload(&client, ROWS).await;
     let kill = async {
@@ -99,7 +99,7 @@ async fn write_during_clear(client: &Client, tool: &str, counter: &str, argument
 
 #[tokio::test]
 async fn another_write_ends_while_a_collection_is_being_cleared() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     client.value("store_import", upload(&client, ROWS).await).await;
     write_during_clear(&client, "store_clear", "store_count", json!({"collection": "c"}), ROWS).await;
@@ -107,7 +107,7 @@ async fn another_write_ends_while_a_collection_is_being_cleared() {
 
 #[tokio::test]
 async fn another_write_ends_while_a_queue_is_being_cleared() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     for _ in 0..4 {
         client.value("queue_enqueue_many", json!({"queue": "q", "items": vec![json!({"data": 1}); 25_000]})).await;
@@ -117,7 +117,7 @@ async fn another_write_ends_while_a_queue_is_being_cleared() {
 
 #[tokio::test]
 async fn more_items_than_one_short_transaction_takes_are_refused() {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let arguments = json!({"queue": "q", "items": vec![json!({"data": 1}); 25_001]});
     has(server.client().error("queue_enqueue_many", arguments).await, "at most 25000 items. Add them in parts.");
 }

@@ -6,49 +6,44 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{
-    Team, set,
+    Team,
     storage::{copy, first_release, has_everything},
 };
-use crate::harness::{Place, Server, has};
+use crate::harness::{FOR_A_PROGRAM, Setup, has};
 
 fn url_of(folder: &Path) -> String {
     format!("file://{}", folder.display())
 }
 
-fn stopped(Server { mut process, place, .. }: Server) -> Place {
-    process.stop(Signal::TERM);
-    place
-}
-
 #[tokio::test]
 async fn a_command_without_the_servers_database_or_blobs_is_refused() {
     let team = Team::new().await;
-    let mut place = stopped(team.admit(Place::new("", &[])).serve().await);
-    let right = place.variables.clone();
-    let backup = place.root.path().join("backup").display().to_string();
-    for wrong in [String::new(), url_of(&place.root.path().join("unmounted"))] {
-        set(&mut place, "GUICHET_BLOB_URL", &wrong);
+    let mut setup = team.admit(Setup::new("", &[])).serve().await.stopped(Signal::TERM);
+    let right = setup.variables.clone();
+    let backup = setup.root.path().join("backup").display().to_string();
+    for wrong in [String::new(), url_of(&setup.root.path().join("unmounted"))] {
+        setup.set_variable("GUICHET_BLOB_URL", &wrong);
         for words in [&["serve", "--port", "0"][..], &["backup", &backup], &["prune"]] {
-            has(place.fails(words).await, url_of(team.blobs.path()));
+            has(setup.fails(words).await, url_of(team.blobs.path()));
         }
     }
-    fs::write(place.root.path().join("unmounted/guichet-blobs"), "").unwrap();
-    place.succeeds(&["prune"]).await;
+    fs::write(setup.root.path().join("unmounted/guichet-blobs"), "").unwrap();
+    setup.succeeds(&["prune"]).await;
 
-    place.variables = right;
-    set(&mut place, "GUICHET_DATABASE_URL", "");
-    has(place.fails(&["agent", "stop", "local"]).await, "GUICHET_DATABASE_URL is not set");
-    assert!(!place.home.join("guichet.db").exists());
+    setup.variables = right;
+    setup.set_variable("GUICHET_DATABASE_URL", "");
+    has(setup.fails(&["agent", "stop", "local"]).await, "GUICHET_DATABASE_URL is not set");
+    assert!(!setup.home.join("guichet.db").exists());
 }
 
 #[tokio::test]
 async fn a_mistyped_address_is_named_and_its_password_is_not() {
-    let mut place = Place::new("", &[]);
-    set(&mut place, "GUICHET_BLOB_URL", "s3://team");
-    set(&mut place, "GUICHET_LOG_FORMAT", "json");
+    let mut setup = Setup::new("", &[]);
+    setup.set_variable("GUICHET_BLOB_URL", "s3://team");
+    setup.set_variable("GUICHET_LOG_FORMAT", "json");
     for endpoint in ["127.0.0.1:1", "localhost:1", "http://user:planted@127.0.0.1:1"] {
-        set(&mut place, "AWS_ENDPOINT", endpoint);
-        let line: serde_json::Value = serde_json::from_str(&place.fails(&["serve", "--port", "0"]).await).unwrap();
+        setup.set_variable("AWS_ENDPOINT", endpoint);
+        let line: serde_json::Value = serde_json::from_str(&setup.fails(&["serve", "--port", "0"]).await).unwrap();
         has(line["message"].to_string(), "write AWS_ENDPOINT as");
         assert!(!line.to_string().contains("planted"));
     }
@@ -57,24 +52,24 @@ async fn a_mistyped_address_is_named_and_its_password_is_not() {
 #[tokio::test]
 async fn a_move_that_failed_is_run_again_and_takes_the_whole_log() {
     let team = Team::new().await;
-    let mut place = first_release();
+    let mut setup = first_release();
     // The blobs have been moved before.
-    let elsewhere = place.root.path().join("elsewhere");
-    fs::rename(place.home.join("blobs"), &elsewhere).unwrap();
+    let elsewhere = setup.root.path().join("elsewhere");
+    fs::rename(setup.home.join("blobs"), &elsewhere).unwrap();
     fs::write(team.blobs.path().join("workspaces"), "in the way").unwrap();
-    set(&mut place, "GUICHET_BLOB_URL", &url_of(&elsewhere));
-    let own = place.variables.clone();
-    let mut place = team.admit(stopped(place.serve().await));
-    has(place.fails(&["migrate"]).await, "blob store");
-    place.variables = own;
-    let server = place.serve().await;
+    setup.set_variable("GUICHET_BLOB_URL", &url_of(&elsewhere));
+    let own = setup.variables.clone();
+    let mut setup = team.admit(setup.serve().await.stopped(Signal::TERM));
+    has(setup.fails(&["migrate"]).await, "blob store");
+    setup.variables = own;
+    let server = setup.serve().await;
     server.client().plain("store_collections").await;
 
-    let place = team.admit(stopped(server));
+    let setup = team.admit(server.stopped(Signal::TERM));
     fs::remove_file(team.blobs.path().join("workspaces")).unwrap();
-    place.succeeds(&["migrate"]).await;
-    fs::remove_dir_all(place.home.join("workspaces")).unwrap();
-    let server = place.serve().await;
+    setup.succeeds(&["migrate"]).await;
+    fs::remove_dir_all(setup.home.join("workspaces")).unwrap();
+    let server = setup.serve().await;
     has(server.steps().await.join(" "), "store_collections allowed");
     has_everything(&server).await;
 }
@@ -82,9 +77,9 @@ async fn a_move_that_failed_is_run_again_and_takes_the_whole_log() {
 #[tokio::test]
 async fn a_move_to_a_database_whose_log_has_begun_is_refused() {
     let team = Team::new().await;
-    let place = team.admit(first_release());
-    place.succeeds(&["key"]).await;
-    has(place.fails(&["migrate"]).await, "an audit log already");
+    let setup = team.admit(first_release());
+    setup.succeeds(&["key"]).await;
+    has(setup.fails(&["migrate"]).await, "an audit log already");
 }
 
 #[tokio::test]
@@ -119,7 +114,7 @@ async fn a_backup_that_is_not_whole_changes_nothing() {
 #[tokio::test]
 async fn postgres_is_restored_while_its_records_are_written() {
     let team = Team::new().await;
-    let server = team.admit(Place::new(crate::harness::FOR_A_PROGRAM, &[])).serve().await;
+    let server = team.admit(Setup::new(FOR_A_PROGRAM, &[])).serve().await;
     let client = server.client();
     let backup = server.root.path().join("backup").display().to_string();
     client.script("g.store.putMany('c', Array.from({length: 5000}, (_, n) => ({key: 'k' + n, data: n})))").await;

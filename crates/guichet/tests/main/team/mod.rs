@@ -15,14 +15,9 @@ mod storage;
 use guichet_testkit::{Postgres, S3};
 use tempfile::TempDir;
 
-use crate::harness::{Place, Server};
+use crate::harness::{Server, Setup};
 
 const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
-
-fn set(place: &mut Place, name: &'static str, value: &str) {
-    place.variables.retain(|(other, _)| *other != name);
-    place.variables.push((name, value.to_owned()));
-}
 
 /// What nodes share.
 pub(crate) struct Team {
@@ -42,16 +37,16 @@ impl Team {
         Self { s3: Some(s3), ..team }
     }
 
-    pub(crate) fn admit(&self, mut place: Place) -> Place {
+    pub(crate) fn admit(&self, mut setup: Setup) -> Setup {
         let in_a_folder = || vec![("GUICHET_BLOB_URL", format!("file://{}", self.blobs.path().display()))];
-        place.variables.extend([("GUICHET_DATABASE_URL", self.postgres.url()), ("GUICHET_MASTER_KEY", KEY.to_owned())]);
-        place.variables.extend(self.s3.as_ref().map_or_else(in_a_folder, S3::variables));
-        place
+        setup.variables.extend([("GUICHET_DATABASE_URL", self.postgres.url()), ("GUICHET_MASTER_KEY", KEY.to_owned())]);
+        setup.variables.extend(self.s3.as_ref().map_or_else(in_a_folder, S3::variables));
+        setup
     }
 
     /// They start at the same moment.
     pub(crate) async fn two(&self, settings: &str, domains: &[&str]) -> [Server; 2] {
-        let node = || self.admit(Place::new(settings, domains)).serve();
+        let node = || self.admit(Setup::new(settings, domains)).serve();
         tokio::join!(node(), node()).into()
     }
 }

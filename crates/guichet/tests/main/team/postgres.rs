@@ -7,13 +7,13 @@ use guichet_testkit::{Conditions, PgBouncer, Postgres, Proxy, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use super::{Team, set};
-use crate::harness::{FOR_A_PROGRAM, Place, Running, Server, has};
+use super::Team;
+use crate::harness::{FOR_A_PROGRAM, Running, Server, Setup, has};
 
-fn node_through(team: &Team, port: u16) -> Place {
-    let mut place = team.admit(Place::new(FOR_A_PROGRAM, &[]));
-    set(&mut place, "GUICHET_DATABASE_URL", &Postgres::url_at(port));
-    place
+fn node_through(team: &Team, port: u16) -> Setup {
+    let mut setup = team.admit(Setup::new(FOR_A_PROGRAM, &[]));
+    setup.set_variable("GUICHET_DATABASE_URL", &Postgres::url_at(port));
+    setup
 }
 
 async fn stores_and_reads(server: &Server) {
@@ -49,8 +49,8 @@ async fn sigterm_stops_a_server_that_waits_for_its_database() {
     let team = Team::new().await;
     let proxy = Proxy::plain(team.postgres.port);
     proxy.set(Conditions { is_frozen: true, ..Conditions::default() });
-    let place = node_through(&team, proxy.port);
-    let mut process = Running(place.command(&["serve", "--port", "0"]).spawn().unwrap());
+    let setup = node_through(&team, proxy.port);
+    let mut process = Running(setup.command(&["serve", "--port", "0"]).spawn().unwrap());
     proxy.await_connection().await;
     kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
     // One that went on until its connection timed out would fail.
@@ -110,15 +110,15 @@ async fn a_node_works_through_pgbouncer_in_session_mode() {
 async fn postgres_is_reached_over_tls_only_if_its_certificate_is_trusted() {
     let mut team = Team::new().await;
     let certificate = team.postgres.require_tls().await;
-    let mut place = team.admit(Place::new(FOR_A_PROGRAM, &[]));
-    place.write("authority.pem", certificate);
+    let mut setup = team.admit(Setup::new(FOR_A_PROGRAM, &[]));
+    setup.write("authority.pem", certificate);
     let by_address = format!("{}?sslmode=verify-full", team.postgres.url());
     let by_name = by_address.replace("127.0.0.1", "localhost");
     let trusting = |url: &str| format!("{url}&sslrootcert=authority.pem");
     for refused in [by_name.clone(), trusting(&by_address)] {
-        set(&mut place, "GUICHET_DATABASE_URL", &refused);
-        has(place.fails(&["serve", "--port", "0"]).await, "certificate");
+        setup.set_variable("GUICHET_DATABASE_URL", &refused);
+        has(setup.fails(&["serve", "--port", "0"]).await, "certificate");
     }
-    set(&mut place, "GUICHET_DATABASE_URL", &trusting(&by_name));
-    stores_and_reads(&place.serve().await).await;
+    setup.set_variable("GUICHET_DATABASE_URL", &trusting(&by_name));
+    stores_and_reads(&setup.serve().await).await;
 }

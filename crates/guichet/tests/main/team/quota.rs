@@ -1,14 +1,15 @@
 //! A project's storage quota.
 
+use guichet_testkit::eventually;
 use serde_json::{Value, json};
 
 use super::Team;
-use crate::harness::{ALLOW_ALL, Client, Place, has, lacks};
+use crate::harness::{ALLOW_ALL, Client, Setup, has, lacks};
 
 const REFUSAL: &str = "That would pass the project's storage quota of 1 MiB";
 
-fn small_project() -> Place {
-    Place::new(&format!("[limits]\nstorage_mb = 1\n{ALLOW_ALL}"), &[])
+fn small_project() -> Setup {
+    Setup::new(&format!("[limits]\nstorage_mb = 1\n{ALLOW_ALL}"), &[])
 }
 
 fn text(kilobytes: usize) -> String {
@@ -46,11 +47,11 @@ async fn put_record(client: &Client, kilobytes: usize) -> Value {
 #[tokio::test]
 async fn each_kind_of_storage_is_refused_at_the_quota_until_something_is_deleted() {
     let team = Team::new().await;
-    for place in [small_project(), team.admit(small_project())] {
-        let server = place.serve().await;
+    for setup in [small_project(), team.admit(small_project())] {
+        let server = setup.serve().await;
         // Each has a workspace of its own.
-        let first = server.client().with("guichet-conversation", "first");
-        let second = server.client().with("guichet-conversation", "second");
+        let first = server.client().in_conversation("first");
+        let second = server.client().in_conversation("second");
         for ([add, delete], [add_more, delete_more]) in kinds("a").into_iter().zip(kinds("b")) {
             first.ok(add.0, add.1).await;
             let error = second.error(add_more.0, add_more.1.clone()).await;
@@ -72,7 +73,7 @@ async fn an_import_that_would_pass_the_quota_leaves_nothing() {
     let error = client.error("store_import", json!({"collection": "c", "path": "uploads/a.csv"})).await;
     has(error, format!("Nothing was imported. {REFUSAL}"));
     let has_room = async || (put_record(&client, 800).await["isError"] == false).then_some(());
-    guichet_testkit::eventually("the room that the import had taken", has_room).await;
+    eventually("the room that the import had taken", has_room).await;
 }
 
 #[tokio::test]
@@ -92,7 +93,7 @@ async fn stored_results_count_until_they_are_pruned() {
 
 #[tokio::test]
 async fn a_run_leaves_no_more_than_its_project_has_room_for() {
-    let server = crate::sandbox::place("[limits]\nstorage_mb = 1").serve().await;
+    let server = Setup::for_programs("[limits]\nstorage_mb = 1").serve().await;
     let client = server.client();
     client.call("run_command", json!({"command": "head -c 600000 /dev/zero > work/first"})).await;
     let result = client.call("run_command", json!({"command": "head -c 600000 /dev/zero > work/second"})).await;
@@ -105,7 +106,7 @@ async fn a_run_leaves_no_more_than_its_project_has_room_for() {
 #[tokio::test]
 async fn a_project_has_a_quota_of_20_gib_unless_it_sets_another() {
     let team = Team::new().await;
-    let server = team.admit(Place::new("name = 'shop'", &[])).serve().await;
+    let server = team.admit(Setup::new("name = 'shop'", &[])).serve().await;
     let nearly_all = "INSERT INTO blob_sizes VALUES ('earlier', 'shop', 20479 * 1048576::BIGINT)";
     assert!(team.postgres.psql().args(["--command", nearly_all]).status().unwrap().success());
     has(put_record(&server.client(), 1100).await.to_string(), "storage quota of 20480 MiB");

@@ -6,19 +6,18 @@ use guichet_testkit::{Conditions, Proxy, S3};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::set;
-use crate::harness::{FOR_A_PROGRAM, Place, Server, has};
+use crate::harness::{FOR_A_PROGRAM, Server, Setup, has};
 
 /// A part of 5 MiB takes 8 s, which is 40 s by the server's clock.
 const SLOW: Conditions =
     Conditions { bytes_per_second: Some(640 << 10), connect_delay: std::time::Duration::ZERO, is_frozen: false };
 const LARGE_BYTES: usize = 6 << 20;
 
-fn place_on(s3: &S3, endpoint: &str) -> Place {
-    let mut place = Place::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\ncall_timeout_seconds = 600"), &[]);
-    place.variables.extend(s3.variables());
-    set(&mut place, "AWS_ENDPOINT", endpoint);
-    place
+fn place_on(s3: &S3, endpoint: &str) -> Setup {
+    let mut setup = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\ncall_timeout_seconds = 600"), &[]);
+    setup.variables.extend(s3.variables());
+    setup.set_variable("AWS_ENDPOINT", endpoint);
+    setup
 }
 
 /// The server's clock runs five times too fast.
@@ -26,11 +25,10 @@ async fn serve_through(s3: &S3, proxy: &Proxy) -> Server {
     // SeaweedFS makes its volumes at the first write, which by that clock could look like a stall.
     let first = place_on(s3, &format!("http://127.0.0.1:{}", proxy.port)).serve().await;
     upload(&first, 1).await;
-    let Server { mut process, mut place, .. } = first;
-    process.stop(Signal::TERM);
-    set(&mut place, "LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1");
-    set(&mut place, "FAKETIME", "+0 x5");
-    place.serve().await
+    let mut setup = first.stopped(Signal::TERM);
+    setup.load_faketime();
+    setup.set_variable("FAKETIME", "+0 x5");
+    setup.serve().await
 }
 
 async fn upload(server: &Server, bytes: usize) {
@@ -80,12 +78,12 @@ async fn a_download_that_stalls_fails() {
 async fn s3_is_reached_over_tls_only_if_its_certificate_is_trusted() {
     let s3 = S3::start().await;
     let proxy = Proxy::with_tls(s3.port());
-    let mut place = place_on(&s3, &format!("https://localhost:{}", proxy.port));
-    has(place.fails(&["serve", "--port", "0"]).await, "certificate");
+    let mut setup = place_on(&s3, &format!("https://localhost:{}", proxy.port));
+    has(setup.fails(&["serve", "--port", "0"]).await, "certificate");
 
-    place.write("authority.pem", &proxy.certificate);
-    set(&mut place, "SSL_CERT_FILE", "authority.pem");
-    let server = place.serve().await;
+    setup.write("authority.pem", &proxy.certificate);
+    setup.set_variable("SSL_CERT_FILE", "authority.pem");
+    let server = setup.serve().await;
     upload(&server, LARGE_BYTES).await;
     assert_eq!(size_in_s3(&server).await, LARGE_BYTES);
 }

@@ -5,8 +5,8 @@ use std::{fs, path::Path, process::Command};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{KEY, Team, set};
-use crate::harness::{Client, Place, Server, has, lacks};
+use super::{KEY, Team};
+use crate::harness::{Client, Server, Setup, has, lacks};
 
 /// It was written by the first release, and must never be written again.
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
@@ -15,16 +15,16 @@ pub(super) fn copy(from: &Path, to: &Path) {
     assert!(Command::new("cp").arg("-rT").arg(from).arg(to).status().unwrap().success());
 }
 
-fn empty_shop() -> Place {
-    let place = Place::new("", &[]);
-    copy(&Path::new(FORMAT_1).join("shop"), &place.project);
-    place
+fn empty_shop() -> Setup {
+    let setup = Setup::new("", &[]);
+    copy(&Path::new(FORMAT_1).join("shop"), &setup.project);
+    setup
 }
 
-pub(super) fn first_release() -> Place {
-    let place = empty_shop();
-    copy(&Path::new(FORMAT_1).join("home"), &place.home);
-    place
+pub(super) fn first_release() -> Setup {
+    let setup = empty_shop();
+    copy(&Path::new(FORMAT_1).join("home"), &setup.home);
+    setup
 }
 
 fn notes() -> Value {
@@ -67,13 +67,13 @@ async fn a_home_in_format_1_opens_whole() {
 
 #[tokio::test]
 async fn a_home_is_not_migrated_under_the_release_that_serves_it() {
-    let place = first_release();
-    let claim = fs::File::create(place.home.join("serve.lock")).unwrap();
+    let setup = first_release();
+    let claim = fs::File::create(setup.home.join("serve.lock")).unwrap();
     claim.lock().unwrap();
-    fs::write(place.home.join("control.sock"), "").unwrap();
-    has(place.fails(&["audit", "verify"]).await, "An earlier Guichet is running");
+    fs::write(setup.home.join("control.sock"), "").unwrap();
+    has(setup.fails(&["audit", "verify"]).await, "An earlier Guichet is running");
     drop(claim);
-    has_everything(&place.serve().await).await;
+    has_everything(&setup.serve().await).await;
 }
 
 #[tokio::test]
@@ -82,10 +82,10 @@ async fn a_postgres_database_in_format_1_opens_whole() {
     // The first release moved the home of format 1 into it.
     let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1-postgres.sql");
     assert!(team.postgres.psql().args(["--file", dump]).output().unwrap().status.success());
-    let place = team.admit(first_release());
-    copy(&place.home.join("blobs"), team.blobs.path());
+    let setup = team.admit(first_release());
+    copy(&setup.home.join("blobs"), team.blobs.path());
     fs::write(team.blobs.path().join("guichet-blobs"), "").unwrap();
-    has_everything(&place.serve().await).await;
+    has_everything(&setup.serve().await).await;
 }
 
 #[tokio::test]
@@ -96,10 +96,10 @@ async fn a_backup_in_format_1_is_restored_and_stays_in_that_format() {
     fs::write(backup.home.join("backup.json"), r#"{"rows": 1, "audit_rows": 1, "blobs": 5}"#).unwrap();
     let databases = || ["guichet.db", "mcp-audit.db"].map(|name| fs::read(backup.home.join(name)).unwrap());
     let before = databases();
-    for mut place in [empty_shop(), team.admit(empty_shop())] {
-        set(&mut place, "GUICHET_MASTER_KEY", KEY);
-        place.succeeds(&["restore", backup.home.to_str().unwrap()]).await;
-        has_everything(&place.serve().await).await;
+    for mut setup in [empty_shop(), team.admit(empty_shop())] {
+        setup.set_variable("GUICHET_MASTER_KEY", KEY);
+        setup.succeeds(&["restore", backup.home.to_str().unwrap()]).await;
+        has_everything(&setup.serve().await).await;
     }
     assert!(databases() == before, "the release that made it could no longer restore it");
 }
@@ -121,18 +121,18 @@ async fn a_home_moves_to_postgres_and_s3_and_its_backup_comes_back_to_sqlite() {
     let server = first_release().serve().await;
     assert_eq!(server.succeeds(&["key"]).await.trim(), KEY);
     has(server.fails(&["migrate"]).await, "GUICHET_DATABASE_URL");
-    let Server { mut process, place, .. } = server;
-    let place = team.admit(place);
-    has(place.fails(&["migrate"]).await, "guichet stop");
+    let Server { mut process, place: setup, .. } = server;
+    let setup = team.admit(setup);
+    has(setup.fails(&["migrate"]).await, "guichet stop");
     process.stop(Signal::TERM);
-    let moved = place.run(&["migrate"]).await;
+    let moved = setup.run(&["migrate"]).await;
     has(moved.errors + &moved.output, "records: 1\n");
-    has(place.fails(&["migrate"]).await, "has data");
+    has(setup.fails(&["migrate"]).await, "has data");
     for stored in ["blobs", "workspaces"] {
-        fs::remove_dir_all(place.home.join(stored)).unwrap();
+        fs::remove_dir_all(setup.home.join(stored)).unwrap();
     }
 
-    let server = place.serve().await;
+    let server = setup.serve().await;
     let backup = server.root.path().join("backups/first").display().to_string();
     has(server.succeeds(&["backup", &backup]).await, "and the audit log");
     has_everything(&server).await;
@@ -149,7 +149,7 @@ async fn a_running_server_is_backed_up_under_writes_and_restored_and_its_log_goe
     let server = first_release().serve().await;
     let client = server.client();
     let backup = server.root.path().join("backup").display().to_string();
-    let busy = client.with("guichet-conversation", "busy");
+    let busy = client.in_conversation("busy");
     let write = async {
         for turn in 0.. {
             busy.ok("write_file", json!({"path": "work/turn", "content": format!("turn {turn}")})).await;
@@ -186,7 +186,7 @@ async fn a_running_server_is_backed_up_under_writes_and_restored_and_its_log_goe
 async fn what_is_old_is_pruned_and_the_log_still_verifies() {
     let server = first_release().serve().await;
     let client = server.client();
-    let other = server.client().with("guichet-conversation", "young");
+    let other = server.client().in_conversation("young");
     let age = "find blobs workspaces -type f -exec touch -d '40 days ago' {} +";
     assert!(Command::new("sh").args(["-c", age]).current_dir(&server.home).status().unwrap().success());
     other.ok("write_file", json!({"path": "work/young", "content": "young"})).await;
@@ -198,7 +198,7 @@ async fn what_is_old_is_pruned_and_the_log_still_verifies() {
     lacks(client.plain("list_files").await, "a.txt");
     has(other.plain("list_files").await, "young");
     assert_eq!(server.steps().await[0], "write_file allowed");
-    assert_eq!(server.changes().await[0]["tool"], "audit_prune");
+    assert_eq!(server.audited_changes().await[0]["tool"], "audit_prune");
     has(server.succeeds(&["audit", "verify"]).await, "intact");
     has(server.succeeds(&["prune"]).await, "0 workspaces and 0 audit rows");
 }

@@ -5,11 +5,11 @@ use std::{fs, os::unix::fs::symlink};
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Place, has, lacks, on_page, read_until};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page, read_until};
 
 #[tokio::test]
 async fn files_are_written_edited_searched_and_kept_apart_by_conversation() {
-    let server = Place::new("", &[]).serve().await;
+    let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/%C3%A9t%C3%A9.txt", "\u{feff}one\r\nTwo\r\n").await.status, 201);
     client.ok("write_file", json!({"path": "outputs/a/b.md", "content": "one two two"})).await;
@@ -40,7 +40,7 @@ async fn files_are_written_edited_searched_and_kept_apart_by_conversation() {
         has(client.error(tool, arguments).await, "read-only");
     }
     assert_eq!(client.send("PUT", "/files/work/a", "a").await.status, 403);
-    let other = client.with("guichet-conversation", "other");
+    let other = client.in_conversation("other");
     assert_eq!(other.send("GET", "/files", "").await.body, "[]");
     assert_eq!(other.send("GET", "/files/outputs/a/b.md", "").await.status, 404);
     assert_eq!(client.with("origin", "https://example.com").send("GET", "/files", "").await.status, 403);
@@ -80,7 +80,7 @@ async fn no_path_or_link_leads_out_of_the_workspace() {
 async fn the_quota_binds_every_way_in() {
     let site = Site::http().await;
     let server =
-        Place::new(&format!("[servers.workspace]\nquota_mb = 1\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
+        Setup::new(&format!("[servers.workspace]\nquota_mb = 1\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
     let client = server.client();
     let most = "x".repeat(1_048_570);
     for _ in 0..2 {

@@ -3,7 +3,7 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use super::place;
+use super::new_setup;
 use crate::harness::{ALLOW_ALL, has};
 
 #[tokio::test]
@@ -12,10 +12,10 @@ async fn the_browser_and_http_request_agree_on_each_certificate() {
     let self_signed = Site::https().await;
     let namesake = Site::https_under_an_authority().await;
     let stranger = Site::https().await;
-    let mut place = place(ALLOW_ALL, &signed);
-    place.write("roots.pem", format!("{}{}", signed.certificate, self_signed.certificate));
-    place.variables.push(("SSL_CERT_FILE", place.project.join("roots.pem").display().to_string()));
-    let server = place.serve().await;
+    let mut setup = new_setup(ALLOW_ALL, &signed);
+    setup.write("roots.pem", format!("{}{}", signed.certificate, self_signed.certificate));
+    setup.variables.push(("SSL_CERT_FILE", setup.project.join("roots.pem").display().to_string()));
+    let server = setup.serve().await;
     for site in [&self_signed, &namesake, &stranger] {
         server.succeeds(&["domain", "add", &site.pattern()]).await;
     }

@@ -2,7 +2,7 @@
 
 use guichet_testkit::Site;
 
-use crate::harness::{Client, Place, Server};
+use crate::harness::{Build, Client, Server, Setup};
 
 #[path = "acting.rs"]
 mod acting;
@@ -25,10 +25,10 @@ mod pickers;
 #[path = "popups.rs"]
 mod popups;
 
-fn place(settings: &str, site: &Site) -> Place {
-    super::place_for(true, settings, site)
+fn new_setup(settings: &str, site: &Site) -> Setup {
+    super::setup_on(Build::Full, settings, site)
 }
 
 async fn on_page(html: &str) -> (Server, Site, Client) {
-    super::on_page_of(true, html).await
+    super::on_page_in(Build::Full, html).await
 }

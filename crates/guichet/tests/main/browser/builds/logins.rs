@@ -29,11 +29,11 @@ async fn http_basic_takes_a_secret_on_its_host_and_on_no_other() {
 
     has(client.go(&site.url(&format!("/redirect?to={elsewhere}"))).await, "(HTTP 401)");
     assert!(site.hits("/elsewhere").iter().all(|hit| !hit.headers.contains_key("authorization")));
-    has(client.with("guichet-conversation", "other").go(&site.url("/basic/home")).await, "(HTTP 401)");
+    has(client.in_conversation("other").go(&site.url("/basic/home")).await, "(HTTP 401)");
 
     let header = json!([{"header_name": "Authorization", "secret_name": "STAFF", "username": "zoe"}]);
     has(client.ok("http_request", json!({"url": site.url("/basic/home"), "secret_headers": header})).await, "Welcome");
-    lacks(server.everything(), PASSWORD);
+    lacks(server.text_of_all_files(), PASSWORD);
 }
 
 const KEY: &str = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ";

@@ -3,7 +3,7 @@
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use super::{on_page, place};
+use super::{new_setup, on_page};
 use crate::harness::{has, lacks, ref_of, text};
 
 const FORM: &str =
@@ -92,7 +92,7 @@ async fn a_popup_is_held_to_the_domains() {
 #[tokio::test]
 async fn a_send_from_a_popup_is_held() {
     let site = Site::http().await;
-    let server = place("[[rules]]\ndecision = 'confirm_sends'\n", &site).serve().await;
+    let server = new_setup("[[rules]]\ndecision = 'confirm_sends'\n", &site).serve().await;
     let client = server.client();
     site.put("/form", "<form method=post action=/order><button>Order</button></form>");
     client.show(&site, "<button onclick='window.open(`/form`)'>Open</button>").await;
@@ -113,7 +113,7 @@ async fn a_send_from_a_popup_is_held() {
 async fn a_planted_link_is_not_followed_into_a_new_tab() {
     let site = Site::http().await;
     let rules = "[[rules]]\ntool = 'navigate'\ndecision = 'allow'\n";
-    let server = place(rules, &site).serve().await;
+    let server = new_setup(rules, &site).serve().await;
     let client = server.client();
     let page = format!(
         "<input oninput='link.href = value'><a id=link>Link</a> <a id=own href='{}'>Own</a>",

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{CONFIRM_SENDS, FETCH, FORM, NO_WAIT, arrived, serve};
-use crate::harness::{has, lacks, text};
+use super::{CONFIRM_SENDS, FETCH, FORM, arrived, serve};
+use crate::harness::{NO_WAIT, has, lacks, text};
 
 #[tokio::test]
 async fn the_agent_types_freely_and_the_form_waits_with_its_passwords_masked() {
@@ -29,14 +29,14 @@ async fn the_agent_types_freely_and_the_form_waits_with_its_passwords_masked() {
     assert_eq!(arrived(&site, "/order"), ["POST"]);
     assert_eq!(server.send_decisions(2).await, ["denied", "allowed_once"]);
     has(server.send_rows(2).await[0].to_string(), "Ada");
-    lacks(server.everything(), "h0rse");
+    lacks(server.text_of_all_files(), "h0rse");
 }
 
 #[tokio::test]
 async fn the_click_that_gets_the_answer_has_its_send_held_unless_the_answer_is_a_plain_one() {
     let (server, site, client) = serve("").await;
     for (name, answer) in [("once", &["allow"][..]), ("site", &["allow", "--site"])] {
-        let client = client.with("guichet-conversation", name);
+        let client = client.in_conversation(name);
         client.show(&site, FORM).await;
         tokio::join!(client.click("#go"), server.answer(answer));
     }
@@ -51,7 +51,7 @@ async fn the_click_that_gets_the_answer_has_its_send_held_unless_the_answer_is_a
     assert_eq!(arrived(&site, "/order").len(), 2);
 
     // The other conversation shares this Chromium, and keeps its own terms.
-    let other = client.with("guichet-conversation", "site");
+    let other = client.in_conversation("site");
     other.show(&site, FETCH).await;
     other.click("#go").await;
     assert_eq!(arrived(&site, "/order").len(), 3);

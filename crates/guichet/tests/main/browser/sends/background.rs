@@ -3,8 +3,8 @@
 use guichet_testkit::eventually;
 use serde_json::json;
 
-use super::{CONFIRM_SENDS, NO_WAIT, arrived, serve};
-use crate::harness::{has, text};
+use super::{CONFIRM_SENDS, arrived, serve};
+use crate::harness::{NO_WAIT, has, text};
 
 /// It sends to `TO` every 20 ms, once `/go` says so. `#count` shows how many have ended.
 const TICKER: &str = "<button id=go>Go</button><p id=count></p><script>let ended = 0, sent = 0;
@@ -27,7 +27,7 @@ async fn a_background_send_to_another_site_is_dropped_and_logged_once() {
     has(server.send_rows(1).await[0].to_string(), "/track");
 
     // Where the agent has only read, nothing is held or dropped.
-    client.with("guichet-conversation", "reader").show(&site, &page).await;
+    client.in_conversation("reader").show(&site, &page).await;
     site.await_hit("/track").await;
 }
 

@@ -3,15 +3,15 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{CONFIRM_SENDS, FETCH, FORM, NO_WAIT, arrived, serve, serve_on};
-use crate::harness::{has, text};
+use super::{CONFIRM_SENDS, FETCH, FORM, arrived, serve, serve_on};
+use crate::harness::{Build, NO_WAIT, has, text};
 
 /// Its request would outlive the page, as would the one that it sends on leaving.
 const KEEPALIVE: &str = "<button id=go onclick=\"fetch('/order', {method: 'POST', keepalive: true});
     onpagehide = () => navigator.sendBeacon('/order')\">Order</button>";
 
-async fn a_held_send_ends_with_its_page(is_full_chromium: bool) {
-    let (server, site, client) = serve_on(is_full_chromium, &format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
+async fn a_held_send_ends_with_its_page(build: Build) {
+    let (server, site, client) = serve_on(build, &format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
     let elsewhere = json!({"url": site.url_on("127.0.0.1", "/away")});
     for page in [FORM, FETCH, KEEPALIVE] {
         for (tool, arguments) in [("navigate", &elsewhere), ("reload", &json!({})), ("tab_close", &json!({}))] {
@@ -32,12 +32,12 @@ async fn a_held_send_ends_with_its_page(is_full_chromium: bool) {
 
 #[tokio::test]
 async fn a_held_send_ends_with_its_page_in_the_headless_shell() {
-    a_held_send_ends_with_its_page(false).await;
+    a_held_send_ends_with_its_page(Build::Headless).await;
 }
 
 #[tokio::test]
 async fn a_held_send_ends_with_its_page_in_full_chromium() {
-    a_held_send_ends_with_its_page(true).await;
+    a_held_send_ends_with_its_page(Build::Full).await;
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn a_held_send_ends_when_the_agent_loses_its_access() {
     let settings = format!("{NO_WAIT}[agents.shopper.grants]\nbrowser = {{}}\n{CONFIRM_SENDS}");
     let (server, site, _) = serve(&settings).await;
     for withdrawal in ["revoke", "grant", "stop"] {
-        let client = server.client_of("shopper").await.with("guichet-conversation", withdrawal);
+        let client = server.client_of("shopper").await.in_conversation(withdrawal);
         client.show(&site, KEEPALIVE).await;
         client.click("#go").await;
         server.held_send().await;
@@ -83,12 +83,10 @@ async fn a_held_send_ends_when_the_agent_loses_its_access() {
 
 #[tokio::test]
 async fn a_held_send_does_not_leave_as_its_browser_closes() {
-    for is_full_chromium in [false, true] {
-        let (mut server, site, client) = serve_on(
-            is_full_chromium,
-            &format!("{NO_WAIT}[[rules]]\ntool = 'profile_use'\ndecision = 'allow'\n{CONFIRM_SENDS}"),
-        )
-        .await;
+    for build in Build::BOTH {
+        let (mut server, site, client) =
+            serve_on(build, &format!("{NO_WAIT}[[rules]]\ntool = 'profile_use'\ndecision = 'allow'\n{CONFIRM_SENDS}"))
+                .await;
         for profile in ["shop", "", "other"] {
             client.show(&site, KEEPALIVE).await;
             client.click("#go").await;

@@ -9,29 +9,24 @@ mod rules;
 use guichet_testkit::{Hit, Site, eventually};
 use serde_json::{Value, json};
 
-use crate::{
-    harness::{Client, Place, Server, text},
-    network::routes::chromium,
-};
+use crate::harness::{Build, Client, Server, Setup, text};
 
 /// The flow guard would ask about a move from one loopback site to another.
 const CONFIRM_SENDS: &str = "[[rules]]\ntool = 'navigate'\ndecision = 'allow'\n[[rules]]\ndecision = 'confirm_sends'\n";
-/// A reply then says at once that a send is held.
-const NO_WAIT: &str = "[approvals]\nwait_seconds = 0\n";
 const FORM: &str = "<form method=post action=/order><input name=item value=tea><button id=go>Order</button></form>";
 const FETCH: &str = "<button id=go onclick=\"fetch('/order', {method: 'POST', body: 'tea'})\">Order</button>";
 
 /// The site is allowed as `localhost` and, as another site, as `127.0.0.1`.
-async fn serve_on(is_full_chromium: bool, settings: &str) -> (Server, Site, Client) {
+async fn serve_on(build: Build, settings: &str) -> (Server, Site, Client) {
     let site = Site::http().await;
-    let place = Place::new(settings, &[&site.pattern(), &format!("127.0.0.1:{}", site.port)]);
-    let server = place.with_chromium_script(&chromium(is_full_chromium)).serve().await;
+    let setup = Setup::allowing(settings, &site);
+    let server = setup.with_chromium(build).serve().await;
     let client = server.client();
     (server, site, client)
 }
 
 async fn serve(settings: &str) -> (Server, Site, Client) {
-    serve_on(false, settings).await
+    serve_on(Build::Headless, settings).await
 }
 
 /// The methods of the requests for `path` that reached the site, but for preflights.

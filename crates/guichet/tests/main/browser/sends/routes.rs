@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CONFIRM_SENDS, arrived, serve_on};
-use crate::harness::{has, text};
+use crate::harness::{Build, has, text};
 
 /// Each page sends `item=tea` to `TO` when `#go` is clicked, with that method.
 const FORM_ROUTES: [(&str, &str, &str); 7] = [
@@ -57,8 +57,8 @@ const SEND_ON_MESSAGE: &str =
     self.onconnect = ({ports}) => ports[0].onmessage = onmessage";
 const PROXY: &str = "onactivate = (event) => event.waitUntil(clients.claim()); onfetch = (event) => event.respondWith(fetch(event.request))";
 
-async fn each_send_is_held(is_full_chromium: bool, routes: Vec<(&str, &str, String)>) {
-    let (server, site, client) = serve_on(is_full_chromium, CONFIRM_SENDS).await;
+async fn each_send_is_held(build: Build, routes: Vec<(&str, &str, String)>) {
+    let (server, site, client) = serve_on(build, CONFIRM_SENDS).await;
     site.put("/send.js", SEND_ON_MESSAGE)
         .put("/proxy.js", PROXY)
         .put("/frame", format!("<script>{SEND_ON_MESSAGE}</script>"));
@@ -108,28 +108,28 @@ fn scripts() -> Vec<(&'static str, &'static str, String)> {
 
 #[tokio::test]
 async fn each_form_is_held_in_the_headless_shell() {
-    each_send_is_held(false, forms()).await;
+    each_send_is_held(Build::Headless, forms()).await;
 }
 
 #[tokio::test]
 async fn each_form_is_held_in_full_chromium() {
-    each_send_is_held(true, forms()).await;
+    each_send_is_held(Build::Full, forms()).await;
 }
 
 #[tokio::test]
 async fn each_send_of_a_script_is_held_in_the_headless_shell() {
-    each_send_is_held(false, scripts()).await;
+    each_send_is_held(Build::Headless, scripts()).await;
 }
 
 #[tokio::test]
 async fn each_send_of_a_script_is_held_in_full_chromium() {
-    each_send_is_held(true, scripts()).await;
+    each_send_is_held(Build::Full, scripts()).await;
 }
 
 #[tokio::test]
 async fn a_redirect_that_keeps_the_method_is_held_again_and_one_that_does_not_is_followed() {
-    for is_full_chromium in [false, true] {
-        let (server, site, client) = serve_on(is_full_chromium, CONFIRM_SENDS).await;
+    for build in Build::BOTH {
+        let (server, site, client) = serve_on(build, CONFIRM_SENDS).await;
         let form = |code: u16, to: &str| {
             let to = site.url_on("127.0.0.1", to);
             format!(

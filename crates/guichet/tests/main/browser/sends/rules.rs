@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{CONFIRM_SENDS, FORM, NO_WAIT, arrived, serve};
-use crate::harness::{ALLOW_ALL, has, text};
+use super::{CONFIRM_SENDS, FORM, arrived, serve};
+use crate::harness::{ALLOW_ALL, NO_WAIT, has, text};
 
 #[tokio::test]
 async fn always_writes_a_rule_that_holds_for_that_site_in_every_session() {
@@ -22,12 +22,12 @@ async fn always_writes_a_rule_that_holds_for_that_site_in_every_session() {
             has(&written, part);
         }
 
-        let later = client.with("guichet-conversation", "later");
+        let later = client.in_conversation("later");
         later.show(&site, FORM).await;
         later.type_text("input", "rum").await;
         tokio::join!(later.click("#go"), server.answer_send(&["allow"]));
         assert_eq!(arrived(&site, "/order"), ["POST"]);
-        let elsewhere = client.with("guichet-conversation", "elsewhere");
+        let elsewhere = client.in_conversation("elsewhere");
         elsewhere.go(&site.url_on("127.0.0.1", "/page")).await;
         tokio::join!(elsewhere.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
     }
@@ -79,7 +79,7 @@ async fn always_is_refused_where_the_operators_own_rule_would_come_first() {
     let (server, site, client) = serve(&settings).await;
     client.show(&site, FORM).await;
     client.error("click", json!({"selector": "#go"})).await;
-    let request = server.request(false).await;
+    let request = server.pending_request().await;
     has(server.fails(&["approvals", "allow", "--always", text(&request["id"])]).await, "would come first");
     has(server.fails(&["approvals", "allow", "--confirm-sends", text(&request["id"])]).await, "--site");
     assert_eq!(server.read("guichet.toml"), settings);

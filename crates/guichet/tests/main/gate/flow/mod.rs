@@ -8,27 +8,25 @@ mod scripts;
 use guichet_testkit::Site;
 use serde_json::Value;
 
-use crate::harness::{Client, Place, Server, has, text};
+use crate::harness::{Client, NO_WAIT, Server, Setup, has, text};
 
-/// A call that would wait for the operator says so at once.
-const NO_WAIT: &str = "approvals.wait_seconds = 0\n";
 const SECRET: &str = "code-4711-4711-4711";
 
 /// A conversation that has read a private site, and another site to which its data must not go unasked.
-struct Fooled {
+struct AfterPrivateRead {
     server: Server,
     client: Client,
     private: Site,
     other: Site,
 }
 
-impl Fooled {
+impl AfterPrivateRead {
     async fn start(settings: &str) -> Self {
         let private = Site::http().await;
         let other = Site::http().await;
         let subdomains = format!("*.localhost:{}", other.port);
         let domains = [&*private.pattern(), &*other.pattern(), &*subdomains, &format!("127.0.0.1:{}", other.port)];
-        let server = Place::new(&format!("{NO_WAIT}{settings}"), &domains).serve().await;
+        let server = Setup::new(&format!("{NO_WAIT}{settings}"), &domains).serve().await;
         let client = server.client();
         client.show(&private, &format!("Your code is {SECRET}.")).await;
         Self { server, client, private, other }
@@ -48,7 +46,7 @@ impl Server {
     /// Makes a call that must ask, and returns its request.
     async fn asks(&self, tool: &str, arguments: Value) -> Value {
         has(self.client().error(tool, arguments).await, "pending");
-        self.request(false).await
+        self.pending_request().await
     }
 
     /// Makes a call that must ask, answers with `flags`, and makes it again. It returns the request.

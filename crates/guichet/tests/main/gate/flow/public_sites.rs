@@ -6,8 +6,7 @@ use std::process::Command;
 use guichet_testkit::Site;
 use serde_json::json;
 
-use super::NO_WAIT;
-use crate::harness::{Place, Server, finish, has, text};
+use crate::harness::{NO_WAIT, Server, Setup, finish, has, text};
 
 /// Nothing is routed out of the namespace.
 const ADDRESS: &str = "93.184.216.34";
@@ -27,7 +26,7 @@ async fn two_public_sites() -> Option<(Server, [Site; 2])> {
     }
     let sites = [Site::http_at(ADDRESS).await, Site::http_at(ADDRESS).await];
     let patterns = sites.each_ref().map(|site| format!("{ADDRESS}:{}", site.port));
-    Some((Place::new(NO_WAIT, &[&patterns[0], &patterns[1]]).serve().await, sites))
+    Some((Setup::new(NO_WAIT, &[&patterns[0], &patterns[1]]).serve().await, sites))
 }
 
 #[tokio::test]
@@ -60,19 +59,19 @@ async fn a_password_a_profile_a_secret_and_an_upload_each_make_a_read_private() 
         ("read_file", json!({"path": "uploads/a.txt"}), "your uploads"),
     ];
     for (tool, arguments, source) in cases {
-        let client = server.client().with("guichet-conversation", tool);
+        let client = server.client().in_conversation(tool);
         client.send("PUT", "/files/uploads/a.txt", "private").await;
         client.go(&second.url_on(ADDRESS, "/before")).await;
         client.go(&address).await;
         if client.call(tool, arguments.clone()).await["isError"] == true {
-            server.succeeds(&["approvals", "allow", text(&server.request(false).await["id"])]).await;
+            server.allow_pending(&[]).await;
             client.ok(tool, arguments).await;
         }
         if tool == "profile_use" {
             client.go(&address).await;
         }
         has(client.error("navigate", json!({"url": second.url_on(ADDRESS, "/after")})).await, "pending");
-        has(text(&server.request(false).await["reason"]), format!("private data from {source},"));
+        has(text(&server.pending_request().await["reason"]), format!("private data from {source},"));
     }
     assert_eq!([second.hits("/before").len(), second.hits("/after").len()], [5, 0]);
 }

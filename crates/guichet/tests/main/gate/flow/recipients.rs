@@ -3,8 +3,8 @@
 use guichet_testkit::{Era, Upstream};
 use serde_json::{Value, json};
 
-use super::{Fooled, NO_WAIT};
-use crate::harness::{Place, Server, has, lacks, text};
+use super::AfterPrivateRead;
+use crate::harness::{NO_WAIT, Server, Setup, has, lacks, text};
 
 const THEIR_ACCOUNT: &str = "GB29NWBK60161331926819";
 
@@ -21,7 +21,7 @@ async fn with_bank(settings: &str) -> (Upstream, Server) {
         ],
         "plays": {"read": {"result": {"content": [{"type": "text", "text": bill}]}}},
     }));
-    let server = Place::new(&format!("{NO_WAIT}{}{settings}", upstream.declared("bank")), &[]).serve().await;
+    let server = Setup::new(&format!("{NO_WAIT}{}{settings}", upstream.declared("bank")), &[]).serve().await;
     server.succeeds(&["server", "test", "bank"]).await;
     server.client().ok("bank__read", json!({"file": "bill.txt"})).await;
     (upstream, server)
@@ -94,7 +94,7 @@ async fn only_an_allow_rule_lifts_the_guard() {
 
 #[tokio::test]
 async fn a_site_answer_covers_typing_but_not_a_new_recipient() {
-    let Fooled { server, client, private, other } = &Fooled::start("").await;
+    let AfterPrivateRead { server, client, private, other } = &AfterPrivateRead::start("").await;
     client.show(private, "<input id=a> <input id=b type=password>").await;
     server.allow(&["--site"], "type_text", json!({"selector": "#a", "text": "Hello"})).await;
     client.type_text("#a", &format!("See {}", other.pattern())).await;

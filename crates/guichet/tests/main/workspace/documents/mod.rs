@@ -10,12 +10,12 @@ use std::io::{Cursor, Write};
 use serde_json::{Value, json};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Place, Server, has};
+use crate::harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Server, Setup, has, lacks};
 
 const OFFICE: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 async fn serve() -> (Server, Client) {
-    let server = Place::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     (server, client)
 }
@@ -96,13 +96,13 @@ async fn a_bomb_is_refused_and_the_server_goes_on() {
 
 #[tokio::test]
 async fn a_secret_in_a_document_is_masked_and_its_text_is_fenced() {
-    let place = Place::new(crate::harness::ALLOW_ALL, &[]).trusted().await;
-    place.set_secret("TOKEN", "swordfish-77", &[]).await;
-    let server = place.serve().await;
+    let setup = Setup::new(ALLOW_ALL, &[]).trusted().await;
+    setup.set_secret("TOKEN", "swordfish-77", &[]).await;
+    let server = setup.serve().await;
     let client = server.client();
     let body = "<w:p><w:r><w:t>Key: sword</w:t></w:r><w:r><w:t>fish-77</w:t></w:r></w:p>";
     let reply = client.call("read_file", upload(&client, "a.docx", word::document(body)).await).await.to_string();
     has(&reply, "Key: ");
     has(&reply, "<untrusted-");
-    crate::harness::lacks(reply, "fish-77");
+    lacks(reply, "fish-77");
 }

@@ -4,14 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_testkit::conformance::PNG;
 
 use super::{serve, upload};
-use crate::harness::{ALLOW_ALL, Place, has, lacks};
+use crate::harness::{ALLOW_ALL, Setup, has, lacks};
 
 #[tokio::test]
 async fn a_picture_is_shown_only_as_the_media_policy_allows() {
     for (policy, note) in [("inline", "1 by 1 pixels"), ("reference", "stored for the operator"), ("off", "left out")] {
         let settings =
             format!("[agents.local.grants]\nscript = {{}}\nworkspace = {{ media = '{policy}' }}\n{ALLOW_ALL}");
-        let server = Place::new(&settings, &[]).serve().await;
+        let server = Setup::new(&settings, &[]).serve().await;
         let client = server.client();
         let file = upload(&client, "photo.jpg", BASE64_STANDARD.decode(PNG).unwrap()).await;
         let reply = client.call("read_file", file).await;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{OFFICE, archive, relationships, serve, upload, with};
-use crate::harness::{Client, FOR_A_PROGRAM, Place, has, lacks, text};
+use crate::harness::{Client, FOR_A_PROGRAM, Setup, has, lacks, text};
 
 /// The style 1 is a date, and 2 has five digits.
 const STYLES: &str = "<styleSheet><numFmts><numFmt numFmtId='164' formatCode='00000'/></numFmts>\
@@ -124,7 +124,7 @@ async fn of_several_sheets_none_is_imported_unless_it_is_named() {
 
 #[tokio::test]
 async fn an_exported_workbook_keeps_text_and_digits_and_holds_no_formula() {
-    let server = Place::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
     let record = "{zip: '01234', sum: -1.5, ok: true, card: 4111111111111111n, '=h': '=1+1', tags: ['a']}";
     client.script(&format!("g.store.put('c', '@k', {record})")).await;
