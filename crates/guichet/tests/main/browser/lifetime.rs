@@ -62,6 +62,7 @@ async fn the_end_of_a_session_closes_its_browser() {
 async fn a_killed_chromium_is_told_of_and_started_again() {
     let (server, site, client) = on_page("").await;
     for (id, _) in chromium_processes(&server) {
+        // A process may have ended with its parent.
         let _ = kill_process(id, Signal::KILL);
     }
     eventually("Chromium to go", async || is_gone(&server).then_some(())).await;

@@ -40,14 +40,21 @@ async fn the_password_of_an_address_reaches_the_site_and_no_reply_or_row() {
     let (server, site, client) = on_page("").await;
     let url = site.url_on("zoe:kiwi-pw@localhost", "/header?code=401&www-authenticate=Basic");
     let mut said = client.go(&url).await;
-    said += &client.error("navigate", json!({"url": "http://zoe:kiwi-pw@unlisted.localhost/"})).await;
-    said += &client.error("http_request", json!({"url": url})).await;
-    said += &client.script_error(&format!("throw new Error('{url}')")).await;
+    let failures = [
+        ("navigate", json!({"url": "http://zoe:kiwi-pw@unlisted.localhost/"}), "is not an allowed domain"),
+        ("http_request", json!({"url": url}), "password"),
+        ("execute_script", json!({"script": format!("throw new Error('{url}')")}), "The script threw an error"),
+    ];
+    for (tool, arguments, cause) in failures {
+        let error = client.error(tool, arguments).await;
+        has(&error, cause);
+        said += &error;
+    }
     said += &client.show(&site, &format!("<a href='{url}'>In</a>")).await;
     for tool in ["snapshot", "get_links", "tab_list", "history_list", "network_list"] {
         said += &client.plain(tool).await;
     }
-    server.fails(&["server", "add", "tickets", &url]).await;
+    has(server.fails(&["server", "add", "tickets", &url]).await, "password");
 
     assert_eq!(site.hits("/header").last().unwrap().headers["authorization"], "Basic em9lOmtpd2ktcHc=");
     has(&said, "zoe:[masked]@localhost");

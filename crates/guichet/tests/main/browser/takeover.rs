@@ -23,7 +23,7 @@ async fn the_agent_asks_is_kept_out_and_waits_until_the_browser_is_handed_back()
     has(console.send("POST", &format!("/browser/command{ABOUT}"), input).await.body, "Take it over first");
 
     has(client.error("takeover_wait", json!({})).await, "has not taken");
-    client.error("request_takeover", json!({})).await;
+    has(client.error("request_takeover", json!({})).await, "pending");
     server.succeeds(&["approvals", "allow", server.pending_request().await["id"].as_str().unwrap()]).await;
     has(client.plain("request_takeover").await, "still has the browser");
     for tool in ["snapshot", "screenshot", "tab_list", "network_list", "cookie_list", "request_takeover"] {
@@ -57,7 +57,7 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
     console.press(&format!("/browser/hand-back{ABOUT}")).await;
     assert_eq!(counts()[1], overheard);
     lacks(client.plain("console_list").await, "4711");
-    client.error("evaluate", json!({"expression": "1"})).await;
+    has(client.error("evaluate", json!({"expression": "1"})).await, "refused on a page that holds a secret");
 }
 
 #[tokio::test]
@@ -77,7 +77,9 @@ async fn a_call_in_flight_is_stopped_and_an_open_network_is_closed_again() {
     let hits = unlisted.hits("/inbox").len();
     let mut told = client.plain("tab_list").await + &client.plain("network_list").await;
     for tool in ["snapshot", "screenshot", "reload"] {
-        told += &client.error(tool, json!({})).await;
+        let refusal = client.error(tool, json!({})).await;
+        has(&refusal, "is not an allowed domain");
+        told += &refusal;
     }
     lacks(told.to_lowercase(), "inbox");
     assert_eq!(unlisted.hits("/inbox").len(), hits);
@@ -128,6 +130,7 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
     console.page_with("/browser", "Told").await;
 
     let mut told = client.error("wait_for", json!({"url": "priv", "timeout_ms": 0})).await;
+    has(&told, "is not an allowed domain");
     for tab in ["t1", "t2"] {
         told += &client.ok("tab_select", json!({"tab": tab})).await;
     }
@@ -220,7 +223,7 @@ async fn a_password_that_the_operator_sends_by_get_reaches_the_site_and_no_reply
     for tool in ["tab_list", "snapshot", "page_info", "reload", "network_list", "history_list"] {
         said += &client.plain(tool).await;
     }
-    client.error("click", json!({"selector": "[title='kiwi &é1']"})).await;
+    has(client.error("click", json!({"selector": "[title='kiwi &é1']"})).await, "No element matches");
     has(&said, "u=zoe-user&a=[masked]&b=[masked]");
     lacks(said + &server.text_of_all_files(), "kiwi");
 }

@@ -68,7 +68,7 @@ async fn no_agent_reaches_the_port_though_it_is_listed_or_the_operator_drives() 
     server.succeeds(&["domain", "add", &site.pattern(), &format!("127.0.0.1:{}", link.port().unwrap())]).await;
     client.ok("http_request", json!({"url": site.url("/")})).await;
     for tool in ["navigate", "http_request"] {
-        client.error(tool, json!({"url": link})).await;
+        has(client.error(tool, json!({"url": link})).await, "Guichet's own ports");
     }
     client.show(&site, &format!("<img src='{link}'><iframe src='{link}'></iframe>")).await;
 

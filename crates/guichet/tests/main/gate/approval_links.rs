@@ -64,7 +64,7 @@ async fn call_stateless(server: &Server, capabilities: Value, mut params: Value)
 #[tokio::test]
 async fn a_pending_reply_has_a_link_that_shows_the_request_only_to_the_operator() {
     let server = Setup::new(NO_WAIT, &[]).serve().await;
-    server.client().script_error("return 'the earlier one'").await;
+    has(server.client().script_error("return 'the earlier one'").await, "pending");
     let link = link_in(&server.client().script_error("return 'the linked one'").await);
     let request = server.pending_request().await;
     assert_eq!(&link[Position::BeforePath..], format!("/approvals?request={}", text(&request["id"])));

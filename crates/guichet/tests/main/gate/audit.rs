@@ -16,8 +16,8 @@ async fn text_typed_into_a_password_field_is_in_no_file() {
     {
         client.ok("type_text", json!({"selector": format!("#{id}"), "text": text})).await;
     }
-    client.error("type_text", json!({"selector": "#absent", "text": "hunter2-four"})).await;
-    client.error("type_text", json!({"selector": "#hidden", "text": ["hunter2-five"]})).await;
+    has(client.error("type_text", json!({"selector": "#absent", "text": "hunter2-four"})).await, "No element matches");
+    has(client.error("type_text", json!({"selector": "#hidden", "text": ["hunter2-five"]})).await, "is not of type");
     lacks(client.snapshot().await, "hunter2");
     assert_eq!(client.evaluate("document.forms[0].hidden.value").await, "\"[masked]\"");
     has(client.click("button").await, "hidden=[masked]&shown=[masked]");
@@ -38,7 +38,7 @@ async fn text_typed_into_a_password_field_is_in_no_file() {
 async fn rows_are_listed_searched_exported_and_cut_to_size() {
     let (server, _site, client) = on_page("").await;
     client.evaluate(&format!("'{}'", "é".repeat(5000))).await;
-    client.error("no\u{1b}[2Jtool", json!({})).await;
+    has(client.error("no\u{1b}[2Jtool", json!({})).await, "no tool named");
     client.rpc("resources/read", json!({"uri": format!("file://{}/mcp-audit.db", server.home.display())})).await;
 
     let rows = server.audited().await;
@@ -79,6 +79,7 @@ async fn verify_names_a_row_that_was_edited_or_removed() {
         "Row 2 was edited, or was not written by Guichet.\nRow 4 was removed.\n",
     );
     for suffix in ["", "-wal", "-shm"] {
+        // SQLite may have removed its own two files already.
         let _ = fs::remove_file(format!("{}{suffix}", path.display()));
     }
     has(server.fails(&["audit", "verify"]).await, "Rows 1 to 6 were removed.");

@@ -94,7 +94,7 @@ async fn agents_see_what_was_stored_until_the_operator_asks_again() {
     assert_eq!((history.len(), &history[0]["removed"][0]["name"]), (3, &json!("gone")));
 
     upstream.fail_with(Some(500));
-    server.fails(&["server", "test", "up"]).await;
+    has(server.fails(&["server", "test", "up"]).await, "HTTP 500");
     has(client.rpc("tools/list", json!({})).await.body, "up__new");
 }
 

@@ -10,12 +10,12 @@ use crate::harness::{Setup, has};
 async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not() {
     let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     let client = server.client();
-    for play in [json!({"result": {"isError": true}}), json!({"error": {"code": -32603, "message": "Oops"}})]
-        .iter()
-        .cycle()
-        .take(8)
-    {
-        client.error(PLAY, play.clone()).await;
+    let own_errors = [
+        json!({"result": {"isError": true, "content": [{"type": "text", "text": "Oops"}]}}),
+        json!({"error": {"code": -32603, "message": "Oops"}}),
+    ];
+    for play in own_errors.iter().cycle().take(8) {
+        has(client.error(PLAY, play.clone()).await, "Oops");
     }
     upstream.fail_with(Some(503));
     for _ in 0..3 {

@@ -65,7 +65,7 @@ async fn long_paths_and_large_texts_are_refused() {
     let long = |last: usize| format!("work/{}{}", format!("{}/", "a".repeat(199)).repeat(5), "b".repeat(last));
     client.value("write_file", file(long(19))).await;
     for path in [long(25), format!("work/{}b", "a/".repeat(32)), format!("work/{}", "a".repeat(256))] {
-        client.error("write_file", file(path)).await;
+        has(client.error("write_file", file(path)).await, "The limits are 1024 bytes, 255 for a name, and 32 names.");
     }
     let large = fs::File::create(server.home.join("workspaces/shop/local/default/work/large")).unwrap();
     large.set_len((64 << 20) + 1).unwrap();
@@ -133,7 +133,7 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
     has(console.send("POST", "/approvals/answer?id=a", form).await.body, "limit");
     let page = async |path: &str| console.send("GET", path, "").await.body;
     for number in 1..=21 {
-        client.script_error(&format!("return {}", 7000 + number)).await;
+        has(client.script_error(&format!("return {}", 7000 + number)).await, "pending");
     }
     has(page("/approvals").await, ">7020<");
     lacks(page("/approvals").await, ">7021<");
@@ -156,7 +156,8 @@ async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     for number in 0..31 {
         let client = server.client().in_conversation(format!("talk-{}", number % 2));
-        client.error("http_request", json!({"url": site.url_on(&format!("a{number}.localhost"), "/")})).await;
+        let url = site.url_on(&format!("a{number}.localhost"), "/");
+        has(client.error("http_request", json!({"url": url})).await, "is not an allowed domain");
     }
     let page = server.console().await.send("GET", "/domains", "").await.body;
     assert!((0..31).filter(|number| page.contains(&format!("a{number}.localhost"))).eq(1..31));

@@ -104,11 +104,9 @@ async fn identical_calls_each_run_in_other_conversations_or_if_none_was_answered
     let site = Site::http().await;
     let server = quick_to_answer(&site).await;
     let client = server.client();
-    tokio::join!(
-        client.error("execute_script", held_script(&site)),
-        client.error("execute_script", held_script(&site))
-    );
-    client.in_conversation("other").error("execute_script", held_script(&site)).await;
+    let call = async || has(client.error("execute_script", held_script(&site)).await, STILL_RUNNING);
+    tokio::join!(call(), call());
+    has(client.in_conversation("other").error("execute_script", held_script(&site)).await, STILL_RUNNING);
     eventually("three runs", async || (site.hits("/begun").len() == 3).then_some(())).await;
     assert_eq!(steps_of_scripts(&server).await, ["allowed"; 3]);
 }

@@ -41,7 +41,7 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
         .intercept(|_, _| Some(([("content-type", "text/event-stream")], "x".repeat((32 << 20) + 1)).into_response()));
     has(client.error(PLAY, json!({})).await, "32 MiB");
     upstream.intercept(|_, _| Some(Redirect::temporary("/mcp?again").into_response()));
-    client.error(PLAY, json!({})).await;
+    has(client.error(PLAY, json!({})).await, "HTTP 307");
     assert_eq!(upstream.site.hits("again").len(), 3);
 }
 

@@ -19,7 +19,9 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
         assert_eq!((answer.status, answer.headers["content-type"].to_str().unwrap()), (200, "application/json"));
         assert_eq!(answer.json()["id"], "a");
         assert!(answer.body.len() < 68_000);
-        ["$ref", "oneOf", "anyOf", "outputSchema"].iter().for_each(|word| lacks(&answer.body, word));
+        for keyword in ["$ref", "oneOf", "anyOf", "outputSchema"] {
+            lacks(&answer.body, keyword);
+        }
     }
     let batch =
         format!(r#"[{}, {{"jsonrpc":"2.0","method":"notifications/initialized"}}, 7]"#, rpc_message("ping", json!({})));
@@ -146,6 +148,7 @@ async fn a_token_names_an_agent_who_has_only_its_grants() {
     let server = Setup::new("", &[]).serve().await;
     let local = server.client();
     let unknown = local.error("no_such", json!({})).await;
+    has(&unknown, "no tool named");
     has(server.succeeds(&["agent", "add", "reader"]).await, "a request without a token is refused");
     assert_eq!(local.rpc("ping", json!({})).await.status, 401);
     let token = server.succeeds(&["agent", "token", "reader"]).await;

@@ -1,6 +1,6 @@
 //! The three levels of the allowlist, and what changes it.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, free_port};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page, text};
@@ -25,13 +25,15 @@ async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
     let asking = client.ok("domain_request", json!({"domain": "session.localhost"}));
     has(tokio::join!(asking, server.answer(&["allow", "--session"])).0, "for this session: session.localhost");
     client.ok("navigate", to("session.localhost")).await;
-    other.error("navigate", to("session.localhost")).await;
+    has(other.error("navigate", to("session.localhost")).await, "is not an allowed domain");
 
     let levels = server.listing(&["domain", "list"]).await;
     assert_eq!(Vec::from_iter(levels.iter().map(|row| text(&row["level"]))), ["global", "project", "session"]);
     // Neither the rule that allows everything nor the answer "for this session" spares the next request.
     let asking = client.error("domain_request", json!({"domain": "localhost:3000"}));
-    has(text(&tokio::join!(asking, server.answer(&["deny"])).1["warning"]), "a program on this machine");
+    let (denial, request) = tokio::join!(asking, server.answer(&["deny"]));
+    has(denial, "The operator denied");
+    has(text(&request["warning"]), "a program on this machine");
 }
 
 #[tokio::test]
@@ -82,7 +84,7 @@ async fn a_redirect_to_an_unlisted_host_is_an_error_that_keeps_the_page() {
         client.error("navigate", json!({"url": url})).await,
         format!("{} is not an allowed domain", unlisted.pattern()),
     );
-    client.error("tab_open", json!({"url": url})).await;
+    has(client.error("tab_open", json!({"url": url})).await, "is not an allowed domain");
     assert_eq!(client.ok("tab_list", json!({})).await, format!("t1: {} \"Kept\" (current)", site.url("/page")));
     assert_eq!(unlisted.connections(), 0);
 }
@@ -90,8 +92,7 @@ async fn a_redirect_to_an_unlisted_host_is_an_error_that_keeps_the_page() {
 #[tokio::test]
 async fn guichets_own_ports_and_a_name_that_leads_inward_are_not_reached() {
     let site = Site::http().await;
-    let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let console = { free }.local_addr().unwrap().port();
+    let console = free_port();
     let setup = Setup::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]);
     let server = setup.serve_with(&["--project", ".", "--console-port", &console.to_string()]).await;
     let client = server.client();
@@ -119,7 +120,8 @@ async fn a_resource_host_serves_assets_and_cannot_be_visited() {
         site.url_on("cdn.localhost", "/frame")
     );
     has(server.client().show(&site, &page).await, "Blocked a part of the page: cdn.localhost");
-    server.client().error("navigate", json!({"url": site.url_on("cdn.localhost", "/frame")})).await;
+    let visit = json!({"url": site.url_on("cdn.localhost", "/frame")});
+    has(server.client().error("navigate", visit).await, "is not an allowed domain");
     assert_eq!((site.hits("/image").len(), site.hits("/frame").len()), (1, 0));
 }
 

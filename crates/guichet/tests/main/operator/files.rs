@@ -129,7 +129,7 @@ async fn edits_keep_comments_and_line_endings() {
     setup.write("domains.json", b"// caf\xe9\n[]");
     has(setup.fails(&["domain", "add", "a.example"]).await, "not in UTF-8");
     setup.write("domains.json", "[broken");
-    setup.fails(&["domain", "add", "a.example"]).await;
+    has(setup.fails(&["domain", "add", "a.example"]).await, "domains.json, line 1");
     assert_eq!(setup.read("domains.json"), "[broken");
 }
 
@@ -147,7 +147,7 @@ async fn a_change_is_taken_up_and_a_bad_one_keeps_the_last_good_version() {
     eventually("the new domain", async || client.ok("domain_list", json!({})).await.find("new.example")).await;
     std::fs::remove_file(server.project.join("guichet.toml")).unwrap();
     server.await_log("guichet.toml is gone").await;
-    client.error("tab_list", json!({})).await;
+    has(client.error("tab_list", json!({})).await, "A rule of the operator's denies");
 
     server.write("guichet.toml", "");
     let allowed = async || Some(client.call("tab_list", json!({})).await).filter(|result| result["isError"] == false);

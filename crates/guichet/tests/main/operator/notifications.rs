@@ -156,7 +156,9 @@ async fn a_request_raises_a_notification_without_arguments_and_a_burst_replaces_
     assert_eq!(desktop.next_notification().await, (0, body));
 
     let client = server.client();
-    futures::future::join_all(["1", "2", "3", "4", "5"].map(|source| client.script_error(source))).await;
+    for reply in futures::future::join_all(["1", "2", "3", "4", "5"].map(|source| client.script_error(source))).await {
+        has(reply, "pending");
+    }
     let (replaces, body) = desktop.next_notification().await;
     assert!(began.elapsed() >= Duration::from_secs(3));
     assert_eq!(replaces, NOTIFICATION_ID);
@@ -190,9 +192,9 @@ async fn desktop_notifications_can_be_turned_off() {
     let settings = |name| format!("name = '{name}'\n{}", with_webhook(&hook.url, "ntfy"));
     let quiet = desktop.serve(Setup::new(&settings("quiet"), &[]), "desktop_notifications = false").await;
     let control = desktop.serve(Setup::new(&settings("control"), &[]), "").await;
-    quiet.client().script_error("1").await;
+    has(quiet.client().script_error("1").await, "pending");
     has(hook.next_post().await.body, "quiet");
-    control.client().script_error("1").await;
+    has(control.client().script_error("1").await, "pending");
     has(desktop.next_notification().await.1, "control");
 }
 
@@ -233,6 +235,6 @@ async fn an_edit_that_moves_the_webhook_waits_for_the_operators_yes() {
 
     let agreement = server.succeeds(&["trust", "--yes"]).await;
     has(agreement, format!("NEW: each request for approval is announced to {moved:?}"));
-    server.client().script_error("1").await;
+    has(server.client().script_error("1").await, "pending");
     assert_eq!(hook.next_post().await.path, "/moved");
 }

@@ -48,7 +48,8 @@ async fn a_missing_or_mistyped_file_is_named() {
 #[tokio::test]
 async fn a_working_directory_must_lie_in_an_allowed_path_once_links_are_followed() {
     let mut setup = Setup::new("", &[]);
-    ["allowed/in/a", "allowed-too/a"].iter().for_each(|file| setup.write(file, ""));
+    setup.write("allowed/in/a", "");
+    setup.write("allowed-too/a", "");
     std::os::unix::fs::symlink("/usr", setup.project.join("allowed/out")).unwrap();
     setup.variables.push(("BASE", setup.project.display().to_string()));
     let server = serve_standalone(setup, json!({"AllowedPaths": ["%BASE%/allowed/", "%UNSET%/"]})).await;
@@ -56,7 +57,8 @@ async fn a_working_directory_must_lie_in_an_allowed_path_once_links_are_followed
         [("allowed/in", false), ("allowed-too", true), ("allowed/out", true), ("allowed/..", true)]
     {
         let arguments = json!({"script": "1", "workingDirectory": server.project.join(folder)});
-        assert_eq!(server.client().run_script(arguments).await.0, is_refused, "{folder}");
+        let (is_error, reply) = server.client().run_script(arguments).await;
+        assert_eq!((is_error, reply.contains("AllowedPaths")), (is_refused, is_refused), "{folder}: {reply}");
     }
 }
 

@@ -70,7 +70,9 @@ async fn links_fifos_and_odd_modes_mislead_nothing() {
         assert_eq!(client.plain("list_files").await, "outputs/good (5 bytes)\noutputs/shut/\noutputs/shut/a (3 bytes)");
         assert_eq!(client.ok("search_files", json!({"query": "planted"})).await, "No match.");
         for name in ["file", "folder/private.txt", "zero", "loop", "fifo"] {
-            lacks(client.error("read_file", json!({"path": format!("outputs/{name}")})).await, "planted");
+            let refusal = client.error("read_file", json!({"path": format!("outputs/{name}")})).await;
+            has(&refusal, if name == "fifo" { "is not a file" } else { "cannot be used" });
+            lacks(refusal, "planted");
             assert_eq!(client.send("GET", &format!("/files/outputs/{name}"), "").await.status, 404);
         }
         has(client.error("write_file", json!({"path": "outputs/folder/new", "content": ""})).await, "cannot be used");

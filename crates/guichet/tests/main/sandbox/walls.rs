@@ -125,7 +125,7 @@ print([line.split(':')[0].strip() for line in open('/proc/net/dev') if ':' in li
 async fn no_process_outlives_its_run_or_a_killed_guichet() {
     let (mut server, client) = serve_as(current_user(), "").await;
     let mark = format!("300.{}", server.port);
-    client.bash_output(&format!("setsid sleep {mark}1 & sleep 0.1")).await;
+    client.bash_output(&format!("setsid sleep {mark}1 & until grep -q sleep /proc/$!/comm; do :; done")).await;
     assert!(!is_running(&format!("{mark}1")));
 
     let command = format!("setsid sleep {mark}2 & wait");

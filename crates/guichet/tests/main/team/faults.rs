@@ -1,37 +1,41 @@
 //! Nothing that was acknowledged is lost, nothing runs unaudited, and service comes back by itself.
 
-use std::{collections::BTreeSet, fs, io::Write, process::Command, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, fs, io::Write, process::Command};
 
 use futures::future::join_all;
 use guichet_testkit::eventually;
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
-use tokio::{io::AsyncWriteExt, time::sleep};
+use tokio::io::AsyncWriteExt;
 
 use super::Team;
 use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has, rpc_message, text, workers::drained};
 
-/// Puts records and files until one is refused or the server is gone. Returns the names of those that were taken.
-async fn write_until_refused(client: &Client, prefix: &str) -> Vec<String> {
-    let writer = async |number: usize| {
-        let mut taken = Vec::new();
-        loop {
-            let name = format!("{prefix}-{number}-{}", taken.len());
-            let client = client.clone();
-            let (tool, arguments) = match number {
+/// Puts records and files until one is refused or the server is gone. It adds the name of each that was taken to
+/// `acknowledged`.
+async fn write_until_refused(client: &Client, prefix: &str, acknowledged: &RefCell<Vec<String>>) {
+    let write = async |writer: usize| {
+        for number in 0.. {
+            let name = format!("{prefix}-{writer}-{number}");
+            let (tool, arguments) = match writer {
                 0 => ("write_file", json!({"path": format!("work/{name}"), "content": name})),
                 _ => ("store_put", json!({"collection": "c", "key": name, "data": name})),
             };
             match client.attempt(tool, arguments).await {
-                Some(result) if result["isError"] == false => taken.push(name),
-                _ => return taken,
+                Some(result) if result["isError"] == false => acknowledged.borrow_mut().push(name),
+                _ => return,
             }
         }
     };
-    join_all((0..4).map(writer)).await.concat()
+    join_all((0..4).map(write)).await;
 }
 
-async fn check(server: &Server, acknowledged: &[String]) {
+async fn await_writes(acknowledged: &RefCell<Vec<String>>, count: usize) {
+    eventually(&format!("{count} writes"), async || (acknowledged.borrow().len() >= count).then_some(())).await;
+}
+
+/// Asserts that all that was acknowledged is stored, and that all that is stored was audited.
+async fn assert_nothing_lost(server: &Server, acknowledged: &[String]) {
     let client = server.client();
     let mut stored: BTreeSet<String> =
         serde_json::from_str(&client.script("return g.store.list('c').map((it) => it.data)").await).unwrap();
@@ -42,13 +46,13 @@ async fn check(server: &Server, acknowledged: &[String]) {
 
     let audited = server.audited().await.into_iter().filter(|row| row["kind"] != "refusal");
     let arguments = audited.filter_map(|row| serde_json::from_str::<Value>(text(&row["arguments"])).ok());
-    let audited =
-        BTreeSet::from_iter(arguments.filter_map(|it| Some(it.get("key").or(it.get("content"))?.as_str()?.to_owned())));
+    let name_in = |arguments: Value| Some(arguments.get("key").or(arguments.get("content"))?.as_str()?.to_owned());
+    let audited = BTreeSet::from_iter(arguments.filter_map(name_in));
     assert_eq!(Vec::from_iter(stored.difference(&audited)), [""; 0]);
     has(server.succeeds(&["audit", "verify"]).await, "intact");
 }
 
-async fn until_it_serves(client: &Client, tool: &str) {
+async fn await_success(client: &Client, tool: &str) {
     eventually(tool, async || client.attempt(tool, json!({})).await.filter(|result| result["isError"] == false)).await;
 }
 
@@ -57,23 +61,25 @@ async fn a_server_that_is_killed_under_writes_loses_nothing() {
     let team = Team::new().await;
     for setup in [Setup::new(FOR_A_PROGRAM, &[]), team.admit(Setup::new(FOR_A_PROGRAM, &[]))] {
         let mut server = setup.serve().await;
-        let mut acknowledged = Vec::new();
-        for round in 1..=8_u64 {
+        let acknowledged = RefCell::new(Vec::new());
+        for round in 1..=8 {
             let client = server.client();
-            until_it_serves(&client, "list_files").await;
+            await_success(&client, "list_files").await;
             let prefix = round.to_string();
+            // Each round is killed at another point, with the next writes in flight.
+            let count = acknowledged.borrow().len() + round * round;
             let kill = async {
-                sleep(Duration::from_micros(round * 97_531 % 400_000)).await;
+                await_writes(&acknowledged, count).await;
                 server.process.stop(Signal::KILL);
             };
-            acknowledged.extend(tokio::join!(write_until_refused(&client, &prefix), kill).0);
+            tokio::join!(write_until_refused(&client, &prefix, &acknowledged), kill);
             // The workspace must come back from the blobs alone.
             if round % 4 == 0 {
                 fs::remove_dir_all(server.home.join("workspaces")).unwrap();
             }
             server = server.place.serve().await;
         }
-        check(&server, &acknowledged).await;
+        assert_nothing_lost(&server, &acknowledged.take()).await;
     }
 }
 
@@ -83,18 +89,20 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
     let [first, second] = team.two(FOR_A_PROGRAM, &[]).await;
     let client = first.client();
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": "g.sleep(1)"}]})).await;
+    let acknowledged = RefCell::new(Vec::new());
     let crash = async {
-        eventually("writes", async || (second.audited().await.len() > 20).then_some(())).await;
+        await_writes(&acknowledged, 20).await;
         team.postgres.crash();
     };
-    let acknowledged = tokio::join!(write_until_refused(&client, "a"), crash).0;
+    tokio::join!(write_until_refused(&client, "a", &acknowledged), crash);
+    let acknowledged = acknowledged.take();
     has(client.error("store_put", json!({"collection": "c", "key": "k", "data": "k"})).await, "Tell the user");
     first.await_log("The database has gone away").await;
 
     team.postgres.come_back().await;
     for node in [&first, &second] {
-        until_it_serves(&node.client(), "store_collections").await;
-        check(node, &acknowledged).await;
+        await_success(&node.client(), "store_collections").await;
+        assert_nothing_lost(node, &acknowledged).await;
     }
     second.client().script("g.queue.enqueue('q', 1)").await;
     assert_eq!(drained(&client).await["processed"], 1);
@@ -115,9 +123,9 @@ async fn files_are_refused_while_s3_is_away_and_all_else_goes_on() {
     client.value("store_put", json!({"collection": "c", "key": "k", "data": "k"})).await;
 
     team.s3.as_mut().unwrap().come_back().await;
-    until_it_serves(&second.client(), "list_files").await;
+    await_success(&second.client(), "list_files").await;
     client.value("write_file", file("after")).await;
-    check(&second, &["before", "k", "after"].map(str::to_owned)).await;
+    assert_nothing_lost(&second, &["before", "k", "after"].map(str::to_owned)).await;
 }
 
 #[tokio::test]
@@ -140,7 +148,9 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
     while ballast.write_all(&[0; 1 << 16]).is_ok() {}
     ballast.set_len(ballast.metadata().unwrap().len() - (1 << 20)).unwrap();
 
-    let mut acknowledged = write_until_refused(&client, "a").await;
+    let acknowledged = RefCell::new(Vec::new());
+    write_until_refused(&client, "a", &acknowledged).await;
+    let mut acknowledged = acknowledged.take();
     has(
         client.error("store_put", json!({"collection": "c", "key": "k", "data": "k".repeat(1 << 20)})).await,
         "Tell the user",
@@ -151,7 +161,7 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
 
     Command::new("cp").arg("-r").arg(format!("{disk}/.")).arg(&server.home).status().unwrap();
     server.place.launcher.drain(..on_a_small_disk.len());
-    check(&server.restarted(Signal::KILL).await, &acknowledged).await;
+    assert_nothing_lost(&server.restarted(Signal::KILL).await, &acknowledged).await;
 }
 
 #[tokio::test]

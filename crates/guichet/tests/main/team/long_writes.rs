@@ -6,11 +6,23 @@ use guichet_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has};
+use crate::harness::{Client, Clock, FOR_A_PROGRAM, Server, Setup, has};
 
 const ROWS: usize = 40_000;
 
-/// Returns the arguments that import the file into the collection `c`.
+/// Repeats `attempt` with ever more entries, until it says that its other work ended during the long write.
+///
+/// A fast machine may end the long write too soon. A server that keeps the other work waiting fails at every size.
+async fn grow_until_overlap(first_size: usize, attempt: impl AsyncFn(usize) -> bool) {
+    for size in [first_size, 2 * first_size, 4 * first_size] {
+        if attempt(size).await {
+            return;
+        }
+    }
+    panic!("the long write ended first, at every size");
+}
+
+/// Uploads a CSV file, and returns the arguments that import it into the collection `c`.
 async fn upload(client: &Client, rows: usize) -> Value {
     let lines = (0..rows).map(|row| format!("k{row},Product {row},A green tea from the hills\n"));
     let file = format!("id,name,text\n{}", String::from_iter(lines));
@@ -30,33 +42,41 @@ async fn put_one(client: &Client, collection: &str) {
     client.value("store_put", json!({"collection": collection, "key": "bystander", "data": 1})).await;
 }
 
-async fn until_rows_are_being_written(server: &Server) {
+async fn await_first_rows(server: &Server) {
     let log = server.home.join("guichet.db-wal");
     eventually("the first rows", async || (fs::metadata(&log).unwrap().len() > 1 << 20).then_some(())).await;
 }
 
 #[tokio::test]
 async fn other_writes_end_while_an_import_still_runs() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
-    let client = server.client();
-    let arguments = upload(&client, ROWS).await;
-    let bystanders = async {
-        until_rows_are_being_written(&server).await;
-        put_one(&client, "c").await;
-        // A command writes from a process of its own.
-        server.succeeds(&["agent", "stop", "other"]).await;
-        assert_eq!(records(&client).await, 1);
-    };
-    tokio::join!(client.value("store_import", arguments), bystanders);
-    assert_eq!(records(&client).await, ROWS + 1);
+    grow_until_overlap(ROWS, async |rows| {
+        let server = Setup::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
+        let client = server.client();
+        let arguments = upload(&client, rows).await;
+        let bystanders = async {
+            await_first_rows(&server).await;
+            put_one(&client, "c").await;
+            // A command writes from a process of its own.
+            server.succeeds(&["agent", "stop", "other"]).await;
+            records(&client).await
+        };
+        let (_, seen_meanwhile) = tokio::join!(client.value("store_import", arguments), bystanders);
+        assert!([1, rows + 1].contains(&seen_meanwhile), "a part of the import was seen: {seen_meanwhile} records");
+        assert_eq!(records(&client).await, rows + 1);
+        seen_meanwhile == 1
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn an_import_that_passes_its_time_out_leaves_nothing() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 2"), &[]).serve().await;
-    let client = server.client();
-    let error = client.error("store_import", upload(&client, 10 * ROWS).await).await;
-    has(error, "Nothing was imported. The import was stopped after 2 s.");
+    let settings = format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 30");
+    let clock = Clock::serve(Setup::new(&settings, &[])).await;
+    let client = clock.server.client();
+    let arguments = upload(&client, 10 * ROWS).await;
+    let begun = await_first_rows(&clock.server);
+    let error = clock.after(30, begun, client.error("store_import", arguments)).await;
+    has(error, "Nothing was imported. The import was stopped after 30 s.");
     assert_eq!(records(&client).await, 0);
 
     client.value("store_import", upload(&client, 10).await).await;
@@ -69,7 +89,7 @@ async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
     let client = server.client();
     let arguments = upload(&client, ROWS).await;
     let kill = async {
-        until_rows_are_being_written(&server).await;
+        await_first_rows(&server).await;
         server.process.stop(Signal::KILL);
     };
     assert_eq!(tokio::join!(client.attempt("store_import", arguments.clone()), kill).0, None);
@@ -84,35 +104,43 @@ async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
     assert_eq!(client.value("store_search", json!({"collection": "c", "query": "green"})).await["total"], ROWS);
 }
 
-/// Another write ends while some of the `total` entries are gone, and some are still there.
-async fn write_during_clear(client: &Client, tool: &str, counter: &str, arguments: Value, total: usize) {
+/// Tells whether another write ended while some of the `total` entries were gone, and some were still there.
+async fn write_during_clear(client: &Client, tool: &str, counter: &str, arguments: Value, total: usize) -> bool {
     let left = async || count(client, counter, arguments.clone()).await;
     let bystander = async {
         eventually("the first deletions", async || (left().await < total).then_some(())).await;
         put_one(client, "other").await;
-        assert!(left().await > 0);
+        left().await
     };
-    let (cleared, ()) = tokio::join!(client.value(tool, arguments.clone()), bystander);
+    let (cleared, left_meanwhile) = tokio::join!(client.value(tool, arguments.clone()), bystander);
     assert_eq!(cleared["cleared"], total);
     assert_eq!(left().await, 0);
+    left_meanwhile > 0
 }
 
 #[tokio::test]
 async fn another_write_ends_while_a_collection_is_being_cleared() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
-    client.value("store_import", upload(&client, ROWS).await).await;
-    write_during_clear(&client, "store_clear", "store_count", json!({"collection": "c"}), ROWS).await;
+    grow_until_overlap(ROWS, async |rows| {
+        client.value("store_import", upload(&client, rows).await).await;
+        write_during_clear(&client, "store_clear", "store_count", json!({"collection": "c"}), rows).await
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn another_write_ends_while_a_queue_is_being_cleared() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
-    for _ in 0..4 {
-        client.value("queue_enqueue_many", json!({"queue": "q", "items": vec![json!({"data": 1}); 25_000]})).await;
-    }
-    write_during_clear(&client, "queue_clear", "queue_count", json!({"queue": "q"}), 100_000).await;
+    let batch = json!({"queue": "q", "items": vec![json!({"data": 1}); 25_000]});
+    grow_until_overlap(100_000, async |items| {
+        for _ in 0..items / 25_000 {
+            client.value("queue_enqueue_many", batch.clone()).await;
+        }
+        write_during_clear(&client, "queue_clear", "queue_count", json!({"queue": "q"}), items).await
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -191,7 +191,7 @@ async fn what_is_old_is_pruned_and_the_log_still_verifies() {
     assert!(Command::new("sh").args(["-c", age]).current_dir(&server.home).status().unwrap().success());
     other.ok("write_file", json!({"path": "work/young", "content": "young"})).await;
     has(server.succeeds(&["prune"]).await, "2 stored results, 0 workspaces and 0 audit rows");
-    client.error("read_tool_result", json!({"id": notes()["result"]})).await;
+    has(client.error("read_tool_result", json!({"id": notes()["result"]})).await, "no stored result");
 
     fs::write(server.home.join("config.toml"), "[retention]\nworkspaces_days = 30\naudit_days = 1").unwrap();
     has(server.succeeds(&["prune"]).await, "0 stored results, 1 workspace and");

@@ -49,6 +49,8 @@ async fn files_are_written_edited_searched_and_kept_apart_by_conversation() {
     assert_eq!(server.steps().await[0], "PUT /files allowed");
 }
 
+const LEADS_OUT: &str = "cannot be used: it leads out of its folder";
+
 #[tokio::test]
 async fn no_path_or_link_leads_out_of_the_workspace() {
     let (server, _site, client) = on_page("<input type=file>").await;
@@ -59,16 +61,24 @@ async fn no_path_or_link_leads_out_of_the_workspace() {
     symlink(&server.project, work.join("folder")).unwrap();
     symlink("../uploads", work.join("given")).unwrap();
     let absolute = server.project.join("private.txt").display().to_string();
-    for path in ["work/file", "work/folder/private.txt", "work/../../../../../../shop/private.txt", &absolute] {
-        lacks(client.error("read_file", json!({"path": path})).await, "private\n");
-        client.error("upload_file", json!({"selector": "input", "path": path})).await;
+    let ways_out = [
+        ("work/file", LEADS_OUT),
+        ("work/folder/private.txt", LEADS_OUT),
+        ("work/../../../../../../shop/private.txt", "is not a path in the workspace"),
+        (&absolute, "is not a path in the workspace"),
+    ];
+    for (path, cause) in ways_out {
+        let refusal = client.error("read_file", json!({"path": path})).await;
+        has(&refusal, cause);
+        lacks(refusal, "private\n");
+        has(client.error("upload_file", json!({"selector": "input", "path": path})).await, cause);
         assert!([400, 404].contains(&client.send("GET", &format!("/files/{path}"), "").await.status), "{path}");
     }
     for path in ["work/folder/private.txt", "work/given/a.txt"] {
         has(client.error("write_file", json!({"path": path, "content": "changed"})).await, "cannot be used");
-        client.error("print_pdf", json!({"path": path})).await;
+        has(client.error("print_pdf", json!({"path": path})).await, LEADS_OUT);
     }
-    client.error("delete_file", json!({"path": "work/folder/private.txt"})).await;
+    has(client.error("delete_file", json!({"path": "work/folder/private.txt"})).await, LEADS_OUT);
     assert_eq!(client.ok("search_files", json!({"query": "private"})).await, "No match.");
     assert_eq!(server.read("private.txt"), "private");
     assert_eq!(client.evaluate("document.querySelector('input').files.length").await, "0");

@@ -1,5 +1,6 @@
 //! Clicks and keys: real events, on the element that was meant or on none.
 
+use guichet_testkit::eventually;
 use serde_json::json;
 
 use super::on_page;
@@ -26,13 +27,29 @@ async fn clicks_and_keys_are_real_events() {
 }
 
 #[tokio::test]
-async fn a_click_waits_for_its_element_and_tells_what_followed() {
-    let appear = "setTimeout(() => document.body.innerHTML = '<button disabled id=b>Go</button>', 200);\
-        setTimeout(() => { b.disabled = false; b.onclick = async () => { await fetch('/slow?ms=200'); location = '/status?code=500' } }, 500)";
-    let (_server, site, client) = on_page(&format!("<body><script>{appear}</script>")).await;
+async fn a_click_waits_until_its_element_is_there_and_enabled() {
+    // The page asks the site whether to go on, so that the button is sure to come after the click has begun.
+    let page = "<body><script type=module>\
+        while (!(await (await fetch('/go')).text()).includes('now')) await new Promise((done) => setTimeout(done, 20));\
+        document.body.innerHTML = '<button disabled id=b onclick=\"document.title = `Clicked`\">Go</button>';\
+        await fetch('/slow?ms=300'); b.disabled = false</script>";
+    let (server, site, client) = on_page(page).await;
+
+    let release = async {
+        eventually("the click", async || server.audited().await.into_iter().find(|row| row["tool"] == "click")).await;
+        site.put("/go", "now");
+    };
+    let (reply, ()) = tokio::join!(client.click("#b"), release);
+    assert_eq!(reply, format!("Clicked button \"Go\".\nTab t1: {} \"Clicked\" (HTTP 200)", site.url("/page")));
+}
+
+#[tokio::test]
+async fn a_click_tells_of_the_move_that_follows_its_request() {
+    let page = "<button onclick='fetch(`/slow?ms=200`).then(() => location = `/status?code=500`)'>Go</button>";
+    let (_server, site, client) = on_page(page).await;
     let url = site.url("/status?code=500");
     assert_eq!(
-        client.click("#b").await,
+        client.click("button").await,
         format!("Clicked button \"Go\".\nThe page went to {url}\nTab t1: {url} \"Status\" (HTTP 500)")
     );
 }
@@ -253,7 +270,7 @@ async fn the_reply_tells_of_what_a_click_set_off_by_any_means() {
 
 #[tokio::test]
 async fn a_click_on_a_card_avoids_the_controls_in_it_and_reaches_what_has_no_box_of_its_own() {
-    let page = "<div id=card onclick='log.push(id)' style='display:grid;place-items:center;width:200px;height:200px'>\
+    let page = "<div id=card onclick='log.push(id)' style='display:grid;position-items:center;width:200px;height:200px'>\
         <span role=button onclick='log.push(0);event.stopPropagation()'>Delete</span></div>\
         <svg><line id=line x1=0 x2=90 y1=40 y2=40 stroke=red stroke-width=20 onclick='log.push(id)'/></svg>\
         <div><a id=logo onclick='log.push(id)'><img style='float:left;width:50px;height:50px' alt=logo src=data:,></a></div><script>log = []</script>";
@@ -295,8 +312,8 @@ async fn a_click_holds_its_modifiers_and_a_drag_starts_from_a_point() {
         <option>A<option>B<option>C<option>D</select><script>log = []; for (const type of ['mousedown', 'mouseup']) \
         pad.addEventListener(type, (e) => log.push(`${e.clientX},${e.clientY}${e.altKey ? ' alt' : ''}`))</script>";
     let (_server, _site, client) = on_page(page).await;
-    for (place, modifiers) in [(1, json!([])), (3, json!(["Shift"])), (2, json!(["Control"]))] {
-        client.ok("click", json!({"selector": format!("option:nth-child({place})"), "modifiers": modifiers})).await;
+    for (position, modifiers) in [(1, json!([])), (3, json!(["Shift"])), (2, json!(["Control"]))] {
+        client.ok("click", json!({"selector": format!("option:nth-child({position})"), "modifiers": modifiers})).await;
     }
     assert_eq!(client.evaluate("[...many.selectedOptions].map((it) => it.label).join()").await, r#""A,C""#);
 

@@ -53,7 +53,7 @@ async fn a_phrase_is_found_as_a_person_reads_it() {
     for (html, phrase) in unseen {
         client.show(&site, html).await;
         has(client.ok("find", json!({"text": phrase})).await, "0 matches.");
-        client.error("wait_for", json!({"text": phrase, "timeout_ms": 0})).await;
+        has(client.error("wait_for", json!({"text": phrase, "timeout_ms": 0})).await, "in vain for the text");
     }
 }
 

@@ -29,7 +29,8 @@ async fn always_writes_a_rule_that_holds_for_that_site_in_every_session() {
         assert_eq!(arrived(&site, "/order"), ["POST"]);
         let elsewhere = client.in_conversation("elsewhere");
         elsewhere.go(&site.url_on("127.0.0.1", "/page")).await;
-        tokio::join!(elsewhere.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
+        let (denial, _) = tokio::join!(elsewhere.error("click", json!({"selector": "#go"})), server.answer(&["deny"]));
+        has(denial, "The operator denied");
     }
 }
 
@@ -44,7 +45,9 @@ async fn the_rule_that_always_writes_does_not_lift_the_flow_guard() {
     client.snapshot().await;
     client.go(&site.url("/page")).await;
     let typing = client.error("type_text", json!({"selector": "input", "text": "tea"}));
-    has(tokio::join!(typing, server.answer(&["deny"])).1["reason"].to_string(), "127.0.0.1");
+    let (denial, request) = tokio::join!(typing, server.answer(&["deny"]));
+    has(denial, "The operator denied");
+    has(text(&request["reason"]), "127.0.0.1");
 }
 
 #[tokio::test]
@@ -78,7 +81,7 @@ async fn always_is_refused_where_the_operators_own_rule_would_come_first() {
     let settings = format!("{NO_WAIT}[[rules]]\ntool = 'click'\ndecision = 'ask'\n");
     let (server, site, client) = serve(&settings).await;
     client.show(&site, FORM).await;
-    client.error("click", json!({"selector": "#go"})).await;
+    has(client.error("click", json!({"selector": "#go"})).await, "pending");
     let request = server.pending_request().await;
     has(server.fails(&["approvals", "allow", "--always", text(&request["id"])]).await, "would come first");
     has(server.fails(&["approvals", "allow", "--confirm-sends", text(&request["id"])]).await, "--site");
