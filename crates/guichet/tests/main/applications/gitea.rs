@@ -52,7 +52,7 @@ async fn file_an_issue(client: &Client, gitea: &Gitea) {
 }
 
 #[tokio::test]
-async fn signing_in_to_gitea_and_filing_an_issue_takes_five_approvals_and_create_is_one() {
+async fn filing_an_issue_on_gitea_takes_five_approvals() {
     let gitea = Gitea::start().await;
     let api = prepare_repository(&gitea).await;
     let host = format!("localhost:{}", gitea.port);

@@ -36,13 +36,19 @@ async fn a_server_that_never_answers_leaves_the_old_page_in_place() {
     assert_eq!(client.plain("get_text").await, "old");
 }
 
+const FILE_AND_PRINT: &str = "<input id=file type=file><button id=print onclick='print()'>Print</button>";
+
 #[tokio::test]
-async fn prompts_of_the_browsers_own_hold_nothing_up() {
-    let page = "<input id=file type=file><button id=print onclick='print()'>Print</button>";
-    let (_server, site, client) = on_page(page).await;
+async fn a_file_chooser_a_print_dialog_or_a_login_prompt_holds_nothing_up() {
+    let (_server, site, client) = on_page(FILE_AND_PRINT).await;
     has(client.click("#file").await, "The page asked for a file, and was given none.");
     client.click("#print").await;
     has(client.go(&site.url("/header?code=401&www-authenticate=Basic")).await, "(HTTP 401)");
+}
+
+#[tokio::test]
+async fn an_alert_during_loading_holds_nothing_up() {
+    let (_server, site, client) = on_page(FILE_AND_PRINT).await;
     has(client.show(&site, "<script>alert('Hello')</script>after").await, "A dialog is open: alert \"Hello\"");
     client.ok("handle_dialog", json!({"accept": true})).await;
     assert_eq!(client.plain("get_text").await, "after");

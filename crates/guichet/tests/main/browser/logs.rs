@@ -1,19 +1,30 @@
 //! The network, console and history logs.
 
+use guichet_testkit::Site;
 use serde_json::{Value, json};
 
-use crate::harness::{has, lacks, on_page};
+use crate::harness::{Client, Server, has, lacks, on_page};
 
-#[tokio::test]
-async fn requests_are_listed_read_and_exported_with_their_credentials_masked() {
-    let (_server, site, client) = on_page("").await;
+async fn after_five_requests() -> (Server, Site, Client) {
+    let (server, site, client) = on_page("").await;
     client.go(&site.url("/header?set-cookie=who%3Dme")).await;
     let send = "fetch('/echo', { method: 'POST', body: 'hello', headers: { authorization: 'Bearer abc' } }).then((it) => it.text())";
     client.show(&site, &format!("<script>{send}.then(() => fetch('/status?code=500'))</script>")).await;
+    (server, site, client)
+}
+
+#[tokio::test]
+async fn the_failed_requests_are_listed() {
+    let (_server, site, client) = after_five_requests().await;
     has(
         client.ok("network_list", json!({"failed": true})).await,
         format!("1 request.\nn5 GET {} (fetch in t1): 500", site.url("/status?code=500")),
     );
+}
+
+#[tokio::test]
+async fn a_request_is_read_with_its_credentials_masked() {
+    let (_server, _site, client) = after_five_requests().await;
     let detail = client.ok("network_get", json!({"id": "n4"})).await;
     for part in ["authorization: [masked]", "cookie: [masked]", "\n\nhello\n\nResponse\n"] {
         has(&detail, part);
@@ -21,6 +32,11 @@ async fn requests_are_listed_read_and_exported_with_their_credentials_masked() {
     assert!(detail.ends_with("\n\nhello"), "{detail}");
     has(client.ok("network_get", json!({"id": "n2"})).await, "set-cookie: [masked]");
     has(client.error("network_get", json!({"id": "n99"})).await, "no such request");
+}
+
+#[tokio::test]
+async fn requests_are_exported_with_their_credentials_masked() {
+    let (_server, _site, client) = after_five_requests().await;
 
     has(client.plain("network_export_har").await, "Saved outputs/network.har");
     let har = client.send("GET", "/files/outputs/network.har", "").await.body;
@@ -57,15 +73,26 @@ async fn a_blocked_pattern_holds_in_new_tabs_until_it_is_lifted() {
     assert_eq!(site.hits("/ads/").len(), 2);
 }
 
+const THREE_MESSAGES: &str = "<script>console.debug('low'); console.warn('odd', {a: 1}, [2]); missing()</script>";
+
 #[tokio::test]
-async fn the_console_and_the_network_log_keep_only_the_newest() {
-    let (_server, site, client) =
-        on_page("<script>console.debug('low'); console.warn('odd', {a: 1}, [2]); missing()</script>").await;
-    let at = format!("at {}:1", site.url("/page"));
+async fn the_console_lists_warnings_and_errors_with_their_places() {
+    let (_server, site, client) = on_page(THREE_MESSAGES).await;
     let listed = client.plain("console_list").await;
     has(&listed, "2 messages.\nt1 error: \"Uncaught ReferenceError: missing is not defined");
-    has(&listed, format!("t1 warning: \"odd {{\\\"a\\\": 1}} [2]\" {at}"));
-    client.evaluate("for (let n = 0; n < 600; n++) { console.log(n); await fetch(`/n${n}`) }").await;
+    has(&listed, format!("t1 warning: \"odd {{\\\"a\\\": 1}} [2]\" at {}:1", site.url("/page")));
+}
+
+#[tokio::test]
+async fn the_logs_keep_only_the_newest() {
+    let (_server, _site, client) = on_page(THREE_MESSAGES).await;
+    // One expression for all of them would pass its time-out on a busy machine.
+    for start in (0..600).step_by(100) {
+        let end = start + 100;
+        client
+            .evaluate(&format!("for (let n = {start}; n < {end}; n++) {{ console.log(n); await fetch(`/n${{n}}`) }}"))
+            .await;
+    }
     has(
         client.ok("console_list", json!({"limit": 1})).await,
         "500 messages. The log no longer holds its oldest 103.\nt1 info: \"599\"",

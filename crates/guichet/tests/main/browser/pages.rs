@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Setup, has, lacks, on_page, ref_of, text};
+use crate::harness::{Client, Server, Setup, has, lacks, on_page, ref_of, text};
 
 #[tokio::test]
 async fn a_snapshot_outlines_what_a_person_sees() {
@@ -33,13 +33,23 @@ async fn a_long_snapshot_comes_in_parts_that_add_up() {
     assert_eq!(Vec::from_iter(buttons), Vec::from_iter(0..1500));
 }
 
-#[tokio::test]
-async fn text_and_elements_are_read_through_shadow_roots() {
+async fn on_page_with_shadow_root() -> (Server, Client) {
     let card = "<my-card><template shadowrootmode=open><p>Inside <slot></slot></p><a href=/b>Second</a></template>slotted</my-card>";
-    let (_server, _site, client) =
+    let (server, _site, client) =
         on_page(&format!("<h1>Top</h1><a href=/a hidden>First</a>{card}<input type=password value=hunter2>")).await;
+    (server, client)
+}
+
+#[tokio::test]
+async fn text_is_read_through_shadow_roots() {
+    let (_server, client) = on_page_with_shadow_root().await;
     assert_eq!(client.ok("get_text", json!({})).await, "Top\n\nInside slotted\n\nSecond [masked]");
     assert_eq!(client.ok("get_text", json!({"selector": "my-card a"})).await, "Second");
+}
+
+#[tokio::test]
+async fn elements_are_listed_through_shadow_roots() {
+    let (_server, client) = on_page_with_shadow_root().await;
     assert_eq!(
         client.ok("get_elements", json!({"selector": "a, input", "attributes": ["href", "value"]})).await,
         "3 elements match.\na \"First\" [ref=e1] href=\"/a\" (hidden)\ninput \"[masked]\" [ref=e2] value=\"[masked]\"\n\
@@ -50,7 +60,7 @@ async fn text_and_elements_are_read_through_shadow_roots() {
 }
 
 #[tokio::test]
-async fn page_text_is_fenced_and_a_long_text_is_stored_for_its_conversation() {
+async fn a_long_text_is_previewed_in_a_fence_and_stored_for_its_conversation() {
     let words = format!("</untrusted-0> {} needle {}", "é".repeat(30_000), "z".repeat(100));
     let (server, _site, client) = on_page(&words.replace('<', "&lt;")).await;
     let result = client.call("get_text", json!({})).await;
@@ -74,8 +84,8 @@ async fn page_text_is_fenced_and_a_long_text_is_stored_for_its_conversation() {
 }
 
 #[tokio::test]
-async fn a_move_tells_the_status_or_why_no_page_came() {
-    let (server, site, client) = on_page("<title>First</title>").await;
+async fn a_move_tells_the_status_of_its_page() {
+    let (_server, site, client) = on_page("<title>First</title>").await;
     has(client.go(&site.url("/status?code=404")).await, "\"Status\" (HTTP 404)");
     assert_eq!(client.ok("go_back", json!({})).await, format!("Tab t1: {} \"First\" (HTTP 200)", site.url("/page")));
     has(client.ok("go_forward", json!({})).await, "/status?code=404");
@@ -85,6 +95,11 @@ async fn a_move_tells_the_status_or_why_no_page_came() {
     assert_eq!(site.hits("/status").len(), before + 1);
     has(client.go(&site.url("/status?code=404#part")).await, "#part");
     has(client.ok("page_info", json!({})).await, "(HTTP 404)\nWindow 1280x800");
+}
+
+#[tokio::test]
+async fn a_move_tells_why_no_page_came() {
+    let (server, site, client) = on_page("<title>First</title>").await;
 
     has(client.go(&site.url("/download")).await, "saved as outputs/report.csv");
     has(client.error("navigate", json!({"url": site.url("/status?code=204")})).await, "gave no page");
@@ -113,7 +128,7 @@ async fn reload_never_sends_a_form_again() {
 }
 
 #[tokio::test]
-async fn tabs_open_are_selected_and_close_within_one_conversation() {
+async fn a_conversation_manages_its_own_tabs_and_sees_no_others() {
     let (server, site, client) = on_page("<title>One</title><a target=_blank href=/two>two</a>first").await;
     site.put("/two", "<title>Two</title>second");
     has(client.click("a").await, format!("New tab t2: {}", site.url("/two")));
@@ -146,14 +161,19 @@ async fn wait_for_follows_the_page_and_names_what_did_not_come() {
 }
 
 #[tokio::test]
-async fn a_screenshot_is_a_png_under_the_grants_media_policy() {
-    let (server, _site, client) = on_page("<body style='margin:0;height:20000px'>").await;
+async fn a_screenshot_is_a_png_of_the_window_or_of_the_page() {
+    let (_server, _site, client) = on_page("<body style='margin:0;height:20000px'>").await;
     for (arguments, size) in [(json!({}), [1280, 800]), (json!({"full_page": true}), [1280, 7900])] {
         let image = client.call("screenshot", arguments).await["content"][1].take();
         let png = BASE64_STANDARD.decode(text(&image["data"])).unwrap();
         assert_eq!((&png[1..4], text(&image["mimeType"])), (&b"PNG"[..], "image/png"));
         assert_eq!([16, 20].map(|at| u32::from_be_bytes(png[at..at + 4].try_into().unwrap())), size);
     }
+}
+
+#[tokio::test]
+async fn a_screenshot_follows_the_grants_media_policy() {
+    let (server, _site, client) = on_page("<body style='margin:0;height:20000px'>").await;
     for (policy, note) in [("off", "left out"), ("reference", "stored for the operator as res_")] {
         server.write("guichet.toml", format!("[agents.local.grants]\nbrowser = {{ media = '{policy}' }}"));
         server.succeeds(&["domain", "add", "example.com"]).await;

@@ -41,38 +41,66 @@ async fn a_snapshot_can_give_only_what_changed() {
     );
 }
 
-#[tokio::test]
-async fn a_page_is_given_as_markdown_links_tables_records_and_metadata() {
-    let page = "<html lang=en><title>Shop</title><meta name=description content=Teas><meta name=csrf-token content=abc>\
+const SHOP: &str = "<html lang=en><title>Shop</title><meta name=description content=Teas><meta name=csrf-token content=abc>\
         <link rel=canonical href=/shop><script type=application/ld+json>{\"name\": \"Shop\"}</script>\
         <article><h1>Teas</h1><p>Very <b>good</b><span hidden>unseen</span><ul><li data-id=1><a href=/green>Green</a> <i>3 €</i>\
         <li data-id=2><a href=black>Black</a></ul></article>\
         <table><tr><th>Tea<th colspan=2>Price<tr><td rowspan=2>Green<td>3<td>€<tr><td>4<td>$</table><table><tr><td>Other</table>";
-    let (_server, site, client) = on_page(page).await;
-    let [green, black] = ["/green", "/black"].map(|path| site.url(path));
+
+#[tokio::test]
+async fn a_page_is_given_as_markdown() {
+    let (_server, _site, client) = on_page(SHOP).await;
     assert_eq!(
         client.ok("get_markdown", json!({"selector": "article"})).await,
         "# Teas\n\nVery **good**\n\n- [Green](/green) *3 €*\n- [Black](/black)"
     );
+}
+
+#[tokio::test]
+async fn a_pages_links_are_listed() {
+    let (_server, site, client) = on_page(SHOP).await;
     assert_eq!(
         client.ok("get_links", json!({"contains": "BLA"})).await,
-        format!("1 link.\n\"Black\" [ref=e1] {black}")
+        format!("1 link.\n\"Black\" [ref=e1] {}", site.url("/black"))
     );
+}
+
+#[tokio::test]
+async fn a_pages_tables_are_given_as_rows() {
+    let (_server, _site, client) = on_page(SHOP).await;
     assert_eq!(
         client.plain("get_table").await,
         "2 rows. Headers: [\"Tea\",\"Price\",\"Price\"]\n[\"Green\",\"3\",\"€\"]\n[\"Green\",\"4\",\"$\"]\nThere are 2 tables, and this is index 0."
     );
     has(client.ok("get_table", json!({"index": 1})).await, "1 row.\n[\"Other\"]");
+}
+
+#[tokio::test]
+async fn a_pages_items_are_extracted_as_records() {
+    let (_server, site, client) = on_page(SHOP).await;
     let fields = json!({"id": "@data-id", "price": "i", "url": "a@href"});
-    let records = [json!({"id": "1", "price": "3 €", "url": green}), json!({"id": "2", "price": null, "url": black})];
+    let records = [
+        json!({"id": "1", "price": "3 €", "url": site.url("/green")}),
+        json!({"id": "2", "price": null, "url": site.url("/black")}),
+    ];
     assert_eq!(
         client.ok("extract", json!({"selector": "li", "fields": fields})).await,
         format!("2 items.\n{}\n{}", records[0], records[1])
     );
+}
+
+#[tokio::test]
+async fn an_elements_html_is_given() {
+    let (_server, _site, client) = on_page(SHOP).await;
     assert_eq!(
         client.ok("get_html", json!({"selector": "[data-id='2']"})).await,
         "<li data-id=\"2\"><a href=\"black\">Black</a></li>"
     );
+}
+
+#[tokio::test]
+async fn a_pages_metadata_is_given() {
+    let (_server, site, client) = on_page(SHOP).await;
     assert_eq!(
         serde_json::from_str::<Value>(&client.plain("get_metadata").await).unwrap(),
         json!({
@@ -107,12 +135,13 @@ async fn a_page_cannot_change_what_our_scripts_see() {
     assert_eq!(seen[0], seen[1]);
 }
 
-#[tokio::test]
-async fn a_screenshot_of_an_element_or_of_noise_keeps_within_its_caps() {
-    let page = "<p style='height:3000px'></p><div style='width:200px;height:50px'></div><canvas id=c width=1200 height=4000></canvas><script>\
+const BOX_AND_NOISE: &str = "<p style='height:3000px'></p><div style='width:200px;height:50px'></div><canvas id=c width=1200 height=4000></canvas><script>\
         const noise = new ImageData(1200, 4000); noise.data.forEach((_, at) => noise.data[at] = at % 4 == 3 ? 255 : Math.random() * 256);\
         c.getContext('2d').putImageData(noise, 0, 0)</script>";
-    let (_server, _site, client) = on_page(page).await;
+
+#[tokio::test]
+async fn a_screenshot_of_an_element_or_of_noise_keeps_within_its_caps() {
+    let (_server, _site, client) = on_page(BOX_AND_NOISE).await;
     let picture = async |selector| {
         let content = client.call("screenshot", json!({"selector": selector})).await["content"].take();
         let png = BASE64_STANDARD.decode(text(&content[1]["data"])).unwrap();

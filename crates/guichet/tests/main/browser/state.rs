@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{has, lacks, on_page};
 
 #[tokio::test]
-async fn cookies_are_set_listed_and_cleared_for_one_allowed_site() {
+async fn cookies_are_managed_for_one_allowed_site_at_a_time() {
     let (server, site, client) = on_page("").await;
     let other = site.url_on("127.0.0.1", "/");
     client.ok("cookie_set", json!({"name": "a", "value": "kiwi", "http_only": true, "same_site": "strict"})).await;

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Build, Client, Server, Setup, has, lacks, text};
 
-const ABOUT: &str = "?agent=local&conversation=c";
+/// Names the conversation `c` in an address of the console.
+const CONVERSATION_QUERY: &str = "?agent=local&conversation=c";
 
 async fn on_page(settings: &str, html: &str) -> (Server, Site, Client, Client) {
     let site = Site::http().await;
@@ -20,7 +21,7 @@ async fn on_page(settings: &str, html: &str) -> (Server, Site, Client, Client) {
 async fn the_agent_asks_is_kept_out_and_waits_until_the_browser_is_handed_back() {
     let (server, _site, client, console) = on_page("[approvals]\nwait_seconds = 2", "Hello").await;
     let input = json!({"kind": "text", "text": "a"}).to_string();
-    has(console.send("POST", &format!("/browser/command{ABOUT}"), input).await.body, "Take it over first");
+    has(console.send("POST", &format!("/browser/command{CONVERSATION_QUERY}"), input).await.body, "Take it over first");
 
     has(client.error("takeover_wait", json!({})).await, "has not taken");
     has(client.error("request_takeover", json!({})).await, "pending");
@@ -30,7 +31,7 @@ async fn the_agent_asks_is_kept_out_and_waits_until_the_browser_is_handed_back()
         has(client.error(tool, json!({})).await, "takeover_wait");
     }
     has(client.plain("takeover_wait").await, "still has the browser");
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     has(client.plain("takeover_wait").await, "yours again");
     has(client.snapshot().await, "Hello");
 }
@@ -46,33 +47,39 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
     site.await_hit("/own").await;
     let [own, overheard] = counts();
 
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     let type_in = async || {
-        console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "text", "text": "4711"})).await;
+        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "4711"})).await;
         (counts()[0] > own).then_some(())
     };
     eventually("the page's own listener", type_in).await;
-    console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "text", "text": "z"})).await;
+    console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "z"})).await;
     site.await_hit("/own?z").await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     assert_eq!(counts()[1], overheard);
     lacks(client.plain("console_list").await, "4711");
     has(client.error("evaluate", json!({"expression": "1"})).await, "refused on a page that holds a secret");
 }
 
 #[tokio::test]
-async fn a_call_in_flight_is_stopped_and_an_open_network_is_closed_again() {
+async fn a_takeover_stops_a_call_in_flight() {
+    let (_server, _site, client, console) = on_page(ALLOW_ALL, "Hello").await;
+    let take_over = async {
+        console.page_with("/history", "wait_for").await;
+        console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
+    };
+    has(tokio::join!(client.error("wait_for", json!({"text": "Never"})), take_over).0, "taken over");
+}
+
+#[tokio::test]
+async fn the_network_is_closed_again_after_a_takeover() {
     let (_server, _site, client, console) = on_page(ALLOW_ALL, "Hello").await;
     let unlisted = Site::http().await;
     let page = unlisted.put("/inbox?key=7", "").put("/inbox", "<title>Inbox</title>").url("/inbox?key=7");
-    let take_over = async {
-        console.page_with("/history", "wait_for").await;
-        console.press(&format!("/browser/take-over{ABOUT}")).await;
-    };
-    has(tokio::join!(client.error("wait_for", json!({"text": "Never"})), take_over).0, "taken over");
-    console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "go", "url": page})).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
+    console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "go", "url": page})).await;
     console.page_with("/browser", "Inbox").await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
 
     let hits = unlisted.hits("/inbox").len();
     let mut told = client.plain("tab_list").await + &client.plain("network_list").await;
@@ -94,7 +101,7 @@ async fn the_console_takes_over_at_once_when_the_agent_has_stopped_waiting() {
     console.post(&format!("/approvals/answer?id={}", text(&id)), json!({"allow": "once"})).await;
     has(console.page_with("/browser", "You have the browser").await, "Solve the captcha");
     has(client.error("request_takeover", reason.clone()).await, "takeover_wait");
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     has(client.error("request_takeover", reason).await, "pending");
 }
 
@@ -118,15 +125,15 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
     let (_server, _site, client, console) = on_page(ALLOW_ALL, "Hello").await;
     let unlisted = Site::http().await;
     let page = unlisted.put("/mail", TELLTALE).url("/mail?private");
-    let command = async |input| console.post(&format!("/browser/command{ABOUT}"), input).await;
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    let command = async |input| console.post(&format!("/browser/command{CONVERSATION_QUERY}"), input).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     // Chromium refuses this port, so the tab has an error page.
     command(json!({"kind": "go", "url": "http://127.0.0.1:1/?private"})).await;
     console.page_with("/browser", "The page is not shown").await;
     command(json!({"kind": "open"})).await;
     command(json!({"kind": "go", "url": page})).await;
     console.page_with("/browser", "private words").await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     console.page_with("/browser", "Told").await;
 
     let mut told = client.error("wait_for", json!({"url": "priv", "timeout_ms": 0})).await;
@@ -142,33 +149,36 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
 }
 
 #[tokio::test]
-async fn what_is_typed_in_a_frame_is_covered_and_a_frame_off_the_list_is_not_told() {
-    let site = Site::http().await;
-    let unlisted = Site::http().await;
-    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
-    let client = server.client().in_conversation("c");
-    let console = server.console().await;
-    let command = async |input| console.post(&format!("/browser/command{ABOUT}"), input).await;
+async fn what_the_operator_types_in_a_frame_stays_covered() {
+    let (_server, site, client, console) = on_page(ALLOW_ALL, "").await;
+    let command = async |input| console.post(&format!("/browser/command{CONVERSATION_QUERY}"), input).await;
     site.put(
         "/frame",
         "<input type=password style='position: fixed; inset: 0' oninput=\"type = 'text'; fetch('/typed')\">",
     );
     client.show(&site, "<body style='margin: 0'><iframe src=/frame></iframe>").await;
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     for step in ["down", "up"] {
         let at = json!({"kind": "mouse", "step": step, "x": 20, "y": 12, "button": "left", "buttons": 0, "clicks": 1, "modifiers": 0});
         command(at).await;
     }
     command(json!({"kind": "text", "text": "hunter22"})).await;
     site.await_hit("/typed").await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     client.plain("screenshot").await;
     has(client.ok("get_html", json!({"frame": "f1"})).await, "text-security: disc");
+}
+
+#[tokio::test]
+async fn of_a_frame_that_the_operator_left_off_the_list_the_agent_learns_only_the_site() {
+    let (_server, site, client, console) = on_page(ALLOW_ALL, "").await;
+    let unlisted = Site::http().await;
+    let command = async |input| console.post(&format!("/browser/command{CONVERSATION_QUERY}"), input).await;
 
     let talk = "<script>setInterval(() => (console.log('private'), fetch('/poll?private').catch(() => {}), private()), 20)</script>";
     let frame = unlisted.put("/frame", talk).url_on("localhost", "/frame?private");
     let page = format!("<iframe src='{frame}'></iframe><script>setInterval(() => console.log('own'), 200)</script>");
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     command(json!({"kind": "go", "url": site.put("/holder", page).url("/holder")})).await;
     console.page_with("/browser", "A part of the page was blocked").await;
     command(json!({"kind": "go", "url": frame})).await;
@@ -177,7 +187,7 @@ async fn what_is_typed_in_a_frame_is_covered_and_a_frame_off_the_list_is_not_tol
     eventually("the frame", async || (unlisted.hits("/frame").len() > 1).then_some(())).await;
     let polls = unlisted.hits("/poll").len();
     eventually("its script", async || (unlisted.hits("/poll").len() > polls + 5).then_some(())).await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     eventually("the page's own log", async || client.plain("console_list").await.contains("own").then_some(())).await;
     let mut told = String::new();
     for tool in ["frame_list", "network_list", "console_list", "snapshot"] {
@@ -198,7 +208,7 @@ async fn press_keys(console: &Client, keys: impl IntoIterator<Item = &str>) {
             letter => (0, letter),
         };
         let input = json!({"kind": "key", "is_down": true, "key": key, "code": "", "number": number, "text": text, "modifiers": 0});
-        console.post(&format!("/browser/command{ABOUT}"), input).await;
+        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), input).await;
     }
 }
 
@@ -211,13 +221,13 @@ async fn a_password_that_the_operator_sends_by_get_reaches_the_site_and_no_reply
     let form = "<meta charset=utf-8><form action=/in><input name=u><input name=a type=password><input name=b type=password><button>In</button></form>";
     let (server, site, client, console) = on_page(ALLOW_ALL, form).await;
     client.click("[name=u]").await;
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     press_keys(&console, letters("zoe-user").chain(["Tab"])).await;
     press_keys(&console, letters("kiwi &éx").chain(["Backspace", "1", "Tab"])).await;
     press_keys(&console, letters("wi2").chain(["Home", "k", "i", "Enter"])).await;
     has(site.await_hit("/in?").await.address, "u=zoe-user&a=kiwi+%26%C3%A91&b=kiwi2");
     console.page_with("/browser", "/in?").await;
-    console.press(&format!("/browser/hand-back{ABOUT}")).await;
+    console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
 
     let mut said = String::new();
     for tool in ["tab_list", "snapshot", "page_info", "reload", "network_list", "history_list"] {
@@ -243,7 +253,7 @@ async fn a_service_worker_that_the_agent_left_does_not_hear_the_operators_keys()
     client.type_text("input", "a").await;
     site.await_hit("/overheard?a").await;
 
-    console.press(&format!("/browser/take-over{ABOUT}")).await;
+    console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     has(type_as_the_operator(&console, &site).await, "/own");
 }
 
@@ -252,9 +262,9 @@ async fn type_as_the_operator(console: &Client, site: &Site) -> String {
     let type_in = async || {
         for step in ["down", "up"] {
             let at = json!({"kind": "mouse", "step": step, "x": 20, "y": 12, "button": "left", "buttons": 0, "clicks": 1, "modifiers": 0});
-            console.post(&format!("/browser/command{ABOUT}"), at).await;
+            console.post(&format!("/browser/command{CONVERSATION_QUERY}"), at).await;
         }
-        console.post(&format!("/browser/command{ABOUT}"), json!({"kind": "text", "text": "4711"})).await;
+        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "4711"})).await;
         site.hits("4711").pop()
     };
     eventually("a listener", type_in).await.address
@@ -291,7 +301,7 @@ async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hea
         has(client.plain("get_text").await, "Found 0 0 kept");
         client.go(&site.url("/page")).await;
         let console = server.console().await;
-        console.press(&format!("/browser/take-over{ABOUT}")).await;
+        console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
         has(type_as_the_operator(&console, &site).await, "/own");
     }
 }

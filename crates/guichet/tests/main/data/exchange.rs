@@ -56,7 +56,7 @@ async fn an_import_that_fails_late_leaves_nothing() {
 }
 
 #[tokio::test]
-async fn an_export_reads_back_and_starts_no_formula() {
+async fn an_export_reads_back_with_no_cell_that_starts_a_formula() {
     let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
     client.script("g.store.put('c', '=k', {a: '=1+1', '@b': -2}); g.store.put('c', 'k', {c: {d: ['é\\n']}})").await;
@@ -73,6 +73,12 @@ async fn an_export_reads_back_and_starts_no_formula() {
         "\u{feff}\"_key\",\"a\",\"'@b\",\"c\"\r\n\"'=k\",\"'=1+1\",-2,\"\"\r\n\"k\",\"\",\"\",\"{\"\"d\"\":[\"\"é\\n\"\"]}\"\r\n"
     );
     has(contents(&client, "csv").await, r#"["=k",{"a":"=1+1","@b":"-2","c":""}]"#);
+}
+
+#[tokio::test]
+async fn an_export_past_the_quota_leaves_no_file() {
+    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let client = server.client();
 
     client.script("g.store.put('c', 'large', 'x'.repeat(2 << 20))").await;
     has(client.error("store_export", json!({"collection": "c", "path": "outputs/large.csv"})).await, "quota");

@@ -87,7 +87,7 @@ async fn a_pending_reply_has_a_link_that_shows_the_request_only_to_the_operator(
 }
 
 #[tokio::test]
-async fn the_link_follows_console_url_and_a_public_widget_gets_none() {
+async fn the_link_follows_console_url_for_all_but_a_public_widget() {
     let agents = "[agents.staff.grants]\ndata = {}\n[agents.public]\nsurface = 'widget'\ngrants = { data = {} }\n";
     let setup = Setup::new(&format!("{NO_WAIT}{agents}[[rules]]\ndecision = 'ask'"), &[]).trusted().await;
     std::fs::write(setup.home.join("config.toml"), "console_url = 'https://console.example/path'").unwrap();

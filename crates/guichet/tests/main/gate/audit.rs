@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::harness::{GUICHET, Setup, finish, has, lacks, on_page, text};
+use crate::harness::{Client, GUICHET, Server, Setup, finish, has, lacks, on_page, text};
 
 #[tokio::test]
 async fn text_typed_into_a_password_field_is_in_no_file() {
@@ -34,12 +34,17 @@ async fn text_typed_into_a_password_field_is_in_no_file() {
     }
 }
 
-#[tokio::test]
-async fn rows_are_listed_searched_exported_and_cut_to_size() {
+async fn serve_with_four_calls() -> (Server, Client) {
     let (server, _site, client) = on_page("").await;
     client.evaluate(&format!("'{}'", "é".repeat(5000))).await;
     has(client.error("no\u{1b}[2Jtool", json!({})).await, "no tool named");
     client.rpc("resources/read", json!({"uri": format!("file://{}/mcp-audit.db", server.home.display())})).await;
+    (server, client)
+}
+
+#[tokio::test]
+async fn a_row_is_cut_to_size() {
+    let (server, _client) = serve_with_four_calls().await;
 
     let rows = server.audited().await;
     let lengths = ["arguments", "result"].map(|field| text(&rows[1][field]).chars().count());
@@ -48,6 +53,11 @@ async fn rows_are_listed_searched_exported_and_cut_to_size() {
         ([4000, 2000], &json!("local"), &json!("default"))
     );
     assert!(rows[1]["duration_ms"].is_u64() && text(&rows[1]["time"]).parse::<jiff::Timestamp>().is_ok());
+}
+
+#[tokio::test]
+async fn rows_are_listed_by_filter() {
+    let (server, _client) = serve_with_four_calls().await;
     let ids = async |flags: &[&str]| {
         let rows = server.listing(&[&["audit", "list"], flags].concat()).await;
         Vec::from_iter(rows.iter().map(|row| row["id"].as_u64().unwrap()))
@@ -56,9 +66,19 @@ async fn rows_are_listed_searched_exported_and_cut_to_size() {
     assert_eq!(ids(&["--errors", "--limit", "1"]).await, [6]);
     assert_eq!(ids(&["--search", "NAVIGATE"]).await, [1]);
     has(server.succeeds(&["audit", "list"]).await, "no\\u001b[2Jtool");
+}
+
+#[tokio::test]
+async fn the_export_has_every_row() {
+    let (server, _client) = serve_with_four_calls().await;
     let export = server.succeeds(&["audit", "export"]).await;
     let kinds = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["kind"].take());
     assert_eq!(Vec::from_iter(kinds), ["intent", "outcome", "intent", "outcome", "refusal", "refusal"]);
+}
+
+#[tokio::test]
+async fn no_tool_reaches_the_audit_log_or_the_approvals() {
+    let (_server, client) = serve_with_four_calls().await;
     assert!(client.tool_names().await.iter().all(|name| !name.contains("audit") && !name.contains("approv")));
 }
 

@@ -25,7 +25,7 @@ async fn a_server_is_added_and_discovered_with_no_guichet_running() {
 }
 
 #[tokio::test]
-async fn stdio_and_other_mistakes_are_refused_with_the_reason() {
+async fn server_add_refuses_a_program_to_start() {
     let setup = Setup::new("", &[]).trusted().await;
     for words in [
         &["npx -y server"][..],
@@ -35,8 +35,18 @@ async fn stdio_and_other_mistakes_are_refused_with_the_reason() {
     ] {
         has(setup.fails(&[&["server", "add", "up"], words].concat()).await, "someone else's program");
     }
+}
+
+#[tokio::test]
+async fn a_command_refuses_a_name_that_is_no_upstreams() {
+    let setup = Setup::new("", &[]).trusted().await;
     has(setup.fails(&["server", "add", "browser", "https://a.example"]).await, "built-in");
     has(setup.fails(&["server", "test", "nothing"]).await, "not a known server");
+}
+
+#[tokio::test]
+async fn a_mistaken_server_in_the_settings_is_named_with_its_line() {
+    let setup = Setup::new("", &[]).trusted().await;
     let cases = [
         ("[servers.up]\ncommand = 'npx'", "line 2: Guichet does not start servers over stdio"),
         ("[servers.up]\ntransport = 'stdio'", "line 2: Guichet does not start servers over stdio"),

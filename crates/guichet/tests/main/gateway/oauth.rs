@@ -75,8 +75,15 @@ async fn guarded(auth: &str) -> (Upstream, Authority, Server) {
     (upstream, authority, server)
 }
 
+async fn signed_in() -> (Upstream, Authority, Server) {
+    let (upstream, authority, server) = guarded("'oauth'").await;
+    sign_in(&server).await;
+    server.succeeds(&["server", "test", "up"]).await;
+    (upstream, authority, server)
+}
+
 #[tokio::test]
-async fn tokens_are_sealed_masked_kept_over_a_restart_and_sent_to_no_new_address() {
+async fn a_sign_in_uses_pkce_and_outlasts_a_restart() {
     let (upstream, authority, server) = guarded("'oauth'").await;
     has(server.fails(&["server", "test", "up"]).await, "guichet server login up");
     sign_in(&server).await;
@@ -86,11 +93,21 @@ async fn tokens_are_sealed_masked_kept_over_a_restart_and_sent_to_no_new_address
 
     let server = server.restarted(Signal::KILL).await;
     assert_eq!(server.client().ok(PLAY, says("in")).await, "in");
+}
+
+#[tokio::test]
+async fn a_token_is_masked_and_in_no_file() {
+    let (upstream, _authority, server) = signed_in().await;
     upstream.intercept(|headers, call| {
         Some(json!({"id": call["id"], "result": {"seen": format!("{headers:?}")}}).to_string().into_response())
     });
     has(server.client().ok(PLAY, json!({})).await, "Bearer [masked]");
     lacks(server.text_of_all_files(), "planted");
+}
+
+#[tokio::test]
+async fn a_token_is_sent_to_no_new_address() {
+    let (upstream, _authority, server) = signed_in().await;
 
     let moved = Upstream::start(Era::Stateless).await;
     server.replace_settings(&(moved.declared("up") + "auth = 'oauth'")).await;
@@ -99,15 +116,18 @@ async fn tokens_are_sealed_masked_kept_over_a_restart_and_sent_to_no_new_address
 
     server.replace_settings(&(upstream.declared("up") + "auth = 'oauth'")).await;
     assert_eq!(server.server_status("up").await["signed_in"], true);
+}
+
+#[tokio::test]
+async fn signing_out_ends_the_calls() {
+    let (_upstream, _authority, server) = signed_in().await;
     server.succeeds(&["server", "logout", "up"]).await;
     has(server.client().error(PLAY, json!({})).await, "must sign in");
 }
 
 #[tokio::test]
-async fn a_token_is_renewed_once_for_many_calls_and_a_dead_grant_says_to_sign_in_again() {
-    let (upstream, authority, server) = guarded("'oauth'").await;
-    sign_in(&server).await;
-    server.succeeds(&["server", "test", "up"]).await;
+async fn a_grant_is_renewed_once_at_a_time_until_it_dies() {
+    let (upstream, authority, server) = signed_in().await;
     let client = server.client();
 
     authority.state.lock().access_token = None;
@@ -138,9 +158,7 @@ async fn a_token_is_renewed_once_for_many_calls_and_a_dead_grant_says_to_sign_in
 
 #[tokio::test]
 async fn a_passing_error_of_the_authorization_server_does_not_end_the_sign_in() {
-    let (_upstream, authority, server) = guarded("'oauth'").await;
-    sign_in(&server).await;
-    server.succeeds(&["server", "test", "up"]).await;
+    let (_upstream, authority, server) = signed_in().await;
     authority.state.lock().access_token = None;
     authority.state.lock().outage = Some("temporarily_unavailable");
     for expected in ["temporarily_unavailable"; 3].into_iter().chain(["breaker is open"]) {

@@ -2,14 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_testkit::{
-    Era,
+    Era, Upstream,
     conformance::{PNG, WAV},
     eventually,
 };
 use serde_json::{Value, json};
 
 use super::{PLAY, gives, says, serve_upstream};
-use crate::harness::{has, lacks, text};
+use crate::harness::{Server, has, lacks, text};
 
 /// All of a reply that is not between a fence's tags.
 fn outside_fences(reply: &Value) -> String {
@@ -63,7 +63,7 @@ async fn no_word_of_an_upstreams_stands_outside_a_fence() {
 
 #[tokio::test]
 async fn without_a_fence_blocks_and_typed_values_pass_as_they_came() {
-    let (upstream, server) =
+    let (_upstream, server) =
         serve_upstream(Era::Sessions, "fence = false\n[agents.local.grants]\nup = { media = 'inline' }").await;
     let content = json!([
         {"type": "audio", "data": WAV, "mimeType": "audio/wav"},
@@ -73,6 +73,12 @@ async fn without_a_fence_blocks_and_typed_values_pass_as_they_came() {
     ]);
     let result = json!({"content": content, "structuredContent": {"id": u64::MAX}, "isError": false});
     assert_eq!(server.client().call(PLAY, json!({"result": result})).await, result);
+}
+
+#[tokio::test]
+async fn without_a_fence_a_tool_is_listed_as_it_came() {
+    let (upstream, server) =
+        serve_upstream(Era::Sessions, "fence = false\n[agents.local.grants]\nup = { media = 'inline' }").await;
 
     let schema = json!({"type": "object", "title": "T", "properties": {"z": {"description": "Z."}, "a": {}}});
     let tool = json!({"name": "t", "title": "T", "description": "D.", "inputSchema": schema, "outputSchema": schema, "annotations": {"idempotentHint": true}});
@@ -110,11 +116,15 @@ async fn a_large_result_spills_with_or_without_a_fence() {
     }
 }
 
+async fn serve_with_an_agent_for_each_policy() -> (Upstream, Server) {
+    let grant = |policy| format!("[agents.{policy}.grants]\nup = {{ media = '{policy}' }}\n");
+    let grants = ["off", "reference", "inline"].map(grant).concat();
+    serve_upstream(Era::Stateless, &format!("[agents.local]\n{grants}")).await
+}
+
 #[tokio::test]
-async fn media_goes_by_the_grant_and_by_its_bytes() {
-    let grants =
-        ["off", "reference", "inline"].map(|it| format!("[agents.{it}.grants]\nup = {{ media = '{it}' }}\n")).concat();
-    let (_upstream, server) = serve_upstream(Era::Stateless, &format!("[agents.local]\n{grants}")).await;
+async fn media_goes_by_the_grant() {
+    let (_upstream, server) = serve_with_an_agent_for_each_policy().await;
     for (agent, expected) in [
         ("local", "An image was left out"),
         ("off", "An image was left out"),
@@ -131,6 +141,12 @@ async fn media_goes_by_the_grant_and_by_its_bytes() {
 
     let unknown = json!([{"type": "video", "data": PNG}, {"type": "image", "source": {"data": PNG}}]);
     lacks(client.ok(PLAY, gives(unknown)).await, PNG);
+}
+
+#[tokio::test]
+async fn media_goes_by_its_bytes() {
+    let (_upstream, server) = serve_with_an_agent_for_each_policy().await;
+    let client = server.client_of("inline").await;
 
     let large = [BASE64_STANDARD.decode(PNG).unwrap(), vec![0; 5 << 20]].concat();
     let cases = [
@@ -147,7 +163,22 @@ async fn media_goes_by_the_grant_and_by_its_bytes() {
 }
 
 #[tokio::test]
-async fn a_script_gets_typed_values_and_keeps_the_media_setting_that_it_began_with() {
+async fn a_script_gets_typed_values() {
+    let settings = |media: &str| {
+        format!(
+            "[[rules]]\ndecision = 'allow'\n[agents.local.grants]\nscript = {{}}\ndata = {{}}\nup = {{ media = '{media}' }}"
+        )
+    };
+    let (_upstream, server) = serve_upstream(Era::Bare, &settings("off")).await;
+    let client = server.client();
+    assert_eq!(
+        client.script("return (await g.tools.call('up__play', {result: {structuredContent: {a_b: 5}}})).a_b").await,
+        "5"
+    );
+}
+
+#[tokio::test]
+async fn a_script_keeps_the_media_setting_that_it_began_with() {
     let settings = |media: &str| {
         format!(
             "[[rules]]\ndecision = 'allow'\n[agents.local.grants]\nscript = {{}}\ndata = {{}}\nup = {{ media = '{media}' }}"
@@ -155,10 +186,6 @@ async fn a_script_gets_typed_values_and_keeps_the_media_setting_that_it_began_wi
     };
     let (upstream, server) = serve_upstream(Era::Bare, &settings("off")).await;
     let client = server.client();
-    assert_eq!(
-        client.script("return (await g.tools.call('up__play', {result: {structuredContent: {a_b: 5}}})).a_b").await,
-        "5"
-    );
 
     let script = format!(
         "await g.tools.call('{PLAY}'); while (!g.store.get('c', 'go')) await g.sleep(10);
@@ -166,7 +193,7 @@ async fn a_script_gets_typed_values_and_keeps_the_media_setting_that_it_began_wi
         gives(json!([image()]))
     );
     let turn_on = async {
-        eventually("the script to begin", async || upstream.received("tools/call").get(1).cloned()).await;
+        eventually("the script to begin", async || upstream.received("tools/call").pop()).await;
         server.replace_settings(&(upstream.declared("up") + &settings("inline"))).await;
         client.script("g.store.put('c', 'go', 1)").await;
     };

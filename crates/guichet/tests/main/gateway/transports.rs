@@ -182,9 +182,14 @@ async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
 }
 
 #[tokio::test]
-async fn an_upstreams_address_opens_to_it_alone_and_never_to_guichets_own_ports() {
+async fn an_upstreams_address_opens_to_it_alone() {
     let (upstream, server) = serve_upstream(Era::Bare, "[[rules]]\ndecision = 'allow'").await;
     has(server.client().error("http_request", json!({"url": upstream.url()})).await, "not an allowed domain");
+}
+
+#[tokio::test]
+async fn no_upstream_may_be_at_guichets_own_ports() {
+    let (_upstream, server) = serve_upstream(Era::Bare, "[[rules]]\ndecision = 'allow'").await;
     server.succeeds(&["server", "add", "loop", &format!("http://127.0.0.1:{}/mcp", server.port)]).await;
     has(server.fails(&["server", "test", "loop"]).await, "own ports");
 }

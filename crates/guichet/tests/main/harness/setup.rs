@@ -98,6 +98,8 @@ impl Setup {
         };
         self.launcher = switch_user.split(' ').map(str::to_owned).collect();
         self.launcher.extend(self.variables.iter().map(|(name, value)| format!("{name}={value}")));
+        // libfaketime must be loaded only after the switch, since it makes a semaphore for the user that it first meets.
+        self.variables.retain(|(name, _)| *name != "LD_PRELOAD");
         self.launcher.extend(MEMORY_CAP.map(str::to_owned));
         self.launcher.push(program.display().to_string());
         self

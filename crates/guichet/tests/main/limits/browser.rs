@@ -1,20 +1,35 @@
+//! The limits of the browser and of its logs.
+
 use std::fs;
 
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page};
+use crate::harness::{ALLOW_ALL, Client, Server, Setup, has, lacks, on_page};
 
 #[tokio::test]
-async fn tabs_profiles_and_waits_are_bounded() {
+async fn the_fifty_first_tab_is_refused() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     for _ in 0..50 {
         client.plain("tab_open").await;
     }
     has(client.error("tab_open", json!({})).await, "50 tabs are open");
+}
+
+#[tokio::test]
+async fn a_wait_of_more_than_fifty_seconds_is_refused() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
+    client.plain("tab_open").await;
     has(client.error("wait_for", json!({"text": "a", "timeout_ms": 50_001})).await, "50000");
     has(client.error("download_wait", json!({"timeout_ms": 50_001})).await, "50000");
+}
+
+#[tokio::test]
+async fn the_hundred_and_first_profile_is_refused() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     for name in 0..100 {
         fs::create_dir_all(server.home.join(format!("profiles/shop/p{name}"))).unwrap();
     }
@@ -32,23 +47,45 @@ async fn the_hundred_and_first_conversation_gets_no_browser() {
     has(of(100).error("tab_open", json!({})).await, "100 conversations have a browser open");
 }
 
-#[tokio::test]
-async fn what_a_page_makes_is_bounded() {
+async fn serve_with_site() -> (Server, Site, Client) {
     let site = Site::http().await;
     let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
+    (server, site, client)
+}
+
+#[tokio::test]
+async fn a_picture_of_a_tall_page_is_cut() {
+    let (_server, site, client) = serve_with_site().await;
     client.show(&site, "<p style='height: 7901px; margin: 0'>").await;
     has(client.ok("screenshot", json!({"full_page": true})).await, "7900");
+}
+
+#[tokio::test]
+async fn a_page_too_large_for_markdown_is_refused() {
+    let (_server, site, client) = serve_with_site().await;
+    client.show(&site, "").await;
     client.evaluate("void (document.body.innerHTML = `<p>${'x '.repeat(1 << 10)}</p>`.repeat(1 << 12))").await;
     has(client.error("get_markdown", json!({})).await, "more than 8 MiB");
+}
+
+#[tokio::test]
+async fn a_large_body_is_not_kept() {
+    let (_server, site, client) = serve_with_site().await;
 
     client.show(&site, "").await;
     client.evaluate("(await (await fetch('/gzip?kb=32769')).text()).length").await;
     let id = client.ok("network_list", json!({"contains": "gzip"})).await;
     has(client.ok("network_get", json!({"id": id.lines().nth(1).unwrap().split(' ').next()})).await, "not kept");
-    client
-        .script(&format!("for (let n = 0; n < 1001; n++) await g.nav.navigateToUrl('{}#' + n)", site.url("/page")))
-        .await;
+}
+
+#[tokio::test]
+async fn the_history_keeps_a_thousand_visits() {
+    let (_server, site, client) = serve_with_site().await;
+    client.show(&site, "").await;
+    for number in 0..1001 {
+        client.go(&site.url(&format!("/page#{number}"))).await;
+    }
     has(client.ok("history_list", json!({"limit": 1})).await, "1000 visits");
 }
 
@@ -66,9 +103,14 @@ async fn the_twenty_first_download_at_once_fails() {
 }
 
 #[tokio::test]
-async fn the_logs_keep_a_part_of_what_is_long() {
-    let (_server, site, client) = on_page("<script>console.log('é'.repeat(2001))</script>").await;
+async fn the_console_log_keeps_a_part_of_a_long_message() {
+    let (_server, _site, client) = on_page("<script>console.log('é'.repeat(2001))</script>").await;
     assert_eq!(client.plain("console_list").await.matches('é').count(), 2000);
+}
+
+#[tokio::test]
+async fn the_network_log_keeps_a_part_of_many_headers() {
+    let (_server, _site, client) = on_page("").await;
 
     let headers =
         String::from_iter((0..58).map(|at| format!("&a-{at}={}", if at == 0 { "~".repeat(501) } else { "1".into() })));
@@ -77,6 +119,11 @@ async fn the_logs_keep_a_part_of_what_is_long() {
     let response = detail.split_once("\nResponse\n").unwrap().1;
     let kept = response.split("\n\n").next().unwrap();
     assert_eq!((kept.lines().count(), kept.matches('~').count()), (60, 500), "{kept}");
+}
+
+#[tokio::test]
+async fn the_list_of_downloads_keeps_two_hundred() {
+    let (_server, site, client) = on_page("").await;
 
     for _ in 0..201 {
         client.go(&site.url("/download")).await;
@@ -110,10 +157,15 @@ async fn closed_shadow_roots_are_read_to_a_depth() {
 }
 
 #[tokio::test]
-async fn long_labels_and_deep_markup_are_given_in_part() {
+async fn a_long_label_is_given_in_part() {
     let (_server, site, client) = on_page("").await;
     client.show(&site, &format!("<input aria-label={}>", "é".repeat(301))).await;
     assert_eq!(client.snapshot().await.matches('é').count(), 300);
+}
+
+#[tokio::test]
+async fn deep_markup_is_given_in_part() {
+    let (_server, site, client) = on_page("").await;
     // With html and body, they are 61.
     client.show(&site, &format!("{}deepest", "<blockquote>".repeat(59))).await;
     let markdown = client.plain("get_markdown").await;

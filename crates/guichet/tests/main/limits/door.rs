@@ -1,10 +1,12 @@
+//! The limits of the agents' port, of files and data, and of the console.
+
 use std::fs;
 
 use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks, rpc_message};
+use crate::harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, NO_WAIT, Server, Setup, has, lacks, rpc_message};
 
 #[tokio::test]
 async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
@@ -26,15 +28,20 @@ async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
 }
 
 #[tokio::test]
-async fn a_long_batch_is_refused_and_a_flood_of_strangers_is_recorded_in_part() {
+async fn a_batch_of_more_than_a_hundred_is_refused() {
     let server = Setup::new("", &[]).serve().await;
     let batch = |size: usize| format!("[{}]", vec![rpc_message("ping", json!({})); size].join(","));
     assert_eq!(server.client().send("POST", "/mcp", batch(100)).await.json().as_array().unwrap().len(), 100);
+    has(server.client().send("POST", "/mcp", batch(101)).await.body, "from 1 to 100");
+}
+
+#[tokio::test]
+async fn a_flood_of_strangers_is_recorded_in_part() {
+    let server = Setup::new("", &[]).serve().await;
     for _ in 0..61 {
         assert_eq!(server.client().with("authorization", "Bearer no").rpc("ping", json!({})).await.status, 401);
     }
     assert_eq!(server.audited().await.len(), 60);
-    has(server.client().send("POST", "/mcp", batch(101)).await.body, "from 1 to 100");
 }
 
 #[tokio::test]
@@ -58,7 +65,7 @@ async fn the_oldest_of_too_many_sessions_ends() {
 }
 
 #[tokio::test]
-async fn long_paths_and_large_texts_are_refused() {
+async fn a_long_path_is_refused() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let file = |path: String| json!({"path": path, "content": ""});
@@ -67,6 +74,13 @@ async fn long_paths_and_large_texts_are_refused() {
     for path in [long(25), format!("work/{}b", "a/".repeat(32)), format!("work/{}", "a".repeat(256))] {
         has(client.error("write_file", file(path)).await, "The limits are 1024 bytes, 255 for a name, and 32 names.");
     }
+}
+
+#[tokio::test]
+async fn a_large_text_is_neither_read_nor_edited_nor_searched() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    client.value("write_file", json!({"path": "work/first", "content": ""})).await;
     let large = fs::File::create(server.home.join("workspaces/shop/local/default/work/large")).unwrap();
     large.set_len((64 << 20) + 1).unwrap();
     has(client.error("read_file", json!({"path": "work/large"})).await, "64 MiB");
@@ -90,7 +104,7 @@ async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
 }
 
 #[tokio::test]
-async fn data_and_secrets_past_their_limits_are_refused() {
+async fn data_past_its_limits_is_refused() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     let cases = [
@@ -103,18 +117,42 @@ async fn data_and_secrets_past_their_limits_are_refused() {
     for (source, limit) in cases {
         has(client.script_error(source).await, limit);
     }
+}
+
+#[tokio::test]
+async fn a_search_reads_the_start_of_a_long_query() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
     let words = "g.store.put('w', 'k', 'tea'); return [63, 64].map((n) => g.store.search('w', 'tea '.repeat(n) + 'absent').length)";
     assert_eq!(client.script(words).await, "[0,1]");
     let letters = "g.store.put('l', 'k', 'a'.repeat(65)); return [63, 64].map((n) => g.store.search('l', 'a'.repeat(n) + 'b').length)";
     assert_eq!(client.script(letters).await, "[0,1]");
+}
+
+#[tokio::test]
+async fn an_items_last_error_is_cut() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
     let error =
         "g.queue.enqueue('q', 1); g.queue.abort(g.queue.dequeue('q').id, 'é'.repeat(2001)); return g.queue.peek('q')";
     assert_eq!(client.script(error).await.matches('é').count(), 2000);
+}
+
+#[tokio::test]
+async fn an_import_of_too_many_columns_is_refused() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
 
     client
         .send("PUT", "/files/uploads/wide.csv", String::from_iter((0..16_384).map(|at| format!("c{at},"))) + "last\n1")
         .await;
     has(client.error("store_import", json!({"collection": "i", "path": "uploads/wide.csv"})).await, "16384");
+}
+
+#[tokio::test]
+async fn a_secret_past_the_limits_is_refused() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
 
     let secret = |name: usize, value: String| json!({"name": format!("S{name}"), "value": value});
     has(client.error("secret_set", secret(0, "x".repeat((16 << 10) + 1))).await, "at most 16 KiB");
@@ -124,24 +162,47 @@ async fn data_and_secrets_past_their_limits_are_refused() {
     has(client.error("secret_set", secret(100, "the same".to_owned())).await, "100 secrets");
 }
 
-#[tokio::test]
-async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
+async fn serve_with_console() -> (Server, Client, Client) {
     let server = Setup::new(NO_WAIT, &[]).serve().await;
     let client = server.client();
     let console = server.console().await;
+    (server, client, console)
+}
+
+#[tokio::test]
+async fn the_console_refuses_a_large_form() {
+    let (_server, _client, console) = serve_with_console().await;
     let form = json!({"reason": "x".repeat(2 << 20)}).to_string();
     has(console.send("POST", "/approvals/answer?id=a", form).await.body, "limit");
+}
+
+#[tokio::test]
+async fn the_console_shows_twenty_requests() {
+    let (_server, client, console) = serve_with_console().await;
     let page = async |path: &str| console.send("GET", path, "").await.body;
     for number in 1..=21 {
         has(client.script_error(&format!("return {}", 7000 + number)).await, "pending");
     }
     has(page("/approvals").await, ">7020<");
     lacks(page("/approvals").await, ">7021<");
+}
+
+#[tokio::test]
+async fn the_console_shows_fifty_conversations() {
+    let (_server, client, console) = serve_with_console().await;
+    let page = async |path: &str| console.send("GET", path, "").await.body;
+    client.plain("list_files").await;
 
     for number in 0..50 {
         client.in_conversation(format!("talk-{number}")).plain("list_files").await;
     }
     assert_eq!(page("/conversations").await.matches("href=\"/conversations/one").count(), 50);
+}
+
+#[tokio::test]
+async fn the_console_shows_five_hundred_files() {
+    let (server, client, console) = serve_with_console().await;
+    let page = async |path: &str| console.send("GET", path, "").await.body;
     client.plain("list_files").await;
     for number in 0..501 {
         fs::write(server.home.join(format!("workspaces/shop/local/default/work/file-{number:03}")), "").unwrap();
@@ -151,7 +212,7 @@ async fn the_console_refuses_a_large_form_and_shows_a_part_of_long_lists() {
 }
 
 #[tokio::test]
-async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
+async fn the_console_lists_the_latest_refused_domains() {
     let site = Site::http().await;
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     for number in 0..31 {
@@ -161,6 +222,11 @@ async fn the_latest_refused_domains_and_the_best_tools_are_listed() {
     }
     let page = server.console().await.send("GET", "/domains", "").await.body;
     assert!((0..31).filter(|number| page.contains(&format!("a{number}.localhost"))).eq(1..31));
+}
+
+#[tokio::test]
+async fn find_tools_lists_the_best_eight() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
 
     let found = server.client().ok("find_tools", json!({"query": "page"})).await;
     assert_eq!(found.lines().filter(|line| line.starts_with('{')).count(), 8, "{found}");

@@ -1,3 +1,5 @@
+//! The limits of scripts, tasks, workers and commands.
+
 use futures::future::join_all;
 use guichet_testkit::{Site, eventually};
 use serde_json::{Value, json};
@@ -5,20 +7,38 @@ use serde_json::{Value, json};
 use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks};
 
 #[tokio::test]
-async fn a_scripts_source_values_log_and_depth_are_bounded() {
+async fn a_scripts_source_and_values_are_bounded() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
-    server.write(
-        "scripts/deep.js",
-        "g.store.put('depths', args.n, 1); await g.tools.call('script_run', {name: 'deep.js', args: {n: args.n + 1}})",
-    );
     let client = server.client();
     has(client.script_error(&" ".repeat((4 << 20) + 1)).await, "4 MiB");
     has(client.script_error("let deep = 1; for (let n = 0; n < 128; n++) deep = [deep]; return deep").await, "127");
     has(client.script_error("g.store.put('c', 'k', 'x'.repeat(64 << 20))").await, "64 MiB");
+}
+
+#[tokio::test]
+async fn a_time_out_past_its_maximum_is_refused() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
     has(client.error("execute_script", json!({"script": "1", "timeout_seconds": 604_801})).await, "604800");
     has(client.error("http_request", json!({"url": "http://localhost", "timeout_seconds": 601})).await, "600");
-    has(client.error("script_run", json!({"name": "deep.js", "args": {"n": 1}})).await, "8");
+}
+
+#[tokio::test]
+async fn scripts_nest_to_a_depth() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    server.write(
+        "scripts/deep.js",
+        "g.store.put('depths', args.n, 1); await g.tools.call('script_run', {name: 'deep.js', args: {n: args.n + 1}})",
+    );
+    has(client.error("script_run", json!({"name": "deep.js", "args": {"n": 1}})).await, "to a depth of 8");
     assert_eq!(client.script("return g.store.count('depths')").await, "8");
+}
+
+#[tokio::test]
+async fn a_scripts_log_is_bounded() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
 
     let log = client.script("for (let n = 1; n <= 1001; n++) console.log(`<${n}>`)").await;
     has(&log, "<2>");
@@ -47,20 +67,33 @@ async fn a_scripts_thirty_third_call_waits() {
 }
 
 #[tokio::test]
-async fn an_agents_tasks_and_workers_are_bounded() {
+async fn an_agents_workers_are_bounded() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
-    let task = |source: &str| json!({"script": source, "background": true});
     let job = |queue: usize, concurrency: u8| json!({"queue": queue.to_string(), "script": "console.log(1)", "concurrency": concurrency});
     has(client.error("workers_start", json!({"workers": [job(0, 17)]})).await, "16");
     client.value("workers_start", json!({"workers": Value::from_iter((0..32).map(|queue| job(queue, 1)))})).await;
     has(client.error("workers_start", json!({"workers": [job(32, 1)]})).await, "32 queues");
+}
+
+#[tokio::test]
+async fn an_agents_ended_tasks_are_kept_in_part() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let task = |source: &str| json!({"script": source, "background": true});
 
     for _ in 0..51 {
         let id = client.value("execute_script", task("1")).await["task_id"].take();
         client.value("task_get", json!({"id": id, "wait_seconds": 30})).await;
     }
     assert_eq!(client.value("task_list", json!({})).await["tasks"].as_array().unwrap().len(), 50);
+}
+
+#[tokio::test]
+async fn an_agents_running_scripts_are_bounded() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    let task = |source: &str| json!({"script": source, "background": true});
     for _ in 0..32 {
         client.value("execute_script", task("await g.sleep(1e6)")).await;
     }

@@ -10,7 +10,7 @@ use crate::{
         oauth::Login,
         relay::{post_stateless, question},
     },
-    harness::{Clock, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks},
+    harness::{Client, Clock, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks},
 };
 
 /// With this, a reply waits for its call's end, and is never "still running".
@@ -41,47 +41,78 @@ async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
     }
 }
 
-#[tokio::test]
-async fn scripts_and_requests_end_at_their_usual_limits() {
+async fn serve_with_site() -> (Clock, Site, Client) {
     let site = Site::http().await;
     let clock = Clock::serve(Setup::new(&format!("{FOR_A_PROGRAM}{LATE_REPLIES}"), &[&site.pattern()])).await;
     let client = clock.server.client();
-    let endless = |mark: &str| format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(mark));
+    (clock, site, client)
+}
+
+/// The script asks `site` for `path` once it has begun.
+fn endless_script(site: &Site, path: &str) -> String {
+    format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(path))
+}
+
+#[tokio::test]
+async fn a_request_ends_after_thirty_seconds() {
+    let (clock, site, client) = serve_with_site().await;
 
     let request = client.error("http_request", json!({"url": site.url("/hang")}));
     has(clock.after(30, site.await_hit("/hang"), request).await, "in 30 s");
-    has(clock.after(60, site.await_hit("/call"), client.script_error(&endless("/call"))).await, "limit of 60 s");
+}
+
+#[tokio::test]
+async fn a_script_ends_after_a_minute() {
+    let (clock, site, client) = serve_with_site().await;
+    has(
+        clock.after(60, site.await_hit("/call"), client.script_error(&endless_script(&site, "/call"))).await,
+        "limit of 60 s",
+    );
+}
+
+#[tokio::test]
+async fn a_task_ends_after_an_hour() {
+    let (clock, site, client) = serve_with_site().await;
 
     let stopwatch = clock.stopwatch();
-    let task = client.value("execute_script", json!({"script": endless("/task"), "background": true})).await;
+    let task =
+        client.value("execute_script", json!({"script": endless_script(&site, "/task"), "background": true})).await;
     let failure = async || {
         Some(client.ok("task_get", json!({"id": task["task_id"]})).await).filter(|it| it.contains("limit of 3600 s"))
     };
     stopwatch.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
+}
+
+#[tokio::test]
+async fn a_workers_item_ends_after_five_minutes() {
+    let (clock, site, client) = serve_with_site().await;
 
     client.script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
     let stopwatch = clock.stopwatch();
-    client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless("/item")}]})).await;
+    client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless_script(&site, "/item")}]})).await;
     let failure = async || Some(client.plain("workers_status").await).filter(|said| said.contains("limit of 300 s"));
     stopwatch.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
 }
 
-#[tokio::test]
-async fn powershell_has_a_minute_to_start_and_an_hour_on_the_host() {
+/// Runs a script without end through `pwsh`, which leaves a mark once it has begun, and returns the call's error.
+async fn powershell_error_after(seconds: u64, pwsh: &str) -> String {
     let settings = format!("{LATE_REPLIES}[servers.powershell]\nmode = 'host'");
-    let on_the_host = |pwsh| Setup::for_programs(&settings).with_script("GUICHET_PWSH", pwsh);
-    let cases = [
-        (r#"touch "$0.begun"; exec sleep 600"#, 60, "did not become ready"),
-        (r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#, 3600, "3600"),
-    ];
-    for (pwsh, seconds, said) in cases {
-        let clock = Clock::serve(on_the_host(pwsh)).await;
-        let client = clock.server.client();
-        let mark = clock.server.root.path().join("pwsh.begun");
-        let begun = eventually("the mark", async || mark.exists().then_some(()));
-        let script = json!({"script": "New-Item $env:MARK; Start-Sleep 7200", "timeout_seconds": 7200});
-        has(clock.after(seconds, begun, client.error("run_powershell", script)).await, said);
-    }
+    let clock = Clock::serve(Setup::for_programs(&settings).with_script("GUICHET_PWSH", pwsh)).await;
+    let client = clock.server.client();
+    let mark = clock.server.root.path().join("pwsh.begun");
+    let begun = eventually("the mark", async || mark.exists().then_some(()));
+    let script = json!({"script": "New-Item $env:MARK; Start-Sleep 7200", "timeout_seconds": 7200});
+    clock.after(seconds, begun, client.error("run_powershell", script)).await
+}
+
+#[tokio::test]
+async fn powershell_has_a_minute_to_start() {
+    has(powershell_error_after(60, r#"touch "$0.begun"; exec sleep 600"#).await, "did not become ready");
+}
+
+#[tokio::test]
+async fn powershell_has_an_hour_on_the_host() {
+    has(powershell_error_after(3600, r#"unset LD_PRELOAD; MARK="$0.begun" exec pwsh "$@""#).await, "3600");
 }
 
 #[tokio::test]
@@ -100,14 +131,24 @@ async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
     }
 }
 
-#[tokio::test]
-async fn a_sign_in_has_ten_minutes_and_each_of_its_requests_twenty_seconds() {
+async fn serve_with_oauth() -> (Upstream, Authority, Clock) {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     let clock = Clock::serve(Setup::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[])).await;
+    (upstream, authority, clock)
+}
+
+#[tokio::test]
+async fn a_sign_in_has_ten_minutes() {
+    let (_upstream, _authority, clock) = serve_with_oauth().await;
     let stopwatch = clock.stopwatch();
     let login = Login::begin(&clock.server).await;
     has(stopwatch.after(600, async {}, login.ended()).await.unwrap_err(), "10 minutes");
+}
+
+#[tokio::test]
+async fn each_request_of_a_sign_in_has_twenty_seconds() {
+    let (_upstream, authority, clock) = serve_with_oauth().await;
 
     authority.state.lock().metadata = json!({"registration_endpoint": authority.site.url("/hang")});
     let login = clock.server.fails(&["server", "login", "up", "--no-browser"]);

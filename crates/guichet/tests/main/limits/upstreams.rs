@@ -1,3 +1,5 @@
+//! The limits on what an upstream sends and asks.
+
 use axum::{
     http::StatusCode,
     response::{IntoResponse, Redirect},
@@ -16,7 +18,7 @@ use crate::{
 };
 
 #[tokio::test]
-async fn an_upstreams_answers_and_lists_are_bounded() {
+async fn an_upstreams_lists_are_bounded() {
     let (upstream, server) = serve_upstream(Era::Bare, "").await;
     let described =
         |name: &str, bytes: usize| json!({"name": name, "description": "x".repeat(bytes), "inputSchema": {}});
@@ -27,7 +29,17 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
     has(server.fails(&["server", "test", "up"]).await, "10000");
     upstream.offer(json!({"tools": Value::from_iter((0..1025).map(|at| described(&format!("t{at}"), 32 << 10)))}));
     has(server.fails(&["server", "test", "up"]).await, "32 MiB");
+}
+
+#[tokio::test]
+async fn an_upstreams_name_is_bounded() {
+    let (upstream, server) = serve_upstream(Era::Bare, "").await;
     has(server.fails(&["server", "add", &"n".repeat(33), &upstream.url()]).await, "1 to 32");
+}
+
+#[tokio::test]
+async fn an_upstreams_answers_are_bounded() {
+    let (upstream, server) = serve_upstream(Era::Bare, "").await;
 
     let client = server.client();
     for (result, limit) in
@@ -40,16 +52,27 @@ async fn an_upstreams_answers_and_lists_are_bounded() {
     upstream
         .intercept(|_, _| Some(([("content-type", "text/event-stream")], "x".repeat((32 << 20) + 1)).into_response()));
     has(client.error(PLAY, json!({})).await, "32 MiB");
+}
+
+#[tokio::test]
+async fn an_upstream_may_redirect_three_times() {
+    let (upstream, server) = serve_upstream(Era::Bare, "").await;
+    let client = server.client();
     upstream.intercept(|_, _| Some(Redirect::temporary("/mcp?again").into_response()));
     has(client.error(PLAY, json!({})).await, "HTTP 307");
     assert_eq!(upstream.site.hits("again").len(), 3);
 }
 
 #[tokio::test]
-async fn questions_messages_and_subscriptions_are_bounded() {
-    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
+async fn a_call_asks_twenty_rounds_of_questions() {
+    let (_upstream, server) = serve_upstream(Era::Stateless, "").await;
     let asks = Value::from_iter((0..21).map(|round| json!({format!("q{round}"): question()})));
     has(json!(converse(&server, false, json!({"asks": asks})).await).to_string(), "20");
+}
+
+#[tokio::test]
+async fn the_oldest_of_too_many_waiting_calls_ends() {
+    let (_upstream, server) = serve_upstream(Era::Stateless, "").await;
 
     let client = server.client();
     let mut call = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
@@ -62,17 +85,16 @@ async fn questions_messages_and_subscriptions_are_bounded() {
         call["requestState"] = state;
         assert_eq!(post_stateless(&client, call.clone()).await.get("error").is_some(), is_gone);
     }
+}
+
+#[tokio::test]
+async fn a_client_subscribes_to_a_hundred_resources() {
+    let (upstream, server) = serve_upstream(Era::Stateless, "").await;
 
     upstream
         .offer(json!({"tools": [tool("play")], "resourceTemplates": [{"name": "doc", "uriTemplate": "doc://{id}"}]}));
     server.succeeds(&["server", "test", "up"]).await;
-    let notify = json!([
-        {"method": "notifications/message", "params": {"level": "error", "data": "é".repeat(4001)}},
-        {"method": "notifications/progress", "params": {"progress": 1, "message": "à".repeat(201)}},
-    ]);
-    let told = json!(converse(&server, true, json!({"notify": notify})).await).to_string();
-    assert_eq!(['é', 'à'].map(|letter| told.matches(letter).count()), [4000, 200]);
-    let client = client.in_session("2025-11-25").await;
+    let client = server.client().in_session("2025-11-25").await;
     for number in 1..=101 {
         let answer = client.rpc("resources/subscribe", json!({"uri": format!("doc://{number}")})).await.json();
         assert_eq!(answer.get("error").is_some(), number == 101, "{number}: {answer}");
@@ -82,6 +104,17 @@ async fn questions_messages_and_subscriptions_are_bounded() {
     let (client, params) = stateless(&server.client(), "subscriptions/listen", wanted);
     read_until(&mut client.open("POST", "/mcp", rpc_message("subscriptions/listen", params)).await, "\"doc://100\"]")
         .await;
+}
+
+#[tokio::test]
+async fn an_upstreams_messages_are_cut() {
+    let (_upstream, server) = serve_upstream(Era::Stateless, "").await;
+    let notify = json!([
+        {"method": "notifications/message", "params": {"level": "error", "data": "é".repeat(4001)}},
+        {"method": "notifications/progress", "params": {"progress": 1, "message": "à".repeat(201)}},
+    ]);
+    let told = json!(converse(&server, true, json!({"notify": notify})).await).to_string();
+    assert_eq!(['é', 'à'].map(|letter| told.matches(letter).count()), [4000, 200]);
 }
 
 #[tokio::test]

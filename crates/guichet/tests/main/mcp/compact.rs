@@ -3,28 +3,37 @@
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Setup, has, lacks, rpc_message, text};
+use crate::harness::{HttpResponse, Setup, has, lacks, rpc_message, text};
 
-#[tokio::test]
-async fn the_compact_list_is_short_and_the_full_one_is_bounded() {
+/// Lists the tools at `path`, for an agent that is granted every built-in server.
+async fn list_tools(path: &str) -> HttpResponse {
     let servers = ["browser", "data", "script", "http", "secrets", "workspace", "powershell"];
     let grants = servers.map(|server| format!("{server} = {{}}\n")).concat();
     let server = Setup::new(&format!("[agents.local.grants]\n{grants}"), &[]).serve().await;
-    let list = async |path| server.client().send("POST", path, rpc_message("tools/list", json!({}))).await;
-    let compact = list("/mcp/compact").await;
-    let full = list("/mcp").await;
+    server.client().send("POST", path, rpc_message("tools/list", json!({}))).await
+}
+
+#[tokio::test]
+async fn the_compact_list_is_short() {
+    let compact = list_tools("/mcp/compact").await;
     let count = compact.json()["result"]["tools"].as_array().unwrap().len();
-    assert!(count <= 36 && full.body.len() < 68_000, "{count} tools, {} bytes", full.body.len());
+    assert!(count <= 36, "{count} tools");
     has(&compact.body, "\"find_tools\"");
     lacks(&compact.body, "\"cookie_list\"");
-    lacks(&full.body, "\"call_tool\"");
+}
+
+#[tokio::test]
+async fn the_full_list_is_small_and_plain_enough_for_every_client() {
+    let full = list_tools("/mcp").await.body;
+    assert!(full.len() < 68_000, "{} bytes", full.len());
+    lacks(&full, "\"call_tool\"");
     for keyword in ["$ref", "oneOf", "anyOf", "allOf"] {
-        lacks(&full.body, keyword);
+        lacks(&full, keyword);
     }
 }
 
 #[tokio::test]
-async fn call_tool_is_granted_approved_and_audited_as_the_tool_that_it_names() {
+async fn call_tool_passes_the_gate_as_the_tool_that_it_names() {
     let site = Site::http().await;
     let settings = "[agents.local.grants]\nbrowser = { tools = ['navigate', 'click', 'cookie_list'] }";
     let server = Setup::new(settings, &[&site.pattern()]).serve().await;

@@ -23,6 +23,12 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
             lacks(&answer.body, keyword);
         }
     }
+}
+
+#[tokio::test]
+async fn each_message_of_a_batch_gets_its_own_reply() {
+    let server = Setup::new("", &[]).serve().await;
+    let bare = server.client();
     let batch =
         format!(r#"[{}, {{"jsonrpc":"2.0","method":"notifications/initialized"}}, 7]"#, rpc_message("ping", json!({})));
     let replies = bare.send("POST", "/mcp", batch).await.json();
@@ -30,12 +36,18 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
         (&replies[0]["result"], &replies[1]["error"]["code"], &replies[2]),
         (&json!({}), &json!(-32600), &Value::Null)
     );
+}
+
+#[tokio::test]
+async fn a_bare_get_reaches_only_the_health_check() {
+    let server = Setup::new("", &[]).serve().await;
+    let bare = server.client();
     assert_eq!(bare.send("GET", "/healthz", "").await.status, 200);
     assert_eq!(bare.send("GET", "/mcp", "").await.status, 405);
 }
 
 #[tokio::test]
-async fn all_five_revisions_are_served() {
+async fn the_four_revisions_with_sessions_are_served() {
     let server = Setup::new("", &[]).serve().await;
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
         let client = server.client().in_session(revision).await.with("mcp-protocol-version", revision);
@@ -43,6 +55,11 @@ async fn all_five_revisions_are_served() {
         assert_eq!(client.send("DELETE", "/mcp", "").await.status, 200);
         assert_eq!(client.rpc("tools/list", json!({})).await.status, 404);
     }
+}
+
+#[tokio::test]
+async fn the_stateless_revision_is_served() {
+    let server = Setup::new("", &[]).serve().await;
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
     let ask = async |method: &str| {
         let client = server.client().with("mcp-protocol-version", "2026-07-28").with("mcp-method", method);
@@ -97,7 +114,7 @@ async fn a_listed_host_is_let_in_with_a_token_only() {
 }
 
 #[tokio::test]
-async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
+async fn json_that_is_bad_or_too_deep_gets_a_clear_refusal() {
     let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     let nested = |depth: usize| {
@@ -122,6 +139,11 @@ async fn bad_json_and_json_past_a_limit_get_a_clear_refusal() {
         has(text(&error["message"]), cause);
         assert_eq!(error["code"], code);
     }
+}
+
+#[tokio::test]
+async fn a_body_past_the_limit_is_refused_unread() {
+    let server = Setup::new("", &[]).serve().await;
 
     // The refusal comes before any of the body has been sent.
     let mut stream = server.client().connect().await.unwrap();

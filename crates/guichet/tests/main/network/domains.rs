@@ -90,19 +90,25 @@ async fn a_redirect_to_an_unlisted_host_is_an_error_that_keeps_the_page() {
 }
 
 #[tokio::test]
-async fn guichets_own_ports_and_a_name_that_leads_inward_are_not_reached() {
+async fn guichets_own_ports_are_not_reached() {
     let site = Site::http().await;
-    let console = free_port();
-    let setup = Setup::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]);
-    let server = setup.serve_with(&["--project", ".", "--console-port", &console.to_string()]).await;
+    let console_port = free_port();
+    let setup = Setup::new(ALLOW_ALL, &["localhost:*"]);
+    let server = setup.serve_with(&["--project", ".", "--console-port", &console_port.to_string()]).await;
     let client = server.client();
     client.go(&site.url("/control")).await;
-    for port in [server.port, console] {
-        has(
-            client.error("navigate", json!({"url": format!("http://localhost:{port}/healthz")})).await,
-            "Guichet's own ports",
-        );
+    for port in [server.port, console_port] {
+        let url = format!("http://localhost:{port}/healthz");
+        has(client.error("navigate", json!({"url": url})).await, "Guichet's own ports");
     }
+}
+
+#[tokio::test]
+async fn a_name_that_leads_inward_is_not_reached() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &["localhost:*", "inward.localhost"]).serve().await;
+    let client = server.client();
+    client.go(&site.url("/control")).await;
     let inward = json!({"url": site.url_on("inward.localhost", "/inward")});
     has(client.error("navigate", inward).await, "leads to a private address");
     assert_eq!(site.hits("/inward").len(), 0);

@@ -38,7 +38,7 @@ async fn a_request_goes_out_as_it_was_given() {
 }
 
 #[tokio::test]
-async fn each_redirect_is_checked_and_the_answer_is_bounded() {
+async fn each_redirect_is_checked() {
     let site = Site::http().await;
     let other = Site::http().await;
     let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
@@ -55,12 +55,26 @@ async fn each_redirect_is_checked_and_the_answer_is_bounded() {
         "own ports",
     );
     has(client.error("http_request", redirect("")).await, "limit of 10");
+}
+
+#[tokio::test]
+async fn an_answer_is_bounded_in_size() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
 
     assert_eq!(
         client.script(&format!("return (await g.http.get('{}')).body.length", site.url("/gzip?kb=3"))).await,
         "3072"
     );
     has(client.error("http_request", json!({"url": site.url("/gzip?kb=16385")})).await, "limit of 16 MiB");
+}
+
+#[tokio::test]
+async fn an_answer_is_bounded_in_time() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
     has(
         client.error("http_request", json!({"url": site.url("/endless?type=text/plain"), "timeout_seconds": 1})).await,
         "in 1 s",
@@ -68,7 +82,7 @@ async fn each_redirect_is_checked_and_the_answer_is_bounded() {
 }
 
 #[tokio::test]
-async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_stays_masked() {
+async fn a_form_body_is_sent_as_a_form() {
     let site = Site::http().await;
     let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
@@ -80,23 +94,45 @@ async fn values_that_json_would_empty_keep_their_content_and_an_echoed_accent_st
         let sent = client.script(&format!("return (await g.http.post('{url}', {options})).body")).await;
         assert!(sent.contains(form) && sent.contains("a=b+c"), "{sent}");
     }
+}
+
+#[tokio::test]
+async fn values_that_json_would_empty_keep_their_content() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
     assert_eq!(
         client.script("return [new Set([1]), new Map([['a', 2]]), new Error('no')]").await,
         r#"[[1],{"a":2},"Error: no"]"#
     );
     has(client.script_error("g.store.put('c', 'k', {text: g.sleep(1)})").await, "Put await before it");
+}
+
+#[tokio::test]
+async fn a_secret_stays_masked_when_its_accent_is_garbled() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
 
     server.set_secret("KEY", "passé-word", &[]).await;
     has(client.script(r"return JSON.stringify('pass\u00c3\u00a9-word')").await, "[masked]");
 }
 
 #[tokio::test]
-async fn a_page_is_read_in_the_encoding_that_it_declares_and_a_pdf_is_left_out() {
+async fn a_page_is_read_in_the_encoding_that_it_declares() {
     let site = Site::http().await;
     let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
     let client = server.client();
     let get = |body: &str| client.ok("http_request", json!({"url": site.url(&format!("/latin1?body={body}"))}));
     has(get("<meta charset=windows-1252>Crème").await, "Crème");
+}
+
+#[tokio::test]
+async fn the_body_of_a_pdf_is_left_out() {
+    let site = Site::http().await;
+    let server = Setup::new(ALLOW_ALL, &[&site.pattern()]).serve().await;
+    let client = server.client();
+    let get = |body: &str| client.ok("http_request", json!({"url": site.url(&format!("/latin1?body={body}"))}));
     let pdf = get("%25PDF-1.7 stream").await;
     has(&pdf, "The body is not text");
     lacks(pdf, "\n%PDF");

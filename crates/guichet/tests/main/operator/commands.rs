@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use crate::harness::{Setup, finish, has, lacks, rpc_message, text};
 
 #[tokio::test]
-async fn serve_needs_no_file_and_commands_find_its_project() {
+async fn a_server_without_any_file_is_started_used_and_stopped() {
     let mut setup = Setup::new("", &[]);
     setup.project = setup.root.path().to_owned();
     // Deeper than a socket's address can be.
@@ -51,7 +51,7 @@ async fn init_writes_a_project_whose_examples_are_valid_and_overwrites_nothing()
 }
 
 #[tokio::test]
-async fn a_missing_or_broken_chromium_is_named_with_its_remedy() {
+async fn a_missing_chromium_is_named_with_its_remedy() {
     let mut setup = Setup::new("", &[]);
     has(setup.succeeds(&["doctor"]).await, "starts, from /");
     setup.variables.extend([("PATH", String::new()), ("GUICHET_CHROMIUM", String::new())]);
@@ -59,7 +59,10 @@ async fn a_missing_or_broken_chromium_is_named_with_its_remedy() {
     let server = setup.serve().await;
     server.await_log("set GUICHET_CHROMIUM").await;
     has(server.client().error("navigate", json!({"url": "about:blank"})).await, "Chromium was not found");
+}
 
+#[tokio::test]
+async fn a_broken_chromium_is_named_with_its_remedy() {
     let broken = Setup::new("", &[]).with_chromium_script("echo No usable sandbox! >&2");
     has(broken.fails(&["doctor"]).await, "sudo apt install chromium-sandbox");
 }

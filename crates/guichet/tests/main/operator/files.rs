@@ -95,7 +95,7 @@ async fn a_rule_that_matches_nothing_gets_a_warning() {
 }
 
 #[tokio::test]
-async fn edits_keep_comments_and_line_endings() {
+async fn an_edit_of_the_domains_keeps_comments_and_line_endings() {
     let setup = Setup::new("# Only a comment\r\n", &[]).trusted().await;
     setup.write(
         "domains.json",
@@ -113,6 +113,11 @@ async fn edits_keep_comments_and_line_endings() {
         setup.read("domains.json"),
         "{\r\n  // Ours\r\n  \"domains\": [\r\n    \"c.example\"\r\n  ]\r\n}\r\n// first\r\n"
     );
+}
+
+#[tokio::test]
+async fn an_edit_of_the_settings_keeps_comments_and_line_endings() {
+    let setup = Setup::new("# Only a comment\r\n", &[]).trusted().await;
 
     setup.succeeds(&["agent", "add", "a.b", "--grant", "browser"]).await;
     setup.succeeds(&["agent", "add", "local"]).await;
@@ -120,11 +125,21 @@ async fn edits_keep_comments_and_line_endings() {
         setup.read("guichet.toml"),
         "# Only a comment\r\n\r\n[agents.\"a.b\".grants]\r\nbrowser = {}\r\n\r\n[agents.local]\r\n"
     );
+}
+
+#[tokio::test]
+async fn an_edit_of_the_homes_config_keeps_comments() {
+    let setup = Setup::new("# Only a comment\r\n", &[]).trusted().await;
 
     let config = setup.home.join("config.toml");
     std::fs::write(&config, "domains = [\n  'a.example', # first\n  'b.example',\n]\n").unwrap();
     setup.succeeds(&["domain", "remove", "--global", "b.example"]).await;
     assert_eq!(std::fs::read_to_string(&config).unwrap(), "domains = [\n  'a.example', # first\n]\n");
+}
+
+#[tokio::test]
+async fn a_file_that_cannot_be_read_is_not_edited() {
+    let setup = Setup::new("# Only a comment\r\n", &[]).trusted().await;
 
     setup.write("domains.json", b"// caf\xe9\n[]");
     has(setup.fails(&["domain", "add", "a.example"]).await, "not in UTF-8");

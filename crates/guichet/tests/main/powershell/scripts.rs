@@ -35,6 +35,12 @@ async fn all_that_a_script_writes_comes_back() {
     ] {
         assert_eq!(client.pwsh_output(script).await, output, "{script}");
     }
+}
+
+#[tokio::test]
+async fn a_scripts_errors_and_warnings_come_back() {
+    let server = serve_in_mode("sandbox", "").await;
+    let client = server.client();
     for (script, output, error, code) in [
         ("[pscustomobject]@{A = 1}\nthrow 'no'", "A\n-\n1", "Line 2: no", None),
         ("Write-Error bad; 1", "1", "bad", None),
@@ -51,6 +57,12 @@ async fn all_that_a_script_writes_comes_back() {
     has(text(&client.pwsh("1..300 | % { Write-Error ('e' * 999) }; throw 'the cause'").await["said"]), "the cause");
     let ran = client.pwsh("Write-Warning careful").await;
     assert_eq!(json!([ran["failed"], ran["warnings"]]), json!([false, ["careful"]]));
+}
+
+#[tokio::test]
+async fn parameters_arrive_with_their_types() {
+    let server = serve_in_mode("sandbox", "").await;
+    let client = server.client();
 
     let script = "param($Day, $Table, $List, $One, [switch] $On) $Day.GetType().Name; $Table.GetType().Name; $Table.A + 1; $List.Count; $One.Count; $On.IsPresent";
     let parameters = json!({"day": "2026-01-02T03:04:05Z", "Table": {"a": 1}, "List": [[1], null], "One": ["a'; throw #"], "On": true});

@@ -6,13 +6,19 @@ use super::serve_standalone;
 use crate::harness::{Setup, has, rpc_message, text};
 
 #[tokio::test]
-async fn requests_and_replies_are_the_originals() {
+async fn the_handshake_is_the_originals() {
     let server = serve_standalone(Setup::new("", &[]), json!({})).await;
     let client = server.client().with("content-type", "text/plain");
     let hello = client.send("POST", "/any/path", rpc_message("initialize", Value::Null)).await.json()["result"].take();
     assert_eq!(json!([hello["protocolVersion"], hello["capabilities"]]), json!(["2024-11-05", {"tools": {}}]));
     assert_eq!(client.tool_names().await, ["run-script"]);
     assert_eq!(client.rpc("ping", json!({})).await.json()["result"], json!({}));
+}
+
+#[tokio::test]
+async fn results_have_the_originals_form() {
+    let server = serve_standalone(Setup::new("", &[]), json!({})).await;
+    let client = server.client().with("content-type", "text/plain");
 
     let mut result =
         client.call("run-script", json!({"script": "Write-Warning w; Write-Error e; '```'", "other": 1})).await;
@@ -38,6 +44,12 @@ async fn requests_and_replies_are_the_originals() {
     let within = |folder: &str| json!({"script": "Get-Content a.txt", "workingDirectory": server.project.join(folder)});
     assert_eq!(client.run_script(within("it's here")).await, (false, "Output:\n```powershell\nfound\n```".to_owned()));
     has(client.run_script(within("none")).await.1, "does not exist");
+}
+
+#[tokio::test]
+async fn faults_of_the_protocol_get_the_originals_answers() {
+    let server = serve_standalone(Setup::new("", &[]), json!({})).await;
+    let client = server.client().with("content-type", "text/plain");
 
     let call = |params| rpc_message("tools/call", params);
     for (body, status, code) in [

@@ -68,6 +68,10 @@ async fn processes_and_threads_are_counted() {
             "import threading, time\nfor _ in range(30): threading.Thread(target=time.sleep, args=[9999]).start()";
         assert_limit_met(&client.python(threads).await, "processes", "limit of 10 processes");
     }
+}
+
+#[tokio::test]
+async fn the_default_limit_lets_many_threads_run() {
     let (_server, client) = serve_as(root_and_ordinary_user()[1], "").await;
     let threads = "import threading\nall = threading.Barrier(250)\nfor _ in range(250): threading.Thread(target=all.wait).start()";
     assert_eq!(client.python(threads).await["said"], "It printed nothing.");

@@ -48,7 +48,7 @@ async fn an_argument_stays_text_and_the_endpoint_is_that_tools_alone() {
 }
 
 #[tokio::test]
-async fn an_edit_is_announced_and_a_bad_tool_leaves_the_rest() {
+async fn an_edit_brings_its_good_tools_and_names_its_bad_ones() {
     let server = Setup::new("", &[]).serve().await;
     let client = server.client().in_session("2025-06-18").await;
     let mut events = client.open("GET", "/mcp", "").await;

@@ -36,12 +36,18 @@ async fn the_published_signatures_work() {
     assert_eq!(client.script(source).await, expected.to_string());
     has(client.script_error("g.workspace.writeFile('work/a/b.txt', '', {overwrite: false})").await, "exists already");
     has(client.script_error("g.store.list('c', {limt: 1})").await, "Did you mean limit?");
+}
+
+#[tokio::test]
+async fn script_api_lists_the_signatures() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     has(client.plain("script_api").await, "\ng.queue.abort(id, error?, {attempt?})\n");
     has(client.ok("script_api", json!({"group": "store"})).await, "count(collection: string): number;");
 }
 
 #[tokio::test]
-async fn an_error_has_its_place_and_the_log_comes_back() {
+async fn the_log_comes_back_with_the_result() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     let logged = "console.log('a', {b: new Set([1])}); console.error(2n); await g.sleep(1); return args.n + 1";
@@ -49,6 +55,12 @@ async fn an_error_has_its_place_and_the_log_comes_back() {
         client.ok("execute_script", json!({"script": logged, "args": {"n": 1}})).await,
         "2\nConsole:\na {\"b\":[1]}\nerror: 2"
     );
+}
+
+#[tokio::test]
+async fn an_error_names_its_line_and_column() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     let cases = [
         ("console.log('before');\n  missing()", "missing is not defined\n    at line 2, column 3\nConsole:\nbefore"),
         ("missing()", "at line 1, column 1"),
@@ -62,8 +74,20 @@ async fn an_error_has_its_place_and_the_log_comes_back() {
     for (source, said) in cases {
         has(client.script_error(source).await, said);
     }
+}
+
+#[tokio::test]
+async fn a_long_log_keeps_its_end() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     let flood = client.script("for (let n = 0; n < 1005; n++) console.log(n)").await;
     has(flood, "(5 earlier lines are left out.)\n5\n");
+}
+
+#[tokio::test]
+async fn two_hundred_calls_at_once_all_end() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     let many =
         "return (await Promise.all(Array.from({length: 200}, () => g.search.query('a')))).length + g.store.count('c')";
     assert_eq!(client.script(many).await, "200");
@@ -93,10 +117,16 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
     }
     server.write("scripts/again.js", "await g.script.run('again')");
     has(client.error("script_run", json!({"name": "again"})).await, "to a depth of 8");
+    eventually("the scripts' processes to go", async || server.process.children().is_empty().then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_script_has_no_module_and_no_global_that_leads_out() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let client = server.client();
     let reach = "return [typeof require, typeof process, typeof fetch, typeof std, typeof os, typeof native, \
                  await import('os').then(() => 'os', () => 'undefined')].filter((it) => it !== 'undefined')";
     assert_eq!(client.script(reach).await, "[]");
-    eventually("the scripts' processes to go", async || server.process.children().is_empty().then_some(())).await;
 }
 
 #[tokio::test]

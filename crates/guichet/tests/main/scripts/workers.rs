@@ -30,7 +30,7 @@ async fn each_worker_has_a_tab_of_its_own_and_leaves_the_agents_alone() {
 }
 
 #[tokio::test]
-async fn workers_are_throttled_paused_and_go_on_after_a_restart() {
+async fn workers_keep_their_settings_and_their_pause_over_a_restart() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     server.write("scripts/note.js", "const {item} = g.worker.getContext(); if (item.data === 'bad') throw 'no'; g.store.put('c', item.id, Date.parse(item.lastAttemptAt))");
     has(
@@ -64,7 +64,7 @@ async fn workers_are_throttled_paused_and_go_on_after_a_restart() {
 }
 
 #[tokio::test]
-async fn a_stopped_worker_gives_its_item_back_and_failing_workers_pause() {
+async fn a_stopped_worker_gives_its_item_back() {
     let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
     let client = server.client();
     client.script("for (let n = 0; n < 100; n++) g.queue.enqueue('q', n)").await;
@@ -77,6 +77,15 @@ async fn a_stopped_worker_gives_its_item_back_and_failing_workers_pause() {
             .filter(|it| it == "[100,0]")
     };
     eventually("the item to be back", attempts).await;
+}
+
+#[tokio::test]
+async fn workers_that_keep_failing_pause() {
+    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let client = server.client();
+    client.script("for (let n = 0; n < 100; n++) g.queue.enqueue('q', n)").await;
+    let start =
+        async |script| client.value("workers_start", json!({"workers": [{"queue": "q", "script": script}]})).await;
 
     start("throw new Error('no')").await;
     let status = await_status(&client, |status| status["paused"] == true).await;

@@ -116,7 +116,7 @@ fn the_migrations_of_format_1_never_change() {
 }
 
 #[tokio::test]
-async fn a_home_moves_to_postgres_and_s3_and_its_backup_comes_back_to_sqlite() {
+async fn everything_survives_a_round_trip_through_postgres_and_s3() {
     let team = Team::with_s3().await;
     let server = first_release().serve().await;
     assert_eq!(server.succeeds(&["key"]).await.trim(), KEY);
@@ -145,7 +145,7 @@ async fn a_home_moves_to_postgres_and_s3_and_its_backup_comes_back_to_sqlite() {
 }
 
 #[tokio::test]
-async fn a_running_server_is_backed_up_under_writes_and_restored_and_its_log_goes_on() {
+async fn a_backup_taken_under_writes_restores_all_but_the_log() {
     let server = first_release().serve().await;
     let client = server.client();
     let backup = server.root.path().join("backup").display().to_string();

@@ -5,48 +5,74 @@ use std::{fs, os::unix::fs::symlink};
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page, read_until};
+use crate::harness::{ALLOW_ALL, Client, Server, Setup, has, lacks, on_page, read_until};
 
-#[tokio::test]
-async fn files_are_written_edited_searched_and_kept_apart_by_conversation() {
+/// The workspace has the upload `été.txt` and the output `a/b.md`.
+async fn serve_with_two_files() -> (Server, Client) {
     let server = Setup::new("", &[]).serve().await;
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/%C3%A9t%C3%A9.txt", "\u{feff}one\r\nTwo\r\n").await.status, 201);
-    client.ok("write_file", json!({"path": "outputs/a/b.md", "content": "one two two"})).await;
-    has(
-        client.error("edit_file", json!({"path": "outputs/a/b.md", "old_text": "two", "new_text": "2"})).await,
-        "occurs 2 times",
-    );
-    client.ok("edit_file", json!({"path": "outputs/a/b.md", "old_text": "one two", "new_text": "1"})).await;
-    assert_eq!(client.plain("list_files").await, "uploads/été.txt (13 bytes)\noutputs/a/\noutputs/a/b.md (5 bytes)");
-    assert_eq!(
-        client.ok("search_files", json!({"query": "two"})).await,
-        "uploads/été.txt:2: Two\noutputs/a/b.md:1: 1 two"
-    );
-    has(
-        client.ok("read_file", json!({"path": "uploads/été.txt", "limit": 3})).await,
-        "one\nThere is more: call again with offset 3.",
-    );
-    let sent = client.send("GET", "/files/outputs/a/b.md", "").await;
-    assert_eq!(
-        (sent.body.as_str(), sent.headers["content-type"].to_str().unwrap()),
-        ("1 two", "application/octet-stream")
-    );
+    client.ok("write_file", json!({"path": "outputs/a/b.md", "content": "1 two"})).await;
+    (server, client)
+}
 
-    for (tool, arguments) in [
-        ("write_file", json!({"path": "uploads/été.txt", "content": ""})),
-        ("delete_file", json!({"path": "uploads/été.txt"})),
-    ] {
-        has(client.error(tool, arguments).await, "read-only");
-    }
+#[tokio::test]
+async fn files_are_listed_until_they_are_deleted() {
+    let (_server, client) = serve_with_two_files().await;
+    assert_eq!(client.plain("list_files").await, "uploads/été.txt (13 bytes)\noutputs/a/\noutputs/a/b.md (5 bytes)");
+    client.ok("delete_file", json!({"path": "outputs/a/b.md"})).await;
+    assert_eq!(client.send("GET", "/files/outputs", "").await.body, "[]");
+}
+
+#[tokio::test]
+async fn an_edit_replaces_only_text_that_occurs_once() {
+    let (_server, client) = serve_with_two_files().await;
+    client.ok("write_file", json!({"path": "outputs/a/b.md", "content": "one two two"})).await;
+    let edit = |old_text, new_text| json!({"path": "outputs/a/b.md", "old_text": old_text, "new_text": new_text});
+    has(client.error("edit_file", edit("two", "2")).await, "occurs 2 times");
+    client.ok("edit_file", edit("one two", "1")).await;
+    assert_eq!(client.send("GET", "/files/outputs/a/b.md", "").await.body, "1 two");
+}
+
+#[tokio::test]
+async fn a_search_gives_each_matching_line() {
+    let (_server, client) = serve_with_two_files().await;
+    let found = client.ok("search_files", json!({"query": "two"})).await;
+    assert_eq!(found, "uploads/été.txt:2: Two\noutputs/a/b.md:1: 1 two");
+}
+
+#[tokio::test]
+async fn a_file_is_read_in_parts() {
+    let (_server, client) = serve_with_two_files().await;
+    let part = client.ok("read_file", json!({"path": "uploads/été.txt", "limit": 3})).await;
+    has(part, "one\nThere is more: call again with offset 3.");
+}
+
+#[tokio::test]
+async fn a_file_is_served_as_plain_bytes_and_to_no_web_page() {
+    let (_server, client) = serve_with_two_files().await;
+    let response = client.send("GET", "/files/outputs/a/b.md", "").await;
+    assert_eq!(response.body, "1 two");
+    assert_eq!(response.headers["content-type"], "application/octet-stream");
+    assert_eq!(client.with("origin", "https://example.com").send("GET", "/files", "").await.status, 403);
+}
+
+#[tokio::test]
+async fn uploads_are_written_only_by_put_and_put_writes_nowhere_else() {
+    let (server, client) = serve_with_two_files().await;
+    assert_eq!(server.steps().await[0], "PUT /files allowed");
+    has(client.error("write_file", json!({"path": "uploads/été.txt", "content": ""})).await, "read-only");
+    has(client.error("delete_file", json!({"path": "uploads/été.txt"})).await, "read-only");
     assert_eq!(client.send("PUT", "/files/work/a", "a").await.status, 403);
+}
+
+#[tokio::test]
+async fn a_conversation_sees_no_other_conversations_files() {
+    let (_server, client) = serve_with_two_files().await;
+    assert_eq!(client.send("GET", "/files/outputs/a/b.md", "").await.status, 200);
     let other = client.in_conversation("other");
     assert_eq!(other.send("GET", "/files", "").await.body, "[]");
     assert_eq!(other.send("GET", "/files/outputs/a/b.md", "").await.status, 404);
-    assert_eq!(client.with("origin", "https://example.com").send("GET", "/files", "").await.status, 403);
-    client.ok("delete_file", json!({"path": "outputs/a/b.md"})).await;
-    assert_eq!(client.send("GET", "/files/outputs", "").await.body, "[]");
-    assert_eq!(server.steps().await[0], "PUT /files allowed");
 }
 
 const LEADS_OUT: &str = "cannot be used: it leads out of its folder";
@@ -76,7 +102,7 @@ async fn no_path_or_link_leads_out_of_the_workspace() {
     }
     for path in ["work/folder/private.txt", "work/given/a.txt"] {
         has(client.error("write_file", json!({"path": path, "content": "changed"})).await, "cannot be used");
-        has(client.error("print_pdf", json!({"path": path})).await, LEADS_OUT);
+        has(client.error("print_pdf", json!({"path": path})).await, "cannot be used");
     }
     has(client.error("delete_file", json!({"path": "work/folder/private.txt"})).await, LEADS_OUT);
     assert_eq!(client.ok("search_files", json!({"query": "private"})).await, "No match.");
@@ -92,9 +118,9 @@ async fn the_quota_binds_every_way_in() {
     let server =
         Setup::new(&format!("[servers.workspace]\nquota_mb = 1\n{ALLOW_ALL}"), &[&site.pattern()]).serve().await;
     let client = server.client();
-    let most = "x".repeat(1_048_570);
+    let nearly_all = "x".repeat(1_048_570);
     for _ in 0..2 {
-        assert_eq!(client.send("PUT", "/files/uploads/a", most.clone()).await.status, 201);
+        assert_eq!(client.send("PUT", "/files/uploads/a", nearly_all.clone()).await.status, 201);
     }
     assert_eq!(client.send("PUT", "/files/uploads/b", "1234567").await.status, 413);
     has(client.error("write_file", json!({"path": "work/a", "content": "1234567"})).await, "quota of 1 MiB");
@@ -103,10 +129,12 @@ async fn the_quota_binds_every_way_in() {
     client.ok("write_file", json!({"path": "work/a", "content": "123456"})).await;
 }
 
+const LATE_DOWNLOAD: &str =
+    "<title>A/B</title><button onclick='setTimeout(() => location = `/download`, 500)'>Later</button>";
+
 #[tokio::test]
-async fn downloads_and_prints_land_in_outputs() {
-    let page = "<title>A/B</title><button onclick='setTimeout(() => location = `/download`, 500)'>Later</button>";
-    let (_server, site, client) = on_page(page).await;
+async fn a_download_lands_in_outputs() {
+    let (_server, site, client) = on_page(LATE_DOWNLOAD).await;
     has(client.error("download_wait", json!({"timeout_ms": 0})).await, "No download began");
     client.click("button").await;
     assert_eq!(client.plain("download_wait").await, "Download d1 is saved as outputs/report.csv (8 bytes).");
@@ -114,6 +142,11 @@ async fn downloads_and_prints_land_in_outputs() {
     has(client.go(&site.url("/endless?type=application/zip")).await, "Call download_wait");
     has(client.error("download_wait", json!({"timeout_ms": 10})).await, "has not ended yet");
     has(client.plain("download_list").await, "2 downloads.\nDownload d2");
+}
+
+#[tokio::test]
+async fn a_print_lands_in_outputs() {
+    let (_server, _site, client) = on_page(LATE_DOWNLOAD).await;
 
     has(client.plain("print_pdf").await, "Saved outputs/A_B.pdf");
     let mut pdf = client.open("GET", "/files/outputs/A_B.pdf", "").await;

@@ -36,7 +36,10 @@ async fn a_click_waits_until_its_element_is_there_and_enabled() {
     let (server, site, client) = on_page(page).await;
 
     let release = async {
-        eventually("the click", async || server.audited().await.into_iter().find(|row| row["tool"] == "click")).await;
+        // The click waits only a few seconds, so the log is read directly, and not with a command.
+        let log = rusqlite::Connection::open(server.home.join("mcp-audit.db")).unwrap();
+        let has_begun = async || log.query_row("SELECT 1 FROM entries WHERE tool = 'click'", [], |_| Ok(())).ok();
+        eventually("the click", has_begun).await;
         site.put("/go", "now");
     };
     let (reply, ()) = tokio::join!(client.click("#b"), release);
@@ -87,12 +90,13 @@ async fn a_ref_fails_once_its_element_or_its_page_is_gone() {
     has(client.error("click", target).await, "is not on the page");
 }
 
-#[tokio::test]
-async fn typing_replaces_the_value_and_reads_it_back() {
-    let page = "<input id=plain value=old><textarea id=lines>old</textarea><div id=rich contenteditable><b>old</b></div>\
+const FIELDS: &str = "<input id=plain value=old><textarea id=lines>old</textarea><div id=rich contenteditable><b>old</b></div>\
         <input id=day type=date><input id=number type=number><input id=short maxlength=3><input id=fixed readonly>\
         <input id=phone oninput=\"value = value.replace(/\\D/g, '').replace(/(\\d\\d)(?=\\d)/g, '$1 ')\"><button>No</button>";
-    let (_server, _site, client) = on_page(page).await;
+
+#[tokio::test]
+async fn typing_replaces_the_value() {
+    let (_server, _site, client) = on_page(FIELDS).await;
     let long = "long text ".repeat(100);
     let typed = [
         ("plain", "Aé😀 <b>\"'"),
@@ -108,6 +112,11 @@ async fn typing_replaces_the_value_and_reads_it_back() {
         assert_eq!(client.evaluate(&format!("{id}.value ?? {id}.innerText")).await, json!(text).to_string());
     }
     has(client.ok("type_text", json!({"selector": "#phone", "text": "010203"})).await, "It holds \"01 02 03\"");
+}
+
+#[tokio::test]
+async fn text_that_a_field_does_not_hold_afterwards_is_an_error() {
+    let (_server, _site, client) = on_page(FIELDS).await;
     let refused = [
         ("#short", "abcdef", "It holds \"abc\""),
         ("#number", "many", "does not hold the text"),
@@ -191,7 +200,7 @@ async fn closed_shadow_roots_are_read_and_acted_in() {
 }
 
 #[tokio::test]
-async fn a_point_is_clicked_through_frames_and_the_reply_says_what_was_there() {
+async fn a_frame_is_clicked_in_by_a_point_or_by_its_id() {
     let (_server, site, client) = on_page("").await;
     site.put(
         "/inner",
@@ -226,15 +235,21 @@ async fn a_drag_drops_or_says_that_the_page_took_nothing() {
     has(client.error("drag", json!({"selector": "#card"})).await, "Say where to");
 }
 
-#[tokio::test]
-async fn hovering_and_scrolling_bring_out_what_they_would_for_a_person() {
-    let page = "<style>nav:not(:hover) a { display: none }</style><nav>Menu <a href=/>Inside</a></nav>\
+const MENU_AND_LONG_LIST: &str = "<style>nav:not(:hover) a { display: none }</style><nav>Menu <a href=/>Inside</a></nav>\
         <main style='height:300px;overflow:auto'><p style='height:1000px;margin:0'><p id=end style='margin:0'>End</main>\
         <script>new IntersectionObserver(([it]) => it.isIntersecting && end.append(' and more')).observe(end)</script>";
-    let (_server, _site, client) = on_page(page).await;
+
+#[tokio::test]
+async fn hovering_brings_out_a_menu() {
+    let (_server, _site, client) = on_page(MENU_AND_LONG_LIST).await;
     lacks(client.snapshot().await, "Inside");
     client.ok("hover", json!({"selector": "nav"})).await;
     has(client.snapshot().await, "link \"Inside\"");
+}
+
+#[tokio::test]
+async fn scrolling_brings_out_what_loads_in_view() {
+    let (_server, _site, client) = on_page(MENU_AND_LONG_LIST).await;
     has(client.ok("scroll", json!({"amount": 100})).await, "to 100 of");
     client.ok("scroll", json!({"direction": "bottom"})).await;
     has(client.plain("get_text").await, "End and more");
@@ -269,8 +284,8 @@ async fn the_reply_tells_of_what_a_click_set_off_by_any_means() {
 }
 
 #[tokio::test]
-async fn a_click_on_a_card_avoids_the_controls_in_it_and_reaches_what_has_no_box_of_its_own() {
-    let page = "<div id=card onclick='log.push(id)' style='display:grid;position-items:center;width:200px;height:200px'>\
+async fn a_click_aims_at_a_spot_that_belongs_to_its_element() {
+    let page = "<div id=card onclick='log.push(id)' style='display:grid;place-items:center;width:200px;height:200px'>\
         <span role=button onclick='log.push(0);event.stopPropagation()'>Delete</span></div>\
         <svg><line id=line x1=0 x2=90 y1=40 y2=40 stroke=red stroke-width=20 onclick='log.push(id)'/></svg>\
         <div><a id=logo onclick='log.push(id)'><img style='float:left;width:50px;height:50px' alt=logo src=data:,></a></div><script>log = []</script>";
@@ -282,44 +297,62 @@ async fn a_click_on_a_card_avoids_the_controls_in_it_and_reaches_what_has_no_box
 }
 
 #[tokio::test]
-async fn what_can_be_dragged_has_a_ref_and_a_control_without_a_name_has_a_clue() {
-    let page = "<div draggable=true>Card</div><div style=cursor:move>Node</div><a href=# id=menu><i></i></a>\
-        <button><i class='fa fa-trash'></i></button><label><input type=checkbox> Take the <a href=/t>terms</a></label>";
+async fn what_can_be_dragged_has_a_ref() {
+    let (_server, _site, client) = on_page("<div draggable=true>Card</div><div style=cursor:move>Node</div>").await;
+    let outline = client.snapshot().await;
+    has(&outline, "draggable \"Card\" [ref=");
+    has(&outline, "draggable \"Node\" [ref=");
+}
+
+#[tokio::test]
+async fn a_control_without_a_name_of_its_own_has_a_clue() {
+    let page = "<a href=# id=menu><i></i></a><button><i class='fa fa-trash'></i></button>\
+        <label><input type=checkbox> Take the <a href=/t>terms</a></label>";
     let (_server, _site, client) = on_page(page).await;
     let outline = client.snapshot().await;
-    for part in
-        ["draggable \"Card\" [ref=", "draggable \"Node\" [ref=", "] [id=menu]", "] [icon=fa-trash]", "link \"terms\""]
-    {
-        has(&outline, part);
+    for clue in ["] [id=menu]", "] [icon=fa-trash]", "link \"terms\""] {
+        has(&outline, clue);
     }
 }
 
 #[tokio::test]
-async fn a_form_is_told_of_its_last_change_and_a_password_is_never_seen_in_part() {
-    let page =
-        "<input id=word type=password oninput='console.log(value)'><input id=last onchange='document.title = value'>";
-    let (_server, _site, client) = on_page(page).await;
-    let fields = json!([{"selector": "#word", "value": "correct horse"}, {"selector": "#last", "value": "told"}]);
-    has(client.ok("fill_form", json!({"fields": fields})).await, "\"told\"");
-    let log = client.plain("console_list").await;
-    assert!(log.contains("[masked]") && !log.contains("corr"), "{log}");
+async fn a_form_is_told_of_the_change_to_its_last_field() {
+    let (_server, _site, client) = on_page("<input id=first><input id=last onchange='document.title = value'>").await;
+    let fields = json!([{"selector": "#first", "value": "a"}, {"selector": "#last", "value": "told"}]);
+    has(client.ok("fill_form", json!({"fields": fields})).await, "/page \"told\"");
     assert_eq!(client.evaluate("document.activeElement.id").await, r#""last""#);
 }
 
 #[tokio::test]
-async fn a_click_holds_its_modifiers_and_a_drag_starts_from_a_point() {
-    let page = "<canvas id=pad style='position:fixed;left:0;top:0'></canvas><select id=many multiple style='margin-top:200px'>\
+async fn a_password_is_never_seen_in_part() {
+    let (_server, _site, client) = on_page("<input id=word type=password oninput='console.log(value)'>").await;
+    client.ok("fill_form", json!({"fields": [{"selector": "#word", "value": "correct horse"}]})).await;
+    let log = client.plain("console_list").await;
+    has(&log, "[masked]");
+    lacks(log, "corr");
+}
+
+const PAD_AND_LIST: &str = "<canvas id=pad style='position:fixed;left:0;top:0'></canvas><select id=many multiple style='margin-top:200px'>\
         <option>A<option>B<option>C<option>D</select><script>log = []; for (const type of ['mousedown', 'mouseup']) \
         pad.addEventListener(type, (e) => log.push(`${e.clientX},${e.clientY}${e.altKey ? ' alt' : ''}`))</script>";
-    let (_server, _site, client) = on_page(page).await;
+
+#[tokio::test]
+async fn a_click_holds_its_modifiers() {
+    let (_server, _site, client) = on_page(PAD_AND_LIST).await;
     for (position, modifiers) in [(1, json!([])), (3, json!(["Shift"])), (2, json!(["Control"]))] {
         client.ok("click", json!({"selector": format!("option:nth-child({position})"), "modifiers": modifiers})).await;
     }
     assert_eq!(client.evaluate("[...many.selectedOptions].map((it) => it.label).join()").await, r#""A,C""#);
 
     client.ok("click_at", json!({"x": 5, "y": 6, "modifiers": ["Alt"]})).await;
+    assert_eq!(client.evaluate("log").await, json!(["5,6 alt", "5,6 alt"]).to_string());
+}
+
+#[tokio::test]
+async fn a_drag_starts_from_a_point() {
+    let (_server, _site, client) = on_page(PAD_AND_LIST).await;
     has(client.ok("drag", json!({"x": 20, "y": 30, "by_x": 100, "by_y": 50})).await, "Dragged canvas");
-    assert_eq!(client.evaluate("log").await, json!(["5,6 alt", "5,6 alt", "20,30", "120,80"]).to_string());
+    assert_eq!(client.evaluate("log").await, json!(["20,30", "120,80"]).to_string());
     has(client.error("drag", json!({"x": 20, "by_x": 1})).await, "Say where from");
     has(client.error("drag", json!({"x": 20, "y": 30, "to_selector": "#many"})).await, "goes by a distance");
 }

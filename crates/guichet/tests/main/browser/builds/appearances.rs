@@ -40,7 +40,7 @@ async fn a_menu_is_given_with_its_refs_however_it_is_shown() {
 }
 
 #[tokio::test]
-async fn alerts_suggestions_and_refusals_are_told_by_every_kind_of_action() {
+async fn every_kind_of_action_tells_what_it_brought_up() {
     let page = format!(
         "<style>nav:not(:hover) div {{ display: none }}</style><p role=alert id=news></p>
         <button id=save onclick='fetch(`/slow?ms=100`).then(() => news.textContent = `The name is taken.`)'>Save</button>
@@ -63,14 +63,20 @@ async fn alerts_suggestions_and_refusals_are_told_by_every_kind_of_action() {
     has(client.ok("hover", json!({"selector": "nav"})).await, "menuitem \"Rename\"");
 }
 
-#[tokio::test]
-async fn a_long_menu_is_cut_and_a_page_that_is_drawn_anew_is_not_repeated() {
-    let page = "<button id=redraw onclick='rows.innerHTML = `<li>Row`.repeat(3)'>Sort</button><ul id=rows><li>Old</ul>\
+const LONG_LISTS: &str = "<button id=redraw onclick='rows.innerHTML = `<li>Row`.repeat(3)'>Sort</button><ul id=rows><li>Old</ul>\
         <button id=more onclick='rows.insertAdjacentHTML(`beforeend`, `<li>Row`.repeat(500))'>More</button>\
         <button id=long onclick='list.innerHTML = `<p role=option>Item`.repeat(500)'>All</button><div id=list role=listbox></div>";
-    let (_server, _site, client) = on_page(page).await;
+
+#[tokio::test]
+async fn a_list_that_is_drawn_anew_is_not_repeated() {
+    let (_server, _site, client) = on_page(LONG_LISTS).await;
     lacks(client.click("#redraw").await, "Now shown");
     lacks(client.click("#more").await, "Now shown");
+}
+
+#[tokio::test]
+async fn a_long_menu_is_cut() {
+    let (_server, _site, client) = on_page(LONG_LISTS).await;
     let reply = client.click("#long").await;
     assert_eq!(reply.matches("option \"Item\"").count(), 19);
     has(reply, "\n  …\n");

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::on_page;
-use crate::harness::has;
+use crate::harness::{Client, Server, has};
 
 #[tokio::test]
 async fn a_controlled_field_is_judged_by_what_its_framework_keeps() {
@@ -21,13 +21,18 @@ async fn a_controlled_field_is_judged_by_what_its_framework_keeps() {
     has(client.error("type_text", json!({"selector": "#stuck", "text": "new"})).await, "It holds \"old\"");
 }
 
-#[tokio::test]
-async fn keys_stop_when_the_focus_is_taken_and_follow_a_row_of_code_boxes() {
+async fn on_page_that_moves_the_focus() -> (Server, Client) {
     let boxes = "<input maxlength=1 oninput='nextSibling?.focus()'>".repeat(4);
     let page = format!(
         "<input id=a oninput='b.focus()'><button id=b onclick='document.title = `Pressed`'>Delete</button><p id=code>{boxes}</p>"
     );
-    let (_server, _site, client) = on_page(&page).await;
+    let (server, _site, client) = on_page(&page).await;
+    (server, client)
+}
+
+#[tokio::test]
+async fn keys_stop_when_the_focus_is_taken() {
+    let (_server, client) = on_page_that_moves_the_focus().await;
     has(
         client.error("type_text", json!({"selector": "#a", "text": "a b"})).await,
         "The focus went to button \"Delete\"",
@@ -36,6 +41,12 @@ async fn keys_stop_when_the_focus_is_taken_and_follow_a_row_of_code_boxes() {
         client.error("type_text", json!({"selector": "#a", "text": "a", "submit": true})).await,
         "Enter was not pressed",
     );
+    assert_eq!(client.evaluate("document.title").await, r#""""#);
+}
+
+#[tokio::test]
+async fn keys_follow_a_row_of_code_boxes() {
+    let (_server, client) = on_page_that_moves_the_focus().await;
     client.type_text("#code :first-child", "1234").await;
     assert_eq!(
         client.evaluate("[document.title, ...[...code.children].map((box) => box.value)].join()").await,
@@ -51,7 +62,7 @@ const FORM: &str = "<form action=/sent method=post><label>Name <input name=name 
 const FORM_DATA: &str = "String(new URLSearchParams(new FormData(document.forms[0])))";
 
 #[tokio::test]
-async fn a_form_is_listed_and_filled_in_one_call() {
+async fn a_form_that_is_filled_in_one_call_is_listed_with_its_values() {
     let (_server, site, client) = on_page(FORM).await;
     let fields = json!([
         {"selector": "[name=name]", "value": "Zoé"},
@@ -73,6 +84,12 @@ async fn a_form_is_listed_and_filled_in_one_call() {
 
     has(client.ok("set_checked", json!({"selector": "#gift"})).await, "was checked already");
     has(client.ok("set_checked", json!({"selector": "#gift", "checked": false})).await, "is unchecked");
+}
+
+#[tokio::test]
+async fn a_choice_that_a_form_does_not_offer_is_an_error() {
+    let (_server, _site, client) = on_page(FORM).await;
+    client.ok("set_checked", json!({"selector": "[value=hand]"})).await;
     has(
         client.error("set_checked", json!({"selector": "[value=hand]", "checked": false})).await,
         "cannot be unchecked",

@@ -32,7 +32,7 @@ async fn a_draft_is_left_only_once_the_pages_question_is_accepted() {
 }
 
 #[tokio::test]
-async fn a_second_move_asks_again_and_a_tab_with_an_open_question_closes() {
+async fn an_open_question_holds_each_move_but_not_the_tabs_closing() {
     let (_server, site, client) = on_page(DRAFT).await;
     client.type_text("#draft", "Dear").await;
     for _ in 0..2 {

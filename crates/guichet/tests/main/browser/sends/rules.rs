@@ -51,7 +51,7 @@ async fn the_rule_that_always_writes_does_not_lift_the_flow_guard() {
 }
 
 #[tokio::test]
-async fn a_rule_that_names_the_site_holds_sends_from_arrival_and_one_for_every_site_lets_the_agent_read() {
+async fn a_rule_that_names_the_site_holds_sends_from_arrival() {
     let page = "<script>fetch('/order', {method: 'POST'})</script>";
     for tool in ["navigate", "tab_open"] {
         let (server, site, client) = serve(&format!("{CONFIRM_SENDS}site = 'localhost:*'\n")).await;
@@ -59,6 +59,11 @@ async fn a_rule_that_names_the_site_holds_sends_from_arrival_and_one_for_every_s
         tokio::join!(arrival, server.answer_send(&["deny"]));
         assert_eq!(arrived(&site, "/order"), [""; 0]);
     }
+}
+
+#[tokio::test]
+async fn a_rule_for_every_site_holds_no_send_of_a_page_that_is_only_read() {
+    let page = "<script>fetch('/order', {method: 'POST'})</script>";
     let (_server, site, client) = serve(CONFIRM_SENDS).await;
     client.show(&site, page).await;
     site.await_hit("/order").await;

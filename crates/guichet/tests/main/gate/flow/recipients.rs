@@ -50,7 +50,7 @@ async fn a_session_answer_does_not_release_a_waiting_call_to_another_recipient()
 }
 
 #[tokio::test]
-async fn the_request_and_the_log_say_where_a_value_came_from() {
+async fn the_origin_of_a_value_is_shown_in_the_request_and_in_the_log() {
     let (_upstream, server) = with_bank("").await;
     server.asks("bank__send", json!({"iban": THEIR_ACCOUNT})).await;
     let note = "This account number came from `bill.txt`, through bank__read.";

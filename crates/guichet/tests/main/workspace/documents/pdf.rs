@@ -77,16 +77,26 @@ async fn a_forms_values_and_comments_are_read_and_what_lies_off_the_page_is_not(
 }
 
 #[tokio::test]
-async fn a_pdf_that_is_locked_damaged_or_cut_off_says_so() {
+async fn a_locked_pdf_says_so() {
     let (_server, client) = serve().await;
     let hash = "ab".repeat(32);
     let lock = format!("/ID [<00> <00>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{hash}> /U <{hash}> >>");
     let locked = upload(&client, "locked.pdf", pdf(&[(&says("A"), "")], &lock)).await;
     has(client.error("read_file", locked).await, "is encrypted");
+}
+
+#[tokio::test]
+async fn a_damaged_pdf_says_so() {
+    let (_server, client) = serve().await;
 
     let plain = String::from_utf8(pdf(&[(&says("A"), "")], "")).unwrap();
     let garbled = plain.replace("<< /Length", "<< /Filter /FlateDecode /Length");
     has(client.ok("read_file", upload(&client, "garbled.pdf", garbled.into()).await).await, "the file is damaged");
+}
+
+#[tokio::test]
+async fn a_pdf_that_is_cut_off_says_so() {
+    let (_server, client) = serve().await;
 
     let whole = pdf(&[(&says("First"), ""), (&says("Second"), "")], "");
     let end = whole.windows(6).position(|window| window == b"Second").unwrap();

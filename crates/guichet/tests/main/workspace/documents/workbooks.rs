@@ -140,6 +140,12 @@ async fn an_exported_workbook_keeps_text_and_digits_and_holds_no_formula() {
 
     client.script("g.store.put('c', 'long', {zip: 'x'.repeat(32768)})").await;
     has(client.error("store_export", export).await, "at most 32767 characters, and B3 has more");
+}
+
+#[tokio::test]
+async fn an_exported_workbook_keeps_to_the_quota() {
+    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let client = server.client();
     let noise = "Array.from({length: 3000}, () => Math.random().toString(36).slice(2, 12)).join('')";
     client.script(&format!("for (let n = 0; n < 80; n++) g.store.put('large', 'k' + n, {noise})")).await;
     has(client.error("store_export", json!({"collection": "large", "path": "outputs/large.xlsx"})).await, "quota");
