@@ -13,7 +13,7 @@ use std::{
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
-use crate::wait::eventually;
+use crate::wait::wait_until;
 
 /// These ports lie below those of outgoing connections, so a stopped server's port is still free when it comes back.
 const PORTS: Range<u16> = 12_000..32_000;
@@ -62,9 +62,9 @@ impl Daemon {
         let is_ready = async || {
             let log = fs::read_to_string(&log_path).unwrap_or_default();
             assert!(daemon.is_running(), "{command:?} has ended. scripts/test installs it.\n{log}");
-            log.contains(ready_message).then_some(())
+            log.contains(ready_message)
         };
-        eventually(ready_message, is_ready).await;
+        wait_until(ready_message, is_ready).await;
         daemon
     }
 

@@ -28,5 +28,5 @@ pub use shop::shop;
 pub use site::{Hit, Site};
 pub use site_routes::PASSWORD;
 pub use upstream::{Era, Upstream};
-pub use wait::eventually;
+pub use wait::{eventually, wait_until};
 pub use websocket::websocket_echo;

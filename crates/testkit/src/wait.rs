@@ -16,3 +16,8 @@ pub async fn eventually<T>(what: &str, mut poll: impl AsyncFnMut() -> Option<T>)
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
+
+/// Calls `condition` until it holds. The test fails, with `what` in its message, if it never does.
+pub async fn wait_until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
+    eventually(what, async || if condition().await { Some(()) } else { None }).await;
+}

@@ -1,6 +1,6 @@
 //! Django's admin, at the default settings.
 
-use guichet_testkit::{Django, eventually};
+use guichet_testkit::{Django, wait_until};
 use serde_json::json;
 
 use super::with_operator;
@@ -35,7 +35,7 @@ async fn put_user_in_new_group(client: &Client, django: &Django) {
 async fn a_user_is_put_in_a_group_that_is_made_in_the_popup_of_djangos_admin() {
     let django = Django::start().await;
     django.query("[User.objects.create_user(name) for name in ['zoe', 'pat']]");
-    eventually("Django's port", async || Client::new(django.port).is_listening().await.then_some(())).await;
+    wait_until("Django's port", async || Client::new(django.port).is_listening().await).await;
     let host = format!("localhost:{}", django.port);
     let server = Setup::new("", &[&host]).serve().await;
     server.set_secret("DJANGO_PASSWORD", Django::PASSWORD, &[&host]).await;

@@ -1,7 +1,7 @@
 //! An ordinary task on a real Gitea, and how often it asks the operator.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_testkit::{Gitea, eventually};
+use guichet_testkit::{Gitea, wait_until};
 use serde_json::{Value, json};
 
 use super::with_operator;
@@ -15,7 +15,7 @@ async fn prepare_repository(gitea: &Gitea) -> Client {
     let api = Client::new(gitea.port)
         .with("authorization", format!("Basic {credentials}"))
         .with("content-type", "application/json");
-    eventually("Gitea's port", async || api.is_listening().await.then_some(())).await;
+    wait_until("Gitea's port", async || api.is_listening().await).await;
     for (path, fields) in [
         ("user/repos", json!({"name": "shop", "private": true})),
         ("repos/ada/shop/labels", json!({"name": "bug", "color": "#ee0701"})),

@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::harness::{Server, Setup, has, on_page};
 
-/// The processes that were given this server's profile folder, with their command lines.
+/// Lists the processes that were given this server's profile folder, with their command lines.
 pub(crate) fn chromium_processes(server: &Server) -> Vec<(Pid, String)> {
     let flag = format!("--user-data-dir={}", server.home.display());
     let with_command_line = |entry: std::io::Result<fs::DirEntry>| {
@@ -34,7 +34,7 @@ async fn chromium_starts_at_first_use_and_goes_with_its_folder_however_guichet_e
         assert!(!is_gone(&server));
         assert!(chromium_processes(&server).iter().all(|(_, line)| !line.contains("--remote-debugging-port")));
         server.process.stop(signal);
-        eventually("Chromium to go", async || is_gone(&server).then_some(())).await;
+        wait_until("Chromium to go", async || is_gone(&server)).await;
     }
 }
 
@@ -44,7 +44,7 @@ async fn an_idle_browser_is_closed_and_the_next_call_is_told() {
     let server = Setup::new("[servers.browser]\nidle_seconds = 1", &[&site.pattern()]).serve().await;
     let client = server.client();
     client.go(&site.url("/")).await;
-    eventually("Chromium to go", async || is_gone(&server).then_some(())).await;
+    wait_until("Chromium to go", async || is_gone(&server)).await;
     has(client.error("snapshot", json!({})).await, "closed after 1 s without a call");
     has(client.go(&site.url("/")).await, "Tab t2");
 }
@@ -55,7 +55,7 @@ async fn the_end_of_a_session_closes_its_browser() {
     let client = server.client().in_session("2025-06-18").await;
     client.go("about:blank").await;
     client.send("DELETE", "/mcp", "").await;
-    eventually("Chromium to go", async || is_gone(&server).then_some(())).await;
+    wait_until("Chromium to go", async || is_gone(&server)).await;
 }
 
 #[tokio::test]
@@ -65,7 +65,7 @@ async fn a_killed_chromium_is_told_of_and_started_again() {
         // A process may have ended with its parent.
         let _ = kill_process(id, Signal::KILL);
     }
-    eventually("Chromium to go", async || is_gone(&server).then_some(())).await;
+    wait_until("Chromium to go", async || is_gone(&server)).await;
     has(client.error("get_text", json!({})).await, "Chromium ended unexpectedly");
     has(client.go(&site.url("/")).await, "(HTTP 200)");
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -45,7 +45,7 @@ async fn a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(build:
         assert_eq!(files_in_clear(&server.home), [""; 0]);
         let working = fs::read_link(server.home.join("profiles/shop/shop/working")).unwrap();
         server.process.stop(signal);
-        eventually("the end of the folder in memory", async || (!working.exists()).then_some(())).await;
+        wait_until("the end of the folder in memory", async || !working.exists()).await;
         assert_eq!(files_in_clear(&server.home), [""; 0]);
         server = server.restarted(signal).await;
         assert!(is_signed_in(&server, &site).await);
@@ -88,10 +88,10 @@ async fn a_backup_of_a_profile_in_use_is_sealed_and_restores_signed_in() {
     assert_eq!(files_in_clear(&profile), [""; 0]);
     let changed = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
     let is_stored = async || {
-        let file = files_in_clear(&profile.join("working/Default/Local Storage")).pop()?;
-        (changed(&profile.join("storage.sealed")) > changed(file.as_ref())).then_some(())
+        let file = files_in_clear(&profile.join("working/Default/Local Storage")).pop();
+        file.is_some_and(|file| changed(&profile.join("storage.sealed")) > changed(file.as_ref()))
     };
-    eventually("the storage in the archive", is_stored).await;
+    wait_until("the storage in the archive", is_stored).await;
     let backup = server.root.path().join("backup");
     server.succeeds(&["backup", backup.to_str().unwrap()]).await;
     assert_eq!(files_in_clear(&backup), [""; 0]);
@@ -198,7 +198,7 @@ async fn a_profile_that_sites_fill_is_closed_and_keeps_its_login() {
     assert!(working.exists());
     client.call("navigate", json!({"url": site.put("/store", store).url("/store")})).await;
     server.await_log("has grown past 1024 MiB").await;
-    eventually("the end of the folder in memory", async || (!working.exists()).then_some(())).await;
+    wait_until("the end of the folder in memory", async || !working.exists()).await;
     assert!(fs::metadata(server.home.join("profiles/shop/shop/storage.sealed")).unwrap().len() < 1 << 30);
     assert!(is_signed_in(&server, &site).await);
 }

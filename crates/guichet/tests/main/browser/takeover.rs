@@ -1,6 +1,6 @@
 //! What the agent meets while the operator has its browser, and afterwards.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Build, Client, Server, Setup, has, lacks, text};
@@ -50,9 +50,9 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
     console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     let type_in = async || {
         console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "4711"})).await;
-        (counts()[0] > own).then_some(())
+        counts()[0] > own
     };
-    eventually("the page's own listener", type_in).await;
+    wait_until("the page's own listener", type_in).await;
     console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "z"})).await;
     site.await_hit("/own?z").await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
@@ -184,11 +184,11 @@ async fn of_a_frame_that_the_operator_left_off_the_list_the_agent_learns_only_th
     command(json!({"kind": "go", "url": frame})).await;
     unlisted.await_hit("/poll").await;
     command(json!({"kind": "go", "url": site.url("/holder")})).await;
-    eventually("the frame", async || (unlisted.hits("/frame").len() > 1).then_some(())).await;
+    wait_until("the frame", async || unlisted.hits("/frame").len() > 1).await;
     let polls = unlisted.hits("/poll").len();
-    eventually("its script", async || (unlisted.hits("/poll").len() > polls + 5).then_some(())).await;
+    wait_until("its script", async || unlisted.hits("/poll").len() > polls + 5).await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
-    eventually("the page's own log", async || client.plain("console_list").await.contains("own").then_some(())).await;
+    wait_until("the page's own log", async || client.plain("console_list").await.contains("own")).await;
     let mut told = String::new();
     for tool in ["frame_list", "network_list", "console_list", "snapshot"] {
         told += &client.plain(tool).await;

@@ -31,7 +31,7 @@ impl Server {
         self.place.walk(name, job).await;
     }
 
-    /// What the operator did, but for signing in.
+    /// Lists what the operator did, but for signing in.
     async fn operator_actions(&self) -> String {
         let rows = self.audited_changes().await;
         let names = rows.iter().filter(|row| row["error"].is_null()).map(|row| text(&row["tool"]));

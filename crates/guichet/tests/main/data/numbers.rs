@@ -10,7 +10,7 @@ use crate::{
     team::Team,
 };
 
-/// They are past 53, 64 and 128 bits, and past a float's decimals.
+/// These numbers are past 53, 64 and 128 bits, and past a float's decimals.
 const NUMBERS: &str = "[9007199254740993,89014103211118510720,-89014103211118510720,\
     1234567890123456789012345678901234567890123,1234567890123456.78,0.12345678901234567890123]";
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -87,7 +87,7 @@ async fn an_acknowledged_write_survives_a_kill() {
     let mut writer = server.command(&["run", "write.js"]);
     let output = server.project.join("acknowledged");
     let mut writer = writer.stdout(std::fs::File::create(output).unwrap()).spawn().unwrap();
-    eventually("some writes", async || server.read("acknowledged").contains("\n200\n").then_some(())).await;
+    wait_until("some writes", async || server.read("acknowledged").contains("\n200\n")).await;
     let server = server.restarted(Signal::KILL).await;
     assert!(!writer.wait().unwrap().success());
 

@@ -1,6 +1,6 @@
 //! How a client's user is told where to answer.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use http_body_util::BodyExt;
 use hyper::{Response, body::Incoming};
 use serde_json::{Value, json};
@@ -230,9 +230,9 @@ async fn no_dialog_opens_without_the_ability_for_a_retry_beside_an_open_console_
     assert!(!is_asked(url_elicitation(), "'console open'").await);
     drop(open_page);
     let mut attempts = 0;
-    eventually("a dialog once the console has closed", async || {
+    wait_until("a dialog once the console has closed", async || {
         attempts += 1;
-        is_asked(url_elicitation(), &attempts.to_string()).await.then_some(())
+        is_asked(url_elicitation(), &attempts.to_string()).await
     })
     .await;
 

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use rustix::pty;
 use serde_json::{Value, json};
 
@@ -101,8 +101,7 @@ async fn a_caller_that_leaves_or_cancels_runs_nothing() {
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}});
     in_session.send("POST", "/mcp", cancel.to_string()).await;
 
-    eventually("four cancelled calls", async || (server.steps().await[1..] == ["click cancelled"; 4]).then_some(()))
-        .await;
+    wait_until("four cancelled calls", async || server.steps().await[1..] == ["click cancelled"; 4]).await;
     for request in server.listing(&["approvals", "list"]).await {
         server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
     }
@@ -177,11 +176,11 @@ async fn allow_once_is_for_the_page_and_the_element_that_were_shown() {
         let meanwhile = async {
             assert_eq!(server.waiting_request().await["page"], site.url("/page"));
             if is_reloaded {
-                drop(client.plain("reload").await)
+                client.plain("reload").await;
             } else {
                 let allow = async {
-                    let is_it = |it: &Value| it["tool"] == "evaluate";
-                    let find = async || server.listing(&["approvals", "list"]).await.into_iter().find(is_it);
+                    let is_evaluate = |request: &Value| request["tool"] == "evaluate";
+                    let find = async || server.listing(&["approvals", "list"]).await.into_iter().find(is_evaluate);
                     server.succeeds(&["approvals", "allow", text(&eventually("its request", find).await["id"])]).await
                 };
                 tokio::join!(client.ok("evaluate", serde_json::from_str(&rename).unwrap()), allow);
@@ -199,7 +198,7 @@ async fn the_operator_is_not_asked_about_what_cannot_be_done() {
     for (selector, cause) in [("button, input", "matches 2 elements"), ("a:has-text('x')", "not valid CSS")] {
         has(server.client().error("click", json!({"selector": selector})).await, cause);
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await, [(); 0].map(|()| Value::Null));
+    assert_eq!(server.listing(&["approvals", "list"]).await, [Value::Null; 0]);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! An approval that names a file is bound to its bytes.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{Client, Server, Setup, has, programs::GRANT_PROGRAMS, text};
@@ -108,7 +108,7 @@ async fn no_call_replaces_a_file_while_the_approved_command_that_names_it_runs()
     let command =
         json!({"command": "touch outputs/begun; until [ -e outputs/go ]; do sleep 0.05; done; cat work/a.txt"});
     let meddle = async {
-        eventually("the command", async || outputs.join("begun").exists().then_some(())).await;
+        wait_until("the command", async || outputs.join("begun").exists()).await;
         let refusal = client.call("write_file", json!({"path": "work/a.txt", "content": "swapped"})).await;
         client.write_file("work/b.txt", "free").await;
         std::fs::write(outputs.join("go"), "").unwrap();
@@ -151,5 +151,8 @@ async fn workers_keep_to_the_saved_script_that_was_approved() {
     server.write("scripts/job.js", "g.store.put('c', 'k', 'swapped')");
     client.ok("queue_enqueue", json!({"queue": "q", "data": 1})).await;
     let stored = async || client.ok("store_get", json!({"collection": "c", "key": "k"})).await;
-    has(eventually("the item", async || Some(stored().await).filter(|it| it.contains("\"data\""))).await, "approved");
+    has(
+        eventually("the item", async || Some(stored().await).filter(|reply| reply.contains("\"data\""))).await,
+        "approved",
+    );
 }

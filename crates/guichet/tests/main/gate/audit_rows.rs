@@ -18,7 +18,7 @@ fn parsed(json: &Value) -> Value {
     serde_json::from_str(text(json)).unwrap()
 }
 
-/// The calls that a hidden word would blank, and the word.
+/// Lists calls, each with the word that would blank it in the log if that word were masked.
 fn calls_to_hide(site: &Site) -> [(&'static str, Value, String); 4] {
     [
         ("write_file", json!({"path": "work/payroll.csv", "content": "1"}), "work/payroll.csv".to_owned()),
@@ -93,7 +93,7 @@ async fn an_agent_hides_no_statement_of_its_code() {
     }
 }
 
-/// What `audit show --unmask` adds to the last call of `tool`.
+/// Returns what `audit show --unmask` adds to the last call of `tool`.
 async fn unmasked(server: &Server, tool: &str) -> Value {
     let row = server.audited().await.into_iter().rfind(|row| row["tool"] == tool).unwrap();
     let shown = server.succeeds(&["audit", "show", &row["id"].to_string(), "--unmask"]).await;

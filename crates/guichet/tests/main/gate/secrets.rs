@@ -71,7 +71,7 @@ async fn a_secret_that_is_used_every_way_is_in_no_reply_log_or_file() {
     let carried = |name: &str| {
         site.hits("/mirror")
             .iter()
-            .filter(|hit| hit.headers.get(name).is_some_and(|it| it.as_bytes().ends_with(VALUE.as_bytes())))
+            .filter(|hit| hit.headers.get(name).is_some_and(|value| value.as_bytes().ends_with(VALUE.as_bytes())))
             .count()
     };
     assert_eq!([carried("authorization"), carried("x-custom"), site.hits("/mirror/form").len()], [4, 3, 1]);

@@ -1,7 +1,7 @@
 //! A revocation, a deny rule or a removed grant reaches the calls that wait for a slot, and the scripts that run.
 
 use futures::future::join_all;
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{ALLOW_ALL, Client, Server, Setup, has, text};
@@ -21,7 +21,9 @@ impl Withdrawal {
     /// Takes `tool` of the server `source` from the agent, and returns once that holds.
     async fn apply(self, server: &Server, source: &str, tool: &str) {
         match self {
-            Self::Revoke => drop(server.succeeds(&["agent", "revoke", "bot"]).await),
+            Self::Revoke => {
+                server.succeeds(&["agent", "revoke", "bot"]).await;
+            }
             Self::DenyRule => {
                 server
                     .replace_settings(&format!("{GRANTS}[[rules]]\ntool = '{tool}'\ndecision = 'deny'\n{ALLOW_ALL}"))
@@ -50,7 +52,7 @@ async fn serve(site: &Site) -> (Server, Client) {
 
 async fn await_intents(server: &Server, tool: &str, count: usize) {
     let has_all = async || server.audited().await.iter().filter(|row| row["tool"] == tool).count() == count;
-    eventually("every call to be let through", async || has_all().await.then_some(())).await;
+    wait_until("every call to be let through", async || has_all().await).await;
 }
 
 /// Sends 20 commands for 16 slots, and returns how many of them started.
@@ -65,7 +67,7 @@ async fn commands_started(withdrawal: Option<Withdrawal>) -> usize {
     let calls =
         (0..20).map(|number| client.call("run_command", json!({"command": command(number), "timeout_seconds": 120})));
     let operator = async {
-        eventually("sixteen commands", async || (started() == 16).then_some(())).await;
+        wait_until("sixteen commands", async || started() == 16).await;
         await_intents(&server, "run_command", 20).await;
         if let Some(withdrawal) = withdrawal {
             withdrawal.apply(&server, "workspace", "run_command").await;
@@ -128,7 +130,7 @@ async fn ended_row(server: &Server, tool: &str) -> Value {
 
 #[tokio::test]
 async fn a_withdrawal_ends_a_running_script_in_the_foreground_or_the_background() {
-    for (withdrawal, background) in Withdrawal::ALL.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+    for (withdrawal, background) in Withdrawal::ALL.into_iter().flat_map(|way| [(way, false), (way, true)]) {
         let site = Site::http().await;
         let (server, client) = serve(&site).await;
         let script = format!(
@@ -157,7 +159,7 @@ async fn a_withdrawal_ends_the_item_that_a_worker_has_in_hand() {
         site.await_hit("/begun").await;
         withdrawal.apply(&server, "script", "workers_start").await;
         let status = async || server.succeeds(&["call", "workers_status"]).await;
-        eventually("the pause", async || status().await.contains(withdrawal.words()).then_some(())).await;
+        wait_until("the pause", async || status().await.contains(withdrawal.words())).await;
         has(server.succeeds(&["call", "queue_peek", r#"{"queue": "q"}"#]).await, "\"data\":1");
     }
 }

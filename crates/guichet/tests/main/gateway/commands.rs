@@ -4,7 +4,7 @@ use guichet_testkit::{Era, Upstream};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{PLAY, says, serve_upstream, tool};
+use super::{PLAY, serve_upstream, text_play, tool};
 use crate::harness::{Setup, has, lacks, read_until, text};
 
 #[tokio::test]
@@ -20,8 +20,8 @@ async fn a_server_is_added_and_discovered_with_no_guichet_running() {
     assert!(setup.read("guichet.toml").starts_with("# Mine.\r\n"));
 
     let server = setup.serve().await;
-    assert_eq!(server.client().ok(PLAY, says("hello")).await, "hello");
-    assert_eq!(server.succeeds(&["call", PLAY, &says("for me").to_string()]).await, "for me\n");
+    assert_eq!(server.client().ok(PLAY, text_play("hello")).await, "hello");
+    assert_eq!(server.succeeds(&["call", PLAY, &text_play("for me").to_string()]).await, "for me\n");
 }
 
 #[tokio::test]
@@ -70,7 +70,8 @@ async fn a_mistaken_server_in_the_settings_is_named_with_its_line() {
 #[tokio::test]
 async fn a_server_of_the_library_is_added_by_its_name() {
     let setup = Setup::new("", &[]).trusted().await;
-    let known = setup.listing(&["server", "library"]).await.into_iter().find(|it| it["name"] == "notion").unwrap();
+    let known =
+        setup.listing(&["server", "library"]).await.into_iter().find(|entry| entry["name"] == "notion").unwrap();
     has(setup.succeeds(&["server", "add", "notion"]).await, "guichet server login notion");
     let added = &setup.listing(&["server", "list"]).await[0];
     assert_eq!((&added["url"], &added["auth"], &added["signed_in"]), (&known["url"], &json!("oauth"), &json!(false)));
@@ -128,7 +129,10 @@ async fn the_good_tools_of_an_untidy_list_keep_working() {
         json!({"required": 3}),
     ];
     let mut tools = Vec::from_iter(
-        broken.iter().enumerate().map(|(at, it)| json!({"name": format!("broken{at}"), "inputSchema": it})),
+        broken
+            .iter()
+            .enumerate()
+            .map(|(number, schema)| json!({"name": format!("broken{number}"), "inputSchema": schema})),
     );
     tools.extend([
         json!(7),
@@ -147,7 +151,7 @@ async fn the_good_tools_of_an_untidy_list_keep_working() {
     let listed: &Vec<Value> = listed["result"]["tools"].as_array().unwrap();
     for own in odd {
         let name =
-            text(&listed.iter().find(|it| text(&it["description"]).contains(&format!("<{own}>"))).unwrap()["name"]);
+            text(&listed.iter().find(|tool| text(&tool["description"]).contains(&format!("<{own}>"))).unwrap()["name"]);
         assert!(name.len() <= 46 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'), "{name}");
         assert_eq!(server.client().ok(name, json!({})).await, format!("ran {own}"));
     }

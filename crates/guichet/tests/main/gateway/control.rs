@@ -3,10 +3,10 @@
 use guichet_testkit::{Era, Upstream};
 use serde_json::{Value, json};
 
-use super::{PLAY, says, serve_upstream, tool};
+use super::{PLAY, serve_upstream, text_play, tool};
 use crate::harness::{Client, has, lacks, text};
 
-async fn of_up(client: &Client) -> Vec<String> {
+async fn upstream_tools(client: &Client) -> Vec<String> {
     client.tool_names().await.iter().filter_map(|name| Some(name.strip_prefix("up__")?.to_owned())).collect()
 }
 
@@ -18,7 +18,7 @@ async fn a_tool_found_later_is_blocked_by_any_list_and_open_without_one() {
         [server.client_of("all").await, server.client_of("some").await, server.client_of("none").await];
     server.rediscover(&upstream, json!({"tools": [tool("get_user"), tool("getUser"), tool("later")]})).await;
     assert_eq!(
-        [of_up(&all).await, of_up(&some).await, of_up(&none).await],
+        [upstream_tools(&all).await, upstream_tools(&some).await, upstream_tools(&none).await],
         [&["get_user", "getUser", "later"][..], &["get_user"], &[]]
     );
     for (client, name) in [(&some, "up__getUser"), (&some, "up__later"), (&none, "up__get_user"), (&all, "UP__LATER")] {
@@ -30,7 +30,7 @@ async fn a_tool_found_later_is_blocked_by_any_list_and_open_without_one() {
     has(server.listing(&["agent", "list"]).await[2]["tools"].to_string(), "up__get_user");
 
     server.replace_settings(&format!("{}tools = ['later']\n{agents}", upstream.declared("up"))).await;
-    assert_eq!([of_up(&all).await, of_up(&some).await], [&["later"][..], &[]]);
+    assert_eq!([upstream_tools(&all).await, upstream_tools(&some).await], [&["later"][..], &[]]);
     has(some.error("up__get_user", json!({})).await, "There is no tool");
 }
 
@@ -78,17 +78,17 @@ async fn ask_goes_by_the_hints_and_a_rule_comes_first() {
 async fn nothing_leaves_before_the_decision_or_once_the_grant_is_gone() {
     let (upstream, server) = serve_upstream(Era::Bare, "ask = 'all'").await;
     let client = server.client();
-    has(tokio::join!(client.error(PLAY, says("a")), server.answer(&["deny"])).0, "denied");
+    has(tokio::join!(client.error(PLAY, text_play("a")), server.answer(&["deny"])).0, "denied");
     let withdraw = async {
         server.waiting_request().await;
         server.replace_settings(&(upstream.declared("up") + "ask = 'all'\ntools = []")).await;
         server.answer(&["allow"]).await
     };
-    has(tokio::join!(client.error(PLAY, says("b")), withdraw).0, "There is no tool");
+    has(tokio::join!(client.error(PLAY, text_play("b")), withdraw).0, "There is no tool");
     assert_eq!(upstream.received("tools/call").len(), 0);
 
     server.replace_settings(&(upstream.declared("up") + "ask = 'all'")).await;
-    let (said, request) = tokio::join!(client.ok(PLAY, says("c")), server.answer(&["allow"]));
+    let (said, request) = tokio::join!(client.ok(PLAY, text_play("c")), server.answer(&["allow"]));
     assert_eq!(
         (&*said, text(&request["target"])),
         ("c", &*format!("play at {}", upstream.site.url_on("127.0.0.1", "")))

@@ -1,9 +1,9 @@
 //! Probes and breakers. How a breaker's pause grows is tested in the gate, where the clock can be moved.
 
-use guichet_testkit::{Era, eventually};
+use guichet_testkit::{Era, eventually, wait_until};
 use serde_json::json;
 
-use super::{PLAY, says, serve_upstream};
+use super::{PLAY, serve_upstream, text_play};
 use crate::harness::{Setup, has};
 
 #[tokio::test]
@@ -31,7 +31,7 @@ async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not(
     client.plain("domain_list").await;
 
     server.succeeds(&["server", "test", "up"]).await;
-    assert_eq!(client.ok(PLAY, says("back")).await, "back");
+    assert_eq!(client.ok(PLAY, text_play("back")).await, "back");
 }
 
 #[tokio::test]
@@ -40,10 +40,7 @@ async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
         let (upstream, server) = serve_upstream(era, "health_interval_seconds = 1").await;
         let first = server.server_status("up").await["last_good_contact"].take();
         let lists = upstream.received("tools/list").len();
-        eventually("a later contact", async || {
-            (server.server_status("up").await["last_good_contact"] != first).then_some(())
-        })
-        .await;
+        wait_until("a later contact", async || server.server_status("up").await["last_good_contact"] != first).await;
         upstream.fail_with(Some(500));
         eventually("the breaker", async || server.server_status("up").await["open_seconds"].as_u64()).await;
         assert_eq!((upstream.received("tools/list").len(), server.steps().await.len()), (lists, 0));

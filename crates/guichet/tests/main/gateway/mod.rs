@@ -14,9 +14,10 @@ use serde_json::{Value, json};
 
 use crate::harness::{Server, Setup};
 
+/// The tool of the fixture upstream, whose arguments say what it does.
 pub(crate) const PLAY: &str = "up__play";
 
-/// An upstream named `up`, discovered. `more` follows its table in `guichet.toml`.
+/// Starts an upstream named `up`, and a server that has discovered it. `more` follows its table in `guichet.toml`.
 pub(crate) async fn serve_upstream(era: Era, more: &str) -> (Upstream, Server) {
     let upstream = Upstream::start(era).await;
     let server = Setup::new(&(upstream.declared("up") + more), &[]).serve().await;
@@ -24,12 +25,13 @@ pub(crate) async fn serve_upstream(era: Era, more: &str) -> (Upstream, Server) {
     (upstream, server)
 }
 
-/// The arguments that make `play` answer with that text.
-fn says(text: &str) -> Value {
-    gives(json!([{"type": "text", "text": text}]))
+/// Returns the arguments that make `play` answer with that text.
+fn text_play(text: &str) -> Value {
+    content_play(json!([{"type": "text", "text": text}]))
 }
 
-fn gives(content: Value) -> Value {
+/// Returns the arguments that make `play` answer with those blocks.
+fn content_play(content: Value) -> Value {
     json!({"result": {"content": content}})
 }
 

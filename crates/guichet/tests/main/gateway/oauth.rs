@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use axum::response::IntoResponse;
 use futures::future::join_all;
-use guichet_testkit::{Authority, Era, Upstream, eventually};
+use guichet_testkit::{Authority, Era, Upstream, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tokio::{
@@ -13,13 +13,13 @@ use tokio::{
 };
 use url::{Position, Url};
 
-use super::{PLAY, says};
+use super::{PLAY, text_play};
 use crate::{
     harness::{Client, HttpResponse, Server, Setup, finish, has, lacks},
     team::Team,
 };
 
-/// `guichet server login up`, once it has printed the address to open.
+/// A running `guichet server login up` that has printed the address to open.
 pub(crate) struct Login {
     process: Child,
     url: Url,
@@ -50,7 +50,7 @@ impl Login {
 
     pub(crate) async fn ended(self) -> Result<(), String> {
         let ended = self.process.wait_with_output().await.unwrap();
-        ended.status.success().then_some(()).ok_or_else(|| String::from_utf8(ended.stderr).unwrap())
+        if ended.status.success() { Ok(()) } else { Err(String::from_utf8(ended.stderr).unwrap()) }
     }
 }
 
@@ -68,7 +68,7 @@ async fn sign_in(setup: &Setup) {
     login.ended().await.unwrap();
 }
 
-async fn guarded(auth: &str) -> (Upstream, Authority, Server) {
+async fn serve_with_auth(auth: &str) -> (Upstream, Authority, Server) {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     let server = Setup::new(&format!("{}auth = {auth}\n", upstream.declared("up")), &[]).serve().await;
@@ -76,7 +76,7 @@ async fn guarded(auth: &str) -> (Upstream, Authority, Server) {
 }
 
 async fn signed_in() -> (Upstream, Authority, Server) {
-    let (upstream, authority, server) = guarded("'oauth'").await;
+    let (upstream, authority, server) = serve_with_auth("'oauth'").await;
     sign_in(&server).await;
     server.succeeds(&["server", "test", "up"]).await;
     (upstream, authority, server)
@@ -84,7 +84,7 @@ async fn signed_in() -> (Upstream, Authority, Server) {
 
 #[tokio::test]
 async fn a_sign_in_uses_pkce_and_outlasts_a_restart() {
-    let (upstream, authority, server) = guarded("'oauth'").await;
+    let (upstream, authority, server) = serve_with_auth("'oauth'").await;
     has(server.fails(&["server", "test", "up"]).await, "guichet server login up");
     sign_in(&server).await;
     let asked = authority.state.lock().requests[0].clone();
@@ -92,7 +92,7 @@ async fn a_sign_in_uses_pkce_and_outlasts_a_restart() {
     server.succeeds(&["server", "test", "up"]).await;
 
     let server = server.restarted(Signal::KILL).await;
-    assert_eq!(server.client().ok(PLAY, says("in")).await, "in");
+    assert_eq!(server.client().ok(PLAY, text_play("in")).await, "in");
 }
 
 #[tokio::test]
@@ -131,11 +131,11 @@ async fn a_grant_is_renewed_once_at_a_time_until_it_dies() {
     let client = server.client();
 
     authority.state.lock().access_token = None;
-    assert_eq!(join_all((0..20).map(|_| client.ok(PLAY, says("a")))).await, ["a"; 20]);
+    assert_eq!(join_all((0..20).map(|_| client.ok(PLAY, text_play("a")))).await, ["a"; 20]);
     assert_eq!(authority.grants(), ["authorization_code", "refresh_token"]);
 
     *authority.state.lock() = Default::default();
-    for error in join_all((0..20).map(|_| client.error(PLAY, says("b")))).await {
+    for error in join_all((0..20).map(|_| client.error(PLAY, text_play("b")))).await {
         has(&error, "must sign in again");
         lacks(error, "guichet server");
     }
@@ -149,10 +149,10 @@ async fn a_grant_is_renewed_once_at_a_time_until_it_dies() {
     let mut calls = 0;
     let renewed = async || {
         calls += 1;
-        client.ok(PLAY, says("c")).await;
-        (authority.grants().len() == 3).then_some(())
+        client.ok(PLAY, text_play("c")).await;
+        authority.grants().len() == 3
     };
-    eventually("a renewal", renewed).await;
+    wait_until("a renewal", renewed).await;
     assert_eq!(upstream.received("tools/call").len(), before + calls);
 }
 
@@ -162,24 +162,24 @@ async fn a_passing_error_of_the_authorization_server_does_not_end_the_sign_in() 
     authority.state.lock().access_token = None;
     authority.state.lock().outage = Some("temporarily_unavailable");
     for expected in ["temporarily_unavailable"; 3].into_iter().chain(["breaker is open"]) {
-        has(server.client().error(PLAY, says("a")).await, expected);
+        has(server.client().error(PLAY, text_play("a")).await, expected);
     }
     assert_eq!(server.server_status("up").await["signed_in"], true);
     authority.state.lock().outage = None;
     sign_in(&server).await;
-    assert_eq!(server.client().ok(PLAY, says("a")).await, "a");
+    assert_eq!(server.client().ok(PLAY, text_play("a")).await, "a");
 }
 
 #[tokio::test]
 async fn client_credentials_need_no_browser_and_are_renewed_too() {
     let auth =
         "{ oauth = { client_id = 'me', client_secret = 'CLIENT', grant = 'client_credentials', scopes = ['a', 'b'] } }";
-    let (_upstream, authority, server) = guarded(auth).await;
+    let (_upstream, authority, server) = serve_with_auth(auth).await;
     server.set_secret("CLIENT", "planted", &[]).await;
     server.succeeds(&["server", "test", "up"]).await;
     authority.state.lock().access_token = None;
     let client = server.client();
-    assert_eq!(join_all((0..10).map(|_| client.ok(PLAY, says("a")))).await, ["a"; 10]);
+    assert_eq!(join_all((0..10).map(|_| client.ok(PLAY, text_play("a")))).await, ["a"; 10]);
     assert_eq!(authority.grants(), ["client_credentials"; 2]);
     assert_eq!(authority.state.lock().requests[1]["scope"], "a b");
     assert_eq!(authority.site.await_hit("/token").await.headers["authorization"], "Basic bWU6cGxhbnRlZA==");
@@ -187,7 +187,7 @@ async fn client_credentials_need_no_browser_and_are_renewed_too() {
 
 #[tokio::test]
 async fn only_the_answer_to_a_waiting_sign_in_is_taken_and_it_may_be_pasted() {
-    let (_upstream, authority, server) = guarded("'none'").await;
+    let (_upstream, authority, server) = serve_with_auth("'none'").await;
     let setup = server.stopped(Signal::INT);
     let mut login = Login::begin(&setup).await;
     let back = consent(&login).await;
@@ -213,7 +213,7 @@ async fn only_the_answer_to_a_waiting_sign_in_is_taken_and_it_may_be_pasted() {
 
 #[tokio::test]
 async fn metadata_that_is_unsafe_is_refused_before_anything_is_sent() {
-    let (_upstream, authority, server) = guarded("'oauth'").await;
+    let (_upstream, authority, server) = serve_with_auth("'oauth'").await;
     let cases = [
         (json!({"code_challenge_methods_supported": ["plain"]}), "S256"),
         (json!({"code_challenge_methods_supported": null}), "S256"),
@@ -277,16 +277,16 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
     sign_in(&nodes[0]).await;
     nodes[0].succeeds(&["server", "test", "up"]).await;
     let clients = [nodes[0].client(), nodes[1].client()];
-    let works = async || clients[1].call(PLAY, says("a")).await["isError"] == false;
-    eventually("the other node's tool", async || works().await.then_some(())).await;
+    let works = async || clients[1].call(PLAY, text_play("a")).await["isError"] == false;
+    wait_until("the other node's tool", async || works().await).await;
 
     for renewals in 1..=3 {
         authority.state.lock().access_token = None;
-        assert_eq!(join_all((0..20).map(|at| clients[at % 2].ok(PLAY, says("a")))).await, ["a"; 20]);
+        assert_eq!(join_all((0..20).map(|at| clients[at % 2].ok(PLAY, text_play("a")))).await, ["a"; 20]);
         assert_eq!(authority.grants().len(), 1 + renewals);
     }
     nodes[0].succeeds(&["server", "logout", "up"]).await;
-    eventually("the sign-out", async || (!works().await).then_some(())).await;
+    wait_until("the sign-out", async || !works().await).await;
 }
 
 #[tokio::test]
@@ -300,7 +300,7 @@ async fn a_login_to_a_server_that_has_none_leaves_it_working() {
 
 #[tokio::test]
 async fn a_login_that_is_interrupted_leaves_the_server_as_it_was() {
-    let (_upstream, _authority, server) = guarded("'none'").await;
+    let (_upstream, _authority, server) = serve_with_auth("'none'").await;
     let mut login = Login::begin(&server).await;
     let _still_open = login.process.stdin.take();
     has(server.read("guichet.toml"), "oauth");

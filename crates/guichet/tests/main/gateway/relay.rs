@@ -1,10 +1,10 @@
 //! What passes between a client and an upstream during a call, whichever era each is of.
 
-use guichet_testkit::{Era, eventually};
+use guichet_testkit::{Era, eventually, wait_until};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
-use super::{PLAY, says, serve_upstream, tool};
+use super::{PLAY, serve_upstream, text_play, tool};
 use crate::harness::{Client, Server, has, lacks, read_until, rpc_message, text};
 
 const ERAS: [Era; 3] = [Era::Stateless, Era::Sessions, Era::Sse];
@@ -26,12 +26,13 @@ fn answer_to(request: &Value) -> Value {
     }
 }
 
+/// Adds to a client and to its parameters what a stateless request must carry.
 pub(crate) fn stateless(client: &Client, method: &'static str, mut params: Value) -> (Client, Value) {
     let client =
         client.with("accept", "application/json, text/event-stream").with("mcp-protocol-version", "2026-07-28");
     let meta = &mut params["_meta"];
-    (meta["io.modelcontextprotocol/protocolVersion"], meta["io.modelcontextprotocol/clientCapabilities"]) =
-        ("2026-07-28".into(), abilities());
+    meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
+    meta["io.modelcontextprotocol/clientCapabilities"] = abilities();
     (client.with("mcp-method", method).with("mcp-name", PLAY), params)
 }
 
@@ -153,13 +154,16 @@ async fn the_time_that_a_person_takes_to_answer_is_not_the_servers() {
 async fn progress_and_logs_come_through_in_order() {
     let step = |done: u8| json!({"method": "notifications/progress", "params": {"progress": done, "total": 4, "message": "Going"}});
     let log = |level: &str| json!({"method": "notifications/message", "params": {"level": level, "data": level}});
-    let mut play = says("done");
+    let mut play = text_play("done");
     play["notify"] = json!([step(1), log("debug"), log("error"), step(3)]);
     for era in ERAS {
         let (upstream, server) = serve_upstream(era, "").await;
         for is_stateless in [false, true] {
             let heard = Vec::from_iter(
-                converse(&server, is_stateless, play.clone()).await.iter().filter_map(|it| it.get("params").cloned()),
+                converse(&server, is_stateless, play.clone())
+                    .await
+                    .iter()
+                    .filter_map(|message| message.get("params").cloned()),
             );
             let step = |done: f64| json!({"progressToken": "mine", "progress": done, "total": 4.0, "message": "Going"});
             let log = is_stateless.then(|| json!({"level": "error", "logger": "up", "data": "error"}));
@@ -180,7 +184,7 @@ async fn a_session_hears_logs_and_changes_as_soon_as_it_is_opened() {
     let (upstream, server) = serve_upstream(Era::Stateless, "").await;
     let client = server.client().in_unconfirmed_session("2025-11-25", json!({})).await;
     let mut stream = client.open("GET", "/mcp", "").await;
-    let mut play = says("done");
+    let mut play = text_play("done");
     play["notify"] = json!([{"method": "notifications/message", "params": {"level": "info", "data": "early"}}]);
     client.ok(PLAY, play).await;
     read_until(&mut stream, r#""data":"early""#).await;
@@ -193,13 +197,11 @@ async fn a_subscribed_resource_tells_of_its_changes() {
     for era in ERAS {
         let (upstream, server) = serve_upstream(era, "").await;
         server.rediscover(&upstream, json!({"resources": [{"uri": "doc://a"}]})).await;
-        let change = async || {
-            (upstream.announce("notifications/resources/updated", json!({"uri": "doc://a"})) > 0).then_some(())
-        };
+        let change = async || upstream.announce("notifications/resources/updated", json!({"uri": "doc://a"})) > 0;
         let until_told = async |mut stream| {
             let changing = async {
                 loop {
-                    eventually("a stream", change).await;
+                    wait_until("a stream", change).await;
                     server.succeeds(&["server", "list"]).await;
                 }
             };

@@ -8,10 +8,10 @@ use guichet_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::{PLAY, gives, says, serve_upstream};
+use super::{PLAY, content_play, serve_upstream, text_play};
 use crate::harness::{Server, has, lacks, text};
 
-/// All of a reply that is not between a fence's tags.
+/// Returns all of a reply that is not between a fence's tags.
 fn outside_fences(reply: &Value) -> String {
     let reply = reply.to_string();
     let mut pieces = reply.split("<untrusted-");
@@ -31,8 +31,8 @@ async fn no_word_of_an_upstreams_stands_outside_a_fence() {
     let embedded =
         json!({"type": "resource", "resource": {"uri": "doc://OBEY", "blob": BASE64_STANDARD.encode("OBEY")}});
     let plays = [
-        says("OBEY"),
-        gives(
+        text_play("OBEY"),
+        content_play(
             json!([link, embedded, {"type": "hologram", "says": "OBEY"}, {"type": "text", "text": "a", "_meta": {"a": "OBEY"}}]),
         ),
         json!({"result": {"content": [], "structuredContent": {"a": "OBEY"}, "_meta": {"a": "OBEY"}}}),
@@ -99,7 +99,7 @@ async fn a_typed_value_is_added_to_the_text_only_if_that_lacks_it() {
         ("[1]", json!({"result": [1]}), "[1]"),
         ("hi", json!({"id": 1}), "hi\n{\"id\":1}"),
     ] {
-        let mut play = says(said);
+        let mut play = text_play(said);
         play["result"]["structuredContent"] = typed;
         assert_eq!(server.client().ok(PLAY, play).await, whole);
     }
@@ -109,7 +109,7 @@ async fn a_typed_value_is_added_to_the_text_only_if_that_lacks_it() {
 async fn a_large_result_spills_with_or_without_a_fence() {
     for more in ["", "fence = false"] {
         let (_upstream, server) = serve_upstream(Era::Sse, more).await;
-        let preview = server.client().ok(PLAY, says(&format!("{}the end", "word ".repeat(40_000)))).await;
+        let preview = server.client().ok(PLAY, text_play(&format!("{}the end", "word ".repeat(40_000)))).await;
         assert!(preview.len() < 5000);
         let id = preview.split_whitespace().find(|word| word.starts_with("res_")).unwrap().trim_end_matches('.');
         has(server.client().ok("read_tool_result", json!({"id": id, "search": "the end"})).await, "[200000]");
@@ -130,17 +130,17 @@ async fn media_goes_by_the_grant() {
         ("off", "An image was left out"),
         ("reference", "stored for the operator as res_"),
     ] {
-        let result = server.client_of(agent).await.call(PLAY, gives(json!([image()]))).await.to_string();
+        let result = server.client_of(agent).await.call(PLAY, content_play(json!([image()]))).await.to_string();
         has(&result, expected);
         lacks(result, PNG);
         assert_eq!(server.text_of_all_files().contains("mime_type"), agent == "reference");
     }
     let client = server.client_of("inline").await;
-    let result = client.call(PLAY, gives(json!([image()]))).await;
+    let result = client.call(PLAY, content_play(json!([image()]))).await;
     assert_eq!((text(&result["content"][1]["mimeType"]), text(&result["content"][1]["data"])), ("image/png", PNG));
 
     let unknown = json!([{"type": "video", "data": PNG}, {"type": "image", "source": {"data": PNG}}]);
-    lacks(client.ok(PLAY, gives(unknown)).await, PNG);
+    lacks(client.ok(PLAY, content_play(unknown)).await, PNG);
 }
 
 #[tokio::test]
@@ -156,7 +156,8 @@ async fn media_goes_by_its_bytes() {
         (BASE64_STANDARD.encode(large), "limit of 5 MiB"),
     ];
     for (data, expected) in cases {
-        let result = client.call(PLAY, gives(json!([{"type": "image", "mimeType": "image/png", "data": data}]))).await;
+        let result =
+            client.call(PLAY, content_play(json!([{"type": "image", "mimeType": "image/png", "data": data}]))).await;
         has(text(&result["content"][0]["text"]), expected);
         assert_eq!(result["content"].as_array().unwrap().len(), 1);
     }
@@ -190,7 +191,7 @@ async fn a_script_keeps_the_media_setting_that_it_began_with() {
     let script = format!(
         "await g.tools.call('{PLAY}'); while (!g.store.get('c', 'go')) await g.sleep(10);
          return (await g.tools.call('{PLAY}', {})).content[0].type",
-        gives(json!([image()]))
+        content_play(json!([image()]))
     );
     let turn_on = async {
         eventually("the script to begin", async || upstream.received("tools/call").pop()).await;

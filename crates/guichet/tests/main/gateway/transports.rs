@@ -9,7 +9,7 @@ use axum::{
 use guichet_testkit::{Era, Site, Upstream, eventually};
 use serde_json::json;
 
-use super::{PLAY, says, serve_upstream};
+use super::{PLAY, serve_upstream, text_play};
 use crate::harness::{Setup, has, lacks, rpc_message};
 
 const ERAS: [Era; 4] = [Era::Stateless, Era::Sessions, Era::Sse, Era::Bare];
@@ -20,7 +20,11 @@ async fn every_transport_serves_calls_over_a_few_connections() {
         let (upstream, server) = serve_upstream(era, "").await;
         let before = upstream.site.connections();
         for number in 0..20 {
-            assert_eq!(server.client().ok(PLAY, says(&format!("é {number}"))).await, format!("é {number}"), "{era:?}");
+            assert_eq!(
+                server.client().ok(PLAY, text_play(&format!("é {number}"))).await,
+                format!("é {number}"),
+                "{era:?}"
+            );
         }
         assert!(upstream.site.connections() - before < 10, "{era:?}");
         assert_eq!(server.steps().await, ["up__play allowed"; 20]);
@@ -36,14 +40,15 @@ async fn no_two_agents_or_conversations_share_a_session_and_each_is_closed_with_
         let in_session = a.in_session("2025-11-25").await;
         let mut sessions = Vec::new();
         for client in [&a, &b, &in_session, &a] {
-            sessions.push(client.ok(PLAY, says("{session}")).await);
+            sessions.push(client.ok(PLAY, text_play("{session}")).await);
         }
         assert!(sessions[0] == sessions[3] && sessions[0] != sessions[1] && !sessions[..2].contains(&sessions[2]));
         assert!(upstream.site.hits("/mcp").iter().all(|hit| !hit.headers.contains_key("authorization")));
 
         in_session.send("DELETE", "/mcp", "").await;
-        let is_closed =
-            async || upstream.received("DELETE").into_iter().find(|(it, _)| it["mcp-session-id"] == sessions[2]);
+        let is_closed = async || {
+            upstream.received("DELETE").into_iter().find(|(headers, _)| headers["mcp-session-id"] == sessions[2])
+        };
         if era == Era::Sessions {
             eventually("the upstream's session to be closed", is_closed).await;
         }
@@ -54,19 +59,19 @@ async fn no_two_agents_or_conversations_share_a_session_and_each_is_closed_with_
 async fn a_restarted_server_gets_a_new_session_and_the_call_runs() {
     for era in [Era::Sessions, Era::Sse] {
         let (upstream, server) = serve_upstream(era, "").await;
-        let first = server.client().ok(PLAY, says("{session}")).await;
+        let first = server.client().ok(PLAY, text_play("{session}")).await;
         upstream.restart();
         server.succeeds(&["server", "list"]).await;
-        assert_ne!(server.client().ok(PLAY, says("{session}")).await, first);
+        assert_ne!(server.client().ok(PLAY, text_play("{session}")).await, first);
     }
     let (upstream, server) = serve_upstream(Era::Sessions, "").await;
-    let first = server.client().ok(PLAY, says("{session}")).await;
+    let first = server.client().ok(PLAY, text_play("{session}")).await;
     let is_next = AtomicBool::new(true);
     let gone = r#"{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}"#;
     upstream.intercept(move |_, _| {
         is_next.swap(false, Ordering::SeqCst).then(|| (StatusCode::BAD_REQUEST, gone).into_response())
     });
-    assert_ne!(server.client().ok(PLAY, says("{session}")).await, first);
+    assert_ne!(server.client().ok(PLAY, text_play("{session}")).await, first);
 }
 
 #[tokio::test]
@@ -74,10 +79,12 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
     for era in ERAS {
         let (upstream, server) = serve_upstream(era, "").await;
         has(server.client().error(PLAY, json!({"end": "drop"})).await, "may have run");
-        assert_eq!(server.client().ok(PLAY, says("next")).await, "next");
+        assert_eq!(server.client().ok(PLAY, text_play("next")).await, "next");
         upstream.fail_with(Some(502));
         has(server.client().error(PLAY, json!({})).await, "HTTP 502");
-        upstream.intercept(|_, it| (it["method"] == "tools/call").then(|| StatusCode::BAD_REQUEST.into_response()));
+        upstream.intercept(|_, request| {
+            (request["method"] == "tools/call").then(|| StatusCode::BAD_REQUEST.into_response())
+        });
         has(server.client().error(PLAY, json!({})).await, "HTTP 400");
         assert_eq!(upstream.received("tools/call").len(), 4, "{era:?}");
     }
@@ -87,9 +94,9 @@ async fn a_call_that_may_have_run_is_never_sent_again() {
 async fn a_tools_own_error_is_not_taken_for_a_lost_session() {
     let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     for status in [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST] {
-        upstream.intercept(move |_, it| {
-            let answer = json!({"id": it["id"], "error": {"code": 1, "message": "Sent; its session has expired"}});
-            (it["method"] == "tools/call").then(|| (status, answer.to_string()).into_response())
+        upstream.intercept(move |_, request| {
+            let answer = json!({"id": request["id"], "error": {"code": 1, "message": "Sent; its session has expired"}});
+            (request["method"] == "tools/call").then(|| (status, answer.to_string()).into_response())
         });
         has(server.client().error(PLAY, json!({})).await, "Sent; its session");
     }
@@ -97,12 +104,12 @@ async fn a_tools_own_error_is_not_taken_for_a_lost_session() {
 
     // Some servers do name the request when they turn it away.
     let lost = upstream.received("tools/call")[0].0["mcp-session-id"].clone();
-    upstream.intercept(move |headers, it| {
-        let answer = json!({"id": it["id"], "error": {"code": 1, "message": "No such session"}});
+    upstream.intercept(move |headers, request| {
+        let answer = json!({"id": request["id"], "error": {"code": 1, "message": "No such session"}});
         (headers.get("mcp-session-id") == Some(&lost))
             .then(|| (StatusCode::NOT_FOUND, answer.to_string()).into_response())
     });
-    assert_eq!(server.client().ok(PLAY, says("anew")).await, "anew");
+    assert_eq!(server.client().ok(PLAY, text_play("anew")).await, "anew");
 }
 
 #[tokio::test]
@@ -116,7 +123,7 @@ async fn a_server_can_be_kept_to_sessions() {
 #[tokio::test]
 async fn a_stream_that_is_cut_after_an_id_is_resumed() {
     let (upstream, server) = serve_upstream(Era::Sessions, "").await;
-    let mut play = says("the rest");
+    let mut play = text_play("the rest");
     play["end"] = "resume".into();
     assert_eq!(server.client().ok(PLAY, play).await, "the rest");
     assert_eq!(upstream.received("tools/call").len(), 1);
@@ -155,7 +162,7 @@ async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
     server.succeeds(&["server", "test", "up"]).await;
     let hit = upstream.site.await_hit("/mcp?key=planted%2Fsecret").await;
     assert_eq!(
-        ["authorization", "x-team", "x-key"].map(|it| &hit.headers[it]),
+        ["authorization", "x-team", "x-key"].map(|name| &hit.headers[name]),
         ["Bearer planted/secret", "tea", "k=planted/secret"]
     );
 
@@ -163,7 +170,7 @@ async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
     upstream.intercept(move |_, _| {
         is_first.swap(false, Ordering::SeqCst).then(|| Redirect::temporary("/mcp?moved").into_response())
     });
-    assert_eq!(server.client().ok(PLAY, says("moved")).await, "moved");
+    assert_eq!(server.client().ok(PLAY, text_play("moved")).await, "moved");
     assert!(upstream.site.await_hit("moved").await.headers.contains_key("authorization"));
 
     let elsewhere = other.url("/mcp");

@@ -166,7 +166,7 @@ async fn a_long_label_is_given_in_part() {
 #[tokio::test]
 async fn deep_markup_is_given_in_part() {
     let (_server, site, client) = on_page("").await;
-    // With html and body, they are 61.
+    // With html and body, the markup is 61 elements deep.
     client.show(&site, &format!("{}deepest", "<blockquote>".repeat(59))).await;
     let markdown = client.plain("get_markdown").await;
     assert_eq!(markdown.lines().find(|line| line.contains("deepest")).unwrap().matches('>').count(), 58, "{markdown}");

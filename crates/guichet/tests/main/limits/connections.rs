@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use futures::future::join_all;
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use serde_json::json;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -15,7 +15,8 @@ use crate::harness::{ALLOW_ALL, Build, Client, Clock, Server, Setup, has, read_u
 
 const HALF_A_HEAD: &str = "POST /mcp HTTP/1.1\r\nhost: local";
 
-async fn sending(port: u16, bytes: &str) -> TcpStream {
+/// Opens a connection and sends `bytes`.
+async fn connect_and_send(port: u16, bytes: &str) -> TcpStream {
     let mut stream = Client::new(port).connect().await.unwrap();
     stream.write_all(bytes.as_bytes()).await.unwrap();
     stream
@@ -41,13 +42,13 @@ async fn a_connection_that_is_idle_or_sends_half_a_head_ends_on_every_listener()
     let kept_alive = "GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n";
     for (clock, port) in [(&clock, clock.server.port), (&clock, console_port), (&powershell, powershell.server.port)] {
         let sent = ["", HALF_A_HEAD, kept_alive];
-        for (bytes, stream) in sent.into_iter().zip(join_all(sent.map(|bytes| sending(port, bytes))).await) {
+        for (bytes, stream) in sent.into_iter().zip(join_all(sent.map(|bytes| connect_and_send(port, bytes))).await) {
             await_close(clock, bytes, stream).await;
         }
     }
-    let mut order = UnixStream::connect(clock.server.home.join("control.sock")).await.unwrap();
-    order.write_all(b"\"Sta").await.unwrap();
-    await_close(&clock, "half an order", order).await;
+    let mut control_socket = UnixStream::connect(clock.server.home.join("control.sock")).await.unwrap();
+    control_socket.write_all(b"\"Sta").await.unwrap();
+    await_close(&clock, "half a command", control_socket).await;
 }
 
 #[tokio::test]
@@ -65,7 +66,7 @@ async fn a_connection_that_stalls_ends_at_the_console_and_at_a_proxy() {
         (clock.server.proxy_port(), format!("POST {} HTTP/1.1\r\n{half_a_body}", site.url("/echo"))),
     ];
     for (port, bytes) in stalls {
-        await_close(&clock, &bytes, sending(port, &bytes).await).await;
+        await_close(&clock, &bytes, connect_and_send(port, &bytes).await).await;
     }
     site.await_hit("/echo").await;
 }
@@ -79,7 +80,7 @@ async fn a_stream_and_a_call_that_waits_outlast_an_idle_connection() {
     let approve_late = async {
         server.waiting_request().await;
         for _ in 0..3 {
-            await_close(&clock, "an idle connection", sending(server.port, "").await).await;
+            await_close(&clock, "an idle connection", connect_and_send(server.port, "").await).await;
         }
         server.answer(&["allow"]).await
     };
@@ -149,7 +150,7 @@ async fn a_program_in_the_sandbox_keeps_the_limit_that_the_server_raised_for_its
 #[tokio::test]
 async fn a_flood_of_idle_connections_keeps_out_neither_a_call_nor_the_operator() {
     let server = with_open_files(Setup::new("", &[]), "256:256").await;
-    let _flood = join_all((0..300).map(|_| sending(server.port, HALF_A_HEAD))).await;
+    let _flood = join_all((0..300).map(|_| connect_and_send(server.port, HALF_A_HEAD))).await;
     let served = async {
         server.client().plain("store_collections").await;
         server.succeeds(&["stop"]).await;
@@ -163,8 +164,8 @@ async fn a_port_that_is_full_of_waiting_calls_says_so_and_the_operator_still_sto
     let server = with_open_files(Setup::new(ALLOW_ALL, &[&site.pattern()]), "192:192").await;
     let call = rpc_message("tools/call", json!({"name": "http_request", "arguments": {"url": site.url("/hang")}}));
     let call = format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}\r\n\r\n{call}", call.len());
-    let _waiting = join_all((0..54).map(|_| sending(server.port, &call))).await;
-    eventually("every call", async || (site.hits("/hang").len() == 54).then_some(())).await;
+    let _waiting = join_all((0..54).map(|_| connect_and_send(server.port, &call))).await;
+    wait_until("every call", async || site.hits("/hang").len() == 54).await;
     let refusal = server.client().rpc("ping", json!({})).await;
     assert_eq!(refusal.status, 503);
     has(refusal.body, "limit on open files");
@@ -182,10 +183,9 @@ async fn requests_leave_descriptors_for_the_door_and_the_operator() {
     for _ in 0..6 {
         server.client().ok("execute_script", json!({"script": script, "background": true})).await;
     }
-    let refused = async || {
-        server.audited().await.iter().any(|row| row["error"].to_string().contains("too many connections")).then_some(())
-    };
-    eventually("a refused request", refused).await;
+    let refused =
+        async || server.audited().await.iter().any(|row| row["error"].to_string().contains("too many connections"));
+    wait_until("a refused request", refused).await;
     assert_eq!(server.client().rpc("ping", json!({})).await.status, 200);
     server.succeeds(&["stop"]).await;
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use futures::future::join_all;
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, NO_WAIT, Server, Setup, has, lacks, rpc_message};
@@ -15,10 +15,7 @@ async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
     let client = server.client();
     let hang = json!({"url": site.url("/hang"), "timeout_seconds": 600});
     let look = async {
-        eventually("every call", async || {
-            (server.audited().await.len() == 65 && site.hits("/hang").len() >= 64).then_some(())
-        })
-        .await;
+        wait_until("every call", async || server.audited().await.len() == 65 && site.hits("/hang").len() >= 64).await;
         assert_eq!(site.hits("/hang").len(), 64);
     };
     tokio::select! {

@@ -5,14 +5,14 @@ use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Build, Server, Setup, has, lacks, on_page};
 
-/// Each keeps about 16 MiB more.
+/// Each step keeps about 16 MiB more.
 const STEPS: [&str; 3] = [
     "kept.push(new Array(2 << 20).fill(0.5))",
     "kept.push(new Uint8Array(16 << 20).fill(1))",
     "document.head.append(new Comment('x'.repeat(16 << 20)))",
 ];
 
-/// A script that takes `steps` of them, and then calls `done`.
+/// Returns a script that repeats `step`, and then runs `done`.
 fn allocating(step: &str, steps: usize, done: &str) -> String {
     format!(
         "const kept = []; let n = 0; const next = () => n++ < {steps} ? ({step}, setTimeout(next, 5)) : {done}; next()"
@@ -22,11 +22,11 @@ fn allocating(step: &str, steps: usize, done: &str) -> String {
 async fn serve_without_cap(site: &Site, build: Build) -> Server {
     let mut setup = Setup::new(ALLOW_ALL, &[&site.pattern()]).with_chromium(build);
     // The usual cap of a test would stop the page first.
-    setup
-        .launcher
-        .iter_mut()
-        .filter(|word| word.starts_with("--data"))
-        .for_each(|cap| *cap = "--data=4294967296:".into());
+    for word in &mut setup.launcher {
+        if word.starts_with("--data") {
+            *word = "--data=4294967296:".into();
+        }
+    }
     setup.serve().await
 }
 

@@ -1,6 +1,6 @@
 //! A call is answered before its client gives up, and one that goes on is joined by the identical call.
 
-use guichet_testkit::{Era, Site, Upstream, eventually};
+use guichet_testkit::{Era, Site, Upstream, eventually, wait_until};
 use serde_json::{Value, json};
 
 use crate::{
@@ -73,7 +73,7 @@ async fn an_upstream_that_hangs_past_the_reply_still_counts_against_its_breaker(
     server.succeeds(&["server", "test", "up"]).await;
     let client = server.client();
     let calls = futures::future::join_all((0..3).map(|_| client.error(PLAY, json!({"end": "hang"}))));
-    let begun = eventually("three calls", async || (upstream.received("tools/call").len() == 3).then_some(()));
+    let begun = wait_until("three calls", async || upstream.received("tools/call").len() == 3);
     for reply in clock.after(55, begun, calls).await {
         has(reply, STILL_RUNNING);
     }
@@ -92,8 +92,9 @@ async fn a_call_is_joined_until_its_result_is_delivered_and_then_runs_anew() {
     }
     release(&client).await;
     for runs in [1, 2] {
-        let result =
-            async || Some(client.call("execute_script", held_script(&site)).await).filter(|it| it["isError"] == false);
+        let result = async || {
+            Some(client.call("execute_script", held_script(&site)).await).filter(|result| result["isError"] == false)
+        };
         has(eventually("the result", result).await.to_string(), "the result");
         assert_eq!(site.hits("/begun").len(), runs);
     }
@@ -107,7 +108,7 @@ async fn identical_calls_each_run_in_other_conversations_or_if_none_was_answered
     let call = async || has(client.error("execute_script", held_script(&site)).await, STILL_RUNNING);
     tokio::join!(call(), call());
     has(client.in_conversation("other").error("execute_script", held_script(&site)).await, STILL_RUNNING);
-    eventually("three runs", async || (site.hits("/begun").len() == 3).then_some(())).await;
+    wait_until("three runs", async || site.hits("/begun").len() == 3).await;
     assert_eq!(steps_of_scripts(&server).await, ["allowed"; 3]);
 }
 
@@ -128,7 +129,7 @@ async fn a_joined_call_outlives_a_lost_connection_and_ends_when_it_is_cancelled(
     let script_row = async || server.audited().await.into_iter().find(|row| row["tool"] == "execute_script").unwrap();
 
     drop(join(&bare.with("accept", "application/json, text/event-stream")).await);
-    eventually("the join's row", async || (steps_of_scripts(&server).await.len() == 2).then_some(())).await;
+    wait_until("the join's row", async || steps_of_scripts(&server).await.len() == 2).await;
     assert_eq!(script_row().await["kind"], "intent");
 
     let _open = join(&in_session).await;

@@ -1,7 +1,7 @@
 //! The limits of scripts, tasks, workers and commands.
 
 use futures::future::join_all;
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks};
@@ -59,10 +59,10 @@ async fn a_scripts_thirty_third_call_waits() {
         format!("for (let n = 0; n < 33; n++) g.http.get('{url}'); g.store.put('c', 'k', 1); await g.sleep(1e6)");
     client.ok("execute_script", json!({"script": source, "background": true})).await;
     let are_made = async || {
-        let is_stored = server.steps().await.iter().any(|it| it.starts_with("store_put"));
-        (is_stored && site.hits("/hang").len() >= 32).then_some(())
+        let is_stored = server.steps().await.iter().any(|step| step.starts_with("store_put"));
+        is_stored && site.hits("/hang").len() >= 32
     };
-    eventually("the calls", are_made).await;
+    wait_until("the calls", are_made).await;
     assert_eq!(server.steps().await.iter().filter(|step| step.starts_with("http_request")).count(), 32);
 }
 
@@ -109,8 +109,7 @@ async fn the_scripts_that_scripts_start_are_bounded() {
     let many =
         "await Promise.all(Array.from({length: 32}, (_, n) => g.tools.call('script_run', {name: 'rest', args: {n}})))";
     client.value("execute_script", json!({"script": many, "background": true})).await;
-    eventually("32 of them", async || (client.script("return g.store.count('resting')").await == "32").then_some(()))
-        .await;
+    wait_until("32 of them", async || client.script("return g.store.count('resting')").await == "32").await;
     has(client.script_error("await g.script.run('rest')").await, "32 scripts");
 }
 
@@ -134,7 +133,7 @@ async fn an_agents_seventeenth_command_waits() {
     let has_begun = |number: &usize| server.home.join(format!("workspaces/shop/local/{number}/work/begun")).exists();
     let look = async {
         let begun = || (0..17).filter(has_begun).count();
-        eventually("every call", async || (server.audited().await.len() == 17 && begun() >= 16).then_some(())).await;
+        wait_until("every call", async || server.audited().await.len() == 17 && begun() >= 16).await;
         assert_eq!(begun(), 16);
     };
     tokio::select! {

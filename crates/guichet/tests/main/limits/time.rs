@@ -1,6 +1,6 @@
 //! The limits that are too long to wait for. libfaketime moves the server's clock.
 
-use guichet_testkit::{Authority, Era, Site, Upstream, eventually};
+use guichet_testkit::{Authority, Era, Site, Upstream, eventually, wait_until};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -78,7 +78,8 @@ async fn a_task_ends_after_an_hour() {
     let task =
         client.value("execute_script", json!({"script": endless_script(&site, "/task"), "background": true})).await;
     let failure = async || {
-        Some(client.ok("task_get", json!({"id": task["task_id"]})).await).filter(|it| it.contains("limit of 3600 s"))
+        Some(client.ok("task_get", json!({"id": task["task_id"]})).await)
+            .filter(|reply| reply.contains("limit of 3600 s"))
     };
     stopwatch.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
 }
@@ -100,7 +101,7 @@ async fn powershell_error_after(seconds: u64, pwsh: &str) -> String {
     let clock = Clock::serve(Setup::for_programs(&settings).with_script("GUICHET_PWSH", pwsh)).await;
     let client = clock.server.client();
     let mark = clock.server.root.path().join("pwsh.begun");
-    let begun = eventually("the mark", async || mark.exists().then_some(()));
+    let begun = wait_until("the mark", async || mark.exists());
     let script = json!({"script": "New-Item $env:MARK; Start-Sleep 7200", "timeout_seconds": 7200});
     clock.after(seconds, begun, client.error("run_powershell", script)).await
 }

@@ -1,6 +1,6 @@
 //! Tasks and workers wait for the operator as long as it takes.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -62,8 +62,8 @@ async fn task_get_returns_as_soon_as_its_task_needs_approval() {
     let mut task = start_task(&client, &format!("while (!g.store.count('go')) await g.sleep(10); {CLEAR}")).await;
     task["wait_seconds"] = 50.into();
     let release = async {
-        let has_begun = async || server.succeeds(&["audit", "export"]).await.contains("task_get").then_some(());
-        eventually("task_get to begin", has_begun).await;
+        let has_begun = async || server.succeeds(&["audit", "export"]).await.contains("task_get");
+        wait_until("task_get to begin", has_begun).await;
         client.script("g.store.put('go', 'now', 1)").await;
     };
     let (waiting, ()) = tokio::join!(client.value("task_get", task), release);

@@ -15,7 +15,7 @@ use crate::harness::{CommandOutput, GUICHET, Setup, finish, text};
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../node_modules/@modelcontextprotocol");
 
-/// The scenarios that a revision requires of a `server` or a `client`.
+/// Lists the scenarios that a revision requires of a `server` or a `client`.
 fn required(revision: &str, side: &str) -> Vec<String> {
     let listed = fs::read_to_string(format!("{PACKAGES}/conformance/requirements/{revision}.yaml")).unwrap();
     let lines =
@@ -23,7 +23,7 @@ fn required(revision: &str, side: &str) -> Vec<String> {
     lines.filter_map(|line| Some(line.strip_prefix("  - ")?.to_owned())).collect()
 }
 
-/// The suite, which leaves each scenario's checks in a folder under `results`.
+/// Runs the suite, which leaves each scenario's checks in a folder under `results`.
 async fn suite(setup: &Setup, results: &Path, words: &[&str]) -> CommandOutput {
     let mut suite = setup.program("node");
     suite.arg(format!("{CLIENTS}/suite.js")).args(words).arg("--output-dir").arg(results).env("GUICHET", GUICHET);
@@ -65,7 +65,7 @@ async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> 
     scenarios.iter().flat_map(|scenario| judge(&results, &format!("server-{scenario}"), &ran)).collect()
 }
 
-/// One at a time, since all at once overload a small machine.
+/// Runs the scenarios one at a time, since all at once overload a small machine.
 async fn as_a_client(revision: &str, count: usize) -> Vec<String> {
     let setup = Setup::new("", &[]);
     let scenarios = required(revision, "client");

@@ -30,7 +30,7 @@ fn ping(line: &str, headers: &str) -> String {
     request(line, headers, &rpc_message("ping", json!({})))
 }
 
-/// The user who runs the tests, and another.
+/// Returns the user who runs the tests, and another.
 fn owner_and_stranger() -> [u32; 2] {
     let mut users = root_and_ordinary_user();
     users.sort_by_key(|user| *user != current_user());

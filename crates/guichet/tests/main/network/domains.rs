@@ -1,6 +1,6 @@
 //! The three levels of the allowlist, and what changes it.
 
-use guichet_testkit::{Site, eventually, free_port};
+use guichet_testkit::{Site, free_port, wait_until};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Setup, has, lacks, on_page, text};
@@ -223,7 +223,7 @@ async fn the_service_worker_of_a_removed_domain_is_unregistered() {
     has(client.plain("get_text").await, "cached words");
 
     server.succeeds(&["domain", "remove", &site.pattern()]).await;
-    eventually("the page's end", async || client.plain("tab_list").await.contains("about:blank").then_some(())).await;
+    wait_until("the page's end", async || client.plain("tab_list").await.contains("about:blank")).await;
     server.succeeds(&["domain", "add", &site.pattern()]).await;
     client.show(&site, "served words").await;
     has(client.plain("get_text").await, "served words");

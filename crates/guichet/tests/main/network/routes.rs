@@ -2,7 +2,7 @@
 //!
 //! Tests stay on loopback. With `allow_private`, a name under `.localhost` is treated as a public host is.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use serde_json::json;
 
 use crate::harness::{ALLOW_ALL, Build, Client, Server, Setup, has, lacks};
@@ -121,9 +121,10 @@ async fn webrtc_sends_no_datagram(build: Build) {
             listener.local_addr().unwrap()
         );
         server.client().show(&site, &page).await;
-        match prelude {
-            "" => drop(server.client().ok("wait_for", json!({"text": "complete"})).await),
-            _ => drop(eventually("a datagram", async || control.recv(&mut [0; 2000]).ok()).await),
+        if prelude.is_empty() {
+            server.client().ok("wait_for", json!({"text": "complete"})).await;
+        } else {
+            wait_until("a datagram", async || control.recv(&mut [0; 2000]).is_ok()).await;
         }
     }
     assert!(guarded.recv(&mut [0; 2000]).is_err());

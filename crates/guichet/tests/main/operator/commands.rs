@@ -69,7 +69,7 @@ async fn a_broken_chromium_is_named_with_its_remedy() {
 
 #[tokio::test]
 async fn a_chromium_that_is_too_old_for_the_guards_is_refused() {
-    // It answers every command as one would that asks for its version.
+    // This stand-in for Chromium answers every command with its version.
     let claiming = |version: &str| {
         let script = format!(
             "exec node -e 'fs.createReadStream(null, {{fd: 3}}).on(`data`, (data) => String(data).match(/\"id\":\\d+/g)\

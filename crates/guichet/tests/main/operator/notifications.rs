@@ -57,11 +57,13 @@ impl Daemon {
     ) -> u32 {
         assert_eq!([application, icon, summary], ["Guichet", "dialog-question", "A call needs your approval"]);
         assert_eq!((actions[0].as_str(), hints.len(), timeout), ("default", 0, -1));
+        // The test may have ended.
         let _ = self.0.send(Shown::Notification { replaces, body });
         NOTIFICATION_ID
     }
 
     fn close_notification(&self, id: u32) {
+        // The test may have ended.
         let _ = self.0.send(Shown::Closed(id));
     }
 }
@@ -124,6 +126,7 @@ impl Hook {
         let answer = status.clone();
         let receive = async move |uri: Uri, headers: HeaderMap, body: String| {
             let status = *answer.lock().unwrap();
+            // The test may have ended.
             let _ = sender.send(Post { path: uri.to_string(), headers, body });
             status
         };

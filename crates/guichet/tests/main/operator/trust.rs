@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use guichet_testkit::{Era, Site, Upstream, eventually};
+use guichet_testkit::{Era, Site, Upstream, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -54,11 +54,13 @@ fn with_key(upstream: &Upstream) -> String {
 
 fn got_the_key(upstream: &Upstream) -> bool {
     let requests = ["server/discover", "initialize", "ping"].into_iter().flat_map(|method| upstream.received(method));
-    requests.filter_map(|(headers, _)| headers.get("authorization").cloned()).any(|it| it == format!("Bearer {KEY}"))
+    requests
+        .filter_map(|(headers, _)| headers.get("authorization").cloned())
+        .any(|value| value == format!("Bearer {KEY}"))
 }
 
 async fn await_the_key(upstream: &Upstream) {
-    eventually("the key to arrive", async || got_the_key(upstream).then_some(())).await;
+    wait_until("the key to arrive", async || got_the_key(upstream)).await;
 }
 
 #[tokio::test]
@@ -237,7 +239,7 @@ async fn a_folder_without_project_files_needs_no_trust_and_files_that_appear_the
     setup.folder("empty", &[("domains.json", "[\"example.com\"]")]);
     has(setup.call_over_stdio(&empty, &flags, "domain_list").await.errors, "guichet trust");
     let log = || fs::read_to_string(setup.home.join("serve.log")).unwrap();
-    eventually("the server to refuse the file", async || log().contains("is not trusted").then_some(())).await;
+    wait_until("the server to refuse the file", async || log().contains("is not trusted")).await;
     assert!(setup.run_in(&empty, &["trust", "--yes"]).await.is_success);
     has(setup.call_over_stdio(&empty, &flags, "domain_list").await.output, "example.com");
 }
@@ -272,7 +274,7 @@ async fn sending_the_key_to(upstream: &Upstream) -> Server {
 async fn await_two_probes(upstream: &Upstream) {
     let probes = || upstream.received("server/discover").len();
     let before = probes();
-    eventually("two probes", async || (probes() >= before + 3).then_some(())).await;
+    wait_until("two probes", async || probes() >= before + 3).await;
 }
 
 #[tokio::test]
@@ -317,7 +319,7 @@ async fn an_edit_that_sends_a_secret_to_a_new_endpoint_waits_for_a_yes() {
     site.put("/keyed", "ok");
     server.write("tools.json", tools.to_string());
     let client = server.client();
-    eventually("the edit", async || client.tool_names().await.contains(&"plain".to_owned()).then_some(())).await;
+    wait_until("the edit", async || client.tool_names().await.contains(&"plain".to_owned())).await;
     has(client.error("keyed", json!({})).await, "no tool named");
     server.trust().await;
     client.ok("keyed", json!({})).await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Client, Server, Setup, text};
 
-/// `guichet powershell`, with that `settings.json`.
+/// Starts `guichet powershell` with that `settings.json`.
 async fn serve_standalone(setup: Setup, settings: Value) -> Server {
     setup.write("settings.json", settings.to_string());
     setup.serve_powershell(&["-Port", "0", "-ConfigFile", "settings.json"]).await
@@ -19,14 +19,14 @@ impl Client {
         self.run_program("run_powershell", json!({"script": script})).await
     }
 
-    /// The output of a script that has no error.
+    /// Runs a script that must succeed, and returns its output.
     async fn pwsh_output(&self, script: &str) -> String {
         let ran = self.pwsh(script).await;
         assert_eq!(ran["failed"], false, "{script}: {ran}");
         text(&ran["output"]).to_owned()
     }
 
-    /// Whether it is an error, and all of its blocks.
+    /// Calls `run-script`, and returns whether that is an error, and the text of all its blocks.
     async fn run_script(&self, arguments: Value) -> (bool, String) {
         let result = self.call("run-script", arguments).await;
         let blocks = result["content"].as_array().unwrap().iter().map(|block| text(&block["text"]));

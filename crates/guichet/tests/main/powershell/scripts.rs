@@ -1,7 +1,7 @@
 //! `run_powershell`, in the sandbox and on the host.
 
 use futures::future::join_all;
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -77,7 +77,7 @@ async fn nothing_of_a_script_reaches_the_next_and_no_worker_serves_two_conversat
     let look = "$v; $global:g; Get-Command f -ErrorAction Ignore; $env:NEW; $env:PATH; \"$PWD\"; [Environment]::CurrentDirectory
                 $ErrorActionPreference; [bool] ('Added' -as [type]); [bool] ('Own' -as [type]); (Get-Culture).Name; (Get-Variable PSSt*).Value.Progress.View";
     for mode in MODES {
-        // With one at most, the next call is sure to meet the same worker.
+        // With one worker at most, the next call is sure to meet the same worker.
         let setup = Setup::for_programs(&format!("[servers.powershell]\nmode = '{mode}'\nsettings = 'one.json'"));
         setup.write("one.json", r#"{"MaxConcurrentRequests": 1}"#);
         let server = setup.serve().await;
@@ -184,12 +184,12 @@ async fn a_worker_goes_when_it_is_idle_and_with_guichet() {
     lacks(server.client().pwsh_output("Get-ChildItem env:").await, "GUICHET_");
     let id = server.client().pwsh_output("$PID").await;
     assert!(is_alive(&id));
-    eventually("the idle worker to end", async || (!is_alive(&id)).then_some(())).await;
+    wait_until("the idle worker to end", async || !is_alive(&id)).await;
     for signal in [Signal::TERM, Signal::KILL] {
         let mut server = serve_in_mode("host", "").await;
         let id = server.client().pwsh_output("$PID").await;
         server.process.stop(signal);
-        eventually("the worker to end", async || (!is_alive(&id)).then_some(())).await;
+        wait_until("the worker to end", async || !is_alive(&id)).await;
     }
 }
 

@@ -29,7 +29,7 @@ async fn results_have_the_originals_form() {
         json!({"executionTime": null, "executionDuration": null, "success": false, "errorCount": 1, "warningCount": 1});
     assert_eq!(
         result,
-        json!({"content": blocks.map(|it| json!({"type": "text", "text": it})), "isError": true, "_meta": meta})
+        json!({"content": blocks.map(|block| json!({"type": "text", "text": block})), "isError": true, "_meta": meta})
     );
     assert_eq!(client.call("run-script", json!({"script": "exit 7"})).await["_meta"]["exitCode"], 7);
 
@@ -76,7 +76,10 @@ async fn only_a_listed_web_page_may_call() {
     for (origin, is_listed) in [("https://app.example", true), ("https://other.example", false), ("null", false)] {
         let client = server.client().with("origin", origin);
         for answer in [client.send("OPTIONS", "/", "").await, client.rpc("ping", json!({})).await] {
-            assert_eq!(answer.headers.get("access-control-allow-origin").is_some_and(|it| it == origin), is_listed);
+            assert_eq!(
+                answer.headers.get("access-control-allow-origin").is_some_and(|allowed| allowed == origin),
+                is_listed
+            );
         }
         assert_eq!(client.rpc("ping", json!({})).await.status, if is_listed { 200 } else { 403 });
     }

@@ -1,6 +1,6 @@
 //! `settings.json`: every key is read as people write it, and is enforced.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::json;
 
 use super::serve_standalone;
@@ -68,7 +68,7 @@ async fn further_scripts_wait_within_their_time_out() {
     let client = server.client();
     let first = client.run_script(json!({"script": "1 > began; while (-not (Test-Path go)) { Start-Sleep 0.02 }"}));
     let others = async {
-        eventually("the first", async || server.project.join("began").exists().then_some(())).await;
+        wait_until("the first", async || server.project.join("began").exists()).await;
         has(client.run_script(json!({"script": "1", "timeoutSeconds": 1})).await.1, "limit of 1 at once");
         tokio::join!(client.run_script(json!({"script": "1"})), async { server.write("go", "") }).0
     };

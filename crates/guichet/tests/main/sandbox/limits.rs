@@ -2,7 +2,7 @@
 //!
 //! A run that should pass a limit sleeps without end afterwards, so that only the limit can end it.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::{Value, json};
 
 use super::serve_as;
@@ -24,7 +24,7 @@ async fn serve_with_time_limits(user: u32) -> (Clock, Client) {
 
 /// Waits for a `sleep` whose argument is `mark`. A program must spell that in pieces, or it would be found itself.
 async fn await_sleep(mark: &str) {
-    eventually("the run", async || is_running(mark).then_some(())).await;
+    wait_until("the run", async || is_running(mark)).await;
 }
 
 #[tokio::test]
@@ -167,7 +167,6 @@ async fn a_cancelled_run_is_ended_and_its_files_are_saved() {
     await_sleep(&mark).await;
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
     client.send("POST", "/mcp", cancel.to_string()).await;
-    eventually("two copies", async || (server.text_of_all_files().matches("planted-1").count() == 2).then_some(()))
-        .await;
+    wait_until("two copies", async || server.text_of_all_files().matches("planted-1").count() == 2).await;
     assert!(!is_running(&mark));
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -35,7 +35,7 @@ async fn a_run_sees_nothing_of_the_host_or_of_another_conversation() {
 
 #[tokio::test]
 async fn no_descriptor_that_guichet_was_given_reaches_a_run() {
-    // Without the flag that closes it, it passes to every process that is started from here on.
+    // Without close-on-exec, this descriptor passes to every process that is started from here on.
     let _held = rustix::fs::open("/dev/zero", rustix::fs::OFlags::RDONLY, rustix::fs::Mode::empty()).unwrap();
     let (_server, client) = serve_as(current_user(), "").await;
     assert_eq!(client.python("import os; print(os.listdir('/proc/self/fd'))").await["said"], "['0', '1', '2', '3']");
@@ -54,7 +54,7 @@ async fn a_run_has_no_rights_and_each_conversation_its_own_user() {
         for conversation in ["a", "b"] {
             client.in_conversation(conversation).bash_output("touch work/a").await;
             let file = server.home.join(format!("workspaces/shop/local/{conversation}/work/a"));
-            let owner = file.metadata().map(|it| it.uid().to_string()).unwrap_or_else(|_| {
+            let owner = file.metadata().map(|metadata| metadata.uid().to_string()).unwrap_or_else(|_| {
                 let stat = server.program("sudo").args(["-n", "stat", "--printf=%u"]).arg(file).output().unwrap();
                 String::from_utf8(stat.stdout).unwrap()
             });
@@ -131,10 +131,10 @@ async fn no_process_outlives_its_run_or_a_killed_guichet() {
     let command = format!("setsid sleep {mark}2 & wait");
     tokio::select! {
         ran = client.bash(&command) => panic!("{ran}"),
-        () = eventually("the run", async || is_running(&format!("{mark}2")).then_some(())) => {}
+        () = wait_until("the run", async || is_running(&format!("{mark}2"))) => {}
     }
     server.process.stop(Signal::KILL);
-    eventually("its end", async || (!is_running(&format!("{mark}2"))).then_some(())).await;
+    wait_until("its end", async || !is_running(&format!("{mark}2"))).await;
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Scripts: what they can reach, their limits, and how the gate treats their calls.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks, on_page, text};
@@ -117,7 +117,7 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
     }
     server.write("scripts/again.js", "await g.script.run('again')");
     has(client.error("script_run", json!({"name": "again"})).await, "to a depth of 8");
-    eventually("the scripts' processes to go", async || server.process.children().is_empty().then_some(())).await;
+    wait_until("the scripts' processes to go", async || server.process.children().is_empty()).await;
 }
 
 #[tokio::test]

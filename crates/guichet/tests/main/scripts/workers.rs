@@ -74,7 +74,7 @@ async fn a_stopped_worker_gives_its_item_back() {
     await_status(&client, Value::is_null).await;
     let attempts = async || {
         Some(client.script("return [g.queue.count('q'), g.queue.peek('q').attempts]").await)
-            .filter(|it| it == "[100,0]")
+            .filter(|result| result == "[100,0]")
     };
     eventually("the item to be back", attempts).await;
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::json;
 
 use crate::harness::{Server, Setup};
@@ -14,7 +14,7 @@ async fn serve_traced(mut setup: Setup) -> Server {
     setup.serve().await
 }
 
-/// The system calls that follow the first write of `part` to the write-ahead log of `database`.
+/// Lists the system calls that follow the first write of `part` to the write-ahead log of `database`.
 fn calls_after_write(server: &Server, database: &str, part: &str) -> Vec<String> {
     let trace = fs::read_to_string(server.root.path().join("trace")).unwrap();
     let is_the_write = |line: &str| line.contains(&format!("{database}-wal>")) && line.contains(part);
@@ -54,7 +54,7 @@ async fn ordinary_calls_and_their_data_are_synced_together_without_a_later_call(
             let calls = calls_after_write(&server, database, part);
             calls.iter().filter(|line| is_sync_of(database, line)).count()
         };
-        eventually("a sync after the last row", async || (count_syncs("the-last-key") > 0).then_some(())).await;
+        wait_until("a sync after the last row", async || count_syncs("the-last-key") > 0).await;
         assert!(count_syncs("key-0") < 100);
     }
 }

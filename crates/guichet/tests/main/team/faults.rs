@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::BTreeSet, fs, io::Write, process::Command};
 
 use futures::future::join_all;
-use guichet_testkit::eventually;
+use guichet_testkit::{eventually, wait_until};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
@@ -31,7 +31,7 @@ async fn write_until_refused(client: &Client, prefix: &str, acknowledged: &RefCe
 }
 
 async fn await_writes(acknowledged: &RefCell<Vec<String>>, count: usize) {
-    eventually(&format!("{count} writes"), async || (acknowledged.borrow().len() >= count).then_some(())).await;
+    wait_until(&format!("{count} writes"), async || acknowledged.borrow().len() >= count).await;
 }
 
 /// Asserts that all that was acknowledged is stored, and that all that is stored was audited.
@@ -107,8 +107,7 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
     second.client().script("g.queue.enqueue('q', 1)").await;
     assert_eq!(drained(&client).await["processed"], 1);
     second.set_secret("PASSWORD", "hunter22", &[]).await;
-    eventually("news again", async || client.script("return 'hunter' + 22").await.contains("masked").then_some(()))
-        .await;
+    wait_until("news again", async || client.script("return 'hunter' + 22").await.contains("masked")).await;
 }
 
 #[tokio::test]
@@ -181,9 +180,9 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
         idlers.push(stream);
     }
     let count = async || server.client().script("return g.queue.count('q')").await;
-    eventually("the whole calls", async || (count().await == "3").then_some(())).await;
+    wait_until("the whole calls", async || count().await == "3").await;
     drop(idlers);
-    eventually("the connections to close", async || (descriptors() < before + 30).then_some(())).await;
+    wait_until("the connections to close", async || descriptors() < before + 30).await;
     assert_eq!(count().await, "3");
 }
 
@@ -197,7 +196,7 @@ async fn the_item_of_a_worker_that_is_killed_is_done_again() {
     client.script("for (const n of [1, 2, 3]) g.queue.enqueue('q', n)").await;
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": script}]})).await;
     let runs = async || client.script("return g.queue.count('runs')").await;
-    eventually("the second item", async || (runs().await == "2").then_some(())).await;
+    wait_until("the second item", async || runs().await == "2").await;
 
     for child in server.process.children() {
         // A child may have ended by itself meanwhile.

@@ -2,13 +2,13 @@
 
 use std::{fs, fs::File, io::Write, path::PathBuf};
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{Client, FOR_A_PROGRAM, Running, Server, Setup, has};
 
-/// They are enough to use up the agents' half of the reserve.
+/// These agents are enough to use up the agents' half of the reserve.
 const AGENTS: [&str; 6] = ["writer", "b", "c", "d", "e", "f"];
 
 /// A home of 64 MiB, in a mount namespace that the server and the commands enter.
@@ -30,7 +30,7 @@ impl SmallDisk {
         (Self { _namespace: namespace, filler }, server)
     }
 
-    /// As another program would.
+    /// Fills the disk, as another program would.
     fn fill(&self) {
         let mut filler = File::options().create(true).append(true).open(&self.filler).unwrap();
         while filler.write_all(&[0; 4096]).is_ok() {}
@@ -76,8 +76,8 @@ async fn an_agent_that_stores_without_end_is_refused_and_stops_nobody_else() {
         server.succeeds(words).await;
     }
     client.value("store_put", record("more", 3000)).await;
-    let write = async || (client.call("write_file", file.clone()).await["isError"] == false).then_some(());
-    eventually("the database to give its room back", write).await;
+    let write = async || client.call("write_file", file.clone()).await["isError"] == false;
+    wait_until("the database to give its room back", write).await;
 }
 
 #[tokio::test]
@@ -138,9 +138,9 @@ async fn agents_cannot_use_up_the_operators_part_of_the_reserve() {
         for agent in &agents {
             read_until_refused(agent).await;
         }
-        (client.send("GET", "/healthz", "").await.status == 503).then_some(())
+        client.send("GET", "/healthz", "").await.status == 503
     };
-    eventually("the end of the agents' half", use_up).await;
+    wait_until("the end of the agents' half", use_up).await;
     for words in OPERATORS_REMEDIES {
         disk.fill();
         server.succeeds(words).await;
@@ -168,10 +168,10 @@ async fn a_download_is_stopped_at_the_headroom() {
     let site = Site::http().await;
     let client = server.client();
     client.call("navigate", json!({"url": site.url("/trickle")})).await;
-    let shows = async |part| client.plain("download_list").await.contains(part).then_some(());
-    eventually("the download", async || shows("is running").await).await;
+    let shows = async |part| client.plain("download_list").await.contains(part);
+    wait_until("the download", async || shows("is running").await).await;
     disk.leave_free(6);
-    eventually("the download's end", async || shows("the disk is full").await).await;
+    wait_until("the download's end", async || shows("the disk is full").await).await;
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ async fn put_one(client: &Client, collection: &str) {
 
 async fn await_first_rows(server: &Server) {
     let log = server.home.join("guichet.db-wal");
-    eventually("the first rows", async || (fs::metadata(&log).unwrap().len() > 1 << 20).then_some(())).await;
+    wait_until("the first rows", async || fs::metadata(&log).unwrap().len() > 1 << 20).await;
 }
 
 #[tokio::test]
@@ -108,7 +108,7 @@ async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
 async fn write_during_clear(client: &Client, tool: &str, counter: &str, arguments: Value, total: usize) -> bool {
     let left = async || count(client, counter, arguments.clone()).await;
     let bystander = async {
-        eventually("the first deletions", async || (left().await < total).then_some(())).await;
+        wait_until("the first deletions", async || left().await < total).await;
         put_one(client, "other").await;
         left().await
     };

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     Team,
-    storage::{copy, first_release, has_everything},
+    storage::{assert_holds_format_1_data, copy, first_release},
 };
 use crate::harness::{FOR_A_PROGRAM, Setup, has};
 
@@ -71,7 +71,7 @@ async fn a_move_that_failed_is_run_again_and_takes_the_whole_log() {
     fs::remove_dir_all(setup.home.join("workspaces")).unwrap();
     let server = setup.serve().await;
     has(server.steps().await.join(" "), "store_collections allowed");
-    has_everything(&server).await;
+    assert_holds_format_1_data(&server).await;
 }
 
 #[tokio::test]
@@ -108,7 +108,7 @@ async fn a_backup_that_is_not_whole_changes_nothing() {
     fs::rename(profiles.join("shop"), profiles.join("other")).unwrap();
     server.succeeds(&["restore", whole.to_str().unwrap(), "--replace"]).await;
     assert!(profiles.join("other").exists());
-    has_everything(&server).await;
+    assert_holds_format_1_data(&server).await;
 }
 
 #[tokio::test]

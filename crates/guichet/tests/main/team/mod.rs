@@ -19,7 +19,7 @@ use crate::harness::{Server, Setup};
 
 const KEY: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 
-/// What nodes share.
+/// The database and the blob store that the nodes of a team share.
 pub(crate) struct Team {
     postgres: Postgres,
     s3: Option<S3>,
@@ -27,7 +27,7 @@ pub(crate) struct Team {
 }
 
 impl Team {
-    /// Its blobs are in a folder.
+    /// Starts a team whose blobs are in a folder.
     pub(crate) async fn new() -> Self {
         Self { postgres: Postgres::start().await, s3: None, blobs: tempfile::tempdir().unwrap() }
     }
@@ -37,6 +37,7 @@ impl Team {
         Self { s3: Some(s3), ..team }
     }
 
+    /// Gives `setup` the variables that make it a node of this team.
     pub(crate) fn admit(&self, mut setup: Setup) -> Setup {
         let in_a_folder = || vec![("GUICHET_BLOB_URL", format!("file://{}", self.blobs.path().display()))];
         setup.variables.extend([("GUICHET_DATABASE_URL", self.postgres.url()), ("GUICHET_MASTER_KEY", KEY.to_owned())]);
@@ -44,7 +45,7 @@ impl Team {
         setup
     }
 
-    /// They start at the same moment.
+    /// Starts two nodes at the same moment.
     pub(crate) async fn two(&self, settings: &str, domains: &[&str]) -> [Server; 2] {
         let node = || self.admit(Setup::new(settings, domains)).serve();
         tokio::join!(node(), node()).into()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use guichet_testkit::{Conditions, PgBouncer, Postgres, Proxy, eventually};
+use guichet_testkit::{Conditions, PgBouncer, Postgres, Proxy, eventually, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -23,8 +23,8 @@ async fn stores_and_reads(server: &Server) {
 }
 
 async fn await_health(server: &Server, status: u16) {
-    let has_status = async || (server.client().send("GET", "/healthz", "").await.status == status).then_some(());
-    eventually(&format!("{status} from /healthz"), has_status).await;
+    let has_status = async || server.client().send("GET", "/healthz", "").await.status == status;
+    wait_until(&format!("{status} from /healthz"), has_status).await;
 }
 
 /// A call that had waited for its own time-out would give another cause.
@@ -53,7 +53,7 @@ async fn sigterm_stops_a_server_that_waits_for_its_database() {
     let mut process = Running(setup.command(&["serve", "--port", "0"]).spawn().unwrap());
     proxy.await_connection().await;
     kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
-    // One that went on until its connection timed out would fail.
+    // A server that went on until its connection timed out would fail.
     assert!(eventually("the end", async || process.0.try_wait().unwrap()).await.success());
 }
 
@@ -101,8 +101,8 @@ async fn a_node_works_through_pgbouncer_in_session_mode() {
     client.value("write_file", json!({"path": "work/a", "content": "kept"})).await;
     assert_eq!(direct.client().send("GET", "/files/work/a", "").await.body, "kept");
     direct.set_secret("PASSWORD", "hunter22", &[]).await;
-    let is_masked = async || client.script("return 'hunter' + 22").await.contains("masked").then_some(());
-    eventually("news of the secret", is_masked).await;
+    let is_masked = async || client.script("return 'hunter' + 22").await.contains("masked");
+    wait_until("news of the secret", is_masked).await;
     has(pooled.succeeds(&["audit", "verify"]).await, "intact");
 }
 

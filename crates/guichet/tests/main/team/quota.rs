@@ -1,6 +1,6 @@
 //! A project's storage quota.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::{Value, json};
 
 use super::Team;
@@ -72,8 +72,8 @@ async fn an_import_that_would_pass_the_quota_leaves_nothing() {
     assert!(client.send("PUT", "/files/uploads/a.csv", file).await.status < 300);
     let error = client.error("store_import", json!({"collection": "c", "path": "uploads/a.csv"})).await;
     has(error, format!("Nothing was imported. {REFUSAL}"));
-    let has_room = async || (put_record(&client, 800).await["isError"] == false).then_some(());
-    eventually("the room that the import had taken", has_room).await;
+    let has_room = async || put_record(&client, 800).await["isError"] == false;
+    wait_until("the room that the import had taken", has_room).await;
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! S3 over a slow way, over one that stalls, and over TLS.
+//! S3 over a slow connection, over one that stalls, and over TLS.
 
 use std::fs;
 

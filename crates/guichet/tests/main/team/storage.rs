@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{KEY, Team};
 use crate::harness::{Client, Server, Setup, has, lacks};
 
-/// It was written by the first release, and must never be written again.
+/// This home was written by the first release, and must never be written again.
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
 
 pub(super) fn copy(from: &Path, to: &Path) {
@@ -31,7 +31,7 @@ fn notes() -> Value {
     serde_json::from_str(include_str!("../../format-1/notes.json")).unwrap()
 }
 
-pub(super) async fn has_everything(server: &Server) {
+pub(super) async fn assert_holds_format_1_data(server: &Server) {
     let client = server.client();
     let notes = notes();
     let data = "return [g.store.get('teas', 'sencha').data, g.store.search('teas', 'vert').length,
@@ -62,7 +62,7 @@ pub(super) async fn has_everything(server: &Server) {
 
 #[tokio::test]
 async fn a_home_in_format_1_opens_whole() {
-    has_everything(&first_release().serve().await).await;
+    assert_holds_format_1_data(&first_release().serve().await).await;
 }
 
 #[tokio::test]
@@ -73,7 +73,7 @@ async fn a_home_is_not_migrated_under_the_release_that_serves_it() {
     fs::write(setup.home.join("control.sock"), "").unwrap();
     has(setup.fails(&["audit", "verify"]).await, "An earlier Guichet is running");
     drop(claim);
-    has_everything(&setup.serve().await).await;
+    assert_holds_format_1_data(&setup.serve().await).await;
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn a_postgres_database_in_format_1_opens_whole() {
     let setup = team.admit(first_release());
     copy(&setup.home.join("blobs"), team.blobs.path());
     fs::write(team.blobs.path().join("guichet-blobs"), "").unwrap();
-    has_everything(&setup.serve().await).await;
+    assert_holds_format_1_data(&setup.serve().await).await;
 }
 
 #[tokio::test]
@@ -99,7 +99,7 @@ async fn a_backup_in_format_1_is_restored_and_stays_in_that_format() {
     for mut setup in [empty_shop(), team.admit(empty_shop())] {
         setup.set_variable("GUICHET_MASTER_KEY", KEY);
         setup.succeeds(&["restore", backup.home.to_str().unwrap()]).await;
-        has_everything(&setup.serve().await).await;
+        assert_holds_format_1_data(&setup.serve().await).await;
     }
     assert!(databases() == before, "the release that made it could no longer restore it");
 }
@@ -135,13 +135,13 @@ async fn everything_survives_a_round_trip_through_postgres_and_s3() {
     let server = setup.serve().await;
     let backup = server.root.path().join("backups/first").display().to_string();
     has(server.succeeds(&["backup", &backup]).await, "and the audit log");
-    has_everything(&server).await;
+    assert_holds_format_1_data(&server).await;
 
     let laptop = empty_shop();
     has(laptop.fails(&["restore", &backup]).await, "only with its master key");
     fs::write(laptop.home.join("master.key"), KEY).unwrap();
     laptop.succeeds(&["restore", &backup]).await;
-    has_everything(&laptop.serve().await).await;
+    assert_holds_format_1_data(&laptop.serve().await).await;
 }
 
 #[tokio::test]
@@ -172,7 +172,7 @@ async fn a_backup_taken_under_writes_restores_all_but_the_log() {
     has(server.fails(&["restore", &backup]).await, "--replace");
     has(server.fails(&["restore", "."]).await, "not a backup");
     has(server.succeeds(&["restore", &backup, "--replace"]).await, "stays as it is");
-    has_everything(&server).await;
+    assert_holds_format_1_data(&server).await;
     lacks(client.plain("store_collections").await, "later");
     has(busy.send("GET", "/files/work/turn", "").await.body, "turn");
     has(server.steps().await.join(" "), "store_clear");

@@ -1,6 +1,6 @@
 //! "Leave this page?" is a dialog like the others.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::json;
 
 use super::on_page;
@@ -47,5 +47,5 @@ async fn a_page_whose_domain_is_removed_is_unloaded_without_its_say() {
     let (server, site, client) = on_page(DRAFT).await;
     client.type_text("#draft", "Dear").await;
     server.succeeds(&["domain", "remove", &site.pattern()]).await;
-    eventually("a blank page", async || client.plain("tab_list").await.contains("about:blank").then_some(())).await;
+    wait_until("a blank page", async || client.plain("tab_list").await.contains("about:blank")).await;
 }

@@ -47,7 +47,8 @@ async fn a_websockets_frames_are_read_with_their_secrets_masked() {
     lacks(frames, "pear");
 
     server.succeeds(&["domain", "remove", &host]).await;
-    let read = async || Some(client.ok("network_get", socket.clone()).await).filter(|it| !it.contains("received:"));
+    let read =
+        async || Some(client.ok("network_get", socket.clone()).await).filter(|reply| !reply.contains("received:"));
     has(eventually("the removal", read).await, "sent: ");
 }
 

@@ -38,7 +38,7 @@ async fn http_basic_takes_a_secret_on_its_host_and_on_no_other() {
 
 const KEY: &str = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ";
 
-/// It checks the code by itself, against the present half minute and the one before.
+/// The page checks the code by itself, against the present half minute and the one before.
 const CODE_FORM: &str = "<form><input id=search type=search><input id=otp name=otp_token></form><script>
     otp.onkeydown = async (event) => {
       if (event.key !== 'Enter') return;

@@ -1,6 +1,6 @@
 //! Popups work whoever opened them, and keep the guards of the page that did.
 
-use guichet_testkit::{Site, eventually};
+use guichet_testkit::{Site, wait_until};
 use serde_json::json;
 
 use super::{new_setup, on_page};
@@ -28,7 +28,7 @@ async fn a_popup_of_the_same_origin_answers_its_opener() {
         let outline = client.snapshot().await;
         client.ok("type_text", json!({"ref": ref_of(&outline, "Name"), "text": way})).await;
         client.ok("click", json!({"ref": ref_of(&outline, "Save")})).await;
-        eventually("the popup's end", async || (!client.plain("tab_list").await.contains(tab)).then_some(())).await;
+        wait_until("the popup's end", async || !client.plain("tab_list").await.contains(tab)).await;
         assert_eq!(client.evaluate("document.title").await, json!(way).to_string());
     }
 }

@@ -30,7 +30,7 @@ struct Cell {
 struct Table {
     kind: Kind,
     has_row_headers: bool,
-    /// In the order shown.
+    /// The cells, in the order in which they are shown.
     cells: Vec<Cell>,
     /// The text at each place. The first row is the headers.
     places: Vec<Vec<String>>,
@@ -130,7 +130,7 @@ fn value_in(piece: &str) -> String {
         return "[ ]".to_owned();
     }
     let is_value = |word: &&str| word.strip_prefix('v').is_some_and(|rest| rest.parse::<u32>().is_ok());
-    let mut words = Vec::from_iter(piece.split(|it: char| !it.is_alphanumeric()).filter(is_value));
+    let mut words = Vec::from_iter(piece.split(|character: char| !character.is_alphanumeric()).filter(is_value));
     words.dedup();
     words.join(" ")
 }

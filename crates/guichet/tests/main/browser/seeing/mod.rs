@@ -8,7 +8,7 @@ mod virtual_lists;
 
 use crate::harness::Client;
 
-/// A snapshot without its heading and its refs.
+/// Takes a snapshot, without its heading and its refs.
 async fn outline(client: &Client) -> String {
     let snapshot = client.snapshot().await;
     let mut pieces = snapshot.split_once("\n\n").unwrap().1.split(" [ref=");

@@ -1,12 +1,12 @@
 //! What pages send by themselves.
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::json;
 
 use super::{CONFIRM_SENDS, arrived, serve};
 use crate::harness::{NO_WAIT, has, text};
 
-/// It sends to `TO` every 20 ms, once `/go` says so. `#count` shows how many have ended.
+/// The page sends to `TO` every 20 ms, once `/go` says so. `#count` shows how many have ended.
 const TICKER: &str = "<button id=go>Go</button><p id=count></p><script>let ended = 0, sent = 0;
     const send = () => fetch(`TO`, {method: 'POST', mode: 'no-cors'}).catch(() => {}).then(() => count.textContent = ++ended >= 20 ? 'many' : '');
     const start = () => fetch('/go').then((answer) => answer.text()).then((text) => text.includes('now') ? setInterval(send, 20) : setTimeout(start, 500));
@@ -38,14 +38,14 @@ async fn a_page_that_keeps_sending_asks_once_and_is_not_asked_about_again_after_
         client.show(&site, &TICKER.replace("TO", "/poll")).await;
         client.click("#go").await;
         site.put("/go", "now");
-        // Those beyond the limit are dropped, so by now many wait.
+        // Sends beyond the limit are dropped, so by now many wait.
         client.ok("wait_for", json!({"text": "many", "timeout_ms": 30_000})).await;
         assert_eq!(server.held_sends().await.len(), 1);
         server.answer_send(answer).await;
         let is_over = async || {
             !client.ok("page_info", json!({})).await.contains("Held for") || arrived(&site, "/poll").len() > 60
         };
-        eventually("the end of the queue", async || is_over().await.then_some(())).await;
+        wait_until("the end of the queue", async || is_over().await).await;
         server.await_no_held_send().await;
         assert_eq!(!arrived(&site, "/poll").is_empty(), arrives);
     }

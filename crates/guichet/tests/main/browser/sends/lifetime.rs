@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{CONFIRM_SENDS, FETCH, FORM, arrived, serve, serve_on};
 use crate::harness::{Build, NO_WAIT, has, text};
 
-/// Its request would outlive the page, as would the one that it sends on leaving.
+/// This request would outlive the page, as would the one that it sends on leaving.
 const KEEPALIVE: &str = "<button id=go onclick=\"fetch('/order', {method: 'POST', keepalive: true});
     onpagehide = () => navigator.sendBeacon('/order')\">Order</button>";
 

@@ -6,7 +6,7 @@ mod lifetime;
 mod routes;
 mod rules;
 
-use guichet_testkit::{Hit, Site, eventually};
+use guichet_testkit::{Hit, Site, eventually, wait_until};
 use serde_json::{Value, json};
 
 use crate::harness::{Build, Client, Server, Setup, text};
@@ -29,7 +29,7 @@ async fn serve(settings: &str) -> (Server, Site, Client) {
     serve_on(Build::Headless, settings).await
 }
 
-/// The methods of the requests for `path` that reached the site, but for preflights.
+/// Lists the methods of the requests for `path` that reached the site, but for preflights.
 fn arrived(site: &Site, path: &str) -> Vec<String> {
     let is_for_the_path = |hit: &Hit| hit.address.trim_start_matches(|c| c != '/').starts_with(path);
     let hits = site.hits(path).into_iter().filter(is_for_the_path);
@@ -57,10 +57,10 @@ impl Server {
     }
 
     async fn await_no_held_send(&self) {
-        eventually("the end of the request", async || self.held_sends().await.is_empty().then_some(())).await;
+        wait_until("the end of the request", async || self.held_sends().await.is_empty()).await;
     }
 
-    /// The rows of the sends that have ended, once there are at least `count`.
+    /// Returns the rows of the sends that have ended, once there are at least `count`.
     async fn send_rows(&self, count: usize) -> Vec<Value> {
         let has_ended =
             |row: &Value| row["tool"] == "send_request" && !(row["result"].is_null() && row["error"].is_null());

@@ -21,7 +21,7 @@ const FORM_ROUTES: [(&str, &str, &str); 7] = [
     ),
 ];
 
-/// The same for scripts. Each gives what runs as the page loads, and what runs at the click.
+/// Each script sends `item=tea` to `TO`. After its name and method comes what runs as the page loads, and what runs at the click.
 const SCRIPT_ROUTES: [(&str, &str, &str, &str); 12] = [
     ("fetch", "POST", "", "fetch('TO', post)"),
     ("json", "PUT", "", "fetch('TO', {method: 'PUT', body: JSON.stringify({item: 'tea'})})"),

@@ -49,7 +49,7 @@ impl Server {
         self.pending_request().await
     }
 
-    /// Makes a call that must ask, answers with `flags`, and makes it again. It returns the request.
+    /// Makes a call that must ask, answers with `flags`, and makes it again. Returns the request.
     async fn allow(&self, flags: &[&str], tool: &str, arguments: Value) -> Value {
         let request = self.asks(tool, arguments.clone()).await;
         self.succeeds(&[&["approvals", "allow", text(&request["id"])], flags].concat()).await;

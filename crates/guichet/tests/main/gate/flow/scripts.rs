@@ -7,7 +7,7 @@ use super::{AfterPrivateRead, SECRET};
 use crate::harness::{has, text};
 
 impl AfterPrivateRead {
-    /// It goes to the other site without naming it.
+    /// Returns a script that goes to the other site without naming it.
     fn disguised_leak(&self) -> String {
         format!(
             "await g.nav.navigateToUrl({}.split('').reverse().join(''))",

@@ -41,7 +41,7 @@ fn archive(parts: &[(&str, &str)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-/// Each is a type and a target. Their ids are `r0`, `r1` and so on.
+/// Each relationship is a type and a target. Their ids are `r0`, `r1` and so on.
 fn relationships(all: &[(&str, &str)]) -> String {
     let one = |(place, (kind, target)): (usize, &(&str, &str))| {
         let mode = if *kind == "hyperlink" { " TargetMode='External'" } else { "" };
