@@ -71,6 +71,42 @@ need_postgres() {
     has "$1" initdb || missing="$missing postgresql"
 }
 
+# need_for_tests PROGRAM notes the packages for a program of crates/testkit/needs.txt.
+need_for_tests() {
+    case $1 in
+    bwrap) need_sandbox ;;
+    dbus-run-session) need dbus-run-session dbus ;;
+    faketime | strace) need "$1" "$1" ;;
+    gitea) need git git ;;
+    gnome-keyring-daemon) need gnome-keyring-daemon gnome-keyring ;;
+    ip) need /usr/sbin/ip iproute2 ;;
+    nginx) need /usr/sbin/nginx nginx-light ;;
+    node) need node nodejs && need npm npm ;;
+    pgbouncer) need /usr/sbin/pgbouncer pgbouncer ;;
+    postgres) need_postgres ;;
+    Xvfb) need Xvfb xvfb ;;
+    django-admin | pwsh | weed) ;;
+    *) echo "scripts/install.sh does not know how to install $1." >&2 && exit 1 ;;
+    esac
+}
+
+# install_for_tests PROGRAM installs what apt does not have. It comes after install_missing.
+install_for_tests() {
+    case $1 in
+    django-admin) from_conda django-admin django 5.2 ;;
+    gitea) from_conda gitea gitea 1.25 ;;
+    node) install_node_modules ;;
+    pwsh) install_powershell ;;
+    weed) from_conda weed seaweedfs 4.18 ;;
+    esac
+}
+
+install_node_modules() {
+    cmp -s package-lock.json node_modules/.installed && return
+    npm ci --no-audit --no-fund >&2
+    cp package-lock.json node_modules/.installed
+}
+
 install_missing() {
     [ -n "$missing" ] || return 0
     has apt-get || { echo "Install these, then try again:$missing" >&2; exit 1; }

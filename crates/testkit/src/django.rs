@@ -5,7 +5,10 @@ use std::{fs, path::Path, process::Command};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::daemon::{Daemon, free_port, unprivileged_command, world_writable_folder};
+use crate::{
+    daemon::{Daemon, free_port, unprivileged_command, world_writable_folder},
+    needs::require,
+};
 
 pub struct Django {
     _daemon: Daemon,
@@ -18,6 +21,7 @@ impl Django {
     pub const PASSWORD: &str = "planted-django-password";
 
     pub async fn start() -> Self {
+        require("django-admin");
         let folder = world_writable_folder();
         let port = free_port();
         fs::write(folder.path().join("shop.py"), include_str!("../django/shop.py")).expect("our own folder");

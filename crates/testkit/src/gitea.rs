@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use crate::{
     daemon::{Daemon, free_port, unprivileged_command, world_writable_folder},
+    needs::require,
     site::Site,
 };
 
@@ -28,6 +29,7 @@ impl Gitea {
     pub const PASSWORD: &str = "planted-gitea-password";
 
     pub async fn start() -> Self {
+        require("gitea");
         let folder = world_writable_folder();
         let port = free_port();
         let proxy_sink = Site::http().await;

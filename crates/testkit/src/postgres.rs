@@ -10,7 +10,10 @@ use std::{
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::daemon::{Daemon, free_port, unprivileged_command, world_writable_folder};
+use crate::{
+    daemon::{Daemon, free_port, unprivileged_command, world_writable_folder},
+    needs::require,
+};
 
 pub struct Postgres {
     daemon: Option<Daemon>,
@@ -29,6 +32,7 @@ impl Postgres {
     pub const PASSWORD: &str = "planted-password";
 
     pub async fn start() -> Self {
+        require("postgres");
         let folder = world_writable_folder();
         fs::write(folder.path().join("password"), Self::PASSWORD).expect("our own folder");
         let mut initdb = unprivileged_command(postgres_program("initdb"), folder.path());
@@ -101,6 +105,7 @@ pub struct PgBouncer {
 
 impl PgBouncer {
     pub async fn start(postgres: &Postgres) -> Self {
+        require("pgbouncer");
         let folder = world_writable_folder();
         let port = free_port();
         let config = format!(

@@ -5,7 +5,10 @@ use std::fs::{self, File};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::daemon::{Daemon, free_port, unprivileged_command, world_writable_folder};
+use crate::{
+    daemon::{Daemon, free_port, unprivileged_command, world_writable_folder},
+    needs::require,
+};
 
 const CREDENTIALS: [(&str, &str); 2] = [("AWS_ACCESS_KEY_ID", "guichet"), ("AWS_SECRET_ACCESS_KEY", "planted-s3-key")];
 
@@ -38,6 +41,7 @@ pub struct S3 {
 
 impl S3 {
     pub async fn start() -> Self {
+        require("weed");
         let mut s3 = Self {
             daemon: None,
             folder: world_writable_folder(),

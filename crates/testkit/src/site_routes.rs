@@ -15,6 +15,8 @@ use flate2::{Compression, write::GzEncoder};
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
+use crate::needs::require;
+
 /// The password of `/basic/…` and of the shop. It has characters that a URL and JSON each spell in their own way.
 pub const PASSWORD: &str = "corr\"ect h0rse&é";
 
@@ -114,6 +116,7 @@ async fn mirror(head: Parts, body: String) -> impl IntoResponse {
 
 /// `/modules/…` serves the packages from npm.
 async fn npm_module(Path(path): Path<String>) -> Response {
+    require("node");
     let content_type = if path.ends_with(".css") { "text/css" } else { "text/javascript; charset=utf-8" };
     match std::fs::read(format!("{}/../../node_modules/{path}", env!("CARGO_MANIFEST_DIR"))) {
         Ok(bytes) => ([(header::CONTENT_TYPE, content_type)], bytes).into_response(),

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use guichet_testkit::require;
 use serde_json::{Value, json};
 
 use crate::harness::{Client, GUICHET, Server, Setup, finish, has, lacks, on_page, text};
@@ -125,6 +126,7 @@ async fn a_missing_or_different_master_key_is_an_error_and_never_a_new_key() {
 
 #[tokio::test]
 async fn on_a_desktop_the_master_key_goes_in_the_keyring() {
+    require("gnome-keyring-daemon");
     let setup = Setup::new("", &[]);
     // A bus and a keyring of the test's own, which end with the script.
     let script = r#"printf secret | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null 2>&1 &

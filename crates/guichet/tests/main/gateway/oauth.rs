@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use axum::response::IntoResponse;
 use futures::future::join_all;
-use guichet_testkit::{Authority, Era, Upstream, wait_until};
+use guichet_testkit::{Authority, Era, Upstream, require, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tokio::{
@@ -230,6 +230,7 @@ async fn metadata_that_is_unsafe_is_refused_before_anything_is_sent() {
 
 #[tokio::test]
 async fn a_real_authorization_server_signs_in_renews_and_revokes() {
+    require("node");
     let script = |name: &str| format!("{}/tests/clients/{name}.js", env!("CARGO_MANIFEST_DIR"));
     let mut provider = Command::new("node")
         .arg(script("provider"))

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, require};
 use http_body_util::{BodyExt, Full};
 use hyper::{
     HeaderMap, Request, Response,
@@ -106,6 +106,11 @@ impl Client {
 
     /// Calls a tool and returns its whole result, whether or not that is an error.
     pub(crate) async fn call(&self, tool: &str, arguments: Value) -> Value {
+        match tool {
+            "run_command" | "run_python" => require("bwrap"),
+            "run_powershell" | "run-script" => require("pwsh"),
+            _ => {}
+        }
         let response = self.rpc("tools/call", json!({"name": tool, "arguments": arguments})).await;
         response.json().get("result").unwrap_or_else(|| panic!("{response:?}")).clone()
     }

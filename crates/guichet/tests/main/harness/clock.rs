@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use guichet_testkit::require;
 use tokio::time::{sleep, timeout};
 
 use super::{server::Server, setup::Setup};
@@ -109,6 +110,7 @@ impl Setup {
     }
 
     pub(crate) fn load_faketime(&mut self) {
+        require("faketime");
         self.set_variable("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1");
     }
 }

@@ -1,5 +1,6 @@
 //! Lets the agent `local` run programs, and reads the results of its runs.
 
+use guichet_testkit::require;
 use serde_json::{Value, json};
 
 use super::{assertions::text, client::Client, settings::ALLOW_ALL, setup::Setup};
@@ -11,6 +12,7 @@ pub(crate) const GRANT_PROGRAMS: &str = "[agents.local]\nfence = false\n\
 impl Setup {
     /// Makes a project in which programs run without approval.
     pub(crate) fn for_programs(settings: &str) -> Self {
+        require("bwrap");
         Self::new(&format!("{GRANT_PROGRAMS}{ALLOW_ALL}{settings}"), &[])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Deref};
 
-use guichet_testkit::eventually;
+use guichet_testkit::{eventually, require};
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -35,6 +35,7 @@ impl Setup {
 
     /// Starts `guichet powershell` in place of `guichet serve`.
     pub(crate) async fn serve_powershell(self, flags: &[&str]) -> Server {
+        require("pwsh");
         self.trust().await;
         self.start_server(&[&["powershell"], flags].concat(), "Ctrl-C").await
     }

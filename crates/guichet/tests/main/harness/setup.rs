@@ -8,6 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
+use guichet_testkit::require;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -21,6 +22,9 @@ pub(crate) const GUICHET: &str = env!("CARGO_BIN_EXE_guichet");
 
 /// Gives Guichet, and each process that it starts, 1 GiB of memory. The test runner caps the time.
 const MEMORY_CAP: [&str; 2] = ["/usr/bin/prlimit", "--data=1073741824:"];
+
+/// Every machine has these, so a test need not list them in `needs.txt`.
+const BASIC_PROGRAMS: [&str; 6] = [MEMORY_CAP[0], "find", "nsenter", "setpriv", "sudo", "unshare"];
 
 /// The audit log names this server in the rows of the operator's own changes.
 const OPERATOR: &str = "(operator)";
@@ -120,6 +124,9 @@ impl Setup {
 
     /// Prepares any program to run in the project's folder, with the test's environment.
     pub(crate) fn program(&self, program: &str) -> Command {
+        if !BASIC_PROGRAMS.contains(&program) {
+            require(program);
+        }
         let mut command = Command::new(program);
         for name in ["GUICHET_MASTER_KEY", "GUICHET_TOKEN", "GUICHET_DATABASE_URL", "GUICHET_BLOB_URL"] {
             command.env_remove(name);

@@ -2,7 +2,7 @@
 
 use std::{os::unix::fs::PermissionsExt, process::Stdio};
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, require};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
@@ -69,6 +69,7 @@ async fn a_broken_chromium_is_named_with_its_remedy() {
 
 #[tokio::test]
 async fn a_chromium_that_is_too_old_for_the_guards_is_refused() {
+    require("node");
     // This stand-in for Chromium answers every command with its version.
     let claiming = |version: &str| {
         let script = format!(

@@ -12,7 +12,7 @@ use axum::{
     Router,
     http::{HeaderMap, StatusCode, Uri},
 };
-use guichet_testkit::eventually;
+use guichet_testkit::{eventually, require};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -78,6 +78,7 @@ struct Desktop {
 
 impl Desktop {
     async fn start() -> Self {
+        require("dbus-run-session");
         let mut command = Command::new("dbus-run-session");
         command.args(["--", "sh", "-c", "echo $DBUS_SESSION_BUS_ADDRESS; exec cat"]);
         let mut session = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -3,7 +3,7 @@
 
 use std::process::Command;
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, require};
 use serde_json::json;
 
 use crate::harness::{NO_WAIT, Server, Setup, finish, has, text};
@@ -14,6 +14,7 @@ const IS_INSIDE: &str = "GUICHET_TEST_IN_NAMESPACE";
 
 /// Outside the namespace, it runs the present test inside one and returns nothing.
 async fn two_public_sites() -> Option<(Server, [Site; 2])> {
+    require("ip");
     if std::env::var_os(IS_INSIDE).is_none() {
         let prepare =
             format!("PATH=$PATH:/usr/sbin; ip link set lo up && ip address add {ADDRESS} dev lo && exec \"$@\"");
