@@ -1,4 +1,4 @@
-//! Where a conversation's browser may go. That is further than its agent may while the operator drives it.
+//! Says where a conversation's browser may go. That is further than its agent may while the operator drives it.
 
 use std::sync::Arc;
 
@@ -36,7 +36,8 @@ impl BrowserNetwork {
         if let Some(visits) = self.operators_visits.write().as_mut() {
             visits.retain(|other| *other != destination);
             visits.push(destination);
-            visits.drain(..visits.len().saturating_sub(MAX_VISITS));
+            let excess = visits.len().saturating_sub(MAX_VISITS);
+            visits.drain(..excess);
         }
     }
 }

@@ -21,12 +21,12 @@ use tokio::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-/// The head start that each address gets over the next, as in RFC 8305.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// Gives each address a head start over the next, as in RFC 8305.
+const CONNECTION_ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default)]
 pub struct Dialer {
-    /// How many of Guichet's listeners use each port.
+    /// Counts how many of Guichet's listeners use each port.
     own_ports: Arc<Mutex<HashMap<u16, usize>>>,
 }
 
@@ -50,9 +50,9 @@ pub enum DialError {
     TooManyOpenFiles(Destination),
 }
 
-pub struct Link {
+/// A connection, with the address that the policy allowed for it.
+pub struct CheckedStream {
     pub stream: TcpStream,
-    /// The address that was checked.
     pub address: IpAddr,
 }
 
@@ -67,42 +67,39 @@ impl Dialer {
         policy: &NetworkPolicy,
         destination: &Destination,
         purpose: Purpose,
-    ) -> Result<Link, DialError> {
-        self.connect_within(policy, destination, purpose, CONNECT_TIMEOUT).await
+    ) -> Result<CheckedStream, DialError> {
+        match timeout(CONNECT_TIMEOUT, self.connect_without_timeout(policy, destination, purpose)).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(DialError::Unreachable(destination.clone(), io::ErrorKind::TimedOut)),
+        }
     }
 
-    pub(crate) async fn connect_within(
+    pub(crate) async fn connect_without_timeout(
         &self,
         policy: &NetworkPolicy,
         destination: &Destination,
         purpose: Purpose,
-        time_limit: Duration,
-    ) -> Result<Link, DialError> {
+    ) -> Result<CheckedStream, DialError> {
         policy.check_name(destination, purpose)?;
-        let dial = async {
-            let addresses = resolve(destination).await;
-            let allowed = self.sift(policy, destination, purpose, addresses)?;
-            let link = race(allowed, destination.port).await;
-            let link = link.map_err(|error| {
-                if open_files::is_exhausted(&error) {
-                    DialError::TooManyOpenFiles(destination.clone())
-                } else {
-                    DialError::Unreachable(destination.clone(), error.kind())
-                }
-            })?;
-            // A machine that reaches itself at one of its outward addresses does so from that same address.
-            let is_this_machine = link.stream.local_addr().map_or(true, |local| local.ip() == link.address);
-            if is_this_machine && self.is_own(destination.port) {
-                return Err(Blocked::OwnPort(destination.clone()).into());
+        let addresses = resolve(destination).await;
+        let allowed = self.allowed_addresses(policy, destination, purpose, addresses)?;
+        let checked = connect_to_any(allowed, destination.port).await.map_err(|error| {
+            if open_files::is_exhausted(&error) {
+                DialError::TooManyOpenFiles(destination.clone())
+            } else {
+                DialError::Unreachable(destination.clone(), error.kind())
             }
-            Ok(link)
-        };
-        let late = DialError::Unreachable(destination.clone(), io::ErrorKind::TimedOut);
-        timeout(time_limit, dial).await.unwrap_or(Err(late))
+        })?;
+        // A machine that reaches itself at one of its outward addresses does so from that same address.
+        let is_this_machine = checked.stream.local_addr().map_or(true, |local| local.ip() == checked.address);
+        if is_this_machine && self.is_own_port(destination.port) {
+            return Err(Blocked::OwnPort(destination.clone()).into());
+        }
+        Ok(checked)
     }
 
-    /// The addresses that may be dialled, or why the first may not.
-    fn sift(
+    /// Keeps the addresses that may be dialled. If there is none, the error says why the first may not.
+    fn allowed_addresses(
         &self,
         policy: &NetworkPolicy,
         destination: &Destination,
@@ -110,36 +107,39 @@ impl Dialer {
         addresses: Vec<IpAddr>,
     ) -> Result<Vec<IpAddr>, DialError> {
         let mut allowed = Vec::new();
-        let mut refusal = None;
+        let mut first_refusal = None;
         for address in addresses.into_iter().map(|address| address.to_canonical()) {
-            let verdict = if (address.is_loopback() || address.is_unspecified()) && self.is_own(destination.port) {
+            let is_local = address.is_loopback() || address.is_unspecified();
+            let verdict = if is_local && self.is_own_port(destination.port) {
                 Err(Blocked::OwnPort(destination.clone()))
             } else {
                 policy.check_address(destination, address, purpose)
             };
             match verdict {
                 Ok(()) => allowed.push(address),
-                Err(blocked) => refusal = refusal.or(Some(blocked)),
+                Err(blocked) => first_refusal = first_refusal.or(Some(blocked)),
             }
         }
         if allowed.is_empty() {
-            Err(refusal.map_or_else(|| DialError::NotFound(destination.clone()), DialError::Blocked))
-        } else {
-            Ok(allowed)
+            return Err(first_refusal.map_or_else(|| DialError::NotFound(destination.clone()), DialError::Blocked));
         }
+        Ok(allowed)
     }
 
-    fn is_own(&self, port: u16) -> bool {
+    fn is_own_port(&self, port: u16) -> bool {
         self.own_ports.lock().contains_key(&port)
     }
 }
 
 impl Drop for OwnPort {
     fn drop(&mut self) {
-        self.dialer.own_ports.lock().retain(|port, users| {
-            *users -= usize::from(*port == self.port);
-            *users > 0
-        });
+        let mut own_ports = self.dialer.own_ports.lock();
+        if let Some(listeners) = own_ports.get_mut(&self.port) {
+            *listeners -= 1;
+            if *listeners == 0 {
+                own_ports.remove(&self.port);
+            }
+        }
     }
 }
 
@@ -151,36 +151,43 @@ async fn resolve(destination: &Destination) -> Vec<IpAddr> {
         Host::Name(name) if name == "localhost" || name.ends_with(".localhost") => {
             vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
         }
-        Host::Name(name) => {
-            let found = tokio::net::lookup_host((name.as_str(), destination.port)).await;
-            found.into_iter().flatten().map(|found| found.ip()).collect()
+        Host::Name(name) => match tokio::net::lookup_host((name.as_str(), destination.port)).await {
+            Ok(addresses) => addresses.map(|address| address.ip()).collect(),
+            Err(error) => {
+                tracing::debug!(%error, "A name could not be looked up.");
+                Vec::new()
+            }
+        },
+    }
+}
+
+/// Returns the first connection to succeed, or else the first error.
+async fn connect_to_any(addresses: Vec<IpAddr>, port: u16) -> io::Result<CheckedStream> {
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
+    let mut first_error = None;
+    loop {
+        if let Some(address) = untried.next() {
+            attempts.push(connect_to(address, port));
+        }
+        tokio::select! {
+            attempt = attempts.next() => match attempt {
+                Some(Ok(checked)) => return Ok(checked),
+                Some(Err(error)) => first_error = first_error.or(Some(error)),
+                None => return Err(first_error.unwrap_or_else(|| io::ErrorKind::NotFound.into())),
+            },
+            () = sleep(CONNECTION_ATTEMPT_DELAY), if untried.len() > 0 => {}
         }
     }
 }
 
-/// The first connection to succeed, else the error of the preferred address.
 #[expect(clippy::disallowed_methods, reason = "this is the dialer")]
-async fn race(addresses: Vec<IpAddr>, port: u16) -> io::Result<Link> {
-    let mut waiting = addresses.into_iter();
-    let mut attempts = FuturesUnordered::new();
-    let mut first_error = None;
-    loop {
-        attempts.extend(waiting.next().map(|address| async move {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-            open_files::check_outside_reserve(&socket)?;
-            let stream = socket.connect(SocketAddr::new(address, port)).await?;
-            stream.set_nodelay(true)?;
-            io::Result::Ok(Link { stream, address })
-        }));
-        tokio::select! {
-            attempt = attempts.next() => match attempt {
-                Some(Ok(link)) => return Ok(link),
-                Some(Err(error)) => first_error = first_error.or(Some(error)),
-                None => return Err(first_error.unwrap_or_else(|| io::ErrorKind::NotFound.into())),
-            },
-            () = sleep(HEAD_START), if waiting.len() > 0 => {}
-        }
-    }
+async fn connect_to(address: IpAddr, port: u16) -> io::Result<CheckedStream> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    open_files::check_outside_reserve(&socket)?;
+    let stream = socket.connect(SocketAddr::new(address, port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(CheckedStream { stream, address })
 }
 
 #[cfg(test)]
@@ -189,7 +196,7 @@ mod tests {
 
     use super::*;
 
-    fn sift(dialer: &Dialer, listed: &[&str], url: &str, addresses: &[&str]) -> Result<Vec<String>, DialError> {
+    fn allowed(dialer: &Dialer, listed: &[&str], url: &str, addresses: &[&str]) -> Result<Vec<String>, DialError> {
         let project = Project {
             global_domains: listed.iter().map(|pattern| pattern.parse().unwrap()).collect(),
             ..Project::named("test".parse().unwrap())
@@ -197,23 +204,23 @@ mod tests {
         let policy = NetworkPolicy::of(Arc::new(project));
         let destination = Destination::of(&url.parse().unwrap()).unwrap();
         let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
-        let allowed = dialer.sift(&policy, &destination, Purpose::Document, addresses)?;
+        let allowed = dialer.allowed_addresses(&policy, &destination, Purpose::Document, addresses)?;
         Ok(allowed.iter().map(IpAddr::to_string).collect())
     }
 
     #[test]
     fn a_name_with_public_and_private_addresses_is_dialled_at_the_public_ones() {
         let answer = ["169.254.169.254", "93.184.215.14", "::ffff:10.0.0.1"];
-        let dialled = sift(&Dialer::default(), &["example.com"], "https://example.com", &answer);
+        let dialled = allowed(&Dialer::default(), &["example.com"], "https://example.com", &answer);
         assert_eq!(dialled.unwrap(), ["93.184.215.14"]);
-        let inward = sift(&Dialer::default(), &["example.com"], "https://example.com", &answer[..1]);
+        let inward = allowed(&Dialer::default(), &["example.com"], "https://example.com", &answer[..1]);
         assert!(matches!(inward, Err(DialError::Blocked(Blocked::LeadsInward(_)))));
     }
 
     #[test]
     fn an_own_port_is_out_of_reach_while_it_is_reserved() {
         let dialer = Dialer::default();
-        let dial = || sift(&dialer, &["localhost:*"], "http://localhost:9315", &["127.0.0.1", "::1"]);
+        let dial = || allowed(&dialer, &["localhost:*"], "http://localhost:9315", &["127.0.0.1", "::1"]);
         let reserved = [dialer.reserve(9315), dialer.reserve(9315)];
         for reservation in reserved {
             assert!(matches!(dial(), Err(DialError::Blocked(Blocked::OwnPort(_)))));

@@ -1,4 +1,4 @@
-//! One conversation's way out: its policy, the hosts that it has reached, and why connections failed.
+//! Makes the connections of one conversation's browser, and remembers the hosts that it reached and why others failed.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -16,17 +16,17 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
-    BrowserNetwork,
-    dialer::{DialError, Dialer, Link},
+    browser_network::BrowserNetwork,
+    dialer::{CheckedStream, DialError, Dialer},
 };
 
-const FAILURES_KEPT: usize = 200;
+const MAX_FAILURES: usize = 200;
 const MAX_HOSTS: usize = 10_000;
 /// A request that goes with its page may never be said to have ended, so the oldest are forgotten.
 const MAX_OPEN_REQUESTS: usize = 1000;
 /// A document can still send while it unloads, and a beacon outlives it.
 const UNLOAD_GRACE: Duration = Duration::from_secs(30);
-/// How long a connection waits for the browser to say which document wants it.
+/// Limits how long a connection waits for the browser to say which document wants it.
 const VOUCH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Egress {
@@ -37,9 +37,10 @@ pub struct Egress {
     narrowed: Notify,
 }
 
+/// A connection that was refused or could not be made.
 #[derive(Clone, Debug)]
 pub struct Failure {
-    /// Counts up from 1.
+    /// The failures of one `Egress` are numbered from 1.
     pub number: u64,
     pub destination: Destination,
     pub error: DialError,
@@ -51,11 +52,16 @@ struct State {
     private: HashSet<Destination>,
     taint: Taint,
     failures: VecDeque<Failure>,
-    /// What the browser has asked for and not yet got, by its id for the request.
-    open_requests: HashMap<String, (Instant, Destination)>,
+    /// Holds what the browser has asked for and not yet got, by its id for the request.
+    open_requests: HashMap<String, OpenRequest>,
 }
 
-/// Whether a document that `evaluate` has touched could be the one that is asking.
+struct OpenRequest {
+    started: Instant,
+    destination: Destination,
+}
+
+/// Says whether a document that `evaluate` has touched could be the one that is asking.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Taint {
     #[default]
@@ -65,8 +71,12 @@ enum Taint {
 }
 
 impl Taint {
-    fn lingers(self) -> bool {
+    fn is_unloading(self) -> bool {
         matches!(self, Self::GoneSince(moment) if moment.elapsed() < UNLOAD_GRACE)
+    }
+
+    fn may_send(self) -> bool {
+        self == Self::Alive || self.is_unloading()
     }
 }
 
@@ -91,24 +101,35 @@ impl Egress {
         &self.dialer
     }
 
-    pub(crate) async fn connect(&self, destination: &Destination, purpose: Purpose) -> Result<Link, DialError> {
+    /// Keeps the reason of a failure, for [`Self::failures_after`].
+    pub(crate) async fn connect(&self, destination: &Destination, purpose: Purpose) -> Option<CheckedStream> {
         let policy = self.network.policy();
-        let link = async {
-            policy.check_name(destination, purpose)?;
-            self.check_taint(&policy, destination, purpose).await?;
-            self.dialer.connect(&policy, destination, purpose).await
+        let checked = match self.check_and_dial(&policy, destination, purpose).await {
+            Ok(checked) => checked,
+            Err(error) => {
+                self.record_failure(destination, error);
+                return None;
+            }
         };
-        let link = link.await;
-        if link.as_ref().is_ok_and(|link| !is_public(link.address)) {
+        if !is_public(checked.address) {
             self.note_private(destination);
         }
-        match &link {
-            // Where the operator went is no place that a script may reach later.
-            Ok(_) if policy.visited.is_some() => {}
-            Ok(_) => self.state.lock().note_reached(destination),
-            Err(error) => self.record(destination, error.clone()),
+        // Where the operator went is no place that a script may reach later.
+        if policy.visited.is_none() {
+            self.state.lock().note_reached(destination);
         }
-        link
+        Some(checked)
+    }
+
+    async fn check_and_dial(
+        &self,
+        policy: &NetworkPolicy,
+        destination: &Destination,
+        purpose: Purpose,
+    ) -> Result<CheckedStream, DialError> {
+        policy.check_name(destination, purpose)?;
+        self.check_taint(policy, destination, purpose).await?;
+        self.dialer.connect(policy, destination, purpose).await
     }
 
     fn note_private(&self, destination: &Destination) {
@@ -126,18 +147,22 @@ impl Egress {
 
     /// Whether a document that `evaluate` has touched is alive, or could still send.
     pub fn may_be_tainted(&self) -> bool {
-        let taint = self.state.lock().taint;
-        taint == Taint::Alive || taint.lingers()
+        self.state.lock().taint.may_send()
     }
 
     /// Whether a connection that is already open may be used for `purpose` now.
     pub(crate) fn still_allows(&self, destination: &Destination, address: IpAddr, purpose: Purpose) -> bool {
-        let verdict = self.network.policy().check_address(destination, address, purpose);
-        verdict.map_err(|blocked| self.record(destination, blocked.into())).is_ok()
+        match self.network.policy().check_address(destination, address, purpose) {
+            Ok(()) => true,
+            Err(blocked) => {
+                self.record_failure(destination, blocked.into());
+                false
+            }
+        }
     }
 
     /// Returns when a change to the project's files or to the session forbids an open connection.
-    pub(crate) async fn revoked(&self, destination: &Destination, address: IpAddr) {
+    pub(crate) async fn until_forbidden(&self, destination: &Destination, address: IpAddr) {
         let mut changes = self.network.conversation.project_changes();
         loop {
             let narrowed = self.narrowed.notified();
@@ -160,11 +185,11 @@ impl Egress {
     pub fn request_started(&self, id: &str, destination: Destination) {
         let requests = &mut self.state.lock().open_requests;
         if requests.len() >= MAX_OPEN_REQUESTS {
-            let mut starts = Vec::from_iter(requests.values().map(|(start, _)| *start));
-            let median = *starts.select_nth_unstable(MAX_OPEN_REQUESTS / 2).1;
-            requests.retain(|_, (start, _)| *start > median);
+            let mut starts = Vec::from_iter(requests.values().map(|request| request.started));
+            let (_, median, _) = starts.select_nth_unstable(MAX_OPEN_REQUESTS / 2);
+            requests.retain(|_, request| request.started > *median);
         }
-        requests.insert(id.to_owned(), (Instant::now(), destination));
+        requests.insert(id.to_owned(), OpenRequest { started: Instant::now(), destination });
     }
 
     pub fn request_ended(&self, id: &str) {
@@ -172,28 +197,29 @@ impl Egress {
     }
 
     pub(crate) fn is_awaited(&self, destination: &Destination) -> bool {
-        self.state.lock().open_requests.values().any(|(_, awaited)| awaited == destination)
+        self.state.lock().open_requests.values().any(|request| request.destination == *destination)
     }
 
     /// Says whether a document that `evaluate` has touched is alive.
     pub fn set_tainted(&self, is_tainted: bool) {
         let taint = &mut self.state.lock().taint;
-        match (is_tainted, *taint) {
-            (true, _) => *taint = Taint::Alive,
-            (false, Taint::Alive) => *taint = Taint::GoneSince(Instant::now()),
-            (false, Taint::Clean | Taint::GoneSince(_)) => {}
+        if is_tainted {
+            *taint = Taint::Alive;
+        } else if *taint == Taint::Alive {
+            *taint = Taint::GoneSince(Instant::now());
         }
     }
 
     /// Says that an untouched document wants `destination`, which a touched one's last requests cannot claim.
     pub fn vouch(&self, destination: &Destination) {
         let mut state = self.state.lock();
-        if state.taint.lingers() {
+        if state.taint.is_unloading() {
             state.note_reached(destination);
             self.vouched.notify_waiters();
         }
     }
 
+    /// Keeps a document that `evaluate` has touched from reaching a new host that is not listed.
     async fn check_taint(
         &self,
         policy: &NetworkPolicy,
@@ -203,15 +229,11 @@ impl Egress {
         let deadline = tokio::time::Instant::now() + VOUCH_TIMEOUT;
         loop {
             let vouched = self.vouched.notified();
-            let (taint, is_known) = {
+            let is_harmless = {
                 let state = self.state.lock();
-                (state.taint, state.reached.contains(destination))
+                !state.taint.may_send() || state.reached.contains(destination)
             };
-            if is_known
-                || policy.visited.is_some()
-                || taint != Taint::Alive && !taint.lingers()
-                || policy.lists(destination, purpose)
-            {
+            if is_harmless || policy.visited.is_some() || policy.lists(destination, purpose) {
                 return Ok(());
             }
             // A new page's first connection can come before the news that it has replaced the touched one.
@@ -221,16 +243,16 @@ impl Egress {
         }
     }
 
-    pub(crate) fn record(&self, destination: &Destination, error: DialError) {
+    fn record_failure(&self, destination: &Destination, error: DialError) {
         let failures = &mut self.state.lock().failures;
         let number = failures.back().map_or(1, |last| last.number + 1);
-        if failures.len() == FAILURES_KEPT {
+        if failures.len() == MAX_FAILURES {
             failures.pop_front();
         }
         failures.push_back(Failure { number, destination: destination.clone(), error });
     }
 
-    /// The number of the latest failure, to pass to [`Self::failures_after`] later.
+    /// Returns the number of the latest failure, to pass to [`Self::failures_after`] later.
     pub fn last_failure(&self) -> u64 {
         self.state.lock().failures.back().map_or(0, |last| last.number)
     }
@@ -246,9 +268,18 @@ mod tests {
 
     #[test]
     fn a_host_past_the_ten_thousandth_stays_new() {
-        let host = |at: usize| Destination::of(&format!("https://h{at}.example").parse().unwrap()).unwrap();
+        let host = |number: usize| Destination::of(&format!("https://h{number}.example").parse().unwrap()).unwrap();
         let mut state = State::default();
-        (1..=10_001).for_each(|at| state.note_reached(&host(at)));
-        assert_eq!([10_000, 10_001].map(|at| state.reached.contains(&host(at))), [true, false]);
+        for number in 1..=10_001 {
+            state.note_reached(&host(number));
+        }
+        assert!(state.reached.contains(&host(10_000)));
+        assert!(!state.reached.contains(&host(10_001)));
+    }
+
+    #[test]
+    fn a_touched_document_may_still_send_just_after_it_has_gone() {
+        assert!(Taint::GoneSince(Instant::now()).may_send());
+        assert!(!Taint::Clean.may_send());
     }
 }

@@ -1,5 +1,4 @@
-//! The only way out: every outbound connection is made here, to an address that was checked. The listeners'
-//! handling of connections is here too.
+//! Makes every outbound connection, to an address that was checked, and takes every inbound one.
 
 mod browser_network;
 pub mod connection_limits;
@@ -12,7 +11,7 @@ mod roots;
 mod route;
 
 pub use browser_network::BrowserNetwork;
-pub use dialer::{DialError, Dialer, Link, OwnPort};
+pub use dialer::{CheckedStream, DialError, Dialer, OwnPort};
 pub use egress::{Egress, Failure};
 pub use proxy::{DeadEnd, Proxy};
 pub use roots::TRUSTED_ROOTS;

@@ -1,4 +1,4 @@
-//! The HTTP proxy that a browser context sends everything through.
+//! Serves the HTTP proxy that a browser context sends everything through.
 //!
 //! A refusal closes the connection without a reply, because a browser would show any reply as the site's page.
 //! The reason is kept in the [`Egress`].
@@ -14,7 +14,7 @@ use guichet_core::{network::domain::Destination, policy::network::Purpose};
 use guichet_os::peer::Peer;
 use http_body_util::{Either, Empty};
 use hyper::{
-    Request, Response,
+    HeaderMap, Request, Response,
     body::{Bytes, Incoming},
     client::conn::http1::SendRequest,
     header::HOST,
@@ -31,17 +31,17 @@ use tokio_util::{
 
 use crate::{
     connection_limits::max_proxy_connections,
-    dialer::{Dialer, Link, OwnPort},
+    dialer::{CheckedStream, Dialer, OwnPort},
     egress::Egress,
     listener::{
         Acceptor, hold_until_sent,
-        limit::{Connection, ConnectionLimit},
+        limit::{ConnectionLimit, ConnectionSlot},
         timeouts::{TimeoutBody, TimeoutStream, http_server},
     },
     route::Route,
 };
 
-/// How long a new connection keeps its place without a request, while others wait for one.
+/// Limits how long a new connection keeps its place without a request, while others wait for one.
 const FIRST_REQUEST_GRACE: Duration = Duration::from_secs(5);
 /// Requests cannot be seen in a tunnel, so it counts as idle once it has been quiet for a while. That takes longer
 /// if the browser spoke last, and longest if a page is known to await an answer from that site.
@@ -49,6 +49,7 @@ const GRACE_AFTER_SITE: Duration = Duration::from_secs(1);
 const GRACE_AFTER_BROWSER: Duration = Duration::from_secs(10);
 const GRACE_WHILE_AWAITED: Duration = Duration::from_secs(20);
 const TUNNEL_IDLE_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_RESPONSE_HEADERS: usize = 500;
 
 /// The limit on open files is the process's, so all proxies share one limit.
 static CONNECTIONS: LazyLock<Arc<ConnectionLimit>> = LazyLock::new(|| ConnectionLimit::new(max_proxy_connections()));
@@ -61,28 +62,30 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(egress: Arc<Egress>) -> io::Result<Self> {
-        let (listener, port) = OwnListener::bind(egress.dialer()).await?;
+        let listener = ReservedListener::bind(egress.dialer()).await?;
+        let port = listener.port;
         let closing = CancellationToken::new();
-        tokio::spawn(closing.clone().run_until_cancelled_owned(accept_clients(listener, egress, closing.clone())));
+        let accepting = accept_connections(listener, egress, closing.clone());
+        tokio::spawn(closing.clone().run_until_cancelled_owned(accepting));
         Ok(Self { port, _closing: closing.drop_guard() })
     }
 }
 
-async fn accept_clients(listener: OwnListener, egress: Arc<Egress>, closing: CancellationToken) {
+async fn accept_connections(listener: ReservedListener, egress: Arc<Egress>, closing: CancellationToken) {
     let share = CONNECTIONS.share(max_proxy_connections() / 4);
     loop {
         let stream = listener.accept().await;
         if Peer::of(&stream) != Peer::Owner {
             continue;
         }
-        let client = Client {
+        let connection = BrowserConnection {
             egress: egress.clone(),
-            connection: share.admit(FIRST_REQUEST_GRACE).await,
+            slot: share.admit(FIRST_REQUEST_GRACE).await,
             closing: closing.child_token(),
-            upstream: Mutex::default(),
+            last_site: Mutex::default(),
             tunnel: Mutex::default(),
         };
-        tokio::spawn(client.serve(stream));
+        tokio::spawn(connection.serve(stream));
     }
 }
 
@@ -94,7 +97,8 @@ pub struct DeadEnd {
 
 impl DeadEnd {
     pub async fn start(dialer: &Dialer) -> io::Result<Self> {
-        let (listener, port) = OwnListener::bind(dialer).await?;
+        let listener = ReservedListener::bind(dialer).await?;
+        let port = listener.port;
         let closing = CancellationToken::new();
         tokio::spawn(closing.clone().run_until_cancelled_owned(async move {
             loop {
@@ -106,35 +110,38 @@ impl DeadEnd {
 }
 
 /// A port on loopback that the dialer never reaches.
-struct OwnListener {
+struct ReservedListener {
     listener: TcpListener,
-    _reserved: OwnPort,
+    port: u16,
+    _reservation: OwnPort,
 }
 
-impl OwnListener {
-    async fn bind(dialer: &Dialer) -> io::Result<(Self, u16)> {
+impl ReservedListener {
+    async fn bind(dialer: &Dialer) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = listener.local_addr()?.port();
-        Ok((Self { listener, _reserved: dialer.reserve(port) }, port))
+        Ok(Self { listener, port, _reservation: dialer.reserve(port) })
     }
 
     async fn accept(&self) -> TcpStream {
-        Acceptor::default().next(|| self.listener.accept()).await.0
+        let (stream, _) = Acceptor::default().next(|| self.listener.accept()).await;
+        stream
     }
 }
 
-/// One connection from the browser.
-struct Client {
+/// One connection from the browser to the proxy.
+struct BrowserConnection {
     egress: Arc<Egress>,
-    connection: Arc<Connection>,
+    slot: Arc<ConnectionSlot>,
     closing: CancellationToken,
-    /// The connection that served its last plain HTTP request.
-    upstream: Mutex<Option<Upstream>>,
-    /// What it becomes once its `CONNECT` is answered.
+    /// Holds the connection that served the last plain HTTP request.
+    last_site: Mutex<Option<SiteConnection>>,
+    /// Holds what this connection becomes once its `CONNECT` is answered.
     tunnel: Mutex<Option<Tunnel>>,
 }
 
-struct Upstream {
+/// A plain HTTP connection from the proxy to a site.
+struct SiteConnection {
     destination: Destination,
     address: IpAddr,
     sender: SendRequest<TimeoutBody>,
@@ -143,112 +150,174 @@ struct Upstream {
 struct Tunnel {
     browser: OnUpgrade,
     destination: Destination,
-    link: Link,
+    site: CheckedStream,
 }
 
-type Reply = Response<Either<Incoming, Empty<Bytes>>>;
+type ProxyResponse = Response<Either<Incoming, Empty<Bytes>>>;
 
-impl Client {
+impl BrowserConnection {
     async fn serve(self, stream: TcpStream) {
-        let _closes_upstream = self.closing.clone().drop_guard();
-        let work = async {
+        let _closes_site_connections = self.closing.clone().drop_guard();
+        let serving = async {
             tokio::select! {
                 biased;
-                () = self.answer_requests(stream) => {}
-                () = self.connection.evicted(|_| false) => return,
+                () = self.serve_requests(stream) => {}
+                () = self.slot.evicted(|_| false) => return,
             }
             let tunnel = self.tunnel.lock().take();
             if let Some(tunnel) = tunnel {
-                self.relay(tunnel).await;
+                self.relay_tunnel(tunnel).await;
             }
         };
-        self.closing.run_until_cancelled(work).await;
+        self.closing.run_until_cancelled(serving).await;
     }
 
-    async fn answer_requests(&self, stream: TcpStream) {
+    async fn serve_requests(&self, stream: TcpStream) {
         let service = service_fn(|request: Request<Incoming>| {
-            let busy = self.connection.busy();
+            let busy = self.slot.mark_busy();
             // A browser sends a request again if a connection that has served it before closes without an answer.
-            self.connection.touch(Duration::ZERO);
+            self.slot.touch(Duration::ZERO);
             async move {
-                let reply = self.answer(request.map(TimeoutBody::new)).await;
-                reply.map(|reply| hold_until_sent(reply, busy)).ok_or("refused")
+                match self.handle_request(request.map(TimeoutBody::new)).await {
+                    Some(response) => Ok(hold_until_sent(response, busy)),
+                    None => Err("refused"),
+                }
             }
         });
-        let stream = TokioIo::new(TimeoutStream::new(stream, self.connection.clone()));
+        let stream = TokioIo::new(TimeoutStream::new(stream, self.slot.clone()));
         let mut server = http_server();
         server.preserve_header_case(true).auto_date_header(false);
-        let _ = server.serve_connection(stream, service).with_upgrades().await;
+        if let Err(error) = server.serve_connection(stream, service).with_upgrades().await {
+            tracing::debug!(%error, "A connection to the browser's proxy ended early.");
+        }
     }
 
-    async fn answer(&self, request: Request<TimeoutBody>) -> Option<Reply> {
+    /// Gives `None` to close the connection without a reply.
+    async fn handle_request(&self, request: Request<TimeoutBody>) -> Option<ProxyResponse> {
         match Route::of(request.method(), request.uri())? {
             Route::Tunnel(destination) => self.open_tunnel(request, destination).await,
-            Route::Forward(destination) => self.forward(request, destination).await,
+            Route::Forward(destination) => self.forward_request(request, destination).await,
         }
     }
 
     /// What goes through a tunnel cannot be seen, so documents are held to the list inside the browser.
-    async fn open_tunnel(&self, request: Request<TimeoutBody>, destination: Destination) -> Option<Reply> {
-        let link = self.egress.connect(&destination, Purpose::Asset).await.ok()?;
-        self.connection.touch(GRACE_AFTER_BROWSER);
-        *self.tunnel.lock() = Some(Tunnel { browser: hyper::upgrade::on(request), destination, link });
+    async fn open_tunnel(&self, request: Request<TimeoutBody>, destination: Destination) -> Option<ProxyResponse> {
+        let site = self.egress.connect(&destination, Purpose::Asset).await?;
+        self.slot.touch(GRACE_AFTER_BROWSER);
+        *self.tunnel.lock() = Some(Tunnel { browser: hyper::upgrade::on(request), destination, site });
         Some(Response::new(Either::Right(Empty::new())))
     }
 
-    async fn relay(&self, Tunnel { browser, destination, link }: Tunnel) {
+    async fn relay_tunnel(&self, Tunnel { browser, destination, site }: Tunnel) {
+        // The upgrade fails only if the browser has left.
         let Ok(browser) = browser.await else { return };
-        let mut browser = InspectReader::new(TokioIo::new(browser), |_| self.connection.touch(GRACE_AFTER_BROWSER));
-        let mut site = InspectReader::new(link.stream, |_| self.connection.touch(GRACE_AFTER_SITE));
+        let mut browser = InspectReader::new(TokioIo::new(browser), |_| self.slot.touch(GRACE_AFTER_BROWSER));
+        let mut site_stream = InspectReader::new(site.stream, |_| self.slot.touch(GRACE_AFTER_SITE));
         let is_awaited = |quiet| quiet < GRACE_WHILE_AWAITED && self.egress.is_awaited(&destination);
         tokio::select! {
             biased;
-            () = self.egress.revoked(&destination, link.address) => {}
-            _ = tokio::io::copy_bidirectional(&mut browser, &mut site) => {}
-            () = self.connection.evicted(is_awaited) => {}
-            () = self.connection.unused_for(TUNNEL_IDLE_TIMEOUT) => {}
+            () = self.egress.until_forbidden(&destination, site.address) => {}
+            // Either side may end a tunnel with a reset, and the browser reports that itself.
+            _ = tokio::io::copy_bidirectional(&mut browser, &mut site_stream) => {}
+            () = self.slot.evicted(is_awaited) => {}
+            () = self.slot.unused_for(TUNNEL_IDLE_TIMEOUT) => {}
         }
     }
 
-    async fn forward(&self, mut request: Request<TimeoutBody>, destination: Destination) -> Option<Reply> {
-        // A prefetched page can be shown without another request, and interception never sees it.
-        let is_prefetch =
-            request.headers().get("sec-purpose").is_some_and(|why| why.as_bytes().starts_with(b"prefetch"));
-        let is_page = request.headers().contains_key("upgrade-insecure-requests");
-        let purpose = if is_prefetch || is_page { Purpose::Document } else { Purpose::Asset };
-        let mut upstream = self.upstream(destination, purpose).await?;
-
-        let host = request.uri().authority()?.as_str().parse().ok()?;
-        request.headers_mut().entry(HOST).or_insert(host);
-        request.headers_mut().remove("proxy-connection");
-        request.headers_mut().remove("proxy-authorization");
-        *request.uri_mut() = request.uri().path_and_query().map_or("/", |path| path.as_str()).parse().ok()?;
-        let response = upstream.sender.send_request(request).await.ok()?;
-        *self.upstream.lock() = Some(upstream);
-        Some(response.map(Either::Left))
+    async fn forward_request(
+        &self,
+        mut request: Request<TimeoutBody>,
+        destination: Destination,
+    ) -> Option<ProxyResponse> {
+        let mut site = self.site_connection(destination, purpose_of(request.headers())).await?;
+        address_to_site(&mut request)?;
+        match site.sender.send_request(request).await {
+            Ok(response) => {
+                *self.last_site.lock() = Some(site);
+                Some(response.map(Either::Left))
+            }
+            Err(error) => {
+                tracing::debug!(%error, "A site gave the browser's proxy no answer.");
+                None
+            }
+        }
     }
 
-    async fn upstream(&self, destination: Destination, purpose: Purpose) -> Option<Upstream> {
-        let kept = self.upstream.lock().take().filter(|kept| kept.destination == destination);
-        if let Some(mut kept) = kept
-            && kept.sender.ready().await.is_ok()
+    /// Uses the last connection again if it leads to `destination` and is still allowed.
+    async fn site_connection(&self, destination: Destination, purpose: Purpose) -> Option<SiteConnection> {
+        let last_site = self.last_site.lock().take();
+        if let Some(mut site) = last_site
+            && site.destination == destination
+            && site.sender.ready().await.is_ok()
         {
-            return self.egress.still_allows(&destination, kept.address, purpose).then_some(kept);
+            return if self.egress.still_allows(&destination, site.address, purpose) { Some(site) } else { None };
         }
-        let link = self.egress.connect(&destination, purpose).await.ok()?;
+        self.connect_to_site(destination, purpose).await
+    }
+
+    async fn connect_to_site(&self, destination: Destination, purpose: Purpose) -> Option<SiteConnection> {
+        let CheckedStream { stream, address } = self.egress.connect(&destination, purpose).await?;
         let mut client = hyper::client::conn::http1::Builder::new();
         // Sites send headers that a browser forgives, and the proxy must not be the stricter of the two.
-        client.preserve_header_case(true).ignore_invalid_headers_in_responses(true).max_headers(500);
-        client.allow_obsolete_multiline_headers_in_responses(true).allow_spaces_after_header_name_in_responses(true);
-        let (sender, connection) = client.handshake(TokioIo::new(link.stream)).await.ok()?;
+        client
+            .preserve_header_case(true)
+            .ignore_invalid_headers_in_responses(true)
+            .max_headers(MAX_RESPONSE_HEADERS)
+            .allow_obsolete_multiline_headers_in_responses(true)
+            .allow_spaces_after_header_name_in_responses(true);
+        // The handshake of HTTP/1 reads and writes nothing, so it has no failure to report.
+        let (sender, connection) = client.handshake(TokioIo::new(stream)).await.ok()?;
         let egress = self.egress.clone();
         let watched = destination.clone();
         tokio::spawn(self.closing.clone().run_until_cancelled_owned(async move {
             tokio::select! {
+                // An error also reaches the request or the body that it breaks.
                 _ = connection => {}
-                () = egress.revoked(&watched, link.address) => {}
+                () = egress.until_forbidden(&watched, address) => {}
             }
         }));
-        Some(Upstream { destination, address: link.address, sender })
+        Some(SiteConnection { destination, address, sender })
+    }
+}
+
+fn purpose_of(headers: &HeaderMap) -> Purpose {
+    // A prefetched page can be shown without another request, and interception never sees it.
+    let is_prefetch = headers.get("sec-purpose").is_some_and(|purpose| purpose.as_bytes().starts_with(b"prefetch"));
+    let is_page = headers.contains_key("upgrade-insecure-requests");
+    if is_prefetch || is_page { Purpose::Document } else { Purpose::Asset }
+}
+
+/// Turns a request to a proxy into a request to the site itself. Gives `None` if its address is malformed.
+fn address_to_site<Body>(request: &mut Request<Body>) -> Option<()> {
+    let host = request.uri().authority()?.as_str().parse().ok()?;
+    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+    *request.uri_mut() = path.parse().ok()?;
+    let headers = request.headers_mut();
+    headers.entry(HOST).or_insert(host);
+    headers.remove("proxy-connection");
+    headers.remove("proxy-authorization");
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request_with(name: &str, value: &str) -> Request<()> {
+        Request::get("http://a.example:8080/b?c").header(name, value).body(()).unwrap()
+    }
+
+    #[test]
+    fn a_prefetched_page_is_a_document() {
+        assert_eq!(purpose_of(request_with("sec-purpose", "prefetch;prerender").headers()), Purpose::Document);
+        assert_eq!(purpose_of(request_with("accept", "image/png").headers()), Purpose::Asset);
+    }
+
+    #[test]
+    fn a_site_gets_nothing_that_was_meant_for_the_proxy() {
+        let mut request = request_with("proxy-authorization", "Basic YTpi");
+        address_to_site(&mut request).unwrap();
+        assert_eq!(request.uri(), "/b?c");
+        assert_eq!(*request.headers(), HeaderMap::from_iter([(HOST, "a.example:8080".parse().unwrap())]));
     }
 }

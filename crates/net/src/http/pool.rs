@@ -119,7 +119,7 @@ impl Pool {
     async fn connect(&self, passage: &Passage, url: &Url) -> Result<SendRequest<Full<Bytes>>, SendError> {
         let to = Destination::of(url).filter(|_| ["http", "https"].contains(&url.scheme())).ok_or(Blocked::NoHost)?;
         let connect = async {
-            let link = self.dialer.connect_within(&passage.policy, &to, passage.purpose, Duration::MAX).await;
+            let link = self.dialer.connect_without_timeout(&passage.policy, &to, passage.purpose).await;
             let link = link.map_err(|error| match error {
                 DialError::Blocked(blocked) => SendError::Blocked(blocked),
                 other => SendError::Unsent(other.to_string()),

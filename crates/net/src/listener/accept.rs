@@ -1,13 +1,13 @@
 //! Accepts connections through any error, and even when the process has run out of descriptors.
 
-use std::{fs::File, io, iter, time::Duration};
+use std::{fs::File, io, time::Duration};
 
 use guichet_os::open_files;
 
 const RETRY_DELAY: Duration = Duration::from_millis(50);
 const SPARE_DESCRIPTORS: usize = 4;
 
-/// By default it has no spare descriptors, and waits for one to be freed.
+/// The default acceptor has no spare descriptors, and waits for one to be freed.
 #[derive(Default)]
 pub struct Acceptor {
     /// These are held only to be closed when a connection finds no descriptor.
@@ -29,13 +29,20 @@ impl Acceptor {
             match accept().await {
                 Ok(connection) => return connection,
                 Err(error) if open_files::is_exhausted(&error) && !self.spares.is_empty() => drop(self.spares.pop()),
-                Err(_) => tokio::time::sleep(RETRY_DELAY).await,
+                Err(error) => {
+                    tracing::debug!(%error, "A connection could not be accepted.");
+                    tokio::time::sleep(RETRY_DELAY).await;
+                }
             }
         }
     }
 
     fn refill(&mut self) {
-        let missing = self.max_spares - self.spares.len();
-        self.spares.extend(iter::from_fn(|| open_files::open_placeholder().ok()).take(missing));
+        // A spare that cannot be opened now is tried again before the next connection.
+        while self.spares.len() < self.max_spares
+            && let Ok(spare) = open_files::open_placeholder()
+        {
+            self.spares.push(spare);
+        }
     }
 }

@@ -17,31 +17,30 @@ const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 /// After waiting this long, a listener takes a connection that is in use from the listener that has the most.
 const MAX_WAIT_FOR_FAIR_SHARE: Duration = Duration::from_secs(10);
 
-/// The connections that several listeners may have between them.
+/// Limits the connections that several listeners have between them.
 pub(crate) struct ConnectionLimit {
-    slots: Arc<Semaphore>,
-    connections: Mutex<Vec<Weak<Connection>>>,
+    permits: Arc<Semaphore>,
+    connections: Mutex<Vec<Weak<ConnectionSlot>>>,
 }
 
-/// One listener's part of a limit. Listeners that wait are served in turn, since each asks for one slot at a time.
-pub(crate) struct Share {
+/// One listener's part of a limit. Listeners that wait are served in turn, since each asks for one permit at a time.
+pub(crate) struct ListenerShare {
     limit: Arc<ConnectionLimit>,
-    slots: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
-/// An open connection, which counts until the last reference to it is dropped.
-pub(crate) struct Connection {
-    share_slot: OwnedSemaphorePermit,
-    _limit_slot: OwnedSemaphorePermit,
+/// An open connection's place under a limit. It counts until the last reference to it is dropped.
+pub(crate) struct ConnectionSlot {
+    share_permit: OwnedSemaphorePermit,
+    _limit_permit: OwnedSemaphorePermit,
     state: Mutex<State>,
     eviction_asked: Notify,
 }
 
 struct State {
-    /// How many `Busy` guards it has.
-    busy: usize,
+    busy_guards: usize,
     last_active: Instant,
-    /// How long after `last_active` it is still taken to be in use.
+    /// The connection is still taken to be in use for this long after `last_active`.
     grace: Duration,
     eviction: Option<Eviction>,
 }
@@ -53,25 +52,27 @@ enum Eviction {
 }
 
 /// Keeps a connection from counting as idle.
-pub(crate) struct Busy(Arc<Connection>);
+pub(crate) struct BusyGuard(Arc<ConnectionSlot>);
 
 impl ConnectionLimit {
     pub(crate) fn new(max_connections: usize) -> Arc<Self> {
-        Arc::new(Self { slots: Arc::new(Semaphore::new(max_connections)), connections: Mutex::default() })
+        Arc::new(Self { permits: Arc::new(Semaphore::new(max_connections)), connections: Mutex::default() })
     }
 
-    pub(crate) fn share(self: &Arc<Self>, max_connections: usize) -> Share {
-        Share { limit: self.clone(), slots: Arc::new(Semaphore::new(max_connections)) }
+    pub(crate) fn share(self: &Arc<Self>, max_connections: usize) -> ListenerShare {
+        ListenerShare { limit: self.clone(), permits: Arc::new(Semaphore::new(max_connections)) }
     }
 
-    /// Those that have not been asked to close.
-    fn staying(&self) -> Vec<Arc<Connection>> {
+    /// Lists the connections that have not been asked to close.
+    fn eviction_candidates(&self) -> Vec<Arc<ConnectionSlot>> {
         let connections = self.connections.lock();
-        connections.iter().filter_map(Weak::upgrade).filter(|it| it.state.lock().eviction.is_none()).collect()
+        let open = connections.iter().filter_map(Weak::upgrade);
+        open.filter(|connection| connection.state.lock().eviction.is_none()).collect()
     }
 
-    fn add(&self, connection: &Arc<Connection>) {
+    fn add(&self, connection: &Arc<ConnectionSlot>) {
         let mut connections = self.connections.lock();
+        // Closed connections are swept only when the list would have to grow, so adding one is cheap on average.
         if connections.len() == connections.capacity() {
             connections.retain(|connection| connection.strong_count() > 0);
             let open = connections.len();
@@ -81,36 +82,40 @@ impl ConnectionLimit {
     }
 }
 
-impl Share {
+impl ListenerShare {
     /// Waits for room. The new connection counts as idle once `grace` has passed.
-    pub(crate) async fn admit(&self, grace: Duration) -> Arc<Connection> {
-        let own = || self.limit.staying().into_iter().filter(|connection| self.owns(connection));
-        let share_slot = acquire(&self.slots, || _ = evict_idle(own())).await;
+    pub(crate) async fn admit(&self, grace: Duration) -> Arc<ConnectionSlot> {
+        let make_room_in_share = || {
+            let candidates = self.limit.eviction_candidates().into_iter();
+            evict_idle(candidates.filter(|connection| self.owns(connection)));
+        };
+        let share_permit = acquire(&self.permits, make_room_in_share).await;
         let began = Instant::now();
-        let make_room = || {
-            if !evict_idle(self.limit.staying()) && began.elapsed() >= MAX_WAIT_FOR_FAIR_SHARE {
+        let make_room_in_limit = || {
+            let has_evicted = evict_idle(self.limit.eviction_candidates());
+            if !has_evicted && began.elapsed() >= MAX_WAIT_FOR_FAIR_SHARE {
                 self.evict_from_largest_share();
             }
         };
-        let _limit_slot = acquire(&self.limit.slots, make_room).await;
-        let state = Mutex::new(State { busy: 0, last_active: Instant::now(), grace, eviction: None });
-        let connection = Arc::new(Connection { share_slot, _limit_slot, state, eviction_asked: Notify::new() });
+        let _limit_permit = acquire(&self.limit.permits, make_room_in_limit).await;
+        let state = Mutex::new(State { busy_guards: 0, last_active: Instant::now(), grace, eviction: None });
+        let connection = Arc::new(ConnectionSlot { share_permit, _limit_permit, state, eviction_asked: Notify::new() });
         self.limit.add(&connection);
         connection
     }
 
-    fn owns(&self, connection: &Connection) -> bool {
-        Arc::ptr_eq(&self.slots, connection.share_slot.semaphore())
+    fn owns(&self, connection: &ConnectionSlot) -> bool {
+        Arc::ptr_eq(&self.permits, connection.share_permit.semaphore())
     }
 
     fn evict_from_largest_share(&self) {
         let mut by_share = HashMap::<_, Vec<_>>::new();
-        for connection in self.limit.staying() {
-            by_share.entry(Arc::as_ptr(connection.share_slot.semaphore())).or_default().push(connection);
+        for connection in self.limit.eviction_candidates() {
+            by_share.entry(Arc::as_ptr(connection.share_permit.semaphore())).or_default().push(connection);
         }
-        let own = by_share.get(&Arc::as_ptr(&self.slots)).map_or(0, Vec::len);
+        let own_count = by_share.get(&Arc::as_ptr(&self.permits)).map_or(0, Vec::len);
         let largest = by_share.into_values().max_by_key(Vec::len).unwrap_or_default();
-        if largest.len() > own + 1
+        if largest.len() > own_count + 1
             && let Some(quietest) = largest.iter().min_by_key(|connection| connection.state.lock().last_active)
         {
             quietest.evict(Eviction::Forced);
@@ -118,21 +123,21 @@ impl Share {
     }
 }
 
-async fn acquire(slots: &Arc<Semaphore>, make_room: impl Fn()) -> OwnedSemaphorePermit {
-    if let Ok(slot) = slots.clone().try_acquire_owned() {
-        return slot;
+async fn acquire(permits: &Arc<Semaphore>, make_room: impl Fn()) -> OwnedSemaphorePermit {
+    if let Ok(permit) = permits.clone().try_acquire_owned() {
+        return permit;
     }
-    let mut slot = std::pin::pin!(slots.clone().acquire_owned());
+    let mut permit = std::pin::pin!(permits.clone().acquire_owned());
     loop {
         make_room();
-        if let Ok(slot) = timeout(EVICTION_INTERVAL, &mut slot).await {
-            return slot.expect("the semaphore is never closed");
+        if let Ok(permit) = timeout(EVICTION_INTERVAL, &mut permit).await {
+            return permit.expect("the semaphore is never closed");
         }
     }
 }
 
-/// Asks the one that has been idle longest to close, and returns whether there is one.
-fn evict_idle(connections: impl IntoIterator<Item = Arc<Connection>>) -> bool {
+/// Asks the connection that has been idle longest to close, and returns whether there is one.
+fn evict_idle(connections: impl IntoIterator<Item = Arc<ConnectionSlot>>) -> bool {
     let idle = connections.into_iter().filter(|connection| connection.state.lock().is_idle());
     let Some(stalest) = idle.min_by_key(|connection| connection.state.lock().last_active) else { return false };
     stalest.evict(Eviction::IfStillIdle);
@@ -141,24 +146,24 @@ fn evict_idle(connections: impl IntoIterator<Item = Arc<Connection>>) -> bool {
 
 impl State {
     fn is_idle(&self) -> bool {
-        self.busy == 0 && self.last_active.elapsed() >= self.grace
+        self.busy_guards == 0 && self.last_active.elapsed() >= self.grace
     }
 }
 
-impl Connection {
-    pub(crate) fn busy(self: &Arc<Self>) -> Busy {
-        self.state.lock().busy += 1;
-        Busy(self.clone())
+impl ConnectionSlot {
+    pub(crate) fn mark_busy(self: &Arc<Self>) -> BusyGuard {
+        self.state.lock().busy_guards += 1;
+        BusyGuard(self.clone())
     }
 
-    /// Notes that it was used just now, and counts as idle once `grace` has passed.
+    /// Notes that the connection was used just now. It counts as idle once `grace` has passed.
     pub(crate) fn touch(&self, grace: Duration) {
         let mut state = self.state.lock();
         state.last_active = Instant::now();
         state.grace = grace;
     }
 
-    /// Returns once it has not been used for `time`.
+    /// Returns once the connection has not been used for `time`.
     pub(crate) async fn unused_for(&self, time: Duration) {
         let deadline = || self.state.lock().last_active + time;
         while Instant::now() < deadline() {
@@ -166,8 +171,8 @@ impl Connection {
         }
     }
 
-    /// Returns when it is to be closed. Poll it after the connection's own work, which may have become busy again.
-    /// `is_in_use` is told how long it has been quiet, and may know better than that it is idle.
+    /// Returns when the connection is to be closed. Poll this after the connection's own work, which may have become
+    /// busy again. `is_in_use` is told how long the connection has been quiet, and can keep an idle one open.
     pub(crate) async fn evicted(&self, is_in_use: impl Fn(Duration) -> bool) {
         loop {
             self.eviction_asked.notified().await;
@@ -190,10 +195,10 @@ impl Connection {
     }
 }
 
-impl Drop for Busy {
+impl Drop for BusyGuard {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.busy -= 1;
+        state.busy_guards -= 1;
         state.last_active = Instant::now();
     }
 }
@@ -206,10 +211,15 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    /// A task that holds a connection until that is evicted.
-    async fn open(share: &Share, is_busy: bool) -> JoinHandle<()> {
+    /// Starts a task that holds a connection until that is evicted.
+    async fn open_idle(share: &ListenerShare) -> JoinHandle<()> {
         let connection = share.admit(Duration::ZERO).await;
-        let busy = is_busy.then(|| connection.busy());
+        tokio::spawn(async move { connection.evicted(|_| false).await })
+    }
+
+    async fn open_busy(share: &ListenerShare) -> JoinHandle<()> {
+        let connection = share.admit(Duration::ZERO).await;
+        let busy = connection.mark_busy();
         tokio::spawn(async move {
             connection.evicted(|_| false).await;
             drop(busy);
@@ -219,9 +229,9 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_idle_connection_makes_room_and_a_busy_one_does_not() {
         let share = ConnectionLimit::new(2).share(2);
-        let busy = open(&share, true).await;
-        let idle = open(&share, false).await;
-        let _third = open(&share, true).await;
+        let busy = open_busy(&share).await;
+        let idle = open_idle(&share).await;
+        let _third = open_busy(&share).await;
         assert!(timeout(MINUTE, share.admit(Duration::ZERO)).await.is_err());
         assert_eq!([busy.is_finished(), idle.is_finished()], [false, true]);
     }
@@ -233,7 +243,7 @@ mod tests {
         let late = limit.share(4);
         let mut held = Vec::new();
         for share in [&greedy, &greedy, &greedy, &greedy, &late, &late] {
-            held.push(open(share, true).await);
+            held.push(open_busy(share).await);
         }
         assert!(timeout(MINUTE, late.admit(Duration::ZERO)).await.is_err());
         assert_eq!(held[..4].iter().filter(|task| task.is_finished()).count(), 2);
@@ -243,7 +253,7 @@ mod tests {
     async fn a_full_share_leaves_the_rest_to_others() {
         let limit = ConnectionLimit::new(2);
         let full = limit.share(1);
-        let _held = open(&full, true).await;
+        let _held = open_busy(&full).await;
         assert!(timeout(MINUTE, full.admit(Duration::ZERO)).await.is_err());
         assert!(timeout(Duration::ZERO, limit.share(1).admit(Duration::ZERO)).await.is_ok());
     }

@@ -1,4 +1,4 @@
-//! What every listener does with a connection: learns whose it is, counts it, and ends it when it is idle or stalls.
+//! Handles a connection for every listener: learns whose it is, counts it, and ends it when it is idle or stalls.
 
 mod accept;
 mod http;

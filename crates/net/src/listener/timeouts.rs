@@ -19,11 +19,12 @@ use tokio::{
     time::{Sleep, sleep},
 };
 
-use super::limit::{Busy, Connection};
+use super::limit::{BusyGuard, ConnectionSlot};
 
-/// For a request's head to arrive whole, counted from the connection's start or from its last response.
+/// Limits how long a request's head takes to arrive whole, counted from the connection's start or from its last response.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
-/// It is longer than the routes' own limits on a body, so that those can give their reasons first.
+/// Limits a pause in a request's body. It is longer than the routes' own limits, so that those can give their
+/// reasons first.
 const BODY_TIMEOUT: Duration = Duration::from_secs(35);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -54,7 +55,8 @@ impl Body for TimeoutBody {
             self.deadline = None;
             return Poll::Ready(frame.map(|frame| frame.map_err(io::Error::other)));
         }
-        ready!(self.deadline.get_or_insert_with(|| Box::pin(sleep(BODY_TIMEOUT))).as_mut().poll(context));
+        let deadline = self.deadline.get_or_insert_with(|| Box::pin(sleep(BODY_TIMEOUT)));
+        ready!(deadline.as_mut().poll(context));
         Poll::Ready(Some(Err(io::Error::new(io::ErrorKind::TimedOut, "the request took too long to arrive"))))
     }
 
@@ -70,26 +72,40 @@ impl Body for TimeoutBody {
 /// A client's socket, on which a write fails if the client reads nothing for too long.
 pub(crate) struct TimeoutStream {
     stream: TcpStream,
-    connection: Arc<Connection>,
+    slot: Arc<ConnectionSlot>,
+    blocked_write: Option<BlockedWrite>,
+}
+
+struct BlockedWrite {
+    deadline: Pin<Box<Sleep>>,
     /// While a write waits, the connection is not idle, or the end of a response could be lost.
-    blocked: Option<(Pin<Box<Sleep>>, Busy)>,
+    _busy: BusyGuard,
 }
 
 impl TimeoutStream {
-    pub(crate) fn new(stream: TcpStream, connection: Arc<Connection>) -> Self {
+    pub(crate) fn new(stream: TcpStream, slot: Arc<ConnectionSlot>) -> Self {
         // Without this, each call in a session waits some 40 ms for an acknowledgement.
-        let _ = stream.set_nodelay(true);
-        Self { stream, connection, blocked: None }
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!(%error, "Nagle's algorithm could not be turned off for a client.");
+        }
+        Self { stream, slot, blocked_write: None }
     }
 
-    fn limit_wait(&mut self, context: &mut Context<'_>, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+    fn apply_write_timeout(
+        &mut self,
+        context: &mut Context<'_>,
+        written: Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
         if written.is_ready() {
-            self.blocked = None;
+            self.blocked_write = None;
             return written;
         }
-        let (deadline, _) =
-            self.blocked.get_or_insert_with(|| (Box::pin(sleep(WRITE_TIMEOUT)), self.connection.busy()));
-        deadline.as_mut().poll(context).map(|()| Err(io::ErrorKind::TimedOut.into()))
+        let blocked = self.blocked_write.get_or_insert_with(|| BlockedWrite {
+            deadline: Box::pin(sleep(WRITE_TIMEOUT)),
+            _busy: self.slot.mark_busy(),
+        });
+        ready!(blocked.deadline.as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
 
@@ -102,7 +118,7 @@ impl AsyncRead for TimeoutStream {
 impl AsyncWrite for TimeoutStream {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(context, bytes);
-        self.limit_wait(context, written)
+        self.apply_write_timeout(context, written)
     }
 
     fn poll_write_vectored(
@@ -111,7 +127,7 @@ impl AsyncWrite for TimeoutStream {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
-        self.limit_wait(context, written)
+        self.apply_write_timeout(context, written)
     }
 
     fn is_write_vectored(&self) -> bool {
