@@ -41,8 +41,8 @@ impl From<SendError> for Failure {
     fn from(error: SendError) -> Self {
         match error {
             SendError::Blocked(blocked) => Self::Ours(blocked.into()),
-            SendError::Unsent(cause) => Self::Unreachable(cause),
-            SendError::Broken(cause) => cause.into(),
+            SendError::NotSent(cause) => Self::Unreachable(cause.to_string()),
+            SendError::Broken(cause) => Self::Broken(cause),
         }
     }
 }

@@ -35,7 +35,7 @@ use guichet_core::{
     settings::{project::Project, upstream::Auth},
     tool::{Tool, ToolSource},
 };
-use guichet_net::{Dialer, http::Pool};
+use guichet_net::{Dialer, http::HttpClient};
 use guichet_store::{Store, StoreResult};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -128,7 +128,7 @@ impl Upstreams {
             name: server.to_owned(),
             address,
             settings: settings.clone(),
-            pool: Pool::new(self.dialer.clone()),
+            http: HttpClient::new(self.dialer.clone()),
             sign_in,
             era: Mutex::default(),
             seats: Mutex::default(),

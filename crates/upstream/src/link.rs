@@ -16,7 +16,7 @@ use guichet_core::{
         upstream::{Address, Auth, HeaderText},
     },
 };
-use guichet_net::http::{Passage, Pool};
+use guichet_net::http::{ConnectOptions, HttpClient, OutboundRequest};
 use hyper::{
     HeaderMap, Method, Response, StatusCode,
     body::{Bytes, Incoming},
@@ -40,7 +40,7 @@ pub(crate) struct Link {
     pub(crate) address: Address,
     /// As they were when it was made. A change to those that it depends on makes another link.
     pub(crate) settings: ServerSettings,
-    pub(crate) pool: Pool,
+    pub(crate) http: HttpClient,
     pub(crate) sign_in: Option<Arc<SignIn>>,
     /// Known once a handshake has worked.
     pub(crate) era: Mutex<Option<Era>>,
@@ -79,10 +79,10 @@ impl Caller {
     }
 
     /// Without what the operator allowed for the agent's session.
-    pub(crate) fn passage(&self, purpose: Purpose, is_shared: bool) -> Passage {
+    pub(crate) fn connect_options(&self, purpose: Purpose) -> ConnectOptions {
         let project = self.conversation.project();
         let connect_timeout = project.settings.server(&self.link.name).connect_timeout();
-        Passage { policy: NetworkPolicy::of(project), purpose, connect_timeout, is_shared }
+        ConnectOptions { policy: NetworkPolicy::of(project), purpose, timeout: Some(connect_timeout) }
     }
 
     /// A server may echo what it was sent.
@@ -111,7 +111,8 @@ impl Caller {
         body: Bytes,
         lasting: Lasting,
     ) -> Attempt<Response<Incoming>> {
-        let passage = self.passage(Purpose::Declared, lasting == Lasting::No);
+        let project = self.conversation.project();
+        let connect_timeout = project.settings.server(&self.link.name).connect_timeout();
         let mut redirects = 0;
         let mut refused_token = None;
         self.add_own_headers(&mut headers)?;
@@ -123,7 +124,16 @@ impl Caller {
             if let Some(token) = &token {
                 headers.insert(AUTHORIZATION, header_value(&format!("Bearer {token}"))?);
             }
-            let response = self.link.pool.send(&passage, method.clone(), &url, headers.clone(), body.clone()).await?;
+            let request = OutboundRequest {
+                method: method.clone(),
+                url: url.clone(),
+                headers: headers.clone(),
+                body: body.clone(),
+            };
+            let response = match lasting {
+                Lasting::No => self.link.http.send_pooled(&project, connect_timeout, &request).await?,
+                Lasting::Yes => self.link.http.send(self.connect_options(Purpose::Declared), &request).await?,
+            };
             match (response.status(), Challenge::of(&response)) {
                 (StatusCode::UNAUTHORIZED, _) if token.is_some() && refused_token.is_none() => refused_token = token,
                 (_, Some(challenge)) => {

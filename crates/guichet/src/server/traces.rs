@@ -11,16 +11,13 @@ use std::{
 
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
-use guichet_core::{
-    policy::network::{NetworkPolicy, Purpose},
-    settings::project::Project,
-};
+use guichet_core::settings::project::Project;
 use guichet_net::{
     Dialer,
-    http::{Passage, Pool},
+    http::{HttpClient, OutboundRequest},
 };
 use opentelemetry::{KeyValue, trace::TracerProvider};
-use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
+use opentelemetry_http::{Bytes, HttpError, Request, Response};
 use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::{
     Resource,
@@ -54,7 +51,8 @@ impl TraceExporter {
              HTTP port, usually 4318."
         );
         let client = CollectorClient {
-            pool: Arc::new(Pool::new(dialer)),
+            http: Arc::new(HttpClient::new(dialer)),
+            project: Arc::new(Project::named("traces".parse()?)),
             runtime: Handle::current(),
             is_failing: AtomicBool::new(false),
         };
@@ -99,7 +97,9 @@ fn resource(instance: String) -> Resource {
 
 /// Takes the exporter's requests through the dialer, as every outbound connection must go.
 struct CollectorClient {
-    pool: Arc<Pool>,
+    http: Arc<HttpClient>,
+    /// The collector belongs to no project, so its connections are checked against an empty one.
+    project: Arc<Project>,
     /// The exporter has a thread of its own, outside the runtime.
     runtime: Handle,
     /// An outage is logged once, and not for each batch.
@@ -107,9 +107,9 @@ struct CollectorClient {
 }
 
 #[async_trait]
-impl HttpClient for CollectorClient {
+impl opentelemetry_http::HttpClient for CollectorClient {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let outcome = self.runtime.spawn(send(self.pool.clone(), request)).await?;
+        let outcome = self.runtime.spawn(send(self.http.clone(), self.project.clone(), request)).await?;
         let failure = match &outcome {
             Ok(response) if response.status().is_success() => None,
             Ok(response) => Some(format!("it answers {}", response.status())),
@@ -132,12 +132,15 @@ impl fmt::Debug for CollectorClient {
 }
 
 /// The response has no body, since the exporter needs only its status and its headers.
-async fn send(pool: Arc<Pool>, request: Request<Bytes>) -> anyhow::Result<Response<Bytes>> {
+async fn send(
+    http: Arc<HttpClient>,
+    project: Arc<Project>,
+    request: Request<Bytes>,
+) -> anyhow::Result<Response<Bytes>> {
     let (head, body) = request.into_parts();
     let url = head.uri.to_string().parse()?;
-    let policy = NetworkPolicy::of(Arc::new(Project::named("traces".parse()?)));
-    let passage = Passage { policy, purpose: Purpose::Declared, connect_timeout: REQUEST_TIMEOUT, is_shared: true };
-    let response = pool.send(&passage, head.method, &url, head.headers, body);
+    let request = OutboundRequest { method: head.method, url, headers: head.headers, body };
+    let response = http.send_pooled(&project, REQUEST_TIMEOUT, &request);
     let response = timeout(REQUEST_TIMEOUT, response).await.context("it does not answer")??;
     Ok(response.map(|_| Bytes::new()))
 }

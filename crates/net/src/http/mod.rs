@@ -1,24 +1,17 @@
-//! The `http` server, and the custom tools that have an endpoint.
+//! Holds Guichet's one HTTP client and its redirect loop, and the tools that send requests for an agent.
 
-mod charset;
 mod client;
-mod endpoint;
-mod exchange;
-mod pool;
+mod connector;
+mod error;
+mod redirect;
 mod request;
-
-use std::sync::LazyLock;
-
-use guichet_core::tool::builtin::ServerDefinition;
+mod tools;
 
 pub use self::{
-    client::Client,
-    endpoint::endpoint_tools,
-    pool::{Passage, Pool, SendError},
+    client::HttpClient,
+    connector::ConnectOptions,
+    error::{NotSent, SendError},
+    redirect::{Redirect, RedirectPolicy, follow_redirects},
+    request::OutboundRequest,
+    tools::{Client, HTTP_SERVER, endpoint_tools},
 };
-
-pub static HTTP_SERVER: LazyLock<ServerDefinition<Client>> = LazyLock::new(|| {
-    let mut server = ServerDefinition::new("http");
-    server.add::<request::HttpRequest>();
-    server
-});

@@ -1,6 +1,7 @@
 //! Finds an upstream's authorization server, by the metadata that each publishes.
 
 use guichet_core::{policy::network::Purpose, settings::upstream::Transport};
+use guichet_net::http::OutboundRequest;
 use hyper::{
     HeaderMap, Method,
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},
@@ -107,11 +108,9 @@ impl Caller {
             Transport::Sse => (Method::GET, String::new()),
             _ => (Method::POST, json!({"jsonrpc": "2.0", "id": 0, "method": "ping"}).to_string()),
         };
-        let passage = self.passage(Purpose::Declared, false);
-        let url = self.url()?;
-        match timeout(2 * passage.connect_timeout, self.link.pool.send(&passage, method, &url, headers, body.into()))
-            .await
-        {
+        let options = self.connect_options(Purpose::Declared);
+        let request = OutboundRequest { method, url: self.url()?, headers, body: body.into() };
+        match timeout(2 * options.timeout.unwrap_or_default(), self.link.http.send(options, &request)).await {
             Ok(response) => {
                 Ok(Challenge::of(&response.map_err(|it| Failure::from(it).before_sending())?).unwrap_or_default())
             }

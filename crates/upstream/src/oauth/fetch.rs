@@ -7,7 +7,7 @@ use guichet_core::{
     network::domain::{Destination, Host},
     policy::network::Purpose,
 };
-use guichet_net::http::SendError;
+use guichet_net::http::{OutboundRequest, SendError};
 use hyper::{
     HeaderMap, Method, StatusCode,
     header::{ACCEPT, HeaderValue, LOCATION},
@@ -60,9 +60,13 @@ impl Caller {
             let mut url = url.clone();
             for _ in 0..=MAX_REDIRECTS {
                 check_secure(&url)?;
-                let passage = self.passage(self.purpose_of(&url), false);
-                let sent =
-                    self.link.pool.send(&passage, method.clone(), &url, headers.clone(), body.clone().into()).await;
+                let request = OutboundRequest {
+                    method: method.clone(),
+                    url: url.clone(),
+                    headers: headers.clone(),
+                    body: body.clone().into(),
+                };
+                let sent = self.link.http.send(self.connect_options(self.purpose_of(&url)), &request).await;
                 let response = sent.map_err(|error| match error {
                     SendError::Blocked(_) => refused(
                         "The sign-in leads to an address that is private or not allowed, and nothing was sent there. \

@@ -10,7 +10,7 @@ use guichet_core::{
 };
 use guichet_net::{
     Dialer,
-    http::{Passage, Pool},
+    http::{ConnectOptions, HttpClient, OutboundRequest},
 };
 use guichet_store::Store;
 use hyper::{
@@ -23,15 +23,15 @@ use tokio::sync::watch;
 use super::{Channel, Notice, SEND_TIMEOUT, escape_markup};
 
 pub(super) struct WebhookSender {
-    /// As it is published, so without a webhook that waits for the operator's yes.
+    /// This is the project as it is published, so it has no webhook that waits for the operator's yes.
     project: watch::Receiver<Arc<Project>>,
     store: Arc<Store>,
-    pool: Pool,
+    http: HttpClient,
 }
 
 impl WebhookSender {
     pub(super) fn new(project: watch::Receiver<Arc<Project>>, store: Arc<Store>, dialer: Dialer) -> Self {
-        Self { project, store, pool: Pool::new(dialer) }
+        Self { project, store, http: HttpClient::new(dialer) }
     }
 }
 
@@ -55,8 +55,9 @@ impl Channel for WebhookSender {
             WebhookFormat::Ntfy => ntfy_request(notice)?,
         };
         let policy = NetworkPolicy::of(project.clone());
-        let passage = Passage { policy, purpose: Purpose::Declared, connect_timeout: SEND_TIMEOUT, is_shared: false };
-        let sent = self.pool.send(&passage, Method::POST, &url, headers, body.into()).await;
+        let options = ConnectOptions { policy, purpose: Purpose::Declared, timeout: Some(SEND_TIMEOUT) };
+        let request = OutboundRequest { method: Method::POST, url, headers, body: body.into() };
+        let sent = self.http.send(options, &request).await;
         let status = sent.map_err(|error| anyhow!("{}", secrets.redactions.apply(&error.to_string())))?.status();
         ensure!(status.is_success(), "it answers {status}");
         Ok(())

@@ -19,10 +19,10 @@ static XML_DECLARATION: LazyLock<Regex> =
 
 /// Gives `None` for a body that is not text.
 pub(super) fn decode(content_type: Option<&str>, body: &[u8]) -> Option<String> {
-    let kind = content_type.and_then(|kind| kind.parse::<Mime>().ok());
-    let label = kind.as_ref().and_then(|kind| kind.get_param(mime::CHARSET));
+    let mime_type = content_type.and_then(|mime_type| mime_type.parse::<Mime>().ok());
+    let label = mime_type.as_ref().and_then(|mime_type| mime_type.get_param(mime::CHARSET));
     let in_header = label.and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
-    let encoding = in_header.or_else(|| declared_within(kind.as_ref(), body)).unwrap_or(UTF_8);
+    let encoding = in_header.or_else(|| declared_in_document(mime_type.as_ref(), body)).unwrap_or(UTF_8);
     let (text, _, is_lossy) = encoding.decode(body);
     if body.starts_with(b"%PDF-") || is_lossy && text.contains('\0') {
         return None;
@@ -30,13 +30,14 @@ pub(super) fn decode(content_type: Option<&str>, body: &[u8]) -> Option<String> 
     Some(text.into_owned())
 }
 
-fn declared_within(kind: Option<&Mime>, body: &[u8]) -> Option<&'static Encoding> {
+fn declared_in_document(mime_type: Option<&Mime>, body: &[u8]) -> Option<&'static Encoding> {
     let head = &body[..body.len().min(MAX_HEAD_BYTES)];
-    let first =
-        |pattern: &Regex| pattern.captures_iter(head).find_map(|found| Encoding::for_label(found.get(1)?.as_bytes()));
-    let mut encoding = first(&XML_DECLARATION);
-    if kind.is_none_or(|kind| kind.subtype() == mime::HTML) {
-        encoding = first(&META).or(encoding);
+    let first_match = |pattern: &Regex| {
+        pattern.captures_iter(head).find_map(|captures| Encoding::for_label(captures.get(1)?.as_bytes()))
+    };
+    let mut encoding = first_match(&XML_DECLARATION);
+    if mime_type.is_none_or(|mime_type| mime_type.subtype() == mime::HTML) {
+        encoding = first_match(&META).or(encoding);
     }
     // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     encoding.map(Encoding::output_encoding)
