@@ -31,7 +31,7 @@ const MAX_IDLE_CONNECTIONS: usize = 128;
 
 type HyperClient = legacy::Client<Connector, Full<Bytes>>;
 
-/// It follows no redirect, and tries a request on another connection only if none of it was written. Dropping a
+/// The client follows no redirect, and tries a request on another connection only if none of it was written. Dropping a
 /// request's future, or a body that has not ended, closes the connection.
 pub struct HttpClient {
     dialer: Dialer,

@@ -28,7 +28,7 @@ use crate::{
     roots::TRUSTED_ROOTS,
 };
 
-/// It is built for the first https connection, since reading the system's certificates takes time.
+/// This is built for the first https connection, since reading the system's certificates takes time.
 static TLS_CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(TRUSTED_ROOTS.iter().cloned());

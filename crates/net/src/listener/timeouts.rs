@@ -21,7 +21,7 @@ use tokio::{
 
 use super::limit::{BusyGuard, ConnectionSlot};
 
-/// Limits how long a request's head takes to arrive whole, counted from the connection's start or from its last response.
+/// Limits how long a request's head takes to arrive whole, from the connection's start or its last response.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Limits a pause in a request's body. It is longer than the routes' own limits, so that those can give their
 /// reasons first.

@@ -1,102 +1,131 @@
-//! Requests to addresses that an upstream has named, and that the operator never wrote.
+//! Sends requests to addresses that an upstream has named, and that the operator never wrote.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
-use guichet_core::{
-    error::ToolError,
-    network::domain::{Destination, Host},
-    policy::network::Purpose,
-};
-use guichet_net::http::{OutboundRequest, SendError};
+use guichet_core::{network::domain::Destination, policy::network::Purpose};
+use guichet_net::http::{OutboundRequest, Redirect, RedirectPolicy, SendError, follow_redirects};
 use hyper::{
-    HeaderMap, Method, StatusCode,
+    Method, Response, StatusCode,
+    body::Incoming,
     header::{ACCEPT, HeaderValue, LOCATION},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 use url::Url;
 
 use crate::{
-    events::whole,
-    failure::{Attempt, Failure},
-    link::Caller,
+    error::{UpstreamError, UpstreamResult},
+    http::{RequestContext, read_body},
 };
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
-const MAX_REDIRECTS: usize = 5;
 
-/// Our words, and the other side's.
-pub(super) fn refused(message: &str, detail: impl ToString) -> Failure {
-    ToolError::failed(message).with_detail(guichet_core::text::cut(&detail.to_string(), 1000)).into()
+pub(super) struct JsonResponse {
+    pub(super) status: StatusCode,
+    /// A body that is not JSON is null here.
+    pub(super) body: Value,
+}
+
+impl JsonResponse {
+    /// Keeps only the fields of an OAuth error, since the rest of a response may hold a token.
+    pub(super) fn error_summary(&self) -> Value {
+        let Self { status, body } = self;
+        json!({"status": status.as_u16(), "error": body["error"], "description": body["error_description"]})
+    }
+}
+
+pub(super) async fn fetch_json(context: &RequestContext, mut request: OutboundRequest) -> UpstreamResult<JsonResponse> {
+    request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    let fetching = async {
+        let response = follow_redirects(OAuthRedirects { context }, &mut request).await?;
+        let status = response.status();
+        let body = read_body(response, MAX_RESPONSE_BYTES).await.map_err(UpstreamError::before_sending)?;
+        Ok(JsonResponse { status, body: serde_json::from_slice(&body).unwrap_or_default() })
+    };
+    timeout(REQUEST_TIMEOUT, fetching).await.unwrap_or_else(|_| {
+        Err(UpstreamError::Unreachable(format!("The sign-in got no answer in {} s.", REQUEST_TIMEOUT.as_secs())))
+    })
+}
+
+/// Follows only the redirects of a GET, since any other request carries a code, a token or a secret.
+struct OAuthRedirects<'a> {
+    context: &'a RequestContext,
+}
+
+impl RedirectPolicy for OAuthRedirects<'_> {
+    type Error = UpstreamError;
+    const MAX_REDIRECTS: usize = 5;
+
+    async fn send(&mut self, request: &mut OutboundRequest) -> UpstreamResult<Response<Incoming>> {
+        check_secure(&request.url)?;
+        let server = &self.context.server;
+        let options = self.context.connect_options(purpose_of(&request.url, &server.address.plain));
+        server.http.send(options, request).await.map_err(|error| match error {
+            SendError::Blocked(_) => UpstreamError::with_detail(
+                "The sign-in leads to an address that is private or not allowed, and nothing was sent there. \
+                 The operator can add it to the allowed domains.",
+                request.url.origin().ascii_serialization(),
+            ),
+            other => UpstreamError::Unreachable(format!("For the sign-in: {other}")),
+        })
+    }
+
+    fn redirect(&mut self, request: &mut OutboundRequest, response: &Response<Incoming>) -> UpstreamResult<Redirect> {
+        if request.method == Method::GET
+            && response.status().is_redirection()
+            && let Some(location) = response.headers().get(LOCATION)
+            && let Ok(location) = location.to_str()
+            && let Ok(next) = request.url.join(location)
+        {
+            request.url = next;
+            return Ok(Redirect::Follow);
+        }
+        Ok(Redirect::Stop)
+    }
+
+    fn on_too_many_redirects(
+        &self,
+        next: &OutboundRequest,
+        _: Response<Incoming>,
+    ) -> UpstreamResult<Response<Incoming>> {
+        Err(UpstreamError::with_detail("The sign-in is redirected too many times.", &next.url))
+    }
 }
 
 /// Codes and tokens do not cross a public network in the clear.
-pub(super) fn check_secure(url: &Url) -> Attempt<()> {
-    let is_near = Destination::of(url).is_some_and(|to| to.host.is_private());
-    if url.scheme() == "https" || url.scheme() == "http" && is_near {
-        Ok(())
-    } else {
-        Err(refused("OAuth needs https, and this address does not use it.", url))
+pub(super) fn check_secure(url: &Url) -> UpstreamResult<()> {
+    let is_private = Destination::of(url).is_some_and(|destination| destination.host.is_private());
+    match url.scheme() {
+        "https" => Ok(()),
+        "http" if is_private => Ok(()),
+        _ => Err(UpstreamError::with_detail("OAuth needs https, and this address does not use it.", url)),
     }
 }
 
-fn is_this_machine(host: &Host) -> bool {
-    let usual: [IpAddr; 2] = [[127, 0, 0, 1].into(), std::net::Ipv6Addr::LOCALHOST.into()];
-    host.is_localhost() || matches!(host, Host::Address(address) if usual.contains(address))
+/// The upstream's own host is open on any port, as it is to the upstream. Any other must be public or listed.
+fn purpose_of(url: &Url, upstream: &Url) -> Purpose {
+    let Some(Destination { host, .. }) = Destination::of(url) else { return Purpose::Asset };
+    let is_upstreams_host = Destination::of(upstream)
+        .is_some_and(|upstream| host == upstream.host || host.is_this_machine() && upstream.host.is_this_machine());
+    if is_upstreams_host { Purpose::Declared } else { Purpose::Asset }
 }
 
-impl Caller {
-    /// The status and the JSON, which is null if there is none. Only a GET follows redirects.
-    pub(super) async fn fetch(
-        &self,
-        method: Method,
-        url: &Url,
-        mut headers: HeaderMap,
-        body: String,
-    ) -> Attempt<(StatusCode, Value)> {
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
-        let fetch = async {
-            let mut url = url.clone();
-            for _ in 0..=MAX_REDIRECTS {
-                check_secure(&url)?;
-                let request = OutboundRequest {
-                    method: method.clone(),
-                    url: url.clone(),
-                    headers: headers.clone(),
-                    body: body.clone().into(),
-                };
-                let sent = self.link.http.send(self.connect_options(self.purpose_of(&url)), &request).await;
-                let response = sent.map_err(|error| match error {
-                    SendError::Blocked(_) => refused(
-                        "The sign-in leads to an address that is private or not allowed, and nothing was sent there. \
-                         The operator can add it to the allowed domains.",
-                        url.origin().ascii_serialization(),
-                    ),
-                    other => Failure::Unreachable(format!("For the sign-in: {other}")),
-                })?;
-                let status = response.status();
-                let location = response.headers().get(LOCATION);
-                match location.and_then(|location| url.join(location.to_str().ok()?).ok()) {
-                    Some(next) if status.is_redirection() && method == Method::GET => url = next,
-                    _ => {
-                        let body =
-                            whole(response.into_body(), MAX_RESPONSE_BYTES).await.map_err(Failure::before_sending)?;
-                        return Ok((status, serde_json::from_slice(&body).unwrap_or_default()));
-                    }
-                }
-            }
-            Err(refused("The sign-in is redirected too many times.", url))
-        };
-        let late = || Failure::Unreachable(format!("The sign-in got no answer in {} s.", REQUEST_TIMEOUT.as_secs()));
-        timeout(REQUEST_TIMEOUT, fetch).await.unwrap_or_else(|_| Err(late()))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_serves_only_a_private_host() {
+        let is_secure = |url: &str| check_secure(&url.parse().unwrap()).is_ok();
+        assert_eq!(["https://a.example", "http://localhost", "http://a.example"].map(is_secure), [true, true, false]);
     }
 
-    /// The upstream's own host is open on any port, as it is to the upstream. Any other must be public or listed.
-    fn purpose_of(&self, url: &Url) -> Purpose {
-        match [url, &self.link.address.plain].map(|url| Destination::of(url).map(|to| to.host)) {
-            [Some(a), Some(b)] if a == b || is_this_machine(&a) && is_this_machine(&b) => Purpose::Declared,
-            _ => Purpose::Asset,
-        }
+    #[test]
+    fn only_the_upstreams_own_host_counts_as_declared() {
+        let purpose = |url: &str, upstream: &str| purpose_of(&url.parse().unwrap(), &upstream.parse().unwrap());
+        assert_eq!(purpose("https://a.example:8443", "https://a.example/mcp"), Purpose::Declared);
+        assert_eq!(purpose("http://127.0.0.1:1", "http://localhost:2/mcp"), Purpose::Declared);
+        assert_eq!(purpose("http://127.0.0.1:1", "https://a.example/mcp"), Purpose::Asset);
     }
 }

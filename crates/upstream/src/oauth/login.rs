@@ -1,4 +1,4 @@
-//! A sign-in by authorization code, from the address that the operator opens to the one that the browser comes back to.
+//! Runs a sign-in by authorization code, from the address that the operator opens to the browser's return.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -14,142 +14,177 @@ use tokio::{sync::oneshot, time::timeout};
 use url::{Url, form_urlencoded};
 
 use super::{
-    Record, SignIn,
-    authority::lists,
-    client::Granted,
-    fetch::{check_secure, refused},
+    credentials::Credentials,
+    fetch::check_secure,
+    metadata::{IssuerMetadata, find_authorization_server, supports},
+    token_manager::TokenManager,
+    token_request::{TokenResponse, request_tokens},
 };
 use crate::{
-    failure::{Attempt, Failure},
-    link::Caller,
+    error::{UpstreamError, UpstreamResult},
+    http::RequestContext,
 };
 
-const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(600);
-
-/// By `state`.
-#[derive(Default)]
-pub(crate) struct Logins(Mutex<HashMap<String, Pending>>);
-
-struct Pending {
-    caller: Caller,
-    sign_in: Arc<SignIn>,
-    record: Record,
-    verifier: String,
-    redirect: Url,
-    must_name_issuer: bool,
-    outcome: oneshot::Sender<ToolResult<()>>,
-}
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
+/// This scope asks for a refresh token.
+const OFFLINE_ACCESS: &str = "offline_access";
 
 /// A sign-in that waits for the operator. Dropping it calls it off.
 pub struct Login {
-    /// For the operator's browser.
+    /// The operator opens this address in a browser.
     pub url: Url,
     outcome: oneshot::Receiver<ToolResult<()>>,
 }
 
 impl Login {
     pub async fn finished(self) -> ToolResult<()> {
-        let outcome = timeout(SIGN_IN_TIMEOUT, self.outcome).await.ok().and_then(Result::ok);
-        outcome.unwrap_or_else(|| Err(ToolError::failed("The sign-in was not finished in 10 minutes. Begin it again.")))
+        match timeout(LOGIN_TIMEOUT, self.outcome).await {
+            Ok(Ok(outcome)) => outcome,
+            _ => Err(ToolError::failed("The sign-in was not finished in 10 minutes. Begin it again.")),
+        }
     }
 }
 
-impl Logins {
-    pub(crate) async fn begin(&self, caller: &Caller, sign_in: &Arc<SignIn>, redirect: &Url) -> Attempt<Option<Login>> {
-        if sign_in.settings.grant == GrantType::ClientCredentials {
-            return sign_in.start_afresh(caller).await.map(|()| None);
-        }
-        let authority = caller.find_authority().await?;
-        let earlier = sign_in.record().await?;
-        let metadata = &authority.metadata;
-        let no_pkce =
-            || refused("The authorization server does not offer PKCE with S256, so it is refused.", &metadata.issuer);
-        let url = metadata
-            .authorization_endpoint
-            .clone()
-            .filter(|_| lists(&metadata.code_challenge_methods_supported, "S256"));
-        let mut url = url.ok_or_else(no_pkce)?;
-        check_secure(&url)?;
-        let client = caller.client_at(&authority, &sign_in.settings, earlier.as_ref(), Some(redirect)).await?;
-        let record = sign_in.new_record(&authority, client, earlier.as_ref());
+#[derive(Default)]
+pub(crate) struct PendingLogins {
+    by_state: Mutex<HashMap<String, AuthorizationRequest>>,
+}
 
-        let state = random::name::<32>();
-        let verifier = BASE64_URL_SAFE_NO_PAD.encode(random::bytes::<32>());
-        let challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, verifier.as_bytes()));
-        let mut scopes = record.scopes.clone();
-        let may_stay = !scopes.is_empty() && lists(&metadata.scopes_supported, "offline_access");
-        if may_stay && !scopes.iter().any(|scope| scope == "offline_access") {
-            scopes.push("offline_access".to_owned());
+/// Holds what is needed to redeem the code that the browser brings back.
+struct AuthorizationRequest {
+    context: RequestContext,
+    token_manager: Arc<TokenManager>,
+    credentials: Credentials,
+    code_verifier: String,
+    redirect: Url,
+    must_name_issuer: bool,
+    outcome: oneshot::Sender<ToolResult<()>>,
+}
+
+impl PendingLogins {
+    /// Gives `None` under the grant `client_credentials`, whose sign-in is over at once.
+    pub(crate) async fn begin(
+        &self,
+        context: &RequestContext,
+        token_manager: &Arc<TokenManager>,
+        redirect: &Url,
+    ) -> UpstreamResult<Option<Login>> {
+        if token_manager.settings.grant == GrantType::ClientCredentials {
+            token_manager.sign_in_with_client_credentials(context).await?;
+            return Ok(None);
         }
-        let fields = [
-            ("response_type", "code"),
-            ("client_id", &record.client.id),
-            ("redirect_uri", redirect.as_str()),
-            ("state", &state),
-            ("code_challenge", &challenge),
-            ("code_challenge_method", "S256"),
-            ("resource", &record.resource),
-            ("scope", &scopes.join(" ")),
-            // OpenID Connect ignores offline_access without it.
-            ("prompt", if may_stay { "consent" } else { "" }),
-        ];
-        url.query_pairs_mut().extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty()));
+        let authorization_server = find_authorization_server(context).await?;
+        let metadata = &authorization_server.metadata;
+        let previous = token_manager.credentials().await?;
+        let mut url = authorization_endpoint(metadata)?;
+        let credentials = token_manager
+            .prepare_credentials(context, &authorization_server, previous.as_ref(), Some(redirect))
+            .await?;
 
         let (sender, outcome) = oneshot::channel();
-        let pending = Pending {
-            caller: caller.clone(),
-            sign_in: sign_in.clone(),
-            record,
-            verifier,
+        let request = AuthorizationRequest {
+            context: context.clone(),
+            token_manager: token_manager.clone(),
+            credentials,
+            code_verifier: BASE64_URL_SAFE_NO_PAD.encode(random::bytes::<32>()),
             redirect: redirect.clone(),
             must_name_issuer: metadata.authorization_response_iss_parameter_supported == Some(true),
             outcome: sender,
         };
-        let mut all = self.0.lock();
-        all.retain(|_, pending| !pending.outcome.is_closed());
-        all.insert(state, pending);
+        let state = random::name::<32>();
+        request.append_to_query(&mut url, &state, metadata);
+
+        let mut pending = self.by_state.lock();
+        pending.retain(|_, request| !request.outcome.is_closed());
+        pending.insert(state, request);
         Ok(Some(Login { url, outcome }))
     }
 
+    /// Takes the query with which the browser came back, and returns the server's name.
     pub(crate) async fn finish(&self, query: &str) -> ToolResult<String> {
         let fields: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        let pending = fields.get("state").and_then(|state| self.0.lock().remove(state));
-        let pending = pending.filter(|pending| !pending.outcome.is_closed()).ok_or_else(|| {
-            ToolError::failed("No sign-in waits for this address. It may have been used already, or have ended.")
-        })?;
+        let request = fields.get("state").and_then(|state| self.by_state.lock().remove(state));
+        let Some(request) = request.filter(|request| !request.outcome.is_closed()) else {
+            let message = "No sign-in waits for this address. It may have been used already, or have ended.";
+            return Err(ToolError::failed(message));
+        };
+        let server = request.context.server.clone();
         // A code can be used once, so the exchange goes on even if the browser leaves.
-        let exchange = pending.caller.link.tasks.clone().spawn(async move {
-            let outcome = pending.exchange(&fields).await.map_err(|failure| pending.caller.explain(failure));
-            let _ = pending.outcome.send(outcome.clone());
-            outcome.map(|()| pending.caller.link.name.clone())
+        let redeeming = server.tasks.spawn(async move {
+            let outcome = request.redeem_code(&fields).await.map_err(|error| request.context.explain(error));
+            // Whoever began the sign-in may have stopped waiting.
+            let _ = request.outcome.send(outcome.clone());
+            outcome
         });
-        exchange.await.unwrap_or_else(|_| Err(ToolError::failed("The sign-in failed through a fault in Guichet.")))
+        redeeming.await.map_err(|_| ToolError::failed("The sign-in failed through a fault in Guichet."))??;
+        Ok(server.name.clone())
     }
 }
 
-impl Pending {
-    async fn exchange(&self, fields: &HashMap<String, String>) -> Attempt<()> {
-        if fields.get("iss").map_or(self.must_name_issuer, |issuer| *issuer != self.record.issuer) {
-            return Err(Failure::ours("The answer does not name the issuer that was asked, so its code was not used."));
+fn authorization_endpoint(metadata: &IssuerMetadata) -> UpstreamResult<Url> {
+    match &metadata.authorization_endpoint {
+        Some(url) if supports(&metadata.code_challenge_methods_supported, "S256") => {
+            check_secure(url)?;
+            Ok(url.clone())
+        }
+        _ => {
+            let message = "The authorization server does not offer PKCE with S256, so it is refused.";
+            Err(UpstreamError::with_detail(message, &metadata.issuer))
+        }
+    }
+}
+
+impl AuthorizationRequest {
+    fn append_to_query(&self, url: &mut Url, state: &str, metadata: &IssuerMetadata) {
+        let code_challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, self.code_verifier.as_bytes()));
+        let mut scopes = self.credentials.scopes.clone();
+        let wants_offline_access = !scopes.is_empty() && supports(&metadata.scopes_supported, OFFLINE_ACCESS);
+        if wants_offline_access && !scopes.iter().any(|scope| scope == OFFLINE_ACCESS) {
+            scopes.push(OFFLINE_ACCESS.to_owned());
+        }
+        let fields = [
+            ("response_type", "code"),
+            ("client_id", &self.credentials.client.id),
+            ("redirect_uri", self.redirect.as_str()),
+            ("state", state),
+            ("code_challenge", &code_challenge),
+            ("code_challenge_method", "S256"),
+            ("resource", &self.credentials.resource),
+            ("scope", &scopes.join(" ")),
+            // OpenID Connect ignores offline_access without this prompt.
+            ("prompt", if wants_offline_access { "consent" } else { "" }),
+        ];
+        url.query_pairs_mut().extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty()));
+    }
+
+    async fn redeem_code(&self, fields: &HashMap<String, String>) -> UpstreamResult<()> {
+        let has_right_issuer = match fields.get("iss") {
+            Some(issuer) => *issuer == self.credentials.issuer,
+            None => !self.must_name_issuer,
+        };
+        if !has_right_issuer {
+            let message = "The answer does not name the issuer that was asked, so its code was not used.";
+            return Err(UpstreamError::local(message));
         }
         let field = |name: &str| fields.get(name).map_or("", String::as_str);
         if field("code").is_empty() {
-            return Err(refused(
-                "The sign-in was refused.",
-                format!("{} {}", field("error"), field("error_description")),
-            ));
+            let reason = format!("{} {}", field("error"), field("error_description"));
+            return Err(UpstreamError::with_detail("The sign-in was refused.", reason));
         }
         let grant = [
             ("grant_type", "authorization_code"),
             ("code", field("code")),
-            ("code_verifier", &self.verifier),
+            ("code_verifier", &self.code_verifier),
             ("redirect_uri", self.redirect.as_str()),
         ];
-        match self.caller.ask_for_tokens(&self.record, &self.sign_in.settings, &grant).await? {
-            Granted::Tokens(tokens) => {
-                self.sign_in.replace(Record { tokens: Some(tokens), ..self.record.clone() }).await
+        match request_tokens(&self.context, &self.credentials, &self.token_manager.settings, &grant).await? {
+            TokenResponse::Issued(tokens) => {
+                let credentials = Credentials { tokens: Some(tokens), ..self.credentials.clone() };
+                self.token_manager.replace_credentials(credentials).await
             }
-            Granted::Dead(reason) => Err(refused("The authorization server did not take the code.", reason)),
+            TokenResponse::Rejected(reason) => {
+                Err(UpstreamError::with_detail("The authorization server did not take the code.", reason))
+            }
         }
     }
 }

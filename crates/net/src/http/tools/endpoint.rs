@@ -171,10 +171,16 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9315), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(9315),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn an_argument_stays_one_step_of_the_path_and_one_value(text in r"(\.|/|\\|%2e|\?|#|&|=|@|\{\{A\}\}|\n|.){0,6}") {
+        fn an_argument_stays_one_step_of_the_path_and_one_value(
+            text in r"(\.|/|\\|%2e|\?|#|&|=|@|\{\{A\}\}|\n|.){0,6}",
+        ) {
             let arguments = Arguments::from_iter([("id".to_owned(), text.clone().into())]);
             let fill = |endpoint: &str| fill_endpoint(&endpoint.parse().unwrap(), &Secrets::default(), &arguments);
             assert!(fill("https://api.example{id}/a").is_err());

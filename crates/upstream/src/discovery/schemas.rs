@@ -2,43 +2,56 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{discovery::Entry, headers::take_marks};
+use super::lists::Entry;
+use crate::transport::headers::take_mirrored_arguments;
 
+/// Each of these keywords holds schemas by their names.
 const NAMED_SCHEMAS: [&str; 4] = ["properties", "patternProperties", "$defs", "definitions"];
+/// Each of these keywords holds a schema or a list of them.
 const INNER_SCHEMAS: [&str; 7] = ["items", "prefixItems", "additionalProperties", "not", "allOf", "anyOf", "oneOf"];
 
 /// The error says why the tool must be left out.
-pub(crate) fn mend(tool: &mut Entry) -> Result<(), String> {
-    if tool.get("outputSchema").is_some_and(|schema| check(schema).is_err()) {
+pub(super) fn repair_tool_schemas(tool: &mut Entry) -> Result<(), String> {
+    if tool.get("outputSchema").is_some_and(|schema| check_schema(schema).is_err()) {
         tool.shift_remove("outputSchema");
     }
     let schema = tool.entry("inputSchema").or_insert_with(|| json!({}));
-    if check(schema).is_err() {
+    if check_schema(schema).is_err() {
         modernise(schema);
         if let Some(fields) = schema.as_object_mut() {
             fields.shift_remove("$schema");
             fields.entry("type").or_insert_with(|| "object".into());
         }
-        check(schema)?;
+        check_schema(schema)?;
     }
-    take_marks(&mut schema.clone()).map(drop)
+    take_mirrored_arguments(&mut schema.clone())?;
+    Ok(())
 }
 
-fn check(schema: &Value) -> Result<(), String> {
-    let has_objects = schema["properties"].as_object().is_none_or(|all| all.values().all(Value::is_object));
+fn check_schema(schema: &Value) -> Result<(), String> {
+    let has_objects =
+        schema["properties"].as_object().is_none_or(|properties| properties.values().all(Value::is_object));
     if schema["type"] != "object" || !has_objects {
         return Err("Its inputSchema does not describe an object with a schema for each property.".to_owned());
     }
-    jsonschema::validator_for(schema).map(drop).map_err(|error| format!("Its inputSchema is not valid: {error}."))
+    jsonschema::validator_for(schema).map_err(|error| format!("Its inputSchema is not valid: {error}."))?;
+    Ok(())
 }
 
 /// Respells what older drafts had, and drops nulls and patterns of another dialect. The upstream checks those itself.
 fn modernise(schema: &mut Value) {
-    let fields = match schema {
-        Value::Object(fields) => fields,
-        Value::Array(schemas) => return schemas.iter_mut().for_each(modernise),
-        _ => return,
-    };
+    match schema {
+        Value::Object(fields) => modernise_keywords(fields),
+        Value::Array(schemas) => {
+            for schema in schemas {
+                modernise(schema);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn modernise_keywords(fields: &mut Map<String, Value>) {
     fields.retain(|key, value| match key.as_str() {
         "const" | "default" => true,
         "pattern" => jsonschema::validator_for(&json!({"pattern": value})).is_ok(),
@@ -46,29 +59,34 @@ fn modernise(schema: &mut Value) {
         _ => !value.is_null(),
     });
     if fields.get("items").is_some_and(Value::is_array) {
-        rename(fields, "items", "prefixItems");
-        rename(fields, "additionalItems", "items");
+        rename_keyword(fields, "items", "prefixItems");
+        rename_keyword(fields, "additionalItems", "items");
     }
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if fields.get(flag).is_some_and(Value::is_boolean) && fields.shift_remove(flag) == Some(true.into()) {
-            rename(fields, bound, flag);
+        if let Some(&Value::Bool(is_exclusive)) = fields.get(flag) {
+            fields.shift_remove(flag);
+            if is_exclusive {
+                rename_keyword(fields, bound, flag);
+            }
         }
     }
     for (key, value) in fields {
         match value {
-            Value::Object(named) if NAMED_SCHEMAS.contains(&key.as_str()) => named.values_mut().for_each(|inner| {
-                if let Value::Bool(is_open) = *inner {
-                    *inner = if is_open { json!({}) } else { json!({"not": {}}) };
+            Value::Object(named) if NAMED_SCHEMAS.contains(&key.as_str()) => {
+                for inner in named.values_mut() {
+                    if let Value::Bool(allows_anything) = *inner {
+                        *inner = if allows_anything { json!({}) } else { json!({"not": {}}) };
+                    }
+                    modernise(inner);
                 }
-                modernise(inner);
-            }),
+            }
             inner if INNER_SCHEMAS.contains(&key.as_str()) => modernise(inner),
             _ => {}
         }
     }
 }
 
-fn rename(fields: &mut Map<String, Value>, old: &str, new: &str) {
+fn rename_keyword(fields: &mut Map<String, Value>, old: &str, new: &str) {
     if let Some(value) = fields.shift_remove(old) {
         fields.insert(new.to_owned(), value);
     }
@@ -88,10 +106,10 @@ mod tests {
             (json!({"type": "string", "pattern": "(?<", "required": true}), json!({"type": "string"})),
             (json!(true), json!({})),
         ];
-        for (given, mended) in cases {
+        for (given, repaired) in cases {
             let mut tool = Entry::from_iter([("inputSchema".to_owned(), json!({"properties": {"pattern": given}}))]);
-            assert_eq!(mend(&mut tool), Ok(()));
-            assert_eq!(tool["inputSchema"], json!({"type": "object", "properties": {"pattern": mended}}));
+            assert_eq!(repair_tool_schemas(&mut tool), Ok(()));
+            assert_eq!(tool["inputSchema"], json!({"type": "object", "properties": {"pattern": repaired}}));
         }
     }
 }

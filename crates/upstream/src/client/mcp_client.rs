@@ -1,0 +1,149 @@
+//! Sees a request through to its result: in a live session, within the server's time, over as many rounds as it takes.
+
+use std::{sync::Arc, time::Duration};
+
+use guichet_core::settings::{ServerSettings, upstream::Transport};
+use serde_json::Value;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+
+use super::{
+    exchange::exchange,
+    listener::ensure_listening,
+    relay::ask_client,
+    request::UpstreamRequest,
+    session::{Era, Session},
+    session_table::SessionTable,
+};
+use crate::{
+    error::{UpstreamError, UpstreamResult},
+    http::RequestContext,
+    transport::HttpTransport,
+};
+
+const MAX_INPUT_ROUNDS: u32 = 20;
+/// A server that wants another round but asks nothing is polled, and the pause grows by this much each time.
+const POLL_DELAY_STEP: Duration = Duration::from_millis(50);
+
+/// One conversation's client of one upstream.
+#[derive(Clone)]
+pub(crate) struct McpClient {
+    pub(crate) transport: HttpTransport,
+    sessions: Arc<SessionTable>,
+}
+
+impl McpClient {
+    pub(super) fn new(transport: HttpTransport, sessions: Arc<SessionTable>) -> Self {
+        Self { transport, sessions }
+    }
+
+    pub(crate) fn context(&self) -> &RequestContext {
+        &self.transport.context
+    }
+
+    pub(crate) fn known_era(&self) -> Option<Era> {
+        *self.sessions.known_era.lock()
+    }
+
+    /// Makes the next handshake find out the server's era anew.
+    pub(crate) fn forget_era(&self) {
+        *self.sessions.known_era.lock() = None;
+    }
+
+    /// Returns the conversation's session, which is opened if there is none.
+    pub(crate) async fn session(&self) -> UpstreamResult<Arc<Session>> {
+        self.sessions.get_or_open(&self.transport).await
+    }
+
+    pub(crate) async fn ensure_listening(&self, session: &Session) {
+        ensure_listening(&self.transport, session).await;
+    }
+
+    /// Sends `request` once and in this very session, with no time limit. The result is not masked.
+    pub(crate) async fn exchange(&self, session: &Session, request: &UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        // Only a client can be asked or told anything.
+        if request.downstream.is_some() {
+            Box::pin(self.ensure_listening(session)).await;
+        }
+        Ok(exchange(&self.transport, session, request).await?.result)
+    }
+
+    /// Returns the result, with secrets masked.
+    pub(crate) async fn request(&self, mut request: UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        let context = self.context();
+        let call_timeout = context.current_setting(ServerSettings::call_timeout);
+        // On the one stream of legacy SSE, a question does not say which call it is for.
+        if context.server.settings.transport == Transport::Sse {
+            request.open_questions = self.sessions.slot(&self.transport).open_questions.clone();
+        }
+        let open_questions = request.open_questions.clone();
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.run_input_rounds(&mut request) => Some(outcome),
+            () = until_timed_out(call_timeout, open_questions) => None,
+        };
+        let mut result = match outcome {
+            Some(outcome) => outcome?,
+            None if request.may_have_been_sent => return Err(UpstreamError::TimedOut(call_timeout)),
+            None => return Err(UpstreamError::connect_timed_out(call_timeout)),
+        };
+        context.mask(&mut result);
+        Ok(result)
+    }
+
+    /// Sends the request again with the client's answers for as long as the server asks for input.
+    async fn run_input_rounds(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        for round in 0..MAX_INPUT_ROUNDS {
+            let mut result = match self.send_in_live_session(request).await {
+                // An earlier round may have done part of the work.
+                Err(UpstreamError::Unreachable(cause)) if round > 0 => return Err(UpstreamError::Broken(cause)),
+                outcome => outcome?,
+            };
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            let questions = result["inputRequests"].as_object_mut().map(std::mem::take).unwrap_or_default();
+            let answers = if questions.is_empty() {
+                sleep(round * POLL_DELAY_STEP).await;
+                Value::Null
+            } else {
+                Box::pin(ask_client(self.context(), request, questions)).await?.into()
+            };
+            request.replace_param("inputResponses", answers);
+            request.replace_param("requestState", result["requestState"].take());
+        }
+        let server = &self.context().server.name;
+        let message = format!("The server {server} asked for input {MAX_INPUT_ROUNDS} times, which is the limit.");
+        Err(UpstreamError::local(message))
+    }
+
+    /// Sends the request once more, in a new session, if the server turned it away unread.
+    async fn send_in_live_session(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        let session = self.session().await?;
+        request.may_have_been_sent = true;
+        let error = match self.exchange(&session, request).await {
+            Err(error) if session.is_expired_by(&error) => error,
+            outcome => return outcome,
+        };
+        self.sessions.discard(&self.transport, &session).await;
+        let new_session = self.session().await?;
+        let would_be_the_same = new_session.era == session.era && !new_session.is_stateful() && !session.has_id();
+        if would_be_the_same {
+            return Err(error);
+        }
+        Box::pin(self.exchange(&new_session, request)).await
+    }
+}
+
+/// The time stands still while a person is being asked, and then begins anew.
+async fn until_timed_out(call_timeout: Duration, open_questions: watch::Sender<usize>) {
+    let mut count = open_questions.subscribe();
+    // The wait cannot fail, since the sender is held here.
+    while count.wait_for(|count| *count == 0).await.is_ok() {
+        if timeout(call_timeout, count.changed()).await.is_err() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Speaks MCP to an upstream: finds out its era, keeps a session for each conversation, and sees requests through.
+
+mod exchange;
+mod handshake;
+mod inbox;
+mod listener;
+mod mcp_client;
+mod registry;
+mod relay;
+mod request;
+mod session;
+mod session_table;
+
+pub(crate) use self::{
+    mcp_client::McpClient,
+    registry::ClientRegistry,
+    request::{Downstream, UpstreamRequest},
+    session::{Era, Session},
+};

@@ -1,0 +1,15 @@
+//! Asks an upstream for all that it offers, and says how that differs from the last time.
+
+mod changes;
+mod fetch;
+mod lists;
+mod schemas;
+
+pub use self::{
+    changes::{Change, Changes, Report},
+    lists::{Discovery, LeftOut},
+};
+pub(crate) use self::{
+    fetch::discover,
+    lists::{Entry, ListKind},
+};

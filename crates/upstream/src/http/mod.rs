@@ -1,0 +1,11 @@
+//! Holds what any HTTP request on an upstream's behalf needs, whether it carries MCP or OAuth.
+
+mod body;
+mod context;
+mod server;
+
+pub(crate) use self::{
+    body::read_body,
+    context::{RequestContext, header_value},
+    server::Server,
+};

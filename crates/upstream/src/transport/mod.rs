@@ -1,0 +1,11 @@
+//! Carries JSON-RPC messages to and from an upstream over HTTP, with the upstream's credentials.
+
+pub(crate) mod headers;
+mod http_transport;
+pub(crate) mod jsonrpc;
+mod sse;
+
+pub(crate) use self::{
+    http_transport::{ConnectionUse, HttpTransport, MAX_MESSAGE_BYTES, is_event_stream, resolve_on_same_origin},
+    sse::EventStream,
+};
