@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, sync::LazyLock};
 
-use regex::{Captures, Regex};
+use regex::{Match, Regex};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Number, Value, json};
 
@@ -13,15 +13,45 @@ const MAX_EXPONENT_DIGITS: usize = 3;
 /// serde_json reads an object with this one key as the number that its value spells.
 const NUMBER_TOKEN: &str = "$serde_json::private::Number";
 
-/// Half a character, as JavaScript and Python write it when a text was cut, becomes U+FFFD.
+/// Matches the escape of a UTF-16 surrogate, which is one half of a character.
+static SURROGATE_ESCAPE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
+
+/// Parses JSON that may hold half a character. See [`without_lone_surrogates`].
 pub fn parse(json: &str) -> serde_json::Result<Value> {
-    serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)))
+    serde_json::from_str(&without_lone_surrogates(json))
 }
 
+/// Replaces each escaped surrogate that lacks its other half with U+FFFD. JavaScript and Python write those when a
+/// text was cut inside a character, and serde_json refuses them. The JSON is copied only if it has one.
 pub fn without_lone_surrogates(json: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("a valid pattern"));
-    ESCAPE.replace_all(json, |found: &Captures<'_>| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
+    // These searches are quicker than the pattern on text that is full of other escapes.
+    if !json.contains(r"\ud") && !json.contains(r"\uD") {
+        return Cow::Borrowed(json);
+    }
+    let mut surrogates = SURROGATE_ESCAPE.find_iter(json).filter(|found| !is_escaped(json, found.start())).peekable();
+    let mut mended = String::new();
+    let mut copied_bytes = 0;
+    while let Some(surrogate) = surrogates.next() {
+        let other_half = surrogates.next_if(|next| is_surrogate_pair(&surrogate, next));
+        if other_half.is_none() {
+            mended.push_str(&json[copied_bytes..surrogate.start()]);
+            mended.push(char::REPLACEMENT_CHARACTER);
+            copied_bytes = surrogate.end();
+        }
+    }
+    if mended.is_empty() { Cow::Borrowed(json) } else { Cow::Owned(mended + &json[copied_bytes..]) }
+}
+
+/// Whether the character at `index` follows an odd number of backslashes.
+fn is_escaped(json: &str, index: usize) -> bool {
+    let backslashes = json[..index].bytes().rev().take_while(|byte| *byte == b'\\').count();
+    backslashes % 2 == 1
+}
+
+fn is_surrogate_pair(first: &Match<'_>, second: &Match<'_>) -> bool {
+    let is_high = |escape: &Match<'_>| matches!(escape.as_str().as_bytes()[3], b'8' | b'9' | b'a' | b'b' | b'A' | b'B');
+    first.end() == second.start() && is_high(first) && !is_high(second)
 }
 
 /// Refuses a number that a schema's check or a database's sort could not take.
@@ -54,15 +84,16 @@ pub(crate) fn for_flattened_fields(
     schema: Option<&Map<String, Value>>,
     fields: &Map<String, Value>,
 ) -> Map<String, Value> {
-    let declared = |name: &str| schema?.get("properties")?.get(name);
-    fields.iter().map(|(name, field)| (name.clone(), respelled(declared(name), field))).collect()
+    let field_schema = |name: &str| schema?.get("properties")?.get(name);
+    fields.iter().map(|(name, field)| (name.clone(), respell_numbers(field_schema(name), field))).collect()
 }
 
-fn respelled(schema: Option<&Value>, value: &Value) -> Value {
+fn respell_numbers(schema: Option<&Value>, value: &Value) -> Value {
     match value {
         Value::Object(fields) => for_flattened_fields(schema.and_then(Value::as_object), fields).into(),
         Value::Array(items) => {
-            items.iter().map(|item| respelled(schema.and_then(|it| it.get("items")), item)).collect()
+            let item_schema = schema.and_then(|schema| schema.get("items"));
+            items.iter().map(|item| respell_numbers(item_schema, item)).collect()
         }
         Value::Number(number) if number.is_i64() || number.is_u64() => value.clone(),
         Value::Number(number) if schema.is_some_and(|schema| schema["type"] == "number") => number.as_f64().into(),
@@ -78,6 +109,27 @@ mod tests {
     #[test]
     fn half_a_character_is_replaced_and_the_rest_kept() {
         assert_eq!(parse(r#""\ud83d \\ud83d \ud83d\ude00 \uDE00""#).unwrap(), "\u{fffd} \\ud83d 😀 \u{fffd}");
+    }
+
+    #[test]
+    fn halves_pair_up_only_side_by_side_with_the_high_one_first() {
+        let cases = [
+            (r"\ude00\ud83d", "\u{fffd}\u{fffd}"),
+            (r"\ud83d\ud83d\ude00", "\u{fffd}\\ud83d\\ude00"),
+            (r"\ud83d \ude00", "\u{fffd} \u{fffd}"),
+            (r"\\ud83d\ude00", "\\\\ud83d\u{fffd}"),
+            (r"\\\ud83d", "\\\\\u{fffd}"),
+        ];
+        for (json, mended) in cases {
+            assert_eq!(without_lone_surrogates(json), mended, "{json}");
+        }
+    }
+
+    #[test]
+    fn json_with_nothing_to_mend_is_not_copied() {
+        for json in [r#""a\\b\u00e9""#, r#""\ud55c""#, r#""\uD83D\uDE00""#, r#""\\ud83d""#] {
+            assert!(matches!(without_lone_surrogates(json), Cow::Borrowed(_)), "{json}");
+        }
     }
 
     #[test]
