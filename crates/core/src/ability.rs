@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// A capability of an MCP client.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ability {
     Elicitation,
@@ -12,6 +13,7 @@ pub enum Ability {
 impl Ability {
     pub const ALL: [Self; 3] = [Self::Elicitation, Self::Sampling, Self::Roots];
 
+    /// Gives the key that the capability has in MCP.
     pub fn name(self) -> &'static str {
         match self {
             Self::Elicitation => "elicitation",

@@ -1,4 +1,4 @@
-//! One agent's thread of work, and what was allowed for its session.
+//! Holds the state of one agent's thread of work, and what the operator has allowed for its session.
 
 use std::{sync::Arc, time::SystemTime};
 
@@ -19,8 +19,9 @@ use crate::{
     settings::project::Project,
 };
 
-const REFUSALS_KEPT: usize = 20;
+const MAX_REMEMBERED_REFUSALS: usize = 20;
 
+/// Identifies a conversation among those of all projects.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ConversationKey {
     pub project: ProjectName,
@@ -40,28 +41,29 @@ impl ConversationKey {
     }
 }
 
+/// One agent's thread of work, which owns tabs, cookies, a workspace and stored results.
 pub struct Conversation {
     pub key: ConversationKey,
-    /// Cancelled when the session ends. A server frees what it holds for the conversation then.
+    /// This is cancelled when the session ends. Each server then frees what it holds for the conversation.
     pub ended: CancellationToken,
-    /// What password fields have held, to be kept out of results and the audit log.
-    /// It masks the passwords of addresses too.
+    /// Keeps the values of password fields, and the passwords in URLs, out of results and the audit log.
     pub passwords: Mutex<Passwords>,
     /// The site of the page that the browser last showed to the agent.
     pub current_site: Mutex<Option<Destination>>,
     flow: Mutex<Flow>,
     project: watch::Receiver<Arc<Project>>,
     session_domains: RwLock<Vec<DomainPattern>>,
-    /// The unlisted places that it tried to open, latest last.
-    refused: Mutex<Vec<(Destination, SystemTime)>>,
+    /// The unlisted destinations that the agent tried to open, with the latest last.
+    refusals: Mutex<Vec<(Destination, SystemTime)>>,
     activity: Mutex<Activity>,
 }
 
+/// Tracks whether a conversation is in use.
 struct Activity {
-    calls: usize,
-    latest: Instant,
+    running_calls: usize,
+    last_active: Instant,
     period: ActivePeriod,
-    /// How many of `calls` wait for the operator, and when one last did.
+    /// Counts the running calls that wait for the operator.
     approval_waits: usize,
     latest_approval_wait: Instant,
 }
@@ -77,8 +79,8 @@ pub struct ActivityGuard(Arc<Conversation>);
 impl Drop for ActivityGuard {
     fn drop(&mut self) {
         let mut activity = self.0.activity.lock();
-        activity.calls -= 1;
-        activity.latest = Instant::now();
+        activity.running_calls -= 1;
+        activity.last_active = Instant::now();
     }
 }
 
@@ -103,10 +105,10 @@ impl Conversation {
             flow: Mutex::default(),
             project,
             session_domains: RwLock::default(),
-            refused: Mutex::default(),
+            refusals: Mutex::default(),
             activity: Mutex::new(Activity {
-                calls: 0,
-                latest: Instant::now(),
+                running_calls: 0,
+                last_active: Instant::now(),
                 period: ActivePeriod(0),
                 approval_waits: 0,
                 latest_approval_wait: Instant::now(),
@@ -115,7 +117,7 @@ impl Conversation {
     }
 
     pub fn keep_active(self: &Arc<Self>) -> ActivityGuard {
-        self.activity().calls += 1;
+        self.refresh_activity().running_calls += 1;
         ActivityGuard(self.clone())
     }
 
@@ -124,32 +126,34 @@ impl Conversation {
         ApprovalWaitGuard(self)
     }
 
-    /// The last moment at which one of its calls was waiting for the operator, or else its beginning.
+    /// Gives the last moment at which a call was waiting for the operator. If none ever has, it gives the moment at
+    /// which the conversation began.
     pub fn latest_approval_wait(&self) -> Instant {
         let activity = self.activity.lock();
         if activity.approval_waits > 0 { Instant::now() } else { activity.latest_approval_wait }
     }
 
     pub fn active_period(&self) -> ActivePeriod {
-        self.activity().period
+        self.refresh_activity().period
     }
 
-    /// Begins the next period if the conversation has been idle. The domains and the flows that were allowed
-    /// in the last one go with it.
-    fn activity(&self) -> MutexGuard<'_, Activity> {
+    /// Locks the activity, and begins the next period if the conversation has been idle. That ends the domains and
+    /// the flows that the operator allowed in the last period.
+    fn refresh_activity(&self) -> MutexGuard<'_, Activity> {
         let mut activity = self.activity.lock();
-        if activity.calls == 0 && activity.latest.elapsed() >= self.project.borrow().settings.conversation_idle() {
+        let idle_timeout = self.project.borrow().settings.conversation_idle();
+        if activity.running_calls == 0 && activity.last_active.elapsed() >= idle_timeout {
             activity.period.0 += 1;
-            activity.latest = Instant::now();
+            activity.last_active = Instant::now();
             self.session_domains.write().clear();
             self.flow.lock().forget_approvals();
         }
         activity
     }
 
-    /// Call no other method of the conversation while this is held.
+    /// Locks the flow guard. Call no other method of the conversation while the lock is held, or it may deadlock.
     pub fn flow(&self) -> MutexGuard<'_, Flow> {
-        drop(self.activity());
+        drop(self.refresh_activity());
         self.flow.lock()
     }
 
@@ -158,7 +162,7 @@ impl Conversation {
         self.flow().note_private(Source::site(site));
     }
 
-    /// The project as its files stand now.
+    /// Gives the project as its files stand now.
     pub fn project(&self) -> Arc<Project> {
         self.project.borrow().clone()
     }
@@ -170,23 +174,25 @@ impl Conversation {
         changes
     }
 
+    /// Gives the domains that the conversation may reach at this moment.
     pub fn network(&self) -> NetworkPolicy {
-        drop(self.activity());
+        drop(self.refresh_activity());
         NetworkPolicy { project: self.project(), session: self.session_domains.read().clone(), visited: None }
     }
 
     /// Keeps a refusal for the operator, if listing its domain would lift it.
     pub fn note_refusal(&self, blocked: &Blocked) {
-        if let Blocked::Unlisted(destination) | Blocked::UnlistedPrivate(destination) = blocked {
-            let refused = &mut *self.refused.lock();
-            refused.retain(|(other, _)| other != destination);
-            refused.push((destination.clone(), SystemTime::now()));
-            refused.drain(..refused.len().saturating_sub(REFUSALS_KEPT));
+        let (Blocked::Unlisted(destination) | Blocked::UnlistedPrivate(destination)) = blocked else { return };
+        let mut refusals = self.refusals.lock();
+        refusals.retain(|(refused, _)| refused != destination);
+        if refusals.len() == MAX_REMEMBERED_REFUSALS {
+            refusals.remove(0);
         }
+        refusals.push((destination.clone(), SystemTime::now()));
     }
 
     pub fn refusals(&self) -> Vec<(Destination, SystemTime)> {
-        self.refused.lock().clone()
+        self.refusals.lock().clone()
     }
 
     pub fn withdraw_from_session(&self, pattern: &DomainPattern) {
@@ -194,7 +200,7 @@ impl Conversation {
     }
 
     pub fn allow_for_session(&self, pattern: DomainPattern) {
-        self.activity().latest = Instant::now();
+        self.refresh_activity().last_active = Instant::now();
         let mut domains = self.session_domains.write();
         if !domains.contains(&pattern) {
             domains.push(pattern);
@@ -208,15 +214,38 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn the_latest_refusals_are_kept() {
+    fn new_conversation() -> Arc<Conversation> {
         let key: ConversationKey = from_value(json!({"project": "shop", "agent": "local", "id": "a"})).unwrap();
         let project = watch::channel(Arc::new(Project::named(key.project.clone()))).1;
-        let conversation = Conversation::new(key, project);
-        let place = |number| Destination::of(&format!("https://a{number}.example").parse().unwrap()).unwrap();
+        Arc::new(Conversation::new(key, project))
+    }
+
+    #[test]
+    fn the_latest_refusals_are_kept() {
+        let conversation = new_conversation();
+        let destination = |number| Destination::of(&format!("https://a{number}.example").parse().unwrap()).unwrap();
         for number in 0..201 {
-            conversation.note_refusal(&Blocked::Unlisted(place(number)));
+            conversation.note_refusal(&Blocked::Unlisted(destination(number)));
         }
-        assert!(conversation.refusals().into_iter().map(|(place, _)| place).eq((181..201).map(place)));
+        let refused = Vec::from_iter(conversation.refusals().into_iter().map(|(refused, _)| refused));
+        assert_eq!(refused, Vec::from_iter((181..201).map(destination)));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_session_domain_ends_once_the_conversation_has_been_idle() {
+        let conversation = new_conversation();
+        conversation.allow_for_session("shop.example".parse().unwrap());
+        tokio::time::advance(conversation.project().settings.conversation_idle()).await;
+        assert_eq!(conversation.network().session, []);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_running_call_keeps_a_session_domain() {
+        let conversation = new_conversation();
+        let pattern: DomainPattern = "shop.example".parse().unwrap();
+        conversation.allow_for_session(pattern.clone());
+        let _running = conversation.keep_active();
+        tokio::time::advance(conversation.project().settings.conversation_idle()).await;
+        assert_eq!(conversation.network().session, [pattern]);
     }
 }

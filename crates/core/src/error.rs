@@ -1,4 +1,4 @@
-//! How a call fails, in words for the model that has to act on it.
+//! Describes how a call fails, in words for the model that has to act on it.
 
 use std::fmt;
 
@@ -10,25 +10,25 @@ pub type ToolResult<T> = Result<T, ToolError>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError {
-    /// The guard that stopped the call. `None` if it simply failed.
+    /// Names the guard that stopped the call. It is `None` if the call simply failed.
     pub refusal: Option<Refusal>,
-    /// Our own words: the cause and the way out. Never an operator's command.
+    /// Gives the cause and the remedy in our own words. It never names a command of the operator's.
     pub message: String,
-    /// Text from outside that explains more, such as a page's exception. It is fenced.
+    /// Holds outside text that explains more, such as a page's exception. The gate fences it.
     pub detail: Option<String>,
     pub blame: Blame,
 }
 
-/// What an error says of its server's health.
+/// Says where the fault lies, which decides whether an error counts towards its server's circuit breaker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Blame {
-    /// Guichet's own store failed. That opens no breaker, so that calls work again as soon as it does.
+    /// Guichet's own store failed. That opens no breaker, so calls work again as soon as the store does.
     Store,
-    /// The server works, and this is its answer.
+    /// The server works, and the error is its answer to this call.
     Call,
     /// The server was not tried, or waits for the operator to sign in.
     Setup,
-    /// It counts towards the breaker.
+    /// The server failed, which counts towards its breaker.
     Server,
 }
 
@@ -48,7 +48,7 @@ pub enum Refusal {
     Denied,
     Pending,
     Cancelled,
-    /// The call goes on, and an identical one gets its result.
+    /// The call goes on, and an identical call will get its result.
     StillRunning,
     /// The operator has stopped the agent.
     Stopped,
@@ -63,7 +63,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Gives the word that the audit log and a script's error have for it.
+    /// Gives the name that the refusal has in the audit log and in a script's error.
     pub fn name(self) -> &'static str {
         RefusalKind::from(self).into()
     }
@@ -96,7 +96,10 @@ impl ToolError {
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.detail.iter().try_for_each(|detail| write!(f, "\n{detail}"))
+        if let Some(detail) = &self.detail {
+            write!(f, "\n{detail}")?;
+        }
+        Ok(())
     }
 }
 

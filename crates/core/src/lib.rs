@@ -1,7 +1,7 @@
-//! The types that every other crate uses, and the policy that can be decided without I/O.
+//! Holds the types that every other crate uses, and the policy that can be decided without I/O.
 //!
-//! The modules point one way. In order, each may use those before it: `text`, `ability`, `error`, `json`, `names`,
-//! `path`, `network`, `secret`, `spec`, `settings`, `policy`, `conversation` and `tool`.
+//! The modules point one way. In order, each may use those before it: `text`, `trace`, `ability`, `error`, `json`,
+//! `names`, `path`, `network`, `secret`, `spec`, `settings`, `policy`, `conversation` and `tool`.
 
 pub mod ability;
 pub mod conversation;
@@ -18,7 +18,7 @@ pub mod text;
 pub mod tool;
 pub mod trace;
 
-/// A fixed seed and no regression files, so that a property test gives the same result everywhere.
+/// Gives property tests a fixed seed and no regression files, so that they have the same result everywhere.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {

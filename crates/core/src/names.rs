@@ -1,25 +1,33 @@
-//! Names that have been checked, so that they are safe in a log line, a header and a file.
+//! Defines the names that are checked when they are parsed, so that they are safe in a log line, a header and a file.
 
 use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::{cut, visible};
+use crate::{
+    error::ToolError,
+    text::{cut, visible},
+};
 
-/// A client's hook calls this to end its conversation. It is in no list, so that no model is offered it.
+/// A client's hook calls this tool to end its conversation. It is in no list, so that no model is offered it.
 pub const END_CONVERSATION_TOOL: &str = "guichet/end_conversation";
+/// An agent calls this tool to ask the operator to drive its browser.
 pub const REQUEST_TAKEOVER: &str = "request_takeover";
 
+/// An error repeats only this much of a bad name.
+const MAX_QUOTED_CHARS: usize = 80;
+
 #[derive(Debug, thiserror::Error)]
-#[error("\"{}\" is not {what}. Use {form}.", visible(cut(.given, 80)))]
+#[error("\"{}\" is not {noun}. Use {format}.", visible(cut(.given, MAX_QUOTED_CHARS)))]
 pub struct BadName {
     given: String,
-    what: &'static str,
-    form: &'static str,
+    noun: &'static str,
+    format: &'static str,
 }
 
-macro_rules! name {
-    ($(#[$doc:meta])* $name:ident, $what:literal, $form:literal, $longest:literal, $allowed:expr) => {
+/// Declares a string type that holds 1 to `max_chars` characters, each of which passes `is_allowed`.
+macro_rules! checked_name {
+    ($(#[$doc:meta])* $name:ident, $noun:literal, $format:literal, $max_chars:literal, $is_allowed:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
@@ -35,10 +43,10 @@ macro_rules! name {
             type Err = BadName;
 
             fn from_str(text: &str) -> Result<Self, BadName> {
-                if (1..=$longest).contains(&text.chars().count()) && text.chars().all($allowed) {
+                if (1..=$max_chars).contains(&text.chars().count()) && text.chars().all($is_allowed) {
                     Ok(Self(text.into()))
                 } else {
-                    Err(BadName { given: text.to_owned(), what: $what, form: $form })
+                    Err(BadName { given: text.to_owned(), noun: $noun, format: $format })
                 }
             }
         }
@@ -59,7 +67,7 @@ macro_rules! name {
     };
 }
 
-name!(
+checked_name!(
     /// The name that a project's data is stored under.
     ProjectName,
     "a project name",
@@ -68,7 +76,7 @@ name!(
     |c: char| !c.is_control()
 );
 
-name!(
+checked_name!(
     /// A named caller in a project.
     AgentName,
     "an agent name",
@@ -77,7 +85,7 @@ name!(
     |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')
 );
 
-name!(
+checked_name!(
     /// Tells one agent's conversations apart. It means nothing without the agent.
     ConversationId,
     "a conversation name",
@@ -86,7 +94,7 @@ name!(
     |c: char| c.is_ascii_graphic() || c == ' '
 );
 
-name!(
+checked_name!(
     /// The end user for whom an agent works, on the word of the program that hosts it.
     UserName,
     "a user's name",
@@ -95,7 +103,7 @@ name!(
     |c: char| !c.is_control()
 );
 
-name!(
+checked_name!(
     /// A browser profile, whose logins outlast a conversation. It is also the name of a folder.
     ProfileName,
     "a profile name",
@@ -104,8 +112,8 @@ name!(
     |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
 );
 
-name!(
-    /// What a secret is known by. Its value is never shown.
+checked_name!(
+    /// The name by which an agent uses a secret, whose value it never sees.
     SecretName,
     "a secret's name",
     "1 to 128 letters, digits, \"-\", \"_\" or \".\"",
@@ -116,19 +124,19 @@ name!(
 /// Tells an agent from those of the same name in other projects.
 pub type AgentKey = (ProjectName, AgentName);
 
-impl From<BadName> for crate::error::ToolError {
+impl From<BadName> for ToolError {
     fn from(bad: BadName) -> Self {
         Self::invalid(bad.to_string())
     }
 }
 
 impl AgentName {
-    /// The agent that a request without a token is.
+    /// Names the agent that a request without a token runs as.
     pub fn local() -> Self {
         Self("local".into())
     }
 
-    /// The name under which the operator's own calls are recorded. No agent may take it.
+    /// Gives the name under which the operator's own calls are recorded. No agent may take it.
     pub fn operator() -> Self {
         Self("operator".into())
     }
@@ -140,7 +148,7 @@ impl Default for ConversationId {
     }
 }
 
-/// The form in which tool names are compared: `GetElements`, `get-elements` and `get_elements` are one.
+/// Gives the form in which tool names are compared, so that `GetElements`, `get-elements` and `get_elements` are equal.
 pub fn fold_tool_name(name: &str) -> String {
     name.chars().filter(|c| !matches!(c, '_' | '-')).map(|c| c.to_ascii_lowercase()).collect()
 }
@@ -155,6 +163,10 @@ mod tests {
             "a\x1b[2J".parse::<AgentName>().unwrap_err().to_string(),
             r#""a\u001b[2J" is not an agent name. Use 1 to 64 letters, digits, "-", "_" or "."."#
         );
+    }
+
+    #[test]
+    fn a_name_is_neither_empty_nor_past_its_limit() {
         assert!("".parse::<ConversationId>().is_err());
         assert!("x".repeat(201).parse::<ConversationId>().is_err());
         assert!("x".repeat(200).parse::<ConversationId>().is_ok());

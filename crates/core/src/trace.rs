@@ -1,9 +1,13 @@
-//! A call's place in a distributed trace, as W3C's `traceparent` spells it.
+//! Reads and writes a call's place in a distributed trace, in the format of W3C's `traceparent`.
 
 use std::fmt;
 
 pub const TRACEPARENT: &str = "traceparent";
 
+const INVALID_VERSION: u128 = 0xff;
+const SAMPLED_FLAG: u128 = 1;
+
+/// One span of one trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Trace {
     pub id: u128,
@@ -12,21 +16,27 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// One that is not valid is no error: the call begins a trace of its own.
+    /// Parses a `traceparent`. An invalid one is no error, since the call then begins a trace of its own.
     pub fn read(text: &str) -> Option<Self> {
-        let mut parts = text.trim().split('-');
-        let mut number = |digits: usize| {
-            let is_hex =
-                |part: &&str| part.len() == digits && part.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
-            u128::from_str_radix(parts.next().filter(is_hex)?, 16).ok()
-        };
-        let version = number(2)?;
-        let id = number(32)?;
-        let span = number(16)?;
-        let flags = number(2)?;
-        let is_valid = id != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
-        is_valid.then_some(Self { id, span: span.try_into().ok()?, is_sampled: flags & 1 == 1 })
+        let mut fields = text.trim().split('-');
+        let version = parse_lower_hex(fields.next()?, 2)?;
+        let id = parse_lower_hex(fields.next()?, 32)?;
+        let span = parse_lower_hex(fields.next()?, 16)?;
+        let flags = parse_lower_hex(fields.next()?, 2)?;
+        // Only a later version may add fields.
+        let has_stray_fields = version == 0 && fields.next().is_some();
+        if id == 0 || span == 0 || version == INVALID_VERSION || has_stray_fields {
+            return None;
+        }
+        Some(Self { id, span: span.try_into().ok()?, is_sampled: flags & SAMPLED_FLAG != 0 })
     }
+}
+
+fn parse_lower_hex(field: &str, digits: usize) -> Option<u128> {
+    if field.len() != digits || !field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+        return None;
+    }
+    u128::from_str_radix(field, 16).ok()
 }
 
 impl fmt::Display for Trace {
