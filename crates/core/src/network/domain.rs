@@ -1,6 +1,10 @@
-//! Hosts in one spelling, and the patterns that an operator lists to allow them.
+//! Gives each host one spelling, and matches hosts against the patterns that an operator lists to allow them.
 
-use std::{fmt, net::IpAddr, str::FromStr};
+use std::{
+    fmt,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    str::FromStr,
+};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -9,6 +13,13 @@ use crate::{
     network::address::is_public,
     text::{cut, visible},
 };
+
+/// DNS allows no longer name.
+const MAX_HOST_NAME_BYTES: usize = 253;
+/// An error repeats only this much of a bad pattern.
+const MAX_QUOTED_CHARS: usize = 300;
+const HTTP_PORT: u16 = 80;
+pub(crate) const HTTPS_PORT: u16 = 443;
 
 /// A lower-case ASCII name without its trailing dot, or an address however it was written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,10 +36,8 @@ impl Host {
             url::Host::Ipv6(address) => Some(Self::Address(address.to_canonical())),
             url::Host::Domain(name) => {
                 let name = name.strip_suffix('.').unwrap_or(&name);
-                let is_label = |label: &str| {
-                    !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_')
-                };
-                (name.len() <= 253 && name.split('.').all(is_label)).then(|| Self::Name(name.to_owned()))
+                let is_valid = name.len() <= MAX_HOST_NAME_BYTES && name.split('.').all(is_valid_label);
+                if is_valid { Some(Self::Name(name.to_owned())) } else { None }
             }
         }
     }
@@ -37,10 +46,10 @@ impl Host {
         matches!(self, Self::Name(name) if name == "localhost")
     }
 
-    /// Whether it is `localhost`, or one of the two addresses that this name stands for.
+    /// Whether the host is `localhost`, or one of the two addresses that this name stands for.
     pub fn is_this_machine(&self) -> bool {
-        let usual: [IpAddr; 2] = [std::net::Ipv4Addr::LOCALHOST.into(), std::net::Ipv6Addr::LOCALHOST.into()];
-        self.is_localhost() || matches!(self, Self::Address(address) if usual.contains(address))
+        let localhost_addresses = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+        self.is_localhost() || matches!(self, Self::Address(address) if localhost_addresses.contains(address))
     }
 
     /// Whether the host says by itself, before any look-up, that it is not on the internet.
@@ -50,6 +59,10 @@ impl Host {
             Self::Address(address) => !is_public(*address),
         }
     }
+}
+
+fn is_valid_label(label: &str) -> bool {
+    !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
 }
 
 impl fmt::Display for Host {
@@ -62,7 +75,7 @@ impl fmt::Display for Host {
     }
 }
 
-/// Where a connection is meant to go.
+/// The host and the port that a connection is meant for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Destination {
     pub host: Host,
@@ -71,84 +84,91 @@ pub struct Destination {
 
 impl Destination {
     pub fn of(url: &Url) -> Option<Self> {
-        Some(Self { host: Host::parse(url.host_str()?)?, port: url.port_or_known_default().filter(|port| *port > 0)? })
+        let host = Host::parse(url.host_str()?)?;
+        match url.port_or_known_default()? {
+            0 => None,
+            port => Some(Self { host, port }),
+        }
     }
 
-    /// The same for a site's http and https addresses.
+    /// Gives one destination for both the http and the https address of a site.
     pub fn without_scheme(&self) -> Self {
-        Self { host: self.host.clone(), port: if self.has_web_port() { 443 } else { self.port } }
+        let port = if self.has_web_port() { HTTPS_PORT } else { self.port };
+        Self { host: self.host.clone(), port }
     }
 
     fn has_web_port(&self) -> bool {
-        matches!(self.port, 80 | 443)
+        matches!(self.port, HTTP_PORT | HTTPS_PORT)
     }
 }
 
-/// Written as the pattern that would allow it.
+/// Writes the destination as the pattern that would allow it.
 impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.has_web_port() { write!(f, "{}", self.host) } else { write!(f, "{}:{}", self.host, self.port) }
     }
 }
 
-/// One entry of an allowlist: `example.com`, `*.example.com`, `localhost:3000`.
+/// One entry of an allowlist, such as `example.com`, `*.example.com` or `localhost:3000`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct DomainPattern {
     host: Host,
-    subdomains: bool,
+    /// Whether the pattern begins with `*.`, and so covers the subdomains of `host` and not `host` itself.
+    is_wildcard: bool,
     ports: Ports,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Ports {
-    /// 80 and 443, which is all that a private host gets without saying more.
+    /// Covers 80 and 443, which is all that a private host gets if the pattern names no port.
     Web,
     Any,
     One(u16),
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("\"{}\" is not a pattern. {remedy}", visible(cut(.given, 300)))]
+#[error("\"{}\" is not a pattern. {remedy}", visible(cut(.given, MAX_QUOTED_CHARS)))]
 pub struct BadPattern {
     given: String,
     remedy: String,
 }
 
-/// How much an agent is asking for when it asks for a pattern.
+/// Says how much a pattern would open, which decides whether an agent may ask for it.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Breadth {
     Public,
     OneLocalPort,
-    /// A whole top-level domain, as in `*.com`.
+    /// The pattern covers a whole top-level domain, as `*.com` does.
     TopLevel,
     Private,
 }
 
 impl DomainPattern {
     pub fn covers(&self, destination: &Destination) -> bool {
-        let host = match (&self.host, &destination.host) {
-            (Host::Name(parent), Host::Name(name)) if self.subdomains => {
+        let covers_host = match (&self.host, &destination.host) {
+            (Host::Name(parent), Host::Name(name)) if self.is_wildcard => {
                 name.strip_suffix(parent.as_str()).is_some_and(|rest| rest.ends_with('.'))
             }
             (listed, host) => listed == host,
         };
-        host && match self.ports {
+        let covers_port = match self.ports {
             Ports::Web => destination.has_web_port(),
             Ports::Any => true,
             Ports::One(port) => port == destination.port,
-        }
+        };
+        covers_host && covers_port
     }
 
-    /// Covers that host at that port, or at both ports of the web.
+    /// Makes the pattern that covers one host at one port, or at both 80 and 443.
     pub fn exactly(destination: &Destination) -> Self {
         let ports = if destination.has_web_port() { Ports::Web } else { Ports::One(destination.port) };
-        Self { host: destination.host.clone(), subdomains: false, ports }
+        Self { host: destination.host.clone(), is_wildcard: false, ports }
     }
 
-    /// Whether it covers `destination` and leaves no choice of a subdomain or a port.
+    /// Whether the pattern covers `destination` and leaves no choice of a subdomain or a port.
     pub fn covers_exactly(&self, destination: &Destination) -> bool {
-        self.covers(destination) && !self.subdomains && (destination.has_web_port() || self.names_one_port())
+        self.covers(destination) && !self.is_wildcard && (destination.has_web_port() || self.names_one_port())
     }
 
     pub fn names_one_port(&self) -> bool {
@@ -157,45 +177,49 @@ impl DomainPattern {
 
     pub fn breadth(&self) -> Breadth {
         match (&self.host, self.ports) {
-            (Host::Name(name), _) if self.subdomains && !name.contains('.') => Breadth::TopLevel,
+            (Host::Name(name), _) if self.is_wildcard && !name.contains('.') => Breadth::TopLevel,
             (host, Ports::One(_)) if host.is_this_machine() => Breadth::OneLocalPort,
             (host, _) if host.is_private() => Breadth::Private,
             _ => Breadth::Public,
         }
     }
 
-    fn default_ports(host: &Host, subdomains: bool) -> Ports {
-        if host.is_private() && !subdomains { Ports::Web } else { Ports::Any }
+    fn default_ports(host: &Host, is_wildcard: bool) -> Ports {
+        if host.is_private() && !is_wildcard { Ports::Web } else { Ports::Any }
     }
 
-    /// Reads `[*.]host[:port]`, or says how to mend it.
-    fn from_authority(text: &str) -> Result<Self, String> {
-        let bracketed = text.parse::<std::net::Ipv6Addr>().map(|address| format!("[{address}]"));
-        let text = bracketed.as_deref().unwrap_or(text);
-        let (host, port) = match text.rsplit_once(':') {
+    /// Parses `[*.]host[:port]`. The error says how to mend it.
+    fn from_authority(authority: &str) -> Result<Self, String> {
+        // The colons of a bare IPv6 address must not be taken for a port's.
+        let bracketed = authority.parse::<Ipv6Addr>().map(|address| format!("[{address}]"));
+        let authority = bracketed.as_deref().unwrap_or(authority);
+        let (host, port) = match authority.rsplit_once(':') {
             Some((host, port)) if !port.contains(']') => (host, Some(port)),
-            _ => (text, None),
+            _ => (authority, None),
         };
-        let (subdomains, name) = host.strip_prefix("*.").map_or((false, host), |name| (true, name));
+        let is_wildcard = host.starts_with("*.");
+        let name = host.strip_prefix("*.").unwrap_or(host);
         let host = match Host::parse(name) {
-            Some(Host::Address(address)) if subdomains => return Err(format!("Write \"{address}\".")),
+            Some(Host::Address(address)) if is_wildcard => return Err(format!("Write \"{address}\".")),
             Some(host) => host,
-            None => {
-                return Err(match Host::parse(name.trim_start_matches(['*', '.'])) {
-                    Some(meant @ Host::Name(_)) => format!("Write \"*.{meant}\"."),
-                    _ => "Write one host, such as \"example.com\", \"*.example.com\" or \"localhost:3000\".".to_owned(),
-                });
-            }
+            None => return Err(remedy_for_bad_host(name)),
         };
         let ports = match port {
-            None => Self::default_ports(&host, subdomains),
+            None => Self::default_ports(&host, is_wildcard),
             Some("*") => Ports::Any,
             Some(port) => match port.parse() {
                 Ok(port @ 1..) => Ports::One(port),
                 _ => return Err("A port is a number from 1 to 65535, or \"*\".".to_owned()),
             },
         };
-        Ok(Self { host, subdomains, ports })
+        Ok(Self { host, is_wildcard, ports })
+    }
+}
+
+fn remedy_for_bad_host(name: &str) -> String {
+    match Host::parse(name.trim_start_matches(['*', '.'])) {
+        Some(parent @ Host::Name(_)) => format!("Write \"*.{parent}\"."),
+        _ => "Write one host, such as \"example.com\", \"*.example.com\" or \"localhost:3000\".".to_owned(),
     }
 }
 
@@ -221,10 +245,11 @@ impl FromStr for DomainPattern {
 
 impl fmt::Display for DomainPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.subdomains { "*." } else { "" }, self.host)?;
+        let wildcard = if self.is_wildcard { "*." } else { "" };
+        write!(f, "{wildcard}{}", self.host)?;
         match self.ports {
             Ports::One(port) => write!(f, ":{port}"),
-            Ports::Any if Self::default_ports(&self.host, self.subdomains) == Ports::Web => f.write_str(":*"),
+            Ports::Any if Self::default_ports(&self.host, self.is_wildcard) == Ports::Web => f.write_str(":*"),
             Ports::Any | Ports::Web => Ok(()),
         }
     }

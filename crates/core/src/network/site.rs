@@ -7,6 +7,9 @@ use url::Url;
 
 use super::domain::{BadPattern, Destination, DomainPattern, Host};
 
+/// With a number after it, as in `tel:112`, each of these looks like a host with a port.
+const SCHEMES_WITHOUT_SLASHES: [&str; 4] = ["javascript", "data", "about", "tel"];
+
 /// The scheme, host and port of a page, or `about:blank`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site(String);
@@ -36,22 +39,24 @@ impl fmt::Display for Site {
 
 /// Reads `example.com/a` and `localhost:3000` as an address bar does.
 pub fn read_url(given: &str) -> Option<Url> {
-    let authority = given.trim().split(['/', '?', '#']).next()?;
-    let host =
-        authority.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(authority, |(host, _)| host);
-    match Host::parse(host) {
-        Some(Host::Name(name)) if name.contains('.') && !name.ends_with(".localhost") => {
-            format!("https://{}", given.trim())
-        }
-        Some(Host::Name(name)) if host == authority && !name.ends_with("localhost") => return None,
-        Some(_) if !["javascript", "data", "about", "tel"].contains(&host) => format!("http://{}", given.trim()),
+    let trimmed = given.trim();
+    let authority = trimmed.split(['/', '?', '#']).next()?;
+    let host = match authority.rsplit_once(':') {
+        Some((host, port)) if port.parse::<u16>().is_ok() => host,
+        _ => authority,
+    };
+    let has_port = host != authority;
+    let with_scheme = match Host::parse(host) {
+        Some(Host::Name(name)) if name.contains('.') && !name.ends_with(".localhost") => format!("https://{trimmed}"),
+        // A lone word, such as `cart`, is more likely a relative path than a host.
+        Some(Host::Name(name)) if !has_port && !name.ends_with("localhost") => return None,
+        Some(_) if !SCHEMES_WITHOUT_SLASHES.contains(&host) => format!("http://{trimmed}"),
         _ => given.to_owned(),
-    }
-    .parse()
-    .ok()
+    };
+    with_scheme.parse().ok()
 }
 
-/// A domain pattern. With a scheme, as in `https://shop.example`, it covers that scheme and one port only.
+/// A domain pattern that may have a scheme, as in `https://shop.example`. It then covers one scheme and one port.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct SitePattern {
@@ -62,9 +67,10 @@ pub struct SitePattern {
 impl SitePattern {
     pub fn covers(&self, site: &Site) -> bool {
         let Ok(url) = Url::parse(&site.to_string()) else { return false };
-        let is_of_the_domain = Destination::of(&url).is_some_and(|destination| self.domain.covers(&destination));
-        let Some(scheme) = &self.scheme else { return is_of_the_domain };
-        is_of_the_domain && url.scheme() == scheme && (self.domain.names_one_port() || url.port().is_none())
+        let covers_domain = Destination::of(&url).is_some_and(|destination| self.domain.covers(&destination));
+        let Some(scheme) = &self.scheme else { return covers_domain };
+        let covers_port = self.domain.names_one_port() || url.port().is_none();
+        covers_domain && url.scheme() == scheme && covers_port
     }
 }
 
@@ -72,10 +78,13 @@ impl FromStr for SitePattern {
     type Err = BadPattern;
 
     fn from_str(given: &str) -> Result<Self, BadPattern> {
-        let scheme = given.trim().split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
         // A scheme stands for one port, so "any port" is read as any scheme too.
         let is_for_any_port = given.trim().trim_end_matches('/').ends_with(":*");
-        Ok(Self { scheme: if is_for_any_port { None } else { scheme }, domain: given.parse()? })
+        let scheme = match given.trim().split_once("://") {
+            Some((scheme, _)) if !is_for_any_port => Some(scheme.to_ascii_lowercase()),
+            _ => None,
+        };
+        Ok(Self { scheme, domain: given.parse()? })
     }
 }
 
@@ -89,7 +98,9 @@ impl TryFrom<String> for SitePattern {
 
 impl fmt::Display for SitePattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.scheme.iter().try_for_each(|scheme| write!(f, "{scheme}://"))?;
+        if let Some(scheme) = &self.scheme {
+            write!(f, "{scheme}://")?;
+        }
         self.domain.fmt(f)
     }
 }
@@ -153,10 +164,10 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_site_written_as_a_pattern_covers_itself_and_no_other(one in ORIGINS, other in ORIGINS) {
-            let pattern: SitePattern = site(&one).to_string().parse().unwrap();
-            prop_assert!(pattern.covers(&site(&one)));
-            prop_assert_eq!(pattern.covers(&site(&other)), site(&one) == site(&other));
+        fn a_site_written_as_a_pattern_covers_itself_and_no_other(origin in ORIGINS, other in ORIGINS) {
+            let pattern: SitePattern = site(&origin).to_string().parse().unwrap();
+            prop_assert!(pattern.covers(&site(&origin)));
+            prop_assert_eq!(pattern.covers(&site(&other)), site(&origin) == site(&other));
         }
     }
 }

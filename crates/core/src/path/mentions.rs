@@ -10,87 +10,94 @@ use crate::path::WorkspacePath;
 /// Text with more globs than this counts as naming every file, which bounds the work.
 const MAX_GLOBS: usize = 100;
 
-/// A word with a slash in it, as a shell would take it.
-static PATH: LazyLock<Regex> =
+/// Matches a word with a slash in it, as a shell would take it.
+static SHELL_PATH: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"[^\s;|&<>()`'"]*/[^\s;|&<>()`']*"#).expect("a valid pattern"));
-/// What a shell expands in such a word, besides a star.
-static EXPANSION: LazyLock<Regex> =
+/// Matches what a shell expands in such a word, besides a star.
+static SHELL_EXPANSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""?(?:\?|\[[^\]/]*\]|\$?\{[^}/]*\}|\$\w+)"?"#).expect("a valid pattern"));
 
+/// Collects whatever looks like a path in one or more texts.
 #[derive(Default)]
 pub struct Mentions {
-    /// Every step of every path-like word.
-    steps: HashSet<String>,
-    /// The last step of each, which is what a word points at.
-    last_steps: HashSet<String>,
+    /// Holds every segment of every word, as if each word were a path.
+    segments: HashSet<String>,
+    /// Holds the last segment of every word, which is what the word points at.
+    last_segments: HashSet<String>,
     globs: Vec<Glob>,
 }
 
 struct Glob {
-    /// The name of the folder in which it looks, if it gives one.
+    /// The name of the folder in which the glob looks, if it names one.
     folder: Option<String>,
-    name: WildMatch,
+    file_name: WildMatch,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"_-./\\*".contains(c))
-}
-
-fn steps(word: &str) -> impl Iterator<Item = &str> {
-    word.split(['/', '\\']).map(|step| step.trim_end_matches('.')).filter(|step| !step.is_empty())
+impl Glob {
+    fn matches(&self, path: &WorkspacePath) -> bool {
+        self.file_name.matches(path.name())
+            && self.folder.as_ref().is_none_or(|folder| folders_above(path).any(|name| name == folder))
+    }
 }
 
 impl Mentions {
     pub fn add(&mut self, text: &str) {
         self.add_words(text);
-        for path in PATH.find_iter(text).map(|found| found.as_str()).filter(|path| !path.contains("://")) {
-            if EXPANSION.is_match(path) {
-                self.add_words(&EXPANSION.replace_all(path, "*"));
+        for path in SHELL_PATH.find_iter(text).map(|found| found.as_str()) {
+            if !path.contains("://") && SHELL_EXPANSION.is_match(path) {
+                self.add_words(&SHELL_EXPANSION.replace_all(path, "*"));
             }
         }
     }
 
     fn add_words(&mut self, text: &str) {
-        for word in words(text) {
-            let steps = Vec::from_iter(steps(word));
-            let Some((last, folders)) = steps.split_last() else { continue };
-            self.steps.extend(steps.iter().map(|step| (*step).to_owned()));
-            let is_new = self.last_steps.insert((*last).to_owned());
+        for word in split_words(text) {
+            let segments = Vec::from_iter(split_segments(word));
+            let Some((&last, folders)) = segments.split_last() else { continue };
+            self.segments.extend(segments.iter().map(|&segment| segment.to_owned()));
+            let is_new = self.last_segments.insert(last.to_owned());
             // A lone star is a product or a part of a comment far more often than it is a glob.
-            let is_glob = last.contains('*') && (last.contains('.') && is_new || !folders.is_empty());
+            let is_glob = last.contains('*') && (!folders.is_empty() || (is_new && last.contains('.')));
             if is_glob && self.globs.len() <= MAX_GLOBS {
-                let folder = folders.last().filter(|folder| !folder.contains('*')).map(|folder| (*folder).to_owned());
-                self.globs.push(Glob { folder, name: WildMatch::new(last) });
+                let folder = match folders.last() {
+                    Some(&folder) if !folder.contains('*') => Some(folder.to_owned()),
+                    _ => None,
+                };
+                self.globs.push(Glob { folder, file_name: WildMatch::new(last) });
             }
         }
     }
 
     /// Whether the text has the file's name, or a glob that matches it.
     pub fn names(&self, path: &WorkspacePath) -> bool {
-        let matches = |glob: &Glob| {
-            glob.name.matches(path.name())
-                && glob.folder.as_ref().is_none_or(|folder| folders(path).any(|name| name == folder))
-        };
-        self.has_name(path.name()) || self.globs.len() > MAX_GLOBS || self.globs.iter().any(matches)
+        self.has_name(path.name()) || self.globs.len() > MAX_GLOBS || self.globs.iter().any(|glob| glob.matches(path))
     }
 
-    /// Whether the text names the file, a folder that holds it, or the module that it is.
+    /// Whether the text names the file, a folder that holds it, or the Python module that it is.
     pub fn may_use(&self, path: &WorkspacePath) -> bool {
         let module = path.name().strip_suffix(".py");
-        self.names(path) || folders(path).chain(module).any(|name| self.points_at(name))
+        self.names(path) || folders_above(path).chain(module).any(|name| self.points_at(name))
     }
 
     fn has_name(&self, name: &str) -> bool {
-        words(name).flat_map(steps).all(|step| self.steps.contains(step))
+        split_words(name).flat_map(split_segments).all(|segment| self.segments.contains(segment))
     }
 
     fn points_at(&self, name: &str) -> bool {
-        words(name).flat_map(steps).all(|step| self.last_steps.contains(step))
+        split_words(name).flat_map(split_segments).all(|segment| self.last_segments.contains(segment))
     }
 }
 
-/// The names of the folders above a file, its area included.
-fn folders(path: &WorkspacePath) -> impl Iterator<Item = &str> {
+fn split_words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && !"_-./\\*".contains(c))
+}
+
+fn split_segments(word: &str) -> impl Iterator<Item = &str> {
+    word.split(['/', '\\']).map(|segment| segment.trim_end_matches('.')).filter(|segment| !segment.is_empty())
+}
+
+/// Gives the names of the folders above a file, its area included.
+fn folders_above(path: &WorkspacePath) -> impl Iterator<Item = &str> {
     path.within().rsplit('/').skip(1).chain([path.area.name()])
 }
 

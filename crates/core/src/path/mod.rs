@@ -1,4 +1,4 @@
-//! Paths in a conversation's workspace. One that has been read cannot name anything outside it.
+//! Parses the paths in a conversation's workspace. A parsed path cannot name anything outside the workspace.
 
 pub mod mentions;
 
@@ -9,13 +9,18 @@ use crate::{
     text::{cut, visible},
 };
 
-const MAX_NAME_LENGTH: usize = 255;
+const MAX_NAME_BYTES: usize = 255;
 pub const MAX_PATH_LENGTH: usize = 1024;
 pub const MAX_PATH_DEPTH: usize = 32;
+/// A suggested name is cut to this, which leaves room for the number that tells it from a file of the same name.
+const MAX_SUGGESTED_NAME_BYTES: usize = 200;
+/// An error repeats only this much of a bad path.
+const MAX_QUOTED_CHARS: usize = 200;
 
+/// One of the three folders at the top of a workspace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Area {
-    /// What the agent was given. It cannot write there.
+    /// Holds the files that the agent was given. The agent cannot write there.
     Uploads,
     Work,
     Outputs,
@@ -36,7 +41,7 @@ impl Area {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct WorkspacePath {
     pub area: Area,
-    /// Plain names joined by `/`. Empty for the area itself.
+    /// Holds plain names joined by `/`. It is empty for the area itself.
     within: String,
 }
 
@@ -45,17 +50,19 @@ impl WorkspacePath {
         Self { area, within: String::new() }
     }
 
-    /// A file in `outputs/`, under a name that a web page may have chosen.
+    /// Makes a safe path in `outputs/` from a name that a web page may have chosen.
     pub fn output(suggested: &str) -> Self {
-        let safe = |c: char| if c.is_alphanumeric() || " ._-()+,@".contains(c) { c } else { '_' };
-        let name: String = suggested.chars().map(safe).collect();
+        let make_safe = |c: char| if c.is_alphanumeric() || " ._-()+,@".contains(c) { c } else { '_' };
+        let name: String = suggested.chars().map(make_safe).collect();
         let name = name.trim_matches([' ', '.']).trim_start_matches('-');
-        let start = name.ceil_char_boundary(name.len().saturating_sub(200));
+        // The end of a long name is kept, since that has the extension.
+        let start = name.ceil_char_boundary(name.len().saturating_sub(MAX_SUGGESTED_NAME_BYTES));
         let name = name[start..].trim_start_matches(['.', ' ']);
-        Self { area: Area::Outputs, within: if name.is_empty() { "download" } else { name }.to_owned() }
+        let name = if name.is_empty() { "download" } else { name };
+        Self { area: Area::Outputs, within: name.to_owned() }
     }
 
-    /// Reads a path that the agent means to write at.
+    /// Parses a path that the agent means to write at.
     pub fn writable(given: &str) -> Result<Self, ToolError> {
         let path: Self = given.parse()?;
         match path.area {
@@ -64,6 +71,7 @@ impl WorkspacePath {
         }
     }
 
+    /// Gives the path below its area.
     pub fn within(&self) -> &str {
         &self.within
     }
@@ -74,18 +82,22 @@ impl WorkspacePath {
 
     #[must_use]
     pub fn parent(&self) -> Self {
-        Self { area: self.area, within: self.within.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned() }
+        let parent = self.within.rsplit_once('/').map_or("", |(parent, _)| parent);
+        Self { area: self.area, within: parent.to_owned() }
     }
 
     pub fn join(&self, name: &str) -> Option<Self> {
         format!("{self}/{name}").parse().ok()
     }
 
-    /// `report (2).csv` for `report.csv`.
+    /// Puts a number before the extension, so that `report.csv` becomes `report (2).csv`.
     #[must_use]
     pub fn numbered(&self, number: usize) -> Self {
-        let extension = self.name().rfind('.').filter(|dot| *dot > 0).map_or(0, |dot| self.name().len() - dot);
-        let (stem, extension) = self.within.split_at(self.within.len() - extension);
+        let extension_bytes = match self.name().rfind('.') {
+            None | Some(0) => 0,
+            Some(dot) => self.name().len() - dot,
+        };
+        let (stem, extension) = self.within.split_at(self.within.len() - extension_bytes);
         Self { area: self.area, within: format!("{stem} ({number}){extension}") }
     }
 }
@@ -94,21 +106,22 @@ impl FromStr for WorkspacePath {
     type Err = ToolError;
 
     fn from_str(given: &str) -> Result<Self, ToolError> {
-        let bad = |why: &str| {
-            ToolError::invalid(format!("\"{}\" is not a path in the workspace. {why}", visible(cut(given, 200))))
+        let invalid = |remedy: &str| {
+            let quoted = visible(cut(given, MAX_QUOTED_CHARS));
+            ToolError::invalid(format!("\"{quoted}\" is not a path in the workspace. {remedy}"))
         };
         let names: Vec<_> = given.split('/').filter(|name| !matches!(*name, "" | ".")).collect();
-        let area = Area::ALL.into_iter().find(|area| !given.starts_with('/') && names.first() == Some(&area.name()));
-        let area = area.ok_or_else(|| bad("A path starts with uploads/, work/ or outputs/, as in work/notes.txt."))?;
+        let area = match Area::ALL.into_iter().find(|area| names.first() == Some(&area.name())) {
+            Some(area) if !given.starts_with('/') => area,
+            _ => return Err(invalid("A path starts with uploads/, work/ or outputs/, as in work/notes.txt.")),
+        };
         if names.contains(&"..") || given.contains(|c: char| c == '\\' || c.is_control()) {
-            return Err(bad("It may hold no \"..\", backslash or control character."));
+            return Err(invalid("It may hold no \"..\", backslash or control character."));
         }
-        if given.len() > MAX_PATH_LENGTH
-            || names.len() > MAX_PATH_DEPTH
-            || names.iter().any(|name| name.len() > MAX_NAME_LENGTH)
-        {
-            return Err(bad(&format!(
-                "The limits are {MAX_PATH_LENGTH} bytes, {MAX_NAME_LENGTH} for a name, and {MAX_PATH_DEPTH} names."
+        let has_long_name = names.iter().any(|name| name.len() > MAX_NAME_BYTES);
+        if given.len() > MAX_PATH_LENGTH || names.len() > MAX_PATH_DEPTH || has_long_name {
+            return Err(invalid(&format!(
+                "The limits are {MAX_PATH_LENGTH} bytes, {MAX_NAME_BYTES} for a name, and {MAX_PATH_DEPTH} names."
             )));
         }
         Ok(Self { area, within: names[1..].join("/") })
@@ -139,7 +152,15 @@ mod tests {
         for given in ["", "a.txt", "/work/a", "work/../uploads/a", "../work", "work\\a", "work/a\0", "Work/a"] {
             assert!(given.parse::<WorkspacePath>().is_err(), "{given}");
         }
+    }
+
+    #[test]
+    fn a_suggested_name_cannot_climb_or_hide() {
         assert_eq!(WorkspacePath::output("../../.bashrc").to_string(), "outputs/_.._.bashrc");
+    }
+
+    #[test]
+    fn a_number_goes_before_the_last_extension() {
         assert_eq!(WorkspacePath::output("Été 2026.tar.gz").numbered(2).to_string(), "outputs/Été 2026.tar (2).gz");
     }
 

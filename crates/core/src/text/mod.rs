@@ -9,51 +9,52 @@ use std::{borrow::Cow, sync::LazyLock};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-/// Control, format, private and unassigned characters, every space but U+0020, and those drawn as nothing.
+/// Matches control, format, private and unassigned characters, every space but U+0020, and those drawn as nothing.
 static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}]--[ ]]").expect("a valid pattern")
 });
 
-/// The first `chars` characters of `text`.
+/// Gives the first `chars` characters of `text`.
 pub fn cut(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 
-/// `text` on one line, each hidden character written as a JSON escape. Compact JSON stays the same JSON.
+/// Puts `text` on one line, with each hidden character as a JSON escape. Compact JSON stays the same JSON.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    HIDDEN.replace_all(text, |found: &Captures<'_>| escape(&found[0]))
+    HIDDEN.replace_all(text, |found: &Captures<'_>| escape_as_json(&found[0]))
 }
 
-/// Like [`visible`], but line feeds and tabs keep their effect.
+/// Escapes hidden characters as [`visible`] does, but lets line feeds and tabs keep their effect.
 pub fn visible_lines(text: &str) -> Cow<'_, str> {
     HIDDEN.replace_all(text, |found: &Captures<'_>| match &found[0] {
         layout @ ("\n" | "\t") => layout.to_owned(),
-        hidden => escape(hidden),
+        hidden => escape_as_json(hidden),
     })
 }
 
-/// The beginning of outside text, on one line.
+/// Gives the beginning of outside text on one line, with an ellipsis if there is more.
 pub fn brief(text: &str, chars: usize) -> String {
     let beginning = cut(text, chars);
-    format!("{}{}", visible(&beginning.replace('\n', " ")), if beginning.len() < text.len() { "…" } else { "" })
+    let ellipsis = if beginning.len() < text.len() { "…" } else { "" };
+    format!("{}{ellipsis}", visible(&beginning.replace('\n', " ")))
 }
 
-/// A string as it is, and any other value as JSON.
+/// Gives a string as it is, and any other value as JSON.
 pub fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// Whether [`visible`] would escape it.
+/// Whether [`visible`] would escape `character`.
 pub fn is_hidden(character: char) -> bool {
     !character.is_ascii_graphic() && HIDDEN.is_match(character.encode_utf8(&mut [0; 4]))
 }
 
-/// `1 row`, `2 rows`.
+/// Writes a number with its noun, as in `1 row` and `2 rows`.
 pub fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-fn escape(hidden: &str) -> String {
+fn escape_as_json(hidden: &str) -> String {
     hidden.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect()
 }
 
@@ -71,6 +72,11 @@ mod tests {
         );
         assert_eq!(visible("Grüße, 日本語 🙂"), "Grüße, 日本語 🙂");
         assert_eq!(visible_lines("a\n\tb\r"), "a\n\tb\\u000d");
+    }
+
+    #[test]
+    fn a_brief_text_is_one_line_that_shows_whether_it_was_cut() {
+        assert_eq!([brief("a\nb", 3), brief("a\nbc", 3)], ["a b", "a b…"]);
     }
 
     #[test]

@@ -2,67 +2,100 @@
 
 use std::io;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-/// No entry is given fewer characters than this. Entries that would be are left out, and counted.
+/// An entry that would get fewer characters than this is left out and counted.
 const MIN_ENTRY_CHARS: usize = 40;
-/// This is room for the count of the entries that are left out.
-const COUNT_CHARS: usize = 24;
+/// This much room is reserved for the count of the entries that are left out.
+const OMITTED_COUNT_CHARS: usize = 24;
 const MAX_KEY_CHARS: usize = 100;
 
-/// `value`, in at most `max_chars` characters of compact JSON. That must be 40 or more.
+/// Shortens `value` to at most `max_chars` characters of compact JSON. `max_chars` must be 40 or more.
 pub fn shorten(value: &Value, max_chars: usize) -> Value {
+    if fits(value, max_chars) {
+        return value.clone();
+    }
     match value {
-        _ if fits(value, max_chars) => value.clone(),
         Value::String(text) => shorten_text(text, max_chars).into(),
-        Value::Array(items) => {
-            let mut kept = share_out(items.iter().map(|item| (0, item)), max_chars);
-            if kept.len() < items.len() {
-                kept.push(format!("… {} more", items.len() - kept.len()).into());
-            }
-            kept.into()
-        }
-        Value::Object(fields) => {
-            let key = |key: &String| shorten_text(key, MAX_KEY_CHARS);
-            let entries = fields.iter().map(|(name, field)| (size(&key(name).into(), MAX_KEY_CHARS) + 1, field));
-            let kept = share_out(entries, max_chars);
-            let rest = (kept.len() < fields.len()).then(|| format!("{} more", fields.len() - kept.len()));
-            fields.keys().map(key).zip(kept).chain(rest.map(|rest| ("…".to_owned(), rest.into()))).collect()
-        }
+        Value::Array(items) => shorten_array(items, max_chars).into(),
+        Value::Object(fields) => shorten_object(fields, max_chars).into(),
         Value::Number(number) => shorten_text(number.as_str(), max_chars).into(),
         Value::Null | Value::Bool(_) => value.clone(),
     }
 }
 
+/// Whether `value` has at most `max_chars` characters as compact JSON.
 pub fn fits(value: &Value, max_chars: usize) -> bool {
-    size(value, max_chars) <= max_chars
+    count_json_chars(value, max_chars) <= max_chars
 }
 
-/// Shortens the first entries, as many as have room. Each comes with the size of its key. Short ones stay whole, and
-/// the long ones get equal shares of what is left.
-fn share_out<'a>(mut entries: impl ExactSizeIterator<Item = (usize, &'a Value)>, max_chars: usize) -> Vec<Value> {
+fn shorten_array(items: &[Value], max_chars: usize) -> Vec<Value> {
+    let entries = items.iter().map(|value| Entry { key_chars: 0, value });
+    let mut shortened = shorten_entries(entries, max_chars);
+    let omitted = items.len() - shortened.len();
+    if omitted > 0 {
+        shortened.push(format!("… {omitted} more").into());
+    }
+    shortened
+}
+
+fn shorten_object(fields: &Map<String, Value>, max_chars: usize) -> Map<String, Value> {
+    let shorten_key = |key: &String| shorten_text(key, MAX_KEY_CHARS);
+    let entries = fields.iter().map(|(key, value)| {
+        let key_chars = count_json_chars(&shorten_key(key).into(), MAX_KEY_CHARS) + ":".len();
+        Entry { key_chars, value }
+    });
+    let values = shorten_entries(entries, max_chars);
+    let omitted = fields.len() - values.len();
+    let mut shortened = Map::from_iter(fields.keys().map(shorten_key).zip(values));
+    if omitted > 0 {
+        shortened.insert("…".to_owned(), format!("{omitted} more").into());
+    }
+    shortened
+}
+
+/// An item of an array or a field of an object.
+struct Entry<'a> {
+    /// Counts the key with its quotes and its colon.
+    key_chars: usize,
+    value: &'a Value,
+}
+
+struct MeasuredValue<'a> {
+    value: &'a Value,
+    chars: usize,
+}
+
+/// Shortens the values of the first entries, as many as have room.
+fn shorten_entries<'a>(mut entries: impl ExactSizeIterator<Item = Entry<'a>>, max_chars: usize) -> Vec<Value> {
     // The brackets take two characters, and the last entry has no comma.
     let mut room = max_chars - 1;
     let mut reserved = 0;
-    let mut kept = Vec::new();
-    while let Some((key_size, value)) = entries.next() {
-        let value_size = size(value, max_chars);
-        let least = value_size.min(MIN_ENTRY_CHARS);
-        let for_the_count = if entries.len() > 0 { COUNT_CHARS } else { 0 };
-        if reserved + key_size + least + 1 + for_the_count > room {
-            room -= COUNT_CHARS;
+    let mut included = Vec::new();
+    while let Some(Entry { key_chars, value }) = entries.next() {
+        let chars = count_json_chars(value, max_chars);
+        let min_chars = chars.min(MIN_ENTRY_CHARS);
+        let overhead = key_chars + ",".len();
+        let count_chars = if entries.len() > 0 { OMITTED_COUNT_CHARS } else { 0 };
+        if reserved + overhead + min_chars + count_chars > room {
+            room -= OMITTED_COUNT_CHARS;
             break;
         }
-        room -= key_size + 1;
-        reserved += least;
-        kept.push((value, value_size));
+        room -= overhead;
+        reserved += min_chars;
+        included.push(MeasuredValue { value, chars });
     }
-    let mut by_size = Vec::from_iter(0..kept.len());
-    by_size.sort_by_key(|&index| kept[index].1);
-    let mut shortened = vec![Value::Null; kept.len()];
-    for (done, &index) in by_size.iter().enumerate() {
-        let (value, value_size) = kept[index];
-        let share = value_size.min(room / (kept.len() - done));
+    share_room(&included, room)
+}
+
+/// Keeps the short values whole, and gives the long ones equal shares of what is left of `room`.
+fn share_room(values: &[MeasuredValue<'_>], mut room: usize) -> Vec<Value> {
+    let mut shortest_first = Vec::from_iter(0..values.len());
+    shortest_first.sort_by_key(|&index| values[index].chars);
+    let mut shortened = vec![Value::Null; values.len()];
+    for (rank, &index) in shortest_first.iter().enumerate() {
+        let MeasuredValue { value, chars } = values[index];
+        let share = chars.min(room / (values.len() - rank));
         shortened[index] = shorten(value, share);
         room -= share;
     }
@@ -71,46 +104,52 @@ fn share_out<'a>(mut entries: impl ExactSizeIterator<Item = (usize, &'a Value)>,
 
 /// Keeps the beginning and the end, so that padding in front hides nothing.
 fn shorten_text(text: &str, max_chars: usize) -> String {
-    let between_quotes = max_chars - 2;
-    if bytes_within(text.chars(), between_quotes) == text.len() {
+    let chars_between_quotes = max_chars - 2;
+    if fitting_bytes(text.chars(), chars_between_quotes) == text.len() {
         return text.to_owned();
     }
-    let for_the_end = between_quotes / 4;
-    let beginning = &text[..bytes_within(text.chars(), between_quotes - 1 - for_the_end)];
-    let end = &text[text.len() - bytes_within(text.chars().rev(), for_the_end)..];
+    let end_chars = chars_between_quotes / 4;
+    let beginning_chars = chars_between_quotes - 1 - end_chars;
+    let beginning = &text[..fitting_bytes(text.chars(), beginning_chars)];
+    let end = &text[text.len() - fitting_bytes(text.chars().rev(), end_chars)..];
     format!("{beginning}…{end}")
 }
 
-/// How many bytes the first of `characters` have that JSON writes in `max_chars` characters.
-fn bytes_within(characters: impl Iterator<Item = char>, max_chars: usize) -> usize {
-    let mut used = 0;
-    let within = characters.take_while(|character| {
-        used += match character {
+/// Takes as many of `characters` as JSON can write in `max_chars` characters, and counts their bytes.
+fn fitting_bytes(characters: impl Iterator<Item = char>, max_chars: usize) -> usize {
+    let mut json_chars = 0;
+    let mut bytes = 0;
+    for character in characters {
+        json_chars += match character {
             '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
             ..' ' => 6,
             _ => 1,
         };
-        used <= max_chars
-    });
-    within.map(char::len_utf8).sum()
+        if json_chars > max_chars {
+            break;
+        }
+        bytes += character.len_utf8();
+    }
+    bytes
 }
 
-/// The characters of compact JSON. The count stops soon after `enough`.
-fn size(value: &Value, enough: usize) -> usize {
-    let mut counter = CharCounter { chars: 0, enough };
-    if serde_json::to_writer(&mut counter, value).is_ok() { counter.chars } else { enough + 1 }
+/// Counts the characters of `value` as compact JSON. It stops past `max_chars`, and then gives `max_chars + 1`.
+fn count_json_chars(value: &Value, max_chars: usize) -> usize {
+    let mut counter = CharCounter { chars: 0, max_chars };
+    if serde_json::to_writer(&mut counter, value).is_ok() { counter.chars } else { max_chars + 1 }
 }
 
+/// Counts the characters that are written to it, and fails once there are too many.
 struct CharCounter {
     chars: usize,
-    enough: usize,
+    max_chars: usize,
 }
 
 impl io::Write for CharCounter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let starts_a_char = |byte: &&u8| **byte & 0b1100_0000 != 0b1000_0000;
-        self.chars += bytes.iter().filter(starts_a_char).take(self.enough + 1).count();
-        if self.chars > self.enough { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes.len()) }
+        self.chars += bytes.iter().filter(starts_a_char).take(self.max_chars + 1).count();
+        if self.chars > self.max_chars { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes.len()) }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -128,7 +167,10 @@ mod tests {
     #[test]
     fn long_values_share_what_the_short_ones_leave() {
         let value = json!({"text": format!("a{}z", "-".repeat(500)), "list": vec![7; 500], "key": "k"});
-        let expected = r#"{"text":"a--------------------------------…----------z","list":[7,7,7,7,7,7,7,7,7,7,7,"… 489 more"],"key":"k"}"#;
+        let expected = concat!(
+            r#"{"text":"a--------------------------------…----------z","#,
+            r#""list":[7,7,7,7,7,7,7,7,7,7,7,"… 489 more"],"key":"k"}"#,
+        );
         assert_eq!(shorten(&value, 121).to_string(), expected);
     }
 

@@ -1,18 +1,26 @@
 //! Finds the name that a mistyped one was meant to be.
 
+use strsim::jaro_winkler;
+
 use crate::text::cut;
 
-/// The known name most like `given`, however far it is.
+/// Only this much of a mistyped name is compared, which bounds the work.
+const MAX_COMPARED_CHARS: usize = 100;
+/// A name is suggested only if its Jaro-Winkler similarity is above this.
+const SUGGESTION_THRESHOLD: f64 = 0.8;
+
+/// Finds the known name that is most like `given`, however unlike it is.
 pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let given = cut(given, 100).to_lowercase();
-    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
-    known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    let given = cut(given, MAX_COMPARED_CHARS).to_lowercase();
+    let similarity = |name: &str| jaro_winkler(&given, &name.to_lowercase());
+    known.into_iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
-/// The same, if it is near enough to be worth a suggestion.
+/// Finds the known name that is most like `given`, if it is near enough to be worth a suggestion.
 pub fn likely<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let given = cut(given, 100).to_lowercase();
-    nearest(&given, known).filter(|name| strsim::jaro_winkler(&given, name) > 0.8)
+    let given = cut(given, MAX_COMPARED_CHARS).to_lowercase();
+    let name = nearest(&given, known)?;
+    if jaro_winkler(&given, name) > SUGGESTION_THRESHOLD { Some(name) } else { None }
 }
 
 #[cfg(test)]
