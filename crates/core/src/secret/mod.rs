@@ -1,4 +1,4 @@
-//! A project's secrets once they are unsealed, and where each may go.
+//! Holds a project's secrets once they are unsealed, and decides where each may go.
 
 pub mod redaction;
 pub mod template;
@@ -15,13 +15,15 @@ use crate::{
     secret::redaction::Redactions,
 };
 
-const OTPAUTH: &str = "otpauth://";
+const OTPAUTH_SCHEME: &str = "otpauth://";
+const MAX_RETIRED_SECRETS: usize = 100;
 
 #[derive(Clone)]
 pub struct Secret {
     pub name: SecretName,
+    /// The hosts to which the value may be sent.
     pub hosts: Vec<DomainPattern>,
-    /// Who set it. Nobody else but the operator can change it.
+    /// The agent that set the secret. Only that agent and the operator can change it.
     pub owner: AgentName,
     pub value: SecretString,
 }
@@ -39,86 +41,98 @@ impl Secret {
         self.value.expose_secret()
     }
 
-    /// Whether it is what an authenticator app is given. Only the codes that are made from it leave the vault.
+    /// Whether the value is the URL that sets up an authenticator app. Only the codes made from it leave the vault.
     pub fn is_authenticator_key(&self) -> bool {
-        self.expose().get(..OTPAUTH.len()).is_some_and(|scheme| scheme.eq_ignore_ascii_case(OTPAUTH))
+        self.expose().get(..OTPAUTH_SCHEME.len()).is_some_and(|scheme| scheme.eq_ignore_ascii_case(OTPAUTH_SCHEME))
     }
 
-    /// Its value and, of an authenticator's address, the key alone.
-    fn maskable_parts(&self) -> impl Iterator<Item = &str> {
-        let address = if self.is_authenticator_key() { self.expose() } else { "" };
-        address.split(['?', '&']).filter_map(|field| field.strip_prefix("secret=")).chain([self.expose()])
-    }
-
-    /// Its value, if that may go to `url`.
+    /// Gives the value, if it may be sent to `url`.
     pub fn expose_to(&self, url: &Url) -> ToolResult<&str> {
         self.check_bound_to(url)?;
-        Ok(self.unless_authenticator_key()?.expose())
+        self.check_not_authenticator_key()?;
+        Ok(self.expose())
     }
 
-    fn unless_authenticator_key(&self) -> ToolResult<&Self> {
-        if self.is_authenticator_key() {
-            let message = format!("The secret {} is an authenticator's key. Only fill_secret can use it.", self.name);
-            return Err(ToolError::refused(Refusal::Blocked, message));
-        }
-        Ok(self)
-    }
-
+    /// Refuses a URL that is not among the secret's hosts, or that would carry the secret in the clear.
     pub fn check_bound_to(&self, url: &Url) -> ToolResult<()> {
-        let refused =
-            |why: String| Err(ToolError::refused(Refusal::Blocked, format!("The secret {} {why}", self.name)));
-        let Some(destination) = Destination::of(url) else { return refused("goes only to a web address.".to_owned()) };
-        let mut bound = self.hosts.iter().filter(|pattern| pattern.covers(&destination)).peekable();
-        if bound.peek().is_none() {
-            return refused(format!("is not bound to {destination}. secret_list shows where it may go."));
+        let Some(destination) = Destination::of(url) else {
+            return Err(self.refusal("goes only to a web address."));
+        };
+        let mut covering_patterns = self.hosts.iter().filter(|pattern| pattern.covers(&destination)).peekable();
+        if covering_patterns.peek().is_none() {
+            return Err(self.refusal(&format!("is not bound to {destination}. secret_list shows where it may go.")));
         }
-        // Else an agent could have it sent in the clear, by leaving out one letter.
-        if url.scheme() == "https" || destination.host.is_private() || bound.any(DomainPattern::names_one_port) {
-            Ok(())
-        } else {
-            refused(format!("goes to {destination} only over https."))
+        // Without this check, an agent could have the secret sent in the clear by leaving out one letter.
+        let may_use_http = destination.host.is_private() || covering_patterns.any(DomainPattern::names_one_port);
+        if url.scheme() != "https" && !may_use_http {
+            return Err(self.refusal(&format!("goes to {destination} only over https.")));
         }
+        Ok(())
+    }
+
+    fn check_not_authenticator_key(&self) -> ToolResult<()> {
+        if self.is_authenticator_key() {
+            return Err(self.refusal("is an authenticator's key. Only fill_secret can use it."));
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, reason: &str) -> ToolError {
+        ToolError::refused(Refusal::Blocked, format!("The secret {} {reason}", self.name))
+    }
+
+    /// Gives the texts to mask: the value and, if that is an authenticator's URL, the key in it.
+    fn maskable_texts(&self) -> impl Iterator<Item = &str> {
+        let authenticator_url = if self.is_authenticator_key() { self.expose() } else { "" };
+        let keys = authenticator_url.split(['?', '&']).filter_map(|field| field.strip_prefix("secret="));
+        keys.chain([self.expose()])
     }
 }
 
+/// The secrets of one project at one moment.
 #[derive(Default)]
 pub struct Secrets {
     by_name: BTreeMap<SecretName, Secret>,
-    /// Those that were replaced or deleted since the server started, which may still be good and are still masked.
+    /// The operator's secrets that were replaced or deleted since the server started. They may still be valid, so
+    /// they are still masked.
     retired: Vec<Secret>,
+    /// Masks every secret.
     pub redactions: Redactions,
-    /// For the arguments in the audit log, where an agent must not be able to hide a word by making it a secret.
+    /// Masks only the operator's secrets. The audit log's arguments use it, because an agent must not be able to hide
+    /// a word there by making it a secret.
     pub operators_redactions: Redactions,
 }
 
 impl Secrets {
-    /// What takes this one's place when the vault has come to hold `current`.
+    /// Makes the set that replaces this one, now that the vault holds `current`.
     #[must_use]
     pub fn followed_by(&self, current: Vec<Secret>) -> Self {
-        const MAX_RETIRED: usize = 100;
-        let is_gone = |old: &&Secret| old.is_the_operators() && current.iter().all(|new| new.expose() != old.expose());
-        let retired = Vec::from_iter(self.all().chain(&self.retired).filter(is_gone).take(MAX_RETIRED).cloned());
-        let masked = || current.iter().chain(&retired);
-        Self {
-            redactions: masked().flat_map(Secret::maskable_parts).collect(),
-            operators_redactions: masked()
-                .filter(|secret| secret.is_the_operators())
-                .flat_map(Secret::maskable_parts)
-                .collect(),
-            by_name: current.into_iter().map(|secret| (secret.name.clone(), secret)).collect(),
-            retired,
-        }
+        let is_gone = |old: &Secret| current.iter().all(|new| new.expose() != old.expose());
+        let earlier = self.all().chain(&self.retired).filter(|old| old.is_the_operators() && is_gone(old));
+        let retired = Vec::from_iter(earlier.take(MAX_RETIRED_SECRETS).cloned());
+
+        let masked = current.iter().chain(&retired);
+        let redactions = masked.clone().flat_map(Secret::maskable_texts).collect();
+        let operators_redactions =
+            masked.filter(|secret| secret.is_the_operators()).flat_map(Secret::maskable_texts).collect();
+        let by_name = current.into_iter().map(|secret| (secret.name.clone(), secret)).collect();
+        Self { by_name, retired, redactions, operators_redactions }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Secret> {
         self.by_name.values()
     }
 
-    /// For a place where the operator has named it. An agent must not fill that place with one of its own.
+    /// Finds a secret that one of the operator's files names. It must be the operator's, so that an agent cannot fill
+    /// that place with a value of its own.
     pub fn operators(&self, name: &SecretName) -> ToolResult<&Secret> {
-        let foreign =
-            || ToolError::failed(format!("This tool needs the secret {name} from the operator. Tell the user."));
-        self.get(name).ok().filter(|secret| secret.is_the_operators()).ok_or_else(foreign)?.unless_authenticator_key()
+        match self.by_name.get(name) {
+            Some(secret) if secret.is_the_operators() => {
+                secret.check_not_authenticator_key()?;
+                Ok(secret)
+            }
+            _ => Err(ToolError::failed(format!("This tool needs the secret {name} from the operator. Tell the user."))),
+        }
     }
 
     pub fn get(&self, name: &SecretName) -> ToolResult<&Secret> {
@@ -171,7 +185,7 @@ mod tests {
 
     #[test]
     fn the_last_hundred_replaced_values_stay_masked() {
-        let replace = |secrets: Secrets, at: usize| secrets.followed_by(vec![secret(&format!("<{at:03}>"), &[])]);
+        let replace = |secrets: Secrets, index: usize| secrets.followed_by(vec![secret(&format!("<{index:03}>"), &[])]);
         let secrets = (0..=101).fold(Secrets::default(), replace);
         assert_eq!(secrets.redactions.apply("<000> <001>"), "<000> [masked]");
     }

@@ -1,10 +1,13 @@
-//! The operator's text with places for secrets and arguments. It is read once, so what fills a place is never read.
+//! Parses and fills the operator's text that has placeholders for secrets and arguments. The text is parsed once, so
+//! a value that fills a placeholder is never taken for another.
 
 use std::{fmt, str::FromStr};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::{error::ToolResult, names::SecretName};
+
+const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
@@ -14,9 +17,9 @@ pub struct Template {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
     Text(String),
-    /// `{{secrets.NAME}}` or `{{NAME}}`.
+    /// A placeholder that is written `{{secrets.NAME}}` or `{{NAME}}`.
     Secret(SecretName),
-    /// `{name}`.
+    /// A placeholder that is written `{name}`.
     Argument(String),
 }
 
@@ -24,19 +27,15 @@ impl FromStr for Template {
     type Err = String;
 
     fn from_str(mut rest: &str) -> Result<Self, String> {
-        let ends_a_name = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
         let mut parts = Vec::new();
         while let Some(first) = rest.chars().next() {
             if let Some(inner) = rest.strip_prefix("{{") {
                 let (name, after) = inner.split_once("}}").ok_or("\"{{\" is not closed by \"}}\".")?;
-                let name = name.trim().strip_prefix("secrets.").unwrap_or(name.trim());
+                let name = name.trim();
+                let name = name.strip_prefix("secrets.").unwrap_or(name);
                 parts.push(Part::Secret(name.parse().map_err(|error| format!("{error}"))?));
                 rest = after;
-            } else if let Some(inner) = rest.strip_prefix('{')
-                && let Some((name, after)) =
-                    inner.find(ends_a_name).filter(|end| *end > 0).map(|end| inner.split_at(end))
-                && let Some(after) = after.strip_prefix('}')
-            {
+            } else if let Some((name, after)) = split_argument(rest) {
                 parts.push(Part::Argument(name.to_owned()));
                 rest = after;
             } else {
@@ -51,13 +50,27 @@ impl FromStr for Template {
     }
 }
 
+/// Splits a text that begins with `{name}` into the name and what follows the braces.
+fn split_argument(text: &str) -> Option<(&str, &str)> {
+    let inner = text.strip_prefix('{')?;
+    let name_bytes = inner.find(|c: char| !c.is_alphanumeric() && !"_-".contains(c))?;
+    if name_bytes == 0 {
+        return None;
+    }
+    let (name, after) = inner.split_at(name_bytes);
+    Some((name, after.strip_prefix('}')?))
+}
+
 impl fmt::Display for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.parts.iter().try_for_each(|part| match part {
-            Part::Text(text) => f.write_str(text),
-            Part::Secret(name) => write!(f, "{{{{secrets.{name}}}}}"),
-            Part::Argument(name) => write!(f, "{{{name}}}"),
-        })
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => f.write_str(text)?,
+                Part::Secret(name) => write!(f, "{{{{secrets.{name}}}}}")?,
+                Part::Argument(name) => write!(f, "{{{name}}}")?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -70,27 +83,28 @@ impl Template {
         self.parts.iter().filter_map(|part| if let Part::Secret(name) = part { Some(name) } else { None })
     }
 
-    /// Each function is also given the text that stands before its place.
+    /// Fills each placeholder. Each function is given the placeholder's name and the text that stands before it.
     pub fn fill(
         &self,
-        secret: impl Fn(&SecretName, &str) -> ToolResult<String>,
-        argument: impl Fn(&str, &str) -> ToolResult<String>,
+        fill_secret: impl Fn(&SecretName, &str) -> ToolResult<String>,
+        fill_argument: impl Fn(&str, &str) -> ToolResult<String>,
     ) -> ToolResult<String> {
-        self.parts.iter().try_fold(String::new(), |before, part| {
-            let next = match part {
+        let mut filled = String::new();
+        for part in &self.parts {
+            let piece = match part {
                 Part::Text(text) => text.clone(),
-                Part::Secret(name) => secret(name, &before)?,
-                Part::Argument(name) => argument(name, &before)?,
+                Part::Secret(name) => fill_secret(name, &filled)?,
+                Part::Argument(name) => fill_argument(name, &filled)?,
             };
-            Ok(before + &next)
-        })
+            filled.push_str(&piece);
+        }
+        Ok(filled)
     }
 }
 
-/// `text` with no character that means anything in a path or a query.
+/// Encodes every character of `text` that means anything in a path or a query.
 pub fn percent_encoded(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
+    utf8_percent_encode(text, RESERVED_IN_URLS).to_string()
 }
 
 #[cfg(test)]

@@ -1,32 +1,31 @@
-//! Masks the credentials that code spells out. A row is written before the code runs, so nothing else has met them.
+//! Masks the credentials that code spells out. Its audit row is written before it runs, so they are not known yet.
 
 use std::{borrow::Cow, ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::MASK;
+use super::patterns::mask_between_groups;
 
-/// With whitespace, these let a shell or a script end one statement and begin another.
+/// Like whitespace, these characters let a shell or a script end one statement and begin another.
 const SYNTAX: &str = r#";|&`$(){}<>"'"#;
 
-/// In each, the first group comes before the credential and the second after it. A match is always one word or the
-/// inside of one string literal, so it takes no statement with it.
-static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
+/// What these patterns mask is always one word or the inside of one string literal, so it hides no statement.
+static CREDENTIAL_PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     let header = r"(?i-u:authorization|cookie|api-?key|x-[a-z-]{0,30}(?:key|token))";
     let scheme = r"(?i-u:bearer|basic|token) +";
     let token = r"[A-Za-z0-9_.~+/=%:-]{4,}(?:; ?[A-Za-z0-9_.~+/=%:-]+)*";
     let quote = r#"["'`]"#;
     [
-        // As in `https://zoe:abc@shop.example` and `?password=abc`.
+        // This finds `https://zoe:abc@shop.example` and `?password=abc`.
         format!(r"(://[^\s/\\?#:{SYNTAX}]*:)[^\s/\\?#{SYNTAX}]+(@)"),
         format!(r"([?&](?i-u:(?:ssl)?pass(?:word|wd|phrase))=)[^\s\\#{SYNTAX}]+()"),
-        // As in `{Authorization: "Bearer abc"}` and `headers["X-Key"] = "abc"`.
+        // This finds `{Authorization: "Bearer abc"}` and `headers["X-Key"] = "abc"`.
         format!(r"({header}{quote}?\]? *[:=] *{quote}(?:{scheme})?){token}({quote})"),
-        // As in `setRequestHeader("Authorization", "Bearer abc")`.
+        // This finds `setRequestHeader("Authorization", "Bearer abc")`.
         format!(r"({header}{quote}, *{quote}{scheme}){token}({quote})"),
-        // As in `curl -H "Authorization: Bearer abc"`.
+        // This finds `curl -H "Authorization: Bearer abc"`.
         format!(r"({quote}{header}: *(?:{scheme})?){token}({quote})"),
-        // As in `password: "abc"` and `typeText("#password", "abc")`.
+        // This finds `password: "abc"` and `typeText("#password", "abc")`.
         r#"((?i-u:pass(?:word|wd|phrase))["'\]]{0,3} *[:=,] *["'])[^\s"'`$;]{4,}(["'])"#.to_owned(),
         format!(r#"(setSecret\( *{quote}[A-Za-z0-9_.-]+{quote}, *["'])[^\s"'`;]{{4,}}(["'])"#),
     ]
@@ -34,21 +33,18 @@ static PATTERNS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
 });
 
 pub fn mask_credentials_in_code(code: &str) -> Cow<'_, str> {
-    let mut code = Cow::Borrowed(code);
-    for pattern in PATTERNS.iter() {
-        if pattern.is_match(&code) {
-            code = pattern.replace_all(&code, format!("${{1}}{MASK}${{2}}")).into_owned().into();
-        }
-    }
-    code
+    mask_between_groups(code, &*CREDENTIAL_PATTERNS)
 }
 
-/// Whether that part of `code` is one word, or fills a string literal.
+/// Whether `range` of `code` is one word, or fills a string literal.
 pub(super) fn is_one_operand(code: &str, range: Range<usize>) -> bool {
-    let fills = |quote: char| code[..range.start].ends_with(quote) && code[range.end..].starts_with(quote);
-    let part = &code[range.clone()];
-    !part.contains(|c: char| c.is_whitespace() || SYNTAX.contains(c))
-        || ['"', '\'', '`'].into_iter().any(|quote| fills(quote) && !part.contains([quote, '\n']))
+    let before = &code[..range.start];
+    let after = &code[range.end..];
+    let operand = &code[range];
+    let is_one_word = !operand.contains(|c: char| c.is_whitespace() || SYNTAX.contains(c));
+    let fills_literal =
+        |quote: char| before.ends_with(quote) && after.starts_with(quote) && !operand.contains([quote, '\n']);
+    is_one_word || ['"', '\'', '`'].into_iter().any(fills_literal)
 }
 
 #[cfg(test)]
@@ -56,6 +52,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::secret::redaction::{MASK, Redactions};
 
     const FORMS: [&str; 10] = [
         "curl 'https://shop.example/in?password=VALUE&next=1'",
@@ -93,8 +90,7 @@ mod tests {
 
     #[test]
     fn a_known_value_takes_no_statement_with_it() {
-        let redactions =
-            crate::secret::redaction::Redactions::from_iter(["rm -r work", "'; ls; '", "hunter2", "p&ss word"]);
+        let redactions = Redactions::from_iter(["rm -r work", "'; ls; '", "hunter2", "p&ss word"]);
         let mut code = "rm -r work; echo ''; ls; ''; login -phunter2 'p&ss word'".to_owned();
         redactions.apply_to_code(&mut code);
         assert_eq!(code, "rm -r work; echo ''; ls; ''; login -p[masked] '[masked]'");
@@ -109,7 +105,8 @@ mod tests {
             value in "[A-Z][A-Za-z0-9_./+-]{11,40}",
         ) {
             let code = format!("before()\n{}\nafter()", form.replace("VALUE", &value));
-            let expected = format!("before()\n{}\nafter()", form.replace("VALUE; theme=VALUE", MASK).replace("VALUE", MASK));
+            let masked = form.replace("VALUE; theme=VALUE", MASK).replace("VALUE", MASK);
+            let expected = format!("before()\n{masked}\nafter()");
             prop_assert_eq!(mask_credentials_in_code(&code), expected);
         }
     }

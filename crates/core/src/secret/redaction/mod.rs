@@ -2,6 +2,8 @@
 
 mod code;
 mod passwords;
+mod patterns;
+mod spellings;
 mod urls;
 
 use std::{
@@ -12,17 +14,19 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use self::spellings::all_spellings;
 pub use self::{code::mask_credentials_in_code, passwords::Passwords, urls::mask_url_passwords};
 
-/// What stands in the place of a value that must not be shown.
+/// Stands in the place of a value that must not be shown.
 pub const MASK: &str = "[masked]";
 
 /// A shorter value occurs in ordinary text by chance, and masking it there would give it away.
 pub const MIN_MASKED_LENGTH: usize = 4;
-const MAX_VALUES: usize = 256;
+/// Limits the values that are added one by one. The oldest makes room for the next.
+const MAX_ADDED_VALUES: usize = 256;
+const MAX_PLAIN_KEY_BYTES: usize = 16;
 
 /// Whether a header of that name usually says who is asking.
 pub fn is_credential(header: &str) -> bool {
@@ -30,83 +34,17 @@ pub fn is_credential(header: &str) -> bool {
     ["auth", "cookie", "token", "secret", "key", "session", "pass"].iter().any(|word| header.contains(word))
 }
 
+/// A set of values to mask.
 #[derive(Default)]
 pub struct Redactions {
-    /// Oldest first.
+    /// The secrets or the typed passwords, with the oldest first.
     known: VecDeque<String>,
-    /// Kept apart, so that a page cannot push out what was typed by showing many.
+    /// The values that were found on pages. They are kept apart, so that a page cannot push out a typed password by
+    /// showing many.
     seen: VecDeque<String>,
-    finder: OnceLock<AhoCorasick>,
+    /// Finds every spelling of every value. It is built when it is first needed after a change.
+    automaton: OnceLock<AhoCorasick>,
     masks_url_passwords: bool,
-}
-
-/// Many servers read a header's UTF-8 as Latin-1, and echo it so.
-fn spellings(value: &str) -> Vec<String> {
-    let misread = (!value.is_ascii()).then(|| String::from_iter(value.bytes().map(char::from)));
-    [value].into_iter().chain(misread.as_deref()).flat_map(encodings).collect()
-}
-
-fn encodings(value: &str) -> Vec<String> {
-    let json = in_json(value);
-    let ascii = |unit: u16| match u8::try_from(unit).ok().filter(u8::is_ascii) {
-        Some(byte) => char::from(byte).to_string(),
-        None => format!("\\u{unit:04x}"),
-    };
-    let html = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let attribute = html.replace('"', "&quot;");
-    let hex: String = value.bytes().map(|byte| format!("{byte:02x}")).collect();
-    let mut all = vec![
-        value.to_owned(),
-        in_json(&json),
-        json.replace('/', "\\/"),
-        json.replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e"),
-        json.encode_utf16().map(ascii).collect(),
-        hex.to_uppercase(),
-    ];
-    all.extend(["&#39;", "&#x27;", "&#039;"].map(|apostrophe| attribute.replace('\'', apostrophe)));
-    all.extend([json, html, attribute, hex].into_iter().chain(in_addresses(value)).chain(in_base64(value)));
-    all.sort_unstable();
-    all.dedup();
-    all
-}
-
-fn in_json(text: &str) -> String {
-    let json = Value::from(text).to_string();
-    json[1..json.len() - 1].to_owned()
-}
-
-fn in_addresses(value: &str) -> Vec<String> {
-    // A page that names no encoding sends its forms in Latin-1.
-    let latin = value.chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect::<Vec<_>>();
-    let forms = [value.as_bytes(), &latin].map(|bytes| url::form_urlencoded::byte_serialize(bytes).collect::<String>());
-    let percent = forms[0].replace('+', "%20");
-    let component = [("%21", "!"), ("%27", "'"), ("%28", "("), ("%29", ")"), ("%7E", "~")]
-        .iter()
-        .fold(percent.clone(), |text, (encoded, plain)| text.replace(encoded, plain));
-    let strict = crate::secret::template::percent_encoded(value);
-    let mut pieces = percent.split('%');
-    let lower = pieces.next().unwrap_or_default().to_owned();
-    let lower = pieces.fold(lower, |text, piece| format!("{text}%{}{}", piece[..2].to_lowercase(), &piece[2..]));
-    [strict.replace("%2F", "/"), strict, percent, component, lower].into_iter().chain(forms).collect()
-}
-
-/// The value alone, and the characters that it decides by itself at each of the three places in a longer text.
-fn in_base64(value: &str) -> Vec<String> {
-    let encode = |before: usize| BASE64_STANDARD_NO_PAD.encode([&[0; 2][..before], value.as_bytes()].concat());
-    let within =
-        [0, 1, 2].map(|before| encode(before)[(before * 8).div_ceil(6)..(before + value.len()) * 8 / 6].to_owned());
-    let long = within.into_iter().chain([encode(0)]).filter(|text| text.len() >= 7);
-    long.flat_map(|text| [text.replace('+', "-").replace('/', "_"), text]).collect()
-}
-
-/// Returns whether it was new.
-fn keep(values: &mut VecDeque<String>, value: &str) -> bool {
-    let is_new = Redactions::can_mask(value) && values.iter().all(|kept| kept != value);
-    if is_new {
-        values.drain(..values.len().saturating_sub(MAX_VALUES - 1));
-        values.push_back(value.to_owned());
-    }
-    is_new
 }
 
 impl<'a> FromIterator<&'a str> for Redactions {
@@ -117,7 +55,7 @@ impl<'a> FromIterator<&'a str> for Redactions {
 }
 
 impl Redactions {
-    /// Besides the values that it is given, it masks the password of any address.
+    /// Makes a set that masks the password of any URL, besides the values that are added to it.
     fn with_url_passwords() -> Self {
         Self { masks_url_passwords: true, ..Self::default() }
     }
@@ -127,15 +65,15 @@ impl Redactions {
     }
 
     pub fn add(&mut self, value: &str) {
-        if keep(&mut self.known, value) {
-            self.finder.take();
+        if push_if_new(&mut self.known, value) {
+            self.automaton = OnceLock::new();
         }
     }
 
-    /// For a value that was found on a page.
+    /// Adds a value that was found on a page.
     fn add_seen(&mut self, value: &str) {
-        if keep(&mut self.seen, value) {
-            self.finder.take();
+        if push_if_new(&mut self.seen, value) {
+            self.automaton = OnceLock::new();
         }
     }
 
@@ -143,43 +81,55 @@ impl Redactions {
         self.known.is_empty() && self.seen.is_empty()
     }
 
-    /// Masks every string in `value`, and a number that is one of the values.
+    /// Masks every string and key in `value`, and any number that is one of the values.
     pub fn apply_within(&self, value: &mut Value) {
+        if self.is_empty() && !self.masks_url_passwords {
+            return;
+        }
         match value {
-            _ if self.is_empty() && !self.masks_url_passwords => {}
             Value::String(text) => self.apply_to(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.apply_within(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.apply_within(field));
-                // A password such as "test" or "data" must not rename the fields that a program reads.
-                let is_a_word = |key: &str| key.len() <= 16 && key.bytes().all(|b| b.is_ascii_lowercase() || b == b'_');
-                if fields.keys().any(|key| !is_a_word(key) && self.finds(key)) {
-                    let masked = |(key, field): (String, _)| (self.apply(&key).into_owned(), field);
-                    *fields = std::mem::take(fields).into_iter().map(masked).collect();
+            Value::Array(items) => {
+                for item in items {
+                    self.apply_within(item);
                 }
             }
+            Value::Object(fields) => self.apply_to_fields(fields),
             Value::Number(number) if self.apply(&number.to_string()) == MASK => *value = MASK.into(),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 
+    fn apply_to_fields(&self, fields: &mut Map<String, Value>) {
+        for field in fields.values_mut() {
+            self.apply_within(field);
+        }
+        // A password such as "test" or "data" must not rename the fields that a program reads.
+        if fields.keys().any(|key| !is_plain_key(key) && self.finds(key)) {
+            let mask_key = |(key, field): (String, Value)| (self.apply(&key).into_owned(), field);
+            *fields = std::mem::take(fields).into_iter().map(mask_key).collect();
+        }
+    }
+
+    /// Masks `text` in place.
     pub fn apply_to(&self, text: &mut String) {
         if let Cow::Owned(masked) = self.apply(text) {
             *text = masked;
         }
     }
 
+    /// Whether `text` has anything to mask.
     pub fn finds(&self, text: &str) -> bool {
         matches!(self.apply(text), Cow::Owned(_))
     }
 
+    /// Masks `text`, which is copied only if it has anything to mask.
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.apply_except(text, "")
     }
 
-    /// Leaves each value that `shown` has, since to mask it here would hide it from nobody.
+    /// Masks `text` but for the values that `shown` has, since to mask those would hide them from nobody.
     pub fn apply_except<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
-        let exempt: HashSet<_> = self.ranges_in(shown).map(|range| &shown[range]).collect();
+        let exempt: HashSet<_> = self.find_ranges(shown).map(|range| &shown[range]).collect();
         let text = self.mask_ranges(text, |range| !exempt.contains(&text[range]));
         if self.masks_url_passwords
             && let Cow::Owned(masked) = mask_url_passwords(&text)
@@ -189,51 +139,72 @@ impl Redactions {
         text
     }
 
-    /// Masks a value only where it is one word or fills a string literal, so that no statement goes with it.
+    /// Masks a value only where it is one word or fills a string literal, so that the mask hides no statement.
     pub fn apply_to_code(&self, code: &mut String) {
         if let Cow::Owned(masked) = self.mask_ranges(code, |range| code::is_one_operand(code, range)) {
             *code = masked;
         }
     }
 
-    /// Matches come in the order of their ends.
-    fn ranges_in(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
-        let finder = (!self.is_empty()).then(|| self.finder()).filter(|finder| finder.is_match(text));
-        finder.into_iter().flat_map(move |finder| finder.find_overlapping_iter(text)).map(|hit| hit.range())
+    /// Finds every match, overlapping ones too, in the order of their ends.
+    fn find_ranges(&self, text: &str) -> impl Iterator<Item = Range<usize>> {
+        let has_match = !self.is_empty() && self.automaton().is_match(text);
+        let matches = if has_match { Some(self.automaton().find_overlapping_iter(text)) } else { None };
+        matches.into_iter().flatten().map(|found| found.range())
     }
 
     fn mask_ranges<'a>(&self, text: &'a str, should_mask: impl Fn(Range<usize>) -> bool) -> Cow<'a, str> {
-        let mut found = Vec::<Range<usize>>::new();
-        for mut range in self.ranges_in(text).filter(|range| should_mask(range.clone())) {
-            // A long match may take in several before it.
-            while let Some(last) = found.pop_if(|last| last.end > range.start) {
+        let mut merged = Vec::<Range<usize>>::new();
+        for mut range in self.find_ranges(text).filter(|range| should_mask(range.clone())) {
+            // A long match may overlap several that ended before it.
+            while let Some(last) = merged.pop_if(|last| last.end > range.start) {
                 range.start = range.start.min(last.start);
             }
-            found.push(range);
+            merged.push(range);
         }
-        if found.is_empty() {
+        if merged.is_empty() {
             return text.into();
         }
         let mut masked = String::new();
-        let mut done = 0;
-        for range in found {
-            masked.extend([&text[done..range.start], MASK]);
-            done = range.end;
+        let mut copied_bytes = 0;
+        for range in merged {
+            masked.extend([&text[copied_bytes..range.start], MASK]);
+            copied_bytes = range.end;
         }
-        (masked + &text[done..]).into()
+        (masked + &text[copied_bytes..]).into()
     }
 
-    fn finder(&self) -> &AhoCorasick {
-        self.finder.get_or_init(|| {
-            let spellings = self.known.iter().chain(&self.seen).flat_map(|value| spellings(value));
+    fn automaton(&self) -> &AhoCorasick {
+        self.automaton.get_or_init(|| {
+            let spellings = self.known.iter().chain(&self.seen).flat_map(|value| all_spellings(value));
             let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(spellings);
             built.expect("the values are bounded far below the automaton's limits")
         })
     }
 }
 
+/// Adds `value` unless it is there already or is too short to mask. Returns whether it was added.
+fn push_if_new(values: &mut VecDeque<String>, value: &str) -> bool {
+    if !Redactions::can_mask(value) || values.iter().any(|known| known == value) {
+        return false;
+    }
+    while values.len() >= MAX_ADDED_VALUES {
+        values.pop_front();
+    }
+    values.push_back(value.to_owned());
+    true
+}
+
+/// Whether `key` is a short word in snake case, as the name of a program's field is.
+fn is_plain_key(key: &str) -> bool {
+    key.len() <= MAX_PLAIN_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+}
+
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -254,24 +225,13 @@ mod tests {
         assert_eq!(value.to_string(), r#"{"data":{"[masked]":"[masked]","total":1493817}}"#);
     }
 
-    proptest::proptest! {
-            #![proptest_config(crate::seeded())]
-
-            #[test]
-            fn a_value_is_found_wherever_it_stands_in_base64(before in ".{0,5}", value in ".{8,20}", after in ".{0,5}") {
-    let redactions = Redactions::from_iter([&*value]);
-    let whole = format!("{before}{value}{after}");
-                assert!(redactions.finds(&base64::prelude::BASE64_STANDARD.encode(&whole)));
-                assert!(redactions.finds(&base64::prelude::BASE64_URL_SAFE.encode(&whole)));
-                assert!(!redactions.apply(&whole).contains(&value));
-            }
-        }
-
     #[test]
     fn latin_1_and_json_within_json_are_spellings_too() {
         let mut redactions = Redactions::default();
         redactions.add("clé\"1");
-        (0..1000).for_each(|number| redactions.add_seen(&format!("decoy {number}")));
+        for number in 0..1000 {
+            redactions.add_seen(&format!("decoy {number}"));
+        }
         assert_eq!(redactions.apply(r#"p=cl%E9%221 clé\\\"1"#), "p=[masked] [masked]");
     }
 
@@ -287,10 +247,23 @@ mod tests {
     #[test]
     fn the_last_256_values_of_each_kind_are_masked() {
         let mut redactions = Redactions::default();
-        for at in 0..=256 {
-            redactions.add(&format!("typed{at:03}"));
-            redactions.add_seen(&format!("seen{at:03}"));
+        for index in 0..=256 {
+            redactions.add(&format!("typed{index:03}"));
+            redactions.add_seen(&format!("seen{index:03}"));
         }
         assert_eq!(redactions.apply("typed000 typed001 seen000 seen001"), "typed000 [masked] seen000 [masked]");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_value_is_found_wherever_it_stands_in_base64(before in ".{0,5}", value in ".{8,20}", after in ".{0,5}") {
+            let redactions = Redactions::from_iter([&*value]);
+            let whole = format!("{before}{value}{after}");
+            prop_assert!(redactions.finds(&BASE64_STANDARD.encode(&whole)));
+            prop_assert!(redactions.finds(&BASE64_URL_SAFE.encode(&whole)));
+            prop_assert!(!redactions.apply(&whole).contains(&value));
+        }
     }
 }

@@ -1,14 +1,14 @@
-//! Masks the passwords that addresses hold, wherever those stand in a text.
+//! Masks the passwords in URLs, wherever the URLs stand in a text.
 
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
-use super::MASK;
+use super::patterns::mask_between_groups;
 
-/// In each, the first group comes before the password and the second after it. No match spans a line or a slash, and
-/// only the first takes spaces, quotes or angle brackets, so that the text around an address is kept.
-static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+/// The text around a URL must be kept. So no match spans a line or a slash, and only the first pattern takes spaces,
+/// quotes or angle brackets.
+static PASSWORD_PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         // A text that is one web address is read as leniently as a browser reads it, unless it may have a port.
         r"\A( *(?i-u:https?):[/\\]*[^\s/\\?#:]*:)\d*[^\d\s/\\?#][^\n\r/\\?#]*(@[^\s/\\?#@]+(?:[/\\?#]\S*)? *)\z",
@@ -25,13 +25,7 @@ static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 /// Masks the password of each `scheme://user:password@host` in `text`, and the value of each `?password=`.
 /// JSON stays valid JSON.
 pub fn mask_url_passwords(text: &str) -> Cow<'_, str> {
-    let mut text = Cow::Borrowed(text);
-    for pattern in PATTERNS.iter() {
-        if pattern.is_match(&text) {
-            text = pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned().into();
-        }
-    }
-    text
+    mask_between_groups(text, &*PASSWORD_PATTERNS)
 }
 
 #[cfg(test)]
@@ -40,6 +34,7 @@ mod tests {
     use url::Url;
 
     use super::*;
+    use crate::secret::redaction::MASK;
 
     #[test]
     fn a_password_is_masked_in_each_form_of_address() {
