@@ -1,17 +1,17 @@
-//! How a script spells a call to a tool.
+//! Declares how a script spells a call to a tool.
 
 /// One function of `g`. The tool's other arguments follow the positional ones, in an object.
 #[derive(Clone, Copy, Debug)]
 pub struct Binding {
-    /// Such as `store.get(collection, key)`, with the names of the tool's arguments.
+    /// Names the function and the tool's arguments that it takes by position, as in `store.get(collection, key)`.
     pub signature: &'static str,
-    /// Whether it returns its value, and not a promise.
+    /// Whether the function returns its value, and not a promise.
     pub is_direct: bool,
-    /// The field of the tool's result that it gives, if not the whole.
+    /// Names the field of the tool's result that the function returns. Without one, it returns the whole result.
     pub gives: Option<&'static str>,
-    /// An argument, and the text that it always has.
+    /// Names an argument and the text that the function always passes for it.
     pub fixed: Option<[&'static str; 2]>,
-    /// An argument, and the option that stands for it, where that is not its name in camel case.
+    /// Names an argument and the option that stands for it, where that is not the argument's name in camel case.
     pub renamed: Option<[&'static str; 2]>,
 }
 

@@ -27,52 +27,52 @@ pub struct ToolSpec {
     pub input_schema: Schema,
     pub output_schema: Option<Schema>,
     pub policy: ToolPolicy,
-    /// For an upstream's.
+    /// Only an upstream's tool has this.
     pub foreign: Option<Arc<Foreign>>,
 }
 
 impl ToolSpec {
-    /// Whether a ceiling or a grant means this tool by `name`. An upstream's is never meant by a name that is only
-    /// alike, or a tool found later could take another's place.
+    /// Whether a ceiling or a grant means this tool by `name`. An upstream's tool needs its exact name, or a tool that
+    /// is discovered later could take another's place.
     pub fn is_listed_as(&self, name: &str) -> bool {
         match &self.foreign {
             Some(foreign) => foreign.name == name,
-            None => self.names().any(|own| fold_tool_name(name) == fold_tool_name(own)),
+            None => self.names().any(|known| fold_tool_name(name) == fold_tool_name(known)),
         }
     }
 
-    /// What an upstream says of its tool, such as `destructiveHint`.
+    /// Gives a hint that the upstream has put on its tool, such as `destructiveHint`.
     pub fn hint(&self, name: &str) -> Option<bool> {
         self.foreign.as_ref()?.about.get(name)?.as_bool()
     }
 
-    /// Whether an upstream says so in so many words. Such a tool is allowed one call at a time.
+    /// Whether the upstream says outright that the tool is destructive. Such a tool is allowed one call at a time.
     pub fn is_destructive(&self) -> bool {
         self.hint("destructiveHint") == Some(true)
     }
 
-    /// As a ceiling or a grant spells it.
+    /// Gives the tool's name as a ceiling or a grant spells it.
     pub fn listed_name(&self) -> &str {
         self.foreign.as_ref().map_or(&self.name, |foreign| &foreign.name)
     }
 
+    /// Gives the tool's name and its alias, if it has one.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         [self.name.as_str()].into_iter().chain(self.policy.alias)
     }
 
-    /// The arguments that the tool declares.
+    /// Names the arguments that the tool declares.
     pub fn argument_names(&self) -> impl Iterator<Item = &str> {
         let properties = self.input_schema.get("properties").and_then(Value::as_object);
         properties.into_iter().flat_map(Map::keys).map(String::as_str)
     }
 
+    /// Makes a tool that has no description and no arguments.
     #[cfg(test)]
     pub(crate) fn bare(server: &str, name: &str, policy: ToolPolicy) -> Self {
-        let name = name.to_owned();
-        let server = server.to_owned();
         Self {
-            name,
-            server,
+            name: name.to_owned(),
+            server: server.to_owned(),
             description: String::new(),
             input_schema: Schema::default(),
             output_schema: None,

@@ -1,46 +1,49 @@
-//! The part of a tool's declaration that tells the gate how to treat its calls.
+//! Defines the part of a tool's declaration that tells the gate how to treat its calls.
 
 use super::{Arguments, binding::Binding};
 
-/// How the gate treats a tool. Start from `READS`, `MOVES` or `ACTS`.
+/// Tells the gate how to treat a tool. Start from [`Self::READS`], [`Self::MOVES`] or [`Self::ACTS`].
 #[derive(Clone, Copy, Debug)]
 pub struct ToolPolicy {
     pub effect: Effect,
     pub asks: Asks,
     pub audience: Audience,
-    /// Whether even `local` needs a grant for it.
+    /// Whether even `local` needs a grant for the tool.
     pub is_off_until_granted: bool,
-    /// Another name that it answers to, unless a custom tool has that.
+    /// The tool also answers to this name, unless a custom tool has it.
     pub alias: Option<&'static str>,
     pub trust: Trust,
-    /// Arguments that the audit log masks, unless the tool proves them harmless as it runs.
+    /// The audit log masks these arguments, unless the tool proves them harmless as it runs.
     pub sensitive: &'static [&'static str],
-    /// Whether the operator's "all ordinary actions on this site" covers it.
+    /// Whether the operator's "all ordinary actions on this site" covers the tool.
     pub is_ordinary_page_action: bool,
-    /// Whether it keeps its own replies within the result limit, so that they are never spilled.
+    /// Whether the tool keeps its own replies within the result limit, so that they are never spilled.
     pub is_paged: bool,
-    /// Whether the audit log masks its result, as it must a cookie's value.
+    /// Whether the audit log masks the tool's result, as it must a cookie's value.
     pub has_secret_result: bool,
     pub masking: Masking,
-    /// Whether the approval of a script covers it.
+    /// Whether the approval of a script covers the script's calls to this tool.
     pub is_covered_by_script: bool,
-    /// Whether it runs code. The audit log keeps that whole, and an approval is bound to the files that it names.
+    /// Whether the tool runs code. The audit log keeps the code whole, and an approval is bound to the files that the
+    /// code names.
     pub runs_code: bool,
-    /// Whether it replaces or deletes the file that its argument `path` names.
+    /// Whether the tool replaces or deletes the file that its argument `path` names.
     pub writes_path: bool,
-    /// Whether it hands the agent the project's data, which is private.
+    /// Whether the tool hands the agent the project's data, which is private.
     pub reads_project_data: bool,
-    /// Whether it bounds its own time, in place of its server's time-out.
+    /// Whether the tool bounds its own time, in place of its server's time-out.
     pub keeps_own_time: bool,
-    /// Without any, a script spells it `g.server.toolName(options)`.
+    /// The functions of `g` that call the tool. If there are none, a script calls `g.server.toolName(options)`.
     pub bindings: &'static [Binding],
     pub visibility: Visibility,
     /// A resource that is read by calling this tool.
     pub resource: Option<Resource>,
 }
 
+/// Says what a call can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
+    /// Changes nothing.
     Reads,
     /// Changes only the conversation's own state, such as which page it shows.
     Moves,
@@ -48,62 +51,71 @@ pub enum Effect {
     Acts,
 }
 
+/// Says when a call needs the operator's approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Asks {
+    /// The call runs unasked, unless a rule or a guard says otherwise.
     No,
-    /// Unless a rule or the session allows it.
+    /// The call asks, unless a rule or an answer for the session allows it.
     ByDefault,
-    /// Whatever the rules and the session allow.
+    /// The call asks, whatever the rules and the answers for the session allow.
     EveryTime,
 }
 
+/// Says which callers may use a tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {
-    /// Agents that are granted its server.
+    /// An agent needs a grant for the tool's server.
     Granted,
-    /// The same, if they have a workspace.
+    /// An agent needs that grant and a workspace.
     Identified,
-    /// The same, but never on the `widget` surface.
+    /// An agent needs that grant, and must not be on the `widget` surface.
     NotThePublic,
-    /// Agents that are granted any server.
+    /// An agent needs a grant for any server at all.
     AnyGrantedAgent,
-    /// The programs that host agents which have files. No ceiling or list of tools names it.
+    /// The tool is for the program that hosts an agent which has files. No ceiling or list of tools names it.
     FileTransfer,
-    /// A request of a page's that waits for the operator. The action that led to it was granted, and no list names it.
+    /// The tool stands for a page's request that waits for the operator. No list names it, and it needs no grant,
+    /// since the action that led to it had one.
     HeldSend,
 }
 
+/// Says whether a tool's output is fenced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
     /// The output holds text from outside, and is fenced.
     Untrusted,
+    /// The output holds only text that Guichet wrote.
     OurOwnWords,
 }
 
-/// What is masked in a tool's result.
+/// Says what is masked in a tool's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Masking {
+    /// Both secrets and typed passwords are masked.
     All,
     /// A typed password stays, as it must in a file that may be written back.
     SecretsOnly,
-    /// For the one tool whose result is a secret.
+    /// Nothing is masked. This is for the one tool whose result is a secret.
     Nothing,
 }
 
-/// Which lists a tool is in. It can be called whether or not it is listed.
+/// Says which lists a tool is in. A tool can be called whether or not it is listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
+    /// The tool is only in the full list.
     Full,
-    /// The full list and the compact one.
+    /// The tool is in both the full list and the compact one.
     Everyday,
     CompactOnly,
-    /// It is there for its `g.*` spelling, or for an upstream's resources or prompts.
+    /// The tool exists for its `g.*` spelling, or for an upstream's resources or prompts.
     Unlisted,
 }
 
+/// An MCP resource that is read by calling a built-in tool.
 #[derive(Clone, Copy, Debug)]
 pub struct Resource {
-    /// A URI, with `{id}` in it if `argument` is set.
+    /// The URI has `{id}` in it if `argument` is set.
     pub uri: &'static str,
     pub name: &'static str,
     /// The tool's argument that `{id}` fills.
@@ -111,13 +123,15 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// The arguments of the call that reads `uri`, if it is this resource.
+    /// Gives the arguments of the call that reads `uri`, if that is this resource.
     pub fn arguments_for(&self, uri: &str) -> Option<Arguments> {
-        let Some((argument, (before, after))) = self.argument.zip(self.uri.split_once("{id}")) else {
-            return (uri == self.uri).then(Arguments::new);
-        };
-        let id = uri.strip_prefix(before)?.strip_suffix(after)?;
-        Some(Arguments::from_iter([(argument.to_owned(), id.into())]))
+        if let Some(argument) = self.argument
+            && let Some((before, after)) = self.uri.split_once("{id}")
+        {
+            let id = uri.strip_prefix(before)?.strip_suffix(after)?;
+            return Some(Arguments::from_iter([(argument.to_owned(), id.into())]));
+        }
+        if uri == self.uri { Some(Arguments::new()) } else { None }
     }
 }
 
@@ -220,5 +234,26 @@ impl ToolPolicy {
 
     pub const fn resource(self, resource: Resource) -> Self {
         Self { resource: Some(resource), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_id_in_a_uri_becomes_the_tools_argument() {
+        let resource = Resource { uri: "note://{id}/text", name: "note", argument: Some("note_id") };
+        let arguments = |uri| resource.arguments_for(uri).map(Value::from);
+        assert_eq!([arguments("note://7/text"), arguments("note://7")], [Some(json!({"note_id": "7"})), None]);
+    }
+
+    #[test]
+    fn a_resource_without_an_argument_has_one_uri() {
+        let resource = Resource { uri: "note://index", name: "index", argument: None };
+        let arguments = |uri| resource.arguments_for(uri).map(Value::from);
+        assert_eq!([arguments("note://index"), arguments("note://index/a")], [Some(json!({})), None]);
     }
 }
