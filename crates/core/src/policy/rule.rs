@@ -6,15 +6,15 @@ use wildmatch::WildMatch;
 use crate::{
     names::{AgentName, fold_tool_name},
     network::site::Site,
-    settings::rule::{Decision, Globs, Rule, every_tool},
+    settings::rule::{Decision, Globs, Rule},
     spec::{Arguments, Asks, Audience, ToolSpec},
     text::as_text,
 };
 
-/// What is known of the site of a call.
+/// Holds what is known of the site of a call.
 #[derive(Clone, Copy)]
 pub enum CallSite<'a> {
-    /// The tool has yet to say. Any rule with a site may then match, unless it would deny the call.
+    /// The tool has yet to say which site it acts on. Any rule with a site may then match, unless it denies.
     Unknown,
     Known(Option<&'a Site>),
 }
@@ -29,6 +29,7 @@ pub struct RuleInput<'a> {
 }
 
 impl Rule {
+    /// Whether the rule's `tool` matches `name`, in any case and with hyphens or underscores.
     pub fn names_tool(&self, name: &str) -> bool {
         if self.tool.contains(['*', '?']) {
             // Underscores count in a glob, or `tab_*` would take in a `table_export`.
@@ -39,8 +40,8 @@ impl Rule {
         }
     }
 
-    /// An upstream chooses its names, so only their exact spelling allows one. Its own name, without the prefix,
-    /// is enough to stop it.
+    /// Whether the rule is about `tool`. An upstream chooses the names of its tools, so only the exact spelling allows
+    /// one. The upstream's own name for a tool, without the prefix, is enough to stop it.
     pub fn means(&self, tool: &ToolSpec) -> bool {
         match (&tool.foreign, self.decision) {
             (_, Decision::ConfirmSends) => tool.policy.is_ordinary_page_action && self.names_tool(&tool.name),
@@ -51,8 +52,8 @@ impl Rule {
             (None, Decision::Ask | Decision::Deny) => tool.names().any(|name| self.names_tool(name)),
             (Some(_), Decision::Allow) => WildMatch::new(&self.tool).matches(&tool.name),
             (Some(foreign), Decision::Ask | Decision::Deny) => {
-                let whole = format!("{}__{}", tool.server, foreign.name);
-                [&tool.name, &foreign.name, &whole].iter().any(|name| self.names_tool(name))
+                let default_name = format!("{}__{}", tool.server, foreign.name);
+                [&tool.name, &foreign.name, &default_name].iter().any(|name| self.names_tool(name))
             }
         }
     }
@@ -68,71 +69,83 @@ impl Rule {
         })
     }
 
-    fn fits(&self, arguments: &Arguments) -> bool {
-        // Letter case never widens what is allowed, and never slips past what is not.
-        let matches = |glob: &str, value: &str| match self.decision {
-            Decision::Allow | Decision::ConfirmSends => WildMatch::new(glob).matches(value),
-            Decision::Ask | Decision::Deny => WildMatch::new_case_insensitive(glob).matches(value),
-        };
-        // Nor does another spelling of a number, such as 1.50 or 1e2, slip past.
-        let spellings = |value: &Value| {
-            let mut spellings = vec![as_text(value)];
-            if let (Decision::Ask | Decision::Deny, Some(number)) = (self.decision, value.as_f64()) {
-                spellings.extend([number.to_string(), Value::from(number).to_string()]);
+    fn matches_arguments(&self, arguments: &Arguments) -> bool {
+        self.args.iter().all(|(name, globs)| arguments.get(name).is_some_and(|value| self.matches_value(globs, value)))
+    }
+
+    /// Another spelling of a value never widens what a rule allows, and never slips past what it restricts.
+    fn matches_value(&self, Globs(globs): &Globs, value: &Value) -> bool {
+        match self.decision {
+            Decision::Allow | Decision::ConfirmSends => {
+                let text = as_text(value);
+                globs.iter().any(|glob| WildMatch::new(glob).matches(&text))
             }
-            spellings
-        };
-        self.args.iter().all(|(name, Globs(globs))| {
-            let mut spellings = arguments.get(name).into_iter().flat_map(spellings);
-            spellings.any(|value| globs.iter().any(|glob| matches(glob, &value)))
-        })
+            Decision::Ask | Decision::Deny => value_spellings(value)
+                .iter()
+                .any(|text| globs.iter().any(|glob| WildMatch::new_case_insensitive(glob).matches(text))),
+        }
+    }
+
+    fn allows_every_call(&self) -> bool {
+        self.decision == Decision::Allow && self.is_for_every_tool() && self.args.is_empty()
     }
 }
 
-/// The rule that decides the call, if one does.
+/// Gives the value as it was written. For a number such as `1.50` or `1e2`, it also gives the plain spellings.
+fn value_spellings(value: &Value) -> Vec<String> {
+    let mut spellings = vec![as_text(value)];
+    if let Some(number) = value.as_f64() {
+        spellings.extend([number.to_string(), Value::from(number).to_string()]);
+    }
+    spellings
+}
+
+/// Finds the rule that decides the call, if one does.
 pub fn matching_rule<'a>(rules: &'a [Rule], call: RuleInput<'_>) -> Option<&'a Rule> {
     rules.iter().find(|rule| {
-        rule.means(call.tool) && rule.names_agent(call.agent) && rule.names_site(call.site) && rule.fits(call.arguments)
+        rule.means(call.tool)
+            && rule.names_agent(call.agent)
+            && rule.names_site(call.site)
+            && rule.matches_arguments(call.arguments)
     })
 }
 
-/// `asks` is what holds where no rule matches.
+/// Decides a call by the first rule that matches it, or by `asks` if none does.
 pub fn decide(rules: &[Rule], call: RuleInput<'_>, asks: Asks) -> Decision {
-    match (matching_rule(rules, call).map(|rule| rule.decision), asks) {
-        (Some(Decision::Deny), _) => Decision::Deny,
-        (_, Asks::EveryTime) | (Some(Decision::Ask), _) | (None, Asks::ByDefault) => Decision::Ask,
-        (Some(Decision::ConfirmSends), _) => Decision::ConfirmSends,
-        (Some(Decision::Allow), _) | (None, Asks::No) => Decision::Allow,
+    match matching_rule(rules, call).map(|rule| rule.decision) {
+        Some(Decision::Deny) => Decision::Deny,
+        _ if asks == Asks::EveryTime => Decision::Ask,
+        Some(decision) => decision,
+        None if asks == Asks::No => Decision::Allow,
+        None => Decision::Ask,
     }
 }
 
-/// What `agent` meets when it calls `tool` with arguments that no rule singles out.
+/// Decides a call of `agent` to `tool` that no rule singles out by its site or its arguments.
 pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
-    decide(
-        rules,
-        RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) },
-        tool.policy.asks,
-    )
+    let call = RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) };
+    decide(rules, call, tool.policy.asks)
 }
 
 /// Whether the rules have sends confirmed on `site`, whichever tool sets them off. Only an earlier rule that allows
-/// every call there comes before a `confirm_sends` rule.
+/// every call there overrides a `confirm_sends` rule.
 pub fn confirms_sends(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
-    let allows_all =
-        |rule: &Rule| rule.decision == Decision::Allow && rule.tool == every_tool() && rule.args.is_empty();
-    let here = rules.iter().filter(|rule| rule.names_agent(agent) && rule.names_site(CallSite::Known(Some(site))));
-    here.take_while(|rule| !allows_all(rule)).any(|rule| rule.decision == Decision::ConfirmSends)
+    rules
+        .iter()
+        .filter(|rule| rule.names_agent(agent) && rule.names_site(CallSite::Known(Some(site))))
+        .take_while(|rule| !rule.allows_every_call())
+        .any(|rule| rule.decision == Decision::ConfirmSends)
 }
 
-/// Whether that holds from the moment the agent goes to `site`. It does where a rule names the site. A rule for every
-/// site waits for the first action, or merely reading the web would ask.
+/// Whether sends are confirmed from the moment that the agent goes to `site`. They are where a rule names the site.
+/// A rule for every site waits for the first action, or merely reading the web would ask.
 pub fn confirms_sends_on_arrival(rules: &[Rule], agent: &AgentName, site: &Site) -> bool {
-    let names_it = |rule: &Rule| {
+    let confirms_on_this_site = |rule: &Rule| {
         rule.decision == Decision::ConfirmSends
             && rule.names_agent(agent)
             && rule.site.as_ref().is_some_and(|pattern| pattern.covers(site))
     };
-    rules.iter().any(names_it) && confirms_sends(rules, agent, site)
+    rules.iter().any(confirms_on_this_site) && confirms_sends(rules, agent, site)
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A tool that the operator has declared in `tools.json`.
+//! Defines a tool that the operator has declared in `tools.json`.
 
 use std::path::PathBuf;
 
@@ -16,23 +16,27 @@ pub struct CustomTool {
     pub headers: Vec<(String, Template)>,
 }
 
+/// Says what a call to the tool does.
 #[derive(Debug)]
 pub enum Work {
     Request {
         method: String,
         endpoint: Template,
     },
-    /// The file is read at each call.
+    /// The script's file is read anew at each call.
     Script(PathBuf),
 }
 
 impl CustomTool {
-    /// With the `default` of each parameter that was left out.
+    /// Adds the `default` of each parameter that the caller left out.
     pub fn completed(&self, arguments: &Arguments) -> Arguments {
-        let default =
-            |name: &str| Some((name.to_owned(), self.spec.input_schema["properties"][name].get("default")?.clone()));
-        let left_out = self.spec.argument_names().filter(|name| !arguments.contains_key(*name));
-        arguments.clone().into_iter().chain(left_out.filter_map(default)).collect()
+        let mut completed = arguments.clone();
+        for name in self.spec.argument_names().filter(|name| !arguments.contains_key(*name)) {
+            if let Some(default) = self.spec.input_schema["properties"][name].get("default") {
+                completed.insert(name.to_owned(), default.clone());
+            }
+        }
+        completed
     }
 }
 

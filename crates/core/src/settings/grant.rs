@@ -1,25 +1,26 @@
-//! A grant, as `guichet.toml` spells it. `policy::grant` applies it.
+//! Defines a grant, as `guichet.toml` spells it. `policy::grant` applies it.
 
 use serde::{Deserialize, Serialize};
 
 use crate::names::ProfileName;
 
-/// What one agent may have of one server.
+/// Says what one agent may use of one server.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grant {
-    /// Absent: all that the project allows. With a list, tools found later stay blocked.
+    /// Without a list, the agent gets all that the ceiling allows. With one, tools discovered later stay blocked.
     pub tools: Option<Vec<String>>,
     pub media: Option<MediaPolicy>,
-    /// For `browser`. Absent: all for `local`, and none for any other agent.
+    /// Only `browser` takes this key. Without it, `local` may use every profile and any other agent none.
     pub profiles: Option<Vec<ProfileName>>,
 }
 
-/// What a model receives of an image or a sound.
+/// Says what a model receives of an image or a sound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MediaPolicy {
     Off,
+    /// The media is stored for the operator, and the model gets only its id.
     Reference,
     Inline,
 }

@@ -1,4 +1,4 @@
-//! What the operator has said of PowerShell, and what a script's run comes to.
+//! Defines PowerShell's settings and the result of a run, which the sandbox and `guichet powershell` share.
 
 use std::path::PathBuf;
 
@@ -7,29 +7,30 @@ use serde::{Deserialize, Serialize};
 
 pub const SERVER: &str = "powershell";
 pub const TOOL: &str = "run_powershell";
-/// Its name at the server that `guichet powershell` replaces.
+/// The tool's name at the server that `guichet powershell` replaces.
 pub const OLD_TOOL: &str = "run-script";
 pub const MAX_TIMEOUT_SECONDS: u32 = 3600;
 
+/// Says where PowerShell runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     Sandbox,
-    /// With all the rights of Guichet's user.
+    /// Scripts run with all the rights of Guichet's user.
     Host,
 }
 
-/// From `settings.json`.
+/// The contents of `settings.json`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PowerShellSettings {
     pub most_at_once: Option<u32>,
     pub timeout_seconds: Option<u32>,
-    /// Absent: any folder on the host, and none in the sandbox.
+    /// Without a list, any of the host's folders is allowed on the host, and none in the sandbox.
     pub allowed_paths: Option<Vec<PathBuf>>,
     pub validates: bool,
     pub blocks_dangerous: bool,
     pub restricted_commands: Vec<String>,
-    /// Absent: as for any run.
+    /// Without this, the output has the same limit as that of any run.
     pub output_chars: Option<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! What the operator's files said about one project, at one moment.
+//! Gathers what the operator's files said about one project, at one moment.
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -25,7 +25,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// One that has no file.
+    /// Makes a project that has no files, and so has every default.
     pub fn named(name: ProjectName) -> Self {
         Self {
             name,
@@ -45,6 +45,6 @@ impl Project {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DomainList {
     pub domains: Vec<DomainPattern>,
-    /// Hosts that may serve assets but cannot be visited.
+    /// These hosts may serve assets but cannot be visited.
     pub resources: Vec<DomainPattern>,
 }

@@ -1,4 +1,4 @@
-//! A rule, as `guichet.toml` spells it. `policy::rule` matches it against calls.
+//! Defines a rule, as `guichet.toml` spells it. `policy::rule` matches it against calls.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{network::site::SitePattern, text::as_text};
+
+const EVERY_TOOL: &str = "*";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,7 +29,7 @@ pub struct Rule {
     pub agent: Option<String>,
     /// The site that the call acts on or goes to. A call that has no site never matches.
     pub site: Option<SitePattern>,
-    /// Globs on the values of arguments, all of which must match.
+    /// Maps an argument's name to the globs for its value. Every argument that is named here must match.
     #[serde(default)]
     pub args: BTreeMap<String, Globs>,
     pub decision: Decision,
@@ -51,20 +53,29 @@ impl TryFrom<Value> for Globs {
     }
 }
 
-pub(crate) fn every_tool() -> String {
-    "*".to_owned()
+fn every_tool() -> String {
+    EVERY_TOOL.to_owned()
+}
+
+impl Rule {
+    pub(crate) fn is_for_every_tool(&self) -> bool {
+        self.tool == EVERY_TOOL
+    }
 }
 
 /// Says which calls the rule matches.
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.tool == every_tool() { "every tool" } else { &self.tool })?;
+        f.write_str(if self.is_for_every_tool() { "every tool" } else { &self.tool })?;
         if let Some(site) = &self.site {
             write!(f, ", on {site}")?;
         }
         if let Some(agent) = &self.agent {
             write!(f, ", for the agent {agent}")?;
         }
-        self.args.iter().try_for_each(|(name, Globs(globs))| write!(f, ", if {name} matches {}", globs.join(" or ")))
+        for (name, Globs(globs)) in &self.args {
+            write!(f, ", if {name} matches {}", globs.join(" or "))?;
+        }
+        Ok(())
     }
 }

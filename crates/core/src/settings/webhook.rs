@@ -1,4 +1,4 @@
-//! How `guichet.toml` says where to post that a request waits.
+//! Defines the webhook in `guichet.toml`, to which Guichet posts when an approval request waits.
 
 use serde::Deserialize;
 use url::Url;
@@ -6,12 +6,11 @@ use url::Url;
 use crate::{
     error::ToolError,
     names::SecretName,
-    network::domain::Destination,
     secret::{
         Secrets,
         template::{Part, Template},
     },
-    settings::upstream::{Address, HeaderText},
+    settings::upstream::{Address, HeaderText, parse_web_url},
 };
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -53,17 +52,15 @@ impl TryFrom<String> for WebhookUrl {
 }
 
 impl WebhookUrl {
-    /// A secret is put in as it is, because Slack's is several steps of a path. The error is for the server's log.
+    /// Gives the URL with the operator's secrets in their places. They are not percent-encoded, because Slack's secret
+    /// is several segments of a path. The error is worded for the server's log.
     pub fn fill(&self, secrets: &Secrets) -> Result<Url, String> {
         let expose = |name: &SecretName, _: &str| {
             let unset = |_| ToolError::failed(format!("you have not set the secret {name}"));
             Ok(secrets.operators(name).map_err(unset)?.expose().to_owned())
         };
         let text = self.template.fill(expose, |_, _| Ok(String::new())).map_err(|error| error.message)?;
-        match Url::parse(&text) {
-            Ok(url) if ["http", "https"].contains(&url.scheme()) && Destination::of(&url).is_some() => Ok(url),
-            _ => Err("its secret is not a web address".to_owned()),
-        }
+        parse_web_url(&text).ok_or_else(|| "its secret is not a web address".to_owned())
     }
 }
 

@@ -1,0 +1,37 @@
+//! Defines an `[agents.NAME]` table of `guichet.toml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::grant::Grant;
+
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    pub surface: Surface,
+    /// Whether a model reads the results. If not, a program does, and gets typed values with no fence and no spill.
+    pub fence: bool,
+    /// Maps a server's name to its grant. Without this key, `local` keeps its defaults and any other agent has nothing.
+    pub grants: Option<BTreeMap<String, Grant>>,
+}
+
+impl AgentSettings {
+    pub const DEFAULT: Self = Self { surface: Surface::Api, fence: true, grants: None };
+}
+
+impl Default for AgentSettings {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
+
+/// Says where an agent's messages come from. Only `Widget`, which faces the public, changes what the agent may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Surface {
+    Api,
+    Studio,
+    Slack,
+    Widget,
+}

@@ -1,0 +1,142 @@
+//! Defines a `[servers.NAME]` table of `guichet.toml`, which serves both built-in servers and upstreams.
+
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
+
+use serde::Deserialize;
+
+use super::{
+    limits::non_zero,
+    powershell::Mode,
+    upstream::{Address, Ask, Auth, HeaderText, Stdio, Transport},
+};
+use crate::ability::Ability;
+
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSettings {
+    /// The project's ceiling. Without one, the project may use every tool, even those that are discovered later.
+    pub tools: Option<Vec<String>>,
+    pub fence: bool,
+    pub call_timeout_seconds: NonZeroU32,
+    /// The server keeps what it holds for a conversation this long after its last call.
+    pub idle_seconds: Option<NonZeroU32>,
+
+    // Only `workspace` takes the next six keys.
+    /// Limits how much each conversation stores, in MiB.
+    pub quota_mb: NonZeroU32,
+    /// A run that asks for no time-out gets this one.
+    pub timeout_seconds: NonZeroU32,
+    pub max_timeout_seconds: NonZeroU32,
+    pub max_processes: NonZeroU32,
+    pub memory_mb: NonZeroU32,
+    pub output_kb: NonZeroU32,
+
+    // Only `powershell` takes the next two keys.
+    pub mode: Mode,
+    pub settings: Option<PathBuf>,
+
+    /// A server that has had no call for this long is probed. 0 means never.
+    pub health_interval_seconds: u32,
+
+    /// A server that has a URL is an upstream. Only an upstream takes the keys that follow.
+    pub url: Option<Address>,
+    pub transport: Transport,
+    /// Whether the revision without sessions is tried first.
+    pub stateless: bool,
+    pub auth: Auth,
+    pub headers: BTreeMap<String, HeaderText>,
+    /// Goes before each tool's name. The default is the server's name and two underscores.
+    pub prefix: Option<String>,
+    pub ask: Ask,
+    pub connect_timeout_seconds: NonZeroU32,
+    /// Whether the upstream may ask the agent's model for a completion.
+    pub sampling: bool,
+    /// Whether the upstream may ask the agent's client for its folders.
+    pub roots: bool,
+
+    // These two keys are known only so that they can be refused with the reason.
+    command: Option<Stdio>,
+    args: Option<Stdio>,
+}
+
+impl ServerSettings {
+    pub(super) const DEFAULT: Self = Self {
+        tools: None,
+        fence: true,
+        call_timeout_seconds: non_zero(60),
+        idle_seconds: None,
+        quota_mb: non_zero(1024),
+        timeout_seconds: non_zero(30),
+        max_timeout_seconds: non_zero(120),
+        max_processes: non_zero(256),
+        memory_mb: non_zero(1024),
+        output_kb: non_zero(256),
+        mode: Mode::Sandbox,
+        settings: None,
+        health_interval_seconds: 600,
+        url: None,
+        transport: Transport::Http,
+        stateless: true,
+        auth: Auth::None,
+        headers: BTreeMap::new(),
+        prefix: None,
+        ask: Ask::Writes,
+        connect_timeout_seconds: non_zero(10),
+        sampling: false,
+        roots: false,
+        command: None,
+        args: None,
+    };
+
+    /// Lists the keys that only an upstream takes.
+    pub const UPSTREAM_KEYS: [&str; 10] = [
+        "url",
+        "transport",
+        "stateless",
+        "auth",
+        "headers",
+        "prefix",
+        "ask",
+        "connect_timeout_seconds",
+        "sampling",
+        "roots",
+    ];
+
+    /// Lists, by server, the keys that only one built-in server takes.
+    pub const OWN_KEYS: [(&str, &[&str]); 2] = [
+        (
+            "workspace",
+            &["quota_mb", "timeout_seconds", "max_timeout_seconds", "max_processes", "memory_mb", "output_kb"],
+        ),
+        ("powershell", &["mode", "settings"]),
+    ];
+
+    /// Whether the upstream may use that ability of the agent's client.
+    pub fn may_ask_for(&self, ability: Ability) -> bool {
+        match ability {
+            Ability::Elicitation => true,
+            Ability::Sampling => self.sampling,
+            Ability::Roots => self.roots,
+        }
+    }
+
+    pub fn connect_timeout(&self) -> Duration {
+        Duration::from_secs(self.connect_timeout_seconds.get().into())
+    }
+
+    pub fn call_timeout(&self) -> Duration {
+        Duration::from_secs(self.call_timeout_seconds.get().into())
+    }
+
+    pub fn idle(&self) -> Duration {
+        self.idle_seconds.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| Duration::from_secs(seconds.get().into()))
+    }
+}
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        Self::DEFAULT
+    }
+}
