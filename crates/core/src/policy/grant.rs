@@ -11,7 +11,7 @@ use crate::{
     spec::{Audience, ToolSpec},
 };
 
-/// Proof that an agent may use a tool, with the terms on which it gets the results.
+/// Proves that an agent may use a tool, and holds the terms on which it gets the results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Access {
@@ -19,93 +19,127 @@ pub struct Access {
     pub media: MediaPolicy,
 }
 
-/// Who reads the results.
+/// Says who reads the results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
     Model,
-    /// Gets typed values, with no fence and no spill.
+    /// A program gets typed values, with no fence and no spill.
     Program,
 }
 
+/// An agent, and the end user for whom it works.
 #[derive(Clone, Copy)]
 pub struct Who<'a> {
     pub agent: &'a AgentName,
     pub user: Option<&'a UserName>,
 }
 
-/// The terms on which a caller may use `tool`, if it may.
-pub fn access(settings: &Settings, who @ Who { agent, .. }: Who<'_>, tool: &ToolSpec) -> Option<Access> {
-    let lists = |tools: &Option<Vec<String>>| {
-        tools.as_ref().is_none_or(|tools| tools.iter().any(|name| tool.is_listed_as(name)))
-    };
-    if tool.policy.audience == Audience::FileTransfer {
-        return may_transfer_files(settings, who)
-            .then_some(Access { reader: Reader::Program, media: MediaPolicy::Off });
+/// Gives the terms on which a caller may use `tool`, or `None` if it may not.
+pub fn access(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option<Access> {
+    match tool.policy.audience {
+        Audience::FileTransfer if !may_transfer_files(settings, who) => None,
+        Audience::FileTransfer | Audience::HeldSend => {
+            Some(Access { reader: Reader::Program, media: MediaPolicy::Off })
+        }
+        _ if !is_within_ceiling(settings, tool) => None,
+        _ if *who.agent == AgentName::operator() => {
+            Some(Access { reader: Reader::Program, media: MediaPolicy::Inline })
+        }
+        _ => access_by_grant(settings, who, tool),
     }
-    if tool.policy.audience == Audience::HeldSend {
-        return Some(Access { reader: Reader::Program, media: MediaPolicy::Off });
-    }
-    let server = settings.server(&tool.server);
-    if !lists(&server.tools) || tool.foreign.is_some() && server.url.is_none() {
-        return None;
-    }
-    if *agent == AgentName::operator() {
-        return Some(Access { reader: Reader::Program, media: MediaPolicy::Inline });
-    }
-
-    let is_local = *agent == AgentName::local();
-    let undeclared = AgentSettings::DEFAULT;
-    let declared = settings.agents.get(agent).or((is_local && settings.agents.is_empty()).then_some(&undeclared))?;
-    let everything = Grant::default();
-    let grant = match (&declared.grants, tool.policy.audience) {
-        (_, Audience::NotThePublic) if declared.surface == Surface::Widget => return None,
-        (_, Audience::Identified) if !has_workspace(settings, who) => return None,
-        (None, _) => (is_local && !tool.policy.is_off_until_granted).then_some(&everything)?,
-        (Some(grants), Audience::AnyGrantedAgent) => (!grants.is_empty()).then_some(&everything)?,
-        (Some(grants), _) => grants.get(&tool.server)?,
-    };
-    lists(&grant.tools).then_some(Access {
-        reader: if declared.fence { Reader::Model } else { Reader::Program },
-        media: grant.media.unwrap_or(if tool.foreign.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline }),
-    })
 }
 
-/// What `agent` gets of each upstream's media now. A script keeps to that for as long as it runs.
+fn is_within_ceiling(settings: &Settings, tool: &ToolSpec) -> bool {
+    let server = settings.server(&tool.server);
+    let is_of_a_removed_upstream = tool.foreign.is_some() && server.url.is_none();
+    list_allows(server.tools.as_deref(), tool) && !is_of_a_removed_upstream
+}
+
+/// Whether the list of a ceiling or a grant allows `tool`. An absent list allows every tool.
+fn list_allows(names: Option<&[String]>, tool: &ToolSpec) -> bool {
+    names.is_none_or(|names| names.iter().any(|name| tool.is_listed_as(name)))
+}
+
+fn access_by_grant(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option<Access> {
+    let agent_settings = find_agent(settings, who.agent)?;
+    match tool.policy.audience {
+        Audience::NotThePublic if agent_settings.surface == Surface::Widget => return None,
+        Audience::Identified if !has_workspace(settings, who) => return None,
+        _ => {}
+    }
+    let grant = find_grant(who.agent, agent_settings, tool)?;
+    if !list_allows(grant.tools.as_deref(), tool) {
+        return None;
+    }
+    let reader = if agent_settings.fence { Reader::Model } else { Reader::Program };
+    let default_media = if tool.foreign.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline };
+    Some(Access { reader, media: grant.media.unwrap_or(default_media) })
+}
+
+/// Finds an agent's settings. A project that declares no agents has `local`, with the defaults.
+fn find_agent<'a>(settings: &'a Settings, agent: &AgentName) -> Option<&'a AgentSettings> {
+    static UNDECLARED_LOCAL: AgentSettings = AgentSettings::DEFAULT;
+    if settings.agents.is_empty() && *agent == AgentName::local() {
+        return Some(&UNDECLARED_LOCAL);
+    }
+    settings.agents.get(agent)
+}
+
+/// Finds the grant that applies to `tool`, whether it is written or implied.
+fn find_grant<'a>(agent: &AgentName, agent_settings: &'a AgentSettings, tool: &ToolSpec) -> Option<&'a Grant> {
+    static UNRESTRICTED: Grant = Grant { tools: None, media: None, profiles: None };
+    match &agent_settings.grants {
+        None if *agent == AgentName::local() && !tool.policy.is_off_until_granted => Some(&UNRESTRICTED),
+        None => None,
+        Some(grants) if grants.is_empty() => None,
+        Some(_) if tool.policy.audience == Audience::AnyGrantedAgent => Some(&UNRESTRICTED),
+        Some(grants) => grants.get(&tool.server),
+    }
+}
+
+/// Finds the grant for `server` that the file spells out.
+fn written_grant<'a>(settings: &'a Settings, agent: &AgentName, server: &str) -> Option<&'a Grant> {
+    settings.agents.get(agent)?.grants.as_ref()?.get(server)
+}
+
+fn faces_the_public(settings: &Settings, agent: &AgentName) -> bool {
+    settings.agents.get(agent).is_some_and(|declared| declared.surface == Surface::Widget)
+}
+
+/// Says what `agent` now gets of each upstream's media. A script keeps to that for as long as it runs.
 pub fn media_policies(settings: &Settings, agent: &AgentName) -> BTreeMap<String, MediaPolicy> {
-    let policy = |server: &str| {
+    let policy_for = |server: &str| {
         if *agent == AgentName::operator() {
-            Some(MediaPolicy::Inline)
-        } else {
-            settings.agents.get(agent)?.grants.as_ref()?.get(server)?.media
+            return Some(MediaPolicy::Inline);
         }
+        written_grant(settings, agent, server)?.media
     };
-    settings.upstreams().filter_map(|(server, _)| Some((server.to_owned(), policy(server)?))).collect()
+    settings.upstreams().filter_map(|(server, _)| Some((server.to_owned(), policy_for(server)?))).collect()
 }
 
 pub fn may_use_profile(settings: &Settings, agent: &AgentName, profile: &ProfileName) -> bool {
-    let declared = settings.agents.get(agent);
-    let listed = declared.and_then(|declared| declared.grants.as_ref()?.get("browser")?.profiles.as_ref());
-    match listed {
-        _ if declared.is_some_and(|declared| declared.surface == Surface::Widget) => false,
-        Some(listed) => listed.contains(profile),
-        None => [AgentName::local(), AgentName::operator()].contains(agent),
+    if faces_the_public(settings, agent) {
+        return false;
+    }
+    match written_grant(settings, agent, "browser").and_then(|grant| grant.profiles.as_ref()) {
+        Some(profiles) => profiles.contains(profile),
+        None => *agent == AgentName::local() || *agent == AgentName::operator(),
     }
 }
 
-/// On every surface but `widget`, the token says who the user is.
-pub fn has_workspace(settings: &Settings, Who { agent, user }: Who<'_>) -> bool {
-    settings.agents.get(agent).is_none_or(|declared| declared.surface != Surface::Widget)
-        || settings.opens_workspace_to_widget && user.is_some()
+/// Whether the caller gets a workspace. On every surface but `widget` it does, since the token says who the user is.
+pub fn has_workspace(settings: &Settings, who: Who<'_>) -> bool {
+    !faces_the_public(settings, who.agent) || (settings.opens_workspace_to_widget && who.user.is_some())
 }
 
 /// An agent that has only the browser still needs files to upload, and has downloads to hand over.
-fn may_transfer_files(settings: &Settings, who @ Who { agent, .. }: Who<'_>) -> bool {
-    match settings.agents.get(agent) {
-        _ if !has_workspace(settings, who) => false,
-        Some(AgentSettings { grants: Some(grants), .. }) => {
-            ["workspace", "browser"].iter().any(|server| grants.contains_key(*server))
-        }
-        _ => *agent == AgentName::local(),
+fn may_transfer_files(settings: &Settings, who: Who<'_>) -> bool {
+    if !has_workspace(settings, who) {
+        return false;
+    }
+    match settings.agents.get(who.agent).and_then(|declared| declared.grants.as_ref()) {
+        Some(grants) => grants.contains_key("workspace") || grants.contains_key("browser"),
+        None => *who.agent == AgentName::local(),
     }
 }
 
@@ -162,5 +196,37 @@ mod tests {
     fn a_widget_agent_loses_the_risky_tools() {
         let settings = json!({ "agents": { "chat": { "surface": "widget", "grants": { "browser": {} } } } });
         assert_eq!(granted(settings, "chat"), ["click", "get_text", "read_tool_result"]);
+    }
+
+    fn three_agents() -> Settings {
+        let agents = json!({
+            "shopper": { "grants": { "browser": { "profiles": ["shop"] } } },
+            "chat": { "surface": "widget", "grants": { "browser": { "profiles": ["shop"] } } },
+            "clerk": { "grants": { "store": {} } },
+        });
+        serde_json::from_value(json!({ "agents": agents })).unwrap()
+    }
+
+    #[test]
+    fn a_named_agent_gets_only_the_profiles_that_it_lists_and_a_widget_none() {
+        let cases = [
+            ("local", "bank", true),
+            ("shopper", "shop", true),
+            ("shopper", "bank", false),
+            ("clerk", "shop", false),
+            ("chat", "shop", false),
+        ];
+        for (agent, profile, expected) in cases {
+            let may_use = may_use_profile(&three_agents(), &agent.parse().unwrap(), &profile.parse().unwrap());
+            assert_eq!(may_use, expected, "{agent} and {profile}");
+        }
+    }
+
+    #[test]
+    fn files_are_transferred_only_for_an_agent_that_has_files() {
+        let tool = ToolSpec::bare("workspace", "put_file", ToolPolicy::ACTS.audience(Audience::FileTransfer));
+        let may_transfer =
+            |agent: &str| access(&three_agents(), Who { agent: &agent.parse().unwrap(), user: None }, &tool).is_some();
+        assert_eq!(["shopper", "clerk", "chat"].map(may_transfer), [true, false, false]);
     }
 }

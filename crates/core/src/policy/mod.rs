@@ -1,4 +1,4 @@
-//! Decides what an agent may do. Each decision is a pure function of the settings and of what the conversation has done.
+//! Decides what an agent may do. Each decision is a pure function of the settings and the conversation so far.
 
 pub mod flow;
 pub mod grant;

@@ -14,7 +14,9 @@ use crate::{
     text::cut,
 };
 
-/// Why something is fetched. A document must be listed; an asset need not be.
+const MAX_QUOTED_SCHEME_CHARS: usize = 40;
+
+/// Says why something is fetched. A document must be listed; an asset need not be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Document,
@@ -23,7 +25,7 @@ pub enum Purpose {
     Declared,
 }
 
-/// Why a destination is out of reach, in words for a model.
+/// Says why a destination is out of reach, in words for a model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Blocked {
     #[error("A \"{0}:\" address cannot be opened. Only http, https and about:blank can.")]
@@ -56,63 +58,76 @@ impl From<Blocked> for ToolError {
     }
 }
 
-/// The three levels of domains as they stood at one moment.
+/// Holds the allowed domains as they stood at one moment: the global ones, the project's and the session's.
 #[derive(Clone, Debug)]
 pub struct NetworkPolicy {
     pub project: Arc<Project>,
     pub session: Vec<DomainPattern>,
-    /// While the operator drives the browser: where its tabs have gone. Those and all public hosts are open then.
+    /// This is set while the operator drives the browser, and lists where the tabs have gone. Those destinations and
+    /// all public hosts are open then.
     pub visited: Option<Vec<Destination>>,
 }
 
 impl NetworkPolicy {
-    /// Without a session.
+    /// Makes the policy of a project, with no session domains.
     pub fn of(project: Arc<Project>) -> Self {
         Self { project, session: Vec::new(), visited: None }
     }
 
-    /// Whether a tab or a frame may show `url`.
+    /// Checks that a tab or a frame may show `url`.
     pub fn check_document(&self, url: &Url) -> Result<(), Blocked> {
         match url.scheme() {
             "about" if url.path() == "blank" => Ok(()),
             "http" | "https" => self.check_name(&Destination::of(url).ok_or(Blocked::NoHost)?, Purpose::Document),
-            other => Err(Blocked::Scheme(cut(other, 40).to_owned())),
+            other => Err(Blocked::Scheme(cut(other, MAX_QUOTED_SCHEME_CHARS).to_owned())),
         }
     }
 
-    /// Whether `destination` may be looked up at all. A look-up already tells its name to a stranger.
+    /// Checks that `destination` may be looked up at all. A look-up already tells its name to a stranger.
     pub fn check_name(&self, destination: &Destination, purpose: Purpose) -> Result<(), Blocked> {
-        let is_open = purpose == Purpose::Asset && !self.project.settings.network.strict || self.visited.is_some();
-        if is_open && !destination.host.is_private()
-            || self.was_visited(destination)
-            || self.lists(destination, purpose)
-        {
+        let is_private = destination.host.is_private();
+        let is_open = self.opens_public_hosts(purpose) && !is_private;
+        if is_open || self.was_visited(destination) || self.lists(destination, purpose) {
             Ok(())
-        } else if destination.host.is_private() && !destination.host.is_this_machine() {
+        } else if is_private && !destination.host.is_this_machine() {
             Err(Blocked::UnlistedPrivate(destination.clone()))
         } else {
             Err(Blocked::Unlisted(destination.clone()))
         }
     }
 
-    /// Whether `destination` may be reached at `address`.
+    /// Checks that `destination` may be reached at `address`.
     pub fn check_address(&self, destination: &Destination, address: IpAddr, purpose: Purpose) -> Result<(), Blocked> {
         self.check_name(destination, purpose)?;
         let address = address.to_canonical();
-        let written = Destination { host: Host::Address(address), port: destination.port };
         let is_allowed = is_public(address)
             || self.was_visited(destination)
             || self.project.settings.network.allow_private.iter().any(|range| range.0.contains(&address))
-            // A stranger's name that points at a listed address is how DNS rebinding starts, so both must be listed.
-            || self.lists(destination, purpose)
-                && (destination.host.is_localhost() && address.is_loopback() || self.lists(&written, purpose));
+            || self.lists_name_and_address(destination, address, purpose);
         if is_allowed { Ok(()) } else { Err(Blocked::LeadsInward(destination.clone())) }
+    }
+
+    /// Whether every public host may be reached, listed or not.
+    fn opens_public_hosts(&self, purpose: Purpose) -> bool {
+        let is_taken_over = self.visited.is_some();
+        is_taken_over || (purpose == Purpose::Asset && !self.project.settings.network.strict)
     }
 
     fn was_visited(&self, destination: &Destination) -> bool {
         self.visited.as_ref().is_some_and(|visited| visited.contains(destination))
     }
 
+    /// A stranger's name that points at a listed address is how DNS rebinding starts, so both must be listed. To list
+    /// `localhost` is to list the loopback address that it leads to.
+    fn lists_name_and_address(&self, destination: &Destination, address: IpAddr, purpose: Purpose) -> bool {
+        if !self.lists(destination, purpose) {
+            return false;
+        }
+        let by_address = Destination { host: Host::Address(address), port: destination.port };
+        (destination.host.is_localhost() && address.is_loopback()) || self.lists(&by_address, purpose)
+    }
+
+    /// Whether a pattern allows `destination` for that purpose.
     pub fn lists(&self, destination: &Destination, purpose: Purpose) -> bool {
         let resources = match purpose {
             Purpose::Declared => return true,
@@ -122,11 +137,12 @@ impl NetworkPolicy {
         self.domains().chain(resources).any(|pattern| pattern.covers(destination))
     }
 
+    /// Whether a pattern allows `destination` and leaves no choice of a subdomain or a port.
     pub fn lists_exactly(&self, destination: &Destination) -> bool {
         self.domains().any(|pattern| pattern.covers_exactly(destination))
     }
 
-    /// The patterns of all three levels.
+    /// Gives the session's patterns, the project's and the global ones.
     pub fn domains(&self) -> impl Iterator<Item = &DomainPattern> {
         self.session.iter().chain(&self.project.domains.domains).chain(&self.project.global_domains)
     }
