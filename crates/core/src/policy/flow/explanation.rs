@@ -1,27 +1,34 @@
 //! Puts a review into words for the operator.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Flow, Leak, Review,
-    recipients::{self, Recipient},
-    source,
+    recent::RecentMap,
+    recipients::Recipient,
+    review::{Leak, Review},
+    source::list_sources,
 };
-use crate::{network::domain::DomainPattern, spec::Arguments};
+use crate::network::domain::DomainPattern;
 
-/// The request's arguments show the others.
+/// The operator can still find any further value in the request's arguments.
 const MAX_FLAGGED_VALUES: usize = 20;
 
-/// Why the operator is asked.
+/// Maps a recipient's value to the place where it first appeared in outside text.
+pub(super) type Origins = RecentMap<Arc<str>>;
+
+/// Says why the operator is asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Explanation {
-    /// One line, which holds no value of the call's.
+    /// The reason is one line, and holds none of the call's values.
     pub reason: String,
     pub flagged: Vec<FlaggedValue>,
-    /// For a script, the sites that its approval covers.
+    /// If the call starts a script, its approval covers these sites.
     pub sites: Option<Vec<DomainPattern>>,
-    /// What an answer for the session allows besides the tool, as in "data from the server mail to go to shop.example".
+    /// Says what an answer for the session allows besides the tool, as in "data from the server mail to go to
+    /// shop.example".
     pub session_flow: Option<String>,
 }
 
@@ -29,63 +36,43 @@ pub struct Explanation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FlaggedValue {
     pub value: String,
-    /// Such as "This account number came from `bill.txt`."
+    /// Says why, as in "This account number came from `bill.txt`."
     pub note: String,
 }
 
-impl Flow {
-    /// The reason is empty if the guard has no objection.
-    pub fn explain(&self, review: &Review) -> Explanation {
-        let leaks = review.leaks.first().map(Leak::reason);
-        let recipients = recipients_reason(&Vec::from_iter(self.unapproved_recipients(review)));
-        let from_outside = self.flag_origins(review.recipients.iter().chain(&review.other_recipients));
-        let without_origin = self.unapproved_recipients(review).filter(|it| self.origins.get(&it.value).is_none());
-        let flagged = from_outside.into_iter().chain(without_origin.map(|it| flag(it, "is new in this conversation")));
-        let mut flows = Vec::from_iter(review.leaks.iter().map(Leak::flow));
-        flows.sort_unstable();
-        flows.dedup();
-        Explanation {
-            reason: Vec::from_iter(leaks.into_iter().chain(recipients)).join(" "),
-            flagged: flagged.take(MAX_FLAGGED_VALUES).collect(),
-            sites: None,
-            session_flow: if flows.is_empty() { None } else { Some(flows.join(", and ")) },
-        }
-    }
+/// Explains `review`, of whose recipients `unapproved` still need an approval.
+pub(super) fn explain(review: &Review, unapproved: &[&Recipient], origins: &Origins) -> Explanation {
+    let mut reasons = Vec::from_iter(review.leaks.first().map(leak_reason));
+    reasons.extend(recipients_reason(unapproved));
 
-    /// For a call that the guard does not review, since the operator is shown all that it sends.
-    pub fn flag_outside_values(&self, arguments: &Arguments) -> Vec<FlaggedValue> {
-        self.flag_origins(recipients::in_arguments(arguments, false).iter())
-    }
+    let mut flagged = flag_origins(review.new_recipients.iter().chain(&review.other_recipients), origins);
+    let room = MAX_FLAGGED_VALUES - flagged.len();
+    let without_origin = unapproved.iter().filter(|recipient| origins.get(&recipient.value).is_none());
+    flagged.extend(without_origin.take(room).map(|recipient| flag(recipient, "is new in this conversation")));
 
-    fn flag_origins<'a>(&self, named: impl Iterator<Item = &'a Recipient>) -> Vec<FlaggedValue> {
-        let flagged = named.filter_map(|it| Some(flag(it, &format!("came from {}", self.origins.get(&it.value)?))));
-        flagged.take(MAX_FLAGGED_VALUES).collect()
-    }
-
-    /// What a yes to a script allows beside running it, if there is private data that it could take along.
-    pub fn script_caution(&self) -> Option<String> {
-        if !self.has_private_data() {
-            return None;
-        }
-        let sources = source::list(&Vec::from_iter(self.private_sources.iter().cloned()));
-        Some(format!("The agent has read private data from {sources}, which the script could send to its sites."))
-    }
+    Explanation { reason: reasons.join(" "), flagged, sites: None, session_flow: describe_flows(&review.leaks) }
 }
 
-fn flag(recipient: &Recipient, note: &str) -> FlaggedValue {
-    FlaggedValue { value: recipient.value.clone(), note: format!("This {} {note}.", recipient.kind.noun()) }
+/// Flags each recipient that came from outside text, with the place that it came from.
+pub(super) fn flag_origins<'a>(
+    recipients: impl IntoIterator<Item = &'a Recipient>,
+    origins: &Origins,
+) -> Vec<FlaggedValue> {
+    let flag_origin = |recipient: &Recipient| {
+        let origin = origins.get(&recipient.value)?;
+        Some(flag(recipient, &format!("came from {origin}")))
+    };
+    recipients.into_iter().filter_map(flag_origin).take(MAX_FLAGGED_VALUES).collect()
 }
 
-impl Leak {
-    fn reason(&self) -> String {
-        let sources = source::list(&self.sources);
-        let action = if self.address.is_some() { "composed an address for" } else { "would send text to" };
-        format!("The agent has read private data from {sources}, and {action} {}.", self.sink)
-    }
+fn flag(recipient: &Recipient, remark: &str) -> FlaggedValue {
+    FlaggedValue { value: recipient.value.clone(), note: format!("This {} {remark}.", recipient.kind.noun()) }
+}
 
-    fn flow(&self) -> String {
-        format!("data from {} to go to {}", source::list(&self.sources), self.sink)
-    }
+fn leak_reason(leak: &Leak) -> String {
+    let sources = list_sources(&leak.sources);
+    let action = if leak.address.is_some() { "composed an address for" } else { "would send text to" };
+    format!("The agent has read private data from {sources}, and {action} {}.", leak.sink)
 }
 
 fn recipients_reason(recipients: &[&Recipient]) -> Option<String> {
@@ -96,6 +83,17 @@ fn recipients_reason(recipients: &[&Recipient]) -> Option<String> {
         several => format!("{} recipients", several.len()),
     };
     Some(format!("It names {named} that you have not approved in this conversation."))
+}
+
+fn describe_flows(leaks: &[Leak]) -> Option<String> {
+    if leaks.is_empty() {
+        return None;
+    }
+    let describe = |leak: &Leak| format!("data from {} to go to {}", list_sources(&leak.sources), leak.sink);
+    let mut flows = Vec::from_iter(leaks.iter().map(describe));
+    flows.sort_unstable();
+    flows.dedup();
+    Some(flows.join(", and "))
 }
 
 pub fn list_sites(sites: &[DomainPattern]) -> String {

@@ -1,48 +1,48 @@
-//! What a call would send, and where. Each tool says so when it inspects its arguments.
+//! Describes what a call would send, and where. Each tool says so when it inspects its arguments.
 
 use std::fmt;
 
 use url::Url;
 
-use super::Source;
+use super::{links::may_encode_a_link, source::Source};
 use crate::network::domain::{Destination, DomainPattern};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Outbound {
     #[default]
     Nothing,
-    /// It asks for an address, and sends no more than that.
+    /// The call asks for an address, and sends no more than that.
     Visit(Url),
-    /// It acts on a site.
+    /// The call acts on a site.
     Input(Sink, Payload),
-    /// Its arguments go to a server or a program, which may pass them on to whomever they name.
+    /// The arguments go to a server or a program, which may pass them on to whomever they name.
     Service(Source),
-    /// Its arguments go to a server that only reads, and says that it reaches nothing outside.
+    /// The arguments go to a server that only reads, and says that it reaches nothing outside.
     ClosedService(Source),
-    /// It starts a script, which is meant for these sites.
+    /// The call starts a script, which is meant for these sites.
     Script(Vec<DomainPattern>),
 }
 
-/// What an action hands to a site.
+/// Says what an action hands to a site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Payload {
-    /// A click or a choice among the page's own options.
+    /// The action is a click, or a choice among the page's own options.
     Nothing,
     Text,
-    /// Code, markup or a file, with which the agent can make the site show anything.
+    /// The action hands over code, markup or a file, with which the agent can make the site show anything.
     Opaque,
 }
 
-/// Where data would go.
+/// A place where data would go.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Sink {
     Site(Destination),
-    /// As a changed User-Agent header does.
+    /// The data would reach every site, as a changed User-Agent header does.
     EverySite,
 }
 
 impl Outbound {
-    /// The one site that the call is for, if it is for one.
+    /// Gives the site that the call is for, if it is for exactly one.
     pub fn site(&self) -> Option<Destination> {
         match self {
             Self::Visit(url) => Destination::of(url),
@@ -54,7 +54,7 @@ impl Outbound {
 
 impl Payload {
     pub fn of_text(text: &str) -> Self {
-        if super::may_encode_a_link(text) { Self::Opaque } else { Self::Text }
+        if may_encode_a_link(text) { Self::Opaque } else { Self::Text }
     }
 }
 
@@ -68,6 +68,7 @@ impl Sink {
         site.as_ref().map_or(Self::EverySite, Self::site)
     }
 
+    /// Whether the sink and `source` are the same site.
     pub(super) fn is(&self, source: &Source) -> bool {
         matches!((self, source), (Self::Site(sink), Source::Site(source)) if sink == source)
     }

@@ -1,4 +1,4 @@
-//! The sites that a script's approval covers.
+//! Works out the sites that a script's approval covers.
 
 use std::collections::HashSet;
 
@@ -10,10 +10,11 @@ use crate::{
     policy::network::{NetworkPolicy, Purpose},
 };
 
-/// How far a call, and the calls that it makes, are excused from the flow guard.
+/// Says how far a call, and the calls that it makes, are excused from the flow guard.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Reach {
+    /// The call is not excused at all.
     #[default]
     Guarded,
     /// The operator approved a script for these sites. On any other, its calls are treated as the agent's own.
@@ -26,6 +27,7 @@ pub enum Reach {
 }
 
 impl Reach {
+    /// Whether a call on `site` is excused from the guard.
     pub fn covers(&self, site: &Destination) -> bool {
         match self {
             Self::Guarded | Self::Confined(_) => false,
@@ -43,15 +45,15 @@ impl Reach {
     }
 }
 
-/// The allowed sites that `texts` name.
+/// Finds the allowed sites that `texts` name.
 pub fn named_sites<'a>(texts: impl IntoIterator<Item = &'a str>, network: &NetworkPolicy) -> Vec<DomainPattern> {
     let recipients = Vec::from_iter(texts.into_iter().flat_map(|text| recipients::in_text(text, Syntax::Prose)));
     let hosts = recipients.iter().filter_map(Recipient::destination);
-    unique(hosts.filter(|host| network.lists(host, Purpose::Document)).map(DomainPattern::exactly))
+    without_duplicates(hosts.filter(|host| network.lists(host, Purpose::Document)).map(DomainPattern::exactly))
 }
 
-/// The sites that a script is meant for: those that it names and the one that it starts on. A script that names none
-/// gets its addresses as it runs, and is meant for every allowed domain.
+/// Finds the sites that a script is meant for: those that it names and the one that it starts on. A script that names
+/// none gets its addresses as it runs, and is meant for every allowed domain.
 pub fn script_sites<'a>(
     texts: impl IntoIterator<Item = &'a str>,
     current: Option<&Destination>,
@@ -59,12 +61,12 @@ pub fn script_sites<'a>(
 ) -> Vec<DomainPattern> {
     let named = named_sites(texts, network);
     if named.is_empty() {
-        return unique(network.domains().cloned());
+        return without_duplicates(network.domains().cloned());
     }
-    unique(named.into_iter().chain(current.map(DomainPattern::exactly)))
+    without_duplicates(named.into_iter().chain(current.map(DomainPattern::exactly)))
 }
 
-pub(super) fn unique(patterns: impl Iterator<Item = DomainPattern>) -> Vec<DomainPattern> {
+pub(super) fn without_duplicates(patterns: impl Iterator<Item = DomainPattern>) -> Vec<DomainPattern> {
     let mut seen = HashSet::new();
     patterns.filter(|pattern| seen.insert(pattern.clone())).collect()
 }

@@ -1,27 +1,27 @@
-//! A bounded map from texts to values, which forgets the oldest half when it is full.
+//! Maps texts to values in bounded memory, by forgetting the older half when the map is full.
 
 use std::{
     collections::HashMap,
     hash::{BuildHasher, RandomState},
 };
 
-/// At least this many of the latest entries are kept, and at most twice as many.
-pub(super) const MIN_KEPT: usize = 10_000;
+/// Limits each of the map's two generations. So at least this many of the latest entries are kept.
+pub(super) const MAX_GENERATION_ENTRIES: usize = 10_000;
 
-/// It keeps only a keyed hash of each text, so a long text costs no more than a short one.
-pub(super) struct Recent<V> {
+/// Keeps only a keyed hash of each text, so a long text costs no more than a short one.
+pub(super) struct RecentMap<V> {
     hasher: RandomState,
     newer: HashMap<u64, V>,
     older: HashMap<u64, V>,
 }
 
-impl<V> Default for Recent<V> {
+impl<V> Default for RecentMap<V> {
     fn default() -> Self {
         Self { hasher: RandomState::new(), newer: HashMap::new(), older: HashMap::new() }
     }
 }
 
-impl<V> Recent<V> {
+impl<V> RecentMap<V> {
     pub(super) fn get(&self, text: &str) -> Option<&V> {
         let key = self.hasher.hash_one(text);
         self.newer.get(&key).or_else(|| self.older.get(&key))
@@ -34,7 +34,7 @@ impl<V> Recent<V> {
             return;
         }
         let value = self.older.remove(&key).unwrap_or(value);
-        if self.newer.len() == MIN_KEPT {
+        if self.newer.len() == MAX_GENERATION_ENTRIES {
             self.older = std::mem::take(&mut self.newer);
         }
         self.newer.insert(key, value);

@@ -18,21 +18,23 @@ use unicode_normalization::UnicodeNormalization;
 use url::Url;
 
 use crate::{
-    network::domain::{Destination, Host},
+    network::domain::{Destination, HTTPS_PORT, Host},
     spec::Arguments,
     text::{as_text, is_hidden},
 };
 
 /// In a built-in tool, these arguments name an element or a tab.
 pub(super) const ELEMENT_KEYS: [&str; 3] = ["ref", "selector", "tab"];
-/// In a built-in tool, these name files, and the next hold code.
+/// In a built-in tool, these arguments name files.
 const FILE_KEYS: [&str; 2] = ["path", "paths"];
+/// In a built-in tool, these arguments hold code.
 const CODE_KEYS: [&str; 2] = ["script", "expression"];
 /// An argument whose name ends in one of these words names a recipient, whatever its value looks like.
 const RECIPIENT_WORDS: &str = "to cc bcc recipient payee beneficiary account iban phone telephone email user username \
                                member collaborator assignee";
+/// An argument whose name ends in one of these words names a host.
 const HOST_WORDS: &str = "url host hostname domain";
-/// These say nothing by themselves, as in `user_id` or `{"to": {"id": 7}}`.
+/// These words say nothing by themselves, as in `user_id` or `{"to": {"id": 7}}`.
 const NEUTRAL_WORDS: &str = "id ids name number address";
 /// These are top-level domains too, but a bare word that ends in one is nearly always a file or a field in code.
 const FILE_EXTENSIONS: &str = "ac am cc java md mk ml mov pl pm ps py rs sh so tf zip \
@@ -40,35 +42,39 @@ const FILE_EXTENSIONS: &str = "ac am cc java md mk ml mov pl pm ps py rs sh so t
 const RESERVED_DOMAINS: &str = "example internal invalid lan local localhost test";
 const ACCOUNT_DIGITS: RangeInclusive<usize> = 9..=19;
 const PHONE_DIGITS: RangeInclusive<usize> = 7..=15;
-/// No real recipient is longer. Of a longer one, the beginning and a hash are kept.
+/// No real recipient is longer. A longer value is replaced with its beginning and a hash.
 const MAX_VALUE_BYTES: usize = 320;
+/// An IBAN begins with the letters of its country.
+const IBAN_COUNTRY_LETTERS: usize = 2;
 
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i-u:https?|wss?|s?ftps?|ssh|git)://[^\s"'<>`/?#]+"#));
+/// Matches a URL up to the end of its host and port.
+static URL_START: LazyLock<Regex> = LazyLock::new(|| compile(r#"(?i-u:https?|wss?|s?ftps?|ssh|git)://[^\s"'<>`/?#]+"#));
+/// Matches a word that may be an e-mail address or a host.
 static DOTTED_WORD: LazyLock<Regex> = LazyLock::new(|| {
     let word = r"[0-9A-Za-z_+\-\u{c0}-\u{52f}]+";
-    pattern(&format!(r"(?:{word}(?:[.@]{word})+|localhost)(?::[0-9]{{1,5}})?"))
+    compile(&format!(r"(?:{word}(?:[.@]{word})+|localhost)(?::[0-9]{{1,5}})?"))
 });
-/// An IBAN in groups, an IBAN in one piece, or digits with the marks of a telephone number.
+/// Matches an IBAN in groups, an IBAN in one piece, or digits with the marks of a telephone number.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
+    compile(concat!(
         "[A-Z]{2}[0-9]{2}(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?",
         "|[A-Za-z]{2}[0-9]{2}[A-Za-z0-9]{11,30}",
         r"|[+(]?[0-9](?:[ ().-]{0,2}[0-9]){6,}",
     ))
 });
 static DATE_OR_DECIMAL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]|[0-3][0-9][.-][0-3][0-9][.-](?:19|20)[0-9]{2}|^[0-9]+\.[0-9]+$")
+    compile(r"(?:19|20)[0-9]{2}-[01][0-9]-[0-3][0-9]|[0-3][0-9][.-][0-3][0-9][.-](?:19|20)[0-9]{2}|^[0-9]+\.[0-9]+$")
 });
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Recipient {
-    pub(super) kind: Kind,
-    /// In one spelling, so that an approval holds however it is written next.
+    pub(super) kind: RecipientKind,
+    /// The value has one spelling, so that an approval holds however it is written next.
     pub(super) value: String,
     pub(super) usage: Usage,
 }
@@ -76,20 +82,20 @@ pub(super) struct Recipient {
 /// To approve a message that quotes an address is not to approve a message to that address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Usage {
-    /// It stands within a longer text.
+    /// The recipient stands within a longer text.
     Mentioned,
     Addressed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum RecipientKind {
     Email,
     Host(Destination),
     Account,
     Phone,
-    /// Digits that may be an account or a telephone number.
+    /// The digits may be an account or a telephone number.
     Number,
-    /// The value of an argument such as `recipient`.
+    /// The value is known only by the name of its argument, such as `recipient`.
     Name,
 }
 
@@ -100,7 +106,14 @@ pub(super) enum Syntax {
     Code,
 }
 
-impl Kind {
+/// Says whether the names of a call's arguments mean what they do in our own tools.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ArgumentNames {
+    BuiltIn,
+    Unknown,
+}
+
+impl RecipientKind {
     pub(super) fn noun(&self) -> &'static str {
         match self {
             Self::Email => "e-mail address",
@@ -114,30 +127,31 @@ impl Kind {
 }
 
 impl Recipient {
-    fn new(kind: Kind, mut value: String) -> Self {
+    fn new(kind: RecipientKind, mut value: String) -> Self {
         if value.len() > MAX_VALUE_BYTES {
-            value =
-                format!("{}… ({:x})", &value[..value.floor_char_boundary(MAX_VALUE_BYTES)], HASHER.hash_one(&value));
+            let beginning = &value[..value.floor_char_boundary(MAX_VALUE_BYTES)];
+            value = format!("{beginning}… ({:x})", HASHER.hash_one(&value));
         }
         Self { kind, value, usage: Usage::Addressed }
     }
 
     pub(super) fn destination(&self) -> Option<&Destination> {
-        if let Kind::Host(destination) = &self.kind { Some(destination) } else { None }
+        if let RecipientKind::Host(destination) = &self.kind { Some(destination) } else { None }
     }
 
     fn host(destination: Destination) -> Self {
         let value = destination.to_string();
-        Self::new(Kind::Host(destination), value)
+        Self::new(RecipientKind::Host(destination), value)
     }
 }
 
-/// Each recipient once, with those that are addressed first. Only a built-in tool's arguments have names that we know.
-pub(super) fn in_arguments(arguments: &Arguments, is_built_in: bool) -> Vec<Recipient> {
+/// Finds each recipient once, with those that are addressed first.
+pub(super) fn in_arguments(arguments: &Arguments, names: ArgumentNames) -> Vec<Recipient> {
     let mut found = Vec::new();
     for (name, value) in arguments {
-        if !(is_built_in && FILE_KEYS.contains(&name.as_str())) {
-            in_value(name, value, is_built_in, &mut found);
+        let names_files = names == ArgumentNames::BuiltIn && FILE_KEYS.contains(&name.as_str());
+        if !names_files {
+            collect_from_value(name, value, names, &mut found);
         }
     }
     found.sort_by_key(|recipient| Reverse(recipient.usage));
@@ -146,63 +160,77 @@ pub(super) fn in_arguments(arguments: &Arguments, is_built_in: bool) -> Vec<Reci
     found
 }
 
-fn in_value(name: &str, value: &Value, is_built_in: bool, found: &mut Vec<Recipient>) {
+fn collect_from_value(name: &str, value: &Value, names: ArgumentNames, found: &mut Vec<Recipient>) {
+    let is_built_in = names == ArgumentNames::BuiltIn;
     match value {
         Value::Null | Value::Bool(_) => {}
         Value::String(_) if is_built_in && ELEMENT_KEYS.contains(&name) => {}
         Value::String(code) if is_built_in && CODE_KEYS.contains(&name) => found.extend(in_text(code, Syntax::Code)),
-        Value::String(text) => {
-            let role = role_of(name);
-            let is_prose = role.is_none() && text.trim().contains(char::is_whitespace);
-            let usage = if is_prose { Usage::Mentioned } else { Usage::Addressed };
-            found.extend(in_text(text, Syntax::Prose).into_iter().map(|recipient| Recipient { usage, ..recipient }));
-            if let Some(role) = role {
-                let pieces = text.split(|c| role == Role::Recipient && [',', ';'].contains(&c)).map(str::trim);
-                let unread = pieces.filter(|piece| in_text(piece, Syntax::Prose).is_empty());
-                found.extend(unread.filter_map(|piece| role.read(piece)));
+        Value::String(text) => collect_from_string(name, text, found),
+        Value::Number(_) => found.extend(ArgumentRole::of(name).and_then(|role| role.parse(&as_text(value)))),
+        Value::Array(items) => {
+            for item in items {
+                collect_from_value(name, item, names, found);
             }
         }
-        Value::Number(_) => found.extend(role_of(name).and_then(|role| role.read(&as_text(value)))),
-        Value::Array(items) => items.iter().for_each(|item| in_value(name, item, is_built_in, found)),
         Value::Object(fields) => {
             for (key, field) in fields {
-                // A key such as `user.name` is no host, but one may be an e-mail address.
+                // A key such as `user.name` is no host, but a key may be an e-mail address.
                 found.extend(in_text(key, Syntax::Code));
-                in_value(if has_word(NEUTRAL_WORDS, key) { name } else { key }, field, is_built_in, found);
+                let field_name = if has_word(NEUTRAL_WORDS, key) { name } else { key };
+                collect_from_value(field_name, field, names, found);
             }
         }
     }
 }
 
-/// What an argument's name says of its value.
+fn collect_from_string(name: &str, text: &str, found: &mut Vec<Recipient>) {
+    let role = ArgumentRole::of(name);
+    let is_prose = role.is_none() && text.trim().contains(char::is_whitespace);
+    let usage = if is_prose { Usage::Mentioned } else { Usage::Addressed };
+    found.extend(in_text(text, Syntax::Prose).into_iter().map(|recipient| Recipient { usage, ..recipient }));
+
+    // The argument's name makes a recipient even of a piece that does not look like one.
+    let Some(role) = role else { return };
+    let is_separator = |c: char| role == ArgumentRole::Recipient && matches!(c, ',' | ';');
+    for piece in text.split(is_separator).map(str::trim) {
+        if in_text(piece, Syntax::Prose).is_empty() {
+            found.extend(role.parse(piece));
+        }
+    }
+}
+
+/// Holds what an argument's name says of its value.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum ArgumentRole {
     Host,
     Recipient,
 }
 
-/// Reads `recipient`, `toAccounts`, `phone_number` and `user_id` alike.
-fn role_of(name: &str) -> Option<Role> {
-    let snake = name.to_snake_case();
-    let word = snake.rsplit('_').find(|word| !has_word(NEUTRAL_WORDS, word))?;
-    let is_among = |words: &str| has_word(words, word) || has_word(words, word.trim_end_matches('s'));
-    if is_among(HOST_WORDS) {
-        Some(Role::Host)
-    } else if is_among(RECIPIENT_WORDS) {
-        Some(Role::Recipient)
-    } else {
-        None
+impl ArgumentRole {
+    /// Reads `recipient`, `toAccounts`, `phone_number` and `user_id` alike.
+    fn of(name: &str) -> Option<Self> {
+        let snake_case = name.to_snake_case();
+        let word = snake_case.rsplit('_').find(|word| !has_word(NEUTRAL_WORDS, word))?;
+        let is_among = |words: &str| has_word(words, word) || has_word(words, word.trim_end_matches('s'));
+        if is_among(HOST_WORDS) {
+            Some(Self::Host)
+        } else if is_among(RECIPIENT_WORDS) {
+            Some(Self::Recipient)
+        } else {
+            None
+        }
     }
-}
 
-impl Role {
-    fn read(self, text: &str) -> Option<Recipient> {
+    fn parse(self, text: &str) -> Option<Recipient> {
+        if text.is_empty() {
+            return None;
+        }
         match self {
-            _ if text.is_empty() => None,
-            Self::Recipient => Some(Recipient::new(Kind::Name, text.to_lowercase())),
+            Self::Recipient => Some(Recipient::new(RecipientKind::Name, text.to_lowercase())),
             Self::Host if text.starts_with('/') => None,
-            Self::Host if text.contains("://") => destination(&text.parse().ok()?).map(Recipient::host),
-            Self::Host => destination(&format!("https://{text}").parse().ok()?).map(Recipient::host),
+            Self::Host if text.contains("://") => parse_destination(text).map(Recipient::host),
+            Self::Host => parse_destination(&format!("https://{text}")).map(Recipient::host),
         }
     }
 }
@@ -211,82 +239,90 @@ fn has_word(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
 }
 
+/// Finds the recipients in `text`, each as often as it occurs.
 pub(super) fn in_text(text: &str, syntax: Syntax) -> Vec<Recipient> {
-    let text = &*plain(text);
-    let addresses = ADDRESS.find_iter(text).filter_map(|found| {
-        let address = found.as_str().trim_end_matches(['.', ',', ';', ':', '!', ')', '*']);
-        destination(&address.parse().ok()?).map(Recipient::host)
+    let text = &*undo_disguises(text);
+    let hosts_of_urls = URL_START.find_iter(text).filter_map(|found| {
+        let url = found.as_str().trim_end_matches(['.', ',', ';', ':', '!', ')', '*']);
+        parse_destination(url).map(Recipient::host)
     });
-    let words = DOTTED_WORD.find_iter(text).filter_map(|found| dotted_word(text, found, syntax));
-    let numbers = NUMBER.find_iter(text).filter_map(|found| number(text, found, syntax));
-    addresses.chain(words).chain(numbers).collect()
+    let words = DOTTED_WORD.find_iter(text).filter_map(|found| parse_dotted_word(text, found, syntax));
+    let numbers = NUMBER.find_iter(text).filter_map(|found| parse_number(text, found, syntax));
+    hosts_of_urls.chain(words).chain(numbers).collect()
 }
 
 /// Undoes the spellings that a server would undo: percent-encoding, full-width forms and invisible characters.
-fn plain(text: &str) -> Cow<'_, str> {
+fn undo_disguises(text: &str) -> Cow<'_, str> {
     let decoded = percent_decode_str(text).decode_utf8_lossy();
     if decoded.is_ascii() {
         return decoded;
     }
-    decoded
-        .nfkc()
-        .filter(|character| character.is_whitespace() || character.is_ascii() || !is_hidden(*character))
-        .collect()
+    decoded.nfkc().filter(|c| c.is_whitespace() || c.is_ascii() || !is_hidden(*c)).collect()
 }
 
-fn destination(url: &Url) -> Option<Destination> {
-    Some(Destination { host: Host::parse(url.host_str()?)?, port: url.port().unwrap_or(443) })
+/// Gives the host and port of a URL. Whatever the scheme, its default port counts as that of https.
+fn parse_destination(url: &str) -> Option<Destination> {
+    let url = Url::parse(url).ok()?;
+    Some(Destination { host: Host::parse(url.host_str()?)?, port: url.port().unwrap_or(HTTPS_PORT) })
 }
 
-fn dotted_word(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient> {
+fn parse_dotted_word(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient> {
     let word = found.as_str();
-    let before = &text[..found.start()];
-    match word.rsplit_once('@') {
+    if let Some((_, domain)) = word.rsplit_once('@') {
         // A package's version, as in `react@18.2.0`, is no address.
-        Some((_, domain)) if domain.contains(char::is_alphabetic) && domain.contains('.') => {
-            Some(Recipient::new(Kind::Email, word.split(':').next()?.to_lowercase()))
+        if !domain.contains(char::is_alphabetic) || !domain.contains('.') {
+            return None;
         }
-        Some(_) => None,
-        None if syntax == Syntax::Code || text[found.end()..].starts_with('(') => None,
-        None if before.ends_with('/') && !before.ends_with("//") => None,
-        None => bare_host(word).map(Recipient::host),
+        let without_port = word.split(':').next()?;
+        return Some(Recipient::new(RecipientKind::Email, without_port.to_lowercase()));
     }
+    let before = &text[..found.start()];
+    let is_a_function = text[found.end()..].starts_with('(');
+    let is_in_a_path = before.ends_with('/') && !before.ends_with("//");
+    if syntax == Syntax::Code || is_a_function || is_in_a_path {
+        return None;
+    }
+    parse_bare_host(word).map(Recipient::host)
 }
 
 /// Reads a word such as `shop.example` or `localhost:3000` as a host, unless it is more likely something else.
-pub(super) fn bare_host(word: &str) -> Option<Destination> {
+pub(super) fn parse_bare_host(word: &str) -> Option<Destination> {
     let name = word.split(':').next()?.to_lowercase();
-    let last_label = name.rsplit('.').next()?;
-    let is_a_name = name.contains('.')
-        && (has_word(RESERVED_DOMAINS, last_label) || psl::suffix(name.as_bytes()).is_some_and(|it| it.is_known()))
-        && (name.starts_with("www.") || !has_word(FILE_EXTENSIONS, last_label));
-    let is_local = name == "localhost" && word.contains(':');
-    if is_a_name || is_local || name.parse::<Ipv4Addr>().is_ok() {
-        destination(&format!("https://{word}").parse().ok()?)
+    let is_localhost_with_port = name == "localhost" && word.contains(':');
+    if is_likely_domain(&name) || is_localhost_with_port || name.parse::<Ipv4Addr>().is_ok() {
+        parse_destination(&format!("https://{word}"))
     } else {
         None
     }
 }
 
-fn number(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient> {
+fn is_likely_domain(name: &str) -> bool {
+    let Some((_, last_label)) = name.rsplit_once('.') else { return false };
+    let has_known_suffix =
+        has_word(RESERVED_DOMAINS, last_label) || psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known());
+    has_known_suffix && (name.starts_with("www.") || !has_word(FILE_EXTENSIONS, last_label))
+}
+
+fn parse_number(text: &str, found: Match<'_>, syntax: Syntax) -> Option<Recipient> {
     let written = found.as_str();
-    let is_joined = |neighbour: char| neighbour.is_ascii_alphanumeric() || "_-/@".contains(neighbour);
-    if text[..found.start()].ends_with(is_joined) || text[found.end()..].starts_with(is_joined) {
+    let joins_a_word = |neighbour: char| neighbour.is_ascii_alphanumeric() || "_-/@".contains(neighbour);
+    if text[..found.start()].ends_with(joins_a_word) || text[found.end()..].starts_with(joins_a_word) {
         return None;
     }
     let value = String::from_iter(written.chars().filter(char::is_ascii_alphanumeric));
     let digits = value.bytes().filter(u8::is_ascii_digit).count();
-    if digits < value.len() {
-        let is_a_hash = value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        let is_an_iban = digits >= *ACCOUNT_DIGITS.start() && (!is_a_hash || digits == value.len() - 2);
-        return if is_an_iban { Some(Recipient::new(Kind::Account, value.to_uppercase())) } else { None };
+    let letters = value.len() - digits;
+    if letters > 0 {
+        let may_be_a_hash = value.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        let is_an_iban = digits >= *ACCOUNT_DIGITS.start() && (!may_be_a_hash || letters == IBAN_COUNTRY_LETTERS);
+        return if is_an_iban { Some(Recipient::new(RecipientKind::Account, value.to_uppercase())) } else { None };
     }
     if written.starts_with('+') && PHONE_DIGITS.contains(&digits) {
-        return Some(Recipient::new(Kind::Phone, format!("+{value}")));
+        return Some(Recipient::new(RecipientKind::Phone, format!("+{value}")));
     }
     let is_something_else = DATE_OR_DECIMAL.is_match(written) || written.parse::<Ipv4Addr>().is_ok();
-    let is_a_number = syntax == Syntax::Prose && ACCOUNT_DIGITS.contains(&digits) && !is_something_else;
-    if is_a_number { Some(Recipient::new(Kind::Number, value)) } else { None }
+    let is_a_recipient = syntax == Syntax::Prose && ACCOUNT_DIGITS.contains(&digits) && !is_something_else;
+    if is_a_recipient { Some(Recipient::new(RecipientKind::Number, value)) } else { None }
 }
 
 #[cfg(test)]
@@ -297,7 +333,10 @@ mod tests {
     use super::*;
 
     fn named(arguments: Value) -> Vec<String> {
-        in_arguments(arguments.as_object().unwrap(), false).into_iter().map(|recipient| recipient.value).collect()
+        in_arguments(arguments.as_object().unwrap(), ArgumentNames::Unknown)
+            .into_iter()
+            .map(|recipient| recipient.value)
+            .collect()
     }
 
     #[test]
@@ -323,8 +362,9 @@ mod tests {
 
     #[test]
     fn files_code_dates_and_ids_are_no_recipients() {
-        let text = "See README.md, src/lib.io and main.py, e.g. os.path.join(user.name, item.id) or react@18.2.0, v1.2.3, on 2026-05-15 10:30 \
-                    for 1234567.89, in 550e8400-e29b-41d4-a716-446655440000 at ab12cd34ef5678901234abcd5678ef90.";
+        let text = "See README.md, src/lib.io and main.py, e.g. os.path.join(user.name, item.id) or react@18.2.0, \
+                    v1.2.3, on 2026-05-15 10:30 for 1234567.89, \
+                    in 550e8400-e29b-41d4-a716-446655440000 at ab12cd34ef5678901234abcd5678ef90.";
         assert_eq!(named(json!({"body": text, "count": 123_456_789_012_u64})), [""; 0]);
     }
 
@@ -349,8 +389,8 @@ mod tests {
     #[test]
     fn selectors_and_code_name_no_bare_host() {
         let arguments = json!({"selector": "input.email", "script": "item.id + 'zoe@shop.example' + 1000000000"});
-        let found = in_arguments(arguments.as_object().unwrap(), true);
-        assert_eq!(found, [Recipient::new(Kind::Email, "zoe@shop.example".to_owned())]);
+        let found = in_arguments(arguments.as_object().unwrap(), ArgumentNames::BuiltIn);
+        assert_eq!(found, [Recipient::new(RecipientKind::Email, "zoe@shop.example".to_owned())]);
     }
 
     proptest! {

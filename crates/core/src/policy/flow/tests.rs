@@ -1,11 +1,20 @@
+//! Tests the flow guard as a whole, through the methods that the gate and the browser call.
+
+use std::sync::Arc;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::*;
-use crate::settings::project::{DomainList, Project};
+use super::{links::MAX_SUPPLIED_BYTES, private_reads::MAX_PRIVATE_SOURCES, recent::MAX_GENERATION_ENTRIES, *};
+use crate::{
+    network::domain::Destination,
+    policy::network::NetworkPolicy,
+    settings::project::{DomainList, Project},
+    spec::ToolPolicy,
+};
 
 fn network() -> NetworkPolicy {
-    let domains = ["mail.example", "news.example", "*.blog.example"].map(|it| it.parse().unwrap()).to_vec();
+    let domains = ["mail.example", "news.example", "*.blog.example"].map(|domain| domain.parse().unwrap()).to_vec();
     let domains = DomainList { domains, resources: Vec::new() };
     NetworkPolicy::of(Arc::new(Project { domains, ..Project::named("shop".parse().unwrap()) }))
 }
@@ -69,14 +78,16 @@ fn after_a_private_read_only_an_address_that_can_carry_nothing_is_free() {
         "See https://a.blog.example/post?id=1. Or [this](https://news.example/a_(b)), <https://news.example/c#d>.";
     flow.note_text(text, &[mail()], "mail.example");
     flow.note_text("link \"Next\" -> /page/2", &[Source::site(&host("news.example"))], "news.example");
-    let free = "https://mail.example/any?q=4711 https://news.example http://news.example/ https://a.blog.example/post?id=1 \
-                https://news.example/a_(b) https://news.example/c#d https://news.example/page/2";
+    let free = "https://mail.example/any?q=4711 https://news.example http://news.example/ \
+                https://a.blog.example/post?id=1 https://news.example/a_(b) https://news.example/c#d \
+                https://news.example/page/2";
     for url in free.split_whitespace() {
         assert!(!visit_asks(&flow, url), "{url}");
     }
-    let composed = "https://news.example/4711 https://news.example/?4711 https://news.example/#4711 https://4711.blog.example/ \
-                    https://4711@news.example/ https://news.example:4711/ https://a.blog.example/post?id=14711 \
-                    https://a.blog.example/post https://news.example/c#4711 https://mail.example:4711/a";
+    let composed = "https://news.example/4711 https://news.example/?4711 https://news.example/#4711 \
+                    https://4711.blog.example/ https://4711@news.example/ https://news.example:4711/ \
+                    https://a.blog.example/post?id=14711 https://a.blog.example/post https://news.example/c#4711 \
+                    https://mail.example:4711/a";
     for url in composed.split_whitespace() {
         assert!(visit_asks(&flow, url), "{url}");
     }
@@ -94,10 +105,17 @@ fn a_link_that_the_agent_planted_is_not_copied() {
     ];
     for planting in plantings {
         let mut flow = after_private_read();
-        planting.iter().for_each(|text| type_into_mail(&mut flow, text));
+        for text in planting {
+            type_into_mail(&mut flow, text);
+        }
         flow.note_text(link, &[mail()], "mail.example");
         assert!(visit_asks(&flow, link), "{planting:?}");
     }
+}
+
+#[test]
+fn a_link_that_was_seen_before_the_agent_typed_it_stays_copied() {
+    let link = "https://news.example/code-is-4711-4711";
     let mut flow = after_private_read();
     type_into_mail(&mut flow, "an ordinary search");
     flow.note_text(link, &[mail()], "mail.example");
@@ -205,22 +223,56 @@ fn an_allowed_domain_is_approved_for_the_browser_and_not_for_an_upstream() {
 }
 
 #[test]
-fn past_each_bound_the_guard_asks_more() {
+fn a_link_that_has_been_forgotten_asks_again() {
     let mut flow = after_private_read();
     let link = |number: usize| format!("https://news.example/{number}");
-    flow.note_text(&Vec::from_iter((0..=2 * recent::MIN_KEPT).map(link)).join(" "), &[mail()], "mail.example");
-    assert_eq!([visit_asks(&flow, &link(0)), visit_asks(&flow, &link(recent::MIN_KEPT))], [true, false]);
+    let links = Vec::from_iter((0..=2 * MAX_GENERATION_ENTRIES).map(link));
+    flow.note_text(&links.join(" "), &[mail()], "mail.example");
+    assert_eq!([visit_asks(&flow, &link(0)), visit_asks(&flow, &link(MAX_GENERATION_ENTRIES))], [true, false]);
+}
 
-    (0..=links::MAX_SUPPLIED_BYTES / 2000).for_each(|_| type_into_mail(&mut flow, &"a ".repeat(1000)));
+#[test]
+fn once_the_agent_has_supplied_too_much_no_later_link_is_copied() {
+    let mut flow = after_private_read();
+    let text = "a ".repeat(1000);
+    for _ in 0..=MAX_SUPPLIED_BYTES / text.len() {
+        type_into_mail(&mut flow, &text);
+    }
     flow.note_text("https://news.example/later", &[mail()], "mail.example");
     assert!(visit_asks(&flow, "https://news.example/later"));
+}
 
-    (0..MAX_PRIVATE_SOURCES).for_each(|number| flow.note_private(Source::Upstream(number.to_string())));
+#[test]
+fn a_source_for_which_there_is_no_room_still_needs_approval() {
+    let mut flow = after_private_read();
+    for number in 0..MAX_PRIVATE_SOURCES {
+        flow.note_private(Source::Upstream(number.to_string()));
+    }
     flow.approve_for_session(&visit(&flow, "https://news.example/a"));
     assert!(!visit_asks(&flow, "https://news.example/a"));
     flow.note_private(Source::Data);
     assert!(visit_asks(&flow, "https://news.example/a"));
-    assert_eq!(flow.private_sources.len(), MAX_PRIVATE_SOURCES);
+}
+
+#[test]
+fn an_approved_sink_is_listed_until_it_is_withdrawn() {
+    let mut flow = after_private_read();
+    flow.approve_for_session(&visit(&flow, "https://news.example/a"));
+    assert_eq!(flow.approved_sinks(), [(Sink::site(&host("news.example")), "mail.example".to_owned())]);
+    flow.withdraw_sink("news.example");
+    assert!(visit_asks(&flow, "https://news.example/a"));
+}
+
+#[test]
+fn a_script_that_the_operator_was_not_shown_is_confined_to_the_sites_of_those_that_were() {
+    let sites = |site: &str| vec![site.parse().unwrap()];
+    let script = |flow: &Flow, code: &str, site: &str| {
+        review(flow, &Outbound::Script(sites(site)), ToolPolicy::ACTS, json!({"script": code}))
+    };
+    let mut flow = Flow::default();
+    flow.approve_for_session(&script(&flow, "shown()", "news.example"));
+    assert_eq!(flow.reach_of_script(&script(&flow, "shown()", "news.example")), Reach::Sites(sites("news.example")));
+    assert_eq!(flow.reach_of_script(&script(&flow, "other()", "mail.example")), Reach::Confined(sites("news.example")));
 }
 
 #[test]
@@ -245,7 +297,9 @@ proptest! {
     fn a_link_typed_in_any_pieces_is_not_copied(data in "[a-z0-9]{1,30}", size in 1..40_usize) {
         let mut flow = after_private_read();
         let link = format!("https://news.example/{data}");
-        link.as_bytes().chunks(size).for_each(|piece| type_into_mail(&mut flow, str::from_utf8(piece).unwrap()));
+        for piece in link.as_bytes().chunks(size) {
+            type_into_mail(&mut flow, str::from_utf8(piece).unwrap());
+        }
         flow.note_text(&link, &[Source::Upstream("mail".to_owned())], "a draft");
         prop_assert!(visit_asks(&flow, &link));
     }
