@@ -19,7 +19,7 @@ pub struct AwaitedApproval {
 }
 
 impl AwaitedApproval {
-    /// A sentence for the model, to follow one that says that something waits.
+    /// Gives a sentence for the model, to follow one that says that something waits.
     pub fn advice(&self) -> String {
         match &self.link {
             Some(link) => format!("Tell the user to answer it at {link} (that page does not open for you)."),
@@ -38,6 +38,7 @@ impl fmt::Display for AwaitedApproval {
     }
 }
 
+/// Says how long a call waits for the operator.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum WaitLimit {
     /// A client waits for a reply, so the call is answered as pending after `wait_seconds`.
@@ -47,7 +48,8 @@ pub enum WaitLimit {
     Unlimited,
 }
 
-/// A clone shares its state, so every call that a script starts reports to the same one.
+/// Lists the approvals for which a chain of calls waits. Clones share the list, so every call that a script starts
+/// reports to the same one.
 #[derive(Clone, Debug, Default)]
 pub struct ApprovalWaits {
     pub limit: WaitLimit,
@@ -80,17 +82,18 @@ impl ApprovalWaits {
         WaitGuard { waits: self, approval }
     }
 
-    /// Oldest first.
+    /// Lists the awaited approvals, with the oldest first.
     pub fn list(&self) -> Vec<AwaitedApproval> {
         self.open.borrow().clone()
     }
 
     pub async fn until_waiting(&self) {
-        // This holds the sender, so the channel cannot close.
+        // The wait cannot fail, since `self` holds the sender.
         let _ = self.open.subscribe().wait_for(|open| !open.is_empty()).await;
     }
 
     pub async fn until_answered(&self) {
+        // The wait cannot fail, since `self` holds the sender.
         let _ = self.open.subscribe().wait_for(Vec::is_empty).await;
     }
 
@@ -100,11 +103,12 @@ impl ApprovalWaits {
         tokio::select! {
             biased;
             outcome = work => Some(outcome),
-            () = self.spend(time_limit) => None,
+            () = self.count_down(time_limit) => None,
         }
     }
 
-    async fn spend(&self, mut time_left: Duration) {
+    /// Returns once `time_left` has passed, not counting the time of unlimited waits.
+    async fn count_down(&self, mut time_left: Duration) {
         loop {
             let resumed = Instant::now();
             tokio::select! {

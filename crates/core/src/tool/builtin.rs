@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-/// Models fill an argument that they do not need with an empty string.
+/// Treats an empty string as absent, because models put one in an argument that they do not need.
 pub fn given(argument: &Option<String>) -> Option<&str> {
     argument.as_deref().filter(|text| !text.is_empty())
 }
@@ -60,7 +60,7 @@ impl<State: Send + Sync + 'static> ServerDefinition<State> {
     }
 
     pub fn add<T: Builtin<State>>(&mut self) -> &mut Self {
-        let spec = declare(self.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
+        let spec = make_spec(self.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
         self.tools.push((spec, |spec, state| Arc::new(BoundTool::<T, State> { spec, state, tool: PhantomData })));
         self
     }
@@ -82,7 +82,7 @@ fn root_schema<T: JsonSchema>(generator: SchemaGenerator) -> Schema {
 }
 
 /// This is not generic, so that the binary has one copy of it and not one for each tool.
-fn declare(server: &str, name: &str, policy: ToolPolicy, input: SchemaMaker, output: SchemaMaker) -> ToolSpec {
+fn make_spec(server: &str, name: &str, policy: ToolPolicy, input: SchemaMaker, output: SchemaMaker) -> ToolSpec {
     let (description, mut input) = flat_schema(input, SchemaSettings::draft2020_12());
     RecursiveTransform(drop_null_type).transform(&mut input);
     input.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
@@ -99,25 +99,26 @@ fn declare(server: &str, name: &str, policy: ToolPolicy, input: SchemaMaker, out
     }
 }
 
-/// A type's description, and its schema without `$ref`, which real clients mishandle.
+/// Gives a type's description, and its schema without `$ref`, which real clients mishandle.
 fn flat_schema(make: SchemaMaker, mut settings: SchemaSettings) -> (String, Schema) {
     settings.inline_subschemas = true;
     settings.meta_schema = None;
-    let mut schema = make(settings.with_transform(RecursiveTransform(tidy)).into_generator());
+    let mut schema = make(settings.with_transform(RecursiveTransform(tidy_for_clients)).into_generator());
     schema.remove("title");
     let description = schema.remove("description");
-    (description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), schema)
+    let description = description.as_ref().and_then(Value::as_str).unwrap_or_default();
+    (description.to_owned(), schema)
 }
 
 /// Joins the lines of a doc comment, and drops formats such as `uint32` that clients' validators do not know.
-fn tidy(schema: &mut Schema) {
+fn tidy_for_clients(schema: &mut Schema) {
     schema.remove("format");
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
     }
 }
 
-/// An optional argument is one that may be left out. Some model APIs refuse `["string", "null"]`.
+/// Makes an optional argument one that may only be left out, because some model APIs refuse `["string", "null"]`.
 fn drop_null_type(schema: &mut Schema) {
     if let Some(Value::Array(choices)) = schema.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
@@ -130,6 +131,7 @@ fn drop_null_type(schema: &mut Schema) {
     }
 }
 
+/// Makes a [`Tool`] of a [`Builtin`] and its server's state.
 struct BoundTool<T, State> {
     spec: ToolSpec,
     state: Arc<State>,
@@ -137,7 +139,8 @@ struct BoundTool<T, State> {
 }
 
 impl<T: Builtin<State>, State> BoundTool<T, State> {
-    fn read(&self, arguments: &Arguments) -> ToolResult<T> {
+    /// Deserializes the arguments. If that fails, it tries again with the numbers respelled for flattened structs.
+    fn parse_arguments(&self, arguments: &Arguments) -> ToolResult<T> {
         T::deserialize(arguments).or_else(|error| {
             let respelled = for_flattened_fields(Some(&self.spec.input_schema), arguments);
             T::deserialize(&respelled).map_err(|_| ToolError::invalid(format!("{}: {error}.", T::NAME)))
@@ -152,21 +155,25 @@ impl<T: Builtin<State>, State: Send + Sync> Tool for BoundTool<T, State> {
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
-        self.read(arguments)?.inspect(&self.state, call).await
+        self.parse_arguments(arguments)?.inspect(&self.state, call).await
     }
 
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
-        self.read(arguments)?.describe(&self.state, call).await
+        self.parse_arguments(arguments)?.describe(&self.state, call).await
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let mut reply = self.read(arguments)?.run(&self.state, call).await?;
+        let mut reply = self.parse_arguments(arguments)?.run(&self.state, call).await?;
         let value = serde_json::to_value(&reply)
             .map_err(|error| ToolError::failed(format!("The result could not be written as JSON: {error}.")))?;
-        let text = reply.text();
-        let advice = reply.advice();
-        let is_untrusted = reply.is_untrusted();
-        let has_failed = reply.has_failed();
-        Ok(Output { value, text, advice, is_untrusted, has_failed, media: reply.take_media(), parts: Vec::new() })
+        Ok(Output {
+            value,
+            text: reply.text(),
+            advice: reply.advice(),
+            is_untrusted: reply.is_untrusted(),
+            has_failed: reply.has_failed(),
+            media: reply.take_media(),
+            parts: Vec::new(),
+        })
     }
 }

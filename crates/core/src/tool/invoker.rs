@@ -1,4 +1,4 @@
-//! The way back into the gate, for a tool that makes calls of its own.
+//! Leads back into the gate, for a tool that makes calls of its own.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -18,22 +18,23 @@ use crate::{
     trace::Trace,
 };
 
-/// On whose behalf a call is made. Workers store theirs, to go on after a restart.
+/// Says on whose behalf a call is made. Workers store theirs, so that they can go on after a restart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallerContext {
     pub key: ConversationKey,
     pub origin: Origin,
-    /// Of the token that the first call came with. Revoking it ends all that the call started.
+    /// The hash of the token that the first call came with. To revoke that token ends all that the call started.
     pub token_hash: Option<String>,
     /// The audit row of the call that started this one.
     pub parent_id: Option<i64>,
-    /// How many calls stand above this one.
+    /// Counts the calls that stand above this one.
     pub depth: u8,
     /// The custom tool whose headers go with HTTP requests.
     pub custom_tool: Option<String>,
-    /// By upstream, as it stood when the first script of the chain started. One that is absent gives no media.
+    /// Each upstream's media policy, as it stood when the first script of the chain started. An upstream that is
+    /// absent gives no media.
     pub media: Option<Arc<BTreeMap<String, MediaPolicy>>>,
-    /// That of the script which makes the call.
+    /// The reach of the script which makes the call.
     #[serde(default)]
     pub reach: Reach,
     /// The span of whatever made the call.
@@ -44,13 +45,13 @@ pub struct CallerContext {
     pub waits: ApprovalWaits,
 }
 
-/// A call that the gate has let through, as the gate needs it to decide again.
+/// Holds what the gate needs to decide again about a call that it has let through.
 #[derive(Clone)]
 pub struct Authorization {
     pub caller_context: CallerContext,
     pub tool: Arc<dyn Tool>,
     pub arguments: Arc<Arguments>,
-    /// The saved scripts of its subject, by name.
+    /// The saved scripts that the call runs, by name.
     pub scripts: Arc<BTreeMap<String, String>>,
     /// The site that rules are matched against.
     pub site: Option<Site>,
@@ -62,12 +63,13 @@ pub struct Authorization {
 /// The BLAKE3 hash of each file's bytes.
 pub type FileDigests = BTreeMap<WorkspacePath, String>;
 
+/// The gate implements this trait, so that a tool can use the gate without depending on it.
 #[async_trait]
 pub trait Invoker: Send + Sync {
     /// Takes a call through the gate. Dropping the future cancels it.
     async fn invoke(&self, caller_context: &CallerContext, tool: &str, arguments: Arguments) -> ToolResult<Output>;
 
-    /// The same for a tool that was made for this one call.
+    /// Takes a call through the gate, to a tool that was made for this one call and is in no list.
     async fn invoke_given(
         &self,
         caller_context: &CallerContext,
@@ -75,7 +77,8 @@ pub trait Invoker: Send + Sync {
         arguments: Arguments,
     ) -> ToolResult<Output>;
 
-    /// The caller context's session, which begins anew if it had ended. It is refused once the agent's access is withdrawn.
+    /// Gives the caller's conversation, whose session begins anew if it had ended. This fails once the agent's access
+    /// is withdrawn.
     async fn session(&self, caller_context: &CallerContext) -> ToolResult<Arc<Conversation>>;
 
     /// Fails unless the call would still be let through, on the files that were approved.
@@ -84,6 +87,6 @@ pub trait Invoker: Send + Sync {
     /// Returns once a revocation, a stop, a deny rule or a removed grant forbids the call.
     async fn until_withdrawn(&self, authorization: &Authorization) -> ToolError;
 
-    /// Every tool of the project, granted or not.
+    /// Lists every tool of the project, granted or not.
     fn tools(&self, project: &ProjectName) -> Vec<Arc<dyn Tool>>;
 }

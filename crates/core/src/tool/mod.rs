@@ -1,4 +1,4 @@
-//! The `Tool` trait, and all that a tool is given and gives back when it is called.
+//! Defines the `Tool` trait, and all that a tool is given and gives back when it is called.
 
 pub mod approval_waits;
 pub mod builtin;
@@ -30,7 +30,7 @@ pub trait Tool: Send + Sync {
     /// asks before the operator has decided, and again after.
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject>;
 
-    /// What the arguments point at, for the operator. It is asked only if the operator may have to decide.
+    /// Shows what the arguments point at. The gate asks for that only if the operator may have to decide.
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview>;
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output>;

@@ -1,4 +1,4 @@
-//! What a tool gives back.
+//! Defines what a tool gives back, and the replies that several tools share.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,27 +8,28 @@ use crate::text::cut;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Output {
-    /// For a program.
+    /// The result, for a program.
     pub value: Value,
-    /// The same, for a model or a person. It is fenced unless the tool is declared trusted.
+    /// The result, for a model or a person. It is fenced unless the tool is declared trusted.
     pub text: String,
     /// Our own words on what to do next. They stand outside the fence, so nothing from outside goes here.
     pub advice: Option<String>,
     pub media: Vec<Media>,
-    /// Whether it is fenced this once, though the tool is declared trusted.
+    /// Whether the output is fenced this once, though the tool is declared trusted.
     pub is_untrusted: bool,
-    /// Whether it is the whole result of a program that failed. A script gets it as a value, and a client as an error.
+    /// Whether this is the whole result of a program that failed. A script gets a value then, and a client an error.
     pub has_failed: bool,
     /// An upstream's result in its own order, media included. `text` is then their texts joined.
     pub parts: Vec<Part>,
 }
 
+/// One content block of an upstream's result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Part {
     pub body: Body,
-    /// Who says it, in a prompt.
+    /// Whether the block belongs to a message of a prompt whose role is `assistant`.
     pub is_the_assistants: bool,
-    /// What else the upstream said of it. Only a reader without a fence gets that.
+    /// Holds the block's other fields. Only a reader without a fence gets them.
     pub frame: Value,
 }
 
@@ -46,7 +47,7 @@ pub struct Media {
 }
 
 impl Media {
-    /// `image`, `audio` or `file`.
+    /// Gives `image`, `audio` or `file`.
     pub fn kind(&self) -> &'static str {
         ["image", "audio"].into_iter().find(|kind| self.mime_type.starts_with(kind)).unwrap_or("file")
     }
@@ -76,7 +77,7 @@ pub trait Reply: Serialize + JsonSchema + Send {
         false
     }
 
-    /// The text of a list, which says so when it is empty.
+    /// Joins the lines of a list, or gives `if_none` if there are none.
     fn lines_or(lines: impl Iterator<Item = String>, if_none: &str) -> String {
         let lines: Vec<_> = lines.collect();
         if lines.is_empty() { if_none.to_owned() } else { lines.join("\n") }
@@ -130,11 +131,14 @@ pub struct Extent {
 }
 
 impl Excerpt {
+    /// Takes up to `limit` characters of `text`, after the first `offset`.
     pub fn of(text: &str, offset: usize, limit: usize) -> Self {
         let total_chars = text.chars().count();
         let end = offset.saturating_add(limit);
-        let text = cut(&text[cut(text, offset).len()..], limit).to_owned();
-        Self { text, extent: Extent { total_chars, next_offset: (end < total_chars).then_some(end) } }
+        let next_offset = if end < total_chars { Some(end) } else { None };
+        let skipped_bytes = cut(text, offset).len();
+        let text = cut(&text[skipped_bytes..], limit).to_owned();
+        Self { text, extent: Extent { total_chars, next_offset } }
     }
 }
 
@@ -153,5 +157,19 @@ impl Reply for Excerpt {
 
     fn advice(&self) -> Option<String> {
         self.extent.advice()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_counts_characters_and_says_where_to_go_on() {
+        let excerpt =
+            |text: &str, next_offset| Excerpt { text: text.to_owned(), extent: Extent { total_chars: 5, next_offset } };
+        assert_eq!(Excerpt::of("héllo", 1, 2), excerpt("él", Some(3)));
+        assert_eq!(Excerpt::of("héllo", 3, 2), excerpt("lo", None));
+        assert_eq!(Excerpt::of("héllo", 9, usize::MAX), excerpt("", None));
     }
 }

@@ -1,4 +1,4 @@
-//! What passes between an upstream and the caller's client while a call runs.
+//! Defines what passes between an upstream and the caller's client while a call runs.
 
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -6,27 +6,27 @@ use tokio_util::sync::CancellationToken;
 
 use crate::tool::call::Step;
 
-/// The way back to a client that takes more than a result.
+/// Leads back to a client that takes more than a result.
 #[derive(Clone)]
 pub struct Relay {
-    /// What it has declared, by the names of the abilities.
+    /// The capabilities that the client has declared, by name.
     pub abilities: Map<String, Value>,
     pub wants_progress: bool,
-    /// The least level of the log messages that it wants.
+    /// The lowest level of the log messages that the client wants.
     pub log_level: Option<String>,
     pub sender: mpsc::Sender<Relayed>,
-    /// How many questions the client has yet to answer.
+    /// Counts the questions that the client has yet to answer.
     pub open_questions: watch::Sender<usize>,
     pub link_delivery: LinkDelivery,
 }
 
-/// How a client can be made to show its user a link.
+/// Says how a client can be made to show its user a link.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LinkDelivery {
     Unsupported,
-    /// It has a session, and is asked while the call waits.
+    /// The client has a session, and is asked while the call waits.
     DuringCall,
-    /// It has none. The call ends as pending, and the client makes it again once its user has reacted.
+    /// The client has no session. The call ends as pending, and the client makes it again once its user has reacted.
     InResult,
 }
 
@@ -38,12 +38,13 @@ pub struct ApprovalPrompt {
     pub wait_ended: CancellationToken,
 }
 
+/// A message for the client.
 pub enum Relayed {
     Step(Step),
     Log(Value),
-    /// Requests by key. The answers come by the same keys, and any may be missing.
+    /// Holds the upstream's requests by key. The answers come by the same keys, and any may be missing.
     Questions(Map<String, Value>, oneshot::Sender<Map<String, Value>>),
     Approval(ApprovalPrompt),
-    /// The resource that the call subscribed to has changed. It comes after the call has ended.
+    /// The resource that the call subscribed to has changed. This message comes after the call has ended.
     Updated,
 }
