@@ -1,10 +1,10 @@
-//! The styles and scripts, which are part of the binary.
+//! Serves the styles and scripts, which are part of the binary.
 
 use std::sync::LazyLock;
 
 use axum::{extract::Path, http::header, response::IntoResponse};
 
-use crate::reply::{Fault, Outcome};
+use crate::reply::{ConsoleError, ConsoleResult};
 
 pub(crate) const ROUTE: &str = "/assets/{version}/{name}";
 
@@ -15,31 +15,41 @@ const STYLE: &str = concat!(
     include_str!("../style/pages.css"),
 );
 
-const FILES: [(&str, &str, &str); 9] = [
-    ("console.css", "text/css", STYLE),
-    ("icon.svg", "image/svg+xml", include_str!("../style/icon.svg")),
-    ("main.js", "text/javascript", include_str!("../script/main.js")),
-    ("actions.js", "text/javascript", include_str!("../script/actions.js")),
-    ("live.js", "text/javascript", include_str!("../script/live.js")),
-    ("morph.js", "text/javascript", include_str!("../script/morph.js")),
-    ("notices.js", "text/javascript", include_str!("../script/notices.js")),
-    ("screen.js", "text/javascript", include_str!("../script/screen.js")),
-    ("session.js", "text/javascript", include_str!("../script/session.js")),
+struct Asset {
+    name: &'static str,
+    media_type: &'static str,
+    text: &'static str,
+}
+
+const fn script(name: &'static str, text: &'static str) -> Asset {
+    Asset { name, media_type: "text/javascript", text }
+}
+
+const ASSETS: [Asset; 9] = [
+    Asset { name: "console.css", media_type: "text/css", text: STYLE },
+    Asset { name: "icon.svg", media_type: "image/svg+xml", text: include_str!("../style/icon.svg") },
+    script("main.js", include_str!("../script/main.js")),
+    script("actions.js", include_str!("../script/actions.js")),
+    script("live.js", include_str!("../script/live.js")),
+    script("morph.js", include_str!("../script/morph.js")),
+    script("notices.js", include_str!("../script/notices.js")),
+    script("screen.js", include_str!("../script/screen.js")),
+    script("session.js", include_str!("../script/session.js")),
 ];
 
-/// It changes with the files, so a browser may keep them for ever.
-pub(crate) fn address(name: &str) -> String {
+/// The path changes whenever an asset does, so a browser may keep each for ever.
+pub(crate) fn path_of(name: &str) -> String {
     static VERSION: LazyLock<blake3::Hash> =
-        LazyLock::new(|| blake3::hash(FILES.map(|(.., text)| text).concat().as_bytes()));
+        LazyLock::new(|| blake3::hash(ASSETS.map(|asset| asset.text).concat().as_bytes()));
     format!("/assets/{}/{name}", &VERSION.to_hex()[..12])
 }
 
-pub(crate) async fn send(Path((_, name)): Path<(String, String)>) -> Outcome<impl IntoResponse> {
-    let (_, kind, text) =
-        FILES.iter().find(|file| file.0 == name).ok_or_else(|| Fault::not_found("There is no such file."))?;
+pub(crate) async fn send_asset(Path((_version, name)): Path<(String, String)>) -> ConsoleResult<impl IntoResponse> {
+    let asset = ASSETS.iter().find(|asset| asset.name == name);
+    let asset = asset.ok_or_else(|| ConsoleError::not_found("There is no such file."))?;
     let headers = [
-        (header::CONTENT_TYPE, format!("{kind}; charset=utf-8")),
+        (header::CONTENT_TYPE, format!("{}; charset=utf-8", asset.media_type)),
         (header::CACHE_CONTROL, "max-age=31536000, immutable".to_owned()),
     ];
-    Ok((headers, *text))
+    Ok((headers, asset.text))
 }

@@ -1,30 +1,31 @@
-//! What the console answers with: a page, the end of an action, or a fault.
+//! What the console answers with: a page, the end of an action, or an error.
 
 use axum::{
-    Json,
+    Extension, Json,
     http::StatusCode,
     response::{Html, IntoResponse, Response},
 };
+use guichet_admin::{grants::EditConflict, sessions::SessionEnded};
 use guichet_core::text::visible_lines;
-use guichet_operator::files::choices::Outdated;
 use maud::Markup;
 use serde::Serialize;
 
-pub(crate) type Outcome<T> = Result<T, Fault>;
-pub(crate) type Page = Outcome<Html<String>>;
+pub(crate) type ConsoleResult<T> = Result<T, ConsoleError>;
+pub(crate) type PageResult = ConsoleResult<Html<String>>;
+pub(crate) type ActionResult = ConsoleResult<ActionReply>;
 
 #[derive(Clone)]
-pub(crate) struct Fault {
+pub(crate) struct ConsoleError {
     pub(crate) status: StatusCode,
     pub(crate) message: String,
 }
 
-impl Fault {
+impl ConsoleError {
     pub(crate) fn new(status: StatusCode, message: impl AsRef<str>) -> Self {
         Self { status, message: visible_lines(message.as_ref()).into_owned() }
     }
 
-    pub(crate) fn bad(message: impl AsRef<str>) -> Self {
+    pub(crate) fn bad_request(message: impl AsRef<str>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
@@ -33,51 +34,58 @@ impl Fault {
     }
 }
 
-impl<Error: Into<anyhow::Error>> From<Error> for Fault {
+impl<Error: Into<anyhow::Error>> From<Error> for ConsoleError {
     fn from(error: Error) -> Self {
         let error = error.into();
-        Self::new(
-            if error.is::<Outdated>() { StatusCode::CONFLICT } else { StatusCode::BAD_REQUEST },
-            format!("{error:#}"),
-        )
+        let status = if error.is::<EditConflict>() {
+            StatusCode::CONFLICT
+        } else if error.is::<SessionEnded>() {
+            StatusCode::NOT_FOUND
+        } else {
+            StatusCode::BAD_REQUEST
+        };
+        Self::new(status, format!("{error:#}"))
     }
 }
 
-impl IntoResponse for Fault {
+/// The response carries the error itself too, so that a page can be made of it for a browser that came for one.
+impl IntoResponse for ConsoleError {
     fn into_response(self) -> Response {
-        (self.status, axum::Extension(self.clone()), self.message).into_response()
+        (self.status, Extension(self.clone()), self.message).into_response()
     }
 }
 
-/// The script shows it, and then the page as it now stands.
+/// Tells `script/actions.js` how an action ended. The script shows this, and then the page as it now stands.
 #[derive(Default, Serialize)]
-pub(crate) struct Done {
-    said: Option<String>,
-    /// Another page to go to.
-    go: Option<String>,
-    /// Markup for a dialog, which no later page has.
-    shown: Option<String>,
+pub(crate) struct ActionReply {
+    #[serde(rename = "said")]
+    message: Option<String>,
+    #[serde(rename = "go")]
+    next_page: Option<String>,
+    /// A dialog shows this markup, which no later page has.
+    #[serde(rename = "shown")]
+    dialog: Option<String>,
 }
 
-impl Done {
-    pub(crate) fn quietly() -> Self {
+impl ActionReply {
+    pub(crate) fn silent() -> Self {
         Self::default()
     }
 
-    pub(crate) fn saying(text: impl AsRef<str>) -> Self {
-        Self { said: Some(visible_lines(text.as_ref()).into_owned()), ..Self::default() }
+    pub(crate) fn message(text: impl AsRef<str>) -> Self {
+        Self { message: Some(visible_lines(text.as_ref()).into_owned()), ..Self::default() }
     }
 
-    pub(crate) fn showing(markup: Markup) -> Self {
-        Self { shown: Some(markup.into_string()), ..Self::default() }
+    pub(crate) fn dialog(markup: Markup) -> Self {
+        Self { dialog: Some(markup.into_string()), ..Self::default() }
     }
 
-    pub(crate) fn go(self, address: impl ToString) -> Self {
-        Self { go: Some(address.to_string()), ..self }
+    pub(crate) fn then_go_to(self, address: impl ToString) -> Self {
+        Self { next_page: Some(address.to_string()), ..self }
     }
 }
 
-impl IntoResponse for Done {
+impl IntoResponse for ActionReply {
     fn into_response(self) -> Response {
         Json(self).into_response()
     }

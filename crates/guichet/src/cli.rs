@@ -6,11 +6,13 @@ use clap::{
     Args, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use guichet_admin::client_setup::McpClient;
 use guichet_core::{
     names::{AgentName, ConversationId, ProfileName, SecretName},
     network::domain::DomainPattern,
 };
-use guichet_operator::connecting::Client;
+
+pub(crate) const DEFAULT_PORT: u16 = 9315;
 
 /// An MCP server that gives AI agents a real browser, behind allowed domains, your approval and an audit log.
 #[derive(Parser)]
@@ -27,25 +29,15 @@ pub(crate) struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run the server, and answer its approval requests in this terminal.
-    Serve(Serve),
+    Serve(ServeArgs),
     /// Speak MCP on standard input and output, as one conversation. Starts the server if none runs.
-    Stdio {
-        /// An agent's token. Without one, the agent is `local`.
-        #[arg(long, env = "GUICHET_TOKEN", hide_env_values = true)]
-        token: Option<String>,
-        /// The conversation's name, which decides its workspace. Default: a new one.
-        #[arg(long)]
-        conversation: Option<ConversationId>,
-        /// List only the everyday tools, as /mcp/compact does.
-        #[arg(long)]
-        compact: bool,
-    },
+    Stdio(StdioArgs),
     /// Start the server in the background, on the projects that it last served and on the current one.
     Start,
     /// Stop the running server. No client starts it again.
     Stop,
     /// See what a folder's files grant, and trust it as a project.
-    Trust(TrustFlags),
+    Trust(TrustArgs),
     /// Write a commented project.
     Init {
         /// Default: the current folder.
@@ -56,11 +48,11 @@ pub(crate) enum Command {
     /// Check the project's files.
     Check,
     /// Print an MCP client's configuration.
-    Connect(Connect),
+    Connect(ConnectArgs),
     /// Call a tool as the operator: without approval, but within the domains, and audited.
-    Call(Call),
+    Call(CallArgs),
     /// Run a script as the operator, and show its progress. It may read secrets.
-    Run(Run),
+    Run(RunArgs),
     /// Print guichet.d.ts, which describes the scripts' API to an editor.
     Types,
     /// Sign in to a site by hand, into a browser profile that lasts.
@@ -79,25 +71,25 @@ pub(crate) enum Command {
     },
     /// See and answer the calls that wait for you.
     #[command(subcommand)]
-    Approvals(Approvals),
+    Approvals(ApprovalsCommand),
     /// Read and verify the audit log.
     #[command(subcommand)]
-    Audit(Audit),
+    Audit(AuditCommand),
     /// Say which domains the browser may open.
     #[command(subcommand)]
-    Domain(Domain),
+    Domain(DomainCommand),
     /// Keep passwords and keys that agents may use and never see.
     #[command(subcommand)]
-    Secret(Secret),
+    Secret(SecretCommand),
     /// Declare agents and manage their tokens.
     #[command(subcommand)]
-    Agent(Agent),
+    Agent(AgentCommand),
     /// Put other people's MCP servers behind the gate.
     #[command(subcommand)]
-    Server(Server),
+    Server(ServerCommand),
     /// Serve PowerShell on this machine, in place of mcp-powershell-http.ps1. It takes that script's flags too.
     #[command(name = "powershell")]
-    PowerShell(PowerShell),
+    PowerShell(PowerShellArgs),
     /// Copy all that is stored into a new folder. The server may be running.
     Backup { dir: PathBuf },
     /// Put a backup's data in place. The server may be running.
@@ -120,7 +112,20 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
-pub(crate) struct TrustFlags {
+pub(crate) struct StdioArgs {
+    /// An agent's token. Without one, the agent is `local`.
+    #[arg(long, env = "GUICHET_TOKEN", hide_env_values = true)]
+    pub(crate) token: Option<String>,
+    /// The conversation's name, which decides its workspace. Default: a new one.
+    #[arg(long)]
+    pub(crate) conversation: Option<ConversationId>,
+    /// List only the everyday tools, as /mcp/compact does.
+    #[arg(long)]
+    pub(crate) compact: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct TrustArgs {
     /// Default: the current folder.
     pub(crate) dir: Option<PathBuf>,
     /// Do not ask.
@@ -132,7 +137,7 @@ pub(crate) struct TrustFlags {
 }
 
 #[derive(Args)]
-pub(crate) struct PowerShell {
+pub(crate) struct PowerShellArgs {
     /// Or -Port. 0 takes a free one.
     #[arg(long, default_value_t = 8090)]
     pub(crate) port: u16,
@@ -144,28 +149,8 @@ pub(crate) struct PowerShell {
     pub(crate) config_file: Option<PathBuf>,
 }
 
-impl Cli {
-    /// After `powershell`, a flag may be spelled as PowerShell does: in any case, cut short, or as `-Port:80`.
-    pub(crate) fn read() -> Self {
-        let flags = [("port", "--port"), ("serverhost", "--server-host"), ("configfile", "--config-file")];
-        let respelled = |word: &OsString| {
-            let word = word.to_str()?.strip_prefix('-').filter(|word| !word.is_empty())?;
-            let (name, value) = word.split_once(':').unwrap_or((word, ""));
-            let (_, flag) = flags.iter().find(|(whole, _)| whole.starts_with(&name.to_lowercase()))?;
-            Some(if value.is_empty() { flag.into() } else { format!("{flag}={value}").into() })
-        };
-        let mut words = Vec::from_iter(std::env::args_os());
-        let command = (1..words.len())
-            .find(|&at| words[at - 1] != "--project" && words[at].as_encoded_bytes().first() != Some(&b'-'));
-        if command.is_some_and(|at| words[at] == "powershell") {
-            words = words.into_iter().map(|word| respelled(&word).unwrap_or(word)).collect();
-        }
-        Self::parse_from(words)
-    }
-}
-
 #[derive(Args)]
-pub(crate) struct Serve {
+pub(crate) struct ServeArgs {
     /// The address to listen on. Beyond loopback, every request needs a token.
     #[arg(long, default_value = "127.0.0.1")]
     pub(crate) host: String,
@@ -184,12 +169,10 @@ pub(crate) struct Serve {
     pub(crate) detached: bool,
 }
 
-pub(crate) const DEFAULT_PORT: u16 = 9315;
-
 #[derive(Args)]
-pub(crate) struct Connect {
-    #[arg(value_parser = client())]
-    pub(crate) client: Client,
+pub(crate) struct ConnectArgs {
+    #[arg(value_parser = client_parser())]
+    pub(crate) client: McpClient,
     /// Connect as this agent, with a new token.
     #[arg(long)]
     pub(crate) agent: Option<AgentName>,
@@ -198,13 +181,13 @@ pub(crate) struct Connect {
     pub(crate) config_only: bool,
 }
 
-fn client() -> impl TypedValueParser<Value = Client> {
-    let named = |name: String| serde_json::from_value(name.into());
-    PossibleValuesParser::new(Client::ALL.map(Client::name)).try_map(named)
+fn client_parser() -> impl TypedValueParser<Value = McpClient> {
+    let names = PossibleValuesParser::new(McpClient::ALL.map(McpClient::name));
+    names.try_map(|name| McpClient::from_name(&name).ok_or("That is not a client."))
 }
 
 #[derive(Args)]
-pub(crate) struct Call {
+pub(crate) struct CallArgs {
     pub(crate) tool: String,
     /// The arguments, as a JSON object.
     #[arg(value_name = "JSON", default_value = "{}")]
@@ -221,7 +204,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Args)]
-pub(crate) struct Run {
+pub(crate) struct RunArgs {
     #[arg(value_name = "SCRIPT.js")]
     pub(crate) script: PathBuf,
     /// What the script reads as args, as a JSON object.
@@ -236,7 +219,7 @@ pub(crate) struct Run {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Secret {
+pub(crate) enum SecretCommand {
     /// Set a secret. Its value comes from standard input, or from a hidden prompt.
     Set {
         name: SecretName,
@@ -245,22 +228,22 @@ pub(crate) enum Secret {
         host: Vec<DomainPattern>,
     },
     /// List the names and the hosts.
-    List(Listing),
+    List(OutputArgs),
     /// Delete a secret.
     Remove { name: SecretName },
 }
 
 #[derive(Args)]
-pub(crate) struct Listing {
+pub(crate) struct OutputArgs {
     /// Print one JSON array.
     #[arg(long)]
     pub(crate) json: bool,
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Approvals {
+pub(crate) enum ApprovalsCommand {
     /// List the requests that have no answer yet.
-    List(Listing),
+    List(OutputArgs),
     /// Let a call run once.
     Allow {
         id: String,
@@ -294,7 +277,7 @@ pub(crate) enum Approvals {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Audit {
+pub(crate) enum AuditCommand {
     /// List calls and refusals, newest first.
     List {
         /// Only refusals and failures.
@@ -307,7 +290,7 @@ pub(crate) enum Audit {
         #[arg(long, value_name = "N", default_value_t = 100)]
         limit: u32,
         #[command(flatten)]
-        listing: Listing,
+        output: OutputArgs,
     },
     /// Print one call's record as JSON.
     Show {
@@ -318,23 +301,23 @@ pub(crate) enum Audit {
         unmask: bool,
     },
     /// Print every row of every project as JSON Lines, or with --json as an array: oldest first, with its hashes.
-    Export(Listing),
+    Export(OutputArgs),
     /// Check that no row was edited, removed or reordered.
     Verify,
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Domain {
+pub(crate) enum DomainCommand {
     /// Allow a domain.
-    Add(Patterns),
+    Add(DomainArgs),
     /// List the allowed domains at every level.
-    List(Listing),
+    List(OutputArgs),
     /// Stop allowing a domain.
-    Remove(Patterns),
+    Remove(DomainArgs),
 }
 
 #[derive(Args)]
-pub(crate) struct Patterns {
+pub(crate) struct DomainArgs {
     /// Such as example.com, '*.example.com' or localhost:3000.
     #[arg(required = true, value_name = "PATTERN")]
     pub(crate) patterns: Vec<DomainPattern>,
@@ -344,7 +327,7 @@ pub(crate) struct Patterns {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Agent {
+pub(crate) enum AgentCommand {
     /// Declare an agent. It starts with no tools.
     Add {
         name: AgentName,
@@ -361,13 +344,13 @@ pub(crate) enum Agent {
     /// Let a stopped agent call again.
     Resume { name: AgentName },
     /// List the agents, their grants and how many tokens each has.
-    List(Listing),
+    List(OutputArgs),
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Server {
+pub(crate) enum ServerCommand {
     /// Declare a server. Agents see nothing of it before `server test`.
-    Add(NewServer),
+    Add(AddServerArgs),
     /// Discover what a server offers, store that, and print what was added, removed and changed.
     Test {
         name: String,
@@ -390,24 +373,24 @@ pub(crate) enum Server {
         #[arg(long)]
         all: bool,
         #[command(flatten)]
-        listing: Listing,
+        output: OutputArgs,
     },
     /// List what each discovery of a server changed, newest first.
     History {
         name: String,
         #[command(flatten)]
-        listing: Listing,
+        output: OutputArgs,
     },
     /// Remove a server, with its grants, its discoveries and its sign-in. Its secrets stay in the vault.
     Remove { name: String },
     /// List well-known hosted servers, which `server add NAME` takes without a URL.
-    Library(Listing),
+    Library(OutputArgs),
     /// Declare the servers of a Claude, Cursor or VS Code file, and put their tokens in the vault.
     Import { file: PathBuf },
 }
 
 #[derive(Args)]
-pub(crate) struct NewServer {
+pub(crate) struct AddServerArgs {
     pub(crate) name: String,
     /// Default: that of the library's server of this name.
     pub(crate) url: Option<String>,
@@ -423,4 +406,47 @@ pub(crate) struct NewServer {
     /// As other programs take a server over stdio. It is refused with the reason.
     #[arg(last = true, hide = true)]
     pub(crate) command: Vec<String>,
+}
+
+impl Cli {
+    pub(crate) fn from_arguments() -> Self {
+        Self::parse_from(respell_powershell_flags(std::env::args_os().collect()))
+    }
+}
+
+/// The command `powershell` takes flags as PowerShell spells them: in any case, cut short, or as `-Port:80`.
+fn respell_powershell_flags(words: Vec<OsString>) -> Vec<OsString> {
+    let is_command = |pair: &&[OsString]| pair[0] != "--project" && !pair[1].as_encoded_bytes().starts_with(b"-");
+    if words.windows(2).find(is_command).is_none_or(|pair| pair[1] != "powershell") {
+        return words;
+    }
+    words.into_iter().map(|word| word.to_str().and_then(respell_flag).map_or(word, OsString::from)).collect()
+}
+
+fn respell_flag(word: &str) -> Option<String> {
+    const FLAGS: [(&str, &str); 3] =
+        [("port", "--port"), ("serverhost", "--server-host"), ("configfile", "--config-file")];
+    let word = word.strip_prefix('-').filter(|word| !word.is_empty())?;
+    let (name, value) = word.split_once(':').unwrap_or((word, ""));
+    let (_, flag) = FLAGS.iter().find(|(whole_name, _)| whole_name.starts_with(&name.to_lowercase()))?;
+    Some(if value.is_empty() { flag.to_string() } else { format!("{flag}={value}") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn respell(line: &str) -> OsString {
+        respell_powershell_flags(line.split(' ').map(OsString::from).collect()).join(" ".as_ref())
+    }
+
+    #[test]
+    fn powershells_spelling_of_a_flag_is_taken() {
+        assert_eq!(respell("guichet powershell -PORT:80 -Server a"), "guichet powershell --port=80 --server-host a");
+    }
+
+    #[test]
+    fn other_commands_keep_their_flags() {
+        assert_eq!(respell("guichet --project powershell serve -p"), "guichet --project powershell serve -p");
+    }
 }

@@ -1,29 +1,24 @@
 //! The `guichet` binary: the command line, the operator's socket, and the wiring of the server.
 
+mod approval_prompt;
 mod cli;
 mod commands;
 mod control;
-mod prompt;
+mod dispatch;
 mod relay;
 mod server;
 mod terminal;
 
-use std::{io::ErrorKind, process::ExitCode};
+use std::process::ExitCode;
 
 use guichet_os::process::subreaper;
 use guichet_sandbox::switch_user;
 use tokio::runtime::Builder;
 
-fn run_command() -> anyhow::Result<()> {
-    let cli = cli::Cli::read();
-    let is_server = matches!(cli.command, cli::Command::Serve(_) | cli::Command::PowerShell(_));
-    let mut runtime = if is_server { Builder::new_multi_thread() } else { Builder::new_current_thread() };
-    let runtime = runtime.enable_all().build()?;
-    let outcome = runtime.block_on(commands::run(cli));
-    // A thread may be blocked on standard input for ever.
-    runtime.shutdown_background();
-    outcome
-}
+use crate::{
+    cli::{Cli, Command},
+    terminal::{OutputError, print_note},
+};
 
 fn main() -> ExitCode {
     // Each script and each client starts a process, so these come before all that such a process does not need.
@@ -36,21 +31,26 @@ fn main() -> ExitCode {
         Some(relay::ARGUMENT) => relay::run(),
         _ => run_command(),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        // Whoever reads the output, such as `head`, has had enough.
-        Err(error)
-            if error.downcast_ref::<terminal::Unread>().is_some_and(|it| it.0.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) if server::log::is_json() => {
-            tracing::error!("{error:#}");
-            ExitCode::FAILURE
-        }
-        Err(error) => {
-            terminal::note(format_args!("{error:#}"));
-            ExitCode::FAILURE
-        }
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // Whoever reads the output, such as `head`, has had enough.
+    if error.downcast_ref().is_some_and(OutputError::is_broken_pipe) {
+        return ExitCode::SUCCESS;
     }
+    if server::log::is_json() {
+        tracing::error!("{error:#}");
+    } else {
+        print_note(format_args!("{error:#}"));
+    }
+    ExitCode::FAILURE
+}
+
+fn run_command() -> anyhow::Result<()> {
+    let cli = Cli::from_arguments();
+    let is_server = matches!(cli.command, Command::Serve(_) | Command::PowerShell(_));
+    let mut builder = if is_server { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = builder.enable_all().build()?;
+    let outcome = runtime.block_on(dispatch::run(cli));
+    // A thread may be blocked on standard input for ever.
+    runtime.shutdown_background();
+    outcome
 }

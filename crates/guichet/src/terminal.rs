@@ -2,59 +2,76 @@
 
 use std::{
     fmt::{self, Display},
-    io::{self, Write},
+    io::{self, ErrorKind, Write},
 };
 
 use guichet_core::text::{visible, visible_lines};
 use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
-pub(crate) fn local(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
-}
-
 /// Standard output could not be written.
 #[derive(Debug)]
-pub(crate) struct Unread(pub(crate) io::Error);
+pub(crate) struct OutputError(io::Error);
 
-impl Display for Unread {
+impl OutputError {
+    pub(crate) fn is_broken_pipe(&self) -> bool {
+        self.0.kind() == ErrorKind::BrokenPipe
+    }
+}
+
+impl Display for OutputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "The output cannot be written: {}.", self.0)
     }
 }
 
-impl std::error::Error for Unread {}
+impl std::error::Error for OutputError {}
 
-pub(crate) fn write(text: impl Display) -> Result<(), Unread> {
+/// Prints without ending the line. The error is an [`OutputError`].
+pub(crate) fn print_text(text: impl Display) -> anyhow::Result<()> {
     let mut output = io::stdout().lock();
-    output.write_all(visible_lines(&text.to_string()).as_bytes()).and_then(|()| output.flush()).map_err(Unread)
+    output.write_all(visible_lines(&text.to_string()).as_bytes()).map_err(OutputError)?;
+    Ok(output.flush().map_err(OutputError)?)
 }
 
-pub(crate) fn say(text: impl Display) -> Result<(), Unread> {
-    write(format_args!("{text}\n"))
+pub(crate) fn print_line(text: impl Display) -> anyhow::Result<()> {
+    print_text(format_args!("{text}\n"))
 }
 
-/// A remark or an error, on standard error.
-pub(crate) fn note(text: impl Display) {
+/// Prints a remark or an error on standard error.
+pub(crate) fn print_note(text: impl Display) {
+    // There is nowhere left to report a failure to.
     let _ = writeln!(io::stderr(), "{}", visible_lines(&text.to_string()));
 }
 
-pub(crate) fn say_json(value: &impl Serialize) -> anyhow::Result<()> {
-    Ok(say(serde_json::to_string_pretty(value)?)?)
+pub(crate) fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print_line(serde_json::to_string_pretty(value)?)
 }
 
-/// Prints rows under their headings, or `if_empty`.
-pub(crate) fn table<const N: usize>(headings: [&str; N], rows: Vec<[String; N]>, if_empty: &str) -> anyhow::Result<()> {
-    if rows.is_empty() {
-        return Ok(say(if_empty)?);
+/// Prints rows under their headings, or `if_empty` if there are none.
+pub(crate) fn print_table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+    if_empty: &str,
+) -> anyhow::Result<()> {
+    let mut lines = vec![headings.map(str::to_owned)];
+    lines.extend(rows.into_iter().map(|row| row.map(|cell| visible(&cell).into_owned())));
+    if lines.len() == 1 {
+        return print_line(if_empty);
     }
-    let rows = rows.into_iter().map(|row| row.map(|cell| visible(&cell).into_owned()));
-    let rows: Vec<_> = [headings.map(str::to_owned)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
-    for row in rows {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        say(cells.collect::<String>().trim_end())?;
+        std::array::from_fn(|column| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0));
+    for line in lines {
+        let cells = line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        print_line(cells.collect::<String>().trim_end())?;
     }
     Ok(())
+}
+
+pub(crate) fn local_time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%F %T").to_string()
+}
+
+pub(crate) fn comma_separated(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }

@@ -1,169 +1,173 @@
-//! The agents, their tokens, and the button that stops one.
+//! The agents, their tokens, and the buttons that stop and resume one.
 
 use axum::routing::{get, post};
+use guichet_admin::agents;
 use guichet_core::{
     names::AgentName,
     policy::grant::{Who, access},
-    spec::{Audience, Visibility},
+    spec::{Audience, ToolSpec, Visibility},
 };
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::grants;
+use super::{Routes, grants::grant_forms};
 use crate::{
-    Routes,
-    reply::{Done, Fault, Outcome, Page},
+    context::{JsonForm, PageContext},
+    reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult, PageResult},
     view::{
-        clients::configurations,
-        frame::AGENTS,
-        parts::{Tone, badge, callout, copyable, row, rows, section, stop_button},
+        clients::client_setups,
+        layout::AGENTS,
         text::counted,
+        widgets::{Tone, badge, callout, copyable, row, rows, section, stop_button},
     },
-    visit::{Fields, Visit},
 };
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/agents", get(list))
-        .route("/agents/one", get(page))
+        .route("/agents", get(list_page))
+        .route("/agents/one", get(agent_page))
         .route("/agents/add", post(add))
         .route("/agents/token", post(issue_token))
-        .route("/agents/revoke", post(revoke))
-        .route("/agents/stop", post(async |visit| set_stopped(visit, true).await))
-        .route("/agents/resume", post(async |visit| set_stopped(visit, false).await))
+        .route("/agents/revoke", post(revoke_tokens))
+        .route("/agents/stop", post(stop))
+        .route("/agents/resume", post(resume))
 }
 
-/// Whether a request without a token is this project's `local`.
-pub(super) fn has_local(visit: &Visit) -> bool {
-    visit.gate.local().is_ok_and(|local| local.project().name == visit.project.name)
+fn needs_no_token(context: &PageContext, agent: &AgentName) -> bool {
+    *agent == AgentName::local() && context.serves_local_agent()
 }
 
-pub(super) fn names_of_agents(visit: &Visit) -> Vec<AgentName> {
-    let declared = &visit.project.settings.agents;
-    declared
-        .keys()
-        .cloned()
-        .chain((declared.is_empty() && (has_local(visit) || visit.project.is_guest)).then(AgentName::local))
-        .collect()
-}
-
-async fn list(visit: Visit) -> Page {
-    let project = &visit.project;
-    let tools = visit.tools();
-    let mut shown = Vec::new();
-    for agent in names_of_agents(&visit) {
-        let tokens = visit.store().tokens.count(&project.name, &agent).await?;
-        let is_stopped = visit.store().stops.has(&project.name, &agent).await?;
-        let who = Who { agent: &agent, user: None };
-        let granted = tools
-            .iter()
-            .filter(|tool| {
-                tool.policy.visibility != Visibility::Unlisted && tool.policy.audience != Audience::AnyGrantedAgent
-            })
-            .filter(|tool| access(&project.settings, who, tool).is_some());
-        let name = html! { a href=(visit.at("/agents/one").and("agent", &agent)) { (agent) } @if is_stopped { " " (badge(Tone::Bad, "stopped")) } };
-        let way_in = if agent == AgentName::local() && has_local(&visit) {
-            "needs no token on this machine".to_owned()
-        } else {
-            counted(tokens, "token")
-        };
-        shown.push(row(
-            agent.as_str(),
-            name,
-            format!("{} · {way_in}", counted(granted.count(), "tool")),
-            stop_button(&visit, &agent, is_stopped),
-        ));
+async fn list_page(context: PageContext) -> PageResult {
+    let tools = context.tools();
+    let mut agent_rows = Vec::new();
+    for agent in context.agent_names() {
+        agent_rows.push(agent_row(&context, &agent, &tools).await?);
     }
-    let form = html! {
-        form.card method="post" data-post=(visit.at("/agents/add")) {
+    AGENTS.page(&context).lead("Each caller has a name, tokens and grants of its own.").render(html! {
+        (rows(agent_rows, "This project has no agent."))
+        (section("add", "Add an agent", "It starts with no tools.", add_form(&context)))
+    })
+}
+
+async fn agent_row(context: &PageContext, agent: &AgentName, tools: &[ToolSpec]) -> ConsoleResult<Markup> {
+    let tokens = agents::token_count(context.project_admin(), agent).await?;
+    let is_stopped = agents::is_stopped(context.project_admin(), agent).await?;
+    let is_granted = |tool: &&ToolSpec| {
+        tool.policy.visibility != Visibility::Unlisted
+            && tool.policy.audience != Audience::AnyGrantedAgent
+            && access(&context.project.settings, Who { agent, user: None }, tool).is_some()
+    };
+    let name = html! {
+        a href=(context.href("/agents/one").with("agent", agent)) { (agent) }
+        @if is_stopped { " " (badge(Tone::Bad, "stopped")) }
+    };
+    let way_in = if needs_no_token(context, agent) {
+        "needs no token on this machine".to_owned()
+    } else {
+        counted(tokens, "token")
+    };
+    let details = format!("{} · {way_in}", counted(tools.iter().filter(is_granted).count(), "tool"));
+    Ok(row(agent.as_str(), name, details, stop_button(context, agent, is_stopped)))
+}
+
+fn add_form(context: &PageContext) -> Markup {
+    html! {
+        form.card method="post" data-post=(context.href("/agents/add")) {
             div.fields {
-                label { "Name" input name="name" required placeholder="support" autocomplete="off" autocapitalize="off" spellcheck="false"; }
+                label {
+                    "Name"
+                    input name="name" required placeholder="support" autocomplete="off" autocapitalize="off"
+                        spellcheck="false";
+                }
                 button.primary { "Add" }
             }
-            @if project.settings.agents.is_empty() && has_local(&visit) {
+            @if context.project.settings.agents.is_empty() && context.serves_local_agent() {
                 label.tick {
                     input type="checkbox" name="keep_local";
                     span { "Keep local" span.quiet { "Otherwise a request without a token is refused from now on." } }
                 }
             }
         }
-    };
-    AGENTS.frame(&visit).lead("Each caller has a name, tokens and grants of its own.").around(html! {
-        (rows(shown, "This project has no agent."))
-        (section("add", "Add an agent", "It starts with no tools.", form))
+    }
+}
+
+async fn agent_page(context: PageContext) -> PageResult {
+    let agent: AgentName = context.required("agent")?;
+    if !context.agent_names().contains(&agent) {
+        return Err(ConsoleError::not_found(format!("There is no agent {agent}.")));
+    }
+    let tokens = agents::token_count(context.project_admin(), &agent).await?;
+    let is_stopped = agents::is_stopped(context.project_admin(), &agent).await?;
+    let grants = grant_forms(&context, &agent);
+    AGENTS.page(&context).title(agent.as_str()).actions(stop_button(&context, &agent, is_stopped)).render(html! {
+        @if is_stopped { (callout(Tone::Bad, "This agent is stopped, and all its calls are refused.")) }
+        @if context.project.settings.agents.contains_key(&agent) {
+            (section("tokens", "Tokens", "", rows([tokens_row(&context, &agent, tokens)], "")))
+        }
+        (section("grants", "Grants", "What it may use of each server, within that server's ceiling.", grants))
+        @if needs_no_token(&context, &agent) {
+            @let setups = client_setups("clients", &context, None);
+            (section("connect", "Connect a client", "On this machine, it needs no token.", setups))
+        }
     })
 }
 
-async fn page(visit: Visit) -> Page {
-    let project = &visit.project;
-    let agent = visit.needed::<AgentName>("agent")?;
-    if !names_of_agents(&visit).contains(&agent) {
-        return Err(Fault::not_found(format!("There is no agent {agent}.")));
-    }
-    let tokens = visit.store().tokens.count(&project.name, &agent).await?;
-    let is_stopped = visit.store().stops.has(&project.name, &agent).await?;
-    let at = |path| visit.at(path).and("agent", &agent);
-    let token_row = html! {
-        button.primary data-post=(at("/agents/token")) { "New token" }
+fn tokens_row(context: &PageContext, agent: &AgentName, tokens: u64) -> Markup {
+    let href = |path| context.href(path).with("agent", agent);
+    let actions = html! {
+        button.primary data-post=(href("/agents/token")) { "New token" }
         @if tokens > 0 {
-            button.danger data-post=(at("/agents/revoke")) data-confirm={ "Revoke every token of " (agent) "? Its clients stop working." } { "Revoke all" }
+            button.danger data-post=(href("/agents/revoke"))
+                data-confirm={ "Revoke every token of " (agent) "? Its clients stop working." } { "Revoke all" }
         }
     };
-    AGENTS.frame(&visit).titled(agent.as_str()).actions(stop_button(&visit, &agent, is_stopped)).around(html! {
-        @if is_stopped { (callout(Tone::Bad, "This agent is stopped, and all its calls are refused.")) }
-        @if project.settings.agents.contains_key(&agent) {
-            (section("tokens", "Tokens", "", rows([row("tokens", counted(tokens, "token"), "A token is shown once, with each client's configuration.", token_row)], "")))
-        }
-        (section("grants", "Grants", "What it may use of each server, within that server's ceiling.", grants::forms(&visit, &agent)))
-        @if agent == AgentName::local() && has_local(&visit) {
-            (section("connect", "Connect a client", "On this machine, it needs no token.", configurations("clients", &visit, None)))
-        }
-    })
+    row("tokens", counted(tokens, "token"), "A token is shown once, with each client's configuration.", actions)
 }
 
 #[derive(Deserialize)]
-struct New {
+struct NewAgentForm {
     name: String,
     keep_local: Option<String>,
 }
 
-async fn add(visit: Visit, Fields(new): Fields<New>) -> Outcome<Done> {
-    let (name, operator): (AgentName, _) = (new.name.trim().parse()?, visit.operator());
-    operator.add_agent(&name, &[]).await?;
-    if new.keep_local.is_some() && name != AgentName::local() {
-        operator.add_agent(&AgentName::local(), &[]).await?;
+async fn add(context: PageContext, JsonForm(form): JsonForm<NewAgentForm>) -> ActionResult {
+    let name: AgentName = form.name.trim().parse()?;
+    agents::add(context.project_admin(), &name, &[]).await?;
+    if form.keep_local.is_some() && name != AgentName::local() {
+        agents::add(context.project_admin(), &AgentName::local(), &[]).await?;
     }
-    Ok(visit.applied(format!("Added {name}.")).await?.go(visit.at("/agents/one").and("agent", name)))
+    let reply = context.reload_and_say(format!("Added {name}.")).await;
+    Ok(reply.then_go_to(context.href("/agents/one").with("agent", name)))
 }
 
-async fn issue_token(visit: Visit) -> Outcome<Done> {
-    let agent: AgentName = visit.needed("agent")?;
-    let token = visit.operator().issue_token(&agent).await?;
-    visit.apply().await;
-    Ok(Done::showing(new_token(&visit, &agent, &token)))
-}
-
-fn new_token(visit: &Visit, agent: &AgentName, token: &str) -> Markup {
-    html! {
-        div.spread { h2 #dialog-title { "A new token for " (agent) } button.primary type="button" data-closes { "Done" } }
+async fn issue_token(context: PageContext) -> ActionResult {
+    let agent: AgentName = context.required("agent")?;
+    let token = agents::issue_token(context.project_admin(), &agent).await?;
+    context.runtime_admin().reload().await;
+    Ok(ActionReply::dialog(html! {
+        div.spread {
+            h2 #dialog-title { "A new token for " (agent) }
+            button.primary type="button" data-closes { "Done" }
+        }
         p { "Copy it now. Only its hash is kept, so it cannot be shown again." }
-        (copyable(token, "the token"))
-        (configurations("clients-with-token", visit, Some(token)))
-    }
+        (copyable(&token, "the token"))
+        (client_setups("clients-with-token", &context, Some(&token)))
+    }))
 }
 
-async fn revoke(visit: Visit) -> Outcome<Done> {
-    let revoked = visit.operator().revoke_tokens(&visit.needed("agent")?).await?;
-    visit.applied(format!("Revoked {}.", counted(revoked, "token"))).await
+async fn revoke_tokens(context: PageContext) -> ActionResult {
+    let revoked = agents::revoke_tokens(context.project_admin(), &context.required("agent")?).await?;
+    Ok(context.reload_and_say(format!("Revoked {}.", counted(revoked, "token"))).await)
 }
 
-async fn set_stopped(visit: Visit, is_stopped: bool) -> Outcome<Done> {
-    let agent: AgentName = visit.needed("agent")?;
-    visit.operator().set_stopped(&agent, is_stopped).await?;
-    let said = if is_stopped {
-        format!("Stopped {agent}. Its sessions have ended, and its calls are refused.")
-    } else {
-        format!("{agent} may call again.")
-    };
-    visit.applied(said).await
+async fn stop(context: PageContext) -> ActionResult {
+    let agent: AgentName = context.required("agent")?;
+    agents::stop(context.project_admin(), &agent).await?;
+    Ok(context.reload_and_say(format!("Stopped {agent}. Its sessions have ended, and its calls are refused.")).await)
+}
+
+async fn resume(context: PageContext) -> ActionResult {
+    let agent: AgentName = context.required("agent")?;
+    agents::resume(context.project_admin(), &agent).await?;
+    Ok(context.reload_and_say(format!("{agent} may call again.")).await)
 }

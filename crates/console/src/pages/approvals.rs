@@ -5,135 +5,176 @@ use axum::{
     routing::{get, post},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_browser::REQUEST_TAKEOVER;
+use guichet_admin::{
+    approvals::{self, AllowanceSummary, Answer, Approval, Scope},
+    browser, sessions,
+};
 use guichet_core::{
     conversation::ConversationKey,
+    names::REQUEST_TAKEOVER,
     policy::flow::list_sites,
     settings::rule::Decision,
     spec::SEND_REQUEST,
     text::{cut, visible},
     tool::call::Picture,
 };
-use guichet_gate::{
-    allowances::Allowance,
-    approvals::{Answer, Approval, Scope},
-};
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde_json::Value;
 
-use super::{browser::take, domains::session_rows, flows};
+use super::{Routes, domains::session_domain_row, flows};
 use crate::{
-    Routes, media,
-    reply::{Done, Fault, Outcome, Page},
+    context::{JsonForm, PageContext},
+    download,
+    href::Href,
+    reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult, PageResult},
     view::{
-        code::{arguments, exact},
-        frame::APPROVALS,
-        parts::{Tone, callout, empty, facts, row, rows, section},
+        code::{argument_list, verbatim},
+        layout::APPROVALS,
         text::{ago, caller},
+        widgets::{Tone, callout, empty_state, facts, row, rows, section},
     },
-    visit::{Address, Fields, Visit},
 };
 
-/// One may hold megabytes, so the others wait their turn.
+/// A request may hold megabytes, so the others wait their turn.
 const MAX_SHOWN_REQUESTS: usize = 20;
+const MAX_REASON_CHARS: usize = 2000;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/approvals", get(page))
+        .route("/approvals", get(approvals_page))
         .route("/approvals/picture", get(send_picture))
         .route("/approvals/answer", post(answer))
-        .route("/approvals/withdraw", post(withdraw))
-        .route("/approvals/flows/withdraw", post(flows::withdraw))
+        .route("/approvals/withdraw", post(withdraw_allowance))
         .route("/approvals/rules/remove", post(remove_rule))
 }
 
-fn key_of(request: &Approval) -> ConversationKey {
-    let Approval { project, agent, user, conversation, .. } = request.clone();
-    ConversationKey { project, agent, user, id: conversation }
+fn conversation_of(request: &Approval) -> ConversationKey {
+    ConversationKey {
+        project: request.project.clone(),
+        agent: request.agent.clone(),
+        user: request.user.clone(),
+        id: request.conversation.clone(),
+    }
 }
 
-async fn page(visit: Visit) -> Page {
-    let mut requests = visit.gate.approvals.list();
-    // The request that a link names comes first.
-    let linked = visit.asked("request");
-    requests.sort_by_key(|request| Some(request.id.as_str()) != linked);
-    let has_linked_ended = linked.is_some() && requests.first().is_some_and(|first| Some(first.id.as_str()) != linked);
-    let allowed = visit.gate.approvals.allowances().into_iter().map(|allowance| allowance_row(&allowance));
-    let allowed = allowed.chain(session_rows(&visit.gate.conversations())).chain(flows::rows(&visit));
+async fn approvals_page(context: PageContext) -> PageResult {
+    let admin = context.runtime_admin();
+    let mut allowed = Vec::from_iter(approvals::allowances(admin).iter().map(allowance_row));
+    allowed.extend(sessions::allowed_domains(admin).iter().map(session_domain_row));
+    allowed.extend(sessions::approved_flows(admin).iter().map(flows::flow_row));
+    let about_sessions = "These go through without asking until their session ends.";
+    let about_rules = "The confirm_sends rules of guichet.toml. The agent clicks and types freely there, and you \
+        confirm what is sent.";
     let notify = html! { button #notify hidden data-keep { "Notify me on this device" } };
-    APPROVALS.frame(&visit).actions(notify).around(html! {
-        div #requests {
-            @if has_linked_ended { p #ended.quiet { "The request of your link no longer waits. These are others." } }
-            @for request in requests.iter().take(MAX_SHOWN_REQUESTS) { (card(&visit, request)) }
-            @if requests.len() > MAX_SHOWN_REQUESTS { p.none { (requests.len() - MAX_SHOWN_REQUESTS) " more wait behind these." } }
-            @if requests.is_empty() { (empty("Nothing is waiting", "A call that needs your approval appears here as it is made.")) }
-        }
-        (section("allowed", "Allowed for a session", "These go through without asking until their session ends.", rows(allowed, "Nothing.")))
-        (section("always", "Always allowed", "The confirm_sends rules of guichet.toml. The agent clicks and types freely there, and you confirm what is sent.", rows(rule_rows(&visit), "Nothing.")))
+    APPROVALS.page(&context).actions(notify).render(html! {
+        div #requests { (waiting_requests(&context)) }
+        (section("allowed", "Allowed for a session", about_sessions, rows(allowed, "Nothing.")))
+        (section("always", "Always allowed", about_rules, rows(rule_rows(&context), "Nothing.")))
     })
 }
 
-fn card(visit: &Visit, request: &Approval) -> Markup {
-    let Approval { id, agent, tool, page, site, .. } = request;
-    let key = key_of(request);
-    let site = site.as_ref().map(ToString::to_string);
-    let is_elsewhere =
-        |site: &&String| page.as_ref().is_some_and(|page| !format!("{page}/").starts_with(&format!("{site}/")));
-    let shown = |text: Option<&String>| text.map(|text| exact(text));
-    let is_of_several = visit.projects.served().len() > 1;
+/// The request that a link names comes first.
+fn waiting_requests(context: &PageContext) -> Markup {
+    let mut requests = approvals::list(context.runtime_admin());
+    let linked = context.param("request");
+    requests.sort_by_key(|request| Some(request.id.as_str()) != linked);
+    let has_linked_ended = linked.is_some() && requests.first().is_some_and(|first| Some(first.id.as_str()) != linked);
+    html! {
+        @if has_linked_ended { p #ended.quiet { "The request of your link no longer waits. These are others." } }
+        @for request in requests.iter().take(MAX_SHOWN_REQUESTS) { (request_card(context, request)) }
+        @if requests.len() > MAX_SHOWN_REQUESTS {
+            p.none { (requests.len() - MAX_SHOWN_REQUESTS) " more wait behind these." }
+        }
+        @if requests.is_empty() {
+            (empty_state("Nothing is waiting", "A call that needs your approval appears here as it is made."))
+        }
+    }
+}
+
+fn request_card(context: &PageContext, request: &Approval) -> Markup {
+    let Approval { id, agent, tool, .. } = request;
+    let site = request.site.as_ref().map(ToString::to_string);
     html! {
         article.card.request #{ "request-" (id) } aria-labelledby={ "title-" (id) } {
             header {
                 h2 #{ "title-" (id) } {
                     @if tool == SEND_REQUEST { (agent) span.quiet { " has a page that wants to send a request" } }
-                    @else { (agent) span.quiet { " wants to call " } code { (exact(tool)) } }
+                    @else { (agent) span.quiet { " wants to call " } code { (verbatim(tool)) } }
                 }
                 span.quiet { (ago(request.time)) }
             }
             (flows::explanation(&request.explanation))
             div.beside {
                 div {
-                    (facts([
-                        ("Target", request.target.as_ref().map(|target| html! { strong { (exact(target)) } })),
-                        ("Operation", request.operation.as_ref().map(|operation| html! { strong { (exact(operation)) } })),
-                        ("On", shown(page.as_ref().or(site.as_ref()))),
-                        ("In a frame of", shown(site.as_ref().filter(is_elsewhere))),
-                        ("May reach", request.explanation.sites.as_deref().map(|sites| exact(&list_sites(sites)))),
-                        ("From", Some(html! { a href=(Address::new("/conversations/one").about(&key)) { (caller(&key)) } })),
-                        ("Project", is_of_several.then(|| exact(key.project.as_str()))),
-                    ]))
+                    (request_facts(context, request, site.as_deref()))
                     h3 { "Arguments" }
-                    (arguments(tool, &request.arguments))
+                    (argument_list(tool, &request.arguments))
                 }
-                @if let Some(picture) = visit.gate.approvals.picture(id) { (figure(id, &picture)) }
+                @if let Some(picture) = approvals::picture(context.runtime_admin(), id) { (page_picture(id, &picture)) }
             }
             @if let Some(warning) = &request.warning { (callout(Tone::Warning, visible(warning))) }
-            (choices(request, site.as_deref()))
-            @if let Some(flow) = request.explanation.session_flow.as_ref().filter(|_| request.widest > Scope::Once) {
-                p.quiet { "An answer for the session allows " (visible(flow)) "." }
+            (answer_buttons(request, site.as_deref()))
+            @if request.widest > Scope::Once {
+                @if let Some(flow) = &request.explanation.session_flow {
+                    p.quiet { "An answer for the session allows " (visible(flow)) "." }
+                }
             }
-            @if !request.waiting && request.tool != REQUEST_TAKEOVER { p.quiet { "The agent has stopped waiting. Your answer is kept five minutes for its retry." } }
+            @if !request.waiting && tool != REQUEST_TAKEOVER {
+                p.quiet { "The agent has stopped waiting. Your answer is kept five minutes for its retry." }
+            }
         }
     }
 }
 
-fn figure(id: &str, Picture { size: [width, height], targets, .. }: &Picture) -> Markup {
+fn request_facts(context: &PageContext, request: &Approval, site: Option<&str>) -> Markup {
+    let key = conversation_of(request);
+    let page = request.page.as_deref();
+    let frame_site = site.filter(|site| page.is_some_and(|page| !format!("{page}/").starts_with(&format!("{site}/"))));
+    let has_several_projects = context.runtime_admin().projects().len() > 1;
+    let strong = |text: &String| html! { strong { (verbatim(text)) } };
+    let conversation = html! { a href=(Href::new("/conversations/one").for_conversation(&key)) { (caller(&key)) } };
+    facts([
+        ("Target", request.target.as_ref().map(strong)),
+        ("Operation", request.operation.as_ref().map(strong)),
+        ("On", page.or(site).map(verbatim)),
+        ("In a frame of", frame_site.map(verbatim)),
+        ("May reach", request.explanation.sites.as_deref().map(|sites| verbatim(&list_sites(sites)))),
+        ("From", Some(conversation)),
+        ("Project", if has_several_projects { Some(verbatim(key.project.as_str())) } else { None }),
+    ])
+}
+
+fn page_picture(id: &str, Picture { size: [width, height], targets, .. }: &Picture) -> Markup {
     let label = if targets.is_empty() { "The page" } else { "The page, with the target outlined" };
     html! {
         button.picture type="button" data-enlarges aria-label={ (label) ". Enlarge it." } {
             svg viewBox={ "0 0 " (width) " " (height) } aria-hidden="true" {
-                image href=(Address::new("/approvals/picture").and("id", id)) width=(width) height=(height) {}
+                image href=(Href::new("/approvals/picture").with("id", id)) width=(width) height=(height) {}
                 @for [x, y, width, height] in targets {
-                    @for class in ["halo", "outline"] { rect class=(class) x=(x - 6) y=(y - 6) width=(width + 12) height=(height + 12) rx="6" {} }
+                    @for class in ["halo", "outline"] {
+                        rect class=(class) x=(x - 6) y=(y - 6) width=(width + 12) height=(height + 12) rx="6" {}
+                    }
                 }
             }
         }
     }
 }
 
-fn choices(request: &Approval, site: Option<&str>) -> Markup {
-    let address = Address::new("/approvals/answer").and("id", &request.id);
+fn answer_buttons(request: &Approval, site: Option<&str>) -> Markup {
+    let href = Href::new("/approvals/answer").with("id", &request.id);
+    html! {
+        fieldset.choices aria-label="Your answer" {
+            form.actions method="post" data-post=(href) { (allow_buttons(request, site)) }
+            form.bar method="post" data-post=(href) {
+                input.wide name="reason" maxlength=(MAX_REASON_CHARS) autocomplete="off"
+                    placeholder="Reason (optional)" aria-label="Reason for the agent";
+                button.danger { "Deny" }
+            }
+        }
+    }
+}
+
+fn allow_buttons(request: &Approval, site: Option<&str>) -> Markup {
     let once = match request.widest {
         _ if request.tool == REQUEST_TAKEOVER => "Take over",
         _ if request.tool == SEND_REQUEST => "Send it",
@@ -144,39 +185,36 @@ fn choices(request: &Approval, site: Option<&str>) -> Markup {
     // A wider answer would also let private data follow, so that is never the suggested one.
     let suggests_the_site = whole_site.is_some() && request.explanation.session_flow.is_none();
     html! {
-        fieldset.choices aria-label="Your answer" {
-            form.actions method="post" data-post=(address) {
-                @if let Some(site) = whole_site {
-                    button.primary[suggests_the_site] name="allow" value="confirm_sends" title={ "Clicks, typing and the like on " (site) ", until the session ends. Each form, POST, PUT, PATCH and DELETE waits for you." } {
-                        "Allow this site, and confirm what is sent"
-                    }
-                }
-                button.primary[!suggests_the_site] name="allow" value="once" { (once) }
-                @if request.operation.is_some() {
-                    button name="allow" value="session" title="This method, path and GraphQL operation, with any fields" { "Allow this operation for the session" }
-                } @else if request.widest >= Scope::Session {
-                    button name="allow" value="session" title={ (visible(&request.tool)) " with any arguments" @if site.is_some() { ", on this site" } } {
-                        "Allow for this session"
-                    }
-                }
-                @if let Some(site) = whole_site {
-                    button name="allow" value="always" title={ "Writes a rule: clicks, typing and the like on " (site) " never ask, and you confirm what is sent" } {
-                        "Always on this site"
-                    }
-                    button name="allow" value="site" title={ "Clicks, typing and the like on " (site) ", and whatever they send, until the session ends" } {
-                        "Allow all ordinary actions on this site"
-                    }
-                }
+        @if let Some(site) = whole_site {
+            button.primary[suggests_the_site] name="allow" value="confirm_sends" title={
+                "Clicks, typing and the like on " (site)
+                ", until the session ends. Each form, POST, PUT, PATCH and DELETE waits for you."
+            } { "Allow this site, and confirm what is sent" }
+        }
+        button.primary[!suggests_the_site] name="allow" value="once" { (once) }
+        @if request.operation.is_some() {
+            button name="allow" value="session" title="This method, path and GraphQL operation, with any fields" {
+                "Allow this operation for the session"
             }
-            form.bar method="post" data-post=(address) {
-                input.wide name="reason" maxlength="2000" autocomplete="off" placeholder="Reason (optional)" aria-label="Reason for the agent";
-                button.danger { "Deny" }
-            }
+        } @else if request.widest >= Scope::Session {
+            button name="allow" value="session" title={
+                (visible(&request.tool)) " with any arguments" @if site.is_some() { ", on this site" }
+            } { "Allow for this session" }
+        }
+        @if let Some(site) = whole_site {
+            button name="allow" value="always" title={
+                "Writes a rule: clicks, typing and the like on " (site) " never ask, and you confirm what is sent"
+            } { "Always on this site" }
+            button name="allow" value="site" title={
+                "Clicks, typing and the like on " (site) ", and whatever they send, until the session ends"
+            } { "Allow all ordinary actions on this site" }
         }
     }
 }
 
-fn allowance_row(Allowance { id, time, conversation, site, tool, scope, operation, .. }: &Allowance) -> Markup {
+fn allowance_row(
+    AllowanceSummary { id, time, conversation, site, tool, scope, operation }: &AllowanceSummary,
+) -> Markup {
     let name = html! {
         @match operation.as_ref().or(tool.as_ref()) {
             Some(allowed) => code { (visible(allowed)) },
@@ -185,65 +223,73 @@ fn allowance_row(Allowance { id, time, conversation, site, tool, scope, operatio
         }
         @if let Some(site) = site { " on " (site) }
     };
-    let take_back = html! { button data-post=(Address::new("/approvals/withdraw").and("id", id)) { "Take back" } };
-    row(id, name, html! { (caller(&conversation.key)) " · " (ago(*time)) }, take_back)
+    let take_back = html! { button data-post=(Href::new("/approvals/withdraw").with("id", id)) { "Take back" } };
+    row(id, name, html! { (caller(conversation)) " · " (ago(*time)) }, take_back)
 }
 
-/// The `confirm_sends` rules of every project.
-fn rule_rows(visit: &Visit) -> Vec<Markup> {
-    let projects = Vec::from_iter(visit.projects.receivers().iter().map(|project| project.borrow().clone()));
-    let mut all = Vec::new();
+/// Lists the `confirm_sends` rules of every project.
+fn rule_rows(context: &PageContext) -> Vec<Markup> {
+    let projects = context.runtime_admin().projects();
+    let mut rule_rows = Vec::new();
     for project in &projects {
         for rule in project.settings.rules.iter().filter(|rule| rule.decision == Decision::ConfirmSends) {
-            let address = Address::new("/approvals/rules/remove").and("project", &project.name).and("rule", rule);
+            let href = Href::new("/approvals/rules/remove").with("project", &project.name).with("rule", rule);
             let site = rule.site.as_ref().map_or_else(|| "Every site".to_owned(), ToString::to_string);
-            let about = html! {
+            let details = html! {
                 @match &rule.agent { Some(agent) => (visible(agent)), None => "every agent" }
                 @if rule.tool != "*" || !rule.args.is_empty() { " · " (visible(&rule.to_string())) }
                 @if projects.len() > 1 { " · " (project.name) }
             };
-            let remove = html! { button data-post=(address) aria-label={ "Remove the rule for " (site) } { "Remove" } };
-            all.push(row(address.to_string(), site, about, remove));
+            let remove = html! { button data-post=(href) aria-label={ "Remove the rule for " (site) } { "Remove" } };
+            rule_rows.push(row(href.to_string(), site, details, remove));
         }
     }
-    all
+    rule_rows
 }
 
-async fn remove_rule(visit: Visit) -> Outcome<Done> {
-    visit.operator().remove_confirm_sends_rule(&visit.needed::<String>("rule")?).await?;
-    visit.applied("Removed the rule. Page actions there ask again.").await
+async fn remove_rule(context: PageContext) -> ActionResult {
+    approvals::remove_always_rule(context.project_admin(), &context.required::<String>("rule")?).await?;
+    Ok(context.reload_and_say("Removed the rule. Page actions there ask again.").await)
 }
 
-async fn send_picture(visit: Visit) -> Outcome<Response> {
-    let picture = visit.gate.approvals.picture(&visit.needed::<String>("id")?);
-    let bytes = BASE64_STANDARD.decode(&picture.ok_or_else(|| Fault::not_found("That request has ended."))?.jpeg)?;
-    Ok(media::send("page.jpg", &bytes, bytes.clone()))
+async fn send_picture(context: PageContext) -> ConsoleResult<Response> {
+    let picture = approvals::picture(context.runtime_admin(), &context.required::<String>("id")?);
+    let picture = picture.ok_or_else(|| ConsoleError::not_found("That request has ended."))?;
+    let bytes = BASE64_STANDARD.decode(&picture.jpeg)?;
+    Ok(download::attachment("page.jpg", &bytes, bytes.clone()))
 }
 
 #[derive(Deserialize)]
-struct Choice {
-    /// Without it, the call is denied.
+struct AnswerForm {
+    /// Without a scope, the call is denied.
     allow: Option<Scope>,
     #[serde(default)]
     reason: String,
 }
 
-async fn answer(visit: Visit, Fields(Choice { allow, reason }): Fields<Choice>) -> Outcome<Done> {
-    let reason = Some(cut(reason.trim(), 2000).to_owned()).filter(|reason| !reason.is_empty());
-    let answer = allow.map_or(Answer::Deny { reason }, Answer::Allow);
-    let request = visit.answer(&visit.console.operator_audit(), &visit.needed::<String>("id")?, answer.clone()).await?;
-    if allow.is_none() || request.tool != REQUEST_TAKEOVER {
-        return Ok(Done::saying(request.confirmation(&answer)));
+impl AnswerForm {
+    fn into_answer(self) -> Answer {
+        match (self.allow, cut(self.reason.trim(), MAX_REASON_CHARS)) {
+            (Some(scope), _) => Answer::Allow(scope),
+            (None, "") => Answer::Deny { reason: None },
+            (None, reason) => Answer::Deny { reason: Some(reason.to_owned()) },
+        }
     }
-    // The operator is here now, and would not be at the agent's retry.
-    if let Some(conversation) = visit.gate.approvals.spend_late_answer(&request.id) {
-        take(&visit, &conversation, request.arguments.get("reason").and_then(Value::as_str).unwrap_or_default())
-            .await?;
-    }
-    Ok(Done::quietly().go(Address::new("/browser").about(&key_of(&request))))
 }
 
-async fn withdraw(visit: Visit) -> Outcome<Done> {
-    visit.console.operator_audit().withdraw(&visit.gate, &visit.needed::<String>("id")?).await?;
-    Ok(Done::saying("Taken back. Such calls ask again."))
+async fn answer(context: PageContext, JsonForm(form): JsonForm<AnswerForm>) -> ActionResult {
+    let answer = form.into_answer();
+    let request =
+        approvals::answer(context.runtime_admin(), &context.required::<String>("id")?, answer.clone()).await?;
+    let allows_takeover = request.tool == REQUEST_TAKEOVER && matches!(answer, Answer::Allow(_));
+    if !allows_takeover {
+        return Ok(ActionReply::message(request.confirmation(&answer)));
+    }
+    browser::take_over_if_answered_late(context.runtime_admin(), &request).await?;
+    Ok(ActionReply::silent().then_go_to(Href::new("/browser").for_conversation(&conversation_of(&request))))
+}
+
+async fn withdraw_allowance(context: PageContext) -> ActionResult {
+    approvals::withdraw_allowance(context.runtime_admin(), &context.required::<String>("id")?).await?;
+    Ok(ActionReply::message("Taken back. Such calls ask again."))
 }

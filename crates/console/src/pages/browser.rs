@@ -1,6 +1,6 @@
 //! Each conversation's tabs, live, and the operator's takeover.
 
-use std::{convert::Infallible, sync::Arc};
+use std::convert::Infallible;
 
 use axum::{
     response::{
@@ -10,162 +10,211 @@ use axum::{
     routing::{get, post},
 };
 use futures::StreamExt;
-use guichet_browser::{Input, ShownTab, Window};
+use guichet_admin::browser::{self, Input, ShownTab, Window};
 use guichet_core::{
-    conversation::{Conversation, ConversationKey},
     names::AgentName,
     text::{brief, visible},
 };
 use maud::{Markup, html};
 use serde_json::json;
 
+use super::Routes;
 use crate::{
-    Routes,
-    reply::{Done, Outcome, Page},
+    context::{JsonForm, PageContext},
+    href::Href,
+    reply::{ActionReply, ActionResult, ConsoleResult, PageResult},
     view::{
-        code::exact,
-        frame::BROWSER,
-        parts::{Tone, badge, callout, empty},
+        code::verbatim,
+        layout::BROWSER,
         text::caller,
+        widgets::{Tone, aria_current, badge, callout, empty_state},
     },
-    visit::{Address, Fields, Visit},
 };
+
+const BLANK_PAGE: &str = "about:blank";
+const MAX_TAB_TITLE_CHARS: usize = 40;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/browser", get(page))
-        .route("/browser/screen", get(screen))
+        .route("/browser", get(browser_page))
+        .route("/browser/screen", get(stream_screen))
         .route("/browser/take-over", post(take_over))
         .route("/browser/hand-back", post(hand_back))
-        .route("/browser/input", post(input))
-        .route("/browser/command", post(async |visit, Fields(one)| input(visit, Fields(vec![one])).await))
+        .route("/browser/input", post(send_inputs))
+        .route("/browser/command", post(send_command))
 }
 
-async fn page(visit: Visit) -> Page {
-    let mut windows = visit.parts.browser.windows().await;
-    windows.retain(|window| window.conversation.project == visit.project.name);
-    let chosen = match visit.key() {
-        Ok(key) => windows.iter().find(|window| window.conversation == key),
-        Err(_) => windows.iter().min_by_key(|window| !window.is_taken_over),
+/// Shows the conversation that the query names, or else one that the operator has taken over, or else the first.
+async fn browser_page(context: PageContext) -> PageResult {
+    let windows = browser::windows(context.runtime_admin(), &context.project.name).await;
+    let named = context.conversation_key().ok();
+    let chosen = match &named {
+        Some(key) => windows.iter().find(|window| window.conversation == *key),
+        None => windows.iter().min_by_key(|window| !window.is_taken_over),
     };
-    BROWSER.frame(&visit).actions(chosen.map(wheel).unwrap_or_default()).around(html! {
-        @if !windows.is_empty() {
-            nav #windows.chips aria-label="Conversations" {
-                @for window in &windows {
-                    @let is_chosen = chosen.is_some_and(|chosen| chosen.conversation == window.conversation);
-                    a href=(Address::new("/browser").about(&window.conversation)) aria-current=[is_chosen.then_some("true")] {
-                        (caller(&window.conversation))
-                        @if let Some(profile) = &window.profile { " " (badge(Tone::Plain, html! { "profile " (profile) })) }
-                        @if window.is_taken_over { " " (badge(Tone::Warning, "yours")) }
-                    }
-                }
-            }
-        }
+    BROWSER.page(&context).actions(chosen.map(takeover_button).unwrap_or_default()).render(html! {
+        @if !windows.is_empty() { (window_chooser(&windows, chosen)) }
         @match chosen {
-            Some(window) => (shown(window, visit.asked("tab"))),
-            None if visit.key().is_ok() => (empty("That browser is closed", "Its session has ended, or it has no page open.")),
-            None => (empty("No browser is open", "When an agent opens a page, you can watch it here and take over.")),
+            Some(window) => (window_view(window, context.param("tab"))),
+            None if named.is_some() => {
+                (empty_state("That browser is closed", "Its session has ended, or it has no page open."))
+            }
+            None => {
+                (empty_state("No browser is open", "When an agent opens a page, you can watch it here and take over."))
+            }
         }
     })
 }
 
-fn wheel(window: &Window) -> Markup {
-    let at = |path| Address::new(path).about(&window.conversation);
+fn href_in(window: &Window, path: &'static str) -> Href {
+    Href::new(path).for_conversation(&window.conversation)
+}
+
+fn window_chooser(windows: &[Window], chosen: Option<&Window>) -> Markup {
     html! {
-        @if !window.is_taken_over {
-            button #take-over.primary data-post=(at("/browser/take-over")) { "Take over" }
-        } @else {
-            button #hand-back.primary data-post=(at("/browser/hand-back")) {
+        nav #windows.chips aria-label="Conversations" {
+            @for window in windows {
+                @let is_chosen = chosen.is_some_and(|chosen| chosen.conversation == window.conversation);
+                a href=(href_in(window, "/browser")) aria-current=[aria_current(is_chosen)] {
+                    (caller(&window.conversation))
+                    @if let Some(profile) = &window.profile { " " (badge(Tone::Plain, html! { "profile " (profile) })) }
+                    @if window.is_taken_over { " " (badge(Tone::Warning, "yours")) }
+                }
+            }
+        }
+    }
+}
+
+fn takeover_button(window: &Window) -> Markup {
+    html! {
+        @if window.is_taken_over {
+            button #hand-back.primary data-post=(href_in(window, "/browser/hand-back")) {
                 @if window.conversation.agent == AgentName::operator() { "Done" } @else { "Hand back" }
             }
+        } @else {
+            button #take-over.primary data-post=(href_in(window, "/browser/take-over")) { "Take over" }
         }
     }
 }
 
-fn shown(window: &Window, asked: Option<&str>) -> Markup {
-    let at = |path| Address::new(path).about(&window.conversation);
-    let is_driven = window.is_taken_over;
-    let watched = window.tabs.iter().find(|tab| !is_driven && Some(&*tab.id) == asked);
-    let chosen = watched.or(window.tabs.iter().min_by_key(|tab| !tab.is_current));
-    let command = at("/browser/command").with("tab", chosen.map(|tab| &tab.id));
-    let order = |address: &Address, kind: &str, label: &str, sign: &str| {
-        html! { button.icon type="button" data-post=(address) name="kind" value=(kind) aria-label=(label) title=(label) { (sign) } }
-    };
+/// An operator who only watches can look at any tab. One who has taken over sees the current one.
+fn window_view(window: &Window, watched_tab: Option<&str>) -> Markup {
+    let watched = window.tabs.iter().find(|tab| !window.is_taken_over && Some(&*tab.id) == watched_tab);
+    let tab = watched.or(window.tabs.iter().min_by_key(|tab| !tab.is_current));
+    let command = href_in(window, "/browser/command").with_optional("tab", tab.map(|tab| &tab.id));
     html! {
         @if let Some(reason) = &window.reason {
-            div #reason { (callout(Tone::Plain, html! { (window.conversation.agent) " asks: " strong { (exact(reason)) } })) }
+            @let request = html! { (window.conversation.agent) " asks: " strong { (verbatim(reason)) } };
+            div #reason { (callout(Tone::Plain, request)) }
         }
-        div #window.window.driven[is_driven] {
-            div.tabs {
-                @for tab in &window.tabs {
-                    @let (title, own) = (title_of(tab), at("/browser/command").and("tab", &tab.id));
-                    @let current = chosen.is_some_and(|chosen| chosen.id == tab.id).then_some("true");
-                    div.tab #{ "tab-" (tab.id) } {
-                        @if is_driven {
-                            button data-post=(own) name="kind" value="select" aria-current=[current] { (title) }
-                            (order(&own, "close", &format!("Close {title}"), "×"))
-                        } @else {
-                            a href=(at("/browser").and("tab", &tab.id)) aria-current=[current] { (title) }
-                        }
-                    }
-                }
-                @if is_driven { (order(&command, "open", "New tab", "+")) }
-            }
-            // It names no tab, so that an address typed right after "New tab" goes to the new one.
-            form #address.address method="post" data-post=(at("/browser/command")) {
-                @if is_driven {
-                    (order(&command, "back", "Back", "←")) (order(&command, "forward", "Forward", "→")) (order(&command, "reload", "Reload", "↻"))
-                }
-                input type="hidden" name="kind" value="go";
-                input #url name="url" aria-label="Address" readonly[!is_driven] autocomplete="off" autocapitalize="off" spellcheck="false"
-                    value=[chosen.map(|tab| &tab.url).filter(|url| *url != "about:blank")] placeholder="An address, such as example.com";
-                @if chosen.is_some_and(|tab| !tab.is_listed) { (badge(Tone::Warning, "The agent cannot read this page")) }
-            }
-            @if let Some(tab) = chosen {
-                @if let Some(fault) = &tab.fault { (callout(Tone::Bad, html! { "The page is not shown: " (visible(fault)) })) }
-                @if let Some(open) = &tab.dialog { (dialog(open, is_driven.then_some(&command))) }
-                div #screen data-stream=(at("/browser/screen").and("tab", &tab.id)) data-input=[is_driven.then(|| at("/browser/input").and("tab", &tab.id))] {
-                    img #picture data-keep alt="The page, live" draggable="false";
-                    @if is_driven {
-                        textarea #keys data-keep aria-label="Keys for the page. F6 leaves it." autocomplete="off" autocapitalize="off" spellcheck="false" {}
-                    }
-                }
-            } @else { p.none { "No tab is open." } }
+        div #window.window.driven[window.is_taken_over] {
+            (tab_strip(window, tab, &command))
+            (address_bar(window, tab, &command))
+            @if let Some(tab) = tab { (screen(window, tab, &command)) } @else { p.none { "No tab is open." } }
         }
         div #notes aria-live="polite" {
-            @for note in chosen.iter().filter(|_| is_driven).flat_map(|tab| &tab.notes) { (callout(Tone::Warning, visible(note))) }
+            @if window.is_taken_over {
+                @for note in tab.iter().flat_map(|tab| &tab.notes) { (callout(Tone::Warning, visible(note))) }
+            }
         }
-        p #hint.quiet {
-            @if is_driven {
-                "You have the browser, and can go anywhere. The agent waits, and nothing that you type is recorded. F6 takes the keyboard out of the page."
-            } @else if window.tabs.iter().any(|tab| tab.is_touched) {
-                "The agent has run a script in a tab. A takeover opens that tab afresh, so that the script cannot read your keys."
-            } @else { "You are watching. Take over to use the mouse and the keyboard." }
+        p #hint.quiet { (hint(window)) }
+    }
+}
+
+fn command_button(href: &Href, kind: &str, label: &str, symbol: &str) -> Markup {
+    html! {
+        button.icon type="button" data-post=(href) name="kind" value=(kind) aria-label=(label) title=(label) {
+            (symbol)
         }
     }
 }
 
-fn title_of(tab: &ShownTab) -> String {
-    brief(
-        if tab.url == "about:blank" {
-            "New tab"
-        } else if tab.title.is_empty() {
-            &tab.url
-        } else {
-            &tab.title
-        },
-        40,
-    )
+fn tab_strip(window: &Window, chosen: Option<&ShownTab>, command: &Href) -> Markup {
+    html! {
+        div.tabs {
+            @for tab in &window.tabs {
+                @let title = tab_title(tab);
+                @let current = aria_current(chosen.is_some_and(|chosen| chosen.id == tab.id));
+                div.tab #{ "tab-" (tab.id) } {
+                    @if window.is_taken_over {
+                        @let tab_command = href_in(window, "/browser/command").with("tab", &tab.id);
+                        button data-post=(tab_command) name="kind" value="select" aria-current=[current] { (title) }
+                        (command_button(&tab_command, "close", &format!("Close {title}"), "×"))
+                    } @else {
+                        a href=(href_in(window, "/browser").with("tab", &tab.id)) aria-current=[current] { (title) }
+                    }
+                }
+            }
+            @if window.is_taken_over { (command_button(command, "open", "New tab", "+")) }
+        }
+    }
 }
 
-/// Without a `command`, it is the agent's to answer.
-fn dialog([kind, message, proposal]: &[String; 3], command: Option<&Address>) -> Markup {
+/// The form names no tab, so that an address typed right after "New tab" goes to the new one.
+fn address_bar(window: &Window, tab: Option<&ShownTab>, command: &Href) -> Markup {
+    let url = tab.map(|tab| &tab.url).filter(|url| *url != BLANK_PAGE);
+    html! {
+        form #address.address method="post" data-post=(href_in(window, "/browser/command")) {
+            @if window.is_taken_over {
+                (command_button(command, "back", "Back", "←"))
+                (command_button(command, "forward", "Forward", "→"))
+                (command_button(command, "reload", "Reload", "↻"))
+            }
+            input type="hidden" name="kind" value="go";
+            input #url name="url" aria-label="Address" readonly[!window.is_taken_over] autocomplete="off"
+                autocapitalize="off" spellcheck="false" value=[url] placeholder="An address, such as example.com";
+            @if tab.is_some_and(|tab| !tab.is_listed) { (badge(Tone::Warning, "The agent cannot read this page")) }
+        }
+    }
+}
+
+fn screen(window: &Window, tab: &ShownTab, command: &Href) -> Markup {
+    let href = |path| href_in(window, path).with("tab", &tab.id);
+    let input = if window.is_taken_over { Some(href("/browser/input")) } else { None };
+    html! {
+        @if let Some(fault) = &tab.fault { (callout(Tone::Bad, html! { "The page is not shown: " (visible(fault)) })) }
+        @if let Some(dialog) = &tab.dialog { (page_dialog(window, dialog, command)) }
+        div #screen data-stream=(href("/browser/screen")) data-input=[input] {
+            img #picture data-keep alt="The page, live" draggable="false";
+            @if window.is_taken_over {
+                textarea #keys data-keep aria-label="Keys for the page. F6 leaves it." autocomplete="off"
+                    autocapitalize="off" spellcheck="false" {}
+            }
+        }
+    }
+}
+
+fn hint(window: &Window) -> &'static str {
+    if window.is_taken_over {
+        "You have the browser, and can go anywhere. The agent waits, and nothing that you type is recorded. F6 takes \
+         the keyboard out of the page."
+    } else if window.tabs.iter().any(|tab| tab.is_touched) {
+        "The agent has run a script in a tab. A takeover opens that tab afresh, so that the script cannot read your \
+         keys."
+    } else {
+        "You are watching. Take over to use the mouse and the keyboard."
+    }
+}
+
+fn tab_title(tab: &ShownTab) -> String {
+    let title = match tab.title.as_str() {
+        _ if tab.url == BLANK_PAGE => "New tab",
+        "" => &tab.url,
+        title => title,
+    };
+    brief(title, MAX_TAB_TITLE_CHARS)
+}
+
+/// The dialog is the agent's to answer, unless the operator has taken over.
+fn page_dialog(window: &Window, [kind, message, proposal]: &[String; 3], command: &Href) -> Markup {
     let body = html! {
-        p { "The page says: " strong { (exact(message)) } }
-        @if let Some(command) = command {
+        p { "The page says: " strong { (verbatim(message)) } }
+        @if window.is_taken_over {
             form.bar method="post" data-post=(command) {
                 input type="hidden" name="kind" value="dialog";
-                @if kind == "prompt" { input.wide name="text" value=(proposal) aria-label="Your answer" autocomplete="off"; }
+                @if kind == "prompt" {
+                    input.wide name="text" value=(proposal) aria-label="Your answer" autocomplete="off";
+                }
                 button.primary name="accept" value="yes" { "OK" }
                 @if kind != "alert" { button { "Cancel" } }
             }
@@ -174,43 +223,28 @@ fn dialog([kind, message, proposal]: &[String; 3], command: Option<&Address>) ->
     html! { div #page-dialog { (callout(Tone::Plain, body)) } }
 }
 
-async fn screen(visit: Visit) -> Outcome<impl IntoResponse> {
-    let screens = visit.parts.browser.screens(&visit.conversation()?, &visit.needed::<String>("tab")?)?;
+async fn stream_screen(context: PageContext) -> ConsoleResult<impl IntoResponse> {
+    let key = context.conversation_key()?;
+    let screens = browser::watch_tab(context.runtime_admin(), &key, &context.required::<String>("tab")?)?;
     let events = screens.map(|screen| Ok::<_, Infallible>(Event::default().data(json!(screen).to_string())));
-    Ok(Sse::new(visit.while_signed_in(events)).keep_alive(KeepAlive::default()))
+    Ok(Sse::new(context.while_signed_in(events)).keep_alive(KeepAlive::default()))
 }
 
-async fn take_over(visit: Visit) -> Outcome<Done> {
-    take(&visit, &visit.conversation()?, "").await.map(|()| Done::quietly())
+async fn take_over(context: PageContext) -> ActionResult {
+    browser::take_over(context.runtime_admin(), &context.conversation_key()?).await?;
+    Ok(ActionReply::silent())
 }
 
-pub(super) async fn take(visit: &Visit, conversation: &Arc<Conversation>, reason: &str) -> Outcome<()> {
-    let ConversationKey { project, agent, id, .. } = &conversation.key;
-    let operator_audit = visit.console.operator_audit().of(project.clone());
-    let deed = visit.parts.browser.take_over(conversation, reason);
-    Ok(operator_audit.record("browser_take_over", json!({"agent": agent, "conversation": id}), deed).await?)
+async fn hand_back(context: PageContext) -> ActionResult {
+    browser::hand_back(context.runtime_admin(), &context.conversation_key()?).await?;
+    Ok(ActionReply::silent())
 }
 
-async fn hand_back(visit: Visit) -> Outcome<Done> {
-    let conversation = visit.conversation()?;
-    let hand_back = async {
-        visit.parts.browser.hand_back(&conversation);
-        anyhow::Ok(())
-    };
-    visit
-        .record(
-            "browser_hand_back",
-            json!({"agent": conversation.key.agent, "conversation": conversation.key.id}),
-            hand_back,
-        )
-        .await?;
-    Ok(Done::quietly())
+async fn send_inputs(context: PageContext, JsonForm(inputs): JsonForm<Vec<Input>>) -> ActionResult {
+    browser::send_input(context.runtime_admin(), &context.conversation_key()?, context.param("tab"), inputs).await?;
+    Ok(ActionReply::silent())
 }
 
-async fn input(visit: Visit, Fields(inputs): Fields<Vec<Input>>) -> Outcome<Done> {
-    let conversation = visit.conversation()?;
-    for input in inputs {
-        visit.parts.browser.drive(&conversation, visit.asked("tab"), input).await?;
-    }
-    Ok(Done::quietly())
+async fn send_command(context: PageContext, JsonForm(input): JsonForm<Input>) -> ActionResult {
+    send_inputs(context, JsonForm(vec![input])).await
 }

@@ -3,120 +3,142 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use axum::routing::get;
+use guichet_admin::{
+    agents,
+    audit_log::{self, Filter, Nesting},
+};
 use guichet_core::{conversation::ConversationKey, names::AgentName, text::visible};
-use guichet_store::audit::{Filter, Nesting};
 use maud::{Markup, html};
 
-use super::{agents::names_of_agents, files, work};
-use crate::{
+use super::{
     Routes,
-    pulse::Activity,
-    reply::{Outcome, Page},
+    background::{running_task_count, tasks_section, workers_section},
+    files::{files_section, media_section},
+};
+use crate::{
+    context::PageContext,
+    href::Href,
+    reply::{ConsoleResult, PageResult},
+    state::call_stats::ConversationStats,
     view::{
-        calls,
-        frame::CONVERSATIONS,
-        parts::{Tone, badge, row, rows, section, stop_button},
+        calls::call_list,
+        layout::CONVERSATIONS,
         text::{ago, caller, counted},
+        widgets::{Tone, badge, row, rows, stop_button},
     },
-    visit::{Address, Visit},
 };
 
 const MAX_CONVERSATIONS_PER_AGENT: usize = 50;
+const MAX_LATEST_CALLS: usize = 10;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/conversations", get(list)).route("/conversations/one", get(page))
+    Routes::new().route("/conversations", get(list_page)).route("/conversations/one", get(conversation_page))
 }
 
-struct Known {
+struct RecentConversation {
     key: ConversationKey,
     is_open: bool,
-    /// None before its first call has ended.
-    activity: Option<Activity>,
+    /// A conversation has none before its first call has ended.
+    stats: Option<ConversationStats>,
 }
 
-/// The open ones, and those that called in the last day.
-async fn by_agent(visit: &Visit) -> Outcome<BTreeMap<AgentName, Vec<Known>>> {
-    let figures = visit.console.pulse.now(&visit.store().audit).await?;
-    let recent =
-        figures.conversations.keys().filter(|key| key.project == visit.project.name).map(|key| (key.clone(), false));
-    let all = BTreeMap::from_iter(recent.chain(visit.conversations().iter().map(|open| (open.key.clone(), true))));
-    let mut agents = BTreeMap::from_iter(names_of_agents(visit).into_iter().map(|agent| (agent, Vec::new())));
-    for (key, is_open) in all {
-        let activity = figures.conversations.get(&key).copied();
-        agents.entry(key.agent.clone()).or_default().push(Known { key, is_open, activity });
+/// Finds the conversations that are open or that called in the last day. The open ones come first, then the latest.
+async fn recent_conversations(context: &PageContext) -> ConsoleResult<BTreeMap<AgentName, Vec<RecentConversation>>> {
+    let stats = context.console.call_stats.refresh(context.home_admin()).await?;
+    let with_calls = stats.conversations.keys().filter(|key| key.project == context.project.name);
+    let mut is_open_by_key = BTreeMap::from_iter(with_calls.map(|key| (key.clone(), false)));
+    is_open_by_key.extend(context.open_sessions().into_iter().map(|key| (key, true)));
+
+    let mut by_agent = BTreeMap::from_iter(context.agent_names().into_iter().map(|agent| (agent, Vec::new())));
+    for (key, is_open) in is_open_by_key {
+        let stats = stats.conversations.get(&key).copied();
+        by_agent.entry(key.agent.clone()).or_default().push(RecentConversation { key, is_open, stats });
     }
-    agents
-        .values_mut()
-        .for_each(|all| all.sort_by_key(|it| (!it.is_open, it.activity.map(|it| Reverse(it.last_call)))));
-    Ok(agents)
+    for conversations in by_agent.values_mut() {
+        conversations.sort_by_key(|recent| (!recent.is_open, recent.stats.map(|stats| Reverse(stats.last_call))));
+    }
+    Ok(by_agent)
 }
 
-async fn list(visit: Visit) -> Page {
-    let project = &visit.project.name;
+async fn list_page(context: PageContext) -> PageResult {
     let mut sections = Vec::new();
-    for (agent, all) in by_agent(&visit).await? {
-        let is_stopped = visit.store().stops.has(project, &agent).await?;
-        sections.push(html! {
-            section #{ "agent-" (agent) } {
-                div.spread { h2 { (agent) @if is_stopped { " " (badge(Tone::Bad, "stopped")) } } (stop_button(&visit, &agent, is_stopped)) }
-                (rows(all.iter().take(MAX_CONVERSATIONS_PER_AGENT).map(|known| shown(&visit, known)), "No conversation in the last 24 hours."))
-                @if all.len() > MAX_CONVERSATIONS_PER_AGENT { p.quiet { "These are the latest of " (all.len()) ". The history leads to the others." } }
-            }
-        });
+    for (agent, conversations) in recent_conversations(&context).await? {
+        sections.push(agent_section(&context, &agent, &conversations).await?);
     }
-    let workers = visit.parts.scripts.workers(project).await?;
+    sections.push(workers_section(&context, None).await?);
     let lead = "To stop an agent ends its sessions at once, and refuses its calls until you resume it.";
-    CONVERSATIONS.frame(&visit).lead(lead).around(html! {
-        @for section in sections { (section) }
-        (work::workers(&visit, &workers))
+    CONVERSATIONS.page(&context).lead(lead).render(html! { @for section in sections { (section) } })
+}
+
+async fn agent_section(
+    context: &PageContext,
+    agent: &AgentName,
+    conversations: &[RecentConversation],
+) -> ConsoleResult<Markup> {
+    let is_stopped = agents::is_stopped(context.project_admin(), agent).await?;
+    let latest = conversations.iter().take(MAX_CONVERSATIONS_PER_AGENT);
+    Ok(html! {
+        section #{ "agent-" (agent) } {
+            div.spread {
+                h2 { (agent) @if is_stopped { " " (badge(Tone::Bad, "stopped")) } }
+                (stop_button(context, agent, is_stopped))
+            }
+            (rows(latest.map(|recent| conversation_row(context, recent)), "No conversation in the last 24 hours."))
+            @if conversations.len() > MAX_CONVERSATIONS_PER_AGENT {
+                p.quiet { "These are the latest of " (conversations.len()) ". The history leads to the others." }
+            }
+        }
     })
 }
 
-fn state(is_open: bool) -> Markup {
+fn session_badge(is_open: bool) -> Markup {
     if is_open { badge(Tone::Good, "open") } else { badge(Tone::Plain, "ended") }
 }
 
-fn shown(visit: &Visit, Known { key, is_open, activity }: &Known) -> Markup {
-    let page = Address::new("/conversations/one").about(key);
-    let running = work::running_tasks(visit, key);
-    let name = html! { a href=(page) { (key.id) } @if let Some(user) = &key.user { span.quiet { " for " (visible(user.as_str())) } } };
-    let about = html! {
-        @match activity { Some(it) => { (counted(it.calls, "call")) " · " (ago(it.last_call)) } None => "No call has ended lately" }
-        @if running > 0 { " · " (counted(running, "task")) " running" }
+fn conversation_row(context: &PageContext, RecentConversation { key, is_open, stats }: &RecentConversation) -> Markup {
+    let href = Href::new("/conversations/one").for_conversation(key);
+    let running_tasks = running_task_count(context, key);
+    let name = html! {
+        a href=(href) { (key.id) }
+        @if let Some(user) = &key.user { span.quiet { " for " (visible(user.as_str())) } }
     };
-    row(page.to_string(), name, about, state(*is_open))
+    let details = html! {
+        @match stats {
+            Some(stats) => { (counted(stats.calls, "call")) " · " (ago(stats.last_call)) }
+            None => "No call has ended lately",
+        }
+        @if running_tasks > 0 { " · " (counted(running_tasks, "task")) " running" }
+    };
+    row(href.to_string(), name, details, session_badge(*is_open))
 }
 
-async fn page(visit: Visit) -> Page {
-    let key = visit.key()?;
-    let is_open = visit.conversation().is_ok();
-    let at = |path| Address::new(path).about(&key);
-    let own = Filter {
+async fn conversation_page(context: PageContext) -> PageResult {
+    let key = context.conversation_key()?;
+    let is_open = context.open_sessions().contains(&key);
+    let href = |path| Href::new(path).for_conversation(&key);
+    let filter = Filter {
         project: Some(key.project.clone()),
         conversation: Some(key.clone()),
         nesting: Nesting::Top,
         ..Filter::default()
     };
-    let latest = visit.store().audit.page(&own, None, 10).await?.calls;
-    let mut workers = visit.parts.scripts.workers(&key.project).await?;
-    workers.retain(|(owner, _)| *owner == key);
-    let media = files::media(&visit, &key).await?;
-    let files = files::list(&visit, &key).await?;
-    let is_stopped = visit.store().stops.has(&key.project, &key.agent).await?;
+    let latest = audit_log::page(context.home_admin(), &filter, None, MAX_LATEST_CALLS).await?.calls;
+    let workers = workers_section(&context, Some(&key)).await?;
+    let media = media_section(&context, &key).await?;
+    let files = files_section(&context, &key).await?;
+    let is_stopped = agents::is_stopped(context.project_admin(), &key.agent).await?;
     let actions = html! {
-        @if is_open {
-            a.button href=(at("/browser")) { "Browser" }
-        }
-        (stop_button(&visit, &key.agent, is_stopped))
+        @if is_open { a.button href=(href("/browser")) { "Browser" } }
+        (stop_button(&context, &key.agent, is_stopped))
     };
-    CONVERSATIONS.frame(&visit).titled(&caller(&key)).lead(state(is_open)).actions(actions).around(html! {
-        (work::tasks(&visit, &key))
-        (work::workers(&visit, &workers))
+    CONVERSATIONS.page(&context).title(&caller(&key)).lead(session_badge(is_open)).actions(actions).render(html! {
+        (tasks_section(&context, &key))
+        (workers)
         section #calls {
-            div.spread { h2 { "Latest calls" } a href=(at("/history")) { "All of its calls" } }
-            @if latest.is_empty() { p.none { "None lately." } } @else { (calls::list(&visit, &latest)) }
+            div.spread { h2 { "Latest calls" } a href=(href("/history")) { "All of its calls" } }
+            @if latest.is_empty() { p.none { "None lately." } } @else { (call_list(&context, &latest)) }
         }
         (media)
-        (section("files", "Files", "What you upload goes in uploads/, where the agent can read it.", files))
+        (files)
     })
 }

@@ -1,168 +1,146 @@
 //! The domains at their three levels, and those that were refused lately.
 
-use std::{cmp::Reverse, sync::Arc};
-
 use axum::routing::{get, post};
-use guichet_core::{
-    conversation::{Conversation, ConversationKey},
-    network::domain::{Destination, DomainPattern},
-    policy::network::Purpose,
+use guichet_admin::{
+    domains::{self, DomainLevel},
+    sessions::{self, RefusedDomain, SessionDomain},
 };
-use guichet_operator::Level;
-use jiff::Timestamp;
+use guichet_core::network::domain::DomainPattern;
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde_json::json;
 
+use super::Routes;
 use crate::{
-    Routes,
-    reply::{Done, Fault, Outcome, Page},
+    context::{JsonForm, PageContext},
+    href::Href,
+    reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult, PageResult},
     view::{
-        frame::DOMAINS,
-        parts::{Tone, badge, row, rows, section},
-        text::{ago, caller},
+        layout::DOMAINS,
+        text::{ago, caller, comma_separated},
+        widgets::{Tone, badge, row, rows, section},
     },
-    visit::{Address, Fields, Visit},
 };
-
-const MAX_REFUSALS: usize = 30;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
-        .route("/domains", get(page))
+        .route("/domains", get(domains_page))
         .route("/domains/add", post(add))
         .route("/domains/remove", post(remove))
         .route("/domains/session/add", post(add_for_session))
         .route("/domains/session/remove", post(remove_from_session))
 }
 
-/// Those of the open sessions that are still not allowed, latest first.
-pub(super) fn refusals(visit: &Visit) -> Vec<(Destination, Timestamp, ConversationKey)> {
-    let mut all = Vec::new();
-    for conversation in visit.conversations() {
-        let policy = conversation.network();
-        let refused = conversation.refusals().into_iter();
-        let standing = refused.filter(|(destination, _)| !policy.lists(destination, Purpose::Document));
-        all.extend(
-            standing
-                .filter_map(|(destination, time)| Some((destination, time.try_into().ok()?, conversation.key.clone()))),
-        );
-    }
-    all.sort_by_key(|(_, time, _)| Reverse(*time));
-    all.truncate(MAX_REFUSALS);
-    all
-}
-
-pub(super) fn session_rows(conversations: &[Arc<Conversation>]) -> Vec<Markup> {
-    let mut all = Vec::from_iter(
-        conversations.iter().flat_map(|it| it.network().session.into_iter().map(|pattern| (&it.key, pattern))),
-    );
-    all.sort_by_key(|(key, _)| *key);
-    let shown = |(key, pattern): (&ConversationKey, DomainPattern)| {
-        let address = Address::new("/domains/session/remove").about(key).and("domain", &pattern);
-        row(
-            address.to_string(),
-            html! { code { (pattern) } },
-            caller(key),
-            html! { button data-post=(address) { "Take back" } },
-        )
-    };
-    all.into_iter().map(shown).collect()
-}
-
-async fn page(visit: Visit) -> Page {
-    let project = &visit.project;
-    let refused = refusals(&visit);
-    let listed = |patterns: &[DomainPattern], level: &'static str| {
-        let shown = |pattern: &DomainPattern| {
-            let remove = html! { button data-post=(visit.at("/domains/remove").and("domain", pattern)) name="level" value=(level) aria-label={ "Remove " (pattern) } { "Remove" } };
-            row(format!("{level} {pattern}"), html! { code { (pattern) } }, "", remove)
-        };
-        rows(patterns.iter().map(shown), "None.")
-    };
-    DOMAINS.frame(&visit).lead("An agent opens only these. The three levels add up.").around(html! {
-        form #add.bar method="post" data-post=(visit.at("/domains/add")) {
-            input.wide name="domains" required placeholder="example.com, *.example.com or localhost:3000" aria-label="Domains" autocapitalize="off" spellcheck="false";
-            select name="level" aria-label="Level" { option value="project" { "In this project" } option value="global" { "In every project" } }
-            button.primary { "Allow" }
-        }
+async fn domains_page(context: PageContext) -> PageResult {
+    let project = &context.project;
+    let refused = sessions::refused_domains(context.runtime_admin(), &project.name);
+    let mut for_sessions = sessions::allowed_domains(context.runtime_admin());
+    for_sessions.retain(|domain| domain.conversation.project == project.name);
+    let for_sessions = rows(for_sessions.iter().map(session_domain_row), "None.");
+    let in_project = pattern_list(&context, &project.domains.domains, "project");
+    let global = pattern_list(&context, &project.global_domains, "global");
+    DOMAINS.page(&context).lead("An agent opens only these. The three levels add up.").render(html! {
+        (add_form(&context))
         @if !refused.is_empty() {
-            (section("refused", "Refused lately", "What the open sessions tried to reach.", rows(refused.iter().map(|it| refusal_row(&visit, it)), "")))
+            @let refused = rows(refused.iter().map(|refusal| refusal_row(&context, refusal)), "");
+            (section("refused", "Refused lately", "What the open sessions tried to reach.", refused))
         }
-        (section("session", "For a session", "These go when their session ends.", rows(session_rows(&visit.conversations()), "None.")))
-        (section("project", "In this project", "From domains.json.", listed(&project.domains.domains, "project")))
+        (section("session", "For a session", "These go when their session ends.", for_sessions))
+        (section("project", "In this project", "From domains.json.", in_project))
         @if !project.domains.resources.is_empty() {
-            (section("resources", "For assets only", "These may serve images and scripts, and cannot be opened.", listed(&project.domains.resources, "project")))
+            @let about = "These may serve images and scripts, and cannot be opened.";
+            @let resources = pattern_list(&context, &project.domains.resources, "project");
+            (section("resources", "For assets only", about, resources))
         }
-        (section("global", "In every project", "From config.toml.", listed(&project.global_domains, "global")))
+        (section("global", "In every project", "From config.toml.", global))
     })
 }
 
-fn refusal_row(visit: &Visit, (destination, time, key): &(Destination, Timestamp, ConversationKey)) -> Markup {
-    let for_session = Address::new("/domains/session/add").about(key).and("domain", destination);
-    let name = html! { code { (destination) } @if destination.host.is_private() { " " (badge(Tone::Warning, "private address")) } };
-    let choices = html! {
+fn add_form(context: &PageContext) -> Markup {
+    html! {
+        form #add.bar method="post" data-post=(context.href("/domains/add")) {
+            input.wide name="domains" required placeholder="example.com, *.example.com or localhost:3000"
+                aria-label="Domains" autocapitalize="off" spellcheck="false";
+            select name="level" aria-label="Level" {
+                option value="project" { "In this project" }
+                option value="global" { "In every project" }
+            }
+            button.primary { "Allow" }
+        }
+    }
+}
+
+fn pattern_list(context: &PageContext, patterns: &[DomainPattern], level: &str) -> Markup {
+    let pattern_row = |pattern: &DomainPattern| {
+        let remove = html! {
+            button data-post=(context.href("/domains/remove").with("domain", pattern)) name="level" value=(level)
+                aria-label={ "Remove " (pattern) } { "Remove" }
+        };
+        row(format!("{level} {pattern}"), html! { code { (pattern) } }, "", remove)
+    };
+    rows(patterns.iter().map(pattern_row), "None.")
+}
+
+pub(super) fn session_domain_row(SessionDomain { conversation, pattern }: &SessionDomain) -> Markup {
+    let href = Href::new("/domains/session/remove").for_conversation(conversation).with("domain", pattern);
+    let take_back = html! { button data-post=(href) { "Take back" } };
+    row(href.to_string(), html! { code { (pattern) } }, caller(conversation), take_back)
+}
+
+fn refusal_row(context: &PageContext, RefusedDomain { conversation, destination, time }: &RefusedDomain) -> Markup {
+    let for_session = Href::new("/domains/session/add").for_conversation(conversation).with("domain", destination);
+    let name = html! {
+        code { (destination) }
+        @if destination.host.is_private() { " " (badge(Tone::Warning, "private address")) }
+    };
+    let actions = html! {
         button data-post=(for_session) { "Allow for this session" }
-        form method="post" data-post=(visit.at("/domains/add")) {
+        form method="post" data-post=(context.href("/domains/add")) {
             input type="hidden" name="domains" value=(destination);
             button name="level" value="project" { "Allow in this project" }
         }
     };
-    row(for_session.to_string(), name, html! { (caller(key)) " · " (ago(*time)) }, choices)
+    row(for_session.to_string(), name, html! { (caller(conversation)) " · " (ago(*time)) }, actions)
 }
 
-/// As people type or paste several.
-pub(super) fn patterns_in(text: &str) -> Outcome<Vec<DomainPattern>> {
+/// Reads several patterns as people type or paste them, with spaces, commas or semicolons between.
+pub(super) fn parse_patterns(text: &str) -> ConsoleResult<Vec<DomainPattern>> {
     let words = text.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';')).filter(|word| !word.is_empty());
     Ok(words.map(str::parse).collect::<Result<_, _>>()?)
 }
 
 #[derive(Deserialize)]
-struct Change {
+struct DomainsForm {
     #[serde(default)]
     domains: String,
-    level: Level,
+    level: DomainLevel,
 }
 
-async fn add(visit: Visit, Fields(Change { domains, level }): Fields<Change>) -> Outcome<Done> {
-    let patterns =
-        Some(patterns_in(&domains)?).filter(|all| !all.is_empty()).ok_or_else(|| Fault::bad("Give a domain."))?;
-    let warnings = visit.operator().allow_domains(level, &patterns).await?;
-    let spelled = Vec::from_iter(patterns.iter().map(ToString::to_string)).join(", ");
-    visit.applied(format!("Allowed {spelled}. {}", warnings.join(" ")).trim_end()).await
+async fn add(context: PageContext, JsonForm(form): JsonForm<DomainsForm>) -> ActionResult {
+    let patterns = parse_patterns(&form.domains)?;
+    if patterns.is_empty() {
+        return Err(ConsoleError::bad_request("Give a domain."));
+    }
+    let warnings = domains::allow(context.project_admin(), form.level, &patterns).await?;
+    let message = format!("Allowed {}. {}", comma_separated(&patterns), warnings.join(" "));
+    Ok(context.reload_and_say(message.trim_end()).await)
 }
 
-async fn remove(visit: Visit, Fields(Change { level, .. }): Fields<Change>) -> Outcome<Done> {
-    let pattern: DomainPattern = visit.needed("domain")?;
-    visit.operator().remove_domains(level, std::slice::from_ref(&pattern)).await?;
-    visit.applied(format!("Removed {pattern}.")).await
+async fn remove(context: PageContext, JsonForm(form): JsonForm<DomainsForm>) -> ActionResult {
+    let pattern: DomainPattern = context.required("domain")?;
+    domains::remove(context.project_admin(), form.level, std::slice::from_ref(&pattern)).await?;
+    Ok(context.reload_and_say(format!("Removed {pattern}.")).await)
 }
 
-async fn add_for_session(visit: Visit) -> Outcome<Done> {
-    let pattern =
-        change_session(&visit, "domain_add", |conversation, pattern| conversation.allow_for_session(pattern.clone()))
-            .await?;
-    Ok(Done::saying(format!("Allowed {pattern} for that session.")))
+async fn add_for_session(context: PageContext) -> ActionResult {
+    let key = context.conversation_key()?;
+    let pattern: DomainPattern = context.required("domain")?;
+    sessions::allow_domain(context.runtime_admin(), &key, &pattern).await?;
+    Ok(ActionReply::message(format!("Allowed {pattern} for that session.")))
 }
 
-async fn remove_from_session(visit: Visit) -> Outcome<Done> {
-    let pattern = change_session(&visit, "domain_remove", Conversation::withdraw_from_session).await?;
-    Ok(Done::saying(format!("Took back {pattern}.")))
-}
-
-async fn change_session(
-    visit: &Visit,
-    name: &str,
-    change: impl FnOnce(&Conversation, &DomainPattern),
-) -> Outcome<DomainPattern> {
-    let conversation = visit.conversation()?;
-    let pattern = visit.needed::<DomainPattern>("domain")?;
-    let arguments = json!({"domains": [pattern], "level": "session", "agent": conversation.key.agent, "conversation": conversation.key.id});
-    let deed = async {
-        change(&conversation, &pattern);
-        visit.parts.browser.narrow(&conversation);
-        anyhow::Ok(())
-    };
-    visit.record(name, arguments, deed).await?;
-    Ok(pattern)
+async fn remove_from_session(context: PageContext) -> ActionResult {
+    let key = context.conversation_key()?;
+    let pattern: DomainPattern = context.required("domain")?;
+    sessions::withdraw_domain(context.runtime_admin(), &key, &pattern).await?;
+    Ok(ActionReply::message(format!("Took back {pattern}.")))
 }

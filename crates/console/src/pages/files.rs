@@ -1,4 +1,4 @@
-//! A conversation's files and stored media.
+//! The sections of a conversation's page that show its files and its stored media.
 
 use axum::{
     body::{Body, HttpBody},
@@ -6,117 +6,112 @@ use axum::{
     routing::{get, post},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_core::{
-    conversation::{Conversation, ConversationKey},
-    path::WorkspacePath,
-    text::visible,
-};
-use guichet_store::workspace::Workspace;
+use guichet_admin::files::{ConversationFiles, FileSummary};
+use guichet_core::{conversation::ConversationKey, path::WorkspacePath, text::visible};
 use maud::{Markup, html};
-use serde_json::json;
-use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    sync::watch,
-};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio_util::io::ReaderStream;
 
+use super::Routes;
 use crate::{
-    Routes, media,
-    reply::{Done, Fault, Outcome},
+    context::PageContext,
+    download::{self, MediaKind},
+    href::Href,
+    reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult},
     view::{
-        parts::{row, rows, section},
-        text::{ago, number, size},
+        text::{ago, file_size, number},
+        widgets::{row, rows, section},
     },
-    visit::{Address, Visit},
 };
 
-const MAX_FILES: usize = 500;
-const MAX_MEDIA: usize = 48;
+const MAX_LISTED_FILES: usize = 500;
+const MAX_LISTED_MEDIA: usize = 48;
+const CHUNK_BYTES: usize = 1 << 16;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/files", get(download)).route("/files/upload", post(upload)).route("/media", get(send_media))
+    Routes::new().route("/files", get(send_file)).route("/files/upload", post(upload)).route("/media", get(send_media))
 }
 
-/// It outlasts the session.
-fn workspace_of(visit: &Visit, key: &ConversationKey) -> Workspace {
-    visit.store().workspaces.of(&Conversation::new(key.clone(), watch::channel(visit.project.clone()).1))
+fn files_of<'a>(context: &'a PageContext, key: &ConversationKey) -> ConversationFiles<'a> {
+    ConversationFiles::of(context.home_admin(), context.project.clone(), key.clone())
 }
 
-fn in_place(kind: &str, address: &Address, label: &str) -> Markup {
-    html! {
-        @match kind {
-            "image" => button.picture type="button" data-enlarges { img src=(address) alt=(label) loading="lazy"; },
-            "audio" => audio controls preload="metadata" src=(address) aria-label=(label) {},
-            _ => {}
-        }
+fn preview(kind: MediaKind, href: &Href, label: &str) -> Markup {
+    match kind {
+        MediaKind::Image => html! {
+            button.picture type="button" data-enlarges { img src=(href) alt=(label) loading="lazy"; }
+        },
+        MediaKind::Audio => html! { audio controls preload="metadata" src=(href) aria-label=(label) {} },
     }
 }
 
-pub(super) async fn list(visit: &Visit, key: &ConversationKey) -> Outcome<Markup> {
-    let entries = workspace_of(visit, key).with(|workspace| workspace.list(None)).await?;
-    let mut files = Vec::from_iter(entries.into_iter().filter_map(|entry| Some((entry.path, entry.bytes?))));
+pub(super) async fn files_section(context: &PageContext, key: &ConversationKey) -> ConsoleResult<Markup> {
+    let mut files = files_of(context, key).list().await?;
     // What was made for the operator comes first, and what the agent works on last.
-    files.sort_by_key(|(path, _)| path.area.name());
-    let shown = |(path, bytes): &(WorkspacePath, u64)| {
-        // With the size in it, a file that was written anew is fetched anew.
-        let name = path.to_string();
-        let address = Address::new("/files").about(key).and("path", path).and("bytes", bytes);
-        let about = html! { (size(*bytes)) @if let Some(kind) = media::kind_of(&name) { div { (in_place(kind, &address, &visible(&name))) } } };
-        let download =
-            html! { a.button href=(address) download aria-label={ "Download " (visible(&name)) } { "Download" } };
-        row(&name, html! { code { (visible(&name)) } }, about, download)
+    files.sort_by_key(|file| file.path.area.name());
+    let upload = Href::new("/files/upload").for_conversation(key);
+    let body = html! {
+        p { label.button { "Upload files" input.unseen type="file" multiple data-upload=(upload); } }
+        (rows(files.iter().take(MAX_LISTED_FILES).map(|file| file_row(key, file)), "None."))
+        @if files.len() > MAX_LISTED_FILES { p.quiet { "These are the first of " (number(files.len())) "." } }
     };
-    Ok(html! {
-        p { label.button { "Upload files" input.unseen type="file" multiple data-upload=(Address::new("/files/upload").about(key)); } }
-        (rows(files.iter().take(MAX_FILES).map(shown), "None."))
-        @if files.len() > MAX_FILES { p.quiet { "These are the first of " (number(files.len())) "." } }
-    })
+    Ok(section("files", "Files", "What you upload goes in uploads/, where the agent can read it.", body))
 }
 
-pub(super) async fn media(visit: &Visit, key: &ConversationKey) -> Outcome<Markup> {
-    let all = visit.store().blobs.media(key).await?;
+fn file_row(key: &ConversationKey, FileSummary { path, bytes }: &FileSummary) -> Markup {
+    let name = path.to_string();
+    let label = visible(&name);
+    // The address has the size in it, so that a file that was written anew is fetched anew.
+    let href = Href::new("/files").for_conversation(key).with("path", path).with("bytes", bytes);
+    let details = html! {
+        (file_size(*bytes))
+        @if let Some(kind) = MediaKind::of_file_name(&name) { div { (preview(kind, &href, &label)) } }
+    };
+    let download = html! { a.button href=(href) download aria-label={ "Download " (label) } { "Download" } };
+    row(&name, html! { code { (label) } }, details, download)
+}
+
+pub(super) async fn media_section(context: &PageContext, key: &ConversationKey) -> ConsoleResult<Markup> {
+    let media = files_of(context, key).list_media().await?;
+    if media.is_empty() {
+        return Ok(html! {});
+    }
     let gallery = html! {
         ul.gallery {
-            @for stored in all.iter().take(MAX_MEDIA) {
-                @let address = Address::new("/media").about(key).and("id", &stored.id);
+            @for stored in media.iter().take(MAX_LISTED_MEDIA) {
+                @let href = Href::new("/media").for_conversation(key).with("id", &stored.id);
                 li id=(stored.id) {
-                    (in_place(&stored.kind, &address, &stored.id))
-                    div.quiet { a href=(address) download { (stored.id) } " · " (ago(stored.time)) }
+                    @if let Some(kind) = MediaKind::from_stored(&stored.kind) { (preview(kind, &href, &stored.id)) }
+                    div.quiet { a href=(href) download { (stored.id) } " · " (ago(stored.time)) }
                 }
             }
         }
     };
-    Ok(
-        html! { @if !all.is_empty() { (section("media", "Images and audio", "Kept for you. The model was given only their ids.", gallery)) } },
-    )
+    Ok(section("media", "Images and audio", "Kept for you. The model was given only their ids.", gallery))
 }
 
-async fn download(visit: Visit) -> Outcome<Response> {
-    let path: WorkspacePath = visit.needed("path")?;
+async fn send_file(context: PageContext) -> ConsoleResult<Response> {
+    let path: WorkspacePath = context.required("path")?;
     let name = path.name().to_owned();
-    let file = workspace_of(&visit, &visit.key()?).with(move |workspace| workspace.open(&path)).await?;
-    let mut file = BufReader::with_capacity(1 << 16, tokio::fs::File::from_std(file));
-    let head = file.fill_buf().await?.to_vec();
-    Ok(media::send(&name, &head, Body::from_stream(ReaderStream::with_capacity(file, 1 << 16))))
+    let file = files_of(&context, &context.conversation_key()?).open(path).await?;
+    let mut file = BufReader::with_capacity(CHUNK_BYTES, tokio::fs::File::from_std(file));
+    let first_bytes = file.fill_buf().await?.to_vec();
+    Ok(download::attachment(&name, &first_bytes, Body::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES))))
 }
 
-async fn upload(visit: Visit, body: Body) -> Outcome<Done> {
-    let key = visit.key()?;
-    let path = format!("uploads/{}", visit.needed::<String>("name")?).parse::<WorkspacePath>()?;
-    let workspace = workspace_of(&visit, &key);
-    let said = format!("Uploaded {path}.");
-    let arguments = json!({"agent": key.agent, "conversation": key.id, "path": path.to_string()});
-    visit
-        .record("file_upload", arguments, workspace.receive(path, body.size_hint().lower(), body.into_data_stream()))
-        .await?;
-    Ok(Done::saying(said))
+async fn upload(context: PageContext, body: Body) -> ActionResult {
+    let key = context.conversation_key()?;
+    let path: WorkspacePath = format!("uploads/{}", context.required::<String>("name")?).parse()?;
+    let message = format!("Uploaded {path}.");
+    files_of(&context, &key).upload(path, body.size_hint().lower(), body.into_data_stream()).await?;
+    Ok(ActionReply::message(message))
 }
 
-async fn send_media(visit: Visit) -> Outcome<Response> {
-    let id: String = visit.needed("id")?;
-    let stored = guichet_gate::stored_media(visit.store(), &visit.key()?, &id).await?;
-    let bytes =
-        BASE64_STANDARD.decode(stored.ok_or_else(|| Fault::not_found("There is no such media file."))?.base64)?;
-    let name = format!("{id}.{}", infer::get(&bytes).map_or("bin", |found| found.extension()));
-    Ok(media::send(&name, &bytes, bytes.clone()))
+async fn send_media(context: PageContext) -> ConsoleResult<Response> {
+    let id: String = context.required("id")?;
+    let media = files_of(&context, &context.conversation_key()?).read_media(&id).await?;
+    let media = media.ok_or_else(|| ConsoleError::not_found("There is no such media file."))?;
+    let bytes = BASE64_STANDARD.decode(media.base64)?;
+    let name = format!("{id}.{}", infer::get(&bytes).map_or("bin", |detected| detected.extension()));
+    Ok(download::attachment(&name, &bytes, bytes.clone()))
 }

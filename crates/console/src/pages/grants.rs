@@ -1,90 +1,119 @@
-//! An agent's grants, tool by tool.
+//! The section of an agent's page that shows its grants, tool by tool.
 
 use axum::routing::post;
+use guichet_admin::{
+    agents,
+    grants::{SettingSnapshot, effective_grants},
+};
 use guichet_core::{
     names::AgentName,
-    policy::rule::usual_decision,
     settings::grant::{Grant, MediaPolicy},
     spec::ToolSpec,
 };
-use guichet_operator::files::{agents::grants_of, choices::Seen};
 use maud::{Markup, html};
 
-use super::servers::names_of_servers;
+use super::{Routes, servers::grantable_servers};
 use crate::{
-    Routes,
-    reply::{Done, Outcome},
+    context::{JsonForm, PageContext},
+    reply::ActionResult,
     view::{
-        parts::{Tone, badge},
-        ticks::{Ticked, boxes, has, tools_of},
+        tool_picker::{ToolPicker, ToolPickerForm, choosable_tools, includes},
+        widgets::{Tone, badge},
     },
-    visit::{Fields, Visit},
 };
 
-const MEDIA: [(MediaPolicy, &str, &str); 3] = [
-    (MediaPolicy::Off, "off", "Off: left out"),
-    (MediaPolicy::Reference, "reference", "Reference: kept for you to see"),
-    (MediaPolicy::Inline, "inline", "Inline: given to the model"),
-];
-
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/agents/grant", post(save))
+    Routes::new().route("/agents/grant", post(save_grant))
 }
 
-/// What a grant that does not say gives.
-fn usual_media(visit: &Visit, server: &str) -> MediaPolicy {
-    if visit.project.settings.server(server).url.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline }
+/// Returns the policy of a grant that names none.
+fn default_media_policy(context: &PageContext, server: &str) -> MediaPolicy {
+    if context.project.settings.server(server).url.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline }
 }
 
-pub(super) fn forms(visit: &Visit, agent: &AgentName) -> Markup {
-    let settings = &visit.project.settings;
-    let offered = visit.tools();
-    let grants = grants_of(settings, agent, &offered);
+pub(super) fn grant_forms(context: &PageContext, agent: &AgentName) -> Markup {
+    let settings = &context.project.settings;
+    let all_tools = context.tools();
+    let grants = effective_grants(settings, agent, &all_tools);
+    let has_written_grants = settings.agents.get(agent).is_some_and(|declared| declared.grants.is_some());
     html! {
-        @if *agent == AgentName::local() && settings.agents.get(agent).is_none_or(|declared| declared.grants.is_none()) {
-            p.about { "These are the defaults of local. Once you save one, a server that is added later is not granted by itself." }
+        @if *agent == AgentName::local() && !has_written_grants {
+            p.about {
+                "These are the defaults of local. Once you save one, a server that is added later is not granted by \
+                 itself."
+            }
         }
-        div.folds { @for server in names_of_servers(visit, &offered) { (form(visit, agent, &server, grants.get(&server), &offered)) } }
+        div.folds {
+            @for server in grantable_servers(context, &all_tools) {
+                (grant_form(context, agent, &server, grants.get(&server), &all_tools))
+            }
+        }
     }
 }
 
-fn form(visit: &Visit, agent: &AgentName, server: &str, grant: Option<&Grant>, offered: &[ToolSpec]) -> Markup {
-    let tools = tools_of(offered, server);
-    let ceiling = visit.project.settings.server(server).tools.as_deref();
+fn grant_form(
+    context: &PageContext,
+    agent: &AgentName,
+    server: &str,
+    grant: Option<&Grant>,
+    all_tools: &[ToolSpec],
+) -> Markup {
+    let settings = &context.project.settings;
+    let tools = choosable_tools(all_tools, server);
     let chosen = grant.map_or(Some(&[][..]), |grant| grant.tools.as_deref());
-    let media = grant.and_then(|grant| grant.media).unwrap_or_else(|| usual_media(visit, server));
+    let picker = ToolPicker {
+        tools: &tools,
+        rules: &settings.rules,
+        agent,
+        chosen,
+        ceiling: settings.server(server).tools.as_deref(),
+        snapshot: SettingSnapshot::of_grant(grant),
+    };
+    let media = grant.and_then(|grant| grant.media).unwrap_or_else(|| default_media_policy(context, server));
     html! {
         details #{ "grant-" (server) } {
             summary {
                 (server)
-                @match (chosen, tools.iter().filter(|tool| has(chosen, tool)).count()) {
+                @match (chosen, tools.iter().filter(|tool| includes(chosen, tool)).count()) {
                     (None, _) => (badge(Tone::Good, "all tools")),
                     (_, 0) => (badge(Tone::Plain, "none")),
                     (_, some) => (badge(Tone::Good, format!("{some} of {}", tools.len()))),
                 }
             }
-            form method="post" data-post=(visit.at("/agents/grant").and("agent", agent).and("server", server)) {
-                (boxes(&tools, |tool| usual_decision(&visit.project.settings.rules, agent, tool), chosen, ceiling, &Seen::grant(grant)))
+            form method="post" data-post=(context.href("/agents/grant").with("agent", agent).with("server", server)) {
+                (picker)
                 div.bar.saving {
                     button.primary { "Save" }
-                    label.inline {
-                        "Images and audio"
-                        select name="media" { @for (policy, name, label) in MEDIA { option value=(name) selected[policy == media] { (label) } } }
-                    }
+                    label.inline { "Images and audio" (media_policy_select(media)) }
                 }
             }
         }
     }
 }
 
-async fn save(visit: Visit, Fields(mut ticked): Fields<Ticked>) -> Outcome<Done> {
-    let agent = visit.needed::<AgentName>("agent")?;
-    let server = visit.needed::<String>("server")?;
-    let offered = visit.tools();
-    let written = grants_of(&visit.project.settings, &agent, &offered).get(&server).and_then(|grant| grant.media);
-    ticked.media.take_if(|media| written.is_none() && *media == usual_media(&visit, &server));
+fn media_policy_select(current: MediaPolicy) -> Markup {
+    html! {
+        select name="media" {
+            option value="off" selected[current == MediaPolicy::Off] { "Off: left out" }
+            option value="reference" selected[current == MediaPolicy::Reference] { "Reference: kept for you to see" }
+            option value="inline" selected[current == MediaPolicy::Inline] { "Inline: given to the model" }
+        }
+    }
+}
+
+async fn save_grant(context: PageContext, JsonForm(form): JsonForm<ToolPickerForm>) -> ActionResult {
+    let agent: AgentName = context.required("agent")?;
+    let server: String = context.required("server")?;
+    let all_tools = context.tools();
+    let mut choice = form.into_choice();
+    let grants = effective_grants(&context.project.settings, &agent, &all_tools);
+    let has_written_policy = grants.get(&server).is_some_and(|grant| grant.media.is_some());
+    // The form always sends a policy, and the default is not worth a line of the file.
+    if !has_written_policy && choice.media == Some(default_media_policy(&context, &server)) {
+        choice.media = None;
+    }
     // If the form is refused as outdated, the page that follows must show the file as it is.
-    visit.apply().await;
-    visit.operator().grant(&agent, &server, &ticked.choice(), &ticked.seen, &offered).await?;
-    visit.applied(format!("Saved what {agent} may use of {server}.")).await
+    context.runtime_admin().reload().await;
+    agents::set_grant(context.project_admin(), &agent, &server, &choice, &all_tools).await?;
+    Ok(context.reload_and_say(format!("Saved what {agent} may use of {server}.")).await)
 }

@@ -2,7 +2,9 @@
 
 mod agents;
 mod approvals;
+mod background;
 mod browser;
+mod call;
 mod conversations;
 mod data;
 mod domains;
@@ -12,32 +14,35 @@ mod grants;
 mod history;
 mod overview;
 mod queues;
-mod record;
 mod secrets;
-mod server;
+mod server_details;
 mod servers;
-mod work;
 
-use crate::Routes;
+use std::sync::Arc;
+
+use axum::Router;
+
+use crate::state::ConsoleState;
+
+type Routes = Router<Arc<ConsoleState>>;
 
 pub(crate) fn routes() -> Routes {
-    let all = [
-        agents::routes,
-        approvals::routes,
-        browser::routes,
-        conversations::routes,
-        data::routes,
-        domains::routes,
-        files::routes,
-        grants::routes,
-        history::routes,
-        overview::routes,
-        queues::routes,
-        record::routes,
-        secrets::routes,
-        server::routes,
-        servers::routes,
-        work::routes,
-    ];
-    all.into_iter().fold(Routes::new(), |routes, more| routes.merge(more()))
+    Routes::new()
+        .merge(agents::routes())
+        .merge(approvals::routes())
+        .merge(background::routes())
+        .merge(browser::routes())
+        .merge(call::routes())
+        .merge(conversations::routes())
+        .merge(data::routes())
+        .merge(domains::routes())
+        .merge(files::routes())
+        .merge(flows::routes())
+        .merge(grants::routes())
+        .merge(history::routes())
+        .merge(overview::routes())
+        .merge(queues::routes())
+        .merge(secrets::routes())
+        .merge(server_details::routes())
+        .merge(servers::routes())
 }

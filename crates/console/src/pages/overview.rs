@@ -1,166 +1,204 @@
-//! What needs the operator, and how the calls have gone. Before the first call, how to connect a client.
+//! Shows what needs the operator, and how the calls have gone. Before the first call, it shows how to connect a client.
 
 use axum::routing::get;
+use guichet_admin::{
+    agents, approvals,
+    audit_log::{self, Filter, Nesting},
+    background, browser, data, sessions,
+};
 use guichet_core::text::{brief, visible};
-use guichet_store::audit::{Filter, Nesting};
 use maud::{Markup, html};
 
-use super::{
-    agents::{has_local, names_of_agents},
-    domains::refusals,
-};
+use super::Routes;
 use crate::{
-    Routes,
-    pulse::Period,
-    reply::{Outcome, Page},
+    context::PageContext,
+    href::Href,
+    reply::{ConsoleResult, PageResult},
+    state::call_stats::{CallCounts, Period},
     view::{
-        calls,
-        chart::{Bar, chart},
-        clients::configurations,
-        frame::OVERVIEW,
-        parts::{Tone, copyable, section},
+        calls::call_list,
+        chart::{Bar, Chart},
+        clients::client_setups,
+        layout::OVERVIEW,
         text::{caller, counted, duration, number},
+        widgets::{Tone, aria_current, copyable, section},
     },
-    visit::{Address, Visit},
 };
+
+const MAX_LATEST_CALLS: usize = 6;
+const MAX_QUEUE_NAME_CHARS: usize = 60;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/", get(page))
+    Routes::new().route("/", get(overview_page))
 }
 
-async fn page(visit: Visit) -> Page {
-    let name = &visit.project.name;
-    let audit = &visit.store().audit;
-    let is_a_day = visit.asked("period") == Some("day");
-    let figures = visit.console.pulse.now(audit).await?;
-    let periods = if is_a_day { figures.periods(name, 48, 30) } else { figures.periods(name, 60, 1) };
-    let is_quiet = visit.conversations().is_empty() && figures.conversations.keys().all(|key| key.project != *name);
-    drop(figures);
-    let latest = Filter { project: Some(name.clone()), nesting: Nesting::Top, ..Filter::default() };
-    let matters = matters(&visit).await?;
-    let latest = audit.page(&latest, None, 6).await?.calls;
-    let lead = html! { "Serving " code { (visit.url) } };
-    OVERVIEW.frame(&visit).lead(lead).around(html! {
-        @if !is_quiet || !matters.is_empty() {
+async fn overview_page(context: PageContext) -> PageResult {
+    let project = &context.project.name;
+    let shows_day = context.param("period") == Some("day");
+    let stats = context.console.call_stats.refresh(context.home_admin()).await?;
+    let periods = if shows_day { stats.periods(project, 48, 30) } else { stats.periods(project, 60, 1) };
+    let is_quiet = context.open_sessions().is_empty() && stats.conversations.keys().all(|key| key.project != *project);
+    drop(stats);
+    let mut alerts = server_alerts(&context);
+    alerts.extend(project_alerts(&context).await?);
+    let filter = Filter { project: Some(project.clone()), nesting: Nesting::Top, ..Filter::default() };
+    let latest = audit_log::page(context.home_admin(), &filter, None, MAX_LATEST_CALLS).await?.calls;
+    let lead = html! { "Serving " code { (context.runtime_admin().mcp_url()) } };
+    OVERVIEW.page(&context).lead(lead).render(html! {
+        @if !is_quiet || !alerts.is_empty() {
             (section("attention", "Needs attention", "", html! {
-                @if matters.is_empty() { p.none { "Nothing. All is well." } } @else { ul.matters { @for matter in matters { (matter) } } }
+                @if alerts.is_empty() { p.none { "Nothing. All is well." } }
+                @else { ul.matters { @for alert in alerts { (alert) } } }
             }))
         }
-        @if is_quiet { (welcome(&visit)) } @else {
+        @if is_quiet { (welcome_section(&context)) } @else {
             section #figures {
                 div.spread {
                     h2 { "Activity" }
                     nav.chips aria-label="Period" {
-                        a href=(visit.at("/")) aria-current=[(!is_a_day).then_some("true")] { "Last hour" }
-                        a href=(visit.at("/").and("period", "day")) aria-current=[is_a_day.then_some("true")] { "Last 24 hours" }
+                        a href=(context.href("/")) aria-current=[aria_current(!shows_day)] { "Last hour" }
+                        a href=(context.href("/").with("period", "day")) aria-current=[aria_current(shows_day)] {
+                            "Last 24 hours"
+                        }
                     }
                 }
                 (charts(&periods))
             }
             section #latest {
-                div.spread { h2 { "Latest calls" } a href=(visit.at("/history")) { "All of the history" } }
-                (calls::list(&visit, &latest))
+                div.spread { h2 { "Latest calls" } a href=(context.href("/history")) { "All of the history" } }
+                (call_list(&context, &latest))
             }
         }
     })
 }
 
-async fn matters(visit: &Visit) -> Outcome<Vec<Markup>> {
-    let project = &visit.project;
-    let store = visit.store();
-    let mut all = Vec::new();
-    let mut add = |tone: Tone, text: String, page: Option<Address>| {
-        all.push(html! { li class=(tone.class()) { @match page { Some(page) => a href=(page) { (text) }, None => span { (text) } } } });
-    };
-    if let waiting @ 1.. = visit.gate.approvals.list().len() {
-        add(Tone::Warning, format!("{} for your approval", counted(waiting, "request")), Some(visit.at("/approvals")));
-    }
-    if visit.console.chain.state(&visit.parts.store).is_some_and(|check| !check.faults.is_empty()) {
-        add(Tone::Bad, "The audit log is not intact".to_owned(), Some(visit.at("/history")));
-    }
-    for problem in visit.projects.served().iter().filter(|it| it.name == project.name).flat_map(|it| &it.problems) {
-        add(Tone::Bad, format!("Not in force: {}", visible(problem)), None);
-    }
-    for key in visit.parts.browser.taken_over() {
-        add(
-            Tone::Warning,
-            format!("You have the browser of {}", caller(&key)),
-            Some(Address::new("/browser").about(&key)),
-        );
-    }
-    for agent in names_of_agents(visit) {
-        if store.stops.has(&project.name, &agent).await? {
-            add(
-                Tone::Warning,
-                format!("The agent {agent} is stopped"),
-                Some(visit.at("/agents/one").and("agent", agent)),
-            );
-        }
-    }
-    for row in visit.gateway(visit.operator().operator_audit).rows(project).await? {
-        if let Some(page_error) = row.page_error() {
-            add(
-                Tone::Bad,
-                format!("The server {}: {page_error}", row.name),
-                Some(visit.at("/servers/one").and("server", &row.name)),
-            );
-        }
-    }
-    for (_, workers) in visit.parts.scripts.workers(&project.name).await?.iter().filter(|(_, workers)| workers.paused) {
-        add(
-            Tone::Warning,
-            format!("The workers of {} are paused", brief(&workers.queue, 60)),
-            Some(visit.at("/conversations")),
-        );
-    }
-    for (queue, dead) in store.queues.dead_letters(&project.name).await? {
-        let text = format!("{} in the queue {}", counted(dead, "dead letter"), brief(&queue, 60));
-        add(Tone::Warning, text, Some(visit.at("/data/queue").and("queue", queue).and("state", "dead")));
-    }
-    if let refused @ 1.. = refusals(visit).len() {
-        add(Tone::Plain, format!("{} refused lately", counted(refused, "domain")), Some(visit.at("/domains")));
-    }
-    Ok(all)
+fn alert(tone: Tone, text: impl AsRef<str>, href: Href) -> Markup {
+    html! { li class=(tone.class()) { a href=(href) { (text.as_ref()) } } }
 }
 
-fn charts(periods: &[(jiff::Timestamp, Period)]) -> Markup {
-    let mut whole = Period::default();
-    periods.iter().for_each(|(_, period)| whole.add(period));
-    let bars = |bar: &dyn Fn(&Period) -> (u64, u64, String)| {
-        let bar = |(time, period): &(_, Period)| {
-            let (value, behind, words) = bar(period);
-            Bar { time: *time, value, behind, words }
-        };
-        Vec::from_iter(periods.iter().map(bar))
-    };
-    let took = |period: &Period, percent| period.latency(percent).map_or_else(|| "–".to_owned(), duration);
-    let latency = |period: &Period| {
-        let [median, slow] = [50, 95].map(|percent| period.latency(percent).map_or(0, |ms| ms.max(1) as u64));
-        (median, slow, format!("median {}, 95% within {}", took(period, 50), took(period, 95)))
-    };
-    let share = format!("{:.1}% of the calls, with refusals", whole.errors as f64 * 100.0 / whole.calls.max(1) as f64);
-    html! {
-        div.charts {
-            (chart("Calls", number(whole.calls), "With those of scripts".to_owned(), number, &bars(&|it| (it.calls, 0, counted(it.calls, "call")))))
-            (chart("Errors", number(whole.errors), share, number, &bars(&|it| (it.errors, 0, counted(it.errors, "error")))))
-            (chart("Latency", took(&whole, 50), format!("Median. 95% within {}", took(&whole, 95)), |ms| duration(ms as i64), &bars(&latency)))
-        }
+/// Lists what the running server has at hand: requests, the audit log's state, broken files and takeovers.
+fn server_alerts(context: &PageContext) -> Vec<Markup> {
+    let admin = context.runtime_admin();
+    let mut alerts = Vec::new();
+    let waiting = approvals::list(admin).len();
+    if waiting > 0 {
+        let text = format!("{} for your approval", counted(waiting, "request"));
+        alerts.push(alert(Tone::Warning, text, context.href("/approvals")));
     }
+    if context.console.audit_checker.latest(context.home_admin()).is_some_and(|check| !check.faults.is_empty()) {
+        alerts.push(alert(Tone::Bad, "The audit log is not intact", context.href("/history")));
+    }
+    let served = admin.served_projects().into_iter().find(|served| served.name == context.project.name);
+    for problem in served.map(|served| served.problems).unwrap_or_default() {
+        alerts.push(html! { li class=(Tone::Bad.class()) { span { "Not in force: " (visible(&problem)) } } });
+    }
+    for key in browser::taken_over(admin) {
+        let text = format!("You have the browser of {}", caller(&key));
+        alerts.push(alert(Tone::Warning, text, Href::new("/browser").for_conversation(&key)));
+    }
+    alerts
 }
 
-fn welcome(visit: &Visit) -> Markup {
+/// Lists what is amiss with the project's agents, servers, queues and domains.
+async fn project_alerts(context: &PageContext) -> ConsoleResult<Vec<Markup>> {
+    let project = &context.project.name;
+    let mut alerts = Vec::new();
+    for agent in context.agent_names() {
+        if agents::is_stopped(context.project_admin(), &agent).await? {
+            let href = context.href("/agents/one").with("agent", &agent);
+            alerts.push(alert(Tone::Warning, format!("The agent {agent} is stopped"), href));
+        }
+    }
+    for status in context.upstream_admin().statuses().await? {
+        if let Some(problem) = status.problem() {
+            let href = context.href("/servers/one").with("server", &status.name);
+            alerts.push(alert(Tone::Bad, format!("The server {}: {problem}", status.name), href));
+        }
+    }
+    for (_, workers) in background::workers(context.runtime_admin(), project).await? {
+        if workers.paused {
+            let text = format!("The workers of {} are paused", brief(&workers.queue, MAX_QUEUE_NAME_CHARS));
+            alerts.push(alert(Tone::Warning, text, context.href("/conversations")));
+        }
+    }
+    for (queue, dead) in data::dead_letters(context.project_admin()).await? {
+        let text = format!("{} in the queue {}", counted(dead, "dead letter"), brief(&queue, MAX_QUEUE_NAME_CHARS));
+        alerts.push(alert(Tone::Warning, text, context.href("/data/queue").with("queue", queue).with("state", "dead")));
+    }
+    let refused = sessions::refused_domains(context.runtime_admin(), project).len();
+    if refused > 0 {
+        let text = format!("{} refused lately", counted(refused, "domain"));
+        alerts.push(alert(Tone::Plain, text, context.href("/domains")));
+    }
+    Ok(alerts)
+}
+
+fn charts(periods: &[Period]) -> Markup {
+    let mut total = CallCounts::default();
+    for period in periods {
+        total.add(&period.counts);
+    }
+    let calls = Chart {
+        name: "Calls",
+        headline: number(total.calls),
+        caption: "With those of scripts".to_owned(),
+        format_value: number,
+        bars: periods.iter().map(|period| count_bar(period, period.counts.calls, "call")).collect(),
+    };
+    let error_percent = total.errors as f64 * 100.0 / total.calls.max(1) as f64;
+    let errors = Chart {
+        name: "Errors",
+        headline: number(total.errors),
+        caption: format!("{error_percent:.1}% of the calls, with refusals"),
+        format_value: number,
+        bars: periods.iter().map(|period| count_bar(period, period.counts.errors, "error")).collect(),
+    };
+    let latency = Chart {
+        name: "Latency",
+        headline: latency_text(&total, 50),
+        caption: format!("Median. 95% within {}", latency_text(&total, 95)),
+        format_value: |ms| duration(ms as i64),
+        bars: periods.iter().map(latency_bar).collect(),
+    };
+    html! { div.charts { (calls) (errors) (latency) } }
+}
+
+fn count_bar(period: &Period, count: u64, noun: &str) -> Bar {
+    Bar { time: period.start, value: count, background_value: 0, tooltip: counted(count, noun) }
+}
+
+fn latency_bar(Period { start, counts }: &Period) -> Bar {
+    let height = |percent| counts.latency(percent).map_or(0, |ms| ms.max(1) as u64);
+    let tooltip = format!("median {}, 95% within {}", latency_text(counts, 50), latency_text(counts, 95));
+    Bar { time: *start, value: height(50), background_value: height(95), tooltip }
+}
+
+fn latency_text(counts: &CallCounts, percent: u64) -> String {
+    counts.latency(percent).map_or_else(|| "–".to_owned(), duration)
+}
+
+fn welcome_section(context: &PageContext) -> Markup {
     let steps = html! {
         ol.steps {
             li {
                 h3 { "Give your client this server" }
-                @if has_local(visit) { (configurations("clients", visit, None)) } @else {
-                    p { "This project's agents need tokens. " a href=(visit.at("/agents")) { "Choose an agent" } " and make one: it comes with each client's configuration." }
+                @if context.serves_local_agent() { (client_setups("clients", context, None)) } @else {
+                    p {
+                        "This project's agents need tokens. " a href=(context.href("/agents")) { "Choose an agent" }
+                        " and make one: it comes with each client's configuration."
+                    }
                 }
             }
-            li { h3 { "Ask the agent for something" } (copyable("Open example.com and click the link there.", "the request")) }
+            li {
+                h3 { "Ask the agent for something" }
+                (copyable("Open example.com and click the link there.", "the request"))
+            }
             li {
                 h3 { "Stay in charge" }
-                p { "The agent asks for the domain, and then for the click. Both appear under " a href=(visit.at("/approvals")) { "Approvals" } "." }
+                p {
+                    "The agent asks for the domain, and then for the click. Both appear under "
+                    a href=(context.href("/approvals")) { "Approvals" } "."
+                }
             }
         }
     };

@@ -1,91 +1,102 @@
 //! The queues, and their dead letters.
 
-use anyhow::ensure;
 use axum::routing::{get, post};
 use futures::TryStreamExt;
+use guichet_admin::data::{self, Item, QueueCounts, State};
 use guichet_core::text::{brief, visible};
-use guichet_store::queues::{Item, State};
 use maud::{Markup, html};
-use serde_json::json;
 
-use super::data::{PAGE, offset_of, pages};
-use crate::{
+use super::{
     Routes,
-    reply::{Done, Outcome, Page},
+    data::{offset_pager, requested_paging},
+};
+use crate::{
+    context::PageContext,
+    href::Href,
+    reply::{ActionReply, ActionResult, ConsoleResult, PageResult},
     view::{
-        frame::DATA,
-        parts::{Tone, badge, row, rows},
+        layout::DATA,
         text::{counted, number},
+        widgets::{Tone, aria_current, badge, row, rows},
     },
-    visit::Visit,
 };
 
-/// In the order of their counts.
-const STATES: [(State, &str, &str); 3] =
-    [(State::Ready, "ready", "Ready"), (State::Leased, "leased", "In hand"), (State::Dead, "dead", "Dead letters")];
+/// One of the lists into which a queue's page sorts its items.
+struct StateTab {
+    state: State,
+    /// The query has this as its `state`.
+    param: &'static str,
+    label: &'static str,
+}
+
+static TABS: [StateTab; 3] = [
+    StateTab { state: State::Ready, param: "ready", label: "Ready" },
+    StateTab { state: State::Leased, param: "leased", label: "In hand" },
+    StateTab { state: State::Dead, param: "dead", label: "Dead letters" },
+];
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/data/queue", get(page)).route("/data/queue/retry", post(retry))
+    Routes::new().route("/data/queue", get(queue_page)).route("/data/queue/retry", post(retry))
 }
 
-pub(super) async fn list(visit: &Visit) -> Outcome<Vec<Markup>> {
-    let project = &visit.project.name;
-    let queues = &visit.store().queues;
-    let mut all = Vec::new();
-    for (name, _) in queues.names(project).await? {
-        let [ready, leased, dead] = queues.queue(project, &name).counts().await?;
-        let page = visit.at("/data/queue").and("queue", &name);
-        let end = html! { @if dead > 0 { a href=(page.clone().and("state", "dead")) { (badge(Tone::Bad, counted(dead, "dead letter"))) } } };
-        let about = format!("{} ready · {} in hand", number(ready), number(leased));
-        all.push(row(format!("queue {name}"), html! { a href=(page) { (visible(&name)) } }, about, end));
+pub(super) async fn queue_rows(context: &PageContext) -> ConsoleResult<Vec<Markup>> {
+    let mut queue_rows = Vec::new();
+    for name in data::queue_names(context.project_admin()).await? {
+        let QueueCounts { ready, leased, dead } = data::queue_counts(context.project_admin(), &name).await?;
+        let href = context.href("/data/queue").with("queue", &name);
+        let link = html! { a href=(href) { (visible(&name)) } };
+        let details = format!("{} ready · {} in hand", number(ready), number(leased));
+        let dead_letters = html! {
+            @if dead > 0 { a href=(href.with("state", "dead")) { (badge(Tone::Bad, counted(dead, "dead letter"))) } }
+        };
+        queue_rows.push(row(format!("queue {name}"), link, details, dead_letters));
     }
-    Ok(all)
+    Ok(queue_rows)
 }
 
-async fn page(visit: Visit) -> Page {
-    let name = visit.needed::<String>("queue")?;
-    let offset = offset_of(&visit);
-    let queue = visit.store().queues.queue(&visit.project.name, &name);
-    let chosen = STATES.iter().position(|(_, name, _)| visit.asked("state") == Some(name)).unwrap_or(0);
-    let counts = queue.counts().await?;
-    let state = STATES[chosen].0;
-    let is_dead = matches!(state, State::Dead);
-    let retry = visit.keeping("/data/queue/retry", &["queue"]);
-    let shown = |Item { id, data, attempts, last_error, .. }| {
-        let about = html! { "Item " (id) " · " (counted(attempts, "attempt")) @if let Some(error) = last_error { div.error { (brief(&error, 1000)) } } };
-        row(
-            id.to_string(),
-            html! { code { (brief(&data, 1000)) } },
-            about,
-            html! { @if is_dead { button data-post=(retry.clone().and("item", id)) { "Retry" } } },
-        )
+async fn queue_page(context: PageContext) -> PageResult {
+    let name: String = context.required("queue")?;
+    let paging = requested_paging(&context);
+    let chosen = TABS.iter().find(|tab| context.param("state") == Some(tab.param)).unwrap_or(&TABS[0]);
+    let counts = data::queue_counts(context.project_admin(), &name).await?;
+    let retry = match chosen.state {
+        State::Dead => Some(context.href_keeping("/data/queue/retry", &["queue"])),
+        State::Ready | State::Leased => None,
     };
-    let items: Vec<_> = queue.list(state, offset, PAGE).await?.map_ok(shown).try_collect().await?;
-    let actions = html! { @if is_dead && !items.is_empty() { button.primary data-post=(retry) { "Retry all" } } };
-    DATA.frame(&visit).titled(&name).actions(actions).around(html! {
+    let items = data::queue_items(context.project_admin(), &name, chosen.state, paging).await?;
+    let items: Vec<_> = items.map_ok(|item| item_row(item, retry.as_ref())).try_collect().await?;
+    let actions = match retry {
+        Some(retry) if !items.is_empty() => html! { button.primary data-post=(retry) { "Retry all" } },
+        _ => html! {},
+    };
+    DATA.page(&context).title(&name).actions(actions).render(html! {
         nav.chips aria-label="State" {
-            @for (place, (_, state, label)) in STATES.iter().enumerate() {
-                a href=(visit.keeping("/data/queue", &["queue"]).and("state", state)) aria-current=[(place == chosen).then_some("true")] {
-                    (label) " " (badge(Tone::Plain, number(counts[place])))
+            @for tab in &TABS {
+                a href=(context.href_keeping("/data/queue", &["queue"]).with("state", tab.param))
+                    aria-current=[aria_current(tab.param == chosen.param)] {
+                    (tab.label) " " (badge(Tone::Plain, number(counts.of(tab.state))))
                 }
             }
         }
         (rows(items, "None."))
-        (pages(visit.keeping("/data/queue", &["queue", "state"]), offset, counts[chosen]))
+        (offset_pager(context.href_keeping("/data/queue", &["queue", "state"]), paging, counts.of(chosen.state)))
     })
 }
 
-/// Without an item, all of them.
-async fn retry(visit: Visit) -> Outcome<Done> {
-    let name = visit.needed::<String>("queue")?;
-    let item = visit.optional::<i64>("item")?;
-    let project = &visit.project.name;
-    let queues = &visit.store().queues;
-    let retry = async {
-        let Some(item) = item else { return Ok(queues.queue(project, &name).retry_all().await?) };
-        ensure!(queues.retry(project, item).await?, "That item is no dead letter now.");
-        Ok(1)
+fn item_row(Item { id, data, attempts, last_error, .. }: Item, retry: Option<&Href>) -> Markup {
+    let details = html! {
+        "Item " (id) " · " (counted(attempts, "attempt"))
+        @if let Some(error) = last_error { div.error { (brief(&error, 1000)) } }
     };
-    let retried = visit.record("queue_retry", json!({"queue": name, "item": item}), retry).await?;
-    Ok(Done::saying(format!("Put {} back in the queue.", counted(retried, "item"))))
+    let actions = html! {
+        @if let Some(retry) = retry { button data-post=(retry.clone().with("item", id)) { "Retry" } }
+    };
+    row(id.to_string(), html! { code { (brief(&data, 1000)) } }, details, actions)
+}
+
+/// Retries the item that the query names, or else all the dead letters.
+async fn retry(context: PageContext) -> ActionResult {
+    let queue: String = context.required("queue")?;
+    let retried = data::retry_dead_letters(context.project_admin(), &queue, context.optional("item")?).await?;
+    Ok(ActionReply::message(format!("Put {} back in the queue.", counted(retried, "item"))))
 }

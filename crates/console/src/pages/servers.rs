@@ -1,107 +1,130 @@
 //! The list of servers, and the ways to add one.
 
 use axum::routing::{get, post};
+use guichet_admin::servers::{self, NewServer, ServerStatus, built_in_servers, library};
 use guichet_core::{
-    names::SecretName,
-    settings::upstream::Auth,
+    settings::{custom_tool, upstream::Auth},
     spec::{ToolSpec, Visibility},
     text::visible,
 };
-use guichet_operator::{NewServer, gateway::Row, library, parts::built_in_servers};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::Routes;
 use crate::{
-    Routes,
-    reply::{Done, Outcome, Page},
+    context::{JsonForm, PageContext},
+    reply::{ActionResult, ConsoleResult, PageResult},
     view::{
-        frame::SERVERS,
-        parts::{Tone, badge, empty, row, rows, section},
+        layout::SERVERS,
         text::{ago, counted},
-        ticks::{has, tools_of},
+        tool_picker::{choosable_tools, includes},
+        widgets::{Tone, badge, empty_state, row, rows, section},
     },
-    visit::{Fields, Visit},
 };
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/servers", get(page)).route("/servers/add", post(add))
+    Routes::new().route("/servers", get(servers_page)).route("/servers/add", post(add))
 }
 
-/// Those that can be granted: the upstreams, then the project's own.
-pub(super) fn names_of_servers(visit: &Visit, offered: &[ToolSpec]) -> Vec<String> {
-    let own = built_in_servers()
-        .into_iter()
-        .chain([guichet_core::settings::custom_tool::SERVER])
-        .filter(|name| !tools_of(offered, name).is_empty());
-    visit.project.settings.upstreams().map(|(name, _)| name.to_owned()).chain(own.map(str::to_owned)).collect()
+/// Names the upstreams, and then each of Guichet's own servers that has a tool to grant.
+pub(super) fn grantable_servers(context: &PageContext, all_tools: &[ToolSpec]) -> Vec<String> {
+    let mut names = Vec::from_iter(context.project.settings.upstreams().map(|(name, _)| name.to_owned()));
+    for name in built_in_servers().into_iter().chain([custom_tool::SERVER]) {
+        if !choosable_tools(all_tools, name).is_empty() {
+            names.push(name.to_owned());
+        }
+    }
+    names
 }
 
-pub(super) fn state_of(row: &Row) -> Markup {
-    let has_failed = row.standing.failures > 0;
-    row.page_error().map_or_else(
-        || badge(Tone::Good, "ok"),
-        |page_error| badge(if has_failed { Tone::Bad } else { Tone::Warning }, page_error),
-    )
+pub(super) fn status_badge(status: &ServerStatus) -> Markup {
+    match status.problem() {
+        None => badge(Tone::Good, "ok"),
+        Some(problem) if status.health.failures > 0 => badge(Tone::Bad, problem),
+        Some(problem) => badge(Tone::Warning, problem),
+    }
 }
 
-async fn page(visit: Visit) -> Page {
-    let offered = visit.tools();
-    let settings = &visit.project.settings;
-    let standings = visit.gateway(visit.operator().operator_audit).rows(&visit.project).await?;
-    let shown = |name: &String| {
-        let standing = standings.iter().find(|row| row.name == *name);
-        let tools = tools_of(&offered, name);
-        let tools = Vec::from_iter(tools.into_iter().filter(|tool| tool.policy.visibility != Visibility::Unlisted));
-        let within = tools.iter().filter(|tool| has(settings.server(name).tools.as_deref(), tool)).count();
-        let about = html! {
-            @if let Some(url) = standing.and_then(|row| row.url.as_ref()) { (visible(url)) " · " }
-            @if within < tools.len() { (within) " of " } (counted(tools.len(), "tool"))
-            @if let Some(time) = standing.and_then(|row| row.standing.last_good_contact) { " · answered " (ago(time)) }
-        };
-        row(
-            name,
-            html! { a href=(visit.at("/servers/one").and("server", name)) { (name) } },
-            about,
-            standing.map(state_of).unwrap_or_default(),
-        )
-    };
-    let (upstreams, own): (Vec<_>, Vec<_>) =
-        names_of_servers(&visit, &offered).into_iter().partition(|name| settings.server(name).url.is_some());
-    SERVERS.frame(&visit).lead("Every source of tools stands behind the same gate.").around(html! {
-        @if upstreams.is_empty() { (empty("No MCP server yet", "Add one by its address, or pick one from the library.")) }
-        @else { (rows(upstreams.iter().map(shown), "")) }
-        (section("add", "Add a server", "", html! { (form(&visit)) (visibility(&visit)?) }))
-        (section("built-in", "Built in", "", rows(own.iter().map(shown), "")))
+async fn servers_page(context: PageContext) -> PageResult {
+    let all_tools = context.tools();
+    let statuses = context.upstream_admin().statuses().await?;
+    let row_of =
+        |name: &String| server_row(&context, name, statuses.iter().find(|status| status.name == *name), &all_tools);
+    let is_upstream = |name: &String| context.project.settings.server(name).url.is_some();
+    let (upstreams, built_in): (Vec<_>, Vec<_>) =
+        grantable_servers(&context, &all_tools).into_iter().partition(is_upstream);
+    let library = library_picker(&context)?;
+    SERVERS.page(&context).lead("Every source of tools stands behind the same gate.").render(html! {
+        @if upstreams.is_empty() {
+            (empty_state("No MCP server yet", "Add one by its address, or pick one from the library."))
+        } @else {
+            (rows(upstreams.iter().map(row_of), ""))
+        }
+        (section("add", "Add a server", "", html! { (add_form(&context)) (library) }))
+        (section("built-in", "Built in", "", rows(built_in.iter().map(row_of), "")))
     })
 }
 
-fn form(visit: &Visit) -> Markup {
+fn server_row(context: &PageContext, name: &str, status: Option<&ServerStatus>, all_tools: &[ToolSpec]) -> Markup {
+    let mut tools = choosable_tools(all_tools, name);
+    tools.retain(|tool| tool.policy.visibility != Visibility::Unlisted);
+    let ceiling = context.project.settings.server(name).tools.as_deref();
+    let within_ceiling = tools.iter().filter(|tool| includes(ceiling, tool)).count();
+    let details = html! {
+        @if let Some(url) = status.and_then(|status| status.url.as_ref()) { (visible(url)) " · " }
+        @if within_ceiling < tools.len() { (within_ceiling) " of " }
+        (counted(tools.len(), "tool"))
+        @if let Some(time) = status.and_then(|status| status.health.last_good_contact) { " · answered " (ago(time)) }
+    };
+    let link = html! { a href=(context.href("/servers/one").with("server", name)) { (name) } };
+    row(name, link, details, status.map(status_badge).unwrap_or_default())
+}
+
+fn add_form(context: &PageContext) -> Markup {
     html! {
-        form.card.fields method="post" data-post=(visit.at("/servers/add")) {
-            label { "Name" input name="name" required placeholder="notion" autocomplete="off" autocapitalize="off" spellcheck="false"; }
+        form.card.fields method="post" data-post=(context.href("/servers/add")) {
+            label {
+                "Name"
+                input name="name" required placeholder="notion" autocomplete="off" autocapitalize="off"
+                    spellcheck="false";
+            }
             label.wide { "Address" input name="url" type="url" required placeholder="https://mcp.example.com/mcp"; }
             label {
                 "Transport"
-                select name="transport" { option value="http" { "Streamable HTTP" } option value="sse" { "SSE" } option value="jsonrpc" { "Plain JSON-RPC" } }
+                select name="transport" {
+                    option value="http" { "Streamable HTTP" }
+                    option value="sse" { "SSE" }
+                    option value="jsonrpc" { "Plain JSON-RPC" }
+                }
             }
-            label { "Sign-in" select name="auth" { option value="none" { "None" } option value="oauth" { "OAuth" } option value="token" { "A token" } } }
+            label {
+                "Sign-in"
+                select name="auth" {
+                    option value="none" { "None" }
+                    option value="oauth" { "OAuth" }
+                    option value="token" { "A token" }
+                }
+            }
             button.primary { "Add" }
         }
     }
 }
 
-fn visibility(visit: &Visit) -> Outcome<Markup> {
-    let all = library::all()?;
+fn library_picker(context: &PageContext) -> ConsoleResult<Markup> {
+    let known = library::list()?;
     Ok(html! {
         div.folds {
             details #library {
-                summary { "Pick from the library" (badge(Tone::Plain, counted(all.len(), "server"))) }
+                summary { "Pick from the library" (badge(Tone::Plain, counted(known.len(), "server"))) }
                 ul.visibility {
-                    @for known in all {
+                    @for server in known {
                         li {
-                            div { strong { (known.name) } div.quiet { (known.about) } }
-                            @if visit.project.settings.servers.contains_key(&known.name) { (badge(Tone::Good, "added")) } @else {
-                                button data-post=(visit.at("/servers/add")) name="name" value=(known.name) aria-label={ "Add " (known.name) } { "Add" }
+                            div { strong { (server.name) } div.quiet { (server.about) } }
+                            @if context.project.settings.servers.contains_key(&server.name) {
+                                (badge(Tone::Good, "added"))
+                            } @else {
+                                button data-post=(context.href("/servers/add")) name="name" value=(server.name)
+                                    aria-label={ "Add " (server.name) } { "Add" }
                             }
                         }
                     }
@@ -111,30 +134,40 @@ fn visibility(visit: &Visit) -> Outcome<Markup> {
     })
 }
 
+/// A button of the library sends only the name.
 #[derive(Deserialize)]
-struct Given {
+struct NewServerForm {
     name: String,
     url: Option<String>,
     transport: Option<String>,
     auth: Option<String>,
 }
 
-async fn add(visit: Visit, Fields(Given { name, url, transport, auth }): Fields<Given>) -> Outcome<Done> {
-    let name = name.trim().to_owned();
-    let operator = visit.operator();
-    let secret = format!("{}_TOKEN", name.to_uppercase().replace('-', "_")).parse::<SecretName>().ok();
-    let new = NewServer {
-        name: name.clone(),
-        transport: transport.filter(|transport| transport != "http"),
-        is_oauth: auth.as_deref() == Some("oauth"),
-        secret: secret.filter(|_| auth.as_deref() == Some("token")),
-        url,
-    };
-    let auth = operator.add_server(&new).await?;
-    let done = visit.applied(format!("Added {name}.")).await?;
-    if let (Auth::None, Some(identity)) = (auth, visit.gate.operator(&visit.project.name)) {
-        // Its page tells of a failure.
-        let _ = visit.gateway(operator.operator_audit).test(&identity.project(), &name).await;
+impl NewServerForm {
+    fn into_new_server(self) -> NewServer {
+        let name = self.name.trim().to_owned();
+        // A name of which no secret's name can be made is refused as a server's name too.
+        let secret = match self.auth.as_deref() {
+            Some("token") => format!("{}_TOKEN", name.to_uppercase().replace('-', "_")).parse().ok(),
+            _ => None,
+        };
+        NewServer {
+            name,
+            url: self.url,
+            transport: self.transport.filter(|transport| transport != "http"),
+            uses_oauth: self.auth.as_deref() == Some("oauth"),
+            secret,
+        }
     }
-    Ok(done.go(visit.at("/servers/one").and("server", name)))
+}
+
+async fn add(context: PageContext, JsonForm(form): JsonForm<NewServerForm>) -> ActionResult {
+    let new = form.into_new_server();
+    let auth = servers::add(context.project_admin(), &new).await?;
+    let reply = context.reload_and_say(format!("Added {}.", new.name)).await;
+    if auth == Auth::None {
+        // The server's page, which comes next, tells of a failure.
+        let _ = context.upstream_admin().test(&new.name).await;
+    }
+    Ok(reply.then_go_to(context.href("/servers/one").with("server", new.name)))
 }

@@ -1,46 +1,52 @@
-//! A list of calls from the audit log.
+//! Shows a list of calls from the audit log.
 
+use guichet_admin::audit_log::{Decision, Entry, Kind, Row};
 use guichet_core::text::{as_text, brief};
-use guichet_store::audit::{Decision, Entry, Kind, Row};
 use maud::{Markup, html};
 use serde_json::{Map, Value};
 
 use super::{
-    parts::{Tone, badge},
     text::{clock, duration},
+    widgets::{Tone, badge},
 };
-use crate::visit::Visit;
+use crate::context::PageContext;
 
-pub(crate) fn list(visit: &Visit, calls: &[Row]) -> Markup {
+const MAX_SUMMARY_CHARS: usize = 160;
+
+pub(crate) fn call_list(context: &PageContext, calls: &[Row]) -> Markup {
     html! {
         ul.calls {
             @for Row { id, entry, .. } in calls {
-                li #{ "call-" (id) } {
-                    a href=(visit.at("/history/call").and("id", id)) {
-                        span.when { @if let Ok(time) = entry.time.parse() { (clock(time)) } }
-                        span.who { (brief(entry.agent.as_deref().unwrap_or("unknown"), 64)) }
-                        span.call {
-                            @if entry.parent_id.is_some() { span.quiet title="Made by a script" { "↳ " } }
-                            strong { (brief(&entry.tool, 80)) } " "
-                            span.quiet { (summary(&entry.arguments)) }
-                            @if let Some(error) = &entry.error { span.error { (brief(error, 160)) } }
-                        }
-                        span.how { (outcome(entry)) }
-                        span.took { (entry.duration_ms.filter(|_| entry.kind == Kind::Outcome).map(duration).unwrap_or_default()) }
-                    }
-                }
+                li #{ "call-" (id) } { a href=(context.href("/history/call").with("id", id)) { (call_line(entry)) } }
             }
         }
     }
 }
 
-fn summary(arguments: &str) -> String {
-    let Ok(fields) = serde_json::from_str::<Map<String, Value>>(arguments) else { return brief(arguments, 160) };
-    let field = |(name, value): (&String, &Value)| format!("{name}: {}", as_text(value));
-    brief(&Vec::from_iter(fields.iter().map(field)).join(", "), 160)
+fn call_line(entry: &Entry) -> Markup {
+    html! {
+        span.when { @if let Ok(time) = entry.time.parse() { (clock(time)) } }
+        span.who { (brief(entry.agent.as_deref().unwrap_or("unknown"), 64)) }
+        span.call {
+            @if entry.parent_id.is_some() { span.quiet title="Made by a script" { "↳ " } }
+            strong { (brief(&entry.tool, 80)) } " "
+            span.quiet { (summarize_arguments(&entry.arguments)) }
+            @if let Some(error) = &entry.error { span.error { (brief(error, MAX_SUMMARY_CHARS)) } }
+        }
+        span.how { (outcome_badge(entry)) }
+        span.took { @if let (Kind::Outcome, Some(ms)) = (entry.kind, entry.duration_ms) { (duration(ms)) } }
+    }
 }
 
-pub(crate) fn outcome(entry: &Entry) -> Markup {
+fn summarize_arguments(arguments: &str) -> String {
+    let Ok(fields) = serde_json::from_str::<Map<String, Value>>(arguments) else {
+        return brief(arguments, MAX_SUMMARY_CHARS);
+    };
+    let fields = Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {}", as_text(value))));
+    brief(&fields.join(", "), MAX_SUMMARY_CHARS)
+}
+
+pub(crate) fn outcome_badge(entry: &Entry) -> Markup {
     let decision = brief(&entry.decision.as_str().replace('_', " "), 40);
     match (entry.kind, &entry.error, &entry.decision) {
         (Kind::Intent, ..) => badge(Tone::Plain, "not ended"),

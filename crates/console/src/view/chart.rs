@@ -1,39 +1,66 @@
-//! A bar chart.
+//! Draws a bar chart.
 
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
-use super::text::local;
+use super::text::local_time;
+
+/// A bar for a value above zero is at least this tall, out of 100, so that it can be seen.
+const MIN_BAR_HEIGHT: u64 = 3;
+
+pub(crate) struct Chart {
+    pub(crate) name: &'static str,
+    /// The headline and the caption say in words what the bars show.
+    pub(crate) headline: String,
+    pub(crate) caption: String,
+    /// Spells the value of the tallest bar for the axis.
+    pub(crate) format_value: fn(u64) -> String,
+    pub(crate) bars: Vec<Bar>,
+}
 
 pub(crate) struct Bar {
     pub(crate) time: Timestamp,
     pub(crate) value: u64,
-    /// Drawn paler, behind it.
-    pub(crate) behind: u64,
-    pub(crate) words: String,
+    /// This second value is drawn paler, behind the first.
+    pub(crate) background_value: u64,
+    pub(crate) tooltip: String,
 }
 
-/// `figure` and `about` say in words what the bars show. `top` spells the height of the tallest.
-pub(crate) fn chart(name: &str, figure: String, about: String, top: impl Fn(u64) -> String, bars: &[Bar]) -> Markup {
-    let tallest = bars.iter().map(|bar| bar.value.max(bar.behind)).max().unwrap_or(0);
-    let height = |value: u64| (value * 100).div_ceil(tallest.max(1)).max(if value > 0 { 3 } else { 0 });
-    let hour = |bar: &Bar| local(bar.time).strftime("%H:%M").to_string();
-    html! {
-        figure.card.chart data-series=(name.to_lowercase()) {
-            figcaption { span.quiet { (name) } strong { (figure) } span.quiet { (about) } }
-            div.axis { span { @if tallest > 0 { (top(tallest)) } } }
-            svg viewBox={ "0 0 " (bars.len() * 10) " 100" } preserveAspectRatio="none" role="img" aria-label={ (name) " over time" } {
-                @for (place, bar) in bars.iter().enumerate() {
-                    g {
-                        title { (hour(bar)) ": " (bar.words) }
-                        rect.slot x=(place * 10) width="10" height="100" {}
-                        @for (class, value) in [("behind", bar.behind), ("front", bar.value)] {
-                            @if value > 0 { rect class=(class) x=(place * 10 + 1) width="8" y=(100 - height(value)) height=(height(value)) {} }
-                        }
+impl Render for Chart {
+    fn render(&self) -> Markup {
+        let Self { name, headline, caption, format_value, bars } = self;
+        let tallest = bars.iter().map(|bar| bar.value.max(bar.background_value)).max().unwrap_or(0);
+        html! {
+            figure.card.chart data-series=(name.to_lowercase()) {
+                figcaption { span.quiet { (name) } strong { (headline) } span.quiet { (caption) } }
+                div.axis { span { @if tallest > 0 { (format_value(tallest)) } } }
+                svg viewBox={ "0 0 " (bars.len() * 10) " 100" } preserveAspectRatio="none" role="img"
+                    aria-label={ (name) " over time" } {
+                    @for (index, bar) in bars.iter().enumerate() { (bar.draw(index * 10, tallest)) }
+                }
+                div.axis { span { (bars.first().map(Bar::time_of_day).unwrap_or_default()) } span { "now" } }
+            }
+        }
+    }
+}
+
+impl Bar {
+    fn time_of_day(&self) -> String {
+        local_time(self.time).strftime("%H:%M").to_string()
+    }
+
+    fn draw(&self, x: usize, tallest: u64) -> Markup {
+        html! {
+            g {
+                title { (self.time_of_day()) ": " (self.tooltip) }
+                rect.slot x=(x) width="10" height="100" {}
+                @for (class, value) in [("behind", self.background_value), ("front", self.value)] {
+                    @if value > 0 {
+                        @let height = (value * 100).div_ceil(tallest).max(MIN_BAR_HEIGHT);
+                        rect class=(class) x=(x + 1) width="8" y=(100 - height) height=(height) {}
                     }
                 }
             }
-            div.axis { span { (bars.first().map(hour).unwrap_or_default()) } span { "now" } }
         }
     }
 }

@@ -1,22 +1,23 @@
-//! Each MCP client's configuration, to copy.
+//! Shows each MCP client's configuration, for the operator to copy.
 
-use guichet_operator::connecting::{Client, Configuration, Endpoint};
+use guichet_admin::client_setup::{ClientSetup, McpClient, ProjectEndpoint};
 use maud::{Markup, html};
 
-use super::parts::{Tone, callout, copyable};
-use crate::visit::Visit;
+use super::widgets::{Tone, callout, copyable};
+use crate::context::PageContext;
 
-/// A live page leaves it alone, so that the client that was opened stays open.
-pub(crate) fn configurations(id: &str, visit: &Visit, token: Option<&str>) -> Markup {
-    let folder = visit.operator().folder;
-    let endpoint = Endpoint { home: &visit.home, folder: &folder, url: &visit.url, token };
+/// A live page leaves this alone, so that the client that was opened stays open.
+pub(crate) fn client_setups(id: &str, context: &PageContext, token: Option<&str>) -> Markup {
+    let admin = context.project_admin();
+    let url = context.runtime_admin().mcp_url();
+    let endpoint = ProjectEndpoint { home: admin.home(), folder: admin.folder(), url, token };
     html! {
         div.folds id=(id) data-keep {
-            @for client in Client::ALL {
-                details name=(id) open[client == Client::Claude] {
+            @for client in McpClient::ALL {
+                details name=(id) open[client == McpClient::Claude] {
                     summary { (client.title()) }
-                    @match client.configuration(&endpoint) {
-                        Ok(configuration) => (instructions(client, &configuration)),
+                    @match client.setup(&endpoint) {
+                        Ok(setup) => (instructions(client, &setup)),
                         Err(error) => (callout(Tone::Bad, format!("{error:#}"))),
                     }
                 }
@@ -24,24 +25,24 @@ pub(crate) fn configurations(id: &str, visit: &Visit, token: Option<&str>) -> Ma
             details name=(id) {
                 summary { "Another client" }
                 p.quiet { "Give it this URL" @if token.is_some() { ", and the token as a bearer token" } ":" }
-                (copyable(&visit.url, "the URL"))
+                (copyable(url, "the URL"))
             }
         }
     }
 }
 
-fn instructions(client: Client, Configuration { command, file, text, remote_text, hook }: &Configuration) -> Markup {
+fn instructions(client: McpClient, ClientSetup { command, server, remote_text, hook }: &ClientSetup) -> Markup {
     html! {
         @if let Some(command) = command { (copyable(command, "the command")) }
-        p.quiet { @if command.is_some() { "Or put" } @else { "Put" } " this in " code { (file) } ":" }
-        (copyable(text, &format!("the configuration for {}", client.title())))
+        p.quiet { @if command.is_some() { "Or put" } @else { "Put" } " this in " code { (server.file) } ":" }
+        (copyable(&server.text, &format!("the configuration for {}", client.title())))
         @if let Some(text) = remote_text {
             p.quiet { "If it runs as another user or on another machine, put this there instead:" }
             (copyable(text, &format!("the remote configuration for {}", client.title())))
         }
-        @if let Some((file, text)) = hook {
-            p.quiet { "So that a new chat starts afresh, add this to " code { (file) } ":" }
-            (copyable(text, &format!("the hook for {}", client.title())))
+        @if let Some(hook) = hook {
+            p.quiet { "So that a new chat starts afresh, add this to " code { (hook.file) } ":" }
+            (copyable(&hook.text, &format!("the hook for {}", client.title())))
         }
     }
 }

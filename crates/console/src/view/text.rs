@@ -1,17 +1,17 @@
-//! Times, sizes and names, as people read them.
+//! Spells times, sizes and names as people read them.
 
 use guichet_core::{conversation::ConversationKey, text::visible};
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 use maud::{Markup, html};
 
-pub(crate) fn local(time: Timestamp) -> ZonedDateTime {
+pub(crate) fn local_time(time: Timestamp) -> ZonedDateTime {
     time.to_zoned_datetime(TimeZone::system())
 }
 
-/// The time of day, and the date unless it is today.
+/// Shows the time of day, and the date unless it is today.
 pub(crate) fn clock(time: Timestamp) -> Markup {
-    let form = if local(time).date() == local(Timestamp::now()).date() { "%T" } else { "%b %-d, %T" };
-    stamped(time, local(time).strftime(form).to_string())
+    let format = if local_time(time).date() == local_time(Timestamp::now()).date() { "%T" } else { "%b %-d, %T" };
+    time_element(time, local_time(time).strftime(format).to_string())
 }
 
 pub(crate) fn ago(time: Timestamp) -> Markup {
@@ -21,11 +21,11 @@ pub(crate) fn ago(time: Timestamp) -> Markup {
         minutes @ ..2880 => format!("{} h ago", minutes / 60),
         minutes => format!("{} days ago", minutes / 1440),
     };
-    stamped(time, words)
+    time_element(time, words)
 }
 
-fn stamped(time: Timestamp, words: String) -> Markup {
-    html! { time datetime=(format!("{time:.3}")) title=(local(time).strftime("%F %T %Z")) { (words) } }
+fn time_element(time: Timestamp, words: String) -> Markup {
+    html! { time datetime=(format!("{time:.3}")) title=(local_time(time).strftime("%F %T %Z")) { (words) } }
 }
 
 pub(crate) fn duration(ms: i64) -> String {
@@ -37,7 +37,7 @@ pub(crate) fn duration(ms: i64) -> String {
     }
 }
 
-pub(crate) fn size(bytes: u64) -> String {
+pub(crate) fn file_size(bytes: u64) -> String {
     match bytes {
         ..1000 => format!("{bytes} B"),
         1000..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
@@ -45,21 +45,40 @@ pub(crate) fn size(bytes: u64) -> String {
     }
 }
 
-/// `1,234`.
+/// Groups the digits, as in `1,234`.
 pub(crate) fn number(number: impl ToString) -> String {
     let digits = number.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     Vec::from_iter(groups).join(",")
 }
 
-/// `1 row`, `1,234 rows`.
+/// Spells an amount with its noun, as in `1 row` or `1,234 rows`.
 pub(crate) fn counted(amount: impl ToString, noun: &str) -> String {
     let amount = number(amount);
     format!("{amount} {noun}{}", if amount == "1" { "" } else { "s" })
 }
 
-/// `agent / conversation`, and for whom.
+pub(crate) fn comma_separated(items: &[impl ToString]) -> String {
+    Vec::from_iter(items.iter().map(ToString::to_string)).join(", ")
+}
+
+/// Names a conversation as `agent / conversation`, with the user for whom it acts.
 pub(crate) fn caller(key: &ConversationKey) -> String {
     let user = key.user.as_ref().map(|user| format!(", for {}", visible(user.as_str())));
     format!("{} / {}{}", key.agent, key.id, user.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_is_spelled_in_the_unit_that_fits() {
+        assert_eq!([0, 999, 1500, 61_000].map(duration), ["<1 ms", "999 ms", "1.5 s", "1 min 1 s"]);
+    }
+
+    #[test]
+    fn an_amount_has_grouped_digits_and_a_plural() {
+        assert_eq!([0, 1, 1_234_567].map(|rows| counted(rows, "row")), ["0 rows", "1 row", "1,234,567 rows"]);
+    }
 }

@@ -1,80 +1,105 @@
-//! `guichet approvals`.
+//! `guichet approvals` lists and answers the requests of the home's server, and those of each `guichet powershell`.
 
-use guichet_gate::approvals::{Answer, Approval, Scope};
-use guichet_operator::Home;
+use guichet_admin::approvals::{Answer, Approval, Scope};
+use guichet_config::{ControlSocket, Home};
 use guichet_os::terminal::typed_lines;
 
-use super::Place;
+use super::CommandContext;
 use crate::{
-    cli::Approvals,
-    control::{Order, client},
-    prompt,
-    terminal::{note, say, say_json},
+    approval_prompt::{announce_each, ask_about_each, describe_request},
+    cli::ApprovalsCommand,
+    control::{
+        client,
+        protocol::{AnswerApproval, WatchApprovals},
+    },
+    terminal::{print_json, print_line, print_note},
 };
 
-pub(super) async fn run(place: &Place, command: Approvals) -> anyhow::Result<()> {
+/// A `guichet powershell` that is running.
+struct PowerShellServer {
+    socket: ControlSocket,
+    requests: Vec<Approval>,
+}
+
+pub(crate) async fn run(context: &CommandContext, command: ApprovalsCommand) -> anyhow::Result<()> {
     let (id, answer) = match command {
-        Approvals::List(listing) => return list(place, listing.json).await,
-        Approvals::Watch { json } => return watch(place, json).await,
-        Approvals::Allow { id, always: true, .. } => (id, Answer::Allow(Scope::Always)),
-        Approvals::Allow { id, confirm_sends: true, .. } => (id, Answer::Allow(Scope::ConfirmSends)),
-        Approvals::Allow { id, site: true, .. } => (id, Answer::Allow(Scope::Site)),
-        Approvals::Allow { id, session: true, .. } => (id, Answer::Allow(Scope::Session)),
-        Approvals::Allow { id, .. } => (id, Answer::Allow(Scope::Once)),
-        Approvals::Deny { id, reason } => (id, Answer::Deny { reason }),
+        ApprovalsCommand::List(output) => return list(context, output.json).await,
+        ApprovalsCommand::Watch { json } => return watch(context, json).await,
+        ApprovalsCommand::Allow { id, always: true, .. } => (id, Answer::Allow(Scope::Always)),
+        ApprovalsCommand::Allow { id, confirm_sends: true, .. } => (id, Answer::Allow(Scope::ConfirmSends)),
+        ApprovalsCommand::Allow { id, site: true, .. } => (id, Answer::Allow(Scope::Site)),
+        ApprovalsCommand::Allow { id, session: true, .. } => (id, Answer::Allow(Scope::Session)),
+        ApprovalsCommand::Allow { id, .. } => (id, Answer::Allow(Scope::Once)),
+        ApprovalsCommand::Deny { id, reason } => (id, Answer::Deny { reason }),
     };
-    let mut others = powershells(place).await.into_iter();
-    let holder = others.find(|(_, requests)| requests.iter().any(|it| it.id.eq_ignore_ascii_case(id.trim())));
-    let home = holder.map_or_else(|| place.home.clone(), |(home, _)| home);
-    let request: Approval = client::ask(&home, Order::Answer { id, answer: answer.clone() }).await?;
-    Ok(say(request.confirmation(&answer))?)
+    let socket = socket_with_request(&context.home, id.trim()).await;
+    let request = client::ask(&socket, AnswerApproval { id, answer: answer.clone() }).await?;
+    print_line(request.confirmation(&answer))
 }
 
-/// Each `guichet powershell` that runs, with its requests.
-async fn powershells(place: &Place) -> Vec<(Home, Vec<Approval>)> {
-    let mut running = Vec::new();
-    for home in place.home.of_every_powershell() {
-        running.extend(client::ask(&home, Order::Approvals).await.ok().map(|requests| (home, requests)));
+/// A request that no `guichet powershell` has is taken for one of the home's server.
+async fn socket_with_request(home: &Home, id: &str) -> ControlSocket {
+    let has_request =
+        |server: &PowerShellServer| server.requests.iter().any(|request| request.id.eq_ignore_ascii_case(id));
+    let holder = powershell_servers(home).await.into_iter().find(has_request);
+    holder.map_or_else(|| home.control_socket(), |server| server.socket)
+}
+
+async fn powershell_servers(home: &Home) -> Vec<PowerShellServer> {
+    let mut servers = Vec::new();
+    for socket in home.powershell_sockets() {
+        // A server that was killed leaves a socket that does not answer.
+        if let Ok(requests) = client::ask(&socket, WatchApprovals).await {
+            servers.push(PowerShellServer { socket, requests });
+        }
     }
-    running
+    servers
 }
 
-async fn list(place: &Place, is_json: bool) -> anyhow::Result<()> {
-    let others = powershells(place).await;
-    let mut requests = Vec::<Approval>::new();
-    if others.is_empty() || client::status(&place.home).await.is_some() {
-        let project = place.served_name().await?;
-        requests = client::ask(&place.home, Order::Approvals).await?;
+async fn list(context: &CommandContext, as_json: bool) -> anyhow::Result<()> {
+    let powershell_servers = powershell_servers(&context.home).await;
+    let mut requests = Vec::new();
+    if powershell_servers.is_empty() || client::status(&context.home).await.is_some() {
+        let project = context.served_choice().await?;
+        requests = context.ask(WatchApprovals).await?;
         requests.retain(|request| project.as_ref().is_none_or(|project| request.project == *project));
     }
-    requests.extend(others.into_iter().flat_map(|(_, requests)| requests));
-    if is_json {
-        return say_json(&requests);
+    requests.extend(powershell_servers.into_iter().flat_map(|server| server.requests));
+    if as_json {
+        return print_json(&requests);
     }
-    requests.iter().try_for_each(|request| say(format_args!("{}\n", prompt::show(request))))?;
+    if requests.is_empty() {
+        return print_line("No call is waiting for approval.");
+    }
+    for request in &requests {
+        print_request(request)?;
+    }
     if requests.iter().any(|request| request.widest == Scope::Site && request.explanation.session_flow.is_none()) {
-        say(
-            "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is sent.",
+        print_line(
+            "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is \
+             sent.",
         )?;
     }
-    Ok(say(if requests.is_empty() {
-        "No call is waiting for approval."
-    } else {
-        "Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`."
-    })?)
+    print_line("Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`.")
 }
 
-async fn watch(place: &Place, is_json: bool) -> anyhow::Result<()> {
-    let (home, project) = match (client::status(&place.home).await, powershells(place).await.pop()) {
-        (None, Some((home, _))) => (home, None),
-        _ => (place.home.clone(), place.served_name().await?),
+fn print_request(request: &Approval) -> anyhow::Result<()> {
+    print_line(format_args!("{}\n", describe_request(request)))
+}
+
+/// Watches the home's server, or a `guichet powershell` if only that runs.
+async fn watch(context: &CommandContext, as_json: bool) -> anyhow::Result<()> {
+    let is_serving = client::status(&context.home).await.is_some();
+    let (socket, project) = match powershell_servers(&context.home).await.pop() {
+        Some(powershell) if !is_serving => (powershell.socket, None),
+        _ => (context.home.control_socket(), context.served_choice().await?),
     };
-    if is_json {
-        return prompt::announce(&home, project, |request| Ok(say(serde_json::to_string(request)?)?)).await;
+    if as_json {
+        return announce_each(&socket, project, |request| print_line(serde_json::to_string(request)?)).await;
     }
-    note("Waiting for requests. Ctrl-C stops watching.");
+    print_note("Waiting for requests. Ctrl-C stops watching.");
     match typed_lines() {
-        Some(typed) => prompt::converse(&home, project, typed).await,
-        None => prompt::announce(&home, project, |request| Ok(say(format_args!("{}\n", prompt::show(request)))?)).await,
+        Some(typed_lines) => ask_about_each(&socket, project, typed_lines).await,
+        None => announce_each(&socket, project, print_request).await,
     }
 }

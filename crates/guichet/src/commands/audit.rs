@@ -1,113 +1,112 @@
-//! `guichet audit`. It reads the database itself, so it needs no server.
+//! `guichet audit` reads and verifies the audit log. It opens the store itself, so it needs no server.
 
-use anyhow::{Context, bail};
+use std::pin::pin;
+
+use anyhow::{Context, ensure};
 use futures::{Stream, TryStreamExt};
+use guichet_admin::{
+    HomeAdmin, StoreResult,
+    audit_log::{self, Filter, Kind, Row},
+};
 use guichet_core::text::{brief, count, visible};
-use guichet_store::{
-    StoreResult,
-    audit::{AuditLog, Filter, Kind, Row},
-};
-use serde_json::Value;
 
-use super::Place;
+use super::CommandContext;
 use crate::{
-    cli::Audit,
-    terminal::{local, say, say_json, write},
+    cli::AuditCommand,
+    terminal::{local_time, print_json, print_line, print_text},
 };
 
-pub(super) async fn run(place: &Place, command: Audit) -> anyhow::Result<()> {
-    let audit = &place.home.store().await?.audit;
+const MAX_FIELD_CHARS: usize = 200;
+
+pub(crate) async fn run(context: &CommandContext, command: AuditCommand) -> anyhow::Result<()> {
+    let admin = HomeAdmin::open(&context.home).await?;
     match command {
-        Audit::List { errors, search, limit, listing } => {
-            let project = match place.trusted_choice().await? {
-                Some(folder) => Some(place.name_of(folder).await?),
+        AuditCommand::List { errors, search, limit, output } => {
+            let project = match context.trusted_choice().await? {
+                Some(folder) => Some(context.name_of(folder).await?),
                 None => None,
             };
-            let calls = audit.calls(Filter {
-                project,
-                only_errors: errors,
-                search,
-                limit: (limit > 0).then_some(limit),
-                ..Filter::default()
-            });
-            if listing.json {
-                return print_array(calls).await;
-            }
-            if print_each(calls, |row, _| Ok(describe(row))).await? == 0 {
-                say("No call is found in the audit log.")?;
-            }
+            let limit = if limit == 0 { None } else { Some(limit) };
+            let filter = Filter { project, only_errors: errors, search, limit, ..Filter::default() };
+            let calls = audit_log::calls(&admin, filter);
+            if output.json { print_json_array(calls).await } else { print_calls(calls).await }
+        }
+        AuditCommand::Show { id, unmask } => show(&admin, id, unmask).await,
+        AuditCommand::Export(output) if output.json => print_json_array(audit_log::rows(&admin)).await,
+        AuditCommand::Export(_) => {
+            print_rows(audit_log::rows(&admin), |row, _| Ok(serde_json::to_string(row)? + "\n")).await?;
             Ok(())
         }
-        Audit::Show { id, unmask } => {
-            let row = audit.call(id).await?;
-            let row =
-                row.with_context(|| format!("The audit log has no call {id}. `guichet audit list` gives the ids."))?;
-            let mut shown = serde_json::to_value(&row)?;
-            if unmask {
-                shown["unmasked"] = unmasked(audit, &row)?;
-            }
-            say_json(&shown)
-        }
-        Audit::Export(listing) if listing.json => print_array(audit.rows()).await,
-        Audit::Export(_) => print_each(audit.rows(), |row, _| Ok(serde_json::to_string(row)? + "\n")).await.map(drop),
-        Audit::Verify => {
-            let found = audit.verify().await?;
-            found.faults.iter().try_for_each(say)?;
-            if !found.faults.is_empty() {
-                bail!("The audit log has been tampered with or damaged. Compare it with an export or a backup.");
-            }
-            Ok(say(format_args!("The audit log is intact: {}.", count(found.rows, "row")))?)
-        }
+        AuditCommand::Verify => verify(&admin).await,
     }
 }
 
-/// It is null for a row that has nothing sealed.
-fn unmasked(audit: &AuditLog, row: &Row) -> anyhow::Result<Value> {
-    let details: Value = serde_json::from_str(row.entry.details.as_deref().unwrap_or("null"))?;
-    let Some(sealed) = details["sealed"].as_str() else { return Ok(Value::Null) };
-    let text = audit.unseal(sealed).context("The row cannot be decrypted. Run `guichet audit verify`.")?;
-    Ok(serde_json::from_str(&text)?)
+async fn show(admin: &HomeAdmin, id: i64, unmask: bool) -> anyhow::Result<()> {
+    let row = audit_log::call(admin, id).await?;
+    let row = row.with_context(|| format!("The audit log has no call {id}. `guichet audit list` gives the ids."))?;
+    let mut json = serde_json::to_value(&row)?;
+    if unmask {
+        json["unmasked"] = audit_log::unmask(admin, &row)?;
+    }
+    print_json(&json)
 }
 
-/// A log may be larger than memory, so rows are printed as they are read. Returns how many there were.
-async fn print_each(
+async fn verify(admin: &HomeAdmin) -> anyhow::Result<()> {
+    let verification = audit_log::verify(admin).await?;
+    for fault in &verification.faults {
+        print_line(fault)?;
+    }
+    ensure!(
+        verification.faults.is_empty(),
+        "The audit log has been tampered with or damaged. Compare it with an export or a backup."
+    );
+    print_line(format_args!("The audit log is intact: {}.", count(verification.rows, "row")))
+}
+
+/// Prints rows as they are read, since a log may be larger than memory, and returns how many there were. `format_row`
+/// is given each row with its index.
+async fn print_rows(
     rows: impl Stream<Item = StoreResult<Row>>,
-    spell: impl Fn(&Row, u64) -> anyhow::Result<String>,
+    format_row: impl Fn(&Row, u64) -> anyhow::Result<String>,
 ) -> anyhow::Result<u64> {
-    let mut rows = std::pin::pin!(rows);
+    let mut rows = pin!(rows);
     let mut printed = 0;
     while let Some(row) = rows.try_next().await? {
-        write(spell(&row, printed)?)?;
+        print_text(format_row(&row, printed)?)?;
         printed += 1;
     }
     Ok(printed)
 }
 
-async fn print_array(rows: impl Stream<Item = StoreResult<Row>>) -> anyhow::Result<()> {
-    let element =
-        |row: &Row, before| Ok(format!("{}\n{}", if before == 0 { "[" } else { "," }, serde_json::to_string(row)?));
-    Ok(say(if print_each(rows, element).await? == 0 { "[]" } else { "\n]" })?)
+async fn print_json_array(rows: impl Stream<Item = StoreResult<Row>>) -> anyhow::Result<()> {
+    let format_element = |row: &Row, index| {
+        let separator = if index == 0 { "[" } else { "," };
+        Ok(format!("{separator}\n{}", serde_json::to_string(row)?))
+    };
+    let printed = print_rows(rows, format_element).await?;
+    print_line(if printed == 0 { "[]" } else { "\n]" })
 }
 
-fn describe(Row { id, entry, .. }: &Row) -> String {
-    let shortened = |text: &str| brief(text, 200);
-    let time = entry.time.parse().map_or_else(|_| shortened(&entry.time), local);
-    let caller = entry
-        .agent
-        .iter()
-        .chain(&entry.user)
-        .chain(&entry.conversation)
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join("/");
+async fn print_calls(calls: impl Stream<Item = StoreResult<Row>>) -> anyhow::Result<()> {
+    if print_rows(calls, |row, _| Ok(describe_call(row))).await? == 0 {
+        print_line("No call is found in the audit log.")?;
+    }
+    Ok(())
+}
+
+fn describe_call(Row { id, entry, .. }: &Row) -> String {
+    let shorten = |text: &str| brief(text, MAX_FIELD_CHARS);
+    let time = entry.time.parse().map_or_else(|_| shorten(&entry.time), local_time);
+    let caller = [&entry.agent, &entry.user, &entry.conversation].into_iter().filter_map(Option::as_deref);
+    let caller = Vec::from_iter(caller).join("/");
     let duration = entry.duration_ms.map(|ms| format!(", {ms} ms")).unwrap_or_default();
-    let end = match (&entry.error, &entry.result) {
-        (Some(error), _) => format!("error: {}", shortened(error)),
-        (None, Some(result)) => format!("result: {}", shortened(result)),
+    let outcome = match (&entry.error, &entry.result) {
+        (Some(error), _) => format!("error: {}", shorten(error)),
+        (None, Some(result)) => format!("result: {}", shorten(result)),
         (None, None) if entry.kind == Kind::Intent => "still running, or cut off by a crash".to_owned(),
         (None, None) => String::new(),
     };
     let parent = entry.parent_id.map(|parent| format!(" (under {parent})")).unwrap_or_default();
-    let heading = format!("{id}{parent}  {time}  {caller}  {} {}", shortened(&entry.tool), shortened(&entry.arguments));
-    format!("{}\n    {}{duration}; {end}\n", visible(&heading), visible(entry.decision.as_str()))
+    let heading = format!("{id}{parent}  {time}  {caller}  {} {}", shorten(&entry.tool), shorten(&entry.arguments));
+    format!("{}\n    {}{duration}; {outcome}\n", visible(&heading), visible(entry.decision.as_str()))
 }

@@ -1,52 +1,94 @@
-//! `guichet call`.
+//! `guichet call` calls one tool as the operator, through the running server.
+
+use std::path::Path;
 
 use anyhow::{Context, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use guichet_core::{spec::Arguments, tool::output::Body};
-use guichet_gate::present;
+use guichet_core::{
+    names::ConversationId,
+    spec::Arguments,
+    tool::{
+        call::Progress,
+        output::{Body, Media},
+    },
+};
+use serde_json::json;
 
-use super::Place;
+use super::CommandContext;
 use crate::{
-    cli::Call,
-    terminal::{note, say, say_json},
+    cli::CallArgs,
+    control::{
+        client,
+        protocol::{CallEvent, CallStatus, CallTool, GetStatus, Presented},
+    },
+    terminal::{print_json, print_line, print_note},
 };
 
-pub(super) async fn run(
-    place: &Place,
-    Call { tool, arguments, conversation, json, output }: Call,
-) -> anyhow::Result<()> {
-    let arguments = read_arguments(&arguments)?;
-    let mut presented = place.call(conversation, tool, arguments, |_| Ok(())).await?;
-    if presented.status != present::Status::Done {
-        presented.value.iter().filter(|_| json).try_for_each(say_json)?;
-        bail!(presented.text);
-    }
-
-    for part in std::mem::take(&mut presented.parts) {
-        match part.body {
-            Body::Text(text) if presented.text.is_empty() => presented.text = text,
-            Body::Text(text) => presented.text += &format!("\n{text}"),
-            Body::Media(media) => presented.media.push(media),
+pub(crate) async fn run(context: &CommandContext, args: CallArgs) -> anyhow::Result<()> {
+    let arguments = parse_arguments(&args.arguments)?;
+    let mut result = call_tool(context, args.conversation, args.tool, arguments, |_| Ok(())).await?;
+    if result.status != CallStatus::Done {
+        if args.json
+            && let Some(value) = &result.value
+        {
+            print_json(value)?;
         }
+        bail!(result.text);
     }
-    match (output, presented.media.first()) {
-        (Some(file), Some(media)) => {
-            let bytes = BASE64_STANDARD.decode(&media.base64)?;
-            std::fs::write(&file, bytes).with_context(|| format!("{} cannot be written", file.display()))?;
-        }
-        (Some(_), None) => note("The result has no image, so no file was written."),
-        (None, Some(_)) => note("The result has an image. To save it, add --output FILE."),
-        (None, None) => {}
-    }
-    if json {
-        say_json(&presented.value.unwrap_or_else(|| serde_json::json!({"text": presented.text})))
+    merge_parts(&mut result);
+    save_image(result.media.first(), args.output.as_deref())?;
+    if args.json {
+        print_json(&result.value.unwrap_or_else(|| json!({"text": result.text})))
     } else {
-        Ok(say(presented.text)?)
+        print_line(result.text)
     }
 }
 
-pub(super) fn read_arguments(json: &str) -> anyhow::Result<Arguments> {
+pub(super) fn parse_arguments(json: &str) -> anyhow::Result<Arguments> {
     serde_json::from_str(json).map_err(|error| {
         anyhow!("The arguments are not a JSON object: {error}. Write them like '{{\"url\": \"https://example.com\"}}'.")
     })
+}
+
+pub(super) async fn call_tool(
+    context: &CommandContext,
+    conversation: ConversationId,
+    tool: String,
+    arguments: Arguments,
+    mut on_progress: impl FnMut(Progress) -> anyhow::Result<()>,
+) -> anyhow::Result<Presented> {
+    let folder = context.trusted_folder().await?;
+    let project = context.ask(GetStatus).await?.require_project(&folder)?.name.clone();
+    let request = CallTool { project, conversation, tool, arguments };
+    let mut events = client::send(&context.home.control_socket(), request).await?;
+    loop {
+        match events.next().await? {
+            CallEvent::Progress(progress) => on_progress(progress)?,
+            CallEvent::End(result) => return Ok(result),
+        }
+    }
+}
+
+/// Moves the parts of a result that has several into its text and its media.
+fn merge_parts(result: &mut Presented) {
+    for part in std::mem::take(&mut result.parts) {
+        match part.body {
+            Body::Text(text) if result.text.is_empty() => result.text = text,
+            Body::Text(text) => result.text += &format!("\n{text}"),
+            Body::Media(media) => result.media.push(media),
+        }
+    }
+}
+
+fn save_image(image: Option<&Media>, file: Option<&Path>) -> anyhow::Result<()> {
+    match (image, file) {
+        (Some(image), Some(file)) => {
+            let bytes = BASE64_STANDARD.decode(&image.base64)?;
+            std::fs::write(file, bytes).with_context(|| format!("{} cannot be written", file.display()))?;
+        }
+        (None, Some(_)) => print_note("The result has no image, so no file was written."),
+        (Some(_), None) => print_note("The result has an image. To save it, add --output FILE."),
+        (None, None) => {}
+    }
+    Ok(())
 }

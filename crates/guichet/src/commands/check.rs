@@ -1,41 +1,52 @@
-//! `guichet check`.
+//! `guichet check` says what is wrong with a project's files, or what they hold.
 
-use anyhow::{anyhow, bail};
-use guichet_core::text::count;
-use guichet_operator::{
-    files::{Source, Sources, config, domains, tools},
-    trust::{Trust, held_notice},
+use anyhow::ensure;
+use guichet_config::{
+    ProjectFiles, ProjectFolder, SourceFile, WithWarnings,
+    files::tools,
+    trust::{Trust, held_notices},
 };
+use guichet_core::{settings::project::Project, text::count};
 
-use super::Place;
-use crate::terminal::{note, say};
+use super::CommandContext;
+use crate::terminal::{comma_separated, print_line, print_note};
 
-pub(super) async fn run(place: &Place) -> anyhow::Result<()> {
-    let (summary, warnings) = examine(place).await?;
-    warnings.iter().for_each(|warning| note(format_args!("Warning: {warning}")));
-    Ok(say(summary)?)
+pub(crate) async fn run(context: &CommandContext) -> anyhow::Result<()> {
+    let summary = check_files(context).await?;
+    for warning in &summary.warnings {
+        print_note(format_args!("Warning: {warning}"));
+    }
+    print_line(summary.value)
 }
 
-/// A summary of the project and its warnings. The error names what is wrong with each file.
-pub(super) async fn examine(place: &Place) -> anyhow::Result<(String, Vec<String>)> {
-    let folder = place.folder_to_read().await?;
-    let faults = [
-        folder.settings().err(),
-        Source::read(&folder.tools_file())
-            .and_then(|source| tools::parse(&source))
-            .map_or_else(Some, |(_, left_out)| (!left_out.is_empty()).then(|| anyhow!(left_out.join("\n")))),
-        Source::read(&folder.domains_file()).and_then(|source| domains::parse(&source)).err(),
-        Source::read(&place.home.config_file()).and_then(|source| config::parse(&source)).err(),
+/// Returns a summary of the project. The error names what is wrong with each file.
+pub(super) async fn check_files(context: &CommandContext) -> anyhow::Result<WithWarnings<String>> {
+    let folder = context.folder_to_read().await?;
+    let errors = [
+        folder.read_settings().err(),
+        check_custom_tools(&folder).err(),
+        folder.read_domains().err(),
+        context.home.read_config().err(),
     ];
-    let faults: Vec<_> = faults.into_iter().flatten().map(|fault| format!("{fault:#}")).collect();
-    if !faults.is_empty() {
-        bail!(faults.join("\n"));
-    }
-    let (project, mut warnings) = Sources::read(&place.home, folder.clone())?.parse()?;
-    match Trust::of(&place.home).check(&folder, &project.name) {
-        Ok(level) => warnings.extend(level.held(&project).iter().map(|exposure| held_notice(&folder, exposure))),
+    let errors = Vec::from_iter(errors.into_iter().flatten().map(|error| format!("{error:#}")));
+    ensure!(errors.is_empty(), errors.join("\n"));
+
+    let WithWarnings { value: project, mut warnings } = ProjectFiles::read(&context.home, &folder)?.parse()?;
+    match Trust::of(&context.home).check(&folder, &project.name) {
+        Ok(level) => warnings.extend(held_notices(&level, &folder, &project)),
         Err(error) => warnings.push(format!("{error:#}")),
     }
+    Ok(WithWarnings { value: summarize(&project), warnings })
+}
+
+/// A tool that a server would leave out with a warning is an error here.
+fn check_custom_tools(folder: &ProjectFolder) -> anyhow::Result<()> {
+    let left_out = tools::parse(&SourceFile::read(&folder.tools_file())?)?.warnings;
+    ensure!(left_out.is_empty(), left_out.join("\n"));
+    Ok(())
+}
+
+fn summarize(project: &Project) -> String {
     let counts = [
         (project.domains.domains.len() + project.global_domains.len(), "domain"),
         (project.settings.rules.len(), "rule"),
@@ -43,6 +54,6 @@ pub(super) async fn examine(place: &Place) -> anyhow::Result<(String, Vec<String
         (project.custom_tools.len(), "custom tool"),
         (project.settings.upstreams().count(), "upstream server"),
     ];
-    let counts = counts.map(|(number, noun)| count(number as u64, noun)).join(", ");
-    Ok((format!("The project \"{}\" in {} is valid: {counts}.", project.name, folder.path.display()), warnings))
+    let counts = comma_separated(counts.map(|(number, noun)| count(number as u64, noun)));
+    format!("The project \"{}\" in {} is valid: {counts}.", project.name, project.folder.display())
 }

@@ -1,19 +1,16 @@
-//! `guichet console`.
+//! `guichet console` makes a link that signs in to the web console.
 
 use guichet_console::LinkAudience;
 use guichet_os::desktop::open_in_browser;
 
-use super::Place;
-use crate::{
-    control::{Order, client},
-    terminal::say,
-};
+use super::CommandContext;
+use crate::{control::protocol::MakeConsoleLink, terminal::print_line};
 
-pub(super) async fn run(place: &Place, may_open_browser: bool) -> anyhow::Result<()> {
-    let project = place.served_name().await?;
-    let link = |audience| client::ask::<String>(&place.home, Order::Console { project: project.clone(), audience });
+pub(crate) async fn run(context: &CommandContext, may_open_browser: bool) -> anyhow::Result<()> {
+    let project = context.served_choice().await?;
+    let make_link = |audience| context.ask(MakeConsoleLink { project: project.clone(), audience });
     if may_open_browser {
-        open_in_browser(&link(LinkAudience::Owner).await?);
+        open_in_browser(&make_link(LinkAudience::Owner).await?);
     }
-    Ok(say(link(LinkAudience::Anyone).await?)?)
+    print_line(make_link(LinkAudience::Anyone).await?)
 }

@@ -1,75 +1,86 @@
-//! `guichet domain`.
+//! `guichet domain` says which domains the browser may open.
 
-use guichet_core::network::domain::DomainPattern;
-use guichet_operator::{
-    Level,
-    files::{Folder, Source, config, domains},
+use guichet_admin::{
+    ProjectAdmin,
+    domains::{self, DomainLevel},
 };
+use guichet_core::network::domain::DomainPattern;
 use serde::Serialize;
 
-use super::Place;
+use super::CommandContext;
 use crate::{
-    cli::{Domain, Patterns},
-    control::{Order, SessionDomain, client},
-    terminal::{note, say, say_json, table},
+    cli::{DomainArgs, DomainCommand},
+    control::protocol::{ListSessionDomains, SessionDomain},
+    terminal::{comma_separated, print_json, print_line, print_note, print_table},
 };
 
 #[derive(Serialize)]
-struct Listed {
+struct DomainRow {
     pattern: String,
-    /// `session`, `project`, `resources` or `global`.
+    /// This is `session`, `project`, `resources` or `global`.
     level: &'static str,
-    /// For a session: `agent/conversation`.
+    /// A session's domain names that as `agent/conversation`.
     #[serde(skip_serializing_if = "Option::is_none")]
     session: Option<String>,
 }
 
-pub(super) async fn run(place: &Place, command: Domain) -> anyhow::Result<()> {
-    let folder = place.folder().await?;
-    let (Patterns { patterns, global }, is_adding) = match command {
-        Domain::List(listing) => return list(place, &folder, listing.json).await,
-        Domain::Add(patterns) => (patterns, true),
-        Domain::Remove(patterns) => (patterns, false),
-    };
-    let operator = place.operator().await?;
-    let level = if global { Level::Global } else { Level::Project };
-    if is_adding {
-        operator.allow_domains(level, &patterns).await?.iter().for_each(note)
-    } else {
-        operator.remove_domains(level, &patterns).await?
+pub(crate) async fn run(context: &CommandContext, command: DomainCommand) -> anyhow::Result<()> {
+    match command {
+        DomainCommand::Add(args) => add(context, &args).await,
+        DomainCommand::Remove(args) => remove(context, &args).await,
+        DomainCommand::List(output) => list(context, output.json).await,
     }
-    place.apply_edit((!global).then_some(&folder)).await;
-    let file = operator.file_of(level);
-    let patterns = patterns.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-    Ok(say(if is_adding {
-        format!("Allowed {patterns} in {}.", file.display())
-    } else {
-        format!("Removed {patterns} from {}.", file.display())
-    })?)
 }
 
-async fn list(place: &Place, folder: &Folder, is_json: bool) -> anyhow::Result<()> {
-    let project = domains::parse(&Source::read(&folder.domains_file())?)?;
-    let global = config::parse(&Source::read(&place.home.config_file())?)?.domains;
-    let at = |level, patterns: Vec<DomainPattern>| {
-        patterns.into_iter().map(move |pattern| Listed { pattern: pattern.to_string(), level, session: None })
-    };
-    let mut rows: Vec<_> =
-        at("global", global).chain(at("project", project.domains)).chain(at("resources", project.resources)).collect();
-    if let Some(status) = client::status(&place.home).await
-        && let Ok(served) = status.serving(folder)
-    {
-        let allowed: Vec<SessionDomain> =
-            client::ask(&place.home, Order::SessionDomains { project: served.name.clone() }).await?;
-        rows.extend(allowed.into_iter().map(|SessionDomain { pattern, agent, conversation }| Listed {
-            pattern,
-            level: "session",
-            session: Some(format!("{agent}/{conversation}")),
-        }));
+fn level_of(args: &DomainArgs) -> DomainLevel {
+    if args.global { DomainLevel::Global } else { DomainLevel::Project }
+}
+
+async fn add(context: &CommandContext, args: &DomainArgs) -> anyhow::Result<()> {
+    let admin = context.project_admin().await?;
+    let level = level_of(args);
+    for warning in domains::allow(&admin, level, &args.patterns).await? {
+        print_note(warning);
     }
-    if is_json {
-        return say_json(&rows);
+    reload(context, &admin, level).await;
+    let file = domains::file_of(&admin, level);
+    print_line(format_args!("Allowed {} in {}.", comma_separated(&args.patterns), file.display()))
+}
+
+async fn remove(context: &CommandContext, args: &DomainArgs) -> anyhow::Result<()> {
+    let admin = context.project_admin().await?;
+    let level = level_of(args);
+    domains::remove(&admin, level, &args.patterns).await?;
+    reload(context, &admin, level).await;
+    let file = domains::file_of(&admin, level);
+    print_line(format_args!("Removed {} from {}.", comma_separated(&args.patterns), file.display()))
+}
+
+async fn reload(context: &CommandContext, admin: &ProjectAdmin, level: DomainLevel) {
+    match level {
+        DomainLevel::Project => context.reload_project(admin.folder()).await,
+        DomainLevel::Global => context.reload_server().await,
+    }
+}
+
+async fn list(context: &CommandContext, as_json: bool) -> anyhow::Result<()> {
+    let folder = context.trusted_folder().await?;
+    let in_project = folder.read_domains()?;
+    let mut rows = rows_at("global", &context.home.read_config()?.domains);
+    rows.extend(rows_at("project", &in_project.domains));
+    rows.extend(rows_at("resources", &in_project.resources));
+    if let Some(project) = context.served_name_of(&folder).await {
+        for SessionDomain { pattern, agent, conversation } in context.ask(ListSessionDomains { project }).await? {
+            rows.push(DomainRow { pattern, level: "session", session: Some(format!("{agent}/{conversation}")) });
+        }
+    }
+    if as_json {
+        return print_json(&rows);
     }
     let cells = rows.into_iter().map(|row| [row.pattern, format!("{} {}", row.level, row.session.unwrap_or_default())]);
-    table(["PATTERN", "LEVEL"], cells.collect(), "No domain is allowed. Add one with `guichet domain add example.com`.")
+    print_table(["PATTERN", "LEVEL"], cells, "No domain is allowed. Add one with `guichet domain add example.com`.")
+}
+
+fn rows_at(level: &'static str, patterns: &[DomainPattern]) -> Vec<DomainRow> {
+    patterns.iter().map(|pattern| DomainRow { pattern: pattern.to_string(), level, session: None }).collect()
 }

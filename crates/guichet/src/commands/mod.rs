@@ -1,76 +1,50 @@
-//! The operator's commands, a file for each.
+//! The operator's commands, with a file for each.
+//!
+//! A command reads files through `guichet_config`, and changes things only through `guichet_admin` or by a request to
+//! the running server.
 
-mod agent;
-mod approvals;
-mod audit;
-mod background;
-mod call;
-mod check;
-mod connect;
-mod console;
-mod doctor;
-mod domain;
-mod init;
-mod login;
-mod manuals;
-mod place;
-mod run;
-mod secret;
-mod server;
-mod stdio;
-mod storage;
-mod trust;
+pub(crate) mod agent;
+pub(crate) mod approvals;
+pub(crate) mod audit;
+pub(crate) mod background;
+pub(crate) mod call;
+pub(crate) mod check;
+pub(crate) mod connect;
+pub(crate) mod console;
+mod context;
+pub(crate) mod doctor;
+pub(crate) mod domain;
+pub(crate) mod init;
+pub(crate) mod login;
+pub(crate) mod manuals;
+pub(crate) mod run;
+pub(crate) mod secret;
+pub(crate) mod server;
+pub(crate) mod stdio;
+pub(crate) mod storage;
+pub(crate) mod trust;
 
-use std::path::PathBuf;
+pub(crate) use self::context::CommandContext;
 
-use anyhow::ensure;
-use guichet_operator::{Home, files::Folder};
-
-use self::place::Place;
-use crate::{
-    cli::{Cli, Command},
-    terminal::write,
-};
-
-pub(crate) async fn run(Cli { project, command }: Cli) -> anyhow::Result<()> {
-    let place = || {
-        ensure!(project.len() < 2, "Only `guichet serve` takes --project more than once.");
-        let chosen = project.first().map(|path| Folder::at(path)).transpose()?.or_else(Folder::current);
-        Ok(Place::new(Home::open()?, chosen))
+#[cfg(test)]
+mod tests {
+    use std::{
+        fs,
+        path::{Path, PathBuf},
     };
-    let dir_or_here = |dir: &Option<PathBuf>| dir.as_ref().or(project.first()).cloned().unwrap_or_else(|| ".".into());
-    match command {
-        Command::Serve(flags) => crate::server::serve(&Home::open()?, &project, flags).await,
-        Command::PowerShell(flags) => {
-            let place = place()?;
-            let folder = place.trusted_choice().await?.cloned().map_or_else(|| place.home.default_project(), Ok)?;
-            crate::server::powershell::serve(&place.home, folder, flags).await
+
+    fn files_under(folder: &Path) -> Vec<PathBuf> {
+        let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    }
+
+    /// The server's wiring is in this crate too and needs these crates, so the manifest cannot keep them away.
+    #[test]
+    fn no_command_names_a_crate_that_could_open_the_store_or_make_a_gate() {
+        let forbidden = ["browser", "exec", "gate", "runtime", "store"].map(|name| format!("guichet_{name}"));
+        for file in files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/commands")) {
+            let text = fs::read_to_string(&file).unwrap();
+            assert_eq!(forbidden.iter().find(|name| text.contains(*name)), None, "{}", file.display());
         }
-        Command::Init { dir } => init::run(&Home::open()?, &dir_or_here(&dir)),
-        Command::Trust(flags) => trust::run(&Home::open()?, &dir_or_here(&flags.dir), &flags).await,
-        Command::Stdio { token, conversation, compact } => stdio::run(&place()?, token, conversation, compact).await,
-        Command::Start => background::start(&place()?).await,
-        Command::Stop => background::stop(&Home::open()?).await,
-        Command::Doctor => doctor::run(&place()?).await,
-        Command::Check => check::run(&place()?).await,
-        Command::Connect(flags) => connect::run(&place()?, flags).await,
-        Command::Call(flags) => call::run(&place()?, flags).await,
-        Command::Run(flags) => run::run(&place()?, flags).await,
-        Command::Types => Ok(write(guichet_script::declarations(&place()?.folder_to_read().await?.tools()))?),
-        Command::Secret(command) => secret::run(&place()?, command).await,
-        Command::Login { url, profile } => login::run(&place()?, &url, &profile).await,
-        Command::Console { print } => console::run(&place()?, !print).await,
-        Command::Approvals(command) => approvals::run(&place()?, command).await,
-        Command::Audit(command) => audit::run(&place()?, command).await,
-        Command::Domain(command) => domain::run(&place()?, command).await,
-        Command::Agent(command) => agent::run(&place()?, command).await,
-        Command::Server(command) => server::run(&place()?, command).await,
-        Command::Backup { dir } => storage::back_up(&Home::open()?, &dir).await,
-        Command::Restore { dir, replace } => storage::restore(&Home::open()?, &dir, replace).await,
-        Command::Migrate => storage::migrate(&Home::open()?).await,
-        Command::Prune => storage::prune(&Home::open()?).await,
-        Command::Key => storage::print_key(&Home::open()?).await,
-        Command::Completions { shell } => manuals::completions(shell),
-        Command::Man { dir } => manuals::man(&dir),
     }
 }

@@ -1,64 +1,73 @@
-//! `guichet run`.
+//! `guichet run` runs a script as the operator, and `guichet types` describes the scripts' API.
 
-use std::io::IsTerminal;
+use std::{io::IsTerminal, path::Path};
 
 use anyhow::{bail, ensure};
+use guichet_config::SourceFile;
 use guichet_core::{
     spec::Arguments,
     text::visible,
     tool::call::{Progress, Step},
 };
-use guichet_gate::present::Status;
-use guichet_operator::files::Source;
+use guichet_script::{LOG_HEADING, declarations};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
-use super::{Place, call::read_arguments};
+use super::{
+    CommandContext,
+    call::{call_tool, parse_arguments},
+};
 use crate::{
-    cli::Run,
-    terminal::{note, say, say_json},
+    cli::RunArgs,
+    control::protocol::CallStatus,
+    terminal::{print_json, print_line, print_note, print_text},
 };
 
-pub(super) async fn run(place: &Place, Run { script, arguments, conversation, timeout }: Run) -> anyhow::Result<()> {
-    let source = Source::read(&script)?;
-    ensure!(source.exists, "{} does not exist.", script.display());
-    ensure!(!source.is_lossy, "{} is not in UTF-8. Save it as UTF-8.", script.display());
-    let given = [
-        ("script", source.text.into()),
-        ("args", read_arguments(&arguments)?.into()),
-        ("timeout_seconds", timeout.into()),
-    ];
-    let arguments = Arguments::from_iter(given.map(|(name, value)| (name.to_owned(), value)));
+pub(crate) async fn print_types(context: &CommandContext) -> anyhow::Result<()> {
+    print_text(declarations(&context.folder_to_read().await?.read_tools()))
+}
+
+pub(crate) async fn run(context: &CommandContext, args: RunArgs) -> anyhow::Result<()> {
+    let mut arguments = Arguments::new();
+    arguments.insert("script".to_owned(), read_script(&args.script)?.into());
+    arguments.insert("args".to_owned(), parse_arguments(&args.arguments)?.into());
+    arguments.insert("timeout_seconds".to_owned(), args.timeout.into());
 
     let bar = ProgressBar::no_length();
-    let show = |progress| match progress {
-        Progress::Log(line) => Ok(bar.suspend(|| say(line))?),
-        Progress::Step(step) if std::io::stderr().is_terminal() => advance(&bar, step),
-        Progress::Step(step) => {
-            note(visible(&step.to_string()));
-            Ok(())
-        }
-        Progress::Waiting(_) | Progress::Joined => Ok(()),
-    };
-    let presented = place.call(conversation, "execute_script".to_owned(), arguments, show).await;
+    let on_progress = |progress| show_progress(&bar, progress);
+    let result = call_tool(context, args.conversation, "execute_script".to_owned(), arguments, on_progress).await;
     bar.finish_and_clear();
-    let presented = presented?;
-    if presented.status != Status::Done {
-        // Its log has been shown already.
-        bail!(
-            "{}: {}",
-            script.display(),
-            presented.text.split(guichet_script::LOG_HEADING).next().unwrap_or_default().trim_end()
-        );
+    let result = result?;
+    if result.status != CallStatus::Done {
+        // The script's log has been shown already.
+        let error = result.text.split(LOG_HEADING).next().unwrap_or_default();
+        bail!("{}: {}", args.script.display(), error.trim_end());
     }
-    match &presented.value.unwrap_or_default()["result"] {
+    match &result.value.unwrap_or_default()["result"] {
         Value::Null => Ok(()),
-        Value::String(text) => Ok(say(text)?),
-        other => say_json(other),
+        Value::String(text) => print_line(text),
+        other => print_json(other),
     }
 }
 
-fn advance(bar: &ProgressBar, Step { done, total, message }: Step) -> anyhow::Result<()> {
+fn read_script(path: &Path) -> anyhow::Result<String> {
+    let source = SourceFile::read(path)?;
+    ensure!(source.exists, "{} does not exist.", path.display());
+    ensure!(!source.is_lossy, "{} is not in UTF-8. Save it as UTF-8.", path.display());
+    Ok(source.text)
+}
+
+fn show_progress(bar: &ProgressBar, progress: Progress) -> anyhow::Result<()> {
+    match progress {
+        Progress::Log(line) => bar.suspend(|| print_line(line))?,
+        Progress::Step(step) if std::io::stderr().is_terminal() => advance_bar(bar, step)?,
+        Progress::Step(step) => print_note(visible(&step.to_string())),
+        Progress::Waiting(_) | Progress::Joined => {}
+    }
+    Ok(())
+}
+
+fn advance_bar(bar: &ProgressBar, Step { done, total, message }: Step) -> anyhow::Result<()> {
     let template = if total.is_some() {
         "{bar:30} {pos}/{len}, {eta} left  {wide_msg}"
     } else {

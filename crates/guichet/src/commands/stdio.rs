@@ -1,53 +1,47 @@
-//! `guichet stdio`: relays standard input and output to the running server.
+//! `guichet stdio` relays standard input and output to the running server, and starts one if need be.
 
 use anyhow::ensure;
-use guichet_core::names::ConversationId;
 
 use super::{
-    Place,
+    CommandContext,
     background::{STARTED, start_server},
+    context::print_problems,
 };
 use crate::{
-    control::{Order, Status, client},
+    cli::StdioArgs,
+    control::{
+        client,
+        protocol::{GetStatus, OpenMcp},
+    },
     relay,
-    terminal::note,
+    terminal::print_note,
 };
 
-pub(super) async fn run(
-    place: &Place,
-    token: Option<String>,
-    conversation: Option<ConversationId>,
-    is_compact: bool,
-) -> anyhow::Result<()> {
-    let order = prepare(place, token, conversation, is_compact).await.inspect_err(relay::refuse_requests)?;
-    relay::become_one(&place.home, &order)
+pub(crate) async fn run(context: &CommandContext, args: StdioArgs) -> anyhow::Result<()> {
+    let request = prepare_request(context, args).await.map_err(relay::refuse_requests)?;
+    relay::exec(&context.home, request)
 }
 
-/// Makes sure that a server runs, and has the client's project.
-async fn prepare(
-    place: &Place,
-    token: Option<String>,
-    conversation: Option<ConversationId>,
-    is_compact: bool,
-) -> anyhow::Result<Order> {
-    let chosen = place.trusted_choice().await?;
-    if client::status(&place.home).await.is_none() {
+/// Makes sure that a server runs, and that it has the client's project.
+async fn prepare_request(context: &CommandContext, args: StdioArgs) -> anyhow::Result<OpenMcp> {
+    let chosen = context.trusted_choice().await?;
+    if client::status(&context.home).await.is_none() {
         ensure!(
-            !place.home.is_stopped(),
+            !context.home.is_stopped(),
             "The operator has stopped Guichet, so no client starts it. `guichet start` or `guichet serve` does."
         );
-        start_server(place).await?;
-        note(STARTED);
+        start_server(context).await?;
+        print_note(STARTED);
     }
-    let status: Status = client::ask(&place.home, Order::Status).await?;
-    let served = chosen.map(|folder| status.serving(folder)).transpose()?;
-    for problem in served.or(status.projects.first()).iter().flat_map(|served| &served.problems) {
-        note(format_args!("Not in force: {problem}"));
+    let status = context.ask(GetStatus).await?;
+    let served = chosen.map(|folder| status.require_project(folder)).transpose()?;
+    if let Some(project) = served.or(status.projects.first()) {
+        print_problems(project);
     }
-    Ok(Order::Mcp {
-        token: token.filter(|token| !token.is_empty()),
+    Ok(OpenMcp {
+        token: args.token.filter(|token| !token.is_empty()),
         project: served.map(|served| served.name.clone()),
-        conversation,
-        is_compact,
+        conversation: args.conversation,
+        is_compact: args.compact,
     })
 }

@@ -1,66 +1,62 @@
-//! `guichet trust`.
+//! `guichet trust` shows what a folder's files grant, and trusts it once the operator agrees.
 
 use std::{io::IsTerminal, path::Path};
 
 use anyhow::ensure;
-use guichet_operator::{
-    Home, OperatorAudit, Selection, Via,
-    files::{Folder, Sources},
+use guichet_admin::{
+    HomeAdmin,
+    trust::{has_data_of, trust_project},
+};
+use guichet_config::{
+    Home, ProjectFiles, ProjectFolder,
     trust::{IfTaken, Trust, TrustLevel, describe_grants},
 };
-use serde_json::json;
 
 use crate::{
-    cli::TrustFlags,
-    control::{Order, Status, client},
-    terminal::{note, say, write},
+    cli::TrustArgs,
+    control::{client, protocol::Reload},
+    terminal::{print_line, print_note, print_text},
 };
 
-pub(super) async fn run(home: &Home, path: &Path, flags: &TrustFlags) -> anyhow::Result<()> {
-    let folder = Folder::at(path)?;
-    let (project, _) = Sources::read(home, folder.clone())?.parse()?;
+pub(crate) async fn run(home: &Home, path: &Path, args: &TrustArgs) -> anyhow::Result<()> {
+    let folder = ProjectFolder::open(path)?;
+    let project = ProjectFiles::read(home, &folder)?.parse()?.value;
     let name = &project.name;
     let trust = Trust::of(home);
-    let if_taken = if flags.move_name { IfTaken::Move } else { IfTaken::Refuse };
-    trust.check_grant(&folder, name, if_taken)?;
+    let if_taken = if args.move_name { IfTaken::Move } else { IfTaken::Refuse };
+    trust.check_name(&trust.read_register()?, &folder, name, if_taken)?;
 
-    say(format_args!("The project \"{name}\" in {}\n", folder.path.display()))?;
-    let earlier = trust.check(&folder, name).ok();
-    say(describe_grants(&folder, &project, earlier.as_ref()))?;
-    let is_agreed = earlier.is_some_and(|level| level != TrustLevel::Empty && level.held(&project).is_empty());
+    print_line(format_args!("The project \"{name}\" in {}\n", folder.path.display()))?;
+    // The check fails for a folder that is not trusted yet.
+    let level = trust.check(&folder, name).ok();
+    print_line(describe_grants(&folder, &project, level.as_ref()))?;
+    let is_agreed = level.is_some_and(|level| level != TrustLevel::Empty && level.held(&project).is_empty());
     if is_agreed {
-        say("It is trusted already, and no edit waits.")?;
+        print_line("It is trusted already, and no edit waits.")?;
     }
     let owner = trust.owner(name)?;
-    let loser = owner.clone().filter(|owner| *owner != folder);
-    if let Some(loser) = &loser {
-        say(format_args!("It takes the name from {}, with its data, secrets and logins.\n", loser.path.display()))?;
-    } else if owner.is_none() && home.has_data_of(name).await? {
-        say("It gets the data, secrets and logins that this home already holds under that name.\n")?;
+    let previous_owner = owner.as_ref().filter(|owner| **owner != folder);
+    if let Some(previous_owner) = previous_owner {
+        let path = previous_owner.path.display();
+        print_line(format_args!("It takes the name from {path}, with its data, secrets and logins.\n"))?;
+    } else if owner.is_none() && has_data_of(home, name).await? {
+        print_line("It gets the data, secrets and logins that this home already holds under that name.\n")?;
     }
-    ensure!(is_agreed || flags.yes || confirm()?, "Nothing was changed.");
+    ensure!(is_agreed || args.yes || ask_for_confirmation()?, "Nothing was changed.");
 
-    let operator_audit = OperatorAudit { store: home.store().await?, project: Some(name.clone()), via: Via::Command };
-    let arguments = match &loser {
-        Some(loser) => json!({"folder": folder.path, "moved_from": loser.path}),
-        None => json!({"folder": folder.path}),
-    };
-    operator_audit.record("project_trust", arguments, async { trust.grant(&folder, &project, if_taken) }).await?;
-    if let Some(loser) = &loser {
-        Selection::follow_move(home, loser, &folder)?;
-    }
-    say(format_args!("Trusted {}.", folder.path.display()))?;
-    if let Ok(status) = client::ask::<Status>(home, Order::Reload).await
-        && let Err(unserved) = status.serving(&folder)
+    trust_project(&HomeAdmin::open(home).await?, &folder, &project, previous_owner, if_taken).await?;
+    print_line(format_args!("Trusted {}.", folder.path.display()))?;
+    if let Ok(status) = client::ask(&home.control_socket(), Reload).await
+        && let Err(not_served) = status.require_project(&folder)
     {
-        note(unserved);
+        print_note(not_served);
     }
     Ok(())
 }
 
-fn confirm() -> anyhow::Result<bool> {
+fn ask_for_confirmation() -> anyhow::Result<bool> {
     ensure!(std::io::stdin().is_terminal(), "There is no terminal in which to ask. To trust the folder, add --yes.");
-    write("Trust it? [y/N] ")?;
+    print_text("Trust it? [y/N] ")?;
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))

@@ -1,52 +1,35 @@
-//! The commands' side of the operator's socket.
+//! Sends the commands' requests to a running server.
 
-use anyhow::{Context, anyhow};
-use guichet_operator::{Home, connecting::shell_word, files::Folder, projects::Served};
+use anyhow::anyhow;
+use guichet_config::{ControlSocket, Home};
 use guichet_os::ipc;
-use serde::de::DeserializeOwned;
 
-use super::{Connection, Order, Status};
+use super::{
+    connection::{Connection, Replies},
+    protocol::{GetStatus, Request, Status, Stop},
+};
 
-impl Connection {
-    pub(crate) async fn open(home: &Home, order: &Order) -> anyhow::Result<Self> {
-        let absent = |_| anyhow!("No server is running in {}. Start one with `guichet serve`.", home.path.display());
-        let mut connection = Self::new(ipc::connect(&home.path, &home.socket).await.map_err(absent)?);
-        connection.write(order).await.context("The server has stopped")?;
-        Ok(connection)
-    }
-
-    pub(crate) async fn reply<T: DeserializeOwned>(&mut self) -> anyhow::Result<T> {
-        let reply: Option<Result<T, String>> =
-            self.read().await.context("The server's reply cannot be read. If it is of another version, restart it")?;
-        reply.context("The server has stopped.")?.map_err(anyhow::Error::msg)
-    }
+/// Sends a request that has several replies.
+pub(crate) async fn send<R: Request>(socket: &ControlSocket, request: R) -> anyhow::Result<Replies<R>> {
+    let absent = |_| anyhow!("No server is running in {}. Start one with `guichet serve`.", socket.folder.display());
+    let stream = ipc::connect(&socket.folder, &socket.name).await.map_err(absent)?;
+    Connection::new(stream).send_request(request).await
 }
 
-pub(crate) async fn ask<T: DeserializeOwned>(home: &Home, order: Order) -> anyhow::Result<T> {
-    Connection::open(home, &order).await?.reply().await
+/// Sends a request, and returns its first reply.
+pub(crate) async fn ask<R: Request>(socket: &ControlSocket, request: R) -> anyhow::Result<R::Reply> {
+    send(socket, request).await?.next().await
 }
 
-/// `None` if no server runs.
+/// Gives `None` if no server runs.
 pub(crate) async fn status(home: &Home) -> Option<Status> {
-    ask(home, Order::Status).await.ok()
+    ask(&home.control_socket(), GetStatus).await.ok()
 }
 
-/// Returns once the server has stopped, or false if none runs.
+/// Returns once the server has stopped, and says whether one was running.
 pub(crate) async fn stop(home: &Home) -> anyhow::Result<bool> {
-    let Ok(mut connection) = Connection::open(home, &Order::Stop).await else { return Ok(false) };
-    connection.reply::<()>().await?;
-    connection.closed().await;
+    let Ok(mut replies) = send(&home.control_socket(), Stop).await else { return Ok(false) };
+    replies.next().await?;
+    replies.closed().await;
     Ok(true)
-}
-
-impl Status {
-    pub(crate) fn serving(&self, folder: &Folder) -> anyhow::Result<&Served> {
-        self.projects.iter().find(|served| served.folder == *folder).with_context(|| {
-            let path = shell_word(&folder.path.to_string_lossy());
-            format!(
-                "The running server does not serve {path}. Run `guichet stop`, then `guichet start --project {path}` to \
-                 serve it beside the others, or `guichet serve --project {path}` to serve it alone."
-            )
-        })
-    }
 }

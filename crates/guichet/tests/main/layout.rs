@@ -5,11 +5,13 @@ use std::{collections::BTreeMap, fs, path::Path};
 use toml_edit::DocumentMut;
 
 /// A crate may depend only on crates in earlier layers.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 8] = [
     &["core", "os", "testkit"],
     &["documents", "store", "net", "sandbox", "fuzz"],
     &["browser", "data", "exec", "gate", "script", "upstream"],
-    &["mcp", "operator"],
+    &["config", "mcp"],
+    &["runtime"],
+    &["admin"],
     &["console"],
     &["guichet"],
 ];
@@ -49,6 +51,11 @@ fn each_part_is_known_only_where_it_must_be() {
     assert_eq!(users_of("rmcp"), ["mcp"]);
     assert_eq!(users_of("sqlx"), ["store"]);
     assert_eq!(users_of("rusqlite"), ["store"]);
-    assert_eq!(users_of("browser"), ["console", "guichet", "operator"]);
+    assert_eq!(users_of("browser"), ["admin", "config", "guichet", "runtime"]);
+    // The console can name nothing with which to make a change, but for what `admin` offers.
+    assert_eq!(users_of("runtime"), ["admin", "guichet"]);
+    for part in ["config", "gate", "script", "store", "upstream"] {
+        assert!(!users_of(part).contains(&"console".to_owned()), "console depends on {part}");
+    }
     assert_eq!(users_of("testkit"), [""; 0]);
 }

@@ -1,177 +1,182 @@
-//! `guichet server`.
+//! `guichet server` puts other people's MCP servers behind the gate.
 
 mod import;
 mod login;
-mod office;
 mod report;
+mod upstream_client;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use guichet_admin::servers::{self, NewServer};
+use guichet_config::{
+    built_in::is_built_in_server,
+    trust::{Trust, held_notice},
+    unknown_name,
+};
 use guichet_core::settings::{
     Settings,
     rule::Decision,
     upstream::{Auth, GrantType, NO_STDIO, OAuth},
 };
-use guichet_operator::{
-    files::{servers, unknown},
-    gateway::{self, Row},
-    trust::{Trust, held_notice},
-};
-use guichet_upstream::Report;
 use serde_json::json;
 
-use self::office::Office;
-use super::Place;
+use self::upstream_client::UpstreamClient;
+use super::CommandContext;
 use crate::{
-    cli::{NewServer, Server},
-    control::gateway::ServerOrder,
-    terminal::{local, note, say, say_json},
+    cli::{AddServerArgs, ServerCommand},
+    control::protocol::{ForgetServer, ListServers, LogoutOfServer, TestServer},
+    terminal::{print_json, print_line, print_note},
 };
 
-pub(super) async fn run(place: &Place, command: Server) -> anyhow::Result<()> {
-    let name = match &command {
-        Server::Library(listing) => return report::library(listing.json),
-        Server::Import { file } => return import::run(place, file).await,
-        Server::Add(new) => return add(place, new).await,
-        Server::List { .. } => None,
-        Server::Test { name, .. }
-        | Server::Login { name, .. }
-        | Server::Logout { name }
-        | Server::History { name, .. }
-        | Server::Remove { name } => Some(name),
-    };
-    let folder = place.folder().await?;
-    let (project, settings) = folder.settings()?;
-    if let Some(name) = name.filter(|name| settings.server(name).url.is_none()) {
-        ensure!(
-            !servers::is_built_in(name, &folder.tools()),
-            "{name} is built in. `guichet doctor` checks what it needs."
-        );
-        bail!(
-            "{} `guichet server list` shows them.",
-            unknown("server", name, settings.upstreams().map(|(name, _)| name))
-        );
-    }
-    let level = Trust::of(&place.home).check(&folder, &project)?;
-    let held = settings.upstreams().filter(|(server, _)| name.is_none_or(|name| name == server));
-    for exposure in held.flat_map(|(_, server)| level.held_for(server)) {
-        let notice = held_notice(&folder, &exposure);
-        ensure!(!matches!(command, Server::Test { .. } | Server::Login { .. }), notice);
-        note(notice);
-    }
-    let set_auth = async |name: &str, auth: &str| {
-        place.operator().await?.set_auth(name, auth).await?;
-        anyhow::Ok(say(format_args!("Set auth = \"{auth}\" for {name} in {}.", folder.settings_file().display()))?)
-    };
-    let mut tried = None;
-    match &command {
-        Server::Login { name, .. } if settings.server(name).auth == Auth::None => {
-            set_auth(name, "oauth").await?;
-            tried = Some(name.clone());
-        }
-        Server::Remove { name } => place.operator().await?.remove_server(name).await?,
-        _ => {}
-    }
-    let mut office = Office::open(place).await?;
-    let outcome = order(place, &mut office, &settings, command).await;
-    office.close().await;
-    // A server that needs no sign-in must go on working.
-    if let Some(name) = tried.filter(|_| outcome.is_err()) {
-        set_auth(&name, "none").await?;
-        place.apply_edit(Some(&folder)).await;
-    }
-    outcome
+const TRANSPORT_REMEDY: &str = "Check its url, and its transport: http, sse for an address that ends in /sse, or \
+    jsonrpc for one without a handshake.";
+
+/// Says what a command does about an edit of a server that waits for the operator's yes.
+#[derive(Clone, Copy)]
+enum IfHeld {
+    Warn,
+    /// The command would contact the server, and so cannot go on.
+    Fail,
 }
 
-async fn order(place: &Place, office: &mut Office, settings: &Settings, command: Server) -> anyhow::Result<()> {
+pub(crate) async fn run(context: &CommandContext, command: ServerCommand) -> anyhow::Result<()> {
     match command {
-        Server::List { all, listing } => {
-            let mut rows: Vec<Row> = office.ask(ServerOrder::List).await?;
-            rows.retain(|row| all || row.url.is_some());
-            if listing.json { say_json(&rows) } else { report::servers(&rows) }
+        ServerCommand::Add(args) => add(context, args).await,
+        ServerCommand::Test { name, json } => test(context, name, json).await,
+        ServerCommand::Login { name, no_browser } => {
+            let settings = read_checked_settings(context, Some(&name), IfHeld::Fail).await?;
+            login::run(context, &name, &settings.server(&name).auth, !no_browser).await
         }
-        Server::Test { name, json } => {
-            let report = office.ask::<Report>(ServerOrder::Test(name.clone())).await;
-            let report = report.map_err(|error| anyhow!("{error}{}", remedy(&name, settings, &error.to_string())))?;
-            let rows: Vec<Row> = office.ask(ServerOrder::List).await?;
-            let row = rows.iter().find(|row| row.name == name).context("The server has been removed meanwhile.")?;
-            report::idle_names(settings, row);
-            if !json {
-                return report::discovery(&report, row);
-            }
-            let mut report = json!(report);
-            report["asks"] = report::tools_that(Decision::Ask, row).collect();
-            say_json(&report)
-        }
-        Server::Login { name, no_browser } => login::run(office, &name, !no_browser).await,
-        Server::Logout { name } => {
-            office.ask::<()>(ServerOrder::Logout(name.clone())).await?;
-            Ok(say(format_args!("Forgot the tokens of {name}. They stay valid at its own site until revoked there."))?)
-        }
-        Server::Remove { name } => {
-            office.ask::<()>(ServerOrder::Forget(name.clone())).await?;
-            Ok(say(format_args!(
-                "Removed {name}, with its grants. Any secret of its stays: `guichet secret list` shows them."
-            ))?)
-        }
-        Server::History { name, listing } => history(place, &name, listing.json).await,
-        Server::Add(_) | Server::Import { .. } | Server::Library(_) => Ok(()),
+        ServerCommand::Logout { name } => logout(context, name).await,
+        ServerCommand::List { all, output } => list(context, all, output.json).await,
+        ServerCommand::History { name, output } => history(context, &name, output.json).await,
+        ServerCommand::Remove { name } => remove(context, name).await,
+        ServerCommand::Library(output) => report::print_library(output.json),
+        ServerCommand::Import { file } => import::run(context, &file).await,
     }
 }
 
-async fn add(
-    place: &Place,
-    NewServer { name, url, transport, oauth, secret, command }: &NewServer,
-) -> anyhow::Result<()> {
+/// Checks that the upstream `name` is declared, and tells of its edits that wait. Without a name, this tells of all.
+async fn read_checked_settings(
+    context: &CommandContext,
+    name: Option<&str>,
+    if_held: IfHeld,
+) -> anyhow::Result<Settings> {
+    let folder = context.trusted_folder().await?;
+    let (project, settings) = folder.read_settings()?;
+    if let Some(name) = name
+        && settings.server(name).url.is_none()
+    {
+        ensure!(!is_built_in_server(name), "{name} is built in. `guichet doctor` checks what it needs.");
+        let declared = settings.upstreams().map(|(name, _)| name);
+        bail!("{} `guichet server list` shows them.", unknown_name("server", name, declared));
+    }
+    let level = Trust::of(&context.home).check(&folder, &project)?;
+    let meant = settings.upstreams().filter(|(server, _)| name.is_none_or(|name| name == *server));
+    for exposure in meant.flat_map(|(_, server)| level.held_for(server)) {
+        let notice = held_notice(&folder, &exposure);
+        match if_held {
+            IfHeld::Warn => print_note(notice),
+            IfHeld::Fail => bail!(notice),
+        }
+    }
+    Ok(settings)
+}
+
+async fn add(context: &CommandContext, args: AddServerArgs) -> anyhow::Result<()> {
+    let AddServerArgs { name, url, transport, oauth, secret, command } = args;
     ensure!(command.is_empty(), NO_STDIO);
-    let name = name.clone();
-    let url = url.clone();
-    let transport = transport.clone();
-    let secret = secret.clone();
-    let new = guichet_operator::NewServer { name: name.clone(), url, transport, is_oauth: *oauth, secret };
-    let operator = place.operator().await?;
-    let auth = operator.add_server(&new).await?;
-    let folder = operator.folder;
+    let new = NewServer { name, url, transport, uses_oauth: oauth, secret };
+    let admin = context.project_admin().await?;
+    let auth = servers::add(&admin, &new).await?;
+    context.reload_project(admin.folder()).await;
+    print_line(format_args!("Added {} to {}.", new.name, admin.folder().settings_file().display()))?;
+    print_line(next_steps(&new.name, &auth))
+}
+
+/// Says what is left to do for a server that has just been added.
+fn next_steps(name: &str, auth: &Auth) -> String {
     let first = match auth {
         Auth::None => String::new(),
         Auth::Secret { secret, .. } => format!("`guichet secret set {secret}` takes its token, then "),
         Auth::OAuth(_) => format!("`guichet server login {name}` signs in, then "),
     };
-    place.apply_edit(Some(&folder)).await;
-    say(format_args!("Added {name} to {}.", folder.settings_file().display()))?;
-    Ok(say(format_args!("{first}`guichet server test {name}` discovers its tools."))?)
+    format!("{first}`guichet server test {name}` discovers its tools.")
 }
 
-async fn history(place: &Place, name: &str, as_json: bool) -> anyhow::Result<()> {
-    let (project, _) = place.folder().await?.settings()?;
-    let stored = gateway::history(&*place.home.store().await?, &project, name).await?;
-    let mut rows = Vec::new();
-    if stored.is_empty() && !as_json {
-        say(format_args!("{name} has not been discovered. `guichet server test {name}` does that."))?;
-    }
-    for (time, changes) in stored {
+async fn list(context: &CommandContext, includes_built_in: bool, as_json: bool) -> anyhow::Result<()> {
+    read_checked_settings(context, None, IfHeld::Warn).await?;
+    UpstreamClient::with(context, async |client| {
+        let mut statuses = client.ask(ListServers { project: client.project() }).await?;
+        statuses.retain(|status| includes_built_in || status.url.is_some());
+        if as_json { print_json(&statuses) } else { report::print_servers(&statuses) }
+    })
+    .await
+}
+
+async fn test(context: &CommandContext, name: String, as_json: bool) -> anyhow::Result<()> {
+    let settings = read_checked_settings(context, Some(&name), IfHeld::Fail).await?;
+    UpstreamClient::with(context, async |client| {
+        let report = client.ask(TestServer { project: client.project(), server: name.clone() }).await;
+        let report = report.map_err(|error| add_remedy(error, &name, &settings.server(&name).auth))?;
+        let statuses = client.ask(ListServers { project: client.project() }).await?;
+        let status = statuses.iter().find(|status| status.name == name);
+        let status = status.context("The server has been removed meanwhile.")?;
+        report::warn_of_unknown_tools(&settings, status);
         if !as_json {
-            say(local(time))?;
-            report::changes(&changes, None)?;
+            return report::print_discovery(&report, status);
         }
-        rows.push(
-            json!({"time": time, "added": changes.added, "removed": changes.removed, "changed": changes.changed}),
-        );
-    }
-    if as_json { say_json(&rows) } else { Ok(()) }
+        let mut report = json!(report);
+        report["asks"] = report::tools_with(Decision::Ask, status).collect();
+        print_json(&report)
+    })
+    .await
 }
 
-/// The error is worded for a model too, and so names no command.
-fn remedy(name: &str, settings: &Settings, error: &str) -> String {
-    let said = |words: &[&str]| words.iter().any(|word| error.contains(word));
-    match &settings.server(name).auth {
-        Auth::Secret { secret, .. } if said(&["sign in", "secret"]) => format!("\n`guichet secret set {secret}` sets its token."),
-        Auth::OAuth(OAuth { grant: GrantType::ClientCredentials, client_secret: Some(secret), .. }) if said(&["secret"]) => {
-            format!("\n`guichet secret set {secret}` sets its client's secret.")
+/// The error of a test is worded for a model too, and so names no command of the operator's.
+fn add_remedy(error: anyhow::Error, name: &str, auth: &Auth) -> anyhow::Error {
+    let error = error.to_string();
+    let mentions = |words: &[&str]| words.iter().any(|word| error.contains(word));
+    let remedy = match auth {
+        Auth::Secret { secret, .. } if mentions(&["sign in", "secret"]) => {
+            format!("`guichet secret set {secret}` sets its token.")
         }
-        Auth::None | Auth::OAuth(_) if said(&["sign in"]) => format!("\n`guichet server login {name}` signs in by OAuth."),
-        _ if said(&["HTTP 404", "HTTP 405", "HTTP 400", "handshake"]) => {
-            "\nCheck its url, and its transport: http, sse for an address that ends in /sse, or jsonrpc for one without a handshake.".to_owned()
+        Auth::OAuth(OAuth { grant: GrantType::ClientCredentials, client_secret: Some(secret), .. })
+            if mentions(&["secret"]) =>
+        {
+            format!("`guichet secret set {secret}` sets its client's secret.")
         }
-        _ => String::new(),
-    }
+        Auth::None | Auth::OAuth(_) if mentions(&["sign in"]) => {
+            format!("`guichet server login {name}` signs in by OAuth.")
+        }
+        _ if mentions(&["HTTP 404", "HTTP 405", "HTTP 400", "handshake"]) => TRANSPORT_REMEDY.to_owned(),
+        _ => return anyhow!(error),
+    };
+    anyhow!("{error}\n{remedy}")
+}
+
+async fn logout(context: &CommandContext, name: String) -> anyhow::Result<()> {
+    read_checked_settings(context, Some(&name), IfHeld::Warn).await?;
+    UpstreamClient::with(context, async |client| {
+        client.ask(LogoutOfServer { project: client.project(), server: name.clone() }).await
+    })
+    .await?;
+    print_line(format_args!("Forgot the tokens of {name}. They stay valid at its own site until revoked there."))
+}
+
+async fn remove(context: &CommandContext, name: String) -> anyhow::Result<()> {
+    read_checked_settings(context, Some(&name), IfHeld::Warn).await?;
+    servers::remove(&context.project_admin().await?, &name).await?;
+    UpstreamClient::with(context, async |client| {
+        client.ask(ForgetServer { project: client.project(), server: name.clone() }).await
+    })
+    .await?;
+    print_line(format_args!(
+        "Removed {name}, with its grants. Any secret of its stays: `guichet secret list` shows them."
+    ))
+}
+
+async fn history(context: &CommandContext, name: &str, as_json: bool) -> anyhow::Result<()> {
+    read_checked_settings(context, Some(name), IfHeld::Warn).await?;
+    let discoveries = servers::discovery_history(&context.project_admin().await?, name).await?;
+    report::print_history(name, &discoveries, as_json)
 }

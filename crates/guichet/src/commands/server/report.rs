@@ -1,24 +1,27 @@
 //! Prints what discoveries found, and how the servers stand.
 
+use guichet_admin::servers::{Changes, DiscoveryChanges, Report, ServerStatus, library};
+use guichet_config::unknown_name;
 use guichet_core::{
     settings::{Settings, rule::Decision},
     spec::foreign::{PROMPTS, RESOURCES},
     text::{count, visible},
 };
-use guichet_operator::{files::unknown, gateway::Row, library};
-use guichet_upstream::{Changes, Report};
+use serde_json::json;
 
-use crate::terminal::{local, note, say, say_json, table};
+use crate::terminal::{comma_separated, local_time, print_json, print_line, print_note, print_table};
 
-pub(super) fn discovery(report: &Report, row: &Row) -> anyhow::Result<()> {
-    let counts = report.counts.iter().zip(["tool", "resource", "template", "prompt"]);
-    let counts = counts
-        .filter(|(number, noun)| **number > 0 || *noun == "tool")
-        .map(|(number, noun)| count(*number as u64, noun));
-    say(format_args!("{} offers {}.", row.name, Vec::from_iter(counts).join(", ")))?;
-    changes(&report.changes, Some(row))?;
+pub(super) fn print_discovery(report: &Report, status: &ServerStatus) -> anyhow::Result<()> {
+    let mut offers = Vec::new();
+    for (number, noun) in report.counts.into_iter().zip(["tool", "resource", "template", "prompt"]) {
+        if number > 0 || noun == "tool" {
+            offers.push(count(number as u64, noun));
+        }
+    }
+    print_line(format_args!("{} offers {}.", status.name, comma_separated(offers)))?;
+    print_changes(&report.changes, Some(status))?;
     for left_out in &report.left_out {
-        say(format_args!("  left out {}: {}", visible(&left_out.name), visible(&left_out.reason)))?;
+        print_line(format_args!("  left out {}: {}", visible(&left_out.name), visible(&left_out.reason)))?;
     }
     let headings = [
         (Decision::Ask, "Ask for your approval"),
@@ -26,85 +29,107 @@ pub(super) fn discovery(report: &Report, row: &Row) -> anyhow::Result<()> {
         (Decision::Deny, "Denied by a rule"),
     ];
     for (decision, heading) in headings {
-        let names = Vec::from_iter(tools_that(decision, row).map(visible));
+        let names = Vec::from_iter(tools_with(decision, status).map(visible));
         if !names.is_empty() {
-            say(format_args!("{heading}: {}.", names.join(", ")))?;
+            print_line(format_args!("{heading}: {}.", comma_separated(names)))?;
         }
     }
     Ok(())
 }
 
-pub(super) fn tools_that(decision: Decision, row: &Row) -> impl Iterator<Item = &str> {
-    row.decisions.iter().filter(move |(_, it)| **it == decision).map(|(name, _)| name.as_str())
+pub(super) fn tools_with(decision: Decision, status: &ServerStatus) -> impl Iterator<Item = &str> {
+    status.decisions.iter().filter(move |(_, decided)| **decided == decision).map(|(name, _)| name.as_str())
 }
 
-/// What was changed is shown whole, since agents will read it.
-pub(super) fn changes(Changes { added, removed, changed }: &Changes, row: Option<&Row>) -> anyhow::Result<()> {
-    if added.len() + removed.len() + changed.len() == 0 {
-        return Ok(say("  The same as before.")?);
+pub(super) fn print_history(server: &str, discoveries: &[DiscoveryChanges], as_json: bool) -> anyhow::Result<()> {
+    if as_json {
+        let to_json = |discovery: &DiscoveryChanges| {
+            let Changes { added, removed, changed } = &discovery.changes;
+            json!({"time": discovery.time, "added": added, "removed": removed, "changed": changed})
+        };
+        return print_json(&Vec::from_iter(discoveries.iter().map(to_json)));
+    }
+    if discoveries.is_empty() {
+        print_line(format_args!("{server} has not been discovered. `guichet server test {server}` does that."))?;
+    }
+    for discovery in discoveries {
+        print_line(local_time(discovery.time))?;
+        print_changes(&discovery.changes, None)?;
+    }
+    Ok(())
+}
+
+/// What was changed is shown whole, since agents will read it. With a `status`, each tool has its name for agents too.
+fn print_changes(Changes { added, removed, changed }: &Changes, status: Option<&ServerStatus>) -> anyhow::Result<()> {
+    if added.is_empty() && removed.is_empty() && changed.is_empty() {
+        return print_line("  The same as before.");
     }
     for (verb, changes) in [("added  ", added), ("removed", removed), ("changed", changed)] {
         for change in changes {
-            let listed = row
-                .and_then(|row| row.tools.get(&change.name))
-                .filter(|it| change.kind == "tool" && **it != change.name);
-            let listed = listed.map(|listed| format!(", as {listed}")).unwrap_or_default();
-            say(format_args!("  {verb} {} {}{listed}", change.kind, visible(&change.name)))?;
+            let alias = match status.and_then(|status| status.tools.get(&change.name)) {
+                Some(alias) if change.kind == "tool" && *alias != change.name => format!(", as {alias}"),
+                _ => String::new(),
+            };
+            print_line(format_args!("  {verb} {} {}{alias}", change.kind, visible(&change.name)))?;
             for (field, [before, after]) in &change.fields {
-                say(format_args!("    {}\n      was {before}\n      now {after}", visible(field)))?;
+                print_line(format_args!("    {}\n      was {before}\n      now {after}", visible(field)))?;
             }
         }
     }
     Ok(())
 }
 
-/// Warns of names in the ceiling and the grants that the server does not have.
-pub(super) fn idle_names(settings: &Settings, row: &Row) {
-    let grants = settings.agents.values().filter_map(|agent| agent.grants.as_ref()?.get(&row.name)?.tools.as_ref());
-    let known = || row.tools.keys().map(String::as_str).chain([RESOURCES, PROMPTS]);
-    for name in grants.chain(&settings.server(&row.name).tools).flatten().filter(|name| known().all(|it| it != *name)) {
-        // The likeliest slip is the name that agents know.
-        let meant = row.tools.iter().find(|(_, listed)| *listed == name).map(|(own, _)| own);
-        let near = known().filter(|it| meant.is_none_or(|meant| meant == it));
-        note(format_args!("Warning: in guichet.toml, {}", unknown(&format!("tool of {}", row.name), name, near)));
+/// Warns of each name in the grants and the ceiling that the server does not have.
+pub(super) fn warn_of_unknown_tools(settings: &Settings, status: &ServerStatus) {
+    let granted = settings.agents.values().filter_map(|agent| agent.grants.as_ref()?.get(&status.name)?.tools.as_ref());
+    let known = Vec::from_iter(status.tools.keys().map(String::as_str).chain([RESOURCES, PROMPTS]));
+    for name in granted.chain(&settings.server(&status.name).tools).flatten() {
+        if known.contains(&name.as_str()) {
+            continue;
+        }
+        // The likeliest slip is to write the name that agents know.
+        let candidates = match status.tools.iter().find(|(_, alias)| *alias == name) {
+            Some((meant, _)) => vec![meant.as_str()],
+            None => known.clone(),
+        };
+        let warning = unknown_name(&format!("tool of {}", status.name), name, candidates);
+        print_note(format_args!("Warning: in guichet.toml, {warning}"));
     }
 }
 
-pub(super) fn servers(rows: &[Row]) -> anyhow::Result<()> {
-    let cells = |row: &Row| {
-        let state = row.page_error().unwrap_or_else(|| "ok".to_owned());
-        let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
-        [
-            row.name.clone(),
-            state,
-            or_dash(row.standing.last_good_contact.map(local)),
-            or_dash(row.discovered.map(|_| row.tools.len().to_string())),
-            or_dash(row.transport.map(|it| format!("{it:?}").to_lowercase())),
-            or_dash(row.auth.clone()),
-            row.url.clone().unwrap_or_else(|| "built in".to_owned()),
-        ]
-    };
-    let none = "No server is declared. `guichet server library` lists some, and `guichet server add` declares one.";
-    table(
+pub(super) fn print_servers(statuses: &[ServerStatus]) -> anyhow::Result<()> {
+    print_table(
         ["NAME", "STATE", "LAST GOOD CONTACT", "TOOLS", "TRANSPORT", "AUTH", "URL"],
-        rows.iter().map(cells).collect(),
-        none,
+        statuses.iter().map(server_cells),
+        "No server is declared. `guichet server library` lists some, and `guichet server add` declares one.",
     )?;
-    for (name, error) in rows.iter().filter_map(|row| Some((&row.name, row.standing.last_error.as_ref()?))) {
-        say(format_args!("\n{name}: {}", visible(&error.replace('\n', " "))))?;
+    for status in statuses {
+        if let Some(error) = &status.health.last_error {
+            print_line(format_args!("\n{}: {}", status.name, visible(&error.replace('\n', " "))))?;
+        }
     }
     Ok(())
 }
 
-pub(super) fn library(as_json: bool) -> anyhow::Result<()> {
-    let all = library::all()?;
+fn server_cells(status: &ServerStatus) -> [String; 7] {
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
+    [
+        status.name.clone(),
+        status.problem().unwrap_or_else(|| "ok".to_owned()),
+        or_dash(status.health.last_good_contact.map(local_time)),
+        or_dash(status.discovered.map(|_| status.tools.len().to_string())),
+        or_dash(status.transport.map(|transport| format!("{transport:?}").to_lowercase())),
+        or_dash(status.auth.clone()),
+        status.url.clone().unwrap_or_else(|| "built in".to_owned()),
+    ]
+}
+
+pub(super) fn print_library(as_json: bool) -> anyhow::Result<()> {
+    let servers = library::list()?;
     if as_json {
-        return say_json(&all);
+        return print_json(&servers);
     }
-    table(
-        ["NAME", "AUTH", "URL", "ABOUT"],
-        all.into_iter().map(|it| [it.name, it.auth, it.url, it.about]).collect(),
-        "",
-    )?;
-    Ok(say("\n`guichet server add NAME` declares one.")?)
+    let rows = servers.into_iter().map(|server| [server.name, server.auth, server.url, server.about]);
+    print_table(["NAME", "AUTH", "URL", "ABOUT"], rows, "")?;
+    print_line("\n`guichet server add NAME` declares one.")
 }

@@ -1,6 +1,6 @@
 //! Raises a notification through the desktop's session bus. One is shown at a time, and a click opens its request.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use futures::StreamExt;
 use guichet_console::Console;
@@ -13,24 +13,25 @@ use super::{Channel, Notice, escape_markup};
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
-/// The action that a click on the notification itself invokes.
+/// A click on the notification itself invokes this action.
 const DEFAULT_ACTION: &str = "default";
-const DAEMONS_OWN_TIMEOUT: i32 = -1;
+/// This leaves it to the daemon how long a notification stays.
+const DEFAULT_EXPIRY: i32 = -1;
 
 pub(super) struct Desktop {
-    console: Option<Arc<Console>>,
-    shown: Option<Shown>,
+    console: Option<Console>,
+    shown: Option<ShownNotification>,
 }
 
-struct Shown {
+struct ShownNotification {
     /// The bus is joined only while something waits, so a desktop that starts later than the server is found too.
     daemon: Proxy<'static>,
     id: u32,
-    _clicks: Option<AbortOnDropHandle<()>>,
+    _click_handler: Option<AbortOnDropHandle<()>>,
 }
 
 impl Desktop {
-    pub(super) fn new(console: Option<Arc<Console>>) -> Self {
+    pub(super) fn new(console: Option<Console>) -> Self {
         Self { console, shown: None }
     }
 }
@@ -45,27 +46,29 @@ impl Channel for Desktop {
 
     async fn send(&mut self, notice: &Notice) -> anyhow::Result<()> {
         let (daemon, replaced_id) = match self.shown.take() {
-            Some(Shown { daemon, id, .. }) => (daemon, id),
+            Some(ShownNotification { daemon, id, .. }) => (daemon, id),
             None => (Proxy::new(&Connection::session().await?, SERVICE, PATH, SERVICE).await?, 0),
         };
         let capabilities: Vec<String> = daemon.call("GetCapabilities", &()).await?;
         let can = |wanted: &str| capabilities.iter().any(|capability| capability == wanted);
         let body = if can("body-markup") { escape_markup(&notice.full_text()) } else { notice.full_text() };
-        let console = self.console.clone().filter(|_| can("actions"));
+        let console = if can("actions") { self.console.clone() } else { None };
         let actions: &[&str] = if console.is_some() { &[DEFAULT_ACTION, "Open"] } else { &[] };
         let clicks = daemon.receive_signal("ActionInvoked").await?;
 
         let hints = HashMap::<&str, Value<'_>>::new();
         let title = "A call needs your approval";
-        let arguments = ("Guichet", replaced_id, "dialog-question", title, body, actions, hints, DAEMONS_OWN_TIMEOUT);
+        let arguments = ("Guichet", replaced_id, "dialog-question", title, body, actions, hints, DEFAULT_EXPIRY);
         let id = daemon.call("Notify", &arguments).await?;
-        let opening = console.map(|console| open_on_click(clicks, id, console, notice.request_id.clone()));
-        self.shown = Some(Shown { daemon, id, _clicks: opening.map(tokio::spawn).map(AbortOnDropHandle::new) });
+        let click_handler = console.map(|console| {
+            AbortOnDropHandle::new(tokio::spawn(open_on_click(clicks, id, console, notice.request_id.clone())))
+        });
+        self.shown = Some(ShownNotification { daemon, id, _click_handler: click_handler });
         Ok(())
     }
 
     async fn withdraw(&mut self) {
-        if let Some(Shown { daemon, id, .. }) = self.shown.take() {
+        if let Some(ShownNotification { daemon, id, .. }) = self.shown.take() {
             // The operator may have dismissed it already.
             let _ = daemon.call::<_, _, ()>("CloseNotification", &id).await;
         }
@@ -78,7 +81,7 @@ impl Channel for Desktop {
 }
 
 /// The link that signs in is made only at the click, and goes to the browser alone.
-async fn open_on_click(mut clicks: SignalStream<'static>, id: u32, console: Arc<Console>, request_id: String) {
+async fn open_on_click(mut clicks: SignalStream<'static>, id: u32, console: Console, request_id: String) {
     while let Some(signal) = clicks.next().await {
         if signal.body().deserialize::<(u32, &str)>().is_ok_and(|click| click == (id, DEFAULT_ACTION)) {
             open_in_browser(&console.link_to_request(&request_id));

@@ -5,11 +5,11 @@ mod webhook;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
+use guichet_config::{Projects, files::home_config::HomeConfig};
 use guichet_console::Console;
 use guichet_core::{names::ProjectName, text::brief};
 use guichet_gate::{Gate, approvals::Approval};
 use guichet_net::Dialer;
-use guichet_operator::{files::config::Config, projects::Projects};
 use guichet_store::Store;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -26,28 +26,28 @@ pub(super) struct Notifications {
     pub(super) gate: Arc<Gate>,
     pub(super) store: Arc<Store>,
     pub(super) dialer: Dialer,
-    /// `guichet powershell` has none.
-    pub(super) console: Option<Arc<Console>>,
+    /// `guichet powershell` has no console.
+    pub(super) console: Option<Console>,
 }
 
 impl Notifications {
     /// Each channel runs for as long as the server does, and none waits for another.
-    pub(super) fn start(self, config: &Config, projects: &Projects) {
-        if config.desktop_notifications.unwrap_or(true) {
-            tokio::spawn(follow_requests(self.gate.clone(), Desktop::new(self.console)));
+    pub(super) fn start(self, config: &HomeConfig, projects: &Projects) {
+        if config.desktop_notifications {
+            tokio::spawn(announce_requests(self.gate.clone(), Desktop::new(self.console)));
         }
-        for project in projects.receivers() {
+        for project in projects.subscribe() {
             let sender = WebhookSender::new(project, self.store.clone(), self.dialer.clone());
-            tokio::spawn(follow_requests(self.gate.clone(), sender));
+            tokio::spawn(announce_requests(self.gate.clone(), sender));
         }
     }
 }
 
-/// All that leaves of a request. It has no argument, page or target, because it may be shown on a locked screen or be
-/// kept by a chat service.
+/// All that is sent out about a request. It has no argument, page or target, because it may be shown on a locked screen
+/// or be kept by a chat service.
 struct Notice {
     request_id: String,
-    /// Plain text on one line, which each channel must escape for itself.
+    /// This is plain text on one line, which each channel must escape for itself.
     text: String,
     link: Option<String>,
 }
@@ -66,7 +66,7 @@ impl Notice {
         Self { request_id: id.clone(), text, link: gate.console_link.to_request(id) }
     }
 
-    /// The text, and where to answer.
+    /// Returns the text, and says where to answer.
     fn full_text(&self) -> String {
         match &self.link {
             Some(link) => format!("{}\n{link}", self.text),
@@ -75,8 +75,9 @@ impl Notice {
     }
 }
 
+/// A way to tell the operator.
 trait Channel {
-    /// The least time from one notice to the next.
+    /// One notice follows another no sooner than this.
     const MIN_INTERVAL: Duration;
     const MAX_ATTEMPTS: u32;
 
@@ -91,22 +92,27 @@ trait Channel {
 }
 
 /// Only the node on which a request waits tells of it, so several nodes send one notice.
-async fn follow_requests<C: Channel>(gate: Arc<Gate>, mut channel: C) {
+async fn announce_requests<C: Channel>(gate: Arc<Gate>, mut channel: C) {
     let mut changes = gate.approvals.changes();
-    let mut told = HashSet::new();
+    let mut announced = HashSet::new();
     let mut failures = 0;
     let mut next_notice = Instant::now();
     loop {
-        let _ = timeout(POLL_INTERVAL, changes.changed()).await;
+        tokio::select! {
+            _ = changes.changed() => {}
+            () = sleep(POLL_INTERVAL) => {}
+        }
         sleep(BATCH_DELAY).await;
         let mut requests = gate.approvals.own();
         requests.retain(|request| channel.covers(&request.project));
-        told.retain(|id| requests.iter().any(|request| request.id == *id));
+        announced.retain(|id| requests.iter().any(|request| request.id == *id));
         if requests.is_empty() {
             failures = 0;
-            let _ = timeout(SEND_TIMEOUT, channel.withdraw()).await;
+            if timeout(SEND_TIMEOUT, channel.withdraw()).await.is_err() {
+                tracing::debug!("A notice was not taken back in time.");
+            }
         }
-        let Some(new) = requests.iter().find(|request| !told.contains(&request.id)) else { continue };
+        let Some(new) = requests.iter().find(|request| !announced.contains(&request.id)) else { continue };
         if Instant::now() < next_notice {
             continue;
         }
@@ -122,7 +128,7 @@ async fn follow_requests<C: Channel>(gate: Arc<Gate>, mut channel: C) {
             }
         }
         failures = 0;
-        told.extend(requests.into_iter().map(|request| request.id));
+        announced.extend(requests.into_iter().map(|request| request.id));
     }
 }
 

@@ -1,0 +1,119 @@
+//! Declares agents, grants them tools, gives them tokens and stops them.
+
+use anyhow::ensure;
+use guichet_core::{
+    names::AgentName,
+    policy::grant::{Who, access},
+    settings::{Settings, Surface, project::Project},
+    spec::{ToolSpec, Visibility},
+};
+use guichet_net::Dialer;
+use guichet_runtime::providers::new_upstreams;
+use guichet_store::StoreResult;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{edit, grants::ToolChoice, handles::ProjectAdmin, trust::prepare_edit};
+
+#[derive(Serialize)]
+pub struct AgentSummary {
+    pub name: AgentName,
+    pub surface: Surface,
+    pub tokens: u64,
+    pub stopped: bool,
+    /// The agent's grants and the project's ceilings come to these tools.
+    pub tools: Vec<String>,
+}
+
+/// Describes each agent from the project's files and its stored discoveries.
+pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
+    let (name, settings) = admin.folder().read_settings()?;
+    let project = Project { settings, ..Project::named(name) };
+    let upstreams = new_upstreams(admin.store().clone(), Dialer::default());
+    upstreams.load(&project.name).await?;
+    let all_tools = [admin.folder().read_tools(), upstreams.specs(&project)].concat();
+    let mut agents = Vec::from_iter(project.settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)));
+    if agents.is_empty() {
+        agents.push((AgentName::local(), Surface::Api));
+    }
+    let mut summaries = Vec::new();
+    for (name, surface) in agents {
+        summaries.push(AgentSummary {
+            tokens: admin.store().tokens.count(&project.name, &name).await?,
+            stopped: admin.store().stops.has(&project.name, &name).await?,
+            tools: listed_tools(&project.settings, &name, &all_tools),
+            name,
+            surface,
+        });
+    }
+    Ok(summaries)
+}
+
+fn listed_tools(settings: &Settings, agent: &AgentName, all_tools: &[ToolSpec]) -> Vec<String> {
+    let listed = all_tools.iter().filter(|tool| tool.policy.visibility != Visibility::Unlisted);
+    let granted = listed.filter(|tool| access(settings, Who { agent, user: None }, tool).is_some());
+    granted.map(|tool| tool.name.clone()).collect()
+}
+
+pub async fn token_count(admin: &ProjectAdmin, agent: &AgentName) -> StoreResult<u64> {
+    admin.store().tokens.count(admin.name(), agent).await
+}
+
+pub async fn is_stopped(admin: &ProjectAdmin, agent: &AgentName) -> StoreResult<bool> {
+    admin.store().stops.has(admin.name(), agent).await
+}
+
+/// Declares an agent that has all the tools of `granted_servers`.
+pub async fn add(admin: &ProjectAdmin, name: &AgentName, granted_servers: &[String]) -> anyhow::Result<()> {
+    let (project, settings) = admin.folder().read_settings()?;
+    let add = async {
+        // An earlier agent of that name must not come back to life with its old tokens.
+        if !settings.agents.contains_key(name) {
+            admin.store().tokens.revoke(&project, name).await?;
+        }
+        edit::agents::add(prepare_edit(admin)?, name, granted_servers)
+    };
+    admin.audit().record("agent_add", json!({"agent": name, "grants": granted_servers}), add).await
+}
+
+/// `all_tools` are the project's, of which `local` has most until it is given grants.
+pub async fn set_grant(
+    admin: &ProjectAdmin,
+    agent: &AgentName,
+    server: &str,
+    choice: &ToolChoice,
+    all_tools: &[ToolSpec],
+) -> anyhow::Result<()> {
+    let arguments = json!({"agent": agent, "server": server, "tools": choice.tools_for_audit(), "media": choice.media});
+    let grant = async { edit::agents::set_grant(prepare_edit(admin)?, agent, server, choice, all_tools) };
+    admin.audit().record("agent_grant", arguments, grant).await
+}
+
+pub async fn issue_token(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<String> {
+    let (project, settings) = admin.folder().read_settings()?;
+    let is_declared = settings.agents.contains_key(name);
+    ensure!(is_declared, "{project} declares no agent {name}. Run `guichet agent add {name}` first.");
+    admin.audit().record("agent_token", json!({"agent": name}), admin.store().tokens.issue(&project, name)).await
+}
+
+/// Returns how many tokens there were.
+pub async fn revoke_tokens(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<u64> {
+    admin.audit().record("agent_revoke", json!({"agent": name}), admin.store().tokens.revoke(admin.name(), name)).await
+}
+
+/// Has the agent's calls refused until it is resumed.
+pub async fn stop(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
+    check_is_not_operator(name)?;
+    admin.audit().record("agent_stop", json!({"agent": name}), admin.store().stops.set(admin.name(), name, true)).await
+}
+
+pub async fn resume(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
+    check_is_not_operator(name)?;
+    let resume = admin.store().stops.set(admin.name(), name, false);
+    admin.audit().record("agent_resume", json!({"agent": name}), resume).await
+}
+
+fn check_is_not_operator(name: &AgentName) -> anyhow::Result<()> {
+    ensure!(*name != AgentName::operator(), "\"operator\" stands for you, and is no agent.");
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! Edits the operator's files as a person would: in the style that each has, and with every comment kept.
+
+pub(crate) mod agents;
+mod comments;
+pub(crate) mod domains;
+mod file;
+mod json_lists;
+pub(crate) mod rules;
+pub(crate) mod servers;
+mod toml;
+mod toml_lists;
+
+pub(crate) use self::file::edit_state_file;

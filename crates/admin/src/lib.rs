@@ -1,0 +1,36 @@
+//! Every change that the console or a command can make, and everything that they can read.
+//!
+//! A caller holds a [`HomeAdmin`], a [`ProjectAdmin`] or a [`RuntimeAdmin`], and passes it to a function of the module
+//! for the topic. The store, the gate and the browser in those handles are private to this crate, as are the editors of
+//! files and the writer of audit rows. So a change that has no function here cannot be made.
+
+pub mod agents;
+pub mod approvals;
+mod audit;
+pub mod audit_log;
+pub mod background;
+pub mod backups;
+pub mod browser;
+pub mod client_setup;
+pub mod data;
+pub mod diagnostics;
+pub mod domains;
+mod edit;
+pub mod files;
+pub mod grants;
+mod handles;
+pub mod init;
+pub mod master_key;
+pub mod retention;
+pub mod secrets;
+pub mod servers;
+pub mod serving;
+pub mod sessions;
+pub mod trust;
+
+pub use guichet_store::{StoreError, StoreResult, random};
+
+pub use crate::{
+    audit::Via,
+    handles::{HomeAdmin, ProjectAdmin, RuntimeAdmin},
+};

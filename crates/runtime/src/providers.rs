@@ -1,0 +1,86 @@
+//! Makes the providers of tools, and binds their tools for the gate.
+
+use std::{path::PathBuf, sync::Arc};
+
+use guichet_browser::{Browser, Options, ProfileKey};
+use guichet_config::{Home, ProjectFolder, built_in::BUILT_IN_TOOLS, non_empty_variable};
+use guichet_core::tool::{Server, ToolSource};
+use guichet_data::{DATA_SERVER, SECRETS_SERVER};
+use guichet_exec::Runner;
+use guichet_net::{
+    Dialer,
+    http::{self, HTTP_SERVER},
+};
+use guichet_script::{SCRIPT_SERVER, Scripts, WorkerTools};
+use guichet_store::Store;
+use guichet_upstream::Upstreams;
+
+use crate::node_affinity::pin_to_one_node;
+
+pub(crate) struct Providers {
+    pub(crate) store: Arc<Store>,
+    pub(crate) browser: Arc<Browser>,
+    pub(crate) http: Arc<http::Client>,
+    pub(crate) scripts: Arc<Scripts>,
+    pub(crate) runner: Arc<Runner>,
+    pub(crate) upstreams: Arc<Upstreams>,
+}
+
+impl Providers {
+    /// Binds the tools that every project has.
+    pub(crate) fn servers(&self) -> Vec<Server> {
+        let mut browser = guichet_browser::server(&self.browser);
+        if self.store.nodes.are_several() {
+            browser = pin_to_one_node(browser, &self.store.nodes);
+        }
+        vec![
+            browser,
+            DATA_SERVER.bind(&self.store),
+            SCRIPT_SERVER.bind(&Arc::new(self.scripts.clone())),
+            HTTP_SERVER.bind(&self.http),
+            SECRETS_SERVER.bind(&self.store),
+            guichet_exec::workspace_server(&self.runner),
+            guichet_exec::powershell_server(&self.runner),
+        ]
+    }
+
+    /// Returns what makes the tools that a project's files declare.
+    pub(crate) fn tool_sources(&self) -> Vec<ToolSource> {
+        vec![
+            http::endpoint_tools(self.http.clone()),
+            guichet_script::script_tools(self.scripts.clone()),
+            self.upstreams.tool_source(),
+        ]
+    }
+}
+
+/// The options are for a headless Chromium.
+pub fn browser_options(home: &Home) -> Options {
+    let program = non_empty_variable("GUICHET_CHROMIUM").map(PathBuf::from);
+    Options { program, is_headed: false, home: home.path.clone() }
+}
+
+pub fn new_browser(options: Options, dialer: Dialer, store: &Store) -> Browser {
+    Browser::new(options, dialer, store.workspaces.clone(), ProfileKey::new(&store.key))
+}
+
+/// The runner hides the home and the projects' folders from the programs that it runs.
+pub fn new_runner(home: &Home, store: &Store, folders: &[ProjectFolder]) -> Arc<Runner> {
+    let hidden = folders.iter().map(|folder| &folder.path).chain([&home.path]).cloned().collect();
+    Runner::new(store.workspaces.clone(), hidden, non_empty_variable("GUICHET_PWSH").map(PathBuf::from))
+}
+
+pub(crate) fn new_scripts(store: Arc<Store>) -> Arc<Scripts> {
+    let worker_tools = WorkerTools {
+        open_tab: guichet_browser::TAB_OPEN,
+        close_tab: guichet_browser::TAB_CLOSE,
+        dequeue: guichet_data::QUEUE_DEQUEUE,
+        commit: guichet_data::QUEUE_COMMIT,
+        abort: guichet_data::QUEUE_ABORT,
+    };
+    Scripts::new(store, worker_tools)
+}
+
+pub fn new_upstreams(store: Arc<Store>, dialer: Dialer) -> Arc<Upstreams> {
+    Upstreams::new(store, dialer, BUILT_IN_TOOLS.iter().map(|tool| tool.name.clone()).collect())
+}
