@@ -8,6 +8,7 @@ mod upstream_logins;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
+use cookie::Cookie;
 use guichet_admin::RuntimeAdmin;
 use guichet_core::network::domain::Host;
 use tokio_util::sync::CancellationToken;
@@ -49,9 +50,24 @@ impl ConsoleState {
     }
 
     pub(crate) fn find_session(&self, headers: &HeaderMap) -> Option<Session> {
-        // Another program's cookie on this host need not be ASCII.
-        let cookies = String::from_utf8_lossy(headers.get(header::COOKIE)?.as_bytes());
-        let cookies = cookies.split(';').filter_map(|cookie| cookie.trim().split_once('='));
-        cookies.filter(|(name, _)| *name == self.cookie_name()).find_map(|(_, value)| self.sessions.find(value))
+        let values = cookie_values(headers.get(header::COOKIE)?.as_bytes(), &self.cookie_name());
+        values.iter().find_map(|value| self.sessions.find(value))
+    }
+}
+
+/// Other programs on this host set cookies too. Theirs need not be ASCII or well formed, and may have our name.
+fn cookie_values(header: &[u8], name: &str) -> Vec<String> {
+    let cookies = Cookie::split_parse(String::from_utf8_lossy(header)).flatten();
+    cookies.filter(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_cookie_is_found_among_those_of_other_programs() {
+        let header = b"theme=caf\xe9; broken; guichet_1=planted; guichet_10=other;guichet_1=ours";
+        assert_eq!(cookie_values(header, "guichet_1"), ["planted", "ours"]);
     }
 }
