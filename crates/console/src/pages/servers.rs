@@ -3,7 +3,7 @@
 use axum::routing::{get, post};
 use guichet_admin::servers::{self, NewServer, ServerStatus, built_in_servers, library};
 use guichet_core::{
-    settings::{custom_tool, upstream::Auth},
+    settings::{Settings, custom_tool, upstream::Auth},
     spec::{ToolSpec, Visibility},
     text::visible,
 };
@@ -13,6 +13,7 @@ use serde::Deserialize;
 use super::Routes;
 use crate::{
     context::{JsonForm, PageContext},
+    href::Href,
     reply::{ActionResult, ConsoleResult, PageResult},
     view::{
         layout::SERVERS,
@@ -53,7 +54,7 @@ async fn servers_page(context: PageContext) -> PageResult {
     let is_upstream = |name: &String| context.project.settings.server(name).url.is_some();
     let (upstreams, built_in): (Vec<_>, Vec<_>) =
         grantable_servers(&context, &all_tools).into_iter().partition(is_upstream);
-    let library = library_picker(&context)?;
+    let library = library_picker(&context.project.settings, &context.href("/servers/add"))?;
     SERVERS.page(&context).lead("Every source of tools stands behind the same gate.").render(html! {
         @if upstreams.is_empty() {
             (empty_state("No MCP server yet", "Add one by its address, or pick one from the library."))
@@ -110,20 +111,20 @@ fn add_form(context: &PageContext) -> Markup {
     }
 }
 
-fn library_picker(context: &PageContext) -> ConsoleResult<Markup> {
+fn library_picker(settings: &Settings, add: &Href) -> ConsoleResult<Markup> {
     let known = library::list()?;
     Ok(html! {
         div.folds {
             details #library {
                 summary { "Pick from the library" (badge(Tone::Plain, counted(known.len(), "server"))) }
-                ul.visibility {
+                ul.shelf {
                     @for server in known {
                         li {
                             div { strong { (server.name) } div.quiet { (server.about) } }
-                            @if context.project.settings.servers.contains_key(&server.name) {
+                            @if settings.servers.contains_key(&server.name) {
                                 (badge(Tone::Good, "added"))
                             } @else {
-                                button data-post=(context.href("/servers/add")) name="name" value=(server.name)
+                                button data-post=(add) name="name" value=(server.name)
                                     aria-label={ "Add " (server.name) } { "Add" }
                             }
                         }
@@ -170,4 +171,17 @@ async fn add(context: PageContext, JsonForm(form): JsonForm<NewServerForm>) -> A
         let _ = context.upstream_admin().test(&new.name).await;
     }
     Ok(reply.then_go_to(context.href("/servers/one").with("server", new.name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_librarys_list_has_a_class_that_the_styles_know() {
+        let markup = library_picker(&Settings::default(), &Href::new("/")).ok().unwrap().into_string();
+        let (_, from_class) = markup.split_once("<ul class=\"").unwrap();
+        let (class, _) = from_class.split_once('"').unwrap();
+        assert!(include_str!("../../style/pages.css").contains(&format!(".{class} {{")), "{class}");
+    }
 }
