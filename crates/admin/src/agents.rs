@@ -49,8 +49,10 @@ pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
     Ok(summaries)
 }
 
+/// Names the tools of the agent's `tools/list`. The two that only the compact list has just find and call these.
 fn listed_tools(settings: &Settings, agent: &AgentName, all_tools: &[ToolSpec]) -> Vec<String> {
-    let listed = all_tools.iter().filter(|tool| tool.policy.visibility != Visibility::Unlisted);
+    let listed =
+        all_tools.iter().filter(|tool| matches!(tool.policy.visibility, Visibility::Full | Visibility::Everyday));
     let granted = listed.filter(|tool| access(settings, Who { agent, user: None }, tool).is_some());
     granted.map(|tool| tool.name.clone()).collect()
 }
@@ -116,4 +118,18 @@ pub async fn resume(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()
 fn check_is_not_operator(name: &AgentName) -> anyhow::Result<()> {
     ensure!(*name != AgentName::operator(), "\"operator\" stands for you, and is no agent.");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use guichet_config::built_in::BUILT_IN_TOOLS;
+
+    use super::*;
+
+    #[test]
+    fn an_agents_tools_are_those_of_its_full_list() {
+        let settings = toml_edit::de::from_str("[agents.reader.grants]\nbrowser = { tools = ['navigate'] }").unwrap();
+        let tools = listed_tools(&settings, &"reader".parse().unwrap(), &BUILT_IN_TOOLS);
+        assert_eq!(tools, ["navigate", "read_tool_result"]);
+    }
 }
