@@ -6,16 +6,22 @@ mod report;
 mod upstream_client;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use guichet_admin::servers::{self, NewServer};
+use guichet_admin::{
+    secrets::{self, SecretSummary},
+    servers::{self, NewServer},
+};
 use guichet_config::{
     built_in::is_built_in_server,
     trust::{Trust, held_notice},
     unknown_name,
 };
-use guichet_core::settings::{
-    Settings,
-    rule::Decision,
-    upstream::{Auth, GrantType, NO_STDIO, OAuth},
+use guichet_core::{
+    names::{AgentName, SecretName},
+    settings::{
+        Settings,
+        rule::Decision,
+        upstream::{Auth, GrantType, NO_STDIO, OAuth},
+    },
 };
 use serde_json::json;
 
@@ -90,13 +96,19 @@ async fn add(context: &CommandContext, args: AddServerArgs) -> anyhow::Result<()
     let auth = servers::add(&admin, &new).await?;
     context.reload_project(admin.folder()).await;
     print_line(format_args!("Added {} to {}.", new.name, admin.folder().settings_file().display()))?;
-    print_line(next_steps(&new.name, &auth))
+    // The server has been added, so a vault that cannot be read must not fail the command.
+    let stored = secrets::list(&admin).await.unwrap_or_default();
+    print_line(next_steps(&new.name, &auth, &stored))
 }
 
 /// Says what is left to do for a server that has just been added.
-fn next_steps(name: &str, auth: &Auth) -> String {
+fn next_steps(name: &str, auth: &Auth, stored: &[SecretSummary]) -> String {
+    // An upstream is not given a secret that an agent has set.
+    let is_set =
+        |name: &SecretName| stored.iter().any(|secret| secret.name == *name && secret.owner == AgentName::operator());
     let first = match auth {
         Auth::None => String::new(),
+        Auth::Secret { secret, .. } if is_set(secret) => String::new(),
         Auth::Secret { secret, .. } => format!("`guichet secret set {secret}` takes its token, then "),
         Auth::OAuth(_) => format!("`guichet server login {name}` signs in, then "),
     };
@@ -179,4 +191,21 @@ async fn history(context: &CommandContext, name: &str, as_json: bool) -> anyhow:
     read_checked_settings(context, Some(name), IfHeld::Warn).await?;
     let discoveries = servers::discovery_history(&context.project_admin().await?, name).await?;
     report::print_history(name, &discoveries, as_json)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_operator_is_told_to_set_a_token_only_if_that_is_missing() {
+        let name: SecretName = "KEY".parse().unwrap();
+        let auth = Auth::Secret { secret: name.clone(), header: "Authorization".to_owned(), prefix: String::new() };
+        let set_by = |owner| [SecretSummary { name: name.clone(), hosts: Vec::new(), owner }];
+        let test = "`guichet server test up` discovers its tools.";
+        let set_and_test = format!("`guichet secret set KEY` takes its token, then {test}");
+        assert_eq!(next_steps("up", &auth, &[]), set_and_test);
+        assert_eq!(next_steps("up", &auth, &set_by(AgentName::local())), set_and_test);
+        assert_eq!(next_steps("up", &auth, &set_by(AgentName::operator())), test);
+    }
 }
