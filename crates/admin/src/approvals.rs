@@ -11,11 +11,8 @@ use guichet_core::{
     spec::Arguments,
     tool::call::Picture,
 };
+pub use guichet_gate::approval::{Answer, Approval, OpenPage, Scope};
 use guichet_gate::{Gate, allowances::Allowance, approvals::AnswerError};
-pub use guichet_gate::{
-    approvals::{Answer, Approval, Scope},
-    console_link::OpenPage,
-};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
