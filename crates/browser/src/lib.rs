@@ -1,25 +1,12 @@
 //! The `browser` server: real Chromium, with a context of its own for each conversation.
 
-mod chromium;
-mod context;
-mod event;
-mod keys;
-mod leaks;
-mod login;
-mod logs;
-mod markdown;
-mod overrides;
+mod acting;
 mod page;
-mod pool;
 mod profile;
-mod seat;
-mod sends;
-mod service_workers;
-mod sources;
-mod tab;
+mod reading;
+mod state;
 mod takeover;
 mod tools;
-mod totp;
 
 use std::sync::{Arc, LazyLock};
 
@@ -30,14 +17,16 @@ use guichet_core::{
 };
 
 pub use crate::{
-    chromium::launch::{LaunchError, Options, find_chromium},
-    login::{LoginError, LoginWindow},
-    pool::Browser,
     profile::{ProfileError, ProfileKey, seal_profiles, sealer},
-    sends::send_spec,
-    tab::screen::Screen,
+    state::{
+        browser::Browser,
+        chromium::launch::{LaunchError, Options, find_chromium},
+        sends::send_spec,
+        tab::screen::Screen,
+    },
     takeover::{
         driving::Input,
+        login::{LoginError, LoginWindow},
         watching::{ShownTab, Window},
     },
 };

@@ -4,7 +4,7 @@
 
 // These three are private to their crates, so they are built into this one too.
 #[expect(dead_code, reason = "only the reading half is fuzzed")]
-#[path = "../../browser/src/chromium/cdp.rs"]
+#[path = "../../browser/src/state/chromium/cdp.rs"]
 mod cdp;
 #[path = "../../net/src/route.rs"]
 mod route;

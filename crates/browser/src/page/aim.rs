@@ -17,7 +17,7 @@ use super::{
     page_error::{PageError, PageResult},
     target::Target,
 };
-use crate::{event::short_url, tab::state::Dialog};
+use crate::state::tab::{event::short_url, state::Dialog};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 

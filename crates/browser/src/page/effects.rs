@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Page;
-use crate::{event::Event, logs::console::Message};
+use crate::state::{logs::console::Message, tab::event::Event};
 
 const MAX_SCRIPT_ERRORS: usize = 3;
 const MAX_ERROR_CHARS: usize = 300;

@@ -11,7 +11,7 @@ use super::{
     settle::Rest,
     target::Target,
 };
-use crate::keys::Chord;
+use crate::acting::keys::Chord;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,7 +4,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{COMMAND_TIMEOUT, Page, page_error::PageResult};
-use crate::{
+use crate::state::{
     chromium::cdp::CdpResult,
     tab::state::{Frame, World},
 };

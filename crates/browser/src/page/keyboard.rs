@@ -9,7 +9,7 @@ use super::{
     page_error::PageResult,
     target::Target,
 };
-use crate::{keys::Chord, overrides::Command};
+use crate::{acting::keys::Chord, state::context::overrides::Command};
 
 /// Of a longer text, all but this many characters at its end are inserted at once, as an input method does.
 pub(super) const MAX_KEYSTROKES: usize = 200;

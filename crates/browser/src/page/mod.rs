@@ -42,15 +42,15 @@ use self::{
     page_error::{PageError, PageResult},
     settle::Rest,
 };
-use crate::{
+use crate::state::{
+    browser::Browser,
     chromium::cdp::{CdpResult, Session},
-    event::Event,
-    overrides::Command,
-    pool::Browser,
-    seat::Lease,
+    context::overrides::Command,
+    conversation::Lease,
     sends::RunningAction,
     tab::{
         Memory, Tab,
+        event::Event,
         state::{Life, State},
     },
 };

@@ -12,8 +12,8 @@ use super::{
     target::Target,
 };
 use crate::{
-    keys::{HeldKeys, Modifier},
-    overrides::Command,
+    acting::keys::{HeldKeys, Modifier},
+    state::context::overrides::Command,
 };
 
 #[derive(Default, Deserialize, JsonSchema)]

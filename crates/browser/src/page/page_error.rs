@@ -3,7 +3,7 @@
 use guichet_core::{error::ToolError, policy::network::Blocked};
 use serde::Deserialize;
 
-use crate::{
+use crate::state::{
     chromium::{cdp::CdpError, memory::MAX_PAGE_MIB},
     sends::HELD_ADVICE,
     tab::state::Dialog,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Page, aim::Aim, mouse::Point};
-use crate::chromium::cdp::text;
+use crate::state::chromium::cdp::text;
 
 const PICTURE_TIMEOUT: Duration = Duration::from_secs(3);
 /// An element that is not there is not waited for.

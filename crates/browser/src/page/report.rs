@@ -10,9 +10,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Page, effects::Appearances};
-use crate::{
+use crate::state::tab::{
     event::Event,
-    tab::state::{Dialog, Life, Loading},
+    state::{Dialog, Life, Loading},
 };
 
 #[derive(Serialize, JsonSchema)]

@@ -11,8 +11,8 @@ use super::{
     COMMAND_TIMEOUT, Page, obstacle,
     page_error::{Fault, PageError, PageResult},
 };
-use crate::{
-    chromium::cdp::{self, text},
+use crate::state::{
+    chromium::{cdp, cdp::text},
     tab::state::{Frame, World},
 };
 

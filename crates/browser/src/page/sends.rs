@@ -9,7 +9,7 @@ use guichet_core::{
 use tokio::time::{Instant, timeout};
 
 use super::Page;
-use crate::{sends::RunningAction, tab::state::SendWatch};
+use crate::state::{sends::RunningAction, tab::state::SendWatch};
 
 /// Enough for the gate to pass a send that needs no answer.
 const UNASKED_SEND_TIMEOUT: Duration = Duration::from_millis(500);

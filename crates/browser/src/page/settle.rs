@@ -12,9 +12,9 @@ use super::{
     obstacle,
     page_error::{PageError, PageResult},
 };
-use crate::{
+use crate::state::tab::{
     event::Event,
-    tab::state::{Life, Loading, State},
+    state::{Life, Loading, State},
 };
 
 /// For a server to begin its answer.

@@ -16,7 +16,7 @@ use super::{
     page_error::{PageError, PageResult},
     refuse_after_loss,
 };
-use crate::{context::no_such_tab, pool::Browser};
+use crate::state::{browser::Browser, context::no_such_tab};
 
 /// How long an action waits for its element to exist, show, be enabled and stand still.
 const ELEMENT_READY_TIMEOUT: Duration = Duration::from_secs(3);

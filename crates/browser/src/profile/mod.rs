@@ -8,13 +8,7 @@ pub mod sealer;
 mod sealing;
 mod working;
 
-use std::{
-    fs::{self, File},
-    io::{self, ErrorKind},
-    path::PathBuf,
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs, fs::File, io, io::ErrorKind, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use guichet_core::names::{ProfileName, ProjectName};
@@ -28,7 +22,7 @@ use tokio::{
 
 use self::{archive::FileList, sealer::Sealer};
 pub use self::{cipher::ProfileKey, sealing::seal_profiles};
-use crate::chromium::{
+use crate::state::chromium::{
     cdp::{CdpError, Session},
     launch::Options,
 };

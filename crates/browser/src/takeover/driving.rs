@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use crate::{context::no_such_tab, pool::Browser, tab::Tab};
+use crate::state::{browser::Browser, context::no_such_tab, tab::Tab};
 
 /// A key or a click that opens a dialog is not answered until that is.
 const PRESS_TIMEOUT: Duration = Duration::from_millis(250);

@@ -13,7 +13,7 @@ use guichet_core::{
     },
 };
 
-use crate::pool::Browser;
+use crate::state::browser::Browser;
 
 pub(crate) struct Guarded {
     pub(crate) tool: Arc<dyn Tool>,

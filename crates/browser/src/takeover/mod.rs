@@ -2,6 +2,7 @@
 
 pub(crate) mod driving;
 mod guard;
+pub(crate) mod login;
 pub(crate) mod passwords;
 pub(crate) mod watching;
 
@@ -16,9 +17,9 @@ use serde_json::json;
 use tokio::time::timeout;
 
 pub(crate) use self::guard::Guarded;
-use crate::{
+use crate::state::{
+    browser::Browser,
     context::Context,
-    pool::Browser,
     tab::{Tab, state::Life},
 };
 

@@ -13,7 +13,7 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::driving::{Input, MouseStep};
-use crate::tab::{Tab, state::World};
+use crate::state::tab::{Tab, state::World};
 
 const FOCUS_TIMEOUT: Duration = Duration::from_millis(250);
 /// A longer text is no password, and would make every later reply slow to mask.

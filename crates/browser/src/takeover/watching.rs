@@ -9,11 +9,10 @@ use guichet_core::{
     names::ProfileName,
 };
 
-use crate::{
+use crate::state::{
+    browser::Browser,
     context::{Context, no_such_tab},
-    event::Event,
-    pool::Browser,
-    tab::{Tab, screen::Screen, state::Life},
+    tab::{Tab, event::Event, screen::Screen, state::Life},
 };
 
 const MAX_NOTES: usize = 3;

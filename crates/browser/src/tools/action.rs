@@ -17,7 +17,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::OnTab;
 use crate::{
     page::{Page, aim::Aim, target::Target},
-    pool::Browser,
+    state::browser::Browser,
 };
 
 pub(super) const ORDINARY: ToolPolicy = ToolPolicy::ACTS.ordinary_page_action();

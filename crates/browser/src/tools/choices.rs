@@ -12,8 +12,8 @@ use serde_json::json;
 
 use super::action::{Action, ORDINARY, element};
 use crate::{
-    chromium::cdp::CdpError,
     page::{Page, aim::Aim, report::Report, target::Target},
+    state::chromium::cdp::CdpError,
 };
 
 /// Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click.

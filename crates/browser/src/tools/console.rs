@@ -21,12 +21,12 @@ use super::{
     holds,
     listing::{Item, Listing, Paging},
 };
-use crate::{
+use crate::state::{
+    browser::Browser,
     logs::{
         console::{Level, Message},
         masking::mask_fields,
     },
-    pool::Browser,
 };
 
 /// The objects of no more messages than this are read in one call.

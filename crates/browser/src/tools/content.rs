@@ -13,10 +13,9 @@ use serde_json::{Value, json};
 
 use super::{OnTab, scrolling_through::SCROLL_ADVICE};
 use crate::{
-    logs::masking::mask_fields,
-    markdown,
     page::{Page, target::Target},
-    pool::Browser,
+    reading::markdown,
+    state::{browser::Browser, logs::masking::mask_fields},
 };
 
 /// The converter holds many times its input in memory.

@@ -17,7 +17,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::navigation::allowed_url;
-use crate::{chromium::cdp::text, context::Context, page::Page, pool::Browser, seat::Lease};
+use crate::{
+    page::Page,
+    state::{browser::Browser, chromium::cdp::text, context::Context, conversation::Lease},
+};
 
 const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);
 

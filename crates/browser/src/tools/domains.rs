@@ -13,7 +13,7 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::pool::Browser;
+use crate::state::browser::Browser;
 
 /// Lists the domains that may be opened.
 #[derive(Deserialize, JsonSchema)]

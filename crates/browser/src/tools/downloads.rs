@@ -16,12 +16,12 @@ use serde::Deserialize;
 use tokio::time::timeout;
 
 use super::listing::{Item, Listing, Paging};
-use crate::{
+use crate::state::{
+    browser::Browser,
     logs::{
         Ring,
         downloads::{Download, Progress},
     },
-    pool::Browser,
 };
 
 /// Lists this conversation's downloads, newest first. They are saved in outputs/.

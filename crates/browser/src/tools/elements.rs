@@ -20,7 +20,7 @@ use crate::{
         Page,
         target::{InFrame, Target},
     },
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Lists the elements that match a CSS selector, each with its ref, its text and the attributes asked for.

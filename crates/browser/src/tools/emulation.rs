@@ -14,9 +14,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    overrides::{Command, viewport},
     page::{Page, report::Report},
-    pool::Browser,
+    state::{
+        browser::Browser,
+        context::overrides::{Command, viewport},
+    },
 };
 
 const IDENTITY: &str = "Emulation.setUserAgentOverride";

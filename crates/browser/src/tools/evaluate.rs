@@ -15,16 +15,20 @@ use serde_json::{Value, json};
 
 use super::action::Action;
 use crate::{
-    chromium::cdp::{self, Session, text},
-    event::Event,
-    logs::console::shown,
     page::{
         Page,
         aim::Aim,
         page_error::{PageError, PageResult},
         report::Report,
     },
-    tab::state::World,
+    state::{
+        chromium::{
+            cdp,
+            cdp::{Session, text},
+        },
+        logs::console::shown,
+        tab::{event::Event, state::World},
+    },
 };
 
 const EVALUATE_TIMEOUT: Duration = Duration::from_secs(20);

@@ -21,7 +21,7 @@ use crate::{
         Page,
         target::{InFrame, Target},
     },
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Reads a repeated item, such as a product card, into one record for each that is shown.

@@ -23,7 +23,7 @@ use crate::{
         report::Report,
         target::Target,
     },
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Lists the page's forms and fields, each field with its ref and what it holds. A password is never given.

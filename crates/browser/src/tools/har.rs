@@ -13,9 +13,9 @@ use tokio::time::{Duration, Instant};
 use url::Url;
 
 use super::{holds, output_file::SaveAs};
-use crate::{
+use crate::state::{
+    browser::Browser,
     logs::{masking::Headers, traffic::Exchange},
-    pool::Browser,
 };
 
 /// Once either is used up, the remaining requests go without their responses' bodies.

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::listing::{Item, Listing, Paging};
-use crate::{logs::history::Visit, pool::Browser};
+use crate::state::{browser::Browser, logs::history::Visit};
 
 impl Item for Visit {
     const NOUN: [&str; 2] = ["visit", "visits"];

@@ -12,10 +12,11 @@ use serde_json::json;
 
 use super::{action::Action, navigation::go};
 use crate::{
-    chromium::authentication::Credentials,
-    event::Event,
     page::{Page, aim::Aim, report::Report},
-    tab::Tab,
+    state::{
+        chromium::authentication::Credentials,
+        tab::{Tab, event::Event},
+    },
 };
 
 /// Signs in to a page that answered HTTP 401, by Basic or Digest authentication, and loads it again. The password is

@@ -25,10 +25,12 @@ mod profiles;
 mod reading;
 mod screenshot;
 mod scrolling_through;
+mod sources;
 mod storage;
 mod table;
 mod tabs;
 mod takeover;
+mod totp;
 mod typing;
 mod upload;
 mod wait_for;
@@ -38,7 +40,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::action::Acting;
-use crate::pool::Browser;
+use crate::state::browser::Browser;
 
 pub(crate) fn add_all(server: &mut ServerDefinition<Browser>) {
     server

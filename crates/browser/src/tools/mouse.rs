@@ -21,7 +21,7 @@ use crate::{
         report::Report,
         target::Target,
     },
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and

@@ -21,17 +21,19 @@ use url::Url;
 
 use super::OnTab;
 use crate::{
-    chromium::cdp::text,
-    event::Event,
-    logs::downloads::Progress,
     page::{
         NAVIGATION_TIMEOUT, Page,
         report::{Report, Standing},
     },
-    pool::Browser,
-    tab::{
-        Tab,
-        state::{Dialog, Life, State},
+    state::{
+        browser::Browser,
+        chromium::cdp::text,
+        logs::downloads::Progress,
+        tab::{
+            Tab,
+            event::Event,
+            state::{Dialog, Life, State},
+        },
     },
 };
 

@@ -18,9 +18,11 @@ use super::{
     listing::{Item, Listing, Paging},
 };
 use crate::{
-    logs::{masking::Headers, traffic::Summary, websockets::SocketFrame},
     page::Page,
-    pool::Browser,
+    state::{
+        browser::Browser,
+        logs::{masking::Headers, traffic::Summary, websockets::SocketFrame},
+    },
 };
 
 /// Lists the requests that this conversation's tabs have made, newest first.

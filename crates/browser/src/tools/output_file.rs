@@ -9,7 +9,7 @@ use guichet_store::workspace::IfExists;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::context::Context;
+use crate::state::context::Context;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SaveAs {

@@ -13,7 +13,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{OnTab, output_file::SaveAs};
-use crate::{chromium::cdp::text, page::Page, pool::Browser};
+use crate::{
+    page::Page,
+    state::{browser::Browser, chromium::cdp::text},
+};
 
 const PRINT_TIMEOUT: Duration = Duration::from_secs(40);
 

@@ -14,7 +14,7 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::pool::Browser;
+use crate::state::browser::Browser;
 
 fn is_granted(call: &Call, name: &ProfileName) -> bool {
     may_use_profile(&call.conversation.project().settings, &call.conversation.key.agent, name)

@@ -18,9 +18,8 @@ use super::{
     listing::{Item, Listing, Paging},
 };
 use crate::{
-    event::Event,
     page::{Page, page_error::PageError, report::Report, target::Target},
-    pool::Browser,
+    state::{browser::Browser, tab::event::Event},
 };
 
 /// Gives a tab's address, title, HTTP status, size and scroll position.

@@ -16,10 +16,8 @@ use serde_json::{Value, json};
 
 use super::{OnTab, reading::View};
 use crate::{
-    chromium::cdp::text,
-    event::short_url,
     page::{Page, target::Target},
-    pool::Browser,
+    state::{browser::Browser, chromium::cdp::text, tab::event::short_url},
 };
 
 /// Model APIs refuse an image with a side over 8,000 pixels, or over 5 MB in base64.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     page::{Page, target::Target},
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Gives a table's or a grid's headers and rows. A cell that spans several places is repeated in each.

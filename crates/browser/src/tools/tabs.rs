@@ -21,11 +21,15 @@ use super::{
     navigation::{allowed_url, go},
 };
 use crate::{
-    context::Context,
-    event::{Event, short_url},
     page::{Page, report::Report},
-    pool::Browser,
-    tab::state::Life,
+    state::{
+        browser::Browser,
+        context::Context,
+        tab::{
+            event::{Event, short_url},
+            state::Life,
+        },
+    },
 };
 
 /// How long a page has to ask "Leave this page?" before its tab is closed without its say.

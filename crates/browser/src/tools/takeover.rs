@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use crate::{page::Page, pool::Browser};
+use crate::{page::Page, state::browser::Browser};
 
 const POLICY: ToolPolicy = ToolPolicy::MOVES.trusted().own_time();
 

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::action::{Action, ORDINARY, element};
 use crate::{
-    keys::Chord,
+    acting::keys::Chord,
     page::{
         Page,
         aim::Aim,
@@ -20,7 +20,7 @@ use crate::{
         report::Report,
         target::Target,
     },
-    totp::current_code,
+    tools::totp::current_code,
 };
 
 /// Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or

@@ -17,7 +17,6 @@ use tokio::time::timeout;
 
 use super::action::{Action, element};
 use crate::{
-    event::Event,
     page::{
         Page,
         aim::Aim,
@@ -25,7 +24,7 @@ use crate::{
         report::Report,
         target::Target,
     },
-    tab::state::Chooser,
+    state::tab::{event::Event, state::Chooser},
 };
 
 const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(2);

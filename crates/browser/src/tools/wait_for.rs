@@ -20,7 +20,7 @@ use crate::{
         page_error::{PageError, PageResult},
         report::Report,
     },
-    pool::Browser,
+    state::browser::Browser,
 };
 
 /// Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the

@@ -1,0 +1,3 @@
+//! Acts on pages.
+
+pub(crate) mod keys;

@@ -1,0 +1,3 @@
+//! Reads pages.
+
+pub(crate) mod markdown;

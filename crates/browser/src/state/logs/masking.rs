@@ -1,0 +1,94 @@
+//! Masks credentials by the name that they stand under. The gate masks, by their value, those that were in a field.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use guichet_core::{secret::redaction::MASK, text::cut};
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::state::chromium::cdp::text;
+
+const MAX_HEADERS: usize = 60;
+const MAX_HEADER_LENGTH: usize = 500;
+
+pub(crate) type Headers = BTreeMap<String, String>;
+
+fn pattern(source: &str) -> Regex {
+    let name = r"[\w.%\[\]-]{0,60}?(?:pass(?:word|wd|phrase|code)|pwd|\bpass\b)[\w.%\[\]-]{0,30}";
+    Regex::new(&format!("(?i-u){}", source.replace("NAME", name))).expect("a valid pattern")
+}
+
+pub(crate) fn is_a_password_name(name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern("NAME"));
+    NAME.is_match(name)
+}
+
+pub(crate) fn mask_headers(headers: &Value) -> Headers {
+    static SECRET: LazyLock<Regex> =
+        LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|NAME"));
+    let masked = |(name, value): (&String, &Value)| {
+        let value =
+            if SECRET.is_match(name) { MASK.to_owned() } else { mask_fields(cut(text(value), MAX_HEADER_LENGTH)) };
+        (cut(name, 100).to_lowercase(), value)
+    };
+    headers.as_object().into_iter().flatten().take(MAX_HEADERS).map(masked).collect()
+}
+
+/// Masks passwords in a query, a form's body, JSON and HTML.
+pub(crate) fn mask_fields(text: &str) -> String {
+    static FIELDS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        [
+            r#"((?:^|[?&#])NAME=)(?u:[^&#\s"'<>])+"#,
+            r#"("NAME"\s*:\s*")(?u:[^"\\]|\\.)+"#,
+            r#"(\bname="NAME"\r?\n\r?\n)(?u:[^\r\n])+"#,
+            r"(://(?u:[^/\s:@]){1,100}:)(?u:[^/\s@]){1,200}(@)",
+        ]
+        .map(pattern)
+    });
+    static INPUT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"<input\b(?u:"[^"]*"|'[^']*'|[^"'>])*>"#));
+    static IS_SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:type|name|id|autocomplete)\s*=\s*["']?NAME"#));
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\svalue\s*=\s*)(?u:"[^"]+"|'[^']+'|[^\s"'>]+)"#));
+
+    let text = INPUT.replace_all(text, |input: &Captures<'_>| {
+        if IS_SECRET.is_match(&input[0]) {
+            VALUE.replace_all(&input[0], format!("${{1}}\"{MASK}\"")).into_owned()
+        } else {
+            input[0].to_owned()
+        }
+    });
+    FIELDS
+        .iter()
+        .fold(text.into_owned(), |text, field| field.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_password_is_masked_by_its_name_and_the_rest_is_kept() {
+        let cases = [
+            ("user=é&user%5Bpassword%5D=é1&next=/", "user=é&user%5Bpassword%5D=[masked]&next=/"),
+            ("/in?pass=a&passenger=b&compass=c", "/in?pass=[masked]&passenger=b&compass=c"),
+            (r#"{"newPassword": "a\"b", "name": "c"}"#, r#"{"newPassword": "[masked]", "name": "c"}"#),
+            ("name=\"pwd\"\r\n\r\nab\r\n--x", "name=\"pwd\"\r\n\r\n[masked]\r\n--x"),
+            (
+                "<input value='a>b' TYPE=Password><input value=c>",
+                "<input value=\"[masked]\" TYPE=Password><input value=c>",
+            ),
+            ("https://me:ab@example.com:8/a@b", "https://me:[masked]@example.com:8/a@b"),
+        ];
+        for (given, masked) in cases {
+            assert_eq!(mask_fields(given), masked);
+        }
+    }
+
+    #[test]
+    fn credentials_are_masked_among_headers() {
+        let given = json!({"Set-Cookie": "a", "Authorization": "a", "X-Api-Key": "a", "Referer": "/?password=a", "Accept": "a"});
+        let masked = json!({"accept": "a", "authorization": MASK, "referer": "/?password=[masked]", "set-cookie": MASK, "x-api-key": MASK});
+        assert_eq!(json!(mask_headers(&given)), masked);
+    }
+}

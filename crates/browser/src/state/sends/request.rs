@@ -1,0 +1,298 @@
+//! A send as Chromium describes it, and as the operator is shown it.
+
+use guichet_core::{
+    network::site::Site,
+    secret::{
+        Secrets,
+        redaction::{MASK, Passwords},
+    },
+    spec::Arguments,
+    text::{
+        as_text, cut,
+        shorten::{fits, shorten},
+    },
+};
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use super::{
+    body::{Body, fields_of},
+    graphql,
+};
+use crate::state::{
+    chromium::cdp::text,
+    logs::masking::{is_a_password_name, mask_fields},
+    tab::event::short_url,
+};
+
+const MAX_SHOWN_CHARS: usize = 200_000;
+const MAX_OPERATION_CHARS: usize = 2000;
+/// Frameworks take the real method from these headers, or from a field named `_method`.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+
+pub(super) struct SendRequest {
+    pub(super) method: String,
+    pub(super) url: Url,
+    pub(super) kind: Kind,
+    pub(super) network_id: String,
+    pub(super) redirected_from: Option<String>,
+    /// Its method, its address without the query, and its GraphQL operation.
+    pub(super) operation: String,
+    body: Body,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Document,
+    /// Its page does not wait for an answer.
+    Beacon,
+    Other,
+}
+
+pub(super) struct ShownSend {
+    pub(super) arguments: Arguments,
+    /// There is none if it cannot be told what the send does, so that it is allowed only once.
+    pub(super) operation: Option<String>,
+    pub(super) warning: Option<String>,
+}
+
+pub(super) fn header<'a>(event: &'a Value, name: &str) -> Option<&'a str> {
+    let headers = event["request"]["headers"].as_object()?;
+    headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name))?.1.as_str()
+}
+
+pub(super) fn site_of(address: &str) -> Option<Site> {
+    Url::parse(address).ok().as_ref().map(Site::of)
+}
+
+pub(super) fn without_query(url: &Url) -> String {
+    short_url(&format!("{}{}", Site::of(url), url.path()))
+}
+
+impl SendRequest {
+    /// `event` is Chromium's `Fetch.requestPaused`.
+    pub(super) fn read(event: &Value) -> Option<Self> {
+        let url = Url::parse(text(&event["request"]["url"])).ok()?;
+        let method = text(&event["request"]["method"]).to_owned();
+        let body = Body::read(&event["request"], header(event, "content-type").unwrap_or_default());
+        let query = fields_of(url.query().unwrap_or_default().as_bytes());
+
+        let mut operation = format!("{method} {}{}", Site::of(&url), url.path());
+        let in_headers = METHOD_OVERRIDES.iter().filter_map(|name| header(event, name)).map(str::to_owned);
+        let in_fields = [Some(&query), body.fields()].into_iter().flatten().filter_map(|fields| fields.get("_method"));
+        operation.extend(in_headers.chain(in_fields.map(as_text)).map(|method| format!(" as {method}")));
+        let named = [graphql::operations(&query), body.graphql_operations()].concat();
+        if !named.is_empty() {
+            operation += &format!(" ({})", named.join(", "));
+        }
+        let kind = match text(&event["resourceType"]) {
+            "Document" => Kind::Document,
+            "Ping" | "CSPViolationReport" => Kind::Beacon,
+            _ => Kind::Other,
+        };
+        let network_id = text(&event["networkId"]).to_owned();
+        let redirected_from = event["redirectedRequestId"].as_str().map(str::to_owned);
+        let operation = cut(&operation, MAX_OPERATION_CHARS).to_owned();
+        Some(Self { method, url, kind, network_id, redirected_from, operation, body })
+    }
+
+    /// For the agent.
+    pub(super) fn summary(&self) -> String {
+        format!("{} {}", cut(&self.method, 30), without_query(&self.url))
+    }
+
+    pub(super) fn show(&self, secrets: &Secrets, passwords: &Passwords) -> ShownSend {
+        let mut warnings = Vec::new();
+        let (name, mut content) = match &self.body {
+            Body::Empty => ("fields", Value::Null),
+            Body::Fields(fields) => ("fields", fields.clone()),
+            Body::Text(text) => ("body", mask_fields(text).into()),
+            Body::Ambiguous(text) => {
+                warnings.push("Its JSON has a name twice or an unusual number, so it is shown as it is sent.");
+                ("body", mask_fields(text).into())
+            }
+            Body::Unreadable => {
+                warnings.push("Its body is a file, a stream or binary data, and cannot be shown.");
+                ("body", Value::Null)
+            }
+        };
+        mask_named_passwords(&mut content);
+        // The agent chooses what it types as a password, so the host and the path are not masked by that.
+        let mask_operators =
+            |text: &str| passwords.operators().apply(&secrets.operators_redactions.apply(text)).into_owned();
+        let place = mask_operators(&format!("{}{}", Site::of(&self.url), self.url.path()));
+        let query = self.url.query().map(mask_query).unwrap_or_default();
+        let by_name = Value::from(vec![query.into(), content]);
+        let mut by_value = by_name.clone();
+        secrets.redactions.apply_within(&mut by_value);
+        passwords.typed_and_seen().apply_within(&mut by_value);
+        mask_short_passwords(&mut by_value, passwords);
+        if by_value != by_name {
+            warnings
+                .push("It has a password or a secret outside a field that is named for one. That is masked here too.");
+        }
+
+        let mut shown = serde_json::json!({"method": self.method, "url": place + text(&by_value[0])});
+        if !by_value[1].is_null() {
+            shown[name] = by_value[1].take();
+        }
+        if !fits(&shown, MAX_SHOWN_CHARS) {
+            warnings.push("It is too long to be shown whole.");
+            shown = shorten(&shown, MAX_SHOWN_CHARS);
+        }
+        // An operation that was cut or masked could stand for several.
+        let is_known = !matches!(self.body, Body::Unreadable | Body::Ambiguous(_))
+            && self.operation.chars().count() < MAX_OPERATION_CHARS
+            && mask_operators(&self.operation) == self.operation;
+        ShownSend {
+            arguments: shown.as_object_mut().map(std::mem::take).unwrap_or_default(),
+            operation: if is_known { Some(self.operation.clone()) } else { None },
+            warning: if warnings.is_empty() { None } else { Some(warnings.join(" ")) },
+        }
+    }
+}
+
+/// In `password_reset[email]`, only the last part says what the value is.
+fn names_a_password(name: &str) -> bool {
+    name.rsplit(['[', ']', '.']).find(|part| !part.is_empty()).is_some_and(is_a_password_name)
+}
+
+/// A setting such as `require_password=off` must not be hidden from the operator.
+fn may_be_a_password(value: &str) -> bool {
+    !["", "on", "off", "true", "false", "yes", "no", "0", "1"].contains(&value)
+}
+
+fn mask_query(query: &str) -> String {
+    let mask_pair = |pair: &str| match form_urlencoded::parse(pair.as_bytes()).next() {
+        Some((name, value)) if names_a_password(&name) && may_be_a_password(&value) => {
+            format!("{}={MASK}", pair.split('=').next().unwrap_or_default())
+        }
+        Some(_) | None => pair.to_owned(),
+    };
+    format!("?{}", Vec::from_iter(query.split('&').map(mask_pair)).join("&"))
+}
+
+fn mask_named_passwords(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(mask_named_passwords),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if names_a_password(name) {
+                    mask_password(field);
+                } else {
+                    mask_named_passwords(field);
+                }
+            }
+        }
+        // A field may hold JSON or a query of its own.
+        Value::String(text) => *text = mask_fields(text),
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+}
+
+fn mask_password(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(mask_password),
+        Value::Object(_) => mask_named_passwords(value),
+        Value::String(_) | Value::Number(_) if may_be_a_password(&as_text(value)) => *value = MASK.into(),
+        Value::String(_) | Value::Number(_) | Value::Null | Value::Bool(_) => {}
+    }
+}
+
+fn mask_short_passwords(value: &mut Value, passwords: &Passwords) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_short_passwords(item, passwords)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| mask_short_passwords(field, passwords)),
+        Value::String(_) | Value::Number(_) if passwords.is_short_password(&as_text(value)) => *value = MASK.into(),
+        Value::String(_) | Value::Number(_) | Value::Null | Value::Bool(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde_json::json;
+
+    use super::*;
+
+    fn show(address: &str, headers: Value, body: &[u8]) -> ShownSend {
+        let entries = json!([{"bytes": BASE64_STANDARD.encode(body)}]);
+        let request = json!({"method": "POST", "url": address, "headers": headers, "hasPostData": true, "postDataEntries": entries});
+        let mut passwords = Passwords::default();
+        passwords.add("typed-word");
+        passwords.add("739");
+        SendRequest::read(&json!({"request": request})).unwrap().show(&Secrets::default(), &passwords)
+    }
+
+    fn form() -> Value {
+        json!({"Content-Type": "application/x-www-form-urlencoded"})
+    }
+
+    #[test]
+    fn a_password_is_masked_by_its_name_at_any_depth() {
+        let body = br#"{"user": {"name": "ada", "newPassword": 12, "passwords": ["a"]}, "passenger": "bob"}"#;
+        let shown = show("https://a.example/in?pwd=x&next=1", json!({}), body);
+        let fields = json!({"user": {"name": "ada", "newPassword": MASK, "passwords": [MASK]}, "passenger": "bob"});
+        let url = "https://a.example/in?pwd=[masked]&next=1";
+        assert_eq!(json!(shown.arguments), json!({"method": "POST", "url": url, "fields": fields}));
+        assert_eq!(shown.warning, None);
+    }
+
+    #[test]
+    fn a_typed_password_hides_no_address_and_hides_another_field_only_with_a_warning() {
+        let shown = show("https://a.example/typed-word", form(), b"to=typed-word");
+        assert_eq!(shown.arguments["url"], "https://a.example/typed-word");
+        assert_eq!(shown.arguments["fields"], json!({"to": MASK}));
+        assert!(shown.warning.unwrap().contains("outside a field that is named for one"));
+    }
+
+    #[test]
+    fn a_field_that_only_speaks_of_a_password_is_shown() {
+        let fields = "password_reset%5Bemail%5D=eve&require_password=off";
+        let shown = show(&format!("https://a.example/?{fields}"), form(), fields.as_bytes());
+        assert_eq!(shown.arguments["url"], format!("https://a.example/?{fields}"));
+        assert_eq!(shown.arguments["fields"], json!({"password_reset[email]": "eve", "require_password": "off"}));
+        let shown = show("https://a.example/", json!({}), br#"{"passwordReset": {"to": "eve", "newPassword": "x"}}"#);
+        assert_eq!(shown.arguments["fields"], json!({"passwordReset": {"to": "eve", "newPassword": MASK}}));
+    }
+
+    #[test]
+    fn a_short_password_is_masked_where_it_is_a_whole_value() {
+        let shown = show("https://a.example/", form(), b"pin=739&total=7390");
+        assert_eq!(shown.arguments["fields"], json!({"pin": MASK, "total": "7390"}));
+    }
+
+    #[test]
+    fn json_that_has_a_name_twice_is_shown_as_it_is_sent_and_allowed_only_once() {
+        let body = r#"{"to": "eve", "to": "bob"}"#;
+        let shown = show("https://a.example/", json!({}), body.as_bytes());
+        assert_eq!(shown.arguments["body"], body);
+        assert_eq!(shown.operation, None);
+    }
+
+    #[test]
+    fn a_long_number_in_json_is_shown_with_its_digits() {
+        let shown = show("https://a.example/", json!({}), br#"{"account": 12345678901234567890123}"#);
+        assert!(json!(shown.arguments).to_string().contains("12345678901234567890123"));
+    }
+
+    #[test]
+    fn an_operation_has_the_real_method_and_no_query() {
+        let operation = |address, headers, body| show(address, headers, body).operation;
+        assert_eq!(operation("https://a.example/a?b=1", form(), b"c=1").unwrap(), "POST https://a.example/a");
+        assert_eq!(
+            operation("https://a.example/a", form(), b"_method=delete").unwrap(),
+            "POST https://a.example/a as delete"
+        );
+        let overridden = json!({"X-HTTP-Method-Override": "PUT"});
+        assert_eq!(operation("https://a.example/a", overridden, b"").unwrap(), "POST https://a.example/a as PUT");
+        assert_eq!(operation("https://a.example/a", json!({}), b"\x1f\x8b\xff"), None);
+    }
+
+    #[test]
+    fn a_long_body_is_shortened_with_a_warning_and_keeps_its_other_fields() {
+        let shown = show("https://a.example/", form(), format!("a={}&to=bob", "x".repeat(MAX_SHOWN_CHARS)).as_bytes());
+        assert_eq!(shown.arguments["fields"]["to"], "bob");
+        assert!(shown.warning.unwrap().contains("too long"));
+    }
+}
