@@ -1,6 +1,18 @@
 //! The `browser` server: real Chromium, with a context of its own for each conversation.
+//!
+//! The modules are layers, and each uses only those that come before it here:
+//!
+//! 1. `cdp` is the DevTools protocol, as typed commands and events.
+//! 2. `launch` finds Chromium and builds its command line, and `profile` keeps logins sealed on the disk.
+//! 3. `state` has the running Chromiums, their contexts and their tabs, and keeps them true to Chromium's events.
+//! 4. `page` is one call's handle on one tab.
+//! 5. `reading` and `acting` are what can be done with a page.
+//! 6. `takeover` gives the browser to the operator, and `tools` gives it to the agent.
 
 mod acting;
+mod cdp;
+mod launch;
+mod names;
 mod page;
 mod profile;
 mod reading;
@@ -8,52 +20,17 @@ mod state;
 mod takeover;
 mod tools;
 
-use std::sync::{Arc, LazyLock};
-
 pub use guichet_core::names::REQUEST_TAKEOVER;
-use guichet_core::{
-    spec::ToolSpec,
-    tool::{Server, builtin::ServerDefinition},
-};
 
 pub use crate::{
+    launch::{LaunchError, Options, find_chromium},
+    names::{TAB_CLOSE, TAB_OPEN},
     profile::{ProfileError, ProfileKey, seal_profiles, sealer},
-    state::{
-        browser::Browser,
-        chromium::launch::{LaunchError, Options, find_chromium},
-        sends::send_spec,
-        tab::screen::Screen,
-    },
+    state::{browser::Browser, sends::send_spec, tab::screencast::Screen},
     takeover::{
-        driving::Input,
+        input::Input,
         login::{LoginError, LoginWindow},
-        watching::{ShownTab, Window},
+        windows::{ShownTab, Window},
     },
+    tools::{server, specs},
 };
-
-const SERVER: &str = "browser";
-pub const TAB_OPEN: &str = "tab_open";
-pub const TAB_CLOSE: &str = "tab_close";
-
-/// The tools that are refused while the operator has taken the browser over.
-static GUARDED_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| define(tools::add_all));
-static TAKEOVER_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| define(tools::add_for_takeovers));
-
-fn define(add_tools: fn(&mut ServerDefinition<Browser>)) -> ServerDefinition<Browser> {
-    let mut server = ServerDefinition::new(SERVER);
-    add_tools(&mut server);
-    server
-}
-
-pub fn specs() -> Vec<ToolSpec> {
-    [GUARDED_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
-}
-
-pub fn server(browser: &Arc<Browser>) -> Server {
-    let mut server = GUARDED_TOOLS.bind(browser);
-    for tool in &mut server.tools {
-        *tool = Arc::new(takeover::Guarded { tool: tool.clone(), browser: browser.clone() });
-    }
-    server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);
-    server
-}

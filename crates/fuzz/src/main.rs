@@ -3,8 +3,8 @@
 #![no_main]
 
 // These three are private to their crates, so they are built into this one too.
-#[expect(dead_code, reason = "only the reading half is fuzzed")]
-#[path = "../../browser/src/state/chromium/cdp.rs"]
+#[expect(dead_code, unreachable_pub, unused_imports, reason = "only the reading half is fuzzed")]
+#[path = "../../browser/src/cdp/mod.rs"]
 mod cdp;
 #[path = "../../net/src/route.rs"]
 mod route;
@@ -20,7 +20,6 @@ use guichet_core::{
 };
 use hyper::{Method, Uri};
 use route::Route;
-use serde_json::json;
 
 static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER").as_deref() {
     Ok("domain") => |bytes| domain(&String::from_utf8_lossy(bytes)),
@@ -80,9 +79,9 @@ fn events(bytes: &[u8]) {
 
 /// Whatever comes before a reply, its call gets it.
 fn messages(bytes: &[u8]) {
-    let (session, _writing) = cdp::Session::over(tokio::io::sink());
-    let call = session.call("A.b", json!({}));
+    let (session, _writing) = cdp::transport::connect(tokio::io::sink());
+    let call = session.call(cdp::page::Enable {});
     let pipe = [bytes, b"\0{\"id\":1,\"result\":{}}\0"].concat();
-    session.read(&pipe[..], |notice| drop(notice.params())).now_or_never().expect("the pipe never waits");
+    cdp::transport::read_messages(&session, &pipe[..], |_, _| {}).now_or_never().expect("the pipe never waits");
     assert!(call.now_or_never().is_some());
 }

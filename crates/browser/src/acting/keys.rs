@@ -3,14 +3,10 @@
 use guichet_core::error::{ToolError, ToolResult};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-const ALT: u8 = 1;
-const CONTROL: u8 = 2;
-const META: u8 = 4;
-const SHIFT: u8 = 8;
+use crate::cdp::input::{ALT, CONTROL, DispatchKeyEvent, KeyEventKind, META, Modifiers, SHIFT};
 
-/// The name, its other spellings, and the Windows key code.
+/// Each key has its name, its other spellings, and its Windows key code.
 const NAMED: [(&str, &[&str], u32); 14] = [
     ("Enter", &["Return"], 13),
     ("Tab", &[], 9),
@@ -28,14 +24,14 @@ const NAMED: [(&str, &[&str], u32); 14] = [
     ("Home", &[], 36),
 ];
 
-const MODIFIERS: [(&str, &[&str], u32, u8); 4] = [
+const MODIFIERS: [(&str, &[&str], u32, Modifiers); 4] = [
     ("Alt", &["Option"], 18, ALT),
     ("Control", &["Ctrl", "ControlOrMeta"], 17, CONTROL),
     ("Meta", &["Cmd", "Command"], 91, META),
     ("Shift", &[], 16, SHIFT),
 ];
 
-/// The character alone and with Shift, the physical key, and the Windows key code.
+/// Each key has its character alone and with Shift, its physical key, and its Windows key code.
 const PUNCTUATION: [(char, char, &str, u32); 12] = [
     (' ', ' ', "Space", 32),
     (';', ':', "Semicolon", 186),
@@ -51,20 +47,25 @@ const PUNCTUATION: [(char, char, &str, u32); 12] = [
     ('\'', '"', "Quote", 222),
 ];
 
+/// These are typed with Shift and the digits from 0 to 9.
+const ABOVE_DIGITS: &str = ")!@#$%^&*(";
+const F1_KEY_CODE: u32 = 112;
+
 #[derive(Clone, Debug, PartialEq)]
 struct Key {
     name: String,
+    /// The physical key, such as `KeyA`.
     code: String,
-    number: u32,
+    windows_key_code: u32,
     text: Option<char>,
     /// The modifiers that it is, or that its character needs.
-    modifiers: u8,
+    modifiers: Modifiers,
 }
 
 /// One key, with the modifiers that are held for it.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Chord {
-    held: Vec<Key>,
+    held: HeldKeys,
     key: Key,
 }
 
@@ -77,129 +78,181 @@ pub(crate) enum Modifier {
     Shift,
 }
 
-/// The modifiers of a click, each once.
-pub(crate) struct HeldKeys(Vec<Key>);
+/// Modifier keys, in the order in which they go down.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct HeldKeys(Vec<Key>);
 
 impl HeldKeys {
-    pub(crate) fn new(modifiers: &[Modifier]) -> Self {
+    /// Holds each of the modifiers once.
+    pub(super) fn new(modifiers: &[Modifier]) -> Self {
         let all = [Modifier::Alt, Modifier::Control, Modifier::Meta, Modifier::Shift].into_iter().zip(MODIFIERS);
         let held = all.filter(|(modifier, _)| modifiers.contains(modifier));
         Self(held.filter_map(|(_, (name, ..))| Key::named(name)).collect())
     }
 
-    /// As Chromium's events carry them.
-    pub(crate) fn bits(&self) -> u8 {
-        bits_of(&self.0)
+    pub(super) fn modifiers(&self) -> Modifiers {
+        modifiers_of(&self.0)
     }
 
-    pub(crate) fn down_events(&self) -> impl Iterator<Item = Value> {
-        self.0.iter().enumerate().map(|(at, key)| key.event("rawKeyDown", bits_of(&self.0[..=at])))
+    fn holds_any(&self, wanted: Modifiers) -> bool {
+        self.modifiers() & wanted != 0
     }
 
-    pub(crate) fn up_events(&self) -> impl Iterator<Item = Value> {
-        self.0.iter().enumerate().rev().map(|(at, key)| key.event("keyUp", bits_of(&self.0[..at])))
+    pub(super) fn down_events(&self) -> impl Iterator<Item = DispatchKeyEvent> {
+        self.0.iter().enumerate().map(|(at, key)| key.event(KeyEventKind::RawDown, modifiers_of(&self.0[..=at])))
+    }
+
+    pub(super) fn up_events(&self) -> impl Iterator<Item = DispatchKeyEvent> {
+        self.0.iter().enumerate().rev().map(|(at, key)| key.event(KeyEventKind::Up, modifiers_of(&self.0[..at])))
     }
 }
 
-fn bits_of(keys: &[Key]) -> u8 {
+fn modifiers_of(keys: &[Key]) -> Modifiers {
     keys.iter().fold(0, |all, key| all | key.modifiers)
 }
 
+/// Does what Enter does in an editor, without the key, which would send a half-written message.
+pub(super) fn new_paragraph_events() -> [DispatchKeyEvent; 2] {
+    let key = Key::without_text("Unidentified", "", 0);
+    let down = DispatchKeyEvent { commands: &["insertParagraph"], ..key.event(KeyEventKind::RawDown, 0) };
+    [down, key.event(KeyEventKind::Up, 0)]
+}
+
 impl Key {
+    fn without_text(name: &str, code: &str, windows_key_code: u32) -> Self {
+        Self { name: name.to_owned(), code: code.to_owned(), windows_key_code, text: None, modifiers: 0 }
+    }
+
     fn of_character(character: char) -> Self {
-        let upper = character.to_ascii_uppercase();
-        let above_a_digit = ")!@#$%^&*(".find(character).map(|digit| digit as u32);
-        let punctuation = PUNCTUATION.iter().find(|(plain, shifted, ..)| [*plain, *shifted].contains(&character));
-        let (code, number, is_shifted) = match (character, above_a_digit, punctuation) {
-            ('a'..='z' | 'A'..='Z', ..) => (format!("Key{upper}"), upper.into(), character == upper),
-            ('0'..='9', ..) => (format!("Digit{character}"), character.into(), false),
-            (_, Some(digit), _) => (format!("Digit{digit}"), 48 + digit, true),
-            (.., Some((plain, _, code, number))) => ((*code).to_owned(), *number, character != *plain),
-            _ => (String::new(), 0, false),
+        let key = |code: String, windows_key_code: u32, is_shifted: bool| Self {
+            name: character.to_string(),
+            code,
+            windows_key_code,
+            text: Some(character),
+            modifiers: if is_shifted { SHIFT } else { 0 },
         };
-        let modifiers = if is_shifted { SHIFT } else { 0 };
-        Self { name: character.to_string(), code, number, text: Some(character), modifiers }
+        let punctuation = PUNCTUATION.iter().find(|(plain, shifted, ..)| [*plain, *shifted].contains(&character));
+        if character.is_ascii_alphabetic() {
+            let upper = character.to_ascii_uppercase();
+            key(format!("Key{upper}"), upper.into(), character == upper)
+        } else if character.is_ascii_digit() {
+            key(format!("Digit{character}"), character.into(), false)
+        } else if let Some(digit) = ABOVE_DIGITS.find(character) {
+            key(format!("Digit{digit}"), u32::from('0') + digit as u32, true)
+        } else if let Some((plain, _, code, windows_key_code)) = punctuation {
+            key((*code).to_owned(), *windows_key_code, character != *plain)
+        } else {
+            key(String::new(), 0, false)
+        }
     }
 
     fn named(given: &str) -> Option<Self> {
-        let is =
+        let is_named =
             |name: &str, others: &[&str]| others.iter().chain([&name]).any(|name| name.eq_ignore_ascii_case(given));
-        let silent = |name: &str, code: String, number, modifiers| Self {
-            name: name.to_owned(),
-            code,
-            number,
-            text: (name == "Enter").then_some('\r'),
-            modifiers,
-        };
         if let Ok(character) = given.parse::<char>() {
-            return (!character.is_control()).then(|| Self::of_character(character));
+            return if character.is_control() { None } else { Some(Self::of_character(character)) };
         }
-        let function = given.strip_prefix(['F', 'f']).and_then(|number| number.parse().ok());
-        if let Some(number @ 1..=12_u32) = function {
-            return Some(silent(&format!("F{number}"), format!("F{number}"), 111 + number, 0));
+        if is_named("Space", &[]) {
+            return Some(Self::of_character(' '));
         }
-        let modifier = MODIFIERS.iter().find(|(name, others, ..)| is(name, others));
-        let named = NAMED.iter().find(|(name, others, _)| is(name, others));
-        modifier
-            .map(|(name, _, number, bit)| silent(name, format!("{name}Left"), *number, *bit))
-            .or(named.map(|(name, _, number)| silent(name, (*name).to_owned(), *number, 0)))
-            .or_else(|| is("Space", &[]).then(|| Self::of_character(' ')))
+        if let Some(Ok(number @ 1..=12)) = given.strip_prefix(['F', 'f']).map(str::parse::<u32>) {
+            let name = format!("F{number}");
+            return Some(Self::without_text(&name, &name, F1_KEY_CODE + number - 1));
+        }
+        if let Some((name, _, key_code, modifiers)) = MODIFIERS.iter().find(|(name, others, ..)| is_named(name, others))
+        {
+            return Some(Self { modifiers: *modifiers, ..Self::without_text(name, &format!("{name}Left"), *key_code) });
+        }
+        let (name, _, key_code) = NAMED.iter().find(|(name, others, _)| is_named(name, others))?;
+        let text = if *name == "Enter" { Some('\r') } else { None };
+        Some(Self { text, ..Self::without_text(name, name, *key_code) })
     }
 
-    fn event(&self, kind: &str, modifiers: u8) -> Value {
-        json!({"type": kind, "key": self.name, "code": self.code, "windowsVirtualKeyCode": self.number, "modifiers": modifiers})
+    fn is_a_modifier(&self) -> bool {
+        self.text.is_none() && self.modifiers != 0
+    }
+
+    fn event(&self, kind: KeyEventKind, modifiers: Modifiers) -> DispatchKeyEvent {
+        DispatchKeyEvent {
+            kind,
+            key: self.name.clone(),
+            code: self.code.clone(),
+            windows_virtual_key_code: self.windows_key_code,
+            modifiers,
+            text: String::new(),
+            commands: &[],
+        }
     }
 }
 
 impl Chord {
     /// Reads `Enter`, `a` or `Control+Shift+ArrowLeft`. An error does not repeat it, in case it is a password.
     pub(crate) fn parse(given: &str) -> ToolResult<Self> {
-        let unknown = || {
-            ToolError::invalid(
+        let Some(chord) = Self::read_names(given) else {
+            return Err(ToolError::invalid(
                 "That is not a key. Give one character, or a name such as Enter, Tab, Escape, Backspace, ArrowDown \
                  or F5, after any modifiers, as in Control+a. For text, call type_text.",
-            )
+            ));
         };
-        let last = given.char_indices().rev().skip(1).find(|(_, c)| *c == '+').map_or(0, |(at, _)| at + 1);
-        let modifier = |name| Key::named(name).filter(|key| key.text.is_none() && key.modifiers != 0);
-        let held: Vec<Key> =
-            given[..last].split_terminator('+').map(modifier).collect::<Option<_>>().ok_or_else(unknown)?;
-        let mut key = Key::named(&given[last..]).filter(|_| held.len() <= MODIFIERS.len()).ok_or_else(unknown)?;
-
-        let modifiers = bits_of(&held);
-        if let Some(letter) = key.text.filter(char::is_ascii_alphabetic).filter(|_| modifiers != 0) {
-            // People write Control+A for the key that is marked A, and do not mean Shift.
-            let letter = if modifiers & SHIFT == 0 { letter.to_ascii_lowercase() } else { letter.to_ascii_uppercase() };
-            key = Key::of_character(letter);
-        }
-        if modifiers & (CONTROL | META) != 0 && key.code == "KeyV" || modifiers & SHIFT != 0 && key.code == "Insert" {
+        if chord.pastes() {
             let message = "Pasting is refused, because the clipboard is shared with others. Call type_text instead.";
             return Err(ToolError::invalid(message));
         }
-        Ok(Self { held, key })
+        Ok(chord)
     }
 
-    pub(crate) fn of_character(character: char) -> Self {
-        Self { held: Vec::new(), key: Key::of_character(character) }
+    fn read_names(given: &str) -> Option<Self> {
+        // The last character may be the key `+` itself.
+        let last_separator = given.char_indices().rev().skip(1).find(|(_, character)| *character == '+');
+        let (modifier_names, key_name) = given.split_at(last_separator.map_or(0, |(at, _)| at + 1));
+        let held = HeldKeys(modifier_names.split_terminator('+').map(Key::named).collect::<Option<_>>()?);
+        if held.0.len() > MODIFIERS.len() || !held.0.iter().all(Key::is_a_modifier) {
+            return None;
+        }
+        let key = Key::named(key_name)?;
+        let key = match key.text {
+            // People write Control+A for the key that is marked A, and do not mean Shift.
+            Some(letter @ ('a'..='z' | 'A'..='Z')) if !held.0.is_empty() => {
+                let is_shifted = held.holds_any(SHIFT);
+                Key::of_character(if is_shifted { letter.to_ascii_uppercase() } else { letter.to_ascii_lowercase() })
+            }
+            _ => key,
+        };
+        Some(Self { held, key })
+    }
+
+    pub(super) fn of_character(character: char) -> Self {
+        Self { held: HeldKeys::default(), key: Key::of_character(character) }
+    }
+
+    fn pastes(&self) -> bool {
+        match self.key.code.as_str() {
+            "KeyV" => self.held.holds_any(CONTROL | META),
+            "Insert" => self.held.holds_any(SHIFT),
+            _ => false,
+        }
     }
 
     pub(crate) fn copies(&self) -> bool {
-        let holds = |wanted: u8| self.held.iter().any(|key| key.modifiers & wanted != 0);
         match self.key.code.as_str() {
             // Control+k and Control+y cut and paste as well, on some systems.
-            "KeyC" | "KeyX" | "KeyK" | "KeyY" | "Insert" => holds(CONTROL | META),
-            code => code == "Delete" && holds(SHIFT),
+            "KeyC" | "KeyX" | "KeyK" | "KeyY" | "Insert" => self.held.holds_any(CONTROL | META),
+            "Delete" => self.held.holds_any(SHIFT),
+            _ => false,
         }
+    }
+
+    fn is_a_shortcut(&self) -> bool {
+        self.held.holds_any(!SHIFT)
     }
 
     /// Whether it would change a field or press a button, unlike a key that moves the focus or closes a dialog.
     pub(crate) fn edits(&self) -> bool {
         let code = self.key.code.as_str();
-        let is_shortcut = bits_of(&self.held) & !SHIFT != 0;
         // These move a list's choice or a slider.
         let steps = code.starts_with("Arrow") || ["Home", "End", "PageUp", "PageDown"].contains(&code);
         let edits_anyway = ["Enter", "Backspace", "Delete", "KeyV", "KeyX", "KeyY", "KeyZ"].contains(&code);
-        steps || edits_anyway || self.is_a_character() && !is_shortcut
+        steps || edits_anyway || self.is_a_character() && !self.is_a_shortcut()
     }
 
     /// Whether it could be one character of a password.
@@ -207,24 +260,17 @@ impl Chord {
         self.key.text.is_some_and(|text| text != '\r')
     }
 
-    /// The parameters of each `Input.dispatchKeyEvent`.
-    pub(crate) fn events(&self) -> Vec<Value> {
-        let mut events = Vec::new();
-        let mut modifiers = 0;
-        for key in &self.held {
-            modifiers |= key.modifiers;
-            events.push(key.event("rawKeyDown", modifiers));
-        }
-        let text = self.key.text.filter(|_| modifiers & !SHIFT == 0);
-        let mut down =
-            self.key.event(if text.is_some() { "keyDown" } else { "rawKeyDown" }, modifiers | self.key.modifiers);
-        down["text"] = text.map(String::from).unwrap_or_default().into();
-        events.extend([down, self.key.event("keyUp", modifiers)]);
-        for key in self.held.iter().rev() {
-            modifiers &= !key.modifiers;
-            events.push(key.event("keyUp", modifiers));
-        }
-        events
+    pub(super) fn events(&self) -> Vec<DispatchKeyEvent> {
+        let held_modifiers = self.held.modifiers();
+        let modifiers = held_modifiers | self.key.modifiers;
+        let down = match self.key.text {
+            Some(text) if !self.is_a_shortcut() => {
+                DispatchKeyEvent { text: text.to_string(), ..self.key.event(KeyEventKind::Down, modifiers) }
+            }
+            Some(_) | None => self.key.event(KeyEventKind::RawDown, modifiers),
+        };
+        let up = self.key.event(KeyEventKind::Up, held_modifiers);
+        self.held.down_events().chain([down, up]).chain(self.held.up_events()).collect()
     }
 }
 
@@ -245,13 +291,10 @@ mod tests {
             ("Alt+f4", ("F4", "F4", "", ALT)),
             ("é", ("é", "", "é", 0)),
         ];
-        for (given, (key, code, text, modifiers)) in cases {
+        for (given, expected) in cases {
             let events = Chord::parse(given).unwrap().events();
             let down = &events[events.len() / 2 - 1];
-            assert_eq!(
-                json!([down["key"], down["code"], down["text"], down["modifiers"]]),
-                json!([key, code, text, modifiers])
-            );
+            assert_eq!((&*down.key, &*down.code, &*down.text, down.modifiers), expected);
         }
     }
 

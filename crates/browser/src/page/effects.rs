@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Page;
-use crate::state::{logs::console::Message, tab::event::Event};
+use crate::state::{logs::console::ConsoleMessage, tab::event::TabEvent};
 
 const MAX_SCRIPT_ERRORS: usize = 3;
 const MAX_ERROR_CHARS: usize = 300;
@@ -18,10 +18,10 @@ const MAX_ERROR_CHARS: usize = 300;
 pub(super) struct EffectWatch {
     /// The action's number in its tab, from 1.
     action: u64,
-    document: String,
-    /// How many messages the console had had before.
-    console_count: usize,
-    /// Those in which the action has called our script.
+    document_id: String,
+    /// Counts the messages that the console had had before.
+    earlier_messages: usize,
+    /// The frames in which the action has called our script.
     frames: Mutex<BTreeSet<String>>,
 }
 
@@ -34,8 +34,8 @@ pub(super) struct Appearances {
 }
 
 impl EffectWatch {
-    /// The number to give our script, which is about to be called in `frame`.
-    pub(super) fn action_in(&self, frame: &str) -> u64 {
+    /// Notes that our script is about to be called in `frame`, and returns the action's number to give it.
+    pub(super) fn note_script_call(&self, frame: &str) -> u64 {
         if self.action != 0 {
             self.frames.lock().insert(frame.to_owned());
         }
@@ -43,58 +43,62 @@ impl EffectWatch {
     }
 }
 
-impl Page {
-    /// It must come before the action's first input. The answer to a dialog goes on with the action that opened it.
-    pub(crate) fn watch_effects(&mut self) {
-        let action = self.tab.change(|state| {
-            state.last_action += u64::from(state.dialog.is_none());
-            state.last_action
-        });
-        let console_count = self.context.console.lock().count;
-        self.effects = EffectWatch { action, document: self.tab.document(), console_count, frames: Mutex::default() };
-    }
-
-    /// Lines as a snapshot has them. The main frame has usually given its own already, which spares the action a call.
-    pub(super) async fn take_appearances(&self, mut of_main_frame: Option<Appearances>) -> Vec<String> {
-        let frames = std::mem::take(&mut *self.effects.frames.lock());
-        let mut lines = Vec::new();
-        for frame in frames {
-            let found = match of_main_frame.take_if(|_| frame == self.main_frame()) {
-                Some(given) => given,
-                None => {
-                    let take = self.script_with_refs(&frame, "takeAppearances", Value::Null);
-                    self.unless_leaving(take).await.unwrap_or_default()
-                }
-            };
-            lines.extend(found.lines);
-            if found.is_cut {
-                lines.push("  …".to_owned());
-            }
+/// This must come before the action's first input. The answer to a dialog goes on with the action that opened it.
+pub(crate) fn start_watching(page: &mut Page) {
+    let action = page.tab.update(|state| {
+        if state.dialog.is_none() {
+            state.last_action += 1;
         }
-        lines
-    }
+        state.last_action
+    });
+    let earlier_messages = page.context.console.lock().total;
+    page.effects =
+        EffectWatch { action, document_id: page.tab.document_id(), earlier_messages, frames: Mutex::default() };
+}
 
-    /// Those of a page that the action led to are not its doing.
-    pub(crate) fn script_errors(&self) -> Vec<Event> {
-        let is_listed = self.check_listed(self.main_frame()).is_ok();
-        if self.effects.action == 0 || self.effects.document != self.tab.document() || !is_listed {
-            return Vec::new();
+/// Returns lines as a snapshot has them. The main frame has usually given its own already, which spares a call.
+pub(super) async fn take_appearances(page: &Page, mut of_main_frame: Option<Appearances>) -> Vec<String> {
+    let frames = std::mem::take(&mut *page.effects.frames.lock());
+    let mut lines = Vec::new();
+    for frame in frames {
+        let appearances = if frame == page.main_frame()
+            && let Some(known) = of_main_frame.take()
+        {
+            known
+        } else {
+            // A frame that has gone, or does not answer, has brought up nothing to tell of.
+            let take = page.call_script_with_refs(&frame, "takeAppearances", Value::Null);
+            page.unless_leaving(take).await.unwrap_or_default()
+        };
+        lines.extend(appearances.lines);
+        if appearances.is_cut {
+            lines.push("  …".to_owned());
         }
-        let console = self.context.console.lock();
-        let since = console.items.iter().skip(self.effects.console_count.saturating_sub(console.dropped()));
-        let mut errors = Vec::new();
-        for message in since.filter(|message| message.is_uncaught && message.tab == self.tab.id) {
-            let error = Event::ScriptError { message: self.first_line(message) };
-            if errors.len() < MAX_SCRIPT_ERRORS && !errors.contains(&error) {
-                errors.push(error);
-            }
-        }
-        errors
     }
+    lines
+}
 
-    /// A password is masked before the line is cut, since a part of it would no longer be known for one.
-    fn first_line(&self, message: &Message) -> String {
-        let masked = self.tab.conversation.passwords.lock().typed_and_seen().apply(&message.text).into_owned();
-        cut(masked.lines().next().unwrap_or_default(), MAX_ERROR_CHARS).to_owned()
+/// Returns the errors that were thrown during the action. Those of a page that it led to are not its doing.
+pub(crate) fn script_errors(page: &Page) -> Vec<TabEvent> {
+    let watch = &page.effects;
+    let is_listed = page.check_listed(page.main_frame()).is_ok();
+    if watch.action == 0 || watch.document_id != page.tab.document_id() || !is_listed {
+        return Vec::new();
     }
+    let console = page.context.console.lock();
+    let new_messages = console.items.iter().skip(watch.earlier_messages.saturating_sub(console.dropped()));
+    let mut errors = Vec::new();
+    for message in new_messages.filter(|message| message.is_uncaught && message.tab == page.tab.id) {
+        let error = TabEvent::ScriptError { message: masked_first_line(page, message) };
+        if errors.len() < MAX_SCRIPT_ERRORS && !errors.contains(&error) {
+            errors.push(error);
+        }
+    }
+    errors
+}
+
+/// A password is masked before the line is cut, since a part of it would no longer be known for one.
+fn masked_first_line(page: &Page, message: &ConsoleMessage) -> String {
+    let masked = page.tab.conversation.passwords.lock().typed_and_seen().apply(&message.text).into_owned();
+    cut(masked.lines().next().unwrap_or_default(), MAX_ERROR_CHARS).to_owned()
 }

@@ -1,22 +1,27 @@
 //! The reply to a move or an action: where the tab stands now, and what happened on the way.
 
-use std::fmt::Write;
-
-use guichet_core::{network::domain::Destination, tool::output::Reply};
+use guichet_core::tool::output::Reply;
 use guichet_net::DialError;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Page, effects::Appearances};
+use super::{
+    Page,
+    effects::{self, Appearances},
+    sends::SendWait,
+    settle::settle,
+};
 use crate::state::tab::{
-    event::Event,
-    state::{Dialog, Life, Loading},
+    event::TabEvent,
+    privacy::url_for_agent,
+    state::{Dialog, Lifecycle, Loading},
+    urls::destination_of,
 };
 
 #[derive(Serialize, JsonSchema)]
-pub(crate) struct Report {
+pub(crate) struct PageReport {
     /// What the call did.
     pub(crate) done: Option<String>,
     pub(crate) tab: String,
@@ -24,11 +29,11 @@ pub(crate) struct Report {
     pub(crate) title: Option<String>,
     /// The HTTP status of the page.
     pub(crate) status: Option<u16>,
-    pub(crate) state: Standing,
+    pub(crate) state: LoadState,
     /// Why the page did not load.
     pub(crate) error: Option<String>,
     pub(crate) dialog: Option<Dialog>,
-    pub(crate) events: Vec<Event>,
+    pub(crate) events: Vec<TabEvent>,
     /// What the action brought up, such as a menu or an alert, in the lines of a snapshot.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) appeared: Vec<String>,
@@ -36,7 +41,7 @@ pub(crate) struct Report {
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Standing {
+pub(crate) enum LoadState {
     Loaded,
     Loading,
     Failed,
@@ -44,124 +49,162 @@ pub(crate) enum Standing {
     Closed,
 }
 
-impl Page {
-    pub(crate) async fn settle_and_report(&self, done: Option<String>) -> Report {
-        let mut rest = self.settle(self.began.moment).await;
-        let mut sends = self.send_wait();
-        while sends.await_answers().await {
-            rest = self.settle(Instant::now()).await;
-        }
-        let appeared = self
-            .take_appearances(rest.as_mut().map_or(Some(Appearances::default()), |rest| rest.appearances.take()))
-            .await;
-        let mut report = self.report_titled(rest.map(|rest| rest.title));
-        report.events.extend(self.script_errors());
-        Report { done, appeared, ..report }
+impl PageReport {
+    /// Waits until what an action has set off is over. `done` says what the action did.
+    pub(crate) async fn after_action(page: &Page, done: String) -> Self {
+        Self { done: Some(done), ..Self::once_settled(page).await }
     }
 
-    pub(crate) async fn tell(&self, done: impl Into<String>) -> Report {
-        self.settle_and_report(Some(done.into())).await
+    pub(crate) async fn once_settled(page: &Page) -> Self {
+        let mut last_frame = settle(page, page.start.time).await;
+        let mut sends = SendWait::new(page);
+        while sends.await_answers().await {
+            last_frame = settle(page, Instant::now()).await;
+        }
+        let (title, of_main_frame) = match last_frame {
+            Some(frame) => (Some(frame.title), frame.appearances),
+            None => (None, Some(Appearances::default())),
+        };
+        let appeared = effects::take_appearances(page, of_main_frame).await;
+        let mut report = Self::from_state(page, title);
+        report.events.extend(effects::script_errors(page));
+        Self { appeared, ..report }
     }
 
     /// Reports at once, even on a page that is loading or cannot be read.
-    pub(crate) async fn report(&self) -> Report {
-        let heard = self.heard.lock().title.take();
-        self.report_titled(match heard {
-            None => self.unless_leaving(self.script(self.main_frame(), "title", Value::Null)).await.ok(),
-            title => title,
-        })
+    pub(crate) async fn now(page: &Page) -> Self {
+        let mut title = page.cache.lock().title.take();
+        if title.is_none() {
+            // A page that cannot be read is reported without its title.
+            title = page.unless_leaving(page.call_script(page.main_frame(), "title", Value::Null)).await.ok();
+        }
+        Self::from_state(page, title)
     }
 
-    fn report_titled(&self, title: Option<String>) -> Report {
-        self.context.tell_refusals(&self.tab);
-        let url = self.tab.told_url();
-        let dial_error = self.dial_error();
-        let tabs = self.context.tabs();
-        let mut events = Vec::from(self.tab.change(|state| std::mem::take(&mut state.events)));
-        let error = dial_error.map(|error| error.to_string());
-        events.retain_mut(|event| match event {
-            Event::TabOpened { tab, url } => {
-                tabs.iter().find(|open| open.id == *tab).map(|open| *url = open.told_url()).is_some()
-            }
-            Event::Download(download) => {
-                self.context.lasting.downloads.get(&download.id).map(|now| *download = now).is_some()
-            }
-            Event::PartBlocked { reason } => Some(&*reason) != error.as_ref(),
-            _ => true,
-        });
-        events.extend(self.context.sends.take_reports(&self.tab).into_iter().map(Event::Send));
-        events.extend(self.tab.state().paused_by.clone().map(|tab| Event::DialogInTab { tab }));
-        title.iter().for_each(|title| self.context.lasting.history.lock().entitle(&self.tab.id, &url, title));
-        let state = self.tab.state();
-        let error = state.load_error.clone().filter(|_| state.status.is_none()).map(|code| error.unwrap_or(code));
-        let standing = match state.life {
-            Life::Closed => Standing::Closed,
-            Life::Crashed => Standing::Crashed,
-            Life::Open if error.is_some() => Standing::Failed,
-            Life::Open if state.loading == Loading::Done => Standing::Loaded,
-            Life::Open => Standing::Loading,
+    fn from_state(page: &Page, title: Option<String>) -> Self {
+        page.context.report_proxy_refusals(&page.tab);
+        let url = url_for_agent(&page.tab);
+        let dial_error = dial_error(page).map(|error| error.to_string());
+        let events = take_events(page, dial_error.as_ref());
+        if let Some(title) = &title {
+            page.context.records.history.lock().set_title(&page.tab.id, &url, title);
+        }
+        let state = page.tab.state();
+        let error = state.load_failure().map(|code| dial_error.unwrap_or_else(|| code.to_owned()));
+        let load_state = match state.lifecycle {
+            Lifecycle::Closed => LoadState::Closed,
+            Lifecycle::Crashed => LoadState::Crashed,
+            Lifecycle::Open if error.is_some() => LoadState::Failed,
+            Lifecycle::Open if state.loading == Loading::Done => LoadState::Loaded,
+            Lifecycle::Open => LoadState::Loading,
         };
-        let tab = self.tab.id.clone();
-        let dialog = state.dialog.clone();
-        Report {
+        Self {
             done: None,
-            tab,
+            tab: page.tab.id.clone(),
             url,
             title,
-            status: state.status,
-            state: standing,
+            status: state.http_status,
+            state: load_state,
             error,
-            dialog,
+            dialog: state.dialog.clone(),
             events,
             appeared: Vec::new(),
         }
     }
 
-    /// Why the proxy did not connect the tab to its address. Chromium only knows that the connection closed.
-    pub(crate) fn dial_error(&self) -> Option<DialError> {
-        self.tab.state().load_error.as_ref()?;
-        let destination = Destination::of(&self.tab.url().parse().ok()?)?;
-        let failures = self.context.egress.failures_after(self.began.failure);
-        failures.into_iter().rfind(|failure| failure.destination == destination).map(|failure| failure.error)
+    fn tab_line(&self) -> String {
+        let mut line = format!("Tab {}: {}", self.tab, self.url);
+        if let Some(title) = self.title.as_deref().filter(|title| !title.is_empty()) {
+            line += &format!(" {}", Value::from(title));
+        }
+        if let Some(status) = self.status {
+            line += &format!(" (HTTP {status})");
+        }
+        match (self.state, &self.error) {
+            (LoadState::Loaded, _) | (LoadState::Failed, None) => {}
+            (LoadState::Loading, _) => line += " is still loading",
+            (LoadState::Failed, Some(error)) => line += &format!(" did not load: {error}"),
+            (LoadState::Crashed, _) => line += " has crashed",
+            (LoadState::Closed, _) => line += " has closed",
+        }
+        line
     }
 }
 
-impl Reply for Report {
+/// Takes the tab's events, each as it stands now. The page's own `dial_error` is not repeated among them.
+fn take_events(page: &Page, dial_error: Option<&String>) -> Vec<TabEvent> {
+    let bring_up_to_date = |event| match event {
+        TabEvent::TabOpened { tab, .. } => {
+            let url = url_for_agent(&*page.context.find_tab(Some(&tab))?);
+            Some(TabEvent::TabOpened { tab, url })
+        }
+        TabEvent::Download(download) => page.context.records.downloads.get(&download.id).map(TabEvent::Download),
+        TabEvent::PartBlocked { reason } if Some(&reason) == dial_error => None,
+        other => Some(other),
+    };
+    let events = page.tab.update(|state| std::mem::take(&mut state.events));
+    let mut events = Vec::from_iter(events.into_iter().filter_map(bring_up_to_date));
+    events.extend(page.context.sends.take_reports(&page.tab).into_iter().map(TabEvent::Send));
+    events.extend(page.tab.state().paused_by.clone().map(|tab| TabEvent::DialogInTab { tab }));
+    events
+}
+
+/// Returns why the proxy did not connect the tab to its address. Chromium only knows that the connection closed.
+pub(crate) fn dial_error(page: &Page) -> Option<DialError> {
+    page.tab.state().load_error.as_ref()?;
+    let destination = destination_of(&page.tab.url())?;
+    let failures = page.context.egress.failures_after(page.start.last_proxy_failure);
+    failures.into_iter().rfind(|failure| failure.destination == destination).map(|failure| failure.error)
+}
+
+impl Reply for PageReport {
     fn text(&self) -> String {
-        let mut text = self.done.iter().map(|done| format!("{done}\n")).collect::<String>();
-        for event in &self.events {
-            let _ = writeln!(text, "{event}");
-        }
+        let mut lines = Vec::from_iter(self.done.clone());
+        lines.extend(self.events.iter().map(TabEvent::to_string));
         if !self.appeared.is_empty() {
-            let _ = writeln!(text, "Now shown:\n{}", self.appeared.join("\n"));
+            lines.push(format!("Now shown:\n{}", self.appeared.join("\n")));
         }
-        let _ = write!(text, "Tab {}: {}", self.tab, self.url);
-        let remarks = [
-            self.title.as_ref().filter(|title| !title.is_empty()).map(|title| Value::from(title.as_str()).to_string()),
-            self.status.map(|status| format!("(HTTP {status})")),
-            match self.state {
-                Standing::Loaded => None,
-                Standing::Loading => Some("is still loading".to_owned()),
-                Standing::Failed => self.error.as_ref().map(|error| format!("did not load: {error}")),
-                Standing::Crashed => Some("has crashed".to_owned()),
-                Standing::Closed => Some("has closed".to_owned()),
-            },
-        ];
-        text.extend(remarks.into_iter().flatten().map(|remark| format!(" {remark}")));
+        lines.push(self.tab_line());
         if let Some(Dialog { kind, message, .. }) = &self.dialog {
-            let _ = write!(text, "\nA dialog is open: {kind} {}", Value::from(message.as_str()));
+            lines.push(format!("A dialog is open: {kind} {}", Value::from(message.as_str())));
         }
-        text
+        lines.join("\n")
     }
 
     fn advice(&self) -> Option<String> {
-        let mut advice: Vec<_> = self.events.iter().filter_map(Event::advice).collect();
-        advice.extend(self.dialog.as_ref().map(|_| "Call handle_dialog to answer the dialog."));
+        let mut advice: Vec<_> = self.events.iter().filter_map(TabEvent::advice).collect();
+        if self.dialog.is_some() {
+            advice.push("Call handle_dialog to answer the dialog.");
+        }
         advice.sort_unstable();
         advice.dedup();
-        let awaited = |event: &Event| if let Event::Send(send) = event { send.approval.clone() } else { None };
+        let awaited = |event: &TabEvent| if let TabEvent::Send(send) = event { send.approval.clone() } else { None };
         let where_to_answer = self.events.iter().find_map(awaited).map(|approval| approval.advice());
         advice.extend(where_to_answer.as_deref());
-        (!advice.is_empty()).then(|| advice.join(" "))
+        if advice.is_empty() { None } else { Some(advice.join(" ")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_says_what_was_done_then_what_happened_then_where_the_tab_is() {
+        let report = PageReport {
+            done: Some("Clicked it.".to_owned()),
+            tab: "t1".to_owned(),
+            url: "https://a.example/".to_owned(),
+            title: Some("Shop".to_owned()),
+            status: Some(200),
+            state: LoadState::Loading,
+            error: None,
+            dialog: None,
+            events: vec![TabEvent::Navigated { url: "https://a.example/".to_owned() }],
+            appeared: vec!["menu".to_owned()],
+        };
+        let expected = "Clicked it.\nThe page went to https://a.example/\nNow shown:\nmenu\n\
+                        Tab t1: https://a.example/ \"Shop\" (HTTP 200) is still loading";
+        assert_eq!(report.text(), expected);
     }
 }

@@ -1,4 +1,4 @@
-//! A profile's `storage.sealed`: Chromium's own folder, without its caches and service workers, as a sealed tar archive.
+//! A profile's `storage.sealed`: a sealed tar archive of Chromium's folder, without its caches and service workers.
 
 use std::{
     fs::{self, File},
@@ -34,8 +34,15 @@ const CACHES: [&str; 12] = [
 /// keys in a later session. A site installs its own again.
 const STORED_CODE: [&str; 2] = ["Service Worker", "CacheStorage"];
 
-/// The files to keep, each with its size and its time. Two lists are equal if nothing has changed between them.
-pub(super) type FileList = Vec<(PathBuf, u64, SystemTime)>;
+/// The files to keep. Two lists are equal if nothing has changed between them.
+pub(super) type FileList = Vec<FileEntry>;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FileEntry {
+    path: PathBuf,
+    pub(super) bytes: u64,
+    modified: SystemTime,
+}
 
 /// Links and sockets are left out, and Chromium's own lock is one.
 pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
@@ -55,7 +62,7 @@ pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
             if metadata.is_dir() {
                 folders.push(path);
             } else if metadata.is_file() {
-                files.push((path, metadata.len(), metadata.modified()?));
+                files.push(FileEntry { path, bytes: metadata.len(), modified: metadata.modified()? });
             }
         }
     }
@@ -64,17 +71,17 @@ pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
 }
 
 /// An archive that has not yet taken the place of the profile's last one.
-pub(super) struct Packed(NamedTempFile);
+pub(super) struct StagedArchive(NamedTempFile);
 
-pub(super) fn pack(profile: &Path, key: &ProfileKey, data: &Path, files: &FileList) -> io::Result<Packed> {
+pub(super) fn pack(profile: &Path, key: &ProfileKey, data: &Path, files: &FileList) -> io::Result<StagedArchive> {
     let mut archive = tar::Builder::new(SealingWriter::new(key, LABEL, NamedTempFile::new_in(profile)?)?);
-    for (path, ..) in files {
+    for FileEntry { path, .. } in files {
         archive.append_path_with_name(data.join(path), path)?;
     }
-    Ok(Packed(archive.into_inner()?.finish()?))
+    Ok(StagedArchive(archive.into_inner()?.finish()?))
 }
 
-impl Packed {
+impl StagedArchive {
     /// Once it returns, the archive is on the disk, and what it was made from may be deleted.
     pub(super) fn commit(self, profile: &Path) -> io::Result<()> {
         self.0.as_file().sync_data()?;
@@ -83,7 +90,7 @@ impl Packed {
     }
 }
 
-/// Its files take about as much, since it is not compressed.
+/// Returns the size of the archive. Its files take about as much, since it is not compressed.
 pub(super) fn size(profile: &Path) -> u64 {
     fs::metadata(profile.join(FILE)).map_or(0, |file| file.len())
 }

@@ -29,7 +29,7 @@ pub(super) struct SealingWriter<W> {
 }
 
 impl<W: Write> SealingWriter<W> {
-    /// What it writes opens only under the same `label`.
+    /// The stream opens only under the same `label`.
     pub(super) fn new(key: &ProfileKey, label: &'static [u8], mut output: W) -> io::Result<Self> {
         let nonce = random::bytes::<NONCE_BYTES>();
         output.write_all(&nonce)?;
@@ -60,10 +60,10 @@ impl<W: Write> Write for SealingWriter<W> {
     }
 }
 
-/// It fails with `InvalidData` on a stream that was changed, cut short or sealed under another key.
+/// Reading fails with `InvalidData` on a stream that was changed, cut short or sealed under another key.
 pub(super) struct OpeningReader<R> {
     input: R,
-    /// `None` once the last chunk is open.
+    /// The last chunk uses the decryptor up.
     decryptor: Option<DecryptorBE32<XChaCha20Poly1305>>,
     label: &'static [u8],
     chunk: Cursor<Vec<u8>>,

@@ -9,9 +9,10 @@ use std::{
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cipher::{OpeningReader, ProfileKey, SealingWriter};
+use crate::cdp::storage::OpaqueCookie;
 
 const FILE: &str = "cookies.json";
 const FORMAT: u32 = 2;
@@ -20,9 +21,9 @@ const LABEL: &[u8] = b"cookies";
 #[derive(Deserialize)]
 struct CookieFile {
     format: u32,
-    /// In format 1.
-    cookies: Option<Vec<Value>>,
-    /// In format 2: the same list, sealed, in base64.
+    /// Format 1 has the list in clear.
+    cookies: Option<Vec<OpaqueCookie>>,
+    /// Format 2 has the same list sealed, in base64.
     sealed: Option<String>,
 }
 
@@ -33,8 +34,8 @@ fn read_file(profile: &Path) -> io::Result<Option<CookieFile>> {
     }
 }
 
-/// `None` if there is no file yet.
-pub(super) fn read(profile: &Path, key: &ProfileKey) -> io::Result<Option<Vec<Value>>> {
+/// Returns `None` if there is no file yet.
+pub(super) fn read(profile: &Path, key: &ProfileKey) -> io::Result<Option<Vec<OpaqueCookie>>> {
     let sealed = match read_file(profile)? {
         None => return Ok(None),
         Some(CookieFile { format: FORMAT, sealed: Some(sealed), .. }) => sealed,
@@ -46,17 +47,21 @@ pub(super) fn read(profile: &Path, key: &ProfileKey) -> io::Result<Option<Vec<Va
     Ok(Some(serde_json::from_slice(&json)?))
 }
 
-pub(super) fn write(profile: &Path, key: &ProfileKey, cookies: &[Value]) -> io::Result<()> {
+pub(super) fn write(profile: &Path, key: &ProfileKey, cookies: &[OpaqueCookie]) -> io::Result<()> {
     let mut writer = SealingWriter::new(key, LABEL, Vec::new())?;
     serde_json::to_writer(&mut writer, cookies)?;
     let file = json!({"format": FORMAT, "sealed": BASE64_STANDARD.encode(writer.finish()?)});
     let mut staged = tempfile::NamedTempFile::new_in(profile)?;
     staged.write_all(file.to_string().as_bytes())?;
     staged.as_file().sync_data()?;
-    Ok(staged.persist(profile.join(FILE)).map(drop)?)
+    staged.persist(profile.join(FILE))?;
+    Ok(())
 }
 
-/// The cookies of a file in format 1, which held them in clear.
-pub(super) fn read_unsealed(profile: &Path) -> Option<Vec<Value>> {
-    read_file(profile).ok().flatten().filter(|file| file.format == 1)?.cookies
+/// Returns the cookies of a file in format 1, which held them in clear. [`read`] reports a file that is damaged.
+pub(super) fn read_unsealed(profile: &Path) -> Option<Vec<OpaqueCookie>> {
+    match read_file(profile) {
+        Ok(Some(CookieFile { format: 1, cookies, .. })) => cookies,
+        Ok(_) | Err(_) => None,
+    }
 }

@@ -10,7 +10,7 @@ use std::{
 use guichet_os::process::this_program;
 use tokio::process::Command;
 
-use super::{ProfileKey, sealing, working};
+use super::{LOCK_POLL_INTERVAL, ProfileKey, sealing, working_folder};
 
 /// The argument that makes the binary such a process.
 pub const ARGUMENT: &str = "seal-profile";
@@ -41,15 +41,15 @@ pub fn run() -> io::Result<()> {
         return Err(io::Error::other("Only Guichet itself runs this command."));
     };
     let deadline = Instant::now() + LOCK_TIMEOUT;
-    while working::linked(profile).as_ref() == Some(working) {
+    while working_folder::find_linked(profile).as_ref() == Some(working) {
         if let Some(_lock) = sealing::try_lock(profile)? {
             return sealing::seal(profile, &ProfileKey(key));
         }
         if Instant::now() > deadline {
             return Err(io::ErrorKind::TimedOut.into());
         }
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(LOCK_POLL_INTERVAL);
     }
     // It is sealed already, or it was never filled, or the profile has been deleted.
-    working::remove_unlinked(working)
+    working_folder::remove_unlinked(working)
 }

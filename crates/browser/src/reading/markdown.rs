@@ -6,7 +6,7 @@ use htmd::{
     options::{BulletListMarker, Options},
 };
 
-/// It stands between two cells until their row is written. Our script takes it out of the page's own text.
+/// This stands between two cells until their row is written. Our script takes it out of the page's own text.
 const CELL_END: char = '\u{1}';
 
 pub(crate) fn from_html(html: &str) -> std::io::Result<String> {
@@ -34,9 +34,9 @@ fn content(handlers: &dyn Handlers, element: &Element) -> String {
 fn write_table(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
     let rows = content(handlers, element);
     let mut table = String::new();
-    for (place, row) in rows.trim().lines().enumerate() {
+    for (index, row) in rows.trim().lines().enumerate() {
         table += &format!("| {}\n", row.replace(CELL_END, " | ").trim_end());
-        if place == 0 {
+        if index == 0 {
             table += &format!("|{}\n", "---|".repeat(row.matches(CELL_END).count()));
         }
     }
@@ -64,4 +64,15 @@ fn write_check_mark(handlers: &dyn Handlers, element: &Element) -> Option<Handle
         _ => "[ ]",
     };
     Some(mark.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_written_without_padding() {
+        let html = "<table><tr><td>Name</td><td>Note</td></tr><tr><td>a</td><td>x | y</td></tr></table>";
+        assert_eq!(from_html(html).unwrap().trim(), "| Name | Note |\n|---|---|\n| a | x \\| y |");
+    }
 }

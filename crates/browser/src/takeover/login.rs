@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use guichet_core::names::{ProfileName, ProjectName};
-use serde_json::json;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
 use crate::{
+    cdp::target::{CreateTarget, GetTargets, TargetFilter},
+    launch::{LaunchError, NetworkRoute, Options},
     profile::{ProfileError, ProfileKey, Profiles},
-    state::chromium::{
-        Chromium,
-        launch::{LaunchError, Options, WayOut},
-    },
+    state::chromium::Chromium,
 };
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct LoginWindow {
     chromium: Chromium,
@@ -38,19 +38,20 @@ impl LoginWindow {
         profile: &ProfileName,
         url: &Url,
     ) -> Result<Self, LoginError> {
-        let profile = Profiles::of(options, key, project).take(profile).await?;
+        let profile = Profiles::of(options, key, project).open(profile).await?;
         let tasks = TaskTracker::new();
         let chromium =
-            Chromium::start(options, Some(profile), WayOut::Direct, &tasks, CancellationToken::new()).await?;
-        let opened = chromium.session.call("Target.createTarget", json!({"url": url, "newWindow": true})).await;
-        opened.map(|_| Self { chromium, tasks }).map_err(|_| LoginError::NoWindow)
+            Chromium::start(options, Some(profile), NetworkRoute::Direct, &tasks, CancellationToken::new()).await?;
+        let command = CreateTarget { url: url.as_str(), new_window: Some(true), browser_context_id: None };
+        chromium.session.call(command).await.map_err(|_| LoginError::NoWindow)?;
+        Ok(Self { chromium, tasks })
     }
 
     /// Returns when the operator has closed its last tab.
     pub async fn closed(&self) {
-        let pages = || self.chromium.session.call("Target.getTargets", json!({"filter": [{"type": "page"}]}));
-        while pages().await.is_ok_and(|reply| reply["targetInfos"][0].is_object()) {
-            tokio::time::sleep(Duration::from_millis(200)).await;
+        let list_tabs = || self.chromium.session.call(GetTargets { filter: Some(&[TargetFilter::Page]) });
+        while list_tabs().await.is_ok_and(|tabs| !tabs.target_infos.is_empty()) {
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 

@@ -1,136 +1,128 @@
-//! The operator takes a conversation's browser, browses anywhere with it, and hands it back.
+//! The operator's side of the browser: they watch a conversation's tabs, take them over, browse anywhere with them, and
+//! hand them back. They can also sign in to a profile in a window of its own.
 
-pub(crate) mod driving;
-mod guard;
+pub(crate) mod input;
 pub(crate) mod login;
-pub(crate) mod passwords;
-pub(crate) mod watching;
+mod passwords;
+mod tainted_tabs;
+pub(crate) mod windows;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
+use futures::Stream;
 use guichet_core::{
-    conversation::Conversation,
-    error::{ToolError, ToolResult},
+    conversation::{Conversation, ConversationKey},
+    error::ToolResult,
     names::ProfileName,
 };
-use serde_json::json;
-use tokio::time::timeout;
 
-pub(crate) use self::guard::Guarded;
+use self::{input::Input, windows::Window};
 use crate::state::{
     browser::Browser,
-    context::Context,
-    tab::{Tab, state::Life},
+    errors::no_such_tab,
+    tab::{
+        privacy,
+        screencast::{self, Screen},
+    },
 };
 
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
-
 impl Browser {
-    /// Stops the agent's browser calls, and refuses more until [`Self::hand_back`]. `reason` is the agent's, if it asked.
-    pub async fn take_over(&self, conversation: &Arc<Conversation>, reason: &str) -> ToolResult<()> {
-        let seat = self.seat(conversation);
-        *seat.takeover_reason.lock() = Some(reason.to_owned());
-        seat.is_taken_over.send_replace(true);
-        let _wheel = seat.wheel.write().await;
-        let prepare = async {
-            let context = self.context(conversation).await?;
-            replace_touched_tabs(&context).await?;
-            context.forget_events();
-            context.tab(None).await
-        };
-        match prepare.await {
-            Ok(_) => seat.network.set_operator_driving(*seat.is_taken_over.borrow()),
-            Err(error) => return Err(error).inspect_err(|_| self.hand_back(conversation)),
+    /// Lists the conversations' browsers, in the order of their names.
+    pub async fn windows(&self) -> Vec<Window> {
+        let mut windows = Vec::new();
+        for owner in self.conversations() {
+            windows.extend(Window::describe(&owner).await);
         }
+        windows.sort_by(|a, b| a.conversation.cmp(&b.conversation));
+        windows
+    }
+
+    /// Lists the conversations whose browser the operator has.
+    pub fn taken_over(&self) -> Vec<ConversationKey> {
+        let owners = self.conversations().into_iter().filter(|owner| owner.is_taken_over());
+        owners.map(|owner| owner.conversation.key.clone()).collect()
+    }
+
+    /// Returns pictures of a tab as it changes.
+    pub fn screens(
+        &self,
+        conversation: &Arc<Conversation>,
+        tab: &str,
+    ) -> ToolResult<impl Stream<Item = Arc<Screen>> + use<>> {
+        let context = self.for_conversation(conversation).peek_context();
+        context.and_then(|context| context.find_tab(Some(tab))).map(screencast::start).ok_or_else(|| no_such_tab(tab))
+    }
+
+    /// Stops the agent's calls, and refuses more until [`Self::hand_back`]. `reason` is the agent's, if it asked.
+    pub async fn take_over(&self, conversation: &Arc<Conversation>, reason: &str) -> ToolResult<()> {
+        let owner = self.for_conversation(conversation);
+        *owner.takeover.reason.lock() = Some(reason.to_owned());
+        owner.takeover.is_active.update(|is_active| *is_active = true);
+        let _no_call_is_running = owner.takeover.running_calls.write().await;
+        if let Err(error) = self.prepare_for_operator(conversation).await {
+            self.hand_back(conversation);
+            return Err(error);
+        }
+        // The browser may have been handed back meanwhile. The lock keeps that from happening between these two lines.
+        let is_active = owner.takeover.is_active.get();
+        owner.network.set_operator_driving(*is_active);
+        Ok(())
+    }
+
+    async fn prepare_for_operator(&self, conversation: &Arc<Conversation>) -> ToolResult<()> {
+        let context = self.context(conversation).await?;
+        tainted_tabs::replace_all(&context).await?;
+        context.clear_events();
+        context.find_or_open_tab(None).await?;
         Ok(())
     }
 
     /// Takes over a conversation of the operator's own, on `profile`.
     pub async fn take_over_profile(&self, conversation: &Arc<Conversation>, profile: ProfileName) -> ToolResult<()> {
-        self.switch(conversation, Some(profile)).await?;
+        self.switch_profile(conversation, Some(profile)).await?;
         self.take_over(conversation, "").await
     }
 
+    /// Gives the operator's input to a tab or, without one, to the current tab.
+    pub async fn drive(&self, conversation: &Arc<Conversation>, tab: Option<&str>, input: Input) -> ToolResult<()> {
+        input::send_operator_input(self, conversation, tab, input).await
+    }
+
     pub fn hand_back(&self, conversation: &Arc<Conversation>) {
-        let seat = self.seat(conversation);
-        seat.typed_password.finish(conversation);
-        seat.network.set_operator_driving(false);
-        if let Some(context) = seat.lease() {
-            context
-                .tabs()
-                .iter()
-                .filter_map(|tab| tab.destination())
-                .for_each(|site| conversation.note_private_site(&site));
+        let owner = self.for_conversation(conversation);
+        passwords::finish_password(&owner);
+        owner.network.set_operator_driving(false);
+        if let Some(context) = owner.use_context() {
+            // The operator may have signed in on any of these sites.
+            for site in context.tabs().iter().filter_map(|tab| tab.destination()) {
+                conversation.note_private_site(&site);
+            }
             context.enforce_domains();
-            context.tabs().iter().for_each(|tab| tab.change(|state| tab.dismiss_hidden_dialog(state)));
-            context.forget_events();
+            for tab in context.tabs() {
+                tab.update(|state| privacy::dismiss_hidden_dialog(&tab, state));
+            }
+            context.clear_events();
         }
-        seat.is_taken_over.send_replace(false);
+        owner.takeover.is_active.update(|is_active| *is_active = false);
     }
 
     /// Returns once the operator does not have the browser.
     pub async fn handed_back(&self, conversation: &Arc<Conversation>) {
-        let mut is_taken_over = self.seat(conversation).is_taken_over.subscribe();
-        let _ = conversation.ended.run_until_cancelled(is_taken_over.wait_for(|is_taken_over| !is_taken_over)).await;
+        let is_active = self.for_conversation(conversation).takeover.is_active.clone();
+        conversation.ended.run_until_cancelled(is_active.until(|is_active| !is_active)).await;
     }
 
     /// Returns once the logins are stored and the profile is free. The conversation must have ended.
     pub async fn profile_saved(&self, conversation: &Conversation, profile: &ProfileName) {
-        let is_free = async {
-            while self.profiles(conversation).is_in_use(profile) {
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-        };
-        let _ = timeout(CLOSE_TIMEOUT, is_free).await;
+        if !self.profiles(conversation).wait_until_free(profile).await {
+            tracing::debug!(%profile, "A profile is still in use after its conversation has ended.");
+        }
     }
 
     /// Ends the connections and the pages that the session no longer allows.
     pub fn narrow(&self, conversation: &Arc<Conversation>) {
-        self.seat(conversation).context().inspect(|context| context.enforce_domains());
-    }
-}
-
-/// A script that the agent left in a page, a service worker or its cache could read the operator's keys, or use the open network.
-async fn replace_touched_tabs(context: &Context) -> ToolResult<()> {
-    let current = context.current();
-    let mut addresses = Vec::new();
-    let is_touched = |tab: &Tab| context.may_run_stored_script(tab) || tab.state().is_tainted;
-    let close_all = async {
-        // One may open another as it goes.
-        while let Some(tab) = context.tabs().into_iter().find(|tab| is_touched(tab)) {
-            if !tab.state().is_aside {
-                addresses.push((tab.url(), current.as_ref().is_some_and(|current| current.id == tab.id)));
-            }
-            tab.close();
-            tab.until(|state| state.life == Life::Closed).await;
+        if let Some(context) = self.for_conversation(conversation).peek_context() {
+            context.enforce_domains();
         }
-    };
-    let late = |_| ToolError::failed("A tab in which the agent ran a script did not close. Try again.");
-    timeout(CLOSE_TIMEOUT, close_all).await.map_err(late)?;
-    let mut chosen = context.current();
-    clear_stored_scripts(context).await?;
-    for (url, was_current) in addresses {
-        let tab = context.open_tab().await?;
-        if url.starts_with("http") {
-            tab.session.send("Page.navigate", json!({"url": url}));
-        }
-        chosen = Some(tab).filter(|_| was_current).or(chosen);
     }
-    chosen.inspect(|tab| context.select(tab));
-    Ok(())
-}
-
-async fn clear_stored_scripts(context: &Context) -> ToolResult<()> {
-    if !context.has_run_evaluate() {
-        return Ok(());
-    }
-    // Only a tab can name its context's storage, and every other may have been closed.
-    let tab = context.open_tab_aside().await?;
-    let cleared = timeout(CLOSE_TIMEOUT, context.clear_stored_scripts(&tab)).await;
-    tab.close();
-    let _ = timeout(CLOSE_TIMEOUT, tab.until(|state| state.life == Life::Closed)).await;
-    if cleared != Ok(true) {
-        return Err(ToolError::failed("The scripts that the agent may have stored could not be removed. Try again."));
-    }
-    Ok(())
 }

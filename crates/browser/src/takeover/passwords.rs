@@ -6,94 +6,94 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use guichet_core::conversation::Conversation;
-use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::json;
 use tokio::time::timeout;
 
-use super::driving::{Input, MouseStep};
-use crate::state::tab::{Tab, state::World};
+use super::input::{Input, MouseStep};
+use crate::{
+    cdp::runtime::Evaluate,
+    state::{
+        conversation::ConversationBrowser,
+        tab::{Tab, state::World},
+    },
+};
 
 const FOCUS_TIMEOUT: Duration = Duration::from_millis(250);
 /// A longer text is no password, and would make every later reply slow to mask.
 const MAX_PASSWORD_BYTES: usize = 4096;
 const MODIFIER_KEYS: [&str; 6] = ["Shift", "CapsLock", "Control", "Alt", "AltGraph", "Meta"];
 
-/// The password that the operator is in the middle of typing.
-#[derive(Default)]
-pub(crate) struct TypedPassword(Mutex<Typed>);
-
-#[derive(Default)]
-struct Typed {
-    text: String,
-    /// The document that it is typed into.
-    document: String,
-}
-
 /// A frame's focused field, as our script describes it.
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-enum Field {
+enum FocusedField {
     Secret { value: String },
     Plain,
 }
 
-impl TypedPassword {
-    /// Call it before `input` is sent to the page, which may be gone afterwards.
-    pub(super) async fn observe(&self, tab: &Tab, input: &Input) {
-        match input {
-            Input::Key { is_down: false, .. } | Input::Wheel { .. } => {}
-            Input::Mouse { step: MouseStep::Up | MouseStep::Move, .. } => {}
-            Input::Key { key, .. } if MODIFIER_KEYS.contains(&key.as_str()) => {}
-            Input::Key { key, modifiers: 0, .. } if key == "Backspace" => drop(self.0.lock().text.pop()),
-            Input::Key { text, .. } | Input::Text { text } if !matches!(text.as_str(), "" | "\r" | "\t") => {
-                self.append(tab, text).await;
-            }
-            _ if self.0.lock().text.is_empty() => {}
-            _ => {
-                self.finish(&tab.conversation);
-                // After an edit in its middle, the field holds another text than the keys spell.
-                for field in focused_fields(tab).await {
-                    if let Field::Secret { value } = field {
-                        tab.conversation.passwords.lock().add_seen(&value);
-                    }
+/// This must come before `input` is sent to the page, which may be gone afterwards.
+pub(super) async fn observe_input(owner: &ConversationBrowser, tab: &Tab, input: &Input) {
+    let typed = &owner.takeover.typed_password;
+    match input {
+        Input::Key { is_down: false, .. } | Input::Wheel { .. } => {}
+        Input::Mouse { step: MouseStep::Up | MouseStep::Move, .. } => {}
+        Input::Key { key, .. } if MODIFIER_KEYS.contains(&key.as_str()) => {}
+        Input::Key { key, modifiers: 0, .. } if key == "Backspace" => {
+            typed.lock().text.pop();
+        }
+        Input::Key { text, .. } | Input::Text { text } if !matches!(text.as_str(), "" | "\r" | "\t") => {
+            append_to_password(owner, tab, text).await;
+        }
+        _ if typed.lock().text.is_empty() => {}
+        _ => {
+            finish_password(owner);
+            // After an edit in its middle, the field holds another text than the keys spell.
+            for field in focused_fields(tab).await {
+                if let FocusedField::Secret { value } = field {
+                    tab.conversation.passwords.lock().add_seen(&value);
                 }
             }
         }
     }
+}
 
-    /// Keys count as a password unless they are known to go to an ordinary field.
-    async fn append(&self, tab: &Tab, text: &str) {
-        let fields = focused_fields(tab).await;
-        let is_plain = !fields.is_empty() && fields.iter().all(|field| matches!(field, Field::Plain));
-        let document = tab.document();
-        if is_plain || self.0.lock().document != document {
-            self.finish(&tab.conversation);
-        }
-        if !is_plain {
-            let mut typed = self.0.lock();
-            typed.text.push_str(text);
-            typed.document = document;
-        }
+/// Keys count as a password unless they are known to go to an ordinary field.
+async fn append_to_password(owner: &ConversationBrowser, tab: &Tab, text: &str) {
+    let fields = focused_fields(tab).await;
+    let is_plain = !fields.is_empty() && fields.iter().all(|field| matches!(field, FocusedField::Plain));
+    let document_id = tab.document_id();
+    if is_plain || owner.takeover.typed_password.lock().document_id != document_id {
+        finish_password(owner);
     }
-
-    pub(super) fn finish(&self, conversation: &Conversation) {
-        let text = std::mem::take(&mut self.0.lock().text);
-        if text.len() <= MAX_PASSWORD_BYTES {
-            // A field drops the line break that is pasted with a password.
-            conversation.passwords.lock().add_operators(text.trim());
-        }
+    if !is_plain {
+        let mut typed = owner.takeover.typed_password.lock();
+        typed.text.push_str(text);
+        typed.document_id = document_id;
     }
 }
 
-async fn focused_fields(tab: &Tab) -> Vec<Field> {
+/// Has what was typed so far masked from now on, and starts anew.
+pub(super) fn finish_password(owner: &ConversationBrowser) {
+    let text = std::mem::take(&mut owner.takeover.typed_password.lock().text);
+    if text.len() <= MAX_PASSWORD_BYTES {
+        // A field drops the line break that is pasted with a password.
+        owner.conversation.passwords.lock().add_operators(text.trim());
+    }
+}
+
+async fn focused_fields(tab: &Tab) -> Vec<FocusedField> {
     let worlds = Vec::from_iter(tab.state().frames.values().filter_map(|frame| frame.our_world.clone()));
-    let ask = async |world: World| {
-        let expression = "guichet.focusedField()";
-        let params = json!({"expression": expression, "uniqueContextId": *world.unique_id, "returnByValue": true});
-        let mut reply = timeout(FOCUS_TIMEOUT, world.session.call("Runtime.evaluate", params)).await.ok()?.ok()?;
-        serde_json::from_value(reply["result"]["value"].take()).ok()
+    join_all(worlds.into_iter().map(focused_field)).await.into_iter().flatten().collect()
+}
+
+/// Returns `None` if the frame has no focused field, or does not say in time.
+async fn focused_field(world: World) -> Option<FocusedField> {
+    let command = Evaluate {
+        expression: "guichet.focusedField()",
+        unique_context_id: Some(&world.unique_id),
+        return_by_value: true,
+        ..Evaluate::default()
     };
-    join_all(worlds.into_iter().map(ask)).await.into_iter().flatten().collect()
+    let reply = timeout(FOCUS_TIMEOUT, world.session.call(command)).await.ok()?.ok()?;
+    serde_json::from_value(reply.result.value?).ok()
 }

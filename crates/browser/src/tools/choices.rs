@@ -8,19 +8,22 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::action::{Action, ORDINARY, element};
+use super::action::{Action, ORDINARY_ACTION};
 use crate::{
-    page::{Page, aim::Aim, report::Report, target::Target},
-    state::chromium::cdp::CdpError,
+    acting::{
+        choices::{check_checkable, check_selectable, select_options, set_checked},
+        target::{ActionTarget, open_dialog},
+    },
+    cdp::{CdpError, page::HandleJavaScriptDialog},
+    page::{Page, locator::Locator, report::PageReport},
 };
 
 /// Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SelectOption {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// The option's label or value.
     value: Option<String>,
     /// In place of value, for a list that takes several.
@@ -29,7 +32,7 @@ pub(super) struct SelectOption {
 }
 
 impl SelectOption {
-    fn wanted(&self) -> ToolResult<Vec<String>> {
+    fn wanted_options(&self) -> ToolResult<Vec<String>> {
         match (&self.value, &self.values) {
             (None, None) => Err(ToolError::invalid("Name the option, with value or values.")),
             (Some(value), None) => Ok(vec![value.clone()]),
@@ -42,21 +45,22 @@ impl SelectOption {
 
 impl Action for SelectOption {
     const NAME: &str = "select_option";
-    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.selectOption(selector, value)")]);
-    type Reply = Report;
+    const POLICY: ToolPolicy =
+        ORDINARY_ACTION.everyday().bound(&[Binding::promise("dom.selectOption(selector, value)")]);
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        self.wanted()?;
-        Ok(vec![element(&self.target)?])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        self.wanted_options()?;
+        Ok(vec![ActionTarget::element(&self.locator)?])
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.check_choosable(&self.target, &self.wanted()?).await
+        check_selectable(page, &self.locator, &self.wanted_options()?).await
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.choose(&self.target, &self.wanted()?).await?;
-        Ok(page.tell(done).await)
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let done = select_options(page, &self.locator, &self.wanted_options()?).await?;
+        Ok(PageReport::after_action(page, done).await)
     }
 }
 
@@ -64,27 +68,28 @@ impl Action for SelectOption {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct SetChecked {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// Default: true.
     checked: Option<bool>,
 }
 
 impl Action for SetChecked {
     const NAME: &str = "set_checked";
-    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.setChecked(selector, checked)")]);
-    type Reply = Report;
+    const POLICY: ToolPolicy =
+        ORDINARY_ACTION.everyday().bound(&[Binding::promise("dom.setChecked(selector, checked)")]);
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![element(&self.target)?])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::element(&self.locator)?])
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.check_checkable(&self.target, self.checked.unwrap_or(true)).await
+        check_checkable(page, &self.locator, self.checked.unwrap_or(true)).await
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.set_checked(&self.target, self.checked.unwrap_or(true)).await?;
-        Ok(page.tell(done).await)
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let done = set_checked(page, &self.locator, self.checked.unwrap_or(true)).await?;
+        Ok(PageReport::after_action(page, done).await)
     }
 }
 
@@ -99,32 +104,38 @@ pub(super) struct HandleDialog {
 
 impl Action for HandleDialog {
     const NAME: &str = "handle_dialog";
-    const POLICY: ToolPolicy = ORDINARY.sensitive(&["text"]).everyday();
-    type Reply = Report;
+    const POLICY: ToolPolicy = ORDINARY_ACTION.sensitive(&["text"]).everyday();
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Dialog])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Dialog])
     }
 
     fn payload(&self) -> Payload {
         given(&self.text).map_or(Payload::Nothing, Payload::of_text)
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let dialog = page.dialog()?;
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let dialog = open_dialog(page)?;
         page.check_approved(&dialog.frame)?;
-        page.tab.change(|state| {
+        page.tab.update(|state| {
             state.dialog = None;
             if self.accept && dialog.asks_about_leaving() {
-                state.resume_leaving();
+                state.on_leaving_accepted();
             }
         });
-        let answer = json!({"accept": self.accept, "promptText": self.text.unwrap_or(dialog.default_text)});
-        match page.tab.session.call("Page.handleJavaScriptDialog", answer).await {
+        let prompt_text = self.text.unwrap_or(dialog.default_text);
+        match page
+            .tab
+            .session
+            .call(HandleJavaScriptDialog { accept: self.accept, prompt_text: Some(&prompt_text) })
+            .await
+        {
             // The tab has closed, as it was asked to.
             Ok(_) | Err(CdpError::Gone) => {}
             Err(error) => return Err(error.into()),
         }
-        Ok(page.tell(format!("{} the {}.", if self.accept { "Accepted" } else { "Dismissed" }, dialog.kind)).await)
+        let verb = if self.accept { "Accepted" } else { "Dismissed" };
+        Ok(PageReport::after_action(page, format!("{verb} the {}.", dialog.kind)).await)
     }
 }

@@ -18,13 +18,13 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
-    holds,
-    listing::{Item, Listing, Paging},
+    listing::{ListItem, Listing, Paging},
+    passes_filter,
 };
 use crate::state::{
     browser::Browser,
     logs::{
-        console::{Level, Message},
+        console::{ConsoleMessage, Level},
         masking::mask_fields,
     },
 };
@@ -48,24 +48,25 @@ pub(super) struct ConsoleList {
     paging: Paging,
 }
 
-impl Item for Message {
-    const NOUN: [&str; 2] = ["message", "messages"];
+impl ListItem for ConsoleMessage {
+    const SINGULAR: &str = "message";
+    const PLURAL: &str = "messages";
 
     fn line(&self) -> String {
         let source = self.source.as_ref().map(|source| format!(" at {source}")).unwrap_or_default();
-        format!("{} {}: {}{source}", self.tab, json!(self.level).as_str().unwrap_or_default(), json!(self.text))
+        format!("{} {}: {}{source}", self.tab, self.level.name(), json!(self.text))
     }
 }
 
 impl Builtin<Browser> for ConsoleList {
     const NAME: &str = "console_list";
     const POLICY: ToolPolicy = ToolPolicy::READS;
-    type Reply = Listing<Message>;
+    type Reply = Listing<ConsoleMessage>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Message>> {
-        let Some(context) = browser.existing(&call.conversation) else { return Ok(Listing::default()) };
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<ConsoleMessage>> {
+        let Some(context) = browser.existing_context(&call.conversation) else { return Ok(Listing::default()) };
         let policy = call.conversation.network();
-        let is_wanted = |message: &&Message| {
+        let is_wanted = |message: &&ConsoleMessage| {
             message.level >= self.level.unwrap_or(Level::Info)
                 && given(&self.tab).is_none_or(|tab| message.tab == tab)
                 && message.page.as_ref().is_none_or(|page| policy.check_document(page).is_ok())
@@ -75,12 +76,14 @@ impl Builtin<Browser> for ConsoleList {
         let passed_over = if given(&self.contains).is_some() { 0 } else { self.paging.offset() };
         let abridged = messages.iter_mut().rev().skip(passed_over).filter(|message| message.values.is_some());
         join_all(abridged.take(MAX_EXPANDED_MESSAGES).map(|message| expand(message, call))).await;
-        Ok(self.paging.latest(messages.iter().filter(|message| holds(&message.text, &self.contains)), dropped))
+        Ok(self
+            .paging
+            .newest_first(messages.iter().filter(|message| passes_filter(&message.text, &self.contains)), dropped))
     }
 }
 
 /// Secrets are masked before the text is cut or searched. If the page does not answer, the message stays as it is.
-async fn expand(message: &mut Message, call: &Call) {
+async fn expand(message: &mut ConsoleMessage, call: &Call) {
     let Some(values) = &message.values else { return };
     let Ok(Some(text)) = timeout(EXPAND_TIMEOUT, values.expand()).await else { return };
     let text = call.redact(&mask_fields(&text));

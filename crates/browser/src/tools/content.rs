@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{OnTab, scrolling_through::SCROLL_ADVICE};
+use super::{OnTab, scroll_argument::SCROLL_ADVICE};
 use crate::{
-    page::{Page, target::Target},
-    reading::markdown,
+    page::{Page, locator::Locator},
+    reading::{markdown, read, text::read_text},
     state::{browser::Browser, logs::masking::mask_fields},
 };
 
@@ -22,30 +22,30 @@ use crate::{
 const MAX_MARKDOWN_HTML_BYTES: usize = 8 << 20;
 
 #[derive(Deserialize, JsonSchema)]
-struct Scope {
+struct TextScope {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     on: OnTab,
 }
 
-impl Scope {
-    async fn read_text(&self, browser: &Browser, call: &Call, function: &str) -> ToolResult<Text> {
+impl TextScope {
+    async fn read_text(&self, browser: &Browser, call: &Call, function: &str) -> ToolResult<TextReply> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let read = page.read_text(&self.target, function).await?;
-        Ok(Text { text: read.text, is_partial: read.is_partial })
+        let content = read_text(&page, &self.locator, function).await?;
+        Ok(TextReply { text: content.text, is_partial: content.is_partial })
     }
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Text {
+pub(super) struct TextReply {
     text: String,
     /// The text itself says what is left out.
     #[serde(skip)]
     is_partial: bool,
 }
 
-impl Reply for Text {
+impl Reply for TextReply {
     fn text(&self) -> String {
         self.text.clone()
     }
@@ -62,7 +62,7 @@ impl Reply for Text {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetText {
     #[serde(flatten)]
-    scope: Scope,
+    scope: TextScope,
 }
 
 impl Builtin<Browser> for GetText {
@@ -71,9 +71,9 @@ impl Builtin<Browser> for GetText {
         .everyday()
         .resource(Resource { uri: "guichet://tabs/{id}/content", name: "The text of a tab", argument: Some("tab") })
         .bound(&[Binding::promise("dom.getText(selector)").gives("text")]);
-    type Reply = Text;
+    type Reply = TextReply;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<TextReply> {
         self.scope.read_text(browser, call, "readText").await
     }
 }
@@ -82,19 +82,19 @@ impl Builtin<Browser> for GetText {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetHtml {
     #[serde(flatten)]
-    scope: Scope,
+    scope: TextScope,
 }
 
 impl Builtin<Browser> for GetHtml {
     const NAME: &str = "get_html";
     const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getHtml(selector)").gives("text")]);
-    type Reply = Text;
+    type Reply = TextReply;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
-        let Scope { target, on } = self.scope;
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<TextReply> {
+        let TextScope { locator, on } = self.scope;
         let page = Page::open(browser, call, on.id()).await?;
-        let html: String = page.read(&target, "readHtml", json!(target)).await?;
-        Ok(Text { text: mask_fields(&html), is_partial: false })
+        let html: String = read(&page, &locator, "readHtml", json!(locator)).await?;
+        Ok(TextReply { text: mask_fields(&html), is_partial: false })
     }
 }
 
@@ -102,17 +102,17 @@ impl Builtin<Browser> for GetHtml {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetMarkdown {
     #[serde(flatten)]
-    scope: Scope,
+    scope: TextScope,
 }
 
 impl Builtin<Browser> for GetMarkdown {
     const NAME: &str = "get_markdown";
     const POLICY: ToolPolicy =
         ToolPolicy::READS.everyday().bound(&[Binding::promise("dom.getMarkdown(selector)").gives("text")]);
-    type Reply = Text;
+    type Reply = TextReply;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Text> {
-        let Text { text: html, is_partial } = self.scope.read_text(browser, call, "readPlainHtml").await?;
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<TextReply> {
+        let TextReply { text: html, is_partial } = self.scope.read_text(browser, call, "readPlainHtml").await?;
         if html.len() > MAX_MARKDOWN_HTML_BYTES {
             let limit = MAX_MARKDOWN_HTML_BYTES >> 20;
             return Err(ToolError::failed(format!("The page shows more than {limit} MiB. Name a part with selector.")));
@@ -120,7 +120,7 @@ impl Builtin<Browser> for GetMarkdown {
         let Ok(Ok(text)) = tokio::task::spawn_blocking(move || markdown::from_html(&html)).await else {
             return Err(ToolError::failed("The page cannot be written as Markdown. Call get_text."));
         };
-        Ok(Text { text, is_partial })
+        Ok(TextReply { text, is_partial })
     }
 }
 
@@ -155,8 +155,8 @@ impl Builtin<Browser> for GetMetadata {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Metadata> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let found: Metadata = page.script(page.main_frame(), "readMetadata", Value::Null).await?;
-        let read = |block: Value| block.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(block);
-        Ok(Metadata { json_ld: found.json_ld.into_iter().map(read).collect(), ..found })
+        let metadata: Metadata = page.call_script(page.main_frame(), "readMetadata", Value::Null).await?;
+        let parse = |block: Value| block.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(block);
+        Ok(Metadata { json_ld: metadata.json_ld.into_iter().map(parse).collect(), ..metadata })
     }
 }

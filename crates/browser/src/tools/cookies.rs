@@ -13,16 +13,19 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use url::Url;
 
 use super::navigation::allowed_url;
 use crate::{
+    cdp::storage::{self, GetCookies, NewCookie, SetCookies},
     page::Page,
-    state::{browser::Browser, chromium::cdp::text, context::Context, conversation::Lease},
+    state::{browser::Browser, context::Context, conversation::ActiveContext},
 };
 
 const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);
+/// Chromium deletes a cookie that is set to expire at this time, which is in 1970.
+const EXPIRED: f64 = 1.0;
 
 #[derive(Deserialize, JsonSchema)]
 struct OnSite {
@@ -34,31 +37,31 @@ impl OnSite {
     fn subject(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
         let url = match given(&self.url) {
             Some(url) => url.to_owned(),
-            None => Page::required(browser, call, None)?.tab.url(),
+            None => Page::require(browser, call, None)?.tab.url(),
         };
-        let site = Some(Site::of(&allowed_url(call, &url)?)).filter(|site| *site != Site::blank());
-        Ok(Subject {
-            site: Some(site.ok_or_else(|| ToolError::invalid("Name the site, with url."))?),
-            ..Subject::default()
-        })
+        let site = Site::of(&allowed_url(call, &url)?);
+        if site == Site::blank() {
+            return Err(ToolError::invalid("Name the site, with url."));
+        }
+        Ok(Subject { site: Some(site), ..Subject::default() })
     }
 }
 
-/// The site that the call was let through for, wherever the page has gone since.
-async fn approved(browser: &Browser, call: &Call) -> ToolResult<(Lease, Url)> {
+/// Returns the context, and the site that the call was let through for, wherever the page has gone since.
+async fn context_and_approved_site(browser: &Browser, call: &Call) -> ToolResult<(ActiveContext, Url)> {
     let url = allowed_url(call, &call.site.clone().unwrap_or_else(Site::blank).to_string())?;
     Ok((browser.context(&call.conversation).await?, url))
 }
 
-/// Those that a request to the host would carry, at any path.
-async fn cookies_of(context: &Context, url: &Url) -> ToolResult<Vec<Value>> {
-    let all = context.ask("Storage.getCookies", json!({})).await?;
-    let host = url.host_str().unwrap_or_default();
-    let is_sent = |cookie: &&Value| match text(&cookie["domain"]) {
-        shared if shared.starts_with('.') => format!(".{host}").ends_with(shared),
-        own => own == host,
-    };
-    Ok(all["cookies"].as_array().into_iter().flatten().filter(is_sent).cloned().collect())
+/// Returns the cookies that a request to the host would carry, at any path.
+async fn cookies_of(context: &Context, url: &Url) -> ToolResult<Vec<storage::Cookie>> {
+    let mut cookies = context.chromium.call(GetCookies { browser_context_id: context.id() }).await?.cookies;
+    cookies.retain(|cookie| is_sent_to(&cookie.domain, url.host_str().unwrap_or_default()));
+    Ok(cookies)
+}
+
+fn is_sent_to(cookie_domain: &str, host: &str) -> bool {
+    if cookie_domain.starts_with('.') { format!(".{host}").ends_with(cookie_domain) } else { cookie_domain == host }
 }
 
 /// Lists a site's cookies, with their values.
@@ -86,6 +89,21 @@ struct Cookie {
     same_site: Option<String>,
 }
 
+impl From<storage::Cookie> for Cookie {
+    fn from(cookie: storage::Cookie) -> Self {
+        Self {
+            name: cookie.name,
+            value: cookie.value,
+            domain: cookie.domain,
+            path: cookie.path,
+            expires: if cookie.session { None } else { cookie.expires.map(|time| time as i64) },
+            http_only: cookie.http_only,
+            secure: cookie.secure,
+            same_site: cookie.same_site.map(|same_site| same_site.to_lowercase()),
+        }
+    }
+}
+
 impl Reply for Cookies {
     fn text(&self) -> String {
         Self::lines_or(self.cookies.iter().map(|cookie| json!(cookie).to_string()), "The site has no cookie.")
@@ -103,24 +121,8 @@ impl Builtin<Browser> for CookieList {
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Cookies> {
-        let (context, url) = approved(browser, call).await?;
-        let read = |cookie: Value| {
-            let [name, value, domain, path] =
-                ["name", "value", "domain", "path"].map(|field| text(&cookie[field]).to_owned());
-            let expires = cookie["expires"].as_f64().filter(|_| cookie["session"] != true).map(|time| time as i64);
-            let same_site = cookie["sameSite"].as_str().map(str::to_lowercase);
-            Cookie {
-                name,
-                value,
-                domain,
-                path,
-                expires,
-                http_only: cookie["httpOnly"] == true,
-                secure: cookie["secure"] == true,
-                same_site,
-            }
-        };
-        Ok(Cookies { cookies: cookies_of(&context, &url).await?.into_iter().map(read).collect() })
+        let (context, url) = context_and_approved_site(browser, call).await?;
+        Ok(Cookies { cookies: cookies_of(&context, &url).await?.into_iter().map(Cookie::from).collect() })
     }
 }
 
@@ -147,12 +149,22 @@ pub(super) struct CookieSet {
     same_site: Option<SameSite>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all(deserialize = "lowercase"))]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 enum SameSite {
     Strict,
     Lax,
     None,
+}
+
+impl SameSite {
+    fn protocol_name(self) -> &'static str {
+        match self {
+            Self::Strict => "Strict",
+            Self::Lax => "Lax",
+            Self::None => "None",
+        }
+    }
 }
 
 impl Builtin<Browser> for CookieSet {
@@ -162,32 +174,35 @@ impl Builtin<Browser> for CookieSet {
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
         let subject = self.site.subject(browser, call)?;
-        let only_site = subject.site.as_ref().filter(|_| self.subdomains != Some(true));
+        let only_site = if self.subdomains == Some(true) { None } else { subject.site.as_ref() };
         let sink = Sink::of(only_site.and_then(Site::destination));
         Ok(Subject { outbound: Outbound::Input(sink, Payload::Opaque), ..subject })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
-        let (context, url) = approved(browser, call).await?;
+        let (context, url) = context_and_approved_site(browser, call).await?;
         // The cookie may be a login.
         if let Some(site) = Destination::of(&url) {
             call.conversation.note_private_site(&site);
         }
-        let mut cookie = json!({
-            "name": self.name,
-            "value": self.value,
-            "url": url,
-            "path": given(&self.path).unwrap_or("/"),
-            "domain": url.domain().filter(|_| self.subdomains == Some(true)).map(|host| format!(".{host}")),
-            "expires": self.expires,
-            "httpOnly": self.http_only,
-            "secure": self.secure,
-            "sameSite": self.same_site,
-        });
-        cookie.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        let is_it = |kept: &Value| ["name", "value", "path"].iter().all(|field| kept[field] == cookie[field]);
-        let was_taken = context.ask("Storage.setCookies", json!({"cookies": [cookie]})).await.is_ok();
-        if was_taken && cookies_of(&context, &url).await?.iter().any(is_it) {
+        let path = given(&self.path).unwrap_or("/");
+        let shared_domain = if self.subdomains == Some(true) { url.domain() } else { None };
+        let cookie = NewCookie {
+            name: &self.name,
+            value: &self.value,
+            url: url.as_str(),
+            path,
+            domain: shared_domain.map(|host| format!(".{host}")),
+            expires: self.expires,
+            http_only: self.http_only,
+            secure: self.secure,
+            same_site: self.same_site.map(SameSite::protocol_name),
+        };
+        let was_taken =
+            context.chromium.call(SetCookies { cookies: &[cookie], browser_context_id: context.id() }).await.is_ok();
+        let is_the_cookie =
+            |stored: &storage::Cookie| stored.name == self.name && stored.value == self.value && stored.path == path;
+        if was_taken && cookies_of(&context, &url).await?.iter().any(is_the_cookie) {
             Ok(Done::new("The cookie is set."))
         } else {
             Err(ToolError::failed(
@@ -217,11 +232,25 @@ impl Builtin<Browser> for CookieClear {
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
-        let (context, url) = approved(browser, call).await?;
+        let (context, url) = context_and_approved_site(browser, call).await?;
         let mut cookies = cookies_of(&context, &url).await?;
-        cookies.retain(|cookie| given(&self.name).is_none_or(|name| cookie["name"] == name));
-        cookies.iter_mut().for_each(|cookie| cookie["expires"] = 1.into());
-        context.ask("Storage.setCookies", json!({"cookies": cookies})).await?;
+        cookies.retain(|cookie| given(&self.name).is_none_or(|name| cookie.name == name));
+        for cookie in &mut cookies {
+            cookie.expires = Some(EXPIRED);
+        }
+        context.chromium.call(SetCookies { cookies: &cookies, browser_context_id: context.id() }).await?;
         Ok(Done::new(format!("Deleted {} {}.", cookies.len(), if cookies.len() == 1 { "cookie" } else { "cookies" })))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cookie_whose_domain_begins_with_a_dot_reaches_subdomains() {
+        let hosts = ["a.example", "www.a.example", "nota.example"];
+        assert_eq!(hosts.map(|host| is_sent_to(".a.example", host)), [true, true, false]);
+        assert_eq!(hosts.map(|host| is_sent_to("a.example", host)), [true, false, false]);
     }
 }

@@ -50,12 +50,8 @@ impl Reply for Domains {
             ("For assets only", &self.resources),
         ];
         let levels = levels.iter().filter(|(_, patterns)| !patterns.is_empty());
-        let lines: Vec<_> = levels.map(|(level, patterns)| format!("{level}: {}", patterns.join(", "))).collect();
-        if lines.is_empty() {
-            "No domain is allowed yet. Call domain_request to ask the operator for one.".to_owned()
-        } else {
-            lines.join("\n")
-        }
+        let lines = levels.map(|(level, patterns)| format!("{level}: {}", patterns.join(", ")));
+        Self::lines_or(lines, "No domain is allowed yet. Call domain_request to ask the operator for one.")
     }
 }
 
@@ -103,9 +99,11 @@ impl Builtin<Browser> for DomainRequest {
         let pattern = self.pattern()?;
         let warning = if pattern.breadth() == Breadth::OneLocalPort {
             Some(format!("{pattern} is a program on this machine, which may trust whoever reaches it."))
-        } else {
+        } else if pattern.to_string() != self.domain {
             // A look-alike letter shows up in the ASCII spelling.
-            (pattern.to_string() != self.domain).then(|| format!("This is read as {pattern}."))
+            Some(format!("This is read as {pattern}."))
+        } else {
+            None
         };
         Ok(Subject { warning, ..Subject::default() })
     }

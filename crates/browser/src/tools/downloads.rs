@@ -15,14 +15,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::listing::{Item, Listing, Paging};
+use super::listing::{ListItem, Listing, Paging};
 use crate::state::{
     browser::Browser,
-    logs::{
-        Ring,
-        downloads::{Download, Progress},
-    },
+    logs::downloads::{Download, Progress},
 };
+
+const DEFAULT_TIMEOUT_MS: u32 = 30_000;
 
 /// Lists this conversation's downloads, newest first. They are saved in outputs/.
 #[derive(Deserialize, JsonSchema)]
@@ -31,8 +30,9 @@ pub(super) struct DownloadList {
     paging: Paging,
 }
 
-impl Item for Download {
-    const NOUN: [&str; 2] = ["download", "downloads"];
+impl ListItem for Download {
+    const SINGULAR: &str = "download";
+    const PLURAL: &str = "downloads";
 
     fn line(&self) -> String {
         self.to_string()
@@ -45,9 +45,9 @@ impl Builtin<Browser> for DownloadList {
     type Reply = Listing<Download>;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Download>> {
-        let lasting = browser.lasting(&call.conversation);
-        let ring = lasting.downloads.0.borrow();
-        Ok(self.paging.latest(ring.items.iter(), ring.dropped()))
+        let records = browser.for_conversation(&call.conversation).records.clone();
+        let log = records.downloads.log.get();
+        Ok(self.paging.newest_first(log.items.iter(), log.dropped()))
     }
 }
 
@@ -74,22 +74,23 @@ impl Builtin<Browser> for DownloadWait {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Download> {
         // A browser that is waited on is not idle.
-        let _context = browser.existing(&call.conversation);
-        let lasting = browser.lasting(&call.conversation);
-        let downloads = &lasting.downloads;
+        let _context = browser.existing_context(&call.conversation);
+        let records = browser.for_conversation(&call.conversation).records.clone();
+        let downloads = &records.downloads;
         let mut id = given(&self.id).map(str::to_owned);
         if id.as_ref().is_some_and(|id| downloads.get(id).is_none()) {
             return Err(ToolError::failed("There is no such download. Call download_list."));
         }
         let wait = async {
-            let is_known = |ring: &Ring<Download, _>| {
-                id = id.take().or_else(|| ring.items.iter().rfind(|it| !it.is_collected).map(|it| it.id.clone()));
-                id.is_some()
-            };
-            let _ = downloads.0.subscribe().wait_for(is_known).await;
-            downloads.ended(id.as_deref().unwrap_or_default()).await;
+            if id.is_none() {
+                id = downloads.next_uncollected().await;
+            }
+            if let Some(id) = &id {
+                downloads.until_ended(id).await;
+            }
         };
-        let time_limit = self.timeout_ms.unwrap_or(30_000);
+        let time_limit = self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
+        // If the time runs out, the reply says how far the download has come.
         let _ = timeout(Duration::from_millis(time_limit.into()), wait).await;
         let download = id.and_then(|id| downloads.collect(&id));
         let download = download.ok_or_else(|| ToolError::failed(format!("No download began in {time_limit} ms.")))?;

@@ -13,13 +13,14 @@ use serde_json::json;
 
 use super::{
     OnTab,
-    listing::{Item, Listing, Paging},
+    listing::{ListItem, Listing, Paging},
 };
 use crate::{
     page::{
         Page,
-        target::{InFrame, Target},
+        locator::{InFrame, Locator},
     },
+    reading::read,
     state::browser::Browser,
 };
 
@@ -40,7 +41,7 @@ pub(super) struct GetElements {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(super) struct Element {
+pub(super) struct MatchedElement {
     #[serde(rename = "ref")]
     reference: String,
     tag: String,
@@ -50,8 +51,9 @@ pub(super) struct Element {
     attributes: BTreeMap<String, Option<String>>,
 }
 
-impl Item for Element {
-    const NOUN: [&str; 2] = ["element matches", "elements match"];
+impl ListItem for MatchedElement {
+    const SINGULAR: &str = "element matches";
+    const PLURAL: &str = "elements match";
 
     fn line(&self) -> String {
         let mut line = format!("{} {} [ref={}]", self.tag, json!(self.text), self.reference);
@@ -64,13 +66,13 @@ impl Item for Element {
 impl Builtin<Browser> for GetElements {
     const NAME: &str = "get_elements";
     const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getElements(selector)").gives("items")]);
-    type Reply = Listing<Element>;
+    type Reply = Listing<MatchedElement>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Element>> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<MatchedElement>> {
         let page = Page::open(browser, call, self.on.id()).await?;
         let request = json!({"selector": self.selector, "attributes": self.attributes.unwrap_or_default()});
-        let frame = Target { within: self.within, ..Target::default() };
-        Ok(self.paging.given(page.read(&frame, "readElements", self.paging.ask(call, request)).await?))
+        let frame = Locator { within: self.within, ..Locator::default() };
+        Ok(self.paging.complete(read(&page, &frame, "readElements", self.paging.script_request(call, request)).await?))
     }
 }
 
@@ -80,7 +82,7 @@ pub(super) struct GetLinks {
     /// Only those whose text or address holds this, in any letter case.
     contains: Option<String>,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     paging: Paging,
     #[serde(flatten)]
@@ -88,7 +90,7 @@ pub(super) struct GetLinks {
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(super) struct Link {
+pub(super) struct PageLink {
     #[serde(rename = "ref")]
     reference: String,
     text: String,
@@ -96,28 +98,24 @@ pub(super) struct Link {
     visible: bool,
 }
 
-impl Item for Link {
-    const NOUN: [&str; 2] = ["link", "links"];
+impl ListItem for PageLink {
+    const SINGULAR: &str = "link";
+    const PLURAL: &str = "links";
 
     fn line(&self) -> String {
-        format!(
-            "{} [ref={}] {}{}",
-            json!(self.text),
-            self.reference,
-            self.url,
-            if self.visible { "" } else { " (hidden)" }
-        )
+        let remark = if self.visible { "" } else { " (hidden)" };
+        format!("{} [ref={}] {}{remark}", json!(self.text), self.reference, self.url)
     }
 }
 
 impl Builtin<Browser> for GetLinks {
     const NAME: &str = "get_links";
     const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("dom.getLinks(selector)").gives("items")]);
-    type Reply = Listing<Link>;
+    type Reply = Listing<PageLink>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Link>> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<PageLink>> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let request = self.paging.ask(call, json!({"target": self.target, "contains": self.contains}));
-        Ok(self.paging.given(page.read(&self.target, "readLinks", request).await?))
+        let request = self.paging.script_request(call, json!({"target": self.locator, "contains": self.contains}));
+        Ok(self.paging.complete(read(&page, &self.locator, "readLinks", request).await?))
     }
 }

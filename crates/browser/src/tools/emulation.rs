@@ -10,26 +10,33 @@ use guichet_core::{
     },
 };
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{
-    page::{Page, report::Report},
-    state::{
-        browser::Browser,
-        context::overrides::{Command, viewport},
+    acting::overrides::apply_to_all_tabs,
+    cdp::{
+        AnyCommand,
+        browser::{GetUserAgent, Permission, PermissionSetting},
+        emulation::{
+            MediaFeature, SetDeviceMetricsOverride, SetEmulatedMedia, SetGeolocationOverride, SetLocaleOverride,
+            SetTimezoneOverride, SetTouchEmulationEnabled, SetUserAgentOverride,
+        },
+        network::EmulateNetworkConditions,
     },
+    page::{Page, report::PageReport},
+    state::browser::Browser,
 };
 
-const IDENTITY: &str = "Emulation.setUserAgentOverride";
+const POSITION_ACCURACY_METRES: u32 = 10;
 
-async fn impose(page: &Page, commands: Vec<Command>, done: String) -> ToolResult<Report> {
+async fn apply_and_report(page: &Page, commands: Vec<AnyCommand>, done: String) -> ToolResult<PageReport> {
     for command in commands {
-        page.impose(command).await?;
+        apply_to_all_tabs(page, command).await?;
     }
-    // A page hears of a new size or colour scheme at its next frame.
-    let _ = page.script::<()>(page.main_frame(), "oweFrame", Value::Null).await;
-    Ok(page.tell(done).await)
+    // A page hears of a new size or colour scheme at its next frame. A page that cannot be asked has none to wait for.
+    let _ = page.call_script::<()>(page.main_frame(), "oweFrame", Value::Null).await;
+    Ok(PageReport::after_action(page, done).await)
 }
 
 /// Sets the size of the window, in all of this conversation's tabs. It starts at 1280 by 800.
@@ -48,15 +55,15 @@ pub(super) struct SetViewport {
 impl Builtin<Browser> for SetViewport {
     const NAME: &str = "set_viewport";
     const POLICY: ToolPolicy = ToolPolicy::MOVES;
-    type Reply = Report;
+    type Reply = PageReport;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        let Self { width, height, .. } = &self;
-        let is_mobile = self.mobile == Some(true);
-        let touch = ("Emulation.setTouchEmulationEnabled", json!({"enabled": is_mobile}));
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
+        let Self { width, height, .. } = self;
+        let mobile = self.mobile == Some(true);
+        let viewport = SetDeviceMetricsOverride { width, height, device_scale_factor: 1, mobile };
+        let touch = SetTouchEmulationEnabled { enabled: mobile };
         let page = Page::open(browser, call, None).await?;
-        let done = format!("The window is {width}x{height}.");
-        impose(&page, vec![viewport(*width, *height, is_mobile), touch], done).await
+        apply_and_report(&page, vec![viewport.into(), touch.into()], format!("The window is {width}x{height}.")).await
     }
 }
 
@@ -87,7 +94,7 @@ pub(super) struct Emulate {
     reset: Option<bool>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum ColorScheme {
     Light,
@@ -97,67 +104,93 @@ enum ColorScheme {
 impl Builtin<Browser> for Emulate {
     const NAME: &str = "emulate";
     const POLICY: ToolPolicy = ToolPolicy::MOVES;
-    type Reply = Report;
+    type Reply = PageReport;
 
     async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {
-        let tells_sites = given(&self.user_agent).or(given(&self.locale)).is_some() || self.latitude.is_some();
+        let tells_sites = given(&self.user_agent).is_some() || given(&self.locale).is_some() || self.latitude.is_some();
         Ok(if tells_sites { Outbound::Input(Sink::EverySite, Payload::Text).into() } else { Subject::default() })
     }
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
         if self.latitude.is_some() != self.longitude.is_some() {
             return Err(ToolError::invalid("Give latitude and longitude together."));
         }
         let page = Page::open(browser, call, None).await?;
         // Chromium checks only the first zone that it is given.
         if let Some(zone) = given(&self.timezone)
-            && matches!(page.script(page.main_frame(), "isTimeZone", zone.into()).await, Ok(false))
+            && matches!(page.call_script(page.main_frame(), "isTimeZone", zone.into()).await, Ok(false))
         {
             return Err(ToolError::invalid("timezone is not a time zone. Give one such as Europe/Paris."));
         }
-        let commands = self.commands(&page);
+        let commands = self.commands(&page).await?;
         if commands.is_empty() {
             return Err(ToolError::invalid("Say what to emulate, or set reset."));
         }
-        if self.latitude.is_some() || self.reset == Some(true) {
-            let setting = if self.latitude.is_some() { "granted" } else { "denied" };
-            page.context
-                .ask("Browser.setPermission", json!({"permission": {"name": "geolocation"}, "setting": setting}))
-                .await?;
+        if self.latitude.is_some() || self.is_reset() {
+            let setting = if self.latitude.is_some() { PermissionSetting::Granted } else { PermissionSetting::Denied };
+            page.context.set_permission(Permission::Geolocation, setting).await?;
         }
-        impose(&page, commands, "It holds from now on. A page may need a reload to notice.".to_owned()).await
+        apply_and_report(&page, commands, "It holds from now on. A page may need a reload to notice.".to_owned()).await
     }
 }
 
 impl Emulate {
+    fn is_reset(&self) -> bool {
+        self.reset == Some(true)
+    }
+
+    /// Chromium takes an empty text for "as it was at first".
+    fn or_reset<'a>(&self, setting: Option<&'a str>) -> Option<&'a str> {
+        if setting.is_none() && self.is_reset() { Some("") } else { setting }
+    }
+
     /// The time zone comes first, since Chromium may refuse it, and nothing should have changed then.
-    fn commands(&self, page: &Page) -> Vec<Command> {
-        let is_reset = self.reset == Some(true);
-        // Chromium takes an empty text for "as it was at first".
-        let text = |argument| given(argument).or(is_reset.then_some(""));
-        let last = page.context.overrides.last(IDENTITY).filter(|_| !is_reset);
-        let mut identity = last.unwrap_or_else(|| json!({"userAgent": page.context.chromium.user_agent}));
-        for (field, argument) in [("userAgent", &self.user_agent), ("acceptLanguage", &self.locale)] {
-            given(argument).into_iter().for_each(|value| identity[field] = value.into());
+    async fn commands(&self, page: &Page) -> ToolResult<Vec<AnyCommand>> {
+        let mut commands = Vec::new();
+        if let Some(timezone_id) = self.or_reset(given(&self.timezone)) {
+            commands.push(SetTimezoneOverride { timezone_id }.into());
         }
-        let scheme = self.color_scheme.as_ref().map(|scheme| json!(scheme)).or(is_reset.then(|| json!("")));
-        let position = self
-            .latitude
-            .zip(self.longitude)
-            .map(|(north, east)| json!({"latitude": north, "longitude": east, "accuracy": 10}));
-        let network =
-            |is_offline| json!({"offline": is_offline, "latency": 0, "downloadThroughput": -1, "uploadThroughput": -1});
-        let commands = [
-            ("Emulation.setTimezoneOverride", text(&self.timezone).map(|zone| json!({"timezoneId": zone}))),
-            ("Emulation.setLocaleOverride", text(&self.locale).map(|locale| json!({"locale": locale}))),
-            (IDENTITY, text(&self.user_agent).or(text(&self.locale)).map(|_| identity)),
-            (
-                "Emulation.setEmulatedMedia",
-                scheme.map(|scheme| json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]})),
-            ),
-            ("Emulation.setGeolocationOverride", position),
-            ("Network.emulateNetworkConditions", self.offline.or(is_reset.then_some(false)).map(network)),
-        ];
-        commands.into_iter().filter_map(|(method, params)| Some((method, params?))).collect()
+        if let Some(locale) = self.or_reset(given(&self.locale)) {
+            commands.push(SetLocaleOverride { locale }.into());
+        }
+        if self.is_reset() || given(&self.user_agent).is_some() || given(&self.locale).is_some() {
+            commands.push(self.user_agent_command(page).await?.into());
+        }
+        let color_scheme = self.color_scheme.as_ref().map(|scheme| match scheme {
+            ColorScheme::Light => "light",
+            ColorScheme::Dark => "dark",
+        });
+        if let Some(value) = self.or_reset(color_scheme) {
+            commands
+                .push(SetEmulatedMedia { features: &[MediaFeature { name: "prefers-color-scheme", value }] }.into());
+        }
+        if let Some((latitude, longitude)) = self.latitude.zip(self.longitude) {
+            commands.push(SetGeolocationOverride { latitude, longitude, accuracy: POSITION_ACCURACY_METRES }.into());
+        }
+        if self.is_reset() || self.offline.is_some() {
+            let offline = self.offline == Some(true);
+            let network =
+                EmulateNetworkConditions { offline, latency: 0, download_throughput: -1, upload_throughput: -1 };
+            commands.push(network.into());
+        }
+        Ok(commands)
+    }
+
+    /// One command sets both the user agent and the language, so the one that is not given is carried over.
+    async fn user_agent_command(&self, page: &Page) -> ToolResult<SetUserAgentOverride> {
+        let mut command = match page.context.overrides.get() {
+            Some(last) if !self.is_reset() => last,
+            Some(_) | None => {
+                let user_agent = page.context.chromium.call(GetUserAgent {}).await?.user_agent;
+                SetUserAgentOverride { user_agent, accept_language: None }
+            }
+        };
+        if let Some(user_agent) = given(&self.user_agent) {
+            user_agent.clone_into(&mut command.user_agent);
+        }
+        if let Some(locale) = given(&self.locale) {
+            command.accept_language = Some(locale.to_owned());
+        }
+        Ok(command)
     }
 }

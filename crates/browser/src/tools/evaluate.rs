@@ -11,27 +11,30 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::action::Action;
 use crate::{
-    page::{
-        Page,
-        aim::Aim,
-        page_error::{PageError, PageResult},
-        report::Report,
-    },
-    state::{
-        chromium::{
-            cdp,
-            cdp::{Session, text},
+    acting::target::ActionTarget,
+    cdp::{
+        JsonText, Session,
+        runtime::{
+            self, CallArgument, CallFunctionOn, Evaluation, ReleaseObjectGroup, RemoteObject, TerminateExecution,
         },
-        logs::console::shown,
-        tab::{event::Event, state::World},
+    },
+    page::{Page, error::PageResult, report::PageReport},
+    state::{
+        context::taint,
+        logs::objects::format_value,
+        requests::flow_guard,
+        tab::{event::TabEvent, state::World},
     },
 };
 
 const EVALUATE_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_ERROR_CHARS: usize = 4000;
+/// The objects that a script leaves with Chromium are released together, by this name.
+const OBJECT_GROUP: &str = "evaluate";
 
 const RESULT_AS_JSON: &str =
     concat!("(given) => {", include_str!("../../bundle/result.min.js"), "return bundle.resultAsJson(given); }");
@@ -51,7 +54,7 @@ pub(super) struct Evaluated {
     value: Option<Value>,
     /// Present if the script led to something, such as a new page or a dialog.
     #[serde(skip_serializing_if = "Option::is_none")]
-    page: Option<Report>,
+    page: Option<PageReport>,
 }
 
 impl Reply for Evaluated {
@@ -59,7 +62,7 @@ impl Reply for Evaluated {
         match (&self.value, &self.page) {
             (None, None) => "undefined".to_owned(),
             (value, page) => {
-                Vec::from_iter(value.iter().map(Value::to_string).chain(page.iter().map(Report::text))).join("\n")
+                Vec::from_iter(value.iter().map(Value::to_string).chain(page.iter().map(PageReport::text))).join("\n")
             }
         }
     }
@@ -79,12 +82,12 @@ impl Action for Evaluate {
         .bound(&[Binding::promise("dom.evaluate(expression)").gives("value")]);
     type Reply = Evaluated;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Document])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Document])
     }
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.refuse_near_secret("evaluate")
+        taint::refuse_near_secret(&page.context, &page.tab, "evaluate")
     }
 
     fn payload(&self) -> Payload {
@@ -92,83 +95,118 @@ impl Action for Evaluate {
     }
 
     async fn act(self, page: &Page, call: &Call) -> ToolResult<Evaluated> {
-        let world = page.world(page.main_frame(), |frame| frame.page_world.clone()).await?;
-        page.context.watch_code(&page.tab, call).await?;
+        let world = page.page_world(page.main_frame()).await?;
+        flow_guard::watch_agent_code(&page.context, &page.tab, call).await?;
         page.check_approved(page.main_frame())?;
-        page.context.taint(&page.tab)?;
+        taint::mark_tainted(&page.context, &page.tab)?;
 
-        let mut running = Running(Some(&world.session));
+        let stop_if_cancelled = StopScriptOnDrop(Some(&world.session));
         let outcome = run(page, &world, &self.expression).await;
-        running.0 = None;
-        world.session.send("Runtime.releaseObjectGroup", json!({"objectGroup": "evaluate"}));
+        stop_if_cancelled.disarm();
+        world.session.send(ReleaseObjectGroup { object_group: OBJECT_GROUP });
         let was_stopped =
-            page.tab.change(|state| state.events.pop_back_if(|last| *last == Event::ScriptStopped)).is_some();
+            page.tab.update(|state| state.events.pop_back_if(|last| *last == TabEvent::ScriptStopped)).is_some();
         let (value, done) = match outcome {
             Err(_) if was_stopped => {
-                return Err(ToolError::failed(format!(
-                    "The script did not end in {} s, and was stopped.",
-                    EVALUATE_TIMEOUT.as_secs()
-                )));
+                let seconds = EVALUATE_TIMEOUT.as_secs();
+                return Err(ToolError::failed(format!("The script did not end in {seconds} s, and was stopped.")));
             }
-            Err(page_error) if page_error.may_follow_input() => {
+            Err(error) if error.may_follow_input() => {
                 (None, Some("The script started, and gave no result before this:".to_owned()))
             }
             outcome => (outcome?, None),
         };
         page.check_listed(page.main_frame())?;
-        page.context.tell_refusals(&page.tab);
+        page.context.report_proxy_refusals(&page.tab);
         // Most scripts only read, and need not wait for a frame to go by.
         let has_news = done.is_some()
-            || page.has_stirred()
+            || page.has_been_active()
             || page.context.sends.holds_any(&page.tab)
             || !page.tab.state().events.is_empty();
-        Ok(Evaluated { value, page: if has_news { Some(page.settle_and_report(done).await) } else { None } })
+        let report = if has_news { Some(PageReport { done, ..PageReport::once_settled(page).await }) } else { None };
+        Ok(Evaluated { value, page: report })
     }
 }
 
 /// Stops the script if the call is cancelled while it runs.
-struct Running<'a>(Option<&'a Session>);
+struct StopScriptOnDrop<'a>(Option<&'a Session>);
 
-impl Drop for Running<'_> {
+impl StopScriptOnDrop<'_> {
+    fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for StopScriptOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.inspect(|session| session.send("Runtime.terminateExecution", json!({})));
+        if let Some(session) = self.0 {
+            session.send(TerminateExecution {});
+        }
     }
 }
 
+/// Returns the script's result as JSON, or `None` if that is undefined.
 async fn run(page: &Page, world: &World, source: &str) -> PageResult<Option<Value>> {
-    let ask = async |method: &str, mut params: Value| {
-        params["uniqueContextId"] = (*world.unique_id).into();
-        params["objectGroup"] = "evaluate".into();
-        params["awaitPromise"] = true.into();
-        page.answer(&world.session, EVALUATE_TIMEOUT, world.session.call(method, params)).await
+    let expression = if needs_parentheses(source) { &format!("({source}\n)") } else { source };
+    let mut evaluation = evaluate(page, world, expression).await?;
+    if evaluation.error_description() == Some("SyntaxError: Illegal return statement") {
+        evaluation = evaluate(page, world, &format!("async () => {{{source}\n}}")).await?;
+    }
+    let result = result_or_error(evaluation)?;
+    match &result.object_id {
+        Some(object_id) => object_as_json(page, world, object_id).await,
+        None => Ok(result.value.or(result.unserializable_value.map(Value::from))),
+    }
+}
+
+async fn evaluate(page: &Page, world: &World, expression: &str) -> PageResult<Evaluation> {
+    let command = runtime::Evaluate {
+        expression,
+        unique_context_id: Some(&world.unique_id),
+        object_group: Some(OBJECT_GROUP),
+        await_promise: true,
+        return_by_value: false,
+        repl_mode: true,
     };
-    // As in the console: `let` may be declared again, and `await` works at the top level.
-    let evaluate = |source: String| ask("Runtime.evaluate", json!({"expression": source, "replMode": true}));
-    let is_object = source.trim().starts_with('{') && source.trim().ends_with('}') && !source.contains(';');
-    let is_anonymous = is_anonymous_function(source);
-    let mut reply =
-        evaluate(if is_object || is_anonymous { format!("({source}\n)") } else { source.to_owned() }).await?;
-    if reply["exceptionDetails"]["exception"]["description"] == "SyntaxError: Illegal return statement" {
-        reply = evaluate(format!("async () => {{{source}\n}}")).await?;
-    }
-    let result = &thrown(reply)?["result"];
-    if result["objectId"].is_null() {
-        return Ok(result.get("value").or(result.get("unserializableValue")).cloned());
-    }
-    let params = json!({"functionDeclaration": RESULT_AS_JSON, "arguments": [{"objectId": result["objectId"]}]});
-    let reply = thrown(ask("Runtime.callFunctionOn", params).await?)?;
-    let json = reply["result"]["value"].as_str().map(cdp::parse).transpose();
-    json.map_err(|_| ToolError::failed("The result nests too deeply, or is not JSON. Return less.").into())
+    page.call_in(&world.session, EVALUATE_TIMEOUT, command).await
 }
 
-fn is_anonymous_function(source: &str) -> bool {
-    let rest = source.trim_start();
-    let rest = rest.strip_prefix("async").unwrap_or(rest).trim_start();
-    rest.strip_prefix("function").is_some_and(|rest| rest.trim_start().starts_with('('))
+async fn object_as_json(page: &Page, world: &World, object_id: &str) -> PageResult<Option<Value>> {
+    let command = CallFunctionOn {
+        function_declaration: RESULT_AS_JSON,
+        arguments: vec![CallArgument::ObjectId(object_id)],
+        unique_context_id: Some(&world.unique_id),
+        object_group: Some(OBJECT_GROUP),
+        await_promise: true,
+        ..CallFunctionOn::default()
+    };
+    let result = result_or_error(page.call_in(&world.session, EVALUATE_TIMEOUT, command).await?)?;
+    let value = result.as_str().map(|json| JsonText::new(json).parse()).transpose();
+    value.map_err(|_| ToolError::failed("The result nests too deeply, or is not JSON. Return less.").into())
 }
 
-fn thrown(reply: Value) -> PageResult<Value> {
-    let Some(details) = reply.get("exceptionDetails") else { return Ok(reply) };
-    let said = details.get("exception").map_or_else(|| text(&details["text"]).to_owned(), shown);
-    Err(PageError::Other(ToolError::failed("The script threw an error.").with_detail(cut(&said, 4000))))
+/// Without them, an object would be read as a block, and a function that has no name as a syntax error.
+fn needs_parentheses(source: &str) -> bool {
+    let source = source.trim();
+    let is_an_object = source.starts_with('{') && source.ends_with('}') && !source.contains(';');
+    let after_async = source.strip_prefix("async").unwrap_or(source).trim_start();
+    let is_anonymous = after_async.strip_prefix("function").is_some_and(|rest| rest.trim_start().starts_with('('));
+    is_an_object || is_anonymous
+}
+
+fn result_or_error(evaluation: Evaluation) -> ToolResult<RemoteObject> {
+    let Some(thrown) = evaluation.exception_details else { return Ok(evaluation.result) };
+    let detail = thrown.exception.as_ref().map_or(thrown.text, format_value);
+    Err(ToolError::failed("The script threw an error.").with_detail(cut(&detail, MAX_ERROR_CHARS)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_object_or_a_function_without_a_name_needs_parentheses() {
+        let sources = [" {a: 1} ", "async function () {}", "{ f(); g() }", "function f() {}", "() => 1"];
+        assert_eq!(sources.map(needs_parentheses), [true, true, false, false, false]);
+    }
 }

@@ -13,13 +13,13 @@ use serde_json::json;
 
 use super::{
     OnTab,
-    listing::{Item, Listing, Paging},
-    scrolling_through::{Reader, Scrolling},
+    listing::{ListItem, Listing, Paging},
+    scroll_argument::{RowReader, Scrolling},
 };
 use crate::{
     page::{
         Page,
-        target::{InFrame, Target},
+        locator::{InFrame, Locator},
     },
     state::browser::Browser,
 };
@@ -43,15 +43,16 @@ pub(super) struct Extract {
     on: OnTab,
 }
 
-/// In the order in which they were asked for.
+/// The fields stay in the order in which they were asked for.
 type Fields = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub(super) struct Record(#[schemars(with = "BTreeMap<String, Option<String>>")] Fields);
+pub(super) struct ExtractedItem(#[schemars(with = "BTreeMap<String, Option<String>>")] Fields);
 
-impl Item for Record {
-    const NOUN: [&str; 2] = ["item", "items"];
+impl ListItem for ExtractedItem {
+    const SINGULAR: &str = "item";
+    const PLURAL: &str = "items";
 
     fn line(&self) -> String {
         json!(self).to_string()
@@ -62,15 +63,15 @@ impl Builtin<Browser> for Extract {
     const NAME: &str = "extract";
     const POLICY: ToolPolicy =
         ToolPolicy::READS.bound(&[Binding::promise("dom.extract(selector, fields)").gives("items")]);
-    type Reply = Listing<Record>;
+    type Reply = Listing<ExtractedItem>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Record>> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<ExtractedItem>> {
         let page = Page::open(browser, call, self.on.id()).await?;
         let fields = Vec::from_iter(&self.fields);
-        let request = self.paging.ask(call, json!({"selector": self.selector, "fields": fields}));
-        let frame = Target { within: self.within, ..Target::default() };
-        let reader = Reader { page: &page, target: &frame, read: "extract", start_scan: "startExtractScan" };
+        let request = self.paging.script_request(call, json!({"selector": self.selector, "fields": fields}));
+        let frame = Locator { within: self.within, ..Locator::default() };
+        let reader = RowReader { page: &page, locator: &frame, read: "extract", start_scan: "startExtractScan" };
         let (listing, was_scrolled) = self.scrolling.read(reader, call, request).await?;
-        Ok(Listing { was_scrolled, ..self.paging.given(listing) })
+        Ok(Listing { was_scrolled, ..self.paging.complete(listing) })
     }
 }

@@ -12,17 +12,17 @@ use serde_json::json;
 
 use super::{
     OnTab,
-    action::{Action, ORDINARY, element},
-    listing::{Paging, more},
+    action::{Action, ORDINARY_ACTION},
+    listing::{Paging, advise_next_offset},
 };
 use crate::{
-    page::{
-        Page,
-        aim::Aim,
-        fields::{Text, TextInput},
-        report::Report,
-        target::Target,
+    acting::{
+        choices::{check_checkable, check_selectable, select_options, set_checked},
+        target::ActionTarget,
+        typing::{TextInput, TextKind, check_typable, commit_field, type_text},
     },
+    page::{Page, locator::Locator, report::PageReport},
+    reading::read,
     state::browser::Browser,
 };
 
@@ -30,7 +30,7 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetForms {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     paging: Paging,
     #[serde(flatten)]
@@ -51,11 +51,11 @@ struct Form {
     /// Null for the fields that are in no form.
     method: Option<String>,
     action: Option<String>,
-    fields: Vec<Listed>,
+    fields: Vec<FormField>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-struct Listed {
+struct FormField {
     #[serde(rename = "ref")]
     reference: String,
     description: String,
@@ -69,7 +69,7 @@ impl Reply for Forms {
         let lines = self.forms.iter().flat_map(|form| {
             let sending = form.method.as_ref().zip(form.action.as_ref());
             let head = sending.map_or("In no form".to_owned(), |(method, action)| format!("form {method} {action}"));
-            let fields = form.fields.iter().map(|Listed { reference, description, name, state }| {
+            let fields = form.fields.iter().map(|FormField { reference, description, name, state }| {
                 let name = name.as_ref().map(|name| format!(" name={}", json!(name))).unwrap_or_default();
                 format!("  {description} [ref={reference}]{name} {state}").trim_end().to_owned()
             });
@@ -79,7 +79,7 @@ impl Reply for Forms {
     }
 
     fn advice(&self) -> Option<String> {
-        more(self.offset + self.forms.iter().map(|form| form.fields.len()).sum::<usize>(), self.total)
+        advise_next_offset(self.offset + self.forms.iter().map(|form| form.fields.len()).sum::<usize>(), self.total)
     }
 }
 
@@ -90,7 +90,9 @@ impl Builtin<Browser> for GetForms {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Forms> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let forms = page.read(&self.target, "readForms", self.paging.ask(call, json!({"target": self.target}))).await?;
+        let forms =
+            read(&page, &self.locator, "readForms", self.paging.script_request(call, json!({"target": self.locator})))
+                .await?;
         Ok(Forms { offset: self.paging.offset(), ..forms })
     }
 }
@@ -100,14 +102,14 @@ impl Builtin<Browser> for GetForms {
 pub(super) struct FillForm {
     /// Each with a ref or a selector, and a value or checked.
     #[schemars(length(min = 1, max = 100))]
-    fields: Vec<Entry>,
+    fields: Vec<FieldEntry>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(deny_unknown_fields)]
-struct Entry {
+struct FieldEntry {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// The text to type, or the option to choose.
     value: Option<String>,
     /// For a checkbox or a radio button.
@@ -116,64 +118,71 @@ struct Entry {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum ControlKind {
     Text,
     List,
     Box,
 }
 
 /// What an entry gives its field.
-enum Input<'a> {
+enum FieldValue<'a> {
     Checked(bool),
     Choice(&'a String),
     Text(&'a str),
 }
 
-impl Entry {
-    async fn input(&self, page: &Page) -> ToolResult<Input<'_>> {
-        let target = &self.target;
-        let checked = self.checked.or_else(|| self.value.as_ref()?.parse().ok());
-        match (page.script_on(&page.frame_of(target)?, target, "fieldKind", &json!(target)).await?, &self.value) {
-            (Kind::Box, _) => checked
-                .map(Input::Checked)
-                .ok_or_else(|| ToolError::invalid("A checkbox or a radio button takes checked.")),
-            (Kind::List, Some(value)) => Ok(Input::Choice(value)),
-            (Kind::Text, Some(value)) => Ok(Input::Text(value)),
-            (Kind::List | Kind::Text, None) => Err(ToolError::invalid("That field takes value, not checked.")),
-        }
-    }
+struct FilledField {
+    /// Says what was done.
+    done: String,
+    /// Whether the value is known to be no password.
+    is_harmless: bool,
+}
 
-    /// Says what was done, and whether the value is known to be no password.
-    async fn fill(&self, page: &Page) -> ToolResult<(String, bool)> {
-        let target = &self.target;
-        match self.input(page).await? {
-            Input::Checked(is_wanted) => Ok((page.set_checked(target, is_wanted).await?, true)),
-            Input::Choice(value) => Ok((page.choose(target, std::slice::from_ref(value)).await?, true)),
-            Input::Text(value) => {
-                let input = TextInput::replacing(target, value, Text::Plain);
-                let typed = page.type_into(&page.frame_of(target)?, input).await?;
-                Ok((typed.done, typed.is_harmless))
+impl FieldEntry {
+    async fn value_for_field(&self, page: &Page) -> ToolResult<FieldValue<'_>> {
+        let checked = self.checked.or_else(|| self.value.as_ref()?.parse().ok());
+        match (self.locator.call_script(page, "fieldKind").await?, &self.value) {
+            (ControlKind::Box, _) => checked
+                .map(FieldValue::Checked)
+                .ok_or_else(|| ToolError::invalid("A checkbox or a radio button takes checked.")),
+            (ControlKind::List, Some(value)) => Ok(FieldValue::Choice(value)),
+            (ControlKind::Text, Some(value)) => Ok(FieldValue::Text(value)),
+            (ControlKind::List | ControlKind::Text, None) => {
+                Err(ToolError::invalid("That field takes value, not checked."))
             }
         }
     }
 
-    /// `None` for a field that is gone, as one is when a form moves on to its next step.
+    async fn fill(&self, page: &Page) -> ToolResult<FilledField> {
+        let locator = &self.locator;
+        let done = match self.value_for_field(page).await? {
+            FieldValue::Checked(is_wanted) => set_checked(page, locator, is_wanted).await?,
+            FieldValue::Choice(value) => select_options(page, locator, std::slice::from_ref(value)).await?,
+            FieldValue::Text(value) => {
+                let typed = type_text(page, TextInput::replacing(locator, value, TextKind::Plain)).await?;
+                return Ok(FilledField { done: typed.done, is_harmless: typed.is_harmless });
+            }
+        };
+        Ok(FilledField { done, is_harmless: true })
+    }
+
+    /// Returns `None` for a field that is gone, as one is when a form moves on to its next step.
     async fn state(&self, page: &Page) -> Option<String> {
-        let frame = page.frame_of(&self.target).ok()?;
-        page.unless_leaving(page.script(&frame, "fieldState", json!(self.target))).await.ok()
+        let frame = self.locator.frame(page).ok()?;
+        page.unless_leaving(page.call_script(&frame, "fieldState", json!(self.locator))).await.ok()
     }
 }
 
 impl Action for FillForm {
     const NAME: &str = "fill_form";
-    const POLICY: ToolPolicy = ORDINARY.sensitive(&["fields"]).everyday();
-    type Reply = Report;
+    const POLICY: ToolPolicy = ORDINARY_ACTION.sensitive(&["fields"]).everyday();
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
         if self.fields.iter().any(|entry| entry.value.is_none() && entry.checked.is_none()) {
             return Err(ToolError::invalid("Give each field a value, or checked."));
         }
-        self.fields.iter().map(|entry| element(&entry.target)).collect()
+        self.fields.iter().map(|entry| ActionTarget::element(&entry.locator)).collect()
     }
 
     fn payload(&self) -> Payload {
@@ -183,15 +192,17 @@ impl Action for FillForm {
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
         // Filling one field may show or enable the next, so only the first can be judged.
         let Some(first) = self.fields.first() else { return Ok(()) };
-        let checked = match first.input(page).await? {
-            Input::Checked(is_wanted) => page.check_checkable(&first.target, is_wanted).await,
-            Input::Choice(value) => page.check_choosable(&first.target, std::slice::from_ref(value)).await,
-            Input::Text(value) => page.check_typable(TextInput::replacing(&first.target, value, Text::Plain)).await,
+        let checked = match first.value_for_field(page).await? {
+            FieldValue::Checked(is_wanted) => check_checkable(page, &first.locator, is_wanted).await,
+            FieldValue::Choice(value) => check_selectable(page, &first.locator, std::slice::from_ref(value)).await,
+            FieldValue::Text(value) => {
+                check_typable(page, TextInput::replacing(&first.locator, value, TextKind::Plain)).await
+            }
         };
         checked.map_err(|error| ToolError { message: format!("Field 1: {}", error.message), ..error })
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
         let mut done = Vec::new();
         let mut states = Vec::new();
         let mut are_harmless = true;
@@ -203,11 +214,11 @@ impl Action for FillForm {
                 ),
                 ..error
             };
-            let (said, is_harmless) = entry.fill(page).await.map_err(stopped)?;
-            done.push(said);
+            let FilledField { done: line, is_harmless } = entry.fill(page).await.map_err(stopped)?;
+            done.push(line);
             states.push(entry.state(page).await);
             are_harmless &= is_harmless;
-            if let Some(value) = entry.value.as_ref().filter(|_| is_harmless) {
+            if is_harmless && let Some(value) = &entry.value {
                 call.prove_value_harmless(value);
             }
         }
@@ -215,12 +226,15 @@ impl Action for FillForm {
             call.prove_harmless();
         }
         if let Some(last) = self.fields.last() {
-            page.commit_field(&last.target).await?;
+            commit_field(page, &last.locator).await?;
         }
-        let report = page.tell(done.join("\n")).await;
-        // Choosing a country often empties the town.
-        for ((entry, filled), number) in self.fields.iter().zip(states).zip(1..).take(self.fields.len() - 1) {
-            if filled.zip(entry.state(page).await).is_some_and(|(filled, now)| filled != now) {
+        let report = PageReport::after_action(page, done.join("\n")).await;
+        // Filling one field may change an earlier one, as choosing a country often empties the town.
+        states.pop();
+        for ((entry, state_when_filled), number) in self.fields.iter().zip(states).zip(1..) {
+            if let Some(now) = entry.state(page).await
+                && state_when_filled.is_some_and(|before| before != now)
+            {
                 let message = format!("All were filled, but the page then changed field {number}. Look at it again.");
                 return Err(ToolError::failed(message).with_detail(report.text()));
             }

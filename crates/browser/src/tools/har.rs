@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 use tokio::time::{Duration, Instant};
 use url::Url;
 
-use super::{holds, output_file::SaveAs};
+use super::{passes_filter, save_as::SaveAs};
 use crate::state::{
     browser::Browser,
-    logs::{masking::Headers, traffic::Exchange},
+    logs::{masking::MaskedHeaders, traffic::Exchange},
 };
 
 /// Once either is used up, the remaining requests go without their responses' bodies.
@@ -39,22 +39,22 @@ impl Builtin<Browser> for NetworkExportHar {
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {
-        self.save_as.chosen()?;
-        let context = browser.existing(&call.conversation);
+        self.save_as.path()?;
+        let context = browser.existing_context(&call.conversation);
         let context = context.ok_or_else(|| ToolError::failed("No request has been made. Call navigate first."))?;
         let exchanges = context.traffic.lock().exchanges.items.clone();
         let policy = call.conversation.network();
         let deadline = Instant::now() + BODIES_TIMEOUT;
         let mut entries = Vec::new();
         let mut bytes = 0;
-        for exchange in exchanges.iter().filter(|exchange| holds(&exchange.summary.url, &self.contains)) {
+        for exchange in exchanges.iter().filter(|exchange| passes_filter(&exchange.summary.url, &self.contains)) {
             let body = if self.bodies != Some(false) && bytes < MAX_BODY_BYTES && Instant::now() < deadline {
                 exchange.response_body(&policy).await
             } else {
                 Err("left out")
             };
             bytes += body.as_ref().map_or(0, String::len);
-            entries.push(entry(exchange, &policy, exchange.request_body().await, body));
+            entries.push(har_entry(exchange, &policy, exchange.request_body().await, body));
         }
         let creator = json!({"name": "Guichet", "version": env!("CARGO_PKG_VERSION")});
         let mut har = json!({"log": {"version": "1.2", "creator": creator}});
@@ -65,43 +65,60 @@ impl Builtin<Browser> for NetworkExportHar {
     }
 }
 
-fn entry(exchange: &Exchange, policy: &NetworkPolicy, sent: Option<String>, body: Result<String, &str>) -> Value {
-    let summary = &exchange.summary;
-    let [request_headers, response_headers] = exchange.headers(policy);
-    let pair = |name: &str, value: &str| json!({"name": name, "value": value});
-    let message = |headers: &Headers, mut own: Value| {
-        own["headers"] = headers.iter().map(|(name, value)| pair(name, value)).collect();
-        (own["httpVersion"], own["cookies"], own["headersSize"], own["bodySize"]) =
-            (json!(""), json!([]), json!(-1), json!(-1));
-        own
-    };
-    let query =
-        Url::parse(&summary.url).map(|url| Vec::from_iter(url.query_pairs().map(|(name, value)| pair(&name, &value))));
-    let mut request = json!({"method": summary.method, "url": summary.url, "queryString": query.unwrap_or_default()});
-    if let Some(text) = sent {
-        request["postData"] =
-            json!({"mimeType": request_headers.get("content-type").map_or("", String::as_str), "text": text});
-    }
-    let mut content =
-        json!({"size": body.as_ref().map_or(summary.bytes, |text| text.len() as u64), "mimeType": exchange.mime_type});
-    match body {
-        Ok(text) => content["text"] = text.into(),
-        Err(why) => content["comment"] = why.into(),
-    }
-    let response = json!({
-        "status": summary.status.unwrap_or(0),
-        "statusText": summary.error.as_deref().unwrap_or_default(),
-        "redirectURL": response_headers.get("location").map_or("", String::as_str),
-        "content": content,
-    });
-    let started = jiff::Timestamp::from_millisecond((exchange.started * 1000.0) as i64).unwrap_or_default();
-    let time = summary.duration_ms.unwrap_or(0);
+/// `body` is the response's text, or why there is none.
+fn har_entry(exchange: &Exchange, policy: &NetworkPolicy, sent: Option<String>, body: Result<String, &str>) -> Value {
+    let start = jiff::Timestamp::from_millisecond((exchange.wall_time * 1000.0) as i64).unwrap_or_default();
+    let time = exchange.summary.duration_ms.unwrap_or(0);
     json!({
-        "startedDateTime": format!("{started:.3}"),
+        "startedDateTime": format!("{start:.3}"),
         "time": time,
-        "request": message(&request_headers, request),
-        "response": message(&response_headers, response),
+        "request": har_request(exchange, sent),
+        "response": har_response(exchange, policy, body),
         "cache": {},
         "timings": {"send": 0, "wait": time, "receive": 0},
     })
+}
+
+fn har_request(exchange: &Exchange, body: Option<String>) -> Value {
+    let summary = &exchange.summary;
+    let headers = exchange.request_headers();
+    let query = match Url::parse(&summary.url) {
+        Ok(url) => url.query_pairs().map(|(name, value)| har_pair(&name, &value)).collect(),
+        Err(_) => Vec::new(),
+    };
+    let mut request = json!({"method": summary.method, "url": summary.url, "queryString": query});
+    if let Some(text) = body {
+        request["postData"] = json!({"mimeType": headers.get("content-type").map_or("", String::as_str), "text": text});
+    }
+    with_shared_fields(request, &headers)
+}
+
+fn har_response(exchange: &Exchange, policy: &NetworkPolicy, body: Result<String, &str>) -> Value {
+    let summary = &exchange.summary;
+    let headers = exchange.response_headers(policy);
+    let content = match body {
+        Ok(text) => json!({"size": text.len(), "mimeType": exchange.mime_type, "text": text}),
+        Err(reason) => json!({"size": summary.bytes, "mimeType": exchange.mime_type, "comment": reason}),
+    };
+    let response = json!({
+        "status": summary.status.unwrap_or(0),
+        "statusText": summary.error.as_deref().unwrap_or_default(),
+        "redirectURL": headers.get("location").map_or("", String::as_str),
+        "content": content,
+    });
+    with_shared_fields(response, &headers)
+}
+
+/// Adds the fields that the format requires of both a request and a response. A size of -1 is unknown.
+fn with_shared_fields(mut message: Value, headers: &MaskedHeaders) -> Value {
+    message["headers"] = headers.iter().map(|(name, value)| har_pair(name, value)).collect();
+    message["httpVersion"] = json!("");
+    message["cookies"] = json!([]);
+    message["headersSize"] = json!(-1);
+    message["bodySize"] = json!(-1);
+    message
+}
+
+fn har_pair(name: &str, value: &str) -> Value {
+    json!({"name": name, "value": value})
 }

@@ -9,28 +9,29 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::listing::{Item, Listing, Paging};
-use crate::state::{browser::Browser, logs::history::Visit};
+use super::listing::{ListItem, Listing, Paging};
+use crate::state::{browser::Browser, logs::history::HistoryEntry};
 
-impl Item for Visit {
-    const NOUN: [&str; 2] = ["visit", "visits"];
+impl ListItem for HistoryEntry {
+    const SINGULAR: &str = "visit";
+    const PLURAL: &str = "visits";
 
     fn line(&self) -> String {
         format!("{} {}: {} {}", self.time, self.tab, self.url, json!(self.title))
     }
 }
 
-fn visits(browser: &Browser, call: &Call, query: &str, paging: &Paging) -> Listing<Visit> {
-    let lasting = browser.lasting(&call.conversation);
+fn find_visits(browser: &Browser, call: &Call, query: &str, paging: &Paging) -> Listing<HistoryEntry> {
+    let records = browser.for_conversation(&call.conversation).records.clone();
     let policy = call.conversation.network();
     let query = query.to_lowercase();
-    let is_wanted = |visit: &&Visit| {
+    let is_wanted = |visit: &&HistoryEntry| {
         let text = format!("{} {}", visit.url, visit.title).to_lowercase();
         query.split_whitespace().all(|word| text.contains(word))
             && visit.url.parse().is_ok_and(|url| policy.check_document(&url).is_ok())
     };
-    let ring = &lasting.history.lock().0;
-    paging.latest(ring.items.iter().filter(is_wanted), ring.dropped())
+    let visits = &records.history.lock().visits;
+    paging.newest_first(visits.items.iter().filter(is_wanted), visits.dropped())
 }
 
 /// Lists the pages that this conversation has been on, newest first.
@@ -43,10 +44,10 @@ pub(super) struct HistoryList {
 impl Builtin<Browser> for HistoryList {
     const NAME: &str = "history_list";
     const POLICY: ToolPolicy = ToolPolicy::READS;
-    type Reply = Listing<Visit>;
+    type Reply = Listing<HistoryEntry>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Visit>> {
-        Ok(visits(browser, call, "", &self.paging))
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<HistoryEntry>> {
+        Ok(find_visits(browser, call, "", &self.paging))
     }
 }
 
@@ -63,9 +64,9 @@ pub(super) struct HistorySearch {
 impl Builtin<Browser> for HistorySearch {
     const NAME: &str = "history_search";
     const POLICY: ToolPolicy = ToolPolicy::READS;
-    type Reply = Listing<Visit>;
+    type Reply = Listing<HistoryEntry>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Visit>> {
-        Ok(visits(browser, call, &self.query, &self.paging))
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<HistoryEntry>> {
+        Ok(find_visits(browser, call, &self.query, &self.paging))
     }
 }

@@ -8,14 +8,15 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{action::Action, navigation::go};
+use super::action::Action;
 use crate::{
-    page::{Page, aim::Aim, report::Report},
+    acting::{navigation::reload, target::ActionTarget},
+    page::{Page, report::PageReport},
     state::{
-        chromium::authentication::Credentials,
-        tab::{Tab, event::Event},
+        context::taint,
+        requests::authentication::Credentials,
+        tab::{Tab, event::TabEvent, flow},
     },
 };
 
@@ -32,7 +33,7 @@ pub(super) struct HttpLogin {
 
 impl HttpLogin {
     fn credentials(&self, page: &Page, call: &Call) -> ToolResult<Credentials> {
-        if page.tab.state().status != Some(401) {
+        if page.tab.state().http_status != Some(401) {
             return Err(ToolError::failed(
                 "The page does not ask for HTTP authentication. For a form, call fill_secret.",
             ));
@@ -43,17 +44,17 @@ impl HttpLogin {
         let site = page.site(page.main_frame());
         let url = site.to_string().parse().map_err(|_| Blocked::NoHost)?;
         let password = call.secrets.get(&self.name.parse()?)?.expose_to(&url)?.to_owned();
-        page.context.check_untainted(&page.tab, page.main_frame())?;
+        taint::check_untainted(&page.context, &page.tab, page.main_frame())?;
         Ok(Credentials { site, username: self.username.clone(), password })
     }
 }
 
 /// Takes back credentials that no challenge has used, even if the call is cancelled.
-struct Offer<'a>(&'a Tab);
+struct WithdrawCredentialsOnDrop<'a>(&'a Tab);
 
-impl Drop for Offer<'_> {
+impl Drop for WithdrawCredentialsOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.change(|state| state.credentials = None);
+        self.0.update(|state| state.credentials = None);
     }
 }
 
@@ -61,13 +62,13 @@ impl Action for HttpLogin {
     const NAME: &str = "http_login";
     const POLICY: ToolPolicy =
         ToolPolicy::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("nav.httpLogin(username, name)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        if self.username.contains(|c: char| c == ':' || c.is_control()) {
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        if self.username.contains(|character: char| character == ':' || character.is_control()) {
             return Err(ToolError::invalid("A user name cannot hold a colon or a control character."));
         }
-        Ok(vec![Aim::Document])
+        Ok(vec![ActionTarget::Document])
     }
 
     fn payload(&self) -> Payload {
@@ -75,27 +76,29 @@ impl Action for HttpLogin {
     }
 
     fn check(&self, page: &Page, call: &Call) -> ToolResult<()> {
-        self.credentials(page, call).map(drop)
+        self.credentials(page, call)?;
+        Ok(())
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
         let credentials = self.credentials(page, call)?;
         page.check_approved(page.main_frame())?;
-        page.tab.note_typed(page.main_frame(), "", true);
-        page.tab.change(|state| state.credentials = Some(credentials));
-        let _offer = Offer(&page.tab);
-        let report = go(page, "Page.reload", json!({})).await?;
+        flow::note_password_given(&page.tab, page.main_frame());
+        page.tab.update(|state| state.credentials = Some(credentials));
+        let _withdraw = WithdrawCredentialsOnDrop(&page.tab);
+        let report = reload(page).await?;
         if page.tab.state().credentials.is_some() && report.status == Some(401) {
             return Err(ToolError::failed(
                 "The site did not ask for Basic or Digest authentication, so nothing was sent.",
             ));
         }
-        if report.status == Some(401) || report.events.iter().any(|event| matches!(event, Event::LoginRequired { .. }))
+        if report.status == Some(401)
+            || report.events.iter().any(|event| matches!(event, TabEvent::LoginRequired { .. }))
         {
             return Err(ToolError::failed(
                 "The site still answers HTTP 401: it did not accept the name or the password.",
             ));
         }
-        Ok(Report { done: Some("Sent the name and the password.".to_owned()), ..report })
+        Ok(PageReport { done: Some("Sent the name and the password.".to_owned()), ..report })
     }
 }

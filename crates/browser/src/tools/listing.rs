@@ -5,7 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::scrolling_through::SCROLL_ADVICE;
+use super::{join_advice, scroll_argument::SCROLL_ADVICE};
+
+const DEFAULT_LIMIT: u32 = 100;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Paging {
@@ -16,9 +18,10 @@ pub(super) struct Paging {
     limit: Option<u32>,
 }
 
-pub(super) trait Item: Serialize + JsonSchema + Send {
-    /// What one and several are called.
-    const NOUN: [&'static str; 2];
+pub(super) trait ListItem: Serialize + JsonSchema + Send {
+    /// These follow the number of items in the reply's first line.
+    const SINGULAR: &'static str;
+    const PLURAL: &'static str;
 
     fn line(&self) -> String;
 }
@@ -46,23 +49,24 @@ impl Paging {
     }
 
     pub(super) fn limit(&self) -> usize {
-        self.limit.unwrap_or(100) as usize
+        self.limit.unwrap_or(DEFAULT_LIMIT) as usize
     }
 
-    /// A request to our script, for this page of its list. A script would not notice that it was given only a part.
-    pub(super) fn ask(&self, call: &Call, mut request: Value) -> Value {
+    /// Asks our script for this page of its list. An agent's script would not notice a cut, so by default it gets all.
+    pub(super) fn script_request(&self, call: &Call, mut request: Value) -> Value {
         let limit = if self.limit.is_none() && call.is_nested() { u32::MAX as usize } else { self.limit() };
-        (request["offset"], request["limit"]) = (self.offset().into(), limit.into());
+        request["offset"] = self.offset().into();
+        request["limit"] = limit.into();
         request
     }
 
     /// Completes what our script gave.
-    pub(super) fn given<T>(&self, listing: Listing<T>) -> Listing<T> {
+    pub(super) fn complete<T>(&self, listing: Listing<T>) -> Listing<T> {
         Listing { offset: self.offset(), ..listing }
     }
 
-    /// A page of a log, newest first.
-    pub(super) fn latest<'a, T: Clone + 'a>(
+    /// Returns this page of a log.
+    pub(super) fn newest_first<'a, T: Clone + 'a>(
         &self,
         all: impl DoubleEndedIterator<Item = &'a T>,
         dropped: usize,
@@ -79,25 +83,53 @@ impl<T> Default for Listing<T> {
     }
 }
 
-impl<T: Item> Reply for Listing<T> {
+impl<T: ListItem> Reply for Listing<T> {
     fn text(&self) -> String {
-        let dropped = self.dropped.filter(|dropped| *dropped > 0);
-        let dropped = dropped.map(|dropped| format!(" The log no longer holds its oldest {dropped}."));
-        let partial = self.partial.as_ref().map(|partial| format!(" ({partial})")).unwrap_or_default();
-        let noun = T::NOUN[usize::from(self.total != 1)];
-        let head = format!("{} {noun}{partial}.{}", self.total, dropped.unwrap_or_default());
-        self.items.iter().fold(head, |text, item| text + "\n" + &item.line())
+        let mut text = format!("{} {}", self.total, if self.total == 1 { T::SINGULAR } else { T::PLURAL });
+        if let Some(partial) = &self.partial {
+            text += &format!(" ({partial})");
+        }
+        text += ".";
+        if let Some(dropped @ 1..) = self.dropped {
+            text += &format!(" The log no longer holds its oldest {dropped}.");
+        }
+        for item in &self.items {
+            text += "\n";
+            text += &item.line();
+        }
+        text
     }
 
     fn advice(&self) -> Option<String> {
-        let mut advice = Vec::from_iter(more(self.offset + self.items.len(), self.total));
+        let mut advice = Vec::from_iter(advise_next_offset(self.offset + self.items.len(), self.total));
         if self.partial.is_some() && !self.was_scrolled {
             advice.push(SCROLL_ADVICE.to_owned());
         }
-        advice.into_iter().reduce(|first, second| format!("{first} {second}"))
+        join_advice(advice)
     }
 }
 
-pub(super) fn more(next: usize, total: usize) -> Option<String> {
-    (next < total).then(|| format!("There are more: call again with offset {next}."))
+pub(super) fn advise_next_offset(next: usize, total: usize) -> Option<String> {
+    if next < total { Some(format!("There are more: call again with offset {next}.")) } else { None }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl ListItem for u8 {
+        const SINGULAR: &str = "number";
+        const PLURAL: &str = "numbers";
+
+        fn line(&self) -> String {
+            self.to_string()
+        }
+    }
+
+    #[test]
+    fn a_page_of_a_log_has_the_newest_first_and_says_how_to_go_on() {
+        let listing = Paging { offset: Some(1), limit: Some(2) }.newest_first([1_u8, 2, 3, 4].iter(), 7);
+        assert_eq!(listing.text(), "4 numbers. The log no longer holds its oldest 7.\n3\n2");
+        assert_eq!(listing.advice().unwrap(), "There are more: call again with offset 3.");
+    }
 }

@@ -1,4 +1,5 @@
-//! The browser's tools, a file for each group.
+//! The browser's tools, with a file for each group. A tool that acts on a page implements `Action`, and any other
+//! implements `Builtin`.
 
 mod action;
 mod choices;
@@ -12,6 +13,7 @@ mod emulation;
 mod evaluate;
 mod extract;
 mod forms;
+mod guard;
 mod har;
 mod history;
 mod http_login;
@@ -19,13 +21,12 @@ mod listing;
 mod mouse;
 mod navigation;
 mod network;
-mod output_file;
 mod print_pdf;
 mod profiles;
 mod reading;
+mod save_as;
 mod screenshot;
-mod scrolling_through;
-mod sources;
+mod scroll_argument;
 mod storage;
 mod table;
 mod tabs;
@@ -35,55 +36,130 @@ mod typing;
 mod upload;
 mod wait_for;
 
-use guichet_core::tool::builtin::{ServerDefinition, given};
+use std::sync::{Arc, LazyLock};
+
+use guichet_core::{
+    spec::ToolSpec,
+    tool::{
+        Server,
+        builtin::{ServerDefinition, given},
+    },
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::action::Acting;
-use crate::state::browser::Browser;
+use self::{action::ActionTool, guard::GuardedTool};
+use crate::{names::SERVER, state::browser::Browser};
 
-pub(crate) fn add_all(server: &mut ServerDefinition<Browser>) {
+/// These tools are refused while the operator has taken the browser over.
+static GUARDED_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new(SERVER);
+    add_navigation_tools(&mut server);
+    add_reading_tools(&mut server);
+    add_acting_tools(&mut server);
+    add_log_tools(&mut server);
+    add_state_tools(&mut server);
+    server
+});
+
+/// These tools work while the operator has the browser.
+static TAKEOVER_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new(SERVER);
+    server.add::<takeover::RequestTakeover>().add::<takeover::TakeoverWait>();
+    server
+});
+
+pub fn specs() -> Vec<ToolSpec> {
+    [GUARDED_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
+}
+
+pub fn server(browser: &Arc<Browser>) -> Server {
+    let mut server = GUARDED_TOOLS.bind(browser);
+    for tool in &mut server.tools {
+        *tool = Arc::new(GuardedTool { tool: tool.clone(), browser: browser.clone() });
+    }
+    server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);
+    server
+}
+
+fn add_navigation_tools(server: &mut ServerDefinition<Browser>) {
     server
         .add::<navigation::Navigate>()
         .add::<navigation::GoBack>()
         .add::<navigation::GoForward>()
-        .add::<navigation::Reload>();
-    server.add::<reading::PageInfo>().add::<wait_for::WaitFor>();
-    server.add::<tabs::TabList>().add::<tabs::TabOpen>().add::<tabs::TabSelect>().add::<tabs::TabClose>();
-    server.add::<tabs::FrameList>();
-
-    server.add::<reading::Snapshot>().add::<reading::Find>().add::<elements::GetElements>();
-    server.add::<content::GetText>().add::<content::GetHtml>().add::<content::GetMarkdown>();
-    server.add::<elements::GetLinks>().add::<table::GetTable>().add::<forms::GetForms>();
-    server.add::<content::GetMetadata>().add::<extract::Extract>();
-    server.add::<screenshot::Screenshot>().add::<print_pdf::PrintPdf>();
-
-    server.add::<Acting<mouse::Click>>().add::<Acting<mouse::ClickAt>>().add::<Acting<typing::TypeText>>();
-    server.add::<Acting<forms::FillForm>>().add::<Acting<choices::SelectOption>>().add::<Acting<choices::SetChecked>>();
-    server.add::<Acting<typing::PressKey>>().add::<Acting<mouse::Drag>>().add::<Acting<upload::UploadFile>>();
-    server.add::<Acting<choices::HandleDialog>>().add::<Acting<evaluate::Evaluate>>();
-    server.add::<Acting<typing::FillSecret>>().add::<Acting<http_login::HttpLogin>>();
-    server.add::<mouse::Hover>().add::<mouse::Scroll>();
-
-    server.add::<network::NetworkList>().add::<network::NetworkGet>().add::<har::NetworkExportHar>();
-    server.add::<network::NetworkBlock>().add::<console::ConsoleList>();
-    server.add::<downloads::DownloadList>().add::<downloads::DownloadWait>();
-
-    server.add::<cookies::CookieList>().add::<cookies::CookieSet>().add::<cookies::CookieClear>();
-    server
-        .add::<Acting<storage::StorageGet>>()
-        .add::<Acting<storage::StorageSet>>()
-        .add::<Acting<storage::StorageClear>>();
-    server.add::<profiles::ProfileList>().add::<profiles::ProfileUse>();
-    server.add::<emulation::SetViewport>().add::<emulation::Emulate>();
-    server.add::<history::HistoryList>().add::<history::HistorySearch>();
-
-    server.add::<domains::DomainList>().add::<domains::DomainRequest>();
+        .add::<navigation::Reload>()
+        .add::<reading::PageInfo>()
+        .add::<wait_for::WaitFor>()
+        .add::<tabs::TabList>()
+        .add::<tabs::TabOpen>()
+        .add::<tabs::TabSelect>()
+        .add::<tabs::TabClose>()
+        .add::<tabs::FrameList>();
 }
 
-/// The tools that work while the operator has the browser.
-pub(crate) fn add_for_takeovers(server: &mut ServerDefinition<Browser>) {
-    server.add::<takeover::RequestTakeover>().add::<takeover::TakeoverWait>();
+fn add_reading_tools(server: &mut ServerDefinition<Browser>) {
+    server
+        .add::<reading::Snapshot>()
+        .add::<reading::Find>()
+        .add::<elements::GetElements>()
+        .add::<content::GetText>()
+        .add::<content::GetHtml>()
+        .add::<content::GetMarkdown>()
+        .add::<elements::GetLinks>()
+        .add::<table::GetTable>()
+        .add::<forms::GetForms>()
+        .add::<content::GetMetadata>()
+        .add::<extract::Extract>()
+        .add::<screenshot::Screenshot>()
+        .add::<print_pdf::PrintPdf>();
+}
+
+fn add_acting_tools(server: &mut ServerDefinition<Browser>) {
+    server
+        .add::<ActionTool<mouse::Click>>()
+        .add::<ActionTool<mouse::ClickAt>>()
+        .add::<ActionTool<typing::TypeText>>()
+        .add::<ActionTool<forms::FillForm>>()
+        .add::<ActionTool<choices::SelectOption>>()
+        .add::<ActionTool<choices::SetChecked>>()
+        .add::<ActionTool<typing::PressKey>>()
+        .add::<ActionTool<mouse::Drag>>()
+        .add::<ActionTool<upload::UploadFile>>()
+        .add::<ActionTool<choices::HandleDialog>>()
+        .add::<ActionTool<evaluate::Evaluate>>()
+        .add::<ActionTool<typing::FillSecret>>()
+        .add::<ActionTool<http_login::HttpLogin>>()
+        .add::<mouse::Hover>()
+        .add::<mouse::Scroll>();
+}
+
+fn add_log_tools(server: &mut ServerDefinition<Browser>) {
+    server
+        .add::<network::NetworkList>()
+        .add::<network::NetworkGet>()
+        .add::<har::NetworkExportHar>()
+        .add::<network::NetworkBlock>()
+        .add::<console::ConsoleList>()
+        .add::<downloads::DownloadList>()
+        .add::<downloads::DownloadWait>();
+}
+
+fn add_state_tools(server: &mut ServerDefinition<Browser>) {
+    server
+        .add::<cookies::CookieList>()
+        .add::<cookies::CookieSet>()
+        .add::<cookies::CookieClear>()
+        .add::<ActionTool<storage::StorageGet>>()
+        .add::<ActionTool<storage::StorageSet>>()
+        .add::<ActionTool<storage::StorageClear>>()
+        .add::<profiles::ProfileList>()
+        .add::<profiles::ProfileUse>()
+        .add::<emulation::SetViewport>()
+        .add::<emulation::Emulate>()
+        .add::<history::HistoryList>()
+        .add::<history::HistorySearch>()
+        .add::<domains::DomainList>()
+        .add::<domains::DomainRequest>();
 }
 
 /// The argument that every page tool takes.
@@ -99,7 +175,12 @@ impl OnTab {
     }
 }
 
-/// Whether `text` holds `part` in any letter case. Any text holds a part that is not given.
-fn holds(text: &str, part: &Option<String>) -> bool {
-    given(part).is_none_or(|part| text.to_lowercase().contains(&part.to_lowercase()))
+/// Whether `text` holds `filter` in any letter case. Any text passes a filter that is not given.
+fn passes_filter(text: &str, filter: &Option<String>) -> bool {
+    given(filter).is_none_or(|part| text.to_lowercase().contains(&part.to_lowercase()))
+}
+
+/// Joins sentences of advice. Returns `None` if there are none.
+fn join_advice(sentences: impl IntoIterator<Item = String>) -> Option<String> {
+    sentences.into_iter().reduce(|first, second| format!("{first} {second}"))
 }

@@ -11,17 +11,17 @@ use serde_json::json;
 
 use super::{
     OnTab,
-    action::{Action, ORDINARY, element},
+    action::{Action, ORDINARY_ACTION},
 };
 use crate::{
-    page::{
-        Page,
-        aim::Aim,
-        mouse::{Point, Press, Purpose},
-        report::Report,
-        target::Target,
+    acting::{
+        click::{ClickOptions, click, click_at},
+        drag::{drag_element_by, drag_onto, drag_point_by},
+        pointer::{Point, PointerUse, check_reachable, hover},
+        target::ActionTarget,
     },
-    state::browser::Browser,
+    page::{Page, effects, introductions::introduce_roots_and_frames, locator::Locator, report::PageReport},
+    state::{browser::Browser, context::taint},
 };
 
 /// Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and
@@ -29,27 +29,27 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Click {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
-    press: Press,
+    options: ClickOptions,
 }
 
 impl Action for Click {
     const NAME: &str = "click";
-    const POLICY: ToolPolicy = ORDINARY.everyday().bound(&[Binding::promise("dom.click(selector)")]);
-    type Reply = Report;
+    const POLICY: ToolPolicy = ORDINARY_ACTION.everyday().bound(&[Binding::promise("dom.click(selector)")]);
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![element(&self.target)?])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::element(&self.locator)?])
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.check_reachable(&self.target, Purpose::Use).await
+        check_reachable(page, &self.locator, PointerUse::Operate).await
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.click(&page.frame_of(&self.target)?, &self.target, &self.press).await?;
-        Ok(page.tell(done).await)
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let done = click(page, &self.locator.frame(page)?, &self.locator, &self.options).await?;
+        Ok(PageReport::after_action(page, done).await)
     }
 }
 
@@ -63,21 +63,21 @@ pub(super) struct ClickAt {
     #[schemars(range(min = 0, max = 100_000))]
     y: f64,
     #[serde(flatten)]
-    press: Press,
+    options: ClickOptions,
 }
 
 impl Action for ClickAt {
     const NAME: &str = "click_at";
-    const POLICY: ToolPolicy = ORDINARY;
-    type Reply = Report;
+    const POLICY: ToolPolicy = ORDINARY_ACTION;
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Point(Point { x: self.x, y: self.y })])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Point(Point { x: self.x, y: self.y })])
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let done = page.click_at(Point { x: self.x, y: self.y }, &self.press).await?;
-        Ok(page.tell(done).await)
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let done = click_at(page, Point { x: self.x, y: self.y }, &self.options).await?;
+        Ok(PageReport::after_action(page, done).await)
     }
 }
 
@@ -85,7 +85,7 @@ impl Action for ClickAt {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Drag {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// With y, the point of the window to start from, in place of an element.
     #[schemars(range(min = 0, max = 100_000))]
     x: Option<f64>,
@@ -108,9 +108,9 @@ impl Drag {
     /// Models fill a number that they do not need with 0.
     fn start_point(&self) -> ToolResult<Option<Point>> {
         let is_unset = [self.x, self.y].map(Option::unwrap_or_default) == [0.0; 2];
-        match (self.target.is_given(), self.x.zip(self.y)) {
+        match (self.locator.is_given(), self.x.zip(self.y)) {
             (true, _) if is_unset => Ok(None),
-            (false, Some(_)) if self.to().is_given() => {
+            (false, Some(_)) if self.destination().is_given() => {
                 Err(ToolError::invalid("A drag from a point goes by a distance. Give by_x and by_y."))
             }
             (false, Some((x, y))) => Ok(Some(Point { x, y })),
@@ -118,53 +118,57 @@ impl Drag {
         }
     }
 
-    fn to(&self) -> Target {
-        Target { reference: self.to_ref.clone(), selector: self.to_selector.clone(), ..self.target.clone() }
+    fn destination(&self) -> Locator {
+        Locator { reference: self.to_ref.clone(), selector: self.to_selector.clone(), ..self.locator.clone() }
     }
 
-    fn by(&self) -> [f64; 2] {
+    fn distance(&self) -> [f64; 2] {
         [self.by_x, self.by_y].map(Option::unwrap_or_default)
     }
 }
 
 impl Action for Drag {
     const NAME: &str = "drag";
-    const POLICY: ToolPolicy = ORDINARY;
-    type Reply = Report;
+    const POLICY: ToolPolicy = ORDINARY_ACTION;
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        if self.to().is_given() == (self.by() != [0.0; 2]) {
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        if self.destination().is_given() == (self.distance() != [0.0; 2]) {
             return Err(ToolError::invalid("Say where to: either to_ref or to_selector, or by_x and by_y."));
         }
         if let Some(point) = self.start_point()? {
-            return Ok(vec![Aim::Point(point)]);
+            return Ok(vec![ActionTarget::Point(point)]);
         }
-        Ok([element(&self.target)?].into_iter().chain(element(&self.to())).collect())
+        let mut targets = vec![ActionTarget::element(&self.locator)?];
+        if self.destination().is_given() {
+            targets.push(ActionTarget::Element(self.destination()));
+        }
+        Ok(targets)
     }
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.refuse_near_secret("Dragging")
+        taint::refuse_near_secret(&page.context, &page.tab, "Dragging")
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        if !self.target.is_given() {
+        if !self.locator.is_given() {
             return Ok(());
         }
-        if self.to().is_given() {
-            page.check_reachable(&self.to(), Purpose::Hover).await?;
+        if self.destination().is_given() {
+            check_reachable(page, &self.destination(), PointerUse::Hover).await?;
         }
-        page.check_reachable(&self.target, Purpose::Use).await
+        check_reachable(page, &self.locator, PointerUse::Operate).await
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Report> {
-        let to = self.to();
-        let [x, y] = self.by();
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<PageReport> {
+        let to = self.destination();
+        let [x, y] = self.distance();
         let done = match self.start_point()? {
-            Some(point) => page.drag_point_by(point, x, y).await?,
-            None if to.is_given() => page.drag_onto(&self.target, &to).await?,
-            None => page.drag_by(&self.target, x, y).await?,
+            Some(point) => drag_point_by(page, point, x, y).await?,
+            None if to.is_given() => drag_onto(page, &self.locator, &to).await?,
+            None => drag_element_by(page, &self.locator, x, y).await?,
         };
-        Ok(page.tell(done).await)
+        Ok(PageReport::after_action(page, done).await)
     }
 }
 
@@ -172,7 +176,7 @@ impl Action for Drag {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Hover {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     on: OnTab,
 }
@@ -180,14 +184,14 @@ pub(super) struct Hover {
 impl Builtin<Browser> for Hover {
     const NAME: &str = "hover";
     const POLICY: ToolPolicy = ToolPolicy::MOVES;
-    type Reply = Report;
+    type Reply = PageReport;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        element(&self.target)?;
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
+        ActionTarget::element(&self.locator)?;
         let mut page = Page::open(browser, call, self.on.id()).await?;
-        page.watch_effects();
-        let done = page.hover(&self.target).await?;
-        Ok(page.tell(done).await)
+        effects::start_watching(&mut page);
+        let done = hover(&page, &self.locator).await?;
+        Ok(PageReport::after_action(&page, done).await)
     }
 }
 
@@ -201,7 +205,7 @@ pub(super) struct Scroll {
     #[schemars(range(min = 1))]
     amount: Option<u32>,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     on: OnTab,
 }
@@ -220,16 +224,16 @@ enum Direction {
 impl Builtin<Browser> for Scroll {
     const NAME: &str = "scroll";
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("dom.scroll(direction)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let direction =
-            self.direction.or((!self.target.is_given() || self.amount.is_some()).then_some(Direction::Down));
-        let request = json!({"target": self.target, "direction": direction, "amount": self.amount});
-        let frame = &page.frame_of(&self.target)?;
-        page.uncover(frame).await?;
-        let done: String = page.script_on(frame, &self.target, "scroll", &request).await?;
-        Ok(page.tell(done).await)
+        let only_brings_into_view = self.locator.is_given() && self.amount.is_none();
+        let direction = self.direction.or(if only_brings_into_view { None } else { Some(Direction::Down) });
+        let request = json!({"target": self.locator, "direction": direction, "amount": self.amount});
+        let frame = &self.locator.frame(&page)?;
+        introduce_roots_and_frames(&page, frame).await?;
+        let done = self.locator.call_script_in(&page, frame, "scroll", &request).await?;
+        Ok(PageReport::after_action(&page, done).await)
     }
 }

@@ -14,14 +14,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    holds,
-    listing::{Item, Listing, Paging},
+    listing::{ListItem, Listing, Paging},
+    passes_filter,
 };
 use crate::{
+    acting::overrides::apply_to_all_tabs,
+    cdp::network::SetBlockedUrls,
     page::Page,
     state::{
         browser::Browser,
-        logs::{masking::Headers, traffic::Summary, websockets::SocketFrame},
+        logs::{masking::MaskedHeaders, traffic::RequestSummary, websockets::SocketFrame},
     },
 };
 
@@ -40,8 +42,9 @@ pub(super) struct NetworkList {
     paging: Paging,
 }
 
-impl Item for Summary {
-    const NOUN: [&str; 2] = ["request", "requests"];
+impl ListItem for RequestSummary {
+    const SINGULAR: &str = "request";
+    const PLURAL: &str = "requests";
 
     fn line(&self) -> String {
         let Self { id, tab, method, url, kind, bytes, .. } = self;
@@ -60,18 +63,20 @@ impl Item for Summary {
 impl Builtin<Browser> for NetworkList {
     const NAME: &str = "network_list";
     const POLICY: ToolPolicy = ToolPolicy::READS;
-    type Reply = Listing<Summary>;
+    type Reply = Listing<RequestSummary>;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Summary>> {
-        let Some(context) = browser.existing(&call.conversation) else { return Ok(Listing::default()) };
-        let is_wanted = |request: &&Summary| {
-            holds(&request.url, &self.contains)
-                && holds(if request.kind == "xhr" { "fetch xhr" } else { &request.kind }, &self.kind)
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<RequestSummary>> {
+        let Some(context) = browser.existing_context(&call.conversation) else { return Ok(Listing::default()) };
+        let is_wanted = |request: &&RequestSummary| {
+            passes_filter(&request.url, &self.contains)
+                && passes_filter(if request.kind == "xhr" { "fetch xhr" } else { &request.kind }, &self.kind)
                 && given(&self.tab).is_none_or(|tab| request.tab == tab)
                 && (self.failed != Some(true) || request.error.is_some() || request.status >= Some(400))
         };
-        let ring = &context.traffic.lock().exchanges;
-        Ok(self.paging.latest(ring.items.iter().map(|exchange| &exchange.summary).filter(is_wanted), ring.dropped()))
+        let log = &context.traffic.lock().exchanges;
+        Ok(self
+            .paging
+            .newest_first(log.items.iter().map(|exchange| &exchange.summary).filter(is_wanted), log.dropped()))
     }
 }
 
@@ -83,12 +88,12 @@ pub(super) struct NetworkGet {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Detail {
+pub(super) struct RequestDetail {
     #[serde(flatten)]
-    summary: Summary,
-    request_headers: Headers,
+    summary: RequestSummary,
+    request_headers: MaskedHeaders,
     request_body: Option<String>,
-    response_headers: Headers,
+    response_headers: MaskedHeaders,
     response_body: Option<String>,
     /// Why there is no response_body.
     remark: Option<&'static str>,
@@ -97,17 +102,19 @@ pub(super) struct Detail {
     frames: Option<Vec<SocketFrame>>,
 }
 
-impl Reply for Detail {
+impl Reply for RequestDetail {
     fn text(&self) -> String {
-        let part = |title: &str, headers: &Headers, body: Option<String>| {
+        let part = |title: &str, headers: &MaskedHeaders, body: Option<String>| {
             let lines = headers.iter().map(|(name, value)| format!("\n{name}: {value}"));
             format!("{title}{}{}", String::from_iter(lines), body.map(|body| format!("\n\n{body}")).unwrap_or_default())
         };
         let response_body = self.response_body.clone().or(self.remark.map(|remark| format!("(Body: {remark}.)")));
         let request = part("Request", &self.request_headers, self.request_body.clone());
-        let frames = self.frames.iter().flatten().map(|SocketFrame { direction, text }| {
-            format!("\n{}: {}", json!(direction).as_str().unwrap_or_default(), json!(text))
-        });
+        let frames = self
+            .frames
+            .iter()
+            .flatten()
+            .map(|SocketFrame { direction, text }| format!("\n{}: {}", direction.name(), json!(text)));
         let response = part("Response", &self.response_headers, response_body) + &String::from_iter(frames);
         [self.summary.line(), request, response].join("\n\n")
     }
@@ -116,22 +123,24 @@ impl Reply for Detail {
 impl Builtin<Browser> for NetworkGet {
     const NAME: &str = "network_get";
     const POLICY: ToolPolicy = ToolPolicy::READS;
-    type Reply = Detail;
+    type Reply = RequestDetail;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Detail> {
-        let context = browser.existing(&call.conversation);
-        let found = context.as_ref().and_then(|context| {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<RequestDetail> {
+        let context = browser.existing_context(&call.conversation);
+        let exchange = context.as_ref().and_then(|context| {
             context.traffic.lock().exchanges.items.iter().find(|exchange| exchange.summary.id == self.id).cloned()
         });
-        let exchange = found.ok_or_else(|| ToolError::failed("The log holds no such request. Call network_list."))?;
+        let exchange =
+            exchange.ok_or_else(|| ToolError::failed("The log holds no such request. Call network_list."))?;
         let policy = call.conversation.network();
-        let [request_headers, response_headers] = exchange.headers(&policy);
+        let request_headers = exchange.request_headers();
+        let response_headers = exchange.response_headers(&policy);
         let (request_body, body) = futures::join!(exchange.request_body(), exchange.response_body(&policy));
         let remark = body.as_ref().err().copied();
         let response_body = body.ok();
         let frames = context.and_then(|context| context.traffic.lock().frames_of(&exchange, &policy));
         let summary = exchange.summary;
-        Ok(Detail { summary, request_headers, request_body, response_headers, response_body, remark, frames })
+        Ok(RequestDetail { summary, request_headers, request_body, response_headers, response_body, remark, frames })
     }
 }
 
@@ -151,7 +160,7 @@ impl Builtin<Browser> for NetworkBlock {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
         let page = Page::open(browser, call, None).await?;
-        page.impose(("Network.setBlockedURLs", json!({"urls": self.patterns}))).await?;
+        apply_to_all_tabs(&page, SetBlockedUrls { urls: &self.patterns }.into()).await?;
         Ok(Done::new(if self.patterns.is_empty() {
             "No request is blocked now."
         } else {

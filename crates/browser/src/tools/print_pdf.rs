@@ -10,15 +10,18 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{OnTab, output_file::SaveAs};
+use super::{OnTab, save_as::SaveAs};
 use crate::{
-    page::Page,
-    state::{browser::Browser, chromium::cdp::text},
+    cdp::page::PrintToPdf,
+    page::{Page, secrets::cover_secrets},
+    state::browser::Browser,
 };
 
 const PRINT_TIMEOUT: Duration = Duration::from_secs(40);
+const A4_INCHES: (f64, f64) = (8.27, 11.69);
+const LETTER_INCHES: (f64, f64) = (8.5, 11.0);
 
 /// Prints the page to a PDF file in the workspace.
 #[derive(Deserialize, JsonSchema)]
@@ -46,28 +49,25 @@ impl Builtin<Browser> for PrintPdf {
     type Reply = Saved;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Saved> {
-        self.save_as.chosen()?;
+        self.save_as.path()?;
         let page = Page::open(browser, call, self.on.id()).await?;
-        let title: String = page.script(page.main_frame(), "title", Value::Null).await?;
-        page.cover_secrets().await?;
-        let [width, height] = match self.paper {
-            Some(Paper::Letter) => [8.5, 11.0],
-            Some(Paper::A4) | None => [8.27, 11.69],
+        let title: String = page.call_script(page.main_frame(), "title", Value::Null).await?;
+        cover_secrets(&page).await?;
+        let (paper_width, paper_height) = match self.paper {
+            Some(Paper::Letter) => LETTER_INCHES,
+            Some(Paper::A4) | None => A4_INCHES,
         };
-        let params = json!({
-            "paperWidth": width,
-            "paperHeight": height,
-            "preferCSSPageSize": self.paper.is_none(),
-            "landscape": self.landscape == Some(true),
-            "printBackground": true,
-        });
-        let session = &page.tab.session;
-        let printed = page.answer(session, PRINT_TIMEOUT, session.call("Page.printToPDF", params)).await?;
+        let command = PrintToPdf {
+            paper_width,
+            paper_height,
+            prefer_css_page_size: self.paper.is_none(),
+            landscape: self.landscape == Some(true),
+            print_background: true,
+        };
+        let pdf = page.call_in(&page.tab.session, PRINT_TIMEOUT, command).await?;
         page.check_all_listed()?;
-        let bytes =
-            BASE64_STANDARD.decode(text(&printed["data"])).map_err(|_| ToolError::failed("Chromium gave no PDF."))?;
-        self.save_as
-            .save(&page.context, &format!("{}.pdf", if title.is_empty() { "page" } else { &title }), bytes)
-            .await
+        let bytes = BASE64_STANDARD.decode(pdf.data).map_err(|_| ToolError::failed("Chromium gave no PDF."))?;
+        let name = if title.is_empty() { "page" } else { &title };
+        self.save_as.save(&page.context, &format!("{name}.pdf"), bytes).await
     }
 }

@@ -25,12 +25,12 @@ fn is_granted(call: &Call, name: &ProfileName) -> bool {
 pub(super) struct ProfileList {}
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Profiles {
-    profiles: Vec<Listed>,
+pub(super) struct ProfileSummaries {
+    profiles: Vec<ProfileSummary>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Listed {
+struct ProfileSummary {
     name: String,
     /// Whether this conversation is on it.
     current: bool,
@@ -38,19 +38,16 @@ struct Listed {
     busy: bool,
 }
 
-impl Reply for Profiles {
+impl Reply for ProfileSummaries {
     fn text(&self) -> String {
-        let lines = self.profiles.iter().map(|Listed { name, current, busy }| {
-            format!(
-                "{name}{}",
-                if *current {
-                    " (current)"
-                } else if *busy {
-                    " (in use elsewhere)"
-                } else {
-                    ""
-                }
-            )
+        let lines = self.profiles.iter().map(|ProfileSummary { name, current, busy }| {
+            if *current {
+                format!("{name} (current)")
+            } else if *busy {
+                format!("{name} (in use elsewhere)")
+            } else {
+                name.clone()
+            }
         });
         Self::lines_or(lines, "This agent has no profile yet.")
     }
@@ -59,16 +56,16 @@ impl Reply for Profiles {
 impl Builtin<Browser> for ProfileList {
     const NAME: &str = "profile_list";
     const POLICY: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic).trusted();
-    type Reply = Profiles;
+    type Reply = ProfileSummaries;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Profiles> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<ProfileSummaries> {
         let all = browser.profiles(&call.conversation);
-        let own = browser.profile_of(&call.conversation);
+        let current_name = browser.for_conversation(&call.conversation).profile();
         let listed = all.names().into_iter().filter(|name| is_granted(call, name)).map(|name| {
-            let current = own.as_ref() == Some(&name);
-            Listed { name: name.to_string(), current, busy: !current && all.is_in_use(&name) }
+            let current = current_name.as_ref() == Some(&name);
+            ProfileSummary { name: name.to_string(), current, busy: !current && all.is_in_use(&name) }
         });
-        Ok(Profiles { profiles: listed.collect() })
+        Ok(ProfileSummaries { profiles: listed.collect() })
     }
 }
 
@@ -81,7 +78,7 @@ pub(super) struct ProfileUse {
 }
 
 impl ProfileUse {
-    fn chosen(&self, call: &Call) -> ToolResult<Option<ProfileName>> {
+    fn granted_name(&self, call: &Call) -> ToolResult<Option<ProfileName>> {
         let name =
             given(&self.name).map(str::parse).transpose().map_err(|error| ToolError::invalid(format!("{error}")))?;
         match name {
@@ -100,22 +97,24 @@ impl Builtin<Browser> for ProfileUse {
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
         let exists =
-            self.chosen(call)?.is_some_and(|name| browser.profiles(&call.conversation).names().contains(&name));
-        let warning =
-            exists.then(|| "The agent will be signed in wherever this profile is, on the allowed domains.".to_owned());
-        Ok(Subject { warning, ..Subject::default() })
+            self.granted_name(call)?.is_some_and(|name| browser.profiles(&call.conversation).names().contains(&name));
+        if !exists {
+            return Ok(Subject::default());
+        }
+        let warning = "The agent will be signed in wherever this profile is, on the allowed domains.";
+        Ok(Subject { warning: Some(warning.to_owned()), ..Subject::default() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
-        if let Some(name) = self.chosen(call)? {
+        if let Some(name) = self.granted_name(call)? {
             browser.check_profile_free(&call.conversation, &name).await?;
         }
         Ok(ApprovalPreview::default())
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
-        let name = self.chosen(call)?;
-        browser.switch(&call.conversation, name.clone()).await?;
+        let name = self.granted_name(call)?;
+        browser.switch_profile(&call.conversation, name.clone()).await?;
         Ok(Done::new(match name {
             Some(name) => format!("This conversation is on the profile {name}. Call navigate to open a page."),
             None => "This conversation is on no profile. Its logins end with it.".to_owned(),

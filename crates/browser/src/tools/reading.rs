@@ -11,15 +11,23 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    OnTab,
-    listing::{Item, Listing, Paging},
+    OnTab, join_advice,
+    listing::{ListItem, Listing, Paging},
 };
 use crate::{
-    page::{Page, page_error::PageError, report::Report, target::Target},
-    state::{browser::Browser, tab::event::Event},
+    page::{Page, introductions::introduce_roots_and_frames, locator::Locator, report::PageReport},
+    reading::{
+        changes::read_changes,
+        snapshot::{continue_snapshot, start_snapshot},
+        view::{View, measure_view},
+    },
+    state::{
+        browser::Browser,
+        tab::{event::TabEvent, snapshots::SnapshotPart},
+    },
 };
 
 /// Gives a tab's address, title, HTTP status, size and scroll position.
@@ -30,24 +38,13 @@ pub(super) struct PageInfo {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Info {
+pub(super) struct PageDetails {
     #[serde(flatten)]
-    report: Report,
+    report: PageReport,
     view: Option<View>,
 }
 
-/// In CSS pixels.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub(super) struct View {
-    pub(super) width: u32,
-    pub(super) height: u32,
-    pub(super) page_width: u32,
-    pub(super) page_height: u32,
-    pub(super) scroll_x: i64,
-    pub(super) scroll_y: i64,
-}
-
-impl Reply for Info {
+impl Reply for PageDetails {
     fn text(&self) -> String {
         let view = self.view.as_ref().map(|View { width, height, page_width, page_height, scroll_x, scroll_y }| {
             format!("\nWindow {width}x{height}, page {page_width}x{page_height}, scrolled to {scroll_x},{scroll_y}")
@@ -63,13 +60,14 @@ impl Reply for Info {
 impl Builtin<Browser> for PageInfo {
     const NAME: &str = "page_info";
     const POLICY: ToolPolicy = ToolPolicy::READS.bound(&[Binding::promise("nav.info()")]);
-    type Reply = Info;
+    type Reply = PageDetails;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Info> {
-        let page = Page::watch(browser, call, self.on.id()).await?;
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageDetails> {
+        let page = Page::open_unlocked(browser, call, self.on.id()).await?;
         page.check_listed(page.main_frame())?;
-        let view = page.unless_leaving(page.script(page.main_frame(), "measurePage", Value::Null)).await.ok();
-        Ok(Info { report: page.report().await, view })
+        // A page that cannot be measured is reported all the same.
+        let view = page.unless_leaving(measure_view(&page)).await.ok();
+        Ok(PageDetails { report: PageReport::now(&page).await, view })
     }
 }
 
@@ -82,21 +80,21 @@ pub(super) struct Snapshot {
     /// Gives only the lines that have come (+) and gone (-) since the last snapshot, if that is shorter.
     changed: Option<bool>,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     on: OnTab,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Outline {
+pub(super) struct SnapshotReply {
     #[serde(flatten)]
-    report: Report,
+    report: PageReport,
     outline: String,
     /// Present if there is more to read.
     cursor: Option<String>,
 }
 
-impl Reply for Outline {
+impl Reply for SnapshotReply {
     fn text(&self) -> String {
         let outline = if self.outline.is_empty() { "(The page shows nothing.)" } else { self.outline.trim_end() };
         format!("{}\n\n{outline}", self.report.text())
@@ -105,36 +103,37 @@ impl Reply for Outline {
     fn advice(&self) -> Option<String> {
         let more =
             self.cursor.as_ref().map(|cursor| format!("The page goes on: call snapshot with cursor \"{cursor}\"."));
-        self.report.advice().into_iter().chain(more).reduce(|first, second| format!("{first} {second}"))
+        join_advice(self.report.advice().into_iter().chain(more))
     }
 }
 
 impl Builtin<Browser> for Snapshot {
     const NAME: &str = "snapshot";
     const POLICY: ToolPolicy = ToolPolicy::READS.paged().everyday();
-    type Reply = Outline;
+    type Reply = SnapshotReply;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Outline> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<SnapshotReply> {
         let mut page = Page::open(browser, call, self.on.id()).await?;
-        // The rest is left for the heading.
         let cursor = given(&self.cursor);
+        // The rest of the reply's size is left for the heading.
         let budget = call.page_size(None) / 6 * 5;
         let changes = match self.changed {
-            Some(true) if cursor.is_some() || self.target.is_given() => {
+            Some(true) if cursor.is_some() || self.locator.is_given() => {
                 return Err(ToolError::invalid(
                     "changed is for the whole page. Give it without cursor, ref and selector.",
                 ));
             }
-            Some(true) => page.changes(budget).await?,
+            Some(true) => read_changes(&mut page, budget).await?,
             Some(false) | None => None,
         };
-        let (outline, cursor) = match changes {
-            Some(changes) => (changes, None),
-            None => page.snapshot(&self.target, cursor, budget).await.map(|part| (part.text, part.cursor))?,
+        let SnapshotPart { text: outline, cursor } = match (changes, cursor) {
+            (Some(text), _) => SnapshotPart { text, cursor: None },
+            (None, Some(cursor)) => continue_snapshot(&mut page, cursor, budget).await?,
+            (None, None) => start_snapshot(&mut page, &self.locator, budget).await?,
         };
-        let mut report = page.report().await;
-        report.events.retain(|event| !matches!(event, Event::Navigated { .. }));
-        Ok(Outline { report, outline, cursor })
+        let mut report = PageReport::now(&page).await;
+        report.events.retain(|event| !matches!(event, TabEvent::Navigated { .. }));
+        Ok(SnapshotReply { report, outline, cursor })
     }
 }
 
@@ -155,8 +154,9 @@ pub(super) struct Find {
 #[serde(transparent)]
 pub(super) struct Match(String);
 
-impl Item for Match {
-    const NOUN: [&str; 2] = ["match", "matches"];
+impl ListItem for Match {
+    const SINGULAR: &str = "match";
+    const PLURAL: &str = "matches";
 
     fn line(&self) -> String {
         self.0.clone()
@@ -164,7 +164,7 @@ impl Item for Match {
 }
 
 #[derive(Deserialize)]
-struct FoundInFrame {
+struct MatchesInFrame {
     total: usize,
     items: Vec<Match>,
     frames: Vec<String>,
@@ -178,27 +178,24 @@ impl Builtin<Browser> for Find {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Listing<Match>> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let mut all = self.paging.given(Listing::default());
+        let mut all = self.paging.complete(Listing::default());
         let mut frames = vec![page.main_frame().to_owned()];
         while let Some(frame) = frames.pop() {
             let offset = all.offset.saturating_sub(all.total);
             let limit = self.paging.limit() - all.items.len();
             let request = json!({"text": self.text, "offset": offset, "limit": limit});
             let search = async {
-                page.uncover(&frame).await?;
-                page.script_with_refs::<FoundInFrame>(&frame, "findLines", request).await
+                introduce_roots_and_frames(&page, &frame).await?;
+                page.call_script_with_refs::<MatchesInFrame>(&frame, "findLines", request).await
             };
-            let found = match search.await {
-                // As a snapshot shows, a frame can be blocked or not loaded.
-                Err(PageError::Other(_) | PageError::Replaced | PageError::Stalled) if frame != page.main_frame() => {
-                    continue;
-                }
-                found => found?,
+            let matches = match search.await {
+                Err(error) if error.may_be_of_one_frame() && frame != page.main_frame() => continue,
+                matches => matches?,
             };
-            all.total += found.total;
-            all.items.extend(found.items);
-            all.partial = all.partial.or(found.partial);
-            frames.extend(found.frames.into_iter().rev());
+            all.total += matches.total;
+            all.items.extend(matches.items);
+            all.partial = all.partial.or(matches.partial);
+            frames.extend(matches.frames.into_iter().rev());
         }
         Ok(all)
     }

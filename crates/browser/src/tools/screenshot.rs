@@ -1,6 +1,5 @@
 //! `screenshot`.
 
-use futures::future::OptionFuture;
 use guichet_core::{
     error::{ToolError, ToolResult},
     spec::ToolPolicy,
@@ -12,17 +11,21 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{OnTab, reading::View};
+use super::OnTab;
 use crate::{
-    page::{Page, target::Target},
-    state::{browser::Browser, chromium::cdp::text, tab::event::short_url},
+    acting::pointer::{Bounds, Point, find_bounds},
+    cdp::page::{CaptureScreenshot, Clip},
+    page::{Page, locator::Locator, secrets::cover_secrets},
+    reading::view::{View, measure_view},
+    state::{browser::Browser, tab::urls::short_url},
 };
 
 /// Model APIs refuse an image with a side over 8,000 pixels, or over 5 MB in base64.
 const MAX_SIDE_PIXELS: u32 = 7900;
 const MAX_BASE64_BYTES: usize = 4_500_000;
+/// A picture that is too large is taken again at the next of these scales.
+const SCALES: [f64; 3] = [1.0, 0.5, 0.25];
 
 /// Takes a PNG picture of the window, the page or one element. To read or act on it, snapshot serves better.
 #[derive(Deserialize, JsonSchema)]
@@ -30,13 +33,13 @@ pub(super) struct Screenshot {
     /// The page from its top, up to 7,900 pixels, and not only what the window shows.
     full_page: Option<bool>,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     #[serde(flatten)]
     on: OnTab,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Picture {
+pub(super) struct ScreenshotReply {
     url: String,
     /// Of the part of the page that is shown, in CSS pixels.
     width: u32,
@@ -49,7 +52,7 @@ pub(super) struct Picture {
     base64: String,
 }
 
-impl Reply for Picture {
+impl Reply for ScreenshotReply {
     fn text(&self) -> String {
         let shrunk = if self.scale < 1.0 { format!(", shrunk to {:.0}%", self.scale * 100.0) } else { String::new() };
         let cut_off = if self.cut_off { ". It goes on beyond the picture" } else { "" };
@@ -64,52 +67,100 @@ impl Reply for Picture {
 impl Builtin<Browser> for Screenshot {
     const NAME: &str = "screenshot";
     const POLICY: ToolPolicy = ToolPolicy::READS.everyday();
-    type Reply = Picture;
+    type Reply = ScreenshotReply;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Picture> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<ScreenshotReply> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let corners = if self.target.is_given() { Some(page.corners(&self.target).await?) } else { None };
-        page.cover_secrets().await?;
-        let capture = |params| page.command("Page.captureScreenshot", params);
+        let element = if self.locator.is_given() { Some(find_bounds(&page, &self.locator).await?) } else { None };
+        let is_full_page = self.full_page == Some(true);
+        cover_secrets(&page).await?;
         // A picture of the window needs no measures, so it is taken meanwhile.
-        let is_of_the_window = corners.is_none() && self.full_page != Some(true);
-        let early = OptionFuture::from(is_of_the_window.then(|| capture(json!({"optimizeForSpeed": true}))));
-        let (view, mut early) =
-            futures::join!(page.script::<View>(page.main_frame(), "measurePage", Value::Null), early);
-        let view = view?;
-        let scroll = [view.scroll_x as f64, view.scroll_y as f64];
-        let window = [view.width, view.height];
-        let ([x, y], whole) = match corners {
-            Some([near, far]) => (
-                [scroll[0] + near.x, scroll[1] + near.y],
-                [far.x - near.x, far.y - near.y].map(|side| side.ceil() as u32),
-            ),
-            None if self.full_page == Some(true) => ([0.0; 2], [view.page_width, view.page_height]),
-            None => (scroll, window),
-        };
-        let [width, height] = whole.map(|side| side.clamp(1, MAX_SIDE_PIXELS));
-        let is_beyond = [x, y] != scroll && corners.is_none() || width > window[0] || height > window[1];
-        for scale in [1.0, 0.5, 0.25] {
-            let mut params =
-                json!({"format": "png", "optimizeForSpeed": !is_beyond, "captureBeyondViewport": is_beyond});
-            if ([x, y], whole, scale) != (scroll, window, 1.0) {
-                params["clip"] = json!({"x": x, "y": y, "width": width, "height": height, "scale": scale});
+        let capture_window = async {
+            if element.is_some() || is_full_page {
+                return None;
             }
-            let reply = if let Some(reply) = early.take() { reply? } else { capture(params).await? };
+            Some(page.call(CaptureScreenshot { optimize_for_speed: true, ..CaptureScreenshot::default() }).await)
+        };
+        let (view, mut of_window) = futures::join!(measure_view(&page), capture_window);
+        let area = Area::choose(&view?, element, is_full_page);
+        for scale in SCALES {
+            let base64 = match of_window.take() {
+                Some(picture) => picture?.data,
+                None => page.call(area.capture_command(scale)).await?.data,
+            };
             page.check_all_listed()?;
-            if text(&reply["data"]).len() <= MAX_BASE64_BYTES {
+            if base64.len() <= MAX_BASE64_BYTES {
+                let Area { width, height, is_cut_off, .. } = area;
                 let url = short_url(&page.tab.url());
-                let base64 = text(&reply["data"]).to_owned();
-                return Ok(Picture {
-                    url,
-                    width,
-                    height,
-                    scale,
-                    cut_off: whole.iter().any(|side| *side > MAX_SIDE_PIXELS),
-                    base64,
-                });
+                return Ok(ScreenshotReply { url, width, height, scale, cut_off: is_cut_off, base64 });
             }
         }
         Err(ToolError::failed("The picture is too large even when shrunk. Take it without full_page."))
+    }
+}
+
+/// The part of the page that a picture shows, in CSS pixels.
+#[derive(Debug, PartialEq)]
+struct Area {
+    top_left: Point,
+    width: u32,
+    height: u32,
+    is_cut_off: bool,
+    is_the_window: bool,
+    is_beyond_the_window: bool,
+}
+
+impl Area {
+    fn choose(view: &View, element: Option<Bounds>, is_full_page: bool) -> Self {
+        let scroll = Point { x: view.scroll_x as f64, y: view.scroll_y as f64 };
+        let (top_left, full_width, full_height) = match element {
+            Some(bounds) => {
+                let top_left = scroll.offset(bounds.top_left.x, bounds.top_left.y);
+                (top_left, bounds.width().ceil() as u32, bounds.height().ceil() as u32)
+            }
+            None if is_full_page => (Point { x: 0.0, y: 0.0 }, view.page_width, view.page_height),
+            None => (scroll, view.width, view.height),
+        };
+        let width = full_width.clamp(1, MAX_SIDE_PIXELS);
+        let height = full_height.clamp(1, MAX_SIDE_PIXELS);
+        // An element has been scrolled into view.
+        let starts_elsewhere = top_left != scroll && element.is_none();
+        Self {
+            top_left,
+            width,
+            height,
+            is_cut_off: full_width.max(full_height) > MAX_SIDE_PIXELS,
+            is_the_window: top_left == scroll && full_width == view.width && full_height == view.height,
+            is_beyond_the_window: starts_elsewhere || width > view.width || height > view.height,
+        }
+    }
+
+    fn capture_command(&self, scale: f64) -> CaptureScreenshot {
+        let clip = Clip { x: self.top_left.x, y: self.top_left.y, width: self.width, height: self.height, scale };
+        CaptureScreenshot {
+            clip: if self.is_the_window && scale == 1.0 { None } else { Some(clip) },
+            capture_beyond_viewport: self.is_beyond_the_window,
+            optimize_for_speed: !self.is_beyond_the_window,
+            ..CaptureScreenshot::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_page_is_taken_from_its_top_and_cut_off() {
+        let view = View { width: 800, height: 600, page_width: 800, page_height: 9000, scroll_x: 0, scroll_y: 50 };
+        let expected = Area {
+            top_left: Point { x: 0.0, y: 0.0 },
+            width: 800,
+            height: MAX_SIDE_PIXELS,
+            is_cut_off: true,
+            is_the_window: false,
+            is_beyond_the_window: true,
+        };
+        assert_eq!(Area::choose(&view, None, true), expected);
     }
 }

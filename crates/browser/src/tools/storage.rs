@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::action::Action;
-use crate::page::{Page, aim::Aim};
+use crate::{acting::target::ActionTarget, page::Page};
 
 const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic);
 
@@ -29,11 +29,11 @@ enum Area {
     Session,
 }
 
-async fn ask<T: DeserializeOwned>(page: &Page, function: &str, request: Value) -> ToolResult<T> {
+async fn call_if_approved<T: DeserializeOwned>(page: &Page, function: &str, request: Value) -> ToolResult<T> {
     // Waiting for the document comes first, so that the check is of the one that will answer.
     page.our_world(page.main_frame()).await?;
     page.check_approved(page.main_frame())?;
-    Ok(page.script(page.main_frame(), function, request).await?)
+    Ok(page.call_script(page.main_frame(), function, request).await?)
 }
 
 /// Gives what the current page's site keeps in localStorage or sessionStorage.
@@ -47,11 +47,11 @@ pub(super) struct StorageGet {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Stored {
+pub(super) struct StoredItems {
     items: BTreeMap<String, String>,
 }
 
-impl Reply for Stored {
+impl Reply for StoredItems {
     fn text(&self) -> String {
         let lines = self.items.iter().map(|(key, value)| format!("{}: {}", json!(key), json!(value)));
         Self::lines_or(lines, "Nothing is stored there.")
@@ -61,16 +61,17 @@ impl Reply for Stored {
 impl Action for StorageGet {
     const NAME: &str = "storage_get";
     const POLICY: ToolPolicy = POLICY.secret_result();
-    type Reply = Stored;
+    type Reply = StoredItems;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Document])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Document])
     }
 
-    async fn act(self, page: &Page, _: &Call) -> ToolResult<Stored> {
-        let pairs: Vec<_> = ask(page, "readStorage", json!({"area": self.area, "key": given(&self.key)})).await?;
+    async fn act(self, page: &Page, _: &Call) -> ToolResult<StoredItems> {
+        let pairs: Vec<_> =
+            call_if_approved(page, "readStorage", json!({"area": self.area, "key": given(&self.key)})).await?;
         page.check_approved(page.main_frame())?;
-        Ok(Stored { items: pairs.into_iter().collect() })
+        Ok(StoredItems { items: pairs.into_iter().collect() })
     }
 }
 
@@ -91,8 +92,8 @@ impl Action for StorageSet {
     const POLICY: ToolPolicy = POLICY.sensitive(&["value"]).trusted();
     type Reply = Done;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Document])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Document])
     }
 
     fn payload(&self) -> Payload {
@@ -100,7 +101,8 @@ impl Action for StorageSet {
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Done> {
-        ask::<()>(page, "writeStorage", json!(self)).await.map(|()| Done::new("The item is stored."))
+        call_if_approved::<()>(page, "writeStorage", json!(self)).await?;
+        Ok(Done::new("The item is stored."))
     }
 }
 
@@ -119,12 +121,13 @@ impl Action for StorageClear {
     const POLICY: ToolPolicy = POLICY.trusted();
     type Reply = Done;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![Aim::Document])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::Document])
     }
 
     async fn act(self, page: &Page, _: &Call) -> ToolResult<Done> {
-        let gone: usize = ask(page, "clearStorage", json!({"area": self.area, "key": given(&self.key)})).await?;
-        Ok(Done::new(format!("Deleted {gone} {}.", if gone == 1 { "item" } else { "items" })))
+        let deleted: usize =
+            call_if_approved(page, "clearStorage", json!({"area": self.area, "key": given(&self.key)})).await?;
+        Ok(Done::new(format!("Deleted {deleted} {}.", if deleted == 1 { "item" } else { "items" })))
     }
 }

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{
-    OnTab,
-    listing::{Paging, more},
-    scrolling_through::{Reader, SCROLL_ADVICE, Scrolling},
+    OnTab, join_advice,
+    listing::{Paging, advise_next_offset},
+    scroll_argument::{RowReader, SCROLL_ADVICE, Scrolling},
 };
 use crate::{
-    page::{Page, target::Target},
+    page::{Page, locator::Locator},
     state::browser::Browser,
 };
 
@@ -23,7 +23,7 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct GetTable {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// Which of the tables on the page, or in the element, from 0. Default: the main one, which is the largest.
     index: Option<u32>,
     #[serde(flatten)]
@@ -68,14 +68,14 @@ impl Reply for Table {
     }
 
     fn advice(&self) -> Option<String> {
-        let mut advice = Vec::from_iter(more(self.offset + self.rows.len(), self.total));
+        let mut advice = Vec::from_iter(advise_next_offset(self.offset + self.rows.len(), self.total));
         if self.partial.is_some() && !self.was_scrolled {
             advice.push(SCROLL_ADVICE.to_owned());
         }
         if self.tables > 1 {
             advice.push(format!("There are {} tables, and this is index {}.", self.tables, self.index));
         }
-        advice.into_iter().reduce(|first, second| format!("{first} {second}"))
+        join_advice(advice)
     }
 }
 
@@ -86,8 +86,8 @@ impl Builtin<Browser> for GetTable {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Table> {
         let page = Page::open(browser, call, self.on.id()).await?;
-        let request = self.paging.ask(call, json!({"target": self.target, "index": self.index}));
-        let reader = Reader { page: &page, target: &self.target, read: "readTable", start_scan: "startTableScan" };
+        let request = self.paging.script_request(call, json!({"target": self.locator, "index": self.index}));
+        let reader = RowReader { page: &page, locator: &self.locator, read: "readTable", start_scan: "startTableScan" };
         let (table, was_scrolled) = self.scrolling.read::<Table>(reader, call, request).await?;
         Ok(Table { offset: self.paging.offset(), was_scrolled, ..table })
     }

@@ -7,41 +7,39 @@ use guichet_core::{
     policy::flow::Outbound,
     spec::{Resource, ToolPolicy, binding::Binding},
     tool::{
-        builtin::Builtin,
+        builtin::{Builtin, given},
         call::{Call, Subject},
         output::Reply,
     },
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{
-    OnTab,
-    navigation::{allowed_url, go},
-};
+use super::{OnTab, navigation::allowed_url};
 use crate::{
-    page::{Page, report::Report},
+    acting::navigation::open_url,
+    cdp::page::{BringToFront, Close},
+    names::{TAB_CLOSE, TAB_OPEN},
+    page::{Page, report::PageReport},
     state::{
         browser::Browser,
         context::Context,
-        tab::{
-            event::{Event, short_url},
-            state::Life,
-        },
+        requests::flow_guard,
+        tab::{event::TabEvent, privacy::url_for_agent, state::TabState, urls::short_url},
     },
 };
 
-/// How long a page has to ask "Leave this page?" before its tab is closed without its say.
+/// A page has this long to ask "Leave this page?" before its tab is closed without its say.
 const BEFORE_UNLOAD_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, JsonSchema)]
 pub(super) struct Tabs {
-    tabs: Vec<Listed>,
+    tabs: Vec<TabSummary>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Listed {
+struct TabSummary {
     id: String,
     url: String,
     /// Absent for a page whose domain is no longer allowed.
@@ -51,11 +49,11 @@ struct Listed {
 
 impl Reply for Tabs {
     fn text(&self) -> String {
-        let lines = self.tabs.iter().map(|Listed { id, url, title, current }| {
+        let lines = self.tabs.iter().map(|TabSummary { id, url, title, current }| {
             let title = title.as_deref().map_or("(not allowed)".to_owned(), |title| Value::from(title).to_string());
             format!("{id}: {url} {title}{}", if *current { " (current)" } else { "" })
         });
-        if self.tabs.is_empty() { "No tab is open.".to_owned() } else { lines.collect::<Vec<_>>().join("\n") }
+        Self::lines_or(lines, "No tab is open.")
     }
 }
 
@@ -63,15 +61,15 @@ impl Tabs {
     async fn of(context: &Context) -> ToolResult<Self> {
         let mut titles = context.titles().await?;
         let policy = context.conversation.network();
-        let current = context.current();
+        let current = context.current_tab();
         let tabs = context.tabs().into_iter().map(|tab| {
-            let is_allowed = tab.state().check(&tab.target, &policy).is_ok();
+            let is_allowed = tab.state().check_allowed(&tab.target_id, &policy).is_ok();
             // An error page may be read, but its title is its address.
-            let is_allowed = is_allowed && !tab.state().is_hidden(&tab.target, &policy);
-            Listed {
+            let is_allowed = is_allowed && !tab.state().is_hidden(&tab.target_id, &policy);
+            TabSummary {
                 id: tab.id.clone(),
-                url: tab.told_url(),
-                title: titles.remove(&tab.target).filter(|_| is_allowed),
+                url: url_for_agent(&tab),
+                title: if is_allowed { titles.remove(&tab.target_id) } else { None },
                 current: current.as_ref().is_some_and(|current| current.id == tab.id),
             }
         });
@@ -92,7 +90,7 @@ impl Builtin<Browser> for TabList {
     type Reply = Tabs;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Tabs> {
-        match browser.existing(&call.conversation) {
+        match browser.existing_context(&call.conversation) {
             Some(context) => Tabs::of(&context).await,
             None => Ok(Tabs::default()),
         }
@@ -109,29 +107,32 @@ pub(super) struct TabOpen {
 }
 
 impl Builtin<Browser> for TabOpen {
-    const NAME: &str = crate::TAB_OPEN;
+    const NAME: &str = TAB_OPEN;
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.open(url)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
     async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
         Ok(self.url(call)?.map_or(Outbound::Nothing, Outbound::Visit).into())
     }
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
         let url = self.url(call)?;
-        let loss = browser.take_loss(&call.conversation);
+        let close_reason = browser.for_conversation(&call.conversation).take_close_reason();
         let context = browser.context(&call.conversation).await?;
-        context.watch_planted_addresses().await?;
-        let tab =
-            if self.background == Some(true) { context.open_tab_aside().await? } else { context.open_tab().await? };
-        loss.into_iter().for_each(|reason| tab.report(Event::BrowserClosed { reason }));
-        let page = Page::new(context, tab, call).take_turn().await;
-        let Some(url) = url else { return Ok(page.report().await) };
-        page.tab.expect_page(call, &url);
-        page.watch_sends(call).await?;
-        let report = go(&page, "Page.navigate", json!({"url": url})).await;
+        flow_guard::watch_planted_addresses(&context).await?;
+        let tab = if self.background == Some(true) {
+            context.open_background_tab().await?
+        } else {
+            context.open_tab().await?
+        };
+        if let Some(reason) = close_reason {
+            tab.report(TabEvent::BrowserClosed { reason });
+        }
+        let page = Page::new(context, tab, call).lock_tab().await;
+        let Some(url) = url else { return Ok(PageReport::now(&page).await) };
+        let report = open_url(&page, call, &url).await;
         if report.is_err() {
-            close(&page).await;
+            page.tab.close_and_wait().await;
         }
         report
     }
@@ -139,7 +140,7 @@ impl Builtin<Browser> for TabOpen {
 
 impl TabOpen {
     fn url(&self, call: &Call) -> ToolResult<Option<url::Url>> {
-        self.url.as_deref().filter(|url| !url.is_empty()).map(|url| allowed_url(call, url)).transpose()
+        given(&self.url).map(|url| allowed_url(call, url)).transpose()
     }
 }
 
@@ -153,13 +154,13 @@ pub(super) struct TabSelect {
 impl Builtin<Browser> for TabSelect {
     const NAME: &str = "tab_select";
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.select(tab)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
-    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        let page = Page::required(browser, call, Some(&self.tab))?;
-        page.context.select(&page.tab);
-        page.tab.session.send("Page.bringToFront", json!({}));
-        Ok(page.report().await)
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
+        let page = Page::require(browser, call, Some(&self.tab))?;
+        page.context.select_tab(&page.tab);
+        page.tab.session.send(BringToFront {});
+        Ok(PageReport::now(&page).await)
     }
 }
 
@@ -171,40 +172,34 @@ pub(super) struct TabClose {
 }
 
 impl Builtin<Browser> for TabClose {
-    const NAME: &str = crate::TAB_CLOSE;
+    const NAME: &str = TAB_CLOSE;
     const POLICY: ToolPolicy = ToolPolicy::MOVES.bound(&[Binding::promise("tabs.close(tab)")]);
     type Reply = Tabs;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Tabs> {
-        let page = Page::required(browser, call, self.on.id())?;
+        let page = Page::require(browser, call, self.on.id())?;
         ask_to_close(&page).await?;
-        close(&page).await;
+        page.tab.close_and_wait().await;
         Tabs::of(&page.context).await
     }
 }
 
 /// A page that already has a dialog open is not asked, so that none can keep its tab from being closed.
 async fn ask_to_close(page: &Page) -> ToolResult<()> {
-    if page.check_able().is_err() {
+    if page.check_responsive().is_err() {
         return Ok(());
     }
-    page.tab.session.send("Page.close", json!({}));
-    let has_answered = page.tab.until(|state| state.life == Life::Closed || state.asks_about_leaving());
-    let _ = tokio::time::timeout(BEFORE_UNLOAD_TIMEOUT, has_answered).await;
+    page.tab.session.send(Close {});
+    let has_answered = |state: &TabState| state.is_closed() || state.asks_about_leaving();
+    page.tab.until_or_timeout(BEFORE_UNLOAD_TIMEOUT, has_answered).await;
     let state = page.tab.state();
-    if state.life != Life::Closed && state.asks_about_leaving() {
+    if !state.is_closed() && state.asks_about_leaving() {
         return Err(ToolError::failed(
             "The tab was not closed: its page asks \"Leave this page?\", and may hold changes that are not saved. Call \
              handle_dialog: accept to close it, or not to stay.",
         ));
     }
     Ok(())
-}
-
-async fn close(page: &Page) {
-    page.tab.close();
-    let is_closed = page.tab.until(|state| state.life == Life::Closed);
-    let _ = tokio::time::timeout(Duration::from_secs(10), is_closed).await;
 }
 
 /// Lists a tab's frames. Snapshot and find read them all. Other tools take a frame's id.
@@ -216,11 +211,11 @@ pub(super) struct FrameList {
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Frames {
-    frames: Vec<ListedFrame>,
+    frames: Vec<FrameSummary>,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct ListedFrame {
+struct FrameSummary {
     id: String,
     parent: Option<String>,
     url: String,
@@ -230,12 +225,10 @@ struct ListedFrame {
 
 impl Reply for Frames {
     fn text(&self) -> String {
-        let lines = self.frames.iter().map(|ListedFrame { id, parent, url, readable }| {
+        let lines = self.frames.iter().map(|FrameSummary { id, parent, url, readable }| {
             let parent = parent.as_ref().map(|parent| format!(" in {parent}")).unwrap_or_default();
-            format!(
-                "{id}{parent}: {}",
-                format!("{url} {}", if *readable { "" } else { "(blocked, or not loaded)" }).trim()
-            )
+            let remark = if *readable { "" } else { "(blocked, or not loaded)" };
+            format!("{id}{parent}: {}", format!("{url} {remark}").trim())
         });
         Self::lines_or(lines, "The tab has no frame.")
     }
@@ -247,17 +240,17 @@ impl Builtin<Browser> for FrameList {
     type Reply = Frames;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Frames> {
-        let page = Page::watch(browser, call, self.on.id()).await?;
+        let page = Page::open_unlocked(browser, call, self.on.id()).await?;
         page.check_listed(page.main_frame())?;
         let policy = call.conversation.network();
         let state = page.tab.state();
         let mut frames = Vec::from_iter(&state.frames);
         frames.sort_by_key(|(_, frame)| frame.number);
-        let listed = frames.into_iter().map(|(id, frame)| ListedFrame {
+        let listed = frames.into_iter().map(|(id, frame)| FrameSummary {
             id: frame.name(),
             parent: frame.parent.as_ref().and_then(|parent| Some(state.frames.get(parent)?.name())),
-            url: short_url(&state.told_url(id, &policy)),
-            readable: !frame.url.is_empty() && !frame.is_error_page && state.check(id, &policy).is_ok(),
+            url: short_url(&state.url_for_agent(id, &policy)),
+            readable: !frame.url.is_empty() && !frame.is_error_page && state.check_allowed(id, &policy).is_ok(),
         });
         Ok(Frames { frames: listed.collect() })
     }

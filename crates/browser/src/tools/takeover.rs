@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
+    names::REQUEST_TAKEOVER,
     spec::{Asks, ToolPolicy},
     tool::{
         builtin::Builtin,
@@ -15,7 +16,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
-use crate::{page::Page, state::browser::Browser};
+use crate::{
+    acting::preview::{describe_targets, take_picture},
+    page::Page,
+    state::browser::Browser,
+};
 
 const POLICY: ToolPolicy = ToolPolicy::MOVES.trusted().own_time();
 
@@ -35,7 +40,7 @@ pub(super) struct Takeover {
 
 impl Takeover {
     /// The wait for approval counts, since a client gives a call only so long.
-    async fn awaited(browser: &Browser, call: &Call) -> Self {
+    async fn await_hand_back(browser: &Browser, call: &Call) -> Self {
         let time_limit = Duration::from_secs(call.conversation.project().settings.approvals.wait_seconds.into());
         let wait = timeout(time_limit.saturating_sub(call.arrived.elapsed()), browser.handed_back(&call.conversation));
         Self { handed_back: wait.await.is_ok() }
@@ -54,12 +59,12 @@ impl Reply for Takeover {
 }
 
 impl Builtin<Browser> for RequestTakeover {
-    const NAME: &str = crate::REQUEST_TAKEOVER;
+    const NAME: &str = REQUEST_TAKEOVER;
     const POLICY: ToolPolicy = POLICY.asks(Asks::EveryTime).everyday();
     type Reply = Takeover;
 
     async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
-        if *browser.seat(&call.conversation).is_taken_over.borrow() {
+        if browser.for_conversation(&call.conversation).is_taken_over() {
             let message = "The operator has the browser already. Call takeover_wait.";
             return Err(ToolError::refused(Refusal::TakenOver, message));
         }
@@ -69,14 +74,14 @@ impl Builtin<Browser> for RequestTakeover {
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
-        let Some(page) = Page::present(browser, call, None)? else { return Ok(ApprovalPreview::default()) };
-        let preview = page.preview(&[]).await?;
-        Ok(ApprovalPreview { mark: String::new(), picture: page.picture(&[]).await, ..preview })
+        let Some(page) = Page::find(browser, call, None)? else { return Ok(ApprovalPreview::default()) };
+        let preview = describe_targets(&page, &[]).await?;
+        Ok(ApprovalPreview { mark: String::new(), picture: take_picture(page, &[]).await, ..preview })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Takeover> {
         browser.take_over(&call.conversation, &self.reason.unwrap_or_default()).await?;
-        Ok(Takeover::awaited(browser, call).await)
+        Ok(Takeover::await_hand_back(browser, call).await)
     }
 }
 
@@ -90,9 +95,9 @@ impl Builtin<Browser> for TakeoverWait {
     type Reply = Takeover;
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Takeover> {
-        if browser.seat(&call.conversation).takeover_reason.lock().is_none() {
+        if browser.for_conversation(&call.conversation).takeover.reason.lock().is_none() {
             return Err(ToolError::failed("The operator has not taken the browser over. Ask with request_takeover."));
         }
-        Ok(Takeover::awaited(browser, call).await)
+        Ok(Takeover::await_hand_back(browser, call).await)
     }
 }

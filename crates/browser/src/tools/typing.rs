@@ -10,17 +10,19 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::action::{Action, ORDINARY, element};
+use super::{
+    action::{Action, ORDINARY_ACTION},
+    totp::current_code,
+};
 use crate::{
-    acting::keys::Chord,
-    page::{
-        Page,
-        aim::Aim,
-        fields::{Placement, Text, TextInput},
-        report::Report,
-        target::Target,
+    acting::{
+        keyboard::{check_uncovered, find_focus, press, press_named},
+        keys::Chord,
+        target::ActionTarget,
+        typing::{Placement, TextInput, TextKind, check_typable, type_text},
     },
-    tools::totp::current_code,
+    page::{Page, locator::Locator, report::PageReport},
+    state::context::taint,
 };
 
 /// Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or
@@ -28,7 +30,7 @@ use crate::{
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TypeText {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// The text. A date is written 2026-12-31, and a time 23:59.
     text: String,
     /// Whether to add it at the end of what the field holds.
@@ -41,21 +43,21 @@ impl TypeText {
     fn input(&self) -> TextInput<'_> {
         let placement = match self.append {
             Some(true) => Placement::Append,
-            _ if self.target.is_given() => Placement::Replace,
+            _ if self.locator.is_given() => Placement::Replace,
             _ => Placement::Caret,
         };
-        TextInput { target: &self.target, text: &self.text, kind: Text::Plain, placement }
+        TextInput { locator: &self.locator, text: &self.text, kind: TextKind::Plain, placement }
     }
 }
 
 impl Action for TypeText {
     const NAME: &str = "type_text";
     const POLICY: ToolPolicy =
-        ORDINARY.sensitive(&["text"]).everyday().bound(&[Binding::promise("dom.typeText(selector, text)")]);
-    type Reply = Report;
+        ORDINARY_ACTION.sensitive(&["text"]).everyday().bound(&[Binding::promise("dom.typeText(selector, text)")]);
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![element(&self.target).unwrap_or(Aim::Focus)])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::element_or_focus(&self.locator)])
     }
 
     fn payload(&self) -> Payload {
@@ -63,38 +65,37 @@ impl Action for TypeText {
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        page.check_typable(self.input()).await
+        check_typable(page, self.input()).await
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
-        enter(page, call, self.input(), self.submit).await
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
+        type_and_submit(page, call, self.input(), self.submit).await
     }
 }
 
-async fn enter(page: &Page, call: &Call, input: TextInput<'_>, submit: Option<bool>) -> ToolResult<Report> {
-    let (frame, mut typed) = if input.target.is_given() {
-        let frame = page.frame_of(input.target)?;
-        let typed = page.type_into(&frame, input).await?;
-        (frame, typed)
-    } else {
-        page.type_at_focus(input).await?
-    };
+async fn type_and_submit(
+    page: &Page,
+    call: &Call,
+    input: TextInput<'_>,
+    submit: Option<bool>,
+) -> ToolResult<PageReport> {
+    let mut typed = type_text(page, input).await?;
     if typed.is_harmless {
         call.prove_harmless();
     }
     match submit {
         Some(true) if typed.has_focus => {
-            page.check_approved(&frame)?;
-            page.press(&Chord::parse("Enter")?).await?;
+            page.check_approved(&typed.frame)?;
+            press_named(page, "Enter").await?;
             typed.done += " Pressed Enter.";
         }
         Some(true) => {
             let message = "The text was typed, but Enter was not pressed: the field no longer has the focus.";
-            return Err(ToolError::failed(message).with_detail(page.tell(typed.done).await.text()));
+            return Err(ToolError::failed(message).with_detail(PageReport::after_action(page, typed.done).await.text()));
         }
         Some(false) | None => {}
     }
-    Ok(page.tell(typed.done).await)
+    Ok(PageReport::after_action(page, typed.done).await)
 }
 
 /// Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an
@@ -104,22 +105,22 @@ pub(super) struct FillSecret {
     /// From secret_list.
     name: String,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// Whether to press Enter afterwards.
     submit: Option<bool>,
 }
 
 impl FillSecret {
-    fn value(&self, page: &Page, call: &Call) -> ToolResult<(String, Text)> {
-        let frame = page.frame_of(&self.target)?;
+    fn value(&self, page: &Page, call: &Call) -> ToolResult<(String, TextKind)> {
+        let frame = self.locator.frame(page)?;
         let site = page.site(&frame).to_string().parse().map_err(|_| Blocked::NoHost)?;
         let secret = call.secrets.get(&self.name.parse()?)?;
         secret.check_bound_to(&site)?;
-        page.context.check_untainted(&page.tab, &frame)?;
+        taint::check_untainted(&page.context, &page.tab, &frame)?;
         if secret.is_authenticator_key() {
-            return Ok((current_code(secret)?, Text::Code));
+            return Ok((current_code(secret)?, TextKind::Code));
         }
-        Ok((secret.expose().to_owned(), Text::Secret))
+        Ok((secret.expose().to_owned(), TextKind::Secret))
     }
 }
 
@@ -127,25 +128,26 @@ impl Action for FillSecret {
     const NAME: &str = "fill_secret";
     const POLICY: ToolPolicy =
         ToolPolicy::ACTS.audience(Audience::NotThePublic).bound(&[Binding::promise("dom.fillSecret(selector, name)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
-        Ok(vec![element(&self.target)?])
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
+        Ok(vec![ActionTarget::element(&self.locator)?])
     }
 
     fn check(&self, page: &Page, call: &Call) -> ToolResult<()> {
-        self.value(page, call).map(drop)
+        self.value(page, call)?;
+        Ok(())
     }
 
     async fn check_ready(&self, page: &Page, call: &Call) -> ToolResult<()> {
         let (_, kind) = self.value(page, call)?;
-        page.check_typable(TextInput::replacing(&self.target, "", kind)).await
+        check_typable(page, TextInput::replacing(&self.locator, "", kind)).await
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
-        page.check_approved(&page.frame_of(&self.target)?)?;
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
+        page.check_approved(&self.locator.frame(page)?)?;
         let (value, kind) = self.value(page, call)?;
-        enter(page, call, TextInput::replacing(&self.target, &value, kind), self.submit).await
+        type_and_submit(page, call, TextInput::replacing(&self.locator, &value, kind), self.submit).await
     }
 }
 
@@ -155,7 +157,7 @@ pub(super) struct PressKey {
     /// A character or a name such as Enter, Tab, Escape or ArrowDown, after any modifiers: Control+a.
     key: String,
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
 }
 
 impl PressKey {
@@ -164,25 +166,30 @@ impl PressKey {
         if !Chord::parse(&self.key)?.edits() {
             return Ok(());
         }
-        let frame = if self.target.is_given() { page.frame_of(&self.target)? } else { page.key_target().await?.0 };
-        Ok(page.check_uncovered(&frame, &self.target).await?)
+        let frame = if self.locator.is_given() { self.locator.frame(page)? } else { find_focus(page).await?.frame };
+        Ok(check_uncovered(page, &frame, &self.locator).await?)
     }
 }
 
 impl Action for PressKey {
     const NAME: &str = "press_key";
-    const POLICY: ToolPolicy = ORDINARY.sensitive(&["key"]).everyday().bound(&[Binding::promise("dom.pressKey(key)")]);
-    type Reply = Report;
+    const POLICY: ToolPolicy =
+        ORDINARY_ACTION.sensitive(&["key"]).everyday().bound(&[Binding::promise("dom.pressKey(key)")]);
+    type Reply = PageReport;
 
-    fn aims(&self, call: &Call) -> ToolResult<Vec<Aim>> {
+    fn targets(&self, call: &Call) -> ToolResult<Vec<ActionTarget>> {
         if !Chord::parse(&self.key)?.is_a_character() {
             call.prove_harmless();
         }
-        Ok(vec![element(&self.target).unwrap_or(Aim::Focus)])
+        Ok(vec![ActionTarget::element_or_focus(&self.locator)])
     }
 
     fn check(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        if Chord::parse(&self.key)?.copies() { page.refuse_near_secret("Copying") } else { Ok(()) }
+        if Chord::parse(&self.key)?.copies() {
+            taint::refuse_near_secret(&page.context, &page.tab, "Copying")
+        } else {
+            Ok(())
+        }
     }
 
     fn payload(&self) -> Payload {
@@ -191,25 +198,25 @@ impl Action for PressKey {
     }
 
     async fn check_ready(&self, page: &Page, _: &Call) -> ToolResult<()> {
-        if self.target.is_given() {
-            page.check_focusable(&self.target).await?;
+        if self.locator.is_given() {
+            self.locator.call_script::<()>(page, "checkFocusable").await?;
         }
         self.check_uncovered(page).await
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
         self.check_uncovered(page).await?;
-        if self.target.is_given() {
-            let frame = &page.frame_of(&self.target)?;
+        if self.locator.is_given() {
+            let frame = &self.locator.frame(page)?;
             page.check_approved(frame)?;
-            page.script_on::<()>(frame, &self.target, "focusTarget", &json!(self.target)).await?;
+            self.locator.call_script_in::<()>(page, frame, "focusTarget", &json!(self.locator)).await?;
         }
-        let (frame, focused) = page.key_target().await?;
-        page.check_approved(&frame)?;
-        if focused.is_harmless {
+        let focus = find_focus(page).await?;
+        page.check_approved(&focus.frame)?;
+        if focus.element.is_harmless {
             call.prove_harmless();
         }
-        page.press(&Chord::parse(&self.key)?).await?;
-        Ok(page.tell(format!("Pressed the key on {}.", focused.description)).await)
+        press(page, &Chord::parse(&self.key)?).await?;
+        Ok(PageReport::after_action(page, format!("Pressed the key on {}.", focus.element.description)).await)
     }
 }

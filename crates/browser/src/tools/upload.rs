@@ -12,19 +12,24 @@ use guichet_core::{
 use guichet_store::workspace::{Workspace, unsaved};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::time::timeout;
+use serde_json::json;
 
-use super::action::{Action, element};
+use super::action::Action;
 use crate::{
-    page::{
-        Page,
-        aim::Aim,
-        mouse::{Press, Purpose},
-        report::Report,
-        target::Target,
+    acting::{
+        click::{ClickOptions, click},
+        pointer::{PointerUse, check_reachable},
+        target::ActionTarget,
     },
-    state::tab::{event::Event, state::Chooser},
+    cdp::{
+        dom::{NodeRef, SetFileInputFiles},
+        runtime::Evaluate,
+    },
+    page::{
+        COMMAND_TIMEOUT, Page, effects::script_errors, error::ignore_effects_of_input, locator::Locator,
+        report::PageReport,
+    },
+    state::tab::{event::TabEvent, state::FileChooser},
 };
 
 const FILE_CHOOSER_TIMEOUT: Duration = Duration::from_secs(2);
@@ -34,7 +39,7 @@ const TAKES_ONE_FILE: &str = "The field takes one file, so it was given none.";
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct UploadFile {
     #[serde(flatten)]
-    target: Target,
+    locator: Locator,
     /// Such as uploads/photo.jpg.
     path: Option<String>,
     /// In place of path, for a field that takes several.
@@ -52,11 +57,11 @@ struct FileField {
 impl Action for UploadFile {
     const NAME: &str = "upload_file";
     const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::Identified).everyday();
-    type Reply = Report;
+    type Reply = PageReport;
 
-    fn aims(&self, _: &Call) -> ToolResult<Vec<Aim>> {
+    fn targets(&self, _: &Call) -> ToolResult<Vec<ActionTarget>> {
         self.paths()?;
-        Ok(vec![element(&self.target)?])
+        Ok(vec![ActionTarget::element(&self.locator)?])
     }
 
     fn payload(&self) -> Payload {
@@ -68,20 +73,19 @@ impl Action for UploadFile {
         let count = paths.len();
         let open_all = move |workspace: &Workspace| paths.iter().try_for_each(|path| workspace.open(path).map(drop));
         page.context.workspaces.of(&page.tab.conversation).with(open_all).await?;
-        let frame = page.frame_of(&self.target)?;
-        match page.script_on(&frame, &self.target, "readyFileField", &json!(self.target)).await? {
+        match self.locator.call_script(page, "readyFileField").await? {
             Some(FileField { takes_several: false, .. }) if count > 1 => Err(ToolError::failed(TAKES_ONE_FILE)),
             Some(_) => Ok(()),
-            None => page.check_reachable(&self.target, Purpose::Use).await,
+            None => check_reachable(page, &self.locator, PointerUse::Operate).await,
         }
     }
 
-    async fn act(self, page: &Page, call: &Call) -> ToolResult<Report> {
+    async fn act(self, page: &Page, call: &Call) -> ToolResult<PageReport> {
         let paths = self.paths()?;
         let names = Vec::from_iter(paths.iter().map(ToString::to_string)).join(", ");
         let approved = call.authorization.as_ref().and_then(|authorization| authorization.files.clone());
-        let files = lend(page, paths, approved).await?;
-        let (Chooser { session, frame, mut node, takes_several }, receiver) = self.chooser(page).await?;
+        let files = stage_files(page, paths, approved).await?;
+        let (FileChooser { session, frame, field, takes_several }, receiver) = self.find_field(page).await?;
         if files.len() > 1 && !takes_several {
             return Err(ToolError::failed(TAKES_ONE_FILE));
         }
@@ -90,11 +94,10 @@ impl Action for UploadFile {
         if let Some(site) = page.site(&frame).destination() {
             call.conversation.note_private_site(&site);
         }
-        node["files"] = json!(files);
-        match page.answer(&session, Duration::from_secs(10), session.call("DOM.setFileInputFiles", node)).await {
-            Err(page_error) if !page_error.may_follow_input() => Err(page_error.into()),
-            _ => Ok(page.tell(format!("Gave {names} to {receiver}.")).await),
-        }
+        let files = files.iter().map(|file| file.to_string_lossy().into_owned()).collect();
+        let command = SetFileInputFiles { node: field, files };
+        ignore_effects_of_input(page.call_in(&session, COMMAND_TIMEOUT, command).await)?;
+        Ok(PageReport::after_action(page, format!("Gave {names} to {receiver}.")).await)
     }
 }
 
@@ -109,45 +112,56 @@ impl UploadFile {
         }
     }
 
-    /// The field that takes the files, and words for it.
-    async fn chooser(&self, page: &Page) -> ToolResult<(Chooser, String)> {
-        let frame = page.frame_of(&self.target)?;
-        let target = &self.target;
-        if let Some(FileField { description, takes_several }) =
-            page.script_on(&frame, target, "readyFileField", &json!(target)).await?
-        {
-            let world = page.our_world(&frame).await?;
-            let params = json!({"uniqueContextId": *world.unique_id, "expression": "guichet.readiedFileField()"});
-            let field: Value = page
-                .answer(&world.session, FILE_CHOOSER_TIMEOUT, world.session.call("Runtime.evaluate", params))
-                .await?;
-            let node = json!({"objectId": field["result"]["objectId"]});
-            return Ok((Chooser { session: world.session, frame, node, takes_several }, description));
-        }
-        page.tab.change(|state| state.chooser = None);
-        let clicked = page.click(&frame, target, &Press::default()).await?;
-        let _ = timeout(FILE_CHOOSER_TIMEOUT, page.tab.until(|state| state.chooser.is_some())).await;
-        let chooser = page.tab.change(|state| {
-            state.events.retain(|event| *event != Event::FileChooserOpened);
-            state.chooser.take()
-        });
-        let message = "The element is no file field, and a click on it opened no file chooser. No file was given.";
-        let detail = page.script_errors().iter().fold(clicked, |detail, error| format!("{detail}\n{error}"));
-        Ok((chooser.ok_or_else(|| ToolError::failed(message).with_detail(detail))?, "the file chooser".to_owned()))
+    /// Returns the field that takes the files, and words for it.
+    async fn find_field(&self, page: &Page) -> ToolResult<(FileChooser, String)> {
+        let frame = self.locator.frame(page)?;
+        let field = self.locator.call_script_in(page, &frame, "readyFileField", &json!(self.locator)).await?;
+        let Some(FileField { description, takes_several }) = field else {
+            return Ok((open_file_chooser(page, &frame, &self.locator).await?, "the file chooser".to_owned()));
+        };
+        let world = page.our_world(&frame).await?;
+        let command = Evaluate {
+            expression: "guichet.readiedFileField()",
+            unique_context_id: Some(&world.unique_id),
+            ..Evaluate::default()
+        };
+        let element = page.call_in(&world.session, FILE_CHOOSER_TIMEOUT, command).await?.result;
+        let field = element.object_id.map(NodeRef::ObjectId);
+        Ok((FileChooser { session: world.session, frame, field, takes_several }, description))
     }
+}
+
+/// Clicks an element that is no file field itself, and waits for the chooser that it opens.
+async fn open_file_chooser(page: &Page, frame: &str, locator: &Locator) -> ToolResult<FileChooser> {
+    page.tab.update(|state| state.file_chooser = None);
+    let clicked = click(page, frame, locator, &ClickOptions::default()).await?;
+    page.tab.until_or_timeout(FILE_CHOOSER_TIMEOUT, |state| state.file_chooser.is_some()).await;
+    let chooser = page.tab.update(|state| {
+        state.events.retain(|event| *event != TabEvent::FileChooserOpened);
+        state.file_chooser.take()
+    });
+    chooser.ok_or_else(|| {
+        let message = "The element is no file field, and a click on it opened no file chooser. No file was given.";
+        let detail = script_errors(page).iter().fold(clicked, |detail, error| format!("{detail}\n{error}"));
+        ToolError::failed(message).with_detail(detail)
+    })
 }
 
 /// Chromium takes paths and reads them later, so it gets names that nothing in the workspace can redirect. Files
 /// that were `approved` are copied, since a run could still write to them in place.
-async fn lend(page: &Page, paths: Vec<WorkspacePath>, approved: Option<FileDigests>) -> ToolResult<Vec<PathBuf>> {
+async fn stage_files(
+    page: &Page,
+    paths: Vec<WorkspacePath>,
+    approved: Option<FileDigests>,
+) -> ToolResult<Vec<PathBuf>> {
     let folder = tempfile::tempdir_in(&page.context.folder).map_err(unsaved)?;
     let link = move |workspace: &Workspace| {
         let link_one = |(number, path): (usize, &WorkspacePath)| {
-            let own = folder.path().join(number.to_string());
-            std::fs::create_dir(&own).map_err(unsaved)?;
+            let subfolder = folder.path().join(number.to_string());
+            std::fs::create_dir(&subfolder).map_err(unsaved)?;
             match &approved {
-                Some(digests) => workspace.copy_out(path, &own, digests.get(path)),
-                None => workspace.link_out(path, &own),
+                Some(digests) => workspace.copy_out(path, &subfolder, digests.get(path)),
+                None => workspace.link_out(path, &subfolder),
             }
         };
         Ok((paths.iter().enumerate().map(link_one).collect::<ToolResult<_>>()?, folder))

@@ -5,7 +5,11 @@ use std::time::Duration;
 use guichet_core::{
     error::{ToolError, ToolResult},
     spec::{ToolPolicy, binding::Binding},
-    tool::{builtin::Builtin, call::Call, output::Reply},
+    tool::{
+        builtin::{Builtin, given},
+        call::Call,
+        output::Reply,
+    },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,11 +21,19 @@ use super::OnTab;
 use crate::{
     page::{
         Page,
-        page_error::{PageError, PageResult},
-        report::Report,
+        error::{PageError, PageResult},
+        introductions::introduce_roots_and_frames,
+        report::PageReport,
+        sends::await_held_sends,
     },
     state::browser::Browser,
 };
+
+const DEFAULT_TIMEOUT_MS: u32 = 10_000;
+/// Even with no time to wait, the page has this long to answer once.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the
 /// operator has answered on a held request.
@@ -45,64 +57,63 @@ pub(super) struct WaitFor {
 impl Builtin<Browser> for WaitFor {
     const NAME: &str = "wait_for";
     const POLICY: ToolPolicy = ToolPolicy::READS.everyday().bound(&[Binding::promise("dom.waitFor(selector)")]);
-    type Reply = Report;
+    type Reply = PageReport;
 
-    async fn run(mut self, browser: &Browser, call: &Call) -> ToolResult<Report> {
-        let conditions = [&mut self.selector, &mut self.text, &mut self.url];
-        let given = conditions.map(|condition| {
-            condition.take_if(|condition| condition.is_empty());
-            condition.is_some()
-        });
-        if given == [false; 3] && self.timeout_ms.is_none() {
+    async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {
+        let has_conditions = [&self.selector, &self.text, &self.url].into_iter().any(|text| given(text).is_some());
+        if !has_conditions && self.timeout_ms.is_none() {
             return Err(ToolError::invalid("Say what to wait for: selector, text, url or timeout_ms."));
         }
-        let page = Page::watch(browser, call, self.on.id()).await?;
-        let began = Instant::now();
-        let time_limit = Duration::from_millis(self.timeout_ms.unwrap_or(10_000).into());
-        if given == [false; 3] && !page.await_held_sends(time_limit).await {
+        let page = Page::open_unlocked(browser, call, self.on.id()).await?;
+        let start = Instant::now();
+        let time_limit = Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS).into());
+        if !has_conditions && !await_held_sends(&page, time_limit).await {
             sleep(time_limit).await;
         }
-        // Even with no time to wait, the page gets time to answer once.
-        let last_moment = (began + time_limit).max(Instant::now()) + Duration::from_secs(1);
+        let deadline = (start + time_limit).max(Instant::now()) + ANSWER_TIMEOUT;
         loop {
-            let looked = Instant::now();
-            let unmet = match timeout_at(last_moment, self.unmet(&page)).await {
+            let poll_start = Instant::now();
+            let unmet = match timeout_at(deadline, self.first_unmet_condition(&page)).await {
                 Ok(Ok(None)) => {
-                    return Ok(Report { done: Some("The wait is over.".to_owned()), ..page.report().await });
+                    return Ok(PageReport {
+                        done: Some("The wait is over.".to_owned()),
+                        ..PageReport::now(&page).await
+                    });
                 }
                 Ok(Ok(Some(condition))) => condition,
                 Ok(Err(PageError::Replaced | PageError::Stalled)) | Err(_) => "the page to answer",
                 Ok(Err(PageError::SendHeld)) => "the operator to answer on a held request",
                 Ok(Err(page_error)) => return Err(page_error.into()),
             };
-            if began.elapsed() >= time_limit {
+            if start.elapsed() >= time_limit {
                 let message = format!("Waited {} ms in vain for {unmet}.", time_limit.as_millis());
-                return Err(ToolError::failed(message).with_detail(page.report().await.text()));
+                return Err(ToolError::failed(message).with_detail(PageReport::now(&page).await.text()));
             }
             // Looking at a large page is costly, and must leave the page time for its own work.
-            sleep((looked.elapsed() * 2).clamp(Duration::from_millis(20), Duration::from_millis(500))).await;
+            sleep((poll_start.elapsed() * 2).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)).await;
         }
     }
 }
 
 impl WaitFor {
-    /// The first condition that is not met yet.
-    async fn unmet(&self, page: &Page) -> PageResult<Option<&'static str>> {
+    /// Returns the first condition that is not met yet.
+    async fn first_unmet_condition(&self, page: &Page) -> PageResult<Option<&'static str>> {
         let is_gone = self.gone == Some(true);
         let pick = |to_come, to_go| Ok(Some(if is_gone { to_go } else { to_come }));
-        page.check_able()?;
-        if let Some(wanted) = &self.url {
-            let url = page.tab.state().told_url(page.main_frame(), &page.tab.conversation.network());
+        page.check_responsive()?;
+        if let Some(wanted) = given(&self.url) {
+            let url = page.tab.state().url_for_agent(page.main_frame(), &page.tab.conversation.network());
             if (url.contains(wanted) || WildMatch::new(wanted).matches(&url)) == is_gone {
                 return pick("the address to match", "the address to change");
             }
         }
-        if let Some(selector) = &self.selector
-            && page.script::<bool>(page.main_frame(), "showsElement", json!({"selector": selector})).await? == is_gone
+        if let Some(selector) = given(&self.selector)
+            && page.call_script::<bool>(page.main_frame(), "showsElement", json!({"selector": selector})).await?
+                == is_gone
         {
             return pick("a visible element to match the selector", "the element to go");
         }
-        if let Some(text) = &self.text
+        if let Some(text) = given(&self.text)
             && shows_text(page, text).await? == is_gone
         {
             return pick("the text to show", "the text to go");
@@ -113,17 +124,13 @@ impl WaitFor {
 
 async fn shows_text(page: &Page, text: &str) -> PageResult<bool> {
     let shows = async |frame: &str| {
-        page.uncover(frame).await?;
-        page.script(frame, "showsText", json!({"text": text})).await
+        introduce_roots_and_frames(page, frame).await?;
+        page.call_script(frame, "showsText", json!({"text": text})).await
     };
     if shows(page.main_frame()).await? {
         return Ok(true);
     }
-    let inner: Vec<String> = {
-        let state = page.tab.state();
-        let inner = state.frames.iter().filter(|(_, frame)| frame.parent.is_some() && frame.our_world.is_some());
-        inner.map(|(id, _)| id.clone()).collect()
-    };
+    let inner = page.tab.state().frame_ids(|_, frame| frame.parent.is_some() && frame.our_world.is_some());
     let answers = futures::future::join_all(inner.iter().map(|frame| shows(frame))).await;
     Ok(answers.into_iter().any(|answer| matches!(answer, Ok(true))))
 }

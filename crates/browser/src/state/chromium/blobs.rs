@@ -4,17 +4,23 @@
 use std::time::Duration;
 
 use guichet_os::process::tree::ProcessId;
-use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    cdp::{CdpError, Session, text},
     memory::{CHECK_INTERVAL, MAX_PAGE_MIB, main_process_mib},
     router::Router,
 };
-use crate::state::context::Context;
+use crate::{
+    cdp::{
+        CdpResult, Session,
+        page::{Crash, Navigate},
+        runtime::Evaluate,
+        service_worker::StopAllWorkers,
+    },
+    state::context::Context,
+};
 
-/// For all the pages of one conversation.
+/// Limits the blobs of all the pages of one conversation.
 const MAX_BLOB_MIB: u64 = MAX_PAGE_MIB;
 /// Counting opens a tab in each context, so it is done again only after this much growth.
 const RECOUNT_MIB: u64 = 128;
@@ -24,11 +30,12 @@ const LIST_URL: &str = "chrome://blob-internals/";
 const READ_LIST: &str =
     "location.protocol === 'chrome:' && document.readyState === 'complete' && document.body.textContent";
 
-/// Watches the Chromium below `root` for as long as it is polled.
+/// Watches the Chromium below `root`, and never returns.
 pub(super) async fn limit_blobs(root: ProcessId, router: &Router) {
     let mut counted_at_mib = 0;
     loop {
         sleep(CHECK_INTERVAL).await;
+        // The task fails only while the runtime shuts down.
         let mib = tokio::task::spawn_blocking(move || main_process_mib(root)).await.unwrap_or_default();
         counted_at_mib = counted_at_mib.min(mib);
         if mib > MAX_BLOB_MIB && mib > counted_at_mib + RECOUNT_MIB {
@@ -42,13 +49,17 @@ pub(super) async fn limit_blobs(root: ProcessId, router: &Router) {
 
 /// A context whose blobs cannot be counted is stopped too, or a page could escape by making the list too long.
 async fn stop_if_over_the_limit(context: &Context, router: &Router) {
-    let Ok(tab) = context.open_tab_aside().await else { return stop_pages(context, router) };
+    let Ok(tab) = context.open_background_tab().await else { return stop_pages(context, router) };
     // From here on it is no tab of the conversation's, so no tool reaches it and no guard unloads it.
-    router.detached(tab.session.id.as_deref().unwrap_or_default());
+    if let Some(session_id) = tab.session.id() {
+        router.detach(session_id);
+    }
     let counted = timeout(COUNT_TIMEOUT, count_bytes(&tab.session)).await;
     if !matches!(counted, Ok(Ok(bytes)) if bytes <= MAX_BLOB_MIB << 20) {
         stop_pages(context, router);
-        let _ = timeout(COUNT_TIMEOUT, tab.session.call("ServiceWorker.stopAllWorkers", json!({}))).await;
+        if !matches!(timeout(COUNT_TIMEOUT, tab.session.call(StopAllWorkers {})).await, Ok(Ok(_))) {
+            tracing::warn!("The service workers of a conversation with too many blobs could not be stopped.");
+        }
     }
     tab.close();
 }
@@ -57,16 +68,16 @@ fn stop_pages(context: &Context, router: &Router) {
     tracing::warn!("A conversation's blobs were not within {MAX_BLOB_MIB} MiB, so its pages were stopped.");
     router.note_memory_kill();
     for tab in context.tabs() {
-        tab.session.send("Page.crash", json!({}));
+        tab.session.send(Crash {});
     }
 }
 
-async fn count_bytes(session: &Session) -> Result<u64, CdpError> {
-    session.call("Page.navigate", json!({"url": LIST_URL})).await?;
+async fn count_bytes(session: &Session) -> CdpResult<u64> {
+    session.call(Navigate { url: LIST_URL, frame_id: None }).await?;
     loop {
-        let reply = session.call("Runtime.evaluate", json!({"expression": READ_LIST})).await?;
-        if reply["result"]["type"] == "string" {
-            return Ok(bytes_in_memory(text(&reply["result"]["value"])));
+        let reply = session.call(Evaluate { expression: READ_LIST, ..Evaluate::default() }).await?;
+        if let Some(list) = reply.result.as_str() {
+            return Ok(bytes_in_memory(list));
         }
         sleep(LOAD_POLL_INTERVAL).await;
     }
@@ -79,7 +90,7 @@ fn bytes_in_memory(list: &str) -> u64 {
     for line in list.lines() {
         if let Some(kind) = line.strip_prefix("Type: ") {
             is_in_memory = kind == "data";
-        } else if let Some(length) = line.strip_prefix("Length: ").filter(|_| is_in_memory) {
+        } else if is_in_memory && let Some(length) = line.strip_prefix("Length: ") {
             let digits = String::from_iter(length.chars().filter(char::is_ascii_digit));
             bytes = bytes.saturating_add(digits.parse().unwrap_or_default());
         }

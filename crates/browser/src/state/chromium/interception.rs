@@ -1,26 +1,29 @@
 //! Says which requests Chromium pauses: documents always, and every request while a context needs that.
 //!
-//! Only the browser's own session sees the requests of every frame and worker, and those that outlive their page. It
-//! cannot be set for one context, so the others in that Chromium pay a round trip for each request meanwhile.
+//! Only the browser's own session sees the requests of every popup, frame and worker, and those that outlive their
+//! page. It cannot be set for one context, so the others in that Chromium pay a round trip for each request meanwhile.
 
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
-use super::cdp::{CdpError, Session};
+use crate::cdp::{
+    CdpResult, Session,
+    fetch::{Enable, RequestPattern},
+};
 
 /// A context that closes still sends what its pages left behind.
 const NARROWING_DELAY: Duration = Duration::from_secs(10);
 
-pub(super) fn documents_only() -> Value {
-    json!({"patterns": [{"resourceType": "Document"}], "handleAuthRequests": true})
-}
+const DOCUMENTS: RequestPattern = RequestPattern::ResourceType("Document");
+pub(super) const DOCUMENTS_ONLY: Enable<'_> = Enable { patterns: &[DOCUMENTS], handle_auth_requests: true };
+const ALL_REQUESTS: Enable<'_> =
+    Enable { patterns: &[DOCUMENTS, RequestPattern::UrlPattern("http*")], handle_auth_requests: true };
 
 pub(crate) struct Interception {
     browser: Session,
-    /// How many [`FullInterception`]s there are. Commands are sent under its lock, so they go out in order.
+    /// Counts the [`FullInterception`]s. Commands are sent under its lock, so they go out in order.
     users: Mutex<usize>,
 }
 
@@ -32,12 +35,11 @@ impl Interception {
         Arc::new(Self { browser, users: Mutex::new(0) })
     }
 
-    pub(crate) async fn widen(self: &Arc<Self>) -> Result<FullInterception, CdpError> {
+    pub(crate) async fn widen(self: &Arc<Self>) -> CdpResult<FullInterception> {
         let enabled = {
             let mut users = self.users.lock();
             *users += 1;
-            let patterns = json!([{"resourceType": "Document"}, {"urlPattern": "http*"}]);
-            self.browser.call("Fetch.enable", json!({"patterns": patterns, "handleAuthRequests": true}))
+            self.browser.call(ALL_REQUESTS)
         };
         let full = FullInterception(self.clone());
         enabled.await?;
@@ -48,7 +50,7 @@ impl Interception {
         let mut users = self.users.lock();
         *users -= 1;
         if *users == 0 {
-            self.browser.send("Fetch.enable", documents_only());
+            self.browser.send(DOCUMENTS_ONLY);
         }
     }
 }

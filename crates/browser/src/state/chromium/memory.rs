@@ -8,7 +8,7 @@ use guichet_os::{process::tree::ProcessId, system::total_memory_bytes};
 use super::router::Router;
 
 pub(crate) const MAX_PAGE_MIB: u64 = 1024;
-/// For each site's IndexedDB, caches and files.
+/// Limits each site's IndexedDB, caches and files.
 pub(crate) const MAX_STORAGE_MIB: u64 = 512;
 /// When all pages together have more than half of the machine's memory, the largest goes if it has this much.
 const LARGE_PAGE_MIB: u64 = 256;
@@ -22,12 +22,13 @@ struct PageProcess<Id = ProcessId> {
     mib: u64,
 }
 
-/// Watches the processes below `root` for as long as it is polled.
+/// Watches the processes below `root`, and never returns.
 pub(super) async fn limit_pages(root: ProcessId, router: &Router) {
     loop {
         tokio::time::sleep(CHECK_INTERVAL).await;
+        // The task fails only while the runtime shuts down.
         let processes = tokio::task::spawn_blocking(move || page_processes(root)).await.unwrap_or_default();
-        for PageProcess { pid, mib } in over_the_limit(processes, *MACHINE_MIB) {
+        for PageProcess { pid, mib } in choose_processes_to_kill(processes, *MACHINE_MIB) {
             tracing::warn!("A page had taken {mib} MiB of memory, so its process was ended.");
             router.note_memory_kill();
             pid.kill();
@@ -35,7 +36,7 @@ pub(super) async fn limit_pages(root: ProcessId, router: &Router) {
     }
 }
 
-fn over_the_limit<Id>(mut processes: Vec<PageProcess<Id>>, machine_mib: u64) -> Vec<PageProcess<Id>> {
+fn choose_processes_to_kill<Id>(mut processes: Vec<PageProcess<Id>>, machine_mib: u64) -> Vec<PageProcess<Id>> {
     let mut total: u64 = processes.iter().map(|process| process.mib).sum();
     processes.sort_by_key(|process| std::cmp::Reverse(process.mib));
     processes.retain(|process| {
@@ -48,21 +49,21 @@ fn over_the_limit<Id>(mut processes: Vec<PageProcess<Id>>, machine_mib: u64) -> 
     processes
 }
 
-/// Those that run pages and workers, and the one that draws for them, which Chromium starts again by itself.
+/// Lists the processes that run pages and workers, and the one that draws for them, which Chromium starts again.
 fn page_processes(root: ProcessId) -> Vec<PageProcess> {
-    let mut found = Vec::new();
-    let mut unseen = root.children();
-    while let Some(pid) = unseen.pop() {
+    let mut processes = Vec::new();
+    let mut to_visit = root.children();
+    while let Some(pid) = to_visit.pop() {
         if pid.arguments().iter().any(|word| matches!(word.as_str(), "--type=renderer" | "--type=gpu-process")) {
-            found.push(PageProcess { pid, mib: memory_mib(pid) });
+            processes.push(PageProcess { pid, mib: memory_mib(pid) });
         } else {
-            unseen.extend(pid.children());
+            to_visit.extend(pid.children());
         }
     }
-    found
+    processes
 }
 
-/// The main process is the one without a type. The scripts that started it have none either, and take next to nothing.
+/// The main process is the one without a type. The scripts that started it have none either, but are tiny.
 pub(super) fn main_process_mib(root: ProcessId) -> u64 {
     let is_main = |pid: &ProcessId| !pid.arguments().iter().any(|word| word.starts_with("--type="));
     root.children().into_iter().filter(is_main).map(|pid| memory_mib(pid) + main_process_mib(pid)).sum()
@@ -78,7 +79,7 @@ mod tests {
 
     fn ended(sizes: &[u64], machine_mib: u64) -> Vec<u64> {
         let processes = sizes.iter().map(|mib| PageProcess { pid: (), mib: *mib }).collect();
-        over_the_limit(processes, machine_mib).iter().map(|process| process.mib).collect()
+        choose_processes_to_kill(processes, machine_mib).iter().map(|process| process.mib).collect()
     }
 
     #[test]

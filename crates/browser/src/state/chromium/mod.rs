@@ -1,21 +1,18 @@
 //! One running Chromium. It closes when the last context that holds it is dropped.
 
-pub(crate) mod authentication;
 mod blobs;
-pub(crate) mod cdp;
-mod certificates;
-mod documents;
-pub(crate) mod interception;
-pub(crate) mod launch;
+pub(super) mod interception;
 pub(crate) mod memory;
-pub(crate) mod requests;
-pub(crate) mod router;
+pub(super) mod router;
+pub(crate) mod target_setup;
 
 use std::{collections::VecDeque, path::PathBuf, sync::Arc, time::Duration};
 
-use guichet_core::text::{cut, visible};
-use guichet_os::process::piped::PipedChild;
-use serde_json::{Value, json};
+use guichet_core::{
+    error::{ToolError, ToolResult},
+    text::{cut, visible},
+};
+use guichet_os::process::piped::{PipedChild, Pipes};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader},
     sync::oneshot,
@@ -26,33 +23,43 @@ use tokio_util::{
     task::TaskTracker,
 };
 
-use self::{
-    cdp::{CdpResult, Session, text},
-    launch::{LaunchError, Options, WayOut, find_chromium},
-    router::Router,
+use self::router::Router;
+use crate::{
+    cdp::{
+        CdpResult, Command, Session,
+        browser::{Close, GetVersion, Version},
+        target::{SetAutoAttach, TargetFilter},
+        transport,
+    },
+    launch::{self, LaunchError, NetworkRoute, Options, find_chromium},
+    profile::OpenProfile,
 };
-use crate::profile::Profile;
 
 const START_TIMEOUT: Duration = Duration::from_secs(40);
+/// Bounds a command to the browser itself, as opposed to one of its pages.
+const BROWSER_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 const PROFILE_SAVE_TIMEOUT: Duration = Duration::from_secs(5);
+const ERROR_OUTPUT_TIMEOUT: Duration = Duration::from_secs(5);
+const READ_BUFFER_BYTES: usize = 1 << 16;
+const MAX_ERROR_LINES: usize = 8;
+const MAX_ERROR_LINE_CHARS: usize = 400;
 
 pub(crate) struct Chromium {
     pub(crate) session: Session,
-    pub(crate) router: Arc<Router>,
-    pub(crate) version: String,
-    pub(crate) user_agent: String,
-    /// Goes when it ends, even if Guichet is killed.
-    pub(crate) scratch: PathBuf,
-    pub(crate) ended: CancellationToken,
-    _stopping: DropGuard,
+    pub(super) router: Arc<Router>,
+    pub(super) version: String,
+    /// This folder is removed when Chromium ends, even if Guichet is killed.
+    pub(super) scratch: PathBuf,
+    pub(super) ended: CancellationToken,
+    _stop_on_drop: DropGuard,
 }
 
 impl Chromium {
     /// Without a `profile` it keeps nothing. `tasks` is empty again once its processes and its folder are gone.
     pub(crate) async fn start(
         options: &Options,
-        profile: Option<Arc<Profile>>,
-        way_out: WayOut,
+        profile: Option<Arc<OpenProfile>>,
+        route: NetworkRoute,
         tasks: &TaskTracker,
         stop: CancellationToken,
     ) -> Result<Self, LaunchError> {
@@ -60,95 +67,126 @@ impl Chromium {
         std::fs::create_dir_all(options.scratch())?;
         let folder = tempfile::Builder::new().prefix("chromium-").tempdir_in(options.scratch())?;
         let scratch = folder.path().to_owned();
-        let data = profile.as_deref().map_or_else(|| scratch.join("data"), Profile::data_folder);
-        launch::prepare_profile(&data)?;
-        let arguments = launch::arguments(options, &data, &way_out);
-        let (process, pipes) =
-            PipedChild::spawn(launch::command(&program, &arguments, &scratch)?, profile.as_deref().map(Profile::lock))?;
+        let data = profile.as_deref().map_or_else(|| scratch.join("data"), OpenProfile::data_folder);
+        launch::write_preferences(&data)?;
+        let command = launch::command(&program, &launch::flags(options, &data, &route), &scratch)?;
+        let (process, pipes) = PipedChild::spawn(command, profile.as_deref().map(OpenProfile::lock))?;
+        let Pipes { input, output, errors } = pipes;
 
-        let (session, writing) = Session::over(pipes.input);
+        let (session, writing) = transport::connect(input);
         let router = Arc::new(Router::new(session.clone()));
         let ended = CancellationToken::new();
-        let last_words = tokio::spawn(last_lines(pipes.errors));
-        let (ready, is_ready) = oneshot::channel();
-        let _stopping = stop.clone().drop_guard();
-        tasks.spawn({
-let session = session.clone();
-let router = router.clone();
-let ended = ended.clone();
-            async move {
-                tokio::select! {
-                    () = session.read(BufReader::with_capacity(1 << 16, pipes.output), |event| router.route(&event)) => {}
-                    () = writing => {}
-                    () = memory::limit_pages(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
-                    () = blobs::limit_blobs(process.id, &router), if !matches!(way_out, WayOut::Direct) => {}
-                    () = supervise_browser(&session, profile.as_ref(), &way_out, ready, stop) => {}
-                }
-                ended.cancel();
-                session.close();
-                router.close_all();
-                process.wait_or_kill().await;
-                if let Some(profile) = &profile {
-                    profile.close().await;
-                }
-                drop((folder, profile, way_out));
-            }
+        let error_output = tokio::spawn(read_last_lines(errors));
+        let (ready_sender, ready) = oneshot::channel();
+        let stop_on_drop = stop.clone().drop_guard();
+        let supervisor = Supervisor { router: router.clone(), profile, route, stop, ended: ended.clone() };
+        tasks.spawn(async move {
+            supervisor.run(process, output, writing, ready_sender).await;
+            drop(folder);
+            drop(supervisor);
         });
-        if let Ok(Ok(about)) = timeout(START_TIMEOUT, is_ready).await {
-            let [version, user_agent] = ["product", "userAgent"].map(|field| text(&about[field]).to_owned());
+
+        if let Ok(Ok(Version { product: version })) = timeout(START_TIMEOUT, ready).await {
             launch::check_version(&program, &version)?;
-            return Ok(Self { session, router, version, user_agent, scratch, ended, _stopping });
+            return Ok(Self { session, router, version, scratch, ended, _stop_on_drop: stop_on_drop });
         }
-        drop(_stopping);
-        let last_words = timeout(Duration::from_secs(5), last_words).await;
-        Err(LaunchError::Failed { program, last_words: last_words.ok().and_then(Result::ok).unwrap_or_default() })
+        drop(stop_on_drop);
+        let last_words = match timeout(ERROR_OUTPUT_TIMEOUT, error_output).await {
+            Ok(Ok(lines)) => lines,
+            Ok(Err(_)) | Err(_) => String::new(),
+        };
+        Err(LaunchError::Failed { program, last_words })
+    }
+
+    /// Calls a command of the browser's own, with a time limit.
+    pub(crate) async fn call<C: Command>(&self, command: C) -> ToolResult<C::Reply> {
+        let reply = timeout(BROWSER_COMMAND_TIMEOUT, self.session.call(command)).await;
+        Ok(reply.map_err(|_| ToolError::failed("Chromium does not answer. Try again."))??)
     }
 }
 
-/// Sets the guards up, then keeps the profile until it is told to stop.
-async fn supervise_browser(
-    session: &Session,
-    profile: Option<&Arc<Profile>>,
-    way_out: &WayOut,
-    ready: oneshot::Sender<Value>,
+/// Runs beside a Chromium from its start to its end. It holds the profile's lock and the proxy until it is dropped.
+struct Supervisor {
+    router: Arc<Router>,
+    profile: Option<Arc<OpenProfile>>,
+    route: NetworkRoute,
     stop: CancellationToken,
-) {
-    let Some(Ok(about)) = stop.run_until_cancelled(set_up(session, profile, way_out)).await else { return };
-    let _ = ready.send(about);
-    let Some(profile) = profile else { return stop.cancelled().await };
-    stop.run_until_cancelled(profile.keep_saving(session)).await;
-    let close = async {
-        profile.save_cookies(session).await;
-        // Chromium writes the sites' storage as it closes, and then ends the pipe.
-        session.send("Browser.close", json!({}));
-        std::future::pending::<()>().await;
-    };
-    let _ = timeout(PROFILE_SAVE_TIMEOUT, close).await;
+    ended: CancellationToken,
 }
 
-async fn set_up(session: &Session, profile: Option<&Arc<Profile>>, way_out: &WayOut) -> CdpResult {
-    if !matches!(way_out, WayOut::Direct) {
-        let pages =
-            json!({"autoAttach": true, "waitForDebuggerOnStart": true, "flatten": true, "filter": [{"type": "page"}]});
-        // On the browser's session this sees popups and nested frames too, which a page's session does not.
-        let documents = interception::documents_only();
-        futures::try_join!(session.call("Target.setAutoAttach", pages), session.call("Fetch.enable", documents))?;
+impl Supervisor {
+    async fn run(
+        &self,
+        process: PipedChild,
+        output: impl AsyncRead + Unpin,
+        writing: impl Future<Output = ()>,
+        ready: oneshot::Sender<Version>,
+    ) {
+        let router = &self.router;
+        let output = BufReader::with_capacity(READ_BUFFER_BYTES, output);
+        tokio::select! {
+            () = transport::read_messages(&router.browser, output, |session, event| router.route(session, event)) => {}
+            () = writing => {}
+            () = memory::limit_pages(process.id, router), if self.route.is_guarded() => {}
+            () = blobs::limit_blobs(process.id, router), if self.route.is_guarded() => {}
+            () = self.serve_until_stopped(ready) => {}
+        }
+        self.ended.cancel();
+        router.browser.close();
+        router.close_all_tabs();
+        process.wait_or_kill().await;
+        if let Some(profile) = &self.profile {
+            profile.close().await;
+        }
     }
-    if let Some(profile) = profile {
-        profile.restore_cookies(session).await?;
+
+    /// Sets the guards up, then keeps the profile saved until it is told to stop.
+    async fn serve_until_stopped(&self, ready: oneshot::Sender<Version>) {
+        let session = &self.router.browser;
+        let version = match self.stop.run_until_cancelled(self.set_up()).await {
+            Some(Ok(version)) => version,
+            Some(Err(error)) => return tracing::debug!(?error, "Chromium could not be set up."),
+            None => return,
+        };
+        // Whoever started Chromium may have stopped waiting, which also cancels `stop`.
+        let _ = ready.send(version);
+        let Some(profile) = &self.profile else { return self.stop.cancelled().await };
+        self.stop.run_until_cancelled(profile.keep_saving(session)).await;
+        let close = async {
+            profile.save_cookies(session).await;
+            // Chromium writes the sites' storage as it closes, and then ends the pipe, which ends this wait.
+            session.send(Close {});
+            std::future::pending::<()>().await;
+        };
+        if timeout(PROFILE_SAVE_TIMEOUT, close).await.is_err() {
+            tracing::debug!("A profile's Chromium did not close in time.");
+        }
     }
-    session.call("Browser.getVersion", json!({})).await
+
+    async fn set_up(&self) -> CdpResult<Version> {
+        let session = &self.router.browser;
+        if self.route.is_guarded() {
+            let attach = session.call(SetAutoAttach::pausing(&[TargetFilter::Page]));
+            let intercept = session.call(interception::DOCUMENTS_ONLY);
+            futures::try_join!(attach, intercept)?;
+        }
+        if let Some(profile) = &self.profile {
+            profile.restore_cookies(session).await?;
+        }
+        session.call(GetVersion {}).await
+    }
 }
 
 /// Chromium blocks if nobody reads what it writes to standard error. That holds pages' console messages, so it is
 /// shown only if Chromium does not start.
-async fn last_lines(errors: impl AsyncRead + Unpin) -> String {
+async fn read_last_lines(errors: impl AsyncRead + Unpin) -> String {
     let mut lines = BufReader::new(errors).split(b'\n');
-    let mut last = VecDeque::new();
+    let mut last_lines = VecDeque::new();
     while let Ok(Some(line)) = lines.next_segment().await {
-        let line = visible(cut(&String::from_utf8_lossy(&line), 400)).into_owned();
-        last.push_back(line);
-        last.drain(..last.len().saturating_sub(8));
+        if last_lines.len() == MAX_ERROR_LINES {
+            last_lines.pop_front();
+        }
+        last_lines.push_back(visible(cut(&String::from_utf8_lossy(&line), MAX_ERROR_LINE_CHARS)).into_owned());
     }
-    Vec::from(last).join("\n")
+    Vec::from(last_lines).join("\n")
 }

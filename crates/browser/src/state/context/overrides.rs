@@ -3,32 +3,30 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
 
-use crate::state::chromium::cdp::Session;
+use crate::cdp::{AnyCommand, Command, Session, emulation::SetDeviceMetricsOverride};
 
-pub(crate) type Command = (&'static str, Value);
+pub(super) const DEFAULT_VIEWPORT: SetDeviceMetricsOverride =
+    SetDeviceMetricsOverride { width: 1280, height: 800, device_scale_factor: 1, mobile: false };
 
-/// The last parameters of each command.
+/// Keeps the last command of each method.
 #[derive(Default)]
-pub(crate) struct Overrides(Mutex<BTreeMap<&'static str, Value>>);
-
-pub(crate) fn viewport(width: u32, height: u32, is_mobile: bool) -> Command {
-    let params = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_mobile});
-    ("Emulation.setDeviceMetricsOverride", params)
-}
+pub(crate) struct Overrides(Mutex<BTreeMap<&'static str, AnyCommand>>);
 
 impl Overrides {
-    pub(crate) fn keep(&self, (method, params): Command) {
-        self.0.lock().insert(method, params);
+    pub(crate) fn set(&self, command: AnyCommand) {
+        self.0.lock().insert(command.method, command);
     }
 
-    pub(crate) fn last(&self, method: &str) -> Option<Value> {
-        self.0.lock().get(method).cloned()
+    pub(crate) fn get<C: Command + DeserializeOwned>(&self) -> Option<C> {
+        self.0.lock().get(C::METHOD)?.downcast()
     }
 
     /// A frame refuses the commands that are for a whole tab, which does no harm.
-    pub(crate) fn apply(&self, session: &Session) {
-        self.0.lock().iter().for_each(|(method, params)| session.send(method, params.clone()));
+    pub(crate) fn apply_to(&self, session: &Session) {
+        for command in self.0.lock().values() {
+            session.send(command.clone());
+        }
     }
 }

@@ -3,19 +3,32 @@
 use guichet_core::text::cut;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use url::Url;
 
-use super::{masking::mask_fields, objects::LoggedValues};
-use crate::state::{
-    chromium::cdp::{Session, text},
-    tab::event::short_url,
+use super::{
+    masking::mask_fields,
+    objects::{LoggedValues, format_value},
+};
+use crate::{
+    cdp::{
+        Session,
+        log::LogEntry,
+        runtime::{ConsoleApiCalled, ExceptionDetails},
+    },
+    state::tab::urls::short_url,
 };
 
-const MAX_MESSAGE_LENGTH: usize = 2000;
+const MAX_MESSAGE_CHARS: usize = 2000;
+
+/// The events of Chromium's that make a message.
+pub(crate) enum ConsoleEvent {
+    Call(ConsoleApiCalled),
+    Exception(Box<ExceptionDetails>),
+    Entry(LogEntry),
+}
 
 #[derive(Clone, Serialize, JsonSchema)]
-pub(crate) struct Message {
+pub(crate) struct ConsoleMessage {
     pub(crate) tab: String,
     pub(crate) level: Level,
     pub(crate) text: String,
@@ -40,51 +53,79 @@ pub(crate) enum Level {
     Error,
 }
 
-impl Message {
-    /// From `Runtime.consoleAPICalled`, `Runtime.exceptionThrown` or `Log.entryAdded`.
-    pub(crate) fn read(tab: &str, page: Option<Url>, session: Session, params: &Value) -> Self {
-        let thrown = &params["exceptionDetails"];
-        let entry = &params["entry"];
-        let (kind, said, place) = if thrown.is_object() {
-            ("error", format!("{} {}", text(&thrown["text"]), shown(&thrown["exception"])), thrown)
-        } else if entry.is_object() {
-            (text(&entry["level"]), text(&entry["text"]).to_owned(), entry)
-        } else {
-            let parts = params["args"].as_array().into_iter().flatten().map(shown);
-            (text(&params["type"]), Vec::from_iter(parts).join(" "), &params["stackTrace"]["callFrames"][0])
-        };
-        let level = match kind {
-            "error" | "assert" => Level::Error,
-            "warning" => Level::Warning,
-            "debug" | "verbose" | "trace" => Level::Debug,
-            _ => Level::Info,
-        };
-        let line = place["lineNumber"].as_u64().map(|line| format!(":{}", line + 1)).unwrap_or_default();
-        let source =
-            place["url"].as_str().filter(|url| !url.is_empty()).map(|url| mask_fields(&short_url(url)) + &line);
-        let text = mask_fields(cut(&said, MAX_MESSAGE_LENGTH));
-        let values = LoggedValues::if_abridged(session, &params["args"]);
-        Self { tab: tab.to_owned(), level, text, source, page, is_uncaught: thrown.is_object(), values }
+impl Level {
+    /// Reads the name of a console's function, or the level of an entry in Chromium's log.
+    fn from_protocol(name: &str) -> Self {
+        match name {
+            "error" | "assert" => Self::Error,
+            "warning" => Self::Warning,
+            "debug" | "verbose" | "trace" => Self::Debug,
+            _ => Self::Info,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Debug => "debug",
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
     }
 }
 
-/// A value of the page's as the console would print it.
-pub(crate) fn shown(object: &Value) -> String {
-    let properties = object["preview"]["properties"].as_array();
-    let value = |property: &Value| {
-        if property["type"] == "string" { property["value"].to_string() } else { text(&property["value"]).to_owned() }
-    };
-    let list = |entry: &dyn Fn(&Value) -> String| {
-        let more = (object["preview"]["overflow"] == true).then(|| "…".to_owned());
-        Vec::from_iter(properties.into_iter().flatten().map(entry).chain(more)).join(", ")
-    };
-    match (object.get("value"), object["subtype"].as_str()) {
-        (Some(Value::String(words)), _) => words.clone(),
-        (Some(plain), _) => plain.to_string(),
-        (None, Some("array")) if properties.is_some() => format!("[{}]", list(&value)),
-        (None, None) if properties.is_some() => {
-            format!("{{{}}}", list(&|property| format!("{}: {}", property["name"], value(property))))
+impl ConsoleMessage {
+    pub(crate) fn new(tab: &str, page: Option<Url>, session: Session, event: ConsoleEvent) -> Self {
+        let message = |level, text: &str, source| Self {
+            tab: tab.to_owned(),
+            level,
+            text: mask_fields(cut(text, MAX_MESSAGE_CHARS)),
+            source,
+            page,
+            is_uncaught: false,
+            values: None,
+        };
+        match event {
+            ConsoleEvent::Exception(thrown) => {
+                let exception = thrown.exception.as_ref().map(format_value).unwrap_or_default();
+                let source = format_source(thrown.url.as_deref(), Some(thrown.line_number));
+                Self { is_uncaught: true, ..message(Level::Error, &format!("{} {exception}", thrown.text), source) }
+            }
+            ConsoleEvent::Entry(entry) => {
+                let source = format_source(entry.url.as_deref(), entry.line_number);
+                message(Level::from_protocol(&entry.level), &entry.text, source)
+            }
+            ConsoleEvent::Call(call) => {
+                let text = Vec::from_iter(call.args.iter().map(format_value)).join(" ");
+                let caller = call.stack_trace.as_ref().and_then(|trace| trace.call_frames.first());
+                let source = caller.and_then(|caller| format_source(Some(&caller.url), Some(caller.line_number)));
+                let values = LoggedValues::if_abridged(session, call.args);
+                Self { values, ..message(Level::from_protocol(&call.kind), &text, source) }
+            }
         }
-        (None, _) => object["description"].as_str().unwrap_or(text(&object["type"])).to_owned(),
+    }
+}
+
+/// Chromium counts lines from 0.
+fn format_source(url: Option<&str>, line_number: Option<i64>) -> Option<String> {
+    let url = mask_fields(&short_url(url.filter(|url| !url.is_empty())?));
+    Some(match line_number {
+        Some(line @ 0..) => format!("{url}:{}", line + 1),
+        Some(_) | None => url,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_counts_lines_from_one() {
+        assert_eq!(format_source(Some("https://a.example/a.js"), Some(0)).unwrap(), "https://a.example/a.js:1");
+    }
+
+    #[test]
+    fn a_script_without_an_address_has_no_source() {
+        assert_eq!(format_source(Some(""), Some(3)), None);
     }
 }

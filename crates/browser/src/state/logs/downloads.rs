@@ -2,33 +2,34 @@
 
 use std::{
     fmt,
+    io::ErrorKind,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use guichet_core::{error::ToolResult, path::WorkspacePath, policy::grant::has_workspace, tool::output::Saved};
 use guichet_store::workspace::{IfExists, Workspace, unsaved};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
 use tempfile::TempPath;
-use tokio::sync::watch;
 use url::Url;
 
-use super::Ring;
-use crate::state::{
-    chromium::cdp::text,
-    context::Context,
-    tab::{
-        Tab,
-        event::{Event, short_url},
+use crate::{
+    cdp::browser::{CancelDownload, DownloadProgress, DownloadState, DownloadWillBegin},
+    state::{
+        context::Context,
+        ring::Ring,
+        tab::{Tab, event::TabEvent, urls::short_url},
+        watched::Watched,
     },
 };
 
 const MAX_RUNNING_DOWNLOADS: usize = 20;
+const MAX_LOGGED_DOWNLOADS: usize = 200;
 
 #[derive(Default)]
-pub(crate) struct Downloads(pub(crate) watch::Sender<Ring<Download, 200>>);
+pub(crate) struct Downloads {
+    pub(crate) log: Watched<Ring<Download, MAX_LOGGED_DOWNLOADS>>,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub(crate) struct Download {
@@ -69,82 +70,100 @@ impl fmt::Display for Download {
 }
 
 impl Download {
-    fn fail(&mut self, why: impl Into<String>) {
-        (self.state, self.error) = (Progress::Failed, Some(why.into()));
+    fn is_running(&self) -> bool {
+        self.state == Progress::Running
+    }
+
+    fn fail(&mut self, reason: impl Into<String>) {
+        self.state = Progress::Failed;
+        self.error = Some(reason.into());
     }
 }
 
 impl Downloads {
     pub(crate) fn get(&self, id: &str) -> Option<Download> {
-        self.0.borrow().items.iter().find(|download| download.id == id).cloned()
+        self.log.get().items.iter().find(|download| download.id == id).cloned()
     }
 
-    /// Gives it, and marks it as given if it has ended.
+    /// Returns the download, and marks it as given to the agent if it has ended.
     pub(crate) fn collect(&self, id: &str) -> Option<Download> {
-        self.0.send_modify(|ring| {
-            let own = ring.items.iter_mut().filter(|download| download.id == id);
-            own.for_each(|download| download.is_collected = download.state != Progress::Running);
+        self.log.update(|log| {
+            let download = log.items.iter_mut().find(|download| download.id == id)?;
+            download.is_collected = !download.is_running();
+            Some(download.clone())
+        })
+    }
+
+    /// Waits until there is a download that the agent has not been given, and returns the id of the newest.
+    pub(crate) async fn next_uncollected(&self) -> Option<String> {
+        let mut id = None;
+        let find = |log: &Ring<Download, _>| {
+            id = log.items.iter().rfind(|download| !download.is_collected).map(|download| download.id.clone());
+            id.is_some()
+        };
+        self.log.until(find).await;
+        id
+    }
+
+    pub(crate) async fn until_ended(&self, id: &str) {
+        self.log.until(|log| !log.items.iter().any(|download| download.id == id && download.is_running())).await;
+    }
+
+    /// Fails the downloads that a context was writing to its `folder`.
+    pub(crate) fn fail_all_in(&self, folder: &Path) {
+        self.log.update(|log| {
+            for download in &mut log.items {
+                if download.is_running() && download.file.starts_with(folder) {
+                    download.fail("The browser closed.");
+                }
+            }
         });
-        self.get(id)
-    }
-
-    pub(crate) async fn ended(&self, id: &str) {
-        let is_running = |download: &Download| download.id == id && download.state == Progress::Running;
-        let _ = self.0.subscribe().wait_for(|ring| !ring.items.iter().any(is_running)).await;
-    }
-
-    /// Fails those that a context was writing to its `folder`.
-    pub(crate) fn abandon(&self, folder: &Path) {
-        self.change(|download| download.file.starts_with(folder), |download| download.fail("The browser closed."));
     }
 
     fn running(&self) -> Vec<Download> {
-        self.0.borrow().items.iter().filter(|download| download.state == Progress::Running).cloned().collect()
+        self.log.get().items.iter().filter(|download| download.is_running()).cloned().collect()
     }
 
-    /// One that has ended stays as it ended.
-    fn change(&self, is_meant: impl Fn(&Download) -> bool, change: impl Fn(&mut Download)) {
-        self.0.send_modify(|ring| {
-            ring.items
-                .iter_mut()
-                .filter(|download| download.state == Progress::Running && is_meant(download))
-                .for_each(change);
+    /// A download that has ended stays as it ended.
+    fn update_running(&self, id: &str, change: impl FnOnce(&mut Download)) {
+        self.log.update(|log| {
+            if let Some(download) = log.items.iter_mut().find(|download| download.id == id && download.is_running()) {
+                change(download);
+            }
         });
     }
 
-    fn finish(&self, id: &str, outcome: &ToolResult<Saved>) {
-        self.change(
-            |download| download.id == id,
-            |download| match outcome.clone() {
-                Ok(Saved { path, bytes }) => {
-                    (download.state, download.path, download.bytes) = (Progress::Saved, path, bytes)
-                }
-                Err(error) => download.fail(error.message),
-            },
-        );
+    fn finish(&self, id: &str, outcome: ToolResult<Saved>) {
+        self.update_running(id, |download| match outcome {
+            Ok(Saved { path, bytes }) => {
+                download.state = Progress::Saved;
+                download.path = path;
+                download.bytes = bytes;
+            }
+            Err(error) => download.fail(error.message),
+        });
     }
 }
 
-pub(crate) fn begin(tab: &Tab, params: &Value) {
+pub(crate) fn begin(tab: &Tab, event: &DownloadWillBegin) {
     let Some(context) = tab.context() else { return };
-    let downloads = &context.lasting.downloads;
-    let guid = text(&params["guid"]);
-    let url = text(&params["url"]);
+    let DownloadWillBegin { guid, url, .. } = event;
+    let downloads = &context.records.downloads;
     let conversation = &context.conversation;
-    let verdict = match Url::parse(url).ok().filter(|url| !matches!(url.scheme(), "blob" | "data")) {
-        Some(fetched) => conversation.network().check_document(&fetched),
-        // The page made it by itself.
-        None => tab.state().check(text(&params["frameId"]), &conversation.network()),
+    let verdict = match Url::parse(url) {
+        Ok(fetched) if !matches!(fetched.scheme(), "blob" | "data") => conversation.network().check_document(&fetched),
+        // The page made the file by itself.
+        Ok(_) | Err(_) => tab.state().check_allowed(&event.frame_id, &conversation.network()),
     };
     if let Err(blocked) = verdict {
         cancel(&context, guid);
-        return tab.report_or_withdraw(Event::blocked(url, blocked));
+        return tab.report_instead_of_page(TabEvent::blocked(url, blocked));
     }
     let mut download = Download {
-        id: format!("d{}", downloads.0.borrow().count + 1),
+        id: format!("d{}", downloads.log.get().total + 1),
         url: if url.starts_with("data:") { "data:".to_owned() } else { short_url(url) },
         state: Progress::Running,
-        path: WorkspacePath::output(text(&params["suggestedFilename"])).to_string(),
+        path: WorkspacePath::output(&event.suggested_filename).to_string(),
         bytes: 0,
         error: None,
         is_collected: false,
@@ -158,49 +177,64 @@ pub(crate) fn begin(tab: &Tab, params: &Value) {
     if download.state == Progress::Failed {
         cancel(&context, guid);
     }
-    downloads.0.send_modify(|ring| ring.push(download.clone()));
-    tab.report_or_withdraw(Event::Download(download));
+    downloads.log.update(|log| log.push(download.clone()));
+    tab.report_instead_of_page(TabEvent::Download(download));
 }
 
 pub(crate) fn cancel(context: &Context, guid: &str) {
-    drop(context.ask("Browser.cancelDownload", json!({"guid": guid})));
+    context.chromium.session.send(CancelDownload { guid, browser_context_id: context.id() });
 }
 
 /// Each context is told of each download's progress, and passes over those of the others.
-pub(crate) fn advance(context: &Arc<Context>, params: &Value) {
-    let downloads = &context.lasting.downloads;
-    let guid = text(&params["guid"]);
-    let file = context.folder.path().join(guid);
+pub(crate) fn advance(context: &Context, progress: &DownloadProgress) {
+    let downloads = &context.records.downloads;
+    let file = context.folder.path().join(&progress.guid);
     let running = downloads.running();
-    let Some(Download { id, path, .. }) = running.iter().find(|download| download.file == file).cloned() else {
-        // One that was refused can be complete before it is cancelled.
-        return drop((params["state"] == "completed").then(|| std::fs::remove_file(file)));
+    let Some(download) = running.iter().find(|download| download.file == file) else {
+        // A download that was refused can be complete before it is cancelled.
+        if progress.state == DownloadState::Completed
+            && let Err(error) = std::fs::remove_file(file)
+            && error.kind() != ErrorKind::NotFound
+        {
+            tracing::warn!(%error, "A refused download could not be removed.");
+        }
+        return;
     };
-    let [bytes, total] = ["receivedBytes", "totalBytes"].map(|field| params[field].as_f64().unwrap_or_default() as u64);
-    let others: u64 = running.iter().filter(|download| download.id != id).map(|download| download.bytes).sum();
-    let workspace = context.workspaces.of(&context.conversation);
-    match text(&params["state"]) {
-        "completed" => {
-            let lasting = context.lasting.clone();
-            tokio::spawn(async move {
-                let save = move |workspace: &Workspace| {
-                    let file = TempPath::try_from_path(file).map_err(unsaved)?;
-                    workspace.commit(file, &path.parse()?, IfExists::Number)
-                };
-                lasting.downloads.finish(&id, &workspace.with(save).await);
-            });
+    let id = &download.id;
+    match progress.state {
+        DownloadState::Completed => move_to_workspace(context, download.clone()),
+        DownloadState::Canceled => {
+            downloads.update_running(id, |download| download.fail("The server refused it, or broke it off."));
         }
-        "canceled" => downloads.change(|it| it.id == id, |it| it.fail("The server refused it, or broke it off.")),
-        _ if bytes.max(total) + others > workspace.quota() => {
-            cancel(context, guid);
-            downloads.finish(&id, &Err(workspace.over_quota()));
-        }
-        _ => match workspace.check_disk_room(total.saturating_sub(bytes)) {
-            Ok(()) => downloads.change(|it| it.id == id, |it| it.bytes = bytes),
-            Err(error) => {
-                cancel(context, guid);
-                downloads.finish(&id, &Err(error));
+        DownloadState::InProgress => {
+            let others_bytes = running.iter().filter(|other| other.id != *id).map(|other| other.bytes).sum();
+            match check_room(context, progress, others_bytes) {
+                Ok(()) => downloads.update_running(id, |download| download.bytes = progress.received_bytes as u64),
+                Err(error) => {
+                    cancel(context, &progress.guid);
+                    downloads.finish(id, Err(error));
+                }
             }
-        },
+        }
     }
+}
+
+fn check_room(context: &Context, progress: &DownloadProgress, others_bytes: u64) -> ToolResult<()> {
+    let received = progress.received_bytes as u64;
+    let total = progress.total_bytes as u64;
+    let workspace = context.workspaces.of(&context.conversation);
+    if received.max(total) + others_bytes > workspace.quota() {
+        return Err(workspace.over_quota());
+    }
+    workspace.check_disk_room(total.saturating_sub(received))
+}
+
+fn move_to_workspace(context: &Context, Download { id, path, file, .. }: Download) {
+    let workspace = context.workspaces.of(&context.conversation);
+    let records = context.records.clone();
+    let save = move |workspace: &Workspace| {
+        let file = TempPath::try_from_path(file).map_err(unsaved)?;
+        workspace.commit(file, &path.parse()?, IfExists::Number)
+    };
+    tokio::spawn(async move { records.downloads.finish(&id, workspace.with(save).await) });
 }

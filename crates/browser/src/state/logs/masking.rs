@@ -4,15 +4,17 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use guichet_core::{secret::redaction::MASK, text::cut};
 use regex::{Captures, Regex};
-use serde_json::Value;
 
-use crate::state::chromium::cdp::text;
+use crate::cdp::network::Headers;
 
 const MAX_HEADERS: usize = 60;
-const MAX_HEADER_LENGTH: usize = 500;
+const MAX_HEADER_NAME_CHARS: usize = 100;
+const MAX_HEADER_VALUE_CHARS: usize = 500;
 
-pub(crate) type Headers = BTreeMap<String, String>;
+/// Holds each value under its header's name in lower case.
+pub(crate) type MaskedHeaders = BTreeMap<String, String>;
 
+/// Compiles a pattern in which `NAME` stands for the name of any field that holds a password.
 fn pattern(source: &str) -> Regex {
     let name = r"[\w.%\[\]-]{0,60}?(?:pass(?:word|wd|phrase|code)|pwd|\bpass\b)[\w.%\[\]-]{0,30}";
     Regex::new(&format!("(?i-u){}", source.replace("NAME", name))).expect("a valid pattern")
@@ -23,15 +25,15 @@ pub(crate) fn is_a_password_name(name: &str) -> bool {
     NAME.is_match(name)
 }
 
-pub(crate) fn mask_headers(headers: &Value) -> Headers {
+pub(crate) fn mask_headers(headers: &Headers) -> MaskedHeaders {
     static SECRET: LazyLock<Regex> =
         LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|NAME"));
-    let masked = |(name, value): (&String, &Value)| {
-        let value =
-            if SECRET.is_match(name) { MASK.to_owned() } else { mask_fields(cut(text(value), MAX_HEADER_LENGTH)) };
-        (cut(name, 100).to_lowercase(), value)
+    let mask = |(name, value): (&str, &str)| {
+        let is_secret = SECRET.is_match(name);
+        let value = if is_secret { MASK.to_owned() } else { mask_fields(cut(value, MAX_HEADER_VALUE_CHARS)) };
+        (cut(name, MAX_HEADER_NAME_CHARS).to_lowercase(), value)
     };
-    headers.as_object().into_iter().flatten().take(MAX_HEADERS).map(masked).collect()
+    headers.iter().take(MAX_HEADERS).map(mask).collect()
 }
 
 /// Masks passwords in a query, a form's body, JSON and HTML.
@@ -87,8 +89,13 @@ mod tests {
 
     #[test]
     fn credentials_are_masked_among_headers() {
-        let given = json!({"Set-Cookie": "a", "Authorization": "a", "X-Api-Key": "a", "Referer": "/?password=a", "Accept": "a"});
-        let masked = json!({"accept": "a", "authorization": MASK, "referer": "/?password=[masked]", "set-cookie": MASK, "x-api-key": MASK});
-        assert_eq!(json!(mask_headers(&given)), masked);
+        let given = json!({
+            "Set-Cookie": "a", "Authorization": "a", "X-Api-Key": "a", "Referer": "/?password=a", "Accept": "a",
+        });
+        let masked = json!({
+            "accept": "a", "authorization": MASK, "referer": "/?password=[masked]", "set-cookie": MASK,
+            "x-api-key": MASK,
+        });
+        assert_eq!(json!(mask_headers(&serde_json::from_value(given).unwrap())), masked);
     }
 }

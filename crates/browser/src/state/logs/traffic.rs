@@ -1,6 +1,6 @@
 //! The requests of a conversation's tabs. Bodies stay in Chromium until one is asked for.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_core::{
@@ -10,51 +10,71 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Value, json};
-use tokio::time::{Duration, timeout};
+use tokio::time::timeout;
 
 use super::{
-    Ring,
-    masking::{Headers, mask_fields, mask_headers},
+    masking::{MaskedHeaders, mask_fields, mask_headers},
     websockets::{Direction, SocketFrame},
 };
-use crate::state::{
-    chromium::cdp::{Session, text},
-    tab::event::short_url,
+use crate::{
+    cdp::{
+        Command, NetworkEvent, Session,
+        network::{
+            self, BlockedReason, GetRequestPostData, GetResponseBody, Headers, RequestWillBeSent, ResourceType,
+            Response, WebSocketFrameEvent, WireHeaders,
+        },
+    },
+    state::{
+        ring::Ring,
+        tab::urls::{destination_of, short_url},
+    },
 };
 
-/// A longer one is asked of Chromium when it is wanted.
-const MAX_KEPT_POST_BYTES: usize = 8 << 10;
-const WEBSOCKET: &str = "websocket";
+/// A longer body is asked of Chromium when it is wanted.
+const MAX_STORED_POST_BYTES: usize = 8 << 10;
+const MAX_EARLY_HEADERS: usize = 50;
+const MAX_METHOD_CHARS: usize = 30;
+const MAX_MIME_TYPE_CHARS: usize = 100;
+const MAX_ERROR_CHARS: usize = 200;
 const BODY_TIMEOUT: Duration = Duration::from_secs(3);
+const WEBSOCKET: &str = "websocket";
 
-/// How much of the bodies Chromium keeps for each tab, beyond its page's life too.
-pub(crate) fn buffers() -> Value {
-    json!({
-        "maxTotalBufferSize": 32 << 20,
-        "maxResourceBufferSize": 8 << 20,
-        "maxPostDataSize": MAX_KEPT_POST_BYTES,
-        "enableDurableMessages": true,
-    })
-}
+/// Says how much of the bodies Chromium keeps for each tab, beyond its page's life too.
+pub(crate) const ENABLE_NETWORK: network::Enable = network::Enable {
+    max_total_buffer_size: 32 << 20,
+    max_resource_buffer_size: 8 << 20,
+    max_post_data_size: MAX_STORED_POST_BYTES,
+    enable_durable_messages: true,
+};
 
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) exchanges: Ring<Exchange>,
-    /// Each with the id of its socket in the log.
-    frames: Ring<(String, SocketFrame)>,
-    /// Headers as they went over the wire, which can be told before their request is.
-    early: Ring<(String, Side, Value), 50>,
+    socket_frames: Ring<LoggedFrame>,
+    early_headers: Ring<EarlyHeaders, MAX_EARLY_HEADERS>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+struct LoggedFrame {
+    /// The id of its socket in the log.
+    socket_id: String,
+    frame: SocketFrame,
+}
+
+/// Headers as they went over the wire, which Chromium has told of before their request.
+struct EarlyHeaders {
+    request_id: String,
+    side: Side,
+    headers: MaskedHeaders,
+}
+
+#[derive(Clone, Copy)]
 enum Side {
     Request,
     Response,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
-pub(crate) struct Summary {
+pub(crate) struct RequestSummary {
     pub(crate) id: String,
     pub(crate) tab: String,
     pub(crate) method: String,
@@ -71,220 +91,268 @@ pub(crate) struct Summary {
     pub(crate) is_untracked: bool,
 }
 
+/// One request and its response.
 #[derive(Clone)]
 pub(crate) struct Exchange {
-    pub(crate) summary: Summary,
-    /// Seconds since 1970.
-    pub(crate) started: f64,
+    pub(crate) summary: RequestSummary,
+    /// The start in seconds since 1970.
+    pub(crate) wall_time: f64,
+    /// The start on Chromium's clock. A WebSocket has none until its handshake.
+    start_timestamp: Option<f64>,
     pub(crate) mime_type: String,
-    /// Read through [`Self::headers`].
-    headers: [Headers; 2],
-    has_wire_headers: [bool; 2],
-    post: Post,
+    request_headers: LoggedHeaders,
+    response_headers: LoggedHeaders,
+    post_body: PostBody,
     destination: Option<Destination>,
     session: Session,
-    /// Chromium's, which each step of a redirect shares.
+    /// This is Chromium's id, which each step of a redirect shares.
     request_id: String,
-    /// Names the document that made it.
-    loader: String,
+    /// Names the document that made the request.
+    loader_id: String,
     is_redirect: bool,
-    /// On Chromium's clock.
-    began: f64,
+}
+
+#[derive(Clone, Default)]
+struct LoggedHeaders {
+    headers: MaskedHeaders,
+    /// Whether these are the headers that went over the wire, which no others replace.
+    are_from_wire: bool,
 }
 
 #[derive(Clone)]
-enum Post {
+enum PostBody {
     None,
-    Kept(String),
+    Stored(String),
     InChromium,
 }
 
 impl Traffic {
-    pub(crate) fn observe(&mut self, tab: &str, session: &Session, method: &str, params: &Value) {
-        let id = text(&params["requestId"]);
-        if method.starts_with("Network.webSocket") {
-            return self.observe_socket(tab, session, method, params);
-        }
-        match (method, self.exchanges.items.iter_mut().rfind(|exchange| exchange.request_id == id)) {
-            ("Network.requestWillBeSent", last) => {
-                if let Some(last) = last.filter(|_| params["redirectResponse"].is_object()) {
-                    last.is_redirect = true;
-                    last.respond(&params["redirectResponse"]);
-                    last.end(params);
-                }
-                self.begin(tab, session, params);
+    pub(crate) fn record(&mut self, tab: &str, session: &Session, event: &NetworkEvent) {
+        match event {
+            NetworkEvent::RequestWillBeSent(event) => self.record_request(tab, session, event),
+            NetworkEvent::RequestWireHeaders(event) => self.record_wire_headers(Side::Request, event),
+            NetworkEvent::ResponseWireHeaders(event) => self.record_wire_headers(Side::Response, event),
+            NetworkEvent::ResponseReceived(event) => {
+                self.update(&event.request_id, |exchange| exchange.set_response(&event.response));
             }
-            ("Network.requestWillBeSentExtraInfo", _) => self.add_wire_headers(id, Side::Request, &params["headers"]),
-            ("Network.responseReceivedExtraInfo", _) => self.add_wire_headers(id, Side::Response, &params["headers"]),
-            ("Network.responseReceived", Some(exchange)) => exchange.respond(&params["response"]),
-            ("Network.loadingFinished" | "Network.loadingFailed", Some(exchange)) => {
+            NetworkEvent::LoadingFinished(event) => self.update(&event.request_id, |exchange| {
                 // A frame's document is asked for by its parent's process, and read by its own.
                 exchange.session = session.clone();
-                exchange.end(params);
+                exchange.end(event.timestamp, event.encoded_data_length as u64, None);
+            }),
+            NetworkEvent::LoadingFailed(event) => self.update(&event.request_id, |exchange| {
+                let is_blocked = event.blocked_reason == Some(BlockedReason::Inspector);
+                let error = if is_blocked { "blocked by network_block" } else { &event.error_text };
+                exchange.session = session.clone();
+                exchange.end(event.timestamp, 0, Some(error));
+            }),
+            NetworkEvent::WebSocketCreated(event) => {
+                let summary = self.new_summary(tab, "GET", &event.url, WEBSOCKET);
+                self.push(Exchange::new(summary, session, &event.request_id, &event.url));
             }
-            _ => {}
+            NetworkEvent::WebSocketHandshakeRequest(event) => self.update(&event.request_id, |socket| {
+                socket.wall_time = event.wall_time;
+                socket.start_timestamp = Some(event.timestamp);
+                socket.request_headers.headers = mask_headers(&event.request.headers);
+            }),
+            NetworkEvent::WebSocketHandshakeResponse(event) => {
+                self.update(&event.request_id, |socket| {
+                    socket.set_status(event.response.status, &event.response.headers)
+                });
+            }
+            NetworkEvent::WebSocketFrameSent(event) => self.record_frame(Direction::Sent, event),
+            NetworkEvent::WebSocketFrameReceived(event) => self.record_frame(Direction::Received, event),
+            NetworkEvent::WebSocketFrameError(event) => self.update(&event.request_id, |socket| {
+                socket.summary.error = Some(cut(&event.error_message, MAX_ERROR_CHARS).to_owned());
+            }),
+            NetworkEvent::WebSocketClosed(event) => {
+                self.update(&event.request_id, |socket| socket.set_duration(event.timestamp));
+            }
         }
     }
 
-    fn observe_socket(&mut self, tab: &str, session: &Session, method: &str, params: &Value) {
-        if method == "Network.webSocketCreated" {
-            let request = json!({"url": params["url"], "method": "GET"});
-            return self.begin(
-                tab,
-                session,
-                &json!({"requestId": params["requestId"], "type": WEBSOCKET, "request": request}),
-            );
-        }
-        let id = text(&params["requestId"]);
-        let Some(socket) = self.exchanges.items.iter_mut().rfind(|exchange| exchange.request_id == id) else { return };
-        let direction = match method {
-            "Network.webSocketFrameSent" => Direction::Sent,
-            "Network.webSocketFrameReceived" => Direction::Received,
-            _ => return socket.follow_socket(method, params),
-        };
-        socket.summary.bytes += text(&params["response"]["payloadData"]).len() as u64;
-        self.frames.push((socket.summary.id.clone(), SocketFrame::read(direction, params)));
-    }
-
-    /// Those that are still kept, oldest first, or `None` for a request that is no WebSocket.
+    /// Returns a socket's frames that are still kept, oldest first, or `None` for a request that is no WebSocket.
     pub(crate) fn frames_of(&self, socket: &Exchange, policy: &NetworkPolicy) -> Option<Vec<SocketFrame>> {
         if socket.summary.kind != WEBSOCKET {
             return None;
         }
         let is_readable = socket.is_readable(policy);
-        let own = self.frames.items.iter().filter(|(id, _)| *id == socket.summary.id).map(|(_, frame)| frame);
-        Some(own.filter(|frame| is_readable || frame.direction == Direction::Sent).cloned().collect())
+        let logged = self.socket_frames.items.iter().filter(|logged| logged.socket_id == socket.summary.id);
+        let frames = logged.map(|logged| &logged.frame);
+        Some(frames.filter(|frame| is_readable || frame.direction == Direction::Sent).cloned().collect())
     }
 
-    /// Notes that `tab` now has the document of `loader`.
-    pub(crate) fn leave_page(&mut self, tab: &str, loader: &str) {
+    /// Notes that `tab` now has the document of `loader_id`.
+    pub(crate) fn note_new_page(&mut self, tab: &str, loader_id: &str) {
         for exchange in self.exchanges.items.iter_mut().filter(|exchange| exchange.summary.tab == tab) {
-            exchange.summary.is_untracked |= exchange.loader != loader;
+            exchange.summary.is_untracked |= exchange.loader_id != loader_id;
         }
     }
 
-    /// The hosts that have answered `tab` since its page's own request.
+    /// Returns the hosts that have answered `tab` since its page's own request.
     pub(crate) fn hosts_of_present_page(&self, tab: &str, page: Option<&Destination>) -> HashSet<Destination> {
-        let own = self.exchanges.items.iter().rev().filter(|exchange| exchange.summary.tab == tab);
-        let since = own.take_while(|it| it.summary.kind != "document" || it.destination.as_ref() != page);
-        since.filter(|it| it.summary.status.is_some()).filter_map(|it| it.destination.clone()).collect()
+        let is_the_page =
+            |exchange: &Exchange| exchange.summary.kind == "document" && exchange.destination.as_ref() == page;
+        let newest_first = self.exchanges.items.iter().rev().filter(|exchange| exchange.summary.tab == tab);
+        let since_the_page = newest_first.take_while(|exchange| !is_the_page(exchange));
+        let answered = since_the_page.filter(|exchange| exchange.summary.status.is_some());
+        answered.filter_map(|exchange| exchange.destination.clone()).collect()
     }
 
-    fn begin(&mut self, tab: &str, session: &Session, params: &Value) {
-        let request = &params["request"];
-        let id = text(&params["requestId"]);
-        let url = text(&request["url"]);
-        if !url.starts_with("http") && !url.starts_with("ws") {
+    fn latest(&mut self, request_id: &str) -> Option<&mut Exchange> {
+        self.exchanges.items.iter_mut().rfind(|exchange| exchange.request_id == request_id)
+    }
+
+    fn update(&mut self, request_id: &str, change: impl FnOnce(&mut Exchange)) {
+        if let Some(exchange) = self.latest(request_id) {
+            change(exchange);
+        }
+    }
+
+    fn record_request(&mut self, tab: &str, session: &Session, event: &RequestWillBeSent) {
+        if let Some(response) = &event.redirect_response
+            && let Some(previous) = self.latest(&event.request_id)
+        {
+            previous.is_redirect = true;
+            previous.set_response(response);
+            previous.end(event.timestamp, 0, None);
+        }
+        let request = &event.request;
+        if !request.url.starts_with("http") && !request.url.starts_with("ws") {
             return;
         }
-        let summary = Summary {
-            id: format!("n{}", self.exchanges.count + 1),
+        let kind = event.resource_type.as_ref().map_or("", ResourceType::name);
+        let mut summary = self.new_summary(tab, &request.method, &request.url, kind);
+        summary.is_untracked = event.resource_type == Some(ResourceType::Script) && event.loader_id.is_empty();
+        let post_body = match &request.post_data {
+            Some(body) if body.len() <= MAX_STORED_POST_BYTES => PostBody::Stored(mask_fields(body)),
+            _ if request.has_post_data => PostBody::InChromium,
+            _ => PostBody::None,
+        };
+        self.push(Exchange {
+            wall_time: event.wall_time,
+            start_timestamp: Some(event.timestamp),
+            request_headers: LoggedHeaders { headers: mask_headers(&request.headers), are_from_wire: false },
+            post_body,
+            loader_id: event.loader_id.clone(),
+            ..Exchange::new(summary, session, &event.request_id, &request.url)
+        });
+    }
+
+    fn new_summary(&self, tab: &str, method: &str, url: &str, kind: &str) -> RequestSummary {
+        RequestSummary {
+            id: format!("n{}", self.exchanges.total + 1),
             tab: tab.to_owned(),
-            method: cut(text(&request["method"]), 30).to_owned(),
+            method: cut(method, MAX_METHOD_CHARS).to_owned(),
             url: mask_fields(&short_url(url)),
-            kind: text(&params["type"]).to_lowercase(),
+            kind: kind.to_lowercase(),
             status: None,
             error: None,
             bytes: 0,
             duration_ms: None,
-            is_untracked: params["type"] == "Script" && params["loaderId"] == "",
-        };
-        self.exchanges.push(Exchange {
-            summary,
-            started: params["wallTime"].as_f64().unwrap_or_default(),
-            mime_type: String::new(),
-            headers: [mask_headers(&request["headers"]), Headers::new()],
-            has_wire_headers: [false; 2],
-            post: match request["postData"].as_str().filter(|post| post.len() <= MAX_KEPT_POST_BYTES) {
-                Some(post) => Post::Kept(mask_fields(post)),
-                None if request["hasPostData"] == true => Post::InChromium,
-                None => Post::None,
-            },
-            destination: url.parse().ok().as_ref().and_then(Destination::of),
-            session: session.clone(),
-            request_id: id.to_owned(),
-            loader: text(&params["loaderId"]).to_owned(),
-            is_redirect: false,
-            began: params["timestamp"].as_f64().unwrap_or_default(),
-        });
-        let (own, others) = self.early.items.drain(..).partition(|(early, ..)| early == id);
-        self.early.items = others;
-        own.into_iter().for_each(|(_, side, headers)| self.add_wire_headers(id, side, &headers));
+            is_untracked: false,
+        }
     }
 
-    fn add_wire_headers(&mut self, id: &str, side: Side, headers: &Value) {
-        let lacks_them =
-            |exchange: &&mut Exchange| exchange.request_id == id && !exchange.has_wire_headers[side as usize];
-        match self.exchanges.items.iter_mut().find(lacks_them) {
-            Some(exchange) => {
-                exchange.has_wire_headers[side as usize] = true;
-                exchange.headers[side as usize] = mask_headers(headers);
-            }
-            None => self.early.push((id.to_owned(), side, headers.clone())),
+    fn push(&mut self, exchange: Exchange) {
+        let early = self.early_headers.take_matching(|early| early.request_id == exchange.request_id);
+        self.exchanges.push(exchange);
+        for EarlyHeaders { request_id, side, headers } in early {
+            self.assign_wire_headers(&request_id, side, headers);
         }
+    }
+
+    fn record_wire_headers(&mut self, side: Side, event: &WireHeaders) {
+        self.assign_wire_headers(&event.request_id, side, mask_headers(&event.headers));
+    }
+
+    /// Gives the headers to the first step of the request that lacks them.
+    fn assign_wire_headers(&mut self, request_id: &str, side: Side, headers: MaskedHeaders) {
+        let steps = self.exchanges.items.iter_mut().filter(|exchange| exchange.request_id == request_id);
+        let mut candidates = steps.map(|exchange| match side {
+            Side::Request => &mut exchange.request_headers,
+            Side::Response => &mut exchange.response_headers,
+        });
+        match candidates.find(|logged| !logged.are_from_wire) {
+            Some(logged) => *logged = LoggedHeaders { headers, are_from_wire: true },
+            None => self.early_headers.push(EarlyHeaders { request_id: request_id.to_owned(), side, headers }),
+        }
+    }
+
+    fn record_frame(&mut self, direction: Direction, event: &WebSocketFrameEvent) {
+        let Some(socket) = self.latest(&event.request_id) else { return };
+        socket.summary.bytes += event.frame.payload_data.len() as u64;
+        let socket_id = socket.summary.id.clone();
+        self.socket_frames.push(LoggedFrame { socket_id, frame: SocketFrame::new(direction, &event.frame) });
     }
 }
 
 impl Exchange {
-    fn follow_socket(&mut self, method: &str, params: &Value) {
-        match method {
-            "Network.webSocketWillSendHandshakeRequest" => {
-                self.started = params["wallTime"].as_f64().unwrap_or_default();
-                self.began = params["timestamp"].as_f64().unwrap_or_default();
-                self.headers[Side::Request as usize] = mask_headers(&params["request"]["headers"]);
-            }
-            "Network.webSocketHandshakeResponseReceived" => self.respond(&params["response"]),
-            "Network.webSocketFrameError" => {
-                self.summary.error = Some(cut(text(&params["errorMessage"]), 200).to_owned())
-            }
-            "Network.webSocketClosed" => {
-                let seconds = params["timestamp"].as_f64().unwrap_or_default() - self.began;
-                // One that never got as far as its handshake has no beginning.
-                self.summary.duration_ms = Some(if self.began == 0.0 { 0 } else { (seconds * 1000.0) as u64 });
-            }
-            _ => {}
+    fn new(summary: RequestSummary, session: &Session, request_id: &str, url: &str) -> Self {
+        Self {
+            summary,
+            wall_time: 0.0,
+            start_timestamp: None,
+            mime_type: String::new(),
+            request_headers: LoggedHeaders::default(),
+            response_headers: LoggedHeaders::default(),
+            post_body: PostBody::None,
+            destination: destination_of(url),
+            session: session.clone(),
+            request_id: request_id.to_owned(),
+            loader_id: String::new(),
+            is_redirect: false,
         }
     }
 
-    fn respond(&mut self, response: &Value) {
-        self.summary.status = response["status"].as_u64();
-        self.mime_type = cut(text(&response["mimeType"]), 100).to_owned();
-        if !self.has_wire_headers[Side::Response as usize] {
-            self.headers[Side::Response as usize] = mask_headers(&response["headers"]);
+    fn set_response(&mut self, response: &Response) {
+        self.mime_type = cut(&response.mime_type, MAX_MIME_TYPE_CHARS).to_owned();
+        self.set_status(response.status, &response.headers);
+    }
+
+    fn set_status(&mut self, status: i64, headers: &Headers) {
+        self.summary.status = status.try_into().ok();
+        if !self.response_headers.are_from_wire {
+            self.response_headers.headers = mask_headers(headers);
         }
     }
 
-    fn end(&mut self, params: &Value) {
-        let seconds = params["timestamp"].as_f64().unwrap_or_default() - self.began;
+    fn set_duration(&mut self, end_timestamp: f64) {
+        let seconds = self.start_timestamp.map_or(0.0, |start| end_timestamp - start);
         self.summary.duration_ms = Some((seconds * 1000.0) as u64);
-        self.summary.bytes = params["encodedDataLength"].as_f64().unwrap_or_default() as u64;
-        self.summary.error = match params["blockedReason"].as_str() {
-            Some("inspector") => Some("blocked by network_block".to_owned()),
-            _ => params["errorText"].as_str().map(str::to_owned),
-        };
+    }
+
+    fn end(&mut self, timestamp: f64, bytes: u64, error: Option<&str>) {
+        self.set_duration(timestamp);
+        self.summary.bytes = bytes;
+        self.summary.error = error.map(str::to_owned);
     }
 
     /// A page may load assets from an unlisted host, and the agent must not get to read that host through them.
-    pub(crate) fn is_readable(&self, policy: &NetworkPolicy) -> bool {
+    fn is_readable(&self, policy: &NetworkPolicy) -> bool {
         self.destination.as_ref().is_some_and(|destination| policy.lists(destination, Purpose::Asset))
     }
 
-    /// The request's and the response's.
-    pub(crate) fn headers(&self, policy: &NetworkPolicy) -> [Headers; 2] {
-        [self.headers[0].clone(), if self.is_readable(policy) { self.headers[1].clone() } else { Headers::new() }]
+    pub(crate) fn request_headers(&self) -> MaskedHeaders {
+        self.request_headers.headers.clone()
+    }
+
+    pub(crate) fn response_headers(&self, policy: &NetworkPolicy) -> MaskedHeaders {
+        if self.is_readable(policy) { self.response_headers.headers.clone() } else { MaskedHeaders::new() }
     }
 
     pub(crate) async fn request_body(&self) -> Option<String> {
-        match &self.post {
-            Post::None => None,
-            Post::Kept(post) => Some(post.clone()),
-            Post::InChromium => {
-                Some(self.body("Network.getRequestPostData", "postData").await.unwrap_or_else(|why| format!("({why})")))
+        match &self.post_body {
+            PostBody::None => None,
+            PostBody::Stored(body) => Some(body.clone()),
+            PostBody::InChromium => {
+                let body = self.fetch_body(GetRequestPostData { request_id: &self.request_id }).await;
+                Some(body.unwrap_or_else(|reason| format!("({reason})")))
             }
         }
     }
 
-    /// The text, or why there is none.
+    /// Returns the text, or why there is none.
     pub(crate) async fn response_body(&self, policy: &NetworkPolicy) -> Result<String, &'static str> {
         if !self.is_readable(policy) {
             Err("not shown: its host is not an allowed domain")
@@ -295,17 +363,59 @@ impl Exchange {
         } else if self.summary.duration_ms.is_none() {
             Err("it has not arrived yet")
         } else {
-            self.body("Network.getResponseBody", "body").await
+            self.fetch_body(GetResponseBody { request_id: &self.request_id }).await
         }
     }
 
-    async fn body(&self, method: &str, field: &str) -> Result<String, &'static str> {
-        let reply = timeout(BODY_TIMEOUT, self.session.call(method, json!({"requestId": self.request_id}))).await;
-        let reply = reply.ok().and_then(Result::ok).ok_or("not kept: it was too large, or is no longer held")?;
-        if reply["base64Encoded"] != true {
-            return Ok(mask_fields(text(&reply[field])));
+    async fn fetch_body(&self, command: impl Command<Reply = network::Body>) -> Result<String, &'static str> {
+        let Ok(Ok(reply)) = timeout(BODY_TIMEOUT, self.session.call(command)).await else {
+            return Err("not kept: it was too large, or is no longer held");
+        };
+        if !reply.base64_encoded {
+            return Ok(mask_fields(&reply.body));
         }
-        let decoded = BASE64_STANDARD.decode(text(&reply[field])).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+        let decoded = BASE64_STANDARD.decode(&reply.body).ok().and_then(|bytes| String::from_utf8(bytes).ok());
         decoded.map(|text| mask_fields(&text)).ok_or("not shown: it is not text")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::cdp::transport;
+
+    fn record(events: impl IntoIterator<Item = NetworkEvent>) -> Vec<Exchange> {
+        let (session, _writing) = transport::connect(tokio::io::sink());
+        let mut traffic = Traffic::default();
+        for event in events {
+            traffic.record("t1", &session, &event);
+        }
+        traffic.exchanges.items.into()
+    }
+
+    fn request(timestamp: u32, redirect_response: Value) -> NetworkEvent {
+        let request = json!({"url": "https://a.example/", "method": "GET", "headers": {"Accept": "planned"}});
+        let event = json!({
+            "requestId": "R", "loaderId": "L", "request": request, "timestamp": timestamp, "wallTime": 0,
+            "redirectResponse": redirect_response,
+        });
+        NetworkEvent::RequestWillBeSent(serde_json::from_value(event).unwrap())
+    }
+
+    #[test]
+    fn a_redirect_ends_its_step_and_begins_another() {
+        let redirect = json!({"url": "https://a.example/", "status": 302, "headers": {}, "mimeType": ""});
+        let steps = record([request(1, Value::Null), request(3, redirect)]);
+        let outcomes = Vec::from_iter(steps.iter().map(|step| (step.summary.status, step.summary.duration_ms)));
+        assert_eq!(outcomes, [(Some(302), Some(2000)), (None, None)]);
+    }
+
+    #[test]
+    fn wire_headers_that_come_before_their_request_are_given_to_it() {
+        let wire = serde_json::from_value(json!({"requestId": "R", "headers": {"Accept": "sent"}})).unwrap();
+        let steps = record([NetworkEvent::RequestWireHeaders(wire), request(1, Value::Null)]);
+        assert_eq!(json!(steps[0].request_headers()), json!({"accept": "sent"}));
     }
 }

@@ -3,14 +3,12 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::masking::mask_fields;
-use crate::state::chromium::cdp::text;
+use crate::cdp::network::WebSocketFrame;
 
-/// A longer one is left out whole, since a cut could leave a part of a secret, which would not be masked.
+/// A longer frame is left out whole, since a cut could leave a part of a secret, which would not be masked.
 const MAX_FRAME_BYTES: usize = 16 << 10;
-const TEXT_OPCODE: u64 = 1;
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct SocketFrame {
@@ -26,16 +24,19 @@ pub(crate) enum Direction {
     Received,
 }
 
+impl Direction {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Sent => "sent",
+            Self::Received => "received",
+        }
+    }
+}
+
 impl SocketFrame {
-    /// From `Network.webSocketFrameSent` or `Network.webSocketFrameReceived`.
-    pub(super) fn read(direction: Direction, params: &Value) -> Self {
-        let frame = &params["response"];
-        let payload = text(&frame["payloadData"]);
-        let bytes = if frame["opcode"] == TEXT_OPCODE {
-            payload.into()
-        } else {
-            BASE64_STANDARD.decode(payload).unwrap_or_default()
-        };
+    pub(super) fn new(direction: Direction, frame: &WebSocketFrame) -> Self {
+        let payload = frame.payload_data.as_str();
+        let bytes = if frame.is_text() { payload.into() } else { BASE64_STANDARD.decode(payload).unwrap_or_default() };
         let text = match str::from_utf8(&bytes) {
             _ if bytes.len() > MAX_FRAME_BYTES => format!("({} bytes, too large to keep)", bytes.len()),
             Ok(text) => mask_fields(text),

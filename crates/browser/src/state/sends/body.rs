@@ -7,8 +7,9 @@ use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
 use super::graphql;
+use crate::cdp::network::{PostDataEntry, Request};
 
-/// Stands for a part that Chromium does not give, as it does not a file on the disk.
+/// Stands for a part that Chromium does not give, such as a file on the disk.
 const WITHHELD: &[u8] = b"\xff(withheld)\xff";
 
 #[derive(Debug, PartialEq)]
@@ -22,14 +23,13 @@ pub(super) enum Body {
 }
 
 impl Body {
-    /// `request` is Chromium's description of it.
-    pub(super) fn read(request: &Value, content_type: &str) -> Self {
-        let Some(entries) = request["postDataEntries"].as_array() else {
-            return if request["hasPostData"].as_bool().unwrap_or(false) { Self::Unreadable } else { Self::Empty };
+    pub(super) fn read(request: &Request) -> Self {
+        let Some(entries) = &request.post_data_entries else {
+            return if request.has_post_data { Self::Unreadable } else { Self::Empty };
         };
-        let decode = |entry: &Value| BASE64_STANDARD.decode(entry["bytes"].as_str()?).ok();
+        let decode = |entry: &PostDataEntry| BASE64_STANDARD.decode(entry.bytes.as_ref()?).ok();
         let bytes = Vec::from_iter(entries.iter().flat_map(|entry| decode(entry).unwrap_or_else(|| WITHHELD.to_vec())));
-        Self::parse(bytes, content_type)
+        Self::parse(bytes, request.headers.get("content-type").unwrap_or_default())
     }
 
     fn parse(bytes: Vec<u8>, content_type: &str) -> Self {
@@ -73,17 +73,19 @@ fn is_faithful(read: &Value, json: &str) -> bool {
     skeleton(json) == skeleton(&read.to_string())
 }
 
-/// The fields of a query, or of a form that is encoded as one.
+/// Reads the fields of a query, or of a form that is encoded as one.
 pub(super) fn fields_of(encoded: &[u8]) -> Value {
-    group(url::form_urlencoded::parse(encoded).into_owned())
+    group_by_name(url::form_urlencoded::parse(encoded).into_owned())
 }
 
 /// A name that comes several times gets a list, so that no value hides another.
-fn group(pairs: impl IntoIterator<Item = (String, String)>) -> Value {
+fn group_by_name(pairs: impl IntoIterator<Item = (String, String)>) -> Value {
     let mut fields = Map::new();
     for (name, value) in pairs {
         match fields.get_mut(&name) {
-            None => drop(fields.insert(name, value.into())),
+            None => {
+                fields.insert(name, value.into());
+            }
             Some(Value::Array(values)) => values.push(value.into()),
             Some(first) => *first = vec![first.take(), value.into()].into(),
         }
@@ -91,13 +93,13 @@ fn group(pairs: impl IntoIterator<Item = (String, String)>) -> Value {
     fields.into()
 }
 
-/// Gives nothing unless every byte of the body belongs to a part.
+/// Returns nothing unless every byte of the body belongs to a part.
 fn multipart_fields(body: &[u8], content_type: &str) -> Option<Value> {
     let boundary = content_type.split_once("boundary=")?.1.split(';').next()?.trim().trim_matches('"');
     let delimiter = Regex::new(&format!(r"(?:\A|\r\n)--{}", regex::escape(boundary))).ok()?;
     let pieces = Vec::from_iter(delimiter.split(body));
     let [b"", parts @ .., b"--" | b"--\r\n"] = &pieces[..] else { return None };
-    Some(group(parts.iter().map(|part| read_part(part)).collect::<Option<Vec<_>>>()?))
+    Some(group_by_name(parts.iter().map(|part| read_part(part)).collect::<Option<Vec<_>>>()?))
 }
 
 fn read_part(part: &[u8]) -> Option<(String, String)> {
@@ -147,8 +149,10 @@ mod tests {
 
     #[test]
     fn a_body_that_chromium_withholds_is_not_taken_for_an_empty_one() {
-        for request in [json!({"hasPostData": true}), json!({"hasPostData": true, "postDataEntries": [{}]})] {
-            assert_eq!(Body::read(&request, "application/x-www-form-urlencoded"), Body::Unreadable);
+        for entries in [Value::Null, json!([{}])] {
+            let request =
+                json!({"url": "", "method": "POST", "headers": {}, "hasPostData": true, "postDataEntries": entries});
+            assert_eq!(Body::read(&serde_json::from_value(request).unwrap()), Body::Unreadable);
         }
     }
 }

@@ -11,31 +11,31 @@ const KINDS: [&str; 3] = ["query", "mutation", "subscription"];
 /// These name a document that the server has stored.
 const STORED_DOCUMENT_IDS: [&str; 4] = ["/extensions/persistedQuery/sha256Hash", "/doc_id", "/documentId", "/queryId"];
 
-/// `fields` are those of one request or of a batch. Gives nothing if they are not GraphQL.
+/// Names the operations in the fields of one request or of a batch. There are none if they are not GraphQL.
 pub(super) fn operations(fields: &Value) -> Vec<String> {
-    let mut all = Vec::new();
+    let mut names = Vec::new();
     for request in fields.as_array().map_or(std::slice::from_ref(fields), Vec::as_slice) {
         // A field that is given twice is a list.
         let documents = request["query"].as_array().map_or(std::slice::from_ref(&request["query"]), Vec::as_slice);
         let defined = Vec::from_iter(documents.iter().filter_map(Value::as_str).flat_map(operations_in_document));
         if defined.len() != 1 && !request["operationName"].is_null() {
-            all.push(format!("operation {}", as_text(&request["operationName"])));
+            names.push(format!("operation {}", as_text(&request["operationName"])));
         }
-        all.extend(defined);
-        all.extend(
+        names.extend(defined);
+        names.extend(
             STORED_DOCUMENT_IDS.iter().filter_map(|id| request.pointer(id)).map(|id| format!("stored {}", as_text(id))),
         );
         // An upload has its request as JSON in this field.
         if let Some(Ok(inner)) = request["operations"].as_str().map(serde_json::from_str::<Value>) {
-            all.extend(operations(&inner));
+            names.extend(operations(&inner));
         }
     }
-    all.sort_unstable();
-    all.dedup();
-    all
+    names.sort_unstable();
+    names.dedup();
+    names
 }
 
-/// Each as its kind, its name and its top fields, such as `query Search { issues }`.
+/// Names each operation by its kind, its name and its top fields, such as `query Search { issues }`.
 pub(super) fn operations_in_document(document: &str) -> Vec<String> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let pattern =
@@ -67,7 +67,9 @@ pub(super) fn operations_in_document(document: &str) -> Vec<String> {
             }
             "}" => braces = braces.saturating_sub(1),
             // What came before was an alias, which says nothing of what is asked for.
-            ":" if braces == 1 => drop(top_fields.pop()),
+            ":" if braces == 1 => {
+                top_fields.pop();
+            }
             _ if braces == 0 => head.push(token),
             _ if braces == 1 => top_fields.push(token),
             _ => {}

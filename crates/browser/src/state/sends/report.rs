@@ -48,6 +48,9 @@ impl fmt::Display for SendReport {
             Outcome::Dropped => "Dropped and not sent",
         };
         write!(f, "{outcome}: {}", self.request)?;
-        self.reason.iter().try_for_each(|reason| write!(f, " ({reason})"))
+        if let Some(reason) = &self.reason {
+            write!(f, " ({reason})")?;
+        }
+        Ok(())
     }
 }

@@ -19,12 +19,18 @@ use super::{
     body::{Body, fields_of},
     graphql,
 };
-use crate::state::{
-    chromium::cdp::text,
-    logs::masking::{is_a_password_name, mask_fields},
-    tab::event::short_url,
+use crate::{
+    cdp::{
+        fetch::RequestPaused,
+        network::{Request, ResourceType},
+    },
+    state::{
+        logs::masking::{is_a_password_name, mask_fields},
+        tab::urls::without_query,
+    },
 };
 
+const MAX_METHOD_CHARS: usize = 30;
 const MAX_SHOWN_CHARS: usize = 200_000;
 const MAX_OPERATION_CHARS: usize = 2000;
 /// Frameworks take the real method from these headers, or from a field named `_method`.
@@ -33,75 +39,56 @@ const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", 
 pub(super) struct SendRequest {
     pub(super) method: String,
     pub(super) url: Url,
-    pub(super) kind: Kind,
-    pub(super) network_id: String,
+    pub(super) kind: SendKind,
+    pub(super) network_id: Option<String>,
     pub(super) redirected_from: Option<String>,
-    /// Its method, its address without the query, and its GraphQL operation.
+    /// Names the send by its method, its address without the query, and its GraphQL operation.
     pub(super) operation: String,
     body: Body,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum SendKind {
     Document,
-    /// Its page does not wait for an answer.
+    /// A beacon's page does not wait for an answer.
     Beacon,
     Other,
 }
 
-pub(super) struct ShownSend {
+pub(super) struct SendPreview {
     pub(super) arguments: Arguments,
     /// There is none if it cannot be told what the send does, so that it is allowed only once.
     pub(super) operation: Option<String>,
     pub(super) warning: Option<String>,
 }
 
-pub(super) fn header<'a>(event: &'a Value, name: &str) -> Option<&'a str> {
-    let headers = event["request"]["headers"].as_object()?;
-    headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name))?.1.as_str()
-}
-
-pub(super) fn site_of(address: &str) -> Option<Site> {
-    Url::parse(address).ok().as_ref().map(Site::of)
-}
-
-pub(super) fn without_query(url: &Url) -> String {
-    short_url(&format!("{}{}", Site::of(url), url.path()))
-}
-
 impl SendRequest {
-    /// `event` is Chromium's `Fetch.requestPaused`.
-    pub(super) fn read(event: &Value) -> Option<Self> {
-        let url = Url::parse(text(&event["request"]["url"])).ok()?;
-        let method = text(&event["request"]["method"]).to_owned();
-        let body = Body::read(&event["request"], header(event, "content-type").unwrap_or_default());
-        let query = fields_of(url.query().unwrap_or_default().as_bytes());
-
-        let mut operation = format!("{method} {}{}", Site::of(&url), url.path());
-        let in_headers = METHOD_OVERRIDES.iter().filter_map(|name| header(event, name)).map(str::to_owned);
-        let in_fields = [Some(&query), body.fields()].into_iter().flatten().filter_map(|fields| fields.get("_method"));
-        operation.extend(in_headers.chain(in_fields.map(as_text)).map(|method| format!(" as {method}")));
-        let named = [graphql::operations(&query), body.graphql_operations()].concat();
-        if !named.is_empty() {
-            operation += &format!(" ({})", named.join(", "));
-        }
-        let kind = match text(&event["resourceType"]) {
-            "Document" => Kind::Document,
-            "Ping" | "CSPViolationReport" => Kind::Beacon,
-            _ => Kind::Other,
+    pub(super) fn read(event: &RequestPaused) -> Option<Self> {
+        let url = Url::parse(&event.request.url).ok()?;
+        let body = Body::read(&event.request);
+        let kind = match event.resource_type {
+            ResourceType::Document => SendKind::Document,
+            ResourceType::Ping | ResourceType::CspViolationReport => SendKind::Beacon,
+            _ => SendKind::Other,
         };
-        let network_id = text(&event["networkId"]).to_owned();
-        let redirected_from = event["redirectedRequestId"].as_str().map(str::to_owned);
-        let operation = cut(&operation, MAX_OPERATION_CHARS).to_owned();
-        Some(Self { method, url, kind, network_id, redirected_from, operation, body })
+        Some(Self {
+            method: event.request.method.clone(),
+            operation: name_operation(&event.request, &url, &body),
+            url,
+            kind,
+            network_id: event.network_id.clone(),
+            redirected_from: event.redirected_request_id.clone(),
+            body,
+        })
     }
 
-    /// For the agent.
+    /// Returns what the agent is told of the send.
     pub(super) fn summary(&self) -> String {
-        format!("{} {}", cut(&self.method, 30), without_query(&self.url))
+        format!("{} {}", cut(&self.method, MAX_METHOD_CHARS), without_query(&self.url))
     }
 
-    pub(super) fn show(&self, secrets: &Secrets, passwords: &Passwords) -> ShownSend {
+    /// Returns what the operator is shown of the send.
+    pub(super) fn preview(&self, secrets: &Secrets, passwords: &Passwords) -> SendPreview {
         let mut warnings = Vec::new();
         let (name, mut content) = match &self.body {
             Body::Empty => ("fields", Value::Null),
@@ -117,24 +104,21 @@ impl SendRequest {
             }
         };
         mask_named_passwords(&mut content);
-        // The agent chooses what it types as a password, so the host and the path are not masked by that.
-        let mask_operators =
-            |text: &str| passwords.operators().apply(&secrets.operators_redactions.apply(text)).into_owned();
-        let place = mask_operators(&format!("{}{}", Site::of(&self.url), self.url.path()));
-        let query = self.url.query().map(mask_query).unwrap_or_default();
-        let by_name = Value::from(vec![query.into(), content]);
-        let mut by_value = by_name.clone();
-        secrets.redactions.apply_within(&mut by_value);
-        passwords.typed_and_seen().apply_within(&mut by_value);
-        mask_short_passwords(&mut by_value, passwords);
-        if by_value != by_name {
+        let mut query = Value::from(self.url.query().map(mask_query).unwrap_or_default());
+        let is_query_masked = mask_by_value(&mut query, secrets, passwords);
+        let is_content_masked = mask_by_value(&mut content, secrets, passwords);
+        if is_query_masked || is_content_masked {
             warnings
                 .push("It has a password or a secret outside a field that is named for one. That is masked here too.");
         }
 
-        let mut shown = serde_json::json!({"method": self.method, "url": place + text(&by_value[0])});
-        if !by_value[1].is_null() {
-            shown[name] = by_value[1].take();
+        // The agent chooses what it types as a password, so the host and the path are not masked by that.
+        let mask_operators =
+            |text: &str| passwords.operators().apply(&secrets.operators_redactions.apply(text)).into_owned();
+        let address = mask_operators(&format!("{}{}", Site::of(&self.url), self.url.path()));
+        let mut shown = serde_json::json!({"method": self.method, "url": format!("{address}{}", as_text(&query))});
+        if !content.is_null() {
+            shown[name] = content;
         }
         if !fits(&shown, MAX_SHOWN_CHARS) {
             warnings.push("It is too long to be shown whole.");
@@ -144,12 +128,36 @@ impl SendRequest {
         let is_known = !matches!(self.body, Body::Unreadable | Body::Ambiguous(_))
             && self.operation.chars().count() < MAX_OPERATION_CHARS
             && mask_operators(&self.operation) == self.operation;
-        ShownSend {
+        SendPreview {
             arguments: shown.as_object_mut().map(std::mem::take).unwrap_or_default(),
             operation: if is_known { Some(self.operation.clone()) } else { None },
             warning: if warnings.is_empty() { None } else { Some(warnings.join(" ")) },
         }
     }
+}
+
+fn name_operation(request: &Request, url: &Url, body: &Body) -> String {
+    let query = fields_of(url.query().unwrap_or_default().as_bytes());
+    let mut operation = format!("{} {}{}", request.method, Site::of(url), url.path());
+    let in_headers = METHOD_OVERRIDES.iter().filter_map(|name| request.headers.get(name)).map(str::to_owned);
+    let in_fields = [Some(&query), body.fields()].into_iter().flatten().filter_map(|fields| fields.get("_method"));
+    for real_method in in_headers.chain(in_fields.map(as_text)) {
+        operation += &format!(" as {real_method}");
+    }
+    let graphql_operations = [graphql::operations(&query), body.graphql_operations()].concat();
+    if !graphql_operations.is_empty() {
+        operation += &format!(" ({})", graphql_operations.join(", "));
+    }
+    cut(&operation, MAX_OPERATION_CHARS).to_owned()
+}
+
+/// Masks the secrets and passwords that are known by their value. Returns whether there was any.
+fn mask_by_value(value: &mut Value, secrets: &Secrets, passwords: &Passwords) -> bool {
+    let before = value.clone();
+    secrets.redactions.apply_within(value);
+    passwords.typed_and_seen().apply_within(value);
+    mask_short_passwords(value, passwords);
+    *value != before
 }
 
 /// In `password_reset[email]`, only the last part says what the value is.
@@ -215,13 +223,14 @@ mod tests {
 
     use super::*;
 
-    fn show(address: &str, headers: Value, body: &[u8]) -> ShownSend {
+    fn show(address: &str, headers: Value, body: &[u8]) -> SendPreview {
         let entries = json!([{"bytes": BASE64_STANDARD.encode(body)}]);
-        let request = json!({"method": "POST", "url": address, "headers": headers, "hasPostData": true, "postDataEntries": entries});
+        let request = json!({"method": "POST", "url": address, "headers": headers, "postDataEntries": entries});
+        let event = json!({"requestId": "R", "frameId": "F", "resourceType": "Fetch", "request": request});
         let mut passwords = Passwords::default();
         passwords.add("typed-word");
         passwords.add("739");
-        SendRequest::read(&json!({"request": request})).unwrap().show(&Secrets::default(), &passwords)
+        SendRequest::read(&serde_json::from_value(event).unwrap()).unwrap().preview(&Secrets::default(), &passwords)
     }
 
     fn form() -> Value {

@@ -3,26 +3,27 @@
 use std::sync::Arc;
 
 use guichet_core::network::site::Site;
-use serde_json::Value;
+use url::Url;
 
 use super::{
-    holding,
-    holding::SendingPage,
-    request::{Kind, SendRequest, header, site_of},
-    state::{Permission, State, Trigger},
+    dropping::drop_send,
+    holding::{self, SendingPage},
+    request::{SendKind, SendRequest},
+    state::{ActionState, Permission, SendsState, Trigger},
 };
-use crate::state::{
-    chromium::{
-        cdp::text,
-        requests::{PausedRequest, Source},
-    },
-    context::Context,
-    tab::state::{
-        Life, Loading, SendWatch, {self as tab},
+use crate::{
+    cdp::{fetch::RequestPaused, network::Request},
+    state::{
+        context::Context,
+        requests::{PausedRequest, Requester},
+        tab::{
+            Tab,
+            state::{Lifecycle, Loading, SendWatch, TabState},
+        },
     },
 };
 
-/// Of those that an action set off, and again of those from the background.
+/// Limits the held sends that actions have set off, and apart from them those from the background.
 const MAX_HELD_SENDS: usize = 50;
 
 pub(super) const PAGE_LEFT: &str = "its page was left, or gave it up";
@@ -38,117 +39,133 @@ enum Verdict {
 }
 
 /// A method that nobody knows is taken to change something.
-pub(crate) fn may_change_something(event: &Value) -> bool {
-    !matches!(text(&event["request"]["method"]), "GET" | "HEAD" | "OPTIONS")
+pub(crate) fn may_change_something(request: &Request) -> bool {
+    !matches!(request.method.as_str(), "GET" | "HEAD" | "OPTIONS")
 }
 
 /// Whether the request is a send from or to a site where the operator confirms them.
-pub(crate) fn must_confirm(context: &Context, source: &Source, event: &Value) -> bool {
-    let url = text(&event["request"]["url"]);
-    let sites = {
-        let state = context.sends.state();
-        if state.sponsor.is_none() || !may_change_something(event) && state.forms.items.iter().all(|form| form != url) {
+pub(crate) fn must_confirm(context: &Context, requester: &Requester, event: &RequestPaused) -> bool {
+    let url = &event.request.url;
+    let watched_sites = {
+        let state = context.sends.state.get();
+        let is_a_send = may_change_something(&event.request) || state.get_forms.items.contains(url);
+        if state.responsible_call.is_none() || !is_a_send {
             return false;
         }
-        state.sites.clone()
+        state.watched_sites.clone()
     };
-    context.sends.change(|state| {
-        let place = state.forms.items.iter().position(|form| form == url);
-        place.map(|place| state.forms.items.remove(place))
+    context.sends.state.update(|state| {
+        if let Some(index) = state.get_forms.items.iter().position(|form| form == url) {
+            state.get_forms.items.remove(index);
+        }
     });
     // During a takeover it is the operator who sends.
     if context.egress.network.is_operator_driving() {
         return false;
     }
-    let origin = header(event, "origin");
-    if [Some(url), origin].into_iter().flatten().filter_map(site_of).any(|site| sites.contains(&site)) {
+    let origin = event.request.headers.get("origin");
+    let is_watched = |address: &str| site_of(address).is_some_and(|site| watched_sites.contains(&site));
+    if is_watched(url) || origin.is_some_and(is_watched) {
         return true;
     }
-    match source {
-        Source::Frame(tab) => {
+    match requester {
+        Requester::Frame(tab) => {
             let state = tab.state();
-            let is_on_such_a_site =
-                state.lineage(text(&event["frameId"])).any(|(id, _)| sites.contains(&state.site(id)));
+            let is_on_a_watched_site =
+                state.ancestry(&event.frame_id).any(|(id, _)| watched_sites.contains(&state.site(id)));
             let may_be_of_the_last_page = state.send_watch == SendWatch::Ended && origin == Some("null");
-            state.send_watch == SendWatch::On || is_on_such_a_site || may_be_of_the_last_page
+            state.send_watch == SendWatch::On || is_on_a_watched_site || may_be_of_the_last_page
         }
-        Source::Worker(_, site) => {
-            let serves = |state: &tab::State| state.send_watch == SendWatch::On && frame_on(state, site).is_some();
-            sites.contains(site) || *site == Site::blank() || context.tabs().iter().any(|tab| serves(&tab.state()))
+        Requester::Worker(_, site) => {
+            let serves = |state: &TabState| state.send_watch == SendWatch::On && first_frame_on(state, site).is_some();
+            watched_sites.contains(site)
+                || *site == Site::blank()
+                || context.tabs().iter().any(|tab| serves(&tab.state()))
         }
-        Source::ClosedTab(_) | Source::Unknown => true,
+        Requester::ClosedTab(_) | Requester::Unknown => true,
     }
 }
 
 /// Takes over a request for which [`must_confirm`] holds.
-pub(crate) fn confirm(context: &Arc<Context>, source: &Source, paused: PausedRequest, event: &Value) {
+pub(crate) fn confirm(context: &Context, requester: &Requester, paused: PausedRequest, event: &RequestPaused) {
     let Some(request) = SendRequest::read(event) else { return paused.abort() };
-    let Some(page) = sending_page(context, source, &request, event) else {
-        return holding::drop_send(context, None, paused, request, Trigger::Background, PAGE_LEFT);
+    let Some(page) = find_sending_page(context, requester, &request, event) else {
+        return drop_send(context, None, paused, request, Trigger::Background, PAGE_LEFT);
     };
     let is_listed = context.conversation.network().check_document(&request.url).is_ok();
-    let verdict = screen(&context.sends.state(), &page, &request, is_listed);
+    let verdict = screen(&context.sends.state.get(), &page, &request, is_listed);
     match verdict {
         Verdict::Pass => {
-            context.sends.change(|state| state.resumed.push(paused.id.clone()));
-            drop(paused.resume());
+            context.sends.state.update(|state| state.resumed.push(paused.id.clone()));
+            paused.resume();
         }
         Verdict::Hold(trigger) => holding::hold(context, page, paused, request, trigger),
-        Verdict::Drop(trigger, reason) => holding::drop_send(context, Some(&page), paused, request, trigger, reason),
+        Verdict::Drop(trigger, reason) => drop_send(context, Some(&page), paused, request, trigger, reason),
     }
 }
 
-fn frame_on(state: &tab::State, site: &Site) -> Option<String> {
+fn site_of(address: &str) -> Option<Site> {
+    Url::parse(address).ok().as_ref().map(Site::of)
+}
+
+fn first_frame_on(state: &TabState, site: &Site) -> Option<String> {
     let on_site = state.frames.iter().filter(|(id, _)| state.site(id) == *site);
     on_site.min_by_key(|(_, frame)| frame.number).map(|(id, _)| id.clone())
 }
 
-/// The document that the request belongs to, if that is still there. A worker's belongs to a page of its site.
-fn sending_page(context: &Context, source: &Source, request: &SendRequest, event: &Value) -> Option<SendingPage> {
-    let (tab, frame) = match source {
-        Source::Frame(tab) => (tab.clone(), text(&event["frameId"]).to_owned()),
-        Source::Worker(_, site) => {
-            let acting = Vec::from_iter(context.sends.state().actions.iter().map(|action| action.family.clone()));
-            let current = context.current().map(|tab| tab.id.clone());
-            let pages = context.tabs().into_iter().filter_map(|tab| {
-                let frame = frame_on(&tab.state(), site)?;
-                Some((tab, frame))
-            });
-            pages.max_by_key(|(tab, _)| (acting.contains(&tab.family), current.as_ref() == Some(&tab.id)))?
-        }
-        Source::ClosedTab(_) | Source::Unknown => return None,
+/// A worker's request belongs to a frame of its site: in a tab where an action runs, or else in the current tab.
+fn frame_for_worker(context: &Context, site: &Site) -> Option<(Arc<Tab>, String)> {
+    let acting = Vec::from_iter(context.sends.state.get().actions.iter().map(|action| action.family.clone()));
+    let current = context.current_tab().map(|tab| tab.id.clone());
+    let candidates = context.tabs().into_iter().filter_map(|tab| {
+        let frame = first_frame_on(&tab.state(), site)?;
+        Some((tab, frame))
+    });
+    candidates.max_by_key(|(tab, _)| (acting.contains(&tab.family), current.as_ref() == Some(&tab.id)))
+}
+
+/// Returns the document that the request belongs to, if that is still there.
+fn find_sending_page(
+    context: &Context,
+    requester: &Requester,
+    request: &SendRequest,
+    event: &RequestPaused,
+) -> Option<SendingPage> {
+    let (tab, frame) = match requester {
+        Requester::Frame(tab) => (tab.clone(), event.frame_id.clone()),
+        Requester::Worker(_, site) => frame_for_worker(context, site)?,
+        Requester::ClosedTab(_) | Requester::Unknown => return None,
     };
-    let opener_site = tab.opener.upgrade().map(|opener| opener.state().site(&opener.target));
+    let opener_site = tab.opener.upgrade().map(|opener| opener.state().site(&opener.target_id));
     let state = tab.state();
-    let is_of_another_page = request.kind != Kind::Document
-        && header(event, "origin").and_then(site_of).is_some_and(|origin| origin != state.site(&frame));
-    if state.life != Life::Open || is_of_another_page {
+    let origin = event.request.headers.get("origin").and_then(site_of);
+    let is_of_another_page =
+        request.kind != SendKind::Document && origin.is_some_and(|origin| origin != state.site(&frame));
+    if state.lifecycle != Lifecycle::Open || is_of_another_page {
         return None;
     }
-    let is_the_next_page = match (source, &state.next_page) {
-        (_, None) => false,
+    let next_page = state.next_page.as_ref().filter(|next| match requester {
         // A service worker makes the request for the next page in that page's place.
-        (Source::Worker(..), Some(next)) => next.is_posted || request.method == "GET",
-        (_, Some(_)) => request.kind == Kind::Document && frame == tab.target,
-    };
-    let site = state.site(&tab.target);
+        Requester::Worker(..) => next.is_posted || request.method == "GET",
+        _ => request.kind == SendKind::Document && frame == tab.target_id,
+    });
+    let site = state.site(&tab.target_id);
     Some(SendingPage {
         tab: tab.clone(),
-        loader: state.frames.get(&frame)?.loader.clone(),
+        loader_id: state.frames.get(&frame)?.loader_id.clone(),
         frame,
         site: if site == Site::blank() { opener_site.unwrap_or(site) } else { site },
-        next_page: state.next_page.as_ref().filter(|_| is_the_next_page).map(|next| next.request.clone()),
+        next_page_request: next_page.map(|next| next.request_id.clone()),
         is_changing: state.next_page.is_some() || state.loading == Loading::Started,
     })
 }
 
-fn screen(state: &State, page: &SendingPage, request: &SendRequest, is_listed: bool) -> Verdict {
+fn screen(state: &SendsState, page: &SendingPage, request: &SendRequest, is_listed: bool) -> Verdict {
     let actions =
         Vec::from_iter(state.actions.iter().filter(|action| action.family == page.tab.family && !action.is_paused));
-    let is_approved_singly = !actions.is_empty()
-        && actions
-            .iter()
-            .all(|action| action.permission == Permission::Single && !action.other_tabs.contains(&page.tab.id));
+    let covers_the_page =
+        |action: &&ActionState| action.permission == Permission::Single && !action.other_tabs.contains(&page.tab.id);
+    let is_approved_singly = !actions.is_empty() && actions.iter().all(covers_the_page);
     // A page that tries again must not get past the operator while some other call is running.
     let is_denied = state.denied_operations.items.contains(&request.operation);
     let is_held = state.held.iter().any(|held| held.operation == request.operation);
@@ -157,27 +174,28 @@ fn screen(state: &State, page: &SendingPage, request: &SendRequest, is_listed: b
     }
 
     let recipient = Site::of(&request.url);
-    let is_own_site =
-        recipient == page.site || state.sites.contains(&recipient) || state.recipients.items.contains(&recipient);
+    let is_own_site = recipient == page.site
+        || state.watched_sites.contains(&recipient)
+        || state.recipients.items.contains(&recipient);
     let trigger = match actions.last() {
         _ if request.redirected_from.as_ref().is_some_and(|id| state.resumed.items.contains(id)) => Trigger::Redirect,
         // Many pages report each click to someone else.
-        Some(_) if request.kind == Kind::Beacon && !is_own_site => Trigger::Background,
+        Some(_) if request.kind == SendKind::Beacon && !is_own_site => Trigger::Background,
         Some(action) => Trigger::Action(action.id),
         None => Trigger::Background,
     };
     let is_background = trigger == Trigger::Background;
-    let alike = state.held.iter().filter(|held| (held.trigger == Trigger::Background) == is_background);
+    let same_kind = state.held.iter().filter(|held| held.is_background() == is_background);
     let is_retry = actions.iter().any(|action| action.denied_operations.contains(&request.operation));
     let reason = if is_background && !is_own_site {
         OTHER_SITE
     } else if !is_listed {
         UNLISTED
-    } else if request.kind == Kind::Beacon && page.is_changing {
+    } else if request.kind == SendKind::Beacon && page.is_changing {
         PAGE_LEFT
     } else if is_retry || is_background && state.refuses_in_background(&request.operation) {
         DENIED_BEFORE
-    } else if alike.count() >= MAX_HELD_SENDS {
+    } else if same_kind.count() >= MAX_HELD_SENDS {
         TOO_MANY
     } else {
         return Verdict::Hold(trigger);

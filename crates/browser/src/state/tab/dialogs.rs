@@ -3,59 +3,53 @@
 use std::sync::Arc;
 
 use guichet_core::text::cut;
-use serde_json::{Value, json};
 
-use super::{Tab, state::Dialog};
-use crate::state::chromium::cdp::text;
+use super::{Tab, privacy, state::Dialog};
+use crate::cdp::page::{DialogOpening, HandleJavaScriptDialog};
 
-/// Chromium passes on no words of the page's for this one.
+const MAX_MESSAGE_CHARS: usize = 2000;
+/// Chromium passes on no words of the page's for this dialog.
 const LEAVING_MESSAGE: &str = "Leave this page? Changes that were made may not be saved.";
 
-impl Tab {
-    pub(super) fn dialog_opening(&self, params: &Value) {
-        let mut dialog = Dialog {
-            kind: text(&params["type"]).to_owned(),
-            message: cut(text(&params["message"]), 2000).to_owned(),
-            default_text: text(&params["defaultPrompt"]).to_owned(),
-            frame: params["frameId"].as_str().unwrap_or(&self.target).to_owned(),
-        };
-        if dialog.asks_about_leaving() {
-            if self.must_leave(&dialog.frame) {
-                return self.session.send("Page.handleJavaScriptDialog", json!({"accept": true}));
-            }
-            LEAVING_MESSAGE.clone_into(&mut dialog.message);
+pub(super) fn on_opening(tab: &Tab, event: DialogOpening) {
+    let mut dialog = Dialog {
+        kind: event.kind,
+        message: cut(&event.message, MAX_MESSAGE_CHARS).to_owned(),
+        default_text: event.default_prompt.unwrap_or_default(),
+        frame: event.frame_id.unwrap_or_else(|| tab.target_id.clone()),
+    };
+    if dialog.asks_about_leaving() {
+        // A page that is off the list has no say in being unloaded.
+        if tab.state().check_allowed(&dialog.frame, &tab.network.policy()).is_err() {
+            return tab.session.send(HandleJavaScriptDialog { accept: true, prompt_text: None });
         }
-        let site = self.state().site(&dialog.frame);
-        self.change(|state| {
-            state.dialog = Some(dialog);
-            self.dismiss_hidden_dialog(state);
-        });
-        for other in self.others_in_script_group() {
-            if other.state().site(&other.target) == site {
-                other.change(|state| state.paused_by = Some(self.id.clone()));
-            }
-        }
+        LEAVING_MESSAGE.clone_into(&mut dialog.message);
     }
-
-    /// A page that is off the list has no say in being unloaded.
-    fn must_leave(&self, frame: &str) -> bool {
-        self.state().check(frame, &self.network.policy()).is_err()
-    }
-
-    pub(super) fn dialog_closed(&self) {
-        self.change(|state| state.dialog = None);
-        self.resume_script_group();
-    }
-
-    pub(super) fn resume_script_group(&self) {
-        for other in self.others_in_script_group() {
-            other.change(|state| state.paused_by.take_if(|tab| *tab == self.id));
+    let site = tab.state().site(&dialog.frame);
+    tab.update(|state| {
+        state.dialog = Some(dialog);
+        privacy::dismiss_hidden_dialog(tab, state);
+    });
+    for other in others_in_script_group(tab) {
+        if other.state().site(&other.target_id) == site {
+            other.update(|state| state.paused_by = Some(tab.id.clone()));
         }
     }
+}
 
-    fn others_in_script_group(&self) -> Vec<Arc<Self>> {
-        let mut tabs = self.context().map(|context| context.tabs()).unwrap_or_default();
-        tabs.retain(|other| other.id != self.id && other.script_group == self.script_group);
-        tabs
+pub(super) fn on_closed(tab: &Tab) {
+    tab.update(|state| state.dialog = None);
+    resume_script_group(tab);
+}
+
+pub(super) fn resume_script_group(tab: &Tab) {
+    for other in others_in_script_group(tab) {
+        other.update(|state| state.paused_by.take_if(|id| *id == tab.id));
     }
+}
+
+fn others_in_script_group(tab: &Tab) -> Vec<Arc<Tab>> {
+    let mut tabs = tab.context().map(|context| context.tabs()).unwrap_or_default();
+    tabs.retain(|other| other.id != tab.id && other.script_group == tab.script_group);
+    tabs
 }

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use guichet_core::{policy::network::Blocked, text::cut};
+use guichet_core::policy::network::Blocked;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::urls::short_url;
 use crate::state::{
     logs::downloads::{Download, Progress},
     sends::SendReport,
@@ -14,7 +15,7 @@ use crate::state::{
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(crate) enum Event {
+pub(crate) enum TabEvent {
     Navigated {
         url: String,
     },
@@ -62,15 +63,7 @@ pub(crate) enum Event {
     },
 }
 
-/// A page chooses how long its addresses are.
-pub(crate) fn short_url(url: &str) -> String {
-    match cut(url, 1000) {
-        start if start.len() < url.len() => format!("{start}…"),
-        whole => whole.to_owned(),
-    }
-}
-
-impl Event {
+impl TabEvent {
     pub(crate) fn blocked(url: &str, blocked: Blocked) -> Self {
         Self::Blocked { url: short_url(url), reason: blocked.to_string() }
     }
@@ -79,7 +72,7 @@ impl Event {
         Self::PartBlocked { reason: blocked.to_string() }
     }
 
-    /// Our own words on it, which hold nothing of the page's.
+    /// Returns our own words on the event, which hold nothing of the page's.
     pub(crate) fn advice(&self) -> Option<&'static str> {
         match self {
             Self::Blocked { url, .. } if url.starts_with("http") => {
@@ -98,7 +91,7 @@ impl Event {
     }
 }
 
-impl fmt::Display for Event {
+impl fmt::Display for TabEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Navigated { url } => write!(f, "The page went to {url}"),

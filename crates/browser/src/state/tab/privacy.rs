@@ -1,59 +1,76 @@
 //! Keeps from the agent what the operator did off its list, during a takeover and after it.
 
-use guichet_core::network::site::Site;
-use serde_json::{Value, json};
-
 use super::{
     Tab,
-    state::{State, World},
+    event::TabEvent,
+    state::{TabState, World},
+    urls::short_url,
 };
-use crate::state::{
-    chromium::cdp::Session,
-    tab::event::{Event, short_url},
+use crate::{
+    cdp::{Session, page::HandleJavaScriptDialog},
+    state::requests::site_or_blank,
 };
 
-impl Tab {
-    /// Its address for the agent, who is told only the site of a page where the operator left it.
-    pub(crate) fn told_url(&self) -> String {
-        short_url(&self.state().told_url(&self.target, &self.conversation.network()))
-    }
+/// What one of Chromium's events says about where in the tab it comes from.
+#[derive(Clone, Copy)]
+pub(super) enum EventSource<'a> {
+    Frame(&'a str),
+    ExecutionContext(i64),
+    /// An entry of Chromium's own log may be about any frame of its process.
+    AnyFrame,
+    Unstated,
+}
 
-    /// Whether what happens in it is the operator's doing, and stays out of the agent's logs.
-    pub(crate) fn is_private(&self) -> bool {
-        self.network.is_operator_driving() || self.state().is_the_operators(&self.target)
-    }
+/// The agent is told only the site of a page where the operator left the tab.
+pub(crate) fn url_for_agent(tab: &Tab) -> String {
+    short_url(&tab.state().url_for_agent(&tab.target_id, &tab.conversation.network()))
+}
 
-    /// As [`Self::is_private`], for one of Chromium's events, which may come from the operator's frame in a listed page.
-    pub(super) fn is_private_event(&self, session: &Session, params: &Value) -> bool {
-        let is_private = self.is_private();
-        let state = self.state();
-        let realm = &params.get("exceptionDetails").unwrap_or(params)["executionContextId"];
-        // An entry of Chromium's own log does not say which frame it is about.
-        let may_be_any = session.id != self.session.id || params["entry"].is_object();
-        let is_source = |world: &World| world.session.id == session.id && (may_be_any || *realm == world.number);
-        let mut own = state.frames.iter().filter(|(id, _)| state.is_the_operators(id));
-        is_private
-            || own.any(|(id, frame)| params["frameId"] == **id || frame.page_world.as_ref().is_some_and(is_source))
-    }
+/// Whether what happens in the tab is the operator's doing, and stays out of the agent's logs.
+pub(super) fn is_private(tab: &Tab) -> bool {
+    tab.network.is_operator_driving() || tab.state().belongs_to_operator(&tab.target_id)
+}
 
-    /// Where such a page tries to go next is as much the operator's as where it is.
-    pub(super) fn discreet(&self, event: Event) -> Event {
-        match event {
-            Event::Blocked { url, reason } if self.state().is_the_operators(&self.target) => Event::Blocked {
-                url: url.parse().map_or_else(|_| Site::blank(), |url| Site::of(&url)).to_string(),
-                reason,
-            },
-            other => other,
+/// Whether an event stays out of the agent's logs. It may come from the operator's frame in a listed page.
+pub(super) fn is_private_event(tab: &Tab, session: &Session, source: EventSource<'_>) -> bool {
+    if is_private(tab) {
+        return true;
+    }
+    let may_come_from = |world: &World| match source {
+        _ if world.session != *session => false,
+        _ if *session != tab.session => true,
+        EventSource::AnyFrame => true,
+        EventSource::ExecutionContext(id) => id == world.id,
+        EventSource::Frame(_) | EventSource::Unstated => false,
+    };
+    let state = tab.state();
+    state.frames.iter().filter(|(id, _)| state.belongs_to_operator(id)).any(|(id, frame)| {
+        matches!(source, EventSource::Frame(named) if named == id)
+            || frame.page_world.as_ref().is_some_and(may_come_from)
+    })
+}
+
+/// A worker's events do not say which frame it belongs to.
+pub(super) fn are_worker_events_private(tab: &Tab) -> bool {
+    is_private(tab) || tab.state().frames.values().any(|frame| frame.belongs_to_operator)
+}
+
+/// Where the operator's page tries to go next is as private as where it is.
+pub(super) fn redact_event(tab: &Tab, event: TabEvent) -> TabEvent {
+    match event {
+        TabEvent::Blocked { url, reason } if tab.state().belongs_to_operator(&tab.target_id) => {
+            TabEvent::Blocked { url: site_or_blank(&url).to_string(), reason }
         }
+        other => other,
     }
+}
 
-    /// The agent could not answer it, and must not read it.
-    pub(crate) fn dismiss_hidden_dialog(&self, state: &mut State) {
-        let policy = self.conversation.network();
-        let is_hidden = state.dialog.as_ref().is_some_and(|dialog| state.is_hidden(&dialog.frame, &policy));
-        if is_hidden && !self.network.is_operator_driving() {
-            state.dialog = None;
-            self.session.send("Page.handleJavaScriptDialog", json!({"accept": false}));
-        }
+/// The agent could not answer the dialog of a hidden page, and must not read it. `state` is that of `tab`.
+pub(crate) fn dismiss_hidden_dialog(tab: &Tab, state: &mut TabState) {
+    let policy = tab.conversation.network();
+    let is_hidden = state.dialog.as_ref().is_some_and(|dialog| state.is_hidden(&dialog.frame, &policy));
+    if is_hidden && !tab.network.is_operator_driving() {
+        state.dialog = None;
+        tab.session.send(HandleJavaScriptDialog { accept: false, prompt_text: None });
     }
 }

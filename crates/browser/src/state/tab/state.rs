@@ -1,4 +1,4 @@
-//! What is known of a tab, kept true by Chromium's events.
+//! What is known of a tab. `transitions.rs` keeps it true to Chromium's events.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -14,20 +14,21 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
 
-use super::flow::TabFlow;
-use crate::state::{
-    chromium::{authentication::Credentials, cdp::Session},
-    tab::event::Event,
+use super::{event::TabEvent, flow::TabFlow};
+use crate::{
+    cdp::{Session, dom::NodeRef},
+    state::requests::authentication::Credentials,
 };
 
 const MAX_EVENTS: usize = 20;
 
 #[derive(Default)]
-pub(crate) struct State {
-    /// By id. The main frame has the id of the tab's target.
+pub(crate) struct TabState {
+    pub(super) main_frame_id: String,
+    /// Holds the frames by their id.
     pub(crate) frames: HashMap<String, Frame>,
-    pub(super) last_frame: u32,
-    pub(crate) life: Life,
+    pub(super) last_frame_number: u32,
+    pub(crate) lifecycle: Lifecycle,
     /// Whether its last crash was for taking too much memory.
     pub(crate) ran_out_of_memory: bool,
     pub(crate) dialog: Option<Dialog>,
@@ -36,21 +37,21 @@ pub(crate) struct State {
     pub(crate) loading: Loading,
     /// The request for the next page, until that page arrives. Chromium holds back commands meanwhile.
     pub(crate) next_page: Option<NextPage>,
-    pub(crate) status: Option<u16>,
-    /// Why the page that should be here is not.
+    pub(crate) http_status: Option<u16>,
+    /// Says why the page that should be here is not.
     pub(crate) load_error: Option<String>,
-    /// The requests that a reply waits for, each with the value of `stirs` when it began.
-    pub(crate) requests: HashMap<String, u64>,
+    /// The requests and frame loads that a reply waits for, each with the value of `activity` when it began.
+    pub(crate) pending_requests: HashMap<String, u64>,
     /// Counts the signs that the page is still at work.
-    pub(crate) stirs: u64,
+    pub(crate) activity: u64,
     /// Counts the times that the main frame began to load.
     pub(crate) loads: u64,
     /// Whether the page has asked for a navigation or met a download, and Chromium has yet to say what comes of it.
-    pub(crate) is_expecting: bool,
+    pub(crate) expects_navigation: bool,
     /// The last field that asked for a file.
-    pub(crate) chooser: Option<Chooser>,
+    pub(crate) file_chooser: Option<FileChooser>,
     /// The last origin whose storage was given its quota, which saves a command for each page of one site.
-    pub(super) limited_origin: String,
+    pub(super) origin_with_quota: String,
     pub(crate) credentials: Option<Credentials>,
     /// Counts the actions, so that our script can tell what each has brought up.
     pub(crate) last_action: u64,
@@ -61,20 +62,20 @@ pub(crate) struct State {
     pub(crate) is_tainted: bool,
     pub(super) flow: TabFlow,
     pub(crate) send_watch: SendWatch,
-    /// Whether it is never the current tab unless it is selected.
-    pub(crate) is_aside: bool,
-    pub(crate) events: VecDeque<Event>,
+    /// Whether the tab is never the current one unless it is selected.
+    pub(crate) is_background: bool,
+    pub(crate) events: VecDeque<TabEvent>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Life {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Lifecycle {
     #[default]
     Open,
     Crashed,
     Closed,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Loading {
     #[default]
     Done,
@@ -95,11 +96,11 @@ pub(crate) enum SendWatch {
 
 #[derive(Default)]
 pub(crate) struct NextPage {
-    pub(crate) request: String,
+    pub(crate) request_id: String,
     pub(crate) is_posted: bool,
     /// Whether it is a form that waits for the operator.
     pub(crate) is_held: bool,
-    pub(crate) status: Option<u16>,
+    pub(super) http_status: Option<u16>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -119,80 +120,118 @@ impl Dialog {
     }
 }
 
-pub(crate) struct Chooser {
+pub(crate) struct FileChooser {
     pub(crate) session: Session,
     pub(crate) frame: String,
-    /// The parameter that names the field to Chromium.
-    pub(crate) node: serde_json::Value,
+    pub(crate) field: Option<NodeRef>,
     pub(crate) takes_several: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Frame {
-    /// As the agent knows it, after an `f`. The main frame has 0.
+    /// The agent knows the frame by this number, after an `f`. The main frame has 0.
     pub(crate) number: u32,
     pub(crate) parent: Option<String>,
-    /// For an error page, the address that failed.
+    /// An error page has the address that failed.
     pub(crate) url: String,
     pub(crate) is_error_page: bool,
-    pub(crate) loader: String,
+    /// Names the present document.
+    pub(crate) loader_id: String,
     /// Whether our script in its parent knows which element holds it.
     pub(crate) is_introduced: bool,
     /// Whether `fill_secret` or the operator has typed into the present document.
     pub(crate) holds_a_secret: bool,
     /// Whether it went off the list during a takeover.
-    pub(crate) is_the_operators: bool,
-    /// Its address, once it has been sent to a blank page because its domain was removed.
-    pub(super) unloading: Option<Url>,
-    /// For that blank page, the same address. It is refused as that would be, so that the agent learns the cause.
-    pub(super) unloaded: Option<Url>,
-    /// Whose scripts run there, which an `about:blank` or a `blob:` address does not tell.
-    pub(crate) origin: Option<Url>,
+    pub(super) belongs_to_operator: bool,
+    /// The frame's address, once it has been sent to a blank page because its domain was removed.
+    pub(super) unloading_url: Option<Url>,
+    /// That blank page keeps the address here. It is refused as the address would be, so the agent learns the cause.
+    pub(super) unloaded_url: Option<Url>,
+    /// Says whose scripts run there, which an `about:blank` or a `blob:` address does not tell.
+    pub(super) origin: Option<Url>,
     pub(crate) page_world: Option<World>,
-    /// Where our scripts run, out of the page's reach.
+    /// Our scripts run here, out of the page's reach.
     pub(crate) our_world: Option<World>,
     /// The refs that were given out in the present document.
     pub(crate) refs: Vec<Range<u64>>,
 }
 
-/// One JavaScript realm of one document. A call to it can never land in the next document.
+/// One JavaScript execution context of one document. A call by its `unique_id` can never land in the next document.
 #[derive(Clone)]
 pub(crate) struct World {
     pub(crate) session: Session,
     pub(crate) unique_id: Arc<str>,
-    pub(crate) number: i64,
+    pub(crate) id: i64,
 }
 
-impl State {
-    /// The frame, then its parent, and so on.
-    pub(crate) fn lineage<'a>(&'a self, frame: &'a str) -> impl Iterator<Item = (&'a str, &'a Frame)> {
+impl TabState {
+    pub(super) fn new(main_frame_id: &str) -> Self {
+        let main_frame = Frame { url: "about:blank".to_owned(), ..Frame::default() };
+        let frames = HashMap::from([(main_frame_id.to_owned(), main_frame)]);
+        Self { main_frame_id: main_frame_id.to_owned(), frames, ..Self::default() }
+    }
+
+    /// A popup is under the same guards as its opener.
+    pub(super) fn for_popup(main_frame_id: &str, opener: &Self) -> Self {
+        Self {
+            is_tainted: opener.is_tainted,
+            flow: opener.flow.for_popup(opener.site(&opener.main_frame_id).destination()),
+            send_watch: opener.send_watch,
+            is_background: opener.is_background,
+            ..Self::new(main_frame_id)
+        }
+    }
+
+    pub(crate) fn main_frame(&self) -> Option<&Frame> {
+        self.frames.get(&self.main_frame_id)
+    }
+
+    pub(crate) fn frame_ids(&self, is_wanted: impl Fn(&str, &Frame) -> bool) -> Vec<String> {
+        self.frames.iter().filter(|(id, frame)| is_wanted(id, frame)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Yields the frame, then its parent, and so on, each with its id.
+    pub(crate) fn ancestry<'a>(&'a self, frame: &'a str) -> impl Iterator<Item = (&'a str, &'a Frame)> {
         let with_id = |id: &'a str| Some((id, self.frames.get(id)?));
         std::iter::successors(with_id(frame), move |(_, frame)| with_id(frame.parent.as_deref()?))
     }
 
     pub(crate) fn site(&self, frame: &str) -> Site {
-        self.lineage(frame).find_map(|(_, frame)| frame.web_address()).map_or_else(Site::blank, |url| Site::of(&url))
+        self.ancestry(frame).find_map(|(_, frame)| frame.web_address()).map_or_else(Site::blank, |url| Site::of(&url))
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.lifecycle == Lifecycle::Closed
     }
 
     pub(crate) fn holds_a_secret(&self) -> bool {
         self.frames.values().any(|frame| frame.holds_a_secret)
     }
 
-    /// Whether what `frame` shows may be read and acted on.
-    pub(crate) fn check(&self, frame: &str, policy: &NetworkPolicy) -> Result<(), Blocked> {
-        self.lineage(frame).try_for_each(|(_, frame)| frame.check(policy))
+    pub(crate) fn asks_about_leaving(&self) -> bool {
+        self.dialog.as_ref().is_some_and(Dialog::asks_about_leaving)
     }
 
-    pub(crate) fn is_the_operators(&self, frame: &str) -> bool {
-        self.lineage(frame).any(|(_, frame)| frame.is_the_operators)
+    /// Returns why the tab has no page. A server's own error page, which has a status, counts as a page.
+    pub(crate) fn load_failure(&self) -> Option<&str> {
+        if self.http_status.is_none() { self.load_error.as_deref() } else { None }
+    }
+
+    /// Checks that what `frame` shows may be read and acted on.
+    pub(crate) fn check_allowed(&self, frame: &str, policy: &NetworkPolicy) -> Result<(), Blocked> {
+        self.ancestry(frame).try_for_each(|(_, frame)| frame.check_allowed(policy))
+    }
+
+    pub(crate) fn belongs_to_operator(&self, frame: &str) -> bool {
+        self.ancestry(frame).any(|(_, frame)| frame.belongs_to_operator)
     }
 
     /// Whether the agent is told no more of `frame` than its site.
     pub(crate) fn is_hidden(&self, frame: &str, policy: &NetworkPolicy) -> bool {
-        self.lineage(frame).any(|(_, frame)| frame.is_the_operators && frame.check_address(policy).is_err())
+        self.ancestry(frame).any(|(_, frame)| frame.belongs_to_operator && frame.check_address(policy).is_err())
     }
 
-    pub(crate) fn told_url(&self, frame: &str, policy: &NetworkPolicy) -> String {
+    pub(crate) fn url_for_agent(&self, frame: &str, policy: &NetworkPolicy) -> String {
         if self.is_hidden(frame, policy) {
             self.site(frame).to_string()
         } else {
@@ -200,54 +239,24 @@ impl State {
         }
     }
 
-    /// Keeps an event for the next reply. Of too many, those about parts of the page go first.
-    pub(crate) fn report(&mut self, event: Event) {
-        self.stirs += u64::from(!matches!(event, Event::PartBlocked { .. }));
-        self.is_expecting &= matches!(event, Event::PartBlocked { .. });
-        self.events.retain(|kept| *kept != event);
+    /// Keeps an event for the next reply. If there are too many, those about parts of the page go first.
+    pub(crate) fn report(&mut self, event: TabEvent) {
+        let is_minor = |event: &TabEvent| matches!(event, TabEvent::PartBlocked { .. });
+        if !is_minor(&event) {
+            self.activity += 1;
+            self.expects_navigation = false;
+        }
+        self.events.retain(|earlier| *earlier != event);
         self.events.push_back(event);
         if self.events.len() > MAX_EVENTS {
-            let least = self.events.iter().position(|kept| matches!(kept, Event::PartBlocked { .. }));
-            self.events.remove(least.unwrap_or(0));
+            let least_important = self.events.iter().position(is_minor).unwrap_or(0);
+            self.events.remove(least_important);
         }
     }
 
     pub(crate) fn end_send_watch(&mut self) {
         if self.send_watch == SendWatch::On {
             self.send_watch = SendWatch::Ended;
-        }
-    }
-
-    pub(crate) fn asks_about_leaving(&self) -> bool {
-        self.dialog.as_ref().is_some_and(Dialog::asks_about_leaving)
-    }
-
-    /// Notes that "Leave this page?" has been accepted, so that the reply waits for the move that it held up.
-    pub(crate) fn resume_leaving(&mut self) {
-        if self.loading == Loading::Started {
-            self.begin_loading();
-        } else {
-            self.is_expecting = true;
-        }
-    }
-
-    pub(super) fn begin_loading(&mut self) {
-        (self.loading, self.loads, self.stirs) = (Loading::Started, self.loads + 1, self.stirs + 1);
-    }
-
-    pub(super) fn remove_frames_within(&mut self, frame: &str) {
-        let is_within = |id: &&String| self.lineage(id).skip(1).any(|(ancestor, _)| ancestor == frame);
-        for id in Vec::from_iter(self.frames.keys().filter(is_within).cloned()) {
-            self.frames.remove(&id);
-        }
-    }
-
-    pub(super) fn forget_worlds(&mut self, is_gone: impl Fn(&World) -> bool) {
-        for frame in self.frames.values_mut() {
-            frame.page_world.take_if(|world| is_gone(world));
-            if frame.our_world.take_if(|world| is_gone(world)).is_some() {
-                frame.refs.clear();
-            }
         }
     }
 }
@@ -258,16 +267,20 @@ impl Frame {
     }
 
     pub(crate) fn web_address(&self) -> Option<Url> {
-        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.or_else(|| self.origin.clone())
+        match Url::parse(&self.url) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Some(url),
+            Ok(_) | Err(_) => self.origin.clone(),
+        }
     }
 
-    pub(crate) fn check(&self, policy: &NetworkPolicy) -> Result<(), Blocked> {
+    pub(super) fn check_allowed(&self, policy: &NetworkPolicy) -> Result<(), Blocked> {
         if self.is_error_page { Ok(()) } else { self.check_address(policy) }
     }
 
     pub(super) fn check_address(&self, policy: &NetworkPolicy) -> Result<(), Blocked> {
-        self.origin.iter().chain(&self.unloaded).try_for_each(|address| policy.check_document(address))?;
+        for address in self.origin.iter().chain(&self.unloaded_url) {
+            policy.check_document(address)?;
+        }
         match Url::parse(&self.url) {
             // A frame's parent can give it such a document, and nothing is fetched for it.
             Ok(url) if self.parent.is_some() && matches!(url.scheme(), "about" | "data" | "blob") => Ok(()),
@@ -284,13 +297,23 @@ mod tests {
 
     #[test]
     fn of_too_many_events_those_about_parts_go_first_and_then_the_oldest() {
-        let mut state = State::default();
-        let moved = |number: usize| Event::Navigated { url: number.to_string() };
+        let mut state = TabState::default();
+        let moved = |number: usize| TabEvent::Navigated { url: number.to_string() };
         state.report(moved(0));
-        state.report(Event::PartBlocked { reason: String::new() });
-        (1..20).for_each(|number| state.report(moved(number)));
+        state.report(TabEvent::PartBlocked { reason: String::new() });
+        for number in 1..20 {
+            state.report(moved(number));
+        }
         assert_eq!(state.events, Vec::from_iter((0..20).map(moved)));
         state.report(moved(20));
         assert_eq!(state.events, Vec::from_iter((1..21).map(moved)));
+    }
+
+    #[test]
+    fn a_popup_is_under_the_guards_of_its_opener() {
+        let opener = TabState { is_tainted: true, send_watch: SendWatch::On, ..TabState::new("opener") };
+        let popup = TabState::for_popup("popup", &opener);
+        assert!(popup.is_tainted);
+        assert!(popup.send_watch == SendWatch::On);
     }
 }

@@ -1,0 +1,66 @@
+//! The folder in which Chromium has a profile's files while it runs. It is in memory, so they never reach a disk in
+//! clear. The link `working`, in the profile's own folder, points to it for as long as it may hold anything newer
+//! than the archive.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use guichet_os::fs::{link_to_folder, private, stamp::FileId};
+
+use super::ProfileError;
+
+const LINK: &str = "working";
+const NAME_PREFIX: &str = "guichet-profile-";
+/// Cleaners such as systemd's may empty the folders in memory. Chromium then makes the folder again, without this file.
+const MARKER: &str = "guichet-unpacked";
+/// Chromium needs this much beside the files that it starts with.
+const MIN_FREE_BYTES: u64 = 16 << 20;
+
+/// The prefix names the profile's own folder, so that a copy of a home never uses the original's working folder.
+fn prefix(profile: &Path) -> io::Result<String> {
+    let id = FileId::of(profile)?;
+    Ok(format!("{NAME_PREFIX}{}-{}-", id.volume, id.number))
+}
+
+/// Makes an empty working folder, in a folder in memory that has room for `size` bytes.
+pub(super) fn create(profile: &Path, size: u64) -> Result<PathBuf, ProfileError> {
+    match private::temp_folder_in_memory(&prefix(profile)?, size + MIN_FREE_BYTES) {
+        Some(folder) => Ok(folder.keep()),
+        None => Err(ProfileError::NoRoomInMemory { needed_mib: (size + MIN_FREE_BYTES).div_ceil(1 << 20) }),
+    }
+}
+
+pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {
+    fs::write(working.join(MARKER), "")?;
+    link_to_folder(working, &profile.join(LINK))
+}
+
+/// Whether it is still the folder into which the archive was unpacked. Only that may take the archive's place.
+pub(super) fn is_intact(working: &Path) -> bool {
+    working.join(MARKER).exists()
+}
+
+pub(super) fn is_linked(profile: &Path) -> bool {
+    profile.join(LINK).is_symlink()
+}
+
+/// Returns the folder that the link points to. After a reboot it is gone, and another user may have taken its name.
+pub(super) fn find_linked(profile: &Path) -> Option<PathBuf> {
+    let working = fs::read_link(profile.join(LINK)).ok()?;
+    let is_of_this_profile = working.file_name()?.to_str()?.starts_with(&prefix(profile).ok()?);
+    if is_of_this_profile && private::is_folder_of_same_owner(&working, profile).ok()? { Some(working) } else { None }
+}
+
+/// The link goes first, so that a half-deleted folder is never sealed.
+pub(super) fn remove(profile: &Path) -> io::Result<()> {
+    let working = find_linked(profile);
+    fs::remove_file(profile.join(LINK))?;
+    working.map_or(Ok(()), fs::remove_dir_all)
+}
+
+pub(super) fn remove_unlinked(working: &Path) -> io::Result<()> {
+    let is_a_working_folder = working.file_name().is_some_and(|name| name.to_string_lossy().starts_with(NAME_PREFIX));
+    if is_a_working_folder && working.exists() { fs::remove_dir_all(working) } else { Ok(()) }
+}
