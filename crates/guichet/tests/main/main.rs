@@ -12,6 +12,7 @@ mod harness;
 mod layout;
 mod limits;
 mod mcp;
+mod modules;
 mod network;
 mod operator;
 mod powershell;
@@ -19,5 +20,3 @@ mod sandbox;
 mod scripts;
 mod team;
 mod workspace;
-
-use crate::{browser::lifetime, harness::workers};

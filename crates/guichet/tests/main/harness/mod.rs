@@ -23,6 +23,6 @@ pub(crate) use self::{
     process::{CommandOutput, Running, finish, is_running},
     server::{Server, port_in_greeting},
     settings::{ALLOW_ALL, FOR_A_PROGRAM, NO_WAIT},
-    setup::{GUICHET, Setup, Setup as Place},
+    setup::{GUICHET, Setup},
     users::{current_user, root_and_ordinary_user},
 };

@@ -11,6 +11,7 @@ mod quota;
 mod running;
 mod s3;
 mod storage;
+mod traces;
 
 use guichet_testkit::{Postgres, S3};
 use tempfile::TempDir;

@@ -2,14 +2,14 @@
 
 use std::{fs, process::Command};
 
-use guichet_testkit::{Postgres, Site, eventually, free_port};
+use guichet_testkit::{Postgres, Site, eventually, free_port, require};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::Team;
 use crate::{
-    harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Place, Running, has, lacks, text},
-    workers::drained,
+    harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Setup, Running, has, lacks, text},
+    harness::workers::drained,
 };
 
 #[tokio::test]
@@ -136,6 +136,7 @@ async fn workers_run_on_one_node_are_steered_from_any_and_outlive_theirs() {
 
 #[tokio::test]
 async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_is_told() {
+    require("nginx");
     let team = Team::new().await;
     let site = Site::http().await;
     let port = free_port();
@@ -184,7 +185,7 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     let astray = at(nodes[1].port, of(0));
     let page = json!({"url": site.url("/")});
     has(astray.error("tab_open", page.clone()).await, format!(":{}, and this call reached", nodes[0].port));
-    astray.error("navigate", page.clone()).await;
+    has(astray.error("navigate", page.clone()).await, format!(":{}, and this call reached", nodes[0].port));
     astray.ok("tab_open", page.clone()).await;
     has(at(port, of(0)).error("snapshot", json!({})).await, format!(":{}, and this call reached", nodes[1].port));
 
@@ -205,9 +206,9 @@ async fn a_wrong_setting_is_named_and_no_password_is_shown() {
         ("GUICHET_LOG_FORMAT", "xml".to_owned(), "text or json"),
     ];
     for (name, value, cause) in cases {
-        let mut place = team.admit(Place::new("", &[]));
-        place.variables.push((name, value));
-        let said = place.fails(&["serve", "--port", "0"]).await;
+        let mut setup = team.admit(Setup::new("", &[]));
+        setup.variables.push((name, value));
+        let said = setup.fails(&["serve", "--port", "0"]).await;
         has(&said, cause);
         lacks(said, Postgres::PASSWORD);
     }

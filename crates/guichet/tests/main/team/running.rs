@@ -7,18 +7,18 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::{
-    harness::{ALLOW_ALL, Client, GUICHET, Place, finish, has, lacks},
-    lifetime::chromium_processes,
+    harness::{ALLOW_ALL, Client, GUICHET, Setup, finish, has, lacks},
+    browser::lifetime::chromium_processes,
 };
 
 #[tokio::test]
 async fn metrics_count_calls_by_declared_names_alone() {
-    let server = Place::new(&format!("name = 'a \"shop\"'\n{ALLOW_ALL}"), &[]).serve().await;
+    let server = Setup::new(&format!("name = 'a \"shop\"'\n{ALLOW_ALL}"), &[]).serve().await;
     let client = server.client();
     let prometheus = Client::new(server.console().await.port);
     client.script("g.store.count('c'); g.store.count('c')").await;
     client.script_error("throw 1").await;
-    client.error("planted", json!({})).await;
+    has(client.error("planted", json!({})).await, "planted");
     let metrics = prometheus.send("GET", "/metrics", "").await.body;
     for line in [
         r#"guichet_calls_total{project="a \"shop\"",server="data",tool="store_count",outcome="ok"} 2"#,
@@ -39,7 +39,7 @@ async fn metrics_count_calls_by_declared_names_alone() {
 async fn sigterm_lets_running_calls_end_takes_no_others_and_leaves_no_process() {
     let site = Site::http().await;
     let mut server =
-        Place::new("[[rules]]\ntool = 'execute_script'\ndecision = 'allow'", &[&site.pattern()]).serve().await;
+        Setup::new("[[rules]]\ntool = 'execute_script'\ndecision = 'allow'", &[&site.pattern()]).serve().await;
     let client = server.client();
     let page = site.url("/page");
     let script =
@@ -89,10 +89,7 @@ async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
             .all(|page| root.join(format!("usr/share/man/man1/{page}.1.gz")).exists())
     );
 
-    let mut place = Place::new("", &[&site.pattern()]);
-    *place.launcher.last_mut().unwrap() = root.join("usr/bin/guichet").display().to_string();
-    has(place.serve().await.client().go(&site.url("/")).await, "HTTP 200");
+    let mut setup = Setup::new("", &[&site.pattern()]);
+    *setup.launcher.last_mut().unwrap() = root.join("usr/bin/guichet").display().to_string();
+    has(setup.serve().await.client().go(&site.url("/")).await, "HTTP 200");
 }
-
-#[path = "traces.rs"]
-mod traces;

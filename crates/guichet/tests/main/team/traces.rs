@@ -12,7 +12,7 @@ use guichet_testkit::{Era, Upstream, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Place, Server, has, lacks, text};
+use crate::harness::{ALLOW_ALL, Setup, Server, has, lacks, text};
 
 /// Keeps the requests that it accepts.
 struct Collector {
@@ -68,9 +68,9 @@ impl Collector {
 }
 
 async fn serve(settings: &str, variables: &[(&'static str, &str)]) -> Server {
-    let mut place = Place::new(settings, &[]);
-    place.variables.extend(variables.iter().map(|(name, value)| (*name, value.to_string())));
-    place.serve().await
+    let mut setup = Setup::new(settings, &[]);
+    setup.variables.extend(variables.iter().map(|(name, value)| (*name, value.to_string())));
+    setup.serve().await
 }
 
 async fn stop(server: &mut Server) {
