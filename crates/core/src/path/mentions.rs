@@ -27,6 +27,7 @@ pub struct Mentions {
     globs: Vec<Glob>,
 }
 
+#[derive(PartialEq)]
 struct Glob {
     /// The name of the folder in which the glob looks, if it names one.
     folder: Option<String>,
@@ -55,15 +56,18 @@ impl Mentions {
             let segments = Vec::from_iter(split_segments(word));
             let Some((&last, folders)) = segments.split_last() else { continue };
             self.segments.extend(segments.iter().map(|&segment| segment.to_owned()));
-            let is_new = self.last_segments.insert(last.to_owned());
+            self.last_segments.insert(last.to_owned());
             // A lone star is a product or a part of a comment far more often than it is a glob.
-            let is_glob = last.contains('*') && (!folders.is_empty() || (is_new && last.contains('.')));
+            let is_glob = last.contains('*') && (!folders.is_empty() || last.contains('.'));
             if is_glob && self.globs.len() <= MAX_GLOBS {
                 let folder = match folders.last() {
                     Some(&folder) if !folder.contains('*') => Some(folder.to_owned()),
                     _ => None,
                 };
-                self.globs.push(Glob { folder, file_name: WildMatch::new(last) });
+                let glob = Glob { folder, file_name: WildMatch::new(last) };
+                if !self.globs.contains(&glob) {
+                    self.globs.push(glob);
+                }
             }
         }
     }
@@ -120,6 +124,7 @@ mod tests {
             (r"& .\work\jobs\run.py", [true, true]),
             ("cat work/jobs/*", [true, true]),
             ("wc *.py", [true, true]),
+            ("cat outputs/*.py; python *.py", [true, true]),
             ("python work/jobs/r?n.p[xy]", [true, true]),
             ("python work/jobs/{run,walk}.py", [true, true]),
             (r#"python work/jobs/"$name".py"#, [true, true]),
