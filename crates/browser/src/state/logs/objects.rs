@@ -138,7 +138,9 @@ fn is_abridged(object: &RemoteObject) -> bool {
 fn stored_bytes(object: &RemoteObject) -> usize {
     let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
     let properties = object.preview.iter().flat_map(|preview| &preview.properties);
-    let preview_bytes: usize = properties.map(|property| property.name.len() + length(&property.value)).sum();
+    let property_bytes =
+        |property: &PropertyPreview| size_of::<PropertyPreview>() + property.name.len() + length(&property.value);
+    let preview_bytes: usize = properties.map(property_bytes).sum();
     let text_bytes = object.as_str().map_or(0, str::len) + length(&object.unserializable_value);
     size_of::<RemoteObject>() + text_bytes + length(&object.class_name) + length(&object.description) + preview_bytes
 }

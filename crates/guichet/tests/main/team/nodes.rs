@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::Team;
 use crate::{
-    harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Setup, Running, has, lacks, text},
     harness::workers::drained,
+    harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Running, Setup, has, lacks, text},
 };
 
 #[tokio::test]

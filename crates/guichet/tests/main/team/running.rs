@@ -7,8 +7,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::{
-    harness::{ALLOW_ALL, Client, GUICHET, Setup, finish, has, lacks},
     browser::lifetime::chromium_processes,
+    harness::{ALLOW_ALL, Client, GUICHET, Setup, finish, has, lacks},
 };
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use guichet_testkit::{Era, Upstream, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Setup, Server, has, lacks, text};
+use crate::harness::{ALLOW_ALL, Server, Setup, has, lacks, text};
 
 /// Keeps the requests that it accepts.
 struct Collector {
