@@ -8,17 +8,22 @@
 mod cdp;
 #[path = "../../net/src/route.rs"]
 mod route;
-#[path = "../../upstream/src/sse.rs"]
+#[expect(dead_code, reason = "a stream is never resumed here")]
+#[path = "../../upstream/src/transport/sse.rs"]
 mod sse;
 
-use std::{iter, sync::LazyLock};
+use std::{convert::Infallible, iter, sync::LazyLock};
 
 use futures::FutureExt;
 use guichet_core::{
     network::domain::{Destination, DomainPattern, Host},
     secret::template::{Part, Template},
 };
-use hyper::{Method, Uri};
+use http_body_util::StreamBody;
+use hyper::{
+    Method, Uri,
+    body::{Bytes, Frame},
+};
 use route::Route;
 
 static CHECK: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("PARSER").as_deref() {
@@ -64,15 +69,15 @@ fn proxy(target: &[u8]) {
     }
 }
 
-/// The events are the same wherever the stream is cut, and no more is held than was sent.
+/// The events are the same wherever the stream is cut.
 fn events(bytes: &[u8]) {
     let [size, stream @ ..] = bytes else { return };
     let read = |size: usize| {
-        let mut parser = sse::Parser::default();
-        stream.chunks(size).for_each(|chunk| parser.feed(chunk));
-        assert!(parser.unfinished() <= stream.len());
-        let resumed = parser.resumed();
-        (iter::from_fn(|| parser.take()).collect::<Vec<_>>(), resumed.last_id, resumed.retry)
+        let frames = stream.chunks(size).map(|chunk| Ok::<_, Infallible>(Frame::data(Bytes::copy_from_slice(chunk))));
+        let mut events = sse::EventStream::new(StreamBody::new(futures::stream::iter(frames)), usize::MAX);
+        let next = || events.next().now_or_never().expect("the body never waits").expect("no input is an error");
+        let all = Vec::from_iter(iter::from_fn(next));
+        (all, events.last_event_id, events.retry_delay)
     };
     assert_eq!(read(usize::from(*size) + 1), read(usize::MAX));
 }
