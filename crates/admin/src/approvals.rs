@@ -12,7 +12,10 @@ use guichet_core::{
     tool::call::Picture,
 };
 pub use guichet_gate::approval::{Answer, Approval, OpenPage, Scope};
-use guichet_gate::{Gate, allowances::Allowance, approvals::AnswerError};
+use guichet_gate::{
+    Gate,
+    approval::{Allowance, AnswerError},
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;

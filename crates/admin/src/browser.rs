@@ -11,7 +11,7 @@ use guichet_core::{
     conversation::{Conversation, ConversationKey},
     names::{ProfileName, ProjectName},
 };
-use guichet_gate::approvals::Approval;
+use guichet_gate::approval::Approval;
 use guichet_runtime::{providers::browser_options, storage::open_store};
 use guichet_store::random;
 use serde_json::{Value, json};

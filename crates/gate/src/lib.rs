@@ -15,7 +15,6 @@ mod telemetry;
 mod tools;
 
 pub use crate::{
-    approval as allowances, approval as approvals, output as present,
     output::stored_media,
     pipeline::{Gate, Request},
     tools::{FencedDeclaration, ListedOffer, ListedTool, Target, check_schema, specs, transfer_spec},

@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::backing::Backing;
+use crate::config::Backing;
 
 const VARIABLE: &str = Backing::KEY;
 /// The key is kept in this file of the home if there is no keyring.

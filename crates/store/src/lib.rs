@@ -1,9 +1,10 @@
 //! Stores all that Guichet keeps: the databases, the master key, the blobs and the workspaces. [`Store`] opens them.
 
+pub mod approval_requests;
 pub mod audit;
-mod backing;
 pub mod blobs;
 mod clock;
+mod config;
 mod database;
 mod disk;
 pub mod documents;
@@ -20,19 +21,18 @@ pub mod queues;
 pub mod quota;
 pub mod random;
 pub mod records;
-pub mod requests;
-pub mod rosters;
-pub mod stops;
+pub mod stopped_agents;
 mod store;
 #[cfg(test)]
 mod tests;
 pub mod tokens;
 pub mod upstreams;
 pub mod vault;
+pub mod worker_pools;
 pub mod workspace;
 
 pub use crate::{
-    backing::Backing,
+    config::Backing,
     disk::room_on_disk,
     error::{StoreError, StoreResult},
     folder_name::folder_name,

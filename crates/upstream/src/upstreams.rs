@@ -7,7 +7,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     names::{AgentName, ConversationId, ProjectName},
     settings::project::Project,
-    spec::{ToolSpec, foreign::Operation},
+    spec::{ToolSpec, upstream::Operation},
     tool::{Tool, ToolSource},
 };
 use guichet_net::Dialer;
@@ -20,7 +20,8 @@ use url::Url;
 
 use crate::{
     client::{ClientRegistry, Era, McpClient, UpstreamRequest},
-    discovery::{self, Discovery, Report},
+    discovery,
+    discovery::{Discovery, Report},
     error::UpstreamError,
     oauth::{Login, PendingLogins},
     tools::Catalogue,

@@ -1,15 +1,15 @@
 //! Describes a tool, wherever it comes from. A description holds no state and cannot be called.
 
 pub mod binding;
-pub mod foreign;
 mod tool_policy;
+pub mod upstream;
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use self::foreign::Foreign;
 pub use self::tool_policy::{Asks, Audience, Effect, Masking, Resource, ToolPolicy, Trust, Visibility};
+use self::upstream::Foreign;
 use crate::names::fold_tool_name;
 
 /// The name under which the gate, rules and the audit log know a request that a page wants to send.

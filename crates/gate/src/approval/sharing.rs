@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use guichet_store::{Store, StoreError, StoreResult, nodes::Topic, requests::Posted};
+use guichet_store::{Store, StoreError, StoreResult, approval_requests::Posted, nodes::Topic};
 use serde_json::json;
 use tokio::time::sleep;
 

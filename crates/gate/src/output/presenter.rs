@@ -7,7 +7,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     policy::grant::{Access, Reader},
     settings::{Settings, grant::MediaPolicy},
-    spec::{ToolSpec, Trust, Visibility, foreign::Operation},
+    spec::{ToolSpec, Trust, Visibility, upstream::Operation},
     text::cut,
     tool::{
         Tool,

@@ -7,7 +7,7 @@ use guichet_core::{
     error::ToolResult,
     names::{ConversationId, ProjectName},
     settings::project::Project,
-    spec::{Arguments, foreign::OfferKind},
+    spec::{Arguments, upstream::OfferKind},
     tool::{
         Server, ToolSource,
         call::Progress,
@@ -36,7 +36,8 @@ use crate::{
     output::{Presented, Presenter},
     policy::{PolicyEnforcer, Throttle},
     telemetry::Metrics,
-    tools::{self, ListedOffer, ListedTool, RegisteredTool, Target, ToolRegistry, TransferTool},
+    tools,
+    tools::{ListedOffer, ListedTool, RegisteredTool, Target, ToolRegistry, TransferTool},
 };
 
 pub struct Gate {

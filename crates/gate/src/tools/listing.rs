@@ -6,7 +6,7 @@ use guichet_core::{
     policy::grant::access,
     spec::{
         ToolSpec, Visibility,
-        foreign::{OfferKind, Operation},
+        upstream::{OfferKind, Operation},
     },
     text::{cut, spelling::likely, visible},
     tool::Tool,

@@ -10,7 +10,7 @@ use guichet_core::{
     settings::project::Project,
     spec::{
         Arguments, Schema, ToolSpec,
-        foreign::{Claim, Operation},
+        upstream::{Claim, Operation},
     },
     tool::{Server, Tool, ToolSource},
 };

@@ -15,7 +15,7 @@ use guichet_core::{
     spec::Arguments,
     tool::call::Progress,
 };
-pub(crate) use guichet_gate::present::{Presented, Status as CallStatus};
+pub(crate) use guichet_gate::output::{Presented, Status as CallStatus};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 

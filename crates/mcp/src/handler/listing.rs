@@ -1,6 +1,9 @@
 //! Spells what the gate lists as MCP tools, resources and prompts.
 
-use guichet_core::spec::{self, Asks, Effect, ToolSpec, foreign::OfferKind};
+use guichet_core::{
+    spec,
+    spec::{Asks, Effect, ToolSpec, upstream::OfferKind},
+};
 use guichet_gate::{Gate, ListedOffer, ListedTool, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;

@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::future::{join, join_all};
 use guichet_core::{
     names::END_CONVERSATION_TOOL,
-    spec::{Arguments, Visibility, foreign::Operation},
+    spec::{Arguments, Visibility, upstream::Operation},
 };
 use guichet_gate::{
     Gate, Target,

@@ -6,7 +6,7 @@ use guichet_core::{
     settings::project::Project,
     spec::{
         Arguments,
-        foreign::{OfferKind, Operation},
+        upstream::{OfferKind, Operation},
     },
     tool::relay::{LinkDelivery, Relay, Relayed},
 };

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{Blobs, s3_client::IdleTimeoutConnector};
 use crate::{
-    backing::Backing,
+    config::Backing,
     error::{StoreError, StoreResult},
 };
 

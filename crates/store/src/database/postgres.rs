@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::{availability::Availability, migrations::POSTGRES_MIGRATIONS};
 use crate::{
-    backing::Backing,
+    config::Backing,
     error::{StoreError, StoreResult, postgres_cause},
 };
 

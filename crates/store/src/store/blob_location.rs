@@ -1,7 +1,7 @@
 //! Tells whether the blob store is the database's own. Another would make every workspace seem empty.
 
 use crate::{
-    backing::Backing,
+    config::Backing,
     error::{StoreError, StoreResult},
     store::Store,
 };

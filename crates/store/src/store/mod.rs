@@ -15,9 +15,10 @@ use std::{
 use guichet_core::names::ProjectName;
 
 use crate::{
+    approval_requests::Requests,
     audit::AuditLog,
-    backing::Backing,
     blobs::Blobs,
+    config::Backing,
     database::{Database, Postgres, SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS, sql},
     disk::Disk,
     documents::Documents,
@@ -26,12 +27,11 @@ use crate::{
     nodes::Nodes,
     queues::Queues,
     records::Records,
-    requests::Requests,
-    rosters::Rosters,
-    stops::Stops,
+    stopped_agents::Stops,
     tokens::Tokens,
     upstreams::Upstreams,
     vault::Vault,
+    worker_pools::Rosters,
     workspace::Workspaces,
 };
 

@@ -11,8 +11,8 @@ use super::{AUDIT_FILE, BLOBS_FOLDER, DATABASE_FILE, Store};
 pub use crate::progress::Progress;
 use crate::{
     audit::HEAD_COPY_KEY,
-    backing::Backing,
     blobs::{MEDIA, RESULTS},
+    config::Backing,
     database::{Database, MAX_BATCH_ROWS, SQLITE_MAIN_MIGRATIONS, SqlValue, Transaction, sql},
     error::{StoreError, StoreResult},
 };

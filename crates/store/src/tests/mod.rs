@@ -14,7 +14,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
-    backing::Backing,
+    config::Backing,
     database::{Database, sql},
     queues::NewItem,
     quota::Quota,

@@ -7,7 +7,7 @@ use guichet_core::error::Refusal;
 
 use super::{LARGE_QUOTA, TestHome, holder, item, tamper};
 use crate::{
-    backing::Backing,
+    config::Backing,
     nodes::{Claim, Taking},
     store::Store,
 };

@@ -5,8 +5,8 @@ use std::{collections::HashSet, sync::Arc};
 use guichet_core::{
     settings::{ServerSettings, upstream::Ask},
     spec::{
-        Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility,
-        foreign::{self, Foreign, Offer, OfferKind, Operation, qualified},
+        Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility, upstream,
+        upstream::{Foreign, Offer, OfferKind, Operation, qualified},
     },
 };
 use serde_json::{Map, Value, json};
@@ -28,16 +28,16 @@ struct UnlistedTools {
 }
 
 const RESOURCE_TOOLS: UnlistedTools = UnlistedTools {
-    granted_as: foreign::RESOURCES,
+    granted_as: upstream::RESOURCES,
     operations: &[
-        (Operation::Read, foreign::RESOURCES),
+        (Operation::Read, upstream::RESOURCES),
         (Operation::Subscribe, "resources/subscribe"),
         (Operation::CompleteTemplate, "resources/complete"),
     ],
 };
 const PROMPT_TOOLS: UnlistedTools = UnlistedTools {
-    granted_as: foreign::PROMPTS,
-    operations: &[(Operation::Prompt, foreign::PROMPTS), (Operation::CompletePrompt, "prompts/complete")],
+    granted_as: upstream::PROMPTS,
+    operations: &[(Operation::Prompt, upstream::PROMPTS), (Operation::CompletePrompt, "prompts/complete")],
 };
 
 /// Collects the tools of one project's upstreams, and keeps their names and URIs apart.

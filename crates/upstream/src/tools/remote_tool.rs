@@ -8,7 +8,7 @@ use guichet_core::{
     policy::flow::{Outbound, Source},
     spec::{
         Arguments, Effect, ToolSpec,
-        foreign::{Foreign, Operation},
+        upstream::{Foreign, Operation},
     },
     tool::{
         Tool,

@@ -4,7 +4,7 @@ use guichet_admin::servers::{Changes, DiscoveryChanges, Report, ServerStatus, li
 use guichet_config::unknown_name;
 use guichet_core::{
     settings::{Settings, rule::Decision},
-    spec::foreign::{PROMPTS, RESOURCES},
+    spec::upstream::{PROMPTS, RESOURCES},
     text::{count, visible},
 };
 use serde_json::json;

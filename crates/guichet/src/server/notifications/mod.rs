@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use guichet_config::{Projects, files::home_config::HomeConfig};
 use guichet_console::Console;
 use guichet_core::{names::ProjectName, text::brief};
-use guichet_gate::{Gate, approvals::Approval};
+use guichet_gate::{Gate, approval::Approval};
 use guichet_net::Dialer;
 use guichet_store::Store;
 use tokio::time::{Instant, sleep, timeout};
