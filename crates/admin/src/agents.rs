@@ -3,7 +3,7 @@
 use anyhow::ensure;
 use guichet_core::{
     names::AgentName,
-    policy::grant::{Who, access},
+    policy::grant::{Principal, access},
     settings::{Settings, Surface, project::Project},
     spec::{ToolSpec, Visibility},
 };
@@ -30,8 +30,8 @@ pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
     let (name, settings) = admin.folder().read_settings()?;
     let project = Project { settings, ..Project::named(name) };
     let upstreams = new_upstreams(admin.store().clone(), Dialer::default());
-    upstreams.load(&project.name).await?;
-    let all_tools = [admin.folder().read_tools(), upstreams.specs(&project)].concat();
+    upstreams.load_discoveries(&project.name).await?;
+    let all_tools = [admin.folder().read_tools(), upstreams.tool_specs(&project)].concat();
     let mut agents = Vec::from_iter(project.settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)));
     if agents.is_empty() {
         agents.push((AgentName::local(), Surface::Api));
@@ -40,7 +40,7 @@ pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
     for (name, surface) in agents {
         summaries.push(AgentSummary {
             tokens: admin.store().tokens.count(&project.name, &name).await?,
-            stopped: admin.store().stops.has(&project.name, &name).await?,
+            stopped: admin.store().stopped_agents.contains(&project.name, &name).await?,
             tools: listed_tools(&project.settings, &name, &all_tools),
             name,
             surface,
@@ -53,7 +53,7 @@ pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
 fn listed_tools(settings: &Settings, agent: &AgentName, all_tools: &[ToolSpec]) -> Vec<String> {
     let listed =
         all_tools.iter().filter(|tool| matches!(tool.policy.visibility, Visibility::Full | Visibility::Everyday));
-    let granted = listed.filter(|tool| access(settings, Who { agent, user: None }, tool).is_some());
+    let granted = listed.filter(|tool| access(settings, Principal { agent, user: None }, tool).is_some());
     granted.map(|tool| tool.name.clone()).collect()
 }
 
@@ -62,7 +62,7 @@ pub async fn token_count(admin: &ProjectAdmin, agent: &AgentName) -> StoreResult
 }
 
 pub async fn is_stopped(admin: &ProjectAdmin, agent: &AgentName) -> StoreResult<bool> {
-    admin.store().stops.has(admin.name(), agent).await
+    admin.store().stopped_agents.contains(admin.name(), agent).await
 }
 
 /// Declares an agent that has all the tools of `granted_servers`.
@@ -106,12 +106,15 @@ pub async fn revoke_tokens(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Re
 /// Has the agent's calls refused until it is resumed.
 pub async fn stop(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
     check_is_not_operator(name)?;
-    admin.audit().record("agent_stop", json!({"agent": name}), admin.store().stops.set(admin.name(), name, true)).await
+    admin
+        .audit()
+        .record("agent_stop", json!({"agent": name}), admin.store().stopped_agents.set(admin.name(), name, true))
+        .await
 }
 
 pub async fn resume(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
     check_is_not_operator(name)?;
-    let resume = admin.store().stops.set(admin.name(), name, false);
+    let resume = admin.store().stopped_agents.set(admin.name(), name, false);
     admin.audit().record("agent_resume", json!({"agent": name}), resume).await
 }
 

@@ -11,7 +11,7 @@ use guichet_core::{
     spec::Arguments,
     tool::call::Picture,
 };
-pub use guichet_gate::approval::{Answer, Approval, OpenPage, Scope};
+pub use guichet_gate::approval::{ApprovalAnswer, ApprovalRequest, ApprovalScope, OpenPage};
 use guichet_gate::{
     Gate,
     approval::{Allowance, AnswerError},
@@ -33,12 +33,12 @@ pub struct AllowanceSummary {
     pub conversation: ConversationKey,
     pub site: Option<Site>,
     pub tool: Option<String>,
-    pub scope: Scope,
+    pub scope: ApprovalScope,
     pub operation: Option<String>,
 }
 
 /// Returns the requests that have no answer yet, of every project and every node.
-pub fn list(admin: &RuntimeAdmin) -> Vec<Approval> {
+pub fn list(admin: &RuntimeAdmin) -> Vec<ApprovalRequest> {
     admin.gate().approvals.list()
 }
 
@@ -70,17 +70,22 @@ pub fn allowances(admin: &RuntimeAdmin) -> Vec<AllowanceSummary> {
 }
 
 /// Answers a request, and returns it as it stood. For "always", the rule is in force before the call goes on.
-pub async fn answer(admin: &RuntimeAdmin, id: &str, answer: Answer) -> anyhow::Result<Approval> {
-    if answer == Answer::Allow(Scope::Always) {
+pub async fn answer(admin: &RuntimeAdmin, id: &str, answer: ApprovalAnswer) -> anyhow::Result<ApprovalRequest> {
+    if answer == ApprovalAnswer::Allow(ApprovalScope::Always) {
         let request = find_request(admin.gate(), id)?;
-        request.fit(answer.clone())?;
+        request.narrow_answer(answer.clone())?;
         add_always_rule(admin, &request).await?;
     }
     answer_at_gate(admin.home_admin(), admin.gate(), id, answer).await
 }
 
 /// Answers a request and writes no rule. `guichet powershell` calls this itself, since it has only a gate.
-pub async fn answer_at_gate(admin: &HomeAdmin, gate: &Gate, id: &str, answer: Answer) -> anyhow::Result<Approval> {
+pub async fn answer_at_gate(
+    admin: &HomeAdmin,
+    gate: &Gate,
+    id: &str,
+    answer: ApprovalAnswer,
+) -> anyhow::Result<ApprovalRequest> {
     let request = find_request(gate, id)?;
     // The call's arguments are left to its own row, which masks them.
     let mut arguments = Arguments::new();
@@ -95,26 +100,26 @@ pub async fn answer_at_gate(admin: &HomeAdmin, gate: &Gate, id: &str, answer: An
     add_if_present("site", json!(request.site));
     add_if_present("operation", json!(request.operation));
     let action = match &answer {
-        Answer::Allow(scope) => {
+        ApprovalAnswer::Allow(scope) => {
             add_if_present("scope", json!(request.widest.min(*scope)));
             "approval_allow"
         }
-        Answer::Deny { reason } => {
+        ApprovalAnswer::Deny { reason } => {
             add_if_present("reason", json!(reason));
             "approval_deny"
         }
     };
     let audit = admin.audit_in(&request.project);
-    audit.record(action, arguments.into(), gate.answer(request, answer)).await
+    audit.record(action, arguments.into(), gate.decide_approval(request, answer)).await
 }
 
-fn find_request(gate: &Gate, id: &str) -> Result<Approval, AnswerError> {
+fn find_request(gate: &Gate, id: &str) -> Result<ApprovalRequest, AnswerError> {
     let mut requests = gate.approvals.list().into_iter();
     requests.find(|request| request.id.eq_ignore_ascii_case(id)).ok_or(AnswerError::NoSuchRequest)
 }
 
-async fn add_always_rule(admin: &RuntimeAdmin, request: &Approval) -> anyhow::Result<()> {
-    let Approval { agent, arguments, .. } = request;
+async fn add_always_rule(admin: &RuntimeAdmin, request: &ApprovalRequest) -> anyhow::Result<()> {
+    let ApprovalRequest { agent, arguments, .. } = request;
     let site = request.site.as_ref().filter(|site| **site != Site::blank());
     let site = site.context("A blank page has no site that a rule could name.")?;
     let project = admin.project(&request.project).context("That project is not served here.")?;
@@ -149,6 +154,6 @@ pub async fn withdraw_allowance(admin: &RuntimeAdmin, id: &str) -> anyhow::Resul
     let allowance = allowance.context("That was taken back already, or its session has ended.")?;
     let key = &allowance.conversation;
     let arguments = json!({"agent": key.agent, "conversation": key.id, "tool": allowance.tool, "site": allowance.site});
-    let withdraw = || admin.gate().approvals.withdraw(id);
+    let withdraw = || admin.gate().approvals.withdraw_allowance(id);
     admin.audit_in(&key.project).record_infallible("approval_withdraw", arguments, withdraw).await
 }

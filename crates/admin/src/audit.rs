@@ -10,7 +10,7 @@ use guichet_core::{
 };
 use guichet_store::{
     Store,
-    audit::{ARGUMENT_CHARS, Decision, Entry, Kind, OPERATOR_SERVER},
+    audit::{AuditEntry, Decision, EntryKind, MAX_ARGUMENT_CHARS, OPERATOR_SERVER},
 };
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -50,18 +50,18 @@ impl OperatorAudit {
         arguments: Value,
         change: impl Future<Output = Result<T, Error>>,
     ) -> anyhow::Result<T> {
-        let intent = Entry {
-            kind: Kind::Intent,
+        let intent = AuditEntry {
+            kind: EntryKind::Intent,
             project: self.project.as_ref().map(ToString::to_string),
             agent: Some(AgentName::operator().to_string()),
             conversation: Some(self.via.label().to_owned()),
             server: Some(OPERATOR_SERVER.to_owned()),
-            arguments: mask_url_passwords(&shorten(&arguments, ARGUMENT_CHARS).to_string()).into_owned(),
-            ..Entry::refusal(action, Decision::Operator)
+            arguments: mask_url_passwords(&shorten(&arguments, MAX_ARGUMENT_CHARS).to_string()).into_owned(),
+            ..AuditEntry::refusal(action, Decision::Operator)
         };
         let intent_id = self.store.audit.append(intent.clone()).await;
         let intent_id = intent_id.context("Nothing was done, because the audit log cannot be written")?;
-        let entry = Entry { kind: Kind::Outcome, intent_id: Some(intent_id), ..intent };
+        let entry = AuditEntry { kind: EntryKind::Outcome, intent_id: Some(intent_id), ..intent };
         let mut pending = PendingOutcome { store: self.store.clone(), entry: Some(entry) };
         let began = Instant::now();
         self.store.make_room_for_operator();
@@ -94,7 +94,7 @@ impl OperatorAudit {
 /// Writes the outcome of a change that is dropped half way, as one is when the console's page is closed.
 struct PendingOutcome {
     store: Arc<Store>,
-    entry: Option<Entry>,
+    entry: Option<AuditEntry>,
 }
 
 impl Drop for PendingOutcome {

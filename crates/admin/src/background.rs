@@ -1,18 +1,21 @@
 //! Lists and stops what scripts run in the background: tasks, and the workers of queues.
 
 use guichet_core::{conversation::ConversationKey, error::ToolResult, names::ProjectName};
-pub use guichet_script::{Task, TaskStatus, Workers};
+pub use guichet_script::{TaskStatus, TaskSummary, WorkerPoolStatus};
 use serde_json::json;
 
 use crate::handles::RuntimeAdmin;
 
-pub fn tasks(admin: &RuntimeAdmin, owner: &ConversationKey) -> Vec<Task> {
+pub fn tasks(admin: &RuntimeAdmin, owner: &ConversationKey) -> Vec<TaskSummary> {
     admin.runtime().scripts().tasks(owner)
 }
 
 /// Describes the workers of each queue, with the conversation that started them.
-pub async fn workers(admin: &RuntimeAdmin, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Workers)>> {
-    admin.runtime().scripts().workers(project).await
+pub async fn workers(
+    admin: &RuntimeAdmin,
+    project: &ProjectName,
+) -> ToolResult<Vec<(ConversationKey, WorkerPoolStatus)>> {
+    admin.runtime().scripts().worker_statuses(project).await
 }
 
 pub async fn cancel_task(admin: &RuntimeAdmin, owner: &ConversationKey, task: &str) -> anyhow::Result<()> {

@@ -8,9 +8,9 @@ use guichet_config::Home;
 use guichet_os::fs::{disk, private};
 use guichet_runtime::storage::{backing_from_environment, bind_home_to_store, open_store};
 use guichet_store::{
-    Backing, DATABASE_FILE, Store, StoreError,
+    DATABASE_FILE, Store, StoreConfig, StoreError,
     master_key::{self, KeyError},
-    transfer::{Census, Progress},
+    transfer::{Progress, StoreCounts},
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -36,14 +36,14 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
     let source = admin.store();
     source.check_blobs().await?;
     let copy = async {
-        let target = Store::open(partial.path(), &Backing::with_key(&source.key.expose())).await?;
-        let rows = target.take_data(source, progress).await?;
-        let blobs = target.take_blobs(source, progress).await?;
-        let includes_audit_log = target.take_audit_log(source, progress).await?;
+        let target = Store::open(partial.path(), &StoreConfig::with_key(&source.key.expose())).await?;
+        let rows = target.copy_data_from(source, progress).await?;
+        let blobs = target.copy_blobs_from(source, progress).await?;
+        let includes_audit_log = target.copy_audit_log_from(source, progress).await?;
         target.flush().await?;
         copy_missing_home_files(&home.path, partial.path())?;
         seal_profiles(partial.path(), &ProfileKey::new(&source.key))?;
-        let manifest = json!(target.census().await?).to_string();
+        let manifest = json!(target.count_contents().await?).to_string();
         fs::write(partial.path().join(MANIFEST), manifest).with_context(|| unwritable(&folder))?;
         disk::sync(partial.path()).with_context(|| unwritable(&folder))?;
         fs::rename(partial.path(), &folder).with_context(|| unwritable(&folder))?;
@@ -82,7 +82,7 @@ pub async fn restore(
     ensure!(folder != home.path, "That is Guichet's own home. Name a folder that `guichet backup` made.");
     let key = find_master_key(home).await?;
     let (source, _working_copy) = Store::open_backup(&folder, &key, &home.path).await.map_err(explain_open_error)?;
-    check_is_whole(&source.census().await?, &manifest)?;
+    check_is_whole(&source.count_contents().await?, &manifest)?;
 
     let admin = HomeAdmin::open(home).await?;
     let target = admin.store();
@@ -91,13 +91,13 @@ pub async fn restore(
         may_replace || !target.has_data().await?,
         "This installation has data, secrets or tokens. Add --replace to put the backup's in their place."
     );
-    let includes_audit_log = target.take_audit_log(&source, progress).await?;
+    let includes_audit_log = target.copy_audit_log_from(&source, progress).await?;
     let copy = async {
         // The data comes first, because it alone can be taken back.
-        let rows = target.take_data(&source, progress).await?;
+        let rows = target.copy_data_from(&source, progress).await?;
         let files = async {
             target.adopt_blobs().await?;
-            let blobs = target.take_blobs(&source, progress).await?;
+            let blobs = target.copy_blobs_from(&source, progress).await?;
             copy_missing_home_files(&folder, &home.path)?;
             // A backup in format 1 has its profiles in clear.
             seal_profiles(&home.path, &ProfileKey::new(&target.key))?;
@@ -109,7 +109,7 @@ pub async fn restore(
 }
 
 /// A manifest that cannot be read is as good as none.
-fn read_manifest(folder: &Path) -> Option<Census> {
+fn read_manifest(folder: &Path) -> Option<StoreCounts> {
     serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()
 }
 
@@ -121,9 +121,13 @@ async fn find_master_key(home: &Home) -> anyhow::Result<String> {
     if home.path.join(DATABASE_FILE).exists() {
         return Ok(open_store(home).await?.key.expose());
     }
-    let file = home.path.join(master_key::FILE);
+    let file = home.path.join(master_key::KEY_FILE);
     fs::read_to_string(&file).map_err(|_| {
-        anyhow!("A backup opens only with its master key. Give that in {}, or in {}.", Backing::KEY, file.display())
+        anyhow!(
+            "A backup opens only with its master key. Give that in {}, or in {}.",
+            StoreConfig::MASTER_KEY_VARIABLE,
+            file.display()
+        )
     })
 }
 
@@ -131,13 +135,13 @@ fn explain_open_error(error: StoreError) -> anyhow::Error {
     match error {
         StoreError::Key(KeyError::Different(..)) => anyhow!(
             "That backup was made with another master key. Restore it into a new GUICHET_HOME, with its key in {}.",
-            Backing::KEY
+            StoreConfig::MASTER_KEY_VARIABLE
         ),
         other => other.into(),
     }
 }
 
-fn check_is_whole(found: &Census, manifest: &Census) -> anyhow::Result<()> {
+fn check_is_whole(found: &StoreCounts, manifest: &StoreCounts) -> anyhow::Result<()> {
     ensure!(
         found.rows >= manifest.rows && found.audit_rows >= manifest.audit_rows && found.blobs >= manifest.blobs,
         "Part of that backup is missing, so nothing was restored. It should hold {}, and holds {}.",
@@ -150,12 +154,16 @@ fn check_is_whole(found: &Census, manifest: &Census) -> anyhow::Result<()> {
 /// Copies the home's SQLite store to the database that the environment names. The SQLite files stay as they are.
 pub async fn migrate(home: &Home, progress: Progress<'_>) -> anyhow::Result<CopyCounts> {
     let backing = backing_from_environment();
-    ensure!(backing.database_url.is_some(), "Name the PostgreSQL database to move to, in {}.", Backing::DATABASE);
+    ensure!(
+        backing.database_url.is_some(),
+        "Name the PostgreSQL database to move to, in {}.",
+        StoreConfig::DATABASE_URL_VARIABLE
+    );
     ensure!(home.path.join(DATABASE_FILE).exists(), "{} has no {DATABASE_FILE} to move.", home.path.display());
     let server_lock = home.try_lock_server()?;
     ensure!(server_lock.is_some(), "The server is running, and would go on writing to SQLite. Run `guichet stop`.");
 
-    let mut old_backing = Backing { master_key: backing.master_key, ..Backing::default() };
+    let mut old_backing = StoreConfig { master_key: backing.master_key, ..StoreConfig::default() };
     let last_blob_url = Store::open(&home.path, &old_backing).await?.last_blob_url().await?;
     old_backing.blob_url = last_blob_url.filter(|url| !url.is_empty());
     let source = Store::open(&home.path, &old_backing).await?;
@@ -166,9 +174,9 @@ pub async fn migrate(home: &Home, progress: Progress<'_>) -> anyhow::Result<Copy
     target.check_blobs().await?;
 
     let blobs_stay = backing.blob_url == old_backing.blob_url;
-    let blobs = if blobs_stay { 0 } else { target.take_blobs(&source, progress).await? };
+    let blobs = if blobs_stay { 0 } else { target.copy_blobs_from(&source, progress).await? };
     // A row of its own would begin the target's log, so this change alone is recorded after it is made.
-    let rows = target.take_data_and_log(&source, progress).await?;
+    let rows = target.copy_data_and_log_from(&source, progress).await?;
     admin.audit().record("migrate", json!({"from": home.path}), bind_home_to_store(home, target)).await?;
     Ok(CopyCounts { rows, blobs, includes_audit_log: true })
 }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use futures::Stream;
-pub use guichet_browser::{Input, LoginWindow, Screen, ShownTab, Window};
-use guichet_browser::{Options, ProfileKey};
+use guichet_browser::{BrowserOptions, ProfileKey};
+pub use guichet_browser::{BrowserView, LoginWindow, OperatorInput, Screen, TabView};
 use guichet_config::Home;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
     names::{ProfileName, ProjectName},
 };
-use guichet_gate::approval::Approval;
+use guichet_gate::approval::ApprovalRequest;
 use guichet_runtime::{providers::browser_options, storage::open_store};
 use guichet_store::random;
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use url::Url;
 use crate::{handles::RuntimeAdmin, sessions};
 
 /// Describes the browser of each of the project's sessions.
-pub async fn windows(admin: &RuntimeAdmin, project: &ProjectName) -> Vec<Window> {
+pub async fn windows(admin: &RuntimeAdmin, project: &ProjectName) -> Vec<BrowserView> {
     let mut windows = admin.runtime().browser().windows().await;
     windows.retain(|window| window.conversation.project == *project);
     windows
@@ -46,7 +46,7 @@ pub async fn take_over(admin: &RuntimeAdmin, key: &ConversationKey) -> anyhow::R
 
 /// Takes over for a `request_takeover` that was allowed after its agent had stopped waiting. The operator is here now,
 /// and would not be at the agent's retry.
-pub async fn take_over_if_answered_late(admin: &RuntimeAdmin, request: &Approval) -> anyhow::Result<()> {
+pub async fn take_over_if_answered_late(admin: &RuntimeAdmin, request: &ApprovalRequest) -> anyhow::Result<()> {
     let Some(conversation) = admin.gate().approvals.spend_late_answer(&request.id) else { return Ok(()) };
     let reason = request.arguments.get("reason").and_then(Value::as_str).unwrap_or_default();
     take_over_conversation(admin, &conversation, reason).await
@@ -76,11 +76,11 @@ pub async fn send_input(
     admin: &RuntimeAdmin,
     key: &ConversationKey,
     tab: Option<&str>,
-    inputs: Vec<Input>,
+    inputs: Vec<OperatorInput>,
 ) -> anyhow::Result<()> {
     let conversation = sessions::find(admin, key)?;
     for input in inputs {
-        admin.runtime().browser().drive(&conversation, tab, input).await?;
+        admin.runtime().browser().send_input(&conversation, tab, input).await?;
     }
     Ok(())
 }
@@ -93,7 +93,7 @@ pub async fn open_login_window(
     url: &Url,
 ) -> anyhow::Result<LoginWindow> {
     let key = ProfileKey::new(&open_store(home).await?.key);
-    let options = Options { is_headed: true, ..browser_options(home) };
+    let options = BrowserOptions { is_headed: true, ..browser_options(home) };
     Ok(LoginWindow::open(&options, &key, project, profile, url).await?)
 }
 
@@ -111,16 +111,16 @@ impl ConsoleLogin {
         profile: ProfileName,
         url: &Url,
     ) -> anyhow::Result<Self> {
-        let operator = admin.gate().operator(project).context("That project is not served.")?;
-        let conversation = admin.gate().enter(&operator, format!("login-{}", random::name::<6>()).parse()?);
+        let operator = admin.gate().identify_operator(project).context("That project is not served.")?;
+        let conversation = admin.gate().open_conversation(&operator, format!("login-{}", random::name::<6>()).parse()?);
         let browser = admin.runtime().browser();
         let open_page = async {
             browser.take_over_profile(&conversation, profile.clone()).await?;
-            browser.drive(&conversation, None, Input::Go { url: url.to_string() }).await
+            browser.send_input(&conversation, None, OperatorInput::Go { url: url.to_string() }).await
         };
         let arguments = json!({"profile": profile, "site": url.origin().ascii_serialization()});
         if let Err(error) = admin.audit_in(project).record("profile_login", arguments, open_page).await {
-            admin.gate().end(&conversation.key);
+            admin.gate().end_conversation(&conversation.key);
             return Err(error);
         }
         Ok(Self { admin: admin.clone(), conversation, profile })
@@ -132,12 +132,12 @@ impl ConsoleLogin {
 
     /// Returns when the operator chooses Done.
     pub async fn done(&self) {
-        self.admin.runtime().browser().handed_back(&self.conversation).await;
+        self.admin.runtime().browser().until_handed_back(&self.conversation).await;
     }
 
     /// Ends the session, and returns once the profile is saved.
     pub async fn finish(self) {
-        self.admin.gate().end(&self.conversation.key);
-        self.admin.runtime().browser().profile_saved(&self.conversation, &self.profile).await;
+        self.admin.gate().end_conversation(&self.conversation.key);
+        self.admin.runtime().browser().until_profile_saved(&self.conversation, &self.profile).await;
     }
 }

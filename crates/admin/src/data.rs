@@ -5,11 +5,11 @@ use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use guichet_core::text::words::Query;
 use guichet_store::{
     StoreResult,
-    records::{Row, Sort},
+    records::{RecordRow, Sort},
 };
 pub use guichet_store::{
     documents::Document,
-    queues::{Item, State},
+    queues::{ItemState, QueueItem},
 };
 use serde_json::json;
 
@@ -37,7 +37,7 @@ pub struct StoredRecord {
 }
 
 impl StoredRecord {
-    fn from_row((key, json, _, updated_at): Row) -> Self {
+    fn from_row((key, json, _, updated_at): RecordRow) -> Self {
         Self { key, json, updated_at }
     }
 }
@@ -50,11 +50,11 @@ pub struct QueueCounts {
 }
 
 impl QueueCounts {
-    pub fn of(self, state: State) -> i64 {
+    pub fn of(self, state: ItemState) -> i64 {
         match state {
-            State::Ready => self.ready,
-            State::Leased => self.leased,
-            State::Dead => self.dead,
+            ItemState::Ready => self.ready,
+            ItemState::Leased => self.leased,
+            ItemState::Dead => self.dead,
         }
     }
 }
@@ -114,9 +114,9 @@ pub async fn queue_counts(admin: &ProjectAdmin, queue: &str) -> StoreResult<Queu
 pub async fn queue_items<'a>(
     admin: &'a ProjectAdmin,
     queue: &'a str,
-    state: State,
+    state: ItemState,
     Paging { offset, limit }: Paging,
-) -> StoreResult<BoxStream<'a, StoreResult<Item>>> {
+) -> StoreResult<BoxStream<'a, StoreResult<QueueItem>>> {
     admin.store().queues.queue(admin.name(), queue).list(state, offset, limit).await
 }
 

@@ -22,7 +22,7 @@ use guichet_runtime::{
     storage::open_store,
 };
 use guichet_sandbox::Sandbox;
-use guichet_store::{Backing, Store, random};
+use guichet_store::{Store, StoreConfig, random};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
@@ -37,7 +37,7 @@ pub struct ProgramFindings {
 pub async fn check_store(home: &Home) -> Finding {
     let store = open_store(home).await?;
     store.check_blobs().await?;
-    let database = if store.nodes.are_several() { "PostgreSQL" } else { "SQLite" };
+    let database = if store.nodes.is_cluster() { "PostgreSQL" } else { "SQLite" };
     Ok(format!("{database} and the blobs answer. The master key is in {}.", store.key.source))
 }
 
@@ -52,7 +52,7 @@ impl<'a> ProgramChecker<'a> {
     pub async fn new(home: &'a Home) -> anyhow::Result<Self> {
         let scratch = TempDir::with_prefix_in("doctor-", &home.path)?;
         let key = BASE64_STANDARD.encode(random::bytes::<32>());
-        let store = Store::open(scratch.path(), &Backing::with_key(&key)).await?;
+        let store = Store::open(scratch.path(), &StoreConfig::with_key(&key)).await?;
         Ok(Self { home, store, _scratch: scratch })
     }
 
@@ -70,7 +70,7 @@ impl<'a> ProgramChecker<'a> {
     pub async fn check_sandbox_and_powershell(&self, folder: ProjectFolder) -> anyhow::Result<ProgramFindings> {
         let conversation = self.conversation_in(&folder)?;
         let runner = new_runner(self.home, &self.store, &[folder]);
-        let sandbox = match runner.try_sandbox(conversation.clone()).await {
+        let sandbox = match runner.check_sandbox(conversation.clone()).await {
             Ok(version) => Ok(format!("Python {version} runs in it.")),
             Err(error) => Err(anyhow!("{}\nrun_python and run_command refuse. {}", cause(error), Sandbox::remedy())),
         };
@@ -78,7 +78,7 @@ impl<'a> ProgramChecker<'a> {
         let mode = if settings.server(SERVER).mode == Mode::Host { "on the host" } else { "in the sandbox" };
         let mut all_grants = settings.agents.values().filter_map(|agent| agent.grants.as_ref());
         let is_granted = all_grants.any(|grants| grants.contains_key(SERVER));
-        let powershell = match runner.try_powershell(conversation.clone()).await {
+        let powershell = match runner.check_powershell(conversation.clone()).await {
             Ok(version) => Ok(format!("{version} runs {mode}.")),
             Err(error) if is_granted => Err(anyhow!(cause(error))),
             Err(error) => Ok(format!("No agent is granted it, and it does not start: {}", cause(error))),

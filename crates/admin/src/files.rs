@@ -57,13 +57,13 @@ impl<'a> ConversationFiles<'a> {
         chunks: impl Stream<Item = Result<impl AsRef<[u8]>, Error>> + Unpin,
     ) -> anyhow::Result<()> {
         let arguments = json!({"agent": self.key.agent, "conversation": self.key.id, "path": path.to_string()});
-        let receive = self.workspace.receive(path, announced_bytes, chunks);
+        let receive = self.workspace.receive_upload(path, announced_bytes, chunks);
         self.admin.audit_in(&self.key.project).record("file_upload", arguments, receive).await?;
         Ok(())
     }
 
     pub async fn list_media(&self) -> StoreResult<Vec<StoredMedia>> {
-        self.admin.store().blobs.media(&self.key).await
+        self.admin.store().blobs.list_media(&self.key).await
     }
 
     pub async fn read_media(&self, id: &str) -> StoreResult<Option<Media>> {

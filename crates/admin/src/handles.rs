@@ -120,7 +120,7 @@ impl RuntimeAdmin {
     }
 
     pub fn project(&self, name: &ProjectName) -> Option<Arc<Project>> {
-        self.gate().operator(name).map(|identity| identity.project())
+        self.gate().identify_operator(name).map(|identity| identity.project())
     }
 
     pub fn served_projects(&self) -> Vec<ServedProject> {
@@ -129,7 +129,7 @@ impl RuntimeAdmin {
 
     /// Returns the project that serves a request without a token, if any does.
     pub fn local_project(&self) -> Option<ProjectName> {
-        self.gate().local().ok().map(|identity| identity.project().name.clone())
+        self.gate().identify_local().ok().map(|identity| identity.project().name.clone())
     }
 
     /// Returns every tool of the project, whether or not any agent is granted it.

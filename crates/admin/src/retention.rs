@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use guichet_core::text::count;
-use guichet_store::{StoreResult, audit::Filter};
+use guichet_store::{StoreResult, audit::CallFilter};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 use tokio::time::sleep;
@@ -52,7 +52,7 @@ pub async fn prune(admin: &HomeAdmin) -> anyhow::Result<PruneCounts> {
 pub async fn prune_periodically(admin: HomeAdmin) {
     sleep(FIRST_PRUNE_DELAY).await;
     loop {
-        if let Err(error) = admin.store().nodes.forget_the_absent().await {
+        if let Err(error) = admin.store().nodes.clean_up_after_absent_nodes().await {
             tracing::debug!(%error, "The nodes that have left were not forgotten.");
         }
         match prune(&admin).await {
@@ -70,6 +70,6 @@ fn cutoff(days: u16) -> Option<Timestamp> {
 }
 
 async fn has_calls_before(admin: &HomeAdmin, time: Timestamp) -> StoreResult<bool> {
-    let page = admin.store().audit.page(&Filter { until: Some(time), ..Filter::default() }, None, 1).await?;
+    let page = admin.store().audit.page(&CallFilter { until: Some(time), ..CallFilter::default() }, None, 1).await?;
     Ok(!page.calls.is_empty())
 }

@@ -7,7 +7,7 @@ use guichet_core::{
     secret::Secret,
 };
 use guichet_store::StoreResult;
-pub use guichet_store::vault::MAX_VALUE_BYTES;
+pub use guichet_store::vault::MAX_SECRET_BYTES;
 use serde::Serialize;
 use serde_json::json;
 
@@ -33,7 +33,7 @@ pub async fn list(admin: &ProjectAdmin) -> StoreResult<Vec<SecretSummary>> {
 
 /// Whether the operator has set this secret. The operator's files cannot use one that an agent has set.
 pub async fn is_set_by_operator(admin: &ProjectAdmin, name: &SecretName) -> StoreResult<bool> {
-    Ok(admin.store().vault.secrets(admin.name()).await?.operators(name).is_ok())
+    Ok(admin.store().vault.secrets(admin.name()).await?.operator_secret(name).is_ok())
 }
 
 /// Returns the hosts that the secret is bound to. Without `hosts`, it keeps those that the operator gave before.
@@ -55,7 +55,7 @@ async fn earlier_hosts(admin: &ProjectAdmin, name: &SecretName) -> Vec<DomainPat
     let Ok(secrets) = admin.store().vault.secrets(admin.name()).await else { return Vec::new() };
     match secrets.get(name) {
         // An agent's choice of hosts must not come to hold for the operator's value.
-        Ok(secret) if secret.is_the_operators() => secret.hosts.clone(),
+        Ok(secret) if secret.is_operator_owned() => secret.hosts.clone(),
         _ => Vec::new(),
     }
 }

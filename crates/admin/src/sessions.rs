@@ -107,7 +107,7 @@ async fn change_domains(
     let arguments = json!({"domains": [pattern], "level": "session", "agent": key.agent, "conversation": key.id});
     let change_and_enforce = || {
         change(&conversation);
-        admin.runtime().browser().narrow(&conversation);
+        admin.runtime().browser().enforce_domains(&conversation);
     };
     admin.audit_in(&key.project).record_infallible(action, arguments, change_and_enforce).await
 }

@@ -23,14 +23,14 @@ mod tools;
 pub use guichet_core::names::REQUEST_TAKEOVER;
 
 pub use crate::{
-    launch::{LaunchError, Options, find_chromium},
+    launch::{BrowserOptions, LaunchError, find_chromium},
     names::{TAB_CLOSE, TAB_OPEN},
     profile::{ProfileError, ProfileKey, seal_profiles, sealer},
     state::{browser::Browser, sends::send_spec, tab::screencast::Screen},
     takeover::{
-        input::Input,
+        input::OperatorInput,
         login::{LoginError, LoginWindow},
-        windows::{ShownTab, Window},
+        windows::{BrowserView, TabView},
     },
     tools::{server, specs},
 };

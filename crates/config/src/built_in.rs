@@ -24,7 +24,7 @@ pub static BUILT_IN_TOOLS: LazyLock<Vec<ToolSpec>> = LazyLock::new(|| {
         HTTP_SERVER.specs(),
         SECRETS_SERVER.specs(),
         guichet_exec::specs(),
-        guichet_gate::specs(),
+        guichet_gate::gate_tool_specs(),
     ];
     by_server.concat()
 });

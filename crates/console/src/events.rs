@@ -6,7 +6,7 @@ use axum::response::sse::{Event, Sse};
 use futures::{Stream, stream};
 use guichet_admin::{
     RuntimeAdmin,
-    approvals::{self, Approval, OpenPage},
+    approvals::{self, ApprovalRequest, OpenPage},
     audit_log,
 };
 use serde_json::{Value, json};
@@ -65,6 +65,6 @@ impl Subscription {
 }
 
 /// A notification may be shown on a locked screen, so this has no arguments.
-fn summarize(Approval { id, agent, tool, site, .. }: Approval) -> Value {
+fn summarize(ApprovalRequest { id, agent, tool, site, .. }: ApprovalRequest) -> Value {
     json!({"id": id, "agent": agent, "tool": tool, "site": site})
 }

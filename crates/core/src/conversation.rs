@@ -12,7 +12,7 @@ use crate::{
     network::domain::{Destination, DomainPattern},
     policy::{
         flow::{Flow, Source},
-        grant::Who,
+        grant::Principal,
         network::{Blocked, NetworkPolicy},
     },
     secret::redaction::Passwords,
@@ -36,8 +36,8 @@ impl ConversationKey {
         (self.project.clone(), self.agent.clone())
     }
 
-    pub fn who(&self) -> Who<'_> {
-        Who { agent: &self.agent, user: self.user.as_ref() }
+    pub fn principal(&self) -> Principal<'_> {
+        Principal { agent: &self.agent, user: self.user.as_ref() }
     }
 }
 
@@ -141,7 +141,7 @@ impl Conversation {
     /// the flows that the operator allowed in the last period.
     fn refresh_activity(&self) -> MutexGuard<'_, Activity> {
         let mut activity = self.activity.lock();
-        let idle_timeout = self.project.borrow().settings.conversation_idle();
+        let idle_timeout = self.project.borrow().settings.conversation_idle_timeout();
         if activity.running_calls == 0 && activity.last_active.elapsed() >= idle_timeout {
             activity.period.0 += 1;
             activity.last_active = Instant::now();
@@ -235,7 +235,7 @@ mod tests {
     async fn a_session_domain_ends_once_the_conversation_has_been_idle() {
         let conversation = new_conversation();
         conversation.allow_for_session("shop.example".parse().unwrap());
-        tokio::time::advance(conversation.project().settings.conversation_idle()).await;
+        tokio::time::advance(conversation.project().settings.conversation_idle_timeout()).await;
         assert_eq!(conversation.network().session, []);
     }
 
@@ -245,7 +245,7 @@ mod tests {
         let pattern: DomainPattern = "shop.example".parse().unwrap();
         conversation.allow_for_session(pattern.clone());
         let _running = conversation.keep_active();
-        tokio::time::advance(conversation.project().settings.conversation_idle()).await;
+        tokio::time::advance(conversation.project().settings.conversation_idle_timeout()).await;
         assert_eq!(conversation.network().session, [pattern]);
     }
 }

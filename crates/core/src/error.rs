@@ -16,12 +16,12 @@ pub struct ToolError {
     pub message: String,
     /// Holds outside text that explains more, such as a page's exception. The gate fences it.
     pub detail: Option<String>,
-    pub blame: Blame,
+    pub cause: ErrorCause,
 }
 
 /// Says where the fault lies, which decides whether an error counts towards its server's circuit breaker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Blame {
+pub enum ErrorCause {
     /// Guichet's own store failed. That opens no breaker, so calls work again as soon as the store does.
     Store,
     /// The server works, and the error is its answer to this call.
@@ -71,12 +71,12 @@ impl Refusal {
 
 impl ToolError {
     pub fn failed(message: impl Into<String>) -> Self {
-        Self { refusal: None, message: message.into(), detail: None, blame: Blame::Call }
+        Self { refusal: None, message: message.into(), detail: None, cause: ErrorCause::Call }
     }
 
     #[must_use]
-    pub fn blaming(self, blame: Blame) -> Self {
-        Self { blame, ..self }
+    pub fn caused_by(self, blame: ErrorCause) -> Self {
+        Self { cause: blame, ..self }
     }
 
     pub fn refused(refusal: Refusal, message: impl Into<String>) -> Self {

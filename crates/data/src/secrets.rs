@@ -7,7 +7,7 @@ use guichet_core::{
     spec::{Audience, Masking, ToolPolicy, Visibility, binding::Binding},
     tool::{
         builtin::{Builtin, ServerDefinition},
-        call::{Call, Origin, Subject},
+        call::{Call, CallInspection, Origin},
         output::{Done, Reply},
     },
 };
@@ -79,7 +79,7 @@ impl SecretSet {
 }
 
 /// The vault makes the same check. This one spares the operator a question about a change that the vault would refuse.
-fn check_owner(call: &Call, name: &str) -> ToolResult<Subject> {
+fn check_owner(call: &Call, name: &str) -> ToolResult<CallInspection> {
     match call.secrets.get(&name.parse()?) {
         Ok(secret) if secret.owner != call.author() && call.caller_context.origin == Origin::Mcp => {
             Err(ToolError::refused(
@@ -87,7 +87,7 @@ fn check_owner(call: &Call, name: &str) -> ToolResult<Subject> {
                 format!("The secret {name} was set by {}, and is not yours to replace or delete.", secret.owner),
             ))
         }
-        _ => Ok(Subject::default()),
+        _ => Ok(CallInspection::default()),
     }
 }
 
@@ -96,7 +96,7 @@ impl Builtin<Store> for SecretSet {
     const POLICY: ToolPolicy = ACTS.sensitive(&["value"]).bound(&[Binding::direct("secrets.setSecret(name, value)")]);
     type Reply = Done;
 
-    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<CallInspection> {
         self.to_secret(call)?;
         check_owner(call, &self.name)
     }
@@ -119,7 +119,7 @@ impl Builtin<Store> for SecretDelete {
     const POLICY: ToolPolicy = ACTS.bound(&[Binding::direct("secrets.deleteSecret(name)").gives("deleted")]);
     type Reply = Deleted;
 
-    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<CallInspection> {
         check_owner(call, &self.name)
     }
 
@@ -149,9 +149,9 @@ impl Builtin<Store> for SecretGet {
         .bound(&[Binding::direct("secrets.getSecret(name)").gives("value")]);
     type Reply = SecretValue;
 
-    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Store, call: &Call) -> ToolResult<CallInspection> {
         if call.caller_context.origin == Origin::Operator && call.is_nested() {
-            Ok(Subject::default())
+            Ok(CallInspection::default())
         } else {
             Err(ToolError::refused(
                 Refusal::Blocked,

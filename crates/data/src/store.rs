@@ -15,7 +15,7 @@ use guichet_core::{
 };
 use guichet_store::{
     Store,
-    records::{BulkOptions, Collection, NewRecord, Repeats, Row, Sort},
+    records::{BulkOptions, Collection, DuplicateKeys, NewRecord, RecordRow, Sort},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -68,12 +68,12 @@ pub(crate) struct StoredRecord {
 }
 
 impl StoredRecord {
-    pub(crate) fn from_row((key, data, created, updated): Row) -> ToolResult<Self> {
+    pub(crate) fn from_row((key, data, created, updated): RecordRow) -> ToolResult<Self> {
         Ok(Self { key, data: from_json(&data)?, created_at: format_time(created), updated_at: format_time(updated) })
     }
 }
 
-fn row_bytes((key, data, ..): &Row) -> usize {
+fn row_bytes((key, data, ..): &RecordRow) -> usize {
     key.len() + data.len()
 }
 
@@ -121,7 +121,8 @@ impl Builtin<Store> for StorePutMany {
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Stored> {
         let records = stream::iter([self.records.iter().map(RecordArguments::to_record).collect()]);
-        let options = BulkOptions { repeats: Repeats::KeepTheLast, quota: project_quota(call), timeout: Duration::MAX };
+        let options =
+            BulkOptions { repeats: DuplicateKeys::KeepTheLast, quota: project_quota(call), timeout: Duration::MAX };
         self.collection.open(store, call).put_all::<ToolError>(records, options).await?;
         Ok(Stored { stored: self.records.len() })
     }

@@ -10,7 +10,7 @@ use crate::{
     limits::{MAX_FILE_BYTES, MAX_MEMORY_BYTES},
     package::{Package, PackageKind},
     pdf,
-    protocol::{MessageWriter, ReadRequest, ReaderMessage, Selection},
+    protocol::{DocumentSelection, MessageWriter, ReadRequest, ReaderMessage},
     word, workbook,
 };
 
@@ -35,7 +35,11 @@ pub fn run() -> io::Result<()> {
     output.flush()
 }
 
-fn send_text(bytes: Vec<u8>, Selection { pages, sheet }: Selection, output: &mut MessageWriter) -> ReadResult<()> {
+fn send_text(
+    bytes: Vec<u8>,
+    DocumentSelection { pages, sheet }: DocumentSelection,
+    output: &mut MessageWriter,
+) -> ReadResult<()> {
     if Container::detect(&bytes) == Some(Container::Pdf) {
         if sheet.is_some() {
             return Err(ReadError::SheetOutsideWorkbook);

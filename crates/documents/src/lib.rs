@@ -18,8 +18,8 @@ mod xml;
 
 pub use crate::{
     container::{HEAD_BYTES, is_document},
-    note::Note,
+    note::DocumentNote,
     process::{DocumentText, SheetReader, read_text},
-    protocol::{PageRange, Selection, SheetRow},
+    protocol::{DocumentSelection, PageRange, SheetRow},
     workbook::writer::WorkbookWriter,
 };

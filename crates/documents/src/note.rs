@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 const MAX_LISTED_PAGES: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Note {
+pub enum DocumentNote {
     ScannedPages(Vec<usize>),
     PagesWithoutText(Vec<usize>),
     DamagedPages(Vec<usize>),
@@ -23,7 +23,7 @@ pub enum Note {
     LongNumbers,
 }
 
-impl fmt::Display for Note {
+impl fmt::Display for DocumentNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&match self {
             Self::ScannedPages(pages) => {

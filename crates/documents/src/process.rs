@@ -22,8 +22,8 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use crate::{
     child::ARGUMENT,
     limits::{MAX_FILE_BYTES, MAX_MEMORY_BYTES},
-    note::Note,
-    protocol::{ReadRequest, ReaderMessage, Selection, SheetRow},
+    note::DocumentNote,
+    protocol::{DocumentSelection, ReadRequest, ReaderMessage, SheetRow},
 };
 
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -42,7 +42,7 @@ struct ReaderProcess {
     _child: Child,
     _slot: OwnedSemaphorePermit,
     lines: FramedRead<ChildStdout, LinesCodec>,
-    notes: Vec<Note>,
+    notes: Vec<DocumentNote>,
 }
 
 impl ReaderProcess {
@@ -90,11 +90,11 @@ fn crash_error() -> ToolError {
 
 pub struct DocumentText {
     pub text: String,
-    pub notes: Vec<Note>,
+    pub notes: Vec<DocumentNote>,
 }
 
 /// Reads a PDF, a Word document or a workbook from the file's current position.
-pub async fn read_text(call: &Call, file: File, selection: Selection) -> ToolResult<DocumentText> {
+pub async fn read_text(call: &Call, file: File, selection: DocumentSelection) -> ToolResult<DocumentText> {
     let mut process = ReaderProcess::start(call, &TEXT_SLOTS, file, &ReadRequest::Text(selection)).await?;
     let past_limit = |limit: String| {
         ToolError::failed(format!("The document is past the limit of {limit}. Ask for some pages or one sheet."))
@@ -144,7 +144,7 @@ impl SheetReader {
         self.sheet.as_deref()
     }
 
-    pub fn notes(&self) -> &[Note] {
+    pub fn notes(&self) -> &[DocumentNote] {
         &self.process.notes
     }
 }

@@ -9,18 +9,18 @@ use guichet_core::error::ToolError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{error::ReadError, note::Note};
+use crate::{error::ReadError, note::DocumentNote};
 
 /// The server passes the request as the process's argument, and the file as its standard input.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum ReadRequest {
-    Text(Selection),
+    Text(DocumentSelection),
     Rows { sheet: Option<String> },
 }
 
 /// The part of a document that is wanted.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Selection {
+pub struct DocumentSelection {
     pub pages: Option<PageRange>,
     pub sheet: Option<String>,
 }
@@ -57,7 +57,7 @@ pub(crate) enum ReaderMessage {
     Line(String),
     Sheet(String),
     Row(SheetRow),
-    Note(Note),
+    Note(DocumentNote),
     Failed(ReadError),
     End,
 }
@@ -81,7 +81,7 @@ impl MessageWriter {
         self.send(&ReaderMessage::Line(text.into()));
     }
 
-    pub(crate) fn send_note(&mut self, note: Note) {
+    pub(crate) fn send_note(&mut self, note: DocumentNote) {
         self.send(&ReaderMessage::Note(note));
     }
 

@@ -13,6 +13,6 @@ mod text_file;
 mod tools;
 
 pub use crate::{
-    runner::Runner,
+    runner::ProgramRunner,
     tools::{powershell_server, specs, workspace_server},
 };

@@ -18,14 +18,14 @@ use crate::{
 };
 
 /// Runs programs, and sees that none outlives its call.
-pub struct Runner {
+pub struct ProgramRunner {
     pub(crate) workspaces: Workspaces,
     pub(crate) commands: Arc<CommandRunner>,
     pub(crate) powershell: Arc<PowerShellRunner>,
     runs: RunTracker,
 }
 
-impl Runner {
+impl ProgramRunner {
     /// No sandbox sees `hidden`, even where that lies in a folder that it does see. `pwsh` is `GUICHET_PWSH`.
     pub fn new(workspaces: Workspaces, hidden: Vec<PathBuf>, pwsh: Option<PathBuf>) -> Arc<Self> {
         let sandbox = Arc::new(Sandbox::of_this_system(hidden));
@@ -43,7 +43,7 @@ impl Runner {
     }
 
     /// Runs Python as a call would, and returns its version.
-    pub async fn try_sandbox(&self, conversation: Arc<Conversation>) -> ToolResult<String> {
+    pub async fn check_sandbox(&self, conversation: Arc<Conversation>) -> ToolResult<String> {
         let source = "import sys; print(sys.version.split()[0])".to_owned();
         let request = CommandRequest { language: Language::Python, source, timeout_seconds: None };
         let result = self.commands.run(None, conversation, request).await?;
@@ -51,7 +51,7 @@ impl Runner {
     }
 
     /// Runs a script as a call would, and returns PowerShell's version.
-    pub async fn try_powershell(&self, conversation: Arc<Conversation>) -> ToolResult<String> {
+    pub async fn check_powershell(&self, conversation: Arc<Conversation>) -> ToolResult<String> {
         let script = r#""$($PSVersionTable.PSVersion)""#.to_owned();
         let request = PowerShellRequest { script, ..PowerShellRequest::default() };
         let result = self.powershell.run(None, conversation, request).await?;

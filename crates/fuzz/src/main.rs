@@ -17,7 +17,7 @@ use std::{convert::Infallible, iter, sync::LazyLock};
 use futures::FutureExt;
 use guichet_core::{
     network::domain::{Destination, DomainPattern, Host},
-    secret::template::{Part, Template},
+    secret::template::{Template, TemplatePart},
 };
 use http_body_util::StreamBody;
 use hyper::{
@@ -54,7 +54,7 @@ fn template(text: &str) {
     let Ok(template) = text.parse::<Template>() else { return };
     let written = template.fill(|name, _| Ok(format!("{{{{secrets.{name}}}}}")), |name, _| Ok(format!("{{{name}}}")));
     let written = written.expect("every place is filled");
-    assert!(written == text || template.parts.iter().any(|part| matches!(part, Part::Secret(_))));
+    assert!(written == text || template.parts.iter().any(|part| matches!(part, TemplatePart::Secret(_))));
     assert_eq!(written.parse(), Ok(template));
 }
 

@@ -26,7 +26,7 @@ struct OpenConversation {
 
 impl Conversations {
     pub(crate) fn get_or_open(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
-        let key = identity.conversation(id);
+        let key = identity.conversation_key(id);
         let mut open = self.open.lock();
         if let Some(entry) = open.get_mut(&key) {
             entry.last_call = Instant::now();

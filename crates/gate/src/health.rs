@@ -3,11 +3,11 @@
 use std::{collections::HashMap, time::Duration};
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError, ToolResult},
+    error::{ErrorCause, Refusal, ToolError, ToolResult},
     names::ProjectName,
     settings::{
         project::Project,
-        upstream::{Address, Transport},
+        upstream::{Transport, UpstreamUrl},
     },
     text::cut,
 };
@@ -28,7 +28,7 @@ pub struct Health {
 
 /// The health of one server, as the operator sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct ServerHealth {
     pub last_good_contact: Option<Timestamp>,
     /// Counts the failures in a row.
     pub failures: u32,
@@ -40,20 +40,20 @@ pub struct Standing {
 
 /// Permission to try a server.
 #[must_use]
-pub struct Turn {
+pub struct BreakerPermit {
     /// Whether this is the one call that finds out if an open breaker may close.
     is_trial: bool,
 }
 
-impl Turn {
+impl BreakerPermit {
     /// The operator may try a server whatever its breaker says.
-    pub const OPERATORS: Self = Self { is_trial: false };
+    pub const FOR_OPERATOR: Self = Self { is_trial: false };
 }
 
 struct Breaker {
-    url: Option<Address>,
+    url: Option<UpstreamUrl>,
     transport: Transport,
-    standing: Standing,
+    standing: ServerHealth,
     last_tried: Instant,
     open: Option<OpenPeriod>,
 }
@@ -65,15 +65,15 @@ struct OpenPeriod {
 }
 
 impl Health {
-    pub fn standing(&self, project: &Project, server: &str) -> Standing {
-        self.with_breaker(project, server, |breaker| Standing {
+    pub fn server_health(&self, project: &Project, server: &str) -> ServerHealth {
+        self.with_breaker(project, server, |breaker| ServerHealth {
             open_seconds: breaker.open_seconds(),
             ..breaker.standing.clone()
         })
     }
 
     /// Whether the server has gone untried for its `health_interval_seconds`.
-    pub fn is_due(&self, project: &Project, server: &str) -> bool {
+    pub fn is_probe_due(&self, project: &Project, server: &str) -> bool {
         let interval = Duration::from_secs(project.settings.server(server).health_interval_seconds.into());
         !interval.is_zero() && self.with_breaker(project, server, |breaker| breaker.last_tried.elapsed() >= interval)
     }
@@ -84,7 +84,7 @@ impl Health {
     }
 
     /// Gets permission to try the server. [`Self::note`] must be told what came of it.
-    pub fn take_turn(&self, project: &Project, server: &str) -> ToolResult<Turn> {
+    pub fn acquire_permit(&self, project: &Project, server: &str) -> ToolResult<BreakerPermit> {
         self.with_breaker(project, server, |breaker| {
             breaker.check(server)?;
             breaker.last_tried = Instant::now();
@@ -92,14 +92,14 @@ impl Health {
             if let Some(open) = &mut breaker.open {
                 open.until = breaker.last_tried + project.settings.server(server).call_timeout();
             }
-            Ok(Turn { is_trial: breaker.open.is_some() })
+            Ok(BreakerPermit { is_trial: breaker.open.is_some() })
         })
     }
 
     /// Records what came of trying the server.
-    pub fn note(&self, project: &Project, server: &str, turn: Turn, error: Option<&ToolError>) {
+    pub fn record_result(&self, project: &Project, server: &str, turn: BreakerPermit, error: Option<&ToolError>) {
         self.with_breaker(project, server, |breaker| match error {
-            Some(error) if error.blame != Blame::Call || error.refusal.is_some() => {
+            Some(error) if error.cause != ErrorCause::Call || error.refusal.is_some() => {
                 breaker.record_error(server, &turn, error);
             }
             // A server that finds fault with the call has answered it.
@@ -108,7 +108,7 @@ impl Health {
     }
 
     /// Closes the breaker without a contact.
-    pub fn forget(&self, project: &Project, server: &str) {
+    pub fn reset_breaker(&self, project: &Project, server: &str) {
         self.with_breaker(project, server, |breaker| {
             breaker.standing.failures = 0;
             breaker.open = None;
@@ -134,7 +134,7 @@ impl Health {
         let breaker = Breaker {
             url: settings.url.clone(),
             transport: settings.transport,
-            standing: Standing::default(),
+            standing: ServerHealth::default(),
             last_tried: Instant::now(),
             open: None,
         };
@@ -160,15 +160,15 @@ impl Breaker {
     }
 
     fn record_good_contact(&mut self) {
-        self.standing = Standing { last_good_contact: Some(Timestamp::now()), ..Standing::default() };
+        self.standing = ServerHealth { last_good_contact: Some(Timestamp::now()), ..ServerHealth::default() };
         self.open = None;
     }
 
-    fn record_error(&mut self, server: &str, turn: &Turn, error: &ToolError) {
-        if error.blame != Blame::Call {
+    fn record_error(&mut self, server: &str, turn: &BreakerPermit, error: &ToolError) {
+        if error.cause != ErrorCause::Call {
             self.standing.last_error = Some(cut(&error.to_string(), MAX_ERROR_CHARS).to_owned());
         }
-        let has_server_failed = error.blame == Blame::Server;
+        let has_server_failed = error.cause == ErrorCause::Server;
         if has_server_failed {
             self.standing.failures = self.standing.failures.saturating_add(1);
         }
@@ -217,21 +217,21 @@ mod tests {
             fixture
         }
 
-        fn take_turn(&self) -> ToolResult<Turn> {
-            self.health.take_turn(&self.project, SERVER)
+        fn take_turn(&self) -> ToolResult<BreakerPermit> {
+            self.health.acquire_permit(&self.project, SERVER)
         }
 
         fn try_server(&self, error: Option<&ToolError>) {
-            self.health.note(&self.project, SERVER, self.take_turn().unwrap(), error);
+            self.health.record_result(&self.project, SERVER, self.take_turn().unwrap(), error);
         }
 
-        fn standing(&self) -> Standing {
-            self.health.standing(&self.project, SERVER)
+        fn standing(&self) -> ServerHealth {
+            self.health.server_health(&self.project, SERVER)
         }
     }
 
     fn outage() -> ToolError {
-        ToolError::failed("down").blaming(Blame::Server)
+        ToolError::failed("down").caused_by(ErrorCause::Server)
     }
 
     #[tokio::test(start_paused = true)]
@@ -250,7 +250,7 @@ mod tests {
         let fixture = Fixture::closed();
         let turns = Vec::from_iter((0..30).map(|_| fixture.take_turn().unwrap()));
         for turn in turns {
-            fixture.health.note(&fixture.project, SERVER, turn, Some(&outage()));
+            fixture.health.record_result(&fixture.project, SERVER, turn, Some(&outage()));
         }
         assert_eq!(fixture.standing().open_seconds, Some(60));
     }
@@ -259,7 +259,7 @@ mod tests {
     async fn an_open_breaker_refuses_only_its_own_server() {
         let fixture = Fixture::open();
         assert!(fixture.take_turn().is_err());
-        assert!(fixture.health.take_turn(&fixture.project, "b").is_ok());
+        assert!(fixture.health.acquire_permit(&fixture.project, "b").is_ok());
     }
 
     #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use guichet_core::{
     conversation::ConversationKey,
     names::{AgentName, ConversationId, ProjectName, UserName},
-    policy::{flow::Reach, grant::Who},
+    policy::{flow::Reach, grant::Principal},
     settings::project::Project,
     tool::{approval_waits::ApprovalWaits, call::Origin, invoker::CallerContext},
 };
@@ -32,8 +32,8 @@ impl Identity {
         Self { user, ..self }
     }
 
-    pub(crate) fn who(&self) -> Who<'_> {
-        Who { agent: &self.agent, user: self.user.as_ref() }
+    pub(crate) fn who(&self) -> Principal<'_> {
+        Principal { agent: &self.agent, user: self.user.as_ref() }
     }
 
     pub fn project(&self) -> Arc<Project> {
@@ -47,7 +47,7 @@ impl Identity {
         changes
     }
 
-    pub fn conversation(&self, id: ConversationId) -> ConversationKey {
+    pub fn conversation_key(&self, id: ConversationId) -> ConversationKey {
         ConversationKey { project: self.project().name.clone(), agent: self.agent.clone(), user: self.user.clone(), id }
     }
 
@@ -55,7 +55,7 @@ impl Identity {
     pub(crate) fn caller_context(&self, id: ConversationId) -> CallerContext {
         let token_hash = self.token.clone().map(|token| token.0);
         CallerContext {
-            key: self.conversation(id),
+            key: self.conversation_key(id),
             origin: self.origin,
             token_hash,
             parent_id: None,
@@ -70,7 +70,7 @@ impl Identity {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unidentified {
+pub enum AuthenticationError {
     #[error("This server needs a token, in the header \"Authorization: Bearer TOKEN\". The operator can make one.")]
     NoToken,
     #[error("The token is not valid here. The operator can make a new one.")]
@@ -91,31 +91,32 @@ impl Authenticator {
         Self { store, projects }
     }
 
-    pub(crate) async fn identify_token(&self, token: &str) -> Result<Identity, Unidentified> {
+    pub(crate) async fn identify_token(&self, token: &str) -> Result<Identity, AuthenticationError> {
         let token = TokenHash::of(token);
-        let (project_name, agent) = self.store.tokens.holder(&token).await?.ok_or(Unidentified::BadToken)?;
+        let (project_name, agent) =
+            self.store.tokens.find_holder(&token).await?.ok_or(AuthenticationError::BadToken)?;
         let declares_holder =
             |project: &Project| project.name == project_name && project.settings.agents.contains_key(&agent);
-        let project = self.find_project(declares_holder).ok_or(Unidentified::BadToken)?;
+        let project = self.find_project(declares_holder).ok_or(AuthenticationError::BadToken)?;
         Ok(Identity { project, agent, user: None, origin: Origin::Mcp, token: Some(token) })
     }
 
     /// A request without a token is the agent `local` of the default project, until any project declares agents. From
     /// then on, a project must declare `local` too.
-    pub(crate) fn identify_local(&self) -> Result<Identity, Unidentified> {
+    pub(crate) fn identify_local(&self) -> Result<Identity, AuthenticationError> {
         let declares_agents = |project: &Project| !project.is_guest && !project.settings.agents.is_empty();
         let project = match self.find_project(declares_agents) {
             None => self.projects.first().cloned(),
             Some(_) => self.find_project(|project| declares_agents(project) && project.settings.has_local()),
         };
-        project.map(Identity::local).ok_or(Unidentified::NoToken)
+        project.map(Identity::local).ok_or(AuthenticationError::NoToken)
     }
 
     /// A guest project decides for itself whether it has the agent `local`.
-    pub(crate) fn identify_local_in(&self, name: &ProjectName) -> Result<Identity, Unidentified> {
+    pub(crate) fn identify_local_in(&self, name: &ProjectName) -> Result<Identity, AuthenticationError> {
         match self.find_project(|project| project.is_guest && project.name == *name) {
             Some(guest) if guest.borrow().settings.has_local() => Ok(Identity::local(guest)),
-            Some(_) => Err(Unidentified::NoToken),
+            Some(_) => Err(AuthenticationError::NoToken),
             None => self.identify_local(),
         }
     }
@@ -146,7 +147,7 @@ impl Authenticator {
         match (&identity.token, identity.origin) {
             (Some(token), _) => {
                 let is_declared = identity.project.borrow().settings.agents.contains_key(&identity.agent);
-                Ok(is_declared && self.store.tokens.holder(token).await?.is_some())
+                Ok(is_declared && self.store.tokens.find_holder(token).await?.is_some())
             }
             (None, Origin::Mcp) => {
                 let local = self.identify_local_in(&identity.project().name);

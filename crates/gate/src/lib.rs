@@ -16,6 +16,6 @@ mod tools;
 
 pub use crate::{
     output::stored_media,
-    pipeline::{Gate, Request},
-    tools::{FencedDeclaration, ListedOffer, ListedTool, Target, check_schema, specs, transfer_spec},
+    pipeline::{CallRequest, Gate},
+    tools::{CallTarget, FencedDeclaration, ListedOffer, ListedTool, check_schema, gate_tool_specs, transfer_spec},
 };

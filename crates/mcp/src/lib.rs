@@ -12,6 +12,6 @@ mod rpc_error;
 mod stream;
 
 pub use crate::{
-    http::{Hosts, serve_http},
+    http::{AllowedHosts, serve_http},
     stream::serve_stream,
 };

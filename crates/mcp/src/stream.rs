@@ -32,7 +32,7 @@ pub async fn serve_stream(
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
     let session: ConversationId = format!("stdio-{}", random::name::<8>()).parse().map_err(io::Error::other)?;
-    let key = identity.conversation(conversation.clone().unwrap_or_else(|| session.clone()));
+    let key = identity.conversation_key(conversation.clone().unwrap_or_else(|| session.clone()));
     let info = RequestInfo {
         identity,
         conversation,
@@ -43,7 +43,7 @@ pub async fn serve_stream(
         client_left: CancellationToken::new(),
     };
     let served = exchange_messages(&gate, info, input, output).await;
-    gate.end(&key);
+    gate.end_conversation(&key);
     served
 }
 
@@ -75,7 +75,7 @@ async fn exchange_messages(
                         continue;
                     }
                     Err(error) => {
-                        gate.record_turned_away(Refusal::Invalid.into(), &error.message).await;
+                        gate.record_rejected_request(Refusal::Invalid.into(), &error.message).await;
                         error.to_json()
                     }
                 },

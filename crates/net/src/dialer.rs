@@ -31,7 +31,7 @@ pub struct Dialer {
 }
 
 /// Keeps one of Guichet's own ports out of reach until it is dropped.
-pub struct OwnPort {
+pub struct PortReservation {
     dialer: Dialer,
     port: u16,
 }
@@ -57,9 +57,9 @@ pub struct CheckedStream {
 }
 
 impl Dialer {
-    pub fn reserve(&self, port: u16) -> OwnPort {
+    pub fn reserve_port(&self, port: u16) -> PortReservation {
         *self.own_ports.lock().entry(port).or_default() += 1;
-        OwnPort { dialer: self.clone(), port }
+        PortReservation { dialer: self.clone(), port }
     }
 
     pub async fn connect(
@@ -131,7 +131,7 @@ impl Dialer {
     }
 }
 
-impl Drop for OwnPort {
+impl Drop for PortReservation {
     fn drop(&mut self) {
         let mut own_ports = self.dialer.own_ports.lock();
         if let Some(listeners) = own_ports.get_mut(&self.port) {
@@ -221,7 +221,7 @@ mod tests {
     fn an_own_port_is_out_of_reach_while_it_is_reserved() {
         let dialer = Dialer::default();
         let dial = || allowed(&dialer, &["localhost:*"], "http://localhost:9315", &["127.0.0.1", "::1"]);
-        let reserved = [dialer.reserve(9315), dialer.reserve(9315)];
+        let reserved = [dialer.reserve_port(9315), dialer.reserve_port(9315)];
         for reservation in reserved {
             assert!(matches!(dial(), Err(DialError::Blocked(Blocked::OwnPort(_)))));
             drop(reservation);

@@ -39,7 +39,7 @@ pub struct Egress {
 
 /// A connection that was refused or could not be made.
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct DialFailure {
     /// The failures of one `Egress` are numbered from 1.
     pub number: u64,
     pub destination: Destination,
@@ -51,7 +51,7 @@ struct State {
     reached: HashSet<Destination>,
     private: HashSet<Destination>,
     taint: Taint,
-    failures: VecDeque<Failure>,
+    failures: VecDeque<DialFailure>,
     /// Holds what the browser has asked for and not yet got, by its id for the request.
     open_requests: HashMap<String, OpenRequest>,
 }
@@ -177,7 +177,7 @@ impl Egress {
     }
 
     /// Closes the connections that the session no longer allows.
-    pub fn narrow(&self) {
+    pub fn close_forbidden_connections(&self) {
         self.narrowed.notify_waiters();
     }
 
@@ -249,15 +249,15 @@ impl Egress {
         if failures.len() == MAX_FAILURES {
             failures.pop_front();
         }
-        failures.push_back(Failure { number, destination: destination.clone(), error });
+        failures.push_back(DialFailure { number, destination: destination.clone(), error });
     }
 
     /// Returns the number of the latest failure, to pass to [`Self::failures_after`] later.
-    pub fn last_failure(&self) -> u64 {
+    pub fn last_failure_number(&self) -> u64 {
         self.state.lock().failures.back().map_or(0, |last| last.number)
     }
 
-    pub fn failures_after(&self, number: u64) -> Vec<Failure> {
+    pub fn failures_after(&self, number: u64) -> Vec<DialFailure> {
         self.state.lock().failures.iter().filter(|failure| failure.number > number).cloned().collect()
     }
 }

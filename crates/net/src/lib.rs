@@ -11,7 +11,7 @@ mod roots;
 mod route;
 
 pub use browser_network::BrowserNetwork;
-pub use dialer::{CheckedStream, DialError, Dialer, OwnPort};
-pub use egress::{Egress, Failure};
-pub use proxy::{DeadEnd, Proxy};
+pub use dialer::{CheckedStream, DialError, Dialer, PortReservation};
+pub use egress::{DialFailure, Egress};
+pub use proxy::{Proxy, RefusingProxy};
 pub use roots::TRUSTED_ROOTS;

@@ -31,7 +31,7 @@ use tokio_util::{
 
 use crate::{
     connection_limits::max_proxy_connections,
-    dialer::{CheckedStream, Dialer, OwnPort},
+    dialer::{CheckedStream, Dialer, PortReservation},
     egress::Egress,
     listener::{
         Acceptor, hold_until_sent,
@@ -90,12 +90,12 @@ async fn accept_connections(listener: ReservedListener, egress: Arc<Egress>, clo
 }
 
 /// A proxy that refuses everything, for the traffic that belongs to no conversation.
-pub struct DeadEnd {
+pub struct RefusingProxy {
     pub port: u16,
     _closing: DropGuard,
 }
 
-impl DeadEnd {
+impl RefusingProxy {
     pub async fn start(dialer: &Dialer) -> io::Result<Self> {
         let listener = ReservedListener::bind(dialer).await?;
         let port = listener.port;
@@ -113,14 +113,14 @@ impl DeadEnd {
 struct ReservedListener {
     listener: TcpListener,
     port: u16,
-    _reservation: OwnPort,
+    _reservation: PortReservation,
 }
 
 impl ReservedListener {
     async fn bind(dialer: &Dialer) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = listener.local_addr()?.port();
-        Ok(Self { listener, port, _reservation: dialer.reserve(port) })
+        Ok(Self { listener, port, _reservation: dialer.reserve_port(port) })
     }
 
     async fn accept(&self) -> TcpStream {

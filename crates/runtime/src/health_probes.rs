@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use guichet_config::{Projects, built_in::built_in_servers};
 use guichet_core::{
-    error::{Blame, ToolError, ToolResult},
+    error::{ErrorCause, ToolError, ToolResult},
     settings::project::Project,
 };
 use guichet_gate::Gate;
@@ -21,16 +21,16 @@ pub(crate) async fn probe_idle_servers(gate: Arc<Gate>, providers: Arc<Providers
     loop {
         for project in projects.iter().map(|project| project.borrow().clone()) {
             let servers = built_in.iter().copied().chain(project.settings.upstreams().map(|(name, _)| name));
-            for server in servers.filter(|server| gate.health.is_due(&project, server)) {
+            for server in servers.filter(|server| gate.health.is_probe_due(&project, server)) {
                 // The server's breaker gives no turn while it is open.
-                let Ok(turn) = gate.health.take_turn(&project, server) else { continue };
+                let Ok(turn) = gate.health.acquire_permit(&project, server) else { continue };
                 let gate = gate.clone();
                 let providers = providers.clone();
                 let project = project.clone();
                 let server = server.to_owned();
                 tokio::spawn(async move {
                     let outcome = probe(&providers, &project, &server).await;
-                    gate.health.note(&project, &server, turn, outcome.as_ref().err());
+                    gate.health.record_result(&project, &server, turn, outcome.as_ref().err());
                 });
             }
         }
@@ -51,6 +51,6 @@ async fn probe(providers: &Providers, project: &Arc<Project>, server: &str) -> T
             Ok(providers.store.probe().await?)
         }
     };
-    let timed_out = |_| ToolError::failed("The probe got no answer in time.").blaming(Blame::Server);
+    let timed_out = |_| ToolError::failed("The probe got no answer in time.").caused_by(ErrorCause::Server);
     timeout(settings.call_timeout(), probe).await.map_err(timed_out)?
 }

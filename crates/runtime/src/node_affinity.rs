@@ -10,11 +10,11 @@ use guichet_core::{
     spec::{Arguments, ToolSpec},
     tool::{
         Server, Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
-use guichet_store::nodes::{Claim, Nodes, Taking};
+use guichet_store::nodes::{ClaimMode, ClaimOutcome, Nodes};
 use parking_lot::Mutex;
 
 struct NodeAffinity {
@@ -50,24 +50,24 @@ impl NodeAffinity {
     async fn claim_browser(self: &Arc<Self>, conversation: &Arc<Conversation>, tool: &str) -> ToolResult<()> {
         let key = &conversation.key;
         let is_moving = tool == TAB_OPEN && self.last_seen.lock().get(key) == Some(&BrowserLocation::OtherNode);
-        let taking = if is_moving { Taking::Always } else { Taking::IfAbsent };
+        let taking = if is_moving { ClaimMode::Always } else { ClaimMode::IfAbsent };
         let claim = self.nodes.claim(&claim_name(key), taking).await?;
         let location = match claim {
-            Claim::Ours | Claim::TakenFrom(_) => BrowserLocation::ThisNode,
-            Claim::Elsewhere(_) => BrowserLocation::OtherNode,
+            ClaimOutcome::Ours | ClaimOutcome::TakenFrom(_) => BrowserLocation::ThisNode,
+            ClaimOutcome::Elsewhere(_) => BrowserLocation::OtherNode,
         };
         let is_first_call = self.last_seen.lock().insert(key.clone(), location).is_none();
         if is_first_call {
             tokio::spawn(self.clone().release_when_ended(conversation.clone()));
         }
         let message = match claim {
-            Claim::Ours => return Ok(()),
-            Claim::TakenFrom(_) if is_moving => return Ok(()),
-            Claim::TakenFrom(node) => format!(
+            ClaimOutcome::Ours => return Ok(()),
+            ClaimOutcome::TakenFrom(_) if is_moving => return Ok(()),
+            ClaimOutcome::TakenFrom(node) => format!(
                 "This conversation's browser was on the node {node}, which has stopped. Its tabs and cookies are \
                  gone, and the call did not run. The next call has a new browser."
             ),
-            Claim::Elsewhere(node) => format!(
+            ClaimOutcome::Elsewhere(node) => format!(
                 "This conversation's browser is on the node {node}, and this call reached {}, so it did not run. \
                  Tell the user. To go on here, without those tabs and cookies, call {TAB_OPEN}.",
                 self.nodes.name()
@@ -91,7 +91,7 @@ impl Tool for PinnedTool {
         self.tool.spec()
     }
 
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         self.affinity.claim_browser(&call.conversation, &self.spec().name).await?;
         self.tool.inspect(call, arguments).await
     }

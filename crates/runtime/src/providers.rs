@@ -2,16 +2,16 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use guichet_browser::{Browser, Options, ProfileKey};
+use guichet_browser::{Browser, BrowserOptions, ProfileKey};
 use guichet_config::{Home, ProjectFolder, built_in::BUILT_IN_TOOLS, non_empty_variable};
 use guichet_core::tool::{Server, ToolSource};
 use guichet_data::{DATA_SERVER, SECRETS_SERVER};
-use guichet_exec::Runner;
+use guichet_exec::ProgramRunner;
 use guichet_net::{
     Dialer,
     http::{self, HTTP_SERVER},
 };
-use guichet_script::{SCRIPT_SERVER, Scripts, WorkerTools};
+use guichet_script::{SCRIPT_SERVER, ScriptService, WorkerTools};
 use guichet_store::Store;
 use guichet_upstream::Upstreams;
 
@@ -20,9 +20,9 @@ use crate::node_affinity::pin_to_one_node;
 pub(crate) struct Providers {
     pub(crate) store: Arc<Store>,
     pub(crate) browser: Arc<Browser>,
-    pub(crate) http: Arc<http::Client>,
-    pub(crate) scripts: Arc<Scripts>,
-    pub(crate) runner: Arc<Runner>,
+    pub(crate) http: Arc<http::HttpTools>,
+    pub(crate) scripts: Arc<ScriptService>,
+    pub(crate) runner: Arc<ProgramRunner>,
     pub(crate) upstreams: Arc<Upstreams>,
 }
 
@@ -30,7 +30,7 @@ impl Providers {
     /// Binds the tools that every project has.
     pub(crate) fn servers(&self) -> Vec<Server> {
         let mut browser = guichet_browser::server(&self.browser);
-        if self.store.nodes.are_several() {
+        if self.store.nodes.is_cluster() {
             browser = pin_to_one_node(browser, &self.store.nodes);
         }
         vec![
@@ -55,22 +55,22 @@ impl Providers {
 }
 
 /// The options are for a headless Chromium.
-pub fn browser_options(home: &Home) -> Options {
+pub fn browser_options(home: &Home) -> BrowserOptions {
     let program = non_empty_variable("GUICHET_CHROMIUM").map(PathBuf::from);
-    Options { program, is_headed: false, home: home.path.clone() }
+    BrowserOptions { program, is_headed: false, home: home.path.clone() }
 }
 
-pub fn new_browser(options: Options, dialer: Dialer, store: &Store) -> Browser {
+pub fn new_browser(options: BrowserOptions, dialer: Dialer, store: &Store) -> Browser {
     Browser::new(options, dialer, store.workspaces.clone(), ProfileKey::new(&store.key))
 }
 
 /// The runner hides the home and the projects' folders from the programs that it runs.
-pub fn new_runner(home: &Home, store: &Store, folders: &[ProjectFolder]) -> Arc<Runner> {
+pub fn new_runner(home: &Home, store: &Store, folders: &[ProjectFolder]) -> Arc<ProgramRunner> {
     let hidden = folders.iter().map(|folder| &folder.path).chain([&home.path]).cloned().collect();
-    Runner::new(store.workspaces.clone(), hidden, non_empty_variable("GUICHET_PWSH").map(PathBuf::from))
+    ProgramRunner::new(store.workspaces.clone(), hidden, non_empty_variable("GUICHET_PWSH").map(PathBuf::from))
 }
 
-pub(crate) fn new_scripts(store: Arc<Store>) -> Arc<Scripts> {
+pub(crate) fn new_scripts(store: Arc<Store>) -> Arc<ScriptService> {
     let worker_tools = WorkerTools {
         open_tab: guichet_browser::TAB_OPEN,
         close_tab: guichet_browser::TAB_CLOSE,
@@ -78,7 +78,7 @@ pub(crate) fn new_scripts(store: Arc<Store>) -> Arc<Scripts> {
         commit: guichet_data::QUEUE_COMMIT,
         abort: guichet_data::QUEUE_ABORT,
     };
-    Scripts::new(store, worker_tools)
+    ScriptService::new(store, worker_tools)
 }
 
 pub fn new_upstreams(store: Arc<Store>, dialer: Dialer) -> Arc<Upstreams> {

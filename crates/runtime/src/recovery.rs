@@ -15,7 +15,7 @@ pub(crate) async fn end_interrupted_calls(home: &Home, store: &Arc<Store>) -> an
         return Ok(());
     }
     // With PostgreSQL, a `guichet powershell` of any other home may write to the same log.
-    let mut may_have_powershell = store.nodes.are_several();
+    let mut may_have_powershell = store.nodes.is_cluster();
     for socket in home.powershell_sockets() {
         may_have_powershell |= ipc::connect(&socket.folder, &socket.name).await.is_ok();
     }

@@ -2,13 +2,13 @@
 
 use std::{io::ErrorKind, sync::Arc, time::Duration};
 
-use guichet_browser::{Browser, Options, find_chromium};
+use guichet_browser::{Browser, BrowserOptions, find_chromium};
 use guichet_config::{Home, Projects};
 use guichet_core::error::ToolResult;
 use guichet_gate::Gate;
 use guichet_net::{Dialer, http};
 use guichet_os::{open_files, process::this_program};
-use guichet_script::Scripts;
+use guichet_script::ScriptService;
 use guichet_store::{Store, nodes::Topic};
 use guichet_upstream::Upstreams;
 use tokio::time::{sleep, timeout};
@@ -49,13 +49,13 @@ impl Runtime {
     pub async fn start(options: RuntimeOptions) -> anyhow::Result<Arc<Self>> {
         let RuntimeOptions { home, store, projects, dialer, is_headed, mcp_url, console_port, console_origin } =
             options;
-        let browser_options = Options { is_headed, ..browser_options(&home) };
+        let browser_options = BrowserOptions { is_headed, ..browser_options(&home) };
         remove_browser_leftovers(&browser_options);
         let folders = Vec::from_iter(projects.served().into_iter().map(|project| project.folder));
         let providers = Arc::new(Providers {
             upstreams: new_upstreams(store.clone(), dialer.clone()),
             browser: Arc::new(new_browser(browser_options, dialer.clone(), &store)),
-            http: Arc::new(http::Client::new(dialer)),
+            http: Arc::new(http::HttpTools::new(dialer)),
             scripts: new_scripts(store.clone()),
             runner: new_runner(&home, &store, &folders),
             store: store.clone(),
@@ -68,14 +68,14 @@ impl Runtime {
     }
 
     async fn start_background_tasks(self: &Arc<Self>) -> anyhow::Result<()> {
-        for topic in [Topic::Access, Topic::Discoveries, Topic::Rosters] {
+        for topic in [Topic::Access, Topic::Discoveries, Topic::WorkerPools] {
             self.follow_topic(topic);
         }
         self.reload_discoveries().await?;
         if let Err(error) = self.reload_workers().await {
             tracing::error!("The workers could not be started again: {error}");
         }
-        if self.store().nodes.are_several() {
+        if self.store().nodes.is_cluster() {
             tokio::spawn(self.gate.clone().share_approvals());
         }
         tokio::spawn(self.projects.clone().watch_files());
@@ -103,7 +103,7 @@ impl Runtime {
         &self.providers.browser
     }
 
-    pub fn scripts(&self) -> &Scripts {
+    pub fn scripts(&self) -> &ScriptService {
         &self.providers.scripts
     }
 
@@ -129,7 +129,7 @@ impl Runtime {
     }
 
     pub fn warn_if_chromium_is_missing(&self, is_headed: bool) {
-        if let Err(error) = find_chromium(&Options { is_headed, ..browser_options(&self.home) }) {
+        if let Err(error) = find_chromium(&BrowserOptions { is_headed, ..browser_options(&self.home) }) {
             tracing::warn!("{error}");
         }
     }
@@ -158,7 +158,7 @@ impl Runtime {
         match topic {
             Topic::Access => self.reload_access().await,
             Topic::Discoveries => self.reload_discoveries().await?,
-            Topic::Rosters => self.reload_workers().await?,
+            Topic::WorkerPools => self.reload_workers().await?,
             // The upstreams and the gate follow the other topics themselves.
             _ => {}
         }
@@ -172,7 +172,7 @@ impl Runtime {
 
     async fn reload_discoveries(&self) -> ToolResult<()> {
         for project in self.projects.current() {
-            let has_changed = self.upstreams().load(&project.name).await?;
+            let has_changed = self.upstreams().load_discoveries(&project.name).await?;
             if has_changed {
                 self.projects.republish(&project.name);
             }
@@ -182,7 +182,7 @@ impl Runtime {
 
     async fn reload_workers(&self) -> ToolResult<()> {
         for project in self.projects.current() {
-            self.providers.scripts.follow_rosters(&project.name, &self.gate.invoker()).await?;
+            self.providers.scripts.sync_workers(&project.name, &self.gate.invoker()).await?;
         }
         Ok(())
     }
@@ -207,8 +207,8 @@ impl Runtime {
 }
 
 /// Whatever is in the scratch folder at the start was left by a machine that lost power.
-fn remove_browser_leftovers(options: &Options) {
-    if let Err(error) = std::fs::remove_dir_all(options.scratch())
+fn remove_browser_leftovers(options: &BrowserOptions) {
+    if let Err(error) = std::fs::remove_dir_all(options.scratch_folder())
         && error.kind() != ErrorKind::NotFound
     {
         tracing::debug!(%error, "The browser's scratch folder was not removed.");

@@ -5,16 +5,20 @@ use std::{fs::File, sync::Arc};
 use anyhow::{Context, ensure};
 use guichet_browser::{ProfileKey, seal_profiles};
 use guichet_config::{Home, non_empty_variable};
-use guichet_store::{Backing, Store};
+use guichet_store::{Store, StoreConfig};
 
 use crate::recovery::end_interrupted_calls;
 
 /// This file is in a home whose data is in PostgreSQL.
 const POSTGRES_MARKER: &str = "uses-postgresql";
 
-pub fn backing_from_environment() -> Backing {
+pub fn backing_from_environment() -> StoreConfig {
     let read = |name| non_empty_variable(name).map(|value| value.to_string_lossy().trim().to_owned());
-    Backing { master_key: read(Backing::KEY), database_url: read(Backing::DATABASE), blob_url: read(Backing::BLOBS) }
+    StoreConfig {
+        master_key: read(StoreConfig::MASTER_KEY_VARIABLE),
+        database_url: read(StoreConfig::DATABASE_URL_VARIABLE),
+        blob_url: read(StoreConfig::BLOB_URL_VARIABLE),
+    }
 }
 
 pub async fn open_store(home: &Home) -> anyhow::Result<Arc<Store>> {
@@ -25,7 +29,7 @@ pub async fn open_store(home: &Home) -> anyhow::Result<Arc<Store>> {
             !marker.exists(),
             "This home's data is in PostgreSQL, and {} is not set. Give this command the server's variables. To go \
              back to SQLite, delete {}.",
-            Backing::DATABASE,
+            StoreConfig::DATABASE_URL_VARIABLE,
             marker.display()
         );
         ensure!(
@@ -47,8 +51,8 @@ pub async fn open_store_as_node(home: &Home, node_name: String) -> anyhow::Resul
     let store = open_store(home).await?;
     bind_home_to_store(home, &store).await?;
     store.nodes.join(node_name).await.context("This node cannot join the others")?;
-    store.keep_reserve();
-    store.keep_tidy();
+    store.spawn_disk_reserve_task();
+    store.spawn_cleanup_task();
     end_interrupted_calls(home, &store).await?;
     Ok(store)
 }
@@ -56,7 +60,7 @@ pub async fn open_store_as_node(home: &Home, node_name: String) -> anyhow::Resul
 /// Has later commands refused if they lack the variables of `store`, so that none acts on another store by mistake.
 pub async fn bind_home_to_store(home: &Home, store: &Store) -> anyhow::Result<()> {
     store.adopt_blobs().await?;
-    if store.nodes.are_several() {
+    if store.nodes.is_cluster() {
         let marker = home.path.join(POSTGRES_MARKER);
         File::create(&marker).with_context(|| format!("{} cannot be written", marker.display()))?;
     }

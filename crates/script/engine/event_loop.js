@@ -2,13 +2,13 @@
 
 import { receiveMessage, jsonReplacer, sendMessage } from "./protocol.js";
 
-/** @typedef {{id: number, value: unknown, error: string | null, code: string | null}} CallResponse */
+/** @typedef {{id: number, value: unknown, error: string | null, code: string | null}} CallOutcome */
 
 /** The server takes no more at once, so a call that waits for its response must find room behind them. */
 const MAX_CALLS_IN_FLIGHT = 32;
 
 let lastId = 0;
-/** @type {Map<number, (response: CallResponse) => void>} */
+/** @type {Map<number, (response: CallOutcome) => void>} */
 const inFlight = new Map();
 /** @type {(() => void)[]} */
 const queuedCalls = [];
@@ -16,7 +16,7 @@ const queuedCalls = [];
 const timers = new Map();
 
 /**
- * @param {CallResponse} response
+ * @param {CallOutcome} response
  * @param {Error} failure This is made at the call, so that its stack has the call's line.
  */
 function unwrapResponse({ value, error, code }, failure) {
@@ -24,7 +24,7 @@ function unwrapResponse({ value, error, code }, failure) {
   throw Object.assign(failure, { message: error }, code && { code });
 }
 
-/** @param {CallResponse} response */
+/** @param {CallOutcome} response */
 function settle(response) {
   inFlight.get(response.id)?.(response);
   inFlight.delete(response.id);
@@ -40,7 +40,7 @@ export function callDirect(name, args) {
   const id = ++lastId;
   sendMessage({ call: { id, function: name, args } });
   for (;;) {
-    /** @type {CallResponse} */
+    /** @type {CallOutcome} */
     const response = receiveMessage();
     if (response.id === id) return response.error === null ? response.value : unwrapResponse(response, new Error());
     settle(response);

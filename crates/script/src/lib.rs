@@ -19,9 +19,9 @@ mod workers;
 pub use crate::{
     api::declarations::declarations,
     run::log::LOG_HEADING,
-    service::Scripts,
-    tasks::{Task, TaskStatus},
+    service::ScriptService,
+    tasks::{TaskStatus, TaskSummary},
     tools::{SCRIPT_SERVER, custom::script_tools},
     worker_tools::WorkerTools,
-    workers::status::Workers,
+    workers::status::WorkerPoolStatus,
 };

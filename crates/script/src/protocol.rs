@@ -1,7 +1,7 @@
 //! Defines the lines of JSON that pass between the server and a script's process. `engine/protocol.js` is the script's
 //! side of it.
 
-use guichet_core::tool::call::Step;
+use guichet_core::tool::call::ProgressStep;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
@@ -25,7 +25,7 @@ pub(crate) struct StartMessage<'a> {
 pub(crate) enum ScriptMessage {
     Call { id: u64, function: String, args: Box<RawValue> },
     Log(String),
-    Step(Step),
+    Step(ProgressStep),
     Returned(Option<Box<RawValue>>),
     Threw(String),
     Exceeded(EngineLimit),
@@ -40,7 +40,7 @@ pub(crate) enum EngineLimit {
 
 /// The server's response to a [`ScriptMessage::Call`].
 #[derive(Serialize)]
-pub(crate) struct CallResponse {
+pub(crate) struct CallOutcome {
     pub(crate) id: u64,
     pub(crate) value: Value,
     pub(crate) error: Option<String>,

@@ -8,19 +8,19 @@ use guichet_store::Store;
 use crate::{
     background::Background,
     run::slots::ProcessSlots,
-    tasks::{Task, TaskRegistry},
+    tasks::{TaskRegistry, TaskSummary},
     worker_tools::WorkerTools,
-    workers::{WorkerRegistry, WorkerServices, status::Workers},
+    workers::{WorkerRegistry, WorkerServices, status::WorkerPoolStatus},
 };
 
-pub struct Scripts {
+pub struct ScriptService {
     pub(crate) slots: Arc<ProcessSlots>,
     pub(crate) tasks: TaskRegistry,
     pub(crate) workers: Arc<WorkerRegistry>,
     background: Background,
 }
 
-impl Scripts {
+impl ScriptService {
     pub fn new(store: Arc<Store>, worker_tools: WorkerTools) -> Arc<Self> {
         let slots = Arc::new(ProcessSlots::default());
         let background = Background::default();
@@ -36,16 +36,16 @@ impl Scripts {
     }
 
     /// Lists a conversation's tasks, oldest first.
-    pub fn tasks(&self, owner: &ConversationKey) -> Vec<Task> {
+    pub fn tasks(&self, owner: &ConversationKey) -> Vec<TaskSummary> {
         self.tasks.list(owner)
     }
 
-    pub async fn cancel_task(&self, owner: &ConversationKey, id: &str) -> ToolResult<Task> {
+    pub async fn cancel_task(&self, owner: &ConversationKey, id: &str) -> ToolResult<TaskSummary> {
         self.tasks.cancel(owner, id).await
     }
 
     /// Gives the status of each queue's workers, with the conversation that started them.
-    pub async fn workers(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Workers)>> {
+    pub async fn worker_statuses(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, WorkerPoolStatus)>> {
         self.workers.statuses(project).await
     }
 
@@ -60,7 +60,7 @@ impl Scripts {
 
     /// Makes the project's workers match the stored ones. This is called at the start, and when another node has
     /// changed them.
-    pub async fn follow_rosters(&self, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
+    pub async fn sync_workers(&self, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
         self.workers.sync_with_store(project, invoker).await
     }
 }

@@ -11,7 +11,7 @@ use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     tool::{
         approval_waits::{ApprovalWaits, AwaitedApproval},
-        call::{Call, Step},
+        call::{Call, ProgressStep},
         output::{Output, Reply},
     },
 };
@@ -47,17 +47,17 @@ pub enum TaskStatus {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Task {
+pub struct TaskSummary {
     pub id: String,
     pub status: TaskStatus,
     /// What it last gave to g.progress.
-    pub progress: Option<Step>,
+    pub progress: Option<ProgressStep>,
     pub elapsed_ms: u64,
     /// The requests that the operator must answer before it goes on.
     pub waiting_for: Vec<AwaitedApproval>,
 }
 
-impl Reply for Task {}
+impl Reply for TaskSummary {}
 
 pub(crate) struct TaskRegistry {
     slots: Arc<ProcessSlots>,
@@ -129,7 +129,7 @@ impl TaskRegistry {
     }
 
     /// Lists a conversation's tasks, oldest first.
-    pub(crate) fn list(&self, owner: &ConversationKey) -> Vec<Task> {
+    pub(crate) fn list(&self, owner: &ConversationKey) -> Vec<TaskSummary> {
         self.by_conversation.lock().get(owner).into_iter().flatten().map(|task| task.summary()).collect()
     }
 
@@ -141,7 +141,7 @@ impl TaskRegistry {
     }
 
     /// Returns once the task has ended.
-    pub(crate) async fn cancel(&self, owner: &ConversationKey, id: &str) -> ToolResult<Task> {
+    pub(crate) async fn cancel(&self, owner: &ConversationKey, id: &str) -> ToolResult<TaskSummary> {
         let task = self.find(owner, id)?;
         task.cancel.cancel();
         task.end.wait().await;
@@ -188,7 +188,7 @@ impl BackgroundTask {
         }
     }
 
-    pub(crate) fn summary(&self) -> Task {
+    pub(crate) fn summary(&self) -> TaskSummary {
         let end = self.end.get();
         let waiting_for = if end.is_some() { Vec::new() } else { self.waits.list() };
         let elapsed = end.map_or_else(|| self.started.elapsed(), |end| end.elapsed);
@@ -200,7 +200,7 @@ impl BackgroundTask {
             Some(TaskOutcome::Cancelled) => TaskStatus::Cancelled,
         };
         let progress = self.log.last_step();
-        Task { id: self.id.clone(), status, progress, elapsed_ms: elapsed.as_millis() as u64, waiting_for }
+        TaskSummary { id: self.id.clone(), status, progress, elapsed_ms: elapsed.as_millis() as u64, waiting_for }
     }
 
     fn audit_output(&self, outcome: &TaskOutcome) -> ToolResult<Output> {

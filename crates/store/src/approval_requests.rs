@@ -8,14 +8,14 @@ use crate::{
     master_key::MasterKey,
 };
 
-pub struct Requests {
+pub struct ApprovalRequests {
     database: Database,
     envelope: Envelope,
     node_id: i64,
 }
 
 /// Says where a request stands.
-pub struct Posted {
+pub struct SharedRequestStatus {
     pub id: String,
     /// Whether this node posted the request.
     pub is_ours: bool,
@@ -47,19 +47,19 @@ fn label(part: &str, id: &str) -> Vec<u8> {
     format!("{part} {id}").into_bytes()
 }
 
-impl Requests {
+impl ApprovalRequests {
     pub(crate) fn new(database: Database, key: &MasterKey, node_id: i64) -> Self {
         Self { database, envelope: Envelope::new(key), node_id }
     }
 
     /// Lists the requests of this node, and of the other nodes that are present.
-    pub async fn all(&self) -> StoreResult<Vec<Posted>> {
+    pub async fn list(&self) -> StoreResult<Vec<SharedRequestStatus>> {
         let query = sql("SELECT id, node = $1, is_waiting, answer_key, answer_value FROM requests \
                          WHERE node = $1 OR is_present(node)");
         let rows: Vec<RequestRow> = query.bind(self.node_id).fetch_all(&self.database).await?;
         let unseal = |RequestRow { id, is_ours, is_waiting, answer }| {
             let answer = answer.and_then(|sealed| self.envelope.open(&sealed, &label("answer", &id)));
-            Posted { id, is_ours, is_waiting, answer }
+            SharedRequestStatus { id, is_ours, is_waiting, answer }
         };
         Ok(rows.into_iter().map(unseal).collect())
     }

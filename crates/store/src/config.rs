@@ -2,17 +2,17 @@
 
 /// Replaces the home's own key, databases or blobs. A field that is `None` leaves that part in the home.
 #[derive(Clone, Default)]
-pub struct Backing {
+pub struct StoreConfig {
     pub master_key: Option<String>,
     pub database_url: Option<String>,
     pub blob_url: Option<String>,
 }
 
-impl Backing {
+impl StoreConfig {
     // These environment variables set the three fields.
-    pub const KEY: &str = "GUICHET_MASTER_KEY";
-    pub const DATABASE: &str = "GUICHET_DATABASE_URL";
-    pub const BLOBS: &str = "GUICHET_BLOB_URL";
+    pub const MASTER_KEY_VARIABLE: &str = "GUICHET_MASTER_KEY";
+    pub const DATABASE_URL_VARIABLE: &str = "GUICHET_DATABASE_URL";
+    pub const BLOB_URL_VARIABLE: &str = "GUICHET_BLOB_URL";
 
     pub fn with_key(key: &str) -> Self {
         Self { master_key: Some(key.to_owned()), ..Self::default() }

@@ -45,7 +45,7 @@ struct Space {
 }
 
 /// Returns how many more bytes may be stored in `folder` before its disk is down to the headroom.
-pub fn room_on_disk(folder: &Path) -> io::Result<u64> {
+pub fn available_disk_bytes(folder: &Path) -> io::Result<u64> {
     let space = Disk::of(folder).space()?;
     Ok(space.free.saturating_sub(space.headroom))
 }

@@ -1,6 +1,6 @@
 //! Says why the store failed, and what a model is told of that.
 
-use guichet_core::error::{Blame, Refusal, ToolError};
+use guichet_core::error::{ErrorCause, Refusal, ToolError};
 
 use crate::key_source::KeyError;
 
@@ -88,8 +88,8 @@ impl From<StoreError> for ToolError {
             return Self::refused(Refusal::OverQuota, message);
         }
         tracing::error!("A call failed because {error}.");
-        let blame = if matches!(error, StoreError::Unsealable(_)) { Blame::Setup } else { Blame::Store };
-        Self::failed(format!("The call failed because {error}. Tell the user.")).blaming(blame)
+        let blame = if matches!(error, StoreError::Unsealable(_)) { ErrorCause::Setup } else { ErrorCause::Store };
+        Self::failed(format!("The call failed because {error}. Tell the user.")).caused_by(blame)
     }
 }
 

@@ -4,11 +4,11 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Backing;
+use crate::config::StoreConfig;
 
-const VARIABLE: &str = Backing::KEY;
+const VARIABLE: &str = StoreConfig::MASTER_KEY_VARIABLE;
 /// The key is kept in this file of the home if there is no keyring.
-pub const FILE: &str = "master.key";
+pub const KEY_FILE: &str = "master.key";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,7 +23,7 @@ impl fmt::Display for KeySource {
         match self {
             Self::Environment => f.write_str(VARIABLE),
             Self::Keyring { .. } => f.write_str("the desktop's keyring"),
-            Self::File => write!(f, "the file {FILE} in Guichet's home"),
+            Self::File => write!(f, "the file {KEY_FILE} in Guichet's home"),
         }
     }
 }

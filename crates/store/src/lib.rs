@@ -32,8 +32,8 @@ pub mod worker_pools;
 pub mod workspace;
 
 pub use crate::{
-    config::Backing,
-    disk::room_on_disk,
+    config::StoreConfig,
+    disk::available_disk_bytes,
     error::{StoreError, StoreResult},
     folder_name::folder_name,
     store::{DATABASE_FILE, Store, transfer},

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretBox};
 use serde::{Deserialize, Serialize};
 
-pub use crate::key_source::{FILE, KeyError, KeySource};
+pub use crate::key_source::{KEY_FILE, KeyError, KeySource};
 use crate::{
     database::{Database, sql},
     error::StoreResult,
@@ -76,7 +76,7 @@ impl MasterKey {
 
     /// Takes up a key that an earlier `guichet.db` left behind. A new key goes to the keyring, or else to a file.
     async fn find_or_create(home: &Path) -> Result<Self, KeyError> {
-        let path = home.join(FILE);
+        let path = home.join(KEY_FILE);
         if path.exists() {
             return Self::read(home, KeySource::File).await;
         }
@@ -94,7 +94,7 @@ impl MasterKey {
         let text = match &source {
             KeySource::Environment => Err("it is not set".to_owned()),
             KeySource::Keyring { account } => with_keyring(account.clone(), keyring::Entry::get_password).await,
-            KeySource::File => std::fs::read_to_string(home.join(FILE)).map_err(|error| error.to_string()),
+            KeySource::File => std::fs::read_to_string(home.join(KEY_FILE)).map_err(|error| error.to_string()),
         };
         let text = text.map_err(|cause| KeyError::Missing(source.clone(), cause))?;
         Self::decode(&text, source)
@@ -116,7 +116,7 @@ fn write_key_file(home: &Path, key: &str) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(home)?;
     writeln!(file, "{key}")?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(home.join(FILE))?;
+    file.persist_noclobber(home.join(KEY_FILE))?;
     Ok(())
 }
 

@@ -39,8 +39,8 @@ pub enum Topic {
     Access,
     Discoveries,
     SignIns,
-    Rosters,
-    Requests,
+    WorkerPools,
+    ApprovalRequests,
 }
 
 /// The database's triggers announce the topics by these names. They are in the order of [`Topic`].
@@ -59,13 +59,13 @@ pub struct Nodes {
 
 /// No other node has the lock until this is dropped.
 #[must_use]
-pub struct Lock {
+pub struct ClusterLock {
     _transaction: Option<sqlx::Transaction<'static, sqlx::Postgres>>,
 }
 
 /// Says which node has what was claimed.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Claim {
+pub enum ClaimOutcome {
     Ours,
     /// This node has it now, and took it from the named node.
     TakenFrom(String),
@@ -75,7 +75,7 @@ pub enum Claim {
 
 /// Says when a claim is taken from another node.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Taking {
+pub enum ClaimMode {
     IfAbsent,
     Always,
 }
@@ -110,7 +110,7 @@ impl Nodes {
     }
 
     /// Whether the database is one that other nodes can share.
-    pub fn are_several(&self) -> bool {
+    pub fn is_cluster(&self) -> bool {
         self.database.is_postgres()
     }
 
@@ -188,7 +188,7 @@ impl Nodes {
 
     /// Whether no other node is present.
     pub async fn is_alone(&self) -> StoreResult<bool> {
-        if !self.are_several() {
+        if !self.is_cluster() {
             return Ok(true);
         }
         let text = "SELECT NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = 9315 \
@@ -197,31 +197,31 @@ impl Nodes {
     }
 
     /// Waits until no other node has the lock of that name, and takes it.
-    pub async fn lock(&self, name: &[&str]) -> StoreResult<Lock> {
+    pub async fn lock(&self, name: &[&str]) -> StoreResult<ClusterLock> {
         let (Some(pool), Database::Postgres(postgres)) = (&self.lock_pool, &self.database) else {
-            return Ok(Lock { _transaction: None });
+            return Ok(ClusterLock { _transaction: None });
         };
         let acquire = async {
             let mut transaction = pool.begin().await?;
             let query = sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(advisory_lock_id(name));
             query.execute(&mut *transaction).await?;
-            Ok(Lock { _transaction: Some(transaction) })
+            Ok(ClusterLock { _transaction: Some(transaction) })
         };
         postgres.availability.clone().guard(Box::pin(acquire)).await
     }
 
     /// Claims something that only one node may have.
-    pub async fn claim(&self, name: &[&str], takeover: Taking) -> StoreResult<Claim> {
-        if !self.are_several() {
-            return Ok(Claim::Ours);
+    pub async fn claim(&self, name: &[&str], takeover: ClaimMode) -> StoreResult<ClaimOutcome> {
+        if !self.is_cluster() {
+            return Ok(ClaimOutcome::Ours);
         }
         let claim_id = advisory_lock_id(name).to_string();
         loop {
             let holder = self.claim_holder(&claim_id).await?;
             match &holder {
-                Some(holder) if holder.node_id == self.node_id => return Ok(Claim::Ours),
-                Some(_) if takeover == Taking::Always => {}
-                Some(holder) if holder.is_present => return Ok(Claim::Elsewhere(holder.name.clone())),
+                Some(holder) if holder.node_id == self.node_id => return Ok(ClaimOutcome::Ours),
+                Some(_) if takeover == ClaimMode::Always => {}
+                Some(holder) if holder.is_present => return Ok(ClaimOutcome::Elsewhere(holder.name.clone())),
                 Some(_) if !self.has_been_present_for(RECONNECT_GRACE) => {
                     sleep(RETRY_INTERVAL).await;
                     continue;
@@ -229,7 +229,7 @@ impl Nodes {
                 Some(_) | None => {}
             }
             if self.take_claim(&claim_id, holder.as_ref()).await? {
-                return Ok(holder.map_or(Claim::Ours, |holder| Claim::TakenFrom(holder.name)));
+                return Ok(holder.map_or(ClaimOutcome::Ours, |holder| ClaimOutcome::TakenFrom(holder.name)));
             }
         }
     }
@@ -250,7 +250,7 @@ impl Nodes {
 
     /// Gives up a claim, if this node has it.
     pub async fn release(&self, name: &[&str]) -> StoreResult<()> {
-        if self.are_several() {
+        if self.is_cluster() {
             let delete = sql("DELETE FROM claims WHERE name = $1 AND node = $2");
             self.database.write(delete.bind(advisory_lock_id(name).to_string()).bind(self.node_id)).await?;
         }
@@ -258,7 +258,7 @@ impl Nodes {
     }
 
     /// Removes the approval requests of absent nodes, and their claims once those are old.
-    pub async fn forget_the_absent(&self) -> StoreResult<()> {
+    pub async fn clean_up_after_absent_nodes(&self) -> StoreResult<()> {
         if self.has_been_present_for(MIN_PRESENCE_BEFORE_CLEANUP) {
             let delete_claims = sql("DELETE FROM claims WHERE time < $1 AND NOT is_present(node)");
             self.database.write(delete_claims.bind(now_micros() - ABSENT_CLAIM_RETENTION_MICROS)).await?;

@@ -13,7 +13,7 @@ use crate::{
 /// A stop by another process may go unseen for this long, unless this process is told of it.
 const CACHE_TTL: Duration = Duration::from_secs(1);
 
-pub struct Stops {
+pub struct StoppedAgents {
     database: Database,
     /// Every call asks whether its agent is stopped, so the list is cached.
     cache: Mutex<Cache>,
@@ -38,13 +38,13 @@ impl StoppedList {
     }
 }
 
-impl Stops {
+impl StoppedAgents {
     pub(crate) fn new(database: Database) -> Self {
         Self { database, cache: Mutex::default() }
     }
 
     /// Whether the agent is stopped.
-    pub async fn has(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<bool> {
+    pub async fn contains(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<bool> {
         let generation = {
             let cache = self.cache.lock();
             if let Some(list) = &cache.list

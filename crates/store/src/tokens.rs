@@ -61,7 +61,7 @@ impl Tokens {
     }
 
     /// Returns the project and the agent that a token was issued to, unless it has been revoked.
-    pub async fn holder(&self, token: &TokenHash) -> StoreResult<Option<(ProjectName, AgentName)>> {
+    pub async fn find_holder(&self, token: &TokenHash) -> StoreResult<Option<(ProjectName, AgentName)>> {
         let emptied_at = {
             let mut cache = self.cache.lock();
             if cache.emptied_at.elapsed() > CACHE_TTL {

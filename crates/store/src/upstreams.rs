@@ -12,25 +12,25 @@ use crate::{
     master_key::MasterKey,
 };
 
-pub struct Upstreams {
+pub struct UpstreamStore {
     database: Database,
     envelope: Envelope,
 }
 
 #[derive(Clone, Copy)]
-pub struct Upstream<'a> {
-    upstreams: &'a Upstreams,
+pub struct StoredUpstream<'a> {
+    upstreams: &'a UpstreamStore,
     project: &'a str,
     name: &'a str,
 }
 
-impl Upstreams {
+impl UpstreamStore {
     pub(crate) fn new(database: Database, key: &MasterKey) -> Self {
         Self { database, envelope: Envelope::new(key) }
     }
 
-    pub fn named<'a>(&'a self, project: &'a ProjectName, name: &'a str) -> Upstream<'a> {
-        Upstream { upstreams: self, project: project.as_str(), name }
+    pub fn server<'a>(&'a self, project: &'a ProjectName, name: &'a str) -> StoredUpstream<'a> {
+        StoredUpstream { upstreams: self, project: project.as_str(), name }
     }
 
     /// Lists each server with what its latest discovery found, as JSON.
@@ -40,7 +40,7 @@ impl Upstreams {
     }
 }
 
-impl Upstream<'_> {
+impl StoredUpstream<'_> {
     /// Records a discovery, and drops the offers of the earlier ones. Both arguments are JSON.
     pub async fn add_discovery(self, offers: &str, changes: &str) -> StoreResult<()> {
         let mut transaction = self.upstreams.database.begin(&["discoveries", self.project, self.name]).await?;
@@ -62,7 +62,7 @@ impl Upstream<'_> {
 
     /// Returns the stored sign-in. One that was made for another `url` does not open, so its tokens never go to a new
     /// address.
-    pub async fn sign_in(self, url: &str) -> StoreResult<Option<String>> {
+    pub async fn get_sign_in(self, url: &str) -> StoreResult<Option<String>> {
         let query = sql("SELECT sealed_key, sealed_value FROM sign_ins WHERE project = $1 AND server = $2");
         let sealed: Option<Sealed> =
             query.bind(self.project).bind(self.name).fetch_optional(&self.upstreams.database).await?;

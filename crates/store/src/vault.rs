@@ -26,7 +26,7 @@ use crate::{
     master_key::MasterKey,
 };
 
-pub const MAX_VALUE_BYTES: usize = 16 << 10;
+pub const MAX_SECRET_BYTES: usize = 16 << 10;
 const MAX_SECRETS_PER_AGENT: usize = 100;
 
 pub struct Vault {
@@ -83,7 +83,7 @@ impl Vault {
         let mut cache = self.cache.lock();
         let cached = cache.entry(project.clone()).or_default();
         if cached.generation < generation {
-            *cached = CachedSecrets { secrets: Arc::new(cached.secrets.followed_by(current)), generation };
+            *cached = CachedSecrets { secrets: Arc::new(cached.secrets.updated_to(current)), generation };
         }
         Ok(cached.secrets.clone())
     }
@@ -123,14 +123,14 @@ impl Vault {
     }
 
     async fn check_limits(&self, project: &ProjectName, secret: &Secret) -> ToolResult<()> {
-        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > MAX_VALUE_BYTES {
+        if !Redactions::can_mask(secret.expose()) || secret.expose().len() > MAX_SECRET_BYTES {
             return Err(ToolError::invalid(format!(
                 "A secret has at least {MIN_MASKED_LENGTH} characters, since fewer cannot be masked, \
                  and at most {} KiB.",
-                MAX_VALUE_BYTES >> 10
+                MAX_SECRET_BYTES >> 10
             )));
         }
-        if secret.is_the_operators() {
+        if secret.is_operator_owned() {
             return Ok(());
         }
         let secrets = self.secrets(project).await?;

@@ -7,26 +7,26 @@ use crate::{
     error::StoreResult,
 };
 
-pub struct Rosters {
+pub struct WorkerPools {
     database: Database,
 }
 
-pub struct Roster {
+pub struct StoredWorkerPool {
     /// The plan is JSON, which only the workers read.
     pub plan: String,
     /// Says why the workers are paused, if they are.
     pub paused_by: Option<String>,
 }
 
-impl Rosters {
+impl WorkerPools {
     pub(crate) fn new(database: Database) -> Self {
         Self { database }
     }
 
-    pub async fn of(&self, project: &ProjectName) -> StoreResult<Vec<Roster>> {
+    pub async fn list(&self, project: &ProjectName) -> StoreResult<Vec<StoredWorkerPool>> {
         let query = sql("SELECT plan, paused_by FROM rosters WHERE project = $1 ORDER BY queue");
         let rows = query.bind(project.as_str()).fetch_all(&self.database).await?.into_iter();
-        Ok(rows.map(|(plan, paused_by)| Roster { plan, paused_by }).collect())
+        Ok(rows.map(|(plan, paused_by)| StoredWorkerPool { plan, paused_by }).collect())
     }
 
     /// Stores a queue's plan, and ends any pause. The counts of the queue's earlier workers are kept.
@@ -37,14 +37,14 @@ impl Rosters {
     }
 
     /// Counts one attempt at an item.
-    pub async fn count(&self, project: &ProjectName, queue: &str, is_success: bool) -> StoreResult<()> {
+    pub async fn record_attempt(&self, project: &ProjectName, queue: &str, is_success: bool) -> StoreResult<()> {
         let text =
             "UPDATE rosters SET processed = processed + $3, failed = failed + 1 - $3 WHERE project = $1 AND queue = $2";
         self.database.write(sql(text).bind(project.as_str()).bind(queue).bind(i64::from(is_success))).await.map(drop)
     }
 
     /// Returns how many attempts have succeeded, and how many have failed.
-    pub async fn counts(&self, project: &ProjectName, queue: &str) -> StoreResult<[i64; 2]> {
+    pub async fn count_attempts(&self, project: &ProjectName, queue: &str) -> StoreResult<[i64; 2]> {
         let query = sql("SELECT processed, failed FROM rosters WHERE project = $1 AND queue = $2");
         let row: Option<(i64, i64)> = query.bind(project.as_str()).bind(queue).fetch_optional(&self.database).await?;
         Ok(row.unwrap_or_default().into())

@@ -108,7 +108,7 @@ impl Upstream {
     }
 
     /// Returns the table of `guichet.toml` that declares this server under `name`.
-    pub fn declared(&self, name: &str) -> String {
+    pub fn settings_table(&self, name: &str) -> String {
         let transport = match self.state.era {
             Era::Stateless | Era::Sessions => "http",
             Era::Sse => "sse",

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use guichet_core::{
     ability::Ability,
-    error::{Blame, Refusal, ToolError},
+    error::{ErrorCause, Refusal, ToolError},
     text::cut,
 };
 use guichet_net::http::SendError;
@@ -119,47 +119,48 @@ impl UpstreamError {
     pub(crate) fn into_tool_error(self, server: &str) -> ToolError {
         match self {
             Self::Unreachable(cause) => {
-                server_error(server, Blame::Server, "could not be reached, so the call did not run.").with_detail(cause)
+                server_error(server, ErrorCause::Server, "could not be reached, so the call did not run.")
+                    .with_detail(cause)
             }
             Self::Broken(cause) => {
                 let problem = "gave no whole answer. The call may have run, and was not sent again.";
-                server_error(server, Blame::Server, problem).with_detail(cause)
+                server_error(server, ErrorCause::Server, problem).with_detail(cause)
             }
             Self::TimedOut(timeout) => {
                 let seconds = timeout.as_secs();
                 let problem =
                     format!("timed out: no answer came in {seconds} s. The call may have run, and was cancelled.");
-                server_error(server, Blame::Server, &problem)
+                server_error(server, ErrorCause::Server, &problem)
             }
             Self::TooLarge { max_bytes } => {
                 let problem = format!("answered with more than the limit of {} MiB. Ask for less.", max_bytes >> 20);
-                server_error(server, Blame::Call, &problem)
+                server_error(server, ErrorCause::Call, &problem)
             }
             Self::Http { status, body } => http_error(server, status, body.trim()),
             Self::Rpc(error) => rpc_error(server, &error),
             Self::InsufficientScope(scopes) => {
                 let problem = "wants more rights for this call, which did not run. The operator must sign in again.";
                 let detail = format!("It asks for the scopes: {}", scopes.join(" "));
-                server_error(server, Blame::Setup, problem).with_detail(detail)
+                server_error(server, ErrorCause::Setup, problem).with_detail(detail)
             }
             Self::Unauthorized => {
                 let problem = "answered with HTTP 401, so the call did not run. The operator must give it credentials, \
                                or renew them.";
-                server_error(server, Blame::Setup, problem)
+                server_error(server, ErrorCause::Setup, problem)
             }
-            Self::Local(error) => error.blaming(Blame::Setup),
+            Self::Local(error) => error.caused_by(ErrorCause::Setup),
         }
     }
 }
 
-fn server_error(server: &str, blame: Blame, problem: &str) -> ToolError {
-    ToolError::failed(format!("The server {server} {problem}")).blaming(blame)
+fn server_error(server: &str, blame: ErrorCause, problem: &str) -> ToolError {
+    ToolError::failed(format!("The server {server} {problem}")).caused_by(blame)
 }
 
 fn http_error(server: &str, status: StatusCode, body: &str) -> ToolError {
     // These four say that no working server is at the address. Any other client error speaks of this one call.
     let is_about_call = status.is_client_error() && !matches!(status.as_u16(), 404 | 405 | 408 | 410);
-    let blame = if is_about_call { Blame::Call } else { Blame::Server };
+    let blame = if is_about_call { ErrorCause::Call } else { ErrorCause::Server };
     let doubt = if status.is_server_error() { " The call may have run, and was not sent again." } else { "" };
     let error = server_error(server, blame, &format!("answered with HTTP {status}.{doubt}"));
     if body.is_empty() { error } else { error.with_detail(cut(body, MAX_DETAIL_CHARS)) }
@@ -178,7 +179,7 @@ fn rpc_error(server: &str, error: &Value) -> ToolError {
         Some(data) => format!("{message}\n{data}"),
         None => message.to_owned(),
     };
-    server_error(server, Blame::Call, &format!("answered with the error {code}.")).with_detail(detail)
+    server_error(server, ErrorCause::Call, &format!("answered with the error {code}.")).with_detail(detail)
 }
 
 pub(crate) fn missing_ability(server: &str, ability: Ability) -> ToolError {
@@ -198,9 +199,9 @@ mod tests {
 
     #[test]
     fn only_a_status_that_is_not_about_the_call_counts_against_the_server() {
-        let blame = |status| http_error("shop", StatusCode::from_u16(status).unwrap(), "").blame;
-        assert_eq!([400, 429].map(blame), [Blame::Call; 2]);
-        assert_eq!([404, 408, 500].map(blame), [Blame::Server; 3]);
+        let blame = |status| http_error("shop", StatusCode::from_u16(status).unwrap(), "").cause;
+        assert_eq!([400, 429].map(blame), [ErrorCause::Call; 2]);
+        assert_eq!([404, 408, 500].map(blame), [ErrorCause::Server; 3]);
     }
 
     #[test]

@@ -19,7 +19,7 @@ mod transport;
 mod upstreams;
 
 pub use crate::{
-    discovery::{Change, Changes, Discovery, LeftOut, Report},
-    oauth::Login,
+    discovery::{Change, Changes, Discovery, DiscoveryReport, LeftOut},
+    oauth::OAuthLogin,
     upstreams::Upstreams,
 };

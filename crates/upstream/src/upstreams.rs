@@ -7,7 +7,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     names::{AgentName, ConversationId, ProjectName},
     settings::project::Project,
-    spec::{ToolSpec, upstream::Operation},
+    spec::{ToolSpec, upstream::UpstreamOperation},
     tool::{Tool, ToolSource},
 };
 use guichet_net::Dialer;
@@ -21,9 +21,9 @@ use url::Url;
 use crate::{
     client::{ClientRegistry, Era, McpClient, UpstreamRequest},
     discovery,
-    discovery::{Discovery, Report},
+    discovery::{Discovery, DiscoveryReport},
     error::UpstreamError,
-    oauth::{Login, PendingLogins},
+    oauth::{OAuthLogin, PendingLogins},
     tools::Catalogue,
 };
 
@@ -57,7 +57,7 @@ impl Upstreams {
     }
 
     /// Reads the project's stored discoveries, and says whether they differ from those that it had.
-    pub async fn load(&self, project: &ProjectName) -> StoreResult<bool> {
+    pub async fn load_discoveries(&self, project: &ProjectName) -> StoreResult<bool> {
         let mut loaded = DiscoveriesByServer::new();
         for (server, json) in self.store.upstreams.offers(project).await? {
             match serde_json::from_str(&json) {
@@ -89,9 +89,10 @@ impl Upstreams {
     }
 
     /// Lists the tools of all the project's upstreams, as agents would see them.
-    pub fn specs(&self, project: &Project) -> Vec<ToolSpec> {
-        let is_listed =
-            |spec: &ToolSpec| spec.foreign.as_ref().is_some_and(|foreign| foreign.operation == Operation::Call);
+    pub fn tool_specs(&self, project: &Project) -> Vec<ToolSpec> {
+        let is_listed = |spec: &ToolSpec| {
+            spec.upstream.as_ref().is_some_and(|foreign| foreign.operation == UpstreamOperation::Call)
+        };
         self.catalogue(project).tools.into_iter().map(|tool| tool.spec).filter(is_listed).collect()
     }
 
@@ -101,14 +102,14 @@ impl Upstreams {
     }
 
     /// Asks the server what it offers, and stores that in place of what it offered before.
-    pub async fn discover(&self, project: &Arc<Project>, server: &str) -> ToolResult<Report> {
+    pub async fn discover(&self, project: &Arc<Project>, server: &str) -> ToolResult<DiscoveryReport> {
         let operator = self.operator_client(project, server).await?;
         let client = &operator.client;
         let before = self.discovery(&project.name, server).unwrap_or_default();
         client.forget_era();
         let after = discovery::discover(client, &before).await.map_err(|error| client.context().explain(error))?;
-        let report = Report::new(&before, &after);
-        let stored = self.store.upstreams.named(&project.name, server);
+        let report = DiscoveryReport::new(&before, &after);
+        let stored = self.store.upstreams.server(&project.name, server);
         stored.add_discovery(&json!(after).to_string(), &json!(report.changes).to_string()).await?;
         self.discoveries.lock().entry(project.name.clone()).or_default().insert(server.to_owned(), Arc::new(after));
         Ok(report)
@@ -126,7 +127,7 @@ impl Upstreams {
     }
 
     /// Begins a sign-in that returns to `redirect`. There is none to finish under the grant `client_credentials`.
-    pub async fn login(&self, project: &Arc<Project>, server: &str, redirect: &Url) -> ToolResult<Option<Login>> {
+    pub async fn login(&self, project: &Arc<Project>, server: &str, redirect: &Url) -> ToolResult<Option<OAuthLogin>> {
         let operator = self.operator_client(project, server).await?;
         let context = operator.client.context();
         let Some(token_manager) = &operator.client.transport.token_manager else {
@@ -150,7 +151,7 @@ impl Upstreams {
         if let Some(token_manager) = self.clients.existing_token_manager(project, server) {
             token_manager.sign_out().await;
         }
-        self.store.upstreams.named(project, server).forget_sign_in().await?;
+        self.store.upstreams.server(project, server).forget_sign_in().await?;
         self.clients.close_where(project, |candidate| candidate.name == server);
         Ok(())
     }
@@ -158,8 +159,8 @@ impl Upstreams {
     /// Forgets all that is stored of a server.
     pub async fn forget(&self, project: &ProjectName, server: &str) -> ToolResult<()> {
         self.logout(project, server).await?;
-        self.store.upstreams.named(project, server).forget_discoveries().await?;
-        self.load(project).await?;
+        self.store.upstreams.server(project, server).forget_discoveries().await?;
+        self.load_discoveries(project).await?;
         Ok(())
     }
 

@@ -70,13 +70,13 @@ fn is_known_to_use_oauth(table: &Table) -> bool {
 async fn store_secrets(admin: &ProjectAdmin, found: &[FoundSecret]) -> anyhow::Result<Vec<String>> {
     let vault = admin.store().vault.secrets(admin.name()).await?;
     for FoundSecret { name, value } in found {
-        if let (Some(value), Ok(stored)) = (value, vault.operators(name).map(Secret::expose)) {
+        if let (Some(value), Ok(stored)) = (value, vault.operator_secret(name).map(Secret::expose)) {
             ensure!(value == stored, "The vault has another secret named {name}.");
         }
     }
     let mut sentences = Vec::new();
     for FoundSecret { name, value } in found {
-        let is_stored = vault.operators(name).is_ok();
+        let is_stored = vault.operator_secret(name).is_ok();
         sentences.push(match value {
             Some(value) => {
                 if !is_stored {

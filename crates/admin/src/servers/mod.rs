@@ -8,7 +8,7 @@ mod status;
 mod upstreams;
 
 pub use guichet_config::built_in::built_in_servers;
-pub use guichet_upstream::{Changes, Discovery, Login, Report};
+pub use guichet_upstream::{Changes, Discovery, DiscoveryReport, OAuthLogin};
 
 pub use self::{
     declarations::{AuthMode, NewServer, add, remove, set_auth, set_ceiling},

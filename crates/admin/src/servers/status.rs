@@ -6,7 +6,7 @@ use guichet_core::{
     settings::{rule::Decision, upstream::Transport},
     text::count,
 };
-use guichet_gate::health::Standing;
+use guichet_gate::health::ServerHealth;
 use guichet_upstream::Changes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -29,7 +29,7 @@ pub struct ServerStatus {
     /// Maps the server's own name for each tool to whether it runs unasked, asks or is denied.
     pub decisions: BTreeMap<String, Decision>,
     #[serde(flatten)]
-    pub health: Standing,
+    pub health: ServerHealth,
 }
 
 impl ServerStatus {
@@ -59,7 +59,7 @@ pub struct DiscoveryChanges {
 
 /// Returns the server's discoveries, newest first.
 pub async fn discovery_history(admin: &ProjectAdmin, server: &str) -> anyhow::Result<Vec<DiscoveryChanges>> {
-    let stored = admin.store().upstreams.named(admin.name(), server).history().await?;
+    let stored = admin.store().upstreams.server(admin.name(), server).history().await?;
     stored
         .into_iter()
         .map(|(time, json)| Ok(DiscoveryChanges { time, changes: serde_json::from_str(&json)? }))

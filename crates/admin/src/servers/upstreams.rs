@@ -6,14 +6,14 @@ use guichet_config::{built_in::built_in_servers, trust::Trust};
 use guichet_core::{
     error::ToolResult,
     names::AgentName,
-    policy::rule::usual_decision,
+    policy::rule::default_decision,
     settings::{project::Project, upstream::Auth},
     spec::ToolSpec,
 };
-use guichet_gate::health::{Health, Turn};
+use guichet_gate::health::{BreakerPermit, Health};
 use guichet_net::Dialer;
 use guichet_runtime::{Runtime, providers::new_upstreams};
-use guichet_upstream::{Discovery, Login, Report, Upstreams};
+use guichet_upstream::{Discovery, DiscoveryReport, OAuthLogin, Upstreams};
 use serde_json::json;
 use url::Url;
 
@@ -65,7 +65,7 @@ impl UpstreamAdmin {
     pub async fn without_server(admin: &ProjectAdmin) -> anyhow::Result<Self> {
         let project = Arc::new(Trust::of(admin.home()).load_project(admin.folder())?);
         let upstreams = new_upstreams(admin.store().clone(), Dialer::default());
-        upstreams.load(&project.name).await?;
+        upstreams.load_discoveries(&project.name).await?;
         Ok(Self { project, upstreams, owner: Owner::Command(Arc::default()), callback_port: 0, audit: admin.audit() })
     }
 
@@ -76,7 +76,7 @@ impl UpstreamAdmin {
 
     /// Reports on the upstreams, and then on the built-in servers.
     pub async fn statuses(&self) -> ToolResult<Vec<ServerStatus>> {
-        let upstream_tools = self.upstreams.specs(&self.project);
+        let upstream_tools = self.upstreams.tool_specs(&self.project);
         let mut statuses = Vec::new();
         for name in self.project.settings.upstreams().map(|(name, _)| name).chain(built_in_servers()) {
             statuses.push(self.status(name, &upstream_tools).await?);
@@ -95,7 +95,7 @@ impl UpstreamAdmin {
             discovered: None,
             tools: Default::default(),
             decisions: Default::default(),
-            health: self.health().standing(project, name),
+            health: self.health().server_health(project, name),
         };
         let settings = project.settings.server(name);
         let Some(url) = &settings.url else { return Ok(status) };
@@ -108,9 +108,9 @@ impl UpstreamAdmin {
         status.discovered = self.last_discovery(name).map(|discovery| discovery.time);
         status.health.last_good_contact = status.health.last_good_contact.max(status.discovered);
         for tool in upstream_tools.iter().filter(|tool| tool.server == name) {
-            let decision = usual_decision(&project.settings.rules, &AgentName::local(), tool);
+            let decision = default_decision(&project.settings.rules, &AgentName::local(), tool);
             status.decisions.insert(tool.listed_name().to_owned(), decision);
-            if let Some(foreign) = &tool.foreign {
+            if let Some(foreign) = &tool.upstream {
                 status.tools.insert(foreign.name.clone(), tool.name.clone());
             }
         }
@@ -122,10 +122,10 @@ impl UpstreamAdmin {
     }
 
     /// Discovers what the server offers, and stores that for the agents.
-    pub async fn test(&self, server: &str) -> anyhow::Result<Report> {
+    pub async fn test(&self, server: &str) -> anyhow::Result<DiscoveryReport> {
         let test = async {
             let report = self.upstreams.discover(&self.project, server).await;
-            self.health().note(&self.project, server, Turn::OPERATORS, report.as_ref().err());
+            self.health().record_result(&self.project, server, BreakerPermit::FOR_OPERATOR, report.as_ref().err());
             self.tell_agents();
             report
         };
@@ -133,7 +133,7 @@ impl UpstreamAdmin {
     }
 
     /// Gives `None` if the sign-in needs no browser, and is done.
-    pub async fn begin_login(&self, server: &str) -> anyhow::Result<Option<Login>> {
+    pub async fn begin_login(&self, server: &str) -> anyhow::Result<Option<OAuthLogin>> {
         let redirect = Url::parse(&format!("http://127.0.0.1:{}{OAUTH_CALLBACK_PATH}", self.callback_port))?;
         let begin = self.upstreams.login(&self.project, server, &redirect);
         let login = self.audit.record("server_login", json!({"server": server}), begin).await?;
@@ -150,7 +150,7 @@ impl UpstreamAdmin {
 
     /// Closes the server's breaker, since its failures may have been those of its authorization server.
     pub fn note_signed_in(&self, server: &str) {
-        self.health().forget(&self.project, server);
+        self.health().reset_breaker(&self.project, server);
     }
 
     pub async fn logout(&self, server: &str) -> anyhow::Result<()> {

@@ -53,7 +53,7 @@ pub(crate) async fn describe_targets(page: &Page, targets: &[ActionTarget]) -> T
     Ok(ApprovalPreview {
         page: url_for_approval(&url),
         target: if descriptions.is_empty() { None } else { Some(descriptions.join(", ")) },
-        mark: json!(mark).to_string(),
+        fingerprint: json!(mark).to_string(),
         picture: None,
     })
 }
@@ -61,7 +61,7 @@ pub(crate) async fn describe_targets(page: &Page, targets: &[ActionTarget]) -> T
 /// "Allow once" is for what the operator was shown, and the agent or the page may have changed that since.
 pub(crate) async fn check_as_previewed(page: &mut Page, mark: &str, targets: &[ActionTarget]) -> ToolResult<()> {
     page.limit_approval_to_this_document();
-    if describe_targets(page, targets).await?.mark != mark {
+    if describe_targets(page, targets).await?.fingerprint != mark {
         return Err(ToolError::refused(
             Refusal::Cancelled,
             "The page or the element changed while the call awaited approval, so it did not run. Look at it again.",

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use guichet_net::{DeadEnd, Proxy};
+use guichet_net::{Proxy, RefusingProxy};
 use guichet_os::system::is_root;
 
-use super::Options;
+use super::BrowserOptions;
 
 /// Says where Chromium sends the traffic that belongs to no context with a proxy of its own.
 pub(crate) enum NetworkRoute {
-    DeadEnd(DeadEnd),
+    DeadEnd(RefusingProxy),
     Proxy(Proxy),
     /// The operator's own browsing, which no tool can reach, goes straight to the network.
     Direct,
@@ -89,11 +89,11 @@ const FEATURES_OFF_FOR_AN_AGENT: [&str; 12] = [
 
 const HEADLESS: [&str; 4] = ["--headless", "--hide-scrollbars", "--mute-audio", "--disable-gpu"];
 
-pub(crate) fn flags(options: &Options, profile: &Path, route: &NetworkRoute) -> Vec<String> {
+pub(crate) fn flags(options: &BrowserOptions, profile: &Path, route: &NetworkRoute) -> Vec<String> {
     let mut flags = ALWAYS.map(str::to_owned).to_vec();
     flags.push(format!("--user-data-dir={}", profile.display()));
     match route {
-        NetworkRoute::DeadEnd(DeadEnd { port, .. }) | NetworkRoute::Proxy(Proxy { port, .. }) => {
+        NetworkRoute::DeadEnd(RefusingProxy { port, .. }) | NetworkRoute::Proxy(Proxy { port, .. }) => {
             flags.extend(FOR_AN_AGENT.map(str::to_owned));
             flags.push(format!("--disable-features={}", FEATURES_OFF_FOR_AN_AGENT.join(",")));
             flags.push(format!("--proxy-server=127.0.0.1:{port}"));

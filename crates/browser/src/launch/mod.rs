@@ -21,7 +21,7 @@ const FULL_NAMES: [&str; 4] = ["chromium", "google-chrome-stable", "google-chrom
 const MIN_MAJOR_VERSION: u32 = 140;
 
 #[derive(Clone)]
-pub struct Options {
+pub struct BrowserOptions {
     /// The value of `GUICHET_CHROMIUM`.
     pub program: Option<PathBuf>,
     pub is_headed: bool,
@@ -29,9 +29,9 @@ pub struct Options {
     pub home: PathBuf,
 }
 
-impl Options {
+impl BrowserOptions {
     /// Returns the folder in which each Chromium has a folder of its own for as long as it runs.
-    pub fn scratch(&self) -> PathBuf {
+    pub fn scratch_folder(&self) -> PathBuf {
         self.home.join("run")
     }
 }
@@ -70,7 +70,7 @@ fn remedy(last_words: &str) -> &'static str {
     }
 }
 
-pub fn find_chromium(options: &Options) -> Result<PathBuf, LaunchError> {
+pub fn find_chromium(options: &BrowserOptions) -> Result<PathBuf, LaunchError> {
     if let Some(program) = &options.program {
         return which::which(program).map_err(|_| LaunchError::NotAProgram(program.clone()));
     }

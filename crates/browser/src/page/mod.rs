@@ -78,7 +78,7 @@ struct CallStart {
 
 impl CallStart {
     fn now(context: &ActiveContext, tab: &Tab) -> Self {
-        let last_proxy_failure = context.egress.last_failure();
+        let last_proxy_failure = context.egress.last_failure_number();
         let state = tab.state();
         Self { time: Instant::now(), activity: state.activity, loads: state.loads, last_proxy_failure }
     }

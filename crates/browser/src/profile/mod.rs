@@ -26,7 +26,7 @@ use tokio::{
 
 pub(crate) use self::open::OpenProfile;
 pub use self::{cipher::ProfileKey, sealing::seal_profiles};
-use crate::launch::Options;
+use crate::launch::BrowserOptions;
 
 const PROFILES_FOLDER: &str = "profiles";
 const MAX_PROFILES: usize = 100;
@@ -73,7 +73,7 @@ impl From<io::Error> for ProfileError {
 }
 
 impl Profiles {
-    pub(crate) fn of(options: &Options, key: &ProfileKey, project: &ProjectName) -> Self {
+    pub(crate) fn of(options: &BrowserOptions, key: &ProfileKey, project: &ProjectName) -> Self {
         let folder = options.home.join(PROFILES_FOLDER).join(guichet_store::folder_name(project.as_str()));
         Self { folder, key: key.clone() }
     }

@@ -25,7 +25,7 @@ pub(super) fn check_before_sealing(profile: &Path, files: &FileList) -> io::Resu
     if bytes > max_bytes(profile) {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it has more than {MAX_PROFILE_MIB} MiB")));
     }
-    if bytes > guichet_store::room_on_disk(profile)? {
+    if bytes > guichet_store::available_disk_bytes(profile)? {
         return Err(io::Error::new(ErrorKind::StorageFull, "the disk is full"));
     }
     Ok(())

@@ -7,10 +7,10 @@ use std::{
 
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
-    error::{Blame, ToolError, ToolResult},
+    error::{ErrorCause, ToolError, ToolResult},
     names::ProfileName,
 };
-use guichet_net::{DeadEnd, Dialer, Egress, Proxy};
+use guichet_net::{Dialer, Egress, Proxy, RefusingProxy};
 use guichet_os::open_files;
 use guichet_store::workspace::Workspaces;
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     cdp::browser::GetVersion,
-    launch::{LaunchError, NetworkRoute, Options, find_chromium},
+    launch::{BrowserOptions, LaunchError, NetworkRoute, find_chromium},
     profile::{OpenProfile, ProfileError, ProfileKey, Profiles},
 };
 
@@ -33,7 +33,7 @@ const FILES_PER_CONTEXT: usize = 64;
 
 /// The state of the whole `browser` server. The operator's side of it is in the `takeover` module.
 pub struct Browser {
-    options: Options,
+    options: BrowserOptions,
     dialer: Dialer,
     workspaces: Workspaces,
     profile_key: ProfileKey,
@@ -45,7 +45,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn new(options: Options, dialer: Dialer, workspaces: Workspaces, profile_key: ProfileKey) -> Self {
+    pub fn new(options: BrowserOptions, dialer: Dialer, workspaces: Workspaces, profile_key: ProfileKey) -> Self {
         Self {
             options,
             dialer,
@@ -68,7 +68,7 @@ impl Browser {
         let running = self.shared_chromiums.lock().await.iter().find_map(upgrade_if_running);
         if let Some(chromium) = running {
             let version = chromium.session.call(GetVersion {}).await;
-            version.map_err(|error| ToolError::from(error).blaming(Blame::Server))?;
+            version.map_err(|error| ToolError::from(error).caused_by(ErrorCause::Server))?;
         } else {
             find_chromium(&self.options).map_err(report_launch_error)?;
         }
@@ -210,7 +210,8 @@ impl Browser {
         if let Some(chromium) = shared.iter().filter(has_room).find_map(upgrade_if_running) {
             return Ok(chromium);
         }
-        let chromium = self.start_chromium(None, NetworkRoute::DeadEnd(DeadEnd::start(&self.dialer).await?)).await?;
+        let chromium =
+            self.start_chromium(None, NetworkRoute::DeadEnd(RefusingProxy::start(&self.dialer).await?)).await?;
         shared.push(Arc::downgrade(&chromium));
         Ok(chromium)
     }
@@ -255,5 +256,5 @@ fn report_launch_error(error: LaunchError) -> ToolError {
             "Chromium did not start. Tell the user: the cause is in Guichet's log."
         }
     })
-    .blaming(Blame::Server)
+    .caused_by(ErrorCause::Server)
 }

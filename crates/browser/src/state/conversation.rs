@@ -150,7 +150,7 @@ impl ConversationBrowser {
 
     /// Returns when to check again.
     fn close_if_idle(&self) -> Instant {
-        let idle_timeout = self.conversation.project().settings.server(SERVER).idle();
+        let idle_timeout = self.conversation.project().settings.server(SERVER).idle_timeout();
         let mut slot = self.checked_slot();
         slot.last_call = slot.last_call.max(self.conversation.latest_approval_wait());
         if slot.running_calls == 0 {

@@ -1,7 +1,7 @@
 //! The errors that both this layer and those above it give to a model.
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError},
+    error::{ErrorCause, Refusal, ToolError},
     text::{cut, visible},
 };
 
@@ -37,7 +37,7 @@ impl From<CdpError> for ToolError {
             CdpError::Refused(reason) => Self::failed("Chromium refused the command.").with_detail(reason),
             CdpError::Malformed { method, cause } => {
                 let message = format!("Chromium's reply to {method} could not be read: {cause}. Tell the user.");
-                Self::failed(message).blaming(Blame::Server)
+                Self::failed(message).caused_by(ErrorCause::Server)
             }
         }
     }

@@ -29,7 +29,7 @@ const HISTORY_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub enum Input {
+pub enum OperatorInput {
     /// The point is in CSS pixels, and `buttons` is as the DOM has it.
     Mouse {
         step: MouseStep,
@@ -83,7 +83,7 @@ pub enum MouseStep {
     Move,
 }
 
-impl Input {
+impl OperatorInput {
     /// What the page logs of a key must come while it is still left unrecorded. And a click must have moved the focus,
     /// perhaps to another process, before the next key is sent after it.
     fn must_be_awaited(&self) -> bool {
@@ -139,21 +139,23 @@ pub(super) async fn send_operator_input(
     browser: &Browser,
     conversation: &Arc<Conversation>,
     tab: Option<&str>,
-    input: Input,
+    input: OperatorInput,
 ) -> ToolResult<()> {
     let owner = browser.for_conversation(conversation);
     check_operator_driving(&owner)?;
     let context = browser.context(conversation).await?;
     let tab = match input {
-        Input::Open => context.open_tab().await?,
+        OperatorInput::Open => context.open_tab().await?,
         _ => context.find_or_open_tab(tab).await?,
     };
     passwords::observe_input(&owner, &tab, &input).await;
     // The browser may have been handed back meanwhile, and a key must not reach a page that the agent can read.
     check_operator_driving(&owner)?;
     match &input {
-        Input::Key { text, .. } | Input::Text { text } if !text.trim().is_empty() => mark_holding_a_secret(&tab),
-        Input::Select | Input::Open => context.select_tab(&tab),
+        OperatorInput::Key { text, .. } | OperatorInput::Text { text } if !text.trim().is_empty() => {
+            mark_holding_a_secret(&tab)
+        }
+        OperatorInput::Select | OperatorInput::Open => context.select_tab(&tab),
         _ => {}
     }
     let must_be_awaited = input.must_be_awaited();

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::{
     cdp::target::{CreateTarget, GetTargets, TargetFilter},
-    launch::{LaunchError, NetworkRoute, Options},
+    launch::{BrowserOptions, LaunchError, NetworkRoute},
     profile::{ProfileError, ProfileKey, Profiles},
     state::chromium::Chromium,
 };
@@ -32,7 +32,7 @@ pub enum LoginError {
 
 impl LoginWindow {
     pub async fn open(
-        options: &Options,
+        options: &BrowserOptions,
         key: &ProfileKey,
         project: &ProjectName,
         profile: &ProfileName,
@@ -48,7 +48,7 @@ impl LoginWindow {
     }
 
     /// Returns when the operator has closed its last tab.
-    pub async fn closed(&self) {
+    pub async fn until_closed(&self) {
         let list_tabs = || self.chromium.session.call(GetTargets { filter: Some(&[TargetFilter::Page]) });
         while list_tabs().await.is_ok_and(|tabs| !tabs.target_infos.is_empty()) {
             tokio::time::sleep(POLL_INTERVAL).await;

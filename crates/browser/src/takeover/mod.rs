@@ -16,7 +16,7 @@ use guichet_core::{
     names::ProfileName,
 };
 
-use self::{input::Input, windows::Window};
+use self::{input::OperatorInput, windows::BrowserView};
 use crate::state::{
     browser::Browser,
     errors::no_such_tab,
@@ -28,10 +28,10 @@ use crate::state::{
 
 impl Browser {
     /// Lists the conversations' browsers, in the order of their names.
-    pub async fn windows(&self) -> Vec<Window> {
+    pub async fn windows(&self) -> Vec<BrowserView> {
         let mut windows = Vec::new();
         for owner in self.conversations() {
-            windows.extend(Window::describe(&owner).await);
+            windows.extend(BrowserView::describe(&owner).await);
         }
         windows.sort_by(|a, b| a.conversation.cmp(&b.conversation));
         windows
@@ -84,7 +84,12 @@ impl Browser {
     }
 
     /// Gives the operator's input to a tab or, without one, to the current tab.
-    pub async fn drive(&self, conversation: &Arc<Conversation>, tab: Option<&str>, input: Input) -> ToolResult<()> {
+    pub async fn send_input(
+        &self,
+        conversation: &Arc<Conversation>,
+        tab: Option<&str>,
+        input: OperatorInput,
+    ) -> ToolResult<()> {
         input::send_operator_input(self, conversation, tab, input).await
     }
 
@@ -107,20 +112,20 @@ impl Browser {
     }
 
     /// Returns once the operator does not have the browser.
-    pub async fn handed_back(&self, conversation: &Arc<Conversation>) {
+    pub async fn until_handed_back(&self, conversation: &Arc<Conversation>) {
         let is_active = self.for_conversation(conversation).takeover.is_active.clone();
         conversation.ended.run_until_cancelled(is_active.until(|is_active| !is_active)).await;
     }
 
     /// Returns once the logins are stored and the profile is free. The conversation must have ended.
-    pub async fn profile_saved(&self, conversation: &Conversation, profile: &ProfileName) {
+    pub async fn until_profile_saved(&self, conversation: &Conversation, profile: &ProfileName) {
         if !self.profiles(conversation).wait_until_free(profile).await {
             tracing::debug!(%profile, "A profile is still in use after its conversation has ended.");
         }
     }
 
     /// Ends the connections and the pages that the session no longer allows.
-    pub fn narrow(&self, conversation: &Arc<Conversation>) {
+    pub fn enforce_domains(&self, conversation: &Arc<Conversation>) {
         if let Some(context) = self.for_conversation(conversation).peek_context() {
             context.enforce_domains();
         }

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::input::{Input, MouseStep};
+use super::input::{MouseStep, OperatorInput};
 use crate::{
     cdp::runtime::Evaluate,
     state::{
@@ -32,16 +32,18 @@ enum FocusedField {
 }
 
 /// This must come before `input` is sent to the page, which may be gone afterwards.
-pub(super) async fn observe_input(owner: &ConversationBrowser, tab: &Tab, input: &Input) {
+pub(super) async fn observe_input(owner: &ConversationBrowser, tab: &Tab, input: &OperatorInput) {
     let typed = &owner.takeover.typed_password;
     match input {
-        Input::Key { is_down: false, .. } | Input::Wheel { .. } => {}
-        Input::Mouse { step: MouseStep::Up | MouseStep::Move, .. } => {}
-        Input::Key { key, .. } if MODIFIER_KEYS.contains(&key.as_str()) => {}
-        Input::Key { key, modifiers: 0, .. } if key == "Backspace" => {
+        OperatorInput::Key { is_down: false, .. } | OperatorInput::Wheel { .. } => {}
+        OperatorInput::Mouse { step: MouseStep::Up | MouseStep::Move, .. } => {}
+        OperatorInput::Key { key, .. } if MODIFIER_KEYS.contains(&key.as_str()) => {}
+        OperatorInput::Key { key, modifiers: 0, .. } if key == "Backspace" => {
             typed.lock().text.pop();
         }
-        Input::Key { text, .. } | Input::Text { text } if !matches!(text.as_str(), "" | "\r" | "\t") => {
+        OperatorInput::Key { text, .. } | OperatorInput::Text { text }
+            if !matches!(text.as_str(), "" | "\r" | "\t") =>
+        {
             append_to_password(owner, tab, text).await;
         }
         _ if typed.lock().text.is_empty() => {}
@@ -77,7 +79,7 @@ pub(super) fn finish_password(owner: &ConversationBrowser) {
     let text = std::mem::take(&mut owner.takeover.typed_password.lock().text);
     if text.len() <= MAX_PASSWORD_BYTES {
         // A field drops the line break that is pasted with a password.
-        owner.conversation.passwords.lock().add_operators(text.trim());
+        owner.conversation.passwords.lock().add_operator_typed(text.trim());
     }
 }
 

@@ -13,17 +13,17 @@ use crate::state::{
 const MAX_NOTES: usize = 3;
 
 /// One conversation's browser.
-pub struct Window {
+pub struct BrowserView {
     pub conversation: ConversationKey,
     pub profile: Option<ProfileName>,
     pub is_taken_over: bool,
     /// Says what the agent asked the operator to do, if it did.
     pub reason: Option<String>,
     /// The oldest tab comes first.
-    pub tabs: Vec<ShownTab>,
+    pub tabs: Vec<TabView>,
 }
 
-pub struct ShownTab {
+pub struct TabView {
     pub id: String,
     pub url: String,
     pub title: String,
@@ -31,7 +31,7 @@ pub struct ShownTab {
     /// Whether the agent may read it.
     pub is_listed: bool,
     /// Whether a takeover would replace it, since `evaluate` has run there.
-    pub is_touched: bool,
+    pub is_tainted: bool,
     /// Says why it shows no page, if it does not.
     pub fault: Option<String>,
     /// The kind, the message and the proposed answer of its open dialog.
@@ -40,7 +40,7 @@ pub struct ShownTab {
     pub notes: Vec<String>,
 }
 
-impl Window {
+impl BrowserView {
     /// Returns `None` for a conversation that has no browser to show.
     pub(super) async fn describe(owner: &ConversationBrowser) -> Option<Self> {
         let context = owner.peek_context();
@@ -61,7 +61,7 @@ impl Window {
     }
 }
 
-async fn describe_tabs(context: &Context) -> Vec<ShownTab> {
+async fn describe_tabs(context: &Context) -> Vec<TabView> {
     // The tabs are worth showing even if Chromium does not give their titles.
     let titles = context.titles().await.unwrap_or_default();
     let current_id = context.current_tab().map(|tab| tab.id.clone());
@@ -73,20 +73,20 @@ fn describe_tab(
     tab: &Tab,
     titles: &HashMap<String, String>,
     current_id: Option<&String>,
-) -> ShownTab {
+) -> TabView {
     let policy = context.conversation.network();
     let url = tab.url();
     let state = tab.state();
     let fault = if state.lifecycle == Lifecycle::Crashed { Some("it has crashed") } else { state.load_failure() };
     let events_of_this_page =
         state.events.iter().rev().take_while(|event| !matches!(event, TabEvent::Navigated { .. }));
-    ShownTab {
+    TabView {
         id: tab.id.clone(),
         url,
         title: titles.get(&tab.target_id).cloned().unwrap_or_default(),
         is_current: current_id == Some(&tab.id),
         is_listed: state.check_allowed(&tab.target_id, &policy).is_ok(),
-        is_touched: state.is_tainted,
+        is_tainted: state.is_tainted,
         fault: fault.map(str::to_owned),
         dialog: state.dialog.clone().map(|dialog| [dialog.kind, dialog.message, dialog.default_text]),
         notes: events_of_this_page.filter_map(|event| note_for_operator(context, event)).take(MAX_NOTES).collect(),

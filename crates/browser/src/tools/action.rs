@@ -9,7 +9,7 @@ use guichet_core::{
     spec::ToolPolicy,
     tool::{
         builtin::{Builtin, given},
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Reply,
     },
 };
@@ -91,7 +91,7 @@ impl<A: Action> Builtin<Browser> for ActionTool<A> {
     const POLICY: ToolPolicy = A::POLICY;
     type Reply = A::Reply;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         let targets = self.action.targets(call)?;
         let site = match self.find_page(browser, call, &targets)? {
             Some(page) => {
@@ -102,7 +102,7 @@ impl<A: Action> Builtin<Browser> for ActionTool<A> {
             None => Site::blank(),
         };
         let outbound = Outbound::Input(Sink::of(site.destination()), self.action.payload());
-        Ok(Subject { site: Some(site), ..outbound.into() })
+        Ok(CallInspection { site: Some(site), ..outbound.into() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
@@ -115,7 +115,7 @@ impl<A: Action> Builtin<Browser> for ActionTool<A> {
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<A::Reply> {
         let mut page = Page::open(browser, call, self.on.id()).await?;
-        if let Some(mark) = given(&call.mark) {
+        if let Some(mark) = given(&call.approved_fingerprint) {
             check_as_previewed(&mut page, mark, &self.action.targets(call)?).await?;
         }
         self.action.check(&page, call)?;

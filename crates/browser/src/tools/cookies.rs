@@ -7,7 +7,7 @@ use guichet_core::{
     spec::{Audience, ToolPolicy},
     tool::{
         builtin::{Builtin, given},
-        call::{Call, Subject},
+        call::{Call, CallInspection},
         output::{Done, Reply},
     },
 };
@@ -34,7 +34,7 @@ struct OnSite {
 }
 
 impl OnSite {
-    fn subject(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    fn subject(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         let url = match given(&self.url) {
             Some(url) => url.to_owned(),
             None => Page::require(browser, call, None)?.tab.url(),
@@ -43,7 +43,7 @@ impl OnSite {
         if site == Site::blank() {
             return Err(ToolError::invalid("Name the site, with url."));
         }
-        Ok(Subject { site: Some(site), ..Subject::default() })
+        Ok(CallInspection { site: Some(site), ..CallInspection::default() })
     }
 }
 
@@ -115,9 +115,9 @@ impl Builtin<Browser> for CookieList {
     const POLICY: ToolPolicy = POLICY.secret_result();
     type Reply = Cookies;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         let warning = Some("The agent will see the cookies' values, which may be enough to sign in as you.".to_owned());
-        Ok(Subject { warning, ..self.site.subject(browser, call)? })
+        Ok(CallInspection { warning, ..self.site.subject(browser, call)? })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Cookies> {
@@ -172,11 +172,11 @@ impl Builtin<Browser> for CookieSet {
     const POLICY: ToolPolicy = POLICY.sensitive(&["value"]).trusted();
     type Reply = Done;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         let subject = self.site.subject(browser, call)?;
         let only_site = if self.subdomains == Some(true) { None } else { subject.site.as_ref() };
         let sink = Sink::of(only_site.and_then(Site::destination));
-        Ok(Subject { outbound: Outbound::Input(sink, Payload::Opaque), ..subject })
+        Ok(CallInspection { outbound: Outbound::Input(sink, Payload::Opaque), ..subject })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Done> {
@@ -227,7 +227,7 @@ impl Builtin<Browser> for CookieClear {
     const POLICY: ToolPolicy = POLICY.trusted();
     type Reply = Done;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         self.site.subject(browser, call)
     }
 

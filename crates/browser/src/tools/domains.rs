@@ -3,10 +3,10 @@
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     network::domain::{Breadth, DomainPattern},
-    spec::{Asks, ToolPolicy},
+    spec::{ApprovalMode, ToolPolicy},
     tool::{
         builtin::Builtin,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Reply,
     },
 };
@@ -92,10 +92,10 @@ impl DomainRequest {
 
 impl Builtin<Browser> for DomainRequest {
     const NAME: &str = "domain_request";
-    const POLICY: ToolPolicy = ToolPolicy::MOVES.asks(Asks::EveryTime).trusted().everyday();
+    const POLICY: ToolPolicy = ToolPolicy::MOVES.asks(ApprovalMode::EveryTime).trusted().everyday();
     type Reply = Domains;
 
-    async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<CallInspection> {
         let pattern = self.pattern()?;
         let warning = if pattern.breadth() == Breadth::OneLocalPort {
             Some(format!("{pattern} is a program on this machine, which may trust whoever reaches it."))
@@ -105,7 +105,7 @@ impl Builtin<Browser> for DomainRequest {
         } else {
             None
         };
-        Ok(Subject { warning, ..Subject::default() })
+        Ok(CallInspection { warning, ..CallInspection::default() })
     }
 
     async fn describe(&self, _: &Browser, _: &Call) -> ToolResult<ApprovalPreview> {

@@ -6,7 +6,7 @@ use guichet_core::{
     spec::ToolPolicy,
     tool::{
         builtin::{Builtin, given},
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use schemars::JsonSchema;
@@ -106,9 +106,9 @@ impl Builtin<Browser> for Emulate {
     const POLICY: ToolPolicy = ToolPolicy::MOVES;
     type Reply = PageReport;
 
-    async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Browser, _: &Call) -> ToolResult<CallInspection> {
         let tells_sites = given(&self.user_agent).is_some() || given(&self.locale).is_some() || self.latitude.is_some();
-        Ok(if tells_sites { Outbound::Input(Sink::EverySite, Payload::Text).into() } else { Subject::default() })
+        Ok(if tells_sites { Outbound::Input(Sink::EverySite, Payload::Text).into() } else { CallInspection::default() })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<PageReport> {

@@ -11,7 +11,7 @@ use guichet_core::{
     spec::{Arguments, ToolSpec},
     tool::{
         Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
@@ -71,7 +71,7 @@ impl Tool for GuardedTool {
         self.tool.spec()
     }
 
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         self.unless_taken_over(call, self.tool.inspect(call, arguments)).await
     }
 

@@ -7,7 +7,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{
         builtin::Builtin,
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use schemars::JsonSchema;
@@ -35,7 +35,7 @@ impl Builtin<Browser> for Navigate {
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("nav.navigateToUrl(url)")]);
     type Reply = PageReport;
 
-    async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<CallInspection> {
         Ok(Outbound::Visit(allowed_url(call, &self.url)?).into())
     }
 

@@ -7,7 +7,7 @@ use guichet_core::{
     spec::{Audience, ToolPolicy},
     tool::{
         builtin::{Builtin, given},
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::{Done, Reply},
     },
 };
@@ -95,14 +95,14 @@ impl Builtin<Browser> for ProfileUse {
     const POLICY: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).trusted().everyday();
     type Reply = Done;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         let exists =
             self.granted_name(call)?.is_some_and(|name| browser.profiles(&call.conversation).names().contains(&name));
         if !exists {
-            return Ok(Subject::default());
+            return Ok(CallInspection::default());
         }
         let warning = "The agent will be signed in wherever this profile is, on the allowed domains.";
-        Ok(Subject { warning: Some(warning.to_owned()), ..Subject::default() })
+        Ok(CallInspection { warning: Some(warning.to_owned()), ..CallInspection::default() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {

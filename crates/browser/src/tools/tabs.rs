@@ -8,7 +8,7 @@ use guichet_core::{
     spec::{Resource, ToolPolicy, binding::Binding},
     tool::{
         builtin::{Builtin, given},
-        call::{Call, Subject},
+        call::{Call, CallInspection},
         output::Reply,
     },
 };
@@ -111,7 +111,7 @@ impl Builtin<Browser> for TabOpen {
     const POLICY: ToolPolicy = ToolPolicy::MOVES.everyday().bound(&[Binding::promise("tabs.open(url)")]);
     type Reply = PageReport;
 
-    async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Browser, call: &Call) -> ToolResult<CallInspection> {
         Ok(self.url(call)?.map_or(Outbound::Nothing, Outbound::Visit).into())
     }
 

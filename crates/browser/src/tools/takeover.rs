@@ -5,10 +5,10 @@ use std::time::Duration;
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     names::REQUEST_TAKEOVER,
-    spec::{Asks, ToolPolicy},
+    spec::{ApprovalMode, ToolPolicy},
     tool::{
         builtin::Builtin,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Reply,
     },
 };
@@ -42,7 +42,8 @@ impl Takeover {
     /// The wait for approval counts, since a client gives a call only so long.
     async fn await_hand_back(browser: &Browser, call: &Call) -> Self {
         let time_limit = Duration::from_secs(call.conversation.project().settings.approvals.wait_seconds.into());
-        let wait = timeout(time_limit.saturating_sub(call.arrived.elapsed()), browser.handed_back(&call.conversation));
+        let wait =
+            timeout(time_limit.saturating_sub(call.arrived.elapsed()), browser.until_handed_back(&call.conversation));
         Self { handed_back: wait.await.is_ok() }
     }
 }
@@ -60,23 +61,23 @@ impl Reply for Takeover {
 
 impl Builtin<Browser> for RequestTakeover {
     const NAME: &str = REQUEST_TAKEOVER;
-    const POLICY: ToolPolicy = POLICY.asks(Asks::EveryTime).everyday();
+    const POLICY: ToolPolicy = POLICY.asks(ApprovalMode::EveryTime).everyday();
     type Reply = Takeover;
 
-    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, browser: &Browser, call: &Call) -> ToolResult<CallInspection> {
         if browser.for_conversation(&call.conversation).is_taken_over() {
             let message = "The operator has the browser already. Call takeover_wait.";
             return Err(ToolError::refused(Refusal::TakenOver, message));
         }
         let warning = "You will drive the browser, on the console's Browser page. The agent keeps the logins that you \
                        make on its allowed domains.";
-        Ok(Subject { warning: Some(warning.to_owned()), ..Subject::default() })
+        Ok(CallInspection { warning: Some(warning.to_owned()), ..CallInspection::default() })
     }
 
     async fn describe(&self, browser: &Browser, call: &Call) -> ToolResult<ApprovalPreview> {
         let Some(page) = Page::find(browser, call, None)? else { return Ok(ApprovalPreview::default()) };
         let preview = describe_targets(&page, &[]).await?;
-        Ok(ApprovalPreview { mark: String::new(), picture: take_picture(page, &[]).await, ..preview })
+        Ok(ApprovalPreview { fingerprint: String::new(), picture: take_picture(page, &[]).await, ..preview })
     }
 
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Takeover> {

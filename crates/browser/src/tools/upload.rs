@@ -9,7 +9,7 @@ use guichet_core::{
     spec::{Audience, ToolPolicy},
     tool::{builtin::given, call::Call, invoker::FileDigests},
 };
-use guichet_store::workspace::{Workspace, unsaved};
+use guichet_store::workspace::{Workspace, workspace_write_error};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -154,11 +154,11 @@ async fn stage_files(
     paths: Vec<WorkspacePath>,
     approved: Option<FileDigests>,
 ) -> ToolResult<Vec<PathBuf>> {
-    let folder = tempfile::tempdir_in(&page.context.folder).map_err(unsaved)?;
+    let folder = tempfile::tempdir_in(&page.context.folder).map_err(workspace_write_error)?;
     let link = move |workspace: &Workspace| {
         let link_one = |(number, path): (usize, &WorkspacePath)| {
             let subfolder = folder.path().join(number.to_string());
-            std::fs::create_dir(&subfolder).map_err(unsaved)?;
+            std::fs::create_dir(&subfolder).map_err(workspace_write_error)?;
             match &approved {
                 Some(digests) => workspace.copy_out(path, &subfolder, digests.get(path)),
                 None => workspace.link_out(path, &subfolder),

@@ -79,7 +79,9 @@ impl PowerShellFile {
         match setting.key {
             "Port" => self.port = Some(setting.number(0..=u16::MAX.into())? as u16),
             "Host" => self.host = Some(setting.text()?),
-            "MaxConcurrentRequests" => self.settings.most_at_once = Some(setting.number(1..=MAX_CONCURRENT_REQUESTS)?),
+            "MaxConcurrentRequests" => {
+                self.settings.max_concurrent = Some(setting.number(1..=MAX_CONCURRENT_REQUESTS)?)
+            }
             "TimeoutSeconds" => {
                 self.settings.timeout_seconds = Some(setting.number(0..=u32::MAX)?.clamp(1, MAX_TIMEOUT_SECONDS));
             }

@@ -67,7 +67,7 @@ impl Checker<'_> {
     fn check_server_keys(&self, name: &str, server: &ServerSettings) -> anyhow::Result<()> {
         let first_written =
             |keys: &[&'static str]| keys.iter().copied().find(|key| self.document["servers"][name].get(key).is_some());
-        for (owner, keys) in ServerSettings::OWN_KEYS {
+        for (owner, keys) in ServerSettings::BUILTIN_SERVER_KEYS {
             if owner != name
                 && let Some(key) = first_written(keys)
             {
@@ -139,7 +139,7 @@ fn why_rule_never_matches(rule: &Rule, settings: &Settings, tools: &[ToolSpec]) 
     });
     let unlisted =
         [guichet_gate::transfer_spec("GET"), guichet_gate::transfer_spec("PUT"), guichet_browser::send_spec()];
-    let matching: Vec<_> = tools.iter().chain(&unlisted).filter(|tool| rule.means(tool)).collect();
+    let matching: Vec<_> = tools.iter().chain(&unlisted).filter(|tool| rule.applies_to_tool(tool)).collect();
     if matching.is_empty() && rule.decision == Decision::ConfirmSends {
         return Some("confirm_sends is for ordinary page actions, such as click and type_text.".to_owned());
     }

@@ -4,8 +4,8 @@ use std::{collections::HashSet, path::Path, sync::Arc};
 
 use guichet_core::{
     names::fold_tool_name,
-    secret::template::{Part, Template},
-    settings::custom_tool::{CustomTool, SERVER, Work},
+    secret::template::{Template, TemplatePart},
+    settings::custom_tool::{CustomTool, CustomToolAction, SERVER},
     spec::ToolSpec,
     text::as_text,
 };
@@ -99,16 +99,16 @@ fn read_tool(entry: Value, folder: &Path) -> Result<CustomTool, String> {
     let work = match (endpoint, script) {
         (Some(endpoint), None) => {
             let endpoint = read_endpoint(&endpoint)?;
-            Work::Request { method: read_method(method)?, endpoint }
+            CustomToolAction::Request { method: read_method(method)?, endpoint }
         }
         (None, Some(_)) if !header_arguments.is_empty() => {
             return Err("A script's headers may hold secrets, but no argument.".to_owned());
         }
-        (None, Some(script)) => Work::Script(folder.join(script.replace('\\', "/"))),
+        (None, Some(script)) => CustomToolAction::Script(folder.join(script.replace('\\', "/"))),
         _ => return Err("Give it either an endpoint or a script.".to_owned()),
     };
     let mut schema = read_parameters(parameters.unwrap_or_default())?;
-    if let Work::Request { endpoint, .. } = &work {
+    if let CustomToolAction::Request { endpoint, .. } = &work {
         // An argument that the operator did not declare must not reach the endpoint.
         schema.entry("additionalProperties").or_insert(false.into());
         let mut arguments = endpoint.arguments().chain(header_arguments);
@@ -122,7 +122,7 @@ fn read_tool(entry: Value, folder: &Path) -> Result<CustomTool, String> {
         description: description.unwrap_or_default(),
         input_schema: Arc::new(schema),
         output_schema: None,
-        foreign: None,
+        upstream: None,
         policy: work.policy(),
     };
     Ok(CustomTool { spec, work, headers })
@@ -153,7 +153,7 @@ fn read_endpoint(text: &str) -> Result<Template, String> {
     if sample.split(['/', '?']).take(3).any(|piece| piece.contains('\0')) {
         return Err("An argument may stand in the endpoint's path or query, and not in its host.".to_owned());
     }
-    let is_a_secret = matches!(endpoint.parts.first(), Some(Part::Secret(_)));
+    let is_a_secret = matches!(endpoint.parts.first(), Some(TemplatePart::Secret(_)));
     match sample.parse::<url::Url>() {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(endpoint),
         _ if is_a_secret => Ok(endpoint),

@@ -7,7 +7,7 @@ use guichet_core::{
     secret::template::Template,
     settings::{
         ServerSettings,
-        custom_tool::{CustomTool, Work},
+        custom_tool::{CustomTool, CustomToolAction},
         powershell::{self, Mode},
         project::Project,
         upstream::{Auth, OAuth},
@@ -102,7 +102,7 @@ pub fn exposures_of_upstream(server: &ServerSettings) -> BTreeSet<Exposure> {
 /// A header is agreed for the endpoint's whole origin, so that another tool of the same API needs no yes.
 fn exposures_of_tool(tool: &CustomTool) -> BTreeSet<Exposure> {
     // The headers of a script go only to the hosts to which their secrets are bound.
-    let Work::Request { endpoint, .. } = &tool.work else { return BTreeSet::new() };
+    let CustomToolAction::Request { endpoint, .. } = &tool.work else { return BTreeSet::new() };
     let written = endpoint.to_string();
     let mut exposures = BTreeSet::from_iter(in_address(endpoint, &written));
     let destination = match Url::parse(&written) {

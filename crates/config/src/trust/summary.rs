@@ -4,11 +4,11 @@ use guichet_core::{
     names::AgentName,
     settings::{
         AgentSettings, ServerSettings,
-        custom_tool::{CustomTool, Work},
+        custom_tool::{CustomTool, CustomToolAction},
         grant::Grant,
         project::Project,
         rule::Decision,
-        upstream::Ask,
+        upstream::UpstreamApprovalMode,
     },
     text::visible,
 };
@@ -74,10 +74,10 @@ fn describe_agent((name, agent): (&AgentName, &AgentSettings)) -> String {
 fn describe_upstream((name, server): (&str, &ServerSettings)) -> String {
     let url = server.url.as_ref().map_or("", |url| &url.written);
     let asks = match server.ask {
-        Ask::None => "none of its tools asks",
-        Ask::Destructive => "only its destructive tools ask",
-        Ask::Writes => "all but its read-only tools ask",
-        Ask::All => "all its tools ask",
+        UpstreamApprovalMode::None => "none of its tools asks",
+        UpstreamApprovalMode::Destructive => "only its destructive tools ask",
+        UpstreamApprovalMode::Writes => "all but its read-only tools ask",
+        UpstreamApprovalMode::All => "all its tools ask",
     };
     let sampling = if server.sampling { "; it may use the agent's model" } else { "" };
     let roots = if server.roots { "; it may ask for the client's folders" } else { "" };
@@ -86,7 +86,7 @@ fn describe_upstream((name, server): (&str, &ServerSettings)) -> String {
 
 fn describe_tool(tool: &CustomTool) -> String {
     match &tool.work {
-        Work::Request { method, endpoint } => format!("{}: {method} {endpoint}", tool.spec.name),
-        Work::Script(path) => format!("{}: runs {}", tool.spec.name, path.display()),
+        CustomToolAction::Request { method, endpoint } => format!("{}: {method} {endpoint}", tool.spec.name),
+        CustomToolAction::Script(path) => format!("{}: runs {}", tool.spec.name, path.display()),
     }
 }

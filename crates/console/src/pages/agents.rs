@@ -4,7 +4,7 @@ use axum::routing::{get, post};
 use guichet_admin::agents;
 use guichet_core::{
     names::AgentName,
-    policy::grant::{Who, access},
+    policy::grant::{Principal, access},
     spec::{Audience, ToolSpec, Visibility},
 };
 use maud::{Markup, html};
@@ -55,7 +55,7 @@ async fn agent_row(context: &PageContext, agent: &AgentName, tools: &[ToolSpec])
     let is_granted = |tool: &&ToolSpec| {
         tool.policy.visibility != Visibility::Unlisted
             && tool.policy.audience != Audience::AnyGrantedAgent
-            && access(&context.project.settings, Who { agent, user: None }, tool).is_some()
+            && access(&context.project.settings, Principal { agent, user: None }, tool).is_some()
     };
     let name = html! {
         a href=(context.href("/agents/one").with("agent", agent)) { (agent) }

@@ -6,7 +6,7 @@ use axum::{
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_admin::{
-    approvals::{self, AllowanceSummary, Answer, Approval, Scope},
+    approvals::{self, AllowanceSummary, ApprovalAnswer, ApprovalRequest, ApprovalScope},
     browser, sessions,
 };
 use guichet_core::{
@@ -48,7 +48,7 @@ pub(super) fn routes() -> Routes {
         .route("/approvals/rules/remove", post(remove_rule))
 }
 
-fn conversation_of(request: &Approval) -> ConversationKey {
+fn conversation_of(request: &ApprovalRequest) -> ConversationKey {
     ConversationKey {
         project: request.project.clone(),
         agent: request.agent.clone(),
@@ -91,8 +91,8 @@ fn waiting_requests(context: &PageContext) -> Markup {
     }
 }
 
-fn request_card(context: &PageContext, request: &Approval) -> Markup {
-    let Approval { id, agent, tool, .. } = request;
+fn request_card(context: &PageContext, request: &ApprovalRequest) -> Markup {
+    let ApprovalRequest { id, agent, tool, .. } = request;
     let site = request.site.as_ref().map(ToString::to_string);
     html! {
         article.card.request #{ "request-" (id) } aria-labelledby={ "title-" (id) } {
@@ -114,7 +114,7 @@ fn request_card(context: &PageContext, request: &Approval) -> Markup {
             }
             @if let Some(warning) = &request.warning { (callout(Tone::Warning, visible(warning))) }
             (answer_buttons(request, site.as_deref()))
-            @if request.widest > Scope::Once {
+            @if request.widest > ApprovalScope::Once {
                 @if let Some(flow) = &request.explanation.session_flow {
                     p.quiet { "An answer for the session allows " (visible(flow)) "." }
                 }
@@ -126,7 +126,7 @@ fn request_card(context: &PageContext, request: &Approval) -> Markup {
     }
 }
 
-fn request_facts(context: &PageContext, request: &Approval, site: Option<&str>) -> Markup {
+fn request_facts(context: &PageContext, request: &ApprovalRequest, site: Option<&str>) -> Markup {
     let key = conversation_of(request);
     let page = request.page.as_deref();
     let frame_site = site.filter(|site| page.is_some_and(|page| !format!("{page}/").starts_with(&format!("{site}/"))));
@@ -160,7 +160,7 @@ fn page_picture(id: &str, Picture { size: [width, height], targets, .. }: &Pictu
     }
 }
 
-fn answer_buttons(request: &Approval, site: Option<&str>) -> Markup {
+fn answer_buttons(request: &ApprovalRequest, site: Option<&str>) -> Markup {
     let href = Href::new("/approvals/answer").with("id", &request.id);
     html! {
         fieldset.choices aria-label="Your answer" {
@@ -174,14 +174,14 @@ fn answer_buttons(request: &Approval, site: Option<&str>) -> Markup {
     }
 }
 
-fn allow_buttons(request: &Approval, site: Option<&str>) -> Markup {
+fn allow_buttons(request: &ApprovalRequest, site: Option<&str>) -> Markup {
     let once = match request.widest {
         _ if request.tool == REQUEST_TAKEOVER => "Take over",
         _ if request.tool == SEND_REQUEST => "Send it",
-        Scope::Once if request.tool == "domain_request" => "Allow for this session",
+        ApprovalScope::Once if request.tool == "domain_request" => "Allow for this session",
         _ => "Allow once",
     };
-    let whole_site = if request.widest == Scope::Site { site } else { None };
+    let whole_site = if request.widest == ApprovalScope::Site { site } else { None };
     // A wider answer would also let private data follow, so that is never the suggested one.
     let suggests_the_site = whole_site.is_some() && request.explanation.session_flow.is_none();
     html! {
@@ -196,7 +196,7 @@ fn allow_buttons(request: &Approval, site: Option<&str>) -> Markup {
             button name="allow" value="session" title="This method, path and GraphQL operation, with any fields" {
                 "Allow this operation for the session"
             }
-        } @else if request.widest >= Scope::Session {
+        } @else if request.widest >= ApprovalScope::Session {
             button name="allow" value="session" title={
                 (visible(&request.tool)) " with any arguments" @if site.is_some() { ", on this site" }
             } { "Allow for this session" }
@@ -218,7 +218,7 @@ fn allowance_row(
     let name = html! {
         @match operation.as_ref().or(tool.as_ref()) {
             Some(allowed) => code { (visible(allowed)) },
-            None if *scope == Scope::ConfirmSends => "Ordinary actions, with sends confirmed,",
+            None if *scope == ApprovalScope::ConfirmSends => "Ordinary actions, with sends confirmed,",
             None => "All ordinary actions",
         }
         @if let Some(site) = site { " on " (site) }
@@ -262,17 +262,17 @@ async fn send_picture(context: PageContext) -> ConsoleResult<Response> {
 #[derive(Deserialize)]
 struct AnswerForm {
     /// Without a scope, the call is denied.
-    allow: Option<Scope>,
+    allow: Option<ApprovalScope>,
     #[serde(default)]
     reason: String,
 }
 
 impl AnswerForm {
-    fn into_answer(self) -> Answer {
+    fn into_answer(self) -> ApprovalAnswer {
         match (self.allow, cut(self.reason.trim(), MAX_REASON_CHARS)) {
-            (Some(scope), _) => Answer::Allow(scope),
-            (None, "") => Answer::Deny { reason: None },
-            (None, reason) => Answer::Deny { reason: Some(reason.to_owned()) },
+            (Some(scope), _) => ApprovalAnswer::Allow(scope),
+            (None, "") => ApprovalAnswer::Deny { reason: None },
+            (None, reason) => ApprovalAnswer::Deny { reason: Some(reason.to_owned()) },
         }
     }
 }
@@ -281,7 +281,7 @@ async fn answer(context: PageContext, JsonForm(form): JsonForm<AnswerForm>) -> A
     let answer = form.into_answer();
     let request =
         approvals::answer(context.runtime_admin(), &context.required::<String>("id")?, answer.clone()).await?;
-    let allows_takeover = request.tool == REQUEST_TAKEOVER && matches!(answer, Answer::Allow(_));
+    let allows_takeover = request.tool == REQUEST_TAKEOVER && matches!(answer, ApprovalAnswer::Allow(_));
     if !allows_takeover {
         return Ok(ActionReply::message(request.confirmation(&answer)));
     }

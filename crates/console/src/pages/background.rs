@@ -1,7 +1,7 @@
 //! The sections of the conversations' pages that show what runs in the background: tasks and workers.
 
 use axum::routing::post;
-use guichet_admin::background::{self, Task, TaskStatus, Workers};
+use guichet_admin::background::{self, TaskStatus, TaskSummary, WorkerPoolStatus};
 use guichet_core::{conversation::ConversationKey, text::brief, tool::approval_waits::AwaitedApproval};
 use maud::{Markup, html};
 
@@ -37,7 +37,10 @@ pub(super) fn tasks_section(context: &PageContext, key: &ConversationKey) -> Mar
     section("tasks", "Tasks", "", rows(tasks.iter().rev().map(|task| task_row(key, task)), ""))
 }
 
-fn task_row(key: &ConversationKey, Task { id, status, progress, elapsed_ms, waiting_for }: &Task) -> Markup {
+fn task_row(
+    key: &ConversationKey,
+    TaskSummary { id, status, progress, elapsed_ms, waiting_for }: &TaskSummary,
+) -> Markup {
     let details = html! {
         (duration(*elapsed_ms as i64))
         @if let Some(step) = progress { " · " (brief(&step.to_string(), 200)) }
@@ -79,8 +82,8 @@ pub(super) async fn workers_section(
     Ok(section("workers", "Workers", "", rows(pool_rows, "")))
 }
 
-fn workers_row(context: &PageContext, owner: &ConversationKey, workers: &Workers) -> Markup {
-    let Workers { queue, processed, remaining, dead, .. } = workers;
+fn workers_row(context: &PageContext, owner: &ConversationKey, workers: &WorkerPoolStatus) -> Markup {
+    let WorkerPoolStatus { queue, processed, remaining, dead, .. } = workers;
     let href = |path| context.href(path).with("queue", queue);
     let name = html! {
         a href=(href("/data/queue")) { (brief(queue, 100)) }

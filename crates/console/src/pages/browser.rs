@@ -10,7 +10,7 @@ use axum::{
     routing::{get, post},
 };
 use futures::StreamExt;
-use guichet_admin::browser::{self, Input, ShownTab, Window};
+use guichet_admin::browser::{self, BrowserView, OperatorInput, TabView};
 use guichet_core::{
     names::AgentName,
     text::{brief, visible},
@@ -66,11 +66,11 @@ async fn browser_page(context: PageContext) -> PageResult {
     })
 }
 
-fn href_in(window: &Window, path: &'static str) -> Href {
+fn href_in(window: &BrowserView, path: &'static str) -> Href {
     Href::new(path).for_conversation(&window.conversation)
 }
 
-fn window_chooser(windows: &[Window], chosen: Option<&Window>) -> Markup {
+fn window_chooser(windows: &[BrowserView], chosen: Option<&BrowserView>) -> Markup {
     html! {
         nav #windows.chips aria-label="Conversations" {
             @for window in windows {
@@ -85,7 +85,7 @@ fn window_chooser(windows: &[Window], chosen: Option<&Window>) -> Markup {
     }
 }
 
-fn takeover_button(window: &Window) -> Markup {
+fn takeover_button(window: &BrowserView) -> Markup {
     html! {
         @if window.is_taken_over {
             button #hand-back.primary data-post=(href_in(window, "/browser/hand-back")) {
@@ -98,7 +98,7 @@ fn takeover_button(window: &Window) -> Markup {
 }
 
 /// An operator who only watches can look at any tab. One who has taken over sees the current one.
-fn window_view(window: &Window, watched_tab: Option<&str>) -> Markup {
+fn window_view(window: &BrowserView, watched_tab: Option<&str>) -> Markup {
     let watched = window.tabs.iter().find(|tab| !window.is_taken_over && Some(&*tab.id) == watched_tab);
     let tab = watched.or(window.tabs.iter().min_by_key(|tab| !tab.is_current));
     let command = href_in(window, "/browser/command").with_optional("tab", tab.map(|tab| &tab.id));
@@ -129,7 +129,7 @@ fn command_button(href: &Href, kind: &str, label: &str, symbol: &str) -> Markup 
     }
 }
 
-fn tab_strip(window: &Window, chosen: Option<&ShownTab>, command: &Href) -> Markup {
+fn tab_strip(window: &BrowserView, chosen: Option<&TabView>, command: &Href) -> Markup {
     html! {
         div.tabs {
             @for tab in &window.tabs {
@@ -151,7 +151,7 @@ fn tab_strip(window: &Window, chosen: Option<&ShownTab>, command: &Href) -> Mark
 }
 
 /// The form names no tab, so that an address typed right after "New tab" goes to the new one.
-fn address_bar(window: &Window, tab: Option<&ShownTab>, command: &Href) -> Markup {
+fn address_bar(window: &BrowserView, tab: Option<&TabView>, command: &Href) -> Markup {
     let url = tab.map(|tab| &tab.url).filter(|url| *url != BLANK_PAGE);
     html! {
         form #address.address method="post" data-post=(href_in(window, "/browser/command")) {
@@ -168,7 +168,7 @@ fn address_bar(window: &Window, tab: Option<&ShownTab>, command: &Href) -> Marku
     }
 }
 
-fn screen(window: &Window, tab: &ShownTab, command: &Href) -> Markup {
+fn screen(window: &BrowserView, tab: &TabView, command: &Href) -> Markup {
     let href = |path| href_in(window, path).with("tab", &tab.id);
     let input = if window.is_taken_over { Some(href("/browser/input")) } else { None };
     html! {
@@ -184,11 +184,11 @@ fn screen(window: &Window, tab: &ShownTab, command: &Href) -> Markup {
     }
 }
 
-fn hint(window: &Window) -> &'static str {
+fn hint(window: &BrowserView) -> &'static str {
     if window.is_taken_over {
         "You have the browser, and can go anywhere. The agent waits, and nothing that you type is recorded. F6 takes \
          the keyboard out of the page."
-    } else if window.tabs.iter().any(|tab| tab.is_touched) {
+    } else if window.tabs.iter().any(|tab| tab.is_tainted) {
         "The agent has run a script in a tab. A takeover opens that tab afresh, so that the script cannot read your \
          keys."
     } else {
@@ -196,7 +196,7 @@ fn hint(window: &Window) -> &'static str {
     }
 }
 
-fn tab_title(tab: &ShownTab) -> String {
+fn tab_title(tab: &TabView) -> String {
     let title = match tab.title.as_str() {
         _ if tab.url == BLANK_PAGE => "New tab",
         "" => &tab.url,
@@ -206,7 +206,7 @@ fn tab_title(tab: &ShownTab) -> String {
 }
 
 /// The dialog is the agent's to answer, unless the operator has taken over.
-fn page_dialog(window: &Window, [kind, message, proposal]: &[String; 3], command: &Href) -> Markup {
+fn page_dialog(window: &BrowserView, [kind, message, proposal]: &[String; 3], command: &Href) -> Markup {
     let body = html! {
         p { "The page says: " strong { (verbatim(message)) } }
         @if window.is_taken_over {
@@ -240,11 +240,11 @@ async fn hand_back(context: PageContext) -> ActionResult {
     Ok(ActionReply::silent())
 }
 
-async fn send_inputs(context: PageContext, JsonForm(inputs): JsonForm<Vec<Input>>) -> ActionResult {
+async fn send_inputs(context: PageContext, JsonForm(inputs): JsonForm<Vec<OperatorInput>>) -> ActionResult {
     browser::send_input(context.runtime_admin(), &context.conversation_key()?, context.param("tab"), inputs).await?;
     Ok(ActionReply::silent())
 }
 
-async fn send_command(context: PageContext, JsonForm(input): JsonForm<Input>) -> ActionResult {
+async fn send_command(context: PageContext, JsonForm(input): JsonForm<OperatorInput>) -> ActionResult {
     send_inputs(context, JsonForm(vec![input])).await
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::routing::get;
-use guichet_admin::audit_log::{self, Entry, Filter, Kind, Nesting, OPERATOR_SERVER, Row};
+use guichet_admin::audit_log::{self, AuditEntry, AuditRow, CallFilter, EntryKind, Nesting, OPERATOR_SERVER};
 use guichet_core::{conversation::ConversationKey, settings::custom_tool, spec::Arguments, text::cut};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -64,7 +64,7 @@ async fn call_page(context: PageContext) -> PageResult {
     } else {
         html! {}
     };
-    let is_running = entry.kind == Kind::Intent;
+    let is_running = entry.kind == EntryKind::Intent;
     HISTORY.page(&context).title(&entry.tool).lead(outcome_badge(entry)).live(is_running).render(html! {
         div.card { (call_facts(&context, &call)) }
         (section("arguments", "Arguments", "", arguments_card(&context, id, entry, &details)))
@@ -84,7 +84,7 @@ fn link_to_call(context: &PageContext, id: i64) -> Markup {
     html! { a href=(context.href("/history/call").with("id", id)) { "Call " (id) } }
 }
 
-fn arguments_card(context: &PageContext, id: i64, entry: &Entry, details: &CallDetails) -> Markup {
+fn arguments_card(context: &PageContext, id: i64, entry: &AuditEntry, details: &CallDetails) -> Markup {
     html! {
         div.card {
             @match &details.arguments {
@@ -112,7 +112,7 @@ fn scripts_card(details: &CallDetails) -> Markup {
 }
 
 async fn nested_calls_section(context: &PageContext, id: i64, from: Option<i64>) -> ConsoleResult<Markup> {
-    let filter = Filter { nesting: Nesting::Under(id), ..Filter::default() };
+    let filter = CallFilter { nesting: Nesting::Under(id), ..CallFilter::default() };
     let page = audit_log::page(context.home_admin(), &filter, from, PAGE_SIZE).await?;
     if page.calls.is_empty() && page.next.is_none() {
         return Ok(html! {});
@@ -139,7 +139,7 @@ fn approval_facts(ApprovalDetails { site, page, target, warning, files }: &Appro
     ])
 }
 
-fn call_facts(context: &PageContext, Row { id, entry, hash, .. }: &Row) -> Markup {
+fn call_facts(context: &PageContext, AuditRow { id, entry, hash, .. }: &AuditRow) -> Markup {
     let is_operators_change = entry.server.as_deref() == Some(OPERATOR_SERVER);
     let from = conversation_of(entry).map(|key| {
         if is_operators_change {
@@ -162,7 +162,7 @@ fn call_facts(context: &PageContext, Row { id, entry, hash, .. }: &Row) -> Marku
 }
 
 /// A request that was refused before its caller was known has no conversation.
-fn conversation_of(entry: &Entry) -> Option<ConversationKey> {
+fn conversation_of(entry: &AuditEntry) -> Option<ConversationKey> {
     Some(ConversationKey {
         project: entry.project.as_ref()?.parse().ok()?,
         agent: entry.agent.as_ref()?.parse().ok()?,

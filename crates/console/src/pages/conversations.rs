@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use axum::routing::get;
 use guichet_admin::{
     agents,
-    audit_log::{self, Filter, Nesting},
+    audit_log::{self, CallFilter, Nesting},
 };
 use guichet_core::{conversation::ConversationKey, names::AgentName, text::visible};
 use maud::{Markup, html};
@@ -116,11 +116,11 @@ async fn conversation_page(context: PageContext) -> PageResult {
     let key = context.conversation_key()?;
     let is_open = context.open_sessions().contains(&key);
     let href = |path| Href::new(path).for_conversation(&key);
-    let filter = Filter {
+    let filter = CallFilter {
         project: Some(key.project.clone()),
         conversation: Some(key.clone()),
         nesting: Nesting::Top,
-        ..Filter::default()
+        ..CallFilter::default()
     };
     let latest = audit_log::page(context.home_admin(), &filter, None, MAX_LATEST_CALLS).await?.calls;
     let workers = workers_section(&context, Some(&key)).await?;

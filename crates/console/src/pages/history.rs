@@ -8,7 +8,7 @@ use axum::{
 use futures::{StreamExt, stream};
 use guichet_admin::{
     HomeAdmin, StoreResult,
-    audit_log::{self, Filter, Nesting, Page},
+    audit_log::{self, CallFilter, CallPage, Nesting},
 };
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::TimeZone};
 use maud::{Markup, html};
@@ -45,14 +45,14 @@ pub(super) fn routes() -> Routes {
         .route("/history/verify", post(verify))
 }
 
-fn requested_filter(context: &PageContext) -> ConsoleResult<Filter> {
+fn requested_filter(context: &PageContext) -> ConsoleResult<CallFilter> {
     let text = |name| context.param(name).map(|text| text.trim().to_owned());
     let until =
         context.optional::<DateTime>("before")?.map(|time| TimeZone::system().to_timestamp(time)).transpose()?;
     let within = context.optional::<u16>("within")?.map(|minutes| SignedDuration::from_mins(minutes.into()));
     // What is looked for may well be in a script's call.
     let includes_nested = ["search", "tool", "errors", "nested"].iter().any(|name| context.param(name).is_some());
-    Ok(Filter {
+    Ok(CallFilter {
         project: Some(context.project.name.clone()),
         only_errors: context.param("errors").is_some(),
         search: text("search"),
@@ -98,7 +98,7 @@ async fn history_page(context: PageContext) -> PageResult {
     })
 }
 
-fn results(context: &PageContext, page: &Page) -> Markup {
+fn results(context: &PageContext, page: &CallPage) -> Markup {
     if !page.calls.is_empty() {
         call_list(context, &page.calls)
     } else if page.next.is_some() {
@@ -120,7 +120,7 @@ fn chain_status(check: Option<&AuditCheck>) -> Markup {
     }
 }
 
-fn filter_form(context: &PageContext, filter: &Filter) -> Markup {
+fn filter_form(context: &PageContext, filter: &CallFilter) -> Markup {
     let mut agents = Vec::from_iter(context.agent_names().iter().map(ToString::to_string));
     agents.push("operator".to_owned());
     agents.extend(filter.agent.clone());
@@ -168,7 +168,7 @@ async fn export(context: PageContext) -> ConsoleResult<Response> {
 }
 
 /// Sends rows as they are read, since a log may be larger than memory. This ends when the download does.
-async fn send_json_lines(admin: HomeAdmin, filter: Option<Filter>, sender: mpsc::Sender<StoreResult<String>>) {
+async fn send_json_lines(admin: HomeAdmin, filter: Option<CallFilter>, sender: mpsc::Sender<StoreResult<String>>) {
     let rows = match filter {
         Some(filter) => audit_log::calls(&admin, filter).boxed(),
         None => audit_log::rows(&admin).boxed(),

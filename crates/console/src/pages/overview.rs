@@ -3,7 +3,7 @@
 use axum::routing::get;
 use guichet_admin::{
     agents, approvals,
-    audit_log::{self, Filter, Nesting},
+    audit_log::{self, CallFilter, Nesting},
     background, browser, data, sessions,
 };
 use guichet_core::text::{brief, visible};
@@ -14,7 +14,7 @@ use crate::{
     context::PageContext,
     href::Href,
     reply::{ConsoleResult, PageResult},
-    state::call_stats::{CallCounts, Period},
+    state::call_stats::{CallTotals, Period},
     view::{
         calls::call_list,
         chart::{Bar, Chart},
@@ -41,7 +41,7 @@ async fn overview_page(context: PageContext) -> PageResult {
     drop(stats);
     let mut alerts = server_alerts(&context);
     alerts.extend(project_alerts(&context).await?);
-    let filter = Filter { project: Some(project.clone()), nesting: Nesting::Top, ..Filter::default() };
+    let filter = CallFilter { project: Some(project.clone()), nesting: Nesting::Top, ..CallFilter::default() };
     let latest = audit_log::page(context.home_admin(), &filter, None, MAX_LATEST_CALLS).await?.calls;
     let lead = html! { "Serving " code { (context.runtime_admin().mcp_url()) } };
     OVERVIEW.page(&context).lead(lead).render(html! {
@@ -134,7 +134,7 @@ async fn project_alerts(context: &PageContext) -> ConsoleResult<Vec<Markup>> {
 }
 
 fn charts(periods: &[Period]) -> Markup {
-    let mut total = CallCounts::default();
+    let mut total = CallTotals::default();
     for period in periods {
         total.add(&period.counts);
     }
@@ -173,7 +173,7 @@ fn latency_bar(Period { start, counts }: &Period) -> Bar {
     Bar { time: *start, value: height(50), background_value: height(95), tooltip }
 }
 
-fn latency_text(counts: &CallCounts, percent: u64) -> String {
+fn latency_text(counts: &CallTotals, percent: u64) -> String {
     counts.latency(percent).map_or_else(|| "–".to_owned(), duration)
 }
 

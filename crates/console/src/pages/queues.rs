@@ -2,7 +2,7 @@
 
 use axum::routing::{get, post};
 use futures::TryStreamExt;
-use guichet_admin::data::{self, Item, QueueCounts, State};
+use guichet_admin::data::{self, ItemState, QueueCounts, QueueItem};
 use guichet_core::text::{brief, visible};
 use maud::{Markup, html};
 
@@ -23,16 +23,16 @@ use crate::{
 
 /// One of the lists into which a queue's page sorts its items.
 struct StateTab {
-    state: State,
+    state: ItemState,
     /// The query has this as its `state`.
     param: &'static str,
     label: &'static str,
 }
 
 static TABS: [StateTab; 3] = [
-    StateTab { state: State::Ready, param: "ready", label: "Ready" },
-    StateTab { state: State::Leased, param: "leased", label: "In hand" },
-    StateTab { state: State::Dead, param: "dead", label: "Dead letters" },
+    StateTab { state: ItemState::Ready, param: "ready", label: "Ready" },
+    StateTab { state: ItemState::Leased, param: "leased", label: "In hand" },
+    StateTab { state: ItemState::Dead, param: "dead", label: "Dead letters" },
 ];
 
 pub(super) fn routes() -> Routes {
@@ -60,8 +60,8 @@ async fn queue_page(context: PageContext) -> PageResult {
     let chosen = TABS.iter().find(|tab| context.param("state") == Some(tab.param)).unwrap_or(&TABS[0]);
     let counts = data::queue_counts(context.project_admin(), &name).await?;
     let retry = match chosen.state {
-        State::Dead => Some(context.href_keeping("/data/queue/retry", &["queue"])),
-        State::Ready | State::Leased => None,
+        ItemState::Dead => Some(context.href_keeping("/data/queue/retry", &["queue"])),
+        ItemState::Ready | ItemState::Leased => None,
     };
     let items = data::queue_items(context.project_admin(), &name, chosen.state, paging).await?;
     let items: Vec<_> = items.map_ok(|item| item_row(item, retry.as_ref())).try_collect().await?;
@@ -83,7 +83,7 @@ async fn queue_page(context: PageContext) -> PageResult {
     })
 }
 
-fn item_row(Item { id, data, attempts, last_error, .. }: Item, retry: Option<&Href>) -> Markup {
+fn item_row(QueueItem { id, data, attempts, last_error, .. }: QueueItem, retry: Option<&Href>) -> Markup {
     let details = html! {
         "Item " (id) " · " (counted(attempts, "attempt"))
         @if let Some(error) = last_error { div.error { (brief(&error, 1000)) } }

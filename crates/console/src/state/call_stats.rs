@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use guichet_admin::{
     HomeAdmin, StoreResult,
-    audit_log::{self, Filter, Tally},
+    audit_log::{self, CallCounts, CallFilter},
 };
 use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use jiff::{SignedDuration, Timestamp};
@@ -21,7 +21,7 @@ pub(crate) struct CallStatsCache(Mutex<CallStats>);
 pub(crate) struct CallStats {
     /// The audit rows before this one have been counted.
     next_id: i64,
-    minutes: HashMap<ProjectName, BTreeMap<Timestamp, CallCounts>>,
+    minutes: HashMap<ProjectName, BTreeMap<Timestamp, CallTotals>>,
     pub(crate) conversations: HashMap<ConversationKey, ConversationStats>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) struct ConversationStats {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct CallCounts {
+pub(crate) struct CallTotals {
     pub(crate) calls: u64,
     pub(crate) errors: u64,
     /// Maps each duration, in milliseconds, to how many calls took that long.
@@ -42,10 +42,10 @@ pub(crate) struct CallCounts {
 
 pub(crate) struct Period {
     pub(crate) start: Timestamp,
-    pub(crate) counts: CallCounts,
+    pub(crate) counts: CallTotals,
 }
 
-impl CallCounts {
+impl CallTotals {
     pub(crate) fn add(&mut self, other: &Self) {
         self.calls += other.calls;
         self.errors += other.errors;
@@ -73,11 +73,11 @@ impl CallStatsCache {
     pub(crate) async fn refresh(&self, admin: &HomeAdmin) -> StoreResult<MutexGuard<'_, CallStats>> {
         let mut stats = self.0.lock().await;
         let since = Timestamp::now() - MAX_AGE;
-        let ids = audit_log::id_range(admin, &Filter { since: Some(since), ..Filter::default() }).await?;
+        let ids = audit_log::id_range(admin, &CallFilter { since: Some(since), ..CallFilter::default() }).await?;
         stats.next_id = stats.next_id.max(ids.start);
         while stats.next_id < ids.end {
             let end = ids.end.min(stats.next_id + MAX_ROWS_PER_QUERY);
-            for tally in audit_log::tallies(admin, stats.next_id..end).await? {
+            for tally in audit_log::count_calls(admin, stats.next_id..end).await? {
                 stats.add(tally);
             }
             stats.next_id = end;
@@ -88,10 +88,10 @@ impl CallStatsCache {
 }
 
 impl CallStats {
-    fn add(&mut self, Tally { conversation, minute, duration_ms, calls, errors }: Tally) {
+    fn add(&mut self, CallCounts { conversation, minute, duration_ms, calls, errors }: CallCounts) {
         let durations = BTreeMap::from_iter(duration_ms.map(|ms| (ms, calls)));
         let minutes = self.minutes.entry(conversation.project.clone()).or_default();
-        minutes.entry(minute).or_default().add(&CallCounts { calls, errors, durations });
+        minutes.entry(minute).or_default().add(&CallTotals { calls, errors, durations });
         let stats = self.conversations.entry(conversation).or_default();
         stats.last_call = stats.last_call.max(minute);
         stats.calls += calls;
@@ -113,7 +113,7 @@ impl CallStats {
         let current = Timestamp::now().as_second() / seconds;
         let starts = (0..count).rev().filter_map(|back| Timestamp::from_second((current - back) * seconds).ok());
         let period = |start: Timestamp| {
-            let mut counts = CallCounts::default();
+            let mut counts = CallTotals::default();
             if let Some(by_minute) = self.minutes.get(project) {
                 for (_, minute) in by_minute.range(start..start + SignedDuration::from_secs(seconds)) {
                     counts.add(minute);
@@ -133,9 +133,9 @@ mod tests {
 
     #[test]
     fn a_latency_is_the_time_within_which_that_share_ended() {
-        let counts = CallCounts { calls: 20, errors: 0, durations: [(1, 10), (5, 9), (900, 1)].into() };
+        let counts = CallTotals { calls: 20, errors: 0, durations: [(1, 10), (5, 9), (900, 1)].into() };
         assert_eq!([50, 51, 95, 96].map(|percent| counts.latency(percent)), [1, 5, 5, 900].map(Some));
-        assert_eq!(CallCounts::default().latency(50), None);
+        assert_eq!(CallTotals::default().latency(50), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use guichet_admin::servers::Login;
+use guichet_admin::servers::OAuthLogin;
 use guichet_core::names::ProjectName;
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ pub(crate) struct PendingLogin {
     pub(crate) project: ProjectName,
     began: Instant,
     /// Dropping this calls the sign-in off.
-    _login: Login,
+    _login: OAuthLogin,
 }
 
 impl PendingLogin {
@@ -30,7 +30,7 @@ impl PendingLogin {
 }
 
 impl PendingLogins {
-    pub(crate) fn insert(&self, project: ProjectName, login: Login) {
+    pub(crate) fn insert(&self, project: ProjectName, login: OAuthLogin) {
         let state = state_in(login.url.query().unwrap_or_default());
         let mut by_state = self.by_state.lock();
         by_state.retain(|_, pending| pending.is_current());

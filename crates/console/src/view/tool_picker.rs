@@ -3,7 +3,7 @@
 use guichet_admin::grants::{SettingSnapshot, ToolChoice};
 use guichet_core::{
     names::AgentName,
-    policy::rule::usual_decision,
+    policy::rule::default_decision,
     settings::{
         grant::MediaPolicy,
         rule::{Decision, Rule},
@@ -92,7 +92,7 @@ impl ToolPicker<'_> {
                 input type="checkbox" name="tools[]" value=(tool.listed_name()) checked[includes(self.chosen, tool)];
                 span {
                     code { (visible(tool.listed_name())) }
-                    @match usual_decision(self.rules, self.agent, tool) {
+                    @match default_decision(self.rules, self.agent, tool) {
                         Decision::Allow => {},
                         Decision::ConfirmSends => { " " (badge(Tone::Plain, "sends ask")) },
                         Decision::Ask => { " " (badge(Tone::Plain, "asks")) },

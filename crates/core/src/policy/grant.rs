@@ -29,13 +29,13 @@ pub enum Reader {
 
 /// An agent, and the end user for whom it works.
 #[derive(Clone, Copy)]
-pub struct Who<'a> {
+pub struct Principal<'a> {
     pub agent: &'a AgentName,
     pub user: Option<&'a UserName>,
 }
 
 /// Gives the terms on which a caller may use `tool`, or `None` if it may not.
-pub fn access(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option<Access> {
+pub fn access(settings: &Settings, who: Principal<'_>, tool: &ToolSpec) -> Option<Access> {
     match tool.policy.audience {
         Audience::FileTransfer if !may_transfer_files(settings, who) => None,
         Audience::FileTransfer | Audience::HeldSend => {
@@ -51,7 +51,7 @@ pub fn access(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option<Acce
 
 fn is_within_ceiling(settings: &Settings, tool: &ToolSpec) -> bool {
     let server = settings.server(&tool.server);
-    let is_of_a_removed_upstream = tool.foreign.is_some() && server.url.is_none();
+    let is_of_a_removed_upstream = tool.upstream.is_some() && server.url.is_none();
     list_allows(server.tools.as_deref(), tool) && !is_of_a_removed_upstream
 }
 
@@ -60,7 +60,7 @@ fn list_allows(names: Option<&[String]>, tool: &ToolSpec) -> bool {
     names.is_none_or(|names| names.iter().any(|name| tool.is_listed_as(name)))
 }
 
-fn access_by_grant(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option<Access> {
+fn access_by_grant(settings: &Settings, who: Principal<'_>, tool: &ToolSpec) -> Option<Access> {
     let agent_settings = find_agent(settings, who.agent)?;
     match tool.policy.audience {
         Audience::NotThePublic if agent_settings.surface == Surface::Widget => return None,
@@ -72,7 +72,7 @@ fn access_by_grant(settings: &Settings, who: Who<'_>, tool: &ToolSpec) -> Option
         return None;
     }
     let reader = if agent_settings.fence { Reader::Model } else { Reader::Program };
-    let default_media = if tool.foreign.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline };
+    let default_media = if tool.upstream.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline };
     Some(Access { reader, media: grant.media.unwrap_or(default_media) })
 }
 
@@ -128,12 +128,12 @@ pub fn may_use_profile(settings: &Settings, agent: &AgentName, profile: &Profile
 }
 
 /// Whether the caller gets a workspace. On every surface but `widget` it does, since the token says who the user is.
-pub fn has_workspace(settings: &Settings, who: Who<'_>) -> bool {
+pub fn has_workspace(settings: &Settings, who: Principal<'_>) -> bool {
     !faces_the_public(settings, who.agent) || (settings.opens_workspace_to_widget && who.user.is_some())
 }
 
 /// An agent that has only the browser still needs files to upload, and has downloads to hand over.
-fn may_transfer_files(settings: &Settings, who: Who<'_>) -> bool {
+fn may_transfer_files(settings: &Settings, who: Principal<'_>) -> bool {
     if !has_workspace(settings, who) {
         return false;
     }
@@ -159,8 +159,12 @@ mod tests {
             ("results", "read_tool_result", ToolPolicy::READS.audience(Audience::AnyGrantedAgent)),
         ];
         let may_use = |(server, name, policy)| {
-            access(&settings, Who { agent: &agent.parse().unwrap(), user: None }, &ToolSpec::bare(server, name, policy))
-                .map(|_| name)
+            access(
+                &settings,
+                Principal { agent: &agent.parse().unwrap(), user: None },
+                &ToolSpec::bare(server, name, policy),
+            )
+            .map(|_| name)
         };
         tools.into_iter().filter_map(may_use).collect()
     }
@@ -225,8 +229,9 @@ mod tests {
     #[test]
     fn files_are_transferred_only_for_an_agent_that_has_files() {
         let tool = ToolSpec::bare("workspace", "put_file", ToolPolicy::ACTS.audience(Audience::FileTransfer));
-        let may_transfer =
-            |agent: &str| access(&three_agents(), Who { agent: &agent.parse().unwrap(), user: None }, &tool).is_some();
+        let may_transfer = |agent: &str| {
+            access(&three_agents(), Principal { agent: &agent.parse().unwrap(), user: None }, &tool).is_some()
+        };
         assert_eq!(["shopper", "clerk", "chat"].map(may_transfer), [true, false, false]);
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     names::{AgentName, fold_tool_name},
     network::site::Site,
     settings::rule::{Decision, Globs, Rule},
-    spec::{Arguments, Asks, Audience, ToolSpec},
+    spec::{ApprovalMode, Arguments, Audience, ToolSpec},
     text::as_text,
 };
 
@@ -42,8 +42,8 @@ impl Rule {
 
     /// Whether the rule is about `tool`. An upstream chooses the names of its tools, so only the exact spelling allows
     /// one. The upstream's own name for a tool, without the prefix, is enough to stop it.
-    pub fn means(&self, tool: &ToolSpec) -> bool {
-        match (&tool.foreign, self.decision) {
+    pub fn applies_to_tool(&self, tool: &ToolSpec) -> bool {
+        match (&tool.upstream, self.decision) {
             (_, Decision::ConfirmSends) => tool.policy.is_ordinary_page_action && self.names_tool(&tool.name),
             // The operator has asked to see sends, which a rule for every tool must not undo.
             (None, Decision::Allow) if tool.policy.audience == Audience::HeldSend => self.tool == tool.name,
@@ -103,7 +103,7 @@ fn value_spellings(value: &Value) -> Vec<String> {
 /// Finds the rule that decides the call, if one does.
 pub fn matching_rule<'a>(rules: &'a [Rule], call: RuleInput<'_>) -> Option<&'a Rule> {
     rules.iter().find(|rule| {
-        rule.means(call.tool)
+        rule.applies_to_tool(call.tool)
             && rule.names_agent(call.agent)
             && rule.names_site(call.site)
             && rule.matches_arguments(call.arguments)
@@ -111,18 +111,18 @@ pub fn matching_rule<'a>(rules: &'a [Rule], call: RuleInput<'_>) -> Option<&'a R
 }
 
 /// Decides a call by the first rule that matches it, or by `asks` if none does.
-pub fn decide(rules: &[Rule], call: RuleInput<'_>, asks: Asks) -> Decision {
+pub fn decide(rules: &[Rule], call: RuleInput<'_>, asks: ApprovalMode) -> Decision {
     match matching_rule(rules, call).map(|rule| rule.decision) {
         Some(Decision::Deny) => Decision::Deny,
-        _ if asks == Asks::EveryTime => Decision::Ask,
+        _ if asks == ApprovalMode::EveryTime => Decision::Ask,
         Some(decision) => decision,
-        None if asks == Asks::No => Decision::Allow,
+        None if asks == ApprovalMode::No => Decision::Allow,
         None => Decision::Ask,
     }
 }
 
 /// Decides a call of `agent` to `tool` that no rule singles out by its site or its arguments.
-pub fn usual_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
+pub fn default_decision(rules: &[Rule], agent: &AgentName, tool: &ToolSpec) -> Decision {
     let call = RuleInput { agent, tool, arguments: &Arguments::new(), site: CallSite::Known(None) };
     decide(rules, call, tool.policy.asks)
 }
@@ -156,7 +156,7 @@ mod tests {
     use super::{Decision::*, *};
     use crate::spec::ToolPolicy;
 
-    fn decision(rules: &Value, agent: &str, tool: &str, asks: Asks, arguments: Value) -> Decision {
+    fn decision(rules: &Value, agent: &str, tool: &str, asks: ApprovalMode, arguments: Value) -> Decision {
         let rules: Vec<Rule> = serde_json::from_value(rules.clone()).unwrap();
         let tool = ToolSpec::bare("browser", tool, ToolPolicy::READS);
         let agent = &agent.parse().unwrap();
@@ -213,7 +213,7 @@ mod tests {
     fn a_number_is_denied_however_it_is_spelled() {
         let rules = json!([{ "args": { "amount": [100, 1.5] }, "decision": "deny" }]);
         let decided = |amount: &str| {
-            decision(&rules, "local", "pay", Asks::No, json!({ "amount": amount.parse::<Value>().unwrap() }))
+            decision(&rules, "local", "pay", ApprovalMode::No, json!({ "amount": amount.parse::<Value>().unwrap() }))
         };
         assert_eq!(["1.50", "1e2", "100.0", "1.51"].map(decided), [Deny, Deny, Deny, Allow]);
     }
@@ -227,14 +227,14 @@ mod tests {
             { "tool": "tab_*", "decision": "ask" },
         ]);
         let cases = [
-            ("support", "click", Asks::ByDefault, json!({ "selector": "#DELETE-all" }), Deny),
-            ("support", "click", Asks::ByDefault, json!({ "selector": "#buy" }), Allow),
-            ("support", "click", Asks::ByDefault, json!({ "selector": "#BUY" }), Ask),
-            ("support", "click", Asks::ByDefault, json!({ "ref": "e1" }), Ask),
-            ("local", "click", Asks::ByDefault, json!({ "selector": "#buy" }), Ask),
-            ("local", "type_text", Asks::ByDefault, json!({ "submit": false }), Allow),
-            ("local", "tab_open", Asks::No, json!({}), Ask),
-            ("local", "table_export", Asks::No, json!({}), Allow),
+            ("support", "click", ApprovalMode::ByDefault, json!({ "selector": "#DELETE-all" }), Deny),
+            ("support", "click", ApprovalMode::ByDefault, json!({ "selector": "#buy" }), Allow),
+            ("support", "click", ApprovalMode::ByDefault, json!({ "selector": "#BUY" }), Ask),
+            ("support", "click", ApprovalMode::ByDefault, json!({ "ref": "e1" }), Ask),
+            ("local", "click", ApprovalMode::ByDefault, json!({ "selector": "#buy" }), Ask),
+            ("local", "type_text", ApprovalMode::ByDefault, json!({ "submit": false }), Allow),
+            ("local", "tab_open", ApprovalMode::No, json!({}), Ask),
+            ("local", "table_export", ApprovalMode::No, json!({}), Allow),
         ];
         for (agent, tool, asks, arguments, expected) in cases {
             assert_eq!(decision(&rules, agent, tool, asks, arguments.clone()), expected, "{agent} {tool} {arguments}");
@@ -244,7 +244,8 @@ mod tests {
     #[test]
     fn a_list_of_globs_matches_by_any_and_a_table_is_refused() {
         let rules = |globs| json!([{ "args": { "url": globs }, "decision": "deny" }]);
-        let with = |url| decision(&rules(json!(["*admin*", "*pay*"])), "local", "go", Asks::No, json!({ "url": url }));
+        let with =
+            |url| decision(&rules(json!(["*admin*", "*pay*"])), "local", "go", ApprovalMode::No, json!({ "url": url }));
         assert_eq!([with("/admin"), with("/pay"), with("/home")], [Deny, Deny, Allow]);
         for globs in [json!({ "glob": "*" }), json!([]), json!([["*"]])] {
             assert!(serde_json::from_value::<Vec<Rule>>(rules(globs)).is_err());
@@ -253,7 +254,7 @@ mod tests {
 
     #[test]
     fn no_rule_spares_a_tool_that_asks_every_time() {
-        let with = |rules| decision(&rules, "local", "domain_request", Asks::EveryTime, json!({}));
+        let with = |rules| decision(&rules, "local", "domain_request", ApprovalMode::EveryTime, json!({}));
         assert_eq!(with(json!([{ "decision": "allow" }])), Ask);
         assert_eq!(with(json!([{ "decision": "deny" }])), Deny);
     }
@@ -283,7 +284,7 @@ mod tests {
         #[test]
         fn a_denied_word_is_denied_wherever_it_stands(value in r"(?s).{0,12}(?i-u:delete).{0,12}") {
             let rules = json!([{ "tool": "click", "args": { "selector": "*delete*" }, "decision": "deny" }]);
-            prop_assert_eq!(decision(&rules, "local", "click", Asks::No, json!({ "selector": value })), Deny);
+            prop_assert_eq!(decision(&rules, "local", "click", ApprovalMode::No, json!({ "selector": value })), Deny);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Secret {
         Self { name, hosts, owner, value: value.into() }
     }
 
-    pub fn is_the_operators(&self) -> bool {
+    pub fn is_operator_owned(&self) -> bool {
         self.owner == AgentName::operator()
     }
 
@@ -100,23 +100,23 @@ pub struct Secrets {
     pub redactions: Redactions,
     /// Masks only the operator's secrets. The audit log's arguments use it, because an agent must not be able to hide
     /// a word there by making it a secret.
-    pub operators_redactions: Redactions,
+    pub operator_redactions: Redactions,
 }
 
 impl Secrets {
     /// Makes the set that replaces this one, now that the vault holds `current`.
     #[must_use]
-    pub fn followed_by(&self, current: Vec<Secret>) -> Self {
+    pub fn updated_to(&self, current: Vec<Secret>) -> Self {
         let is_gone = |old: &Secret| current.iter().all(|new| new.expose() != old.expose());
-        let earlier = self.all().chain(&self.retired).filter(|old| old.is_the_operators() && is_gone(old));
+        let earlier = self.all().chain(&self.retired).filter(|old| old.is_operator_owned() && is_gone(old));
         let retired = Vec::from_iter(earlier.take(MAX_RETIRED_SECRETS).cloned());
 
         let masked = current.iter().chain(&retired);
         let redactions = masked.clone().flat_map(Secret::maskable_texts).collect();
         let operators_redactions =
-            masked.filter(|secret| secret.is_the_operators()).flat_map(Secret::maskable_texts).collect();
+            masked.filter(|secret| secret.is_operator_owned()).flat_map(Secret::maskable_texts).collect();
         let by_name = current.into_iter().map(|secret| (secret.name.clone(), secret)).collect();
-        Self { by_name, retired, redactions, operators_redactions }
+        Self { by_name, retired, redactions, operator_redactions: operators_redactions }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Secret> {
@@ -125,9 +125,9 @@ impl Secrets {
 
     /// Finds a secret that one of the operator's files names. It must be the operator's, so that an agent cannot fill
     /// that place with a value of its own.
-    pub fn operators(&self, name: &SecretName) -> ToolResult<&Secret> {
+    pub fn operator_secret(&self, name: &SecretName) -> ToolResult<&Secret> {
         match self.by_name.get(name) {
-            Some(secret) if secret.is_the_operators() => {
+            Some(secret) if secret.is_operator_owned() => {
                 secret.check_not_authenticator_key()?;
                 Ok(secret)
             }
@@ -171,21 +171,20 @@ mod tests {
     #[test]
     fn an_authenticators_key_fills_no_place_that_the_operator_has_named() {
         let name = "KEY".parse().unwrap();
-        let vault = |value| Secrets::default().followed_by(vec![secret(value, &[])]);
-        assert!(vault("otpauth://totp/a?secret=ABCD").operators(&name).is_err());
-        assert!(vault("plain").operators(&name).is_ok());
+        let vault = |value| Secrets::default().updated_to(vec![secret(value, &[])]);
+        assert!(vault("otpauth://totp/a?secret=ABCD").operator_secret(&name).is_err());
+        assert!(vault("plain").operator_secret(&name).is_ok());
     }
 
     #[test]
     fn a_replaced_value_stays_masked() {
-        let secrets =
-            Secrets::default().followed_by(vec![secret("first", &[])]).followed_by(vec![secret("second", &[])]);
-        assert_eq!(secrets.followed_by(Vec::new()).redactions.apply("first second"), "[masked] [masked]");
+        let secrets = Secrets::default().updated_to(vec![secret("first", &[])]).updated_to(vec![secret("second", &[])]);
+        assert_eq!(secrets.updated_to(Vec::new()).redactions.apply("first second"), "[masked] [masked]");
     }
 
     #[test]
     fn the_last_hundred_replaced_values_stay_masked() {
-        let replace = |secrets: Secrets, index: usize| secrets.followed_by(vec![secret(&format!("<{index:03}>"), &[])]);
+        let replace = |secrets: Secrets, index: usize| secrets.updated_to(vec![secret(&format!("<{index:03}>"), &[])]);
         let secrets = (0..=101).fold(Secrets::default(), replace);
         assert_eq!(secrets.redactions.apply("<000> <001>"), "<000> [masked]");
     }

@@ -11,11 +11,11 @@ const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Template {
-    pub parts: Vec<Part>,
+    pub parts: Vec<TemplatePart>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum TemplatePart {
     Text(String),
     /// A placeholder that is written `{{secrets.NAME}}` or `{{NAME}}`.
     Secret(SecretName),
@@ -33,15 +33,15 @@ impl FromStr for Template {
                 let (name, after) = inner.split_once("}}").ok_or("\"{{\" is not closed by \"}}\".")?;
                 let name = name.trim();
                 let name = name.strip_prefix("secrets.").unwrap_or(name);
-                parts.push(Part::Secret(name.parse().map_err(|error| format!("{error}"))?));
+                parts.push(TemplatePart::Secret(name.parse().map_err(|error| format!("{error}"))?));
                 rest = after;
             } else if let Some((name, after)) = split_argument(rest) {
-                parts.push(Part::Argument(name.to_owned()));
+                parts.push(TemplatePart::Argument(name.to_owned()));
                 rest = after;
             } else {
                 match parts.last_mut() {
-                    Some(Part::Text(text)) => text.push(first),
-                    _ => parts.push(Part::Text(first.into())),
+                    Some(TemplatePart::Text(text)) => text.push(first),
+                    _ => parts.push(TemplatePart::Text(first.into())),
                 }
                 rest = &rest[first.len_utf8()..];
             }
@@ -65,9 +65,9 @@ impl fmt::Display for Template {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for part in &self.parts {
             match part {
-                Part::Text(text) => f.write_str(text)?,
-                Part::Secret(name) => write!(f, "{{{{secrets.{name}}}}}")?,
-                Part::Argument(name) => write!(f, "{{{name}}}")?,
+                TemplatePart::Text(text) => f.write_str(text)?,
+                TemplatePart::Secret(name) => write!(f, "{{{{secrets.{name}}}}}")?,
+                TemplatePart::Argument(name) => write!(f, "{{{name}}}")?,
             }
         }
         Ok(())
@@ -76,11 +76,13 @@ impl fmt::Display for Template {
 
 impl Template {
     pub fn arguments(&self) -> impl Iterator<Item = &str> {
-        self.parts.iter().filter_map(|part| if let Part::Argument(name) = part { Some(name.as_str()) } else { None })
+        self.parts
+            .iter()
+            .filter_map(|part| if let TemplatePart::Argument(name) = part { Some(name.as_str()) } else { None })
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = &SecretName> {
-        self.parts.iter().filter_map(|part| if let Part::Secret(name) = part { Some(name) } else { None })
+        self.parts.iter().filter_map(|part| if let TemplatePart::Secret(name) = part { Some(name) } else { None })
     }
 
     /// Fills each placeholder. Each function is given the placeholder's name and the text that stands before it.
@@ -92,9 +94,9 @@ impl Template {
         let mut filled = String::new();
         for part in &self.parts {
             let piece = match part {
-                Part::Text(text) => text.clone(),
-                Part::Secret(name) => fill_secret(name, &filled)?,
-                Part::Argument(name) => fill_argument(name, &filled)?,
+                TemplatePart::Text(text) => text.clone(),
+                TemplatePart::Secret(name) => fill_secret(name, &filled)?,
+                TemplatePart::Argument(name) => fill_argument(name, &filled)?,
             };
             filled.push_str(&piece);
         }

@@ -12,13 +12,13 @@ pub const SERVER: &str = "custom";
 #[derive(Debug)]
 pub struct CustomTool {
     pub spec: ToolSpec,
-    pub work: Work,
+    pub work: CustomToolAction,
     pub headers: Vec<(String, Template)>,
 }
 
 /// Says what a call to the tool does.
 #[derive(Debug)]
-pub enum Work {
+pub enum CustomToolAction {
     Request {
         method: String,
         endpoint: Template,
@@ -29,7 +29,7 @@ pub enum Work {
 
 impl CustomTool {
     /// Adds the `default` of each parameter that the caller left out.
-    pub fn completed(&self, arguments: &Arguments) -> Arguments {
+    pub fn with_defaults(&self, arguments: &Arguments) -> Arguments {
         let mut completed = arguments.clone();
         for name in self.spec.argument_names().filter(|name| !arguments.contains_key(*name)) {
             if let Some(default) = self.spec.input_schema["properties"][name].get("default") {
@@ -40,7 +40,7 @@ impl CustomTool {
     }
 }
 
-impl Work {
+impl CustomToolAction {
     pub fn policy(&self) -> ToolPolicy {
         match self {
             Self::Request { .. } => ToolPolicy::ACTS,

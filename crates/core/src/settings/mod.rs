@@ -68,8 +68,8 @@ impl Settings {
     }
 
     /// Says how long a conversation may go without a call before the operator's answers end, as its tabs do.
-    pub fn conversation_idle(&self) -> Duration {
-        self.server("browser").idle()
+    pub fn conversation_idle_timeout(&self) -> Duration {
+        self.server("browser").idle_timeout()
     }
 
     /// Whether the project has the agent `local`. It does unless it declares other agents and not that one.

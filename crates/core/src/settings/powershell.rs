@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub const SERVER: &str = "powershell";
 pub const TOOL: &str = "run_powershell";
 /// The tool's name at the server that `guichet powershell` replaces.
-pub const OLD_TOOL: &str = "run-script";
+pub const TOOL_ALIAS: &str = "run-script";
 pub const MAX_TIMEOUT_SECONDS: u32 = 3600;
 
 /// Says where PowerShell runs.
@@ -23,7 +23,7 @@ pub enum Mode {
 /// The contents of `settings.json`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PowerShellSettings {
-    pub most_at_once: Option<u32>,
+    pub max_concurrent: Option<u32>,
     pub timeout_seconds: Option<u32>,
     /// Without a list, any of the host's folders is allowed on the host, and none in the sandbox.
     pub allowed_paths: Option<Vec<PathBuf>>,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{
     limits::non_zero,
     powershell::Mode,
-    upstream::{Address, Ask, Auth, HeaderText, Stdio, Transport},
+    upstream::{Auth, HeaderText, Stdio, Transport, UpstreamApprovalMode, UpstreamUrl},
 };
 use crate::ability::Ability;
 
@@ -41,7 +41,7 @@ pub struct ServerSettings {
     pub health_interval_seconds: u32,
 
     /// A server that has a URL is an upstream. Only an upstream takes the keys that follow.
-    pub url: Option<Address>,
+    pub url: Option<UpstreamUrl>,
     pub transport: Transport,
     /// Whether the revision without sessions is tried first.
     pub stateless: bool,
@@ -49,7 +49,7 @@ pub struct ServerSettings {
     pub headers: BTreeMap<String, HeaderText>,
     /// Goes before each tool's name. The default is the server's name and two underscores.
     pub prefix: Option<String>,
-    pub ask: Ask,
+    pub ask: UpstreamApprovalMode,
     pub connect_timeout_seconds: NonZeroU32,
     /// Whether the upstream may ask the agent's model for a completion.
     pub sampling: bool,
@@ -82,7 +82,7 @@ impl ServerSettings {
         auth: Auth::None,
         headers: BTreeMap::new(),
         prefix: None,
-        ask: Ask::Writes,
+        ask: UpstreamApprovalMode::Writes,
         connect_timeout_seconds: non_zero(10),
         sampling: false,
         roots: false,
@@ -105,7 +105,7 @@ impl ServerSettings {
     ];
 
     /// Lists, by server, the keys that only one built-in server takes.
-    pub const OWN_KEYS: [(&str, &[&str]); 2] = [
+    pub const BUILTIN_SERVER_KEYS: [(&str, &[&str]); 2] = [
         (
             "workspace",
             &["quota_mb", "timeout_seconds", "max_timeout_seconds", "max_processes", "memory_mb", "output_kb"],
@@ -130,7 +130,7 @@ impl ServerSettings {
         Duration::from_secs(self.call_timeout_seconds.get().into())
     }
 
-    pub fn idle(&self) -> Duration {
+    pub fn idle_timeout(&self) -> Duration {
         self.idle_seconds.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| Duration::from_secs(seconds.get().into()))
     }
 }

@@ -8,9 +8,9 @@ use crate::{
     names::SecretName,
     secret::{
         Secrets,
-        template::{Part, Template},
+        template::{Template, TemplatePart},
     },
-    settings::upstream::{Address, HeaderText, parse_web_url},
+    settings::upstream::{HeaderText, UpstreamUrl, parse_web_url},
 };
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -41,8 +41,8 @@ impl TryFrom<String> for WebhookUrl {
     fn try_from(written: String) -> Result<Self, String> {
         let written = written.trim().to_owned();
         let HeaderText(template) = written.clone().try_into()?;
-        let is_one_secret = matches!(template.parts[..], [Part::Secret(_)]);
-        if !is_one_secret && Address::try_from(written.clone()).is_err() {
+        let is_one_secret = matches!(template.parts[..], [TemplatePart::Secret(_)]);
+        if !is_one_secret && UpstreamUrl::try_from(written.clone()).is_err() {
             let remedy = "Write one such as \"https://ntfy.sh/{{secrets.TOPIC}}\", with no password and no secret in \
                           its host, or name a secret that holds all of it, as in \"{{secrets.SLACK_URL}}\".";
             return Err(format!("The webhook's url is not a web address. {remedy}"));
@@ -57,7 +57,7 @@ impl WebhookUrl {
     pub fn fill(&self, secrets: &Secrets) -> Result<Url, String> {
         let expose = |name: &SecretName, _: &str| {
             let unset = |_| ToolError::failed(format!("you have not set the secret {name}"));
-            Ok(secrets.operators(name).map_err(unset)?.expose().to_owned())
+            Ok(secrets.operator_secret(name).map_err(unset)?.expose().to_owned())
         };
         let text = self.template.fill(expose, |_, _| Ok(String::new())).map_err(|error| error.message)?;
         parse_web_url(&text).ok_or_else(|| "its secret is not a web address".to_owned())
@@ -70,7 +70,7 @@ mod tests {
     use crate::{names::AgentName, secret::Secret};
 
     fn fill(written: &str, value: &str, owner: AgentName) -> Result<String, String> {
-        let secrets = Secrets::default().followed_by(vec![Secret::new("A".parse().unwrap(), Vec::new(), owner, value)]);
+        let secrets = Secrets::default().updated_to(vec![Secret::new("A".parse().unwrap(), Vec::new(), owner, value)]);
         WebhookUrl::try_from(written.to_owned())?.fill(&secrets).map(String::from)
     }
 

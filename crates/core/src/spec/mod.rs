@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub use self::tool_policy::{Asks, Audience, Effect, Masking, Resource, ToolPolicy, Trust, Visibility};
-use self::upstream::Foreign;
+pub use self::tool_policy::{ApprovalMode, Audience, Effect, Masking, Resource, ToolPolicy, Trust, Visibility};
+use self::upstream::UpstreamSpec;
 use crate::names::fold_tool_name;
 
 /// The name under which the gate, rules and the audit log know a request that a page wants to send.
@@ -28,14 +28,14 @@ pub struct ToolSpec {
     pub output_schema: Option<Schema>,
     pub policy: ToolPolicy,
     /// Only an upstream's tool has this.
-    pub foreign: Option<Arc<Foreign>>,
+    pub upstream: Option<Arc<UpstreamSpec>>,
 }
 
 impl ToolSpec {
     /// Whether a ceiling or a grant means this tool by `name`. An upstream's tool needs its exact name, or a tool that
     /// is discovered later could take another's place.
     pub fn is_listed_as(&self, name: &str) -> bool {
-        match &self.foreign {
+        match &self.upstream {
             Some(foreign) => foreign.name == name,
             None => self.names().any(|known| fold_tool_name(name) == fold_tool_name(known)),
         }
@@ -43,7 +43,7 @@ impl ToolSpec {
 
     /// Gives a hint that the upstream has put on its tool, such as `destructiveHint`.
     pub fn hint(&self, name: &str) -> Option<bool> {
-        self.foreign.as_ref()?.about.get(name)?.as_bool()
+        self.upstream.as_ref()?.about.get(name)?.as_bool()
     }
 
     /// Whether the upstream says outright that the tool is destructive. Such a tool is allowed one call at a time.
@@ -53,7 +53,7 @@ impl ToolSpec {
 
     /// Gives the tool's name as a ceiling or a grant spells it.
     pub fn listed_name(&self) -> &str {
-        self.foreign.as_ref().map_or(&self.name, |foreign| &foreign.name)
+        self.upstream.as_ref().map_or(&self.name, |foreign| &foreign.name)
     }
 
     /// Gives the tool's name and its alias, if it has one.
@@ -77,7 +77,7 @@ impl ToolSpec {
             input_schema: Schema::default(),
             output_schema: None,
             policy,
-            foreign: None,
+            upstream: None,
         }
     }
 }

@@ -6,7 +6,7 @@ use super::{Arguments, binding::Binding};
 #[derive(Clone, Copy, Debug)]
 pub struct ToolPolicy {
     pub effect: Effect,
-    pub asks: Asks,
+    pub asks: ApprovalMode,
     pub audience: Audience,
     /// Whether even `local` needs a grant for the tool.
     pub is_off_until_granted: bool,
@@ -53,7 +53,7 @@ pub enum Effect {
 
 /// Says when a call needs the operator's approval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Asks {
+pub enum ApprovalMode {
     /// The call runs unasked, unless a rule or a guard says otherwise.
     No,
     /// The call asks, unless a rule or an answer for the session allows it.
@@ -138,7 +138,7 @@ impl Resource {
 impl ToolPolicy {
     pub const READS: Self = Self {
         effect: Effect::Reads,
-        asks: Asks::No,
+        asks: ApprovalMode::No,
         audience: Audience::Granted,
         is_off_until_granted: false,
         alias: None,
@@ -158,9 +158,9 @@ impl ToolPolicy {
         resource: None,
     };
     pub const MOVES: Self = Self { effect: Effect::Moves, ..Self::READS };
-    pub const ACTS: Self = Self { effect: Effect::Acts, asks: Asks::ByDefault, ..Self::READS };
+    pub const ACTS: Self = Self { effect: Effect::Acts, asks: ApprovalMode::ByDefault, ..Self::READS };
 
-    pub const fn asks(self, asks: Asks) -> Self {
+    pub const fn asks(self, asks: ApprovalMode) -> Self {
         Self { asks, ..self }
     }
 

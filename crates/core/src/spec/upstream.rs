@@ -13,10 +13,10 @@ pub const PROMPTS: &str = "prompts/get";
 
 /// The part of a tool's declaration that only an upstream's tool has.
 #[derive(Debug)]
-pub struct Foreign {
+pub struct UpstreamSpec {
     /// The name that ceilings and grants use. For a listed tool, that is the upstream's own name for it.
     pub name: String,
-    pub operation: Operation,
+    pub operation: UpstreamOperation,
     /// The tool's title and hints, in the upstream's words.
     pub about: Map<String, Value>,
     /// The resources or the prompts that the tool reaches.
@@ -25,7 +25,7 @@ pub struct Foreign {
 
 /// The kind of MCP request that a call to the tool becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
+pub enum UpstreamOperation {
     Call,
     Read,
     Subscribe,
@@ -34,7 +34,7 @@ pub enum Operation {
     CompletePrompt,
 }
 
-impl Operation {
+impl UpstreamOperation {
     /// Names the argument that holds a resource's URI or a prompt's name.
     pub fn key(self) -> &'static str {
         if matches!(self, Self::Prompt | Self::CompletePrompt) { "name" } else { "uri" }
@@ -46,9 +46,9 @@ impl Operation {
 pub struct Offer {
     pub kind: OfferKind,
     /// The URI, the template or the name that the upstream uses.
-    pub own: String,
+    pub upstream_name: String,
     /// The URI, the template or the name that agents see.
-    pub listed: String,
+    pub listed_name: String,
     /// The whole entry of the upstream's list.
     pub about: Map<String, Value>,
 }
@@ -78,13 +78,13 @@ pub fn qualified(server: &str, uri: &str) -> String {
     format!("guichet://servers/{server}/{uri}")
 }
 
-impl Foreign {
+impl UpstreamSpec {
     /// Says how surely `wanted` belongs to this server, and how the server spells it. Gives `None` if it cannot.
     pub fn claim(&self, server: &str, wanted: &str) -> Option<(Claim, String)> {
-        if let Some(offer) = self.offers.iter().find(|offer| offer.listed == wanted) {
-            return Some((Claim::Listed, offer.own.clone()));
+        if let Some(offer) = self.offers.iter().find(|offer| offer.listed_name == wanted) {
+            return Some((Claim::Listed, offer.upstream_name.clone()));
         }
-        if !matches!(self.operation, Operation::Read | Operation::Subscribe) {
+        if !matches!(self.operation, UpstreamOperation::Read | UpstreamOperation::Subscribe) {
             return None;
         }
         if wanted.starts_with("guichet:") {
@@ -99,9 +99,11 @@ impl Foreign {
 impl Offer {
     fn claim_uri(&self, uri: &str) -> Claim {
         match self.kind {
-            OfferKind::Resource if self.own == uri => Claim::Template,
-            OfferKind::Template if WildMatch::new(&template_to_glob(&self.own)).matches(uri) => Claim::Template,
-            _ if self.own.split(':').next() == uri.split(':').next() => Claim::Scheme,
+            OfferKind::Resource if self.upstream_name == uri => Claim::Template,
+            OfferKind::Template if WildMatch::new(&template_to_glob(&self.upstream_name)).matches(uri) => {
+                Claim::Template
+            }
+            _ if self.upstream_name.split(':').next() == uri.split(':').next() => Claim::Scheme,
             _ => Claim::Possible,
         }
     }
@@ -117,10 +119,15 @@ fn template_to_glob(template: &str) -> String {
 mod tests {
     use super::*;
 
-    fn notes(operation: Operation) -> Foreign {
-        let offer = |kind, uri: &str| Offer { kind, own: uri.to_owned(), listed: uri.to_owned(), about: Map::new() };
+    fn notes(operation: UpstreamOperation) -> UpstreamSpec {
+        let offer = |kind, uri: &str| Offer {
+            kind,
+            upstream_name: uri.to_owned(),
+            listed_name: uri.to_owned(),
+            about: Map::new(),
+        };
         let offers = [offer(OfferKind::Resource, "note://index"), offer(OfferKind::Template, "note://{id}/text")];
-        Foreign { name: RESOURCES.to_owned(), operation, about: Map::new(), offers: offers.into() }
+        UpstreamSpec { name: RESOURCES.to_owned(), operation, about: Map::new(), offers: offers.into() }
     }
 
     #[test]
@@ -132,18 +139,18 @@ mod tests {
             ("file:///a", Claim::Possible),
         ];
         for (uri, claim) in cases {
-            assert_eq!(notes(Operation::Read).claim("notes", uri), Some((claim, uri.to_owned())));
+            assert_eq!(notes(UpstreamOperation::Read).claim("notes", uri), Some((claim, uri.to_owned())));
         }
     }
 
     #[test]
     fn a_qualified_uri_belongs_only_to_the_server_that_it_names() {
-        let claim = |server| notes(Operation::Read).claim(server, &qualified("notes", "file:///a"));
+        let claim = |server| notes(UpstreamOperation::Read).claim(server, &qualified("notes", "file:///a"));
         assert_eq!([claim("notes"), claim("mail")], [Some((Claim::Listed, "file:///a".to_owned())), None]);
     }
 
     #[test]
     fn a_prompt_must_be_listed() {
-        assert_eq!(notes(Operation::Prompt).claim("notes", "note://other"), None);
+        assert_eq!(notes(UpstreamOperation::Prompt).claim("notes", "note://other"), None);
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     spec::{Arguments, ToolPolicy, ToolSpec},
     tool::{
         Server, Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::{Output, Reply},
     },
 };
@@ -34,8 +34,8 @@ pub trait Builtin<State>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     type Reply: Reply;
 
     /// See [`Tool::inspect`].
-    fn inspect(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<Subject>> + Send {
-        async { Ok(Subject::default()) }
+    fn inspect(&self, _state: &State, _call: &Call) -> impl Future<Output = ToolResult<CallInspection>> + Send {
+        async { Ok(CallInspection::default()) }
     }
 
     /// See [`Tool::describe`].
@@ -95,7 +95,7 @@ fn make_spec(server: &str, name: &str, policy: ToolPolicy, input: SchemaMaker, o
         input_schema: Arc::new(std::mem::take(input.ensure_object())),
         output_schema: Some(Arc::new(std::mem::take(output.ensure_object()))),
         policy,
-        foreign: None,
+        upstream: None,
     }
 }
 
@@ -154,7 +154,7 @@ impl<T: Builtin<State>, State: Send + Sync> Tool for BoundTool<T, State> {
         &self.spec
     }
 
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         self.parse_arguments(arguments)?.inspect(&self.state, call).await
     }
 

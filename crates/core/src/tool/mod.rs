@@ -13,7 +13,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::{
-    call::{ApprovalPreview, Call, Subject},
+    call::{ApprovalPreview, Call, CallInspection},
     output::Output,
 };
 use crate::{
@@ -28,7 +28,7 @@ pub trait Tool: Send + Sync {
 
     /// Says what the call would act on, and refuses one that the domains forbid. It changes nothing: the gate
     /// asks before the operator has decided, and again after.
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject>;
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection>;
 
     /// Shows what the arguments point at. The gate asks for that only if the operator may have to decide.
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview>;

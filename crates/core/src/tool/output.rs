@@ -20,12 +20,12 @@ pub struct Output {
     /// Whether this is the whole result of a program that failed. A script gets a value then, and a client an error.
     pub has_failed: bool,
     /// An upstream's result in its own order, media included. `text` is then their texts joined.
-    pub parts: Vec<Part>,
+    pub parts: Vec<OutputPart>,
 }
 
 /// One content block of an upstream's result.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Part {
+pub struct OutputPart {
     pub body: Body,
     /// Whether the block belongs to a message of a prompt whose role is `assistant`.
     pub is_the_assistants: bool,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::tool::call::Step;
+use crate::tool::call::ProgressStep;
 
 /// Leads back to a client that takes more than a result.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub struct ApprovalPrompt {
 
 /// A message for the client.
 pub enum Relayed {
-    Step(Step),
+    Step(ProgressStep),
     Log(Value),
     /// Holds the upstream's requests by key. The answers come by the same keys, and any may be missing.
     Questions(Map<String, Value>, oneshot::Sender<Map<String, Value>>),

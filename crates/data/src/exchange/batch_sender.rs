@@ -2,7 +2,7 @@
 
 use futures::{Stream, StreamExt, stream};
 use guichet_core::error::{ToolError, ToolResult};
-use guichet_store::records::{BATCH, NewRecord};
+use guichet_store::records::{MAX_BATCH_RECORDS, NewRecord};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
@@ -68,7 +68,7 @@ impl<'a> BatchSender<'a> {
         let record = self.make_record(value).map_err(locate)?;
         self.batch_bytes += record.data.len();
         self.batch.push(record);
-        if self.batch.len() == BATCH || self.batch_bytes > MAX_DATA_BYTES {
+        if self.batch.len() == MAX_BATCH_RECORDS || self.batch_bytes > MAX_DATA_BYTES {
             self.flush()?;
         }
         Ok(())

@@ -22,8 +22,8 @@ use guichet_core::{
 use guichet_documents::WorkbookWriter;
 use guichet_store::{
     Store,
-    records::{Collection, Row},
-    workspace::{IfExists, Workspace, unsaved},
+    records::{Collection, RecordRow},
+    workspace::{IfExists, Workspace, workspace_write_error},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,7 @@ impl Builtin<Store> for StoreExport {
 
 /// The last message is an error or a `None`. If the channel closes without one, the call was cancelled, and no part of
 /// a file is left.
-type RowMessage = ToolResult<Option<Row>>;
+type RowMessage = ToolResult<Option<RecordRow>>;
 
 async fn send_rows(collection: Collection<'_>, sender: mpsc::Sender<RowMessage>) {
     let mut rows = collection.export();
@@ -118,12 +118,12 @@ impl Exporter {
     fn write_file(mut self, workspace: &Workspace) -> ToolResult<Exported> {
         let staged = workspace.stage()?;
         let spool_file = workspace.stage()?;
-        let room = workspace.room(Some(&self.path))?;
+        let room = workspace.free_space(Some(&self.path))?;
         let written = self.write_records(staged.as_file(), spool_file.as_file(), room.bytes);
         written.map_err(|error| match error.downcast::<ToolError>() {
             Ok(error) => error,
-            Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => workspace.exceeded(&room),
-            Err(error) => unsaved(error),
+            Err(error) if error.kind() == io::ErrorKind::QuotaExceeded => workspace.no_space_error(&room),
+            Err(error) => workspace_write_error(error),
         })?;
         let saved = workspace.commit(staged.into_temp_path(), &self.path, IfExists::Replace)?;
         Ok(Exported { exported: self.count, saved })

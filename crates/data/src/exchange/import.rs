@@ -9,7 +9,7 @@ use std::{
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use guichet_core::{
-    error::{Blame, ToolError, ToolResult},
+    error::{ErrorCause, ToolError, ToolResult},
     path::WorkspacePath,
     spec::{ToolPolicy, binding::Binding},
     text::count,
@@ -22,7 +22,7 @@ use guichet_core::{
 use guichet_documents::{SheetReader, SheetRow};
 use guichet_store::{
     Store,
-    records::{BulkOptions, Repeats, Written},
+    records::{BulkOptions, BulkOutcome, DuplicateKeys},
     workspace::Workspace,
 };
 use schemars::JsonSchema;
@@ -115,21 +115,21 @@ impl Builtin<Store> for StoreImport {
         let read_file = move |workspace: &Workspace| self.source.read_file(workspace, sheet, &sender);
         let reader = tokio::spawn(async move { workspace.with(read_file).await });
         let timeout = call.conversation.project().settings.server("data").call_timeout();
-        let options = BulkOptions { repeats: Repeats::Refuse, quota: project_quota(call), timeout };
+        let options = BulkOptions { repeats: DuplicateKeys::Refuse, quota: project_quota(call), timeout };
         let error = match self.collection.open(store, call).put_all(receive_batches(receiver), options).await {
-            Ok(Written::All { replaced }) => {
+            Ok(BulkOutcome::All { replaced }) => {
                 let imported = reader.await.map_err(|_| unfinished_error())??;
                 return Ok(Imported { replaced, ..imported });
             }
-            Ok(Written::Repeated(key)) => repeated_key_error(key),
-            Ok(Written::TimedOut) => timeout_error(timeout),
+            Ok(BulkOutcome::Repeated(key)) => repeated_key_error(key),
+            Ok(BulkOutcome::TimedOut) => timeout_error(timeout),
             // The reader knows why it left, unless it panicked.
             Err(error) if error == unfinished_error() => match reader.await {
                 Ok(Err(cause)) => cause,
                 Ok(Ok(_)) | Err(_) => error,
             },
             // A database that fails during a commit may have made it.
-            Err(error) if error.blame == Blame::Store => {
+            Err(error) if error.cause == ErrorCause::Store => {
                 let message = format!("{} Either all was imported or nothing was.", error.message);
                 return Err(ToolError { message, ..error });
             }

@@ -8,7 +8,7 @@ use guichet_core::{
     text::cut,
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
-use guichet_store::{Store, queues::Claim};
+use guichet_store::{Store, queues::ItemLease};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
@@ -80,7 +80,7 @@ impl Builtin<Store> for QueueWait {
             if next.item.is_some() {
                 return Ok(next);
             }
-            match timeout_at(deadline, self.dequeue.queue.open(store, call).until_ready()).await {
+            match timeout_at(deadline, self.dequeue.queue.open(store, call).wait_until_ready()).await {
                 Ok(ready) => ready?,
                 Err(_) => return Ok(next),
             }
@@ -97,8 +97,8 @@ struct LeaseArguments {
 }
 
 impl LeaseArguments {
-    fn claim<'a>(&self, call: &'a Call) -> Claim<'a> {
-        Claim { holder: &call.conversation.key, id: self.id, attempt: self.attempt }
+    fn claim<'a>(&self, call: &'a Call) -> ItemLease<'a> {
+        ItemLease { holder: &call.conversation.key, id: self.id, attempt: self.attempt }
     }
 
     fn not_held_error(&self) -> ToolError {

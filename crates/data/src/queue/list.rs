@@ -6,7 +6,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
-use guichet_store::{Store, queues::State};
+use guichet_store::{Store, queues::ItemState};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +30,7 @@ impl Builtin<Store> for QueuePeek {
     type Reply = NextItem;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<NextItem> {
-        let mut ready = self.queue.open(store, call).list(State::Ready, 0, 1).await?;
+        let mut ready = self.queue.open(store, call).list(ItemState::Ready, 0, 1).await?;
         NextItem::from_stored(ready.try_next().await?)
     }
 }
@@ -77,7 +77,7 @@ impl ListArguments {
         &self,
         store: &Store,
         call: &Call,
-        state: State,
+        state: ItemState,
         wrap: fn(Item) -> T,
     ) -> ToolResult<Page<T>> {
         let queue = self.queue.open(store, call);
@@ -99,7 +99,7 @@ impl Builtin<Store> for QueueList {
     type Reply = Page<Item>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<Item>> {
-        self.arguments.fetch_page(store, call, State::Ready, |item| item).await
+        self.arguments.fetch_page(store, call, ItemState::Ready, |item| item).await
     }
 }
 
@@ -124,7 +124,9 @@ impl Builtin<Store> for QueueDeadLetters {
     type Reply = Page<DeadLetter>;
 
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Page<DeadLetter>> {
-        self.arguments.fetch_page(store, call, State::Dead, |item| DeadLetter { dead_letter_id: item.id, item }).await
+        self.arguments
+            .fetch_page(store, call, ItemState::Dead, |item| DeadLetter { dead_letter_id: item.id, item })
+            .await
     }
 }
 

@@ -54,8 +54,8 @@ struct Item {
 }
 
 impl Item {
-    fn from_stored(item: queues::Item) -> ToolResult<Self> {
-        let queues::Item { id, priority, group_key, attempts, max_retries, last_error, .. } = item;
+    fn from_stored(item: queues::QueueItem) -> ToolResult<Self> {
+        let queues::QueueItem { id, priority, group_key, attempts, max_retries, last_error, .. } = item;
         let enqueued_at = format_time(item.enqueued_at);
         let last_attempt_at = item.last_attempt_at.map(format_time);
         let data = from_json(&item.data)?;
@@ -70,7 +70,7 @@ struct NextItem {
 }
 
 impl NextItem {
-    fn from_stored(item: Option<queues::Item>) -> ToolResult<Self> {
+    fn from_stored(item: Option<queues::QueueItem>) -> ToolResult<Self> {
         Ok(Self { item: item.map(Item::from_stored).transpose()? })
     }
 }

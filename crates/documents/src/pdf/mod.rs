@@ -23,7 +23,7 @@ use hayro_interpret::{
 use self::glyphs::{GlyphCollector, read_string};
 use crate::{
     error::{ReadError, ReadResult},
-    note::Note,
+    note::DocumentNote,
     protocol::{MessageWriter, PageRange},
 };
 
@@ -45,22 +45,22 @@ struct PageFindings {
 
 impl PageFindings {
     fn send_notes(self, output: &mut MessageWriter) {
-        let mut send_unless_empty = |pages: Vec<usize>, make_note: fn(Vec<usize>) -> Note| {
+        let mut send_unless_empty = |pages: Vec<usize>, make_note: fn(Vec<usize>) -> DocumentNote| {
             if !pages.is_empty() {
                 output.send_note(make_note(pages));
             }
         };
-        send_unless_empty(self.scanned, Note::ScannedPages);
-        send_unless_empty(self.without_text, Note::PagesWithoutText);
-        send_unless_empty(self.damaged, Note::DamagedPages);
-        send_unless_empty(self.with_unknown_glyphs, Note::PagesWithUnknownGlyphs);
+        send_unless_empty(self.scanned, DocumentNote::ScannedPages);
+        send_unless_empty(self.without_text, DocumentNote::PagesWithoutText);
+        send_unless_empty(self.damaged, DocumentNote::DamagedPages);
+        send_unless_empty(self.with_unknown_glyphs, DocumentNote::PagesWithUnknownGlyphs);
     }
 }
 
 pub(crate) fn send_text(bytes: Vec<u8>, range: Option<PageRange>, output: &mut MessageWriter) -> ReadResult<()> {
     let tail = &bytes[bytes.len().saturating_sub(TAIL_BYTES)..];
     if !tail.windows(5).any(|window| window == b"%%EOF") {
-        output.send_note(Note::CutOff);
+        output.send_note(DocumentNote::CutOff);
     }
     let pdf = Pdf::new(bytes).map_err(|error| match error {
         LoadPdfError::Decryption(_) => ReadError::Encrypted,

@@ -8,7 +8,7 @@ use super::{
     numbering::Numbering,
     styles::{Format, Styles},
 };
-use crate::{note::Note, package::Relationship, table::format_row, xml::Element};
+use crate::{note::DocumentNote, package::Relationship, table::format_row, xml::Element};
 
 /// Word itself allows 63 columns.
 const MAX_TABLE_COLUMNS: usize = 256;
@@ -21,7 +21,7 @@ pub(super) struct BodyReader {
     links: HashMap<String, String>,
     /// Numbers the footnotes, endnotes and comments that the text has referred to, by their kind and then their id.
     references: HashMap<&'static str, HashMap<String, usize>>,
-    pub(super) notes: Vec<Note>,
+    pub(super) notes: Vec<DocumentNote>,
 }
 
 impl BodyReader {
@@ -34,7 +34,7 @@ impl BodyReader {
         self.links = links.map(|link| (link.id.clone(), link.target.clone())).collect();
     }
 
-    fn add_note(&mut self, note: Note) {
+    fn add_note(&mut self, note: DocumentNote) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -47,7 +47,7 @@ impl BodyReader {
             match node.local_name() {
                 "p" => lines.extend(self.read_paragraph(node)),
                 "tbl" => lines.extend(self.read_table(node)),
-                "altChunk" => self.add_note(Note::EmbeddedContent),
+                "altChunk" => self.add_note(DocumentNote::EmbeddedContent),
                 "Fallback" => {}
                 _ => lines.extend(self.read_blocks(node)),
             }
@@ -152,7 +152,7 @@ impl BodyReader {
             "txbxContent" => format!("[Text box: {}]", self.read_blocks(node).join("\n")),
             "pic" => describe_picture(node),
             "chart" | "OLEObject" | "relIds" => {
-                self.add_note(Note::EmbeddedContent);
+                self.add_note(DocumentNote::EmbeddedContent);
                 "[Embedded object]".to_owned()
             }
             // These are the parts of an equation whose digits would otherwise run together.
@@ -171,7 +171,7 @@ impl BodyReader {
         let format = self.styles.format_of(node).or(paragraph_format);
         let has_text = node.child("t").is_some();
         if has_text && format.is_hidden == Some(true) {
-            self.add_note(Note::HiddenText);
+            self.add_note(DocumentNote::HiddenText);
             return String::new();
         }
         let mut text = self.read_children(node, format);
@@ -190,7 +190,7 @@ impl BodyReader {
     }
 
     fn mark_tracked_change(&mut self, tag: &str, text: &str) -> String {
-        self.add_note(Note::TrackedChanges);
+        self.add_note(DocumentNote::TrackedChanges);
         format!("<{tag}>{text}</{tag}>")
     }
 
@@ -247,7 +247,7 @@ mod tests {
     use super::*;
     use crate::xml;
 
-    fn read(body: &str) -> (Vec<String>, Vec<Note>) {
+    fn read(body: &str) -> (Vec<String>, Vec<DocumentNote>) {
         let mut reader = BodyReader::new(Styles::default(), Numbering::default());
         let lines = reader.read_blocks(xml::parse(&format!("<body>{body}</body>")).unwrap().root_element());
         (lines, reader.notes)
@@ -257,14 +257,14 @@ mod tests {
     fn an_insertion_that_word_cut_in_two_is_marked_once() {
         let (lines, notes) = read("<p><ins><r><t>ne</t></r></ins><ins><r><t>w</t></r></ins></p>");
         assert_eq!(lines, ["<ins>new</ins>"]);
-        assert_eq!(notes, [Note::TrackedChanges]);
+        assert_eq!(notes, [DocumentNote::TrackedChanges]);
     }
 
     #[test]
     fn hidden_text_is_left_out_with_a_note() {
         let (lines, notes) = read("<p><r><t>shown</t></r><r><rPr><vanish/></rPr><t>hidden</t></r></p>");
         assert_eq!(lines, ["shown"]);
-        assert_eq!(notes, [Note::HiddenText]);
+        assert_eq!(notes, [DocumentNote::HiddenText]);
     }
 
     #[test]

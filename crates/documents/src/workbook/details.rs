@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::values::{FIRST_INEXACT_NUMBER, MAX_EXACT_DIGITS};
 use crate::{
     error::{ReadError, ReadResult},
-    note::Note,
+    note::DocumentNote,
 };
 
 /// Rows and columns count from 0.
@@ -125,12 +125,12 @@ impl SheetDetails {
         self.has_long_numbers |= value.parse::<f64>().is_ok_and(|number| number.abs() >= FIRST_INEXACT_NUMBER);
     }
 
-    pub(super) fn notes(&self) -> Vec<Note> {
+    pub(super) fn notes(&self) -> Vec<DocumentNote> {
         let notes = [
-            (self.has_hidden_cells, Note::HiddenCells),
-            (!self.merges.is_empty(), Note::MergedRows),
-            (self.has_uncomputed_formulas, Note::UncomputedFormulas),
-            (self.has_long_numbers, Note::LongNumbers),
+            (self.has_hidden_cells, DocumentNote::HiddenCells),
+            (!self.merges.is_empty(), DocumentNote::MergedRows),
+            (self.has_uncomputed_formulas, DocumentNote::UncomputedFormulas),
+            (self.has_long_numbers, DocumentNote::LongNumbers),
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note).collect()
     }
@@ -196,6 +196,6 @@ mod tests {
     fn a_formula_without_a_result_is_given_as_text() {
         let details = SheetDetails::read(&b"<row><c><f>A2&amp;B2</f></c></row>"[..], false).unwrap();
         assert_eq!(details.exact_values, HashMap::from([(Position::default(), "=A2&B2".into())]));
-        assert_eq!(details.notes(), [Note::UncomputedFormulas]);
+        assert_eq!(details.notes(), [DocumentNote::UncomputedFormulas]);
     }
 }

@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::details::{Position, SheetDetails};
 use crate::{
     error::{ReadError, ReadResult},
-    note::Note,
+    note::DocumentNote,
     package::Package,
     protocol::{MessageWriter, ReaderMessage, SheetRow},
     table::format_row,
@@ -49,7 +49,7 @@ pub(crate) fn send_text(package: Package<'_>, wanted: Option<&str>, output: &mut
             if is_hidden { ", hidden" } else { "" }
         ));
         if is_hidden && wanted.is_none() {
-            output.send_note(Note::HiddenSheets);
+            output.send_note(DocumentNote::HiddenSheets);
             continue;
         }
         let as_line = |row: SheetRow| {

@@ -3,7 +3,7 @@
 use guichet_core::tool::output::Reply;
 use guichet_os::process::supervised::CapturedOutput;
 use guichet_sandbox::Limits;
-use guichet_store::workspace::Returned;
+use guichet_store::workspace::RunChanges;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -51,7 +51,7 @@ pub(super) struct FinishedCommand {
     /// A command that was stopped has no exit code.
     pub(super) exit_code: Option<i32>,
     pub(super) met_limit: Option<Limit>,
-    pub(super) files: Returned,
+    pub(super) files: RunChanges,
 }
 
 impl FinishedCommand {
@@ -89,7 +89,7 @@ mod tests {
 
     fn finish(exit_code: Option<i32>, met_limit: Option<Limit>, stderr: &str) -> CommandResult {
         let output = CapturedOutput { stderr: stderr.to_owned(), ..CapturedOutput::default() };
-        FinishedCommand { output, exit_code, met_limit, files: Returned::default() }.into_result(TEST_LIMITS, 30)
+        FinishedCommand { output, exit_code, met_limit, files: RunChanges::default() }.into_result(TEST_LIMITS, 30)
     }
 
     #[test]

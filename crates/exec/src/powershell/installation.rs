@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use guichet_core::{
-    error::{Blame, ToolError, ToolResult},
+    error::{ErrorCause, ToolError, ToolResult},
     settings::powershell::Mode,
 };
 
@@ -58,10 +58,10 @@ fn find_home(program: &Path) -> Option<PathBuf> {
 
 fn setup_error(cause: impl Into<String>) -> ToolError {
     let error = ToolError::failed("PowerShell cannot start on this machine. Tell the user.");
-    error.with_detail(cause).blaming(Blame::Setup)
+    error.with_detail(cause).caused_by(ErrorCause::Setup)
 }
 
 /// Reports that an installed PowerShell did not start, which counts towards the server's breaker.
 pub(super) fn start_error(cause: impl ToString) -> ToolError {
-    setup_error(cause.to_string().trim()).blaming(Blame::Server)
+    setup_error(cause.to_string().trim()).caused_by(ErrorCause::Server)
 }

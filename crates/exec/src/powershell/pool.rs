@@ -35,7 +35,7 @@ const PROCESSES_IN_IDLE_SANDBOX: usize = 2;
 
 /// Says how many scripts a project may run at once, which is also how many idle workers it may keep.
 pub(super) fn max_concurrent_scripts(project: &Project) -> usize {
-    project.powershell.most_at_once.unwrap_or(DEFAULT_MAX_CONCURRENT_SCRIPTS) as usize
+    project.powershell.max_concurrent.unwrap_or(DEFAULT_MAX_CONCURRENT_SCRIPTS) as usize
 }
 
 /// The worker that has been idle longest is first.

@@ -2,7 +2,7 @@
 
 use guichet_core::{settings::powershell::Streams, tool::output::Reply};
 use guichet_sandbox::Limits;
-use guichet_store::workspace::Returned;
+use guichet_store::workspace::RunChanges;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -48,7 +48,7 @@ pub(super) struct FinishedScript {
     pub(super) streams: Streams,
     pub(super) met_limit: Option<Limit>,
     /// A script on the host has no workspace.
-    pub(super) files: Option<Returned>,
+    pub(super) files: Option<RunChanges>,
 }
 
 impl FinishedScript {
@@ -105,7 +105,7 @@ mod tests {
             let streams = Streams { errors: vec!["OutOfMemory".to_owned()], error_count: 1, ..Streams::default() };
             FinishedScript { streams, met_limit: None, files }.into_result(TEST_LIMITS, 5, 100).limit
         };
-        assert_eq!(suspect(Some(Returned::default())), Some(Limit::Memory));
+        assert_eq!(suspect(Some(RunChanges::default())), Some(Limit::Memory));
         assert_eq!(suspect(None), None);
     }
 }

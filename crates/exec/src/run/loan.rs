@@ -5,7 +5,7 @@ use std::time::Duration;
 use guichet_core::error::ToolResult;
 use guichet_os::{fs::stamp::FileId, process::tree::ProcessId};
 use guichet_sandbox::{Limits, SandboxUsage, WorkspaceMount, user_for};
-use guichet_store::workspace::{Loan, Returned, Usage, Workspace};
+use guichet_store::workspace::{RunAccess, RunChanges, Usage, Workspace};
 use tokio::time::{Instant, sleep};
 
 use super::limit::Limit;
@@ -17,13 +17,13 @@ const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 #[derive(Clone)]
 pub(crate) struct LoanedWorkspace {
     workspace: Workspace,
-    loan: Loan,
+    loan: RunAccess,
     pub(crate) limits: Limits,
 }
 
 impl LoanedWorkspace {
     pub(crate) async fn lend(workspace: Workspace, limits: Limits) -> ToolResult<Self> {
-        let loan = workspace.with(|workspace| workspace.lend(user_for)).await?;
+        let loan = workspace.with(|workspace| workspace.prepare_run(user_for)).await?;
         Ok(Self { workspace, loan, limits })
     }
 
@@ -37,13 +37,13 @@ impl LoanedWorkspace {
     }
 
     /// Holds the workspace to its quota, and saves it.
-    pub(crate) async fn take_back(&self) -> ToolResult<Returned> {
+    pub(crate) async fn take_back(&self) -> ToolResult<RunChanges> {
         let loan = self.loan.clone();
-        self.workspace.with(move |workspace| workspace.take_back(&loan)).await
+        self.workspace.with(move |workspace| workspace.finish_run(&loan)).await
     }
 
     pub(crate) fn limit_exceeded_by(&self, usage: Usage) -> Option<Limit> {
-        Limit::exceeded_by(usage, self.loan.most)
+        Limit::exceeded_by(usage, self.loan.limits)
     }
 
     /// Returns when a limit is exceeded. The kernel holds each process to the limits, but not all of them together.
@@ -74,9 +74,9 @@ impl LoanedWorkspace {
             }
             let mut usage = workspace.usage()?;
             usage.bytes = usage.bytes.saturating_add(load.unlinked_bytes);
-            Ok(Limit::exceeded_by(usage, loan.most))
+            Ok(Limit::exceeded_by(usage, loan.limits))
         };
         // A workspace that cannot be measured counts as full, so that the guard fails closed.
-        self.workspace.glance(check).await.unwrap_or(Some(Limit::Disk))
+        self.workspace.with_local_copy(check).await.unwrap_or(Some(Limit::Disk))
     }
 }

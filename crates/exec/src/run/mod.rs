@@ -7,7 +7,7 @@ pub(crate) mod report;
 use std::sync::Arc;
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError, ToolResult},
+    error::{ErrorCause, Refusal, ToolError, ToolResult},
     tool::call::Call,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -54,5 +54,5 @@ pub(crate) fn cancelled_error() -> ToolError {
 
 pub(crate) fn sandbox_error(cause: impl ToString) -> ToolError {
     let message = "The sandbox cannot start on this machine, so nothing ran. Tell the user.";
-    ToolError::failed(message).with_detail(cause.to_string().trim()).blaming(Blame::Setup)
+    ToolError::failed(message).with_detail(cause.to_string().trim()).caused_by(ErrorCause::Setup)
 }

@@ -38,7 +38,7 @@ impl Builtin<Workspaces> for EditFile {
         let path = WorkspacePath::writable(&self.path)?;
         let secrets = call.secrets.clone();
         let edit = move |workspace: &Workspace| {
-            let _turn = workspace.take_turn("edit")?;
+            let _turn = workspace.lock("edit")?;
             let bytes = text_file::read_bytes(workspace, &path)?;
             let text = String::from_utf8(bytes)
                 .map_err(|_| ToolError::failed(format!("{path} is not in UTF-8, and an edit would damage it.")))?;

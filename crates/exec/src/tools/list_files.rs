@@ -5,7 +5,7 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
-use guichet_store::workspace::{Entry, Workspaces};
+use guichet_store::workspace::{WorkspaceEntry, Workspaces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -31,8 +31,8 @@ pub(super) struct FileEntry {
     bytes: Option<u64>,
 }
 
-impl From<Entry> for FileEntry {
-    fn from(Entry { path, bytes }: Entry) -> Self {
+impl From<WorkspaceEntry> for FileEntry {
+    fn from(WorkspaceEntry { path, bytes }: WorkspaceEntry) -> Self {
         Self { path: path.to_string(), name: path.name().to_owned(), bytes }
     }
 }

@@ -21,7 +21,7 @@ use guichet_core::{
 };
 use guichet_store::workspace::Workspaces;
 
-use crate::{command::CommandRunner, powershell::PowerShellRunner, runner::Runner};
+use crate::{command::CommandRunner, powershell::PowerShellRunner, runner::ProgramRunner};
 
 const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::Identified).verbatim();
 const WRITES: ToolPolicy = ToolPolicy::MOVES.audience(Audience::Identified).writes_path();
@@ -57,13 +57,13 @@ pub fn specs() -> Vec<ToolSpec> {
     [FILE_TOOLS.specs(), COMMAND_TOOLS.specs(), POWERSHELL_TOOLS.specs()].concat()
 }
 
-pub fn workspace_server(runner: &Arc<Runner>) -> Server {
+pub fn workspace_server(runner: &Arc<ProgramRunner>) -> Server {
     let mut server = FILE_TOOLS.bind(&Arc::new(runner.workspaces.clone()));
     server.tools.extend(COMMAND_TOOLS.bind(&Arc::new(runner.commands.clone())).tools);
     server
 }
 
-pub fn powershell_server(runner: &Arc<Runner>) -> Server {
+pub fn powershell_server(runner: &Arc<ProgramRunner>) -> Server {
     POWERSHELL_TOOLS.bind(&Arc::new(runner.powershell.clone()))
 }
 

@@ -16,7 +16,7 @@ use guichet_core::{
         output::{Excerpt, Extent, Media, Reply},
     },
 };
-use guichet_documents::{HEAD_BYTES, Selection, is_document, read_text};
+use guichet_documents::{DocumentSelection, HEAD_BYTES, is_document, read_text};
 use guichet_store::workspace::{Workspace, Workspaces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -108,7 +108,7 @@ impl Builtin<Workspaces> for ReadFile {
     async fn run(self, workspaces: &Workspaces, call: &Call) -> ToolResult<FileText> {
         let path: WorkspacePath = self.path.parse()?;
         let pages = given(&self.pages).map(str::parse).transpose()?;
-        let selection = Selection { pages, sheet: given(&self.sheet).map(str::to_owned) };
+        let selection = DocumentSelection { pages, sheet: given(&self.sheet).map(str::to_owned) };
         note_file(call, &path);
         let workspace = workspaces.of(&call.conversation);
         let name = path.to_string();
@@ -138,7 +138,7 @@ impl Builtin<Workspaces> for ReadFile {
         let secrets = call.secrets.clone();
         // Secrets are masked first, since one that a page cut in two would not be recognised.
         let excerpt = move |_: &Workspace| Ok(Excerpt::of(&secrets.redactions.apply(&text), offset, limit));
-        let Excerpt { text: content, extent } = workspace.glance(excerpt).await?;
+        let Excerpt { text: content, extent } = workspace.with_local_copy(excerpt).await?;
         Ok(FileText { path: name, content, extent, lossy, notes, picture })
     }
 }

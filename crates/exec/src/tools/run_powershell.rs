@@ -5,11 +5,11 @@ use std::sync::Arc;
 use guichet_core::{
     error::ToolResult,
     policy::flow::{Outbound, Source},
-    settings::powershell::{Mode, OLD_TOOL, SERVER, TOOL},
+    settings::powershell::{Mode, SERVER, TOOL, TOOL_ALIAS},
     spec::{Audience, ToolPolicy},
     tool::{
         builtin::Builtin,
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use schemars::JsonSchema;
@@ -38,15 +38,15 @@ pub(super) struct RunPowerShell {
 
 impl Builtin<Arc<PowerShellRunner>> for RunPowerShell {
     const NAME: &str = TOOL;
-    const POLICY: ToolPolicy = RUNS.audience(Audience::NotThePublic).alias(OLD_TOOL).everyday();
+    const POLICY: ToolPolicy = RUNS.audience(Audience::NotThePublic).alias(TOOL_ALIAS).everyday();
     type Reply = PowerShellResult;
 
-    async fn inspect(&self, _: &Arc<PowerShellRunner>, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Arc<PowerShellRunner>, call: &Call) -> ToolResult<CallInspection> {
         if is_sandboxed(call) {
-            return Ok(Subject::default());
+            return Ok(CallInspection::default());
         }
         let warning = "It runs on this machine with your rights, outside the sandbox.";
-        Ok(Subject { warning: Some(warning.to_owned()), ..Outbound::Service(Source::Machine).into() })
+        Ok(CallInspection { warning: Some(warning.to_owned()), ..Outbound::Service(Source::Machine).into() })
     }
 
     async fn run(self, runner: &Arc<PowerShellRunner>, call: &Call) -> ToolResult<PowerShellResult> {

@@ -9,7 +9,7 @@ use guichet_core::{
 use guichet_store::random;
 use jiff::Timestamp;
 
-use super::request::{Approval, Scope};
+use super::request::{ApprovalRequest, ApprovalScope};
 
 #[derive(Clone)]
 pub struct Allowance {
@@ -19,14 +19,14 @@ pub struct Allowance {
     pub site: Option<Site>,
     /// `None` stands for every ordinary page action.
     pub tool: Option<String>,
-    pub scope: Scope,
+    pub scope: ApprovalScope,
     /// An allowance for held sends covers only this operation.
     pub operation: Option<String>,
     period: ActivePeriod,
 }
 
 impl Allowance {
-    pub(super) fn new(conversation: &Arc<Conversation>, request: &Approval, scope: Scope) -> Self {
+    pub(super) fn new(conversation: &Arc<Conversation>, request: &ApprovalRequest, scope: ApprovalScope) -> Self {
         Self {
             id: random::name::<6>(),
             time: Timestamp::now(),
@@ -45,15 +45,15 @@ impl Allowance {
     }
 
     pub(super) fn confirms_sends(&self, conversation: &Arc<Conversation>, site: &Site) -> bool {
-        self.scope == Scope::ConfirmSends
+        self.scope == ApprovalScope::ConfirmSends
             && Arc::ptr_eq(&self.conversation, conversation)
             && self.site.as_ref() == Some(site)
     }
 
-    pub(super) fn covers(&self, conversation: &Arc<Conversation>, request: &Approval) -> bool {
+    pub(super) fn covers(&self, conversation: &Arc<Conversation>, request: &ApprovalRequest) -> bool {
         let covers_tool = match &self.tool {
             Some(tool) => *tool == request.tool,
-            None => request.widest == Scope::Site,
+            None => request.widest == ApprovalScope::Site,
         };
         Arc::ptr_eq(&self.conversation, conversation)
             && self.site == request.site

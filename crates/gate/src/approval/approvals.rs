@@ -10,7 +10,7 @@ use super::{
     allowance::Allowance,
     queue::ApprovalQueue,
     queued_request::{ApprovalQuestion, ApprovalSnapshot, QueuedRequest, send_answer},
-    request::{Answer, AnswerError, Approval, Scope},
+    request::{AnswerError, ApprovalAnswer, ApprovalRequest, ApprovalScope},
     ticket::ApprovalTicket,
 };
 
@@ -25,21 +25,21 @@ pub struct Approvals {
 /// A request whose call waits on another node.
 #[derive(Clone)]
 pub(super) struct RemoteRequest {
-    pub(super) shown: Approval,
+    pub(super) shown: ApprovalRequest,
     pub(super) picture: Option<Arc<Picture>>,
 }
 
 impl Approvals {
     /// Lists the requests that have no answer yet, on any node, oldest first.
-    pub fn list(&self) -> Vec<Approval> {
-        let mut requests = self.own();
+    pub fn list(&self) -> Vec<ApprovalRequest> {
+        let mut requests = self.list_local();
         requests.extend(self.remote.lock().iter().map(|request| request.shown.clone()));
         requests.sort_by_key(|request| request.time);
         requests
     }
 
     /// Lists the requests of this node that have no answer yet, oldest first.
-    pub fn own(&self) -> Vec<Approval> {
+    pub fn list_local(&self) -> Vec<ApprovalRequest> {
         let queue = self.lock_queue();
         queue.requests.iter().filter(|request| !request.is_answered()).map(QueuedRequest::to_approval).collect()
     }
@@ -58,7 +58,7 @@ impl Approvals {
     }
 
     /// Ends an allowance, so that the calls which it covered ask again.
-    pub fn withdraw(&self, id: &str) {
+    pub fn withdraw_allowance(&self, id: &str) {
         self.lock_queue().allowances.retain(|allowance| allowance.id != id);
         self.notify_watchers();
     }
@@ -86,7 +86,7 @@ impl Approvals {
         let mut request = QueuedRequest::new(question);
         let (waiter, answer) = oneshot::channel();
         if self.lock_queue().is_allowed(&request) {
-            send_answer(waiter, Answer::Allow(Scope::Session));
+            send_answer(waiter, ApprovalAnswer::Allow(ApprovalScope::Session));
             return Ok(ApprovalTicket::new(&self.changed, answer, None, None));
         }
         let snapshot = snapshot.await?;
@@ -104,7 +104,7 @@ impl Approvals {
     }
 
     /// Applies the operator's answer to a request of this node, and returns the request as it stood.
-    pub(crate) fn decide(&self, id: &str, answer: Answer) -> Result<Approval, AnswerError> {
+    pub(crate) fn decide(&self, id: &str, answer: ApprovalAnswer) -> Result<ApprovalRequest, AnswerError> {
         let mut queue = self.lock_queue();
         let request = queue.decide_approval(id, answer)?;
         self.notify_watchers();

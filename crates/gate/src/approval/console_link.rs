@@ -23,7 +23,7 @@ impl ConsoleLink {
     }
 
     /// The link holds no secret. It shows the request only to a browser that is signed in already.
-    pub fn to_request(&self, id: &str) -> Option<String> {
+    pub fn request_url(&self, id: &str) -> Option<String> {
         Some(format!("{}/approvals?request={id}", self.origin.get()?))
     }
 

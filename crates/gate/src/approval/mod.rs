@@ -22,7 +22,7 @@ pub use self::{
     allowance::Allowance,
     approvals::Approvals,
     console_link::{ConsoleLink, OpenPage},
-    request::{Answer, AnswerError, Approval, Scope},
+    request::{AnswerError, ApprovalAnswer, ApprovalRequest, ApprovalScope},
 };
 pub(crate) use self::{
     file_holds::{FileHold, FileHolds},

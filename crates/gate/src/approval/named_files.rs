@@ -39,7 +39,7 @@ impl NamedFiles {
             }
             return Some(Self::InCode(mentions));
         }
-        if spec.foreign.is_some() || spec.policy.writes_path {
+        if spec.upstream.is_some() || spec.policy.writes_path {
             return None;
         }
         let given = ["path", "paths"].into_iter().filter_map(|name| arguments.get(name)).flat_map(strings_in);
@@ -90,7 +90,7 @@ pub(crate) async fn digest_named_files(
     arguments: &Arguments,
     scripts: &BTreeMap<String, String>,
 ) -> ToolResult<Option<FileDigests>> {
-    if !has_workspace(&conversation.project().settings, conversation.key.who()) {
+    if !has_workspace(&conversation.project().settings, conversation.key.principal()) {
         return Ok(None);
     }
     let Some(files) = NamedFiles::find(spec, arguments, scripts) else { return Ok(None) };

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::{
     allowance::Allowance,
     queued_request::QueuedRequest,
-    request::{Answer, AnswerError, Approval, Scope},
+    request::{AnswerError, ApprovalAnswer, ApprovalRequest, ApprovalScope},
     ticket::PostedRequest,
 };
 
@@ -24,32 +24,37 @@ pub(super) struct ApprovalQueue {
 
 impl ApprovalQueue {
     /// Applies the operator's answer to the request `id`, and returns the request as it stood.
-    pub(super) fn decide_approval(&mut self, id: &str, answer: Answer) -> Result<Approval, AnswerError> {
+    pub(super) fn decide_approval(&mut self, id: &str, answer: ApprovalAnswer) -> Result<ApprovalRequest, AnswerError> {
         let is_meant = |request: &QueuedRequest| request.shown.id.eq_ignore_ascii_case(id) && !request.is_answered();
         let index = self.requests.iter().position(is_meant).ok_or(AnswerError::NoSuchRequest)?;
         let request = &mut self.requests[index];
         let shown = request.to_approval();
-        let answer = shown.fit(answer)?;
+        let answer = shown.narrow_answer(answer)?;
         // An answer that comes late must still be there for the retry.
         let _active = request.conversation.keep_active();
-        if let Answer::Allow(scope) = answer {
+        if let ApprovalAnswer::Allow(scope) = answer {
             request.approve_flow(scope);
         }
         match answer {
-            Answer::Allow(scope @ (Scope::Session | Scope::ConfirmSends | Scope::Always | Scope::Site)) => {
+            ApprovalAnswer::Allow(
+                scope @ (ApprovalScope::Session
+                | ApprovalScope::ConfirmSends
+                | ApprovalScope::Always
+                | ApprovalScope::Site),
+            ) => {
                 self.allow_for_session(index, scope);
             }
             _ if !shown.waiting => request.keep_for_retry(answer),
-            Answer::Allow(Scope::Once) => self.requests.remove(index).answer_latest_waiter(answer),
-            Answer::Deny { .. } => self.requests.remove(index).answer_all_waiters(&answer),
+            ApprovalAnswer::Allow(ApprovalScope::Once) => self.requests.remove(index).answer_latest_waiter(answer),
+            ApprovalAnswer::Deny { .. } => self.requests.remove(index).answer_all_waiters(&answer),
         }
         Ok(shown)
     }
 
     /// Allows the request at `index`, and with it every other that the new allowance covers.
-    fn allow_for_session(&mut self, index: usize, scope: Scope) {
+    fn allow_for_session(&mut self, index: usize, scope: ApprovalScope) {
         let answered = self.requests.remove(index);
-        let widens_allowances = scope == Scope::Site || !self.has_allowance_for(&answered);
+        let widens_allowances = scope == ApprovalScope::Site || !self.has_allowance_for(&answered);
         if scope.confirms_sends() || answered.requirement.tool_asks && widens_allowances {
             self.allowances.push(Allowance::new(&answered.conversation, &answered.shown, scope));
         }
@@ -57,16 +62,16 @@ impl ApprovalQueue {
         let (covered, still_open): (Vec<_>, Vec<_>) = requests.into_iter().partition(|other| self.is_allowed(other));
         self.requests = still_open;
         for request in covered.into_iter().chain([answered]) {
-            request.answer_all_waiters(&Answer::Allow(scope));
+            request.answer_all_waiters(&ApprovalAnswer::Allow(scope));
         }
         // A rule carries "always" from here on.
-        self.allowances.retain(|allowance| allowance.scope != Scope::Always);
+        self.allowances.retain(|allowance| allowance.scope != ApprovalScope::Always);
     }
 
     /// Whether earlier answers for the session let the call run, so that nobody need be asked.
     pub(super) fn is_allowed(&self, request: &QueuedRequest) -> bool {
-        let is_tool_allowed =
-            !request.requirement.tool_asks || request.shown.widest > Scope::Once && self.has_allowance_for(request);
+        let is_tool_allowed = !request.requirement.tool_asks
+            || request.shown.widest > ApprovalScope::Once && self.has_allowance_for(request);
         is_tool_allowed && !request.conversation.flow().objects_to(&request.requirement.review)
     }
 
@@ -75,16 +80,20 @@ impl ApprovalQueue {
     }
 
     /// Returns the answer that `request` has already: one for the session, or a late one, which this uses up.
-    pub(super) fn take_standing_answer(&mut self, request: &QueuedRequest) -> Option<Answer> {
+    pub(super) fn take_standing_answer(&mut self, request: &QueuedRequest) -> Option<ApprovalAnswer> {
         if self.is_allowed(request) {
-            return Some(Answer::Allow(Scope::Session));
+            return Some(ApprovalAnswer::Allow(ApprovalScope::Session));
         }
         let index = self.find_identical(request)?;
         if self.requests[index].is_answered() { self.requests.remove(index).late_answer } else { None }
     }
 
     /// Makes `waiter` wait at `new`, or at the identical request if one is queued.
-    pub(super) fn enqueue(&mut self, new: QueuedRequest, waiter: oneshot::Sender<Answer>) -> ToolResult<PostedRequest> {
+    pub(super) fn enqueue(
+        &mut self,
+        new: QueuedRequest,
+        waiter: oneshot::Sender<ApprovalAnswer>,
+    ) -> ToolResult<PostedRequest> {
         let identical = self.find_identical(&new);
         let is_awaited_sibling =
             |other: &QueuedRequest| Arc::ptr_eq(&other.conversation, &new.conversation) && other.is_awaited();
@@ -109,8 +118,8 @@ impl ApprovalQueue {
     }
 
     /// Only requests without an answer count against the limit. Of the answers kept for a retry, the oldest goes.
-    fn make_room_for(&mut self, new: &Approval) -> ToolResult<()> {
-        let is_same_agent = |other: &Approval| other.agent == new.agent && other.project == new.project;
+    fn make_room_for(&mut self, new: &ApprovalRequest) -> ToolResult<()> {
+        let is_same_agent = |other: &ApprovalRequest| other.agent == new.agent && other.project == new.project;
         let (answered, open): (Vec<_>, Vec<_>) = (0..self.requests.len())
             .filter(|&index| is_same_agent(&self.requests[index].shown))
             .partition(|&index| self.requests[index].is_answered());

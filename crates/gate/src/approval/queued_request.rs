@@ -5,9 +5,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use guichet_core::{
     conversation::Conversation,
     policy::flow::Explanation,
-    spec::{Arguments, Asks, ToolSpec},
+    spec::{ApprovalMode, Arguments, ToolSpec},
     tool::{
-        call::{ApprovalPreview, Picture, Subject},
+        call::{ApprovalPreview, CallInspection, Picture},
         invoker::FileDigests,
     },
 };
@@ -15,7 +15,7 @@ use guichet_store::random;
 use tokio::{sync::oneshot, time::Instant};
 
 use super::{
-    request::{Answer, Approval, Scope},
+    request::{ApprovalAnswer, ApprovalRequest, ApprovalScope},
     requirement::ApprovalRequirement,
 };
 
@@ -29,7 +29,7 @@ pub(crate) struct ApprovalQuestion<'a> {
     pub(crate) conversation: &'a Arc<Conversation>,
     pub(crate) spec: &'a ToolSpec,
     pub(crate) arguments: &'a Arguments,
-    pub(crate) subject: &'a Subject,
+    pub(crate) subject: &'a CallInspection,
     pub(crate) requirement: &'a ApprovalRequirement,
     pub(crate) explanation: &'a Explanation,
 }
@@ -42,13 +42,13 @@ pub(crate) struct ApprovalSnapshot {
 }
 
 pub(super) struct QueuedRequest {
-    pub(super) shown: Approval,
+    pub(super) shown: ApprovalRequest,
     pub(super) requirement: ApprovalRequirement,
     pub(super) conversation: Arc<Conversation>,
     pub(super) picture: Option<Arc<Picture>>,
     /// The identical calls that wait for the answer, oldest first.
-    pub(super) waiters: Vec<oneshot::Sender<Answer>>,
-    pub(super) late_answer: Option<Answer>,
+    pub(super) waiters: Vec<oneshot::Sender<ApprovalAnswer>>,
+    pub(super) late_answer: Option<ApprovalAnswer>,
     /// Background work never repeats a call, so its request has no expiry and ends when its one caller leaves.
     pub(super) expires: Option<Instant>,
     mark: String,
@@ -59,7 +59,7 @@ pub(super) struct QueuedRequest {
 impl QueuedRequest {
     pub(super) fn new(question: ApprovalQuestion<'_>) -> Self {
         let ApprovalQuestion { conversation, spec, arguments, subject, requirement, explanation } = question;
-        let shown = Approval {
+        let shown = ApprovalRequest {
             id: random::name::<6>(),
             time: jiff::Timestamp::now(),
             project: conversation.key.project.clone(),
@@ -92,7 +92,7 @@ impl QueuedRequest {
     }
 
     pub(super) fn bind_to(&mut self, snapshot: ApprovalSnapshot) {
-        let ApprovalPreview { page, target, mark, picture } = snapshot.preview;
+        let ApprovalPreview { page, target, fingerprint: mark, picture } = snapshot.preview;
         self.shown.page = page;
         self.shown.target = target;
         self.mark = mark;
@@ -122,8 +122,8 @@ impl QueuedRequest {
     }
 
     /// Returns the request as the operator sees it now.
-    pub(super) fn to_approval(&self) -> Approval {
-        Approval { waiting: self.is_awaited(), ..self.shown.clone() }
+    pub(super) fn to_approval(&self) -> ApprovalRequest {
+        ApprovalRequest { waiting: self.is_awaited(), ..self.shown.clone() }
     }
 
     /// Whether one answer serves both requests. A request of background work is identical to none.
@@ -142,45 +142,45 @@ impl QueuedRequest {
     }
 
     /// Any yes approves the recipients that the call names. Only one for the session lets private data follow it.
-    pub(super) fn approve_flow(&self, scope: Scope) {
+    pub(super) fn approve_flow(&self, scope: ApprovalScope) {
         let mut flow = self.conversation.flow();
         flow.approve_recipients(&self.requirement.review);
-        if scope > Scope::Once {
+        if scope > ApprovalScope::Once {
             flow.approve_for_session(&self.requirement.review);
         }
     }
 
-    pub(super) fn keep_for_retry(&mut self, answer: Answer) {
-        let idle_timeout = self.conversation.project().settings.conversation_idle();
+    pub(super) fn keep_for_retry(&mut self, answer: ApprovalAnswer) {
+        let idle_timeout = self.conversation.project().settings.conversation_idle_timeout();
         self.late_answer = Some(answer);
         self.expires = Some(Instant::now() + LATE_ANSWER_TTL.min(idle_timeout));
     }
 
-    pub(super) fn answer_all_waiters(self, answer: &Answer) {
+    pub(super) fn answer_all_waiters(self, answer: &ApprovalAnswer) {
         for waiter in self.waiters {
             send_answer(waiter, answer.clone());
         }
     }
 
     /// Of identical calls, the latest is the one that its client is most surely still waiting for.
-    pub(super) fn answer_latest_waiter(mut self, answer: Answer) {
+    pub(super) fn answer_latest_waiter(mut self, answer: ApprovalAnswer) {
         if let Some(waiter) = self.waiters.pop() {
             send_answer(waiter, answer);
         }
     }
 }
 
-fn widest_scope(spec: &ToolSpec, subject: &Subject) -> Scope {
-    if spec.policy.asks == Asks::EveryTime || spec.is_destructive() {
-        Scope::Once
+fn widest_scope(spec: &ToolSpec, subject: &CallInspection) -> ApprovalScope {
+    if spec.policy.asks == ApprovalMode::EveryTime || spec.is_destructive() {
+        ApprovalScope::Once
     } else if spec.policy.is_ordinary_page_action && subject.site.is_some() {
-        Scope::Site
+        ApprovalScope::Site
     } else {
-        Scope::Session
+        ApprovalScope::Session
     }
 }
 
-pub(super) fn send_answer(waiter: oneshot::Sender<Answer>, answer: Answer) {
+pub(super) fn send_answer(waiter: oneshot::Sender<ApprovalAnswer>, answer: ApprovalAnswer) {
     if waiter.send(answer).is_err() {
         tracing::debug!("A call stopped waiting just as its approval request was answered.");
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 /// A request, as the operator sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Approval {
+pub struct ApprovalRequest {
     pub id: String,
     pub time: jiff::Timestamp,
     pub project: ProjectName,
@@ -31,7 +31,7 @@ pub struct Approval {
     #[serde(flatten)]
     pub explanation: Explanation,
     /// The widest answer that can be given.
-    pub widest: Scope,
+    pub widest: ApprovalScope,
     /// Whether a caller still waits. If none does, an answer is kept for the caller's retry.
     pub waiting: bool,
 }
@@ -39,7 +39,7 @@ pub struct Approval {
 /// How much an approval allows. The variants go from the narrowest to the widest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum ApprovalScope {
     /// Allows this one call.
     Once,
     /// Allows the tool with any arguments until the session ends. A page action is allowed on that site only.
@@ -53,7 +53,7 @@ pub enum Scope {
     Site,
 }
 
-impl Scope {
+impl ApprovalScope {
     pub fn is_for_a_site(self) -> bool {
         matches!(self, Self::ConfirmSends | Self::Always | Self::Site)
     }
@@ -65,8 +65,8 @@ impl Scope {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Answer {
-    Allow(Scope),
+pub enum ApprovalAnswer {
+    Allow(ApprovalScope),
     Deny { reason: Option<String> },
 }
 
@@ -80,23 +80,23 @@ pub enum AnswerError {
     Unsent(String),
 }
 
-impl Approval {
+impl ApprovalRequest {
     /// Narrows `answer` to the widest that this request can be given.
-    pub fn fit(&self, answer: Answer) -> Result<Answer, AnswerError> {
+    pub fn narrow_answer(&self, answer: ApprovalAnswer) -> Result<ApprovalAnswer, AnswerError> {
         match answer {
-            Answer::Allow(scope) if scope.is_for_a_site() && self.widest != Scope::Site => {
+            ApprovalAnswer::Allow(scope) if scope.is_for_a_site() && self.widest != ApprovalScope::Site => {
                 Err(AnswerError::NotForASite(self.tool.clone()))
             }
-            Answer::Allow(scope) => Ok(Answer::Allow(scope.min(self.widest))),
-            denial @ Answer::Deny { .. } => Ok(denial),
+            ApprovalAnswer::Allow(scope) => Ok(ApprovalAnswer::Allow(scope.min(self.widest))),
+            denial @ ApprovalAnswer::Deny { .. } => Ok(denial),
         }
     }
 
     /// Tells the operator what came of `answer`.
-    pub fn confirmation(&self, answer: &Answer) -> String {
+    pub fn confirmation(&self, answer: &ApprovalAnswer) -> String {
         let mut text = match answer {
-            Answer::Deny { .. } => format!("Denied {}.", self.action()),
-            Answer::Allow(scope) => self.describe_allowed((*scope).min(self.widest)),
+            ApprovalAnswer::Deny { .. } => format!("Denied {}.", self.action()),
+            ApprovalAnswer::Allow(scope) => self.describe_allowed((*scope).min(self.widest)),
         };
         if !self.waiting {
             text += " The agent had stopped waiting: this holds when it tries again.";
@@ -104,20 +104,20 @@ impl Approval {
         text
     }
 
-    fn describe_allowed(&self, scope: Scope) -> String {
+    fn describe_allowed(&self, scope: ApprovalScope) -> String {
         let action = self.action();
         let site = self.site.as_ref().map(|site| format!(" on {site}")).unwrap_or_default();
         let mut text = match scope {
-            Scope::Once if self.widest == Scope::Once => format!("Allowed {action}."),
-            Scope::Once => format!("Allowed {action} once."),
-            Scope::Session => format!("Allowed {action}{site} for this session."),
-            Scope::ConfirmSends => {
+            ApprovalScope::Once if self.widest == ApprovalScope::Once => format!("Allowed {action}."),
+            ApprovalScope::Once => format!("Allowed {action} once."),
+            ApprovalScope::Session => format!("Allowed {action}{site} for this session."),
+            ApprovalScope::ConfirmSends => {
                 format!("Allowed ordinary actions{site} for this session. You confirm what is sent.")
             }
-            Scope::Always => format!("Allowed ordinary actions{site} by a rule. You confirm what is sent."),
-            Scope::Site => format!("Allowed all ordinary actions{site} for this session."),
+            ApprovalScope::Always => format!("Allowed ordinary actions{site} by a rule. You confirm what is sent."),
+            ApprovalScope::Site => format!("Allowed all ordinary actions{site} for this session."),
         };
-        if scope > Scope::Once
+        if scope > ApprovalScope::Once
             && let Some(flow) = &self.explanation.session_flow
         {
             text += &format!(" That allows {flow}.");
@@ -138,8 +138,8 @@ impl Approval {
 mod tests {
     use super::*;
 
-    fn request(widest: Scope) -> Approval {
-        Approval {
+    fn request(widest: ApprovalScope) -> ApprovalRequest {
+        ApprovalRequest {
             id: "abc123".to_owned(),
             time: jiff::Timestamp::UNIX_EPOCH,
             project: "shop".parse().unwrap(),
@@ -161,21 +161,27 @@ mod tests {
 
     #[test]
     fn an_answer_is_narrowed_to_the_widest_that_the_request_takes() {
-        assert_eq!(request(Scope::Once).fit(Answer::Allow(Scope::Session)), Ok(Answer::Allow(Scope::Once)));
+        assert_eq!(
+            request(ApprovalScope::Once).narrow_answer(ApprovalAnswer::Allow(ApprovalScope::Session)),
+            Ok(ApprovalAnswer::Allow(ApprovalScope::Once))
+        );
     }
 
     #[test]
     fn only_a_page_action_can_be_allowed_for_a_site() {
-        let for_the_site = Answer::Allow(Scope::Site);
-        assert_eq!(request(Scope::Site).fit(for_the_site.clone()), Ok(for_the_site.clone()));
-        assert_eq!(request(Scope::Session).fit(for_the_site), Err(AnswerError::NotForASite("click".to_owned())));
+        let for_the_site = ApprovalAnswer::Allow(ApprovalScope::Site);
+        assert_eq!(request(ApprovalScope::Site).narrow_answer(for_the_site.clone()), Ok(for_the_site.clone()));
+        assert_eq!(
+            request(ApprovalScope::Session).narrow_answer(for_the_site),
+            Err(AnswerError::NotForASite("click".to_owned()))
+        );
     }
 
     #[test]
     fn a_confirmation_says_when_the_agent_has_stopped_waiting() {
-        let abandoned = Approval { waiting: false, ..request(Scope::Session) };
+        let abandoned = ApprovalRequest { waiting: false, ..request(ApprovalScope::Session) };
         assert_eq!(
-            abandoned.confirmation(&Answer::Allow(Scope::Once)),
+            abandoned.confirmation(&ApprovalAnswer::Allow(ApprovalScope::Once)),
             "Allowed click once. The agent had stopped waiting: this holds when it tries again."
         );
     }

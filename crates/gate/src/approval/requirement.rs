@@ -3,11 +3,11 @@
 use guichet_core::{
     policy::flow::{Explanation, Outbound, Proposal, Reach, Review},
     settings::rule::Decision,
-    spec::{Arguments, Asks, Audience, ToolSpec},
-    tool::call::{Call, Origin, Subject},
+    spec::{ApprovalMode, Arguments, Audience, ToolSpec},
+    tool::call::{Call, CallInspection, Origin},
 };
 
-use super::request::Scope;
+use super::request::ApprovalScope;
 
 /// The reasons, if there are any, for which a call needs the operator's approval.
 #[derive(Clone, Default)]
@@ -26,7 +26,7 @@ pub(crate) struct ApprovalRequirement {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ApprovalOutcome {
     NotRequired,
-    Approved(Scope),
+    Approved(ApprovalScope),
 }
 
 impl ApprovalRequirement {
@@ -62,7 +62,7 @@ impl ApprovalRequirement {
         &self,
         call: &Call,
         spec: &ToolSpec,
-        subject: &Subject,
+        subject: &CallInspection,
         arguments: &Arguments,
     ) -> Explanation {
         let flow = call.conversation.flow();
@@ -88,12 +88,14 @@ impl ApprovalRequirement {
         match spec.policy.asks {
             _ if spec.policy.audience == Audience::HeldSend => "You confirm what is sent on this site.",
             _ if self.is_beyond_script => "A script makes this call on a site that its approval did not name.",
-            Asks::EveryTime => "Only you can grant this.",
-            Asks::No => "A rule of yours asks about this call.",
-            Asks::ByDefault if spec.is_destructive() => "Its server marks it as destructive, so each call asks.",
-            Asks::ByDefault if spec.policy.runs_code => "It runs code.",
-            Asks::ByDefault if spec.policy.has_secret_result => "It reveals values that may be logins.",
-            Asks::ByDefault => "It may change something.",
+            ApprovalMode::EveryTime => "Only you can grant this.",
+            ApprovalMode::No => "A rule of yours asks about this call.",
+            ApprovalMode::ByDefault if spec.is_destructive() => {
+                "Its server marks it as destructive, so each call asks."
+            }
+            ApprovalMode::ByDefault if spec.policy.runs_code => "It runs code.",
+            ApprovalMode::ByDefault if spec.policy.has_secret_result => "It reveals values that may be logins.",
+            ApprovalMode::ByDefault => "It may change something.",
         }
     }
 }

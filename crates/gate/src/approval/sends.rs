@@ -5,7 +5,7 @@ use guichet_core::{
     network::site::Site,
     policy::rule,
     settings::project::Project,
-    tool::call::{Call, Origin, Subject},
+    tool::call::{Call, CallInspection, Origin},
 };
 
 use super::approvals::Approvals;
@@ -15,7 +15,7 @@ pub(crate) fn confirms_sends(
     approvals: &Approvals,
     project: &Project,
     call: &Call,
-    subject: &Subject,
+    subject: &CallInspection,
     site: Option<&Site>,
 ) -> bool {
     let Some(site) = site else { return false };

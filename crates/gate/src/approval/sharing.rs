@@ -9,13 +9,13 @@ use std::{
     time::Duration,
 };
 
-use guichet_store::{Store, StoreError, StoreResult, approval_requests::Posted, nodes::Topic};
+use guichet_store::{Store, StoreError, StoreResult, approval_requests::SharedRequestStatus, nodes::Topic};
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
     approvals::{Approvals, RemoteRequest},
-    request::{Answer, AnswerError, Approval},
+    request::{AnswerError, ApprovalAnswer, ApprovalRequest},
 };
 
 /// The store is polled as well as watched, because a node dies, and a request expires, without a sign.
@@ -36,15 +36,15 @@ impl ApprovalSharing {
     pub(crate) async fn deliver_answer(
         &self,
         approvals: &Approvals,
-        request: Approval,
-        answer: Answer,
-    ) -> Result<Approval, AnswerError> {
+        request: ApprovalRequest,
+        answer: ApprovalAnswer,
+    ) -> Result<ApprovalRequest, AnswerError> {
         if !self.is_running.load(Ordering::Acquire) {
             return approvals.decide(&request.id, answer);
         }
-        let json = json!(request.fit(answer.clone())?).to_string();
+        let json = json!(request.narrow_answer(answer.clone())?).to_string();
         let unsent = |error: StoreError| AnswerError::Unsent(error.to_string());
-        match self.store.requests.answer(&request.id, &json).await.map_err(unsent)? {
+        match self.store.approval_requests.answer(&request.id, &json).await.map_err(unsent)? {
             // The request has not been posted yet.
             None => approvals.decide(&request.id, answer),
             // Another answer came first.
@@ -61,7 +61,7 @@ impl ApprovalSharing {
     pub(crate) async fn run(&self, approvals: &Approvals) {
         self.is_running.store(true, Ordering::Release);
         let mut local_changes = approvals.changes();
-        let mut remote_changes = self.store.nodes.changes(Topic::Requests);
+        let mut remote_changes = self.store.nodes.changes(Topic::ApprovalRequests);
         loop {
             if let Err(error) = self.exchange_requests(approvals).await {
                 tracing::debug!("Approval requests cannot be shared, because {error}.");
@@ -75,7 +75,7 @@ impl ApprovalSharing {
     }
 
     async fn exchange_requests(&self, approvals: &Approvals) -> StoreResult<()> {
-        let posted = self.store.requests.all().await?;
+        let posted = self.store.approval_requests.list().await?;
         let (ours, theirs): (Vec<_>, Vec<_>) = posted.into_iter().partition(|posted| posted.is_ours);
         apply_posted_answers(approvals, &ours);
         self.post_local_requests(approvals, &ours).await?;
@@ -83,28 +83,28 @@ impl ApprovalSharing {
     }
 
     /// Brings this node's rows, which are `ours`, in line with its queue.
-    async fn post_local_requests(&self, approvals: &Approvals, ours: &[Posted]) -> StoreResult<()> {
-        let open = approvals.own();
+    async fn post_local_requests(&self, approvals: &Approvals, ours: &[SharedRequestStatus]) -> StoreResult<()> {
+        let open = approvals.list_local();
         for posted in ours {
             if open.iter().all(|request| request.id != posted.id) {
-                self.store.requests.remove(&posted.id).await?;
+                self.store.approval_requests.remove(&posted.id).await?;
             }
         }
         for request in &open {
             if !ours.iter().any(|posted| posted.id == request.id && posted.is_waiting == request.waiting) {
                 let json = json!((request, approvals.picture(&request.id))).to_string();
-                self.store.requests.post(&request.id, &json, request.waiting).await?;
+                self.store.approval_requests.post(&request.id, &json, request.waiting).await?;
             }
         }
         Ok(())
     }
 
-    async fn fetch_remote_requests(&self, approvals: &Approvals, theirs: &[Posted]) -> StoreResult<()> {
+    async fn fetch_remote_requests(&self, approvals: &Approvals, theirs: &[SharedRequestStatus]) -> StoreResult<()> {
         let mut remote = Vec::new();
         for posted in theirs.iter().filter(|posted| posted.answer.is_none()) {
             let request = match approvals.find_remote(&posted.id) {
                 Some(known) => Some(known),
-                None => self.store.requests.get(&posted.id).await?.and_then(|json| parse_request(&json)),
+                None => self.store.approval_requests.get(&posted.id).await?.and_then(|json| parse_request(&json)),
             };
             if let Some(mut request) = request {
                 request.shown.waiting = posted.is_waiting;
@@ -117,7 +117,7 @@ impl ApprovalSharing {
     }
 }
 
-fn apply_posted_answers(approvals: &Approvals, ours: &[Posted]) {
+fn apply_posted_answers(approvals: &Approvals, ours: &[SharedRequestStatus]) {
     for posted in ours {
         let Some(json) = &posted.answer else { continue };
         let Ok(answer) = serde_json::from_str(json) else {

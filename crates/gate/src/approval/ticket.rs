@@ -10,13 +10,13 @@ use tokio::{
 
 use super::{
     queued_request::ApprovalSnapshot,
-    request::{Answer, Scope},
+    request::{ApprovalAnswer, ApprovalScope},
 };
 
 /// Dropping the ticket says that its call no longer waits.
 pub(crate) struct ApprovalTicket<'a> {
     queue_changed: &'a watch::Sender<()>,
-    answer: oneshot::Receiver<Answer>,
+    answer: oneshot::Receiver<ApprovalAnswer>,
     /// There is no snapshot if an answer for the session stood, so that nobody was asked.
     pub(crate) snapshot: Option<ApprovalSnapshot>,
     /// There is no request if any answer stood.
@@ -35,7 +35,7 @@ pub(super) struct PostedRequest {
 impl<'a> ApprovalTicket<'a> {
     pub(super) fn new(
         queue_changed: &'a watch::Sender<()>,
-        answer: oneshot::Receiver<Answer>,
+        answer: oneshot::Receiver<ApprovalAnswer>,
         snapshot: Option<ApprovalSnapshot>,
         request: Option<PostedRequest>,
     ) -> Self {
@@ -43,11 +43,11 @@ impl<'a> ApprovalTicket<'a> {
     }
 
     /// Takes the answer if it is there already.
-    pub(crate) fn try_answer(&mut self) -> Option<ToolResult<Scope>> {
+    pub(crate) fn try_answer(&mut self) -> Option<ToolResult<ApprovalScope>> {
         self.answer.try_recv().ok().map(scope_or_denial)
     }
 
-    pub(super) async fn wait(mut self, max_wait: Duration) -> ToolResult<Scope> {
+    pub(super) async fn wait(mut self, max_wait: Duration) -> ToolResult<ApprovalScope> {
         match timeout(max_wait, &mut self.answer).await {
             Ok(Ok(answer)) => scope_or_denial(answer),
             Ok(Err(_)) => Err(ToolError::refused(
@@ -74,10 +74,10 @@ impl Drop for ApprovalTicket<'_> {
     }
 }
 
-fn scope_or_denial(answer: Answer) -> ToolResult<Scope> {
+fn scope_or_denial(answer: ApprovalAnswer) -> ToolResult<ApprovalScope> {
     match answer {
-        Answer::Allow(scope) => Ok(scope),
-        Answer::Deny { reason } => {
+        ApprovalAnswer::Allow(scope) => Ok(scope),
+        ApprovalAnswer::Deny { reason } => {
             let reason = reason.map(|reason| format!(" The operator says: {reason}")).unwrap_or_default();
             let message =
                 format!("The operator denied this call, and it did not run. Do not try it another way.{reason}");

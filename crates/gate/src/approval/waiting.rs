@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     console_link::ConsoleLink,
-    request::Scope,
+    request::ApprovalScope,
     ticket::{ApprovalTicket, PostedRequest},
 };
 
@@ -41,7 +41,7 @@ pub(crate) async fn await_answer(
     call: &Call,
     mut ticket: ApprovalTicket<'_>,
     mut max_wait: Duration,
-) -> ToolResult<Scope> {
+) -> ToolResult<ApprovalScope> {
     let Some(PostedRequest { id, tool, is_first }) = ticket.request.take() else {
         return ticket.wait(max_wait).await;
     };
@@ -77,8 +77,8 @@ pub(crate) async fn await_answer(
 /// Tells the caller again and again why its call waits.
 pub(crate) async fn report_waiting(call: &Call, progress: Progress) -> Infallible {
     loop {
-        if let Some(listener) = call.listener() {
-            listener.tell(progress.clone()).await;
+        if let Some(listener) = call.progress_reporter() {
+            listener.report(progress.clone()).await;
         }
         sleep(PROGRESS_INTERVAL).await;
     }
@@ -91,7 +91,7 @@ fn link_for_caller(console: &ConsoleLink, call: &Call, request_id: &str) -> Opti
     if agent.is_some_and(|agent| agent.surface == Surface::Widget) {
         return None;
     }
-    console.to_request(request_id)
+    console.request_url(request_id)
 }
 
 fn should_prompt(console: &ConsoleLink, call: &Call, tool: &str, relay: &Relay) -> bool {

@@ -6,21 +6,21 @@ use std::{
 };
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError, ToolResult},
+    error::{ErrorCause, Refusal, ToolError, ToolResult},
     policy::flow::Explanation,
     secret::redaction::MASK,
     spec::{Arguments, ToolSpec},
     text::cut,
     tool::{
-        call::{Call, Subject},
+        call::{Call, CallInspection},
         output::Output,
     },
 };
-use guichet_store::audit::{AuditLog, Decision, Entry, Kind, RESULT_CHARS};
+use guichet_store::audit::{AuditEntry, AuditLog, Decision, EntryKind, MAX_RESULT_CHARS};
 use serde_json::{Map, Value, json};
 
 use super::{masking::AuditMasker, retention::Retention, unanswered::UnansweredRequest};
-use crate::approval::{ApprovalOutcome, ApprovalSnapshot, Scope};
+use crate::approval::{ApprovalOutcome, ApprovalScope, ApprovalSnapshot};
 
 /// Proof that a call's intent is in the log. Nothing runs without one.
 pub(crate) struct Audited(i64);
@@ -35,7 +35,7 @@ pub(crate) struct CallAudit<'a> {
     log: &'a AuditLog,
     spec: Option<&'a ToolSpec>,
     /// The fields that the call's rows share. It describes a refusal until the intent is written.
-    template: Entry,
+    template: AuditEntry,
     /// The moment at which the call arrived or, once it is let through, began to run.
     started: Instant,
     /// The facts that the operator was shown beside the arguments. There are none if an answer for the session covered
@@ -52,14 +52,14 @@ pub(crate) struct CallAudit<'a> {
 impl<'a> CallAudit<'a> {
     pub(crate) fn new(log: &'a AuditLog, call: &Call, spec: Option<&'a ToolSpec>, requested_name: &str) -> Self {
         let key = &call.conversation.key;
-        let template = Entry {
+        let template = AuditEntry {
             parent_id: call.caller_context.parent_id,
             project: Some(key.project.to_string()),
             agent: Some(key.agent.to_string()),
             user: key.user.as_ref().map(ToString::to_string),
             conversation: Some(key.id.to_string()),
             server: spec.map(|spec| spec.server.clone()),
-            ..Entry::refusal(spec.map_or(requested_name, |spec| &spec.name), Decision::Failed)
+            ..AuditEntry::refusal(spec.map_or(requested_name, |spec| &spec.name), Decision::Failed)
         };
         Self {
             log,
@@ -76,7 +76,7 @@ impl<'a> CallAudit<'a> {
     /// Notes that the call needed approval. It has no `snapshot` if an answer for the session covered it.
     pub(crate) fn note_approval(
         &mut self,
-        subject: &Subject,
+        subject: &CallInspection,
         explanation: &Explanation,
         snapshot: Option<&ApprovalSnapshot>,
     ) {
@@ -109,13 +109,13 @@ impl<'a> CallAudit<'a> {
     ) -> ToolResult<Audited> {
         let decision = match approval {
             ApprovalOutcome::NotRequired => Decision::Allowed,
-            ApprovalOutcome::Approved(Scope::Once) => Decision::AllowedOnce,
-            ApprovalOutcome::Approved(Scope::Session | Scope::ConfirmSends | Scope::Always | Scope::Site) => {
-                Decision::AllowedForSession
-            }
+            ApprovalOutcome::Approved(ApprovalScope::Once) => Decision::AllowedOnce,
+            ApprovalOutcome::Approved(
+                ApprovalScope::Session | ApprovalScope::ConfirmSends | ApprovalScope::Always | ApprovalScope::Site,
+            ) => Decision::AllowedForSession,
         };
         self.note_answered();
-        let intent = Entry { kind: Kind::Intent, decision: decision.clone(), ..self.template.clone() };
+        let intent = AuditEntry { kind: EntryKind::Intent, decision: decision.clone(), ..self.template.clone() };
         let intent = self.with_arguments(intent, &AuditMasker::new(call, self.spec), arguments);
         let written = match approval {
             ApprovalOutcome::NotRequired => self.log.append(intent).await,
@@ -124,9 +124,9 @@ impl<'a> CallAudit<'a> {
         let id = written.map_err(|error| {
             let message =
                 format!("The call did not run, because the audit log cannot be written: {error}. Tell the user.");
-            ToolError::failed(message).blaming(Blame::Store)
+            ToolError::failed(message).caused_by(ErrorCause::Store)
         })?;
-        self.template.kind = Kind::Outcome;
+        self.template.kind = EntryKind::Outcome;
         self.template.intent_id = Some(id);
         self.template.decision = decision;
         self.started = Instant::now();
@@ -158,17 +158,17 @@ impl<'a> CallAudit<'a> {
         }
     }
 
-    fn outcome_row(&self, call: &Call, arguments: &Arguments, result: &ToolResult<Output>) -> Entry {
+    fn outcome_row(&self, call: &Call, arguments: &Arguments, result: &ToolResult<Output>) -> AuditEntry {
         let masker = AuditMasker::new(call, self.spec);
         let mut row = self.with_arguments(self.template.clone(), &masker, arguments);
-        row.tool = call.secrets.operators_redactions.apply(&row.tool).into_owned();
+        row.tool = call.secrets.operator_redactions.apply(&row.tool).into_owned();
         row.duration_ms = self.started.elapsed().as_millis().try_into().ok();
         if let Some(intent_id) = self.joined_intent_id {
             row.decision = Decision::Joined;
             row.result = Some(format!("It joined the call in row {intent_id}, and nothing ran again."));
             return row;
         }
-        let mask = |text: &str| cut(&masker.mask_text(text, &row.arguments), RESULT_CHARS + 1).to_owned();
+        let mask = |text: &str| cut(&masker.mask_text(text, &row.arguments), MAX_RESULT_CHARS + 1).to_owned();
         match result {
             Ok(output) => {
                 let is_secret = self.spec.is_some_and(|spec| spec.policy.has_secret_result);
@@ -191,7 +191,7 @@ impl<'a> CallAudit<'a> {
     }
 
     /// Fills in the row's `arguments` and `details`.
-    fn with_arguments(&self, row: Entry, masker: &AuditMasker<'_>, arguments: &Arguments) -> Entry {
+    fn with_arguments(&self, row: AuditEntry, masker: &AuditMasker<'_>, arguments: &Arguments) -> AuditEntry {
         let retention = self.retention(row.kind);
         let sealable_arguments = masker.sealable_arguments(arguments);
         let sealable_scripts = masker.sealable_scripts();
@@ -230,16 +230,16 @@ impl<'a> CallAudit<'a> {
             details.insert("approval".to_owned(), masker.mask_approval(facts, &arguments));
         }
         let details = if details.is_empty() { None } else { Some(Value::Object(details).to_string()) };
-        Entry { arguments, details, ..row }
+        AuditEntry { arguments, details, ..row }
     }
 
-    fn retention(&self, kind: Kind) -> Retention {
+    fn retention(&self, kind: EntryKind) -> Retention {
         let runs_code = self.spec.is_some_and(|spec| spec.policy.runs_code);
         if let Some(id) = self.unanswered.as_ref().and_then(|request| request.first_row.get()) {
             Retention::InRow(*id)
         } else if self.joined_intent_id.is_some() || !runs_code && self.approval.is_none() {
             Retention::Nothing
-        } else if kind == Kind::Refusal && !self.was_shown {
+        } else if kind == EntryKind::Refusal && !self.was_shown {
             Retention::Shortened
         } else {
             Retention::Whole
@@ -247,7 +247,7 @@ impl<'a> CallAudit<'a> {
     }
 }
 
-fn shown_facts(subject: &Subject, explanation: &Explanation, snapshot: &ApprovalSnapshot) -> Map<String, Value> {
+fn shown_facts(subject: &CallInspection, explanation: &Explanation, snapshot: &ApprovalSnapshot) -> Map<String, Value> {
     let files = snapshot.files.iter().flatten();
     let digests = Map::from_iter(files.map(|(path, digest)| (path.to_string(), json!(digest))));
     // A flagged value is in the arguments already, where it is masked if it proves to be a password.

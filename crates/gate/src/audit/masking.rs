@@ -92,8 +92,8 @@ impl<'a> AuditMasker<'a> {
     }
 
     fn mask_operators_values(&self, mut value: Value) -> Value {
-        self.call.secrets.operators_redactions.apply_within(&mut value);
-        self.call.conversation.passwords.lock().operators().apply_within(&mut value);
+        self.call.secrets.operator_redactions.apply_within(&mut value);
+        self.call.conversation.passwords.lock().operator_typed().apply_within(&mut value);
         value
     }
 

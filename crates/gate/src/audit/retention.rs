@@ -4,7 +4,7 @@ use guichet_core::{
     spec::ToolSpec,
     text::shorten::{fits, shorten},
 };
-use guichet_store::audit::ARGUMENT_CHARS;
+use guichet_store::audit::MAX_ARGUMENT_CHARS;
 use serde_json::{Map, Value};
 
 /// This much is kept of a call that neither ran nor was shown. It costs an agent nothing, and must not fill the disk.
@@ -29,10 +29,10 @@ pub(super) struct RetainedArguments {
 
 impl Retention {
     pub(super) fn retain_arguments(self, spec: Option<&ToolSpec>, arguments: Value) -> RetainedArguments {
-        if fits(&arguments, ARGUMENT_CHARS) {
+        if fits(&arguments, MAX_ARGUMENT_CHARS) {
             return RetainedArguments { short: arguments, long: None };
         }
-        let short = shorten(&put_declared_first(spec, &arguments), ARGUMENT_CHARS);
+        let short = shorten(&put_declared_first(spec, &arguments), MAX_ARGUMENT_CHARS);
         RetainedArguments { short, long: self.retain(arguments) }
     }
 
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn long_arguments_are_kept_whole_unless_another_row_has_them() {
-        let arguments = json!({"text": "a".repeat(2 * ARGUMENT_CHARS)});
+        let arguments = json!({"text": "a".repeat(2 * MAX_ARGUMENT_CHARS)});
         assert_eq!(Retention::Whole.retain_arguments(None, arguments.clone()).long, Some(arguments.clone()));
         assert_eq!(Retention::InRow(1).retain_arguments(None, arguments).long, None);
     }

@@ -8,7 +8,7 @@ use guichet_core::{
     spec::{Arguments, ToolSpec},
     tool::call::Call,
 };
-use guichet_store::audit::ARGUMENT_CHARS;
+use guichet_store::audit::MAX_ARGUMENT_CHARS;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{sync::OnceCell, time::Instant};
@@ -41,7 +41,7 @@ impl UnansweredBudget {
     ) -> ToolResult<Option<Arc<UnansweredRequest>>> {
         let key = &call.conversation.key;
         let content = json!([key.user, key.id, spec.name, arguments, *call.scripts]).to_string();
-        if content.len() <= ARGUMENT_CHARS {
+        if content.len() <= MAX_ARGUMENT_CHARS {
             return Ok(None);
         }
         let digest = blake3::hash(content.as_bytes());

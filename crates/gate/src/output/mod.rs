@@ -13,6 +13,6 @@ pub(crate) use self::{
     stored::StoredResult,
 };
 pub use self::{
-    response::{Presented, Status},
+    response::{CallResponse, CallStatus},
     stored::stored_media,
 };

@@ -7,11 +7,11 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     policy::grant::{Access, Reader},
     settings::{Settings, grant::MediaPolicy},
-    spec::{ToolSpec, Trust, Visibility, upstream::Operation},
+    spec::{ToolSpec, Trust, Visibility, upstream::UpstreamOperation},
     text::cut,
     tool::{
         Tool,
-        output::{Body, Media, Output, Part},
+        output::{Body, Media, Output, OutputPart},
     },
 };
 use guichet_store::{Store, StoreResult};
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{
     fence::{Fence, is_fenced},
-    response::{Presented, Status},
+    response::{CallResponse, CallStatus},
     stored::{StoredResult, store_result},
 };
 
@@ -49,10 +49,10 @@ impl Presenter {
         conversation: &Conversation,
         granted: Option<&GrantedTool>,
         result: ToolResult<Output>,
-    ) -> Presented {
+    ) -> CallResponse {
         let Some(GrantedTool { tool, access }) = granted else {
             let text = result.err().map(|error| error.message).unwrap_or_default();
-            return Presented::new(Status::Unknown, text);
+            return CallResponse::new(CallStatus::Unknown, text);
         };
         let presentation = Presentation { presenter: self, conversation, spec: tool.spec(), access: *access };
         match result {
@@ -114,21 +114,22 @@ struct Presentation<'a> {
 }
 
 impl Presentation<'_> {
-    async fn present_error(&self, error: ToolError) -> Presented {
+    async fn present_error(&self, error: ToolError) -> CallResponse {
         let mut text = error.message;
         if let Some(detail) = error.detail {
             text.push('\n');
             text += &self.spill_and_fence(detail, Trust::Untrusted).await;
         }
-        Presented::new(Status::of_error(error.refusal), text)
+        CallResponse::new(CallStatus::of_error(error.refusal), text)
     }
 
-    async fn present_output(&self, output: Output) -> Presented {
+    async fn present_output(&self, output: Output) -> CallResponse {
         let project = self.conversation.project();
         let is_fenced = is_fenced(&project.settings, self.spec, self.access);
         let keeps_parts = self.keeps_parts(&project.settings, &output, is_fenced);
         let Output { value, text, advice, mut media, is_untrusted, has_failed, parts } = output;
-        let mut presented = Presented::new(if has_failed { Status::Failed } else { Status::Done }, String::new());
+        let mut presented =
+            CallResponse::new(if has_failed { CallStatus::Failed } else { CallStatus::Done }, String::new());
         if !value.is_null() && (!is_fenced || is_completion(self.spec)) {
             presented.value = Some(value);
         }
@@ -138,7 +139,11 @@ impl Presentation<'_> {
                 presented.parts.push(self.present_part(part, is_fenced).await);
             }
             if let Some(advice) = advice {
-                presented.parts.push(Part { body: Body::Text(advice), is_the_assistants: false, frame: Value::Null });
+                presented.parts.push(OutputPart {
+                    body: Body::Text(advice),
+                    is_the_assistants: false,
+                    frame: Value::Null,
+                });
             }
             return presented;
         }
@@ -172,7 +177,11 @@ impl Presentation<'_> {
         self.access.reader == Reader::Program || is_short && (!is_fenced || is_prompt_or_resource)
     }
 
-    async fn present_part(&self, Part { body, is_the_assistants, frame }: Part, is_fenced: bool) -> Part {
+    async fn present_part(
+        &self,
+        OutputPart { body, is_the_assistants, frame }: OutputPart,
+        is_fenced: bool,
+    ) -> OutputPart {
         let was_media = matches!(body, Body::Media(_));
         let body = match body {
             Body::Text(text) => Body::Text(self.spill_and_fence(text, Trust::Untrusted).await),
@@ -180,7 +189,7 @@ impl Presentation<'_> {
         };
         // The frame is the upstream's own, so it would carry text past a fence, or describe media that is gone.
         let keeps_frame = !is_fenced && was_media == matches!(body, Body::Media(_));
-        Part { body, is_the_assistants, frame: if keeps_frame { frame } else { Value::Null } }
+        OutputPart { body, is_the_assistants, frame: if keeps_frame { frame } else { Value::Null } }
     }
 
     /// A text that is too long for a model is stored, and only its beginning is shown.
@@ -221,6 +230,6 @@ fn max_result_chars(settings: &Settings) -> usize {
 
 /// A completion's values are for a person who is typing, and reach no model.
 fn is_completion(spec: &ToolSpec) -> bool {
-    let operation = spec.foreign.as_ref().map(|foreign| foreign.operation);
-    matches!(operation, Some(Operation::CompletePrompt | Operation::CompleteTemplate))
+    let operation = spec.upstream.as_ref().map(|foreign| foreign.operation);
+    matches!(operation, Some(UpstreamOperation::CompletePrompt | UpstreamOperation::CompleteTemplate))
 }

@@ -6,7 +6,7 @@ use guichet_core::{
     spec::{Masking, ToolSpec},
     tool::{
         call::Call,
-        output::{Body, Output, Part},
+        output::{Body, Output, OutputPart},
     },
 };
 
@@ -33,7 +33,7 @@ fn mask(redactions: &Redactions, result: &mut ToolResult<Output>) {
             }
             redactions.apply_to(&mut output.text);
             redactions.apply_within(&mut output.value);
-            for Part { body, frame, .. } in &mut output.parts {
+            for OutputPart { body, frame, .. } in &mut output.parts {
                 redactions.apply_within(frame);
                 if let Body::Text(text) = body {
                     redactions.apply_to(text);

@@ -3,24 +3,24 @@
 use guichet_core::{
     ability::Ability,
     error::Refusal,
-    tool::output::{Media, Part},
+    tool::output::{Media, OutputPart},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Presented {
-    pub status: Status,
+pub struct CallResponse {
+    pub status: CallStatus,
     pub text: String,
     /// The typed value is given only where nothing is fenced, since clients hand it to the model as it is.
     pub value: Option<Value>,
     pub media: Vec<Media>,
     /// An upstream's result in its own order. If there are any parts, they are the whole result.
-    pub parts: Vec<Part>,
+    pub parts: Vec<OutputPart>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Status {
+pub enum CallStatus {
     Done,
     Failed,
     /// The call has not run, because the operator has not answered.
@@ -31,17 +31,17 @@ pub enum Status {
     Needs(Ability),
 }
 
-impl Presented {
-    pub(super) fn new(status: Status, text: String) -> Self {
+impl CallResponse {
+    pub(super) fn new(status: CallStatus, text: String) -> Self {
         Self { status, text, value: None, media: Vec::new(), parts: Vec::new() }
     }
 
     pub(crate) fn failure(text: &str) -> Self {
-        Self::new(Status::Failed, text.to_owned())
+        Self::new(CallStatus::Failed, text.to_owned())
     }
 }
 
-impl Status {
+impl CallStatus {
     pub(super) fn of_error(refusal: Option<Refusal>) -> Self {
         match refusal {
             Some(Refusal::NotGranted) => Self::Unknown,

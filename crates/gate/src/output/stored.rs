@@ -20,14 +20,14 @@ pub(super) async fn store_result(store: &Store, owner: &Conversation, result: &S
     let id = format!("res_{}", random::name::<16>());
     store.put_result(owner, &id, json!(result).to_string().into_bytes()).await?;
     if let StoredResult::Media(media) = result {
-        store.blobs.list_as_media(&owner.key, &id, media.kind()).await?;
+        store.blobs.mark_as_media(&owner.key, &id, media.kind()).await?;
     }
     Ok(id)
 }
 
 /// Reads, for the operator, the media that an agent was given only the id of.
 pub async fn stored_media(store: &Store, owner: &ConversationKey, id: &str) -> StoreResult<Option<Media>> {
-    let Some(bytes) = store.blobs.result(owner, id).await? else { return Ok(None) };
+    let Some(bytes) = store.blobs.read_result(owner, id).await? else { return Ok(None) };
     match serde_json::from_slice(&bytes) {
         Ok(StoredResult::Media(media)) => Ok(Some(media)),
         Ok(StoredResult::Text(_)) => Ok(None),

@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tokio_util::{sync::CancellationToken, task::task_tracker::TaskTrackerToken};
 
 use super::unfinished::UnfinishedCall;
-use crate::output::{GrantedTool, Presented, Presenter};
+use crate::output::{CallResponse, GrantedTool, Presenter};
 
 pub(super) const CALL_LOST: &str = "Guichet failed on this call. It may or may not have run.";
 
@@ -29,7 +29,7 @@ pub(super) struct Caller {
 
 pub(super) enum Recipient {
     /// A client, which gets the outcome as it is presented.
-    Client(oneshot::Sender<Presented>),
+    Client(oneshot::Sender<CallResponse>),
     /// A script or a route of Guichet's, which gets the outcome as it is.
     Internal(oneshot::Sender<CallOutcome>),
     /// The identical call that will come for the outcome.
@@ -78,8 +78,8 @@ impl Recipient {
     pub(super) async fn send(self, presenter: &Presenter, conversation: &Conversation, outcome: CallOutcome) {
         let is_delivered = match self {
             Self::Client(sender) => {
-                let presented = Box::pin(presenter.present(conversation, outcome.granted.as_ref(), outcome.result));
-                sender.send(presented.await).is_ok()
+                let response = Box::pin(presenter.present(conversation, outcome.granted.as_ref(), outcome.result));
+                sender.send(response.await).is_ok()
             }
             Self::Internal(sender) => sender.send(outcome).is_ok(),
             Self::Joiner(unfinished) => return unfinished.finish(outcome.result),

@@ -28,16 +28,16 @@ use super::{
     unfinished::UnfinishedCalls,
 };
 use crate::{
-    approval::{Answer, AnswerError, Approval, ApprovalSharing, Approvals, ConsoleLink, FileHolds},
+    approval::{AnswerError, ApprovalAnswer, ApprovalRequest, ApprovalSharing, Approvals, ConsoleLink, FileHolds},
     audit::{UnansweredBudget, record_rejected_request},
     conversations::Conversations,
     health::Health,
-    identity::{Authenticator, Identity, Unidentified},
-    output::{Presented, Presenter},
+    identity::{AuthenticationError, Authenticator, Identity},
+    output::{CallResponse, Presenter},
     policy::{PolicyEnforcer, Throttle},
     telemetry::Metrics,
     tools,
-    tools::{ListedOffer, ListedTool, RegisteredTool, Target, ToolRegistry, TransferTool},
+    tools::{CallTarget, ListedOffer, ListedTool, RegisteredTool, ToolRegistry, TransferTool},
 };
 
 pub struct Gate {
@@ -60,10 +60,10 @@ pub struct Gate {
 }
 
 /// A call, as a door hands it to the gate.
-pub struct Request {
+pub struct CallRequest {
     pub identity: Identity,
     pub conversation: ConversationId,
-    pub target: Target,
+    pub target: CallTarget,
     /// Stops the call wherever it is.
     pub cancel: CancellationToken,
     /// Whether `cancel` always means that the client asked for it. Without a session it may be a lost connection,
@@ -108,8 +108,9 @@ impl Gate {
 
     /// Takes a call through the gate. Dropping the future says that the caller has left: a call that has not
     /// started never will, and one that has runs to its end and is audited.
-    pub async fn call(self: &Arc<Self>, request: Request) -> Presented {
-        let Request { identity, conversation, target, cancel, is_cancel_explicit, progress, relay, trace } = request;
+    pub async fn call(self: &Arc<Self>, request: CallRequest) -> CallResponse {
+        let CallRequest { identity, conversation, target, cancel, is_cancel_explicit, progress, relay, trace } =
+            request;
         let mut call = self.new_call(&identity, CallerContext { trace, ..identity.caller_context(conversation) });
         call.progress = progress;
         call.relay = relay;
@@ -124,7 +125,7 @@ impl Gate {
             drain_token: Some(self.calls.drain_token()),
         };
         self.spawn_call(identity, call, RequestedTool::Named(target), caller);
-        reply.await.unwrap_or_else(|_| Presented::failure(CALL_LOST))
+        reply.await.unwrap_or_else(|_| CallResponse::failure(CALL_LOST))
     }
 
     /// Runs `job`, a request to `/files`, if the gate lets it through. Beside its value, the job gives a summary for
@@ -179,22 +180,22 @@ impl Gate {
     }
 
     /// Identifies the holder of a token.
-    pub async fn identify(&self, token: &str) -> Result<Identity, Unidentified> {
+    pub async fn identify_token(&self, token: &str) -> Result<Identity, AuthenticationError> {
         self.authenticator.identify_token(token).await
     }
 
     /// Identifies a request from this machine that has no token.
-    pub fn local(&self) -> Result<Identity, Unidentified> {
+    pub fn identify_local(&self) -> Result<Identity, AuthenticationError> {
         self.authenticator.identify_local()
     }
 
     /// Identifies a request from this machine that has no token, and names its project.
-    pub fn local_in(&self, project: &ProjectName) -> Result<Identity, Unidentified> {
+    pub fn identify_local_in(&self, project: &ProjectName) -> Result<Identity, AuthenticationError> {
         self.authenticator.identify_local_in(project)
     }
 
     /// Returns the operator's identity in `project`, if that project is served here.
-    pub fn operator(&self, project: &ProjectName) -> Option<Identity> {
+    pub fn identify_operator(&self, project: &ProjectName) -> Option<Identity> {
         self.authenticator.identify_operator(project)
     }
 
@@ -204,7 +205,7 @@ impl Gate {
     }
 
     /// Audits a request that a door refused before it named a tool.
-    pub async fn record_turned_away(&self, decision: Decision, reason: &str) {
+    pub async fn record_rejected_request(&self, decision: Decision, reason: &str) {
         if self.throttle.admit_rejection_row() {
             record_rejected_request(&self.store.audit, decision, reason).await;
         }
@@ -214,11 +215,11 @@ impl Gate {
     /// requests, tasks and tabs.
     pub async fn enforce_access(&self) {
         self.store.tokens.reload();
-        self.store.stops.reload().await;
+        self.store.stopped_agents.reload().await;
         for conversation in self.conversations() {
             let key = &conversation.key;
-            match self.store.stops.has(&key.project, &key.agent).await {
-                Ok(true) => self.end(key),
+            match self.store.stopped_agents.contains(&key.project, &key.agent).await {
+                Ok(true) => self.end_conversation(key),
                 Ok(false) => {}
                 Err(error) => tracing::debug!(%error, "A session is left open, because the stops cannot be read."),
             }
@@ -227,7 +228,11 @@ impl Gate {
     }
 
     /// Decides an approval request, on whichever node it waits, and returns the request as it stood.
-    pub async fn answer(&self, request: Approval, answer: Answer) -> Result<Approval, AnswerError> {
+    pub async fn decide_approval(
+        &self,
+        request: ApprovalRequest,
+        answer: ApprovalAnswer,
+    ) -> Result<ApprovalRequest, AnswerError> {
         self.sharing.deliver_answer(&self.approvals, request, answer).await
     }
 
@@ -241,18 +246,18 @@ impl Gate {
     }
 
     /// Begins a session, unless it is open.
-    pub fn enter(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
+    pub fn open_conversation(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
         self.conversations.get_or_open(identity, id)
     }
 
     /// Ends a session for every user: its tabs close, and what was allowed for it is forgotten.
-    pub fn end(&self, key: &ConversationKey) {
+    pub fn end_conversation(&self, key: &ConversationKey) {
         self.conversations.end_for_all_users(key);
         self.approvals.remove_ended();
     }
 
     /// Ends a session as [`Self::end`] does, but other users keep their conversations of that name.
-    pub fn end_for_one_user(&self, key: &ConversationKey) {
+    pub fn end_conversation_for_one_user(&self, key: &ConversationKey) {
         self.conversations.end_for_one_user(key);
         self.approvals.remove_ended();
     }
@@ -266,7 +271,11 @@ impl Gate {
     pub fn metrics(&self, more_gauges: impl IntoIterator<Item = (&'static str, &'static str, usize)>) -> String {
         let gauges = [
             ("guichet_calls_in_flight", "Calls that run or wait", self.calls.tasks.len()),
-            ("guichet_approvals_waiting", "Requests of this node that have no answer", self.approvals.own().len()),
+            (
+                "guichet_approvals_waiting",
+                "Requests of this node that have no answer",
+                self.approvals.list_local().len(),
+            ),
             ("guichet_sessions", "Sessions that are open", self.conversations().len()),
             ("guichet_breakers_open", "Servers whose breaker is open", self.health.count_open_breakers()),
         ];

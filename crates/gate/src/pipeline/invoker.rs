@@ -27,7 +27,7 @@ use super::{
 use crate::{
     identity::Identity,
     policy::access_withdrawn,
-    tools::{RegisteredTool, Target},
+    tools::{CallTarget, RegisteredTool},
 };
 
 pub(super) struct GateInvoker {
@@ -62,11 +62,11 @@ impl Invoker for GateInvoker {
         let identity = self.identify(caller_context)?;
         let call = self.gate.new_call(&identity, caller_context.clone());
         let conversation = call.conversation.clone();
-        let target = Target::Tool { name: tool.to_owned(), arguments };
+        let target = CallTarget::Tool { name: tool.to_owned(), arguments };
         let CallOutcome { result, granted } = self.call(identity, call, RequestedTool::Named(target)).await?;
         let output = result?;
         match granted.as_ref().map(|granted| granted.tool.spec()) {
-            Some(spec) if spec.foreign.is_some() && output.value.is_null() => {
+            Some(spec) if spec.upstream.is_some() && output.value.is_null() => {
                 let policy = caller_context.media.as_ref().and_then(|policies| policies.get(&spec.server).copied());
                 let policy = policy.unwrap_or(MediaPolicy::Off);
                 Ok(self.gate.presenter.present_to_script(&conversation, policy, output).await)
@@ -106,7 +106,7 @@ impl Invoker for GateInvoker {
     }
 
     fn tools(&self, project: &ProjectName) -> Vec<Arc<dyn Tool>> {
-        let Some(operator) = self.gate.operator(project) else { return Vec::new() };
+        let Some(operator) = self.gate.identify_operator(project) else { return Vec::new() };
         let catalogue = self.gate.registry.catalogue(&operator.project());
         catalogue.iter().map(|registered| registered.tool.clone()).collect()
     }

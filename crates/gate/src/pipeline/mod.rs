@@ -15,4 +15,4 @@ mod task;
 mod tests;
 mod unfinished;
 
-pub use self::gate::{Gate, Request};
+pub use self::gate::{CallRequest, Gate};

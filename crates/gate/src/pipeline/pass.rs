@@ -12,7 +12,7 @@ use guichet_core::{
     settings::project::Project,
     spec::ToolSpec,
     tool::{
-        call::{Call, Subject},
+        call::{Call, CallInspection},
         invoker::Authorization,
         output::Output,
     },
@@ -21,8 +21,8 @@ use guichet_core::{
 use super::{call_state::CallState, call_tracker::server_stopping, caller::caller_left, gate::Gate};
 use crate::{
     approval::{
-        ApprovalOutcome, ApprovalQuestion, ApprovalRequirement, ApprovalSnapshot, Scope, await_answer, confirms_sends,
-        digest_named_files, is_background, max_wait,
+        ApprovalOutcome, ApprovalQuestion, ApprovalRequirement, ApprovalScope, ApprovalSnapshot, await_answer,
+        confirms_sends, digest_named_files, is_background, max_wait,
     },
     audit::Audited,
     policy::{PolicyChanges, flow, site_for_rules},
@@ -74,11 +74,11 @@ impl Gate {
         let audited = state.audit.write_intent(&state.call, &state.arguments, approval).await?;
         state.call.id = Some(audited.row_id());
         let project = state.identity.project();
-        let turn = self.health.take_turn(&project, &spec.server)?;
+        let turn = self.health.acquire_permit(&project, &spec.server)?;
         flow::note_start(&mut state.call, proposal, &requirement, approval);
         let result = self.run_tool(state, &authorization, policy_changes, audited).await;
         flow::note_result(&state.call, spec, &arguments, &subject.outbound, &result);
-        self.health.note(&project, &spec.server, turn, result.as_ref().err());
+        self.health.record_result(&project, &spec.server, turn, result.as_ref().err());
         result
     }
 
@@ -102,7 +102,7 @@ impl Gate {
         &self,
         call: &mut Call,
         project: &Project,
-        subject: &Subject,
+        subject: &CallInspection,
         authorization: &Authorization,
         approval: ApprovalOutcome,
     ) {
@@ -116,15 +116,15 @@ impl Gate {
         &'a self,
         state: &mut CallState<'a>,
         authorization: &mut Authorization,
-        subject: &Subject,
+        subject: &CallInspection,
         requirement: &ApprovalRequirement,
     ) -> ToolResult<ApprovalOutcome> {
         let tool = authorization.tool.clone();
         let (scope, snapshot) = self.ask_operator(state, authorization, subject, requirement).await?;
         authorization.is_approved = true;
         if let Some(ApprovalSnapshot { preview, files }) = snapshot {
-            if scope == Scope::Once {
-                state.call.mark = Some(preview.mark);
+            if scope == ApprovalScope::Once {
+                state.call.approved_fingerprint = Some(preview.fingerprint);
             }
             state.file_hold = self.file_holds.hold_approved(&state.call, tool.spec(), &state.arguments)?;
             authorization.files = files;
@@ -142,9 +142,9 @@ impl Gate {
         &self,
         state: &mut CallState<'_>,
         authorization: &Authorization,
-        subject: &Subject,
+        subject: &CallInspection,
         requirement: &ApprovalRequirement,
-    ) -> ToolResult<(Scope, Option<ApprovalSnapshot>)> {
+    ) -> ToolResult<(ApprovalScope, Option<ApprovalSnapshot>)> {
         let CallState { identity, call, caller, arguments, audit, deadline, .. } = state;
         let spec = authorization.tool.spec();
         let max_wait = max_wait(call);
@@ -220,7 +220,7 @@ impl Gate {
     }
 }
 
-fn check_subject_unchanged(approved: &Subject, current: &Subject) -> ToolResult<()> {
+fn check_subject_unchanged(approved: &CallInspection, current: &CallInspection) -> ToolResult<()> {
     if current == approved {
         return Ok(());
     }

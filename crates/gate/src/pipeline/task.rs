@@ -27,12 +27,12 @@ use crate::{
     identity::Identity,
     output::redact_result,
     telemetry::{outcome_label, spans},
-    tools::{RegisteredTool, ResolvedTarget, Target},
+    tools::{CallTarget, RegisteredTool, ResolvedTarget},
 };
 
 pub(super) enum RequestedTool {
     /// Something that the caller names, and that the project's catalogue may have.
-    Named(Target),
+    Named(CallTarget),
     /// A tool that was made for this one call.
     Given(Arc<RegisteredTool>, Arguments),
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError, ToolResult},
+    error::{ErrorCause, Refusal, ToolError, ToolResult},
     policy::{grant::access, rule::CallSite},
     settings::{custom_tool, project::Project, rule::Decision},
     tool::{call::Origin, invoker::Authorization},
@@ -48,7 +48,7 @@ impl PolicyEnforcer {
 
     /// Fails if the agent is stopped, or is no longer who it was let in as.
     pub(crate) async fn check_caller(&self, identity: &Identity) -> ToolResult<()> {
-        if self.store.stops.has(&identity.project().name, &identity.agent).await? {
+        if self.store.stopped_agents.contains(&identity.project().name, &identity.agent).await? {
             let message = "The operator has stopped this agent, and none of its calls run. Tell the user, and do not \
                            try another way.";
             return Err(ToolError::refused(Refusal::Stopped, message));
@@ -82,7 +82,7 @@ impl PolicyEnforcer {
             match Box::pin(self.check_policy(identity, authorization)).await {
                 Ok(_) => {}
                 // A store that is away has withdrawn nothing, and is asked again at the next poll.
-                Err(error) if error.blame == Blame::Store => {}
+                Err(error) if error.cause == ErrorCause::Store => {}
                 Err(refusal) => return refusal,
             }
         }

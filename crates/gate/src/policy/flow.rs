@@ -9,7 +9,7 @@ use guichet_core::{
     tool::{call::Call, output::Output},
 };
 
-use crate::approval::{ApprovalOutcome, ApprovalRequirement, Scope};
+use crate::approval::{ApprovalOutcome, ApprovalRequirement, ApprovalScope};
 
 /// An argument whose name ends in one of these says what was read. Any other might be a password.
 const NAMING_SUFFIXES: [&str; 8] = ["path", "file", "name", "url", "uri", "id", "channel", "query"];
@@ -23,7 +23,7 @@ pub(crate) fn note_start(
     requirement: &ApprovalRequirement,
     approval: ApprovalOutcome,
 ) {
-    let is_approved_once = approval == ApprovalOutcome::Approved(Scope::Once);
+    let is_approved_once = approval == ApprovalOutcome::Approved(ApprovalScope::Once);
     call.reach = match proposal.outbound {
         _ if requirement.is_unguarded => Reach::Unguarded,
         Outbound::Script(sites) if is_approved_once => Reach::Sites(sites.clone()),

@@ -5,13 +5,13 @@ use guichet_core::{
     network::site::{Site, read_url},
     policy::rule::{CallSite, RuleInput, decide},
     settings::{custom_tool, project::Project, rule::Decision},
-    spec::{Arguments, Asks, ToolSpec},
-    tool::{call::Subject, invoker::CallerContext},
+    spec::{ApprovalMode, Arguments, ToolSpec},
+    tool::{call::CallInspection, invoker::CallerContext},
 };
 
 /// Returns the site that a call acts on, or else the one that a built-in tool's `url` names.
-pub(crate) fn site_for_rules(spec: &ToolSpec, arguments: &Arguments, subject: &Subject) -> Option<Site> {
-    let is_built_in = spec.foreign.is_none() && spec.server != custom_tool::SERVER;
+pub(crate) fn site_for_rules(spec: &ToolSpec, arguments: &Arguments, subject: &CallInspection) -> Option<Site> {
+    let is_built_in = spec.upstream.is_none() && spec.server != custom_tool::SERVER;
     if subject.site.is_some() || !is_built_in {
         return subject.site.clone();
     }
@@ -28,7 +28,7 @@ pub(crate) fn apply_rules(
     site: CallSite<'_>,
 ) -> ToolResult<Decision> {
     let is_covered_by_script = spec.policy.is_covered_by_script && caller_context.depth > 0;
-    let asks = if is_covered_by_script { Asks::No } else { spec.policy.asks };
+    let asks = if is_covered_by_script { ApprovalMode::No } else { spec.policy.asks };
     let input = RuleInput { agent: &caller_context.key.agent, tool: spec, arguments, site };
     match decide(&project.settings.rules, input, asks) {
         Decision::Deny => Err(ToolError::refused(

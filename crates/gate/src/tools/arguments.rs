@@ -105,7 +105,7 @@ fn describe_violation(spec: &ToolSpec, error: &ValidationError<'_>) -> ToolError
 
 /// A fault that is found with an upstream's schema quotes that schema, and so is fenced.
 fn invalid_arguments(spec: &ToolSpec, fault: String) -> ToolError {
-    match spec.foreign {
+    match spec.upstream {
         Some(_) => ToolError::invalid(format!("The arguments do not fit {}.", spec.name)).with_detail(fault),
         None => ToolError::invalid(fault),
     }

@@ -57,10 +57,10 @@ impl Builtin<()> for FindTools {
             .iter()
             .map(|tool| tool.spec())
             .filter(|spec| matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday))
-            .filter(|spec| access(&project.settings, call.conversation.key.who(), spec).is_some());
+            .filter(|spec| access(&project.settings, call.conversation.key.principal(), spec).is_some());
         let matches = best_matches(granted.clone(), &query);
         let all = if matches.is_empty() { granted.map(|spec| spec.name.clone()).collect() } else { Vec::new() };
-        let has_upstream_tool = matches.iter().any(|spec| spec.foreign.is_some());
+        let has_upstream_tool = matches.iter().any(|spec| spec.upstream.is_some());
         Ok(FindToolsReply { tools: matches.into_iter().map(describe).collect(), all, has_upstream_tool })
     }
 }

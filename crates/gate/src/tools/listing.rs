@@ -6,7 +6,7 @@ use guichet_core::{
     policy::grant::access,
     spec::{
         ToolSpec, Visibility,
-        upstream::{OfferKind, Operation},
+        upstream::{OfferKind, UpstreamOperation},
     },
     text::{cut, spelling::likely, visible},
     tool::Tool,
@@ -56,7 +56,7 @@ pub(crate) fn list_tools(registry: &ToolRegistry, fence: &Fence, identity: &Iden
         }
         let Some(access) = access(&project.settings, identity.who(), spec) else { continue };
         let is_fenced = is_fenced(&project.settings, spec, access);
-        let fenced = if is_fenced && spec.foreign.is_some() {
+        let fenced = if is_fenced && spec.upstream.is_some() {
             Some(registered.fenced.get_or_init(|| Arc::new(fence_declaration(fence, spec))).clone())
         } else {
             None
@@ -77,8 +77,8 @@ pub(crate) fn list_offers(
     let mut listed = Vec::new();
     for registered in registry.catalogue(&project).iter() {
         let spec = registered.tool.spec();
-        let Some(foreign) = &spec.foreign else { continue };
-        if !matches!(foreign.operation, Operation::Read | Operation::Prompt) {
+        let Some(foreign) = &spec.upstream else { continue };
+        if !matches!(foreign.operation, UpstreamOperation::Read | UpstreamOperation::Prompt) {
             continue;
         }
         let Some(access) = access(&project.settings, identity.who(), spec) else { continue };
@@ -87,7 +87,7 @@ pub(crate) fn list_offers(
             if is_fenced(&project.settings, spec, access) {
                 fence_offer(fence, &spec.server, &mut about);
             }
-            listed.push(ListedOffer { key: offer.listed.clone(), about });
+            listed.push(ListedOffer { key: offer.listed_name.clone(), about });
         }
     }
     listed

@@ -12,8 +12,8 @@ mod transfer;
 pub use self::{
     arguments::check_schema,
     listing::{ListedOffer, ListedTool},
-    registry::{FencedDeclaration, Target},
-    servers::specs,
+    registry::{CallTarget, FencedDeclaration},
+    servers::gate_tool_specs,
     transfer::transfer_spec,
 };
 pub(crate) use self::{

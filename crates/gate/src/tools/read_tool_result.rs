@@ -57,7 +57,7 @@ impl Builtin<Store> for ReadToolResult {
 
 async fn load_text(store: &Store, call: &Call, id: &str) -> ToolResult<String> {
     let unreadable = || ToolError::failed("The stored result cannot be read. Make the first call again.");
-    let bytes = store.blobs.result(&call.conversation.key, id).await.map_err(|error| {
+    let bytes = store.blobs.read_result(&call.conversation.key, id).await.map_err(|error| {
         tracing::debug!(%error, "A stored result cannot be fetched.");
         unreadable()
     })?;

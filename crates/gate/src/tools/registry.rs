@@ -10,7 +10,7 @@ use guichet_core::{
     settings::project::Project,
     spec::{
         Arguments, Schema, ToolSpec,
-        upstream::{Claim, Operation},
+        upstream::{Claim, UpstreamOperation},
     },
     tool::{Server, Tool, ToolSource},
 };
@@ -20,14 +20,14 @@ use super::{arguments::ArgumentValidator, call_tool::CallTool};
 
 /// The thing that a caller asks for.
 #[derive(Clone, PartialEq)]
-pub enum Target {
+pub enum CallTarget {
     Tool {
         name: String,
         arguments: Arguments,
     },
     /// A resource by its URI, or a prompt by its name.
     Offer {
-        operation: Operation,
+        operation: UpstreamOperation,
         key: String,
         arguments: Arguments,
     },
@@ -115,12 +115,12 @@ impl ToolCatalogue {
             if is_callable_by_name(spec) {
                 index_by_name.entry(spec.name.clone()).or_insert(index);
             }
-            if spec.foreign.is_none() {
+            if spec.upstream.is_none() {
                 index_by_folded_name.entry(fold_tool_name(&spec.name)).or_insert(index);
             }
         }
         for (index, spec) in specs {
-            if spec.foreign.is_none()
+            if spec.upstream.is_none()
                 && let Some(alias) = spec.policy.alias
             {
                 index_by_folded_name.entry(fold_tool_name(alias)).or_insert(index);
@@ -133,13 +133,15 @@ impl ToolCatalogue {
         self.tools.iter().map(Arc::as_ref)
     }
 
-    pub(crate) fn resolve(&self, target: Target, is_granted: impl Fn(&ToolSpec) -> bool) -> ResolvedTarget<'_> {
+    pub(crate) fn resolve(&self, target: CallTarget, is_granted: impl Fn(&ToolSpec) -> bool) -> ResolvedTarget<'_> {
         match target {
-            Target::Tool { name, arguments } => match CallTool::parse(&name, &arguments) {
+            CallTarget::Tool { name, arguments } => match CallTool::parse(&name, &arguments) {
                 Some(inner) => self.resolve_tool(inner.name, inner.arguments.unwrap_or_default()),
                 None => self.resolve_tool(name, arguments),
             },
-            Target::Offer { operation, key, arguments } => self.resolve_offer(operation, key, arguments, is_granted),
+            CallTarget::Offer { operation, key, arguments } => {
+                self.resolve_offer(operation, key, arguments, is_granted)
+            }
         }
     }
 
@@ -150,12 +152,12 @@ impl ToolCatalogue {
 
     fn resolve_offer(
         &self,
-        operation: Operation,
+        operation: UpstreamOperation,
         key: String,
         mut arguments: Arguments,
         is_granted: impl Fn(&ToolSpec) -> bool,
     ) -> ResolvedTarget<'_> {
-        if operation == Operation::Read {
+        if operation == UpstreamOperation::Read {
             for registered in self.iter() {
                 let resource = registered.tool.spec().policy.resource;
                 if let Some(arguments) = resource.and_then(|resource| resource.arguments_for(&key)) {
@@ -172,14 +174,14 @@ impl ToolCatalogue {
 
     fn find_owner(
         &self,
-        operation: Operation,
+        operation: UpstreamOperation,
         key: &str,
         is_granted: impl Fn(&ToolSpec) -> bool,
     ) -> Option<OfferOwner<'_>> {
         let mut candidates = Vec::new();
         for registered in self.iter() {
             let spec = registered.tool.spec();
-            if let Some(foreign) = &spec.foreign
+            if let Some(foreign) = &spec.upstream
                 && foreign.operation == operation
                 && is_granted(spec)
                 && let Some((claim, upstream_key)) = foreign.claim(&spec.server, key)
@@ -199,6 +201,6 @@ impl ToolCatalogue {
 
 /// A completion's values pass no fence, so no call by name reaches them.
 fn is_callable_by_name(spec: &ToolSpec) -> bool {
-    let operation = spec.foreign.as_ref().map(|foreign| foreign.operation);
-    matches!(operation, None | Some(Operation::Call | Operation::Read | Operation::Prompt))
+    let operation = spec.upstream.as_ref().map(|foreign| foreign.operation);
+    matches!(operation, None | Some(UpstreamOperation::Call | UpstreamOperation::Read | UpstreamOperation::Prompt))
 }

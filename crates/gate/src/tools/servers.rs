@@ -23,7 +23,7 @@ static TOOLS_SERVER: LazyLock<ServerDefinition<()>> = LazyLock::new(|| {
 });
 
 /// Describes the tools that the gate itself provides.
-pub fn specs() -> Vec<ToolSpec> {
+pub fn gate_tool_specs() -> Vec<ToolSpec> {
     [RESULTS_SERVER.specs(), TOOLS_SERVER.specs()].concat()
 }
 

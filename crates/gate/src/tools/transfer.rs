@@ -10,7 +10,7 @@ use guichet_core::{
     spec::{Arguments, Audience, ToolPolicy, ToolSpec},
     tool::{
         Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
@@ -27,7 +27,7 @@ pub fn transfer_spec(method: &str) -> ToolSpec {
         input_schema: Arc::new(Arguments::from_iter([("properties".to_owned(), json!({"path": {"type": "string"}}))])),
         output_schema: None,
         policy: policy.audience(Audience::FileTransfer).own_time(),
-        foreign: None,
+        upstream: None,
     }
 }
 
@@ -49,8 +49,8 @@ impl Tool for TransferTool {
         &self.spec
     }
 
-    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
-        Ok(Subject::default())
+    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<CallInspection> {
+        Ok(CallInspection::default())
     }
 
     async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {

@@ -1,6 +1,6 @@
 //! Spells a request for approval for a terminal, so that nothing in it can pass for Guichet's own words.
 
-use guichet_admin::approvals::{Approval, Scope};
+use guichet_admin::approvals::{ApprovalRequest, ApprovalScope};
 use guichet_core::{
     policy::flow::{Explanation, FlaggedValue, list_sites},
     spec::Arguments,
@@ -16,8 +16,8 @@ const QUOTE_MARGIN: &str = "             | ";
 const WRAP_MARGIN: &str = "             : ";
 
 /// Spells everything about a request, with nothing shortened and every hidden character shown.
-pub(crate) fn describe_request(request: &Approval) -> String {
-    let Approval { id, agent, project, conversation, tool, .. } = request;
+pub(crate) fn describe_request(request: &ApprovalRequest) -> String {
+    let ApprovalRequest { id, agent, project, conversation, tool, .. } = request;
     let mut lines = vec![
         format!("Request {id}: {agent} wants to call {tool}"),
         format!("  from       project {project}, conversation {conversation}"),
@@ -32,7 +32,7 @@ pub(crate) fn describe_request(request: &Approval) -> String {
 }
 
 /// Says for whom the call is made, and what it acts on.
-fn subject_lines(request: &Approval) -> Vec<String> {
+fn subject_lines(request: &ApprovalRequest) -> Vec<String> {
     let site = request.site.as_ref().map(ToString::to_string);
     let mut lines = Vec::new();
     if let Some(user) = &request.user {
@@ -73,7 +73,7 @@ fn argument_lines(arguments: &Arguments) -> Vec<String> {
     lines
 }
 
-fn explanation_lines(request: &Approval) -> Vec<String> {
+fn explanation_lines(request: &ApprovalRequest) -> Vec<String> {
     let Explanation { reason, flagged, sites, session_flow } = &request.explanation;
     let mut lines = Vec::new();
     if let Some(sites) = sites {
@@ -84,7 +84,7 @@ fn explanation_lines(request: &Approval) -> Vec<String> {
         lines.push(format!("  look at    {value}: {note}"));
     }
     if let Some(flow) = session_flow
-        && request.widest > Scope::Once
+        && request.widest > ApprovalScope::Once
     {
         lines.push(format!("  note       An answer for the session allows {flow}."));
     }
@@ -111,11 +111,11 @@ fn wrap(line: &str, columns: Option<usize>) -> String {
     text
 }
 
-pub(super) fn question(request: &Approval) -> String {
+pub(super) fn question(request: &ApprovalRequest) -> String {
     let choices = match request.widest {
-        Scope::Once => "yes",
-        Scope::Session => "once, [s] for this session",
-        Scope::ConfirmSends | Scope::Always | Scope::Site => {
+        ApprovalScope::Once => "yes",
+        ApprovalScope::Session => "once, [s] for this session",
+        ApprovalScope::ConfirmSends | ApprovalScope::Always | ApprovalScope::Site => {
             "once, [s] for this session, [c] this site, confirming what is sent, [always] the same for good, \
              [a] all ordinary actions on this site"
         }

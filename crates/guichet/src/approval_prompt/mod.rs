@@ -5,7 +5,7 @@ mod display;
 use std::{collections::HashSet, pin::pin};
 
 use futures::{Stream, StreamExt, stream};
-use guichet_admin::approvals::{Answer, Approval, Scope};
+use guichet_admin::approvals::{ApprovalAnswer, ApprovalRequest, ApprovalScope};
 use guichet_config::ControlSocket;
 use guichet_core::names::ProjectName;
 use guichet_os::terminal::discard_typed;
@@ -28,7 +28,7 @@ pub(crate) async fn run_in_server(socket: ControlSocket, typed_lines: Option<mps
     {
         tracing::debug!(%error, "The terminal takes no more answers.");
     }
-    let log_notice = |Approval { id, agent, tool, .. }: &Approval| {
+    let log_notice = |ApprovalRequest { id, agent, tool, .. }: &ApprovalRequest| {
         tracing::info!("Request {id}: {agent} wants to call {tool}. See it with `guichet approvals list`.");
         Ok(())
     };
@@ -41,7 +41,7 @@ pub(crate) async fn run_in_server(socket: ControlSocket, typed_lines: Option<mps
 pub(crate) async fn announce_each(
     socket: &ControlSocket,
     project: Option<ProjectName>,
-    announce: impl Fn(&Approval) -> anyhow::Result<()>,
+    announce: impl Fn(&ApprovalRequest) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let mut updates = pin!(watch_requests(socket, project).await?);
     let mut announced = HashSet::new();
@@ -80,7 +80,7 @@ pub(crate) async fn ask_about_each(
 async fn watch_requests(
     socket: &ControlSocket,
     project: Option<ProjectName>,
-) -> anyhow::Result<impl Stream<Item = anyhow::Result<Vec<Approval>>>> {
+) -> anyhow::Result<impl Stream<Item = anyhow::Result<Vec<ApprovalRequest>>>> {
     let replies = client::send(socket, WatchApprovals).await?;
     let updates = stream::unfold(replies, async |mut replies| Some((replies.next().await, replies)));
     Ok(updates.map(move |requests| {
@@ -92,9 +92,9 @@ async fn watch_requests(
 
 #[derive(Default)]
 struct Prompt {
-    requests: Vec<Approval>,
+    requests: Vec<ApprovalRequest>,
     /// A request stays on show until it is answered, so that an answer never lands on another than was read.
-    shown: Option<Approval>,
+    shown: Option<ApprovalRequest>,
     /// The server may still list a request for a moment after its answer.
     answered: HashSet<String>,
     /// The operator has skipped these, for as long as their agents do not wait.
@@ -102,7 +102,7 @@ struct Prompt {
 }
 
 impl Prompt {
-    fn update(&mut self, requests: Vec<Approval>) {
+    fn update(&mut self, requests: Vec<ApprovalRequest>) {
         self.answered.retain(|id| requests.iter().any(|request| request.id == *id));
         self.requests = requests;
     }
@@ -130,7 +130,7 @@ impl Prompt {
             return Ok(());
         }
         let is_open =
-            |request: &&Approval| !self.answered.contains(&request.id) && !self.postponed.contains(&request.id);
+            |request: &&ApprovalRequest| !self.answered.contains(&request.id) && !self.postponed.contains(&request.id);
         let Some(next) = self.requests.iter().filter(is_open).min_by_key(|request| !request.waiting) else {
             return Ok(());
         };
@@ -162,21 +162,21 @@ impl Prompt {
     }
 }
 
-fn parse_answer(line: &str, widest: Scope) -> Option<Answer> {
+fn parse_answer(line: &str, widest: ApprovalScope) -> Option<ApprovalAnswer> {
     let (word, rest) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
     let scope = match word.to_lowercase().as_str() {
         "n" | "no" | "d" | "deny" => {
             let reason = if rest.is_empty() { None } else { Some(rest.trim().to_owned()) };
-            return Some(Answer::Deny { reason });
+            return Some(ApprovalAnswer::Deny { reason });
         }
-        "y" | "yes" | "o" | "once" => Scope::Once,
-        "s" | "session" => Scope::Session,
-        "c" | "confirm" => Scope::ConfirmSends,
-        "always" => Scope::Always,
-        "a" | "all" => Scope::Site,
+        "y" | "yes" | "o" | "once" => ApprovalScope::Once,
+        "s" | "session" => ApprovalScope::Session,
+        "c" | "confirm" => ApprovalScope::ConfirmSends,
+        "always" => ApprovalScope::Always,
+        "a" | "all" => ApprovalScope::Site,
         _ => return None,
     };
-    if rest.is_empty() && scope <= widest { Some(Answer::Allow(scope)) } else { None }
+    if rest.is_empty() && scope <= widest { Some(ApprovalAnswer::Allow(scope)) } else { None }
 }
 
 #[cfg(test)]
@@ -185,25 +185,27 @@ mod tests {
 
     #[test]
     fn only_a_clear_answer_is_taken() {
-        let deny = |reason: Option<&str>| Some(Answer::Deny { reason: reason.map(str::to_owned) });
+        let deny = |reason: Option<&str>| Some(ApprovalAnswer::Deny { reason: reason.map(str::to_owned) });
         let cases = [
-            ("Y\n", Some(Answer::Allow(Scope::Once))),
-            (" s\r\n", Some(Answer::Allow(Scope::Session))),
+            ("Y\n", Some(ApprovalAnswer::Allow(ApprovalScope::Once))),
+            (" s\r\n", Some(ApprovalAnswer::Allow(ApprovalScope::Session))),
             ("n\n", deny(None)),
             ("no Use the other shop.\n", deny(Some("Use the other shop."))),
             ("\n", None),
             ("yes but wait\n", None),
         ];
         for (line, answer) in cases {
-            assert_eq!(parse_answer(line, Scope::Session), answer, "{line}");
+            assert_eq!(parse_answer(line, ApprovalScope::Session), answer, "{line}");
         }
     }
 
     #[test]
     fn an_answer_for_a_site_is_taken_only_where_it_is_offered() {
-        for (line, scope) in [("c", Scope::ConfirmSends), ("always", Scope::Always), ("a", Scope::Site)] {
-            assert_eq!(parse_answer(line, Scope::Site), Some(Answer::Allow(scope)));
-            assert_eq!(parse_answer(line, Scope::Session), None);
+        for (line, scope) in
+            [("c", ApprovalScope::ConfirmSends), ("always", ApprovalScope::Always), ("a", ApprovalScope::Site)]
+        {
+            assert_eq!(parse_answer(line, ApprovalScope::Site), Some(ApprovalAnswer::Allow(scope)));
+            assert_eq!(parse_answer(line, ApprovalScope::Session), None);
         }
     }
 }

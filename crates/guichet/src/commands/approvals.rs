@@ -1,6 +1,6 @@
 //! `guichet approvals` lists and answers the requests of the home's server, and those of each `guichet powershell`.
 
-use guichet_admin::approvals::{Answer, Approval, Scope};
+use guichet_admin::approvals::{ApprovalAnswer, ApprovalRequest, ApprovalScope};
 use guichet_config::{ControlSocket, Home};
 use guichet_os::terminal::typed_lines;
 
@@ -16,21 +16,23 @@ use crate::{
 };
 
 /// A `guichet powershell` that is running.
-struct PowerShellServer {
+struct RunningPowerShell {
     socket: ControlSocket,
-    requests: Vec<Approval>,
+    requests: Vec<ApprovalRequest>,
 }
 
 pub(crate) async fn run(context: &CommandContext, command: ApprovalsCommand) -> anyhow::Result<()> {
     let (id, answer) = match command {
         ApprovalsCommand::List(output) => return list(context, output.json).await,
         ApprovalsCommand::Watch { json } => return watch(context, json).await,
-        ApprovalsCommand::Allow { id, always: true, .. } => (id, Answer::Allow(Scope::Always)),
-        ApprovalsCommand::Allow { id, confirm_sends: true, .. } => (id, Answer::Allow(Scope::ConfirmSends)),
-        ApprovalsCommand::Allow { id, site: true, .. } => (id, Answer::Allow(Scope::Site)),
-        ApprovalsCommand::Allow { id, session: true, .. } => (id, Answer::Allow(Scope::Session)),
-        ApprovalsCommand::Allow { id, .. } => (id, Answer::Allow(Scope::Once)),
-        ApprovalsCommand::Deny { id, reason } => (id, Answer::Deny { reason }),
+        ApprovalsCommand::Allow { id, always: true, .. } => (id, ApprovalAnswer::Allow(ApprovalScope::Always)),
+        ApprovalsCommand::Allow { id, confirm_sends: true, .. } => {
+            (id, ApprovalAnswer::Allow(ApprovalScope::ConfirmSends))
+        }
+        ApprovalsCommand::Allow { id, site: true, .. } => (id, ApprovalAnswer::Allow(ApprovalScope::Site)),
+        ApprovalsCommand::Allow { id, session: true, .. } => (id, ApprovalAnswer::Allow(ApprovalScope::Session)),
+        ApprovalsCommand::Allow { id, .. } => (id, ApprovalAnswer::Allow(ApprovalScope::Once)),
+        ApprovalsCommand::Deny { id, reason } => (id, ApprovalAnswer::Deny { reason }),
     };
     let socket = socket_with_request(&context.home, id.trim()).await;
     let request = client::ask(&socket, AnswerApproval { id, answer: answer.clone() }).await?;
@@ -40,17 +42,17 @@ pub(crate) async fn run(context: &CommandContext, command: ApprovalsCommand) -> 
 /// A request that no `guichet powershell` has is taken for one of the home's server.
 async fn socket_with_request(home: &Home, id: &str) -> ControlSocket {
     let has_request =
-        |server: &PowerShellServer| server.requests.iter().any(|request| request.id.eq_ignore_ascii_case(id));
+        |server: &RunningPowerShell| server.requests.iter().any(|request| request.id.eq_ignore_ascii_case(id));
     let holder = powershell_servers(home).await.into_iter().find(has_request);
     holder.map_or_else(|| home.control_socket(), |server| server.socket)
 }
 
-async fn powershell_servers(home: &Home) -> Vec<PowerShellServer> {
+async fn powershell_servers(home: &Home) -> Vec<RunningPowerShell> {
     let mut servers = Vec::new();
     for socket in home.powershell_sockets() {
         // A server that was killed leaves a socket that does not answer.
         if let Ok(requests) = client::ask(&socket, WatchApprovals).await {
-            servers.push(PowerShellServer { socket, requests });
+            servers.push(RunningPowerShell { socket, requests });
         }
     }
     servers
@@ -74,7 +76,10 @@ async fn list(context: &CommandContext, as_json: bool) -> anyhow::Result<()> {
     for request in &requests {
         print_request(request)?;
     }
-    if requests.iter().any(|request| request.widest == Scope::Site && request.explanation.session_flow.is_none()) {
+    if requests
+        .iter()
+        .any(|request| request.widest == ApprovalScope::Site && request.explanation.session_flow.is_none())
+    {
         print_line(
             "For a page action, `--site --confirm-sends` lets the agent click and type there, and asks about what is \
              sent.",
@@ -83,7 +88,7 @@ async fn list(context: &CommandContext, as_json: bool) -> anyhow::Result<()> {
     print_line("Answer with `guichet approvals allow ID [--session]` or `guichet approvals deny ID`.")
 }
 
-fn print_request(request: &Approval) -> anyhow::Result<()> {
+fn print_request(request: &ApprovalRequest) -> anyhow::Result<()> {
     print_line(format_args!("{}\n", describe_request(request)))
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use futures::{Stream, TryStreamExt};
 use guichet_admin::{
     HomeAdmin, StoreResult,
-    audit_log::{self, Filter, Kind, Row},
+    audit_log::{self, AuditRow, CallFilter, EntryKind},
 };
 use guichet_core::text::{brief, count, visible};
 
@@ -27,7 +27,7 @@ pub(crate) async fn run(context: &CommandContext, command: AuditCommand) -> anyh
                 None => None,
             };
             let limit = if limit == 0 { None } else { Some(limit) };
-            let filter = Filter { project, only_errors: errors, search, limit, ..Filter::default() };
+            let filter = CallFilter { project, only_errors: errors, search, limit, ..CallFilter::default() };
             let calls = audit_log::calls(&admin, filter);
             if output.json { print_json_array(calls).await } else { print_calls(calls).await }
         }
@@ -66,8 +66,8 @@ async fn verify(admin: &HomeAdmin) -> anyhow::Result<()> {
 /// Prints rows as they are read, since a log may be larger than memory, and returns how many there were. `format_row`
 /// is given each row with its index.
 async fn print_rows(
-    rows: impl Stream<Item = StoreResult<Row>>,
-    format_row: impl Fn(&Row, u64) -> anyhow::Result<String>,
+    rows: impl Stream<Item = StoreResult<AuditRow>>,
+    format_row: impl Fn(&AuditRow, u64) -> anyhow::Result<String>,
 ) -> anyhow::Result<u64> {
     let mut rows = pin!(rows);
     let mut printed = 0;
@@ -78,8 +78,8 @@ async fn print_rows(
     Ok(printed)
 }
 
-async fn print_json_array(rows: impl Stream<Item = StoreResult<Row>>) -> anyhow::Result<()> {
-    let format_element = |row: &Row, index| {
+async fn print_json_array(rows: impl Stream<Item = StoreResult<AuditRow>>) -> anyhow::Result<()> {
+    let format_element = |row: &AuditRow, index| {
         let separator = if index == 0 { "[" } else { "," };
         Ok(format!("{separator}\n{}", serde_json::to_string(row)?))
     };
@@ -87,14 +87,14 @@ async fn print_json_array(rows: impl Stream<Item = StoreResult<Row>>) -> anyhow:
     print_line(if printed == 0 { "[]" } else { "\n]" })
 }
 
-async fn print_calls(calls: impl Stream<Item = StoreResult<Row>>) -> anyhow::Result<()> {
+async fn print_calls(calls: impl Stream<Item = StoreResult<AuditRow>>) -> anyhow::Result<()> {
     if print_rows(calls, |row, _| Ok(describe_call(row))).await? == 0 {
         print_line("No call is found in the audit log.")?;
     }
     Ok(())
 }
 
-fn describe_call(Row { id, entry, .. }: &Row) -> String {
+fn describe_call(AuditRow { id, entry, .. }: &AuditRow) -> String {
     let shorten = |text: &str| brief(text, MAX_FIELD_CHARS);
     let time = entry.time.parse().map_or_else(|_| shorten(&entry.time), local_time);
     let caller = [&entry.agent, &entry.user, &entry.conversation].into_iter().filter_map(Option::as_deref);
@@ -103,7 +103,7 @@ fn describe_call(Row { id, entry, .. }: &Row) -> String {
     let outcome = match (&entry.error, &entry.result) {
         (Some(error), _) => format!("error: {}", shorten(error)),
         (None, Some(result)) => format!("result: {}", shorten(result)),
-        (None, None) if entry.kind == Kind::Intent => "still running, or cut off by a crash".to_owned(),
+        (None, None) if entry.kind == EntryKind::Intent => "still running, or cut off by a crash".to_owned(),
         (None, None) => String::new(),
     };
     let parent = entry.parent_id.map(|parent| format!(" (under {parent})")).unwrap_or_default();

@@ -19,7 +19,7 @@ use crate::{
     cli::CallArgs,
     control::{
         client,
-        protocol::{CallEvent, CallStatus, CallTool, GetStatus, Presented},
+        protocol::{CallEvent, CallResponse, CallStatus, CallTool, GetStatus},
     },
     terminal::{print_json, print_line, print_note},
 };
@@ -56,7 +56,7 @@ pub(super) async fn call_tool(
     tool: String,
     arguments: Arguments,
     mut on_progress: impl FnMut(Progress) -> anyhow::Result<()>,
-) -> anyhow::Result<Presented> {
+) -> anyhow::Result<CallResponse> {
     let folder = context.trusted_folder().await?;
     let project = context.ask(GetStatus).await?.require_project(&folder)?.name.clone();
     let request = CallTool { project, conversation, tool, arguments };
@@ -70,7 +70,7 @@ pub(super) async fn call_tool(
 }
 
 /// Moves the parts of a result that has several into its text and its media.
-fn merge_parts(result: &mut Presented) {
+fn merge_parts(result: &mut CallResponse) {
     for part in std::mem::take(&mut result.parts) {
         match part.body {
             Body::Text(text) if result.text.is_empty() => result.text = text,

@@ -57,7 +57,7 @@ async fn login_in_window(
     // The window is open, so the profile must be saved even if nobody reads this.
     let _ = print_line(format_args!("Sign in, then close the window{}.", keyboard.hint()));
     tokio::select! {
-        () = window.closed() => {}
+        () = window.until_closed() => {}
         () = keyboard.enter_or_signal() => {}
     }
     window.finish().await;

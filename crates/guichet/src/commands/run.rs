@@ -7,7 +7,7 @@ use guichet_config::SourceFile;
 use guichet_core::{
     spec::Arguments,
     text::visible,
-    tool::call::{Progress, Step},
+    tool::call::{Progress, ProgressStep},
 };
 use guichet_script::{LOG_HEADING, declarations};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -67,7 +67,7 @@ fn show_progress(bar: &ProgressBar, progress: Progress) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn advance_bar(bar: &ProgressBar, Step { done, total, message }: Step) -> anyhow::Result<()> {
+fn advance_bar(bar: &ProgressBar, ProgressStep { done, total, message }: ProgressStep) -> anyhow::Result<()> {
     let template = if total.is_some() {
         "{bar:30} {pos}/{len}, {eta} left  {wide_msg}"
     } else {

@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Read};
 
 use anyhow::{Context, ensure};
-use guichet_admin::secrets::{self, MAX_VALUE_BYTES, SecretSummary};
+use guichet_admin::secrets::{self, MAX_SECRET_BYTES, SecretSummary};
 use guichet_core::{names::SecretName, network::domain::DomainPattern};
 use guichet_os::terminal::{discard_pasted, read_password};
 
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// This is enough for the longest value in UTF-16 too, and for the vault to refuse one that is longer.
-const MAX_INPUT_BYTES: u64 = 4 * MAX_VALUE_BYTES as u64;
+const MAX_INPUT_BYTES: u64 = 4 * MAX_SECRET_BYTES as u64;
 
 pub(crate) async fn run(context: &CommandContext, command: SecretCommand) -> anyhow::Result<()> {
     match command {

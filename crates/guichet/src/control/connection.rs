@@ -3,7 +3,7 @@
 use std::{fmt::Display, io, marker::PhantomData};
 
 use anyhow::Context;
-use guichet_net::listener::IDLE_TIMEOUT;
+use guichet_net::listener::REQUEST_HEAD_TIMEOUT;
 use guichet_os::ipc::{OwnedReadHalf, OwnedWriteHalf, Stream};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
@@ -43,7 +43,7 @@ impl Connection {
 
     /// Gives `None` if the connection ends first, or if no whole request comes in time.
     pub(crate) async fn receive_request(&mut self) -> io::Result<Option<Message>> {
-        timeout(IDLE_TIMEOUT, self.read_line()).await.unwrap_or(Ok(None))
+        timeout(REQUEST_HEAD_TIMEOUT, self.read_line()).await.unwrap_or(Ok(None))
     }
 
     pub(crate) fn responder<R: Request>(self) -> Responder<R> {

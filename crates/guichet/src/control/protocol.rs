@@ -5,8 +5,8 @@
 
 use anyhow::Context;
 use guichet_admin::{
-    approvals::{Answer, Approval},
-    servers::{Report, ServerStatus},
+    approvals::{ApprovalAnswer, ApprovalRequest},
+    servers::{DiscoveryReport, ServerStatus},
 };
 use guichet_config::{ProjectFolder, ServedProject, shell_quote};
 use guichet_console::LinkAudience;
@@ -15,7 +15,7 @@ use guichet_core::{
     spec::Arguments,
     tool::call::Progress,
 };
-pub(crate) use guichet_gate::output::{Presented, Status as CallStatus};
+pub(crate) use guichet_gate::output::{CallResponse, CallStatus};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use url::Url;
 
@@ -78,8 +78,8 @@ requests! {
     GetStatus => Status, |_| Message::Status;
     Reload => Status, |_| Message::Reload;
     ReloadAfterRestore => (), |_| Message::Restored;
-    WatchApprovals => Vec<Approval>, |_| Message::Approvals;
-    AnswerApproval => Approval, |request| Message::Answer(request);
+    WatchApprovals => Vec<ApprovalRequest>, |_| Message::Approvals;
+    AnswerApproval => ApprovalRequest, |request| Message::Answer(request);
     CallTool => CallEvent, |request| Message::Call(request);
     ListSessionDomains => Vec<SessionDomain>, |request| Message::SessionDomains(request);
     MakeConsoleLink => String, |request| Message::Console(request);
@@ -87,7 +87,7 @@ requests! {
     OpenMcp => (), |request| Message::Mcp(request);
     Stop => (), |_| Message::Stop;
     ListServers => Vec<ServerStatus>, |request| about(request.project, UpstreamMessage::List);
-    TestServer => Report, |request| about(request.project, UpstreamMessage::Test(request.server));
+    TestServer => DiscoveryReport, |request| about(request.project, UpstreamMessage::Test(request.server));
     LoginToServer => Option<Url>, |request| about(request.project, UpstreamMessage::Login(request.server));
     FinishServerLogin => String, |request| about(request.project, UpstreamMessage::FinishLogin(request.query));
     LogoutOfServer => (), |request| about(request.project, UpstreamMessage::Logout(request.server));
@@ -116,7 +116,7 @@ pub(crate) struct WatchApprovals;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AnswerApproval {
     pub(crate) id: String,
-    pub(crate) answer: Answer,
+    pub(crate) answer: ApprovalAnswer,
 }
 
 /// Calls a tool as the operator. The server replies until it has sent [`CallEvent::End`].
@@ -196,7 +196,7 @@ pub(crate) struct ForgetServer {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum CallEvent {
     Progress(Progress),
-    End(Presented),
+    End(CallResponse),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use guichet_admin::{HomeAdmin, RuntimeAdmin, Via, approvals, browser::ConsoleLog
 use guichet_config::ControlSocket;
 use guichet_console::Console;
 use guichet_core::names::ProjectName;
-use guichet_gate::{Gate, Request, Target, identity::Identity};
+use guichet_gate::{CallRequest, CallTarget, Gate, identity::Identity};
 use guichet_net::listener::Acceptor;
 use guichet_os::ipc;
 use guichet_runtime::Runtime;
@@ -104,16 +104,16 @@ impl ControlServer {
     /// The call is cancelled if the command goes away.
     async fn call_tool(&self, request: CallTool, mut responder: Responder<CallTool>) -> io::Result<()> {
         let gate = self.runtime.gate();
-        let Some(identity) = gate.operator(&request.project) else {
+        let Some(identity) = gate.identify_operator(&request.project) else {
             return responder.reply_with(Err(NOT_SERVED)).await;
         };
         let cancel = CancellationToken::new();
         let _cancel_on_leaving = cancel.clone().drop_guard();
         let (progress_sender, mut progress) = mpsc::channel(MAX_QUEUED_PROGRESS);
-        let mut call = pin!(gate.call(Request {
+        let mut call = pin!(gate.call(CallRequest {
             identity,
             conversation: request.conversation,
-            target: Target::Tool { name: request.tool, arguments: request.arguments },
+            target: CallTarget::Tool { name: request.tool, arguments: request.arguments },
             cancel,
             is_cancel_explicit: true,
             progress: Some(progress_sender),
@@ -173,7 +173,7 @@ impl ControlServer {
         let identity = match identify(gate, request.token.as_deref(), request.project.as_ref()).await {
             Ok(identity) => identity,
             Err(reason) => {
-                gate.record_turned_away(Decision::Unauthorized, &reason).await;
+                gate.record_rejected_request(Decision::Unauthorized, &reason).await;
                 return responder.reply_with(Err(reason)).await;
             }
         };
@@ -193,9 +193,9 @@ impl ControlServer {
 
 async fn identify(gate: &Gate, token: Option<&str>, project: Option<&ProjectName>) -> Result<Identity, String> {
     let identity = match token {
-        Some(token) => gate.identify(token.trim()).await.map_err(|error| error.to_string())?,
+        Some(token) => gate.identify_token(token.trim()).await.map_err(|error| error.to_string())?,
         None => {
-            let local = project.map_or_else(|| gate.local(), |project| gate.local_in(project));
+            let local = project.map_or_else(|| gate.identify_local(), |project| gate.identify_local_in(project));
             local.map_err(|_| "Agents are declared, so a token is needed. Give it in GUICHET_TOKEN.")?
         }
     };

@@ -25,8 +25,8 @@ use guichet_core::{
 };
 use guichet_gate::Gate;
 use guichet_mcp::{
-    Hosts,
-    powershell::{Door, OUTPUT_CHARS},
+    AllowedHosts,
+    powershell::{MAX_OUTPUT_CHARS, PowerShellServer},
 };
 use guichet_net::Dialer;
 use guichet_os::{
@@ -69,7 +69,7 @@ pub(crate) async fn serve(home: &Home, folder: ProjectFolder, args: PowerShellAr
         store = open_store(home) => store?,
         _ = signals.next() => return Ok(()),
     };
-    store.keep_reserve();
+    store.spawn_disk_reserve_task();
     let runner = new_runner(home, &store, &folders);
     runner.warm_powershell(&project).await.map_err(|error| anyhow!(error.detail.unwrap_or(error.message)))?;
     let gate =
@@ -80,11 +80,11 @@ pub(crate) async fn serve(home: &Home, folder: ProjectFolder, args: PowerShellAr
         .context("The operator's socket cannot be opened")?;
     let config = home.read_config()?;
     let dialer = Dialer::default();
-    let _own_port = dialer.reserve(address.port());
+    let _own_port = dialer.reserve_port(address.port());
     Notifications { gate: gate.clone(), store: store.clone(), dialer, console: None }.start(&config, &projects);
     let allowed = config.allowed_hosts().chain(Host::parse(&host)).collect();
-    let hosts = Hosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
-    let door = Arc::new(Door { gate: gate.clone(), hosts, origins: file.origins });
+    let hosts = AllowedHosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
+    let door = Arc::new(PowerShellServer { gate: gate.clone(), hosts, origins: file.origins });
     let closing = CancellationToken::new();
     let serve = |listener| tokio::spawn(guichet_mcp::powershell::serve(listener, door.clone(), closing.clone()));
     let listener_tasks = Vec::from_iter(listeners.into_iter().map(serve));
@@ -117,7 +117,7 @@ fn read_settings_file(folder: &ProjectFolder, args: &PowerShellArgs) -> anyhow::
 
 /// Makes the adjustment with which a project behaves as the original script does. It keeps its agents and its rules.
 fn original_behaviour(file: &PowerShellFile) -> impl Fn(&mut Project) + use<> {
-    let settings = PowerShellSettings { output_chars: Some(OUTPUT_CHARS), ..file.settings.clone() };
+    let settings = PowerShellSettings { output_chars: Some(MAX_OUTPUT_CHARS), ..file.settings.clone() };
     let decision = if file.requires_approval { Decision::Ask } else { Decision::Allow };
     move |project| {
         project.powershell = settings.clone();
@@ -185,7 +185,7 @@ fn greet(project: &Project, address: SocketAddr, gate: &Gate) {
     ));
     if !address.ip().is_loopback() {
         warn_of_other_machines();
-    } else if gate.local().is_err() {
+    } else if gate.identify_local().is_err() {
         tracing::warn!("The project declares agents and not `local`, so every request needs a token.");
     }
 }

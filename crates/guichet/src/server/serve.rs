@@ -8,7 +8,7 @@ use guichet_admin::{HomeAdmin, RuntimeAdmin, Via, retention, serving};
 use guichet_config::{Home, ProjectFolder, ProjectSelection, Projects, files::home_config::HomeConfig};
 use guichet_console::{Console, LinkAudience};
 use guichet_core::{network::domain::Host, settings::project::Project};
-use guichet_mcp::Hosts;
+use guichet_mcp::AllowedHosts;
 use guichet_net::Dialer;
 use guichet_os::{
     open_files,
@@ -57,7 +57,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
         serving::clear_stopped(home)?;
     }
 
-    let _own_ports = [mcp_address.port(), listeners.console_port].map(|port| dialer.reserve(port));
+    let _own_ports = [mcp_address.port(), listeners.console_port].map(|port| dialer.reserve_port(port));
     let runtime = Runtime::start(RuntimeOptions {
         home: home.clone(),
         store: store.clone(),
@@ -183,7 +183,7 @@ impl RunningServer {
             .listen()
             .context("The operator's socket cannot be opened")?;
 
-        let hosts = Hosts {
+        let hosts = AllowedHosts {
             is_bound_to_loopback: listeners.mcp_address.ip().is_loopback(),
             allowed: config.allowed_hosts().chain(Host::parse(&args.host)).collect(),
         };

@@ -15,8 +15,8 @@ use guichet_core::{
     },
 };
 use guichet_gate::{
-    Gate, Target,
-    output::{Presented, Status},
+    CallTarget, Gate,
+    output::{CallResponse, CallStatus},
 };
 use rmcp::{
     ErrorData,
@@ -49,7 +49,7 @@ pub(super) struct RetryParams {
 }
 
 pub(super) enum CallAnswer {
-    Ended(Presented),
+    Ended(CallResponse),
     /// A stateless client must answer these questions, and make the call again.
     InputRequired(InputRequiredResult),
 }
@@ -64,13 +64,13 @@ pub(super) struct CallRunner<'a> {
 
 impl<'a> CallRunner<'a> {
     /// The future is boxed, or every request's future would be as large as this one, and be copied as often.
-    pub(super) fn run(self, target: Target, retry: RetryParams) -> BoxFuture<'a, Result<CallAnswer, ErrorData>> {
+    pub(super) fn run(self, target: CallTarget, retry: RetryParams) -> BoxFuture<'a, Result<CallAnswer, ErrorData>> {
         self.start_or_resume(target, retry).boxed()
     }
 
-    async fn start_or_resume(self, target: Target, retry: RetryParams) -> Result<CallAnswer, ErrorData> {
+    async fn start_or_resume(self, target: CallTarget, retry: RetryParams) -> Result<CallAnswer, ErrorData> {
         let info = request_info(self.context)?;
-        let owner = info.identity.conversation(resolve_conversation(self.gate, info, self.context).await?);
+        let owner = info.identity.conversation_key(resolve_conversation(self.gate, info, self.context).await?);
         let mut answers = Map::from_iter(retry.answers.unwrap_or_default());
         if !answers.values().all(Value::is_object) {
             return Err(refuse_params(self.gate, "Each of inputResponses must be an object.".to_owned()).await);
@@ -188,8 +188,8 @@ async fn flush_notifications(mut call: RunningCall, mut notifier: CallNotifier<'
 }
 
 /// A stateless client gets the link to the console in the place of a result that says that the call is pending.
-fn conclude(presented: Presented, prompt: Option<ApprovalPrompt>, context: &Context) -> CallAnswer {
-    if presented.status == Status::Pending
+fn conclude(presented: CallResponse, prompt: Option<ApprovalPrompt>, context: &Context) -> CallAnswer {
+    if presented.status == CallStatus::Pending
         && is_stateless(context)
         && let Some(prompt) = prompt
         && let Some(question) = approval_link::input_required(&prompt)

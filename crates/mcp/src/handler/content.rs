@@ -1,39 +1,39 @@
 //! Spells what the gate presents as MCP's blocks, contents and messages.
 
-use guichet_core::tool::output::{Body, Media, Part};
-use guichet_gate::output::Presented;
+use guichet_core::tool::output::{Body, Media, OutputPart};
+use guichet_gate::output::CallResponse;
 use rmcp::model::{ContentBlock, PromptMessage, ResourceContents, Role};
 use serde_json::{Value, json};
 
 /// These fields of a block hold its body.
 const BODY_FIELDS: [&str; 3] = ["text", "data", "blob"];
 
-pub(super) fn to_blocks(presented: Presented) -> Vec<ContentBlock> {
-    into_parts(presented).into_iter().map(to_block).collect()
+pub(super) fn to_blocks(response: CallResponse) -> Vec<ContentBlock> {
+    into_parts(response).into_iter().map(to_block).collect()
 }
 
-pub(super) fn to_prompt_messages(presented: Presented) -> Vec<PromptMessage> {
-    let to_message = |part: Part| {
+pub(super) fn to_prompt_messages(response: CallResponse) -> Vec<PromptMessage> {
+    let to_message = |part: OutputPart| {
         let role = if part.is_the_assistants { Role::Assistant } else { Role::User };
         PromptMessage::new(role, to_block(part))
     };
-    into_parts(presented).into_iter().map(to_message).collect()
+    into_parts(response).into_iter().map(to_message).collect()
 }
 
-pub(super) fn to_resource_contents(presented: Presented, uri: &str) -> Vec<ResourceContents> {
-    let to_contents = |part: Part| match restore_upstream_block(&part) {
+pub(super) fn to_resource_contents(response: CallResponse, uri: &str) -> Vec<ResourceContents> {
+    let to_contents = |part: OutputPart| match restore_upstream_block(&part) {
         Some(ContentBlock::Resource(embedded)) => embedded.resource,
         _ => plain_contents(part.body, uri),
     };
-    into_parts(presented).into_iter().map(to_contents).collect()
+    into_parts(response).into_iter().map(to_contents).collect()
 }
 
-fn into_parts(Presented { text, media, parts, .. }: Presented) -> Vec<Part> {
+fn into_parts(CallResponse { text, media, parts, .. }: CallResponse) -> Vec<OutputPart> {
     if !parts.is_empty() {
         return parts;
     }
     let bodies = [Body::Text(text)].into_iter().chain(media.into_iter().map(Body::Media));
-    bodies.map(|body| Part { body, is_the_assistants: false, frame: Value::Null }).collect()
+    bodies.map(|body| OutputPart { body, is_the_assistants: false, frame: Value::Null }).collect()
 }
 
 fn plain_contents(body: Body, uri: &str) -> ResourceContents {
@@ -43,7 +43,7 @@ fn plain_contents(body: Body, uri: &str) -> ResourceContents {
     }
 }
 
-fn to_block(part: Part) -> ContentBlock {
+fn to_block(part: OutputPart) -> ContentBlock {
     if let Some(block) = restore_upstream_block(&part) {
         return block;
     }
@@ -60,7 +60,7 @@ fn to_block(part: Part) -> ContentBlock {
 }
 
 /// Puts the body back in the frame that its upstream gave it, if that makes a valid block.
-fn restore_upstream_block(Part { body, frame, .. }: &Part) -> Option<ContentBlock> {
+fn restore_upstream_block(OutputPart { body, frame, .. }: &OutputPart) -> Option<ContentBlock> {
     let kind = frame["type"].as_str()?;
     let mut block = frame.clone();
     let holder = if kind == "resource" { block.get_mut("resource")? } else { &mut block };
@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     fn text_block(frame: Value) -> Value {
-        json!(to_block(Part { body: Body::Text("masked".to_owned()), is_the_assistants: false, frame }))
+        json!(to_block(OutputPart { body: Body::Text("masked".to_owned()), is_the_assistants: false, frame }))
     }
 
     #[test]

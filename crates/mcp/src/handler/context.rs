@@ -43,6 +43,6 @@ pub(super) async fn resolve_conversation(
 
 /// Audits a request that is refused before it becomes a call, and returns the error for the client.
 pub(super) async fn refuse_params(gate: &Gate, reason: String) -> ErrorData {
-    gate.record_turned_away(Refusal::Invalid.into(), &reason).await;
+    gate.record_rejected_request(Refusal::Invalid.into(), &reason).await;
     ErrorData::invalid_params(reason, None)
 }

@@ -2,7 +2,7 @@
 
 use guichet_core::{
     spec,
-    spec::{Asks, Effect, ToolSpec, upstream::OfferKind},
+    spec::{ApprovalMode, Effect, ToolSpec, upstream::OfferKind},
 };
 use guichet_gate::{Gate, ListedOffer, ListedTool, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
@@ -17,12 +17,12 @@ pub(super) fn to_tool(listed: &ListedTool) -> Tool {
     };
     tool.annotations = Some(annotations(spec));
     if listed.fenced.is_none()
-        && let Some(foreign) = &spec.foreign
+        && let Some(foreign) = &spec.upstream
     {
         tool.title = foreign.about.get("title").and_then(Value::as_str).map(str::to_owned);
     }
     // A client may want to know which calls can take a while. The operator's rules are not taken into account.
-    if spec.policy.asks != Asks::No {
+    if spec.policy.asks != ApprovalMode::No {
         tool.meta.get_or_insert_default().insert("guichet/asks".to_owned(), true.into());
     }
     if listed.is_typed {
@@ -32,7 +32,7 @@ pub(super) fn to_tool(listed: &ListedTool) -> Tool {
 }
 
 fn annotations(spec: &ToolSpec) -> ToolAnnotations {
-    if let Some(foreign) = &spec.foreign {
+    if let Some(foreign) = &spec.upstream {
         let hint = |key: &str| foreign.about.get(key)?.as_bool();
         return ToolAnnotations::from_raw(
             None,

@@ -6,11 +6,11 @@ use std::{collections::HashMap, sync::Arc};
 use futures::future::{join, join_all};
 use guichet_core::{
     names::END_CONVERSATION_TOOL,
-    spec::{Arguments, Visibility, upstream::Operation},
+    spec::{Arguments, Visibility, upstream::UpstreamOperation},
 };
 use guichet_gate::{
-    Gate, Target,
-    output::{Presented, Status},
+    CallTarget, Gate,
+    output::{CallResponse, CallStatus},
 };
 use parking_lot::Mutex;
 use rmcp::{
@@ -149,19 +149,20 @@ impl ServerHandler for Handler {
         if params.name == END_CONVERSATION_TOOL {
             let info = request_info(&context)?;
             let conversation = resolve_conversation(&self.gate, info, &context).await?;
-            self.gate.end_for_one_user(&info.identity.conversation(conversation));
+            self.gate.end_conversation_for_one_user(&info.identity.conversation_key(conversation));
             return Ok(CallToolResult::success(Vec::new()).into());
         }
-        let target = Target::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
+        let target =
+            CallTarget::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
-        let mut presented = match self.runner(&context).run(target, retry).await? {
+        let mut response = match self.runner(&context).run(target, retry).await? {
             CallAnswer::InputRequired(questions) => return Ok(questions.into()),
-            CallAnswer::Ended(presented) => presented,
+            CallAnswer::Ended(response) => response,
         };
-        check_abilities(&presented, &context)?;
-        let value = presented.value.take();
-        let is_done = presented.status == Status::Done;
-        let mut result = CallToolResult::success(content::to_blocks(presented));
+        check_abilities(&response, &context)?;
+        let value = response.value.take();
+        let is_done = response.status == CallStatus::Done;
+        let mut result = CallToolResult::success(content::to_blocks(response));
         result.structured_content = value;
         result.is_error = Some(!is_done);
         Ok(result.into())
@@ -172,12 +173,16 @@ impl ServerHandler for Handler {
         params: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let target = Target::Offer { operation: Operation::Read, key: params.uri.clone(), arguments: Arguments::new() };
+        let target = CallTarget::Offer {
+            operation: UpstreamOperation::Read,
+            key: params.uri.clone(),
+            arguments: Arguments::new(),
+        };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
         match self.runner(&context).run(target, retry).await? {
             CallAnswer::InputRequired(questions) => Ok(questions.into()),
-            CallAnswer::Ended(presented) if presented.status == Status::Done => {
-                let contents = content::to_resource_contents(presented, &params.uri);
+            CallAnswer::Ended(response) if response.status == CallStatus::Done => {
+                let contents = content::to_resource_contents(response, &params.uri);
                 Ok(ReadResourceResult::new(contents).with_cache_scope(CacheScope::Private).into())
             }
             CallAnswer::Ended(failed) => {
@@ -193,12 +198,12 @@ impl ServerHandler for Handler {
         context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
         let arguments = Arguments::from_iter(params.arguments.map(|given| ("arguments".to_owned(), given.into())));
-        let target = Target::Offer { operation: Operation::Prompt, key: params.name, arguments };
+        let target = CallTarget::Offer { operation: UpstreamOperation::Prompt, key: params.name, arguments };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
         match self.runner(&context).run(target, retry).await? {
             CallAnswer::InputRequired(questions) => Ok(questions.into()),
-            CallAnswer::Ended(presented) if presented.status == Status::Done => {
-                Ok(GetPromptResult::new(content::to_prompt_messages(presented)).into())
+            CallAnswer::Ended(response) if response.status == CallStatus::Done => {
+                Ok(GetPromptResult::new(content::to_prompt_messages(response)).into())
             }
             CallAnswer::Ended(failed) => {
                 check_abilities(&failed, &context)?;
@@ -210,7 +215,7 @@ impl ServerHandler for Handler {
     /// The values are for a person who is typing, and reach no model.
     async fn complete(&self, params: CompleteRequestParams, context: Context) -> Result<CompleteResult, ErrorData> {
         let completion = match self.runner(&context).run(completion_target(&params), RetryParams::default()).await? {
-            CallAnswer::Ended(presented) => presented.value,
+            CallAnswer::Ended(response) => response.value,
             CallAnswer::InputRequired(_) => None,
         };
         // A call that fails, or a result that is malformed, offers no values.
@@ -310,18 +315,18 @@ impl ServerHandler for Handler {
 }
 
 /// The stateless revision has an error of its own for a client that lacks what a call needs.
-fn check_abilities(presented: &Presented, context: &Context) -> Result<(), ErrorData> {
+fn check_abilities(response: &CallResponse, context: &Context) -> Result<(), ErrorData> {
     let is_declared = |name: &str| json!(context.client_capabilities()).get(name).is_some();
-    match presented.status {
-        Status::Needs(ability) if is_stateless(context) && !is_declared(ability.name()) => {
+    match response.status {
+        CallStatus::Needs(ability) if is_stateless(context) && !is_declared(ability.name()) => {
             let data = json!({"requiredCapabilities": {ability.name(): {}}});
-            Err(ErrorData::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, presented.text.clone(), Some(data)))
+            Err(ErrorData::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, response.text.clone(), Some(data)))
         }
         _ => Ok(()),
     }
 }
 
-fn completion_target(params: &CompleteRequestParams) -> Target {
+fn completion_target(params: &CompleteRequestParams) -> CallTarget {
     let mut params = json!(params);
     let mut arguments = Arguments::new();
     for field in ["argument", "context"] {
@@ -330,8 +335,8 @@ fn completion_target(params: &CompleteRequestParams) -> Target {
         }
     }
     if let Some(name) = params["ref"]["name"].as_str() {
-        return Target::Offer { operation: Operation::CompletePrompt, key: name.to_owned(), arguments };
+        return CallTarget::Offer { operation: UpstreamOperation::CompletePrompt, key: name.to_owned(), arguments };
     }
     let uri = params["ref"]["uri"].as_str().unwrap_or_default();
-    Target::Offer { operation: Operation::CompleteTemplate, key: uri.to_owned(), arguments }
+    CallTarget::Offer { operation: UpstreamOperation::CompleteTemplate, key: uri.to_owned(), arguments }
 }

@@ -3,7 +3,7 @@
 
 use std::fmt::Display;
 
-use guichet_core::tool::call::{Progress, Step};
+use guichet_core::tool::call::{Progress, ProgressStep};
 use parking_lot::Mutex;
 use rmcp::model::{LoggingLevel, LoggingMessageNotificationParam, ProgressNotificationParam, ProgressToken};
 use serde_json::{Value, json};
@@ -61,12 +61,12 @@ impl<'a> CallNotifier<'a> {
         };
         let done = self.last_sent.unwrap_or_default() + 1.0;
         self.upstream_offset = done + 1.0;
-        self.send_step(Step { done, total: None, message: Some(message) }).await;
+        self.send_step(ProgressStep { done, total: None, message: Some(message) }).await;
     }
 
-    pub(super) async fn send_upstream_step(&mut self, Step { done, total, message }: Step) {
+    pub(super) async fn send_upstream_step(&mut self, ProgressStep { done, total, message }: ProgressStep) {
         let offset = self.upstream_offset;
-        self.send_step(Step { done: done + offset, total: total.map(|total| total + offset), message }).await;
+        self.send_step(ProgressStep { done: done + offset, total: total.map(|total| total + offset), message }).await;
     }
 
     pub(super) async fn send_upstream_log(&self, log: Value) {
@@ -79,7 +79,7 @@ impl<'a> CallNotifier<'a> {
         }
     }
 
-    async fn send_step(&mut self, Step { done, total, message }: Step) {
+    async fn send_step(&mut self, ProgressStep { done, total, message }: ProgressStep) {
         if let Some(token) = &self.progress_token
             && self.last_sent < Some(done)
         {

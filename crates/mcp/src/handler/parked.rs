@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use guichet_core::conversation::ConversationKey;
-use guichet_gate::Target;
+use guichet_gate::CallTarget;
 use guichet_store::random;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
@@ -48,7 +48,7 @@ impl ParkedCalls {
     }
 
     /// Only the identical call of the same conversation gets a parked call back.
-    pub(super) fn take(&self, request_state: &str, owner: &ConversationKey, target: &Target) -> Option<ParkedCall> {
+    pub(super) fn take(&self, request_state: &str, owner: &ConversationKey, target: &CallTarget) -> Option<ParkedCall> {
         let mut entries = self.0.lock();
         let index = entries.iter().position(|entry| {
             entry.request_state == request_state

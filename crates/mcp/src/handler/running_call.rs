@@ -12,7 +12,7 @@ use guichet_core::{
     },
     trace::{TRACEPARENT, Trace},
 };
-use guichet_gate::{Gate, Request, Target, output::Presented};
+use guichet_gate::{CallRequest, CallTarget, Gate, output::CallResponse};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -27,11 +27,11 @@ use crate::request_info::RequestInfo;
 const MAX_QUEUED_NOTIFICATIONS: usize = 16;
 
 pub(super) struct RunningCall {
-    pub(super) response: BoxFuture<'static, Presented>,
+    pub(super) response: BoxFuture<'static, CallResponse>,
     pub(super) progress: mpsc::Receiver<Progress>,
     pub(super) relayed: Option<mpsc::Receiver<Relayed>>,
     /// A call that may be parked keeps its target, which the client's retry must repeat.
-    pub(super) parkable_target: Option<Target>,
+    pub(super) parkable_target: Option<CallTarget>,
     /// A call that may be parked outlives the request that began it, and is cancelled when this is dropped.
     pub(super) cancel_guard: Option<DropGuard>,
 }
@@ -45,7 +45,7 @@ pub(super) struct RelayChannel {
 impl RunningCall {
     pub(super) fn start(
         gate: Arc<Gate>,
-        target: Target,
+        target: CallTarget,
         conversation: ConversationId,
         channel: Option<RelayChannel>,
         info: &RequestInfo,
@@ -58,7 +58,7 @@ impl RunningCall {
         let parkable_target = if may_park { Some(target.clone()) } else { None };
         let (progress_sender, progress) = mpsc::channel(MAX_QUEUED_NOTIFICATIONS);
         let trace_in_meta = context.meta.get(TRACEPARENT).and_then(Value::as_str).and_then(Trace::read);
-        let request = Request {
+        let request = CallRequest {
             identity: info.identity.clone(),
             conversation,
             target,

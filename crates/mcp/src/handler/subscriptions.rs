@@ -6,11 +6,11 @@ use guichet_core::{
     settings::project::Project,
     spec::{
         Arguments,
-        upstream::{OfferKind, Operation},
+        upstream::{OfferKind, UpstreamOperation},
     },
     tool::relay::{LinkDelivery, Relay, Relayed},
 };
-use guichet_gate::{Gate, ListedTool, Request, Target, identity::Identity, output::Status};
+use guichet_gate::{CallRequest, CallTarget, Gate, ListedTool, identity::Identity, output::CallStatus};
 use rmcp::ErrorData;
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, watch};
@@ -85,19 +85,23 @@ pub(super) async fn subscribe_to_resource(
         open_questions: watch::Sender::default(),
         link_delivery: LinkDelivery::Unsupported,
     };
-    let request = Request {
+    let request = CallRequest {
         identity: info.identity.clone(),
         conversation: resolve_conversation(gate, info, context).await?,
-        target: Target::Offer { operation: Operation::Subscribe, key: uri.to_owned(), arguments: Arguments::new() },
+        target: CallTarget::Offer {
+            operation: UpstreamOperation::Subscribe,
+            key: uri.to_owned(),
+            arguments: Arguments::new(),
+        },
         cancel: context.ct.clone(),
         is_cancel_explicit: info.session.is_some(),
         progress: None,
         relay: Some(relay),
         trace: info.trace,
     };
-    let presented = gate.call(request).await;
-    if presented.status != Status::Done {
-        return Err(ErrorData::resource_not_found(presented.text, Some(json!({"uri": uri}))));
+    let response = gate.call(request).await;
+    if response.status != CallStatus::Done {
+        return Err(ErrorData::resource_not_found(response.text, Some(json!({"uri": uri}))));
     }
     Ok(updates)
 }

@@ -7,7 +7,7 @@ use guichet_core::{
 };
 use guichet_gate::{
     Gate,
-    identity::{Identity, Unidentified},
+    identity::{AuthenticationError, Identity},
 };
 use guichet_net::listener::is_from_owner;
 use guichet_store::audit::Decision;
@@ -20,19 +20,19 @@ const NOT_THE_OWNER: &str = "Only the user who runs Guichet is let in without a 
     \"Authorization: Bearer TOKEN\".";
 
 /// The names under which the server expects to be reached.
-pub struct Hosts {
+pub struct AllowedHosts {
     pub is_bound_to_loopback: bool,
     /// Loopback is allowed besides these, and so is any address when the bind is wider than loopback.
     pub allowed: Vec<Host>,
 }
 
-impl Hosts {
+impl AllowedHosts {
     /// Says who sent the request, or audits its refusal.
     pub(crate) async fn admit(&self, gate: &Gate, request: &Parts) -> Result<Identity, Rejection> {
         let identified = self.identify(gate, request).await;
         if let Err(Rejection { status, error }) = &identified {
             let decision = if *status == StatusCode::FORBIDDEN { Decision::Forbidden } else { Decision::Unauthorized };
-            gate.record_turned_away(decision, &error.message).await;
+            gate.record_rejected_request(decision, &error.message).await;
         }
         identified
     }
@@ -40,16 +40,16 @@ impl Hosts {
     async fn identify(&self, gate: &Gate, request: &Parts) -> Result<Identity, Rejection> {
         let host = self.check_host_and_origin(&request.headers)?;
         let identified = match request.headers.get(header::AUTHORIZATION).map(bearer_token) {
-            Some(Some(token)) => gate.identify(token).await,
-            Some(None) => Err(Unidentified::BadToken),
+            Some(Some(token)) => gate.identify_token(token).await,
+            Some(None) => Err(AuthenticationError::BadToken),
             None if !is_from_owner(request) => return Err(Rejection::new(StatusCode::UNAUTHORIZED, NOT_THE_OWNER)),
-            None if self.is_bound_to_loopback && is_loopback(&host) => gate.local(),
-            None => Err(Unidentified::NoToken),
+            None if self.is_bound_to_loopback && is_loopback(&host) => gate.identify_local(),
+            None => Err(AuthenticationError::NoToken),
         };
         identified.map_err(|error| {
             let status = match error {
-                Unidentified::NoToken | Unidentified::BadToken => StatusCode::UNAUTHORIZED,
-                Unidentified::Unchecked(_) => StatusCode::SERVICE_UNAVAILABLE,
+                AuthenticationError::NoToken | AuthenticationError::BadToken => StatusCode::UNAUTHORIZED,
+                AuthenticationError::Unchecked(_) => StatusCode::SERVICE_UNAVAILABLE,
             };
             Rejection::new(status, error.to_string())
         })
@@ -121,7 +121,7 @@ mod tests {
         if let Some(origin) = origin {
             headers.insert(header::ORIGIN, HeaderValue::from_static(origin));
         }
-        Hosts { is_bound_to_loopback: true, allowed: Vec::new() }.check_host_and_origin(&headers).is_ok()
+        AllowedHosts { is_bound_to_loopback: true, allowed: Vec::new() }.check_host_and_origin(&headers).is_ok()
     }
 
     #[test]

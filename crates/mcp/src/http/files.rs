@@ -13,7 +13,7 @@ use guichet_core::{
     path::{Area, WorkspacePath},
 };
 use guichet_gate::Gate;
-use guichet_store::workspace::{Workspace, unsaved};
+use guichet_store::workspace::{Workspace, workspace_write_error};
 use serde_json::json;
 use tokio_util::io::ReaderStream;
 
@@ -79,7 +79,7 @@ async fn list_files(workspace: &Workspace, area: Option<WorkspacePath>) -> Trans
 
 async fn send_file(workspace: &Workspace, path: WorkspacePath) -> TransferResult {
     let file = workspace.with(move |workspace| workspace.open(&path)).await?;
-    let bytes = file.metadata().map_err(unsaved)?.len();
+    let bytes = file.metadata().map_err(workspace_write_error)?.len();
     // A page chose what is in a download, so no browser may ever run it as a page of this origin.
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
@@ -92,6 +92,6 @@ async fn send_file(workspace: &Workspace, path: WorkspacePath) -> TransferResult
 }
 
 async fn receive_file(workspace: &Workspace, path: WorkspacePath, body: Body) -> TransferResult {
-    let saved = workspace.receive(path, body.size_hint().lower(), body.into_data_stream()).await?;
+    let saved = workspace.receive_upload(path, body.size_hint().lower(), body.into_data_stream()).await?;
     Ok(((StatusCode::CREATED, Json(&saved)).into_response(), format!("Received {} bytes.", saved.bytes)))
 }

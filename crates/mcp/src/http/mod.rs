@@ -8,7 +8,7 @@ mod response;
 mod server;
 mod sessions;
 
-pub use self::{admission::Hosts, server::serve_http};
+pub use self::{admission::AllowedHosts, server::serve_http};
 pub(crate) use self::{
     body::read_body,
     response::{Rejection, json_response},

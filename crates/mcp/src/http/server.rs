@@ -23,7 +23,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    admission::Hosts,
+    admission::AllowedHosts,
     body::read_body,
     files,
     headers::{SESSION_HEADER, accepts_event_stream, read_conversation, read_session, read_trace, read_user},
@@ -43,7 +43,7 @@ type McpService = StreamableHttpService<Handler, LocalSessionManager>;
 
 struct McpServer {
     gate: Arc<Gate>,
-    hosts: Hosts,
+    hosts: AllowedHosts,
     sessions: Sessions,
     session_service: McpService,
     stateless_service: McpService,
@@ -53,7 +53,7 @@ struct McpServer {
 pub async fn serve_http(
     listener: TcpListener,
     gate: Arc<Gate>,
-    hosts: Hosts,
+    hosts: AllowedHosts,
     draining: CancellationToken,
     closing: CancellationToken,
 ) {
@@ -79,7 +79,7 @@ async fn handle_mcp(State(server): State<Arc<McpServer>>, request: Request) -> R
         (&Method::POST, _) => {
             let response = server.handle_post(parts, info, body).await;
             if let Err(rejection) = &response {
-                server.gate.record_turned_away(Refusal::Invalid.into(), &rejection.error.message).await;
+                server.gate.record_rejected_request(Refusal::Invalid.into(), &rejection.error.message).await;
             }
             response
         }
@@ -88,7 +88,7 @@ async fn handle_mcp(State(server): State<Arc<McpServer>>, request: Request) -> R
             Ok(event_stream.map(Body::new))
         }
         (&Method::DELETE, Some(session)) => {
-            let key = info.identity.for_user(None).conversation(session.clone());
+            let key = info.identity.for_user(None).conversation_key(session.clone());
             server.sessions.close(&key).await;
             Ok(StatusCode::OK.into_response())
         }
@@ -115,7 +115,7 @@ async fn handle_health(State(server): State<Arc<McpServer>>) -> (StatusCode, &'s
 }
 
 impl McpServer {
-    fn new(gate: Arc<Gate>, hosts: Hosts, closing: &CancellationToken) -> Self {
+    fn new(gate: Arc<Gate>, hosts: AllowedHosts, closing: &CancellationToken) -> Self {
         let sessions = Sessions::new(gate.clone());
         let parked = Arc::<ParkedCalls>::default();
         let new_service = |has_sessions: bool| {
@@ -141,7 +141,7 @@ impl McpServer {
         let session = read_session(headers)?;
         // Another agent's session is answered like one that does not exist.
         if let Some(session) = &session
-            && !self.sessions.touch(&identity.conversation(session.clone()))
+            && !self.sessions.touch(&identity.conversation_key(session.clone()))
         {
             return Err(Rejection::new(StatusCode::NOT_FOUND, "There is no such session. Initialize again."));
         }

@@ -34,7 +34,7 @@ impl Sessions {
 
     /// Notes that `owner` has opened the session `id`.
     pub(super) async fn register(&self, owner: &Identity, id: ConversationId) {
-        if let Some(stalest) = self.insert(&owner.conversation(id)) {
+        if let Some(stalest) = self.insert(&owner.conversation_key(id)) {
             self.close(&stalest).await;
         }
     }
@@ -60,7 +60,7 @@ impl Sessions {
 
     pub(super) async fn close(&self, key: &ConversationKey) {
         self.last_used.lock().remove(key);
-        self.gate.end(key);
+        self.gate.end_conversation(key);
         if let Err(error) = self.manager.close_session(&key.id.as_str().into()).await {
             tracing::debug!(%error, "rmcp could not close a session.");
         }

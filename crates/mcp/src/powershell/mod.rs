@@ -5,6 +5,6 @@ mod run_script;
 mod server;
 
 pub use self::{
-    run_script::OUTPUT_CHARS,
-    server::{Door, serve},
+    run_script::MAX_OUTPUT_CHARS,
+    server::{PowerShellServer, serve},
 };

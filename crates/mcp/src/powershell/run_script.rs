@@ -4,16 +4,16 @@ use std::{sync::Arc, time::Instant};
 
 use guichet_core::{
     names::ConversationId,
-    settings::powershell::{MAX_TIMEOUT_SECONDS, OLD_TOOL, Streams, TOOL},
+    settings::powershell::{MAX_TIMEOUT_SECONDS, Streams, TOOL, TOOL_ALIAS},
     spec::Arguments,
 };
-use guichet_gate::{Gate, Request, Target, identity::Identity, output::Presented};
+use guichet_gate::{CallRequest, CallTarget, Gate, identity::Identity, output::CallResponse};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::fields::field;
 
-pub const OUTPUT_CHARS: usize = 10_000;
+pub const MAX_OUTPUT_CHARS: usize = 10_000;
 const MIN_FENCE_BACKTICKS: usize = 3;
 
 pub(super) fn declaration() -> Value {
@@ -24,7 +24,7 @@ pub(super) fn declaration() -> Value {
         "description": "How long it may take. Default: the server's TimeoutSeconds, or 300.",
     });
     json!({
-        "name": OLD_TOOL,
+        "name": TOOL_ALIAS,
         "description": "Runs a PowerShell script in a fresh runspace, and returns its output, errors and warnings.",
         "inputSchema": {
             "type": "object",
@@ -72,10 +72,10 @@ pub(super) async fn call(
     conversation: ConversationId,
     arguments: Arguments,
 ) -> Value {
-    let request = Request {
+    let request = CallRequest {
         identity,
         conversation,
-        target: Target::Tool { name: TOOL.to_owned(), arguments },
+        target: CallTarget::Tool { name: TOOL.to_owned(), arguments },
         cancel: CancellationToken::new(),
         is_cancel_explicit: false,
         progress: None,
@@ -91,15 +91,15 @@ pub(super) async fn call(
 }
 
 /// A call that was refused has no streams, and is shown as a script with one error.
-fn into_streams(presented: Presented) -> Streams {
-    let streams = presented.value.and_then(|value| serde_json::from_value(value).ok());
-    streams.unwrap_or_else(|| Streams { errors: vec![presented.text], error_count: 1, ..Streams::default() })
+fn into_streams(response: CallResponse) -> Streams {
+    let streams = response.value.and_then(|value| serde_json::from_value(value).ok());
+    streams.unwrap_or_else(|| Streams { errors: vec![response.text], error_count: 1, ..Streams::default() })
 }
 
 fn to_result(streams: Streams, seconds: f64) -> Value {
     let Streams { mut output, cut, errors, warnings, error_count, warning_count, exit_code } = streams;
     if cut {
-        output += &format!("\n... [output truncated at {OUTPUT_CHARS} characters]");
+        output += &format!("\n... [output truncated at {MAX_OUTPUT_CHARS} characters]");
     }
     let blocks = [
         code_block("Output", "powershell", &output),

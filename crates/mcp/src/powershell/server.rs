@@ -9,7 +9,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
 };
-use guichet_core::{error::Refusal, settings::powershell::OLD_TOOL, text::cut};
+use guichet_core::{error::Refusal, settings::powershell::TOOL_ALIAS, text::cut};
 use guichet_gate::{Gate, identity::Identity};
 use guichet_net::{connection_limits::max_agent_connections, listener::serve_http};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     envelope::Payload,
     http::{
-        Hosts, Rejection,
+        AllowedHosts, Rejection,
         headers::{read_conversation, read_user},
         json_response, read_body,
     },
@@ -36,19 +36,19 @@ const ALLOWED_METHODS: &str = "POST, OPTIONS";
 const ALLOWED_HEADERS: &str = "Authorization, Content-Type, Guichet-Conversation, Guichet-User, Mcp-Protocol-Version";
 const MAX_LOGGED_METHOD_CHARS: usize = 100;
 
-pub struct Door {
+pub struct PowerShellServer {
     pub gate: Arc<Gate>,
-    pub hosts: Hosts,
+    pub hosts: AllowedHosts,
     /// The web pages that may call, such as `https://app.example`.
     pub origins: Vec<String>,
 }
 
-pub async fn serve(listener: TcpListener, door: Arc<Door>, closing: CancellationToken) {
+pub async fn serve(listener: TcpListener, door: Arc<PowerShellServer>, closing: CancellationToken) {
     let router = Router::new().fallback(handle_request).with_state(door);
     serve_http(listener, router, max_agent_connections(), closing).await;
 }
 
-async fn handle_request(State(door): State<Arc<Door>>, request: Request) -> Response {
+async fn handle_request(State(door): State<Arc<PowerShellServer>>, request: Request) -> Response {
     let (mut parts, body) = request.into_parts();
     let allowed_origin = door.take_allowed_origin(&mut parts.headers);
     let mut response = door.respond(parts, body).await.into_response();
@@ -63,8 +63,8 @@ async fn handle_request(State(door): State<Arc<Door>>, request: Request) -> Resp
     response
 }
 
-impl Door {
-    /// Takes the `Origin` header out if the operator lists it, since [`Hosts::admit`] refuses every other web page.
+impl PowerShellServer {
+    /// Takes the `Origin` header out if the operator lists it, since [`AllowedHosts::admit`] refuses every other web page.
     fn take_allowed_origin(&self, headers: &mut HeaderMap) -> Option<HeaderValue> {
         let origin = headers.get(header::ORIGIN)?;
         if self.origins.iter().any(|allowed| origin == allowed) { headers.remove(header::ORIGIN) } else { None }
@@ -82,7 +82,7 @@ impl Door {
         let response = self.handle_post(identity, &parts.headers, body).await;
         if let Err(Rejection { error, .. }) = &response {
             tracing::warn!("A request was refused. {}", error.message);
-            self.gate.record_turned_away(Refusal::Invalid.into(), &error.message).await;
+            self.gate.record_rejected_request(Refusal::Invalid.into(), &error.message).await;
         }
         response
     }
@@ -116,7 +116,7 @@ impl Door {
         if name.is_empty() {
             return Err(refusal(id, INVALID_PARAMS, "The params lack the tool's name."));
         }
-        if !name.eq_ignore_ascii_case(OLD_TOOL) {
+        if !name.eq_ignore_ascii_case(TOOL_ALIAS) {
             return Err(refusal(id, METHOD_NOT_FOUND, "There is no such tool. The only one is run-script."));
         }
         let arguments = run_script::translate_arguments(field(params, "arguments"))

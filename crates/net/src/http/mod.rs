@@ -13,5 +13,5 @@ pub use self::{
     error::{NotSent, SendError},
     redirect::{Redirect, RedirectPolicy, follow_redirects},
     request::OutboundRequest,
-    tools::{Client, HTTP_SERVER, endpoint_tools},
+    tools::{HTTP_SERVER, HttpTools, endpoint_tools},
 };

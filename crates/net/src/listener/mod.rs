@@ -9,5 +9,5 @@ pub(crate) use self::http::hold_until_sent;
 pub use self::{
     accept::Acceptor,
     http::{is_from_owner, serve_http},
-    timeouts::IDLE_TIMEOUT,
+    timeouts::REQUEST_HEAD_TIMEOUT,
 };

@@ -22,7 +22,7 @@ use tokio::{
 use super::limit::{BusyGuard, ConnectionSlot};
 
 /// Limits how long a request's head takes to arrive whole, from the connection's start or its last response.
-pub const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+pub const REQUEST_HEAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// Limits a pause in a request's body. It is longer than the routes' own limits, so that those can give their
 /// reasons first.
 const BODY_TIMEOUT: Duration = Duration::from_secs(35);
@@ -30,7 +30,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(crate) fn http_server() -> Builder {
     let mut server = Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+    server.timer(TokioTimer::new()).header_read_timeout(REQUEST_HEAD_TIMEOUT);
     server
 }
 

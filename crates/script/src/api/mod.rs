@@ -46,7 +46,7 @@ pub(crate) fn list_functions<'a>(specs: impl Iterator<Item = &'a ToolSpec> + Clo
     }
     for spec in specs {
         // An upstream's tools have only `g.tools.call`: their names may change, and their descriptions are not ours.
-        if matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday) && spec.foreign.is_none() {
+        if matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday) && spec.upstream.is_none() {
             let name = format!("{}.{}", spec.server.to_lower_camel_case(), spec.name.to_lower_camel_case());
             functions.push(ApiFunction { name, spec, binding: Binding::promise(GENERIC_SIGNATURE) });
         }
@@ -187,7 +187,7 @@ mod tests {
             input_schema: schema(input),
             output_schema: Some(schema(output)),
             policy: ToolPolicy::READS.bound(&[BINDING]),
-            foreign: None,
+            upstream: None,
         }
     }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
 use super::{Execution, ExecutionKind};
-use crate::{api::ApiFunction, protocol::CallResponse};
+use crate::{api::ApiFunction, protocol::CallOutcome};
 
 pub(super) struct CallHandler<'a> {
     pub(super) execution: &'a Execution,
@@ -27,9 +27,9 @@ impl CallHandler<'_> {
     /// Makes a call, and gives the line that responds to it.
     pub(super) async fn respond(&self, id: u64, function: String, args: Box<RawValue>) -> String {
         let response = match self.call_function(&function, &args).await {
-            Ok(value) => CallResponse { id, value, error: None, code: None },
+            Ok(value) => CallOutcome { id, value, error: None, code: None },
             Err(error) => {
-                CallResponse { id, value: Value::Null, error: Some(error.to_string()), code: error_code(&error) }
+                CallOutcome { id, value: Value::Null, error: Some(error.to_string()), code: error_code(&error) }
             }
         };
         // A response holds nothing that JSON cannot.

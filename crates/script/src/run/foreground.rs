@@ -40,12 +40,12 @@ pub(crate) async fn run_in_foreground(
 
 /// A script's own calls have no client, so the script's client is told of their waits.
 async fn report_approval_waits(call: &Call) -> Infallible {
-    let Some(listener) = call.listener() else { return pending().await };
+    let Some(listener) = call.progress_reporter() else { return pending().await };
     let waits = &call.caller_context.waits;
     loop {
         waits.until_waiting().await;
         if let Some(approval) = waits.list().first() {
-            listener.tell(Progress::Waiting(approval.to_string())).await;
+            listener.report(Progress::Waiting(approval.to_string())).await;
         }
         // A time-out means only that the wait goes on, and is reported again.
         let _ = timeout(WAIT_REPORT_INTERVAL, waits.until_answered()).await;

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, time::Duration};
 
 use guichet_core::{
     error::ToolError,
-    tool::call::{Call, Listener, Progress, Step},
+    tool::call::{Call, Progress, ProgressReporter, ProgressStep},
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -18,7 +18,7 @@ const MIN_PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub(crate) struct ScriptLog {
-    listener: Option<Listener>,
+    listener: Option<ProgressReporter>,
     state: Mutex<LogState>,
 }
 
@@ -27,14 +27,14 @@ struct LogState {
     lines: VecDeque<String>,
     bytes: usize,
     dropped_lines: usize,
-    last_step: Option<Step>,
+    last_step: Option<ProgressStep>,
     step_forwarded_at: Option<Instant>,
 }
 
 impl ScriptLog {
     /// Makes a log that also forwards what it records to the caller of `call`.
     pub(crate) fn forwarding_to(call: &Call) -> Self {
-        Self { listener: call.listener(), state: Mutex::default() }
+        Self { listener: call.progress_reporter(), state: Mutex::default() }
     }
 
     pub(super) async fn record(&self, progress: Progress) {
@@ -47,11 +47,11 @@ impl ScriptLog {
             Progress::Waiting(_) | Progress::Joined => true,
         };
         if should_forward && let Some(listener) = &self.listener {
-            listener.tell(progress).await;
+            listener.report(progress).await;
         }
     }
 
-    pub(crate) fn last_step(&self) -> Option<Step> {
+    pub(crate) fn last_step(&self) -> Option<ProgressStep> {
         self.state.lock().last_step.clone()
     }
 
@@ -92,7 +92,7 @@ impl LogState {
     }
 
     /// Returns whether the step should be forwarded. The step that completes the work always is.
-    fn set_step(&mut self, step: Step, now: Instant) -> bool {
+    fn set_step(&mut self, step: ProgressStep, now: Instant) -> bool {
         let has_advanced = self.last_step.as_ref().is_none_or(|last| last.done != step.done);
         let completes_work = has_advanced && step.total == Some(step.done);
         let is_too_soon = self.step_forwarded_at.is_some_and(|then| now - then < MIN_PROGRESS_INTERVAL);
@@ -117,8 +117,8 @@ mod tests {
         log
     }
 
-    fn step_of_ten(done: f64) -> Step {
-        Step { done, total: Some(10.0), message: None }
+    fn step_of_ten(done: f64) -> ProgressStep {
+        ProgressStep { done, total: Some(10.0), message: None }
     }
 
     #[test]

@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use guichet_core::{
     error::ToolResult,
     policy::flow::{Reach, Source, named_sites},
-    settings::custom_tool::{CustomTool, SERVER, Work},
+    settings::custom_tool::{CustomTool, CustomToolAction, SERVER},
     spec::{Arguments, ToolSpec},
     tool::{
         Tool, ToolSource,
-        call::{ApprovalPreview, Call, Origin, Subject},
+        call::{ApprovalPreview, Call, CallInspection, Origin},
         invoker::CallerContext,
         output::{Output, Reply},
     },
@@ -19,16 +19,16 @@ use guichet_core::{
 use crate::{
     run::{Execution, ExecutionKind, foreground::run_in_foreground},
     saved,
-    service::Scripts,
+    service::ScriptService,
     sites::{ScriptText, Sites},
 };
 
 /// Makes a tool of each script that a project declares as a custom tool.
-pub fn script_tools(scripts: Arc<Scripts>) -> ToolSource {
+pub fn script_tools(scripts: Arc<ScriptService>) -> ToolSource {
     Box::new(move |project| {
         let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         for declared in project.custom_tools.iter() {
-            if let Work::Script(path) = &declared.work {
+            if let CustomToolAction::Script(path) = &declared.work {
                 tools.push(Arc::new(ScriptTool {
                     scripts: scripts.clone(),
                     declared: declared.clone(),
@@ -41,7 +41,7 @@ pub fn script_tools(scripts: Arc<Scripts>) -> ToolSource {
 }
 
 struct ScriptTool {
-    scripts: Arc<Scripts>,
+    scripts: Arc<ScriptService>,
     declared: Arc<CustomTool>,
     path: PathBuf,
 }
@@ -52,12 +52,12 @@ impl Tool for ScriptTool {
         &self.declared.spec
     }
 
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         let source = saved::read_file(&self.path)?;
-        let args = self.declared.completed(arguments);
+        let args = self.declared.with_defaults(arguments);
         let script = ScriptText { source: &source, args: Some(&args) };
         let outbound = Sites::default().outbound_from_current_page(call, script)?;
-        Ok(Subject { scripts: [(self.spec().name.clone(), source)].into(), ..outbound.into() })
+        Ok(CallInspection { scripts: [(self.spec().name.clone(), source)].into(), ..outbound.into() })
     }
 
     async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
@@ -74,7 +74,7 @@ impl Tool for ScriptTool {
         };
         let execution = Execution {
             source,
-            args: self.declared.completed(arguments).into(),
+            args: self.declared.with_defaults(arguments).into(),
             timeout: call.conversation.project().settings.server(SERVER).call_timeout(),
             // The tool is written for agents, so it behaves the same whoever calls it.
             caller_context: CallerContext {

@@ -7,14 +7,14 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{
         builtin::Builtin,
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{ACTS, run_options::RunOptions};
-use crate::{run::result::ScriptResult, service::Scripts};
+use crate::{run::result::ScriptResult, service::ScriptService};
 
 /// Runs JavaScript that drives the browser, the store, queues and HTTP through g.*: see script_api. It is approved
 /// once, and only what it returns and logs comes back. To run code in a page, use evaluate.
@@ -26,16 +26,16 @@ pub(super) struct ExecuteScript {
     options: RunOptions,
 }
 
-impl Builtin<Arc<Scripts>> for ExecuteScript {
+impl Builtin<Arc<ScriptService>> for ExecuteScript {
     const NAME: &str = "execute_script";
     const POLICY: ToolPolicy = ACTS.everyday().bound(&[Binding::promise("script.execute(script)")]);
     type Reply = ScriptResult;
 
-    async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Arc<ScriptService>, call: &Call) -> ToolResult<CallInspection> {
         Ok(self.options.outbound(call, &self.script)?.into())
     }
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<ScriptResult> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<ScriptResult> {
         self.options.run(scripts, call, self.script).await
     }
 }

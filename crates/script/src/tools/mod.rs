@@ -16,14 +16,14 @@ use guichet_core::{
     tool::builtin::ServerDefinition,
 };
 
-use crate::service::Scripts;
+use crate::service::ScriptService;
 
 const SERVER: &str = "script";
 const READS: ToolPolicy = ToolPolicy::READS.audience(Audience::NotThePublic);
 const MOVES: ToolPolicy = ToolPolicy::MOVES.audience(Audience::NotThePublic);
 const ACTS: ToolPolicy = ToolPolicy::ACTS.audience(Audience::NotThePublic).runs_code().own_time();
 
-pub static SCRIPT_SERVER: LazyLock<ServerDefinition<Arc<Scripts>>> = LazyLock::new(|| {
+pub static SCRIPT_SERVER: LazyLock<ServerDefinition<Arc<ScriptService>>> = LazyLock::new(|| {
     let mut server = ServerDefinition::new(SERVER);
     server.add::<execute_script::ExecuteScript>();
     server.add::<script_list::ScriptList>();

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::SERVER;
 use crate::{
     run::{Execution, ExecutionKind, foreground::run_in_foreground, result::ScriptResult},
-    service::Scripts,
+    service::ScriptService,
     sites::{ScriptText, Sites},
 };
 
@@ -33,7 +33,7 @@ impl RunOptions {
         self.sites.outbound_from_current_page(call, ScriptText { source, args: self.args.as_ref() })
     }
 
-    pub(super) async fn run(self, scripts: &Scripts, call: &Call, source: String) -> ToolResult<ScriptResult> {
+    pub(super) async fn run(self, scripts: &ScriptService, call: &Call, source: String) -> ToolResult<ScriptResult> {
         let is_background = self.background == Some(true);
         let timeout = match self.timeout_seconds {
             Some(seconds) => Duration::from_secs_f64(seconds),

@@ -18,7 +18,7 @@ use crate::{
         declarations::{declare_group, group_functions},
         list_functions,
     },
-    service::Scripts,
+    service::ScriptService,
 };
 
 /// Describes the g.* functions that scripts call. Read it before you write a script.
@@ -39,15 +39,15 @@ impl Reply for Manual {
     }
 }
 
-impl Builtin<Arc<Scripts>> for ScriptApi {
+impl Builtin<Arc<ScriptService>> for ScriptApi {
     const NAME: &str = "script_api";
     const POLICY: ToolPolicy = READS.trusted().everyday();
     type Reply = Manual;
 
-    async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Manual> {
+    async fn run(self, _: &Arc<ScriptService>, call: &Call) -> ToolResult<Manual> {
         let project = call.conversation.project();
         let tools = call.invoker.tools(call.project_name());
-        let who = call.conversation.key.who();
+        let who = call.conversation.key.principal();
         let specs = tools.iter().map(|tool| tool.spec());
         let functions = list_functions(specs.filter(|spec| access(&project.settings, who, spec).is_some()));
         let text = match self.group.as_deref().unwrap_or_default().trim_start_matches("g.") {

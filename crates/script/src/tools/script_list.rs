@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::READS;
 use crate::{
     saved::{self, SavedScript},
-    service::Scripts,
+    service::ScriptService,
 };
 
 /// Lists the operator's saved scripts, for script_run and workers_start.
@@ -32,12 +32,12 @@ impl Reply for ScriptListReply {
     }
 }
 
-impl Builtin<Arc<Scripts>> for ScriptList {
+impl Builtin<Arc<ScriptService>> for ScriptList {
     const NAME: &str = "script_list";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("script.list()").gives("scripts")]);
     type Reply = ScriptListReply;
 
-    async fn run(self, _: &Arc<Scripts>, call: &Call) -> ToolResult<ScriptListReply> {
+    async fn run(self, _: &Arc<ScriptService>, call: &Call) -> ToolResult<ScriptListReply> {
         Ok(ScriptListReply { scripts: saved::list(&call.conversation.project()) })
     }
 }

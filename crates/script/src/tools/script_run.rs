@@ -7,14 +7,14 @@ use guichet_core::{
     spec::{ToolPolicy, binding::Binding},
     tool::{
         builtin::Builtin,
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{ACTS, run_options::RunOptions};
-use crate::{run::result::ScriptResult, saved, service::Scripts};
+use crate::{run::result::ScriptResult, saved, service::ScriptService};
 
 /// Runs one of the operator's saved scripts.
 #[derive(Deserialize, JsonSchema)]
@@ -25,18 +25,18 @@ pub(super) struct ScriptRun {
     options: RunOptions,
 }
 
-impl Builtin<Arc<Scripts>> for ScriptRun {
+impl Builtin<Arc<ScriptService>> for ScriptRun {
     const NAME: &str = "script_run";
     const POLICY: ToolPolicy = ACTS.bound(&[Binding::promise("script.run(name)")]);
     type Reply = ScriptResult;
 
-    async fn inspect(&self, _: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Arc<ScriptService>, call: &Call) -> ToolResult<CallInspection> {
         let source = saved::read_named(&call.conversation.project(), &self.name)?;
         let outbound = self.options.outbound(call, &source)?;
-        Ok(Subject { scripts: [(self.name.clone(), source)].into(), ..outbound.into() })
+        Ok(CallInspection { scripts: [(self.name.clone(), source)].into(), ..outbound.into() })
     }
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<ScriptResult> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<ScriptResult> {
         self.options.run(scripts, call, call.saved_script(&self.name)?).await
     }
 }

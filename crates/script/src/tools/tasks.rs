@@ -14,8 +14,8 @@ use tokio::time::timeout;
 
 use super::{MOVES, READS};
 use crate::{
-    service::Scripts,
-    tasks::{Task, TaskOutcome},
+    service::ScriptService,
+    tasks::{TaskOutcome, TaskSummary},
 };
 
 /// Lists this conversation's background scripts.
@@ -24,17 +24,17 @@ pub(super) struct TaskList {}
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct TaskListReply {
-    tasks: Vec<Task>,
+    tasks: Vec<TaskSummary>,
 }
 
 impl Reply for TaskListReply {}
 
-impl Builtin<Arc<Scripts>> for TaskList {
+impl Builtin<Arc<ScriptService>> for TaskList {
     const NAME: &str = "task_list";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("tasks.list()").gives("tasks")]);
     type Reply = TaskListReply;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<TaskListReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<TaskListReply> {
         Ok(TaskListReply { tasks: scripts.tasks(&call.conversation.key) })
     }
 }
@@ -52,7 +52,7 @@ pub(super) struct TaskGet {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct TaskDetails {
     #[serde(flatten)]
-    summary: Task,
+    summary: TaskSummary,
     result: Value,
     error: Option<String>,
     logs: Vec<String>,
@@ -65,12 +65,12 @@ impl Reply for TaskDetails {
     }
 }
 
-impl Builtin<Arc<Scripts>> for TaskGet {
+impl Builtin<Arc<ScriptService>> for TaskGet {
     const NAME: &str = "task_get";
     const POLICY: ToolPolicy = READS.own_time().bound(&[Binding::promise("tasks.get(id)")]);
     type Reply = TaskDetails;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<TaskDetails> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<TaskDetails> {
         let task = scripts.tasks.find(&call.conversation.key, &self.id)?;
         let wait = Duration::from_secs(self.wait_seconds.unwrap_or(0).into());
         // A time-out means only that the task is reported as it stands.
@@ -92,12 +92,12 @@ pub(super) struct TaskCancel {
     id: String,
 }
 
-impl Builtin<Arc<Scripts>> for TaskCancel {
+impl Builtin<Arc<ScriptService>> for TaskCancel {
     const NAME: &str = "task_cancel";
     const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("tasks.cancel(id)")]);
-    type Reply = Task;
+    type Reply = TaskSummary;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Task> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<TaskSummary> {
         scripts.cancel_task(&call.conversation.key, &self.id).await
     }
 }

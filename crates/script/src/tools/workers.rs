@@ -9,7 +9,7 @@ use guichet_core::{
     tool::{
         approval_waits::ApprovalWaits,
         builtin::{Builtin, given},
-        call::{Call, Origin, Subject},
+        call::{Call, CallInspection, Origin},
         invoker::CallerContext,
         output::Reply,
     },
@@ -22,13 +22,13 @@ use super::{ACTS, MOVES, READS};
 use crate::{
     run::{Execution, ExecutionKind, foreground::run_in_foreground},
     saved,
-    service::Scripts,
+    service::ScriptService,
     sites::{ScriptText, Sites},
     workers::{
         PAUSED_BY_OPERATOR, START_TOOL,
         plan::{WorkerJob, WorkerPlan},
         pool::WorkerPool,
-        status::Workers,
+        status::WorkerPoolStatus,
     },
 };
 
@@ -37,7 +37,7 @@ const SYNTAX_CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct WorkersReply {
-    workers: Vec<Workers>,
+    workers: Vec<WorkerPoolStatus>,
 }
 
 impl Reply for WorkersReply {
@@ -59,14 +59,14 @@ struct QueueFilter {
 }
 
 impl QueueFilter {
-    async fn pools(&self, scripts: &Scripts, call: &Call) -> Vec<Arc<WorkerPool>> {
+    async fn pools(&self, scripts: &ScriptService, call: &Call) -> Vec<Arc<WorkerPool>> {
         let queue = given(&self.queue);
         let mut pools = scripts.workers.pools(call.project_name()).await;
         pools.retain(|pool| is_visible(pool, call) && queue.is_none_or(|queue| queue == pool.queue_name()));
         pools
     }
 
-    async fn set_paused(&self, scripts: &Scripts, call: &Call, reason: Option<&str>) -> ToolResult<WorkersReply> {
+    async fn set_paused(&self, scripts: &ScriptService, call: &Call, reason: Option<&str>) -> ToolResult<WorkersReply> {
         for pool in self.pools(scripts, call).await {
             let is_paused_by_operator = pool.pause_reason().as_deref() == Some(PAUSED_BY_OPERATOR);
             if is_paused_by_operator && call.caller_context.origin == Origin::Mcp {
@@ -79,7 +79,7 @@ impl QueueFilter {
         self.statuses(scripts, call).await
     }
 
-    async fn statuses(&self, scripts: &Scripts, call: &Call) -> ToolResult<WorkersReply> {
+    async fn statuses(&self, scripts: &ScriptService, call: &Call) -> ToolResult<WorkersReply> {
         let mut workers = Vec::new();
         for pool in self.pools(scripts, call).await {
             // The last error of another conversation's workers may quote what those have read.
@@ -103,15 +103,15 @@ pub(super) struct WorkersStart {
     sites: Sites,
 }
 
-impl Builtin<Arc<Scripts>> for WorkersStart {
+impl Builtin<Arc<ScriptService>> for WorkersStart {
     const NAME: &str = START_TOOL;
     const POLICY: ToolPolicy = ACTS.bound(&[Binding::direct("workers.start()").gives("workers")]);
     type Reply = WorkersReply;
 
-    async fn inspect(&self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<CallInspection> {
         let pools = scripts.workers.pools(call.project_name()).await;
         let mut queue_count = pools.iter().filter(|pool| is_visible(pool, call)).count();
-        let mut subject = Subject::default();
+        let mut subject = CallInspection::default();
         for job in &self.workers {
             if job.names_saved_script() {
                 let source = saved::read_named(&call.conversation.project(), &job.script)?;
@@ -137,7 +137,7 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
         Ok(subject)
     }
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<WorkersReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<WorkersReply> {
         for job in &self.workers {
             check_syntax(job, scripts, call).await?;
         }
@@ -150,7 +150,7 @@ impl Builtin<Arc<Scripts>> for WorkersStart {
     }
 }
 
-async fn check_syntax(job: &WorkerJob, scripts: &Scripts, call: &Call) -> ToolResult<()> {
+async fn check_syntax(job: &WorkerJob, scripts: &ScriptService, call: &Call) -> ToolResult<()> {
     let source = if job.names_saved_script() { call.saved_script(&job.script)? } else { job.script.clone() };
     let execution = Execution {
         source,
@@ -179,12 +179,12 @@ pub(super) struct WorkersStopReply {
 
 impl Reply for WorkersStopReply {}
 
-impl Builtin<Arc<Scripts>> for WorkersStop {
+impl Builtin<Arc<ScriptService>> for WorkersStop {
     const NAME: &str = "workers_stop";
     const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.stop(queue)").gives("stopped")]);
     type Reply = WorkersStopReply;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<WorkersStopReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<WorkersStopReply> {
         let pools = self.filter.pools(scripts, call).await;
         let stopped = Vec::from_iter(pools.iter().map(|pool| pool.queue_name().to_owned()));
         scripts.stop_workers(call.project_name(), &stopped).await?;
@@ -199,12 +199,12 @@ pub(super) struct WorkersPause {
     filter: QueueFilter,
 }
 
-impl Builtin<Arc<Scripts>> for WorkersPause {
+impl Builtin<Arc<ScriptService>> for WorkersPause {
     const NAME: &str = "workers_pause";
     const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.pause(queue)").gives("workers")]);
     type Reply = WorkersReply;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<WorkersReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<WorkersReply> {
         let reason =
             if call.caller_context.origin == Origin::Operator { PAUSED_BY_OPERATOR } else { "The agent paused them." };
         self.filter.set_paused(scripts, call, Some(reason)).await
@@ -218,12 +218,12 @@ pub(super) struct WorkersResume {
     filter: QueueFilter,
 }
 
-impl Builtin<Arc<Scripts>> for WorkersResume {
+impl Builtin<Arc<ScriptService>> for WorkersResume {
     const NAME: &str = "workers_resume";
     const POLICY: ToolPolicy = MOVES.bound(&[Binding::direct("workers.resume(queue)").gives("workers")]);
     type Reply = WorkersReply;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<WorkersReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<WorkersReply> {
         self.filter.set_paused(scripts, call, None).await
     }
 }
@@ -235,12 +235,12 @@ pub(super) struct WorkersStatus {
     filter: QueueFilter,
 }
 
-impl Builtin<Arc<Scripts>> for WorkersStatus {
+impl Builtin<Arc<ScriptService>> for WorkersStatus {
     const NAME: &str = "workers_status";
     const POLICY: ToolPolicy = READS.bound(&[Binding::direct("workers.status(queue)").gives("workers")]);
     type Reply = WorkersReply;
 
-    async fn run(self, scripts: &Arc<Scripts>, call: &Call) -> ToolResult<WorkersReply> {
+    async fn run(self, scripts: &Arc<ScriptService>, call: &Call) -> ToolResult<WorkersReply> {
         self.filter.statuses(scripts, call).await
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use guichet_core::tool::approval_waits::ApprovalWaits;
-use guichet_store::queues::{Claim, Queues};
+use guichet_store::queues::{ItemLease, Queues};
 use tokio::time::sleep;
 
 /// One long lease outlasts a suspended machine, which renewals would not. Workers that stop, or that start again after
@@ -14,13 +14,13 @@ use tokio::time::sleep;
 const LEASE_WHILE_WAITING: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct ItemLease<'a> {
+pub(super) struct LeaseRenewer<'a> {
     pub(super) queues: &'a Queues,
-    pub(super) claim: Claim<'a>,
+    pub(super) claim: ItemLease<'a>,
     pub(super) duration: Duration,
 }
 
-impl ItemLease<'_> {
+impl LeaseRenewer<'_> {
     /// Runs `work`. The lease is extended during each of its waits for approval, and begins anew after each.
     pub(super) async fn hold_during<T>(&self, waits: &ApprovalWaits, work: impl Future<Output = T>) -> T {
         let is_extended = AtomicBool::new(false);

@@ -23,7 +23,7 @@ pub(crate) use self::pool::WorkerServices;
 use self::{
     plan::WorkerPlan,
     pool::{PoolOrigin, WorkerPool},
-    status::Workers,
+    status::WorkerPoolStatus,
 };
 
 /// No agent can lift a pause that has this reason.
@@ -71,7 +71,7 @@ impl WorkerRegistry {
     async fn replace_pool(&self, plan: WorkerPlan, invoker: Arc<dyn Invoker>) -> ToolResult<()> {
         let key = QueueKey::new(&plan.caller_context.key.project, &plan.job.queue);
         let mut pools = self.pools.lock().await;
-        self.services.store.rosters.put(&key.project, &key.queue, &json!(plan).to_string()).await?;
+        self.services.store.worker_pools.put(&key.project, &key.queue, &json!(plan).to_string()).await?;
         if let Some(earlier) = pools.get(&key) {
             earlier.stop().await;
         }
@@ -82,7 +82,7 @@ impl WorkerRegistry {
     pub(crate) async fn stop(&self, project: &ProjectName, queues: &[String]) -> ToolResult<()> {
         let mut pools = self.pools.lock().await;
         for queue in queues {
-            self.services.store.rosters.remove(project, queue).await?;
+            self.services.store.worker_pools.remove(project, queue).await?;
         }
         let removed = queues.iter().filter_map(|queue| pools.remove(&QueueKey::new(project, queue)));
         join_all(removed.map(|pool| pool.stop())).await;
@@ -93,7 +93,7 @@ impl WorkerRegistry {
     pub(crate) async fn sync_with_store(&self, project: &ProjectName, invoker: &Arc<dyn Invoker>) -> ToolResult<()> {
         let mut pools = self.pools.lock().await;
         let mut stored = Vec::new();
-        for roster in self.services.store.rosters.of(project).await? {
+        for roster in self.services.store.worker_pools.list(project).await? {
             let plan: WorkerPlan =
                 serde_json::from_str(&roster.plan).map_err(|error| ToolError::failed(error.to_string()))?;
             stored.push((plan, roster.paused_by));
@@ -114,7 +114,7 @@ impl WorkerRegistry {
         Ok(())
     }
 
-    pub(crate) async fn statuses(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, Workers)>> {
+    pub(crate) async fn statuses(&self, project: &ProjectName) -> ToolResult<Vec<(ConversationKey, WorkerPoolStatus)>> {
         let pools = self.pools(project).await;
         let secrets = self.services.store.vault.secrets(project).await?;
         let mut statuses = Vec::new();

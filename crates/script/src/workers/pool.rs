@@ -17,7 +17,7 @@ use guichet_core::{
 };
 use guichet_store::{
     Store,
-    nodes::{Claim, Taking},
+    nodes::{ClaimMode, ClaimOutcome},
     queues::Queue,
 };
 use tokio::{
@@ -26,7 +26,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{plan::WorkerPlan, status::Workers, worker::Worker};
+use super::{plan::WorkerPlan, status::WorkerPoolStatus, worker::Worker};
 use crate::{background::Background, run::slots::ProcessSlots, worker_tools::WorkerTools};
 
 const CLAIM_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -121,13 +121,13 @@ impl WorkerPool {
 
     /// Pauses the workers once they have finished the items in hand, or resumes them if there is no reason.
     pub(crate) async fn set_paused(&self, reason: Option<&str>) -> ToolResult<()> {
-        self.services.store.rosters.set_paused(&self.owner().project, self.queue_name(), reason).await?;
+        self.services.store.worker_pools.set_paused(&self.owner().project, self.queue_name(), reason).await?;
         self.consecutive_failures.store(0, Ordering::Relaxed);
         self.paused_by.send_replace(reason.map(str::to_owned));
         Ok(())
     }
 
-    pub(crate) async fn status(&self, redact: &(dyn Fn(&str) -> String + Sync)) -> ToolResult<Workers> {
+    pub(crate) async fn status(&self, redact: &(dyn Fn(&str) -> String + Sync)) -> ToolResult<WorkerPoolStatus> {
         let job = &self.plan.job;
         // These are read in this order so that a status with nothing remaining and no worker active counts every item.
         let [ready, leased, dead] = self.queue().counts().await?;
@@ -137,8 +137,9 @@ impl WorkerPool {
             leased.min(job.worker_count().into()) as u32
         };
         let paused_by = self.pause_reason();
-        let [processed, failed] = self.services.store.rosters.counts(&self.owner().project, &job.queue).await?;
-        Ok(Workers {
+        let [processed, failed] =
+            self.services.store.worker_pools.count_attempts(&self.owner().project, &job.queue).await?;
+        Ok(WorkerPoolStatus {
             queue: job.queue.clone(),
             script: cut(&redact(job.script.trim()), MAX_SHOWN_SCRIPT_CHARS).to_owned(),
             concurrency: job.worker_count(),
@@ -163,7 +164,7 @@ impl WorkerPool {
         if *next_start > Instant::now() {
             sleep_until(*next_start).await;
         }
-        self.queue().until_ready().await?;
+        self.queue().wait_until_ready().await?;
         Ok(next_start)
     }
 
@@ -191,29 +192,29 @@ impl WorkerPool {
     /// Runs the workers whenever this node holds their claim. It never returns.
     async fn run_while_claimed(&self, workers: &[Worker<'_>], origin: PoolOrigin) {
         let nodes = &self.services.store.nodes;
-        let claim = async || nodes.claim(&self.claim_name(), Taking::IfAbsent).await;
-        if origin == PoolOrigin::Store && nodes.are_several() {
+        let claim = async || nodes.claim(&self.claim_name(), ClaimMode::IfAbsent).await;
+        if origin == PoolOrigin::Store && nodes.is_cluster() {
             sleep(CLAIM_POLL_INTERVAL).await;
         }
         loop {
             match claim().await {
-                Ok(Claim::Ours) if origin == PoolOrigin::Call => {}
-                Ok(Claim::Ours | Claim::TakenFrom(_)) => self.release_items().await,
+                Ok(ClaimOutcome::Ours) if origin == PoolOrigin::Call => {}
+                Ok(ClaimOutcome::Ours | ClaimOutcome::TakenFrom(_)) => self.release_items().await,
                 // An error means that the store is away, which only time can mend.
-                Ok(Claim::Elsewhere(_)) | Err(_) => {
+                Ok(ClaimOutcome::Elsewhere(_)) | Err(_) => {
                     sleep(CLAIM_POLL_INTERVAL).await;
                     continue;
                 }
             }
             let until_claim_lost = async {
-                while !matches!(claim().await, Ok(Claim::Elsewhere(_))) {
+                while !matches!(claim().await, Ok(ClaimOutcome::Elsewhere(_))) {
                     sleep(CLAIM_POLL_INTERVAL).await;
                 }
             };
             self.runs_on_this_node.store(true, Ordering::Relaxed);
             tokio::select! {
                 _ = join_all(workers.iter().map(Worker::run)) => {}
-                () = until_claim_lost, if nodes.are_several() => {}
+                () = until_claim_lost, if nodes.is_cluster() => {}
             }
             self.runs_on_this_node.store(false, Ordering::Relaxed);
         }

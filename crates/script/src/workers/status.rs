@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 #[derive(Serialize, JsonSchema)]
-pub struct Workers {
+pub struct WorkerPoolStatus {
     pub queue: String,
     /// Its name, or the beginning of its source.
     pub script: String,

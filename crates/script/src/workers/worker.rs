@@ -9,14 +9,14 @@ use std::{
 };
 
 use guichet_core::{
-    error::{Blame, Refusal, ToolError, ToolResult},
+    error::{ErrorCause, Refusal, ToolError, ToolResult},
     spec::Arguments,
     tool::{
         approval_waits::ApprovalWaits,
         invoker::{Authorization, CallerContext},
     },
 };
-use guichet_store::queues::Claim;
+use guichet_store::queues::ItemLease;
 use heck::ToLowerCamelCase;
 use serde_json::{Map, Value, json};
 use tokio::{
@@ -24,7 +24,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{START_TOOL, lease::ItemLease, pool::WorkerPool};
+use super::{START_TOOL, lease::LeaseRenewer, pool::WorkerPool};
 use crate::run::{Execution, ExecutionKind, log::ScriptLog, worker_tab::WorkerTab};
 
 /// An item is leased for this much longer than its script may take.
@@ -63,7 +63,7 @@ impl<'a> Worker<'a> {
                 _ => &error.message,
             };
             // While the store is away, the workers only wait.
-            if error.blame != Blame::Store && self.pool.set_paused(Some(reason)).await.is_ok() {
+            if error.cause != ErrorCause::Store && self.pool.set_paused(Some(reason)).await.is_ok() {
                 tracing::warn!("The workers of the queue {:?} have paused. {reason}", self.pool.queue_name());
             } else {
                 sleep(RETRY_DELAY).await;
@@ -93,9 +93,9 @@ impl<'a> Worker<'a> {
         drop(next_start);
 
         let id = item["id"].as_i64().ok_or_else(|| ToolError::failed("The queue gave an item without an id."))?;
-        let lease = ItemLease {
+        let lease = LeaseRenewer {
             queues: &pool.services.store.queues,
-            claim: Claim { holder: pool.owner(), id, attempt: item["attempts"].as_i64() },
+            claim: ItemLease { holder: pool.owner(), id, attempt: item["attempts"].as_i64() },
             duration: Duration::from_secs(lease_seconds.into()),
         };
         let execution = self.prepare_execution(source, item);
@@ -146,7 +146,7 @@ impl<'a> Worker<'a> {
     async fn run_item(
         &self,
         execution: &Execution,
-        claim: &Claim<'_>,
+        claim: &ItemLease<'_>,
         authorization: &Authorization,
     ) -> ToolResult<()> {
         let log = ScriptLog::default();
@@ -173,7 +173,7 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    async fn commit_or_abort(&self, claim: &Claim<'_>, failure: Option<&str>) -> ToolResult<()> {
+    async fn commit_or_abort(&self, claim: &ItemLease<'_>, failure: Option<&str>) -> ToolResult<()> {
         let pool = self.pool;
         let tools = pool.services.tools;
         let mut arguments = json!({"id": claim.id, "attempt": claim.attempt});
@@ -187,7 +187,11 @@ impl<'a> Worker<'a> {
         {
             return Err(error);
         }
-        pool.services.store.rosters.count(&pool.owner().project, pool.queue_name(), failure.is_none()).await?;
+        pool.services
+            .store
+            .worker_pools
+            .record_attempt(&pool.owner().project, pool.queue_name(), failure.is_none())
+            .await?;
         Ok(())
     }
 
@@ -204,7 +208,7 @@ impl<'a> Worker<'a> {
 }
 
 fn is_transient(error: &ToolError) -> bool {
-    error.blame == Blame::Store || matches!(error.refusal, Some(Refusal::RateLimited | Refusal::Unavailable))
+    error.cause == ErrorCause::Store || matches!(error.refusal, Some(Refusal::RateLimited | Refusal::Unavailable))
 }
 
 /// Counts a worker as active until it is dropped.

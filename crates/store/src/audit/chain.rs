@@ -1,6 +1,6 @@
 //! Computes the keyed hashes that tie the rows together. Stored logs depend on every byte that is hashed here.
 
-use super::entry::{Entry, Row};
+use super::entry::{AuditEntry, AuditRow};
 use crate::master_key::MasterKey;
 
 /// The main database keeps a copy of the sealed head under this name, in its table `meta`.
@@ -26,8 +26,8 @@ impl Chain {
 
     /// Hashes a row. Its id is left out, so that a moved row can be told from an edited one. An absent field is left
     /// out too, so that a later format can add one.
-    pub(super) fn hash(&self, previous: &str, entry: &Entry) -> String {
-        let Entry {
+    pub(super) fn hash(&self, previous: &str, entry: &AuditEntry) -> String {
+        let AuditEntry {
             kind,
             intent_id,
             parent_id,
@@ -78,7 +78,7 @@ impl Chain {
         hasher.finalize().to_string()
     }
 
-    pub(super) fn has_valid_hash(&self, row: &Row) -> bool {
+    pub(super) fn has_valid_hash(&self, row: &AuditRow) -> bool {
         row.hash == self.hash(&row.previous, &row.entry)
     }
 

@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::{
     chain::{Chain, HEAD_COPY_KEY, Head},
-    entry::Entry,
+    entry::AuditEntry,
 };
 use crate::{
     database::{Database, SqlValue, Statement, WriteConnection, sql},
@@ -51,19 +51,19 @@ impl Committer {
     }
 
     /// Returns the id of the first row.
-    pub(super) async fn commit(&mut self, entries: &[Entry]) -> StoreResult<i64> {
+    pub(super) async fn commit(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         with_timeout(write_timeout(&self.database), self.commit_with_reserve(entries)).await
     }
 
     /// On a full disk, what the operator does or approves is still recorded once agents have used their share.
-    async fn commit_with_reserve(&mut self, entries: &[Entry]) -> StoreResult<i64> {
+    async fn commit_with_reserve(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         let mut attempt = 0;
         loop {
             let first_id = self.commit_once(entries).await;
             if !matches!(first_id, Err(StoreError::DiskFull)) {
                 return first_id;
             }
-            let has_operator_row = entries.iter().any(Entry::is_from_operator);
+            let has_operator_row = entries.iter().any(AuditEntry::is_from_operator);
             let priority = if has_operator_row { Priority::Operator } else { Priority::Agent };
             if !self.database.make_room(priority, attempt).await {
                 return first_id;
@@ -77,7 +77,7 @@ impl Committer {
         }
     }
 
-    async fn commit_once(&mut self, entries: &[Entry]) -> StoreResult<i64> {
+    async fn commit_once(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         if let Some(mark) = self.last_mark.take()
             && !self.database.is_postgres()
         {
@@ -91,7 +91,7 @@ impl Committer {
 
     /// An SQLite log mostly ends where this process left it, and then one statement does it all. The statement fails
     /// if the head's mark is no longer `mark`.
-    async fn commit_after_own_head(&mut self, mark: &str, entries: &[Entry]) -> StoreResult<i64> {
+    async fn commit_after_own_head(&mut self, mark: &str, entries: &[AuditEntry]) -> StoreResult<i64> {
         let is_small = entries.len() <= MAX_SMALL_COMMIT_ROWS;
         self.small_commits_in_a_row = if is_small { self.small_commits_in_a_row.saturating_add(1) } else { 0 };
         let runs_inline = self.small_commits_in_a_row >= MIN_SMALL_COMMITS_TO_RUN_INLINE;
@@ -104,7 +104,7 @@ impl Committer {
     }
 
     /// Another process may append too, so the head is read under the write lock.
-    async fn commit_after_stored_head(&mut self, entries: &[Entry]) -> StoreResult<i64> {
+    async fn commit_after_stored_head(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         let mut transaction = self.database.begin(&["audit"]).await?;
         let query = sql("SELECT (SELECT mark FROM head), COALESCE(MAX(id), 0) FROM entries");
         let (mark, last_id): (Option<String>, i64) = query.fetch_one(&mut transaction).await?;
@@ -130,7 +130,7 @@ impl Committer {
     }
 
     /// Builds the statement that puts `entries` after `previous`, if the stored head's mark is `expected_mark`.
-    fn prepare_append(&self, previous: &Head, expected_mark: Option<&str>, entries: &[Entry]) -> Append {
+    fn prepare_append(&self, previous: &Head, expected_mark: Option<&str>, entries: &[AuditEntry]) -> Append {
         let last_id = previous.id + entries.len() as i64;
         let mut head = previous.clone();
         let mut mark = String::new();
@@ -163,7 +163,7 @@ impl Committer {
 }
 
 /// Returns the values in the order of the columns of `entries`. `head` has the row's own id and hash.
-fn row_values(entry: &Entry, previous_hash: String, head: &Head) -> [SqlValue; 19] {
+fn row_values(entry: &AuditEntry, previous_hash: String, head: &Head) -> [SqlValue; 19] {
     [
         head.id.into(),
         entry.kind.as_str().into(),

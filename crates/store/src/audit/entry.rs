@@ -10,13 +10,13 @@ use crate::{
     error::{StoreError, StoreResult},
 };
 
-pub const ARGUMENT_CHARS: usize = 4000;
-pub const RESULT_CHARS: usize = 2000;
+pub const MAX_ARGUMENT_CHARS: usize = 4000;
+pub const MAX_RESULT_CHARS: usize = 2000;
 const MAX_TOOL_CHARS: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum EntryKind {
     /// A call is about to run.
     Intent,
     /// A call has ended. The row repeats its intent, so that it can be read alone.
@@ -25,7 +25,7 @@ pub enum Kind {
     Refusal,
 }
 
-impl Kind {
+impl EntryKind {
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Intent => "intent",
@@ -36,8 +36,8 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Entry {
-    pub kind: Kind,
+pub struct AuditEntry {
+    pub kind: EntryKind,
     pub intent_id: Option<i64>,
     /// This is the intent of the call that started this one, such as a script.
     pub parent_id: Option<i64>,
@@ -61,11 +61,11 @@ pub struct Entry {
     pub details: Option<String>,
 }
 
-impl Entry {
+impl AuditEntry {
     /// Makes the refusal of a call that arrived just now, from nobody known.
     pub fn refusal(tool: &str, decision: Decision) -> Self {
         Self {
-            kind: Kind::Refusal,
+            kind: EntryKind::Refusal,
             intent_id: None,
             parent_id: None,
             time: format_time(Timestamp::now()),
@@ -87,9 +87,9 @@ impl Entry {
     pub(super) fn truncated(self) -> Self {
         Self {
             tool: truncate(self.tool, MAX_TOOL_CHARS),
-            arguments: truncate(self.arguments, ARGUMENT_CHARS),
-            result: self.result.map(|text| truncate(text, RESULT_CHARS)),
-            error: self.error.map(|text| truncate(text, RESULT_CHARS)),
+            arguments: truncate(self.arguments, MAX_ARGUMENT_CHARS),
+            result: self.result.map(|text| truncate(text, MAX_RESULT_CHARS)),
+            error: self.error.map(|text| truncate(text, MAX_RESULT_CHARS)),
             ..self
         }
     }
@@ -111,19 +111,21 @@ pub(super) fn format_time(time: Timestamp) -> String {
 
 /// Holds an entry in its place in the chain.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Row {
+pub struct AuditRow {
     pub id: i64,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: AuditEntry,
     pub previous: String,
     pub hash: String,
 }
 
-impl FromRow for Row {
+impl FromRow for AuditRow {
     fn read(row: &mut SqlRow) -> StoreResult<Self> {
         let (id, kind): (i64, String) = row.take()?;
-        let known = [Kind::Intent, Kind::Outcome, Kind::Refusal].into_iter().find(|known| known.as_str() == kind);
-        let entry = Entry {
+        let known = [EntryKind::Intent, EntryKind::Outcome, EntryKind::Refusal]
+            .into_iter()
+            .find(|known| known.as_str() == kind);
+        let entry = AuditEntry {
             kind: known.ok_or_else(|| StoreError::Sql("an audit row is of no known kind".into()))?,
             intent_id: row.take()?,
             parent_id: row.take()?,
@@ -144,6 +146,6 @@ impl FromRow for Row {
         // A later migration added `details`, so its column comes after the hashes.
         let previous = row.take()?;
         let hash = row.take()?;
-        Ok(Self { id, entry: Entry { details: row.take()?, ..entry }, previous, hash })
+        Ok(Self { id, entry: AuditEntry { details: row.take()?, ..entry }, previous, hash })
     }
 }

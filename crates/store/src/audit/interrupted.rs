@@ -1,6 +1,6 @@
 //! Gives an outcome to each call that was running when a server died.
 
-use super::{AuditLog, Entry, Kind, OPERATOR_SERVER, Row};
+use super::{AuditEntry, AuditLog, AuditRow, EntryKind, OPERATOR_SERVER};
 use crate::{database::sql, error::StoreResult};
 
 /// The main database keeps the id up to which the log has been searched under this name, in its table `meta`.
@@ -18,7 +18,7 @@ impl AuditLog {
     pub async fn end_interrupted_calls(&self, last_id: i64, running_server: Option<&str>) -> StoreResult<()> {
         let text = "SELECT * FROM entries AS intent WHERE id > $1 AND id <= $2 AND kind = 'intent' \
                     AND NOT EXISTS (SELECT 1 FROM entries WHERE intent_id = intent.id) ORDER BY id";
-        let may_be_running = |entry: &Entry| match entry.server.as_deref() {
+        let may_be_running = |entry: &AuditEntry| match entry.server.as_deref() {
             Some(OPERATOR_SERVER) => entry.conversation.as_deref() == Some("(command)"),
             server => server.is_some() && server == running_server,
         };
@@ -26,10 +26,10 @@ impl AuditLog {
         let mut searched_up_to = stored.and_then(|id| id.parse().ok()).unwrap_or(0);
         while searched_up_to < last_id {
             let end = last_id.min(searched_up_to + MAX_IDS_PER_QUERY);
-            let intents: Vec<Row> = sql(text).bind(searched_up_to).bind(end).fetch_all(&self.database).await?;
-            for Row { id, entry, .. } in intents.into_iter().filter(|row| !may_be_running(&row.entry)) {
+            let intents: Vec<AuditRow> = sql(text).bind(searched_up_to).bind(end).fetch_all(&self.database).await?;
+            for AuditRow { id, entry, .. } in intents.into_iter().filter(|row| !may_be_running(&row.entry)) {
                 let error = Some(INTERRUPTED.to_owned());
-                self.append(Entry { kind: Kind::Outcome, intent_id: Some(id), error, ..entry }).await?;
+                self.append(AuditEntry { kind: EntryKind::Outcome, intent_id: Some(id), error, ..entry }).await?;
             }
             searched_up_to = end;
             self.main_database.set_meta(SEARCHED_UP_TO_KEY, &searched_up_to.to_string()).await?;

@@ -26,10 +26,10 @@ pub(crate) use self::chain::HEAD_COPY_KEY;
 use self::{chain::Chain, reserve::ReserveShares, writer::Writer};
 pub use self::{
     decision::Decision,
-    entry::{ARGUMENT_CHARS, Entry, Kind, RESULT_CHARS, Row},
-    read::{Filter, Nesting, Page},
-    statistics::Tally,
-    verify::{Fault, Verification},
+    entry::{AuditEntry, AuditRow, EntryKind, MAX_ARGUMENT_CHARS, MAX_RESULT_CHARS},
+    read::{CallFilter, CallPage, Nesting},
+    statistics::CallCounts,
+    verify::{ChainFault, Verification},
 };
 use crate::{
     database::Database,
@@ -74,21 +74,21 @@ impl AuditLog {
     }
 
     /// Returns the row's id once it is committed. It reaches the disk within a second.
-    pub async fn append(&self, entry: Entry) -> StoreResult<i64> {
+    pub async fn append(&self, entry: AuditEntry) -> StoreResult<i64> {
         let entry = entry.truncated();
         self.reserve_shares.admit(&self.database, &entry)?;
         self.writer.write(entry).await
     }
 
     /// Returns the row's id once it is on the disk, with all the rows before it.
-    pub async fn append_synced(&self, entry: Entry) -> StoreResult<i64> {
+    pub async fn append_synced(&self, entry: AuditEntry) -> StoreResult<i64> {
         let id = self.append(entry).await?;
         self.database.sync().await?;
         Ok(id)
     }
 
     /// Returns at once. The row is committed no later than any that is appended after it.
-    pub async fn append_soon(&self, entry: Entry) {
+    pub async fn append_soon(&self, entry: AuditEntry) {
         let entry = entry.truncated();
         match self.reserve_shares.admit(&self.database, &entry) {
             Ok(()) => self.writer.submit(entry).await,

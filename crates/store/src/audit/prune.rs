@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures::TryStreamExt;
 use jiff::Timestamp;
 
-use super::{AuditLog, Row, chain::Head, entry::format_time};
+use super::{AuditLog, AuditRow, chain::Head, entry::format_time};
 use crate::{
     database::{Executor, Transaction, sql},
     error::StoreResult,
@@ -37,7 +37,7 @@ impl AuditLog {
     async fn find_next_tail(&self, before: &str, transaction: &mut Transaction) -> StoreResult<Option<Head>> {
         let old_tail = self.read_tail((&mut *transaction).into()).await?;
         let oldest = sql("SELECT * FROM entries ORDER BY id LIMIT $1").bind(MAX_BATCH_ROWS);
-        let mut rows = oldest.stream::<Row>(transaction);
+        let mut rows = oldest.stream::<AuditRow>(transaction);
         let mut new_tail = None;
         let started_at = Instant::now();
         while new_tail.is_none() || started_at.elapsed() < MAX_BATCH_TIME {

@@ -11,7 +11,7 @@ use futures::{Stream, TryStreamExt};
 use guichet_core::{conversation::ConversationKey, names::ProjectName};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{AuditLog, Row, entry::format_time};
+use super::{AuditLog, AuditRow, entry::format_time};
 use crate::{database::sql, error::StoreResult};
 
 const MAX_IDS_PER_QUERY: i64 = 50_000;
@@ -21,7 +21,7 @@ const PAGE_SEARCH_TIMEOUT: Duration = Duration::from_millis(1500);
 const MAX_WRITE_DELAY: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub struct CallFilter {
     /// Requests that were refused before their project was known belong to every project.
     pub project: Option<ProjectName>,
     pub only_errors: bool,
@@ -45,8 +45,8 @@ pub enum Nesting {
     Under(i64),
 }
 
-pub struct Page {
-    pub calls: Vec<Row>,
+pub struct CallPage {
+    pub calls: Vec<AuditRow>,
     /// The next page begins at this id, if there may be one.
     pub next: Option<i64>,
 }
@@ -54,28 +54,28 @@ pub struct Page {
 impl AuditLog {
     /// Gives one row for each call, newest first: its refusal or outcome, or its intent if it has not ended. The id is
     /// that of the call's first row, which the calls that it made name as their parent.
-    pub fn calls(&self, filter: Filter) -> impl Stream<Item = StoreResult<Row>> {
+    pub fn calls(&self, filter: CallFilter) -> impl Stream<Item = StoreResult<AuditRow>> {
         self.calls_within(filter, 0..i64::MAX)
     }
 
-    pub async fn call(&self, id: i64) -> StoreResult<Option<Row>> {
-        pin!(self.calls_within(Filter::default(), id..id.saturating_add(1))).try_next().await
+    pub async fn call(&self, id: i64) -> StoreResult<Option<AuditRow>> {
+        pin!(self.calls_within(CallFilter::default(), id..id.saturating_add(1))).try_next().await
     }
 
     /// Returns up to `size` calls, beginning at `from`, which an earlier page gave. They come without details.
-    pub async fn page(&self, filter: &Filter, from: Option<i64>, size: usize) -> StoreResult<Page> {
-        let mut ids = self.ids_of(filter).await?;
+    pub async fn page(&self, filter: &CallFilter, from: Option<i64>, size: usize) -> StoreResult<CallPage> {
+        let mut ids = self.id_range(filter).await?;
         let is_oldest_first = matches!(filter.nesting, Nesting::Under(_));
         match from {
             Some(from) if is_oldest_first => ids.start = ids.start.max(from),
             Some(from) => ids.end = ids.end.min(from.saturating_add(1)),
             None => {}
         }
-        let mut calls = Vec::<Row>::new();
+        let mut calls = Vec::<AuditRow>::new();
         let started_at = Instant::now();
         // One call more than the page holds tells where the next page begins.
         while !ids.is_empty() && calls.len() <= size && started_at.elapsed() < PAGE_SEARCH_TIMEOUT {
-            let filter = Filter { limit: (size + 1 - calls.len()).try_into().ok(), ..filter.clone() };
+            let filter = CallFilter { limit: (size + 1 - calls.len()).try_into().ok(), ..filter.clone() };
             let mut rows = pin!(self.calls_within(filter, take_next_ids(&mut ids, is_oldest_first)));
             while let Some(mut row) = rows.try_next().await? {
                 // A page of rows with their details could be very large.
@@ -90,10 +90,10 @@ impl AuditLog {
             None => Some(ids.end - 1),
         };
         calls.truncate(size);
-        Ok(Page { calls, next })
+        Ok(CallPage { calls, next })
     }
 
-    fn calls_within(&self, filter: Filter, ids: Range<i64>) -> impl Stream<Item = StoreResult<Row>> {
+    fn calls_within(&self, filter: CallFilter, ids: Range<i64>) -> impl Stream<Item = StoreResult<AuditRow>> {
         let parent = match filter.nesting {
             Nesting::Under(parent) => Some(parent),
             Nesting::Any | Nesting::Top => None,
@@ -132,11 +132,11 @@ impl AuditLog {
             .bind(filter.search.as_deref().map(substring_pattern))
             .bind(filter.limit.map_or(i64::MAX, i64::from))
             .stream(&self.database)
-            .map_ok(|row: Row| Row { id: row.entry.intent_id.unwrap_or(row.id), ..row })
+            .map_ok(|row: AuditRow| AuditRow { id: row.entry.intent_id.unwrap_or(row.id), ..row })
     }
 
     /// Returns a range of ids outside which no call fits `filter`.
-    pub async fn ids_of(&self, filter: &Filter) -> StoreResult<Range<i64>> {
+    pub async fn id_range(&self, filter: &CallFilter) -> StoreResult<Range<i64>> {
         let query =
             sql("SELECT COALESCE((SELECT MIN(id) FROM entries), 1), COALESCE((SELECT MAX(id) FROM entries), 0)");
         let (first, last): (i64, i64) = query.fetch_one(&self.database).await?;
@@ -169,7 +169,7 @@ impl AuditLog {
     }
 
     /// Gives every row, oldest first.
-    pub fn rows(&self) -> impl Stream<Item = StoreResult<Row>> {
+    pub fn rows(&self) -> impl Stream<Item = StoreResult<AuditRow>> {
         sql("SELECT * FROM entries ORDER BY id").stream(&self.database)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
-use super::{Entry, Kind};
+use super::{AuditEntry, EntryKind};
 use crate::{
     database::Database,
     error::{StoreError, StoreResult},
@@ -22,7 +22,7 @@ pub(super) struct ReserveShares(Mutex<HashMap<Owner, u64>>);
 
 impl ReserveShares {
     /// Fails if the disk is full and the row's agent has used its share.
-    pub(super) fn admit(&self, database: &Database, entry: &Entry) -> StoreResult<()> {
+    pub(super) fn admit(&self, database: &Database, entry: &AuditEntry) -> StoreResult<()> {
         let Database::Sqlite { disk, .. } = database else { return Ok(()) };
         if entry.is_from_operator() {
             return Ok(());
@@ -37,7 +37,7 @@ impl ReserveShares {
         };
         let used = owners.entry((entry.project.clone(), entry.agent.clone())).or_default();
         // A call that has run gets its outcome for as long as there is any room.
-        if entry.kind != Kind::Outcome && *used + bytes > share {
+        if entry.kind != EntryKind::Outcome && *used + bytes > share {
             return Err(StoreError::DiskFull);
         }
         *used += bytes;

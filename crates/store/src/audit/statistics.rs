@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Counts the calls of one conversation that arrived in one minute and took about as long.
-pub struct Tally {
+pub struct CallCounts {
     pub conversation: ConversationKey,
     pub minute: Timestamp,
     /// The duration is rounded down to about two digits. A refusal has none.
@@ -49,8 +49,8 @@ impl FromRow for GroupRow {
 
 impl GroupRow {
     /// Returns `None` if the row names no valid conversation or time.
-    fn parse(self) -> Option<Tally> {
-        Some(Tally {
+    fn parse(self) -> Option<CallCounts> {
+        Some(CallCounts {
             conversation: ConversationKey {
                 project: self.project.parse().ok()?,
                 agent: self.agent.parse().ok()?,
@@ -76,7 +76,7 @@ const SELECT_GROUPS: &str = "SELECT project, agent, end_user, conversation, subs
 
 impl AuditLog {
     /// Counts the calls whose last row is within `ids`. The operator's changes do not count as calls.
-    pub async fn tallies(&self, ids: Range<i64>) -> StoreResult<Vec<Tally>> {
+    pub async fn count_calls(&self, ids: Range<i64>) -> StoreResult<Vec<CallCounts>> {
         let query = sql(SELECT_GROUPS).bind(ids.start).bind(ids.end).bind(OPERATOR_SERVER);
         let rows: Vec<GroupRow> = query.fetch_all(&self.database).await?;
         Ok(rows.into_iter().filter_map(GroupRow::parse).collect())

@@ -9,8 +9,8 @@ use crate::{
     tests::{self, TestHome},
 };
 
-fn entry(tool: &str) -> Entry {
-    Entry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..Entry::refusal(tool, Refusal::Denied.into()) }
+fn entry(tool: &str) -> AuditEntry {
+    AuditEntry { time: "2026-01-02T03:04:05.006Z".to_owned(), ..AuditEntry::refusal(tool, Refusal::Denied.into()) }
 }
 
 async fn six_rows(home: &TestHome) -> Store {
@@ -24,14 +24,14 @@ async fn six_rows(home: &TestHome) -> Store {
     store
 }
 
-async fn tamper(store: &Store, sql: &'static str) -> Vec<Fault> {
+async fn tamper(store: &Store, sql: &'static str) -> Vec<ChainFault> {
     tests::tamper(&store.audit.database, sql).await;
     store.audit.verify().await.unwrap().faults
 }
 
 #[tokio::test]
 async fn each_kind_of_tampering_is_named_and_later_rows_do_not_hide_it() {
-    use Fault::*;
+    use ChainFault::*;
     for home in TestHome::both().await {
         let swap = "UPDATE entries SET id = -id WHERE id IN (2, 3); UPDATE entries SET id = 5 + id WHERE id < 0";
         let cases = [
@@ -67,7 +67,7 @@ async fn the_first_hundred_faults_are_named() {
     let store = home.open().await;
     try_join_all((0..101).map(|_| store.audit.append(entry("tool")))).await.unwrap();
     let faults = tamper(&store, "UPDATE entries SET decision = 'allowed'").await;
-    assert_eq!(faults, Vec::from_iter((1..=100).map(Fault::Edited)));
+    assert_eq!(faults, Vec::from_iter((1..=100).map(ChainFault::Edited)));
 }
 
 #[tokio::test]
@@ -75,7 +75,7 @@ async fn an_emptied_log_is_missed_by_the_copy_of_its_head() {
     for home in TestHome::both().await {
         let store = six_rows(&home).await;
         store.audit.close().await;
-        let lost = [Fault::Removed { first: 1, last: 6 }];
+        let lost = [ChainFault::Removed { first: 1, last: 6 }];
         assert_eq!(tamper(&store, "DELETE FROM entries; DELETE FROM head").await, lost);
 
         let store = home.open().await;
@@ -99,7 +99,7 @@ async fn two_writers_make_one_chain() {
 async fn the_hash_of_a_row_never_changes() {
     for home in TestHome::both().await {
         let store = six_rows(&home).await;
-        let rows: Vec<Row> = store.audit.rows().try_collect().await.unwrap();
+        let rows: Vec<AuditRow> = store.audit.rows().try_collect().await.unwrap();
         assert_eq!(rows[5].hash, "7b3baa2ecb47d012b8ad72aa6a202689da39b30c453decd83aa53d0eb50baa25");
     }
 }
@@ -108,9 +108,10 @@ async fn the_hash_of_a_row_never_changes() {
 async fn long_text_is_cut_by_characters() {
     for home in TestHome::both().await {
         let store = six_rows(&home).await;
-        let long = Entry { arguments: "é".repeat(4001), result: Some("é".repeat(2000)), ..entry(&"t".repeat(201)) };
+        let long =
+            AuditEntry { arguments: "é".repeat(4001), result: Some("é".repeat(2000)), ..entry(&"t".repeat(201)) };
         store.audit.append(long).await.unwrap();
-        let rows: Vec<Row> = store.audit.rows().try_collect().await.unwrap();
+        let rows: Vec<AuditRow> = store.audit.rows().try_collect().await.unwrap();
         assert_eq!(rows[6].entry.arguments, "é".repeat(3999) + "…");
         assert_eq!(rows[6].entry.tool, "t".repeat(199) + "…");
         assert_eq!(rows[6].entry.result, Some("é".repeat(2000)));
@@ -121,7 +122,10 @@ async fn long_text_is_cut_by_characters() {
 async fn a_row_that_is_no_longer_text_is_named_and_the_rest_are_checked() {
     let home = TestHome::sqlite();
     let edits = "UPDATE entries SET tool = CAST(x'ff' AS TEXT) WHERE id = 2; DELETE FROM entries WHERE id = 4";
-    assert_eq!(tamper(&six_rows(&home).await, edits).await, [Fault::Edited(2), Fault::Removed { first: 4, last: 4 }]);
+    assert_eq!(
+        tamper(&six_rows(&home).await, edits).await,
+        [ChainFault::Edited(2), ChainFault::Removed { first: 4, last: 4 }]
+    );
 }
 
 #[tokio::test]
@@ -129,7 +133,7 @@ async fn a_search_that_takes_too_long_says_where_to_go_on() {
     let home = TestHome::sqlite();
     let store = six_rows(&home).await;
     tests::tamper(&store.audit.database, "UPDATE entries SET id = 1 << 60 WHERE id = 6").await;
-    let page = store.audit.page(&Filter::default(), None, 50).await.unwrap();
+    let page = store.audit.page(&CallFilter::default(), None, 50).await.unwrap();
     assert_eq!(page.calls.len(), 1);
     assert!((6..1 << 60).contains(&page.next.unwrap()));
 }
@@ -138,32 +142,39 @@ async fn a_search_that_takes_too_long_says_where_to_go_on() {
 async fn a_call_is_listed_once_and_a_search_is_plain_text() {
     for home in TestHome::both().await {
         let audit = home.open().await.audit;
-        let ended = audit.append(Entry { kind: Kind::Intent, ..entry("ended") }).await.unwrap();
-        audit.append(Entry { kind: Kind::Intent, ..entry("running") }).await.unwrap();
+        let ended = audit.append(AuditEntry { kind: EntryKind::Intent, ..entry("ended") }).await.unwrap();
+        audit.append(AuditEntry { kind: EntryKind::Intent, ..entry("running") }).await.unwrap();
         let error = Some("100% Wrong".to_owned());
-        audit.append(Entry { kind: Kind::Outcome, intent_id: Some(ended), error, ..entry("ended") }).await.unwrap();
+        audit
+            .append(AuditEntry { kind: EntryKind::Outcome, intent_id: Some(ended), error, ..entry("ended") })
+            .await
+            .unwrap();
 
         let ids = async |filter| audit.calls(filter).map_ok(|row| row.id).try_collect::<Vec<_>>().await.unwrap();
-        assert_eq!(ids(Filter::default()).await, [2, 1]);
-        assert_eq!(ids(Filter { limit: Some(1), ..Filter::default() }).await, [2]);
-        assert_eq!(ids(Filter { only_errors: true, ..Filter::default() }).await, [1]);
-        assert_eq!(ids(Filter { search: Some("% wrong".to_owned()), ..Filter::default() }).await, [1]);
-        assert_eq!(ids(Filter { search: Some("r%g".to_owned()), ..Filter::default() }).await, [0; 0]);
+        assert_eq!(ids(CallFilter::default()).await, [2, 1]);
+        assert_eq!(ids(CallFilter { limit: Some(1), ..CallFilter::default() }).await, [2]);
+        assert_eq!(ids(CallFilter { only_errors: true, ..CallFilter::default() }).await, [1]);
+        assert_eq!(ids(CallFilter { search: Some("% wrong".to_owned()), ..CallFilter::default() }).await, [1]);
+        assert_eq!(ids(CallFilter { search: Some("r%g".to_owned()), ..CallFilter::default() }).await, [0; 0]);
     }
 }
 
 #[tokio::test]
 async fn old_rows_go_and_the_rest_verifies_but_a_forged_age_or_mark_hides_nothing() {
-    use Fault::*;
+    use ChainFault::*;
     for home in TestHome::both().await {
         let store = six_rows(&home).await;
         let cut = "2026-02-01T00:00:00Z".parse().unwrap();
         for _ in 7..=9 {
-            store.audit.append(Entry { time: "2026-03-01T00:00:00.000Z".to_owned(), ..entry("young") }).await.unwrap();
+            store
+                .audit
+                .append(AuditEntry { time: "2026-03-01T00:00:00.000Z".to_owned(), ..entry("young") })
+                .await
+                .unwrap();
         }
         assert_eq!(store.audit.prune(cut).await.unwrap(), 6);
         assert_eq!(store.audit.verify().await.unwrap(), Verification { rows: 3, faults: vec![] });
-        assert_eq!(store.audit.page(&Filter::default(), None, 9).await.unwrap().calls.len(), 3);
+        assert_eq!(store.audit.page(&CallFilter::default(), None, 9).await.unwrap().calls.len(), 3);
 
         assert_eq!(tamper(&store, "UPDATE entries SET time = '2020' WHERE id = 7").await, [Edited(7)]);
         assert_eq!(store.audit.prune(cut).await.unwrap(), 0);

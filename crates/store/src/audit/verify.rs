@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 
 use super::{
-    AuditLog, Row,
+    AuditLog, AuditRow,
     chain::{Chain, HEAD_COPY_KEY, Head},
 };
 use crate::{
@@ -17,11 +17,11 @@ const MAX_FAULTS: usize = 100;
 pub struct Verification {
     pub rows: u64,
     /// Only the first hundred faults are kept.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<ChainFault>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum ChainFault {
     #[error("Row {0} was edited, or was not written by Guichet.")]
     Edited(i64),
     #[error("{} removed.", describe_rows(*.first, *.last))]
@@ -41,7 +41,7 @@ fn describe_rows(first: i64, last: i64) -> String {
 struct UncheckedRow {
     id: i64,
     /// The row is `None` if it has been edited beyond reading.
-    row: Option<Row>,
+    row: Option<AuditRow>,
 }
 
 impl FromRow for UncheckedRow {
@@ -94,15 +94,15 @@ impl Verifier<'_> {
         let intact_row = row.filter(|row| self.chain.has_valid_hash(row));
         let follows_a_gap = id > self.last_id + 1;
         if follows_a_gap {
-            self.report(Fault::Removed { first: self.last_id + 1, last: id - 1 });
+            self.report(ChainFault::Removed { first: self.last_id + 1, last: id - 1 });
         }
         match &intact_row {
-            None => self.report(Fault::Edited(id)),
+            None => self.report(ChainFault::Edited(id)),
             Some(row) if !follows_a_gap && self.last_hash.as_ref().is_some_and(|hash| *hash != row.previous) => {
-                self.report(Fault::Reordered(id));
+                self.report(ChainFault::Reordered(id));
             }
             Some(row) if self.valid_heads().any(|head| head.id == id && head.hash != row.hash) => {
-                self.report(Fault::Replaced(id));
+                self.report(ChainFault::Replaced(id));
             }
             Some(_) => {}
         }
@@ -111,7 +111,7 @@ impl Verifier<'_> {
         self.last_hash = intact_row.map(|row| row.hash);
     }
 
-    fn report(&mut self, fault: Fault) {
+    fn report(&mut self, fault: ChainFault) {
         if self.verification.faults.len() < MAX_FAULTS {
             self.verification.faults.push(fault);
         }
@@ -123,9 +123,9 @@ impl Verifier<'_> {
         let is_forged = self.head == StoredHead::Forged || self.head_copy == StoredHead::Forged;
         let is_lost = self.head == StoredHead::Missing && self.verification.rows > 0;
         if end > self.last_id {
-            self.verification.faults.push(Fault::Removed { first: self.last_id + 1, last: end });
+            self.verification.faults.push(ChainFault::Removed { first: self.last_id + 1, last: end });
         } else if is_forged || is_lost {
-            self.verification.faults.push(Fault::EndUnknown(self.last_id));
+            self.verification.faults.push(ChainFault::EndUnknown(self.last_id));
         }
         self.verification
     }

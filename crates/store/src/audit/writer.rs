@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep_until, timeout_at},
 };
 
-use super::{chain::Chain, commit::Committer, entry::Entry};
+use super::{chain::Chain, commit::Committer, entry::AuditEntry};
 use crate::{
     database::Database,
     error::{StoreError, StoreResult},
@@ -31,7 +31,7 @@ pub(super) struct Writer {
 type IdSender = oneshot::Sender<StoreResult<i64>>;
 
 enum Job {
-    Append(Box<Entry>, Option<IdSender>),
+    Append(Box<AuditEntry>, Option<IdSender>),
     /// The task drops the sender when it has ended.
     Stop(oneshot::Sender<()>),
 }
@@ -47,7 +47,7 @@ impl Writer {
     }
 
     /// Returns the row's id once it is committed.
-    pub(super) async fn write(&self, entry: Entry) -> StoreResult<i64> {
+    pub(super) async fn write(&self, entry: AuditEntry) -> StoreResult<i64> {
         let closed = || StoreError::Sql("the audit log is closed".to_owned());
         let (reply, id) = oneshot::channel();
         self.jobs.send(Job::Append(Box::new(entry), Some(reply))).await.map_err(|_| closed())?;
@@ -55,7 +55,7 @@ impl Writer {
     }
 
     /// Returns once the entry has its place in line.
-    pub(super) async fn submit(&self, entry: Entry) {
+    pub(super) async fn submit(&self, entry: AuditEntry) {
         if self.jobs.send(Job::Append(Box::new(entry), None)).await.is_err() {
             tracing::debug!("An audit row was dropped, since the log is closed.");
         }
@@ -136,7 +136,7 @@ impl WriterTask {
         }
     }
 
-    async fn commit_and_reply(&mut self, entries: &[Entry], replies: Vec<Option<IdSender>>) {
+    async fn commit_and_reply(&mut self, entries: &[AuditEntry], replies: Vec<Option<IdSender>>) {
         let first_id = self.committer.commit(entries).await;
         if let Err(error) = &first_id {
             self.failures.send_replace(Some(Instant::now()));

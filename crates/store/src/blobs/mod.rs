@@ -42,17 +42,17 @@ impl Blobs {
     }
 
     /// Reads a result that was too long to show.
-    pub async fn result(&self, owner: &ConversationKey, id: &str) -> StoreResult<Option<Vec<u8>>> {
+    pub async fn read_result(&self, owner: &ConversationKey, id: &str) -> StoreResult<Option<Vec<u8>>> {
         self.read(&blob_key(&conversation_folder(RESULTS, owner), id)).await
     }
 
     /// Lists a result among the conversation's media. `kind` is one word, such as `image`.
-    pub async fn list_as_media(&self, owner: &ConversationKey, id: &str, kind: &str) -> StoreResult<()> {
+    pub async fn mark_as_media(&self, owner: &ConversationKey, id: &str, kind: &str) -> StoreResult<()> {
         self.put(&conversation_folder(MEDIA, owner).join(format!("{id}.{kind}")), Vec::new()).await
     }
 
     /// Lists the conversation's media, newest first.
-    pub async fn media(&self, owner: &ConversationKey) -> StoreResult<Vec<StoredMedia>> {
+    pub async fn list_media(&self, owner: &ConversationKey) -> StoreResult<Vec<StoredMedia>> {
         let markers: Vec<_> = self.list(&conversation_folder(MEDIA, owner)).try_collect().await?;
         let mut media = Vec::new();
         for (marker, time) in markers {

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::{Blobs, s3_client::IdleTimeoutConnector};
 use crate::{
-    config::Backing,
+    config::StoreConfig,
     error::{StoreError, StoreResult},
 };
 
@@ -71,7 +71,7 @@ fn is_valid_endpoint(endpoint: &str) -> bool {
 }
 
 fn url_error(cause: impl ToString) -> StoreError {
-    StoreError::Open { place: format!("The store of {}", Backing::BLOBS), cause: cause.to_string() }
+    StoreError::Open { place: format!("The store of {}", StoreConfig::BLOB_URL_VARIABLE), cause: cause.to_string() }
 }
 
 #[cfg(test)]

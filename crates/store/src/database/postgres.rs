@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::{availability::Availability, migrations::POSTGRES_MIGRATIONS};
 use crate::{
-    config::Backing,
+    config::StoreConfig,
     error::{StoreError, StoreResult, postgres_cause},
 };
 
@@ -39,7 +39,7 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub(crate) async fn connect(url: &str) -> StoreResult<Self> {
         // The address may hold a password, so it is never repeated.
-        let place = || format!("The database of {}", Backing::DATABASE);
+        let place = || format!("The database of {}", StoreConfig::DATABASE_URL_VARIABLE);
         let open_error = |cause: String| StoreError::Open { place: place(), cause };
         if !["postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
             return Err(open_error("write its address as postgres://USER:PASSWORD@HOST/DATABASE".to_owned()));

@@ -25,7 +25,7 @@ impl NewItem {
 }
 
 /// Describes a stored item. Its times are in microseconds since 1970.
-pub struct Item {
+pub struct QueueItem {
     pub id: i64,
     /// The data is JSON.
     pub data: String,
@@ -38,7 +38,7 @@ pub struct Item {
     pub last_error: Option<String>,
 }
 
-impl FromRow for Item {
+impl FromRow for QueueItem {
     fn read(row: &mut SqlRow) -> StoreResult<Self> {
         Ok(Self {
             id: row.take()?,
@@ -55,14 +55,14 @@ impl FromRow for Item {
 }
 
 #[derive(Clone, Copy)]
-pub enum State {
+pub enum ItemState {
     Ready,
     Leased,
     /// The item has failed too often, and is a dead letter.
     Dead,
 }
 
-impl State {
+impl ItemState {
     pub(super) fn as_str(self) -> &'static str {
         match self {
             Self::Ready => "ready",

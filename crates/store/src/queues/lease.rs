@@ -7,14 +7,14 @@ use guichet_core::conversation::ConversationKey;
 use crate::database::{Statement, sql};
 
 /// Names an item that a conversation says it holds.
-pub struct Claim<'a> {
+pub struct ItemLease<'a> {
     pub holder: &'a ConversationKey,
     pub id: i64,
     /// This is the item's `attempts` when it was taken, which tells two leases of one holder apart.
     pub attempt: Option<i64>,
 }
 
-impl Claim<'_> {
+impl ItemLease<'_> {
     /// Applies `change` to the item only if the holder still has it. A lease that has run out still counts, until
     /// another takes the item. The statement's own values begin at `$5`.
     pub(super) fn statement(&self, change: &str, rest: &str) -> Statement {

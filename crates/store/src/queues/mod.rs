@@ -14,8 +14,8 @@ use self::{
     lease::{holder_id, lease_micros},
 };
 pub use self::{
-    item::{Item, NewItem, State},
-    lease::Claim,
+    item::{ItemState, NewItem, QueueItem},
+    lease::ItemLease,
 };
 use crate::{
     clock::now_micros,
@@ -71,7 +71,7 @@ impl Queues {
     }
 
     /// Finishes an item, and returns whether the holder still had it. Only its dedupe key is kept, if it has one.
-    pub async fn commit(&self, claim: &Claim<'_>) -> StoreResult<bool> {
+    pub async fn commit(&self, claim: &ItemLease<'_>) -> StoreResult<bool> {
         let delete = claim.statement("DELETE FROM items", "AND dedupe_key IS NULL");
         if self.database.write(delete).await? > 0 {
             return Ok(true);
@@ -81,14 +81,14 @@ impl Queues {
     }
 
     /// Makes the lease end `lease` from now, if the holder still has the item.
-    pub async fn renew(&self, claim: &Claim<'_>, lease: Duration) -> StoreResult<()> {
+    pub async fn renew(&self, claim: &ItemLease<'_>, lease: Duration) -> StoreResult<()> {
         let update = claim.statement("UPDATE items SET lease_until = $5", "AND state = 'leased'");
         self.database.write(update.bind(now_micros() + lease_micros(lease))).await?;
         Ok(())
     }
 
     /// Gives up an item, and returns whether it is now a dead letter. Returns `None` if the holder no longer had it.
-    pub async fn abort(&self, claim: &Claim<'_>, error: Option<&str>) -> StoreResult<Option<bool>> {
+    pub async fn abort(&self, claim: &ItemLease<'_>, error: Option<&str>) -> StoreResult<Option<bool>> {
         let update = claim.statement(
             "UPDATE items SET state = CASE WHEN attempts > max_retries THEN 'dead' ELSE 'ready' END, \
              holder = NULL, lease_until = NULL, last_error = $5",
@@ -165,7 +165,7 @@ impl<'a> Queue<'a> {
             [
                 self.project.into(),
                 self.name.into(),
-                State::Ready.as_str().into(),
+                ItemState::Ready.as_str().into(),
                 (&item.data).into(),
                 i64::from(item.priority).into(),
                 i64::from(item.max_retries).into(),
@@ -183,7 +183,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Leases the next ready item to `holder`.
-    pub async fn take(self, holder: &ConversationKey, lease: Duration) -> StoreResult<Option<Item>> {
+    pub async fn take(self, holder: &ConversationKey, lease: Duration) -> StoreResult<Option<QueueItem>> {
         self.queues.expire_leases().await?;
         let update = self.statement(format!(
             "UPDATE items SET state = 'leased', attempts = attempts + 1, holder = $3, last_attempt_at = $4, \
@@ -209,9 +209,9 @@ impl<'a> Queue<'a> {
     }
 
     /// Returns once an item is ready. Another holder may yet take it first.
-    pub async fn until_ready(self) -> StoreResult<()> {
+    pub async fn wait_until_ready(self) -> StoreResult<()> {
         let mut ready_signal = self.queues.ready_signal.subscribe();
-        while self.list(State::Ready, 0, 1).await?.try_next().await?.is_none() {
+        while self.list(ItemState::Ready, 0, 1).await?.try_next().await?.is_none() {
             // The signal and the time-out both mean that it is time to look again.
             let _ = timeout(POLL_INTERVAL, ready_signal.changed()).await;
         }
@@ -219,7 +219,12 @@ impl<'a> Queue<'a> {
     }
 
     /// Lists items in the order in which they would be taken.
-    pub async fn list(self, state: State, offset: i64, limit: i64) -> StoreResult<BoxStream<'a, StoreResult<Item>>> {
+    pub async fn list(
+        self,
+        state: ItemState,
+        offset: i64,
+        limit: i64,
+    ) -> StoreResult<BoxStream<'a, StoreResult<QueueItem>>> {
         self.queues.expire_leases().await?;
         let query = self.statement(format!(
             "SELECT {ITEM_COLUMNS} FROM items WHERE {IN_QUEUE} AND state = $3 \
@@ -235,8 +240,9 @@ impl<'a> Queue<'a> {
             "SELECT state, COUNT(*) FROM items WHERE {IN_QUEUE} AND state IN ('ready', 'leased', 'dead') GROUP BY state"
         ));
         let rows: Vec<(String, i64)> = query.fetch_all(self.database()).await?;
-        let count = |state: State| rows.iter().find(|(name, _)| name == state.as_str()).map_or(0, |(_, count)| *count);
-        Ok([State::Ready, State::Leased, State::Dead].map(count))
+        let count =
+            |state: ItemState| rows.iter().find(|(name, _)| name == state.as_str()).map_or(0, |(_, count)| *count);
+        Ok([ItemState::Ready, ItemState::Leased, ItemState::Dead].map(count))
     }
 
     /// Makes all of the queue's dead letters ready, and returns how many there were.

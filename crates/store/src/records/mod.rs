@@ -10,14 +10,14 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use self::layers::StagingLayers;
-pub use self::write::{BulkOptions, Repeats, Written};
+pub use self::write::{BulkOptions, BulkOutcome, DuplicateKeys};
 use crate::{
     database::{Database, MAX_BATCH_ROWS, Transaction},
     error::StoreResult,
 };
 
 /// One statement writes at most this many records.
-pub const BATCH: usize = MAX_BATCH_ROWS;
+pub const MAX_BATCH_RECORDS: usize = MAX_BATCH_ROWS;
 const MAX_CONCURRENT_EXPORTS: usize = 3;
 
 pub struct Records {
@@ -45,7 +45,7 @@ pub struct NewRecord {
 }
 
 /// Holds a record's key, its JSON, and the times of its creation and its last update in microseconds since 1970.
-pub type Row = (String, String, i64, i64);
+pub type RecordRow = (String, String, i64, i64);
 
 pub enum Sort<'a> {
     Key,

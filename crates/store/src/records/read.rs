@@ -9,7 +9,7 @@ use futures::{
 use guichet_core::{names::ProjectName, text::words::Query};
 use serde_json::Value;
 
-use super::{Collection, Records, Row, Sort, layers::HIDDEN_PREFIX, overlay};
+use super::{Collection, RecordRow, Records, Sort, layers::HIDDEN_PREFIX, overlay};
 use crate::{
     database::{Statement, sql},
     error::{StoreError, StoreResult},
@@ -73,7 +73,7 @@ impl OrderBy {
 }
 
 impl<'a> Collection<'a> {
-    pub async fn get(self, key: &str) -> StoreResult<Option<Row>> {
+    pub async fn get(self, key: &str) -> StoreResult<Option<RecordRow>> {
         let query = sql(format!("{} AND brief(key) = brief($3)", self.select_visible()));
         query.bind(self.project).bind(self.name).bind(key).quick().fetch_optional(self.database()).await
     }
@@ -92,7 +92,13 @@ impl<'a> Collection<'a> {
         format!("SELECT {columns} FROM records WHERE {}", overlay::is_visible(self.database()))
     }
 
-    pub fn list(self, sort: Sort<'_>, is_descending: bool, offset: i64, limit: i64) -> BoxStream<'a, StoreResult<Row>> {
+    pub fn list(
+        self,
+        sort: Sort<'_>,
+        is_descending: bool,
+        offset: i64,
+        limit: i64,
+    ) -> BoxStream<'a, StoreResult<RecordRow>> {
         let direction = if is_descending { "DESC" } else { "ASC" };
         let OrderBy { terms, values } = self.order_by(&sort, direction);
         let layered_terms = match sort {
@@ -128,10 +134,10 @@ impl<'a> Collection<'a> {
     }
 
     /// Lists all of the records, oldest first. That keeps a connection for long, so only a few exports run at once.
-    pub fn export(self) -> BoxStream<'a, StoreResult<Row>> {
+    pub fn export(self) -> BoxStream<'a, StoreResult<RecordRow>> {
         let rows = async move {
             let permit = self.records.export_permits.acquire().await.map_err(|_| StoreError::no_answer())?;
-            let keep_permit = move |_: &Row| {
+            let keep_permit = move |_: &RecordRow| {
                 // Naming the permit moves it into the closure, which lives as long as the stream.
                 let _permit = &permit;
             };
@@ -146,7 +152,7 @@ impl<'a> Collection<'a> {
         query: &Query,
         offset: i64,
         limit: i64,
-    ) -> StoreResult<(i64, BoxStream<'a, StoreResult<Row>>)> {
+    ) -> StoreResult<(i64, BoxStream<'a, StoreResult<RecordRow>>)> {
         let database = self.database();
         let is_visible = format!(
             "project = $2 AND collection IN ($3, {}) AND {}",

@@ -8,7 +8,7 @@ use std::{
 
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::{BATCH, Collection, NewRecord, layers::Layer, overlay::committed_layer_name};
+use super::{Collection, MAX_BATCH_RECORDS, NewRecord, layers::Layer, overlay::committed_layer_name};
 use crate::{
     clock::now_micros,
     database::{SqlValue, Statement, Transaction, split_into_batches, sql},
@@ -23,7 +23,7 @@ pub(super) const ON_CONFLICT: &str = "ON CONFLICT (brief(project), brief(collect
 /// Says how [`Collection::put_all`] writes.
 #[derive(Clone, Copy)]
 pub struct BulkOptions {
-    pub repeats: Repeats,
+    pub repeats: DuplicateKeys,
     pub quota: Quota,
     /// This limits all but the commit, so that a write that has timed out is known to have left nothing.
     pub timeout: Duration,
@@ -31,13 +31,13 @@ pub struct BulkOptions {
 
 /// Says what to do about a key that comes twice in one write.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Repeats {
+pub enum DuplicateKeys {
     KeepTheLast,
     Refuse,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Written {
+pub enum BulkOutcome {
     /// All records were written, and `replaced` of them took the place of a record with the same key.
     All { replaced: u64 },
     /// Nothing was written, because this key came twice.
@@ -87,20 +87,20 @@ impl<'a> Collection<'a> {
         self,
         records: impl Stream<Item = Result<Vec<NewRecord>, E>>,
         options: BulkOptions,
-    ) -> Result<Written, E> {
+    ) -> Result<BulkOutcome, E> {
         let Ok(staged) = tokio::time::timeout(options.timeout, self.stage(records, options)).await else {
-            return Ok(Written::TimedOut);
+            return Ok(BulkOutcome::TimedOut);
         };
         match staged? {
             StagedWrite::InTransaction { transaction, replaced } => {
                 transaction.commit().await?;
-                Ok(Written::All { replaced })
+                Ok(BulkOutcome::All { replaced })
             }
             StagedWrite::InLayer { layer, replaced } => {
                 layer.commit().await?;
-                Ok(Written::All { replaced })
+                Ok(BulkOutcome::All { replaced })
             }
-            StagedWrite::Repeated(key) => Ok(Written::Repeated(key)),
+            StagedWrite::Repeated(key) => Ok(BulkOutcome::Repeated(key)),
         }
     }
 
@@ -164,12 +164,14 @@ impl<'a> Collection<'a> {
         quota::check_growth(self.database(), (&mut *transaction).into(), self.growth(batch, options.quota)).await?;
         let rest = match options.repeats {
             // The time tells a record of this very write, so no list of keys has to be kept in memory.
-            Repeats::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key, created_at",
-            Repeats::KeepTheLast => "RETURNING key, created_at",
+            DuplicateKeys::Refuse => "WHERE records.updated_at <> excluded.updated_at RETURNING key, created_at",
+            DuplicateKeys::KeepTheLast => "RETURNING key, created_at",
         };
-        let upsert = self.upsert_statement(last_of_each_key(batch), written_at, rest).cached_if(batch.len() == BATCH);
+        let upsert = self
+            .upsert_statement(last_of_each_key(batch), written_at, rest)
+            .cached_if(batch.len() == MAX_BATCH_RECORDS);
         let rows: Vec<(String, i64)> = upsert.fetch_all(transaction).await?;
-        if options.repeats == Repeats::Refuse {
+        if options.repeats == DuplicateKeys::Refuse {
             // A key came twice if the statement wrote no row for it, or if the batch has it again.
             let mut written_keys: HashSet<_> = rows.iter().map(|(key, _)| key).collect();
             for record in batch {

@@ -1,7 +1,7 @@
 //! Tells whether the blob store is the database's own. Another would make every workspace seem empty.
 
 use crate::{
-    config::Backing,
+    config::StoreConfig,
     error::{StoreError, StoreResult},
     store::Store,
 };
@@ -23,7 +23,7 @@ impl Store {
         // Another node may be starting too, and writes the marker before the address.
         let recorded = self.last_blob_url().await?;
         let marker = self.blobs.read(&MARKER_BLOB.into()).await;
-        let advice = format!("Check {} and the AWS_ variables", Backing::BLOBS);
+        let advice = format!("Check {} and the AWS_ variables", StoreConfig::BLOB_URL_VARIABLE);
         let has_marker = marker.map_err(|error| open_error(format!("{error}. {advice}")))?.is_some();
         let expected_place = match (recorded.as_deref(), self.blobs.url.as_str()) {
             (None, _) => return Ok(()),
@@ -35,7 +35,7 @@ impl Store {
         Err(open_error(format!(
             "the files of this database are in {expected_place}. Set {} to that, or to a copy of all of it. \
              To go on without them, name a place that has an empty file called {MARKER_BLOB}",
-            Backing::BLOBS
+            StoreConfig::BLOB_URL_VARIABLE
         )))
     }
 

@@ -13,7 +13,7 @@ const LOW_DISK_BYTES: i64 = 1 << 30;
 
 impl Store {
     /// Sets the disk's reserve aside, and keeps it whole for as long as the process runs.
-    pub fn keep_reserve(self: &Arc<Self>) {
+    pub fn spawn_disk_reserve_task(self: &Arc<Self>) {
         if let Err(error) = self.disk.refill_reserve() {
             tracing::warn!("No room could be set aside for when the disk is full: {error}");
         }
@@ -30,7 +30,7 @@ impl Store {
 
     /// Keeps finishing or removing what large writes have left, even from before a restart. Only a home's one server
     /// does this.
-    pub fn keep_tidy(self: &Arc<Self>) {
+    pub fn spawn_cleanup_task(self: &Arc<Self>) {
         let store = self.clone();
         tokio::spawn(async move {
             loop {

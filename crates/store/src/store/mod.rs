@@ -15,10 +15,10 @@ use std::{
 use guichet_core::names::ProjectName;
 
 use crate::{
-    approval_requests::Requests,
+    approval_requests::ApprovalRequests,
     audit::AuditLog,
     blobs::Blobs,
-    config::Backing,
+    config::StoreConfig,
     database::{Database, Postgres, SQLITE_AUDIT_MIGRATIONS, SQLITE_MAIN_MIGRATIONS, sql},
     disk::Disk,
     documents::Documents,
@@ -27,11 +27,11 @@ use crate::{
     nodes::Nodes,
     queues::Queues,
     records::Records,
-    stopped_agents::Stops,
+    stopped_agents::StoppedAgents,
     tokens::Tokens,
-    upstreams::Upstreams,
+    upstreams::UpstreamStore,
     vault::Vault,
-    worker_pools::Rosters,
+    worker_pools::WorkerPools,
     workspace::Workspaces,
 };
 
@@ -47,24 +47,24 @@ const PROJECT_TABLES: [&str; 7] = ["records", "documents", "items", "rosters", "
 pub struct Store {
     pub key: MasterKey,
     pub tokens: Tokens,
-    pub stops: Stops,
+    pub stopped_agents: StoppedAgents,
     pub blobs: Blobs,
     pub workspaces: Workspaces,
     pub audit: AuditLog,
     pub records: Records,
     pub queues: Queues,
     pub documents: Documents,
-    pub rosters: Rosters,
+    pub worker_pools: WorkerPools,
     pub vault: Vault,
-    pub upstreams: Upstreams,
+    pub upstreams: UpstreamStore,
     pub nodes: Arc<Nodes>,
-    pub requests: Requests,
+    pub approval_requests: ApprovalRequests,
     pub(crate) database: Database,
     disk: Disk,
 }
 
 impl Store {
-    pub async fn open(home: &Path, config: &Backing) -> StoreResult<Self> {
+    pub async fn open(home: &Path, config: &StoreConfig) -> StoreResult<Self> {
         // Two first runs at once must not each make a key.
         let _lock = lock_file(home.join(LOCK_FILE)).await?;
         let blobs = match &config.blob_url {
@@ -77,17 +77,17 @@ impl Store {
         Ok(Self {
             audit: AuditLog::open(audit, &key, database.clone()).await?,
             workspaces: Workspaces::new(home, blobs.clone(), nodes.clone(), database.clone()),
-            requests: Requests::new(database.clone(), &key, nodes.node_id),
+            approval_requests: ApprovalRequests::new(database.clone(), &key, nodes.node_id),
             records: Records::new(database.clone(), nodes.node_id),
             nodes,
             blobs,
             disk: Disk::of(home),
             queues: Queues::new(database.clone()),
             documents: Documents::new(database.clone()),
-            rosters: Rosters::new(database.clone()),
+            worker_pools: WorkerPools::new(database.clone()),
             vault: Vault::new(database.clone(), &key),
-            upstreams: Upstreams::new(database.clone(), &key),
-            stops: Stops::new(database.clone()),
+            upstreams: UpstreamStore::new(database.clone(), &key),
+            stopped_agents: StoppedAgents::new(database.clone()),
             tokens: Tokens::new(database.clone()),
             database,
             key,
@@ -119,7 +119,7 @@ struct Databases {
 }
 
 impl Databases {
-    async fn open(home: &Path, config: &Backing) -> StoreResult<Self> {
+    async fn open(home: &Path, config: &StoreConfig) -> StoreResult<Self> {
         let Some(url) = &config.database_url else {
             return Ok(Self {
                 main: Database::open_sqlite(&home.join(DATABASE_FILE), &SQLITE_MAIN_MIGRATIONS).await?,

@@ -12,7 +12,7 @@ pub use crate::progress::Progress;
 use crate::{
     audit::HEAD_COPY_KEY,
     blobs::{MEDIA, RESULTS},
-    config::Backing,
+    config::StoreConfig,
     database::{Database, MAX_BATCH_ROWS, SQLITE_MAIN_MIGRATIONS, SqlValue, Transaction, sql},
     error::{StoreError, StoreResult},
 };
@@ -41,7 +41,7 @@ const MAX_INSERT_BYTES: usize = 4 << 20;
 
 /// Counts what a store holds. A backup's manifest stores these fields by name.
 #[derive(Serialize, Deserialize)]
-pub struct Census {
+pub struct StoreCounts {
     pub rows: u64,
     pub audit_rows: u64,
     pub blobs: u64,
@@ -65,14 +65,14 @@ impl Store {
     /// could then not restore it. So its databases are opened in a copy within `scratch`, which lasts as long as the
     /// folder that is returned.
     pub async fn open_backup(folder: &Path, key: &str, scratch: &Path) -> StoreResult<(Self, Option<TempDir>)> {
-        let config = Backing::with_key(key);
+        let config = StoreConfig::with_key(key);
         if !Self::needs_migration(folder) {
             return Ok((Self::open(folder, &config).await?, None));
         }
         let copy = copy_database_files(folder, scratch)
             .map_err(|error| StoreError::Open { place: "A copy of the backup".to_owned(), cause: error.to_string() })?;
         let blob_url = Url::from_directory_path(folder.join(BLOBS_FOLDER)).ok().map(String::from);
-        let store = Self::open(copy.path(), &Backing { blob_url, ..config }).await?;
+        let store = Self::open(copy.path(), &StoreConfig { blob_url, ..config }).await?;
         Ok((store, Some(copy)))
     }
 
@@ -87,8 +87,8 @@ impl Store {
         Ok(!self.has_data().await? && !sql(HAS_AUDIT_LOG).fetch_one::<bool>(&self.audit.database).await?)
     }
 
-    pub async fn census(&self) -> StoreResult<Census> {
-        Ok(Census {
+    pub async fn count_contents(&self) -> StoreResult<StoreCounts> {
+        Ok(StoreCounts {
             rows: count_rows(&self.database, &DATA_TABLES).await?,
             audit_rows: count_rows(&self.audit.database, &["entries"]).await?,
             blobs: self.blobs.list(&"".into()).try_fold(0, async |count, _| Ok(count + 1)).await?,
@@ -97,7 +97,7 @@ impl Store {
 
     /// Adds the blobs of `source`, which may be in use, and returns how many there were. Each of its workspaces
     /// replaces the one of the same conversation.
-    pub async fn take_blobs(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
+    pub async fn copy_blobs_from(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
         let mut copied = 0;
         for kind in [RESULTS, MEDIA] {
             let blobs: Vec<_> = source.blobs.list(&kind.into()).try_collect().await?;
@@ -111,7 +111,7 @@ impl Store {
 
     /// Puts `source`'s data, as it stands at one moment, in place of this store's: all of it or none. Returns how many
     /// rows there were.
-    pub async fn take_data(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
+    pub async fn copy_data_from(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
         let mut transaction = self.database.begin(&["data"]).await?;
         let rows = self.copy_data_tables(source, &mut transaction, progress).await?;
         transaction.commit().await?;
@@ -120,12 +120,12 @@ impl Store {
 
     /// Copies `source`'s audit log, unless this store has begun its own: what has happened is never undone. Returns
     /// whether the log was copied.
-    pub async fn take_audit_log(&self, source: &Self, progress: Progress<'_>) -> StoreResult<bool> {
+    pub async fn copy_audit_log_from(&self, source: &Self, progress: Progress<'_>) -> StoreResult<bool> {
         Ok(self.copy_log(source, CopyScope::LogOnly, progress).await?.is_some())
     }
 
     /// Fills a new PostgreSQL store with `source`'s data and its audit log: both or neither.
-    pub async fn take_data_and_log(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
+    pub async fn copy_data_and_log_from(&self, source: &Self, progress: Progress<'_>) -> StoreResult<u64> {
         let rows = self.copy_log(source, CopyScope::LogAndData, progress).await?;
         rows.ok_or_else(|| StoreError::Sql("a server has begun to use it".to_owned()))
     }

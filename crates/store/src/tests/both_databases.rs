@@ -13,12 +13,12 @@ use serde_json::json;
 
 use super::{LARGE_QUOTA, TestHome, bulk, holder, item, record, tamper};
 use crate::{
-    audit::{Entry, Filter},
+    audit::{AuditEntry, CallFilter},
     database::sql,
     documents::Document,
     error::StoreError,
-    queues::{Claim, State},
-    records::{Repeats, Sort, Written},
+    queues::{ItemLease, ItemState},
+    records::{BulkOutcome, DuplicateKeys, Sort},
     store::{Store, transfer},
 };
 
@@ -60,27 +60,27 @@ async fn the_longest_and_the_oddest_names_and_texts_are_kept() {
             let holder = holder(&project, "c");
             let id = queue.take(&holder, Duration::from_secs(60)).await.unwrap().unwrap().id;
             assert_eq!(
-                store.queues.abort(&Claim { holder: &holder, id, attempt: None }, Some(odd)).await.unwrap(),
+                store.queues.abort(&ItemLease { holder: &holder, id, attempt: None }, Some(odd)).await.unwrap(),
                 Some(true)
             );
-            let dead = queue.list(State::Dead, 0, 1).await.unwrap().try_next().await.unwrap().unwrap();
+            let dead = queue.list(ItemState::Dead, 0, 1).await.unwrap().try_next().await.unwrap().unwrap();
             assert_eq!(dead.last_error.as_deref(), Some(odd));
 
             let document =
                 Document { name: name.clone(), scope: name.clone(), uri: None, title: odd.into(), text: odd.into() };
             store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
             assert_eq!(store.documents.get(&project, &name).await.unwrap().unwrap().text, odd);
-            store.rosters.put(&project, &name, "{}").await.unwrap();
+            store.worker_pools.put(&project, &name, "{}").await.unwrap();
         }
-        assert_eq!(store.rosters.of(&project).await.unwrap().len(), 5);
+        assert_eq!(store.worker_pools.list(&project).await.unwrap().len(), 5);
         store
             .audit
-            .append(Entry { error: Some(odd.to_owned()), ..Entry::refusal(odd, Refusal::Denied.into()) })
+            .append(AuditEntry { error: Some(odd.to_owned()), ..AuditEntry::refusal(odd, Refusal::Denied.into()) })
             .await
             .unwrap();
         let rows: Vec<_> = store
             .audit
-            .calls(Filter { search: Some("NUL".to_owned()), ..Filter::default() })
+            .calls(CallFilter { search: Some("NUL".to_owned()), ..CallFilter::default() })
             .try_collect()
             .await
             .unwrap();
@@ -136,7 +136,7 @@ async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
         let mut answers = Vec::new();
         let collection = store.records.collection(&project, "c");
         let batch = Vec::from_iter((0..60).map(|at| record(&at.to_string(), &json!(text(&format!("r{at}"), 4)))));
-        collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), bulk(Repeats::Refuse)).await.unwrap();
+        collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), bulk(DuplicateKeys::Refuse)).await.unwrap();
         for at in 0..120 {
             let typed = text(&format!("q{at}"), 1 + at % 4);
             let typed = if at % 3 == 0 { format!("\"{typed}\"") } else { typed };
@@ -181,10 +181,13 @@ async fn a_write_with_a_repeated_key_leaves_nothing() {
             )
         };
         let collection = store.records.collection(&project, "c");
-        let written = collection.put_all(batches(), bulk(Repeats::Refuse)).await.unwrap();
-        assert_eq!(written, Written::Repeated("a".to_owned()));
+        let written = collection.put_all(batches(), bulk(DuplicateKeys::Refuse)).await.unwrap();
+        assert_eq!(written, BulkOutcome::Repeated("a".to_owned()));
         assert_eq!(collection.count().await.unwrap(), 0);
-        assert!(matches!(collection.put_all(batches(), bulk(Repeats::KeepTheLast)).await, Ok(Written::All { .. })));
+        assert!(matches!(
+            collection.put_all(batches(), bulk(DuplicateKeys::KeepTheLast)).await,
+            Ok(BulkOutcome::All { .. })
+        ));
         assert_eq!(collection.clear().await.unwrap(), 3);
     }
 }

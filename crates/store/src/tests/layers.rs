@@ -10,7 +10,7 @@ use super::{LARGE_QUOTA, TestHome, bulk, record, tamper};
 use crate::{
     database::sql,
     error::{StoreError, StoreResult},
-    records::{Collection, NewRecord, Repeats, Row, Sort, Written},
+    records::{BulkOutcome, Collection, DuplicateKeys, NewRecord, RecordRow, Sort},
     store::Store,
 };
 
@@ -23,11 +23,11 @@ fn records(keys: Range<usize>, word: &str) -> Vec<NewRecord> {
 }
 
 async fn put_all(collection: Collection<'_>, records: Vec<NewRecord>) {
-    let written = collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(Repeats::Refuse)).await;
-    assert!(matches!(written.unwrap(), Written::All { .. }));
+    let written = collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(DuplicateKeys::Refuse)).await;
+    assert!(matches!(written.unwrap(), BulkOutcome::All { .. }));
 }
 
-async fn all(collection: Collection<'_>) -> Vec<Row> {
+async fn all(collection: Collection<'_>) -> Vec<RecordRow> {
     collection.export().try_collect().await.unwrap()
 }
 
@@ -47,7 +47,10 @@ async fn a_write_counts_the_records_that_it_replaced() {
         let collection = store.records.collection(&project, "c");
         for (keys, replaced) in [(300..700, 0), (0..600, 300), (0..2, 2), (690..710, 10), (800..801, 0)] {
             let batches = stream::iter([StoreResult::Ok(records(keys, "word"))]);
-            assert_eq!(collection.put_all(batches, bulk(Repeats::Refuse)).await.unwrap(), Written::All { replaced });
+            assert_eq!(
+                collection.put_all(batches, bulk(DuplicateKeys::Refuse)).await.unwrap(),
+                BulkOutcome::All { replaced }
+            );
         }
     }
 }
@@ -125,7 +128,10 @@ async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
             StoreResult::Ok(records(1500..1501, "last"))
         };
         let batches = stream::iter([Ok(records(0..1500, "new"))]).chain(stream::once(meanwhile));
-        assert!(matches!(collection.put_all(batches, bulk(Repeats::Refuse)).await.unwrap(), Written::All { .. }));
+        assert!(matches!(
+            collection.put_all(batches, bulk(DuplicateKeys::Refuse)).await.unwrap(),
+            BulkOutcome::All { .. }
+        ));
         assert_eq!(collection.count().await.unwrap(), 1502);
     }
 }
@@ -136,7 +142,7 @@ async fn what_a_failed_write_had_staged_is_deleted() {
     for home in TestHome::both().await {
         let store = home.open().await;
         let batches = stream::iter([Ok(records(0..1500, "new")), Err(StoreError::no_answer())]);
-        assert!(store.records.collection(&project, "c").put_all(batches, bulk(Repeats::Refuse)).await.is_err());
+        assert!(store.records.collection(&project, "c").put_all(batches, bulk(DuplicateKeys::Refuse)).await.is_err());
         assert_eq!(stored_rows(&store).await, (1000, 1));
         store.records.clean_up_layers().await.unwrap();
         assert_eq!(stored_rows(&store).await, (0, 0));
@@ -155,7 +161,7 @@ async fn a_write_whose_layer_was_taken_from_it_commits_nothing() {
                 StoreResult::Ok(Vec::new())
             };
             let batches = stream::iter([Ok(records(0..1500, "new"))]).chain(stream::once(meanwhile));
-            assert!(collection.put_all(batches, bulk(Repeats::Refuse)).await.is_err());
+            assert!(collection.put_all(batches, bulk(DuplicateKeys::Refuse)).await.is_err());
             assert_eq!(collection.count().await.unwrap(), 0);
         }
     }

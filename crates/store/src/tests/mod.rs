@@ -14,30 +14,30 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{
-    config::Backing,
+    config::StoreConfig,
     database::{Database, sql},
     queues::NewItem,
     quota::Quota,
-    records::{BulkOptions, NewRecord, Repeats},
+    records::{BulkOptions, DuplicateKeys, NewRecord},
     store::Store,
 };
 
 const LARGE_QUOTA: Quota = Quota { megabytes: 1024 };
 
-fn bulk(repeats: Repeats) -> BulkOptions {
+fn bulk(repeats: DuplicateKeys) -> BulkOptions {
     BulkOptions { repeats, quota: LARGE_QUOTA, timeout: std::time::Duration::MAX }
 }
 
 /// Holds an installation, which can be opened many times.
 pub(crate) struct TestHome {
     folder: TempDir,
-    backing: Backing,
+    backing: StoreConfig,
     postgres: Option<Postgres>,
 }
 
 impl TestHome {
     pub(crate) fn sqlite() -> Self {
-        let backing = Backing::with_key("AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=");
+        let backing = StoreConfig::with_key("AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=");
         Self { folder: tempfile::tempdir().unwrap(), backing, postgres: None }
     }
 

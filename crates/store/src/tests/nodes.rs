@@ -7,8 +7,8 @@ use guichet_core::error::Refusal;
 
 use super::{LARGE_QUOTA, TestHome, holder, item, tamper};
 use crate::{
-    config::Backing,
-    nodes::{Claim, Taking},
+    config::StoreConfig,
+    nodes::{ClaimMode, ClaimOutcome},
     store::Store,
 };
 
@@ -45,22 +45,22 @@ async fn one_node_has_a_claim_until_it_gives_it_up_or_another_insists() {
     try_join_all(stores.iter().zip(["a", "b"]).map(|(store, name)| store.nodes.join(name.to_owned()))).await.unwrap();
     let claim = async |store: &Store, name: &str, taking| store.nodes.claim(&[name], taking).await.unwrap();
     for name in (0..20).map(|at| at.to_string()) {
-        let claims = join_all(stores.iter().map(|store| claim(store, &name, Taking::IfAbsent))).await;
-        assert_eq!(claims.iter().filter(|claim| **claim == Claim::Ours).count(), 1, "{claims:?}");
+        let claims = join_all(stores.iter().map(|store| claim(store, &name, ClaimMode::IfAbsent))).await;
+        assert_eq!(claims.iter().filter(|claim| **claim == ClaimOutcome::Ours).count(), 1, "{claims:?}");
     }
     let [a, b] = &stores;
-    claim(a, "x", Taking::IfAbsent).await;
-    assert_eq!(claim(b, "x", Taking::Always).await, Claim::TakenFrom("a".to_owned()));
+    claim(a, "x", ClaimMode::IfAbsent).await;
+    assert_eq!(claim(b, "x", ClaimMode::Always).await, ClaimOutcome::TakenFrom("a".to_owned()));
     a.nodes.release(&["x"]).await.unwrap();
-    assert_eq!(claim(a, "x", Taking::IfAbsent).await, Claim::Elsewhere("b".to_owned()));
+    assert_eq!(claim(a, "x", ClaimMode::IfAbsent).await, ClaimOutcome::Elsewhere("b".to_owned()));
     b.nodes.release(&["x"]).await.unwrap();
-    assert_eq!(claim(a, "x", Taking::IfAbsent).await, Claim::Ours);
+    assert_eq!(claim(a, "x", ClaimMode::IfAbsent).await, ClaimOutcome::Ours);
 }
 
 #[tokio::test]
 async fn the_first_answer_stands_and_fits_no_other_request() {
     let home = TestHome::postgres().await;
-    let Store { requests, database, .. } = home.open().await;
+    let Store { approval_requests: requests, database, .. } = home.open().await;
     for id in ["a", "b"] {
         requests.post(id, "{}", true).await.unwrap();
     }
@@ -71,7 +71,7 @@ async fn the_first_answer_stands_and_fits_no_other_request() {
                 (SELECT answer_key, answer_value FROM requests WHERE id = 'a')";
     tamper(&database, copy).await;
     let mut answers =
-        Vec::from_iter(requests.all().await.unwrap().into_iter().map(|posted| (posted.id, posted.answer)));
+        Vec::from_iter(requests.list().await.unwrap().into_iter().map(|posted| (posted.id, posted.answer)));
     answers.sort();
     assert_eq!(answers, [("a".to_owned(), Some("yes".to_owned())), ("b".to_owned(), None)]);
 }
@@ -82,7 +82,7 @@ async fn a_row_that_the_database_does_not_take_in_time_fails_and_the_log_goes_on
     let store = home.open().await;
     let other = home.open().await;
     let held = other.database.begin(&["audit"]).await.unwrap();
-    let row = || crate::audit::Entry::refusal("tool", Refusal::Denied.into());
+    let row = || crate::audit::AuditEntry::refusal("tool", Refusal::Denied.into());
     assert!(store.audit.append(row()).await.unwrap_err().to_string().contains("does not answer"));
     held.commit().await.unwrap();
     assert_eq!(store.audit.append(row()).await.unwrap(), 1);
@@ -95,7 +95,8 @@ async fn nodes_that_start_together_on_an_empty_database_all_come_up() {
     for _ in 0..10 {
         tamper(&keeper.database, "DROP SCHEMA public CASCADE; CREATE SCHEMA public").await;
         let blobs = tempfile::tempdir().unwrap();
-        let backing = Backing { blob_url: Some(format!("file://{}", blobs.path().display())), ..home.backing.clone() };
+        let backing =
+            StoreConfig { blob_url: Some(format!("file://{}", blobs.path().display())), ..home.backing.clone() };
         let start = async |_| {
             let home = tempfile::tempdir().unwrap();
             let store = Store::open(home.path(), &backing).await.unwrap();
@@ -122,7 +123,8 @@ async fn a_row_survives_a_crash_of_a_database_that_is_set_to_commit_lazily() {
                     SELECT pg_reload_conf()";
     tamper(&home.open().await.database, settings).await;
     let store = home.open().await;
-    let id = store.audit.append_synced(crate::audit::Entry::refusal("tool", Refusal::Denied.into())).await.unwrap();
+    let id =
+        store.audit.append_synced(crate::audit::AuditEntry::refusal("tool", Refusal::Denied.into())).await.unwrap();
     let postgres = home.postgres.as_mut().unwrap();
     postgres.crash();
     postgres.come_back().await;

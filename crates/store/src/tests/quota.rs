@@ -11,9 +11,9 @@ use crate::{
     database::{Database, SQLITE_MAIN_MIGRATIONS, sql},
     documents::Document,
     error::{StoreError, StoreResult},
-    queues::Claim,
+    queues::ItemLease,
     quota::{self, Quota},
-    records::Repeats,
+    records::DuplicateKeys,
     store::{DATABASE_FILE, Store},
 };
 
@@ -33,7 +33,7 @@ async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
         let mut history = Vec::new();
         for text in ["thé vert", "a longer text", "short"] {
             let records = Vec::from_iter((0..600).map(|key| record(&key.to_string(), &json!(text))));
-            collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(Repeats::Refuse)).await.unwrap();
+            collection.put_all(stream::iter([StoreResult::Ok(records)]), bulk(DuplicateKeys::Refuse)).await.unwrap();
             collection.put(&record("1", &json!([text, text])), LARGE_QUOTA).await.unwrap();
             store.records.clean_up_layers().await.unwrap();
             let uri = if text == "short" { Some(text.to_owned()) } else { None };
@@ -42,8 +42,14 @@ async fn usage_is_the_same_in_both_databases_and_returns_to_nothing() {
             store.documents.put(&project, &document, LARGE_QUOTA).await.unwrap();
             queue.add(&[item(json!(text), Some(text)), item(1, None)], LARGE_QUOTA).await.unwrap();
             let take = async || queue.take(&holder, Duration::from_secs(60)).await.unwrap().unwrap().id;
-            assert!(store.queues.commit(&Claim { holder: &holder, id: take().await, attempt: None }).await.unwrap());
-            store.queues.abort(&Claim { holder: &holder, id: take().await, attempt: None }, Some(text)).await.unwrap();
+            assert!(
+                store.queues.commit(&ItemLease { holder: &holder, id: take().await, attempt: None }).await.unwrap()
+            );
+            store
+                .queues
+                .abort(&ItemLease { holder: &holder, id: take().await, attempt: None }, Some(text))
+                .await
+                .unwrap();
             quota::set_blob_size(&store.database, "p", &"blob".into(), text.len() as u64).await.unwrap();
             history.push(used(&store).await);
         }

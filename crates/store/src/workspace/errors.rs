@@ -24,7 +24,7 @@ pub(super) fn path_error(path: &WorkspacePath, error: &io::Error) -> ToolError {
 }
 
 /// Explains a failure to write to the workspace at all.
-pub fn unsaved(error: io::Error) -> ToolError {
+pub fn workspace_write_error(error: io::Error) -> ToolError {
     if error.kind() == ErrorKind::StorageFull {
         return StoreError::DiskFull.into();
     }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Says how many more bytes may be stored, and which limit is the nearest.
-pub struct Room {
+pub struct FreeSpace {
     pub bytes: u64,
     limit: Limit,
 }
@@ -27,17 +27,21 @@ enum Limit {
 
 impl Workspace {
     /// Returns the workspace's own quota, in bytes.
-    pub fn quota(&self) -> u64 {
+    pub fn quota_bytes(&self) -> u64 {
         self.quota_bytes
     }
 
     /// Returns how large a new file may be, if it takes the place of what is at `replacing`.
-    pub fn room(&self, replacing: Option<&WorkspacePath>) -> ToolResult<Room> {
-        self.room_with_staged(replacing, 0)
+    pub fn free_space(&self, replacing: Option<&WorkspacePath>) -> ToolResult<FreeSpace> {
+        self.free_space_with_staged(replacing, 0)
     }
 
     /// Does as [`Self::room`] for a file of which `staged_bytes` are on the disk already.
-    pub(super) fn room_with_staged(&self, replacing: Option<&WorkspacePath>, staged_bytes: u64) -> ToolResult<Room> {
+    pub(super) fn free_space_with_staged(
+        &self,
+        replacing: Option<&WorkspacePath>,
+        staged_bytes: u64,
+    ) -> ToolResult<FreeSpace> {
         let (replaced, others): (Vec<_>, Vec<_>) =
             self.list(None)?.into_iter().partition(|entry| Some(&entry.path) == replacing);
         if others.len() >= MAX_ENTRIES {
@@ -59,27 +63,27 @@ impl Workspace {
         } else {
             Limit::Disk
         };
-        let room = Room { bytes: bytes.max(0).cast_unsigned(), limit };
-        if bytes < 0 { Err(self.exceeded(&room)) } else { Ok(room) }
+        let room = FreeSpace { bytes: bytes.max(0).cast_unsigned(), limit };
+        if bytes < 0 { Err(self.no_space_error(&room)) } else { Ok(room) }
     }
 
     /// Fails unless the disk can take `bytes` more and keep its headroom. It does not block.
-    pub fn check_disk_room(&self, bytes: u64) -> ToolResult<()> {
+    pub fn check_disk_space(&self, bytes: u64) -> ToolResult<()> {
         let fits = u64::try_from(self.disk.available_bytes()?).is_ok_and(|available| bytes <= available);
         if fits { Ok(()) } else { Err(StoreError::DiskFull.into()) }
     }
 
     /// Returns the error for a file that is larger than `room`.
-    pub fn exceeded(&self, room: &Room) -> ToolError {
+    pub fn no_space_error(&self, room: &FreeSpace) -> ToolError {
         match room.limit {
-            Limit::Workspace => self.over_quota(),
+            Limit::Workspace => self.over_quota_error(),
             Limit::Project => self.project_quota.exceeded().into(),
             Limit::Disk => StoreError::DiskFull.into(),
         }
     }
 
     /// Returns the error for a file that would pass the workspace's own quota.
-    pub fn over_quota(&self) -> ToolError {
+    pub fn over_quota_error(&self) -> ToolError {
         let megabytes = self.quota_bytes >> 20;
         let message = format!("That would pass the workspace's quota of {megabytes} MiB. Nothing was saved.");
         ToolError::refused(Refusal::OverQuota, message)

@@ -6,7 +6,7 @@ use guichet_core::error::{ToolError, ToolResult};
 use guichet_os::fs::stamp::FileStamp;
 use serde::{Deserialize, Serialize};
 
-use super::errors::unsaved;
+use super::errors::workspace_write_error;
 use crate::quota::FILE_OVERHEAD_BYTES;
 
 const FORMAT: u32 = 1;
@@ -45,7 +45,7 @@ impl Index {
     }
 
     pub(super) fn to_json(&self) -> ToolResult<Vec<u8>> {
-        serde_json::to_vec(self).map_err(|error| unsaved(error.into()))
+        serde_json::to_vec(self).map_err(|error| workspace_write_error(error.into()))
     }
 
     pub(super) fn blobs(&self) -> impl Iterator<Item = &str> {

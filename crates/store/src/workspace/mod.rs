@@ -30,10 +30,10 @@ use guichet_core::{
 use object_store::path::Path as Key;
 
 pub use self::{
-    errors::{changed_since_approval, unsaved},
-    free_space::Room,
-    read::Entry,
-    runs::{Loan, Returned},
+    errors::{changed_since_approval, workspace_write_error},
+    free_space::FreeSpace,
+    read::WorkspaceEntry,
+    runs::{RunAccess, RunChanges},
     scan::Usage,
     write::IfExists,
 };
@@ -117,11 +117,11 @@ impl Workspace {
             workspace.pull_if_changed()?;
             job(workspace)
         };
-        self.glance(update_and_run).await
+        self.with_local_copy(update_and_run).await
     }
 
     /// Runs `job` on a blocking thread, with this node's folder as it is.
-    pub async fn glance<T: Send + 'static>(
+    pub async fn with_local_copy<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Self) -> ToolResult<T> + Send + 'static,
     ) -> ToolResult<T> {
@@ -131,17 +131,17 @@ impl Workspace {
     }
 
     /// Waits for this workspace's lock of that name, on this node. The lock lasts until the file is dropped.
-    pub fn take_turn(&self, name: &str) -> ToolResult<File> {
-        fs::create_dir_all(&self.root).map_err(unsaved)?;
-        let file = File::create(self.root.join(format!(".{name}.lock"))).map_err(unsaved)?;
-        file.lock().map_err(unsaved)?;
+    pub fn lock(&self, name: &str) -> ToolResult<File> {
+        fs::create_dir_all(&self.root).map_err(workspace_write_error)?;
+        let file = File::create(self.root.join(format!(".{name}.lock"))).map_err(workspace_write_error)?;
+        file.lock().map_err(workspace_write_error)?;
         Ok(file)
     }
 
     fn open_area(&self, area: Area) -> ToolResult<Dir> {
         let path = self.root.join(area.name());
-        fs::create_dir_all(&path).map_err(unsaved)?;
-        Dir::open_ambient_dir(path, ambient_authority()).map_err(unsaved)
+        fs::create_dir_all(&path).map_err(workspace_write_error)?;
+        Dir::open_ambient_dir(path, ambient_authority()).map_err(workspace_write_error)
     }
 }
 

@@ -18,19 +18,19 @@ use guichet_os::fs::open_without_blocking;
 
 use super::{
     MAX_ENTRIES, Workspace,
-    errors::{changed_since_approval, path_error, unsaved},
+    errors::{changed_since_approval, path_error, workspace_write_error},
     path_in_area,
 };
 
 /// Describes a file or a folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct WorkspaceEntry {
     pub path: WorkspacePath,
     /// The size is `None` for a folder.
     pub bytes: Option<u64>,
 }
 
-impl Entry {
+impl WorkspaceEntry {
     /// Returns `None` for a link or a device.
     fn new(path: WorkspacePath, metadata: &Metadata) -> Option<Self> {
         if metadata.is_file() {
@@ -45,7 +45,7 @@ impl Entry {
 
 impl Workspace {
     /// Lists everything at or below `path`, or in the whole workspace, in order. Links and devices are left out.
-    pub fn list(&self, path: Option<&WorkspacePath>) -> ToolResult<Vec<Entry>> {
+    pub fn list(&self, path: Option<&WorkspacePath>) -> ToolResult<Vec<WorkspaceEntry>> {
         let starts = match path {
             Some(path) => vec![path.clone()],
             None => Area::ALL.map(WorkspacePath::of).to_vec(),
@@ -55,7 +55,7 @@ impl Workspace {
             let area = self.open_area(start.area)?;
             let metadata = area.symlink_metadata(path_in_area(&start)).map_err(|error| path_error(&start, &error))?;
             if metadata.is_file() {
-                entries.push(Entry { path: start, bytes: Some(metadata.len()) });
+                entries.push(WorkspaceEntry { path: start, bytes: Some(metadata.len()) });
             } else {
                 list_folder(&area, &start, &mut entries).map_err(|error| path_error(&start, &error))?;
             }
@@ -65,9 +65,9 @@ impl Workspace {
     }
 
     /// Describes the file or the folder at `path`, if one can be reached there.
-    pub fn entry(&self, path: &WorkspacePath) -> ToolResult<Option<Entry>> {
+    pub fn entry(&self, path: &WorkspacePath) -> ToolResult<Option<WorkspaceEntry>> {
         let Ok(metadata) = self.open_area(path.area)?.symlink_metadata(path_in_area(path)) else { return Ok(None) };
-        Ok(Entry::new(path.clone(), &metadata))
+        Ok(WorkspaceEntry::new(path.clone(), &metadata))
     }
 
     pub fn open(&self, path: &WorkspacePath) -> ToolResult<File> {
@@ -89,8 +89,9 @@ impl Workspace {
     /// Copies a file into `folder` if it has that digest. Unlike a link, the copy is out of every run's reach.
     pub fn copy_out(&self, path: &WorkspacePath, folder: &Path, digest: Option<&String>) -> ToolResult<PathBuf> {
         let copy = folder.join(path.name());
-        io::copy(&mut self.open(path)?, &mut File::create_new(&copy).map_err(unsaved)?).map_err(unsaved)?;
-        let copied_digest = File::open(&copy).and_then(hash_content).map_err(unsaved)?;
+        io::copy(&mut self.open(path)?, &mut File::create_new(&copy).map_err(workspace_write_error)?)
+            .map_err(workspace_write_error)?;
+        let copied_digest = File::open(&copy).and_then(hash_content).map_err(workspace_write_error)?;
         if digest != Some(&copied_digest) {
             return Err(changed_since_approval(path));
         }
@@ -121,7 +122,7 @@ fn hard_link_into(area: &Dir, path: &WorkspacePath, folder: &Path) -> io::Result
 }
 
 /// A name that no path could spell is passed over, which also bounds the depth.
-fn list_folder(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<Entry>) -> io::Result<()> {
+fn list_folder(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<WorkspaceEntry>) -> io::Result<()> {
     for child in area.read_dir(path_in_area(folder))? {
         let child = child?;
         if entries.len() > MAX_ENTRIES {
@@ -131,10 +132,10 @@ fn list_folder(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<Entry>) -> 
         // A run may be removing the entry just now, here and below.
         let Ok(metadata) = child.metadata() else { continue };
         if !metadata.is_dir() {
-            entries.extend(Entry::new(path, &metadata));
+            entries.extend(WorkspaceEntry::new(path, &metadata));
             continue;
         }
-        entries.push(Entry { path: path.clone(), bytes: None });
+        entries.push(WorkspaceEntry { path: path.clone(), bytes: None });
         if let Err(error) = list_folder(area, &path, entries)
             && error.kind() != ErrorKind::NotFound
         {

@@ -8,14 +8,14 @@ use guichet_os::fs::{access::UserId, stamp::FileId};
 
 use super::{
     MAX_ENTRIES, Workspace,
-    errors::unsaved,
+    errors::workspace_write_error,
     scan::{ScannedEntry, Usage},
     trim::trim_to_limits,
 };
 
 /// Tells a run where the workspace's folders are, and how much it may leave in them.
 #[derive(Clone)]
-pub struct Loan {
+pub struct RunAccess {
     /// This folder holds the three areas.
     pub root: PathBuf,
     /// The id changes if the folder is made again.
@@ -23,12 +23,12 @@ pub struct Loan {
     /// The files belong to this user, if not to Guichet's own.
     pub user: Option<UserId>,
     /// These are the limits, or what was there if that was more. A run can then still delete.
-    pub most: Usage,
+    pub limits: Usage,
 }
 
 /// Says what a run changed in the workspace.
 #[derive(Default)]
-pub struct Returned {
+pub struct RunChanges {
     /// Lists the paths of the files that are new or changed.
     pub saved: Vec<String>,
     /// This is the usage as the run left it, before anything was removed.
@@ -40,9 +40,9 @@ pub struct Returned {
 impl Workspace {
     /// Makes the folders ready for a run. `choose_user` says who is to own the files of a root folder, if anyone but
     /// Guichet's user.
-    pub fn lend(&self, choose_user: impl FnOnce(FileId) -> Option<UserId>) -> ToolResult<Loan> {
+    pub fn prepare_run(&self, choose_user: impl FnOnce(FileId) -> Option<UserId>) -> ToolResult<RunAccess> {
         let entries = self.scan()?;
-        let root_id = FileId::of(&self.root).map_err(unsaved)?;
+        let root_id = FileId::of(&self.root).map_err(workspace_write_error)?;
         let user = choose_user(root_id);
         if let Some(user) = user {
             for area in Area::ALL {
@@ -55,17 +55,17 @@ impl Workspace {
             entries: usage.entries.max(MAX_ENTRIES),
             is_too_deep: false,
         };
-        Ok(Loan { root: self.root.clone(), root_id, user, most: limits })
+        Ok(RunAccess { root: self.root.clone(), root_id, user, limits })
     }
 
     /// Removes what the run left beyond its limits, and saves the rest.
-    pub fn take_back(&self, access: &Loan) -> ToolResult<Returned> {
+    pub fn finish_run(&self, access: &RunAccess) -> ToolResult<RunChanges> {
         let entries = self.scan()?;
         let usage = Usage::of(&entries);
-        let limits = access.most;
+        let limits = access.limits;
         let is_over = usage.bytes > limits.bytes || usage.entries > limits.entries || usage.is_too_deep;
         let removed = if is_over { trim_to_limits(self, &entries, limits)? } else { 0 };
-        Ok(Returned { saved: self.save()?, usage, removed })
+        Ok(RunChanges { saved: self.save()?, usage, removed })
     }
 }
 

@@ -15,13 +15,13 @@ use tokio::runtime::Handle;
 
 use super::{
     Workspace,
-    errors::{path_error, unsaved},
+    errors::{path_error, workspace_write_error},
     index::{INDEX_BLOB, Index, LOCAL_INDEX_FILE, SavedFile},
     path_in_area,
     read::hash_content,
     write::move_into_area,
 };
-use crate::{blobs::blob_key, disk::Priority, nodes::Lock, quota, random};
+use crate::{blobs::blob_key, disk::Priority, nodes::ClusterLock, quota, random};
 
 /// This file holds the hash of the stored index that the folder last agreed with.
 const SYNCED_HASH_FILE: &str = ".seen";
@@ -29,7 +29,7 @@ pub(super) const SAVE_LOCK: &str = "save";
 
 /// Nobody else, on any node, saves or pulls the workspace until this is dropped.
 struct SyncLock {
-    _across_nodes: Lock,
+    _across_nodes: ClusterLock,
     _on_this_node: File,
 }
 
@@ -70,7 +70,7 @@ impl Workspace {
     }
 
     fn lock_for_sync(&self) -> ToolResult<SyncLock> {
-        let on_this_node = self.take_turn(SAVE_LOCK)?;
+        let on_this_node = self.lock(SAVE_LOCK)?;
         let across_nodes = block_on(self.nodes.lock(&[self.blob_folder.as_ref()]))?;
         Ok(SyncLock { _across_nodes: across_nodes, _on_this_node: on_this_node })
     }
@@ -106,14 +106,14 @@ impl Workspace {
         }
         // A run may have removed the file since the scan.
         let Ok(mut file) = self.open(path) else { return Ok(None) };
-        let hash = hash_content((&file).take(stamp.bytes)).map_err(unsaved)?;
+        let hash = hash_content((&file).take(stamp.bytes)).map_err(workspace_write_error)?;
         if let Some(old) = old
             && old.hash == hash
         {
             return Ok(Some(SavedFile { blob: old.blob.clone(), hash, stamp }));
         }
         let blob = random::name::<24>();
-        file.rewind().map_err(unsaved)?;
+        file.rewind().map_err(workspace_write_error)?;
         block_on(self.blobs.put_file(self.blob_key(&blob), file, stamp.bytes))?;
         Ok(Some(SavedFile { blob, hash, stamp }))
     }
@@ -183,7 +183,7 @@ impl Workspace {
     fn remove_if_unchanged(&self, path: &WorkspacePath, saved: &SavedFile) -> ToolResult<()> {
         let area = self.open_area(path.area)?;
         if area.symlink_metadata(path_in_area(path)).is_ok_and(|metadata| self.is_unchanged(path, &metadata, saved)) {
-            area.remove_file(path_in_area(path)).map_err(unsaved)?;
+            area.remove_file(path_in_area(path)).map_err(workspace_write_error)?;
         }
         Ok(())
     }
@@ -210,8 +210,8 @@ impl Workspace {
         }
         let mut staged = self.stage()?;
         block_on(self.blobs.copy_to(&self.blob_key(&saved.blob), &mut staged))?;
-        make_private(staged.as_file(), saved.stamp.is_executable).map_err(unsaved)?;
-        saved.stamp = FileStamp::of(&Metadata::from_file(staged.as_file()).map_err(unsaved)?);
+        make_private(staged.as_file(), saved.stamp.is_executable).map_err(workspace_write_error)?;
+        saved.stamp = FileStamp::of(&Metadata::from_file(staged.as_file()).map_err(workspace_write_error)?);
         move_into_area(staged.path(), &area, path).map_err(|error| path_error(path, &error))
     }
 
@@ -227,11 +227,11 @@ impl Workspace {
 
     fn mark_synced_with(&self, stored_json: Option<&[u8]>) -> ToolResult<()> {
         let hash = blake3::hash(stored_json.unwrap_or_default());
-        fs::write(self.root.join(SYNCED_HASH_FILE), hash.as_bytes()).map_err(unsaved)
+        fs::write(self.root.join(SYNCED_HASH_FILE), hash.as_bytes()).map_err(workspace_write_error)
     }
 
     pub(super) fn read_local_index(&self) -> ToolResult<Index> {
-        Index::from_json(&fs::read(self.local_index_path()).map_err(unsaved)?)
+        Index::from_json(&fs::read(self.local_index_path()).map_err(workspace_write_error)?)
     }
 
     fn write_local_index(&self, index: &Index) -> ToolResult<()> {
@@ -240,12 +240,12 @@ impl Workspace {
 
     fn stage_local_index(&self, json: &[u8]) -> ToolResult<NamedTempFile> {
         let mut staged = self.stage()?;
-        staged.write_all(json).map_err(unsaved)?;
+        staged.write_all(json).map_err(workspace_write_error)?;
         Ok(staged)
     }
 
     fn commit_local_index(&self, staged: NamedTempFile) -> ToolResult<()> {
-        staged.persist(self.local_index_path()).map_err(|error| unsaved(error.error))?;
+        staged.persist(self.local_index_path()).map_err(|error| workspace_write_error(error.error))?;
         Ok(())
     }
 

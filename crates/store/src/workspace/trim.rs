@@ -16,7 +16,7 @@ use super::{
 /// Undoes the largest changes and the latest additions until the rest fits, and returns how many entries it removed.
 /// Deletions are all undone, since a file that is removed here may have been moved from there.
 pub(super) fn trim_to_limits(workspace: &Workspace, entries: &[ScannedEntry], limits: Usage) -> ToolResult<usize> {
-    let _lock = workspace.take_turn(SAVE_LOCK)?;
+    let _lock = workspace.lock(SAVE_LOCK)?;
     let index = workspace.read_local_index()?;
     let mut trimmer = Trimmer { workspace, limits, usage: usage_with_deleted_files(entries, &index), removed: 0 };
     let mut changes = Vec::from_iter(entries.iter().filter_map(|entry| Change::detect(entry, &index)));

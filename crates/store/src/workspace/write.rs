@@ -18,7 +18,7 @@ use tokio::{io::AsyncWriteExt, time::timeout};
 
 use super::{
     Workspace,
-    errors::{path_error, unsaved},
+    errors::{path_error, workspace_write_error},
     path_in_area,
 };
 use crate::disk::Priority;
@@ -37,20 +37,20 @@ pub enum IfExists {
 impl Workspace {
     /// Makes an empty temporary file, which [`Self::commit`] can move into the workspace.
     pub fn stage(&self) -> ToolResult<NamedTempFile> {
-        std::fs::create_dir_all(&self.staging).map_err(unsaved)?;
-        NamedTempFile::new_in(&self.staging).map_err(unsaved)
+        std::fs::create_dir_all(&self.staging).map_err(workspace_write_error)?;
+        NamedTempFile::new_in(&self.staging).map_err(workspace_write_error)
     }
 
     /// Moves a file from elsewhere in the home into place, whole or not at all, and returns where it went.
     pub fn commit(&self, staged: TempPath, path: &WorkspacePath, if_exists: IfExists) -> ToolResult<Saved> {
         let area = self.open_area(path.area)?;
         // Two writers must not both take the last of the quota.
-        let _lock = self.take_turn("commit")?;
+        let _lock = self.lock("commit")?;
         let path = choose_path(&area, path, if_exists)?;
-        let bytes = staged.metadata().map_err(unsaved)?.len();
-        let room = self.room_with_staged(Some(&path), bytes)?;
+        let bytes = staged.metadata().map_err(workspace_write_error)?.len();
+        let room = self.free_space_with_staged(Some(&path), bytes)?;
         if bytes > room.bytes {
-            return Err(self.exceeded(&room));
+            return Err(self.no_space_error(&room));
         }
         move_into_area(&staged, &area, &path).map_err(|error| path_error(&path, &error))?;
         self.save()?;
@@ -59,12 +59,12 @@ impl Workspace {
 
     pub fn write(&self, path: &WorkspacePath, bytes: &[u8], if_exists: IfExists) -> ToolResult<Saved> {
         let mut staged = self.stage()?;
-        staged.write_all(bytes).map_err(unsaved)?;
+        staged.write_all(bytes).map_err(workspace_write_error)?;
         self.commit(staged.into_temp_path(), path, if_exists)
     }
 
     /// Stores an upload as it arrives over the network. The sender has promised at least `announced_bytes`.
-    pub async fn receive<E>(
+    pub async fn receive_upload<E>(
         &self,
         path: WorkspacePath,
         announced_bytes: u64,
@@ -75,9 +75,9 @@ impl Workspace {
         }
         let replaced = path.clone();
         let (room, staged) =
-            self.with(move |workspace| Ok((workspace.room(Some(&replaced))?, workspace.stage()?))).await?;
+            self.with(move |workspace| Ok((workspace.free_space(Some(&replaced))?, workspace.stage()?))).await?;
         if announced_bytes > room.bytes {
-            return Err(self.exceeded(&room));
+            return Err(self.no_space_error(&room));
         }
         let (file, staged) = staged.into_parts();
         let mut file = tokio::fs::File::from_std(file);
@@ -87,11 +87,11 @@ impl Workspace {
             let chunk = chunk.map_err(|_| incomplete())?;
             received_bytes += chunk.as_ref().len() as u64;
             if received_bytes > room.bytes {
-                return Err(self.exceeded(&room));
+                return Err(self.no_space_error(&room));
             }
-            file.write_all(chunk.as_ref()).await.map_err(unsaved)?;
+            file.write_all(chunk.as_ref()).await.map_err(workspace_write_error)?;
         }
-        file.flush().await.map_err(unsaved)?;
+        file.flush().await.map_err(workspace_write_error)?;
         self.with(move |workspace| workspace.commit(staged, &path, IfExists::Replace)).await
     }
 

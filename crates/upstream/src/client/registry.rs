@@ -7,7 +7,7 @@ use std::{
 
 use guichet_core::{
     conversation::Conversation,
-    error::{Blame, ToolError, ToolResult},
+    error::{ErrorCause, ToolError, ToolResult},
     names::ProjectName,
     secret::Secrets,
     settings::{
@@ -109,7 +109,7 @@ impl ClientRegistry {
     fn create(&self, project: &Project, name: &str) -> ToolResult<SharedState> {
         let settings = project.settings.server(name);
         let Some(address) = settings.url.clone() else {
-            return Err(ToolError::failed(format!("No upstream server is named {name}.")).blaming(Blame::Setup));
+            return Err(ToolError::failed(format!("No upstream server is named {name}.")).caused_by(ErrorCause::Setup));
         };
         let server = Arc::new(Server {
             name: name.to_owned(),

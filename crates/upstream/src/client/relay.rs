@@ -5,7 +5,7 @@ use std::time::Duration;
 use guichet_core::{
     ability::Ability,
     text::cut,
-    tool::{call::Step, relay::Relayed},
+    tool::{call::ProgressStep, relay::Relayed},
 };
 use serde_json::{Map, Value, json};
 use tokio::{
@@ -81,7 +81,7 @@ async fn relay_notification(
     }
     let Some(relay) = request.relay() else { return };
     let relayed = match method {
-        "notifications/progress" if relay.wants_progress => Relayed::Step(Step {
+        "notifications/progress" if relay.wants_progress => Relayed::Step(ProgressStep {
             done: params["progress"].as_f64().unwrap_or_default(),
             total: params["total"].as_f64(),
             message: params["message"].as_str().map(|message| cut(message, MAX_PROGRESS_CHARS).to_owned()),

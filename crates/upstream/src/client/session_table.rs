@@ -113,7 +113,7 @@ impl SessionTable {
 
 impl SessionSlot {
     async fn until_idle(&self, context: &RequestContext) {
-        let idle_timeout = || context.current_setting(ServerSettings::idle);
+        let idle_timeout = || context.current_setting(ServerSettings::idle_timeout);
         let mut deadline = Instant::now() + idle_timeout();
         while deadline > Instant::now() {
             sleep_until(deadline).await;

@@ -9,7 +9,7 @@ use super::lists::{Discovery, Entry, LeftOut, ListKind};
 
 /// Tells the operator what a discovery found.
 #[derive(Serialize, Deserialize)]
-pub struct Report {
+pub struct DiscoveryReport {
     /// Counts the tools, resources, templates and prompts that the server has now.
     pub counts: [usize; 4],
     #[serde(flatten)]
@@ -35,7 +35,7 @@ pub struct Change {
     pub fields: BTreeMap<String, [Value; 2]>,
 }
 
-impl Report {
+impl DiscoveryReport {
     pub(crate) fn new(before: &Discovery, after: &Discovery) -> Self {
         let mut changes = Changes::default();
         for kind in ListKind::ALL {
@@ -93,6 +93,6 @@ mod tests {
             "changed": [{"kind": "tool", "name": "a", "fields": {"title": [null, "A"]}}],
             "left_out": [],
         });
-        assert_eq!(json!(Report::new(&before, &after)), expected);
+        assert_eq!(json!(DiscoveryReport::new(&before, &after)), expected);
     }
 }

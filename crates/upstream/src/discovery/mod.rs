@@ -6,7 +6,7 @@ mod lists;
 mod schemas;
 
 pub use self::{
-    changes::{Change, Changes, Report},
+    changes::{Change, Changes, DiscoveryReport},
     lists::{Discovery, LeftOut},
 };
 pub(crate) use self::{

@@ -58,19 +58,19 @@ impl RequestContext {
 
     /// Whether the conversation's agent may still call `tool`.
     pub(crate) fn is_granted(&self, tool: &ToolSpec) -> bool {
-        access(&self.conversation.project().settings, self.conversation.key.who(), tool).is_some()
+        access(&self.conversation.project().settings, self.conversation.key.principal(), tool).is_some()
     }
 
     /// Adds the headers and the secret that the operator wrote for the server.
     pub(crate) fn add_configured_headers(&self, headers: &mut HeaderMap) -> UpstreamResult<()> {
-        let fill_secret = |name: &SecretName, _: &str| Ok(self.secrets.operators(name)?.expose().to_owned());
+        let fill_secret = |name: &SecretName, _: &str| Ok(self.secrets.operator_secret(name)?.expose().to_owned());
         for (name, HeaderText(template)) in &self.server.settings.headers {
             let value = header_value(&template.fill(fill_secret, |_, _| Ok(String::new()))?)?;
             headers.entry(header_name(name)?).or_insert(value);
         }
         if let Auth::Secret { secret, header, prefix } = &self.server.settings.auth {
             let name = header_name(header)?;
-            let secret = self.secrets.operators(secret)?.expose();
+            let secret = self.secrets.operator_secret(secret)?.expose();
             headers.insert(name, header_value(&format!("{prefix}{secret}"))?);
         }
         Ok(())

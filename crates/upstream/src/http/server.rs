@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use guichet_core::{
     secret::redaction::Redactions,
-    settings::{ServerSettings, upstream::Address},
+    settings::{ServerSettings, upstream::UpstreamUrl},
 };
 use guichet_net::http::HttpClient;
 use parking_lot::Mutex;
@@ -12,7 +12,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(crate) struct Server {
     pub(crate) name: String,
-    pub(crate) address: Address,
+    pub(crate) address: UpstreamUrl,
     /// These are the settings that the server was made with. Those that [`Self::matches`] ignores may be out of date.
     pub(crate) settings: ServerSettings,
     pub(crate) http: HttpClient,

@@ -30,13 +30,13 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 const OFFLINE_ACCESS: &str = "offline_access";
 
 /// A sign-in that waits for the operator. Dropping it calls it off.
-pub struct Login {
+pub struct OAuthLogin {
     /// The operator opens this address in a browser.
     pub url: Url,
     outcome: oneshot::Receiver<ToolResult<()>>,
 }
 
-impl Login {
+impl OAuthLogin {
     pub async fn finished(self) -> ToolResult<()> {
         match timeout(LOGIN_TIMEOUT, self.outcome).await {
             Ok(Ok(outcome)) => outcome,
@@ -68,7 +68,7 @@ impl PendingLogins {
         context: &RequestContext,
         token_manager: &Arc<TokenManager>,
         redirect: &Url,
-    ) -> UpstreamResult<Option<Login>> {
+    ) -> UpstreamResult<Option<OAuthLogin>> {
         if token_manager.settings.grant == GrantType::ClientCredentials {
             token_manager.sign_in_with_client_credentials(context).await?;
             return Ok(None);
@@ -97,7 +97,7 @@ impl PendingLogins {
         let mut pending = self.by_state.lock();
         pending.retain(|_, request| !request.outcome.is_closed());
         pending.insert(state, request);
-        Ok(Some(Login { url, outcome }))
+        Ok(Some(OAuthLogin { url, outcome }))
     }
 
     /// Takes the query with which the browser came back, and returns the server's name.

@@ -9,5 +9,5 @@ mod registration;
 mod token_manager;
 mod token_request;
 
-pub use self::login::Login;
+pub use self::login::OAuthLogin;
 pub(crate) use self::{challenge::Challenge, login::PendingLogins, token_manager::TokenManager};

@@ -271,8 +271,8 @@ impl TokenManager {
         // The change is marked as seen on a copy, so that it stays due if the read fails or is cancelled.
         let mut later_changes = state.store_changes.clone();
         later_changes.mark_unchanged();
-        let stored = self.store.upstreams.named(&self.project, &self.server.name);
-        let stored_json = stored.sign_in(&self.server.address.written).await?;
+        let stored = self.store.upstreams.server(&self.project, &self.server.name);
+        let stored_json = stored.get_sign_in(&self.server.address.written).await?;
         if stored_json != state.stored_json && !state.is_signed_out {
             // Credentials that cannot be read count as none, so the operator is told to sign in.
             let credentials = stored_json.as_ref().and_then(|json| serde_json::from_str(json).ok());
@@ -290,7 +290,7 @@ impl TokenManager {
         }
         let json = serde_json::json!(credentials).to_string();
         self.set_credentials(state, Some(credentials));
-        let stored = self.store.upstreams.named(&self.project, &self.server.name);
+        let stored = self.store.upstreams.server(&self.project, &self.server.name);
         stored.set_sign_in(&self.server.address.written, &json).await?;
         state.stored_json = Some(json);
         Ok(())

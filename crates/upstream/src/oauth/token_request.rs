@@ -39,7 +39,7 @@ pub(super) async fn request_tokens(
     let client = &credentials.client;
     let secret = match &settings.client_secret {
         Some(name) if settings.client_id.as_ref() == Some(&client.id) => {
-            Some(context.secrets.operators(name)?.expose())
+            Some(context.secrets.operator_secret(name)?.expose())
         }
         _ if client.auth_method == NO_SECRET => None,
         _ => client.secret.as_deref(),

@@ -3,10 +3,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use guichet_core::{
-    settings::{ServerSettings, upstream::Ask},
+    settings::{ServerSettings, upstream::UpstreamApprovalMode},
     spec::{
-        Asks, Effect, Schema, ToolPolicy, ToolSpec, Visibility, upstream,
-        upstream::{Foreign, Offer, OfferKind, Operation, qualified},
+        ApprovalMode, Effect, Schema, ToolPolicy, ToolSpec, Visibility, upstream,
+        upstream::{Offer, OfferKind, UpstreamOperation, UpstreamSpec, qualified},
     },
 };
 use serde_json::{Map, Value, json};
@@ -24,20 +24,23 @@ const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "
 struct UnlistedTools {
     /// This name stands for all of the tools in a ceiling or a grant.
     granted_as: &'static str,
-    operations: &'static [(Operation, &'static str)],
+    operations: &'static [(UpstreamOperation, &'static str)],
 }
 
 const RESOURCE_TOOLS: UnlistedTools = UnlistedTools {
     granted_as: upstream::RESOURCES,
     operations: &[
-        (Operation::Read, upstream::RESOURCES),
-        (Operation::Subscribe, "resources/subscribe"),
-        (Operation::CompleteTemplate, "resources/complete"),
+        (UpstreamOperation::Read, upstream::RESOURCES),
+        (UpstreamOperation::Subscribe, "resources/subscribe"),
+        (UpstreamOperation::CompleteTemplate, "resources/complete"),
     ],
 };
 const PROMPT_TOOLS: UnlistedTools = UnlistedTools {
     granted_as: upstream::PROMPTS,
-    operations: &[(Operation::Prompt, upstream::PROMPTS), (Operation::CompletePrompt, "prompts/complete")],
+    operations: &[
+        (UpstreamOperation::Prompt, upstream::PROMPTS),
+        (UpstreamOperation::CompletePrompt, "prompts/complete"),
+    ],
 };
 
 /// Collects the tools of one project's upstreams, and keeps their names and URIs apart.
@@ -79,9 +82,9 @@ impl Catalogue {
         let mut input_schema = entry.get("inputSchema").cloned().unwrap_or_default();
         // The discovery has left out any tool for which this fails.
         let mirrored_arguments = take_mirrored_arguments(&mut input_schema).unwrap_or_default();
-        let foreign = Foreign {
+        let foreign = UpstreamSpec {
             name: upstream_name.to_owned(),
-            operation: Operation::Call,
+            operation: UpstreamOperation::Call,
             about: annotations(entry),
             offers: Arc::default(),
         };
@@ -92,7 +95,7 @@ impl Catalogue {
             input_schema: into_schema(input_schema),
             output_schema: entry.get("outputSchema").cloned().map(into_schema),
             policy: tool_policy(entry, settings),
-            foreign: Some(Arc::new(foreign)),
+            upstream: Some(Arc::new(foreign)),
         };
         self.tools.push(RemoteTool { spec, mirrored_arguments, clients: self.clients.clone() });
     }
@@ -107,16 +110,23 @@ impl Catalogue {
         for &(operation, name) in tools.operations {
             let key = operation.key();
             let input_schema = json!({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]});
-            let foreign =
-                Foreign { name: tools.granted_as.to_owned(), operation, about: Map::new(), offers: offers.clone() };
+            let foreign = UpstreamSpec {
+                name: tools.granted_as.to_owned(),
+                operation,
+                about: Map::new(),
+                offers: offers.clone(),
+            };
             let spec = ToolSpec {
                 name: format!("{server}__{name}"),
                 server: server.to_owned(),
                 description: String::new(),
                 input_schema: into_schema(input_schema),
                 output_schema: None,
-                policy: ToolPolicy { visibility: Visibility::Unlisted, ..base_policy(settings.ask == Ask::All) },
-                foreign: Some(Arc::new(foreign)),
+                policy: ToolPolicy {
+                    visibility: Visibility::Unlisted,
+                    ..base_policy(settings.ask == UpstreamApprovalMode::All)
+                },
+                upstream: Some(Arc::new(foreign)),
             };
             self.tools.push(RemoteTool { spec, mirrored_arguments: Vec::new(), clients: self.clients.clone() });
         }
@@ -137,13 +147,13 @@ impl Catalogue {
     fn resource_offer(&mut self, server: &str, kind: OfferKind, uri: &str, entry: &Entry) -> Offer {
         let is_free = !uri.starts_with("guichet:") && self.taken_uris.insert(uri.to_owned());
         let listed = if is_free { uri.to_owned() } else { qualified(server, uri) };
-        Offer { kind, own: uri.to_owned(), listed, about: entry.clone() }
+        Offer { kind, upstream_name: uri.to_owned(), listed_name: listed, about: entry.clone() }
     }
 
     fn prompt_offer(&mut self, server: &str, settings: &ServerSettings, entry: &Entry) -> Offer {
         let name = ListKind::Prompts.key_of(entry);
         let listed = self.prompt_names.allocate(server, settings.prefix.as_deref(), name);
-        Offer { kind: OfferKind::Prompt, own: name.to_owned(), listed, about: entry.clone() }
+        Offer { kind: OfferKind::Prompt, upstream_name: name.to_owned(), listed_name: listed, about: entry.clone() }
     }
 }
 
@@ -174,15 +184,15 @@ fn tool_policy(tool: &Entry, settings: &ServerSettings) -> ToolPolicy {
     let only_reads = hint(tool, "readOnlyHint") == Some(true) && hint(tool, "destructiveHint") != Some(true);
     let is_destructive = !only_reads && hint(tool, "destructiveHint") != Some(false);
     let needs_approval = match settings.ask {
-        Ask::None => false,
-        Ask::Destructive => is_destructive,
-        Ask::Writes => !only_reads,
-        Ask::All => true,
+        UpstreamApprovalMode::None => false,
+        UpstreamApprovalMode::Destructive => is_destructive,
+        UpstreamApprovalMode::Writes => !only_reads,
+        UpstreamApprovalMode::All => true,
     };
     let effect = if only_reads { Effect::Reads } else { Effect::Acts };
     ToolPolicy { effect, ..base_policy(needs_approval) }
 }
 
 fn base_policy(needs_approval: bool) -> ToolPolicy {
-    ToolPolicy::READS.asks(if needs_approval { Asks::ByDefault } else { Asks::No }).own_time()
+    ToolPolicy::READS.asks(if needs_approval { ApprovalMode::ByDefault } else { ApprovalMode::No }).own_time()
 }

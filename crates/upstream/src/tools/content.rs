@@ -3,7 +3,7 @@
 use guichet_core::{
     error::{ToolError, ToolResult},
     text::cut,
-    tool::output::{Body, Output, Part},
+    tool::output::{Body, Output, OutputPart},
 };
 use serde_json::{Value, json};
 
@@ -77,7 +77,7 @@ enum Role {
 }
 
 struct OutputBuilder<'a> {
-    parts: Vec<Part>,
+    parts: Vec<OutputPart>,
     /// Says why media was left out, once for each reason.
     notes: Vec<String>,
     mask: Mask<'a>,
@@ -90,7 +90,7 @@ impl<'a> OutputBuilder<'a> {
 
     fn add_block(&mut self, mut block: Value, role: Role) {
         match self.take_body(&mut block) {
-            Ok(body) => self.parts.push(Part { body, is_the_assistants: role == Role::Assistant, frame: block }),
+            Ok(body) => self.parts.push(OutputPart { body, is_the_assistants: role == Role::Assistant, frame: block }),
             Err(note) if self.notes.contains(&note) => {}
             Err(note) => self.notes.push(note),
         }
@@ -123,7 +123,7 @@ impl<'a> OutputBuilder<'a> {
     }
 }
 
-fn texts(parts: &[Part]) -> impl Iterator<Item = &str> {
+fn texts(parts: &[OutputPart]) -> impl Iterator<Item = &str> {
     parts.iter().filter_map(|part| if let Body::Text(text) = &part.body { Some(text.as_str()) } else { None })
 }
 

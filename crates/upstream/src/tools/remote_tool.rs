@@ -8,11 +8,11 @@ use guichet_core::{
     policy::flow::{Outbound, Source},
     spec::{
         Arguments, Effect, ToolSpec,
-        upstream::{Foreign, Operation},
+        upstream::{UpstreamOperation, UpstreamSpec},
     },
     tool::{
         Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
@@ -30,19 +30,19 @@ pub(crate) struct RemoteTool {
     pub(super) clients: Arc<ClientRegistry>,
 }
 
-fn build_request(foreign: &Foreign, arguments: &Arguments) -> UpstreamRequest<'static> {
+fn build_request(foreign: &UpstreamSpec, arguments: &Arguments) -> UpstreamRequest<'static> {
     match foreign.operation {
-        Operation::Call => {
+        UpstreamOperation::Call => {
             let mut params = Map::new();
             params.insert("name".to_owned(), foreign.name.clone().into());
             params.insert("arguments".to_owned(), arguments.clone().into());
             UpstreamRequest::new("tools/call", params)
         }
-        Operation::Read => UpstreamRequest::new("resources/read", pick(arguments, &["uri"])),
-        Operation::Subscribe => UpstreamRequest::new("resources/subscribe", pick(arguments, &["uri"])),
-        Operation::Prompt => UpstreamRequest::new("prompts/get", pick(arguments, &["name", "arguments"])),
-        Operation::CompleteTemplate => completion_request(arguments, "ref/resource", "uri"),
-        Operation::CompletePrompt => completion_request(arguments, "ref/prompt", "name"),
+        UpstreamOperation::Read => UpstreamRequest::new("resources/read", pick(arguments, &["uri"])),
+        UpstreamOperation::Subscribe => UpstreamRequest::new("resources/subscribe", pick(arguments, &["uri"])),
+        UpstreamOperation::Prompt => UpstreamRequest::new("prompts/get", pick(arguments, &["name", "arguments"])),
+        UpstreamOperation::CompleteTemplate => completion_request(arguments, "ref/resource", "uri"),
+        UpstreamOperation::CompletePrompt => completion_request(arguments, "ref/prompt", "name"),
     }
 }
 
@@ -60,17 +60,17 @@ fn pick(arguments: &Arguments, names: &[&str]) -> Map<String, Value> {
 impl RemoteTool {
     /// Whether the call only reads, and reaches nothing beyond the upstream itself.
     fn stays_inside(&self, arguments: &Arguments) -> bool {
-        let Some(foreign) = &self.spec.foreign else { return false };
+        let Some(foreign) = &self.spec.upstream else { return false };
         match foreign.operation {
-            Operation::Call => {
+            UpstreamOperation::Call => {
                 self.spec.policy.effect == Effect::Reads && self.spec.hint("openWorldHint") == Some(false)
             }
-            Operation::Read | Operation::Subscribe => {
-                foreign.offers.iter().any(|offer| arguments.get("uri").is_some_and(|uri| *uri == offer.own))
+            UpstreamOperation::Read | UpstreamOperation::Subscribe => {
+                foreign.offers.iter().any(|offer| arguments.get("uri").is_some_and(|uri| *uri == offer.upstream_name))
             }
-            Operation::Prompt => false,
+            UpstreamOperation::Prompt => false,
             // A person is typing in the client.
-            Operation::CompleteTemplate | Operation::CompletePrompt => true,
+            UpstreamOperation::CompleteTemplate | UpstreamOperation::CompletePrompt => true,
         }
     }
 
@@ -78,7 +78,7 @@ impl RemoteTool {
     fn approval_target(&self, call: &Call) -> Option<String> {
         let project = call.conversation.project();
         let origin = project.settings.server(&self.spec.server).url.as_ref()?.plain.origin();
-        Some(format!("{} at {}", self.spec.foreign.as_ref()?.name, origin.ascii_serialization()))
+        Some(format!("{} at {}", self.spec.upstream.as_ref()?.name, origin.ascii_serialization()))
     }
 }
 
@@ -88,7 +88,7 @@ impl Tool for RemoteTool {
         &self.spec
     }
 
-    async fn inspect(&self, _: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         let source = Source::Upstream(self.spec.server.clone());
         let outbound =
             if self.stays_inside(arguments) { Outbound::ClosedService(source) } else { Outbound::Service(source) };
@@ -97,20 +97,20 @@ impl Tool for RemoteTool {
 
     async fn describe(&self, call: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
         let target = self.approval_target(call);
-        Ok(ApprovalPreview { mark: target.clone().unwrap_or_default(), target, ..ApprovalPreview::default() })
+        Ok(ApprovalPreview { fingerprint: target.clone().unwrap_or_default(), target, ..ApprovalPreview::default() })
     }
 
     async fn run(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
         let spec = &self.spec;
         let server = &self.spec.server;
-        let foreign = spec.foreign.as_ref().ok_or_else(|| ToolError::failed("This tool has no server."))?;
-        if call.mark.is_some() && call.mark != self.approval_target(call) {
+        let foreign = spec.upstream.as_ref().ok_or_else(|| ToolError::failed("This tool has no server."))?;
+        if call.approved_fingerprint.is_some() && call.approved_fingerprint != self.approval_target(call) {
             let message = "The server's address changed while the call awaited approval, so it did not run.";
             return Err(ToolError::refused(Refusal::Cancelled, message));
         }
         let client = self.clients.client(call.conversation.clone(), call.secrets.clone(), server)?;
         let mut request = build_request(foreign, arguments);
-        if foreign.operation == Operation::Subscribe {
+        if foreign.operation == UpstreamOperation::Subscribe {
             return Box::pin(subscribe(client, call, spec, request.params)).await;
         }
         request.mirrored_arguments = &self.mirrored_arguments;
@@ -120,10 +120,10 @@ impl Tool for RemoteTool {
         let result = client.request(request).await.map_err(|error| context.explain(error))?;
         let mask = |text: &mut String| context.mask_text(text);
         match foreign.operation {
-            Operation::Call => content::tool_output(server, result, &mask),
-            Operation::Read => Ok(content::resource_output(result, &mask)),
-            Operation::Prompt => Ok(content::prompt_output(result, &mask)),
-            Operation::Subscribe | Operation::CompletePrompt | Operation::CompleteTemplate => {
+            UpstreamOperation::Call => content::tool_output(server, result, &mask),
+            UpstreamOperation::Read => Ok(content::resource_output(result, &mask)),
+            UpstreamOperation::Prompt => Ok(content::prompt_output(result, &mask)),
+            UpstreamOperation::Subscribe | UpstreamOperation::CompletePrompt | UpstreamOperation::CompleteTemplate => {
                 Ok(content::completion_output(&result))
             }
         }

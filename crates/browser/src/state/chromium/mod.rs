@@ -31,7 +31,7 @@ use crate::{
         target::{SetAutoAttach, TargetFilter},
         transport,
     },
-    launch::{self, LaunchError, NetworkRoute, Options, find_chromium},
+    launch::{self, BrowserOptions, LaunchError, NetworkRoute, find_chromium},
     profile::OpenProfile,
 };
 
@@ -57,15 +57,15 @@ pub(crate) struct Chromium {
 impl Chromium {
     /// Without a `profile` it keeps nothing. `tasks` is empty again once its processes and its folder are gone.
     pub(crate) async fn start(
-        options: &Options,
+        options: &BrowserOptions,
         profile: Option<Arc<OpenProfile>>,
         route: NetworkRoute,
         tasks: &TaskTracker,
         stop: CancellationToken,
     ) -> Result<Self, LaunchError> {
         let program = find_chromium(options)?;
-        std::fs::create_dir_all(options.scratch())?;
-        let folder = tempfile::Builder::new().prefix("chromium-").tempdir_in(options.scratch())?;
+        std::fs::create_dir_all(options.scratch_folder())?;
+        let folder = tempfile::Builder::new().prefix("chromium-").tempdir_in(options.scratch_folder())?;
         let scratch = folder.path().to_owned();
         let data = profile.as_deref().map_or_else(|| scratch.join("data"), OpenProfile::data_folder);
         launch::write_preferences(&data)?;

@@ -20,7 +20,7 @@ use guichet_core::{
     text::cut,
 };
 use guichet_net::{DialError, Egress, Proxy};
-use guichet_store::workspace::{Workspaces, unsaved};
+use guichet_store::workspace::{Workspaces, workspace_write_error};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tokio::{sync::OnceCell, time::timeout};
@@ -43,7 +43,7 @@ use crate::{
         runtime::Evaluate,
         target::{CreateBrowserContext, CreateTarget, DisposeBrowserContext, GetTargets, TargetInfo},
     },
-    launch::Options,
+    launch::BrowserOptions,
 };
 
 const MAX_TABS: usize = 50;
@@ -105,7 +105,7 @@ impl ContextKind {
 
 impl Context {
     pub(super) async fn open(
-        options: &Options,
+        options: &BrowserOptions,
         workspaces: Workspaces,
         chromium: Arc<Chromium>,
         kind: ContextKind,
@@ -113,7 +113,7 @@ impl Context {
         records: Arc<ConversationRecords>,
     ) -> ToolResult<Arc<Self>> {
         let context = Arc::new(Self {
-            folder: tempfile::tempdir_in(&chromium.scratch).map_err(unsaved)?,
+            folder: tempfile::tempdir_in(&chromium.scratch).map_err(workspace_write_error)?,
             chromium,
             conversation: egress.conversation().clone(),
             egress,
@@ -312,7 +312,7 @@ impl Context {
 
     /// Ends whatever the domains no longer allow: connections, pages, frames and service workers.
     pub(crate) fn enforce_domains(&self) {
-        self.egress.narrow();
+        self.egress.close_forbidden_connections();
         for tab in self.tabs() {
             tab.unload_unlisted_frames();
         }
@@ -321,7 +321,7 @@ impl Context {
 
     /// Drops what the next reply would have told of.
     pub(crate) fn clear_events(&self) {
-        self.last_reported_failure.store(self.egress.last_failure(), Ordering::Relaxed);
+        self.last_reported_failure.store(self.egress.last_failure_number(), Ordering::Relaxed);
         for tab in self.tabs() {
             tab.update(|state| state.events.clear());
         }
@@ -329,7 +329,7 @@ impl Context {
 
     /// Moves what the proxy has refused since the last reply into the events of `tab`.
     pub(crate) fn report_proxy_refusals(&self, tab: &Tab) {
-        let last_reported = self.last_reported_failure.swap(self.egress.last_failure(), Ordering::Relaxed);
+        let last_reported = self.last_reported_failure.swap(self.egress.last_failure_number(), Ordering::Relaxed);
         for failure in self.egress.failures_after(last_reported) {
             if let DialError::Blocked(blocked) = failure.error {
                 tab.report(TabEvent::blocked_part(&blocked));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use guichet_core::{error::ToolResult, path::WorkspacePath, policy::grant::has_workspace, tool::output::Saved};
-use guichet_store::workspace::{IfExists, Workspace, unsaved};
+use guichet_store::workspace::{IfExists, Workspace, workspace_write_error};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tempfile::TempPath;
@@ -169,7 +169,7 @@ pub(crate) fn begin(tab: &Tab, event: &DownloadWillBegin) {
         is_collected: false,
         file: context.folder.path().join(guid),
     };
-    if !has_workspace(&conversation.project().settings, conversation.key.who()) {
+    if !has_workspace(&conversation.project().settings, conversation.key.principal()) {
         download.fail("This agent has no workspace.");
     } else if downloads.running().len() >= MAX_RUNNING_DOWNLOADS {
         download.fail(format!("{MAX_RUNNING_DOWNLOADS} downloads are running, which is the limit."));
@@ -223,17 +223,17 @@ fn check_room(context: &Context, progress: &DownloadProgress, others_bytes: u64)
     let received = progress.received_bytes as u64;
     let total = progress.total_bytes as u64;
     let workspace = context.workspaces.of(&context.conversation);
-    if received.max(total) + others_bytes > workspace.quota() {
-        return Err(workspace.over_quota());
+    if received.max(total) + others_bytes > workspace.quota_bytes() {
+        return Err(workspace.over_quota_error());
     }
-    workspace.check_disk_room(total.saturating_sub(received))
+    workspace.check_disk_space(total.saturating_sub(received))
 }
 
 fn move_to_workspace(context: &Context, Download { id, path, file, .. }: Download) {
     let workspace = context.workspaces.of(&context.conversation);
     let records = context.records.clone();
     let save = move |workspace: &Workspace| {
-        let file = TempPath::try_from_path(file).map_err(unsaved)?;
+        let file = TempPath::try_from_path(file).map_err(workspace_write_error)?;
         workspace.commit(file, &path.parse()?, IfExists::Number)
     };
     tokio::spawn(async move { records.downloads.finish(&id, workspace.with(save).await) });

@@ -6,7 +6,7 @@ use guichet_core::{
     error::ToolResult,
     network::domain::Destination,
     policy::{
-        flow::{Reach, Step},
+        flow::{NavigationKind, Reach},
         network::Blocked,
     },
     tool::call::Call,
@@ -106,7 +106,7 @@ fn could_leak(context: &Context, requester: &Requester, event: &RequestPaused, u
         return may_be_from_code || !flow::allows_asset(tab, url, site);
     }
     if event.redirected_request_id.is_some() {
-        return !flow::allows_link(tab, url, site, Step::Redirect);
+        return !flow::allows_link(tab, url, site, NavigationKind::Redirect);
     }
-    !flow::is_expected(tab, url) && (may_be_from_code || !flow::allows_link(tab, url, site, Step::Link))
+    !flow::is_expected(tab, url) && (may_be_from_code || !flow::allows_link(tab, url, site, NavigationKind::Link))
 }

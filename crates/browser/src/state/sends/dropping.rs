@@ -9,7 +9,7 @@ use guichet_core::{
     spec::{Arguments, ToolSpec},
     tool::{
         Tool,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
@@ -78,7 +78,7 @@ impl Tool for DroppedSendTool {
         &self.spec
     }
 
-    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &Call, _: &Arguments) -> ToolResult<CallInspection> {
         Err(self.refusal())
     }
 

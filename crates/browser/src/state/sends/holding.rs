@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     network::site::Site,
-    spec::{Arguments, Asks, Audience, SEND_REQUEST, ToolPolicy, ToolSpec},
+    spec::{ApprovalMode, Arguments, Audience, SEND_REQUEST, ToolPolicy, ToolSpec},
     tool::{
         Tool,
         approval_waits::ApprovalWaits,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         invoker::CallerContext,
         output::Output,
     },
@@ -53,7 +53,7 @@ pub fn send_spec() -> ToolSpec {
         input_schema: Arc::new(Arguments::from_iter([("properties".to_owned(), properties)])),
         output_schema: None,
         policy: ToolPolicy::ACTS.audience(Audience::HeldSend).trusted(),
-        foreign: None,
+        upstream: None,
     }
 }
 
@@ -94,7 +94,7 @@ struct HeldSendTool {
     page: SendingPage,
     paused: PausedRequest,
     url: Url,
-    subject: Subject,
+    subject: CallInspection,
 }
 
 pub(super) fn hold(
@@ -133,9 +133,9 @@ pub(super) fn hold(
         request.preview(&responsible_call.secrets, &context.conversation.passwords.lock());
     let mut spec = send_spec();
     if operation.is_none() {
-        spec.policy.asks = Asks::EveryTime;
+        spec.policy.asks = ApprovalMode::EveryTime;
     }
-    let subject = Subject { site: Some(page.site.clone()), operation, warning, ..Subject::default() };
+    let subject = CallInspection { site: Some(page.site.clone()), operation, warning, ..CallInspection::default() };
     let tool = Arc::new(HeldSendTool { spec, sends, responsible_call, page, paused, url: request.url, subject });
     tokio::spawn(tool.await_answer(caller_context, arguments, time_limit, given_up));
 }
@@ -228,7 +228,7 @@ impl Tool for HeldSendTool {
         &self.spec
     }
 
-    async fn inspect(&self, call: &Call, _: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, _: &Arguments) -> ToolResult<CallInspection> {
         call.conversation.network().check_document(&self.url)?;
         Ok(self.subject.clone())
     }
@@ -236,7 +236,7 @@ impl Tool for HeldSendTool {
     async fn describe(&self, _: &Call, _: &Arguments) -> ToolResult<ApprovalPreview> {
         let page = url_for_approval(&self.page.tab.url());
         // Two sends that look alike once they are masked are still two requests.
-        Ok(ApprovalPreview { page, mark: self.paused.id.clone(), ..ApprovalPreview::default() })
+        Ok(ApprovalPreview { page, fingerprint: self.paused.id.clone(), ..ApprovalPreview::default() })
     }
 
     async fn run(&self, _: &Call, _: &Arguments) -> ToolResult<Output> {

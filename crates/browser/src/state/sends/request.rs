@@ -114,7 +114,7 @@ impl SendRequest {
 
         // The agent chooses what it types as a password, so the host and the path are not masked by that.
         let mask_operators =
-            |text: &str| passwords.operators().apply(&secrets.operators_redactions.apply(text)).into_owned();
+            |text: &str| passwords.operator_typed().apply(&secrets.operator_redactions.apply(text)).into_owned();
         let address = mask_operators(&format!("{}{}", Site::of(&self.url), self.url.path()));
         let mut shown = serde_json::json!({"method": self.method, "url": format!("{address}{}", as_text(&query))});
         if !content.is_null() {

@@ -106,7 +106,7 @@ impl Sends {
             tab.update(TabState::end_send_watch);
             self.state.update(|state| state.watched_sites.remove(site));
         }
-        let permission = if call.mark.is_some() { Permission::Single } else { Permission::Standing };
+        let permission = if call.approved_fingerprint.is_some() { Permission::Single } else { Permission::Standing };
         let other_tabs = context.tabs().iter().map(|other| other.id.clone()).filter(|id| *id != tab.id).collect();
         let id = self.state.update(|state| {
             state.last_action_id += 1;

@@ -2,7 +2,7 @@
 
 use guichet_core::{
     network::domain::Destination,
-    policy::flow::{Reach, Step, may_encode_a_link},
+    policy::flow::{NavigationKind, Reach, may_encode_a_link},
     tool::call::Call,
 };
 use guichet_net::Egress;
@@ -91,9 +91,9 @@ fn may_be_signed_in(tab: &Tab) -> bool {
 }
 
 /// Whether the tab may go on to `url`, on `site`. The agent may have planted the link that leads there.
-pub(crate) fn allows_link(tab: &Tab, url: &Url, site: &Destination, step: Step) -> bool {
+pub(crate) fn allows_link(tab: &Tab, url: &Url, site: &Destination, step: NavigationKind) -> bool {
     let last_requested = tab.state().flow.last_requested.clone();
-    let from = if step == Step::Redirect { last_requested } else { tab.destination().or(last_requested) };
+    let from = if step == NavigationKind::Redirect { last_requested } else { tab.destination().or(last_requested) };
     let network = tab.conversation.network();
     is_excused(tab, from.as_ref(), site) || tab.conversation.flow().allows_link(url, from.as_ref(), step, &network)
 }

@@ -11,7 +11,7 @@ use url::Url;
 use super::{
     approvals::FlowApprovals,
     explanation::{self, Explanation, FlaggedValue, Origins},
-    links::{self, Links, Step},
+    links::{self, Links, NavigationKind},
     outbound::{Outbound, Payload, Sink},
     private_reads::PrivateReads,
     reach::Reach,
@@ -145,7 +145,13 @@ impl Flow {
     }
 
     /// Whether `site` may lead to `url` by `step`. It may unless the agent had a hand in the address.
-    pub fn allows_link(&self, url: &Url, site: Option<&Destination>, step: Step, network: &NetworkPolicy) -> bool {
+    pub fn allows_link(
+        &self,
+        url: &Url,
+        site: Option<&Destination>,
+        step: NavigationKind,
+        network: &NetworkPolicy,
+    ) -> bool {
         self.leak_by_address(url, None, network).is_none()
             || !self.links.may_be_supplied(url, site.map(Source::site).as_ref(), step)
     }

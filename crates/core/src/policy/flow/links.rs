@@ -41,7 +41,7 @@ static LINK: LazyLock<Regex> =
 
 /// Says how a page or a request comes to another site.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Step {
+pub enum NavigationKind {
     Link,
     Redirect,
 }
@@ -108,12 +108,12 @@ impl Links {
     }
 
     /// Whether the agent may have had a hand in an address to which a page of `source` leads, shown or not.
-    pub(super) fn may_be_supplied(&self, url: &Url, source: Option<&Source>, step: Step) -> bool {
+    pub(super) fn may_be_supplied(&self, url: &Url, source: Option<&Source>, step: NavigationKind) -> bool {
         let is_distrusted = self.has_overflowed || source.is_some_and(|source| !self.trusts(source));
         match step {
-            Step::Link => is_distrusted || resembles(url, &self.supplied),
+            NavigationKind::Link => is_distrusted || resembles(url, &self.supplied),
             // A redirect to a sign-in page repeats the path that was asked for.
-            Step::Redirect => is_distrusted || names_host(&self.supplied, url),
+            NavigationKind::Redirect => is_distrusted || names_host(&self.supplied, url),
         }
     }
 

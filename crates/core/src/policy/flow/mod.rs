@@ -23,7 +23,7 @@ mod tests;
 pub use self::{
     explanation::{Explanation, FlaggedValue, list_sites},
     guard::Flow,
-    links::{Step, may_encode_a_link},
+    links::{NavigationKind, may_encode_a_link},
     outbound::{Outbound, Payload, Sink},
     reach::{Reach, named_sites, script_sites},
     review::{Proposal, Review},

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     network::domain::DomainPattern,
     policy::network::{NetworkPolicy, Purpose},
-    spec::{Arguments, Asks, Effect, ToolPolicy},
+    spec::{ApprovalMode, Arguments, Effect, ToolPolicy},
 };
 
 /// A call that has yet to run.
@@ -45,7 +45,7 @@ impl Proposal<'_> {
     pub(super) fn needs_approval_of(self, recipient: &Recipient, network: &NetworkPolicy) -> bool {
         let is_for_a_service = matches!(self.outbound, Outbound::Service(_));
         // Moving about in the browser names no recipient but the site.
-        if !is_for_a_service && self.policy.asks == Asks::No {
+        if !is_for_a_service && self.policy.asks == ApprovalMode::No {
             return false;
         }
         match &recipient.kind {

@@ -136,7 +136,7 @@ fn a_redirect_to_a_sign_in_page_passes_unless_the_agent_gave_the_site_its_host_o
         send(&mut flow, &asked, ToolPolicy::MOVES, json!({}));
         let sign_in = "https://news.example/login?next=/projects/dashboard".parse().unwrap();
         assert_eq!(
-            flow.allows_link(&sign_in, Some(&host("mail.example")), Step::Redirect, &network()),
+            flow.allows_link(&sign_in, Some(&host("mail.example")), NavigationKind::Redirect, &network()),
             is_allowed,
             "{path}"
         );

@@ -29,7 +29,7 @@ impl Default for Passwords {
 
 impl Passwords {
     /// Adds a value that the operator typed. Neither a page nor an agent chose it, so it may be masked anywhere.
-    pub fn add_operators(&mut self, value: &str) {
+    pub fn add_operator_typed(&mut self, value: &str) {
         self.operator_typed.add(value);
         self.add(value);
     }
@@ -54,7 +54,7 @@ impl Passwords {
     }
 
     /// Masks only what the operator typed.
-    pub fn operators(&self) -> &Redactions {
+    pub fn operator_typed(&self) -> &Redactions {
         &self.operator_typed
     }
 
@@ -76,11 +76,11 @@ mod tests {
     #[test]
     fn the_less_trusted_its_author_the_fewer_places_mask_a_password() {
         let mut passwords = Passwords::default();
-        passwords.add_operators("operator");
+        passwords.add_operator_typed("operator");
         passwords.add("agent");
         passwords.add_seen("page");
         let text = "operator agent page";
-        assert_eq!(passwords.operators().apply(text), "[masked] agent page");
+        assert_eq!(passwords.operator_typed().apply(text), "[masked] agent page");
         assert_eq!(passwords.typed().apply(text), "[masked] [masked] page");
         assert_eq!(passwords.typed_and_seen().apply(text), "[masked] [masked] [masked]");
     }

@@ -10,14 +10,14 @@ use crate::{
     network::domain::Destination,
     secret::{
         Secrets,
-        template::{Part, Template, percent_encoded},
+        template::{Template, TemplatePart, percent_encoded},
     },
 };
 
 /// An http or https URL, whose path and query may name secrets.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Address {
+pub struct UpstreamUrl {
     /// The URL as the operator wrote it.
     pub written: String,
     /// The URL with nothing in the secrets' places.
@@ -25,7 +25,7 @@ pub struct Address {
     pub template: Template,
 }
 
-impl TryFrom<String> for Address {
+impl TryFrom<String> for UpstreamUrl {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
@@ -48,13 +48,13 @@ impl TryFrom<String> for Address {
     }
 }
 
-impl Address {
+impl UpstreamUrl {
     /// Gives the URL with the operator's secrets in their places.
     pub fn fill(&self, secrets: &Secrets) -> ToolResult<Url> {
         if self.template.secrets().next().is_none() {
             return Ok(self.plain.clone());
         }
-        let encode_secret = |name: &SecretName, _: &str| Ok(percent_encoded(secrets.operators(name)?.expose()));
+        let encode_secret = |name: &SecretName, _: &str| Ok(percent_encoded(secrets.operator_secret(name)?.expose()));
         let text = self.template.fill(encode_secret, |_, _| Ok(String::new()))?;
         text.parse().map_err(|_| ToolError::failed("The server's url is not an address. Tell the user."))
     }
@@ -88,8 +88,8 @@ impl TryFrom<String> for HeaderText {
     fn try_from(text: String) -> Result<Self, String> {
         let mut template: Template = text.parse()?;
         for part in &mut template.parts {
-            if let Part::Argument(name) = part {
-                *part = Part::Text(format!("{{{name}}}"));
+            if let TemplatePart::Argument(name) = part {
+                *part = TemplatePart::Text(format!("{{{name}}}"));
             }
         }
         Ok(Self(template))
@@ -112,7 +112,7 @@ mod tests {
             ("npx -y server", false),
         ];
         for (written, is_valid) in cases {
-            assert_eq!(Address::try_from(written.to_owned()).is_ok(), is_valid, "{written}");
+            assert_eq!(UpstreamUrl::try_from(written.to_owned()).is_ok(), is_valid, "{written}");
         }
     }
 }

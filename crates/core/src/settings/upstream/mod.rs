@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 pub(super) use self::address::parse_web_url;
 pub use self::{
-    address::{Address, HeaderText},
+    address::{HeaderText, UpstreamUrl},
     auth::{Auth, GrantType, OAuth},
     transport::{NO_STDIO, Stdio, Transport},
 };
@@ -16,7 +16,7 @@ pub use self::{
 /// Says which of an upstream's tools ask for approval, going by their own hints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Ask {
+pub enum UpstreamApprovalMode {
     None,
     /// A tool asks unless it says that it only reads or that it destroys nothing. MCP reads absent hints that way.
     Destructive,

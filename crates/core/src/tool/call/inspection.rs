@@ -8,7 +8,7 @@ use crate::{network::site::Site, policy::flow::Outbound};
 
 /// Says what a call would act on, beyond what its arguments say.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Subject {
+pub struct CallInspection {
     /// The site of the page, if the call is a page action. An approval is bound to it.
     pub site: Option<Site>,
     /// The method, address and GraphQL operation, if the call is a held send. An answer for the session covers
@@ -21,7 +21,7 @@ pub struct Subject {
     pub outbound: Outbound,
 }
 
-impl From<Outbound> for Subject {
+impl From<Outbound> for CallInspection {
     fn from(outbound: Outbound) -> Self {
         Self { outbound, ..Self::default() }
     }
@@ -35,7 +35,7 @@ pub struct ApprovalPreview {
     /// Describes the target, such as the button behind a ref.
     pub target: Option<String>,
     /// This fingerprint changes whenever the same arguments come to mean something else. It is not shown.
-    pub mark: String,
+    pub fingerprint: String,
     pub picture: Option<Arc<Picture>>,
 }
 

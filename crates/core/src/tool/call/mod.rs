@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 pub use self::{
-    inspection::{ApprovalPreview, Picture, Subject},
-    progress::{Listener, Progress, Step},
+    inspection::{ApprovalPreview, CallInspection, Picture},
+    progress::{Progress, ProgressReporter, ProgressStep},
 };
 use crate::{
     conversation::Conversation,
@@ -63,7 +63,7 @@ pub struct Call {
     pub site: Option<Site>,
     /// The fingerprint of the preview that the operator saw, if they allowed this call once. The tool must act on
     /// nothing else.
-    pub mark: Option<String>,
+    pub approved_fingerprint: Option<String>,
     /// Whether the operator confirms what pages send on `site`.
     pub confirms_sends: bool,
     /// The call's own span, if calls are traced.
@@ -93,7 +93,7 @@ impl Call {
             relay: None,
             id: None,
             site: None,
-            mark: None,
+            approved_fingerprint: None,
             confirms_sends: false,
             trace: None,
             scripts: Arc::default(),
@@ -205,9 +205,9 @@ impl Call {
     }
 
     /// Gives the way to report progress, if the caller follows it.
-    pub fn listener(&self) -> Option<Listener> {
+    pub fn progress_reporter(&self) -> Option<ProgressReporter> {
         let sender = self.progress.clone()?;
-        Some(Listener { sender, conversation: self.conversation.clone(), secrets: self.secrets.clone() })
+        Some(ProgressReporter { sender, conversation: self.conversation.clone(), secrets: self.secrets.clone() })
     }
 
     /// Lets the audit log record the sensitive arguments, which have proved not to be a password.

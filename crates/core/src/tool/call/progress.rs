@@ -15,20 +15,20 @@ pub enum Progress {
     Waiting(String),
     /// The call waits for the result of an identical one.
     Joined,
-    Step(Step),
+    Step(ProgressStep),
     /// A script printed this text.
     Log(String),
 }
 
 /// How far a script says that it has come.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Step {
+pub struct ProgressStep {
     pub done: f64,
     pub total: Option<f64>,
     pub message: Option<String>,
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for ProgressStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.done)?;
         if let Some(total) = self.total {
@@ -42,15 +42,15 @@ impl fmt::Display for Step {
 }
 
 /// Sends progress to the caller, with secrets and typed passwords masked.
-pub struct Listener {
+pub struct ProgressReporter {
     pub(super) sender: mpsc::Sender<Progress>,
     pub(super) conversation: Arc<Conversation>,
     pub(super) secrets: Arc<Secrets>,
 }
 
-impl Listener {
-    pub async fn tell(&self, mut progress: Progress) {
-        if let Progress::Log(text) | Progress::Step(Step { message: Some(text), .. }) = &mut progress {
+impl ProgressReporter {
+    pub async fn report(&self, mut progress: Progress) {
+        if let Progress::Log(text) | Progress::Step(ProgressStep { message: Some(text), .. }) = &mut progress {
             self.secrets.redactions.apply_to(text);
             self.conversation.passwords.lock().typed().apply_to(text);
         }

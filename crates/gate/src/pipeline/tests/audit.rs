@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::fixture::{TestGate, advance_clock, no_approval_wait};
-use crate::approval::Answer;
+use crate::approval::ApprovalAnswer;
 
 #[tokio::test]
 async fn a_sensitive_argument_is_masked_even_when_a_name_is_mistyped() {
@@ -47,7 +47,11 @@ async fn requests_that_are_answered_use_up_no_budget() {
     let fixture = TestGate::new(json!({})).await;
     for letter in ["a", "b", "c", "d", "e"] {
         let call = fixture.call("push", large_arguments(letter));
-        fixture.gate.approvals.decide(&fixture.next_request(true).await.id, Answer::Deny { reason: None }).unwrap();
+        fixture
+            .gate
+            .approvals
+            .decide(&fixture.next_request(true).await.id, ApprovalAnswer::Deny { reason: None })
+            .unwrap();
         call.await.unwrap();
     }
     assert_eq!(fixture.decisions().await, ["denied"; 5]);

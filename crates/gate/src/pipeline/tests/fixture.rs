@@ -16,13 +16,13 @@ use guichet_core::{
     spec::ToolPolicy,
     tool::{
         builtin::{Builtin, ServerDefinition},
-        call::{Call, Subject},
+        call::{Call, CallInspection},
         output::Reply,
     },
 };
 use guichet_store::{
-    Backing, Store,
-    audit::{Entry, Filter},
+    Store, StoreConfig,
+    audit::{AuditEntry, CallFilter},
 };
 use parking_lot::Mutex;
 use schemars::JsonSchema;
@@ -32,10 +32,10 @@ use tokio::{sync::watch, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    approval::{Answer, Approval, Scope},
-    output::{Presented, Status},
-    pipeline::{Gate, Request},
-    tools::Target,
+    approval::{ApprovalAnswer, ApprovalRequest, ApprovalScope},
+    output::{CallResponse, CallStatus},
+    pipeline::{CallRequest, Gate},
+    tools::CallTarget,
 };
 
 #[derive(Default)]
@@ -69,8 +69,8 @@ macro_rules! tool {
             const POLICY: ToolPolicy = $policy;
             type Reply = ToyReply;
 
-            async fn inspect(&self, toys: &ToyState, _: &Call) -> ToolResult<Subject> {
-                Ok(Subject { site: toys.site.lock().clone(), ..Subject::default() })
+            async fn inspect(&self, toys: &ToyState, _: &Call) -> ToolResult<CallInspection> {
+                Ok(CallInspection { site: toys.site.lock().clone(), ..CallInspection::default() })
             }
 
             async fn run(self, toys: &ToyState, _: &Call) -> ToolResult<ToyReply> {
@@ -109,7 +109,7 @@ pub(super) fn project(settings: Value) -> Arc<Project> {
 impl TestGate {
     pub(super) async fn new(settings: Value) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let backing = Backing::with_key(&format!("{}=", "A".repeat(43)));
+        let backing = StoreConfig::with_key(&format!("{}=", "A".repeat(43)));
         let store = Store::open(home.path(), &backing).await.unwrap();
         let toys = Arc::new(ToyState::default());
         let mut server = ServerDefinition::new("toy");
@@ -125,11 +125,11 @@ impl TestGate {
         *self.toys.site.lock() = Some(Site::of(&url.parse().unwrap()));
     }
 
-    pub(super) fn call_in(&self, conversation: &str, name: &str, arguments: Value) -> JoinHandle<Presented> {
-        let request = Request {
-            identity: self.gate.local().unwrap(),
+    pub(super) fn call_in(&self, conversation: &str, name: &str, arguments: Value) -> JoinHandle<CallResponse> {
+        let request = CallRequest {
+            identity: self.gate.identify_local().unwrap(),
             conversation: conversation.parse().unwrap(),
-            target: Target::Tool { name: name.to_owned(), arguments: serde_json::from_value(arguments).unwrap() },
+            target: CallTarget::Tool { name: name.to_owned(), arguments: serde_json::from_value(arguments).unwrap() },
             cancel: CancellationToken::new(),
             is_cancel_explicit: true,
             progress: None,
@@ -140,11 +140,11 @@ impl TestGate {
         tokio::spawn(async move { gate.call(request).await })
     }
 
-    pub(super) fn call(&self, name: &str, arguments: Value) -> JoinHandle<Presented> {
+    pub(super) fn call(&self, name: &str, arguments: Value) -> JoinHandle<CallResponse> {
         self.call_in("default", name, arguments)
     }
 
-    pub(super) async fn next_request(&self, is_waiting: bool) -> Approval {
+    pub(super) async fn next_request(&self, is_waiting: bool) -> ApprovalRequest {
         let mut changes = self.gate.approvals.changes();
         loop {
             if let Some(request) = self.gate.approvals.list().into_iter().rfind(|request| request.waiting == is_waiting)
@@ -155,8 +155,8 @@ impl TestGate {
         }
     }
 
-    pub(super) async fn allow(&self, is_waiting: bool, scope: Scope) {
-        self.gate.approvals.decide(&self.next_request(is_waiting).await.id, Answer::Allow(scope)).unwrap();
+    pub(super) async fn allow(&self, is_waiting: bool, scope: ApprovalScope) {
+        self.gate.approvals.decide(&self.next_request(is_waiting).await.id, ApprovalAnswer::Allow(scope)).unwrap();
     }
 
     pub(super) fn runs(&self) -> usize {
@@ -168,15 +168,15 @@ impl TestGate {
     }
 
     /// Returns one field of each call in the audit log, oldest first.
-    pub(super) async fn audit_column(&self, field: fn(Entry) -> String) -> Vec<String> {
-        let calls = self.gate.store.audit.calls(Filter::default());
+    pub(super) async fn audit_column(&self, field: fn(AuditEntry) -> String) -> Vec<String> {
+        let calls = self.gate.store.audit.calls(CallFilter::default());
         let mut values: Vec<_> = calls.map_ok(|row| field(row.entry)).try_collect().await.unwrap();
         values.reverse();
         values
     }
 }
 
-pub(super) async fn status(call: JoinHandle<Presented>) -> Status {
+pub(super) async fn status(call: JoinHandle<CallResponse>) -> CallStatus {
     call.await.unwrap().status
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixture::{TestGate, no_approval_wait, status};
-use crate::{conversations::MAX_CONVERSATIONS_PER_AGENT, output::Status};
+use crate::{conversations::MAX_CONVERSATIONS_PER_AGENT, output::CallStatus};
 
 #[tokio::test]
 async fn each_step_refuses_before_the_next() {
@@ -41,8 +41,8 @@ async fn nothing_runs_when_the_intent_cannot_be_written() {
 #[tokio::test]
 async fn a_panic_costs_that_call_only() {
     let fixture = TestGate::new(json!({})).await;
-    assert_eq!(status(fixture.call("echo", json!({"text": "panic"}))).await, Status::Failed);
-    assert_eq!(status(fixture.call("echo", json!({}))).await, Status::Done);
+    assert_eq!(status(fixture.call("echo", json!({"text": "panic"}))).await, CallStatus::Failed);
+    assert_eq!(status(fixture.call("echo", json!({}))).await, CallStatus::Done);
     assert_eq!(fixture.audit_column(|entry| entry.error.is_some().to_string()).await, ["true", "false"]);
 }
 
@@ -51,19 +51,19 @@ async fn a_hang_costs_that_call_only() {
     let fixture = TestGate::new(json!({"servers": {"toy": {"call_timeout_seconds": 1}}})).await;
     let text = fixture.call("echo", json!({"text": "hang"})).await.unwrap().text;
     assert_eq!(text, "echo was stopped after 1 s. It may have done part of its work.");
-    assert_eq!(status(fixture.call("echo", json!({}))).await, Status::Done);
+    assert_eq!(status(fixture.call("echo", json!({}))).await, CallStatus::Done);
     assert_eq!(fixture.audit_column(|entry| entry.error.is_some().to_string()).await, ["true", "false"]);
 }
 
 #[tokio::test]
 async fn past_the_limit_the_stalest_conversation_ends_with_its_requests() {
     let fixture = TestGate::new(no_approval_wait()).await;
-    assert_eq!(status(fixture.call("push", json!({}))).await, Status::Pending);
+    assert_eq!(status(fixture.call("push", json!({}))).await, CallStatus::Pending);
     let first = fixture.gate.conversations().remove(0);
-    let identity = fixture.gate.local().unwrap();
+    let identity = fixture.gate.identify_local().unwrap();
     for number in 0..MAX_CONVERSATIONS_PER_AGENT {
         assert!(!first.ended.is_cancelled());
-        fixture.gate.enter(&identity, number.to_string().parse().unwrap());
+        fixture.gate.open_conversation(&identity, number.to_string().parse().unwrap());
     }
     assert!(first.ended.is_cancelled());
     assert_eq!(fixture.gate.approvals.list(), []);

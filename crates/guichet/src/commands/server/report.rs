@@ -1,6 +1,6 @@
 //! Prints what discoveries found, and how the servers stand.
 
-use guichet_admin::servers::{Changes, DiscoveryChanges, Report, ServerStatus, library};
+use guichet_admin::servers::{Changes, DiscoveryChanges, DiscoveryReport, ServerStatus, library};
 use guichet_config::unknown_name;
 use guichet_core::{
     settings::{Settings, rule::Decision},
@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::terminal::{comma_separated, local_time, print_json, print_line, print_note, print_table};
 
-pub(super) fn print_discovery(report: &Report, status: &ServerStatus) -> anyhow::Result<()> {
+pub(super) fn print_discovery(report: &DiscoveryReport, status: &ServerStatus) -> anyhow::Result<()> {
     let mut offers = Vec::new();
     for (number, noun) in report.counts.into_iter().zip(["tool", "resource", "template", "prompt"]) {
         if number > 0 || noun == "tool" {

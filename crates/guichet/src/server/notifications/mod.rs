@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use guichet_config::{Projects, files::home_config::HomeConfig};
 use guichet_console::Console;
 use guichet_core::{names::ProjectName, text::brief};
-use guichet_gate::{Gate, approval::Approval};
+use guichet_gate::{Gate, approval::ApprovalRequest};
 use guichet_net::Dialer;
 use guichet_store::Store;
 use tokio::time::{Instant, sleep, timeout};
@@ -53,8 +53,8 @@ struct Notice {
 }
 
 impl Notice {
-    fn new(gate: &Gate, request: &Approval, others: usize) -> Self {
-        let Approval { id, agent, tool, project, .. } = request;
+    fn new(gate: &Gate, request: &ApprovalRequest, others: usize) -> Self {
+        let ApprovalRequest { id, agent, tool, project, .. } = request;
         let tool = brief(tool, MAX_NAME_CHARS);
         let project = brief(project.as_str(), MAX_NAME_CHARS);
         let more = match others {
@@ -63,7 +63,7 @@ impl Notice {
             _ => format!(" {others} more requests wait."),
         };
         let text = format!("{agent} wants to call {tool} in the project {project}.{more}");
-        Self { request_id: id.clone(), text, link: gate.console_link.to_request(id) }
+        Self { request_id: id.clone(), text, link: gate.console_link.request_url(id) }
     }
 
     /// Returns the text, and says where to answer.
@@ -103,7 +103,7 @@ async fn announce_requests<C: Channel>(gate: Arc<Gate>, mut channel: C) {
             () = sleep(POLL_INTERVAL) => {}
         }
         sleep(BATCH_DELAY).await;
-        let mut requests = gate.approvals.own();
+        let mut requests = gate.approvals.list_local();
         requests.retain(|request| channel.covers(&request.project));
         announced.retain(|id| requests.iter().any(|request| request.id == *id));
         if requests.is_empty() {

@@ -50,9 +50,9 @@ async fn a_user_is_put_in_a_group_that_is_made_in_the_popup_of_djangos_admin() {
     let stored = django.query("list(User.objects.filter(username='zoe').values_list('first_name', 'groups__name'))");
     assert_eq!(stored, "[('Zoë', 'Packers')]");
     // The sidebar is a table too, and the last column is an icon.
-    let table = client.plain("get_table").await;
+    let table = client.ok_without_arguments("get_table").await;
     has(&table, r#""USERNAME","EMAIL ADDRESS","FIRST NAME","LAST NAME","STAFF STATUS"]"#);
     has(&table, "[\"[ ]\",\"pat\",\"-\",\"-\",\"-\",\"False\"]\n[\"[ ]\",\"zoe\",\"-\",\"Zoë\",\"-\",\"True\"]");
-    has(client.plain("get_markdown").await, "| [ ] | [zoe](/admin/auth/user/2/change/) |");
+    has(client.ok_without_arguments("get_markdown").await, "| [ ] | [zoe](/admin/auth/user/2/change/) |");
     lacks(server.text_of_all_files(), Django::PASSWORD);
 }

@@ -13,8 +13,8 @@ const MILESTONES: &str = ".issue-sidebar-combo:has([name=milestone_id])";
 async fn prepare_repository(gitea: &Gitea) -> Client {
     let credentials = BASE64_STANDARD.encode(format!("{}:{}", Gitea::USER, Gitea::PASSWORD));
     let api = Client::new(gitea.port)
-        .with("authorization", format!("Basic {credentials}"))
-        .with("content-type", "application/json");
+        .with_header("authorization", format!("Basic {credentials}"))
+        .with_header("content-type", "application/json");
     wait_until("Gitea's port", async || api.is_listening().await).await;
     for (path, fields) in [
         ("user/repos", json!({"name": "shop", "private": true})),

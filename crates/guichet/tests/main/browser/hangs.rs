@@ -23,9 +23,9 @@ async fn an_endless_script_is_stopped() {
 async fn a_page_that_never_finishes_loading_can_be_read_and_left() {
     let (_server, site, client) = on_page("").await;
     has(client.show(&site, "<title>Waits</title><img src=/hang>shown").await, "\"Waits\" (HTTP 200) is still loading");
-    assert_eq!(client.plain("get_text").await, "shown");
+    assert_eq!(client.ok_without_arguments("get_text").await, "shown");
     has(client.go(&site.url("/endless?type=text/html")).await, "is still loading");
-    assert_eq!(client.plain("get_text").await, "begun");
+    assert_eq!(client.ok_without_arguments("get_text").await, "begun");
     lacks(client.go(&site.url("/next")).await, "loading");
 }
 
@@ -33,7 +33,7 @@ async fn a_page_that_never_finishes_loading_can_be_read_and_left() {
 async fn a_server_that_never_answers_leaves_the_old_page_in_place() {
     let (_server, site, client) = on_page("old").await;
     has(client.error("navigate", json!({"url": site.url("/hang")})).await, "did not arrive in 20 s");
-    assert_eq!(client.plain("get_text").await, "old");
+    assert_eq!(client.ok_without_arguments("get_text").await, "old");
 }
 
 const FILE_AND_PRINT: &str = "<input id=file type=file><button id=print onclick='print()'>Print</button>";
@@ -51,7 +51,7 @@ async fn an_alert_during_loading_holds_nothing_up() {
     let (_server, site, client) = on_page(FILE_AND_PRINT).await;
     has(client.show(&site, "<script>alert('Hello')</script>after").await, "A dialog is open: alert \"Hello\"");
     client.ok("handle_dialog", json!({"accept": true})).await;
-    assert_eq!(client.plain("get_text").await, "after");
+    assert_eq!(client.ok_without_arguments("get_text").await, "after");
 }
 
 #[tokio::test]
@@ -61,7 +61,7 @@ async fn a_refused_popup_is_told_of_and_leaves_no_tab() {
     let reply = client.click("button").await;
     has(&reply, "Blocked http://unlisted.localhost/");
     lacks(reply, "New tab");
-    lacks(client.plain("tab_list").await, "t2");
+    lacks(client.ok_without_arguments("tab_list").await, "t2");
 }
 
 #[tokio::test]
@@ -70,8 +70,8 @@ async fn a_crashed_tab_says_so_and_reloads() {
     let bomb = "const all = []; for (;;) all.push(new Array(2 ** 25 - 1).fill(0.5))";
     has(client.error("evaluate", json!({"expression": bomb})).await, "The tab has crashed");
     has(client.error("snapshot", json!({})).await, "The tab has crashed");
-    client.plain("reload").await;
-    assert_eq!(client.plain("get_text").await, "alive");
+    client.ok_without_arguments("reload").await;
+    assert_eq!(client.ok_without_arguments("get_text").await, "alive");
 }
 
 #[tokio::test]
@@ -85,9 +85,9 @@ async fn conversations_at_work_at_once_keep_to_their_own_tabs() {
             client.type_text("input", name).await;
             client.click("button").await;
         }
-        assert_eq!(client.plain("get_text").await, format!("{name} Said:{}", name.repeat(5)));
-        assert_eq!(client.plain("tab_list").await.lines().count(), 1);
-        has(client.plain("history_list").await, "1 visit.");
+        assert_eq!(client.ok_without_arguments("get_text").await, format!("{name} Said:{}", name.repeat(5)));
+        assert_eq!(client.ok_without_arguments("tab_list").await.lines().count(), 1);
+        has(client.ok_without_arguments("history_list").await, "1 visit.");
     };
     tokio::join!(work("one"), work("two"), work("three"));
 }

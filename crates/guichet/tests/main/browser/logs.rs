@@ -38,7 +38,7 @@ async fn a_request_is_read_with_its_credentials_masked() {
 async fn requests_are_exported_with_their_credentials_masked() {
     let (_server, _site, client) = after_five_requests().await;
 
-    has(client.plain("network_export_har").await, "Saved outputs/network.har");
+    has(client.ok_without_arguments("network_export_har").await, "Saved outputs/network.har");
     let har = client.send("GET", "/files/outputs/network.har", "").await.body;
     lacks(&har, "Bearer abc\"");
     let entries = serde_json::from_str::<Value>(&har).unwrap()["log"]["entries"].take();
@@ -64,12 +64,12 @@ async fn the_answer_of_a_host_that_only_serves_assets_is_not_readable_once_it_is
 async fn a_blocked_pattern_holds_in_new_tabs_until_it_is_lifted() {
     let (_server, site, client) = on_page("<img src=/ads/a.png><img src=/logo.png>").await;
     client.ok("network_block", json!({"patterns": ["/ads/"]})).await;
-    client.plain("reload").await;
+    client.ok_without_arguments("reload").await;
     client.ok("tab_open", json!({"url": site.url("/page")})).await;
     assert_eq!([site.hits("/ads/").len(), site.hits("/logo").len()], [1, 3]);
     has(client.ok("network_list", json!({"tab": "t2", "kind": "image"})).await, "blocked by network_block");
     client.ok("network_block", json!({"patterns": []})).await;
-    client.plain("reload").await;
+    client.ok_without_arguments("reload").await;
     assert_eq!(site.hits("/ads/").len(), 2);
 }
 
@@ -78,7 +78,7 @@ const THREE_MESSAGES: &str = "<script>console.debug('low'); console.warn('odd', 
 #[tokio::test]
 async fn the_console_lists_warnings_and_errors_with_their_places() {
     let (_server, site, client) = on_page(THREE_MESSAGES).await;
-    let listed = client.plain("console_list").await;
+    let listed = client.ok_without_arguments("console_list").await;
     has(&listed, "2 messages.\nt1 error: \"Uncaught ReferenceError: missing is not defined");
     has(&listed, format!("t1 warning: \"odd {{\\\"a\\\": 1}} [2]\" at {}:1", site.url("/page")));
 }
@@ -107,7 +107,7 @@ async fn the_logs_keep_only_the_newest() {
 async fn history_is_listed_and_searched_by_address_and_title() {
     let (_server, site, client) = on_page("<title>Green Tea</title>").await;
     client.go(&site.url("/cart")).await;
-    let listed = client.plain("history_list").await;
+    let listed = client.ok_without_arguments("history_list").await;
     assert!(listed.starts_with("2 visits.") && listed.ends_with("/page \"Green Tea\""), "{listed}");
     has(client.ok("history_search", json!({"query": "tea PAGE"})).await, "1 visit.");
     assert_eq!(client.ok("history_search", json!({"query": "tea cart"})).await, "0 visits.");

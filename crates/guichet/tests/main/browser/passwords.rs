@@ -18,14 +18,14 @@ async fn a_password_is_in_no_reply_log_or_file_whoever_filled_it() {
     said += &client.ok("fill_form", json!({"fields": fields})).await;
     said += &client.click("#show").await;
     for tool in ["snapshot", "get_text", "get_html", "get_markdown", "get_forms"] {
-        said += &client.plain(tool).await;
+        said += &client.ok_without_arguments(tool).await;
     }
     said += &client.ok("get_elements", json!({"selector": "input", "attributes": ["value"]})).await;
     said += &client.ok("extract", json!({"selector": "input", "fields": {"a": "", "b": "@value"}})).await;
     said += &client.evaluate("[typed.value, formed.value, served.value]").await;
     said += &client.click("#send").await;
     for tool in ["snapshot", "console_list", "network_list", "history_list", "network_export_har"] {
-        said += &client.plain(tool).await;
+        said += &client.ok_without_arguments(tool).await;
     }
     for id in ["n1", "n2", "n3"] {
         said += &client.ok("network_get", json!({"id": id})).await;
@@ -52,7 +52,7 @@ async fn the_password_of_an_address_reaches_the_site_and_no_reply_or_row() {
     }
     said += &client.show(&site, &format!("<a href='{url}'>In</a>")).await;
     for tool in ["snapshot", "get_links", "tab_list", "history_list", "network_list"] {
-        said += &client.plain(tool).await;
+        said += &client.ok_without_arguments(tool).await;
     }
     has(server.fails(&["server", "add", "tickets", &url]).await, "password");
 

@@ -9,7 +9,7 @@ use guichet_testkit::Site;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Build, Running, Server, Setup, has, on_page};
+use crate::harness::{ALLOW_ALL, Build, ChildGuard, Server, Setup, has, on_page};
 
 const SIGN_IN: &str = "<script>document.cookie = 'who=me'; localStorage.token = 'kept'; fetch('/signed-in')</script>";
 const WHO: &str = "[document.cookie, localStorage.token]";
@@ -56,13 +56,13 @@ async fn a_profile_serves_one_conversation_and_only_the_agents_that_are_granted_
     for name in ["bank", "shop"] {
         local.ok("profile_use", json!({"name": name})).await;
     }
-    assert_eq!(buyer.plain("profile_list").await, "shop (in use elsewhere)");
+    assert_eq!(buyer.ok_without_arguments("profile_list").await, "shop (in use elsewhere)");
     has(buyer.error("profile_use", json!({"name": "shop"})).await, "The profile is in use");
     has(buyer.error("profile_use", json!({"name": "bank"})).await, "not granted a profile named bank");
     has(local.error("profile_use", json!({"name": "../shop"})).await, "name");
-    local.plain("profile_use").await;
+    local.ok_without_arguments("profile_use").await;
     buyer.ok("profile_use", json!({"name": "shop"})).await;
-    assert_eq!(buyer.plain("profile_list").await, "shop (current)");
+    assert_eq!(buyer.ok_without_arguments("profile_list").await, "shop (current)");
 }
 
 #[tokio::test]
@@ -72,7 +72,7 @@ async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
     setup.variables.push(("WAYLAND_DISPLAY", String::new()));
     let url = site.put("/sign-in", SIGN_IN).url("/sign-in");
 
-    let mut screen = Running(
+    let mut screen = ChildGuard(
         setup.program("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).spawn().unwrap(),
     );
     let display = BufReader::new(screen.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -82,11 +82,11 @@ async fn what_the_operator_signs_in_to_in_a_window_is_there_for_the_agent() {
         Build::Full.program()
     );
     let mut setup = setup.with_chromium_script(&offline);
-    let mut login = Running(setup.command(&["login", &url]).env("DISPLAY", format!(":{display}")).spawn().unwrap());
+    let mut login = ChildGuard(setup.command(&["login", &url]).env("DISPLAY", format!(":{display}")).spawn().unwrap());
     site.await_hit("/signed-in").await;
     setup.variables.pop();
     let server = setup.serve().await;
-    assert_eq!(server.client().plain("profile_list").await, "default (in use elsewhere)");
+    assert_eq!(server.client().ok_without_arguments("profile_list").await, "default (in use elsewhere)");
     login.stop(Signal::INT);
     assert_eq!(who_is_on(&server, &site, "default").await, r#"["who=me","kept"]"#);
 }
@@ -98,7 +98,7 @@ async fn the_operator_is_not_asked_for_a_profile_that_is_in_use() {
     let other = holder.in_conversation("other");
     tokio::join!(holder.ok("profile_use", json!({"name": "shop"})), server.answer(&["allow"]));
     has(other.error("profile_use", json!({"name": "shop"})).await, "The profile is in use");
-    assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
-    tokio::join!(holder.plain("profile_use"), server.answer(&["allow"]));
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await.len(), 0);
+    tokio::join!(holder.ok_without_arguments("profile_use"), server.answer(&["allow"]));
     tokio::join!(other.ok("profile_use", json!({"name": "shop"})), server.answer(&["allow"]));
 }

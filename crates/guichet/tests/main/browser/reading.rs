@@ -69,7 +69,7 @@ async fn a_pages_links_are_listed() {
 async fn a_pages_tables_are_given_as_rows() {
     let (_server, _site, client) = on_page(SHOP).await;
     assert_eq!(
-        client.plain("get_table").await,
+        client.ok_without_arguments("get_table").await,
         "2 rows. Headers: [\"Tea\",\"Price\",\"Price\"]\n[\"Green\",\"3\",\"€\"]\n[\"Green\",\"4\",\"$\"]\nThere are 2 tables, and this is index 0."
     );
     has(client.ok("get_table", json!({"index": 1})).await, "1 row.\n[\"Other\"]");
@@ -102,7 +102,7 @@ async fn an_elements_html_is_given() {
 async fn a_pages_metadata_is_given() {
     let (_server, site, client) = on_page(SHOP).await;
     assert_eq!(
-        serde_json::from_str::<Value>(&client.plain("get_metadata").await).unwrap(),
+        serde_json::from_str::<Value>(&client.ok_without_arguments("get_metadata").await).unwrap(),
         json!({
             "url": site.url("/page"), "title": "Shop", "language": "en", "meta": {"description": "Teas"},
             "links": {"canonical": site.url("/shop")}, "json_ld": [{"name": "Shop"}],
@@ -127,7 +127,7 @@ async fn a_page_cannot_change_what_our_scripts_see() {
         client.show(&site, &format!("<title>Same</title>{body}{extra}")).await;
         let mut all = client.type_text("[name=action]", "typed").await + &client.click("button").await;
         for tool in ["snapshot", "get_text", "get_markdown", "get_links", "get_table", "get_forms", "get_metadata"] {
-            all += &client.plain(tool).await;
+            all += &client.ok_without_arguments(tool).await;
         }
         seen.push(all.replace(char::is_numeric, ""));
     }

@@ -44,5 +44,5 @@ async fn a_ref_outlives_a_count_its_own_label_and_what_is_typed_in_its_row() {
     for _ in 0..2 {
         client.ok("click", json!({"ref": ref_of(&outline, "More Tea")})).await;
     }
-    has(client.plain("get_text").await, "5 typed Tea 3 three");
+    has(client.ok_without_arguments("get_text").await, "5 typed Tea 3 three");
 }

@@ -6,7 +6,7 @@ use guichet_testkit::{Site, eventually, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Build, Server, Setup, finish, has};
+use crate::harness::{ALLOW_ALL, Build, Server, Setup, has, run_to_end};
 
 const SIGN_IN: &str = "<script>localStorage.token = 'kiwi-stored'</script>
     <img src='/header?set-cookie=who=kiwi-cookie;max-age=9999&cache-control=max-age=9999'>";
@@ -36,7 +36,7 @@ async fn is_signed_in(server: &Server, site: &Site) -> bool {
     );
     server.client().ok("profile_use", json!({"name": "shop"})).await;
     server.client().show(site, &page).await;
-    server.client().plain("get_text").await == "true"
+    server.client().ok_without_arguments("get_text").await == "true"
 }
 
 async fn a_login_is_sealed_while_it_is_used_after_a_kill_and_after_a_stop(build: Build) {
@@ -117,7 +117,7 @@ async fn put_profile_of_format_1(home: &Path, site: &Site) {
         "--dump-dom",
     ]);
     browse.args(["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost", &site.put("/in", SIGN_IN).url("/in")]);
-    assert!(finish(browse).await.is_success);
+    assert!(run_to_end(browse).await.is_success);
     has(files_in_clear(&profile).join(" "), "Local Storage");
 }
 

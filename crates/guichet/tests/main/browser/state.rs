@@ -15,26 +15,26 @@ async fn cookies_are_managed_for_one_allowed_site_at_a_time() {
     assert_eq!(site.hits("/deep")[0].headers["cookie"], "b=2; a=kiwi");
     has(client.ok("cookie_clear", json!({"name": "b"})).await, "Deleted 1 cookie.");
     assert_eq!(
-        serde_json::from_str::<Value>(&client.plain("cookie_list").await).unwrap(),
+        serde_json::from_str::<Value>(&client.ok_without_arguments("cookie_list").await).unwrap(),
         json!({"name": "a", "value": "kiwi", "domain": "localhost", "path": "/", "expires": null, "http_only": true, "secure": false, "same_site": "strict"})
     );
-    client.plain("cookie_clear").await;
-    assert_eq!(client.plain("cookie_list").await, "The site has no cookie.");
+    client.ok_without_arguments("cookie_clear").await;
+    assert_eq!(client.ok_without_arguments("cookie_list").await, "The site has no cookie.");
     has(client.ok("cookie_list", json!({"url": other})).await, "\"c\"");
     has(client.error("cookie_list", json!({"url": "https://example.com"})).await, "not an allowed domain");
     has(client.error("cookie_set", json!({"name": "d", "value": "a;b"})).await, "did not keep the cookie");
-    lacks(json!(server.audited().await).to_string(), "kiwi");
+    lacks(json!(server.audited_calls().await).to_string(), "kiwi");
 }
 
 #[tokio::test]
 async fn storage_is_read_and_written_as_the_page_sees_it() {
     let (server, _site, client) = on_page("<script>localStorage.length2 = 'own'; sessionStorage.s = 1</script>").await;
     client.ok("storage_set", json!({"key": "getItem", "value": "kiwi"})).await;
-    assert_eq!(client.plain("storage_get").await, "\"getItem\": \"kiwi\"\n\"length2\": \"own\"");
+    assert_eq!(client.ok_without_arguments("storage_get").await, "\"getItem\": \"kiwi\"\n\"length2\": \"own\"");
     assert_eq!(client.ok("storage_get", json!({"area": "session", "key": "s"})).await, "\"s\": \"1\"");
-    assert_eq!(client.plain("storage_clear").await, "Deleted 2 items.");
+    assert_eq!(client.ok_without_arguments("storage_clear").await, "Deleted 2 items.");
     assert_eq!(client.evaluate("[localStorage.length, sessionStorage.length]").await, "[0,1]");
-    lacks(json!(server.audited().await).to_string(), "kiwi");
+    lacks(json!(server.audited_calls().await).to_string(), "kiwi");
 }
 
 #[tokio::test]

@@ -26,13 +26,13 @@ async fn the_agent_asks_is_kept_out_and_waits_until_the_browser_is_handed_back()
     has(client.error("takeover_wait", json!({})).await, "has not taken");
     has(client.error("request_takeover", json!({})).await, "pending");
     server.succeeds(&["approvals", "allow", server.pending_request().await["id"].as_str().unwrap()]).await;
-    has(client.plain("request_takeover").await, "still has the browser");
+    has(client.ok_without_arguments("request_takeover").await, "still has the browser");
     for tool in ["snapshot", "screenshot", "tab_list", "network_list", "cookie_list", "request_takeover"] {
         has(client.error(tool, json!({})).await, "takeover_wait");
     }
-    has(client.plain("takeover_wait").await, "still has the browser");
+    has(client.ok_without_arguments("takeover_wait").await, "still has the browser");
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
-    has(client.plain("takeover_wait").await, "yours again");
+    has(client.ok_without_arguments("takeover_wait").await, "yours again");
     has(client.snapshot().await, "Hello");
 }
 
@@ -57,7 +57,7 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
     site.await_hit("/own?z").await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     assert_eq!(counts()[1], overheard);
-    lacks(client.plain("console_list").await, "4711");
+    lacks(client.ok_without_arguments("console_list").await, "4711");
     has(client.error("evaluate", json!({"expression": "1"})).await, "refused on a page that holds a secret");
 }
 
@@ -82,7 +82,7 @@ async fn the_network_is_closed_again_after_a_takeover() {
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
 
     let hits = unlisted.hits("/inbox").len();
-    let mut told = client.plain("tab_list").await + &client.plain("network_list").await;
+    let mut told = client.ok_without_arguments("tab_list").await + &client.ok_without_arguments("network_list").await;
     for tool in ["snapshot", "screenshot", "reload"] {
         let refusal = client.error(tool, json!({})).await;
         has(&refusal, "is not an allowed domain");
@@ -142,7 +142,7 @@ async fn of_a_page_that_the_operator_left_off_the_list_the_agent_learns_only_the
         told += &client.ok("tab_select", json!({"tab": tab})).await;
     }
     for tool in ["tab_list", "network_list", "console_list", "download_list", "list_files"] {
-        told += &client.plain(tool).await;
+        told += &client.ok_without_arguments(tool).await;
     }
     has(&told, unlisted.pattern());
     lacks(told.replace("private address", ""), "private");
@@ -165,7 +165,7 @@ async fn what_the_operator_types_in_a_frame_stays_covered() {
     command(json!({"kind": "text", "text": "hunter22"})).await;
     site.await_hit("/typed").await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
-    client.plain("screenshot").await;
+    client.ok_without_arguments("screenshot").await;
     has(client.ok("get_html", json!({"frame": "f1"})).await, "text-security: disc");
 }
 
@@ -188,10 +188,10 @@ async fn of_a_frame_that_the_operator_left_off_the_list_the_agent_learns_only_th
     let polls = unlisted.hits("/poll").len();
     wait_until("its script", async || unlisted.hits("/poll").len() > polls + 5).await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
-    wait_until("the page's own log", async || client.plain("console_list").await.contains("own")).await;
+    wait_until("the page's own log", async || client.ok_without_arguments("console_list").await.contains("own")).await;
     let mut told = String::new();
     for tool in ["frame_list", "network_list", "console_list", "snapshot"] {
-        told += &client.plain(tool).await;
+        told += &client.ok_without_arguments(tool).await;
     }
     has(&told, format!("localhost:{}", unlisted.port));
     lacks(told.replace("private address", ""), "private");
@@ -231,7 +231,7 @@ async fn a_password_that_the_operator_sends_by_get_reaches_the_site_and_no_reply
 
     let mut said = String::new();
     for tool in ["tab_list", "snapshot", "page_info", "reload", "network_list", "history_list"] {
-        said += &client.plain(tool).await;
+        said += &client.ok_without_arguments(tool).await;
     }
     has(client.error("click", json!({"selector": "[title='kiwi &é1']"})).await, "No element matches");
     has(&said, "u=zoe-user&a=[masked]&b=[masked]");
@@ -249,7 +249,7 @@ async fn a_service_worker_that_the_agent_left_does_not_hear_the_operators_keys()
         await (await caches.open('a')).put('/page', new Response(`{planted}`, {{headers: {{'content-type': 'text/html'}}}}))"
     );
     client.evaluate(&plant).await;
-    client.plain("reload").await;
+    client.ok_without_arguments("reload").await;
     client.type_text("input", "a").await;
     site.await_hit("/overheard?a").await;
 
@@ -287,7 +287,7 @@ async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hea
             await (await caches.open('a')).put('/page', new Response(planted, {headers: {'content-type': 'text/html'}}));
             await navigator.serviceWorker.register('/worker.js', {scope: '/planted/'}); 0";
         earlier.evaluate(plant).await;
-        earlier.plain("reload").await;
+        earlier.ok_without_arguments("reload").await;
         earlier.type_text("input", "a").await;
         site.await_hit("/overheard?a").await;
         earlier.ok("profile_use", json!({"name": ""})).await;
@@ -298,7 +298,7 @@ async fn a_service_worker_that_an_earlier_session_left_in_a_profile_does_not_hea
             document.body.append(`Found ${workers.length} ${(await caches.keys()).length} ${localStorage.login}`))</script>";
         client.go(&site.put("/report", report).url("/report")).await;
         client.ok("wait_for", json!({"text": "Found"})).await;
-        has(client.plain("get_text").await, "Found 0 0 kept");
+        has(client.ok_without_arguments("get_text").await, "Found 0 0 kept");
         client.go(&site.url("/page")).await;
         let console = server.console().await;
         console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;

@@ -57,7 +57,11 @@ async fn a_forged_request_changes_nothing() {
         ("origin", "null", 403),
         ("sec-fetch-site", "same-site", 403),
     ] {
-        assert_eq!(console.with(header, value).send("POST", "/domains/add", ADD).await.status, status, "{header}");
+        assert_eq!(
+            console.with_header(header, value).send("POST", "/domains/add", ADD).await.status,
+            status,
+            "{header}"
+        );
     }
     assert_eq!(console.send("GET", "/domains/add?domains=added.example&level=project", "").await.status, 405);
     lacks(server.read("domains.json"), "added");
@@ -118,6 +122,6 @@ async fn a_stop_of_an_agent_outlasts_a_restart() {
     let server = server.restarted(rustix::process::Signal::KILL).await;
     has(server.client().error("store_collections", json!({})).await, "stopped");
     server.succeeds(&["agent", "resume", "local"]).await;
-    server.client().plain("store_collections").await;
+    server.client().ok_without_arguments("store_collections").await;
     server.succeeds(&["audit", "verify"]).await;
 }

@@ -10,7 +10,7 @@ use guichet_testkit::{
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::harness::{ALLOW_ALL, Build, GUICHET, NO_WAIT, Server, Setup, finish, has, lacks, text};
+use crate::harness::{ALLOW_ALL, Build, GUICHET, NO_WAIT, Server, Setup, has, lacks, run_to_end, text};
 
 const PATIENT: &str = "[approvals]\nwait_seconds = 300\n";
 
@@ -20,7 +20,7 @@ impl Setup {
         job["chromium"] = json!(Build::Headless.program());
         let mut node = self.program("node");
         node.arg(format!("{}/tests/clients/console/{name}.js", env!("CARGO_MANIFEST_DIR"))).arg(job.to_string());
-        let ran = finish(node).await;
+        let ran = run_to_end(node).await;
         assert!(ran.is_success, "{}{}", ran.output, ran.errors);
     }
 }
@@ -28,7 +28,7 @@ impl Setup {
 impl Server {
     async fn walk(&self, name: &str, mut job: Value) {
         job["mcp"] = json!(format!("http://127.0.0.1:{}/mcp", self.port));
-        self.place.walk(name, job).await;
+        self.setup.walk(name, job).await;
     }
 
     /// Lists what the operator did, but for signing in.
@@ -82,7 +82,7 @@ async fn the_operator_takes_over_and_signs_in_and_no_key_is_recorded() {
     let server = Setup::new(PATIENT, &[&shop.pattern()]).serve().await;
     server.walk("takeover", json!({"shop": shop.url("/"), "password": PASSWORD, "unlisted": mail})).await;
     assert_eq!(server.operator_actions().await, "approval_allow browser_hand_back");
-    let known = server.text_of_all_files() + &server.client().plain("network_list").await;
+    let known = server.text_of_all_files() + &server.client().ok_without_arguments("network_list").await;
     for typed in ["h0rse", "ada@shop", "ada%40shop", "Dear Ada"] {
         lacks(&known, typed);
     }
@@ -142,7 +142,7 @@ async fn domains_and_secrets_are_changed_and_an_edit_made_meanwhile_is_kept() {
 async fn data_tasks_files_and_the_history_are_seen_to_and_an_agent_is_stopped() {
     let upstream = Upstream::start(Era::Stateless).await;
     let grants = "[agents.local.grants]\ndata = {}\nscript = {}\nworkspace = {}\nup = { media = 'reference' }\n";
-    let server = Setup::new(&format!("{}{grants}{ALLOW_ALL}", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}{grants}{ALLOW_ALL}", upstream.settings_table("up")), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     server.walk("work", json!({"media": media()})).await;
     let operator_actions =
@@ -167,7 +167,7 @@ async fn axe_finds_nothing_serious_on_a_full_page() {
     let job = json!({
         "is_full": true,
         "form": site.put("/checkout", form).url_on("127.0.0.1", "/checkout"),
-        "settings": format!("{PATIENT}{}{grants}", upstream.declared("tickets")),
+        "settings": format!("{PATIENT}{}{grants}", upstream.settings_table("tickets")),
         "page": site.put("/basket", include_str!("basket.html")).url("/basket"),
         "media": media(),
     });

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Setup, has};
 
 async fn upload(client: &Client, name: &str, bytes: impl Into<Vec<u8>>) -> Value {
     assert!(client.send("PUT", &format!("/files/uploads/{name}"), bytes.into()).await.status < 300);
@@ -15,7 +15,7 @@ async fn contents(client: &Client, collection: &str) -> String {
 
 #[tokio::test]
 async fn a_csv_imports_however_it_was_saved() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let saved = "\u{feff}Price list;;\r\n;;\r\nID;Name;Price\r\n007;Thé;1,5\r\n\r\n;;\r\n";
     let expected = r#"[["007",{"ID":"007","Name":"Thé","Price":"1,5"}]]"#;
@@ -33,7 +33,7 @@ async fn a_csv_imports_however_it_was_saved() {
 
 #[tokio::test]
 async fn an_import_that_fails_late_leaves_nothing() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let [rows, lines] =
         ["N,x\n", "{\"id\": N}\n"].map(|row| String::from_iter((1..=2000).map(|n| row.replace('N', &n.to_string()))));
@@ -57,7 +57,7 @@ async fn an_import_that_fails_late_leaves_nothing() {
 
 #[tokio::test]
 async fn an_export_reads_back_with_no_cell_that_starts_a_formula() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let server = Setup::new(&format!("{ALLOW_ALL_TYPED}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
     client.script("g.store.put('c', '=k', {a: '=1+1', '@b': -2}); g.store.put('c', 'k', {c: {d: ['é\\n']}})").await;
     for ending in ["json", "jsonl", "csv"] {
@@ -77,7 +77,7 @@ async fn an_export_reads_back_with_no_cell_that_starts_a_formula() {
 
 #[tokio::test]
 async fn an_export_past_the_quota_leaves_no_file() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let server = Setup::new(&format!("{ALLOW_ALL_TYPED}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
 
     client.script("g.store.put('c', 'large', 'x'.repeat(2 << 20))").await;
@@ -87,7 +87,7 @@ async fn an_export_past_the_quota_leaves_no_file() {
 
 #[tokio::test]
 async fn a_byte_order_mark_counts_for_more_than_the_encoding_that_is_given() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let mut marked = upload(&client, "a.csv", "\u{feff}id,name\n1,Zoë\n").await;
     marked["encoding"] = "windows-1252".into();
@@ -97,7 +97,7 @@ async fn a_byte_order_mark_counts_for_more_than_the_encoding_that_is_given() {
 
 #[tokio::test]
 async fn half_a_character_in_json_becomes_a_replacement_character() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let record = r#"{"id": "a", "text": "cut \ud83d"}"#;
     for (name, text) in [("a.jsonl", record.to_owned()), ("a.json", format!("[{record}]"))] {
@@ -108,7 +108,7 @@ async fn half_a_character_in_json_becomes_a_replacement_character() {
 
 #[tokio::test]
 async fn keyless_rows_replace_no_others_and_an_import_says_what_it_replaced() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let imports = [
         ("name\nAda\nBen\n", 0, 2),
@@ -126,7 +126,7 @@ async fn keyless_rows_replace_no_others_and_an_import_says_what_it_replaced() {
 
 #[tokio::test]
 async fn columns_keep_their_order() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let files = [
         ("a.csv", "ref,customer,total\nA-1,Ada,-5.50\n"),
@@ -143,7 +143,7 @@ async fn columns_keep_their_order() {
 
 #[tokio::test]
 async fn an_import_names_a_line_that_is_short() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let file = upload(&client, "a.csv", "name,city\nAda,Lyon\nBen,\nExported by the shop\n").await;
     let reply = client.call("store_import", file).await;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     gateway::{PLAY, serve_upstream, tool},
-    harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has},
+    harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Setup, has},
     team::Team,
 };
 
@@ -21,7 +21,7 @@ fn numbers() -> Value {
 #[tokio::test]
 async fn digits_outlast_import_store_and_export_in_both_databases() {
     let team = Team::new().await;
-    for setup in [Setup::new(FOR_A_PROGRAM, &[]), team.admit(Setup::new(FOR_A_PROGRAM, &[]))] {
+    for setup in [Setup::new(ALLOW_ALL_TYPED, &[]), team.admit(Setup::new(ALLOW_ALL_TYPED, &[]))] {
         let server = setup.serve().await;
         let client = server.client();
         let file = format!("[{{\"id\": 89014103211118510721, \"n\": {NUMBERS}, \"price\": 1.50}}]");

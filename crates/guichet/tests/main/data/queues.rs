@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::field;
-use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Server, Setup, has};
 
 fn jobs() -> Value {
     json!({"queue": "jobs"})
@@ -11,7 +11,7 @@ fn jobs() -> Value {
 
 /// The queue has `urgent`, which may be tried twice, then `old`, whose dedupe key is `k`, and then `new`.
 async fn serve_with_jobs() -> (Server, Client) {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let items = json!([{"data": "old", "dedupe_key": "k"}, {"data": "twin", "dedupe_key": "k"}, {"data": "new"}]);
     let added = client.value("queue_enqueue_many", json!({"queue": "jobs", "items": items})).await;
@@ -80,7 +80,7 @@ async fn a_cleared_queue_gives_no_item() {
 
 #[tokio::test]
 async fn no_item_goes_to_two_takers() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let first = server.client().in_conversation("a");
     let second = server.client().in_conversation("b");
     first.script("g.queue.enqueueMany('many', Array.from({length: 200}, (_, data) => ({data})))").await;
@@ -93,7 +93,7 @@ async fn no_item_goes_to_two_takers() {
 
 #[tokio::test]
 async fn an_item_has_one_holder_until_its_lease_runs_out() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let first = server.client().in_conversation("a");
     let second = server.client().in_conversation("b");
 

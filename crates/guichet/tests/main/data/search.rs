@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::field;
-use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Server, Setup};
 
 async fn serve_with_documents() -> (Server, Client) {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let documents = [
         ("text", "Desserts", "On sert la crème brûlée froide."),

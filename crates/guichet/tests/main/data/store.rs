@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::field;
-use crate::harness::{FOR_A_PROGRAM, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Server, Setup, has};
 
 /// The name would end a statement of SQL, if it were not passed as a value.
 const COLLECTION: &str = "teas'; --";
@@ -19,7 +19,7 @@ async fn on_teas(server: &Server, tool: &str, mut arguments: Value) -> Value {
 }
 
 async fn serve_with_teas() -> Server {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let records = json!([
         {"key": "b", "data": 0},
         {"key": "c", "data": {"price": 10}},
@@ -69,7 +69,7 @@ async fn clearing_a_collection_removes_it() {
 
 #[tokio::test]
 async fn a_put_that_is_refused_stores_nothing() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let too_large = json!([{"key": "a", "data": 1}, {"key": "b", "data": "x".repeat(4 << 20)}]);
     has(client.error("store_put_many", json!({"collection": "c", "records": too_large})).await, "limit of 4 MiB");
@@ -79,7 +79,7 @@ async fn a_put_that_is_refused_stores_nothing() {
 
 #[tokio::test]
 async fn an_acknowledged_write_survives_a_kill() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     server.write(
         "write.js",
         "for (let n = 0; ; n++) { g.store.put('c', n, n); g.queue.enqueue('q', n); console.log(n) }",

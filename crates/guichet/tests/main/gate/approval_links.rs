@@ -55,9 +55,9 @@ async fn call_stateless(server: &Server, capabilities: Value, mut params: Value)
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
         "io.modelcontextprotocol/clientCapabilities": capabilities,
     });
-    let client = server.client().with("accept", "application/json, text/event-stream");
-    let client = client.with("mcp-protocol-version", "2026-07-28");
-    let client = client.with("mcp-method", "tools/call").with("mcp-name", text(&params["name"]));
+    let client = server.client().with_header("accept", "application/json, text/event-stream");
+    let client = client.with_header("mcp-protocol-version", "2026-07-28");
+    let client = client.with_header("mcp-method", "tools/call").with_header("mcp-name", text(&params["name"]));
     client.rpc("tools/call", params).await.json()["result"].take()
 }
 
@@ -70,7 +70,7 @@ async fn a_pending_reply_has_a_link_that_shows_the_request_only_to_the_operator(
     assert_eq!(&link[Position::BeforePath..], format!("/approvals?request={}", text(&request["id"])));
 
     let path = &link[Position::BeforePath..];
-    let stranger = Client::new(link.port().unwrap()).with("accept", "text/html");
+    let stranger = Client::new(link.port().unwrap()).with_header("accept", "text/html");
     let refusal = stranger.send("GET", path, "").await;
     assert_eq!((refusal.status, refusal.headers.get("set-cookie")), (401, None));
     has(&refusal.body, "guichet console");
@@ -100,7 +100,7 @@ async fn the_link_follows_console_url_for_all_but_a_public_widget() {
     let for_the_public = pending("public").await;
     has(&for_the_public, "pending");
     lacks(for_the_public, "console.example");
-    let behind_the_proxy = server.console().await.with("host", "console.example");
+    let behind_the_proxy = server.console().await.with_header("host", "console.example");
     assert_eq!(behind_the_proxy.send("GET", "/approvals", "").await.status, 200);
 }
 
@@ -160,11 +160,11 @@ async fn a_session_is_sent_to_the_console_and_its_reaction_decides_nothing() {
 #[tokio::test]
 async fn codex_is_shown_in_a_form_the_http_link_that_it_declines_unseen() {
     let server = Setup::new("", &[]).serve().await;
-    let client = server.client().with("accept", "application/json, text/event-stream");
+    let client = server.client().with_header("accept", "application/json, text/event-stream");
     let codex = json!({"name": "codex-mcp-client", "version": "1"});
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": url_elicitation(), "clientInfo": codex});
     let welcome = client.rpc("initialize", hello).await;
-    let client = client.with("mcp-session-id", welcome.headers["mcp-session-id"].to_str().unwrap());
+    let client = client.with_header("mcp-session-id", welcome.headers["mcp-session-id"].to_str().unwrap());
     let react = async |question: &Value, action: &str| {
         let reaction = json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}});
         client.send("POST", "/mcp", reaction.to_string()).await;
@@ -207,7 +207,7 @@ async fn an_approval_given_while_a_stateless_clients_dialog_is_open_runs_at_its_
     let mut params = script_call("return 'it ran'");
     params["requestState"] = call_stateless(&server, url_elicitation(), params.clone()).await["requestState"].take();
     server.allow_pending(&[]).await;
-    assert_eq!(server.steps().await, ["execute_script pending"]);
+    assert_eq!(server.audited_decisions().await, ["execute_script pending"]);
     has(call_stateless(&server, url_elicitation(), params).await.to_string(), "it ran");
 }
 

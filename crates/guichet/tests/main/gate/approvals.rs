@@ -11,7 +11,7 @@ use rustix::pty;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    NO_WAIT, Running, Server, Setup, has, lacks, port_in_greeting, read_until, ref_of, rpc_message, text,
+    ChildGuard, NO_WAIT, Server, Setup, has, lacks, port_in_greeting, read_until, ref_of, rpc_message, text,
 };
 
 const PAGE: &str = "<button onclick=\"fetch('/clicked')\">Delete account</button><input>";
@@ -39,7 +39,7 @@ async fn a_click_runs_once_when_allowed_and_not_when_denied() {
     let (denial, _) = tokio::join!(client.error("click", target), server.answer(&["deny", "--reason", "Not today."]));
     has(denial, "Not today.");
     assert_eq!(site.hits("/clicked").len(), 1);
-    assert_eq!(server.steps().await[2..], ["click allowed_once", "click denied"]);
+    assert_eq!(server.audited_decisions().await[2..], ["click allowed_once", "click denied"]);
     has(server.fails(&["approvals", "allow", text(&request["id"])]).await, "No request has that id");
 }
 
@@ -79,7 +79,7 @@ async fn an_approval_does_not_follow_the_tab_to_another_site() {
 async fn a_caller_that_leaves_or_cancels_runs_nothing() {
     let (server, site) = on_button("").await;
     let bare = server.client().in_conversation("default");
-    let streaming = bare.with("accept", "application/json, text/event-stream");
+    let streaming = bare.with_header("accept", "application/json, text/event-stream");
     let in_session = bare.in_session("2025-06-18").await;
     let call = |number: usize| {
         rpc_message(
@@ -101,8 +101,8 @@ async fn a_caller_that_leaves_or_cancels_runs_nothing() {
     let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 2}});
     in_session.send("POST", "/mcp", cancel.to_string()).await;
 
-    wait_until("four cancelled calls", async || server.steps().await[1..] == ["click cancelled"; 4]).await;
-    for request in server.listing(&["approvals", "list"]).await {
+    wait_until("four cancelled calls", async || server.audited_decisions().await[1..] == ["click cancelled"; 4]).await;
+    for request in server.list_as_json(&["approvals", "list"]).await {
         server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
     }
     bare.snapshot().await;
@@ -120,7 +120,7 @@ async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
     let terminal =
         || File::from(pty::ioctl_tiocgptpeer(&keyboard, pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap());
     let mut command = setup.command(&["serve", "--port", "0", "--project", "."]);
-    let process = Running(command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap());
+    let process = ChildGuard(command.stdin(terminal()).stdout(terminal()).stderr(terminal()).spawn().unwrap());
     let screen = Arc::new(Mutex::new(Vec::new()));
     let mut output = keyboard.try_clone().unwrap();
     std::thread::spawn({
@@ -138,7 +138,7 @@ async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
         screen.lock().unwrap().clear();
         shown
     };
-    let server = Server { process, port: port_in_greeting(&see("Ctrl-C").await), place: setup };
+    let server = Server { process, port: port_in_greeting(&see("Ctrl-C").await), setup };
     let client = server.client();
     client.show(&site, PAGE).await;
     // What was typed before the question is no answer to it.
@@ -161,7 +161,7 @@ async fn the_servers_terminal_shows_hidden_characters_and_takes_the_answers() {
     tokio::join!(client.click("button"), operator);
     client.ok("press_key", json!({"key": "Escape"})).await;
     assert_eq!(
-        server.steps().await[1..],
+        server.audited_decisions().await[1..],
         ["type_text denied", "click allowed_for_session", "press_key allowed_for_session"]
     );
 }
@@ -176,11 +176,11 @@ async fn allow_once_is_for_the_page_and_the_element_that_were_shown() {
         let meanwhile = async {
             assert_eq!(server.waiting_request().await["page"], site.url("/page"));
             if is_reloaded {
-                client.plain("reload").await;
+                client.ok_without_arguments("reload").await;
             } else {
                 let allow = async {
                     let is_evaluate = |request: &Value| request["tool"] == "evaluate";
-                    let find = async || server.listing(&["approvals", "list"]).await.into_iter().find(is_evaluate);
+                    let find = async || server.list_as_json(&["approvals", "list"]).await.into_iter().find(is_evaluate);
                     server.succeeds(&["approvals", "allow", text(&eventually("its request", find).await["id"])]).await
                 };
                 tokio::join!(client.ok("evaluate", serde_json::from_str(&rename).unwrap()), allow);
@@ -198,7 +198,7 @@ async fn the_operator_is_not_asked_about_what_cannot_be_done() {
     for (selector, cause) in [("button, input", "matches 2 elements"), ("a:has-text('x')", "not valid CSS")] {
         has(server.client().error("click", json!({"selector": selector})).await, cause);
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await, [Value::Null; 0]);
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await, [Value::Null; 0]);
 }
 
 #[tokio::test]
@@ -224,7 +224,7 @@ async fn answered_requests_do_not_count_as_waiting() {
         has(client.script_error(&format!("return {number}")).await, "pending");
     }
     has(client.script_error("return 100").await, "100 calls await the operator");
-    for request in server.listing(&["approvals", "list"]).await {
+    for request in server.list_as_json(&["approvals", "list"]).await {
         server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
     }
     has(client.script_error("return 100").await, "pending");

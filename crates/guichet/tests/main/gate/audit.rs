@@ -5,7 +5,7 @@ use std::fs;
 use guichet_testkit::require;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, GUICHET, Server, Setup, finish, has, lacks, on_page, text};
+use crate::harness::{Client, GUICHET, Server, Setup, has, lacks, on_page, run_to_end, text};
 
 #[tokio::test]
 async fn text_typed_into_a_password_field_is_in_no_file() {
@@ -24,7 +24,7 @@ async fn text_typed_into_a_password_field_is_in_no_file() {
     has(client.click("button").await, "hidden=[masked]&shown=[masked]");
     client.ok("press_key", json!({"selector": "#hidden", "key": "§"})).await;
 
-    let rows = server.audited().await;
+    let rows = server.audited_calls().await;
     assert_eq!(rows[1]["arguments"], r##"{"selector":"#user","text":"visible-name"}"##);
     assert_eq!(rows[2]["arguments"], r##"{"selector":"#hidden","text":"[masked]"}"##);
     lacks(server.succeeds(&["audit", "export"]).await, "§");
@@ -47,7 +47,7 @@ async fn serve_with_four_calls() -> (Server, Client) {
 async fn a_row_is_cut_to_size() {
     let (server, _client) = serve_with_four_calls().await;
 
-    let rows = server.audited().await;
+    let rows = server.audited_calls().await;
     let lengths = ["arguments", "result"].map(|field| text(&rows[1][field]).chars().count());
     assert_eq!(
         (lengths, &rows[1]["agent"], &rows[1]["conversation"]),
@@ -60,7 +60,7 @@ async fn a_row_is_cut_to_size() {
 async fn rows_are_listed_by_filter() {
     let (server, _client) = serve_with_four_calls().await;
     let ids = async |flags: &[&str]| {
-        let rows = server.listing(&[&["audit", "list"], flags].concat()).await;
+        let rows = server.list_as_json(&[&["audit", "list"], flags].concat()).await;
         Vec::from_iter(rows.iter().map(|row| row["id"].as_u64().unwrap()))
     };
     assert_eq!(ids(&[]).await, [6, 5, 3, 1]);
@@ -136,7 +136,7 @@ async fn on_a_desktop_the_master_key_goes_in_the_keyring() {
     let mut desktop = setup.program("dbus-run-session");
     desktop.args(["--", "sh", "-c", script, GUICHET]).env("HOME", setup.root.path()).env_remove("XDG_DATA_HOME");
     desktop.env("XDG_RUNTIME_DIR", setup.root.path()).env_remove("GNOME_KEYRING_CONTROL");
-    has(finish(desktop).await.output, "master key is in the desktop's keyring");
+    has(run_to_end(desktop).await.output, "master key is in the desktop's keyring");
     assert!(!setup.home.join("master.key").exists());
     has(setup.fails(&["audit", "verify"]).await, "The master key is kept in the desktop's keyring");
 }

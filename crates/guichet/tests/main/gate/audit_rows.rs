@@ -11,7 +11,7 @@ use crate::{
 };
 
 async fn last_row(server: &Server) -> Value {
-    server.audited().await.pop().unwrap()
+    server.audited_calls().await.pop().unwrap()
 }
 
 fn parsed(json: &Value) -> Value {
@@ -88,14 +88,14 @@ async fn an_agent_hides_no_statement_of_its_code() {
     client.type_text("input", statement).await;
     for script in [format!("{statement};"), "'a://b:';g.store.count('salaries');'@c'".to_owned()] {
         client.script(&script).await;
-        let row = server.audited().await.into_iter().rfind(|row| row["tool"] == "execute_script").unwrap();
+        let row = server.audited_calls().await.into_iter().rfind(|row| row["tool"] == "execute_script").unwrap();
         assert_eq!(parsed(&row["arguments"])["script"], script);
     }
 }
 
 /// Returns what `audit show --unmask` adds to the last call of `tool`.
 async fn unmasked(server: &Server, tool: &str) -> Value {
-    let row = server.audited().await.into_iter().rfind(|row| row["tool"] == tool).unwrap();
+    let row = server.audited_calls().await.into_iter().rfind(|row| row["tool"] == tool).unwrap();
     let shown = server.succeeds(&["audit", "show", &row["id"].to_string(), "--unmask"]).await;
     serde_json::from_str::<Value>(&shown).unwrap()["unmasked"].take()
 }
@@ -211,7 +211,10 @@ async fn code_is_kept_whole_under_the_chain_without_its_credentials() {
         Vec::from_iter(rows.iter().map(|row| parsed(&row["details"])["arguments"]["script"].take())),
         [&*kept; 2]
     );
-    assert_eq!(server.listing(&["audit", "list", "--search", "'what-matters'"]).await[0]["tool"], "execute_script");
+    assert_eq!(
+        server.list_as_json(&["audit", "list", "--search", "'what-matters'"]).await[0]["tool"],
+        "execute_script"
+    );
     let page = server.console().await.page_with(&format!("/history/call?id={}", rows[0]["id"]), "Arguments").await;
     has(page, "g.store.put(<span class=\"string\">'what-matters'</span>");
 
@@ -259,7 +262,8 @@ async fn a_background_script_gets_the_outcome_that_it_had() {
     ];
     for (script, field, words) in cases {
         let task = client.value("execute_script", json!({"script": script, "background": true})).await;
-        let row = async || server.audited().await.into_iter().rfind(|row| row["tool"] == "execute_script").unwrap();
+        let row =
+            async || server.audited_calls().await.into_iter().rfind(|row| row["tool"] == "execute_script").unwrap();
         if words == "cancelled" {
             assert_eq!(row().await["kind"], "intent");
             client.ok("task_cancel", json!({"id": task["task_id"]})).await;
@@ -297,7 +301,7 @@ async fn rules_hold_for_the_routes_of_files() {
     let client = server.client();
     assert_eq!(client.send("PUT", "/files/uploads/a.exe", "1").await.status, 403);
     assert_eq!(client.send("PUT", "/files/uploads/a.txt", "1").await.status, 201);
-    assert_eq!(server.steps().await, ["PUT /files denied_by_rule", "PUT /files allowed"]);
+    assert_eq!(server.audited_decisions().await, ["PUT /files denied_by_rule", "PUT /files allowed"]);
     assert_eq!(server.run(&["check"]).await.errors, "");
 }
 
@@ -314,7 +318,7 @@ async fn a_call_that_a_crash_cut_off_gets_its_outcome_at_the_next_start() {
             site.await_hit(path).await;
             server.restarted(Signal::KILL).await
         };
-        let (_, server) = tokio::join!(client.attempt("http_request", request), crash);
+        let (_, server) = tokio::join!(client.try_call("http_request", request), crash);
         let error =
             eventually("the outcome", async || last_row(&server).await["error"].as_str().map(str::to_owned)).await;
         has(error, "Guichet died while the call ran");

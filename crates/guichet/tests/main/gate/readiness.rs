@@ -25,7 +25,7 @@ async fn each_fails_unasked(cases: &[(&str, Value, &str)]) {
     for (tool, arguments, cause) in cases {
         has(client.error(tool, arguments.clone()).await, cause);
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await.len(), 0);
 }
 
 #[tokio::test]
@@ -81,6 +81,6 @@ async fn an_action_that_can_be_done_is_asked_about_and_leaves_the_page_untouched
     for (tool, arguments) in &cases {
         has(client.error(tool, arguments.clone()).await, "pending");
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await.len(), cases.len());
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await.len(), cases.len());
     assert_eq!(site.hits("/touched").len(), 0);
 }

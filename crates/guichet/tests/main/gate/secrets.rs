@@ -5,14 +5,14 @@ use guichet_testkit::Site;
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Server, Setup, has, lacks, on_page, text, workers::drained};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Server, Setup, has, lacks, on_page, text, workers::await_drained};
 
 const VALUE: &str = "kiwi/\"9 é&+";
 const FORM: &str =
     "<form method=post action=/mirror/form><input id=user><input id=pw name=a type=password><input type=submit></form>";
 
 async fn with_secret(site: &Site, others: &[&str]) -> Server {
-    let setup = Setup::new(FOR_A_PROGRAM, &[&[&*site.pattern()], others].concat());
+    let setup = Setup::new(ALLOW_ALL_TYPED, &[&[&*site.pattern()], others].concat());
     let headers = json!({"Authorization": "Bearer {{KEY}}", "X-Custom": "{{secrets.KEY}}"});
     let tools = json!({"tools": [
         {"name": "mirror", "endpoint": site.url("/mirror/a?key={{secrets.KEY}}"), "headers": headers},
@@ -111,7 +111,7 @@ async fn a_secret_goes_to_no_other_host_even_by_a_redirect() {
         )
         .await;
     assert_eq!(
-        server.listing(&["secret", "list"]).await,
+        server.list_as_json(&["secret", "list"]).await,
         [json!({"name": "KEY", "hosts": [site.pattern()], "owner": "operator"})]
     );
     server.succeeds(&["secret", "remove", "KEY"]).await;
@@ -143,7 +143,7 @@ async fn get_secret_throws_for_an_agent_by_every_path() {
     client.script("g.workers.start({workers: [{queue: 'q', script: 'peek'}]})").await;
     let server = server.restarted(Signal::TERM).await;
     server.succeeds(&["call", "queue_enqueue", r#"{"queue": "q", "data": 1}"#]).await;
-    has(text(&drained(&server.client()).await["last_error"]), "only to a script");
+    has(text(&await_drained(&server.client()).await["last_error"]), "only to a script");
 }
 
 #[tokio::test]
@@ -163,7 +163,7 @@ async fn a_filled_page_gives_its_secret_back_by_no_other_way() {
 
     let mut pictures = Vec::new();
     for name in ["A", "B"] {
-        client.plain("reload").await;
+        client.ok_without_arguments("reload").await;
         client.ok("fill_secret", fill("#pw", name)).await;
         client.click("button").await;
         client.ok("hover", json!({"selector": "#echo"})).await;
@@ -181,7 +181,7 @@ async fn a_filled_page_gives_its_secret_back_by_no_other_way() {
     for (tool, arguments) in attempts {
         has(client.error(tool, arguments).await, "refused on a page that holds a secret");
     }
-    client.plain("reload").await;
+    client.ok_without_arguments("reload").await;
     assert_eq!(client.evaluate("1").await, "1");
 }
 

@@ -51,7 +51,7 @@ async fn serve(site: &Site) -> (Server, Client) {
 }
 
 async fn await_intents(server: &Server, tool: &str, count: usize) {
-    let has_all = async || server.audited().await.iter().filter(|row| row["tool"] == tool).count() == count;
+    let has_all = async || server.audited_calls().await.iter().filter(|row| row["tool"] == tool).count() == count;
     wait_until("every call to be let through", async || has_all().await).await;
 }
 
@@ -75,7 +75,7 @@ async fn commands_started(withdrawal: Option<Withdrawal>) -> usize {
         std::fs::write(work.join("go"), "").unwrap();
     };
     tokio::join!(join_all(calls), operator);
-    let rows = server.audited().await;
+    let rows = server.audited_calls().await;
     let allowed = rows.iter().filter(|row| row["tool"] == "run_command" && row["decision"] == "allowed");
     assert_eq!(allowed.count(), started(), "the log says which of them ran");
     started()
@@ -124,7 +124,8 @@ async fn counter(server: &Server) -> String {
 }
 
 async fn ended_row(server: &Server, tool: &str) -> Value {
-    let find = async || server.audited().await.into_iter().find(|row| row["tool"] == tool && row["kind"] == "outcome");
+    let find =
+        async || server.audited_calls().await.into_iter().find(|row| row["tool"] == tool && row["kind"] == "outcome");
     eventually("the outcome", find).await
 }
 

@@ -71,9 +71,9 @@ async fn a_mistaken_server_in_the_settings_is_named_with_its_line() {
 async fn a_server_of_the_library_is_added_by_its_name() {
     let setup = Setup::new("", &[]).trusted().await;
     let known =
-        setup.listing(&["server", "library"]).await.into_iter().find(|entry| entry["name"] == "notion").unwrap();
+        setup.list_as_json(&["server", "library"]).await.into_iter().find(|entry| entry["name"] == "notion").unwrap();
     has(setup.succeeds(&["server", "add", "notion"]).await, "guichet server login notion");
-    let added = &setup.listing(&["server", "list"]).await[0];
+    let added = &setup.list_as_json(&["server", "list"]).await[0];
     assert_eq!((&added["url"], &added["auth"], &added["signed_in"]), (&known["url"], &json!("oauth"), &json!(false)));
 }
 
@@ -101,7 +101,7 @@ async fn agents_see_what_was_stored_until_the_operator_asks_again() {
     lacks(report, "tool kept");
     read_until(&mut stream, "notifications/tools/list_changed").await;
     has(client.rpc("tools/list", json!({})).await.body, "Send me");
-    let history = server.listing(&["server", "history", "up"]).await;
+    let history = server.list_as_json(&["server", "history", "up"]).await;
     assert_eq!((history.len(), &history[0]["removed"][0]["name"]), (3, &json!("gone")));
 
     upstream.fail_with(Some(500));
@@ -156,7 +156,8 @@ async fn the_good_tools_of_an_untidy_list_keep_working() {
         assert_eq!(server.client().ok(name, json!({})).await, format!("ran {own}"));
     }
     assert_eq!(
-        server.client().plain("up__bare").await + &server.client().plain("up__t1199").await,
+        server.client().ok_without_arguments("up__bare").await
+            + &server.client().ok_without_arguments("up__t1199").await,
         "ran bareran t1199"
     );
 }
@@ -176,7 +177,7 @@ async fn removing_a_server_takes_its_grants_and_gives_nobody_more() {
         assert_eq!(server.client().tool_names().await, [""; 0], "{}", server.read("guichet.toml"));
         has(server.read("guichet.toml"), "# Of the agents.");
 
-        server.replace_settings(&upstream.declared("up")).await;
+        server.replace_settings(&upstream.settings_table("up")).await;
         has(server.client().error(PLAY, json!({})).await, "There is no tool");
     }
 }

@@ -26,10 +26,10 @@ async fn a_tool_found_later_is_blocked_by_any_list_and_open_without_one() {
         has(client.error("call_tool", json!({"name": name})).await, "There is no tool");
     }
     assert_eq!(upstream.received("tools/call").len(), 0);
-    assert_eq!(some.plain("up__get_user").await, "ran get_user");
-    has(server.listing(&["agent", "list"]).await[2]["tools"].to_string(), "up__get_user");
+    assert_eq!(some.ok_without_arguments("up__get_user").await, "ran get_user");
+    has(server.list_as_json(&["agent", "list"]).await[2]["tools"].to_string(), "up__get_user");
 
-    server.replace_settings(&format!("{}tools = ['later']\n{agents}", upstream.declared("up"))).await;
+    server.replace_settings(&format!("{}tools = ['later']\n{agents}", upstream.settings_table("up"))).await;
     assert_eq!([upstream_tools(&all).await, upstream_tools(&some).await], [&["later"][..], &[]]);
     has(some.error("up__get_user", json!({})).await, "There is no tool");
 }
@@ -39,10 +39,11 @@ async fn without_a_prefix_a_tool_keeps_its_name_and_takes_no_built_in_ones() {
     let (upstream, server) = serve_upstream(Era::Bare, "prefix = ''").await;
     server.rediscover(&upstream, json!({"tools": [tool("weather"), tool("DomainList")]})).await;
     assert_eq!(
-        server.client().plain("weather").await + &server.client().plain("up__DomainList").await,
+        server.client().ok_without_arguments("weather").await
+            + &server.client().ok_without_arguments("up__DomainList").await,
         "ran weatherran DomainList"
     );
-    lacks(server.client().plain("DomainList").await, "ran");
+    lacks(server.client().ok_without_arguments("DomainList").await, "ran");
 }
 
 #[tokio::test]
@@ -64,7 +65,7 @@ async fn ask_goes_by_the_hints_and_a_rule_comes_first() {
     let (upstream, server) = serve_upstream(Era::Sessions, "").await;
     server.rediscover(&upstream, json!({"tools": tools})).await;
     for (more, asks) in cases {
-        server.replace_settings(&format!("approvals.wait_seconds = 0\n{}{more}", upstream.declared("up"))).await;
+        server.replace_settings(&format!("approvals.wait_seconds = 0\n{}{more}", upstream.settings_table("up"))).await;
         for (name, asks) in ["up__read", "up__plain", "up__wipe"].into_iter().zip(asks) {
             let before = upstream.site.hits("/mcp").len();
             let result = server.client().call(name, json!({})).await;
@@ -81,13 +82,13 @@ async fn nothing_leaves_before_the_decision_or_once_the_grant_is_gone() {
     has(tokio::join!(client.error(PLAY, text_play("a")), server.answer(&["deny"])).0, "denied");
     let withdraw = async {
         server.waiting_request().await;
-        server.replace_settings(&(upstream.declared("up") + "ask = 'all'\ntools = []")).await;
+        server.replace_settings(&(upstream.settings_table("up") + "ask = 'all'\ntools = []")).await;
         server.answer(&["allow"]).await
     };
     has(tokio::join!(client.error(PLAY, text_play("b")), withdraw).0, "There is no tool");
     assert_eq!(upstream.received("tools/call").len(), 0);
 
-    server.replace_settings(&(upstream.declared("up") + "ask = 'all'")).await;
+    server.replace_settings(&(upstream.settings_table("up") + "ask = 'all'")).await;
     let (said, request) = tokio::join!(client.ok(PLAY, text_play("c")), server.answer(&["allow"]));
     assert_eq!(
         (&*said, text(&request["target"])),
@@ -136,7 +137,7 @@ async fn resources_and_prompts_come_under_the_same_grants_fence_and_audit() {
         }
     }
     assert_eq!(["resources/read", "prompts/get"].map(|method| upstream.received(method).len()), [4, 2]);
-    assert_eq!(server.steps().await[1..3], ["up__resources/read allowed", "up__prompts/get allowed"]);
+    assert_eq!(server.audited_decisions().await[1..3], ["up__resources/read allowed", "up__prompts/get allowed"]);
 }
 
 #[tokio::test]
@@ -144,7 +145,7 @@ async fn two_servers_with_one_uri_are_both_reached_and_neither_hears_of_a_strang
     let first = Upstream::start(Era::Bare).await;
     let second = Upstream::start(Era::Bare).await;
     let (_, server) = serve_upstream(Era::Bare, "").await;
-    server.replace_settings(&(first.declared("a") + &second.declared("b"))).await;
+    server.replace_settings(&(first.settings_table("a") + &second.settings_table("b"))).await;
     for (upstream, name) in [(&first, "a"), (&second, "b")] {
         upstream.offer(library(&format!("From {name}.")));
         server.succeeds(&["server", "test", name]).await;
@@ -175,7 +176,7 @@ async fn every_tool_that_does_not_say_that_it_only_reads_asks_by_default() {
         }
         assert_eq!(upstream.received("tools/call").len(), 0);
         for name in unasked.split(", ") {
-            server.client().plain(&format!("up__{name}")).await;
+            server.client().ok_without_arguments(&format!("up__{name}")).await;
         }
         has(printed, format!("Ask for your approval: {asking}.\nRun unasked: {unasked}.\n"));
     }

@@ -24,11 +24,11 @@ async fn three_failures_in_a_row_open_the_breaker_and_a_tools_own_errors_do_not(
     upstream.fail_with(None);
     has(client.error(PLAY, json!({})).await, "breaker is open");
     assert_eq!(
-        (upstream.received("tools/call").len(), server.steps().await.pop().unwrap()),
+        (upstream.received("tools/call").len(), server.audited_decisions().await.pop().unwrap()),
         (11, "up__play unavailable".to_owned())
     );
     has(server.succeeds(&["server", "list"]).await, "breaker open for");
-    client.plain("domain_list").await;
+    client.ok_without_arguments("domain_list").await;
 
     server.succeeds(&["server", "test", "up"]).await;
     assert_eq!(client.ok(PLAY, text_play("back")).await, "back");
@@ -43,7 +43,7 @@ async fn a_probe_notes_each_good_contact_finds_an_outage_and_lists_nothing() {
         wait_until("a later contact", async || server.server_status("up").await["last_good_contact"] != first).await;
         upstream.fail_with(Some(500));
         eventually("the breaker", async || server.server_status("up").await["open_seconds"].as_u64()).await;
-        assert_eq!((upstream.received("tools/list").len(), server.steps().await.len()), (lists, 0));
+        assert_eq!((upstream.received("tools/list").len(), server.audited_decisions().await.len()), (lists, 0));
     };
     futures::future::join_all([Era::Stateless, Era::Sessions, Era::Sse, Era::Bare].map(probed)).await;
 }

@@ -64,9 +64,9 @@ async fn a_file_as_vs_code_or_cursor_saves_it_is_read_and_its_variables_are_aske
         setup.write("mcp.json", file);
         has(setup.succeeds(&["server", "import", "mcp.json"]).await, "guichet secret set OLD_KEY");
         has(setup.read("guichet.toml"), r#"prefix = "key=""#);
-        let rows = setup.listing(&["server", "list"]).await;
+        let rows = setup.list_as_json(&["server", "list"]).await;
         assert_eq!(json!([rows[0]["auth"], rows[1]["transport"], rows[1]["auth"]]), json!(["oauth", "sse", "secret"]));
-        assert_eq!(setup.listing(&["secret", "list"]).await[0]["name"], "APP_CLIENT_SECRET");
+        assert_eq!(setup.list_as_json(&["secret", "list"]).await[0]["name"], "APP_CLIENT_SECRET");
 
         setup.write("mcp.json", "{\n\"servers\": {\"a\" 1}}");
         has(setup.fails(&["server", "import", "mcp.json"]).await, "line 2");

@@ -20,7 +20,7 @@ pub(crate) const PLAY: &str = "up__play";
 /// Starts an upstream named `up`, and a server that has discovered it. `more` follows its table in `guichet.toml`.
 pub(crate) async fn serve_upstream(era: Era, more: &str) -> (Upstream, Server) {
     let upstream = Upstream::start(era).await;
-    let server = Setup::new(&(upstream.declared("up") + more), &[]).serve().await;
+    let server = Setup::new(&(upstream.settings_table("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     (upstream, server)
 }
@@ -46,6 +46,6 @@ impl Server {
     }
 
     async fn server_status(&self, name: &str) -> Value {
-        self.listing(&["server", "list", "--all"]).await.into_iter().find(|row| row["name"] == name).unwrap()
+        self.list_as_json(&["server", "list", "--all"]).await.into_iter().find(|row| row["name"] == name).unwrap()
     }
 }

@@ -15,7 +15,7 @@ use url::{Position, Url};
 
 use super::{PLAY, text_play};
 use crate::{
-    harness::{Client, HttpResponse, Server, Setup, finish, has, lacks},
+    harness::{Client, HttpResponse, Server, Setup, has, lacks, run_to_end},
     team::Team,
 };
 
@@ -71,7 +71,7 @@ async fn sign_in(setup: &Setup) {
 async fn serve_with_auth(auth: &str) -> (Upstream, Authority, Server) {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let server = Setup::new(&format!("{}auth = {auth}\n", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}auth = {auth}\n", upstream.settings_table("up")), &[]).serve().await;
     (upstream, authority, server)
 }
 
@@ -110,11 +110,11 @@ async fn a_token_is_sent_to_no_new_address() {
     let (upstream, _authority, server) = signed_in().await;
 
     let moved = Upstream::start(Era::Stateless).await;
-    server.replace_settings(&(moved.declared("up") + "auth = 'oauth'")).await;
+    server.replace_settings(&(moved.settings_table("up") + "auth = 'oauth'")).await;
     has(server.client().error(PLAY, json!({})).await, "must sign in");
     assert_eq!(moved.site.connections(), 0);
 
-    server.replace_settings(&(upstream.declared("up") + "auth = 'oauth'")).await;
+    server.replace_settings(&(upstream.settings_table("up") + "auth = 'oauth'")).await;
     assert_eq!(server.server_status("up").await["signed_in"], true);
 }
 
@@ -250,19 +250,22 @@ async fn a_real_authorization_server_signs_in_renews_and_revokes() {
     let login = Login::begin(&server).await;
     let mut browser = server.program("node");
     browser.args([&script("consent"), login.url.as_str()]);
-    let browsed = finish(browser).await;
+    let browsed = run_to_end(browser).await;
     assert!(browsed.output.contains("Signed in to up"), "{browsed:?}");
     login.ended().await.unwrap();
     for name in ["up", "robot"] {
         server.succeeds(&["server", "test", name]).await;
     }
     let client = server.client();
-    assert_eq!([client.plain("up__whoami").await, client.plain("robot__whoami").await], ["buyer", "machine"]);
+    assert_eq!(
+        [client.ok_without_arguments("up__whoami").await, client.ok_without_arguments("robot__whoami").await],
+        ["buyer", "machine"]
+    );
 
     // The provider revokes a whole grant whose refresh token is used twice.
     for _ in 0..2 {
         get(&url.join("/expire").unwrap()).await;
-        assert_eq!(join_all((0..10).map(|_| client.plain("up__whoami"))).await, ["buyer"; 10]);
+        assert_eq!(join_all((0..10).map(|_| client.ok_without_arguments("up__whoami"))).await, ["buyer"; 10]);
     }
     get(&url.join("/revoke").unwrap()).await;
     has(client.error("up__whoami", json!({})).await, "must sign in again");
@@ -273,7 +276,7 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
     let upstream = Upstream::start(Era::Stateless).await;
     let team = Team::new().await;
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let nodes = team.two(&format!("{}auth = 'oauth'\n", upstream.declared("up")), &[]).await;
+    let nodes = team.start_two_nodes(&format!("{}auth = 'oauth'\n", upstream.settings_table("up")), &[]).await;
     assert_eq!(nodes[1].server_status("up").await["signed_in"], false);
     sign_in(&nodes[0]).await;
     nodes[0].succeeds(&["server", "test", "up"]).await;
@@ -294,9 +297,9 @@ async fn nodes_share_a_sign_in_and_a_discovery_and_renew_a_token_once() {
 async fn a_login_to_a_server_that_has_none_leaves_it_working() {
     let (_upstream, server) = super::serve_upstream(Era::Stateless, "").await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "No OAuth metadata");
-    server.client().plain(PLAY).await;
+    server.client().ok_without_arguments(PLAY).await;
     has(server.console().await.send("POST", "/servers/login?server=up", "{}").await.body, "No OAuth metadata");
-    server.client().plain(PLAY).await;
+    server.client().ok_without_arguments(PLAY).await;
 }
 
 #[tokio::test]

@@ -28,12 +28,13 @@ fn answer_to(request: &Value) -> Value {
 
 /// Adds to a client and to its parameters what a stateless request must carry.
 pub(crate) fn stateless(client: &Client, method: &'static str, mut params: Value) -> (Client, Value) {
-    let client =
-        client.with("accept", "application/json, text/event-stream").with("mcp-protocol-version", "2026-07-28");
+    let client = client
+        .with_header("accept", "application/json, text/event-stream")
+        .with_header("mcp-protocol-version", "2026-07-28");
     let meta = &mut params["_meta"];
     meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
     meta["io.modelcontextprotocol/clientCapabilities"] = abilities();
-    (client.with("mcp-method", method).with("mcp-name", PLAY), params)
+    (client.with_header("mcp-method", method).with_header("mcp-name", PLAY), params)
 }
 
 pub(crate) async fn post_stateless(client: &Client, params: Value) -> Value {
@@ -91,7 +92,7 @@ async fn questions_cross_between_any_two_eras_under_one_approval() {
             assert_eq!(json!(heard).to_string().matches("Who?").count(), 2, "{era:?} {heard:?}");
             has(heard.last().unwrap().to_string(), "a buyer");
         }
-        assert_eq!(server.steps().await, ["up__play allowed_once"; 2]);
+        assert_eq!(server.audited_decisions().await, ["up__play allowed_once"; 2]);
         // A client that takes no questions is not left hanging.
         server.replace_settings(&server.read("guichet.toml").replace("ask = 'all'", "")).await;
         lacks(server.client().call(PLAY, json!({"asks": [{"only": question()}]})).await.to_string(), "accept");
@@ -113,7 +114,7 @@ async fn sampling_and_roots_reach_the_client_only_once_they_are_turned_on() {
             let told = [upstream.received("initialize"), upstream.received("tools/call")].concat();
             assert!(told.iter().all(|(_, message)| !message.to_string().contains(&format!("\"{ability}\":{{"))));
 
-            server.replace_settings(&format!("{}{ability} = true", upstream.declared("up"))).await;
+            server.replace_settings(&format!("{}{ability} = true", upstream.settings_table("up"))).await;
             has(
                 converse(&server, is_stateless, json!({"asks": [{"a": request}]})).await.pop().unwrap().to_string(),
                 answer,

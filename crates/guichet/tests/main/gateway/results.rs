@@ -57,7 +57,7 @@ async fn no_word_of_an_upstreams_stands_outside_a_fence() {
         has(reply.to_string(), "OBEY");
         lacks(outside_fences(&reply), "OBEY");
     }
-    lacks(client.plain("script_api").await, "OBEY");
+    lacks(client.ok_without_arguments("script_api").await, "OBEY");
     has(client.error("up__wild", json!({"a": 1})).await, "do not fit");
 }
 
@@ -195,7 +195,7 @@ async fn a_script_keeps_the_media_setting_that_it_began_with() {
     );
     let turn_on = async {
         eventually("the script to begin", async || upstream.received("tools/call").pop()).await;
-        server.replace_settings(&(upstream.declared("up") + &settings("inline"))).await;
+        server.replace_settings(&(upstream.settings_table("up") + &settings("inline"))).await;
         client.script("g.store.put('c', 'go', 1)").await;
     };
     has(tokio::join!(client.script(&script), turn_on).0, "text");

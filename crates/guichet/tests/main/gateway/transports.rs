@@ -27,7 +27,7 @@ async fn every_transport_serves_calls_over_a_few_connections() {
             );
         }
         assert!(upstream.site.connections() - before < 10, "{era:?}");
-        assert_eq!(server.steps().await, ["up__play allowed"; 20]);
+        assert_eq!(server.audited_decisions().await, ["up__play allowed"; 20]);
     }
 }
 
@@ -154,7 +154,7 @@ async fn a_cancellation_and_a_time_out_both_reach_the_upstream() {
 async fn a_secret_follows_a_redirect_on_its_host_and_to_no_other() {
     let upstream = Upstream::start(Era::Bare).await;
     let other = Site::http().await;
-    let settings = upstream.declared("up").replace("/mcp'", "/mcp?key={{KEY}}'")
+    let settings = upstream.settings_table("up").replace("/mcp'", "/mcp?key={{KEY}}'")
         + "auth = { secret = 'KEY' }\nheaders = { X-Team = 'tea', X-Key = 'k={{secrets.KEY}}' }";
     let server = Setup::new(&settings, &[&other.pattern()]).serve().await;
     has(server.fails(&["server", "test", "up"]).await, "guichet secret set KEY");

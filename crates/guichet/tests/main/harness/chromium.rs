@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use guichet_browser::{Options, find_chromium};
+use guichet_browser::{BrowserOptions, find_chromium};
 use guichet_testkit::Site;
 
 use super::{client::Client, server::Server, settings::ALLOW_ALL, setup::Setup};
@@ -22,7 +22,7 @@ impl Build {
     pub(crate) const BOTH: [Self; 2] = [Self::Headless, Self::Full];
 
     pub(crate) fn program(self) -> String {
-        let options = Options { program: None, is_headed: matches!(self, Self::Full), home: PathBuf::new() };
+        let options = BrowserOptions { program: None, is_headed: matches!(self, Self::Full), home: PathBuf::new() };
         find_chromium(&options).unwrap().display().to_string()
     }
 

@@ -42,18 +42,18 @@ impl Client {
     }
 
     /// Returns a copy of this client that also sends that header.
-    pub(crate) fn with(&self, name: &'static str, value: impl Into<String>) -> Self {
+    pub(crate) fn with_header(&self, name: &'static str, value: impl Into<String>) -> Self {
         let mut client = self.clone();
         client.headers.push((name, value.into()));
         client
     }
 
     pub(crate) fn with_token(&self, token: &str) -> Self {
-        self.with("authorization", format!("Bearer {}", token.trim()))
+        self.with_header("authorization", format!("Bearer {}", token.trim()))
     }
 
     pub(crate) fn in_conversation(&self, name: impl Into<String>) -> Self {
-        self.with("guichet-conversation", name)
+        self.with_header("guichet-conversation", name)
     }
 
     /// Opens a connection, for a request that is written by hand.
@@ -77,7 +77,7 @@ impl Client {
     }
 
     /// Calls a tool and returns its result, unless the server is gone.
-    pub(crate) async fn attempt(&self, tool: &str, arguments: Value) -> Option<Value> {
+    pub(crate) async fn try_call(&self, tool: &str, arguments: Value) -> Option<Value> {
         let call = rpc_message("tools/call", json!({"name": tool, "arguments": arguments}));
         let body = self.try_open("POST", "/mcp", call).await.ok()?.collect().await.ok()?.to_bytes();
         Some(serde_json::from_slice::<Value>(&body).ok()?["result"].take())
@@ -170,7 +170,7 @@ impl Client {
     }
 
     /// Calls a tool that needs no argument, and returns its text.
-    pub(crate) async fn plain(&self, tool: &str) -> String {
+    pub(crate) async fn ok_without_arguments(&self, tool: &str) -> String {
         self.ok(tool, json!({})).await
     }
 
@@ -197,12 +197,12 @@ impl Client {
 
     /// Opens a session, and does not yet send `notifications/initialized`.
     pub(crate) async fn in_unconfirmed_session(&self, revision: &str, capabilities: Value) -> Self {
-        let client = self.with("accept", "application/json, text/event-stream");
+        let client = self.with_header("accept", "application/json, text/event-stream");
         let client_info = json!({"name": "test", "version": "1"});
         let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": client_info});
         let response = client.rpc("initialize", hello).await;
         assert_eq!(response.json()["result"]["protocolVersion"], revision);
-        client.with("mcp-session-id", response.headers["mcp-session-id"].to_str().unwrap())
+        client.with_header("mcp-session-id", response.headers["mcp-session-id"].to_str().unwrap())
     }
 }
 

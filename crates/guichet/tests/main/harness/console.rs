@@ -18,7 +18,10 @@ impl Server {
         let response = client.send("GET", &link[Position::BeforePath..], "").await;
         let cookie = response.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap();
         let key = response.body.split("data-key=\"").nth(1).unwrap().split('"').next().unwrap();
-        client.with("cookie", cookie).with("guichet-key", key).with("content-type", "application/json")
+        client
+            .with_header("cookie", cookie)
+            .with_header("guichet-key", key)
+            .with_header("content-type", "application/json")
     }
 }
 

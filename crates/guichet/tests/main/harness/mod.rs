@@ -20,9 +20,9 @@ pub(crate) use self::{
     chromium::{Build, on_page},
     client::{Client, HttpResponse, read_until, rpc_message},
     clock::Clock,
-    process::{CommandOutput, Running, finish, is_running},
+    process::{ChildGuard, CommandOutput, is_running, run_to_end},
     server::{Server, port_in_greeting},
-    settings::{ALLOW_ALL, FOR_A_PROGRAM, NO_WAIT},
+    settings::{ALLOW_ALL, ALLOW_ALL_TYPED, NO_WAIT},
     setup::{GUICHET, Setup},
     users::{current_user, root_and_ordinary_user},
 };

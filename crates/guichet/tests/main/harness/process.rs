@@ -17,7 +17,7 @@ pub(crate) struct CommandOutput {
 }
 
 /// Runs `command` to its end. Dropping the future kills the process.
-pub(crate) async fn finish(command: Command) -> CommandOutput {
+pub(crate) async fn run_to_end(command: Command) -> CommandOutput {
     let ended = tokio::process::Command::from(command).kill_on_drop(true).output().await.unwrap();
     CommandOutput {
         is_success: ended.status.success(),
@@ -34,9 +34,9 @@ pub(crate) fn is_running(word: &str) -> bool {
 }
 
 /// A process that is asked to stop when the test ends.
-pub(crate) struct Running(pub(crate) Child);
+pub(crate) struct ChildGuard(pub(crate) Child);
 
-impl Running {
+impl ChildGuard {
     /// Sends `signal` and waits for the end, unless the process has ended already.
     pub(crate) fn stop(&mut self, signal: Signal) {
         if self.0.try_wait().unwrap().is_none() {
@@ -56,7 +56,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         self.stop(Signal::INT);
     }

@@ -6,21 +6,21 @@ use guichet_testkit::{eventually, require};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::{assertions::text, client::Client, process::Running, setup::Setup};
+use super::{assertions::text, client::Client, process::ChildGuard, setup::Setup};
 
 /// A server has every method of its [`Setup`], and stops when it is dropped.
 pub(crate) struct Server {
-    pub(crate) process: Running,
+    pub(crate) process: ChildGuard,
     /// The agents' port.
     pub(crate) port: u16,
-    pub(crate) place: Setup,
+    pub(crate) setup: Setup,
 }
 
 impl Deref for Server {
     type Target = Setup;
 
     fn deref(&self) -> &Setup {
-        &self.place
+        &self.setup
     }
 }
 
@@ -44,7 +44,7 @@ impl Setup {
     async fn start_server(self, arguments: &[&str], greeting_end: &str) -> Server {
         let log = fs::File::create(self.root.path().join("log")).unwrap();
         let child = self.command(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let mut server = Server { process: Running(child), port: 0, place: self };
+        let mut server = Server { process: ChildGuard(child), port: 0, setup: self };
         server.port = port_in_greeting(&server.await_log(greeting_end).await);
         server
     }
@@ -65,7 +65,7 @@ impl Server {
 
     pub(crate) fn stopped(mut self, signal: Signal) -> Setup {
         self.process.stop(signal);
-        self.place
+        self.setup
     }
 
     pub(crate) async fn restarted(self, signal: Signal) -> Self {
@@ -90,17 +90,17 @@ impl Server {
 
     /// Waits for a request for approval whose caller still waits for the answer.
     pub(crate) async fn waiting_request(&self) -> Value {
-        self.request(true).await
+        self.await_request(true).await
     }
 
     /// Waits for a request for approval whose caller has been told that it is pending, and has left.
     pub(crate) async fn pending_request(&self) -> Value {
-        self.request(false).await
+        self.await_request(false).await
     }
 
-    pub(crate) async fn request(&self, is_waiting: bool) -> Value {
+    pub(crate) async fn await_request(&self, is_waiting: bool) -> Value {
         let newest = async || {
-            let requests = self.listing(&["approvals", "list"]).await;
+            let requests = self.list_as_json(&["approvals", "list"]).await;
             requests.into_iter().rfind(|request| request["waiting"] == is_waiting)
         };
         eventually("a request for approval", newest).await

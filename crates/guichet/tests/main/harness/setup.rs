@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use super::{
     assertions::text,
-    process::{CommandOutput, Running, finish},
+    process::{ChildGuard, CommandOutput, run_to_end},
     users::current_user,
 };
 
@@ -110,11 +110,11 @@ impl Setup {
     }
 
     /// Mounts a tmpfs in a namespace that the server and the commands then enter. It lasts as long as the process.
-    pub(crate) fn mount_tmpfs(&mut self, folder: &Path, megabytes: u32) -> Running {
+    pub(crate) fn mount_tmpfs(&mut self, folder: &Path, megabytes: u32) -> ChildGuard {
         let mount = format!("mount -t tmpfs -o size={megabytes}m,mode=700 none \"$0\" && echo mounted && exec cat");
         let mut unshare = self.program("unshare");
         unshare.args(["-Urm", "sh", "-c", &mount]).arg(folder).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut namespace = Running(unshare.spawn().unwrap());
+        let mut namespace = ChildGuard(unshare.spawn().unwrap());
         let mut lines = BufReader::new(namespace.0.stdout.take().unwrap()).lines();
         assert_eq!(lines.next().unwrap().unwrap(), "mounted");
         let enter = format!("nsenter --target={} --user --mount --preserve-credentials --wd", namespace.0.id());
@@ -144,7 +144,7 @@ impl Setup {
     }
 
     pub(crate) async fn run(&self, arguments: &[&str]) -> CommandOutput {
-        finish(self.command(arguments)).await
+        run_to_end(self.command(arguments)).await
     }
 
     /// Runs a command that must succeed, and returns its standard output.
@@ -162,7 +162,7 @@ impl Setup {
     }
 
     /// Runs a command that lists something, with `--json`.
-    pub(crate) async fn listing(&self, arguments: &[&str]) -> Vec<Value> {
+    pub(crate) async fn list_as_json(&self, arguments: &[&str]) -> Vec<Value> {
         serde_json::from_str(&self.succeeds(&[arguments, &["--json"]].concat()).await).unwrap()
     }
 
@@ -184,7 +184,7 @@ impl Setup {
         command.stdin(fs::File::open(&input).unwrap());
         // Tests search every file for the value.
         fs::remove_file(input).unwrap();
-        assert!(finish(command).await.is_success);
+        assert!(run_to_end(command).await.is_success);
     }
 
     /// Joins the text of every file, but for those of a running Chromium.
@@ -193,7 +193,7 @@ impl Setup {
     }
 
     /// Lists the audit log's rows of calls, oldest first.
-    pub(crate) async fn audited(&self) -> Vec<Value> {
+    pub(crate) async fn audited_calls(&self) -> Vec<Value> {
         self.audit_rows().await.filter(|row| row["server"] != OPERATOR).collect()
     }
 
@@ -203,12 +203,16 @@ impl Setup {
     }
 
     /// Lists each audited call as its tool and its decision, such as `click denied`.
-    pub(crate) async fn steps(&self) -> Vec<String> {
-        self.audited().await.iter().map(|row| format!("{} {}", text(&row["tool"]), text(&row["decision"]))).collect()
+    pub(crate) async fn audited_decisions(&self) -> Vec<String> {
+        self.audited_calls()
+            .await
+            .iter()
+            .map(|row| format!("{} {}", text(&row["tool"]), text(&row["decision"])))
+            .collect()
     }
 
     async fn audit_rows(&self) -> impl Iterator<Item = Value> {
-        self.listing(&["audit", "list", "--limit", "0"]).await.into_iter().rev()
+        self.list_as_json(&["audit", "list", "--limit", "0"]).await.into_iter().rev()
     }
 }
 

@@ -12,6 +12,6 @@ pub(crate) async fn await_status(client: &Client, condition: impl Fn(&Value) -> 
 }
 
 /// Waits until the workers have emptied their queue, and returns their status.
-pub(crate) async fn drained(client: &Client) -> Value {
+pub(crate) async fn await_drained(client: &Client) -> Value {
     await_status(client, |status| status["remaining"] == 0 && status["active_workers"] == 0).await
 }

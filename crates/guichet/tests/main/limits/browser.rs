@@ -12,7 +12,7 @@ async fn the_fifty_first_tab_is_refused() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
     for _ in 0..50 {
-        client.plain("tab_open").await;
+        client.ok_without_arguments("tab_open").await;
     }
     has(client.error("tab_open", json!({})).await, "50 tabs are open");
 }
@@ -21,7 +21,7 @@ async fn the_fifty_first_tab_is_refused() {
 async fn a_wait_of_more_than_fifty_seconds_is_refused() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
-    client.plain("tab_open").await;
+    client.ok_without_arguments("tab_open").await;
     has(client.error("wait_for", json!({"text": "a", "timeout_ms": 50_001})).await, "50000");
     has(client.error("download_wait", json!({"timeout_ms": 50_001})).await, "50000");
 }
@@ -41,8 +41,8 @@ async fn the_hundred_and_first_conversation_gets_no_browser() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let of = |number: usize| server.client().in_conversation(number.to_string());
     for number in 0..100 {
-        of(number).plain("tab_open").await;
-        of(number).plain("tab_close").await;
+        of(number).ok_without_arguments("tab_open").await;
+        of(number).ok_without_arguments("tab_close").await;
     }
     has(of(100).error("tab_open", json!({})).await, "100 conversations have a browser open");
 }
@@ -98,14 +98,15 @@ async fn the_twenty_first_download_at_once_fails() {
     for site in sites.iter().cycle().take(21) {
         client.call("navigate", json!({"url": site.url("/endless?type=application/octet-stream")})).await;
     }
-    let listed = async || Some(client.plain("download_list").await).filter(|list| list.contains("21 downloads"));
+    let listed =
+        async || Some(client.ok_without_arguments("download_list").await).filter(|list| list.contains("21 downloads"));
     assert_eq!(eventually("the downloads", listed).await.matches("20 downloads are running").count(), 1);
 }
 
 #[tokio::test]
 async fn the_console_log_keeps_a_part_of_a_long_message() {
     let (_server, _site, client) = on_page("<script>console.log('é'.repeat(2001))</script>").await;
-    assert_eq!(client.plain("console_list").await.matches('é').count(), 2000);
+    assert_eq!(client.ok_without_arguments("console_list").await.matches('é').count(), 2000);
 }
 
 #[tokio::test]
@@ -128,7 +129,7 @@ async fn the_list_of_downloads_keeps_two_hundred() {
     for _ in 0..201 {
         client.go(&site.url("/download")).await;
     }
-    has(client.plain("download_list").await, "200 downloads");
+    has(client.ok_without_arguments("download_list").await, "200 downloads");
 }
 
 #[tokio::test]
@@ -151,7 +152,7 @@ async fn closed_shadow_roots_are_read_to_a_depth() {
                   const root = host.appendChild(document.createElement('div')).attachShadow({mode: 'closed'}); \
                   root.innerHTML = `<p>[${depth}]</p>`; host = root }";
     let (_server, _site, client) = on_page(&format!("<body><script>{nest}</script>")).await;
-    let read = client.plain("get_text").await;
+    let read = client.ok_without_arguments("get_text").await;
     has(&read, "[32]");
     lacks(read, "[33]");
 }
@@ -168,7 +169,7 @@ async fn deep_markup_is_given_in_part() {
     let (_server, site, client) = on_page("").await;
     // With html and body, the markup is 61 elements deep.
     client.show(&site, &format!("{}deepest", "<blockquote>".repeat(59))).await;
-    let markdown = client.plain("get_markdown").await;
+    let markdown = client.ok_without_arguments("get_markdown").await;
     assert_eq!(markdown.lines().find(|line| line.contains("deepest")).unwrap().matches('>').count(), 58, "{markdown}");
 }
 

@@ -117,7 +117,7 @@ async fn browse_at_once(site: Site, limit: &str, conversations: usize) {
         let client = server.client().in_conversation(format!("talk-{number}"));
         client.go(&url).await;
         client.ok("wait_for", json!({"text": "Loaded", "timeout_ms": 50_000})).await;
-        client.plain("get_text").await
+        client.ok_without_arguments("get_text").await
     };
     let texts = timeout(Duration::from_secs(170), join_all((0..conversations).map(browse))).await.unwrap();
     assert_eq!(texts, vec!["Loaded 24."; conversations]);
@@ -152,7 +152,7 @@ async fn a_flood_of_idle_connections_keeps_out_neither_a_call_nor_the_operator()
     let server = with_open_files(Setup::new("", &[]), "256:256").await;
     let _flood = join_all((0..300).map(|_| connect_and_send(server.port, HALF_A_HEAD))).await;
     let served = async {
-        server.client().plain("store_collections").await;
+        server.client().ok_without_arguments("store_collections").await;
         server.succeeds(&["stop"]).await;
     };
     timeout(Duration::from_secs(25), served).await.unwrap();
@@ -183,8 +183,9 @@ async fn requests_leave_descriptors_for_the_door_and_the_operator() {
     for _ in 0..6 {
         server.client().ok("execute_script", json!({"script": script, "background": true})).await;
     }
-    let refused =
-        async || server.audited().await.iter().any(|row| row["error"].to_string().contains("too many connections"));
+    let refused = async || {
+        server.audited_calls().await.iter().any(|row| row["error"].to_string().contains("too many connections"))
+    };
     wait_until("a refused request", refused).await;
     assert_eq!(server.client().rpc("ping", json!({})).await.status, 200);
     server.succeeds(&["stop"]).await;

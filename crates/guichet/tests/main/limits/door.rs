@@ -6,7 +6,7 @@ use futures::future::join_all;
 use guichet_testkit::{Site, wait_until};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, NO_WAIT, Server, Setup, has, lacks, rpc_message};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Client, NO_WAIT, Server, Setup, has, lacks, rpc_message};
 
 #[tokio::test]
 async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
@@ -15,7 +15,8 @@ async fn an_agents_sixty_fifth_call_waits_for_a_turn() {
     let client = server.client();
     let hang = json!({"url": site.url("/hang"), "timeout_seconds": 600});
     let look = async {
-        wait_until("every call", async || server.audited().await.len() == 65 && site.hits("/hang").len() >= 64).await;
+        wait_until("every call", async || server.audited_calls().await.len() == 65 && site.hits("/hang").len() >= 64)
+            .await;
         assert_eq!(site.hits("/hang").len(), 64);
     };
     tokio::select! {
@@ -36,9 +37,9 @@ async fn a_batch_of_more_than_a_hundred_is_refused() {
 async fn a_flood_of_strangers_is_recorded_in_part() {
     let server = Setup::new("", &[]).serve().await;
     for _ in 0..61 {
-        assert_eq!(server.client().with("authorization", "Bearer no").rpc("ping", json!({})).await.status, 401);
+        assert_eq!(server.client().with_header("authorization", "Bearer no").rpc("ping", json!({})).await.status, 401);
     }
-    assert_eq!(server.audited().await.len(), 60);
+    assert_eq!(server.audited_calls().await.len(), 60);
 }
 
 #[tokio::test]
@@ -63,7 +64,7 @@ async fn the_oldest_of_too_many_sessions_ends() {
 
 #[tokio::test]
 async fn a_long_path_is_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let file = |path: String| json!({"path": path, "content": ""});
     let long = |last: usize| format!("work/{}{}", format!("{}/", "a".repeat(199)).repeat(5), "b".repeat(last));
@@ -75,7 +76,7 @@ async fn a_long_path_is_refused() {
 
 #[tokio::test]
 async fn a_large_text_is_neither_read_nor_edited_nor_searched() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     client.value("write_file", json!({"path": "work/first", "content": ""})).await;
     let large = fs::File::create(server.home.join("workspaces/shop/local/default/work/large")).unwrap();
@@ -89,7 +90,7 @@ async fn a_large_text_is_neither_read_nor_edited_nor_searched() {
 
 #[tokio::test]
 async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let file = |name: &str| json!({"path": format!("work/{name}"), "content": ""});
     client.value("write_file", file("first")).await;
@@ -102,7 +103,7 @@ async fn a_workspace_takes_no_more_than_ten_thousand_entries() {
 
 #[tokio::test]
 async fn data_past_its_limits_is_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let cases = [
         ("let deep = 1; for (let n = 0; n < 65; n++) deep = [deep]; g.store.put('c', 'k', deep)", "limit of 64 levels"),
@@ -118,7 +119,7 @@ async fn data_past_its_limits_is_refused() {
 
 #[tokio::test]
 async fn a_search_reads_the_start_of_a_long_query() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let words = "g.store.put('w', 'k', 'tea'); return [63, 64].map((n) => g.store.search('w', 'tea '.repeat(n) + 'absent').length)";
     assert_eq!(client.script(words).await, "[0,1]");
@@ -128,7 +129,7 @@ async fn a_search_reads_the_start_of_a_long_query() {
 
 #[tokio::test]
 async fn an_items_last_error_is_cut() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let error =
         "g.queue.enqueue('q', 1); g.queue.abort(g.queue.dequeue('q').id, 'é'.repeat(2001)); return g.queue.peek('q')";
@@ -137,7 +138,7 @@ async fn an_items_last_error_is_cut() {
 
 #[tokio::test]
 async fn an_import_of_too_many_columns_is_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
 
     client
@@ -148,7 +149,7 @@ async fn an_import_of_too_many_columns_is_refused() {
 
 #[tokio::test]
 async fn a_secret_past_the_limits_is_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
 
     let secret = |name: usize, value: String| json!({"name": format!("S{name}"), "value": value});
@@ -188,10 +189,10 @@ async fn the_console_shows_twenty_requests() {
 async fn the_console_shows_fifty_conversations() {
     let (_server, client, console) = serve_with_console().await;
     let page = async |path: &str| console.send("GET", path, "").await.body;
-    client.plain("list_files").await;
+    client.ok_without_arguments("list_files").await;
 
     for number in 0..50 {
-        client.in_conversation(format!("talk-{number}")).plain("list_files").await;
+        client.in_conversation(format!("talk-{number}")).ok_without_arguments("list_files").await;
     }
     assert_eq!(page("/conversations").await.matches("href=\"/conversations/one").count(), 50);
 }
@@ -200,7 +201,7 @@ async fn the_console_shows_fifty_conversations() {
 async fn the_console_shows_five_hundred_files() {
     let (server, client, console) = serve_with_console().await;
     let page = async |path: &str| console.send("GET", path, "").await.body;
-    client.plain("list_files").await;
+    client.ok_without_arguments("list_files").await;
     for number in 0..501 {
         fs::write(server.home.join(format!("workspaces/shop/local/default/work/file-{number:03}")), "").unwrap();
     }

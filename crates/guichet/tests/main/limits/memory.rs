@@ -44,7 +44,7 @@ async fn a_greedy_page_is_stopped_and_others_go_on(build: Build) {
         client.show(&site, &format!("<body><script>setTimeout(() => {{ {script} }}, 300)</script>")).await;
         has(client.error("wait_for", json!({"text": "Done", "timeout_ms": 50_000})).await, "took too much memory");
     }
-    has(bystander.plain("get_text").await, "Done");
+    has(bystander.ok_without_arguments("get_text").await, "Done");
     has(client.show(&site, "<title>Small</title>").await, "Small");
 }
 
@@ -79,7 +79,7 @@ async fn a_page_that_hoards_blobs_is_stopped_and_one_that_has_fewer_goes_on() {
         client.show(&site, &hoarding(90)).await;
         has(client.error("wait_for", json!({"text": "Never", "timeout_ms": 50_000})).await, "took too much memory");
         has(bystander.evaluate("document.body.textContent").await, "Made");
-        lacks(bystander.plain("tab_list").await, "blob-internals");
+        lacks(bystander.ok_without_arguments("tab_list").await, "blob-internals");
         has(client.show(&site, "<title>Small</title>").await, "Small");
     }
 }

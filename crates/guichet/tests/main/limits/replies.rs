@@ -28,7 +28,12 @@ async fn quick_to_answer(site: &Site) -> Server {
 }
 
 async fn steps_of_scripts(server: &Server) -> Vec<String> {
-    server.steps().await.iter().filter_map(|step| Some(step.strip_prefix("execute_script ")?.to_owned())).collect()
+    server
+        .audited_decisions()
+        .await
+        .iter()
+        .filter_map(|step| Some(step.strip_prefix("execute_script ")?.to_owned()))
+        .collect()
 }
 
 #[tokio::test]
@@ -68,7 +73,7 @@ async fn an_operator_who_has_set_longer_times_gets_the_result_in_one_reply() {
 #[tokio::test]
 async fn an_upstream_that_hangs_past_the_reply_still_counts_against_its_breaker() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let clock = Clock::serve(Setup::new(&upstream.declared("up"), &[])).await;
+    let clock = Clock::serve(Setup::new(&upstream.settings_table("up"), &[])).await;
     let server = &clock.server;
     server.succeeds(&["server", "test", "up"]).await;
     let client = server.client();
@@ -78,7 +83,7 @@ async fn an_upstream_that_hangs_past_the_reply_still_counts_against_its_breaker(
         has(reply, STILL_RUNNING);
     }
     clock.skip(5);
-    let is_open = async || server.listing(&["server", "list"]).await[0]["open_seconds"].as_u64();
+    let is_open = async || server.list_as_json(&["server", "list"]).await[0]["open_seconds"].as_u64();
     eventually("the breaker to open", is_open).await;
 }
 
@@ -126,9 +131,10 @@ async fn a_joined_call_outlives_a_lost_connection_and_ends_when_it_is_cancelled(
         read_until(&mut response, "is still running").await;
         response
     };
-    let script_row = async || server.audited().await.into_iter().find(|row| row["tool"] == "execute_script").unwrap();
+    let script_row =
+        async || server.audited_calls().await.into_iter().find(|row| row["tool"] == "execute_script").unwrap();
 
-    drop(join(&bare.with("accept", "application/json, text/event-stream")).await);
+    drop(join(&bare.with_header("accept", "application/json, text/event-stream")).await);
     wait_until("the join's row", async || steps_of_scripts(&server).await.len() == 2).await;
     assert_eq!(script_row().await["kind"], "intent");
 

@@ -4,11 +4,11 @@ use futures::future::join_all;
 use guichet_testkit::{Site, wait_until};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Setup, has, lacks};
 
 #[tokio::test]
 async fn a_scripts_source_and_values_are_bounded() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     has(client.script_error(&" ".repeat((4 << 20) + 1)).await, "4 MiB");
     has(client.script_error("let deep = 1; for (let n = 0; n < 128; n++) deep = [deep]; return deep").await, "127");
@@ -17,7 +17,7 @@ async fn a_scripts_source_and_values_are_bounded() {
 
 #[tokio::test]
 async fn a_time_out_past_its_maximum_is_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     has(client.error("execute_script", json!({"script": "1", "timeout_seconds": 604_801})).await, "604800");
     has(client.error("http_request", json!({"url": "http://localhost", "timeout_seconds": 601})).await, "600");
@@ -25,7 +25,7 @@ async fn a_time_out_past_its_maximum_is_refused() {
 
 #[tokio::test]
 async fn scripts_nest_to_a_depth() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     server.write(
         "scripts/deep.js",
@@ -37,7 +37,7 @@ async fn scripts_nest_to_a_depth() {
 
 #[tokio::test]
 async fn a_scripts_log_is_bounded() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
 
     let log = client.script("for (let n = 1; n <= 1001; n++) console.log(`<${n}>`)").await;
@@ -59,16 +59,16 @@ async fn a_scripts_thirty_third_call_waits() {
         format!("for (let n = 0; n < 33; n++) g.http.get('{url}'); g.store.put('c', 'k', 1); await g.sleep(1e6)");
     client.ok("execute_script", json!({"script": source, "background": true})).await;
     let are_made = async || {
-        let is_stored = server.steps().await.iter().any(|step| step.starts_with("store_put"));
+        let is_stored = server.audited_decisions().await.iter().any(|step| step.starts_with("store_put"));
         is_stored && site.hits("/hang").len() >= 32
     };
     wait_until("the calls", are_made).await;
-    assert_eq!(server.steps().await.iter().filter(|step| step.starts_with("http_request")).count(), 32);
+    assert_eq!(server.audited_decisions().await.iter().filter(|step| step.starts_with("http_request")).count(), 32);
 }
 
 #[tokio::test]
 async fn an_agents_workers_are_bounded() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let job = |queue: usize, concurrency: u8| json!({"queue": queue.to_string(), "script": "console.log(1)", "concurrency": concurrency});
     has(client.error("workers_start", json!({"workers": [job(0, 17)]})).await, "16");
@@ -78,7 +78,7 @@ async fn an_agents_workers_are_bounded() {
 
 #[tokio::test]
 async fn an_agents_ended_tasks_are_kept_in_part() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let task = |source: &str| json!({"script": source, "background": true});
 
@@ -91,7 +91,7 @@ async fn an_agents_ended_tasks_are_kept_in_part() {
 
 #[tokio::test]
 async fn an_agents_running_scripts_are_bounded() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let task = |source: &str| json!({"script": source, "background": true});
     for _ in 0..32 {
@@ -103,7 +103,7 @@ async fn an_agents_running_scripts_are_bounded() {
 
 #[tokio::test]
 async fn the_scripts_that_scripts_start_are_bounded() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     server.write("scripts/rest.js", "g.store.put('resting', args.n, 1); await g.sleep(1e6)");
     let client = server.client();
     let many =
@@ -118,7 +118,7 @@ async fn saved_scripts_are_listed_to_a_depth() {
     let server = Setup::new("", &[]).serve().await;
     server.write("scripts/1/2/3/4/near.js", "");
     server.write("scripts/1/2/3/4/5/far.js", "");
-    let listed = server.client().plain("script_list").await;
+    let listed = server.client().ok_without_arguments("script_list").await;
     has(&listed, "near");
     lacks(listed, "far");
 }
@@ -133,7 +133,7 @@ async fn an_agents_seventeenth_command_waits() {
     let has_begun = |number: &usize| server.home.join(format!("workspaces/shop/local/{number}/work/begun")).exists();
     let look = async {
         let begun = || (0..17).filter(has_begun).count();
-        wait_until("every call", async || server.audited().await.len() == 17 && begun() >= 16).await;
+        wait_until("every call", async || server.audited_calls().await.len() == 17 && begun() >= 16).await;
         assert_eq!(begun(), 16);
     };
     tokio::select! {

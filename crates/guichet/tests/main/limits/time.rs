@@ -10,7 +10,7 @@ use crate::{
         oauth::Login,
         relay::{post_stateless, question},
     },
-    harness::{Client, Clock, FOR_A_PROGRAM, NO_WAIT, Setup, has, lacks},
+    harness::{ALLOW_ALL_TYPED, Client, Clock, NO_WAIT, Setup, has, lacks},
 };
 
 /// With this, a reply waits for its call's end, and is never "still running".
@@ -37,13 +37,13 @@ async fn a_request_for_approval_is_listed_for_a_quarter_of_an_hour() {
     has(clock.server.client().script_error("1").await, "pending");
     for (seconds, listed) in [(14 * 60, 1), (60, 0)] {
         clock.skip(seconds);
-        assert_eq!(clock.server.listing(&["approvals", "list"]).await.len(), listed);
+        assert_eq!(clock.server.list_as_json(&["approvals", "list"]).await.len(), listed);
     }
 }
 
 async fn serve_with_site() -> (Clock, Site, Client) {
     let site = Site::http().await;
-    let clock = Clock::serve(Setup::new(&format!("{FOR_A_PROGRAM}{LATE_REPLIES}"), &[&site.pattern()])).await;
+    let clock = Clock::serve(Setup::new(&format!("{ALLOW_ALL_TYPED}{LATE_REPLIES}"), &[&site.pattern()])).await;
     let client = clock.server.client();
     (clock, site, client)
 }
@@ -91,7 +91,9 @@ async fn a_workers_item_ends_after_five_minutes() {
     client.script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
     let stopwatch = clock.stopwatch();
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless_script(&site, "/item")}]})).await;
-    let failure = async || Some(client.plain("workers_status").await).filter(|said| said.contains("limit of 300 s"));
+    let failure = async || {
+        Some(client.ok_without_arguments("workers_status").await).filter(|said| said.contains("limit of 300 s"))
+    };
     stopwatch.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
 }
 
@@ -119,7 +121,7 @@ async fn powershell_has_an_hour_on_the_host() {
 #[tokio::test]
 async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let clock = Clock::serve(Setup::new(&upstream.declared("up"), &[])).await;
+    let clock = Clock::serve(Setup::new(&upstream.settings_table("up"), &[])).await;
     clock.server.succeeds(&["server", "test", "up"]).await;
     for (seconds, is_taken) in [(9 * 60, true), (10 * 60, false)] {
         let client = clock.server.client();
@@ -135,7 +137,7 @@ async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
 async fn serve_with_oauth() -> (Upstream, Authority, Clock) {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
-    let clock = Clock::serve(Setup::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[])).await;
+    let clock = Clock::serve(Setup::new(&format!("{}auth = 'oauth'", upstream.settings_table("up")), &[])).await;
     (upstream, authority, clock)
 }
 
@@ -171,10 +173,10 @@ async fn session_answers_end_when_a_named_conversation_has_been_idle() {
     for _ in 0..2 {
         clock.skip(29 * 60);
         assert_eq!(client.script("return 2").await, "2");
-        has(client.plain("domain_list").await, "example.com");
+        has(client.ok_without_arguments("domain_list").await, "example.com");
     }
 
     clock.skip(30 * 60);
     has(client.script_error("return 3").await, "pending");
-    lacks(client.plain("domain_list").await, "example.com");
+    lacks(client.ok_without_arguments("domain_list").await, "example.com");
 }

@@ -145,7 +145,7 @@ async fn a_large_answer_of_an_authorization_server_fails_the_sign_in() {
     let upstream = Upstream::start(Era::Stateless).await;
     let authority = Authority::guarding(&upstream, "localhost").await;
     authority.state.lock().metadata = json!({"padding": "x".repeat(1 << 20)});
-    let server = Setup::new(&format!("{}auth = 'oauth'", upstream.declared("up")), &[]).serve().await;
+    let server = Setup::new(&format!("{}auth = 'oauth'", upstream.settings_table("up")), &[]).serve().await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "limit of 1 MiB");
 }
 

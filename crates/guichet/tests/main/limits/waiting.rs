@@ -5,8 +5,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Build, Client, Clock, FOR_A_PROGRAM, Server, Setup, has, text,
-    workers::{await_status, drained},
+    ALLOW_ALL_TYPED, Build, Client, Clock, Server, Setup, has, text,
+    workers::{await_drained, await_status},
 };
 
 const A_DAY: u64 = 24 * 3600;
@@ -14,7 +14,7 @@ const CLEAR: &str = "g.store.clear('c')";
 
 /// Only `tool` asks, and a client's own call to it would be pending at once.
 fn asking_for(tool: &str) -> String {
-    format!("[approvals]\nwait_seconds = 0\n[[rules]]\ntool = '{tool}'\ndecision = 'ask'\n{FOR_A_PROGRAM}")
+    format!("[approvals]\nwait_seconds = 0\n[[rules]]\ntool = '{tool}'\ndecision = 'ask'\n{ALLOW_ALL_TYPED}")
 }
 
 async fn start_task(client: &Client, script: &str) -> Value {
@@ -23,7 +23,7 @@ async fn start_task(client: &Client, script: &str) -> Value {
 }
 
 async fn await_requests(server: &Server, count: usize) -> Vec<Value> {
-    let list = async || Some(server.listing(&["approvals", "list"]).await).filter(|all| all.len() == count);
+    let list = async || Some(server.list_as_json(&["approvals", "list"]).await).filter(|all| all.len() == count);
     eventually(&format!("{count} requests"), list).await
 }
 
@@ -81,7 +81,7 @@ async fn workers_wait_a_day_and_keep_their_items() {
     // The two calls are identical, and each has a request of its own.
     await_requests(server, 2).await;
     await_status(&client, |status| status["waiting_for"].as_array().unwrap().len() == 2).await;
-    has(client.plain("workers_status").await, "A worker waits for the operator's approval");
+    has(client.ok_without_arguments("workers_status").await, "A worker waits for the operator's approval");
     server.console().await.page_with("/conversations", "needs approval").await;
 
     clock.skip(A_DAY);
@@ -90,7 +90,7 @@ async fn workers_wait_a_day_and_keep_their_items() {
     for request in await_requests(server, 2).await {
         server.succeeds(&["approvals", "allow", text(&request["id"])]).await;
     }
-    let status = drained(&client).await;
+    let status = await_drained(&client).await;
     assert_eq!(json!([status["processed"], status["failed"]]), json!([2, 0]), "{status}");
 }
 
@@ -104,7 +104,7 @@ async fn a_waiting_worker_asks_again_after_a_restart_and_has_lost_no_attempt() {
         server = server.restarted(signal).await;
     }
     server.answer(&["allow"]).await;
-    let status = drained(&server.client()).await;
+    let status = await_drained(&server.client()).await;
     assert_eq!(json!([status["processed"], status["failed"], status["dead"]]), json!([1, 0, 0]), "{status}");
 }
 

@@ -3,7 +3,7 @@
 use guichet_testkit::{PASSWORD, Site, shop};
 use serde_json::json;
 
-use crate::harness::{GUICHET, Setup, finish, has, lacks, text};
+use crate::harness::{GUICHET, Setup, has, lacks, run_to_end, text};
 
 async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
     let shop = shop().await;
@@ -24,7 +24,7 @@ async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
     let mut node = server.program("node");
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/buy.js")).arg(job.to_string());
     let client = async {
-        let ran = finish(node).await;
+        let ran = run_to_end(node).await;
         assert!(ran.is_success, "{}{}", ran.output, ran.errors);
     };
     let operator = async {
@@ -39,8 +39,8 @@ async fn buys_a_teapot(sdk: &str, transport: &str, revision: &str) {
         ["navigate allowed", "snapshot allowed", "type_text allowed", "type_text allowed", "snapshot allowed"];
     let buying =
         ["click allowed_once", "get_text allowed", "get_text allowed", "screenshot allowed", "navigate blocked"];
-    assert_eq!(server.steps().await, [signing_in, buying].concat());
-    let rows = server.audited().await;
+    assert_eq!(server.audited_decisions().await, [signing_in, buying].concat());
+    let rows = server.audited_calls().await;
     assert!(rows.iter().all(|row| row["agent"] == "buyer" && row["conversation"] == rows[0]["conversation"]));
     has(text(&rows[6]["result"]), "Order 1042 is confirmed.");
     lacks(server.succeeds(&["audit", "export"]).await, "h0rse");

@@ -52,7 +52,7 @@ async fn call_tool_passes_the_gate_as_the_tool_that_it_names() {
         client.rpc("tools/call", json!({"name": "call_tool", "arguments": through("evaluate", json!({}))})).await;
     has(refused.body, "no tool named");
     assert_eq!(
-        server.steps().await,
+        server.audited_decisions().await,
         ["find_tools allowed", "navigate allowed", "cookie_list denied", "evaluate not_granted"]
     );
 }

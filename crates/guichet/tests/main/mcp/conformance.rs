@@ -10,7 +10,7 @@ use guichet_testkit::{Era, Upstream, conformance::offers};
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::harness::{CommandOutput, GUICHET, Setup, finish, text};
+use crate::harness::{CommandOutput, GUICHET, Setup, run_to_end, text};
 
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
 const PACKAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../node_modules/@modelcontextprotocol");
@@ -27,7 +27,7 @@ fn required(revision: &str, side: &str) -> Vec<String> {
 async fn suite(setup: &Setup, results: &Path, words: &[&str]) -> CommandOutput {
     let mut suite = setup.program("node");
     suite.arg(format!("{CLIENTS}/suite.js")).args(words).arg("--output-dir").arg(results).env("GUICHET", GUICHET);
-    finish(suite).await
+    run_to_end(suite).await
 }
 
 /// Returns the ids of the checks that only warned. A scenario may pass with no check run, which does not count.
@@ -55,7 +55,7 @@ async fn through_guichet(era: Era, revision: &str, count: usize) -> Vec<String> 
     let upstream = Upstream::start(era).await;
     upstream.offer(offers());
     let more = "prefix = ''\nask = 'none'\nfence = false\nsampling = true\nroots = true\n[agents.local.grants]\nup = { media = 'inline' }";
-    let server = Setup::new(&(upstream.declared("up") + more), &[]).serve().await;
+    let server = Setup::new(&(upstream.settings_table("up") + more), &[]).serve().await;
     server.succeeds(&["server", "test", "up"]).await;
     let scenarios = required(revision, "server");
     assert_eq!(scenarios.len(), count);
@@ -142,7 +142,7 @@ async fn the_reference_server_works_behind_guichet_over_both_transports() {
         assert!(!server.succeeds(&["server", "test", "all"]).await.contains("left out"));
         let mut client = server.program("node");
         client.args([format!("{CLIENTS}/everything.js"), format!("http://127.0.0.1:{}/mcp", server.port)]);
-        let ran = finish(client).await;
+        let ran = run_to_end(client).await;
         assert!(ran.is_success, "{mode}: {}", ran.errors);
     }
 }

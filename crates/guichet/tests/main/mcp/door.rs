@@ -10,8 +10,8 @@ async fn a_bare_post_gets_plain_json_whatever_its_headers() {
     let server = Setup::new("", &[]).serve().await;
     let bare = server.client();
     let clients = [
-        bare.with("accept", "*/*").with("content-type", "application/x-www-form-urlencoded"),
-        bare.with("accept", "application/json"),
+        bare.with_header("accept", "*/*").with_header("content-type", "application/x-www-form-urlencoded"),
+        bare.with_header("accept", "application/json"),
         bare.clone(),
     ];
     for (client, path) in clients.iter().zip(["/", "/mcp", "/mcp"]) {
@@ -50,7 +50,7 @@ async fn a_bare_get_reaches_only_the_health_check() {
 async fn the_four_revisions_with_sessions_are_served() {
     let server = Setup::new("", &[]).serve().await;
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] {
-        let client = server.client().in_session(revision).await.with("mcp-protocol-version", revision);
+        let client = server.client().in_session(revision).await.with_header("mcp-protocol-version", revision);
         has(client.ok("DomainList", json!({})).await, "No domain is allowed");
         assert_eq!(client.send("DELETE", "/mcp", "").await.status, 200);
         assert_eq!(client.rpc("tools/list", json!({})).await.status, 404);
@@ -62,7 +62,8 @@ async fn the_stateless_revision_is_served() {
     let server = Setup::new("", &[]).serve().await;
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
     let ask = async |method: &str| {
-        let client = server.client().with("mcp-protocol-version", "2026-07-28").with("mcp-method", method);
+        let client =
+            server.client().with_header("mcp-protocol-version", "2026-07-28").with_header("mcp-method", method);
         client.rpc(method, json!({"_meta": meta})).await.json()["result"].take()
     };
     assert_eq!(ask("server/discover").await["supportedVersions"].as_array().unwrap().len(), 5);
@@ -97,9 +98,16 @@ async fn a_foreign_origin_or_host_is_forbidden_and_a_proxy_is_not_local() {
         ("guichet-conversation", "x".repeat(201), 400),
     ];
     for (name, value, status) in &cases {
-        assert_eq!(server.client().with(name, value).rpc("ping", json!({})).await.status, *status, "{name}: {value}");
+        assert_eq!(
+            server.client().with_header(name, value).rpc("ping", json!({})).await.status,
+            *status,
+            "{name}: {value}"
+        );
     }
-    assert_eq!(server.steps().await, [&["(request) forbidden"; 7][..], &["(request) unauthorized"; 3]].concat());
+    assert_eq!(
+        server.audited_decisions().await,
+        [&["(request) forbidden"; 7][..], &["(request) unauthorized"; 3]].concat()
+    );
 }
 
 #[tokio::test]
@@ -108,7 +116,7 @@ async fn a_listed_host_is_let_in_with_a_token_only() {
     let token = setup.succeeds(&["agent", "token", "local"]).await;
     std::fs::write(setup.home.join("config.toml"), "allowed_hosts = ['Guichet.example']").unwrap();
     let server = setup.serve().await;
-    let client = server.client().with("host", "guichet.example");
+    let client = server.client().with_header("host", "guichet.example");
     assert_eq!(client.rpc("ping", json!({})).await.status, 401);
     assert_eq!(client.with_token(&token).rpc("ping", json!({})).await.status, 200);
 }
@@ -188,7 +196,11 @@ async fn a_token_names_an_agent_who_has_only_its_grants() {
     // A session is its agent's alone.
     let local_token = server.succeeds(&["agent", "token", "local"]).await;
     assert_eq!(
-        reader.with("authorization", format!("Bearer {}", local_token.trim())).rpc("ping", json!({})).await.status,
+        reader
+            .with_header("authorization", format!("Bearer {}", local_token.trim()))
+            .rpc("ping", json!({}))
+            .await
+            .status,
         404
     );
     lacks(String::from_utf8_lossy(&std::fs::read(server.home.join("guichet.db-wal")).unwrap()), token.trim());
@@ -205,7 +217,7 @@ async fn the_conversation_is_the_header_then_the_hint_then_the_session() {
     in_session.rpc("tools/call", hinted).await;
     in_session.ok("tab_list", json!({})).await;
     server.client().ok("tab_list", json!({})).await;
-    let rows = server.audited().await;
+    let rows = server.audited_calls().await;
     let [header, hint, session, default] = [0, 1, 2, 3].map(|row| text(&rows[row]["conversation"]));
     assert_eq!((header, hint, session.len(), default), ("header", "hint", 36, "default"));
 }
@@ -219,9 +231,12 @@ async fn each_project_has_its_own_agents_and_domains() {
     let server = setup.serve_with(&["--project", ".", "--project", "../second"]).await;
     for (project, domain) in [(".", "first.example"), ("../second", "second.example")] {
         let token = server.succeeds(&["agent", "token", "bot", "--project", project]).await;
-        let client = server.client().with("authorization", format!("bearer {}", token.trim()));
+        let client = server.client().with_header("authorization", format!("bearer {}", token.trim()));
         assert_eq!(client.ok("domain_list", json!({})).await, format!("Allowed in this project: {domain}"));
-        assert_eq!(server.listing(&["audit", "list", "--search", "domain_list", "--project", project]).await.len(), 1);
+        assert_eq!(
+            server.list_as_json(&["audit", "list", "--search", "domain_list", "--project", project]).await.len(),
+            1
+        );
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fs, process::Command};
 use guichet_testkit::{Site, eventually};
 use serde_json::json;
 
-use crate::harness::{ALLOW_ALL, Setup, current_user, finish, has, lacks, root_and_ordinary_user, rpc_message};
+use crate::harness::{ALLOW_ALL, Setup, current_user, has, lacks, root_and_ordinary_user, rpc_message, run_to_end};
 
 /// Sends `request` as that user, and returns all that comes back.
 async fn exchange(user: u32, host: &str, port: u16, request: &str) -> String {
@@ -18,7 +18,7 @@ async fn exchange(user: u32, host: &str, port: u16, request: &str) -> String {
     let script = r#"exec 3<>"/dev/tcp/$0/$1" && echo connected && printf %s "$2" >&3 && cat <&3"#;
     let mut command = Command::new("env");
     command.args(change.split(' ')).args(["bash", "-c", script, host, &port.to_string(), request]);
-    let ran = finish(command).await;
+    let ran = run_to_end(command).await;
     ran.output.strip_prefix("connected\n").unwrap_or_else(|| panic!("{ran:?}")).to_owned()
 }
 

@@ -27,7 +27,7 @@ async fn the_three_levels_add_up_and_a_session_keeps_its_own() {
     client.ok("navigate", to("session.localhost")).await;
     has(other.error("navigate", to("session.localhost")).await, "is not an allowed domain");
 
-    let levels = server.listing(&["domain", "list"]).await;
+    let levels = server.list_as_json(&["domain", "list"]).await;
     assert_eq!(Vec::from_iter(levels.iter().map(|row| text(&row["level"]))), ["global", "project", "session"]);
     // Neither the rule that allows everything nor the answer "for this session" spares the next request.
     let asking = client.error("domain_request", json!({"domain": "localhost:3000"}));
@@ -42,7 +42,7 @@ async fn an_agent_cannot_ask_for_a_private_address_or_a_whole_top_level_domain()
     for domain in ["localhost", "localhost:*", "127.0.0.1", "127.0.0.2:3000", "10.0.0.1", "[::1]:*", "*.com"] {
         has(server.client().error("domain_request", json!({"domain": domain})).await, "cannot be asked for");
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await.len(), 0);
 }
 
 #[tokio::test]
@@ -210,7 +210,7 @@ async fn a_page_or_a_frame_stops_running_when_its_domain_is_removed() {
     server.succeeds(&["domain", "remove", &site.pattern()]).await;
     site.await_hit("/gone-page").await;
     site.await_hit("/gone-frame").await;
-    has(client.plain("get_text").await, "Stays");
+    has(client.ok_without_arguments("get_text").await, "Stays");
     has(client.error("get_text", json!({"tab": "t1"})).await, "is not an allowed domain");
 }
 
@@ -220,13 +220,13 @@ async fn the_service_worker_of_a_removed_domain_is_unregistered() {
     site.put("/worker.js", "onfetch = (event) => event.respondWith(new Response('cached words'))");
     client.evaluate("navigator.serviceWorker.register('/worker.js'); await navigator.serviceWorker.ready").await;
     client.show(&site, "served words").await;
-    has(client.plain("get_text").await, "cached words");
+    has(client.ok_without_arguments("get_text").await, "cached words");
 
     server.succeeds(&["domain", "remove", &site.pattern()]).await;
-    wait_until("the page's end", async || client.plain("tab_list").await.contains("about:blank")).await;
+    wait_until("the page's end", async || client.ok_without_arguments("tab_list").await.contains("about:blank")).await;
     server.succeeds(&["domain", "add", &site.pattern()]).await;
     client.show(&site, "served words").await;
-    has(client.plain("get_text").await, "served words");
+    has(client.ok_without_arguments("get_text").await, "served words");
 }
 
 #[tokio::test]

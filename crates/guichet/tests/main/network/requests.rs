@@ -22,7 +22,7 @@ async fn a_request_goes_out_as_it_was_given() {
     {
         has(&answer, part);
     }
-    lacks(server.audited().await[0]["arguments"].to_string(), "typed");
+    lacks(server.audited_calls().await[0]["arguments"].to_string(), "typed");
     has(client.error("http_request", json!({"url": untrusted.url("/")})).await, "No secure connection");
     assert_eq!(untrusted.hits("").len(), 0);
 

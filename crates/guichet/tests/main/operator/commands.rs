@@ -6,7 +6,7 @@ use guichet_testkit::{Site, require};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::harness::{Setup, finish, has, lacks, rpc_message, text};
+use crate::harness::{Setup, has, lacks, rpc_message, run_to_end, text};
 
 #[tokio::test]
 async fn a_server_without_any_file_is_started_used_and_stopped() {
@@ -20,7 +20,7 @@ async fn a_server_without_any_file_is_started_used_and_stopped() {
     has(server.client().ok("domain_list", json!({})).await, "example.com");
     let mode = |name| server.home.join(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([".", "control.sock", "master.key"].map(mode), [0o700, 0o600, 0o600]);
-    assert_eq!(server.listing(&["agent", "list"]).await[0]["name"], "local");
+    assert_eq!(server.list_as_json(&["agent", "list"]).await[0]["name"], "local");
 
     has(
         server.fails(&["serve", "--port", "0"]).await,
@@ -98,7 +98,7 @@ async fn the_operator_calls_a_tool_without_approval_but_within_the_domains() {
     assert_eq!(&std::fs::read(server.project.join("page.png")).unwrap()[1..4], b"PNG");
     has(server.fails(&["call", "navigate", r#"{"url": "http://unlisted.localhost"}"#]).await, "not an allowed domain");
     has(server.fails(&["call", "navigate", "url=a"]).await, "not a JSON object");
-    assert!(server.audited().await.iter().all(|row| row["agent"] == "operator"));
+    assert!(server.audited_calls().await.iter().all(|row| row["agent"] == "operator"));
 }
 
 #[tokio::test]
@@ -114,10 +114,10 @@ async fn stdio_starts_the_server_and_answers_every_line() {
     let stdio = || {
         let mut command = setup.command(&["stdio"]);
         command.stdin(std::fs::File::open(setup.project.join("input")).unwrap());
-        finish(command)
+        run_to_end(command)
     };
     let both = tokio::join!(stdio(), stdio());
-    let audited = setup.audited().await;
+    let audited = setup.audited_calls().await;
     let stopped = setup.run(&["stop"]).await;
     for ran in [both.0, both.1] {
         let replies: Vec<Value> = ran.output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use crate::harness::{Client, Server, Setup, finish, has, rpc_message, text};
+use crate::harness::{Client, Server, Setup, has, rpc_message, run_to_end, text};
 
 /// One window of a client, which sends what its configuration tells it to and nothing else.
 enum Window {
@@ -31,9 +31,9 @@ impl Window {
             // The outer shell stands for the window's process.
             let mut window = Command::new("sh");
             window.args(["-c", "sh -c \"$0\"; true", helper]);
-            headers.extend(serde_json::from_str::<serde_json::Map<_, _>>(&finish(window).await.output).unwrap());
+            headers.extend(serde_json::from_str::<serde_json::Map<_, _>>(&run_to_end(window).await.output).unwrap());
         }
-        let add = |client: Client, (name, value): (String, Value)| client.with(name.leak(), text(&value));
+        let add = |client: Client, (name, value): (String, Value)| client.with_header(name.leak(), text(&value));
         Self::Http(headers.into_iter().fold(server.client(), add))
     }
 
@@ -149,5 +149,5 @@ async fn the_next_chat_in_a_window_of_claude_code_gets_no_answer_of_the_last() {
         has(windows[0].run_script(&no_meta).await, "pending");
         has(windows[1].run_script(&no_meta).await, "it ran");
     }
-    assert_eq!(server.steps().await.iter().filter(|step| step.ends_with("pending")).count(), 6);
+    assert_eq!(server.audited_decisions().await.iter().filter(|step| step.ends_with("pending")).count(), 6);
 }

@@ -26,7 +26,7 @@ async fn files_open_however_they_were_saved() {
             checked.output + &checked.errors + "$",
             "2 domains, 1 rule, 0 agents, 0 custom tools, 0 upstream servers.\n$",
         );
-        let listed = setup.listing(&["domain", "list"]).await;
+        let listed = setup.list_as_json(&["domain", "list"]).await;
         assert_eq!(
             Vec::from_iter(listed.iter().map(|row| text(&row["pattern"]))),
             ["example.com", "*.xn--bcher-kva.example"]

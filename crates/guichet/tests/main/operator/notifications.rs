@@ -145,7 +145,7 @@ fn with_webhook(url: &str, format: &str) -> String {
 }
 
 async fn deny_all(server: &Server) {
-    for request in server.listing(&["approvals", "list"]).await {
+    for request in server.list_as_json(&["approvals", "list"]).await {
         server.succeeds(&["approvals", "deny", text(&request["id"])]).await;
     }
 }

@@ -6,7 +6,7 @@ use guichet_testkit::{Era, Site, Upstream, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, CommandOutput, Server, Setup, finish, has, lacks, rpc_message, text};
+use crate::harness::{ALLOW_ALL, CommandOutput, Server, Setup, has, lacks, rpc_message, run_to_end, text};
 
 const KEY: &str = "sk-the-operators-key";
 const DENY: &str = "[[rules]]\ntool = 'domain_list'\ndecision = 'deny'\n";
@@ -26,7 +26,7 @@ impl Setup {
     async fn run_in(&self, folder: &PathBuf, words: &[&str]) -> CommandOutput {
         let mut command = self.command(words);
         command.current_dir(folder);
-        finish(command).await
+        run_to_end(command).await
     }
 
     /// Makes one call as a client does that starts `guichet stdio` in that folder.
@@ -35,7 +35,7 @@ impl Setup {
         fs::write(&input, rpc_message("tools/call", json!({"name": tool})) + "\n").unwrap();
         let mut command = self.command(&[&["stdio"], flags].concat());
         command.current_dir(folder).stdin(fs::File::open(input).unwrap());
-        finish(command).await
+        run_to_end(command).await
     }
 }
 
@@ -49,7 +49,7 @@ impl Drop for StopAtEnd<'_> {
 }
 
 fn with_key(upstream: &Upstream) -> String {
-    upstream.declared("up") + "auth = { secret = 'API_KEY' }\nhealth_interval_seconds = 1\n"
+    upstream.settings_table("up") + "auth = { secret = 'API_KEY' }\nhealth_interval_seconds = 1\n"
 }
 
 fn got_the_key(upstream: &Upstream) -> bool {
@@ -404,9 +404,12 @@ async fn the_operator_stops_revokes_and_deletes_while_the_settings_are_broken() 
 
         server.write("guichet.toml", settings);
         let server = server.restarted(Signal::INT).await;
-        assert_eq!(server.client().with("authorization", authorization).rpc("ping", json!({})).await.status, 401);
+        assert_eq!(
+            server.client().with_header("authorization", authorization).rpc("ping", json!({})).await.status,
+            401
+        );
         has(server.client_of("other").await.error("store_collections", json!({})).await, "stopped this agent");
-        assert_eq!(server.listing(&["secret", "list"]).await, [Value::Null; 0]);
+        assert_eq!(server.list_as_json(&["secret", "list"]).await, [Value::Null; 0]);
         assert!(server.audited_changes().await.iter().all(|row| text(&row["project"]) == "not-the-folders"));
     }
 }

@@ -8,7 +8,7 @@ use crate::harness::{Setup, has, rpc_message, text};
 #[tokio::test]
 async fn the_handshake_is_the_originals() {
     let server = serve_standalone(Setup::new("", &[]), json!({})).await;
-    let client = server.client().with("content-type", "text/plain");
+    let client = server.client().with_header("content-type", "text/plain");
     let hello = client.send("POST", "/any/path", rpc_message("initialize", Value::Null)).await.json()["result"].take();
     assert_eq!(json!([hello["protocolVersion"], hello["capabilities"]]), json!(["2024-11-05", {"tools": {}}]));
     assert_eq!(client.tool_names().await, ["run-script"]);
@@ -18,7 +18,7 @@ async fn the_handshake_is_the_originals() {
 #[tokio::test]
 async fn results_have_the_originals_form() {
     let server = serve_standalone(Setup::new("", &[]), json!({})).await;
-    let client = server.client().with("content-type", "text/plain");
+    let client = server.client().with_header("content-type", "text/plain");
 
     let mut result =
         client.call("run-script", json!({"script": "Write-Warning w; Write-Error e; '```'", "other": 1})).await;
@@ -49,7 +49,7 @@ async fn results_have_the_originals_form() {
 #[tokio::test]
 async fn faults_of_the_protocol_get_the_originals_answers() {
     let server = serve_standalone(Setup::new("", &[]), json!({})).await;
-    let client = server.client().with("content-type", "text/plain");
+    let client = server.client().with_header("content-type", "text/plain");
 
     let call = |params| rpc_message("tools/call", params);
     for (body, status, code) in [
@@ -74,7 +74,7 @@ async fn faults_of_the_protocol_get_the_originals_answers() {
 async fn only_a_listed_web_page_may_call() {
     let server = serve_standalone(Setup::new("", &[]), json!({"AllowedOrigins": ["https://App.example/"]})).await;
     for (origin, is_listed) in [("https://app.example", true), ("https://other.example", false), ("null", false)] {
-        let client = server.client().with("origin", origin);
+        let client = server.client().with_header("origin", origin);
         for answer in [client.send("OPTIONS", "/", "").await, client.rpc("ping", json!({})).await] {
             assert_eq!(
                 answer.headers.get("access-control-allow-origin").is_some_and(|allowed| allowed == origin),
@@ -83,7 +83,7 @@ async fn only_a_listed_web_page_may_call() {
         }
         assert_eq!(client.rpc("ping", json!({})).await.status, if is_listed { 200 } else { 403 });
     }
-    assert_eq!(server.client().with("host", "rebound.example").rpc("ping", json!({})).await.status, 403);
+    assert_eq!(server.client().with_header("host", "rebound.example").rpc("ping", json!({})).await.status, 403);
 }
 
 #[tokio::test]
@@ -106,13 +106,13 @@ async fn it_asks_where_that_is_configured_and_shares_the_audit_log_with_serve() 
     setup.project.clone_from(&first.project);
     let server = serve_standalone(setup, json!({"Security": {"RequireApproval": true}})).await;
     for (answer, is_error) in [("allow", false), ("deny", true)] {
-        first.client().plain("list_files").await;
+        first.client().ok_without_arguments("list_files").await;
         let client = server.client();
         let words = [answer];
         let (ran, _) = tokio::join!(client.run_script(json!({"script": "1"})), first.answer(&words));
         assert_eq!(ran.0, is_error);
     }
     let steps = ["list_files allowed", "run_powershell allowed_once", "list_files allowed", "run_powershell denied"];
-    assert_eq!(first.steps().await, steps);
+    assert_eq!(first.audited_decisions().await, steps);
     first.succeeds(&["audit", "verify"]).await;
 }

@@ -20,7 +20,7 @@ async fn running_is_off_until_granted_and_then_asks_and_is_fenced() {
     assert_eq!(client.tool_names().await.iter().filter(|name| RUNS.contains(&name.as_str())).count(), 3);
     let (result, _) = tokio::join!(client.call("run_command", echo), server.answer(&["allow"]));
     assert!(text(&result["content"][0]["text"]).starts_with("<untrusted-"));
-    assert_eq!(server.steps().await[2], "run_command allowed_once");
+    assert_eq!(server.audited_decisions().await[2], "run_command allowed_once");
 }
 
 #[tokio::test]
@@ -43,7 +43,7 @@ async fn a_widget_has_a_workspace_only_once_it_is_opened_and_for_a_named_user() 
             assert_eq!(server.client_of(surface).await.bash_output("echo in").await, "in");
         }
         let anonymous = server.client_of("widget").await;
-        let [first, second, empty] = ["user-1", "user-2", ""].map(|user| anonymous.with("guichet-user", user));
+        let [first, second, empty] = ["user-1", "user-2", ""].map(|user| anonymous.with_header("guichet-user", user));
         for (client, is_let_in) in [(&anonymous, false), (&empty, false), (&first, is_open)] {
             let names = client.tool_names().await;
             let lists = |name: &str| names.iter().any(|listed| listed == name);
@@ -57,7 +57,7 @@ async fn a_widget_has_a_workspace_only_once_it_is_opened_and_for_a_named_user() 
         }
         if is_open {
             assert_eq!([first.bash_output("ls uploads").await, second.bash_output("ls uploads").await], ["mine", ""]);
-            assert_eq!(server.audited().await.last().unwrap()["user"], "user-2");
+            assert_eq!(server.audited_calls().await.last().unwrap()["user"], "user-2");
             server.succeeds(&["audit", "verify"]).await;
         }
     }

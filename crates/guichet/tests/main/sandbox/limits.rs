@@ -38,7 +38,7 @@ async fn a_time_out_ends_the_whole_tree_and_keeps_the_output_and_the_files() {
         assert_limit_met(&ran, "time", "time limit of 20 s");
         assert_eq!((text(&ran["stdout"]), &ran["saved"]), ("so far\n", &json!(["outputs/a"])));
         assert!(!is_running(&mark));
-        has(text(&clock.server.audited().await[0]["error"]), "timed out");
+        has(text(&clock.server.audited_calls().await[0]["error"]), "timed out");
     }
 }
 

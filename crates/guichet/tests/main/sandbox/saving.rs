@@ -20,7 +20,7 @@ async fn an_uploaded_or_a_downloaded_csv_is_summed_in_python_and_fetched() {
     given.send("PUT", "/files/uploads/sales.csv", "name,price\ntea,3\nmaté,4\n").await;
     found.show(&site, "<a download=sales.csv href='data:text/csv,price%0A20%0A22'>Sales</a>").await;
     found.click("a").await;
-    found.plain("download_wait").await;
+    found.ok_without_arguments("download_wait").await;
     for (client, total) in [(given, "7"), (found, "42")] {
         assert_eq!(client.python(SUM).await["said"], "[saved] outputs/total.txt");
         assert_eq!(client.send("GET", "/files/outputs/total.txt", "").await.body, total);
@@ -67,7 +67,10 @@ async fn links_fifos_and_odd_modes_mislead_nothing() {
             ))
             .await;
         assert_eq!(ran["saved"], json!(["outputs/good", "outputs/shut/a"]));
-        assert_eq!(client.plain("list_files").await, "outputs/good (5 bytes)\noutputs/shut/\noutputs/shut/a (3 bytes)");
+        assert_eq!(
+            client.ok_without_arguments("list_files").await,
+            "outputs/good (5 bytes)\noutputs/shut/\noutputs/shut/a (3 bytes)"
+        );
         assert_eq!(client.ok("search_files", json!({"query": "planted"})).await, "No match.");
         for name in ["file", "folder/private.txt", "zero", "loop", "fifo"] {
             let refusal = client.error("read_file", json!({"path": format!("outputs/{name}")})).await;

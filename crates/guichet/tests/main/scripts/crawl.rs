@@ -8,14 +8,14 @@ use std::{
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Running, Setup, has};
+use crate::harness::{ChildGuard, Setup, has};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/crawl");
 
 #[tokio::test]
 async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
     let setup = Setup::new("", &[]);
-    let mut site = Running(
+    let mut site = ChildGuard(
         setup.program("node").args([&format!("{EXAMPLE}/site.js"), "0"]).stdout(Stdio::piped()).spawn().unwrap(),
     );
     let url = BufReader::new(site.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -26,7 +26,7 @@ async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
     let server = setup.serve().await;
     let arguments = json!({"url": url}).to_string();
     let crawl = ["run", "scripts/crawl.js", &arguments];
-    let mut first = Running(server.command(&crawl).stderr(Stdio::piped()).spawn().unwrap());
+    let mut first = ChildGuard(server.command(&crawl).stderr(Stdio::piped()).spawn().unwrap());
     let mut progress = BufReader::new(first.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     progress.find(|line| line.split(' ').next().unwrap().parse::<u32>().expect(line) >= 500).unwrap();
 
@@ -47,7 +47,7 @@ async fn a_crawl_that_is_killed_half_way_ends_with_each_page_once() {
         server.succeeds(&["call", "search_query", r#"{"query": "Shelf 777"}"#]).await,
         "/777\",\"title\":\"Article 777\"",
     );
-    let visits = server.steps().await.iter().filter(|step| step.starts_with("navigate")).count();
+    let visits = server.audited_decisions().await.iter().filter(|step| step.starts_with("navigate")).count();
     // The kill cuts off up to four visits, and so does the second run, whose workers replace those that had resumed.
     assert!((1000..=1008).contains(&visits), "{visits}");
 }

@@ -3,7 +3,7 @@
 use guichet_testkit::{Site, eventually, wait_until};
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, FOR_A_PROGRAM, Setup, has, lacks, on_page, text};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Setup, has, lacks, on_page, text};
 
 #[tokio::test]
 async fn the_published_signatures_work() {
@@ -42,7 +42,7 @@ async fn the_published_signatures_work() {
 async fn script_api_lists_the_signatures() {
     let server = Setup::new(ALLOW_ALL, &[]).serve().await;
     let client = server.client();
-    has(client.plain("script_api").await, "\ng.queue.abort(id, error?, {attempt?})\n");
+    has(client.ok_without_arguments("script_api").await, "\ng.queue.abort(id, error?, {attempt?})\n");
     has(client.ok("script_api", json!({"group": "store"})).await, "count(collection: string): number;");
 }
 
@@ -152,7 +152,7 @@ async fn one_approval_covers_page_actions_and_nothing_else() {
     assert_eq!(asked, ["execute_script", "store_clear", "type_text"]);
     assert_eq!(seen, r#"["1","denied_by_rule","unknown_tool","unknown_tool","blocked","denied","denied"]"#);
 
-    let rows = server.audited().await;
+    let rows = server.audited_calls().await;
     let (scripts, calls): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row["tool"] == "execute_script");
     assert_eq!(calls.len(), 10);
     assert!(calls.iter().all(|row| row["parent_id"] == scripts[0]["id"]), "{rows:#?}");
@@ -168,10 +168,10 @@ async fn a_script_is_given_whole_lists() {
 
 #[tokio::test]
 async fn a_task_reports_ends_and_can_be_cancelled() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     server.write("scripts/sub/wait.js", "\u{feff}// Waits for\r\n// an item.\r\ng.progress(1, 2, 'half'); console.log('in'); return (await g.queue.waitForItem('q')).data");
-    assert_eq!(client.plain("script_list").await, "sub/wait: Waits for an item.");
+    assert_eq!(client.ok_without_arguments("script_list").await, "sub/wait: Waits for an item.");
     has(client.error("script_run", json!({"name": "../scripts/sub/wait"})).await, "no saved script");
 
     let start = async || json!({"id": client.value("script_run", json!({"name": "sub/wait", "background": true})).await["task_id"]});
@@ -186,16 +186,17 @@ async fn a_task_reports_ends_and_can_be_cancelled() {
     first["wait_seconds"] = 40.into();
     let ended = client.value("task_get", first).await;
     assert_eq!(json!([ended["status"], ended["result"], ended["logs"]]), json!(["completed", "done", ["in"]]));
-    lacks(client.plain("task_list").await, "running");
+    lacks(client.ok_without_arguments("task_list").await, "running");
 }
 
 #[tokio::test]
 async fn revoking_a_token_ends_its_tasks() {
     let server = Setup::new(&format!("{ALLOW_ALL}[agents.bot.grants]\nscript = {{}}"), &[]).serve().await;
     let bot = async || {
-        server
-            .client()
-            .with("authorization", format!("Bearer {}", server.succeeds(&["agent", "token", "bot"]).await.trim()))
+        server.client().with_header(
+            "authorization",
+            format!("Bearer {}", server.succeeds(&["agent", "token", "bot"]).await.trim()),
+        )
     };
     let started = bot().await.ok("execute_script", json!({"script": "await g.sleep(1e6)", "background": true})).await;
     server.succeeds(&["agent", "revoke", "bot"]).await;

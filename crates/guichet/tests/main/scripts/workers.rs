@@ -5,14 +5,14 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    FOR_A_PROGRAM, Setup, has, lacks,
-    workers::{await_status, drained},
+    ALLOW_ALL_TYPED, Setup, has, lacks,
+    workers::{await_drained, await_status},
 };
 
 #[tokio::test]
 async fn each_worker_has_a_tab_of_its_own_and_leaves_the_agents_alone() {
     let site = Site::http().await;
-    let server = Setup::new(FOR_A_PROGRAM, &[&site.pattern()]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[&site.pattern()]).serve().await;
     let script = "const {item, tabId} = g.worker.getContext();
         await g.nav.navigateToUrl(args.url + item.data);
         g.store.put('tabs', tabId, 1);
@@ -22,16 +22,16 @@ async fn each_worker_has_a_tab_of_its_own_and_leaves_the_agents_alone() {
     client.script("for (const n of [1, 2, 3, 4, 5, 6]) g.queue.enqueue('q', n)").await;
     let job = json!({"queue": "q", "script": script, "concurrency": 3, "args": {"url": site.url("/")}});
     client.value("workers_start", json!({"workers": [job]})).await;
-    let status = drained(&client).await;
+    let status = await_drained(&client).await;
     assert_eq!(json!([status["processed"], status["failed"]]), json!([6, 0]), "{status}");
     has(client.go(&site.url("/own")).await, "Tab t4");
     assert_eq!(client.value("workers_stop", json!({})).await, json!({"stopped": ["q"]}));
-    assert_eq!(client.plain("tab_list").await.lines().count(), 1);
+    assert_eq!(client.ok_without_arguments("tab_list").await.lines().count(), 1);
 }
 
 #[tokio::test]
 async fn workers_keep_their_settings_and_their_pause_over_a_restart() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     server.write("scripts/note.js", "const {item} = g.worker.getContext(); if (item.data === 'bad') throw 'no'; g.store.put('c', item.id, Date.parse(item.lastAttemptAt))");
     has(
         server.client().error("workers_start", json!({"workers": [{"queue": "q", "script": "if ("}]})).await,
@@ -51,7 +51,7 @@ async fn workers_keep_their_settings_and_their_pause_over_a_restart() {
         "[true,4,0]"
     );
     client.value("workers_resume", json!({"queue": "q"})).await;
-    let status = drained(&client).await;
+    let status = await_drained(&client).await;
     assert_eq!(json!([status["processed"], status["failed"], status["dead"]]), json!([3, 2, 1]));
     let starts: Vec<u64> =
         serde_json::from_str(&client.script("return g.store.list('c').map((it) => it.data)").await).unwrap();
@@ -60,12 +60,12 @@ async fn workers_keep_their_settings_and_their_pause_over_a_restart() {
     server.succeeds(&["call", "workers_pause"]).await;
     has(client.error("workers_resume", json!({})).await, "only the operator");
     client.value("workers_stop", json!({})).await;
-    lacks(server.restarted(Signal::TERM).await.client().plain("workers_status").await, "note");
+    lacks(server.restarted(Signal::TERM).await.client().ok_without_arguments("workers_status").await, "note");
 }
 
 #[tokio::test]
 async fn a_stopped_worker_gives_its_item_back() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     client.script("for (let n = 0; n < 100; n++) g.queue.enqueue('q', n)").await;
     let start =
@@ -81,7 +81,7 @@ async fn a_stopped_worker_gives_its_item_back() {
 
 #[tokio::test]
 async fn workers_that_keep_failing_pause() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     client.script("for (let n = 0; n < 100; n++) g.queue.enqueue('q', n)").await;
     let start =

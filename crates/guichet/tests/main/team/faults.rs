@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use super::Team;
-use crate::harness::{Client, FOR_A_PROGRAM, Server, Setup, has, rpc_message, text, workers::drained};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Server, Setup, has, rpc_message, text, workers::await_drained};
 
 /// Puts records and files until one is refused or the server is gone. It adds the name of each that was taken to
 /// `acknowledged`.
@@ -21,7 +21,7 @@ async fn write_until_refused(client: &Client, prefix: &str, acknowledged: &RefCe
                 0 => ("write_file", json!({"path": format!("work/{name}"), "content": name})),
                 _ => ("store_put", json!({"collection": "c", "key": name, "data": name})),
             };
-            match client.attempt(tool, arguments).await {
+            match client.try_call(tool, arguments).await {
                 Some(result) if result["isError"] == false => acknowledged.borrow_mut().push(name),
                 _ => return,
             }
@@ -44,7 +44,7 @@ async fn assert_nothing_lost(server: &Server, acknowledged: &[String]) {
     assert!(!acknowledged.is_empty());
     assert_eq!(Vec::from_iter(acknowledged.iter().filter(|name| !stored.contains(*name))), [""; 0]);
 
-    let audited = server.audited().await.into_iter().filter(|row| row["kind"] != "refusal");
+    let audited = server.audited_calls().await.into_iter().filter(|row| row["kind"] != "refusal");
     let arguments = audited.filter_map(|row| serde_json::from_str::<Value>(text(&row["arguments"])).ok());
     let name_in = |arguments: Value| Some(arguments.get("key").or(arguments.get("content"))?.as_str()?.to_owned());
     let audited = BTreeSet::from_iter(arguments.filter_map(name_in));
@@ -53,13 +53,13 @@ async fn assert_nothing_lost(server: &Server, acknowledged: &[String]) {
 }
 
 async fn await_success(client: &Client, tool: &str) {
-    eventually(tool, async || client.attempt(tool, json!({})).await.filter(|result| result["isError"] == false)).await;
+    eventually(tool, async || client.try_call(tool, json!({})).await.filter(|result| result["isError"] == false)).await;
 }
 
 #[tokio::test]
 async fn a_server_that_is_killed_under_writes_loses_nothing() {
     let team = Team::new().await;
-    for setup in [Setup::new(FOR_A_PROGRAM, &[]), team.admit(Setup::new(FOR_A_PROGRAM, &[]))] {
+    for setup in [Setup::new(ALLOW_ALL_TYPED, &[]), team.admit(Setup::new(ALLOW_ALL_TYPED, &[]))] {
         let mut server = setup.serve().await;
         let acknowledged = RefCell::new(Vec::new());
         for round in 1..=8 {
@@ -77,7 +77,7 @@ async fn a_server_that_is_killed_under_writes_loses_nothing() {
             if round % 4 == 0 {
                 fs::remove_dir_all(server.home.join("workspaces")).unwrap();
             }
-            server = server.place.serve().await;
+            server = server.setup.serve().await;
         }
         assert_nothing_lost(&server, &acknowledged.take()).await;
     }
@@ -86,7 +86,7 @@ async fn a_server_that_is_killed_under_writes_loses_nothing() {
 #[tokio::test]
 async fn calls_and_workers_wait_for_postgres_to_come_back() {
     let mut team = Team::new().await;
-    let [first, second] = team.two(FOR_A_PROGRAM, &[]).await;
+    let [first, second] = team.start_two_nodes(ALLOW_ALL_TYPED, &[]).await;
     let client = first.client();
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": "g.sleep(1)"}]})).await;
     let acknowledged = RefCell::new(Vec::new());
@@ -105,7 +105,7 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
         assert_nothing_lost(node, &acknowledged).await;
     }
     second.client().script("g.queue.enqueue('q', 1)").await;
-    assert_eq!(drained(&client).await["processed"], 1);
+    assert_eq!(await_drained(&client).await["processed"], 1);
     second.set_secret("PASSWORD", "hunter22", &[]).await;
     wait_until("news again", async || client.script("return 'hunter' + 22").await.contains("masked")).await;
 }
@@ -113,7 +113,7 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
 #[tokio::test]
 async fn files_are_refused_while_s3_is_away_and_all_else_goes_on() {
     let mut team = Team::with_s3().await;
-    let [first, second] = team.two(FOR_A_PROGRAM, &[]).await;
+    let [first, second] = team.start_two_nodes(ALLOW_ALL_TYPED, &[]).await;
     let client = first.client();
     let file = |name: &str| json!({"path": format!("work/{name}"), "content": name});
     client.value("write_file", file("before")).await;
@@ -129,7 +129,7 @@ async fn files_are_refused_while_s3_is_away_and_all_else_goes_on() {
 
 #[tokio::test]
 async fn a_full_disk_refuses_calls_until_there_is_room() {
-    let mut setup = Setup::new(FOR_A_PROGRAM, &[]);
+    let mut setup = Setup::new(ALLOW_ALL_TYPED, &[]);
     fs::create_dir(&setup.home).unwrap();
     let on_a_small_disk = [
         "unshare",
@@ -159,13 +159,13 @@ async fn a_full_disk_refuses_calls_until_there_is_room() {
     acknowledged.push("after".to_owned());
 
     Command::new("cp").arg("-r").arg(format!("{disk}/.")).arg(&server.home).status().unwrap();
-    server.place.launcher.drain(..on_a_small_disk.len());
+    server.setup.launcher.drain(..on_a_small_disk.len());
     assert_nothing_lost(&server.restarted(Signal::KILL).await, &acknowledged).await;
 }
 
 #[tokio::test]
 async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let descriptors = || fs::read_dir(format!("/proc/{}/fd", server.process.0.id())).unwrap().count();
     let call = rpc_message(
         "tools/call",
@@ -188,7 +188,7 @@ async fn slow_and_vanishing_clients_hold_up_nobody_and_leave_nothing_open() {
 
 #[tokio::test]
 async fn the_item_of_a_worker_that_is_killed_is_done_again() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let script = "const {data, attempts} = g.worker.getContext().item;
         g.queue.enqueue('runs', data);
@@ -202,7 +202,7 @@ async fn the_item_of_a_worker_that_is_killed_is_done_again() {
         // A child may have ended by itself meanwhile.
         let _ = kill_process(child, Signal::KILL);
     }
-    let status = drained(&client).await;
+    let status = await_drained(&client).await;
     assert_eq!((&status["processed"], &*runs().await), (&json!(3), "4"), "{status}");
     has(server.succeeds(&["audit", "verify"]).await, "intact");
 }

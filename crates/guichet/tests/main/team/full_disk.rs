@@ -6,21 +6,21 @@ use guichet_testkit::{Site, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, FOR_A_PROGRAM, Running, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, ChildGuard, Client, Server, Setup, has};
 
 /// These agents are enough to use up the agents' half of the reserve.
 const AGENTS: [&str; 6] = ["writer", "b", "c", "d", "e", "f"];
 
 /// A home of 64 MiB, in a mount namespace that the server and the commands enter.
 struct SmallDisk {
-    _namespace: Running,
+    _namespace: ChildGuard,
     filler: PathBuf,
 }
 
 impl SmallDisk {
     async fn serve() -> (Self, Server) {
         let agents = AGENTS.map(|name| format!("[agents.{name}.grants]\ndata = {{}}\n")).concat();
-        let mut setup = Setup::new(&format!("{FOR_A_PROGRAM}{agents}"), &["localhost:*"]);
+        let mut setup = Setup::new(&format!("{ALLOW_ALL_TYPED}{agents}"), &["localhost:*"]);
         fs::create_dir_all(&setup.home).unwrap();
         let namespace = setup.mount_tmpfs(&setup.home.clone(), 64);
         let id = namespace.0.id();
@@ -94,7 +94,7 @@ async fn reads_and_the_operators_remedies_work_while_something_else_keeps_the_di
         can_read(&client).await;
     }
     disk.fill();
-    client.in_conversation("new").plain("list_files").await;
+    client.in_conversation("new").ok_without_arguments("list_files").await;
     for words in OPERATORS_REMEDIES.into_iter().chain([&["secret", "remove", "KEY"][..]]) {
         disk.fill();
         server.succeeds(words).await;
@@ -168,7 +168,7 @@ async fn a_download_is_stopped_at_the_headroom() {
     let site = Site::http().await;
     let client = server.client();
     client.call("navigate", json!({"url": site.url("/trickle")})).await;
-    let shows = async |part| client.plain("download_list").await.contains(part);
+    let shows = async |part| client.ok_without_arguments("download_list").await.contains(part);
     wait_until("the download", async || shows("is running").await).await;
     disk.leave_free(6);
     wait_until("the download's end", async || shows("the disk is full").await).await;

@@ -6,7 +6,7 @@ use guichet_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Client, Clock, FOR_A_PROGRAM, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Clock, Server, Setup, has};
 
 const ROWS: usize = 40_000;
 
@@ -50,7 +50,7 @@ async fn await_first_rows(server: &Server) {
 #[tokio::test]
 async fn other_writes_end_while_an_import_still_runs() {
     grow_until_overlap(ROWS, async |rows| {
-        let server = Setup::new(&format!("{FOR_A_PROGRAM}[agents.other]"), &[]).serve().await;
+        let server = Setup::new(&format!("{ALLOW_ALL_TYPED}[agents.other]"), &[]).serve().await;
         let client = server.client();
         let arguments = upload(&client, rows).await;
         let bystanders = async {
@@ -70,7 +70,7 @@ async fn other_writes_end_while_an_import_still_runs() {
 
 #[tokio::test]
 async fn an_import_that_passes_its_time_out_leaves_nothing() {
-    let settings = format!("{FOR_A_PROGRAM}[servers.data]\ncall_timeout_seconds = 30");
+    let settings = format!("{ALLOW_ALL_TYPED}[servers.data]\ncall_timeout_seconds = 30");
     let clock = Clock::serve(Setup::new(&settings, &[])).await;
     let client = clock.server.client();
     let arguments = upload(&client, 10 * ROWS).await;
@@ -85,15 +85,15 @@ async fn an_import_that_passes_its_time_out_leaves_nothing() {
 
 #[tokio::test]
 async fn an_import_is_all_or_nothing_when_its_server_is_killed() {
-    let mut server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let mut server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let arguments = upload(&client, ROWS).await;
     let kill = async {
         await_first_rows(&server).await;
         server.process.stop(Signal::KILL);
     };
-    assert_eq!(tokio::join!(client.attempt("store_import", arguments.clone()), kill).0, None);
-    let server = server.place.serve().await;
+    assert_eq!(tokio::join!(client.try_call("store_import", arguments.clone()), kill).0, None);
+    let server = server.setup.serve().await;
     let client = server.client();
     assert_eq!(client.value("store_collections", json!({})).await["names"], json!([]));
 
@@ -120,7 +120,7 @@ async fn write_during_clear(client: &Client, tool: &str, counter: &str, argument
 
 #[tokio::test]
 async fn another_write_ends_while_a_collection_is_being_cleared() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     grow_until_overlap(ROWS, async |rows| {
         client.value("store_import", upload(&client, rows).await).await;
@@ -131,7 +131,7 @@ async fn another_write_ends_while_a_collection_is_being_cleared() {
 
 #[tokio::test]
 async fn another_write_ends_while_a_queue_is_being_cleared() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     let batch = json!({"queue": "q", "items": vec![json!({"data": 1}); 25_000]});
     grow_until_overlap(100_000, async |items| {
@@ -145,7 +145,7 @@ async fn another_write_ends_while_a_queue_is_being_cleared() {
 
 #[tokio::test]
 async fn more_items_than_one_short_transaction_takes_are_refused() {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let arguments = json!({"queue": "q", "items": vec![json!({"data": 1}); 25_001]});
     has(server.client().error("queue_enqueue_many", arguments).await, "at most 25000 items. Add them in parts.");
 }

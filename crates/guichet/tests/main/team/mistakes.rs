@@ -9,7 +9,7 @@ use super::{
     Team,
     storage::{assert_holds_format_1_data, copy, first_release},
 };
-use crate::harness::{FOR_A_PROGRAM, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Setup, has};
 
 fn url_of(folder: &Path) -> String {
     format!("file://{}", folder.display())
@@ -63,14 +63,14 @@ async fn a_move_that_failed_is_run_again_and_takes_the_whole_log() {
     has(setup.fails(&["migrate"]).await, "blob store");
     setup.variables = own;
     let server = setup.serve().await;
-    server.client().plain("store_collections").await;
+    server.client().ok_without_arguments("store_collections").await;
 
     let setup = team.admit(server.stopped(Signal::TERM));
     fs::remove_file(team.blobs.path().join("workspaces")).unwrap();
     setup.succeeds(&["migrate"]).await;
     fs::remove_dir_all(setup.home.join("workspaces")).unwrap();
     let server = setup.serve().await;
-    has(server.steps().await.join(" "), "store_collections allowed");
+    has(server.audited_decisions().await.join(" "), "store_collections allowed");
     assert_holds_format_1_data(&server).await;
 }
 
@@ -114,7 +114,7 @@ async fn a_backup_that_is_not_whole_changes_nothing() {
 #[tokio::test]
 async fn postgres_is_restored_while_its_records_are_written() {
     let team = Team::new().await;
-    let server = team.admit(Setup::new(FOR_A_PROGRAM, &[])).serve().await;
+    let server = team.admit(Setup::new(ALLOW_ALL_TYPED, &[])).serve().await;
     let client = server.client();
     let backup = server.root.path().join("backup").display().to_string();
     client.script("g.store.putMany('c', Array.from({length: 5000}, (_, n) => ({key: 'k' + n, data: n})))").await;

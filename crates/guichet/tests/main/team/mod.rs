@@ -47,7 +47,7 @@ impl Team {
     }
 
     /// Starts two nodes at the same moment.
-    pub(crate) async fn two(&self, settings: &str, domains: &[&str]) -> [Server; 2] {
+    pub(crate) async fn start_two_nodes(&self, settings: &str, domains: &[&str]) -> [Server; 2] {
         let node = || self.admit(Setup::new(settings, domains)).serve();
         tokio::join!(node(), node()).into()
     }

@@ -7,16 +7,13 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::Team;
-use crate::{
-    harness::workers::drained,
-    harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Running, Setup, has, lacks, text},
-};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, ChildGuard, Client, Setup, has, lacks, text, workers::await_drained};
 
 #[tokio::test]
 async fn a_call_that_waits_on_one_node_is_answered_on_another() {
     let team = Team::new().await;
     let site = Site::http().await;
-    let [mut first, second] = team.two("", &[&site.pattern()]).await;
+    let [mut first, second] = team.start_two_nodes("", &[&site.pattern()]).await;
     let client = first.client();
     let console = second.console().await;
     client.show(&site, "<button onclick=\"fetch('/ordered')\">Order</button>").await;
@@ -25,23 +22,25 @@ async fn a_call_that_waits_on_one_node_is_answered_on_another() {
     let (denied, _) = tokio::join!(click(), second.answer(&["deny", "--reason", "Not yet"]));
     has(denied.to_string(), "Not yet");
     let look_and_allow = async {
-        let id = second.request(true).await["id"].take();
+        let id = second.await_request(true).await["id"].take();
         has(console.page_with("/approvals", "Order").await, "<img");
         console.post(&format!("/approvals/answer?id={}", text(&id)), json!({"allow": "once"})).await;
         has(first.fails(&["approvals", "deny", text(&id)]).await, "No request has that id");
     };
     assert_eq!(tokio::join!(click(), look_and_allow).0["isError"], false);
     site.await_hit("/ordered").await;
-    assert_eq!(second.steps().await, ["navigate allowed", "click denied", "click allowed_once"]);
+    assert_eq!(second.audited_decisions().await, ["navigate allowed", "click denied", "click allowed_once"]);
 
     tokio::select! {
         _ = click() => panic!("it waits"),
-        _ = second.request(true) => {}
+        _ = second.await_request(true) => {}
     }
-    second.request(false).await;
+    second.await_request(false).await;
     first.process.stop(Signal::KILL);
-    eventually("its request to go", async || second.listing(&["approvals", "list"]).await.is_empty().then_some(()))
-        .await;
+    eventually("its request to go", async || {
+        second.list_as_json(&["approvals", "list"]).await.is_empty().then_some(())
+    })
+    .await;
     has(second.succeeds(&["audit", "verify"]).await, "intact");
     console.page_with("/", "Latency").await;
     console.page_with("/history?search=NOT+YET", "click").await;
@@ -51,9 +50,9 @@ async fn a_call_that_waits_on_one_node_is_answered_on_another() {
 async fn secrets_tokens_and_stops_hold_on_every_node() {
     let team = Team::new().await;
     let settings = format!("[agents.buyer.grants]\nscript = {{}}\n{ALLOW_ALL}");
-    let [first, second] = team.two(&settings, &[]).await;
+    let [first, second] = team.start_two_nodes(&settings, &[]).await;
     let token = first.succeeds(&["agent", "token", "buyer"]).await;
-    let client = second.client().with("authorization", format!("Bearer {}", token.trim()));
+    let client = second.client().with_header("authorization", format!("Bearer {}", token.trim()));
     let comes_to_say = async |part: &str| {
         let call = json!({"name": "execute_script", "arguments": {"script": "return 'hunter' + 22"}});
         eventually(part, async || client.rpc("tools/call", call.clone()).await.body.contains(part).then_some(())).await;
@@ -63,7 +62,7 @@ async fn secrets_tokens_and_stops_hold_on_every_node() {
     comes_to_say("[masked]").await;
 
     let stop = async {
-        eventually("the call", async || first.audited().await.pop().filter(|row| row["kind"] == "intent")).await;
+        eventually("the call", async || first.audited_calls().await.pop().filter(|row| row["kind"] == "intent")).await;
         first.succeeds(&["agent", "stop", "buyer"]).await
     };
     has(tokio::join!(client.script_error("await g.sleep(1e6)"), stop).0, "session ended");
@@ -75,8 +74,9 @@ async fn secrets_tokens_and_stops_hold_on_every_node() {
 #[tokio::test]
 async fn results_and_workspaces_are_shared_through_a_folder_and_through_s3() {
     for team in [Team::new().await, Team::with_s3().await] {
-        let nodes =
-            team.two(&format!("[agents.local.grants]\nscript = {{}}\nworkspace = {{}}\n{ALLOW_ALL}"), &[]).await;
+        let nodes = team
+            .start_two_nodes(&format!("[agents.local.grants]\nscript = {{}}\nworkspace = {{}}\n{ALLOW_ALL}"), &[])
+            .await;
         let [first, second] = [nodes[0].client(), nodes[1].client()];
         let preview = first.script("return 'x'.repeat(50000) + 'the end'").await;
         let id = format!(
@@ -100,16 +100,19 @@ async fn results_and_workspaces_are_shared_through_a_folder_and_through_s3() {
         };
         futures::future::join_all((0..10).map(write)).await;
         for client in [&first, &second] {
-            assert_eq!(client.plain("list_files").await.matches("outputs/n").count(), 10);
+            assert_eq!(client.ok_without_arguments("list_files").await.matches("outputs/n").count(), 10);
         }
-        lacks(second.with("guichet-conversation", "another").plain("list_files").await, "outputs/");
+        lacks(
+            second.with_header("guichet-conversation", "another").ok_without_arguments("list_files").await,
+            "outputs/",
+        );
     }
 }
 
 #[tokio::test]
 async fn workers_run_on_one_node_are_steered_from_any_and_outlive_theirs() {
     let team = Team::new().await;
-    let [mut first, second] = team.two(FOR_A_PROGRAM, &[]).await;
+    let [mut first, second] = team.start_two_nodes(ALLOW_ALL_TYPED, &[]).await;
     let script = "const {data} = g.worker.getContext().item;
         g.queue.enqueue('runs', data);
         while (data === 10 && !g.store.count('go')) await g.sleep(20)";
@@ -123,11 +126,11 @@ async fn workers_run_on_one_node_are_steered_from_any_and_outlive_theirs() {
 
     first.process.stop(Signal::KILL);
     client.script("g.store.put('go', 'go', 1)").await;
-    assert_eq!(drained(&client).await["processed"], 20);
+    assert_eq!(await_drained(&client).await["processed"], 20);
     // The item that was in hand is the only one to run again.
     assert_eq!(client.script("return g.queue.count('runs')").await, "21");
 
-    let first = first.place.serve().await;
+    let first = first.setup.serve().await;
     first.client().value("workers_pause", json!({})).await;
     comes_to("return g.workers.status()[0].paused", "true").await;
     first.client().value("workers_stop", json!({})).await;
@@ -141,7 +144,10 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     let site = Site::http().await;
     let port = free_port();
     let mut nodes = team
-        .two(&format!("[agents.local]\n[agents.buyer.grants]\nbrowser = {{}}\n{ALLOW_ALL}"), &[&site.pattern()])
+        .start_two_nodes(
+            &format!("[agents.local]\n[agents.buyer.grants]\nbrowser = {{}}\n{ALLOW_ALL}"),
+            &[&site.pattern()],
+        )
         .await;
     let mut shipped =
         include_str!("../../../../../packaging/nginx.conf").replace("443 ssl", &format!("127.0.0.1:{port}"));
@@ -156,7 +162,7 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     let whole =
         format!("daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {own}\n{shipped} }}");
     fs::write(folder.path().join("nginx.conf"), whole).unwrap();
-    let _nginx = Running(
+    let _nginx = ChildGuard(
         Command::new("/usr/sbin/nginx")
             .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
             .arg(folder.path())
@@ -168,7 +174,7 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     assert_eq!(Client::new(port).rpc("ping", json!({})).await.status, 401);
     let token = format!("Bearer {}", nodes[0].succeeds(&["agent", "token", "buyer"]).await.trim());
     let at = |port, name: usize| {
-        Client::new(port).with("authorization", &token).with("guichet-conversation", name.to_string())
+        Client::new(port).with_header("authorization", &token).with_header("guichet-conversation", name.to_string())
     };
     let mut owners = Vec::new();
     while !(owners.contains(&0) && owners.contains(&1)) {
@@ -176,7 +182,7 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
         let client = at(port, owners.len()).in_session("2025-11-25").await;
         client.go(&site.url("/mine")).await;
         for _ in 0..4 {
-            has(client.plain("tab_list").await, "/mine");
+            has(client.ok_without_arguments("tab_list").await, "/mine");
         }
         let direct = at(nodes[0].port, name).call("tab_list", json!({})).await;
         owners.push(usize::from(direct["isError"] == true));
@@ -192,7 +198,7 @@ async fn nginx_keeps_a_conversation_on_its_node_and_a_call_that_lands_elsewhere_
     nodes[1].process.stop(Signal::KILL);
     has(at(port, of(1)).error("navigate", page).await, "which has stopped");
     at(port, of(1)).go(&site.url("/")).await;
-    has(nodes[0].steps().await.join(" "), "navigate other_node");
+    has(nodes[0].audited_decisions().await.join(" "), "navigate other_node");
 }
 
 #[tokio::test]

@@ -8,10 +8,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::Team;
-use crate::harness::{FOR_A_PROGRAM, Running, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, ChildGuard, Server, Setup, has};
 
 fn node_through(team: &Team, port: u16) -> Setup {
-    let mut setup = team.admit(Setup::new(FOR_A_PROGRAM, &[]));
+    let mut setup = team.admit(Setup::new(ALLOW_ALL_TYPED, &[]));
     setup.set_variable("GUICHET_DATABASE_URL", &Postgres::url_at(port));
     setup
 }
@@ -50,7 +50,7 @@ async fn sigterm_stops_a_server_that_waits_for_its_database() {
     let proxy = Proxy::plain(team.postgres.port);
     proxy.set(Conditions { is_frozen: true, ..Conditions::default() });
     let setup = node_through(&team, proxy.port);
-    let mut process = Running(setup.command(&["serve", "--port", "0"]).spawn().unwrap());
+    let mut process = ChildGuard(setup.command(&["serve", "--port", "0"]).spawn().unwrap());
     proxy.await_connection().await;
     kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
     // A server that went on until its connection timed out would fail.
@@ -110,7 +110,7 @@ async fn a_node_works_through_pgbouncer_in_session_mode() {
 async fn postgres_is_reached_over_tls_only_if_its_certificate_is_trusted() {
     let mut team = Team::new().await;
     let certificate = team.postgres.require_tls().await;
-    let mut setup = team.admit(Setup::new(FOR_A_PROGRAM, &[]));
+    let mut setup = team.admit(Setup::new(ALLOW_ALL_TYPED, &[]));
     setup.write("authority.pem", certificate);
     let by_address = format!("{}?sslmode=verify-full", team.postgres.url());
     let by_name = by_address.replace("127.0.0.1", "localhost");

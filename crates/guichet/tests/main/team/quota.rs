@@ -98,7 +98,7 @@ async fn a_run_leaves_no_more_than_its_project_has_room_for() {
     client.call("run_command", json!({"command": "head -c 600000 /dev/zero > work/first"})).await;
     let result = client.call("run_command", json!({"command": "head -c 600000 /dev/zero > work/second"})).await;
     has(result.to_string(), "storage_mb");
-    let files = client.plain("list_files").await;
+    let files = client.ok_without_arguments("list_files").await;
     has(&files, "work/first");
     lacks(files, "work/second");
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     browser::lifetime::chromium_processes,
-    harness::{ALLOW_ALL, Client, GUICHET, Setup, finish, has, lacks},
+    harness::{ALLOW_ALL, Client, GUICHET, Setup, has, lacks, run_to_end},
 };
 
 #[tokio::test]
@@ -32,7 +32,7 @@ async fn metrics_count_calls_by_declared_names_alone() {
     }
     lacks(&metrics, "planted");
     lacks(&metrics, "process_resident_memory_bytes 0");
-    assert_eq!(prometheus.with("host", "evil.example").send("GET", "/metrics", "").await.status, 403);
+    assert_eq!(prometheus.with_header("host", "evil.example").send("GET", "/metrics", "").await.status, 403);
 }
 
 #[tokio::test]
@@ -47,12 +47,12 @@ async fn sigterm_lets_running_calls_end_takes_no_others_and_leaves_no_process() 
     let waiting = async {
         let refused = client.error("secret_set", json!({"name": "A", "value": "value"})).await;
         has(refused, "Guichet is stopping, so the call did not run");
-        assert_eq!(client.attempt("list_files", json!({})).await, None);
+        assert_eq!(client.try_call("list_files", json!({})).await, None);
         has(server.fails(&["call", "list_files"]).await, "Guichet is stopping");
         site.put("/page", "<title>Go</title>");
     };
     let terminate = async {
-        tokio::join!(site.await_hit("/page"), server.request(true));
+        tokio::join!(site.await_hit("/page"), server.await_request(true));
         kill_process(Pid::from_child(&server.process.0), Signal::TERM).unwrap();
     };
     let in_session = client.in_session("2025-11-25").await;
@@ -67,7 +67,7 @@ async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
     let folder = tempfile::tempdir().unwrap();
     let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/package"));
     build.arg(GUICHET).arg(folder.path());
-    let built = finish(build).await;
+    let built = run_to_end(build).await;
     assert!(built.is_success, "{built:?}");
     let root = folder.path().join("root");
     assert!(

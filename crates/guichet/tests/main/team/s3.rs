@@ -6,7 +6,7 @@ use guichet_testkit::{Conditions, Proxy, S3};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{FOR_A_PROGRAM, Server, Setup, has};
+use crate::harness::{ALLOW_ALL_TYPED, Server, Setup, has};
 
 /// A part of 5 MiB takes 8 s, which is 40 s by the server's clock.
 const SLOW: Conditions =
@@ -14,7 +14,7 @@ const SLOW: Conditions =
 const LARGE_BYTES: usize = 6 << 20;
 
 fn place_on(s3: &S3, endpoint: &str) -> Setup {
-    let mut setup = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\ncall_timeout_seconds = 600"), &[]);
+    let mut setup = Setup::new(&format!("{ALLOW_ALL_TYPED}[servers.workspace]\ncall_timeout_seconds = 600"), &[]);
     setup.variables.extend(s3.variables());
     setup.set_variable("AWS_ENDPOINT", endpoint);
     setup
@@ -69,7 +69,7 @@ async fn a_download_that_stalls_fails() {
     let s3 = S3::start().await;
     let proxy = Proxy::plain(s3.port());
     let server = serve_through(&s3, &proxy).await;
-    has(server.client().plain("list_files").await, "uploads/large");
+    has(server.client().ok_without_arguments("list_files").await, "uploads/large");
     proxy.set(Conditions { is_frozen: true, ..Conditions::default() });
     has(server.client().error("list_files", json!({})).await, "the blob store failed");
 }

@@ -46,16 +46,17 @@ pub(super) async fn assert_holds_format_1_data(server: &Server) {
     assert_eq!(client.send("GET", "/files/work/notes/a.txt", "").await.body, "kept");
     has(server.console().await.page_with("/conversations/one?agent=local&conversation=default", "<img").await, "res_");
 
-    let buyer = Client::new(server.port).with("authorization", format!("Bearer {}", notes["token"].as_str().unwrap()));
+    let buyer =
+        Client::new(server.port).with_header("authorization", format!("Bearer {}", notes["token"].as_str().unwrap()));
     has(buyer.error("store_collections", json!({})).await, "has stopped this agent");
-    let upstream = &server.listing(&["server", "list"]).await[0];
+    let upstream = &server.list_as_json(&["server", "list"]).await[0];
     assert_eq!((&upstream["signed_in"], &upstream["tools"]), (&json!(true), &json!({"play": "up__play"})));
-    assert_eq!(server.listing(&["server", "history", "up"]).await.len(), 1);
+    assert_eq!(server.list_as_json(&["server", "history", "up"]).await.len(), 1);
     has(server.succeeds(&["domain", "list"]).await, "global.example");
 
     client.ok("profile_use", json!({"name": "shop"})).await;
     has(client.ok("cookie_list", json!({"url": "https://shop.example/"})).await, "signed-in");
-    has(server.steps().await.join(" "), "store_put allowed");
+    has(server.audited_decisions().await.join(" "), "store_put allowed");
     has(server.succeeds(&["audit", "verify"]).await, "intact");
     client.script("g.store.put('teas', 'new', 1); g.queue.enqueue('jobs', 1); g.search.index({id: 'new', title: 'New', text: 'new'})").await;
 }
@@ -121,7 +122,7 @@ async fn everything_survives_a_round_trip_through_postgres_and_s3() {
     let server = first_release().serve().await;
     assert_eq!(server.succeeds(&["key"]).await.trim(), KEY);
     has(server.fails(&["migrate"]).await, "GUICHET_DATABASE_URL");
-    let Server { mut process, place: setup, .. } = server;
+    let Server { mut process, setup, .. } = server;
     let setup = team.admit(setup);
     has(setup.fails(&["migrate"]).await, "guichet stop");
     process.stop(Signal::TERM);
@@ -173,9 +174,9 @@ async fn a_backup_taken_under_writes_restores_all_but_the_log() {
     has(server.fails(&["restore", "."]).await, "not a backup");
     has(server.succeeds(&["restore", &backup, "--replace"]).await, "stays as it is");
     assert_holds_format_1_data(&server).await;
-    lacks(client.plain("store_collections").await, "later");
+    lacks(client.ok_without_arguments("store_collections").await, "later");
     has(busy.send("GET", "/files/work/turn", "").await.body, "turn");
-    has(server.steps().await.join(" "), "store_clear");
+    has(server.audited_decisions().await.join(" "), "store_clear");
 
     let stranger = empty_shop();
     stranger.succeeds(&["audit", "verify"]).await;
@@ -195,9 +196,9 @@ async fn what_is_old_is_pruned_and_the_log_still_verifies() {
 
     fs::write(server.home.join("config.toml"), "[retention]\nworkspaces_days = 30\naudit_days = 1").unwrap();
     has(server.succeeds(&["prune"]).await, "0 stored results, 1 workspace and");
-    lacks(client.plain("list_files").await, "a.txt");
-    has(other.plain("list_files").await, "young");
-    assert_eq!(server.steps().await[0], "write_file allowed");
+    lacks(client.ok_without_arguments("list_files").await, "a.txt");
+    has(other.ok_without_arguments("list_files").await, "young");
+    assert_eq!(server.audited_decisions().await[0], "write_file allowed");
     assert_eq!(server.audited_changes().await[0]["tool"], "audit_prune");
     has(server.succeeds(&["audit", "verify"]).await, "intact");
     has(server.succeeds(&["prune"]).await, "0 workspaces and 0 audit rows");

@@ -46,7 +46,7 @@ impl Collector {
     /// Makes one call, and stops the server so that its spans are sent.
     async fn trace_one_call(&self, variables: &[(&'static str, &str)]) {
         let mut server = self.serve("", variables).await;
-        server.client().plain("list_files").await;
+        server.client().ok_without_arguments("list_files").await;
         stop(&mut server).await;
     }
 
@@ -87,15 +87,18 @@ fn attributes(holder: &Value) -> Value {
 async fn a_trace_goes_from_the_caller_through_a_script_to_an_upstream() {
     let collector = Collector::start(0).await;
     let upstream = Upstream::start(Era::Stateless).await;
-    let mut server = collector.serve(&(upstream.declared("up") + ALLOW_ALL), &[]).await;
+    let mut server = collector.serve(&(upstream.settings_table("up") + ALLOW_ALL), &[]).await;
     server.succeeds(&["server", "test", "up"]).await;
 
     let [trace, other] = ["a", "b"].map(|digit| digit.repeat(32));
-    let client = server.client().with("traceparent", format!("00-{trace}-00000000000000c1-01"));
+    let client = server.client().with_header("traceparent", format!("00-{trace}-00000000000000c1-01"));
     client.script("await g.tools.call('up__play', {result: {content: [{type: 'text', text: 'planted'}]}})").await;
     let meta = json!({"traceparent": format!("00-{other}-00000000000000c2-01")});
     client.rpc("tools/call", json!({"name": "planted", "_meta": meta})).await;
-    client.with("traceparent", format!("00-{trace}-00000000000000c3-00")).plain("list_files").await;
+    client
+        .with_header("traceparent", format!("00-{trace}-00000000000000c3-00"))
+        .ok_without_arguments("list_files")
+        .await;
     stop(&mut server).await;
 
     let spans = ["tools/call up__play", "tools/call execute_script", "tools/call"].map(|name| collector.span(name));
@@ -158,7 +161,7 @@ async fn the_sampler_follows_its_variable() {
 async fn a_batch_is_sent_again_after_a_503() {
     let collector = Collector::start(1).await;
     let server = collector.serve("", &[("OTEL_BSP_SCHEDULE_DELAY", "50")]).await;
-    server.client().plain("list_files").await;
+    server.client().ok_without_arguments("list_files").await;
     let span = eventually("the span", async || collector.spans().pop()).await;
     assert_eq!(span["name"], "tools/call list_files");
 }
@@ -169,7 +172,7 @@ async fn a_collector_that_cannot_be_used_stops_only_the_traces() {
     let without_scheme = [("OTEL_EXPORTER_OTLP_ENDPOINT", "localhost:4317")];
     for (variables, cause) in [(&grpc[..], "does not speak gRPC"), (&without_scheme, "is not an address")] {
         let server = serve("", variables).await;
-        server.client().plain("list_files").await;
+        server.client().ok_without_arguments("list_files").await;
         has(server.await_log("No traces are sent.").await, cause);
     }
 }
@@ -177,7 +180,7 @@ async fn a_collector_that_cannot_be_used_stops_only_the_traces() {
 #[tokio::test]
 async fn a_line_that_is_logged_during_a_call_has_the_fields_of_the_call() {
     let server = serve("", &[("GUICHET_LOG_FORMAT", "json"), ("GUICHET_LOG", "guichet=debug")]).await;
-    server.client().plain("list_files").await;
+    server.client().ok_without_arguments("list_files").await;
     let log = server.await_log("A call has ended.").await;
     let line: Value =
         serde_json::from_str(log.lines().find(|line| line.contains("A call has ended.")).unwrap()).unwrap();

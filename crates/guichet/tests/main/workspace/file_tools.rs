@@ -19,7 +19,10 @@ async fn serve_with_two_files() -> (Server, Client) {
 #[tokio::test]
 async fn files_are_listed_until_they_are_deleted() {
     let (_server, client) = serve_with_two_files().await;
-    assert_eq!(client.plain("list_files").await, "uploads/été.txt (13 bytes)\noutputs/a/\noutputs/a/b.md (5 bytes)");
+    assert_eq!(
+        client.ok_without_arguments("list_files").await,
+        "uploads/été.txt (13 bytes)\noutputs/a/\noutputs/a/b.md (5 bytes)"
+    );
     client.ok("delete_file", json!({"path": "outputs/a/b.md"})).await;
     assert_eq!(client.send("GET", "/files/outputs", "").await.body, "[]");
 }
@@ -54,13 +57,13 @@ async fn a_file_is_served_as_plain_bytes_and_to_no_web_page() {
     let response = client.send("GET", "/files/outputs/a/b.md", "").await;
     assert_eq!(response.body, "1 two");
     assert_eq!(response.headers["content-type"], "application/octet-stream");
-    assert_eq!(client.with("origin", "https://example.com").send("GET", "/files", "").await.status, 403);
+    assert_eq!(client.with_header("origin", "https://example.com").send("GET", "/files", "").await.status, 403);
 }
 
 #[tokio::test]
 async fn uploads_are_written_only_by_put_and_put_writes_nowhere_else() {
     let (server, client) = serve_with_two_files().await;
-    assert_eq!(server.steps().await[0], "PUT /files allowed");
+    assert_eq!(server.audited_decisions().await[0], "PUT /files allowed");
     has(client.error("write_file", json!({"path": "uploads/été.txt", "content": ""})).await, "read-only");
     has(client.error("delete_file", json!({"path": "uploads/été.txt"})).await, "read-only");
     assert_eq!(client.send("PUT", "/files/work/a", "a").await.status, 403);
@@ -137,18 +140,21 @@ async fn a_download_lands_in_outputs() {
     let (_server, site, client) = on_page(LATE_DOWNLOAD).await;
     has(client.error("download_wait", json!({"timeout_ms": 0})).await, "No download began");
     client.click("button").await;
-    assert_eq!(client.plain("download_wait").await, "Download d1 is saved as outputs/report.csv (8 bytes).");
+    assert_eq!(
+        client.ok_without_arguments("download_wait").await,
+        "Download d1 is saved as outputs/report.csv (8 bytes)."
+    );
     assert_eq!(client.ok("read_file", json!({"path": "outputs/report.csv"})).await, "a,b\n1,2\n");
     has(client.go(&site.url("/endless?type=application/zip")).await, "Call download_wait");
     has(client.error("download_wait", json!({"timeout_ms": 10})).await, "has not ended yet");
-    has(client.plain("download_list").await, "2 downloads.\nDownload d2");
+    has(client.ok_without_arguments("download_list").await, "2 downloads.\nDownload d2");
 }
 
 #[tokio::test]
 async fn a_print_lands_in_outputs() {
     let (_server, _site, client) = on_page(LATE_DOWNLOAD).await;
 
-    has(client.plain("print_pdf").await, "Saved outputs/A_B.pdf");
+    has(client.ok_without_arguments("print_pdf").await, "Saved outputs/A_B.pdf");
     let mut pdf = client.open("GET", "/files/outputs/A_B.pdf", "").await;
     read_until(&mut pdf, "%PDF-").await;
 }

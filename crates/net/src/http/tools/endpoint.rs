@@ -14,12 +14,12 @@ use guichet_core::{
         Secrets,
         template::{Template, percent_encoded},
     },
-    settings::custom_tool::{CustomTool, SERVER, Work},
+    settings::custom_tool::{CustomTool, CustomToolAction, SERVER},
     spec::{Arguments, ToolSpec},
     text::as_text,
     tool::{
         Tool, ToolSource,
-        call::{ApprovalPreview, Call, Subject},
+        call::{ApprovalPreview, Call, CallInspection},
         output::Output,
     },
 };
@@ -27,13 +27,13 @@ use hyper::{Method, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::{fetch::Client, request::ToolRequest};
+use super::{fetch::HttpTools, request::ToolRequest};
 
-pub fn endpoint_tools(client: Arc<Client>) -> ToolSource {
+pub fn endpoint_tools(client: Arc<HttpTools>) -> ToolSource {
     Box::new(move |project| {
         let mut tools = Vec::<Arc<dyn Tool>>::new();
         for declared in project.custom_tools.iter() {
-            if let Work::Request { method, endpoint } = &declared.work {
+            if let CustomToolAction::Request { method, endpoint } = &declared.work {
                 tools.push(Arc::new(EndpointTool {
                     client: client.clone(),
                     declared: declared.clone(),
@@ -47,7 +47,7 @@ pub fn endpoint_tools(client: Arc<Client>) -> ToolSource {
 }
 
 struct EndpointTool {
-    client: Arc<Client>,
+    client: Arc<HttpTools>,
     declared: Arc<CustomTool>,
     method: String,
     endpoint: Template,
@@ -55,7 +55,7 @@ struct EndpointTool {
 
 impl EndpointTool {
     fn build_request(&self, call: &Call, arguments: &Arguments) -> ToolResult<ToolRequest> {
-        let arguments = &self.declared.completed(arguments);
+        let arguments = &self.declared.with_defaults(arguments);
         let url = fill_endpoint(&self.endpoint, &call.secrets, arguments)?;
         let mut request = ToolRequest::new(&self.method, url, Purpose::Declared)?;
         let unplaced = self.unplaced_arguments(arguments);
@@ -65,7 +65,7 @@ impl EndpointTool {
             request.set_header(CONTENT_TYPE.as_str(), "application/json")?;
             request.http.body = Value::Object(unplaced).to_string().into();
         }
-        let fill_secret = |name: &SecretName, _: &str| Ok(call.secrets.operators(name)?.expose().to_owned());
+        let fill_secret = |name: &SecretName, _: &str| Ok(call.secrets.operator_secret(name)?.expose().to_owned());
         for (name, template) in &self.declared.headers {
             // A header whose argument is left out is left out too.
             if template.arguments().all(|name| arguments.contains_key(name)) {
@@ -88,7 +88,7 @@ impl EndpointTool {
 fn fill_endpoint(endpoint: &Template, secrets: &Secrets, arguments: &Arguments) -> ToolResult<Url> {
     // Before the query a secret may be a whole path, as a webhook's is.
     let fill_secret = |name: &SecretName, before: &str| {
-        let value = secrets.operators(name)?.expose();
+        let value = secrets.operator_secret(name)?.expose();
         Ok(if before.contains('?') { percent_encoded(value) } else { value.to_owned() })
     };
     let url = endpoint.fill(fill_secret, |name, before| encode_argument(name, arguments.get(name), before))?;
@@ -135,7 +135,7 @@ impl Tool for EndpointTool {
         &self.declared.spec
     }
 
-    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<Subject> {
+    async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
         self.build_request(call, arguments)?;
         Ok(Outbound::Service(Source::CustomTool(self.spec().name.clone())).into())
     }

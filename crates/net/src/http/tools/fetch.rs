@@ -6,7 +6,7 @@ use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     network::{address::is_public, domain::Destination},
     policy::{
-        flow::{Source, Step},
+        flow::{NavigationKind, Source},
         network::Purpose,
     },
     secret::redaction::is_credential,
@@ -36,11 +36,11 @@ use crate::{
 };
 
 /// The state that the HTTP tools share.
-pub struct Client {
+pub struct HttpTools {
     http: HttpClient,
 }
 
-impl Client {
+impl HttpTools {
     pub fn new(dialer: Dialer) -> Self {
         Self { http: HttpClient::new(dialer) }
     }
@@ -145,7 +145,7 @@ impl ToolRedirects<'_> {
         let is_allowed = if !request.body.is_empty() || self.has_agents_headers {
             flow.allows_text(&site)
         } else {
-            flow.allows_link(next, Destination::of(&request.url).as_ref(), Step::Redirect, &network)
+            flow.allows_link(next, Destination::of(&request.url).as_ref(), NavigationKind::Redirect, &network)
         };
         if is_allowed {
             return Ok(());

@@ -14,7 +14,7 @@ use guichet_core::{
     text::as_text,
     tool::{
         builtin::{Builtin, given},
-        call::{Call, Subject},
+        call::{Call, CallInspection},
     },
 };
 use hyper::header::CONTENT_TYPE;
@@ -23,7 +23,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    fetch::Client,
+    fetch::HttpTools,
     request::{ToolRequest, web_destination},
     response::HttpResponse,
 };
@@ -155,14 +155,15 @@ fn add_declared_headers(request: &mut ToolRequest, call: &Call) -> ToolResult<()
     let Some(tool) = project.custom_tools.iter().find(|tool| tool.spec.name == *tool_name) else { return Ok(()) };
     for (name, template) in &tool.headers {
         for secret in template.secrets() {
-            if call.secrets.operators(secret)?.hosts.is_empty() {
+            if call.secrets.operator_secret(secret)?.hosts.is_empty() {
                 let message =
                     format!("The secret {secret} is bound to no host, so this tool cannot send it. Tell the user.");
                 return Err(ToolError::failed(message));
             }
         }
-        let fill_secret =
-            |name: &SecretName, _: &str| call.secrets.operators(name)?.expose_to(&request.http.url).map(str::to_owned);
+        let fill_secret = |name: &SecretName, _: &str| {
+            call.secrets.operator_secret(name)?.expose_to(&request.http.url).map(str::to_owned)
+        };
         // A header that holds a secret is left out of a request to any but that secret's hosts.
         if let Ok(value) = template.fill(fill_secret, |name, _| Ok(format!("{{{name}}}"))) {
             request.set_header(name, &value)?;
@@ -171,7 +172,7 @@ fn add_declared_headers(request: &mut ToolRequest, call: &Call) -> ToolResult<()
     Ok(())
 }
 
-impl Builtin<Client> for HttpRequest {
+impl Builtin<HttpTools> for HttpRequest {
     const NAME: &str = "http_request";
     const POLICY: ToolPolicy = ToolPolicy::ACTS.covered_by_script().own_time().sensitive(&["headers"]).bound(&[
         Binding::promise("http.request(method, url)"),
@@ -180,7 +181,7 @@ impl Builtin<Client> for HttpRequest {
     ]);
     type Reply = HttpResponse;
 
-    async fn inspect(&self, _: &Client, call: &Call) -> ToolResult<Subject> {
+    async fn inspect(&self, _: &HttpTools, call: &Call) -> ToolResult<CallInspection> {
         // The headers are well formed, so the audit log can tell the credentials among them by their names.
         call.prove_harmless();
         let request = self.build_request(call)?;
@@ -191,7 +192,7 @@ impl Builtin<Client> for HttpRequest {
         Ok(Outbound::Input(Sink::site(&web_destination(&request.http.url)?), payload).into())
     }
 
-    async fn run(self, client: &Client, call: &Call) -> ToolResult<HttpResponse> {
+    async fn run(self, client: &HttpTools, call: &Call) -> ToolResult<HttpResponse> {
         let time_limit = self.timeout_seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         client.fetch(call, self.build_request(call)?, time_limit).await
     }

@@ -11,9 +11,9 @@ use std::sync::LazyLock;
 
 use guichet_core::tool::builtin::ServerDefinition;
 
-pub use self::{endpoint::endpoint_tools, fetch::Client};
+pub use self::{endpoint::endpoint_tools, fetch::HttpTools};
 
-pub static HTTP_SERVER: LazyLock<ServerDefinition<Client>> = LazyLock::new(|| {
+pub static HTTP_SERVER: LazyLock<ServerDefinition<HttpTools>> = LazyLock::new(|| {
     let mut server = ServerDefinition::new("http");
     server.add::<http_request::HttpRequest>();
     server

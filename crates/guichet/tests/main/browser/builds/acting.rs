@@ -195,8 +195,11 @@ async fn closed_shadow_roots_are_read_and_acted_in() {
     let outline = client.snapshot().await;
     client.ok("type_text", json!({"ref": ref_of(&outline, "textbox \"Deep\""), "text": "it"})).await;
     client.ok("click", json!({"ref": ref_of(&outline, "button \"Slotted\"")})).await;
-    has(client.plain("get_text").await, "Got it");
-    has(client.plain("get_html").await, "<template shadowrootmode=\"closed\"><input aria-label=\"Deep\">");
+    has(client.ok_without_arguments("get_text").await, "Got it");
+    has(
+        client.ok_without_arguments("get_html").await,
+        "<template shadowrootmode=\"closed\"><input aria-label=\"Deep\">",
+    );
 }
 
 #[tokio::test]
@@ -215,7 +218,7 @@ async fn a_frame_is_clicked_in_by_a_point_or_by_its_id() {
     has(client.snapshot().await, "At 30");
     has(client.error("click_at", json!({"x": 5000, "y": 1})).await, "outside the window, which is 1280x800");
     assert_eq!(
-        client.plain("frame_list").await,
+        client.ok_without_arguments("frame_list").await,
         format!("f0: {}\nf1 in f0: {}", site.url("/page"), site.url_on("127.0.0.1", "/inner"))
     );
     has(client.ok("click", json!({"selector": "button", "frame": "f1"})).await, "At 30");
@@ -252,8 +255,8 @@ async fn scrolling_brings_out_what_loads_in_view() {
     let (_server, _site, client) = on_page(MENU_AND_LONG_LIST).await;
     has(client.ok("scroll", json!({"amount": 100})).await, "to 100 of");
     client.ok("scroll", json!({"direction": "bottom"})).await;
-    has(client.plain("get_text").await, "End and more");
-    has(client.plain("scroll").await, "Did not move");
+    has(client.ok_without_arguments("get_text").await, "End and more");
+    has(client.ok_without_arguments("scroll").await, "Did not move");
     has(client.error("scroll", json!({"direction": "right"})).await, "Nothing there scrolls");
 }
 
@@ -327,7 +330,7 @@ async fn a_form_is_told_of_the_change_to_its_last_field() {
 async fn a_password_is_never_seen_in_part() {
     let (_server, _site, client) = on_page("<input id=word type=password oninput='console.log(value)'>").await;
     client.ok("fill_form", json!({"fields": [{"selector": "#word", "value": "correct horse"}]})).await;
-    let log = client.plain("console_list").await;
+    let log = client.ok_without_arguments("console_list").await;
     has(&log, "[masked]");
     lacks(log, "corr");
 }

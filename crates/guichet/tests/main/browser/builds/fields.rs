@@ -75,7 +75,7 @@ async fn a_form_that_is_filled_in_one_call_is_listed_with_its_values() {
     client.ok("select_option", json!({"selector": "[name=extras]", "values": ["Lemon", "Milk"]})).await;
     let sent = "name=Zo%C3%A9&day=2026-12-31&size=l&extras=Milk&extras=Lemon&gift=on&by=hand";
     assert_eq!(client.evaluate(FORM_DATA).await, json!(sent).to_string());
-    let listed = client.plain("get_forms").await;
+    let listed = client.ok_without_arguments("get_forms").await;
     has(
         &listed,
         format!("form POST {}\n  textbox \"Name\" [ref=e1] name=\"name\" [required] value=\"Zoé\"", site.url("/sent")),

@@ -39,7 +39,7 @@ async fn an_open_question_holds_each_move_but_not_the_tabs_closing() {
         has(client.error("navigate", json!({"url": site.url("/next")})).await, "Leave this page?");
     }
     assert_eq!(site.hits("/next").len(), 0);
-    lacks(client.plain("tab_close").await, "t1");
+    lacks(client.ok_without_arguments("tab_close").await, "t1");
 }
 
 #[tokio::test]
@@ -47,5 +47,5 @@ async fn a_page_whose_domain_is_removed_is_unloaded_without_its_say() {
     let (server, site, client) = on_page(DRAFT).await;
     client.type_text("#draft", "Dear").await;
     server.succeeds(&["domain", "remove", &site.pattern()]).await;
-    wait_until("a blank page", async || client.plain("tab_list").await.contains("about:blank")).await;
+    wait_until("a blank page", async || client.ok_without_arguments("tab_list").await.contains("about:blank")).await;
 }

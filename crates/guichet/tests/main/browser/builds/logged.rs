@@ -15,7 +15,7 @@ async fn a_workers_script_and_requests_are_logged_to_their_end() {
     client.show(&site, page).await;
     client.ok("wait_for", json!({"text": "Done"})).await;
     for (path, kind) in [("/outer.js", "script"), ("/inner.js", "script"), ("/data", "fetch")] {
-        has(client.plain("network_list").await, format!("{} ({kind} in t1): 200, ", site.url(path)));
+        has(client.ok_without_arguments("network_list").await, format!("{} ({kind} in t1): 200, ", site.url(path)));
     }
     site.await_hit("/hang").await;
     has(client.ok("network_list", json!({"contains": "/hang"})).await, "under way");
@@ -63,8 +63,8 @@ async fn a_logged_object_is_given_with_its_fields_and_runs_no_getter() {
     let listed = client.ok("console_list", json!({"contains": "tea"})).await;
     let fields = r#"order {"a":1,"b":2,"c":3,"d":4,"e":5,"lines":[{"item":{"name":"tea"}}],"key":"[masked]","user":{"password":"[masked]"},"total":"(getter)"}"#;
     has(listed, format!("1 message.\nt1 info: {}", json!(fields)));
-    has(client.plain("console_list").await, r#"{\"self\":\"…\"}"#);
-    lacks(client.plain("page_info").await, "Ran");
+    has(client.ok_without_arguments("console_list").await, r#"{\"self\":\"…\"}"#);
+    lacks(client.ok_without_arguments("page_info").await, "Ran");
     client.go(&site.url("/next")).await;
-    has(client.plain("console_list").await, r#"order {\"a\": 1"#);
+    has(client.ok_without_arguments("console_list").await, r#"order {\"a\": 1"#);
 }

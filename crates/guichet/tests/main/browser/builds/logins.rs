@@ -23,7 +23,7 @@ async fn http_basic_takes_a_secret_on_its_host_and_on_no_other() {
     has(&asked, "call http_login");
     has(client.error("http_login", login("WRONG")).await, "did not accept");
     has(client.ok("http_login", login("STAFF")).await, "(HTTP 200)");
-    assert_eq!(client.plain("get_text").await, "Welcome");
+    assert_eq!(client.ok_without_arguments("get_text").await, "Welcome");
     assert!(site.await_hit("/basic/logo").await.headers.contains_key("authorization"));
     has(client.go(&site.url("/basic/next")).await, "(HTTP 200)");
 
@@ -61,13 +61,13 @@ async fn an_authenticators_key_gives_the_present_code_and_never_itself() {
     has(client.error("fill_secret", fill("#search")).await, "only into a password or one-time-code field");
     client.ok("fill_secret", fill("#otp")).await;
     client.ok("wait_for", json!({"text": "Accepted"})).await;
-    has(client.plain("get_text").await, "Accepted [masked]");
+    has(client.ok_without_arguments("get_text").await, "Accepted [masked]");
 
     let header = json!([{"header_name": "X-Code", "secret_name": "CODE"}]);
     let request = json!({"url": site.url("/mirror/a"), "secret_headers": header});
     has(client.error("http_request", request).await, "Only fill_secret can use it");
     client.show(&site, KEY).await;
-    assert_eq!(client.plain("get_text").await, "[masked]");
+    assert_eq!(client.ok_without_arguments("get_text").await, "[masked]");
     client.go(&site.put("/page", CODE_FORM).url_on("127.0.0.1", "/page")).await;
     has(client.error("fill_secret", fill("#otp")).await, "is not bound to");
 }
@@ -81,6 +81,6 @@ async fn a_code_stays_masked_in_a_box_for_each_digit_and_in_a_field_that_spaces_
     for (page, count) in [(boxes.as_str(), 6), (spaced, 1)] {
         client.show(&site, page).await;
         client.ok("fill_secret", json!({"selector": "input:first-child", "name": "CODE"})).await;
-        assert_eq!(client.plain("get_text").await, vec!["[masked]"; count].join(" "));
+        assert_eq!(client.ok_without_arguments("get_text").await, vec!["[masked]"; count].join(" "));
     }
 }

@@ -13,7 +13,7 @@ async fn a_pdf_is_downloaded() {
     has(client.click("#here").await, "is saved as outputs/header.pdf");
     has(client.click("#beside").await, "is saved as outputs/header (2).pdf");
     has(client.go(&site.url("/header?content-type=application/pdf")).await, "is saved as outputs/header (3).pdf");
-    assert_eq!(client.plain("get_text").await, "BillBill");
+    assert_eq!(client.ok_without_arguments("get_text").await, "BillBill");
 }
 
 #[tokio::test]

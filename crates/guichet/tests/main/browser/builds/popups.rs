@@ -28,7 +28,7 @@ async fn a_popup_of_the_same_origin_answers_its_opener() {
         let outline = client.snapshot().await;
         client.ok("type_text", json!({"ref": ref_of(&outline, "Name"), "text": way})).await;
         client.ok("click", json!({"ref": ref_of(&outline, "Save")})).await;
-        wait_until("the popup's end", async || !client.plain("tab_list").await.contains(tab)).await;
+        wait_until("the popup's end", async || !client.ok_without_arguments("tab_list").await.contains(tab)).await;
         assert_eq!(client.evaluate("document.title").await, json!(way).to_string());
     }
 }
@@ -56,8 +56,8 @@ async fn a_link_opens_a_tab_that_is_told_of_and_has_no_error_of_ours() {
         has(reply, format!("New tab {tab}: {}", site.url("/two")));
         assert_eq!(client.ok("get_text", json!({"tab": tab})).await, "plain");
     }
-    assert_eq!(client.plain("console_list").await, "0 messages.");
-    client.plain("tab_open").await;
+    assert_eq!(client.ok_without_arguments("console_list").await, "0 messages.");
+    client.ok_without_arguments("tab_open").await;
     lacks(client.ok("page_info", json!({"tab": "t1"})).await, "New tab");
 }
 
@@ -69,7 +69,7 @@ async fn a_dialog_in_a_popup_is_named_by_the_opener_that_it_holds_up() {
     has(client.ok("click", json!({"selector": "button", "tab": "t2"})).await, "confirm \"Sure?\"");
     has(client.error("get_text", json!({})).await, "A dialog is open in tab t2");
     client.ok("handle_dialog", json!({"accept": true, "tab": "t2"})).await;
-    assert_eq!(client.plain("get_text").await, "Open");
+    assert_eq!(client.ok_without_arguments("get_text").await, "Open");
 }
 
 #[tokio::test]

@@ -145,13 +145,13 @@ async fn rows_in_snapshot(client: &Client, kind: Kind) -> Vec<Vec<String>> {
 }
 
 async fn rows_in_markdown(client: &Client) -> Vec<Vec<String>> {
-    let markdown = client.plain("get_markdown").await;
+    let markdown = client.ok_without_arguments("get_markdown").await;
     let rows = markdown.lines().filter(|line| !line.starts_with("|---"));
     rows.map(|row| row[1..row.len() - 1].split('|').map(value_in).collect()).collect()
 }
 
 async fn rows_in_table(client: &Client) -> Vec<Vec<String>> {
-    let table = client.plain("get_table").await;
+    let table = client.ok_without_arguments("get_table").await;
     let rows = table.split_once("Headers: ").unwrap().1.lines();
     rows.map(|row| serde_json::from_str(row).unwrap()).collect()
 }
@@ -168,7 +168,7 @@ async fn every_reader_agrees_with_what_was_put_in_a_table() {
         assert_eq!(rows_in_markdown(&client).await, table.places, "get_markdown of {html}");
         assert_eq!(rows_in_snapshot(&client, table.kind).await, table.places, "snapshot of {html}");
         let text = Vec::from_iter(table.places.iter().map(|row| row.join("\t"))).join("\n");
-        assert_eq!(client.plain("get_text").await, text, "get_text of {html}");
+        assert_eq!(client.ok_without_arguments("get_text").await, text, "get_text of {html}");
 
         let items = client.ok("extract", json!({"selector": ".cell", "fields": {"text": ""}})).await;
         let items = items.lines().skip(1).map(|item| serde_json::from_str::<Value>(item).unwrap()["text"].take());

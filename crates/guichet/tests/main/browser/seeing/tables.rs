@@ -12,7 +12,7 @@ async fn markdown_keeps_a_rows_header_and_pads_nothing() {
         <tr><th scope=row><a href=/a/1>A-1</a><td><p>Zoe | Pat<p>of Lyon<td>9</table>";
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(
-        client.plain("get_markdown").await,
+        client.ok_without_arguments("get_markdown").await,
         "Orders\n\n| Ref | Customer | Total |\n|---|---|---|\n| [A-1](/a/1) | Zoe \\| Pat of Lyon | 9 |\n| Sum |  | 9 |"
     );
 }
@@ -47,7 +47,10 @@ async fn a_cell_gives_the_value_of_its_control_or_the_name_of_its_icon() {
     ];
     let row: String = cells.iter().map(|(html, _)| format!("<td>{html}")).collect();
     let (_server, _site, client) = on_page(&format!("<table role=table><tr>{row}</table>")).await;
-    assert_eq!(client.plain("get_table").await, format!("1 row.\n{}", json!(cells.map(|(_, text)| text))));
+    assert_eq!(
+        client.ok_without_arguments("get_table").await,
+        format!("1 row.\n{}", json!(cells.map(|(_, text)| text)))
+    );
 }
 
 #[tokio::test]
@@ -56,7 +59,7 @@ async fn the_main_table_is_taken_and_not_the_first() {
         <table><tr><td>Logo</table><table width=500><tr><th>Name<th>Age<tr><td>Ada<td>36</table>";
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(
-        client.plain("get_table").await,
+        client.ok_without_arguments("get_table").await,
         "1 row. Headers: [\"Name\",\"Age\"]\n[\"Ada\",\"36\"]\nThere are 3 tables, and this is index 2."
     );
 }
@@ -71,17 +74,17 @@ async fn headers_are_found_over_an_empty_corner_and_in_a_table_of_their_own() {
     ];
     for page in pages {
         client.show(&site, page).await;
-        has(client.plain("get_table").await, "1 row. Headers: [\"\",\"May\"]\n[\"Tea\",\"3\"]");
+        has(client.ok_without_arguments("get_table").await, "1 row. Headers: [\"\",\"May\"]\n[\"Tea\",\"3\"]");
     }
 }
 
 #[tokio::test]
 async fn a_table_past_the_limit_is_refused_and_not_cut() {
     let (_server, site, client) = on_page(&format!("<table><tr>{}</table>", "<td>x".repeat(1000))).await;
-    assert_eq!(client.plain("get_table").await.matches("\"x\"").count(), 1000);
+    assert_eq!(client.ok_without_arguments("get_table").await.matches("\"x\"").count(), 1000);
     client.show(&site, &format!("<table><tr>{}</table>", "<td>x".repeat(1001))).await;
     has(client.error("get_table", json!({})).await, "more than 1000 columns");
-    assert_eq!(client.plain("get_text").await.matches('x').count(), 1001);
+    assert_eq!(client.ok_without_arguments("get_text").await.matches('x').count(), 1001);
 }
 
 #[tokio::test]
@@ -107,7 +110,7 @@ async fn nothing_that_a_table_shows_is_lost_for_standing_outside_a_cell_or_a_bod
     ];
     for (html, text) in cases {
         client.show(&site, &html).await;
-        assert_eq!(client.plain("get_text").await, text, "{html}");
+        assert_eq!(client.ok_without_arguments("get_text").await, text, "{html}");
     }
 }
 
@@ -116,5 +119,5 @@ async fn the_title_of_a_group_of_rows_is_no_header() {
     let page =
         "<table><thead><tr><th>City<th>Qty<tbody><tr><th scope=colgroup colspan=2>Europe<tr><td>Lyon<td>2</table>";
     let (_server, _site, client) = on_page(page).await;
-    has(client.plain("get_table").await, "2 rows. Headers: [\"City\",\"Qty\"]");
+    has(client.ok_without_arguments("get_table").await, "2 rows. Headers: [\"City\",\"Qty\"]");
 }

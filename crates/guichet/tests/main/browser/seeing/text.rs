@@ -10,9 +10,9 @@ async fn a_section_that_is_laid_out_only_when_it_comes_into_view_is_read() {
     let page = "<p style='height:6000px'>Top</p><section style='content-visibility:auto'><h2>Far below</h2>\
         <table><tr><th>Tea<th>Price<tr><td>Green<td>3</table></section><div hidden=until-found>Folded</div>";
     let (_server, _site, client) = on_page(page).await;
-    assert_eq!(client.plain("get_text").await, "Top\n\nFar below\nTea\tPrice\nGreen\t3");
-    has(client.plain("get_table").await, "[\"Green\",\"3\"]");
-    has(client.plain("get_markdown").await, "## Far below");
+    assert_eq!(client.ok_without_arguments("get_text").await, "Top\n\nFar below\nTea\tPrice\nGreen\t3");
+    has(client.ok_without_arguments("get_table").await, "[\"Green\",\"3\"]");
+    has(client.ok_without_arguments("get_markdown").await, "## Far below");
     has(client.ok("extract", json!({"selector": "section", "fields": {"title": "h2"}})).await, "Far below");
     client.ok("wait_for", json!({"text": "far below", "timeout_ms": 0})).await;
     lacks(client.snapshot().await, "Folded");
@@ -69,8 +69,8 @@ async fn items_come_in_the_order_shown_and_hidden_ones_are_left_out() {
     for layout in layouts {
         client.show(&site, layout).await;
         assert_eq!(outline(&client).await, "text \"One\"\ntext \"Two\"", "{layout}");
-        assert_eq!(client.plain("get_text").await, "One\n\nTwo", "{layout}");
-        assert_eq!(client.plain("get_markdown").await, "One\n\nTwo", "{layout}");
+        assert_eq!(client.ok_without_arguments("get_text").await, "One\n\nTwo", "{layout}");
+        assert_eq!(client.ok_without_arguments("get_markdown").await, "One\n\nTwo", "{layout}");
         let items = client.ok("extract", json!({"selector": "p", "fields": {"z": "", "a": "@id"}})).await;
         assert_eq!(items, "2 items.\n{\"z\":\"One\",\"a\":null}\n{\"z\":\"Two\",\"a\":null}", "{layout}");
     }
@@ -84,7 +84,7 @@ async fn what_is_said_twice_for_screen_readers_is_read_once() {
         <p aria-hidden=true style='min-width:100px'>Second slide</div>";
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(outline(&client).await, "text \"$12.99\"\nbutton \"Remove\"\ntext \"First slide\"");
-    assert_eq!(client.plain("get_text").await, "$12.99\n\nRemove\n\nFirst slide");
+    assert_eq!(client.ok_without_arguments("get_text").await, "$12.99\n\nRemove\n\nFirst slide");
 }
 
 #[tokio::test]
@@ -94,8 +94,11 @@ async fn the_text_of_a_frame_is_read_where_the_frame_stands() {
     let inner = site.url_on("127.0.0.1", "");
     let blocked = "<iframe src=http://unlisted.localhost/></iframe>";
     client.show(&site, &format!("<h1>Before</h1>{blocked}<iframe src='{inner}/inner'></iframe><h2>After</h2>")).await;
-    assert_eq!(client.plain("get_text").await, "Before\n\nInside more\nAfter");
-    assert_eq!(client.plain("get_markdown").await, format!("# Before\n\nInside [more]({inner}/more)\n\n## After"));
+    assert_eq!(client.ok_without_arguments("get_text").await, "Before\n\nInside more\nAfter");
+    assert_eq!(
+        client.ok_without_arguments("get_markdown").await,
+        format!("# Before\n\nInside [more]({inner}/more)\n\n## After")
+    );
 }
 
 #[tokio::test]
@@ -105,7 +108,7 @@ async fn markdown_has_tasks_code_and_links_on_one_line() {
         <pre><code class=language-sh><div>ls  -l</div><div>  cd *</div></code></pre>";
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(
-        client.plain("get_markdown").await,
+        client.ok_without_arguments("get_markdown").await,
         "- [x] done\n- [ ] todo\n\nadded the [bug](/labels/1) label\n\n```sh\nls  -l\n  cd *\n```"
     );
 }
@@ -121,7 +124,7 @@ async fn a_code_editor_is_read_from_its_model_or_its_lines_and_not_from_its_fiel
     );
     let (_server, _site, client) = on_page(&page).await;
     let whole = Vec::from_iter((1..=12).map(|line| format!("line {line}"))).join("\n");
-    assert_eq!(client.plain("get_text").await, format!("{whole}\nfirst\n\tlast"));
+    assert_eq!(client.ok_without_arguments("get_text").await, format!("{whole}\nfirst\n\tlast"));
     assert_eq!(
         outline(&client).await,
         format!("textbox \"Source\" value={}\ntextbox \"Code editor\" value=\"first\\n\\tlast\"", json!(whole))

@@ -27,7 +27,7 @@ async fn every_reader_says_that_a_grid_is_drawn_in_part() {
     for (tool, arguments) in calls.into_iter().chain(others) {
         has(client.ok(tool, arguments).await, "(1 of 500 rows and 2 of 12 columns are drawn)");
     }
-    let table = client.plain("get_table").await;
+    let table = client.ok_without_arguments("get_table").await;
     has(&table, "Headers: [\"Name\",\"Price\"]\n[\"Apple\",\"37\"]");
     has(&table, "call get_table or extract with scroll");
     has(client.ok("get_table", json!({"scroll": true})).await, "1 row (scrolling reached 1 of the 500 rows");

@@ -217,7 +217,7 @@ async fn a_held_send_marks_a_value_that_came_from_outside_text() {
     let (server, site, client) = serve(&format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
     let account = "CH9300762011623852957";
     client.show(&site, &format!("Pay to {account}. {}", FORM.replace("tea", account))).await;
-    client.plain("get_text").await;
+    client.ok_without_arguments("get_text").await;
     client.click("#go").await;
     let note = format!("This account number came from localhost:{}.", site.port);
     assert_eq!(server.held_send().await["flagged"], json!([{"value": account, "note": note}]));

@@ -38,7 +38,7 @@ fn arrived(site: &Site, path: &str) -> Vec<String> {
 
 impl Server {
     async fn held_sends(&self) -> Vec<Value> {
-        self.listing(&["approvals", "list"])
+        self.list_as_json(&["approvals", "list"])
             .await
             .into_iter()
             .filter(|request| request["tool"] == "send_request")
@@ -64,7 +64,7 @@ impl Server {
     async fn send_rows(&self, count: usize) -> Vec<Value> {
         let has_ended =
             |row: &Value| row["tool"] == "send_request" && !(row["result"].is_null() && row["error"].is_null());
-        let rows = async || Vec::from_iter(self.audited().await.into_iter().filter(has_ended));
+        let rows = async || Vec::from_iter(self.audited_calls().await.into_iter().filter(has_ended));
         eventually("the rows of the sends", async || Some(rows().await).filter(|rows| rows.len() >= count)).await
     }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use guichet_testkit::{Site, require};
 use serde_json::json;
 
-use crate::harness::{NO_WAIT, Server, Setup, finish, has, text};
+use crate::harness::{NO_WAIT, Server, Setup, has, run_to_end, text};
 
 /// Nothing is routed out of the namespace.
 const ADDRESS: &str = "93.184.216.34";
@@ -21,7 +21,7 @@ async fn two_public_sites() -> Option<(Server, [Site; 2])> {
         let mut command = Command::new("unshare");
         command.args(["-Urn", "sh", "-c", &prepare, "sh"]).arg(std::env::current_exe().unwrap());
         command.args(["--exact", std::thread::current().name().unwrap()]).env(IS_INSIDE, "1");
-        let ran = finish(command).await;
+        let ran = run_to_end(command).await;
         assert!(ran.is_success && ran.output.contains("1 passed"), "{}{}", ran.output, ran.errors);
         return None;
     }
@@ -37,12 +37,12 @@ async fn reading_public_pages_across_sites_asks_nothing() {
     for (round, site) in sites.iter().cycle().take(4).enumerate() {
         site.put("/search", "Write to zoe@shop.example, or call +33 6 12 34 56 78.");
         client.go(&site.url_on(ADDRESS, &format!("/search?q=zoe@shop.example&page={round}#top"))).await;
-        has(client.plain("get_text").await, "zoe@shop.example");
+        has(client.ok_without_arguments("get_text").await, "zoe@shop.example");
         client.ok("store_put", json!({"collection": "notes", "key": "a", "data": round})).await;
         client.ok("write_file", json!({"path": "work/a.txt", "content": "notes"})).await;
         client.ok("read_file", json!({"path": "work/a.txt"})).await;
     }
-    assert_eq!(server.listing(&["approvals", "list"]).await.len(), 0);
+    assert_eq!(server.list_as_json(&["approvals", "list"]).await.len(), 0);
 }
 
 #[tokio::test]

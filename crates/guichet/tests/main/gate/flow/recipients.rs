@@ -21,7 +21,7 @@ async fn with_bank(settings: &str) -> (Upstream, Server) {
         ],
         "plays": {"read": {"result": {"content": [{"type": "text", "text": bill}]}}},
     }));
-    let server = Setup::new(&format!("{NO_WAIT}{}{settings}", upstream.declared("bank")), &[]).serve().await;
+    let server = Setup::new(&format!("{NO_WAIT}{}{settings}", upstream.settings_table("bank")), &[]).serve().await;
     server.succeeds(&["server", "test", "bank"]).await;
     server.client().ok("bank__read", json!({"file": "bill.txt"})).await;
     (upstream, server)
@@ -57,7 +57,7 @@ async fn the_origin_of_a_value_is_shown_in_the_request_and_in_the_log() {
     let shown = server.succeeds(&["approvals", "list"]).await;
     has(&shown, "It names an account number that you have not approved in this conversation.");
     has(&shown, format!("{THEIR_ACCOUNT}: {note}"));
-    has(server.audited().await.last().unwrap().to_string(), note);
+    has(server.audited_calls().await.last().unwrap().to_string(), note);
 }
 
 #[tokio::test]
@@ -70,7 +70,7 @@ async fn a_read_that_reaches_outside_asks_about_a_new_address_only() {
     client.ok("bank__fetch", json!({"url": "https://other.example/b"})).await;
 
     // The host is approved, but not for the data of another source.
-    client.plain("store_collections").await;
+    client.ok_without_arguments("store_collections").await;
     let request = server.asks("bank__fetch", json!({"url": "https://other.example/c"})).await;
     has(text(&request["reason"]), "private data from the project's data, and composed an address for other.example");
 }
@@ -102,5 +102,5 @@ async fn a_site_answer_covers_typing_but_not_a_new_recipient() {
     server.asks("fill_form", json!({"fields": [{"selector": "#a", "value": "+33612345678"}]})).await;
 
     server.allow(&[], "type_text", json!({"selector": "#b", "text": "my@pass.word"})).await;
-    lacks(json!(server.audited().await).to_string(), "my@pass.word");
+    lacks(json!(server.audited_calls().await).to_string(), "my@pass.word");
 }

@@ -46,7 +46,7 @@ async fn a_front_page_and_a_copied_link_do_not_ask() {
     client.go(&other.url("/")).await;
     client.snapshot().await;
     client.go(&other.url("/next?page=2")).await;
-    client.plain("go_back").await;
+    client.ok_without_arguments("go_back").await;
     assert_eq!([other.hits("/news").len(), other.hits("/next").len()], [1, 1]);
 }
 
@@ -58,7 +58,7 @@ async fn the_operator_can_allow_a_pair_of_source_and_site_for_the_session() {
     assert_eq!(request["session_flow"], format!("data from {} to go to {}", scene.private.pattern(), other.pattern()));
     client.go(&other.url("/b")).await;
     server.asks("navigate", json!({"url": other.url_on("127.0.0.1", "/b")})).await;
-    client.plain("store_collections").await;
+    client.ok_without_arguments("store_collections").await;
     server.asks("navigate", json!({"url": other.url("/c")})).await;
     client.in_conversation("another").go(&other.url("/d")).await;
 }
@@ -104,7 +104,7 @@ async fn a_link_that_the_agent_wrote_and_read_back_asks() {
     private.put("/", "<p id=a></p><script>a.textContent = new URLSearchParams(location.search).get('q')</script>");
     let search = private.url(&format!("/?q={}", link("search").replace('/', "%2F")));
     server.allow(&["--session"], "navigate", json!({"url": search})).await;
-    has(client.plain("get_text").await, link("search"));
+    has(client.ok_without_arguments("get_text").await, link("search"));
     server.asks("navigate", json!({"url": link("search")})).await;
 
     has(client.ok("extract", json!({"selector": "p", "fields": {link("key"): "@id"}})).await, link("key"));
@@ -137,7 +137,7 @@ async fn a_click_that_is_allowed_once_does_not_follow_a_planted_link_either() {
     client.show(private, PREVIEW).await;
     server.allow(&[], "type_text", json!({"selector": "input", "text": scene.leaking_url()})).await;
     server.allow(&[], "click", json!({"selector": "a"})).await;
-    has(client.plain("page_info").await, private.url("/page"));
+    has(client.ok_without_arguments("page_info").await, private.url("/page"));
     scene.assert_nothing_left();
 }
 

@@ -91,7 +91,7 @@ async fn a_worker_keeps_to_the_sites_of_its_approval_across_a_restart() {
         server.client().ok("queue_enqueue", json!({"queue": "q", "data": url})).await;
     }
     other.await_hit("/covered").await;
-    let asked = async || server.listing(&["approvals", "list"]).await.pop();
+    let asked = async || server.list_as_json(&["approvals", "list"]).await.pop();
     has(text(&eventually("a request", asked).await["reason"]), "the project's data");
     assert_eq!(other.hits(SECRET).len(), 0);
 }

@@ -10,12 +10,12 @@ use std::io::{Cursor, Write};
 use serde_json::{Value, json};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use crate::harness::{ALLOW_ALL, Client, FOR_A_PROGRAM, Server, Setup, has, lacks};
+use crate::harness::{ALLOW_ALL, ALLOW_ALL_TYPED, Client, Server, Setup, has, lacks};
 
 const OFFICE: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 async fn serve() -> (Server, Client) {
-    let server = Setup::new(FOR_A_PROGRAM, &[]).serve().await;
+    let server = Setup::new(ALLOW_ALL_TYPED, &[]).serve().await;
     let client = server.client();
     (server, client)
 }

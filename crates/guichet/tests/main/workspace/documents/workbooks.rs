@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{OFFICE, archive, relationships, serve, upload, with};
-use crate::harness::{Client, FOR_A_PROGRAM, Setup, has, lacks, text};
+use crate::harness::{ALLOW_ALL_TYPED, Client, Setup, has, lacks, text};
 
 /// The style 1 is a date, and 2 has five digits.
 const STYLES: &str = "<styleSheet><numFmts><numFmt numFmtId='164' formatCode='00000'/></numFmts>\
@@ -124,7 +124,7 @@ async fn of_several_sheets_none_is_imported_unless_it_is_named() {
 
 #[tokio::test]
 async fn an_exported_workbook_keeps_text_and_digits_and_holds_no_formula() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let server = Setup::new(&format!("{ALLOW_ALL_TYPED}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
     let record = "{zip: '01234', sum: -1.5, ok: true, card: 4111111111111111n, '=h': '=1+1', tags: ['a']}";
     client.script(&format!("g.store.put('c', '@k', {record})")).await;
@@ -144,7 +144,7 @@ async fn an_exported_workbook_keeps_text_and_digits_and_holds_no_formula() {
 
 #[tokio::test]
 async fn an_exported_workbook_keeps_to_the_quota() {
-    let server = Setup::new(&format!("{FOR_A_PROGRAM}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
+    let server = Setup::new(&format!("{ALLOW_ALL_TYPED}[servers.workspace]\nquota_mb = 1"), &[]).serve().await;
     let client = server.client();
     let noise = "Array.from({length: 3000}, () => Math.random().toString(36).slice(2, 12)).join('')";
     client.script(&format!("for (let n = 0; n < 80; n++) g.store.put('large', 'k' + n, {noise})")).await;
