@@ -87,7 +87,7 @@ pub(crate) enum MouseEventKind {
     Wheel,
 }
 
-/// This is `pub` because the operator's `Input` holds it.
+/// This is `pub` because `OperatorInput` holds it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum MouseButton {

@@ -18,7 +18,7 @@ pub(super) const CALL_LOST: &str = "Guichet failed on this call. It may or may n
 pub(super) struct Caller {
     /// Stops the call wherever it is.
     pub(super) cancel: CancellationToken,
-    /// See [`super::Request::is_cancel_explicit`].
+    /// See [`super::CallRequest::is_cancel_explicit`].
     pub(super) is_cancel_explicit: bool,
     /// Says that nobody waits for the reply. A call that has not started then never will.
     pub(super) left: CancellationToken,

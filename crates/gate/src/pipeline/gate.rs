@@ -256,7 +256,7 @@ impl Gate {
         self.approvals.remove_ended();
     }
 
-    /// Ends a session as [`Self::end`] does, but other users keep their conversations of that name.
+    /// Ends a session as [`Self::end_conversation`] does, but other users keep their conversations of that name.
     pub fn end_conversation_for_one_user(&self, key: &ConversationKey) {
         self.conversations.end_for_one_user(key);
         self.approvals.remove_ended();

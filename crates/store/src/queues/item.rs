@@ -5,7 +5,7 @@ use crate::{
     error::StoreResult,
 };
 
-/// These columns make an [`Item`], in this order.
+/// These columns make an [`QueueItem`], in this order.
 pub(super) const ITEM_COLUMNS: &str =
     "id, data, priority, group_key, attempts, max_retries, enqueued_at, last_attempt_at, last_error";
 

@@ -26,7 +26,7 @@ pub(super) fn is_current(database: &Database, project: &str, collection: &str) -
     )
 }
 
-/// Returns the columns that make a [`Row`](super::Row).
+/// Returns the columns that make a [`RecordRow`](super::RecordRow).
 pub(super) fn row_columns(database: &Database, project: &str, collection: &str) -> String {
     format!("key, data, {}, updated_at", inherited_column(database, "created_at", project, collection))
 }

@@ -36,7 +36,7 @@ impl Workspace {
         self.free_space_with_staged(replacing, 0)
     }
 
-    /// Does as [`Self::room`] for a file of which `staged_bytes` are on the disk already.
+    /// Does as [`Self::free_space`] for a file of which `staged_bytes` are on the disk already.
     pub(super) fn free_space_with_staged(
         &self,
         replacing: Option<&WorkspacePath>,

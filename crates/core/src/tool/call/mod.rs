@@ -68,7 +68,7 @@ pub struct Call {
     pub confirms_sends: bool,
     /// The call's own span, if calls are traced.
     pub trace: Option<Trace>,
-    /// The saved scripts of the call's [`Subject`]. The tool runs these, and does not read their files again.
+    /// The saved scripts of the call's [`CallInspection`]. The tool runs these, and does not read their files again.
     pub scripts: Arc<BTreeMap<String, String>>,
     /// This is set once the call is let through.
     pub authorization: Option<Authorization>,
