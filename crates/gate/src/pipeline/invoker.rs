@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     identity::Identity,
-    policy::access_withdrawn,
+    policy::{access_withdrawn, before_start},
     tools::{CallTarget, RegisteredTool},
 };
 
@@ -93,7 +93,7 @@ impl Invoker for GateInvoker {
     }
 
     async fn recheck(&self, authorization: &Authorization) -> ToolResult<()> {
-        let identity = self.identify(&authorization.caller_context)?;
+        let identity = self.identify(&authorization.caller_context).map_err(before_start)?;
         self.gate.policy.recheck(&identity, authorization).await
     }
 

@@ -25,7 +25,7 @@ use crate::{
         confirms_sends, digest_named_files, is_background, max_wait,
     },
     audit::Audited,
-    policy::{PolicyChanges, flow, site_for_rules},
+    policy::{PolicyChanges, before_start, flow, site_for_rules},
     tools::unknown_tool_message,
 };
 
@@ -74,11 +74,11 @@ impl Gate {
         let audited = state.audit.write_intent(&state.call, &state.arguments, approval).await?;
         state.call.id = Some(audited.row_id());
         let project = state.identity.project();
-        let turn = self.health.acquire_permit(&project, &spec.server)?;
+        let permit = self.health.acquire_permit(&project, &spec.server)?;
         flow::note_start(&mut state.call, proposal, &requirement, approval);
         let result = self.run_tool(state, &authorization, policy_changes, audited).await;
         flow::note_result(&state.call, spec, &arguments, &subject.outbound, &result);
-        self.health.record_result(&project, &spec.server, turn, result.as_ref().err());
+        self.health.record_result(&project, &spec.server, permit, result.as_ref().err());
         result
     }
 
@@ -240,8 +240,10 @@ fn call_timeout(project: &Project, spec: &ToolSpec) -> Duration {
 }
 
 fn with_consequence(cause: ToolError, call: &Call) -> ToolError {
-    let consequence = if call.has_started() { "It may have done part of its work." } else { "It did not run." };
-    ToolError { message: format!("{} {consequence}", cause.message), ..cause }
+    if !call.has_started() {
+        return before_start(cause);
+    }
+    ToolError { message: format!("{} It may have done part of its work.", cause.message), ..cause }
 }
 
 fn timed_out(spec: &ToolSpec, timeout: Duration) -> ToolError {

@@ -60,7 +60,7 @@ impl PolicyEnforcer {
     pub(crate) async fn recheck(&self, identity: &Identity, authorization: &Authorization) -> ToolResult<()> {
         // The files come first, because hashing them may itself be a long wait.
         check_files_unchanged(&self.store, &identity.project, authorization).await?;
-        let decision = self.check_policy(identity, authorization).await?;
+        let decision = self.check_policy(identity, authorization).await.map_err(before_start)?;
         let needs_approval = decision == Decision::Ask && identity.origin == Origin::Mcp;
         if needs_approval && !authorization.is_approved {
             let message =
@@ -111,6 +111,11 @@ impl PolicyChanges {
             () = sleep(POLL_INTERVAL) => {}
         }
     }
+}
+
+/// Adds to a refusal that its call had not started.
+pub(crate) fn before_start(refusal: ToolError) -> ToolError {
+    ToolError { message: format!("{} It did not run.", refusal.message), ..refusal }
 }
 
 pub(crate) fn access_withdrawn() -> ToolError {

@@ -6,7 +6,7 @@ mod rules;
 mod throttle;
 
 pub(crate) use self::{
-    enforcer::{PolicyChanges, PolicyEnforcer, access_withdrawn},
+    enforcer::{PolicyChanges, PolicyEnforcer, access_withdrawn, before_start},
     rules::{apply_rules, site_for_rules},
     throttle::Throttle,
 };
