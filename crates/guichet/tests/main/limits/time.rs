@@ -121,7 +121,9 @@ async fn powershell_has_an_hour_on_the_host() {
 #[tokio::test]
 async fn a_question_of_an_upstreams_waits_ten_minutes_for_its_answer() {
     let upstream = Upstream::start(Era::Stateless).await;
-    let clock = Clock::serve(Setup::new(&upstream.settings_table("up"), &[])).await;
+    // After a jump of the clock, the reply's own deadline would race with the answer.
+    let settings = format!("[limits]\nreply_seconds = 0\n{}", upstream.settings_table("up"));
+    let clock = Clock::serve(Setup::new(&settings, &[])).await;
     clock.server.succeeds(&["server", "test", "up"]).await;
     for (seconds, is_taken) in [(9 * 60, true), (10 * 60, false)] {
         let client = clock.server.client();
