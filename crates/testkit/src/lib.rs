@@ -6,7 +6,6 @@ mod daemon;
 mod django;
 mod gitea;
 mod needs;
-mod play;
 mod postgres;
 mod proxy;
 mod s3;

@@ -1,5 +1,7 @@
 //! An MCP server of any era, which does whatever a test tells it to, and records what reaches it.
 
+mod play;
+
 use std::{
     collections::HashMap,
     convert::Infallible,
@@ -22,7 +24,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::{play, site::Site};
+use crate::site::Site;
 
 /// The kind of MCP that a server speaks.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -15,7 +15,7 @@ use axum::http::HeaderMap;
 use serde_json::{Map, Value, json};
 use tokio::sync::oneshot;
 
-use crate::upstream::{Era, EventStream, UpstreamState, event};
+use super::{Era, EventStream, UpstreamState, event};
 
 const PAGE_SIZE: usize = 500;
 
