@@ -161,8 +161,10 @@ impl Client {
         self.ok("click", json!({"selector": selector})).await
     }
 
+    /// Leaves out the tab's line, which comes only if the page happens to be busy at that moment.
     pub(crate) async fn evaluate(&self, expression: &str) -> String {
-        self.ok("evaluate", json!({"expression": expression})).await
+        let reply = self.ok("evaluate", json!({"expression": expression})).await;
+        reply.lines().filter(|line| !line.starts_with("Tab t")).collect::<Vec<_>>().join("\n")
     }
 
     pub(crate) async fn type_text(&self, selector: &str, text: &str) -> String {
