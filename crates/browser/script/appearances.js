@@ -216,12 +216,11 @@ function classifyChanges({ changes, hidden }) {
 
 /**
  * Returns the popups, the plain content and the invalid fields that have appeared since the watch began.
+ * @param {AppearanceWatch} watch
  * @returns {{popups: Element[], plain: Element[], invalid: Element[]}}
  */
-function findAppearances() {
-  if (!appearanceWatch) return { popups: [], plain: [], invalid: [] };
-  recordChanges(appearanceObserver.takeRecords());
-  const { revealed, changed, added } = classifyChanges(appearanceWatch);
+function findAppearances(watch) {
+  const { revealed, changed, added } = classifyChanges(watch);
   const relatedPopups = [...changed].flatMap(
     (element) => Element.prototype.closest.call(element, REPORTED_WHOLE) ?? queryAll(element, POPUP_ELEMENTS),
   );
@@ -239,7 +238,7 @@ function findAppearances() {
     (element) => isForSightedUsers(element) && !popups.some((popup) => containsDeep(popup, element)),
   );
   // Chromium gives the focus to the field whose message it shows.
-  const invalid = [...appearanceWatch.invalid].filter((field) => field === focusedElement());
+  const invalid = [...watch.invalid].filter((field) => field === focusedElement());
   return { popups, plain: plain.filter((element) => !popups.some((popup) => containsDeep(element, popup))), invalid };
 }
 
@@ -269,7 +268,9 @@ export function takeAppearances() {
  * @returns {Line[]}
  */
 function appearedLines() {
-  const { popups, plain, invalid } = findAppearances();
+  if (!appearanceWatch) return [];
+  recordChanges(appearanceObserver.takeRecords());
+  const { popups, plain, invalid } = findAppearances(appearanceWatch);
   /** @type {(roots: Element[], maxLines: number) => Line[]} */
   const linesOfRoots = (roots, maxLines) => [...roots.values().flatMap(outline).take(maxLines)];
   const invalidLines = invalid.map((element) => {

@@ -182,15 +182,18 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
   for (const candidate of candidates) {
     // A bar that sticks to the top or the bottom covers some places in the window and not others.
     const block = /** @type {const} */ (["center", "end", "start"])[attempt % 3];
-    const mustScroll = isInFrame || !findClickPoint(candidate);
-    if (mustScroll) {
+    const pointInView = isInFrame ? undefined : findClickPoint(candidate);
+    if (!pointInView) {
       bringIntoView(candidate, block);
       // A virtual list answers a scroll by giving its rows other items.
       await nextFrame();
     }
-    if (attempt > 0 || isAnimated(candidate)) await requireStablePosition(candidate);
-    if (findOne(target) !== element) throw notActionable("was replaced", element);
-    const point = findClickPoint(candidate);
+    const mayMove = attempt > 0 || isAnimated(candidate);
+    if (mayMove) await requireStablePosition(candidate);
+    // If nothing was waited for, the page has had no turn in which to change.
+    const hasWaited = !pointInView || mayMove;
+    if (hasWaited && findOne(target) !== element) throw notActionable("was replaced", element);
+    const point = hasWaited ? findClickPoint(candidate) : pointInView;
     if (!point) continue;
     watchAppearances(candidate);
     if (purpose === "press") expectClick(candidate, point);
@@ -198,6 +201,15 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
     return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
   }
   throw coveredFault(candidates[0], pointsOn(candidates[0])[0]);
+}
+
+/**
+ * Runs the checks of `aim` on an element, and changes nothing.
+ * @param {Element} element
+ */
+export function rehearseAim(element) {
+  if (isVisible(element) && !isDisabled(element) && !isAnimated(element)) findClickPoint(element);
+  describe(element);
 }
 
 /**

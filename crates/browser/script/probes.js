@@ -36,11 +36,13 @@ export function listensForClicks(element) {
   const known = knownListeners(document);
   if (!known.has(element)) {
     const root = domProperty(element, "getRootNode").call(element);
+    // A walk that begins at a leaf, as the report of a changed text does, ends there too.
+    const count = known.size === 0 && !domProperty(element, "firstElementChild") ? 1 : ELEMENTS_PER_PROBE;
     // From outside a closed shadow root, the question would seem to be about its host.
-    const digits = isInClosedRoot(root) ? "" : (probe(element, "guichet:listeners", ELEMENTS_PER_PROBE) ?? "");
+    const digits = isInClosedRoot(root) ? "" : (probe(element, "guichet:listeners", count) ?? "");
     const walker = document.createTreeWalker(root, NodeFilter.SHOW_ELEMENT);
     walker.currentNode = element;
-    for (let index = 0; index < ELEMENTS_PER_PROBE; index++) {
+    for (let index = 0; index < count; index++) {
       known.set(walker.currentNode, digits[index] === "1");
       if (!walker.nextNode()) break;
     }
