@@ -26,7 +26,8 @@ pub fn check_schema(schema: &Value) -> Result<(), String> {
 pub(crate) struct ArgumentValidator(OnceLock<Option<Validator>>);
 
 impl ArgumentValidator {
-    /// Checks the arguments, and drops the nulls that models send for those that they mean to leave out.
+    /// Checks the arguments. Models send null for an argument that they mean to leave out, so our own tools do without
+    /// a null that does not fit. An upstream gets its arguments as they were sent, or not at all.
     pub(crate) fn check(&self, spec: &ToolSpec, arguments: &mut Arguments) -> ToolResult<()> {
         for value in arguments.values() {
             check_numbers(value)?;
@@ -41,10 +42,8 @@ impl ArgumentValidator {
 
         // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
         let mut instance = Value::Object(mem::take(arguments));
-        if !schema.is_valid(&instance)
-            && let Value::Object(fields) = &mut instance
-        {
-            drop_optional_nulls(spec, fields);
+        if spec.upstream.is_none() && !schema.is_valid(&instance) {
+            drop_unfit_nulls(spec, schema, &mut instance);
         }
         let validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
         if let Value::Object(fields) = instance {
@@ -90,16 +89,23 @@ fn check_names(spec: &ToolSpec, arguments: &Arguments) -> ToolResult<()> {
     Err(invalid_arguments(spec, format!("{} has no argument \"{unknown}\". {guess}It takes {declared}.", spec.name)))
 }
 
-fn drop_optional_nulls(spec: &ToolSpec, arguments: &mut Arguments) {
+fn drop_unfit_nulls(spec: &ToolSpec, schema: &Validator, instance: &mut Value) {
     let required = spec.input_schema.get("required").and_then(Value::as_array);
     let is_required = |name: &str| required.is_some_and(|names| names.iter().any(|required| required == name));
-    arguments.retain(|name, value| !value.is_null() || is_required(name));
+    let unfit_paths = Vec::from_iter(schema.iter_errors(instance).map(|error| error.instance_path().to_string()));
+    let is_unfit = |name: &str| unfit_paths.contains(&format!("/{}", name.replace('~', "~0").replace('/', "~1")));
+    if let Value::Object(arguments) = instance {
+        arguments.retain(|name, value| !value.is_null() || is_required(name) || !is_unfit(name));
+    }
 }
 
 fn describe_violation(spec: &ToolSpec, error: &ValidationError<'_>) -> ToolError {
     let path = error.instance_path().as_str().trim_start_matches('/');
     let subject = if path.is_empty() { "the arguments" } else { cut(path, MAX_QUOTED_PATH_CHARS) };
-    let violation = error.masked_with(subject).to_string();
+    let mut violation = error.masked_with(subject).to_string();
+    if error.instance().is_null() {
+        violation += ", and is null. Leave it out, or give it a value";
+    }
     invalid_arguments(spec, format!("{}: {}.", spec.name, visible(cut(&violation, MAX_VIOLATION_CHARS))))
 }
 
