@@ -1,6 +1,6 @@
 //! Says how a request to an upstream fails, and what a model or the operator is told of it.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use guichet_core::{
     ability::Ability,
@@ -15,6 +15,7 @@ use serde_json::Value;
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 const MISSING_CAPABILITY: i64 = -32021;
 pub(crate) const UNSUPPORTED_PROTOCOL_VERSION: i64 = -32022;
+pub(crate) const URL_VISIT_REQUIRED: i64 = -32042;
 const MAX_DETAIL_CHARS: usize = 1000;
 
 pub(crate) type UpstreamResult<T> = Result<T, UpstreamError>;
@@ -27,6 +28,13 @@ pub(crate) enum UpstreamError {
     Broken(String),
     /// The request was sent, and no answer came within this time.
     TimedOut(Duration),
+    /// No answer came within this time either, but the server is alive, so the fault is this request's alone.
+    TooSlow(Duration),
+    /// The server has turned the request away, and has said when to come back.
+    Busy {
+        status: StatusCode,
+        retry_after: Duration,
+    },
     TooLarge {
         max_bytes: usize,
     },
@@ -43,6 +51,13 @@ pub(crate) enum UpstreamError {
     InsufficientScope(Vec<String>),
     /// The fault is on our side, and is already in words.
     Local(ToolError),
+}
+
+/// This is the cause of an event stream's failure.
+impl fmt::Display for UpstreamError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if let Self::Broken(cause) = self { cause } else { self.kind() })
+    }
 }
 
 impl From<SendError> for UpstreamError {
@@ -105,7 +120,8 @@ impl UpstreamError {
         match self {
             Self::Unreachable(_) => "unreachable",
             Self::Broken(_) => "broken",
-            Self::TimedOut(_) => "timed out",
+            Self::TimedOut(_) | Self::TooSlow(_) => "timed out",
+            Self::Busy { .. } => "busy",
             Self::TooLarge { .. } => "too large",
             Self::Http { .. } => "HTTP error",
             Self::Rpc(_) => "JSON-RPC error",
@@ -126,11 +142,12 @@ impl UpstreamError {
                 let problem = "gave no whole answer. The call may have run, and was not sent again.";
                 server_error(server, ErrorCause::Server, problem).with_detail(cause)
             }
-            Self::TimedOut(timeout) => {
-                let seconds = timeout.as_secs();
-                let problem =
-                    format!("timed out: no answer came in {seconds} s. The call may have run, and was cancelled.");
-                server_error(server, ErrorCause::Server, &problem)
+            Self::TimedOut(timeout) => timed_out(server, ErrorCause::Server, timeout),
+            Self::TooSlow(timeout) => timed_out(server, ErrorCause::Call, timeout),
+            Self::Busy { status, retry_after } => {
+                let mut error = http_error(server, status, "");
+                error.message += &format!(" Wait {} s before you call it again.", retry_after.as_secs());
+                error
             }
             Self::TooLarge { max_bytes } => {
                 let problem = format!("answered with more than the limit of {} MiB. Ask for less.", max_bytes >> 20);
@@ -157,6 +174,12 @@ fn server_error(server: &str, blame: ErrorCause, problem: &str) -> ToolError {
     ToolError::failed(format!("The server {server} {problem}")).caused_by(blame)
 }
 
+fn timed_out(server: &str, blame: ErrorCause, timeout: Duration) -> ToolError {
+    let seconds = timeout.as_secs();
+    let problem = format!("timed out: no answer came in {seconds} s. The call may have run, and was cancelled.");
+    server_error(server, blame, &problem)
+}
+
 fn http_error(server: &str, status: StatusCode, body: &str) -> ToolError {
     // These four say that no working server is at the address. Any other client error speaks of this one call.
     let is_about_call = status.is_client_error() && !matches!(status.as_u16(), 404 | 405 | 408 | 410);
@@ -173,6 +196,10 @@ fn rpc_error(server: &str, error: &Value) -> ToolError {
     {
         return missing_ability(server, ability);
     }
+    if error["code"] == URL_VISIT_REQUIRED {
+        let problem = "needs the user to visit a page first, so the call did not run. Call again once they have.";
+        return server_error(server, ErrorCause::Call, problem).with_detail(error["data"]["elicitations"].to_string());
+    }
     let code = error["code"].as_i64().unwrap_or_default();
     let message = error["message"].as_str().unwrap_or_default();
     let detail = match error.get("data") {
@@ -185,7 +212,9 @@ fn rpc_error(server: &str, error: &Value) -> ToolError {
 pub(crate) fn missing_ability(server: &str, ability: Ability) -> ToolError {
     let name = ability.name();
     let message = match ability {
-        Ability::Elicitation => format!("The server {server} has a question for the user, and this client takes none."),
+        Ability::Elicitation => {
+            format!("The server {server} has a question for the user, and this client takes none of that kind.")
+        }
         _ => format!("The server {server} needs {name}. The operator must turn that on, and the client must offer it."),
     };
     ToolError::refused(Refusal::Incapable(ability), message)

@@ -19,7 +19,7 @@ use tokio_util::sync::DropGuard;
 use url::Url;
 
 use crate::{
-    client::{ClientRegistry, Era, McpClient, UpstreamRequest},
+    client::{Capabilities, ClientRegistry, Era, McpClient, UpstreamRequest},
     discovery,
     discovery::{Discovery, DiscoveryReport},
     error::UpstreamError,
@@ -119,7 +119,7 @@ impl Upstreams {
     pub async fn probe(&self, project: &Arc<Project>, server: &str) -> ToolResult<()> {
         let operator = self.operator_client(project, server).await?;
         let client = &operator.client;
-        let method = if client.known_era() == Some(Era::Stateless) { "server/discover" } else { "ping" };
+        let method = client.known_era().unwrap_or(Era::Sessions).ping_method();
         match client.request(UpstreamRequest::new(method, Map::new())).await {
             Ok(_) | Err(UpstreamError::Rpc(_)) => Ok(()),
             Err(error) => Err(client.context().explain(error)),
@@ -183,6 +183,9 @@ impl Upstreams {
         let conversation = Arc::new(Conversation::new(key, unchanging_project));
         let _ends_conversation = conversation.ended.clone().drop_guard();
         let secrets = self.store.vault.secrets(&project.name).await?;
-        Ok(OperatorClient { client: self.clients.client(conversation, secrets, server)?, _ends_conversation })
+        Ok(OperatorClient {
+            client: self.clients.client(conversation, secrets, server, Capabilities::ALL)?,
+            _ends_conversation,
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::atomic::Ordering, time::Duration};
 
-use hyper::{Response, body::Incoming, header::HeaderValue};
+use hyper::{Response, header::HeaderValue};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use tokio::time::{sleep, timeout};
@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     error::{UpstreamError, UpstreamResult},
-    http::read_body,
+    http::{MAX_MESSAGE_BYTES, ResponseBody, read_body},
     transport::{
-        ConnectionUse, EventStream, HttpTransport, MAX_MESSAGE_BYTES,
+        ConnectionUse, EventStream, HttpTransport,
         headers::{SESSION_ID, add_mirrored_headers},
         is_event_stream,
         jsonrpc::{into_result, is_answer_to, parse_event_messages, parse_messages},
@@ -109,7 +109,7 @@ impl Exchange<'_> {
         Ok(Answer { result: into_result(answer)?, session_id })
     }
 
-    async fn post(&self) -> UpstreamResult<Response<Incoming>> {
+    async fn post(&self) -> UpstreamResult<Response<ResponseBody>> {
         let Self { transport, session, request, id } = *self;
         let url = session.post_url(&transport.context)?;
         let mut headers = session.headers.clone();
@@ -125,7 +125,7 @@ impl Exchange<'_> {
         handle_server_message(self.transport, self.session, self.request, message).await
     }
 
-    async fn read_json_answer(&self, response: Response<Incoming>) -> UpstreamResult<Value> {
+    async fn read_json_answer(&self, response: Response<ResponseBody>) -> UpstreamResult<Value> {
         let status = response.status();
         let body = read_body(response, MAX_MESSAGE_BYTES).await?;
         // A server that could not read the request answers with an error that has no id.
@@ -170,7 +170,7 @@ impl Exchange<'_> {
         Err(stream_ended())
     }
 
-    async fn await_in_stream(&self, body: Incoming, mut inbox: Option<InboxReceiver<'_>>) -> UpstreamResult<Value> {
+    async fn await_in_stream(&self, body: ResponseBody, mut inbox: Option<InboxReceiver<'_>>) -> UpstreamResult<Value> {
         let mut events = EventStream::new(body, MAX_MESSAGE_BYTES);
         loop {
             let messages = tokio::select! {

@@ -1,11 +1,12 @@
 //! Finds out which era of the protocol an upstream speaks, and opens a session in it.
 
-use guichet_core::{ability::Ability, settings::upstream::Transport};
+use guichet_core::settings::upstream::Transport;
 use hyper::header::HeaderValue;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
 use super::{
+    capabilities::Capabilities,
     exchange::exchange,
     listener::listen_to_legacy_stream,
     request::{STATELESS_PROTOCOL_VERSION, UpstreamRequest, client_info},
@@ -24,7 +25,11 @@ const SESSION_PROTOCOL_VERSION: &str = "2025-11-25";
 /// A server that refuses our version and yet lists it is asked once more.
 const MAX_DISCOVER_ATTEMPTS: usize = 2;
 
-pub(super) async fn open_session(transport: &HttpTransport, known_era: Option<Era>) -> UpstreamResult<Session> {
+pub(super) async fn open_session(
+    transport: &HttpTransport,
+    known_era: Option<Era>,
+    capabilities: Capabilities,
+) -> UpstreamResult<Session> {
     let settings = &transport.context.server.settings;
     let connect_timeout = transport.context.connect_timeout();
     if settings.transport == Transport::Jsonrpc {
@@ -39,7 +44,7 @@ pub(super) async fn open_session(transport: &HttpTransport, known_era: Option<Er
     {
         return Ok(session);
     }
-    timeout(connect_timeout, initialize(transport))
+    timeout(connect_timeout, initialize(transport, capabilities))
         .await
         .map_err(|_| UpstreamError::connect_timed_out(connect_timeout))?
 }
@@ -51,8 +56,8 @@ async fn try_stateless(transport: &HttpTransport) -> UpstreamResult<Option<Sessi
     let request = UpstreamRequest::new("server/discover", Map::new());
     for _ in 0..MAX_DISCOVER_ATTEMPTS {
         match exchange(transport, &session, &request).await {
-            Ok(mut answer) if lists_stateless_version(&answer.result["supportedVersions"]) => {
-                session.capabilities = answer.result["capabilities"].take();
+            Ok(answer) if lists_stateless_version(&answer.result["supportedVersions"]) => {
+                session.note_server(answer.result);
                 return Ok(Some(session));
             }
             Err(UpstreamError::Rpc(error))
@@ -60,6 +65,7 @@ async fn try_stateless(transport: &HttpTransport) -> UpstreamResult<Option<Sessi
                     && lists_stateless_version(&error["data"]["supported"]) => {}
             Err(
                 error @ (UpstreamError::Unreachable(_)
+                | UpstreamError::Busy { .. }
                 | UpstreamError::Unauthorized
                 | UpstreamError::InsufficientScope(_)
                 | UpstreamError::Local(_)),
@@ -74,33 +80,25 @@ fn lists_stateless_version(versions: &Value) -> bool {
     versions.as_array().is_some_and(|versions| versions.iter().any(|version| version == STATELESS_PROTOCOL_VERSION))
 }
 
-async fn initialize(transport: &HttpTransport) -> UpstreamResult<Session> {
+async fn initialize(transport: &HttpTransport, capabilities: Capabilities) -> UpstreamResult<Session> {
     let settings = &transport.context.server.settings;
     let mut session = Session::new(Era::Sessions);
     if settings.transport == Transport::Sse {
         session.legacy_endpoint = Some(listen_to_legacy_stream(transport, &session.inbox).await?);
     }
-    // A session outlasts the call that opens it, so it declares all that any call's client may offer.
-    let mut capabilities = Map::new();
-    for ability in Ability::ALL.into_iter().filter(|ability| settings.may_ask_for(*ability)) {
-        let options = match ability {
-            Ability::Elicitation => json!({"form": {}, "url": {}}),
-            Ability::Sampling | Ability::Roots => json!({}),
-        };
-        capabilities.insert(ability.name().to_owned(), options);
-    }
     let mut params = Map::new();
     params.insert("protocolVersion".to_owned(), SESSION_PROTOCOL_VERSION.into());
-    params.insert("capabilities".to_owned(), capabilities.into());
+    params.insert("capabilities".to_owned(), capabilities.to_json());
     params.insert("clientInfo".to_owned(), client_info());
 
-    let mut answer = exchange(transport, &session, &UpstreamRequest::new("initialize", params)).await?;
+    let answer = exchange(transport, &session, &UpstreamRequest::new("initialize", params)).await?;
     if let Some(id) = answer.session_id {
         session.headers.insert(SESSION_ID, id);
     }
     let version = answer.result["protocolVersion"].as_str().unwrap_or(SESSION_PROTOCOL_VERSION);
     session.headers.insert(PROTOCOL_VERSION, header_value(version)?);
-    session.capabilities = answer.result["capabilities"].take();
+    session.note_server(answer.result);
+    session.client_capabilities = capabilities;
     session.notify(transport, &json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await?;
     Ok(session)
 }

@@ -15,8 +15,9 @@ use url::Url;
 use super::{inbox::Inbox, session::Session};
 use crate::{
     error::{UpstreamError, UpstreamResult},
+    http::MAX_MESSAGE_BYTES,
     transport::{
-        ConnectionUse, EventStream, HttpTransport, MAX_MESSAGE_BYTES,
+        ConnectionUse, EventStream, HttpTransport,
         jsonrpc::{default_reply, parse_event_messages},
         resolve_on_same_origin,
     },

@@ -3,26 +3,28 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::settings::{ServerSettings, upstream::Transport};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
 use super::{
+    capabilities::Capabilities,
     exchange::exchange,
     listener::ensure_listening,
-    relay::ask_client,
+    relay::{ask_client, send_user_to_pages},
     request::UpstreamRequest,
     session::{Era, Session},
     session_table::SessionTable,
 };
 use crate::{
-    error::{UpstreamError, UpstreamResult},
+    error::{URL_VISIT_REQUIRED, UpstreamError, UpstreamResult},
     http::RequestContext,
     transport::HttpTransport,
 };
 
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_INPUT_ROUNDS: u32 = 20;
 /// A server that wants another round but asks nothing is polled, and the pause grows by this much each time.
 const POLL_DELAY_STEP: Duration = Duration::from_millis(50);
@@ -32,11 +34,13 @@ const POLL_DELAY_STEP: Duration = Duration::from_millis(50);
 pub(crate) struct McpClient {
     pub(crate) transport: HttpTransport,
     sessions: Arc<SessionTable>,
+    /// A session that this client opens declares these.
+    capabilities: Capabilities,
 }
 
 impl McpClient {
-    pub(super) fn new(transport: HttpTransport, sessions: Arc<SessionTable>) -> Self {
-        Self { transport, sessions }
+    pub(super) fn new(transport: HttpTransport, sessions: Arc<SessionTable>, capabilities: Capabilities) -> Self {
+        Self { transport, sessions, capabilities }
     }
 
     pub(crate) fn context(&self) -> &RequestContext {
@@ -54,7 +58,7 @@ impl McpClient {
 
     /// Returns the conversation's session, which is opened if there is none.
     pub(crate) async fn session(&self) -> UpstreamResult<Arc<Session>> {
-        self.sessions.get_or_open(&self.transport).await
+        self.sessions.get_or_open(&self.transport, self.capabilities).await
     }
 
     pub(crate) async fn ensure_listening(&self, session: &Session) {
@@ -86,11 +90,28 @@ impl McpClient {
         };
         let mut result = match outcome {
             Some(outcome) => outcome?,
-            None if request.may_have_been_sent => return Err(UpstreamError::TimedOut(call_timeout)),
+            None if request.may_have_been_sent => return Err(Box::pin(self.blame_timeout(call_timeout)).await),
             None => return Err(UpstreamError::connect_timed_out(call_timeout)),
         };
         context.mask(&mut result);
         Ok(result)
+    }
+
+    /// One caller's slow requests must not open the breaker for all, so a time-out counts only if a ping is lost too.
+    async fn blame_timeout(&self, call_timeout: Duration) -> UpstreamError {
+        let pinging = async { self.ping(&*self.session().await?).await };
+        match timeout(PING_TIMEOUT, pinging).await {
+            Ok(Ok(())) => UpstreamError::TooSlow(call_timeout),
+            _ => UpstreamError::TimedOut(call_timeout),
+        }
+    }
+
+    /// An error of JSON-RPC is an answer too.
+    async fn ping(&self, session: &Session) -> UpstreamResult<()> {
+        match self.exchange(session, &UpstreamRequest::new(session.era.ping_method(), Map::new())).await {
+            Ok(_) | Err(UpstreamError::Rpc(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// Sends the request again with the client's answers for as long as the server asks for input.
@@ -99,6 +120,13 @@ impl McpClient {
             let mut result = match self.send_in_live_session(request).await {
                 // An earlier round may have done part of the work.
                 Err(UpstreamError::Unreachable(cause)) if round > 0 => return Err(UpstreamError::Broken(cause)),
+                // The server has not run the request, and may once the user has been there.
+                Err(UpstreamError::Rpc(error)) if round == 0 && error["code"] == URL_VISIT_REQUIRED => {
+                    if Box::pin(send_user_to_pages(self.context(), request, &error)).await {
+                        continue;
+                    }
+                    return Err(UpstreamError::Rpc(error));
+                }
                 outcome => outcome?,
             };
             if result["resultType"] != "input_required" {

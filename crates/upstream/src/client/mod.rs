@@ -1,5 +1,6 @@
 //! Speaks MCP to an upstream: finds out its era, keeps a session for each conversation, and sees requests through.
 
+mod capabilities;
 mod exchange;
 mod handshake;
 mod inbox;
@@ -12,6 +13,7 @@ mod session;
 mod session_table;
 
 pub(crate) use self::{
+    capabilities::Capabilities,
     mcp_client::McpClient,
     registry::ClientRegistry,
     request::{Downstream, UpstreamRequest},

@@ -20,7 +20,7 @@ use guichet_store::Store;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{mcp_client::McpClient, session_table::SessionTable};
+use super::{capabilities::Capabilities, mcp_client::McpClient, session_table::SessionTable};
 use crate::{
     http::{RequestContext, Server},
     oauth::TokenManager,
@@ -59,10 +59,11 @@ impl ClientRegistry {
         conversation: Arc<Conversation>,
         secrets: Arc<Secrets>,
         name: &str,
+        capabilities: Capabilities,
     ) -> ToolResult<McpClient> {
         let SharedState { server, token_manager, sessions } = self.get_or_create(&conversation.project(), name)?;
         let context = RequestContext { server, conversation, secrets };
-        Ok(McpClient::new(HttpTransport { context, token_manager }, sessions))
+        Ok(McpClient::new(HttpTransport { context, token_manager }, sessions, capabilities))
     }
 
     /// Gives `None` for a server without OAuth.

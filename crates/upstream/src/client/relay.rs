@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use guichet_core::{
-    ability::Ability,
     text::cut,
     tool::{call::ProgressStep, relay::Relayed},
 };
+use guichet_store::random;
 use serde_json::{Map, Value, json};
 use tokio::{
     sync::{oneshot, watch},
@@ -14,6 +14,7 @@ use tokio::{
 };
 
 use super::{
+    capabilities::required_ability,
     inbox::RESOURCE_UPDATED,
     request::{Downstream, UpstreamRequest},
     session::Session,
@@ -56,9 +57,7 @@ async fn clients_reply(
     request: &UpstreamRequest<'_>,
     message: &Value,
 ) -> UpstreamResult<Option<Value>> {
-    let is_offered =
-        required_ability(message).is_some_and(|ability| request.offered_ability(context, ability).is_some());
-    if !is_offered {
+    if !request.capabilities(context).can_answer(message) {
         return Ok(None);
     }
     let question = json!({"method": message["method"], "params": message.get("params").unwrap_or(&json!({}))});
@@ -105,18 +104,24 @@ fn shorten_log_data(data: &Value) -> Value {
 pub(super) async fn ask_client(
     context: &RequestContext,
     request: &UpstreamRequest<'_>,
-    questions: Map<String, Value>,
+    mut questions: Map<String, Value>,
 ) -> UpstreamResult<Map<String, Value>> {
     let server = &context.server.name;
     for question in questions.values() {
         let Some(ability) = required_ability(question) else {
             return Err(UpstreamError::local(format!("The server {server} asks for something that is not relayed.")));
         };
-        if request.offered_ability(context, ability).is_none() {
+        if !request.capabilities(context).can_answer(question) {
             return Err(missing_ability(server, ability).into());
         }
     }
     let Some(Downstream { relay, tool }) = request.downstream else { return Ok(Map::new()) };
+    for question in questions.values_mut() {
+        // The stateless revision has dropped this field, and a client of an earlier one refuses a question without it.
+        if question["params"]["mode"] == "url" && question["params"]["elicitationId"].is_null() {
+            question["params"]["elicitationId"] = random::name::<16>().into();
+        }
+    }
     let mut questions = Value::Object(questions);
     context.mask(&mut questions);
     let questions = questions.as_object_mut().map(std::mem::take).unwrap_or_default();
@@ -135,13 +140,19 @@ pub(super) async fn ask_client(
     }
 }
 
-fn required_ability(question: &Value) -> Option<Ability> {
-    match question["method"].as_str()? {
-        "elicitation/create" => Some(Ability::Elicitation),
-        "sampling/createMessage" => Some(Ability::Sampling),
-        "roots/list" => Some(Ability::Roots),
-        _ => None,
+/// Shows the user the pages that a server's `error` wants visited. Returns whether the user has agreed to visit all.
+pub(super) async fn send_user_to_pages(context: &RequestContext, request: &UpstreamRequest<'_>, error: &Value) -> bool {
+    let mut questions = Map::new();
+    for (index, params) in error["data"]["elicitations"].as_array().into_iter().flatten().enumerate() {
+        questions.insert(format!("page-{index}"), json!({"method": "elicitation/create", "params": params}));
     }
+    let page_count = questions.len();
+    if page_count == 0 {
+        return false;
+    }
+    // If the client cannot be asked, the agent gets the addresses in the error.
+    let answers = ask_client(context, request, questions).await.unwrap_or_default();
+    answers.values().filter(|answer| answer["action"] == "accept").count() == page_count
 }
 
 /// Counts as an open question until it is dropped.

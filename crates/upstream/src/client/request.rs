@@ -9,7 +9,7 @@ use guichet_core::{
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
-use super::session::Era;
+use super::{capabilities::Capabilities, session::Era};
 use crate::{
     http::RequestContext,
     transport::{ConnectionUse, headers::MirroredArgument},
@@ -59,8 +59,14 @@ impl<'a> UpstreamRequest<'a> {
         Some(self.downstream?.relay)
     }
 
+    /// Returns what the client can be asked, as far as the operator lets this server ask it.
+    pub(super) fn capabilities(&self, context: &RequestContext) -> Capabilities {
+        let declared = self.relay().map(|relay| Capabilities::of_client(&relay.abilities)).unwrap_or_default();
+        context.current_setting(|settings| declared.allowed_by(settings))
+    }
+
     /// Returns what the client has declared of `ability`, if the operator lets this server ask for it.
-    pub(super) fn offered_ability(&self, context: &RequestContext, ability: Ability) -> Option<&'a Value> {
+    fn offered_ability(&self, context: &RequestContext, ability: Ability) -> Option<&'a Value> {
         let declared = self.relay()?.abilities.get(ability.name())?;
         if context.current_setting(|settings| settings.may_ask_for(ability)) { Some(declared) } else { None }
     }

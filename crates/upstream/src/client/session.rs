@@ -6,7 +6,7 @@ use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::inbox::Inbox;
+use super::{capabilities::Capabilities, inbox::Inbox};
 use crate::{
     error::{UNSUPPORTED_PROTOCOL_VERSION, UpstreamError, UpstreamResult},
     http::RequestContext,
@@ -27,6 +27,13 @@ pub(crate) enum Era {
     Bare,
 }
 
+impl Era {
+    /// Names the request that shows a server to be alive, and does nothing else.
+    pub(crate) fn ping_method(self) -> &'static str {
+        if self == Self::Stateless { "server/discover" } else { "ping" }
+    }
+}
+
 pub(crate) struct Session {
     pub(crate) era: Era,
     /// The legacy SSE transport takes its messages at this address, and answers them on its stream.
@@ -35,12 +42,30 @@ pub(crate) struct Session {
     pub(super) headers: HeaderMap,
     /// A bare server declares none, so its capabilities are null.
     pub(crate) capabilities: Value,
+    /// The server says here how it is to be used.
+    pub(crate) instructions: Option<String>,
+    /// The server has been told that the client has these capabilities.
+    pub(super) client_capabilities: Capabilities,
     pub(crate) inbox: Arc<Inbox>,
 }
 
 impl Session {
     pub(super) fn new(era: Era) -> Self {
-        Self { era, legacy_endpoint: None, headers: HeaderMap::new(), capabilities: Value::Null, inbox: Arc::default() }
+        Self {
+            era,
+            legacy_endpoint: None,
+            headers: HeaderMap::new(),
+            capabilities: Value::Null,
+            instructions: None,
+            client_capabilities: Capabilities::default(),
+            inbox: Arc::default(),
+        }
+    }
+
+    /// Keeps what the server has said of itself in the handshake.
+    pub(super) fn note_server(&mut self, mut result: Value) {
+        self.capabilities = result["capabilities"].take();
+        self.instructions = result["instructions"].as_str().map(str::to_owned);
     }
 
     pub(super) fn has_id(&self) -> bool {

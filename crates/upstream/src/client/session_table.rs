@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use super::{
+    capabilities::Capabilities,
     handshake::open_session,
     session::{Era, Session},
 };
@@ -50,16 +51,31 @@ struct LastUse {
 }
 
 impl SessionTable {
-    pub(super) async fn get_or_open(self: &Arc<Self>, transport: &HttpTransport) -> UpstreamResult<Arc<Session>> {
+    /// A handshake cannot be amended, so a client that can answer more than the session has declared gets a new one.
+    pub(super) async fn get_or_open(
+        self: &Arc<Self>,
+        transport: &HttpTransport,
+        capabilities: Capabilities,
+    ) -> UpstreamResult<Arc<Session>> {
+        let mut capabilities = capabilities.allowed_by(&transport.context.server.settings);
         let slot = self.slot(transport);
         let mut current = slot.session.lock().await;
         if let Some(session) = &*current
             && session.is_alive()
         {
-            return Ok(session.clone());
+            capabilities = capabilities.union(session.client_capabilities);
+            let is_in_use = Arc::strong_count(session) > 1;
+            if is_in_use || !session.is_stateful() || capabilities == session.client_capabilities {
+                return Ok(session.clone());
+            }
+        }
+        if let Some(outdated) = current.take()
+            && let Err(error) = close_session(transport, &outdated).boxed().await
+        {
+            transport.context.log_failure("close a session", &error);
         }
         let known_era = *self.known_era.lock();
-        let opened = open_session(transport, known_era).boxed().await;
+        let opened = open_session(transport, known_era, capabilities).boxed().await;
         // After a failure, the server may be one of another era.
         *self.known_era.lock() = opened.as_ref().ok().map(|session| session.era);
         let session = Arc::new(opened.map_err(UpstreamError::before_sending)?);
@@ -128,15 +144,21 @@ impl SessionSlot {
         session.as_ref().is_some_and(|session| Arc::strong_count(session) > 1)
     }
 
-    /// Tells the server that the session has ended, if it gave the session an id.
     async fn close(&self) -> UpstreamResult<()> {
-        let session = self.session.lock().await.take();
-        let Some(session) = session.filter(|session| session.has_id()) else { return Ok(()) };
+        let Some(session) = self.session.lock().await.take() else { return Ok(()) };
         let transport = self.last_use.lock().transport.clone();
-        let mut request = OutboundRequest::new(Method::DELETE, transport.context.url()?);
-        request.headers = session.headers.clone();
-        let sending = timeout(CLOSE_TIMEOUT, transport.send(request, ConnectionUse::Pooled));
-        sending.await.map_err(|_| UpstreamError::TimedOut(CLOSE_TIMEOUT))??;
-        Ok(())
+        close_session(&transport, &session).await
     }
+}
+
+/// Tells the server that the session has ended, if it gave the session an id.
+async fn close_session(transport: &HttpTransport, session: &Session) -> UpstreamResult<()> {
+    if !session.has_id() {
+        return Ok(());
+    }
+    let mut request = OutboundRequest::new(Method::DELETE, transport.context.url()?);
+    request.headers = session.headers.clone();
+    let sending = timeout(CLOSE_TIMEOUT, transport.send(request, ConnectionUse::Pooled));
+    sending.await.map_err(|_| UpstreamError::TimedOut(CLOSE_TIMEOUT))??;
+    Ok(())
 }

@@ -27,7 +27,7 @@ pub struct Changes {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
-    /// This is `tool`, `resource`, `template` or `prompt`.
+    /// This is `tool`, `resource`, `template`, `prompt` or `server`.
     pub kind: String,
     pub name: String,
     /// Holds each field that differs, as it was and as it is.
@@ -40,6 +40,11 @@ impl DiscoveryReport {
         let mut changes = Changes::default();
         for kind in ListKind::ALL {
             changes.add_list(kind, before.entries(kind), after.entries(kind));
+        }
+        if before.instructions != after.instructions {
+            let texts = [&before.instructions, &after.instructions].map(|text| Value::from(text.as_str()));
+            let fields = BTreeMap::from([("text".to_owned(), texts)]);
+            changes.changed.push(Change { kind: "server".to_owned(), name: "instructions".to_owned(), fields });
         }
         let counts = ListKind::ALL.map(|kind| after.entries(kind).len());
         Self { counts, changes, left_out: after.left_out.clone() }

@@ -13,12 +13,13 @@ use super::{
 use crate::{
     client::{McpClient, UpstreamRequest},
     error::{METHOD_NOT_FOUND, UpstreamError, UpstreamResult},
-    transport::MAX_MESSAGE_BYTES,
+    http::MAX_MESSAGE_BYTES,
 };
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_NAME_BYTES: usize = 2000;
 const MAX_ENTRY_BYTES: usize = 256 << 10;
+const MAX_INSTRUCTION_CHARS: usize = 8000;
 const MAX_SHOWN_NAME_CHARS: usize = 100;
 const MAX_REASON_CHARS: usize = 300;
 
@@ -27,13 +28,26 @@ pub(crate) async fn discover(client: &McpClient, previous: &Discovery) -> Upstre
     let mut fetcher = ListFetcher { client, previous, left_out: Vec::new() };
     // Servers forget to declare their tools, so every server is asked for them.
     let tools = fetcher.fetch(ListKind::Tools).await?;
-    let capabilities = client.session().await?.capabilities.clone();
-    let resources = fetcher.fetch_if_declared(ListKind::Resources, &capabilities).await;
-    let templates = fetcher.fetch_if_declared(ListKind::Templates, &capabilities).await;
-    let prompts = fetcher.fetch_if_declared(ListKind::Prompts, &capabilities).await;
+    let session = client.session().await?;
+    let capabilities = &session.capabilities;
+    let mut instructions = session.instructions.clone().unwrap_or_default();
+    client.context().mask_text(&mut instructions);
+    let instructions = cut(instructions.trim(), MAX_INSTRUCTION_CHARS).to_owned();
+    let resources = fetcher.fetch_if_declared(ListKind::Resources, capabilities).await;
+    let templates = fetcher.fetch_if_declared(ListKind::Templates, capabilities).await;
+    let prompts = fetcher.fetch_if_declared(ListKind::Prompts, capabilities).await;
     let has_resources = capabilities.get("resources").is_some() || !resources.is_empty() || !templates.is_empty();
     let left_out = fetcher.left_out;
-    Ok(Discovery { time: Timestamp::now(), tools, resources, templates, prompts, has_resources, left_out })
+    Ok(Discovery {
+        time: Timestamp::now(),
+        tools,
+        resources,
+        templates,
+        prompts,
+        has_resources,
+        instructions,
+        left_out,
+    })
 }
 
 struct ListFetcher<'a> {
@@ -78,11 +92,19 @@ async fn fetch_pages(client: &McpClient, kind: ListKind) -> UpstreamResult<Vec<V
     let mut seen_cursors = HashSet::new();
     let mut params = Map::new();
     loop {
-        let mut page = client.request(UpstreamRequest::new(method, params)).await?;
+        let is_after_empty_cursor = params.get("cursor").is_some_and(|cursor| cursor == "");
+        let mut page = match client.request(UpstreamRequest::new(method, params)).await {
+            Err(UpstreamError::Rpc(_)) if is_after_empty_cursor => return Ok(entries),
+            page => page?,
+        };
         total_bytes += page.to_string().len();
         let Some(page_entries) = page[kind.result_field()].as_array_mut() else {
             return Err(UpstreamError::local(format!("The answer to {method} holds no list.")));
         };
+        // An empty cursor is a cursor like any other, but some servers write it for none, and then begin again.
+        if is_after_empty_cursor && page_entries.first() == entries.first() {
+            return Ok(entries);
+        }
         entries.append(page_entries);
         if entries.len() > MAX_ENTRIES || seen_cursors.len() > MAX_ENTRIES || total_bytes > MAX_MESSAGE_BYTES {
             let size = MAX_MESSAGE_BYTES >> 20;
@@ -90,7 +112,7 @@ async fn fetch_pages(client: &McpClient, kind: ListKind) -> UpstreamResult<Vec<V
             return Err(UpstreamError::local(message));
         }
         let cursor = page["nextCursor"].take();
-        if cursor.is_null() || cursor == "" || !seen_cursors.insert(cursor.to_string()) {
+        if cursor.is_null() || !seen_cursors.insert(cursor.to_string()) {
             return Ok(entries);
         }
         params = Map::from_iter([("cursor".to_owned(), cursor)]);
@@ -103,8 +125,8 @@ fn keep_usable(kind: ListKind, entries: Vec<Value>, left_out: &mut Vec<LeftOut>)
     for entry in entries {
         let size = entry.to_string().len();
         let mut entry = if let Value::Object(entry) = entry { entry } else { Entry::new() };
-        // `_meta` may change at each listing, and is not passed on.
-        entry.retain(|key, value| !value.is_null() && key != "_meta");
+        // Only a tool's `_meta` is passed on.
+        entry.retain(|key, value| !value.is_null() && (key != "_meta" || kind == ListKind::Tools));
         match check_entry(kind, &mut entry, size, &mut seen_names) {
             Ok(()) => usable.push(entry),
             Err(reason) => left_out.push(LeftOut {
@@ -129,7 +151,22 @@ fn check_entry(kind: ListKind, entry: &mut Entry, size: usize, seen_names: &mut 
     if !seen_names.insert(name.to_owned()) {
         return Err("It is listed twice. The first counts.".to_owned());
     }
-    if kind == ListKind::Tools { repair_tool_schemas(entry) } else { Ok(()) }
+    if kind != ListKind::Tools {
+        return Ok(());
+    }
+    check_model_can_call(entry)?;
+    repair_tool_schemas(entry)
+}
+
+fn check_model_can_call(tool: &Entry) -> Result<(), String> {
+    let callers = tool.get("_meta").and_then(|meta| meta["ui"]["visibility"].as_array());
+    if callers.is_some_and(|callers| !callers.contains(&"model".into())) {
+        return Err("It is meant for an app's view, and not for a model.".to_owned());
+    }
+    if tool.get("execution").is_some_and(|execution| execution["taskSupport"] == "required") {
+        return Err("It runs only as a task, and Guichet does not relay tasks.".to_owned());
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ pub struct Discovery {
     pub prompts: Vec<Entry>,
     /// A server may have resources that it does not list.
     pub has_resources: bool,
+    /// The server says here how it is to be used.
+    pub instructions: String,
     pub left_out: Vec<LeftOut>,
 }
 

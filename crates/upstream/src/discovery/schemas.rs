@@ -42,6 +42,8 @@ fn check_schema(schema: &Value) -> Result<(), String> {
 fn modernise(schema: &mut Value) {
     match schema {
         Value::Object(fields) => modernise_keywords(fields),
+        // PHP writes an empty object as an empty list.
+        Value::Array(schemas) if schemas.is_empty() => *schema = json!({}),
         Value::Array(schemas) => {
             for schema in schemas {
                 modernise(schema);
@@ -56,9 +58,10 @@ fn modernise_keywords(fields: &mut Map<String, Value>) {
         "const" | "default" => true,
         "pattern" => jsonschema::validator_for(&json!({"pattern": value})).is_ok(),
         "required" if value.is_boolean() => false,
+        "prefixItems" | "allOf" | "anyOf" | "oneOf" if *value == json!([]) => false,
         _ => !value.is_null(),
     });
-    if fields.get("items").is_some_and(Value::is_array) {
+    if fields.get("items").and_then(Value::as_array).is_some_and(|tuple| !tuple.is_empty()) {
         rename_keyword(fields, "items", "prefixItems");
         rename_keyword(fields, "additionalItems", "items");
     }
@@ -80,6 +83,7 @@ fn modernise_keywords(fields: &mut Map<String, Value>) {
                     modernise(inner);
                 }
             }
+            empty if NAMED_SCHEMAS.contains(&key.as_str()) && *empty == json!([]) => *empty = json!({}),
             inner if INNER_SCHEMAS.contains(&key.as_str()) => modernise(inner),
             _ => {}
         }
@@ -105,6 +109,11 @@ mod tests {
             (json!({"anyOf": [{"description": null, "default": null}]}), json!({"anyOf": [{"default": null}]})),
             (json!({"type": "string", "pattern": "(?<", "required": true}), json!({"type": "string"})),
             (json!(true), json!({})),
+            (json!([]), json!({})),
+            (
+                json!({"properties": [], "items": [], "required": []}),
+                json!({"properties": {}, "items": {}, "required": []}),
+            ),
         ];
         for (given, repaired) in cases {
             let mut tool = Entry::from_iter([("inputSchema".to_owned(), json!({"properties": {"pattern": given}}))]);

@@ -5,7 +5,7 @@ mod context;
 mod server;
 
 pub(crate) use self::{
-    body::read_body,
+    body::{MAX_MESSAGE_BYTES, ResponseBody, read_body},
     context::{RequestContext, header_value},
     server::Server,
 };

@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::{
     error::{UpstreamError, UpstreamResult},
-    http::{RequestContext, read_body},
+    http::{RequestContext, ResponseBody, read_body},
 };
 
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
@@ -40,7 +40,8 @@ pub(super) async fn fetch_json(context: &RequestContext, mut request: OutboundRe
     let fetching = async {
         let response = follow_redirects(OAuthRedirects { context }, &mut request).await?;
         let status = response.status();
-        let body = read_body(response, MAX_RESPONSE_BYTES).await.map_err(UpstreamError::before_sending)?;
+        let reading = async { read_body(ResponseBody::decode(response)?, MAX_RESPONSE_BYTES).await };
+        let body = reading.await.map_err(UpstreamError::before_sending)?;
         Ok(JsonResponse { status, body: serde_json::from_slice(&body).unwrap_or_default() })
     };
     timeout(REQUEST_TIMEOUT, fetching).await.unwrap_or_else(|_| {

@@ -20,7 +20,7 @@ use serde_json::{Map, Value, json};
 
 use super::{content, subscription::subscribe};
 use crate::{
-    client::{ClientRegistry, Downstream, UpstreamRequest},
+    client::{Capabilities, ClientRegistry, Downstream, UpstreamRequest},
     transport::headers::MirroredArgument,
 };
 
@@ -108,7 +108,8 @@ impl Tool for RemoteTool {
             let message = "The server's address changed while the call awaited approval, so it did not run.";
             return Err(ToolError::refused(Refusal::Cancelled, message));
         }
-        let client = self.clients.client(call.conversation.clone(), call.secrets.clone(), server)?;
+        let capabilities = Capabilities::for_session_of(call);
+        let client = self.clients.client(call.conversation.clone(), call.secrets.clone(), server, capabilities)?;
         let mut request = build_request(foreign, arguments);
         if foreign.operation == UpstreamOperation::Subscribe {
             return Box::pin(subscribe(client, call, spec, request.params)).await;

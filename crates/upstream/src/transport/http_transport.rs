@@ -8,8 +8,9 @@ use guichet_net::http::{OutboundRequest, Redirect, RedirectPolicy, follow_redire
 use hyper::{
     HeaderMap, Method, Response, StatusCode,
     body::Incoming,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION},
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, RETRY_AFTER},
 };
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde::Serialize;
 use tokio::time::timeout;
 use url::Url;
@@ -17,11 +18,10 @@ use url::Url;
 use super::{headers::LAST_EVENT_ID, sse::EventStreamError};
 use crate::{
     error::{UpstreamError, UpstreamResult},
-    http::{RequestContext, header_value, read_body},
+    http::{RequestContext, ResponseBody, header_value, read_body},
     oauth::{Challenge, TokenManager},
 };
 
-pub(crate) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(2);
 const EVENT_STREAM: &str = "text/event-stream";
@@ -46,10 +46,14 @@ impl HttpTransport {
         &self,
         mut request: OutboundRequest,
         connection_use: ConnectionUse,
-    ) -> UpstreamResult<Response<Incoming>> {
+    ) -> UpstreamResult<Response<ResponseBody>> {
         self.context.add_configured_headers(&mut request.headers)?;
         let policy = UpstreamRedirects { transport: self, connection_use, refused_token: None };
-        follow_redirects(policy, &mut request).await
+        let response = follow_redirects(policy, &mut request).await?;
+        if let Some(retry_after) = retry_after(&response) {
+            return Err(UpstreamError::Busy { status: response.status(), retry_after });
+        }
+        ResponseBody::decode(response)
     }
 
     pub(crate) async fn post(
@@ -58,7 +62,7 @@ impl HttpTransport {
         mut headers: HeaderMap,
         message: &impl Serialize,
         connection_use: ConnectionUse,
-    ) -> UpstreamResult<Response<Incoming>> {
+    ) -> UpstreamResult<Response<ResponseBody>> {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         let body = serde_json::to_vec(message).map_err(|error| UpstreamError::local(error.to_string()))?;
@@ -70,7 +74,7 @@ impl HttpTransport {
         &self,
         headers: HeaderMap,
         last_event_id: Option<&str>,
-    ) -> UpstreamResult<Incoming> {
+    ) -> UpstreamResult<ResponseBody> {
         let mut request = OutboundRequest { headers, ..OutboundRequest::new(Method::GET, self.context.url()?) };
         request.headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         if let Some(id) = last_event_id
@@ -162,10 +166,23 @@ impl From<EventStreamError> for UpstreamError {
     }
 }
 
-pub(crate) fn is_event_stream(response: &Response<Incoming>) -> bool {
+pub(crate) fn is_event_stream(response: &Response<ResponseBody>) -> bool {
     let content_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes).unwrap_or_default();
     let media_type = content_type.get(..EVENT_STREAM.len()).unwrap_or_default();
     response.status().is_success() && media_type.eq_ignore_ascii_case(EVENT_STREAM.as_bytes())
+}
+
+/// Returns how long a server that has turned a request away wants to be left alone, if it says.
+fn retry_after<Body>(response: &Response<Body>) -> Option<Duration> {
+    if !matches!(response.status(), StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+        return None;
+    }
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let seconds = match text.parse() {
+        Ok(seconds) => seconds,
+        Err(_) => (DateTimeParser::new().parse_timestamp(text).ok()?.as_second() - Timestamp::now().as_second()) as f64,
+    };
+    Duration::try_from_secs_f64(f64::max(seconds, 1.0).ceil()).ok()
 }
 
 /// Resolves an address that the server gave. Its credentials and its calls go to no other origin.
@@ -179,7 +196,7 @@ pub(crate) fn resolve_on_same_origin(server: &str, base: &Url, address: &str) ->
     }
 }
 
-async fn read_http_error(response: Response<Incoming>) -> UpstreamError {
+async fn read_http_error(response: Response<ResponseBody>) -> UpstreamError {
     let status = response.status();
     let body = match timeout(ERROR_BODY_TIMEOUT, read_body(response, MAX_ERROR_BODY_BYTES)).await {
         Ok(Ok(body)) => String::from_utf8_lossy(&body).into_owned(),
@@ -192,6 +209,16 @@ async fn read_http_error(response: Response<Incoming>) -> UpstreamError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pause_is_read_as_seconds_or_as_a_date() {
+        let pause = |status: u16, text| {
+            let response = Response::builder().status(status).header(RETRY_AFTER, text).body(()).unwrap();
+            retry_after(&response).map(|pause| pause.as_secs())
+        };
+        assert_eq!([pause(429, "37"), pause(503, "1.5"), pause(429, "soon")], [Some(37), Some(2), None]);
+        assert_eq!([pause(429, "Sun, 06 Nov 1994 08:49:37 GMT"), pause(200, "37")], [Some(1), None]);
+    }
 
     #[test]
     fn a_server_can_point_only_to_its_own_origin() {

@@ -5,7 +5,6 @@ mod http_transport;
 pub(crate) mod jsonrpc;
 mod sse;
 
-pub(crate) use self::{
-    http_transport::{ConnectionUse, HttpTransport, MAX_MESSAGE_BYTES, is_event_stream, resolve_on_same_origin},
-    sse::EventStream,
-};
+pub(crate) use self::http_transport::{ConnectionUse, HttpTransport, is_event_stream, resolve_on_same_origin};
+
+pub(crate) type EventStream = sse::EventStream<crate::http::ResponseBody>;

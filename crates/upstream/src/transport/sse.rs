@@ -13,7 +13,7 @@ use std::{
 
 use encoding_rs::{Decoder, UTF_8};
 use futures::{Stream, StreamExt};
-use hyper::body::{Body, Bytes, Incoming};
+use hyper::body::{Body, Bytes};
 use sse_stream::SseByteStream;
 
 #[derive(Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub(crate) enum EventStreamError {
     Broken(String),
 }
 
-pub(crate) struct EventStream<B: Body<Data = Bytes, Error: Display> + Unpin = Incoming> {
+pub(crate) struct EventStream<B: Body<Data = Bytes, Error: Display> + Unpin> {
     parser: SseByteStream<TextChunks<B>>,
     limit: Arc<SizeLimit>,
     /// A stream that is lost can be resumed after this event.
