@@ -35,7 +35,7 @@ pub struct Upstreams {
     built_in_names: Vec<String>,
     discoveries: Mutex<HashMap<ProjectName, DiscoveriesByServer>>,
     clients: Arc<ClientRegistry>,
-    logins: PendingLogins,
+    logins: Arc<PendingLogins>,
 }
 
 /// A client in a conversation of the operator's own, which ends when this is dropped.
@@ -47,13 +47,7 @@ struct OperatorClient {
 impl Upstreams {
     pub fn new(store: Arc<Store>, dialer: Dialer, built_in_names: Vec<String>) -> Arc<Self> {
         let clients = Arc::new(ClientRegistry::new(store.clone(), dialer));
-        Arc::new(Self {
-            store,
-            built_in_names,
-            discoveries: Mutex::default(),
-            clients,
-            logins: PendingLogins::default(),
-        })
+        Arc::new(Self { store, built_in_names, discoveries: Mutex::default(), clients, logins: Arc::default() })
     }
 
     /// Reads the project's stored discoveries, and says whether they differ from those that it had.

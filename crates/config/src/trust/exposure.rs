@@ -10,7 +10,7 @@ use guichet_core::{
         custom_tool::{CustomTool, CustomToolAction},
         powershell::{self, Mode},
         project::Project,
-        upstream::{Auth, OAuth},
+        upstream::Auth,
         webhook::Webhook,
     },
 };
@@ -90,7 +90,7 @@ pub fn exposures_of_upstream(server: &ServerSettings) -> BTreeSet<Exposure> {
         Auth::Secret { secret, header, .. } => {
             exposures.insert(in_header(secret, destination, header));
         }
-        Auth::OAuth(OAuth { client_secret: Some(secret), .. }) => {
+        Auth::OAuth(oauth) if let Some(secret) = &oauth.client_secret => {
             exposures.insert(Exposure::OauthClient { secret: secret.clone(), destination: destination.clone() });
         }
         // OAuth tokens are tied to the URL for which they were issued.

@@ -30,6 +30,9 @@ pub(super) struct OAuthClient {
     pub(super) auth_method: String,
     /// Holds the redirect address that the client was registered with, if Guichet registered it.
     pub(super) registered_for: Option<Url>,
+    /// Holds the scopes that the client was registered with. Some authorization servers give it no others.
+    #[serde(default)]
+    pub(super) registered_scopes: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,18 +5,20 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use guichet_core::{
     error::{ToolError, ToolResult},
-    settings::upstream::GrantType,
+    settings::upstream::{GrantType, OAuth},
 };
 use guichet_store::random;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use tokio::{sync::oneshot, time::timeout};
+use tokio_util::sync::DropGuard;
 use url::{Url, form_urlencoded};
 
 use super::{
+    callback,
     credentials::Credentials,
     fetch::check_secure,
-    metadata::{IssuerMetadata, find_authorization_server, supports},
+    metadata::{IssuerMetadata, OFFLINE_ACCESS, find_authorization_server, supports},
     token_manager::TokenManager,
     token_request::{TokenResponse, request_tokens},
 };
@@ -26,14 +28,18 @@ use crate::{
 };
 
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
-/// This scope asks for a refresh token.
-const OFFLINE_ACCESS: &str = "offline_access";
+/// Entra ID checks PKCE, and its metadata does not say so.
+const ENTRA_HOST: &str = "login.microsoftonline.com";
+/// Google gives a refresh token only after it has asked for consent.
+const GOOGLE_HOST: &str = "accounts.google.com";
 
 /// A sign-in that waits for the operator. Dropping it calls it off.
 pub struct OAuthLogin {
     /// The operator opens this address in a browser.
     pub url: Url,
     outcome: oneshot::Receiver<ToolResult<()>>,
+    /// Stops listening at the client's own `redirect_uri`, if it has one.
+    _listener: Option<DropGuard>,
 }
 
 impl OAuthLogin {
@@ -64,19 +70,25 @@ struct AuthorizationRequest {
 impl PendingLogins {
     /// Gives `None` under the grant `client_credentials`, whose sign-in is over at once.
     pub(crate) async fn begin(
-        &self,
+        self: &Arc<Self>,
         context: &RequestContext,
         token_manager: &Arc<TokenManager>,
         redirect: &Url,
     ) -> UpstreamResult<Option<OAuthLogin>> {
-        if token_manager.settings.grant == GrantType::ClientCredentials {
+        let settings = &token_manager.settings;
+        if settings.grant == GrantType::ClientCredentials {
             token_manager.sign_in_with_client_credentials(context).await?;
             return Ok(None);
         }
-        let authorization_server = find_authorization_server(context).await?;
+        let authorization_server = find_authorization_server(context, settings).await?;
         let metadata = &authorization_server.metadata;
         let previous = token_manager.credentials().await?;
-        let mut url = authorization_endpoint(metadata)?;
+        let mut url = authorization_endpoint(metadata, settings)?;
+        let redirect = settings.redirect_uri.as_ref().map_or(redirect, |registered| &registered.url);
+        let listener = match &settings.redirect_uri {
+            Some(registered) => Some(self.listen_at(registered.port).await?),
+            None => None,
+        };
         let credentials = token_manager
             .prepare_credentials(context, &authorization_server, previous.as_ref(), Some(redirect))
             .await?;
@@ -97,7 +109,18 @@ impl PendingLogins {
         let mut pending = self.by_state.lock();
         pending.retain(|_, request| !request.outcome.is_closed());
         pending.insert(state, request);
-        Ok(Some(OAuthLogin { url, outcome }))
+        Ok(Some(OAuthLogin { url, outcome, _listener: listener }))
+    }
+
+    async fn listen_at(self: &Arc<Self>, port: u16) -> UpstreamResult<DropGuard> {
+        let logins = self.clone();
+        let finish = move |query: String| {
+            let logins = logins.clone();
+            async move { logins.finish(&query).await }
+        };
+        callback::listen(port, finish).await.map_err(|error| {
+            UpstreamError::local(format!("The browser must come back to port {port}, which cannot be opened: {error}."))
+        })
     }
 
     /// Takes the query with which the browser came back, and returns the server's name.
@@ -121,27 +144,29 @@ impl PendingLogins {
     }
 }
 
-fn authorization_endpoint(metadata: &IssuerMetadata) -> UpstreamResult<Url> {
-    match &metadata.authorization_endpoint {
-        Some(url) if supports(&metadata.code_challenge_methods_supported, "S256") => {
-            check_secure(url)?;
-            Ok(url.clone())
-        }
-        _ => {
-            let message = "The authorization server does not offer PKCE with S256, so it is refused.";
-            Err(UpstreamError::with_detail(message, &metadata.issuer))
-        }
+fn authorization_endpoint(metadata: &IssuerMetadata, settings: &OAuth) -> UpstreamResult<Url> {
+    let refuse = |message| Err(UpstreamError::with_detail(message, &metadata.issuer));
+    let Some(url) = &metadata.authorization_endpoint else {
+        return refuse("The authorization server has no page on which to sign in.");
+    };
+    check_secure(url)?;
+    match &metadata.code_challenge_methods_supported {
+        methods if supports(methods, "S256") => Ok(url.clone()),
+        Some(_) => refuse("The authorization server does not offer PKCE with S256, so it is refused."),
+        None if settings.assume_pkce || url.host_str() == Some(ENTRA_HOST) => Ok(url.clone()),
+        None => refuse(
+            "The authorization server does not say that it offers PKCE with S256, so it is refused. If it does check \
+             PKCE, the operator can write assume_pkce = true under auth.oauth.",
+        ),
     }
 }
 
 impl AuthorizationRequest {
     fn append_to_query(&self, url: &mut Url, state: &str, metadata: &IssuerMetadata) {
         let code_challenge = BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, self.code_verifier.as_bytes()));
-        let mut scopes = self.credentials.scopes.clone();
-        let wants_offline_access = !scopes.is_empty() && supports(&metadata.scopes_supported, OFFLINE_ACCESS);
-        if wants_offline_access && !scopes.iter().any(|scope| scope == OFFLINE_ACCESS) {
-            scopes.push(OFFLINE_ACCESS.to_owned());
-        }
+        let scopes = metadata.with_offline_access(&self.credentials.scopes);
+        // OpenID Connect ignores offline_access without the prompt for consent.
+        let needs_consent = scopes.iter().any(|scope| scope == OFFLINE_ACCESS) || url.host_str() == Some(GOOGLE_HOST);
         let fields = [
             ("response_type", "code"),
             ("client_id", &self.credentials.client.id),
@@ -151,8 +176,9 @@ impl AuthorizationRequest {
             ("code_challenge_method", "S256"),
             ("resource", &self.credentials.resource),
             ("scope", &scopes.join(" ")),
-            // OpenID Connect ignores offline_access without this prompt.
-            ("prompt", if wants_offline_access { "consent" } else { "" }),
+            // This is how Google is asked for a refresh token. OAuth has every other server ignore it.
+            ("access_type", "offline"),
+            ("prompt", if needs_consent { "consent" } else { "" }),
         ];
         url.query_pairs_mut().extend_pairs(fields.iter().filter(|(_, value)| !value.is_empty()));
     }
@@ -186,5 +212,22 @@ impl AuthorizationRequest {
                 Err(UpstreamError::with_detail("The authorization server did not take the code.", reason))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_entra_is_known_to_check_pkce_without_saying_so() {
+        let is_accepted = |host: &str| {
+            let url = format!("https://{host}/common");
+            let metadata = json!({"issuer": url, "token_endpoint": url, "authorization_endpoint": url});
+            authorization_endpoint(&serde_json::from_value(metadata).unwrap(), &OAuth::default()).is_ok()
+        };
+        assert_eq!([ENTRA_HOST, "login.microsoftonline.com.example"].map(is_accepted), [true, false]);
     }
 }

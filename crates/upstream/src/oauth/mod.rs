@@ -1,5 +1,6 @@
 //! Signs in to an upstream with OAuth 2.1, and keeps its tokens fresh.
 
+mod callback;
 mod challenge;
 mod credentials;
 mod fetch;

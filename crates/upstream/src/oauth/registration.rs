@@ -30,7 +30,9 @@ pub(super) async fn choose_client(
     settings: &OAuth,
     previous: Option<&Credentials>,
     redirect: Option<&Url>,
+    scopes: &[String],
 ) -> UpstreamResult<OAuthClient> {
+    let scopes = metadata.with_offline_access(scopes);
     let methods = &metadata.token_endpoint_auth_methods_supported;
     let needs_body = supports(methods, SECRET_IN_BODY) && !supports(methods, SECRET_IN_HEADER);
     let auth_method = if needs_body { SECRET_IN_BODY } else { SECRET_IN_HEADER };
@@ -39,6 +41,7 @@ pub(super) async fn choose_client(
         secret: None,
         auth_method: auth_method.to_owned(),
         registered_for: None,
+        registered_scopes: Vec::new(),
     };
     if let Some(id) = &settings.client_id {
         if let Some(previous) = previous
@@ -63,17 +66,19 @@ pub(super) async fn choose_client(
         && previous.issuer == metadata.issuer
         && previous.tokens.is_some()
         && previous.client.registered_for.as_ref() == redirect
+        && scopes.iter().all(|scope| previous.client.registered_scopes.contains(scope))
     {
         return Ok(previous.client.clone());
     }
     let may_be_public = methods.is_none() || supports(methods, NO_SECRET);
-    register_client(context, metadata, redirect, if may_be_public { NO_SECRET } else { auth_method }).await
+    register_client(context, metadata, redirect, scopes, if may_be_public { NO_SECRET } else { auth_method }).await
 }
 
 async fn register_client(
     context: &RequestContext,
     metadata: &IssuerMetadata,
     redirect: Option<&Url>,
+    scopes: Vec<String>,
     auth_method: &str,
 ) -> UpstreamResult<OAuthClient> {
     let Some(endpoint) = &metadata.registration_endpoint else {
@@ -81,7 +86,7 @@ async fn register_client(
             "The authorization server registers no clients by itself. Register one there, and give its client_id.",
         ));
     };
-    let registration = json!({
+    let mut registration = json!({
         "client_name": "Guichet",
         "application_type": "native",
         "redirect_uris": [redirect],
@@ -89,6 +94,9 @@ async fn register_client(
         "response_types": ["code"],
         "token_endpoint_auth_method": auth_method,
     });
+    if !scopes.is_empty() {
+        registration["scope"] = scopes.join(" ").into();
+    }
     let mut request = OutboundRequest::new(Method::POST, endpoint.clone());
     request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     request.body = registration.to_string().into();
@@ -100,6 +108,7 @@ async fn register_client(
             secret: field("client_secret"),
             auth_method: field("token_endpoint_auth_method").unwrap_or_else(|| auth_method.to_owned()),
             registered_for: redirect.cloned(),
+            registered_scopes: scopes,
         }),
         _ => {
             let message = "The authorization server did not register Guichet.";

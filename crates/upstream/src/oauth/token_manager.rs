@@ -151,17 +151,18 @@ impl TokenManager {
         redirect: Option<&Url>,
     ) -> UpstreamResult<Credentials> {
         let AuthorizationServer { metadata, resource, scopes: wanted_scopes } = authorization_server;
-        let client = choose_client(context, metadata, &self.settings, previous, redirect).await?;
         let previous_scopes = match previous {
             Some(previous) if previous.issuer == metadata.issuer => previous.scopes.as_slice(),
             _ => &[],
         };
+        let scopes = self.settings.scopes.clone().unwrap_or_else(|| merge_scopes(previous_scopes, wanted_scopes));
+        let client = choose_client(context, metadata, &self.settings, previous, redirect, &scopes).await?;
         Ok(Credentials {
             issuer: metadata.issuer.clone(),
             token_endpoint: metadata.token_endpoint.clone(),
             resource: resource.clone(),
             client,
-            scopes: self.settings.scopes.clone().unwrap_or_else(|| merge_scopes(previous_scopes, wanted_scopes)),
+            scopes,
             tokens: None,
         })
     }
@@ -240,7 +241,7 @@ impl TokenManager {
                 Ok(credentials.clone())
             }
             (GrantType::ClientCredentials, previous) => {
-                let authorization_server = find_authorization_server(context).await?;
+                let authorization_server = find_authorization_server(context, &self.settings).await?;
                 self.prepare_credentials(context, &authorization_server, previous.as_ref(), None).await
             }
         }

@@ -15,7 +15,7 @@ use crate::names::SecretName;
 pub enum Auth {
     None,
     Secret { secret: SecretName, header: String, prefix: String },
-    OAuth(OAuth),
+    OAuth(Box<OAuth>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -27,6 +27,36 @@ pub struct OAuth {
     /// Without this key, Guichet asks for the scopes that the server wants.
     pub scopes: Option<Vec<String>>,
     pub grant: GrantType,
+    /// The authorization server's metadata may name this issuer in place of the one that the upstream names.
+    pub issuer: Option<String>,
+    /// Whether the authorization server checks PKCE although its metadata says nothing of it.
+    pub assume_pkce: bool,
+    /// The client is registered for this address, to which the browser must come back.
+    pub redirect_uri: Option<LoopbackUrl>,
+}
+
+/// An http address of this machine that has a port.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct LoopbackUrl {
+    pub url: Url,
+    pub port: u16,
+}
+
+impl TryFrom<String> for LoopbackUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let url = Url::parse(text.trim()).ok();
+        if let Some(url) = url
+            && url.scheme() == "http"
+            && matches!(url.host_str(), Some("localhost" | "127.0.0.1"))
+            && let Some(port) = url.port()
+        {
+            return Ok(Self { url, port });
+        }
+        Err("redirect_uri is an address of this machine, such as \"http://localhost:8080/callback\".")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -71,7 +101,7 @@ impl AuthTable {
                 OAuth { grant: GrantType::ClientCredentials, client_secret: None, .. } => {
                     Err("The grant client_credentials needs a client_id and a client_secret.")
                 }
-                _ => Ok(Auth::OAuth(oauth)),
+                _ => Ok(Auth::OAuth(Box::new(oauth))),
             },
             _ => Err("auth takes either secret, with header and prefix, or oauth."),
         }
@@ -97,7 +127,7 @@ impl<'de> Visitor<'de> for AuthVisitor {
     fn visit_str<E: Error>(self, word: &str) -> Result<Auth, E> {
         match word {
             "none" => Ok(Auth::None),
-            "oauth" => Ok(Auth::OAuth(OAuth::default())),
+            "oauth" => Ok(Auth::OAuth(Box::default())),
             // The word may be a token that was pasted here, so it is not repeated.
             _ => Err(E::custom(r#"auth is "none", "oauth" or a table such as { secret = "NAME" }."#)),
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub(super) use self::address::parse_web_url;
 pub use self::{
     address::{HeaderText, UpstreamUrl},
-    auth::{Auth, GrantType, OAuth},
+    auth::{Auth, GrantType, LoopbackUrl, OAuth},
     transport::{NO_STDIO, Stdio, Transport},
 };
 

@@ -20,7 +20,7 @@ use guichet_core::{
     settings::{
         Settings,
         rule::Decision,
-        upstream::{Auth, GrantType, NO_STDIO, OAuth},
+        upstream::{Auth, GrantType, NO_STDIO},
     },
 };
 use serde_json::json;
@@ -152,8 +152,10 @@ fn add_remedy(error: anyhow::Error, name: &str, auth: &Auth) -> anyhow::Error {
         Auth::Secret { secret, .. } if mentions(&["sign in", "secret"]) => {
             format!("`guichet secret set {secret}` sets its token.")
         }
-        Auth::OAuth(OAuth { grant: GrantType::ClientCredentials, client_secret: Some(secret), .. })
-            if mentions(&["secret"]) =>
+        Auth::OAuth(oauth)
+            if oauth.grant == GrantType::ClientCredentials
+                && let Some(secret) = &oauth.client_secret
+                && mentions(&["secret"]) =>
         {
             format!("`guichet secret set {secret}` sets its client's secret.")
         }
