@@ -17,5 +17,8 @@ mod tools;
 pub use crate::{
     output::stored_media,
     pipeline::{CallRequest, Gate},
-    tools::{CallTarget, FencedDeclaration, ListedOffer, ListedTool, check_schema, gate_tool_specs, transfer_spec},
+    tools::{
+        CallTarget, FencedDeclaration, ListedOffer, ListedTool, check_schema, describe_hidden_upstreams,
+        gate_tool_specs, transfer_spec,
+    },
 };

@@ -17,10 +17,12 @@ pub struct UpstreamSpec {
     /// The name that ceilings and grants use. For a listed tool, that is the upstream's own name for it.
     pub name: String,
     pub operation: UpstreamOperation,
-    /// The tool's title and hints, in the upstream's words.
+    /// The tool's title, hints and `_meta`, in the upstream's words.
     pub about: Map<String, Value>,
     /// The resources or the prompts that the tool reaches.
     pub offers: Arc<[Offer]>,
+    /// The upstream says here how its tools are to be used.
+    pub instructions: Arc<str>,
 }
 
 /// The kind of MCP request that a call to the tool becomes.
@@ -127,7 +129,13 @@ mod tests {
             about: Map::new(),
         };
         let offers = [offer(OfferKind::Resource, "note://index"), offer(OfferKind::Template, "note://{id}/text")];
-        UpstreamSpec { name: RESOURCES.to_owned(), operation, about: Map::new(), offers: offers.into() }
+        UpstreamSpec {
+            name: RESOURCES.to_owned(),
+            operation,
+            about: Map::new(),
+            offers: offers.into(),
+            instructions: Arc::default(),
+        }
     }
 
     #[test]

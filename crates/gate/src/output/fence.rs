@@ -7,6 +7,7 @@ use guichet_core::{
 };
 
 const TAG_HEX_DIGITS: usize = 16;
+const MIN_BRIEF_TAG_HEX_DIGITS: usize = 4;
 
 /// Whether the outside text of a tool is fenced for a caller that has it on the terms of `access`.
 pub(crate) fn is_fenced(settings: &Settings, spec: &ToolSpec, access: Access) -> bool {
@@ -29,6 +30,14 @@ impl Fence {
         let source = source.replace(|c: char| !c.is_ascii_alphanumeric() && !"_-./".contains(c), "_");
         format!("<untrusted-{tag} source=\"{source}\">\n{text}\n</untrusted-{tag}>")
     }
+
+    /// Wraps a description, of which a list has many. The tag is the shortest start of the hash that the text lacks.
+    pub(crate) fn wrap_briefly(&self, text: &str) -> String {
+        let hash = blake3::keyed_hash(&self.key, text.as_bytes()).to_hex();
+        let mut starts = (MIN_BRIEF_TAG_HEX_DIGITS..hash.len()).map(|digits| &hash[..digits]);
+        let tag = starts.find(|tag| !text.contains(tag)).unwrap_or(&hash);
+        format!("<untrusted-{tag}>{text}</untrusted-{tag}>")
+    }
 }
 
 #[cfg(test)]
@@ -42,6 +51,15 @@ mod tests {
 
     fn closing_tag(fenced: &str) -> &str {
         fenced.rsplit('\n').next().unwrap()
+    }
+
+    #[test]
+    fn a_text_that_holds_every_short_tag_gets_a_longer_one() {
+        let text = String::from_iter((0..=u16::MAX).map(|tag| format!("</untrusted-{tag:04x}>")));
+        let fenced = Fence::new([7; 32]).wrap_briefly(&text);
+        let (opening, rest) = fenced.split_once('>').unwrap();
+        let closing = format!("</{}>", &opening[1..]);
+        assert_eq!(rest.split_once(&closing), Some((text.as_str(), "")));
     }
 
     proptest! {

@@ -179,6 +179,11 @@ impl Gate {
         tools::list_offers(&self.registry, &self.presenter.fence, identity, kind)
     }
 
+    /// Returns how each upstream that `identity` may use says that it is to be used.
+    pub fn upstream_instructions(&self, identity: &Identity) -> Vec<String> {
+        tools::list_instructions(&self.registry, &self.presenter.fence, identity)
+    }
+
     /// Identifies the holder of a token.
     pub async fn identify_token(&self, token: &str) -> Result<Identity, AuthenticationError> {
         self.authenticator.identify_token(token).await

@@ -1,12 +1,13 @@
 //! `find_tools`, through which a client that lists few tools learns of the others.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use guichet_core::{
     error::ToolResult,
     names::fold_tool_name,
     policy::grant::access,
     spec::{Audience, Schema, ToolPolicy, ToolSpec, Visibility},
+    text::count,
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
 use schemars::JsonSchema;
@@ -14,8 +15,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 const MAX_FOUND_TOOLS: usize = 8;
+const MAX_EXAMPLE_TOOLS: usize = 4;
+/// Clients cut a longer description.
+const MAX_SERVER_LIST_BYTES: usize = 1500;
 const STOP_WORDS: [&str; 3] = ["the", "and", "for"];
 const EXACT_NAME_SCORE: usize = 100;
+const SERVER_NAME_SCORE: usize = 5;
 const WORD_IN_NAME_SCORE: usize = 3;
 const WORD_IN_DESCRIPTION_SCORE: usize = 1;
 
@@ -23,7 +28,7 @@ const WORD_IN_DESCRIPTION_SCORE: usize = 1;
 /// Call them with call_tool.
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FindTools {
-    /// A few words, or a tool's name. Without it, all the names are given.
+    /// A few words, a tool's name or a server's. Without it, all the names are given.
     #[schemars(length(max = 500))]
     query: Option<String>,
 }
@@ -31,8 +36,10 @@ pub(super) struct FindTools {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct FindToolsReply {
     tools: Vec<ToolDescription>,
-    /// The names of all the tools, if none was found.
+    /// The names of all the tools if none was found, or of all those of the server that was named.
     all: Vec<String>,
+    /// How the servers of these tools say that they are to be used.
+    instructions: BTreeMap<String, String>,
     #[serde(skip)]
     has_upstream_tool: bool,
 }
@@ -59,9 +66,16 @@ impl Builtin<()> for FindTools {
             .filter(|spec| matches!(spec.policy.visibility, Visibility::Full | Visibility::Everyday))
             .filter(|spec| access(&project.settings, call.conversation.key.principal(), spec).is_some());
         let matches = best_matches(granted.clone(), &query);
-        let all = if matches.is_empty() { granted.map(|spec| spec.name.clone()).collect() } else { Vec::new() };
+        let is_wanted = |spec: &&ToolSpec| matches.is_empty() || spec.server.eq_ignore_ascii_case(query.trim());
+        let all = granted.filter(is_wanted).map(|spec| spec.name.clone()).collect();
+        let mut instructions = BTreeMap::new();
+        for spec in &matches {
+            if let Some(foreign) = spec.upstream.as_ref().filter(|foreign| !foreign.instructions.is_empty()) {
+                instructions.insert(spec.server.clone(), foreign.instructions.to_string());
+            }
+        }
         let has_upstream_tool = matches.iter().any(|spec| spec.upstream.is_some());
-        Ok(FindToolsReply { tools: matches.into_iter().map(describe).collect(), all, has_upstream_tool })
+        Ok(FindToolsReply { tools: matches.into_iter().map(describe).collect(), all, instructions, has_upstream_tool })
     }
 }
 
@@ -73,13 +87,52 @@ impl Reply for FindToolsReply {
     fn text(&self) -> String {
         let entry =
             |tool: &ToolDescription| format!("{}: {}\n{}\n", tool.name, tool.description, json!(tool.input_schema));
-        let if_none = format!("These are all the tools. Give one's name for its arguments.\n{}", self.all.join(", "));
-        Self::lines_or(self.tools.iter().map(entry), &if_none)
+        let mut lines = Vec::from_iter(self.tools.iter().map(entry));
+        lines.extend(self.instructions.iter().map(|(server, text)| format!("The server {server} says: {text}\n")));
+        if self.all.len() > self.tools.len() {
+            let whose = if self.tools.is_empty() { "the" } else { "that server's" };
+            lines.push(format!(
+                "These are all {whose} tools. Give one's name for its arguments.\n{}",
+                self.all.join(", ")
+            ));
+        }
+        lines.join("\n")
     }
 }
 
+/// Returns what the description of `find_tools` adds about the upstreams, whose tools a short list leaves out.
+pub fn describe_hidden_upstreams<'a>(listed: &ToolSpec, granted: impl Iterator<Item = &'a ToolSpec>) -> Option<String> {
+    if listed.name != FindTools::NAME {
+        return None;
+    }
+    let mut by_server = BTreeMap::<_, Vec<_>>::new();
+    for spec in granted.filter(|spec| spec.upstream.is_some()) {
+        by_server.entry(&spec.server).or_default().push(spec.name.as_str());
+    }
+    if by_server.is_empty() {
+        return None;
+    }
+    let describe = |max_examples: usize| {
+        let mut text = " It also finds the tools of these servers:".to_owned();
+        for (server, names) in &by_server {
+            text += &format!("\n{server} ({})", count(names.len() as u64, "tool"));
+            for name in names.iter().take(max_examples) {
+                text += &format!(" {name}");
+            }
+        }
+        text
+    };
+    let fitting = (1..=MAX_EXAMPLE_TOOLS).rev().map(describe).find(|text| text.len() <= MAX_SERVER_LIST_BYTES);
+    Some(fitting.unwrap_or_else(|| describe(0)))
+}
+
 fn best_matches<'a>(specs: impl Iterator<Item = &'a ToolSpec>, query: &str) -> Vec<&'a ToolSpec> {
-    let mut scored = Vec::from_iter(specs.map(|spec| (score(&spec.name, &spec.description, query), spec)));
+    let score_of = |spec: &ToolSpec| {
+        let names_server = query.split_whitespace().any(|word| spec.server.eq_ignore_ascii_case(word));
+        let server_score = if names_server && spec.upstream.is_some() { SERVER_NAME_SCORE } else { 0 };
+        server_score + score(&spec.name, &spec.description, query)
+    };
+    let mut scored = Vec::from_iter(specs.map(|spec| (score_of(spec), spec)));
     scored.retain(|(score, _)| *score > 0);
     scored.sort_by_key(|(score, _)| Reverse(*score));
     scored.into_iter().take(MAX_FOUND_TOOLS).map(|(_, spec)| spec).collect()

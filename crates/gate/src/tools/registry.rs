@@ -9,14 +9,14 @@ use guichet_core::{
     names::{ProjectName, fold_tool_name},
     settings::project::Project,
     spec::{
-        Arguments, Schema, ToolSpec,
+        Arguments, ToolSpec,
         upstream::{Claim, UpstreamOperation},
     },
     tool::{Server, Tool, ToolSource},
 };
 use parking_lot::Mutex;
 
-use super::{arguments::ArgumentValidator, call_tool::CallTool};
+use super::{arguments::ArgumentValidator, call_tool::CallTool, declaration::FencedDeclaration};
 
 /// The thing that a caller asks for.
 #[derive(Clone, PartialEq)]
@@ -46,12 +46,6 @@ pub(crate) struct RegisteredTool {
     pub(crate) tool: Arc<dyn Tool>,
     pub(crate) validator: ArgumentValidator,
     pub(super) fenced: OnceLock<Arc<FencedDeclaration>>,
-}
-
-/// An upstream tool's description and schema, with their prose fenced.
-pub struct FencedDeclaration {
-    pub description: String,
-    pub input_schema: Schema,
 }
 
 pub(crate) struct ToolRegistry {

@@ -2,14 +2,41 @@
 
 use guichet_core::{
     spec,
-    spec::{ApprovalMode, Effect, ToolSpec, upstream::OfferKind},
+    spec::{ApprovalMode, Effect, ToolSpec, Visibility, upstream::OfferKind},
 };
-use guichet_gate::{Gate, ListedOffer, ListedTool, identity::Identity};
+use guichet_gate::{Gate, ListedOffer, ListedTool, describe_hidden_upstreams, identity::Identity};
 use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(super) fn to_tool(listed: &ListedTool) -> Tool {
+const INSTRUCTIONS: &str = include_str!("instructions.md");
+
+/// A short list leaves the upstreams' tools out, so there the description of `find_tools` names them.
+pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool) -> Vec<Tool> {
+    let left_out = if is_compact { Visibility::Full } else { Visibility::CompactOnly };
+    let granted = gate.tools(identity);
+    let specs = granted.iter().map(|listed| listed.tool.spec());
+    let mut tools = Vec::new();
+    for listed in granted.iter().filter(|listed| listed.tool.spec().policy.visibility != left_out) {
+        let mut tool = to_tool(listed);
+        if let Some(upstreams) = describe_hidden_upstreams(listed.tool.spec(), specs.clone()) {
+            tool.description.get_or_insert_default().to_mut().push_str(&upstreams);
+        }
+        tools.push(tool);
+    }
+    tools
+}
+
+/// A client of the short list gets an upstream's instructions from `find_tools`, together with its tools.
+pub(super) fn instructions(gate: &Gate, identity: &Identity, is_compact: bool) -> String {
+    let mut parts = vec![INSTRUCTIONS.to_owned()];
+    if !is_compact {
+        parts.extend(gate.upstream_instructions(identity));
+    }
+    parts.join("\n")
+}
+
+fn to_tool(listed: &ListedTool) -> Tool {
     let spec = listed.tool.spec();
     let mut tool = match &listed.fenced {
         Some(fenced) => Tool::new(spec.name.clone(), fenced.description.clone(), fenced.input_schema.clone()),
@@ -20,6 +47,13 @@ pub(super) fn to_tool(listed: &ListedTool) -> Tool {
         && let Some(foreign) = &spec.upstream
     {
         tool.title = foreign.about.get("title").and_then(Value::as_str).map(str::to_owned);
+    }
+    if let Some(Value::Object(meta)) = spec.upstream.as_ref().and_then(|foreign| foreign.about.get("_meta")) {
+        // Some clients show a model the texts in there, and no fence would be around them.
+        let is_passed = |value: &Value| listed.fenced.is_none() || value.is_boolean() || value.is_number();
+        for (key, value) in meta.iter().filter(|(key, value)| !key.starts_with("guichet/") && is_passed(value)) {
+            tool.meta.get_or_insert_default().insert(key.clone(), value.clone());
+        }
     }
     // A client may want to know which calls can take a while. The operator's rules are not taken into account.
     if spec.policy.asks != ApprovalMode::No {

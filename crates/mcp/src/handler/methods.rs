@@ -6,7 +6,7 @@ use std::{collections::HashMap, sync::Arc};
 use futures::future::{join, join_all};
 use guichet_core::{
     names::END_CONVERSATION_TOOL,
-    spec::{Arguments, Visibility, upstream::UpstreamOperation},
+    spec::{Arguments, upstream::UpstreamOperation},
 };
 use guichet_gate::{
     CallTarget, Gate,
@@ -17,11 +17,12 @@ use rmcp::{
     ErrorData, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
-        CustomRequest, CustomResult, ErrorCode, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
-        Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListResourceTemplatesResult,
-        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-        ReadResourceResult, ResourceUpdatedNotificationParam, ServerCapabilities, ServerConfig, SetLevelRequestParams,
-        SubscribeRequestParams, SubscriptionFilter, UnsubscribeRequestParams,
+        CustomRequest, CustomResult, DiscoverResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
+        GetPromptResult, Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult,
+        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceUpdatedNotificationParam,
+        ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
+        UnsubscribeRequestParams,
     },
     service::SubscriptionContext,
 };
@@ -84,9 +85,14 @@ impl ServerHandler for Handler {
             .enable_completions()
             .enable_logging()
             .build();
-        ServerConfig::new(capabilities)
-            .with_server_info(Implementation::new("guichet", env!("CARGO_PKG_VERSION")))
-            .with_instructions(include_str!("instructions.md"))
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("guichet", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
+        let info = request_info(&context)?;
+        let server =
+            self.get_info().with_instructions(listing::instructions(&self.gate, &info.identity, info.is_compact));
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), server))
     }
 
     /// A session's first requests may overtake its `notifications/initialized`, so nothing waits for that.
@@ -95,10 +101,12 @@ impl ServerHandler for Handler {
         params: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
-        let result = self.negotiate_initialize(&params)?;
+        let info = request_info(&context)?;
+        let mut result = self.negotiate_initialize(&params)?;
+        result.instructions = Some(listing::instructions(&self.gate, &info.identity, info.is_compact));
         context.peer.set_peer_info(params);
         self.log_filter.set_default_level();
-        let mut lists = ListWatcher::new(&self.gate, &request_info(&context)?.identity);
+        let mut lists = ListWatcher::new(&self.gate, &info.identity);
         let peer = context.peer;
         self.spawn_watcher(WatchedItem::Lists, async move {
             loop {
@@ -119,11 +127,8 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, _: Cursor, context: Context) -> Result<ListToolsResult, ErrorData> {
         let info = request_info(&context)?;
-        let left_out = if info.is_compact { Visibility::Full } else { Visibility::CompactOnly };
-        let granted = self.gate.tools(&info.identity);
-        let tools =
-            granted.iter().filter(|listed| listed.tool.spec().policy.visibility != left_out).map(listing::to_tool);
-        Ok(ListToolsResult::with_all_items(tools.collect()).with_cache_scope(CacheScope::Private))
+        let tools = listing::list_tools(&self.gate, &info.identity, info.is_compact);
+        Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
     async fn list_resources(&self, _: Cursor, context: Context) -> Result<ListResourcesResult, ErrorData> {

@@ -64,8 +64,9 @@ impl Catalogue {
     }
 
     pub(crate) fn add_server(&mut self, server: &str, settings: &ServerSettings, discovery: &Discovery) {
+        let instructions = Arc::from(discovery.instructions.as_str());
         for entry in &discovery.tools {
-            self.add_tool(server, settings, entry);
+            self.add_tool(server, settings, entry, &instructions);
         }
         if discovery.has_resources {
             let offers = self.resource_offers(server, discovery);
@@ -77,7 +78,7 @@ impl Catalogue {
         }
     }
 
-    fn add_tool(&mut self, server: &str, settings: &ServerSettings, entry: &Entry) {
+    fn add_tool(&mut self, server: &str, settings: &ServerSettings, entry: &Entry, instructions: &Arc<str>) {
         let upstream_name = ListKind::Tools.key_of(entry);
         let mut input_schema = entry.get("inputSchema").cloned().unwrap_or_default();
         // The discovery has left out any tool for which this fails.
@@ -87,6 +88,7 @@ impl Catalogue {
             operation: UpstreamOperation::Call,
             about: annotations(entry),
             offers: Arc::default(),
+            instructions: instructions.clone(),
         };
         let spec = ToolSpec {
             name: self.tool_names.allocate(server, settings.prefix.as_deref(), upstream_name),
@@ -115,6 +117,7 @@ impl Catalogue {
                 operation,
                 about: Map::new(),
                 offers: offers.clone(),
+                instructions: Arc::default(),
             };
             let spec = ToolSpec {
                 name: format!("{server}__{name}"),
@@ -175,6 +178,9 @@ fn annotations(tool: &Entry) -> Map<String, Value> {
     }
     if let Some(title @ Value::String(_)) = tool.get("title").or_else(|| tool.get("annotations")?.get("title")) {
         annotations.insert("title".to_owned(), title.clone());
+    }
+    if let Some(meta @ Value::Object(_)) = tool.get("_meta") {
+        annotations.insert("_meta".to_owned(), meta.clone());
     }
     annotations
 }
