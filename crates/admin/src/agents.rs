@@ -65,7 +65,7 @@ pub async fn is_stopped(admin: &ProjectAdmin, agent: &AgentName) -> StoreResult<
     admin.store().stopped_agents.contains(admin.name(), agent).await
 }
 
-/// Declares an agent that has all the tools of `granted_servers`.
+/// Declares an agent, unless it exists, and gives it the tools of `granted_servers`.
 pub async fn add(admin: &ProjectAdmin, name: &AgentName, granted_servers: &[String]) -> anyhow::Result<()> {
     let (project, settings) = admin.folder().read_settings()?;
     let add = async {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use guichet_core::{
     names::AgentName,
     settings::{
-        ServerSettings, Settings,
+        AgentSettings, ServerSettings, Settings,
         grant::{Grant, MediaPolicy},
     },
     spec::{Audience, ToolSpec},
@@ -55,13 +55,11 @@ impl ToolChoice {
     }
 }
 
-/// Returns what `agent` is granted, by server. For a `local` without grants, these would give it what it has now.
+/// Returns what `agent` is granted, by server. The defaults of `local` are among these, as the grants that equal them.
 pub fn effective_grants(settings: &Settings, agent: &AgentName, all_tools: &[ToolSpec]) -> BTreeMap<String, Grant> {
-    if let Some(written) = settings.agents.get(agent).and_then(|agent| agent.grants.as_ref()) {
-        return written.clone();
-    }
-    let mut grants = BTreeMap::new();
-    if *agent != AgentName::local() {
+    let agent_settings = settings.agents.get(agent).unwrap_or(&AgentSettings::DEFAULT);
+    let mut grants = agent_settings.grants.clone().unwrap_or_default();
+    if !agent_settings.has_defaults(agent) {
         return grants;
     }
     for tool in all_tools {

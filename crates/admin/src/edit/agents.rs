@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use guichet_config::{ProjectFolder, files::settings::check_server_exists};
-use guichet_core::{names::AgentName, spec::ToolSpec};
+use guichet_core::{names::AgentName, settings::AgentSettings, spec::ToolSpec};
 use serde_json::json;
 use toml_edit::{InlineTable, Item, value};
 
@@ -12,6 +12,7 @@ use super::{
 };
 use crate::grants::{SettingSnapshot, ToolChoice, effective_grants};
 
+/// An agent that exists already gets the grants besides those that it has.
 pub(crate) fn add(folder: &ProjectFolder, name: &AgentName, granted_servers: &[String]) -> anyhow::Result<()> {
     ensure!(*name != AgentName::operator(), "\"operator\" stands for you in the audit log. Choose another name.");
     let tools = folder.read_tools();
@@ -19,11 +20,17 @@ pub(crate) fn add(folder: &ProjectFolder, name: &AgentName, granted_servers: &[S
         for server in granted_servers {
             check_server_exists(server, settings, &tools)?;
         }
-        let is_new = !settings.agents.contains_key(name);
-        ensure!(is_new, "The agent {name} exists already. Its grants are in {}.", folder.settings_file().display());
+        let existing = settings.agents.get(name);
+        let granted = existing.and_then(|agent| agent.grants.as_ref());
+        let is_granted = |server: &String| granted.is_some_and(|granted| granted.contains_key(server));
+        let has_news = existing.is_none() || !granted_servers.iter().all(is_granted);
+        ensure!(has_news, "The agent {name} exists already. Its grants are in {}.", folder.settings_file().display());
         let agent = table_at(root, &["agents", name.as_str()]);
+        if !granted_servers.is_empty() && existing.unwrap_or(&AgentSettings::DEFAULT).has_defaults(name) {
+            set_value(agent, "defaults", true);
+        }
         for server in granted_servers {
-            table_at(agent, &["grants"])[server] = value(InlineTable::new());
+            grant_table(table_at(agent, &["grants"]), server);
         }
         keep_if_empty(agent);
         Ok(())
@@ -43,14 +50,19 @@ pub(crate) fn set_grant(
         ensure!(is_implied || settings.agents.contains_key(agent), "guichet.toml declares no agent {agent}.");
         let before = effective_grants(settings, agent, all_tools);
         choice.check_is_based_on(&SettingSnapshot::of_grant(before.get(server)))?;
-        let grants = table_at(root, &["agents", agent.as_str(), "grants"]);
-        // Written grants replace the defaults of `local`, so those are written out first.
-        for (server, grant) in &before {
-            if grants.get(server).is_none() {
-                set_tool_list(grant_table(grants, server), grant.tools.as_deref());
-            }
+        let takes_away = choice.tools.as_ref().is_some_and(Vec::is_empty);
+        let agent_table = table_at(root, &["agents", agent.as_str()]);
+        if settings.agents.get(agent).unwrap_or(&AgentSettings::DEFAULT).has_defaults(agent) {
+            set_value(agent_table, "defaults", !takes_away);
         }
-        if choice.tools.as_ref().is_some_and(Vec::is_empty) {
+        let grants = table_at(agent_table, &["grants"]);
+        if takes_away {
+            // The defaults of `local` would give the server back, so grants take their place.
+            for (server, grant) in &before {
+                if grants.get(server).is_none() {
+                    set_tool_list(grant_table(grants, server), grant.tools.as_deref());
+                }
+            }
             remove_key(grants, server);
             return Ok(());
         }

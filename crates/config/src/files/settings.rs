@@ -27,6 +27,7 @@ pub fn parse(source: &SourceFile, tools: &[ToolSpec]) -> anyhow::Result<WithWarn
     }
     let mut warnings = checker.check_tool_lists()?;
     warnings.extend(checker.rule_warnings());
+    warnings.extend(checker.lost_defaults_warning());
     Ok(WithWarnings { value: settings, warnings })
 }
 
@@ -61,7 +62,23 @@ impl Checker<'_> {
             let message = "\"operator\" stands for you in the audit log. Give the agent another name.";
             return Err(self.error_at(&["agents", "operator"], message));
         }
+        for (name, agent) in &self.settings.agents {
+            if agent.defaults.is_some() && *name != AgentName::local() {
+                return Err(self.error_at(&["agents", name.as_str(), "defaults"], "Only the agent local has defaults."));
+            }
+        }
         Ok(())
+    }
+
+    /// Whoever writes a first grant for `local` usually means to add to what it has.
+    fn lost_defaults_warning(&self) -> Option<String> {
+        let local = self.settings.agents.get(&AgentName::local())?;
+        if local.defaults.is_some() || local.grants.as_ref()?.is_empty() {
+            return None;
+        }
+        let warning = "These grants replace the default tools of local. To keep those too, write defaults = true under \
+                       [agents.local]. If that is what you mean, write defaults = false.";
+        Some(self.source.message_at(self.offset_of(&["agents", "local", "grants"]), warning))
     }
 
     fn check_server_keys(&self, name: &str, server: &ServerSettings) -> anyhow::Result<()> {

@@ -63,11 +63,11 @@ fn describe_agent((name, agent): (&AgentName, &AgentSettings)) -> String {
         let profiles = grant.profiles.iter().flatten().map(|profile| format!("; the profile {profile}"));
         format!("{server} ({tools}{})", String::from_iter(profiles))
     };
-    let grants = match &agent.grants {
-        Some(grants) if !grants.is_empty() => Vec::from_iter(grants.iter().map(describe_grant)).join(", "),
-        None if *name == AgentName::local() => "the usual tools".to_owned(),
-        _ => "no tools".to_owned(),
-    };
+    let mut grants = Vec::from_iter(agent.grants.iter().flatten().map(describe_grant));
+    if agent.has_defaults(name) {
+        grants.insert(0, "the usual tools".to_owned());
+    }
+    let grants = if grants.is_empty() { "no tools".to_owned() } else { grants.join(", ") };
     format!("{name} has {grants}{}", if agent.fence { "" } else { ", with no fence" })
 }
 

@@ -7,7 +7,10 @@ use guichet_admin::{
 };
 use guichet_core::{
     names::AgentName,
-    settings::grant::{Grant, MediaPolicy},
+    settings::{
+        AgentSettings,
+        grant::{Grant, MediaPolicy},
+    },
     spec::ToolSpec,
 };
 use maud::{Markup, html};
@@ -35,12 +38,11 @@ pub(super) fn grant_forms(context: &PageContext, agent: &AgentName) -> Markup {
     let settings = &context.project.settings;
     let all_tools = context.tools();
     let grants = effective_grants(settings, agent, &all_tools);
-    let has_written_grants = settings.agents.get(agent).is_some_and(|declared| declared.grants.is_some());
+    let has_defaults = settings.agents.get(agent).unwrap_or(&AgentSettings::DEFAULT).has_defaults(agent);
     html! {
-        @if *agent == AgentName::local() && !has_written_grants {
+        @if has_defaults {
             p.about {
-                "These are the defaults of local. Once you save one, a server that is added later is not granted by \
-                 itself."
+                "local also gets each server that is added later, until you take a whole server away from it here."
             }
         }
         div.folds {

@@ -88,12 +88,15 @@ fn find_agent<'a>(settings: &'a Settings, agent: &AgentName) -> Option<&'a Agent
 /// Finds the grant that applies to `tool`, whether it is written or implied.
 fn find_grant<'a>(agent: &AgentName, agent_settings: &'a AgentSettings, tool: &ToolSpec) -> Option<&'a Grant> {
     static UNRESTRICTED: Grant = Grant { tools: None, media: None, profiles: None };
-    match &agent_settings.grants {
-        None if *agent == AgentName::local() && !tool.policy.is_off_until_granted => Some(&UNRESTRICTED),
-        None => None,
-        Some(grants) if grants.is_empty() => None,
-        Some(_) if tool.policy.audience == Audience::AnyGrantedAgent => Some(&UNRESTRICTED),
-        Some(grants) => grants.get(&tool.server),
+    let grants = agent_settings.grants.as_ref();
+    let has_defaults = agent_settings.has_defaults(agent);
+    if tool.policy.audience == Audience::AnyGrantedAgent {
+        let has_any_grant = has_defaults || grants.is_some_and(|grants| !grants.is_empty());
+        return if has_any_grant { Some(&UNRESTRICTED) } else { None };
+    }
+    match grants.and_then(|grants| grants.get(&tool.server)) {
+        None if has_defaults && !tool.policy.is_off_until_granted => Some(&UNRESTRICTED),
+        written => written,
     }
 }
 
@@ -137,10 +140,9 @@ fn may_transfer_files(settings: &Settings, who: Principal<'_>) -> bool {
     if !has_workspace(settings, who) {
         return false;
     }
-    match settings.agents.get(who.agent).and_then(|declared| declared.grants.as_ref()) {
-        Some(grants) => grants.contains_key("workspace") || grants.contains_key("browser"),
-        None => *who.agent == AgentName::local(),
-    }
+    let is_granted = |server| written_grant(settings, who.agent, server).is_some();
+    let agent_settings = settings.agents.get(who.agent).unwrap_or(&AgentSettings::DEFAULT);
+    agent_settings.has_defaults(who.agent) || is_granted("workspace") || is_granted("browser")
 }
 
 #[cfg(test)]
@@ -178,6 +180,14 @@ mod tests {
         assert_eq!(granted(json!({ "agents": { "local": {}, "support": {} } }), "local"), ALL);
         assert_eq!(granted(json!({ "agents": { "support": {} } }), "local"), NONE);
         assert_eq!(granted(json!({ "agents": { "local": { "grants": {} } } }), "local"), NONE);
+    }
+
+    #[test]
+    fn only_local_can_keep_the_defaults_beside_its_grants() {
+        let agent = json!({"defaults": true, "grants": {"data": {}}});
+        let settings = json!({"agents": {"local": agent, "support": agent}});
+        assert_eq!(granted(settings.clone(), "local"), ALL);
+        assert_eq!(granted(settings, "support"), ["read_tool_result"]);
     }
 
     #[test]

@@ -87,7 +87,9 @@ impl Presenter {
         let kind = if media.mime_type.starts_with("image/") { "An image" } else { "A media file" };
         let note = match policy {
             MediaPolicy::Inline => return Body::Media(media),
-            MediaPolicy::Off => format!("{kind} was left out: this agent does not receive media."),
+            MediaPolicy::Off => format!(
+                "{kind} was left out: this agent does not receive media. The operator can turn that on in its grant."
+            ),
             MediaPolicy::Reference => match self.store(conversation, &StoredResult::Media(media)).await {
                 Ok(id) => format!("{kind} was stored for the operator as {id}. This agent does not receive media."),
                 Err(error) => format!("{kind} was left out, and could not be stored. {}", ToolError::from(error)),

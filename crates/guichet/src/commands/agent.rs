@@ -41,9 +41,13 @@ async fn add(context: &CommandContext, name: &AgentName, granted_servers: &[Stri
     let (_, before) = admin.folder().read_settings()?;
     agents::add(&admin, name, granted_servers).await?;
     context.reload_project(admin.folder()).await;
-    print_line(format_args!("Added the agent {name} to {}.", admin.folder().settings_file().display()))?;
+    let file = admin.folder().settings_file();
+    if before.agents.contains_key(name) {
+        return print_line(format_args!("{name} now has {} too, in {}.", granted_servers.join(", "), file.display()));
+    }
+    print_line(format_args!("Added the agent {name} to {}.", file.display()))?;
     if *name == AgentName::local() {
-        return Ok(());
+        return print_line("It keeps its default tools.");
     }
     if granted_servers.is_empty() {
         let key = toml_edit::Key::new(name.as_str());
