@@ -59,7 +59,7 @@ impl<'a> ProgramChecker<'a> {
     pub async fn check_chromium(&self) -> Finding {
         let options = browser_options(self.home);
         let program = find_chromium(&options)?;
-        let browser = new_browser(options, Dialer::default(), &self.store);
+        let browser = new_browser(options, Dialer::from_environment(), &self.store);
         let version = browser.probe().await;
         browser.close().await;
         let warning = if is_root() { "\nAs root it runs without its sandbox. Use an ordinary user." } else { "" };

@@ -2,14 +2,13 @@
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
-    net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use guichet_core::{
     conversation::Conversation,
-    network::{address::is_public, domain::Destination},
+    network::domain::Destination,
     policy::network::{Blocked, NetworkPolicy, Purpose},
 };
 use parking_lot::Mutex;
@@ -17,7 +16,8 @@ use tokio::sync::Notify;
 
 use crate::{
     browser_network::BrowserNetwork,
-    dialer::{CheckedStream, DialError, Dialer},
+    dialer::{CheckedAddress, CheckedStream, DialError, Dialer},
+    outbound_proxy::Traffic,
 };
 
 const MAX_FAILURES: usize = 200;
@@ -102,16 +102,21 @@ impl Egress {
     }
 
     /// Keeps the reason of a failure, for [`Self::failures_after`].
-    pub(crate) async fn connect(&self, destination: &Destination, purpose: Purpose) -> Option<CheckedStream> {
+    pub(crate) async fn connect(
+        &self,
+        destination: &Destination,
+        purpose: Purpose,
+        traffic: Traffic,
+    ) -> Option<CheckedStream> {
         let policy = self.network.policy();
-        let checked = match self.check_and_dial(&policy, destination, purpose).await {
+        let checked = match self.check_and_dial(&policy, destination, purpose, traffic).await {
             Ok(checked) => checked,
             Err(error) => {
                 self.record_failure(destination, error);
                 return None;
             }
         };
-        if !is_public(checked.address) {
+        if !checked.address.is_public(destination) {
             self.note_private(destination);
         }
         // Where the operator went is no place that a script may reach later.
@@ -126,10 +131,11 @@ impl Egress {
         policy: &NetworkPolicy,
         destination: &Destination,
         purpose: Purpose,
+        traffic: Traffic,
     ) -> Result<CheckedStream, DialError> {
         policy.check_name(destination, purpose)?;
         self.check_taint(policy, destination, purpose).await?;
-        self.dialer.connect(policy, destination, purpose).await
+        self.dialer.connect(policy, destination, purpose, traffic).await
     }
 
     fn note_private(&self, destination: &Destination) {
@@ -151,8 +157,8 @@ impl Egress {
     }
 
     /// Whether a connection that is already open may be used for `purpose` now.
-    pub(crate) fn still_allows(&self, destination: &Destination, address: IpAddr, purpose: Purpose) -> bool {
-        match self.network.policy().check_address(destination, address, purpose) {
+    pub(crate) fn still_allows(&self, destination: &Destination, address: CheckedAddress, purpose: Purpose) -> bool {
+        match address.check(&self.network.policy(), destination, purpose) {
             Ok(()) => true,
             Err(blocked) => {
                 self.record_failure(destination, blocked.into());
@@ -162,7 +168,7 @@ impl Egress {
     }
 
     /// Returns when a change to the project's files or to the session forbids an open connection.
-    pub(crate) async fn until_forbidden(&self, destination: &Destination, address: IpAddr) {
+    pub(crate) async fn until_forbidden(&self, destination: &Destination, address: CheckedAddress) {
         let mut changes = self.network.conversation.project_changes();
         loop {
             let narrowed = self.narrowed.notified();
@@ -243,7 +249,7 @@ impl Egress {
         }
     }
 
-    fn record_failure(&self, destination: &Destination, error: DialError) {
+    pub(crate) fn record_failure(&self, destination: &Destination, error: DialError) {
         let failures = &mut self.state.lock().failures;
         let number = failures.back().map_or(1, |last| last.number + 1);
         if failures.len() == MAX_FAILURES {

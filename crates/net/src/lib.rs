@@ -4,14 +4,16 @@ mod browser_network;
 pub mod connection_limits;
 mod dialer;
 mod egress;
+mod forward;
 pub mod http;
 pub mod listener;
+mod outbound_proxy;
 mod proxy;
 mod roots;
 mod route;
 
 pub use browser_network::BrowserNetwork;
-pub use dialer::{CheckedStream, DialError, Dialer, PortReservation};
+pub use dialer::{DialError, Dialer, PortReservation};
 pub use egress::{DialFailure, Egress};
 pub use proxy::{Proxy, RefusingProxy};
 pub use roots::TRUSTED_ROOTS;

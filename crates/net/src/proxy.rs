@@ -5,7 +5,7 @@
 
 use std::{
     io,
-    net::{IpAddr, Ipv4Addr},
+    net::Ipv4Addr,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -14,10 +14,9 @@ use guichet_core::{network::domain::Destination, policy::network::Purpose};
 use guichet_os::peer::Peer;
 use http_body_util::{Either, Empty};
 use hyper::{
-    HeaderMap, Request, Response,
+    HeaderMap, Request, Response, StatusCode,
     body::{Bytes, Incoming},
     client::conn::http1::SendRequest,
-    header::HOST,
     service::service_fn,
     upgrade::OnUpgrade,
 };
@@ -31,13 +30,15 @@ use tokio_util::{
 
 use crate::{
     connection_limits::max_proxy_connections,
-    dialer::{CheckedStream, Dialer, PortReservation},
+    dialer::{CheckedAddress, CheckedStream, DialError, Dialer, PortReservation},
     egress::Egress,
+    forward::readdress,
     listener::{
         Acceptor, hold_until_sent,
         limit::{ConnectionLimit, ConnectionSlot},
         timeouts::{TimeoutBody, TimeoutStream, http_server},
     },
+    outbound_proxy::{OutboundProxy, Traffic},
     route::Route,
 };
 
@@ -143,7 +144,8 @@ struct BrowserConnection {
 /// A plain HTTP connection from the proxy to a site.
 struct SiteConnection {
     destination: Destination,
-    address: IpAddr,
+    address: CheckedAddress,
+    forwarding_proxy: Option<OutboundProxy>,
     sender: SendRequest<TimeoutBody>,
 }
 
@@ -202,7 +204,7 @@ impl BrowserConnection {
 
     /// What goes through a tunnel cannot be seen, so documents are held to the list inside the browser.
     async fn open_tunnel(&self, request: Request<TimeoutBody>, destination: Destination) -> Option<ProxyResponse> {
-        let site = self.egress.connect(&destination, Purpose::Asset).await?;
+        let site = self.egress.connect(&destination, Purpose::Asset, Traffic::Tunnel).await?;
         self.slot.touch(GRACE_AFTER_BROWSER);
         *self.tunnel.lock() = Some(Tunnel { browser: hyper::upgrade::on(request), destination, site });
         Some(Response::new(Either::Right(Empty::new())))
@@ -230,8 +232,14 @@ impl BrowserConnection {
         destination: Destination,
     ) -> Option<ProxyResponse> {
         let mut site = self.site_connection(destination, purpose_of(request.headers())).await?;
-        address_to_site(&mut request)?;
+        readdress(&mut request, site.forwarding_proxy.as_ref())?;
         match site.sender.send_request(request).await {
+            // The browser would take this for a question of our own proxy's.
+            Ok(response) if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+                let error = DialError::Proxy(site.destination.clone(), "proxy authentication required".to_owned());
+                self.egress.record_failure(&site.destination, error);
+                None
+            }
             Ok(response) => {
                 *self.last_site.lock() = Some(site);
                 Some(response.map(Either::Left))
@@ -256,7 +264,8 @@ impl BrowserConnection {
     }
 
     async fn connect_to_site(&self, destination: Destination, purpose: Purpose) -> Option<SiteConnection> {
-        let CheckedStream { stream, address } = self.egress.connect(&destination, purpose).await?;
+        let CheckedStream { stream, address, forwarding_proxy } =
+            self.egress.connect(&destination, purpose, Traffic::PlainHttp).await?;
         let mut client = hyper::client::conn::http1::Builder::new();
         // Sites send headers that a browser forgives, and the proxy must not be the stricter of the two.
         client
@@ -276,7 +285,7 @@ impl BrowserConnection {
                 () = egress.until_forbidden(&watched, address) => {}
             }
         }));
-        Some(SiteConnection { destination, address, sender })
+        Some(SiteConnection { destination, address, forwarding_proxy, sender })
     }
 }
 
@@ -285,18 +294,6 @@ fn purpose_of(headers: &HeaderMap) -> Purpose {
     let is_prefetch = headers.get("sec-purpose").is_some_and(|purpose| purpose.as_bytes().starts_with(b"prefetch"));
     let is_page = headers.contains_key("upgrade-insecure-requests");
     if is_prefetch || is_page { Purpose::Document } else { Purpose::Asset }
-}
-
-/// Turns a request to a proxy into a request to the site itself. Gives `None` if its address is malformed.
-fn address_to_site<Body>(request: &mut Request<Body>) -> Option<()> {
-    let host = request.uri().authority()?.as_str().parse().ok()?;
-    let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
-    *request.uri_mut() = path.parse().ok()?;
-    let headers = request.headers_mut();
-    headers.entry(HOST).or_insert(host);
-    headers.remove("proxy-connection");
-    headers.remove("proxy-authorization");
-    Some(())
 }
 
 #[cfg(test)]
@@ -311,13 +308,5 @@ mod tests {
     fn a_prefetched_page_is_a_document() {
         assert_eq!(purpose_of(request_with("sec-purpose", "prefetch;prerender").headers()), Purpose::Document);
         assert_eq!(purpose_of(request_with("accept", "image/png").headers()), Purpose::Asset);
-    }
-
-    #[test]
-    fn a_site_gets_nothing_that_was_meant_for_the_proxy() {
-        let mut request = request_with("proxy-authorization", "Basic YTpi");
-        address_to_site(&mut request).unwrap();
-        assert_eq!(request.uri(), "/b?c");
-        assert_eq!(*request.headers(), HeaderMap::from_iter([(HOST, "a.example:8080".parse().unwrap())]));
     }
 }

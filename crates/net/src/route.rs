@@ -1,4 +1,4 @@
-//! Reads where a request to the browser's proxy wants to go.
+//! Reads where a request to one of Guichet's proxies wants to go.
 
 use guichet_core::network::domain::Destination;
 use hyper::{Method, Uri};

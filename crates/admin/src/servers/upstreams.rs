@@ -64,7 +64,7 @@ impl UpstreamAdmin {
     /// Use this only if no server serves the project, because only one process may renew an upstream's tokens.
     pub async fn without_server(admin: &ProjectAdmin) -> anyhow::Result<Self> {
         let project = Arc::new(Trust::of(admin.home()).load_project(admin.folder())?);
-        let upstreams = new_upstreams(admin.store().clone(), Dialer::default());
+        let upstreams = new_upstreams(admin.store().clone(), Dialer::from_environment());
         upstreams.load_discoveries(&project.name).await?;
         Ok(Self { project, upstreams, owner: Owner::Command(Arc::default()), callback_port: 0, audit: admin.audit() })
     }

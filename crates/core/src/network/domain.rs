@@ -52,6 +52,11 @@ impl Host {
         self.is_localhost() || matches!(self, Self::Address(address) if localhost_addresses.contains(address))
     }
 
+    /// Whether the host is a name under a top-level domain of the internet's.
+    pub fn is_internet_name(&self) -> bool {
+        matches!(self, Self::Name(name) if psl::domain(name.as_bytes()).is_some_and(|domain| domain.suffix().is_known()))
+    }
+
     /// Whether the host says by itself, before any look-up, that it is not on the internet.
     pub fn is_private(&self) -> bool {
         match self {

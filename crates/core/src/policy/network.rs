@@ -107,6 +107,15 @@ impl NetworkPolicy {
         if is_allowed { Ok(()) } else { Err(Blocked::LeadsInward(destination.clone())) }
     }
 
+    /// Checks that `destination` may be left to a proxy to look up. Its address stays unknown, so a name that can only
+    /// be an intranet's must be listed.
+    pub fn check_unresolved(&self, destination: &Destination, purpose: Purpose) -> Result<(), Blocked> {
+        self.check_name(destination, purpose)?;
+        let is_allowed =
+            destination.host.is_internet_name() || self.was_visited(destination) || self.lists(destination, purpose);
+        if is_allowed { Ok(()) } else { Err(Blocked::Unlisted(destination.clone())) }
+    }
+
     /// Whether every public host may be reached, listed or not.
     fn opens_public_hosts(&self, purpose: Purpose) -> bool {
         let is_taken_over = self.visited.is_some();
@@ -194,6 +203,15 @@ mod tests {
         let strict = policy(json!({ "strict": true }), &[]);
         assert!(!reaches(&strict, "https://ads.example", PUBLIC, Asset));
         assert!(reaches(&strict, "https://cdn.example", PUBLIC, Asset));
+    }
+
+    #[test]
+    fn only_a_listed_name_or_one_of_the_internet_is_left_to_a_proxy() {
+        let policy = policy(json!({}), &["wiki.corp"]);
+        let is_left =
+            |url: &str| policy.check_unresolved(&Destination::of(&url.parse().unwrap()).unwrap(), Asset).is_ok();
+        let urls = ["https://cdn.example.com", "http://wiki.corp", "http://payroll.corp", "http://intranet"];
+        assert_eq!(urls.map(is_left), [true, true, false, false]);
     }
 
     #[test]

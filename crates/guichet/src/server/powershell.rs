@@ -79,7 +79,7 @@ pub(crate) async fn serve(home: &Home, folder: ProjectFolder, args: PowerShellAr
     control::listen_for_approvals(&socket, gate.clone(), HomeAdmin::new(home, store.clone(), Via::Command))
         .context("The operator's socket cannot be opened")?;
     let config = home.read_config()?;
-    let dialer = Dialer::default();
+    let dialer = Dialer::from_environment();
     let _own_port = dialer.reserve_port(address.port());
     Notifications { gate: gate.clone(), store: store.clone(), dialer, console: None }.start(&config, &projects);
     let allowed = config.allowed_hosts().chain(Host::parse(&host)).collect();

@@ -37,7 +37,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
     if args.detached {
         this_program::detach();
     }
-    let dialer = Dialer::default();
+    let dialer = Dialer::from_environment();
     let traces = start_log_and_traces(&dialer, args.port)?;
     open_files::raise_limit();
     let mut signals = StopSignals::new()?;

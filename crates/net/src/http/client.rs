@@ -1,6 +1,6 @@
 //! Sends HTTP requests through the dialer.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
     policy::network::{NetworkPolicy, Purpose},
@@ -8,8 +8,9 @@ use guichet_core::{
 };
 use http_body_util::Full;
 use hyper::{
-    Response,
+    Request, Response,
     body::{Bytes, Incoming},
+    header::PROXY_AUTHORIZATION,
 };
 use hyper_util::{
     client::legacy,
@@ -21,9 +22,12 @@ use tokio::sync::mpsc;
 use super::{
     connector::{ConnectOptions, Connector},
     error::SendError,
-    request::OutboundRequest,
+    request::{OutboundRequest, destination_of},
 };
-use crate::dialer::Dialer;
+use crate::{
+    dialer::{CheckedAddress, Dialer},
+    outbound_proxy::Traffic,
+};
 
 /// Load balancers usually close a connection after a minute of silence.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(50);
@@ -64,7 +68,7 @@ impl HttpClient {
         &self,
         options: ConnectOptions,
         request: &OutboundRequest,
-        on_connect: impl FnOnce(IpAddr),
+        on_connect: impl FnOnce(CheckedAddress),
     ) -> Result<Response<Incoming>, SendError> {
         let (observer, mut addresses) = mpsc::unbounded_channel();
         let connector = Connector { address_observer: Some(observer), ..self.connector(options) };
@@ -86,7 +90,7 @@ impl HttpClient {
         connect_timeout: Duration,
         request: &OutboundRequest,
     ) -> Result<Response<Incoming>, SendError> {
-        let request = request.to_hyper()?;
+        let request = prepare(&self.dialer, request)?;
         let sending = {
             let mut pool = self.pool.lock();
             pool.take_if(|pool| !Arc::ptr_eq(&pool.project, project) || pool.connect_timeout != connect_timeout);
@@ -114,9 +118,23 @@ impl HttpClient {
 }
 
 async fn send_unpooled(connector: Connector, request: &OutboundRequest) -> Result<Response<Incoming>, SendError> {
+    let request = prepare(&connector.dialer, request)?;
     let client =
         legacy::Client::builder(TokioExecutor::new()).set_host(false).pool_max_idle_per_host(0).build(connector);
-    Ok(client.request(request.to_hyper()?).await?)
+    Ok(client.request(request).await?)
+}
+
+/// Adds the proxy's password to a request that the dialer will hand to a proxy in the clear.
+fn prepare(dialer: &Dialer, request: &OutboundRequest) -> Result<Request<Full<Bytes>>, SendError> {
+    let destination = destination_of(&request.url)?;
+    let mut prepared = request.to_hyper()?;
+    if request.url.scheme() == "http"
+        && let Some(proxy) = dialer.proxy_for(&destination, Traffic::PlainHttp)?
+        && let Some(authorization) = proxy.authorization
+    {
+        prepared.headers_mut().insert(PROXY_AUTHORIZATION, authorization);
+    }
+    Ok(prepared)
 }
 
 #[cfg(test)]
@@ -211,7 +229,7 @@ mod tests {
         let sending = client.send_observed(options(Purpose::Declared), &request, |address| checked = Some(address));
         let (sent, ()) = tokio::join!(sending, async { drop(listener.accept().await) });
         assert!(matches!(sent, Err(SendError::NotSent(NotSent::Tls { .. }))), "{sent:?}");
-        assert_eq!(checked, Some(Ipv4Addr::LOCALHOST.into()));
+        assert_eq!(checked, Some(CheckedAddress::Known(Ipv4Addr::LOCALHOST.into())));
     }
 
     #[tokio::test]

@@ -1,7 +1,6 @@
 //! Makes the HTTP client's connections: the dialer opens each, and TLS goes on top of it.
 
 use std::{
-    net::IpAddr,
     sync::{Arc, LazyLock},
     task::{Context, Poll},
     time::Duration,
@@ -15,7 +14,7 @@ use guichet_core::{
 use hyper::{Uri, http::uri::Scheme};
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::rt::TokioIo;
-use tokio::{net::TcpStream, sync::mpsc};
+use tokio::sync::mpsc;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto::ring};
 use tower::{Service, ServiceExt, service_fn};
 
@@ -24,7 +23,8 @@ use super::{
     request::destination_of,
 };
 use crate::{
-    dialer::{DialError, Dialer},
+    dialer::{CheckedAddress, CheckedStream, DialError, Dialer},
+    outbound_proxy::Traffic,
     roots::TRUSTED_ROOTS,
 };
 
@@ -38,7 +38,7 @@ static TLS_CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| {
     Arc::new(config.with_root_certificates(roots).with_no_client_auth())
 });
 
-type Stream = MaybeHttpsStream<TokioIo<TcpStream>>;
+type Stream = MaybeHttpsStream<TokioIo<CheckedStream>>;
 
 /// Says where a new connection may lead, and how long it may take to make.
 pub struct ConnectOptions {
@@ -53,7 +53,7 @@ pub(super) struct Connector {
     pub(super) dialer: Dialer,
     pub(super) options: Arc<ConnectOptions>,
     /// Gets the checked address of each connection, before anything is written to it.
-    pub(super) address_observer: Option<mpsc::UnboundedSender<IpAddr>>,
+    pub(super) address_observer: Option<mpsc::UnboundedSender<CheckedAddress>>,
 }
 
 impl Service<Uri> for Connector {
@@ -85,10 +85,10 @@ impl Connector {
 
     async fn connect(self, origin: Uri, destination: Destination) -> Result<Stream, SendError> {
         if origin.scheme() == Some(&Scheme::HTTP) {
-            return Ok(MaybeHttpsStream::Http(self.dial(destination).await?));
+            return Ok(MaybeHttpsStream::Http(self.dial(destination, Traffic::PlainHttp).await?));
         }
         let dialled = destination.clone();
-        let tcp = service_fn(move |_: Uri| self.clone().dial(dialled.clone()));
+        let tcp = service_fn(move |_: Uri| self.clone().dial(dialled.clone(), Traffic::Tunnel));
         let https = HttpsConnector::from((tcp, TLS_CONFIG.clone()));
         https.oneshot(origin).await.map_err(|error| match error.downcast::<DialError>() {
             Ok(error) => SendError::from(*error),
@@ -96,16 +96,16 @@ impl Connector {
         })
     }
 
-    async fn dial(self, destination: Destination) -> Result<TokioIo<TcpStream>, DialError> {
+    async fn dial(self, destination: Destination, traffic: Traffic) -> Result<TokioIo<CheckedStream>, DialError> {
         let ConnectOptions { policy, purpose, timeout } = &*self.options;
         let checked = match timeout {
-            Some(_) => self.dialer.connect_without_timeout(policy, &destination, *purpose).await?,
-            None => self.dialer.connect(policy, &destination, *purpose).await?,
+            Some(_) => self.dialer.connect_without_timeout(policy, &destination, *purpose, traffic).await?,
+            None => self.dialer.connect(policy, &destination, *purpose, traffic).await?,
         };
         if let Some(observer) = &self.address_observer {
             // The observer leaves only together with the request.
             let _ = observer.send(checked.address);
         }
-        Ok(TokioIo::new(checked.stream))
+        Ok(TokioIo::new(checked))
     }
 }

@@ -5,6 +5,7 @@ mod connector;
 mod error;
 mod redirect;
 mod request;
+mod stream;
 mod tools;
 
 pub use self::{

@@ -131,6 +131,9 @@ impl Setup {
         for name in ["GUICHET_MASTER_KEY", "GUICHET_TOKEN", "GUICHET_DATABASE_URL", "GUICHET_BLOB_URL"] {
             command.env_remove(name);
         }
+        for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"] {
+            command.env_remove(name).env_remove(name.to_lowercase());
+        }
         command.envs(self.variables.clone());
         command.current_dir(&self.project).stdin(Stdio::null());
         command

@@ -1,10 +1,10 @@
 //! Sends a tool's request. Each redirect is checked anew, and no secret goes with one to another host.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
-    network::{address::is_public, domain::Destination},
+    network::domain::Destination,
     policy::{
         flow::{NavigationKind, Source},
         network::Purpose,
@@ -25,7 +25,7 @@ use super::{
     response::{ACCEPTED_ENCODINGS, HttpResponse, broken_response},
 };
 use crate::{
-    dialer::Dialer,
+    dialer::{CheckedAddress, Dialer},
     http::{
         client::HttpClient,
         connector::ConnectOptions,
@@ -123,12 +123,12 @@ impl RedirectPolicy for ToolRedirects<'_> {
 
 impl ToolRedirects<'_> {
     /// Tells the flow guard where the answer comes from, and whether that site's data is private.
-    fn note_source(&self, destination: &Destination, address: IpAddr, headers: &HeaderMap) {
+    fn note_source(&self, destination: &Destination, address: CheckedAddress, headers: &HeaderMap) {
         if self.purpose != Purpose::Document {
             return;
         }
         self.call.note_source(Source::site(destination));
-        if !is_public(address) || headers.iter().any(|(name, value)| self.is_credential(name, value)) {
+        if !address.is_public(destination) || headers.iter().any(|(name, value)| self.is_credential(name, value)) {
             self.call.conversation.note_private_site(destination);
         }
     }
