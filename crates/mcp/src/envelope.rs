@@ -96,6 +96,11 @@ impl<'a> Envelope<'a> {
         Some(message.to_string())
     }
 
+    /// Returns the id and the params of a request to call a tool.
+    pub(crate) fn tool_call(&self) -> Option<(&Value, &str)> {
+        if self.has_method("tools/call") && self.is_request() { Some((&self.id, self.params?.get())) } else { None }
+    }
+
     pub(crate) fn refusal(&self, message: &str) -> RpcError {
         RpcError::new(&self.id, INVALID_REQUEST, message)
     }

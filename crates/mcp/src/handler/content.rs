@@ -1,15 +1,20 @@
 //! Spells what the gate presents as MCP's blocks, contents and messages.
 
 use guichet_core::tool::output::{Body, Media, OutputPart};
-use guichet_gate::output::CallResponse;
-use rmcp::model::{ContentBlock, PromptMessage, ResourceContents, Role};
+use guichet_gate::output::{CallResponse, CallStatus};
+use rmcp::model::{CallToolResult, ContentBlock, PromptMessage, ResourceContents, Role};
 use serde_json::{Value, json};
 
 /// These fields of a block hold its body.
 const BODY_FIELDS: [&str; 3] = ["text", "data", "blob"];
 
-pub(super) fn to_blocks(response: CallResponse) -> Vec<ContentBlock> {
-    into_parts(response).into_iter().map(to_block).collect()
+pub(super) fn to_tool_result(mut response: CallResponse) -> CallToolResult {
+    let value = response.value.take();
+    let is_done = response.status == CallStatus::Done;
+    let mut result = CallToolResult::success(into_parts(response).into_iter().map(to_block).collect());
+    result.structured_content = value;
+    result.is_error = Some(!is_done);
+    result
 }
 
 pub(super) fn to_prompt_messages(response: CallResponse) -> Vec<PromptMessage> {

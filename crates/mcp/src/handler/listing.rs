@@ -36,7 +36,7 @@ pub(super) fn instructions(gate: &Gate, identity: &Identity, is_compact: bool) -
     parts.join("\n")
 }
 
-fn to_tool(listed: &ListedTool) -> Tool {
+pub(super) fn to_tool(listed: &ListedTool) -> Tool {
     let spec = listed.tool.spec();
     let mut tool = match &listed.fenced {
         Some(fenced) => Tool::new(spec.name.clone(), fenced.description.clone(), fenced.input_schema.clone()),

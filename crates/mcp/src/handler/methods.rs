@@ -160,17 +160,12 @@ impl ServerHandler for Handler {
         let target =
             CallTarget::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
-        let mut response = match self.runner(&context).run(target, retry).await? {
+        let response = match self.runner(&context).run(target, retry).await? {
             CallAnswer::InputRequired(questions) => return Ok(questions.into()),
             CallAnswer::Ended(response) => response,
         };
         check_abilities(&response, &context)?;
-        let value = response.value.take();
-        let is_done = response.status == CallStatus::Done;
-        let mut result = CallToolResult::success(content::to_blocks(response));
-        result.structured_content = value;
-        result.is_error = Some(!is_done);
-        Ok(result.into())
+        Ok(content::to_tool_result(response).into())
     }
 
     async fn read_resource(

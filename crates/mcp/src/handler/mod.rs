@@ -9,7 +9,8 @@ mod listing;
 mod methods;
 mod notifications;
 mod parked;
+mod plain_call;
 mod running_call;
 mod subscriptions;
 
-pub(crate) use self::{methods::Handler, parked::ParkedCalls};
+pub(crate) use self::{methods::Handler, parked::ParkedCalls, plain_call::PlainCall};

@@ -53,3 +53,8 @@ fn read_name<Name: FromStr<Err = BadName>>(headers: &HeaderMap, header: &str) ->
         Err(error) => Err(Rejection::new(StatusCode::BAD_REQUEST, format!("The header {header}: {error}"))),
     }
 }
+
+/// Such headers must agree with the body, and rmcp checks that they do.
+pub(super) fn names_revision_or_method(headers: &HeaderMap) -> bool {
+    headers.contains_key("mcp-protocol-version") || headers.contains_key("mcp-method")
+}

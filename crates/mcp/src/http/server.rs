@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Json, Router,
     body::{Body, Bytes},
     extract::{Path, Request, State},
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
@@ -15,10 +15,14 @@ use guichet_core::{error::Refusal, names::ConversationId};
 use guichet_gate::Gate;
 use guichet_net::{connection_limits::max_agent_connections, listener};
 use http_body_util::BodyExt;
-use rmcp::transport::streamable_http_server::{
-    StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+use rmcp::{
+    model::ServerResult,
+    transport::streamable_http_server::{
+        StreamableHttpServerConfig, StreamableHttpService, session::local::LocalSessionManager,
+    },
 };
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde_json::{Value, value::RawValue};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -26,13 +30,16 @@ use super::{
     admission::AllowedHosts,
     body::read_body,
     files,
-    headers::{SESSION_HEADER, accepts_event_stream, read_conversation, read_session, read_trace, read_user},
+    headers::{
+        SESSION_HEADER, accepts_event_stream, names_revision_or_method, read_conversation, read_session, read_trace,
+        read_user,
+    },
     response::{APPLICATION_JSON, Rejection, json_response},
     sessions::Sessions,
 };
 use crate::{
     envelope::{Envelope, MAX_MESSAGE_BYTES, Payload},
-    handler::{Handler, ParkedCalls},
+    handler::{Handler, ParkedCalls, PlainCall},
     request_info::RequestInfo,
     rpc_error::RpcError,
 };
@@ -47,6 +54,13 @@ struct McpServer {
     sessions: Sessions,
     session_service: McpService,
     stateless_service: McpService,
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    jsonrpc: &'static str,
+    id: &'a Value,
+    result: ServerResult,
 }
 
 /// Takes requests until `draining`, and returns once they are answered. `closing` ends the event streams that are open.
@@ -197,6 +211,14 @@ impl McpServer {
         message: &RawValue,
     ) -> Result<Response, Rejection> {
         let envelope = Envelope::parse(message).map_err(Rejection::bad_request)?;
+        if info.session.is_none()
+            && !names_revision_or_method(&parts.headers)
+            && let Some((id, params)) = envelope.tool_call()
+            && let Some(call) = PlainCall::parse(params)
+        {
+            let result = call.run(&self.gate, info).await;
+            return Ok(Json(Reply { jsonrpc: "2.0", id, result }).into_response());
+        }
         let opens_session = info.takes_events && info.session.is_none() && envelope.has_method("initialize");
         let is_in_session = info.session.is_some() && (info.takes_events || !envelope.is_request());
         let service = if opens_session || is_in_session { &self.session_service } else { &self.stateless_service };
