@@ -12,7 +12,10 @@ mod terminal;
 use std::process::ExitCode;
 
 use guichet_os::process::subreaper;
-use guichet_sandbox::switch_user;
+use guichet_sandbox::{
+    server::{devices, entry},
+    switch_user,
+};
 use tokio::runtime::Builder;
 
 use crate::{
@@ -26,6 +29,8 @@ fn main() -> ExitCode {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
         Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
         Some(switch_user::ARGUMENT) => Err(switch_user::run().into()),
+        Some(devices::ARGUMENT) => Err(devices::run().into()),
+        Some(entry::ARGUMENT) => Err(entry::run().into()),
         Some(subreaper::ARGUMENT) => Err(subreaper::run().into()),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),

@@ -14,3 +14,6 @@ pub fn host_name() -> String {
 pub fn total_memory_bytes() -> u64 {
     sum_fields(&read_lossy("/proc/meminfo"), &["MemTotal"]) << 10
 }
+
+/// These are the folders of `PATH` that every system has.
+pub const SYSTEM_SEARCH_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];

@@ -1,8 +1,10 @@
-//! The sandbox, in which an agent's programs see their workspace and nothing else of the machine.
+//! The sandbox, in which an agent's programs and local servers see what they were given, and nothing else.
 
+mod arguments;
 mod bubblewrap;
 mod plan;
 mod seccomp;
+pub mod server;
 pub mod switch_user;
 mod usage;
 
@@ -10,6 +12,7 @@ use std::{io, path::PathBuf};
 
 use guichet_os::process::{
     inherited::keep_parents_handles_from_children,
+    stdio::{StdioChild, StdioStreams},
     supervised::{CapturedOutput, SupervisedChild},
     tree,
 };
@@ -44,6 +47,14 @@ impl Sandbox {
     pub fn start(&self, workspace: WorkspaceMount<'_>, limits: Limits, plan: Plan<'_>) -> io::Result<SupervisedChild> {
         match self {
             Self::Bubblewrap(bubblewrap) => bubblewrap.start(workspace, limits, plan),
+            Self::Unavailable { reason } => Err(io::Error::other(*reason)),
+        }
+    }
+
+    /// Starts a local server. [`server::receive_listener`] must be the first use of its input.
+    pub fn start_server(&self, plan: server::ServerPlan) -> io::Result<(StdioChild, StdioStreams)> {
+        match self {
+            Self::Bubblewrap(_) => server::start(plan),
             Self::Unavailable { reason } => Err(io::Error::other(*reason)),
         }
     }

@@ -10,16 +10,62 @@ use seccompiler::{
 /// Where a kernel has the x32 calls, each has a second number.
 const X32: i64 = 0x4000_0000;
 
-/// Gives the filter in the form that bubblewrap reads.
+/// The C library has no name for this call yet.
+const SYS_FCHMODAT2: i64 = 452;
+
+type Filter = LazyLock<Result<Vec<u8>, String>>;
+
+/// Gives the filter of every sandbox, in the form that bubblewrap reads.
 pub(crate) fn program() -> io::Result<&'static [u8]> {
-    static PROGRAM: LazyLock<Result<Vec<u8>, String>> = LazyLock::new(|| {
-        let program = compile().map_err(|error| error.to_string())?;
-        Ok(program
-            .iter()
-            .flat_map(|step| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat())
-            .collect())
-    });
+    static PROGRAM: Filter = LazyLock::new(|| encode(compile()));
     PROGRAM.as_deref().map_err(|error| io::Error::other(error.clone()))
+}
+
+/// Gives the filter that keeps a program from leaving a set-user-id file in one of the owner's folders.
+pub(crate) fn no_setuid_program() -> io::Result<&'static [u8]> {
+    static PROGRAM: Filter = LazyLock::new(|| encode(compile_no_setuid()));
+    PROGRAM.as_deref().map_err(|error| io::Error::other(error.clone()))
+}
+
+fn encode(program: Result<BpfProgram, BackendError>) -> Result<Vec<u8>, String> {
+    let program = program.map_err(|error| error.to_string())?;
+    Ok(program
+        .iter()
+        .flat_map(|step| [&step.code.to_ne_bytes()[..], &[step.jt, step.jf], &step.k.to_ne_bytes()].concat())
+        .collect())
+}
+
+fn compile_no_setuid() -> Result<BpfProgram, BackendError> {
+    // Each call is listed with the place of its mode. That of `open` counts only under the flags just before it.
+    let mut changing = vec![(libc::SYS_fchmod, 1), (libc::SYS_fchmodat, 2), (SYS_FCHMODAT2, 2), (libc::SYS_mknodat, 2)];
+    let mut opening = vec![(libc::SYS_openat, 3)];
+    #[cfg(target_arch = "x86_64")]
+    {
+        changing.extend([(libc::SYS_chmod, 1), (libc::SYS_creat, 1), (libc::SYS_mknod, 1)]);
+        opening.push((libc::SYS_open, 2));
+    }
+    let has =
+        |argument, bits: u32| SeccompCondition::new(argument, Dword, SeccompCmpOp::MaskedEq(bits.into()), bits.into());
+    // A filter cannot read the mode of this call, and its callers fall back on the older one.
+    let mut rules = BTreeMap::from([(libc::SYS_openat2, Vec::new())]);
+    for bit in [libc::S_ISUID, libc::S_ISGID] {
+        for &(call, mode) in &changing {
+            rules.entry(call).or_default().push(SeccompRule::new(vec![has(mode, bit)?])?);
+        }
+        for &(call, mode) in &opening {
+            for flag in [libc::O_CREAT, libc::O_TMPFILE] {
+                let conditions = vec![has(mode - 1, flag.cast_unsigned())?, has(mode, bit)?];
+                rules.entry(call).or_default().push(SeccompRule::new(conditions)?);
+            }
+        }
+    }
+    refuse(rules, libc::ENOSYS)
+}
+
+fn refuse(mut rules: BTreeMap<i64, Vec<SeccompRule>>, error: i32) -> Result<BpfProgram, BackendError> {
+    rules.extend(Vec::from_iter(rules.keys().map(|call| (call | X32, Vec::new()))));
+    let refusal = SeccompAction::Errno(error.cast_unsigned());
+    SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
 fn compile() -> Result<BpfProgram, BackendError> {
@@ -42,8 +88,6 @@ fn compile() -> Result<BpfProgram, BackendError> {
     let uncounted = [libc::SYS_fallocate, libc::SYS_shmget, libc::SYS_msgget, libc::SYS_semget];
     let kernel = [libc::SYS_io_uring_setup, libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd];
     rules.extend([&keyrings[..], &uncounted, &kernel].concat().into_iter().map(|call| (call, Vec::new())));
-    rules.extend(Vec::from_iter(rules.keys().map(|call| (call | X32, Vec::new()))));
     // With this error, the C library does without `fallocate`.
-    let refusal = SeccompAction::Errno(libc::EOPNOTSUPP as u32);
-    SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
+    refuse(rules, libc::EOPNOTSUPP)
 }

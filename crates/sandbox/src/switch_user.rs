@@ -61,11 +61,15 @@ pub fn run() -> io::Error {
     io::Error::other(format!("{ERROR_PREFIX}{error}"))
 }
 
-/// Nothing outside this process and its children sees these mounts.
-fn mount_folders(folders: &[OsString]) -> io::Result<()> {
+/// Nothing outside this process and its children sees the mounts that it makes from now on.
+pub(crate) fn make_mounts_private() -> io::Result<()> {
     #[expect(deprecated, reason = "it is unsafe only with the flag for descriptors")]
     rustix::thread::unshare(UnshareFlags::NEWNS)?;
-    mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
+    Ok(mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?)
+}
+
+fn mount_folders(folders: &[OsString]) -> io::Result<()> {
+    make_mounts_private()?;
     let held = folders.iter().map(|folder| open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()));
     let held = held.collect::<Result<Vec<_>, _>>()?;
     mount("tmpfs", "/run", "tmpfs", MountFlags::empty(), c"mode=755")?;

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, os::unix::fs::MetadataExt, path::Path};
 
 use guichet_os::process::tree::ProcessId;
 
-use crate::bubblewrap::TMPFS_FOLDERS;
+use crate::arguments::TMPFS_FOLDERS;
 
 /// The kernel keeps about this much for each file in memory.
 const INODE_BYTES: u64 = 1024;

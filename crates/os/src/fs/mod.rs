@@ -14,6 +14,11 @@ pub fn link_to_folder(folder: &Path, link: &Path) -> io::Result<()> {
     symlink(folder, link)
 }
 
+/// Makes a link in `folder`. Its target may lie anywhere.
+pub fn make_link_in(folder: &Dir, target: &Path, link: &Path) -> io::Result<()> {
+    folder.symlink_contents(target, link)
+}
+
 /// Opens a file to read it. It returns at once even for a named pipe, which would otherwise wait for a writer.
 pub fn open_without_blocking(folder: &Dir, path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();

@@ -17,8 +17,17 @@ pub struct FileId {
 
 impl FileId {
     pub fn of(path: &Path) -> io::Result<Self> {
-        let metadata = Metadata::from_just_metadata(fs::metadata(path)?);
-        Ok(Self { volume: metadata.dev(), number: metadata.ino() })
+        Ok(Self::from_metadata(fs::metadata(path)?))
+    }
+
+    /// Identifies what stands under that name, and follows no link there. Gives `None` if nothing does.
+    pub fn of_entry(path: &Path) -> Option<Self> {
+        fs::symlink_metadata(path).ok().map(Self::from_metadata)
+    }
+
+    pub fn from_metadata(metadata: fs::Metadata) -> Self {
+        let metadata = Metadata::from_just_metadata(metadata);
+        Self { volume: metadata.dev(), number: metadata.ino() }
     }
 }
 

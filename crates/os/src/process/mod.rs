@@ -2,6 +2,7 @@
 
 pub mod inherited;
 pub mod piped;
+pub mod stdio;
 pub mod subreaper;
 pub mod supervised;
 pub mod this_program;

@@ -3,7 +3,7 @@
 use std::{
     io,
     os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Command, Stdio},
+    process::{Command, ExitStatus, Stdio},
     time::Duration,
 };
 
@@ -12,16 +12,15 @@ use tokio::{
     io::AsyncReadExt,
     net::unix::pipe::{self, Receiver},
     process::Child,
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 use super::{inherited::InheritedHandles, tree::ProcessId};
 
 /// A process that waits for a disk ends only after that.
-const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A sandbox whose program has ended takes a moment to end the rest, which hold its output open.
 const OUTPUT_CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
-const KILL_POLL_INTERVAL: Duration = Duration::from_millis(1);
 const MIN_READ_BYTES: usize = 1 << 12;
 const MAX_READ_BYTES: usize = 1 << 16;
 
@@ -35,7 +34,7 @@ pub struct SupervisedChild {
 }
 
 /// Kills a process group as it is dropped. Half-way through its start, bubblewrap's child would outlive its parent.
-struct GroupGuard(Option<ProcessId>);
+pub(super) struct GroupGuard(pub(super) Option<ProcessId>);
 
 impl Drop for GroupGuard {
     fn drop(&mut self) {
@@ -121,7 +120,7 @@ impl SupervisedChild {
             status = self.child.wait() => status,
             _ = async { tokio::join!(self.stdout.read_to_end(), self.stderr.read_to_end()) } => self.child.wait().await,
         };
-        status.ok().and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))).unwrap_or(-1)
+        exit_code(status)
     }
 
     /// Returns what the child has printed since the last call.
@@ -140,11 +139,8 @@ impl SupervisedChild {
     }
 
     async fn kill_tree(&mut self) -> io::Result<()> {
-        // The child is killed last, so that the orphans of the others still come to it.
-        if self.child.id().is_some() && self.id.suspend() {
-            while self.id.descendants().into_iter().filter(|id| id.is_alive() && id.kill()).count() > 0 {
-                sleep(KILL_POLL_INTERVAL).await;
-            }
+        if self.child.id().is_some() {
+            self.id.kill_descendants().await;
         }
         self.group = GroupGuard(None);
         self.child.wait().await.map(drop)
@@ -157,6 +153,11 @@ impl SupervisedChild {
             tokio::spawn(async move { stream.read_to_end().await });
         }
     }
+}
+
+/// Gives the code as a shell would.
+pub(super) fn exit_code(status: io::Result<ExitStatus>) -> i32 {
+    status.ok().and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))).unwrap_or(-1)
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! Finds the processes that descend from one, and what each uses. A process may end at any moment, and then reads as empty.
 
-use std::{collections::HashSet, fmt, fs, io, path::Path};
+use std::{collections::HashSet, fmt, fs, io, path::Path, time::Duration};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::process::Child;
+use tokio::{process::Child, time::sleep};
+
+const KILL_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ProcessId(Pid);
@@ -81,9 +83,14 @@ impl ProcessId {
         kill_process(self.0, Signal::KILL).is_ok()
     }
 
-    /// Returns whether there was still such a process to suspend.
-    pub(super) fn suspend(self) -> bool {
-        kill_process(self.0, Signal::STOP).is_ok()
+    /// Leaves the process itself suspended. It is to be killed last, so that the orphans of the others come to it.
+    pub(super) async fn kill_descendants(self) {
+        if kill_process(self.0, Signal::STOP).is_err() {
+            return;
+        }
+        while self.descendants().into_iter().filter(|id| id.is_alive() && id.kill()).count() > 0 {
+            sleep(KILL_POLL_INTERVAL).await;
+        }
     }
 
     pub(super) fn kill_group(self) {
