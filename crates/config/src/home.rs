@@ -10,7 +10,11 @@ use anyhow::{Context, anyhow};
 use guichet_os::fs::private;
 
 use crate::{
-    files::home_config::{self, HomeConfig},
+    files::{
+        home_config::{self, HomeConfig},
+        local_servers::LocalServers,
+        state,
+    },
     folder::ProjectFolder,
     source::SourceFile,
 };
@@ -56,6 +60,14 @@ impl Home {
 
     pub fn read_config(&self) -> anyhow::Result<HomeConfig> {
         home_config::parse(&SourceFile::read(&self.config_file())?)
+    }
+
+    pub fn local_servers_file(&self) -> PathBuf {
+        self.path.join("local-servers.json")
+    }
+
+    pub fn read_local_servers(&self) -> anyhow::Result<LocalServers> {
+        state::parse(&SourceFile::read(&self.local_servers_file())?)
     }
 
     /// Returns the folder of the home's own project, and makes it if it is missing.

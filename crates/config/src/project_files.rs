@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use guichet_core::settings::{Settings, powershell::SERVER, project::Project};
+use guichet_core::settings::{Settings, custom_tool::CustomToolAction, powershell::SERVER, project::Project};
 
 use crate::{
     built_in::with_built_in_tools,
-    files::{domains, home_config, powershell, settings, tools},
+    files::{domains, home_config, local_servers, powershell, settings, tools},
     folder::ProjectFolder,
     home::Home,
     source::{SourceFile, WithWarnings},
@@ -19,6 +19,7 @@ pub struct ProjectFiles {
     pub(crate) domains: SourceFile,
     pub(crate) tools: SourceFile,
     pub(crate) home_config: SourceFile,
+    pub(crate) local_servers: SourceFile,
     /// The settings may name a file for PowerShell.
     pub(crate) powershell: Option<SourceFile>,
 }
@@ -30,6 +31,7 @@ impl ProjectFiles {
             domains: SourceFile::read(&folder.domains_file())?,
             tools: SourceFile::read(&folder.tools_file())?,
             home_config: SourceFile::read(&home.config_file())?,
+            local_servers: SourceFile::read(&home.local_servers_file())?,
             powershell: None,
             folder: folder.clone(),
         };
@@ -48,6 +50,17 @@ impl ProjectFiles {
         Some(self.folder.path.join(settings.server(SERVER).settings.as_ref()?))
     }
 
+    /// Lists the files that these name: PowerShell's settings, and the scripts of custom tools.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        // A broken file declares no tool.
+        let custom_tools = tools::parse(&self.tools).map(|parsed| parsed.value).unwrap_or_default();
+        let scripts = custom_tools.iter().filter_map(|tool| match &tool.work {
+            CustomToolAction::Script(path) => Some(path.clone()),
+            CustomToolAction::Request { .. } => None,
+        });
+        scripts.chain(self.powershell_path()).collect()
+    }
+
     /// Returns the project with all that its files grant, whether or not the operator has agreed to it.
     pub fn parse(&self) -> anyhow::Result<WithWarnings<Project>> {
         let custom_tools = tools::parse(&self.tools)?;
@@ -55,6 +68,7 @@ impl ProjectFiles {
         settings.value.opens_workspace_to_widget =
             std::env::var("WORKSPACE_SURFACE_WIDGET").is_ok_and(|value| value.eq_ignore_ascii_case("true"));
         let powershell = self.powershell.as_ref().map(powershell::parse).transpose()?.unwrap_or_default();
+        let local_servers = local_servers::parse_those_named(&self.local_servers, &settings.value)?;
         let project = Project {
             name: self.folder.project_name(&settings.value)?,
             settings: settings.value,
@@ -65,8 +79,9 @@ impl ProjectFiles {
             is_guest: false,
             custom_tools: custom_tools.value,
             powershell: powershell.settings,
+            local_servers: local_servers.value,
         };
-        let warnings = [custom_tools.warnings, settings.warnings, powershell.warnings].concat();
+        let warnings = [custom_tools.warnings, settings.warnings, powershell.warnings, local_servers.warnings].concat();
         Ok(WithWarnings { value: project, warnings })
     }
 }

@@ -61,6 +61,7 @@ enum FileKind {
     Settings,
     Domains,
     HomeConfig,
+    LocalServers,
 }
 
 impl Projects {
@@ -130,7 +131,7 @@ impl Projects {
     fn file_stamps(&self) -> Vec<Option<FileStamp>> {
         let mut stamps = vec![FileStamp::at(&self.trust.register_file())];
         for LoadedProject { files, .. } in self.loaded.lock().iter() {
-            let always_read = [&files.settings, &files.domains, &files.home_config, &files.tools];
+            let always_read = [&files.settings, &files.domains, &files.home_config, &files.local_servers, &files.tools];
             stamps.extend(always_read.into_iter().chain(&files.powershell).map(|file| FileStamp::at(&file.path)));
         }
         stamps
@@ -139,6 +140,7 @@ impl Projects {
 
 impl FileKind {
     const IN_PROJECT: [Self; 4] = [Self::Tools, Self::PowerShell, Self::Settings, Self::Domains];
+    const IN_HOME: [Self; 2] = [Self::HomeConfig, Self::LocalServers];
 
     fn select(self, files: &mut ProjectFiles) -> Option<&mut SourceFile> {
         match self {
@@ -147,6 +149,7 @@ impl FileKind {
             Self::Settings => Some(&mut files.settings),
             Self::Domains => Some(&mut files.domains),
             Self::HomeConfig => Some(&mut files.home_config),
+            Self::LocalServers => Some(&mut files.local_servers),
         }
     }
 }
@@ -180,12 +183,11 @@ impl LoadedProject {
 
     /// Each file is tried alone, so that a mistake in one does not hold back an edit of another.
     fn reload(&mut self, trust: &Trust) {
-        let mut errors = Vec::new();
+        let mut errors = Vec::from_iter(FileKind::IN_HOME.into_iter().filter_map(|kind| self.reload_file(kind).err()));
         match self.reload_trust(trust) {
             Ok(()) => errors.extend(FileKind::IN_PROJECT.into_iter().filter_map(|kind| self.reload_file(kind).err())),
             Err(error) => errors.push(error),
         }
-        errors.extend(self.reload_file(FileKind::HomeConfig).err());
         let errors = Vec::from_iter(errors.iter().map(|error| format!("{error:#}")));
         for error in errors.iter().filter(|error| !self.errors.contains(error)) {
             tracing::error!("{error} The last good version stays in force.");
@@ -214,7 +216,11 @@ impl LoadedProject {
             candidate.read_powershell_file()?;
         }
         // A file may have appeared since the trust was checked.
-        ensure!(self.level != TrustLevel::Empty || kind == FileKind::HomeConfig, "{} is not trusted.", path.display());
+        ensure!(
+            self.level != TrustLevel::Empty || FileKind::IN_HOME.contains(&kind),
+            "{} is not trusted.",
+            path.display()
+        );
         // Without the settings, the rules would be gone and a request without a token would have every tool.
         ensure!(candidate.settings.exists || !self.files.settings.exists, "{} is gone.", path.display());
         let WithWarnings { value: project, warnings } = candidate.parse()?;

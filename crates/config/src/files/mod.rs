@@ -2,6 +2,7 @@
 
 pub mod domains;
 pub mod home_config;
+pub mod local_servers;
 pub mod powershell;
 pub mod settings;
 pub mod state;

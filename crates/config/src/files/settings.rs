@@ -33,7 +33,7 @@ pub fn parse(source: &SourceFile, tools: &[ToolSpec]) -> anyhow::Result<WithWarn
 
 /// Fails unless `name` is a built-in server or a declared upstream.
 pub fn check_server_exists(name: &str, settings: &Settings, tools: &[ToolSpec]) -> anyhow::Result<()> {
-    if is_built_in_server(name) || settings.server(name).url.is_some() {
+    if is_built_in_server(name) || settings.server(name).is_upstream() {
         return Ok(());
     }
     let known = tools.iter().map(|tool| tool.server.as_str()).chain(settings.upstreams().map(|(name, _)| name));
@@ -91,7 +91,14 @@ impl Checker<'_> {
                 return Err(self.error_at(&["servers", name, key], format!("{key} belongs under [servers.{owner}].")));
             }
         }
-        if server.url.is_some() {
+        if server.local.is_some()
+            && let Some(key) = first_written(&ServerSettings::REMOTE_KEYS)
+        {
+            return Err(
+                self.error_at(&["servers", name, key], format!("{name} is a local server, and takes no {key}."))
+            );
+        }
+        if server.is_upstream() {
             return check_upstream_name(name).map_err(|error| self.error_at(&["servers", name], error));
         }
         match first_written(&ServerSettings::UPSTREAM_KEYS) {
@@ -121,7 +128,7 @@ impl Checker<'_> {
 
     fn check_tool_list(&self, path: &[&str], server: &str, names: Option<&[String]>) -> anyhow::Result<Vec<String>> {
         // What an upstream offers is known only from its discovery, which checks these names.
-        if self.settings.server(server).url.is_some() {
+        if self.settings.server(server).is_upstream() {
             return Ok(Vec::new());
         }
         check_server_exists(server, self.settings, self.tools).map_err(|error| self.error_at(path, error))?;

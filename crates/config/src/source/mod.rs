@@ -62,7 +62,7 @@ impl SourceFile {
         anyhow!(self.message_at(offset, message))
     }
 
-    pub(crate) fn parse_toml<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+    pub fn parse_toml<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
         toml::from_str(&self.text).map_err(|error| self.error_at(error.offset, error.message))
     }
 

@@ -36,6 +36,10 @@ pub enum Exposure {
     },
     /// A script on the host can read the master key.
     HostPowershell,
+    /// Whoever may call a local server has its folders, its hosts and its secrets.
+    LocalServer {
+        name: String,
+    },
     /// A webhook needs a yes even without a secret, because it is posted to whatever the allowed domains are.
     Webhook {
         destination: String,
@@ -55,6 +59,7 @@ impl fmt::Display for Exposure {
                 write!(f, "the secret {secret} goes to the authorization server of {destination:?}")
             }
             Self::HostPowershell => f.write_str("PowerShell runs outside the sandbox, where it can read every secret"),
+            Self::LocalServer { name } => write!(f, "agents may use this machine's local server {name:?}"),
             Self::Webhook { destination } => write!(f, "each request for approval is announced to {destination:?}"),
         }
     }
@@ -80,7 +85,9 @@ fn exposures_of_server(server: &ServerSettings) -> BTreeSet<Exposure> {
 
 /// An upstream is known by its whole URL, because one host may serve the servers of many owners.
 pub fn exposures_of_upstream(server: &ServerSettings) -> BTreeSet<Exposure> {
-    let Some(url) = &server.url else { return BTreeSet::new() };
+    let Some(url) = &server.url else {
+        return server.local.iter().map(|name| Exposure::LocalServer { name: name.clone() }).collect();
+    };
     let destination = &url.written;
     let mut exposures = BTreeSet::from_iter(in_address(&url.template, destination));
     for (header, text) in &server.headers {
@@ -177,6 +184,7 @@ impl TrustLevel {
             let before = earlier.and_then(|earlier| earlier.settings.servers.get(name));
             let Some(before) = before.filter(|before| self.held_for(before).is_empty()) else { return false };
             server.url.clone_from(&before.url);
+            server.local.clone_from(&before.local);
             server.transport = before.transport;
             server.auth = before.auth.clone();
             server.headers = before.headers.clone();
@@ -267,10 +275,11 @@ mod tests {
             json!({"oauth": {"client_id": "c", "client_secret": "A"}}),
         ]);
         let text = r"(plain|\{\{[AB]\}\})";
-        (r"https://[ab]\.example/[xy]", text, text, auth).prop_map(|(url, query, header, auth)| {
+        let remote = (r"https://[ab]\.example/[xy]", text, text, auth).prop_map(|(url, query, header, auth)| {
             let url = format!("{url}?k={query}");
             json!({"url": url, "headers": {"X-A": header}, "auth": auth})
-        })
+        });
+        prop_oneof![remote, "[mn]".prop_map(|name| json!({"local": name}))]
     }
 
     fn any_project() -> impl Strategy<Value = (Value, Value)> {

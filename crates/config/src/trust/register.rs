@@ -35,6 +35,13 @@ impl TrustRegister {
         self.claims.iter().rfind(|claim| claim.folder == *folder && claim.is_trusted)
     }
 
+    /// Lists each trusted folder once.
+    pub fn trusted_folders(&self) -> Vec<ProjectFolder> {
+        let paths =
+            BTreeSet::from_iter(self.claims.iter().filter(|claim| claim.is_trusted).map(|claim| &claim.folder.path));
+        paths.into_iter().map(|path| ProjectFolder { path: path.clone() }).collect()
+    }
+
     pub fn has_served(&self, folder: &ProjectFolder) -> bool {
         self.claims.iter().any(|claim| claim.folder == *folder && claim.has_been_served)
     }

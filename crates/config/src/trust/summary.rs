@@ -24,15 +24,18 @@ pub fn describe_grants(folder: &ProjectFolder, project: &Project, earlier: Optio
         let mark = if held.contains(exposure) { "NEW: " } else { "" };
         format!("{mark}{exposure}")
     };
-    let (webhooks, secrets): (Vec<_>, Vec<_>) =
+    let (webhooks, others): (Vec<_>, Vec<_>) =
         exposures_of(project).into_iter().partition(|exposure| matches!(exposure, Exposure::Webhook { .. }));
+    let (local_servers, secrets): (Vec<_>, Vec<_>) =
+        others.into_iter().partition(|exposure| matches!(exposure, Exposure::LocalServer { .. }));
     let allowing = settings.rules.iter().filter(|rule| rule.decision == Decision::Allow);
     let confirming = settings.rules.iter().filter(|rule| rule.decision == Decision::ConfirmSends);
     let unfenced = settings.servers.iter().filter(|(_, server)| !server.fence);
     let host_folders = project.powershell.allowed_paths.iter().flatten();
     let scripts = if folder.has_scripts() { vec!["those in scripts/".to_owned()] } else { Vec::new() };
-    let sections: [(&str, Vec<String>); 13] = [
+    let sections: [(&str, Vec<String>); 14] = [
         ("Secrets", secrets.iter().map(describe_exposure).collect()),
+        ("Local servers", local_servers.iter().map(describe_exposure).collect()),
         ("Webhook", webhooks.iter().map(describe_exposure).collect()),
         ("Calls that run without your approval", allowing.map(ToString::to_string).collect()),
         (
@@ -72,7 +75,7 @@ fn describe_agent((name, agent): (&AgentName, &AgentSettings)) -> String {
 }
 
 fn describe_upstream((name, server): (&str, &ServerSettings)) -> String {
-    let url = server.url.as_ref().map_or("", |url| &url.written);
+    let place = server.url.as_ref().map_or_else(|| "on this machine".to_owned(), |url| format!("at {}", url.written));
     let asks = match server.ask {
         UpstreamApprovalMode::None => "none of its tools asks",
         UpstreamApprovalMode::Destructive => "only its destructive tools ask",
@@ -81,7 +84,7 @@ fn describe_upstream((name, server): (&str, &ServerSettings)) -> String {
     };
     let sampling = if server.sampling { "; it may use the agent's model" } else { "" };
     let roots = if server.roots { "; it may ask for the client's folders" } else { "" };
-    format!("{name} at {url}: {asks}{sampling}{roots}")
+    format!("{name} {place}: {asks}{sampling}{roots}")
 }
 
 fn describe_tool(tool: &CustomTool) -> String {

@@ -51,8 +51,9 @@ pub fn access(settings: &Settings, who: Principal<'_>, tool: &ToolSpec) -> Optio
 
 fn is_within_ceiling(settings: &Settings, tool: &ToolSpec) -> bool {
     let server = settings.server(&tool.server);
-    let is_of_a_removed_upstream = tool.upstream.is_some() && server.url.is_none();
-    list_allows(server.tools.as_deref(), tool) && !is_of_a_removed_upstream
+    let is_withheld =
+        tool.upstream.as_ref().is_some_and(|foreign| !server.is_upstream() || server.blocks(&foreign.name));
+    list_allows(server.tools.as_deref(), tool) && !is_withheld
 }
 
 /// Whether the list of a ceiling or a grant allows `tool`. An absent list allows every tool.

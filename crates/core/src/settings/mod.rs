@@ -6,6 +6,7 @@ mod approvals;
 pub mod custom_tool;
 pub mod grant;
 mod limits;
+pub mod local;
 mod network;
 pub mod powershell;
 pub mod project;
@@ -24,7 +25,7 @@ pub use self::{
     approvals::ApprovalSettings,
     limits::Limits,
     network::{AddressRange, NetworkSettings},
-    server::ServerSettings,
+    server::{ServerSettings, as_clients_spell},
 };
 use crate::names::{AgentName, ProjectName};
 
@@ -78,7 +79,7 @@ impl Settings {
     }
 
     pub fn upstreams(&self) -> impl Iterator<Item = (&str, &ServerSettings)> {
-        self.servers.iter().filter(|(_, server)| server.url.is_some()).map(|(name, server)| (name.as_str(), server))
+        self.servers.iter().filter(|(_, server)| server.is_upstream()).map(|(name, server)| (name.as_str(), server))
     }
 }
 

@@ -1,11 +1,11 @@
 //! Gathers what the operator's files said about one project, at one moment.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use crate::{
     names::ProjectName,
     network::domain::DomainPattern,
-    settings::{Settings, custom_tool::CustomTool, powershell::PowerShellSettings},
+    settings::{Settings, custom_tool::CustomTool, local::LocalServer, powershell::PowerShellSettings},
 };
 
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct Project {
     pub global_domains: Vec<DomainPattern>,
     pub custom_tools: Vec<Arc<CustomTool>>,
     pub powershell: PowerShellSettings,
+    /// The home declares these. The project has only those that its settings name.
+    pub local_servers: BTreeMap<String, Arc<LocalServer>>,
 }
 
 impl Project {
@@ -37,7 +39,13 @@ impl Project {
             global_domains: Vec::new(),
             custom_tools: Vec::new(),
             powershell: PowerShellSettings::default(),
+            local_servers: BTreeMap::new(),
         }
+    }
+
+    /// Returns the declaration of the project's upstream `name`, if that is a local server which the home declares.
+    pub fn local_server(&self, name: &str) -> Option<&Arc<LocalServer>> {
+        self.local_servers.get(self.settings.server(name).local.as_ref()?)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use serde::Deserialize;
+use wildmatch::WildMatch;
 
 use super::{
     limits::non_zero,
@@ -40,8 +41,12 @@ pub struct ServerSettings {
     /// A server that has had no call for this long is probed. 0 means never.
     pub health_interval_seconds: u32,
 
-    /// A server that has a URL is an upstream. Only an upstream takes the keys that follow.
+    /// A server that has a URL, or that names a local server of the home's, is an upstream. Only an upstream takes the
+    /// keys that follow.
     pub url: Option<UpstreamUrl>,
+    pub local: Option<String>,
+    /// No agent gets a tool whose name fits one of these patterns, whatever the ceiling and the grants say.
+    pub blocked_tools: Vec<String>,
     pub transport: Transport,
     /// Whether the revision without sessions is tried first.
     pub stateless: bool,
@@ -77,6 +82,8 @@ impl ServerSettings {
         settings: None,
         health_interval_seconds: 600,
         url: None,
+        local: None,
+        blocked_tools: Vec::new(),
         transport: Transport::Http,
         stateless: true,
         auth: Auth::None,
@@ -91,8 +98,10 @@ impl ServerSettings {
     };
 
     /// Lists the keys that only an upstream takes.
-    pub const UPSTREAM_KEYS: [&str; 10] = [
+    pub const UPSTREAM_KEYS: [&str; 12] = [
         "url",
+        "local",
+        "blocked_tools",
         "transport",
         "stateless",
         "auth",
@@ -104,6 +113,9 @@ impl ServerSettings {
         "roots",
     ];
 
+    /// Lists the keys that only an upstream with a URL takes.
+    pub const REMOTE_KEYS: [&str; 5] = ["url", "transport", "stateless", "auth", "headers"];
+
     /// Lists, by server, the keys that only one built-in server takes.
     pub const BUILTIN_SERVER_KEYS: [(&str, &[&str]); 2] = [
         (
@@ -112,6 +124,19 @@ impl ServerSettings {
         ),
         ("powershell", &["mode", "settings"]),
     ];
+
+    pub fn is_upstream(&self) -> bool {
+        self.url.is_some() || self.local.is_some()
+    }
+
+    /// Whether `blocked_tools` names the upstream's tool. Letter case does not count, and `_` also stands for a
+    /// character that clients replace with it, so that no spelling slips by.
+    pub fn blocks(&self, tool: &str) -> bool {
+        self.blocked_tools.iter().any(|pattern| {
+            let pattern = WildMatch::new_case_insensitive(pattern);
+            pattern.matches(tool) || pattern.matches(&as_clients_spell(tool))
+        })
+    }
 
     /// Whether the upstream may use that ability of the agent's client.
     pub fn may_ask_for(&self, ability: Ability) -> bool {
@@ -133,6 +158,11 @@ impl ServerSettings {
     pub fn idle_timeout(&self) -> Duration {
         self.idle_seconds.map_or(DEFAULT_IDLE_TIMEOUT, |seconds| Duration::from_secs(seconds.get().into()))
     }
+}
+
+/// Returns the name of a server or a tool as clients spell it for a model.
+pub fn as_clients_spell(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }
 
 impl Default for ServerSettings {

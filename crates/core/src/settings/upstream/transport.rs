@@ -4,8 +4,8 @@ use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
 use crate::text::spelling::nearest;
 
-pub const NO_STDIO: &str = "Guichet does not start servers over stdio: that would run someone else's program with \
-    the rights that guard your secrets. Run it behind HTTP, and give its url.";
+pub const NO_STDIO: &str = "No program can be named here, since whoever may write here could then have it run. The \
+    machine's owner declares one with `guichet server add NAME -- COMMAND`.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", rename_all = "lowercase")]
