@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, fs, path::Path};
 use toml_edit::DocumentMut;
 
 /// A crate may depend only on crates in earlier layers.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["core", "os", "testkit"],
     &["documents", "store", "net", "sandbox", "fuzz"],
+    &["local"],
     &["browser", "data", "exec", "gate", "script", "upstream"],
     &["config", "mcp"],
     &["runtime"],

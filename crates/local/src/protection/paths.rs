@@ -1,0 +1,157 @@
+//! Lists the paths whose contents decide what Guichet or a client runs, and which no local server may therefore write.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use crate::launcher::ProjectPaths;
+
+/// Configurations are looked for this many folders below one that the server may write to.
+const MAX_SEARCH_DEPTH: usize = 4;
+const MAX_SEARCHED_FOLDERS: usize = 20_000;
+const UNSEARCHED_FOLDERS: [&str; 4] = ["node_modules", ".git", ".venv", ".cache"];
+
+const SETTINGS_FILE: &str = "guichet.toml";
+const EMPTY_LIST: Placeholder = Placeholder::File("// This file keeps a local server from making one.\n[]\n");
+const EMPTY_OBJECT: Placeholder = Placeholder::File("{ }\n");
+
+const PROJECT_FILES: [(&str, Placeholder); 4] = [
+    // A server that runs takes the loss of this file for a mistake, so its placeholder stays.
+    (SETTINGS_FILE, Placeholder::LastingFile),
+    ("domains.json", EMPTY_LIST),
+    ("tools.json", EMPTY_LIST),
+    ("scripts", Placeholder::Folder),
+];
+/// Clients read these in the folder in which they are opened.
+const CLIENT_FILES_OF_FOLDER: [(&str, Placeholder); 9] = [
+    (".claude", Placeholder::Folder),
+    (".codex", Placeholder::Folder),
+    (".cursor", Placeholder::Folder),
+    (".gemini", Placeholder::Folder),
+    (".opencode", Placeholder::Folder),
+    (".vscode", Placeholder::Folder),
+    (".mcp.json", Placeholder::File("{ \"mcpServers\": { } }\n")),
+    ("opencode.json", EMPTY_OBJECT),
+    ("opencode.jsonc", EMPTY_OBJECT),
+];
+/// These hold the tokens of other servers too, so they are hidden.
+const CLIENT_FILES_OF_USER: [(&str, Placeholder); 5] = [
+    (".claude", Placeholder::Folder),
+    (".codex", Placeholder::Folder),
+    (".cursor", Placeholder::Folder),
+    (".gemini", Placeholder::Folder),
+    (".claude.json", EMPTY_OBJECT),
+];
+const CLIENT_FOLDERS_IN_CONFIG: [&str; 4] = ["Claude", "Code", "Cursor", "opencode"];
+const CLIENT_FOLDER_VARIABLES: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
+/// Git runs what these name.
+const GIT_FILES: [&str; 2] = [".git/hooks", ".git/config"];
+
+/// Says what takes the place of a protected path that does not exist, since only one that does can be made read-only.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Placeholder {
+    /// Nothing does, because it would be in the owner's way. The path is watched instead.
+    None,
+    Folder,
+    /// Whoever reads this text finds nothing set in it. A file that still has it is known as a placeholder.
+    File(&'static str),
+    LastingFile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Treatment {
+    pub(super) is_hidden: bool,
+    pub(super) placeholder: Placeholder,
+}
+
+#[derive(Default)]
+pub(super) struct ProtectedPaths(pub(super) BTreeMap<PathBuf, Treatment>);
+
+impl ProtectedPaths {
+    /// Lists those that are the same for every server.
+    pub(super) fn of_machine(guichet_home: &Path, projects: &[ProjectPaths]) -> Self {
+        let mut paths = Self::default();
+        for ProjectPaths { folder, named_files } in projects {
+            for (name, placeholder) in PROJECT_FILES.into_iter().chain(CLIENT_FILES_OF_FOLDER) {
+                paths.keep_read_only(folder.join(name), placeholder);
+            }
+            for file in named_files {
+                paths.keep_read_only(file.clone(), Placeholder::None);
+            }
+        }
+        if let Ok(this_program) = env::current_exe() {
+            paths.keep_read_only(this_program, Placeholder::None);
+        }
+        if let Some(user) = directories::BaseDirs::new() {
+            for (name, placeholder) in CLIENT_FILES_OF_USER {
+                paths.hide(&user.home_dir().join(name), placeholder);
+            }
+            for name in CLIENT_FOLDERS_IN_CONFIG {
+                paths.hide(&user.config_dir().join(name), Placeholder::Folder);
+            }
+        }
+        for folder in CLIENT_FOLDER_VARIABLES.into_iter().filter_map(env::var_os) {
+            paths.hide(folder.as_ref(), Placeholder::Folder);
+        }
+        paths.hide(guichet_home, Placeholder::Folder);
+        paths
+    }
+
+    /// Adds those in a folder that the server may write to. Git does not show an empty folder, so a repository can have
+    /// those as placeholders.
+    pub(super) fn add_within(&mut self, writable: &Path) {
+        let is_repository = writable.join(".git").is_dir();
+        for (name, placeholder) in CLIENT_FILES_OF_FOLDER {
+            let is_unobtrusive = is_repository && placeholder == Placeholder::Folder;
+            self.keep_read_only(writable.join(name), if is_unobtrusive { placeholder } else { Placeholder::None });
+        }
+        self.keep_read_only(writable.join(SETTINGS_FILE), Placeholder::None);
+        if is_repository {
+            for name in GIT_FILES {
+                self.keep_read_only(writable.join(name), Placeholder::None);
+            }
+        }
+        self.search(writable);
+    }
+
+    fn search(&mut self, top: &Path) {
+        let mut folders = VecDeque::from([(top.to_owned(), 0)]);
+        for _ in 0..MAX_SEARCHED_FOLDERS {
+            let Some((folder, depth)) = folders.pop_front() else { return };
+            // The server cannot write to a folder that we cannot read, unless it opens that to itself first.
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                let name = entry.file_name();
+                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                if CLIENT_FILES_OF_FOLDER.iter().any(|(protected, _)| name == *protected) {
+                    self.keep_read_only(entry.path(), Placeholder::None);
+                } else if name == SETTINGS_FILE {
+                    for (name, _) in PROJECT_FILES {
+                        self.keep_read_only(folder.join(name), Placeholder::None);
+                    }
+                } else if is_folder && depth < MAX_SEARCH_DEPTH && UNSEARCHED_FOLDERS.iter().all(|skip| name != *skip) {
+                    folders.push_back((entry.path(), depth + 1));
+                }
+            }
+        }
+    }
+
+    fn keep_read_only(&mut self, path: PathBuf, placeholder: Placeholder) {
+        self.add(&path, Treatment { is_hidden: false, placeholder });
+    }
+
+    fn hide(&mut self, path: &Path, placeholder: Placeholder) {
+        self.add(path, Treatment { is_hidden: true, placeholder });
+    }
+
+    /// A link is protected together with what it leads to.
+    fn add(&mut self, path: &Path, treatment: Treatment) {
+        let in_real_folder = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
+        let spellings = [Some(in_real_folder.unwrap_or_else(|| path.to_owned())), path.canonicalize().ok()];
+        for path in spellings.into_iter().flatten() {
+            let known = self.0.entry(path).or_insert(treatment);
+            known.is_hidden |= treatment.is_hidden;
+        }
+    }
+}
