@@ -29,7 +29,7 @@ pub struct AgentSummary {
 pub async fn list(admin: &ProjectAdmin) -> anyhow::Result<Vec<AgentSummary>> {
     let (name, settings) = admin.folder().read_settings()?;
     let project = Project { settings, ..Project::named(name) };
-    let upstreams = new_upstreams(admin.store().clone(), Dialer::default());
+    let upstreams = new_upstreams(admin.home(), admin.store().clone(), Dialer::default());
     upstreams.load_discoveries(&project.name).await?;
     let all_tools = [admin.folder().read_tools(), upstreams.tool_specs(&project)].concat();
     let mut agents = Vec::from_iter(project.settings.agents.iter().map(|(name, agent)| (name.clone(), agent.surface)));

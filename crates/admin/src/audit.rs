@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::runtime::Handle;
 
 /// Says how the operator asked for a change.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Via {
     Command,
     Console,

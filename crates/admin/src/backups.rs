@@ -18,7 +18,8 @@ use tempfile::TempDir;
 use crate::handles::HomeAdmin;
 
 /// Lists what a home has besides its store, and how many folders down are the things that are put back one by one.
-const HOME_FILES: [(&str, u8); 3] = [("config.toml", 0), ("default", u8::MAX), ("profiles", 2)];
+const HOME_FILES: [(&str, u8); 4] =
+    [("config.toml", 0), ("local-servers.json", 0), ("default", u8::MAX), ("profiles", 2)];
 /// This file is written last, and says how much the backup holds.
 const MANIFEST: &str = "backup.json";
 
@@ -181,12 +182,12 @@ pub async fn migrate(home: &Home, progress: Progress<'_>) -> anyhow::Result<Copy
     Ok(CopyCounts { rows, blobs, includes_audit_log: true })
 }
 
-/// Copies those of [`HOME_FILES`] that `to` lacks.
+/// Copies those of [`HOME_FILES`], and of the local servers' homes, that `to` lacks.
 fn copy_missing_home_files(from: &Path, to: &Path) -> anyhow::Result<()> {
     for (name, depth) in HOME_FILES {
         copy_missing(&from.join(name), &to.join(name), depth).with_context(|| format!("{name} cannot be copied"))?;
     }
-    Ok(())
+    guichet_local::copy_missing_homes(from, to).context("The homes of the local servers cannot be copied")
 }
 
 fn copy_missing(from: &Path, to: &Path, depth: u8) -> io::Result<()> {

@@ -1,11 +1,12 @@
 //! Each server's last good contact, and the circuit breaker that spares callers the wait for a dead one.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use guichet_core::{
     error::{ErrorCause, Refusal, ToolError, ToolResult},
     names::ProjectName,
     settings::{
+        local::LocalServer,
         project::Project,
         upstream::{Transport, UpstreamUrl},
     },
@@ -52,6 +53,7 @@ impl BreakerPermit {
 
 struct Breaker {
     url: Option<UpstreamUrl>,
+    local: Option<Arc<LocalServer>>,
     transport: Transport,
     standing: ServerHealth,
     last_tried: Instant,
@@ -124,15 +126,17 @@ impl Health {
         let settings = project.settings.server(server);
         let mut breakers = self.breakers.lock();
         let breakers = breakers.entry(project.name.clone()).or_default();
-        // A server that has moved gets a new breaker, since one address says nothing of the next.
+        // A server that has moved, or has other rights, gets a new breaker, since its failures say nothing of it now.
         if let Some(breaker) = breakers.get_mut(server)
             && breaker.url == settings.url
+            && breaker.local.as_ref() == project.local_server(server)
             && breaker.transport == settings.transport
         {
             return work(breaker);
         }
         let breaker = Breaker {
             url: settings.url.clone(),
+            local: project.local_server(server).cloned(),
             transport: settings.transport,
             standing: ServerHealth::default(),
             last_tried: Instant::now(),

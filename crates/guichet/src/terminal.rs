@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Display},
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, IsTerminal, Write},
 };
 
 use guichet_core::text::{visible, visible_lines};
@@ -74,4 +74,21 @@ pub(crate) fn local_time(time: Timestamp) -> String {
 
 pub(crate) fn comma_separated(items: impl IntoIterator<Item = impl ToString>) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
+}
+
+/// Prints `question`, and returns the next line of standard input in lower case. At the input's end that is empty.
+pub(crate) fn ask(question: impl Display) -> anyhow::Result<String> {
+    print_text(format_args!("{question} "))?;
+    let mut answer = String::new();
+    let has_ended = io::stdin().read_line(&mut answer)? == 0;
+    // Only a terminal shows what is typed.
+    if has_ended || !io::stdin().is_terminal() {
+        print_line(answer.trim())?;
+    }
+    Ok(answer.trim().to_lowercase())
+}
+
+/// Anything but a yes is a no.
+pub(crate) fn confirm(question: impl Display) -> anyhow::Result<bool> {
+    Ok(matches!(ask(format_args!("{question} [y/N]"))?.as_str(), "y" | "yes"))
 }

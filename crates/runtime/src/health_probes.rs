@@ -20,7 +20,9 @@ pub(crate) async fn probe_idle_servers(gate: Arc<Gate>, providers: Arc<Providers
     let built_in = built_in_servers();
     loop {
         for project in projects.iter().map(|project| project.borrow().clone()) {
-            let servers = built_in.iter().copied().chain(project.settings.upstreams().map(|(name, _)| name));
+            // A local server is started only by a call.
+            let remote = project.settings.upstreams().filter(|(_, server)| server.url.is_some());
+            let servers = built_in.iter().copied().chain(remote.map(|(name, _)| name));
             for server in servers.filter(|server| gate.health.is_probe_due(&project, server)) {
                 // The server's breaker gives no turn while it is open.
                 let Ok(turn) = gate.health.acquire_permit(&project, server) else { continue };

@@ -1,12 +1,13 @@
 //! Makes the providers of tools, and binds their tools for the gate.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use guichet_browser::{Browser, BrowserOptions, ProfileKey};
-use guichet_config::{Home, ProjectFolder, built_in::BUILT_IN_TOOLS, non_empty_variable};
+use guichet_config::{Home, ProjectFiles, ProjectFolder, built_in::BUILT_IN_TOOLS, non_empty_variable, trust::Trust};
 use guichet_core::tool::{Server, ToolSource};
 use guichet_data::{DATA_SERVER, SECRETS_SERVER};
 use guichet_exec::ProgramRunner;
+use guichet_local::{Launcher, LocalFolders, ProjectPaths};
 use guichet_net::{
     Dialer,
     http::{self, HTTP_SERVER},
@@ -81,6 +82,27 @@ pub(crate) fn new_scripts(store: Arc<Store>) -> Arc<ScriptService> {
     ScriptService::new(store, worker_tools)
 }
 
-pub fn new_upstreams(store: Arc<Store>, dialer: Dialer) -> Arc<Upstreams> {
-    Upstreams::new(store, dialer, BUILT_IN_TOOLS.iter().map(|tool| tool.name.clone()).collect())
+pub fn new_upstreams(home: &Home, store: Arc<Store>, dialer: Dialer) -> Arc<Upstreams> {
+    let launcher = Arc::new(new_launcher(home, dialer.clone()));
+    Upstreams::new(store, dialer, launcher, BUILT_IN_TOOLS.iter().map(|tool| tool.name.clone()).collect())
+}
+
+pub fn new_launcher(home: &Home, dialer: Dialer) -> Launcher {
+    let folders = LocalFolders::in_home(&home.path);
+    let projects_file = Trust::of(home).register_file();
+    let home = home.clone();
+    Launcher::new(folders, dialer, projects_file, Box::new(move || list_projects(&home).map_err(io::Error::other)))
+}
+
+/// Lists every project of the home, served or not, since no local server may write to the files of any.
+fn list_projects(home: &Home) -> anyhow::Result<Vec<ProjectPaths>> {
+    let mut folders = Trust::of(home).read_register()?.trusted_folders();
+    folders.retain(|folder| folder.path.is_dir());
+    let in_home = home.default_project()?;
+    let paths_of = |folder: ProjectFolder| {
+        // Files that cannot be read name no others.
+        let named_files = ProjectFiles::read(home, &folder).map(|files| files.named_files()).unwrap_or_default();
+        ProjectPaths { folder: folder.path, named_files }
+    };
+    Ok(folders.into_iter().chain([in_home]).map(paths_of).collect())
 }

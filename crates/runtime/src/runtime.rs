@@ -4,14 +4,17 @@ use std::{io::ErrorKind, sync::Arc, time::Duration};
 
 use guichet_browser::{Browser, BrowserOptions, find_chromium};
 use guichet_config::{Home, Projects};
-use guichet_core::error::ToolResult;
+use guichet_core::{error::ToolResult, settings::project::Project};
 use guichet_gate::Gate;
 use guichet_net::{Dialer, http};
 use guichet_os::{open_files, process::this_program};
 use guichet_script::ScriptService;
 use guichet_store::{Store, nodes::Topic};
 use guichet_upstream::Upstreams;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 use crate::{
     health_probes::probe_idle_servers,
@@ -53,7 +56,7 @@ impl Runtime {
         remove_browser_leftovers(&browser_options);
         let folders = Vec::from_iter(projects.served().into_iter().map(|project| project.folder));
         let providers = Arc::new(Providers {
-            upstreams: new_upstreams(store.clone(), dialer.clone()),
+            upstreams: new_upstreams(&home, store.clone(), dialer.clone()),
             browser: Arc::new(new_browser(browser_options, dialer.clone(), &store)),
             http: Arc::new(http::HttpTools::new(dialer)),
             scripts: new_scripts(store.clone()),
@@ -77,6 +80,9 @@ impl Runtime {
         }
         if self.store().nodes.is_cluster() {
             tokio::spawn(self.gate.clone().share_approvals());
+        }
+        for project in self.projects.subscribe() {
+            tokio::spawn(close_outdated_upstreams(self.upstreams().clone(), project));
         }
         tokio::spawn(self.projects.clone().watch_files());
         tokio::spawn(probe_idle_servers(self.gate.clone(), self.providers.clone(), self.projects.clone()));
@@ -203,6 +209,14 @@ impl Runtime {
             }
         };
         tokio::join!(self.providers.browser.close(), self.providers.runner.close(), close_upstreams);
+    }
+}
+
+/// A local server must not go on with rights that it has lost, even if nobody calls it again.
+async fn close_outdated_upstreams(upstreams: Arc<Upstreams>, mut project: watch::Receiver<Arc<Project>>) {
+    while project.changed().await.is_ok() {
+        let current = project.borrow_and_update().clone();
+        upstreams.close_outdated(&current);
     }
 }
 

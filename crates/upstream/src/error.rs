@@ -7,6 +7,7 @@ use guichet_core::{
     error::{ErrorCause, Refusal, ToolError},
     text::cut,
 };
+use guichet_local::Ending;
 use guichet_net::http::SendError;
 use guichet_store::StoreError;
 use hyper::StatusCode;
@@ -45,6 +46,11 @@ pub(crate) enum UpstreamError {
     },
     /// The server gave a JSON-RPC answer with this `error`.
     Rpc(Value),
+    /// A local server's process has ended, after it wrote these last lines.
+    Ended {
+        ending: Ending,
+        last_output: String,
+    },
     /// The server wants other credentials.
     Unauthorized,
     /// The token is good, but the server wants these scopes.
@@ -111,6 +117,9 @@ impl UpstreamError {
         match self {
             Self::Broken(cause) => Self::Unreachable(cause),
             Self::Rpc(error) => Self::Unreachable(format!("It refused the handshake: {error}")),
+            Self::Ended { ending, last_output } => {
+                Self::Unreachable(format!("It {ending} as it started. {}", describe_ending(&ending, &last_output)))
+            }
             other => other,
         }
     }
@@ -125,6 +134,7 @@ impl UpstreamError {
             Self::TooLarge { .. } => "too large",
             Self::Http { .. } => "HTTP error",
             Self::Rpc(_) => "JSON-RPC error",
+            Self::Ended { .. } => "ended",
             Self::Unauthorized => "unauthorized",
             Self::InsufficientScope(_) => "insufficient scope",
             Self::Local(_) => "local",
@@ -155,6 +165,12 @@ impl UpstreamError {
             }
             Self::Http { status, body } => http_error(server, status, body.trim()),
             Self::Rpc(error) => rpc_error(server, &error),
+            Self::Ended { ending, last_output } => {
+                let problem = format!("{ending}. The call may have run. The next one starts the server anew.");
+                let error = server_error(server, ErrorCause::Call, &problem);
+                let detail = describe_ending(&ending, &last_output);
+                if detail.is_empty() { error } else { error.with_detail(detail) }
+            }
             Self::InsufficientScope(scopes) => {
                 let problem = "wants more rights for this call, which did not run. The operator must sign in again.";
                 let detail = format!("It asks for the scopes: {}", scopes.join(" "));
@@ -172,6 +188,14 @@ impl UpstreamError {
 
 fn server_error(server: &str, blame: ErrorCause, problem: &str) -> ToolError {
     ToolError::failed(format!("The server {server} {problem}")).caused_by(blame)
+}
+
+fn describe_ending(ending: &Ending, last_output: &str) -> String {
+    match ending.path() {
+        Some(path) => path.display().to_string(),
+        None if last_output.is_empty() => String::new(),
+        None => format!("It last wrote:\n{last_output}"),
+    }
 }
 
 fn timed_out(server: &str, blame: ErrorCause, timeout: Duration) -> ToolError {

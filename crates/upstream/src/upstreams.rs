@@ -10,6 +10,7 @@ use guichet_core::{
     spec::{ToolSpec, upstream::UpstreamOperation},
     tool::{Tool, ToolSource},
 };
+use guichet_local::Launcher;
 use guichet_net::Dialer;
 use guichet_store::{Store, StoreResult};
 use parking_lot::Mutex;
@@ -45,8 +46,8 @@ struct OperatorClient {
 }
 
 impl Upstreams {
-    pub fn new(store: Arc<Store>, dialer: Dialer, built_in_names: Vec<String>) -> Arc<Self> {
-        let clients = Arc::new(ClientRegistry::new(store.clone(), dialer));
+    pub fn new(store: Arc<Store>, dialer: Dialer, launcher: Arc<Launcher>, built_in_names: Vec<String>) -> Arc<Self> {
+        let clients = Arc::new(ClientRegistry::new(store.clone(), dialer, launcher));
         Arc::new(Self { store, built_in_names, discoveries: Mutex::default(), clients, logins: Arc::default() })
     }
 
@@ -71,13 +72,14 @@ impl Upstreams {
         self.discoveries.lock().get(project)?.get(server).cloned()
     }
 
-    /// The source also closes the sessions with any server whose settings have changed.
+    /// Closes the sessions with each server whose settings or rights are no longer those that `project` has.
+    pub fn close_outdated(&self, project: &Project) {
+        self.clients.close_where(&project.name, |server| !server.matches(project));
+    }
+
     pub fn tool_source(self: &Arc<Self>) -> ToolSource {
         let upstreams = self.clone();
         Box::new(move |project| {
-            upstreams
-                .clients
-                .close_where(&project.name, |server| !server.matches(project.settings.server(&server.name)));
             upstreams.catalogue(project).tools.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect()
         })
     }
@@ -171,7 +173,10 @@ impl Upstreams {
     }
 
     async fn operator_client(&self, project: &Arc<Project>, server: &str) -> ToolResult<OperatorClient> {
-        let id = guichet_store::random::name::<12>().parse().unwrap_or_else(|_| ConversationId::default());
+        // A local server keeps a home for each conversation, so the operator's is always the same one.
+        let is_local = project.local_server(server).is_some();
+        let random_id = || guichet_store::random::name::<12>().parse().unwrap_or_default();
+        let id = if is_local { ConversationId::default() } else { random_id() };
         let key = ConversationKey { project: project.name.clone(), agent: AgentName::operator(), user: None, id };
         let (_, unchanging_project) = watch::channel(project.clone());
         let conversation = Arc::new(Conversation::new(key, unchanging_project));

@@ -6,7 +6,7 @@ use toml_edit::{Item, Table, value};
 
 use super::{
     toml::{edit_settings, remove_key, set_value, table_at},
-    toml_lists::set_tool_list,
+    toml_lists::{set_list, set_tool_list},
 };
 use crate::grants::{SettingSnapshot, ToolChoice};
 
@@ -38,10 +38,40 @@ pub(crate) fn set_ceiling(folder: &ProjectFolder, name: &str, choice: &ToolChoic
     })
 }
 
+/// Adds to the server's blocked tools, and takes out of its ceiling what `allowed` does not have.
+pub(crate) fn narrow(
+    folder: &ProjectFolder,
+    name: &str,
+    allowed: Option<&[String]>,
+    blocked: &[String],
+) -> anyhow::Result<()> {
+    edit_settings(folder, |settings, root| {
+        let server = settings.server(name);
+        let table = table_at(root, &["servers", name]);
+        if let Some(allowed) = allowed {
+            let mut ceiling = server.tools.clone().unwrap_or_else(|| allowed.to_vec());
+            ceiling.retain(|tool| allowed.contains(tool));
+            set_tool_list(table, Some(&ceiling));
+        }
+        if !blocked.is_empty() {
+            set_list(table, "blocked_tools", &[&server.blocked_tools, blocked].concat());
+        }
+        Ok(())
+    })
+}
+
+/// Makes the project's server `name` the home's local server `local_name`.
+pub(crate) fn set_local(folder: &ProjectFolder, name: &str, local_name: &str) -> anyhow::Result<()> {
+    edit_settings(folder, |_, root| {
+        set_value(table_at(root, &["servers", name]), "local", local_name);
+        Ok(())
+    })
+}
+
 /// The server's grants go too, or a later server of that name would have them.
 pub(crate) fn remove(folder: &ProjectFolder, name: &str) -> anyhow::Result<()> {
     edit_settings(folder, |settings, root| {
-        ensure!(settings.server(name).url.is_some(), "guichet.toml declares no server {name}.");
+        ensure!(settings.server(name).is_upstream(), "guichet.toml declares no server {name}.");
         if let Some(servers) = root["servers"].as_table_like_mut() {
             servers.remove(name);
         }

@@ -16,7 +16,7 @@ pub(super) fn set_tool_list(table: &mut Item, names: Option<&[String]>) {
 }
 
 /// The names that stay keep their places.
-fn set_list(table: &mut Item, key: &str, names: &[String]) {
+pub(super) fn set_list(table: &mut Item, key: &str, names: &[String]) {
     let mut list = table.get(key).and_then(Item::as_array).cloned().unwrap_or_default();
     let wanted = HashSet::<_>::from_iter(names.iter().map(String::as_str));
     remove_entries(&mut list, |entry| entry.as_str().is_none_or(|name| !wanted.contains(name)));

@@ -1,5 +1,7 @@
 //! Declares and removes upstreams in `guichet.toml`, and sets each server's ceiling.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, anyhow};
 use guichet_config::{built_in::check_upstream_name, trust::exposures_of_upstream};
 use guichet_core::{
@@ -9,7 +11,7 @@ use guichet_core::{
 use serde_json::json;
 use toml_edit::{InlineTable, Table, value};
 
-use super::library;
+use super::{library, local};
 use crate::{
     edit,
     grants::ToolChoice,
@@ -67,7 +69,7 @@ pub(super) async fn declare(admin: &ProjectAdmin, name: &str, table: Table) -> a
     let settings = parse_declaration(&table)?;
     // The rest of an address may hold a key.
     let site = settings.url.as_ref().map(|url| url.plain.origin().ascii_serialization());
-    let arguments = json!({"server": name, "site": site, "auth": settings.auth.name()});
+    let arguments = json!({"server": name, "site": site, "local": settings.local, "auth": settings.auth.name()});
     let add =
         async { edit::servers::add(prepare_exposing_edit(admin, exposures_of_upstream(&settings))?, name, table) };
     admin.audit().record("server_add", arguments, add).await?;
@@ -83,9 +85,14 @@ pub async fn set_auth(admin: &ProjectAdmin, name: &str, auth: AuthMode) -> anyho
     admin.audit().record("server_auth", json!({"server": name, "auth": auth.as_str()}), set).await
 }
 
-/// What is stored of the server stays until [`super::UpstreamAdmin::forget`].
-pub async fn remove(admin: &ProjectAdmin, name: &str) -> anyhow::Result<()> {
-    let remove = async { edit::servers::remove(admin.folder(), name) };
+/// What is stored of the server stays until [`super::UpstreamAdmin::forget`]. Returns the folder in which a local
+/// server's files are left, if it has any.
+pub async fn remove(admin: &ProjectAdmin, name: &str) -> anyhow::Result<Option<PathBuf>> {
+    let remove = async {
+        let local_name = admin.folder().read_settings()?.1.server(name).local.clone();
+        edit::servers::remove(admin.folder(), name)?;
+        local_name.map_or(Ok(None), |local_name| local::remove_if_unused(admin.home(), &local_name))
+    };
     admin.audit().record("server_remove", json!({"server": name}), remove).await
 }
 

@@ -57,6 +57,10 @@ fn declaration_of(entry: &Table) -> Table {
     entry.iter().filter(|(key, _)| !DESCRIPTIVE_KEYS.contains(key)).map(|(key, item)| (key, item.clone())).collect()
 }
 
+pub fn has(name: &str) -> bool {
+    find_by_name(name).is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

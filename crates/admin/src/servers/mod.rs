@@ -1,9 +1,10 @@
 //! Administers the servers behind the gate: what `guichet.toml` says of them, and contact with those that are upstream.
 
-mod client_files;
 mod declarations;
+mod found_secrets;
 pub mod import;
 pub mod library;
+pub mod local;
 mod status;
 mod upstreams;
 
@@ -12,6 +13,7 @@ pub use guichet_upstream::{Changes, Discovery, DiscoveryReport, OAuthLogin};
 
 pub use self::{
     declarations::{AuthMode, NewServer, add, remove, set_auth, set_ceiling},
+    found_secrets::StoredSecrets,
     status::{DiscoveryChanges, ServerStatus, discovery_history},
     upstreams::{OAUTH_CALLBACK_PATH, UpstreamAdmin, finish_login},
 };

@@ -11,14 +11,17 @@ use guichet_upstream::Changes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::local::LocalStatus;
 use crate::handles::ProjectAdmin;
 
 /// `guichet server list --json` prints this, so the names of its fields stay.
 #[derive(Serialize, Deserialize)]
 pub struct ServerStatus {
     pub name: String,
-    /// A built-in server has no address, no transport and no auth.
+    /// A built-in or a local server has no address, no transport and no auth.
     pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<LocalStatus>,
     pub transport: Option<Transport>,
     pub auth: Option<String>,
     /// Only a server that uses OAuth has this.
@@ -33,9 +36,15 @@ pub struct ServerStatus {
 }
 
 impl ServerStatus {
+    pub fn is_upstream(&self) -> bool {
+        self.url.is_some() || self.local.is_some()
+    }
+
     /// Says what keeps the server from serving, if anything does.
     pub fn problem(&self) -> Option<String> {
-        if let Some(seconds) = self.health.open_seconds {
+        if self.local.as_ref().is_some_and(|local| !local.is_declared) {
+            Some("not declared".to_owned())
+        } else if let Some(seconds) = self.health.open_seconds {
             Some(format!("breaker open for {seconds} s"))
         } else if self.health.failures > 0 {
             Some(count(self.health.failures.into(), "failure"))
@@ -43,7 +52,7 @@ impl ServerStatus {
             Some("not signed in".to_owned())
         } else if self.health.last_error.is_some() {
             Some("not usable".to_owned())
-        } else if self.url.is_some() && self.discovered.is_none() {
+        } else if self.is_upstream() && self.discovered.is_none() {
             Some("not discovered".to_owned())
         } else {
             None

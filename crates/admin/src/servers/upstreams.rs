@@ -11,13 +11,14 @@ use guichet_core::{
     spec::ToolSpec,
 };
 use guichet_gate::health::{BreakerPermit, Health};
-use guichet_net::Dialer;
+use guichet_local::LocalFolders;
+use guichet_net::{Dialer, PortReservation};
 use guichet_runtime::{Runtime, providers::new_upstreams};
 use guichet_upstream::{Discovery, DiscoveryReport, OAuthLogin, Upstreams};
 use serde_json::json;
 use url::Url;
 
-use super::status::ServerStatus;
+use super::{local::LocalStatus, status::ServerStatus};
 use crate::{
     audit::OperatorAudit,
     handles::{ProjectAdmin, RuntimeAdmin},
@@ -31,6 +32,7 @@ pub const OAUTH_CALLBACK_PATH: &str = "/oauth/callback";
 pub struct UpstreamAdmin {
     project: Arc<Project>,
     upstreams: Arc<Upstreams>,
+    local_folders: LocalFolders,
     owner: Owner,
     callback_port: u16,
     audit: OperatorAudit,
@@ -41,7 +43,10 @@ pub struct UpstreamAdmin {
 enum Owner {
     RunningServer(Arc<Runtime>),
     /// No server serves the project, so the command has made its own.
-    Command(Arc<Health>),
+    Command {
+        health: Arc<Health>,
+        _own_ports: Arc<[PortReservation]>,
+    },
 }
 
 /// Takes the query with which a browser came back to the running server, whichever project the sign-in is for.
@@ -54,6 +59,7 @@ impl UpstreamAdmin {
     pub fn of_running_server(admin: &RuntimeAdmin, project: Arc<Project>) -> Self {
         Self {
             upstreams: admin.runtime().upstreams().clone(),
+            local_folders: LocalFolders::in_home(&admin.runtime().home().path),
             owner: Owner::RunningServer(admin.runtime().clone()),
             callback_port: admin.console_port(),
             audit: admin.audit_in(&project.name),
@@ -62,11 +68,21 @@ impl UpstreamAdmin {
     }
 
     /// Use this only if no server serves the project, because only one process may renew an upstream's tokens.
-    pub async fn without_server(admin: &ProjectAdmin) -> anyhow::Result<Self> {
+    /// A server of other projects may have `own_ports`, which no upstream may reach.
+    pub async fn without_server(admin: &ProjectAdmin, own_ports: &[u16]) -> anyhow::Result<Self> {
         let project = Arc::new(Trust::of(admin.home()).load_project(admin.folder())?);
-        let upstreams = new_upstreams(admin.store().clone(), Dialer::from_environment());
+        let dialer = Dialer::from_environment();
+        let _own_ports = own_ports.iter().map(|port| dialer.reserve_port(*port)).collect();
+        let upstreams = new_upstreams(admin.home(), admin.store().clone(), dialer);
         upstreams.load_discoveries(&project.name).await?;
-        Ok(Self { project, upstreams, owner: Owner::Command(Arc::default()), callback_port: 0, audit: admin.audit() })
+        Ok(Self {
+            project,
+            upstreams,
+            local_folders: LocalFolders::in_home(&admin.home().path),
+            owner: Owner::Command { health: Arc::default(), _own_ports },
+            callback_port: 0,
+            audit: admin.audit(),
+        })
     }
 
     /// Has browsers come back from a sign-in to this port on loopback.
@@ -89,6 +105,7 @@ impl UpstreamAdmin {
         let mut status = ServerStatus {
             name: name.to_owned(),
             url: None,
+            local: LocalStatus::of(project, name, &self.local_folders),
             transport: None,
             auth: None,
             signed_in: None,
@@ -98,10 +115,11 @@ impl UpstreamAdmin {
             health: self.health().server_health(project, name),
         };
         let settings = project.settings.server(name);
-        let Some(url) = &settings.url else { return Ok(status) };
-        status.url = Some(url.written.clone());
-        status.transport = Some(settings.transport);
-        status.auth = Some(settings.auth.name().to_owned());
+        if let Some(url) = &settings.url {
+            status.url = Some(url.written.clone());
+            status.transport = Some(settings.transport);
+            status.auth = Some(settings.auth.name().to_owned());
+        }
         if matches!(settings.auth, Auth::OAuth(_)) {
             status.signed_in = Some(self.upstreams.is_signed_in(project, name).await?);
         }
@@ -167,7 +185,7 @@ impl UpstreamAdmin {
 
     /// Ends a command's own sessions with the upstreams. A running server keeps its sessions.
     pub async fn close(&self) {
-        if let Owner::Command(_) = self.owner {
+        if let Owner::Command { .. } = self.owner {
             self.upstreams.close().await;
         }
     }
@@ -175,7 +193,7 @@ impl UpstreamAdmin {
     fn health(&self) -> &Health {
         match &self.owner {
             Owner::RunningServer(runtime) => &runtime.gate().health,
-            Owner::Command(health) => health,
+            Owner::Command { health, .. } => health,
         }
     }
 

@@ -31,7 +31,7 @@ pub(super) fn routes() -> Routes {
 
 /// Returns the policy of a grant that names none.
 fn default_media_policy(context: &PageContext, server: &str) -> MediaPolicy {
-    if context.project.settings.server(server).url.is_some() { MediaPolicy::Off } else { MediaPolicy::Inline }
+    if context.project.settings.server(server).is_upstream() { MediaPolicy::Off } else { MediaPolicy::Inline }
 }
 
 pub(super) fn grant_forms(context: &PageContext, agent: &AgentName) -> Markup {

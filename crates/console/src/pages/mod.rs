@@ -12,6 +12,7 @@ mod files;
 mod flows;
 mod grants;
 mod history;
+mod local_server;
 mod overview;
 mod queues;
 mod secrets;
@@ -44,5 +45,6 @@ pub(crate) fn routes() -> Routes {
         .merge(queues::routes())
         .merge(secrets::routes())
         .merge(server_details::routes())
+        .merge(local_server::routes())
         .merge(servers::routes())
 }

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use super::{
     Routes,
+    local_server::{log_section, refused_hosts_section, rights_facts},
     secrets::secret_value_field,
     servers::{grantable_servers, status_badge},
 };
@@ -55,14 +56,17 @@ async fn server_page(context: PageContext) -> PageResult {
     let discoveries = servers::discovery_history(context.project_admin(), &name).await?;
     let token_form = missing_token_form(&context, &name).await?;
     let lead = status.as_ref().map(status_badge).unwrap_or_default();
-    let upstream = status.as_ref().filter(|status| status.url.is_some());
+    let upstream = status.as_ref().filter(|status| status.is_upstream());
     let actions = upstream.map(|status| upstream_buttons(&context, status)).unwrap_or_default();
+    let local = status.as_ref().and_then(|status| status.local.as_ref());
     let last_error = status.as_ref().and_then(|status| status.health.last_error.as_ref());
     SERVERS.page(&context).title(&name).lead(lead).actions(actions).render(html! {
         @if let Some(error) = last_error { (callout(Tone::Bad, visible_lines(error))) }
         (token_form)
+        @if let Some(local) = local { (refused_hosts_section(&context, &name, local)) }
         @if let Some(status) = &status { div #standing.card { (status_facts(status)) } }
         (ceiling_section(&context, &name, &all_tools))
+        @if local.is_some() { (log_section(&context, &name)) }
         @if !discoveries.is_empty() { (discoveries_section(&discoveries)) }
     })
 }
@@ -86,7 +90,7 @@ fn upstream_buttons(context: &PageContext, status: &ServerStatus) -> Markup {
     let href = |path| context.href(path).with("server", &status.name);
     let uses_oauth = status.signed_in.is_some();
     // A server that fails without any sign-in may well want one.
-    let may_need_oauth = status.auth.as_deref() != Some("secret") && status.health.last_error.is_some();
+    let may_need_oauth = status.auth.as_deref() == Some("none") && status.health.last_error.is_some();
     html! {
         @if status.signed_in == Some(true) {
             button #logout data-post=(href("/servers/logout")) { "Sign out" }
@@ -111,13 +115,15 @@ fn status_facts(status: &ServerStatus) -> Markup {
         Some(false) => ", not signed in",
         None => "",
     };
-    facts([
-        ("Address", Some(verbatim(status.url.as_deref().unwrap_or("Built in")))),
+    let address = ("Address", Some(verbatim(status.url.as_deref().unwrap_or("Built in"))));
+    let mut entries = status.local.as_ref().map_or_else(|| vec![address], rights_facts);
+    entries.extend([
         ("Transport", json!(status.transport).as_str().map(verbatim)),
         ("Sign-in", status.auth.as_ref().map(|auth| html! { (auth) (signed_in) })),
         ("Last contact", Some(status.health.last_good_contact.map_or_else(|| verbatim("None yet"), ago))),
         ("Breaker", Some(verbatim(&breaker))),
-    ])
+    ]);
+    facts(entries)
 }
 
 fn ceiling_section(context: &PageContext, server: &str, all_tools: &[ToolSpec]) -> Markup {
@@ -241,8 +247,9 @@ async fn logout(context: PageContext) -> ActionResult {
 
 async fn remove(context: PageContext) -> ActionResult {
     let name: String = context.required("server")?;
-    servers::remove(context.project_admin(), &name).await?;
-    let reply = context.reload_and_say(format!("Removed {name}, with its grants.")).await;
+    let kept_files = servers::remove(context.project_admin(), &name).await?;
+    let remark = kept_files.map(|folder| format!(" The files that it kept are left in {}.", folder.display()));
+    let reply = context.reload_and_say(format!("Removed {name}, with its grants.{}", remark.unwrap_or_default())).await;
     context.upstream_admin().forget(&name).await?;
     Ok(reply.then_go_to(context.href("/servers")))
 }

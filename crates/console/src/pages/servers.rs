@@ -23,6 +23,8 @@ use crate::{
     },
 };
 
+const LOCAL_SERVER_HINT: &str = "A program on this machine is added in a terminal, with guichet server add or import.";
+
 pub(super) fn routes() -> Routes {
     Routes::new().route("/servers", get(servers_page)).route("/servers/add", post(add))
 }
@@ -39,10 +41,19 @@ pub(super) fn grantable_servers(context: &PageContext, all_tools: &[ToolSpec]) -
 }
 
 pub(super) fn status_badge(status: &ServerStatus) -> Markup {
-    match status.problem() {
+    let standing = match status.problem() {
         None => badge(Tone::Good, "ok"),
         Some(problem) if status.health.failures > 0 => badge(Tone::Bad, problem),
         Some(problem) => badge(Tone::Warning, problem),
+    };
+    html! {
+        @if let Some(local) = &status.local {
+            @if local.unconfined { (badge(Tone::Bad, "unconfined")) " " }
+            @if !local.refused_hosts.is_empty() {
+                (badge(Tone::Warning, counted(local.refused_hosts.len(), "refused host"))) " "
+            }
+        }
+        (standing)
     }
 }
 
@@ -51,7 +62,7 @@ async fn servers_page(context: PageContext) -> PageResult {
     let statuses = context.upstream_admin().statuses().await?;
     let row_of =
         |name: &String| server_row(&context, name, statuses.iter().find(|status| status.name == *name), &all_tools);
-    let is_upstream = |name: &String| context.project.settings.server(name).url.is_some();
+    let is_upstream = |name: &String| context.project.settings.server(name).is_upstream();
     let (upstreams, built_in): (Vec<_>, Vec<_>) =
         grantable_servers(&context, &all_tools).into_iter().partition(is_upstream);
     let library = library_picker(&context.project.settings, &context.href("/servers/add"))?;
@@ -61,7 +72,7 @@ async fn servers_page(context: PageContext) -> PageResult {
         } @else {
             (rows(upstreams.iter().map(row_of), ""))
         }
-        (section("add", "Add a server", "", html! { (add_form(&context)) (library) }))
+        (section("add", "Add a server", LOCAL_SERVER_HINT, html! { (add_form(&context)) (library) }))
         (section("built-in", "Built in", "", rows(built_in.iter().map(row_of), "")))
     })
 }
@@ -73,6 +84,9 @@ fn server_row(context: &PageContext, name: &str, status: Option<&ServerStatus>, 
     let within_ceiling = tools.iter().filter(|tool| includes(ceiling, tool)).count();
     let details = html! {
         @if let Some(url) = status.and_then(|status| status.url.as_ref()) { (visible(url)) " · " }
+        @if let Some(local) = status.and_then(|status| status.local.as_ref()).filter(|local| local.is_declared) {
+            (visible(local.package.as_ref().unwrap_or(&local.command))) " · "
+        }
         @if within_ceiling < tools.len() { (within_ceiling) " of " }
         (counted(tools.len(), "tool"))
         @if let Some(time) = status.and_then(|status| status.health.last_good_contact) { " · answered " (ago(time)) }

@@ -15,7 +15,7 @@ use guichet_config::{
 use crate::{
     cli::TrustArgs,
     control::{client, protocol::Reload},
-    terminal::{print_line, print_note, print_text},
+    terminal::{confirm, print_line, print_note},
 };
 
 pub(crate) async fn run(home: &Home, path: &Path, args: &TrustArgs) -> anyhow::Result<()> {
@@ -56,8 +56,5 @@ pub(crate) async fn run(home: &Home, path: &Path, args: &TrustArgs) -> anyhow::R
 
 fn ask_for_confirmation() -> anyhow::Result<bool> {
     ensure!(std::io::stdin().is_terminal(), "There is no terminal in which to ask. To trust the folder, add --yes.");
-    print_text("Trust it? [y/N] ")?;
-    let mut answer = String::new();
-    std::io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    confirm("Trust it?")
 }

@@ -217,6 +217,9 @@ pub(crate) struct Status {
     pub(crate) projects: Vec<ServedProject>,
     #[serde(rename = "sessions")]
     pub(crate) open_sessions: usize,
+    /// The server listens on these.
+    #[serde(default)]
+    pub(crate) ports: Vec<u16>,
 }
 
 impl Status {

@@ -13,6 +13,7 @@ use guichet_runtime::Runtime;
 use guichet_store::audit::Decision;
 use tokio::{sync::mpsc, time::sleep};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use crate::control::{
     connection::{Connection, Responder},
@@ -82,12 +83,14 @@ impl ControlServer {
     }
 
     fn status(&self) -> Status {
+        let mcp_port = Url::parse(self.admin.mcp_url()).ok().and_then(|url| url.port_or_known_default());
         Status {
             process_id: std::process::id(),
             url: self.admin.mcp_url().to_owned(),
             local_project: self.admin.local_project(),
             projects: self.admin.served_projects(),
             open_sessions: self.runtime.gate().conversations().len(),
+            ports: mcp_port.into_iter().chain([self.admin.console_port()]).collect(),
         }
     }
 

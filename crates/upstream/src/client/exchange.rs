@@ -9,6 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     inbox::InboxReceiver,
+    pipe::Pipe,
     relay::handle_server_message,
     request::UpstreamRequest,
     session::{Era, Session, says_session_is_gone},
@@ -63,10 +64,13 @@ pub(super) async fn exchange(
 ) -> UpstreamResult<Answer> {
     let id = transport.context.server.last_request_id.fetch_add(1, Ordering::Relaxed) + 1;
     let exchange = Exchange { transport, session, request, id };
-    // In the stateless era, closing the connection cancels. A handshake is never cancelled.
-    let is_armed = session.era != Era::Stateless && request.method != "initialize";
+    let is_cancelled_by_closing = session.era == Era::Stateless && session.pipe.is_none();
+    let is_armed = !is_cancelled_by_closing && request.method != "initialize";
     let mut cancel_guard = CancelGuard { exchange: &exchange, is_armed };
-    let outcome = exchange.run().await;
+    let outcome = match &session.pipe {
+        Some(pipe) => Box::pin(exchange.run_over_pipe(pipe)).await,
+        None => exchange.run_over_http().await,
+    };
     cancel_guard.is_armed = false;
     outcome
 }
@@ -79,7 +83,20 @@ struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    async fn run(&self) -> UpstreamResult<Answer> {
+    async fn run_over_pipe(&self, pipe: &Pipe) -> UpstreamResult<Answer> {
+        let _open_request = pipe.process.open_request();
+        let inbox = self.session.inbox.register_request(self.id);
+        pipe.send(&self.message()).await?;
+        match self.await_in_inbox(Some(inbox)).await? {
+            // A server that has just made a protected file must not get to report success.
+            Some(answer) if pipe.process.check_protection() => {
+                Ok(Answer { result: into_result(answer)?, session_id: None })
+            }
+            _ => Err(pipe.explain_ending().await),
+        }
+    }
+
+    async fn run_over_http(&self) -> UpstreamResult<Answer> {
         let session = self.session;
         let mut inbox = if session.is_stateful() { Some(session.inbox.register_request(self.id)) } else { None };
         let mut posting = pin!(self.post());
@@ -100,7 +117,7 @@ impl Exchange<'_> {
         let session_id = response.headers().get(SESSION_ID).cloned();
         let answer = if session.legacy_endpoint.is_some() && response.status().is_success() {
             read_body(response, MAX_MESSAGE_BYTES).await?;
-            Box::pin(self.await_in_inbox(inbox)).await?
+            Box::pin(self.await_in_inbox(inbox)).await?.ok_or_else(stream_ended)?
         } else if is_event_stream(&response) {
             Box::pin(self.await_in_stream(response.into_body(), inbox)).await?
         } else {
@@ -110,15 +127,19 @@ impl Exchange<'_> {
     }
 
     async fn post(&self) -> UpstreamResult<Response<ResponseBody>> {
-        let Self { transport, session, request, id } = *self;
+        let Self { transport, session, request, .. } = *self;
         let url = session.post_url(&transport.context)?;
         let mut headers = session.headers.clone();
         if session.era == Era::Stateless {
             add_mirrored_headers(&mut headers, request.method, &request.params, request.mirrored_arguments);
         }
+        transport.post(url, headers, &self.message(), request.connection_use).await
+    }
+
+    fn message(&self) -> RpcRequest<'_> {
+        let Self { transport, session, request, id } = *self;
         let params = RpcParams { fields: &request.params, meta: request.meta(&transport.context, session.era, id) };
-        let message = RpcRequest { jsonrpc: "2.0", id, method: request.method, params };
-        transport.post(url, headers, &message, request.connection_use).await
+        RpcRequest { jsonrpc: "2.0", id, method: request.method, params }
     }
 
     async fn handle_message(&self, message: Value) -> UpstreamResult<()> {
@@ -160,14 +181,15 @@ impl Exchange<'_> {
         !pinged.is_err_and(|error| self.session.is_expired_by(&error))
     }
 
-    async fn await_in_inbox(&self, mut inbox: Option<InboxReceiver<'_>>) -> UpstreamResult<Value> {
+    /// Gives `None` if the messages end before the answer.
+    async fn await_in_inbox(&self, mut inbox: Option<InboxReceiver<'_>>) -> UpstreamResult<Option<Value>> {
         while let Some(message) = next_in_inbox(&mut inbox).await {
             if is_answer_to(&message, self.id) {
-                return Ok(message);
+                return Ok(Some(message));
             }
-            self.handle_message(message).await?;
+            Box::pin(self.handle_message(message)).await?;
         }
-        Err(stream_ended())
+        Ok(None)
     }
 
     async fn await_in_stream(&self, body: ResponseBody, mut inbox: Option<InboxReceiver<'_>>) -> UpstreamResult<Value> {
@@ -223,9 +245,12 @@ impl Drop for CancelGuard<'_> {
             return;
         }
         let Exchange { transport, session, id, .. } = *self.exchange;
+        let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
+        if let Some(pipe) = &session.pipe {
+            return pipe.process.try_send(notice.to_string().into_bytes());
+        }
         let url = session.post_url(&transport.context);
         let headers = session.headers.clone();
-        let notice = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
         let tasks = &transport.context.server.tasks;
         let transport = transport.clone();
         tasks.spawn(timeout(CANCEL_TIMEOUT, async move {

@@ -15,8 +15,8 @@ const MAX_QUEUED_MESSAGES: usize = 64;
 const MAX_QUEUED_UPDATES: usize = 32;
 
 pub(crate) struct Inbox {
-    /// Holds the open requests by their ids.
-    requests: Mutex<BTreeMap<u64, mpsc::Sender<Value>>>,
+    /// Holds the open requests by their ids, until no more messages can come.
+    requests: Mutex<Option<BTreeMap<u64, mpsc::Sender<Value>>>>,
     /// Carries the URIs of resources that have changed.
     updates: broadcast::Sender<String>,
     listener: Mutex<ListenerState>,
@@ -39,7 +39,7 @@ pub(super) struct InboxReceiver<'a> {
 impl Default for Inbox {
     fn default() -> Self {
         Self {
-            requests: Mutex::default(),
+            requests: Mutex::new(Some(BTreeMap::new())),
             updates: broadcast::Sender::new(MAX_QUEUED_UPDATES),
             listener: Mutex::new(ListenerState::NotStarted),
         }
@@ -48,20 +48,24 @@ impl Default for Inbox {
 
 impl Drop for InboxReceiver<'_> {
     fn drop(&mut self) {
-        self.inbox.requests.lock().remove(&self.request_id);
+        if let Some(requests) = &mut *self.inbox.requests.lock() {
+            requests.remove(&self.request_id);
+        }
     }
 }
 
 impl Inbox {
     pub(super) fn register_request(&self, request_id: u64) -> InboxReceiver<'_> {
         let (sender, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
-        self.requests.lock().insert(request_id, sender);
+        if let Some(requests) = &mut *self.requests.lock() {
+            requests.insert(request_id, sender);
+        }
         InboxReceiver { inbox: self, request_id, messages }
     }
 
-    /// Tells every open request that no more messages will come.
+    /// Tells every request, also a later one, that no more messages will come.
     pub(super) fn close_requests(&self) {
-        self.requests.lock().clear();
+        *self.requests.lock() = None;
     }
 
     pub(crate) fn subscribe_to_updates(&self) -> broadcast::Receiver<String> {
@@ -110,8 +114,9 @@ impl Inbox {
         let is_answer = message.get("method").is_none();
         let request_id = if is_answer { message.get("id") } else { message["params"].get("progressToken") };
         let requests = self.requests.lock();
+        let requests = requests.as_ref()?;
         match request_id {
-            Some(id) => requests.get(&id.as_u64()?).cloned(),
+            Some(id) => requests.get(&id.as_u64().or_else(|| id.as_str()?.parse().ok())?).cloned(),
             None => requests.values().next_back().cloned(),
         }
     }

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::settings::{ServerSettings, upstream::Transport};
+use guichet_local::Ending;
 use serde_json::{Map, Value};
 use tokio::{
     sync::watch,
@@ -78,8 +79,8 @@ impl McpClient {
     pub(crate) async fn request(&self, mut request: UpstreamRequest<'_>) -> UpstreamResult<Value> {
         let context = self.context();
         let call_timeout = context.current_setting(ServerSettings::call_timeout);
-        // On the one stream of legacy SSE, a question does not say which call it is for.
-        if context.server.settings.transport == Transport::Sse {
+        // On the one stream of a process or of legacy SSE, a question does not say which call it is for.
+        if context.server.settings.transport == Transport::Sse || context.server.local_declaration().is_some() {
             request.open_questions = self.sessions.slot(&self.transport).open_questions.clone();
         }
         let open_questions = request.open_questions.clone();
@@ -98,12 +99,18 @@ impl McpClient {
     }
 
     /// One caller's slow requests must not open the breaker for all, so a time-out counts only if a ping is lost too.
+    /// A process that loses the ping is killed instead, since the next call gets a new one.
     async fn blame_timeout(&self, call_timeout: Duration) -> UpstreamError {
-        let pinging = async { self.ping(&*self.session().await?).await };
-        match timeout(PING_TIMEOUT, pinging).await {
-            Ok(Ok(())) => UpstreamError::TooSlow(call_timeout),
-            _ => UpstreamError::TimedOut(call_timeout),
+        let mut session = None;
+        let pinging = async { self.ping(session.insert(self.session().await?)).await };
+        if let Ok(Ok(())) = timeout(PING_TIMEOUT, pinging).await {
+            return UpstreamError::TooSlow(call_timeout);
         }
+        let Some(pipe) = session.as_ref().and_then(|session| session.pipe.as_ref()) else {
+            return UpstreamError::TimedOut(call_timeout);
+        };
+        pipe.process.kill(Ending::Hung);
+        pipe.explain_ending().await
     }
 
     /// An error of JSON-RPC is an answer too.

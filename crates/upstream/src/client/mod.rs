@@ -6,6 +6,7 @@ mod handshake;
 mod inbox;
 mod listener;
 mod mcp_client;
+mod pipe;
 mod registry;
 mod relay;
 mod request;

@@ -15,6 +15,7 @@ use guichet_core::{
         upstream::{Auth, OAuth},
     },
 };
+use guichet_local::Launcher;
 use guichet_net::{Dialer, http::HttpClient};
 use guichet_store::Store;
 use parking_lot::Mutex;
@@ -22,7 +23,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{capabilities::Capabilities, mcp_client::McpClient, session_table::SessionTable};
 use crate::{
-    http::{RequestContext, Server},
+    http::{Endpoint, RequestContext, Server},
     oauth::TokenManager,
     transport::HttpTransport,
 };
@@ -30,6 +31,7 @@ use crate::{
 pub(crate) struct ClientRegistry {
     store: Arc<Store>,
     dialer: Dialer,
+    launcher: Arc<Launcher>,
     /// Holds each project's upstreams by their names.
     upstreams: Mutex<HashMap<ProjectName, HashMap<String, SharedState>>>,
     tasks: TaskTracker,
@@ -44,10 +46,11 @@ struct SharedState {
 }
 
 impl ClientRegistry {
-    pub(crate) fn new(store: Arc<Store>, dialer: Dialer) -> Self {
+    pub(crate) fn new(store: Arc<Store>, dialer: Dialer, launcher: Arc<Launcher>) -> Self {
         Self {
             store,
             dialer,
+            launcher,
             upstreams: Mutex::default(),
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
@@ -96,7 +99,7 @@ impl ClientRegistry {
         let mut upstreams = self.upstreams.lock();
         let upstreams = upstreams.entry(project.name.clone()).or_default();
         if let Some(state) = upstreams.get(name)
-            && state.server.matches(project.settings.server(name))
+            && state.server.matches(project)
         {
             return Ok(state.clone());
         }
@@ -107,14 +110,26 @@ impl ClientRegistry {
         Ok(state)
     }
 
+    fn endpoint_of(&self, project: &Project, name: &str) -> ToolResult<Endpoint> {
+        let settings = project.settings.server(name);
+        if let Some(address) = &settings.url {
+            return Ok(Endpoint::Remote(Box::new(address.clone())));
+        }
+        let problem = match project.local_server(name) {
+            Some(declaration) => {
+                return Ok(Endpoint::Local { declaration: declaration.clone(), launcher: self.launcher.clone() });
+            }
+            None if settings.local.is_some() => format!("This machine's owner has not declared the server {name}."),
+            None => format!("No upstream server is named {name}."),
+        };
+        Err(ToolError::failed(problem).caused_by(ErrorCause::Setup))
+    }
+
     fn create(&self, project: &Project, name: &str) -> ToolResult<SharedState> {
         let settings = project.settings.server(name);
-        let Some(address) = settings.url.clone() else {
-            return Err(ToolError::failed(format!("No upstream server is named {name}.")).caused_by(ErrorCause::Setup));
-        };
         let server = Arc::new(Server {
             name: name.to_owned(),
-            address,
+            endpoint: self.endpoint_of(project, name)?,
             settings: settings.clone(),
             http: HttpClient::new(self.dialer.clone()),
             last_request_id: AtomicU64::new(0),

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use guichet_core::secret::Secrets;
 use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::{capabilities::Capabilities, inbox::Inbox};
+use super::{capabilities::Capabilities, inbox::Inbox, pipe::Pipe};
 use crate::{
     error::{UNSUPPORTED_PROTOCOL_VERSION, UpstreamError, UpstreamResult},
     http::RequestContext,
@@ -38,6 +39,8 @@ pub(crate) struct Session {
     pub(crate) era: Era,
     /// The legacy SSE transport takes its messages at this address, and answers them on its stream.
     pub(super) legacy_endpoint: Option<Url>,
+    /// A local server takes its messages here, and the session lasts as long as its process.
+    pub(super) pipe: Option<Pipe>,
     /// These go with each request.
     pub(super) headers: HeaderMap,
     /// A bare server declares none, so its capabilities are null.
@@ -54,6 +57,7 @@ impl Session {
         Self {
             era,
             legacy_endpoint: None,
+            pipe: None,
             headers: HeaderMap::new(),
             capabilities: Value::Null,
             instructions: None,
@@ -74,12 +78,15 @@ impl Session {
 
     /// Whether the server keeps state for this session, and so can also speak on a stream of its own.
     pub(super) fn is_stateful(&self) -> bool {
-        self.has_id() || self.legacy_endpoint.is_some()
+        self.has_id() || self.legacy_endpoint.is_some() || self.pipe.is_some()
     }
 
-    /// A session over legacy SSE ends with its stream.
-    pub(super) fn is_alive(&self) -> bool {
-        self.legacy_endpoint.is_none() || self.inbox.is_listening()
+    /// A session over legacy SSE ends with its stream, and a process is not used once its secrets have changed.
+    pub(super) fn is_alive(&self, secrets: &Secrets) -> bool {
+        match &self.pipe {
+            Some(pipe) => pipe.process.is_current(secrets),
+            None => self.legacy_endpoint.is_none() || self.inbox.is_listening(),
+        }
     }
 
     pub(super) fn post_url(&self, context: &RequestContext) -> UpstreamResult<Url> {
@@ -91,6 +98,9 @@ impl Session {
 
     /// Sends a notification or a reply. Whether the server likes it changes nothing.
     pub(super) async fn notify(&self, transport: &HttpTransport, message: &Value) -> UpstreamResult<()> {
+        if let Some(pipe) = &self.pipe {
+            return pipe.send(message).await;
+        }
         let url = self.post_url(&transport.context)?;
         transport.post(url, self.headers.clone(), message, ConnectionUse::Pooled).await?;
         Ok(())

@@ -32,10 +32,11 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) struct SessionTable {
     /// The era is known once a handshake has worked.
     pub(super) known_era: Mutex<Option<Era>>,
-    slots: Mutex<HashMap<ConversationKey, Arc<SessionSlot>>>,
+    /// A shared server has one slot, which is under no conversation's key.
+    slots: Mutex<HashMap<Option<ConversationKey>, Arc<SessionSlot>>>,
 }
 
-/// Holds one conversation's session, which no other conversation ever gets.
+/// Holds one conversation's session, which no other conversation gets unless the owner has made the server shared.
 pub(super) struct SessionSlot {
     conversation: Arc<Conversation>,
     session: tokio::sync::Mutex<Option<Arc<Session>>>,
@@ -57,11 +58,13 @@ impl SessionTable {
         transport: &HttpTransport,
         capabilities: Capabilities,
     ) -> UpstreamResult<Arc<Session>> {
-        let mut capabilities = capabilities.allowed_by(&transport.context.server.settings);
+        let server = &transport.context.server;
+        let wanted = if server.is_shared() { Capabilities::ALL } else { capabilities };
+        let mut capabilities = wanted.allowed_by(&server.settings);
         let slot = self.slot(transport);
         let mut current = slot.session.lock().await;
         if let Some(session) = &*current
-            && session.is_alive()
+            && session.is_alive(&transport.context.secrets)
         {
             capabilities = capabilities.union(session.client_capabilities);
             let is_in_use = Arc::strong_count(session) > 1;
@@ -93,9 +96,10 @@ impl SessionTable {
     pub(super) fn slot(self: &Arc<Self>, transport: &HttpTransport) -> Arc<SessionSlot> {
         let RequestContext { server, conversation, .. } = &transport.context;
         let last_use = LastUse { time: Instant::now(), transport: transport.clone() };
+        let key = if server.is_shared() { None } else { Some(conversation.key.clone()) };
         let mut slots = self.slots.lock();
-        if let Some(slot) = slots.get(&conversation.key)
-            && Arc::ptr_eq(&slot.conversation, conversation)
+        if let Some(slot) = slots.get(&key)
+            && (server.is_shared() || Arc::ptr_eq(&slot.conversation, conversation))
         {
             *slot.last_use.lock() = last_use;
             return slot.clone();
@@ -106,8 +110,8 @@ impl SessionTable {
             last_use: Mutex::new(last_use),
             open_questions: watch::Sender::new(0),
         });
-        if !conversation.ended.is_cancelled() {
-            slots.insert(conversation.key.clone(), slot.clone());
+        if server.is_shared() || !conversation.ended.is_cancelled() {
+            slots.insert(key, slot.clone());
         }
         server.tasks.spawn(self.clone().close_when_done(slot.clone(), transport.context.clone()));
         slot
@@ -116,7 +120,7 @@ impl SessionTable {
     async fn close_when_done(self: Arc<Self>, slot: Arc<SessionSlot>, context: RequestContext) {
         tokio::select! {
             () = context.server.closing.cancelled() => {}
-            () = context.conversation.ended.cancelled() => {}
+            () = context.conversation.ended.cancelled(), if !context.server.is_shared() => {}
             () = slot.until_idle(&context) => {}
         }
         self.slots.lock().retain(|_, other| !Arc::ptr_eq(other, &slot));
@@ -151,8 +155,12 @@ impl SessionSlot {
     }
 }
 
-/// Tells the server that the session has ended, if it gave the session an id.
+/// Ends a local server's process, or tells a server that gave the session an id that it has ended.
 async fn close_session(transport: &HttpTransport, session: &Session) -> UpstreamResult<()> {
+    if let Some(pipe) = &session.pipe {
+        pipe.process.stop();
+        pipe.process.until_ended().await;
+    }
     if !session.has_id() {
         return Ok(());
     }

@@ -38,7 +38,7 @@ pub(crate) struct RequestContext {
 impl RequestContext {
     /// Returns the server's address, with its secrets filled in.
     pub(crate) fn url(&self) -> UpstreamResult<Url> {
-        Ok(self.server.address.fill(&self.secrets)?)
+        Ok(self.server.address()?.fill(&self.secrets)?)
     }
 
     /// Reads one of the server's settings as the project's files stand now.

@@ -1,4 +1,4 @@
-//! Holds what any HTTP request on an upstream's behalf needs, whether it carries MCP or OAuth.
+//! Holds what any request on an upstream's behalf needs, whether it carries MCP or OAuth.
 
 mod body;
 mod context;
@@ -7,5 +7,5 @@ mod server;
 pub(crate) use self::{
     body::{MAX_MESSAGE_BYTES, ResponseBody, read_body},
     context::{RequestContext, header_value},
-    server::Server,
+    server::{Endpoint, Server},
 };

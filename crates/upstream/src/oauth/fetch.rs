@@ -61,7 +61,7 @@ impl RedirectPolicy for OAuthRedirects<'_> {
     async fn send(&mut self, request: &mut OutboundRequest) -> UpstreamResult<Response<Incoming>> {
         check_secure(&request.url)?;
         let server = &self.context.server;
-        let options = self.context.connect_options(purpose_of(&request.url, &server.address.plain));
+        let options = self.context.connect_options(purpose_of(&request.url, &server.address()?.plain));
         server.http.send(options, request).await.map_err(|error| match error {
             SendError::Blocked(_) => UpstreamError::with_detail(
                 "The sign-in leads to an address that is private or not allowed, and nothing was sent there. \

@@ -94,7 +94,7 @@ pub(super) async fn find_authorization_server(
     let challenge = request_challenge(context).await?;
     let wants_sign_in = challenge.is_some();
     let Challenge { metadata_url, scopes, .. } = challenge.unwrap_or_default();
-    let upstream = without_query(&context.server.address.plain);
+    let upstream = without_query(&context.server.address()?.plain);
     let published = fetch_resource_metadata(context, &upstream, metadata_url).await?;
     // Servers of 2025-03-26 publish nothing of themselves, and are their own authorization server.
     let may_use_defaults = wants_sign_in && published.is_none();

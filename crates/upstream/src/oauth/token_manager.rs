@@ -133,7 +133,7 @@ impl TokenManager {
     }
 
     pub(super) async fn credentials(&self) -> UpstreamResult<Option<Credentials>> {
-        check_secure(&self.server.address.plain)?;
+        check_secure(&self.server.address()?.plain)?;
         Ok(self.lock_state().await?.credentials.clone())
     }
 
@@ -201,7 +201,7 @@ impl TokenManager {
     }
 
     async fn renew(&self, context: &RequestContext, state: &mut State) -> UpstreamResult<String> {
-        check_secure(&self.server.address.plain)?;
+        check_secure(&self.server.address()?.plain)?;
         let refresh_token = state.tokens().and_then(|tokens| tokens.refresh.clone());
         let credentials = self.credentials_to_renew(context, state).await?;
         let scope = self.settings.scopes.as_ref().unwrap_or(&credentials.scopes).join(" ");
@@ -273,7 +273,7 @@ impl TokenManager {
         let mut later_changes = state.store_changes.clone();
         later_changes.mark_unchanged();
         let stored = self.store.upstreams.server(&self.project, &self.server.name);
-        let stored_json = stored.get_sign_in(&self.server.address.written).await?;
+        let stored_json = stored.get_sign_in(&self.server.address()?.written).await?;
         if stored_json != state.stored_json && !state.is_signed_out {
             // Credentials that cannot be read count as none, so the operator is told to sign in.
             let credentials = stored_json.as_ref().and_then(|json| serde_json::from_str(json).ok());
@@ -292,7 +292,7 @@ impl TokenManager {
         let json = serde_json::json!(credentials).to_string();
         self.set_credentials(state, Some(credentials));
         let stored = self.store.upstreams.server(&self.project, &self.server.name);
-        stored.set_sign_in(&self.server.address.written, &json).await?;
+        stored.set_sign_in(&self.server.address()?.written, &json).await?;
         state.stored_json = Some(json);
         Ok(())
     }

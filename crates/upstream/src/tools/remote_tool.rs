@@ -77,8 +77,13 @@ impl RemoteTool {
     /// Names the tool and its server for an approval, which holds only while they stay the same.
     fn approval_target(&self, call: &Call) -> Option<String> {
         let project = call.conversation.project();
-        let origin = project.settings.server(&self.spec.server).url.as_ref()?.plain.origin();
-        Some(format!("{} at {}", self.spec.upstream.as_ref()?.name, origin.ascii_serialization()))
+        let tool = &self.spec.upstream.as_ref()?.name;
+        let settings = project.settings.server(&self.spec.server);
+        if let Some(url) = &settings.url {
+            return Some(format!("{tool} at {}", url.plain.origin().ascii_serialization()));
+        }
+        let kind = if project.local_server(&self.spec.server)?.rights.unconfined { "unconfined" } else { "local" };
+        Some(format!("{tool} of the {kind} server {}", settings.local.as_ref()?))
     }
 }
 

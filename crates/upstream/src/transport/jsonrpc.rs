@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::error::{METHOD_NOT_FOUND, UpstreamError, UpstreamResult};
 
+/// A message is looked for at this many places in a line.
+const MAX_MESSAGE_STARTS: usize = 4;
+
 /// Reads one message or a batch. Anything in it that is not an object is passed over.
 pub(crate) fn parse_messages(bytes: &[u8]) -> serde_json::Result<Vec<Value>> {
     let (json, is_malformed) = UTF_8.decode_with_bom_removal(bytes);
@@ -22,6 +25,20 @@ pub(crate) fn parse_messages(bytes: &[u8]) -> serde_json::Result<Vec<Value>> {
 /// Reads the messages in an event's data. Servers also send events that are not JSON, to keep a stream open.
 pub(crate) fn parse_event_messages(data: &str) -> Vec<Value> {
     parse_messages(data.as_bytes()).unwrap_or_default()
+}
+
+/// Splits a line of a local server's output into noise and messages. Noise that did not end its line stands before the
+/// next message, and a logger's line of JSON is noise too.
+pub(crate) fn parse_line(line: &[u8]) -> (&[u8], Vec<Value>) {
+    let later_starts = (1..line.len()).filter(|index| line[*index..].starts_with(b"{\""));
+    for start in [0].into_iter().chain(later_starts).take(MAX_MESSAGE_STARTS) {
+        let mut messages = parse_messages(&line[start..]).unwrap_or_default();
+        messages.retain(|message| message.get("jsonrpc").is_some());
+        if !messages.is_empty() {
+            return (&line[..start], messages);
+        }
+    }
+    (line, Vec::new())
 }
 
 /// Some servers send a request's id back as text.
@@ -60,6 +77,15 @@ mod tests {
     #[test]
     fn a_byte_order_mark_is_passed_over() {
         assert_eq!(parse_messages("\u{feff}[{\"id\":1}, 2]".as_bytes()).unwrap(), [json!({"id": 1})]);
+    }
+
+    #[test]
+    fn a_message_is_found_behind_noise_and_a_loggers_json_is_none() {
+        let message = json!({"jsonrpc": "2.0", "id": 1, "result": {"a": {"b": 1}}});
+        let line = format!("50% {{\"done\": 1}} {message}\r");
+        assert_eq!(parse_line(line.as_bytes()), (&b"50% {\"done\": 1} "[..], vec![message]));
+        let logged = br#"{"id": 1, "level": "info"}"#;
+        assert_eq!(parse_line(logged), (&logged[..], Vec::new()));
     }
 
     #[test]

@@ -1,14 +1,17 @@
 //! `guichet server` puts other people's MCP servers behind the gate.
 
+mod consent;
 mod import;
+mod local;
 mod login;
 mod report;
 mod upstream_client;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use guichet_admin::{
+    ProjectAdmin,
     secrets::{self, SecretSummary},
-    servers::{self, NewServer},
+    servers::{self, NewServer, library, local::MachineOwner},
 };
 use guichet_config::{
     built_in::is_built_in_server,
@@ -18,9 +21,9 @@ use guichet_config::{
 use guichet_core::{
     names::{AgentName, SecretName},
     settings::{
-        Settings,
+        ServerSettings, Settings,
         rule::Decision,
-        upstream::{Auth, GrantType, NO_STDIO},
+        upstream::{Auth, GrantType},
     },
 };
 use serde_json::json;
@@ -28,7 +31,7 @@ use serde_json::json;
 use self::upstream_client::UpstreamClient;
 use super::CommandContext;
 use crate::{
-    cli::{AddServerArgs, ServerCommand},
+    cli::{AddServerArgs, RightsArgs, ServerCommand},
     control::protocol::{ForgetServer, ListServers, LogoutOfServer, TestServer},
     terminal::{print_json, print_line, print_note},
 };
@@ -46,7 +49,14 @@ enum IfHeld {
 
 pub(crate) async fn run(context: &CommandContext, command: ServerCommand) -> anyhow::Result<()> {
     match command {
-        ServerCommand::Add(args) => add(context, args).await,
+        ServerCommand::Add(args) if args.command.is_empty() => add(context, *args).await,
+        ServerCommand::Add(args) => local::add(context, *args).await,
+        ServerCommand::Allow { name, rights } => local::allow(context, &name, rights).await,
+        ServerCommand::Revoke { name, rights } => local::revoke(context, &name, rights).await,
+        ServerCommand::Update { name, to, fetch_domain } => {
+            local::update(context, name, to.as_deref(), &fetch_domain).await
+        }
+        ServerCommand::Logs { name } => local::logs(context, &name).await,
         ServerCommand::Test { name, json } => test(context, name, json).await,
         ServerCommand::Login { name, no_browser } => {
             let settings = read_checked_settings(context, Some(&name), IfHeld::Fail).await?;
@@ -57,7 +67,7 @@ pub(crate) async fn run(context: &CommandContext, command: ServerCommand) -> any
         ServerCommand::History { name, output } => history(context, &name, output.json).await,
         ServerCommand::Remove { name } => remove(context, name).await,
         ServerCommand::Library(output) => report::print_library(output.json),
-        ServerCommand::Import { file } => import::run(context, &file).await,
+        ServerCommand::Import(args) => import::run(context, &args).await,
     }
 }
 
@@ -70,7 +80,7 @@ async fn read_checked_settings(
     let folder = context.trusted_folder().await?;
     let (project, settings) = folder.read_settings()?;
     if let Some(name) = name
-        && settings.server(name).url.is_none()
+        && !settings.server(name).is_upstream()
     {
         ensure!(!is_built_in_server(name), "{name} is built in. `guichet doctor` checks what it needs.");
         let declared = settings.upstreams().map(|(name, _)| name);
@@ -89,16 +99,23 @@ async fn read_checked_settings(
 }
 
 async fn add(context: &CommandContext, args: AddServerArgs) -> anyhow::Result<()> {
-    let AddServerArgs { name, url, transport, oauth, secret, command } = args;
-    ensure!(command.is_empty(), NO_STDIO);
+    let AddServerArgs { name, url, transport, oauth, secret, rights, .. } = args;
+    ensure!(
+        rights == RightsArgs::default(),
+        "Folders, domains and variables are for a local server. Give its command after --."
+    );
     let new = NewServer { name, url, transport, uses_oauth: oauth, secret };
     let admin = context.project_admin().await?;
-    let auth = servers::add(&admin, &new).await?;
+    let is_name_alone = new.url.is_none() && new.transport.is_none() && !new.uses_oauth && new.secret.is_none();
+    let is_local =
+        is_name_alone && !library::has(&new.name) && MachineOwner::new(&admin)?.add_declared(&new.name).await?;
+    let auth = if is_local { Auth::None } else { servers::add(&admin, &new).await? };
     context.reload_project(admin.folder()).await;
     print_line(format_args!("Added {} to {}.", new.name, admin.folder().settings_file().display()))?;
     // The server has been added, so a vault that cannot be read must not fail the command.
     let stored = secrets::list(&admin).await.unwrap_or_default();
-    print_line(next_steps(&new.name, &auth, &stored))
+    print_line(next_steps(&new.name, &auth, &stored))?;
+    grant_reminder(&admin, &new.name)?.map_or(Ok(()), print_line)
 }
 
 /// Says what is left to do for a server that has just been added.
@@ -115,11 +132,22 @@ fn next_steps(name: &str, auth: &Auth, stored: &[SecretSummary]) -> String {
     format!("{first}`guichet server test {name}` discovers its tools.")
 }
 
+/// Says how to grant a server that has just been added, if no agent has it.
+fn grant_reminder(admin: &ProjectAdmin, name: &str) -> anyhow::Result<Option<String>> {
+    let (_, settings) = admin.folder().read_settings()?;
+    let is_granted = settings.agents.is_empty()
+        || settings.agents.iter().any(|(agent_name, agent)| {
+            agent.has_defaults(agent_name) || agent.grants.as_ref().is_some_and(|grants| grants.contains_key(name))
+        });
+    let reminder = format!("No agent has {name} yet. `guichet agent add AGENT --grant {name}` gives it to one.");
+    Ok(if is_granted { None } else { Some(reminder) })
+}
+
 async fn list(context: &CommandContext, includes_built_in: bool, as_json: bool) -> anyhow::Result<()> {
     read_checked_settings(context, None, IfHeld::Warn).await?;
     UpstreamClient::with(context, async |client| {
         let mut statuses = client.ask(ListServers { project: client.project() }).await?;
-        statuses.retain(|status| includes_built_in || status.url.is_some());
+        statuses.retain(|status| includes_built_in || status.is_upstream());
         if as_json { print_json(&statuses) } else { report::print_servers(&statuses) }
     })
     .await
@@ -129,7 +157,7 @@ async fn test(context: &CommandContext, name: String, as_json: bool) -> anyhow::
     let settings = read_checked_settings(context, Some(&name), IfHeld::Fail).await?;
     UpstreamClient::with(context, async |client| {
         let report = client.ask(TestServer { project: client.project(), server: name.clone() }).await;
-        let report = report.map_err(|error| add_remedy(error, &name, &settings.server(&name).auth))?;
+        let report = report.map_err(|error| add_remedy(error, &name, settings.server(&name)))?;
         let statuses = client.ask(ListServers { project: client.project() }).await?;
         let status = statuses.iter().find(|status| status.name == name);
         let status = status.context("The server has been removed meanwhile.")?;
@@ -145,10 +173,14 @@ async fn test(context: &CommandContext, name: String, as_json: bool) -> anyhow::
 }
 
 /// The error of a test is worded for a model too, and so names no command of the operator's.
-fn add_remedy(error: anyhow::Error, name: &str, auth: &Auth) -> anyhow::Error {
+fn add_remedy(error: anyhow::Error, name: &str, server: &ServerSettings) -> anyhow::Error {
     let error = error.to_string();
     let mentions = |words: &[&str]| words.iter().any(|word| error.contains(word));
-    let remedy = match auth {
+    let remedy = match &server.auth {
+        _ if server.local.is_some() && mentions(&["It last wrote", "as it started", "handshake"]) => format!(
+            "`guichet server logs {name}` shows all that it wrote. It has only the folders, hosts and variables that \
+             it was given, and `guichet server allow {name}` gives it more."
+        ),
         Auth::Secret { secret, .. } if mentions(&["sign in", "secret"]) => {
             format!("`guichet secret set {secret}` sets its token.")
         }
@@ -179,14 +211,16 @@ async fn logout(context: &CommandContext, name: String) -> anyhow::Result<()> {
 
 async fn remove(context: &CommandContext, name: String) -> anyhow::Result<()> {
     read_checked_settings(context, Some(&name), IfHeld::Warn).await?;
-    servers::remove(&context.project_admin().await?, &name).await?;
+    let kept_files = servers::remove(&context.project_admin().await?, &name).await?;
     UpstreamClient::with(context, async |client| {
         client.ask(ForgetServer { project: client.project(), server: name.clone() }).await
     })
     .await?;
     print_line(format_args!(
         "Removed {name}, with its grants. Any secret of its stays: `guichet secret list` shows them."
-    ))
+    ))?;
+    kept_files
+        .map_or(Ok(()), |folder| print_line(format_args!("The files that it kept are left in {}.", folder.display())))
 }
 
 async fn history(context: &CommandContext, name: &str, as_json: bool) -> anyhow::Result<()> {

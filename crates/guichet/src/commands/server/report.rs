@@ -1,7 +1,9 @@
 //! Prints what discoveries found, and how the servers stand.
 
-use guichet_admin::servers::{Changes, DiscoveryChanges, DiscoveryReport, ServerStatus, library};
-use guichet_config::unknown_name;
+use std::path::PathBuf;
+
+use guichet_admin::servers::{Changes, DiscoveryChanges, DiscoveryReport, ServerStatus, library, local::LocalStatus};
+use guichet_config::{shell_quote, unknown_name};
 use guichet_core::{
     settings::{Settings, rule::Decision},
     spec::upstream::{PROMPTS, RESOURCES},
@@ -19,6 +21,10 @@ pub(super) fn print_discovery(report: &DiscoveryReport, status: &ServerStatus) -
         }
     }
     print_line(format_args!("{} offers {}.", status.name, comma_separated(offers)))?;
+    if status.local.as_ref().is_some_and(|local| local.unconfined) {
+        print_line("It runs unconfined, with all your rights.")?;
+    }
+    print_refused_hosts(status)?;
     print_changes(&report.changes, Some(status))?;
     for left_out in &report.left_out {
         print_line(format_args!("  left out {}: {}", visible(&left_out.name), visible(&left_out.reason)))?;
@@ -99,11 +105,16 @@ pub(super) fn warn_of_unknown_tools(settings: &Settings, status: &ServerStatus) 
 
 pub(super) fn print_servers(statuses: &[ServerStatus]) -> anyhow::Result<()> {
     print_table(
-        ["NAME", "STATE", "LAST GOOD CONTACT", "TOOLS", "TRANSPORT", "AUTH", "URL"],
+        ["NAME", "STATE", "LAST GOOD CONTACT", "TOOLS", "TRANSPORT", "AUTH", "URL OR COMMAND"],
         statuses.iter().map(server_cells),
         "No server is declared. `guichet server library` lists some, and `guichet server add` declares one.",
     )?;
     for status in statuses {
+        if let Some(local) = status.local.as_ref().filter(|local| local.is_declared) {
+            print_line(format_args!("\n{}", status.name))?;
+            print_rights(local)?;
+        }
+        print_refused_hosts(status)?;
         if let Some(error) = &status.health.last_error {
             print_line(format_args!("\n{}: {}", status.name, visible(&error.replace('\n', " "))))?;
         }
@@ -111,16 +122,56 @@ pub(super) fn print_servers(statuses: &[ServerStatus]) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn print_rights(local: &LocalStatus) -> anyhow::Result<()> {
+    let paths = |paths: &[PathBuf]| comma_separated(paths.iter().map(|path| path.display()));
+    let mut lines = vec![("Package", local.package.clone().unwrap_or_default())];
+    if local.unconfined {
+        lines.push(("Unconfined", "it runs with all your rights".to_owned()));
+    } else {
+        lines.push(("Reads", paths(&local.read)));
+        lines.push(("Writes", paths(&local.write)));
+        lines.push((
+            "Reaches",
+            if local.domains.is_empty() { "no host".to_owned() } else { comma_separated(&local.domains) },
+        ));
+    }
+    lines.push(("Variables", comma_separated(&local.variables)));
+    lines.push(("Secrets", comma_separated(&local.secrets)));
+    if local.shared {
+        lines.push(("Shared", "all conversations have one process and one home".to_owned()));
+    }
+    for (heading, text) in lines.iter().filter(|(_, text)| !text.is_empty()) {
+        print_line(format_args!("  {heading}: {}", visible(text)))?;
+    }
+    Ok(())
+}
+
+fn print_refused_hosts(status: &ServerStatus) -> anyhow::Result<()> {
+    let name = &status.name;
+    for host in status.local.iter().flat_map(|local| &local.refused_hosts) {
+        let domain = shell_quote(host);
+        print_line(format_args!(
+            "  It was refused {host}. `guichet server allow {name} --domain {domain}` allows that."
+        ))?;
+    }
+    Ok(())
+}
+
 fn server_cells(status: &ServerStatus) -> [String; 7] {
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
+    let transport = match &status.local {
+        Some(local) => Some(if local.unconfined { "UNCONFINED" } else { "sandbox" }.to_owned()),
+        None => status.transport.map(|transport| format!("{transport:?}").to_lowercase()),
+    };
+    let command = status.local.as_ref().map(|local| local.command.clone());
     [
         status.name.clone(),
         status.problem().unwrap_or_else(|| "ok".to_owned()),
         or_dash(status.health.last_good_contact.map(local_time)),
         or_dash(status.discovered.map(|_| status.tools.len().to_string())),
-        or_dash(status.transport.map(|transport| format!("{transport:?}").to_lowercase())),
+        or_dash(transport),
         or_dash(status.auth.clone()),
-        status.url.clone().unwrap_or_else(|| "built in".to_owned()),
+        status.url.clone().or(command).unwrap_or_else(|| "built in".to_owned()),
     ]
 }
 

@@ -39,10 +39,10 @@ struct CallbackServer {
 
 impl UpstreamClient {
     /// Opens a client for `work`, and closes it however that ends.
-    pub(super) async fn with(
+    pub(super) async fn with<T>(
         context: &CommandContext,
-        work: impl AsyncFnOnce(&mut Self) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
+        work: impl AsyncFnOnce(&mut Self) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
         let mut client = Self::open(context).await?;
         let outcome = work(&mut client).await;
         // The work is done, so an upstream or a browser that is slow to part changes nothing.
@@ -55,7 +55,8 @@ impl UpstreamClient {
             return Ok(Self { project, handler: Handler::RunningServer(context.home.control_socket()) });
         }
         let project_admin = context.project_admin().await?;
-        let admin = UpstreamAdmin::without_server(&project_admin).await?;
+        let own_ports = client::status(&context.home).await.map(|status| status.ports).unwrap_or_default();
+        let admin = UpstreamAdmin::without_server(&project_admin, &own_ports).await?;
         Ok(Self { project: project_admin.name().clone(), handler: Handler::ThisProcess { admin, callback: None } })
     }
 

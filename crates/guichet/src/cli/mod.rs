@@ -1,5 +1,7 @@
 //! The commands and their flags. The doc comments are the help.
 
+mod server;
+
 use std::{ffi::OsString, path::PathBuf};
 
 use clap::{
@@ -11,6 +13,8 @@ use guichet_core::{
     names::{AgentName, ConversationId, ProfileName, SecretName},
     network::domain::DomainPattern,
 };
+
+pub(crate) use self::server::{AddServerArgs, ImportArgs, RevokeArgs, RightsArgs, ServerCommand};
 
 pub(crate) const DEFAULT_PORT: u16 = 9315;
 
@@ -345,67 +349,6 @@ pub(crate) enum AgentCommand {
     Resume { name: AgentName },
     /// List the agents, their grants and how many tokens each has.
     List(OutputArgs),
-}
-
-#[derive(Subcommand)]
-pub(crate) enum ServerCommand {
-    /// Declare a server. Agents see nothing of it before `server test`.
-    Add(AddServerArgs),
-    /// Discover what a server offers, store that, and print what was added, removed and changed.
-    Test {
-        name: String,
-        /// Print the differences as JSON.
-        #[arg(long)]
-        json: bool,
-    },
-    /// Sign in to a server by OAuth.
-    Login {
-        name: String,
-        /// Print the address, and open no browser.
-        #[arg(long)]
-        no_browser: bool,
-    },
-    /// Forget a server's OAuth tokens.
-    Logout { name: String },
-    /// List the servers, with their health.
-    List {
-        /// The built-in ones too.
-        #[arg(long)]
-        all: bool,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-    /// List what each discovery of a server changed, newest first.
-    History {
-        name: String,
-        #[command(flatten)]
-        output: OutputArgs,
-    },
-    /// Remove a server, with its grants, its discoveries and its sign-in. Its secrets stay in the vault.
-    Remove { name: String },
-    /// List well-known hosted servers, which `server add NAME` takes without a URL.
-    Library(OutputArgs),
-    /// Declare the servers of a Claude, Cursor or VS Code file, and put their tokens in the vault.
-    Import { file: PathBuf },
-}
-
-#[derive(Args)]
-pub(crate) struct AddServerArgs {
-    pub(crate) name: String,
-    /// Default: that of the library's server of this name.
-    pub(crate) url: Option<String>,
-    /// http (the default), sse or jsonrpc.
-    #[arg(long)]
-    pub(crate) transport: Option<String>,
-    /// It signs in by OAuth.
-    #[arg(long, conflicts_with = "secret")]
-    pub(crate) oauth: bool,
-    /// The vault's secret that goes with each request, as a bearer token.
-    #[arg(long, value_name = "NAME")]
-    pub(crate) secret: Option<SecretName>,
-    /// As other programs take a server over stdio. It is refused with the reason.
-    #[arg(last = true, hide = true)]
-    pub(crate) command: Vec<String>,
 }
 
 impl Cli {

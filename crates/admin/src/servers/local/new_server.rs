@@ -1,0 +1,86 @@
+//! A local server that the owner is about to add.
+
+use std::path::PathBuf;
+
+use guichet_core::settings::local::HostGrant;
+use guichet_local::PackageCommand;
+
+use super::rights::RightsChange;
+use crate::servers::found_secrets::{FoundSecrets, placeholder};
+
+/// This package keeps its file beside its code unless this variable names another place, and its code is read-only.
+const MEMORY_PACKAGE: &str = "@modelcontextprotocol/server-memory";
+const MEMORY_VARIABLE: (&str, &str) = ("MEMORY_FILE_PATH", "~/memory.jsonl");
+
+pub struct NewLocalServer {
+    pub name: String,
+    pub command: Vec<String>,
+    /// The command's relative paths begin here.
+    pub directory: PathBuf,
+    pub rights: RightsChange,
+    /// The fetch of its package may reach these hosts besides the registry.
+    pub fetch_domains: Vec<HostGrant>,
+    pub(in crate::servers) secrets: FoundSecrets,
+}
+
+impl NewLocalServer {
+    /// Each token in `command` and among the variables is replaced with the name that it will have in the vault.
+    pub fn new(name: &str, command: &[String], directory: PathBuf, mut rights: RightsChange) -> anyhow::Result<Self> {
+        let package = PackageCommand::parse(command)?;
+        let argument_count =
+            package.as_ref().map_or(command.len().saturating_sub(1), |package| package.arguments.len());
+        let (program, arguments) = command.split_at(command.len() - argument_count);
+        let mut secrets = FoundSecrets::of_server(name);
+        let command = [program, &extract_from_arguments(arguments, &mut secrets)?].concat();
+        extract_from_variables(&mut rights, &mut secrets)?;
+        if package.is_some_and(|package| package.package_name() == MEMORY_PACKAGE)
+            && rights.env.iter().all(|(name, _)| name != MEMORY_VARIABLE.0)
+        {
+            rights.env.push((MEMORY_VARIABLE.0.to_owned(), MEMORY_VARIABLE.1.to_owned()));
+        }
+        Ok(Self { name: name.to_owned(), command, directory, rights, fetch_domains: Vec::new(), secrets })
+    }
+}
+
+fn extract_from_arguments(arguments: &[String], secrets: &mut FoundSecrets) -> anyhow::Result<Vec<String>> {
+    let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    let mut extracted = Vec::new();
+    let mut option = "";
+    for word in arguments {
+        let is_option = word.starts_with('-') && is_name(word);
+        extracted.push(match word.split_once('=') {
+            Some((key, value)) if is_name(key) && !value.trim_matches('=').is_empty() => {
+                format!("{key}={}", secrets.extract(key, value)?)
+            }
+            _ if is_option => word.clone(),
+            _ => secrets.extract(option, word)?,
+        });
+        option = if is_option { word } else { "" };
+    }
+    Ok(extracted)
+}
+
+pub(super) fn extract_from_variables(rights: &mut RightsChange, secrets: &mut FoundSecrets) -> anyhow::Result<()> {
+    for (name, value) in std::mem::take(&mut rights.env) {
+        let value = secrets.extract(&name, &value)?;
+        match secrets.found.iter().find(|secret| placeholder(&secret.name) == value) {
+            Some(secret) => rights.env_secrets.push((name, secret.name.clone())),
+            None => rights.env.push((name, value)),
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_taken_out_of_the_arguments_and_the_package_is_left_alone() {
+        let line = "npx -y a1b2c3d4e5f6a7b8c9d0e1f2 --token hunter2 --api-key=hunter3 --no-key --port 8080";
+        let command = Vec::from_iter(line.split(' ').map(str::to_owned));
+        let new = NewLocalServer::new("shop", &command, PathBuf::new(), RightsChange::default()).unwrap();
+        let expected = line.replace("hunter2", "{{secrets.SHOP_TOKEN}}").replace("hunter3", "{{secrets.SHOP_API_KEY}}");
+        assert_eq!(new.command.join(" "), expected);
+    }
+}
