@@ -113,6 +113,12 @@ fn flat_schema(make: SchemaMaker, mut settings: SchemaSettings) -> (String, Sche
 /// Joins the lines of a doc comment, and drops formats such as `uint32` that clients' validators do not know.
 fn tidy_for_clients(schema: &mut Schema) {
     schema.remove("format");
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        // The official TypeScript client refuses the whole list if a property's schema is no object.
+        for property in properties.values_mut().filter(|property| **property == true) {
+            *property = Map::new().into();
+        }
+    }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");
     }
