@@ -165,7 +165,12 @@ async fn fetch_issuer_metadata(
         return Err(UpstreamError::with_detail("The server names no authorization server.", issuer));
     };
     let mut accepted_issuers = vec![issuer.to_owned()];
-    accepted_issuers.extend(settings.issuer.iter().map(|issuer| issuer.trim_end_matches('/').to_owned()));
+    let configured = settings.issuer.as_deref().map(|issuer| issuer.trim_end_matches('/'));
+    if let Some(configured) = configured
+        && Url::parse(configured).is_ok_and(|configured| configured.origin() == url.origin())
+    {
+        accepted_issuers.push(configured.to_owned());
+    }
     let at_root =
         ["oauth-authorization-server", "openid-configuration"].map(|name| well_known_url(&url, name, url.path()));
     let mut found = fetch_first::<IssuerMetadata>(context, &at_root).await?;
@@ -176,16 +181,18 @@ async fn fetch_issuer_metadata(
     } else {
         found = fetch_first(context, &[format!("{issuer}/.well-known/openid-configuration")]).await?;
     }
-    match found {
-        Some(metadata)
-            if !accepted_issuers.iter().any(|accepted| accepted == metadata.issuer.trim_end_matches('/')) =>
-        {
-            let message = "The authorization server's metadata names another issuer, so it is refused. If both are the \
-                           provider's, the operator can write the second as issuer, under auth.oauth.";
-            Err(UpstreamError::with_detail(message, format!("{issuer} says that it is {}", metadata.issuer)))
-        }
-        found => Ok(found),
+    let Some(metadata) = found else { return Ok(None) };
+    let claimed = metadata.issuer.trim_end_matches('/');
+    if accepted_issuers.iter().any(|accepted| accepted == claimed) {
+        return Ok(Some(metadata));
     }
+    // Any host can claim to be the configured issuer, so that issuer is asked for its endpoints itself.
+    if configured == Some(claimed) {
+        return Box::pin(fetch_issuer_metadata(context, claimed, settings)).await;
+    }
+    let message = "The authorization server's metadata names another issuer, so it is refused. If both are the \
+                   provider's, the operator can write the second as issuer, under auth.oauth.";
+    Err(UpstreamError::with_detail(message, format!("{issuer} says that it is {}", metadata.issuer)))
 }
 
 /// Returns the first document that is a `T`. Sites answer unknown paths with anything, so the others are passed over.

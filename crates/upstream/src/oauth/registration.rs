@@ -3,10 +3,10 @@
 use guichet_core::settings::upstream::OAuth;
 use guichet_net::http::OutboundRequest;
 use hyper::{
-    Method,
+    Method, StatusCode,
     header::{CONTENT_TYPE, HeaderValue},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{
@@ -94,13 +94,21 @@ async fn register_client(
         "response_types": ["code"],
         "token_endpoint_auth_method": auth_method,
     });
+    let post = |registration: &Value| {
+        let mut request = OutboundRequest::new(Method::POST, endpoint.clone());
+        request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        request.body = registration.to_string().into();
+        fetch_json(context, request)
+    };
+    let without_scope = registration.clone();
     if !scopes.is_empty() {
         registration["scope"] = scopes.join(" ").into();
     }
-    let mut request = OutboundRequest::new(Method::POST, endpoint.clone());
-    request.headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    request.body = registration.to_string().into();
-    let response = fetch_json(context, request).await?;
+    let mut response = post(&registration).await?;
+    // Some authorization servers register only their own scopes, and grant an upstream's at the sign-in.
+    if response.status == StatusCode::BAD_REQUEST && !scopes.is_empty() {
+        response = post(&without_scope).await?;
+    }
     let field = |name: &str| response.body[name].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     match field("client_id") {
         Some(id) if response.status.is_success() => Ok(OAuthClient {
