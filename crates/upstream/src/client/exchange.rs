@@ -85,7 +85,7 @@ struct Exchange<'a> {
 impl Exchange<'_> {
     async fn run_over_pipe(&self, pipe: &Pipe) -> UpstreamResult<Answer> {
         let _open_request = pipe.process.open_request();
-        let inbox = self.session.inbox.register_request(self.id);
+        let inbox = self.register();
         pipe.send(&self.message()).await?;
         match self.await_in_inbox(Some(inbox)).await? {
             // A server that has just made a protected file must not get to report success.
@@ -98,7 +98,7 @@ impl Exchange<'_> {
 
     async fn run_over_http(&self) -> UpstreamResult<Answer> {
         let session = self.session;
-        let mut inbox = if session.is_stateful() { Some(session.inbox.register_request(self.id)) } else { None };
+        let mut inbox = if session.is_stateful() { Some(self.register()) } else { None };
         let mut posting = pin!(self.post());
         // A server may ask its questions, or even answer, on the session's stream before it responds to the POST.
         let response = loop {
@@ -134,6 +134,10 @@ impl Exchange<'_> {
             add_mirrored_headers(&mut headers, request.method, &request.params, request.mirrored_arguments);
         }
         transport.post(url, headers, &self.message(), request.connection_use).await
+    }
+
+    fn register(&self) -> InboxReceiver<'_> {
+        self.session.inbox.register_request(self.id, &self.transport.context.conversation)
     }
 
     fn message(&self) -> RpcRequest<'_> {

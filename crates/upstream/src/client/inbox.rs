@@ -1,7 +1,8 @@
 //! Hands each message from a session's own stream to the request that it is for.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
+use guichet_core::conversation::Conversation;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::{
@@ -16,10 +17,15 @@ const MAX_QUEUED_UPDATES: usize = 32;
 
 pub(crate) struct Inbox {
     /// Holds the open requests by their ids, until no more messages can come.
-    requests: Mutex<Option<BTreeMap<u64, mpsc::Sender<Value>>>>,
+    requests: Mutex<Option<BTreeMap<u64, OpenRequest>>>,
     /// Carries the URIs of resources that have changed.
     updates: broadcast::Sender<String>,
     listener: Mutex<ListenerState>,
+}
+
+struct OpenRequest {
+    conversation: Arc<Conversation>,
+    messages: mpsc::Sender<Value>,
 }
 
 enum ListenerState {
@@ -55,10 +61,10 @@ impl Drop for InboxReceiver<'_> {
 }
 
 impl Inbox {
-    pub(super) fn register_request(&self, request_id: u64) -> InboxReceiver<'_> {
+    pub(super) fn register_request(&self, request_id: u64, conversation: &Arc<Conversation>) -> InboxReceiver<'_> {
         let (sender, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
         if let Some(requests) = &mut *self.requests.lock() {
-            requests.insert(request_id, sender);
+            requests.insert(request_id, OpenRequest { conversation: conversation.clone(), messages: sender });
         }
         InboxReceiver { inbox: self, request_id, messages }
     }
@@ -109,30 +115,54 @@ impl Inbox {
         }
     }
 
-    /// A message that names no request is for the latest.
+    /// A message that names no request is for the latest, unless it could be for another conversation's.
     fn recipient(&self, message: &Value) -> Option<mpsc::Sender<Value>> {
         let is_answer = message.get("method").is_none();
         let request_id = if is_answer { message.get("id") } else { message["params"].get("progressToken") };
         let requests = self.requests.lock();
         let requests = requests.as_ref()?;
-        match request_id {
-            Some(id) => requests.get(&id.as_u64().or_else(|| id.as_str()?.parse().ok())?).cloned(),
-            None => requests.values().next_back().cloned(),
+        if let Some(id) = request_id {
+            let id = id.as_u64().or_else(|| id.as_str()?.parse().ok())?;
+            return Some(requests.get(&id)?.messages.clone());
         }
+        let latest = requests.values().next_back()?;
+        let is_clear = requests.values().all(|request| request.conversation.key == latest.conversation.key);
+        if is_clear { Some(latest.messages.clone()) } else { None }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use guichet_core::{conversation::ConversationKey, names::AgentName, settings::project::Project};
     use serde_json::json;
+    use tokio::sync::watch;
 
     use super::*;
+
+    fn conversation(id: &str) -> Arc<Conversation> {
+        let project = Project::named("shop".parse().unwrap());
+        let key = ConversationKey {
+            project: project.name.clone(),
+            agent: AgentName::local(),
+            user: None,
+            id: id.parse().unwrap(),
+        };
+        Arc::new(Conversation::new(key, watch::channel(Arc::new(project)).1))
+    }
+
+    #[tokio::test]
+    async fn a_question_that_could_be_for_either_of_two_conversations_goes_to_neither() {
+        let inbox = Inbox::default();
+        let _requests = [inbox.register_request(1, &conversation("a")), inbox.register_request(2, &conversation("b"))];
+        let question = json!({"id": 1, "method": "roots/list"});
+        assert_eq!(inbox.deliver(question.clone()).await, Err(question));
+    }
 
     #[tokio::test]
     async fn a_message_goes_to_the_request_that_it_names_or_else_to_the_latest() {
         let inbox = Inbox::default();
-        let mut first = inbox.register_request(1);
-        let mut latest = inbox.register_request(2);
+        let mut first = inbox.register_request(1, &conversation("a"));
+        let mut latest = inbox.register_request(2, &conversation("a"));
         let answer = json!({"id": 1, "result": {}});
         let question = json!({"id": 1, "method": "roots/list"});
         inbox.deliver(answer.clone()).await.unwrap();
@@ -144,7 +174,7 @@ mod tests {
     #[tokio::test]
     async fn a_message_for_a_request_that_has_ended_is_given_back() {
         let inbox = Inbox::default();
-        drop(inbox.register_request(1));
+        drop(inbox.register_request(1, &conversation("a")));
         assert_eq!(inbox.deliver(json!({"id": 1})).await, Err(json!({"id": 1})));
     }
 }
