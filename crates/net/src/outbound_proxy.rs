@@ -68,7 +68,10 @@ impl OutboundProxy {
             tunnel = tunnel.with_auth(authorization.clone());
         }
         let opening = tunnel.call(uri_of(destination, Traffic::Tunnel)?);
-        opening.await.map(TokioIo::into_inner).map_err(|error| error.to_string())
+        opening
+            .await
+            .map(TokioIo::into_inner)
+            .map_err(|error| format!("{error}. The operator should check its password and its rules"))
     }
 }
 

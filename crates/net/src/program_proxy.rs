@@ -44,9 +44,11 @@ pub struct ProgramProxy {
     pub policy: NetworkPolicy,
     /// Whether a listed name may lead to a private address, as that of the owner's own registry may.
     pub trusts_names: bool,
-    /// Learns of each destination that is refused for not being listed.
-    pub on_refusal: Box<dyn Fn(&Destination) + Send + Sync>,
+    /// Learns of each destination that is refused, and why.
+    pub on_refusal: RefusalHandler,
 }
+
+type RefusalHandler = Box<dyn Fn(&Destination, &Blocked) + Send + Sync>;
 
 type ProxyResponse = Response<Either<Incoming, Full<Bytes>>>;
 
@@ -133,16 +135,19 @@ impl ProgramProxy {
     async fn connect(&self, destination: &Destination, traffic: Traffic) -> Result<CheckedStream, Refusal> {
         let is_trusted = self.trusts_names && self.policy.lists(destination, Purpose::Asset);
         let purpose = if is_trusted { Purpose::Declared } else { Purpose::Asset };
-        self.dialer.connect(&self.policy, destination, purpose, traffic).await.map_err(|error| match error {
-            DialError::Blocked(Blocked::Unlisted(_) | Blocked::UnlistedPrivate(_)) => {
-                (self.on_refusal)(destination);
-                let reason =
-                    format!("Guichet does not let this server reach {destination}. The operator can allow it.");
-                Refusal(StatusCode::FORBIDDEN, reason)
+        let blocked = match self.dialer.connect(&self.policy, destination, purpose, traffic).await {
+            Ok(site) => return Ok(site),
+            Err(DialError::Blocked(blocked)) => blocked,
+            Err(other) => return Err(Refusal(StatusCode::BAD_GATEWAY, other.to_string())),
+        };
+        (self.on_refusal)(destination, &blocked);
+        let reason = match blocked {
+            Blocked::Unlisted(_) | Blocked::UnlistedPrivate(_) => {
+                format!("Guichet does not let this server reach {destination}. The operator can allow it.")
             }
-            DialError::Blocked(blocked) => Refusal(StatusCode::FORBIDDEN, blocked.to_string()),
-            other => Refusal(StatusCode::BAD_GATEWAY, other.to_string()),
-        })
+            other => other.to_string(),
+        };
+        Err(Refusal(StatusCode::FORBIDDEN, reason))
     }
 }
 

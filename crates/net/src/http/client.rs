@@ -8,7 +8,7 @@ use guichet_core::{
 };
 use http_body_util::Full;
 use hyper::{
-    Request, Response,
+    Response, StatusCode,
     body::{Bytes, Incoming},
     header::PROXY_AUTHORIZATION,
 };
@@ -25,8 +25,8 @@ use super::{
     request::{OutboundRequest, destination_of},
 };
 use crate::{
-    dialer::{CheckedAddress, Dialer},
-    outbound_proxy::Traffic,
+    dialer::{CheckedAddress, DialError, Dialer},
+    outbound_proxy::{OutboundProxy, Traffic},
 };
 
 /// Load balancers usually close a connection after a minute of silence.
@@ -90,7 +90,11 @@ impl HttpClient {
         connect_timeout: Duration,
         request: &OutboundRequest,
     ) -> Result<Response<Incoming>, SendError> {
-        let request = prepare(&self.dialer, request)?;
+        // Some proxies close the connection after each answer without saying so, and the next request would be lost.
+        if forwarding_proxy(&self.dialer, request)?.is_some() {
+            return Box::pin(self.send(declared_options(project, connect_timeout), request)).await;
+        }
+        let request = request.to_hyper()?;
         let sending = {
             let mut pool = self.pool.lock();
             pool.take_if(|pool| !Arc::ptr_eq(&pool.project, project) || pool.connect_timeout != connect_timeout);
@@ -101,14 +105,12 @@ impl HttpClient {
     }
 
     fn new_pool(&self, project: &Arc<Project>, connect_timeout: Duration) -> Pool {
-        let policy = NetworkPolicy::of(project.clone());
-        let options = ConnectOptions { policy, purpose: Purpose::Declared, timeout: Some(connect_timeout) };
         let client = legacy::Client::builder(TokioExecutor::new())
             .set_host(false)
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(POOL_IDLE_TIMEOUT)
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
-            .build(self.connector(options));
+            .build(self.connector(declared_options(project, connect_timeout)));
         Pool { project: project.clone(), connect_timeout, client }
     }
 
@@ -117,24 +119,32 @@ impl HttpClient {
     }
 }
 
-async fn send_unpooled(connector: Connector, request: &OutboundRequest) -> Result<Response<Incoming>, SendError> {
-    let request = prepare(&connector.dialer, request)?;
-    let client =
-        legacy::Client::builder(TokioExecutor::new()).set_host(false).pool_max_idle_per_host(0).build(connector);
-    Ok(client.request(request).await?)
+fn declared_options(project: &Arc<Project>, connect_timeout: Duration) -> ConnectOptions {
+    let policy = NetworkPolicy::of(project.clone());
+    ConnectOptions { policy, purpose: Purpose::Declared, timeout: Some(connect_timeout) }
 }
 
-/// Adds the proxy's password to a request that the dialer will hand to a proxy in the clear.
-fn prepare(dialer: &Dialer, request: &OutboundRequest) -> Result<Request<Full<Bytes>>, SendError> {
-    let destination = destination_of(&request.url)?;
+async fn send_unpooled(connector: Connector, request: &OutboundRequest) -> Result<Response<Incoming>, SendError> {
+    let proxy = forwarding_proxy(&connector.dialer, request)?;
     let mut prepared = request.to_hyper()?;
-    if request.url.scheme() == "http"
-        && let Some(proxy) = dialer.proxy_for(&destination, Traffic::PlainHttp)?
-        && let Some(authorization) = proxy.authorization
-    {
+    if let Some(authorization) = proxy.as_ref().and_then(|proxy| proxy.authorization.clone()) {
         prepared.headers_mut().insert(PROXY_AUTHORIZATION, authorization);
     }
-    Ok(prepared)
+    let client =
+        legacy::Client::builder(TokioExecutor::new()).set_host(false).pool_max_idle_per_host(0).build(connector);
+    let response = client.request(prepared).await?;
+    if proxy.is_some() && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
+        return Err(DialError::Proxy(destination_of(&request.url)?, "proxy authentication required".to_owned()).into());
+    }
+    Ok(response)
+}
+
+/// Returns the network's proxy if the dialer will hand it `request` in the clear, and not through a tunnel.
+fn forwarding_proxy(dialer: &Dialer, request: &OutboundRequest) -> Result<Option<OutboundProxy>, SendError> {
+    if request.url.scheme() != "http" {
+        return Ok(None);
+    }
+    Ok(dialer.proxy_for(&destination_of(&request.url)?, Traffic::PlainHttp)?)
 }
 
 #[cfg(test)]
