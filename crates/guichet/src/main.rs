@@ -11,7 +11,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
-use guichet_os::process::subreaper;
+use guichet_os::process::{keeper, subreaper};
 use guichet_sandbox::{
     server::{devices, entry},
     switch_user,
@@ -31,6 +31,7 @@ fn main() -> ExitCode {
         Some(switch_user::ARGUMENT) => Err(switch_user::run().into()),
         Some(devices::ARGUMENT) => Err(devices::run().into()),
         Some(entry::ARGUMENT) => Err(entry::run().into()),
+        Some(keeper::ARGUMENT) => Err(keeper::run().into()),
         Some(subreaper::ARGUMENT) => Err(subreaper::run().into()),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),

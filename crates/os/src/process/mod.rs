@@ -1,6 +1,7 @@
 //! Child processes. None that is started here outlives its handle, unless it is abandoned on purpose.
 
 pub mod inherited;
+pub mod keeper;
 pub mod piped;
 pub mod stdio;
 pub mod subreaper;

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fmt, fs, io, path::Path, time::Duration};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
 use tokio::{process::Child, time::sleep};
 
 const KILL_POLL_INTERVAL: Duration = Duration::from_millis(1);
@@ -27,6 +27,10 @@ impl ProcessId {
     pub(super) fn of(child: &Child) -> io::Result<Self> {
         let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         id.map(Self).ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    pub(super) fn current() -> Self {
+        Self(getpid())
     }
 
     pub fn children(self) -> Vec<Self> {
@@ -85,9 +89,13 @@ impl ProcessId {
 
     /// Leaves the process itself suspended. It is to be killed last, so that the orphans of the others come to it.
     pub(super) async fn kill_descendants(self) {
-        if kill_process(self.0, Signal::STOP).is_err() {
-            return;
+        if kill_process(self.0, Signal::STOP).is_ok() {
+            self.kill_descendants_in_turn().await;
         }
+    }
+
+    /// Returns once none is alive. The process itself must start no more.
+    pub(super) async fn kill_descendants_in_turn(self) {
         while self.descendants().into_iter().filter(|id| id.is_alive() && id.kill()).count() > 0 {
             sleep(KILL_POLL_INTERVAL).await;
         }
