@@ -42,7 +42,9 @@ function relayPortFor(destination) {
   let port = relayPorts.get(destination);
   if (port === undefined) {
     const server = net.createServer({ allowHalfOpen: true }, (inside) => relay(inside, destination));
-    ({ port } = /** @type {import("node:net").AddressInfo} */ (server.listen({ port: 0, exclusive: true }).unref().address()));
+    ({ port } = /** @type {import("node:net").AddressInfo} */ (
+      server.listen({ port: 0, exclusive: true }).unref().address()
+    ));
     relayPorts.set(destination, port);
   }
   return port;

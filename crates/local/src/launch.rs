@@ -12,8 +12,8 @@ use guichet_net::{ProgramProxy, TRUSTED_ROOTS_AS_PEM};
 use guichet_os::{
     process::{
         inherited::InheritedHandles,
+        keeper,
         stdio::{StdioChild, StdioStreams},
-        subreaper,
     },
     system::SYSTEM_SEARCH_PATH,
 };
@@ -78,7 +78,7 @@ impl Launch<'_> {
         let Some(Confinement { mounts, mut links, limits, proxy }) = self.confinement else {
             variables.extend(network_variables_of_host());
             variables.extend(self.variables);
-            let mut command = subreaper::command(self.command[0].as_ref());
+            let mut command = keeper::command(self.command[0].as_ref());
             command.args(&self.command[1..]).current_dir(self.directory).env_clear().envs(variables);
             let (child, streams) = StdioChild::spawn(command, InheritedHandles::default())?;
             return Ok(Launched { child, streams, proxy: None });

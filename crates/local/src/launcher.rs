@@ -5,10 +5,10 @@ use std::{io, path::PathBuf, sync::Arc};
 use guichet_net::Dialer;
 use guichet_sandbox::Sandbox;
 
-use crate::{folders::LocalFolders, process::ProcessTable};
+use crate::{folders::LocalFolders, process_table::ProcessTable};
 
 /// Where one of the home's trusted projects is.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct ProjectPaths {
     pub folder: PathBuf,
     /// The project's files name these others, such as the script of a custom tool.

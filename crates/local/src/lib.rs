@@ -9,6 +9,7 @@ mod launcher;
 mod lines;
 mod log;
 mod process;
+mod process_table;
 mod protection;
 
 pub use crate::{

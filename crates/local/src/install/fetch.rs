@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use guichet_core::{
     network::domain::{Destination, DomainPattern},
+    policy::network::Blocked,
     secret::redaction::mask_url_passwords,
     settings::local::{HostGrant, Installation, Package, Toolchain},
     text::cut,
@@ -186,7 +187,7 @@ impl Fetch<'_> {
                 hosts.push(PYPI_FILES.1.parse()?);
             }
         }
-        let on_refusal = Box::new(move |destination: &Destination| {
+        let on_refusal = Box::new(move |destination: &Destination, _: &Blocked| {
             let mut refused = refused.lock();
             if refused.len() < MAX_SHOWN_HOSTS {
                 refused.insert(destination.to_string());

@@ -20,7 +20,7 @@ use guichet_net::{ProgramProxy, policy_for_hosts};
 use guichet_sandbox::{Limits, Sandbox, server::can_be_given};
 
 pub use self::package_command::PackageCommand;
-use self::toolchain::{add_program, follow_links};
+use self::toolchain::{add_file, add_program, follow_links};
 use crate::{
     launch::{Confinement, Launch, MAX_THREADS, path_as_text},
     launcher::Launcher,
@@ -82,14 +82,37 @@ fn find_installed(command: &[String], directory: &Path) -> anyhow::Result<Instal
         let real = follow_links(script.as_ref(), &mut toolchain.links)?;
         toolchain.paths.insert(real);
     }
+    if stem == "uv" {
+        use_existing_environment(&mut arguments, directory, &mut toolchain)?;
+    }
     Ok(Installation { program, arguments, toolchain, package: None })
+}
+
+/// `uv run` would replace a project's virtual environment if it could not see that environment's Python.
+fn use_existing_environment(
+    arguments: &mut Vec<String>,
+    directory: &Path,
+    toolchain: &mut Toolchain,
+) -> anyhow::Result<()> {
+    let Some(run) = arguments.iter().position(|word| word == "run") else { return Ok(()) };
+    let mut words = arguments.iter().flat_map(|word| word.splitn(2, '='));
+    let named = words.find(|word| matches!(*word, "--directory" | "--project")).and_then(|_| words.next());
+    let project = directory.join(named.unwrap_or_default());
+    if !project.join("pyproject.toml").is_file() {
+        return Ok(());
+    }
+    let python = project.join(".venv/bin/python");
+    ensure!(python.exists(), "{} has no virtual environment. Run `uv sync` there first.", project.display());
+    add_file(toolchain, &python)?;
+    arguments.insert(run + 1, "--no-sync".to_owned());
+    Ok(())
 }
 
 /// Starts a sandbox with nothing in it, so that a machine without one refuses a server as it is added.
 pub async fn check_sandbox(launcher: &Launcher, project: &ProjectName) -> anyhow::Result<()> {
     let policy = policy_for_hosts(project, &[]);
     let proxy =
-        ProgramProxy { dialer: launcher.dialer.clone(), policy, trusts_names: false, on_refusal: Box::new(|_| {}) };
+        ProgramProxy { dialer: launcher.dialer.clone(), policy, trusts_names: false, on_refusal: Box::new(|_, _| {}) };
     let confinement = Confinement { mounts: BTreeMap::new(), links: BTreeMap::new(), limits: CHECK_LIMITS, proxy };
     let launch = Launch {
         command: vec!["true".to_owned()],

@@ -3,25 +3,22 @@
 mod ending;
 mod start;
 mod supervisor;
-mod table;
 
-use std::{path::PathBuf, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use guichet_core::{names::SecretName, secret::Secrets};
-use guichet_os::fs::stamp::FileStamp;
 use tokio::{
     process::ChildStdout,
     sync::{mpsc, watch},
 };
 use tokio_util::sync::DropGuard;
 
-pub(crate) use self::table::ProcessTable;
-use self::table::TableEntry;
 pub use self::{ending::Ending, start::ProcessRequest};
 use crate::{
     lines::LineReader,
     log::{MAX_READ_LINE_BYTES, ServerLog},
-    protection::Protection,
+    process_table::TableEntry,
+    protection::{KnownProjects, Protection},
 };
 
 pub struct RunningServer {
@@ -35,10 +32,10 @@ pub struct LocalProcess {
     input: mpsc::Sender<Vec<u8>>,
     log: Arc<ServerLog>,
     protection: Protection,
-    /// The process was started with these values, and with the list of projects as it was at this stamp.
+    /// The process was started with these values.
     secrets: Arc<Secrets>,
     secret_names: Vec<SecretName>,
-    projects_file: Option<(PathBuf, Option<FileStamp>)>,
+    projects: KnownProjects,
     entry: Arc<TableEntry>,
     /// The first reason to end the process is the one that is reported.
     ending: watch::Sender<Option<Ending>>,
@@ -88,15 +85,14 @@ impl LocalProcess {
         let value =
             |secrets: &'_ Secrets, name| secrets.operator_secret(name).ok().map(|secret| secret.expose().to_owned());
         let has_same_secrets = self.secret_names.iter().all(|name| value(secrets, name) == value(&self.secrets, name));
-        let has_same_projects = self.projects_file.as_ref().is_none_or(|(path, stamp)| FileStamp::at(path) == *stamp);
-        self.check_protection() && has_same_secrets && has_same_projects && !self.entry.stop.is_cancelled()
+        self.check_protection() && has_same_secrets && self.projects.is_current() && !self.entry.stop.is_cancelled()
     }
 
     /// Kills the process if a protected path has changed. Returns whether the process may go on.
     pub fn check_protection(&self) -> bool {
-        if let Some(change) = self.protection.first_change() {
-            let is_the_servers = change.can_be_the_servers && self.entry.activity.lock().open_requests > 0;
-            self.kill(if is_the_servers {
+        let has_request = self.entry.activity.lock().open_requests > 0;
+        if let Some(change) = self.protection.first_change(has_request) {
+            self.kill(if change.counts_as_the_servers {
                 Ending::MadeProtectedFile(change.path)
             } else {
                 Ending::ProtectedFileChanged(change.path)

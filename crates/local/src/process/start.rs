@@ -11,11 +11,12 @@ use guichet_core::{
     conversation::ConversationKey,
     error::{ErrorCause, ToolError, ToolResult},
     network::domain::Destination,
+    policy::network::Blocked,
     secret::Secrets,
-    settings::local::{LocalRights, LocalServer, fill_secrets},
+    settings::local::{LocalRights, LocalServer, Package, fill_secrets},
 };
 use guichet_net::{ProgramProxy, policy_for_hosts};
-use guichet_os::fs::{private, stamp::FileStamp};
+use guichet_os::fs::private;
 use guichet_sandbox::{Limits, server::Mount};
 use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -23,10 +24,10 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{LocalProcess, RunningServer, ending::MAX_HOME_BYTES, supervisor::Supervisor};
 use crate::{
     launch::{Confinement, Launch, Launched, Layout, MAX_THREADS, path_as_text, toolchain_mounts},
-    launcher::Launcher,
+    launcher::{Launcher, ProjectPaths},
     lines::LineReader,
     log::ServerLog,
-    protection::Protection,
+    protection::{KnownProjects, Protection},
 };
 
 const MAX_QUEUED_LINES: usize = 64;
@@ -60,8 +61,11 @@ impl Launcher {
         };
         private::create_folder(&home).map_err(failed)?;
         let package = server.installation.package.as_ref().map(|package| self.folders.package(&package.id));
-        if package.as_ref().is_some_and(|package| !package.exists()) {
-            return Err(failed(io::Error::other("Its package is missing, so the operator must update it.")));
+        if let Some(Package { version, .. }) = &server.installation.package
+            && package.as_ref().is_some_and(|folder| !folder.exists())
+        {
+            let remedy = format!("`guichet server update {name} --to {version}` fetches it");
+            return Err(failed(io::Error::other(format!("Its package is missing. {remedy}."))));
         }
         let layout = Layout::new(server.rights.unconfined, &home, package.as_deref().unwrap_or(&home));
         let mut command = vec![path_as_text(&layout.package.join(&server.installation.program))];
@@ -70,8 +74,8 @@ impl Launcher {
         }
         let variables = variables_of(&server.rights, secrets, &layout.home)?;
 
-        let projects_stamp = FileStamp::at(&self.projects_file);
-        let (protection, mut mounts) = self.protect(server).await.map_err(failed)?;
+        let projects = KnownProjects::list(self, server).map_err(failed)?;
+        let (protection, mut mounts) = self.protect(server, projects.paths.clone()).await.map_err(failed)?;
         mounts.insert(layout.home.clone(), Mount::Writable(home.clone()));
         mounts.extend(package.map(|package| (layout.package.clone(), Mount::ReadOnly(package))));
         let limits = limits_of(&server.rights);
@@ -89,14 +93,13 @@ impl Launcher {
         log.add_note(&format!("It was started for the agent {}.", conversation.agent));
 
         let (input, lines_to_write) = mpsc::channel(MAX_QUEUED_LINES);
-        let can_write = !server.rights.write.is_empty();
         let process = Arc::new(LocalProcess {
             input,
             log,
             protection,
             secrets: secrets.clone(),
             secret_names: server.secrets().into_iter().collect(),
-            projects_file: if can_write { Some((self.projects_file.clone(), projects_stamp)) } else { None },
+            projects,
             entry: slot.entry.clone(),
             ending: watch::Sender::new(None),
         });
@@ -111,6 +114,7 @@ impl Launcher {
     async fn protect(
         self: &Arc<Self>,
         server: &Arc<LocalServer>,
+        projects: Vec<ProjectPaths>,
     ) -> io::Result<(Protection, BTreeMap<PathBuf, Mount>)> {
         if server.rights.unconfined {
             return Ok(Default::default());
@@ -122,7 +126,7 @@ impl Launcher {
             let mut mounts = toolchain_mounts(&server.installation.toolchain);
             mounts.extend(rights.read.iter().map(|path| (path.clone(), Mount::ReadOnly(path.clone()))));
             mounts.extend(rights.write.iter().map(|path| (path.clone(), Mount::Writable(path.clone()))));
-            let protection = Protection::add_to(&mut mounts, &launcher.folders.home, &(launcher.list_projects)()?)?;
+            let protection = Protection::add_to(&mut mounts, &launcher.folders.home, &projects)?;
             Ok((protection, mounts))
         });
         protecting.await?
@@ -132,10 +136,16 @@ impl Launcher {
         let folder = self.folders.server(request.server);
         let name = request.name.to_owned();
         let log = log.clone();
-        let on_refusal = Box::new(move |destination: &Destination| {
-            log.add_output(format!("[guichet] It was refused a connection to {destination}.").as_bytes());
+        let on_refusal = Box::new(move |destination: &Destination, blocked: &Blocked| {
+            let is_unlisted = matches!(blocked, Blocked::Unlisted(_) | Blocked::UnlistedPrivate(_));
+            let reason = match blocked {
+                Blocked::LeadsInward(_) => " The name leads to a private address, which must be a --domain too.",
+                _ if is_unlisted => "",
+                _ => " That is never allowed.",
+            };
+            log.add_output(format!("[guichet] It was refused a connection to {destination}.{reason}").as_bytes());
             // A name can carry a secret, and the list is shown as it is.
-            if log.mask(&destination.to_string()) != destination.to_string() {
+            if !is_unlisted || log.mask(&destination.to_string()) != destination.to_string() {
                 return;
             }
             match folder.note_refusal(destination) {

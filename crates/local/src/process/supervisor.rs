@@ -25,11 +25,11 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     LocalProcess,
     ending::{Ending, MAX_HOME_BYTES, MAX_HOME_ENTRIES},
-    table::ProcessSlot,
 };
 use crate::{
     lines::{Line, LineReader},
     log::MAX_READ_LINE_BYTES,
+    process_table::ProcessSlot,
 };
 
 /// A server has this long to save its work once its input is closed.
@@ -103,10 +103,10 @@ async fn log_errors(process: Arc<LocalProcess>, errors: ChildStderr) {
 }
 
 async fn watch_protection(process: &LocalProcess) {
-    if process.protection.is_empty() {
+    if !process.protection.needs_polling() {
         return pending().await;
     }
-    while process.check_protection() {
+    while !process.protection.poll() || process.check_protection() {
         sleep(PROTECTION_POLL_INTERVAL).await;
     }
 }

@@ -53,8 +53,11 @@ impl WatchedEntry {
             Found::Link { target }
         } else {
             let file = open_without_blocking(&dir, &name).map_err(failed)?;
-            // If the last process is just removing this placeholder, the mount fails, and the next call starts anew.
-            let _ = file.try_lock_shared();
+            // A folder with files is no placeholder, and a lock on it would hold up every edit of those files.
+            if !dir.read_dir(&name).is_ok_and(|mut entries| entries.next().is_some()) {
+                // If the last process is just removing this placeholder, the mount fails, and the next call starts anew.
+                let _ = file.try_lock_shared();
+            }
             id = Some(FileId::from_metadata(file.metadata()?));
             handle = Some(file);
             Found::FileOrFolder
@@ -74,6 +77,11 @@ impl WatchedEntry {
 
     pub(super) fn can_be_mounted(&self) -> bool {
         matches!(self.found, Found::FileOrFolder)
+    }
+
+    /// Whether a change counts also while the server has no request.
+    pub(super) fn is_always_watched(&self) -> bool {
+        self.placeholder != Placeholder::NoneBetweenCalls || !matches!(self.found, Found::Nothing)
     }
 
     pub(super) fn has_changed(&self) -> bool {
@@ -116,7 +124,7 @@ impl WatchedEntry {
 
 fn create_placeholder(dir: &Dir, name: &Path, placeholder: Placeholder) -> io::Result<()> {
     let text = match placeholder {
-        Placeholder::None => return Err(ErrorKind::Unsupported.into()),
+        Placeholder::None | Placeholder::NoneBetweenCalls => return Err(ErrorKind::Unsupported.into()),
         Placeholder::Folder => {
             dir.create_dir_all(name.parent().unwrap_or(name))?;
             return dir.create_dir(name);

@@ -5,6 +5,7 @@
 
 mod entry;
 mod paths;
+mod projects;
 
 use std::{
     collections::BTreeMap,
@@ -14,10 +15,13 @@ use std::{
 
 use guichet_sandbox::server::{Mount, is_system_path};
 
+pub(crate) use self::projects::KnownProjects;
 use self::{entry::WatchedEntry, paths::ProtectedPaths};
 use crate::launcher::ProjectPaths;
 
-const MAX_WATCHED_ENTRIES: usize = 400;
+const MAX_POLLED_ENTRIES: usize = 400;
+/// A repository has nine, which are checked before and after each call.
+const MAX_ENTRIES: usize = 5000;
 
 #[derive(Default)]
 pub(crate) struct Protection {
@@ -26,8 +30,8 @@ pub(crate) struct Protection {
 
 pub(crate) struct Change {
     pub(crate) path: PathBuf,
-    /// No mount was over the path, so the server could have made the change.
-    pub(crate) can_be_the_servers: bool,
+    /// No mount was over the path, and it was watched at the time.
+    pub(crate) counts_as_the_servers: bool,
 }
 
 /// Returns the protected path that `folder` is or lies in, if there is one.
@@ -65,6 +69,7 @@ impl Protection {
                     let entry = WatchedEntry::open(&folder, &path, treatment.placeholder)?;
                     is_there = entry.can_be_mounted();
                     let between = path.ancestors().skip(1).take_while(|ancestor| *ancestor != folder);
+                    let between = between.filter(|_| entry.is_always_watched());
                     for ancestor in between.filter(|ancestor| ancestor.is_dir() && !ancestor.is_symlink()) {
                         mounts.insert(ancestor.to_owned(), Mount::Writable(ancestor.to_owned()));
                     }
@@ -77,23 +82,32 @@ impl Protection {
             if is_there {
                 mounts.insert(path.clone(), if treatment.is_hidden { Mount::Hidden } else { Mount::ReadOnly(path) });
             }
-            if protection.entries.len() > MAX_WATCHED_ENTRIES {
-                let reason =
-                    format!("Its folders hold over {MAX_WATCHED_ENTRIES} configurations to protect. Give it less.");
-                return Err(io::Error::other(reason));
+            if protection.polled_entries().count() > MAX_POLLED_ENTRIES || protection.entries.len() > MAX_ENTRIES {
+                return Err(io::Error::other("Its folders hold too many configurations to protect. Give it less."));
             }
         }
         Ok(protection)
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+    fn polled_entries(&self) -> impl Iterator<Item = &WatchedEntry> {
+        self.entries.iter().filter(|entry| entry.is_always_watched())
     }
 
-    pub(crate) fn first_change(&self) -> Option<Change> {
-        let changed = self.entries.iter().filter(|entry| entry.has_changed());
-        let entry = changed.min_by_key(|entry| entry.can_be_mounted())?;
-        Some(Change { path: entry.path.clone(), can_be_the_servers: !entry.can_be_mounted() })
+    pub(crate) fn needs_polling(&self) -> bool {
+        self.polled_entries().next().is_some()
+    }
+
+    /// This is quicker than [`Self::first_change`], and leaves out the paths that are watched only during a call.
+    pub(crate) fn poll(&self) -> bool {
+        self.polled_entries().any(WatchedEntry::has_changed)
+    }
+
+    pub(crate) fn first_change(&self, has_request: bool) -> Option<Change> {
+        let changes = self.entries.iter().filter(|entry| entry.has_changed()).map(|entry| Change {
+            path: entry.path.clone(),
+            counts_as_the_servers: !entry.can_be_mounted() && (has_request || entry.is_always_watched()),
+        });
+        changes.max_by_key(|change| change.counts_as_the_servers)
     }
 
     /// Renames what the server has made at protected paths. Its process must be gone.

@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     env, fs,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
 use crate::launcher::ProjectPaths;
@@ -14,6 +14,8 @@ const MAX_SEARCHED_FOLDERS: usize = 20_000;
 const UNSEARCHED_FOLDERS: [&str; 4] = ["node_modules", ".git", ".venv", ".cache"];
 
 const SETTINGS_FILE: &str = "guichet.toml";
+/// Claude Code makes this wherever it is opened, and the owner's must not be taken for the server's.
+const OFTEN_MADE_FOLDER: &str = ".claude";
 const EMPTY_LIST: Placeholder = Placeholder::File("// This file keeps a local server from making one.\n[]\n");
 const EMPTY_OBJECT: Placeholder = Placeholder::File("{ }\n");
 
@@ -54,6 +56,8 @@ const GIT_FILES: [&str; 2] = [".git/hooks", ".git/config"];
 pub(super) enum Placeholder {
     /// Nothing does, because it would be in the owner's way. The path is watched instead.
     None,
+    /// Nothing does, and the owner is likely to make the path. So it is watched only while the server has a request.
+    NoneBetweenCalls,
     Folder,
     /// Whoever reads this text finds nothing set in it. A file that still has it is known as a placeholder.
     File(&'static str),
@@ -64,6 +68,14 @@ pub(super) enum Placeholder {
 pub(super) struct Treatment {
     pub(super) is_hidden: bool,
     pub(super) placeholder: Placeholder,
+}
+
+impl ProjectPaths {
+    /// Lists all of the project's protected paths, any of which may be a link to another folder.
+    pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let in_folder = PROJECT_FILES.into_iter().chain(CLIENT_FILES_OF_FOLDER).map(|(name, _)| self.folder.join(name));
+        in_folder.chain(self.named_files.clone())
+    }
 }
 
 #[derive(Default)]
@@ -92,8 +104,10 @@ impl ProtectedPaths {
                 paths.hide(&user.config_dir().join(name), Placeholder::Folder);
             }
         }
-        for folder in CLIENT_FOLDER_VARIABLES.into_iter().filter_map(env::var_os) {
-            paths.hide(folder.as_ref(), Placeholder::Folder);
+        for folder in
+            CLIENT_FOLDER_VARIABLES.into_iter().filter_map(env::var_os).filter_map(|folder| path::absolute(folder).ok())
+        {
+            paths.hide(&folder, Placeholder::Folder);
         }
         paths.hide(guichet_home, Placeholder::Folder);
         paths
@@ -104,10 +118,10 @@ impl ProtectedPaths {
     pub(super) fn add_within(&mut self, writable: &Path) {
         let is_repository = writable.join(".git").is_dir();
         for (name, placeholder) in CLIENT_FILES_OF_FOLDER {
-            let is_unobtrusive = is_repository && placeholder == Placeholder::Folder;
+            let is_unobtrusive = placeholder == Placeholder::Folder && (is_repository || name == OFTEN_MADE_FOLDER);
             self.keep_read_only(writable.join(name), if is_unobtrusive { placeholder } else { Placeholder::None });
         }
-        self.keep_read_only(writable.join(SETTINGS_FILE), Placeholder::None);
+        self.keep_read_only(writable.join(SETTINGS_FILE), Placeholder::NoneBetweenCalls);
         if is_repository {
             for name in GIT_FILES {
                 self.keep_read_only(writable.join(name), Placeholder::None);
@@ -126,9 +140,13 @@ impl ProtectedPaths {
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
                 if CLIENT_FILES_OF_FOLDER.iter().any(|(protected, _)| name == *protected) {
                     self.keep_read_only(entry.path(), Placeholder::None);
+                } else if name == ".git" {
+                    for (name, _) in CLIENT_FILES_OF_FOLDER {
+                        self.keep_read_only(folder.join(name), Placeholder::NoneBetweenCalls);
+                    }
                 } else if name == SETTINGS_FILE {
                     for (name, _) in PROJECT_FILES {
-                        self.keep_read_only(folder.join(name), Placeholder::None);
+                        self.keep_read_only(folder.join(name), Placeholder::NoneBetweenCalls);
                     }
                 } else if is_folder && depth < MAX_SEARCH_DEPTH && UNSEARCHED_FOLDERS.iter().all(|skip| name != *skip) {
                     folders.push_back((entry.path(), depth + 1));

@@ -17,30 +17,30 @@ pub(crate) struct ProcessTable {
     entries: Mutex<Vec<Arc<TableEntry>>>,
 }
 
-pub(super) struct TableEntry {
+pub(crate) struct TableEntry {
     agent: AgentKey,
     home: PathBuf,
-    pub(super) activity: Mutex<Activity>,
+    pub(crate) activity: Mutex<Activity>,
     /// Cancelling this asks the process to end.
-    pub(super) stop: CancellationToken,
-    pub(super) ended: CancellationToken,
+    pub(crate) stop: CancellationToken,
+    pub(crate) ended: CancellationToken,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Activity {
+pub(crate) struct Activity {
     /// Counts the requests that the server has yet to answer.
-    pub(super) open_requests: usize,
-    pub(super) last_use: Instant,
+    pub(crate) open_requests: usize,
+    pub(crate) last_use: Instant,
 }
 
 /// Holds a process's place in the table until it is dropped.
-pub(super) struct ProcessSlot {
+pub(crate) struct ProcessSlot {
     table: Arc<ProcessTable>,
-    pub(super) entry: Arc<TableEntry>,
+    pub(crate) entry: Arc<TableEntry>,
 }
 
 impl ProcessTable {
-    pub(super) async fn reserve(
+    pub(crate) async fn reserve(
         self: &Arc<Self>,
         agent: AgentKey,
         home: PathBuf,
