@@ -110,16 +110,35 @@ impl<'a> MachineOwner<'a> {
         let mut secrets = FoundSecrets::of_server(name);
         extract_from_variables(&mut change, &mut secrets)?;
         secrets.check(self.admin).await?;
+        let before = find_declaration(self.admin, name)?;
         let allow =
             async { edit_declaration(self.admin, name, |server| change.add_to(&mut server.rights, &self.launcher)) };
         self.admin.audit().record("local_server_allow", change.for_audit(name), allow).await?;
         forget_allowed_refusals(self.admin, name)?;
-        secrets.store(self.admin).await
+        let stored = secrets.store(self.admin).await?;
+        self.reinstall_if_moved(name, &before).await?;
+        Ok(stored)
     }
 
     pub async fn revoke(&self, name: &str, change: &RightsChange) -> anyhow::Result<()> {
+        let before = find_declaration(self.admin, name)?;
         let revoke = async { edit_declaration(self.admin, name, |server| change.take_from(&mut server.rights)) };
-        self.admin.audit().record("local_server_revoke", change.for_audit(name), revoke).await
+        self.admin.audit().record("local_server_revoke", change.for_audit(name), revoke).await?;
+        self.reinstall_if_moved(name, &before).await
+    }
+
+    /// An installation holds the paths of the place in which it runs, which is inside the sandbox or outside it.
+    async fn reinstall_if_moved(&self, name: &str, before: &LocalServer) -> anyhow::Result<()> {
+        if find_declaration(self.admin, name)?.rights.unconfined == before.rights.unconfined {
+            return Ok(());
+        }
+        let version = before.installation.package.as_ref().map(|package| package.version.as_str());
+        let update = self.update(name, version, &[]).await.with_context(|| {
+            let option = version.map(|version| format!(" --to {version}")).unwrap_or_default();
+            format!("The change is made, but {name} needs `guichet server update {name}{option}` before it can run")
+        })?;
+        self.keep(update);
+        Ok(())
     }
 
     /// Fetches the package at `version`, or at its latest. A program that is no package is looked for anew.

@@ -49,9 +49,9 @@ pub(super) async fn allow(context: &CommandContext, name: &str, rights: RightsAr
     ensure!(rights != RightsArgs::default(), "Say what to give it, such as --read DIR or --domain PATTERN.");
     read_checked_settings(context, Some(name), IfHeld::Fail).await?;
     let admin = context.project_admin().await?;
-    let stored = MachineOwner::new(&admin)?.allow(name, rights.into()).await?;
+    let outcome = MachineOwner::new(&admin)?.allow(name, rights.into()).await;
     context.reload_project(admin.folder()).await;
-    print_moved_secrets(&stored)?;
+    print_moved_secrets(&outcome?)?;
     print_line(format_args!("{name} has that from its next call on, for which it is started anew."))
 }
 
@@ -61,8 +61,10 @@ pub(super) async fn revoke(context: &CommandContext, name: &str, rights: RevokeA
     let change = RightsChange { write: folder, domains: domain, env, shared, unconfined, ..RightsChange::default() };
     read_checked_settings(context, Some(name), IfHeld::Fail).await?;
     let admin = context.project_admin().await?;
-    MachineOwner::new(&admin)?.revoke(name, &change).await?;
+    let outcome = MachineOwner::new(&admin)?.revoke(name, &change).await;
+    // The right is gone even if the package could not be installed in its new place.
     context.reload_project(admin.folder()).await;
+    outcome?;
     print_line(format_args!("{name} no longer has that. Any process of its is being stopped."))
 }
 
