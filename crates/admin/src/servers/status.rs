@@ -1,6 +1,6 @@
 //! Describes a server's health, and what its discoveries have found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use guichet_core::{
     settings::{rule::Decision, upstream::Transport},
@@ -31,6 +31,9 @@ pub struct ServerStatus {
     pub tools: BTreeMap<String, String>,
     /// Maps the server's own name for each tool to whether it runs unasked, asks or is denied.
     pub decisions: BTreeMap<String, Decision>,
+    /// The project lets no agent have these tools, so they have no decision.
+    #[serde(default)]
+    pub blocked: BTreeSet<String>,
     #[serde(flatten)]
     pub health: ServerHealth,
 }

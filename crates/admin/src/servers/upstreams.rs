@@ -6,7 +6,7 @@ use guichet_config::{built_in::built_in_servers, trust::Trust};
 use guichet_core::{
     error::ToolResult,
     names::AgentName,
-    policy::rule::default_decision,
+    policy::{grant::is_within_ceiling, rule::default_decision},
     settings::{project::Project, upstream::Auth},
     spec::ToolSpec,
 };
@@ -112,6 +112,7 @@ impl UpstreamAdmin {
             discovered: None,
             tools: Default::default(),
             decisions: Default::default(),
+            blocked: Default::default(),
             health: self.health().server_health(project, name),
         };
         let settings = project.settings.server(name);
@@ -126,8 +127,13 @@ impl UpstreamAdmin {
         status.discovered = self.last_discovery(name).map(|discovery| discovery.time);
         status.health.last_good_contact = status.health.last_good_contact.max(status.discovered);
         for tool in upstream_tools.iter().filter(|tool| tool.server == name) {
-            let decision = default_decision(&project.settings.rules, &AgentName::local(), tool);
-            status.decisions.insert(tool.listed_name().to_owned(), decision);
+            let listed_name = tool.listed_name().to_owned();
+            if is_within_ceiling(&project.settings, tool) {
+                let decision = default_decision(&project.settings.rules, &AgentName::local(), tool);
+                status.decisions.insert(listed_name, decision);
+            } else {
+                status.blocked.insert(listed_name);
+            }
             if let Some(foreign) = &tool.upstream {
                 status.tools.insert(foreign.name.clone(), tool.name.clone());
             }

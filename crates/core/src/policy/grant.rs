@@ -49,7 +49,8 @@ pub fn access(settings: &Settings, who: Principal<'_>, tool: &ToolSpec) -> Optio
     }
 }
 
-fn is_within_ceiling(settings: &Settings, tool: &ToolSpec) -> bool {
+/// Whether the project lets any agent have the tool.
+pub fn is_within_ceiling(settings: &Settings, tool: &ToolSpec) -> bool {
     let server = settings.server(&tool.server);
     let is_withheld =
         tool.upstream.as_ref().is_some_and(|foreign| !server.is_upstream() || server.blocks(&foreign.name));

@@ -40,6 +40,9 @@ pub(super) fn print_discovery(report: &DiscoveryReport, status: &ServerStatus) -
             print_line(format_args!("{heading}: {}.", comma_separated(names)))?;
         }
     }
+    if !status.blocked.is_empty() {
+        print_line(format_args!("Blocked: {}.", comma_separated(status.blocked.iter().map(|name| visible(name)))))?;
+    }
     Ok(())
 }
 
