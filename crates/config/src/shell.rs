@@ -2,7 +2,7 @@
 
 /// Returns `text` as one word of a shell command.
 pub fn shell_quote(text: &str) -> String {
-    if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c)) {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c)) {
         text.to_owned()
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))

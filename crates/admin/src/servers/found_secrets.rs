@@ -38,8 +38,6 @@ pub(super) struct FoundSecret {
 #[derive(Default)]
 pub struct StoredSecrets {
     pub moved: Vec<SecretName>,
-    /// The vault had these already, and the settings had only a variable.
-    pub reused: Vec<SecretName>,
     /// The operator has yet to set these. Each comes with the text that it stands for.
     pub missing: Vec<(SecretName, String)>,
 }
@@ -110,6 +108,13 @@ impl FoundSecrets {
         Ok(())
     }
 
+    /// Names those that the vault has already, and for which the settings have only a variable.
+    pub(super) async fn reused(&self, admin: &ProjectAdmin) -> anyhow::Result<Vec<SecretName>> {
+        let vault = admin.store().vault.secrets(admin.name()).await?;
+        let is_reused = |secret: &&FoundSecret| secret.value().is_none() && vault.operator_secret(&secret.name).is_ok();
+        Ok(self.found.iter().filter(is_reused).map(|secret| secret.name.clone()).collect())
+    }
+
     pub(super) async fn store(&self, admin: &ProjectAdmin) -> anyhow::Result<StoredSecrets> {
         self.check(admin).await?;
         let mut stored = StoredSecrets::default();
@@ -124,7 +129,7 @@ impl FoundSecrets {
                     }
                     stored.moved.push(name);
                 }
-                None if is_in_vault => stored.reused.push(name),
+                None if is_in_vault => {}
                 None => stored.missing.push((name, secret.text.clone())),
             }
         }

@@ -218,7 +218,7 @@ pub(crate) struct Status {
     #[serde(rename = "sessions")]
     pub(crate) open_sessions: usize,
     /// The server listens on these.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) ports: Vec<u16>,
 }
 

@@ -9,7 +9,10 @@ mod variables;
 
 use anyhow::{bail, ensure};
 use guichet_config::built_in::{MAX_SERVER_NAME_LENGTH, check_upstream_name};
-use guichet_core::settings::{ServerSettings, upstream::Auth};
+use guichet_core::{
+    names::SecretName,
+    settings::{ServerSettings, upstream::Auth},
+};
 use serde_json::json;
 
 use self::remote::{Declaration, RemoteEndpoint};
@@ -34,12 +37,19 @@ const KEYS_LEFT_OUT: [(&str, &str); 2] = [
 ];
 
 pub enum ImportStep {
-    /// The server has been declared.
-    Done(ImportedServer),
     /// The project has this server already, under this name. What the entry blocks is now blocked there too.
     Known(String),
+    /// [`import_remote`] declares it.
+    Remote(Box<RemoteProposal>),
     /// The owner must agree first, and [`import_local`] then declares it.
-    Proposed(Box<LocalProposal>),
+    Local(Box<LocalProposal>),
+}
+
+pub struct RemoteProposal {
+    pub name: String,
+    /// Gives the scheme, the host and the port of its address.
+    pub site: String,
+    declaration: Declaration,
 }
 
 pub struct ImportedServer {
@@ -48,6 +58,18 @@ pub struct ImportedServer {
     pub auth: Auth,
     /// Tells the operator what was blocked or left out.
     pub remarks: Vec<String>,
+}
+
+impl ImportStep {
+    /// Names the stored secrets that the server would get for its variables. A repository's file can lead to any name,
+    /// so the operator must agree to these.
+    pub async fn reused_secrets(&self, admin: &ProjectAdmin) -> anyhow::Result<Vec<SecretName>> {
+        match self {
+            Self::Known(_) => Ok(Vec::new()),
+            Self::Remote(proposal) => proposal.declaration.secrets.reused(admin).await,
+            Self::Local(proposal) => proposal.server.secrets.reused(admin).await,
+        }
+    }
 }
 
 /// The error says why the entry is skipped.
@@ -62,15 +84,20 @@ pub async fn begin_import(admin: &ProjectAdmin, entry: &ClientEntry) -> anyhow::
         let is_the_same = match &endpoint {
             Some(endpoint) => {
                 let declaration = endpoint.to_declaration(&name, entry)?;
-                let Some(existing) = existing else { return import_remote(admin, name, entry, declaration).await };
-                has_address(existing, &declaration)
+                let new = parse_declaration(&declaration.table)?;
+                let Some(existing) = existing else {
+                    let site = new.url.map(|url| url.plain.origin().ascii_serialization()).unwrap_or_default();
+                    return Ok(ImportStep::Remote(Box::new(RemoteProposal { name, site, declaration })));
+                };
+                is_same_remote(existing, &new) && declaration.secrets.check(admin).await.is_ok()
             }
             None => {
                 let proposal = program::propose(&name, entry)?;
                 if existing.is_none() {
-                    return Ok(ImportStep::Proposed(Box::new(proposal)));
+                    return Ok(ImportStep::Local(Box::new(proposal)));
                 }
-                find_declaration(admin, &name).is_ok_and(|declared| declared.command == proposal.server.command)
+                find_declaration(admin, &name).is_ok_and(|declared| proposal.matches(&declared))
+                    && proposal.server.secrets.check(admin).await.is_ok()
             }
         };
         if is_the_same {
@@ -93,23 +120,24 @@ pub async fn import_local(
     Ok(ImportedServer { name: proposal.server.name.clone(), secrets, auth: Auth::None, remarks })
 }
 
-async fn import_remote(
+pub async fn import_remote(
     admin: &ProjectAdmin,
-    name: String,
     entry: &ClientEntry,
-    Declaration { mut table, secrets }: Declaration,
-) -> anyhow::Result<ImportStep> {
+    RemoteProposal { name, declaration, .. }: RemoteProposal,
+) -> anyhow::Result<ImportedServer> {
+    let Declaration { mut table, secrets } = declaration;
     table.extend(entry.limits.to_table());
     // No secret may be stored for a server that would then be refused.
     check_upstream_name(&name)?;
-    parse_declaration(&table)?;
     let secrets = secrets.store(admin).await?;
     let auth = declare(admin, &name, table).await?;
-    Ok(ImportStep::Done(ImportedServer { name, secrets, auth, remarks: remarks_on(entry) }))
+    Ok(ImportedServer { name, secrets, auth, remarks: remarks_on(entry) })
 }
 
-fn has_address(existing: &ServerSettings, declaration: &Declaration) -> bool {
-    existing.url.as_ref().is_some_and(|url| declaration.table["url"].as_str() == Some(&url.written))
+/// The operator may have set up a sign-in since, so only a token tells two servers at one address apart.
+fn is_same_remote(existing: &ServerSettings, new: &ServerSettings) -> bool {
+    let has_other_token = matches!(new.auth, Auth::Secret { .. }) && existing.auth != new.auth;
+    existing.url == new.url && existing.headers == new.headers && !has_other_token
 }
 
 async fn narrow(admin: &ProjectAdmin, name: &str, entry: &ClientEntry) -> anyhow::Result<()> {

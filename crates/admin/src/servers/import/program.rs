@@ -6,7 +6,7 @@ use anyhow::ensure;
 use directories::BaseDirs;
 use guichet_core::{
     network::domain::{Destination, DomainPattern},
-    settings::local::HostGrant,
+    settings::local::{HostGrant, LocalServer},
 };
 use guichet_local::PackageCommand;
 use url::Url;
@@ -33,6 +33,8 @@ pub struct LocalProposal {
     /// Whether it seems to remember things for every conversation.
     pub wants_sharing: bool,
     pub runs_container: bool,
+    /// Whether its settings name a path from the folder in which it is started.
+    depends_on_directory: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,8 +59,11 @@ pub(super) fn propose(name: &str, entry: &ClientEntry) -> anyhow::Result<LocalPr
     let settings = Vec::from_iter(arguments.chain(variables.map(|(name, value)| (name.as_str(), value.as_str()))));
     let mut folders = Vec::new();
     let mut domains = Vec::new();
+    let mut depends_on_directory = false;
     for (variable, text) in settings.into_iter().chain(own_directory.iter().map(|_| ("", "."))) {
-        push_if_new(&mut folders, folder_for(variable, text, &server.directory));
+        let folder = folder_for(variable, text, &server.directory);
+        depends_on_directory |= folder.is_some() && Path::new(text).is_relative();
+        push_if_new(&mut folders, folder);
         push_if_new(&mut domains, domain_for(text));
     }
     let program = Path::new(&server.command[0]).file_stem().unwrap_or_default().to_string_lossy();
@@ -68,7 +73,18 @@ pub(super) fn propose(name: &str, entry: &ClientEntry) -> anyhow::Result<LocalPr
     }
     let wants_sharing = [name, identity].iter().any(|text| text.to_lowercase().contains("memory"));
     let runs_container = CONTAINER_PROGRAMS.contains(&&*program);
-    Ok(LocalProposal { server, folders, domains, wants_sharing, runs_container })
+    Ok(LocalProposal { server, folders, domains, wants_sharing, runs_container, depends_on_directory })
+}
+
+impl LocalProposal {
+    /// Whether `declared` is this server. Its owner may have given it more since.
+    pub(super) fn matches(&self, declared: &LocalServer) -> bool {
+        let NewLocalServer { command, directory, rights, .. } = &self.server;
+        *command == declared.command
+            && (*directory == declared.directory || !self.depends_on_directory)
+            && rights.env.iter().all(|(name, value)| declared.rights.env.get(name) == Some(value))
+            && rights.env_secrets.iter().all(|(name, secret)| declared.rights.env_secrets.get(name) == Some(secret))
+    }
 }
 
 fn push_if_new<T: PartialEq>(list: &mut Vec<T>, item: Option<T>) {

@@ -5,7 +5,10 @@ use guichet_core::secret::redaction::{Redactions, is_credential};
 use serde_json::Value;
 use toml_edit::{Array, InlineTable, Table, value};
 
-use super::entry::{ClientEntry, field, texts};
+use super::{
+    entry::{ClientEntry, field, texts},
+    variables::expand_address,
+};
 use crate::servers::{
     found_secrets::{FoundSecrets, VARIABLE_START, placeholder},
     library,
@@ -27,9 +30,7 @@ pub(super) struct RemoteEndpoint {
 impl RemoteEndpoint {
     /// Gives `None` for a local server.
     pub(super) fn of(entry: &ClientEntry) -> Option<Self> {
-        let Some(url) =
-            ["httpUrl", "url", "serverUrl"].map(|key| entry.field(key)).into_iter().find(|url| url.is_string())
-        else {
+        let Some(url) = ["httpUrl", "url", "serverUrl"].into_iter().find_map(|key| entry.field(key).as_str()) else {
             return Self::behind_mcp_remote(entry);
         };
         let mut headers = Vec::from_iter(entry.pairs("headers").chain(entry.pairs("http_headers")));
@@ -38,7 +39,7 @@ impl RemoteEndpoint {
         if let Some(variable) = entry.field("bearer_token_env_var").as_str() {
             headers.push(("Authorization".to_owned(), format!("Bearer ${{{variable}}}")));
         }
-        Some(Self { url: entry.text(url).trim().to_owned(), headers })
+        Some(Self { url: expand_address(url.trim(), &entry.directory), headers })
     }
 
     /// `mcp-remote` is a program that only passes a client's messages on to an address.

@@ -17,18 +17,29 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn expand(text: &str, directory: &Path) -> String {
     let replace = |found: &Captures<'_>| {
         let before = found.name("before").map_or("", |before| before.as_str());
-        let written = found.iter().flatten().last().map_or("", |written| written.as_str());
-        let (name, default) = written.split_once(":-").map_or((written, None), |(name, default)| (name, Some(default)));
-        let is_whole_origin = found.get_match().start() == 0 && before.is_empty() && {
-            let after = &text[found.get_match().end()..];
-            after.is_empty() || after.starts_with('/')
-        };
-        let value = known_folder(name, directory)
-            .or_else(|| if is_whole_origin { address_in(name) } else { None })
-            .or_else(|| default.filter(|_| !is_credential(name)).map(str::to_owned));
+        let (name, default) = name_and_default(found);
+        let value =
+            known_folder(name, directory).or_else(|| default.filter(|_| !is_credential(name)).map(str::to_owned));
         format!("{before}{}", value.unwrap_or_else(|| format!("${{{name}}}")))
     };
     VARIABLE.replace_all(text, replace).into_owned()
+}
+
+/// Does as [`expand`] for a server's address. If a variable names the host, this one alone is read from the environment.
+pub(super) fn expand_address(text: &str, directory: &Path) -> String {
+    if let Some(found) = VARIABLE.captures(text).filter(|found| found.get_match().start() == 0)
+        && let rest = &text[found.get_match().end()..]
+        && (rest.is_empty() || rest.starts_with('/'))
+        && let Some(address) = address_in(name_and_default(&found).0)
+    {
+        return address + &expand(rest, directory);
+    }
+    expand(text, directory)
+}
+
+fn name_and_default<'a>(found: &Captures<'a>) -> (&'a str, Option<&'a str>) {
+    let written = found.iter().flatten().last().map_or("", |written| written.as_str());
+    written.split_once(":-").map_or((written, None), |(name, default)| (name, Some(default)))
 }
 
 fn known_folder(name: &str, directory: &Path) -> Option<String> {

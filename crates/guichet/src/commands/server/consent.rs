@@ -5,7 +5,7 @@ use std::fmt::Display;
 use anyhow::ensure;
 use guichet_admin::servers::import::{ClientEntry, LocalProposal, ProposedFolder};
 use guichet_config::shell_quote;
-use guichet_core::{settings::local::HostGrant, text::visible};
+use guichet_core::{names::SecretName, settings::local::HostGrant, text::visible};
 
 use crate::{
     cli::ImportArgs,
@@ -27,21 +27,14 @@ pub(super) fn obtain(
         "{obstacle}. To run it with all your rights, import it with --unconfined."
     );
     print_command(entry, proposal)?;
-    let agrees = |question: &dyn Display| {
-        if args.yes {
-            print_line(format_args!("  {question} yes")).map(|()| true)
-        } else {
-            confirm(format_args!("  {question}"))
-        }
-    };
     let question =
         if is_unconfined { "Run this unconfined, with all your rights?" } else { "Run this in the sandbox?" };
-    ensure!(agrees(&question)?, "You did not agree to its command.");
+    ensure!(agrees(args, question)?, "You did not agree to its command.");
 
     let rights = &mut proposal.server.rights;
     rights.unconfined = is_unconfined;
     if proposal.wants_sharing {
-        rights.shared = agrees(&"Let all conversations share it, so that each knows what another has stored?")?;
+        rights.shared = agrees(args, "Let all conversations share it, so that each knows what another has stored?")?;
     }
     if is_unconfined {
         return Ok(());
@@ -51,7 +44,7 @@ pub(super) fn obtain(
         let question = format!("Let it {} {}?", if *is_writable { "read and write" } else { "read" }, visible(&shown));
         let access = match (*is_writable, args.yes) {
             (true, false) => ask_for_access(&question)?,
-            _ if !agrees(&question)? => Access::None,
+            _ if !agrees(args, &question)? => Access::None,
             (true, _) => Access::Write,
             (false, _) => Access::Read,
         };
@@ -64,11 +57,28 @@ pub(super) fn obtain(
     for domain in &proposal.domains {
         let host =
             if *domain == HostGrant::EveryPublicHost { "every public host".to_owned() } else { domain.to_string() };
-        if agrees(&format_args!("Let it reach {host}?"))? {
+        if agrees(args, format_args!("Let it reach {host}?"))? {
             rights.domains.push(domain.clone());
         }
     }
     Ok(())
+}
+
+/// The entry has only variables for these secrets, and the vault has some by the names that they would get.
+pub(super) fn obtain_for_secrets(stored: &[SecretName], server: &str, args: &ImportArgs) -> anyhow::Result<()> {
+    for secret in stored {
+        let question = format!("Give the stored secret {secret} to {server}?");
+        ensure!(agrees(args, question)?, "You did not agree to give it {secret}.");
+    }
+    Ok(())
+}
+
+fn agrees(args: &ImportArgs, question: impl Display) -> anyhow::Result<bool> {
+    if !args.yes {
+        return confirm(format_args!("  {question}"));
+    }
+    print_line(format_args!("  {question} yes"))?;
+    Ok(true)
 }
 
 enum Access {

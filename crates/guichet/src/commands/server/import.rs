@@ -8,7 +8,8 @@ use guichet_admin::{
     ProjectAdmin,
     servers::{
         import::{
-            ClientEntry, ImportStep, ImportedServer, begin_import, find_users_files, import_local, read_client_file,
+            ClientEntry, ImportStep, ImportedServer, begin_import, find_users_files, import_local, import_remote,
+            read_client_file,
         },
         local::MachineOwner,
     },
@@ -92,14 +93,20 @@ async fn import_entry(
     entry: &ClientEntry,
     args: &ImportArgs,
 ) -> anyhow::Result<Option<ImportedServer>> {
-    match begin_import(admin, entry).await? {
-        ImportStep::Done(server) => Ok(Some(server)),
+    let step = begin_import(admin, entry).await?;
+    let reused = step.reused_secrets(admin).await?;
+    match step {
         ImportStep::Known(name) => {
             print_line(format_args!("{name} is declared already. Whatever its entry blocks is blocked here too."))?;
             Ok(None)
         }
-        ImportStep::Proposed(mut proposal) => {
+        ImportStep::Remote(proposal) => {
+            consent::obtain_for_secrets(&reused, &format!("{} at {}", proposal.name, proposal.site), args)?;
+            import_remote(admin, entry, *proposal).await.map(Some)
+        }
+        ImportStep::Local(mut proposal) => {
             consent::obtain(entry, &mut proposal, args, owner.has_sandbox().await)?;
+            consent::obtain_for_secrets(&reused, &proposal.server.name, args)?;
             import_local(owner, entry, &proposal).await.map(Some)
         }
     }
@@ -134,15 +141,10 @@ impl Summary {
         let ImportedServer { name, secrets, auth, remarks } = server;
         let mut sentences = vec![format!("Imported {name}.")];
         sentences.extend(secrets.moved.iter().map(|secret| format!("The vault now has {secret}.")));
-        sentences.extend(secrets.reused.iter().map(|secret| format!("It uses the secret {secret}.")));
         sentences.extend(remarks);
         print_line(visible(&sentences.join(" ")))?;
 
         let mut steps = Vec::new();
-        // A file that only names a variable must not get a stored secret sent before the operator has read this.
-        steps.extend(
-            secrets.reused.iter().map(|secret| format!("check that it should have the stored secret {secret}")),
-        );
         for (secret, variable) in &secrets.missing {
             steps.push(format!("run `guichet secret set {secret}`, which stands for {}", visible(variable)));
         }
