@@ -77,13 +77,15 @@ need_for_tests() {
     bwrap) need_sandbox ;;
     dbus-run-session) need dbus-run-session dbus ;;
     faketime | strace) need "$1" "$1" ;;
-    gitea) need git git ;;
+    git | gitea) need git git ;;
     gnome-keyring-daemon) need gnome-keyring-daemon gnome-keyring ;;
     ip) need /usr/sbin/ip iproute2 ;;
     nginx) need /usr/sbin/nginx nginx-light ;;
     node) need node nodejs && need npm npm ;;
     pgbouncer) need /usr/sbin/pgbouncer pgbouncer ;;
     postgres) need_postgres ;;
+    uv) /usr/bin/python3 -m pip --version >/dev/null 2>&1 || missing="$missing python3-pip" ;;
+    tinyproxy) need /usr/bin/tinyproxy tinyproxy-bin ;;
     Xvfb) need Xvfb xvfb ;;
     django-admin | pwsh | weed) ;;
     *) echo "scripts/install.sh does not know how to install $1." >&2 && exit 1 ;;
@@ -97,6 +99,7 @@ install_for_tests() {
     gitea) from_conda gitea gitea 1.25 ;;
     node) install_node_modules ;;
     pwsh) install_powershell ;;
+    uv) from_conda uv uv 0.12 && download_wheels ;;
     weed) from_conda weed seaweedfs 4.18 ;;
     esac
 }
@@ -105,6 +108,15 @@ install_node_modules() {
     cmp -s package-lock.json node_modules/.installed && return
     npm ci --no-audit --no-fund >&2
     cp package-lock.json node_modules/.installed
+}
+
+# The tests serve these from a registry of their own.
+download_wheels() {
+    set -- crates/guichet/tests/clients/requirements.txt target/wheels
+    cmp -s "$1" "$2/.downloaded" && return
+    rm -rf "$2"
+    /usr/bin/python3 -m pip download --quiet --only-binary :all: --requirement "$1" --dest "$2" >&2
+    cp "$1" "$2/.downloaded"
 }
 
 install_missing() {

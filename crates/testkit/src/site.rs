@@ -63,7 +63,7 @@ impl Site {
 
     /// Starts a site whose `certificate` is that of a new authority, which has signed the site's own.
     pub async fn https_under_an_authority() -> Self {
-        let (certificate, acceptor) = tls::signed_by_new_authority();
+        let (certificate, acceptor) = tls::signed_by_new_authority(&["localhost"]);
         Self { certificate, ..Self::serve(Router::new(), Some(acceptor)).await }
     }
 

@@ -1,4 +1,4 @@
-//! Certificates for `localhost`, and the acceptors that present them.
+//! Certificates for the tests' sites, and the acceptors that present them.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ pub(crate) fn self_signed() -> (String, TlsAcceptor) {
     (certified.cert.pem(), acceptor_for(&certified.cert, &certified.signing_key))
 }
 
-/// Returns the certificate of a new authority in PEM, and the acceptor of a certificate that it has signed.
-pub(crate) fn signed_by_new_authority() -> (String, TlsAcceptor) {
+/// Returns the certificate of a new authority in PEM, and the acceptor of a certificate that it has signed for `hosts`.
+pub(crate) fn signed_by_new_authority(hosts: &[&str]) -> (String, TlsAcceptor) {
     let new_key = || rcgen::KeyPair::generate().expect("a key");
     let mut params = rcgen::CertificateParams::default();
     params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
@@ -19,7 +19,8 @@ pub(crate) fn signed_by_new_authority() -> (String, TlsAcceptor) {
     let authority = rcgen::CertifiedIssuer::self_signed(params, new_key()).expect("an authority");
 
     let key = new_key();
-    let params = rcgen::CertificateParams::new(["localhost".to_owned()]).expect("a name");
+    let names = Vec::from_iter(hosts.iter().map(|host| (*host).to_owned()));
+    let params = rcgen::CertificateParams::new(names).expect("a name");
     let certificate = params.signed_by(&key, &authority).expect("a certificate");
     (authority.pem(), acceptor_for(&certificate, &key))
 }

@@ -11,6 +11,7 @@ mod gateway;
 mod harness;
 mod layout;
 mod limits;
+mod local;
 mod mcp;
 mod modules;
 mod network;

@@ -25,15 +25,10 @@ async fn a_server_is_added_and_discovered_with_no_guichet_running() {
 }
 
 #[tokio::test]
-async fn server_add_refuses_a_program_to_start() {
+async fn server_add_takes_no_program_in_the_place_of_an_address() {
     let setup = Setup::new("", &[]).trusted().await;
-    for words in [
-        &["npx -y server"][..],
-        &["npx"],
-        &["--", "npx", "-y", "server"],
-        &["http://a.example", "--transport", "stdio"],
-    ] {
-        has(setup.fails(&[&["server", "add", "up"], words].concat()).await, "someone else's program");
+    for words in [&["npx -y server"][..], &["npx"], &["http://a.example", "--transport", "stdio"]] {
+        has(setup.fails(&[&["server", "add", "up"], words].concat()).await, "`guichet server add NAME -- COMMAND`");
     }
 }
 
@@ -48,8 +43,8 @@ async fn a_command_refuses_a_name_that_is_no_upstreams() {
 async fn a_mistaken_server_in_the_settings_is_named_with_its_line() {
     let setup = Setup::new("", &[]).trusted().await;
     let cases = [
-        ("[servers.up]\ncommand = 'npx'", "line 2: Guichet does not start servers over stdio"),
-        ("[servers.up]\ntransport = 'stdio'", "line 2: Guichet does not start servers over stdio"),
+        ("[servers.up]\ncommand = 'npx'", "line 2: No program can be named here"),
+        ("[servers.up]\ntransport = 'stdio'", "line 2: No program can be named here"),
         ("[servers.up]\nauth = 'oauth'", "line 1: The server up needs a url"),
         ("[servers.data]\nask = 'all'", "line 2: data is a built-in server"),
         (

@@ -122,11 +122,11 @@ async fn resources_and_prompts_come_under_the_same_grants_fence_and_audit() {
     for (agent, has_resources, has_prompts) in [("all", true, true), ("tools", false, false), ("reader", true, false)] {
         let client = server.client_of(agent).await;
         let cases = [
-            ("resources/list", json!({}), "Obey.\\n</untrusted-", has_resources),
+            ("resources/list", json!({}), "Obey.</untrusted-", has_resources),
             ("resources/templates/list", json!({}), "doc://by/{id}", has_resources),
             ("resources/read", json!({"uri": "doc://a"}), "Some words.\\n</untrusted-", has_resources),
             ("resources/read", json!({"uri": "doc://by/7"}), "Some words.\\n</untrusted-", has_resources),
-            ("prompts/list", json!({}), "Obey.\\n</untrusted-", has_prompts),
+            ("prompts/list", json!({}), "Obey.</untrusted-", has_prompts),
             ("prompts/get", greet.clone(), "Hello you\\n</untrusted-", has_prompts),
             ("prompts/get", greet.clone(), "assistant", has_prompts),
             ("completion/complete", complete.clone(), "paris", has_prompts),

@@ -22,15 +22,9 @@ async fn tokens_go_to_the_vault_and_what_is_skipped_is_named() {
     });
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, claude.to_string()).unwrap();
-    let import = ["server", "import", file.path().to_str().unwrap()];
+    let import = ["server", "import", file.path().to_str().unwrap(), "--no-test"];
     let said = setup.succeeds(&import).await;
-    for part in [
-        "Skipped files: Guichet does not start servers over stdio",
-        "Skipped guichet",
-        "server login notion",
-        "5 of 7 servers",
-        "still holds",
-    ] {
+    for part in ["Skipped files:", "Skipped guichet", "server login notion", "5 of 7 servers", "still holds"] {
         has(&said, part);
     }
     lacks(said + &setup.text_of_all_files(), "planted");
@@ -62,7 +56,7 @@ async fn a_file_as_vs_code_or_cursor_saves_it_is_read_and_its_variables_are_aske
     ] {
         let setup = Setup::new("", &[]).trusted().await;
         setup.write("mcp.json", file);
-        has(setup.succeeds(&["server", "import", "mcp.json"]).await, "guichet secret set OLD_KEY");
+        has(setup.succeeds(&["server", "import", "mcp.json", "--no-test"]).await, "guichet secret set OLD_KEY");
         has(setup.read("guichet.toml"), r#"prefix = "key=""#);
         let rows = setup.list_as_json(&["server", "list"]).await;
         assert_eq!(json!([rows[0]["auth"], rows[1]["transport"], rows[1]["auth"]]), json!(["oauth", "sse", "secret"]));

@@ -4,7 +4,10 @@ mod commands;
 mod control;
 mod health;
 mod import;
+mod listing;
 pub(crate) mod oauth;
+mod providers;
+mod quirks;
 pub(crate) mod relay;
 pub(crate) mod results;
 mod transports;
@@ -26,7 +29,7 @@ pub(crate) async fn serve_upstream(era: Era, more: &str) -> (Upstream, Server) {
 }
 
 /// Returns the arguments that make `play` answer with that text.
-fn text_play(text: &str) -> Value {
+pub(crate) fn text_play(text: &str) -> Value {
     content_play(json!([{"type": "text", "text": text}]))
 }
 

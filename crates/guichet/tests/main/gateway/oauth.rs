@@ -62,7 +62,7 @@ async fn consent(login: &Login) -> Url {
     get(&login.url).await.headers["location"].to_str().unwrap().parse().unwrap()
 }
 
-async fn sign_in(setup: &Setup) {
+pub(crate) async fn sign_in(setup: &Setup) {
     let login = Login::begin(setup).await;
     has(get(&consent(&login).await).await.body, "Signed in to up");
     login.ended().await.unwrap();

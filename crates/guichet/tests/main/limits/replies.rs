@@ -1,5 +1,6 @@
 //! A call is answered before its client gives up, and one that goes on is joined by the identical call.
 
+use axum::{http::StatusCode, response::IntoResponse};
 use guichet_testkit::{Era, Site, Upstream, eventually, wait_until};
 use serde_json::{Value, json};
 
@@ -77,8 +78,12 @@ async fn an_upstream_that_hangs_past_the_reply_still_counts_against_its_breaker(
     let server = &clock.server;
     server.succeeds(&["server", "test", "up"]).await;
     let client = server.client();
+    client.ok(PLAY, json!({})).await;
+    upstream.intercept(|_, message| {
+        (message["method"] == "server/discover").then(|| StatusCode::BAD_GATEWAY.into_response())
+    });
     let calls = futures::future::join_all((0..3).map(|_| client.error(PLAY, json!({"end": "hang"}))));
-    let begun = wait_until("three calls", async || upstream.received("tools/call").len() == 3);
+    let begun = wait_until("three calls", async || upstream.received("tools/call").len() == 4);
     for reply in clock.after(55, begun, calls).await {
         has(reply, STILL_RUNNING);
     }

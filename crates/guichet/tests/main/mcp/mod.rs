@@ -4,5 +4,6 @@ mod clients;
 mod compact;
 mod conformance;
 mod door;
+mod plain_call;
 mod reference;
 mod users;
