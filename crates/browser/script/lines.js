@@ -9,7 +9,10 @@ import { findScope, refOf } from "./targets.js";
 /** @import { Line } from "./groups.js" */
 /** @import { Target } from "./targets.js" */
 
+/** @typedef {{chars: number, bytes: number, lines: number}} Room */
+
 const MAX_ROW_LINES = 24;
+const ENCODER = new TextEncoder();
 
 /**
  * Keeps a snapshot's walk between calls, with the line that did not fit in the last reply.
@@ -30,7 +33,7 @@ export function formatLine(line, depth) {
 
 /**
  * Returns the next lines of the outline. It pauses at each frame, whose lines the server must get from that frame.
- * @param {{start?: Target, depth: number, room: number, mustAdvance: boolean}} request
+ * @param {{start?: Target, depth: number, room: Room, mustAdvance: boolean}} request
  * @returns {{text: string, isDone: boolean, frame?: string, depth?: number}}
  */
 export function nextLines({ start, depth, room, mustAdvance }) {
@@ -39,7 +42,10 @@ export function nextLines({ start, depth, room, mustAdvance }) {
   let text = "";
   for (let line; (line = pausedWalk.pendingLine ?? pausedWalk.lines.next().value);) {
     const next = formatLine(line, depth);
-    const fits = text.length + next.length <= room || (mustAdvance && !text);
+    room.chars -= next.length;
+    room.bytes -= /[^\n -~]/.test(next) ? ENCODER.encode(next).length : next.length;
+    room.lines -= 1;
+    const fits = Math.min(room.chars, room.bytes, room.lines) >= 0 || (mustAdvance && !text);
     pausedWalk.pendingLine = fits ? undefined : line;
     if (!fits) return { text, isDone: false };
     text += next;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use guichet_core::text::limit::TextLimit;
 use similar::{Change, ChangeTag, DiffOp, DiffTag, TextDiff};
 
 use super::snapshot::read_outline;
@@ -41,13 +42,13 @@ pub(super) fn note_part_read(page: &mut Page, kind: PartKind, text: &str, is_who
 }
 
 /// Returns `None` if there is nothing to compare with, or if the changes would not fit the budget.
-pub(crate) async fn read_changes(page: &mut Page, budget: usize) -> PageResult<Option<String>> {
+pub(crate) async fn read_changes(page: &mut Page, budget: TextLimit) -> PageResult<Option<String>> {
     let document_id = page.tab.document_id();
     let baseline = page.snapshot_memory().and_then(|memory| memory.baseline.take());
     let Some(old) = baseline.filter(|old| old.document_id == document_id) else { return Ok(None) };
-    let new = read_outline(page, old.text.len() + budget).await?;
+    let new = read_outline(page, TextLimit::of_chars(old.text.len().saturating_add(budget.chars))).await?;
     let Comparison { mut changes, compared_text } = compare(&old.text, &new.text, old.is_whole);
-    if changes.len() > budget || old.is_whole && !new.is_whole {
+    if !budget.admits(&changes) || old.is_whole && !new.is_whole {
         return Ok(None);
     }
     if changes.is_empty() {

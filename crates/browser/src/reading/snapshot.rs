@@ -1,6 +1,6 @@
 //! Reads a page's outline a budget at a time, going into each frame where it stands.
 
-use guichet_core::error::ToolError;
+use guichet_core::{error::ToolError, text::limit::TextLimit};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -30,8 +30,8 @@ pub(super) struct Outline {
     pub(super) is_whole: bool,
 }
 
-/// Reads the first part of a snapshot, which has no more than `budget` characters.
-pub(crate) async fn start_snapshot(page: &mut Page, locator: &Locator, budget: usize) -> PageResult<SnapshotPart> {
+/// Reads the first part of a snapshot, which stays within `budget`.
+pub(crate) async fn start_snapshot(page: &mut Page, locator: &Locator, budget: TextLimit) -> PageResult<SnapshotPart> {
     let number = take_progress(page).map_or(0, |progress| progress.number) + 1;
     let frame = locator.frame(page)?;
     let is_of_the_page = !locator.is_given() && frame == page.main_frame();
@@ -43,7 +43,7 @@ pub(crate) async fn start_snapshot(page: &mut Page, locator: &Locator, budget: u
 }
 
 /// Reads the part that `cursor` names. The last part can be asked for again, in case its reply was lost.
-pub(crate) async fn continue_snapshot(page: &mut Page, cursor: &str, budget: usize) -> PageResult<SnapshotPart> {
+pub(crate) async fn continue_snapshot(page: &mut Page, cursor: &str, budget: TextLimit) -> PageResult<SnapshotPart> {
     match take_progress(page) {
         Some(progress) if progress.last_part.cursor.as_deref() == Some(cursor) => {
             let mut open_frames = progress.open_frames;
@@ -65,7 +65,7 @@ pub(crate) async fn continue_snapshot(page: &mut Page, cursor: &str, budget: usi
 }
 
 /// Reads the outline from its start. This ends any reading by cursor.
-pub(super) async fn read_outline(page: &mut Page, budget: usize) -> PageResult<Outline> {
+pub(super) async fn read_outline(page: &mut Page, budget: TextLimit) -> PageResult<Outline> {
     store_progress(page, None);
     let mut open_frames = vec![OpenFrame { id: page.main_frame().to_owned(), depth: 0 }];
     let text = read_part(page, &mut open_frames, Some(Locator::default()), budget).await?;
@@ -101,13 +101,12 @@ async fn read_part(
     page: &Page,
     open_frames: &mut Vec<OpenFrame>,
     mut start: Option<Locator>,
-    budget: usize,
+    budget: TextLimit,
 ) -> PageResult<String> {
     let mut text = String::new();
-    let mut used_chars = 0;
+    let mut room = budget;
     while let Some(frame) = open_frames.last() {
-        let room = budget.saturating_sub(used_chars);
-        let request = json!({"start": start, "depth": frame.depth, "room": room, "mustAdvance": used_chars == 0});
+        let request = json!({"start": start, "depth": frame.depth, "room": room, "mustAdvance": text.is_empty()});
         let lines = match read_lines(page, &frame.id, start.take(), request).await {
             Err(error @ (PageError::Dialog(_) | PageError::Crashed | PageError::OutOfMemory | PageError::Closed)) => {
                 return Err(error);
@@ -120,7 +119,7 @@ async fn read_part(
             lines => lines?,
         };
         text += &lines.text;
-        used_chars += lines.text.chars().count();
+        room = room.after(&lines.text);
         if let Some((id, depth)) = lines.frame.zip(lines.depth) {
             open_frames.push(OpenFrame { id, depth });
             start = Some(Locator::default());

@@ -116,7 +116,7 @@ impl Builtin<Browser> for Snapshot {
         let mut page = Page::open(browser, call, self.on.id()).await?;
         let cursor = given(&self.cursor);
         // The rest of the reply's size is left for the heading.
-        let budget = call.page_size(None) / 6 * 5;
+        let budget = call.page_size(None).map(|bound| bound / 6 * 5);
         let changes = match self.changed {
             Some(true) if cursor.is_some() || self.locator.is_given() => {
                 return Err(ToolError::invalid(

@@ -4,6 +4,8 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use crate::text::limit::TextLimit;
+
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
@@ -15,6 +17,12 @@ pub struct Limits {
     pub storage_mb: NonZeroU32,
     /// See [`Settings::reply_timeout`](super::Settings::reply_timeout). 0 means no limit.
     pub reply_seconds: Option<u32>,
+}
+
+impl Limits {
+    pub fn result_limit(&self) -> TextLimit {
+        TextLimit::of_result(self.result_chars.get() as usize)
+    }
 }
 
 impl Default for Limits {

@@ -1,5 +1,6 @@
 //! Cuts text, and shows the characters in it that a person would not otherwise see.
 
+pub mod limit;
 pub mod shorten;
 pub mod spelling;
 pub mod words;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::text::cut;
+use crate::text::{cut, limit::TextLimit};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Output {
@@ -131,13 +131,13 @@ pub struct Extent {
 }
 
 impl Excerpt {
-    /// Takes up to `limit` characters of `text`, after the first `offset`.
-    pub fn of(text: &str, offset: usize, limit: usize) -> Self {
+    /// Takes as much of `text` as `limit` admits, after the first `offset` characters.
+    pub fn of(text: &str, offset: usize, limit: TextLimit) -> Self {
         let total_chars = text.chars().count();
-        let end = offset.saturating_add(limit);
-        let next_offset = if end < total_chars { Some(end) } else { None };
         let skipped_bytes = cut(text, offset).len();
-        let text = cut(&text[skipped_bytes..], limit).to_owned();
+        let text = limit.cut(&text[skipped_bytes..]).to_owned();
+        let end = offset.saturating_add(text.chars().count());
+        let next_offset = if end < total_chars { Some(end) } else { None };
         Self { text, extent: Extent { total_chars, next_offset } }
     }
 }
@@ -168,8 +168,8 @@ mod tests {
     fn an_excerpt_counts_characters_and_says_where_to_go_on() {
         let excerpt =
             |text: &str, next_offset| Excerpt { text: text.to_owned(), extent: Extent { total_chars: 5, next_offset } };
-        assert_eq!(Excerpt::of("héllo", 1, 2), excerpt("él", Some(3)));
-        assert_eq!(Excerpt::of("héllo", 3, 2), excerpt("lo", None));
-        assert_eq!(Excerpt::of("héllo", 9, usize::MAX), excerpt("", None));
+        assert_eq!(Excerpt::of("héllo", 1, TextLimit::of_chars(2)), excerpt("él", Some(3)));
+        assert_eq!(Excerpt::of("héllo", 3, TextLimit::of_chars(2)), excerpt("lo", None));
+        assert_eq!(Excerpt::of("héllo", 9, TextLimit::of_chars(usize::MAX)), excerpt("", None));
     }
 }

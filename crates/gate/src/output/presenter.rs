@@ -8,7 +8,6 @@ use guichet_core::{
     policy::grant::{Access, Reader},
     settings::{Settings, grant::MediaPolicy},
     spec::{ToolSpec, Trust, Visibility, upstream::UpstreamOperation},
-    text::cut,
     tool::{
         Tool,
         output::{Body, Media, Output, OutputPart},
@@ -27,6 +26,7 @@ use super::{
 const MAX_PREVIEW_CHARS: usize = 4000;
 /// Each part of an upstream's result is taken to add this much to its length.
 const PART_OVERHEAD_CHARS: usize = 100;
+const PART_OVERHEAD_LINES: usize = 3;
 
 pub(crate) struct Presenter {
     store: Arc<Store>,
@@ -174,7 +174,9 @@ impl Presentation<'_> {
         if output.parts.is_empty() {
             return false;
         }
-        let is_short = output.text.len() + PART_OVERHEAD_CHARS * output.parts.len() <= max_result_chars(settings);
+        let limit = settings.limits.result_limit();
+        let is_short = output.text.len() + PART_OVERHEAD_CHARS * output.parts.len() <= limit.chars
+            && output.text.lines().count() + PART_OVERHEAD_LINES * output.parts.len() <= limit.lines;
         let is_prompt_or_resource = self.spec.policy.visibility == Visibility::Unlisted;
         self.access.reader == Reader::Program || is_short && (!is_fenced || is_prompt_or_resource)
     }
@@ -197,15 +199,16 @@ impl Presentation<'_> {
     /// A text that is too long for a model is stored, and only its beginning is shown.
     async fn spill_and_fence(&self, text: String, trust: Trust) -> String {
         let project = self.conversation.project();
-        let max_chars = max_result_chars(&project.settings);
+        let limit = project.settings.limits.result_limit();
         let is_exempt = self.access.reader == Reader::Program || self.spec.policy.is_paged;
-        if is_exempt || cut(&text, max_chars).len() == text.len() {
+        if is_exempt || limit.admits(&text) {
             return self.fence(&project.settings, &text, trust);
         }
-        let beginning = cut(&text, max_chars).to_owned();
+        let beginning = limit.cut(&text).to_owned();
         let total_chars = text.chars().count();
         let stored = self.presenter.store(self.conversation, &StoredResult::Text(text)).await;
-        let shown_chars = if stored.is_ok() { MAX_PREVIEW_CHARS.min(max_chars) } else { max_chars };
+        let shown = if stored.is_ok() { limit.with_at_most(MAX_PREVIEW_CHARS).cut(&beginning) } else { &beginning };
+        let shown_chars = shown.chars().count();
         let advice = match stored {
             Ok(id) => format!(
                 "The whole is stored as {id}. Call read_tool_result with that id and an offset to read on, or with \
@@ -213,7 +216,7 @@ impl Presentation<'_> {
             ),
             Err(error) => format!("The rest could not be stored, so ask for less. {}", ToolError::from(error)),
         };
-        let preview = self.fence(&project.settings, cut(&beginning, shown_chars), trust);
+        let preview = self.fence(&project.settings, shown, trust);
         format!("{preview}\nThis is the first {shown_chars} of {total_chars} characters. {advice}")
     }
 
@@ -224,10 +227,6 @@ impl Presentation<'_> {
             text.to_owned()
         }
     }
-}
-
-fn max_result_chars(settings: &Settings) -> usize {
-    settings.limits.result_chars.get() as usize
 }
 
 /// A completion's values are for a person who is typing, and reach no model.

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use guichet_core::{
     error::{ToolError, ToolResult},
     spec::{Audience, Resource, ToolPolicy},
-    text::cut,
+    text::{cut, limit::TextLimit},
     tool::{
         builtin::Builtin,
         call::Call,
@@ -70,29 +70,28 @@ async fn load_text(store: &Store, call: &Call, id: &str) -> ToolResult<String> {
     }
 }
 
-/// Lists the matches from `offset` on, in at most `limit` characters.
-fn search(text: &str, wanted: &str, offset: usize, limit: usize) -> ToolResult<Excerpt> {
+/// Lists the matches from `offset` on, as far as `limit` admits.
+fn search(text: &str, wanted: &str, offset: usize, limit: TextLimit) -> ToolResult<Excerpt> {
     let pattern = regex::RegexBuilder::new(&regex::escape(wanted)).case_insensitive(true).build();
     let pattern = pattern.map_err(|_| ToolError::invalid("search is too long."))?;
     let mut lines = String::new();
     let mut next_offset = None;
     let mut byte_offset = cut(text, offset).len();
     let mut char_offset = offset;
-    let mut chars_left = limit;
+    let mut room = limit;
     while let Some(hit) = pattern.find_at(text, byte_offset) {
         char_offset += text[byte_offset..hit.start()].chars().count();
         let before = last_chars(&text[..hit.start()], CONTEXT_CHARS);
         let after = cut(&text[hit.end()..], CONTEXT_CHARS);
         let line = format!("[{char_offset}] {before}{}{after}\n", hit.as_str());
-        let line_chars = line.chars().count();
-        if line_chars > chars_left && !lines.is_empty() {
+        if !room.admits(&line) && !lines.is_empty() {
             next_offset = Some(char_offset);
             break;
         }
-        lines += cut(&line, chars_left);
+        lines += room.cut(&line);
         byte_offset = hit.end();
         char_offset += hit.as_str().chars().count();
-        chars_left = chars_left.saturating_sub(line_chars);
+        room = room.after(&line);
     }
     if lines.is_empty() {
         lines = "No match.".to_owned();
@@ -109,10 +108,12 @@ fn last_chars(text: &str, count: usize) -> &str {
 mod tests {
     use super::*;
 
+    const LIMIT: TextLimit = TextLimit { chars: 400, bytes: usize::MAX, lines: usize::MAX };
+
     #[test]
     fn pages_of_any_size_add_up_to_the_text() {
         let text = "aé😀\n".repeat(5);
-        for limit in 1..25 {
+        for limit in (1..25).map(TextLimit::of_chars) {
             let pages = std::iter::successors(Some(Excerpt::of(&text, 0, limit)), |last| {
                 last.extent.next_offset.map(|offset| Excerpt::of(&text, offset, limit))
             });
@@ -123,27 +124,27 @@ mod tests {
     #[test]
     fn a_page_past_the_end_is_empty() {
         let extent = Extent { total_chars: 3, next_offset: None };
-        assert_eq!(Excerpt::of("aé😀", usize::MAX, 5), Excerpt { text: String::new(), extent });
+        assert_eq!(Excerpt::of("aé😀", usize::MAX, LIMIT), Excerpt { text: String::new(), extent });
     }
 
     #[test]
     fn a_search_is_paged_by_characters() {
         let text = format!("{0}Été (1){0}Été (1)", "😀".repeat(400));
-        let first = search(&text, "Été (1)", 0, 400).unwrap();
+        let first = search(&text, "Été (1)", 0, LIMIT).unwrap();
         assert_eq!(first.text, format!("[400] {0}Été (1){0}\n", "😀".repeat(150)));
         assert_eq!(first.extent.next_offset, Some(807));
-        let second = search(&text, "Été (1)", 807, 400).unwrap();
+        let second = search(&text, "Été (1)", 807, LIMIT).unwrap();
         assert_eq!(second.text, format!("[807] {}Été (1)\n", "😀".repeat(150)));
         assert_eq!(second.extent.next_offset, None);
     }
 
     #[test]
     fn a_search_ignores_letter_case() {
-        assert_eq!(search("en ÉTÉ", "été", 0, 400).unwrap().text, "[3] en ÉTÉ\n");
+        assert_eq!(search("en ÉTÉ", "été", 0, LIMIT).unwrap().text, "[3] en ÉTÉ\n");
     }
 
     #[test]
     fn a_search_is_literal() {
-        assert_eq!(search("any text", ".*", 0, 400).unwrap().text, "No match.");
+        assert_eq!(search("any text", ".*", 0, LIMIT).unwrap().text, "No match.");
     }
 }

@@ -31,6 +31,7 @@ use crate::{
         grant::media_policies,
     },
     secret::Secrets,
+    text::limit::TextLimit,
     tool::{
         invoker::{Authorization, CallerContext, Invoker},
         output::Output,
@@ -228,11 +229,11 @@ impl Call {
         self.harmless_values.lock().iter().any(|harmless| harmless == value)
     }
 
-    /// Says how many of the characters that were asked for a paged tool may return. Only a model is held to the result
+    /// Says how much a paged tool may return of the characters that were asked for. Only a model is held to the result
     /// limit, since a script has no context to flood.
-    pub fn page_size(&self, asked: Option<NonZeroUsize>) -> usize {
-        let max_for_a_model = self.conversation.project().settings.limits.result_chars.get() as usize;
-        let max_chars = if self.is_nested() { usize::MAX } else { max_for_a_model };
-        asked.map_or(max_chars, |asked| asked.get().min(max_chars))
+    pub fn page_size(&self, asked: Option<NonZeroUsize>) -> TextLimit {
+        let for_a_model = self.conversation.project().settings.limits.result_limit();
+        let limit = if self.is_nested() { TextLimit::of_chars(usize::MAX) } else { for_a_model };
+        asked.map_or(limit, |asked| limit.with_at_most(asked.get()))
     }
 }

@@ -4,6 +4,7 @@ mod clients;
 mod compact;
 mod conformance;
 mod door;
+mod long_results;
 mod plain_call;
 mod reference;
 mod users;
