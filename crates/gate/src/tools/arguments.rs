@@ -15,10 +15,20 @@ use serde_json::Value;
 const MAX_QUOTED_NAME_CHARS: usize = 60;
 const MAX_QUOTED_PATH_CHARS: usize = 100;
 const MAX_VIOLATION_CHARS: usize = 500;
+/// Gemini CLI adds this to every schema to order its own calls, and then sends it as if it were the tool's.
+const SCHEDULING_FLAG: &str = "wait_for_previous";
 
 /// Says why a schema that the operator wrote cannot be used, if it cannot.
 pub fn check_schema(schema: &Value) -> Result<(), String> {
     jsonschema::validator_for(schema).map(drop).map_err(|error| error.to_string())
+}
+
+pub(super) fn remove_scheduling_flag(spec: &ToolSpec, arguments: &mut Arguments) {
+    if arguments.get(SCHEDULING_FLAG).is_some_and(Value::is_boolean)
+        && spec.argument_names().all(|declared| declared != SCHEDULING_FLAG)
+    {
+        arguments.shift_remove(SCHEDULING_FLAG);
+    }
 }
 
 /// The schema is compiled at the tool's first call, which keeps the server's start short.

@@ -16,7 +16,11 @@ use guichet_core::{
 };
 use parking_lot::Mutex;
 
-use super::{arguments::ArgumentValidator, call_tool::CallTool, declaration::FencedDeclaration};
+use super::{
+    arguments::{ArgumentValidator, remove_scheduling_flag},
+    call_tool::CallTool,
+    declaration::FencedDeclaration,
+};
 
 /// The thing that a caller asks for.
 #[derive(Clone, PartialEq)]
@@ -129,19 +133,26 @@ impl ToolCatalogue {
 
     pub(crate) fn resolve(&self, target: CallTarget, is_granted: impl Fn(&ToolSpec) -> bool) -> ResolvedTarget<'_> {
         match target {
-            CallTarget::Tool { name, arguments } => match CallTool::parse(&name, &arguments) {
-                Some(inner) => self.resolve_tool(inner.name, inner.arguments.unwrap_or_default()),
-                None => self.resolve_tool(name, arguments),
-            },
+            CallTarget::Tool { name, arguments } => {
+                let outer = self.resolve_tool(name, arguments);
+                match CallTool::parse(&outer.requested_name, &outer.arguments) {
+                    Some(inner) => self.resolve_tool(inner.name, inner.arguments.unwrap_or_default()),
+                    None => outer,
+                }
+            }
             CallTarget::Offer { operation, key, arguments } => {
                 self.resolve_offer(operation, key, arguments, is_granted)
             }
         }
     }
 
-    fn resolve_tool(&self, name: String, arguments: Arguments) -> ResolvedTarget<'_> {
+    fn resolve_tool(&self, name: String, mut arguments: Arguments) -> ResolvedTarget<'_> {
         let index = self.index_by_name.get(&name).or_else(|| self.index_by_folded_name.get(&fold_tool_name(&name)));
-        ResolvedTarget { registered: index.map(|&index| &*self.tools[index]), requested_name: name, arguments }
+        let registered = index.map(|&index| &*self.tools[index]);
+        if let Some(registered) = registered {
+            remove_scheduling_flag(registered.tool.spec(), &mut arguments);
+        }
+        ResolvedTarget { registered, requested_name: name, arguments }
     }
 
     fn resolve_offer(

@@ -56,3 +56,12 @@ async fn call_tool_passes_the_gate_as_the_tool_that_it_names() {
         ["find_tools allowed", "navigate allowed", "cookie_list denied", "evaluate not_granted"]
     );
 }
+
+#[tokio::test]
+async fn the_flag_that_gemini_cli_adds_to_every_schema_is_no_argument() {
+    let server = Setup::new("", &[]).serve().await;
+    let client = server.client();
+    client.ok("tab_list", json!({"wait_for_previous": true})).await;
+    has(client.ok("call_tool", json!({"name": "tab_list", "wait_for_previous": false})).await, "No tab is open");
+    has(client.error("tab_list", json!({"wait_for_next": true})).await, "has no argument");
+}
