@@ -10,6 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
+/// Codex adds the instructions to every tool's description, so a topic that they named would match every search.
+const SHORT_INSTRUCTIONS: &str = include_str!("short_instructions.md");
+const CODEX_CLIENT_NAME: &str = "codex-mcp-client";
 
 /// A short list leaves the upstreams' tools out, so there the description of `find_tools` names them.
 pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool) -> Vec<Tool> {
@@ -28,7 +31,10 @@ pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool) -> 
 }
 
 /// A client of the short list gets an upstream's instructions from `find_tools`, together with its tools.
-pub(super) fn instructions(gate: &Gate, identity: &Identity, is_compact: bool) -> String {
+pub(super) fn instructions(gate: &Gate, identity: &Identity, is_compact: bool, client_name: &str) -> String {
+    if client_name == CODEX_CLIENT_NAME {
+        return SHORT_INSTRUCTIONS.to_owned();
+    }
     let mut parts = vec![INSTRUCTIONS.to_owned()];
     if !is_compact {
         parts.extend(gate.upstream_instructions(identity));

@@ -90,8 +90,9 @@ impl ServerHandler for Handler {
 
     async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
         let info = request_info(&context)?;
-        let server =
-            self.get_info().with_instructions(listing::instructions(&self.gate, &info.identity, info.is_compact));
+        let client_name = context.meta.client_info().map(|client| client.name).unwrap_or_default();
+        let instructions = listing::instructions(&self.gate, &info.identity, info.is_compact, &client_name);
+        let server = self.get_info().with_instructions(instructions);
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), server))
     }
 
@@ -103,7 +104,8 @@ impl ServerHandler for Handler {
     ) -> Result<InitializeResult, ErrorData> {
         let info = request_info(&context)?;
         let mut result = self.negotiate_initialize(&params)?;
-        result.instructions = Some(listing::instructions(&self.gate, &info.identity, info.is_compact));
+        result.instructions =
+            Some(listing::instructions(&self.gate, &info.identity, info.is_compact, &params.client_info.name));
         context.peer.set_peer_info(params);
         self.log_filter.set_default_level();
         let mut lists = ListWatcher::new(&self.gate, &info.identity);
