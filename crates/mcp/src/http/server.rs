@@ -8,7 +8,7 @@ use axum::{
     extract::{Path, Request, State},
     http::{HeaderValue, Method, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
-    routing::{any, get},
+    routing::{any, get, post},
 };
 use futures::future::join_all;
 use guichet_core::{error::Refusal, names::ConversationId};
@@ -22,7 +22,7 @@ use rmcp::{
     },
 };
 use serde::Serialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -45,6 +45,8 @@ use crate::{
 };
 
 const COMPACT_PATH: &str = "/mcp/compact";
+const NO_OAUTH: &str = "Guichet needs a valid token, and has no OAuth. `guichet connect CLIENT --agent NAME` prints a \
+    configuration with a new token.";
 
 type McpService = StreamableHttpService<Handler, LocalSessionManager>;
 
@@ -81,6 +83,7 @@ pub async fn serve_http(
         .route("/files/{*path}", any(handle_files))
         // A load balancer asks under whatever name it has for the machine, and the answer tells no more than that.
         .route("/healthz", get(handle_health))
+        .route("/register", post(refuse_registration))
         .fallback((StatusCode::NOT_FOUND, "Nothing is here. MCP is at /mcp.\n"))
         .with_state(Arc::new(McpServer::new(gate, hosts, &closing)));
     listener::serve_http(listener, router, max_agent_connections(), draining).await;
@@ -126,6 +129,11 @@ async fn handle_files(
 
 async fn handle_health(State(server): State<Arc<McpServer>>) -> (StatusCode, &'static str) {
     if server.gate.is_healthy() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "unavailable\n") }
+}
+
+/// A client that is refused tries OAuth, and shows the user only how its registration failed.
+async fn refuse_registration() -> (StatusCode, Json<Value>) {
+    (StatusCode::BAD_REQUEST, Json(json!({"error": "invalid_client_metadata", "error_description": NO_OAUTH})))
 }
 
 impl McpServer {

@@ -151,3 +151,10 @@ async fn the_next_chat_in_a_window_of_claude_code_gets_no_answer_of_the_last() {
     }
     assert_eq!(server.audited_decisions().await.iter().filter(|step| step.ends_with("pending")).count(), 6);
 }
+
+#[tokio::test]
+async fn a_client_that_tries_oauth_for_want_of_a_token_is_told_how_to_get_one() {
+    let server = impatient("[agents.bot]").await;
+    let response = server.client().send("POST", "/register", "{}".to_owned()).await;
+    has(text(&response.json()["error_description"]), "guichet connect CLIENT --agent NAME");
+}
