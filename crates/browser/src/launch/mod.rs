@@ -15,7 +15,22 @@ pub(crate) use self::flags::{NetworkRoute, flags};
 
 /// The headless shell starts and answers faster, but it cannot show a window.
 const HEADLESS_NAMES: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
-const FULL_NAMES: [&str; 4] = ["chromium", "google-chrome-stable", "google-chrome", "chromium-browser"];
+/// A client may give Guichet a short `PATH`, so each maker's own folder is listed too. Ubuntu's `chromium-browser` is
+/// last, because it starts a snap, which may not use a profile in Guichet's home.
+const FULL_NAMES: [&str; 12] = [
+    "chromium",
+    "google-chrome-stable",
+    "google-chrome",
+    "/opt/google/chrome/google-chrome",
+    "microsoft-edge-stable",
+    "microsoft-edge",
+    "/opt/microsoft/msedge/microsoft-edge",
+    "brave-browser",
+    "brave",
+    "/opt/brave.com/brave/brave-browser",
+    "/opt/brave-bin/brave",
+    "chromium-browser",
+];
 
 /// An older one has no `Emulation.setDataSaverOverride`, and would prefetch pages that interception does not see.
 const MIN_MAJOR_VERSION: u32 = 140;
@@ -40,8 +55,8 @@ impl BrowserOptions {
 #[derive(Debug, thiserror::Error)]
 pub enum LaunchError {
     #[error(
-        "Chromium was not found on PATH. Install it (on Debian: sudo apt install chromium chromium-sandbox), or set \
-         GUICHET_CHROMIUM to the path of a Chromium or Chrome."
+        "No browser was found. Install Chromium (on Debian: sudo apt install chromium chromium-sandbox), Chrome, Edge \
+         or Brave, or set GUICHET_CHROMIUM to the path of one. The tools that need no browser work without it."
     )]
     NotFound,
     #[error("GUICHET_CHROMIUM names {}, which is not a program. Correct it, or unset it to use PATH.", .0.display())]

@@ -55,7 +55,7 @@ async fn a_missing_chromium_is_named_with_its_remedy() {
     let mut setup = Setup::new("", &[]);
     has(setup.succeeds(&["doctor"]).await, "starts, from /");
     setup.variables.extend([("PATH", String::new()), ("GUICHET_CHROMIUM", String::new())]);
-    has(setup.fails(&["doctor"]).await, "Chromium was not found on PATH. Install it");
+    has(setup.fails(&["doctor"]).await, "No browser was found. Install Chromium");
     let server = setup.serve().await;
     server.await_log("set GUICHET_CHROMIUM").await;
     has(server.client().error("navigate", json!({"url": "about:blank"})).await, "Chromium was not found");
