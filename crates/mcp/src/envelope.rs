@@ -6,7 +6,7 @@ use serde_json::{Value, value::RawValue};
 
 use crate::rpc_error::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, RpcError};
 
-pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 const MAX_NESTING_DEPTH: usize = 64;
 const MAX_BATCH_MESSAGES: usize = 100;
 

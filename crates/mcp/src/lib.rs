@@ -12,6 +12,7 @@ mod rpc_error;
 mod stream;
 
 pub use crate::{
+    envelope::MAX_MESSAGE_BYTES,
     http::{AllowedHosts, serve_http},
-    stream::serve_stream,
+    stream::{StreamSession, serve_stream},
 };

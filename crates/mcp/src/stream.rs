@@ -5,9 +5,9 @@ use std::{collections::HashSet, io, pin::pin, sync::Arc};
 use futures::{StreamExt, channel::mpsc, stream};
 use guichet_core::{error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
-use guichet_store::random;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ContentBlock, GetExtensions, RequestId,
+    ServerJsonRpcMessage, ServerResult,
 };
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
@@ -20,18 +20,26 @@ use crate::{
 };
 
 const MAX_QUEUED_REPLIES: usize = 16;
+const RESTART_NOTICE: &str = "Guichet has restarted since your last call. Your tabs and their refs, any sign-in outside \
+    a profile, and what the operator had allowed for the session are gone. Your files and stored data remain.";
 
-/// Serves until the input has ended and every request in it has been answered. Without a `conversation`, the stream
-/// is a session with a new name, and a client that names its chats has a conversation for each.
+pub struct StreamSession {
+    pub identity: Identity,
+    pub session: ConversationId,
+    /// Without this, the session is the conversation, and a client that names its chats has a conversation for each.
+    pub conversation: Option<ConversationId>,
+    pub is_compact: bool,
+    /// Whether the session began on a server that has stopped.
+    pub is_resumed: bool,
+}
+
+/// Serves until the input has ended and every request in it has been answered.
 pub async fn serve_stream(
     gate: Arc<Gate>,
-    identity: Identity,
-    conversation: Option<ConversationId>,
-    is_compact: bool,
+    StreamSession { identity, session, conversation, is_compact, is_resumed }: StreamSession,
     input: impl AsyncBufRead + Unpin,
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let session: ConversationId = format!("stdio-{}", random::name::<8>()).parse().map_err(io::Error::other)?;
     let key = identity.conversation_key(conversation.clone().unwrap_or_else(|| session.clone()));
     let info = RequestInfo {
         identity,
@@ -42,7 +50,7 @@ pub async fn serve_stream(
         trace: None,
         client_left: CancellationToken::new(),
     };
-    let served = exchange_messages(&gate, info, input, output).await;
+    let served = exchange_messages(&gate, info, is_resumed, input, output).await;
     gate.end_conversation(&key);
     served
 }
@@ -50,6 +58,7 @@ pub async fn serve_stream(
 async fn exchange_messages(
     gate: &Arc<Gate>,
     info: RequestInfo,
+    mut owes_restart_notice: bool,
     input: impl AsyncBufRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
@@ -81,7 +90,14 @@ async fn exchange_messages(
                 },
             },
             message = from_service.next() => {
-                let Some(message) = message else { break };
+                let Some(mut message) = message else { break };
+                if owes_restart_notice
+                    && let ServerJsonRpcMessage::Response(response) = &mut message
+                    && let ServerResult::CallToolResult(result) = &mut response.result
+                {
+                    result.content.push(ContentBlock::text(RESTART_NOTICE));
+                    owes_restart_notice = false;
+                }
                 unanswered.note_sent(&message);
                 serde_json::to_string(&message)?
             }

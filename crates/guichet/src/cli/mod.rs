@@ -126,6 +126,9 @@ pub(crate) struct StdioArgs {
     /// List only the everyday tools, as /mcp/compact does.
     #[arg(long)]
     pub(crate) compact: bool,
+    /// As a relay runs it that has lost its server: see that one runs, and relay nothing.
+    #[arg(long, hide = true)]
+    pub(crate) start_only: bool,
 }
 
 #[derive(Args)]

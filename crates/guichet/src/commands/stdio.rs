@@ -1,6 +1,7 @@
 //! `guichet stdio` relays standard input and output to the running server, and starts one if need be.
 
 use anyhow::ensure;
+use guichet_admin::random;
 
 use super::{
     CommandContext,
@@ -18,8 +19,13 @@ use crate::{
 };
 
 pub(crate) async fn run(context: &CommandContext, args: StdioArgs) -> anyhow::Result<()> {
+    let is_start_only = args.start_only;
     let request = prepare_request(context, args).await.map_err(relay::refuse_requests)?;
-    relay::exec(&context.home, request)
+    if is_start_only {
+        return Ok(());
+    }
+    let project_folder = context.trusted_choice().await?.map(|folder| folder.path.clone());
+    relay::exec(&context.home, project_folder, request)
 }
 
 /// Makes sure that a server runs, and that it has the client's project.
@@ -43,5 +49,7 @@ async fn prepare_request(context: &CommandContext, args: StdioArgs) -> anyhow::R
         project: served.map(|served| served.name.clone()),
         conversation: args.conversation,
         is_compact: args.compact,
+        session: format!("stdio-{}", random::name::<8>()).parse()?,
+        is_resumed: false,
     })
 }

@@ -150,12 +150,15 @@ pub(crate) struct LoginToProfile {
 }
 
 /// After the reply, the connection speaks MCP.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OpenMcp {
     pub(crate) token: Option<String>,
     pub(crate) project: Option<ProjectName>,
     pub(crate) conversation: Option<ConversationId>,
     pub(crate) is_compact: bool,
+    /// The relay names the session, so that it keeps its files through a restart of the server.
+    pub(crate) session: ConversationId,
+    pub(crate) is_resumed: bool,
 }
 
 /// After the reply, the connection closes as the server ends.

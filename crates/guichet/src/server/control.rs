@@ -182,7 +182,9 @@ impl ControlServer {
         };
         responder.reply(&()).await?;
         let Connection { input, output } = responder.into_connection();
-        guichet_mcp::serve_stream(gate.clone(), identity, request.conversation, request.is_compact, input, output).await
+        let OpenMcp { conversation, is_compact, session, is_resumed, .. } = request;
+        let stream = guichet_mcp::StreamSession { identity, session, conversation, is_compact, is_resumed };
+        guichet_mcp::serve_stream(gate.clone(), stream, input, output).await
     }
 
     /// The connection stays open until the process ends, which is how the command learns of that.

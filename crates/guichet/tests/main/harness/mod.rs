@@ -21,7 +21,7 @@ pub(crate) use self::{
     client::{Client, HttpResponse, read_until, rpc_message},
     clock::Clock,
     process::{ChildGuard, CommandOutput, is_running, run_to_end},
-    server::{Server, port_in_greeting},
+    server::{Server, StopAtEnd, port_in_greeting},
     settings::{ALLOW_ALL, ALLOW_ALL_TYPED, NO_WAIT},
     setup::{GUICHET, Setup},
     users::{current_user, root_and_ordinary_user},

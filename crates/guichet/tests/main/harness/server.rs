@@ -50,6 +50,15 @@ impl Setup {
     }
 }
 
+/// Stops the server that a client may have started, however the test ends.
+pub(crate) struct StopAtEnd<'a>(pub(crate) &'a Setup);
+
+impl Drop for StopAtEnd<'_> {
+    fn drop(&mut self) {
+        self.0.command(&["stop"]).output().unwrap();
+    }
+}
+
 pub(crate) fn port_in_greeting(greeting: &str) -> u16 {
     let (_, address) = greeting.split_once(" at http://").unwrap();
     let host_and_port = address.split('/').next().unwrap();

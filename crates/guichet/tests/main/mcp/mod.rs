@@ -7,4 +7,5 @@ mod door;
 mod long_results;
 mod plain_call;
 mod reference;
+mod restart;
 mod users;

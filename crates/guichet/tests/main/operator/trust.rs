@@ -6,7 +6,7 @@ use guichet_testkit::{Era, Site, Upstream, wait_until};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, CommandOutput, Server, Setup, has, lacks, rpc_message, run_to_end, text};
+use crate::harness::{ALLOW_ALL, CommandOutput, Server, Setup, StopAtEnd, has, lacks, rpc_message, run_to_end, text};
 
 const KEY: &str = "sk-the-operators-key";
 const DENY: &str = "[[rules]]\ntool = 'domain_list'\ndecision = 'deny'\n";
@@ -36,15 +36,6 @@ impl Setup {
         let mut command = self.command(&[&["stdio"], flags].concat());
         command.current_dir(folder).stdin(fs::File::open(input).unwrap());
         run_to_end(command).await
-    }
-}
-
-/// Stops the server that a client may have started, however the test ends.
-struct StopAtEnd<'a>(&'a Setup);
-
-impl Drop for StopAtEnd<'_> {
-    fn drop(&mut self) {
-        self.0.command(&["stop"]).output().unwrap();
     }
 }
 
