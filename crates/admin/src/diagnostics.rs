@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use std::path::PathBuf;
+
 use anyhow::anyhow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guichet_browser::find_chromium;
@@ -46,6 +48,11 @@ pub struct ProgramChecker<'a> {
     home: &'a Home,
     store: Store,
     _scratch: TempDir,
+}
+
+/// Looks for the browser's program, and does not start it.
+pub fn find_browser(home: &Home) -> anyhow::Result<PathBuf> {
+    Ok(find_chromium(&browser_options(home))?)
 }
 
 impl<'a> ProgramChecker<'a> {

@@ -11,7 +11,7 @@ pub mod audit_log;
 pub mod background;
 pub mod backups;
 pub mod browser;
-pub mod client_setup;
+pub mod clients;
 pub mod data;
 pub mod diagnostics;
 pub mod domains;

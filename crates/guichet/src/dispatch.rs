@@ -30,6 +30,7 @@ pub(crate) async fn run(Cli { project, command }: Cli) -> anyhow::Result<()> {
         Command::Stop => commands::background::stop(&Home::open()?).await,
         Command::Doctor => commands::doctor::run(&context()?).await,
         Command::Check => commands::check::run(&context()?).await,
+        Command::Setup(args) => commands::setup::run(&context()?, args).await,
         Command::Connect(args) => commands::connect::run(&context()?, args).await,
         Command::Call(args) => commands::call::run(&context()?, args).await,
         Command::Run(args) => commands::run::run(&context()?, args).await,

@@ -12,7 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
 /// Replaces the file with what `change` makes of it. Edits by several commands take turns.
-pub(super) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow::Result<String>) -> anyhow::Result<()> {
+pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow::Result<String>) -> anyhow::Result<()> {
     let failed = || format!("{} cannot be written", path.display());
     // A link is followed, so that it stays a link. A file that does not exist yet has no other path.
     let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());

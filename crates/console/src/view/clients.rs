@@ -1,6 +1,6 @@
 //! Shows each MCP client's configuration, for the operator to copy.
 
-use guichet_admin::client_setup::{ClientSetup, McpClient, ProjectEndpoint};
+use guichet_admin::clients::{ClientConfiguration, McpClient, ProjectEndpoint};
 use maud::{Markup, html};
 
 use super::widgets::{Tone, callout, copyable};
@@ -16,8 +16,8 @@ pub(crate) fn client_setups(id: &str, context: &PageContext, token: Option<&str>
             @for client in McpClient::ALL {
                 details name=(id) open[client == McpClient::Claude] {
                     summary { (client.title()) }
-                    @match client.setup(&endpoint) {
-                        Ok(setup) => (instructions(client, &setup)),
+                    @match endpoint.configuration(client) {
+                        Ok(configuration) => (instructions(client, &configuration)),
                         Err(error) => (callout(Tone::Bad, format!("{error:#}"))),
                     }
                 }
@@ -31,18 +31,19 @@ pub(crate) fn client_setups(id: &str, context: &PageContext, token: Option<&str>
     }
 }
 
-fn instructions(client: McpClient, ClientSetup { command, server, remote_text, hook }: &ClientSetup) -> Markup {
+fn instructions(client: McpClient, configuration: &ClientConfiguration) -> Markup {
+    let ClientConfiguration { command, server, remote, settings, .. } = configuration;
     html! {
         @if let Some(command) = command { (copyable(command, "the command")) }
-        p.quiet { @if command.is_some() { "Or put" } @else { "Put" } " this in " code { (server.file) } ":" }
-        (copyable(&server.text, &format!("the configuration for {}", client.title())))
-        @if let Some(text) = remote_text {
+        p.quiet { @if command.is_some() { "Or put" } @else { "Put" } " this in " code { (server.shown_path()) } ":" }
+        (copyable(&server.text(), &format!("the configuration for {}", client.title())))
+        @if let Some(remote) = remote {
             p.quiet { "If it runs as another user or on another machine, put this there instead:" }
-            (copyable(text, &format!("the remote configuration for {}", client.title())))
+            (copyable(&remote.text(), &format!("the remote configuration for {}", client.title())))
         }
-        @if let Some(hook) = hook {
-            p.quiet { "So that a new chat starts afresh, add this to " code { (hook.file) } ":" }
-            (copyable(&hook.text, &format!("the hook for {}", client.title())))
+        @if let Some(settings) = settings {
+            p.quiet { "So that only Guichet asks you, add this to " code { (settings.shown_path()) } ":" }
+            (copyable(&settings.text(), &format!("the settings for {}", client.title())))
         }
     }
 }

@@ -8,7 +8,7 @@ use clap::{
     Args, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use guichet_admin::client_setup::McpClient;
+use guichet_admin::clients::McpClient;
 use guichet_core::{
     names::{AgentName, ConversationId, ProfileName, SecretName},
     network::domain::DomainPattern,
@@ -32,6 +32,8 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Add Guichet to the MCP clients on this machine.
+    Setup(SetupArgs),
     /// Run the server, and answer its approval requests in this terminal.
     Serve(ServeArgs),
     /// Speak MCP on standard input and output, as one conversation. Starts the server if none runs.
@@ -174,6 +176,19 @@ pub(crate) struct ServeArgs {
     /// taken. It trusts nothing.
     #[arg(long, hide = true)]
     pub(crate) detached: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct SetupArgs {
+    /// Default: those that are installed.
+    #[arg(value_name = "CLIENT", value_parser = client_parser())]
+    pub(crate) clients: Vec<McpClient>,
+    /// Change the clients' files without asking. This imports no server.
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// Take out of the clients' files all that `setup` put there.
+    #[arg(long, conflicts_with = "clients")]
+    pub(crate) undo: bool,
 }
 
 #[derive(Args)]

@@ -73,7 +73,7 @@ pub(crate) enum ServerCommand {
     Import(ImportArgs),
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct ImportArgs {
     /// Default: each of your own clients' files, and none of a repository's.
     pub(crate) file: Option<PathBuf>,

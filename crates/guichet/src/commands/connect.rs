@@ -1,14 +1,14 @@
 //! `guichet connect` prints the configuration with which an MCP client reaches the project.
 
 use anyhow::ensure;
-use guichet_admin::client_setup::{ClientSetup, McpClient, ProjectEndpoint, Snippet};
-use guichet_config::{Home, ProjectFolder, ProjectSelection, shell_quote};
+use guichet_admin::clients::{ClientConfiguration, McpClient, ProjectEndpoint};
+use guichet_config::ProjectFolder;
 
 use super::{CommandContext, agent::issue_token};
 use crate::{
     cli::{ConnectArgs, DEFAULT_PORT},
     control::{client, protocol::Status},
-    terminal::{print_line, print_note},
+    terminal::print_line,
 };
 
 pub(crate) async fn run(context: &CommandContext, args: ConnectArgs) -> anyhow::Result<()> {
@@ -18,63 +18,54 @@ pub(crate) async fn run(context: &CommandContext, args: ConnectArgs) -> anyhow::
     let token = match &args.agent {
         Some(agent) => Some(issue_token(context, agent).await?),
         None => {
-            check_needs_no_token(home, &folder, args.client, status.as_ref())?;
+            check_needs_no_token(&folder, status.as_ref())?;
             None
         }
     };
     let url = status.map_or_else(|| format!("http://127.0.0.1:{DEFAULT_PORT}/mcp"), |status| status.url);
-    let setup = args.client.setup(&ProjectEndpoint { home, folder: &folder, url: &url, token: token.as_deref() })?;
+    let endpoint = ProjectEndpoint { home, folder: &folder, url: &url, token: token.as_deref() };
+    let configuration = endpoint.configuration(args.client)?;
     if args.config_only {
-        return print_line(setup.server.text);
+        return print_line(configuration.server.text());
     }
-    print_setup(setup)?;
-    let Snippet { file, text } = args.client.deny_rules(home, &folder);
-    print_line(format_args!(
-        "An agent with a shell of its own runs as you, so it could approve its own calls or edit Guichet's files.\n\
-         These rules, in {file}, make that harder. Only running Guichet as another user prevents it.\n\n{text}"
-    ))
+    print_configuration(args.client, configuration)
 }
 
-/// Fails unless the client would reach the project's `local` without a token. Over HTTP, such a client reaches only the
-/// server's first project.
-fn check_needs_no_token(
-    home: &Home,
-    folder: &ProjectFolder,
-    client: McpClient,
-    status: Option<&Status>,
-) -> anyhow::Result<()> {
+/// Fails unless a client would reach the project's `local` without a token.
+pub(super) fn check_needs_no_token(folder: &ProjectFolder, status: Option<&Status>) -> anyhow::Result<()> {
     let (project, settings) = folder.read_settings()?;
     let mut has_local = settings.has_local();
     if let Some(status) = status {
         let served = status.require_project(folder)?;
-        ensure!(
-            !served.is_guest || client.uses_stdio(),
-            "The server's URL leads to another project than {project}. Give --agent NAME, or serve this project first \
-             with `guichet serve --project`."
-        );
         if !served.is_guest {
             has_local = status.local_project.as_ref() == Some(&served.name);
         }
-    } else if !client.uses_stdio() && ProjectSelection::read_last(home)?.folders(home)?[0] != *folder {
-        let path = shell_quote(&folder.path.to_string_lossy());
-        print_note(format_args!("The URL leads to {project} once you run `guichet serve --project {path}`."));
     }
-    ensure!(has_local, "A client of the project {project} needs a token. Say whose, with --agent NAME.");
+    ensure!(
+        has_local,
+        "A client of the project {project} needs a token. `guichet connect CLIENT --agent NAME` says whose."
+    );
     Ok(())
 }
 
-fn print_setup(ClientSetup { command, server, remote_text, hook }: ClientSetup) -> anyhow::Result<()> {
+fn print_configuration(client: McpClient, configuration: ClientConfiguration) -> anyhow::Result<()> {
+    let ClientConfiguration { command, server, remote, settings, deny_rules } = configuration;
     let lead = command.map_or_else(|| "Put".to_owned(), |command| format!("Run:\n\n{command}\n\nOr put"));
-    print_line(format_args!("{lead} this in {}:\n\n{}\n", server.file, server.text))?;
-    if let Some(text) = remote_text {
-        print_line(format_args!(
-            "If the client runs as another user or on another machine, put this there instead:\n\n{text}\n"
-        ))?;
+    print_line(format_args!("{lead} this in {}:\n\n{}\n", server.shown_path(), server.text()))?;
+    if let Some(remote) = remote {
+        let lead = "If the client runs as another user or on another machine, put this there instead:";
+        print_line(format_args!("{lead}\n\n{}\n", remote.text()))?;
     }
-    if let Some(Snippet { file, text }) = hook {
-        print_line(format_args!(
-            "So that a new chat gets neither the tabs nor the answers of the last, add this to {file}:\n\n{text}\n"
-        ))?;
+    if let Some(settings) = settings {
+        let lead = format!("So that only Guichet asks you, add this to {}:", settings.shown_path());
+        print_line(format_args!("{lead}\n\n{}\n", settings.text()))?;
     }
-    Ok(())
+    let Some(rules) = deny_rules else { return Ok(()) };
+    let scope = if client == McpClient::Cursor { " They bind Cursor's CLI, and not its editor." } else { "" };
+    print_line(format_args!(
+        "An agent with a shell of its own runs as you, so it could approve its own calls or edit Guichet's files.\n\
+         These rules, in {}, make that harder.{scope} Only running Guichet as another user prevents it.\n\n{}",
+        rules.shown_path(),
+        rules.text()
+    ))
 }

@@ -20,6 +20,7 @@ pub(crate) mod manuals;
 pub(crate) mod run;
 pub(crate) mod secret;
 pub(crate) mod server;
+pub(crate) mod setup;
 pub(crate) mod stdio;
 pub(crate) mod storage;
 pub(crate) mod trust;

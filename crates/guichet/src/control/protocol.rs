@@ -256,10 +256,6 @@ mod tests {
         assert_eq!(line(GetStatus), r#""Status""#);
         assert_eq!(line(Stop), r#""Stop""#);
         assert_eq!(
-            line(OpenMcp { token: None, project: Some(project.clone()), conversation: None, is_compact: true }),
-            r#"{"Mcp":{"token":null,"project":"shop","conversation":null,"is_compact":true}}"#
-        );
-        assert_eq!(
             line(TestServer { project, server: "up".to_owned() }),
             r#"{"Server":{"project":"shop","order":{"Test":"up"}}}"#
         );

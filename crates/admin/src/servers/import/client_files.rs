@@ -2,26 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use directories::BaseDirs;
-use guichet_config::{SourceFile, non_empty_variable};
+use anyhow::ensure;
+use guichet_config::SourceFile;
 use serde_json::Value;
 
 use super::{
     entry::{ClientEntry, field, members, texts},
     tool_limits::ToolLimits,
 };
+use crate::{
+    clients::{McpClient, UserFolders},
+    edit::client_files,
+};
 
 /// Claude, Cursor and Gemini CLI use the first key, VS Code the next two, Codex the fourth and opencode the last.
 const SERVER_KEYS: [&str; 5] = ["mcpServers", "servers", "mcp.servers", "mcp_servers", "mcp"];
-const FILES_IN_HOME: [&str; 2] = [".cursor/mcp.json", ".gemini/settings.json"];
-const FILES_IN_CONFIG: [&str; 6] = [
-    "Claude/claude_desktop_config.json",
-    "Code/User/mcp.json",
-    "Code/User/settings.json",
-    "opencode/opencode.json",
-    "opencode/opencode.jsonc",
-    "opencode/config.json",
+/// A client also reads servers from these files in its folder.
+const OTHER_SERVERS_FILES: [(McpClient, &str); 3] = [
+    (McpClient::Vscode, "settings.json"),
+    (McpClient::Opencode, "opencode.json"),
+    (McpClient::Opencode, "config.json"),
 ];
 const CLAUDE_SETTINGS: [&str; 2] = ["settings.json", "settings.local.json"];
 /// A client keeps a repository's settings in one of these.
@@ -30,11 +30,14 @@ const GEMINI_SWITCHES: &str = "mcp-server-enablement.json";
 
 /// Lists the user's own files that exist. A repository's are never among them.
 pub fn find_users_files() -> anyhow::Result<Vec<PathBuf>> {
-    let user = BaseDirs::new().context("This user has no home folder. Name a file.")?;
-    let codex_folder = non_empty_variable("CODEX_HOME").map_or_else(|| user.home_dir().join(".codex"), PathBuf::from);
-    let mut files = vec![claude_file(&user), codex_folder.join("config.toml")];
-    files.extend(FILES_IN_HOME.map(|name| user.home_dir().join(name)));
-    files.extend(FILES_IN_CONFIG.map(|name| user.config_dir().join(name)));
+    let folders = UserFolders::find()?;
+    let mut files = Vec::from(McpClient::ALL.map(|client| folders.servers_file(client)));
+    for (client, name) in OTHER_SERVERS_FILES {
+        let file = folders.folder_of(client).join(name);
+        if !files.contains(&file) {
+            files.push(file);
+        }
+    }
     files.retain(|file| file.is_file());
     Ok(files)
 }
@@ -109,19 +112,15 @@ impl ClientFile<'_> {
     /// Reads the files in which the same client blocks servers and tools. One that is broken fails the import.
     fn read_other_files(&self, directory: &Path) -> anyhow::Result<Vec<Value>> {
         let mut paths = Vec::new();
-        let user = BaseDirs::new();
+        let folders = UserFolders::find()?;
         if self.path.ends_with(".claude.json") || self.path.ends_with(".mcp.json") {
-            let users_folder = non_empty_variable("CLAUDE_CONFIG_DIR").map(PathBuf::from);
-            let users_folder = users_folder.or_else(|| Some(user.as_ref()?.home_dir().join(".claude")));
-            for folder in users_folder.into_iter().chain([directory.join(".claude")]) {
+            for folder in [folders.folder_of(McpClient::Claude), directory.join(".claude")] {
                 paths.extend(CLAUDE_SETTINGS.map(|name| folder.join(name)));
             }
-            paths.extend(user.as_ref().map(claude_file));
+            paths.push(folders.servers_file(McpClient::Claude));
         } else if self.is_in(".gemini") {
-            let users_folder = user.map(|user| user.home_dir().join(".gemini"));
-            paths.extend(
-                users_folder.iter().flat_map(|folder| [folder.join("settings.json"), folder.join(GEMINI_SWITCHES)]),
-            );
+            paths.push(folders.servers_file(McpClient::Gemini));
+            paths.push(folders.folder_of(McpClient::Gemini).join(GEMINI_SWITCHES));
         }
         paths.iter().filter(|path| *path != self.path).map(|path| read_settings(path)).collect()
     }
@@ -129,17 +128,7 @@ impl ClientFile<'_> {
 
 /// A file that does not exist reads as null.
 fn read_settings(path: &Path) -> anyhow::Result<Value> {
-    let source = SourceFile::read(path)?;
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-        return source.parse_toml();
-    }
-    Ok(source.parse_json()?.map(Value::from).unwrap_or_default())
-}
-
-fn claude_file(user: &BaseDirs) -> PathBuf {
-    non_empty_variable("CLAUDE_CONFIG_DIR")
-        .map_or_else(|| user.home_dir().to_owned(), PathBuf::from)
-        .join(".claude.json")
+    client_files::parse(&SourceFile::read(path)?)
 }
 
 /// Gives `None` for one of the user's own files.

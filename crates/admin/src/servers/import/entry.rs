@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{tool_limits::ToolLimits, variables::expand};
+use crate::clients::SERVER_NAME;
 
 #[derive(Default)]
 pub struct ClientEntry {
@@ -20,6 +21,10 @@ pub struct ClientEntry {
 }
 
 impl ClientEntry {
+    pub fn is_guichet(&self) -> bool {
+        self.name.eq_ignore_ascii_case(SERVER_NAME)
+    }
+
     pub(super) fn field(&self, key: &str) -> &Value {
         field(&self.settings, key)
     }

@@ -79,6 +79,7 @@ fn read_entries(admin: &ProjectAdmin, args: &ImportArgs, summary: &mut Summary) 
             Err(error) => summary.left_to_do.push(format!("Mend this, and import again: {error:#}")),
         }
     }
+    entries.retain(|entry| !entry.is_guichet());
     ensure!(
         !entries.is_empty() || !summary.left_to_do.is_empty(),
         "None of your clients' own files has a server. To import a repository's file, name it."

@@ -59,7 +59,7 @@ async fn each_clients_own_file_comes_over_with_what_it_blocked_and_a_repositorys
     setup.write(".mcp.json", servers("cloned", json!({"url": url})).to_string());
 
     let said = setup.import_answering("").await;
-    has(&said, "7 of 12 servers came over: code (2 tools), codex (2 tools), cursor (2 tools), gemini (2 tools)");
+    has(&said, "7 of 12 servers came over: code (2 tools), codex (2 tools), gemini (2 tools), open (2 tools)");
     has(&said, format!("Remove codex from {}/.codex/config.toml", setup.make_folder("user").display()));
     let expected = ["code", "codex", "cursor", "desktop", "gemini", "open", "vs"].map(|name| format!("{name}__read"));
     assert_eq!(setup.upstream_tools().await, expected);

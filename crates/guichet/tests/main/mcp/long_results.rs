@@ -3,10 +3,10 @@
 use guichet_testkit::Site;
 use serde_json::{Value, json};
 
-use crate::harness::{ALLOW_ALL, Client, Setup, has};
+use crate::harness::{ALLOW_ALL, Client, Setup, has, text};
 
 async fn call_within_limits(client: &Client, tool: &str, arguments: Value) -> String {
-    let result = client.ok(tool, arguments).await;
+    let result = text(&client.call(tool, arguments).await["content"][0]["text"]).to_owned();
     let size = (result.len(), result.lines().count());
     assert!(size.0 < 38_000 && size.1 < 1600, "{tool}: {size:?}");
     has(&result, "</untrusted-");

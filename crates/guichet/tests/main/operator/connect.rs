@@ -83,7 +83,7 @@ async fn printed(server: &Server, words: &[&str]) -> Value {
 #[tokio::test]
 async fn two_windows_that_send_no_name_share_no_answer() {
     let server = impatient("").await;
-    for client in ["claude", "cursor"] {
+    for client in ["claude", "claude-desktop", "cursor", "gemini"] {
         let entry = &printed(&server, &[client]).await["mcpServers"]["guichet"];
         assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
     }
@@ -93,7 +93,7 @@ async fn two_windows_that_send_no_name_share_no_answer() {
 async fn two_chats_of_vs_code_share_no_answer() {
     let server = impatient("").await;
     let entry = &printed(&server, &["vscode"]).await["servers"]["guichet"];
-    assert_eq!(entry["url"], format!("http://127.0.0.1:{}/mcp/compact", server.port));
+    assert_eq!(entry["args"][1], "--compact");
     assert_windows_share_no_answer(&server, entry, ["a", "b"].map(|id| json!({"vscode.conversationId": id}))).await;
 }
 
@@ -101,8 +101,9 @@ async fn two_chats_of_vs_code_share_no_answer() {
 async fn two_threads_of_codex_share_no_answer() {
     let server = impatient("[agents.bot.grants]\nscript = {}").await;
     has(server.fails(&["connect", "codex"]).await, "--agent NAME");
-    let printed = server.succeeds(&["connect", "codex", "--agent", "bot", "--config-only"]).await;
-    let printed: Value = toml_edit::de::from_str(&printed).unwrap();
+    let advice = server.succeeds(&["connect", "codex", "--agent", "bot"]).await;
+    let remote = advice.split("instead:").nth(1).unwrap().split("An agent with").next().unwrap();
+    let printed: Value = toml_edit::de::from_str(remote).unwrap();
     let entry = json!({"headers": printed["mcp_servers"]["guichet"]["http_headers"]});
     assert_windows_share_no_answer(&server, &entry, ["a", "b"].map(|id| json!({"threadId": id}))).await;
 }

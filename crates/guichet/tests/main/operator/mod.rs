@@ -4,4 +4,5 @@ mod commands;
 mod connect;
 mod files;
 mod notifications;
+mod setup;
 mod trust;
