@@ -1,5 +1,6 @@
 //! The agents' port: the protocol, the clients that speak it, and who is let in.
 
+mod agents;
 mod clients;
 mod compact;
 mod conformance;
