@@ -74,6 +74,7 @@ need_postgres() {
 # need_for_tests PROGRAM notes the packages for a program of crates/testkit/needs.txt.
 need_for_tests() {
     case $1 in
+    agents) need_for_tests node && need_for_tests ip ;;
     bwrap) need_sandbox ;;
     dbus-run-session) need dbus-run-session dbus ;;
     faketime | strace) need "$1" "$1" ;;
@@ -82,6 +83,11 @@ need_for_tests() {
     ip) need /usr/sbin/ip iproute2 ;;
     nginx) need /usr/sbin/nginx nginx-light ;;
     node) need node nodejs && need npm npm ;;
+    packagers)
+        need_for_tests node
+        need dpkg-shlibdeps dpkg-dev
+        /usr/bin/python3 -c 'import ensurepip, wheel' 2>/dev/null || missing="$missing python3-venv python3-wheel"
+        ;;
     pgbouncer) need /usr/sbin/pgbouncer pgbouncer ;;
     postgres) need_postgres ;;
     uv) /usr/bin/python3 -m pip --version >/dev/null 2>&1 || missing="$missing python3-pip" ;;
@@ -95,6 +101,7 @@ need_for_tests() {
 # install_for_tests PROGRAM installs what apt does not have. It comes after install_missing.
 install_for_tests() {
     case $1 in
+    agents) (cd crates/guichet/tests/agents && install_node_modules) ;;
     django-admin) from_conda django-admin django 5.2 ;;
     gitea) from_conda gitea gitea 1.25 ;;
     node) install_node_modules ;;

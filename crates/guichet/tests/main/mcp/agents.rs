@@ -24,7 +24,14 @@ struct Window {
 impl Window {
     async fn open(setup: &Setup, client: &str) -> Self {
         let mut command = Command::new("unshare");
-        command.args(["-Urnp", "--kill-child", "--mount-proc", "sh", "-c", "/usr/sbin/ip link set lo up && exec \"$@\""]);
+        command.args([
+            "-Urnp",
+            "--kill-child",
+            "--mount-proc",
+            "sh",
+            "-c",
+            "/usr/sbin/ip link set lo up && exec \"$@\"",
+        ]);
         command.arg("sh").arg(which::which("node").unwrap()).args([RUNNER, client]);
         command.env_clear().env("HOME", setup.users_file("")).env("PATH", "/usr/bin:/bin");
         command.current_dir(setup.users_file("work")).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -161,6 +168,7 @@ async fn opencode() {
     let model = json!({"tool_call": true, "modalities": {"input": ["text", "image"], "output": ["text"]}});
     let options = json!({"baseURL": "http://127.0.0.1:8000/v1", "apiKey": "dummy"});
     let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": model}});
-    let settings = json!({"model": "mock/m", "provider": {"mock": provider}, "permission": {"*": "ask", "bash": "allow"}});
+    let settings =
+        json!({"model": "mock/m", "provider": {"mock": provider}, "permission": {"*": "ask", "bash": "allow"}});
     works_after_setup("opencode", ".config/opencode/opencode.json", settings).await;
 }

@@ -4,5 +4,6 @@ mod commands;
 mod connect;
 mod files;
 mod notifications;
+mod packages;
 mod setup;
 mod trust;

@@ -9,7 +9,7 @@ use crate::harness::{CommandOutput, GUICHET, Setup, StopAtEnd, has, lacks, run_t
 
 const FILES: [(&str, &str); 7] = [
     (".claude.json", "{\n  \"numStartups\": 12345678901234567890\n}"),
-    (".codex/config.toml", "# Mine.\nmodel = 'a' # Too.\n\n[tui]\nx = 1979-05-27\n"),
+    (".codex/config.toml", "# Mine.\nmodel = 'a' # Too.\n\n[tui]\nx = 0x1F\n"),
     (".gemini/settings.json", "\u{feff}{\r\n\t// Mine.\r\n\t\"mcpServers\": {},\r\n}\r\n"),
     (".config/opencode/opencode.jsonc", "/* Mine. */ {\"permission\": {\"bash\": \"ask\"}}"),
     (".cursor/mcp.json", ""),
@@ -75,7 +75,7 @@ async fn every_client_is_added_once_with_its_comments_kept_and_undone_to_the_byt
     let written = read_all();
     for (text, (_, before)) in written.iter().zip(FILES) {
         has(text, GUICHET);
-        for kept in ["Mine.", "# Too.", "12345678901234567890", "1979-05-27"] {
+        for kept in ["Mine.", "# Too.", "12345678901234567890", "0x1F"] {
             assert_eq!(text.contains(kept), before.contains(kept), "{text}");
         }
     }

@@ -1,6 +1,4 @@
-//! Metrics, stopping, and the package.
-
-use std::{fs, process::Command};
+//! Metrics and stopping.
 
 use guichet_testkit::Site;
 use rustix::process::{Pid, Signal, kill_process};
@@ -8,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     browser::lifetime::chromium_processes,
-    harness::{ALLOW_ALL, Client, GUICHET, Setup, has, lacks, run_to_end},
+    harness::{ALLOW_ALL, Client, Setup, has, lacks},
 };
 
 #[tokio::test]
@@ -59,37 +57,4 @@ async fn sigterm_lets_running_calls_end_takes_no_others_and_leaves_no_process() 
     assert_eq!(tokio::join!(in_session.script(&script), waiting, terminate).0, "ended");
     assert!(server.process.0.wait().unwrap().success());
     assert_eq!(chromium_processes(&server), []);
-}
-
-#[tokio::test]
-async fn the_package_has_its_parts_and_its_binary_browses_from_elsewhere() {
-    let site = Site::http().await;
-    let folder = tempfile::tempdir().unwrap();
-    let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/package"));
-    build.arg(GUICHET).arg(folder.path());
-    let built = run_to_end(build).await;
-    assert!(built.is_success, "{built:?}");
-    let root = folder.path().join("root");
-    assert!(
-        Command::new("dpkg-deb").args(["--raw-extract", built.output.trim()]).arg(&root).status().unwrap().success()
-    );
-    let read = |path: &str| fs::read_to_string(root.join(path)).unwrap();
-    has(read("DEBIAN/control"), "libc6 (>= ");
-    has(read("lib/systemd/system/guichet.service"), "User=guichet");
-    for completions in [
-        "bash-completion/completions/guichet",
-        "zsh/vendor-completions/_guichet",
-        "fish/vendor_completions.d/guichet.fish",
-    ] {
-        has(read(&format!("usr/share/{completions}")), "console-port");
-    }
-    assert!(
-        ["guichet", "guichet-audit-verify"]
-            .iter()
-            .all(|page| root.join(format!("usr/share/man/man1/{page}.1.gz")).exists())
-    );
-
-    let mut setup = Setup::new("", &[&site.pattern()]);
-    *setup.launcher.last_mut().unwrap() = root.join("usr/bin/guichet").display().to_string();
-    has(setup.serve().await.client().go(&site.url("/")).await, "HTTP 200");
 }
