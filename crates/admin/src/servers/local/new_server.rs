@@ -8,9 +8,12 @@ use guichet_local::PackageCommand;
 use super::rights::RightsChange;
 use crate::servers::found_secrets::{FoundSecrets, placeholder};
 
-/// This package keeps its file beside its code unless this variable names another place, and its code is read-only.
-const MEMORY_PACKAGE: &str = "@modelcontextprotocol/server-memory";
-const MEMORY_VARIABLE: (&str, &str) = ("MEMORY_FILE_PATH", "~/memory.jsonl");
+/// Each of these packages would write beside its code, which is read-only, unless it has that variable.
+const DEFAULT_VARIABLES: [(&str, &str, &str); 2] = [
+    ("@modelcontextprotocol/server-memory", "MEMORY_FILE_PATH", "~/memory.jsonl"),
+    // If it finds Node.js, it runs `npm install` for its first page. Otherwise it reads pages in Python.
+    ("mcp-server-fetch", "PATH", "/nonexistent"),
+];
 
 pub struct NewLocalServer {
     pub name: String,
@@ -33,10 +36,12 @@ impl NewLocalServer {
         let mut secrets = FoundSecrets::of_server(name);
         let command = [program, &extract_from_arguments(arguments, &mut secrets)?].concat();
         extract_from_variables(&mut rights, &mut secrets)?;
-        if package.is_some_and(|package| package.package_name() == MEMORY_PACKAGE)
-            && rights.env.iter().all(|(name, _)| name != MEMORY_VARIABLE.0)
-        {
-            rights.env.push((MEMORY_VARIABLE.0.to_owned(), MEMORY_VARIABLE.1.to_owned()));
+        for (package_name, variable, value) in DEFAULT_VARIABLES {
+            if package.as_ref().is_some_and(|package| package.package_name() == package_name)
+                && rights.env.iter().all(|(name, _)| name != variable)
+            {
+                rights.env.push((variable.to_owned(), value.to_owned()));
+            }
         }
         Ok(Self { name: name.to_owned(), command, directory, rights, fetch_domains: Vec::new(), secrets })
     }
