@@ -19,6 +19,11 @@ pub(super) fn request_info(context: &Context) -> Result<&RequestInfo, ErrorData>
     info.ok_or_else(|| ErrorData::internal_error("The caller is not known.", None))
 }
 
+/// The client gives its own name, so this may only choose how things are worded for it.
+pub(super) fn client_name(context: &Context) -> String {
+    context.client_info().map(|client| client.name).unwrap_or_default()
+}
+
 pub(super) fn is_stateless(context: &Context) -> bool {
     context.meta.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
 }

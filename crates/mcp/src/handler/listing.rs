@@ -13,9 +13,13 @@ const INSTRUCTIONS: &str = include_str!("instructions.md");
 /// Codex adds the instructions to every tool's description, so a topic that they named would match every search.
 const SHORT_INSTRUCTIONS: &str = include_str!("short_instructions.md");
 const CODEX_CLIENT_NAME: &str = "codex-mcp-client";
+/// Gemini CLI adds some 60 tokens to each tool, so its short list leaves these to `find_tools` as well.
+const LEFT_OUT_FOR_GEMINI: [&str; 7] =
+    ["get_text", "go_back", "scroll", "select_option", "set_checked", "upload_file", "write_file"];
+const GEMINI_CLIENT_NAME: &str = "gemini-cli-mcp-client";
 
 /// A short list leaves the upstreams' tools out, so there the description of `find_tools` names them.
-pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool) -> Vec<Tool> {
+pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool, client_name: &str) -> Vec<Tool> {
     let left_out = if is_compact { Visibility::Full } else { Visibility::CompactOnly };
     let granted = gate.tools(identity);
     let specs = granted.iter().map(|listed| listed.tool.spec());
@@ -26,6 +30,9 @@ pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool) -> 
             tool.description.get_or_insert_default().to_mut().push_str(&upstreams);
         }
         tools.push(tool);
+    }
+    if is_compact && client_name == GEMINI_CLIENT_NAME {
+        tools.retain(|tool| !LEFT_OUT_FOR_GEMINI.contains(&tool.name.as_ref()));
     }
     tools
 }

@@ -32,7 +32,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     calls::{CallAnswer, CallRunner, RetryParams},
     content,
-    context::{Context, is_stateless, refuse_params, request_info, resolve_conversation},
+    context::{Context, client_name, is_stateless, refuse_params, request_info, resolve_conversation},
     listing,
     notifications::{LogFilter, log_if_unsent},
     parked::ParkedCalls,
@@ -90,8 +90,7 @@ impl ServerHandler for Handler {
 
     async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
         let info = request_info(&context)?;
-        let client_name = context.meta.client_info().map(|client| client.name).unwrap_or_default();
-        let instructions = listing::instructions(&self.gate, &info.identity, info.is_compact, &client_name);
+        let instructions = listing::instructions(&self.gate, &info.identity, info.is_compact, &client_name(&context));
         let server = self.get_info().with_instructions(instructions);
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), server))
     }
@@ -129,7 +128,7 @@ impl ServerHandler for Handler {
 
     async fn list_tools(&self, _: Cursor, context: Context) -> Result<ListToolsResult, ErrorData> {
         let info = request_info(&context)?;
-        let tools = listing::list_tools(&self.gate, &info.identity, info.is_compact);
+        let tools = listing::list_tools(&self.gate, &info.identity, info.is_compact, &client_name(&context));
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
