@@ -32,9 +32,18 @@ pub async fn allow(
 ) -> anyhow::Result<Vec<String>> {
     let arguments = json!({"domains": patterns, "level": level});
     admin.audit().record("domain_add", arguments, async { edit_list(admin, level, patterns, &[]) }).await?;
+    Ok(warnings_for(patterns))
+}
+
+/// Returns the warnings for these patterns as sentences, each with a space before it.
+pub fn breadth_warnings(patterns: &[DomainPattern]) -> String {
+    warnings_for(patterns).iter().flat_map(|warning| [" ", warning]).collect()
+}
+
+fn warnings_for(patterns: &[DomainPattern]) -> Vec<String> {
     let too_wide = patterns.iter().filter(|pattern| pattern.breadth() == Breadth::TopLevel);
     let warn = |pattern| format!("Warning: {pattern} covers a whole top-level domain, where anyone can publish.");
-    Ok(too_wide.map(warn).collect())
+    too_wide.map(warn).collect()
 }
 
 pub async fn remove(admin: &ProjectAdmin, level: DomainLevel, patterns: &[DomainPattern]) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 use guichet_admin::{grants::EditConflict, sessions::SessionEnded};
-use guichet_core::text::visible_lines;
+use guichet_core::text::{for_operator, visible_lines};
 use maud::Markup;
 use serde::Serialize;
 
@@ -44,7 +44,7 @@ impl<Error: Into<anyhow::Error>> From<Error> for ConsoleError {
         } else {
             StatusCode::BAD_REQUEST
         };
-        Self::new(status, format!("{error:#}"))
+        Self::new(status, for_operator(&format!("{error:#}")))
     }
 }
 

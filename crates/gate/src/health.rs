@@ -10,7 +10,7 @@ use guichet_core::{
         project::Project,
         upstream::{Transport, UpstreamUrl},
     },
-    text::cut,
+    text::{cut, for_operator},
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -109,10 +109,11 @@ impl Health {
         });
     }
 
-    /// Closes the breaker without a contact.
+    /// Closes the breaker and forgets the last error, without a contact.
     pub fn reset_breaker(&self, project: &Project, server: &str) {
         self.with_breaker(project, server, |breaker| {
             breaker.standing.failures = 0;
+            breaker.standing.last_error = None;
             breaker.open = None;
         });
     }
@@ -170,7 +171,7 @@ impl Breaker {
 
     fn record_error(&mut self, server: &str, turn: &BreakerPermit, error: &ToolError) {
         if error.cause != ErrorCause::Call {
-            self.standing.last_error = Some(cut(&error.to_string(), MAX_ERROR_CHARS).to_owned());
+            self.standing.last_error = Some(cut(&for_operator(&error.to_string()), MAX_ERROR_CHARS).to_owned());
         }
         let has_server_failed = error.cause == ErrorCause::Server;
         if has_server_failed {

@@ -1,11 +1,12 @@
 //! Edits the servers in `guichet.toml`.
 
-use anyhow::ensure;
-use guichet_config::ProjectFolder;
+use anyhow::{Context, ensure};
+use guichet_config::{ProjectFolder, SourceFile, files::settings};
+use guichet_core::settings::ServerSettings;
 use toml_edit::{Item, Table, value};
 
 use super::{
-    toml::{edit_settings, remove_key, set_value, table_at},
+    toml::{edit_document, edit_settings, remove_key, set_value, table_at},
     toml_lists::{set_list, set_tool_list},
 };
 use crate::grants::{SettingSnapshot, ToolChoice};
@@ -18,6 +19,31 @@ pub(crate) fn add(folder: &ProjectFolder, name: &str, server: Table) -> anyhow::
         servers[name] = if servers.is_table() { Item::Table(server) } else { value(server.into_inline_table()) };
         Ok(())
     })
+}
+
+/// Sets each key of `changes` in the server's table.
+pub(crate) fn change(folder: &ProjectFolder, name: &str, changes: &Table) -> anyhow::Result<()> {
+    edit_settings(folder, |_, root| {
+        set_all(table_at(root, &["servers", name]), changes);
+        Ok(())
+    })
+}
+
+/// Returns the server as [`change`] would leave it.
+pub(crate) fn preview_change(folder: &ProjectFolder, name: &str, changes: &Table) -> anyhow::Result<ServerSettings> {
+    let source = SourceFile::read(&folder.settings_file())?;
+    let text = edit_document(&source.text, |document| {
+        set_all(table_at(document.as_item_mut(), &["servers", name]), changes);
+        Ok(())
+    })?;
+    let mut settings = settings::parse(&SourceFile { text, ..source }, &folder.read_tools())?.value;
+    settings.servers.remove(name).context("guichet.toml declares no such server.")
+}
+
+fn set_all(table: &mut Item, changes: &Table) {
+    for (key, new) in changes.get_values() {
+        set_value(table, key[0].get(), new.clone());
+    }
 }
 
 pub(crate) fn set_auth(folder: &ProjectFolder, name: &str, auth: &str) -> anyhow::Result<()> {

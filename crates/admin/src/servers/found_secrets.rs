@@ -1,6 +1,6 @@
 //! Takes the tokens out of a server's settings, and keeps them in the vault.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use anyhow::{Context, ensure};
 use guichet_core::{
@@ -25,6 +25,8 @@ static URL_PASSWORD: LazyLock<Regex> =
 /// The secrets of one server.
 pub(super) struct FoundSecrets {
     server: String,
+    /// No secret that is found gets one of these names.
+    pub(super) taken_names: BTreeSet<String>,
     pub(super) found: Vec<FoundSecret>,
 }
 
@@ -54,18 +56,25 @@ impl FoundSecret {
 
 impl FoundSecrets {
     pub(super) fn of_server(server: &str) -> Self {
-        Self { server: server.to_owned(), found: Vec::new() }
+        Self { server: server.to_owned(), taken_names: BTreeSet::new(), found: Vec::new() }
     }
 
-    /// Notes `text` as a secret that is named for the server and for `key`.
-    pub(super) fn add(&mut self, key: &str, text: &str) -> anyhow::Result<SecretName> {
+    /// Makes a free name out of the server's and `key`.
+    pub(super) fn name_for(&self, key: &str, text: &str) -> anyhow::Result<SecretName> {
         let as_name = |text: &str| text.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let prefix = as_name(&self.server) + "_";
         let key = as_name(key.trim_start_matches('-'));
         let wanted = format!("{prefix}{}", key.strip_prefix(&prefix).unwrap_or(&key));
-        let is_free = |name: &String| self.found.iter().all(|other| other.name.as_str() != name || other.text == text);
-        let name = numbered(&wanted, "_").find(is_free).unwrap_or_default();
-        let name: SecretName = name.parse().context("Its name is too long")?;
+        let is_free = |name: &String| {
+            !self.taken_names.contains(name)
+                && self.found.iter().all(|other| other.name.as_str() != name || other.text == text)
+        };
+        numbered(&wanted, "_").find(is_free).unwrap_or_default().parse().context("Its name is too long")
+    }
+
+    /// Notes `text` as a secret that is named for the server and for `key`.
+    pub(super) fn add(&mut self, key: &str, text: &str) -> anyhow::Result<SecretName> {
+        let name = self.name_for(key, text)?;
         if self.found.iter().all(|other| other.name != name) {
             self.found.push(FoundSecret { name: name.clone(), text: text.to_owned() });
         }

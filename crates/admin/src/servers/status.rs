@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use guichet_core::{
+    names::SecretName,
     settings::{rule::Decision, upstream::Transport},
     text::count,
 };
@@ -26,6 +27,12 @@ pub struct ServerStatus {
     pub auth: Option<String>,
     /// Only a server that uses OAuth has this.
     pub signed_in: Option<bool>,
+    /// The server's settings name these secrets, and the vault lacks them.
+    #[serde(default)]
+    pub missing_secrets: Vec<SecretName>,
+    /// Whether the server has gone without a contact since Guichet started.
+    #[serde(skip)]
+    pub is_untried: bool,
     pub discovered: Option<Timestamp>,
     /// Maps the server's own name for each tool to the name that agents call.
     pub tools: BTreeMap<String, String>,
@@ -47,6 +54,8 @@ impl ServerStatus {
     pub fn problem(&self) -> Option<String> {
         if self.local.as_ref().is_some_and(|local| !local.is_declared) {
             Some("not declared".to_owned())
+        } else if let Some(secret) = self.missing_secrets.first() {
+            Some(format!("lacks {secret}"))
         } else if let Some(seconds) = self.health.open_seconds {
             Some(format!("breaker open for {seconds} s"))
         } else if self.health.failures > 0 {

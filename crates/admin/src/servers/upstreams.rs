@@ -14,11 +14,12 @@ use guichet_gate::health::{BreakerPermit, Health};
 use guichet_local::LocalFolders;
 use guichet_net::{Dialer, PortReservation};
 use guichet_runtime::{Runtime, providers::new_upstreams};
+use guichet_store::Store;
 use guichet_upstream::{Discovery, DiscoveryReport, OAuthLogin, Upstreams};
 use serde_json::json;
 use url::Url;
 
-use super::{local::LocalStatus, status::ServerStatus};
+use super::{local::LocalStatus, status::ServerStatus, used_secrets::secrets_of};
 use crate::{
     audit::OperatorAudit,
     handles::{ProjectAdmin, RuntimeAdmin},
@@ -32,6 +33,7 @@ pub const OAUTH_CALLBACK_PATH: &str = "/oauth/callback";
 pub struct UpstreamAdmin {
     project: Arc<Project>,
     upstreams: Arc<Upstreams>,
+    store: Arc<Store>,
     local_folders: LocalFolders,
     owner: Owner,
     callback_port: u16,
@@ -59,6 +61,7 @@ impl UpstreamAdmin {
     pub fn of_running_server(admin: &RuntimeAdmin, project: Arc<Project>) -> Self {
         Self {
             upstreams: admin.runtime().upstreams().clone(),
+            store: admin.runtime().store().clone(),
             local_folders: LocalFolders::in_home(&admin.runtime().home().path),
             owner: Owner::RunningServer(admin.runtime().clone()),
             callback_port: admin.console_port(),
@@ -78,6 +81,7 @@ impl UpstreamAdmin {
         Ok(Self {
             project,
             upstreams,
+            store: admin.store().clone(),
             local_folders: LocalFolders::in_home(&admin.home().path),
             owner: Owner::Command { health: Arc::default(), _own_ports },
             callback_port: 0,
@@ -109,6 +113,8 @@ impl UpstreamAdmin {
             transport: None,
             auth: None,
             signed_in: None,
+            missing_secrets: Vec::new(),
+            is_untried: false,
             discovered: None,
             tools: Default::default(),
             decisions: Default::default(),
@@ -124,6 +130,12 @@ impl UpstreamAdmin {
         if matches!(settings.auth, Auth::OAuth(_)) {
             status.signed_in = Some(self.upstreams.is_signed_in(project, name).await?);
         }
+        // A vault that cannot be read shows in the error of a call.
+        if let Ok(vault) = self.store.vault.secrets(&project.name).await {
+            status.missing_secrets.extend(secrets_of(project, name));
+            status.missing_secrets.retain(|secret| vault.operator_secret(secret).is_err());
+        }
+        status.is_untried = settings.is_upstream() && status.health.last_good_contact.is_none();
         status.discovered = self.last_discovery(name).map(|discovery| discovery.time);
         status.health.last_good_contact = status.health.last_good_contact.max(status.discovered);
         for tool in upstream_tools.iter().filter(|tool| tool.server == name) {
@@ -172,7 +184,7 @@ impl UpstreamAdmin {
         self.upstreams.finish_login(query).await
     }
 
-    /// Closes the server's breaker, since its failures may have been those of its authorization server.
+    /// Forgets the server's failures, which may have been those of its sign-in.
     pub fn note_signed_in(&self, server: &str) {
         self.health().reset_breaker(&self.project, server);
     }

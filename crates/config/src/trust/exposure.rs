@@ -46,6 +46,17 @@ pub enum Exposure {
     },
 }
 
+impl Exposure {
+    pub fn secret(&self) -> Option<&SecretName> {
+        match self {
+            Self::Header { secret, .. } | Self::Address { secret, .. } | Self::OauthClient { secret, .. } => {
+                Some(secret)
+            }
+            Self::HostPowershell | Self::LocalServer { .. } | Self::Webhook { .. } => None,
+        }
+    }
+}
+
 impl fmt::Display for Exposure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

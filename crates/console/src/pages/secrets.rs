@@ -1,7 +1,11 @@
 //! The vault. Values go in, and no page shows one.
 
 use axum::routing::{get, post};
-use guichet_admin::secrets::{self, SecretSummary};
+use guichet_admin::{
+    domains::breadth_warnings,
+    secrets::{self, SecretSummary},
+    servers,
+};
 use guichet_core::names::{AgentName, SecretName};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -64,9 +68,16 @@ fn set_form(context: &PageContext) -> Markup {
     }
 }
 
+fn servers_using<'a>(context: &'a PageContext, secret: &SecretName) -> Vec<&'a str> {
+    let names = context.project.settings.upstreams().map(|(name, _)| name);
+    names.filter(|name| servers::secrets_of(&context.project, name).contains(secret)).collect()
+}
+
 fn secret_row(context: &PageContext, SecretSummary { name, hosts, owner }: &SecretSummary) -> Markup {
+    let users = servers_using(context, name);
     let details = html! {
         @if *owner == AgentName::operator() { "Set by you." } @else { "Set by the agent " (owner) "." }
+        @if !users.is_empty() { " Used by " (comma_separated(&users)) "." }
         @if hosts.is_empty() { " With no host, only your own files and scripts can use it." }
     };
     let actions = html! {
@@ -92,14 +103,20 @@ struct SecretForm {
 async fn set(context: PageContext, JsonForm(form): JsonForm<SecretForm>) -> ActionResult {
     let name: SecretName = form.name.trim().parse()?;
     let value = form.value.trim_end_matches(['\r', '\n']);
-    secrets::set(context.project_admin(), &name, parse_patterns(&form.hosts)?, value).await?;
-    Ok(context.reload_and_say(format!("Set {name}.")).await)
+    let hosts = secrets::set(context.project_admin(), &name, parse_patterns(&form.hosts)?, value).await?;
+    let reply = context.reload_and_say(format!("Set {name}.{}", breadth_warnings(&hosts))).await;
+    for server in servers_using(&context, &name) {
+        context.upstream_admin().note_signed_in(server);
+    }
+    Ok(reply)
 }
 
 async fn bind(context: PageContext, JsonForm(form): JsonForm<SecretForm>) -> ActionResult {
     let name: SecretName = context.required("name")?;
-    secrets::bind(context.project_admin(), &name, parse_patterns(&form.hosts)?).await?;
-    Ok(context.reload_and_say(format!("Changed where {name} may go.")).await)
+    let hosts = parse_patterns(&form.hosts)?;
+    let message = format!("Changed where {name} may go.{}", breadth_warnings(&hosts));
+    secrets::bind(context.project_admin(), &name, hosts).await?;
+    Ok(context.reload_and_say(message).await)
 }
 
 async fn remove(context: PageContext) -> ActionResult {

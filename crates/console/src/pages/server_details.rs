@@ -3,11 +3,10 @@
 use axum::routing::{get, post};
 use guichet_admin::{
     grants::SettingSnapshot,
-    secrets,
-    servers::{self, AuthMode, Changes, DiscoveryChanges, ServerStatus},
+    servers::{self, Changes, DiscoveryChanges, ServerStatus},
 };
 use guichet_core::{
-    names::AgentName,
+    names::{AgentName, SecretName},
     settings::upstream::Auth,
     spec::ToolSpec,
     text::{visible, visible_lines},
@@ -19,15 +18,15 @@ use super::{
     Routes,
     local_server::{log_section, refused_hosts_section, rights_facts},
     secrets::secret_value_field,
-    servers::{grantable_servers, status_badge},
+    servers::{ServerForm, connection_fields, grantable_servers, status_badge},
 };
 use crate::{
     context::{JsonForm, PageContext},
-    reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult, PageResult},
+    reply::{ActionReply, ActionResult, ConsoleError, PageResult},
     view::{
         code::{text_block, verbatim},
         layout::SERVERS,
-        text::{ago, clock, counted},
+        text::{ago, clock, comma_separated, counted},
         tool_picker::{ToolPicker, ToolPickerForm, choosable_tools},
         widgets::{Tone, badge, callout, facts, section},
     },
@@ -39,6 +38,7 @@ pub(super) fn routes() -> Routes {
     Routes::new()
         .route("/servers/one", get(server_page))
         .route("/servers/test", post(test))
+        .route("/servers/change", post(change))
         .route("/servers/login", post(login))
         .route("/servers/logout", post(logout))
         .route("/servers/remove", post(remove))
@@ -54,7 +54,6 @@ async fn server_page(context: PageContext) -> PageResult {
     // The server of the custom tools has no status.
     let status = context.upstream_admin().statuses().await?.into_iter().find(|status| status.name == name);
     let discoveries = servers::discovery_history(context.project_admin(), &name).await?;
-    let token_form = missing_token_form(&context, &name).await?;
     let lead = status.as_ref().map(status_badge).unwrap_or_default();
     let upstream = status.as_ref().filter(|status| status.is_upstream());
     let actions = upstream.map(|status| upstream_buttons(&context, status)).unwrap_or_default();
@@ -62,40 +61,50 @@ async fn server_page(context: PageContext) -> PageResult {
     let last_error = status.as_ref().and_then(|status| status.health.last_error.as_ref());
     SERVERS.page(&context).title(&name).lead(lead).actions(actions).render(html! {
         @if let Some(error) = last_error { (callout(Tone::Bad, visible_lines(error))) }
-        (token_form)
+        @for secret in status.iter().flat_map(|status| &status.missing_secrets) {
+            (secret_form(&context, secret, "Its token, to be kept in the vault as "))
+        }
         @if let Some(local) = local { (refused_hosts_section(&context, &name, local)) }
         @if let Some(status) = &status { div #standing.card { (status_facts(status)) } }
+        @if let Some(status) = upstream.filter(|status| status.url.is_some()) { (connection_section(&context, status)) }
         (ceiling_section(&context, &name, &all_tools))
         @if local.is_some() { (log_section(&context, &name)) }
         @if !discoveries.is_empty() { (discoveries_section(&discoveries)) }
     })
 }
 
-/// Asks for the server's token, if it takes one that the vault lacks.
-async fn missing_token_form(context: &PageContext, server: &str) -> ConsoleResult<Markup> {
-    let Auth::Secret { secret, .. } = &context.project.settings.server(server).auth else { return Ok(html! {}) };
-    if secrets::is_set_by_operator(context.project_admin(), secret).await? {
-        return Ok(html! {});
-    }
-    Ok(html! {
-        form #token.card.fields method="post" data-post=(context.href("/secrets/set")) {
+fn secret_form(context: &PageContext, secret: &SecretName, label: &str) -> Markup {
+    html! {
+        form #{ "secret-" (secret) } .card.fields method="post" data-post=(context.href("/secrets/set")) {
             input type="hidden" name="name" value=(secret);
-            label.wide { "Its token, to be kept in the vault as " (secret) (secret_value_field()) }
+            label.wide { (label) (secret) (secret_value_field()) }
             button.primary { "Set" }
         }
-    })
+    }
+}
+
+fn connection_section(context: &PageContext, status: &ServerStatus) -> Markup {
+    let settings = context.project.settings.server(&status.name);
+    let body = html! {
+        form #change.card.fields method="post" data-post=(context.href("/servers/change")) {
+            input type="hidden" name="name" value=(status.name);
+            (connection_fields(Some(settings)))
+            button { "Change" }
+        }
+        @if let Auth::Secret { secret, .. } = &settings.auth {
+            @if !status.missing_secrets.contains(secret) { (secret_form(context, secret, "A new value for ")) }
+        }
+    };
+    section("connection", "Connection", "A token does not follow the server to another address.", body)
 }
 
 fn upstream_buttons(context: &PageContext, status: &ServerStatus) -> Markup {
     let href = |path| context.href(path).with("server", &status.name);
-    let uses_oauth = status.signed_in.is_some();
-    // A server that fails without any sign-in may well want one.
-    let may_need_oauth = status.auth.as_deref() == Some("none") && status.health.last_error.is_some();
     html! {
         @if status.signed_in == Some(true) {
             button #logout data-post=(href("/servers/logout")) { "Sign out" }
-        } @else if uses_oauth || may_need_oauth {
-            button #login.primary[uses_oauth] data-post=(href("/servers/login")) { "Sign in with OAuth" }
+        } @else if status.signed_in == Some(false) {
+            button #login.primary data-post=(href("/servers/login")) { "Sign in with OAuth" }
         }
         button #test data-post=(href("/servers/test")) { "Test" }
         button #remove.danger data-post=(href("/servers/remove"))
@@ -213,29 +222,22 @@ async fn test(context: PageContext) -> ActionResult {
     )))
 }
 
-/// A server that is declared without any sign-in gets `auth = "oauth"`, for as long as that turns out to work.
+async fn change(context: PageContext, JsonForm(form): JsonForm<ServerForm>) -> ActionResult {
+    let changed = form.into_new_server();
+    servers::change(context.project_admin(), &changed).await?;
+    let reply = context.reload_and_say(format!("Changed {}.", changed.name)).await;
+    context.upstream_admin().note_signed_in(&changed.name);
+    Ok(reply)
+}
+
 async fn login(context: PageContext) -> ActionResult {
     let name: String = context.required("server")?;
-    let is_trial = context.project.settings.server(&name).auth == Auth::None;
-    if is_trial {
-        set_auth(&context, &name, AuthMode::OAuth).await?;
-    }
-    let begun = context.upstream_admin().begin_login(&name).await;
-    if is_trial && begun.is_err() {
-        set_auth(&context, &name, AuthMode::None).await?;
-    }
-    let Some(login) = begun? else {
+    let Some(login) = context.upstream_admin().begin_login(&name).await? else {
         return Ok(ActionReply::message(format!("Signed in to {name}.")));
     };
     let reply = ActionReply::silent().then_go_to(&login.url);
     context.console.upstream_logins.insert(context.project.name.clone(), login);
     Ok(reply)
-}
-
-async fn set_auth(context: &PageContext, server: &str, auth: AuthMode) -> ConsoleResult<()> {
-    servers::set_auth(context.project_admin(), server, auth).await?;
-    context.runtime_admin().reload().await;
-    Ok(())
 }
 
 async fn logout(context: PageContext) -> ActionResult {
@@ -247,9 +249,18 @@ async fn logout(context: PageContext) -> ActionResult {
 
 async fn remove(context: PageContext) -> ActionResult {
     let name: String = context.required("server")?;
+    let used_secrets = servers::secrets_of(&context.project, &name);
     let kept_files = servers::remove(context.project_admin(), &name).await?;
-    let remark = kept_files.map(|folder| format!(" The files that it kept are left in {}.", folder.display()));
-    let reply = context.reload_and_say(format!("Removed {name}, with its grants.{}", remark.unwrap_or_default())).await;
+    let deleted = servers::delete_unused_secrets(context.project_admin(), &name, &used_secrets).await?;
+    let kept_secrets = Vec::from_iter(used_secrets.iter().filter(|secret| !deleted.contains(secret)));
+    let mut message = format!("Removed {name}, with its grants.");
+    if !kept_secrets.is_empty() {
+        message += &format!(" It did not delete {}, which may have other uses.", comma_separated(&kept_secrets));
+    }
+    if let Some(folder) = kept_files {
+        message += &format!(" The files that it kept are left in {}.", folder.display());
+    }
+    let reply = context.reload_and_say(message).await;
     context.upstream_admin().forget(&name).await?;
     Ok(reply.then_go_to(context.href("/servers")))
 }

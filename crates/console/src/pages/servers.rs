@@ -1,14 +1,15 @@
 //! The list of servers, and the ways to add one.
 
 use axum::routing::{get, post};
-use guichet_admin::servers::{self, NewServer, ServerStatus, built_in_servers, library};
+use guichet_admin::servers::{self, NewServer, ServerStatus, SignIn, built_in_servers, library};
 use guichet_core::{
-    settings::{Settings, custom_tool, upstream::Auth},
+    settings::{ServerSettings, Settings, custom_tool, upstream::Auth},
     spec::{ToolSpec, Visibility},
     text::visible,
 };
 use maud::{Markup, html};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::Routes;
 use crate::{
@@ -42,6 +43,7 @@ pub(super) fn grantable_servers(context: &PageContext, all_tools: &[ToolSpec]) -
 
 pub(super) fn status_badge(status: &ServerStatus) -> Markup {
     let standing = match status.problem() {
+        None if status.is_untried => badge(Tone::Plain, "untried"),
         None => badge(Tone::Good, "ok"),
         Some(problem) if status.health.failures > 0 => badge(Tone::Bad, problem),
         Some(problem) => badge(Tone::Warning, problem),
@@ -103,24 +105,37 @@ fn add_form(context: &PageContext) -> Markup {
                 input name="name" required placeholder="notion" autocomplete="off" autocapitalize="off"
                     spellcheck="false";
             }
-            label.wide { "Address" input name="url" type="url" required placeholder="https://mcp.example.com/mcp"; }
-            label {
-                "Transport"
-                select name="transport" {
-                    option value="http" { "Streamable HTTP" }
-                    option value="sse" { "SSE" }
-                    option value="jsonrpc" { "Plain JSON-RPC" }
-                }
-            }
-            label {
-                "Sign-in"
-                select name="auth" {
-                    option value="none" { "None" }
-                    option value="oauth" { "OAuth" }
-                    option value="token" { "A token" }
-                }
-            }
+            (connection_fields(None))
             button.primary { "Add" }
+        }
+    }
+}
+
+/// Shows the fields that say how a server is reached, as `current` has them.
+pub(super) fn connection_fields(current: Option<&ServerSettings>) -> Markup {
+    let url = current.and_then(|server| server.url.as_ref()).map(|url| &url.written);
+    let transport = json!(current.map(|server| server.transport));
+    let auth = current.map(|server| &server.auth);
+    html! {
+        label.wide {
+            "Address"
+            input name="url" type="url" required value=[url] placeholder="https://mcp.example.com/mcp";
+        }
+        label {
+            "Transport"
+            select name="transport" {
+                @for (value, label) in [("http", "Streamable HTTP"), ("sse", "SSE"), ("jsonrpc", "Plain JSON-RPC")] {
+                    option value=(value) selected[transport == value] { (label) }
+                }
+            }
+        }
+        label {
+            "Sign-in"
+            select name="auth" {
+                option value="none" { "None" }
+                option value="oauth" selected[matches!(auth, Some(Auth::OAuth(_)))] { "OAuth" }
+                option value="token" selected[matches!(auth, Some(Auth::Secret { .. }))] { "A token" }
+            }
         }
     }
 }
@@ -151,32 +166,26 @@ fn library_picker(settings: &Settings, add: &Href) -> ConsoleResult<Markup> {
 
 /// A button of the library sends only the name.
 #[derive(Deserialize)]
-struct NewServerForm {
+pub(super) struct ServerForm {
     name: String,
     url: Option<String>,
     transport: Option<String>,
     auth: Option<String>,
 }
 
-impl NewServerForm {
-    fn into_new_server(self) -> NewServer {
-        let name = self.name.trim().to_owned();
-        // A name of which no secret's name can be made is refused as a server's name too.
-        let secret = match self.auth.as_deref() {
-            Some("token") => format!("{}_TOKEN", name.to_uppercase().replace('-', "_")).parse().ok(),
-            _ => None,
+impl ServerForm {
+    pub(super) fn into_new_server(self) -> NewServer {
+        let sign_in = match self.auth.as_deref() {
+            Some("oauth") => SignIn::OAuth,
+            Some("token") => SignIn::Token,
+            _ => SignIn::None,
         };
-        NewServer {
-            name,
-            url: self.url,
-            transport: self.transport.filter(|transport| transport != "http"),
-            uses_oauth: self.auth.as_deref() == Some("oauth"),
-            secret,
-        }
+        let transport = self.transport.filter(|transport| transport != "http");
+        NewServer { name: self.name.trim().to_owned(), url: self.url, transport, sign_in }
     }
 }
 
-async fn add(context: PageContext, JsonForm(form): JsonForm<NewServerForm>) -> ActionResult {
+async fn add(context: PageContext, JsonForm(form): JsonForm<ServerForm>) -> ActionResult {
     let new = form.into_new_server();
     let auth = servers::add(context.project_admin(), &new).await?;
     let reply = context.reload_and_say(format!("Added {}.", new.name)).await;

@@ -182,7 +182,7 @@ impl DomainPattern {
 
     pub fn breadth(&self) -> Breadth {
         match (&self.host, self.ports) {
-            (Host::Name(name), _) if self.is_wildcard && !name.contains('.') => Breadth::TopLevel,
+            (Host::Name(name), _) if self.is_wildcard && psl::suffix_str(name) == Some(name) => Breadth::TopLevel,
             (host, Ports::One(_)) if host.is_this_machine() => Breadth::OneLocalPort,
             (host, _) if host.is_private() => Breadth::Private,
             _ => Breadth::Public,
@@ -366,6 +366,7 @@ mod tests {
             ("127.0.0.2:3000", Breadth::Private),
             ("169.254.169.254", Breadth::Private),
             ("*.com", Breadth::TopLevel),
+            ("*.co.uk", Breadth::TopLevel),
             ("*.localhost:3000", Breadth::TopLevel),
         ];
         for (pattern, breadth) in cases {

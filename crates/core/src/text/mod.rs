@@ -20,6 +20,11 @@ pub fn cut(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 
+/// Takes out of an error the words that only its model can follow.
+pub fn for_operator(error: &str) -> String {
+    error.replace(" Tell the user.", "").replace("Tell the user: the", "The")
+}
+
 /// Puts `text` on one line, with each hidden character as a JSON escape. Compact JSON stays the same JSON.
 pub fn visible(text: &str) -> Cow<'_, str> {
     HIDDEN.replace_all(text, |found: &Captures<'_>| escape_as_json(&found[0]))

@@ -37,7 +37,8 @@ async fn set(context: &CommandContext, name: &SecretName, hosts: Vec<DomainPatte
     if hosts.is_empty() {
         print_line(format_args!("Set {name} in {project}. With no --host, only your own files and scripts can use it."))
     } else {
-        print_line(format_args!("Set {name} in {project}, for {}.", comma_separated(hosts)))
+        let warnings = guichet_admin::domains::breadth_warnings(&hosts);
+        print_line(format_args!("Set {name} in {project}, for {}.{warnings}", comma_separated(hosts)))
     }
 }
 

@@ -3,7 +3,7 @@
 mod client_files;
 mod entry;
 mod program;
-mod remote;
+pub(super) mod remote;
 mod tool_limits;
 mod variables;
 

@@ -79,6 +79,21 @@ impl RemoteEndpoint {
     }
 }
 
+/// Returns an address that the operator has typed, with a placeholder for each token in it.
+pub(in crate::servers) fn extract_from_address(
+    url: &str,
+    secrets: FoundSecrets,
+) -> anyhow::Result<(String, FoundSecrets)> {
+    if url.contains('{') {
+        return Ok((url.to_owned(), secrets));
+    }
+    let (base, query) = url.split_once('?').unwrap_or((url, ""));
+    let mut declaration = Declaration { table: Table::new(), secrets };
+    let base = declaration.extract_path_secrets(base)?;
+    let query = declaration.extract_query_secrets(query)?;
+    Ok((if query.is_empty() { base } else { format!("{base}?{query}") }, declaration.secrets))
+}
+
 fn uses_sse(entry: &ClientEntry, base_url: &str) -> bool {
     if entry.command().iter().any(|word| word == "sse-only") {
         return true;

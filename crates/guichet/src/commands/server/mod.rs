@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use guichet_admin::{
     ProjectAdmin,
     secrets::{self, SecretSummary},
-    servers::{self, NewServer, library, local::MachineOwner},
+    servers::{self, NewServer, SignIn, library, local::MachineOwner},
 };
 use guichet_config::{
     built_in::is_built_in_server,
@@ -25,6 +25,7 @@ use guichet_core::{
         rule::Decision,
         upstream::{Auth, GrantType},
     },
+    text::for_operator,
 };
 use serde_json::json;
 
@@ -104,9 +105,10 @@ async fn add(context: &CommandContext, args: AddServerArgs) -> anyhow::Result<()
         rights == RightsArgs::default(),
         "Folders, domains and variables are for a local server. Give its command after --."
     );
-    let new = NewServer { name, url, transport, uses_oauth: oauth, secret };
+    let sign_in = secret.map_or(if oauth { SignIn::OAuth } else { SignIn::None }, SignIn::Secret);
+    let new = NewServer { name, url, transport, sign_in };
     let admin = context.project_admin().await?;
-    let is_name_alone = new.url.is_none() && new.transport.is_none() && !new.uses_oauth && new.secret.is_none();
+    let is_name_alone = new.url.is_none() && new.transport.is_none() && new.sign_in == SignIn::None;
     let is_local =
         is_name_alone && !library::has(&new.name) && MachineOwner::new(&admin)?.add_declared(&new.name).await?;
     let auth = if is_local { Auth::None } else { servers::add(&admin, &new).await? };
@@ -174,7 +176,7 @@ async fn test(context: &CommandContext, name: String, as_json: bool) -> anyhow::
 
 /// The error of a test is worded for a model too, and so names no command of the operator's.
 fn add_remedy(error: anyhow::Error, name: &str, server: &ServerSettings) -> anyhow::Error {
-    let error = error.to_string();
+    let error = for_operator(&error.to_string());
     let mentions = |words: &[&str]| words.iter().any(|word| error.contains(word));
     let remedy = match &server.auth {
         _ if server.local.is_some() && mentions(&["It last wrote", "as it started", "handshake"]) => format!(
