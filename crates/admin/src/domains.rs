@@ -16,6 +16,14 @@ pub enum DomainLevel {
     Global,
 }
 
+/// Names the lists of `domains.json`.
+#[derive(Clone, Copy)]
+pub enum ProjectList {
+    Domains,
+    Resources,
+    Both,
+}
+
 /// Returns the path of the file that lists the domains of `level`.
 pub fn file_of(admin: &ProjectAdmin, level: DomainLevel) -> PathBuf {
     match level {
@@ -31,7 +39,10 @@ pub async fn allow(
     patterns: &[DomainPattern],
 ) -> anyhow::Result<Vec<String>> {
     let arguments = json!({"domains": patterns, "level": level});
-    admin.audit().record("domain_add", arguments, async { edit_list(admin, level, patterns, &[]) }).await?;
+    admin
+        .audit()
+        .record("domain_add", arguments, async { edit_list(admin, level, patterns, &[], ProjectList::Domains) })
+        .await?;
     Ok(warnings_for(patterns))
 }
 
@@ -46,7 +57,12 @@ fn warnings_for(patterns: &[DomainPattern]) -> Vec<String> {
     too_wide.map(warn).collect()
 }
 
-pub async fn remove(admin: &ProjectAdmin, level: DomainLevel, patterns: &[DomainPattern]) -> anyhow::Result<()> {
+pub async fn remove(
+    admin: &ProjectAdmin,
+    level: DomainLevel,
+    from: ProjectList,
+    patterns: &[DomainPattern],
+) -> anyhow::Result<()> {
     let listed: HashSet<_> = match level {
         DomainLevel::Project => {
             let list = admin.folder().read_domains()?;
@@ -61,7 +77,7 @@ pub async fn remove(admin: &ProjectAdmin, level: DomainLevel, patterns: &[Domain
         );
     }
     let arguments = json!({"domains": patterns, "level": level});
-    admin.audit().record("domain_remove", arguments, async { edit_list(admin, level, &[], patterns) }).await
+    admin.audit().record("domain_remove", arguments, async { edit_list(admin, level, &[], patterns, from) }).await
 }
 
 fn edit_list(
@@ -69,9 +85,17 @@ fn edit_list(
     level: DomainLevel,
     add: &[DomainPattern],
     remove: &[DomainPattern],
+    from: ProjectList,
 ) -> anyhow::Result<()> {
+    let lists: &[&str] = match from {
+        ProjectList::Domains => &["domains"],
+        ProjectList::Resources => &["resources"],
+        ProjectList::Both => &["domains", "resources"],
+    };
     match level {
-        DomainLevel::Project => edit::domains::edit_project_list(&prepare_edit(admin)?.domains_file(), add, remove),
+        DomainLevel::Project => {
+            edit::domains::edit_project_list(&prepare_edit(admin)?.domains_file(), add, remove, lists)
+        }
         DomainLevel::Global => edit::domains::edit_global_list(&admin.home().config_file(), add, remove),
     }
 }

@@ -9,11 +9,16 @@ use toml_edit::{Array, value};
 
 use super::{comments, file::edit_file, json_lists, toml::edit_document, toml_lists};
 
-/// Adds to the file's domains, and removes from both its domains and its resources.
-pub(crate) fn edit_project_list(path: &Path, add: &[DomainPattern], remove: &[DomainPattern]) -> anyhow::Result<()> {
+/// Adds to the file's domains, and removes from its `lists`.
+pub(crate) fn edit_project_list(
+    path: &Path,
+    add: &[DomainPattern],
+    remove: &[DomainPattern],
+    lists: &[&str],
+) -> anyhow::Result<()> {
     edit_file(path, |source| {
         let new = missing_from(domains::parse(source)?.domains, add);
-        let text = json_lists::remove_entries(&source.text, matcher(remove))?;
+        let text = json_lists::remove_entries(&source.text, lists, matcher(remove))?;
         let text = json_lists::push_entries(&text, "domains", &new)?;
         Ok(comments::keep_in_json(text, &source.text))
     })

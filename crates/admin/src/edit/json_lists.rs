@@ -39,11 +39,12 @@ pub(super) fn push_entries(text: &str, key: &str, entries: &[String]) -> anyhow:
     Ok([before, &quoted.join(&separator), after].concat())
 }
 
-/// Removes from every list. An entry that has a line to itself takes that line with it.
-pub(super) fn remove_entries(text: &str, is_removed: impl Fn(&str) -> bool) -> anyhow::Result<String> {
+/// Removes from the file's one list, or from its lists under `keys`. An entry that has a line to itself takes that
+/// line with it.
+pub(super) fn remove_entries(text: &str, keys: &[&str], is_removed: impl Fn(&str) -> bool) -> anyhow::Result<String> {
     let root = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default())?.value;
     let lists = match &root {
-        Some(Value::Object(object)) => object.properties.iter().filter_map(|list| list.value.as_array()).collect(),
+        Some(Value::Object(object)) => keys.iter().filter_map(|key| object.get_array(key)).collect(),
         root => Vec::from_iter(root.as_ref().and_then(Value::as_array)),
     };
     let mut cuts = Vec::from_iter(lists.into_iter().flat_map(|list| cuts_in(text, list, &is_removed)));
@@ -132,7 +133,7 @@ mod tests {
             ),
         ];
         for (before, after) in cases {
-            assert_eq!(remove_entries(before, |entry| entry == "x").unwrap(), after);
+            assert_eq!(remove_entries(before, &["b", "c"], |entry| entry == "x").unwrap(), after);
         }
     }
 
@@ -157,7 +158,7 @@ mod tests {
             let written = entries.iter().map(|(before, entry, after)| format!("{before}\"{entry}\"{after}"));
             let written = Vec::from_iter(written);
             let end = if has_trailing_comma && !entries.is_empty() { ",]" } else { "]" };
-            let text = remove_entries(&format!("[{}{end}", written.join(",")), |entry| entry == "x").unwrap();
+            let text = remove_entries(&format!("[{}{end}", written.join(",")), &[], |entry| entry == "x").unwrap();
             let text = push_entries(&text, "b", &["c".to_owned(), "d".to_owned()]).unwrap();
 
             let kept = entries.iter().map(|(_, entry, _)| entry.as_str()).filter(|entry| *entry == "a");

@@ -2,7 +2,7 @@
 
 use axum::routing::{get, post};
 use guichet_admin::{
-    domains::{self, DomainLevel},
+    domains::{self, DomainLevel, ProjectList},
     sessions::{self, RefusedDomain, SessionDomain},
 };
 use guichet_core::network::domain::DomainPattern;
@@ -36,8 +36,8 @@ async fn domains_page(context: PageContext) -> PageResult {
     let mut for_sessions = sessions::allowed_domains(context.runtime_admin());
     for_sessions.retain(|domain| domain.conversation.project == project.name);
     let for_sessions = rows(for_sessions.iter().map(session_domain_row), "None.");
-    let in_project = pattern_list(&context, &project.domains.domains, "project");
-    let global = pattern_list(&context, &project.global_domains, "global");
+    let in_project = pattern_list(&context, &project.domains.domains, "project", "domains");
+    let global = pattern_list(&context, &project.global_domains, "global", "domains");
     DOMAINS.page(&context).lead("An agent opens only these. The three levels add up.").render(html! {
         (add_form(&context))
         @if !refused.is_empty() {
@@ -48,7 +48,7 @@ async fn domains_page(context: PageContext) -> PageResult {
         (section("project", "In this project", "From domains.json.", in_project))
         @if !project.domains.resources.is_empty() {
             @let about = "These may serve images and scripts, and cannot be opened.";
-            @let resources = pattern_list(&context, &project.domains.resources, "project");
+            @let resources = pattern_list(&context, &project.domains.resources, "project", "resources");
             (section("resources", "For assets only", about, resources))
         }
         (section("global", "In every project", "From config.toml.", global))
@@ -58,7 +58,7 @@ async fn domains_page(context: PageContext) -> PageResult {
 fn add_form(context: &PageContext) -> Markup {
     html! {
         form #add.bar method="post" data-post=(context.href("/domains/add")) {
-            input.wide name="domains" required placeholder="example.com, *.example.com or localhost:3000"
+            input.wide name="domains" required placeholder="example.com, *.example.com, localhost:3000"
                 aria-label="Domains" autocapitalize="off" spellcheck="false";
             select name="level" aria-label="Level" {
                 option value="project" { "In this project" }
@@ -69,13 +69,14 @@ fn add_form(context: &PageContext) -> Markup {
     }
 }
 
-fn pattern_list(context: &PageContext, patterns: &[DomainPattern], level: &str) -> Markup {
+fn pattern_list(context: &PageContext, patterns: &[DomainPattern], level: &str, list: &str) -> Markup {
+    let href = context.href("/domains/remove").with("list", list);
     let pattern_row = |pattern: &DomainPattern| {
         let remove = html! {
-            button data-post=(context.href("/domains/remove").with("domain", pattern)) name="level" value=(level)
+            button data-post=(href.clone().with("domain", pattern)) name="level" value=(level)
                 aria-label={ "Remove " (pattern) } { "Remove" }
         };
-        row(format!("{level} {pattern}"), html! { code { (pattern) } }, "", remove)
+        row(format!("{level} {list} {pattern}"), html! { code { (pattern) } }, "", remove)
     };
     rows(patterns.iter().map(pattern_row), "None.")
 }
@@ -94,9 +95,10 @@ fn refusal_row(context: &PageContext, RefusedDomain { conversation, destination,
     };
     let actions = html! {
         button data-post=(for_session) { "Allow for this session" }
-        form method="post" data-post=(context.href("/domains/add")) {
+        form.actions method="post" data-post=(context.href("/domains/add")) {
             input type="hidden" name="domains" value=(destination);
             button name="level" value="project" { "Allow in this project" }
+            button name="level" value="global" { "Allow in every project" }
         }
     };
     row(for_session.to_string(), name, html! { (caller(conversation)) " · " (ago(*time)) }, actions)
@@ -104,8 +106,20 @@ fn refusal_row(context: &PageContext, RefusedDomain { conversation, destination,
 
 /// Reads several patterns as people type or paste them, with spaces, commas or semicolons between.
 pub(super) fn parse_patterns(text: &str) -> ConsoleResult<Vec<DomainPattern>> {
-    let words = text.split(|c: char| c.is_whitespace() || matches!(c, ',' | ';')).filter(|word| !word.is_empty());
-    Ok(words.map(str::parse).collect::<Result<_, _>>()?)
+    let mut patterns = Vec::new();
+    for phrase in text.split([',', ';', '\n']) {
+        let words = Vec::from_iter(phrase.split_whitespace());
+        let is_plain_word = |word: &&&str| !word.contains(['.', ':']) && **word != "localhost";
+        if words.len() > 1
+            && let Some(word) = words.iter().find(is_plain_word)
+        {
+            return Err(ConsoleError::bad_request(format!("Is \"{word}\" a host? Put a comma after each host.")));
+        }
+        for word in words {
+            patterns.push(word.parse()?);
+        }
+    }
+    Ok(patterns)
 }
 
 #[derive(Deserialize)]
@@ -127,7 +141,8 @@ async fn add(context: PageContext, JsonForm(form): JsonForm<DomainsForm>) -> Act
 
 async fn remove(context: PageContext, JsonForm(form): JsonForm<DomainsForm>) -> ActionResult {
     let pattern: DomainPattern = context.required("domain")?;
-    domains::remove(context.project_admin(), form.level, std::slice::from_ref(&pattern)).await?;
+    let list = if context.param("list") == Some("resources") { ProjectList::Resources } else { ProjectList::Domains };
+    domains::remove(context.project_admin(), form.level, list, std::slice::from_ref(&pattern)).await?;
     Ok(context.reload_and_say(format!("Removed {pattern}.")).await)
 }
 

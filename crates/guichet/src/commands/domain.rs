@@ -50,7 +50,7 @@ async fn add(context: &CommandContext, args: &DomainArgs) -> anyhow::Result<()> 
 async fn remove(context: &CommandContext, args: &DomainArgs) -> anyhow::Result<()> {
     let admin = context.project_admin().await?;
     let level = level_of(args);
-    domains::remove(&admin, level, &args.patterns).await?;
+    domains::remove(&admin, level, domains::ProjectList::Both, &args.patterns).await?;
     reload(context, &admin, level).await;
     let file = domains::file_of(&admin, level);
     print_line(format_args!("Removed {} from {}.", comma_separated(&args.patterns), file.display()))
