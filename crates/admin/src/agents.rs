@@ -1,19 +1,29 @@
 //! Declares agents, grants them tools, gives them tokens and stops them.
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use guichet_core::{
     names::AgentName,
     policy::grant::{Principal, access},
     settings::{Settings, Surface, project::Project},
     spec::{ToolSpec, Visibility},
+    text::cut,
 };
 use guichet_net::Dialer;
 use guichet_runtime::providers::new_upstreams;
-use guichet_store::StoreResult;
+use guichet_store::{StoreResult, tokens::TokenHash};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{edit, grants::ToolChoice, handles::ProjectAdmin, trust::prepare_edit};
+
+/// A token is known by this many digits of its hash.
+const TOKEN_ID_DIGITS: usize = 8;
+
+pub struct TokenSummary {
+    pub id: String,
+    pub issued: Option<Timestamp>,
+}
 
 #[derive(Serialize)]
 pub struct AgentSummary {
@@ -78,6 +88,29 @@ pub async fn add(admin: &ProjectAdmin, name: &AgentName, granted_servers: &[Stri
     admin.audit().record("agent_add", json!({"agent": name, "grants": granted_servers}), add).await
 }
 
+/// Declares an agent that has no tools, even if it is `local`.
+pub async fn add_without_tools(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
+    if *name != AgentName::local() {
+        return add(admin, name, &[]).await;
+    }
+    let add = async {
+        ensure!(!admin.folder().read_settings()?.1.has_local(), "The agent local exists already.");
+        admin.store().tokens.revoke(admin.name(), name).await?;
+        edit::agents::add_local_without_tools(prepare_edit(admin)?)
+    };
+    admin.audit().record("agent_add", json!({"agent": name, "grants": []}), add).await
+}
+
+/// Deletes an agent with its grants and its tokens. Its files and its rows of the audit log stay.
+pub async fn remove(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
+    let remove = async {
+        edit::agents::remove(prepare_edit(admin)?, name)?;
+        admin.store().tokens.revoke(admin.name(), name).await?;
+        anyhow::Ok(admin.store().stopped_agents.set(admin.name(), name, false).await?)
+    };
+    admin.audit().record("agent_remove", json!({"agent": name}), remove).await
+}
+
 /// `all_tools` are the project's, of which `local` has most until it is given grants.
 pub async fn set_grant(
     admin: &ProjectAdmin,
@@ -96,6 +129,30 @@ pub async fn issue_token(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Resu
     let is_declared = settings.agents.contains_key(name);
     ensure!(is_declared, "{project} declares no agent {name}. Run `guichet agent add {name}` first.");
     admin.audit().record("agent_token", json!({"agent": name}), admin.store().tokens.issue(&project, name)).await
+}
+
+pub async fn list_tokens(admin: &ProjectAdmin, name: &AgentName) -> StoreResult<Vec<TokenSummary>> {
+    let summarize = |(hash, issued): (String, String)| TokenSummary {
+        id: cut(&hash, TOKEN_ID_DIGITS).to_owned(),
+        issued: issued.parse().ok(),
+    };
+    Ok(admin.store().tokens.list(admin.name(), name).await?.into_iter().map(summarize).collect())
+}
+
+/// Returns the id under which [`list_tokens`] gives the token.
+pub fn token_id(token: &str) -> String {
+    cut(&TokenHash::of(token).0, TOKEN_ID_DIGITS).to_owned()
+}
+
+pub async fn revoke_token(admin: &ProjectAdmin, name: &AgentName, id: &str) -> anyhow::Result<()> {
+    let tokens = &admin.store().tokens;
+    let revoke = async {
+        let mut hashes = tokens.list(admin.name(), name).await?.into_iter().map(|(hash, _)| hash);
+        let hash = hashes.find(|hash| cut(hash, TOKEN_ID_DIGITS) == id).context("That token was revoked already.")?;
+        tokens.revoke_one(admin.name(), &TokenHash(hash)).await?;
+        anyhow::Ok(())
+    };
+    admin.audit().record("agent_revoke", json!({"agent": name, "id": id}), revoke).await
 }
 
 /// Returns how many tokens there were.

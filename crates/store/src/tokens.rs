@@ -97,6 +97,19 @@ impl Tokens {
         query.bind(project.as_str()).bind(agent.as_str()).fetch_one(&self.database).await.map(i64::cast_unsigned)
     }
 
+    /// Returns the hash of each of an agent's tokens, with the time at which it was issued, oldest first.
+    pub async fn list(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<Vec<(String, String)>> {
+        let query = sql("SELECT hash, created FROM tokens WHERE project = $1 AND agent = $2 ORDER BY created");
+        query.bind(project.as_str()).bind(agent.as_str()).fetch_all(&self.database).await
+    }
+
+    pub async fn revoke_one(&self, project: &ProjectName, token: &TokenHash) -> StoreResult<()> {
+        let query = sql("DELETE FROM tokens WHERE project = $1 AND hash = $2");
+        self.database.write(query.bind(project.as_str()).bind(&token.0)).await?;
+        self.reload();
+        self.database.sync().await
+    }
+
     /// Revokes all of an agent's tokens, and says how many there were.
     pub async fn revoke(&self, project: &ProjectName, agent: &AgentName) -> StoreResult<u64> {
         let query = sql("DELETE FROM tokens WHERE project = $1 AND agent = $2");

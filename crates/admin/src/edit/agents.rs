@@ -37,7 +37,32 @@ pub(crate) fn add(folder: &ProjectFolder, name: &AgentName, granted_servers: &[S
     })
 }
 
-/// A choice of no tool takes the grant away.
+pub(crate) fn add_local_without_tools(folder: &ProjectFolder) -> anyhow::Result<()> {
+    edit_settings(folder, |_, root| {
+        declare_local_without_tools(root);
+        Ok(())
+    })
+}
+
+fn declare_local_without_tools(root: &mut Item) {
+    set_value(table_at(root, &["agents", AgentName::local().as_str()]), "defaults", false);
+}
+
+/// A project without agents has `local` with every tool, so the last agent leaves a `local` with none.
+pub(crate) fn remove(folder: &ProjectFolder, name: &AgentName) -> anyhow::Result<()> {
+    edit_settings(folder, |settings, root| {
+        ensure!(settings.agents.contains_key(name), "guichet.toml declares no agent {name}.");
+        if let Some(agents) = root["agents"].as_table_like_mut() {
+            agents.remove(name.as_str());
+        }
+        if settings.agents.len() == 1 {
+            declare_local_without_tools(root);
+        }
+        Ok(())
+    })
+}
+
+/// A choice of no tool takes the grant away, unless the grant has other settings to keep.
 pub(crate) fn set_grant(
     folder: &ProjectFolder,
     agent: &AgentName,
@@ -50,7 +75,8 @@ pub(crate) fn set_grant(
         ensure!(is_implied || settings.agents.contains_key(agent), "guichet.toml declares no agent {agent}.");
         let before = effective_grants(settings, agent, all_tools);
         choice.check_is_based_on(&SettingSnapshot::of_grant(before.get(server)))?;
-        let takes_away = choice.tools.as_ref().is_some_and(Vec::is_empty);
+        let has_settings = before.get(server).is_some_and(|grant| grant.media.is_some() || grant.profiles.is_some());
+        let takes_away = choice.tools.as_ref().is_some_and(Vec::is_empty) && !has_settings;
         let agent_table = table_at(root, &["agents", agent.as_str()]);
         if settings.agents.get(agent).unwrap_or(&AgentSettings::DEFAULT).has_defaults(agent) {
             set_value(agent_table, "defaults", !takes_away);

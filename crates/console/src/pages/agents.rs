@@ -1,7 +1,7 @@
 //! The agents, their tokens, and the buttons that stop and resume one.
 
 use axum::routing::{get, post};
-use guichet_admin::agents;
+use guichet_admin::agents::{self, TokenSummary};
 use guichet_core::{
     names::AgentName,
     policy::grant::{Principal, access},
@@ -17,7 +17,7 @@ use crate::{
     view::{
         clients::client_setups,
         layout::AGENTS,
-        text::counted,
+        text::{clock, counted},
         widgets::{Tone, badge, callout, copyable, row, rows, section, stop_button},
     },
 };
@@ -27,6 +27,7 @@ pub(super) fn routes() -> Routes {
         .route("/agents", get(list_page))
         .route("/agents/one", get(agent_page))
         .route("/agents/add", post(add))
+        .route("/agents/remove", post(remove))
         .route("/agents/token", post(issue_token))
         .route("/agents/revoke", post(revoke_tokens))
         .route("/agents/stop", post(stop))
@@ -96,13 +97,23 @@ async fn agent_page(context: PageContext) -> PageResult {
     if !context.agent_names().contains(&agent) {
         return Err(ConsoleError::not_found(format!("There is no agent {agent}.")));
     }
-    let tokens = agents::token_count(context.project_admin(), &agent).await?;
+    let tokens = agents::list_tokens(context.project_admin(), &agent).await?;
     let is_stopped = agents::is_stopped(context.project_admin(), &agent).await?;
     let grants = grant_forms(&context, &agent);
-    AGENTS.page(&context).title(agent.as_str()).actions(stop_button(&context, &agent, is_stopped)).render(html! {
+    let is_declared = context.project.settings.agents.contains_key(&agent);
+    let actions = html! {
+        (stop_button(&context, &agent, is_stopped))
+        @if is_declared {
+            button #remove.danger data-post=(context.href("/agents/remove").with("agent", &agent))
+                data-confirm={ "Delete " (agent) ", with its grants and its tokens?" } { "Delete" }
+        }
+    };
+    AGENTS.page(&context).title(agent.as_str()).actions(actions).render(html! {
         @if is_stopped { (callout(Tone::Bad, "This agent is stopped, and all its calls are refused.")) }
-        @if context.project.settings.agents.contains_key(&agent) {
-            (section("tokens", "Tokens", "", rows([tokens_row(&context, &agent, tokens)], "")))
+        @if is_declared {
+            @let each = tokens.iter().map(|token| token_row(&context, &agent, token));
+            @let all = [tokens_row(&context, &agent, tokens.len())].into_iter().chain(each);
+            (section("tokens", "Tokens", "", rows(all, "")))
         }
         (section("grants", "Grants", "What it may use of each server, within that server's ceiling.", grants))
         @if needs_no_token(&context, &agent) {
@@ -112,7 +123,15 @@ async fn agent_page(context: PageContext) -> PageResult {
     })
 }
 
-fn tokens_row(context: &PageContext, agent: &AgentName, tokens: u64) -> Markup {
+fn token_row(context: &PageContext, agent: &AgentName, TokenSummary { id, issued }: &TokenSummary) -> Markup {
+    let revoke = html! {
+        button.danger data-post=(context.href("/agents/revoke").with("agent", agent).with("id", id))
+            aria-label={ "Revoke " (id) } data-confirm="Revoke this token? Its client stops working." { "Revoke" }
+    };
+    row(id, html! { code { (id) } }, html! { @if let Some(time) = issued { "Made " (clock(*time)) } }, revoke)
+}
+
+fn tokens_row(context: &PageContext, agent: &AgentName, tokens: usize) -> Markup {
     let href = |path| context.href(path).with("agent", agent);
     let actions = html! {
         button.primary data-post=(href("/agents/token")) { "New token" }
@@ -132,12 +151,24 @@ struct NewAgentForm {
 
 async fn add(context: PageContext, JsonForm(form): JsonForm<NewAgentForm>) -> ActionResult {
     let name: AgentName = form.name.trim().parse()?;
-    agents::add(context.project_admin(), &name, &[]).await?;
-    if form.keep_local.is_some() && name != AgentName::local() {
+    let has_implied_local = context.project.settings.agents.is_empty() && name != AgentName::local();
+    let mut message = format!("Added {name}.");
+    if has_implied_local && form.keep_local.is_some() {
         agents::add(context.project_admin(), &AgentName::local(), &[]).await?;
+    } else if has_implied_local {
+        message += " The agent local is gone: its sessions have ended, and a request without a token is refused.";
     }
-    let reply = context.reload_and_say(format!("Added {name}.")).await;
+    agents::add_without_tools(context.project_admin(), &name).await?;
+    let reply = context.reload_and_say(message).await;
     Ok(reply.then_go_to(context.href("/agents/one").with("agent", name)))
+}
+
+async fn remove(context: PageContext) -> ActionResult {
+    let agent: AgentName = context.required("agent")?;
+    agents::remove(context.project_admin(), &agent).await?;
+    let is_last = context.project.settings.agents.len() == 1;
+    let remark = if is_last { " A project always has an agent, so it now has local, with no tools." } else { "" };
+    Ok(context.reload_and_say(format!("Deleted {agent}.{remark}")).await.then_go_to(context.href("/agents")))
 }
 
 async fn issue_token(context: PageContext) -> ActionResult {
@@ -149,14 +180,19 @@ async fn issue_token(context: PageContext) -> ActionResult {
             h2 #dialog-title { "A new token for " (agent) }
             button.primary type="button" data-closes { "Done" }
         }
-        p { "Copy it now. Only its hash is kept, so it cannot be shown again." }
+        p { "Copy it now. Only its hash is kept, so it cannot be shown again. It is listed as " code { (agents::token_id(&token)) } "." }
         (copyable(&token, "the token"))
         (client_setups("clients-with-token", &context, Some(&token)))
     }))
 }
 
+/// Revokes the token that the query names, or else all of the agent's.
 async fn revoke_tokens(context: PageContext) -> ActionResult {
-    let revoked = agents::revoke_tokens(context.project_admin(), &context.required("agent")?).await?;
+    let agent = context.required("agent")?;
+    let revoked = match context.param("id") {
+        Some(id) => agents::revoke_token(context.project_admin(), &agent, id).await.map(|()| 1)?,
+        None => agents::revoke_tokens(context.project_admin(), &agent).await?,
+    };
     Ok(context.reload_and_say(format!("Revoked {}.", counted(revoked, "token"))).await)
 }
 

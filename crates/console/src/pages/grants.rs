@@ -20,6 +20,7 @@ use crate::{
     context::{JsonForm, PageContext},
     reply::ActionResult,
     view::{
+        text::comma_separated,
         tool_picker::{ToolPicker, ToolPickerForm, choosable_tools, includes},
         widgets::{Tone, badge},
     },
@@ -84,6 +85,9 @@ fn grant_form(
             }
             form method="post" data-post=(context.href("/agents/grant").with("agent", agent).with("server", server)) {
                 (picker)
+                @if let Some(profiles) = grant.and_then(|grant| grant.profiles.as_ref()) {
+                    p.quiet { "Its browser profiles, from guichet.toml: " (comma_separated(profiles)) }
+                }
                 div.bar.saving {
                     button.primary { "Save" }
                     label.inline { "Images and audio" (media_policy_select(media)) }

@@ -93,7 +93,7 @@ fn find_grant<'a>(agent: &AgentName, agent_settings: &'a AgentSettings, tool: &T
     let grants = agent_settings.grants.as_ref();
     let has_defaults = agent_settings.has_defaults(agent);
     if tool.policy.audience == Audience::AnyGrantedAgent {
-        let has_any_grant = has_defaults || grants.is_some_and(|grants| !grants.is_empty());
+        let has_any_grant = has_defaults || grants.is_some_and(|grants| grants.values().any(Grant::has_tools));
         return if has_any_grant { Some(&UNRESTRICTED) } else { None };
     }
     match grants.and_then(|grants| grants.get(&tool.server)) {
@@ -142,7 +142,7 @@ fn may_transfer_files(settings: &Settings, who: Principal<'_>) -> bool {
     if !has_workspace(settings, who) {
         return false;
     }
-    let is_granted = |server| written_grant(settings, who.agent, server).is_some();
+    let is_granted = |server| written_grant(settings, who.agent, server).is_some_and(Grant::has_tools);
     let agent_settings = settings.agents.get(who.agent).unwrap_or(&AgentSettings::DEFAULT);
     agent_settings.has_defaults(who.agent) || is_granted("workspace") || is_granted("browser")
 }

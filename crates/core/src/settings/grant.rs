@@ -15,6 +15,13 @@ pub struct Grant {
     pub profiles: Option<Vec<ProfileName>>,
 }
 
+impl Grant {
+    /// A grant with an empty list only keeps its other settings for later.
+    pub fn has_tools(&self) -> bool {
+        self.tools.as_ref().is_none_or(|tools| !tools.is_empty())
+    }
+}
+
 /// Says what a model receives of an image or a sound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
