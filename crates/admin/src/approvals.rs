@@ -23,6 +23,7 @@ use tokio::sync::watch;
 use crate::{
     edit,
     handles::{HomeAdmin, ProjectAdmin, RuntimeAdmin},
+    sessions,
     trust::prepare_edit,
 };
 
@@ -76,7 +77,17 @@ pub async fn answer(admin: &RuntimeAdmin, id: &str, answer: ApprovalAnswer) -> a
         request.narrow_answer(answer.clone())?;
         add_always_rule(admin, &request).await?;
     }
-    answer_at_gate(admin.home_admin(), admin.gate(), id, answer).await
+    let is_allowed = matches!(answer, ApprovalAnswer::Allow(_));
+    let request = answer_at_gate(admin.home_admin(), admin.gate(), id, answer).await?;
+    // The agent may never repeat its request. A session on another node gets the domain only if it does.
+    if is_allowed
+        && !request.waiting
+        && let Some(domain) = request.requested_domain()
+        && sessions::list(admin).contains(&request.conversation_key())
+    {
+        sessions::allow_domain(admin, &request.conversation_key(), &domain).await?;
+    }
+    Ok(request)
 }
 
 /// Answers a request and writes no rule. `guichet powershell` calls this itself, since it has only a gate.
@@ -101,7 +112,10 @@ pub async fn answer_at_gate(
     add_if_present("operation", json!(request.operation));
     let action = match &answer {
         ApprovalAnswer::Allow(scope) => {
-            add_if_present("scope", json!(request.widest.min(*scope)));
+            let domain = request.requested_domain();
+            let scope = if domain.is_some() { ApprovalScope::Session } else { request.widest.min(*scope) };
+            add_if_present("domain", json!(domain));
+            add_if_present("scope", json!(scope));
             "approval_allow"
         }
         ApprovalAnswer::Deny { reason } => {
@@ -148,12 +162,16 @@ pub async fn remove_always_rule(admin: &ProjectAdmin, displayed: &str) -> anyhow
     admin.audit().record("rule_remove", json!({"rule": displayed, "decision": Decision::ConfirmSends}), remove).await
 }
 
-/// Takes back what was allowed for a session.
-pub async fn withdraw_allowance(admin: &RuntimeAdmin, id: &str) -> anyhow::Result<()> {
+/// Takes back what was allowed for a session. Returns whether another answer still covers some of the same calls.
+pub async fn withdraw_allowance(admin: &RuntimeAdmin, id: &str) -> anyhow::Result<bool> {
     let allowance = allowances(admin).into_iter().find(|allowance| allowance.id == id);
     let allowance = allowance.context("That was taken back already, or its session has ended.")?;
     let key = &allowance.conversation;
     let arguments = json!({"agent": key.agent, "conversation": key.id, "tool": allowance.tool, "site": allowance.site});
     let withdraw = || admin.gate().approvals.withdraw_allowance(id);
-    admin.audit_in(&key.project).record_infallible("approval_withdraw", arguments, withdraw).await
+    admin.audit_in(&key.project).record_infallible("approval_withdraw", arguments, withdraw).await?;
+    Ok(allowances(admin).iter().any(|other| {
+        let is_for_a_site = other.tool.is_none() || allowance.tool.is_none();
+        other.conversation == *key && other.site == allowance.site && is_for_a_site
+    }))
 }

@@ -9,15 +9,15 @@ pub use guichet_browser::{BrowserView, LoginWindow, OperatorInput, Screen, TabVi
 use guichet_config::Home;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
-    names::{ProfileName, ProjectName},
+    names::{ProfileName, ProjectName, REQUEST_TAKEOVER},
 };
-use guichet_gate::approval::ApprovalRequest;
+use guichet_gate::approval::{ApprovalAnswer, ApprovalRequest, ApprovalScope};
 use guichet_runtime::{providers::browser_options, storage::open_store};
 use guichet_store::random;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::{handles::RuntimeAdmin, sessions};
+use crate::{approvals, handles::RuntimeAdmin, sessions};
 
 /// Describes the browser of each of the project's sessions.
 pub async fn windows(admin: &RuntimeAdmin, project: &ProjectName) -> Vec<BrowserView> {
@@ -40,8 +40,19 @@ pub fn watch_tab(
     Ok(admin.runtime().browser().screens(&sessions::find(admin, key)?, tab)?)
 }
 
+/// Returns the conversation's `request_takeover`, if one has no answer yet.
+pub fn takeover_request(admin: &RuntimeAdmin, key: &ConversationKey) -> Option<ApprovalRequest> {
+    let mut requests = approvals::list(admin).into_iter();
+    requests.find(|request| request.tool == REQUEST_TAKEOVER && request.conversation_key() == *key)
+}
+
+/// If the agent has asked for a takeover, this is the answer to that request.
 pub async fn take_over(admin: &RuntimeAdmin, key: &ConversationKey) -> anyhow::Result<()> {
-    take_over_conversation(admin, &sessions::find(admin, key)?, "").await
+    let Some(request) = takeover_request(admin, key) else {
+        return take_over_conversation(admin, &sessions::find(admin, key)?, "").await;
+    };
+    let request = approvals::answer(admin, &request.id, ApprovalAnswer::Allow(ApprovalScope::Once)).await?;
+    take_over_if_answered_late(admin, &request).await
 }
 
 /// Takes over for a `request_takeover` that was allowed after its agent had stopped waiting. The operator is here now,

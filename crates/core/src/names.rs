@@ -13,6 +13,8 @@ use crate::{
 pub const END_CONVERSATION_TOOL: &str = "guichet/end_conversation";
 /// An agent calls this tool to ask the operator to drive its browser.
 pub const REQUEST_TAKEOVER: &str = "request_takeover";
+/// To allow this tool is to allow its domain for the session.
+pub const DOMAIN_REQUEST: &str = "domain_request";
 
 /// An error repeats only this much of a bad name.
 const MAX_QUOTED_CHARS: usize = 80;

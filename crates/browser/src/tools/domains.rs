@@ -2,6 +2,7 @@
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
+    names::DOMAIN_REQUEST,
     network::domain::{Breadth, DomainPattern},
     spec::{ApprovalMode, ToolPolicy},
     tool::{
@@ -91,7 +92,7 @@ impl DomainRequest {
 }
 
 impl Builtin<Browser> for DomainRequest {
-    const NAME: &str = "domain_request";
+    const NAME: &str = DOMAIN_REQUEST;
     const POLICY: ToolPolicy = ToolPolicy::MOVES.asks(ApprovalMode::EveryTime).trusted().everyday();
     type Reply = Domains;
 

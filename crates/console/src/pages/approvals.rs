@@ -10,8 +10,7 @@ use guichet_admin::{
     browser, sessions,
 };
 use guichet_core::{
-    conversation::ConversationKey,
-    names::REQUEST_TAKEOVER,
+    names::{DOMAIN_REQUEST, REQUEST_TAKEOVER},
     policy::flow::list_sites,
     settings::rule::Decision,
     spec::SEND_REQUEST,
@@ -46,15 +45,6 @@ pub(super) fn routes() -> Routes {
         .route("/approvals/answer", post(answer))
         .route("/approvals/withdraw", post(withdraw_allowance))
         .route("/approvals/rules/remove", post(remove_rule))
-}
-
-fn conversation_of(request: &ApprovalRequest) -> ConversationKey {
-    ConversationKey {
-        project: request.project.clone(),
-        agent: request.agent.clone(),
-        user: request.user.clone(),
-        id: request.conversation.clone(),
-    }
 }
 
 async fn approvals_page(context: PageContext) -> PageResult {
@@ -119,7 +109,7 @@ fn request_card(context: &PageContext, request: &ApprovalRequest) -> Markup {
                     p.quiet { "An answer for the session allows " (visible(flow)) "." }
                 }
             }
-            @if !request.waiting && tool != REQUEST_TAKEOVER {
+            @if !request.waiting && tool != REQUEST_TAKEOVER && tool != DOMAIN_REQUEST {
                 p.quiet { "The agent has stopped waiting. Your answer is kept five minutes for its retry." }
             }
         }
@@ -127,7 +117,7 @@ fn request_card(context: &PageContext, request: &ApprovalRequest) -> Markup {
 }
 
 fn request_facts(context: &PageContext, request: &ApprovalRequest, site: Option<&str>) -> Markup {
-    let key = conversation_of(request);
+    let key = request.conversation_key();
     let page = request.page.as_deref();
     let frame_site = site.filter(|site| page.is_some_and(|page| !format!("{page}/").starts_with(&format!("{site}/"))));
     let has_several_projects = context.runtime_admin().projects().len() > 1;
@@ -178,7 +168,7 @@ fn allow_buttons(request: &ApprovalRequest, site: Option<&str>) -> Markup {
     let once = match request.widest {
         _ if request.tool == REQUEST_TAKEOVER => "Take over",
         _ if request.tool == SEND_REQUEST => "Send it",
-        ApprovalScope::Once if request.tool == "domain_request" => "Allow for this session",
+        ApprovalScope::Once if request.tool == DOMAIN_REQUEST => "Allow for this session",
         _ => "Allow once",
     };
     let whole_site = if request.widest == ApprovalScope::Site { site } else { None };
@@ -286,10 +276,11 @@ async fn answer(context: PageContext, JsonForm(form): JsonForm<AnswerForm>) -> A
         return Ok(ActionReply::message(request.confirmation(&answer)));
     }
     browser::take_over_if_answered_late(context.runtime_admin(), &request).await?;
-    Ok(ActionReply::silent().then_go_to(Href::new("/browser").for_conversation(&conversation_of(&request))))
+    Ok(ActionReply::silent().then_go_to(Href::new("/browser").for_conversation(&request.conversation_key())))
 }
 
 async fn withdraw_allowance(context: PageContext) -> ActionResult {
-    approvals::withdraw_allowance(context.runtime_admin(), &context.required::<String>("id")?).await?;
-    Ok(ActionReply::message("Taken back. Such calls ask again."))
+    let is_covered = approvals::withdraw_allowance(context.runtime_admin(), &context.required::<String>("id")?).await?;
+    let remark = if is_covered { " Another answer in this list still allows actions on that site." } else { "" };
+    Ok(ActionReply::message(format!("Taken back.{remark}")))
 }

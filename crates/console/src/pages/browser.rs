@@ -16,7 +16,7 @@ use guichet_core::{
     text::{brief, visible},
 };
 use maud::{Markup, html};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Routes;
 use crate::{
@@ -55,7 +55,10 @@ async fn browser_page(context: PageContext) -> PageResult {
     BROWSER.page(&context).actions(chosen.map(takeover_button).unwrap_or_default()).render(html! {
         @if !windows.is_empty() { (window_chooser(&windows, chosen)) }
         @match chosen {
-            Some(window) => (window_view(window, context.param("tab"))),
+            Some(window) => {
+                (request_callout(&context, window))
+                (window_view(window, context.param("tab")))
+            }
             None if named.is_some() => {
                 (empty_state("That browser is closed", "Its session has ended, or it has no page open."))
             }
@@ -97,16 +100,26 @@ fn takeover_button(window: &BrowserView) -> Markup {
     }
 }
 
+/// Shows why the agent wants the operator to take over, from the time that it asks.
+fn request_callout(context: &PageContext, window: &BrowserView) -> Markup {
+    let request = browser::takeover_request(context.runtime_admin(), &window.conversation);
+    let asked = request.as_ref().map(|request| request.arguments.get("reason").and_then(Value::as_str));
+    let reason = asked.map(|reason| reason.unwrap_or("Please take over.")).or(window.reason.as_deref());
+    html! {
+        @if let Some(reason) = reason {
+            @let request = html! { (window.conversation.agent) " asks: " strong { (verbatim(reason)) } };
+            div #reason { (callout(Tone::Plain, request)) }
+        }
+    }
+}
+
 /// An operator who only watches can look at any tab. One who has taken over sees the current one.
 fn window_view(window: &BrowserView, watched_tab: Option<&str>) -> Markup {
     let watched = window.tabs.iter().find(|tab| !window.is_taken_over && Some(&*tab.id) == watched_tab);
     let tab = watched.or(window.tabs.iter().min_by_key(|tab| !tab.is_current));
     let command = href_in(window, "/browser/command").with_optional("tab", tab.map(|tab| &tab.id));
     html! {
-        @if let Some(reason) = &window.reason {
-            @let request = html! { (window.conversation.agent) " asks: " strong { (verbatim(reason)) } };
-            div #reason { (callout(Tone::Plain, request)) }
-        }
+        p #hint.quiet { (hint(window)) }
         div #window.window.driven[window.is_taken_over] {
             (tab_strip(window, tab, &command))
             (address_bar(window, tab, &command))
@@ -117,7 +130,6 @@ fn window_view(window: &BrowserView, watched_tab: Option<&str>) -> Markup {
                 @for note in tab.iter().flat_map(|tab| &tab.notes) { (callout(Tone::Warning, visible(note))) }
             }
         }
-        p #hint.quiet { (hint(window)) }
     }
 }
 

@@ -1,7 +1,10 @@
 //! An approval request as the operator sees it, and the answers that it can be given.
 
 use guichet_core::{
+    conversation::ConversationKey,
+    names::DOMAIN_REQUEST,
     names::{AgentName, ConversationId, ProjectName, UserName},
+    network::domain::DomainPattern,
     network::site::Site,
     policy::flow::Explanation,
     spec::Arguments,
@@ -92,8 +95,25 @@ impl ApprovalRequest {
         }
     }
 
+    pub fn conversation_key(&self) -> ConversationKey {
+        ConversationKey {
+            project: self.project.clone(),
+            agent: self.agent.clone(),
+            user: self.user.clone(),
+            id: self.conversation.clone(),
+        }
+    }
+
+    /// Returns the domain that the request asks for, if it is a `domain_request`.
+    pub fn requested_domain(&self) -> Option<DomainPattern> {
+        if self.tool == DOMAIN_REQUEST { self.arguments.get("domain")?.as_str()?.parse().ok() } else { None }
+    }
+
     /// Tells the operator what came of `answer`.
     pub fn confirmation(&self, answer: &ApprovalAnswer) -> String {
+        if let (ApprovalAnswer::Allow(_), Some(domain)) = (answer, self.requested_domain()) {
+            return format!("Allowed {domain} for this session.");
+        }
         let mut text = match answer {
             ApprovalAnswer::Deny { .. } => format!("Denied {}.", self.action()),
             ApprovalAnswer::Allow(scope) => self.describe_allowed((*scope).min(self.widest)),
@@ -129,7 +149,7 @@ impl ApprovalRequest {
     fn action(&self) -> String {
         match &self.operation {
             Some(operation) => visible(operation).to_string(),
-            None => self.tool.clone(),
+            None => self.requested_domain().map_or_else(|| self.tool.clone(), |domain| domain.to_string()),
         }
     }
 }
