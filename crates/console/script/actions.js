@@ -87,7 +87,9 @@ function filter(form) {
 function clicked(event) {
   const target = /** @type {Element} */ (event.target);
   const button = target.closest("button");
-  if (target.closest("[data-closes], dialog.enlarged")) target.closest("dialog")?.close();
+  // The second click of a double click would land on whatever has taken the button's place.
+  if (event.detail > 1 && button?.matches(":not(.icon)")) event.preventDefault();
+  else if (target.closest("[data-closes], dialog.enlarged")) target.closest("dialog")?.close();
   else if (button?.dataset.post)
     void act(button, button.dataset.post, button.name ? { [button.name]: button.value } : {});
   else if (button?.matches("[data-enlarges]")) enlarge(button);
@@ -143,7 +145,7 @@ function pressed(event) {
   search.focus();
 }
 
-export function attend() {
+export function listenForActions() {
   document.addEventListener("submit", submitted);
   document.addEventListener("click", clicked);
   document.addEventListener("input", edited);

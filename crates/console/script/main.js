@@ -1,6 +1,6 @@
 // Starts what a page needs. The server makes all markup, and these scripts only send, fetch and place it.
 
-import { attend } from "./actions.js";
+import { listenForActions } from "./actions.js";
 import { follow } from "./live.js";
 import { showCarried } from "./notices.js";
 import { watchScreen } from "./screen.js";
@@ -13,7 +13,7 @@ const onward = document.getElementById("onward");
 if (onward instanceof HTMLAnchorElement) location.replace(onward.href);
 
 if (document.body.matches(".app")) {
-  attend();
+  listenForActions();
   follow();
   watchScreen();
   showCarried();

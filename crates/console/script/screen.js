@@ -155,8 +155,17 @@ function abandonAddress(event) {
   void refresh();
 }
 
+/** Once a conversation is shown, the address names it, so that another's new tab does not take its place. */
+function pinConversation() {
+  const shown = document.querySelector("#windows a[aria-current]");
+  if (shown instanceof HTMLAnchorElement && !new URLSearchParams(location.search).has("conversation"))
+    history.replaceState(null, "", shown.href);
+}
+
 export function watchScreen() {
   if (location.pathname !== "/browser") return;
+  pinConversation();
+  document.addEventListener("refreshed", pinConversation);
   tuneIn();
   followTab();
   document.addEventListener("refreshed", followTab);

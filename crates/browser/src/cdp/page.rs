@@ -311,4 +311,6 @@ pub(crate) struct ScreencastFrame {
 pub(crate) struct ScreencastMetadata {
     pub(crate) device_width: f64,
     pub(crate) device_height: f64,
+    /// A phone shrinks a page that is wider than its screen by this factor.
+    pub(crate) page_scale_factor: f64,
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Tab, state::TabState};
 use crate::cdp::{
     Session,
-    page::{ImageFormat, ScreencastFrame, ScreencastFrameAck, StartScreencast, StopScreencast},
+    page::{ImageFormat, ScreencastFrame, ScreencastFrameAck, ScreencastMetadata, StartScreencast, StopScreencast},
 };
 
 const START: StartScreencast =
@@ -40,7 +40,8 @@ pub(crate) fn start(tab: Arc<Tab>) -> impl Stream<Item = Arc<Screen>> {
 }
 
 pub(super) fn on_frame(tab: &Tab, session: &Session, frame: ScreencastFrame) {
-    let screen = Screen { jpeg: frame.data, width: frame.metadata.device_width, height: frame.metadata.device_height };
+    let ScreencastMetadata { device_width, device_height, page_scale_factor: scale } = frame.metadata;
+    let screen = Screen { jpeg: frame.data, width: device_width / scale, height: device_height / scale };
     let is_watched = tab.screen.send(Some(Arc::new(screen))).is_ok();
     if is_watched {
         session.send(ScreencastFrameAck { session_id: frame.session_id });
