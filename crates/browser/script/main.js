@@ -11,6 +11,7 @@ import { takeDragSteps, takeVerdict } from "./click_guard.js";
 import { findLines, nextLines } from "./lines.js";
 import { readPlainHtml } from "./markdown.js";
 import { readHtml } from "./markup.js";
+import { chooseInFocusedList, describeFocus } from "./operator.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
 import { readBack } from "./read_back.js";
 import { describeTarget, isTimeZone, listMatches, measurePage, readElements, showsElement } from "./reading.js";
@@ -113,7 +114,7 @@ async function guichet(name, request, lastRef = 0, action = 0) {
   return JSON.stringify({ ...reply, lastRef: refCount.last, title: title(), secrets });
 }
 
-// These bypass `guichet`. The first two return elements, which JSON cannot carry. `focusedField` must not learn the
+// These bypass `guichet`. The first two return elements, which JSON cannot carry. The others must not learn the
 // page's passwords, because the operator is still typing them.
-const directEntries = { uncheckedHosts, readiedFileField, focusedField };
+const directEntries = { uncheckedHosts, readiedFileField, focusedField, describeFocus, chooseInFocusedList };
 Object.defineProperty(globalThis, "guichet", { value: Object.assign(guichet, directEntries) });

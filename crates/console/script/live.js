@@ -12,17 +12,21 @@ let title = "";
 const main = () => /** @type {HTMLElement} */ (document.getElementById("main"));
 let [asked, isDue, isFetching] = [0, false, false];
 
+/** Returns the main part of the page as the server would make it now. */
+export async function fetchMain() {
+  const response = await fetch(location.href, { headers: keyHeader() }).catch(() => null);
+  if (response?.status === 401) location.reload();
+  return response?.ok ? parsePage(await response.text()).getElementById("main") : null;
+}
+
 /**
  * Fetches the page again. Of several at once, the last counts.
  * @param {() => void} [beforeShowing]
  */
 export async function refresh(beforeShowing) {
   const turn = ++asked;
-  const response = await fetch(location.href, { headers: keyHeader() }).catch(() => null);
-  if (response?.status === 401) return location.reload();
-  const text = response?.ok && (await response.text());
+  const fresh = await fetchMain();
   beforeShowing?.();
-  const fresh = text && parsePage(text).getElementById("main");
   if (!fresh || turn !== asked) return;
   const [before, hadFocus] = [placesOfAnswers(), main().contains(document.activeElement)];
   morph(main(), fresh);

@@ -1,7 +1,7 @@
 // Shows a tab live and, during a takeover, passes on the operator's mouse and keys.
 
 import { post } from "./actions.js";
-import { refresh } from "./live.js";
+import { fetchMain, refresh } from "./live.js";
 import { tell } from "./notices.js";
 import { withTicket } from "./session.js";
 
@@ -113,6 +113,7 @@ function key(event) {
   // These arrive as text.
   if (isPaste || event.isComposing || number === 229 || key === "Dead") return;
   event.preventDefault();
+  if (is_down && modifiers === 2 && key.toLowerCase() === "c") void copySelection();
   if (key === "F6") return document.getElementById("hand-back")?.focus();
   const typed = key === "Enter" ? "\r" : [...key].length === 1 ? key : "";
   void send({ kind: "key", is_down, key, code, number, text: is_down && !(modifiers & 7) ? typed : "", modifiers });
@@ -127,6 +128,39 @@ function text(event) {
   const keys = /** @type {HTMLTextAreaElement} */ (event.target);
   if (keys.value) void send({ kind: "text", text: keys.value });
   keys.value = "";
+}
+
+async function copySelection() {
+  while (isSending) await new Promise((resolve) => setTimeout(resolve, 20));
+  const text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");
+  if (!text) return tell("Select some text in the page first.", true);
+  await navigator.clipboard.writeText(text);
+  tell("Copied.");
+}
+
+/**
+ * @param {File} file
+ * @returns {Promise<{name: string, base64: string}>}
+ */
+const readFile = (file) =>
+  new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, base64: String(reader.result).replace(/^.*?base64,/, "") });
+    reader.onerror = reject;
+    reader.readAsDataURL(file);
+  });
+
+/**
+ * Passes on what the operator has chosen in the place of the page's own list or file chooser.
+ * @param {Event} event
+ */
+async function passChoice({ target }) {
+  if (target instanceof HTMLSelectElement && target.matches("[data-options]"))
+    await send({ kind: "choose", index: target.selectedIndex });
+  else if (target instanceof HTMLInputElement && target.id === "files")
+    await send({ kind: "files", files: await Promise.all(Array.from(target.files ?? [], readFile)) });
+  else return;
+  document.getElementById("keys")?.focus({ preventScroll: true });
 }
 
 const addressBar = () => /** @type {HTMLInputElement | null} */ (document.getElementById("url"));
@@ -178,6 +212,8 @@ export function watchScreen() {
   document.addEventListener("pointerdown", swipe);
   document.addEventListener("pointermove", swipe);
   document.addEventListener("contextmenu", (event) => isDriving(event, "picture") && event.preventDefault());
+  document.addEventListener("change", passChoice);
+  document.addEventListener("click", (event) => isDriving(event, "copy") && copySelection());
   document.addEventListener("keydown", key);
   document.addEventListener("keyup", key);
   for (const type of ["input", "compositionend"]) document.addEventListener(type, text);

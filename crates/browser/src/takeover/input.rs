@@ -10,7 +10,10 @@ use guichet_core::{
 use serde::Deserialize;
 use tokio::time::timeout;
 
-use super::passwords;
+use super::{
+    page_controls::{self, ChosenFile},
+    passwords,
+};
 use crate::{
     cdp::{
         AnyCommand,
@@ -20,7 +23,7 @@ use crate::{
         },
         page::{self, BringToFront, GetNavigationHistory, HandleJavaScriptDialog, Navigate, NavigateToHistoryEntry},
     },
-    state::{browser::Browser, conversation::ConversationBrowser, tab::Tab},
+    state::{browser::Browser, context::Context, conversation::ConversationBrowser, tab::Tab},
 };
 
 /// A key or a click that opens a dialog is not answered until that is.
@@ -59,6 +62,14 @@ pub enum OperatorInput {
     Text {
         text: String,
     },
+    /// Chooses in the list that has the focus.
+    Choose {
+        index: usize,
+    },
+    /// Answers the page's file chooser.
+    Files {
+        files: Vec<ChosenFile>,
+    },
     Go {
         url: String,
     },
@@ -95,8 +106,9 @@ impl OperatorInput {
         )
     }
 
-    async fn into_command(self, tab: &Tab) -> ToolResult<AnyCommand> {
-        Ok(match self {
+    /// Gives `None` for an input that this has carried out itself.
+    async fn into_command(self, context: &Context, tab: &Tab) -> ToolResult<Option<AnyCommand>> {
+        Ok(Some(match self {
             Self::Mouse { step, x, y, button, buttons, clicks, modifiers } => {
                 let kind = match step {
                     MouseStep::Down => MouseEventKind::Pressed,
@@ -131,7 +143,12 @@ impl OperatorInput {
             }
             Self::Select | Self::Open => BringToFront {}.into(),
             Self::Close => page::Close {}.into(),
-        })
+            Self::Choose { index } => {
+                page_controls::choose_option(tab, index).await;
+                return Ok(None);
+            }
+            Self::Files { files } => return page_controls::give_files(context, tab, &files).map(|()| None),
+        }))
     }
 }
 
@@ -155,11 +172,12 @@ pub(super) async fn send_operator_input(
         OperatorInput::Key { text, .. } | OperatorInput::Text { text } if !text.trim().is_empty() => {
             mark_holding_a_secret(&tab)
         }
+        OperatorInput::Files { .. } => mark_holding_a_secret(&tab),
         OperatorInput::Select | OperatorInput::Open => context.select_tab(&tab),
         _ => {}
     }
     let must_be_awaited = input.must_be_awaited();
-    let command = input.into_command(&tab).await?;
+    let Some(command) = input.into_command(&context, &tab).await? else { return Ok(()) };
     if must_be_awaited {
         // The operator sees in the picture whether the input had its effect.
         let _ = timeout(PRESS_TIMEOUT, tab.session.call_any(&command)).await;

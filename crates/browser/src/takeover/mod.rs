@@ -3,6 +3,7 @@
 
 pub(crate) mod input;
 pub(crate) mod login;
+pub(crate) mod page_controls;
 mod passwords;
 mod tainted_tabs;
 pub(crate) mod windows;
@@ -73,6 +74,9 @@ impl Browser {
         let context = self.context(conversation).await?;
         tainted_tabs::replace_all(&context).await?;
         context.clear_events();
+        for tab in context.tabs() {
+            tab.update(|state| state.file_chooser = None);
+        }
         context.find_or_open_tab(None).await?;
         Ok(())
     }

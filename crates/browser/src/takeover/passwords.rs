@@ -3,22 +3,14 @@
 //! The value that counts as typed is put together from the operator's own keys. A page can set what its field holds,
 //! so that counts only as seen.
 
-use std::time::Duration;
-
-use futures::future::join_all;
 use serde::Deserialize;
-use tokio::time::timeout;
 
-use super::input::{MouseStep, OperatorInput};
-use crate::{
-    cdp::runtime::Evaluate,
-    state::{
-        conversation::ConversationBrowser,
-        tab::{Tab, state::World},
-    },
+use super::{
+    input::{MouseStep, OperatorInput},
+    page_controls::ask_every_frame,
 };
+use crate::state::{conversation::ConversationBrowser, tab::Tab};
 
-const FOCUS_TIMEOUT: Duration = Duration::from_millis(250);
 /// A longer text is no password, and would make every later reply slow to mask.
 const MAX_PASSWORD_BYTES: usize = 4096;
 const MODIFIER_KEYS: [&str; 6] = ["Shift", "CapsLock", "Control", "Alt", "AltGraph", "Meta"];
@@ -84,18 +76,5 @@ pub(super) fn finish_password(owner: &ConversationBrowser) {
 }
 
 async fn focused_fields(tab: &Tab) -> Vec<FocusedField> {
-    let worlds = Vec::from_iter(tab.state().frames.values().filter_map(|frame| frame.our_world.clone()));
-    join_all(worlds.into_iter().map(focused_field)).await.into_iter().flatten().collect()
-}
-
-/// Returns `None` if the frame has no focused field, or does not say in time.
-async fn focused_field(world: World) -> Option<FocusedField> {
-    let command = Evaluate {
-        expression: "guichet.focusedField()",
-        unique_context_id: Some(&world.unique_id),
-        return_by_value: true,
-        ..Evaluate::default()
-    };
-    let reply = timeout(FOCUS_TIMEOUT, world.session.call(command)).await.ok()?.ok()?;
-    serde_json::from_value(reply.result.value?).ok()
+    ask_every_frame(tab, "guichet.focusedField()").await
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use guichet_core::{conversation::ConversationKey, names::ProfileName};
 
+use super::page_controls::{PageFocus, describe_focus};
 use crate::state::{
     context::Context,
     conversation::ConversationBrowser,
@@ -21,6 +22,8 @@ pub struct BrowserView {
     pub reason: Option<String>,
     /// The oldest tab comes first.
     pub tabs: Vec<TabView>,
+    /// This is of the current tab, and is empty unless the operator has taken over.
+    pub focus: PageFocus,
 }
 
 pub struct TabView {
@@ -38,6 +41,8 @@ pub struct TabView {
     pub dialog: Option<[String; 3]>,
     /// These tell what has happened on its page that the picture does not show.
     pub notes: Vec<String>,
+    /// If the page asks for a file, this says whether it takes several.
+    pub file_chooser: Option<bool>,
 }
 
 impl BrowserView {
@@ -50,6 +55,10 @@ impl BrowserView {
             None if is_taken_over => Vec::new(),
             None => return None,
         };
+        let focus = match context.and_then(|context| context.current_tab()) {
+            Some(tab) if is_taken_over => describe_focus(&tab).await,
+            _ => PageFocus::default(),
+        };
         let reason = if is_taken_over { owner.takeover.reason.lock().clone() } else { None };
         Some(Self {
             conversation: owner.conversation.key.clone(),
@@ -57,6 +66,7 @@ impl BrowserView {
             is_taken_over,
             reason: reason.filter(|reason| !reason.is_empty()),
             tabs,
+            focus,
         })
     }
 }
@@ -89,6 +99,7 @@ fn describe_tab(
         is_tainted: state.is_tainted,
         fault: fault.map(str::to_owned),
         dialog: state.dialog.clone().map(|dialog| [dialog.kind, dialog.message, dialog.default_text]),
+        file_chooser: state.file_chooser.as_ref().map(|chooser| chooser.takes_several),
         notes: events_of_this_page.filter_map(|event| note_for_operator(context, event)).take(MAX_NOTES).collect(),
     }
 }
@@ -100,7 +111,6 @@ fn note_for_operator(context: &Context, event: &TabEvent) -> Option<String> {
         TabEvent::Download(download) => context.records.downloads.get(&download.id)?.to_string(),
         TabEvent::Blocked { reason, .. } => format!("A page or a download was blocked. {}", first_sentence(reason)),
         TabEvent::PartBlocked { reason } => format!("A part of the page was blocked. {}", first_sentence(reason)),
-        TabEvent::FileChooserOpened => "The page asked for a file, which cannot be chosen from here.".to_owned(),
         _ => return None,
     })
 }

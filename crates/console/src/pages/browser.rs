@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use axum::{
+    extract::DefaultBodyLimit,
     response::{
         IntoResponse,
         sse::{Event, KeepAlive, Sse},
@@ -33,6 +34,8 @@ use crate::{
 
 const BLANK_PAGE: &str = "about:blank";
 const MAX_TAB_TITLE_CHARS: usize = 40;
+/// The files that the operator gives a page come in base64, so they may have 24 MiB together.
+const MAX_INPUT_BYTES: usize = 33 << 20;
 
 pub(super) fn routes() -> Routes {
     Routes::new()
@@ -40,7 +43,7 @@ pub(super) fn routes() -> Routes {
         .route("/browser/screen", get(stream_screen))
         .route("/browser/take-over", post(take_over))
         .route("/browser/hand-back", post(hand_back))
-        .route("/browser/input", post(send_inputs))
+        .route("/browser/input", post(send_inputs).layer(DefaultBodyLimit::max(MAX_INPUT_BYTES)))
         .route("/browser/command", post(send_command))
 }
 
@@ -123,6 +126,7 @@ fn window_view(window: &BrowserView, watched_tab: Option<&str>) -> Markup {
         div #window.window.driven[window.is_taken_over] {
             (tab_strip(window, tab, &command))
             (address_bar(window, tab, &command))
+            @if let Some(tab) = tab.filter(|_| window.is_taken_over) { (page_controls(window, tab, &command)) }
             @if let Some(tab) = tab { (screen(window, tab, &command)) } @else { p.none { "No tab is open." } }
         }
         div #notes aria-live="polite" {
@@ -176,6 +180,36 @@ fn address_bar(window: &BrowserView, tab: Option<&TabView>, command: &Href) -> M
             input #url name="url" aria-label="Address" readonly[!window.is_taken_over] autocomplete="off"
                 autocapitalize="off" spellcheck="false" value=[url] placeholder="An address, such as example.com";
             @if tab.is_some_and(|tab| !tab.is_listed) { (badge(Tone::Warning, "The agent cannot read this page")) }
+        }
+    }
+}
+
+/// The bar keeps its height whatever it holds, so that the picture does not move under the pointer.
+fn page_controls(window: &BrowserView, tab: &TabView, command: &Href) -> Markup {
+    let focus = &window.focus;
+    html! {
+        div #controls {
+            @if let Some(takes_several) = tab.file_chooser {
+                label #chooser.button.primary {
+                    "Choose a file for the page" input #files.unseen type="file" multiple[takes_several];
+                }
+            }
+            @if !focus.options.is_empty() {
+                @let labels = String::from_iter(focus.options.iter().map(|option| option.label.as_str()));
+                select #{ "options-" (&blake3::hash(labels.as_bytes()).to_hex()[..16]) } data-options
+                    aria-label="The page's list" {
+                    @for option in &focus.options {
+                        option selected[option.is_selected] disabled[option.is_disabled] { (visible(&option.label)) }
+                    }
+                }
+            }
+            form #paste method="post" data-post=(command) {
+                input type="hidden" name="kind" value="text";
+                input.masked name="text" required placeholder="Paste here" aria-label="Text for the page"
+                    autocomplete="off" autocapitalize="off" spellcheck="false";
+                button { "Send" }
+            }
+            button #copy type="button" data-selection=(focus.selection) { "Copy" }
         }
     }
 }
