@@ -11,8 +11,11 @@ use guichet_core::{
     tool::output::Media,
 };
 pub use guichet_store::blobs::StoredMedia;
-use guichet_store::{StoreResult, workspace::Workspace};
-use serde_json::json;
+use guichet_store::{
+    StoreResult,
+    workspace::{IfExists, Workspace},
+};
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::handles::HomeAdmin;
@@ -49,17 +52,31 @@ impl<'a> ConversationFiles<'a> {
         self.workspace.with(move |workspace| workspace.open(&path)).await
     }
 
-    /// `announced_bytes` is the least that the sender has said it will send.
+    /// `announced_bytes` is the least that the sender has said it will send. Returns the path of the file, which
+    /// has a number if `path` is taken.
     pub async fn upload<Error>(
         &self,
         path: WorkspacePath,
         announced_bytes: u64,
         chunks: impl Stream<Item = Result<impl AsRef<[u8]>, Error>> + Unpin,
-    ) -> anyhow::Result<()> {
-        let arguments = json!({"agent": self.key.agent, "conversation": self.key.id, "path": path.to_string()});
-        let receive = self.workspace.receive_upload(path, announced_bytes, chunks);
-        self.admin.audit_in(&self.key.project).record("file_upload", arguments, receive).await?;
-        Ok(())
+    ) -> anyhow::Result<String> {
+        let arguments = self.audit_arguments(&path);
+        let receive = self.workspace.receive_upload(path, IfExists::Number, announced_bytes, chunks);
+        Ok(self.admin.audit_in(&self.key.project).record("file_upload", arguments, receive).await?.path)
+    }
+
+    pub async fn delete(&self, path: WorkspacePath) -> anyhow::Result<()> {
+        let arguments = self.audit_arguments(&path);
+        self.admin.audit_in(&self.key.project).record("file_delete", arguments, self.discard(path)).await
+    }
+
+    /// Deletes a file that was only on its way in or out.
+    pub(crate) async fn discard(&self, path: WorkspacePath) -> ToolResult<()> {
+        self.workspace.with(move |workspace| workspace.delete(&path)).await
+    }
+
+    fn audit_arguments(&self, path: &WorkspacePath) -> Value {
+        json!({"agent": self.key.agent, "conversation": self.key.id, "path": path.to_string()})
     }
 
     pub async fn list_media(&self) -> StoreResult<Vec<StoredMedia>> {

@@ -126,11 +126,30 @@ async function edited(event) {
     clearTimeout(typing);
     typing = setTimeout(() => filter(form), field.matches("select, [type=checkbox]") ? 0 : TYPING_MS);
   }
-  if (field.dataset.upload) {
-    for (const file of Array.from(field.files ?? []))
-      await act(field, `${field.dataset.upload}&${new URLSearchParams({ name: file.name })}`, file);
-    field.value = "";
+  if (field.dataset.upload) await upload(field, field.dataset.upload);
+}
+
+/**
+ * One notice says what became of each file.
+ * @param {HTMLInputElement} field
+ * @param {string} address
+ */
+async function upload(field, address) {
+  const outcomes = [];
+  let hasFailed = false;
+  for (const file of Array.from(field.files ?? [])) {
+    const url = new URL(address, location.href);
+    url.searchParams.set("name", file.name);
+    try {
+      outcomes.push((await post(url.href, file)).said);
+    } catch (error) {
+      outcomes.push(`${file.name} was refused: ${/** @type {Error} */ (error).message}`);
+      hasFailed = true;
+    }
   }
+  field.value = "";
+  await refresh();
+  if (outcomes.length) tell(outcomes.join(" "), hasFailed);
 }
 
 /** @type {(form: HTMLFormElement, name: string) => HTMLInputElement[]} */

@@ -29,7 +29,11 @@ const MAX_LISTED_MEDIA: usize = 48;
 const CHUNK_BYTES: usize = 1 << 16;
 
 pub(super) fn routes() -> Routes {
-    Routes::new().route("/files", get(send_file)).route("/files/upload", post(upload)).route("/media", get(send_media))
+    Routes::new()
+        .route("/files", get(send_file))
+        .route("/files/upload", post(upload))
+        .route("/files/delete", post(delete))
+        .route("/media", get(send_media))
 }
 
 fn files_of<'a>(context: &'a PageContext, key: &ConversationKey) -> ConversationFiles<'a> {
@@ -67,8 +71,12 @@ fn file_row(key: &ConversationKey, FileSummary { path, bytes }: &FileSummary) ->
         (file_size(*bytes))
         @if let Some(kind) = MediaKind::of_file_name(&name) { div { (preview(kind, &href, &label)) } }
     };
-    let download = html! { a.button href=(href) download aria-label={ "Download " (label) } { "Download" } };
-    row(&name, html! { code { (label) } }, details, download)
+    let actions = html! {
+        a.button href=(href) download aria-label={ "Download " (label) } { "Download" }
+        button.danger data-post=(Href::new("/files/delete").for_conversation(key).with("path", path))
+            aria-label={ "Delete " (label) } data-confirm={ "Delete " (label) "?" } { "Delete" }
+    };
+    row(&name, html! { code { (label) } }, details, actions)
 }
 
 pub(super) async fn media_section(context: &PageContext, key: &ConversationKey) -> ConsoleResult<Markup> {
@@ -93,18 +101,28 @@ pub(super) async fn media_section(context: &PageContext, key: &ConversationKey) 
 async fn send_file(context: PageContext) -> ConsoleResult<Response> {
     let path: WorkspacePath = context.required("path")?;
     let name = path.name().to_owned();
-    let file = files_of(&context, &context.conversation_key()?).open(path).await?;
+    download_of(&name, files_of(&context, &context.conversation_key()?).open(path).await?).await
+}
+
+pub(super) async fn download_of(name: &str, file: std::fs::File) -> ConsoleResult<Response> {
     let mut file = BufReader::with_capacity(CHUNK_BYTES, tokio::fs::File::from_std(file));
     let first_bytes = file.fill_buf().await?.to_vec();
-    Ok(download::attachment(&name, &first_bytes, Body::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES))))
+    Ok(download::attachment(name, &first_bytes, Body::from_stream(ReaderStream::with_capacity(file, CHUNK_BYTES))))
 }
 
 async fn upload(context: PageContext, body: Body) -> ActionResult {
     let key = context.conversation_key()?;
     let path: WorkspacePath = format!("uploads/{}", context.required::<String>("name")?).parse()?;
-    let message = format!("Uploaded {path}.");
-    files_of(&context, &key).upload(path, body.size_hint().lower(), body.into_data_stream()).await?;
-    Ok(ActionReply::message(message))
+    let saved =
+        files_of(&context, &key).upload(path.clone(), body.size_hint().lower(), body.into_data_stream()).await?;
+    let remark = if saved == path.to_string() { String::new() } else { format!(", since {path} exists") };
+    Ok(ActionReply::message(format!("Uploaded {saved}{remark}.")))
+}
+
+async fn delete(context: PageContext) -> ActionResult {
+    let path: WorkspacePath = context.required("path")?;
+    files_of(&context, &context.conversation_key()?).delete(path.clone()).await?;
+    Ok(ActionReply::message(format!("Deleted {path}.")))
 }
 
 async fn send_media(context: PageContext) -> ConsoleResult<Response> {

@@ -13,7 +13,7 @@ use guichet_core::{
     path::{Area, WorkspacePath},
 };
 use guichet_gate::Gate;
-use guichet_store::workspace::{Workspace, workspace_write_error};
+use guichet_store::workspace::{IfExists, Workspace, workspace_write_error};
 use serde_json::json;
 use tokio_util::io::ReaderStream;
 
@@ -92,6 +92,7 @@ async fn send_file(workspace: &Workspace, path: WorkspacePath) -> TransferResult
 }
 
 async fn receive_file(workspace: &Workspace, path: WorkspacePath, body: Body) -> TransferResult {
-    let saved = workspace.receive_upload(path, body.size_hint().lower(), body.into_data_stream()).await?;
+    let saved =
+        workspace.receive_upload(path, IfExists::Replace, body.size_hint().lower(), body.into_data_stream()).await?;
     Ok(((StatusCode::CREATED, Json(&saved)).into_response(), format!("Received {} bytes.", saved.bytes)))
 }

@@ -67,15 +67,16 @@ impl Workspace {
     pub async fn receive_upload<E>(
         &self,
         path: WorkspacePath,
+        if_exists: IfExists,
         announced_bytes: u64,
         mut chunks: impl Stream<Item = Result<impl AsRef<[u8]>, E>> + Unpin,
     ) -> ToolResult<Saved> {
         if path.area != Area::Uploads {
             return Err(ToolError::refused(Refusal::NotGranted, "Files are put in uploads/ only."));
         }
-        let replaced = path.clone();
+        let replaced = if let IfExists::Replace = if_exists { Some(path.clone()) } else { None };
         let (room, staged) =
-            self.with(move |workspace| Ok((workspace.free_space(Some(&replaced))?, workspace.stage()?))).await?;
+            self.with(move |workspace| Ok((workspace.free_space(replaced.as_ref())?, workspace.stage()?))).await?;
         if announced_bytes > room.bytes {
             return Err(self.no_space_error(&room));
         }
@@ -92,7 +93,7 @@ impl Workspace {
             file.write_all(chunk.as_ref()).await.map_err(workspace_write_error)?;
         }
         file.flush().await.map_err(workspace_write_error)?;
-        self.with(move |workspace| workspace.commit(staged, &path, IfExists::Replace)).await
+        self.with(move |workspace| workspace.commit(staged, &path, if_exists)).await
     }
 
     /// Deletes a file, or a folder that is empty.
