@@ -1,17 +1,19 @@
 //! Reads the records, documents and queues that a project has stored, and puts dead letters back in their queue.
+//!
+//! The vault's secrets are masked in all of it, as they are in the results of tools.
+
+use std::sync::Arc;
 
 use anyhow::ensure;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use guichet_core::text::words::Query;
-use guichet_store::{
-    StoreResult,
-    records::{RecordRow, Sort},
-};
+use guichet_core::{secret::Secrets, text::words::Query};
+use guichet_store::{StoreResult, records::RecordRow};
 pub use guichet_store::{
     documents::Document,
     queues::{ItemState, QueueItem},
+    records::Sort,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::handles::ProjectAdmin;
 
@@ -31,15 +33,36 @@ pub struct DataPage<'a, T> {
 
 pub struct StoredRecord {
     pub key: String,
-    pub json: String,
+    pub data: Value,
     /// This counts microseconds since 1970.
     pub updated_at: i64,
 }
 
 impl StoredRecord {
-    fn from_row((key, json, _, updated_at): RecordRow) -> Self {
-        Self { key, json, updated_at }
+    fn from_row((key, json, _, updated_at): RecordRow, secrets: &Secrets) -> Self {
+        Self { key: secrets.redactions.apply(&key).into_owned(), data: parse_masked(json, secrets), updated_at }
     }
+}
+
+/// A value that is nested too deeply to be parsed is given as its text.
+fn parse_masked(json: String, secrets: &Secrets) -> Value {
+    let mut value = serde_json::from_str(&json).unwrap_or(Value::String(json));
+    secrets.redactions.apply_within(&mut value);
+    value
+}
+
+async fn secrets_of(admin: &ProjectAdmin) -> StoreResult<Arc<Secrets>> {
+    admin.store().vault.secrets(admin.name()).await
+}
+
+/// Says which records to give, and in which order.
+pub enum Selection<'a> {
+    /// The oldest match comes first.
+    Matching(&'a Query),
+    All {
+        sort: Sort<'a>,
+        is_descending: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -64,23 +87,27 @@ pub async fn collections(admin: &ProjectAdmin) -> StoreResult<Vec<(String, i64)>
     admin.store().records.collections(admin.name()).await
 }
 
-/// Returns the records that match `query`, or without one all of them in the order of their keys.
 pub async fn records<'a>(
     admin: &'a ProjectAdmin,
     collection: &'a str,
-    query: Option<&Query>,
+    selection: Selection<'_>,
     Paging { offset, limit }: Paging,
 ) -> StoreResult<DataPage<'a, StoredRecord>> {
     let collection = admin.store().records.collection(admin.name(), collection);
-    let (total, rows) = match query {
-        Some(query) => collection.search(query, offset, limit).await?,
-        None => (collection.count().await?, collection.list(Sort::Key, false, offset, limit)),
+    let secrets = secrets_of(admin).await?;
+    let (total, rows) = match selection {
+        Selection::Matching(query) => collection.search(query, offset, limit).await?,
+        Selection::All { sort, is_descending } => {
+            (collection.count().await?, collection.list(sort, is_descending, offset, limit))
+        }
     };
-    Ok(DataPage { total, items: rows.map_ok(StoredRecord::from_row).boxed() })
+    Ok(DataPage { total, items: rows.map_ok(move |row| StoredRecord::from_row(row, &secrets)).boxed() })
 }
 
 pub async fn record(admin: &ProjectAdmin, collection: &str, key: &str) -> StoreResult<Option<StoredRecord>> {
-    Ok(admin.store().records.collection(admin.name(), collection).get(key).await?.map(StoredRecord::from_row))
+    let secrets = secrets_of(admin).await?;
+    let row = admin.store().records.collection(admin.name(), collection).get(key).await?;
+    Ok(row.map(|row| StoredRecord::from_row(row, &secrets)))
 }
 
 pub async fn document_count(admin: &ProjectAdmin) -> StoreResult<i64> {
@@ -99,7 +126,13 @@ pub async fn search_documents<'a>(
 }
 
 pub async fn document(admin: &ProjectAdmin, name: &str) -> StoreResult<Option<Document>> {
-    admin.store().documents.get(admin.name(), name).await
+    let secrets = secrets_of(admin).await?;
+    let Some(mut document) = admin.store().documents.get(admin.name(), name).await? else { return Ok(None) };
+    let Document { name, title, text, scope, uri, .. } = &mut document;
+    for text in [name, title, text, scope].into_iter().chain(uri) {
+        secrets.redactions.apply_to(text);
+    }
+    Ok(Some(document))
 }
 
 pub async fn queue_names(admin: &ProjectAdmin) -> StoreResult<Vec<String>> {
@@ -117,7 +150,13 @@ pub async fn queue_items<'a>(
     state: ItemState,
     Paging { offset, limit }: Paging,
 ) -> StoreResult<BoxStream<'a, StoreResult<QueueItem>>> {
-    admin.store().queues.queue(admin.name(), queue).list(state, offset, limit).await
+    let secrets = secrets_of(admin).await?;
+    let mask = move |item: QueueItem| QueueItem {
+        data: parse_masked(item.data, &secrets).to_string(),
+        last_error: item.last_error.map(|error| secrets.redactions.apply(&error).into_owned()),
+        ..item
+    };
+    Ok(admin.store().queues.queue(admin.name(), queue).list(state, offset, limit).await?.map_ok(mask).boxed())
 }
 
 /// Returns the name of each queue that has dead letters, and how many it has.

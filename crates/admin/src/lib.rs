@@ -12,6 +12,7 @@ pub mod background;
 pub mod backups;
 pub mod browser;
 pub mod clients;
+pub mod collections;
 pub mod data;
 pub mod diagnostics;
 pub mod domains;

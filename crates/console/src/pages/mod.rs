@@ -5,6 +5,7 @@ mod approvals;
 mod background;
 mod browser;
 mod call;
+mod collection;
 mod conversations;
 mod data;
 mod domains;
@@ -34,6 +35,7 @@ pub(crate) fn routes() -> Routes {
         .merge(background::routes())
         .merge(browser::routes())
         .merge(call::routes())
+        .merge(collection::routes())
         .merge(conversations::routes())
         .merge(data::routes())
         .merge(domains::routes())

@@ -6,16 +6,14 @@ use guichet_admin::data::{self, ItemState, QueueCounts, QueueItem};
 use guichet_core::text::{brief, visible};
 use maud::{Markup, html};
 
-use super::{
-    Routes,
-    data::{offset_pager, requested_paging},
-};
+use super::Routes;
 use crate::{
     context::PageContext,
     href::Href,
     reply::{ActionReply, ActionResult, ConsoleResult, PageResult},
     view::{
         layout::DATA,
+        paging::{clamp, page_chooser, requested_paging},
         text::{counted, number},
         widgets::{Tone, aria_current, badge, row, rows},
     },
@@ -56,9 +54,9 @@ pub(super) async fn queue_rows(context: &PageContext) -> ConsoleResult<Vec<Marku
 
 async fn queue_page(context: PageContext) -> PageResult {
     let name: String = context.required("queue")?;
-    let paging = requested_paging(&context);
     let chosen = TABS.iter().find(|tab| context.param("state") == Some(tab.param)).unwrap_or(&TABS[0]);
     let counts = data::queue_counts(context.project_admin(), &name).await?;
+    let paging = clamp(requested_paging(&context), counts.of(chosen.state));
     let retry = match chosen.state {
         ItemState::Dead => Some(context.href_keeping("/data/queue/retry", &["queue"])),
         ItemState::Ready | ItemState::Leased => None,
@@ -79,7 +77,7 @@ async fn queue_page(context: PageContext) -> PageResult {
             }
         }
         (rows(items, "None."))
-        (offset_pager(context.href_keeping("/data/queue", &["queue", "state"]), paging, counts.of(chosen.state)))
+        (page_chooser(&context, "/data/queue", &["queue", "state"], paging, counts.of(chosen.state)))
     })
 }
 

@@ -7,22 +7,23 @@ use std::{
 };
 
 use csv::{QuoteStyle, Terminator, WriterBuilder};
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream::BoxStream};
 use guichet_core::{
     error::{ToolError, ToolResult},
     path::WorkspacePath,
     secret::Secrets,
     spec::{ToolPolicy, binding::Binding},
+    text::words::Query,
     tool::{
-        builtin::Builtin,
+        builtin::{Builtin, given},
         call::Call,
         output::{Reply, Saved},
     },
 };
 use guichet_documents::WorkbookWriter;
 use guichet_store::{
-    Store,
-    records::{Collection, RecordRow},
+    Store, StoreResult,
+    records::RecordRow,
     workspace::{IfExists, Workspace, workspace_write_error},
 };
 use schemars::JsonSchema;
@@ -46,6 +47,9 @@ pub(super) struct StoreExport {
     collection: CollectionArgument,
     #[serde(flatten)]
     file: FileArguments,
+    /// Only the records that store_search finds for these words.
+    #[schemars(length(max = 1000))]
+    query: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -67,13 +71,16 @@ impl Builtin<Store> for StoreExport {
         let path = WorkspacePath::writable(&self.file.path)?;
         let format = self.file.format(&path)?;
         let delimiter = self.file.delimiter(&path)?.unwrap_or(b',');
+        let collection = self.collection.open(store, call);
+        let rows_to_write = match given(&self.query) {
+            Some(query) => collection.search(&Query::read(query), 0, i64::MAX).await?.1,
+            None => collection.export(),
+        };
         let (sender, rows) = mpsc::channel(MAX_QUEUED_ROWS);
         let exporter = Exporter { path, format, delimiter, rows, secrets: call.secrets.clone(), count: 0 };
         let workspace = store.workspaces.of(&call.conversation);
-        let ((), exported) = tokio::join!(
-            send_rows(self.collection.open(store, call), sender),
-            workspace.with(|workspace| exporter.write_file(workspace)),
-        );
+        let ((), exported) =
+            tokio::join!(send_rows(rows_to_write, sender), workspace.with(|workspace| exporter.write_file(workspace)),);
         exported
     }
 }
@@ -82,8 +89,7 @@ impl Builtin<Store> for StoreExport {
 /// a file is left.
 type RowMessage = ToolResult<Option<RecordRow>>;
 
-async fn send_rows(collection: Collection<'_>, sender: mpsc::Sender<RowMessage>) {
-    let mut rows = collection.export();
+async fn send_rows(mut rows: BoxStream<'_, StoreResult<RecordRow>>, sender: mpsc::Sender<RowMessage>) {
     loop {
         let row = rows.try_next().await;
         let is_last = !matches!(row, Ok(Some(_)));

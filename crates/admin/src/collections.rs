@@ -1,0 +1,88 @@
+//! Imports, exports and deletes records for the console. Each is a call of the operator's to the tool that does it, so
+//! it is read, masked and audited as that tool's calls are.
+
+use std::{fs::File, sync::Arc};
+
+use anyhow::{Context, ensure};
+use futures::Stream;
+use guichet_core::{names::ConversationId, path::WorkspacePath, settings::project::Project};
+use guichet_gate::{CallRequest, CallTarget, identity::Identity, output::CallStatus};
+use guichet_store::random;
+use serde_json::{Value, json};
+
+use crate::{files::ConversationFiles, handles::RuntimeAdmin};
+
+/// The calls are made in this conversation of the operator's, whose workspace holds each file on its way.
+const CONVERSATION: &str = "console";
+
+pub struct CollectionAdmin<'a> {
+    admin: &'a RuntimeAdmin,
+    operator: Identity,
+    conversation: ConversationId,
+    files: ConversationFiles<'a>,
+    name: &'a str,
+}
+
+pub struct ImportCounts {
+    pub imported: u64,
+    pub replaced: u64,
+}
+
+impl<'a> CollectionAdmin<'a> {
+    pub fn of(admin: &'a RuntimeAdmin, project: Arc<Project>, name: &'a str) -> anyhow::Result<Self> {
+        let operator = admin.gate().identify_operator(&project.name).context("That project is not served.")?;
+        let conversation: ConversationId = CONVERSATION.parse()?;
+        let files = ConversationFiles::of(admin.home_admin(), project, operator.conversation_key(conversation.clone()));
+        Ok(Self { admin, operator, conversation, files, name })
+    }
+
+    /// `extension` chooses the format. The file that this returns has no name any more.
+    pub async fn export(&self, extension: &str, query: Option<&str>) -> anyhow::Result<File> {
+        let path: WorkspacePath = format!("work/{}.{extension}", random::name::<12>()).parse()?;
+        self.call("store_export", json!({"path": path.to_string(), "query": query})).await?;
+        let file = self.files.open(path.clone()).await;
+        self.files.discard(path).await?;
+        Ok(file?)
+    }
+
+    pub async fn import<Error>(
+        &self,
+        file_name: &str,
+        announced_bytes: u64,
+        chunks: impl Stream<Item = Result<impl AsRef<[u8]>, Error>> + Unpin,
+    ) -> anyhow::Result<ImportCounts> {
+        let path = self.files.upload(format!("uploads/{file_name}").parse()?, announced_bytes, chunks).await?;
+        let outcome = self.call("store_import", json!({"path": path})).await;
+        self.files.discard(path.parse()?).await?;
+        let result = outcome?;
+        let count = |name: &str| result[name].as_u64().unwrap_or(0);
+        Ok(ImportCounts { imported: count("imported"), replaced: count("replaced") })
+    }
+
+    pub async fn delete_record(&self, key: &str) -> anyhow::Result<()> {
+        ensure!(self.call("store_delete", json!({"key": key})).await?["deleted"] == true, "There is no such record.");
+        Ok(())
+    }
+
+    /// Returns how many records there were.
+    pub async fn clear(&self) -> anyhow::Result<u64> {
+        Ok(self.call("store_clear", json!({})).await?["cleared"].as_u64().unwrap_or(0))
+    }
+
+    async fn call(&self, tool: &str, mut arguments: Value) -> anyhow::Result<Value> {
+        arguments["collection"] = json!(self.name);
+        let request = CallRequest {
+            identity: self.operator.clone(),
+            conversation: self.conversation.clone(),
+            target: CallTarget::Tool { name: tool.to_owned(), arguments: serde_json::from_value(arguments)? },
+            cancel: Default::default(),
+            is_cancel_explicit: true,
+            progress: None,
+            relay: None,
+            trace: None,
+        };
+        let response = self.admin.gate().call(request).await;
+        ensure!(response.status == CallStatus::Done, "{}", response.text);
+        Ok(response.value.unwrap_or_default())
+    }
+}
