@@ -79,6 +79,7 @@ function submitted(event) {
 /** @param {HTMLFormElement} form */
 function filter(form) {
   const given = [...new FormData(form)].filter(([, value]) => value).map(([name, value]) => [name, String(value)]);
+  if (given.some(([name]) => name === "before")) given.push(["zone", Intl.DateTimeFormat().resolvedOptions().timeZone]);
   history.replaceState(null, "", `${location.pathname}?${new URLSearchParams(given)}`);
   void refresh();
 }

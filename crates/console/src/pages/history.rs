@@ -32,8 +32,8 @@ use crate::{
 const PAGE_SIZE: usize = 50;
 const EXPORT_BATCH_ROWS: usize = 200;
 const MAX_QUEUED_BATCHES: usize = 4;
-const FILTER_PARAMS: [&str; 9] =
-    ["search", "agent", "tool", "within", "before", "errors", "nested", "conversation", "user"];
+const FILTER_PARAMS: [&str; 10] =
+    ["search", "agent", "tool", "within", "before", "zone", "errors", "nested", "conversation", "user"];
 /// Gives each period in minutes, with its label.
 const PERIODS: [(&str, &str); 4] =
     [("15", "Last 15 minutes"), ("60", "Last hour"), ("1440", "Last 24 hours"), ("10080", "Last 7 days")];
@@ -47,8 +47,8 @@ pub(super) fn routes() -> Routes {
 
 fn requested_filter(context: &PageContext) -> ConsoleResult<CallFilter> {
     let text = |name| context.param(name).map(|text| text.trim().to_owned());
-    let until =
-        context.optional::<DateTime>("before")?.map(|time| TimeZone::system().to_timestamp(time)).transpose()?;
+    let zone = context.param("zone").and_then(|name| TimeZone::get(name).ok()).unwrap_or_else(TimeZone::system);
+    let until = context.optional::<DateTime>("before")?.map(|time| zone.to_timestamp(time)).transpose()?;
     let within = context.optional::<u16>("within")?.map(|minutes| SignedDuration::from_mins(minutes.into()));
     // What is looked for may well be in a script's call.
     let includes_nested = ["search", "tool", "errors", "nested"].iter().any(|name| context.param(name).is_some());
@@ -132,9 +132,11 @@ fn filter_form(context: &PageContext, filter: &CallFilter) -> Markup {
             (hidden_fields(context, &["conversation", "user"]))
             input.wide type="search" name="search" value=[context.param("search")] placeholder="Search"
                 aria-label="Search the calls";
-            select name="agent" aria-label="Agent" {
-                option value="" { "Any agent" }
-                @for agent in agents { option selected[is_chosen("agent", &agent)] { (agent) } }
+            @if let Some(key) = &filter.conversation { input type="hidden" name="agent" value=(key.agent); } @else {
+                select name="agent" aria-label="Agent" {
+                    option value="" { "Any agent" }
+                    @for agent in agents { option selected[is_chosen("agent", &agent)] { (agent) } }
+                }
             }
             input name="tool" list="tools" size="12" value=[context.param("tool")] placeholder="Any tool"
                 aria-label="Tool" autocomplete="off";

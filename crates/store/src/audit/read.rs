@@ -20,14 +20,23 @@ const PAGE_SEARCH_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A row has the time of its call's arrival, and a call may wait long for approval before it is written.
 const MAX_WRITE_DELAY: SignedDuration = SignedDuration::from_hours(1);
 
+/// The list of calls says "failed" of a call with an error, so that word finds it.
+const SEARCHED_TEXT: &str = "concat_ws('\n', agent, end_user, conversation, tool, arguments, result, error, decision, \
+    details, CASE WHEN error IS NOT NULL THEN 'failed' END)";
+const FIRST_TERM_PARAMETER: usize = 14;
+/// The rest of a longer search is one phrase.
+const MAX_SEARCH_TERMS: usize = 20;
+
 #[derive(Clone, Debug, Default)]
 pub struct CallFilter {
     /// Requests that were refused before their project was known belong to every project.
     pub project: Option<ProjectName>,
     pub only_errors: bool,
+    /// A call must have each word of this, and each phrase in double quotes.
     pub search: Option<String>,
     pub limit: Option<u32>,
     pub agent: Option<String>,
+    /// The name of the tool must contain this.
     pub tool: Option<String>,
     pub conversation: Option<ConversationKey>,
     pub since: Option<Timestamp>,
@@ -100,20 +109,30 @@ impl AuditLog {
         };
         let direction = if parent.is_some() { "ASC" } else { "DESC" };
         let like = self.database.by_dialect("LIKE", "ILIKE");
+        let mut patterns = Vec::new();
+        let mut has_every_term = String::new();
+        for spellings in search_terms(filter.search.as_deref().unwrap_or_default()) {
+            let mut alternatives = Vec::new();
+            for spelling in spellings {
+                let number = FIRST_TERM_PARAMETER + patterns.len();
+                alternatives.push(format!("{SEARCHED_TEXT} {like} ${number} ESCAPE '\\'"));
+                patterns.push(substring_pattern(&spelling));
+            }
+            has_every_term += &format!("AND ({}) ", alternatives.join(" OR "));
+        }
         let text = format!(
             "SELECT call.* FROM (\
                SELECT id AS first FROM entries WHERE id >= $1 AND id < $2 AND intent_id IS NULL \
                  AND ($3 IS NULL OR project IS NULL OR project = $3) \
-                 AND ($4 IS NULL OR agent = $4) AND ($5 IS NULL OR tool = $5) \
+                 AND ($4 IS NULL OR agent = $4) AND ($5 IS NULL OR tool {like} $5 ESCAPE '\\') \
                  AND ($6 IS NULL OR conversation = $6 AND end_user IS NOT DISTINCT FROM $7) \
                  AND ($8 IS NULL OR time >= $8) AND ($9 IS NULL OR time < $9) \
                  AND ($10 IS NULL OR parent_id = $10) AND (NOT $11 OR parent_id IS NULL)) AS firsts \
              CROSS JOIN entries AS call \
              WHERE id = COALESCE((SELECT MAX(id) FROM entries WHERE intent_id = first), first) \
                AND (NOT $12 OR error IS NOT NULL) \
-               AND ($13 IS NULL OR concat_ws('\n', agent, end_user, conversation, tool, arguments, result, error, \
-                                             decision, details) {like} $13 ESCAPE '\\') \
-             ORDER BY first {direction} LIMIT $14"
+               {has_every_term}\
+             ORDER BY first {direction} LIMIT $13"
         );
         let conversation = filter.conversation.as_ref();
         sql(text)
@@ -121,7 +140,7 @@ impl AuditLog {
             .bind(ids.end)
             .bind(filter.project.map(|name| name.to_string()))
             .bind(conversation.map(|key| key.agent.to_string()).or(filter.agent))
-            .bind(filter.tool)
+            .bind(filter.tool.as_deref().map(substring_pattern))
             .bind(conversation.map(|key| key.id.to_string()))
             .bind(conversation.and_then(|key| key.user.as_ref().map(ToString::to_string)))
             .bind(filter.since.map(format_time))
@@ -129,8 +148,8 @@ impl AuditLog {
             .bind(parent)
             .bind(filter.nesting == Nesting::Top)
             .bind(filter.only_errors)
-            .bind(filter.search.as_deref().map(substring_pattern))
             .bind(filter.limit.map_or(i64::MAX, i64::from))
+            .bind_all(patterns)
             .stream(&self.database)
             .map_ok(|row: AuditRow| AuditRow { id: row.entry.intent_id.unwrap_or(row.id), ..row })
     }
@@ -186,6 +205,29 @@ fn take_next_ids(ids: &mut Range<i64>, is_oldest_first: bool) -> Range<i64> {
     }
 }
 
+/// Splits a search into its words and phrases. Each comes as it was typed, and as JSON spells it in the arguments.
+fn search_terms(search: &str) -> Vec<Vec<String>> {
+    let mut terms = Vec::new();
+    let mut rest = search.trim();
+    while !rest.is_empty() {
+        let (term, after) = match rest.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
+            _ if terms.len() + 1 == MAX_SEARCH_TERMS => (rest, ""),
+            Some(phrase) => phrase,
+            None => {
+                let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+                // The list shows arguments as `name: value, name: value`.
+                (word.strip_suffix([':', ',']).filter(|word| !word.is_empty()).unwrap_or(word), after)
+            }
+        };
+        let as_json = serde_json::Value::from(term).to_string();
+        let mut spellings = vec![term.to_owned(), as_json[1..as_json.len() - 1].to_owned()];
+        spellings.dedup();
+        terms.push(spellings);
+        rest = after.trim_start();
+    }
+    terms
+}
+
 /// Returns a pattern for `LIKE` that finds `text` anywhere, with none of its characters as a wildcard.
 fn substring_pattern(text: &str) -> String {
     format!("%{}%", text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_"))
@@ -208,6 +250,12 @@ mod tests {
         let mut ids = 1..60_001;
         assert_eq!(take_next_ids(&mut ids, true), 1..50_001);
         assert_eq!(ids, 50_001..60_001);
+    }
+
+    #[test]
+    fn a_search_has_words_and_phrases_in_both_spellings() {
+        let expected = [vec!["path"], vec![r"C:\a", r"C:\\a"], vec!["two words"], vec!["\"open", "\\\"open"]];
+        assert_eq!(search_terms(r#" path: C:\a  "two words" "open"#), expected);
     }
 
     #[test]
