@@ -55,6 +55,9 @@ pub struct TaskSummary {
     pub elapsed_ms: u64,
     /// The requests that the operator must answer before it goes on.
     pub waiting_for: Vec<AwaitedApproval>,
+    /// The audit log has the task's outcome under this id.
+    #[serde(skip)]
+    pub call_id: Option<i64>,
 }
 
 impl Reply for TaskSummary {}
@@ -80,6 +83,7 @@ impl TaskRegistry {
         let id = format!("task_{}", random::name::<8>());
         let task = Arc::new(BackgroundTask {
             id: id.clone(),
+            call_id: execution.caller_context.parent_id,
             started: Instant::now(),
             log: ScriptLog::default(),
             waits: execution.caller_context.waits.clone(),
@@ -151,6 +155,7 @@ impl TaskRegistry {
 
 pub(crate) struct BackgroundTask {
     id: String,
+    call_id: Option<i64>,
     started: Instant,
     pub(crate) log: ScriptLog,
     waits: ApprovalWaits,
@@ -200,7 +205,14 @@ impl BackgroundTask {
             Some(TaskOutcome::Cancelled) => TaskStatus::Cancelled,
         };
         let progress = self.log.last_step();
-        TaskSummary { id: self.id.clone(), status, progress, elapsed_ms: elapsed.as_millis() as u64, waiting_for }
+        TaskSummary {
+            id: self.id.clone(),
+            status,
+            progress,
+            elapsed_ms: elapsed.as_millis() as u64,
+            waiting_for,
+            call_id: self.call_id,
+        }
     }
 
     fn audit_output(&self, outcome: &TaskOutcome) -> ToolResult<Output> {

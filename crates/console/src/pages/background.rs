@@ -1,7 +1,10 @@
 //! The sections of the conversations' pages that show what runs in the background: tasks and workers.
 
 use axum::routing::post;
-use guichet_admin::background::{self, TaskStatus, TaskSummary, WorkerPoolStatus};
+use guichet_admin::{
+    audit_log,
+    background::{self, TaskStatus, TaskSummary, WorkerPoolStatus},
+};
 use guichet_core::{conversation::ConversationKey, text::brief, tool::approval_waits::AwaitedApproval};
 use maud::{Markup, html};
 
@@ -29,21 +32,30 @@ pub(super) fn running_task_count(context: &PageContext, key: &ConversationKey) -
     tasks.iter().filter(|task| matches!(task.status, TaskStatus::Running | TaskStatus::Waiting)).count()
 }
 
-pub(super) fn tasks_section(context: &PageContext, key: &ConversationKey) -> Markup {
-    let tasks = background::tasks(context.runtime_admin(), key);
-    if tasks.is_empty() {
-        return html! {};
+pub(super) async fn tasks_section(context: &PageContext, key: &ConversationKey) -> ConsoleResult<Markup> {
+    let mut task_rows = Vec::new();
+    for task in background::tasks(context.runtime_admin(), key).iter().rev() {
+        // The audit log has the error and the task's log with their secrets masked.
+        let record = match (&task.status, task.call_id) {
+            (TaskStatus::Failed, Some(id)) => audit_log::call(context.home_admin(), id).await?,
+            _ => None,
+        };
+        task_rows.push(task_row(context, key, task, record.and_then(|record| record.entry.error)));
     }
-    section("tasks", "Tasks", "", rows(tasks.iter().rev().map(|task| task_row(key, task)), ""))
+    Ok(html! { @if !task_rows.is_empty() { (section("tasks", "Tasks", "", rows(task_rows, ""))) } })
 }
 
 fn task_row(
+    context: &PageContext,
     key: &ConversationKey,
-    TaskSummary { id, status, progress, elapsed_ms, waiting_for }: &TaskSummary,
+    TaskSummary { id, status, progress, elapsed_ms, waiting_for, call_id }: &TaskSummary,
+    error: Option<String>,
 ) -> Markup {
     let details = html! {
         (duration(*elapsed_ms as i64))
         @if let Some(step) = progress { " · " (brief(&step.to_string(), 200)) }
+        @if let Some(call_id) = call_id { " · " a href=(context.href("/history/call").with("id", call_id)) { "Its record" } }
+        @if let Some(error) = error { div.error { (brief(&error, 1000)) } }
     };
     let actions = match status {
         TaskStatus::Running | TaskStatus::Waiting => html! {

@@ -123,6 +123,7 @@ async fn conversation_page(context: PageContext) -> PageResult {
         ..CallFilter::default()
     };
     let latest = audit_log::page(context.home_admin(), &filter, None, MAX_LATEST_CALLS).await?.calls;
+    let tasks = tasks_section(&context, &key).await?;
     let workers = workers_section(&context, Some(&key)).await?;
     let media = media_section(&context, &key).await?;
     let files = files_section(&context, &key).await?;
@@ -132,7 +133,7 @@ async fn conversation_page(context: PageContext) -> PageResult {
         (stop_button(&context, &key.agent, is_stopped))
     };
     CONVERSATIONS.page(&context).title(&caller(&key)).lead(session_badge(is_open)).actions(actions).render(html! {
-        (tasks_section(&context, &key))
+        (tasks)
         (workers)
         section #calls {
             div.spread { h2 { "Latest calls" } a href=(href("/history")) { "All of its calls" } }
