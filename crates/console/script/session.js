@@ -40,7 +40,18 @@ export function parsePage(html) {
     const address = element.getAttribute(name) ?? "";
     if (!address.startsWith("/assets/")) element.setAttribute(name, withTicket(address));
   }
+  page.querySelectorAll("time").forEach(showInLocalZone);
   return page;
+}
+
+/** @param {HTMLTimeElement} element */
+function showInLocalZone(element) {
+  const time = new Date(element.dateTime);
+  element.title = time.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
+  if (!element.matches("[data-clock]")) return;
+  const isToday = time.toDateString() === new Date().toDateString();
+  const day = isToday ? "" : `${time.toLocaleDateString("en", { month: "short", day: "numeric" })}, `;
+  element.textContent = day + time.toLocaleTimeString("en", { hourCycle: "h23" });
 }
 
 /** A navigation has only the cookie, and gets an empty page. This puts the real one in its place. */

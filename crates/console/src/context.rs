@@ -70,6 +70,12 @@ impl PageContext {
         ActionReply::message(message)
     }
 
+    /// Says what is wrong with the project's files, so that an earlier state of them is still in force.
+    pub(crate) fn problems(&self) -> Vec<String> {
+        let served = self.runtime_admin().served_projects().into_iter().find(|served| served.name == self.project.name);
+        served.map(|served| served.problems).unwrap_or_default()
+    }
+
     /// Returns every tool of the project, whether or not any agent is granted it.
     pub(crate) fn tools(&self) -> Vec<ToolSpec> {
         self.runtime_admin().tools(&self.project.name)

@@ -17,7 +17,7 @@ use crate::{
         calls::{call_list, outcome_badge},
         code::{argument_list, javascript_block, json_fields, text_block, verbatim},
         layout::HISTORY,
-        text::{caller, duration},
+        text::{caller, clock, duration},
         widgets::{facts, pager, section},
     },
 };
@@ -149,15 +149,15 @@ fn call_facts(context: &PageContext, AuditRow { id, entry, hash, .. }: &AuditRow
         }
     });
     facts([
-        ("Time", Some(verbatim(&entry.time))),
+        ("Time", Some(entry.time.parse().map_or_else(|_| verbatim(&entry.time), clock))),
         ("From", from),
         ("Made by", entry.parent_id.map(|parent| link_to_call(context, parent))),
         ("Project", entry.project.as_deref().map(verbatim)),
         ("Server", if is_operators_change { None } else { entry.server.as_deref().map(verbatim) }),
         ("Decision", Some(verbatim(entry.decision.as_str()))),
         ("Took", entry.duration_ms.map(|ms| html! { (duration(ms)) })),
-        ("Row", Some(html! { (id) })),
-        ("Hash", Some(html! { code { (verbatim(hash)) } })),
+        ("Call", Some(html! { (id) })),
+        ("Hash of its last row", Some(html! { code { (verbatim(hash)) } })),
     ])
 }
 

@@ -88,8 +88,7 @@ fn server_alerts(context: &PageContext) -> Vec<Markup> {
     if context.console.audit_checker.latest(context.home_admin()).is_some_and(|check| !check.faults.is_empty()) {
         alerts.push(alert(Tone::Bad, "The audit log is not intact", context.href("/history")));
     }
-    let served = admin.served_projects().into_iter().find(|served| served.name == context.project.name);
-    for problem in served.map(|served| served.problems).unwrap_or_default() {
+    for problem in context.problems() {
         alerts.push(html! { li class=(Tone::Bad.class()) { span { "Not in force: " (visible(&problem)) } } });
     }
     for key in browser::taken_over(admin) {

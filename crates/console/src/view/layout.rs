@@ -5,6 +5,7 @@ use guichet_admin::approvals;
 use guichet_core::text::visible;
 use maud::{DOCTYPE, Markup, html};
 
+use super::widgets::{Tone, callout};
 use crate::{
     assets,
     context::PageContext,
@@ -90,6 +91,9 @@ impl PageBuilder<'_> {
                         (self.lead)
                     }
                     div.actions { (self.actions) }
+                }
+                @if section != OVERVIEW {
+                    @for problem in context.problems() { (callout(Tone::Bad, format!("Not in force: {}", visible(&problem)))) }
                 }
                 (body)
             }

@@ -8,10 +8,9 @@ pub(crate) fn local_time(time: Timestamp) -> ZonedDateTime {
     time.to_zoned_datetime(TimeZone::system())
 }
 
-/// Shows the time of day, and the date unless it is today.
+/// Shows the time of day, and the date unless it is today. The script spells it anew, in the browser's zone.
 pub(crate) fn clock(time: Timestamp) -> Markup {
-    let format = if local_time(time).date() == local_time(Timestamp::now()).date() { "%T" } else { "%b %-d, %T" };
-    time_element(time, local_time(time).strftime(format).to_string())
+    html! { time datetime=(format!("{time:.3}")) data-clock { (time.strftime("%F %T UTC")) } }
 }
 
 pub(crate) fn ago(time: Timestamp) -> Markup {
@@ -21,11 +20,7 @@ pub(crate) fn ago(time: Timestamp) -> Markup {
         minutes @ ..2880 => format!("{} h ago", minutes / 60),
         minutes => format!("{} days ago", minutes / 1440),
     };
-    time_element(time, words)
-}
-
-fn time_element(time: Timestamp, words: String) -> Markup {
-    html! { time datetime=(format!("{time:.3}")) title=(local_time(time).strftime("%F %T %Z")) { (words) } }
+    html! { time datetime=(format!("{time:.3}")) { (words) } }
 }
 
 pub(crate) fn duration(ms: i64) -> String {
