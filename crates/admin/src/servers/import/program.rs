@@ -33,6 +33,8 @@ pub struct LocalProposal {
     /// Whether it seems to remember things for every conversation.
     pub wants_sharing: bool,
     pub runs_container: bool,
+    /// It keeps this file directly in the user's home folder, and would need all of that folder to save it.
+    pub loose_data_file: Option<PathBuf>,
     /// Whether its settings name a path from the folder in which it is started.
     depends_on_directory: bool,
 }
@@ -60,9 +62,15 @@ pub(super) fn propose(name: &str, entry: &ClientEntry) -> anyhow::Result<LocalPr
     let mut folders = Vec::new();
     let mut domains = Vec::new();
     let mut depends_on_directory = false;
+    let mut loose_data_file = None;
     for (variable, text) in settings.into_iter().chain(own_directory.iter().map(|_| ("", "."))) {
         let folder = folder_for(variable, text, &server.directory);
         depends_on_directory |= folder.is_some() && Path::new(text).is_relative();
+        let path = server.directory.join(text);
+        let is_in_home = BaseDirs::new().is_some_and(|user| path.parent() == Some(user.home_dir()));
+        if is_in_home && is_data_file(variable, text) && !path.is_dir() {
+            loose_data_file = Some(path);
+        }
         push_if_new(&mut folders, folder);
         push_if_new(&mut domains, domain_for(text));
     }
@@ -73,7 +81,7 @@ pub(super) fn propose(name: &str, entry: &ClientEntry) -> anyhow::Result<LocalPr
     }
     let wants_sharing = [name, identity].iter().any(|text| text.to_lowercase().contains("memory"));
     let runs_container = CONTAINER_PROGRAMS.contains(&&*program);
-    Ok(LocalProposal { server, folders, domains, wants_sharing, runs_container, depends_on_directory })
+    Ok(LocalProposal { server, folders, domains, wants_sharing, runs_container, loose_data_file, depends_on_directory })
 }
 
 impl LocalProposal {
@@ -107,6 +115,14 @@ fn option_value(word: &str) -> &str {
     word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value)
 }
 
+fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    Path::new(path).extension().is_some_and(|own| extensions.iter().any(|other| own == *other))
+}
+
+fn is_data_file(variable: &str, text: &str) -> bool {
+    has_extension(text, &DATA_EXTENSIONS) || variable.contains("MEMORY") && text.contains('/')
+}
+
 /// `variable` is empty for an argument.
 fn folder_for(variable: &str, text: &str, directory: &Path) -> Option<ProposedFolder> {
     if text.is_empty() || text.starts_with(['-', '~']) {
@@ -116,8 +132,7 @@ fn folder_for(variable: &str, text: &str, directory: &Path) -> Option<ProposedFo
     if path.is_dir() {
         return Some(ProposedFolder { path, is_writable: true });
     }
-    let has_extension = |list: &[&str]| path.extension().is_some_and(|own| list.iter().any(|other| own == *other));
-    let is_data = has_extension(&DATA_EXTENSIONS) || variable.contains("MEMORY") && text.contains('/');
+    let is_data = is_data_file(variable, text);
     let is_small = |folder: &&Path| BaseDirs::new().is_none_or(|user| !user.home_dir().starts_with(folder));
     if is_data && let Some(folder) = path.parent().filter(|folder| folder.is_dir()).filter(is_small) {
         return Some(ProposedFolder { path: folder.to_owned(), is_writable: true });
@@ -127,7 +142,7 @@ fn folder_for(variable: &str, text: &str, directory: &Path) -> Option<ProposedFo
     }
     let mut folders = path.ancestors().skip(1).take(MAX_MANIFEST_DEPTH).filter(is_small);
     let code_folder = folders.find(|folder| MANIFESTS.iter().any(|manifest| folder.join(manifest).is_file()));
-    let path = code_folder.filter(|_| has_extension(&SCRIPT_EXTENSIONS)).unwrap_or(&path).to_owned();
+    let path = code_folder.filter(|_| has_extension(text, &SCRIPT_EXTENSIONS)).unwrap_or(&path).to_owned();
     Some(ProposedFolder { path, is_writable: is_data })
 }
 

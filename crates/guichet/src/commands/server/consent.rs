@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use guichet_admin::servers::import::{ClientEntry, LocalProposal, ProposedFolder};
 use guichet_config::shell_quote;
 use guichet_core::{names::SecretName, settings::local::HostGrant, text::visible};
@@ -26,6 +26,13 @@ pub(super) fn obtain(
         !is_unconfined || args.unconfined,
         "{obstacle}. To run it with all your rights, import it with --unconfined."
     );
+    if !is_unconfined && let Some(file) = &proposal.loose_data_file {
+        bail!(
+            "To save {}, it would need your whole home folder. Move that file into a folder of its own, change its \
+             path in the entry, and import again.",
+            file.display()
+        );
+    }
     print_command(entry, proposal)?;
     let question =
         if is_unconfined { "Run this unconfined, with all your rights?" } else { "Run this in the sandbox?" };

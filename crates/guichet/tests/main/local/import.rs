@@ -141,3 +141,15 @@ async fn a_file_gets_no_secret_of_the_environments_or_the_vaults_sent() {
         lacks(format!("{} {:?}", hit.address, hit.headers), "planted");
     }
 }
+
+#[tokio::test]
+async fn a_server_that_saves_directly_in_the_users_home_is_skipped_with_the_remedy() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    setup.make_folder("user/data");
+    let entry = |file: &str| json!({"command": PYTHON, "args": [setup.script(), "--db-path", file]});
+    let servers = json!({"loose": entry("~/a.db"), "tidy": entry("~/data/a.db")});
+    setup.write_users_file("servers.json", json!({"mcpServers": servers}));
+    let said = setup.succeeds(&["server", "import", "../user/servers.json", "--yes"]).await;
+    has(&said, "Move that file into a folder of its own");
+    has(said, "1 of 2 servers came over: tidy");
+}
