@@ -1,6 +1,9 @@
 //! A local server that the owner is about to add.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use guichet_core::settings::local::HostGrant;
 use guichet_local::PackageCommand;
@@ -13,6 +16,15 @@ const DEFAULT_VARIABLES: [(&str, &str, &str); 2] = [
     ("@modelcontextprotocol/server-memory", "MEMORY_FILE_PATH", "~/memory.jsonl"),
     // If it finds Node.js, it runs `npm install` for its first page. Otherwise it reads pages in Python.
     ("mcp-server-fetch", "PATH", "/nonexistent"),
+];
+
+/// This package commits as the user, whose `.gitconfig` the sandbox lacks.
+const GIT_PACKAGE: &str = "mcp-server-git";
+const GIT_IDENTITY: [(&str, &str); 4] = [
+    ("GIT_AUTHOR_NAME", "user.name"),
+    ("GIT_AUTHOR_EMAIL", "user.email"),
+    ("GIT_COMMITTER_NAME", "user.name"),
+    ("GIT_COMMITTER_EMAIL", "user.email"),
 ];
 
 pub struct NewLocalServer {
@@ -36,15 +48,30 @@ impl NewLocalServer {
         let mut secrets = FoundSecrets::of_server(name);
         let command = [program, &extract_from_arguments(arguments, &mut secrets)?].concat();
         extract_from_variables(&mut rights, &mut secrets)?;
-        for (package_name, variable, value) in DEFAULT_VARIABLES {
-            if package.as_ref().is_some_and(|package| package.package_name() == package_name)
-                && rights.env.iter().all(|(name, _)| name != variable)
-            {
-                rights.env.push((variable.to_owned(), value.to_owned()));
+        for (variable, value) in package.iter().flat_map(|package| default_variables(package, &directory)) {
+            if rights.env.iter().all(|(name, _)| name != variable) {
+                rights.env.push((variable.to_owned(), value));
             }
         }
         Ok(Self { name: name.to_owned(), command, directory, rights, fetch_domains: Vec::new(), secrets })
     }
+}
+
+fn default_variables(package: &PackageCommand, directory: &Path) -> Vec<(&'static str, String)> {
+    if package.package_name() != GIT_PACKAGE {
+        let defaults = DEFAULT_VARIABLES.into_iter().filter(|(name, ..)| *name == package.package_name());
+        return defaults.map(|(_, variable, value)| (variable, value.to_owned())).collect();
+    }
+    // A repository may have an identity of its own.
+    let mut words = package.arguments.iter().flat_map(|word| word.splitn(2, '='));
+    let repository = words.find(|word| matches!(*word, "--repository" | "-r")).and_then(|_| words.next());
+    let folder = repository.map_or_else(|| PathBuf::from("/"), |repository| directory.join(repository));
+    let read = |(variable, key)| {
+        let output = Command::new("git").args(["config", key]).current_dir(&folder).output().ok()?;
+        let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        if value.is_empty() { None } else { Some((variable, value)) }
+    };
+    GIT_IDENTITY.into_iter().filter_map(read).collect()
 }
 
 fn extract_from_arguments(arguments: &[String], secrets: &mut FoundSecrets) -> anyhow::Result<Vec<String>> {

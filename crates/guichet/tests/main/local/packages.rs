@@ -53,6 +53,7 @@ async fn the_reference_servers_are_imported_from_one_file_and_used_through_a_rea
     let [notes, repository] = ["notes", "repository"].map(|name| setup.make_folder(name));
     fs::write(repository.join("menu.txt"), "tea").unwrap();
     assert!(setup.program("git").args(["init", "--quiet"]).arg(&repository).status().unwrap().success());
+    setup.write_users_file(".gitconfig", "[user]\nname = The owner\nemail = owner@shop.example\n");
     let servers = json!({
         "filesystem": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem", notes]},
         "memory": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory"]},
@@ -83,6 +84,7 @@ async fn the_reference_servers_are_imported_from_one_file_and_used_through_a_rea
         ("everything__get-sum", json!({"a": 20, "b": 22}), "42"),
         ("git__git_add", json!({"repo_path": repository, "files": ["menu.txt"]}), "staged"),
         ("git__git_commit", json!({"repo_path": repository, "message": "Add the menu"}), "committed"),
+        ("git__git_log", json!({"repo_path": repository}), "The owner"),
         ("time__convert_time", zones, "T21:00:00+09:00"),
         ("fetch__fetch", json!({"url": site.url("/menu")}), "Green tea"),
     ];
