@@ -71,10 +71,13 @@ impl ServerLog {
         }
         let line = self.mask(&String::from_utf8_lossy(line.trim_ascii_end()));
         self.append(cut(&line, MAX_LINE_CHARS));
-        if state.recent.len() == RECENT_LINES {
-            state.recent.pop_front();
+        // Node.js prints its stack after the error, and the frames would push that out.
+        if !line.starts_with("    at ") {
+            if state.recent.len() == RECENT_LINES {
+                state.recent.pop_front();
+            }
+            state.recent.push_back(cut(&line, MAX_RECENT_LINE_CHARS).to_owned());
         }
-        state.recent.push_back(cut(&line, MAX_RECENT_LINE_CHARS).to_owned());
         if state.lines_in_interval == MAX_LINES_PER_INTERVAL {
             self.add_note("It writes too much, so its next lines are left out.");
         }
