@@ -129,6 +129,8 @@ async fn discover_tools(context: &CommandContext, admin: &ProjectAdmin, summary:
                 Err(error) => {
                     let error = add_remedy(error, &name, settings.server(&name)).to_string().replace('\n', "\n    ");
                     summary.left_to_do.push(format!("Run `guichet server test {name}` once this is mended: {error}"));
+                    // The client's entry may be the only one that works.
+                    summary.to_remove.values_mut().for_each(|names| names.retain(|other| *other != name));
                 }
             }
         }
@@ -177,7 +179,7 @@ impl Summary {
         self.left_to_do
             .extend(self.ready.iter().map(|name| format!("`guichet server test {name}` discovers its tools.")));
         let tokens = if self.has_copied_tokens { ", and the file still holds any tokens" } else { "" };
-        for (file, names) in &self.to_remove {
+        for (file, names) in self.to_remove.iter().filter(|(_, names)| !names.is_empty()) {
             self.left_to_do.push(format!(
                 "Remove {} from {}, which is unchanged. Until then the client goes around the gate{tokens}.",
                 names.join(", "),
