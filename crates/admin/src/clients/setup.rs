@@ -31,6 +31,8 @@ pub struct FileEdit {
     patch: Value,
     /// Holds the file as it was, unless `setup` made it.
     copy: Option<PathBuf>,
+    /// The innermost comes first.
+    made_folders: Vec<PathBuf>,
 }
 
 pub fn installed_clients() -> anyhow::Result<Vec<McpClient>> {
@@ -80,11 +82,12 @@ pub fn apply(home: &Home, snippet: &Snippet) -> anyhow::Result<()> {
         undo(home, earlier)?;
     }
     private::create_folder(&copies_folder(home))?;
+    let made_folders = snippet.file.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Into::into).collect();
     fs::create_dir_all(snippet.file.parent().context("A client's file has no folder.")?)?;
     let copy = if snippet.file.exists() { Some(copy_into_home(home, &snippet.file)?) } else { None };
     // The record comes first, so that no edit is ever left without one.
     edit_state_file(&record_file(home), |record: &mut Record| {
-        record.edits.push(FileEdit { file: snippet.file.clone(), patch: snippet.patch.clone(), copy });
+        record.edits.push(FileEdit { file: snippet.file.clone(), patch: snippet.patch.clone(), copy, made_folders });
         Ok(())
     })?;
     edit_file(&snippet.file, |source| with_patch(source, &snippet.patch))
@@ -103,7 +106,11 @@ pub fn undo(home: &Home, edit: &FileEdit) -> anyhow::Result<()> {
     match &edit.copy {
         _ if !current.exists => {}
         Some(copy) if is_untouched => drop(fs::copy(copy, &edit.file)?),
-        None if is_untouched => fs::remove_file(&edit.file)?,
+        None if is_untouched => {
+            fs::remove_file(&edit.file)?;
+            // A folder that has got other files since stays.
+            let _ = edit.made_folders.iter().try_for_each(fs::remove_dir);
+        }
         _ if edit.patch.is_string() => {}
         _ => edit_file(&edit.file, |source| without_patch(source, &edit.patch, &client_files::parse(&original)?))?,
     }

@@ -133,7 +133,7 @@ fn undo(context: &CommandContext) -> anyhow::Result<()> {
         return print_line("There is nothing to undo.");
     }
     let mut failures = 0;
-    for edit in &edits {
+    for edit in edits.iter().rev() {
         match setup::undo(&context.home, edit) {
             Ok(()) => print_line(format_args!("Took Guichet out of {}.", edit.file.display()))?,
             Err(error) => {

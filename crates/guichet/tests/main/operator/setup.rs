@@ -84,7 +84,7 @@ async fn every_client_is_added_once_with_its_comments_kept_and_undone_to_the_byt
 
     setup.succeeds(&["setup", "--undo"]).await;
     assert_eq!(read_all(), FILES.map(|(_, content)| content));
-    for made in [".claude/settings.json", ".codex/rules/guichet.rules", ".config/Code/User/mcp.json"] {
+    for made in [".claude", ".codex/rules", ".config/Code/User/mcp.json"] {
         assert!(!setup.users_file(made).exists(), "{made}");
     }
     has(setup.succeeds(&["setup", "--undo"]).await, "nothing to undo");
