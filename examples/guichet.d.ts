@@ -162,7 +162,7 @@ declare const g: {
     /** Lists the collections, each with its number of records. */
     storeCollections(): Promise<{ names: Array<string>; counts: Record<string, any> }>;
     /** Writes a collection to a CSV, .xlsx, JSON or JSON Lines file in the workspace, oldest first. */
-    storeExport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string }): Promise<{ exported: number; path: string; bytes: number }>;
+    storeExport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; query?: string }): Promise<{ exported: number; path: string; bytes: number }>;
     /** Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
     storeImport(options: { collection: string; path: string; format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; keyField?: string; headerLine?: number; sheet?: string; quotes?: "doubled" | "backslash" | "none"; encoding?: string }): Promise<DataStoreImportResult>;
     /** Adds an item to a queue. Queues last, and the project's agents share them. */
@@ -380,7 +380,7 @@ declare const g: {
     /** Lists the collections, each with its number of records. */
     collections(): Array<string>;
     /** Writes a collection to a CSV, .xlsx, JSON or JSON Lines file in the workspace, oldest first. */
-    export(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string }): { exported: number; path: string; bytes: number };
+    export(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; query?: string }): { exported: number; path: string; bytes: number };
     /** Reads a CSV, .xlsx, JSON or JSON Lines file of the workspace into a collection, all or nothing. CSV cells stay text. */
     import(collection: string, path: string, options?: { format?: "csv" | "json" | "jsonl" | "xlsx"; delimiter?: string; keyField?: string; headerLine?: number; sheet?: string; quotes?: "doubled" | "backslash" | "none"; encoding?: string }): DataStoreImportResult;
   };
