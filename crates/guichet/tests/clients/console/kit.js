@@ -39,7 +39,7 @@ export function agent(headers = {}) {
 
 const offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1";
 const browser = await chromium.launch({ executablePath: job.chromium, args: [offline, "--no-proxy-server"] });
-export const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+export const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, ...job.browser });
 context.setDefaultTimeout(40_000);
 export const page = await context.newPage();
 
@@ -66,6 +66,13 @@ export async function clickScreen(x, y) {
   const scale = await picture.evaluate(async (image) => (await image.decode(), image.width / image.naturalWidth));
   await picture.click({ position: { x: x * scale, y: y * scale } });
 }
+
+export async function downloaded(source) {
+  const [download] = await Promise.all([page.waitForEvent("download"), source.click()]);
+  return file(await download.path());
+}
+
+export const upload = (name, text) => ({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
 
 export async function walk(steps) {
   try {

@@ -103,7 +103,7 @@ await walk(async () => {
       await open(section);
       for (const text of links) await link(text).click();
       await page.locator("a.up").waitFor();
-      if (["collection", "agent"].includes(name)) await page.locator("summary").first().click();
+      if (name === "agent") await page.locator("summary").first().click();
       await look(name);
     }
     await button("New token").click();

@@ -1,14 +1,9 @@
 import assert from "node:assert/strict";
 
-import { agent, button, file, has, job, link, open, page, row, says, shows, walk } from "./kit.js";
+import { agent, button, downloaded, has, job, link, open, page, row, says, shows, walk } from "./kit.js";
 
 const local = agent({ "guichet-conversation": "crawl" });
 const run = (script, more) => local.ok("execute_script", { script, ...more });
-
-async function downloaded(source) {
-  const [download] = await Promise.all([page.waitForEvent("download"), source.click()]);
-  return file(await download.path());
-}
 
 await walk(async () => {
   await run(`g.store.put("teas", "green", {name: "<i>Sencha</i>"}); g.store.put("teas", "black", {name: "Assam"});

@@ -151,6 +151,58 @@ async fn data_tasks_files_and_the_history_are_seen_to_and_an_agent_is_stopped() 
 }
 
 #[tokio::test]
+async fn a_token_goes_only_to_the_address_that_it_was_given_for() {
+    let [first, second] = [Upstream::start(Era::Stateless).await, Upstream::start(Era::Stateless).await];
+    let dead = Site::http().await;
+    let setup = Setup::new(&first.settings_table("before"), &[]).trusted().await;
+    setup.succeeds(&["server", "test", "before"]).await;
+    let job = json!({"first": first.url(), "second": second.url(), "dead": dead.url("/status?code=500")});
+    setup.serve().await.walk("tokens", job).await;
+    let tokens_at = |upstream: &Upstream| {
+        let requests = upstream.received("tools/list");
+        let tokens = requests.iter().filter_map(|(headers, _)| headers.get("authorization"));
+        Vec::from_iter(tokens.map(|token| token.to_str().unwrap().to_owned()))
+    };
+    assert_eq!([tokens_at(&first), tokens_at(&second)], [["Bearer first-token"], ["Bearer second-token"]]);
+    assert!(!first.site.hits("api_key=planted-key").is_empty() && second.site.hits("api_key").is_empty());
+}
+
+#[tokio::test]
+async fn agents_tokens_grants_and_domains_change_as_the_page_says() {
+    let site = Site::http().await;
+    let setup = Setup::new("", &[]);
+    setup.write("domains.json", json!({"domains": ["both.example"], "resources": ["both.example"]}).to_string());
+    setup.serve().await.walk("agents", json!({"page": site.url("/")})).await;
+}
+
+#[tokio::test]
+async fn records_are_a_table_that_shows_no_secret_and_the_history_finds_what_it_lists() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    server.set_secret("KEY", "planted-value", &[]).await;
+    server.walk("records", json!({"browser": {"timezoneId": "Asia/Tokyo"}})).await;
+}
+
+/// `browser` has the options of the operator's own browser.
+async fn signs_in_with_a_list_a_file_and_pasted_text(mut browser: Value) {
+    let site = Site::http().await;
+    let page = site.put("/page", include_str!("sign_in.html")).url("/page");
+    browser["permissions"] = json!(["clipboard-read", "clipboard-write"]);
+    Setup::new(NO_WAIT, &[]).serve().await.walk("sign_in", json!({"page": page, "browser": browser})).await;
+    assert_eq!(site.hits("/sent?country=Japan&papers=my+papers&words=pasted+words").len(), 1);
+}
+
+#[tokio::test]
+async fn a_takeover_finishes_a_sign_in_at_a_desk() {
+    signs_in_with_a_list_a_file_and_pasted_text(json!({})).await;
+}
+
+#[tokio::test]
+async fn a_takeover_finishes_a_sign_in_on_a_phone() {
+    let phone = json!({"hasTouch": true, "isMobile": true, "viewport": {"width": 390, "height": 800}});
+    signs_in_with_a_list_a_file_and_pasted_text(phone).await;
+}
+
+#[tokio::test]
 async fn axe_finds_nothing_serious_on_an_empty_page() {
     Setup::new("", &[]).serve().await.walk("tour", json!({})).await;
 }

@@ -35,7 +35,7 @@ async fn approves_a_click(program: &Path) {
 
 fn assert_deb_has_its_parts(root: &Path) {
     let read = |path: &str| fs::read_to_string(root.join(path)).unwrap();
-    has(read("DEBIAN/control"), "libc6 (>= ");
+    has(read("var/lib/dpkg/status"), "libc6 (>= ");
     has(read("lib/systemd/system/guichet.service"), "User=guichet");
     for completions in [
         "bash-completion/completions/guichet",
@@ -65,7 +65,8 @@ async fn every_package_installs_without_a_registry_and_approves_a_click() {
         ("npm install --global --offline --prefix npm ./guichet-*.tgz", "npm/bin/guichet"),
         ("/usr/bin/python3 -m venv venv && venv/bin/pip install --no-index guichet-*.whl", "venv/bin/guichet"),
         ("mkdir tar && tar -xf guichet-*.tar.gz -C tar --strip-components 1", "tar/guichet"),
-        ("dpkg-deb --raw-extract guichet_*.deb deb", "deb/usr/bin/guichet"),
+        // The package is not configured, since that would add a user to this machine.
+        ("mkdir -p deb/var/lib/dpkg && dpkg --root=$PWD/deb --force-all --unpack guichet_*.deb", "deb/usr/bin/guichet"),
     ];
     for (install, program) in installations {
         run_shell(folder, &format!("umask 022; {install}")).await;
