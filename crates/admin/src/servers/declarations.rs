@@ -76,6 +76,11 @@ pub async fn add(admin: &ProjectAdmin, new: &NewServer) -> anyhow::Result<Auth> 
     }
     if new.sign_in != SignIn::None {
         table["auth"] = value(auth_setting(&new.sign_in, &secrets)?);
+    } else if let Auth::Secret { secret, .. } = parse_declaration(&table)?.auth
+        && admin.folder().read_settings()?.1.upstreams().any(|(_, other)| secrets_in(other).contains(&secret))
+    {
+        // The library's name for the token is another server's, whose token must not go to this one.
+        table["auth"]["secret"] = value(secrets.name_for("token", "")?.as_str());
     }
     let auth = declare(admin, name, table).await?;
     secrets.store(admin).await?;
@@ -93,8 +98,8 @@ fn auth_setting(sign_in: &SignIn, secrets: &FoundSecrets) -> anyhow::Result<Valu
 }
 
 /// Changes a server's address, transport and kind of sign-in. No secret follows the server to another address, so a
-/// token must then be set anew.
-pub async fn change(admin: &ProjectAdmin, new: &NewServer) -> anyhow::Result<()> {
+/// token must then be set anew. Returns the secrets that this has deleted, since the server no longer uses them.
+pub async fn change(admin: &ProjectAdmin, new: &NewServer) -> anyhow::Result<Vec<SecretName>> {
     let name = &new.name;
     let (_, settings) = admin.folder().read_settings()?;
     let old = settings.server(name);
@@ -128,8 +133,7 @@ pub async fn change(admin: &ProjectAdmin, new: &NewServer) -> anyhow::Result<()>
     let site = Url::parse(&url).ok().map(|url| url.origin().ascii_serialization());
     admin.audit().record("server_change", json!({"server": name, "site": site}), change).await?;
     secrets.store(admin).await?;
-    delete_unused_secrets(admin, name, &secrets_in(old)).await?;
-    Ok(())
+    delete_unused_secrets(admin, name, &secrets_in(old)).await
 }
 
 pub(super) async fn declare(admin: &ProjectAdmin, name: &str, table: Table) -> anyhow::Result<Auth> {

@@ -29,6 +29,7 @@ fn secrets_in_files(admin: &ProjectAdmin) -> anyhow::Result<BTreeSet<SecretName>
     for (name, server) in settings.upstreams() {
         names.extend(secrets_in(server).into_iter().chain(secrets_of(&project, name)));
     }
+    names.extend(settings.approvals.webhook.iter().flat_map(|webhook| webhook.url.template.secrets().cloned()));
     Ok(names)
 }
 

@@ -85,8 +85,11 @@ fn secret_form(context: &PageContext, secret: &SecretName, label: &str) -> Marku
 
 fn connection_section(context: &PageContext, status: &ServerStatus) -> Markup {
     let settings = context.project.settings.server(&status.name);
+    let used = Vec::from_iter(servers::secrets_of(&context.project, &status.name));
+    let question = format!("Another address or sign-in may delete {}. Go on?", comma_separated(&used));
+    let question = if used.is_empty() { None } else { Some(question) };
     let body = html! {
-        form #change.card.fields method="post" data-post=(context.href("/servers/change")) {
+        form #change.card.fields method="post" data-post=(context.href("/servers/change")) data-confirm=[question] {
             input type="hidden" name="name" value=(status.name);
             (connection_fields(Some(settings)))
             button { "Change" }
@@ -222,10 +225,14 @@ async fn test(context: PageContext) -> ActionResult {
     )))
 }
 
+fn deletion_remark(secrets: &[SecretName]) -> String {
+    if secrets.is_empty() { String::new() } else { format!(" Deleted {}.", comma_separated(secrets)) }
+}
+
 async fn change(context: PageContext, JsonForm(form): JsonForm<ServerForm>) -> ActionResult {
     let changed = form.into_new_server();
-    servers::change(context.project_admin(), &changed).await?;
-    let reply = context.reload_and_say(format!("Changed {}.", changed.name)).await;
+    let deleted = servers::change(context.project_admin(), &changed).await?;
+    let reply = context.reload_and_say(format!("Changed {}.{}", changed.name, deletion_remark(&deleted))).await;
     context.upstream_admin().note_signed_in(&changed.name);
     Ok(reply)
 }
@@ -253,7 +260,7 @@ async fn remove(context: PageContext) -> ActionResult {
     let kept_files = servers::remove(context.project_admin(), &name).await?;
     let deleted = servers::delete_unused_secrets(context.project_admin(), &name, &used_secrets).await?;
     let kept_secrets = Vec::from_iter(used_secrets.iter().filter(|secret| !deleted.contains(secret)));
-    let mut message = format!("Removed {name}, with its grants.");
+    let mut message = format!("Removed {name}, with its grants.{}", deletion_remark(&deleted));
     if !kept_secrets.is_empty() {
         message += &format!(" It did not delete {}, which may have other uses.", comma_separated(&kept_secrets));
     }

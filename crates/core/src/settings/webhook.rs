@@ -32,7 +32,7 @@ pub enum WebhookFormat {
 #[serde(try_from = "String")]
 pub struct WebhookUrl {
     pub written: String,
-    template: Template,
+    pub template: Template,
 }
 
 impl TryFrom<String> for WebhookUrl {

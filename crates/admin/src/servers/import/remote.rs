@@ -84,7 +84,7 @@ pub(in crate::servers) fn extract_from_address(
     url: &str,
     secrets: FoundSecrets,
 ) -> anyhow::Result<(String, FoundSecrets)> {
-    if url.contains('{') {
+    if url.contains(VARIABLE_START) {
         return Ok((url.to_owned(), secrets));
     }
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
@@ -134,7 +134,7 @@ impl Declaration {
         let mut segments = Vec::from_iter(base_url.split('/').map(str::to_owned));
         // The scheme, an empty segment and the host come before the path.
         let is_token =
-            |segment: &str| segment.contains(VARIABLE_START) || looks_random(segment) && !segment.contains('%');
+            |segment: &str| segment.contains(VARIABLE_START) || looks_random(segment) && !segment.contains(['%', '{']);
         let tokens = segments.iter_mut().skip(3).filter(|segment| is_token(segment));
         for (index, token) in tokens.enumerate() {
             let key = if index == 0 { "path".to_owned() } else { format!("path_{}", index + 1) };
@@ -147,7 +147,7 @@ impl Declaration {
         let mut pairs = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             pairs.push(match url::form_urlencoded::parse(pair.as_bytes()).next() {
-                Some((key, text)) if is_secret(&key, &text) => {
+                Some((key, text)) if is_secret(&key, &text) && !text.contains("{{") => {
                     format!("{key}={}", placeholder(&self.secrets.add(&key, &text)?))
                 }
                 _ => pair.to_owned(),

@@ -17,16 +17,11 @@ async function add(name, url, signIn) {
 
 async function setToken(label, value) {
   await page.getByLabel(label).fill(value);
-  await button("Set").click();
-  await says("Set ");
+  await Promise.all([page.waitForResponse(/secrets\/set/), button("Set").click()]);
 }
 
 async function test(outcome) {
-  await page
-    .getByLabel("Dismiss")
-    .click({ timeout: 100 })
-    .catch(() => {});
-  await button("Test").click();
+  await Promise.all([page.waitForResponse(/servers\/test/), button("Test").click()]);
   await says(outcome);
 }
 
@@ -58,6 +53,7 @@ await walk(async () => {
   await page.waitForLoadState();
   await shows("Connection");
   await change(job.second);
+  await says("Deleted NOTES_TOKEN");
   await shows("lacks NOTES_TOKEN_3");
   assert.deepEqual(await secretNames(), []);
   await setToken("Its token", "second-token");
@@ -71,6 +67,16 @@ await walk(async () => {
   lacks((await page.content()) + file("guichet.toml"), "planted-key");
   await change(`${job.second}?api_key={{secrets.KEYED_API_KEY}}`);
   await says("would go to the new address");
+
+  await change(`${job.first}?api_key={{secrets.KEYED_API_KEY}}&token=planted-too`);
+  await says("Changed keyed");
+  lacks(file("guichet.toml"), "planted-too");
+
+  await add("GitHub", job.dead, "A token");
+  await open("Servers");
+  await page.getByText("Pick from the library").click();
+  await button("Add github").click();
+  await shows("lacks GITHUB_TOKEN_2");
 
   await add("dead", job.dead, "None");
   await test("dead");
