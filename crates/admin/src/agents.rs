@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{edit, grants::ToolChoice, handles::ProjectAdmin, trust::prepare_edit};
+use crate::{edit, grants::ToolChoice, handles::ProjectAdmin, secrets, trust::prepare_edit};
 
 /// A token is known by this many digits of its hash.
 const TOKEN_ID_DIGITS: usize = 8;
@@ -101,11 +101,15 @@ pub async fn add_without_tools(admin: &ProjectAdmin, name: &AgentName) -> anyhow
     admin.audit().record("agent_add", json!({"agent": name, "grants": []}), add).await
 }
 
-/// Deletes an agent with its grants and its tokens. Its files and its rows of the audit log stay.
+/// Deletes an agent with its grants, its tokens, the rules that allow it things and the secrets that it has set. Its
+/// files and its rows of the audit log stay.
 pub async fn remove(admin: &ProjectAdmin, name: &AgentName) -> anyhow::Result<()> {
     let remove = async {
         edit::agents::remove(prepare_edit(admin)?, name)?;
         admin.store().tokens.revoke(admin.name(), name).await?;
+        for secret in secrets::list(admin).await?.iter().filter(|secret| secret.owner == *name) {
+            secrets::remove(admin, &secret.name).await?;
+        }
         anyhow::Ok(admin.store().stopped_agents.set(admin.name(), name, false).await?)
     };
     admin.audit().record("agent_remove", json!({"agent": name}), remove).await

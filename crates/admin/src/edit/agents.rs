@@ -7,6 +7,7 @@ use serde_json::json;
 use toml_edit::{InlineTable, Item, value};
 
 use super::{
+    rules::remove_permissions_of,
     toml::{edit_settings, keep_if_empty, remove_key, set_value, table_at},
     toml_lists::set_tool_list,
 };
@@ -58,7 +59,7 @@ pub(crate) fn remove(folder: &ProjectFolder, name: &AgentName) -> anyhow::Result
         if settings.agents.len() == 1 {
             declare_local_without_tools(root);
         }
-        Ok(())
+        remove_permissions_of(root, &settings.rules, name)
     })
 }
 

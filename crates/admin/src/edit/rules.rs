@@ -34,11 +34,26 @@ pub(crate) fn remove_confirm_sends(folder: &ProjectFolder, displayed: &str) -> a
     edit_settings(folder, |settings, root| {
         let is_meant = |rule: &Rule| rule.decision == Decision::ConfirmSends && rule.to_string() == displayed;
         let index = settings.rules.iter().position(is_meant).context("That rule is no longer in guichet.toml.")?;
-        match &mut root["rules"] {
-            Item::ArrayOfTables(rules) => drop(rules.remove(index)),
-            Item::Value(Value::Array(rules)) => drop(rules.remove(index)),
-            _ => bail!("rules is not a list."),
-        }
-        Ok(())
+        remove_at(root, index)
     })
+}
+
+/// Takes out each rule that lets exactly this agent do something unasked, which a later namesake must not inherit.
+pub(super) fn remove_permissions_of(root: &mut Item, rules: &[Rule], agent: &AgentName) -> anyhow::Result<()> {
+    for (index, rule) in rules.iter().enumerate().rev() {
+        let permits = matches!(rule.decision, Decision::Allow | Decision::ConfirmSends);
+        if permits && rule.agent.as_deref() == Some(agent.as_str()) {
+            remove_at(root, index)?;
+        }
+    }
+    Ok(())
+}
+
+fn remove_at(root: &mut Item, index: usize) -> anyhow::Result<()> {
+    match &mut root["rules"] {
+        Item::ArrayOfTables(rules) => drop(rules.remove(index)),
+        Item::Value(Value::Array(rules)) => drop(rules.remove(index)),
+        _ => bail!("rules is not a list."),
+    }
+    Ok(())
 }

@@ -105,7 +105,7 @@ async fn agent_page(context: PageContext) -> PageResult {
         (stop_button(&context, &agent, is_stopped))
         @if is_declared {
             button #remove.danger data-post=(context.href("/agents/remove").with("agent", &agent))
-                data-confirm={ "Delete " (agent) ", with its grants and its tokens?" } { "Delete" }
+                data-confirm={ "Delete " (agent) ", with its grants, tokens, allow rules and secrets?" } { "Delete" }
         }
     };
     AGENTS.page(&context).title(agent.as_str()).actions(actions).render(html! {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 
-import { agent, button, file, has, job, link, open, page, row, says, shows, walk } from "./kit.js";
+import { agent, button, file, has, job, lacks, link, open, page, row, says, shows, walk } from "./kit.js";
 
 const local = agent();
 
@@ -69,7 +69,7 @@ await walk(async () => {
   await page.setViewportSize({ width: 1280, height: 800 });
 
   const settings = `[agents.${name}.grants]\nbrowser = { profiles = ["shop"], media = "off" }\n`;
-  writeFileSync("guichet.toml", settings);
+  writeFileSync("guichet.toml", `${settings}[[rules]]\nagent = "${name}"\ndecision = "allow"\n`);
   const [first, second] = [await newToken(), await newToken()];
   const grant = page.locator("#grant-browser");
   await grant.locator("summary").click();
@@ -94,6 +94,7 @@ await walk(async () => {
   await link(name).click();
   await button("Delete").click();
   await says("local, with no tools");
+  lacks(file("guichet.toml"), name);
   await second.client.error("tab_list");
   assert.deepEqual(await local.tools(), []);
 
