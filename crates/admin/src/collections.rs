@@ -1,4 +1,4 @@
-//! Imports, exports and deletes records for the console. Each is a call of the operator's to the tool that does it, so
+//! Imports, exports, changes and deletes records for the console. Each is a call of the operator's to the tool that does it, so
 //! it is read, masked and audited as that tool's calls are.
 
 use std::{fs::File, sync::Arc};
@@ -6,7 +6,11 @@ use std::{fs::File, sync::Arc};
 use anyhow::{Context, ensure};
 use futures::Stream;
 use guichet_core::{names::ConversationId, path::WorkspacePath, settings::project::Project};
-use guichet_gate::{CallRequest, CallTarget, identity::Identity, output::CallStatus};
+use guichet_gate::{
+    CallRequest, CallTarget,
+    identity::Identity,
+    output::{CallResponse, CallStatus},
+};
 use guichet_store::random;
 use serde_json::{Value, json};
 
@@ -23,9 +27,10 @@ pub struct CollectionAdmin<'a> {
     name: &'a str,
 }
 
-pub struct ImportCounts {
+pub struct ImportReport {
     pub imported: u64,
-    pub replaced: u64,
+    /// Says how many records were replaced, and what else to know of how the file was read.
+    pub advice: String,
 }
 
 impl<'a> CollectionAdmin<'a> {
@@ -50,26 +55,34 @@ impl<'a> CollectionAdmin<'a> {
         file_name: &str,
         announced_bytes: u64,
         chunks: impl Stream<Item = Result<impl AsRef<[u8]>, Error>> + Unpin,
-    ) -> anyhow::Result<ImportCounts> {
+    ) -> anyhow::Result<ImportReport> {
         let path = self.files.upload(format!("uploads/{file_name}").parse()?, announced_bytes, chunks).await?;
         let outcome = self.call("store_import", json!({"path": path})).await;
         self.files.discard(path.parse()?).await?;
-        let result = outcome?;
-        let count = |name: &str| result[name].as_u64().unwrap_or(0);
-        Ok(ImportCounts { imported: count("imported"), replaced: count("replaced") })
+        let CallResponse { text, value, .. } = outcome?;
+        // The text has the value on its first line.
+        let advice = text.split_once('\n').unwrap_or_default().1.to_owned();
+        Ok(ImportReport { imported: value.unwrap_or_default()["imported"].as_u64().unwrap_or(0), advice })
+    }
+
+    pub async fn put_record(&self, key: &str, data: Value) -> anyhow::Result<()> {
+        self.call("store_put", json!({"key": key, "data": data})).await?;
+        Ok(())
     }
 
     pub async fn delete_record(&self, key: &str) -> anyhow::Result<()> {
-        ensure!(self.call("store_delete", json!({"key": key})).await?["deleted"] == true, "There is no such record.");
+        let result = self.call("store_delete", json!({"key": key})).await?.value.unwrap_or_default();
+        ensure!(result["deleted"] == true, "There is no such record.");
         Ok(())
     }
 
     /// Returns how many records there were.
     pub async fn clear(&self) -> anyhow::Result<u64> {
-        Ok(self.call("store_clear", json!({})).await?["cleared"].as_u64().unwrap_or(0))
+        let result = self.call("store_clear", json!({})).await?.value.unwrap_or_default();
+        Ok(result["cleared"].as_u64().unwrap_or(0))
     }
 
-    async fn call(&self, tool: &str, mut arguments: Value) -> anyhow::Result<Value> {
+    async fn call(&self, tool: &str, mut arguments: Value) -> anyhow::Result<CallResponse> {
         arguments["collection"] = json!(self.name);
         let request = CallRequest {
             identity: self.operator.clone(),
@@ -83,6 +96,6 @@ impl<'a> CollectionAdmin<'a> {
         };
         let response = self.admin.gate().call(request).await;
         ensure!(response.status == CallStatus::Done, "{}", response.text);
-        Ok(response.value.unwrap_or_default())
+        Ok(response)
     }
 }

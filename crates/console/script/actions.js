@@ -138,7 +138,8 @@ async function edited(event) {
 async function upload(field, address) {
   const outcomes = [];
   let hasFailed = false;
-  for (const file of Array.from(field.files ?? [])) {
+  const question = field.dataset.confirm;
+  for (const file of question && !confirm(question) ? [] : Array.from(field.files ?? [])) {
     const url = new URL(address, location.href);
     url.searchParams.set("name", file.name);
     try {

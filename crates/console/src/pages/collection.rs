@@ -7,17 +7,21 @@ use axum::{
 };
 use futures::TryStreamExt;
 use guichet_admin::{
-    collections::{CollectionAdmin, ImportCounts},
+    collections::{CollectionAdmin, ImportReport},
     data::{self, DataPage, Selection, Sort, StoredRecord},
 };
-use guichet_core::text::{as_text, brief, visible, words::Query};
+use guichet_core::{
+    secret::redaction::MASK,
+    text::{as_text, brief, visible, visible_lines, words::Query},
+};
 use jiff::Timestamp;
 use maud::{Markup, html};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Routes, files::download_of};
 use crate::{
-    context::PageContext,
+    context::{JsonForm, PageContext},
     href::Href,
     reply::{ActionReply, ActionResult, ConsoleError, ConsoleResult, PageResult},
     view::{
@@ -38,6 +42,9 @@ const EXPORT_FORMATS: [(&str, &str); 3] = [("csv", "CSV"), ("xlsx", "Excel"), ("
 /// A record that is no object has its value in a column of this name.
 const VALUE_COLUMN: &str = "(value)";
 
+const IMPORT_QUESTION: &str = "Replace the records that have the same keys? Every cell of a CSV file becomes text, and \
+    an export has [masked] in the place of each secret.";
+
 /// What the table shows of one record. The record itself may be large.
 struct TableRow {
     key: String,
@@ -50,6 +57,7 @@ pub(super) fn routes() -> Routes {
         .route("/data/record", get(record_page))
         .route("/data/export", get(export))
         .route("/data/import", post(import))
+        .route("/data/save", post(save))
         .route("/data/delete", post(delete))
 }
 
@@ -66,9 +74,12 @@ impl From<StoredRecord> for TableRow {
     }
 }
 
-pub(super) fn import_button(href: &Href) -> Markup {
+pub(super) fn import_button(href: &Href, question: Option<&str>) -> Markup {
     html! {
-        label.button { "Import" input.unseen type="file" accept=".csv,.tsv,.xlsx,.json,.jsonl" data-upload=(href); }
+        label.button {
+            "Import"
+            input.unseen type="file" accept=".csv,.tsv,.xlsx,.json,.jsonl" data-upload=(href) data-confirm=[question];
+        }
     }
 }
 
@@ -76,7 +87,7 @@ async fn collection_page(context: PageContext) -> PageResult {
     let name: String = context.required("collection")?;
     let paging = requested_paging(&context);
     let query = context.param("search").map(Query::read);
-    let sort = context.param("sort").map_or(Sort::Key, Sort::Field);
+    let sort = context.param("sort").map_or(Sort::Key, Sort::Column);
     let all = Selection::All { sort, is_descending: context.param("descending").is_some() };
     let selection = query.as_ref().map_or(all, Selection::Matching);
     let DataPage { total, items } = data::records(context.project_admin(), &name, selection, paging).await?;
@@ -84,9 +95,9 @@ async fn collection_page(context: PageContext) -> PageResult {
     let actions = html! {
         @for (extension, label) in EXPORT_FORMATS {
             a.button href=(context.href_keeping("/data/export", &["collection", "search"]).with("format", extension))
-                download aria-label={ "Export as " (label) } { (label) }
+                download aria-label={ "Export as " (label) } { (label) " ↓" }
         }
-        (import_button(&context.href_keeping("/data/import", &["collection"])))
+        (import_button(&context.href_keeping("/data/import", &["collection"]), Some(IMPORT_QUESTION)))
         button.danger data-post=(context.href_keeping("/data/delete", &["collection"]))
             data-confirm={ "Delete every record of " (visible(&name)) "?" } { "Delete all" }
     };
@@ -112,7 +123,8 @@ fn table(context: &PageContext, rows: &[TableRow]) -> Markup {
                     @for TableRow { key, cells } in rows {
                         tr {
                             @let href = context.href_keeping("/data/record", &["collection"]).with("key", key);
-                            th scope="row" { a href=(href) { (brief(key, MAX_CELL_CHARS)) } }
+                            @let label = brief(key, MAX_CELL_CHARS);
+                            th scope="row" { @if key.contains(MASK) { (label) } @else { a href=(href) { (label) } } }
                             @for column in &columns {
                                 td { @if let Some((_, text)) = cells.iter().find(|(name, _)| name == *column) { (text) } }
                             }
@@ -155,7 +167,23 @@ async fn record_page(context: PageContext) -> PageResult {
             data-confirm="Delete this record?" { "Delete" }
     };
     let page = DATA.page(&context).title(&record.key).lead(lead).actions(delete).live(false);
-    page.render(text_block(&format!("{:#}", record.data)))
+    let json = format!("{:#}", record.data);
+    page.render(html! {
+        (text_block(&json))
+        @if json.contains(MASK) { p.quiet { "It holds a secret, which an edit here would replace with its mask." } } @else {
+            div.folds {
+                details #edit {
+                    summary { "Edit" }
+                    form method="post" data-post=(context.href_keeping("/data/save", &["collection", "key"])) {
+                        textarea name="json" rows="12" aria-label="The record as JSON" spellcheck="false" {
+                            (visible_lines(&json))
+                        }
+                        div.bar { button.primary { "Save" } }
+                    }
+                }
+            }
+        }
+    })
 }
 
 fn admin_of<'a>(context: &'a PageContext, collection: &'a str) -> anyhow::Result<CollectionAdmin<'a>> {
@@ -175,10 +203,26 @@ async fn import(context: PageContext, body: Body) -> ActionResult {
     let file_name: String = context.required("name")?;
     let stem = file_name.rsplit_once('.').map_or(file_name.as_str(), |(stem, _)| stem);
     let name = context.param("collection").unwrap_or(stem);
-    let ImportCounts { imported, replaced } =
+    let collections = data::collections(context.project_admin()).await?;
+    if context.param("collection").is_none() && collections.iter().any(|(other, _)| other == name) {
+        return Err(ConsoleError::bad_request(format!("The collection {name} exists. Open it, and import there.")));
+    }
+    let ImportReport { imported, advice } =
         admin_of(&context, name)?.import(&file_name, body.size_hint().lower(), body.into_data_stream()).await?;
-    let remark = if replaced > 0 { format!(" They replaced {}.", counted(replaced, "record")) } else { String::new() };
-    Ok(ActionReply::message(format!("Imported {} into {name}.{remark}", counted(imported, "record"))))
+    Ok(ActionReply::message(format!("Imported {} into {name}. {advice}", counted(imported, "record")).trim_end()))
+}
+
+#[derive(Deserialize)]
+struct RecordForm {
+    json: String,
+}
+
+async fn save(context: PageContext, JsonForm(form): JsonForm<RecordForm>) -> ActionResult {
+    let name: String = context.required("collection")?;
+    let data = serde_json::from_str(&form.json)
+        .map_err(|error| ConsoleError::bad_request(format!("That is not JSON: {error}.")))?;
+    admin_of(&context, &name)?.put_record(&context.required::<String>("key")?, data).await?;
+    Ok(ActionReply::message("Saved the record."))
 }
 
 /// Deletes the record that the query names, or else all of the collection's.

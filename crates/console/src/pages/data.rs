@@ -40,7 +40,7 @@ async fn data_page(context: PageContext) -> PageResult {
         row(name, link, "", counted(records, "record"))
     };
     let about_documents = format!("{} in the search index.", counted(documents, "document"));
-    let import = import_button(&context.href("/data/import"));
+    let import = import_button(&context.href("/data/import"), None);
     DATA.page(&context).lead("What the project's agents and scripts have stored.").actions(import).render(html! {
         @if collections.is_empty() && queues.is_empty() && documents == 0 {
             (empty_state("Nothing is stored yet", "Collections, queues and indexed documents appear here."))

@@ -53,6 +53,8 @@ pub enum Sort<'a> {
     Updated,
     /// Sorts by a field of the data, with a dot between names.
     Field(&'a str),
+    /// Sorts as `Field` does, but takes a text that spells a number for that number, as a spreadsheet does.
+    Column(&'a str),
 }
 
 impl NewRecord {

@@ -57,14 +57,25 @@ impl OrderBy {
         Self { terms: format!("data ->> $5 {direction} NULLS LAST,"), values: vec![path] }
     }
 
-    /// Gives the same order as [`Self::sqlite_field`].
-    fn postgres_field(field: &str, direction: &str) -> Self {
+    fn sqlite_column(field: &str, direction: &str) -> Self {
+        let value = "(data ->> $5)";
+        let is_number = format!("{value} GLOB '*[0-9]*' AND ltrim({value}, '-') NOT GLOB '*[^0-9.]*'");
+        let terms =
+            format!("CASE WHEN {is_number} THEN CAST({value} AS NUMERIC) ELSE {value} END {direction} NULLS LAST,");
+        Self { terms, ..Self::sqlite_field(field, direction) }
+    }
+
+    /// Gives the same order as [`Self::sqlite_field`], or with `reads_digits` as [`Self::sqlite_column`].
+    fn postgres_field(field: &str, direction: &str, reads_digits: bool) -> Self {
         let names = Vec::from_iter(field.split('.').take(MAX_SORT_FIELD_DEPTH).map(str::to_owned));
         let steps = String::from_iter((0..names.len()).map(|index| format!(" -> ${}", index + 5)));
         // PostgreSQL refuses JSON with a NUL in it.
         let value = format!(r"(replace(data, '\u0000', '\u0001')::JSON{steps})");
-        let kind = format!("json_typeof{value}");
         let text = format!("({value} #>> '{{}}')");
+        let mut kind = format!("json_typeof{value}");
+        if reads_digits {
+            kind = format!(r"(CASE WHEN {text} ~ '^-?\d{{1,99}}(\.\d{{1,99}})?$' THEN 'number' ELSE {kind} END)");
+        }
         let number =
             format!("CASE {kind} WHEN 'number' THEN {text}::NUMERIC WHEN 'boolean' THEN {text}::BOOLEAN::INTEGER END");
         let other = format!("CASE WHEN {kind} NOT IN ('number', 'boolean') THEN {text} END COLLATE \"C\"");
@@ -103,7 +114,7 @@ impl<'a> Collection<'a> {
         let OrderBy { terms, values } = self.order_by(&sort, direction);
         let layered_terms = match sort {
             Sort::Created => format!("{} {direction},", overlay::inherited_column(self.database(), "id", "$1", "$2")),
-            Sort::Key | Sort::Updated | Sort::Field(_) => terms.clone(),
+            Sort::Key | Sort::Updated | Sort::Field(_) | Sort::Column(_) => terms.clone(),
         };
         let rows = async move {
             let mut snapshot = self.database().snapshot().await?;
@@ -128,7 +139,9 @@ impl<'a> Collection<'a> {
             Sort::Key => OrderBy::without_values(String::new()),
             Sort::Created => OrderBy::without_values(format!("id {direction},")),
             Sort::Updated => OrderBy::without_values(format!("updated_at {direction},")),
-            Sort::Field(field) if is_postgres => OrderBy::postgres_field(field, direction),
+            Sort::Field(field) if is_postgres => OrderBy::postgres_field(field, direction, false),
+            Sort::Column(field) if is_postgres => OrderBy::postgres_field(field, direction, true),
+            Sort::Column(field) => OrderBy::sqlite_column(field, direction),
             Sort::Field(field) => OrderBy::sqlite_field(field, direction),
         }
     }

@@ -9,7 +9,7 @@ const run = (script, more) => local.ok("execute_script", { script, ...more });
 const firstKey = (key) => page.locator("tbody tr:first-child").getByRole("link", { name: key, exact: true }).waitFor();
 
 async function table() {
-  const lines = Array.from({ length: 260 }, (_, n) => `k${1000 + n},${n === 7 ? "=Sencha" : "Assam"},${9000 - n}`);
+  const lines = Array.from({ length: 260 }, (_, n) => `k${1000 + n},${n === 7 ? "=Sencha" : "Assam"},${259 - n}.5`);
   await open("Data");
   await page.getByLabel("Import").setInputFiles(upload("teas.csv", `id,name,price\n${lines.join("\n")}\n`));
   await says("Imported 260 records into teas");
@@ -31,8 +31,12 @@ async function table() {
   await page.getByLabel("Import").setInputFiles(upload("more.csv", "id,name\nk1007,Sencha\nk1007,Again\n"));
   await says("more.csv was refused");
   await page.getByLabel("Import").setInputFiles(upload("more.csv", "id,name\nk1007,Sencha\n"));
-  await says("They replaced 1 record");
+  await says("replaced 1 record");
   await link("k1007").click();
+  await page.getByText("Edit").click();
+  await page.getByLabel("The record as JSON").fill('{"name": "Gyokuro"}');
+  await button("Save").click();
+  await shows("Gyokuro", page.locator("pre"));
   await button("Delete").click();
   await shows("259 records");
   await button("Delete all").click();
@@ -85,6 +89,7 @@ async function conversation() {
   });
   await page.locator("#tasks li:has(progress)").getByRole("link").click();
   await shows("not ended");
+  await shows("Hash of its last row");
   await local.ok("store_put", { collection: "kept", key: "go", data: 1 });
   await shows("store_count", page.locator("#made"));
 }
