@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{McpClient, ProjectEndpoint, SERVER_NAME, Snippet, UserFolders, configuration::servers_key, patch};
-use crate::edit::{client_files, edit_file, edit_state_file};
+use crate::edit::{client_files, edit_file, edit_state_file, restore_file};
 
 /// The home has this folder for the record and the copies. A copy may hold the tokens of the client's other servers.
 const SETUP_FOLDER: &str = "setup";
@@ -76,8 +76,18 @@ fn check_entry_is_ours(client: McpClient, server: &Snippet, edits: &[FileEdit]) 
     Ok(())
 }
 
+/// Makes all of one client's changes, or none, so that no client allows Guichet's tools without the deny rules.
+pub fn apply(home: &Home, snippets: &[Snippet]) -> anyhow::Result<()> {
+    let outcome = snippets.iter().try_for_each(|snippet| apply_to_file(home, snippet));
+    if outcome.is_err() {
+        let is_new = |edit: &&FileEdit| snippets.iter().any(|new| new.file == edit.file && new.patch == edit.patch);
+        list_edits(home)?.iter().rev().filter(is_new).try_for_each(|edit| undo(home, edit).map(drop))?;
+    }
+    outcome
+}
+
 /// Whatever an earlier `setup` added to the file is taken out first.
-pub fn apply(home: &Home, snippet: &Snippet) -> anyhow::Result<()> {
+fn apply_to_file(home: &Home, snippet: &Snippet) -> anyhow::Result<()> {
     for earlier in list_edits(home)?.iter().filter(|edit| edit.file == snippet.file) {
         undo(home, earlier)?;
     }
@@ -97,15 +107,16 @@ pub fn list_edits(home: &Home) -> anyhow::Result<Vec<FileEdit>> {
     Ok(state::parse::<Record>(&SourceFile::read(&record_file(home))?)?.edits)
 }
 
-/// A file that nobody has changed since gets its old text back. Any other loses only what `setup` added.
-pub fn undo(home: &Home, edit: &FileEdit) -> anyhow::Result<()> {
+/// A file that nobody has changed since gets its old text back. Any other loses only what `setup` added. Returns
+/// false for a file of rules that the user has changed, which stays.
+pub fn undo(home: &Home, edit: &FileEdit) -> anyhow::Result<bool> {
     let current = SourceFile::read(&edit.file)?;
     let old_text = edit.copy.as_deref().map(SourceFile::read).transpose()?.map(|copy| copy.text).unwrap_or_default();
     let original = SourceFile { text: old_text, ..current.clone() };
     let is_untouched = with_patch(&original, &edit.patch)?.lines().eq(current.text.lines());
     match &edit.copy {
-        _ if !current.exists => {}
-        Some(copy) if is_untouched => drop(fs::copy(copy, &edit.file)?),
+        _ if !current.exists || current.text == original.text => {}
+        Some(copy) if is_untouched => restore_file(&edit.file, copy)?,
         None if is_untouched => {
             fs::remove_file(&edit.file)?;
             // A folder that has got other files since stays.
@@ -118,7 +129,8 @@ pub fn undo(home: &Home, edit: &FileEdit) -> anyhow::Result<()> {
         record.edits.retain(|other| other.file != edit.file);
         Ok(())
     })?;
-    Ok(edit.copy.iter().filter(|copy| copy.exists()).try_for_each(fs::remove_file)?)
+    edit.copy.iter().filter(|copy| copy.exists()).try_for_each(fs::remove_file)?;
+    Ok(is_untouched || !current.exists || !edit.patch.is_string())
 }
 
 pub fn copies_folder(home: &Home) -> PathBuf {

@@ -29,7 +29,7 @@ pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow:
         return Ok(());
     }
     ensure!(!source.is_lossy, "{} is not in UTF-8, and an edit would damage it. Save it as UTF-8.", path.display());
-    let replacement = write_replacement(folder, &real_path, &text).with_context(failed)?;
+    let replacement = write_replacement(folder, &real_path, text.as_bytes()).with_context(failed)?;
     // The operator's text editor does not take the lock.
     let is_unchanged = SourceFile::read(path)? == source;
     ensure!(is_unchanged, "{} was changed meanwhile, and is left as it is. Try again.", path.display());
@@ -37,9 +37,19 @@ pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow:
     Ok(())
 }
 
-fn write_replacement(folder: &Path, original: &Path, text: &str) -> io::Result<NamedTempFile> {
+/// Gives the file the bytes of `copy`. It keeps its own mode, and a link stays a link.
+pub(crate) fn restore_file(path: &Path, copy: &Path) -> anyhow::Result<()> {
+    let restore = || {
+        let real_path = path.canonicalize()?;
+        let replacement = write_replacement(real_path.parent().unwrap_or(path), &real_path, &fs::read(copy)?)?;
+        replacement.persist(&real_path).map(drop).map_err(io::Error::from)
+    };
+    restore().with_context(|| format!("{} cannot be written", path.display()))
+}
+
+fn write_replacement(folder: &Path, original: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
+    file.write_all(bytes)?;
     if let Ok(metadata) = fs::metadata(original) {
         file.as_file().set_permissions(metadata.permissions())?;
     }

@@ -11,4 +11,4 @@ pub(crate) mod servers;
 mod toml;
 mod toml_lists;
 
-pub(crate) use self::file::{edit_file, edit_state_file};
+pub(crate) use self::file::{edit_file, edit_state_file, restore_file};

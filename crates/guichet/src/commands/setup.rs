@@ -37,14 +37,18 @@ pub(crate) async fn run(context: &CommandContext, args: SetupArgs) -> anyhow::Re
         comma_separated(McpClient::ALL.map(McpClient::name))
     );
 
-    let plans = print_plans(&endpoint, &clients)?;
-    let snippets = Vec::from_iter(plans.iter().flat_map(|(_, snippets)| snippets));
-    if !snippets.is_empty() {
+    let mut plans = print_plans(&endpoint, &clients)?;
+    if plans.iter().any(|(_, snippets)| !snippets.is_empty()) {
         ensure!(args.yes || confirm("Make these changes?")?, "Nothing was changed.");
-        snippets.iter().try_for_each(|snippet| setup::apply(home, snippet))?;
+        plans.retain(|(client, snippets)| {
+            let outcome = setup::apply(home, snippets);
+            outcome
+                .inspect_err(|error| print_note(format_args!("{} is left as it is. {error:#}", client.title())))
+                .is_ok()
+        });
         print_line(format_args!(
             "Changed {}. {} has a copy of each that existed, and `guichet setup --undo` takes the changes back.",
-            count(snippets.len() as u64, "file"),
+            count(plans.iter().map(|(_, snippets)| snippets.len() as u64).sum(), "file"),
             setup::copies_folder(home).display()
         ))?;
     }
@@ -53,9 +57,9 @@ pub(crate) async fn run(context: &CommandContext, args: SetupArgs) -> anyhow::Re
 
     serving::clear_stopped(home)?;
     for (client, _) in &plans {
-        let tools = count_tools(endpoint.stdio_command(*client)?).await;
-        let tools = tools.with_context(|| format!("The command that {} runs does not work", client.title()))?;
-        print_line(format_args!("{} gets {}. Restart it if it is open.", client.title(), count(tools as u64, "tool")))?;
+        let checked = check_command(endpoint.stdio_command(*client)?).await;
+        checked.with_context(|| format!("The command that {} runs does not work", client.title()))?;
+        print_line(format_args!("{} reaches Guichet. Restart it if it is open.", client.title()))?;
     }
     if let Err(error) = diagnostics::find_browser(home) {
         print_note(error);
@@ -112,7 +116,7 @@ async fn offer_import(
 }
 
 /// Runs the command as a client would, which starts the server.
-async fn count_tools(StdioCommand { program, arguments, variables }: StdioCommand) -> anyhow::Result<usize> {
+async fn check_command(StdioCommand { program, arguments, variables }: StdioCommand) -> anyhow::Result<()> {
     let mut command = Command::new(program);
     command.args(arguments).envs(variables).env_remove("GUICHET_TOKEN").kill_on_drop(true);
     let mut relay = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -121,7 +125,7 @@ async fn count_tools(StdioCommand { program, arguments, variables }: StdioComman
     let ended = timeout(CHECK_TIMEOUT, relay.wait_with_output()).await.context("It did not answer.")??;
     let reply: Value = serde_json::from_slice(&ended.stdout).unwrap_or_default();
     match (reply["result"]["tools"].as_array(), reply["error"]["message"].as_str()) {
-        (Some(tools), _) => Ok(tools.len()),
+        (Some(_), _) => Ok(()),
         (None, Some(message)) => bail!("{message}"),
         (None, None) => bail!("{}", String::from_utf8_lossy(&ended.stderr).trim()),
     }
@@ -135,7 +139,8 @@ fn undo(context: &CommandContext) -> anyhow::Result<()> {
     let mut failures = 0;
     for edit in edits.iter().rev() {
         match setup::undo(&context.home, edit) {
-            Ok(()) => print_line(format_args!("Took Guichet out of {}.", edit.file.display()))?,
+            Ok(true) => print_line(format_args!("Took Guichet out of {}.", edit.file.display()))?,
+            Ok(false) => print_line(format_args!("You have changed {}, so it stays.", edit.file.display()))?,
             Err(error) => {
                 print_note(format_args!("{error:#}"));
                 failures += 1;

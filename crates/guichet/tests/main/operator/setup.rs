@@ -156,3 +156,17 @@ async fn without_a_client_it_says_how_to_name_one() {
     has(setup.set_up(&["gemini", "--yes"], "").await.output, "Gemini CLI gets this");
     has(setup.read_users_file(".gemini/settings.json"), "--compact");
 }
+
+#[tokio::test]
+async fn a_client_gets_all_its_changes_or_none_and_the_others_get_theirs() {
+    let setup = Setup::for_new_user();
+    let _stop = StopAtEnd(&setup);
+    setup.put_users_file(".codex/config.toml", "model = 'a'\n");
+    // No folder can be made where this link is, whoever runs the test.
+    symlink("/nonexistent/rules", setup.users_file(".codex/rules")).unwrap();
+    setup.put_users_file(".cursor/mcp.json", "{}");
+    let ran = setup.set_up(&["--yes"], "").await;
+    has(ran.errors, "Codex is left as it is");
+    has(ran.output, "Cursor reaches Guichet");
+    assert_eq!(setup.read_users_file(".codex/config.toml"), "model = 'a'\n");
+}
