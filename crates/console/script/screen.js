@@ -8,6 +8,7 @@ import { withTicket } from "./session.js";
 /** @typedef {{ kind: string, step?: string, [more: string]: unknown }} Input */
 
 const BUTTONS = ["left", "middle", "right"];
+const MAX_COPY_TRIES = 8;
 const IS_MAC = navigator.userAgent.includes("Mac");
 
 /** @type {{ address: string, events: EventSource } | undefined} */
@@ -130,12 +131,19 @@ function text(event) {
   keys.value = "";
 }
 
+/** A busy page may not say at once what is selected, so it is asked a few times. */
 async function copySelection() {
   while (isSending) await new Promise((resolve) => setTimeout(resolve, 20));
-  const text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");
+  let text;
+  for (let tries = 0; !text && tries < MAX_COPY_TRIES; tries++)
+    text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");
   if (!text) return tell("Select some text in the page first.", true);
-  await navigator.clipboard.writeText(text);
-  tell("Copied.");
+  try {
+    await navigator.clipboard.writeText(text);
+    tell("Copied.");
+  } catch {
+    tell(`Your browser refused the clipboard. Copy it from here: ${text}`, true);
+  }
 }
 
 /**
