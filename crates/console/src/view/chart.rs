@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
-use super::text::local_time;
+use super::text::{clock, time_since};
 
 /// A bar for a value above zero is at least this tall, out of 100, so that it can be seen.
 const MIN_BAR_HEIGHT: u64 = 3;
@@ -38,21 +38,17 @@ impl Render for Chart {
                     aria-label={ (name) " over time" } {
                     @for (index, bar) in bars.iter().enumerate() { (bar.draw(index * 10, tallest)) }
                 }
-                div.axis { span { (bars.first().map(Bar::time_of_day).unwrap_or_default()) } span { "now" } }
+                div.axis { span { @if let Some(first) = bars.first() { (clock(first.time)) } } span { "now" } }
             }
         }
     }
 }
 
 impl Bar {
-    fn time_of_day(&self) -> String {
-        local_time(self.time).strftime("%H:%M").to_string()
-    }
-
     fn draw(&self, x: usize, tallest: u64) -> Markup {
         html! {
             g {
-                title { (self.time_of_day()) ": " (self.tooltip) }
+                title { (time_since(self.time)) ": " (self.tooltip) }
                 rect.slot x=(x) width="10" height="100" {}
                 @for (class, value) in [("behind", self.background_value), ("front", self.value)] {
                     @if value > 0 {

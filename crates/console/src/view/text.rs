@@ -1,12 +1,8 @@
 //! Spells times, sizes and names as people read them.
 
 use guichet_core::{conversation::ConversationKey, text::visible};
-use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
+use jiff::Timestamp;
 use maud::{Markup, html};
-
-pub(crate) fn local_time(time: Timestamp) -> ZonedDateTime {
-    time.to_zoned_datetime(TimeZone::system())
-}
 
 /// Shows the time of day, and the date unless it is today. The script spells it anew, in the browser's zone.
 pub(crate) fn clock(time: Timestamp) -> Markup {
@@ -14,13 +10,16 @@ pub(crate) fn clock(time: Timestamp) -> Markup {
 }
 
 pub(crate) fn ago(time: Timestamp) -> Markup {
-    let words = match time.duration_until(Timestamp::now()).as_mins() {
+    html! { time datetime=(format!("{time:.3}")) { (time_since(time)) } }
+}
+
+pub(crate) fn time_since(time: Timestamp) -> String {
+    match time.duration_until(Timestamp::now()).as_mins() {
         ..1 => "just now".to_owned(),
         minutes @ ..60 => format!("{minutes} min ago"),
         minutes @ ..2880 => format!("{} h ago", minutes / 60),
         minutes => format!("{} days ago", minutes / 1440),
-    };
-    html! { time datetime=(format!("{time:.3}")) { (words) } }
+    }
 }
 
 pub(crate) fn duration(ms: i64) -> String {
