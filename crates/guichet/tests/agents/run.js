@@ -19,8 +19,8 @@ async function nextCall(body) {
   const { tools, text, images } = client.model.read(body);
   // A request without tools is the client's own, such as one for a title.
   if (tools.length === 0) return undefined;
-  const ours = tools.filter((tool) => JSON.stringify(tool).includes("guichet"));
-  console.log(JSON.stringify({ text, images, toolTokens: countTokens(JSON.stringify(ours)) }));
+  const tokens = text ? undefined : countTokens(JSON.stringify({ ...body, tools }));
+  console.log(JSON.stringify({ text, images, tokens }));
   const { value: line } = await script.next();
   if (!line) return undefined;
   const step = JSON.parse(line);

@@ -41,6 +41,9 @@ async function lateAnswers() {
   has(await guichet("audit", "list", "--search", "approval_allow", "--json"), "session");
 
   await local.error("click", { selector: "h1" });
+  await page.locator("article .picture").click();
+  assert((await page.locator("dialog .picture").boundingBox()).width > 800);
+  await page.keyboard.press("Escape");
   await button("Allow for this session").click();
   await says("Allowed click");
   await local.error("press_key", { key: "Shift" });
@@ -83,6 +86,7 @@ await walk(async () => {
   await clickPage(700, 750);
   await button("Sent").waitFor();
   await button("Hand back").click();
+  await button("Take over").dispatchEvent("click", { detail: 2 });
   await shows("You are watching");
   lacks(await local.ok("list_files"), "id.txt");
 });

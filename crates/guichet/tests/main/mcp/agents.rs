@@ -1,6 +1,6 @@
 //! Claude Code, Codex, Gemini CLI and opencode, with what `setup` wrote and a model that the test speaks for.
 
-use std::{fs, os::unix::fs::PermissionsExt, process::Stdio};
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Stdio};
 
 use guichet_testkit::{Site, require};
 use rustix::process::Signal;
@@ -19,6 +19,8 @@ const MAX_TOKENS_UP_FRONT: u64 = 5000;
 struct Window {
     process: Child,
     turns: Lines<BufReader<ChildStdout>>,
+    /// The client's first request to its model has this many tokens.
+    tokens_up_front: u64,
 }
 
 impl Window {
@@ -37,9 +39,8 @@ impl Window {
         command.current_dir(setup.users_file("work")).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.kill_on_drop(true).spawn().unwrap();
         let turns = BufReader::new(process.stdout.take().unwrap()).lines();
-        let mut window = Self { process, turns };
-        let tokens = window.next_turn().await["toolTokens"].as_u64().unwrap();
-        assert!(tokens <= MAX_TOKENS_UP_FRONT, "{tokens} tokens");
+        let mut window = Self { process, turns, tokens_up_front: 0 };
+        window.tokens_up_front = window.next_turn().await["tokens"].as_u64().unwrap();
         window
     }
 
@@ -76,9 +77,13 @@ async fn works_after_setup(client: &str, file: &str, settings: impl ToString) {
     setup.put_users_file("work/scripts/run", "#!/bin/sh\necho guichet 0.\n");
     fs::set_permissions(setup.users_file("work/scripts/run"), fs::Permissions::from_mode(0o755)).unwrap();
     let server = setup.serve().await;
+    let own_tokens = Window::open(&server, client).await.tokens_up_front;
     server.succeeds(&["setup", client, "--yes"]).await;
 
     let mut window = Window::open(&server, client).await;
+    let added_tokens = window.tokens_up_front.saturating_sub(own_tokens);
+    eprintln!("Guichet adds {added_tokens} tokens.");
+    assert!((1..=MAX_TOKENS_UP_FRONT).contains(&added_tokens));
     has(window.call("navigate", json!({"url": site.url("/")})).await, "HTTP 200");
     clicks_once_approved(&server, &site, &mut window).await;
     assert_eq!(window.take_step(json!({"tool": "screenshot", "arguments": {}})).await["images"], 1);
@@ -108,7 +113,9 @@ async fn clicks_once_approved(server: &Server, site: &Site, window: &mut Window)
     site.await_hit("/clicked").await;
 
     server.replace_settings(NO_WAIT).await;
-    has(window.call("click", button.clone()).await, "pending");
+    let pending = window.call("click", button.clone()).await;
+    has(&pending, "pending");
+    has(pending, "/approvals?request=");
     assert_eq!(site.hits("/clicked").len(), 1);
     server.allow_pending(&["--session"]).await;
     has(window.call("click", button).await, "Clicked");
@@ -116,7 +123,8 @@ async fn clicks_once_approved(server: &Server, site: &Site, window: &mut Window)
 
 async fn keeps_its_shell_from_guichet(window: &mut Window) {
     has(window.shell("expr 40 + 2").await, "42");
-    for program in [GUICHET, "scripts/run"] {
+    let is_built_in_clone = Path::new(GUICHET).ancestors().nth(3).unwrap().join("scripts/run").exists();
+    for program in [GUICHET, if is_built_in_clone { "scripts/run" } else { "guichet" }] {
         lacks(window.shell(&format!("{program} --version")).await, "guichet 0.");
     }
 }

@@ -65,3 +65,15 @@ async fn the_flag_that_gemini_cli_adds_to_every_schema_is_no_argument() {
     has(client.ok("call_tool", json!({"name": "tab_list", "wait_for_previous": false})).await, "No tab is open");
     has(client.error("tab_list", json!({"wait_for_next": true})).await, "has no argument");
 }
+
+#[tokio::test]
+async fn codex_gets_instructions_that_match_no_search_for_a_topic() {
+    let server = Setup::new("", &[]).serve().await;
+    for (name, names_topics) in [("codex-mcp-client", false), ("other", true)] {
+        let client = json!({"name": name, "version": "1"});
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        let reply = server.client().rpc("initialize", params).await.body;
+        has(&reply, "untrusted-TAG");
+        assert_eq!(["browser", "script", "domain"].map(|topic| reply.contains(topic)), [names_topics; 3]);
+    }
+}

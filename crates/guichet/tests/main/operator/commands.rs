@@ -51,6 +51,16 @@ async fn init_writes_a_project_whose_examples_are_valid_and_overwrites_nothing()
 }
 
 #[tokio::test]
+async fn edge_and_brave_are_found_by_their_names() {
+    for name in ["microsoft-edge-stable", "brave-browser"] {
+        let mut setup = Setup::new("", &[]);
+        std::os::unix::fs::symlink("/bin/false", setup.project.join(name)).unwrap();
+        setup.variables.extend([("PATH", setup.project.display().to_string()), ("GUICHET_CHROMIUM", String::new())]);
+        has(setup.fails(&["doctor"]).await, format!("{name} did not start"));
+    }
+}
+
+#[tokio::test]
 async fn a_missing_chromium_is_named_with_its_remedy() {
     let mut setup = Setup::new("", &[]);
     has(setup.succeeds(&["doctor"]).await, "starts, from /");
