@@ -59,7 +59,8 @@ impl OrderBy {
 
     fn sqlite_column(field: &str, direction: &str) -> Self {
         let value = "(data ->> $5)";
-        let is_number = format!("{value} GLOB '*[0-9]*' AND ltrim({value}, '-') NOT GLOB '*[^0-9.]*'");
+        let has_only_digits = format!("ltrim({value}, '-') NOT GLOB '*[^0-9.]*'");
+        let is_number = format!("{value} GLOB '*[0-9]' AND {has_only_digits} AND {value} NOT GLOB '*.*.*'");
         let terms =
             format!("CASE WHEN {is_number} THEN CAST({value} AS NUMERIC) ELSE {value} END {direction} NULLS LAST,");
         Self { terms, ..Self::sqlite_field(field, direction) }

@@ -123,6 +123,21 @@ async fn records_sort_by_their_bytes_and_by_any_field() {
 }
 
 #[tokio::test]
+async fn a_column_sorts_digits_as_numbers() {
+    let project = "p".parse().unwrap();
+    let values = [json!("-3"), json!("9"), json!(9.5), json!("10.25"), json!("100"), json!("1.2.3"), json!("2026-01")];
+    let names = ["g", "f", "e", "d", "c", "b", "a"];
+    for home in TestHome::both().await {
+        let store = home.open().await;
+        let collection = store.records.collection(&project, "c");
+        for (key, value) in names.iter().zip(&values) {
+            collection.put(&record(key, &json!({"price": value})), LARGE_QUOTA).await.unwrap();
+        }
+        assert_eq!(keys(&store, &project, Sort::Column("price"), false).await, names);
+    }
+}
+
+#[tokio::test]
 async fn a_search_finds_the_same_on_both_and_reaches_the_end_of_a_long_text() {
     let project = "p".parse().unwrap();
     let word = |seed: String| {
