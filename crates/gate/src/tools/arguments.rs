@@ -36,8 +36,8 @@ pub(super) fn remove_scheduling_flag(spec: &ToolSpec, arguments: &mut Arguments)
 pub(crate) struct ArgumentValidator(OnceLock<Option<Validator>>);
 
 impl ArgumentValidator {
-    /// Checks the arguments. Models send null for an argument that they mean to leave out, so our own tools do without
-    /// a null that does not fit. An upstream gets its arguments as they were sent, or not at all.
+    /// Checks the arguments. Models send null for an argument that they mean to leave out, so a null that does
+    /// not fit is not checked. Our own tools do without it, and an upstream gets its arguments as they were sent.
     pub(crate) fn check(&self, spec: &ToolSpec, arguments: &mut Arguments) -> ToolResult<()> {
         for value in arguments.values() {
             check_numbers(value)?;
@@ -52,11 +52,15 @@ impl ArgumentValidator {
 
         // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
         let mut instance = Value::Object(mem::take(arguments));
-        if spec.upstream.is_none() && !schema.is_valid(&instance) {
+        let mut as_sent = None;
+        if !schema.is_valid(&instance) {
+            if spec.upstream.is_some() {
+                as_sent = Some(instance.clone());
+            }
             drop_unfit_nulls(spec, schema, &mut instance);
         }
         let validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
-        if let Value::Object(fields) = instance {
+        if let Value::Object(fields) = as_sent.unwrap_or(instance) {
             *arguments = fields;
         }
         validated
@@ -112,10 +116,7 @@ fn drop_unfit_nulls(spec: &ToolSpec, schema: &Validator, instance: &mut Value) {
 fn describe_violation(spec: &ToolSpec, error: &ValidationError<'_>) -> ToolError {
     let path = error.instance_path().as_str().trim_start_matches('/');
     let subject = if path.is_empty() { "the arguments" } else { cut(path, MAX_QUOTED_PATH_CHARS) };
-    let mut violation = error.masked_with(subject).to_string();
-    if error.instance().is_null() {
-        violation += ", and is null. Leave it out, or give it a value";
-    }
+    let violation = error.masked_with(subject).to_string();
     invalid_arguments(spec, format!("{}: {}.", spec.name, visible(cut(&violation, MAX_VIOLATION_CHARS))))
 }
 

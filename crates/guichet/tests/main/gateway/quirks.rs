@@ -82,13 +82,13 @@ async fn a_null_that_fits_reaches_the_upstream() {
 }
 
 #[tokio::test]
-async fn a_null_that_does_not_fit_is_refused_and_not_dropped() {
+async fn a_null_that_does_not_fit_is_passed_on_too_and_any_other_misfit_is_refused() {
     let (upstream, server) = serve_tool_with_a_nullable_argument().await;
-    let error = server.client().error("up__assign", json!({"assignee": null, "note": null})).await;
-    has(&error, "up__assign: note ");
-    has(error, ", and is null. Leave it out, or give it a value.");
-    assert_eq!(upstream.received("tools/call").len(), 0);
-    server.client().ok("up__assign", json!({"assignee": null, "note": "Done."})).await;
+    has(server.client().error("up__assign", json!({"assignee": 7, "note": null})).await, "do not fit");
+    assert!(upstream.received("tools/call").is_empty());
+    let arguments = json!({"assignee": null, "note": null});
+    server.client().ok("up__assign", arguments.clone()).await;
+    assert_eq!(upstream.received("tools/call")[0].1["params"]["arguments"], arguments);
 }
 
 #[tokio::test]
