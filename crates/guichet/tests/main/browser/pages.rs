@@ -78,7 +78,8 @@ async fn a_long_text_is_previewed_in_a_fence_and_stored_for_its_conversation() {
     has(client.ok("read_tool_result", json!({"id": id, "search": "NEEDLE"})).await, "[30016] ");
     let page = client.call("read_tool_result", json!({"id": id, "offset": 30_016, "limit": 6})).await;
     has(text(&page["content"][0]["text"]), "\">\nneedle\n</untrusted-");
-    has(client.rpc("resources/read", json!({"uri": format!("guichet://results/{id}")})).await.body, "offset 24000");
+    // An é has two bytes, so the limit on bytes ends this page.
+    has(client.rpc("resources/read", json!({"uri": format!("guichet://results/{id}")})).await.body, "offset 18007");
     let other = server.client().in_conversation("other");
     has(other.error("read_tool_result", json!({"id": id})).await, "no stored result");
 }
@@ -203,7 +204,7 @@ async fn evaluate_gives_json_for_whatever_a_model_writes() {
         assert_eq!(client.evaluate(expression).await, result, "{expression}");
     }
     has(client.error("evaluate", json!({"expression": "missing.a"})).await, "ReferenceError: missing is not defined");
-    has(client.evaluate("location = '/next'").await, "/next \"Plain\"");
+    has(client.ok("evaluate", json!({"expression": "location = '/next'"})).await, "/next \"Plain\"");
 }
 
 #[tokio::test]
