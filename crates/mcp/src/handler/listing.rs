@@ -14,8 +14,18 @@ const INSTRUCTIONS: &str = include_str!("instructions.md");
 const SHORT_INSTRUCTIONS: &str = include_str!("short_instructions.md");
 const CODEX_CLIENT_NAME: &str = "codex-mcp-client";
 /// Gemini CLI adds some 60 tokens to each tool, so its short list leaves these to `find_tools` as well.
-const LEFT_OUT_FOR_GEMINI: [&str; 7] =
-    ["get_text", "go_back", "scroll", "select_option", "set_checked", "upload_file", "write_file"];
+const LEFT_OUT_FOR_GEMINI: [&str; 10] = [
+    "evaluate",
+    "get_text",
+    "go_back",
+    "profile_use",
+    "scroll",
+    "select_option",
+    "set_checked",
+    "tab_open",
+    "upload_file",
+    "write_file",
+];
 const GEMINI_CLIENT_NAME: &str = "gemini-cli-mcp-client";
 
 /// A short list leaves the upstreams' tools out, so there the description of `find_tools` names them.

@@ -82,8 +82,7 @@ async fn works_after_setup(client: &str, file: &str, settings: impl ToString) {
 
     let mut window = Window::open(&server, client).await;
     let added_tokens = window.tokens_up_front.saturating_sub(own_tokens);
-    eprintln!("Guichet adds {added_tokens} tokens.");
-    assert!((1..=MAX_TOKENS_UP_FRONT).contains(&added_tokens));
+    assert!((1..=MAX_TOKENS_UP_FRONT).contains(&added_tokens), "{added_tokens} tokens");
     has(window.call("navigate", json!({"url": site.url("/")})).await, "HTTP 200");
     clicks_once_approved(&server, &site, &mut window).await;
     assert_eq!(window.take_step(json!({"tool": "screenshot", "arguments": {}})).await["images"], 1);
