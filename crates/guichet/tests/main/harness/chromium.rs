@@ -39,7 +39,8 @@ impl Setup {
 
     /// Runs Chromium through a shell script, whose arguments are Guichet's flags.
     pub(crate) fn with_chromium_script(self, script: &str) -> Self {
-        self.with_script("GUICHET_CHROMIUM", script)
+        // A test moves only the server's clock. With libfaketime loaded, Chromium may hang as it starts.
+        self.with_script("GUICHET_CHROMIUM", &format!("unset LD_PRELOAD\n{script}"))
     }
 
     /// Makes Chromium leave its flags where [`Self::proxy_port`] finds them.

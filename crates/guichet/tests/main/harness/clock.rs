@@ -10,7 +10,7 @@ use std::{
 use guichet_testkit::require;
 use tokio::time::{sleep, timeout};
 
-use super::{server::Server, setup::Setup};
+use super::{chromium::Build, server::Server, setup::Setup};
 
 /// The file from which libfaketime reads how far ahead the clock is.
 const OFFSET_FILE: &str = "clock";
@@ -101,6 +101,9 @@ impl Stopwatch<'_> {
 
 impl Setup {
     pub(crate) fn with_movable_clock(mut self) -> Self {
+        if self.variables.iter().all(|(name, _)| *name != "GUICHET_CHROMIUM") {
+            self = self.with_chromium_script(&format!("exec {} \"$@\"", Build::Headless.program()));
+        }
         let file = self.root.path().join(OFFSET_FILE);
         fs::write(&file, "+0").unwrap();
         self.load_faketime();
