@@ -298,7 +298,7 @@ async fn a_login_to_a_server_that_has_none_leaves_it_working() {
     let (_upstream, server) = super::serve_upstream(Era::Stateless, "").await;
     has(server.fails(&["server", "login", "up", "--no-browser"]).await, "No OAuth metadata");
     server.client().ok_without_arguments(PLAY).await;
-    has(server.console().await.send("POST", "/servers/login?server=up", "{}").await.body, "No OAuth metadata");
+    has(server.console().await.send("POST", "/servers/login?server=up", "{}").await.body, "does not have auth");
     server.client().ok_without_arguments(PLAY).await;
 }
 

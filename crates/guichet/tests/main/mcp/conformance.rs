@@ -139,7 +139,10 @@ async fn the_reference_server_works_behind_guichet_over_both_transports() {
              [agents.local.grants]\nall = {{ media = 'inline' }}"
         );
         let server = Setup::new(&settings, &[]).serve().await;
-        assert!(!server.succeeds(&["server", "test", "all"]).await.contains("left out"));
+        let report = server.succeeds(&["server", "test", "all"]).await;
+        // Its one tool that runs only as a task cannot be called through Guichet.
+        let left_out = Vec::from_iter(report.lines().filter(|line| line.contains("left out")));
+        assert!(matches!(left_out[..], [line] if line.contains("simulate-research-query")), "{report}");
         let mut client = server.program("node");
         client.args([format!("{CLIENTS}/everything.js"), format!("http://127.0.0.1:{}/mcp", server.port)]);
         let ran = run_to_end(client).await;
