@@ -10,7 +10,7 @@ use guichet_store::random;
 use serde_json::{Map, Value, json};
 use tokio::{
     sync::{oneshot, watch},
-    time::timeout,
+    time::{Instant, timeout_at},
 };
 
 use super::{
@@ -129,11 +129,12 @@ pub(super) async fn ask_client(
     let _open_in_request = OpenQuestion::count_in(&request.open_questions);
     let _open_in_call = OpenQuestion::count_in(&relay.open_questions);
     let (reply, answers) = oneshot::channel();
+    let deadline = Instant::now() + ANSWER_TIMEOUT;
     // If the client has left, `reply` is dropped, and that ends the wait below.
     let _ = relay.sender.send(Relayed::Questions(questions, reply)).await;
-    match timeout(ANSWER_TIMEOUT, answers).await {
-        // The operator may have taken the grant away during the wait.
-        Ok(Ok(answers)) if context.is_granted(tool) => Ok(answers),
+    match timeout_at(deadline, answers).await {
+        // A late answer can arrive before the timer fires, and the operator may have taken the grant away meanwhile.
+        Ok(Ok(answers)) if Instant::now() < deadline && context.is_granted(tool) => Ok(answers),
         _ => Err(UpstreamError::local(format!(
             "The server {server} got no answer to its question. It may have done part of its work."
         ))),
