@@ -35,3 +35,13 @@ pub use crate::{
     audit::Via,
     handles::{HomeAdmin, ProjectAdmin, RuntimeAdmin},
 };
+
+/// Gives property tests a fixed seed and no regression files, so that they have the same result everywhere.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(9315),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -115,7 +115,7 @@ fn remainders_after<'a>(prefix: &str, pattern: &'a str) -> BTreeSet<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
     use serde_json::json;
     use wildmatch::WildMatch;
 
@@ -138,7 +138,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(9315), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 5000, ..crate::seeded() })]
 
         #[test]
         fn a_tool_is_blocked_exactly_if_the_client_blocked_it(prefix in "[a_]{1,3}", pattern in "[a_*?]{0,6}", tool in "[a_]{1,3}") {
