@@ -1,6 +1,7 @@
 // Defines the entry points through which the server calls into Guichet's isolated world in a page.
 
 import { noteAction, takeAppearances } from "./appearances.js";
+import { hasPointerArrived } from "./arrival.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choices.js";
 import { Fault } from "./dom.js";
 import { extract, startExtractScan } from "./extract.js";
@@ -52,6 +53,7 @@ const FUNCTIONS = {
   fieldState,
   findLines,
   focusTarget,
+  hasPointerArrived,
   introduceFrame,
   introduceRoot,
   isTimeZone,

@@ -1,6 +1,7 @@
 // Finds where the pointer must go to reach an element.
 
 import { watchAppearances } from "./appearances.js";
+import { expectPointer } from "./arrival.js";
 import {
   Fault,
   attribute,
@@ -196,6 +197,7 @@ export async function aim({ target, attempt, isInFrame, purpose }) {
     const point = hasWaited ? findClickPoint(candidate) : pointInView;
     if (!point) continue;
     watchAppearances(candidate);
+    expectPointer(elementAt(point));
     if (purpose === "press") expectClick(candidate, point);
     const inner = candidate === element && innerControlAt(element, point);
     return { ...point, description: (inner ? `${describe(inner)} in ` : "") + describe(element) };
@@ -265,6 +267,7 @@ export function aimAt({ x, y, purpose }) {
     selfAndAncestors(element).find((ancestor) => /^(a|button|label)$/.test(domProperty(ancestor, "localName"))) ??
     element;
   if (isDisabled(control)) throw notActionable("is disabled", control);
+  expectPointer(element);
   if (purpose === "press") expectClick(control, { x, y });
   return { x, y, description: describe(control) };
 }

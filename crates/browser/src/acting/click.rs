@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{
     keys::{HeldKeys, Modifier},
-    pointer::{Hit, Point, PointerUse, find_point, hit_test},
+    pointer::{Hit, Point, PointerUse, await_routing, find_point, hit_test},
     send_input,
 };
 use crate::{
@@ -73,6 +73,7 @@ pub(crate) async fn click_at(page: &Page, point: Point, options: &ClickOptions) 
 }
 
 async fn send_click(page: &Page, hit: Hit, options: &ClickOptions) -> PageResult<String> {
+    await_routing(page, &hit).await?;
     page.check_approved(hit.frames.first().ok_or(PageError::Replaced)?)?;
     send_input(page, click_events(hit.point, options)).await?;
 

@@ -4,7 +4,7 @@ use guichet_core::error::ToolError;
 use serde_json::Value;
 
 use super::{
-    pointer::{Hit, Point, PointerUse, await_reachable, find_bounds, hit_test},
+    pointer::{Hit, Point, PointerUse, await_reachable, await_routing, find_bounds, hit_test},
     send_input,
 };
 use crate::{
@@ -60,6 +60,7 @@ async fn drag(page: &Page, start: &Hit, end: DragEnd<'_>) -> PageResult<()> {
         }
         DragEnd::Point(point) => point,
     };
+    await_routing(page, start).await?;
     // This drops the events of any earlier drag.
     take_drag_events(page, &frames).await?;
     for frame in &frames {

@@ -1,19 +1,26 @@
 //! Finds the point of the window at which the pointer reaches an element, through any frames around it.
 
+use std::time::Duration;
+
 use guichet_core::error::ToolResult;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::send_input;
 use crate::{
     cdp::input::{DispatchMouseEvent, MouseEventKind},
     page::{
         Page,
-        error::PageResult,
+        error::{PageError, PageResult, ScriptFault},
         introductions::{introduce_frames, introduce_roots_and_frames},
         locator::Locator,
     },
 };
+
+/// This is shorter than the time for which click_guard.js stays armed.
+const ROUTING_TIMEOUT: Duration = Duration::from_secs(4);
+const ROUTING_RETRY_DELAY: Duration = Duration::from_millis(10);
 
 /// A point in CSS pixels from the top left corner of the window, or of a frame.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -96,8 +103,31 @@ struct RectInFrame {
 /// Moves the pointer onto the element, and says what was done.
 pub(crate) async fn hover(page: &Page, locator: &Locator) -> PageResult<String> {
     let hit = await_reachable(page, locator, PointerUse::Hover).await?;
+    await_routing(page, &hit).await?;
     send_input(page, vec![hit.point.mouse_event(MouseEventKind::Moved).into()]).await?;
     Ok(format!("The pointer is on {}.", hit.description))
+}
+
+/// Waits until input at the hit's point goes to the hit's frame.
+///
+/// Chromium chooses between the processes of a page's frames by the last picture that it drew, which may be older than
+/// the layout that our script saw. So the pointer is moved there until the frame feels it.
+pub(super) async fn await_routing(page: &Page, hit: &Hit) -> PageResult<()> {
+    if !page.tab.state().has_frames_in_other_processes() {
+        return Ok(());
+    }
+    let frame = hit.frames.first().ok_or(PageError::Replaced)?;
+    let deadline = Instant::now() + ROUTING_TIMEOUT;
+    while Instant::now() < deadline {
+        send_input(page, vec![hit.point.mouse_event(MouseEventKind::Moved).into()]).await?;
+        if page.call_script_after_input(frame, "hasPointerArrived", Value::Null).await?.unwrap_or(true) {
+            return Ok(());
+        }
+        sleep(ROUTING_RETRY_DELAY).await;
+    }
+    let message = "Another frame takes the pointer at that place, so nothing was done.".to_owned();
+    let detail = Some(hit.description.clone());
+    Err(PageError::Fault(ScriptFault { message, detail, is_transient: true, is_ambiguous: false }))
 }
 
 pub(crate) async fn check_reachable(page: &Page, locator: &Locator, purpose: PointerUse) -> ToolResult<()> {

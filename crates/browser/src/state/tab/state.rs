@@ -190,6 +190,13 @@ impl TabState {
         self.frames.iter().filter(|(id, frame)| is_wanted(id, frame)).map(|(id, _)| id.clone()).collect()
     }
 
+    /// A frame that has no world yet may be on its way to another process, and counts.
+    pub(crate) fn has_frames_in_other_processes(&self) -> bool {
+        let mut sessions = self.frames.values().map(|frame| frame.our_world.as_ref().map(|world| world.session.id()));
+        let first = sessions.next();
+        sessions.any(|session| Some(session) != first)
+    }
+
     /// Yields the frame, then its parent, and so on, each with its id.
     pub(crate) fn ancestry<'a>(&'a self, frame: &'a str) -> impl Iterator<Item = (&'a str, &'a Frame)> {
         let with_id = |id: &'a str| Some((id, self.frames.get(id)?));

@@ -149,6 +149,32 @@ async fn elements_in_frames_are_clicked_and_typed_in() {
 }
 
 #[tokio::test]
+async fn the_pointer_reaches_an_element_that_another_sites_frame_covered_a_moment_ago() {
+    let (_server, site, client) = on_page("").await;
+    site.put("/inner", "Frame");
+    let page = format!(
+        "<button id=go onpointermove='title += `Moved`' onpointerdown='title += `Pressed`'>Go</button>\
+         <iframe id=cover style='position:fixed;left:0;top:0' src='{}'></iframe>",
+        site.url_on("127.0.0.1", "/inner")
+    );
+    client.show(&site, &page).await;
+    let cover = "cover.style.top = 0; go.title = go.style.boxShadow = ''; new Promise((done) => setTimeout(done, 300))";
+    // The shadows take long to draw, and until then Chromium knows the frame at its old place.
+    let uncover = "cover.style.top = '300px'; go.style.boxShadow = Array(60).fill('0 0 90px 500px #0001').join()";
+    for (tool, arguments, expected) in [
+        ("click", json!({"selector": "#go"}), "Pressed"),
+        ("click_at", json!({"x": 20, "y": 20}), "Pressed"),
+        ("hover", json!({"selector": "#go"}), "Moved"),
+        ("drag", json!({"selector": "#go", "by_y": 100}), "Pressed"),
+    ] {
+        client.evaluate(cover).await;
+        client.evaluate(uncover).await;
+        client.ok(tool, arguments).await;
+        has(client.evaluate("go.title").await, expected);
+    }
+}
+
+#[tokio::test]
 async fn a_dialog_is_told_of_and_holds_the_page_until_it_is_answered() {
     let (_server, site, client) = on_page("<button onclick='document.body.append(prompt(`Name?`))'>Ask</button>").await;
     has(client.click("button").await, "A dialog is open: prompt \"Name?\"");
