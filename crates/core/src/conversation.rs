@@ -11,7 +11,7 @@ use crate::{
     names::{AgentKey, AgentName, ConversationId, ProjectName, UserName},
     network::domain::{Destination, DomainPattern},
     policy::{
-        flow::{Flow, Source},
+        flow::{Flow, FlowState, Source},
         grant::Principal,
         network::{Blocked, NetworkPolicy},
     },
@@ -50,7 +50,7 @@ pub struct Conversation {
     pub passwords: Mutex<Passwords>,
     /// The site of the page that the browser last showed to the agent.
     pub current_site: Mutex<Option<Destination>>,
-    flow: Mutex<Flow>,
+    flow: FlowState,
     project: watch::Receiver<Arc<Project>>,
     session_domains: RwLock<Vec<DomainPattern>>,
     /// The unlisted destinations that the agent tried to open, with the latest last.
@@ -102,7 +102,7 @@ impl Conversation {
             ended: CancellationToken::new(),
             passwords: Mutex::default(),
             current_site: Mutex::default(),
-            flow: Mutex::default(),
+            flow: FlowState::default(),
             project,
             session_domains: RwLock::default(),
             refusals: Mutex::default(),
@@ -114,6 +114,12 @@ impl Conversation {
                 latest_approval_wait: Instant::now(),
             }),
         }
+    }
+
+    /// Opens one of the chats that this conversation's connection carries. The model chooses its chat, so a new one must
+    /// not shed what the flow guard knows.
+    pub fn new_chat(&self, key: ConversationKey) -> Self {
+        Self { flow: self.flow.sharing_history(), ..Self::new(key, self.project.clone()) }
     }
 
     pub fn keep_active(self: &Arc<Self>) -> ActivityGuard {
@@ -152,7 +158,7 @@ impl Conversation {
     }
 
     /// Locks the flow guard. Call no other method of the conversation while the lock is held, or it may deadlock.
-    pub fn flow(&self) -> MutexGuard<'_, Flow> {
+    pub fn flow(&self) -> Flow<'_> {
         drop(self.refresh_activity());
         self.flow.lock()
     }

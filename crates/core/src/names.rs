@@ -144,6 +144,20 @@ impl AgentName {
     }
 }
 
+const CHAT_SEPARATOR: &str = "/chat-";
+
+impl ConversationId {
+    /// Names one of the chats on the connection that `self` names.
+    pub fn chat(&self, chat_key: &str) -> Result<Self, BadName> {
+        format!("{self}{CHAT_SEPARATOR}{chat_key}").parse()
+    }
+
+    /// Gives the name of the connection, if `self` names one of its chats.
+    pub fn connection(&self) -> Option<Self> {
+        self.0.split_once(CHAT_SEPARATOR)?.0.parse().ok()
+    }
+}
+
 impl Default for ConversationId {
     fn default() -> Self {
         Self("default".into())

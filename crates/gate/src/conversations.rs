@@ -26,6 +26,8 @@ struct OpenConversation {
 
 impl Conversations {
     pub(crate) fn get_or_open(&self, identity: &Identity, id: ConversationId) -> Arc<Conversation> {
+        // Each call of a chat counts as one of its connection, which therefore outlasts its chats.
+        let connection = id.connection().map(|connection| self.get_or_open(identity, connection));
         let key = identity.conversation_key(id);
         let mut open = self.open.lock();
         if let Some(entry) = open.get_mut(&key) {
@@ -39,7 +41,10 @@ impl Conversations {
         {
             entry.conversation.ended.cancel();
         }
-        let conversation = Arc::new(Conversation::new(key.clone(), identity.project.clone()));
+        let conversation = Arc::new(match connection {
+            Some(connection) => connection.new_chat(key.clone()),
+            None => Conversation::new(key.clone(), identity.project.clone()),
+        });
         open.insert(key, OpenConversation { conversation: conversation.clone(), last_call: Instant::now() });
         conversation
     }
@@ -49,13 +54,15 @@ impl Conversations {
     }
 
     pub(crate) fn end_for_one_user(&self, key: &ConversationKey) {
-        if let Some(entry) = self.open.lock().remove(key) {
-            entry.conversation.ended.cancel();
-        }
+        self.end_where(|other| other.user == key.user && is_same_or_its_chat(other, key));
     }
 
     pub(crate) fn end_for_all_users(&self, key: &ConversationKey) {
-        for (_, entry) in self.open.lock().extract_if(|other, _| other.id == key.id && is_same_agent(other, key)) {
+        self.end_where(|other| is_same_or_its_chat(other, key));
+    }
+
+    fn end_where(&self, is_ending: impl Fn(&ConversationKey) -> bool) {
+        for (_, entry) in self.open.lock().extract_if(|key, _| is_ending(key)) {
             entry.conversation.ended.cancel();
         }
     }
@@ -63,4 +70,8 @@ impl Conversations {
 
 fn is_same_agent(a: &ConversationKey, b: &ConversationKey) -> bool {
     a.agent == b.agent && a.project == b.project
+}
+
+fn is_same_or_its_chat(candidate: &ConversationKey, key: &ConversationKey) -> bool {
+    is_same_agent(candidate, key) && (candidate.id == key.id || candidate.id.connection().as_ref() == Some(&key.id))
 }

@@ -14,6 +14,8 @@ pub(crate) struct RequestInfo {
     pub(crate) takes_events: bool,
     /// Whether the client wants the short list of tools.
     pub(crate) is_compact: bool,
+    /// Whether the connection carries several chats, which only their keys tell apart.
+    pub(crate) uses_chat_keys: bool,
     pub(crate) trace: Option<Trace>,
     /// The transport cancels this once the client has gone, or has closed its input.
     pub(crate) client_left: CancellationToken,

@@ -29,6 +29,7 @@ pub struct StreamSession {
     /// Without this, the session is the conversation, and a client that names its chats has a conversation for each.
     pub conversation: Option<ConversationId>,
     pub is_compact: bool,
+    pub uses_chat_keys: bool,
     /// Whether the session began on a server that has stopped.
     pub is_resumed: bool,
 }
@@ -36,7 +37,7 @@ pub struct StreamSession {
 /// Serves until the input has ended and every request in it has been answered.
 pub async fn serve_stream(
     gate: Arc<Gate>,
-    StreamSession { identity, session, conversation, is_compact, is_resumed }: StreamSession,
+    StreamSession { identity, session, conversation, is_compact, uses_chat_keys, is_resumed }: StreamSession,
     input: impl AsyncBufRead + Unpin,
     output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
@@ -47,6 +48,7 @@ pub async fn serve_stream(
         session: Some(session),
         takes_events: true,
         is_compact,
+        uses_chat_keys,
         trace: None,
         client_left: CancellationToken::new(),
     };

@@ -81,6 +81,9 @@ impl ProjectEndpoint<'_> {
         if !client.searches_tools() {
             arguments.push("--compact".to_owned());
         }
+        if !client.tells_chats_apart() {
+            arguments.push("--chat-keys".to_owned());
+        }
         if *self.folder != self.home.default_project()? {
             arguments.extend(["--project".to_owned(), self.folder.path.to_string_lossy().into_owned()]);
         }
@@ -121,6 +124,9 @@ fn stdio_entry(client: McpClient, StdioCommand { program, arguments, variables }
 fn http_entry(client: McpClient, url: &str, token: &str) -> Option<Value> {
     let url = if client.searches_tools() { url.to_owned() } else { format!("{url}/compact") };
     let mut headers = json!({"Authorization": format!("Bearer {token}")});
+    if !client.tells_chats_apart() {
+        headers["Guichet-Chat-Keys"] = json!("true");
+    }
     Some(match client {
         McpClient::Claude => {
             // Claude Code skips the helper in a folder that it does not trust. An empty name is refused.

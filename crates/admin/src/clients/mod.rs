@@ -83,4 +83,9 @@ impl McpClient {
     fn searches_tools(self) -> bool {
         matches!(self, Self::Claude | Self::Codex)
     }
+
+    /// These clients name the chat in each request, or say when a window turns to another. The others get chat keys.
+    fn tells_chats_apart(self) -> bool {
+        matches!(self, Self::Claude | Self::Codex | Self::Vscode)
+    }
 }

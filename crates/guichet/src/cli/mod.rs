@@ -128,6 +128,9 @@ pub(crate) struct StdioArgs {
     /// List only the everyday tools, as /mcp/compact does.
     #[arg(long)]
     pub(crate) compact: bool,
+    /// Give each chat a key to pass with its calls, for a client that does not name its chats.
+    #[arg(long, conflicts_with = "conversation")]
+    pub(crate) chat_keys: bool,
     /// As a relay runs it that has lost its server: see that one runs, and relay nothing.
     #[arg(long, hide = true)]
     pub(crate) start_only: bool,

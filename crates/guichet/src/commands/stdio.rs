@@ -49,6 +49,7 @@ async fn prepare_request(context: &CommandContext, args: StdioArgs) -> anyhow::R
         project: served.map(|served| served.name.clone()),
         conversation: args.conversation,
         is_compact: args.compact,
+        uses_chat_keys: args.chat_keys,
         session: format!("stdio-{}", random::name::<8>()).parse()?,
         is_resumed: false,
     })

@@ -156,6 +156,7 @@ pub(crate) struct OpenMcp {
     pub(crate) project: Option<ProjectName>,
     pub(crate) conversation: Option<ConversationId>,
     pub(crate) is_compact: bool,
+    pub(crate) uses_chat_keys: bool,
     /// The relay names the session, so that it keeps its files through a restart of the server.
     pub(crate) session: ConversationId,
     pub(crate) is_resumed: bool,

@@ -9,6 +9,7 @@ use futures::{
 };
 use guichet_core::{
     conversation::ConversationKey,
+    names::ConversationId,
     tool::{
         call::Progress,
         relay::{ApprovalPrompt, LinkDelivery, Relayed},
@@ -63,14 +64,30 @@ pub(super) struct CallRunner<'a> {
 }
 
 impl<'a> CallRunner<'a> {
-    /// The future is boxed, or every request's future would be as large as this one, and be copied as often.
-    pub(super) fn run(self, target: CallTarget, retry: RetryParams) -> BoxFuture<'a, Result<CallAnswer, ErrorData>> {
-        self.start_or_resume(target, retry).boxed()
+    /// Runs the call in the conversation that the request names.
+    pub(super) async fn run(self, target: CallTarget, retry: RetryParams) -> Result<CallAnswer, ErrorData> {
+        let conversation = resolve_conversation(self.gate, request_info(self.context)?, self.context).await?;
+        self.run_in(conversation, target, retry).await
     }
 
-    async fn start_or_resume(self, target: CallTarget, retry: RetryParams) -> Result<CallAnswer, ErrorData> {
+    /// The future is boxed, or every request's future would be as large as this one, and be copied as often.
+    pub(super) fn run_in(
+        self,
+        conversation: ConversationId,
+        target: CallTarget,
+        retry: RetryParams,
+    ) -> BoxFuture<'a, Result<CallAnswer, ErrorData>> {
+        self.start_or_resume(conversation, target, retry).boxed()
+    }
+
+    async fn start_or_resume(
+        self,
+        conversation: ConversationId,
+        target: CallTarget,
+        retry: RetryParams,
+    ) -> Result<CallAnswer, ErrorData> {
         let info = request_info(self.context)?;
-        let owner = info.identity.conversation_key(resolve_conversation(self.gate, info, self.context).await?);
+        let owner = info.identity.conversation_key(conversation);
         let mut answers = Map::from_iter(retry.answers.unwrap_or_default());
         if !answers.values().all(Value::is_object) {
             return Err(refuse_params(self.gate, "Each of inputResponses must be an object.".to_owned()).await);

@@ -9,15 +9,21 @@ use rmcp::model::{Prompt, Resource, ResourceTemplate, Tool, ToolAnnotations};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::chat_keys;
+use crate::request_info::RequestInfo;
+
 const INSTRUCTIONS: &str = include_str!("instructions.md");
 /// Codex adds the instructions to every tool's description, so a topic that they named would match every search.
 const SHORT_INSTRUCTIONS: &str = include_str!("short_instructions.md");
 const CODEX_CLIENT_NAME: &str = "codex-mcp-client";
-/// Gemini CLI adds some 60 tokens to each tool, so its short list leaves these to `find_tools` as well.
-const LEFT_OUT_FOR_GEMINI: [&str; 10] = [
+/// A chat's key adds some 8 tokens to each tool, so a short list that has it leaves these to `find_tools` as well.
+const LEFT_OUT_WITH_CHAT_KEYS: [&str; 2] = ["set_checked", "upload_file"];
+/// Gemini CLI adds some 60 tokens to each tool, and so it gets fewer still.
+const LEFT_OUT_FOR_GEMINI: [&str; 11] = [
     "evaluate",
     "get_text",
     "go_back",
+    "list_files",
     "profile_use",
     "scroll",
     "select_option",
@@ -29,9 +35,9 @@ const LEFT_OUT_FOR_GEMINI: [&str; 10] = [
 const GEMINI_CLIENT_NAME: &str = "gemini-cli-mcp-client";
 
 /// A short list leaves the upstreams' tools out, so there the description of `find_tools` names them.
-pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool, client_name: &str) -> Vec<Tool> {
-    let left_out = if is_compact { Visibility::Full } else { Visibility::CompactOnly };
-    let granted = gate.tools(identity);
+pub(super) fn list_tools(gate: &Gate, info: &RequestInfo, client_name: &str) -> Vec<Tool> {
+    let left_out = if info.is_compact { Visibility::Full } else { Visibility::CompactOnly };
+    let granted = gate.tools(&info.identity);
     let specs = granted.iter().map(|listed| listed.tool.spec());
     let mut tools = Vec::new();
     for listed in granted.iter().filter(|listed| listed.tool.spec().policy.visibility != left_out) {
@@ -41,7 +47,11 @@ pub(super) fn list_tools(gate: &Gate, identity: &Identity, is_compact: bool, cli
         }
         tools.push(tool);
     }
-    if is_compact && client_name == GEMINI_CLIENT_NAME {
+    if info.uses_chat_keys {
+        tools.retain(|tool| !info.is_compact || !LEFT_OUT_WITH_CHAT_KEYS.contains(&tool.name.as_ref()));
+        tools.iter_mut().for_each(chat_keys::add_argument);
+    }
+    if info.is_compact && client_name == GEMINI_CLIENT_NAME {
         tools.retain(|tool| !LEFT_OUT_FOR_GEMINI.contains(&tool.name.as_ref()));
     }
     tools

@@ -31,7 +31,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     calls::{CallAnswer, CallRunner, RetryParams},
-    content,
+    chat_keys, content,
     context::{Context, client_name, is_stateless, refuse_params, request_info, resolve_conversation},
     listing,
     notifications::{LogFilter, log_if_unsent},
@@ -127,8 +127,7 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Cursor, context: Context) -> Result<ListToolsResult, ErrorData> {
-        let info = request_info(&context)?;
-        let tools = listing::list_tools(&self.gate, &info.identity, info.is_compact, &client_name(&context));
+        let tools = listing::list_tools(&self.gate, request_info(&context)?, &client_name(&context));
         Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
@@ -152,16 +151,22 @@ impl ServerHandler for Handler {
     }
 
     async fn call_tool(&self, params: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let info = request_info(&context)?;
+        let mut conversation = resolve_conversation(&self.gate, info, &context).await?;
         if params.name == END_CONVERSATION_TOOL {
-            let info = request_info(&context)?;
-            let conversation = resolve_conversation(&self.gate, info, &context).await?;
             self.gate.end_conversation_for_one_user(&info.identity.conversation_key(conversation));
             return Ok(CallToolResult::success(Vec::new()).into());
         }
-        let target =
-            CallTarget::Tool { name: params.name.into_owned(), arguments: params.arguments.unwrap_or_default() };
+        let mut arguments = params.arguments.unwrap_or_default();
+        if info.uses_chat_keys {
+            let Some(chat) = chat_keys::take_chat(&conversation, &mut arguments) else {
+                return Ok(chat_keys::issue_key(&conversation).into());
+            };
+            conversation = chat;
+        }
+        let target = CallTarget::Tool { name: params.name.into_owned(), arguments };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
-        let response = match self.runner(&context).run(target, retry).await? {
+        let response = match self.runner(&context).run_in(conversation, target, retry).await? {
             CallAnswer::InputRequired(questions) => return Ok(questions.into()),
             CallAnswer::Ended(response) => response,
         };

@@ -3,6 +3,7 @@
 
 mod approval_link;
 mod calls;
+mod chat_keys;
 mod content;
 mod context;
 mod listing;

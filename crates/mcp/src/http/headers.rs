@@ -12,6 +12,7 @@ use super::response::Rejection;
 
 pub(super) const SESSION_HEADER: &str = "mcp-session-id";
 const CONVERSATION_HEADER: &str = "guichet-conversation";
+const CHAT_KEYS_HEADER: &str = "guichet-chat-keys";
 const USER_HEADER: &str = "guichet-user";
 
 pub(crate) fn read_conversation(headers: &HeaderMap) -> Result<Option<ConversationId>, Rejection> {
@@ -26,6 +27,10 @@ pub(crate) fn read_conversation(headers: &HeaderMap) -> Result<Option<Conversati
 /// A host may send the header empty for a visitor who has not signed in.
 pub(crate) fn read_user(headers: &HeaderMap) -> Result<Option<UserName>, Rejection> {
     if is_empty(headers, USER_HEADER) { Ok(None) } else { read_name(headers, USER_HEADER) }
+}
+
+pub(super) fn asks_for_chat_keys(headers: &HeaderMap) -> bool {
+    headers.get(CHAT_KEYS_HEADER).is_some_and(|value| value != "false")
 }
 
 pub(super) fn read_session(headers: &HeaderMap) -> Result<Option<ConversationId>, Rejection> {

@@ -31,7 +31,7 @@ use super::{
     body::read_body,
     files,
     headers::{
-        SESSION_HEADER, accepts_event_stream, names_revision_or_method, read_conversation, read_session, read_trace,
+        SESSION_HEADER, accepts_event_stream, asks_for_chat_keys, names_revision_or_method, read_conversation, read_session, read_trace,
         read_user,
     },
     response::{APPLICATION_JSON, Rejection, json_response},
@@ -173,6 +173,7 @@ impl McpServer {
             session,
             takes_events: accepts_event_stream(headers),
             is_compact: uri.path() == COMPACT_PATH,
+            uses_chat_keys: asks_for_chat_keys(headers),
             trace: read_trace(headers),
             client_left: CancellationToken::new(),
         })
@@ -220,6 +221,7 @@ impl McpServer {
     ) -> Result<Response, Rejection> {
         let envelope = Envelope::parse(message).map_err(Rejection::bad_request)?;
         if info.session.is_none()
+            && !info.uses_chat_keys
             && !names_revision_or_method(&parts.headers)
             && let Some((id, params)) = envelope.tool_call()
             && let Some(call) = PlainCall::parse(params)

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use parking_lot::{Mutex, MutexGuard};
 use url::Url;
 
 use super::{
@@ -31,34 +32,58 @@ const MAX_CHECKED_ADDRESSES: usize = 100;
 /// only not told where it came from.
 const MAX_SEARCHED_BYTES: usize = 256 << 10;
 
-/// The flow guard of one conversation.
+/// Holds what the flow guard remembers of one conversation.
 #[derive(Default)]
-pub struct Flow {
+pub struct FlowState {
+    history: Arc<Mutex<FlowHistory>>,
+    approvals: Mutex<FlowApprovals>,
+}
+
+/// Holds what has been read and sent.
+#[derive(Default)]
+struct FlowHistory {
     has_read_outside_text: bool,
     private_reads: PrivateReads,
-    approvals: FlowApprovals,
     origins: Origins,
     links: Links,
     script_hasher: RandomState,
 }
 
+/// The flow guard of one conversation. Its state is locked for as long as this lives.
+pub struct Flow<'a> {
+    history: MutexGuard<'a, FlowHistory>,
+    approvals: MutexGuard<'a, FlowApprovals>,
+}
+
+impl FlowState {
+    /// Makes the state of a conversation to which the same model can turn. What is read in either counts in both, and
+    /// the operator's answers count only where they were given.
+    pub fn sharing_history(&self) -> Self {
+        Self { history: self.history.clone(), approvals: Mutex::default() }
+    }
+
+    pub fn lock(&self) -> Flow<'_> {
+        Flow { history: self.history.lock(), approvals: self.approvals.lock() }
+    }
+}
+
 /// These methods record what the conversation reads and sends.
-impl Flow {
+impl Flow<'_> {
     pub fn note_private(&mut self, source: Source) {
-        self.private_reads.note(source);
+        self.history.private_reads.note(source);
     }
 
     /// Notes outside text that came from all of `sources`. `origin` names its place for the operator.
     pub fn note_text(&mut self, text: &str, sources: &[Source], origin: &str) {
-        self.has_read_outside_text = true;
-        self.links.note_text(text, sources);
+        self.history.has_read_outside_text = true;
+        self.history.links.note_text(text, sources);
         let searched = &text[..text.floor_char_boundary(MAX_SEARCHED_BYTES)];
         let origin = Arc::<str>::from(origin);
         for recipient in recipients::in_text(searched, Syntax::Prose) {
             // A recipient that is approved by now came from the user. A site's own name came from the call that
             // opened it.
             if !self.approvals.knows_recipient(&recipient) && recipient.value != *origin {
-                self.origins.insert_if_new(&recipient.value, origin.clone());
+                self.history.origins.insert_if_new(&recipient.value, origin.clone());
             }
         }
     }
@@ -66,14 +91,14 @@ impl Flow {
     /// Notes a call that is about to run. What it hands to a site or a server may come back as a link.
     pub fn note_sent(&mut self, proposal: Proposal<'_>, review: &Review, network: &NetworkPolicy) {
         // Before any outside text, a recipient can only be the user's.
-        if !self.has_read_outside_text {
+        if !self.history.has_read_outside_text {
             self.approve_recipients(review);
         }
         match proposal.outbound {
             Outbound::Nothing | Outbound::Script(_) => {}
             Outbound::Visit(url) => {
                 if self.has_private_data() && !self.carries_nothing(url, network) {
-                    self.links.note_composed(url);
+                    self.history.links.note_composed(url);
                 }
             }
             Outbound::Input(sink, payload) => {
@@ -86,7 +111,7 @@ impl Flow {
                 self.note_private(service.clone());
                 self.note_supplied(proposal.arguments);
                 if proposal.policy.effect == Effect::Acts && links::any_may_encode_a_link(proposal.arguments) {
-                    self.links.distrust(service.clone());
+                    self.history.links.distrust(service.clone());
                 }
             }
         }
@@ -95,24 +120,24 @@ impl Flow {
     /// Notes arguments that a result may repeat.
     pub fn note_supplied(&mut self, arguments: &Arguments) {
         if self.has_private_data() {
-            self.links.note_supplied(arguments);
+            self.history.links.note_supplied(arguments);
         }
     }
 
     /// Notes that the agent can decide what `site` shows, in ways that no comparison of texts would find.
     pub fn note_rewritten(&mut self, site: &Destination) {
         if self.has_private_data() {
-            self.links.distrust(Source::site(site));
+            self.history.links.distrust(Source::site(site));
         }
     }
 
     pub fn has_private_data(&self) -> bool {
-        self.private_reads.count() > 0
+        self.history.private_reads.count() > 0
     }
 }
 
 /// These methods decide whether a call must ask, and whether a page may make a request.
-impl Flow {
+impl Flow<'_> {
     pub fn review(&self, proposal: Proposal<'_>, network: &NetworkPolicy) -> Review {
         let is_new = |recipient: &Recipient| {
             !self.approvals.covers_recipient(recipient) && proposal.needs_approval_of(recipient, network)
@@ -120,7 +145,7 @@ impl Flow {
         let (new_recipients, other_recipients) = proposal.recipients().into_iter().partition(is_new);
         let script = match proposal.outbound {
             Outbound::Script(sites) => {
-                let hash = self.script_hasher.hash_one((proposal.arguments, sites));
+                let hash = self.history.script_hasher.hash_one((proposal.arguments, sites));
                 Some(ReviewedScript { hash, sites: sites.clone() })
             }
             _ => None,
@@ -153,23 +178,23 @@ impl Flow {
         network: &NetworkPolicy,
     ) -> bool {
         self.leak_by_address(url, None, network).is_none()
-            || !self.links.may_be_supplied(url, site.map(Source::site).as_ref(), step)
+            || !self.history.links.may_be_supplied(url, site.map(Source::site).as_ref(), step)
     }
 
     /// Whether a page may load `url` as an image or the like. It may unless the agent had supplied its host.
     pub fn allows_asset(&self, url: &Url) -> bool {
-        !self.links.was_host_supplied(url) || Destination::of(url).is_none_or(|site| self.allows_text(&site))
+        !self.history.links.was_host_supplied(url) || Destination::of(url).is_none_or(|site| self.allows_text(&site))
     }
 
     /// Whether the agent has handed an address to a site. Until it has, [`Self::allows_asset`] refuses nothing.
     pub fn has_supplied_an_address(&self) -> bool {
-        self.links.has_supplied_an_address()
+        self.history.links.has_supplied_an_address()
     }
 
     /// No recipient needs approval before the conversation has read outside text.
     fn unapproved_recipients<'a>(&self, review: &'a Review) -> impl Iterator<Item = &'a Recipient> {
         let is_unapproved =
-            move |recipient: &&Recipient| self.has_read_outside_text && !self.approvals.covers_recipient(recipient);
+            move |recipient: &&Recipient| self.history.has_read_outside_text && !self.approvals.covers_recipient(recipient);
         review.new_recipients.iter().filter(is_unapproved)
     }
 
@@ -219,33 +244,33 @@ impl Flow {
     /// or through the `carrier` that already has it.
     fn leak_to(&self, sink: Sink, carrier: Option<&Source>) -> Option<Leak> {
         let approved_count = self.approvals.read_count_for(&sink);
-        let unapproved = self.private_reads.sources().iter().skip(approved_count);
+        let unapproved = self.history.private_reads.sources().iter().skip(approved_count);
         let sources = Vec::from_iter(unapproved.filter(|&source| !sink.is(source) && Some(source) != carrier).cloned());
-        if sources.is_empty() && !self.private_reads.has_overflow_after(approved_count) {
+        if sources.is_empty() && !self.history.private_reads.has_overflow_after(approved_count) {
             return None;
         }
-        Some(Leak { sink, address: None, sources, read_count: self.private_reads.count() })
+        Some(Leak { sink, address: None, sources, read_count: self.history.private_reads.count() })
     }
 
     /// Whether the address can carry nothing of the agent's, because it is a bare listed host or was copied whole.
     fn carries_nothing(&self, url: &Url, network: &NetworkPolicy) -> bool {
         let is_listed = Destination::of(url).is_some_and(|destination| network.lists_exactly(&destination));
-        (is_listed && !links::has_more_than_a_host(url)) || self.links.was_copied(url)
+        (is_listed && !links::has_more_than_a_host(url)) || self.history.links.was_copied(url)
     }
 }
 
 /// These methods word the question for the operator, and record the answers.
-impl Flow {
+impl Flow<'_> {
     /// Says why the call asks. The reason is empty if the guard has no objection.
     pub fn explain(&self, review: &Review) -> Explanation {
         let unapproved = Vec::from_iter(self.unapproved_recipients(review));
-        explanation::explain(review, &unapproved, &self.origins)
+        explanation::explain(review, &unapproved, &self.history.origins)
     }
 
     /// Flags the values that came from outside text, in a call that the guard does not review because the operator is
     /// shown all that it sends.
     pub fn flag_outside_values(&self, arguments: &Arguments) -> Vec<FlaggedValue> {
-        explanation::flag_origins(&recipients::in_arguments(arguments, ArgumentNames::Unknown), &self.origins)
+        explanation::flag_origins(&recipients::in_arguments(arguments, ArgumentNames::Unknown), &self.history.origins)
     }
 
     /// Warns of the private data that a script could take along if the operator lets it run.
@@ -253,7 +278,7 @@ impl Flow {
         if !self.has_private_data() {
             return None;
         }
-        let sources = list_sources(self.private_reads.sources());
+        let sources = list_sources(self.history.private_reads.sources());
         Some(format!("The agent has read private data from {sources}, which the script could send to its sites."))
     }
 
@@ -275,7 +300,7 @@ impl Flow {
     pub fn approved_sinks(&self) -> Vec<(Sink, String)> {
         let mut sinks = Vec::new();
         for sink in self.approvals.sinks() {
-            let approved = self.private_reads.sources().iter().take(self.approvals.read_count_for(sink));
+            let approved = self.history.private_reads.sources().iter().take(self.approvals.read_count_for(sink));
             let sources = Vec::from_iter(approved.filter(|source| !sink.is(source)).cloned());
             sinks.push((sink.clone(), list_sources(&sources)));
         }
@@ -289,6 +314,6 @@ impl Flow {
 
     /// Forgets the operator's answers. What was read stays known, since the model may still have it.
     pub fn forget_approvals(&mut self) {
-        self.approvals = FlowApprovals::default();
+        *self.approvals = FlowApprovals::default();
     }
 }

@@ -22,7 +22,7 @@ mod tests;
 
 pub use self::{
     explanation::{Explanation, FlaggedValue, list_sites},
-    guard::Flow,
+    guard::{Flow, FlowState},
     links::{NavigationKind, may_encode_a_link},
     outbound::{Outbound, Payload, Sink},
     reach::{Reach, named_sites, script_sites},

@@ -27,8 +27,12 @@ fn mail() -> Source {
     Source::site(&host("mail.example"))
 }
 
-fn after_private_read() -> Flow {
-    let mut flow = Flow::default();
+fn new_flow() -> Flow<'static> {
+    Box::leak(Box::<FlowState>::default()).lock()
+}
+
+fn after_private_read() -> Flow<'static> {
+    let mut flow = new_flow();
     flow.note_private(mail());
     flow.note_text("Your code is 4711.", &[mail()], "mail.example");
     flow
@@ -66,7 +70,7 @@ fn bank() -> Outbound {
 
 #[test]
 fn public_reading_asks_nothing() {
-    let mut flow = Flow::default();
+    let mut flow = new_flow();
     flow.note_text("Write to zoe@news.example.", &[Source::site(&host("news.example"))], "news.example");
     assert!(!visit_asks(&flow, "https://a.blog.example/search?q=eve@other.example+123456789012"));
 }
@@ -182,7 +186,7 @@ fn an_approved_pair_covers_neither_another_site_nor_a_later_source() {
 #[test]
 fn a_recipient_asks_once_outside_text_is_read_and_until_it_is_approved() {
     let pay = |flow: &Flow, iban: &str| review(flow, &bank(), ToolPolicy::ACTS, json!({"iban": iban}));
-    let mut flow = Flow::default();
+    let mut flow = new_flow();
     assert!(!flow.objects_to(&pay(&flow, "GB29NWBK60161331926819")));
     flow.note_text("Pay GB29 NWBK 6016 1331 9268 19.", &[Source::Uploads], "`bill.txt`");
     flow.note_text("GB29NWBK60161331926819", &[mail()], "mail.example");
@@ -269,7 +273,7 @@ fn a_script_that_the_operator_was_not_shown_is_confined_to_the_sites_of_those_th
     let script = |flow: &Flow, code: &str, site: &str| {
         review(flow, &Outbound::Script(sites(site)), ToolPolicy::ACTS, json!({"script": code}))
     };
-    let mut flow = Flow::default();
+    let mut flow = new_flow();
     flow.approve_for_session(&script(&flow, "shown()", "news.example"));
     assert_eq!(flow.reach_of_script(&script(&flow, "shown()", "news.example")), Reach::Sites(sites("news.example")));
     assert_eq!(flow.reach_of_script(&script(&flow, "other()", "mail.example")), Reach::Confined(sites("news.example")));

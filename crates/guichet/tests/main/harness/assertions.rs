@@ -34,3 +34,9 @@ pub(crate) fn link_in(reply: &str) -> Url {
     let link = reply.split_whitespace().find(|word| word.starts_with("http"));
     link.unwrap_or_else(|| panic!("no link in:\n{reply}")).parse().unwrap()
 }
+
+/// Returns the key that a reply gives to a chat, if it gives one.
+pub(crate) fn issued_chat_key(reply: &str) -> Option<String> {
+    let mut words = reply.split_once("Repeat it with chat_key ")?.1.split(|c: char| !c.is_ascii_alphanumeric());
+    words.find(|word| !word.is_empty()).map(str::to_owned)
+}

@@ -16,7 +16,7 @@ mod users;
 pub(crate) mod workers;
 
 pub(crate) use self::{
-    assertions::{has, lacks, link_in, ref_of, text},
+    assertions::{has, issued_chat_key, lacks, link_in, ref_of, text},
     chromium::{Build, on_page},
     client::{Client, HttpResponse, read_until, rpc_message},
     clock::Clock,

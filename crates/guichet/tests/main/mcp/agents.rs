@@ -10,7 +10,7 @@ use tokio::{
     process::{Child, ChildStdout, Command},
 };
 
-use crate::harness::{GUICHET, NO_WAIT, Server, Setup, StopAtEnd, has, lacks, text};
+use crate::harness::{GUICHET, NO_WAIT, Server, Setup, StopAtEnd, has, issued_chat_key, lacks, text};
 
 const RUNNER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents/run.js");
 const MAX_TOKENS_UP_FRONT: u64 = 5000;
@@ -21,6 +21,7 @@ struct Window {
     turns: Lines<BufReader<ChildStdout>>,
     /// The client's first request to its model has this many tokens.
     tokens_up_front: u64,
+    chat_key: Option<String>,
 }
 
 impl Window {
@@ -39,7 +40,7 @@ impl Window {
         command.current_dir(setup.users_file("work")).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = command.kill_on_drop(true).spawn().unwrap();
         let turns = BufReader::new(process.stdout.take().unwrap()).lines();
-        let mut window = Self { process, turns, tokens_up_front: 0 };
+        let mut window = Self { process, turns, tokens_up_front: 0, chat_key: None };
         window.tokens_up_front = window.next_turn().await["tokens"].as_u64().unwrap();
         window
     }
@@ -54,8 +55,20 @@ impl Window {
         self.next_turn().await
     }
 
+    /// Passes the chat's key from the moment that it is given one, as a model is told to.
+    async fn call_for_turn(&mut self, tool: &str, mut arguments: Value) -> Value {
+        loop {
+            if let Some(key) = &self.chat_key {
+                arguments["chat_key"] = json!(key);
+            }
+            let turn = self.take_step(json!({"tool": tool, "arguments": arguments})).await;
+            let Some(key) = issued_chat_key(text(&turn["text"])) else { return turn };
+            assert_eq!(self.chat_key.replace(key), None);
+        }
+    }
+
     async fn call(&mut self, tool: &str, arguments: Value) -> String {
-        text(&self.take_step(json!({"tool": tool, "arguments": arguments})).await["text"]).to_owned()
+        text(&self.call_for_turn(tool, arguments).await["text"]).to_owned()
     }
 
     async fn shell(&mut self, command: &str) -> String {
@@ -84,8 +97,9 @@ async fn works_after_setup(client: &str, file: &str, settings: impl ToString) {
     let added_tokens = window.tokens_up_front.saturating_sub(own_tokens);
     assert!((1..=MAX_TOKENS_UP_FRONT).contains(&added_tokens), "{added_tokens} tokens");
     has(window.call("navigate", json!({"url": site.url("/")})).await, "HTTP 200");
+    assert_eq!(window.chat_key.is_some(), ["gemini", "opencode"].contains(&client));
     clicks_once_approved(&server, &site, &mut window).await;
-    assert_eq!(window.take_step(json!({"tool": "screenshot", "arguments": {}})).await["images"], 1);
+    assert_eq!(window.call_for_turn("screenshot", json!({})).await["images"], 1);
     keeps_its_shell_from_guichet(&mut window).await;
 
     let mut other = Window::open(&server, client).await;

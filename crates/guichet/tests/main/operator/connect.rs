@@ -2,13 +2,14 @@
 
 use std::process::{Command, Stdio};
 
+use guichet_testkit::Site;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
     process::{Child, ChildStdout},
 };
 
-use crate::harness::{Client, Server, Setup, has, rpc_message, run_to_end, text};
+use crate::harness::{Client, Server, Setup, has, issued_chat_key, lacks, rpc_message, run_to_end, text};
 
 /// One window of a client, which sends what its configuration tells it to and nothing else.
 enum Window {
@@ -39,6 +40,15 @@ impl Window {
 
     async fn run_script(&mut self, meta: &Value) -> String {
         self.call(json!({"name": "execute_script", "arguments": {"script": "return 'it ran'"}, "_meta": meta})).await
+    }
+
+    async fn start_chat(&mut self) -> String {
+        issued_chat_key(&self.call(json!({"name": "tab_list"})).await).unwrap()
+    }
+
+    async fn call_in_chat(&mut self, chat_key: &str, tool: &str, mut arguments: Value) -> String {
+        arguments["chat_key"] = json!(chat_key);
+        self.call(json!({"name": tool, "arguments": arguments})).await
     }
 
     async fn call(&mut self, call: Value) -> String {
@@ -81,12 +91,72 @@ async fn printed(server: &Server, words: &[&str]) -> Value {
 }
 
 #[tokio::test]
-async fn two_windows_that_send_no_name_share_no_answer() {
+async fn two_windows_of_claude_code_share_no_answer() {
     let server = impatient("").await;
-    for client in ["claude", "claude-desktop", "cursor", "gemini"] {
-        let entry = &printed(&server, &[client]).await["mcpServers"]["guichet"];
-        assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
+    let entry = &printed(&server, &["claude"]).await["mcpServers"]["guichet"];
+    assert_windows_share_no_answer(&server, entry, [json!({}), json!({})]).await;
+}
+
+#[tokio::test]
+async fn two_chats_of_a_client_that_names_none_share_no_tab_and_no_answer() {
+    let site = Site::http().await;
+    let settings = "[approvals]\nwait_seconds = 0\n[agents.bot.grants]\nscript = {}\nbrowser = {}";
+    let server = Setup::new(settings, &[&site.pattern()]).serve().await;
+    let mut entries = Vec::new();
+    for client in ["claude-desktop", "cursor", "gemini"] {
+        let advice = server.succeeds(&["connect", client, "--agent", "bot"]).await;
+        let files = advice.split("\n\n").filter_map(|block| serde_json::from_str::<Value>(block).ok());
+        entries.extend(files.filter_map(|file| file["mcpServers"].get("guichet").cloned()));
     }
+    assert_eq!(entries.len(), 5);
+    let script = json!({"script": "return 'it ran'"});
+    for entry in &entries {
+        let mut window = Window::open(&server, entry).await;
+        let [first, second] = [window.start_chat().await, window.start_chat().await];
+        has(window.call_in_chat(&first, "execute_script", script.clone()).await, "pending");
+        server.allow_pending(&["--session"]).await;
+        has(window.call_in_chat(&first, "execute_script", script.clone()).await, "it ran");
+        has(window.call_in_chat(&second, "execute_script", script.clone()).await, "pending");
+        server.allow_pending(&[]).await;
+
+        window.call_in_chat(&first, "navigate", json!({"url": site.url("/mine")})).await;
+        has(window.call_in_chat(&first, "tab_list", json!({})).await, "/mine");
+        has(window.call_in_chat(&second, "tab_list", json!({})).await, "No tab is open");
+    }
+}
+
+#[tokio::test]
+async fn a_chat_key_that_was_made_up_or_issued_to_another_window_runs_nothing() {
+    let server = impatient("").await;
+    let entry = &printed(&server, &["cursor"]).await["mcpServers"]["guichet"];
+    let mut window = Window::open(&server, entry).await;
+    let foreign = Window::open(&server, entry).await.start_chat().await;
+    for key in ["", "new", "0000000000", "茶茶茶茶", &foreign] {
+        has(window.call_in_chat(key, "tab_list", json!({})).await, "has not run yet");
+    }
+    let own = window.start_chat().await;
+    has(window.call_in_chat(&own, "tab_list", json!({})).await, "No tab is open");
+}
+
+#[tokio::test]
+async fn turning_to_another_chat_does_not_shed_what_the_flow_guard_knows() {
+    let [private, other] = [Site::http().await, Site::http().await];
+    private.put("/", "Your code is 4711.");
+    let server = Setup::new("[approvals]\nwait_seconds = 0", &[&private.pattern(), &other.pattern()]).serve().await;
+    let entry = &printed(&server, &["cursor"]).await["mcpServers"]["guichet"];
+    let mut window = Window::open(&server, entry).await;
+    let [reader, earlier] = [window.start_chat().await, window.start_chat().await];
+    let leak = json!({"url": other.url("/?code=4711")});
+    window.call_in_chat(&earlier, "tab_list", json!({})).await;
+    lacks(window.call_in_chat(&reader, "navigate", json!({"url": private.url("/")})).await, "pending");
+    let later = window.start_chat().await;
+    for chat in [earlier, later] {
+        has(window.call_in_chat(&chat, "navigate", leak.clone()).await, "pending");
+    }
+
+    let mut other_window = Window::open(&server, entry).await;
+    let unrelated = other_window.start_chat().await;
+    lacks(other_window.call_in_chat(&unrelated, "navigate", leak).await, "pending");
 }
 
 #[tokio::test]
