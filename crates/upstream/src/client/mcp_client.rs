@@ -9,6 +9,7 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{
     capabilities::Capabilities,
@@ -83,6 +84,10 @@ impl McpClient {
         if context.server.settings.transport == Transport::Sse || context.server.local_declaration().is_some() {
             request.open_questions = self.sessions.slot(&self.transport).open_questions.clone();
         }
+        let _running = match context.server.local_declaration() {
+            Some(_) => Some(self.await_responsive_process().await),
+            None => None,
+        };
         let open_questions = request.open_questions.clone();
         let outcome = tokio::select! {
             biased;
@@ -96,6 +101,22 @@ impl McpClient {
         };
         context.mask(&mut result);
         Ok(result)
+    }
+
+    /// Holds a request back while the process is busy with others and answers no ping. If it is then killed for hanging,
+    /// this request is not lost with it, and has all its time in the next process.
+    async fn await_responsive_process(&self) -> TaskTrackerToken {
+        let running = self.sessions.slot(&self.transport).running_requests.clone();
+        if !running.is_empty()
+            && let Ok(session) = Box::pin(self.session()).await
+        {
+            tokio::select! {
+                // After a failure, the request itself finds out what has become of the process.
+                _ = Box::pin(self.ping(&session)) => {}
+                () = running.wait() => {}
+            }
+        }
+        running.token()
     }
 
     /// One caller's slow requests must not open the breaker for all, so a time-out counts only if a ping is lost too.

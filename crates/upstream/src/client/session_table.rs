@@ -14,6 +14,7 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
 };
+use tokio_util::task::TaskTracker;
 
 use super::{
     capabilities::Capabilities,
@@ -43,6 +44,8 @@ pub(super) struct SessionSlot {
     last_use: Mutex<LastUse>,
     /// Counts the server's questions that await a person, in all of the conversation's calls.
     pub(super) open_questions: watch::Sender<usize>,
+    /// Has a token for each request that a local server is working on.
+    pub(super) running_requests: TaskTracker,
 }
 
 struct LastUse {
@@ -104,11 +107,15 @@ impl SessionTable {
             *slot.last_use.lock() = last_use;
             return slot.clone();
         }
+        // Only a tracker that is closed says when it is empty. It still takes tokens.
+        let running_requests = TaskTracker::new();
+        running_requests.close();
         let slot = Arc::new(SessionSlot {
             conversation: conversation.clone(),
             session: tokio::sync::Mutex::default(),
             last_use: Mutex::new(last_use),
             open_questions: watch::Sender::new(0),
+            running_requests,
         });
         if server.is_shared() || !conversation.ended.is_cancelled() {
             slots.insert(key, slot.clone());

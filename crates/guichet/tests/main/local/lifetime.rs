@@ -81,6 +81,20 @@ async fn a_crash_a_hang_an_endless_line_and_a_limit_each_cost_one_call() {
 }
 
 #[tokio::test]
+async fn a_hang_of_a_shared_server_does_not_cost_the_call_that_comes_during_it() {
+    let (server, client) = serve_with("call_timeout_seconds = 4", &["--shared"]).await;
+    let hanging = client.eval_error("print('hanging now', file=sys.stderr, flush=True) or time.sleep(600)");
+    let other = async {
+        let log = async || server.succeeds(&["server", "logs", "own"]).await;
+        wait_until("the hang", async || log().await.contains("hanging now")).await;
+        client.in_conversation("other").eval("6 * 7").await
+    };
+    let (error, answer) = tokio::join!(hanging, other);
+    has(error, "answered nothing any more");
+    assert_eq!(answer, "42");
+}
+
+#[tokio::test]
 async fn a_process_does_not_keep_a_folder_or_a_secret_that_it_has_lost() {
     let setup = Setup::for_local_servers(current_user()).await;
     let folder = setup.make_folder("data").display().to_string();
