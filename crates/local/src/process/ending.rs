@@ -22,10 +22,14 @@ pub enum Ending {
     TooManyThreads { max: u32 },
     #[error("was killed, since its home is past the limit of {} MiB or {MAX_HOME_ENTRIES} files", MAX_HOME_BYTES >> 20)]
     HomeFull(PathBuf),
-    #[error("was killed, since a protected file in its folders was replaced, and it must be kept from the new one")]
+    #[error(
+        "was killed, since a protected file in its folders was added or replaced, and it must be kept from the new one"
+    )]
     ProtectedFileChanged(PathBuf),
     #[error("was killed, since it made a configuration of Guichet's or of a client's, which has been set aside")]
     MadeProtectedFile(PathBuf),
+    #[error("was killed, since its folders cannot be watched for new configurations: {cause}")]
+    Unwatchable { cause: String },
 }
 
 impl Ending {

@@ -7,6 +7,7 @@ mod supervisor;
 use std::{sync::Arc, time::Instant};
 
 use guichet_core::{names::SecretName, secret::Secrets};
+use parking_lot::Mutex;
 use tokio::{
     process::ChildStdout,
     sync::{mpsc, watch},
@@ -18,7 +19,7 @@ use crate::{
     lines::LineReader,
     log::{MAX_READ_LINE_BYTES, ServerLog},
     process_table::TableEntry,
-    protection::{KnownProjects, Protection},
+    protection::{Change, KnownProjects, Protection, RecentActivity},
 };
 
 pub struct RunningServer {
@@ -32,6 +33,7 @@ pub struct LocalProcess {
     input: mpsc::Sender<Vec<u8>>,
     log: Arc<ServerLog>,
     protection: Protection,
+    recent_activity: Mutex<RecentActivity>,
     /// The process was started with these values.
     secrets: Arc<Secrets>,
     secret_names: Vec<SecretName>,
@@ -90,13 +92,18 @@ impl LocalProcess {
 
     /// Kills the process if a protected path has changed. Returns whether the process may go on.
     pub fn check_protection(&self) -> bool {
-        let has_request = self.entry.activity.lock().open_requests > 0;
-        if let Some(change) = self.protection.first_change(has_request) {
-            self.kill(if change.counts_as_the_servers {
-                Ending::MadeProtectedFile(change.path)
-            } else {
-                Ending::ProtectedFileChanged(change.path)
-            });
+        // The lock also keeps a second caller from going on before the first has acted on the changes that it took.
+        let activity = self.recent_activity.lock();
+        let changes = self.protection.take_changes();
+        let has_request = || self.entry.activity.lock().open_requests > 0;
+        let is_suspect = !changes.is_empty() && (has_request() || activity.may_have_run());
+        let reasons = changes.into_iter().map(|change| match change {
+            Change::Made(path) if is_suspect => Ending::MadeProtectedFile(path),
+            Change::Made(path) | Change::Replaced(path) => Ending::ProtectedFileChanged(path),
+            Change::Unwatchable(cause) => Ending::Unwatchable { cause },
+        });
+        if let Some(reason) = reasons.max_by_key(|reason| matches!(reason, Ending::MadeProtectedFile(_))) {
+            self.kill(reason);
         }
         self.ending.borrow().is_none()
     }

@@ -18,6 +18,7 @@ use guichet_core::{
 use guichet_net::{ProgramProxy, policy_for_hosts};
 use guichet_os::fs::private;
 use guichet_sandbox::{Limits, server::Mount};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -27,7 +28,7 @@ use crate::{
     launcher::{Launcher, ProjectPaths},
     lines::LineReader,
     log::ServerLog,
-    protection::{KnownProjects, Protection},
+    protection::{KnownProjects, Protection, RecentActivity},
 };
 
 const MAX_QUEUED_LINES: usize = 64;
@@ -97,6 +98,7 @@ impl Launcher {
             input,
             log,
             protection,
+            recent_activity: Mutex::new(RecentActivity::new(child.id)),
             secrets: secrets.clone(),
             secret_names: server.secrets().into_iter().collect(),
             projects,

@@ -36,6 +36,7 @@ use crate::{
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 const PROTECTION_POLL_INTERVAL: Duration = Duration::from_millis(25);
+const ACTIVITY_SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 const USAGE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const HOME_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -69,14 +70,23 @@ impl Supervisor {
         // A server may make a file and end at once, so this is checked before the reason is settled.
         process.check_protection();
         process.kill(reason);
+        let has_been_active = process.recent_activity.lock().may_have_run();
         drop(proxy);
         child.kill().await;
         // A process that has left the tree may hold the pipe open.
         let _ = timeout(LAST_OUTPUT_TIMEOUT, logging).await;
 
         let reason = process.ending.borrow().clone().unwrap_or(Ending::Stopped);
-        if let Ending::MadeProtectedFile(_) = reason {
-            process.protection.set_aside_new_entries();
+        let has_made_a_file = matches!(reason, Ending::MadeProtectedFile(_));
+        let process_to_clear = process.clone();
+        let clearing = spawn_blocking(move || {
+            let protection = &process_to_clear.protection;
+            if has_made_a_file || has_been_active {
+                protection.set_aside_new_configurations();
+            }
+        });
+        if let Err(error) = clearing.await {
+            tracing::error!(%error, "A local server's folders were not searched for what it has left.");
         }
         process.protection.remove_placeholders();
         let path = reason.path().map(|path| format!(": {}", path.display())).unwrap_or_default();
@@ -103,10 +113,15 @@ async fn log_errors(process: Arc<LocalProcess>, errors: ChildStderr) {
 }
 
 async fn watch_protection(process: &LocalProcess) {
-    if !process.protection.needs_polling() {
+    if !process.protection.has_writable_folders() {
         return pending().await;
     }
-    while !process.protection.poll() || process.check_protection() {
+    let mut sample_due = Instant::now();
+    while process.check_protection() {
+        if Instant::now() >= sample_due {
+            process.recent_activity.lock().take_sample();
+            sample_due = Instant::now() + ACTIVITY_SAMPLE_INTERVAL;
+        }
         sleep(PROTECTION_POLL_INTERVAL).await;
     }
 }

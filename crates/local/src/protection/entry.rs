@@ -12,7 +12,6 @@ use cap_std::{
     fs::{Dir, OpenOptions},
 };
 use guichet_os::fs::{make_link_in, open_without_blocking, stamp::FileId};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::paths::Placeholder;
@@ -79,30 +78,16 @@ impl WatchedEntry {
         matches!(self.found, Found::FileOrFolder)
     }
 
-    /// Whether a change counts also while the server has no request.
-    pub(super) fn is_always_watched(&self) -> bool {
-        self.placeholder != Placeholder::NoneBetweenCalls || !matches!(self.found, Found::Nothing)
-    }
-
     pub(super) fn has_changed(&self) -> bool {
         let has_other_target = |target: &PathBuf| self.path.read_link().ok().as_ref() != Some(target);
         FileId::of_entry(&self.path) != self.id
             || matches!(&self.found, Found::Link { target } if has_other_target(target))
     }
 
-    /// Gives what is there now a name that nothing reads, and puts back a link that was there. Returns the new name.
-    pub(super) fn set_aside(&self) -> io::Result<String> {
-        let dir = Dir::open_ambient_dir(&self.folder, ambient_authority())?;
-        let old_name = self.name.file_name().unwrap_or_default().display();
-        let new_name = format!("{old_name}.refused-{}", Timestamp::now().as_millisecond());
-        match dir.rename(&self.name, &dir, self.name.with_file_name(&new_name)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-        if let Found::Link { target } = &self.found {
-            make_link_in(&dir, target, &self.name)?;
-        }
-        Ok(new_name)
+    /// Puts back the link that was there, once what took its place has been set aside.
+    pub(super) fn restore_link(&self) -> io::Result<()> {
+        let Found::Link { target } = &self.found else { return Ok(()) };
+        make_link_in(&Dir::open_ambient_dir(&self.folder, ambient_authority())?, target, &self.name)
     }
 
     /// Leaves a placeholder that another process still needs, or that the owner has put something in.
@@ -124,7 +109,7 @@ impl WatchedEntry {
 
 fn create_placeholder(dir: &Dir, name: &Path, placeholder: Placeholder) -> io::Result<()> {
     let text = match placeholder {
-        Placeholder::None | Placeholder::NoneBetweenCalls => return Err(ErrorKind::Unsupported.into()),
+        Placeholder::None => return Err(ErrorKind::Unsupported.into()),
         Placeholder::Folder => {
             dir.create_dir_all(name.parent().unwrap_or(name))?;
             return dir.create_dir(name);

@@ -1,17 +1,13 @@
 //! Lists the paths whose contents decide what Guichet or a client runs, and which no local server may therefore write.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
-    env, fs,
+    collections::BTreeMap,
+    env,
+    ffi::OsStr,
     path::{self, Path, PathBuf},
 };
 
 use crate::launcher::ProjectPaths;
-
-/// Configurations are looked for this many folders below one that the server may write to.
-const MAX_SEARCH_DEPTH: usize = 4;
-const MAX_SEARCHED_FOLDERS: usize = 20_000;
-const UNSEARCHED_FOLDERS: [&str; 4] = ["node_modules", ".git", ".venv", ".cache"];
 
 const SETTINGS_FILE: &str = "guichet.toml";
 /// Claude Code makes this wherever it is opened, and the owner's must not be taken for the server's.
@@ -56,8 +52,6 @@ const GIT_FILES: [&str; 2] = [".git/hooks", ".git/config"];
 pub(super) enum Placeholder {
     /// Nothing does, because it would be in the owner's way. The path is watched instead.
     None,
-    /// Nothing does, and the owner is likely to make the path. So it is watched only while the server has a request.
-    NoneBetweenCalls,
     Folder,
     /// Whoever reads this text finds nothing set in it. A file that still has it is known as a placeholder.
     File(&'static str),
@@ -68,6 +62,12 @@ pub(super) enum Placeholder {
 pub(super) struct Treatment {
     pub(super) is_hidden: bool,
     pub(super) placeholder: Placeholder,
+}
+
+/// Whether a file or a folder of this name is a configuration wherever it lies. Some disks ignore the case of names.
+pub(super) fn is_configuration_name(name: &OsStr) -> bool {
+    let mut protected = CLIENT_FILES_OF_FOLDER.iter().map(|(protected, _)| *protected).chain([SETTINGS_FILE]);
+    protected.any(|protected| name.eq_ignore_ascii_case(protected))
 }
 
 impl ProjectPaths {
@@ -113,45 +113,29 @@ impl ProtectedPaths {
         paths
     }
 
-    /// Adds those in a folder that the server may write to. Git does not show an empty folder, so a repository can have
-    /// those as placeholders.
-    pub(super) fn add_within(&mut self, writable: &Path) {
+    /// Adds the placeholders of a folder that the server may write to. Git does not show an empty folder, so a repository
+    /// can have one for each client.
+    pub(super) fn add_placeholders(&mut self, writable: &Path) {
         let is_repository = writable.join(".git").is_dir();
         for (name, placeholder) in CLIENT_FILES_OF_FOLDER {
-            let is_unobtrusive = placeholder == Placeholder::Folder && (is_repository || name == OFTEN_MADE_FOLDER);
-            self.keep_read_only(writable.join(name), if is_unobtrusive { placeholder } else { Placeholder::None });
-        }
-        self.keep_read_only(writable.join(SETTINGS_FILE), Placeholder::NoneBetweenCalls);
-        if is_repository {
-            for name in GIT_FILES {
-                self.keep_read_only(writable.join(name), Placeholder::None);
+            if placeholder == Placeholder::Folder && (is_repository || name == OFTEN_MADE_FOLDER) {
+                self.keep_read_only(writable.join(name), placeholder);
             }
         }
-        self.search(writable);
     }
 
-    fn search(&mut self, top: &Path) {
-        let mut folders = VecDeque::from([(top.to_owned(), 0)]);
-        for _ in 0..MAX_SEARCHED_FOLDERS {
-            let Some((folder, depth)) = folders.pop_front() else { return };
-            // The server cannot write to a folder that we cannot read, unless it opens that to itself first.
-            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
-                let name = entry.file_name();
-                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                if CLIENT_FILES_OF_FOLDER.iter().any(|(protected, _)| name == *protected) {
-                    self.keep_read_only(entry.path(), Placeholder::None);
-                } else if name == ".git" {
-                    for (name, _) in CLIENT_FILES_OF_FOLDER {
-                        self.keep_read_only(folder.join(name), Placeholder::NoneBetweenCalls);
-                    }
-                } else if name == SETTINGS_FILE {
-                    for (name, _) in PROJECT_FILES {
-                        self.keep_read_only(folder.join(name), Placeholder::NoneBetweenCalls);
-                    }
-                } else if is_folder && depth < MAX_SEARCH_DEPTH && UNSEARCHED_FOLDERS.iter().all(|skip| name != *skip) {
-                    folders.push_back((entry.path(), depth + 1));
-                }
+    pub(super) fn add_configuration(&mut self, path: PathBuf) {
+        if path.ends_with(SETTINGS_FILE) {
+            for (name, _) in PROJECT_FILES {
+                self.keep_read_only(path.with_file_name(name), Placeholder::None);
             }
+        }
+        self.keep_read_only(path, Placeholder::None);
+    }
+
+    pub(super) fn add_repository(&mut self, folder: &Path) {
+        for name in GIT_FILES {
+            self.keep_read_only(folder.join(name), Placeholder::None);
         }
     }
 

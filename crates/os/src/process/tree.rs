@@ -18,6 +18,10 @@ pub struct ProcessUsage {
     pub page_table_bytes: u64,
 }
 
+/// Says how long each thread of some processes has run. Two are equal only if none of the threads ran in between.
+#[derive(PartialEq)]
+pub struct RunTimes(Vec<String>);
+
 /// Whether the system lists each process's children. Without that, no tree can be watched or ended.
 pub fn is_supported() -> bool {
     Path::new("/proc/thread-self/children").exists()
@@ -52,6 +56,17 @@ impl ProcessId {
             next += 1;
         }
         found.split_off(1)
+    }
+
+    /// Covers the descendants. Gives `None` if the system does not count their time, or if they have ended.
+    pub fn run_times_of_tree(self) -> Option<RunTimes> {
+        let mut times = Vec::new();
+        for process in self.descendants() {
+            for thread in fs::read_dir(format!("/proc/{process}/task")).ok()? {
+                times.push(fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?);
+            }
+        }
+        if times.iter().all(|time| time.starts_with("0 ")) { None } else { Some(RunTimes(times)) }
     }
 
     pub fn is_alive(self) -> bool {

@@ -4,6 +4,7 @@ mod commands;
 mod import;
 mod lifetime;
 mod packages;
+mod protected_files;
 mod walls;
 
 use std::{

@@ -5,7 +5,7 @@ use std::fs;
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Setup, current_user, has, lacks, root_and_ordinary_user};
+use crate::harness::{Setup, has, lacks, root_and_ordinary_user};
 
 #[tokio::test]
 async fn it_has_the_folders_that_it_was_given_and_no_other() {
@@ -31,78 +31,6 @@ async fn it_has_the_folders_that_it_was_given_and_no_other() {
         has(client.shell(&link).await, "No such file");
         assert_eq!(client.shell("grep CapEff /proc/self/status").await, "CapEff:\t0000000000000000");
     }
-}
-
-#[tokio::test]
-async fn a_folder_around_guichets_home_shows_nothing_of_it_and_no_configuration_can_be_written() {
-    for user in root_and_ordinary_user() {
-        let setup = Setup::for_local_servers(user).await;
-        let clients_file = setup.make_folder("user").join(".claude.json");
-        fs::write(&clients_file, r#"{"token": "planted"}"#).unwrap();
-        setup.write(".vscode/mcp.json", "{}");
-        let (server, client) = setup.serve_own_server(&["--write", ".."]).await;
-        let root = server.root.path().display();
-        let settings = server.read("guichet.toml");
-
-        assert_eq!(client.shell(&format!("cd {root}/shop && echo new > notes.txt && cat notes.txt")).await, "new");
-        assert_eq!(client.shell(&format!("ls -A {root}/home; cat {root}/user/.claude.json")).await, "");
-        let attempts = [
-            "echo > shop/guichet.toml",
-            "mv shop/notes.txt shop/guichet.toml",
-            "rm shop/domains.json",
-            "echo > shop/tools.json",
-            "echo > shop/scripts/new.js",
-            "echo > shop/.mcp.json",
-            "echo > shop/.vscode/mcp.json",
-            "echo > user/.claude.json",
-            "echo > user/.codex/config.toml",
-            "echo > home/local-servers.json",
-            "mv shop moved",
-            "mv home moved",
-        ];
-        for attempt in attempts {
-            has(client.shell(&format!("cd {root}; {attempt} || echo refused")).await, "refused");
-        }
-        assert_eq!(server.read("guichet.toml"), settings);
-        assert_eq!(fs::read_to_string(clients_file).unwrap(), r#"{"token": "planted"}"#);
-        for folder in ["../home", "../home/default", "scripts"] {
-            server.fails(&["server", "allow", "own", "--write", folder]).await;
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_configuration_that_it_makes_is_set_aside() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    let folder = setup.make_folder("code");
-    setup.make_folder("code/app/.git");
-    let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-    let write = |name: &str| format!("open({}, 'w').write('{{}}')", json!(folder.join(name)));
-    assert_eq!(client.eval(&write("other.json")).await, "2");
-    for name in [".mcp.json", "app/.mcp.json"] {
-        has(client.eval_error(&write(name)).await, "set aside");
-        assert!(!folder.join(name).exists());
-    }
-
-    let path = folder.display();
-    client
-        .shell(&format!("(until rm {path}/now; do sleep 0.05; done; touch {path}/opencode.json) &>/dev/null &"))
-        .await;
-    fs::write(folder.join("now"), "").unwrap();
-    server.await_log("opencode.json, which is now").await;
-    assert!(!folder.join("opencode.json").exists());
-}
-
-#[tokio::test]
-async fn a_configuration_that_the_owner_makes_in_a_repository_stays_and_is_protected() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    setup.make_folder("code/app/.git");
-    let file = setup.make_folder("code/app").join(".mcp.json");
-    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-    client.eval("1").await;
-    fs::write(&file, "mine").unwrap();
-    has(client.shell(&format!("echo > {}", file.display())).await, "Read-only");
-    assert_eq!(fs::read_to_string(file).unwrap(), "mine");
 }
 
 #[tokio::test]

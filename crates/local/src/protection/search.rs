@@ -1,0 +1,155 @@
+//! Finds the configurations in a server's writable folders, at any depth, and each one that appears there later.
+
+use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
+    fs,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+};
+
+use guichet_os::fs::watch::{FolderChange, FolderWatcher};
+
+use super::paths::is_configuration_name;
+
+const MAX_WATCHED_FOLDERS: usize = 100_000;
+/// No client is opened in these. A folder that is moved out of one is searched as it arrives.
+const UNSEARCHED_FOLDERS: [&str; 4] = ["node_modules", ".git", ".venv", ".cache"];
+
+pub(super) struct ConfigurationSearch {
+    writable_folders: Vec<PathBuf>,
+    /// The server cannot write to these, though they lie in its folders.
+    out_of_reach: BTreeSet<PathBuf>,
+    watcher: FolderWatcher,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) configurations: Vec<PathBuf>,
+    pub(super) repositories: Vec<PathBuf>,
+    /// These folders cannot be read, and so could hold anything.
+    pub(super) closed_folders: Vec<PathBuf>,
+    /// Says why some folder cannot be watched. It has been searched even so.
+    pub(super) watch_error: Option<io::Error>,
+}
+
+impl ConfigurationSearch {
+    pub(super) fn new(writable_folders: Vec<PathBuf>, out_of_reach: BTreeSet<PathBuf>) -> io::Result<Self> {
+        Ok(Self { writable_folders, out_of_reach, watcher: FolderWatcher::new()? })
+    }
+
+    pub(super) fn search_all(&mut self) -> Findings {
+        self.search_in(self.writable_folders.clone())
+    }
+
+    pub(super) fn search_in(&mut self, folders: Vec<PathBuf>) -> Findings {
+        let mut findings = Findings::default();
+        self.search(folders, &mut findings);
+        findings
+    }
+
+    /// Searches what has been added since the last call. Returns `None` if no name has changed at all.
+    pub(super) fn search_changes(&mut self) -> Option<Findings> {
+        let changes = self.watcher.take_changes();
+        if changes.is_empty() {
+            return None;
+        }
+        let mut findings = Findings::default();
+        let mut folders = Vec::new();
+        for change in changes {
+            match change {
+                FolderChange::Added(path) if self.is_searched(&path) => {
+                    // What has gone again by now is of no interest.
+                    if let Ok(metadata) = path.symlink_metadata() {
+                        findings.classify(path, metadata.is_dir(), &mut folders);
+                    } else if let Some(folder) = path.parent() {
+                        findings.note_if_closed(folder);
+                    }
+                }
+                FolderChange::Added(_) | FolderChange::Removed => {}
+                FolderChange::Lost => return Some(self.search_all()),
+            }
+        }
+        self.search(folders, &mut findings);
+        Some(findings)
+    }
+
+    /// Has a change to `path` noticed even if the search does not go there, as with the configuration in `.git`.
+    pub(super) fn watch_folders_above(&mut self, path: &Path) -> io::Result<()> {
+        let unwatched = Vec::from_iter(path.ancestors().take_while(|ancestor| !self.is_searched(ancestor)));
+        for folder in unwatched.iter().filter_map(|ancestor| ancestor.parent()).filter(|folder| folder.is_dir()) {
+            self.watcher.add(folder)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the search reads the folder that holds `path`.
+    fn is_searched(&self, path: &Path) -> bool {
+        let mut folders_between = self.writable_folders.iter().filter_map(|top| path.strip_prefix(top).ok()?.parent());
+        folders_between.any(|between| !between.iter().any(|name| is_unsearched(name) || is_configuration_name(name)))
+    }
+
+    /// Each folder is watched before it is read, so nothing can appear unseen in between.
+    fn search(&mut self, mut folders: Vec<PathBuf>, findings: &mut Findings) {
+        while let Some(folder) = folders.pop() {
+            if self.out_of_reach.contains(&folder) {
+                continue;
+            }
+            let watched = self.watch(&folder);
+            match enter_and_list(&folder) {
+                Ok(entries) => {
+                    for entry in entries.flatten() {
+                        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                        findings.classify(folder.join(entry.file_name()), is_folder, &mut folders);
+                    }
+                    if let Err(error) = watched
+                        && !has_gone(&error)
+                    {
+                        findings.watch_error = Some(error);
+                    }
+                }
+                Err(error) if has_gone(&error) => {}
+                Err(_) => findings.note_if_closed(&folder),
+            }
+        }
+    }
+
+    fn watch(&mut self, folder: &Path) -> io::Result<()> {
+        if self.watcher.folder_count() >= MAX_WATCHED_FOLDERS {
+            return Err(io::Error::other(format!("there are more than {MAX_WATCHED_FOLDERS} of them")));
+        }
+        self.watcher.add(folder)
+    }
+}
+
+impl Findings {
+    fn classify(&mut self, path: PathBuf, is_folder: bool, folders_to_search: &mut Vec<PathBuf>) {
+        let name = path.file_name().unwrap_or_default();
+        if is_configuration_name(name) {
+            self.configurations.push(path);
+        } else if is_folder && name == ".git" {
+            self.repositories.extend(path.parent().map(Path::to_owned));
+        } else if is_folder && !is_unsearched(name) {
+            folders_to_search.push(path);
+        }
+    }
+
+    /// A server could hide what it has made by closing a folder above it.
+    fn note_if_closed(&mut self, folder: &Path) {
+        let is_closed = |ancestor: &&Path| enter_and_list(ancestor).is_err_and(|error| !has_gone(&error));
+        self.closed_folders.extend(folder.ancestors().take_while(is_closed).last().map(Path::to_owned));
+    }
+}
+
+/// Fails also for a folder that may be listed and not entered.
+fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
+    fs::read_dir(folder.join("."))
+}
+
+fn is_unsearched(name: &OsStr) -> bool {
+    UNSEARCHED_FOLDERS.iter().any(|unsearched| name == *unsearched)
+}
+
+fn has_gone(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
