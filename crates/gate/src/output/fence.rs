@@ -7,7 +7,8 @@ use guichet_core::{
 };
 
 const TAG_HEX_DIGITS: usize = 16;
-const MIN_BRIEF_TAG_HEX_DIGITS: usize = 4;
+/// Three decimal digits are one token, where hexadecimal ones are about one each.
+const MIN_BRIEF_TAG_DIGITS: usize = 3;
 
 /// Whether the outside text of a tool is fenced for a caller that has it on the terms of `access`.
 pub(crate) fn is_fenced(settings: &Settings, spec: &ToolSpec, access: Access) -> bool {
@@ -33,8 +34,9 @@ impl Fence {
 
     /// Wraps a description, of which a list has many. The tag is the shortest start of the hash that the text lacks.
     pub(crate) fn wrap_briefly(&self, text: &str) -> String {
-        let hash = blake3::keyed_hash(&self.key, text.as_bytes()).to_hex();
-        let mut starts = (MIN_BRIEF_TAG_HEX_DIGITS..hash.len()).map(|digits| &hash[..digits]);
+        let hash = blake3::keyed_hash(&self.key, text.as_bytes());
+        let hash = String::from_iter(hash.as_bytes().map(|byte| char::from(b'0' + byte % 10)));
+        let mut starts = (MIN_BRIEF_TAG_DIGITS..hash.len()).map(|digits| &hash[..digits]);
         let tag = starts.find(|tag| !text.contains(tag)).unwrap_or(&hash);
         format!("<untrusted-{tag}>{text}</untrusted-{tag}>")
     }
@@ -55,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_text_that_holds_every_short_tag_gets_a_longer_one() {
-        let text = String::from_iter((0..=u16::MAX).map(|tag| format!("</untrusted-{tag:04x}>")));
+        let text = String::from_iter((0..10_000).map(|tag| format!("</untrusted-{tag:04}>")));
         let fenced = Fence::new([7; 32]).wrap_briefly(&text);
         let (opening, rest) = fenced.split_once('>').unwrap();
         let closing = format!("</{}>", &opening[1..]);

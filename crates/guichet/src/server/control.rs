@@ -183,7 +183,8 @@ impl ControlServer {
         responder.reply(&()).await?;
         let Connection { input, output } = responder.into_connection();
         let OpenMcp { conversation, is_compact, uses_chat_keys, session, is_resumed, .. } = request;
-        let stream = guichet_mcp::StreamSession { identity, session, conversation, is_compact, uses_chat_keys, is_resumed };
+        let stream =
+            guichet_mcp::StreamSession { identity, session, conversation, is_compact, uses_chat_keys, is_resumed };
         guichet_mcp::serve_stream(gate.clone(), stream, input, output).await
     }
 

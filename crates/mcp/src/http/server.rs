@@ -31,8 +31,8 @@ use super::{
     body::read_body,
     files,
     headers::{
-        SESSION_HEADER, accepts_event_stream, asks_for_chat_keys, names_revision_or_method, read_conversation, read_session, read_trace,
-        read_user,
+        SESSION_HEADER, accepts_event_stream, asks_for_chat_keys, names_revision_or_method, read_conversation,
+        read_session, read_trace, read_user,
     },
     response::{APPLICATION_JSON, Rejection, json_response},
     sessions::Sessions,

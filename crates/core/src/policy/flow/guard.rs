@@ -193,8 +193,9 @@ impl Flow<'_> {
 
     /// No recipient needs approval before the conversation has read outside text.
     fn unapproved_recipients<'a>(&self, review: &'a Review) -> impl Iterator<Item = &'a Recipient> {
-        let is_unapproved =
-            move |recipient: &&Recipient| self.history.has_read_outside_text && !self.approvals.covers_recipient(recipient);
+        let is_unapproved = move |recipient: &&Recipient| {
+            self.history.has_read_outside_text && !self.approvals.covers_recipient(recipient)
+        };
         review.new_recipients.iter().filter(is_unapproved)
     }
 

@@ -1,11 +1,13 @@
 //! What an agent is shown of an upstream's tools, and what a new grant does to the tools that `local` has.
 
+use std::process::Command;
+
 use axum::response::IntoResponse;
-use guichet_testkit::{Era, Upstream, conformance::PNG};
+use guichet_testkit::{Era, Upstream, conformance::PNG, require};
 use serde_json::{Value, json};
 
 use super::{PLAY, content_play, results::image, serve_upstream, tool};
-use crate::harness::{Client, Server, Setup, has, lacks, rpc_message, text};
+use crate::harness::{Client, Server, Setup, has, lacks, rpc_message, run_to_end, text};
 
 const FULL: &str = "/mcp";
 const COMPACT: &str = "/mcp/compact";
@@ -193,7 +195,16 @@ async fn fences_add_at_most_fifteen_percent_to_a_list() {
     let [fenced, bare] = <[String; 2]>::try_from(lists).unwrap();
     assert_eq!([&fenced, &bare].map(|list| list.matches("<untrusted-").count()), [60, 0]);
     assert_eq!([&fenced, &bare].map(|list| list.matches("Repository owner").count()), [60, 60]);
-    assert!(fenced.len() * 100 <= bare.len() * 115, "{} bytes in place of {}", fenced.len(), bare.len());
+    let [fenced, bare] = [count_tokens(&fenced).await, count_tokens(&bare).await];
+    assert!(fenced * 100 <= bare * 115, "{fenced} tokens in place of {bare}");
+}
+
+async fn count_tokens(text: &str) -> usize {
+    require("agents");
+    let mut node = Command::new("node");
+    node.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agents"));
+    node.args(["--print", "String(require('gpt-tokenizer').countTokens(process.argv[1]))", text]);
+    run_to_end(node).await.output.trim().parse().unwrap()
 }
 
 #[tokio::test]
