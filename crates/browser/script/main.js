@@ -21,7 +21,7 @@ import { catchUp, oweFrame, rest, title } from "./rest.js";
 import { advanceScan, stopScan } from "./scanning.js";
 import { scroll } from "./scrolling.js";
 import { coverSecrets, focusedField, learnSecrets, takeSecrets } from "./secrets.js";
-import { introduceRoot, uncheckedHosts } from "./shadows.js";
+import { introduceRoot, takeDeferredHosts, uncheckedHosts } from "./shadows.js";
 import { clearStorage, readStorage, writeStorage } from "./storage.js";
 import { readTable, startTableScan } from "./table_data.js";
 import { introduceFrame, refCount } from "./targets.js";
@@ -116,7 +116,14 @@ async function guichet(name, request, lastRef = 0, action = 0) {
   return JSON.stringify({ ...reply, lastRef: refCount.last, title: title(), secrets });
 }
 
-// These bypass `guichet`. The first two return elements, which JSON cannot carry. The others must not learn the
+// These bypass `guichet`. The first three return elements, which JSON cannot carry. The others must not learn the
 // page's passwords, because the operator is still typing them.
-const directEntries = { uncheckedHosts, readiedFileField, focusedField, describeFocus, chooseInFocusedList };
+const directEntries = {
+  uncheckedHosts,
+  takeDeferredHosts,
+  readiedFileField,
+  focusedField,
+  describeFocus,
+  chooseInFocusedList,
+};
 Object.defineProperty(globalThis, "guichet", { value: Object.assign(guichet, directEntries) });

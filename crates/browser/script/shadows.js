@@ -6,9 +6,15 @@ const BUILT_IN_HOSTS = new Set(
   "article aside blockquote body div footer h1 h2 h3 h4 h5 h6 header main nav p section span".split(" "),
 );
 const MAX_HOSTS_AT_ONCE = 20_000;
+/** Chromium describes one element in about the time in which it writes out the markup of this many. */
+const ELEMENTS_PER_DESCRIPTION = 30;
+/** Asking for the markup takes a turn of its own, which costs as much as this many descriptions. */
+const DESCRIPTIONS_PER_TURN = 12;
 
 /** @type {WeakSet<Element>} */
 const checkedHosts = new WeakSet();
+/** @type {Element[]} */
+let deferredHosts = [];
 
 /**
  * Returns every shadow root below `root` that `getRoot` finds, including nested ones.
@@ -28,15 +34,18 @@ export function shadowRoots(root, getRoot = shadowRootOf) {
 }
 
 /**
- * Returns the elements that may have a closed shadow root, for the server to ask Chromium about.
- * @returns {Element[]}
+ * Returns the elements that may have a closed shadow root, for the server to ask Chromium about. If it is quicker to ask
+ * whether the document has any such root, it returns the document, and keeps the elements for `takeDeferredHosts`.
+ * @returns {Node[]}
  */
 export function uncheckedHosts() {
   /** @type {Element[]} */
   const custom = [];
   /** @type {Element[]} */
   const builtIn = [];
+  let elementCount = 0;
   shadowRoots(document, (element) => {
+    elementCount++;
     const tag = tagOf(element);
     const isCustom = tag.includes("-");
     if (!isCustom && !BUILT_IN_HOSTS.has(tag)) return null;
@@ -50,8 +59,13 @@ export function uncheckedHosts() {
   const hosts = [...custom.filter((element) => matches(element, ":defined")), ...builtIn.filter(isWorthAsking)];
   hosts.length = Math.min(hosts.length, MAX_HOSTS_AT_ONCE);
   for (const host of hosts) if (!isEmpty(host)) checkedHosts.add(host);
-  return hosts;
+  const isMarkupQuicker = hosts.length > DESCRIPTIONS_PER_TURN + elementCount / ELEMENTS_PER_DESCRIPTION;
+  deferredHosts = isMarkupQuicker ? hosts : [];
+  return isMarkupQuicker ? [document] : hosts;
 }
+
+/** @type {() => Element[]} */
+export const takeDeferredHosts = () => deferredHosts.splice(0);
 
 /**
  * Records a closed shadow root that the server has found.

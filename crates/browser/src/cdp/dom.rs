@@ -6,6 +6,7 @@ use super::{command::commands, runtime::ObjectHandle};
 
 commands! {
     "DOM.getFrameOwner": GetFrameOwner<'_> => BackendNode;
+    "DOM.getOuterHTML": GetOuterHtml => OuterHtml;
     "DOM.resolveNode": ResolveNode => ResolvedNode;
     "DOM.setFileInputFiles": SetFileInputFiles;
 }
@@ -14,6 +15,20 @@ commands! {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct GetFrameOwner<'a> {
     pub(crate) frame_id: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct GetOuterHtml {
+    pub(crate) backend_node_id: i64,
+    #[serde(rename = "includeShadowDOM")]
+    pub(crate) include_shadow_dom: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct OuterHtml {
+    #[serde(rename = "outerHTML")]
+    pub(crate) markup: String,
 }
 
 #[derive(Clone, Copy, Deserialize)]

@@ -80,7 +80,7 @@ pub(crate) struct NodesEvaluation {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct NodeList {
     pub(crate) object_id: Option<String>,
-    deep_serialized_value: Option<DeepSerialized<Vec<DeepSerialized<Element>>>>,
+    deep_serialized_value: Option<DeepSerialized<Vec<DeepSerialized<Node>>>>,
 }
 
 /// An error has no value, and nor has a node that was described earlier in the same reply.
@@ -91,11 +91,24 @@ struct DeepSerialized<T> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Element {
+struct Node {
+    node_type: u8,
+    backend_node_id: i64,
     shadow_root: Option<DeepSerialized<BackendNode>>,
 }
 
 impl NodeList {
+    /// Gives the first node, if that is a document.
+    pub(crate) fn document(&self) -> Option<BackendNode> {
+        const DOCUMENT_NODE: u8 = 9;
+        let first = self.deep_serialized_value.as_ref()?.value.as_ref()?.first()?.value.as_ref()?;
+        if first.node_type == DOCUMENT_NODE {
+            Some(BackendNode { backend_node_id: first.backend_node_id })
+        } else {
+            None
+        }
+    }
+
     pub(crate) fn into_shadow_roots(self) -> Vec<BackendNode> {
         let elements = self.deep_serialized_value.and_then(|list| list.value).unwrap_or_default();
         elements.into_iter().filter_map(|element| element.value?.shadow_root?.value).collect()

@@ -6,14 +6,15 @@ use super::{COMMAND_TIMEOUT, Page, error::PageResult};
 use crate::{
     cdp::{
         CdpResult,
-        dom::{BackendNode, GetFrameOwner, ResolveNode},
-        runtime::{CallArgument, CallFunctionForNodes, CallFunctionOn, ReleaseObject},
+        dom::{BackendNode, GetFrameOwner, GetOuterHtml, ResolveNode},
+        runtime::{CallArgument, CallFunctionForNodes, CallFunctionOn, NodeList, ReleaseObject},
     },
     state::tab::state::{Frame, World},
 };
 
 /// Each round finds the closed roots within those of the round before.
 const MAX_CLOSED_ROOT_DEPTH: usize = 32;
+const CLOSED_ROOT_MARKUP: &str = "shadowrootmode=\"closed\"";
 
 /// Reads all that `frame` shows. Few pages have a closed root, so the reading is done while Chromium looks for one, and
 /// again if it finds any.
@@ -56,12 +57,24 @@ pub(crate) async fn introduce_frames(page: &Page, parent: &str) -> PageResult<()
 }
 
 async fn find_closed_roots(page: &Page, world: &World) -> PageResult<Vec<BackendNode>> {
-    let command = CallFunctionForNodes::new(&world.unique_id, "() => guichet.uncheckedHosts()");
-    let hosts = page.call_in(&world.session, COMMAND_TIMEOUT, command).await?.result;
-    if let Some(object_id) = &hosts.object_id {
+    let hosts = describe_nodes(page, world, "() => guichet.uncheckedHosts()").await?;
+    let Some(BackendNode { backend_node_id }) = hosts.document() else { return Ok(hosts.into_shadow_roots()) };
+    let command = GetOuterHtml { backend_node_id, include_shadow_dom: true };
+    // A document that is too large to be written out is asked about element by element.
+    let html = page.call_in(&world.session, COMMAND_TIMEOUT, command).await;
+    if html.is_ok_and(|html| !html.markup.contains(CLOSED_ROOT_MARKUP)) {
+        return Ok(Vec::new());
+    }
+    Ok(describe_nodes(page, world, "() => guichet.takeDeferredHosts()").await?.into_shadow_roots())
+}
+
+async fn describe_nodes(page: &Page, world: &World, function: &str) -> PageResult<NodeList> {
+    let command = CallFunctionForNodes::new(&world.unique_id, function);
+    let nodes = page.call_in(&world.session, COMMAND_TIMEOUT, command).await?.result;
+    if let Some(object_id) = &nodes.object_id {
         world.session.send(ReleaseObject { object_id });
     }
-    Ok(hosts.into_shadow_roots())
+    Ok(nodes)
 }
 
 async fn introduce_frame(page: &Page, parent_world: &World, frame_id: &str) -> CdpResult<()> {

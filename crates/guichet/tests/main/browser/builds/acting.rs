@@ -229,6 +229,20 @@ async fn closed_shadow_roots_are_read_and_acted_in() {
 }
 
 #[tokio::test]
+async fn a_closed_shadow_root_is_found_among_many_elements_that_could_have_one() {
+    let paragraphs = "<p>Plain</p>".repeat(100);
+    let (_server, site, client) = on_page(&paragraphs).await;
+    has(client.snapshot().await, "Plain");
+    for host in [
+        "<div id=host>Light</div><script>host.attachShadow({mode: 'closed'}).innerHTML = '<slot></slot><button>Inner</button>'</script>",
+        "<div><template shadowrootmode=open><p><template shadowrootmode=closed><button>Inner</button></template></p></template></div>",
+    ] {
+        client.show(&site, &format!("{paragraphs}{host}")).await;
+        has(client.snapshot().await, "button \"Inner\"");
+    }
+}
+
+#[tokio::test]
 async fn a_frame_is_clicked_in_by_a_point_or_by_its_id() {
     let (_server, site, client) = on_page("").await;
     site.put(
