@@ -103,7 +103,10 @@ impl Action for Evaluate {
         let stop_if_cancelled = StopScriptOnDrop(Some(&world.session));
         let outcome = run(page, &world, &self.expression).await;
         stop_if_cancelled.disarm();
-        world.session.send(ReleaseObjectGroup { object_group: OBJECT_GROUP });
+        // A plain value leaves no object behind, and a needless command would compete with the reply for a core.
+        if !matches!(outcome, Ok(ScriptResult::Primitive(_))) {
+            world.session.send(ReleaseObjectGroup { object_group: OBJECT_GROUP });
+        }
         let was_stopped =
             page.tab.update(|state| state.events.pop_back_if(|last| *last == TabEvent::ScriptStopped)).is_some();
         let (value, done) = match outcome {
@@ -114,7 +117,8 @@ impl Action for Evaluate {
             Err(error) if error.may_follow_input() => {
                 (None, Some("The script started, and gave no result before this:".to_owned()))
             }
-            outcome => (outcome?, None),
+            Err(error) => return Err(error.into()),
+            Ok(ScriptResult::Primitive(value) | ScriptResult::Object(value)) => (value, None),
         };
         page.check_listed(page.main_frame())?;
         page.context.report_proxy_refusals(&page.tab);
@@ -145,8 +149,13 @@ impl Drop for StopScriptOnDrop<'_> {
     }
 }
 
-/// Returns the script's result as JSON, or `None` if that is undefined.
-async fn run(page: &Page, world: &World, source: &str) -> PageResult<Option<Value>> {
+/// Holds a script's result as JSON, or `None` if that is undefined.
+enum ScriptResult {
+    Primitive(Option<Value>),
+    Object(Option<Value>),
+}
+
+async fn run(page: &Page, world: &World, source: &str) -> PageResult<ScriptResult> {
     let expression = if needs_parentheses(source) { &format!("({source}\n)") } else { source };
     let mut evaluation = evaluate(page, world, expression).await?;
     if evaluation.error_description() == Some("SyntaxError: Illegal return statement") {
@@ -154,8 +163,8 @@ async fn run(page: &Page, world: &World, source: &str) -> PageResult<Option<Valu
     }
     let result = result_or_error(evaluation)?;
     match &result.object_id {
-        Some(object_id) => object_as_json(page, world, object_id).await,
-        None => Ok(result.value.or(result.unserializable_value.map(Value::from))),
+        Some(object_id) => object_as_json(page, world, object_id).await.map(ScriptResult::Object),
+        None => Ok(ScriptResult::Primitive(result.value.or(result.unserializable_value.map(Value::from)))),
     }
 }
 
