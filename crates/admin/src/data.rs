@@ -56,13 +56,10 @@ async fn secrets_of(admin: &ProjectAdmin) -> StoreResult<Arc<Secrets>> {
 }
 
 /// Says which records to give, and in which order.
-pub enum Selection<'a> {
-    /// The oldest match comes first.
-    Matching(&'a Query),
-    All {
-        sort: Sort<'a>,
-        is_descending: bool,
-    },
+pub struct Selection<'a> {
+    pub query: Option<&'a Query>,
+    pub sort: Sort<'a>,
+    pub is_descending: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -90,16 +87,14 @@ pub async fn collections(admin: &ProjectAdmin) -> StoreResult<Vec<(String, i64)>
 pub async fn records<'a>(
     admin: &'a ProjectAdmin,
     collection: &'a str,
-    selection: Selection<'_>,
+    Selection { query, sort, is_descending }: Selection<'_>,
     Paging { offset, limit }: Paging,
 ) -> StoreResult<DataPage<'a, StoredRecord>> {
     let collection = admin.store().records.collection(admin.name(), collection);
     let secrets = secrets_of(admin).await?;
-    let (total, rows) = match selection {
-        Selection::Matching(query) => collection.search(query, offset, limit).await?,
-        Selection::All { sort, is_descending } => {
-            (collection.count().await?, collection.list(sort, is_descending, offset, limit))
-        }
+    let (total, rows) = match query {
+        Some(query) => collection.search_sorted(query, sort, is_descending, offset, limit).await?,
+        None => (collection.count().await?, collection.list(sort, is_descending, offset, limit)),
     };
     Ok(DataPage { total, items: rows.map_ok(move |row| StoredRecord::from_row(row, &secrets)).boxed() })
 }

@@ -88,8 +88,7 @@ async fn collection_page(context: PageContext) -> PageResult {
     let paging = requested_paging(&context);
     let query = context.param("search").map(Query::read);
     let sort = context.param("sort").map_or(Sort::Key, Sort::Column);
-    let all = Selection::All { sort, is_descending: context.param("descending").is_some() };
-    let selection = query.as_ref().map_or(all, Selection::Matching);
+    let selection = Selection { query: query.as_ref(), sort, is_descending: context.param("descending").is_some() };
     let DataPage { total, items } = data::records(context.project_admin(), &name, selection, paging).await?;
     let rows: Vec<_> = items.map_ok(TableRow::from).try_collect().await?;
     let actions = html! {
@@ -137,11 +136,11 @@ fn table(context: &PageContext, rows: &[TableRow]) -> Markup {
     }
 }
 
-/// Without a `field`, this is the heading of the keys. The store sorts no search, and takes a dot for a step into a field.
+/// Without a `field`, this is the heading of the keys. The store takes a dot for a step into a field.
 fn heading(context: &PageContext, field: Option<&str>) -> Markup {
     let label = field.map_or_else(|| "Key".to_owned(), |field| brief(field, MAX_CELL_CHARS));
     let is_plain = |field: &str| !field.is_empty() && !field.contains('.') && field != VALUE_COLUMN;
-    if context.param("search").is_some() || !field.is_none_or(is_plain) {
+    if !field.is_none_or(is_plain) {
         return html! { th scope="col" { (label) } };
     }
     let order = match context.param("descending") {
@@ -149,7 +148,7 @@ fn heading(context: &PageContext, field: Option<&str>) -> Markup {
         Some(_) => Some("descending"),
         None => Some("ascending"),
     };
-    let href = context.href_keeping(PATH, &["collection"]).with_optional("sort", field);
+    let href = context.href_keeping(PATH, &["collection", "search"]).with_optional("sort", field);
     let href = if order == Some("ascending") { href.with("descending", 1) } else { href };
     html! { th scope="col" aria-sort=[order] { a href=(href) { (label) } } }
 }

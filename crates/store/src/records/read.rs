@@ -18,6 +18,9 @@ use crate::{
 
 /// This condition selects a collection's records if it has no committed layer.
 const IN_COLLECTION: &str = "brief(project) = brief($1) AND brief(collection) = brief($2)";
+/// The values of an order's terms come after the statement's own.
+const FIRST_SORT_VALUE_OF_LIST: usize = 5;
+const FIRST_SORT_VALUE_OF_SEARCH: usize = 6;
 /// PostgreSQL follows the path of a field to sort by for at most this many names.
 const MAX_SORT_FIELD_DEPTH: usize = 100;
 
@@ -41,7 +44,7 @@ impl Records {
 /// Holds the terms of an `ORDER BY` that come before the key, each followed by a comma.
 struct OrderBy {
     terms: String,
-    /// The terms take these values, from `$5` on.
+    /// The terms take these values, which are numbered from `first` on.
     values: Vec<String>,
 }
 
@@ -52,24 +55,24 @@ impl OrderBy {
 
     /// Sorts by a field of the data. Numbers, with false as 0 and true as 1, come before all else as text. Records
     /// without the field always come last.
-    fn sqlite_field(field: &str, direction: &str) -> Self {
+    fn sqlite_field(field: &str, direction: &str, first: usize) -> Self {
         let path = field.split('.').fold("$".to_owned(), |path, name| format!("{path}.{}", Value::from(name)));
-        Self { terms: format!("data ->> $5 {direction} NULLS LAST,"), values: vec![path] }
+        Self { terms: format!("data ->> ${first} {direction} NULLS LAST,"), values: vec![path] }
     }
 
-    fn sqlite_column(field: &str, direction: &str) -> Self {
-        let value = "(data ->> $5)";
+    fn sqlite_column(field: &str, direction: &str, first: usize) -> Self {
+        let value = format!("(data ->> ${first})");
         let has_only_digits = format!("ltrim({value}, '-') NOT GLOB '*[^0-9.]*'");
         let is_number = format!("{value} GLOB '*[0-9]' AND {has_only_digits} AND {value} NOT GLOB '*.*.*'");
         let terms =
             format!("CASE WHEN {is_number} THEN CAST({value} AS NUMERIC) ELSE {value} END {direction} NULLS LAST,");
-        Self { terms, ..Self::sqlite_field(field, direction) }
+        Self { terms, ..Self::sqlite_field(field, direction, first) }
     }
 
     /// Gives the same order as [`Self::sqlite_field`], or with `reads_digits` as [`Self::sqlite_column`].
-    fn postgres_field(field: &str, direction: &str, reads_digits: bool) -> Self {
+    fn postgres_field(field: &str, direction: &str, first: usize, reads_digits: bool) -> Self {
         let names = Vec::from_iter(field.split('.').take(MAX_SORT_FIELD_DEPTH).map(str::to_owned));
-        let steps = String::from_iter((0..names.len()).map(|index| format!(" -> ${}", index + 5)));
+        let steps = String::from_iter((0..names.len()).map(|index| format!(" -> ${}", first + index)));
         // PostgreSQL refuses JSON with a NUL in it.
         let value = format!(r"(replace(data, '\u0000', '\u0001')::JSON{steps})");
         let text = format!("({value} #>> '{{}}')");
@@ -112,7 +115,7 @@ impl<'a> Collection<'a> {
         limit: i64,
     ) -> BoxStream<'a, StoreResult<RecordRow>> {
         let direction = if is_descending { "DESC" } else { "ASC" };
-        let OrderBy { terms, values } = self.order_by(&sort, direction);
+        let OrderBy { terms, values } = self.order_by(&sort, direction, FIRST_SORT_VALUE_OF_LIST);
         let layered_terms = match sort {
             Sort::Created => format!("{} {direction},", overlay::inherited_column(self.database(), "id", "$1", "$2")),
             Sort::Key | Sort::Updated | Sort::Field(_) | Sort::Column(_) => terms.clone(),
@@ -132,7 +135,7 @@ impl<'a> Collection<'a> {
         rows.try_flatten_stream().boxed()
     }
 
-    fn order_by(self, sort: &Sort<'_>, direction: &str) -> OrderBy {
+    fn order_by(self, sort: &Sort<'_>, direction: &str, first: usize) -> OrderBy {
         let is_postgres = self.database().is_postgres();
         match sort {
             // PostgreSQL's index has only the start of each key.
@@ -140,10 +143,10 @@ impl<'a> Collection<'a> {
             Sort::Key => OrderBy::without_values(String::new()),
             Sort::Created => OrderBy::without_values(format!("id {direction},")),
             Sort::Updated => OrderBy::without_values(format!("updated_at {direction},")),
-            Sort::Field(field) if is_postgres => OrderBy::postgres_field(field, direction, false),
-            Sort::Column(field) if is_postgres => OrderBy::postgres_field(field, direction, true),
-            Sort::Column(field) => OrderBy::sqlite_column(field, direction),
-            Sort::Field(field) => OrderBy::sqlite_field(field, direction),
+            Sort::Field(field) if is_postgres => OrderBy::postgres_field(field, direction, first, false),
+            Sort::Column(field) if is_postgres => OrderBy::postgres_field(field, direction, first, true),
+            Sort::Column(field) => OrderBy::sqlite_column(field, direction, first),
+            Sort::Field(field) => OrderBy::sqlite_field(field, direction, first),
         }
     }
 
@@ -167,7 +170,24 @@ impl<'a> Collection<'a> {
         offset: i64,
         limit: i64,
     ) -> StoreResult<(i64, BoxStream<'a, StoreResult<RecordRow>>)> {
+        self.search_sorted(query, Sort::Created, false, offset, limit).await
+    }
+
+    pub async fn search_sorted(
+        self,
+        query: &Query,
+        sort: Sort<'_>,
+        is_descending: bool,
+        offset: i64,
+        limit: i64,
+    ) -> StoreResult<(i64, BoxStream<'a, StoreResult<RecordRow>>)> {
         let database = self.database();
+        let direction = if is_descending { "DESC" } else { "ASC" };
+        let OrderBy { terms, values } = self.order_by(&sort, direction, FIRST_SORT_VALUE_OF_SEARCH);
+        let order = match sort {
+            Sort::Created => format!("{} {direction}", database.by_dialect("record_terms.rowid", "id + 0")),
+            Sort::Key | Sort::Updated | Sort::Field(_) | Sort::Column(_) => format!("{terms} key {direction}"),
+        };
         let is_visible = format!(
             "project = $2 AND collection IN ($3, {}) AND {}",
             overlay::committed_layer_name("$2", "$3"),
@@ -186,9 +206,8 @@ impl<'a> Collection<'a> {
             let total = select("COUNT(*)", "").fetch_one(database).await?;
             if total > 0 {
                 let columns = overlay::row_columns(database, "$2", "$3");
-                let order = database.by_dialect("record_terms.rowid", "id + 0");
                 let page = select(&columns, &format!("ORDER BY {order} LIMIT $4 OFFSET $5"));
-                return Ok((total, page.bind(limit).bind(offset).stream(database)));
+                return Ok((total, page.bind(limit).bind(offset).bind_all(values).stream(database)));
             }
         }
         Ok((0, stream::empty().boxed()))

@@ -284,6 +284,24 @@ async fn a_row_with_many_words_is_replaced_off_the_callers_thread() {
 }
 
 #[tokio::test]
+async fn a_search_is_sorted_as_a_list_is() {
+    let project = "shop".parse().unwrap();
+    for home in TestHome::both().await {
+        let store = home.open().await;
+        let collection = store.records.collection(&project, "c");
+        let teas = [("b", "green", "10"), ("a", "green", "9"), ("d", "black", "1"), ("c", "green", "2")];
+        let batch = Vec::from_iter(teas.map(|(key, kind, price)| record(key, &json!({"kind": kind, "price": price}))));
+        collection.put_all(stream::iter([Ok::<_, StoreError>(batch)]), bulk(DuplicateKeys::Refuse)).await.unwrap();
+        for (sort, is_descending, expected) in
+            [(Sort::Created, false, "bac"), (Sort::Key, true, "cba"), (Sort::Column("price"), false, "cab")]
+        {
+            let (_, rows) = collection.search_sorted(&Query::read("green"), sort, is_descending, 0, 9).await.unwrap();
+            assert_eq!(rows.map_ok(|row| row.0).try_collect::<String>().await.unwrap(), expected);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_dollar_sign_in_a_literal_is_kept() {
     for home in TestHome::both().await {
         let database = home.open().await.database;

@@ -24,6 +24,12 @@ async function table() {
   await firstKey("k1000");
   assert.equal((await downloaded(link("Export as CSV"))).trim().split("\n").length, 261);
 
+  await page.getByRole("searchbox").fill("assam");
+  await button("Search").click();
+  await shows("259 records");
+  await link("price").click();
+  await firstKey("k1259");
+  await shows("259 records");
   await page.getByRole("searchbox").fill("sencha");
   await button("Search").click();
   await firstKey("k1007");
