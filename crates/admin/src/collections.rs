@@ -5,22 +5,32 @@ use std::{fs::File, sync::Arc};
 
 use anyhow::{Context, ensure};
 use futures::Stream;
-use guichet_core::{names::ConversationId, path::WorkspacePath, settings::project::Project};
+use guichet_core::{
+    names::{ConversationId, ProjectName},
+    path::WorkspacePath,
+    settings::project::Project,
+};
 use guichet_gate::{
     CallRequest, CallTarget,
     identity::Identity,
     output::{CallResponse, CallStatus},
 };
-use guichet_store::random;
+use guichet_store::{random, records::RecordRow};
 use serde_json::{Value, json};
 
-use crate::{files::ConversationFiles, handles::RuntimeAdmin};
+use crate::{
+    data::{RecordName, find_row},
+    files::ConversationFiles,
+    handles::RuntimeAdmin,
+    unmasking::restore_secrets,
+};
 
 /// The calls are made in this conversation of the operator's, whose workspace holds each file on its way.
 const CONVERSATION: &str = "console";
 
 pub struct CollectionAdmin<'a> {
     admin: &'a RuntimeAdmin,
+    project: ProjectName,
     operator: Identity,
     conversation: ConversationId,
     files: ConversationFiles<'a>,
@@ -37,8 +47,9 @@ impl<'a> CollectionAdmin<'a> {
     pub fn of(admin: &'a RuntimeAdmin, project: Arc<Project>, name: &'a str) -> anyhow::Result<Self> {
         let operator = admin.gate().identify_operator(&project.name).context("That project is not served.")?;
         let conversation: ConversationId = CONVERSATION.parse()?;
+        let project_name = project.name.clone();
         let files = ConversationFiles::of(admin.home_admin(), project, operator.conversation_key(conversation.clone()));
-        Ok(Self { admin, operator, conversation, files, name })
+        Ok(Self { admin, project: project_name, operator, conversation, files, name })
     }
 
     /// `extension` chooses the format. The file that this returns has no name any more.
@@ -65,12 +76,18 @@ impl<'a> CollectionAdmin<'a> {
         Ok(ImportReport { imported: value.unwrap_or_default()["imported"].as_u64().unwrap_or(0), advice })
     }
 
-    pub async fn put_record(&self, key: &str, data: Value) -> anyhow::Result<()> {
+    /// Where `edited` still has a secret's mask, the record keeps that secret.
+    pub async fn edit_record(&self, name: &RecordName, edited: Value) -> anyhow::Result<()> {
+        let (key, json, ..) = self.find_row(name).await?;
+        let stored = serde_json::from_str(&json).unwrap_or(Value::String(json));
+        let secrets = self.admin.home_admin().store().vault.secrets(&self.project).await?;
+        let data = restore_secrets(edited, &stored, &secrets.redactions)?;
         self.call("store_put", json!({"key": key, "data": data})).await?;
         Ok(())
     }
 
-    pub async fn delete_record(&self, key: &str) -> anyhow::Result<()> {
+    pub async fn delete_record(&self, name: &RecordName) -> anyhow::Result<()> {
+        let (key, ..) = self.find_row(name).await?;
         let result = self.call("store_delete", json!({"key": key})).await?.value.unwrap_or_default();
         ensure!(result["deleted"] == true, "There is no such record.");
         Ok(())
@@ -80,6 +97,11 @@ impl<'a> CollectionAdmin<'a> {
     pub async fn clear(&self) -> anyhow::Result<u64> {
         let result = self.call("store_clear", json!({})).await?.value.unwrap_or_default();
         Ok(result["cleared"].as_u64().unwrap_or(0))
+    }
+
+    async fn find_row(&self, name: &RecordName) -> anyhow::Result<RecordRow> {
+        let row = find_row(self.admin.home_admin().store(), &self.project, self.name, name).await?;
+        row.context("There is no such record.")
     }
 
     async fn call(&self, tool: &str, mut arguments: Value) -> anyhow::Result<CallResponse> {

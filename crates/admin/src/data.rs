@@ -2,12 +2,15 @@
 //!
 //! The vault's secrets are masked in all of it, as they are in the results of tools.
 
-use std::sync::Arc;
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, LazyLock},
+};
 
 use anyhow::ensure;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use guichet_core::{secret::Secrets, text::words::Query};
-use guichet_store::{StoreResult, records::RecordRow};
+use futures::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
+use guichet_core::{names::ProjectName, secret::Secrets, text::words::Query};
+use guichet_store::{Store, StoreResult, records::RecordRow};
 pub use guichet_store::{
     documents::Document,
     queues::{ItemState, QueueItem},
@@ -31,8 +34,16 @@ pub struct DataPage<'a, T> {
     pub items: BoxStream<'a, StoreResult<T>>,
 }
 
-pub struct StoredRecord {
+/// Names a record without giving away a secret in its key.
+pub struct RecordName {
+    /// The secrets in this are masked.
     pub key: String,
+    /// A masked key has this, to tell it from others that look the same. It holds until the server ends.
+    pub digest: Option<String>,
+}
+
+pub struct StoredRecord {
+    pub name: RecordName,
     pub data: Value,
     /// This counts microseconds since 1970.
     pub updated_at: i64,
@@ -40,8 +51,27 @@ pub struct StoredRecord {
 
 impl StoredRecord {
     fn from_row((key, json, _, updated_at): RecordRow, secrets: &Secrets) -> Self {
-        Self { key: secrets.redactions.apply(&key).into_owned(), data: parse_masked(json, secrets), updated_at }
+        let masked = secrets.redactions.apply(&key).into_owned();
+        let digest = if masked == key { None } else { Some(digest_of(&key)) };
+        Self { name: RecordName { key: masked, digest }, data: parse_masked(json, secrets), updated_at }
     }
+}
+
+fn digest_of(key: &str) -> String {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    format!("{:x}", HASHER.hash_one(key))
+}
+
+/// Returns the record with its secrets. Only a walk through the collection finds one whose key is masked.
+pub(crate) async fn find_row(
+    store: &Store,
+    project: &ProjectName,
+    collection: &str,
+    name: &RecordName,
+) -> StoreResult<Option<RecordRow>> {
+    let collection = store.records.collection(project, collection);
+    let Some(digest) = &name.digest else { return collection.get(&name.key).await };
+    collection.export().try_filter(|(key, ..)| ready(digest_of(key) == *digest)).try_next().await
 }
 
 /// A value that is nested too deeply to be parsed is given as its text.
@@ -99,9 +129,9 @@ pub async fn records<'a>(
     Ok(DataPage { total, items: rows.map_ok(move |row| StoredRecord::from_row(row, &secrets)).boxed() })
 }
 
-pub async fn record(admin: &ProjectAdmin, collection: &str, key: &str) -> StoreResult<Option<StoredRecord>> {
+pub async fn record(admin: &ProjectAdmin, collection: &str, name: &RecordName) -> StoreResult<Option<StoredRecord>> {
     let secrets = secrets_of(admin).await?;
-    let row = admin.store().records.collection(admin.name(), collection).get(key).await?;
+    let row = find_row(admin.store(), admin.name(), collection, name).await?;
     Ok(row.map(|row| StoredRecord::from_row(row, &secrets)))
 }
 

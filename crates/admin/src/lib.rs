@@ -28,6 +28,7 @@ pub mod servers;
 pub mod serving;
 pub mod sessions;
 pub mod trust;
+mod unmasking;
 
 pub use guichet_store::{StoreError, StoreResult, random};
 

@@ -8,7 +8,7 @@ use axum::{
 use futures::TryStreamExt;
 use guichet_admin::{
     collections::{CollectionAdmin, ImportReport},
-    data::{self, DataPage, Selection, Sort, StoredRecord},
+    data::{self, DataPage, RecordName, Selection, Sort, StoredRecord},
 };
 use guichet_core::{
     secret::redaction::MASK,
@@ -35,6 +35,7 @@ use crate::{
 
 const PATH: &str = "/data/collection";
 const VIEW_PARAMS: [&str; 4] = ["collection", "search", "sort", "descending"];
+const RECORD_PARAMS: [&str; 3] = ["collection", "key", "digest"];
 const MAX_COLUMNS: usize = 50;
 const MAX_CELL_CHARS: usize = 120;
 /// Gives each extension with its label.
@@ -47,7 +48,7 @@ const IMPORT_QUESTION: &str = "Replace the records that have the same keys? Ever
 
 /// What the table shows of one record. The record itself may be large.
 struct TableRow {
-    key: String,
+    name: RecordName,
     cells: Vec<(String, String)>,
 }
 
@@ -62,7 +63,7 @@ pub(super) fn routes() -> Routes {
 }
 
 impl From<StoredRecord> for TableRow {
-    fn from(StoredRecord { key, data, .. }: StoredRecord) -> Self {
+    fn from(StoredRecord { name, data, .. }: StoredRecord) -> Self {
         let cell = |name: &str, value: &Value| {
             (name.to_owned(), if value.is_null() { String::new() } else { brief(&as_text(value), MAX_CELL_CHARS) })
         };
@@ -70,7 +71,7 @@ impl From<StoredRecord> for TableRow {
             Value::Object(fields) => fields.iter().take(MAX_COLUMNS).map(|(name, value)| cell(name, value)).collect(),
             value => vec![cell(VALUE_COLUMN, value)],
         };
-        Self { key, cells }
+        Self { name, cells }
     }
 }
 
@@ -119,11 +120,11 @@ fn table(context: &PageContext, rows: &[TableRow]) -> Markup {
             table {
                 thead { tr { (heading(context, None)) @for name in &columns { (heading(context, Some(name))) } } }
                 tbody {
-                    @for TableRow { key, cells } in rows {
+                    @for TableRow { name: RecordName { key, digest }, cells } in rows {
                         tr {
                             @let href = context.href_keeping("/data/record", &["collection"]).with("key", key);
-                            @let label = brief(key, MAX_CELL_CHARS);
-                            th scope="row" { @if key.contains(MASK) { (label) } @else { a href=(href) { (label) } } }
+                            @let href = href.with_optional("digest", digest.as_deref());
+                            th scope="row" { a href=(href) { (brief(key, MAX_CELL_CHARS)) } }
                             @for column in &columns {
                                 td { @if let Some((_, text)) = cells.iter().find(|(name, _)| name == *column) { (text) } }
                             }
@@ -155,34 +156,37 @@ fn heading(context: &PageContext, field: Option<&str>) -> Markup {
 
 async fn record_page(context: PageContext) -> PageResult {
     let collection: String = context.required("collection")?;
-    let record = data::record(context.project_admin(), &collection, &context.required::<String>("key")?).await?;
+    let record = data::record(context.project_admin(), &collection, &requested_record(&context)?).await?;
     let record = record.ok_or_else(|| ConsoleError::not_found("There is no such record."))?;
     let lead = html! {
         "In " a href=(context.href_keeping(PATH, &["collection"])) { (visible(&collection)) }
         @if let Ok(time) = Timestamp::from_microsecond(record.updated_at) { ", changed " (ago(time)) }
     };
     let delete = html! {
-        button.danger data-post=(context.href_keeping("/data/delete", &["collection", "key"]))
+        button.danger data-post=(context.href_keeping("/data/delete", &RECORD_PARAMS))
             data-confirm="Delete this record?" { "Delete" }
     };
-    let page = DATA.page(&context).title(&record.key).lead(lead).actions(delete).live(false);
+    let page = DATA.page(&context).title(&record.name.key).lead(lead).actions(delete).live(false);
     let json = format!("{:#}", record.data);
     page.render(html! {
         (text_block(&json))
-        @if json.contains(MASK) { p.quiet { "It holds a secret, which an edit here would replace with its mask." } } @else {
-            div.folds {
-                details #edit {
-                    summary { "Edit" }
-                    form method="post" data-post=(context.href_keeping("/data/save", &["collection", "key"])) {
-                        textarea name="json" rows="12" aria-label="The record as JSON" spellcheck="false" {
-                            (visible_lines(&json))
-                        }
-                        div.bar { button.primary { "Save" } }
+        div.folds {
+            details #edit {
+                summary { "Edit" }
+                form method="post" data-post=(context.href_keeping("/data/save", &RECORD_PARAMS)) {
+                    textarea name="json" rows="12" aria-label="The record as JSON" spellcheck="false" {
+                        (visible_lines(&json))
                     }
+                    @if json.contains(MASK) { p.quiet { "A masked value that you leave as it is keeps its secret." } }
+                    div.bar { button.primary { "Save" } }
                 }
             }
         }
     })
+}
+
+fn requested_record(context: &PageContext) -> ConsoleResult<RecordName> {
+    Ok(RecordName { key: context.required("key")?, digest: context.param("digest").map(str::to_owned) })
 }
 
 fn admin_of<'a>(context: &'a PageContext, collection: &'a str) -> anyhow::Result<CollectionAdmin<'a>> {
@@ -220,7 +224,7 @@ async fn save(context: PageContext, JsonForm(form): JsonForm<RecordForm>) -> Act
     let name: String = context.required("collection")?;
     let data = serde_json::from_str(&form.json)
         .map_err(|error| ConsoleError::bad_request(format!("That is not JSON: {error}.")))?;
-    admin_of(&context, &name)?.put_record(&context.required::<String>("key")?, data).await?;
+    admin_of(&context, &name)?.edit_record(&requested_record(&context)?, data).await?;
     Ok(ActionReply::message("Saved the record."))
 }
 
@@ -229,7 +233,10 @@ async fn delete(context: PageContext) -> ActionResult {
     let name: String = context.required("collection")?;
     let collection = admin_of(&context, &name)?;
     let (deleted, next_page) = match context.param("key") {
-        Some(key) => (collection.delete_record(key).await.map(|()| 1)?, context.href_keeping(PATH, &["collection"])),
+        Some(_) => {
+            collection.delete_record(&requested_record(&context)?).await?;
+            (1, context.href_keeping(PATH, &["collection"]))
+        }
         None => (collection.clear().await?, context.href("/data")),
     };
     Ok(ActionReply::message(format!("Deleted {}.", counted(deleted, "record"))).then_go_to(next_page))

@@ -75,6 +75,30 @@ async function masking() {
   await shows("Item 2 ");
 }
 
+async function editingWithSecrets() {
+  await run(`const value = "planted-" + "value";
+    g.store.put("logins", "for " + value, {token: "Bearer " + value, uses: [{by: "a", with: value}, {by: "b"}]})`);
+  await open("Data");
+  await link("logins").click();
+  await link("for [masked]").click();
+  await page.getByText("Edit").click();
+  const field = page.getByLabel("The record as JSON");
+  const shown = await field.inputValue();
+  await field.fill(shown.replace("Bearer", "Basic"));
+  await button("Save").click();
+  await says("unclear which secret");
+  await field.fill(shown.replace('"a"', '"someone"'));
+  await button("Save").click();
+  await shows("someone", page.locator("pre"));
+  lacks(page.url() + (await page.content()), "planted-value");
+  const reversed = await run(`const record = g.store.get("logins", "for planted-" + "value");
+    return [...JSON.stringify(record)].reverse().join("")`);
+  for (const part of ["eulav-detnalp reraeB", "enoemos"]) has(reversed, part);
+  lacks(reversed, "deksam");
+  await button("Delete").click();
+  await says("Deleted 1 record");
+}
+
 async function conversation() {
   await run(`console.log("Reading page 4"); throw new Error("The page is gone")`, { background: true });
   await open("Conversations");
@@ -134,6 +158,7 @@ async function history() {
 await walk(async () => {
   await table();
   await masking();
+  await editingWithSecrets();
   await conversation();
   await history();
 });
