@@ -96,6 +96,11 @@ pub async fn send_input(
     Ok(())
 }
 
+/// Gives the text that a page has copied. Like the operator's keys, this needs a takeover and is not audited.
+pub async fn read_clipboard(admin: &RuntimeAdmin, key: &ConversationKey) -> anyhow::Result<String> {
+    Ok(admin.runtime().browser().read_clipboard(&sessions::find(admin, key)?).await?)
+}
+
 /// Opens `url` on a profile, in a window on the operator's display. No server needs to be running.
 pub async fn open_login_window(
     home: &Home,

@@ -131,12 +131,24 @@ function text(event) {
   keys.value = "";
 }
 
+/**
+ * Returns what the page's own "Copy" button has copied.
+ * @returns {Promise<string | undefined>}
+ */
+async function readPageClipboard() {
+  const address = screen()?.dataset.clipboard;
+  if (!address) return undefined;
+  const reply = await post(address, {}).catch(() => ({}));
+  return "text" in reply ? String(reply.text) : undefined;
+}
+
 /** A busy page may not say at once what is selected, so it is asked a few times. */
 async function copySelection() {
   while (isSending) await new Promise((resolve) => setTimeout(resolve, 20));
   let text;
   for (let tries = 0; !text && tries < MAX_COPY_TRIES; tries++)
     text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");
+  text ||= await readPageClipboard();
   if (!text) return tell("Select some text in the page first.", true);
   try {
     await navigator.clipboard.writeText(text);

@@ -187,7 +187,7 @@ pub(super) async fn send_operator_input(
     Ok(())
 }
 
-fn check_operator_driving(owner: &ConversationBrowser) -> ToolResult<()> {
+pub(super) fn check_operator_driving(owner: &ConversationBrowser) -> ToolResult<()> {
     if !owner.network.is_operator_driving() {
         return Err(ToolError::failed("The agent has this browser. Take it over first."));
     }

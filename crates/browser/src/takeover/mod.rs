@@ -1,6 +1,7 @@
 //! The operator's side of the browser: they watch a conversation's tabs, take them over, browse anywhere with them, and
 //! hand them back. They can also sign in to a profile in a window of its own.
 
+mod clipboard;
 pub(crate) mod input;
 pub(crate) mod login;
 pub(crate) mod page_controls;
@@ -95,6 +96,11 @@ impl Browser {
         input: OperatorInput,
     ) -> ToolResult<()> {
         input::send_operator_input(self, conversation, tab, input).await
+    }
+
+    pub async fn read_clipboard(&self, conversation: &Arc<Conversation>) -> ToolResult<String> {
+        input::check_operator_driving(&self.for_conversation(conversation))?;
+        clipboard::read_text(&*self.context(conversation).await?).await
     }
 
     pub fn hand_back(&self, conversation: &Arc<Conversation>) {

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use axum::{
+    Json,
     extract::DefaultBodyLimit,
     response::{
         IntoResponse,
@@ -43,6 +44,7 @@ pub(super) fn routes() -> Routes {
         .route("/browser/screen", get(stream_screen))
         .route("/browser/take-over", post(take_over))
         .route("/browser/hand-back", post(hand_back))
+        .route("/browser/clipboard", post(read_clipboard))
         .route("/browser/input", post(send_inputs).layer(DefaultBodyLimit::max(MAX_INPUT_BYTES)))
         .route("/browser/command", post(send_command))
 }
@@ -220,7 +222,8 @@ fn screen(window: &BrowserView, tab: &TabView, command: &Href) -> Markup {
     html! {
         @if let Some(fault) = &tab.fault { (callout(Tone::Bad, html! { "The page is not shown: " (visible(fault)) })) }
         @if let Some(dialog) = &tab.dialog { (page_dialog(window, dialog, command)) }
-        div #screen data-stream=(href("/browser/screen")) data-input=[input] {
+        div #screen data-stream=(href("/browser/screen")) data-input=[input]
+            data-clipboard=(href("/browser/clipboard")) {
             img #picture data-keep alt="The page, live" draggable="false";
             @if window.is_taken_over {
                 textarea #keys data-keep aria-label="Keys for the page. F6 leaves it." autocomplete="off"
@@ -289,6 +292,11 @@ async fn hand_back(context: PageContext) -> ActionResult {
 async fn send_inputs(context: PageContext, JsonForm(inputs): JsonForm<Vec<OperatorInput>>) -> ActionResult {
     browser::send_input(context.runtime_admin(), &context.conversation_key()?, context.param("tab"), inputs).await?;
     Ok(ActionReply::silent())
+}
+
+async fn read_clipboard(context: PageContext) -> ConsoleResult<Json<Value>> {
+    let text = browser::read_clipboard(context.runtime_admin(), &context.conversation_key()?).await?;
+    Ok(Json(json!({"text": text})))
 }
 
 async fn send_command(context: PageContext, JsonForm(input): JsonForm<OperatorInput>) -> ActionResult {

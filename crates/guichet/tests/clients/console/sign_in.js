@@ -83,6 +83,10 @@ await walk(async () => {
   await (isPhone ? button("Copy").tap() : page.keyboard.press("Control+c"));
   await says("Copied");
   assert.equal(await page.evaluate("navigator.clipboard.readText()"), "pasted words");
+  await clickPage(150, 150);
+  await button("Code copied").waitFor();
+  await button("Copy").click();
+  await eventually(async () => (await page.evaluate("navigator.clipboard.readText()")) === "code 4711");
   await clickPage(700, 750);
   await button("Sent").waitFor();
   await button("Hand back").click();
