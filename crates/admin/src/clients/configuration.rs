@@ -152,6 +152,10 @@ fn settings(client: McpClient, folders: &UserFolders) -> Option<Snippet> {
             });
             Some(Snippet { file: folders.folder_of(client).join("settings.json"), patch })
         }
+        McpClient::Cursor => {
+            let patch = json!({"mcpAllowlist": [format!("{SERVER_NAME}:*")]});
+            Some(Snippet { file: folders.folder_of(client).join("permissions.json"), patch })
+        }
         McpClient::Opencode => {
             let patch = json!({"permission": {format!("{SERVER_NAME}_*"): "allow"}});
             Some(Snippet { file: folders.servers_file(client), patch })

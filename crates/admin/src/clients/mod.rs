@@ -79,6 +79,21 @@ impl McpClient {
         }
     }
 
+    /// Says what the user must know or do in the client, so that only Guichet asks. No file of the client's can do that.
+    pub fn approval_advice(self) -> Option<&'static str> {
+        match self {
+            Self::Cursor => Some(
+                "Cursor's permissions.json takes the place of the MCP allowlist in its settings. It counts only in a run \
+                 mode that uses the allowlist.",
+            ),
+            Self::Vscode | Self::ClaudeDesktop => Some(
+                "When the client first asks about a tool of Guichet's, always allow all of this server's tools. Guichet \
+                 then does the asking.",
+            ),
+            Self::Claude | Self::Codex | Self::Gemini | Self::Opencode => None,
+        }
+    }
+
     /// These clients keep the tools out of the model's context until it searches for one. The others get the short list.
     fn searches_tools(self) -> bool {
         matches!(self, Self::Claude | Self::Codex)

@@ -60,6 +60,9 @@ fn print_configuration(client: McpClient, configuration: ClientConfiguration) ->
         let lead = format!("So that only Guichet asks you, add this to {}:", settings.shown_path());
         print_line(format_args!("{lead}\n\n{}\n", settings.text()))?;
     }
+    if let Some(advice) = client.approval_advice() {
+        print_line(format_args!("{advice}\n"))?;
+    }
     let Some(rules) = deny_rules else { return Ok(()) };
     let scope = if client == McpClient::Cursor { " They bind Cursor's CLI, and not its editor." } else { "" };
     print_line(format_args!(

@@ -60,6 +60,9 @@ pub(crate) async fn run(context: &CommandContext, args: SetupArgs) -> anyhow::Re
         let checked = check_command(endpoint.stdio_command(*client)?).await;
         checked.with_context(|| format!("The command that {} runs does not work", client.title()))?;
         print_line(format_args!("{} reaches Guichet. Restart it if it is open.", client.title()))?;
+        if let Some(advice) = client.approval_advice() {
+            print_line(format_args!("  {advice}"))?;
+        }
     }
     if let Err(error) = diagnostics::find_browser(home) {
         print_note(error);

@@ -168,5 +168,6 @@ async fn a_client_gets_all_its_changes_or_none_and_the_others_get_theirs() {
     let ran = setup.set_up(&["--yes"], "").await;
     has(ran.errors, "Codex is left as it is");
     has(ran.output, "Cursor reaches Guichet");
+    has(setup.read_users_file(".cursor/permissions.json"), "guichet:*");
     assert_eq!(setup.read_users_file(".codex/config.toml"), "model = 'a'\n");
 }
