@@ -12,6 +12,12 @@ use serde_json::json;
 
 use crate::harness::{GUICHET, Setup, has, root_and_ordinary_user, run_to_end};
 
+const INSTALL_DEB: &str =
+    concat!("unshare --mount sh '", env!("CARGO_MANIFEST_DIR"), "/tests/main/operator/install_deb.sh'");
+/// Only root can configure the package, which adds a user.
+const UNPACK_DEB: &str = "mkdir -p deb/var/lib/dpkg deb/usr/lib && ln -s usr/lib deb/lib \
+                          && dpkg --root=$PWD/deb --force-all --unpack guichet_*.deb";
+
 async fn run_shell(folder: &Path, line: &str) {
     let mut shell = Command::new("sh");
     shell.args(["-ec", line]).current_dir(folder).env_clear().env("HOME", folder);
@@ -35,8 +41,8 @@ async fn approves_a_click(program: &Path) {
 
 fn assert_deb_has_its_parts(root: &Path) {
     let read = |path: &str| fs::read_to_string(root.join(path)).unwrap();
-    has(read("var/lib/dpkg/status"), "libc6 (>= ");
-    has(read("lib/systemd/system/guichet.service"), "User=guichet");
+    has(read("var/lib/dpkg/status").split_once("Package: guichet\n").unwrap().1, "libc6 (>= ");
+    has(read("usr/lib/systemd/system/guichet.service"), "User=guichet");
     for completions in [
         "bash-completion/completions/guichet",
         "zsh/vendor-completions/_guichet",
@@ -65,8 +71,7 @@ async fn every_package_installs_without_a_registry_and_approves_a_click() {
         ("npm install --global --offline --prefix npm ./guichet-*.tgz", "npm/bin/guichet"),
         ("/usr/bin/python3 -m venv venv && venv/bin/pip install --no-index guichet-*.whl", "venv/bin/guichet"),
         ("mkdir tar && tar -xf guichet-*.tar.gz -C tar --strip-components 1", "tar/guichet"),
-        // The package is not configured, since that would add a user to this machine.
-        ("mkdir -p deb/var/lib/dpkg && dpkg --root=$PWD/deb --force-all --unpack guichet_*.deb", "deb/usr/bin/guichet"),
+        (if rustix::process::geteuid().is_root() { INSTALL_DEB } else { UNPACK_DEB }, "deb/usr/bin/guichet"),
     ];
     for (install, program) in installations {
         run_shell(folder, &format!("umask 022; {install}")).await;
