@@ -14,7 +14,8 @@ use crate::{
 };
 
 const PASTE_TIMEOUT: Duration = Duration::from_secs(3);
-const KEEP_PASTED_TEXT: &str = "onpaste = (event) => { name = event.clipboardData.getData('text').slice(0, 100_000) }";
+const KEEP_PASTED_TEXT: &str =
+    "addEventListener('paste', (event) => { name = event.clipboardData.getData('text').slice(0, 100_000) })";
 
 /// Conversations share the clipboard, so no page may see it. It is pasted into a blank tab of its own.
 pub(super) async fn read_text(context: &Context) -> ToolResult<String> {

@@ -91,10 +91,8 @@ async function editingWithSecrets() {
   await button("Save").click();
   await shows("someone", page.locator("pre"));
   lacks(page.url() + (await page.content()), "planted-value");
-  const reversed = await run(`const record = g.store.get("logins", "for planted-" + "value");
-    return [...JSON.stringify(record)].reverse().join("")`);
-  for (const part of ["eulav-detnalp reraeB", "enoemos"]) has(reversed, part);
-  lacks(reversed, "deksam");
+  has(await local.ok("store_search", { collection: "logins", query: '"Bearer planted"' }), "someone");
+  lacks(await local.ok("store_search", { collection: "logins", query: "masked" }), "someone");
   await button("Delete").click();
   await says("Deleted 1 record");
 }
