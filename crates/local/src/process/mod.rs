@@ -4,7 +4,13 @@ mod ending;
 mod start;
 mod supervisor;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
 
 use guichet_core::{names::SecretName, secret::Secrets};
 use parking_lot::Mutex;
@@ -34,6 +40,8 @@ pub struct LocalProcess {
     log: Arc<ServerLog>,
     protection: Protection,
     recent_activity: Mutex<RecentActivity>,
+    /// Whether the next call must get a new process, from which more files are kept.
+    needs_restart: AtomicBool,
     /// The process was started with these values.
     secrets: Arc<Secrets>,
     secret_names: Vec<SecretName>,
@@ -87,7 +95,8 @@ impl LocalProcess {
         let value =
             |secrets: &'_ Secrets, name| secrets.operator_secret(name).ok().map(|secret| secret.expose().to_owned());
         let has_same_secrets = self.secret_names.iter().all(|name| value(secrets, name) == value(&self.secrets, name));
-        self.check_protection() && has_same_secrets && self.projects.is_current() && !self.entry.stop.is_cancelled()
+        let is_protected = self.check_protection() && !self.needs_restart.load(Ordering::Relaxed);
+        is_protected && has_same_secrets && self.projects.is_current() && !self.entry.stop.is_cancelled()
     }
 
     /// Kills the process if a protected path has changed. Returns whether the process may go on.
@@ -97,10 +106,17 @@ impl LocalProcess {
         let changes = self.protection.take_changes();
         let has_request = || self.entry.activity.lock().open_requests > 0;
         let is_suspect = !changes.is_empty() && (has_request() || activity.may_have_run());
-        let reasons = changes.into_iter().map(|change| match change {
-            Change::Made(path) if is_suspect => Ending::MadeProtectedFile(path),
-            Change::Made(path) | Change::Replaced(path) => Ending::ProtectedFileChanged(path),
-            Change::Unwatchable(cause) => Ending::Unwatchable { cause },
+        let reasons = changes.into_iter().filter_map(|change| match change {
+            Change::Made(path) if is_suspect => Some(Ending::MadeProtectedFile(path)),
+            // A server may clone a repository, so its call goes on.
+            Change::NewRepository(_) if is_suspect => {
+                self.needs_restart.store(true, Ordering::Relaxed);
+                None
+            }
+            Change::Made(path) | Change::Replaced(path) | Change::NewRepository(path) => {
+                Some(Ending::ProtectedFileChanged(path))
+            }
+            Change::Unwatchable(cause) => Some(Ending::Unwatchable { cause }),
         });
         if let Some(reason) = reasons.max_by_key(|reason| matches!(reason, Ending::MadeProtectedFile(_))) {
             self.kill(reason);

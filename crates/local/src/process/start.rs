@@ -98,6 +98,7 @@ impl Launcher {
             input,
             log,
             protection,
+            needs_restart: false.into(),
             recent_activity: Mutex::new(RecentActivity::new(child.id)),
             secrets: secrets.clone(),
             secret_names: server.secrets().into_iter().collect(),

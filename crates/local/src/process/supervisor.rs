@@ -4,6 +4,7 @@ use std::{
     fs,
     future::pending,
     path::{Path, PathBuf},
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
@@ -54,15 +55,17 @@ impl Supervisor {
     pub(super) async fn run(self, input: ipc::Stream, lines: mpsc::Receiver<Vec<u8>>, errors: ChildStderr) {
         let Self { process, mut child, home, limits, proxy, slot } = self;
         let logging = AbortOnDropHandle::new(tokio::spawn(log_errors(process.clone(), errors)));
-        let feeding = async {
-            slot.entry.stop.run_until_cancelled(write_lines(input, lines)).await;
+        let stop = slot.entry.stop.clone();
+        // This outlasts the `select!`, since closing the input would wake a server that is to be found at rest.
+        let mut feeding = pin!(async {
+            stop.run_until_cancelled(write_lines(input, lines)).await;
             sleep(EXIT_TIMEOUT).await;
-        };
+        });
         let id = child.id;
         let mut ending = process.ending.subscribe();
         let reason = tokio::select! {
             code = child.wait() => if slot.entry.stop.is_cancelled() { Ending::Stopped } else { Ending::Exited(code) },
-            () = feeding => Ending::Stopped,
+            () = &mut feeding => Ending::Stopped,
             reason = until_past_limit(id, &home, limits) => reason,
             () = watch_protection(&process) => Ending::Stopped,
             _ = ending.wait_for(Option::is_some) => Ending::Stopped,

@@ -35,6 +35,7 @@ pub(crate) struct Protection {
     entries: BTreeMap<PathBuf, WatchedEntry>,
     /// These were found at the start. One that has no entry is out of the server's reach.
     known_paths: BTreeSet<PathBuf>,
+    known_repositories: BTreeSet<PathBuf>,
     /// A server with no writable folder has none.
     search: Option<Mutex<ConfigurationSearch>>,
 }
@@ -44,6 +45,8 @@ pub(crate) enum Change {
     Made(PathBuf),
     /// Only the owner can have done this, to a path that was mounted over.
     Replaced(PathBuf),
+    /// The hooks of this repository are not protected, since it has come after the start.
+    NewRepository(PathBuf),
     /// A new folder cannot be watched, for this reason.
     Unwatchable(String),
 }
@@ -117,6 +120,7 @@ impl Protection {
         self.writable_folders.iter().for_each(|folder| paths.add_placeholders(folder));
         findings.configurations.into_iter().for_each(|path| paths.add_configuration(path));
         findings.repositories.iter().for_each(|folder| paths.add_repository(folder));
+        self.known_repositories = findings.repositories.into_iter().collect();
         self.known_paths = paths.0.keys().chain(&findings.closed_folders).cloned().collect();
         mounts.extend(findings.closed_folders.into_iter().map(|folder| (folder.clone(), Mount::ReadOnly(folder))));
         self.search = Some(Mutex::new(search));
@@ -149,6 +153,8 @@ impl Protection {
             let path = entry.path.clone();
             changes.push(if entry.can_be_mounted() { Change::Replaced(path) } else { Change::Made(path) });
         }
+        let is_new = |repository: &PathBuf| !self.known_repositories.contains(repository);
+        changes.extend(findings.repositories.into_iter().filter(is_new).map(Change::NewRepository));
         changes.extend(findings.watch_error.map(|error| Change::Unwatchable(error.to_string())));
         changes
     }
@@ -170,6 +176,9 @@ impl Protection {
         }
         let changed = self.entries.values().filter(|entry| !entry.can_be_mounted() && entry.has_changed());
         new_paths.extend(changed.map(|entry| entry.path.clone()));
+        // An empty folder sets nothing, and may be the placeholder of another server.
+        new_paths
+            .retain(|path| path.is_symlink() || !path.read_dir().is_ok_and(|mut entries| entries.next().is_none()));
         for path in new_paths {
             match self.set_aside(&path) {
                 Ok(new_name) => tracing::warn!("A local server made {}, which is now {new_name}.", path.display()),

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use guichet_testkit::eventually;
+use guichet_testkit::wait_until;
 use serde_json::json;
 use tokio::time::sleep;
 
@@ -84,12 +84,12 @@ async fn a_configuration_is_set_aside_however_it_gets_into_a_new_folder() {
         );
         let attempts = [
             ("mkdir -p a/b/c/d/e/f/g && echo > a/b/c/d/e/f/g/.mcp.json", "a/b/c/d/e/f/g/.mcp.json"),
-            ("mkdir -p new/.vscode && echo > new/.vscode/mcp.json", "new/.vscode"),
+            ("mkdir -p new/.vscode && echo > new/.vscode/mcp.json", "new/.vscode/mcp.json"),
             ("echo > a/guichet.toml", "a/guichet.toml"),
             ("ln -s c a/b/.cursor", "a/b/.cursor"),
             ("mkdir -p node_modules/x && echo > node_modules/x/.mcp.json && mv node_modules/x x", "x/.mcp.json"),
             ("mkdir -m 300 closed && echo > closed/.mcp.json", "closed/.mcp.json"),
-            ("mkdir -p node_modules/y/.claude && chmod 500 node_modules/y && mv node_modules z", "z/y/.claude"),
+            ("mkdir -p node_modules/y/.claude/hooks && chmod 500 node_modules/y && mv node_modules z", "z/y/.claude"),
         ];
         for (attempt, path) in attempts {
             has(client.eval_error(&format!("shell({})", json!(in_folder(attempt)))).await, "set aside");
@@ -115,15 +115,27 @@ async fn a_configuration_or_a_hook_is_read_only_at_any_depth() {
 async fn a_configuration_that_the_owner_makes_while_the_server_rests_stays_and_is_protected() {
     let setup = Setup::for_local_servers(current_user()).await;
     let file = setup.make_folder("code/app").join(".mcp.json");
-    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-    // A busy machine can stretch the window, and the file is then set aside.
-    let reply = eventually("a configuration that stays", async || {
+    let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+    let last_ending =
+        async || server.succeeds(&["server", "logs", "own"]).await.rsplit("It was killed").next().unwrap().to_owned();
+    // A busy machine can stretch the window, and the file is then taken for the server's.
+    wait_until("a configuration that is taken for the owner's", async || {
         client.eval("1").await;
         sleep(ACTIVITY_WINDOW * 2).await;
         fs::write(&file, "mine").unwrap();
         client.eval("1").await;
-        if file.exists() { Some(client.shell(&format!("echo > {}", file.display())).await) } else { None }
-    });
-    has(reply.await, "Read-only");
+        last_ending().await.contains("added or replaced")
+    })
+    .await;
+    has(client.shell(&format!("echo > {}", file.display())).await, "Read-only");
     assert_eq!(fs::read_to_string(&file).unwrap(), "mine");
+}
+
+#[tokio::test]
+async fn a_new_repository_is_protected_from_the_next_call_on() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let hooks = setup.make_folder("code").join("app/.git/hooks").display().to_string();
+    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+    assert_eq!(client.shell(&format!("mkdir -p {hooks}")).await, "");
+    has(client.shell(&format!("echo > {hooks}/pre-commit")).await, "Read-only");
 }
