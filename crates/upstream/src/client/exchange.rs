@@ -137,7 +137,9 @@ impl Exchange<'_> {
     }
 
     fn register(&self) -> InboxReceiver<'_> {
-        self.session.inbox.register_request(self.id, &self.transport.context.conversation)
+        let is_ping = self.request.method == self.session.era.ping_method();
+        let conversation = if is_ping { None } else { Some(&self.transport.context.conversation) };
+        self.session.inbox.register_request(self.id, conversation)
     }
 
     fn message(&self) -> RpcRequest<'_> {

@@ -24,7 +24,8 @@ pub(crate) struct Inbox {
 }
 
 struct OpenRequest {
-    conversation: Arc<Conversation>,
+    /// A ping has none, and gets only its own answer.
+    conversation: Option<Arc<Conversation>>,
     messages: mpsc::Sender<Value>,
 }
 
@@ -61,10 +62,14 @@ impl Drop for InboxReceiver<'_> {
 }
 
 impl Inbox {
-    pub(super) fn register_request(&self, request_id: u64, conversation: &Arc<Conversation>) -> InboxReceiver<'_> {
+    pub(super) fn register_request(
+        &self,
+        request_id: u64,
+        conversation: Option<&Arc<Conversation>>,
+    ) -> InboxReceiver<'_> {
         let (sender, messages) = mpsc::channel(MAX_QUEUED_MESSAGES);
         if let Some(requests) = &mut *self.requests.lock() {
-            requests.insert(request_id, OpenRequest { conversation: conversation.clone(), messages: sender });
+            requests.insert(request_id, OpenRequest { conversation: conversation.cloned(), messages: sender });
         }
         InboxReceiver { inbox: self, request_id, messages }
     }
@@ -125,8 +130,9 @@ impl Inbox {
             let id = id.as_u64().or_else(|| id.as_str()?.parse().ok())?;
             return Some(requests.get(&id)?.messages.clone());
         }
-        let latest = requests.values().next_back()?;
-        let is_clear = requests.values().all(|request| request.conversation.key == latest.conversation.key);
+        let mut calls = requests.values().filter_map(|request| Some((&request.conversation.as_ref()?.key, request)));
+        let (conversation, latest) = calls.next_back()?;
+        let is_clear = calls.all(|(other, _)| other == conversation);
         if is_clear { Some(latest.messages.clone()) } else { None }
     }
 }
@@ -153,16 +159,27 @@ mod tests {
     #[tokio::test]
     async fn a_question_that_could_be_for_either_of_two_conversations_goes_to_neither() {
         let inbox = Inbox::default();
-        let _requests = [inbox.register_request(1, &conversation("a")), inbox.register_request(2, &conversation("b"))];
+        let _requests =
+            [inbox.register_request(1, Some(&conversation("a"))), inbox.register_request(2, Some(&conversation("b")))];
         let question = json!({"id": 1, "method": "roots/list"});
         assert_eq!(inbox.deliver(question.clone()).await, Err(question));
     }
 
     #[tokio::test]
+    async fn a_ping_does_not_take_the_question_of_a_call() {
+        let inbox = Inbox::default();
+        let mut call = inbox.register_request(1, Some(&conversation("a")));
+        let _ping = inbox.register_request(2, None);
+        let question = json!({"id": 1, "method": "roots/list"});
+        inbox.deliver(question.clone()).await.unwrap();
+        assert_eq!(call.messages.try_recv(), Ok(question));
+    }
+
+    #[tokio::test]
     async fn a_message_goes_to_the_request_that_it_names_or_else_to_the_latest() {
         let inbox = Inbox::default();
-        let mut first = inbox.register_request(1, &conversation("a"));
-        let mut latest = inbox.register_request(2, &conversation("a"));
+        let mut first = inbox.register_request(1, Some(&conversation("a")));
+        let mut latest = inbox.register_request(2, Some(&conversation("a")));
         let answer = json!({"id": 1, "result": {}});
         let question = json!({"id": 1, "method": "roots/list"});
         inbox.deliver(answer.clone()).await.unwrap();
@@ -174,7 +191,7 @@ mod tests {
     #[tokio::test]
     async fn a_message_for_a_request_that_has_ended_is_given_back() {
         let inbox = Inbox::default();
-        drop(inbox.register_request(1, &conversation("a")));
+        drop(inbox.register_request(1, Some(&conversation("a"))));
         assert_eq!(inbox.deliver(json!({"id": 1})).await, Err(json!({"id": 1})));
     }
 }
