@@ -13,7 +13,7 @@ pub(crate) fn restore_secrets(edited: Value, stored: &Value, redactions: &Redact
     };
     let shown = masked(stored);
     if shown == *stored {
-        return Ok(edited);
+        return if stored.to_string().contains(MASK) { Ok(edited) } else { refuse_mask(edited) };
     }
     if shown == edited {
         return Ok(stored.clone());
@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn a_secret_is_put_back_only_where_its_place_is_certain() {
         let redactions = Redactions::from_iter(["first-secret", "second-secret"]);
-        let stored = json!({"a": "first-secret", "list": [["x", "first-secret"], ["y", "second-secret"]]});
+        let stored = json!({"a": "first-secret", "plain": "", "list": [["x", "first-secret"], ["y", "second-secret"]]});
         let restore = |edited| restore_secrets(edited, &stored, &redactions).ok();
         let kept = [
             (json!({"a": MASK, "b": 1}), json!({"a": "first-secret", "b": 1})),
@@ -87,7 +87,12 @@ mod tests {
         for (edited, expected) in kept {
             assert_eq!(restore(edited), Some(expected));
         }
-        for unclear in [json!({"b": MASK}), json!({"a": format!("{MASK}!")}), json!({"list": [["z", MASK]]})] {
+        for unclear in [
+            json!({"b": MASK}),
+            json!({"plain": MASK}),
+            json!({"a": format!("{MASK}!")}),
+            json!({"list": [["z", MASK]]}),
+        ] {
             assert_eq!(restore(unclear), None);
         }
     }
