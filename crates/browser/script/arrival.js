@@ -9,6 +9,9 @@ function noteArrival(event) {
   hasArrived ||= event.isTrusted;
 }
 
+// A listener that is added now comes before any of the page's, which could stop the event.
+addCaptureListeners("pointermove", noteArrival);
+
 /**
  * Forgets the moves so far. A frame or a plug-in takes the moves over it, so they cannot be awaited here.
  * @param {Element | null} target What lies at the point that was aimed at.

@@ -118,9 +118,13 @@ pub(super) async fn await_routing(page: &Page, hit: &Hit) -> PageResult<()> {
     }
     let frame = hit.frames.first().ok_or(PageError::Replaced)?;
     let deadline = Instant::now() + ROUTING_TIMEOUT;
-    while Instant::now() < deadline {
+    loop {
         send_input(page, vec![hit.point.mouse_event(MouseEventKind::Moved).into()]).await?;
-        if page.call_script_after_input(frame, "hasPointerArrived", Value::Null).await?.unwrap_or(true) {
+        let has_arrived = page.call_script_after_input(frame, "hasPointerArrived", Value::Null).await?;
+        if Instant::now() >= deadline {
+            break;
+        }
+        if has_arrived.unwrap_or(true) {
             return Ok(());
         }
         sleep(ROUTING_RETRY_DELAY).await;

@@ -153,7 +153,8 @@ async fn the_pointer_reaches_an_element_that_another_sites_frame_covered_a_momen
     let (_server, site, client) = on_page("").await;
     site.put("/inner", "Frame");
     let page = format!(
-        "<button id=go onpointermove='title += `Moved`' onpointerdown='title += `Pressed`'>Go</button>\
+        "<button id=go onpointerdown='title += `Pressed`'>Go</button>\
+         <script>addEventListener('pointermove', (event) => {{ go.title += 'Moved'; event.stopImmediatePropagation() }}, true)</script>\
          <iframe id=cover style='position:fixed;left:0;top:0' src='{}'></iframe>",
         site.url_on("127.0.0.1", "/inner")
     );
