@@ -9,6 +9,7 @@ import { withTicket } from "./session.js";
 
 const BUTTONS = ["left", "middle", "right"];
 const MAX_COPY_TRIES = 8;
+const MAX_SHOWN_CHARS = 200;
 const IS_MAC = navigator.userAgent.includes("Mac");
 
 /** @type {{ address: string, events: EventSource } | undefined} */
@@ -148,11 +149,13 @@ async function copySelection() {
   let text;
   for (let tries = 0; !text && tries < MAX_COPY_TRIES; tries++)
     text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");
+  const isSelection = Boolean(text);
   text ||= await readPageClipboard();
   if (!text) return tell("Select some text in the page first.", true);
   try {
     await navigator.clipboard.writeText(text);
-    tell("Copied.");
+    // Any page of any conversation may have written to Chromium's clipboard, so the operator sees what it held.
+    tell(isSelection ? "Copied." : `Copied what a page last put in the clipboard: ${text.slice(0, MAX_SHOWN_CHARS)}`);
   } catch {
     tell(`Your browser refused the clipboard. Copy it from here: ${text}`, true);
   }

@@ -87,6 +87,8 @@ await walk(async () => {
   await button("Code copied").waitFor();
   await button("Copy").click();
   await eventually(async () => (await page.evaluate("navigator.clipboard.readText()")) === "code 4711");
+  await says("clipboard: code 4711");
+  await button("Close New tab").waitFor({ state: "detached" });
   await clickPage(700, 750);
   await button("Sent").waitFor();
   await button("Hand back").click();
