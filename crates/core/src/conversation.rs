@@ -36,6 +36,14 @@ impl ConversationKey {
         (self.project.clone(), self.agent.clone())
     }
 
+    /// Whether the two are chats of one connection.
+    pub fn is_sibling_of(&self, other: &Self) -> bool {
+        let is_same_caller = (&self.project, &self.agent, &self.user) == (&other.project, &other.agent, &other.user);
+        is_same_caller
+            && self.id != other.id
+            && self.id.connection().is_some_and(|own| other.id.connection() == Some(own))
+    }
+
     pub fn principal(&self) -> Principal<'_> {
         Principal { agent: &self.agent, user: self.user.as_ref() }
     }

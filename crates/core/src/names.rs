@@ -144,7 +144,8 @@ impl AgentName {
     }
 }
 
-const CHAT_SEPARATOR: &str = "/chat-";
+/// No host is likely to have this in the name of a conversation.
+const CHAT_SEPARATOR: &str = "#chat:";
 
 impl ConversationId {
     /// Names one of the chats on the connection that `self` names.

@@ -16,6 +16,8 @@ pub(crate) struct RequestInfo {
     pub(crate) is_compact: bool,
     /// Whether the connection carries several chats, which only their keys tell apart.
     pub(crate) uses_chat_keys: bool,
+    /// Whether the session began on a server that has stopped.
+    pub(crate) is_resumed: bool,
     pub(crate) trace: Option<Trace>,
     /// The transport cancels this once the client has gone, or has closed its input.
     pub(crate) client_left: CancellationToken,

@@ -6,8 +6,7 @@ use futures::{StreamExt, channel::mpsc, stream};
 use guichet_core::{error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ContentBlock, GetExtensions, RequestId,
-    ServerJsonRpcMessage, ServerResult,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
 };
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
@@ -20,8 +19,6 @@ use crate::{
 };
 
 const MAX_QUEUED_REPLIES: usize = 16;
-const RESTART_NOTICE: &str = "Guichet has restarted since your last call. Your tabs and their refs, any sign-in outside \
-    a profile, and what the operator had allowed for the session are gone. Your files and stored data remain.";
 
 pub struct StreamSession {
     pub identity: Identity,
@@ -49,10 +46,11 @@ pub async fn serve_stream(
         takes_events: true,
         is_compact,
         uses_chat_keys,
+        is_resumed,
         trace: None,
         client_left: CancellationToken::new(),
     };
-    let served = exchange_messages(&gate, info, is_resumed, input, output).await;
+    let served = exchange_messages(&gate, info, input, output).await;
     gate.end_conversation(&key);
     served
 }
@@ -60,7 +58,6 @@ pub async fn serve_stream(
 async fn exchange_messages(
     gate: &Arc<Gate>,
     info: RequestInfo,
-    mut owes_restart_notice: bool,
     input: impl AsyncBufRead + Unpin,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
@@ -92,14 +89,7 @@ async fn exchange_messages(
                 },
             },
             message = from_service.next() => {
-                let Some(mut message) = message else { break };
-                if owes_restart_notice
-                    && let ServerJsonRpcMessage::Response(response) = &mut message
-                    && let ServerResult::CallToolResult(result) = &mut response.result
-                {
-                    result.content.push(ContentBlock::text(RESTART_NOTICE));
-                    owes_restart_notice = false;
-                }
+                let Some(message) = message else { break };
                 unanswered.note_sent(&message);
                 serde_json::to_string(&message)?
             }

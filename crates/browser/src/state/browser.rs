@@ -146,7 +146,8 @@ impl Browser {
         conversation: &Arc<Conversation>,
         name: &ProfileName,
     ) -> ToolResult<()> {
-        if self.existing_context(conversation).is_some_and(|context| context.profile() == Some(name)) {
+        let has_it = self.existing_context(conversation).is_some_and(|context| context.profile() == Some(name));
+        if has_it || self.conversations().iter().any(|other| other.yields_profile_to(conversation, name)) {
             return Ok(());
         }
         if self.is_held_by_a_conversation(conversation, name)
@@ -187,6 +188,9 @@ impl Browser {
         conversation: &Conversation,
         name: &ProfileName,
     ) -> Result<Arc<OpenProfile>, ProfileError> {
+        for other in self.conversations().iter().filter(|other| other.yields_profile_to(conversation, name)) {
+            other.give_up_profile();
+        }
         // A holder that is known to be staying is not waited for.
         if self.is_held_by_a_conversation(conversation, name) {
             return Err(ProfileError::InUse);

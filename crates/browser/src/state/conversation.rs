@@ -123,6 +123,20 @@ impl ConversationBrowser {
         self.checked_slot().profile.clone()
     }
 
+    /// Whether this is a chat at rest that has the profile, and must give it up to `other`. Nothing says when a user has
+    /// left a chat, so one would otherwise keep the profile from the next.
+    pub(super) fn yields_profile_to(&self, other: &Conversation, name: &ProfileName) -> bool {
+        let slot = self.checked_slot();
+        let is_at_rest = slot.context.is_some() && slot.running_calls == 0 && !self.is_taken_over();
+        is_at_rest && slot.profile.as_ref() == Some(name) && self.conversation.key.is_sibling_of(&other.key)
+    }
+
+    pub(super) fn give_up_profile(&self) {
+        let mut slot = self.slot.lock();
+        slot.close("Another chat has taken the profile. Call profile_use to get it back.");
+        slot.profile = None;
+    }
+
     /// Returns why the last context was closed, which is told only once.
     pub(crate) fn take_close_reason(&self) -> Option<String> {
         self.checked_slot().close_reason.take()

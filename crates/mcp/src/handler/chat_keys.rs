@@ -31,9 +31,12 @@ pub(super) fn take_chat(connection: &ConversationId, arguments: &mut Arguments) 
     connection.chat(key).ok()
 }
 
+pub(super) fn new_key(connection: &ConversationId) -> String {
+    with_check(connection, &random::name::<RANDOM_CHARS>())
+}
+
 /// Answers a call that has no key. The call does not run, since its repetition could not be told from a new call.
-pub(super) fn issue_key(connection: &ConversationId) -> CallToolResult {
-    let key = with_check(connection, &random::name::<RANDOM_CHARS>());
+pub(super) fn ask_to_repeat_with(key: &str) -> CallToolResult {
     let advice = format!(
         "The call has not run yet. Repeat it with {ARGUMENT} \"{key}\", and pass that with every call in this chat: it \
          keeps the chat's tabs and files apart from other chats'. If this chat already has a key that worked, use that."

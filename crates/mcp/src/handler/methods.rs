@@ -1,11 +1,14 @@
 //! Answers each method of the protocol.
 #![expect(deprecated, reason = "logging and resources/subscribe are on their way out of MCP, and still in use")]
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use futures::future::{join, join_all};
 use guichet_core::{
-    names::END_CONVERSATION_TOOL,
+    names::{ConversationId, END_CONVERSATION_TOOL},
     spec::{Arguments, upstream::UpstreamOperation},
 };
 use guichet_gate::{
@@ -17,9 +20,9 @@ use rmcp::{
     ErrorData, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
-        CustomRequest, CustomResult, DiscoverResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
-        GetPromptResult, Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult,
-        ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+        ContentBlock, CustomRequest, CustomResult, DiscoverResult, ErrorCode, GetPromptRequestParams,
+        GetPromptResponse, GetPromptResult, Implementation, InitializeRequestParams, InitializeResult,
+        ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
         ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceUpdatedNotificationParam,
         ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscribeRequestParams, SubscriptionFilter,
         UnsubscribeRequestParams,
@@ -38,6 +41,10 @@ use super::{
     parked::ParkedCalls,
     subscriptions::{ListWatcher, MAX_SUBSCRIPTIONS, subscribe_to_resource},
 };
+use crate::request_info::RequestInfo;
+
+const RESTART_NOTICE: &str = "Guichet has restarted since your last call. Your tabs and their refs, any sign-in outside \
+    a profile, and what the operator had allowed for the session are gone. Your files and stored data remain.";
 
 /// Every list is given whole, so its cursor is never read.
 type Cursor = Option<PaginatedRequestParams>;
@@ -47,6 +54,8 @@ pub(crate) struct Handler {
     gate: Arc<Gate>,
     parked: Arc<ParkedCalls>,
     log_filter: LogFilter,
+    /// In a session that has outlived a server, these conversations need no notice of that any more.
+    informed_conversations: Mutex<HashSet<ConversationId>>,
     /// The tasks that notify the session's client between its calls.
     watchers: Mutex<HashMap<WatchedItem, AbortOnDropHandle<()>>>,
 }
@@ -59,11 +68,22 @@ enum WatchedItem {
 
 impl Handler {
     pub(crate) fn new(gate: Arc<Gate>, parked: Arc<ParkedCalls>) -> Self {
-        Self { gate, parked, log_filter: LogFilter::default(), watchers: Mutex::default() }
+        Self {
+            gate,
+            parked,
+            log_filter: LogFilter::default(),
+            informed_conversations: Mutex::default(),
+            watchers: Mutex::default(),
+        }
     }
 
     fn runner<'a>(&'a self, context: &'a Context) -> CallRunner<'a> {
         CallRunner { gate: &self.gate, parked: &self.parked, log_filter: &self.log_filter, context }
+    }
+
+    /// Returns true once for each conversation of a session that has outlived a server.
+    fn take_restart_notice(&self, info: &RequestInfo, conversation: &ConversationId) -> bool {
+        info.is_resumed && self.informed_conversations.lock().insert(conversation.clone())
     }
 
     fn spawn_watcher(&self, item: WatchedItem, watcher: impl Future<Output = ()> + Send + 'static) {
@@ -160,18 +180,27 @@ impl ServerHandler for Handler {
         let mut arguments = params.arguments.unwrap_or_default();
         if info.uses_chat_keys {
             let Some(chat) = chat_keys::take_chat(&conversation, &mut arguments) else {
-                return Ok(chat_keys::issue_key(&conversation).into());
+                let key = chat_keys::new_key(&conversation);
+                // A chat that begins now has lost nothing.
+                if let Ok(chat) = conversation.chat(&key) {
+                    self.take_restart_notice(info, &chat);
+                }
+                return Ok(chat_keys::ask_to_repeat_with(&key).into());
             };
             conversation = chat;
         }
         let target = CallTarget::Tool { name: params.name.into_owned(), arguments };
         let retry = RetryParams { answers: params.input_responses, state: params.request_state };
-        let response = match self.runner(&context).run_in(conversation, target, retry).await? {
+        let response = match self.runner(&context).run_in(conversation.clone(), target, retry).await? {
             CallAnswer::InputRequired(questions) => return Ok(questions.into()),
             CallAnswer::Ended(response) => response,
         };
         check_abilities(&response, &context)?;
-        Ok(content::to_tool_result(response).into())
+        let mut result = content::to_tool_result(response);
+        if self.take_restart_notice(info, &conversation) {
+            result.content.push(ContentBlock::text(RESTART_NOTICE));
+        }
+        Ok(result.into())
     }
 
     async fn read_resource(

@@ -174,6 +174,7 @@ impl McpServer {
             takes_events: accepts_event_stream(headers),
             is_compact: uri.path() == COMPACT_PATH,
             uses_chat_keys: asks_for_chat_keys(headers),
+            is_resumed: false,
             trace: read_trace(headers),
             client_left: CancellationToken::new(),
         })

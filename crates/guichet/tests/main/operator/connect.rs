@@ -3,13 +3,16 @@
 use std::process::{Command, Stdio};
 
 use guichet_testkit::Site;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
     process::{Child, ChildStdout},
 };
 
-use crate::harness::{Client, Server, Setup, has, issued_chat_key, lacks, rpc_message, run_to_end, text};
+use crate::harness::{
+    ALLOW_ALL, Client, Server, Setup, StopAtEnd, has, issued_chat_key, lacks, rpc_message, run_to_end, text,
+};
 
 /// One window of a client, which sends what its configuration tells it to and nothing else.
 enum Window {
@@ -136,6 +139,36 @@ async fn a_chat_key_that_was_made_up_or_issued_to_another_window_runs_nothing() 
     }
     let own = window.start_chat().await;
     has(window.call_in_chat(&own, "tab_list", json!({})).await, "No tab is open");
+}
+
+#[tokio::test]
+async fn the_next_chat_takes_a_profile_from_the_last_and_another_window_does_not() {
+    let server = Setup::new(ALLOW_ALL, &[]).serve().await;
+    let entry = &printed(&server, &["cursor"]).await["mcpServers"]["guichet"];
+    let mut window = Window::open(&server, entry).await;
+    let [first, second] = [window.start_chat().await, window.start_chat().await];
+    for chat in [&first, &second] {
+        has(window.call_in_chat(chat, "profile_use", json!({"name": "work"})).await, r#""isError":false"#);
+    }
+    has(window.call_in_chat(&first, "profile_list", json!({})).await, "work (in use elsewhere)");
+    let mut other_window = Window::open(&server, entry).await;
+    let stranger = other_window.start_chat().await;
+    has(other_window.call_in_chat(&stranger, "profile_use", json!({"name": "work"})).await, "in use");
+}
+
+#[tokio::test]
+async fn each_chat_from_before_a_restart_is_told_of_it_once() {
+    let server = impatient("").await;
+    let mut window = Window::open(&server, &printed(&server, &["cursor"]).await["mcpServers"]["guichet"]).await;
+    let chats = [window.start_chat().await, window.start_chat().await];
+    let server = server.restarted(Signal::TERM).await;
+    let _stop = StopAtEnd(&server);
+    let new_chat = window.start_chat().await;
+    lacks(window.call_in_chat(&new_chat, "tab_list", json!({})).await, "restarted");
+    for chat in &chats {
+        has(window.call_in_chat(chat, "tab_list", json!({})).await, "restarted");
+        lacks(window.call_in_chat(chat, "tab_list", json!({})).await, "restarted");
+    }
 }
 
 #[tokio::test]
