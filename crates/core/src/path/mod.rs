@@ -1,6 +1,7 @@
 //! Parses the paths in a conversation's workspace. A parsed path cannot name anything outside the workspace.
 
 pub mod mentions;
+pub mod portable_name;
 
 use std::{fmt, str::FromStr};
 
