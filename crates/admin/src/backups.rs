@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 use anyhow::{Context, anyhow, ensure};
 use guichet_browser::{ProfileKey, seal_profiles};
 use guichet_config::Home;
-use guichet_os::fs::{disk, private};
+use guichet_os::fs::{disk, private, real_path};
 use guichet_runtime::storage::{backing_from_environment, bind_home_to_store, open_store};
 use guichet_store::{
     DATABASE_FILE, Store, StoreConfig, StoreError,
@@ -46,6 +46,9 @@ pub async fn back_up(home: &Home, folder: &Path, progress: Progress<'_>) -> anyh
         seal_profiles(partial.path(), &ProfileKey::new(&source.key))?;
         let manifest = json!(target.count_contents().await?).to_string();
         fs::write(partial.path().join(MANIFEST), manifest).with_context(|| unwritable(&folder))?;
+        // Windows renames no folder in which a file is open, and none over an empty one.
+        target.close_files();
+        let _ = fs::remove_dir(&folder);
         disk::sync(partial.path()).with_context(|| unwritable(&folder))?;
         fs::rename(partial.path(), &folder).with_context(|| unwritable(&folder))?;
         anyhow::Ok(CopyCounts { rows, blobs, includes_audit_log })
@@ -59,7 +62,7 @@ fn create_partial_folder(home: &Home, folder: &Path) -> anyhow::Result<TempDir> 
     ensure!(is_free, "{} exists already. Name a new folder.", folder.display());
     let parent = folder.parent().with_context(|| unwritable(folder))?;
     fs::create_dir_all(parent).with_context(|| unwritable(folder))?;
-    let parent = parent.canonicalize()?;
+    let parent = real_path(parent)?;
     ensure!(!parent.starts_with(&home.path), "Keep a backup outside Guichet's home, {}.", home.path.display());
     let partial = TempDir::with_prefix_in("guichet-partial-", parent).with_context(|| unwritable(folder))?;
     private::create_folder(partial.path())?;
@@ -79,7 +82,7 @@ pub async fn restore(
     let manifest = read_manifest(folder).with_context(|| {
         format!("{} is not a backup, or not a finished one: it has no {MANIFEST}.", folder.display())
     })?;
-    let folder = folder.canonicalize()?;
+    let folder = real_path(folder)?;
     ensure!(folder != home.path, "That is Guichet's own home. Name a folder that `guichet backup` made.");
     let key = find_master_key(home).await?;
     let (source, _working_copy) = Store::open_backup(&folder, &key, &home.path).await.map_err(explain_open_error)?;
@@ -100,7 +103,8 @@ pub async fn restore(
             target.adopt_blobs().await?;
             let blobs = target.copy_blobs_from(&source, progress).await?;
             copy_missing_home_files(&folder, &home.path)?;
-            // A backup in format 1 has its profiles in clear.
+            // A backup in format 1 has its profiles in clear, and under their old names.
+            guichet_store::migrate_folder_names(&home.path)?;
             seal_profiles(&home.path, &ProfileKey::new(&target.key))?;
             anyhow::Ok(CopyCounts { rows, blobs, includes_audit_log })
         };
@@ -214,7 +218,10 @@ fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
 /// Sockets, and links to folders, are left out.
 fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
     let metadata = fs::metadata(from)?;
-    if metadata.is_file() {
+    if metadata.is_file() && metadata.len() == 0 {
+        // On Windows, the lock of a profile that is in use cannot be read.
+        fs::write(to, "")?;
+    } else if metadata.is_file() {
         fs::copy(from, to)?;
     } else if metadata.is_dir() && !from.is_symlink() {
         private::create_folder(to)?;

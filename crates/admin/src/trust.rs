@@ -57,9 +57,13 @@ pub async fn admit_folder(home: &Home, folder: &ProjectFolder) -> anyhow::Result
 
 /// Whether the home holds data, secrets, files or logins under this name.
 pub async fn has_data_of(home: &Home, project: &ProjectName) -> anyhow::Result<bool> {
+    // Opening the store gives the folders of format 1 their present names.
+    let store = open_store(home).await?;
     let name = guichet_store::folder_name(project.as_str());
-    let has_files = ["profiles", "workspaces"].iter().any(|kind| home.path.join(kind).join(&name).exists());
-    Ok(has_files || open_store(home).await?.has_data_of(project).await?)
+    let has_files = ["profiles", "workspaces", guichet_store::workspace::LOCAL_FOLDER]
+        .iter()
+        .any(|kind| home.path.join(kind).join(&name).exists());
+    Ok(has_files || store.has_data_of(project).await?)
 }
 
 /// A folder may take a new name unasked, but not an ownerless one under which something is stored.

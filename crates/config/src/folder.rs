@@ -11,6 +11,7 @@ use guichet_core::{
     settings::{Settings, project::DomainList},
     spec::ToolSpec,
 };
+use guichet_os::fs::real_path;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -32,7 +33,7 @@ pub struct ProjectFolder {
 
 impl ProjectFolder {
     pub fn open(given: &Path) -> anyhow::Result<Self> {
-        let path = given.canonicalize().ok().filter(|path| path.is_dir());
+        let path = real_path(given).ok().filter(|path| path.is_dir());
         let missing = || format!("{0} is not a folder. `guichet init {0}` makes a project there.", given.display());
         Ok(Self { path: path.with_context(missing)? })
     }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-use guichet_os::fs::private;
+use guichet_os::fs::{private, real_path};
 
 use crate::{
     files::{
@@ -44,14 +44,14 @@ impl ControlSocket {
 impl Home {
     /// Finds the home, and makes its folder if there is none yet.
     pub fn open() -> anyhow::Result<Self> {
-        let default_path = || directories::BaseDirs::new().map(|folders| folders.data_dir().join("guichet"));
+        let default_path = || directories::BaseDirs::new().map(|folders| folders.data_local_dir().join("guichet"));
         let path = non_empty_variable("GUICHET_HOME").map(PathBuf::from).or_else(default_path);
         let path = path.context("This user has no home folder. Set GUICHET_HOME to a folder for Guichet's state.")?;
         let unusable = |error| {
             anyhow!("{} cannot be Guichet's home: {error}. Set GUICHET_HOME to another folder.", path.display())
         };
         private::create_folder(&path).map_err(unusable)?;
-        Ok(Self { path: path.canonicalize().map_err(unusable)? })
+        Ok(Self { path: real_path(&path).map_err(unusable)? })
     }
 
     pub fn config_file(&self) -> PathBuf {

@@ -11,7 +11,7 @@ use guichet_core::{
     error::{ToolError, ToolResult},
     tool::call::Call,
 };
-use guichet_os::process::this_program::confined_command;
+use guichet_os::process::this_program::spawn_confined;
 use tokio::{
     process::{Child, ChildStdout},
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -52,7 +52,7 @@ impl ReaderProcess {
             return Err(ToolError::failed(format!("The document is larger than the limit of {limit} MiB.")));
         }
         let slot = call.acquire(slots.clone()).await?;
-        let child = confined_command(ARGUMENT).arg(serde_json::json!(request).to_string()).stdin(file).spawn();
+        let child = spawn_confined(ARGUMENT, Some(&serde_json::json!(request).to_string()), file.into());
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The reader could not be started: {error}.")))?;
         let output = child.stdout.take().ok_or_else(crash_error)?;

@@ -9,13 +9,9 @@ mod relay;
 mod server;
 mod terminal;
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
-use guichet_os::process::{keeper, subreaper};
-use guichet_sandbox::{
-    server::{devices, entry},
-    switch_user,
-};
+use guichet_os::process::this_program;
 use tokio::runtime::Builder;
 
 use crate::{
@@ -24,17 +20,14 @@ use crate::{
 };
 
 fn main() -> ExitCode {
+    this_program::prepare();
     // Each script and each client starts a process, so these come before all that such a process does not need.
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
         Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
-        Some(switch_user::ARGUMENT) => Err(switch_user::run().into()),
-        Some(devices::ARGUMENT) => Err(devices::run().into()),
-        Some(entry::ARGUMENT) => Err(entry::run().into()),
-        Some(keeper::ARGUMENT) => Err(keeper::run().into()),
-        Some(subreaper::ARGUMENT) => Err(subreaper::run().into()),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),
+        Some(argument) if let Some(helper) = find_helper(argument) => Err(helper().into()),
         _ => run_command(),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -48,6 +41,10 @@ fn main() -> ExitCode {
         print_note(format_args!("{error:#}"));
     }
     ExitCode::FAILURE
+}
+
+fn find_helper(argument: &str) -> Option<fn() -> io::Error> {
+    guichet_os::process::find_helper(argument).or_else(|| guichet_sandbox::find_helper(argument))
 }
 
 fn run_command() -> anyhow::Result<()> {

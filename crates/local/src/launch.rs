@@ -11,15 +11,15 @@ use guichet_core::settings::local::Toolchain;
 use guichet_net::{ProgramProxy, TRUSTED_ROOTS_AS_PEM};
 use guichet_os::{
     process::{
+        clear_variables, contained_command,
         inherited::InheritedHandles,
-        keeper,
         stdio::{StdioChild, StdioStreams},
     },
-    system::SYSTEM_SEARCH_PATH,
+    system::{home_variables, system_search_path},
 };
 use guichet_sandbox::{
-    Limits, Sandbox,
-    server::{HOME_FOLDER, Mount, PACKAGE_FOLDER, PROXY_PORT, ROOTS_FILE, ServerPlan, receive_listener},
+    Limits, Sandbox, receive_listener,
+    server::{HOME_FOLDER, Mount, PACKAGE_FOLDER, PROXY_PORT, ROOTS_FILE, ServerPlan},
 };
 use tokio::{io::AsyncReadExt, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -78,8 +78,9 @@ impl Launch<'_> {
         let Some(Confinement { mounts, mut links, limits, proxy }) = self.confinement else {
             variables.extend(network_variables_of_host());
             variables.extend(self.variables);
-            let mut command = keeper::command(self.command[0].as_ref());
-            command.args(&self.command[1..]).current_dir(self.directory).env_clear().envs(variables);
+            let mut command = contained_command(self.command[0].as_ref());
+            clear_variables(&mut command);
+            command.args(&self.command[1..]).current_dir(self.directory).envs(variables);
             let (child, streams) = StdioChild::spawn(command, InheritedHandles::default())?;
             return Ok(Launched { child, streams, proxy: None });
         };
@@ -115,15 +116,15 @@ pub(crate) fn path_as_text(path: &Path) -> String {
 }
 
 fn base_variables(home: &Path, toolchain: &Toolchain) -> io::Result<BTreeMap<String, String>> {
-    let folders = toolchain.search_path.iter().map(PathBuf::as_path).chain(SYSTEM_SEARCH_PATH.map(Path::new));
+    let folders = toolchain.search_path.iter().cloned().chain(system_search_path());
     let search_path = env::join_paths(folders).map_err(io::Error::other)?;
     let variables = [
         ("PATH", path_as_text(search_path.as_ref())),
-        ("HOME", path_as_text(home)),
         ("LANG", "C.UTF-8".to_owned()),
         ("PYTHONUNBUFFERED", "1".to_owned()),
     ];
-    Ok(variables.map(|(name, value)| (name.to_owned(), value)).into())
+    let homes = home_variables().iter().map(|name| (*name, path_as_text(home)));
+    Ok(variables.into_iter().chain(homes).map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
 /// A program outside the sandbox has no proxy of ours, so it must know the network's.

@@ -1,4 +1,7 @@
 //! All that Guichet needs of the operating system. No other crate but `sandbox` knows which system it runs on.
+//!
+//! Each module has the same interface on Linux, macOS and Windows. A small difference is a pair of functions, and a large
+//! one is a file for each system. The calls of the Windows API are in `win32`.
 
 pub mod desktop;
 pub mod fs;
@@ -9,3 +12,6 @@ pub mod process;
 pub mod signals;
 pub mod system;
 pub mod terminal;
+pub mod user_secret;
+#[cfg(windows)]
+mod win32;

@@ -15,6 +15,7 @@ pub const WORKSPACE_FOLDER: &str = "/workspace";
 pub const RUN_FOLDER: &str = "/run";
 /// A writable folder in memory, apart from `/tmp`.
 pub const MEMORY_FOLDER: &str = "/dev/shm";
+pub(crate) const PROGRAM_FOLDERS: [&str; 5] = ["/usr", "/bin", "/sbin", "/lib", "/lib64"];
 
 #[derive(Clone, Copy)]
 pub struct WorkspaceMount<'a> {
@@ -55,6 +56,15 @@ pub struct Limits {
     pub memory_bytes: u64,
     pub disk_bytes: u64,
     pub output_bytes: usize,
+}
+
+/// What all the processes of a sandbox use together.
+#[derive(Default)]
+pub struct SandboxUsage {
+    pub threads: u32,
+    pub memory_bytes: u64,
+    /// The size of the files on disk that are open and have no name.
+    pub unlinked_bytes: u64,
 }
 
 impl Limits {

@@ -9,6 +9,8 @@ use crate::config::StoreConfig;
 const VARIABLE: &str = StoreConfig::MASTER_KEY_VARIABLE;
 /// The key is kept in this file of the home if there is no keyring.
 pub const KEY_FILE: &str = "master.key";
+/// On Windows the key is kept in this file of the home, which only the user can decrypt.
+pub(crate) const DPAPI_KEY_FILE: &str = "master.key.dpapi";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -16,6 +18,7 @@ pub enum KeySource {
     Environment,
     Keyring { account: String },
     File,
+    Dpapi,
 }
 
 impl fmt::Display for KeySource {
@@ -24,6 +27,7 @@ impl fmt::Display for KeySource {
             Self::Environment => f.write_str(VARIABLE),
             Self::Keyring { .. } => f.write_str("the desktop's keyring"),
             Self::File => write!(f, "the file {KEY_FILE} in Guichet's home"),
+            Self::Dpapi => write!(f, "the file {DPAPI_KEY_FILE} in Guichet's home"),
         }
     }
 }

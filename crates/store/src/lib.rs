@@ -10,6 +10,7 @@ mod disk;
 pub mod documents;
 mod envelope;
 mod error;
+mod folder_migration;
 mod folder_name;
 mod full_text;
 mod key_source;
@@ -35,6 +36,7 @@ pub use crate::{
     config::StoreConfig,
     disk::available_disk_bytes,
     error::{StoreError, StoreResult},
+    folder_migration::migrate_folder_names,
     folder_name::folder_name,
     store::{DATABASE_FILE, Store, transfer},
 };

@@ -3,6 +3,7 @@
 use std::{io::Write, path::Path};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use guichet_os::user_secret;
 use secrecy::{ExposeSecret, SecretBox};
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,7 @@ pub use crate::key_source::{KEY_FILE, KeyError, KeySource};
 use crate::{
     database::{Database, sql},
     error::StoreResult,
+    key_source::DPAPI_KEY_FILE,
     random,
 };
 
@@ -74,19 +76,28 @@ impl MasterKey {
         Ok(key)
     }
 
-    /// Takes up a key that an earlier `guichet.db` left behind. A new key goes to the keyring, or else to a file.
+    /// Takes up a key that an earlier `guichet.db` left behind. A new key goes under DPAPI, or to the keyring, or else to
+    /// a file.
     async fn find_or_create(home: &Path) -> Result<Self, KeyError> {
         let path = home.join(KEY_FILE);
         if path.exists() {
             return Self::read(home, KeySource::File).await;
         }
         let new_key = BASE64_STANDARD.encode(random::bytes::<32>());
+        if user_secret::IS_SUPPORTED {
+            let path = home.join(DPAPI_KEY_FILE);
+            if !path.exists() {
+                let saved = user_secret::protect(new_key.as_bytes()).and_then(|bytes| write_key_file(&path, &bytes));
+                saved.map_err(|cause| KeyError::Unsaved(path, cause))?;
+            }
+            return Self::read(home, KeySource::Dpapi).await;
+        }
         let account = format!("master key of {}", home.display());
         match get_or_set_in_keyring(account.clone(), new_key.clone()).await {
             Ok(stored_key) => return Self::decode(&stored_key, KeySource::Keyring { account }),
             Err(error) => tracing::debug!(%error, "No keyring takes the master key, so it is kept in a file."),
         }
-        write_key_file(home, &new_key).map_err(|cause| KeyError::Unsaved(path, cause))?;
+        write_key_file(&path, format!("{new_key}\n").as_bytes()).map_err(|cause| KeyError::Unsaved(path, cause))?;
         Self::decode(&new_key, KeySource::File)
     }
 
@@ -95,6 +106,7 @@ impl MasterKey {
             KeySource::Environment => Err("it is not set".to_owned()),
             KeySource::Keyring { account } => with_keyring(account.clone(), keyring::Entry::get_password).await,
             KeySource::File => std::fs::read_to_string(home.join(KEY_FILE)).map_err(|error| error.to_string()),
+            KeySource::Dpapi => read_protected_key(home).map_err(|error| error.to_string()),
         };
         let text = text.map_err(|cause| KeyError::Missing(source.clone(), cause))?;
         Self::decode(&text, source)
@@ -111,12 +123,17 @@ impl MasterKey {
     }
 }
 
-fn write_key_file(home: &Path, key: &str) -> std::io::Result<()> {
+fn read_protected_key(home: &Path) -> std::io::Result<String> {
+    let bytes = user_secret::unprotect(&std::fs::read(home.join(DPAPI_KEY_FILE))?)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn write_key_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     // Only its owner can read a temporary file.
-    let mut file = tempfile::NamedTempFile::new_in(home)?;
-    writeln!(file, "{key}")?;
+    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
+    file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(home.join(KEY_FILE))?;
+    file.persist_noclobber(path)?;
     Ok(())
 }
 

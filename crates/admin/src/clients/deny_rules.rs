@@ -1,7 +1,8 @@
 //! Writes out each client's rules against an agent that would run Guichet's commands, or edit Guichet's files, itself.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 
+use guichet_os::system::HAS_DRIVES;
 use serde_json::{Map, Value, json};
 
 use super::{McpClient, ProjectEndpoint, Snippet, UserFolders};
@@ -14,18 +15,17 @@ pub(super) fn deny_rules(
     program: &Path,
 ) -> Option<Snippet> {
     let programs = ways_to_run(program);
-    let home = format!("{}/**", endpoint.home.path.display());
+    let home = format!("{}/**", with_slashes(&endpoint.home.path));
     let project_files = [endpoint.folder.settings_file(), endpoint.folder.domains_file()];
-    let files = Vec::from_iter(project_files.iter().map(|file| file.display().to_string()).chain([home.clone()]));
+    let files = Vec::from_iter(project_files.iter().map(|file| with_slashes(file)).chain([home.clone()]));
     let each = |items: &[String], rule: fn(&str) -> String| Vec::from_iter(items.iter().map(|item| rule(item)));
     let (name, patch) = match client {
         McpClient::ClaudeDesktop => return None,
         McpClient::Claude => {
-            // For Claude Code, an absolute path starts with two slashes.
             let deny = [
                 each(&programs, |program| format!("Bash({program}:*)")),
-                vec![format!("Read(/{home})")],
-                each(&files, |file| format!("Edit(/{file})")),
+                vec![format!("Read({})", for_claude(&home))],
+                each(&files, |file| format!("Edit({})", for_claude(file))),
             ];
             ("settings.json", json!({"permissions": {"deny": deny.concat()}}))
         }
@@ -63,9 +63,25 @@ pub(super) fn deny_rules(
     Some(Snippet { file: folders.folder_of(client).join(name), patch })
 }
 
+/// A pattern takes a backslash for an escape.
+fn with_slashes(path: &Path) -> String {
+    path.display().to_string().replace(MAIN_SEPARATOR, "/")
+}
+
+/// For Claude Code, an absolute path starts with two slashes, and a drive is its first folder.
+fn for_claude(path: &str) -> String {
+    match path.split_once(':') {
+        Some((drive, rest)) if HAS_DRIVES => format!("//{}{rest}", drive.to_lowercase()),
+        _ => format!("/{path}"),
+    }
+}
+
 /// Lists the first words of the commands that run Guichet. A clone's `scripts/run` is one, if the binary was built there.
 fn ways_to_run(program: &Path) -> Vec<String> {
     let mut words = vec!["guichet".to_owned(), program.display().to_string()];
+    if HAS_DRIVES {
+        words.extend(["guichet.exe".to_owned(), "guichet.cmd".to_owned(), with_slashes(program)]);
+    }
     if let Ok(launcher) = which::which("guichet")
         && launcher != program
     {

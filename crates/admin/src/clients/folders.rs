@@ -24,7 +24,7 @@ impl UserFolders {
             McpClient::Codex => moved_by("CODEX_HOME", ".codex"),
             McpClient::Cursor => home.join(".cursor"),
             McpClient::Gemini => home.join(".gemini"),
-            McpClient::Opencode => self.0.config_dir().join("opencode"),
+            McpClient::Opencode => moved_by("XDG_CONFIG_HOME", ".config").join("opencode"),
             McpClient::Vscode => self.0.config_dir().join("Code/User"),
         }
     }

@@ -1,13 +1,14 @@
 //! Replaces a file all at once, so that nobody reads half of it.
 
 use std::{
-    fs::{self, File},
+    fs,
     io::{self, Write},
     path::Path,
 };
 
 use anyhow::{Context, ensure};
 use guichet_config::{SourceFile, files::state};
+use guichet_os::fs::{lock_folder, real_path};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -15,10 +16,9 @@ use tempfile::NamedTempFile;
 pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow::Result<String>) -> anyhow::Result<()> {
     let failed = || format!("{} cannot be written", path.display());
     // A link is followed, so that it stays a link. A file that does not exist yet has no other path.
-    let real_path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let folder = real_path.parent().with_context(failed)?;
-    let folder_lock = File::open(folder).with_context(failed)?;
-    folder_lock.lock().with_context(failed)?;
+    let real = real_path(path).unwrap_or_else(|_| path.to_owned());
+    let folder = real.parent().with_context(failed)?;
+    let _lock = lock_folder(folder).with_context(failed)?;
 
     let source = SourceFile::read(path)?;
     let mut text = change(&source)?;
@@ -29,20 +29,20 @@ pub(crate) fn edit_file(path: &Path, change: impl FnOnce(&SourceFile) -> anyhow:
         return Ok(());
     }
     ensure!(!source.is_lossy, "{} is not in UTF-8, and an edit would damage it. Save it as UTF-8.", path.display());
-    let replacement = write_replacement(folder, &real_path, text.as_bytes()).with_context(failed)?;
+    let replacement = write_replacement(folder, &real, text.as_bytes()).with_context(failed)?;
     // The operator's text editor does not take the lock.
     let is_unchanged = SourceFile::read(path)? == source;
     ensure!(is_unchanged, "{} was changed meanwhile, and is left as it is. Try again.", path.display());
-    replacement.persist(&real_path).with_context(failed)?;
+    replacement.persist(&real).with_context(failed)?;
     Ok(())
 }
 
 /// Gives the file the bytes of `copy`. It keeps its own mode, and a link stays a link.
 pub(crate) fn restore_file(path: &Path, copy: &Path) -> anyhow::Result<()> {
     let restore = || {
-        let real_path = path.canonicalize()?;
-        let replacement = write_replacement(real_path.parent().unwrap_or(path), &real_path, &fs::read(copy)?)?;
-        replacement.persist(&real_path).map(drop).map_err(io::Error::from)
+        let real = real_path(path)?;
+        let replacement = write_replacement(real.parent().unwrap_or(path), &real, &fs::read(copy)?)?;
+        replacement.persist(&real).map(drop).map_err(io::Error::from)
     };
     restore().with_context(|| format!("{} cannot be written", path.display()))
 }

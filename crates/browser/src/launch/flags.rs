@@ -22,7 +22,7 @@ impl NetworkRoute {
     }
 }
 
-const ALWAYS: [&str; 14] = [
+const ALWAYS: [&str; 15] = [
     // A debugging port would be a way around the gate.
     "--remote-debugging-pipe",
     "--disable-background-networking",
@@ -34,14 +34,16 @@ const ALWAYS: [&str; 14] = [
     "--no-first-run",
     "--no-default-browser-check",
     "--no-startup-window",
+    // These keep Chromium away from the keyrings of Linux and macOS.
     "--password-store=basic",
+    "--use-mock-keychain",
     "--disable-dev-shm-usage",
     "--hide-crash-restore-bubble",
     // A profile's cache is in memory, with the rest of its folder.
     "--disk-cache-size=16777216",
 ];
 
-const FOR_AN_AGENT: [&str; 16] = [
+const FOR_AN_AGENT: [&str; 17] = [
     // Every byte goes to a proxy: no loopback exception, no look-up of its own, no UDP.
     "--proxy-bypass-list=<-loopback>",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -49,6 +51,8 @@ const FOR_AN_AGENT: [&str; 16] = [
     // Each build of Chromium ignores one of these two.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    // On Windows, Chromium would sign in to a server of the intranet as the user. No host has this name.
+    "--auth-server-allowlist=none.invalid",
     "--site-per-process",
     "--disable-back-forward-cache",
     "--disable-auto-reload",

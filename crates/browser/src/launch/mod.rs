@@ -15,22 +15,6 @@ pub(crate) use self::flags::{NetworkRoute, flags};
 
 /// The headless shell starts and answers faster, but it cannot show a window.
 const HEADLESS_NAMES: [&str; 2] = ["chromium-headless-shell", "chrome-headless-shell"];
-/// A client may give Guichet a short `PATH`, so each maker's own folder is listed too. Ubuntu's `chromium-browser` is
-/// last, because it starts a snap, which may not use a profile in Guichet's home.
-const FULL_NAMES: [&str; 12] = [
-    "chromium",
-    "google-chrome-stable",
-    "google-chrome",
-    "/opt/google/chrome/google-chrome",
-    "microsoft-edge-stable",
-    "microsoft-edge",
-    "/opt/microsoft/msedge/microsoft-edge",
-    "brave-browser",
-    "brave",
-    "/opt/brave.com/brave/brave-browser",
-    "/opt/brave-bin/brave",
-    "chromium-browser",
-];
 
 /// An older one has no `Emulation.setDataSaverOverride`, and would prefetch pages that interception does not see.
 const MIN_MAJOR_VERSION: u32 = 140;
@@ -90,7 +74,8 @@ pub fn find_chromium(options: &BrowserOptions) -> Result<PathBuf, LaunchError> {
         return which::which(program).map_err(|_| LaunchError::NotAProgram(program.clone()));
     }
     let headless_names: &[&str] = if options.is_headed { &[] } else { &HEADLESS_NAMES };
-    headless_names.iter().chain(&FULL_NAMES).find_map(|name| which::which(name).ok()).ok_or(LaunchError::NotFound)
+    let mut programs = headless_names.iter().map(PathBuf::from).chain(desktop::browser_programs());
+    programs.find_map(|name| which::which(name).ok()).ok_or(LaunchError::NotFound)
 }
 
 /// Checks a version such as `HeadlessChrome/156.0.1.2`. A version that cannot be read is refused.

@@ -7,6 +7,7 @@ use std::{
     time::SystemTime,
 };
 
+use guichet_os::fs::{HAS_BINDING_LOCKS, disk, persist};
 use tempfile::NamedTempFile;
 
 use super::cipher::{OpeningReader, ProfileKey, SealingWriter};
@@ -34,6 +35,9 @@ const CACHES: [&str; 12] = [
 /// keys in a later session. A site installs its own again.
 const STORED_CODE: [&str; 2] = ["Service Worker", "CacheStorage"];
 
+/// Chromium keeps these locked while it runs. The cookies are saved in a file of our own.
+const LOCKED_FILES: [&str; 4] = ["LOCK", "lockfile", "Cookies", "Cookies-journal"];
+
 /// The files to keep. Two lists are equal if nothing has changed between them.
 pub(super) type FileList = Vec<FileEntry>;
 
@@ -58,7 +62,11 @@ pub(super) fn list_files(data: &Path) -> io::Result<FileList> {
             if STORED_CODE.iter().any(|name| entry.file_name() == *name) {
                 continue;
             }
-            let metadata = entry.metadata()?;
+            if HAS_BINDING_LOCKS && LOCKED_FILES.iter().any(|name| entry.file_name() == *name) {
+                continue;
+            }
+            // On Windows, a listing has the size that a file had when it was last closed.
+            let metadata = fs::symlink_metadata(entry.path())?;
             if metadata.is_dir() {
                 folders.push(path);
             } else if metadata.is_file() {
@@ -85,8 +93,8 @@ impl StagedArchive {
     /// Once it returns, the archive is on the disk, and what it was made from may be deleted.
     pub(super) fn commit(self, profile: &Path) -> io::Result<()> {
         self.0.as_file().sync_data()?;
-        self.0.persist(profile.join(FILE))?;
-        File::open(profile)?.sync_all()
+        persist(self.0, &profile.join(FILE))?;
+        disk::sync_names(profile)
     }
 }
 

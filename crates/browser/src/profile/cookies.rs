@@ -54,7 +54,7 @@ pub(super) fn write(profile: &Path, key: &ProfileKey, cookies: &[OpaqueCookie]) 
     let mut staged = tempfile::NamedTempFile::new_in(profile)?;
     staged.write_all(file.to_string().as_bytes())?;
     staged.as_file().sync_data()?;
-    staged.persist(profile.join(FILE))?;
+    guichet_os::fs::persist(staged, &profile.join(FILE))?;
     Ok(())
 }
 

@@ -17,8 +17,11 @@ use std::{
     time::Duration,
 };
 
-use guichet_core::names::{ProfileName, ProjectName};
-use guichet_os::fs::private::NO_MEMORY_FOLDER;
+use guichet_core::{
+    names::{ProfileName, ProjectName},
+    path::portable_name,
+};
+use guichet_os::fs::private::NO_FOLDER_FOR_SECRETS;
 use tokio::{
     task::spawn_blocking,
     time::{Instant, sleep},
@@ -52,7 +55,7 @@ pub enum ProfileError {
     )]
     Unreadable,
     #[error(
-        "The profile was not opened, because it would be on the disk in clear: {NO_MEMORY_FOLDER} {needed_mib} MiB \
+        "The profile was not opened, because it has no safe place to be unpacked in: {NO_FOLDER_FOR_SECRETS} {needed_mib} MiB \
          free. The user can free or enlarge one of them; in Docker, with --shm-size."
     )]
     NoRoomInMemory { needed_mib: u64 },
@@ -81,13 +84,19 @@ impl Profiles {
     pub(crate) fn names(&self) -> Vec<ProfileName> {
         // A project has no folder until it has a profile.
         let entries = fs::read_dir(&self.folder).into_iter().flatten();
-        let mut names: Vec<_> = entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        let mut names: Vec<_> = entries
+            .filter_map(|entry| portable_name::unescape(entry.ok()?.file_name().to_str()?)?.parse().ok())
+            .collect();
         names.sort();
         names
     }
 
+    fn folder_of(&self, name: &ProfileName) -> PathBuf {
+        self.folder.join(portable_name::escape(name.as_str()))
+    }
+
     pub(crate) fn is_in_use(&self, name: &ProfileName) -> bool {
-        let lock = File::open(self.folder.join(name.as_str()).join(sealing::LOCK_FILE));
+        let lock = File::open(self.folder_of(name).join(sealing::LOCK_FILE));
         lock.is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
@@ -105,7 +114,7 @@ impl Profiles {
 
     /// Locks and unpacks a profile, which is made if it is new.
     pub(crate) async fn open(self, name: &ProfileName) -> Result<Arc<OpenProfile>, ProfileError> {
-        let folder = self.folder.join(name.as_str());
+        let folder = self.folder_of(name);
         if !folder.exists() && self.names().len() >= MAX_PROFILES {
             return Err(ProfileError::TooMany);
         }

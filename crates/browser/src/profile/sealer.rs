@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use guichet_os::process::this_program;
+use guichet_os::process::{clear_variables, piped::DELAY_AFTER_LOCK, this_program};
 use tokio::process::Command;
 
 use super::{LOCK_POLL_INTERVAL, ProfileKey, sealing, working_folder};
@@ -26,9 +26,10 @@ impl Sealer {
     pub(super) fn start(profile: &Path, working: &Path, key: &ProfileKey) -> io::Result<Self> {
         let (input, mut pipe) = io::pipe()?;
         pipe.write_all(&key.0)?;
-        let mut command = Command::from(this_program::command(ARGUMENT));
-        command.args([profile, working]).env_clear();
-        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut command = this_program::command(ARGUMENT);
+        clear_variables(&mut command);
+        command.args([profile, working]).stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+        Command::from(command).spawn()?;
         Ok(Self { _pipe: pipe })
     }
 }
@@ -43,6 +44,7 @@ pub fn run() -> io::Result<()> {
     let deadline = Instant::now() + LOCK_TIMEOUT;
     while working_folder::find_linked(profile).as_ref() == Some(working) {
         if let Some(_lock) = sealing::try_lock(profile)? {
+            std::thread::sleep(DELAY_AFTER_LOCK);
             return sealing::seal(profile, &ProfileKey(key));
         }
         if Instant::now() > deadline {

@@ -1,5 +1,5 @@
-//! The folder in which Chromium has a profile's files while it runs. It is in memory, so they never reach a disk in
-//! clear. The link `working`, in the profile's own folder, points to it for as long as it may hold anything newer
+//! The folder in which Chromium has a profile's files while it runs. On Linux it is in memory, so they never reach a
+//! disk in clear. The link `working`, in the profile's own folder, points to it for as long as it may hold anything newer
 //! than the archive.
 
 use std::{
@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use guichet_os::fs::{link_to_folder, private, stamp::FileId};
+use guichet_os::fs::{pointer, private, stamp::FileId};
 
 use super::ProfileError;
 
@@ -26,7 +26,7 @@ fn prefix(profile: &Path) -> io::Result<String> {
 
 /// Makes an empty working folder, in a folder in memory that has room for `size` bytes.
 pub(super) fn create(profile: &Path, size: u64) -> Result<PathBuf, ProfileError> {
-    match private::temp_folder_in_memory(&prefix(profile)?, size + MIN_FREE_BYTES) {
+    match private::temp_folder_for_secrets(&prefix(profile)?, size + MIN_FREE_BYTES) {
         Some(folder) => Ok(folder.keep()),
         None => Err(ProfileError::NoRoomInMemory { needed_mib: (size + MIN_FREE_BYTES).div_ceil(1 << 20) }),
     }
@@ -34,7 +34,7 @@ pub(super) fn create(profile: &Path, size: u64) -> Result<PathBuf, ProfileError>
 
 pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {
     fs::write(working.join(MARKER), "")?;
-    link_to_folder(working, &profile.join(LINK))
+    pointer::create(working, &profile.join(LINK))
 }
 
 /// Whether it is still the folder into which the archive was unpacked. Only that may take the archive's place.
@@ -43,12 +43,12 @@ pub(super) fn is_intact(working: &Path) -> bool {
 }
 
 pub(super) fn is_linked(profile: &Path) -> bool {
-    profile.join(LINK).is_symlink()
+    pointer::read(&profile.join(LINK)).is_ok()
 }
 
 /// Returns the folder that the link points to. After a reboot it is gone, and another user may have taken its name.
 pub(super) fn find_linked(profile: &Path) -> Option<PathBuf> {
-    let working = fs::read_link(profile.join(LINK)).ok()?;
+    let working = pointer::read(&profile.join(LINK)).ok()?;
     let is_of_this_profile = working.file_name()?.to_str()?.starts_with(&prefix(profile).ok()?);
     if is_of_this_profile && private::is_folder_of_same_owner(&working, profile).ok()? { Some(working) } else { None }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::ensure;
 use guichet_core::settings::powershell::{MAX_TIMEOUT_SECONDS, PowerShellSettings};
+use guichet_os::system::HAS_DRIVES;
 use jsonc_parser::{ast::Value, common::Ranged};
 use tracing::Level;
 use url::Url;
@@ -174,7 +175,8 @@ impl Setting<'_> {
 
 /// Fills in each `%VARIABLE%`. A relative path starts at the folder of `file`.
 fn resolve_path(written: &str, file: &Path) -> Result<PathBuf, String> {
-    if written.starts_with('\\') || written.as_bytes().get(1) == Some(&b':') {
+    let is_of_windows = written.starts_with('\\') || written.as_bytes().get(1) == Some(&b':');
+    if is_of_windows && !HAS_DRIVES {
         return Err("it is of another system".to_owned());
     }
     let mut path = String::new();

@@ -6,6 +6,7 @@ use guichet_core::{
     error::{ErrorCause, ToolError, ToolResult},
     settings::powershell::Mode,
 };
+use guichet_os::fs::real_path;
 
 /// The real `pwsh` lies beside this file, and a wrapper does not.
 const ENGINE_FILE: &str = "System.Management.Automation.dll";
@@ -39,9 +40,9 @@ impl Installation {
 
 fn find_program(configured: Option<&Path>) -> ToolResult<PathBuf> {
     if let Ok(program) = which::which(configured.unwrap_or(Path::new("pwsh")))
-        && let Ok(real_path) = program.canonicalize()
+        && let Ok(real) = real_path(&program)
     {
-        return Ok(real_path);
+        return Ok(real);
     }
     Err(match configured {
         Some(path) => setup_error(format!("GUICHET_PWSH names {}, which is not a program.", path.display())),
@@ -52,7 +53,7 @@ fn find_program(configured: Option<&Path>) -> ToolResult<PathBuf> {
 /// Finds `$PSHOME`. conda-forge has a script in `bin/`, the program in `powershell/`, and its libraries in `lib/`.
 fn find_home(program: &Path) -> Option<PathBuf> {
     let parent = program.parent()?;
-    let mut candidates = [".", "../powershell"].into_iter().filter_map(|path| parent.join(path).canonicalize().ok());
+    let mut candidates = [".", "../powershell"].into_iter().filter_map(|path| real_path(&parent.join(path)).ok());
     candidates.find(|folder| folder.join(ENGINE_FILE).exists())
 }
 

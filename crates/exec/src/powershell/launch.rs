@@ -15,7 +15,7 @@ use guichet_core::{
 };
 use guichet_os::{
     fs::{private, stamp::FileId},
-    process::{inherited::InheritedHandles, subreaper, supervised::SupervisedChild},
+    process::{inherited::InheritedHandles, supervised::SupervisedChild, tracked_command},
 };
 use guichet_sandbox::{Limits, MEMORY_FOLDER, Plan, RUN_FOLDER, Sandbox};
 use tempfile::TempDir;
@@ -99,7 +99,7 @@ pub(super) fn launch_on_host(config: &WorkerConfig, pipes: WorkerPipes) -> io::R
     for (name, text) in FILES {
         std::fs::write(folder.path().join(name), text)?;
     }
-    let mut command = subreaper::command(&config.program);
+    let mut command = tracked_command(&config.program);
     command.args(build_arguments(folder.path(), folder.path(), &pipes)).envs(VARIABLES);
     let process = SupervisedChild::spawn(command, pipes.handles, config.limits.output_bytes)?;
     Ok((process, folder))

@@ -54,13 +54,21 @@ pub(crate) struct PowerShellRunner {
     /// The operator may name the program in `GUICHET_PWSH`.
     pwsh: Option<PathBuf>,
     pool: PowerShellPool,
+    sandbox: Arc<Sandbox>,
     /// Limits how many scripts each project runs at once.
     limiter: ConcurrencyLimiter<ProjectName>,
 }
 
 impl PowerShellRunner {
     pub(crate) fn new(workspaces: Workspaces, sandbox: Arc<Sandbox>, runs: RunTracker, pwsh: Option<PathBuf>) -> Self {
-        Self { workspaces, runs, pwsh, pool: PowerShellPool::new(sandbox), limiter: ConcurrencyLimiter::default() }
+        Self {
+            workspaces,
+            runs,
+            pwsh,
+            pool: PowerShellPool::new(sandbox.clone()),
+            sandbox,
+            limiter: ConcurrencyLimiter::default(),
+        }
     }
 
     pub(crate) async fn close(&self) {
@@ -85,6 +93,9 @@ impl PowerShellRunner {
         let started = Instant::now();
         let project = conversation.project();
         let settings = &project.powershell;
+        if project.settings.server(SERVER).mode == Mode::Sandbox {
+            self.sandbox.require().map_err(crate::run::sandbox_error)?;
+        }
         let config = WorkerConfig::new(&project, self.pwsh.as_deref())?;
         let resolve =
             |path| working_directory::resolve(Path::new(path), config.mode, settings.allowed_paths.as_deref());

@@ -32,8 +32,9 @@ foreach ($name in 'Out-Host', 'Out-Default') {
 }
 
 function Open-Pipe([string] $Path, [FileAccess] $Access) {
-    # The pipe is opened anew and its inherited handle is closed, so that it passes to no program that a script starts.
     [FileStream]::new($Path, [FileMode]::Open, $Access, [FileShare]::ReadWrite, 0)
+    if ($IsWindows) { return }
+    # The pipe was opened anew. Its inherited handle is closed, so that it passes to no program that a script starts.
     [Microsoft.Win32.SafeHandles.SafeFileHandle]::new([int] [Path]::GetFileName($Path), $true).Dispose()
 }
 
@@ -161,7 +162,7 @@ function Format-Objects([runspace] $Runspace, [hashtable] $Run, [int] $MaxChars)
         }
         finally { $shell.Dispose() }
     }
-    $text = $text.TrimStart("`n").TrimEnd()
+    $text = $text.TrimStart("`r", "`n").TrimEnd()
     $Run.IsCut = $Run.IsCut -or $text.Length -gt $MaxChars -or $count -lt $Run.Objects.Count
     $text.Substring(0, [math]::Min($text.Length, $MaxChars))
 }
@@ -250,7 +251,7 @@ function Test-Assemblies([HashSet[Reflection.Assembly]] $Known) {
     if ($loaded.Length -eq $Known.Count) { return $true }
     foreach ($assembly in $loaded) {
         $isHarmless = -not $Known.Add($assembly) -or $assembly.FullName -like 'Anonymously Hosted*' -or
-            "$($assembly.Location)".StartsWith("$PSHOME/")
+            "$($assembly.Location)".StartsWith($PSHOME + [Path]::DirectorySeparatorChar)
         if (-not $isHarmless) { return $false }
     }
     $true
@@ -259,6 +260,7 @@ function Test-Assemblies([HashSet[Reflection.Assembly]] $Known) {
 $requests = [StreamReader]::new((Open-Pipe $RequestsPath Read))
 $responses = [StreamWriter]::new((Open-Pipe $ResponsesPath Write))
 $responses.AutoFlush = $true
+$responses.NewLine = "`n"
 
 # A first run does the loading and compiling that every script would otherwise be the first to need.
 $runspace = New-Runspace

@@ -1,11 +1,12 @@
 //! Decides in which folders a script may start.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 use guichet_core::{
     error::{Refusal, ToolError, ToolResult},
     settings::powershell::Mode,
 };
+use guichet_os::fs::real_path;
 use guichet_sandbox::WORKSPACE_FOLDER;
 
 /// Gives the real paths of those of `paths` that are folders.
@@ -14,8 +15,16 @@ pub(super) fn real_folders(paths: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 fn real_folder(path: &Path) -> Option<PathBuf> {
-    let real_path = path.canonicalize().ok()?;
-    if real_path.is_dir() { Some(real_path) } else { None }
+    let real = real_path(path).ok()?;
+    if real.is_dir() { Some(real) } else { None }
+}
+
+/// Gives the start of a path of Windows that is on a share or a device, and not on a drive.
+fn share_of(path: &Path) -> Option<Prefix<'_>> {
+    match path.components().next()? {
+        Component::Prefix(prefix) if !matches!(prefix.kind(), Prefix::Disk(_)) => Some(prefix.kind()),
+        _ => None,
+    }
 }
 
 /// Checks the folder that a call asks for against the operator's `AllowedPaths`. If the operator has set none, any
@@ -25,12 +34,16 @@ pub(super) fn resolve(requested: &Path, mode: Mode, allowed_paths: Option<&[Path
         // The worker finds out whether the folder exists.
         return Ok(Path::new(WORKSPACE_FOLDER).join(requested));
     }
-    let folder = real_folder(requested);
     if mode == Mode::Host && allowed_paths.is_none() {
         let message = "The script did not run: its working directory does not exist.";
-        return folder.ok_or_else(|| ToolError::failed(message));
+        return real_folder(requested).ok_or_else(|| ToolError::failed(message));
     }
-    let allowed_folders = real_folders(allowed_paths.unwrap_or_default());
+    let allowed_paths = allowed_paths.unwrap_or_default();
+    let allowed_folders = real_folders(allowed_paths);
+    // A look at another machine's share would sign in there as the user.
+    let may_look =
+        share_of(requested).is_none_or(|share| allowed_paths.iter().any(|path| share_of(path) == Some(share)));
+    let folder = if may_look { real_folder(requested) } else { None };
     match folder {
         Some(folder) if allowed_folders.iter().any(|allowed| folder.starts_with(allowed)) => Ok(folder),
         _ => Err(ToolError::refused(

@@ -5,6 +5,7 @@ use std::{fs, process::Stdio, time::Duration};
 use anyhow::{Context, bail};
 use guichet_admin::serving;
 use guichet_config::Home;
+use guichet_os::process::this_program;
 use tokio::{
     process::Command,
     time::{Instant, sleep},
@@ -60,7 +61,7 @@ pub(super) async fn start_server(context: &CommandContext) -> anyhow::Result<()>
     if let Some(folder) = context.trusted_choice().await? {
         command.arg("--project").arg(&folder.path);
     }
-    let mut server = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
+    let mut server = this_program::spawn_detached(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log))?;
 
     let deadline = Instant::now() + START_TIMEOUT;
     while client::status(home).await.is_none() {

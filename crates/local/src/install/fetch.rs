@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    env::consts::EXE_SUFFIX,
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -18,7 +19,10 @@ use guichet_core::{
     text::cut,
 };
 use guichet_net::{ProgramProxy, policy_for_hosts};
-use guichet_os::fs::private;
+use guichet_os::{
+    fs::{private, real_path},
+    system::{NPM_PROGRAM_SUFFIX, PYTHON_PROGRAMS_FOLDER},
+};
 use guichet_sandbox::{Limits, server::Mount};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -107,7 +111,8 @@ impl Fetch<'_> {
                 .context("It has no one program. Name the package with -p, and then the program.")?,
         };
         toolchain.search_path.push(self.layout.package.join("node_modules/.bin"));
-        self.installation(Path::new("node_modules/.bin").join(program), manifest["version"].as_str(), toolchain)
+        let program = Path::new("node_modules").join(".bin").join(format!("{program}{NPM_PROGRAM_SUFFIX}"));
+        self.installation(program, manifest["version"].as_str(), toolchain)
     }
 
     async fn with_uv(&self) -> anyhow::Result<Installation> {
@@ -118,7 +123,7 @@ impl Fetch<'_> {
         let python = ask_host(&uv, &find, Path::new("/"))?;
         let mut toolchain = Toolchain::default();
         // A virtual environment that was made through a link would follow that link to the next version.
-        let python = add_file(&mut toolchain, &Path::new(&python).canonicalize()?)?;
+        let python = add_file(&mut toolchain, &real_path(python.as_ref())?)?;
         add_file(&mut installer_toolchain, &python)?;
 
         let index = python_index()?;
@@ -135,8 +140,13 @@ impl Fetch<'_> {
 
         let name = self.command.package_name();
         let program = self.command.program.as_deref().unwrap_or(name);
-        toolchain.search_path.insert(0, self.layout.package.join("venv/bin"));
-        self.installation(Path::new("venv/bin").join(program), self.python_version_of(name).as_deref(), toolchain)
+        let programs = Path::new("venv").join(PYTHON_PROGRAMS_FOLDER);
+        toolchain.search_path.insert(0, self.layout.package.join(&programs));
+        self.installation(
+            programs.join(format!("{program}{EXE_SUFFIX}")),
+            self.python_version_of(name).as_deref(),
+            toolchain,
+        )
     }
 
     /// Returns the installer's path if the owner gave `npx` or `uvx` by its path, and otherwise its name.
@@ -212,8 +222,11 @@ impl Fetch<'_> {
     /// A package's metadata is in a folder that is named `NAME-VERSION.dist-info`.
     fn python_version_of(&self, package: &str) -> Option<String> {
         let fold = |name: &str| name.to_lowercase().replace(['-', '.'], "_");
-        let pythons = fs::read_dir(self.folder.join("venv/lib")).ok()?.flatten();
-        let mut entries = pythons.filter_map(|python| fs::read_dir(python.path().join("site-packages")).ok()).flatten();
+        let libraries = self.folder.join("venv/lib");
+        // On Unix, a folder that is named for Python's version lies between.
+        let versions = fs::read_dir(&libraries).ok()?.flatten().map(|entry| entry.path());
+        let parents = versions.chain([libraries]);
+        let mut entries = parents.filter_map(|parent| fs::read_dir(parent.join("site-packages")).ok()).flatten();
         entries.find_map(|entry| {
             let folder = entry.ok()?.file_name().into_string().ok()?;
             let (name, version) = folder.strip_suffix(".dist-info")?.split_once('-')?;

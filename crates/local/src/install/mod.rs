@@ -7,7 +7,10 @@ mod toolchain;
 
 use std::{
     collections::BTreeMap,
-    env,
+    env::{
+        self,
+        consts::{EXE_EXTENSION, EXE_SUFFIX},
+    },
     path::{Path, PathBuf},
 };
 
@@ -17,6 +20,7 @@ use guichet_core::{
     settings::local::{HostGrant, Installation, LocalRights, Toolchain},
 };
 use guichet_net::{ProgramProxy, policy_for_hosts};
+use guichet_os::system::PYTHON_PROGRAMS_FOLDER;
 use guichet_sandbox::{Limits, Sandbox, server::can_be_given};
 
 pub use self::package_command::PackageCommand;
@@ -71,7 +75,8 @@ fn find_installed(command: &[String], directory: &Path) -> anyhow::Result<Instal
     let mut toolchain = Toolchain::default();
     let program = add_program(&mut toolchain, name, directory)?;
     let mut arguments = arguments.to_vec();
-    let stem = program.file_name().unwrap_or_default().to_string_lossy();
+    let file_name = program.file_name().unwrap_or_default().to_string_lossy();
+    let stem = file_name.strip_suffix(EXE_SUFFIX).unwrap_or(&file_name);
     let is_interpreter = INTERPRETERS.contains(&stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
     let script = arguments.iter_mut().find(|word| !word.starts_with('-') && *word != "run");
     if is_interpreter
@@ -101,7 +106,7 @@ fn use_existing_environment(
     if !project.join("pyproject.toml").is_file() {
         return Ok(());
     }
-    let python = project.join(".venv/bin/python");
+    let python = project.join(".venv").join(PYTHON_PROGRAMS_FOLDER).join("python").with_extension(EXE_EXTENSION);
     ensure!(python.exists(), "{} has no virtual environment. Run `uv sync` there first.", project.display());
     add_file(toolchain, &python)?;
     arguments.insert(run + 1, "--no-sync".to_owned());

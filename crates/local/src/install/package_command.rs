@@ -43,6 +43,8 @@ impl PackageCommand {
         let (ecosystem, rest) = match (name, words.get(1..).unwrap_or_default()) {
             (Some("npx"), rest) => (Ecosystem::Npm, rest),
             (Some("uvx"), rest) | (Some("uv"), ["tool", "run", rest @ ..]) => (Ecosystem::Python, rest),
+            // Clients' files on Windows start npx in this way.
+            (Some("cmd"), ["/c" | "/C", ..]) => return Self::parse(&command[2..]),
             _ => return Ok(None),
         };
         let mut parsed =

@@ -136,7 +136,7 @@ fn interpreter_of(script: &Path) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use guichet_os::fs::link_to_folder;
+    use guichet_os::fs::pointer;
 
     use super::*;
 
@@ -155,9 +155,9 @@ mod tests {
             &root,
             &["3.12.1/bin/python", "3.12.1/lib/python3.12/os.py", "tool/pyvenv.cfg", "tool/bin/a", "own/bin/b"],
         );
-        link_to_folder("3.12.1".as_ref(), &root.join("3.12")).unwrap();
-        link_to_folder(&root.join("3.12/bin/python"), &root.join("tool/bin/python")).unwrap();
-        link_to_folder("../../tool/bin/python".as_ref(), &root.join("own/bin/python")).unwrap();
+        pointer::create("3.12.1".as_ref(), &root.join("3.12")).unwrap();
+        pointer::create(&root.join("3.12/bin/python"), &root.join("tool/bin/python")).unwrap();
+        pointer::create("../../tool/bin/python".as_ref(), &root.join("own/bin/python")).unwrap();
         let mut toolchain = Toolchain::default();
         assert_eq!(add_file(&mut toolchain, &root.join("own/bin/python")).unwrap(), root.join("3.12.1/bin/python"));
         assert_eq!(toolchain.paths, [root.join("3.12.1"), root.join("tool")].into());

@@ -9,9 +9,9 @@ use std::{
     time::Duration,
 };
 
-use guichet_os::{
-    ipc,
-    process::{stdio::StdioChild, tree::ProcessId},
+use guichet_os::process::{
+    stdio::{ChildInput, StdioChild},
+    tree::ProcessId,
 };
 use guichet_sandbox::{Limits, SandboxUsage};
 use tokio::{
@@ -52,7 +52,7 @@ pub(super) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(super) async fn run(self, input: ipc::Stream, lines: mpsc::Receiver<Vec<u8>>, errors: ChildStderr) {
+    pub(super) async fn run(self, input: ChildInput, lines: mpsc::Receiver<Vec<u8>>, errors: ChildStderr) {
         let Self { process, mut child, home, limits, proxy, slot } = self;
         let logging = AbortOnDropHandle::new(tokio::spawn(log_errors(process.clone(), errors)));
         let stop = slot.entry.stop.clone();
@@ -99,7 +99,7 @@ impl Supervisor {
 }
 
 /// Returns when the server no longer takes any.
-async fn write_lines(mut input: ipc::Stream, mut lines: mpsc::Receiver<Vec<u8>>) {
+async fn write_lines(mut input: ChildInput, mut lines: mpsc::Receiver<Vec<u8>>) {
     while let Some(mut line) = lines.recv().await {
         line.push(b'\n');
         if input.write_all(&line).await.is_err() {

@@ -57,7 +57,7 @@ impl WatchedEntry {
                 // If the last process is just removing this placeholder, the mount fails, and the next call starts anew.
                 let _ = file.try_lock_shared();
             }
-            id = Some(FileId::from_metadata(file.metadata()?));
+            id = Some(FileId::of_file(&file)?);
             handle = Some(file);
             Found::FileOrFolder
         };

@@ -17,7 +17,7 @@ use std::{
 };
 
 use cap_std::{ambient_authority, fs::Dir};
-use guichet_os::fs::open_to_owner;
+use guichet_os::fs::access::open_to_owner;
 use guichet_sandbox::server::{Mount, is_system_path};
 use jiff::Timestamp;
 use parking_lot::Mutex;

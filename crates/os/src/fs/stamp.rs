@@ -1,11 +1,18 @@
 //! Tells files apart, and tells whether one has changed without reading it.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+};
 
 use cap_std::fs::{Metadata, MetadataExt};
 use serde::{Deserialize, Serialize};
 
+#[cfg(unix)]
 use super::access::is_executable;
+#[cfg(windows)]
+use crate::win32::files::{identity, open_to_inspect};
 
 /// No two files that exist at the same time have the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +22,7 @@ pub struct FileId {
     pub number: u64,
 }
 
+#[cfg(unix)]
 impl FileId {
     pub fn of(path: &Path) -> io::Result<Self> {
         Ok(Self::from_metadata(fs::metadata(path)?))
@@ -25,9 +33,30 @@ impl FileId {
         fs::symlink_metadata(path).ok().map(Self::from_metadata)
     }
 
-    pub fn from_metadata(metadata: fs::Metadata) -> Self {
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        Ok(Self::from_metadata(file.metadata()?))
+    }
+
+    fn from_metadata(metadata: fs::Metadata) -> Self {
         let metadata = Metadata::from_just_metadata(metadata);
         Self { volume: metadata.dev(), number: metadata.ino() }
+    }
+}
+
+#[cfg(windows)]
+impl FileId {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        Self::of_file(&open_to_inspect(path, true)?)
+    }
+
+    /// Identifies what stands under that name, and follows no link there. Gives `None` if nothing does.
+    pub fn of_entry(path: &Path) -> Option<Self> {
+        Self::of_file(&open_to_inspect(path, false).ok()?).ok()
+    }
+
+    pub fn of_file(file: &File) -> io::Result<Self> {
+        let (volume, number) = identity(file)?;
+        Ok(Self { volume, number })
     }
 }
 
@@ -42,6 +71,17 @@ pub struct FileStamp {
 }
 
 impl FileStamp {
+    /// A listing on Windows has neither a file's number nor its time of change, so its other two times stand in. They
+    /// advance only every few milliseconds.
+    #[cfg(windows)]
+    pub fn of(metadata: &Metadata) -> Self {
+        const TICKS_PER_SECOND: i64 = 10_000_000;
+        let written = metadata.last_write_time().cast_signed();
+        let changed = (written / TICKS_PER_SECOND, written % TICKS_PER_SECOND * 100);
+        Self { bytes: metadata.len(), is_executable: false, inode: metadata.creation_time(), changed }
+    }
+
+    #[cfg(unix)]
     pub fn of(metadata: &Metadata) -> Self {
         Self {
             bytes: metadata.len(),

@@ -5,20 +5,19 @@ use std::{io, os::unix::process::CommandExt, path::Path, process::Command};
 
 use rustix::process::{Signal, getpid, set_child_subreaper, set_parent_process_death_signal};
 
-use super::{remove_private_variables, this_program};
+use super::this_program;
 
 /// The argument that makes the binary call [`run`].
-pub const ARGUMENT: &str = "__subreaper";
+pub(super) const ARGUMENT: &str = "__subreaper";
 
-pub fn command(program: &Path) -> Command {
+pub(super) fn command(program: &Path) -> Command {
     let mut command = this_program::command(ARGUMENT);
     command.arg(program);
-    remove_private_variables(&mut command);
     command
 }
 
 /// Becomes the program, and returns only if that could not be started.
-pub fn run() -> io::Error {
+pub(super) fn run() -> io::Error {
     let mut arguments = std::env::args_os().skip(2);
     let program = arguments.next().unwrap_or_default();
     match become_subreaper() {

@@ -2,46 +2,29 @@
 
 use std::{
     io,
-    os::unix::process::{CommandExt, ExitStatusExt},
-    process::{Command, ExitStatus, Stdio},
+    process::{Command, Stdio},
     time::Duration,
 };
 
-use rustix::fs::{Mode, fchmod};
-use tokio::{
-    io::AsyncReadExt,
-    net::unix::pipe::{self, Receiver},
-    process::Child,
-    time::timeout,
+use tokio::time::timeout;
+
+use super::{
+    group::{EXIT_TIMEOUT, ProcessGroup, exit_code},
+    inherited::InheritedHandles,
+    output::OutputPipe,
+    tree::ProcessId,
 };
 
-use super::{inherited::InheritedHandles, tree::ProcessId};
-
-/// A process that waits for a disk ends only after that.
-pub(super) const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A sandbox whose program has ended takes a moment to end the rest, which hold its output open.
 const OUTPUT_CLOSE_TIMEOUT: Duration = Duration::from_millis(500);
 const MIN_READ_BYTES: usize = 1 << 12;
 const MAX_READ_BYTES: usize = 1 << 16;
 
 pub struct SupervisedChild {
-    /// This is dropped first, while the id is still the child's.
-    group: GroupGuard,
-    child: Child,
+    group: ProcessGroup,
     pub id: ProcessId,
     stdout: CapturedStream,
     stderr: CapturedStream,
-}
-
-/// Kills a process group as it is dropped. Half-way through its start, bubblewrap's child would outlive its parent.
-pub(super) struct GroupGuard(pub(super) Option<ProcessId>);
-
-impl Drop for GroupGuard {
-    fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            leader.kill_group();
-        }
-    }
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -65,36 +48,31 @@ impl CapturedOutput {
 
 /// Keeps one byte more than `max_bytes`, and reads on so that the writer is not held up.
 struct CapturedStream {
-    pipe: Receiver,
+    pipe: OutputPipe,
     kept: Vec<u8>,
     max_bytes: usize,
 }
 
 impl CapturedStream {
     fn open(max_bytes: usize) -> io::Result<(Self, Stdio)> {
-        let (sender, pipe) = pipe::pipe()?;
-        let childs_end = sender.into_blocking_fd()?;
-        // A program of another user opens the pipe again when it writes to /dev/stdout.
-        fchmod(&childs_end, Mode::from_raw_mode(0o622))?;
-        Ok((Self { pipe, kept: Vec::new(), max_bytes }, childs_end.into()))
+        let (pipe, childs_end) = OutputPipe::open()?;
+        Ok((Self { pipe, kept: Vec::new(), max_bytes }, childs_end))
     }
 
     /// Returns once every writer has closed the pipe.
     async fn read_to_end(&mut self) {
-        loop {
-            self.kept.reserve(self.kept.len().clamp(MIN_READ_BYTES, MAX_READ_BYTES));
-            let is_open = self.pipe.read_buf(&mut self.kept).await.is_ok_and(|length| length > 0);
+        let mut chunk = vec![0; MIN_READ_BYTES];
+        while let Ok(length @ 1..) = self.pipe.read(&mut chunk).await {
+            self.kept.extend(&chunk[..length]);
             self.kept.truncate(self.max_bytes + 1);
-            if !is_open {
-                return;
-            }
+            chunk.resize(self.kept.len().clamp(MIN_READ_BYTES, MAX_READ_BYTES), 0);
         }
     }
 
     fn take(&mut self) -> Vec<u8> {
         let mut chunk = [0; MIN_READ_BYTES];
         while self.kept.len() <= self.max_bytes
-            && let Ok(length @ 1..) = rustix::io::read(&self.pipe, &mut chunk)
+            && let Ok(length @ 1..) = self.pipe.read_now(&mut chunk)
         {
             self.kept.extend(&chunk[..length]);
         }
@@ -108,17 +86,16 @@ impl SupervisedChild {
         let (stdout, childs_stdout) = CapturedStream::open(max_output_bytes)?;
         let (stderr, childs_stderr) = CapturedStream::open(max_output_bytes)?;
         handles.pass_to(&mut command)?;
-        command.stdin(Stdio::null()).stdout(childs_stdout).stderr(childs_stderr).process_group(0);
-        let child = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
-        let id = ProcessId::of(&child)?;
-        Ok(Self { group: GroupGuard(Some(id)), child, id, stdout, stderr })
+        command.stdin(Stdio::null()).stdout(childs_stdout).stderr(childs_stderr);
+        let group = ProcessGroup::spawn(command)?;
+        Ok(Self { id: group.id, group, stdout, stderr })
     }
 
     /// Waits for the child to end, and returns its exit code as a shell would give it.
     pub async fn wait(&mut self) -> i32 {
         let status = tokio::select! {
-            status = self.child.wait() => status,
-            _ = async { tokio::join!(self.stdout.read_to_end(), self.stderr.read_to_end()) } => self.child.wait().await,
+            status = self.group.leader.wait() => status,
+            _ = async { tokio::join!(self.stdout.read_to_end(), self.stderr.read_to_end()) } => self.group.leader.wait().await,
         };
         exit_code(status)
     }
@@ -130,7 +107,7 @@ impl SupervisedChild {
 
     /// Kills the child and all that it has started, and returns once they are gone.
     pub async fn kill(&mut self) {
-        if !matches!(timeout(EXIT_TIMEOUT, self.kill_tree()).await, Ok(Ok(()))) {
+        if !matches!(timeout(EXIT_TIMEOUT, self.group.kill()).await, Ok(Ok(()))) {
             tracing::warn!(process = %self.id, "A killed process has not ended.");
         }
         let closed = async { tokio::join!(self.stdout.read_to_end(), self.stderr.read_to_end()) };
@@ -138,26 +115,13 @@ impl SupervisedChild {
         let _ = timeout(OUTPUT_CLOSE_TIMEOUT, closed).await;
     }
 
-    async fn kill_tree(&mut self) -> io::Result<()> {
-        if self.child.id().is_some() {
-            self.id.kill_descendants().await;
-        }
-        self.group = GroupGuard(None);
-        self.child.wait().await.map(drop)
-    }
-
     /// Kills the child alone. What it has started goes on, and may print.
-    pub fn abandon(mut self) {
-        self.group.0 = None;
+    pub fn abandon(self) {
+        self.group.abandon();
         for mut stream in [self.stdout, self.stderr] {
             tokio::spawn(async move { stream.read_to_end().await });
         }
     }
-}
-
-/// Gives the code as a shell would.
-pub(super) fn exit_code(status: io::Result<ExitStatus>) -> i32 {
-    status.ok().and_then(|status| status.code().or_else(|| Some(128 + status.signal()?))).unwrap_or(-1)
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use guichet_core::{
         invoker::{CallerContext, Invoker},
     },
 };
-use guichet_os::process::this_program::confined_command;
+use guichet_os::process::this_program::spawn_confined;
 use serde_json::{Value, json};
 use tokio::{
     process::{Child, ChildStdin},
@@ -69,7 +69,7 @@ impl Execution {
     /// Gives what the script returned. Dropping the future kills the script's process, and cancels its calls.
     pub(crate) async fn run(&self, log: &ScriptLog) -> ToolResult<Value> {
         self.check_limits()?;
-        let child = confined_command(engine::ARGUMENT).stdin(Stdio::piped()).spawn();
+        let child = spawn_confined(engine::ARGUMENT, None, Stdio::piped());
         let mut child =
             child.map_err(|error| ToolError::failed(format!("The script could not be started: {error}.")))?;
         let served = self.caller_context.waits.timeout(self.timeout, self.serve_process(&mut child, log));

@@ -100,6 +100,12 @@ impl Database {
         }
     }
 
+    pub(crate) fn close_idle_connections(&self) {
+        if let Self::Sqlite { readers, quick_readers, writer, .. } = self {
+            [readers, quick_readers, writer].into_iter().for_each(|pool| pool.close_idle());
+        }
+    }
+
     /// Whether a write would have to wait for another.
     pub(crate) fn is_being_written(&self) -> bool {
         matches!(self, Self::Sqlite { writer, .. } if writer.is_exhausted())

@@ -23,6 +23,7 @@ use crate::{
     disk::Disk,
     documents::Documents,
     error::{StoreError, StoreResult},
+    folder_migration::migrate_folder_names,
     master_key::{KeyError, MasterKey},
     nodes::Nodes,
     queues::Queues,
@@ -73,6 +74,8 @@ impl Store {
         };
         let Databases { main: database, audit } = Databases::open(home, config).await?;
         let key = MasterKey::load(&database, home, config.master_key.as_deref()).await?;
+        migrate_folder_names(home)
+            .map_err(|cause| StoreError::Open { place: home.display().to_string(), cause: cause.to_string() })?;
         let nodes = Nodes::new(database.clone());
         Ok(Self {
             audit: AuditLog::open(audit, &key, database.clone()).await?,
@@ -92,6 +95,12 @@ impl Store {
             database,
             key,
         })
+    }
+
+    /// Closes the files of an SQLite store, which can then be moved on any system.
+    pub fn close_files(self) {
+        self.database.close_idle_connections();
+        self.audit.database.close_idle_connections();
     }
 
     /// Whether calls can be served, as far as is known without waiting.

@@ -15,6 +15,7 @@ mod trim;
 mod write;
 
 use std::{
+    ffi::OsStr,
     fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
@@ -25,8 +26,9 @@ use guichet_core::{
     conversation::Conversation,
     error::{ToolError, ToolResult},
     names::ProjectName,
-    path::{Area, WorkspacePath},
+    path::{Area, WorkspacePath, portable_name},
 };
+use guichet_os::fs::TAKES_ANY_NAME;
 use object_store::path::Path as Key;
 
 pub use self::{
@@ -41,13 +43,16 @@ use crate::{
     blobs::{Blobs, WORKSPACES, conversation_folder},
     database::Database,
     disk::Disk,
-    folder_name::folder_name,
+    folder_name::{folder_name, join_folder_names},
     nodes::Nodes,
     quota::Quota,
 };
 
 /// A workspace holds at most this many files and folders together.
 pub const MAX_ENTRIES: usize = 10_000;
+/// Holds this node's copies of the workspaces. Copies whose names are escaped lie apart, so that a home which has come
+/// from another system makes its own from the blobs.
+pub const LOCAL_FOLDER: &str = if TAKES_ANY_NAME { "workspaces" } else { "escaped-workspaces" };
 
 #[derive(Clone)]
 pub struct Workspaces {
@@ -78,7 +83,7 @@ pub struct Workspace {
 impl Workspaces {
     pub(crate) fn new(home: &Path, blobs: Blobs, nodes: Arc<Nodes>, database: Database) -> Self {
         Self {
-            root: home.join("workspaces"),
+            root: home.join(LOCAL_FOLDER),
             staging: home.join("run/staging"),
             blobs,
             nodes,
@@ -90,10 +95,11 @@ impl Workspaces {
     pub fn of(&self, conversation: &Conversation) -> Workspace {
         let key = &conversation.key;
         let project = conversation.project();
-        let folders = [key.project.as_str(), key.agent.as_str(), key.id.as_str()].map(folder_name);
-        let user_suffix = key.user.as_ref().map(|user| format!("@{}", folder_name(user.as_str())));
+        let owners = [Some(key.id.as_str()), key.user.as_ref().map(|user| user.as_str())];
+        let own_folder = join_folder_names(owners.into_iter().flatten().map(folder_name));
+        let folders = [folder_name(key.project.as_str()), folder_name(key.agent.as_str()), own_folder];
         Workspace {
-            root: self.root.join(folders.join("/") + &user_suffix.unwrap_or_default()),
+            root: self.root.join(PathBuf::from_iter(folders)),
             staging: self.staging.clone(),
             quota_bytes: u64::from(project.settings.server("workspace").quota_mb.get()) << 20,
             project: key.project.clone(),
@@ -146,6 +152,16 @@ impl Workspace {
 }
 
 /// Returns `path` as the [`Dir`] of its area takes it.
-fn path_in_area(path: &WorkspacePath) -> &Path {
-    Path::new(if path.within().is_empty() { "." } else { path.within() })
+fn path_in_area(path: &WorkspacePath) -> PathBuf {
+    match path.within() {
+        "" => ".".into(),
+        within if TAKES_ANY_NAME => within.into(),
+        within => within.split('/').map(portable_name::escape).collect(),
+    }
+}
+
+/// Gives the name that a file on the disk has in the workspace. One that Guichet has not made may have none.
+fn name_in_workspace(on_disk: &OsStr) -> Option<String> {
+    let name = on_disk.to_str()?;
+    if TAKES_ANY_NAME { Some(name.to_owned()) } else { portable_name::unescape(name) }
 }

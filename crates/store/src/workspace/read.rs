@@ -12,14 +12,14 @@ use cap_std::{
 };
 use guichet_core::{
     error::{ToolError, ToolResult},
-    path::{Area, WorkspacePath},
+    path::{Area, WorkspacePath, portable_name},
 };
-use guichet_os::fs::open_without_blocking;
+use guichet_os::fs::{TAKES_ANY_NAME, open_without_blocking};
 
 use super::{
     MAX_ENTRIES, Workspace,
     errors::{changed_since_approval, path_error, workspace_write_error},
-    path_in_area,
+    name_in_workspace, path_in_area,
 };
 
 /// Describes a file or a folder.
@@ -72,7 +72,7 @@ impl Workspace {
 
     pub fn open(&self, path: &WorkspacePath) -> ToolResult<File> {
         let area = self.open_area(path.area)?;
-        let file = open_without_blocking(&area, path_in_area(path)).map_err(|error| path_error(path, &error))?;
+        let file = open_without_blocking(&area, &path_in_area(path)).map_err(|error| path_error(path, &error))?;
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
             return Err(ToolError::failed(format!("{path} is not a file. Call list_files to see what is there.")));
         }
@@ -88,7 +88,7 @@ impl Workspace {
 
     /// Copies a file into `folder` if it has that digest. Unlike a link, the copy is out of every run's reach.
     pub fn copy_out(&self, path: &WorkspacePath, folder: &Path, digest: Option<&String>) -> ToolResult<PathBuf> {
-        let copy = folder.join(path.name());
+        let copy = folder.join(name_outside(path));
         io::copy(&mut self.open(path)?, &mut File::create_new(&copy).map_err(workspace_write_error)?)
             .map_err(workspace_write_error)?;
         let copied_digest = File::open(&copy).and_then(hash_content).map_err(workspace_write_error)?;
@@ -110,10 +110,19 @@ pub(super) fn hash_content(content: impl Read) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(content)?.finalize().to_string())
 }
 
+/// Gives the name under which a file leaves the workspace, which is its own wherever the system can have that.
+fn name_outside(path: &WorkspacePath) -> String {
+    let name = path.name();
+    let is_misread = name.contains([':', '*', '?', '"', '<', '>', '|'])
+        || name.ends_with(['.', ' '])
+        || portable_name::is_device(name);
+    if is_misread && !TAKES_ANY_NAME { portable_name::escape(name) } else { name.to_owned() }
+}
+
 fn hard_link_into(area: &Dir, path: &WorkspacePath, folder: &Path) -> io::Result<PathBuf> {
     let source = area.canonicalize(path_in_area(path))?;
-    area.hard_link(source, &Dir::open_ambient_dir(folder, ambient_authority())?, path.name())?;
-    let link = folder.join(path.name());
+    area.hard_link(source, &Dir::open_ambient_dir(folder, ambient_authority())?, name_outside(path))?;
+    let link = folder.join(name_outside(path));
     // A run may have swapped the file for a symbolic link meanwhile.
     if !link.symlink_metadata()?.is_file() {
         return Err(ErrorKind::PermissionDenied.into());
@@ -128,7 +137,7 @@ fn list_folder(area: &Dir, folder: &WorkspacePath, entries: &mut Vec<WorkspaceEn
         if entries.len() > MAX_ENTRIES {
             break;
         }
-        let Some(path) = child.file_name().to_str().and_then(|name| folder.join(name)) else { continue };
+        let Some(path) = name_in_workspace(&child.file_name()).and_then(|name| folder.join(&name)) else { continue };
         // A run may be removing the entry just now, here and below.
         let Ok(metadata) = child.metadata() else { continue };
         if !metadata.is_dir() {

@@ -12,7 +12,7 @@ use guichet_core::{
 };
 use guichet_os::fs::{access::restore_owner_access, private};
 
-use super::Workspace;
+use super::{Workspace, name_in_workspace};
 
 /// This is far more than a run can add between two scans.
 const MAX_SCANNED_ENTRIES: usize = 200_000;
@@ -35,7 +35,8 @@ pub(super) struct ScannedEntry {
 impl ScannedEntry {
     /// Returns `None` if no workspace path can spell the entry's name.
     pub(super) fn workspace_path(&self) -> Option<WorkspacePath> {
-        WorkspacePath::of(self.area).join(self.path_in_area.to_str()?)
+        let names: Option<Vec<_>> = self.path_in_area.iter().map(name_in_workspace).collect();
+        WorkspacePath::of(self.area).join(&names?.join("/"))
     }
 
     /// A file with holes counts in full, since it is read and saved in full.

@@ -36,10 +36,15 @@ struct SyncLock {
 impl Workspace {
     /// Saves what has changed, and returns the paths of the files whose content is new, in order.
     pub(super) fn save(&self) -> ToolResult<Vec<String>> {
+        self.save_with(None)
+    }
+
+    /// Reads the file at `written` whatever its stamp says, since on Windows two quick writes can leave the same stamp.
+    pub(super) fn save_with(&self, written: Option<&WorkspacePath>) -> ToolResult<Vec<String>> {
         let _lock = self.lock_for_sync()?;
         self.pull()?;
         let old = self.read_local_index()?;
-        let new = self.upload_changes(&old)?;
+        let new = self.upload_changes(&old, written)?;
         if new != old {
             self.publish_index(&new)?;
             self.delete_unused_blobs(&old, &new);
@@ -76,17 +81,20 @@ impl Workspace {
     }
 
     /// Uploads the files that differ from `old`, and returns the index of the folder as it is now.
-    fn upload_changes(&self, old: &Index) -> ToolResult<Index> {
+    fn upload_changes(&self, old: &Index, written: Option<&WorkspacePath>) -> ToolResult<Index> {
         let mut new = Index::empty();
         for entry in self.scan()? {
             let Some(path) = entry.workspace_path() else { continue };
             let name = path.to_string();
             if entry.metadata.is_dir() {
                 new.folders.insert(name);
-            } else if entry.metadata.is_file()
-                && let Some(file) = self.save_file(&path, FileStamp::of(&entry.metadata), old.files.get(&name))?
-            {
-                new.files.insert(name, file);
+            } else if entry.metadata.is_file() {
+                let stamp = FileStamp::of(&entry.metadata);
+                let saved = match old.files.get(&name) {
+                    Some(old) if old.stamp == stamp && Some(&path) != written => Some(old.clone()),
+                    old => self.save_file(&path, stamp, old)?,
+                };
+                new.files.extend(saved.map(|file| (name, file)));
             }
         }
         Ok(new)
@@ -99,9 +107,8 @@ impl Workspace {
         stamp: FileStamp,
         old: Option<&SavedFile>,
     ) -> ToolResult<Option<SavedFile>> {
-        let is_unchanged = old.is_some_and(|old| old.stamp == stamp);
         // A run that has not ended may be writing a file past the quota, and is held to the quota only at its end.
-        if is_unchanged || stamp.bytes > self.quota_bytes {
+        if stamp.bytes > self.quota_bytes {
             return Ok(old.cloned());
         }
         // A run may have removed the file since the scan.
@@ -203,10 +210,11 @@ impl Workspace {
     /// Downloads a file unless something is at its path, and gives `saved` the stamp of the new file.
     fn download_if_missing(&self, path: &WorkspacePath, saved: &mut SavedFile) -> ToolResult<()> {
         let area = self.open_area(path.area)?;
-        let is_missing =
-            area.symlink_metadata(path_in_area(path)).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        if !is_missing {
-            return Ok(());
+        match area.symlink_metadata(path_in_area(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            // A file whose name this disk cannot hold would otherwise count as deleted.
+            Err(error) if error.kind() == ErrorKind::InvalidFilename => return Err(path_error(path, &error)),
+            _ => return Ok(()),
         }
         let mut staged = self.stage()?;
         block_on(self.blobs.copy_to(&self.blob_key(&saved.blob), &mut staged))?;
@@ -245,8 +253,7 @@ impl Workspace {
     }
 
     fn commit_local_index(&self, staged: NamedTempFile) -> ToolResult<()> {
-        staged.persist(self.local_index_path()).map_err(|error| workspace_write_error(error.error))?;
-        Ok(())
+        guichet_os::fs::persist(staged, &self.local_index_path()).map_err(workspace_write_error)
     }
 
     fn local_index_path(&self) -> PathBuf {

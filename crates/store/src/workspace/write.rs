@@ -53,7 +53,7 @@ impl Workspace {
             return Err(self.no_space_error(&room));
         }
         move_into_area(&staged, &area, &path).map_err(|error| path_error(&path, &error))?;
-        self.save()?;
+        self.save_with(Some(&path))?;
         Ok(Saved { path: path.to_string(), bytes })
     }
 
@@ -102,7 +102,7 @@ impl Workspace {
         if path.within().is_empty() {
             return Err(ToolError::failed(format!("{path} cannot be deleted.")));
         }
-        let target = path_in_area(path);
+        let target = &path_in_area(path);
         let is_folder = area.symlink_metadata(target).is_ok_and(|metadata| metadata.is_dir());
         let deleted = if is_folder { area.remove_dir(target) } else { area.remove_file(target) };
         deleted.map_err(|error| path_error(path, &error))?;
@@ -128,7 +128,7 @@ fn choose_path(area: &Dir, path: &WorkspacePath, if_exists: IfExists) -> ToolRes
 
 /// Renames a staged file to `path`, and makes the folders on the way.
 pub(super) fn move_into_area(staged: &Path, area: &Dir, path: &WorkspacePath) -> io::Result<()> {
-    let target = path_in_area(path);
+    let target = &path_in_area(path);
     area.create_dir_all(target.parent().unwrap_or(Path::new("")))?;
     let (folder, name) = staged.parent().zip(staged.file_name()).ok_or(ErrorKind::NotFound)?;
     Dir::open_ambient_dir(folder, ambient_authority())?.rename(name, area, target)

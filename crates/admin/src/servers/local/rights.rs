@@ -8,6 +8,7 @@ use guichet_core::{
     settings::local::{HostGrant, LocalRights},
 };
 use guichet_local::{Launcher, give_folder};
+use guichet_os::fs::real_path;
 use serde_json::{Value, json};
 
 #[derive(Clone, Default)]
@@ -51,7 +52,7 @@ impl RightsChange {
     pub(super) fn take_from(&self, rights: &mut LocalRights) -> anyhow::Result<()> {
         for path in self.read.iter().chain(&self.write) {
             // A folder that has been deleted is still known by the path that it had.
-            let real = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+            let real = real_path(path).or_else(|_| std::path::absolute(path))?;
             ensure!(rights.read.remove(&real) | rights.write.remove(&real), "It has no folder {}.", real.display());
         }
         for domain in &self.domains {

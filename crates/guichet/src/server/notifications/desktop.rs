@@ -1,16 +1,17 @@
-//! Raises a notification through the desktop's session bus. One is shown at a time, and a click opens its request.
+//! Raises a notification on the desktop. With a session bus, one is shown at a time, and a click opens its request.
 
 use std::{collections::HashMap, time::Duration};
 
 use futures::StreamExt;
 use guichet_console::Console;
 use guichet_core::names::ProjectName;
-use guichet_os::desktop::open_in_browser;
+use guichet_os::desktop::{HAS_SESSION_BUS, open_in_browser, show_notification};
 use tokio_util::task::AbortOnDropHandle;
 use zbus::{Connection, Proxy, proxy::SignalStream, zvariant::Value};
 
 use super::{Channel, Notice, escape_markup};
 
+const TITLE: &str = "A call needs your approval";
 const SERVICE: &str = "org.freedesktop.Notifications";
 const PATH: &str = "/org/freedesktop/Notifications";
 /// A click on the notification itself invokes this action.
@@ -45,6 +46,9 @@ impl Channel for Desktop {
     }
 
     async fn send(&mut self, notice: &Notice) -> anyhow::Result<()> {
+        if !HAS_SESSION_BUS {
+            return Ok(show_notification(TITLE, notice.full_text())?);
+        }
         let (daemon, replaced_id) = match self.shown.take() {
             Some(ShownNotification { daemon, id, .. }) => (daemon, id),
             None => (Proxy::new(&Connection::session().await?, SERVICE, PATH, SERVICE).await?, 0),
@@ -57,8 +61,7 @@ impl Channel for Desktop {
         let clicks = daemon.receive_signal("ActionInvoked").await?;
 
         let hints = HashMap::<&str, Value<'_>>::new();
-        let title = "A call needs your approval";
-        let arguments = ("Guichet", replaced_id, "dialog-question", title, body, actions, hints, DEFAULT_EXPIRY);
+        let arguments = ("Guichet", replaced_id, "dialog-question", TITLE, body, actions, hints, DEFAULT_EXPIRY);
         let id = daemon.call("Notify", &arguments).await?;
         let click_handler = console.map(|console| {
             AbortOnDropHandle::new(tokio::spawn(open_on_click(clicks, id, console, notice.request_id.clone())))

@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use guichet_os::fs::disk;
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -31,6 +32,10 @@ impl Pool {
         Arc::new(Self { path, idle: Mutex::default(), permits: Arc::new(Semaphore::new(size)), acquire_timeout })
     }
 
+    pub(crate) fn close_idle(&self) {
+        self.idle.lock().clear();
+    }
+
     pub(crate) fn is_exhausted(&self) -> bool {
         self.permits.available_permits() == 0
     }
@@ -40,7 +45,7 @@ impl Pool {
     pub(crate) async fn sync(&self) -> StoreResult<()> {
         let mut wal_path = self.path.clone().into_os_string();
         wal_path.push("-wal");
-        let synced = spawn_blocking(move || std::fs::File::open(wal_path)?.sync_data()).await?;
+        let synced = spawn_blocking(move || disk::sync_file(wal_path.as_ref())).await?;
         synced.map_err(|error| StoreError::Sql(format!("{} cannot be synced: {error}", self.path.display())))
     }
 
