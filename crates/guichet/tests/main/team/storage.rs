@@ -67,6 +67,32 @@ async fn a_home_in_format_1_opens_whole() {
 }
 
 #[tokio::test]
+async fn names_of_format_1_that_differ_only_in_case_keep_their_own_files_and_logins() {
+    let setup = Setup::new("", &[]);
+    // It is an archive because such folders cannot be checked out on Windows or macOS.
+    let archive = format!("{FORMAT_1}/names-in-both-cases.tar.gz");
+    let unpacked = Command::new("tar")
+        .args(["--extract", "--no-same-owner", "--file", &archive])
+        .current_dir(setup.root.path())
+        .status();
+    assert!(unpacked.unwrap().success());
+    let server = setup.serve().await;
+    for name in ["A", "a", "CON"] {
+        let client = server.client().in_conversation(name);
+        has(client.ok("read_file", json!({"path": "work/own"})).await, format!("<{name}>"));
+        client.ok("profile_use", json!({"name": name})).await;
+        has(client.ok("cookie_list", json!({"url": "https://shop.example/"})).await, format!("is-{name}"));
+    }
+    for folder in ["workspaces/^shop/local", "profiles/^shop"] {
+        let names =
+            server.home.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names = Vec::from_iter(names);
+        names.sort();
+        assert_eq!(names, ["^a", "^c^o^n", "a"]);
+    }
+}
+
+#[tokio::test]
 async fn a_home_is_not_migrated_under_the_release_that_serves_it() {
     let setup = first_release();
     let claim = fs::File::create(setup.home.join("serve.lock")).unwrap();
