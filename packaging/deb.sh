@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154 # scripts/package sets the variables.
 # Makes the .deb, with the service, the manual, the man pages and the completions.
 
-machine=$(dpkg --print-architecture)
+architecture=$(dpkg --print-architecture)
 root=$work/debian/guichet
 share=$root/usr/share
 put_completions() { "$binary" completions "$1" | put 644 /dev/stdin "usr/share/$2"; }
@@ -27,7 +27,7 @@ libraries=$(cd "$work" && dpkg-shlibdeps -O "$root/usr/bin/guichet" | cut -d = -
 cat >"$root/DEBIAN/control" <<END
 Package: guichet
 Version: $version
-Architecture: $machine
+Architecture: $architecture
 Maintainer: The Guichet project <root@localhost>
 Installed-Size: $(du -sk "$root" | cut -f 1)
 Depends: $libraries, adduser, bubblewrap (>= 0.8), ca-certificates, chromium-headless-shell | chromium | google-chrome-stable | microsoft-edge-stable | brave-browser, python3
@@ -40,6 +40,6 @@ Description: $summary
  MCP servers, under allowed domains, grants, approvals and an audit log.
 END
 
-name=guichet_${version}_$machine.deb
+name=guichet_${version}_$architecture.deb
 dpkg-deb --root-owner-group -Zgzip --build "$root" "$folder/$name" >&2
 echo "$name"

@@ -1,20 +1,25 @@
 # shellcheck shell=sh disable=SC2154 # scripts/package sets the variables.
 # Makes the npm package. It carries the platform's package, so installing it asks no registry for that name.
 
-cpu=$(node -p process.arch)
-platform=guichet-linux-$cpu
+platform=guichet-$npm_os-$npm_cpu
+name=guichet-$version-$system.tgz
+libc=
+if [ "$system" = linux ]; then
+    name=guichet-$version.tgz
+    libc='"libc": ["glibc"],'
+fi
 root=$work/npm
 put 755 packaging/npm/launcher.js launcher.js
-put 755 "$binary" "node_modules/$platform/bin/guichet"
+put 755 "$binary" "node_modules/$platform/bin/$program"
 cp README.md LICENSE-MIT LICENSE-APACHE "$root"
 cat >"$root/node_modules/$platform/package.json" <<END
 {
   "name": "$platform",
   "version": "$version",
   "license": "MIT OR Apache-2.0",
-  "os": ["linux"],
-  "cpu": ["$cpu"],
-  "libc": ["glibc"]
+  $libc
+  "os": ["$npm_os"],
+  "cpu": ["$npm_cpu"]
 }
 END
 cat >"$root/package.json" <<END
@@ -30,4 +35,6 @@ cat >"$root/package.json" <<END
   "bundleDependencies": ["$platform"]
 }
 END
-cd "$root" && npm pack --silent --pack-destination "$folder"
+cd "$root" || exit
+mv "$(npm pack --silent)" "$folder/$name"
+echo "$name"

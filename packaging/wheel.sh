@@ -1,10 +1,10 @@
 # shellcheck shell=sh disable=SC2154 # scripts/package sets the variables.
 # Makes the Python wheel, whose one script is the binary itself.
 
-tag=py3-none-manylinux_$(echo "$glibc" | tr . _)_$(uname -m)
+tag=py3-none-$wheel_platform
 root=$work/wheel
 info=guichet-$version.dist-info
-put 755 "$binary" "guichet-$version.data/scripts/guichet"
+put 755 "$binary" "guichet-$version.data/scripts/$program"
 for license in LICENSE-MIT LICENSE-APACHE; do put 644 $license "$info/$license"; done
 cat >"$root/$info/METADATA" <<END
 Metadata-Version: 2.1
@@ -19,5 +19,5 @@ Generator: guichet
 Root-Is-Purelib: false
 Tag: $tag
 END
-/usr/bin/python3 -m wheel pack --dest-dir "$folder" "$root" >&2
+"$python" -m wheel pack --dest-dir "$folder" "$root" >&2
 echo "guichet-$version-$tag.whl"

@@ -6,11 +6,12 @@ import { createRequire } from "node:module";
 import { constants } from "node:os";
 
 const platform = `${process.platform}-${process.arch}`;
+const program = process.platform === "win32" ? "guichet.exe" : "guichet";
 
 /** @returns {string} */
 function findBinary() {
   try {
-    return createRequire(import.meta.url).resolve(`guichet-${platform}/bin/guichet`);
+    return createRequire(import.meta.url).resolve(`guichet-${platform}/bin/${program}`);
   } catch {
     console.error(`This package of Guichet has no binary for ${platform}.`);
     process.exit(1);

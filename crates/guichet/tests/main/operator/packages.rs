@@ -12,6 +12,8 @@ use serde_json::json;
 
 use crate::harness::{GUICHET, Setup, has, root_and_ordinary_user, run_to_end};
 
+/// The workflow for Windows and macOS runs this.
+const SMOKE_TEST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/smoke.js");
 const INSTALL_DEB: &str =
     concat!("unshare --mount sh '", env!("CARGO_MANIFEST_DIR"), "/tests/main/operator/install_deb.sh'");
 /// Only root can configure the package, which adds a user.
@@ -77,5 +79,6 @@ async fn every_package_installs_without_a_registry_and_approves_a_click() {
         run_shell(folder, &format!("umask 022; {install}")).await;
         approves_a_click(&folder.join(program)).await;
     }
+    run_shell(folder, &format!("node '{SMOKE_TEST}' tar/guichet")).await;
     assert_deb_has_its_parts(&folder.join("deb"));
 }
