@@ -92,8 +92,9 @@ need_for_tests() {
     postgres) need_postgres ;;
     uv) /usr/bin/python3 -m pip --version >/dev/null 2>&1 || missing="$missing python3-pip" ;;
     tinyproxy) need /usr/bin/tinyproxy tinyproxy-bin ;;
+    wine) need wine wine wine64 && need x86_64-w64-mingw32-gcc gcc-mingw-w64-x86-64 ;;
     Xvfb) need Xvfb xvfb ;;
-    django-admin | pwsh | weed) ;;
+    django-admin | pwsh | pwsh.exe | weed) ;;
     *) echo "scripts/install.sh does not know how to install $1." >&2 && exit 1 ;;
     esac
 }
@@ -108,7 +109,31 @@ install_for_tests() {
     pwsh) install_powershell ;;
     uv) from_conda uv uv 0.12 && download_wheels ;;
     weed) from_conda weed seaweedfs 4.18 ;;
+    pwsh.exe) install_windows_powershell ;;
+    wine) build_for_wine ;;
     esac
+}
+
+install_windows_powershell() {
+    place=/opt/guichet-powershell-windows
+    [ ! -f $place/powershell/pwsh.exe ] || return 0
+    has micromamba || { echo "Install micromamba, to get PowerShell for Windows from conda-forge." >&2; exit 1; }
+    as_root "$(command -v micromamba)" create --yes --quiet --prefix $place --channel conda-forge --platform win-64 --no-deps \
+        powershell=7.5.4 >&2
+}
+
+# Builds guichet.exe and the tests' bridge, and makes the Wine prefix in which they run.
+build_for_wine() {
+    scripts/cross windows build --locked --package guichet --package guichet-os --bins --examples >&2
+    prefix=$PWD/target/cross/wine
+    library=$prefix/drive_c/windows/system32/bcryptprimitives.dll
+    [ ! -f "$library" ] || return 0
+    # Without these two libraries, Wine does not offer to download Mono and Gecko.
+    # Without a home, it does not link its folders to the user's own.
+    env -i PATH="$PATH" HOME="$prefix/none" WINEPREFIX="$prefix" WINEDLLOVERRIDES=mscoree,mshtml= \
+        wine winecfg -v win10 >/dev/null 2>&1
+    # Rust's standard library needs one function that Wine 8 lacks.
+    [ -f "$library" ] || x86_64-w64-mingw32-gcc -shared -o "$library" crates/guichet/tests/main/windows/process_prng.c -ladvapi32
 }
 
 install_node_modules() {

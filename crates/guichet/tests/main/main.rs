@@ -20,4 +20,5 @@ mod powershell;
 mod sandbox;
 mod scripts;
 mod team;
+mod windows;
 mod workspace;

@@ -13,6 +13,7 @@ mod server;
 mod settings;
 mod setup;
 mod users;
+pub(crate) mod wine;
 pub(crate) mod workers;
 
 pub(crate) use self::{

@@ -41,7 +41,7 @@ impl Setup {
     }
 
     /// Returns once the server has logged `greeting_end`, which comes after its port.
-    async fn start_server(self, arguments: &[&str], greeting_end: &str) -> Server {
+    pub(super) async fn start_server(self, arguments: &[&str], greeting_end: &str) -> Server {
         let log = fs::File::create(self.root.path().join("log")).unwrap();
         let child = self.command(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
         let mut server = Server { process: ChildGuard(child), port: 0, setup: self };

@@ -24,7 +24,7 @@ pub(crate) const GUICHET: &str = env!("CARGO_BIN_EXE_guichet");
 const MEMORY_CAP: [&str; 2] = ["/usr/bin/prlimit", "--data=1073741824:"];
 
 /// Every machine has these, so a test need not list them in `needs.txt`.
-const BASIC_PROGRAMS: [&str; 6] = [MEMORY_CAP[0], "find", "nsenter", "setpriv", "sudo", "unshare"];
+const BASIC_PROGRAMS: [&str; 7] = [MEMORY_CAP[0], "find", "nsenter", "setpriv", "sh", "sudo", "unshare"];
 
 /// The audit log names this server in the rows of the operator's own changes.
 const OPERATOR: &str = "(operator)";

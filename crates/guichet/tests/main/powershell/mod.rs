@@ -27,7 +27,7 @@ impl Client {
     }
 
     /// Calls `run-script`, and returns whether that is an error, and the text of all its blocks.
-    async fn run_script(&self, arguments: Value) -> (bool, String) {
+    pub(crate) async fn run_script(&self, arguments: Value) -> (bool, String) {
         let result = self.call("run-script", arguments).await;
         let blocks = result["content"].as_array().unwrap().iter().map(|block| text(&block["text"]));
         (result["isError"] == true, Vec::from_iter(blocks).join("\n"))
