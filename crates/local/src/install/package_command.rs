@@ -150,6 +150,7 @@ mod tests {
             ("/opt/bin/npx --package=a -p b -- serve x", "a: a b; serve; x"),
             ("uvx time@latest --zone=UTC", "time: time; its own; --zone=UTC"),
             ("uv tool run --with b --from a[cli]@1.0 -p 3.12 serve", "a: a[cli]==1.0 b; serve; "),
+            ("cmd /c npx -y a x", "a: a; its own; x"),
             ("uvx a==1.0", "a: a==1.0; its own; "),
         ];
         for (line, expected) in cases {

@@ -16,7 +16,8 @@ const SYSTEM_UV_SETTINGS: &str = "/etc/uv/uv.toml";
 
 /// `key` is `registry`, or that of one scope. Gives `None` if the owner has not set it.
 pub(super) fn npm_registry(npm: &Path, key: &str) -> anyhow::Result<Option<Url>> {
-    match ask_host(npm, &["config", "get", key], Path::new("/"))?.as_str() {
+    // A script around npm may print lines of its own first.
+    match ask_host(npm, &["config", "get", key], Path::new("/"))?.lines().last().unwrap_or_default() {
         "undefined" | "" => Ok(None),
         url => without_password(url).map(Some),
     }
