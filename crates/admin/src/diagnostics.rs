@@ -79,7 +79,11 @@ impl<'a> ProgramChecker<'a> {
         let runner = new_runner(self.home, &self.store, &[folder]);
         let sandbox = match runner.check_sandbox(conversation.clone()).await {
             Ok(version) => Ok(format!("Python {version} runs in it.")),
-            Err(error) => Err(anyhow!("{}\nrun_python and run_command refuse. {}", cause(error), Sandbox::remedy())),
+            Err(error) => {
+                let finding = format!("{}\nrun_python and run_command refuse. {}", cause(error), Sandbox::remedy());
+                // On a system that has no sandbox, there is nothing to mend.
+                if Sandbox::of_this_system(Vec::new()).require().is_ok() { Err(anyhow!(finding)) } else { Ok(finding) }
+            }
         };
         let settings = &conversation.project().settings;
         let mode = if settings.server(SERVER).mode == Mode::Host { "on the host" } else { "in the sandbox" };

@@ -93,4 +93,6 @@ async fn code_that_needs_the_sandbox_is_refused_with_the_reason() {
         has(client.error(tool, arguments).await, "sandbox only on Linux");
     }
     assert!(!server.root.path().join("ran").exists());
+    let findings = server.run(&["doctor"]).await.output;
+    assert!(findings.lines().any(|line| line.starts_with("ok") && line.contains("Sandbox")), "{findings}");
 }
