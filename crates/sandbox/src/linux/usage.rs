@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs, os::unix::fs::MetadataExt, path::Path};
 
-use guichet_os::process::tree::ProcessId;
+use guichet_os::process::tree::{ProcessId, ProcessUsage};
 
 use super::arguments::TMPFS_FOLDERS;
 use crate::plan::SandboxUsage;
@@ -10,6 +10,8 @@ use crate::plan::SandboxUsage;
 /// The kernel keeps about this much for each file in memory.
 const INODE_BYTES: u64 = 1024;
 const BLOCK_BYTES: u64 = 512;
+/// Processes are read in turn. If one ends meanwhile, its share passes to the others, and that count has it twice.
+const MAX_EXACT_COUNTS: usize = 2;
 
 /// The sizes of the files that are open and have no name.
 #[derive(Default)]
@@ -24,18 +26,27 @@ impl SandboxUsage {
         // The first descendant is bubblewrap's own.
         let processes = Vec::from_iter(sandbox.descendants().into_iter().skip(1));
         let usages = Vec::from_iter(processes.iter().map(|process| process.usage()));
-        let resident = usages.iter().map(|usage| usage.memory_bytes + usage.page_table_bytes);
         let unlinked = unlinked_files(&processes, workspace);
         let in_files = unlinked.bytes_in_memory + tmpfs_bytes(&processes);
-        let mut memory_bytes = in_files + resident.clone().sum::<u64>();
-        if memory_bytes > memory_limit {
-            // The estimate counted a shared page once for each process.
-            let share = |(process, whole): (&ProcessId, u64)| process.proportional_memory_bytes().unwrap_or(whole);
-            memory_bytes = in_files + processes.iter().zip(resident).map(share).sum::<u64>();
+        let mut memory_bytes = in_files + usages.iter().map(whole_bytes).sum::<u64>();
+        // The estimate counted a shared page once for each process.
+        for _ in 0..MAX_EXACT_COUNTS {
+            if memory_bytes > memory_limit {
+                memory_bytes = in_files + processes.iter().map(own_share_bytes).sum::<u64>();
+            }
         }
         let threads = usages.iter().map(|usage| usage.threads).sum();
         Self { threads, memory_bytes, unlinked_bytes: unlinked.bytes_on_disk }
     }
+}
+
+fn whole_bytes(usage: &ProcessUsage) -> u64 {
+    usage.memory_bytes + usage.page_table_bytes
+}
+
+/// A process that hides its share counts in full, and one that has ended counts for nothing.
+fn own_share_bytes(process: &ProcessId) -> u64 {
+    process.proportional_memory_bytes().unwrap_or_else(|| whole_bytes(&process.usage()))
 }
 
 fn unlinked_files(processes: &[ProcessId], workspace: &Path) -> UnlinkedFiles {
