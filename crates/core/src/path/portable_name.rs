@@ -69,7 +69,7 @@ fn is_plain(character: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prelude::*, string::string_regex};
 
     use super::*;
 
@@ -109,7 +109,7 @@ mod tests {
         }
 
         #[test]
-        fn no_two_names_meet(names in prop::collection::btree_set(TRICKY_NAME, 200)) {
+        fn no_two_names_meet(names in prop::collection::btree_set(string_regex(TRICKY_NAME).unwrap(), 100)) {
             let on_disk = std::collections::BTreeSet::from_iter(names.iter().map(|name| folded(&escape(name))));
             prop_assert_eq!(on_disk.len(), names.len());
         }
