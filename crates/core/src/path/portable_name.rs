@@ -69,6 +69,8 @@ fn is_plain(character: char) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use proptest::{prelude::*, string::string_regex};
 
     use super::*;
@@ -109,9 +111,9 @@ mod tests {
         }
 
         #[test]
-        fn no_two_names_meet(names in prop::collection::btree_set(string_regex(TRICKY_NAME).unwrap(), 100)) {
-            let on_disk = std::collections::BTreeSet::from_iter(names.iter().map(|name| folded(&escape(name))));
-            prop_assert_eq!(on_disk.len(), names.len());
+        fn no_two_names_meet(names in prop::collection::vec(string_regex(TRICKY_NAME).unwrap(), 100)) {
+            let on_disk = BTreeSet::from_iter(names.iter().map(|name| folded(&escape(name))));
+            prop_assert_eq!(on_disk.len(), BTreeSet::from_iter(names).len());
         }
     }
 }
