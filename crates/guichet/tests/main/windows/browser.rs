@@ -13,7 +13,10 @@ use regex::{Captures, Regex};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Build, ChildGuard, Server, Setup, current_user, has, is_running, wine::Forwarder};
+use crate::harness::{
+    Build, ChildGuard, Server, Setup, current_user, has, is_running,
+    wine::{Forwarder, PREFIX},
+};
 
 /// Guichet's proxies serve only processes of Windows, so Chromium is given a forwarder in the place of each.
 struct ProxyRewriter<MakeBridge> {
@@ -39,7 +42,10 @@ fn run_chromium(connection: TcpStream, make_bridge: impl Fn() -> Command) {
     let mut flags = String::new();
     from_guichet.read_line(&mut flags).unwrap();
     assert!(!flags.contains("--remote-debugging-port"), "{flags}");
-    let flags = rewriter.rewrite(flags.trim_end()).replace("=Z:", "=").replace('\\', "/");
+    let flags = rewriter.rewrite(flags.trim_end()).replace('\\', "/");
+    // Chromium opens no file whose path has `..` in it.
+    let drive_c = std::fs::canonicalize(PREFIX).unwrap().join("drive_c");
+    let flags = flags.replace("=Z:", "=").replace("=C:", &format!("={}", drive_c.display()));
     let mut command = Command::new("sh");
     command.args(["-c", "exec \"$@\" 3<&0 4>&1 >/dev/null", "sh", &Build::Headless.program()]);
     command.args(flags.split('\t').filter(|flag| !flag.contains("io-pipes")));
@@ -53,9 +59,12 @@ fn run_chromium(connection: TcpStream, make_bridge: impl Fn() -> Command) {
         let message = String::from_utf8(message).unwrap();
         let message = if message.contains("proxyServer") { rewriter.rewrite(&message) } else { message };
         if write!(to_chromium, "{message}\0").is_err() {
-            return;
+            break;
         }
     }
+    // Chromium writes out its storage when its pipe closes.
+    drop(to_chromium);
+    chromium.0.wait().unwrap();
 }
 
 async fn serve_with_bridge(site: &Site) -> Server {
@@ -106,11 +115,11 @@ async fn a_click_is_approved_a_domain_is_refused_and_nothing_outlives_a_kill() {
 #[tokio::test]
 async fn a_profile_keeps_its_login_through_a_restart() {
     let site = Site::http().await;
-    site.put("/in", "<script>document.cookie = 'session=kept; max-age=999'</script>");
-    site.put("/", "<body><script>document.body.append(`[${document.cookie}]`)</script>");
+    site.put("/in", "<script>document.cookie = 'session=kept; max-age=999'; localStorage.item = 'stored'</script>");
+    site.put("/", "<body><script>document.body.append(`[${document.cookie}${localStorage.item ?? ''}]`)</script>");
     let mut server = serve_with_bridge(&site).await;
     server.replace_settings(crate::harness::ALLOW_ALL).await;
-    for (profile, path, expected) in [("Work", "/in", ""), ("work", "/", "[]"), ("Work", "/", "[session=kept]")] {
+    for (profile, path, expected) in [("Work", "/in", ""), ("work", "/", "[]"), ("Work", "/", "[session=keptstored]")] {
         let (client, _forwarder) = server.windows_client();
         client.ok("profile_use", json!({"name": profile})).await;
         client.go(&site.url(path)).await;
