@@ -55,7 +55,9 @@ impl Sid {
         let wanted = OWNER_SECURITY_INFORMATION;
         // SAFETY: The name ends in a zero, and each pointer that is not null has room for what is written to it.
         check_status(unsafe {
-            let (group, dacl, sacl) = (null_mut(), null_mut(), null_mut());
+            let group = null_mut();
+            let dacl = null_mut();
+            let sacl = null_mut();
             GetNamedSecurityInfoW(
                 name.as_ptr(),
                 SE_FILE_OBJECT,
@@ -122,7 +124,10 @@ impl SecurityDescriptor {
         let wanted = DACL_SECURITY_INFORMATION;
         // SAFETY: The name ends in a zero, and only the descriptor is asked for.
         check_status(unsafe {
-            let (owner, group, dacl, sacl) = (null_mut(), null_mut(), null_mut(), null_mut());
+            let owner = null_mut();
+            let group = null_mut();
+            let dacl = null_mut();
+            let sacl = null_mut();
             GetNamedSecurityInfoW(name.as_ptr(), SE_FILE_OBJECT, wanted, owner, group, dacl, sacl, &mut descriptor.0)
         })?;
         Ok(Self(descriptor))

@@ -72,7 +72,8 @@ async fn serve_with_bridge(site: &Site) -> Server {
     let mut setup = Setup::new("", &[&site.pattern()]).under_wine();
     setup.set_variable("GUICHET_CHROMIUM", &setup.windows_file("bridge.exe"));
     setup.set_variable("BRIDGE_PORT", &listener.local_addr().unwrap().port().to_string());
-    let (variables, program) = (setup.variables.clone(), setup.windows_file("bridge.exe"));
+    let variables = setup.variables.clone();
+    let program = setup.windows_file("bridge.exe");
     let make_bridge = move || {
         let mut command = Command::new("wine");
         command.arg(&program).envs(variables.clone()).stdin(Stdio::null());
