@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    fs,
+    fs::{self, FileType},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
@@ -13,7 +13,8 @@ use guichet_os::fs::watch::{FolderChange, FolderWatcher};
 use super::paths::is_configuration_name;
 
 const MAX_WATCHED_FOLDERS: usize = 100_000;
-/// No client is opened in these. A folder that is moved out of one is searched as it arrives.
+/// No client is opened in these. A folder that is moved out of one is searched as it arrives, and a link into one counts
+/// as a configuration.
 const UNSEARCHED_FOLDERS: [&str; 4] = ["node_modules", ".git", ".venv", ".cache"];
 
 pub(super) struct ConfigurationSearch {
@@ -61,7 +62,7 @@ impl ConfigurationSearch {
                 FolderChange::Added(path) if self.is_searched(&path) => {
                     // What has gone again by now is of no interest.
                     if let Ok(metadata) = path.symlink_metadata() {
-                        findings.classify(path, metadata.is_dir(), &mut folders);
+                        findings.classify(path, metadata.file_type(), &mut folders);
                     } else if let Some(folder) = path.parent() {
                         findings.note_if_closed(folder);
                     }
@@ -99,8 +100,8 @@ impl ConfigurationSearch {
             match enter_and_list(&folder) {
                 Ok(entries) => {
                     for entry in entries.flatten() {
-                        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                        findings.classify(folder.join(entry.file_name()), is_folder, &mut folders);
+                        let Ok(kind) = entry.file_type() else { continue };
+                        findings.classify(folder.join(entry.file_name()), kind, &mut folders);
                     }
                     if let Err(error) = watched
                         && !has_gone(&error)
@@ -123,13 +124,13 @@ impl ConfigurationSearch {
 }
 
 impl Findings {
-    fn classify(&mut self, path: PathBuf, is_folder: bool, folders_to_search: &mut Vec<PathBuf>) {
+    fn classify(&mut self, path: PathBuf, kind: FileType, folders_to_search: &mut Vec<PathBuf>) {
         let name = path.file_name().unwrap_or_default();
-        if is_configuration_name(name) {
+        if is_configuration_name(name) || kind.is_symlink() && leads_into_unsearched_folder(&path) {
             self.configurations.push(path);
-        } else if is_folder && name == ".git" {
+        } else if kind.is_dir() && name == ".git" {
             self.repositories.extend(path.parent().map(Path::to_owned));
-        } else if is_folder && !is_unsearched(name) {
+        } else if kind.is_dir() && !is_unsearched(name) {
             folders_to_search.push(path);
         }
     }
@@ -148,6 +149,11 @@ fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
 
 fn is_unsearched(name: &OsStr) -> bool {
     UNSEARCHED_FOLDERS.iter().any(|unsearched| name == *unsearched)
+}
+
+/// In any chain of links that leads into such a folder, one link names it. That holds before the folder exists, too.
+fn leads_into_unsearched_folder(link: &Path) -> bool {
+    link.read_link().is_ok_and(|target| target.iter().any(is_unsearched))
 }
 
 fn has_gone(error: &io::Error) -> bool {

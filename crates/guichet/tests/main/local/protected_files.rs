@@ -88,6 +88,8 @@ async fn a_configuration_is_set_aside_however_it_gets_into_a_new_folder() {
             ("echo > a/guichet.toml", "a/guichet.toml"),
             ("ln -s c a/b/.cursor", "a/b/.cursor"),
             ("mkdir -p node_modules/x && echo > node_modules/x/.mcp.json && mv node_modules/x x", "x/.mcp.json"),
+            ("mkdir -p .venv/x && echo > .venv/x/.mcp.json && ln -s .venv/x linked", "linked"),
+            ("ln -s .cache later && mkdir .cache && echo > .cache/.mcp.json", "later"),
             ("mkdir -m 300 closed && echo > closed/.mcp.json", "closed/.mcp.json"),
             ("mkdir -p node_modules/y/.claude/hooks && chmod 500 node_modules/y && mv node_modules z", "z/y/.claude"),
         ];
