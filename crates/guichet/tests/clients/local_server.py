@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 
@@ -31,6 +32,10 @@ def answer(method, params):
         return {"result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}}
     if method == "server/discover" and is_stateless:
         return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
+    if method == "tools/list" and "--threads" in sys.argv:
+        hints = {"eval": {}, "peek": {"readOnlyHint": True}}
+        tools = [{"name": name, "inputSchema": {"type": "object"}, "annotations": hints[name]} for name in hints]
+        return {"result": {"tools": tools}}
     if method == "tools/list":
         return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ["eval", "spare"]]}}
     if method == "tools/call":
@@ -38,9 +43,15 @@ def answer(method, params):
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
+def reply_to(message):
+    reply = {"jsonrpc": "2.0", "id": message["id"], **answer(message["method"], message.get("params"))}
+    print(json.dumps(reply) + "\n", end="", flush=True)
+
+
 process_id = os.urandom(8).hex()
 for line in sys.stdin:
     message = json.loads(line)
-    if "id" in message:
-        reply = {"jsonrpc": "2.0", "id": message["id"], **answer(message["method"], message.get("params"))}
-        print(json.dumps(reply), flush=True)
+    if "id" in message and "--threads" in sys.argv:
+        threading.Thread(target=reply_to, args=[message], daemon=True).start()
+    elif "id" in message:
+        reply_to(message)

@@ -9,7 +9,6 @@ use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{
     capabilities::Capabilities,
@@ -17,6 +16,7 @@ use super::{
     listener::ensure_listening,
     relay::{ask_client, send_user_to_pages},
     request::UpstreamRequest,
+    running_requests::{RunningRequest, RunningRequests},
     session::{Era, Session},
     session_table::SessionTable,
 };
@@ -79,44 +79,64 @@ impl McpClient {
     /// Returns the result, with secrets masked.
     pub(crate) async fn request(&self, mut request: UpstreamRequest<'_>) -> UpstreamResult<Value> {
         let context = self.context();
-        let call_timeout = context.current_setting(ServerSettings::call_timeout);
+        let is_local = context.server.local_declaration().is_some();
         // On the one stream of a process or of legacy SSE, a question does not say which call it is for.
-        if context.server.settings.transport == Transport::Sse || context.server.local_declaration().is_some() {
+        if is_local || context.server.settings.transport == Transport::Sse {
             request.open_questions = self.sessions.slot(&self.transport).open_questions.clone();
         }
-        let _running = match context.server.local_declaration() {
-            Some(_) => Some(self.await_responsive_process().await),
-            None => None,
-        };
-        let open_questions = request.open_questions.clone();
-        let outcome = tokio::select! {
-            biased;
-            outcome = self.run_input_rounds(&mut request) => Some(outcome),
-            () = until_timed_out(call_timeout, open_questions) => None,
-        };
-        let mut result = match outcome {
-            Some(outcome) => outcome?,
-            None if request.may_have_been_sent => return Err(Box::pin(self.blame_timeout(call_timeout)).await),
-            None => return Err(UpstreamError::connect_timed_out(call_timeout)),
+        let mut result = if is_local {
+            Box::pin(self.request_from_process(&mut request)).await?
+        } else {
+            self.request_in_time(&mut request).await?
         };
         context.mask(&mut result);
         Ok(result)
     }
 
+    /// If another request may have ended the process, this one is sent to the next process, where that can do no harm.
+    async fn request_from_process(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        let slot = self.sessions.slot(&self.transport);
+        let running = self.await_responsive_process(&slot.running_requests).await;
+        let outcome = self.request_in_time(request).await;
+        let has_crashed = matches!(&outcome, Err(UpstreamError::Ended { ending, .. }) if *ending != Ending::Stopped);
+        if !(has_crashed && request.is_idempotent && !request.has_timed_out && running.has_overlapped_another()) {
+            return outcome;
+        }
+        drop(running);
+        let _turn = slot.running_requests.await_retry_turn().await;
+        let _running = self.await_responsive_process(&slot.running_requests).await;
+        Box::pin(self.request_in_time(request)).await
+    }
+
+    async fn request_in_time(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
+        let call_timeout = self.context().current_setting(ServerSettings::call_timeout);
+        let open_questions = request.open_questions.clone();
+        tokio::select! {
+            biased;
+            outcome = self.run_input_rounds(request) => return outcome,
+            () = until_timed_out(call_timeout, open_questions) => {}
+        }
+        request.has_timed_out = true;
+        if request.may_have_been_sent {
+            Err(Box::pin(self.blame_timeout(call_timeout)).await)
+        } else {
+            Err(UpstreamError::connect_timed_out(call_timeout))
+        }
+    }
+
     /// Holds a request back while the process is busy with others and answers no ping. If it is then killed for hanging,
     /// this request is not lost with it, and has all its time in the next process.
-    async fn await_responsive_process(&self) -> TaskTrackerToken {
-        let running = self.sessions.slot(&self.transport).running_requests.clone();
+    async fn await_responsive_process<'a>(&self, running: &'a RunningRequests) -> RunningRequest<'a> {
         if !running.is_empty()
             && let Ok(session) = Box::pin(self.session()).await
         {
             tokio::select! {
                 // After a failure, the request itself finds out what has become of the process.
                 _ = Box::pin(self.ping(&session)) => {}
-                () = running.wait() => {}
+                () = running.until_empty() => {}
             }
         }
-        running.token()
+        running.start()
     }
 
     /// One caller's slow requests must not open the breaker for all, so a time-out counts only if a ping is lost too.

@@ -10,6 +10,7 @@ mod pipe;
 mod registry;
 mod relay;
 mod request;
+mod running_requests;
 mod session;
 mod session_table;
 

@@ -22,12 +22,15 @@ pub(crate) struct UpstreamRequest<'a> {
     pub(crate) params: Map<String, Value>,
     pub(crate) mirrored_arguments: &'a [MirroredArgument],
     pub(crate) connection_use: ConnectionUse,
+    /// Whether running the request twice does no more than running it once.
+    pub(crate) is_idempotent: bool,
     pub(crate) trace: Option<Trace>,
     pub(crate) downstream: Option<Downstream<'a>>,
     /// Counts the server's questions that await a person. That wait is not the server's time.
     pub(super) open_questions: watch::Sender<usize>,
     /// Whether the handshake is over, so that the server may have got the request.
     pub(super) may_have_been_sent: bool,
+    pub(super) has_timed_out: bool,
 }
 
 /// The MCP client whose call led to a request, and the tool that it called.
@@ -48,10 +51,12 @@ impl<'a> UpstreamRequest<'a> {
             params,
             mirrored_arguments: &[],
             connection_use: ConnectionUse::Pooled,
+            is_idempotent: method != "tools/call",
             trace: None,
             downstream: None,
             open_questions: watch::Sender::new(0),
             may_have_been_sent: false,
+            has_timed_out: false,
         }
     }
 

@@ -14,11 +14,11 @@ use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
 };
-use tokio_util::task::TaskTracker;
 
 use super::{
     capabilities::Capabilities,
     handshake::open_session,
+    running_requests::RunningRequests,
     session::{Era, Session},
 };
 use crate::{
@@ -44,8 +44,7 @@ pub(super) struct SessionSlot {
     last_use: Mutex<LastUse>,
     /// Counts the server's questions that await a person, in all of the conversation's calls.
     pub(super) open_questions: watch::Sender<usize>,
-    /// Has a token for each request that a local server is working on.
-    pub(super) running_requests: TaskTracker,
+    pub(super) running_requests: RunningRequests,
 }
 
 struct LastUse {
@@ -107,15 +106,12 @@ impl SessionTable {
             *slot.last_use.lock() = last_use;
             return slot.clone();
         }
-        // Only a tracker that is closed says when it is empty. It still takes tokens.
-        let running_requests = TaskTracker::new();
-        running_requests.close();
         let slot = Arc::new(SessionSlot {
             conversation: conversation.clone(),
             session: tokio::sync::Mutex::default(),
             last_use: Mutex::new(last_use),
             open_questions: watch::Sender::new(0),
-            running_requests,
+            running_requests: RunningRequests::new(),
         });
         if server.is_shared() || !conversation.ended.is_cancelled() {
             slots.insert(key, slot.clone());

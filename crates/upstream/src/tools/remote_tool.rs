@@ -121,6 +121,7 @@ impl Tool for RemoteTool {
         }
         request.mirrored_arguments = &self.mirrored_arguments;
         request.downstream = call.relay.as_ref().map(|relay| Downstream { relay, tool: spec });
+        request.is_idempotent |= spec.policy.effect == Effect::Reads || spec.hint("idempotentHint") == Some(true);
         request.trace = call.trace;
         let context = client.context();
         let result = client.request(request).await.map_err(|error| context.explain(error))?;

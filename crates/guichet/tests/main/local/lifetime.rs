@@ -2,8 +2,9 @@
 
 use guichet_testkit::wait_until;
 use rustix::process::Signal;
+use serde_json::json;
 
-use super::PYTHON;
+use super::{EVAL, PYTHON};
 use crate::harness::{Client, Server, Setup, current_user, has, is_running};
 
 /// `more` goes under the server's table.
@@ -92,6 +93,30 @@ async fn a_hang_of_a_shared_server_does_not_cost_the_call_that_comes_during_it()
     let (error, answer) = tokio::join!(hanging, other);
     has(error, "answered nothing any more");
     assert_eq!(answer, "42");
+}
+
+#[tokio::test]
+async fn a_crash_has_the_other_open_calls_repeated_if_they_only_read() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    setup.succeeds(&["server", "add", "own", "--shared", "--", PYTHON, &setup.script(), "--threads"]).await;
+    setup.succeeds(&["server", "test", "own"]).await;
+    let server = setup.serve().await;
+    let client = server.client_of("local").await;
+    let waiting_once = |mark: &str| {
+        let wait = format!("os.mkdir('{mark}') or os.write(2, b'{mark} waits\\n') and time.sleep(600)");
+        json!({"expression": format!("'again' if os.path.exists('{mark}') else {wait}")})
+    };
+    let crashing = async {
+        let log = async || server.succeeds(&["server", "logs", "own"]).await;
+        wait_until("both calls", async || log().await.matches(" waits").count() == 2).await;
+        client.in_conversation("other").error("own__peek", json!({"expression": "os.abort()"})).await
+    };
+    let reading = client.ok("own__peek", waiting_once("reader"));
+    let writing = client.error(EVAL, waiting_once("writer"));
+    let (crashed, read, written) = tokio::join!(crashing, reading, writing);
+    has(crashed, "exit code 134");
+    assert_eq!(read, "again");
+    has(written, "The call may have run");
 }
 
 #[tokio::test]
