@@ -29,6 +29,8 @@ const VARIABLES_FOR_CODEX: [&str; 13] = [
     "GUICHET_CHROMIUM",
     "GUICHET_MASTER_KEY",
 ];
+/// Codex would wait one second for its servers, and then begin the turn without their tools.
+const CODEX_STARTUP_WAIT_MS: u32 = 10_000;
 
 pub struct ClientConfiguration {
     /// This command does the same as `server`, if the client has one.
@@ -36,7 +38,7 @@ pub struct ClientConfiguration {
     pub server: Snippet,
     /// Takes the place of `server` for a client that has a token, and runs as another user or on another machine.
     pub remote: Option<Snippet>,
-    /// These leave the asking to Guichet, and tell it when a window turns to another chat.
+    /// These leave the asking to Guichet, wait for it to start, and tell it when a window turns to another chat.
     pub settings: Option<Snippet>,
     /// These keep the agent's own shell and editor away from Guichet.
     pub deny_rules: Option<Snippet>,
@@ -151,6 +153,10 @@ fn settings(client: McpClient, folders: &UserFolders) -> Option<Snippet> {
                 "hooks": {"SessionStart": [{"matcher": "clear|resume|fork", "hooks": [hook]}]},
             });
             Some(Snippet { file: folders.folder_of(client).join("settings.json"), patch })
+        }
+        McpClient::Codex => {
+            let patch = json!({"mcp_optional_startup_grace_ms": CODEX_STARTUP_WAIT_MS});
+            Some(Snippet { file: folders.servers_file(client), patch })
         }
         McpClient::Cursor => {
             let patch = json!({"mcpAllowlist": [format!("{SERVER_NAME}:*")]});

@@ -57,7 +57,11 @@ fn print_configuration(client: McpClient, configuration: ClientConfiguration) ->
         print_line(format_args!("{lead}\n\n{}\n", remote.text()))?;
     }
     if let Some(settings) = settings {
-        let lead = format!("So that only Guichet asks you, add this to {}:", settings.shown_path());
+        let lead = if client == McpClient::Codex {
+            format!("So that Codex waits for Guichet to start, put this at the top of {}:", settings.shown_path())
+        } else {
+            format!("So that only Guichet asks you, add this to {}:", settings.shown_path())
+        };
         print_line(format_args!("{lead}\n\n{}\n", settings.text()))?;
     }
     if let Some(advice) = client.approval_advice() {

@@ -161,8 +161,6 @@ async fn codex() {
     let settings = r#"
         model_provider = "mock"
         check_for_update_on_startup = false
-        # On a busy machine, a debug build needs more than the one second that Codex would wait.
-        mcp_optional_startup_grace_ms = 30000
         sandbox_mode = "danger-full-access"
         analytics = { enabled = false }
         features = { daemon_auto_start = false, daemon_updates = false, plugins = false }
