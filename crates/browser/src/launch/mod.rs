@@ -19,6 +19,9 @@ const HEADLESS_NAMES: [&str; 2] = ["chromium-headless-shell", "chrome-headless-s
 /// An older one has no `Emulation.setDataSaverOverride`, and would prefetch pages that interception does not see.
 const MIN_MAJOR_VERSION: u32 = 140;
 
+/// Chromium hands these to a program of the desktop without asking.
+const DESKTOP_LINKS: [&str; 3] = ["mailto:*", "news:*", "snews:*"];
+
 #[derive(Clone)]
 pub struct BrowserOptions {
     /// The value of `GUICHET_CHROMIUM`.
@@ -90,7 +93,10 @@ pub(crate) fn check_version(program: &Path, version: &str) -> Result<(), LaunchE
 /// Full Chromium reads from its preferences what no flag can set.
 pub(crate) fn write_preferences(profile: &Path) -> io::Result<()> {
     std::fs::create_dir_all(profile.join("Default"))?;
+    // A blocked link leaves an error in the place of the page, so it is blocked here only where nothing else stops it.
+    let blocked_links: &[&str] = if desktop::CAN_DISABLE_LINK_HANDLERS { &[] } else { &DESKTOP_LINKS };
     let preferences = serde_json::json!({
+        "policy": {"url_blocklist": blocked_links},
         "net": {"network_prediction_options": 2},
         "credentials_enable_service": false,
         "alternate_error_pages": {"enabled": false},

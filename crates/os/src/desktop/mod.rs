@@ -26,6 +26,8 @@ use crate::process::{remove_private_variables, shield_from_terminal};
 
 /// Whether notifications go through D-Bus, and not through [`show_notification`].
 pub const HAS_SESSION_BUS: bool = cfg!(target_os = "linux");
+/// Whether [`disable_link_handlers`] has any effect.
+pub const CAN_DISABLE_LINK_HANDLERS: bool = cfg!(target_os = "linux");
 
 /// Opens `url` in the operator's own browser, if there is one.
 pub fn open_in_browser(url: &str) {

@@ -36,7 +36,7 @@ impl<MakeBridge: Fn() -> Command> ProxyRewriter<MakeBridge> {
 }
 
 /// Runs one Chromium for the bridge at the other end of `connection`, until that closes.
-fn run_chromium(connection: TcpStream, make_bridge: impl Fn() -> Command) {
+fn run_chromium(build: Build, connection: TcpStream, make_bridge: impl Fn() -> Command) {
     let mut rewriter = ProxyRewriter { make_bridge, forwarders: Vec::new() };
     let mut from_guichet = BufReader::new(connection.try_clone().unwrap());
     let mut flags = String::new();
@@ -47,7 +47,7 @@ fn run_chromium(connection: TcpStream, make_bridge: impl Fn() -> Command) {
     let drive_c = std::fs::canonicalize(PREFIX).unwrap().join("drive_c");
     let flags = flags.replace("=Z:", "=").replace("=C:", &format!("={}", drive_c.display()));
     let mut command = Command::new("sh");
-    command.args(["-c", "exec \"$@\" 3<&0 4>&1 >/dev/null", "sh", &Build::Headless.program()]);
+    command.args(["-c", "exec \"$@\" 3<&0 4>&1 >/dev/null", "sh", &build.program()]);
     command.args(flags.split('\t').filter(|flag| !flag.contains("io-pipes")));
     command.args(if current_user() == 0 { Some("--no-sandbox") } else { None });
     let mut chromium =
@@ -67,7 +67,7 @@ fn run_chromium(connection: TcpStream, make_bridge: impl Fn() -> Command) {
     chromium.0.wait().unwrap();
 }
 
-async fn serve_with_bridge(site: &Site) -> Server {
+async fn serve_with_bridge(site: &Site, build: Build) -> Server {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut setup = Setup::new("", &[&site.pattern()]).under_wine();
     setup.set_variable("GUICHET_CHROMIUM", &setup.windows_file("bridge.exe"));
@@ -82,7 +82,7 @@ async fn serve_with_bridge(site: &Site) -> Server {
     thread::spawn(move || {
         for connection in listener.incoming() {
             let make_bridge = make_bridge.clone();
-            thread::spawn(move || run_chromium(connection.unwrap(), make_bridge));
+            thread::spawn(move || run_chromium(build, connection.unwrap(), make_bridge));
         }
     });
     setup.serve().await
@@ -99,7 +99,7 @@ async fn await_clean_end(setup: &Setup) {
 async fn a_click_is_approved_a_domain_is_refused_and_nothing_outlives_a_kill() {
     let [site, unlisted] = [Site::http().await, Site::http().await];
     site.put("/", format!("<a id=in href=/clicked>In</a><a id=out href={}>Out</a>", unlisted.url("/")));
-    let server = serve_with_bridge(&site).await;
+    let server = serve_with_bridge(&site, Build::Headless).await;
     let (client, forwarder) = server.windows_client();
     client.go(&site.url("/")).await;
     let (clicked, _) = tokio::join!(client.click("#in"), server.answer(&["allow", "--session"]));
@@ -118,7 +118,7 @@ async fn a_profile_keeps_its_login_through_a_restart() {
     let site = Site::http().await;
     site.put("/in", "<script>document.cookie = 'session=kept; max-age=999'; localStorage.item = 'stored'</script>");
     site.put("/", "<body><script>document.body.append(`[${document.cookie}${localStorage.item ?? ''}]`)</script>");
-    let mut server = serve_with_bridge(&site).await;
+    let mut server = serve_with_bridge(&site, Build::Headless).await;
     server.replace_settings(crate::harness::ALLOW_ALL).await;
     for (profile, path, expected) in [("Work", "/in", ""), ("work", "/", "[]"), ("Work", "/", "[session=keptstored]")] {
         let (client, _forwarder) = server.windows_client();
@@ -129,4 +129,16 @@ async fn a_profile_keeps_its_login_through_a_restart() {
         server = server.restarted(Signal::TERM).await;
     }
     await_clean_end(&server.stopped(Signal::KILL)).await;
+}
+
+#[tokio::test]
+async fn a_mail_link_is_blocked_before_it_reaches_the_desktop() {
+    let site = Site::http().await;
+    site.put("/", "<a href=mailto:a@example.com>Mail</a>");
+    let server = serve_with_bridge(&site, Build::Full).await;
+    server.replace_settings(crate::harness::ALLOW_ALL).await;
+    let (client, _forwarder) = server.windows_client();
+    client.go(&site.url("/")).await;
+    has(client.call("click", json!({"selector": "a"})).await.to_string(), "Blocked mailto:a@example.com");
+    has(client.snapshot().await, "blocked");
 }
