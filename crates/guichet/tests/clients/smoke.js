@@ -4,10 +4,10 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
@@ -49,11 +49,27 @@ async function callApproved(name, args) {
   }
 }
 
+/** The link is a junction on Windows, and a symbolic link elsewhere. */
+async function checkNoLinkLeavesWorkspace() {
+  await call("write_file", { path: "outputs/own.txt", content: "inside" });
+  const folder = join(home, process.platform === "linux" ? "workspaces" : "escaped-workspaces");
+  const ownFile = readdirSync(folder, { recursive: true }).find((path) => path.endsWith("own.txt"));
+  const outside = join(home, "outside");
+  mkdirSync(outside);
+  writeFileSync(join(outside, "private.txt"), "planted");
+  symlinkSync(outside, join(folder, dirname(ownFile), "link"), "junction");
+  assert.match(await call("read_file", { path: "outputs/own.txt" }), /inside/);
+  assert.match(await call("read_file", { path: "outputs/link/private.txt" }), /"isError":true/);
+  await call("write_file", { path: "outputs/link/new.txt", content: "leaked" });
+  assert(!existsSync(join(outside, "new.txt")));
+}
+
 try {
   assert.match(await call("navigate", { url: `http://${host}/` }), /"isError":false/);
   assert.match(await callApproved("click", { selector: "a" }), /\/clicked/);
   assert.match(await call("navigate", { url: "http://unlisted.invalid/" }), /not an allowed domain/);
   assert.match(await callApproved("execute_script", { script: "return `it is ${6 * 7}`" }), /it is 42/);
+  await checkNoLinkLeavesWorkspace();
   assert.match(await guichet("audit", "verify"), /intact/);
 } finally {
   relay.stdin.end();
