@@ -113,6 +113,9 @@ fn update_table(table: &mut dyn TableLike, takes_headers: bool, old: &Fields, ne
         {
             let old = old.get(key).and_then(Value::as_object).cloned().unwrap_or_default();
             update_table(inner, has_header, &old, new);
+        } else if let Some(number) = value.as_i64() {
+            // serde_json keeps a number as text, which the serializer would write as a table.
+            table.insert(key, toml_edit::value(number));
         } else if let Ok(value) = value.serialize(ValueSerializer::new()) {
             // Only a null cannot be written, and no client's entry has one.
             table.insert(key, Item::Value(value));

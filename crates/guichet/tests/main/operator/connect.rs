@@ -205,7 +205,8 @@ async fn two_threads_of_codex_share_no_answer() {
     let server = impatient("[agents.bot.grants]\nscript = {}").await;
     has(server.fails(&["connect", "codex"]).await, "--agent NAME");
     let advice = server.succeeds(&["connect", "codex", "--agent", "bot"]).await;
-    let remote = advice.split("instead:").nth(1).unwrap().split("An agent with").next().unwrap();
+    let remote = advice.split("instead:").nth(1).unwrap().split("So that Codex waits").next().unwrap();
+    has(&advice, "\nmcp_optional_startup_grace_ms = 10000\n");
     let printed: Value = toml_edit::de::from_str(remote).unwrap();
     let entry = json!({"headers": printed["mcp_servers"]["guichet"]["http_headers"]});
     assert_windows_share_no_answer(&server, &entry, ["a", "b"].map(|id| json!({"threadId": id}))).await;
