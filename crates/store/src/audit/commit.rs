@@ -16,11 +16,6 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// A commit is small if it has no more rows than one call writes.
-const MAX_SMALL_COMMIT_ROWS: usize = 2;
-/// After this many small commits in a row, the next runs on the task's own thread. Until then a commit goes to a
-/// blocking thread, and more rows gather meanwhile.
-const MIN_SMALL_COMMITS_TO_RUN_INLINE: u8 = 8;
 
 pub(super) struct Committer {
     database: Database,
@@ -30,7 +25,6 @@ pub(super) struct Committer {
     latest: Head,
     /// This is the head's mark as this process last wrote it.
     last_mark: Option<String>,
-    small_commits_in_a_row: u8,
 }
 
 /// Holds a statement that appends rows, and the head that the log has once it is committed.
@@ -47,7 +41,7 @@ impl Committer {
         }
         let head_copy = main_database.get_meta(HEAD_COPY_KEY).await?;
         let latest = head_copy.and_then(|mark| chain.unseal(&mark)).unwrap_or_default();
-        Ok(Self { database, main_database, chain, latest, last_mark: None, small_commits_in_a_row: u8::MAX })
+        Ok(Self { database, main_database, chain, latest, last_mark: None })
     }
 
     /// Returns the id of the first row.
@@ -92,11 +86,8 @@ impl Committer {
     /// An SQLite log mostly ends where this process left it, and then one statement does it all. The statement fails
     /// if the head's mark is no longer `mark`.
     async fn commit_after_own_head(&mut self, mark: &str, entries: &[AuditEntry]) -> StoreResult<i64> {
-        let is_small = entries.len() <= MAX_SMALL_COMMIT_ROWS;
-        self.small_commits_in_a_row = if is_small { self.small_commits_in_a_row.saturating_add(1) } else { 0 };
-        let runs_inline = self.small_commits_in_a_row >= MIN_SMALL_COMMITS_TO_RUN_INLINE;
         let append = self.prepare_append(&self.latest, Some(mark), entries);
-        self.database.write_without_reserve(append.statement.quick_if(runs_inline)).await?;
+        self.database.write_without_reserve(append.statement.quick()).await?;
         let first_id = self.latest.id + 1;
         self.latest = append.head;
         self.last_mark = Some(append.mark);

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::{
     sync::{mpsc, oneshot, watch},
+    task::yield_now,
     time::{Instant, sleep_until, timeout_at},
 };
 
@@ -17,6 +18,8 @@ const MAX_GROUP_ROWS: usize = 32;
 const MAX_QUEUED_JOBS: usize = 32 * MAX_GROUP_ROWS;
 /// A row that nobody waits for is held for this long, so that it can share the commit of the next.
 const MAX_LINGER: Duration = Duration::from_millis(5);
+/// A row that comes this soon after a commit is likely to have others close behind it.
+const BUSY_INTERVAL: Duration = Duration::from_millis(1);
 /// The main database's copy of the head is updated this long after a commit.
 const HEAD_COPY_DELAY: Duration = Duration::from_secs(1);
 
@@ -92,6 +95,7 @@ impl WriterTask {
         let mut jobs = Vec::new();
         let mut head_copy_due = None;
         let mut stop_senders = Vec::new();
+        let mut last_commit = Instant::now();
         loop {
             tokio::select! {
                 received = self.queue.recv_many(&mut jobs, MAX_GROUP_ROWS) => if received == 0 { break },
@@ -100,6 +104,9 @@ impl WriterTask {
                 }
             }
             self.linger(&mut jobs).await;
+            if last_commit.elapsed() < BUSY_INTERVAL {
+                self.gather(&mut jobs).await;
+            }
             let mut entries = Vec::new();
             let mut replies = Vec::new();
             for job in jobs.drain(..) {
@@ -116,7 +123,8 @@ impl WriterTask {
             }
             if !entries.is_empty() {
                 self.commit_and_reply(&entries, replies).await;
-                head_copy_due.get_or_insert_with(|| Instant::now() + HEAD_COPY_DELAY);
+                last_commit = Instant::now();
+                head_copy_due.get_or_insert(last_commit + HEAD_COPY_DELAY);
             }
         }
         if head_copy_due.is_some() {
@@ -134,6 +142,15 @@ impl WriterTask {
         {
             jobs.push(job);
         }
+    }
+
+    /// Lets the calls that are ready to run add their rows first. A commit costs as much as many rows do.
+    async fn gather(&mut self, jobs: &mut Vec<Job>) {
+        if jobs.len() < MAX_GROUP_ROWS {
+            yield_now().await;
+        }
+        let room = MAX_GROUP_ROWS.saturating_sub(jobs.len());
+        jobs.extend(std::iter::from_fn(|| self.queue.try_recv().ok()).take(room));
     }
 
     async fn commit_and_reply(&mut self, entries: &[AuditEntry], replies: Vec<Option<IdSender>>) {
