@@ -25,7 +25,8 @@ static PASSWORD_PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 /// Masks the password of each `scheme://user:password@host` in `text`, and the value of each `?password=`.
 /// JSON stays valid JSON.
 pub fn mask_url_passwords(text: &str) -> Cow<'_, str> {
-    mask_between_groups(text, &*PASSWORD_PATTERNS)
+    // Each pattern needs one of these characters.
+    if text.contains(['@', '%', '=']) { mask_between_groups(text, &*PASSWORD_PATTERNS) } else { text.into() }
 }
 
 #[cfg(test)]
