@@ -49,7 +49,7 @@ pub(crate) fn is_answer_to(message: &Value, id: u64) -> bool {
 
 /// Some servers send both `result` and `error`, one of them null. The result is always made an object.
 pub(crate) fn into_result(mut answer: Value) -> UpstreamResult<Value> {
-    match answer["error"].take() {
+    match answer.get_mut("error").map(Value::take).unwrap_or_default() {
         Value::Null => Ok(match answer["result"].take() {
             result @ Value::Object(_) => result,
             Value::Null => json!({}),
