@@ -22,7 +22,7 @@ use guichet_core::{
 use guichet_documents::{SheetReader, SheetRow};
 use guichet_store::{
     Store,
-    records::{BulkOptions, BulkOutcome, DuplicateKeys},
+    records::{BATCHES_PER_LAYER_WRITE, BulkOptions, BulkOutcome, DuplicateKeys},
     workspace::Workspace,
 };
 use schemars::JsonSchema;
@@ -111,7 +111,7 @@ impl Builtin<Store> for StoreImport {
     async fn run(self, store: &Store, call: &Call) -> ToolResult<Imported> {
         let workspace = store.workspaces.of(&call.conversation);
         let sheet = self.source.start_sheet_reader(&workspace, call).await?;
-        let (sender, receiver) = mpsc::channel(1);
+        let (sender, receiver) = mpsc::channel(BATCHES_PER_LAYER_WRITE);
         let read_file = move |workspace: &Workspace| self.source.read_file(workspace, sheet, &sender);
         let reader = tokio::spawn(async move { workspace.with(read_file).await });
         let timeout = call.conversation.project().settings.server("data").call_timeout();

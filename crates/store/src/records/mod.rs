@@ -16,8 +16,10 @@ use crate::{
     error::StoreResult,
 };
 
-/// One statement writes at most this many records.
+/// A write of more records than this is staged in a layer.
 pub const MAX_BATCH_RECORDS: usize = MAX_BATCH_ROWS;
+/// Each statement adds a segment to the index of words, and merging those is much of a large write's work.
+pub const BATCHES_PER_LAYER_WRITE: usize = 4;
 const MAX_CONCURRENT_EXPORTS: usize = 3;
 
 pub struct Records {

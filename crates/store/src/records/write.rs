@@ -6,9 +6,14 @@ use std::{
     time::Duration,
 };
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{
+    Stream, StreamExt, TryStreamExt,
+    stream::{self, TryChunksError},
+};
 
-use super::{Collection, MAX_BATCH_RECORDS, NewRecord, layers::Layer, overlay::committed_layer_name};
+use super::{
+    BATCHES_PER_LAYER_WRITE, Collection, MAX_BATCH_RECORDS, NewRecord, layers::Layer, overlay::committed_layer_name,
+};
 use crate::{
     clock::now_micros,
     database::{SqlValue, Statement, Transaction, split_into_batches, sql},
@@ -82,7 +87,7 @@ impl<'a> Collection<'a> {
         transaction.commit().await
     }
 
-    /// Writes all of the records or none. Other writers wait for one batch at most.
+    /// Writes all of the records or none. Other writers wait for a few batches at most.
     pub async fn put_all<E: From<StoreError>>(
         self,
         records: impl Stream<Item = Result<Vec<NewRecord>, E>>,
@@ -111,14 +116,15 @@ impl<'a> Collection<'a> {
         options: BulkOptions,
     ) -> Result<StagedWrite<'a>, E> {
         let mut batches = pin!(records.map_ok(into_batches::<E>).try_flatten().fuse());
-        let mut batch = batches.try_next().await?.unwrap_or_default();
-        let mut next_batch = batches.try_next().await?;
+        let first = batches.try_next().await?.unwrap_or_default();
+        let Some(second) = batches.try_next().await? else {
+            return Ok(self.stage_in_transaction(&first, now_micros(), options).await?);
+        };
+        let mut groups = pin!(stream::iter([Ok(first), Ok(second)]).chain(batches).try_chunks(BATCHES_PER_LAYER_WRITE));
         let written_at = now_micros();
-        if next_batch.is_none() {
-            return Ok(self.stage_in_transaction(&batch, written_at, options).await?);
-        }
         let mut layer = Layer::begin(self).await?;
-        loop {
+        while let Some(group) = groups.try_next().await.map_err(|TryChunksError(_, error)| error)? {
+            let batch = Vec::from_iter(group.into_iter().flatten());
             let mut transaction = layer.begin_batch().await?;
             let hidden = Collection { name: &layer.name, ..self };
             let outcome = hidden.write_batch(&batch, written_at, options, &mut transaction).await?;
@@ -126,10 +132,7 @@ impl<'a> Collection<'a> {
                 return Ok(StagedWrite::Repeated(key));
             }
             transaction.commit().await?;
-            let Some(following) = next_batch else { break };
-            batch = following;
             self.database().let_others_write().await;
-            next_batch = batches.try_next().await?;
         }
         // The commit would otherwise wait for this merge, and it has no time-out.
         self.merge_layer().await?;
@@ -169,7 +172,7 @@ impl<'a> Collection<'a> {
         };
         let upsert = self
             .upsert_statement(last_of_each_key(batch), written_at, rest)
-            .cached_if(batch.len() == MAX_BATCH_RECORDS);
+            .cached_if(batch.len() == BATCHES_PER_LAYER_WRITE * MAX_BATCH_RECORDS);
         let rows: Vec<(String, i64)> = upsert.fetch_all(transaction).await?;
         if options.repeats == DuplicateKeys::Refuse {
             // A key came twice if the statement wrote no row for it, or if the batch has it again.
