@@ -74,14 +74,14 @@ impl Builtin<Browser> for Screenshot {
         let element = if self.locator.is_given() { Some(find_bounds(&page, &self.locator).await?) } else { None };
         let is_full_page = self.full_page == Some(true);
         cover_secrets(&page).await?;
-        // A picture of the window needs no measures, so it is taken meanwhile.
+        // A picture of the window needs no measures, so the page is measured while Chromium encodes it.
         let capture_window = async {
             if element.is_some() || is_full_page {
                 return None;
             }
             Some(page.call(CaptureScreenshot { optimize_for_speed: true, ..CaptureScreenshot::default() }).await)
         };
-        let (view, mut of_window) = futures::join!(measure_view(&page), capture_window);
+        let (mut of_window, view) = futures::join!(capture_window, measure_view(&page));
         let area = Area::choose(&view?, element, is_full_page);
         for scale in SCALES {
             let base64 = match of_window.take() {
