@@ -8,11 +8,12 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { promisify } from "node:util";
 
-import { median, options, printTable } from "./measuring.js";
+import { isChosen, median, options, printTable } from "./measuring.js";
 import { GUICHET } from "./servers.js";
 
 /** @typedef {() => Promise<string>} Job Gives what was printed. */
 
+const FIRST_CALLS = 20;
 const folder = mkdtempSync(`${tmpdir()}/bench-`);
 const env = { PATH: process.env.PATH, HOME: folder, LANG: "C.UTF-8", POWERSHELL_TELEMETRY_OPTOUT: "1" };
 const grants = "[agents.local.grants]\nworkspace = {}\npowershell = {}\n";
@@ -41,14 +42,17 @@ function bare(program, ...words) {
 }
 
 /** @type {(job: Job, count: number) => Promise<number>} */
-async function milliseconds(job, count) {
+const milliseconds = async (job, count) => median(await timeEach(job, count));
+
+/** @type {(job: Job, count: number) => Promise<number[]>} */
+async function timeEach(job, count) {
   const times = [];
   for (let call = 0; call < count; call++) {
     const began = performance.now();
     assert.match(await job(), /^42$/m);
     times.push(performance.now() - began);
   }
-  return median(times);
+  return times;
 }
 
 /** @type {(job: Job) => Job} */
@@ -57,10 +61,36 @@ const tenAtOnce = (job) => async () => {
   return printed.every((text) => /^42$/m.test(text)) ? "42" : printed.join();
 };
 
-const [serve, original] = [await start("serve"), await start("powershell")];
 const pwsh = (/** @type {string} */ script) => bare("pwsh", "-NoProfile", "-NonInteractive", "-Command", script);
 const [command, code, script, slow] = ["echo 42", "print(42)", "6 * 7", "Start-Sleep 1; 42"];
+/** @type {[string, ...number[]][]} */
+const table = [];
 
+// Each round has a new server, which is called as soon as it has printed its address.
+for (const [name, door, tool] of [
+  ["`run_powershell`", "serve", "run_powershell"],
+  ["`guichet powershell`", "powershell", "run-script"],
+].filter(([name]) => isChosen(`${name}, first calls`))) {
+  /** @type {Record<string, number[]>} */
+  const { peers, medians, means } = { peers: [], medians: [], means: [] };
+  for (let round = 0; round < Number(options.rounds); round++) {
+    peers.push(await milliseconds(pwsh(script), 7));
+    const server = await start(door);
+    const times = await timeEach(server.tool(tool, { script }), FIRST_CALLS).finally(server.stop);
+    medians.push(median(times));
+    means.push(times.reduce((sum, time) => sum + time) / FIRST_CALLS);
+  }
+  for (const [kind, owns] of Object.entries({ median: medians, mean: means })) {
+    table.push([
+      `${name}, ${kind} of the first ${FIRST_CALLS}`,
+      median(peers),
+      median(owns),
+      median(peers) / median(owns),
+    ]);
+  }
+}
+
+const [serve, original] = [await start("serve"), await start("powershell")];
 /** @type {[string, Job, number, Job, number][]} A name, then each side's job and how often it runs in a round. */
 const rows = [
   ["`run_command`", bare("bash", "-c", command), 100, serve.tool("run_command", { command }), 100],
@@ -71,10 +101,8 @@ const rows = [
   ["Ten 1 s scripts at once, sandbox", pwsh(slow), 0, tenAtOnce(serve.tool("run_powershell", { script: slow })), 3],
   ["Ten 1 s scripts at once, host", pwsh(slow), 0, tenAtOnce(original.tool("run-script", { script: slow })), 3],
 ];
-/** @type {[string, ...number[]][]} */
-const table = [];
 try {
-  for (const [name, peer, peerCount, own, ownCount] of rows) {
+  for (const [name, peer, peerCount, own, ownCount] of rows.filter(([name]) => isChosen(name))) {
     /** @type {number[][]} */
     const [peers, owns] = [[], []];
     await milliseconds(own, 3);
