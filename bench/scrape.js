@@ -38,9 +38,21 @@ const inOneScript =
     return Number(said?.match(/rows: (\d+)/)?.[1]);
   };
 
+/** @type {(driver: Driver, urls: string[]) => Promise<number>} */
+async function withoutBrowser({ call }, urls) {
+  const script = `await Promise.all(args.urls.map(async (url) => {
+      const {items} = await g.nav.fetchPage(url, {selector: "li", fields: {name: "h2", price: "p"}});
+      g.store.putMany("rows", items.map((data) => ({key: url + data.name, data})));
+    }));
+    return "rows: " + g.store.count("rows");`;
+  const said = await call?.("execute_script", { script, args: { urls } });
+  return Number(said?.match(/rows: (\d+)/)?.[1]);
+}
+
 const pages = await servePages();
 const urls = Array.from({ length: PAGES }, (_, page) => `http://${pages.host}/shop?${page}`);
 const ways = [
+  { name: "Guichet, no browser", contender: guichet, scrape: withoutBrowser },
   { name: "Guichet, 1 tab", contender: guichet, scrape: inOneScript(1) },
   { name: "Guichet, 2 tabs", contender: guichet, scrape: inOneScript(2) },
   { name: "Guichet, 4 tabs", contender: guichet, scrape: inOneScript(4) },

@@ -18,23 +18,23 @@ declare const g: {
   };
   browser: {
     /** Opens a URL and waits for the page. Only allowed domains open: see domain_list. */
-    navigate(options: { url: string; tab?: string }): Promise<BrowserNavigateResult>;
+    navigate(options: { url: string; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Goes back one page in the tab's history. */
-    goBack(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    goBack(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Goes forward one page in the tab's history. */
-    goForward(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    goForward(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Loads the tab's address again. A form is never sent a second time. */
-    reload(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    reload(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Gives a tab's address, title, HTTP status, size and scroll position. */
     pageInfo(options?: { tab?: string }): Promise<BrowserPageInfoResult>;
     /** Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the operator has answered on a held request. */
-    waitFor(options?: { selector?: string; text?: string; url?: string; gone?: boolean; timeoutMs?: number; tab?: string }): Promise<BrowserNavigateResult>;
+    waitFor(options?: { selector?: string; text?: string; url?: string; gone?: boolean; timeoutMs?: number; tab?: string }): Promise<BrowserGoBackResult>;
     /** Lists this conversation's tabs. */
     tabList(): Promise<{ tabs: Array<{ id: string; url: string; title: string | null; current: boolean }> }>;
     /** Opens a new tab, which becomes the current one. */
-    tabOpen(options?: { url?: string; background?: boolean }): Promise<BrowserNavigateResult>;
+    tabOpen(options?: { url?: string; background?: boolean }): Promise<BrowserGoBackResult>;
     /** Makes a tab the current one, which page tools use when they are given no tab. */
-    tabSelect(options: { tab: string }): Promise<BrowserNavigateResult>;
+    tabSelect(options: { tab: string }): Promise<BrowserGoBackResult>;
     /** Closes a tab, and lists those that remain. */
     tabClose(options?: { tab?: string }): Promise<{ tabs: Array<{ id: string; url: string; title: string | null; current: boolean }> }>;
     /** Lists a tab's frames. Snapshot and find read them all. Other tools take a frame's id. */
@@ -66,35 +66,35 @@ declare const g: {
     /** Prints the page to a PDF file in the workspace. */
     printPdf(options?: { path?: string; paper?: "a4" | "letter"; landscape?: boolean; tab?: string }): Promise<{ path: string; bytes: number }>;
     /** Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and clicks nothing if something covers it. */
-    click(options?: { ref?: string; selector?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
+    click(options?: { ref?: string; selector?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Clicks a point of the window, as on a canvas or a map, and says what was there. For an element, use click. */
-    clickAt(options: { x: number; y: number; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
+    clickAt(options: { x: number; y: number; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserGoBackResult>;
     /** Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or selector, it types where the focus is, at the caret. */
-    typeText(options: { ref?: string; selector?: string; frame?: string; text: string; append?: boolean; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    typeText(options: { ref?: string; selector?: string; frame?: string; text: string; append?: boolean; submit?: boolean; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Fills several fields in order: text fields, lists and checkboxes. Each is checked, and nothing is submitted. */
-    fillForm(options: { fields: Array<{ ref?: string; selector?: string; frame?: string; value?: string; checked?: boolean }>; tab?: string }): Promise<BrowserNavigateResult>;
+    fillForm(options: { fields: Array<{ ref?: string; selector?: string; frame?: string; value?: string; checked?: boolean }>; tab?: string }): Promise<BrowserGoBackResult>;
     /** Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click. */
-    selectOption(options?: { ref?: string; selector?: string; frame?: string; value?: string; values?: Array<string>; tab?: string }): Promise<BrowserNavigateResult>;
+    selectOption(options?: { ref?: string; selector?: string; frame?: string; value?: string; values?: Array<string>; tab?: string }): Promise<BrowserGoBackResult>;
     /** Checks or unchecks a checkbox, a radio button or a switch. It clicks only if that is needed. */
-    setChecked(options?: { ref?: string; selector?: string; frame?: string; checked?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    setChecked(options?: { ref?: string; selector?: string; frame?: string; checked?: boolean; tab?: string }): Promise<BrowserGoBackResult>;
     /** Presses a key on the element that has the focus, or on the one that ref or selector names. */
-    pressKey(options: { key: string; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    pressKey(options: { key: string; ref?: string; selector?: string; frame?: string; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Drags an element with the mouse, onto another or by a distance. From a point, as on a canvas, it drags by a distance. */
-    drag(options?: { ref?: string; selector?: string; frame?: string; x?: number; y?: number; toRef?: string; toSelector?: string; byX?: number; byY?: number; tab?: string }): Promise<BrowserNavigateResult>;
+    drag(options?: { ref?: string; selector?: string; frame?: string; x?: number; y?: number; toRef?: string; toSelector?: string; byX?: number; byY?: number; tab?: string }): Promise<BrowserGoBackResult>;
     /** Gives files from the workspace to a file field, or to the button that opens a file chooser. */
-    uploadFile(options?: { ref?: string; selector?: string; frame?: string; path?: string; paths?: Array<string>; tab?: string }): Promise<BrowserNavigateResult>;
+    uploadFile(options?: { ref?: string; selector?: string; frame?: string; path?: string; paths?: Array<string>; tab?: string }): Promise<BrowserGoBackResult>;
     /** Answers the dialog that a page has opened: an alert, a confirm, a prompt or "Leave this page?". */
-    handleDialog(options: { accept: boolean; text?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    handleDialog(options: { accept: boolean; text?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called. Afterwards the page reaches no new unlisted host until it is left or reloaded. */
     evaluate(options: { expression: string; tab?: string }): Promise<BrowserEvaluateResult>;
     /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an authenticator's key, it types the present code. You never see the value. */
-    fillSecret(options: { name: string; ref?: string; selector?: string; frame?: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    fillSecret(options: { name: string; ref?: string; selector?: string; frame?: string; submit?: boolean; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Signs in to a page that answered HTTP 401, by Basic or Digest authentication, and loads it again. The password is a secret from the vault that is bound to that host. */
-    httpLogin(options: { username: string; name: string; tab?: string }): Promise<BrowserNavigateResult>;
+    httpLogin(options: { username: string; name: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Moves the pointer onto an element, as to open a menu or a tooltip. */
-    hover(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    hover(options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Scrolls the page, or the pane around an element, as to make more of a list load. Given only an element, it brings that into view. Reading and clicking need no scrolling. */
-    scroll(options?: { direction?: "down" | "up" | "left" | "right" | "top" | "bottom"; amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    scroll(options?: { direction?: "down" | "up" | "left" | "right" | "top" | "bottom"; amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Lists the requests that this conversation's tabs have made, newest first. */
     networkList(options?: { contains?: string; kind?: string; failed?: boolean; tab?: string; offset?: number; limit?: number }): Promise<BrowserNetworkListResult>;
     /** Gives one request's headers and body, and its response's, or a WebSocket's latest frames. Cookies, credentials and passwords are masked. */
@@ -126,9 +126,9 @@ declare const g: {
     /** Moves this conversation to a browser profile, whose logins last across restarts, and closes the present tabs. A new name makes a new profile. */
     profileUse(options?: { name?: string }): Promise<{ done: string }>;
     /** Sets the size of the window, in all of this conversation's tabs. It starts at 1280 by 800. */
-    setViewport(options: { width: number; height: number; mobile?: boolean }): Promise<BrowserNavigateResult>;
+    setViewport(options: { width: number; height: number; mobile?: boolean }): Promise<BrowserGoBackResult>;
     /** Changes what pages are told of the user and the device, in all of this conversation's tabs. What is not given stays as it is. */
-    emulate(options?: { colorScheme?: "light" | "dark"; locale?: string; timezone?: string; userAgent?: string; latitude?: number; longitude?: number; offline?: boolean; reset?: boolean }): Promise<BrowserNavigateResult>;
+    emulate(options?: { colorScheme?: "light" | "dark"; locale?: string; timezone?: string; userAgent?: string; latitude?: number; longitude?: number; offline?: boolean; reset?: boolean }): Promise<BrowserGoBackResult>;
     /** Lists the pages that this conversation has been on, newest first. */
     historyList(options?: { offset?: number; limit?: number }): Promise<BrowserHistoryListResult>;
     /** Finds pages that this conversation has been on, by their address and title. */
@@ -137,6 +137,8 @@ declare const g: {
     domainList(): Promise<{ session: Array<string>; project: Array<string>; global: Array<string>; resources: Array<string> }>;
     /** Asks the operator to allow a domain for this session. */
     domainRequest(options: { domain: string; reason?: string }): Promise<{ session: Array<string>; project: Array<string>; global: Array<string>; resources: Array<string> }>;
+    /** Fetches a page and reads its HTML, with no tab, cookies, style sheets or JavaScript. It is much faster than navigate, and many calls can run at once. Only allowed domains open. */
+    fetchPage(options: { url: string; read?: "markdown" | "text" | "links" | "table" | "extract"; selector?: string; fields?: Record<string, string>; index?: number; linksIn?: string; delayMs?: number; offset?: number; limit?: number }): Promise<BrowserFetchPageResult>;
     /** Asks the operator to drive this browser for a step that needs a person, such as a login or a captcha, and waits. */
     requestTakeover(options?: { reason?: string }): Promise<{ handedBack: boolean }>;
     /** Waits for the operator to hand the browser back. */
@@ -204,7 +206,7 @@ declare const g: {
   };
   dom: {
     /** Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the operator has answered on a held request. */
-    waitFor(selector?: string, options?: { text?: string; url?: string; gone?: boolean; timeoutMs?: number; tab?: string }): Promise<BrowserNavigateResult>;
+    waitFor(selector?: string, options?: { text?: string; url?: string; gone?: boolean; timeoutMs?: number; tab?: string }): Promise<BrowserGoBackResult>;
     /** Lists the elements that match a CSS selector, each with its ref, its text and the attributes asked for. */
     getElements(selector: string, options?: { attributes?: Array<string>; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<DomGetElementsResult>;
     /** Gives the text that the page or some elements show, with what their fields hold. A table's cells are parted by tabs. */
@@ -220,21 +222,21 @@ declare const g: {
     /** Reads a repeated item, such as a product card, into one record for each that is shown. */
     extract(selector: string, fields: Record<string, string>, options?: { scroll?: boolean; offset?: number; limit?: number; frame?: string; tab?: string }): Promise<Array<Record<string, string | null>>>;
     /** Clicks an element with the mouse, and says what followed. It waits briefly for the element to be ready, and clicks nothing if something covers it. */
-    click(selector?: string, options?: { ref?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string }): Promise<BrowserNavigateResult>;
+    click(selector?: string, options?: { ref?: string; frame?: string; button?: "left" | "right"; double?: boolean; modifiers?: Array<"Alt" | "Control" | "Meta" | "Shift">; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Types text into a field or an editor, in place of what it holds, and checks that the text arrived. With no ref or selector, it types where the focus is, at the caret. */
-    typeText(selector: string, text: string, options?: { ref?: string; frame?: string; append?: boolean; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    typeText(selector: string, text: string, options?: { ref?: string; frame?: string; append?: boolean; submit?: boolean; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Chooses in a `select` element, and checks that the page kept the choice. For any other kind of list, use click. */
-    selectOption(selector?: string, value?: string, options?: { ref?: string; frame?: string; values?: Array<string>; tab?: string }): Promise<BrowserNavigateResult>;
+    selectOption(selector?: string, value?: string, options?: { ref?: string; frame?: string; values?: Array<string>; tab?: string }): Promise<BrowserGoBackResult>;
     /** Checks or unchecks a checkbox, a radio button or a switch. It clicks only if that is needed. */
-    setChecked(selector?: string, checked?: boolean, options?: { ref?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    setChecked(selector?: string, checked?: boolean, options?: { ref?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Presses a key on the element that has the focus, or on the one that ref or selector names. */
-    pressKey(key: string, options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    pressKey(key: string, options?: { ref?: string; selector?: string; frame?: string; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called. Afterwards the page reaches no new unlisted host until it is left or reloaded. */
     evaluate(expression: string, options?: { tab?: string }): Promise<any>;
     /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an authenticator's key, it types the present code. You never see the value. */
-    fillSecret(selector: string, name: string, options?: { ref?: string; frame?: string; submit?: boolean; tab?: string }): Promise<BrowserNavigateResult>;
+    fillSecret(selector: string, name: string, options?: { ref?: string; frame?: string; submit?: boolean; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Scrolls the page, or the pane around an element, as to make more of a list load. Given only an element, it brings that into view. Reading and clicking need no scrolling. */
-    scroll(direction?: "down" | "up" | "left" | "right" | "top" | "bottom", options?: { amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserNavigateResult>;
+    scroll(direction?: "down" | "up" | "left" | "right" | "top" | "bottom", options?: { amount?: number; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
   };
   http: {
     /** Sends an HTTP request to an allowed domain, without the browser or its cookies, and gives the answer as text. */
@@ -248,17 +250,19 @@ declare const g: {
   };
   nav: {
     /** Opens a URL and waits for the page. Only allowed domains open: see domain_list. */
-    navigateToUrl(url: string, options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    navigateToUrl(url: string, options?: { tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
     /** Goes back one page in the tab's history. */
-    back(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    back(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Goes forward one page in the tab's history. */
-    forward(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    forward(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Loads the tab's address again. A form is never sent a second time. */
-    reload(options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    reload(options?: { tab?: string }): Promise<BrowserGoBackResult>;
     /** Gives a tab's address, title, HTTP status, size and scroll position. */
     info(options?: { tab?: string }): Promise<BrowserPageInfoResult>;
     /** Signs in to a page that answered HTTP 401, by Basic or Digest authentication, and loads it again. The password is a secret from the vault that is bound to that host. */
-    httpLogin(username: string, name: string, options?: { tab?: string }): Promise<BrowserNavigateResult>;
+    httpLogin(username: string, name: string, options?: { tab?: string }): Promise<BrowserGoBackResult>;
+    /** Fetches a page and reads its HTML, with no tab, cookies, style sheets or JavaScript. It is much faster than navigate, and many calls can run at once. Only allowed domains open. */
+    fetchPage(url: string, options?: { read?: "markdown" | "text" | "links" | "table" | "extract"; selector?: string; fields?: Record<string, string>; index?: number; linksIn?: string; delayMs?: number; offset?: number; limit?: number }): Promise<BrowserFetchPageResult>;
   };
   powershell: {
     /** Runs a PowerShell 7 script in a fresh runspace. Unless the operator has chosen the host, it runs in a sandbox with no network, whose current folder holds uploads/ (read-only), work/ and outputs/. */
@@ -388,9 +392,9 @@ declare const g: {
     /** Lists this conversation's tabs. */
     list(): Promise<Array<{ id: string; url: string; title: string | null; current: boolean }>>;
     /** Opens a new tab, which becomes the current one. */
-    open(url?: string, options?: { background?: boolean }): Promise<BrowserNavigateResult>;
+    open(url?: string, options?: { background?: boolean }): Promise<BrowserGoBackResult>;
     /** Makes a tab the current one, which page tools use when they are given no tab. */
-    select(tab: string): Promise<BrowserNavigateResult>;
+    select(tab: string): Promise<BrowserGoBackResult>;
     /** Closes a tab, and lists those that remain. */
     close(tab?: string): Promise<{ tabs: Array<{ id: string; url: string; title: string | null; current: boolean }> }>;
   };
@@ -440,7 +444,9 @@ declare const g: {
   };
 };
 
-type BrowserNavigateResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string> };
+type BrowserNavigateResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string>; read?: string };
+
+type BrowserGoBackResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string> };
 
 type BrowserPageInfoResult = { done: string | null; tab: string; url: string; title: string | null; status: number | null; state: "loaded" | "loading" | "failed" | "crashed" | "closed"; error: string | null; dialog: { kind: string; message: string } | null; events: Array<{ kind: "navigated"; url: string } | { kind: "blocked"; url: string; reason: string } | { kind: "part_blocked"; reason: string } | { kind: "tab_opened"; tab: string; url: string } | { kind: "popup_refused"; limit: number } | { kind: "download"; id: string; url: string; state: "running" | "saved" | "failed"; path: string; bytes: number; error: string | null } | { kind: "send"; request: string; outcome: "held" | "sent" | "denied" | "dropped"; reason: string | null; approval: { id: string; tool: string; link: string | null } | null } | { kind: "file_chooser_opened" } | { kind: "login_required"; realm: string } | { kind: "dialog_in_tab"; tab: string } | { kind: "script_error"; message: string } | { kind: "loading_stopped" } | { kind: "script_stopped" } | { kind: "out_of_memory"; limitMib: number } | { kind: "browser_closed"; reason: string }>; appeared?: Array<string>; view: { width: number; height: number; pageWidth: number; pageHeight: number; scrollX: number; scrollY: number } | null };
 
@@ -475,6 +481,8 @@ type BrowserDownloadWaitResult = { id: string; url: string; state: "running" | "
 type BrowserCookieListResult = { cookies: Array<{ name: string; value: string; domain: string; path: string; expires: number | null; httpOnly: boolean; secure: boolean; sameSite: string | null }> };
 
 type BrowserHistoryListResult = { total: number; offset: number; items: Array<{ time: string; tab: string; url: string; title: string }>; dropped?: number | null; partial?: string | null };
+
+type BrowserFetchPageResult = { url: string; title: string; text?: string | null; items?: Array<Record<string, string | null>> | null; headers?: Array<string> | null; rows?: Array<Array<string>> | null; links?: Array<{ text: string; url: string }> | null; total?: number | null; mayNeedJavascript: boolean };
 
 type DataStoreListResult = { items: Array<{ key: string; data: any; createdAt: string; updatedAt: string }>; total?: number | null; nextOffset: number | null };
 

@@ -25,6 +25,7 @@ fn main() -> ExitCode {
     let outcome = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
         Some(guichet_script::engine::ARGUMENT) => guichet_script::engine::serve(),
         Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
+        Some(guichet_html::child::ARGUMENT) => guichet_html::child::run().map_err(Into::into),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
         Some(relay::ARGUMENT) => relay::run(),
         Some(argument) if let Some(helper) = find_helper(argument) => Err(helper().into()),

@@ -1,7 +1,6 @@
 //! Reads pages: their outline, their text, and whatever else a function of our script gives.
 
 pub(crate) mod changes;
-pub(crate) mod markdown;
 pub(crate) mod scan;
 pub(crate) mod snapshot;
 pub(crate) mod text;

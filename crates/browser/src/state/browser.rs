@@ -34,7 +34,7 @@ const FILES_PER_CONTEXT: usize = 64;
 /// The state of the whole `browser` server. The operator's side of it is in the `takeover` module.
 pub struct Browser {
     options: BrowserOptions,
-    dialer: Dialer,
+    pub(crate) dialer: Dialer,
     workspaces: Workspaces,
     profile_key: ProfileKey,
     /// Conversations without a profile share these.

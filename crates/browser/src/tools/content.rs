@@ -7,6 +7,7 @@ use guichet_core::{
     spec::{Resource, ToolPolicy, binding::Binding},
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
+use guichet_html::markdown;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use super::{OnTab, scroll_argument::SCROLL_ADVICE};
 use crate::{
     page::{Page, locator::Locator},
-    reading::{markdown, read, text::read_text},
+    reading::{read, text::read_text},
     state::{browser::Browser, logs::masking::mask_fields},
 };
 

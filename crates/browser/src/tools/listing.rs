@@ -52,11 +52,15 @@ impl Paging {
         self.limit.unwrap_or(DEFAULT_LIMIT) as usize
     }
 
-    /// Asks our script for this page of its list. An agent's script would not notice a cut, so by default it gets all.
+    /// An agent's script would not notice a cut, so by default it gets all.
+    pub(super) fn limit_for(&self, call: &Call) -> usize {
+        if self.limit.is_none() && call.is_nested() { u32::MAX as usize } else { self.limit() }
+    }
+
+    /// Asks our script for this page of its list.
     pub(super) fn script_request(&self, call: &Call, mut request: Value) -> Value {
-        let limit = if self.limit.is_none() && call.is_nested() { u32::MAX as usize } else { self.limit() };
         request["offset"] = self.offset().into();
-        request["limit"] = limit.into();
+        request["limit"] = self.limit_for(call).into();
         request
     }
 

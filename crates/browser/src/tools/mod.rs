@@ -12,6 +12,7 @@ mod elements;
 mod emulation;
 mod evaluate;
 mod extract;
+mod fetch_page;
 mod forms;
 mod guard;
 mod har;
@@ -48,7 +49,7 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::{action::ActionTool, guard::GuardedTool};
+use self::{action::ActionTool, fetch_page::StaticPages, guard::GuardedTool};
 use crate::{names::SERVER, state::browser::Browser};
 
 /// These tools are refused while the operator has taken the browser over.
@@ -69,8 +70,15 @@ static TAKEOVER_TOOLS: LazyLock<ServerDefinition<Browser>> = LazyLock::new(|| {
     server
 });
 
+/// These tools need no Chromium.
+static STATIC_TOOLS: LazyLock<ServerDefinition<StaticPages>> = LazyLock::new(|| {
+    let mut server = ServerDefinition::new(SERVER);
+    server.add::<fetch_page::FetchPage>();
+    server
+});
+
 pub fn specs() -> Vec<ToolSpec> {
-    [GUARDED_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
+    [GUARDED_TOOLS.specs(), STATIC_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
 }
 
 pub fn server(browser: &Arc<Browser>) -> Server {
@@ -78,6 +86,7 @@ pub fn server(browser: &Arc<Browser>) -> Server {
     for tool in &mut server.tools {
         *tool = Arc::new(GuardedTool { tool: tool.clone(), browser: browser.clone() });
     }
+    server.tools.extend(STATIC_TOOLS.bind(&Arc::new(StaticPages::new(browser.dialer.clone()))).tools);
     server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);
     server
 }

@@ -7,7 +7,7 @@ use toml_edit::DocumentMut;
 /// A crate may depend only on crates in earlier layers.
 const LAYERS: [&[&str]; 9] = [
     &["core", "os", "testkit"],
-    &["documents", "store", "net", "sandbox", "fuzz"],
+    &["documents", "html", "store", "net", "sandbox", "fuzz"],
     &["local"],
     &["browser", "data", "exec", "gate", "script", "upstream"],
     &["config", "mcp"],

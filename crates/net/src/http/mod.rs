@@ -14,5 +14,5 @@ pub use self::{
     error::{NotSent, SendError},
     redirect::{Redirect, RedirectPolicy, follow_redirects},
     request::OutboundRequest,
-    tools::{HTTP_SERVER, HttpTools, endpoint_tools},
+    tools::{FetchedPage, HTTP_SERVER, HttpTools, PageFetcher, endpoint_tools},
 };

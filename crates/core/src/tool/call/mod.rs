@@ -116,11 +116,17 @@ impl Call {
         }
         self.is_queued.store(true, Ordering::Relaxed);
         let slot = slots.acquire_owned().await.map_err(|_| ToolError::failed("Guichet is stopping."))?;
-        if let Some(authorization) = &self.authorization {
-            self.invoker.recheck(authorization).await?;
-        }
+        self.recheck().await?;
         self.mark_started();
         Ok(slot)
+    }
+
+    /// Has the gate decide again, after a wait.
+    pub async fn recheck(&self) -> ToolResult<()> {
+        match &self.authorization {
+            Some(authorization) => self.invoker.recheck(authorization).await,
+            None => Ok(()),
+        }
     }
 
     pub fn mark_started(&self) {

@@ -1,6 +1,7 @@
 //! The browser: moving between pages, reading them, acting on them, and what it keeps of a login.
 
 mod builds;
+mod fetching;
 mod hangs;
 pub(crate) mod lifetime;
 mod logs;

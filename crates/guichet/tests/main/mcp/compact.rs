@@ -25,7 +25,7 @@ async fn the_compact_list_is_short() {
 #[tokio::test]
 async fn the_full_list_is_small_and_plain_enough_for_every_client() {
     let full = list_tools("/mcp").await.body;
-    assert!(full.len() < 68_000, "{} bytes", full.len());
+    assert!(full.len() < 70_000, "{} bytes", full.len());
     lacks(&full, "\"call_tool\"");
     for keyword in ["$ref", "oneOf", "anyOf", "allOf"] {
         lacks(&full, keyword);

@@ -1,9 +1,11 @@
-//! Provides `http_request`, and the custom tools that have an endpoint.
+//! Provides `http_request`, the custom tools that have an endpoint, and the requests of `fetch_page`.
 
 mod charset;
 mod endpoint;
 mod fetch;
+mod host_throttle;
 mod http_request;
+mod page;
 mod request;
 mod response;
 
@@ -11,7 +13,11 @@ use std::sync::LazyLock;
 
 use guichet_core::tool::builtin::ServerDefinition;
 
-pub use self::{endpoint::endpoint_tools, fetch::HttpTools};
+pub use self::{
+    endpoint::endpoint_tools,
+    fetch::HttpTools,
+    page::{FetchedPage, PageFetcher},
+};
 
 pub static HTTP_SERVER: LazyLock<ServerDefinition<HttpTools>> = LazyLock::new(|| {
     let mut server = ServerDefinition::new("http");

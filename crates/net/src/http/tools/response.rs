@@ -31,7 +31,8 @@ pub(super) struct HttpResponse {
     /// Whether the status is from 200 to 299.
     pub(super) ok: bool,
     /// After any redirects.
-    url: String,
+    #[schemars(with = "String")]
+    pub(super) url: Url,
     /// By their names in lower case.
     headers: BTreeMap<String, String>,
     pub(super) body: String,
@@ -52,6 +53,11 @@ impl Reply for HttpResponse {
 }
 
 impl HttpResponse {
+    /// `name` must be in lower case.
+    pub(super) fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(String::as_str)
+    }
+
     pub(super) async fn read(url: Url, response: Response<Incoming>) -> ToolResult<Self> {
         let (head, body) = response.into_parts();
         let body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
@@ -66,7 +72,7 @@ impl HttpResponse {
             status: head.status.as_u16(),
             status_text: head.status.canonical_reason().unwrap_or_default().to_owned(),
             ok: head.status.is_success(),
-            url: url.into(),
+            url,
             headers,
             binary: text.is_none(),
             body: text.unwrap_or_default(),

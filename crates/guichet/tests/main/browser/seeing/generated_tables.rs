@@ -7,7 +7,10 @@ use proptest::{
 use serde_json::{Value, json};
 
 use super::outline;
-use crate::harness::{Client, on_page};
+use crate::{
+    browser::fetching::assert_same_both_ways,
+    harness::{Client, on_page},
+};
 
 const CASES: usize = 60;
 
@@ -174,6 +177,13 @@ async fn every_reader_agrees_with_what_was_put_in_a_table() {
         let items = items.lines().skip(1).map(|item| serde_json::from_str::<Value>(item).unwrap()["text"].take());
         let texts = table.cells.iter().map(|cell| cell.text.as_str());
         assert_eq!(Value::from_iter(items), Value::from_iter(texts), "extract of {html}");
+
+        // The ARIA tables are put in order by CSS, which only the browser applies.
+        if table.kind == Kind::Native {
+            for (read, field) in [("table", "rows"), ("markdown", "text"), ("text", "text")] {
+                assert_same_both_ways(&client, &site.url("/page"), read, json!({}), field).await;
+            }
+        }
 
         let last = &table.cells.iter().rfind(|cell| cell.text.starts_with('v')).unwrap().text;
         assert!(!client.ok("find", json!({"text": last})).await.starts_with("0 "), "find {last} in {html}");

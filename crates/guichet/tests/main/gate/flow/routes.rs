@@ -19,7 +19,7 @@ async fn a_composed_address_asks_by_every_tool_and_in_every_part() {
         other.url(&format!("/#{SECRET}")),
         other.url_on(&format!("{SECRET}.localhost"), "/"),
     ];
-    for tool in ["navigate", "tab_open", "http_request"] {
+    for tool in ["navigate", "tab_open", "http_request", "fetch_page"] {
         for url in &urls {
             let request = server.asks(tool, json!({"url": url})).await;
             has(text(&request["reason"]), format!("private data from {}, and composed an address", private.pattern()));

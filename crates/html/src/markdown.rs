@@ -1,4 +1,4 @@
-//! Turns the plain HTML that `script/markdown.js` writes into Markdown.
+//! Turns the plain HTML that `plain_html.rs` and the browser's `markdown.js` write into Markdown.
 
 use htmd::{
     HtmlToMarkdown,
@@ -6,10 +6,10 @@ use htmd::{
     options::{BulletListMarker, Options},
 };
 
-/// This stands between two cells until their row is written. Our script takes it out of the page's own text.
+/// This stands between two cells until their row is written. Both writers take it out of the page's own text.
 const CELL_END: char = '\u{1}';
 
-pub(crate) fn from_html(html: &str) -> std::io::Result<String> {
+pub fn from_html(html: &str) -> std::io::Result<String> {
     let options = Options {
         bullet_list_marker: BulletListMarker::Dash,
         ul_bullet_spacing: 1,
