@@ -61,6 +61,7 @@ impl Identity {
             parent_id: None,
             depth: 0,
             custom_tool: None,
+            is_read_by_model: false,
             media: None,
             reach: Reach::Guarded,
             trace: None,

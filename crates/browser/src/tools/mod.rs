@@ -32,6 +32,7 @@ mod storage;
 mod table;
 mod tabs;
 mod takeover;
+mod then_read;
 mod totp;
 mod typing;
 mod upload;
@@ -49,7 +50,12 @@ use guichet_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::{action::ActionTool, fetch_page::StaticPages, guard::GuardedTool};
+use self::{
+    action::ActionTool,
+    fetch_page::StaticPages,
+    guard::GuardedTool,
+    then_read::{ThenReadTool, with_then_arguments},
+};
 use crate::{names::SERVER, state::browser::Browser};
 
 /// These tools are refused while the operator has taken the browser over.
@@ -78,13 +84,14 @@ static STATIC_TOOLS: LazyLock<ServerDefinition<StaticPages>> = LazyLock::new(|| 
 });
 
 pub fn specs() -> Vec<ToolSpec> {
-    [GUARDED_TOOLS.specs(), STATIC_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat()
+    let specs = [GUARDED_TOOLS.specs(), STATIC_TOOLS.specs(), TAKEOVER_TOOLS.specs()].concat();
+    specs.into_iter().map(with_then_arguments).collect()
 }
 
 pub fn server(browser: &Arc<Browser>) -> Server {
     let mut server = GUARDED_TOOLS.bind(browser);
     for tool in &mut server.tools {
-        *tool = Arc::new(GuardedTool { tool: tool.clone(), browser: browser.clone() });
+        *tool = ThenReadTool::wrap(Arc::new(GuardedTool { tool: tool.clone(), browser: browser.clone() }));
     }
     server.tools.extend(STATIC_TOOLS.bind(&Arc::new(StaticPages::new(browser.dialer.clone()))).tools);
     server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);

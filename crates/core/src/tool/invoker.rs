@@ -37,6 +37,9 @@ pub struct CallerContext {
     /// The reach of the script which makes the call.
     #[serde(default)]
     pub reach: Reach,
+    /// Whether the result goes on to a model as it is, though another call makes this one.
+    #[serde(skip)]
+    pub is_read_by_model: bool,
     /// The span of whatever made the call.
     #[serde(skip)]
     pub trace: Option<Trace>,

@@ -239,7 +239,8 @@ impl Call {
     /// limit, since a script has no context to flood.
     pub fn page_size(&self, asked: Option<NonZeroUsize>) -> TextLimit {
         let for_a_model = self.conversation.project().settings.limits.result_limit();
-        let limit = if self.is_nested() { TextLimit::of_chars(usize::MAX) } else { for_a_model };
+        let is_for_a_script = self.is_nested() && !self.caller_context.is_read_by_model;
+        let limit = if is_for_a_script { TextLimit::of_chars(usize::MAX) } else { for_a_model };
         asked.map_or(limit, |asked| limit.with_at_most(asked.get()))
     }
 }

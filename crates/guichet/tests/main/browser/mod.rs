@@ -15,3 +15,4 @@ mod seeing;
 mod sends;
 mod state;
 mod takeover;
+mod then_read;
