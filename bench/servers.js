@@ -1,5 +1,6 @@
 // Guichet and its peers, each started as its manual says and driven by the refs of its own snapshot.
 
+import assert from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -25,7 +26,8 @@ import { connectMcp } from "./wire.js";
  * @property {(expression: string) => Promise<string>} evaluate
  * @property {() => Promise<string>} screenshot
  * @property {() => Promise<unknown>} stop
- * @property {(tool: string, values?: object) => Promise<string>} [call] Guichet's, for what its peers lack.
+ * @property {(tool: string, values?: object) => Promise<string>} [call] Calls any of the server's tools.
+ * @property {(name: string, bytes: Buffer) => Promise<void>} [upload] Puts a file in Guichet's workspace.
  */
 
 /** @typedef {(setting: Setting) => Promise<Driver>} Contender */
@@ -33,6 +35,7 @@ import { connectMcp } from "./wire.js";
 /** @type {(path: string) => string} */
 export const beside = (path) => fileURLToPath(new URL(path, import.meta.url));
 export const GUICHET = process.env.GUICHET ?? beside("../target/release/guichet");
+const CONVERSATION = "bench";
 
 /** @type {(line: string) => string} */
 const refIn = (line) => line.match(/\b(?:ref|uid)=(\w+)/)?.[1] ?? "";
@@ -67,8 +70,8 @@ export async function guichet(setting) {
     env: { ...env, ...variables },
     stdio: ["ignore", "pipe", "inherit"],
   });
-  await once(server.stdout, "data");
-  const { call, stop } = await start([GUICHET, "stdio"], setting, variables);
+  const origin = String(await once(server.stdout, "data")).match(/http:\/\/[^/\s]+/)?.[0];
+  const { call, stop } = await start([GUICHET, "stdio", "--conversation", CONVERSATION], setting, variables);
   return {
     navigate: (url) => call("navigate", { url }),
     snapshot: () => call("snapshot"),
@@ -78,15 +81,18 @@ export async function guichet(setting) {
     evaluate: (expression) => call("evaluate", { expression }),
     screenshot: () => call("screenshot"),
     call,
+    async upload(name, body) {
+      const headers = { "guichet-conversation": CONVERSATION };
+      assert.equal((await fetch(`${origin}/files/uploads/${name}`, { method: "PUT", headers, body })).status, 201);
+    },
     stop: () => stop().then(() => (server.kill(), once(server, "exit"))),
   };
 }
 
-/** @type {Contender} */
-async function playwright(setting) {
-  const tuned = ["--timeout-settle", "0", "--snapshot-mode", "none"];
+/** @type {(tuning: string[]) => Contender} */
+const playwright = (tuning) => async (setting) => {
   const flags = ["--headless", "--isolated", "--executable-path", setting.chromium, "--viewport-size", "1280x800"];
-  const { call, stop } = await start([beside("node_modules/.bin/playwright-mcp"), ...flags, ...tuned], setting);
+  const { call, stop } = await start([beside("node_modules/.bin/playwright-mcp"), ...flags, ...tuning], setting);
   return {
     navigate: (url) => call("browser_navigate", { url }),
     snapshot: () => call("browser_snapshot"),
@@ -95,9 +101,12 @@ async function playwright(setting) {
     type: (target, text) => call("browser_type", { target, text }),
     evaluate: (expression) => call("browser_evaluate", { function: `() => ${expression}` }),
     screenshot: () => call("browser_take_screenshot", { type: "png", scale: "css" }),
+    call,
     stop,
   };
-}
+};
+
+export const playwrightAtDefaults = playwright([]);
 
 /** @type {Contender} */
 async function devtools(setting) {
@@ -135,4 +144,8 @@ async function agentBrowser(setting) {
   };
 }
 
-export const PEERS = { "Playwright MCP": playwright, "chrome-devtools-mcp": devtools, "agent-browser": agentBrowser };
+export const PEERS = {
+  "Playwright MCP": playwright(["--timeout-settle", "0", "--snapshot-mode", "none"]),
+  "chrome-devtools-mcp": devtools,
+  "agent-browser": agentBrowser,
+};
