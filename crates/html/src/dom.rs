@@ -20,7 +20,7 @@ pub(crate) enum Child<'a> {
 }
 
 pub(crate) fn parse_selector(css: &str) -> ReadResult<Selector> {
-    Selector::parse(css).map_err(|_| ReadError::InvalidSelector)
+    Selector::parse(css).map_err(|_| ReadError::InvalidSelector { css: css.to_owned() })
 }
 
 pub(crate) fn tag_of(element: ElementRef<'_>) -> &str {

@@ -10,6 +10,9 @@ use crate::{
     style::Style,
 };
 
+/// A page that refreshes later than this is meant to be read first.
+const MAX_REDIRECT_DELAY_SECONDS: f32 = 5.0;
+
 pub(crate) struct Page {
     document: Html,
     pub(crate) url: Url,
@@ -48,6 +51,31 @@ impl Page {
     pub(crate) fn title(&self) -> String {
         let title = self.elements_named("title").find(|title| !matches_css!(*title, "svg *"));
         collapse_whitespace(&title.map(text_content).unwrap_or_default())
+    }
+
+    /// Fails for a page in whose place a browser would show other pages.
+    pub(crate) fn check_has_own_content(&self) -> ReadResult<()> {
+        if self.elements_named("frameset").next().is_some() {
+            return Err(ReadError::Frameset);
+        }
+        let refresh = self.elements_named("meta").find(|meta| matches_css!(*meta, "[http-equiv=refresh i]"));
+        match refresh.and_then(|meta| self.redirect_target(meta.attr("content")?)) {
+            Some(url) if url != self.url => Err(ReadError::Redirects { url: url.into() }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads an instruction such as `0; url=next.html`.
+    fn redirect_target(&self, refresh: &str) -> Option<Url> {
+        let (seconds, target) = refresh.split_once([';', ','])?;
+        if seconds.trim().parse::<f32>().ok()? > MAX_REDIRECT_DELAY_SECONDS {
+            return None;
+        }
+        let address = match target.split_once('=') {
+            Some((name, address)) if name.trim().eq_ignore_ascii_case("url") => address,
+            _ => target,
+        };
+        self.resolve(address.trim().trim_matches(['"', '\'']))
     }
 
     pub(crate) fn has_scripts(&self) -> bool {

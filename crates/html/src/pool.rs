@@ -70,7 +70,7 @@ impl ReaderPool {
         process.last_use = Instant::now();
         self.idle.lock().push(process);
         tokio::spawn(end_idle_processes(Arc::downgrade(&self.idle)));
-        outcome.map_err(|error| ToolError::failed(error.to_string()))
+        Ok(outcome?)
     }
 }
 

@@ -20,6 +20,7 @@ const MIN_FULL_PAGE_BYTES: usize = 200;
 
 pub(crate) fn read_page(request: ReadRequest) -> ReadResult<PageContent> {
     let page = Page::parse(&request.html, request.url)?;
+    page.check_has_own_content()?;
     let content = read_content(&page, &request.reader, request.selector.as_deref());
     let found_nothing = content.as_ref().ok().is_none_or(Content::is_empty);
     let mut may_need_javascript = false;

@@ -61,7 +61,8 @@ pub(crate) fn label_of(element: ElementRef<'_>) -> String {
 /// Returns the name of a picture or an icon, and an empty string for anything else.
 pub(crate) fn icon_name(element: ElementRef<'_>) -> String {
     let tag = tag_of(element);
-    let is_picture = tag == "img" || tag == "svg" || element.attr("role") == Some("img");
+    let is_picture = tag == "img"
+        || (tag == "svg" || element.attr("role") == Some("img")) && !matches_css!(element, ":has(text, a)");
     let mut name = label_of(element);
     if name.is_empty() {
         let inner_title = element.child_elements().find(|child| is_picture && tag_of(*child) == "title");

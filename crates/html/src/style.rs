@@ -154,6 +154,7 @@ fn default_display(element: ElementRef<'_>) -> Display {
     match tag {
         _ if is_hidden || UNDRAWN_TAGS.contains(&tag) => Display::None,
         "dialog" if element.attr("open").is_none() => Display::None,
+        "text" => Display::Block,
         "td" | "th" => Display::TableCell,
         "button" | "input" | "meter" | "progress" | "select" | "textarea" => Display::InlineBlock,
         _ if BLOCK_TAGS.contains(&tag) => Display::Block,

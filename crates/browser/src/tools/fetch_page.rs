@@ -44,8 +44,8 @@ impl StaticPages {
 pub(super) struct FetchPage {
     /// An http or https URL.
     url: String,
-    /// Reads as get_markdown, get_text, get_links, get_table or extract does. Default: extract if fields is given, and
-    /// otherwise markdown.
+    /// Reads as get_markdown, get_text, get_links, get_table or extract does. Default: extract with fields, table with
+    /// index, and otherwise markdown.
     read: Option<ReaderName>,
     /// A CSS selector for the part to read. For extract, it matches each item.
     selector: Option<String>,
@@ -136,7 +136,11 @@ impl FetchPage {
         let fields = self.fields.iter().flatten();
         let fields = fields.filter_map(|(name, place)| Some((name.clone(), place.as_str()?.to_owned())));
         let fields = Vec::from_iter(fields);
-        let default = if fields.is_empty() { ReaderName::Markdown } else { ReaderName::Extract };
+        let default = match self.index {
+            _ if !fields.is_empty() => ReaderName::Extract,
+            Some(_) => ReaderName::Table,
+            None => ReaderName::Markdown,
+        };
         match self.read.unwrap_or(default) {
             ReaderName::Extract if fields.is_empty() || given(&self.selector).is_none() => {
                 Err(ToolError::invalid("extract needs selector and fields."))
@@ -145,6 +149,9 @@ impl FetchPage {
             _ if !fields.is_empty() => Err(ToolError::invalid("fields is only for extract.")),
             ReaderName::Links if given(&self.links_in).is_some() => {
                 Err(ToolError::invalid("To read only links, name their place with selector, and not with links_in."))
+            }
+            ReaderName::Markdown | ReaderName::Text if self.paging.offset() > 0 => {
+                Err(ToolError::invalid("offset is only for links, table and extract."))
             }
             ReaderName::Links => Ok(Reader::Links),
             ReaderName::Markdown => Ok(Reader::Markdown),
@@ -156,6 +163,9 @@ impl FetchPage {
     fn reply(&self, call: &Call, url: String, page: PageContent) -> FetchedContent {
         let PageContent { title, content, links, may_need_javascript } = page;
         let mut reply = FetchedContent { url, title, links, may_need_javascript, ..FetchedContent::default() };
+        if reply.links.as_ref().is_some_and(Vec::is_empty) {
+            reply.advice.push("No link is in what links_in selects.".to_owned());
+        }
         match content {
             Content::Text(text) => reply.text = Some(text),
             Content::Links(links) => reply.links = reply.page_of(links, &self.paging, call),

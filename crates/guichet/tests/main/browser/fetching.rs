@@ -104,13 +104,18 @@ async fn the_domains_hold_for_the_page_and_for_its_redirects_and_each_fetch_is_a
 async fn what_cannot_be_read_is_refused_with_its_cause_and_the_next_page_is_read() {
     let (_server, site, client) = serve_without_browser("").await;
     let deep = site.put("/deep", "<div>".repeat(600)).url("/deep");
+    let refresh = site.put("/old", "<meta http-equiv=Refresh content=\"0; URL='new?a=1'\">Moved").url("/old");
     let plain = site.url("/plain");
     let refusals = [
         (json!({"url": site.url("/status?code=404")}), "HTTP 404"),
         (json!({"url": site.url("/latin1?body=%25PDF-1.7")}), "a file, and not a page"),
         (json!({"url": site.url("/download"), "read": "table"}), "not HTML"),
         (json!({"url": deep}), "deeper than the limit of 512"),
-        (json!({"url": plain, "selector": "a["}), "is not CSS"),
+        (json!({"url": site.url("/latin1?body=Crème")}), "names no encoding"),
+        (json!({"url": refresh}), &site.url("/new?a=1")),
+        (json!({"url": site.put("/frames", "<frameset><frame src=/a></frameset>").url("/frames")}), "made of frames"),
+        (json!({"url": site.url("/header?content-type=application/xhtml%2Bxml")}), "XHTML"),
+        (json!({"url": plain, "selector": "a["}), "is not valid CSS"),
         (json!({"url": plain, "selector": "article"}), "Nothing in the page's HTML matches"),
         (json!({"url": plain, "read": "table"}), "no such table"),
         (json!({"url": plain, "read": "extract"}), "needs selector and fields"),

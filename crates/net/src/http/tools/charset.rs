@@ -17,17 +17,24 @@ static META: LazyLock<Regex> = LazyLock::new(|| {
 static XML_DECLARATION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?-u)\A<\?xml\s[^>]*\bencoding\s*=\s*["']([\w:.-]+)"#).expect("a valid pattern"));
 
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Decoded {
+    pub(super) text: String,
+    /// Whether the body names no encoding and is not UTF-8, so that some of its characters are lost.
+    pub(super) is_garbled: bool,
+}
+
 /// Gives `None` for a body that is not text.
-pub(super) fn decode(content_type: Option<&str>, body: &[u8]) -> Option<String> {
+pub(super) fn decode(content_type: Option<&str>, body: &[u8]) -> Option<Decoded> {
     let mime_type = content_type.and_then(|mime_type| mime_type.parse::<Mime>().ok());
     let label = mime_type.as_ref().and_then(|mime_type| mime_type.get_param(mime::CHARSET));
     let in_header = label.and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
-    let encoding = in_header.or_else(|| declared_in_document(mime_type.as_ref(), body)).unwrap_or(UTF_8);
-    let (text, _, is_lossy) = encoding.decode(body);
+    let declared = in_header.or_else(|| declared_in_document(mime_type.as_ref(), body));
+    let (text, _, is_lossy) = declared.unwrap_or(UTF_8).decode(body);
     if body.starts_with(b"%PDF-") || is_lossy && text.contains('\0') {
         return None;
     }
-    Some(text.into_owned())
+    Some(Decoded { text: text.into_owned(), is_garbled: is_lossy && declared.is_none() })
 }
 
 fn declared_in_document(mime_type: Option<&Mime>, body: &[u8]) -> Option<&'static Encoding> {
@@ -48,7 +55,7 @@ mod tests {
     use super::*;
 
     fn last_word(content_type: &str, head: &str, word: &[u8]) -> String {
-        let text = decode(Some(content_type), &[head.as_bytes(), b" ", word].concat()).unwrap();
+        let text = decode(Some(content_type), &[head.as_bytes(), b" ", word].concat()).unwrap().text;
         text.rsplit(' ').next().unwrap().to_owned()
     }
 

@@ -45,7 +45,7 @@ impl PageFetcher {
         let mut retries = 0;
         loop {
             let mut request = ToolRequest::new("GET", url.clone(), Purpose::Document)?;
-            request.set_header("accept", "text/html, application/xhtml+xml, */*;q=0.8")?;
+            request.set_header("accept", "text/html, */*;q=0.8")?;
             let _slot = pace.await_turn(call, delay).await?;
             let response = self.http.fetch(call, request, FETCH_TIMEOUT).await?;
             let Some(pause) = requested_pause(&response) else { return into_page(response) };
@@ -75,6 +75,12 @@ fn into_page(response: HttpResponse) -> ToolResult<FetchedPage> {
     if response.binary {
         return Err(ToolError::failed("That is a file, and not a page. Download it with navigate."));
     }
-    let is_html = response.header("content-type").is_none_or(|kind| kind.to_ascii_lowercase().contains("html"));
-    Ok(FetchedPage { url: response.url, body: response.body, is_html })
+    if response.is_garbled {
+        return Err(ToolError::failed("The page names no encoding, and is not in UTF-8. Call navigate instead."));
+    }
+    let content_type = response.header("content-type").unwrap_or("text/html").to_ascii_lowercase();
+    if content_type.contains("xhtml") {
+        return Err(ToolError::failed("The page is served as XHTML, which only the browser reads. Call navigate."));
+    }
+    Ok(FetchedPage { url: response.url, body: response.body, is_html: content_type.contains("html") })
 }

@@ -17,7 +17,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use url::Url;
 
-use super::charset;
+use super::charset::{self, Decoded};
 
 /// Limits a body both as it was sent and once it is decompressed.
 const MAX_BODY_BYTES: usize = 16 << 20;
@@ -38,6 +38,8 @@ pub(super) struct HttpResponse {
     pub(super) body: String,
     /// Whether the body was left out, because it is not text.
     pub(super) binary: bool,
+    #[serde(skip)]
+    pub(super) is_garbled: bool,
 }
 
 impl Reply for HttpResponse {
@@ -67,15 +69,18 @@ impl HttpResponse {
         };
         let body = decompress(head.headers.get(CONTENT_ENCODING), body)?;
         let headers = join_headers(&head.headers);
-        let text = charset::decode(headers.get("content-type").map(String::as_str), &body);
+        let decoded = charset::decode(headers.get("content-type").map(String::as_str), &body);
+        let binary = decoded.is_none();
+        let Decoded { text, is_garbled } = decoded.unwrap_or_default();
         Ok(Self {
             status: head.status.as_u16(),
             status_text: head.status.canonical_reason().unwrap_or_default().to_owned(),
             ok: head.status.is_success(),
             url,
             headers,
-            binary: text.is_none(),
-            body: text.unwrap_or_default(),
+            body: text,
+            binary,
+            is_garbled,
         })
     }
 }
