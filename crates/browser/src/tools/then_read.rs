@@ -23,7 +23,7 @@ use super::join_advice;
 const TOOLS: [&str; 5] = ["navigate", "click", "type_text", "press_key", "fill_secret"];
 const THEN_SNAPSHOT: &str = "then_snapshot";
 const THEN_FIND: &str = "then_find";
-const MAX_MATCHES: usize = 20;
+const MAX_MATCHES: u64 = 20;
 
 pub(super) struct ThenReadTool {
     tool: Arc<dyn Tool>,
@@ -79,11 +79,21 @@ async fn append_reading(call: &Call, tool: &str, arguments: Value, output: &mut 
             let text = format!("\n\n{}", outline.unwrap_or(&reading.text).trim_end());
             output.value["read"] = (output.value["read"].as_str().unwrap_or_default().to_owned() + &text).trim().into();
             output.text += &text;
-            reading.advice
+            // The advice of `find` is to call again, which here would repeat the action.
+            if tool == "find" { advise_on_matches(&reading.value) } else { reading.advice }
         }
         Err(error) => Some(format!("The {tool} afterwards failed: {}", error.message)),
     };
     output.advice = join_advice(output.advice.take().into_iter().chain(advice));
+}
+
+fn advise_on_matches(listing: &Value) -> Option<String> {
+    let total = listing["total"].as_u64()?;
+    if total > MAX_MATCHES {
+        Some(format!("There are more matches: call find with offset {MAX_MATCHES}."))
+    } else {
+        None
+    }
 }
 
 #[async_trait]

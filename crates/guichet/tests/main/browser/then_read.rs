@@ -24,10 +24,13 @@ async fn a_reply_has_the_next_page_with_refs_that_work() {
 #[tokio::test]
 async fn a_long_page_comes_in_parts_as_it_does_from_snapshot() {
     let (_server, site, client) = on_page("").await;
-    let url = site.put("/long", "<p>Some words to read</p>".repeat(5000)).url("/long");
+    let url = site.put("/long", "<button>Some words to read</button>".repeat(5000)).url("/long");
     let reply = client.call("navigate", json!({"url": url, "then_snapshot": true})).await.to_string();
     has(&reply, "call snapshot with cursor");
     lacks(&reply, "read_tool_result");
+    let reply = client.call("navigate", json!({"url": url, "then_find": "words"})).await.to_string();
+    has(&reply, "call find with offset 20");
+    lacks(&reply, "call again");
 }
 
 #[tokio::test]
