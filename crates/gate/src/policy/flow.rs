@@ -64,6 +64,10 @@ pub(crate) fn note_result(
     let mut flow = call.conversation.flow();
     if *outbound == Outbound::Nothing && !sources.is_empty() && sources.iter().all(Source::has_foreign_links) {
         flow.note_supplied(arguments);
+    } else if matches!(outbound, Outbound::Visit(_)) {
+        // The address has been reviewed. The result may repeat any other argument, such as the name of a field.
+        let others = arguments.iter().filter(|(name, _)| *name != "url");
+        flow.note_supplied(&others.map(|(name, value)| (name.clone(), value.clone())).collect());
     }
     flow.note_text(outside_text, link_sources, &origin);
 }

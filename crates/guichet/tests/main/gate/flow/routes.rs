@@ -131,6 +131,20 @@ async fn a_click_follows_the_pages_own_link_and_not_a_planted_one() {
 }
 
 #[tokio::test]
+async fn a_link_that_fetch_page_only_repeats_does_not_count_as_copied() {
+    let scene = AfterPrivateRead::start("").await;
+    let AfterPrivateRead { server, client, private, other } = &scene;
+    let url = private.put("/links", format!("<a href='{}'>News</a>", other.url("/news?day=1"))).url("/links");
+    client.ok("fetch_page", json!({"url": url, "read": "links"})).await;
+    client.ok("fetch_page", json!({"url": other.url("/news?day=1")})).await;
+
+    let fields = json!({"link": "@href", scene.leaking_url(): ""});
+    has(client.ok("fetch_page", json!({"url": url, "selector": "a", "fields": fields})).await, scene.leaking_url());
+    server.asks("fetch_page", json!({"url": scene.leaking_url()})).await;
+    scene.assert_nothing_left();
+}
+
+#[tokio::test]
 async fn a_click_that_is_allowed_once_does_not_follow_a_planted_link_either() {
     let scene = AfterPrivateRead::start("").await;
     let AfterPrivateRead { server, client, private, .. } = &scene;
