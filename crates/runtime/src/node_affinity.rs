@@ -37,7 +37,9 @@ struct PinnedTool {
 
 pub(crate) fn pin_to_one_node(browser: Server, nodes: &Arc<Nodes>) -> Server {
     let affinity = Arc::new(NodeAffinity { nodes: nodes.clone(), last_seen: Mutex::default() });
-    let pin = |tool| Arc::new(PinnedTool { tool, affinity: affinity.clone() }) as Arc<dyn Tool>;
+    let pin = |tool: Arc<dyn Tool>| -> Arc<dyn Tool> {
+        if tool.spec().policy.is_standalone { tool } else { Arc::new(PinnedTool { tool, affinity: affinity.clone() }) }
+    };
     Server { tools: browser.tools.into_iter().map(pin).collect(), ..browser }
 }
 

@@ -184,7 +184,8 @@ impl FetchPage {
 
 impl Builtin<StaticPages> for FetchPage {
     const NAME: &str = "fetch_page";
-    const POLICY: ToolPolicy = ToolPolicy::MOVES.own_time().bound(&[Binding::promise("nav.fetchPage(url)")]);
+    const POLICY: ToolPolicy =
+        ToolPolicy::MOVES.standalone().own_time().bound(&[Binding::promise("nav.fetchPage(url)")]);
     type Reply = FetchedContent;
 
     async fn inspect(&self, _: &StaticPages, call: &Call) -> ToolResult<CallInspection> {

@@ -33,6 +33,8 @@ pub struct ToolPolicy {
     pub reads_project_data: bool,
     /// Whether the tool bounds its own time, in place of its server's time-out.
     pub keeps_own_time: bool,
+    /// Whether the tool works without its server's program, so that neither that one's breaker nor its node concerns it.
+    pub is_standalone: bool,
     /// The functions of `g` that call the tool. If there are none, a script calls `g.server.toolName(options)`.
     pub bindings: &'static [Binding],
     pub visibility: Visibility,
@@ -153,6 +155,7 @@ impl ToolPolicy {
         writes_path: false,
         reads_project_data: false,
         keeps_own_time: false,
+        is_standalone: false,
         bindings: &[],
         visibility: Visibility::Full,
         resource: None,
@@ -202,6 +205,10 @@ impl ToolPolicy {
 
     pub const fn reads_project_data(self) -> Self {
         Self { reads_project_data: true, ..self }
+    }
+
+    pub const fn standalone(self) -> Self {
+        Self { is_standalone: true, ..self }
     }
 
     pub const fn own_time(self) -> Self {

@@ -45,7 +45,10 @@ impl Gate {
             return Box::pin(self.unfinished.join(state, identical)).await;
         }
         self.calls.check_not_draining(&state.call)?;
-        self.health.check_breaker(&project, &spec.server)?;
+        let has_breaker = !spec.policy.is_standalone;
+        if has_breaker {
+            self.health.check_breaker(&project, &spec.server)?;
+        }
 
         // What would the call act on, and must the operator approve that?
         self.load_secrets(&mut state.call).await?;
@@ -74,11 +77,13 @@ impl Gate {
         let audited = state.audit.write_intent(&state.call, &state.arguments, approval).await?;
         state.call.id = Some(audited.row_id());
         let project = state.identity.project();
-        let permit = self.health.acquire_permit(&project, &spec.server)?;
+        let permit = if has_breaker { Some(self.health.acquire_permit(&project, &spec.server)?) } else { None };
         flow::note_start(&mut state.call, proposal, &requirement, approval);
         let result = self.run_tool(state, &authorization, policy_changes, audited).await;
         flow::note_result(&state.call, spec, &arguments, &subject.outbound, &result);
-        self.health.record_result(&project, &spec.server, permit, result.as_ref().err());
+        if let Some(permit) = permit {
+            self.health.record_result(&project, &spec.server, permit, result.as_ref().err());
+        }
         result
     }
 

@@ -165,3 +165,12 @@ async fn a_host_that_asks_for_a_pause_gets_it_and_two_more_tries() {
     assert_eq!(site.hits("/header").len(), 3);
     assert!(began.elapsed() >= Duration::from_secs(2));
 }
+
+#[tokio::test]
+async fn a_page_is_fetched_while_the_browsers_breaker_is_open() {
+    let (_server, site, client) = serve_without_browser("").await;
+    let request = json!({"url": site.url("/")});
+    let first_error = client.error("navigate", request.clone()).await;
+    wait_until("an open breaker", async || client.error("navigate", request.clone()).await != first_error).await;
+    has(client.ok("fetch_page", request).await, "plain");
+}
