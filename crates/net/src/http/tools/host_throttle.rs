@@ -21,7 +21,7 @@ pub(super) struct HostThrottle {
 
 pub(super) struct HostPace {
     slots: Arc<Semaphore>,
-    last_start: Mutex<Option<Instant>>,
+    last_delayed_start: tokio::sync::Mutex<Option<Instant>>,
     paused_until: Mutex<Instant>,
 }
 
@@ -34,7 +34,7 @@ impl HostThrottle {
         hosts.retain(|_, pace| Arc::strong_count(pace) > 1 || pace.is_recent());
         let pace = Arc::new(HostPace {
             slots: Arc::new(Semaphore::new(MAX_REQUESTS_PER_HOST)),
-            last_start: Mutex::new(None),
+            last_delayed_start: tokio::sync::Mutex::default(),
             paused_until: Mutex::new(Instant::now()),
         });
         hosts.insert(host.to_owned(), pace.clone());
@@ -43,28 +43,28 @@ impl HostThrottle {
 }
 
 impl HostPace {
-    /// Waits for a free slot, for the end of the host's pause, and until the last request is `delay` old.
+    /// Requests that have a delay start in the order of their coming, each that long after the one before.
     pub(super) async fn await_turn(&self, call: &Call, delay: Duration) -> ToolResult<OwnedSemaphorePermit> {
-        loop {
-            let slot = call.acquire(self.slots.clone()).await?;
-            let Err(earliest) = self.try_start(delay) else { return Ok(slot) };
-            // A call that asks for a long delay must not hold up those that do not.
-            drop(slot);
-            sleep_until(earliest).await;
+        if delay.is_zero() {
+            return self.await_slot(call).await;
+        }
+        let mut last_start = self.last_delayed_start.lock().await;
+        if let Some(last_start) = *last_start {
+            sleep_until(last_start + delay).await;
             call.recheck().await?;
         }
+        let slot = self.await_slot(call).await?;
+        *last_start = Some(Instant::now());
+        Ok(slot)
     }
 
-    /// Fails with the time at which it is worth trying again.
-    fn try_start(&self, delay: Duration) -> Result<(), Instant> {
-        let mut last_start = self.last_start.lock();
-        let now = Instant::now();
-        let earliest = last_start.map_or(now, |start| start + delay).max(*self.paused_until.lock());
-        if earliest > now {
-            return Err(earliest);
+    async fn await_slot(&self, call: &Call) -> ToolResult<OwnedSemaphorePermit> {
+        let slot = call.acquire(self.slots.clone()).await?;
+        while let Some(end) = self.end_of_pause() {
+            sleep_until(end).await;
+            call.recheck().await?;
         }
-        *last_start = Some(now);
-        Ok(())
+        Ok(slot)
     }
 
     pub(super) fn pause(&self, duration: Duration) {
@@ -72,8 +72,14 @@ impl HostPace {
         *paused_until = (Instant::now() + duration).max(*paused_until);
     }
 
+    fn end_of_pause(&self) -> Option<Instant> {
+        let end = *self.paused_until.lock();
+        if end > Instant::now() { Some(end) } else { None }
+    }
+
+    /// Whether a later request could still have to wait.
     fn is_recent(&self) -> bool {
-        self.last_start.lock().is_some_and(|start| start.elapsed() < MAX_DELAY)
-            || *self.paused_until.lock() > Instant::now()
+        let Ok(last_start) = self.last_delayed_start.try_lock() else { return true };
+        last_start.is_some_and(|start| start.elapsed() < MAX_DELAY) || self.end_of_pause().is_some()
     }
 }

@@ -39,7 +39,7 @@ impl PageFetcher {
         Self { http: HttpTools::new(dialer), throttle: HostThrottle::default() }
     }
 
-    /// The request starts at least `delay` after the last one to its host. Any answer but a success is an error.
+    /// The request starts at least `delay` after the last one to its host that had a delay. Any answer but a success is an error.
     pub async fn fetch(&self, call: &Call, url: &Url, delay: Duration) -> ToolResult<FetchedPage> {
         let pace = self.throttle.of_host(url.host_str().unwrap_or_default());
         let mut retries = 0;
