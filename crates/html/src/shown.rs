@@ -1,8 +1,9 @@
 //! Says what a person sees of one node: its text, a field's value, a check mark or an icon's name.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::LazyLock};
 
 use guichet_core::secret::redaction::MASK;
+use regex::Regex;
 use scraper::ElementRef;
 
 use crate::{
@@ -87,11 +88,14 @@ fn icon_name_from_class(element: ElementRef<'_>) -> Option<String> {
 }
 
 pub(crate) fn is_secret(element: ElementRef<'_>) -> bool {
-    matches_css!(
-        element,
-        "input:is([type=password i], [name$=password i], [id$=password i], [name$=passwd i], [id$=passwd i]), \
-         [autocomplete*=password i], [autocomplete*=one-time-code i]"
-    )
+    static PASSWORD_NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)passw(or)?d\W*\d?$").expect("a valid pattern"));
+    let mut names = ["name", "id"].into_iter().filter_map(|attribute| element.attr(attribute));
+    let has_password_name = matches_css!(element, "input:is([type=text i], [type=hidden i], :not([type]))")
+        && names.any(|name| PASSWORD_NAME.is_match(name));
+    has_password_name
+        || matches_css!(element, "input[type=password i], [style*=text-security i]")
+        || matches_css!(element, "[autocomplete*=password i], [autocomplete*=one-time-code i]")
 }
 
 /// Returns the text that a field shows, or `None` for an element that is not a field.
