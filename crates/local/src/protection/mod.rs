@@ -12,11 +12,14 @@ mod search;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
 };
 
-use cap_std::{ambient_authority, fs::Dir};
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, OpenOptions},
+};
 use guichet_os::fs::access::open_to_owner;
 use guichet_sandbox::server::{Mount, is_system_path};
 use jiff::Timestamp;
@@ -199,7 +202,12 @@ impl Protection {
         let new_name = format!("{old_name}.refused-{}", Timestamp::now().as_millisecond());
         // The server may have made the folder read-only. If it is another user's, the renaming can work even so.
         let _ = open_to_owner(path.parent().unwrap_or(folder));
-        match dir.rename(name, &dir, name.with_file_name(&new_name)) {
+        let new_path = name.with_file_name(&new_name);
+        let moved = match dir.read_link_contents(name) {
+            Ok(target) => replace_link_with_note(&dir, name, &target, &new_path),
+            Err(_) => dir.rename(name, &dir, &new_path),
+        };
+        match moved {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }
@@ -216,6 +224,13 @@ impl Protection {
             }
         }
     }
+}
+
+/// A link would lead to the same place under any name.
+fn replace_link_with_note(dir: &Dir, link: &Path, target: &Path, note: &Path) -> io::Result<()> {
+    dir.remove_file(link)?;
+    let mut file = dir.open_with(note, OpenOptions::new().write(true).create_new(true))?;
+    writeln!(file, "This was a link to {}", target.display())
 }
 
 fn unwatchable(error: io::Error) -> io::Error {

@@ -62,7 +62,7 @@ impl ConfigurationSearch {
                 FolderChange::Added(path) if self.is_searched(&path) => {
                     // What has gone again by now is of no interest.
                     if let Ok(metadata) = path.symlink_metadata() {
-                        findings.classify(path, metadata.file_type(), &mut folders);
+                        findings.classify(path, Some(metadata.file_type()), &mut folders);
                     } else if let Some(folder) = path.parent() {
                         findings.note_if_closed(folder);
                     }
@@ -100,8 +100,7 @@ impl ConfigurationSearch {
             match enter_and_list(&folder) {
                 Ok(entries) => {
                     for entry in entries.flatten() {
-                        let Ok(kind) = entry.file_type() else { continue };
-                        findings.classify(folder.join(entry.file_name()), kind, &mut folders);
+                        findings.classify(folder.join(entry.file_name()), entry.file_type().ok(), &mut folders);
                     }
                     if let Err(error) = watched
                         && !has_gone(&error)
@@ -124,13 +123,15 @@ impl ConfigurationSearch {
 }
 
 impl Findings {
-    fn classify(&mut self, path: PathBuf, kind: FileType, folders_to_search: &mut Vec<PathBuf>) {
+    fn classify(&mut self, path: PathBuf, kind: Option<FileType>, folders_to_search: &mut Vec<PathBuf>) {
+        let is_folder = kind.is_some_and(|kind| kind.is_dir());
+        let is_link = kind.is_some_and(|kind| kind.is_symlink());
         let name = path.file_name().unwrap_or_default();
-        if is_configuration_name(name) || kind.is_symlink() && leads_into_unsearched_folder(&path) {
+        if is_configuration_name(name) || is_link && leads_into_unsearched_folder(&path) {
             self.configurations.push(path);
-        } else if kind.is_dir() && name == ".git" {
+        } else if is_folder && name == ".git" {
             self.repositories.extend(path.parent().map(Path::to_owned));
-        } else if kind.is_dir() && !is_unsearched(name) {
+        } else if is_folder && !is_unsearched(name) {
             folders_to_search.push(path);
         }
     }
@@ -148,7 +149,7 @@ fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
 }
 
 fn is_unsearched(name: &OsStr) -> bool {
-    UNSEARCHED_FOLDERS.iter().any(|unsearched| name == *unsearched)
+    UNSEARCHED_FOLDERS.iter().any(|unsearched| name.eq_ignore_ascii_case(unsearched))
 }
 
 /// In any chain of links that leads into such a folder, one link names it. That holds before the folder exists, too.

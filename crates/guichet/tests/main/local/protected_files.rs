@@ -97,6 +97,7 @@ async fn a_configuration_is_set_aside_however_it_gets_into_a_new_folder() {
             has(client.eval_error(&format!("shell({})", json!(in_folder(attempt)))).await, "set aside");
             assert!(folder.join(path).symlink_metadata().is_err(), "{path}");
         }
+        assert!(folder.read_dir().unwrap().all(|entry| !entry.unwrap().path().is_symlink()));
     }
 }
 
