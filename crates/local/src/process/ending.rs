@@ -33,6 +33,18 @@ pub enum Ending {
 }
 
 impl Ending {
+    /// Whether the process failed in its work, and was not ended by the owner or for what it did to files.
+    pub fn is_crash(&self) -> bool {
+        matches!(
+            self,
+            Self::Exited(_)
+                | Self::Hung
+                | Self::LineTooLong { .. }
+                | Self::OutOfMemory { .. }
+                | Self::TooManyThreads { .. }
+        )
+    }
+
     /// Gives the file or the folder that the message speaks of.
     pub fn path(&self) -> Option<&PathBuf> {
         match self {

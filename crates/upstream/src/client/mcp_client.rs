@@ -98,11 +98,12 @@ impl McpClient {
         let slot = self.sessions.slot(&self.transport);
         let running = self.await_responsive_process(&slot.running_requests).await;
         let outcome = self.request_in_time(request).await;
-        let has_crashed = matches!(&outcome, Err(UpstreamError::Ended { ending, .. }) if *ending != Ending::Stopped);
+        let has_crashed = matches!(&outcome, Err(UpstreamError::Ended { ending, .. }) if ending.is_crash());
         if !(has_crashed && request.is_idempotent && !request.has_timed_out && running.has_overlapped_another()) {
             return outcome;
         }
         drop(running);
+        request.start_over();
         let _turn = slot.running_requests.await_retry_turn().await;
         let _running = self.await_responsive_process(&slot.running_requests).await;
         Box::pin(self.request_in_time(request)).await

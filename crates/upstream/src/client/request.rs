@@ -107,6 +107,13 @@ impl<'a> UpstreamRequest<'a> {
         }
     }
 
+    /// Forgets all that has passed between the request and a process that has ended.
+    pub(super) fn start_over(&mut self) {
+        self.may_have_been_sent = false;
+        self.replace_param("inputResponses", Value::Null);
+        self.replace_param("requestState", Value::Null);
+    }
+
     /// Sets a parameter, or takes it out if `value` is null.
     pub(super) fn replace_param(&mut self, name: &str, value: Value) {
         self.params.remove(name);

@@ -41,7 +41,7 @@ impl RunningRequests {
         RunningRequest { all: self, number, started_beside_another: self.tracker.len() > 1, _token: token }
     }
 
-    /// Requests are retried one at a time, so that the one which ended the process takes no other with it again.
+    /// Requests are retried one at a time, so that the one which ended the process takes no other retry with it.
     pub(super) async fn await_retry_turn(&self) -> MutexGuard<'_, ()> {
         self.retry_turn.lock().await
     }
