@@ -91,7 +91,7 @@ pub fn specs() -> Vec<ToolSpec> {
 pub fn server(browser: &Arc<Browser>) -> Server {
     let mut server = GUARDED_TOOLS.bind(browser);
     for tool in &mut server.tools {
-        *tool = ThenReadTool::wrap(Arc::new(GuardedTool { tool: tool.clone(), browser: browser.clone() }));
+        *tool = Arc::new(GuardedTool { tool: ThenReadTool::wrap(tool.clone()), browser: browser.clone() });
     }
     server.tools.extend(STATIC_TOOLS.bind(&Arc::new(StaticPages::new(browser.dialer.clone()))).tools);
     server.tools.extend(TAKEOVER_TOOLS.bind(browser).tools);

@@ -2,7 +2,7 @@
 //!
 //! The reading is a call of its own through the gate, so grants, rules and the audit log apply to it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use guichet_core::{
@@ -16,6 +16,7 @@ use guichet_core::{
     },
 };
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::join_advice;
 
@@ -24,6 +25,8 @@ const TOOLS: [&str; 5] = ["navigate", "click", "type_text", "press_key", "fill_s
 const THEN_SNAPSHOT: &str = "then_snapshot";
 const THEN_FIND: &str = "then_find";
 const MAX_MATCHES: u64 = 20;
+/// A slow reading must not use up the call's time, or the action would seem to have failed.
+const READING_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct ThenReadTool {
     tool: Arc<dyn Tool>,
@@ -71,18 +74,22 @@ fn requested_readings(arguments: &Arguments, tab: &Value) -> Vec<(&'static str, 
 async fn append_reading(call: &Call, tool: &str, arguments: Value, output: &mut Output) {
     let caller_context = CallerContext { is_read_by_model: !call.is_nested(), ..call.delegate() };
     let arguments = arguments.as_object().cloned().unwrap_or_default();
-    let advice = match call.invoker.invoke(&caller_context, tool, arguments).await {
-        Ok(reading) => {
+    let advice = match timeout(READING_TIMEOUT, call.invoker.invoke(&caller_context, tool, arguments)).await {
+        Ok(Ok(reading)) => {
             // A snapshot begins with the tab's line, which the action's reply has already.
             let has_news = reading.value["events"].as_array().is_some_and(|events| !events.is_empty());
-            let outline = if has_news { None } else { reading.value["outline"].as_str() };
-            let text = format!("\n\n{}", outline.unwrap_or(&reading.text).trim_end());
+            let text = match reading.value["outline"].as_str() {
+                Some(outline) if !outline.is_empty() && !has_news => outline,
+                _ => &reading.text,
+            };
+            let text = format!("\n\n{}", text.trim_end());
             output.value["read"] = (output.value["read"].as_str().unwrap_or_default().to_owned() + &text).trim().into();
             output.text += &text;
             // The advice of `find` is to call again, which here would repeat the action.
             if tool == "find" { advise_on_matches(&reading.value) } else { reading.advice }
         }
-        Err(error) => Some(format!("The {tool} afterwards failed: {}", error.message)),
+        Ok(Err(error)) => Some(format!("The {tool} afterwards failed: {}", error.message)),
+        Err(_) => Some(format!("The {tool} afterwards took too long. Call {tool} by itself.")),
     };
     output.advice = join_advice(output.advice.take().into_iter().chain(advice));
 }

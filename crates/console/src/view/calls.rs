@@ -28,7 +28,7 @@ fn call_line(entry: &AuditEntry) -> Markup {
         span.when { @if let Ok(time) = entry.time.parse() { (clock(time)) } }
         span.who { (brief(entry.agent.as_deref().unwrap_or("unknown"), 64)) }
         span.call {
-            @if entry.parent_id.is_some() { span.quiet title="Made by a script" { "↳ " } }
+            @if entry.parent_id.is_some() { span.quiet title="Made by another call, such as a script" { "↳ " } }
             strong { (brief(&entry.tool, 80)) } " "
             span.quiet { (summarize_arguments(&entry.arguments)) }
             @if let Some(error) = &entry.error { span.error { (brief(error, MAX_SUMMARY_CHARS)) } }

@@ -184,7 +184,7 @@ impl Call {
         }
     }
 
-    /// Whether a script made the call.
+    /// Whether another call made this one, as a script does.
     pub fn is_nested(&self) -> bool {
         self.caller_context.depth > 0
     }
