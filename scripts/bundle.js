@@ -14,10 +14,18 @@ const BUNDLES = {
 };
 
 /**
- * Only comments and white space are removed, so that a stack trace still has the source's names.
- * @param {string} entry
+ * Chromium is given this source anew for each document, and takes it faster if it is short and has only ASCII. Every other
+ * bundle loses only its comments and white space, so that a stack trace still has the source's names.
  */
+const MINIFIED_ENTRY = "crates/browser/script/main.js";
+
+/** @type {(code: string) => string} */
+const toAscii = (code) =>
+  code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** @param {string} entry */
 async function bundle(entry) {
+  const isMinified = entry === MINIFIED_ENTRY;
   const build = await rolldown({ input: entry, checks: { missingNameOptionForIifeExport: false } });
   const { output } = await build.generate({
     format: "iife",
@@ -25,9 +33,10 @@ async function bundle(entry) {
     strict: true,
     comments: false,
     generatedCode: { symbols: false },
-    minify: { compress: false, mangle: false, codegen: { removeWhitespace: true } },
+    minify: { compress: false, mangle: isMinified, codegen: { removeWhitespace: true } },
   });
-  return `// Generated from ${entry} by \`npm run bundle\`.\n${output[0].code.trimEnd()}\n`;
+  const code = output[0].code.trimEnd();
+  return `// Generated from ${entry} by \`npm run bundle\`.\n${isMinified ? toAscii(code) : code}\n`;
 }
 
 for (const [entry, path] of Object.entries(BUNDLES)) {
