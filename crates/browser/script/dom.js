@@ -155,7 +155,7 @@ function flatParentOf(element) {
  * @type {(container: Element, element: Element | null) => boolean}
  */
 export const containsDeep = (container, element) =>
-  selfAndAncestors(element).some((ancestor) => ancestor === container);
+  element === container || selfAndAncestors(element).some((ancestor) => ancestor === container);
 
 /**
  * Tells whether the element or anything inside it can be drawn.
