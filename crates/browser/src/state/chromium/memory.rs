@@ -13,6 +13,9 @@ pub(crate) const MAX_STORAGE_MIB: u64 = 512;
 /// When all pages together have more than half of the machine's memory, the largest goes if it has this much.
 const LARGE_PAGE_MIB: u64 = 256;
 pub(super) const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+/// Listing a process's children costs a read for each of its threads, and Chromium's main process has dozens. So the
+/// checks in between look only below the zygotes, from which Chromium on Linux starts every page's process.
+const CHECKS_PER_FULL_SCAN: u64 = 10;
 
 static MACHINE_MIB: LazyLock<u64> = LazyLock::new(|| total_memory_bytes() >> 20);
 
@@ -22,13 +25,25 @@ struct PageProcess<Id = ProcessId> {
     mib: u64,
 }
 
+#[derive(Default)]
+struct Scan {
+    pages: Vec<PageProcess>,
+    zygotes: Vec<ProcessId>,
+}
+
 /// Watches the processes below `root`, and never returns.
 pub(super) async fn limit_pages(root: ProcessId, router: &Router) {
-    loop {
+    let mut zygotes = Vec::new();
+    for check in 0_u64.. {
         tokio::time::sleep(CHECK_INTERVAL).await;
+        let is_full = zygotes.is_empty() || check % CHECKS_PER_FULL_SCAN == 0;
+        let parents = if is_full { vec![root] } else { zygotes.clone() };
         // The task fails only while the runtime shuts down.
-        let processes = tokio::task::spawn_blocking(move || page_processes(root)).await.unwrap_or_default();
-        for PageProcess { pid, mib } in choose_processes_to_kill(processes, *MACHINE_MIB) {
+        let scan = tokio::task::spawn_blocking(move || scan_below(&parents)).await.unwrap_or_default();
+        if is_full {
+            zygotes = scan.zygotes;
+        }
+        for PageProcess { pid, mib } in choose_processes_to_kill(scan.pages, *MACHINE_MIB) {
             tracing::warn!("A page had taken {mib} MiB of memory, so its process was ended.");
             router.note_memory_kill();
             pid.kill();
@@ -49,18 +64,23 @@ fn choose_processes_to_kill<Id>(mut processes: Vec<PageProcess<Id>>, machine_mib
     processes
 }
 
-/// Lists the processes that run pages and workers, and the one that draws for them, which Chromium starts again.
-fn page_processes(root: ProcessId) -> Vec<PageProcess> {
-    let mut processes = Vec::new();
-    let mut to_visit = root.children();
+/// Finds the processes that run pages and workers, and the one that draws for them, which Chromium starts again.
+fn scan_below(parents: &[ProcessId]) -> Scan {
+    let mut scan = Scan::default();
+    let mut to_visit = Vec::from_iter(parents.iter().flat_map(|parent| parent.children()));
     while let Some(pid) = to_visit.pop() {
-        if pid.arguments().iter().any(|word| matches!(word.as_str(), "--type=renderer" | "--type=gpu-process")) {
-            processes.push(PageProcess { pid, mib: memory_mib(pid) });
-        } else {
-            to_visit.extend(pid.children());
+        let arguments = pid.arguments();
+        match arguments.iter().find_map(|word| word.strip_prefix("--type=")) {
+            Some("renderer" | "gpu-process") => scan.pages.push(PageProcess { pid, mib: memory_mib(pid) }),
+            Some("utility") => {}
+            Some("zygote") => {
+                scan.zygotes.push(pid);
+                scan.pages.extend(scan_below(&[pid]).pages);
+            }
+            _ => to_visit.extend(pid.children()),
         }
     }
-    processes
+    scan
 }
 
 /// The main process is the one without a type. The scripts that started it have none either, but are tiny.
