@@ -78,7 +78,7 @@ declare const g: {
     /** Checks or unchecks a checkbox, a radio button or a switch. It clicks only if that is needed. */
     setChecked(options?: { ref?: string; selector?: string; frame?: string; checked?: boolean; tab?: string }): Promise<BrowserGoBackResult>;
     /** Presses a key on the element that has the focus, or on the one that ref or selector names. */
-    pressKey(options: { key: string; ref?: string; selector?: string; frame?: string; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
+    pressKey(options: { key: string; ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Drags an element with the mouse, onto another or by a distance. From a point, as on a canvas, it drags by a distance. */
     drag(options?: { ref?: string; selector?: string; frame?: string; x?: number; y?: number; toRef?: string; toSelector?: string; byX?: number; byY?: number; tab?: string }): Promise<BrowserGoBackResult>;
     /** Gives files from the workspace to a file field, or to the button that opens a file chooser. */
@@ -230,7 +230,7 @@ declare const g: {
     /** Checks or unchecks a checkbox, a radio button or a switch. It clicks only if that is needed. */
     setChecked(selector?: string, checked?: boolean, options?: { ref?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Presses a key on the element that has the focus, or on the one that ref or selector names. */
-    pressKey(key: string, options?: { ref?: string; selector?: string; frame?: string; tab?: string; thenSnapshot?: boolean; thenFind?: string }): Promise<BrowserNavigateResult>;
+    pressKey(key: string, options?: { ref?: string; selector?: string; frame?: string; tab?: string }): Promise<BrowserGoBackResult>;
     /** Runs JavaScript in the page and gives the result as JSON. A promise is awaited, and a function is called. Afterwards the page reaches no new unlisted host until it is left or reloaded. */
     evaluate(expression: string, options?: { tab?: string }): Promise<any>;
     /** Types a secret from the vault into a password or one-time-code field, on a host that it is bound to. For an authenticator's key, it types the present code. You never see the value. */

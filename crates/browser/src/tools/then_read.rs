@@ -20,8 +20,8 @@ use tokio::time::timeout;
 
 use super::join_advice;
 
-/// These tools often lead to a new page.
-const TOOLS: [&str; 5] = ["navigate", "click", "type_text", "press_key", "fill_secret"];
+/// These tools often lead to a new page. Each one more lengthens the list of tools that a model reads up front.
+const TOOLS: [&str; 4] = ["navigate", "click", "type_text", "fill_secret"];
 const THEN_SNAPSHOT: &str = "then_snapshot";
 const THEN_FIND: &str = "then_find";
 const MAX_MATCHES: u64 = 20;
@@ -37,8 +37,8 @@ pub(super) struct ThenReadTool {
 pub(super) fn with_then_arguments(mut spec: ToolSpec) -> ToolSpec {
     if TOOLS.contains(&spec.name.as_str()) {
         let arguments = &mut Arc::make_mut(&mut spec.input_schema)["properties"];
-        arguments[THEN_SNAPSHOT] = json!({"type": "boolean", "description": "Also gives the next snapshot."});
-        arguments[THEN_FIND] = json!({"type": "string", "description": "Also finds this text afterwards."});
+        arguments[THEN_SNAPSHOT] = json!({"type": "boolean", "description": "Adds a snapshot."});
+        arguments[THEN_FIND] = json!({"type": "string", "description": "Adds a find for this text."});
         if let Some(schema) = &mut spec.output_schema {
             let description = "What then_snapshot and then_find read.";
             Arc::make_mut(schema)["properties"]["read"] = json!({"type": "string", "description": description});
