@@ -140,5 +140,6 @@ async fn a_mail_link_is_blocked_before_it_reaches_the_desktop() {
     let (client, _forwarder) = server.windows_client();
     client.go(&site.url("/")).await;
     has(client.call("click", json!({"selector": "a"})).await.to_string(), "Blocked mailto:a@example.com");
-    has(client.snapshot().await, "blocked");
+    // Chromium leaves the page as it is if it hands the link on.
+    has(client.error("snapshot", json!({})).await, "the last one did not load");
 }
