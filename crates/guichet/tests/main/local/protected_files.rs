@@ -127,7 +127,7 @@ async fn a_configuration_that_the_owner_makes_while_the_server_rests_stays_and_i
         sleep(ACTIVITY_WINDOW * 2).await;
         fs::write(&file, "mine").unwrap();
         client.eval("1").await;
-        last_ending().await.contains("added or replaced")
+        last_ending().await.contains("added or replaced") && file.exists()
     })
     .await;
     has(client.shell(&format!("echo > {}", file.display())).await, "Read-only");
