@@ -125,14 +125,14 @@ async fn a_write_that_is_being_staged_is_unseen_and_holds_up_no_other() {
             collection.put(&record("other", &json!(1)), LARGE_QUOTA).await.unwrap();
             store.records.clean_up_layers().await.unwrap();
             assert_eq!(store.records.collections(&project).await.unwrap(), [("c".to_owned(), 1)]);
-            StoreResult::Ok(records(1500..1501, "last"))
+            StoreResult::Ok(records(2500..2501, "last"))
         };
-        let batches = stream::iter([Ok(records(0..1500, "new"))]).chain(stream::once(meanwhile));
+        let batches = stream::iter([Ok(records(0..2500, "new"))]).chain(stream::once(meanwhile));
         assert!(matches!(
             collection.put_all(batches, bulk(DuplicateKeys::Refuse)).await.unwrap(),
             BulkOutcome::All { .. }
         ));
-        assert_eq!(collection.count().await.unwrap(), 1502);
+        assert_eq!(collection.count().await.unwrap(), 2502);
     }
 }
 
@@ -141,9 +141,9 @@ async fn what_a_failed_write_had_staged_is_deleted() {
     let project = project();
     for home in TestHome::both().await {
         let store = home.open().await;
-        let batches = stream::iter([Ok(records(0..1500, "new")), Err(StoreError::no_answer())]);
+        let batches = stream::iter([Ok(records(0..2500, "new")), Err(StoreError::no_answer())]);
         assert!(store.records.collection(&project, "c").put_all(batches, bulk(DuplicateKeys::Refuse)).await.is_err());
-        assert_eq!(stored_rows(&store).await, (1000, 1));
+        assert_eq!(stored_rows(&store).await, (2000, 1));
         store.records.clean_up_layers().await.unwrap();
         assert_eq!(stored_rows(&store).await, (0, 0));
     }
@@ -155,12 +155,12 @@ async fn a_write_whose_layer_was_taken_from_it_commits_nothing() {
     for home in TestHome::both().await {
         let store = home.open().await;
         let collection = store.records.collection(&project, "c");
-        for change in ["UPDATE layers SET state = 'discarded'", "UPDATE layers SET batches = 1"] {
+        for change in ["UPDATE layers SET state = 'discarded'", "UPDATE layers SET batches = 0"] {
             let meanwhile = async {
                 tamper(&store.database, change).await;
                 StoreResult::Ok(Vec::new())
             };
-            let batches = stream::iter([Ok(records(0..1500, "new"))]).chain(stream::once(meanwhile));
+            let batches = stream::iter([Ok(records(0..2500, "new"))]).chain(stream::once(meanwhile));
             assert!(collection.put_all(batches, bulk(DuplicateKeys::Refuse)).await.is_err());
             assert_eq!(collection.count().await.unwrap(), 0);
         }
