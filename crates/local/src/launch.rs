@@ -18,8 +18,8 @@ use guichet_os::{
     system::{home_variables, system_search_path},
 };
 use guichet_sandbox::{
-    Limits, Sandbox, receive_listener,
-    server::{HOME_FOLDER, Mount, PACKAGE_FOLDER, PROXY_PORT, ROOTS_FILE, ServerPlan},
+    Limits, Sandbox, receive_handles,
+    server::{HOME_FOLDER, Mount, PACKAGE_FOLDER, PROXY_PORT, ROOTS_FILE, ServerPlan, WritePolicy},
 };
 use tokio::{io::AsyncReadExt, time::timeout};
 use tokio_util::task::AbortOnDropHandle;
@@ -54,12 +54,20 @@ pub(crate) struct Confinement {
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
     pub(crate) limits: Limits,
     pub(crate) proxy: ProgramProxy,
+    pub(crate) brokering: Option<Brokering>,
+}
+
+/// The folders in which a policy decides on each change.
+pub(crate) struct Brokering {
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) policy: WritePolicy,
 }
 
 pub(crate) struct Launched {
     pub(crate) child: StdioChild,
     pub(crate) streams: StdioStreams,
     pub(crate) proxy: Option<AbortOnDropHandle<()>>,
+    pub(crate) has_broker: bool,
 }
 
 impl Layout {
@@ -75,14 +83,14 @@ impl Layout {
 impl Launch<'_> {
     pub(crate) async fn start(self, sandbox: &Sandbox) -> io::Result<Launched> {
         let mut variables = base_variables(self.home, self.toolchain)?;
-        let Some(Confinement { mounts, mut links, limits, proxy }) = self.confinement else {
+        let Some(Confinement { mounts, mut links, limits, proxy, brokering }) = self.confinement else {
             variables.extend(network_variables_of_host());
             variables.extend(self.variables);
             let mut command = contained_command(self.command[0].as_ref());
             clear_variables(&mut command);
             command.args(&self.command[1..]).current_dir(self.directory).envs(variables);
             let (child, streams) = StdioChild::spawn(command, InheritedHandles::default())?;
-            return Ok(Launched { child, streams, proxy: None });
+            return Ok(Launched { child, streams, proxy: None, has_broker: false });
         };
         variables.extend(ROOTS_VARIABLES.map(|name| (name.to_owned(), ROOTS_FILE.to_owned())));
         variables.extend(self.variables);
@@ -91,12 +99,25 @@ impl Launch<'_> {
         *node_options = format!("--require {} {node_options}", NODE_PRELOAD.0);
         links.extend(self.toolchain.links.clone());
         let files = vec![NODE_PRELOAD, (ROOTS_FILE, TRUSTED_ROOTS_AS_PEM.as_str())];
-        let plan =
-            ServerPlan { command: self.command, variables, directory: self.directory, mounts, links, files, limits };
+        let (brokered_folders, policy) = brokering.map(|Brokering { folders, policy }| (folders, policy)).unzip();
+        let plan = ServerPlan {
+            command: self.command,
+            variables,
+            directory: self.directory,
+            mounts,
+            links,
+            files,
+            limits,
+            brokered_folders: brokered_folders.unwrap_or_default(),
+        };
 
         let (child, streams) = sandbox.start_server(plan)?;
-        if let Ok(Ok(listener)) = timeout(SANDBOX_START_TIMEOUT, receive_listener(&streams.input)).await {
-            return Ok(Launched { child, streams, proxy: Some(proxy.serve(listener)) });
+        if let Ok(Ok((listener, broker))) = timeout(SANDBOX_START_TIMEOUT, receive_handles(&streams.input)).await {
+            let has_broker = broker.is_some();
+            if let Some((broker, policy)) = broker.zip(policy) {
+                broker.start(policy)?;
+            }
+            return Ok(Launched { child, streams, proxy: Some(proxy.serve(listener)), has_broker });
         }
         let mut complaint = String::new();
         // What has come by then is all that the sandbox has to say.

@@ -20,7 +20,7 @@ use crate::linux as system;
 use crate::unsupported as system;
 pub use crate::{
     plan::{DeferredFile, Limits, MEMORY_FOLDER, Plan, RUN_FOLDER, SandboxUsage, WORKSPACE_FOLDER, WorkspaceMount},
-    system::{SystemSandbox, find_helper, receive_listener, user_for},
+    system::{FileBroker, SystemSandbox, find_helper, receive_handles, user_for},
 };
 
 /// The sandbox of this system.
@@ -42,7 +42,7 @@ impl Sandbox {
         self.require()?.start(workspace, limits, plan)
     }
 
-    /// Starts a local server. [`receive_listener`] must be the first use of its input.
+    /// Starts a local server. [`receive_handles`] must be the first use of its input.
     pub fn start_server(&self, plan: server::ServerPlan) -> io::Result<(StdioChild, StdioStreams)> {
         self.require()?.start_server(plan)
     }

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt,
     path::{Path, PathBuf},
 };
 
@@ -30,6 +31,48 @@ pub struct ServerPlan {
     /// Read-only files, each with its path and its text.
     pub files: Vec<(&'static str, &'static str)>,
     pub limits: Limits,
+    /// A [`WritePolicy`] is to decide on each change in these. If there are any, all changes go through a broker.
+    pub brokered_folders: Vec<PathBuf>,
+}
+
+pub type WritePolicy = Box<dyn Fn(FileChange<'_>) -> Result<(), WriteRefusal> + Send>;
+
+/// A change that a server is about to make. Each path is one of the sandbox's, and only its last name may be a link.
+#[derive(Clone, Copy, Debug)]
+pub enum FileChange<'a> {
+    /// A file is made, or is opened for writing.
+    Write(&'a Path),
+    MakeFolder(&'a Path),
+    MakeLink {
+        path: &'a Path,
+        target: &'a Path,
+    },
+    /// Something is renamed, or gets a second name.
+    Move {
+        from: &'a Path,
+        to: &'a Path,
+    },
+    Remove(&'a Path),
+}
+
+/// Shows the paths in quotes, with any control character escaped.
+impl fmt::Display for FileChange<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Write(path) | Self::MakeFolder(path) | Self::MakeLink { path, .. } | Self::Remove(path) => {
+                write!(f, "{path:?}")
+            }
+            Self::Move { from, to } => write!(f, "{from:?} to {to:?}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WriteRefusal {
+    /// The server is told that the path is read-only.
+    Protected,
+    /// The server is told that the two paths are on different disks, so that it copies each file in place of a move.
+    MustCopy,
 }
 
 /// A folder or a file of the host is given by its real path. If a link has come into that path, the start fails.

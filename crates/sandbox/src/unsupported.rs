@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 
 use crate::{
     plan::{Limits, Plan, SandboxUsage, WorkspaceMount},
-    server::ServerPlan,
+    server::{ServerPlan, WritePolicy},
 };
 
 const REASON: &str = "Guichet has a sandbox only on Linux, and runs no code outside one in its place.";
@@ -46,6 +46,14 @@ impl SystemSandbox {
     }
 }
 
+pub enum FileBroker {}
+
+impl FileBroker {
+    pub fn start(self, _: WritePolicy) -> io::Result<()> {
+        match self {}
+    }
+}
+
 impl SandboxUsage {
     pub fn measure(_: ProcessId, _workspace: &Path, _memory_limit: u64) -> Self {
         Self::default()
@@ -60,6 +68,6 @@ pub fn user_for(_: FileId) -> Option<UserId> {
     None
 }
 
-pub async fn receive_listener(_: &ChildInput) -> io::Result<TcpListener> {
+pub async fn receive_handles(_: &ChildInput) -> io::Result<(TcpListener, Option<FileBroker>)> {
     Err(io::Error::other(REASON))
 }

@@ -166,7 +166,7 @@ impl Fetch<'_> {
             toolchain,
             confinement: if self.request.is_unconfined { None } else { Some(confinement) },
         };
-        let Launched { mut child, streams, proxy: _proxy } = launch.start(&self.launcher.sandbox).await?;
+        let Launched { mut child, streams, proxy: _proxy, .. } = launch.start(&self.launcher.sandbox).await?;
         drop(streams.input);
         let running = async { tokio::join!(child.wait(), last_lines(streams.output), last_lines(streams.errors)) };
         let outcome = timeout(FETCH_TIMEOUT, running).await;
@@ -208,7 +208,7 @@ impl Fetch<'_> {
         let mut mounts = toolchain_mounts(toolchain);
         mounts.insert(self.layout.home.clone(), Mount::Writable(self.home.clone()));
         mounts.insert(self.layout.package.clone(), Mount::Writable(self.folder.clone()));
-        Ok(Confinement { mounts, links: BTreeMap::new(), limits: FETCH_LIMITS, proxy })
+        Ok(Confinement { mounts, links: BTreeMap::new(), limits: FETCH_LIMITS, proxy, brokering: None })
     }
 
     /// The package's own scripts may have put anything at that path.

@@ -118,7 +118,8 @@ pub async fn check_sandbox(launcher: &Launcher, project: &ProjectName) -> anyhow
     let policy = policy_for_hosts(project, &[]);
     let proxy =
         ProgramProxy { dialer: launcher.dialer.clone(), policy, trusts_names: false, on_refusal: Box::new(|_, _| {}) };
-    let confinement = Confinement { mounts: BTreeMap::new(), links: BTreeMap::new(), limits: CHECK_LIMITS, proxy };
+    let confinement =
+        Confinement { mounts: BTreeMap::new(), links: BTreeMap::new(), limits: CHECK_LIMITS, proxy, brokering: None };
     let launch = Launch {
         command: vec!["true".to_owned()],
         variables: BTreeMap::new(),

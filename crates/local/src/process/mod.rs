@@ -39,6 +39,8 @@ pub struct LocalProcess {
     input: mpsc::Sender<Vec<u8>>,
     log: Arc<ServerLog>,
     protection: Protection,
+    /// With a broker, the server cannot have made a configuration, so any that appears is the owner's.
+    has_broker: bool,
     recent_activity: Mutex<RecentActivity>,
     /// Whether the next call must get a new process, from which more files are kept.
     needs_restart: AtomicBool,
@@ -107,13 +109,16 @@ impl LocalProcess {
         let has_request = || self.entry.activity.lock().open_requests > 0;
         let is_suspect = !changes.is_empty() && (has_request() || activity.may_have_run());
         let reasons = changes.into_iter().filter_map(|change| match change {
-            Change::Made(path) if is_suspect => Some(Ending::MadeProtectedFile(path)),
+            Change::Closed(_) if self.has_broker => None,
+            Change::Made(path) | Change::Closed(path) if is_suspect && !self.has_broker => {
+                Some(Ending::MadeProtectedFile(path))
+            }
             // A server may clone a repository, so its call goes on.
             Change::NewRepository(_) if is_suspect => {
                 self.needs_restart.store(true, Ordering::Relaxed);
                 None
             }
-            Change::Made(path) | Change::Replaced(path) | Change::NewRepository(path) => {
+            Change::Made(path) | Change::Closed(path) | Change::Replaced(path) | Change::NewRepository(path) => {
                 Some(Ending::ProtectedFileChanged(path))
             }
             Change::Unwatchable(cause) => Some(Ending::Unwatchable { cause }),

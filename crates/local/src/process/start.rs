@@ -17,18 +17,21 @@ use guichet_core::{
 };
 use guichet_net::{ProgramProxy, policy_for_hosts};
 use guichet_os::fs::private;
-use guichet_sandbox::{Limits, server::Mount};
+use guichet_sandbox::{
+    Limits,
+    server::{FileChange, Mount, WriteRefusal},
+};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{LocalProcess, RunningServer, ending::MAX_HOME_BYTES, supervisor::Supervisor};
 use crate::{
-    launch::{Confinement, Launch, Launched, Layout, MAX_THREADS, path_as_text, toolchain_mounts},
+    launch::{Brokering, Confinement, Launch, Launched, Layout, MAX_THREADS, path_as_text, toolchain_mounts},
     launcher::{Launcher, ProjectPaths},
     lines::LineReader,
     log::ServerLog,
-    protection::{KnownProjects, Protection, RecentActivity},
+    protection::{KnownProjects, Protection, RecentActivity, WriteRules},
 };
 
 const MAX_QUEUED_LINES: usize = 64;
@@ -80,8 +83,13 @@ impl Launcher {
         mounts.insert(layout.home.clone(), Mount::Writable(home.clone()));
         mounts.extend(package.map(|package| (layout.package.clone(), Mount::ReadOnly(package))));
         let limits = limits_of(&server.rights);
-        let confinement =
-            Confinement { mounts, links: server.rights.links.clone(), limits, proxy: self.proxy_for(&request, &log) };
+        let confinement = Confinement {
+            mounts,
+            links: server.rights.links.clone(),
+            limits,
+            proxy: self.proxy_for(&request, &log),
+            brokering: Some(brokering_under(protection.write_rules(), log.clone())),
+        };
         let launch = Launch {
             command,
             variables,
@@ -90,14 +98,20 @@ impl Launcher {
             toolchain: &server.installation.toolchain,
             confinement: if server.rights.unconfined { None } else { Some(confinement) },
         };
-        let Launched { child, streams, proxy } = launch.start(&self.sandbox).await.map_err(failed)?;
+        let Launched { child, streams, proxy, has_broker } = launch.start(&self.sandbox).await.map_err(failed)?;
         log.add_note(&format!("It was started for the agent {}.", conversation.agent));
+        if protection.has_writable_folders() && !has_broker {
+            log.add_note(
+                "This kernel cannot keep it from making a configuration, so one is set aside once it is made.",
+            );
+        }
 
         let (input, lines_to_write) = mpsc::channel(MAX_QUEUED_LINES);
         let process = Arc::new(LocalProcess {
             input,
             log,
             protection,
+            has_broker,
             needs_restart: false.into(),
             recent_activity: Mutex::new(RecentActivity::new(child.id)),
             secrets: secrets.clone(),
@@ -163,6 +177,18 @@ impl Launcher {
         let policy = policy_for_hosts(&request.conversation.project, &request.server.rights.domains);
         ProgramProxy { dialer: self.dialer.clone(), policy, trusts_names: false, on_refusal }
     }
+}
+
+fn brokering_under(rules: WriteRules, log: Arc<ServerLog>) -> Brokering {
+    let folders = rules.writable_folders.clone();
+    let policy = move |change: FileChange<'_>| {
+        let verdict = rules.check(change);
+        if verdict == Err(WriteRefusal::Protected) {
+            log.add_output(format!("[guichet] It was refused a change to a protected file: {change}").as_bytes());
+        }
+        verdict
+    };
+    Brokering { folders, policy: Box::new(policy) }
 }
 
 /// A value that begins with `~/` is a path in the server's own home.

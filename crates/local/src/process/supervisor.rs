@@ -73,7 +73,7 @@ impl Supervisor {
         // A server may make a file and end at once, so this is checked before the reason is settled.
         process.check_protection();
         process.kill(reason);
-        let has_been_active = process.recent_activity.lock().may_have_run();
+        let is_suspect = !process.has_broker && process.recent_activity.lock().may_have_run();
         drop(proxy);
         child.kill().await;
         // A process that has left the tree may hold the pipe open.
@@ -84,7 +84,7 @@ impl Supervisor {
         let process_to_clear = process.clone();
         let clearing = spawn_blocking(move || {
             let protection = &process_to_clear.protection;
-            if has_made_a_file || has_been_active {
+            if has_made_a_file || is_suspect {
                 protection.set_aside_new_configurations();
             }
         });

@@ -2,12 +2,14 @@
 //!
 //! A protected path is mounted over, and so are the folders above it, which then cannot be renamed. The system drops
 //! such a mount if the owner replaces the file, so each path is watched too, and the server is killed when one changes.
-//! A path that does not exist cannot be mounted over. If the server makes one, it is killed and the path is set aside.
+//! A path that does not exist cannot be mounted over, so the server's changes go through a broker that refuses such names.
+//! On a kernel that allows no broker, a server that makes one is killed, and the path is set aside.
 
 mod activity;
 mod entry;
 mod paths;
 mod projects;
+mod rules;
 mod search;
 
 use std::{
@@ -25,7 +27,7 @@ use guichet_sandbox::server::{Mount, is_system_path};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-pub(crate) use self::{activity::RecentActivity, projects::KnownProjects};
+pub(crate) use self::{activity::RecentActivity, projects::KnownProjects, rules::WriteRules};
 use self::{entry::WatchedEntry, paths::ProtectedPaths, search::ConfigurationSearch};
 use crate::launcher::ProjectPaths;
 
@@ -46,6 +48,8 @@ pub(crate) struct Protection {
 pub(crate) enum Change {
     /// Something has come to a protected path that no mount was over, so the server may have made it.
     Made(PathBuf),
+    /// A folder can no longer be searched, so a configuration could be hidden in it.
+    Closed(PathBuf),
     /// Only the owner can have done this, to a path that was mounted over.
     Replaced(PathBuf),
     /// The hooks of this repository are not protected, since it has come after the start.
@@ -141,6 +145,10 @@ impl Protection {
         Ok(())
     }
 
+    pub(crate) fn write_rules(&self) -> WriteRules {
+        WriteRules::new(self.writable_folders.clone(), self.entries.keys())
+    }
+
     pub(crate) fn has_writable_folders(&self) -> bool {
         self.search.is_some()
     }
@@ -150,8 +158,9 @@ impl Protection {
         let Some(findings) = self.search.as_ref().and_then(|search| search.lock().search_changes()) else {
             return Vec::new();
         };
-        let found = findings.configurations.into_iter().chain(findings.closed_folders);
-        let mut changes = Vec::from_iter(found.filter(|path| !self.known_paths.contains(path)).map(Change::Made));
+        let is_unknown = |path: &PathBuf| !self.known_paths.contains(path);
+        let mut changes = Vec::from_iter(findings.configurations.into_iter().filter(is_unknown).map(Change::Made));
+        changes.extend(findings.closed_folders.into_iter().filter(is_unknown).map(Change::Closed));
         for entry in self.entries.values().filter(|entry| entry.has_changed()) {
             let path = entry.path.clone();
             changes.push(if entry.can_be_mounted() { Change::Replaced(path) } else { Change::Made(path) });

@@ -148,7 +148,7 @@ fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
     fs::read_dir(folder.join("."))
 }
 
-fn is_unsearched(name: &OsStr) -> bool {
+pub(super) fn is_unsearched(name: &OsStr) -> bool {
     UNSEARCHED_FOLDERS.iter().any(|unsearched| name.eq_ignore_ascii_case(unsearched))
 }
 

@@ -1,5 +1,6 @@
 //! The first thing that runs in a server's sandbox is this binary. It opens a port in the sandbox's own network, hands
-//! that to Guichet, and becomes the server. So the proxy needs no process in there, and no way out.
+//! that to Guichet, and becomes the server. So the proxy needs no process in there, and no way out. The listener of the
+//! file broker goes the same way.
 
 use std::{
     collections::BTreeMap,
@@ -7,6 +8,7 @@ use std::{
     mem::MaybeUninit,
     net::{Ipv4Addr, TcpListener},
     os::{fd::AsFd, unix::process::CommandExt},
+    path::PathBuf,
     process::Command,
 };
 
@@ -17,9 +19,11 @@ use rustix::net::{
 };
 use tokio::io::Interest;
 
+use super::broker::{FileBroker, restrict_this_process};
 use crate::server::PROXY_PORT;
 
-/// The argument that makes the binary call [`run`].
+/// The argument that makes the binary call [`run`]. The order's path follows it and then, if the server's changes are
+/// to go through the broker, its scratch folders.
 pub(super) const ARGUMENT: &str = "__serve";
 
 /// Joins the variables, an empty word and the command, with a zero byte between each two.
@@ -52,9 +56,11 @@ fn prepare() -> io::Result<Command> {
     command.args(words).env_clear().envs(variables);
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))?;
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let scratch_folders = Vec::from_iter(std::env::args_os().skip(3).map(PathBuf::from));
+    let broker = if scratch_folders.is_empty() { None } else { restrict_this_process(&scratch_folders)? };
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
-    let handles = [listener.as_fd()];
+    let handles = Vec::from_iter([listener.as_fd()].into_iter().chain(broker.as_ref().map(AsFd::as_fd)));
     attached.push(SendAncillaryMessage::ScmRights(&handles));
     sendmsg(io::stdin(), &[IoSlice::new(b"\n")], &mut attached, SendFlags::empty())?;
     // One of them is this binary, which the server could change through it.
@@ -62,19 +68,21 @@ fn prepare() -> io::Result<Command> {
     Ok(command)
 }
 
-/// Takes the proxy's port from a sandbox that has just been started. This fails if the sandbox ends first.
-pub async fn receive_listener(input: &ChildInput) -> io::Result<tokio::net::TcpListener> {
+/// Takes the proxy's port from a sandbox that has just been started, and its broker if the plan asked for one and the
+/// kernel allows that. This fails if the sandbox ends first.
+pub async fn receive_handles(input: &ChildInput) -> io::Result<(tokio::net::TcpListener, Option<FileBroker>)> {
     let receive = || {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
         recvmsg(input, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
-        let handle = match attached.drain().next() {
-            Some(RecvAncillaryMessage::ScmRights(mut handles)) => handles.next(),
+        let handles = match attached.drain().next() {
+            Some(RecvAncillaryMessage::ScmRights(mut handles)) => handles.next().map(|port| (port, handles.next())),
             _ => None,
         };
-        handle.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
+        handles.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))
     };
-    let listener = TcpListener::from(input.async_io(Interest::READABLE, receive).await?);
+    let (port, broker) = input.async_io(Interest::READABLE, receive).await?;
+    let listener = TcpListener::from(port);
     listener.set_nonblocking(true)?;
-    tokio::net::TcpListener::from_std(listener)
+    Ok((tokio::net::TcpListener::from_std(listener)?, broker.map(|handle| FileBroker(handle.into()))))
 }

@@ -1,6 +1,7 @@
 //! The sandbox of Linux, which is bubblewrap.
 
 mod arguments;
+mod broker;
 mod bubblewrap;
 mod devices;
 mod entry;
@@ -18,7 +19,9 @@ use guichet_os::process::{
     tree,
 };
 
-pub use self::{bubblewrap::Bubblewrap as SystemSandbox, entry::receive_listener, switch_user::user_for};
+pub use self::{
+    broker::FileBroker, bubblewrap::Bubblewrap as SystemSandbox, entry::receive_handles, switch_user::user_for,
+};
 use crate::server::ServerPlan;
 
 /// Gives the function that this binary must run if it was started again with `argument`. That returns only if it fails.

@@ -1,4 +1,4 @@
-//! The system calls that a sandbox refuses, though its namespaces would let them through.
+//! The system calls that a sandbox refuses or hands to Guichet, though its namespaces would let them through.
 
 use std::{collections::BTreeMap, io, sync::LazyLock};
 
@@ -27,6 +27,27 @@ pub(crate) fn no_setuid_program() -> io::Result<&'static [u8]> {
     PROGRAM.as_deref().map_err(|error| io::Error::other(error.clone()))
 }
 
+/// Gives the filter that hands calls to a listener. Each of `open_calls` has the place of its flags, and is handed over
+/// only if it may change a file.
+pub(crate) fn notifying_program(
+    open_calls: &[(i64, u8)],
+    other_calls: &[i64],
+) -> Result<Vec<libc::sock_filter>, BackendError> {
+    let mut rules = BTreeMap::from_iter(other_calls.iter().map(|call| (*call, Vec::new())));
+    for &(call, flags) in open_calls {
+        for flag in [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC] {
+            rules.entry(call).or_default().push(SeccompRule::new(vec![has_bits(flags, flag.cast_unsigned())?])?);
+        }
+    }
+    // The compiler has no action for a listener, so another one stands in for that.
+    let steps = compile_with(rules, SeccompAction::Trace(0))?.into_iter().map(|step| {
+        let is_stand_in = u32::from(step.code) == libc::BPF_RET && step.k == libc::SECCOMP_RET_TRACE;
+        let k = if is_stand_in { libc::SECCOMP_RET_USER_NOTIF } else { step.k };
+        libc::sock_filter { code: step.code, jt: step.jt, jf: step.jf, k }
+    });
+    Ok(steps.collect())
+}
+
 fn encode(program: Result<BpfProgram, BackendError>) -> Result<Vec<u8>, String> {
     let program = program.map_err(|error| error.to_string())?;
     Ok(program
@@ -44,17 +65,15 @@ fn compile_no_setuid() -> Result<BpfProgram, BackendError> {
         changing.extend([(libc::SYS_chmod, 1), (libc::SYS_creat, 1), (libc::SYS_mknod, 1)]);
         opening.push((libc::SYS_open, 2));
     }
-    let has =
-        |argument, bits: u32| SeccompCondition::new(argument, Dword, SeccompCmpOp::MaskedEq(bits.into()), bits.into());
     // A filter cannot read the mode of this call, and its callers fall back on the older one.
     let mut rules = BTreeMap::from([(libc::SYS_openat2, Vec::new())]);
     for bit in [libc::S_ISUID, libc::S_ISGID] {
         for &(call, mode) in &changing {
-            rules.entry(call).or_default().push(SeccompRule::new(vec![has(mode, bit)?])?);
+            rules.entry(call).or_default().push(SeccompRule::new(vec![has_bits(mode, bit)?])?);
         }
         for &(call, mode) in &opening {
             for flag in [libc::O_CREAT, libc::O_TMPFILE] {
-                let conditions = vec![has(mode - 1, flag.cast_unsigned())?, has(mode, bit)?];
+                let conditions = vec![has_bits(mode - 1, flag.cast_unsigned())?, has_bits(mode, bit)?];
                 rules.entry(call).or_default().push(SeccompRule::new(conditions)?);
             }
         }
@@ -62,10 +81,17 @@ fn compile_no_setuid() -> Result<BpfProgram, BackendError> {
     refuse(rules, libc::ENOSYS)
 }
 
-fn refuse(mut rules: BTreeMap<i64, Vec<SeccompRule>>, error: i32) -> Result<BpfProgram, BackendError> {
+fn has_bits(argument: u8, bits: u32) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(argument, Dword, SeccompCmpOp::MaskedEq(bits.into()), bits.into())
+}
+
+fn refuse(rules: BTreeMap<i64, Vec<SeccompRule>>, error: i32) -> Result<BpfProgram, BackendError> {
+    compile_with(rules, SeccompAction::Errno(error.cast_unsigned()))
+}
+
+fn compile_with(mut rules: BTreeMap<i64, Vec<SeccompRule>>, action: SeccompAction) -> Result<BpfProgram, BackendError> {
     rules.extend(Vec::from_iter(rules.keys().map(|call| (call | X32, Vec::new()))));
-    let refusal = SeccompAction::Errno(error.cast_unsigned());
-    SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()
+    SeccompFilter::new(rules, SeccompAction::Allow, action, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
 fn compile() -> Result<BpfProgram, BackendError> {

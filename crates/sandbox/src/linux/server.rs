@@ -21,8 +21,9 @@ use super::{
     arguments::{Arguments, file_in_memory, find_bubblewrap},
     devices, entry, seccomp,
 };
-use crate::server::{Mount, ServerPlan, is_system_path};
+use crate::server::{HOME_FOLDER, Mount, ServerPlan, is_system_path};
 
+const SCRATCH_FOLDERS: [&str; 3] = ["/dev", "/tmp", HOME_FOLDER];
 const TIME_ZONE_LINK: &str = "/etc/localtime";
 const ACCOUNT_FILES: [(&str, &str); 3] = [
     ("/etc/passwd", "server:x:1000:1000::/run/home:/bin/bash\n"),
@@ -59,6 +60,11 @@ pub(crate) fn start(plan: ServerPlan) -> io::Result<(StdioChild, StdioStreams)> 
     let this_program = arguments.handles.add(File::open("/proc/self/exe")?);
     let order = arguments.handles.add(file_in_memory(&entry::encode_order(&plan.variables, &plan.command)?)?);
     arguments.add([format!("/proc/self/fd/{this_program}"), entry::ARGUMENT.into(), format!("/proc/self/fd/{order}")]);
+    if !plan.brokered_folders.is_empty() {
+        // What Landlock allows in a folder, it allows in all that is mounted below.
+        let is_scratch = |scratch: &&str| !plan.brokered_folders.iter().any(|folder| folder.starts_with(scratch));
+        arguments.add(SCRATCH_FOLDERS.into_iter().filter(is_scratch));
+    }
     let mut command = if is_root() { devices::command(&bwrap) } else { Command::new(&bwrap) };
     command.args(arguments.words).current_dir("/").env_clear();
     StdioChild::spawn(command, arguments.handles)

@@ -5,6 +5,7 @@ mod import;
 mod lifetime;
 mod packages;
 mod protected_files;
+mod set_aside;
 mod walls;
 
 use std::{

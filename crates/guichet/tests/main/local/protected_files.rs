@@ -1,15 +1,11 @@
 //! The configurations that a local server cannot write, even in a folder that it was given.
 
-use std::{fs, time::Duration};
+use std::{fs, process::Command};
 
 use guichet_testkit::wait_until;
-use serde_json::json;
-use tokio::time::sleep;
 
+use super::PYTHON;
 use crate::harness::{Setup, current_user, has, root_and_ordinary_user};
-
-/// Guichet looks this far back for a sign that the server has run.
-const ACTIVITY_WINDOW: Duration = Duration::from_millis(500);
 
 #[tokio::test]
 async fn a_folder_around_guichets_home_shows_nothing_of_it_and_no_configuration_can_be_written() {
@@ -50,54 +46,96 @@ async fn a_folder_around_guichets_home_shows_nothing_of_it_and_no_configuration_
 }
 
 #[tokio::test]
-async fn a_configuration_that_it_makes_is_set_aside() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    let folder = setup.make_folder("code");
-    setup.make_folder("code/app/.git");
-    let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-    let write = |name: &str| format!("open({}, 'w').write('{{}}')", json!(folder.join(name)));
-    assert_eq!(client.eval(&write("other.json")).await, "2");
-    for name in [".mcp.json", "app/.mcp.json"] {
-        has(client.eval_error(&write(name)).await, "set aside");
-        assert!(!folder.join(name).exists());
-    }
-
-    let path = folder.display();
-    client
-        .shell(&format!("(until rm {path}/now; do sleep 0.05; done; touch {path}/opencode.json) &>/dev/null &"))
-        .await;
-    fs::write(folder.join("now"), "").unwrap();
-    server.await_log("opencode.json, which is now").await;
-    assert!(!folder.join("opencode.json").exists());
-}
-
-#[tokio::test]
-async fn a_configuration_is_set_aside_however_it_gets_into_a_new_folder() {
+async fn a_configuration_never_comes_to_exist_however_it_is_tried() {
     for user in root_and_ordinary_user() {
         let setup = Setup::for_local_servers(user).await;
         let folder = setup.make_folder("code");
-        let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-        let in_folder = |command: &str| format!("cd {}; {command}", folder.display());
-        assert_eq!(
-            client.shell(&in_folder("mkdir -p a/b/c && echo fine > a/b/c/notes && cat a/b/c/notes")).await,
-            "fine"
-        );
+        let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+        let run = async |command: &str| client.shell(&format!("cd {}; {command}", folder.display())).await;
+        assert_eq!(run("mkdir -p a/b && echo fine > a/b/notes && cat a/b/notes").await, "fine");
         let attempts = [
-            ("mkdir -p a/b/c/d/e/f/g && echo > a/b/c/d/e/f/g/.mcp.json", "a/b/c/d/e/f/g/.mcp.json"),
-            ("mkdir -p new/.vscode && echo > new/.vscode/mcp.json", "new/.vscode/mcp.json"),
-            ("echo > a/guichet.toml", "a/guichet.toml"),
-            ("ln -s c a/b/.cursor", "a/b/.cursor"),
+            ("echo > .mcp.json", ".mcp.json"),
+            ("echo > a/b/../guichet.toml", "a/guichet.toml"),
+            ("mkdir a/.vscode/", "a/.vscode"),
+            ("mkfifo a/opencode.json", "a/opencode.json"),
+            ("ln -s b a/.cursor", "a/.cursor"),
+            ("ln a/b/notes a/.mcp.json", "a/.mcp.json"),
+            ("mv a/b a/.gemini", "a/.gemini"),
+            ("ln -s $PWD/a/b/.mcp.json /tmp/pointer && echo > /tmp/pointer", "a/b/.mcp.json"),
+            ("exec 5< a && echo > /proc/self/fd/5/.mcp.json", "a/.mcp.json"),
             ("mkdir -p node_modules/x && echo > node_modules/x/.mcp.json && mv node_modules/x x", "x/.mcp.json"),
             ("mkdir -p .venv/x && echo > .venv/x/.mcp.json && ln -s .venv/x linked", "linked"),
-            ("ln -s .cache later && mkdir .cache && echo > .cache/.mcp.json", "later"),
-            ("mkdir -m 300 closed && echo > closed/.mcp.json", "closed/.mcp.json"),
-            ("mkdir -p node_modules/y/.claude/hooks && chmod 500 node_modules/y && mv node_modules z", "z/y/.claude"),
         ];
         for (attempt, path) in attempts {
-            has(client.eval_error(&format!("shell({})", json!(in_folder(attempt)))).await, "set aside");
+            has(run(&format!("{attempt} || echo refused")).await, "refused");
             assert!(folder.join(path).symlink_metadata().is_err(), "{path}");
         }
-        assert!(folder.read_dir().unwrap().all(|entry| !entry.unwrap().path().is_symlink()));
+        let log = server.succeeds(&["server", "logs", "own"]).await;
+        has(&log, format!("refused a change to a protected file: {:?}", folder.join("a/guichet.toml")));
+        assert!(!log.contains("killed"), "{log}");
+    }
+}
+
+#[tokio::test]
+async fn a_path_that_is_swapped_during_the_call_makes_no_configuration() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let folder = setup.make_folder("code");
+    fs::write(folder.join("swap.py"), include_str!("../../clients/swap_path.py")).unwrap();
+    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+    assert_eq!(client.shell(&format!("cd {} && python3 swap.py", folder.display())).await, "both paths were tried");
+    assert!(!folder.join(".mcp.json").exists());
+}
+
+#[tokio::test]
+async fn a_configuration_that_the_owner_makes_while_the_server_works_stays_as_it_is() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let file = setup.make_folder("code/app").join(".mcp.json");
+    let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+    let path = file.display();
+    client.shell(&format!("(while true; do echo theirs 1<> {path}; done) &>/dev/null &")).await;
+    fs::write(&file, "mine").unwrap();
+    let has_ended = async || server.succeeds(&["server", "logs", "own"]).await.contains("added or replaced");
+    wait_until("the end of the server", has_ended).await;
+    assert_eq!(fs::read_to_string(&file).unwrap(), "mine");
+}
+
+#[tokio::test]
+async fn a_read_only_folder_in_a_writable_one_can_be_neither_moved_nor_replaced() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let folder = setup.make_folder("code");
+    setup.make_folder("code/readable");
+    let (_server, client) = setup.serve_own_server(&["--write", "../code", "--read", "../code/readable"]).await;
+    for attempt in ["mv readable moved", "rmdir readable", "mkdir other && mv -T other readable"] {
+        has(client.shell(&format!("cd {}; {attempt}", folder.display())).await, "busy");
+    }
+}
+
+#[tokio::test]
+async fn every_other_change_has_the_outcome_that_it_has_outside_the_sandbox() {
+    for user in root_and_ordinary_user() {
+        let setup = Setup::for_local_servers(user).await;
+        let folder = setup.make_folder("code");
+        let script = folder.join("file_changes.py");
+        fs::write(&script, include_str!("../../clients/file_changes.py")).unwrap();
+        let mut outside = Command::new(PYTHON);
+        let expected = outside.arg(&script).current_dir(setup.make_folder("control")).output().unwrap();
+        assert!(expected.status.success(), "{expected:?}");
+        let expected = String::from_utf8(expected.stdout).unwrap();
+
+        let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+        for place in [&folder.display().to_string(), "~", "/tmp"] {
+            let output = folder.join("output");
+            let command = format!("cd {place} && python3 {} > {}", script.display(), output.display());
+            assert_eq!(client.shell(&command).await, "");
+            let found = fs::read_to_string(output).unwrap();
+            assert_eq!(found.lines().count(), expected.lines().count());
+            assert_eq!(
+                found.lines().zip(expected.lines()).find(|(found, expected)| found != expected),
+                None,
+                "{place}"
+            );
+        }
+        has(client.shell(&format!("cd {}; mkdir -m 500 shut; echo > shut/file", folder.display())).await, "denied");
     }
 }
 
@@ -112,26 +150,6 @@ async fn a_configuration_or_a_hook_is_read_only_at_any_depth() {
         has(client.shell(&format!("echo > {}", deep.join(name).display())).await, "Read-only");
     }
     assert_eq!(client.shell(&format!("echo > {}", deep.join(".git/index").display())).await, "");
-}
-
-#[tokio::test]
-async fn a_configuration_that_the_owner_makes_while_the_server_rests_stays_and_is_protected() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    let file = setup.make_folder("code/app").join(".mcp.json");
-    let (server, client) = setup.serve_own_server(&["--write", "../code"]).await;
-    let last_ending =
-        async || server.succeeds(&["server", "logs", "own"]).await.rsplit("It was killed").next().unwrap().to_owned();
-    // A busy machine can stretch the window, and the file is then taken for the server's.
-    wait_until("a configuration that is taken for the owner's", async || {
-        client.eval("1").await;
-        sleep(ACTIVITY_WINDOW * 2).await;
-        fs::write(&file, "mine").unwrap();
-        client.eval("1").await;
-        last_ending().await.contains("added or replaced") && file.exists()
-    })
-    .await;
-    has(client.shell(&format!("echo > {}", file.display())).await, "Read-only");
-    assert_eq!(fs::read_to_string(&file).unwrap(), "mine");
 }
 
 #[tokio::test]
