@@ -8,6 +8,7 @@
 export function answerProbes(getEventListeners) {
   /** A framework listens for every kind of event at its root, which nobody means to click. */
   const MAX_EVENT_TYPES = 30;
+  const TYPING_EVENTS = "keydown keypress keyup beforeinput textInput input select selectionchange".split(" ");
   const { apply, ownKeys } = Reflect;
   const { composedPath, stopImmediatePropagation } = Event.prototype;
   const { dispatchEvent } = EventTarget.prototype;
@@ -24,13 +25,14 @@ export function answerProbes(getEventListeners) {
   /**
    * Answers each event of one type with a `guichet:answer` event, and hides the question from the page.
    * @param {string} type
-   * @param {(target: any, detail: any) => unknown} answer
+   * @param {(target: any, detail: any, path: EventTarget[]) => unknown} answer
    */
   function serve(type, answer) {
     const reply = (/** @type {Event} */ event) => {
       apply(stopImmediatePropagation, event, []);
       try {
-        const detail = answer(apply(composedPath, event, [])[0], apply(detailOf, event, []));
+        const path = apply(composedPath, event, []);
+        const detail = answer(path[0], apply(detailOf, event, []), path);
         apply(dispatchEvent, window, [new AnswerEvent("guichet:answer", { detail })]);
       } catch {
         // The question goes unanswered. An error here would show in the page's console.
@@ -74,6 +76,19 @@ export function answerProbes(getEventListeners) {
   }
 
   /**
+   * Returns a 1 if anything on an event's way to the field listens for keys, input or the selection, and else a 0.
+   * @param {EventTarget[]} path
+   * @returns {string}
+   */
+  function listKeyListeners(path) {
+    for (let depth = 0; depth < path.length; depth++) {
+      const listeners = getEventListeners(path[depth]);
+      for (let index = 0; index < TYPING_EVENTS.length; index++) if (TYPING_EVENTS[index] in listeners) return "1";
+    }
+    return "0";
+  }
+
+  /**
    * Returns the text in the model of a CodeMirror, Ace or Monaco editor.
    * @param {any} editor
    * @returns {string | undefined}
@@ -87,5 +102,6 @@ export function answerProbes(getEventListeners) {
   }
 
   serve("guichet:listeners", listClickListeners);
+  serve("guichet:keys", (_field, _detail, path) => listKeyListeners(path));
   serve("guichet:editor", modelText);
 }

@@ -51,6 +51,15 @@ export function listensForClicks(element) {
 }
 
 /**
+ * Tells whether the page may notice each key that is pressed in the field. Where that cannot be told, it may.
+ * @param {Element} field
+ * @returns {boolean}
+ */
+export function listensForKeys(field) {
+  return isInClosedRoot(domProperty(field, "getRootNode").call(field)) || probe(field, "guichet:keys") !== "0";
+}
+
+/**
  * Tells whether the root, or a root around it, is a closed shadow root.
  * @param {Node} root
  * @returns {boolean}

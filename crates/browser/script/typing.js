@@ -7,6 +7,7 @@ import { isCodeEditorInput, isEdited, sendClipboardEvent, textAroundSelection } 
 import { NO_FOCUS, contentOf, usableField } from "./fields.js";
 import { KEY_GUARD_TIMEOUT_MS, currentSession, listenForKeys, startSession } from "./key_guard.js";
 import { notActionable } from "./pointer.js";
+import { listensForKeys } from "./probes.js";
 import { nextFrame } from "./rest.js";
 import { describe, isEditingHost } from "./roles.js";
 import { isSecret, markSecret } from "./secrets.js";
@@ -30,7 +31,7 @@ const VALUE_EXAMPLES = new Map([
  * Focuses a field, arms the key guard, and puts the selection where the text is to go. In a code editor, only keys can
  * move the selection, so that is left to the server.
  * @param {FieldRequest} request
- * @returns {Promise<{description: string, isSecret: boolean, isEmpty: boolean, kind: string}>}
+ * @returns {Promise<{description: string, isSecret: boolean, isEmpty: boolean, hearsKeys: boolean, kind: string}>}
  */
 export async function readyField(request) {
   const field = usableField(request);
@@ -60,6 +61,7 @@ export async function readyField(request) {
     description: describe(field),
     isSecret: isSecret(field),
     isEmpty: contentOf(field) === "",
+    hearsKeys: isRich || listensForKeys(field),
     kind: isCodeEditor ? "code" : isRich ? richKind(host) : inputKind(field),
   };
 }

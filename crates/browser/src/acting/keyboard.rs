@@ -61,16 +61,21 @@ pub(super) async fn insert_text(page: &Page, text: &str) -> PageResult<()> {
 }
 
 pub(super) async fn type_keys(page: &Page, text: &str) -> PageResult<()> {
-    send_input(page, typing_events(text)).await
+    send_input(page, typing_events(text, MAX_KEYSTROKES)).await
+}
+
+/// Inserts all but the last character. One real key makes Chromium count the page as used by a person.
+pub(super) async fn type_last_key(page: &Page, text: &str) -> PageResult<()> {
+    send_input(page, typing_events(text, 1)).await
 }
 
 fn key_events(chord: &Chord) -> impl Iterator<Item = AnyCommand> + use<> {
     chord.events().into_iter().map(AnyCommand::from)
 }
 
-fn typing_events(text: &str) -> Vec<AnyCommand> {
+fn typing_events(text: &str, max_keystrokes: usize) -> Vec<AnyCommand> {
     let text = text.replace("\r\n", "\n");
-    let first_keystroke = text.char_indices().rev().take(MAX_KEYSTROKES).last().map_or(0, |(start, _)| start);
+    let first_keystroke = text.char_indices().rev().take(max_keystrokes).last().map_or(0, |(start, _)| start);
     let (inserted, keyed) = text.split_at(first_keystroke);
     let mut events = Vec::new();
     if !inserted.is_empty() {
@@ -157,7 +162,7 @@ mod tests {
     const INSERTION: &str = "Input.insertText";
 
     fn methods(text: &str) -> Vec<&'static str> {
-        typing_events(text).iter().map(|event| event.method).collect()
+        typing_events(text, MAX_KEYSTROKES).iter().map(|event| event.method).collect()
     }
 
     #[test]

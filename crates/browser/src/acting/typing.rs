@@ -8,7 +8,7 @@ use super::{
     click::{ClickOptions, click, click_at},
     keyboard::{
         Focus, FocusKind, MAX_KEYSTROKES, check_uncovered, find_focus, find_uncovered_point, insert_text, press,
-        press_named, type_keys, type_paragraphs,
+        press_named, type_keys, type_last_key, type_paragraphs,
     },
     keys::Chord,
 };
@@ -86,6 +86,8 @@ struct Field {
     description: String,
     is_secret: bool,
     is_empty: bool,
+    /// Whether the page has a listener that could tell keys from a text that is inserted.
+    hears_keys: bool,
     kind: FieldKind,
 }
 
@@ -300,6 +302,7 @@ async fn enter_text(page: &Page, frame: &str, field: &Field, input: TextInput<'_
         FieldKind::Draft if input.has_line_break() => {
             page.call_script_after_input::<bool>(frame, "paste", json!({"text": text})).await?;
         }
+        FieldKind::Plain if !field.hears_keys => type_last_key(page, text).await?,
         FieldKind::Plain | FieldKind::Password | FieldKind::Rich | FieldKind::Draft => type_keys(page, text).await?,
     }
     Ok(())
