@@ -12,6 +12,8 @@ import { CELLS, tableForChildren } from "./tables.js";
 export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true]";
 /** A listener on an element with any other role, such as a dialog or a form, serves the elements inside it. */
 const CLICK_TARGET_ROLES = new Set(["", "article", "heading", "img", "listitem", "row"]);
+/** If controls cover this share of an element, a person who clicks it clicks one of them. */
+const FILLED_SHARE = 0.8;
 const LISTS = "ul, ol, table, thead, tbody, [role=list], [role=table], [role=rowgroup]";
 
 /**
@@ -45,7 +47,7 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
   const mayListen = mayBeClicked && !cursor.endsWith("resize") && !isPartOfControl(element, role, group, parentContext);
   const listenerTarget = mayListen ? listenerTargetOf(element, role, parentContext.isDelegating) : undefined;
   const isTarget = listenerTarget === "itself" || (looksClickable && !matches(element, "html, body"));
-  const isClickable = isTarget && (role !== "" || !onlyWrapsControl(element));
+  const isClickable = isTarget && (role !== "" || !(onlyWrapsControl(element) || isFilledWithControls(element)));
   if (isClickable && !role) {
     const isDraggable = cursor !== "pointer" && (hasPointer || matches(element, "[draggable=true]"));
     role = isDraggable && !matches(element, "[onclick]") ? "draggable" : "clickable";
@@ -131,4 +133,16 @@ function onlyWrapsControl(element) {
   const hasOwnText =
     hasText(element) && domProperty(element, "textContent").trim() !== domProperty(child, "textContent").trim();
   return !hasOwnText && (INTERACTIVE_ROLES.has(roleOf(child)) ? boxOf(child).width > 1 : onlyWrapsControl(child));
+}
+
+/**
+ * Tells whether the element is a group of controls with next to no room between them, as in a toolbar.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isFilledWithControls(element) {
+  const areaOf = (/** @type {Element} */ part) => boxOf(part).width * boxOf(part).height;
+  const controls = [...domProperty(element, "children")].filter((child) => INTERACTIVE_ROLES.has(roleOf(child)));
+  const coveredArea = controls.reduce((sum, control) => sum + areaOf(control), 0);
+  return controls.length > 1 && coveredArea >= areaOf(element) * FILLED_SHARE;
 }

@@ -108,13 +108,14 @@ export function endBlock(group) {
  * Writes the group's own line, after those of the groups around it.
  * @param {Group} group
  * @param {string} [text] The text that it shows, if this line is the whole group.
+ * @param {boolean} [beginsWithText] Whether a line of its own text follows, which says enough of what it is for.
  */
-function writeGroupLine(group, text) {
+function writeGroupLine(group, text, beginsWithText = /\S/.test(group.text)) {
   const { parent, element, role, label } = group;
   if (group.isWritten || !parent) return;
   group.isWritten = true;
   const getsRef = INTERACTIVE_ROLES.has(role) || group.isClickable;
-  const needsHint = getsRef && !label && !/^(gridcell|row|columnheader|rowheader)$/.test(role);
+  const needsHint = getsRef && !label && !beginsWithText && !/^(gridcell|row|columnheader|rowheader)$/.test(role);
   addLine(parent, {
     head: label ? `${role} ${quote(label, MAX_NAME_CHARS)}` : role,
     element: getsRef ? element : undefined,
@@ -145,7 +146,7 @@ export function flushText(group) {
   const text = raw && normalizeText(raw);
   group.text = "";
   group.nodes = [];
-  if (text) writeGroupLine(group);
+  if (text) writeGroupLine(group, undefined, true);
   for (let start = 0; start < text.length;) {
     const space = text.length - start > MAX_LINE_CHARS ? text.lastIndexOf(" ", start + MAX_LINE_CHARS) : text.length;
     const end = space > start ? space : start + MAX_LINE_CHARS;

@@ -83,6 +83,11 @@ const STATE_FLAGS = Object.entries({
 const MAYBE_LABELLED =
   "input, select, textarea, [aria-labelledby], [aria-label], [alt], [placeholder], [data-placeholder]";
 const MAX_VALUE_CHARS = 500;
+const MAX_ADDRESS_CHARS = 200;
+const MAX_OPTIONS = 25;
+const MAX_OPTION_CHARS = 100;
+/** Bounds the options of one list together. */
+const MAX_OPTIONS_CHARS = 400;
 const ANY_STATE_FLAG = STATE_FLAGS.map(([, selector]) => selector).join();
 
 /**
@@ -197,16 +202,43 @@ export function stateOf(element, role) {
     state += ` [type=${element.type}]`;
   }
   if (FIELD_ROLES.has(role) || element instanceof HTMLInputElement) state += formatValue(element);
-  if (element instanceof HTMLSelectElement) {
-    const options = [...element.options].slice(0, 25).map(({ label }) => quote(label, 50));
-    state += ` options=${options.join(",")}${element.length > 25 ? ` and ${element.length - 25} more` : ""}`;
-  }
-  const href = element instanceof HTMLAnchorElement ? element.href : "";
-  if (/^https?:/.test(href)) {
-    cachedOrigin ??= location.origin;
-    state += ` -> ${truncate(href.startsWith(`${cachedOrigin}/`) ? href.slice(cachedOrigin.length) : href, 200)}`;
-  }
+  if (element instanceof HTMLSelectElement) state += formatOptions(element);
+  if (element instanceof HTMLAnchorElement) state += formatAddress(element.href);
   return state;
+}
+
+/**
+ * Formats a list's first options, and counts the rest.
+ * @param {HTMLSelectElement} list
+ * @returns {string}
+ */
+function formatOptions(list) {
+  const shown = [];
+  let room = MAX_OPTIONS_CHARS;
+  for (const { label } of list.options) {
+    const option = quote(label, MAX_OPTION_CHARS);
+    room -= option.length;
+    if (room < 0 || shown.length === MAX_OPTIONS) break;
+    shown.push(option);
+  }
+  if (shown.length === 0) return "";
+  return ` options=${shown.join(",")}${list.length > shown.length ? ` and ${list.length - shown.length} more` : ""}`;
+}
+
+/**
+ * Formats where a link leads, without the part that it shares with the page. A link to `#` leads nowhere.
+ * @param {string} href
+ * @returns {string}
+ */
+function formatAddress(href) {
+  if (!/^https?:/.test(href)) return "";
+  const hashIndex = href.indexOf("#");
+  if (hashIndex >= 0 && href.slice(0, hashIndex) === location.href.split("#")[0]) {
+    return hashIndex === href.length - 1 ? "" : ` -> ${truncate(href.slice(hashIndex), MAX_ADDRESS_CHARS)}`;
+  }
+  cachedOrigin ??= location.origin;
+  const address = href.startsWith(`${cachedOrigin}/`) ? href.slice(cachedOrigin.length) : href;
+  return ` -> ${truncate(address, MAX_ADDRESS_CHARS)}`;
 }
 
 /**
