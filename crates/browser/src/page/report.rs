@@ -37,6 +37,9 @@ pub(crate) struct PageReport {
     /// What the action brought up, such as a menu or an alert, in the lines of a snapshot.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) appeared: Vec<String>,
+    /// Whether the tab's last report had the same address, title and status.
+    #[serde(skip)]
+    pub(crate) is_same_page: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
@@ -78,7 +81,7 @@ impl PageReport {
             // A page that cannot be read is reported without its title.
             title = page.unless_leaving(page.call_script(page.main_frame(), "title", Value::Null)).await.ok();
         }
-        Self::from_state(page, title)
+        Self { is_same_page: false, ..Self::from_state(page, title) }
     }
 
     fn from_state(page: &Page, title: Option<String>) -> Self {
@@ -89,6 +92,9 @@ impl PageReport {
         if let Some(title) = &title {
             page.context.records.history.lock().set_title(&page.tab.id, &url, title);
         }
+        let heading = Some((url.clone(), title.clone(), page.tab.state().http_status));
+        let is_same_page =
+            page.tab.update(|state| std::mem::replace(&mut state.last_reported, heading.clone())) == heading;
         let state = page.tab.state();
         let error = state.load_failure().map(|code| dial_error.unwrap_or_else(|| code.to_owned()));
         let load_state = match state.lifecycle {
@@ -109,11 +115,23 @@ impl PageReport {
             dialog: state.dialog.clone(),
             events,
             appeared: Vec::new(),
+            is_same_page,
         }
     }
 
+    /// Whether the event says that the page went to where it is now.
+    fn is_arrival(&self, event: &TabEvent) -> bool {
+        matches!(event, TabEvent::Navigated { url } if *url == self.url) && self.state == LoadState::Loaded
+    }
+
+    /// An action on a page that the agent knows gives only the address, for the sake of the audit log.
     fn tab_line(&self) -> String {
         let mut line = format!("Tab {}: {}", self.tab, self.url);
+        if self.events.iter().any(|event| self.is_arrival(event)) {
+            line = format!("The page went to {}", self.url);
+        } else if self.done.is_some() && self.is_same_page && self.state == LoadState::Loaded {
+            return line;
+        }
         if let Some(title) = self.title.as_deref().filter(|title| !title.is_empty()) {
             line += &format!(" {}", Value::from(title));
         }
@@ -160,7 +178,7 @@ pub(crate) fn dial_error(page: &Page) -> Option<DialError> {
 impl Reply for PageReport {
     fn text(&self) -> String {
         let mut lines = Vec::from_iter(self.done.clone());
-        lines.extend(self.events.iter().map(TabEvent::to_string));
+        lines.extend(self.events.iter().filter(|event| !self.is_arrival(event)).map(TabEvent::to_string));
         if !self.appeared.is_empty() {
             lines.push(format!("Now shown:\n{}", self.appeared.join("\n")));
         }
@@ -189,22 +207,40 @@ impl Reply for PageReport {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_text_says_what_was_done_then_what_happened_then_where_the_tab_is() {
-        let report = PageReport {
+    fn click_on_shop() -> PageReport {
+        PageReport {
             done: Some("Clicked it.".to_owned()),
             tab: "t1".to_owned(),
             url: "https://a.example/".to_owned(),
             title: Some("Shop".to_owned()),
             status: Some(200),
-            state: LoadState::Loading,
+            state: LoadState::Loaded,
             error: None,
             dialog: None,
             events: vec![TabEvent::Navigated { url: "https://a.example/".to_owned() }],
-            appeared: vec!["menu".to_owned()],
-        };
+            appeared: Vec::new(),
+            is_same_page: true,
+        }
+    }
+
+    #[test]
+    fn the_text_says_what_was_done_then_what_happened_then_where_the_tab_is() {
+        let report = PageReport { state: LoadState::Loading, appeared: vec!["menu".to_owned()], ..click_on_shop() };
         let expected = "Clicked it.\nThe page went to https://a.example/\nNow shown:\nmenu\n\
                         Tab t1: https://a.example/ \"Shop\" (HTTP 200) is still loading";
         assert_eq!(report.text(), expected);
+    }
+
+    #[test]
+    fn the_address_of_a_page_that_has_loaded_is_given_once() {
+        assert_eq!(click_on_shop().text(), "Clicked it.\nThe page went to https://a.example/ \"Shop\" (HTTP 200)");
+    }
+
+    #[test]
+    fn an_action_repeats_no_title_and_no_status() {
+        let staying = || PageReport { events: Vec::new(), ..click_on_shop() };
+        assert_eq!(staying().text(), "Clicked it.\nTab t1: https://a.example/");
+        let retitled = PageReport { is_same_page: false, ..staying() };
+        assert_eq!(retitled.text(), "Clicked it.\nTab t1: https://a.example/ \"Shop\" (HTTP 200)");
     }
 }

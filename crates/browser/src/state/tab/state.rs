@@ -55,6 +55,8 @@ pub(crate) struct TabState {
     pub(crate) credentials: Option<Credentials>,
     /// Counts the actions, so that our script can tell what each has brought up.
     pub(crate) last_action: u64,
+    /// The address, the title and the status that the last reply gave.
+    pub(crate) last_reported: Option<(String, Option<String>, Option<u16>)>,
     pub(crate) has_had_a_page: bool,
     /// Whether the page is the answer to a POST.
     pub(crate) was_posted: bool,

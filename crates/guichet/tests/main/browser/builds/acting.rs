@@ -53,7 +53,7 @@ async fn a_click_tells_of_the_move_that_follows_its_request() {
     let url = site.url("/status?code=500");
     assert_eq!(
         client.click("button").await,
-        format!("Clicked button \"Go\".\nThe page went to {url}\nTab t1: {url} \"Status\" (HTTP 500)")
+        format!("Clicked button \"Go\".\nThe page went to {url} \"Status\" (HTTP 500)")
     );
 }
 
