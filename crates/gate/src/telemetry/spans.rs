@@ -6,7 +6,10 @@ use opentelemetry::{
     Context, TraceFlags,
     trace::{SpanContext, TraceContextExt, TraceState},
 };
-use tracing::{Span, field::Empty};
+use tracing::{
+    Span,
+    field::{Empty, display},
+};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::outcome::SUCCESS_LABEL;
@@ -54,7 +57,7 @@ pub(crate) fn trace_of(span: &Span) -> Option<Trace> {
 pub(crate) fn record_outcome(call: &Call, outcome: &'static str) {
     let span = Span::current();
     if let Some(id) = call.id {
-        span.record("guichet.audit_id", id.to_string());
+        span.record("guichet.audit_id", display(id));
     }
     if outcome != SUCCESS_LABEL {
         span.record("error.type", outcome);

@@ -2,13 +2,13 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use guichet_core::secret::redaction::mask_url_passwords;
 use opentelemetry_sdk::trace::Tracer;
 use tracing::{Level, Metadata};
 use tracing_subscriber::{
-    EnvFilter, Layer,
-    filter::{FilterExt, filter_fn},
+    Layer,
+    filter::{FilterExt, Targets, filter_fn},
     layer::SubscriberExt,
     util::SubscriberInitExt,
 };
@@ -22,7 +22,10 @@ pub(super) fn start(level: Level, tracer: Option<Tracer>) -> anyhow::Result<()> 
         "json" => lines.json().flatten_event(true).with_span_list(false).boxed(),
         other => bail!("GUICHET_LOG_FORMAT is \"{other}\". Write text or json."),
     };
-    let wanted = EnvFilter::try_from_env("GUICHET_LOG").unwrap_or_else(|_| EnvFilter::new(format!("guichet={level}")));
+    let wanted = match std::env::var("GUICHET_LOG").unwrap_or_default().as_str() {
+        "" => Targets::new().with_default(level),
+        filter => filter.parse().context("GUICHET_LOG cannot be read. Write it like guichet=debug")?,
+    };
     let lines = lines.with_filter(filter_fn(is_ours).and(wanted));
     let traces = tracer.map(|tracer| {
         let layer = tracing_opentelemetry::layer().with_tracer(tracer);
