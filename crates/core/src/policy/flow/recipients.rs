@@ -242,6 +242,10 @@ fn has_word(words: &str, word: &str) -> bool {
 /// Finds the recipients in `text`, each as often as it occurs.
 pub(super) fn in_text(text: &str, syntax: Syntax) -> Vec<Recipient> {
     let text = &*undo_disguises(text);
+    // Every kind of recipient has one of these, and most names and short values have none.
+    if !text.bytes().any(|byte| matches!(byte, b'.' | b':' | b'0'..=b'9')) {
+        return Vec::new();
+    }
     let hosts_of_urls = URL_START.find_iter(text).filter_map(|found| {
         let url = found.as_str().trim_end_matches(['.', ',', ';', ':', '!', ')', '*']);
         parse_destination(url).map(Recipient::host)
