@@ -5,6 +5,7 @@ use crate::master_key::MasterKey;
 
 /// The main database keeps a copy of the sealed head under this name, in its table `meta`.
 pub(crate) const HEAD_COPY_KEY: &str = "audit_head";
+const TYPICAL_ROW_BYTES: usize = 1000;
 
 #[derive(Clone)]
 pub(super) struct Chain {
@@ -67,15 +68,16 @@ impl Chain {
             ("duration_ms", duration_ms.as_deref()),
             ("details", details.as_deref()),
         ];
-        let mut hasher = blake3::Hasher::new_keyed(&self.row_key);
+        // The hash is quicker over one piece than over many small ones.
+        let mut bytes = Vec::with_capacity(TYPICAL_ROW_BYTES);
         for (name, value) in fields {
             let Some(value) = value else { continue };
             for part in [name, value] {
-                hasher.update(&(part.len() as u64).to_le_bytes());
-                hasher.update(part.as_bytes());
+                bytes.extend_from_slice(&(part.len() as u64).to_le_bytes());
+                bytes.extend_from_slice(part.as_bytes());
             }
         }
-        hasher.finalize().to_string()
+        blake3::keyed_hash(&self.row_key, &bytes).to_hex().as_str().to_owned()
     }
 
     pub(super) fn has_valid_hash(&self, row: &AuditRow) -> bool {
