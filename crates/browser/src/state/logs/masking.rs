@@ -14,20 +14,21 @@ const MAX_HEADER_VALUE_CHARS: usize = 500;
 /// Holds each value under its header's name in lower case.
 pub(crate) type MaskedHeaders = BTreeMap<String, String>;
 
-/// Compiles a pattern in which `NAME` stands for the name of any field that holds a password.
+/// Compiles a pattern in which `WORD` stands for a word for a password, and `NAME` for a field's name that has one.
 fn pattern(source: &str) -> Regex {
-    let name = r"[\w.%\[\]-]{0,60}?(?:pass(?:word|wd|phrase|code)|pwd|\bpass\b)[\w.%\[\]-]{0,30}";
-    Regex::new(&format!("(?i-u){}", source.replace("NAME", name))).expect("a valid pattern")
+    let source = source.replace("NAME", r"[\w.%\[\]-]{0,60}?WORD[\w.%\[\]-]{0,30}");
+    let source = source.replace("WORD", r"(?:pass(?:word|wd|phrase|code)|pwd|\bpass\b)");
+    Regex::new(&format!("(?i-u){source}")).expect("a valid pattern")
 }
 
 pub(crate) fn is_a_password_name(name: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern("NAME"));
-    NAME.is_match(name)
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("WORD"));
+    WORD.is_match(name)
 }
 
 pub(crate) fn mask_headers(headers: &Headers) -> MaskedHeaders {
     static SECRET: LazyLock<Regex> =
-        LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|NAME"));
+        LazyLock::new(|| pattern("cookie|authorization|websocket-protocol|token|secret|api-?key|x-auth|session|WORD"));
     let mask = |(name, value): (&str, &str)| {
         let is_secret = SECRET.is_match(name);
         let value = if is_secret { MASK.to_owned() } else { mask_fields(cut(value, MAX_HEADER_VALUE_CHARS)) };
@@ -51,6 +52,10 @@ pub(crate) fn mask_fields(text: &str) -> String {
     static IS_SECRET: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\b(?:type|name|id|autocomplete)\s*=\s*["']?NAME"#));
     static VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(\svalue\s*=\s*)(?u:"[^"]+"|'[^']+'|[^\s"'>]+)"#));
 
+    // The patterns above take over a megabyte once they are compiled, and few texts need them.
+    if !text.contains('@') && !is_a_password_name(text) {
+        return text.to_owned();
+    }
     let text = INPUT.replace_all(text, |input: &Captures<'_>| {
         if IS_SECRET.is_match(&input[0]) {
             VALUE.replace_all(&input[0], format!("${{1}}\"{MASK}\"")).into_owned()
