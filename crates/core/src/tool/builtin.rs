@@ -61,8 +61,16 @@ impl<State: Send + Sync + 'static> ServerDefinition<State> {
 
     pub fn add<T: Builtin<State>>(&mut self) -> &mut Self {
         let spec = make_spec(self.name, T::NAME, T::POLICY, root_schema::<T>, root_schema::<T::Reply>);
-        self.tools.push((spec, |spec, state| Arc::new(BoundTool::<T, State> { spec, state, tool: PhantomData })));
+        self.push(spec, |spec, state| Arc::new(BoundTool::<T, State> { spec, state, tool: PhantomData }));
         self
+    }
+
+    /// Many tools have the same reply, and they share one copy of its schema.
+    fn push(&mut self, mut spec: ToolSpec, bind: Binder<State>) {
+        if let Some((earlier, _)) = self.tools.iter().find(|(earlier, _)| earlier.output_schema == spec.output_schema) {
+            spec.output_schema.clone_from(&earlier.output_schema);
+        }
+        self.tools.push((spec, bind));
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
