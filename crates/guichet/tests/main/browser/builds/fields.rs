@@ -130,3 +130,36 @@ async fn a_code_editor_gets_its_text_as_a_paste_if_it_takes_one() {
         has(client.evaluate(&format!("{field}.value === 'if (a) {{\\n  b\\n}}'")).await, "true");
     }
 }
+
+#[tokio::test]
+async fn a_page_hears_every_key_wherever_it_listens() {
+    let listeners = [
+        "field.onkeyup = count",
+        "document.body.addEventListener('input', count)",
+        "addEventListener('keydown', count, true)",
+        "field.onfocus = () => document.addEventListener('keypress', count)",
+    ];
+    let (_server, site, client) = on_page("").await;
+    for listener in listeners {
+        client
+            .show(
+                &site,
+                &format!("<input id=field><script>heard = 0; count = () => {{ heard++ }}; {listener}</script>"),
+            )
+            .await;
+        client.type_text("#field", "green tea").await;
+        assert_eq!(client.evaluate("heard").await, "9", "{listener}");
+    }
+}
+
+#[tokio::test]
+async fn a_field_that_nobody_listens_to_takes_its_text_as_from_keys() {
+    let page =
+        "<input id=plain onchange='document.title = value'><input id=short maxlength=3><input id=amount type=number>";
+    let (_server, _site, client) = on_page(page).await;
+    client.type_text("#plain", "thé vert").await;
+    client.type_text("#amount", "-12.50").await;
+    let state = client.evaluate("[document.title, amount.value, navigator.userActivation.hasBeenActive]").await;
+    assert_eq!(state, r#"["thé vert","-12.50",true]"#);
+    has(client.error("type_text", json!({"selector": "#short", "text": "green"})).await, "It holds \"gre\"");
+}
