@@ -220,3 +220,30 @@ async fn a_program_gets_typed_results_with_no_fence() {
     assert_eq!(listed["structuredContent"]["items"][0]["ref"], ref_of(text(&listed["content"][0]["text"]), "Home"));
     has(client.rpc("tools/list", json!({})).await.body, "outputSchema");
 }
+
+#[tokio::test]
+async fn a_link_within_the_page_gives_only_its_fragment() {
+    let (_server, _site, client) =
+        on_page("<a href=#end>End</a> <a href=#>Menu</a> <a href=/other#end>Other</a>").await;
+    let expected = "link \"End\" [ref=e1] -> #end\nlink \"Menu\" [ref=e2]\nlink \"Other\" [ref=e3] -> /other#end";
+    has(client.snapshot().await, expected);
+}
+
+#[tokio::test]
+async fn a_list_of_long_options_gives_its_first_ones_whole_and_counts_the_rest() {
+    let label = |number| format!("{} {number}", "long ".repeat(16).trim());
+    let options = String::from_iter((1..=10).map(|number| format!("<option>{}", label(number))));
+    let (_server, _site, client) = on_page(&format!("<select>{options}</select>")).await;
+    has(client.snapshot().await, format!("\"{}\",\"{}\" and 6 more", label(3), label(4)));
+}
+
+#[tokio::test]
+async fn a_group_of_buttons_has_a_ref_only_if_there_is_room_to_click_beside_them() {
+    let group = |id, width| {
+        format!("<div id={id} style='cursor: pointer; width: {width}'><button>One</button><button>Two</button></div>")
+    };
+    let (_server, _site, client) = on_page(&(group("toolbar", "max-content") + &group("card", "600px"))).await;
+    let snapshot = client.snapshot().await;
+    has(&snapshot, "[id=card]");
+    lacks(&snapshot, "[id=toolbar]");
+}
