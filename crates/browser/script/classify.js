@@ -1,6 +1,16 @@
 // Decides what an element is in the outline: a control, something else that a person can click, or neither.
 
-import { boxOf, collapseWhitespace, domProperty, isVisible, matches, queryAll, shadowRootOf, tagOf } from "./dom.js";
+import {
+  boxOf,
+  collapseWhitespace,
+  domProperty,
+  isDisabled,
+  isVisible,
+  matches,
+  queryAll,
+  shadowRootOf,
+  tagOf,
+} from "./dom.js";
 import { listensForClicks } from "./probes.js";
 import { INTERACTIVE_ROLES, ROLES_NAMED_BY_TEXT, labelOf, nameTextOf, roleOf } from "./roles.js";
 import { hasText } from "./shown.js";
@@ -47,7 +57,8 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
   const mayListen = mayBeClicked && !cursor.endsWith("resize") && !isPartOfControl(element, role, group, parentContext);
   const listenerTarget = mayListen ? listenerTargetOf(element, role, parentContext.isDelegating) : undefined;
   const isTarget = listenerTarget === "itself" || (looksClickable && !matches(element, "html, body"));
-  const isClickable = isTarget && (role !== "" || !(onlyWrapsControl(element) || isFilledWithControls(element)));
+  const isClickable =
+    isTarget && (role !== "" || !(onlyWrapsControl(element) || isGroupOfControls(element, looksClickable)));
   if (isClickable && !role) {
     const isDraggable = cursor !== "pointer" && (hasPointer || matches(element, "[draggable=true]"));
     role = isDraggable && !matches(element, "[onclick]") ? "draggable" : "clickable";
@@ -136,13 +147,19 @@ function onlyWrapsControl(element) {
 }
 
 /**
- * Tells whether the element is a group of controls with next to no room between them, as in a toolbar.
+ * Tells whether the element only groups controls, as in a toolbar, so that a ref of its own would add nothing.
  * @param {Element} element
+ * @param {boolean} looksClickable Whether a person is led to click beside the controls, if there is room for that.
  * @returns {boolean}
  */
-function isFilledWithControls(element) {
+function isGroupOfControls(element, looksClickable) {
   const areaOf = (/** @type {Element} */ part) => boxOf(part).width * boxOf(part).height;
-  const controls = [...domProperty(element, "children")].filter((child) => INTERACTIVE_ROLES.has(roleOf(child)));
-  const coveredArea = controls.reduce((sum, control) => sum + areaOf(control), 0);
-  return controls.length > 1 && coveredArea >= areaOf(element) * FILLED_SHARE;
+  const children = [...domProperty(element, "children")].filter(isVisible);
+  const isUsableControl = (/** @type {Element} */ child) =>
+    INTERACTIVE_ROLES.has(roleOf(child)) && !isDisabled(child) && getComputedStyle(child).pointerEvents !== "none";
+  if (children.length === 0 || !children.every(isUsableControl)) return false;
+  if (matches(element, "[draggable=true]") || /move|grab/.test(getComputedStyle(element).cursor)) return false;
+  if ([...domProperty(element, "childNodes")].some((node) => node instanceof Text && node.data.trim())) return false;
+  const takesClicks = looksClickable || listensForClicks(element);
+  return !takesClicks || children.reduce((sum, child) => sum + areaOf(child), 0) >= areaOf(element) * FILLED_SHARE;
 }

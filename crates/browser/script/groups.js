@@ -89,7 +89,10 @@ export function closeGroup(group, drawn, icon) {
     : INTERACTIVE_ROLES.has(role) || isClickable;
   if (!label && !text && !isControl && role !== "iframe") return;
   group.label ||= text || icon || collapseWhitespace(attribute(drawn, "title") ?? attribute(drawn, "name") ?? "");
-  writeGroupLine(group, FIELD_ROLES.has(role) ? `${label} ${valueOf(group.element) ?? ""}` : group.text || label);
+  writeGroupLine(
+    group,
+    FIELD_ROLES.has(role) ? `${label || text} ${valueOf(group.element) ?? ""}` : group.text || label,
+  );
 }
 
 /**
@@ -97,8 +100,8 @@ export function closeGroup(group, drawn, icon) {
  * @param {Group} group
  */
 export function endBlock(group) {
-  const mayBeOneLine = !group.isWritten && group.text.length < MAX_NAME_CHARS && !FIELD_ROLES.has(group.role);
-  const joinsBlocks = ROLES_NAMED_BY_TEXT.has(group.role) || /^(listitem|alert|status)$/.test(group.role);
+  const mayBeOneLine = !group.isWritten && group.text.length < MAX_NAME_CHARS;
+  const joinsBlocks = ROLES_NAMED_BY_TEXT.has(group.role) || /^(listitem|alert|status|combobox|menu)$/.test(group.role);
   const isInCell = group.role === "row" && group.text.length < MAX_LINE_CHARS;
   if (isInCell || (mayBeOneLine && joinsBlocks)) group.text += " ";
   else flushText(group);

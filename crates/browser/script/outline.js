@@ -90,7 +90,9 @@ function visit(element, group, parentContext, tablePosition) {
 
   const icon = isSpecial && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";
   if (icon && !isClickable) {
-    if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += ` ${icon} `;
+    // A button's own label says more than the name of its icon. In a cell, the icon may be the value.
+    const isDecoration = group.label && /^(button|link|tab|menuitem)$/.test(group.role);
+    if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += isDecoration ? " " : ` ${icon} `;
     else if (!context.isMuted) addLine(group, { head: `img ${quote(icon)}` });
     return;
   }

@@ -247,3 +247,10 @@ async fn a_group_of_buttons_has_a_ref_only_if_there_is_room_to_click_beside_them
     has(&snapshot, "[id=card]");
     lacks(&snapshot, "[id=toolbar]");
 }
+
+#[tokio::test]
+async fn a_group_of_buttons_that_can_be_dragged_keeps_its_ref() {
+    let page = "<div draggable=true style='width: max-content'><button>One</button><button>Two</button></div>";
+    let (_server, _site, client) = on_page(page).await;
+    has(client.snapshot().await, "draggable [ref=e1]");
+}

@@ -37,7 +37,7 @@ async fn a_menu_that_is_its_own_button_has_a_ref() {
     let page = "<div role=menu style='cursor:pointer;display:flex' aria-expanded=false><span>English</span>\
         <div hidden><a role=menuitem>Deutsch</a></div></div>";
     let (_server, _site, client) = on_page(page).await;
-    has(client.snapshot().await, "menu [ref=e1]");
+    has(client.snapshot().await, "menu \"English\" [ref=e1]");
 }
 
 #[tokio::test]
