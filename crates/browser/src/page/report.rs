@@ -20,6 +20,8 @@ use crate::state::tab::{
     urls::destination_of,
 };
 
+const HTTP_OK: u16 = 200;
+
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct PageReport {
     /// What the call did.
@@ -127,7 +129,8 @@ impl PageReport {
     /// An action on a page that the agent knows gives only the address, for the sake of the audit log.
     fn tab_line(&self) -> String {
         let mut line = format!("Tab {}: {}", self.tab, self.url);
-        if self.events.iter().any(|event| self.is_arrival(event)) {
+        let has_arrived = self.events.iter().any(|event| self.is_arrival(event));
+        if has_arrived {
             line = format!("The page went to {}", self.url);
         } else if self.done.is_some() && self.is_same_page && self.state == LoadState::Loaded {
             return line;
@@ -135,7 +138,7 @@ impl PageReport {
         if let Some(title) = self.title.as_deref().filter(|title| !title.is_empty()) {
             line += &format!(" {}", Value::from(title));
         }
-        if let Some(status) = self.status {
+        if let Some(status) = self.status.filter(|status| !has_arrived || *status != HTTP_OK) {
             line += &format!(" (HTTP {status})");
         }
         match (self.state, &self.error) {
@@ -233,7 +236,7 @@ mod tests {
 
     #[test]
     fn the_address_of_a_page_that_has_loaded_is_given_once() {
-        assert_eq!(click_on_shop().text(), "Clicked it.\nThe page went to https://a.example/ \"Shop\" (HTTP 200)");
+        assert_eq!(click_on_shop().text(), "Clicked it.\nThe page went to https://a.example/ \"Shop\"");
     }
 
     #[test]
