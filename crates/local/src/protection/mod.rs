@@ -7,6 +7,7 @@
 
 mod activity;
 mod entry;
+mod links;
 mod paths;
 mod projects;
 mod rules;
@@ -129,6 +130,7 @@ impl Protection {
         findings.repositories.iter().for_each(|folder| paths.add_repository(folder));
         self.known_repositories = findings.repositories.into_iter().collect();
         self.known_paths = paths.0.keys().chain(&findings.closed_folders).cloned().collect();
+        paths.add_linked_files();
         mounts.extend(findings.closed_folders.into_iter().map(|folder| (folder.clone(), Mount::ReadOnly(folder))));
         self.search = Some(Mutex::new(search));
         Ok(())

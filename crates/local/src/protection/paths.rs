@@ -7,8 +7,11 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
+use super::links::{ResolvedPath, links_within, resolve};
 use crate::launcher::ProjectPaths;
 
+/// Links are looked for this deep in a protected folder. A client's folder also holds its whole history.
+const MAX_LINK_DEPTH: usize = 3;
 const SETTINGS_FILE: &str = "guichet.toml";
 /// Claude Code makes this wherever it is opened, and the owner's must not be taken for the server's.
 const OFTEN_MADE_FOLDER: &str = ".claude";
@@ -147,13 +150,30 @@ impl ProtectedPaths {
         self.add(path, Treatment { is_hidden: true, placeholder });
     }
 
-    /// A link is protected together with what it leads to.
-    fn add(&mut self, path: &Path, treatment: Treatment) {
-        let in_real_folder = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
-        let spellings = [Some(in_real_folder.unwrap_or_else(|| path.to_owned())), path.canonicalize().ok()];
-        for path in spellings.into_iter().flatten() {
-            let known = self.0.entry(path).or_insert(treatment);
-            known.is_hidden |= treatment.is_hidden;
+    /// Adds what the links in protected folders lead to, such as a client's settings that are kept with one's dotfiles.
+    pub(super) fn add_linked_files(&mut self) {
+        let links = Vec::from_iter(self.0.keys().flat_map(|path| links_within(path, MAX_LINK_DEPTH)));
+        for link in links {
+            self.keep_read_only(link, Placeholder::None);
         }
+        // Only what lies outside the protected folders needs a mount of its own.
+        let mut outermost: Option<PathBuf> = None;
+        self.0.retain(|path, treatment| {
+            let is_covered = outermost.as_ref().is_some_and(|outer| path.starts_with(outer));
+            if !is_covered {
+                outermost = Some(path.clone());
+            }
+            !is_covered || treatment.is_hidden
+        });
+    }
+
+    /// Protects the place that `path` leads to, and each link on the way there.
+    fn add(&mut self, path: &Path, treatment: Treatment) {
+        let ResolvedPath { links, real_path } = resolve(path);
+        for link in links {
+            self.0.entry(link).or_insert(Treatment { is_hidden: false, placeholder: Placeholder::None });
+        }
+        let known = self.0.entry(real_path).or_insert(treatment);
+        known.is_hidden |= treatment.is_hidden;
     }
 }

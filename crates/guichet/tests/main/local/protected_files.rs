@@ -1,6 +1,6 @@
 //! The configurations that a local server cannot write, even in a folder that it was given.
 
-use std::{fs, process::Command};
+use std::{fs, os::unix::fs::symlink, process::Command};
 
 use guichet_testkit::wait_until;
 
@@ -159,4 +159,37 @@ async fn a_new_repository_is_protected_from_the_next_call_on() {
     let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
     assert_eq!(client.shell(&format!("mkdir -p {hooks}")).await, "");
     has(client.shell(&format!("echo > {hooks}/pre-commit")).await, "Read-only");
+}
+
+#[tokio::test]
+async fn what_a_configuration_links_to_is_protected_too() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let folder = setup.make_folder("code");
+    setup.make_folder("code/real");
+    setup.make_folder("code/app/.cursor");
+    for name in ["dotfile.json", "app/mcp.json", "real/opencode.txt"] {
+        fs::write(folder.join(name), "mine").unwrap();
+    }
+    symlink(folder.join("dotfile.json"), setup.make_folder("user/.claude").join("settings.json")).unwrap();
+    let links = [
+        ("app/.cursor/mcp.json", "../mcp.json"),
+        (".mcp.json", "missing/mcp.json"),
+        ("shared", "real"),
+        ("opencode.json", "shared/opencode.txt"),
+    ];
+    for (link, target) in links {
+        symlink(target, folder.join(link)).unwrap();
+    }
+    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+    let attempts = [
+        "echo > dotfile.json",
+        "echo > app/mcp.json",
+        "mkdir missing && echo > missing/mcp.json",
+        "echo > real/opencode.txt",
+        "rm shared",
+    ];
+    for attempt in attempts {
+        has(client.shell(&format!("cd {}; {attempt}", folder.display())).await, "Read-only");
+    }
+    assert_eq!(client.shell(&format!("echo > {}/shared/notes", folder.display())).await, "");
 }
