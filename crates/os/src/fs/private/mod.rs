@@ -14,6 +14,9 @@ pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
 
+/// Whether [`temp_folder_for_secrets`] keeps its files off the disk.
+pub const HAS_FOLDERS_IN_MEMORY: bool = cfg!(target_os = "linux");
+
 /// Says, for an error message, that [`temp_folder_for_secrets`] found no place. A size in MiB follows it.
 pub const NO_FOLDER_FOR_SECRETS: &str = if cfg!(target_os = "linux") {
     "neither /dev/shm nor XDG_RUNTIME_DIR is a tmpfs with"
