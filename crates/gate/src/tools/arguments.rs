@@ -53,13 +53,14 @@ impl ArgumentValidator {
         // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
         let mut instance = Value::Object(mem::take(arguments));
         let mut as_sent = None;
+        let mut validated = Ok(());
         if !schema.is_valid(&instance) {
             if spec.upstream.is_some() {
                 as_sent = Some(instance.clone());
             }
             drop_unfit_nulls(spec, schema, &mut instance);
+            validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
         }
-        let validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
         if let Value::Object(fields) = as_sent.unwrap_or(instance) {
             *arguments = fields;
         }
