@@ -1,6 +1,8 @@
 //! Opens one SQLite connection and runs statements on it. Everything here blocks.
 
 use std::{
+    cell::RefCell,
+    collections::HashMap,
     path::Path,
     sync::{
         Arc,
@@ -34,6 +36,8 @@ type RowSink<'a> = &'a dyn Fn(Vec<SqlRow>) -> bool;
 
 pub(super) struct Connection {
     pub(super) raw: rusqlite::Connection,
+    /// Holds the text of each cached statement as it is spelled for SQLite.
+    spellings: RefCell<HashMap<String, String>>,
     needs_checkpoint: Arc<AtomicBool>,
     /// Whether the busy handler waits for another process's write.
     may_wait: Arc<AtomicBool>,
@@ -74,7 +78,7 @@ impl Connection {
             hook_needs_checkpoint.store(pages >= PAGES_BETWEEN_CHECKPOINTS, Relaxed);
             Ok(())
         }))?;
-        Ok(Self { raw, needs_checkpoint, may_wait })
+        Ok(Self { raw, spellings: RefCell::default(), needs_checkpoint, may_wait })
     }
 
     /// Runs `statement`, or returns `None` if it would have to wait for a checkpoint or for another process.
@@ -108,13 +112,23 @@ impl Connection {
     }
 
     fn execute(&self, statement: &Statement, sink: Option<RowSink<'_>>) -> rusqlite::Result<Execution> {
-        let text = placeholders::for_sqlite(&statement.text);
         let rows = if statement.is_cached {
-            bind_and_read(&mut *self.raw.prepare_cached(&text)?, &statement.values, sink)?
+            bind_and_read(&mut *self.prepare_cached(&statement.text)?, &statement.values, sink)?
         } else {
-            bind_and_read(&mut self.raw.prepare(&text)?, &statement.values, sink)?
+            bind_and_read(&mut self.raw.prepare(&placeholders::for_sqlite(&statement.text))?, &statement.values, sink)?
         };
         Ok(Execution { changes: self.raw.changes(), rows })
+    }
+
+    fn prepare_cached(&self, text: &str) -> rusqlite::Result<rusqlite::CachedStatement<'_>> {
+        let mut spellings = self.spellings.borrow_mut();
+        if let Some(spelled) = spellings.get(text) {
+            return self.raw.prepare_cached(spelled);
+        }
+        if spellings.len() >= MAX_CACHED_STATEMENTS {
+            spellings.clear();
+        }
+        self.raw.prepare_cached(spellings.entry(text.to_owned()).or_insert(placeholders::for_sqlite(text)))
     }
 }
 
