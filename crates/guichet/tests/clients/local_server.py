@@ -38,6 +38,8 @@ def answer(method, params):
         return {"result": {"tools": tools}}
     if method == "tools/list":
         return {"result": {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ["eval", "spare"]]}}
+    if method == "ping" and "--slow-ping" in sys.argv:
+        time.sleep(60)
     if method == "tools/call":
         return {"result": call(params["arguments"]["expression"])}
     return {"error": {"code": -32601, "message": "Method not found"}}
@@ -49,8 +51,10 @@ def reply_to(message):
 
 
 process_id = os.urandom(8).hex()
+methods = []
 for line in sys.stdin:
     message = json.loads(line)
+    methods.append(message.get("method"))
     if "id" in message and "--threads" in sys.argv:
         threading.Thread(target=reply_to, args=[message], daemon=True).start()
     elif "id" in message:

@@ -65,7 +65,9 @@ pub(super) async fn exchange(
     let id = transport.context.server.last_request_id.fetch_add(1, Ordering::Relaxed) + 1;
     let exchange = Exchange { transport, session, request, id };
     let is_cancelled_by_closing = session.era == Era::Stateless && session.pipe.is_none();
-    let is_armed = !is_cancelled_by_closing && request.method != "initialize";
+    // A ping leaves no work to stop, and a server of the Python SDK may crash if it is cancelled as it is answered.
+    let may_be_cancelled = request.method != "initialize" && request.method != session.era.ping_method();
+    let is_armed = may_be_cancelled && !is_cancelled_by_closing;
     let mut cancel_guard = CancelGuard { exchange: &exchange, is_armed };
     let outcome = match &session.pipe {
         Some(pipe) => Box::pin(exchange.run_over_pipe(pipe)).await,

@@ -96,6 +96,24 @@ async fn a_hang_of_a_shared_server_does_not_cost_the_call_that_comes_during_it()
 }
 
 #[tokio::test]
+async fn a_ping_that_is_no_longer_needed_is_not_cancelled() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    setup.succeeds(&["server", "add", "own", "--", PYTHON, &setup.script(), "--threads", "--slow-ping"]).await;
+    setup.succeeds(&["server", "test", "own"]).await;
+    let server = setup.serve().await;
+    let client = server.client_of("local").await;
+    let until_pinged =
+        "os.write(2, b'busy now\\n') and any('ping' in methods for _ in iter(lambda: time.sleep(0.02), 1))";
+    let second = async {
+        let log = async || server.succeeds(&["server", "logs", "own"]).await;
+        wait_until("the first call", async || log().await.contains("busy now")).await;
+        client.eval("methods[-3:]").await
+    };
+    let (_, methods) = tokio::join!(client.eval(until_pinged), second);
+    assert_eq!(methods, "['tools/call', 'ping', 'tools/call']");
+}
+
+#[tokio::test]
 async fn a_crash_has_the_other_open_calls_repeated_if_they_only_read() {
     let setup = Setup::for_local_servers(current_user()).await;
     setup.succeeds(&["server", "add", "own", "--shared", "--", PYTHON, &setup.script(), "--threads"]).await;
