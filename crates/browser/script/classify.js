@@ -57,8 +57,7 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
   const mayListen = mayBeClicked && !cursor.endsWith("resize") && !isPartOfControl(element, role, group, parentContext);
   const listenerTarget = mayListen ? listenerTargetOf(element, role, parentContext.isDelegating) : undefined;
   const isTarget = listenerTarget === "itself" || (looksClickable && !matches(element, "html, body"));
-  const isClickable =
-    isTarget && (role !== "" || !(onlyWrapsControl(element) || isGroupOfControls(element, looksClickable)));
+  const isClickable = isTarget && (role !== "" || !(onlyWrapsControl(element) || isFilledWithControls(element)));
   if (isClickable && !role) {
     const isDraggable = cursor !== "pointer" && (hasPointer || matches(element, "[draggable=true]"));
     role = isDraggable && !matches(element, "[onclick]") ? "draggable" : "clickable";
@@ -147,12 +146,11 @@ function onlyWrapsControl(element) {
 }
 
 /**
- * Tells whether the element only groups controls, as in a toolbar, so that a ref of its own would add nothing.
+ * Tells whether the element only groups controls, as in a toolbar, and leaves no room to click beside them.
  * @param {Element} element
- * @param {boolean} looksClickable Whether a person is led to click beside the controls, if there is room for that.
  * @returns {boolean}
  */
-function isGroupOfControls(element, looksClickable) {
+function isFilledWithControls(element) {
   const areaOf = (/** @type {Element} */ part) => boxOf(part).width * boxOf(part).height;
   const children = [...domProperty(element, "children")].filter(isVisible);
   const isUsableControl = (/** @type {Element} */ child) =>
@@ -160,6 +158,5 @@ function isGroupOfControls(element, looksClickable) {
   if (children.length === 0 || !children.every(isUsableControl)) return false;
   if (matches(element, "[draggable=true]") || /move|grab/.test(getComputedStyle(element).cursor)) return false;
   if ([...domProperty(element, "childNodes")].some((node) => node instanceof Text && node.data.trim())) return false;
-  const takesClicks = looksClickable || listensForClicks(element);
-  return !takesClicks || children.reduce((sum, child) => sum + areaOf(child), 0) >= areaOf(element) * FILLED_SHARE;
+  return children.reduce((sum, child) => sum + areaOf(child), 0) >= areaOf(element) * FILLED_SHARE;
 }

@@ -254,3 +254,11 @@ async fn a_group_of_buttons_that_can_be_dragged_keeps_its_ref() {
     let (_server, _site, client) = on_page(page).await;
     has(client.snapshot().await, "draggable [ref=e1]");
 }
+
+#[tokio::test]
+async fn a_row_of_buttons_keeps_its_ref_if_its_list_takes_the_clicks_beside_them() {
+    let rows = "<div class=line><button>One</button><button>Two</button></div>".repeat(3);
+    let page = format!("<div id=all>{rows}</div><script>all.addEventListener('click', () => {{}})</script>");
+    let (_server, _site, client) = on_page(&page).await;
+    assert_eq!(client.snapshot().await.matches("[class=line]").count(), 3);
+}
