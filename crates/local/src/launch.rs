@@ -67,7 +67,6 @@ pub(crate) struct Launched {
     pub(crate) child: StdioChild,
     pub(crate) streams: StdioStreams,
     pub(crate) proxy: Option<AbortOnDropHandle<()>>,
-    pub(crate) has_broker: bool,
 }
 
 impl Layout {
@@ -90,7 +89,7 @@ impl Launch<'_> {
             clear_variables(&mut command);
             command.args(&self.command[1..]).current_dir(self.directory).envs(variables);
             let (child, streams) = StdioChild::spawn(command, InheritedHandles::default())?;
-            return Ok(Launched { child, streams, proxy: None, has_broker: false });
+            return Ok(Launched { child, streams, proxy: None });
         };
         variables.extend(ROOTS_VARIABLES.map(|name| (name.to_owned(), ROOTS_FILE.to_owned())));
         variables.extend(self.variables);
@@ -113,11 +112,10 @@ impl Launch<'_> {
 
         let (child, streams) = sandbox.start_server(plan)?;
         if let Ok(Ok((listener, broker))) = timeout(SANDBOX_START_TIMEOUT, receive_handles(&streams.input)).await {
-            let has_broker = broker.is_some();
             if let Some((broker, policy)) = broker.zip(policy) {
                 broker.start(policy)?;
             }
-            return Ok(Launched { child, streams, proxy: Some(proxy.serve(listener)), has_broker });
+            return Ok(Launched { child, streams, proxy: Some(proxy.serve(listener)) });
         }
         let mut complaint = String::new();
         // What has come by then is all that the sandbox has to say.

@@ -26,14 +26,12 @@ pub enum Ending {
         "was killed, since a protected file in its folders was added or replaced, and it must be kept from the new one"
     )]
     ProtectedFileChanged(PathBuf),
-    #[error("was killed, since it made a configuration of Guichet's or of a client's, which has been set aside")]
-    MadeProtectedFile(PathBuf),
     #[error("was killed, since its folders cannot be watched for new configurations: {cause}")]
     Unwatchable { cause: String },
 }
 
 impl Ending {
-    /// Whether the process failed in its work, and was not ended by the owner or for what it did to files.
+    /// Whether the process failed in its work, and was not ended for a change that the owner made.
     pub fn is_crash(&self) -> bool {
         matches!(
             self,
@@ -48,7 +46,7 @@ impl Ending {
     /// Gives the file or the folder that the message speaks of.
     pub fn path(&self) -> Option<&PathBuf> {
         match self {
-            Self::HomeFull(path) | Self::ProtectedFileChanged(path) | Self::MadeProtectedFile(path) => Some(path),
+            Self::HomeFull(path) | Self::ProtectedFileChanged(path) => Some(path),
             _ => None,
         }
     }

@@ -4,13 +4,7 @@ mod ending;
 mod start;
 mod supervisor;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 
 use guichet_core::{names::SecretName, secret::Secrets};
 use parking_lot::Mutex;
@@ -25,7 +19,7 @@ use crate::{
     lines::LineReader,
     log::{MAX_READ_LINE_BYTES, ServerLog},
     process_table::TableEntry,
-    protection::{Change, KnownProjects, Protection, RecentActivity},
+    protection::{Change, KnownProjects, Protection},
 };
 
 pub struct RunningServer {
@@ -39,11 +33,8 @@ pub struct LocalProcess {
     input: mpsc::Sender<Vec<u8>>,
     log: Arc<ServerLog>,
     protection: Protection,
-    /// With a broker, the server cannot have made a configuration, so any that appears is the owner's.
-    has_broker: bool,
-    recent_activity: Mutex<RecentActivity>,
     /// Whether the next call must get a new process, from which more files are kept.
-    needs_restart: AtomicBool,
+    needs_restart: Mutex<bool>,
     /// The process was started with these values.
     secrets: Arc<Secrets>,
     secret_names: Vec<SecretName>,
@@ -97,34 +88,21 @@ impl LocalProcess {
         let value =
             |secrets: &'_ Secrets, name| secrets.operator_secret(name).ok().map(|secret| secret.expose().to_owned());
         let has_same_secrets = self.secret_names.iter().all(|name| value(secrets, name) == value(&self.secrets, name));
-        let is_protected = self.check_protection() && !self.needs_restart.load(Ordering::Relaxed);
+        let is_protected = self.check_protection() && !*self.needs_restart.lock();
         is_protected && has_same_secrets && self.projects.is_current() && !self.entry.stop.is_cancelled()
     }
 
     /// Kills the process if a protected path has changed. Returns whether the process may go on.
-    pub fn check_protection(&self) -> bool {
+    fn check_protection(&self) -> bool {
         // The lock also keeps a second caller from going on before the first has acted on the changes that it took.
-        let activity = self.recent_activity.lock();
-        let changes = self.protection.take_changes();
-        let has_request = || self.entry.activity.lock().open_requests > 0;
-        let is_suspect = !changes.is_empty() && (has_request() || activity.may_have_run());
-        let reasons = changes.into_iter().filter_map(|change| match change {
-            Change::Closed(_) if self.has_broker => None,
-            Change::Made(path) | Change::Closed(path) if is_suspect && !self.has_broker => {
-                Some(Ending::MadeProtectedFile(path))
+        let mut needs_restart = self.needs_restart.lock();
+        for change in self.protection.take_changes() {
+            match change {
+                // A server may clone a repository, so its call goes on.
+                Change::NewRepository => *needs_restart = true,
+                Change::Unmounted(path) => self.kill(Ending::ProtectedFileChanged(path)),
+                Change::Unwatchable(cause) => self.kill(Ending::Unwatchable { cause }),
             }
-            // A server may clone a repository, so its call goes on.
-            Change::NewRepository(_) if is_suspect => {
-                self.needs_restart.store(true, Ordering::Relaxed);
-                None
-            }
-            Change::Made(path) | Change::Closed(path) | Change::Replaced(path) | Change::NewRepository(path) => {
-                Some(Ending::ProtectedFileChanged(path))
-            }
-            Change::Unwatchable(cause) => Some(Ending::Unwatchable { cause }),
-        });
-        if let Some(reason) = reasons.max_by_key(|reason| matches!(reason, Ending::MadeProtectedFile(_))) {
-            self.kill(reason);
         }
         self.ending.borrow().is_none()
     }

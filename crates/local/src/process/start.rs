@@ -21,7 +21,6 @@ use guichet_sandbox::{
     Limits,
     server::{FileChange, Mount, WriteRefusal},
 };
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -31,7 +30,7 @@ use crate::{
     launcher::{Launcher, ProjectPaths},
     lines::LineReader,
     log::ServerLog,
-    protection::{KnownProjects, Protection, RecentActivity, WriteRules},
+    protection::{KnownProjects, Protection, WriteRules},
 };
 
 const MAX_QUEUED_LINES: usize = 64;
@@ -98,22 +97,15 @@ impl Launcher {
             toolchain: &server.installation.toolchain,
             confinement: if server.rights.unconfined { None } else { Some(confinement) },
         };
-        let Launched { child, streams, proxy, has_broker } = launch.start(&self.sandbox).await.map_err(failed)?;
+        let Launched { child, streams, proxy } = launch.start(&self.sandbox).await.map_err(failed)?;
         log.add_note(&format!("It was started for the agent {}.", conversation.agent));
-        if protection.has_writable_folders() && !has_broker {
-            log.add_note(
-                "This kernel cannot keep it from making a configuration, so one is set aside once it is made.",
-            );
-        }
 
         let (input, lines_to_write) = mpsc::channel(MAX_QUEUED_LINES);
         let process = Arc::new(LocalProcess {
             input,
             log,
             protection,
-            has_broker,
             needs_restart: false.into(),
-            recent_activity: Mutex::new(RecentActivity::new(child.id)),
             secrets: secrets.clone(),
             secret_names: server.secrets().into_iter().collect(),
             projects,

@@ -4,7 +4,6 @@ use std::{
     fs,
     future::pending,
     path::{Path, PathBuf},
-    pin::pin,
     sync::Arc,
     time::Duration,
 };
@@ -37,7 +36,6 @@ use crate::{
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 const PROTECTION_POLL_INTERVAL: Duration = Duration::from_millis(25);
-const ACTIVITY_SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 const USAGE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 const HOME_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -56,41 +54,26 @@ impl Supervisor {
         let Self { process, mut child, home, limits, proxy, slot } = self;
         let logging = AbortOnDropHandle::new(tokio::spawn(log_errors(process.clone(), errors)));
         let stop = slot.entry.stop.clone();
-        // This outlasts the `select!`, since closing the input would wake a server that is to be found at rest.
-        let mut feeding = pin!(async {
+        let feeding = async {
             stop.run_until_cancelled(write_lines(input, lines)).await;
             sleep(EXIT_TIMEOUT).await;
-        });
+        };
         let id = child.id;
         let mut ending = process.ending.subscribe();
         let reason = tokio::select! {
             code = child.wait() => if slot.entry.stop.is_cancelled() { Ending::Stopped } else { Ending::Exited(code) },
-            () = &mut feeding => Ending::Stopped,
+            () = feeding => Ending::Stopped,
             reason = until_past_limit(id, &home, limits) => reason,
             () = watch_protection(&process) => Ending::Stopped,
             _ = ending.wait_for(Option::is_some) => Ending::Stopped,
         };
-        // A server may make a file and end at once, so this is checked before the reason is settled.
-        process.check_protection();
         process.kill(reason);
-        let is_suspect = !process.has_broker && process.recent_activity.lock().may_have_run();
         drop(proxy);
         child.kill().await;
         // A process that has left the tree may hold the pipe open.
         let _ = timeout(LAST_OUTPUT_TIMEOUT, logging).await;
 
         let reason = process.ending.borrow().clone().unwrap_or(Ending::Stopped);
-        let has_made_a_file = matches!(reason, Ending::MadeProtectedFile(_));
-        let process_to_clear = process.clone();
-        let clearing = spawn_blocking(move || {
-            let protection = &process_to_clear.protection;
-            if has_made_a_file || is_suspect {
-                protection.set_aside_new_configurations();
-            }
-        });
-        if let Err(error) = clearing.await {
-            tracing::error!(%error, "A local server's folders were not searched for what it has left.");
-        }
         process.protection.remove_placeholders();
         let path = reason.path().map(|path| format!(": {}", path.display())).unwrap_or_default();
         process.log.add_note(&format!("It {reason}{path}."));
@@ -119,12 +102,7 @@ async fn watch_protection(process: &LocalProcess) {
     if !process.protection.has_writable_folders() {
         return pending().await;
     }
-    let mut sample_due = Instant::now();
     while process.check_protection() {
-        if Instant::now() >= sample_due {
-            process.recent_activity.lock().take_sample();
-            sample_due = Instant::now() + ACTIVITY_SAMPLE_INTERVAL;
-        }
         sleep(PROTECTION_POLL_INTERVAL).await;
     }
 }

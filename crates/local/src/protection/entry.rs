@@ -11,7 +11,7 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, OpenOptions},
 };
-use guichet_os::fs::{make_link_in, open_without_blocking, stamp::FileId};
+use guichet_os::fs::{open_without_blocking, stamp::FileId};
 use parking_lot::Mutex;
 
 use super::paths::Placeholder;
@@ -82,12 +82,6 @@ impl WatchedEntry {
         let has_other_target = |target: &PathBuf| self.path.read_link().ok().as_ref() != Some(target);
         FileId::of_entry(&self.path) != self.id
             || matches!(&self.found, Found::Link { target } if has_other_target(target))
-    }
-
-    /// Puts back the link that was there, once what took its place has been set aside.
-    pub(super) fn restore_link(&self) -> io::Result<()> {
-        let Found::Link { target } = &self.found else { return Ok(()) };
-        make_link_in(&Dir::open_ambient_dir(&self.folder, ambient_authority())?, target, &self.name)
     }
 
     /// Leaves a placeholder that another process still needs, or that the owner has put something in.

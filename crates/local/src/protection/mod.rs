@@ -3,9 +3,7 @@
 //! A protected path is mounted over, and so are the folders above it, which then cannot be renamed. The system drops
 //! such a mount if the owner replaces the file, so each path is watched too, and the server is killed when one changes.
 //! A path that does not exist cannot be mounted over, so the server's changes go through a broker that refuses such names.
-//! On a kernel that allows no broker, a server that makes one is killed, and the path is set aside.
 
-mod activity;
 mod entry;
 mod links;
 mod paths;
@@ -15,20 +13,14 @@ mod search;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::{self, ErrorKind, Write},
+    io,
     path::{Path, PathBuf},
 };
 
-use cap_std::{
-    ambient_authority,
-    fs::{Dir, OpenOptions},
-};
-use guichet_os::fs::access::open_to_owner;
 use guichet_sandbox::server::{Mount, is_system_path};
-use jiff::Timestamp;
 use parking_lot::Mutex;
 
-pub(crate) use self::{activity::RecentActivity, projects::KnownProjects, rules::WriteRules};
+pub(crate) use self::{projects::KnownProjects, rules::WriteRules};
 use self::{entry::WatchedEntry, paths::ProtectedPaths, search::ConfigurationSearch};
 use crate::launcher::ProjectPaths;
 
@@ -47,14 +39,10 @@ pub(crate) struct Protection {
 }
 
 pub(crate) enum Change {
-    /// Something has come to a protected path that no mount was over, so the server may have made it.
-    Made(PathBuf),
-    /// A folder can no longer be searched, so a configuration could be hidden in it.
-    Closed(PathBuf),
-    /// Only the owner can have done this, to a path that was mounted over.
-    Replaced(PathBuf),
-    /// The hooks of this repository are not protected, since it has come after the start.
-    NewRepository(PathBuf),
+    /// The owner has made or replaced this protected path, so no mount is over it.
+    Unmounted(PathBuf),
+    /// A repository has come after the start, so its hooks are not protected.
+    NewRepository,
     /// A new folder cannot be watched, for this reason.
     Unwatchable(String),
 }
@@ -129,7 +117,7 @@ impl Protection {
         findings.configurations.into_iter().for_each(|path| paths.add_configuration(path));
         findings.repositories.iter().for_each(|folder| paths.add_repository(folder));
         self.known_repositories = findings.repositories.into_iter().collect();
-        self.known_paths = paths.0.keys().chain(&findings.closed_folders).cloned().collect();
+        self.known_paths = paths.0.keys().cloned().collect();
         paths.add_linked_files();
         mounts.extend(findings.closed_folders.into_iter().map(|folder| (folder.clone(), Mount::ReadOnly(folder))));
         self.search = Some(Mutex::new(search));
@@ -161,71 +149,14 @@ impl Protection {
             return Vec::new();
         };
         let is_unknown = |path: &PathBuf| !self.known_paths.contains(path);
-        let mut changes = Vec::from_iter(findings.configurations.into_iter().filter(is_unknown).map(Change::Made));
-        changes.extend(findings.closed_folders.into_iter().filter(is_unknown).map(Change::Closed));
-        for entry in self.entries.values().filter(|entry| entry.has_changed()) {
-            let path = entry.path.clone();
-            changes.push(if entry.can_be_mounted() { Change::Replaced(path) } else { Change::Made(path) });
+        let replaced = self.entries.values().filter(|entry| entry.has_changed()).map(|entry| entry.path.clone());
+        let unmounted = findings.configurations.into_iter().filter(is_unknown).chain(replaced);
+        let mut changes = Vec::from_iter(unmounted.map(Change::Unmounted));
+        if findings.repositories.iter().any(|repository| !self.known_repositories.contains(repository)) {
+            changes.push(Change::NewRepository);
         }
-        let is_new = |repository: &PathBuf| !self.known_repositories.contains(repository);
-        changes.extend(findings.repositories.into_iter().filter(is_new).map(Change::NewRepository));
         changes.extend(findings.watch_error.map(|error| Change::Unwatchable(error.to_string())));
         changes
-    }
-
-    /// Searches the folders anew, and renames each configuration that has come since the start. The server's process must
-    /// be gone, since it could move a folder ahead of the search.
-    pub(crate) fn set_aside_new_configurations(&self) {
-        let Some(search) = &self.search else { return };
-        let mut new_paths = BTreeSet::new();
-        let mut opened = BTreeSet::new();
-        let mut folders = self.writable_folders.clone();
-        while !folders.is_empty() {
-            let findings = search.lock().search_in(folders);
-            new_paths.extend(findings.configurations.into_iter().filter(|path| !self.known_paths.contains(path)));
-            folders = findings.closed_folders;
-            folders.retain(|folder| {
-                !self.known_paths.contains(folder) && opened.insert(folder.clone()) && open_to_owner(folder).is_ok()
-            });
-        }
-        let changed = self.entries.values().filter(|entry| !entry.can_be_mounted() && entry.has_changed());
-        new_paths.extend(changed.map(|entry| entry.path.clone()));
-        // An empty folder sets nothing, and may be the placeholder of another server.
-        new_paths
-            .retain(|path| path.is_symlink() || !path.read_dir().is_ok_and(|mut entries| entries.next().is_none()));
-        for path in new_paths {
-            match self.set_aside(&path) {
-                Ok(new_name) => tracing::warn!("A local server made {}, which is now {new_name}.", path.display()),
-                Err(error) => tracing::error!(
-                    "A local server made {}. Delete it, since it cannot be set aside: {error}.",
-                    path.display()
-                ),
-            }
-        }
-    }
-
-    /// Gives what is at `path` a name that nothing reads, and returns that name.
-    fn set_aside(&self, path: &Path) -> io::Result<String> {
-        let within = self.writable_folders.iter().find_map(|folder| Some((folder, path.strip_prefix(folder).ok()?)));
-        let (folder, name) = within.ok_or(ErrorKind::NotFound)?;
-        let dir = Dir::open_ambient_dir(folder, ambient_authority())?;
-        let old_name = name.file_name().unwrap_or_default().display();
-        let new_name = format!("{old_name}.refused-{}", Timestamp::now().as_millisecond());
-        // The server may have made the folder read-only. If it is another user's, the renaming can work even so.
-        let _ = open_to_owner(path.parent().unwrap_or(folder));
-        let new_path = name.with_file_name(&new_name);
-        let moved = match dir.read_link_contents(name) {
-            Ok(target) => replace_link_with_note(&dir, name, &target, &new_path),
-            Err(_) => dir.rename(name, &dir, &new_path),
-        };
-        match moved {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
-        if let Some(entry) = self.entries.get(path) {
-            entry.restore_link()?;
-        }
-        Ok(new_name)
     }
 
     pub(crate) fn remove_placeholders(&self) {
@@ -235,13 +166,6 @@ impl Protection {
             }
         }
     }
-}
-
-/// A link would lead to the same place under any name.
-fn replace_link_with_note(dir: &Dir, link: &Path, target: &Path, note: &Path) -> io::Result<()> {
-    dir.remove_file(link)?;
-    let mut file = dir.open_with(note, OpenOptions::new().write(true).create_new(true))?;
-    writeln!(file, "This was a link to {}", target.display())
 }
 
 fn unwatchable(error: io::Error) -> io::Error {

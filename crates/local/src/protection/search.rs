@@ -40,12 +40,8 @@ impl ConfigurationSearch {
     }
 
     pub(super) fn search_all(&mut self) -> Findings {
-        self.search_in(self.writable_folders.clone())
-    }
-
-    pub(super) fn search_in(&mut self, folders: Vec<PathBuf>) -> Findings {
         let mut findings = Findings::default();
-        self.search(folders, &mut findings);
+        self.search(self.writable_folders.clone(), &mut findings);
         findings
     }
 
@@ -63,8 +59,6 @@ impl ConfigurationSearch {
                     // What has gone again by now is of no interest.
                     if let Ok(metadata) = path.symlink_metadata() {
                         findings.classify(path, Some(metadata.file_type()), &mut folders);
-                    } else if let Some(folder) = path.parent() {
-                        findings.note_if_closed(folder);
                     }
                 }
                 FolderChange::Added(_) | FolderChange::Removed => {}
@@ -109,7 +103,7 @@ impl ConfigurationSearch {
                     }
                 }
                 Err(error) if has_gone(&error) => {}
-                Err(_) => findings.note_if_closed(&folder),
+                Err(_) => findings.closed_folders.push(folder),
             }
         }
     }
@@ -134,12 +128,6 @@ impl Findings {
         } else if is_folder && !is_unsearched(name) {
             folders_to_search.push(path);
         }
-    }
-
-    /// A server could hide what it has made by closing a folder above it.
-    fn note_if_closed(&mut self, folder: &Path) {
-        let is_closed = |ancestor: &&Path| enter_and_list(ancestor).is_err_and(|error| !has_gone(&error));
-        self.closed_folders.extend(folder.ancestors().take_while(is_closed).last().map(Path::to_owned));
     }
 }
 

@@ -51,18 +51,6 @@ pub fn lock_folder(folder: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Makes a link in `folder`. Its target may lie anywhere.
-#[cfg(unix)]
-pub fn make_link_in(folder: &Dir, target: &Path, link: &Path) -> io::Result<()> {
-    folder.symlink_contents(target, link)
-}
-
-/// An ordinary user of Windows may not make a link.
-#[cfg(windows)]
-pub fn make_link_in(_: &Dir, _: &Path, _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 /// Opens a file to read it. It returns at once even for a named pipe, which would otherwise wait for a writer.
 #[cfg(unix)]
 pub fn open_without_blocking(folder: &Dir, path: &Path) -> io::Result<File> {

@@ -57,7 +57,7 @@ fn prepare() -> io::Result<Command> {
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, PROXY_PORT))?;
     let scratch_folders = Vec::from_iter(std::env::args_os().skip(3).map(PathBuf::from));
-    let broker = if scratch_folders.is_empty() { None } else { restrict_this_process(&scratch_folders)? };
+    let broker = if scratch_folders.is_empty() { None } else { Some(restrict_this_process(&scratch_folders)?) };
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     let handles = Vec::from_iter([listener.as_fd()].into_iter().chain(broker.as_ref().map(AsFd::as_fd)));
@@ -68,8 +68,8 @@ fn prepare() -> io::Result<Command> {
     Ok(command)
 }
 
-/// Takes the proxy's port from a sandbox that has just been started, and its broker if the plan asked for one and the
-/// kernel allows that. This fails if the sandbox ends first.
+/// Takes the proxy's port from a sandbox that has just been started, and its broker if the plan asked for one. This
+/// fails if the sandbox ends first.
 pub async fn receive_handles(input: &ChildInput) -> io::Result<(tokio::net::TcpListener, Option<FileBroker>)> {
     let receive = || {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];

@@ -90,11 +90,8 @@ impl Exchange<'_> {
         let inbox = self.register();
         pipe.send(&self.message()).await?;
         match self.await_in_inbox(Some(inbox)).await? {
-            // A server that has just made a protected file must not get to report success.
-            Some(answer) if pipe.process.check_protection() => {
-                Ok(Answer { result: into_result(answer)?, session_id: None })
-            }
-            _ => Err(pipe.explain_ending().await),
+            Some(answer) => Ok(Answer { result: into_result(answer)?, session_id: None }),
+            None => Err(pipe.explain_ending().await),
         }
     }
 

@@ -5,7 +5,6 @@ mod import;
 mod lifetime;
 mod packages;
 mod protected_files;
-mod set_aside;
 mod walls;
 
 use std::{

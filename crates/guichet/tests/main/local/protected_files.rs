@@ -193,3 +193,19 @@ async fn what_a_configuration_links_to_is_protected_too() {
     }
     assert_eq!(client.shell(&format!("echo > {}/shared/notes", folder.display())).await, "");
 }
+
+#[tokio::test]
+async fn a_kernel_without_landlock_gives_no_writable_folder() {
+    let mut setup = Setup::for_local_servers(current_user()).await;
+    let wrapper = [PYTHON, "-c", include_str!("../../clients/without_landlock.py")];
+    let guichet_index = setup.launcher.len() - 1;
+    setup.launcher.splice(guichet_index..guichet_index, wrapper.map(str::to_owned));
+    let notes = setup.make_folder("code").join("notes");
+    fs::write(&notes, "").unwrap();
+    let (server, client) = setup.serve_own_server(&["--read", "../code", "--write", "../code/notes"]).await;
+    assert_eq!(client.shell(&format!("echo kept | tee {}", notes.display())).await, "kept");
+
+    server.succeeds(&["server", "allow", "own", "--write", "../code"]).await;
+    has(client.eval_error("6 * 7").await, "could not be started");
+    has(server.fails(&["server", "test", "own"]).await, "Linux 5.19 with Landlock. Give the folder with --read");
+}

@@ -1,6 +1,6 @@
 //! A file has an owner and a mode.
 
-use std::{ffi::OsStr, fs::File, io, os::unix::fs::PermissionsExt, path::Path};
+use std::{ffi::OsStr, fs::File, io, os::unix::fs::PermissionsExt};
 
 use cap_std::fs::{Dir, Metadata, MetadataExt, Permissions};
 use rustix::fs::{AtFlags, Gid, Uid, chownat};
@@ -46,10 +46,4 @@ pub fn restore_owner_access(folder: &Dir, name: &OsStr, metadata: &Metadata) -> 
     }
     let restored = std::fs::Permissions::from_mode(metadata.mode() & 0o777 | needed);
     folder.set_permissions(name, Permissions::from_std(restored))
-}
-
-/// Gives the owner of `folder` the right to list it, enter it and change it.
-pub fn open_to_owner(folder: &Path) -> io::Result<()> {
-    let mode = folder.metadata()?.permissions().mode() | 0o700;
-    std::fs::set_permissions(folder, PermissionsExt::from_mode(mode))
 }

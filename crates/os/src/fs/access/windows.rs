@@ -1,6 +1,6 @@
 //! A file inherits its rights from the private folder that it lies in, and no sandbox changes them. So nothing is to do.
 
-use std::{ffi::OsStr, fs::File, io, path::Path};
+use std::{ffi::OsStr, fs::File, io};
 
 use cap_std::fs::{Dir, Metadata};
 
@@ -26,9 +26,5 @@ pub fn make_readable_by_all(_: &File) -> io::Result<()> {
 }
 
 pub fn restore_owner_access(_: &Dir, _: &OsStr, _: &Metadata) -> io::Result<()> {
-    Ok(())
-}
-
-pub fn open_to_owner(_: &Path) -> io::Result<()> {
     Ok(())
 }

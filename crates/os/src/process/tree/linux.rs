@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use super::{ProcessId, ProcessUsage, RunTimes};
+use super::{ProcessId, ProcessUsage};
 
 /// Whether the system lists each process's children. Without that, no tree can be watched or ended.
 pub fn is_supported() -> bool {
@@ -17,17 +17,6 @@ impl ProcessId {
             children.extend(list.split_whitespace().filter_map(|id| id.parse().ok()).map(Self));
         }
         children
-    }
-
-    /// Covers the descendants. Gives `None` if the system does not count their time, or if they have ended.
-    pub fn run_times_of_tree(self) -> Option<RunTimes> {
-        let mut times = Vec::new();
-        for process in self.descendants() {
-            for thread in fs::read_dir(format!("/proc/{process}/task")).ok()? {
-                times.push(fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?);
-            }
-        }
-        if times.iter().all(|time| time.starts_with("0 ")) { None } else { Some(RunTimes(times)) }
     }
 
     pub fn is_alive(self) -> bool {

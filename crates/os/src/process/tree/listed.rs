@@ -8,7 +8,7 @@ use std::{
 use parking_lot::Mutex;
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::{ProcessId, ProcessUsage, RunTimes};
+use super::{ProcessId, ProcessUsage};
 
 /// One walk through a tree asks for the children of many processes, and they share a list.
 const MAX_LIST_AGE: Duration = Duration::from_millis(50);
@@ -35,11 +35,6 @@ impl ProcessId {
         let is_child =
             |child: &&Process| child.parent() == Some(parent.pid()) && child.start_time() >= parent.start_time();
         list.system.processes().values().filter(is_child).map(|child| Self(child.pid().as_u32())).collect()
-    }
-
-    /// Only a sandbox is asked about, and these systems have none.
-    pub fn run_times_of_tree(self) -> Option<RunTimes> {
-        None
     }
 
     pub fn is_alive(self) -> bool {

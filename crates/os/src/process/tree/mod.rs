@@ -28,10 +28,6 @@ pub struct ProcessUsage {
     pub page_table_bytes: u64,
 }
 
-/// Says how long each thread of some processes has run. Two are equal only if none of the threads ran in between.
-#[derive(PartialEq)]
-pub struct RunTimes(Vec<String>);
-
 impl ProcessId {
     pub(super) fn of(child: &Child) -> io::Result<Self> {
         child.id().map(Self).ok_or(io::ErrorKind::NotFound.into())

@@ -1,6 +1,6 @@
 //! Takes from a server the right to change files by itself. This runs inside the sandbox, before the server starts.
 
-use std::{fs, io, path::PathBuf};
+use std::{fmt::Display, fs, io, path::PathBuf};
 
 use guichet_os::seccomp::Listener;
 use landlock::{
@@ -15,18 +15,26 @@ const PTRACE_SCOPE_FILE: &str = "/proc/sys/kernel/yama/ptrace_scope";
 /// At this scope, no process may read the memory of another.
 const NO_PTRACE_SCOPE: &str = "3";
 
-/// Returns the listener that Guichet must serve. On a kernel that cannot do this, it changes nothing and returns `None`.
+/// Returns the listener that Guichet must serve. It fails on a kernel that cannot do this.
 ///
 /// The server may still open what exists in `scratch_folders`, since the broker opens no device and no pipe.
-pub(in crate::linux) fn restrict_this_process(scratch_folders: &[PathBuf]) -> io::Result<Option<Listener>> {
+pub(in crate::linux) fn restrict_this_process(scratch_folders: &[PathBuf]) -> io::Result<Listener> {
     if fs::read_to_string(PTRACE_SCOPE_FILE).is_ok_and(|scope| scope.trim() == NO_PTRACE_SCOPE) {
-        return Ok(None);
+        return Err(unsupported(format!("{PTRACE_SCOPE_FILE} must be below {NO_PTRACE_SCOPE}")));
     }
-    let Ok(ruleset) = forbid_changes(scratch_folders) else { return Ok(None) };
+    let ruleset = forbid_changes(scratch_folders).map_err(|_| unsupported("it takes Linux 5.19 with Landlock"))?;
     let mut filter = notifying_program(OPEN_CALLS, &[OTHER_CALLS, OLDER_CALLS].concat()).map_err(io::Error::other)?;
-    let Ok(listener) = Listener::install(&mut filter) else { return Ok(None) };
+    let listener = Listener::install(&mut filter)
+        .map_err(|error| unsupported(format!("no other program may intercept system calls, as LXD does ({error})")))?;
     ruleset.restrict_self().map_err(io::Error::other)?;
-    Ok(Some(listener))
+    Ok(listener)
+}
+
+fn unsupported(requirement: impl Display) -> io::Error {
+    io::Error::other(format!(
+        "This system cannot protect the configurations in a writable folder: {requirement}. Give the folder with --read, \
+         give single files with --write, or run the server with --unconfined."
+    ))
 }
 
 fn forbid_changes(scratch_folders: &[PathBuf]) -> Result<RulesetCreated, RulesetError> {
