@@ -145,7 +145,8 @@ pub fn give_folder(
     path: &Path,
     is_writable: bool,
 ) -> anyhow::Result<()> {
-    let real = follow_links(&std::path::absolute(path)?, &mut rights.links)?;
+    let given = std::path::absolute(path)?;
+    let real = follow_links(&given, &mut rights.links)?;
     let shown = real.display();
     ensure!(
         real.to_str().is_some() && can_be_given(&real),
@@ -158,7 +159,8 @@ pub fn give_folder(
         }
         return Ok(());
     }
-    if let Some(protected) = protected_path_around(&real, &launcher.folders.home, &(launcher.list_projects)()?) {
+    let projects = (launcher.list_projects)()?;
+    if let Some(protected) = protected_path_around(&given, &real, &launcher.folders.home, &projects) {
         return Err(anyhow!(
             "No server may write to {}, which says what Guichet or a client runs.",
             protected.display()

@@ -20,8 +20,8 @@ use std::{
 use guichet_sandbox::server::{Mount, is_system_path};
 use parking_lot::Mutex;
 
-pub(crate) use self::{projects::KnownProjects, rules::WriteRules};
 use self::{entry::WatchedEntry, paths::ProtectedPaths, search::ConfigurationSearch};
+pub(crate) use self::{projects::KnownProjects, rules::WriteRules};
 use crate::launcher::ProjectPaths;
 
 /// Each costs the sandbox a few mounts.
@@ -47,9 +47,17 @@ pub(crate) enum Change {
     Unwatchable(String),
 }
 
-/// Returns the protected path that `folder` is or lies in, if there is one.
-pub(crate) fn protected_path_around(folder: &Path, guichet_home: &Path, projects: &[ProjectPaths]) -> Option<PathBuf> {
-    ProtectedPaths::of_machine(guichet_home, projects).0.into_keys().find(|protected| folder.starts_with(protected))
+/// Returns the protected path that `real` is or lies in, if there is one. `given` is the path that leads to it.
+pub(crate) fn protected_path_around(
+    given: &Path,
+    real: &Path,
+    guichet_home: &Path,
+    projects: &[ProjectPaths],
+) -> Option<PathBuf> {
+    let mut paths = ProtectedPaths::of_machine(guichet_home, projects);
+    paths.add_around(given);
+    paths.add_around(real);
+    paths.0.into_keys().find(|protected| real.starts_with(protected))
 }
 
 impl Protection {
@@ -63,6 +71,7 @@ impl Protection {
         let writable =
             Vec::from_iter(given.iter().filter(|(_, mount)| matches!(mount, Mount::Writable(_))).map(|(path, _)| path));
         let mut paths = ProtectedPaths::of_machine(guichet_home, projects);
+        writable.iter().for_each(|path| paths.add_around(path));
         let mut protection = Self::default();
         protection.search_folders(mounts, &mut paths)?;
         for (path, treatment) in paths.0 {

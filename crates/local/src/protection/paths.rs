@@ -13,7 +13,7 @@ use crate::launcher::ProjectPaths;
 /// Links are looked for this deep in a protected folder. A client's folder also holds its whole history.
 const MAX_LINK_DEPTH: usize = 3;
 const SETTINGS_FILE: &str = "guichet.toml";
-/// Claude Code makes this wherever it is opened, and the owner's must not be taken for the server's.
+/// Claude Code makes this wherever it is opened. With a placeholder there already, that does not end a running server.
 const OFTEN_MADE_FOLDER: &str = ".claude";
 const EMPTY_LIST: Placeholder = Placeholder::File("// This file keeps a local server from making one.\n[]\n");
 const EMPTY_OBJECT: Placeholder = Placeholder::File("{ }\n");
@@ -123,6 +123,22 @@ impl ProtectedPaths {
         for (name, placeholder) in CLIENT_FILES_OF_FOLDER {
             if placeholder == Placeholder::Folder && (is_repository || name == OFTEN_MADE_FOLDER) {
                 self.keep_read_only(writable.join(name), placeholder);
+            }
+        }
+    }
+
+    /// Adds the configurations that `path` could be or lie in, which a search below it would not find.
+    pub(super) fn add_around(&mut self, path: &Path) {
+        for ancestor in path.ancestors() {
+            if ancestor.file_name().is_some_and(is_configuration_name) {
+                self.add_configuration(ancestor.to_owned());
+            }
+            let Some(parent) = ancestor.parent() else { break };
+            if ancestor.ends_with(".git") {
+                self.add_repository(parent);
+            }
+            if parent.join(SETTINGS_FILE).exists() {
+                self.add_configuration(parent.join(SETTINGS_FILE));
             }
         }
     }

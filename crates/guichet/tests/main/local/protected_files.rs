@@ -153,6 +153,41 @@ async fn a_configuration_or_a_hook_is_read_only_at_any_depth() {
 }
 
 #[tokio::test]
+async fn a_configuration_cannot_be_given_by_its_own_path() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let app = setup.make_folder("app");
+    for folder in ["app/.vscode/inner", "app/.git/hooks", "app/scripts", "app/data", "dotfiles"] {
+        setup.make_folder(folder);
+    }
+    for file in [".mcp.json", "guichet.toml", "domains.json", ".git/config"] {
+        fs::write(app.join(file), "").unwrap();
+    }
+    symlink("../dotfiles", app.join(".cursor")).unwrap();
+    symlink("app/.vscode", app.with_file_name("editor")).unwrap();
+    let (server, client) = setup.serve_own_server(&["--write", "../app/data", "--write", "../app/.git"]).await;
+
+    let files = [".mcp.json", "guichet.toml", "domains.json", ".git/config"];
+    let folders = [".vscode", ".vscode/inner", ".git/hooks", "scripts", ".cursor", "../editor"];
+    for path in files.iter().chain(&folders) {
+        let refusal = server.fails(&["server", "allow", "own", "--write", &format!("../app/{path}")]).await;
+        has(refusal, "No server may write to");
+    }
+    assert_eq!(client.shell(&format!("cd {} && touch data/new .git/index", app.display())).await, "");
+    for path in [".git/config", ".git/hooks/pre-commit"] {
+        has(client.shell(&format!("echo > {}", app.join(path).display())).await, "Read-only");
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_has_become_a_configuration_is_no_longer_given() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let scripts = setup.make_folder("app/scripts");
+    setup.add_own_server(&["--write", "../app/scripts"]).await;
+    fs::write(scripts.with_file_name("guichet.toml"), "").unwrap();
+    has(setup.fails(&["server", "test", "own"]).await, "is protected, and cannot be given");
+}
+
+#[tokio::test]
 async fn a_new_repository_is_protected_from_the_next_call_on() {
     let setup = Setup::for_local_servers(current_user()).await;
     let hooks = setup.make_folder("code").join("app/.git/hooks").display().to_string();
