@@ -98,6 +98,11 @@ impl Checker<'_> {
                 self.error_at(&["servers", name, key], format!("{name} is a local server, and takes no {key}."))
             );
         }
+        if server.url.is_some()
+            && let Some(key) = first_written(&["parallel_writes"])
+        {
+            return Err(self.error_at(&["servers", name, key], format!("Only a local server takes {key}.")));
+        }
         if server.is_upstream() {
             return check_upstream_name(name).map_err(|error| self.error_at(&["servers", name], error));
         }

@@ -60,6 +60,8 @@ pub struct ServerSettings {
     pub sampling: bool,
     /// Whether the upstream may ask the agent's client for its folders.
     pub roots: bool,
+    /// Whether a local server is sent a call that cannot be repeated while it has others. A crash then costs them all.
+    pub parallel_writes: bool,
 
     // These two keys are known only so that they can be refused with the reason.
     command: Option<Stdio>,
@@ -93,12 +95,13 @@ impl ServerSettings {
         connect_timeout_seconds: non_zero(10),
         sampling: false,
         roots: false,
+        parallel_writes: false,
         command: None,
         args: None,
     };
 
     /// Lists the keys that only an upstream takes.
-    pub const UPSTREAM_KEYS: [&str; 12] = [
+    pub const UPSTREAM_KEYS: [&str; 13] = [
         "url",
         "local",
         "blocked_tools",
@@ -111,6 +114,7 @@ impl ServerSettings {
         "connect_timeout_seconds",
         "sampling",
         "roots",
+        "parallel_writes",
     ];
 
     /// Lists the keys that only an upstream with a URL takes.

@@ -40,6 +40,7 @@ impl Ending {
                 | Self::LineTooLong { .. }
                 | Self::OutOfMemory { .. }
                 | Self::TooManyThreads { .. }
+                | Self::HomeFull(_)
         )
     }
 

@@ -16,9 +16,8 @@ use super::{
     listener::ensure_listening,
     relay::{ask_client, send_user_to_pages},
     request::UpstreamRequest,
-    running_requests::{RunningRequest, RunningRequests},
     session::{Era, Session},
-    session_table::SessionTable,
+    session_table::{SessionSlot, SessionTable},
 };
 use crate::{
     error::{URL_VISIT_REQUIRED, UpstreamError, UpstreamResult},
@@ -63,6 +62,10 @@ impl McpClient {
         self.sessions.get_or_open(&self.transport, self.capabilities).await
     }
 
+    pub(super) fn slot(&self) -> Arc<SessionSlot> {
+        self.sessions.slot(&self.transport)
+    }
+
     pub(crate) async fn ensure_listening(&self, session: &Session) {
         ensure_listening(&self.transport, session).await;
     }
@@ -82,7 +85,7 @@ impl McpClient {
         let is_local = context.server.local_declaration().is_some();
         // On the one stream of a process or of legacy SSE, a question does not say which call it is for.
         if is_local || context.server.settings.transport == Transport::Sse {
-            request.open_questions = self.sessions.slot(&self.transport).open_questions.clone();
+            request.open_questions = self.slot().open_questions.clone();
         }
         let mut result = if is_local {
             Box::pin(self.request_from_process(&mut request)).await?
@@ -93,23 +96,7 @@ impl McpClient {
         Ok(result)
     }
 
-    /// If another request may have ended the process, this one is sent to the next process, where that can do no harm.
-    async fn request_from_process(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
-        let slot = self.sessions.slot(&self.transport);
-        let running = self.await_responsive_process(&slot.running_requests).await;
-        let outcome = self.request_in_time(request).await;
-        let has_crashed = matches!(&outcome, Err(UpstreamError::Ended { ending, .. }) if ending.is_crash());
-        if !(has_crashed && request.is_idempotent && !request.has_timed_out && running.has_overlapped_another()) {
-            return outcome;
-        }
-        drop(running);
-        request.start_over();
-        let _turn = slot.running_requests.await_retry_turn().await;
-        let _running = self.await_responsive_process(&slot.running_requests).await;
-        Box::pin(self.request_in_time(request)).await
-    }
-
-    async fn request_in_time(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
+    pub(super) async fn request_in_time(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
         let call_timeout = self.context().current_setting(ServerSettings::call_timeout);
         let open_questions = request.open_questions.clone();
         tokio::select! {
@@ -117,27 +104,11 @@ impl McpClient {
             outcome = self.run_input_rounds(request) => return outcome,
             () = until_timed_out(call_timeout, open_questions) => {}
         }
-        request.has_timed_out = true;
         if request.may_have_been_sent {
             Err(Box::pin(self.blame_timeout(call_timeout)).await)
         } else {
             Err(UpstreamError::connect_timed_out(call_timeout))
         }
-    }
-
-    /// Holds a request back while the process is busy with others and answers no ping. If it is then killed for hanging,
-    /// this request is not lost with it, and has all its time in the next process.
-    async fn await_responsive_process<'a>(&self, running: &'a RunningRequests) -> RunningRequest<'a> {
-        if !running.is_empty()
-            && let Ok(session) = Box::pin(self.session()).await
-        {
-            tokio::select! {
-                // After a failure, the request itself finds out what has become of the process.
-                _ = Box::pin(self.ping(&session)) => {}
-                () = running.until_empty() => {}
-            }
-        }
-        running.start()
     }
 
     /// One caller's slow requests must not open the breaker for all, so a time-out counts only if a ping is lost too.
@@ -156,7 +127,7 @@ impl McpClient {
     }
 
     /// An error of JSON-RPC is an answer too.
-    async fn ping(&self, session: &Session) -> UpstreamResult<()> {
+    pub(super) async fn ping(&self, session: &Session) -> UpstreamResult<()> {
         match self.exchange(session, &UpstreamRequest::new(session.era.ping_method(), Map::new())).await {
             Ok(_) | Err(UpstreamError::Rpc(_)) => Ok(()),
             Err(error) => Err(error),
@@ -215,7 +186,7 @@ impl McpClient {
 }
 
 /// The time stands still while a person is being asked, and then begins anew.
-async fn until_timed_out(call_timeout: Duration, open_questions: watch::Sender<usize>) {
+pub(super) async fn until_timed_out(call_timeout: Duration, open_questions: watch::Sender<usize>) {
     let mut count = open_questions.subscribe();
     // The wait cannot fail, since the sender is held here.
     while count.wait_for(|count| *count == 0).await.is_ok() {

@@ -7,6 +7,7 @@ mod inbox;
 mod listener;
 mod mcp_client;
 mod pipe;
+mod process_request;
 mod registry;
 mod relay;
 mod request;

@@ -30,7 +30,6 @@ pub(crate) struct UpstreamRequest<'a> {
     pub(super) open_questions: watch::Sender<usize>,
     /// Whether the handshake is over, so that the server may have got the request.
     pub(super) may_have_been_sent: bool,
-    pub(super) has_timed_out: bool,
 }
 
 /// The MCP client whose call led to a request, and the tool that it called.
@@ -56,7 +55,6 @@ impl<'a> UpstreamRequest<'a> {
             downstream: None,
             open_questions: watch::Sender::new(0),
             may_have_been_sent: false,
-            has_timed_out: false,
         }
     }
 

@@ -1,19 +1,42 @@
 //! When a local server's process starts and ends, and what its misbehaviour costs.
 
+use futures::future::join_all;
 use guichet_testkit::wait_until;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{EVAL, PYTHON};
-use crate::harness::{Client, Server, Setup, current_user, has, is_running};
+use super::{EVAL, PEEK, PYTHON};
+use crate::{
+    gateway::relay::question,
+    harness::{Client, Server, Setup, current_user, has, is_running, read_until, rpc_message},
+};
 
 /// `more` goes under the server's table.
 async fn serve_with(more: &str, options: &[&str]) -> (Server, Client) {
     let (server, client) = Setup::for_local_servers(current_user()).await.serve_own_server(options).await;
-    server
-        .replace_settings(&server.read("guichet.toml").replace("[servers.own]", &format!("[servers.own]\n{more}")))
-        .await;
+    add_settings(&server, more).await;
     (server, client)
+}
+
+/// Serves a shared server that takes several calls at once.
+async fn serve_threaded(more: &str, arguments: &[&str]) -> (Server, Client) {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let command = ["server", "add", "own", "--shared", "--", PYTHON, &setup.script(), "--threads"];
+    setup.succeeds(&[&command, arguments].concat()).await;
+    setup.succeeds(&["server", "test", "own"]).await;
+    let server = setup.serve().await;
+    add_settings(&server, more).await;
+    let client = server.client_of("local").await;
+    (server, client)
+}
+
+async fn add_settings(server: &Server, more: &str) {
+    let settings = server.read("guichet.toml").replace("[servers.own]", &format!("[servers.own]\n{more}"));
+    server.replace_settings(&settings).await;
+}
+
+async fn until_logged(server: &Server, words: &str) {
+    wait_until(words, async || server.succeeds(&["server", "logs", "own"]).await.contains(words)).await;
 }
 
 async fn until_no_process_has(word: &str) {
@@ -86,8 +109,7 @@ async fn a_hang_of_a_shared_server_does_not_cost_the_call_that_comes_during_it()
     let (server, client) = serve_with("call_timeout_seconds = 4", &["--shared"]).await;
     let hanging = client.eval_error("print('hanging now', file=sys.stderr, flush=True) or time.sleep(600)");
     let other = async {
-        let log = async || server.succeeds(&["server", "logs", "own"]).await;
-        wait_until("the hang", async || log().await.contains("hanging now")).await;
+        until_logged(&server, "hanging now").await;
         client.in_conversation("other").eval("6 * 7").await
     };
     let (error, answer) = tokio::join!(hanging, other);
@@ -96,45 +118,116 @@ async fn a_hang_of_a_shared_server_does_not_cost_the_call_that_comes_during_it()
 }
 
 #[tokio::test]
+async fn a_hang_in_a_cancelled_call_does_not_cost_the_next() {
+    let (server, client) = serve_with("call_timeout_seconds = 4", &[]).await;
+    tokio::select! {
+        _ = client.eval("os.write(2, b'hanging now\\n') and time.sleep(600)") => unreachable!(),
+        () = until_logged(&server, "hanging now") => {}
+    }
+    assert_eq!(client.eval("6 * 7").await, "42");
+    has(server.succeeds(&["server", "logs", "own"]).await, "answered nothing any more");
+}
+
+#[tokio::test]
 async fn a_ping_that_is_no_longer_needed_is_not_cancelled() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    setup.succeeds(&["server", "add", "own", "--", PYTHON, &setup.script(), "--threads", "--slow-ping"]).await;
-    setup.succeeds(&["server", "test", "own"]).await;
-    let server = setup.serve().await;
-    let client = server.client_of("local").await;
+    let (server, client) = serve_threaded("", &["--slow-ping"]).await;
     let until_pinged =
         "os.write(2, b'busy now\\n') and any('ping' in methods for _ in iter(lambda: time.sleep(0.02), 1))";
     let second = async {
-        let log = async || server.succeeds(&["server", "logs", "own"]).await;
-        wait_until("the first call", async || log().await.contains("busy now")).await;
-        client.eval("methods[-3:]").await
+        until_logged(&server, "busy now").await;
+        client.ok(PEEK, json!({"expression": "methods[-3:]"})).await
     };
-    let (_, methods) = tokio::join!(client.eval(until_pinged), second);
+    let (_, methods) = tokio::join!(client.ok(PEEK, json!({"expression": until_pinged})), second);
     assert_eq!(methods, "['tools/call', 'ping', 'tools/call']");
 }
 
 #[tokio::test]
-async fn a_crash_has_the_other_open_calls_repeated_if_they_only_read() {
-    let setup = Setup::for_local_servers(current_user()).await;
-    setup.succeeds(&["server", "add", "own", "--shared", "--", PYTHON, &setup.script(), "--threads"]).await;
-    setup.succeeds(&["server", "test", "own"]).await;
-    let server = setup.serve().await;
-    let client = server.client_of("local").await;
-    let waiting_once = |mark: &str| {
-        let wait = format!("os.mkdir('{mark}') or os.write(2, b'{mark} waits\\n') and time.sleep(600)");
-        json!({"expression": format!("'again' if os.path.exists('{mark}') else {wait}")})
-    };
+async fn a_crash_has_the_other_open_calls_repeated_since_they_only_read() {
+    let (server, client) = serve_threaded("", &[]).await;
+    let waiting_once =
+        "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
     let crashing = async {
-        let log = async || server.succeeds(&["server", "logs", "own"]).await;
-        wait_until("both calls", async || log().await.matches(" waits").count() == 2).await;
-        client.in_conversation("other").error("own__peek", json!({"expression": "os.abort()"})).await
+        until_logged(&server, "waiting").await;
+        client.in_conversation("other").error(PEEK, json!({"expression": "os.abort()"})).await
     };
-    let reading = client.ok("own__peek", waiting_once("reader"));
-    let writing = client.error(EVAL, waiting_once("writer"));
-    let (crashed, read, written) = tokio::join!(crashing, reading, writing);
+    let (crashed, read) = tokio::join!(crashing, client.ok(PEEK, json!({"expression": waiting_once})));
     has(crashed, "exit code 134");
     assert_eq!(read, "again");
-    has(written, "The call may have run");
+}
+
+#[tokio::test]
+async fn a_read_that_times_out_since_a_later_one_has_hung_the_process_is_repeated() {
+    let (server, client) = serve_threaded("call_timeout_seconds = 4", &[]).await;
+    let waiting_once =
+        "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
+    let hanging = async {
+        until_logged(&server, "waiting").await;
+        client.error(PEEK, json!({"expression": "os.kill(os.getpid(), 19)"})).await
+    };
+    let (hung, read) = tokio::join!(hanging, client.ok(PEEK, json!({"expression": waiting_once})));
+    has(hung, "answered nothing any more");
+    assert_eq!(read, "again");
+}
+
+#[tokio::test]
+async fn a_call_that_waits_for_a_persons_answer_holds_up_no_other() {
+    let (server, client) = serve_threaded("", &[]).await;
+    let question = json!({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": question()["params"]});
+    let asking = format!("print({}, flush=True) or time.sleep(600)", json!(question.to_string()));
+    let asked = server.client_of("local").await.in_session_with("2025-11-25", json!({"elicitation": {}})).await;
+    let call = rpc_message("tools/call", json!({"name": EVAL, "arguments": {"expression": asking}}));
+    let mut response = asked.open("POST", "/mcp", call).await;
+    read_until(&mut response, "Who?").await;
+    assert_eq!(client.eval("6 * 7").await, "42");
+}
+
+#[tokio::test]
+async fn a_call_that_gets_no_turn_in_time_is_not_sent() {
+    let (_server, client) = serve_threaded("call_timeout_seconds = 1", &[]).await;
+    let errors = join_all([(); 12].map(|()| client.eval_error("time.sleep(600)"))).await;
+    has(errors.join("\n"), "was busy with other calls for 10 s, so this one was not sent");
+}
+
+#[tokio::test]
+async fn a_write_runs_alone_so_no_other_calls_crash_costs_it() {
+    let (server, client) = serve_threaded("", &[]).await;
+    let other = client.in_conversation("other");
+    let slowly = |mark: &str, last: &str| format!("os.write(2, b'{mark}\\n') and time.sleep(1) or {last}");
+    for crashing_tool in [PEEK, EVAL] {
+        let mark = format!("writing before {crashing_tool}");
+        let crashing = async {
+            until_logged(&server, &mark).await;
+            other.error(crashing_tool, json!({"expression": "os.abort()"})).await
+        };
+        let write = slowly(&mark, "'written'");
+        let (crashed, written) = tokio::join!(crashing, client.eval(&write));
+        has(crashed, "exit code 134");
+        assert_eq!(written, "written");
+
+        let mark = format!("crashing in {crashing_tool}");
+        let writing = async {
+            until_logged(&server, &mark).await;
+            client.eval("time.sleep(1.5) or 'written'").await
+        };
+        let crashing = other.error(crashing_tool, json!({"expression": slowly(&mark, "os.abort()")}));
+        let (crashed, written) = tokio::join!(crashing, writing);
+        has(crashed, "exit code 134");
+        assert_eq!(written, "written");
+    }
+}
+
+#[tokio::test]
+async fn the_wait_for_a_turn_is_not_part_of_a_calls_time() {
+    let (_server, client) = serve_threaded("call_timeout_seconds = 3", &[]).await;
+    let answers = join_all([(); 4].map(|()| client.eval("time.sleep(1) or 'done'"))).await;
+    assert_eq!(answers, ["done"; 4]);
+}
+
+#[tokio::test]
+async fn parallel_writes_lets_one_call_wait_for_another() {
+    let (_server, client) = serve_threaded("parallel_writes = true", &[]).await;
+    let meeting = "globals().setdefault('barrier', threading.Barrier(2)).wait() >= 0";
+    assert_eq!(join_all([client.eval(meeting), client.eval(meeting)]).await, ["True"; 2]);
 }
 
 #[tokio::test]

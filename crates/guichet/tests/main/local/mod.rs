@@ -21,6 +21,8 @@ use crate::harness::{ALLOW_ALL_TYPED, Client, Server, Setup};
 const PYTHON: &str = "/usr/bin/python3";
 /// The tool of the server `own`, which evaluates its `expression` in Python.
 const EVAL: &str = "own__eval";
+/// With `--threads`, the server also has this tool, which does the same and claims to only read.
+const PEEK: &str = "own__peek";
 
 impl Setup {
     /// Makes a trusted project in which no call asks, and whose operator has a home folder of their own.
