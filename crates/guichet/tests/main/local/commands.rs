@@ -1,8 +1,11 @@
 //! Who may declare a local server, and what the operator is shown of it.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
-use guichet_testkit::Site;
+use guichet_testkit::{Site, require};
 use serde_json::json;
 
 use super::{EVAL, PYTHON};
@@ -150,6 +153,40 @@ async fn a_toolchain_in_the_users_home_comes_along_read_only_and_nothing_else_of
     has(client.eval("os.readlink('/proc/self/exe')").await, ".pyenv/versions/3/bin/python3");
     has(client.shell(&format!("touch {}/new", environment.display())).await, "Read-only");
     assert_eq!(client.shell(&format!("ls {}/.pyenv", user.display())).await, "versions");
+}
+
+#[tokio::test]
+async fn node_under_nvm_comes_along_read_only_with_its_global_packages() {
+    let mut setup = Setup::for_local_servers(current_user()).await;
+    let programs = setup.make_folder("user/.nvm/versions/node/v20/bin");
+    let package = setup.make_folder("user/.nvm/versions/node/v20/lib/node_modules/own");
+    require("node");
+    fs::copy(which::which("node").unwrap(), programs.join("node")).unwrap();
+    let source = format!(
+        "#!/usr/bin/env node\nprocess.env.NODE = process.execPath;\n\
+         require('child_process').spawn('{PYTHON}', [__dirname + '/server.py'], {{ stdio: 'inherit' }});"
+    );
+    fs::write(package.join("main.js"), source).unwrap();
+    fs::set_permissions(package.join("main.js"), Permissions::from_mode(0o755)).unwrap();
+    fs::copy(setup.script(), package.join("server.py")).unwrap();
+    symlink("../lib/node_modules/own/main.js", programs.join("own")).unwrap();
+    setup.write_users_file(".nvm/token", "");
+    setup.set_variable("PATH", &format!("{}:/usr/bin:/bin", programs.display()));
+
+    setup.succeeds(&["server", "add", "own", "--", "own"]).await;
+    setup.succeeds(&["server", "test", "own"]).await;
+    let server = setup.serve().await;
+    let client = server.client();
+    has(client.eval("os.environ['NODE']").await, ".nvm/versions/node/v20/bin/node");
+    has(client.shell(&format!("touch {}/new", package.display())).await, "Read-only");
+    assert_eq!(client.shell(&format!("ls {}/user/.nvm", server.root.path().display())).await, "versions");
+}
+
+#[tokio::test]
+async fn a_key_of_local_servers_is_refused_for_one_with_a_url() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    setup.write("guichet.toml", "[servers.far]\nurl = 'https://mcp.example.com/'\nparallel_writes = true");
+    has(setup.fails(&["check"]).await, "Only a local server takes parallel_writes.");
 }
 
 #[tokio::test]

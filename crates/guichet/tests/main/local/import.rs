@@ -117,6 +117,15 @@ async fn a_command_and_each_folder_need_the_owners_yes() {
 }
 
 #[tokio::test]
+async fn the_owner_is_offered_to_share_a_server_among_conversations() {
+    let setup = Setup::for_local_servers(current_user()).await;
+    let entry = json!({"command": PYTHON, "args": [setup.script()]});
+    setup.write_users_file(".cursor/mcp.json", json!({"mcpServers": {"memory": entry}}));
+    setup.import_answering("y\ny\n").await;
+    assert_eq!(setup.list_as_json(&["server", "list"]).await[0]["local"]["shared"], true);
+}
+
+#[tokio::test]
 async fn a_file_gets_no_secret_of_the_environments_or_the_vaults_sent() {
     let upstream = Upstream::start(Era::Sessions).await;
     let url = upstream.url();

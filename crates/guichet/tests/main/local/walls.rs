@@ -5,7 +5,7 @@ use std::fs;
 use guichet_testkit::Site;
 use serde_json::json;
 
-use crate::harness::{Setup, has, lacks, root_and_ordinary_user};
+use crate::harness::{Client, Setup, has, lacks, root_and_ordinary_user};
 
 #[tokio::test]
 async fn it_has_the_folders_that_it_was_given_and_no_other() {
@@ -71,6 +71,7 @@ async fn it_reaches_its_own_domains_and_neither_the_projects_nor_guichet() {
         assert_eq!((own.connections(), of_project.connections()), (1, 0));
 
         for port in [server.port, server.sign_in_link().await.port().unwrap()] {
+            assert!(Client::new(port).is_listening().await);
             server.succeeds(&["server", "allow", "own", "--domain", &format!("127.0.0.1:{port}")]).await;
             has(client.eval_error(&format!("get('http://127.0.0.1:{port}/health')")).await, "403");
         }
