@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use futures::Stream;
 use guichet_browser::{BrowserOptions, ProfileKey};
-pub use guichet_browser::{BrowserView, LoginWindow, OperatorInput, Screen, TabView};
+pub use guichet_browser::{BrowserView, LoginWindow, OperatorInput, Screen, TabView, warning_about_open_profiles};
 use guichet_config::Home;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},

@@ -25,7 +25,7 @@ pub use guichet_core::names::REQUEST_TAKEOVER;
 pub use crate::{
     launch::{BrowserOptions, LaunchError, find_chromium},
     names::{TAB_CLOSE, TAB_OPEN},
-    profile::{ProfileError, ProfileKey, seal_profiles, sealer},
+    profile::{ProfileError, ProfileKey, seal_profiles, sealer, warning_about_open_profiles},
     state::{browser::Browser, sends::send_spec, tab::screencast::Screen},
     takeover::{
         input::OperatorInput,

@@ -28,7 +28,7 @@ use tokio::{
 };
 
 pub(crate) use self::open::OpenProfile;
-pub use self::{cipher::ProfileKey, sealing::seal_profiles};
+pub use self::{cipher::ProfileKey, sealing::seal_profiles, working_folder::warning_about_open_profiles};
 use crate::launch::BrowserOptions;
 
 const PROFILES_FOLDER: &str = "profiles";

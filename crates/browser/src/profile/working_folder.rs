@@ -1,6 +1,6 @@
-//! The folder in which Chromium has a profile's files while it runs. On Linux it is in memory, so they never reach a
-//! disk in clear. The link `working`, in the profile's own folder, points to it for as long as it may hold anything newer
-//! than the archive.
+//! The folder in which Chromium has a profile's files while it runs. On Linux it is in memory, and on Windows encrypted,
+//! so they never reach a disk in clear. The link `working`, in the profile's own folder, points to it for as long as it
+//! may hold anything newer than the archive.
 
 use std::{
     fs, io,
@@ -17,6 +17,7 @@ const NAME_PREFIX: &str = "guichet-profile-";
 const MARKER: &str = "guichet-unpacked";
 /// Chromium needs this much beside the files that it starts with.
 const MIN_FREE_BYTES: u64 = 16 << 20;
+const PROFILE_IN_CLEAR_WARNING: &str = "While a profile is open, this system has its files unencrypted in a folder that only you can open. Encrypt the disk.";
 
 /// The prefix names the profile's own folder, so that a copy of a home never uses the original's working folder.
 fn prefix(profile: &Path) -> io::Result<String> {
@@ -24,12 +25,20 @@ fn prefix(profile: &Path) -> io::Result<String> {
     Ok(format!("{NAME_PREFIX}{}-{}-", id.volume, id.number))
 }
 
-/// Makes an empty working folder, in a folder in memory that has room for `size` bytes.
+/// Makes an empty working folder that has room for `size` bytes.
 pub(super) fn create(profile: &Path, size: u64) -> Result<PathBuf, ProfileError> {
-    match private::temp_folder_for_secrets(&prefix(profile)?, size + MIN_FREE_BYTES) {
-        Some(folder) => Ok(folder.keep()),
-        None => Err(ProfileError::NoRoomInMemory { needed_mib: (size + MIN_FREE_BYTES).div_ceil(1 << 20) }),
+    let folder = private::temp_folder_for_secrets(&prefix(profile)?, size + MIN_FREE_BYTES)
+        .ok_or(ProfileError::NoRoomInMemory { needed_mib: (size + MIN_FREE_BYTES).div_ceil(1 << 20) })?;
+    if private::writes_in_clear(folder.path()) {
+        tracing::warn!("{PROFILE_IN_CLEAR_WARNING}");
     }
+    Ok(folder.keep())
+}
+
+/// Returns a warning if this system would have an open profile on the disk unencrypted.
+pub fn warning_about_open_profiles() -> Option<&'static str> {
+    let folder = private::temp_folder_for_secrets(NAME_PREFIX, 0)?;
+    if private::writes_in_clear(folder.path()) { Some(PROFILE_IN_CLEAR_WARNING) } else { None }
 }
 
 pub(super) fn link(profile: &Path, working: &Path) -> io::Result<()> {

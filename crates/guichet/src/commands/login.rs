@@ -1,11 +1,9 @@
 //! `guichet login` lets the operator sign in to a site by hand, into a browser profile that lasts.
 
 use anyhow::Context;
-use guichet_admin::browser::open_login_window;
+use guichet_admin::browser::{open_login_window, warning_about_open_profiles};
 use guichet_core::{names::ProfileName, network::site::read_url};
-use guichet_os::{
-    desktop::has_display, fs::private::HAS_FOLDERS_IN_MEMORY, signals::StopSignals, terminal::typed_lines,
-};
+use guichet_os::{desktop::has_display, signals::StopSignals, terminal::typed_lines};
 use tokio::sync::mpsc;
 
 use super::{CommandContext, background::start_server};
@@ -20,10 +18,8 @@ pub(crate) async fn run(context: &CommandContext, url: &str, profile: &ProfileNa
     let (project, _) = context.trusted_folder().await?.read_settings()?;
     let login = LoginToProfile { project: project.clone(), profile: profile.clone(), url };
     let keyboard = Keyboard { signals: StopSignals::new()?, typed_lines: typed_lines() };
-    if !HAS_FOLDERS_IN_MEMORY {
-        print_note(
-            "While a profile is open, this system has its files unencrypted in a folder that only you can open.",
-        );
+    if let Some(warning) = warning_about_open_profiles() {
+        print_note(warning);
     }
     if has_display() {
         login_in_window(context, login, keyboard).await?;

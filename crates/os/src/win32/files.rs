@@ -1,16 +1,19 @@
-//! What identifies a file, and how much room its disk has.
+//! What identifies a file, whether it is encrypted, and how much room its disk has.
 
 use std::{
     fs::File,
     io,
-    os::windows::{fs::OpenOptionsExt, io::AsRawHandle},
+    os::windows::{
+        fs::{MetadataExt, OpenOptionsExt},
+        io::AsRawHandle,
+    },
     path::Path,
     ptr::null_mut,
 };
 
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT, GetDiskFreeSpaceExW,
-    GetFileInformationByHandle,
+    BY_HANDLE_FILE_INFORMATION, EncryptFileW, FILE_ATTRIBUTE_ENCRYPTED, FILE_FLAG_BACKUP_SEMANTICS,
+    FILE_FLAG_OPEN_REPARSE_POINT, GetDiskFreeSpaceExW, GetFileInformationByHandle,
 };
 
 use super::{check, wide};
@@ -27,6 +30,16 @@ pub(crate) fn identity(file: &File) -> io::Result<(u64, u64)> {
     // SAFETY: The handle is open, and the pointer has room for the structure.
     check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut found) })?;
     Ok((found.dwVolumeSerialNumber.into(), u64::from(found.nFileIndexHigh) << 32 | u64::from(found.nFileIndexLow)))
+}
+
+/// Has the Encrypting File System encrypt each file that is made in `folder`, under our user's key.
+pub(crate) fn encrypt(folder: &Path) -> io::Result<()> {
+    // SAFETY: The name ends in a zero.
+    check(unsafe { EncryptFileW(wide(folder).as_ptr()) })
+}
+
+pub(crate) fn is_encrypted(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.file_attributes() & FILE_ATTRIBUTE_ENCRYPTED != 0)
 }
 
 /// Gives the size of the disk, and how many of its bytes our user may still fill.

@@ -125,6 +125,8 @@ async fn a_profile_keeps_its_login_through_a_restart() {
         client.ok("profile_use", json!({"name": profile})).await;
         client.go(&site.url(path)).await;
         has(client.snapshot().await, expected);
+        // Wine encrypts no folder.
+        server.await_log("this system has its files unencrypted").await;
         server.succeeds(&["stop"]).await;
         server = server.restarted(Signal::TERM).await;
     }

@@ -5,7 +5,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::io;
+use std::{io, path::Path};
 
 use tempfile::TempDir;
 
@@ -13,9 +13,6 @@ use tempfile::TempDir;
 pub use self::unix::*;
 #[cfg(windows)]
 pub use self::windows::*;
-
-/// Whether [`temp_folder_for_secrets`] keeps its files off the disk.
-pub const HAS_FOLDERS_IN_MEMORY: bool = cfg!(target_os = "linux");
 
 /// Says, for an error message, that [`temp_folder_for_secrets`] found no place. A size in MiB follows it.
 pub const NO_FOLDER_FOR_SECRETS: &str = if cfg!(target_os = "linux") {
@@ -45,5 +42,21 @@ pub fn temp_folder_for_secrets(prefix: &str, free_bytes: u64) -> Option<TempDir>
 #[cfg(not(target_os = "linux"))]
 pub fn temp_folder_for_secrets(prefix: &str, free_bytes: u64) -> Option<TempDir> {
     let folder = temp_folder(prefix).ok()?;
+    #[cfg(windows)]
+    if let Err(error) = crate::win32::files::encrypt(folder.path()) {
+        tracing::debug!(%error, "This edition of Windows, or this disk, does not encrypt folders.");
+    }
     if super::disk::space(folder.path()).ok()?.free_bytes > free_bytes { Some(folder) } else { None }
+}
+
+/// Whether the files in a folder from [`temp_folder_for_secrets`] reach the disk unencrypted.
+#[cfg(unix)]
+pub fn writes_in_clear(_folder_for_secrets: &Path) -> bool {
+    !cfg!(target_os = "linux")
+}
+
+/// Whether the files in a folder from [`temp_folder_for_secrets`] reach the disk unencrypted.
+#[cfg(windows)]
+pub fn writes_in_clear(folder_for_secrets: &Path) -> bool {
+    !crate::win32::files::is_encrypted(folder_for_secrets)
 }
