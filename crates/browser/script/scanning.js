@@ -248,14 +248,29 @@ async function* scanRows(scan, sideScroller, { offset, limit }) {
     if (scan.isAtEnd) return;
     const isIndexed = items[0]?.index !== undefined;
     if (sideScroller && isIndexed && scan.rowsByIndex.size > offset) yield* scanAllColumns(scan, sideScroller);
-    scan.isAtEnd = scan.rowsByIndex.size >= (scan.partialList?.total ?? Infinity);
-    if (scan.isAtEnd || scan.rowsByIndex.size >= offset + limit + SPARE_ROWS) return;
+    const reachedCount = isIndexed ? countReached(scan, items) : scan.rowsByIndex.size;
+    scan.isAtEnd = reachedCount >= (scan.partialList?.total ?? Infinity);
+    if (scan.isAtEnd || reachedCount >= offset + limit + SPARE_ROWS) return;
     const startPosition = position();
     const top = startPosition + nextScrollStep(scan, items.at(-1));
     await moveAndWait(scan, () => scrollInstantly(scroller, { top }), NEW_ROWS_TIMEOUT_MS);
     hasMoved = position() !== startPosition;
     yield;
   }
+}
+
+/**
+ * Counts the rows down to the end of those in view. After a sort, a grid shows rows that are on their way to places
+ * further down, and those have not been reached yet.
+ * @param {Scan} scan
+ * @param {DrawnRow[]} items
+ * @returns {number}
+ */
+function countReached({ rowsByIndex }, items) {
+  const indexes = items.map(({ index = 0 }) => index).sort((a, b) => a - b);
+  let lastIndex = indexes[Math.floor(indexes.length / 4)];
+  while (indexes.includes(lastIndex + 1)) lastIndex++;
+  return [...rowsByIndex.keys()].filter((index) => index <= lastIndex).length;
 }
 
 /**

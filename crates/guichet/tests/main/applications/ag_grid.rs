@@ -42,3 +42,13 @@ async fn a_real_grid_is_edited_sorted_and_read_whole() {
     assert_eq!(rows[0][0], "A-3");
     assert_eq!(rows, own_rows(&client).await);
 }
+
+#[tokio::test]
+async fn rows_that_are_still_moving_after_a_sort_are_not_taken_for_the_next_ones() {
+    let (_server, _site, client) = on_page(ORDERS).await;
+    client.ok("wait_for", json!({"text": "A-12"})).await;
+    client.evaluate("grid.applyColumnState({state: [{colId: 'jan', sort: 'desc'}]})").await;
+    let table = client.ok("get_table", json!({"scroll": true, "limit": 30})).await;
+    let rows = Vec::from_iter(table.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok()));
+    assert_eq!(rows, own_rows(&client).await.as_array().unwrap()[..30]);
+}
