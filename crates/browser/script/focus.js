@@ -90,3 +90,12 @@ export function commitField() {
   field.blur();
   if (focusedElement() === document.body) field.focus();
 }
+
+/**
+ * Counts the lines of the text area that has the focus.
+ * @returns {number | null} Nothing, if the focus is elsewhere.
+ */
+export function countFocusedLines() {
+  const field = focusedElement();
+  return field instanceof HTMLTextAreaElement && !codeEditorAround(field) ? field.value.split("\n").length : null;
+}

@@ -6,7 +6,7 @@ import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFi
 import { Fault } from "./dom.js";
 import { extract, startExtractScan } from "./extract.js";
 import { checkField, fieldState } from "./fields.js";
-import { checkFocusable, checkKeyTarget, commitField, focusTarget, keyTarget } from "./focus.js";
+import { checkFocusable, checkKeyTarget, commitField, countFocusedLines, focusTarget, keyTarget } from "./focus.js";
 import { readForms, readLinks, readMetadata } from "./page_data.js";
 import { takeDragSteps, takeVerdict } from "./click_guard.js";
 import { findLines, nextLines } from "./lines.js";
@@ -46,6 +46,7 @@ const FUNCTIONS = {
   choose,
   clearStorage,
   commitField,
+  countFocusedLines,
   coverSecrets,
   describeTarget,
   extract,

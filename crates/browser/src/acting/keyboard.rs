@@ -55,6 +55,18 @@ pub(crate) async fn press_named(page: &Page, name: &str) -> PageResult<()> {
     press(page, &Chord::parse(name)?).await
 }
 
+/// Presses Enter, and says what was done. In a text area, the key sends nothing unless the page makes it.
+pub(crate) async fn press_enter_to_submit(page: &Page, frame: &str) -> PageResult<&'static str> {
+    let count_lines = || page.call_script_after_input::<Option<usize>>(frame, "countFocusedLines", Value::Null);
+    let lines_before = count_lines().await?.flatten();
+    page.check_approved(frame)?;
+    press_named(page, "Enter").await?;
+    if lines_before.is_some() && count_lines().await?.flatten() > lines_before {
+        return Ok("Pressed Enter, which added a line to the text area. To send its form, click the form's button.");
+    }
+    Ok("Pressed Enter.")
+}
+
 /// Inserts the text all at once, as an input method does.
 pub(super) async fn insert_text(page: &Page, text: &str) -> PageResult<()> {
     send_input(page, vec![InsertText { text }.into()]).await

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     acting::{
-        keyboard::{check_uncovered, find_focus, press, press_named},
+        keyboard::{check_uncovered, find_focus, press, press_enter_to_submit},
         keys::Chord,
         target::ActionTarget,
         typing::{Placement, TextInput, TextKind, check_typable, type_text},
@@ -85,9 +85,7 @@ async fn type_and_submit(
     }
     match submit {
         Some(true) if typed.has_focus => {
-            page.check_approved(&typed.frame)?;
-            press_named(page, "Enter").await?;
-            typed.done += " Pressed Enter.";
+            typed.done += &format!(" {}", press_enter_to_submit(page, &typed.frame).await?);
         }
         Some(true) => {
             let message = "The text was typed, but Enter was not pressed: the field no longer has the focus.";

@@ -163,3 +163,15 @@ async fn a_field_that_nobody_listens_to_takes_its_text_as_from_keys() {
     assert_eq!(state, r#"["thé vert","-12.50",true]"#);
     has(client.error("type_text", json!({"selector": "#short", "text": "green"})).await, "It holds \"gre\"");
 }
+
+#[tokio::test]
+async fn enter_in_a_text_area_is_not_reported_as_sending_unless_the_page_takes_it() {
+    let page = "<form><textarea id=plain rows=1></textarea></form>\
+        <textarea id=chat onkeydown='if (event.key === `Enter`) return value = ``, false'></textarea>";
+    let (_server, _site, client) = on_page(page).await;
+    let submit = async |selector: &str| {
+        client.ok("type_text", json!({"selector": selector, "text": "Hi", "submit": true})).await
+    };
+    has(submit("#plain").await, "Pressed Enter, which added a line to the text area.");
+    has(submit("#chat").await, "Pressed Enter.\n");
+}
