@@ -175,7 +175,9 @@ function isFloating(element, depth = 2) {
  * @returns {Element[]}
  */
 function outermostDisplayed(elements) {
-  const shown = new Set([...elements].filter((element) => domProperty(element, "isConnected") && isDisplayed(element)));
+  const showsContent = (/** @type {Element} */ element) =>
+    isDisplayed(element) && getComputedStyle(element).contentVisibility !== "hidden";
+  const shown = new Set([...elements].filter(showsContent));
   const isWithinAnother = (/** @type {Element} */ element) =>
     selfAndAncestors(element).some((ancestor) => ancestor !== element && shown.has(ancestor));
   const isEditorText = (/** @type {Element} */ element) =>

@@ -85,7 +85,7 @@ async fn send_click(page: &Page, hit: Hit, options: &ClickOptions) -> PageResult
     {
         cache_observation(page, observation);
     }
-    describe_click(&outcomes, &hit.description)
+    describe_click(&outcomes, options.button, &hit.description)
 }
 
 fn click_events(point: Point, options: &ClickOptions) -> Vec<AnyCommand> {
@@ -115,10 +115,12 @@ async fn take_outcome(page: &Page, frame: &str) -> PageResult<ClickOutcome> {
 }
 
 /// `outcomes` begins with that of the element's own frame.
-fn describe_click(outcomes: &[ClickOutcome], element: &str) -> PageResult<String> {
+fn describe_click(outcomes: &[ClickOutcome], button: Button, element: &str) -> PageResult<String> {
     let failed = |message| Err(ToolError::failed(message).with_detail(element).into());
     match outcomes[0] {
         ClickOutcome::Hit => Ok(format!("Clicked {element}.")),
+        // A context menu opens on the press, under the pointer.
+        ClickOutcome::Reacted if matches!(button, Button::Right) => Ok(format!("Clicked {element}.")),
         ClickOutcome::Reacted | ClickOutcome::Pressed => Ok(format!(
             "Pressed {element}. The page answered before the button came up, so the release fell on something \
              else."
@@ -143,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_click_is_tried_again_only_if_it_is_known_to_have_been_withheld() {
-        let is_retried = |outcomes: &[ClickOutcome]| matches!(describe_click(outcomes, "button"), Err(PageError::Fault(fault)) if fault.is_transient);
+        let is_retried = |outcomes: &[ClickOutcome]| matches!(describe_click(outcomes, Button::Left, "button"), Err(PageError::Fault(fault)) if fault.is_transient);
         assert!(is_retried(&[ClickOutcome::None, ClickOutcome::Missed]));
         assert!(!is_retried(&[ClickOutcome::None, ClickOutcome::None]));
     }

@@ -93,3 +93,24 @@ async fn an_error_that_an_action_causes_is_told_and_an_earlier_one_is_not() {
     has(client.click("#rejects").await, "Error: No stock");
     lacks(client.click("#fine").await, "failed");
 }
+
+#[tokio::test]
+async fn a_panel_whose_content_was_just_hidden_is_not_given() {
+    let page = "<button id=go>Switch</button><div id=old role=tabpanel aria-label=Old>First</div>\
+        <div id=next role=tabpanel aria-label=Next style='content-visibility:hidden'>Second</div><script>go.onclick = () => {\
+        old.style.contentVisibility = 'hidden'; old.style.opacity = 0; next.style.contentVisibility = '' }</script>";
+    let (_server, _site, client) = on_page(page).await;
+    let reply = client.click("#go").await;
+    has(&reply, "Second");
+    lacks(reply, "Old");
+}
+
+#[tokio::test]
+async fn a_context_menu_under_the_pointer_is_the_result_of_a_right_click() {
+    let page = "<button id=go oncontextmenu='return menu.hidden = false'>File</button>\
+        <div id=menu role=menu hidden style='position:fixed;inset:0'><div role=menuitem>Open</div></div>";
+    let (_server, _site, client) = on_page(page).await;
+    let reply = client.ok("click", json!({"selector": "#go", "button": "right"})).await;
+    has(&reply, "Clicked button \"File\".\nNow shown:");
+    has(reply, "menuitem \"Open\" [ref=");
+}
