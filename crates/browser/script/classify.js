@@ -4,6 +4,7 @@ import {
   boxOf,
   collapseWhitespace,
   domProperty,
+  flatChildrenOf,
   isDisabled,
   isVisible,
   matches,
@@ -13,17 +14,17 @@ import {
 } from "./dom.js";
 import { listensForClicks } from "./probes.js";
 import { INTERACTIVE_ROLES, ROLES_NAMED_BY_TEXT, labelOf, nameTextOf, roleOf } from "./roles.js";
-import { hasText } from "./shown.js";
 import { CELLS, tableForChildren } from "./tables.js";
 
 /** @import { Group } from "./groups.js" */
 /** @import { WalkContext } from "./outline.js" */
 
-export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true]";
+export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true], [aria-haspopup]:not([aria-haspopup=false])";
 /** A listener on an element with any other role, such as a dialog or a form, serves the elements inside it. */
 const CLICK_TARGET_ROLES = new Set(["", "article", "heading", "img", "listitem", "row"]);
 /** If controls cover this share of an element, a person who clicks it clicks one of them. */
 const FILLED_SHARE = 0.8;
+const FIELDS = "input:not([type=hidden], [type=submit]), select, textarea, [contenteditable]";
 const LISTS = "ul, ol, table, thead, tbody, [role=list], [role=table], [role=rowgroup]";
 
 /**
@@ -62,6 +63,8 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
     const isDraggable = cursor !== "pointer" && (hasPointer || matches(element, "[draggable=true]"));
     role = isDraggable && !matches(element, "[onclick]") ? "draggable" : "clickable";
   }
+  // A form that has no fields is how a page makes a button, so it needs no line.
+  if (role === "form" && !isClickable && !labelOf(element) && !matches(element, `:has(${FIELDS})`)) role = "";
 
   const isControl = INTERACTIVE_ROLES.has(role) && role !== "draggable" && (role !== "clickable" || looksClickable);
   const context = {
@@ -137,12 +140,20 @@ function hasSimilarChildren(element) {
  * @returns {boolean}
  */
 function onlyWrapsControl(element) {
-  const children = [...domProperty(element, "children")];
-  if (children.length !== 1) return false;
+  const nodes = flatChildrenOf(element);
+  const children = nodes.filter((node) => node instanceof Element).filter((child) => !matches(child, "style, link"));
+  if (children.length !== 1 || nodes.some((node) => node instanceof Text && node.data.trim())) return false;
   const [child] = children;
-  const hasOwnText =
-    hasText(element) && domProperty(element, "textContent").trim() !== domProperty(child, "textContent").trim();
-  return !hasOwnText && (INTERACTIVE_ROLES.has(roleOf(child)) ? boxOf(child).width > 1 : onlyWrapsControl(child));
+  return INTERACTIVE_ROLES.has(roleOf(child)) ? boxOf(child).width > 1 : onlyWrapsControl(child);
+}
+
+/**
+ * Tells whether a button or a link is drawn inside the element.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+export function holdsControl(element) {
+  return queryAll(shadowRootOf(element) ?? element, "a[href], button, [role=button]").some(isVisible);
 }
 
 /**

@@ -12,6 +12,7 @@ export const EDITOR_ROOTS = ".monaco-editor:has(textarea, .native-edit-context),
  */
 export const EDITOR_FIELDS =
   ".native-edit-context, .cm-content, .CodeMirror-code[contenteditable], textarea:not(.ime-text-area)";
+export const CODE_EDITOR_NAME = "Code editor";
 const EDITOR_LINES = ".view-lines > .view-line, .CodeMirror-line, .cm-line, .ace_line";
 /** Matches an editor's search box, suggestions and the like, which are read like any other part of the page. */
 export const EDITOR_WIDGETS = `.overlayWidgets, .contentWidgets, .overflowingContentWidgets, .CodeMirror-dialog,

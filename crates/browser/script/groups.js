@@ -1,6 +1,6 @@
 // Gathers the text of the outline's elements, and decides which of them get a line.
 
-import { attribute, collapseWhitespace, isVisible } from "./dom.js";
+import { attribute, collapseWhitespace, flatChildrenOf, isVisible, selfAndAncestors } from "./dom.js";
 import {
   FIELD_ROLES,
   INTERACTIVE_ROLES,
@@ -11,6 +11,7 @@ import {
   stateOf,
   valueOf,
 } from "./roles.js";
+import { iconName, isShown } from "./shown.js";
 import { framesByOwner } from "./targets.js";
 
 /**
@@ -89,10 +90,23 @@ export function closeGroup(group, drawn, icon) {
     : INTERACTIVE_ROLES.has(role) || isClickable;
   if (!label && !text && !isControl && role !== "iframe") return;
   group.label ||= text || icon || collapseWhitespace(attribute(drawn, "title") ?? attribute(drawn, "name") ?? "");
+  if (role === "button" || role === "link") group.label ||= nameOfWrapper(drawn);
   writeGroupLine(
     group,
     FIELD_ROLES.has(role) ? `${label || text} ${valueOf(group.element) ?? ""}` : group.text || label,
   );
+}
+
+/**
+ * Returns the name of the element that only wraps a control, as a tooltip or a component does.
+ * @param {Element} control
+ * @returns {string}
+ */
+function nameOfWrapper(control) {
+  const [, wrapper] = selfAndAncestors(control);
+  const isOnlyChild =
+    wrapper && flatChildrenOf(wrapper).filter((node) => node instanceof Element && isShown(node)).length === 1;
+  return isOnlyChild ? iconName(wrapper) : "";
 }
 
 /**

@@ -70,8 +70,9 @@ function contextRange(lines, matchIndex) {
     while (end <= start + MAX_ROW_LINES && lines[end]?.depth > depth) end++;
     if (/^(row|listitem|article)\b/.test(lines[start].head) && end <= start + MAX_ROW_LINES) return [start, end];
   }
-  // With no row, plain text is shown up to the next control, and a control alone.
-  const following = lines[matchIndex].element ? [] : lines.slice(matchIndex + 1, matchIndex + 4);
+  // With no row, plain text is shown up to the next control. A control or a part of the page is shown alone.
+  const standsAlone = lines[matchIndex].element || /^(main|navigation)\b/.test(lines[matchIndex].head);
+  const following = standsAlone ? [] : lines.slice(matchIndex + 1, matchIndex + 4);
   return [
     matchIndex,
     matchIndex + 2 + following.findIndex((line) => line.element && line.depth >= lines[matchIndex].depth),

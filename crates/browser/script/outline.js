@@ -1,8 +1,8 @@
 // Walks the page and yields it a line at a time, so that a reader can stop wherever its budget ends.
 
-import { CLICK_OR_DRAG_ATTRIBUTES, classify, listenerTargetOf } from "./classify.js";
+import { CLICK_OR_DRAG_ATTRIBUTES, classify, holdsControl, listenerTargetOf } from "./classify.js";
 import { domProperty, matches, queryAll, tagOf } from "./dom.js";
-import { EDITOR_ROOTS, EDITOR_WIDGETS, editorOf, fieldOfEditor } from "./editors.js";
+import { CODE_EDITOR_NAME, EDITOR_ROOTS, EDITOR_WIDGETS, editorOf, fieldOfEditor } from "./editors.js";
 import { CELL_BREAK, addLine, closeGroup, endBlock, flushText, newGroup } from "./groups.js";
 import { shownChildren } from "./order.js";
 import { FIELD_ROLES, ROLES_NAMED_BY_TEXT, quote } from "./roles.js";
@@ -33,6 +33,7 @@ import { PARTIAL_LIST_SIGNS, newPartialListFinder } from "./virtual.js";
  * @property {ReturnType<typeof newPartialListFinder>} partialListAt
  */
 
+const PHRASE_TAGS = new Set(["b", "code", "em", "mark", "strong"]);
 const LEAVES = "input, select, textarea, iframe, frame, video, audio, [contenteditable]:read-write";
 /** Matches every element that needs more than the ordinary handling, so that one test rules out most elements. */
 const SPECIAL_ELEMENTS = [
@@ -89,10 +90,12 @@ function visit(element, group, parentContext, tablePosition) {
   if (note) addLine(elementGroup, { head: `(${note})`, note });
 
   const icon = isSpecial && (!role || role === "img") && style.visibility === "visible" ? iconName(element) : "";
-  if (icon && !isClickable) {
+  if (icon && !isClickable && !holdsControl(element)) {
     // A button's own label says more than the name of its icon. In a cell, the icon may be the value.
     const isDecoration = group.label && /^(button|link|tab|menuitem)$/.test(group.role);
-    if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += isDecoration ? " " : ` ${icon} `;
+    // An icon after a tab's words has a job of its own, such as closing the tab.
+    if (group.role === "tab" && /\S/.test(group.text)) addLine(group, { head: `clickable ${quote(icon)}`, element });
+    else if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += isDecoration ? " " : ` ${icon} `;
     else if (!context.isMuted) addLine(group, { head: `img ${quote(icon)}` });
     return;
   }
@@ -119,13 +122,34 @@ function visit(element, group, parentContext, tablePosition) {
  */
 function separateText(element, style, group, side) {
   const { display } = style;
-  if (display === "table-cell") {
+  if (display === "table-cell" && isInMenu(group)) {
+    group.text += " ";
+  } else if (display === "table-cell") {
     if (side === "Left" && domProperty(element, "previousElementSibling")) group.text += CELL_BREAK;
+  } else if (display === "block" && isPhraseInRow(element)) {
+    group.text += " ";
   } else if (!isInline(display) || tagOf(element) === "br") {
     endBlock(group);
   } else if (/\S/.test(group.nodes.at(-1)?.data.slice(-1) ?? "") && hasGap(style, side)) {
     group.text += " ";
   }
+}
+
+/**
+ * Tells whether the group is a menu or one of its entries, whose columns only line up the shortcuts.
+ * @type {(group: Group) => boolean}
+ */
+const isInMenu = ({ role, parent }) => role.startsWith("menu") || (role === "listitem" && parent?.role === "menu");
+
+/**
+ * Tells whether the element stresses some words of a line, and is a block only because its parent is a flexible row.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function isPhraseInRow(element) {
+  const parent = PHRASE_TAGS.has(tagOf(element)) && element.parentElement;
+  const style = parent ? getComputedStyle(parent) : undefined;
+  return style !== undefined && style.display.endsWith("flex") && style.flexDirection === "row";
 }
 
 /**
@@ -157,10 +181,25 @@ function visitChildren(element, style, group, context) {
     if (child instanceof Element) {
       if (isShown(child)) visit(child, group, context);
     } else if (child instanceof Text && !context.isMuted) {
-      group.text += shownText(child, style);
-      group.nodes.push(child);
+      addText(child, style, group);
     }
   });
+}
+
+/**
+ * Adds a node's text to the group. A line break that is drawn, as in `pre`, ends a block.
+ * @param {Text} node
+ * @param {CSSStyleDeclaration} style
+ * @param {Group} group
+ */
+function addText(node, style, group) {
+  const text = shownText(node, style);
+  const lines = text.includes("\n") && style.whiteSpaceCollapse !== "collapse" ? text.split("\n") : [text];
+  for (const [index, line] of lines.entries()) {
+    if (index > 0) endBlock(group);
+    group.text += line;
+    if (group.nodes.at(-1) !== node) group.nodes.push(node);
+  }
 }
 
 /**
@@ -231,7 +270,7 @@ function gridRoleOf(cell) {
 function visitEditor(editor, group, parentContext) {
   const field = fieldOfEditor(editor);
   const elementGroup = newGroup(group, field, "textbox");
-  elementGroup.label ||= "Code editor";
+  elementGroup.label ||= CODE_EDITOR_NAME;
   closeGroup(elementGroup, field, "");
   const widgets = queryAll(editor, EDITOR_WIDGETS).filter(isShown);
   visitEach(widgets.values(), parentContext.walk, (widget) => visit(widget, group, parentContext));

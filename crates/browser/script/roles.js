@@ -13,7 +13,7 @@ import {
   tagOf,
   truncate,
 } from "./dom.js";
-import { editorOf, readEditor } from "./editors.js";
+import { CODE_EDITOR_NAME, editorOf, readEditor } from "./editors.js";
 import { MASK, isSecret } from "./secrets.js";
 
 /**
@@ -72,7 +72,7 @@ const STATE_FLAGS = Object.entries({
   selected: "[aria-selected=true]",
   pressed: "[aria-pressed=true]",
   expanded: "[aria-expanded=true], details[open] > summary",
-  collapsed: "[aria-expanded=false], details:not([open]) > summary",
+  collapsed: "[aria-expanded=false]:not([role=combobox]), details:not([open]) > summary",
   ascending: "[aria-sort=ascending]",
   descending: "[aria-sort=descending]",
   required: ":required",
@@ -267,6 +267,7 @@ export function describe(element) {
   const kind = roleOf(element) || truncate(tagOf(element), 40) + (id ? `#${id}` : "");
   const name =
     labelOf(element) ||
+    (editorOf(element) && CODE_EDITOR_NAME) ||
     collapseWhitespace(nameTextOf(element)) ||
     attribute(element, "title") ||
     attribute(element, "name");

@@ -58,3 +58,39 @@ async fn a_control_stands_once_and_a_frameworks_root_not_at_all() {
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(outline(&client).await, "button \"Save\"\nbutton \"Run\"\ntext \"Text\"");
 }
+
+#[tokio::test]
+async fn an_icon_that_closes_a_tab_has_its_own_ref() {
+    let page = "<ul role=tablist onpointerdown='document.title = event.target.closest(`[title]`).title'>\
+        <li role=tab style='display:flex'><div>Notes</div><div title='Close notes'><svg width=16 height=16></svg></div></ul>";
+    let (_server, _site, client) = on_page(page).await;
+    let close = ref_of(&client.snapshot().await, "Close notes");
+    has(client.ok("click", json!({"ref": close})).await, "\"Close notes\" (HTTP");
+}
+
+#[tokio::test]
+async fn a_menu_that_is_laid_out_as_a_table_has_no_bars_and_its_submenu_has_a_ref() {
+    let page = "<style>li { display: table-row } li > * { display: table-cell }</style><ul role=menu>\
+        <li aria-haspopup=true><i></i><i>New</i><i></i><li role=presentation><i></i><i></i><i></i>\
+        <li role=menuitem><i></i><i>Save</i><i>Ctrl+S</i></ul>";
+    let (_server, _site, client) = on_page(page).await;
+    has(client.snapshot().await, "menu\n  listitem \"New\" [ref=e1]\n  menuitem \"Save Ctrl+S\" [ref=e2]");
+}
+
+#[tokio::test]
+async fn a_component_and_its_own_button_have_one_line() {
+    let page = "<x-a aria-label=Save style='cursor:pointer'></x-a><x-a aria-label=Cut style='cursor:pointer'></x-a><script>\
+        const [save, cut] = document.querySelectorAll('x-a');\
+        save.attachShadow({mode: 'open'}).innerHTML = '<style></style><button aria-label=Save></button>';\
+        cut.attachShadow({mode: 'open'}).innerHTML = '<button></button>'</script>";
+    let (_server, _site, client) = on_page(page).await;
+    assert_eq!(outline(&client).await.trim_end(), "button \"Save\"\nbutton \"Cut\"");
+}
+
+#[tokio::test]
+async fn a_button_in_a_named_wrapper_has_a_ref_and_that_name() {
+    let page = "<span title=Delete><button onclick='document.title = `Deleted`'><svg width=16 height=16></svg></button></span>";
+    let (_server, _site, client) = on_page(page).await;
+    let delete = ref_of(&client.snapshot().await, "button \"Delete\"");
+    has(client.ok("click", json!({"ref": delete})).await, "\"Deleted\" (HTTP");
+}

@@ -149,3 +149,20 @@ async fn a_hidden_element_gives_its_text_but_not_what_would_be_drawn_as_dots() {
     let (_server, _site, client) = on_page(page).await;
     assert_eq!(client.ok("get_text", json!({"selector": "div"})).await, "Key: [masked]");
 }
+
+#[tokio::test]
+async fn a_snapshot_breaks_lines_where_the_page_does() {
+    let page =
+        "<pre>one <b>two</b>\nthree</pre><p>four\nfive</p><p style='display:flex'>Took <strong>3 ms</strong> today</p>";
+    let (_server, _site, client) = on_page(page).await;
+    let expected = "text \"one two\"\ntext \"three\"\ntext \"four five\"\ntext \"Took 3 ms today\"";
+    assert_eq!(outline(&client).await.trim_end(), expected);
+}
+
+#[tokio::test]
+async fn a_snapshot_has_no_line_for_a_form_without_fields_and_no_flag_for_a_list_at_rest() {
+    let page =
+        "<form><input type=hidden><button>Star</button></form><div role=combobox aria-expanded=false>Labels</div>";
+    let (_server, _site, client) = on_page(page).await;
+    assert_eq!(outline(&client).await.trim_end(), "button \"Star\"\ncombobox \"Labels\"");
+}
