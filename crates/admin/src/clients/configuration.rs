@@ -68,7 +68,9 @@ impl ProjectEndpoint<'_> {
             patch: json!({servers_key(client): {SERVER_NAME: entry}}),
         };
         let entry = stdio_entry(client, &command);
-        let add_json = format!("claude mcp add-json --scope user {SERVER_NAME} {}", shell_quote(&entry.to_string()));
+        // An agent's entry is for one folder, so that it does not take the place of the owner's own.
+        let scope = if self.token.is_some() { "local" } else { "user" };
+        let add_json = format!("claude mcp add-json --scope {scope} {SERVER_NAME} {}", shell_quote(&entry.to_string()));
         Ok(ClientConfiguration {
             command: if client == McpClient::Claude { Some(add_json) } else { None },
             server: listed(entry),
