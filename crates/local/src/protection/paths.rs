@@ -15,6 +15,8 @@ const MAX_LINK_DEPTH: usize = 3;
 const SETTINGS_FILE: &str = "guichet.toml";
 /// Claude Code makes this wherever it is opened. With a placeholder there already, that does not end a running server.
 const OFTEN_MADE_FOLDER: &str = ".claude";
+/// Claude Code keeps checkouts in this, and they are no settings of its own.
+const WORKTREES_FOLDER: &str = ".claude/worktrees";
 const EMPTY_LIST: Placeholder = Placeholder::File("// This file keeps a local server from making one.\n[]\n");
 const EMPTY_OBJECT: Placeholder = Placeholder::File("{ }\n");
 
@@ -139,6 +141,9 @@ impl ProtectedPaths {
             }
             if parent.join(SETTINGS_FILE).exists() {
                 self.add_configuration(parent.join(SETTINGS_FILE));
+            }
+            if parent.ends_with(WORKTREES_FOLDER) {
+                break;
             }
         }
     }

@@ -156,7 +156,9 @@ async fn a_configuration_or_a_hook_is_read_only_at_any_depth() {
 async fn a_configuration_cannot_be_given_by_its_own_path() {
     let setup = Setup::for_local_servers(current_user()).await;
     let app = setup.make_folder("app");
-    for folder in ["app/.vscode/inner", "app/.git/hooks", "app/scripts", "app/data", "dotfiles"] {
+    for folder in
+        ["app/.vscode/inner", "app/.git/hooks", "app/scripts", "app/data", "app/.claude/worktrees/a", "dotfiles"]
+    {
         setup.make_folder(folder);
     }
     for file in [".mcp.json", "guichet.toml", "domains.json", ".git/config"] {
@@ -172,7 +174,9 @@ async fn a_configuration_cannot_be_given_by_its_own_path() {
         let refusal = server.fails(&["server", "allow", "own", "--write", &format!("../app/{path}")]).await;
         has(refusal, "No server may write to");
     }
-    assert_eq!(client.shell(&format!("cd {} && touch data/new .git/index", app.display())).await, "");
+    server.succeeds(&["server", "allow", "own", "--write", "../app/.claude/worktrees/a"]).await;
+    let writes = "touch data/new .git/index .claude/worktrees/a/new";
+    assert_eq!(client.shell(&format!("cd {} && {writes}", app.display())).await, "");
     for path in [".git/config", ".git/hooks/pre-commit"] {
         has(client.shell(&format!("echo > {}", app.join(path).display())).await, "Read-only");
     }
