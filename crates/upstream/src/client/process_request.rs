@@ -22,7 +22,7 @@ impl McpClient {
     pub(super) async fn request_from_process(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
         let slot = self.slot();
         let requests = &slot.running_requests;
-        let open_questions = request.relay().map(|relay| &relay.open_questions);
+        let own_questions = request.relay().map(|relay| &relay.open_questions);
         let may_overlap = request.is_idempotent || self.context().current_setting(|settings| settings.parallel_writes);
         let mut turn = if may_overlap { Turn::Shared } else { Turn::Exclusive };
         let mut may_be_repeated = request.is_idempotent;
@@ -30,6 +30,11 @@ impl McpClient {
             let permit = self.await_turn_in_time(requests, turn).await?;
             self.await_responsive_process(&slot).await;
             let mut running = requests.start();
+            // Among requests that overlap, a question does not say which it is for.
+            let open_questions = match turn {
+                Turn::Shared => Some(&slot.open_questions),
+                Turn::Exclusive => own_questions,
+            };
             let outcome = tokio::select! {
                 biased;
                 outcome = self.request_in_time(request) => outcome,
@@ -69,7 +74,7 @@ impl McpClient {
             return;
         }
         // After a failure, the request itself finds out what has become of the process.
-        let Ok(session) = Box::pin(self.session()).await else { return };
+        let Ok(session) = Box::pin(self.session()).await else { return requests.forget_cancelled_requests() };
         if !requests.has_cancelled_request() {
             tokio::select! {
                 _ = Box::pin(self.ping(&session)) => return,

@@ -157,12 +157,12 @@ async fn a_crash_has_the_other_open_calls_repeated_since_they_only_read() {
 
 #[tokio::test]
 async fn a_read_that_times_out_since_a_later_one_has_hung_the_process_is_repeated() {
-    let (server, client) = serve_threaded("call_timeout_seconds = 4", &[]).await;
+    let (server, client) = serve_threaded("call_timeout_seconds = 6", &[]).await;
     let waiting_once =
         "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
     let hanging = async {
         until_logged(&server, "waiting").await;
-        client.error(PEEK, json!({"expression": "os.kill(os.getpid(), 19)"})).await
+        client.error(PEEK, json!({"expression": "os.kill(os.getpid(), 19) or time.sleep(600)"})).await
     };
     let (hung, read) = tokio::join!(hanging, client.ok(PEEK, json!({"expression": waiting_once})));
     has(hung, "answered nothing any more");
