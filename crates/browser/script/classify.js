@@ -19,7 +19,7 @@ import { CELLS, tableForChildren } from "./tables.js";
 /** @import { Group } from "./groups.js" */
 /** @import { WalkContext } from "./outline.js" */
 
-export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true], [aria-haspopup]:not([aria-haspopup=false])";
+export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true], li[aria-haspopup]:not([aria-haspopup=false])";
 /** A listener on an element with any other role, such as a dialog or a form, serves the elements inside it. */
 const CLICK_TARGET_ROLES = new Set(["", "article", "heading", "img", "listitem", "row"]);
 /** If controls cover this share of an element, a person who clicks it clicks one of them. */

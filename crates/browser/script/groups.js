@@ -95,6 +95,7 @@ export function closeGroup(group, drawn, icon) {
     group,
     FIELD_ROLES.has(role) ? `${label || text} ${valueOf(group.element) ?? ""}` : group.text || label,
   );
+  group.text = "";
 }
 
 /**

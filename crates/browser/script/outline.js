@@ -94,9 +94,14 @@ function visit(element, group, parentContext, tablePosition) {
     // A button's own label says more than the name of its icon. In a cell, the icon may be the value.
     const isDecoration = group.label && /^(button|link|tab|menuitem)$/.test(group.role);
     // An icon after a tab's words has a job of its own, such as closing the tab.
-    if (group.role === "tab" && /\S/.test(group.text)) addLine(group, { head: `clickable ${quote(icon)}`, element });
-    else if (ROLES_NAMED_BY_TEXT.has(group.role)) group.text += isDecoration ? " " : ` ${icon} `;
-    else if (!context.isMuted) addLine(group, { head: `img ${quote(icon)}` });
+    if (group.role === "tab" && (group.isWritten || /\S/.test(group.text))) {
+      closeGroup(group, group.element, "");
+      addLine(group, { head: `clickable ${quote(icon)}`, element });
+    } else if (ROLES_NAMED_BY_TEXT.has(group.role)) {
+      group.text += isDecoration ? " " : ` ${icon} `;
+    } else if (!context.isMuted) {
+      addLine(group, { head: `img ${quote(icon)}` });
+    }
     return;
   }
   const { steps } = parentContext.walk;

@@ -62,8 +62,13 @@ async fn a_control_stands_once_and_a_frameworks_root_not_at_all() {
 #[tokio::test]
 async fn an_icon_that_closes_a_tab_has_its_own_ref() {
     let page = "<ul role=tablist onpointerdown='document.title = event.target.closest(`[title]`).title'>\
-        <li role=tab style='display:flex'><div>Notes</div><div title='Close notes'><svg width=16 height=16></svg></div></ul>";
+        <li role=tab style='display:flex'><div>Notes</div><svg aria-label=Changed width=8 height=8></svg>\
+        <div title='Close notes'><svg width=16 height=16></svg></div></ul>";
     let (_server, _site, client) = on_page(page).await;
+    assert_eq!(
+        outline(&client).await.trim_end(),
+        "tablist\n  tab \"Notes\"\n    clickable \"Changed\"\n    clickable \"Close notes\""
+    );
     let close = ref_of(&client.snapshot().await, "Close notes");
     has(client.ok("click", json!({"ref": close})).await, "\"Close notes\" (HTTP");
 }
