@@ -14,7 +14,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::harness::{
-    Build, ChildGuard, Server, Setup, current_user, has, is_running,
+    Build, ChildGuard, Server, Setup, current_user, has, is_running, run_to_end,
     wine::{Forwarder, PREFIX},
 };
 
@@ -144,4 +144,17 @@ async fn a_mail_link_is_blocked_before_it_reaches_the_desktop() {
     has(client.call("click", json!({"selector": "a"})).await.to_string(), "Blocked mailto:a@example.com");
     // Chromium leaves the page as it is if it hands the link on.
     has(client.error("snapshot", json!({})).await, "the last one did not load");
+}
+
+#[tokio::test]
+async fn edge_is_found_where_it_installs_itself() {
+    let setup = Setup::new("", &[]).under_wine();
+    let folder = setup.root.path().join("Microsoft/Edge/Application");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::copy(setup.root.path().join("bridge.exe"), folder.join("msedge.exe")).unwrap();
+    // Wine takes this variable from its registry, and not from ours.
+    let line = format!("set LOCALAPPDATA={}&& {} doctor", setup.windows_file(""), setup.windows_file("guichet.exe"));
+    let mut command = setup.program("wine");
+    command.args(["cmd", "/c", &line]);
+    has(run_to_end(command).await.output, r"\Microsoft\Edge\Application\msedge.exe did not start");
 }
