@@ -8,7 +8,7 @@ use crate::error::StoreResult;
 pub(crate) const MAX_BATCH_ROWS: usize = 500;
 const MAX_BATCH_BYTES: usize = 512 << 10;
 /// Limits how many ids are held in memory at once.
-const MAX_IDS_PER_ROUND: usize = 50_000;
+const MAX_IDS_PER_ROUND: usize = 10_000;
 /// Another process tries for the write lock every millisecond.
 const PAUSE_BETWEEN_BATCHES: Duration = Duration::from_millis(2);
 

@@ -50,7 +50,7 @@ pub(super) struct Execution {
 }
 
 impl Connection {
-    pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
+    pub(super) fn open(path: &Path, cache_kib: u32) -> rusqlite::Result<Self> {
         let mut raw = rusqlite::Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
         let may_wait = Arc::new(AtomicBool::new(true));
         let handler_may_wait = may_wait.clone();
@@ -66,6 +66,7 @@ impl Connection {
             raw.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
         raw.set_prepared_statement_cache_capacity(MAX_CACHED_STATEMENTS);
+        raw.execute_batch(&format!("PRAGMA cache_size = -{cache_kib}"))?;
         // NORMAL leaves it to `Pool::sync` to bring a commit to the disk. A restore swells the log, which would
         // otherwise keep its size.
         raw.execute_batch(

@@ -17,6 +17,9 @@ use crate::{
 const MAX_OPEN_RETRIES: u32 = 6;
 const MAX_READERS: usize = 8;
 const MAX_QUICK_READERS: usize = 4;
+const WRITER_CACHE_KIB: u32 = 2000;
+/// A reader's cache is emptied by every write, and the system has the same pages in its own.
+const READER_CACHE_KIB: u32 = 256;
 const READER_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Database {
@@ -28,9 +31,9 @@ impl Database {
 
     /// Opens or makes the file, and applies those of `migrations` that it has not been through.
     pub(crate) async fn open_sqlite(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
-        let writer = Pool::new(path.to_owned(), 1, Duration::MAX);
-        let readers = Pool::new(path.to_owned(), MAX_READERS, READER_ACQUIRE_TIMEOUT);
-        let quick_readers = Pool::new(path.to_owned(), MAX_QUICK_READERS, READER_ACQUIRE_TIMEOUT);
+        let writer = Pool::new(path.to_owned(), 1, WRITER_CACHE_KIB, Duration::MAX);
+        let readers = Pool::new(path.to_owned(), MAX_READERS, READER_CACHE_KIB, READER_ACQUIRE_TIMEOUT);
+        let quick_readers = Pool::new(path.to_owned(), MAX_QUICK_READERS, READER_CACHE_KIB, READER_ACQUIRE_TIMEOUT);
         let disk = Disk::of(path.parent().unwrap_or(path));
         let mut format = migrate_on_thread(&writer, migrations).await;
         // Opening needs room for the files beside the database, unless another process has it open.

@@ -15,6 +15,8 @@ use crate::error::{StoreError, StoreResult};
 
 pub(crate) struct Pool {
     path: PathBuf,
+    /// Each connection has a cache of pages of this size.
+    cache_kib: u32,
     idle: Mutex<Vec<Connection>>,
     permits: Arc<Semaphore>,
     acquire_timeout: Duration,
@@ -28,8 +30,14 @@ pub(super) struct Checkout {
 }
 
 impl Pool {
-    pub(super) fn new(path: PathBuf, size: usize, acquire_timeout: Duration) -> Arc<Self> {
-        Arc::new(Self { path, idle: Mutex::default(), permits: Arc::new(Semaphore::new(size)), acquire_timeout })
+    pub(super) fn new(path: PathBuf, size: usize, cache_kib: u32, acquire_timeout: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            path,
+            cache_kib,
+            idle: Mutex::default(),
+            permits: Arc::new(Semaphore::new(size)),
+            acquire_timeout,
+        })
     }
 
     pub(crate) fn close_idle(&self) {
@@ -57,8 +65,8 @@ impl Pool {
         let connection = match idle {
             Some(connection) => connection,
             None => {
-                let path = self.path.clone();
-                spawn_blocking(move || Connection::open(&path)).await??
+                let pool = self.clone();
+                spawn_blocking(move || Connection::open(&pool.path, pool.cache_kib)).await??
             }
         };
         let checkout = Checkout { connection: Some(connection), pool: self.clone(), _permit: permit };
