@@ -5,6 +5,7 @@
 
 pub mod desktop;
 pub mod fs;
+pub mod heap;
 pub mod ipc;
 pub mod open_files;
 pub mod peer;

@@ -1,6 +1,6 @@
 //! `guichet serve`: loads the projects, starts the runtime, and serves MCP, the console and the control socket.
 
-use std::{fs::File, path::PathBuf, sync::Arc};
+use std::{fs::File, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
 use futures::future::OptionFuture;
@@ -11,14 +11,14 @@ use guichet_core::{network::domain::Host, settings::project::Project};
 use guichet_mcp::AllowedHosts;
 use guichet_net::Dialer;
 use guichet_os::{
-    open_files,
+    heap, open_files,
     process::this_program,
     signals::{Stop, StopSignals},
     system::host_name,
     terminal::typed_lines,
 };
 use guichet_runtime::{Runtime, RuntimeOptions, storage::open_store_as_node};
-use tokio::task::JoinHandle;
+use tokio::{task::JoinHandle, time::sleep};
 use tokio_util::sync::CancellationToken;
 use tracing::Level;
 
@@ -32,6 +32,8 @@ use super::{
     traces::TraceExporter,
 };
 use crate::{approval_prompt, cli::ServeArgs, control::client};
+
+const HEAP_TRIM_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> anyhow::Result<()> {
     if args.detached {
@@ -70,6 +72,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
     })
     .await?;
     tokio::spawn(retention::prune_periodically(HomeAdmin::new(home, store, Via::Schedule)));
+    tokio::spawn(trim_heap_periodically());
     let server = RunningServer::start(runtime.clone(), listeners, &config, &args, dialer)?;
 
     let typed_lines = typed_lines();
@@ -85,6 +88,13 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
     server.wait_for_stop(&mut signals).await;
     server.shut_down(traces).await;
     Ok(())
+}
+
+async fn trim_heap_periodically() {
+    loop {
+        sleep(HEAP_TRIM_INTERVAL).await;
+        heap::trim();
+    }
 }
 
 /// The variables for traces are often inherited, and meant for other programs. So a bad one stops nothing but traces.
