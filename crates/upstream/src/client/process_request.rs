@@ -2,15 +2,20 @@
 //!
 //! A request that can be repeated is then sent to the next process, and one that cannot has had the process to itself.
 
+use std::time::Duration;
+
 use guichet_core::settings::ServerSettings;
 use guichet_local::Ending;
 use serde_json::Value;
-use tokio::{sync::SemaphorePermit, time::timeout};
+use tokio::{
+    sync::{SemaphorePermit, watch},
+    time::{sleep, timeout},
+};
 
 use super::{
     mcp_client::{McpClient, until_timed_out},
     request::UpstreamRequest,
-    running_requests::{RunningRequests, Turn},
+    running_requests::Turn,
     session_table::SessionSlot,
 };
 use crate::error::{UpstreamError, UpstreamResult};
@@ -22,24 +27,14 @@ impl McpClient {
     pub(super) async fn request_from_process(&self, request: &mut UpstreamRequest<'_>) -> UpstreamResult<Value> {
         let slot = self.slot();
         let requests = &slot.running_requests;
-        let own_questions = request.relay().map(|relay| &relay.open_questions);
         let may_overlap = request.is_idempotent || self.context().current_setting(|settings| settings.parallel_writes);
         let mut turn = if may_overlap { Turn::Shared } else { Turn::Exclusive };
         let mut may_be_repeated = request.is_idempotent;
         loop {
-            let permit = self.await_turn_in_time(requests, turn).await?;
+            let _permit = self.await_turn_in_time(&slot, turn).await?;
             self.await_responsive_process(&slot).await;
             let mut running = requests.start();
-            // Among requests that overlap, a question does not say which it is for.
-            let open_questions = match turn {
-                Turn::Shared => Some(&slot.open_questions),
-                Turn::Exclusive => own_questions,
-            };
-            let outcome = tokio::select! {
-                biased;
-                outcome = self.request_in_time(request) => outcome,
-                never = requests.hold_turn(permit, turn, open_questions) => match never {},
-            };
+            let outcome = self.request_in_time(request).await;
             running.finish();
             let has_crashed = matches!(&outcome, Err(UpstreamError::Ended { ending, .. }) if ending.is_crash());
             if !(has_crashed && may_be_repeated && running.has_overlapped_another()) {
@@ -51,19 +46,20 @@ impl McpClient {
         }
     }
 
-    async fn await_turn_in_time<'a>(
-        &self,
-        requests: &'a RunningRequests,
-        turn: Turn,
-    ) -> UpstreamResult<SemaphorePermit<'a>> {
-        let turn_timeout = self.context().current_setting(ServerSettings::call_timeout) * TURN_TIMEOUT_FACTOR;
-        timeout(turn_timeout, requests.await_turn(turn)).await.map_err(|_| {
-            let server = &self.context().server.name;
-            let seconds = turn_timeout.as_secs();
-            UpstreamError::local(format!(
-                "The server {server} was busy with other calls for {seconds} s, so this one was not sent."
-            ))
-        })
+    async fn await_turn_in_time<'a>(&self, slot: &'a SessionSlot, turn: Turn) -> UpstreamResult<SemaphorePermit<'a>> {
+        let call_timeout = self.context().current_setting(ServerSettings::call_timeout);
+        let turn_timeout = call_timeout * TURN_TIMEOUT_FACTOR;
+        let cause = tokio::select! {
+            biased;
+            permit = slot.running_requests.await_turn(turn) => return Ok(permit),
+            () = sleep(turn_timeout) => format!("was busy with other calls for {} s", turn_timeout.as_secs()),
+            // The answer may never come, or may itself wait for this call.
+            () = until_unanswered_for(call_timeout, &slot.open_questions) => {
+                "waits for the answer to a question that another call has asked".to_owned()
+            }
+        };
+        let server = &self.context().server.name;
+        Err(UpstreamError::local(format!("The server {server} {cause}, so this call was not sent.")))
     }
 
     /// Holds a request back while the process is busy with others and answers no ping. If it is then killed for hanging,
@@ -93,6 +89,16 @@ impl McpClient {
                 pipe.process.until_ended().await;
             }
             requests.forget_cancelled_requests();
+        }
+    }
+}
+
+async fn until_unanswered_for(time_limit: Duration, open_questions: &watch::Sender<usize>) {
+    let mut count = open_questions.subscribe();
+    // The waits cannot fail, since the sender outlives them.
+    while count.wait_for(|count| *count > 0).await.is_ok() {
+        if timeout(time_limit, count.wait_for(|count| *count == 0)).await.is_err() {
+            return;
         }
     }
 }

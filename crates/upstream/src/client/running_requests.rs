@@ -1,12 +1,8 @@
 //! Gives out the turns of one local server's process, and keeps count of the requests that it is working on.
 
-use std::{
-    convert::Infallible,
-    future::pending,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering},
-};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
 /// A request that runs alone takes all of these, and any other takes one.
@@ -50,25 +46,6 @@ impl RunningRequests {
             Turn::Exclusive => TURN_PERMITS,
         };
         self.turns.acquire_many(permits).await.expect("the semaphore is never closed")
-    }
-
-    /// Keeps a turn until the future is dropped, but not while a person is being asked. The answer may take minutes, or
-    /// may need another call to this server.
-    pub(super) async fn hold_turn<'a>(
-        &'a self,
-        mut permit: SemaphorePermit<'a>,
-        turn: Turn,
-        open_questions: Option<&watch::Sender<usize>>,
-    ) -> Infallible {
-        let Some(open_questions) = open_questions else { return pending().await };
-        let mut count = open_questions.subscribe();
-        // The waits cannot fail, since the sender outlives them.
-        loop {
-            let _ = count.wait_for(|count| *count > 0).await;
-            drop(permit);
-            let _ = count.wait_for(|count| *count == 0).await;
-            permit = self.await_turn(turn).await;
-        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

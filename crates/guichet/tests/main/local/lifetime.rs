@@ -8,8 +8,12 @@ use serde_json::json;
 use super::{EVAL, PEEK, PYTHON};
 use crate::{
     gateway::relay::question,
-    harness::{Client, Server, Setup, current_user, has, is_running, read_until, rpc_message},
+    harness::{Client, Server, Setup, current_user, has, is_running, lacks, read_until, rpc_message},
 };
+
+/// This waits in the first process that gets it, and answers in the next.
+const WAITING_ONCE: &str =
+    "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
 
 /// `more` goes under the server's table.
 async fn serve_with(more: &str, options: &[&str]) -> (Server, Client) {
@@ -144,13 +148,11 @@ async fn a_ping_that_is_no_longer_needed_is_not_cancelled() {
 #[tokio::test]
 async fn a_crash_has_the_other_open_calls_repeated_since_they_only_read() {
     let (server, client) = serve_threaded("", &[]).await;
-    let waiting_once =
-        "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
     let crashing = async {
         until_logged(&server, "waiting").await;
         client.in_conversation("other").error(PEEK, json!({"expression": "os.abort()"})).await
     };
-    let (crashed, read) = tokio::join!(crashing, client.ok(PEEK, json!({"expression": waiting_once})));
+    let (crashed, read) = tokio::join!(crashing, client.ok(PEEK, json!({"expression": WAITING_ONCE})));
     has(crashed, "exit code 134");
     assert_eq!(read, "again");
 }
@@ -158,34 +160,33 @@ async fn a_crash_has_the_other_open_calls_repeated_since_they_only_read() {
 #[tokio::test]
 async fn a_read_that_times_out_since_a_later_one_has_hung_the_process_is_repeated() {
     let (server, client) = serve_threaded("call_timeout_seconds = 6", &[]).await;
-    let waiting_once =
-        "'again' if os.path.exists('mark') else os.mkdir('mark') or os.write(2, b'waiting\\n') and time.sleep(600)";
     let hanging = async {
         until_logged(&server, "waiting").await;
         client.error(PEEK, json!({"expression": "os.kill(os.getpid(), 19) or time.sleep(600)"})).await
     };
-    let (hung, read) = tokio::join!(hanging, client.ok(PEEK, json!({"expression": waiting_once})));
+    let (hung, read) = tokio::join!(hanging, client.ok(PEEK, json!({"expression": WAITING_ONCE})));
     has(hung, "answered nothing any more");
     assert_eq!(read, "again");
 }
 
 #[tokio::test]
-async fn a_call_that_waits_for_a_persons_answer_holds_up_no_other() {
-    let (server, client) = serve_threaded("", &[]).await;
+async fn a_write_that_waits_for_a_persons_answer_is_not_lost_to_another_calls_crash() {
+    let (server, client) = serve_threaded("call_timeout_seconds = 4", &[]).await;
     let question = json!({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": question()["params"]});
     let asking = format!("print({}, flush=True) or time.sleep(600)", json!(question.to_string()));
     let asked = server.client_of("local").await.in_session_with("2025-11-25", json!({"elicitation": {}})).await;
     let call = rpc_message("tools/call", json!({"name": EVAL, "arguments": {"expression": asking}}));
     let mut response = asked.open("POST", "/mcp", call).await;
     read_until(&mut response, "Who?").await;
-    assert_eq!(client.eval("6 * 7").await, "42");
+    has(client.eval_error("os.abort()").await, "a question that another call has asked, so this call was not sent");
+    lacks(server.succeeds(&["server", "logs", "own"]).await, "exit code");
 }
 
 #[tokio::test]
 async fn a_call_that_gets_no_turn_in_time_is_not_sent() {
     let (_server, client) = serve_threaded("call_timeout_seconds = 1", &[]).await;
     let errors = join_all([(); 12].map(|()| client.eval_error("time.sleep(600)"))).await;
-    has(errors.join("\n"), "was busy with other calls for 10 s, so this one was not sent");
+    has(errors.join("\n"), "was busy with other calls for 10 s, so this call was not sent");
 }
 
 #[tokio::test]
