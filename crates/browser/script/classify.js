@@ -24,7 +24,7 @@ export const CLICK_OR_DRAG_ATTRIBUTES = "[onclick], [draggable=true], li[aria-ha
 const CLICK_TARGET_ROLES = new Set(["", "article", "heading", "img", "listitem", "row"]);
 /** If controls cover this share of an element, a person who clicks it clicks one of them. */
 const FILLED_SHARE = 0.8;
-const FIELDS = "input:not([type=hidden], [type=submit]), select, textarea, [contenteditable]";
+const FILLABLE_FIELDS = "input:not([type=hidden], [type=submit]), select, textarea, [contenteditable]";
 const LISTS = "ul, ol, table, thead, tbody, [role=list], [role=table], [role=rowgroup]";
 
 /**
@@ -64,7 +64,7 @@ export function classify(element, style, group, parentContext, isSpecial, tableR
     role = isDraggable && !matches(element, "[onclick]") ? "draggable" : "clickable";
   }
   // A form that has no fields is how a page makes a button, so it needs no line.
-  if (role === "form" && !isClickable && !labelOf(element) && !matches(element, `:has(${FIELDS})`)) role = "";
+  if (role === "form" && !isClickable && !labelOf(element) && !matches(element, `:has(${FILLABLE_FIELDS})`)) role = "";
 
   const isControl = INTERACTIVE_ROLES.has(role) && role !== "draggable" && (role !== "clickable" || looksClickable);
   const context = {
