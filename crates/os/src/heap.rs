@@ -8,6 +8,6 @@ pub fn trim() {
     unsafe { libc::malloc_trim(0) };
 }
 
-/// The allocators of the other systems do this by themselves.
+/// Only glibc has the call, so any other allocator is left to itself.
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub fn trim() {}

@@ -1,6 +1,6 @@
-//! The folder in which Chromium has a profile's files while it runs. On Linux it is in memory, and on Windows encrypted,
-//! so they never reach a disk in clear. The link `working`, in the profile's own folder, points to it for as long as it
-//! may hold anything newer than the archive.
+//! The folder in which Chromium has a profile's files while it runs. On Linux it is in memory, and on a Windows that has
+//! EFS it is encrypted. The link `working`, in the profile's own folder, points to it for as long as it may hold anything
+//! newer than the archive.
 
 use std::{
     fs, io,
