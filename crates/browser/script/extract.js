@@ -1,6 +1,7 @@
 // Reads each element that matches a selector into a record of named fields.
 
 import { Fault, isRendered, queryAll, shadowRootOf } from "./dom.js";
+import { waitForMovingRows } from "./rest.js";
 import { collectRows, startScan } from "./scanning.js";
 import { maskedAttribute } from "./secrets.js";
 import { positiveIntegerAttribute } from "./tables.js";
@@ -69,9 +70,10 @@ export function startExtractScan(request) {
 /**
  * Returns the requested range of records, from the scan if there was one.
  * @param {ExtractRequest} request
- * @returns {{total: number, partial: string | undefined, items: Record<string, string | null>[]}}
+ * @returns {Promise<{total: number, partial: string | undefined, items: Record<string, string | null>[]}>}
  */
-export function extract(request) {
+export async function extract(request) {
+  await waitForMovingRows();
   const { total, values, partial } = collectRows(() => drawnRecords(request), request);
   return { total, partial, items: values.map((record) => Object.fromEntries(record)) };
 }

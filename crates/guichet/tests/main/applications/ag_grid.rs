@@ -52,3 +52,15 @@ async fn rows_that_are_still_moving_after_a_sort_are_not_taken_for_the_next_ones
     let rows = Vec::from_iter(table.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok()));
     assert_eq!(rows, own_rows(&client).await.as_array().unwrap()[..30]);
 }
+
+#[tokio::test]
+async fn rows_that_are_leaving_after_two_quick_sorts_lend_no_value_to_the_rows_in_their_places() {
+    let (_server, _site, client) = on_page(ORDERS).await;
+    client.ok("wait_for", json!({"text": "A-12"})).await;
+    let sort_twice = "(async () => { for (const sort of ['asc', 'desc']) {\
+        grid.applyColumnState({state: [{colId: 'feb', sort}]}); await new Promise(requestAnimationFrame) } })()";
+    client.evaluate(sort_twice).await;
+    let table = client.ok("get_table", json!({"scroll": true, "limit": 200})).await;
+    let rows = Value::from_iter(table.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok()));
+    assert_eq!(rows, own_rows(&client).await);
+}
