@@ -1,6 +1,10 @@
 // Tells whether the pointer has reached this document since the server aimed at it.
 
 import { addCaptureListeners } from "./dom.js";
+import { nextFrame } from "./rest.js";
+
+/** A layout is committed in one frame, handed over in the next, and drawn in the third. */
+const FRAMES_UNTIL_DRAWN = 3;
 
 let hasArrived = false;
 
@@ -25,3 +29,11 @@ export function expectPointer(target) {
 
 /** @type {() => boolean} */
 export const hasPointerArrived = () => hasArrived;
+
+/**
+ * Waits until Chromium has drawn the layout as it is now.
+ * @returns {Promise<void>}
+ */
+export async function waitUntilDrawn() {
+  for (let frame = 0; frame < FRAMES_UNTIL_DRAWN; frame++) await nextFrame();
+}

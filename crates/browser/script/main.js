@@ -1,7 +1,7 @@
 // Defines the entry points through which the server calls into Guichet's isolated world in a page.
 
 import { noteAction, takeAppearances } from "./appearances.js";
-import { hasPointerArrived } from "./arrival.js";
+import { hasPointerArrived, waitUntilDrawn } from "./arrival.js";
 import { checkChoice, checkedState, choose, fieldKind, readiedFileField, readyFileField } from "./choices.js";
 import { Fault } from "./dom.js";
 import { extract, startExtractScan } from "./extract.js";
@@ -89,6 +89,7 @@ const FUNCTIONS = {
   takeDragSteps,
   takeVerdict,
   title,
+  waitUntilDrawn,
   writeStorage,
 };
 

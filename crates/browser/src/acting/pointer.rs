@@ -111,13 +111,15 @@ pub(crate) async fn hover(page: &Page, locator: &Locator) -> PageResult<String> 
 /// Waits until input at the hit's point goes to the hit's frame.
 ///
 /// Chromium chooses between the processes of a page's frames by the last picture that it drew, which may be older than
-/// the layout that our script saw. So the pointer is moved there until the frame feels it.
+/// the layout that our script saw. A picture that is still on its way may show another frame at the point, so the
+/// layout has to be drawn first. The pointer is then moved there until the frame feels it.
 pub(super) async fn await_routing(page: &Page, hit: &Hit) -> PageResult<()> {
     if !page.tab.state().has_frames_in_other_processes() {
         return Ok(());
     }
     let frame = hit.frames.first().ok_or(PageError::Replaced)?;
     let deadline = Instant::now() + ROUTING_TIMEOUT;
+    page.call_script::<()>(frame, "waitUntilDrawn", Value::Null).await?;
     loop {
         send_input(page, vec![hit.point.mouse_event(MouseEventKind::Moved).into()]).await?;
         let has_arrived = page.call_script_after_input(frame, "hasPointerArrived", Value::Null).await?;

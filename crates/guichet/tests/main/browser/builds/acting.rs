@@ -176,6 +176,22 @@ async fn the_pointer_reaches_an_element_that_another_sites_frame_covered_a_momen
 }
 
 #[tokio::test]
+async fn a_click_reaches_an_element_that_took_the_place_of_a_frame_as_that_was_first_drawn() {
+    let (_server, site, client) = on_page("").await;
+    site.put("/inner", "Frame");
+    let page = format!(
+        "<button id=go hidden onclick='title = `Clicked`'>Go</button><iframe onload='go.hidden = false' src='{}'></iframe>",
+        site.url_on("127.0.0.1", "/inner")
+    );
+    // The order of Chromium's pictures differs from one load to the next.
+    for _ in 0..10 {
+        client.show(&site, &page).await;
+        client.click("#go").await;
+        has(client.evaluate("go.title").await, "Clicked");
+    }
+}
+
+#[tokio::test]
 async fn a_dialog_is_told_of_and_holds_the_page_until_it_is_answered() {
     let (_server, site, client) = on_page("<button onclick='document.body.append(prompt(`Name?`))'>Ask</button>").await;
     has(client.click("button").await, "A dialog is open: prompt \"Name?\"");
