@@ -9,7 +9,7 @@ mod relay;
 mod server;
 mod terminal;
 
-use std::{io, process::ExitCode};
+use std::{io, num::NonZeroUsize, process::ExitCode, thread};
 
 use guichet_os::process::this_program;
 use tokio::runtime::Builder;
@@ -52,9 +52,15 @@ fn run_command() -> anyhow::Result<()> {
     let cli = Cli::from_arguments();
     let is_server = matches!(cli.command, Command::Serve(_) | Command::PowerShell(_));
     let mut builder = if is_server { Builder::new_multi_thread() } else { Builder::new_current_thread() };
-    let runtime = builder.enable_all().build()?;
+    let runtime = builder.worker_threads(worker_count()).enable_all().build()?;
     let outcome = runtime.block_on(dispatch::run(cli));
     // A thread may be blocked on standard input for ever.
     runtime.shutdown_background();
     outcome
+}
+
+/// Half the cores are left to Chromium, scripts and SQLite's threads, which do the heavy work. A call also costs up to
+/// twice as much when its tasks move between cores.
+fn worker_count() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get).div_ceil(2)
 }
