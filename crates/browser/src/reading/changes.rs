@@ -1,9 +1,12 @@
 //! Compares a page's outline with what the agent has read of it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use guichet_core::text::limit::TextLimit;
-use similar::{Change, ChangeTag, DiffOp, DiffTag, TextDiff};
+use similar::{
+    Change, ChangeTag, DiffOp, DiffTag,
+    algorithms::{Capture, Compact, Replace, myers},
+};
 
 use super::snapshot::read_outline;
 use crate::{
@@ -71,18 +74,24 @@ struct Comparison {
 }
 
 fn compare(old: &str, new: &str, is_old_whole: bool) -> Comparison {
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
-    let mut steps = diff.ops().to_vec();
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let mut steps = diff_lines(&old, &new);
     // What follows the end of a part is not new, only unread.
     steps.pop_if(|last| !is_old_whole && last.tag() == DiffTag::Insert);
     let compared_lines = steps.last().map_or(0, |last| last.new_range().end);
     let format_group = |group: Vec<DiffOp>| {
-        String::from_iter(group.iter().flat_map(|step| diff.iter_changes(step)).map(format_change))
+        String::from_iter(group.iter().flat_map(|step| step.iter_changes(&old, &new)).map(format_change))
     };
     let groups = Vec::from_iter(similar::group_diff_ops(steps, CONTEXT_LINES).into_iter().map(format_group));
-    Comparison {
-        changes: groups.join("…\n"), compared_text: new.split_inclusive('\n').take(compared_lines).collect()
-    }
+    Comparison { changes: groups.join("…\n"), compared_text: new[..compared_lines].concat() }
+}
+
+/// `TextDiff` would bring every algorithm of the library into the binary.
+fn diff_lines(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    let mut steps = Compact::new(Replace::new(Capture::new()), old, new);
+    let deadline = Instant::now() + DIFF_TIMEOUT;
+    let Ok(()) = myers::diff_deadline(&mut steps, old, 0..old.len(), new, 0..new.len(), Some(deadline));
+    steps.into_inner().into_inner().into_ops()
 }
 
 fn format_change(change: Change<&str>) -> String {
