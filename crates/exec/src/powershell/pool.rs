@@ -29,6 +29,8 @@ use crate::run::{cancelled_error, loan::LoanedWorkspace};
 
 const DEFAULT_MAX_CONCURRENT_SCRIPTS: u32 = 10;
 const DEFAULT_IDLE_TIMEOUT_SECONDS: u32 = 120;
+/// Starting a worker takes about as long as this many calls wait for their runspaces in all.
+const MAX_HURRIED_CALLS: u32 = 50;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A sandbox in which a script has left nothing running holds bubblewrap's own process and the worker.
 const PROCESSES_IN_IDLE_SANDBOX: usize = 2;
@@ -100,9 +102,13 @@ impl PowerShellPool {
             let taken = self.take_idle(conversation, config);
             let is_new = taken.is_none();
             let mut worker = match taken {
-                Some(TakenWorker { worker, is_overworked }) => {
+                Some(TakenWorker { mut worker, is_overworked }) => {
+                    worker.hurried_calls += u32::from(is_overworked);
                     // Calls that come back to back then take turns, so one runspace opens while the other is in use.
-                    if is_overworked && max_concurrent_scripts(&project) != 1 {
+                    if is_overworked
+                        && worker.hurried_calls > MAX_HURRIED_CALLS
+                        && max_concurrent_scripts(&project) != 1
+                    {
                         self.add_idle(start_worker()?, &project, Some(conversation), workspace.cloned()).await;
                     }
                     worker

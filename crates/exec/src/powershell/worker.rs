@@ -80,6 +80,8 @@ enum WorkerState {
 pub(super) struct PowerShellWorker {
     pub(super) process: SupervisedChild,
     pub(super) config: WorkerConfig,
+    /// Counts the calls that had to wait for it to clean up after the one before.
+    pub(super) hurried_calls: u32,
     requests: PipeWriter,
     responses: BufReader<PipeReader>,
     state: WorkerState,
@@ -106,7 +108,15 @@ impl PowerShellWorker {
             }
         };
         let responses = BufReader::new(responses);
-        Ok(Self { process, config, requests, responses, state: WorkerState::Starting, _folder: folder })
+        Ok(Self {
+            process,
+            config,
+            hurried_calls: 0,
+            requests,
+            responses,
+            state: WorkerState::Starting,
+            _folder: folder,
+        })
     }
 
     pub(super) fn is_starting(&self) -> bool {
