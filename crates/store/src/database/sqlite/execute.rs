@@ -2,10 +2,7 @@
 //! statement does, so a quick one runs on the caller's thread, and any other on a blocking thread.
 
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
-use tokio::{
-    sync::mpsc,
-    task::{JoinHandle, spawn_blocking},
-};
+use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
     connection::{Connection, Execution},
@@ -62,6 +59,7 @@ impl PooledConnection {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> JoinHandle<StoreResult<T>> {
         let mut checkout = self.0.lock_owned().await;
-        spawn_blocking(move || Ok(work(checkout.connection()?)?))
+        let pool = checkout.pool.clone();
+        pool.spawn(move || Ok(work(checkout.connection()?)?))
     }
 }

@@ -3,11 +3,12 @@
 mod connection;
 mod execute;
 mod pool;
+mod writer_thread;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc};
 
-use self::connection::Connection;
 pub(crate) use self::pool::{Pool, PooledConnection};
+use self::{connection::Connection, writer_thread::WriterThread};
 use super::Database;
 use crate::{
     disk::{Disk, Priority},
@@ -17,10 +18,6 @@ use crate::{
 const MAX_OPEN_RETRIES: u32 = 6;
 const MAX_READERS: usize = 8;
 const MAX_QUICK_READERS: usize = 4;
-const WRITER_CACHE_KIB: u32 = 2000;
-/// A reader's cache is emptied by every write, and the system has the same pages in its own.
-const READER_CACHE_KIB: u32 = 256;
-const READER_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Database {
     /// Returns the format of the file at `path`, if it can be read. Nothing is migrated.
@@ -31,9 +28,12 @@ impl Database {
 
     /// Opens or makes the file, and applies those of `migrations` that it has not been through.
     pub(crate) async fn open_sqlite(path: &Path, migrations: &'static [&'static str]) -> StoreResult<Self> {
-        let writer = Pool::new(path.to_owned(), 1, WRITER_CACHE_KIB, Duration::MAX);
-        let readers = Pool::new(path.to_owned(), MAX_READERS, READER_CACHE_KIB, READER_ACQUIRE_TIMEOUT);
-        let quick_readers = Pool::new(path.to_owned(), MAX_QUICK_READERS, READER_CACHE_KIB, READER_ACQUIRE_TIMEOUT);
+        let place = path.display().to_string();
+        let thread =
+            WriterThread::new().map_err(|error| StoreError::Open { place: place.clone(), cause: error.to_string() })?;
+        let writer = Pool::for_writer(path.to_owned(), thread);
+        let readers = Pool::for_readers(path.to_owned(), MAX_READERS);
+        let quick_readers = Pool::for_readers(path.to_owned(), MAX_QUICK_READERS);
         let disk = Disk::of(path.parent().unwrap_or(path));
         let mut format = migrate_on_thread(&writer, migrations).await;
         // Opening needs room for the files beside the database, unless another process has it open.
@@ -43,7 +43,6 @@ impl Database {
             }
             format = migrate_on_thread(&writer, migrations).await;
         }
-        let place = path.display().to_string();
         match format {
             Ok(found) if found > migrations.len() as i64 => Err(StoreError::LaterFormat { place, found }),
             Ok(_) => Ok(Self::Sqlite { readers, quick_readers, writer, disk }),

@@ -6,12 +6,17 @@ use guichet_os::fs::disk;
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    task::spawn_blocking,
+    task::{JoinHandle, spawn_blocking},
     time::timeout,
 };
 
-use super::connection::Connection;
+use super::{connection::Connection, writer_thread::WriterThread};
 use crate::error::{StoreError, StoreResult};
+
+const WRITER_CACHE_KIB: u32 = 2000;
+/// A reader's cache is emptied by every write, and the system has the same pages in its own.
+const READER_CACHE_KIB: u32 = 256;
+const READER_ACQUIRE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Pool {
     path: PathBuf,
@@ -20,24 +25,45 @@ pub(crate) struct Pool {
     idle: Mutex<Vec<Connection>>,
     permits: Arc<Semaphore>,
     acquire_timeout: Duration,
+    writer_thread: Option<WriterThread>,
 }
 
 /// Holds a connection that is out of the pool, and returns it when dropped.
 pub(super) struct Checkout {
     connection: Option<Connection>,
-    pool: Arc<Pool>,
+    pub(super) pool: Arc<Pool>,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Pool {
-    pub(super) fn new(path: PathBuf, size: usize, cache_kib: u32, acquire_timeout: Duration) -> Arc<Self> {
+    pub(super) fn for_readers(path: PathBuf, size: usize) -> Arc<Self> {
         Arc::new(Self {
             path,
-            cache_kib,
+            cache_kib: READER_CACHE_KIB,
             idle: Mutex::default(),
             permits: Arc::new(Semaphore::new(size)),
-            acquire_timeout,
+            acquire_timeout: READER_ACQUIRE_TIMEOUT,
+            writer_thread: None,
         })
+    }
+
+    pub(super) fn for_writer(path: PathBuf, thread: WriterThread) -> Arc<Self> {
+        Arc::new(Self {
+            path,
+            cache_kib: WRITER_CACHE_KIB,
+            idle: Mutex::default(),
+            permits: Arc::new(Semaphore::new(1)),
+            acquire_timeout: Duration::MAX,
+            writer_thread: Some(thread),
+        })
+    }
+
+    /// Runs work on one of the pool's connections where it may block.
+    pub(super) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+        match &self.writer_thread {
+            Some(thread) => thread.spawn(work),
+            None => spawn_blocking(work),
+        }
     }
 
     pub(crate) fn close_idle(&self) {
@@ -66,7 +92,7 @@ impl Pool {
             Some(connection) => connection,
             None => {
                 let pool = self.clone();
-                spawn_blocking(move || Connection::open(&pool.path, pool.cache_kib)).await??
+                self.spawn(move || Connection::open(&pool.path, pool.cache_kib)).await??
             }
         };
         let checkout = Checkout { connection: Some(connection), pool: self.clone(), _permit: permit };
