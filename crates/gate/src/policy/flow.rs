@@ -86,8 +86,8 @@ fn describe_origin(tool: &str, arguments: &Arguments, source: Option<&Source>) -
 }
 
 fn naming_argument(arguments: &Arguments) -> Option<&str> {
-    let is_naming = |key: &str| NAMING_SUFFIXES.iter().any(|suffix| key.to_lowercase().ends_with(suffix));
-    let (_, value) = arguments.iter().find(|(key, _)| is_naming(key))?;
+    let is_naming = |key: &str| NAMING_SUFFIXES.iter().any(|suffix| key.ends_with(suffix));
+    let (_, value) = arguments.iter().find(|(key, _)| is_naming(&key.to_lowercase()))?;
     value.as_str().filter(|name| !name.is_empty() && name.len() <= MAX_ORIGIN_CHARS)
 }
 

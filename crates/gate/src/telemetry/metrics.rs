@@ -76,6 +76,9 @@ impl Metrics {
 
 /// The library writes a label as it is given.
 fn escape_label(name: &str) -> String {
+    if !name.contains(['\\', '"', '\n']) {
+        return name.to_owned();
+    }
     name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
 }
 

@@ -35,7 +35,7 @@ impl ReserveShares {
     /// Fails if the disk is full and the row's agent has used its share.
     pub(super) fn admit(&self, database: &Database, entry: &AuditEntry) -> StoreResult<()> {
         let Database::Sqlite { disk, .. } = database else { return Ok(()) };
-        if entry.is_from_operator() || self.is_roomy(disk) {
+        if self.is_roomy(disk) || entry.is_from_operator() {
             return Ok(());
         }
         let texts = [&entry.result, &entry.error, &entry.details].into_iter().flatten().chain([&entry.arguments]);
