@@ -137,7 +137,7 @@ impl Committer {
             }
             rows.push(row_values(entry, previous_hash, &head).into_iter().chain(marks));
         }
-        Append { statement: self.database.multi_row_insert("INSERT INTO appended", rows, ""), head, mark }
+        Append { statement: self.database.multi_row_insert(sql("INSERT INTO appended"), rows, ""), head, mark }
     }
 
     pub(super) fn is_main_database_busy(&self) -> bool {

@@ -130,14 +130,14 @@ impl Database {
     /// Builds one statement that inserts all of `rows`. `head` and `rest` stand on either side of their `VALUES`.
     pub(crate) fn multi_row_insert<Values: IntoIterator<Item = SqlValue>>(
         &self,
-        head: &str,
+        head: Statement,
         rows: impl IntoIterator<Item = Values>,
         rest: &str,
     ) -> Statement {
-        let mut text = format!("{head} VALUES");
-        let mut values = Vec::new();
-        for row in rows {
-            text += if values.is_empty() { " (" } else { ", (" };
+        let mut text = format!("{} VALUES", head.text);
+        let mut values = head.values;
+        for (index, row) in rows.into_iter().enumerate() {
+            text += if index == 0 { " (" } else { ", (" };
             for value in row {
                 values.push(value);
                 if self.is_postgres() {

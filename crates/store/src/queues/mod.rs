@@ -175,8 +175,8 @@ impl<'a> Queue<'a> {
             ]
         };
         self.database().multi_row_insert(
-            "INSERT INTO items \
-             (project, queue, state, data, priority, max_retries, enqueued_at, group_key, dedupe_key)",
+            sql("INSERT INTO items \
+             (project, queue, state, data, priority, max_retries, enqueued_at, group_key, dedupe_key)"),
             items.iter().map(values),
             "ON CONFLICT DO NOTHING RETURNING id",
         )

@@ -193,22 +193,14 @@ impl<'a> Collection<'a> {
         written_at: i64,
         rest: &str,
     ) -> Statement {
-        let values = |NewRecord { key, data, terms }: &NewRecord| -> [SqlValue; 7] {
-            [
-                self.project.into(),
-                self.name.into(),
-                key.into(),
-                written_at.into(),
-                written_at.into(),
-                data.into(),
-                terms.into(),
-            ]
-        };
-        self.database().multi_row_insert(
-            "INSERT INTO records (project, collection, key, created_at, updated_at, data, terms)",
-            records.into_iter().map(values),
-            &format!("{ON_CONFLICT} {rest}"),
-        )
+        // What all the records share is bound once, which halves the memory that a large statement takes.
+        let head = sql("INSERT INTO records (project, collection, key, created_at, updated_at, data, terms) \
+                        SELECT $1, $2, column1, $3, $3, column2, column3 FROM (");
+        let head = head.bind(self.project).bind(self.name).bind(written_at);
+        let values = |NewRecord { key, data, terms }: &NewRecord| [key, data, terms].map(SqlValue::from);
+        // Without a WHERE, SQLite would take the ON for that of a join.
+        let rest = format!(") AS given WHERE TRUE {ON_CONFLICT} {rest}");
+        self.database().multi_row_insert(head, records.into_iter().map(values), &rest)
     }
 
     fn growth(self, records: &[NewRecord], quota: Quota) -> Growth<'a> {

@@ -193,7 +193,8 @@ impl Store {
                 done += 1;
                 let is_full = batch.len() == MAX_BATCH_ROWS;
                 if is_full || batch_bytes >= MAX_INSERT_BYTES || done == total {
-                    let insert = self.database.multi_row_insert(&format!("INSERT INTO {table}"), batch.drain(..), "");
+                    let insert =
+                        self.database.multi_row_insert(sql(format!("INSERT INTO {table}")), batch.drain(..), "");
                     insert.cached_if(is_full).run(&mut *target).await?;
                     progress(table, done, total);
                     batch_bytes = 0;
