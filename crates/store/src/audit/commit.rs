@@ -16,6 +16,8 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
+/// A larger group means that calls are waiting to run, so it is committed on another thread while they do.
+const MAX_QUICK_ROWS: usize = 8;
 
 pub(super) struct Committer {
     database: Database,
@@ -87,7 +89,7 @@ impl Committer {
     /// if the head's mark is no longer `mark`.
     async fn commit_after_own_head(&mut self, mark: &str, entries: &[AuditEntry]) -> StoreResult<i64> {
         let append = self.prepare_append(&self.latest, Some(mark), entries);
-        self.database.write_without_reserve(append.statement.quick()).await?;
+        self.database.write_without_reserve(append.statement.quick_if(entries.len() <= MAX_QUICK_ROWS)).await?;
         let first_id = self.latest.id + 1;
         self.latest = append.head;
         self.last_mark = Some(append.mark);
