@@ -151,7 +151,7 @@ pub(super) fn in_arguments(arguments: &Arguments, names: ArgumentNames) -> Vec<R
     for (name, value) in arguments {
         let names_files = names == ArgumentNames::BuiltIn && FILE_KEYS.contains(&name.as_str());
         if !names_files {
-            collect_from_value(name, value, names, &mut found);
+            collect_from_value(Field::new(name), value, names, &mut found);
         }
     }
     found.sort_by_key(|recipient| Reverse(recipient.usage));
@@ -160,32 +160,45 @@ pub(super) fn in_arguments(arguments: &Arguments, names: ArgumentNames) -> Vec<R
     found
 }
 
-fn collect_from_value(name: &str, value: &Value, names: ArgumentNames, found: &mut Vec<Recipient>) {
+/// The name under which a value stands. Its role is read once, since a list may hold many values.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    name: &'a str,
+    role: Option<ArgumentRole>,
+}
+
+impl<'a> Field<'a> {
+    fn new(name: &'a str) -> Self {
+        Self { name, role: ArgumentRole::of(name) }
+    }
+}
+
+fn collect_from_value(field: Field<'_>, value: &Value, names: ArgumentNames, found: &mut Vec<Recipient>) {
+    let Field { name, role } = field;
     let is_built_in = names == ArgumentNames::BuiltIn;
     match value {
         Value::Null | Value::Bool(_) => {}
         Value::String(_) if is_built_in && ELEMENT_KEYS.contains(&name) => {}
         Value::String(code) if is_built_in && CODE_KEYS.contains(&name) => found.extend(in_text(code, Syntax::Code)),
-        Value::String(text) => collect_from_string(name, text, found),
-        Value::Number(_) => found.extend(ArgumentRole::of(name).and_then(|role| role.parse(&as_text(value)))),
+        Value::String(text) => collect_from_string(role, text, found),
+        Value::Number(_) => found.extend(role.and_then(|role| role.parse(&as_text(value)))),
         Value::Array(items) => {
             for item in items {
-                collect_from_value(name, item, names, found);
+                collect_from_value(field, item, names, found);
             }
         }
         Value::Object(fields) => {
-            for (key, field) in fields {
+            for (key, inner) in fields {
                 // A key such as `user.name` is no host, but a key may be an e-mail address.
                 found.extend(in_text(key, Syntax::Code));
-                let field_name = if has_word(NEUTRAL_WORDS, key) { name } else { key };
-                collect_from_value(field_name, field, names, found);
+                let inner_field = if has_word(NEUTRAL_WORDS, key) { field } else { Field::new(key) };
+                collect_from_value(inner_field, inner, names, found);
             }
         }
     }
 }
 
-fn collect_from_string(name: &str, text: &str, found: &mut Vec<Recipient>) {
-    let role = ArgumentRole::of(name);
+fn collect_from_string(role: Option<ArgumentRole>, text: &str, found: &mut Vec<Recipient>) {
     let is_prose = role.is_none() && text.trim().contains(char::is_whitespace);
     let usage = if is_prose { Usage::Mentioned } else { Usage::Addressed };
     found.extend(in_text(text, Syntax::Prose).into_iter().map(|recipient| Recipient { usage, ..recipient }));
@@ -341,6 +354,12 @@ mod tests {
             .into_iter()
             .map(|recipient| recipient.value)
             .collect()
+    }
+
+    #[test]
+    fn a_long_name_gives_its_role_to_each_of_many_values() {
+        let name = format!("{}_recipients", "a".repeat(1 << 20));
+        assert_eq!(named(json!({name: vec![json!({"id": 7}); 100_000]})), ["7"]);
     }
 
     #[test]
