@@ -1,9 +1,10 @@
 //! Holds the types that every other crate uses, and the policy that can be decided without I/O.
 //!
-//! The modules point one way. In order, each may use those before it: `text`, `trace`, `ability`, `error`, `json`,
-//! `names`, `path`, `network`, `secret`, `spec`, `settings`, `policy`, `conversation` and `tool`.
+//! The modules point one way. In order, each may use those before it: `blocking`, `text`, `trace`, `ability`,
+//! `error`, `json`, `names`, `path`, `network`, `secret`, `spec`, `settings`, `policy`, `conversation` and `tool`.
 
 pub mod ability;
+pub mod blocking;
 pub mod conversation;
 pub mod error;
 pub mod json;

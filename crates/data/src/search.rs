@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Instant};
 
 use guichet_core::{
+    blocking,
     error::{ToolError, ToolResult},
     spec::{ToolPolicy, binding::Binding},
     text::words::Query,
@@ -119,7 +120,8 @@ impl Builtin<Store> for SearchQuery {
         for (id, score) in ranked {
             // A document may have been deleted since the search.
             let Some(document) = store.documents.get(project, &id).await? else { continue };
-            let summary = query.snippet(&call.secrets.redactions.apply(&document.text));
+            let summarize = || query.snippet(&call.secrets.redactions.apply(&document.text));
+            let summary = blocking::run_if(blocking::is_large(document.text.len()), summarize);
             items.push(Hit { id, title: document.title, summary, uri: document.uri, score });
         }
         Ok(Hits { items, total_count, elapsed_ms: started_at.elapsed().as_millis() as u64 })

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use guichet_core::text::limit::TextLimit;
+use guichet_core::{blocking, text::limit::TextLimit};
 use similar::{
     Change, ChangeTag, DiffOp, DiffTag,
     algorithms::{Capture, Compact, Replace, myers},
@@ -50,7 +50,8 @@ pub(crate) async fn read_changes(page: &mut Page, budget: TextLimit) -> PageResu
     let baseline = page.snapshot_memory().and_then(|memory| memory.baseline.take());
     let Some(old) = baseline.filter(|old| old.document_id == document_id) else { return Ok(None) };
     let new = read_outline(page, TextLimit::of_chars(old.text.len().saturating_add(budget.chars))).await?;
-    let Comparison { mut changes, compared_text } = compare(&old.text, &new.text, old.is_whole);
+    let Comparison { mut changes, compared_text } =
+        blocking::run_if(blocking::is_large(new.text.len()), || compare(&old.text, &new.text, old.is_whole));
     if !budget.admits(&changes) || old.is_whole && !new.is_whole {
         return Ok(None);
     }

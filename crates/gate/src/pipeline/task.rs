@@ -1,9 +1,10 @@
 //! The task that sees one call through. However the call ends, it is audited, redacted and answered here.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc};
 
 use futures::FutureExt;
 use guichet_core::{
+    blocking,
     error::{Refusal, ToolError, ToolResult},
     policy::grant::access,
     spec::{Arguments, ToolSpec},
@@ -37,6 +38,15 @@ pub(super) enum RequestedTool {
     Given(Arc<RegisteredTool>, Arguments),
 }
 
+impl RequestedTool {
+    fn arguments(&self) -> &Arguments {
+        match self {
+            Self::Named(CallTarget::Tool { arguments, .. } | CallTarget::Offer { arguments, .. })
+            | Self::Given(_, arguments) => arguments,
+        }
+    }
+}
+
 impl Gate {
     pub(super) fn new_call(self: &Arc<Self>, identity: &Identity, caller_context: CallerContext) -> Call {
         let conversation = self.conversations.get_or_open(identity, caller_context.key.id.clone());
@@ -45,7 +55,9 @@ impl Gate {
 
     /// The call is a task of its own, so it gets its last audit row even if its caller leaves.
     pub(super) fn spawn_call(self: &Arc<Self>, identity: Identity, call: Call, tool: RequestedTool, caller: Caller) {
-        self.calls.tasks.spawn(Box::pin(self.clone().run_call(identity, call, tool, caller)));
+        let is_large = blocking::is_large_object(tool.arguments());
+        let running = Box::pin(self.clone().run_call(identity, call, tool, caller));
+        self.calls.tasks.spawn(blocking::poll_if(is_large, running));
     }
 
     async fn run_call(self: Arc<Self>, identity: Identity, mut call: Call, tool: RequestedTool, caller: Caller) {
@@ -97,8 +109,14 @@ impl Gate {
         {
             return Box::pin(self.reply_and_await_background(state, result, background)).await;
         }
-        self.record_result(state, &result).await;
-        self.reply(state, result).await;
+        let is_large =
+            |output: &Output| blocking::is_large(output.text.len()) || blocking::is_large_value(&output.value);
+        let may_take_long = result.as_ref().is_ok_and(is_large);
+        let finishing = pin!(async {
+            self.record_result(state, &result).await;
+            self.reply(state, result).await;
+        });
+        blocking::poll_if(may_take_long, finishing).await;
     }
 
     /// Replies that the work has started. The audit log gets the result of the work itself.

@@ -1,8 +1,9 @@
 //! Checks a call's arguments against its tool's schema. No message repeats a value, which may be a password.
 
-use std::{mem, sync::OnceLock};
+use std::{collections::HashSet, mem, sync::OnceLock};
 
 use guichet_core::{
+    blocking,
     error::{ToolError, ToolResult},
     json::check_numbers,
     names::fold_tool_name,
@@ -15,6 +16,7 @@ use serde_json::Value;
 const MAX_QUOTED_NAME_CHARS: usize = 60;
 const MAX_QUOTED_PATH_CHARS: usize = 100;
 const MAX_VIOLATION_CHARS: usize = 500;
+const COSTLY_KEYWORDS: [&str; 4] = ["\"pattern", "\"$ref", "\"$dynamicRef", "\"$recursiveRef"];
 /// Gemini CLI adds this to every schema to order its own calls, and then sends it as if it were the tool's.
 const SCHEDULING_FLAG: &str = "wait_for_previous";
 
@@ -33,7 +35,13 @@ pub(super) fn remove_scheduling_flag(spec: &ToolSpec, arguments: &mut Arguments)
 
 /// The schema is compiled at the tool's first call, which keeps the server's start short.
 #[derive(Default)]
-pub(crate) struct ArgumentValidator(OnceLock<Option<Validator>>);
+pub(crate) struct ArgumentValidator(OnceLock<Option<CompiledSchema>>);
+
+struct CompiledSchema {
+    validator: Validator,
+    /// An upstream's patterns and references can make even a small check long.
+    may_take_long: bool,
+}
 
 impl ArgumentValidator {
     /// Checks the arguments. Models send null for an argument that they mean to leave out, so a null that does
@@ -42,37 +50,43 @@ impl ArgumentValidator {
         for value in arguments.values() {
             check_numbers(value)?;
         }
-        let Some(schema) = self.0.get_or_init(|| compile_schema(spec)) else {
+        let compile = || blocking::run_if(spec.upstream.is_some(), || compile_schema(spec));
+        let Some(schema) = self.0.get_or_init(compile) else {
             return Err(ToolError::invalid(format!("{} has a schema that cannot be used.", spec.name)));
         };
         if spec.policy.alias.is_some() {
             respell_names(spec, arguments);
         }
         check_names(spec, arguments)?;
-
-        // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
-        let mut instance = Value::Object(mem::take(arguments));
-        let mut as_sent = None;
-        let mut validated = Ok(());
-        if !schema.is_valid(&instance) {
-            if spec.upstream.is_some() {
-                as_sent = Some(instance.clone());
-            }
-            drop_unfit_nulls(spec, schema, &mut instance);
-            validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
-        }
-        if let Value::Object(fields) = as_sent.unwrap_or(instance) {
-            *arguments = fields;
-        }
-        validated
+        blocking::run_if(schema.may_take_long, || validate(spec, &schema.validator, arguments))
     }
 }
 
+fn validate(spec: &ToolSpec, schema: &Validator, arguments: &mut Arguments) -> ToolResult<()> {
+    // The validator takes a `Value`, so the arguments are moved into one and back, and not copied.
+    let mut instance = Value::Object(mem::take(arguments));
+    let mut as_sent = None;
+    let mut validated = Ok(());
+    if !schema.is_valid(&instance) {
+        if spec.upstream.is_some() {
+            as_sent = Some(instance.clone());
+        }
+        drop_unfit_nulls(spec, schema, &mut instance);
+        validated = schema.validate(&instance).map_err(|error| describe_violation(spec, &error));
+    }
+    if let Value::Object(fields) = as_sent.unwrap_or(instance) {
+        *arguments = fields;
+    }
+    validated
+}
+
 /// The reason for a failure is not logged, because it quotes the schema, which may be an upstream's.
-fn compile_schema(spec: &ToolSpec) -> Option<Validator> {
+fn compile_schema(spec: &ToolSpec) -> Option<CompiledSchema> {
     let schema = Value::Object((*spec.input_schema).clone());
     check_numbers(&schema).ok()?;
-    jsonschema::validator_for(&schema).ok()
+    let text = schema.to_string();
+    let may_take_long = spec.upstream.is_some() && COSTLY_KEYWORDS.iter().any(|keyword| text.contains(keyword));
+    Some(CompiledSchema { validator: jsonschema::validator_for(&schema).ok()?, may_take_long })
 }
 
 /// Whoever knows a tool by its alias spells its arguments in camelCase. Rules see the declared spelling.
@@ -107,7 +121,7 @@ fn check_names(spec: &ToolSpec, arguments: &Arguments) -> ToolResult<()> {
 fn drop_unfit_nulls(spec: &ToolSpec, schema: &Validator, instance: &mut Value) {
     let required = spec.input_schema.get("required").and_then(Value::as_array);
     let is_required = |name: &str| required.is_some_and(|names| names.iter().any(|required| required == name));
-    let unfit_paths = Vec::from_iter(schema.iter_errors(instance).map(|error| error.instance_path().to_string()));
+    let unfit_paths: HashSet<_> = schema.iter_errors(instance).map(|error| error.instance_path().to_string()).collect();
     let is_unfit = |name: &str| unfit_paths.contains(&format!("/{}", name.replace('~', "~0").replace('/', "~1")));
     if let Value::Object(arguments) = instance {
         arguments.retain(|name, value| !value.is_null() || is_required(name) || !is_unfit(name));

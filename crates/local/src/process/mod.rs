@@ -6,7 +6,7 @@ mod supervisor;
 
 use std::{sync::Arc, time::Instant};
 
-use guichet_core::{names::SecretName, secret::Secrets};
+use guichet_core::{blocking, names::SecretName, secret::Secrets};
 use parking_lot::Mutex;
 use tokio::{
     process::ChildStdout,
@@ -95,7 +95,8 @@ impl LocalProcess {
     /// Kills the process if a protected path has changed. Returns whether the process may go on.
     fn check_protection(&self) -> bool {
         // The lock also keeps a second caller from going on before the first has acted on the changes that it took.
-        let mut needs_restart = self.needs_restart.lock();
+        let lock = &self.needs_restart;
+        let mut needs_restart = blocking::run_if(lock.is_locked(), || lock.lock());
         for change in self.protection.take_changes() {
             match change {
                 // A server may clone a repository, so its call goes on.

@@ -8,6 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use guichet_core::blocking;
 use guichet_os::fs::watch::{FolderChange, FolderWatcher};
 
 use super::paths::is_configuration_name;
@@ -41,7 +42,7 @@ impl ConfigurationSearch {
 
     pub(super) fn search_all(&mut self) -> Findings {
         let mut findings = Findings::default();
-        self.search(self.writable_folders.clone(), &mut findings);
+        blocking::run(|| self.search(self.writable_folders.clone(), &mut findings));
         findings
     }
 
@@ -65,7 +66,7 @@ impl ConfigurationSearch {
                 FolderChange::Lost => return Some(self.search_all()),
             }
         }
-        self.search(folders, &mut findings);
+        blocking::run_if(!folders.is_empty(), || self.search(folders, &mut findings));
         Some(findings)
     }
 

@@ -1,6 +1,7 @@
 //! Takes a script's calls to the gate.
 
 use guichet_core::{
+    blocking,
     error::{Refusal, ToolError, ToolResult},
     names::fold_tool_name,
     spec::{Arguments, ToolSpec},
@@ -18,7 +19,8 @@ pub(super) struct CallHandler<'a> {
 
 /// Parses JSON that is known to be well formed, so that only its depth can be at fault.
 pub(super) fn parse_json<T: DeserializeOwned>(json: &RawValue) -> ToolResult<T> {
-    serde_json::from_str(json.get()).map_err(|_| {
+    let json = json.get();
+    blocking::run_if(blocking::is_large(json.len()), || serde_json::from_str(json)).map_err(|_| {
         ToolError::invalid("A script's result, or the list of a call's arguments, may nest 127 levels deep at most.")
     })
 }

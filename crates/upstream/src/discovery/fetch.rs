@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use guichet_core::text::cut;
+use guichet_core::{blocking, text::cut};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -59,7 +59,7 @@ struct ListFetcher<'a> {
 impl ListFetcher<'_> {
     async fn fetch(&mut self, kind: ListKind) -> UpstreamResult<Vec<Entry>> {
         match fetch_pages(self.client, kind).await {
-            Ok(entries) => Ok(keep_usable(kind, entries, &mut self.left_out)),
+            Ok(entries) => Ok(blocking::run(|| keep_usable(kind, entries, &mut self.left_out))),
             Err(error) if error.has_rpc_code(METHOD_NOT_FOUND) => Ok(Vec::new()),
             Err(error) => Err(error),
         }

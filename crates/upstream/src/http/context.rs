@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use guichet_core::{
+    blocking,
     conversation::Conversation,
     error::ToolError,
     names::SecretName,
@@ -78,10 +79,12 @@ impl RequestContext {
 
     /// Masks secrets and tokens, since a server may echo what it was sent.
     pub(crate) fn mask(&self, value: &mut Value) {
-        self.secrets.redactions.apply_within(value);
-        if let Some(masks) = &*self.server.token_masks.lock() {
-            masks.apply_within(value);
-        }
+        blocking::run_if(blocking::is_large_value(value), || {
+            self.secrets.redactions.apply_within(value);
+            if let Some(masks) = &*self.server.token_masks.lock() {
+                masks.apply_within(value);
+            }
+        });
     }
 
     pub(crate) fn mask_text(&self, text: &mut String) {

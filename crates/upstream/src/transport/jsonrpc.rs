@@ -1,6 +1,7 @@
 //! Reads JSON-RPC messages as leniently as real servers need.
 
 use encoding_rs::UTF_8;
+use guichet_core::blocking;
 use serde::de::Error;
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ pub(crate) fn parse_messages(bytes: &[u8]) -> serde_json::Result<Vec<Value>> {
     if is_malformed && let Err(error) = str::from_utf8(bytes) {
         return Err(serde_json::Error::custom(error));
     }
-    Ok(match guichet_core::json::parse(&json)? {
+    Ok(match blocking::run_if(blocking::is_large(json.len()), || guichet_core::json::parse(&json))? {
         Value::Array(batch) => batch.into_iter().filter(Value::is_object).collect(),
         message @ Value::Object(_) => vec![message],
         _ => Vec::new(),

@@ -6,7 +6,7 @@ pub(crate) mod flow_guard;
 
 use std::sync::Arc;
 
-use guichet_core::{network::site::Site, policy::network::Blocked};
+use guichet_core::{blocking, network::site::Site, policy::network::Blocked};
 
 use super::{
     chromium::router::Router,
@@ -114,7 +114,8 @@ fn decide(router: &Router, requester: &Requester, event: &RequestPaused) {
         }
         paused.abort();
     } else if sends::must_confirm(&context, requester, event) {
-        sends::confirm(&context, requester, paused, event);
+        // The body is read, and may be many megabytes.
+        blocking::run(|| sends::confirm(&context, requester, paused, event));
     } else {
         paused.resume();
     }

@@ -18,6 +18,7 @@ use serde_json::{Map, Value};
 
 use self::spellings::all_spellings;
 pub use self::{code::mask_credentials_in_code, passwords::Passwords, urls::mask_url_passwords};
+use crate::blocking;
 
 /// Stands in the place of a value that must not be shown.
 pub const MASK: &str = "[masked]";
@@ -26,6 +27,8 @@ pub const MASK: &str = "[masked]";
 pub const MIN_MASKED_LENGTH: usize = 4;
 /// Limits the values that are added one by one. The oldest makes room for the next.
 const MAX_ADDED_VALUES: usize = 256;
+/// Limits the values from pages in all. Their spellings take up to a thousand times as much memory.
+const MAX_SEEN_BYTES: usize = 32 << 10;
 const MAX_PLAIN_KEY_BYTES: usize = 16;
 
 /// Whether a header of that name usually says who is asking.
@@ -73,6 +76,9 @@ impl Redactions {
     /// Adds a value that was found on a page.
     fn add_seen(&mut self, value: &str) {
         if push_if_new(&mut self.seen, value) {
+            while self.seen.len() > 1 && self.seen.iter().map(String::len).sum::<usize>() > MAX_SEEN_BYTES {
+                self.seen.pop_front();
+            }
             self.automaton = OnceLock::new();
         }
     }
@@ -130,7 +136,8 @@ impl Redactions {
     /// Masks `text` but for the values that `shown` has, since to mask those would hide them from nobody.
     pub fn apply_except<'a>(&self, text: &'a str, shown: &str) -> Cow<'a, str> {
         let exempt: HashSet<_> = self.find_ranges(shown).map(|range| &shown[range]).collect();
-        let text = self.mask_ranges(text, |range| !exempt.contains(&text[range]));
+        let mask = || self.mask_ranges(text, |range| !exempt.contains(&text[range]));
+        let text = blocking::run_if(!self.is_empty() && blocking::is_large(text.len()), mask);
         if self.masks_url_passwords
             && let Cow::Owned(masked) = mask_url_passwords(&text)
         {
@@ -177,7 +184,8 @@ impl Redactions {
     fn automaton(&self) -> &AhoCorasick {
         self.automaton.get_or_init(|| {
             let spellings = self.known.iter().chain(&self.seen).flat_map(|value| all_spellings(value));
-            let built = AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(spellings);
+            let build = || AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(spellings);
+            let built = blocking::run(build);
             built.expect("the values are bounded far below the automaton's limits")
         })
     }
@@ -206,6 +214,20 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn long_values_from_pages_push_out_the_oldest_of_their_own_kind_only() {
+        let long = |number: usize| format!("{number:04}").repeat(250);
+        let mut redactions = Redactions::default();
+        redactions.add("typed password");
+        for number in 0..40 {
+            redactions.add_seen(&long(number));
+        }
+        assert_eq!(
+            [long(1), long(39), "typed password".into()].map(|value| redactions.finds(&value)),
+            [false, true, true]
+        );
+    }
 
     #[test]
     fn a_value_is_masked_in_each_spelling() {
