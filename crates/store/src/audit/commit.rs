@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::{runtime::Handle, task::spawn_blocking, time::timeout};
 
 use super::{
     chain::{Chain, HEAD_COPY_KEY, Head},
@@ -16,9 +16,10 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// A larger group means that calls are waiting to run, so it is committed on another thread while they do.
-const MAX_QUICK_ROWS: usize = 8;
+/// A larger group means that calls are waiting to run, so it is hashed and written on another thread while they do.
+const MAX_INLINE_ROWS: usize = 4;
 
+#[derive(Clone)]
 pub(super) struct Committer {
     database: Database,
     main_database: Database,
@@ -47,7 +48,18 @@ impl Committer {
     }
 
     /// Returns the id of the first row.
-    pub(super) async fn commit(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
+    pub(super) async fn commit(&mut self, entries: Vec<AuditEntry>) -> StoreResult<i64> {
+        if entries.len() <= MAX_INLINE_ROWS || self.database.is_postgres() {
+            return self.commit_in_time(&entries).await;
+        }
+        let mut committer = self.clone();
+        let commit = move || (Handle::current().block_on(committer.commit_in_time(&entries)), committer);
+        let (first_id, committer) = spawn_blocking(commit).await?;
+        *self = committer;
+        first_id
+    }
+
+    async fn commit_in_time(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         with_timeout(write_timeout(&self.database), self.commit_with_reserve(entries)).await
     }
 
@@ -89,7 +101,7 @@ impl Committer {
     /// if the head's mark is no longer `mark`.
     async fn commit_after_own_head(&mut self, mark: &str, entries: &[AuditEntry]) -> StoreResult<i64> {
         let append = self.prepare_append(&self.latest, Some(mark), entries);
-        self.database.write_without_reserve(append.statement.quick_if(entries.len() <= MAX_QUICK_ROWS)).await?;
+        self.database.write_without_reserve(append.statement.quick()).await?;
         let first_id = self.latest.id + 1;
         self.latest = append.head;
         self.last_mark = Some(append.mark);

@@ -122,7 +122,7 @@ impl WriterTask {
                 }
             }
             if !entries.is_empty() {
-                self.commit_and_reply(&entries, replies).await;
+                self.commit_and_reply(entries, replies).await;
                 last_commit = Instant::now();
                 head_copy_due.get_or_insert(last_commit + HEAD_COPY_DELAY);
             }
@@ -153,7 +153,7 @@ impl WriterTask {
         jobs.extend(std::iter::from_fn(|| self.queue.try_recv().ok()).take(room));
     }
 
-    async fn commit_and_reply(&mut self, entries: &[AuditEntry], replies: Vec<Option<IdSender>>) {
+    async fn commit_and_reply(&mut self, entries: Vec<AuditEntry>, replies: Vec<Option<IdSender>>) {
         let first_id = self.committer.commit(entries).await;
         if let Err(error) = &first_id {
             self.failures.send_replace(Some(Instant::now()));
