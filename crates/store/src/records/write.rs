@@ -22,6 +22,7 @@ use crate::{
     quota::{self, Growth, Quota, ROW_OVERHEAD_BYTES},
 };
 
+const INSERT_RECORDS: &str = "INSERT INTO records (project, collection, key, created_at, updated_at, data, terms)";
 pub(super) const ON_CONFLICT: &str = "ON CONFLICT (brief(project), brief(collection), brief(key)) \
     DO UPDATE SET updated_at = excluded.updated_at, data = excluded.data, terms = excluded.terms";
 
@@ -71,7 +72,7 @@ impl<'a> Collection<'a> {
         let database = self.database();
         let records = std::slice::from_ref(record);
         if self.committed_layer(database.into()).await?.is_none() {
-            let upsert = |condition: &str| self.upsert_statement(records, now_micros(), condition);
+            let upsert = |condition: &str| self.upsert_one_statement(record, condition);
             return full_text::upsert_indexed_row(
                 database,
                 self.growth(records, quota),
@@ -83,7 +84,7 @@ impl<'a> Collection<'a> {
         let mut transaction = self.begin().await?;
         self.merge_keys(vec![&record.key], &mut transaction).await?;
         quota::check_growth(database, (&mut transaction).into(), self.growth(records, quota)).await?;
-        self.upsert_statement(records, now_micros(), "").run(&mut transaction).await?;
+        self.upsert_one_statement(record, "").run(&mut transaction).await?;
         transaction.commit().await
     }
 
@@ -187,6 +188,13 @@ impl<'a> Collection<'a> {
         Ok(BatchOutcome::Written { replaced })
     }
 
+    /// This spares SQLite the temporary table that it makes for several rows.
+    fn upsert_one_statement(self, record: &NewRecord, condition: &str) -> Statement {
+        let upsert = sql(format!("{INSERT_RECORDS} VALUES ($1, $2, $4, $3, $3, $5, $6) {ON_CONFLICT} {condition}"));
+        let upsert = upsert.bind(self.project).bind(self.name).bind(now_micros());
+        upsert.bind_all([&record.key, &record.data, &record.terms])
+    }
+
     fn upsert_statement<'r>(
         self,
         records: impl IntoIterator<Item = &'r NewRecord>,
@@ -194,8 +202,7 @@ impl<'a> Collection<'a> {
         rest: &str,
     ) -> Statement {
         // What all the records share is bound once, which halves the memory that a large statement takes.
-        let head = sql("INSERT INTO records (project, collection, key, created_at, updated_at, data, terms) \
-                        SELECT $1, $2, column1, $3, $3, column2, column3 FROM (");
+        let head = sql(format!("{INSERT_RECORDS} SELECT $1, $2, column1, $3, $3, column2, column3 FROM ("));
         let head = head.bind(self.project).bind(self.name).bind(written_at);
         let values = |NewRecord { key, data, terms }: &NewRecord| [key, data, terms].map(SqlValue::from);
         // Without a WHERE, SQLite would take the ON for that of a join.

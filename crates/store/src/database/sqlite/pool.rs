@@ -58,7 +58,7 @@ impl Pool {
         })
     }
 
-    /// Runs work on one of the pool's connections where it may block.
+    /// Runs blocking work on the writer's thread, or for a reader on any blocking thread.
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
         match &self.writer_thread {
             Some(thread) => thread.spawn(work),
