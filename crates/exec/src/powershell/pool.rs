@@ -29,8 +29,8 @@ use crate::run::{cancelled_error, loan::LoanedWorkspace};
 
 const DEFAULT_MAX_CONCURRENT_SCRIPTS: u32 = 10;
 const DEFAULT_IDLE_TIMEOUT_SECONDS: u32 = 120;
-/// Starting a worker takes about as long as this many calls wait for their runspaces in all.
-const MAX_HURRIED_CALLS: u32 = 50;
+/// After this many calls have waited for a runspace, their waits add up to a worker's start.
+const MAX_DELAYED_CALLS: u32 = 50;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// A sandbox in which a script has left nothing running holds bubblewrap's own process and the worker.
 const PROCESSES_IN_IDLE_SANDBOX: usize = 2;
@@ -72,7 +72,7 @@ impl IdleWorker {
 struct TakenWorker {
     worker: PowerShellWorker,
     /// Whether it was the conversation's only worker, and is still cleaning up after its last script.
-    is_overworked: bool,
+    delays_call: bool,
 }
 
 impl PowerShellPool {
@@ -102,13 +102,11 @@ impl PowerShellPool {
             let taken = self.take_idle(conversation, config);
             let is_new = taken.is_none();
             let mut worker = match taken {
-                Some(TakenWorker { mut worker, is_overworked }) => {
-                    worker.hurried_calls += u32::from(is_overworked);
+                Some(TakenWorker { mut worker, delays_call }) => {
+                    worker.delayed_calls += u32::from(delays_call);
                     // Calls that come back to back then take turns, so one runspace opens while the other is in use.
-                    if is_overworked
-                        && worker.hurried_calls > MAX_HURRIED_CALLS
-                        && max_concurrent_scripts(&project) != 1
-                    {
+                    if worker.delayed_calls > MAX_DELAYED_CALLS && max_concurrent_scripts(&project) != 1 {
+                        worker.delayed_calls = 0;
                         self.add_idle(start_worker()?, &project, Some(conversation), workspace.cloned()).await;
                     }
                     worker
@@ -180,13 +178,13 @@ impl PowerShellPool {
         let candidates = Vec::from_iter((0..idle.len()).filter(|index| idle[*index].can_serve(conversation, config)));
         // The latest is preferred, so that the others expire once a burst of calls is over.
         if let Some(&index) = candidates.iter().rev().find(|index| idle[**index].worker.has_responded()) {
-            return Some(TakenWorker { worker: idle.remove(index).worker, is_overworked: false });
+            return Some(TakenWorker { worker: idle.remove(index).worker, delays_call: false });
         }
         // A worker that is cleaning up will be ready sooner than one that is starting.
         let index = *candidates.iter().min_by_key(|index| idle[**index].worker.is_starting())?;
         let worker = idle.remove(index).worker;
-        let is_overworked = candidates.len() == 1 && !worker.is_starting();
-        Some(TakenWorker { worker, is_overworked })
+        let delays_call = candidates.len() == 1 && !worker.is_starting();
+        Some(TakenWorker { worker, delays_call })
     }
 }
 

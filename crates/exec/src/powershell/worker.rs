@@ -81,7 +81,7 @@ pub(super) struct PowerShellWorker {
     pub(super) process: SupervisedChild,
     pub(super) config: WorkerConfig,
     /// Counts the calls that had to wait for it to clean up after the one before.
-    pub(super) hurried_calls: u32,
+    pub(super) delayed_calls: u32,
     requests: PipeWriter,
     responses: BufReader<PipeReader>,
     state: WorkerState,
@@ -111,7 +111,7 @@ impl PowerShellWorker {
         Ok(Self {
             process,
             config,
-            hurried_calls: 0,
+            delayed_calls: 0,
             requests,
             responses,
             state: WorkerState::Starting,
