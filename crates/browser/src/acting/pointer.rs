@@ -118,8 +118,8 @@ pub(super) async fn await_routing(page: &Page, hit: &Hit) -> PageResult<()> {
         return Ok(());
     }
     let frame = hit.frames.first().ok_or(PageError::Replaced)?;
-    let deadline = Instant::now() + ROUTING_TIMEOUT;
     page.call_script::<()>(frame, "waitUntilDrawn", Value::Null).await?;
+    let deadline = Instant::now() + ROUTING_TIMEOUT;
     loop {
         send_input(page, vec![hit.point.mouse_event(MouseEventKind::Moved).into()]).await?;
         let has_arrived = page.call_script_after_input(frame, "hasPointerArrived", Value::Null).await?;
