@@ -73,7 +73,7 @@ export function startExtractScan(request) {
  * @returns {Promise<{total: number, partial: string | undefined, items: Record<string, string | null>[]}>}
  */
 export async function extract(request) {
-  await waitForMovingRows();
+  if (!request.isScanned) await waitForMovingRows();
   const { total, values, partial } = collectRows(() => drawnRecords(request), request);
   return { total, partial, items: values.map((record) => Object.fromEntries(record)) };
 }

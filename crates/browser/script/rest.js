@@ -2,6 +2,7 @@
 
 import { peekAppearances } from "./appearances.js";
 import { matches, truncate } from "./dom.js";
+import { shadowRoots } from "./shadows.js";
 
 /** @import { Appearances } from "./appearances.js" */
 
@@ -88,7 +89,8 @@ export async function catchUp() {
  */
 function movesRow({ effect, playState }) {
   if (playState !== "running" || !(effect instanceof KeyframeEffect) || !effect.target) return false;
-  if (!matches(effect.target, "[aria-rowindex]")) return false;
+  // An endless animation is a placeholder's pulse, and no move.
+  if (!matches(effect.target, "[aria-rowindex]") || effect.getComputedTiming().endTime === Infinity) return false;
   return effect.getKeyframes().some((keyframe) => MOVING_PROPERTIES.some((property) => property in keyframe));
 }
 
@@ -99,7 +101,9 @@ function movesRow({ effect, playState }) {
  */
 export async function waitForMovingRows() {
   const deadline = performance.now() + MOVING_ROWS_TIMEOUT_MS;
-  while (document.getAnimations().some(movesRow) && performance.now() < deadline) await nextFrame();
+  const roots = [document, ...shadowRoots(document)];
+  const isMoving = () => roots.some((root) => root.getAnimations().some(movesRow));
+  while (isMoving() && performance.now() < deadline) await nextFrame();
 }
 
 /** @type {() => string} */

@@ -115,7 +115,7 @@ export function startTableScan(request) {
  * @returns {Promise<Record<string, unknown>>}
  */
 export async function readTable(request) {
-  await waitForMovingRows();
+  if (!request.isScanned) await waitForMovingRows();
   const source = (request.isScanned && scannedTable) || openTable(request);
   scannedTable = undefined;
   const { total, values, partial } = collectRows(source.drawnRows, request);
