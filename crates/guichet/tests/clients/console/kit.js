@@ -60,10 +60,21 @@ export async function open(section) {
   await page.waitForLoadState();
 }
 
+/** Measures the live picture once it has loaded. `decode` would fail whenever the next frame overtook it. */
+export async function measureScreen() {
+  const selector = "#screen[data-input] #picture[src]";
+  const measure = (selector) => {
+    const image = document.querySelector(selector);
+    return image?.complete && image.naturalWidth > 0 && { width: image.width, naturalWidth: image.naturalWidth };
+  };
+  const size = await page.waitForFunction(measure, selector);
+  return { picture: page.locator(selector), ...(await size.jsonValue()) };
+}
+
 /** Clicks the live picture at a point of the page that it shows. */
 export async function clickScreen(x, y) {
-  const picture = page.locator("#screen[data-input] #picture[src]");
-  const scale = await picture.evaluate(async (image) => (await image.decode(), image.width / image.naturalWidth));
+  const { picture, width, naturalWidth } = await measureScreen();
+  const scale = width / naturalWidth;
   await picture.click({ position: { x: x * scale, y: y * scale } });
 }
 

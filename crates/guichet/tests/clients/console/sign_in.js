@@ -10,6 +10,7 @@ import {
   has,
   job,
   lacks,
+  measureScreen,
   open,
   page,
   row,
@@ -25,8 +26,8 @@ const host = new URL(job.page).host;
 
 /** The page has no viewport tag, so a phone lays it out 980 pixels wide. */
 async function clickPage(x, y) {
-  const picture = page.locator("#screen[data-input] #picture[src]");
-  const scale = await picture.evaluate(async (image) => (await image.decode(), image.width / 980));
+  const { picture, width } = await measureScreen();
+  const scale = width / 980;
   await picture[isPhone ? "tap" : "click"]({ position: { x: x * scale, y: y * scale } });
 }
 
