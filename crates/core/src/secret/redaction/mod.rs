@@ -27,7 +27,7 @@ pub const MASK: &str = "[masked]";
 pub const MIN_MASKED_LENGTH: usize = 4;
 /// Limits the values that are added one by one. The oldest makes room for the next.
 const MAX_ADDED_VALUES: usize = 256;
-/// Limits the values from pages in all. Their spellings take up to a thousand times as much memory.
+/// Limits the total size of the values from pages, since their spellings take far more memory than they do.
 const MAX_SEEN_BYTES: usize = 32 << 10;
 const MAX_PLAIN_KEY_BYTES: usize = 16;
 
@@ -76,10 +76,17 @@ impl Redactions {
     /// Adds a value that was found on a page.
     fn add_seen(&mut self, value: &str) {
         if push_if_new(&mut self.seen, value) {
-            while self.seen.len() > 1 && self.seen.iter().map(String::len).sum::<usize>() > MAX_SEEN_BYTES {
-                self.seen.pop_front();
-            }
+            self.make_room_for_last_seen();
             self.automaton = OnceLock::new();
+        }
+    }
+
+    /// Drops the longest of the earlier values, so that a few long ones cannot push out a password.
+    fn make_room_for_last_seen(&mut self) {
+        while self.seen.iter().map(String::len).sum::<usize>() > MAX_SEEN_BYTES
+            && let Some(longest) = (0..self.seen.len() - 1).rev().max_by_key(|index| self.seen[*index].len())
+        {
+            self.seen.remove(longest);
         }
     }
 
@@ -216,15 +223,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_values_from_pages_push_out_the_oldest_of_their_own_kind_only() {
+    fn long_values_from_pages_push_out_each_other_and_no_password() {
         let long = |number: usize| format!("{number:04}").repeat(250);
         let mut redactions = Redactions::default();
-        redactions.add("typed password");
+        redactions.add_seen("first password");
         for number in 0..40 {
             redactions.add_seen(&long(number));
         }
         assert_eq!(
-            [long(1), long(39), "typed password".into()].map(|value| redactions.finds(&value)),
+            [long(1), long(39), "first password".into()].map(|value| redactions.finds(&value)),
             [false, true, true]
         );
     }
