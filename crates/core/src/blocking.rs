@@ -8,12 +8,13 @@ use tokio::{
     task::block_in_place,
 };
 
-/// Work on less takes a few milliseconds at most.
+/// Work on a smaller input takes a few milliseconds at most.
 const LARGE_INPUT_BYTES: usize = 64 << 10;
 /// A value of any kind is as much work as this many bytes of a text.
 const BYTES_PER_VALUE: usize = 16;
 
-/// Hands this thread's other tasks to another thread, and then does the work. A command's runtime has no other thread.
+/// Hands this thread's other tasks to another thread, and then does the work.
+/// A command's runtime has no other thread, so there the work is done in place.
 pub fn run<T>(work: impl FnOnce() -> T) -> T {
     run_if(true, work)
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, io, pin::pin, sync::Arc};
 
 use futures::{StreamExt, channel::mpsc, stream};
-use guichet_core::{error::Refusal, names::ConversationId};
+use guichet_core::{blocking, error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
@@ -141,7 +141,8 @@ async fn admit_message(
         }
     }
     let mended = envelope.without_null_arguments(raw);
-    let mut message = serde_json::from_str(mended.as_deref().unwrap_or(raw.get())).map_err(|_| envelope.not_mcp())?;
+    let parse = || serde_json::from_str(mended.as_deref().unwrap_or(raw.get()));
+    let mut message = blocking::run_if(blocking::is_large(line.len()), parse).map_err(|_| envelope.not_mcp())?;
     let extensions = match &mut message {
         ClientJsonRpcMessage::Request(request) => request.request.extensions_mut(),
         ClientJsonRpcMessage::Notification(notification) => notification.notification.extensions_mut(),

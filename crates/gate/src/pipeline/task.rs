@@ -109,9 +109,7 @@ impl Gate {
         {
             return Box::pin(self.reply_and_await_background(state, result, background)).await;
         }
-        let is_large =
-            |output: &Output| blocking::is_large(output.text.len()) || blocking::is_large_value(&output.value);
-        let may_take_long = result.as_ref().is_ok_and(is_large);
+        let may_take_long = is_large(&result);
         let finishing = pin!(async {
             self.record_result(state, &result).await;
             self.reply(state, result).await;
@@ -133,7 +131,7 @@ impl Gate {
                 Err(ToolError::refused(Refusal::Cancelled, "Guichet stopped while the work went on."))
             }
         };
-        self.record_result(state, &result).await;
+        blocking::poll_if(is_large(&result), self.record_result(state, &result)).await;
     }
 
     /// Frees the call's files, and records its end in the metrics, its span and the audit log.
@@ -153,5 +151,12 @@ impl Gate {
         redact_result(&state.call, state.spec(), &mut result);
         let outcome = CallOutcome { result, granted: state.granted_tool() };
         state.caller.reply(&self.presenter, &state.call.conversation, outcome).await;
+    }
+}
+
+fn is_large(result: &ToolResult<Output>) -> bool {
+    match result {
+        Ok(output) => blocking::is_large(output.text.len()) || blocking::is_large_value(&output.value),
+        Err(error) => error.detail.as_ref().is_some_and(|detail| blocking::is_large(detail.len())),
     }
 }

@@ -1,6 +1,6 @@
 //! The agents' port. It checks and adapts each request, and rmcp speaks the protocol.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use axum::{
     Json, Router,
@@ -11,7 +11,7 @@ use axum::{
     routing::{any, get, post},
 };
 use futures::future::join_all;
-use guichet_core::{error::Refusal, names::ConversationId};
+use guichet_core::{blocking, error::Refusal, names::ConversationId};
 use guichet_gate::Gate;
 use guichet_net::{connection_limits::max_agent_connections, listener};
 use http_body_util::BodyExt;
@@ -182,10 +182,13 @@ impl McpServer {
 
     async fn handle_post(&self, parts: Parts, info: RequestInfo, body: Body) -> Result<Response, Rejection> {
         let body = read_body(body).await?;
-        match Payload::parse(&body).map_err(Rejection::bad_request)? {
-            Payload::Single(message) => self.forward_message(parts, info, &body, message).await,
-            Payload::Batch(messages) => Ok(self.forward_batch(&parts, &info, &body, messages).await),
-        }
+        let serving = pin!(async {
+            match Payload::parse(&body).map_err(Rejection::bad_request)? {
+                Payload::Single(message) => self.forward_message(parts, info, &body, message).await,
+                Payload::Batch(messages) => Ok(self.forward_batch(&parts, &info, &body, messages).await),
+            }
+        });
+        blocking::poll_if(blocking::is_large(body.len()), serving).await
     }
 
     /// Serves the messages side by side, and answers with all their replies at once.

@@ -16,7 +16,7 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// A larger group means that calls are waiting to run, so it is hashed and written on another thread while they do.
+/// A larger group means that calls are waiting to run, so for SQLite it is hashed and written on a blocking thread.
 const MAX_INLINE_ROWS: usize = 4;
 
 #[derive(Clone)]
@@ -101,6 +101,7 @@ impl Committer {
     /// if the head's mark is no longer `mark`.
     async fn commit_after_own_head(&mut self, mark: &str, entries: &[AuditEntry]) -> StoreResult<i64> {
         let append = self.prepare_append(&self.latest, Some(mark), entries);
+        // A group that is not quick is on a blocking thread already.
         self.database.write_without_reserve(append.statement.quick()).await?;
         let first_id = self.latest.id + 1;
         self.latest = append.head;
