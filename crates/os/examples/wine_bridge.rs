@@ -10,7 +10,7 @@ use std::{
     env,
     fs::File,
     io::{self, Read, Write},
-    net::{Shutdown, TcpListener, TcpStream},
+    net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream},
     process::{Command, Stdio},
     thread,
 };
@@ -19,7 +19,7 @@ fn main() -> io::Result<()> {
     let arguments = Vec::from_iter(env::args().skip(1));
     let connect = || TcpStream::connect(format!("127.0.0.1:{}", env::var("BRIDGE_PORT").unwrap_or_default()));
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
-        ["forward", port] => forward(format!("127.0.0.1:{port}")),
+        ["forward", port] => forward((Ipv4Addr::LOCALHOST, port.parse().map_err(io::Error::other)?).into()),
         ["server"] => {
             Command::new(env::current_exe()?).arg("linger").stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
             join(io::stdin(), io::stdout(), connect()?)
@@ -38,18 +38,43 @@ fn main() -> io::Result<()> {
     }
 }
 
-fn forward(address: String) -> io::Result<()> {
+fn forward(address: SocketAddr) -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     println!("{}", listener.local_addr()?.port());
     for client in listener.incoming() {
         let client = client?;
-        let server = TcpStream::connect(&address)?;
+        let server = connect_as_owner(address)?;
         thread::spawn(move || {
             let joined = join(client.try_clone()?, &client, server);
             client.shutdown(Shutdown::Both).and(joined)
         });
     }
     Ok(())
+}
+
+/// Wine finds a connection's process by the descriptors of Linux, and a process gets its own only when it first uses the
+/// socket. Guichet may look before that, so this takes a descriptor first, and keeps it.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "Wine's own interface is in C")]
+fn connect_as_owner(address: SocketAddr) -> io::Result<TcpStream> {
+    use std::os::windows::io::{AsRawSocket, RawSocket};
+
+    #[link(name = "ntdll", kind = "raw-dylib")]
+    unsafe extern "C" {
+        fn wine_server_handle_to_fd(handle: RawSocket, access: u32, descriptor: &mut i32, options: &mut u32) -> i32;
+    }
+
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None)?;
+    // SAFETY: The socket is open, and the call writes only through the two references.
+    let status = unsafe { wine_server_handle_to_fd(socket.as_raw_socket(), 0, &mut 0, &mut 0) };
+    assert_eq!(status, 0, "Wine gave no descriptor");
+    socket.connect(&address.into())?;
+    Ok(socket.into())
+}
+
+#[cfg(not(windows))]
+fn connect_as_owner(address: SocketAddr) -> io::Result<TcpStream> {
+    TcpStream::connect(address)
 }
 
 /// Returns when the socket's other end has closed it.
