@@ -1,7 +1,6 @@
 // Reads each element that matches a selector into a record of named fields.
 
 import { Fault, isRendered, queryAll, shadowRootOf } from "./dom.js";
-import { waitForMovingRows } from "./rest.js";
 import { collectRows, startScan } from "./scanning.js";
 import { maskedAttribute } from "./secrets.js";
 import { positiveIntegerAttribute } from "./tables.js";
@@ -70,10 +69,9 @@ export function startExtractScan(request) {
 /**
  * Returns the requested range of records, from the scan if there was one.
  * @param {ExtractRequest} request
- * @returns {Promise<{total: number, partial: string | undefined, items: Record<string, string | null>[]}>}
+ * @returns {{total: number, partial: string | undefined, items: Record<string, string | null>[]}}
  */
-export async function extract(request) {
-  if (!request.isScanned) await waitForMovingRows();
+export function extract(request) {
   const { total, values, partial } = collectRows(() => drawnRecords(request), request);
   return { total, partial, items: values.map((record) => Object.fromEntries(record)) };
 }

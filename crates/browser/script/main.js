@@ -12,6 +12,7 @@ import { takeDragSteps, takeVerdict } from "./click_guard.js";
 import { findLines, nextLines } from "./lines.js";
 import { readPlainHtml } from "./markdown.js";
 import { readHtml } from "./markup.js";
+import { waitForMovingRows } from "./moving_rows.js";
 import { chooseInFocusedList, describeFocus } from "./operator.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
 import { readBack } from "./read_back.js";
@@ -29,10 +30,32 @@ import { readText, showsText } from "./text.js";
 import { paste, readyField, setValue } from "./typing.js";
 
 /**
+ * Lists the functions that read what a page shows. Each waits for a grid's rows to stop moving.
+ * @type {Record<string, (request: any) => unknown>}
+ */
+const READERS = {
+  extract,
+  findLines,
+  nextLines,
+  readElements,
+  readForms,
+  readHtml,
+  readLinks,
+  readPlainHtml,
+  readTable,
+  readText,
+  showsElement,
+  showsText,
+  startExtractScan,
+  startTableScan,
+};
+
+/**
  * Lists the functions that the server calls by name.
  * @type {Record<string, (request: any) => unknown>}
  */
 const FUNCTIONS = {
+  ...READERS,
   advanceScan,
   aim,
   aimAt,
@@ -49,10 +72,8 @@ const FUNCTIONS = {
   countFocusedLines,
   coverSecrets,
   describeTarget,
-  extract,
   fieldKind,
   fieldState,
-  findLines,
   focusTarget,
   hasPointerArrived,
   introduceFrame,
@@ -61,29 +82,17 @@ const FUNCTIONS = {
   keyTarget,
   listMatches,
   measurePage,
-  nextLines,
   oweFrame,
   paste,
   place,
   readBack,
-  readElements,
-  readForms,
-  readHtml,
-  readLinks,
   readMetadata,
-  readPlainHtml,
   readStorage,
-  readTable,
-  readText,
   readyField,
   readyFileField,
   rest,
   scroll,
   setValue,
-  showsElement,
-  showsText,
-  startExtractScan,
-  startTableScan,
   stopScan,
   takeAppearances,
   takeDragSteps,
@@ -107,6 +116,7 @@ async function guichet(name, request, lastRef = 0, action = 0) {
   try {
     learnSecrets();
     noteAction(action);
+    if (name in READERS) await waitForMovingRows();
     reply = { value: await FUNCTIONS[name](request) };
   } catch (error) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });

@@ -1,15 +1,12 @@
 // Waits for the work that a page has queued. It waits for an animation frame only when the page needs one.
 
 import { peekAppearances } from "./appearances.js";
-import { matches, truncate } from "./dom.js";
-import { shadowRoots } from "./shadows.js";
+import { truncate } from "./dom.js";
 
 /** @import { Appearances } from "./appearances.js" */
 
 const FRAME_TIMEOUT_MS = 100;
 const IDLE_TIMEOUT_MS = 100;
-const MOVING_ROWS_TIMEOUT_MS = 1000;
-const MOVING_PROPERTIES = ["transform", "translate", "top", "opacity"];
 
 /**
  * Resolves after the next frame and the tasks that it queues, or after a short time if no frame is drawn.
@@ -80,30 +77,6 @@ export async function catchUp() {
   } else {
     lastIdSum = idSum;
   }
-}
-
-/**
- * Tells whether an animation slides or fades a row that has an index.
- * @param {Animation} animation
- * @returns {boolean}
- */
-function movesRow({ effect, playState }) {
-  if (playState !== "running" || !(effect instanceof KeyframeEffect) || !effect.target) return false;
-  // An endless animation is a placeholder's pulse, and no move.
-  if (!matches(effect.target, "[aria-rowindex]") || effect.getComputedTiming().endTime === Infinity) return false;
-  return effect.getKeyframes().some((keyframe) => MOVING_PROPERTIES.some((property) => property in keyframe));
-}
-
-/**
- * Waits until a grid's rows have reached their places. A row that is on its way out keeps the index that it had, which
- * may by now be another row's.
- * @returns {Promise<void>}
- */
-export async function waitForMovingRows() {
-  const deadline = performance.now() + MOVING_ROWS_TIMEOUT_MS;
-  const roots = [document, ...shadowRoots(document)];
-  const isMoving = () => roots.some((root) => root.getAnimations().some(movesRow));
-  while (isMoving() && performance.now() < deadline) await nextFrame();
 }
 
 /** @type {() => string} */

@@ -15,6 +15,8 @@ const DESCRIPTIONS_PER_TURN = 12;
 const checkedHosts = new WeakSet();
 /** @type {Element[]} */
 let deferredHosts = [];
+/** @type {ShadowRoot[]} */
+let seenRoots = [];
 
 /**
  * Returns every shadow root below `root` that `getRoot` finds, including nested ones.
@@ -44,7 +46,7 @@ export function uncheckedHosts() {
   /** @type {Element[]} */
   const builtIn = [];
   let elementCount = 0;
-  shadowRoots(document, (element) => {
+  seenRoots = shadowRoots(document, (element) => {
     elementCount++;
     const tag = tagOf(element);
     const isCustom = tag.includes("-");
@@ -63,6 +65,12 @@ export function uncheckedHosts() {
   deferredHosts = isMarkupQuicker ? hosts : [];
   return isMarkupQuicker ? [document] : hosts;
 }
+
+/**
+ * Returns the roots that `uncheckedHosts` last came across. The server calls that before each reading, so this saves a walk.
+ * @returns {ShadowRoot[]}
+ */
+export const lastSeenRoots = () => seenRoots;
 
 /** @type {() => Element[]} */
 export const takeDeferredHosts = () => deferredHosts.splice(0);

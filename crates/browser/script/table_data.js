@@ -3,7 +3,6 @@
 import { Fault, boxOf, collapseWhitespace, isVisible, matches } from "./dom.js";
 import { queryInScope } from "./page_data.js";
 import { inShownOrder } from "./order.js";
-import { waitForMovingRows } from "./rest.js";
 import { collectRows, startScan } from "./scanning.js";
 import { TABLES, countHeaderRows, layOutTable, prominenceOf } from "./tables.js";
 import { findScope } from "./targets.js";
@@ -112,10 +111,9 @@ export function startTableScan(request) {
 /**
  * Returns a table's headers and the requested range of its rows, from the scan if there was one.
  * @param {TableRequest} request
- * @returns {Promise<Record<string, unknown>>}
+ * @returns {Record<string, unknown>}
  */
-export async function readTable(request) {
-  if (!request.isScanned) await waitForMovingRows();
+export function readTable(request) {
   const source = (request.isScanned && scannedTable) || openTable(request);
   scannedTable = undefined;
   const { total, values, partial } = collectRows(source.drawnRows, request);

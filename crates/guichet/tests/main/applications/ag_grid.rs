@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Client, has, on_page, ref_of};
+use crate::harness::{Client, has, lacks, on_page, ref_of};
 
 const ORDERS: &str = "<script src=/modules/ag-grid-community/dist/ag-grid-community.min.js></script>\
     <div id=orders style='height:600px;width:900px'></div><script>\
@@ -63,4 +63,25 @@ async fn rows_that_are_leaving_after_two_quick_sorts_lend_no_value_to_the_rows_i
     let table = client.ok("get_table", json!({"scroll": true, "limit": 200})).await;
     let rows = Value::from_iter(table.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok()));
     assert_eq!(rows, own_rows(&client).await);
+}
+
+#[tokio::test]
+async fn no_reader_shows_a_row_that_is_leaving() {
+    let (_server, _site, client) = on_page(ORDERS).await;
+    let readings = [
+        ("snapshot", json!({})),
+        ("find", json!({"text": "A-"})),
+        ("get_text", json!({})),
+        ("get_markdown", json!({})),
+        ("get_table", json!({})),
+        ("extract", json!({"selector": "[col-id=ref]", "fields": {"ref": ""}})),
+    ];
+    for (tool, arguments) in readings {
+        client.evaluate("grid.setGridOption('quickFilterText', '')").await;
+        client.ok("wait_for", json!({"text": "A-12"})).await;
+        client.evaluate("grid.setGridOption('quickFilterText', 'A-150')").await;
+        let reading = client.ok(tool, arguments).await;
+        has(&reading, "A-150");
+        lacks(&reading, "A-12");
+    }
 }
