@@ -6,7 +6,10 @@ use regex::{Match, Regex};
 use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Map, Number, Value, json};
 
-use crate::error::{ToolError, ToolResult};
+use crate::{
+    blocking,
+    error::{ToolError, ToolResult},
+};
 
 const MAX_NUMBER_CHARS: usize = 400;
 const MAX_EXPONENT_DIGITS: usize = 3;
@@ -16,6 +19,48 @@ const NUMBER_TOKEN: &str = "$serde_json::private::Number";
 /// Matches the escape of a UTF-16 surrogate, which is one half of a character.
 static SURROGATE_ESCAPE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
+
+/// How deep some JSON nests and how many values it has, which are found without building it. A value takes a hundred
+/// bytes of memory or more, however short its text is.
+#[derive(Debug, Default, PartialEq)]
+pub struct Shape {
+    pub depth: usize,
+    /// This counts the items of arrays and the fields of objects. An empty array or object counts as having one.
+    pub values: usize,
+}
+
+impl Shape {
+    pub fn of(json: &[u8]) -> Self {
+        let mut shape = Self::default();
+        let mut depth = 0_usize;
+        let mut is_in_string = false;
+        let mut bytes = json.iter();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'"' => is_in_string = !is_in_string,
+                b'\\' if is_in_string => {
+                    // The escaped byte may be a quote.
+                    bytes.next();
+                }
+                _ if is_in_string => {}
+                b'[' | b'{' => {
+                    depth += 1;
+                    shape.depth = shape.depth.max(depth);
+                    shape.values += 1;
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                b',' => shape.values += 1,
+                _ => {}
+            }
+        }
+        shape
+    }
+}
+
+/// Looks only at JSON that is long enough to have that many values.
+pub fn has_more_values_than(max_values: usize, json: &[u8]) -> bool {
+    json.len() > max_values && blocking::run(|| Shape::of(json).values > max_values)
+}
 
 /// Parses JSON that may hold half a character. See [`without_lone_surrogates`].
 pub fn parse(json: &str) -> serde_json::Result<Value> {
@@ -105,6 +150,15 @@ fn respell_numbers(schema: Option<&Value>, value: &Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn brackets_and_commas_in_strings_are_not_counted() {
+        let cases = [(r#""[[,""#, 0, 0), (r#"["\"[[,", {"a": 1}]"#, 2, 3), (r#"["\\", [[]]]"#, 3, 4), ("[][][]", 1, 3)];
+        for (json, depth, values) in cases {
+            assert_eq!(Shape::of(json.as_bytes()), Shape { depth, values }, "{json}");
+        }
+        assert_eq!([2, 3].map(|max_values| has_more_values_than(max_values, b"[1,2,3]")), [true, false]);
+    }
 
     #[test]
     fn half_a_character_is_replaced_and_the_rest_kept() {

@@ -1,6 +1,7 @@
 //! Looks at a message's JSON-RPC envelope, and refuses a bad one before anything is built from it.
 
 use encoding_rs::{Encoding, UTF_8};
+use guichet_core::json::Shape;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
@@ -8,6 +9,7 @@ use crate::rpc_error::{INVALID_PARAMS, INVALID_REQUEST, PARSE_ERROR, RpcError};
 
 pub const MAX_MESSAGE_BYTES: usize = 8 << 20;
 const MAX_NESTING_DEPTH: usize = 64;
+const MAX_VALUES: usize = 500_000;
 const MAX_BATCH_MESSAGES: usize = 100;
 
 /// The JSON of a request's body, or of a stream's line.
@@ -17,10 +19,15 @@ pub(crate) enum Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    /// Checks the syntax, the depth and the length of a batch.
+    /// Checks the syntax, the depth, the count of values and the length of a batch.
     pub(crate) fn parse(body: &'a [u8]) -> Result<Self, RpcError> {
-        if nesting_depth(body) > MAX_NESTING_DEPTH {
+        let shape = Shape::of(body);
+        if shape.depth > MAX_NESTING_DEPTH {
             let message = format!("The request's JSON nests deeper than the limit of {MAX_NESTING_DEPTH}.");
+            return Err(RpcError::invalid_request(message));
+        }
+        if shape.values > MAX_VALUES {
+            let message = format!("The request's JSON has more values than the limit of {MAX_VALUES}.");
             return Err(RpcError::invalid_request(message));
         }
         let json = match Encoding::for_bom(body) {
@@ -129,27 +136,6 @@ pub(crate) fn message_too_large() -> RpcError {
     RpcError::invalid_request(format!("The request is larger than the limit of {} MiB.", MAX_MESSAGE_BYTES >> 20))
 }
 
-fn nesting_depth(json: &[u8]) -> usize {
-    let mut depth = 0_usize;
-    let mut deepest = 0;
-    let mut is_in_string = false;
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_string = !is_in_string,
-            b'\\' if is_in_string => {
-                // The escaped byte may be a quote.
-                bytes.next();
-            }
-            b'[' | b'{' if !is_in_string => depth += 1,
-            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -158,13 +144,6 @@ mod tests {
         match Payload::parse(body) {
             Ok(Payload::Single(message)) => Some(message),
             Ok(Payload::Batch(_)) | Err(_) => None,
-        }
-    }
-
-    #[test]
-    fn brackets_in_strings_are_not_nesting() {
-        for (json, expected) in [(r#""[[""#, 0), (r#"["\"[[", {}]"#, 2), (r#"["\\", [[]]]"#, 3), ("[][][]", 1)] {
-            assert_eq!(nesting_depth(json.as_bytes()), expected, "{json}");
         }
     }
 

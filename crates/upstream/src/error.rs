@@ -39,6 +39,9 @@ pub(crate) enum UpstreamError {
     TooLarge {
         max_bytes: usize,
     },
+    TooManyValues {
+        max_values: usize,
+    },
     /// The server gave an HTTP error that is no JSON-RPC answer. Only the start of its body is kept.
     Http {
         status: StatusCode,
@@ -131,7 +134,7 @@ impl UpstreamError {
             Self::Broken(_) => "broken",
             Self::TimedOut(_) | Self::TooSlow(_) => "timed out",
             Self::Busy { .. } => "busy",
-            Self::TooLarge { .. } => "too large",
+            Self::TooLarge { .. } | Self::TooManyValues { .. } => "too large",
             Self::Http { .. } => "HTTP error",
             Self::Rpc(_) => "JSON-RPC error",
             Self::Ended { .. } => "ended",
@@ -158,6 +161,10 @@ impl UpstreamError {
                 let mut error = http_error(server, status, "");
                 error.message += &format!(" Wait {} s before you call it again.", retry_after.as_secs());
                 error
+            }
+            Self::TooManyValues { max_values } => {
+                let problem = format!("answered with more values than the limit of {max_values}. Ask for less.");
+                server_error(server, ErrorCause::Call, &problem)
             }
             Self::TooLarge { max_bytes } => {
                 let problem = format!("answered with more than the limit of {} MiB. Ask for less.", max_bytes >> 20);

@@ -17,7 +17,7 @@ use super::action::Action;
 use crate::{
     acting::target::ActionTarget,
     cdp::{
-        JsonText, Session,
+        JsonText, MAX_PAGE_VALUES, Session, has_too_many_values,
         runtime::{
             self, CallArgument, CallFunctionOn, Evaluation, ReleaseObjectGroup, RemoteObject, TerminateExecution,
         },
@@ -190,6 +190,10 @@ async fn object_as_json(page: &Page, world: &World, object_id: &str) -> PageResu
         ..CallFunctionOn::default()
     };
     let result = result_or_error(page.call_in(&world.session, EVALUATE_TIMEOUT, command).await?)?;
+    if result.as_str().is_some_and(has_too_many_values) {
+        let message = format!("The result has more values than the limit of {MAX_PAGE_VALUES}. Return less.");
+        return Err(ToolError::failed(message).into());
+    }
     let value = result.as_str().map(|json| JsonText::new(json).parse()).transpose();
     value.map_err(|_| ToolError::failed("The result nests too deeply, or is not JSON. Return less.").into())
 }

@@ -3,6 +3,7 @@
 use guichet_core::{
     blocking,
     error::{Refusal, ToolError, ToolResult},
+    json::has_more_values_than,
     names::fold_tool_name,
     spec::{Arguments, ToolSpec},
 };
@@ -12,14 +13,21 @@ use serde_json::{Value, value::RawValue};
 use super::{Execution, ExecutionKind};
 use crate::{api::ApiFunction, protocol::CallOutcome};
 
+const MAX_VALUES: usize = 4_000_000;
+
 pub(super) struct CallHandler<'a> {
     pub(super) execution: &'a Execution,
     pub(super) functions: &'a [ApiFunction<'a>],
 }
 
-/// Parses JSON that is known to be well formed, so that only its depth can be at fault.
+/// Parses JSON that is known to be well formed, so that only its depth or its count of values can be at fault.
 pub(super) fn parse_json<T: DeserializeOwned>(json: &RawValue) -> ToolResult<T> {
     let json = json.get();
+    if has_more_values_than(MAX_VALUES, json.as_bytes()) {
+        return Err(ToolError::invalid(format!(
+            "A script's result, or the list of a call's arguments, has more values than the limit of {MAX_VALUES}."
+        )));
+    }
     blocking::run_if(blocking::is_large(json.len()), || serde_json::from_str(json)).map_err(|_| {
         ToolError::invalid("A script's result, or the list of a call's arguments, may nest 127 levels deep at most.")
     })

@@ -21,7 +21,7 @@ use crate::{
         ConnectionUse, EventStream, HttpTransport,
         headers::{SESSION_ID, add_mirrored_headers},
         is_event_stream,
-        jsonrpc::{into_result, is_answer_to, parse_event_messages, parse_messages},
+        jsonrpc::{check_value_count, into_result, is_answer_to, parse_event_messages, parse_messages},
     },
 };
 
@@ -154,6 +154,7 @@ impl Exchange<'_> {
     async fn read_json_answer(&self, response: Response<ResponseBody>) -> UpstreamResult<Value> {
         let status = response.status();
         let body = read_body(response, MAX_MESSAGE_BYTES).await?;
+        check_value_count(&body)?;
         // A server that could not read the request answers with an error that has no id.
         let is_answer = |message: &Value| {
             is_answer_to(message, self.id)
@@ -203,7 +204,7 @@ impl Exchange<'_> {
             let messages = tokio::select! {
                 Some(message) = next_in_inbox(&mut inbox) => vec![message],
                 event = events.next() => match event.map_err(UpstreamError::from) {
-                    Ok(Some(event)) => parse_event_messages(&event.data),
+                    Ok(Some(event)) => parse_event_messages(&event.data)?,
                     Err(error @ UpstreamError::TooLarge { .. }) => return Err(error),
                     // A stream that breaks is resumed like one that ends.
                     Ok(None) | Err(_) => {

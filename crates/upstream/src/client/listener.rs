@@ -114,8 +114,12 @@ impl Listener {
                 Ok(None) => return,
                 Err(error) => return context.log_failure("read the server's stream", &error.into()),
             };
+            let messages = match parse_event_messages(&event.data) {
+                Ok(messages) => messages,
+                Err(error) => return context.log_failure("read the server's stream", &error),
+            };
             let Some(inbox) = self.inbox.upgrade() else { return };
-            for message in parse_event_messages(&event.data) {
+            for message in messages {
                 let Err(unclaimed) = inbox.deliver(message).await else { continue };
                 let Some(reply) = default_reply(&unclaimed) else { continue };
                 let replying =

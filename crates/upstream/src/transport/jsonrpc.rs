@@ -1,14 +1,24 @@
 //! Reads JSON-RPC messages as leniently as real servers need.
 
 use encoding_rs::UTF_8;
-use guichet_core::blocking;
+use guichet_core::{blocking, json::has_more_values_than};
 use serde::de::Error;
 use serde_json::{Value, json};
 
 use crate::error::{METHOD_NOT_FOUND, UpstreamError, UpstreamResult};
 
+pub(crate) const MAX_MESSAGE_VALUES: usize = 2_000_000;
 /// A message is looked for at this many places in a line.
 const MAX_MESSAGE_STARTS: usize = 4;
+
+/// Refuses a message that would take too much memory to read.
+pub(crate) fn check_value_count(bytes: &[u8]) -> UpstreamResult<()> {
+    if has_more_values_than(MAX_MESSAGE_VALUES, bytes) {
+        Err(UpstreamError::TooManyValues { max_values: MAX_MESSAGE_VALUES })
+    } else {
+        Ok(())
+    }
+}
 
 /// Reads one message or a batch. Anything in it that is not an object is passed over.
 pub(crate) fn parse_messages(bytes: &[u8]) -> serde_json::Result<Vec<Value>> {
@@ -24,8 +34,9 @@ pub(crate) fn parse_messages(bytes: &[u8]) -> serde_json::Result<Vec<Value>> {
 }
 
 /// Reads the messages in an event's data. Servers also send events that are not JSON, to keep a stream open.
-pub(crate) fn parse_event_messages(data: &str) -> Vec<Value> {
-    parse_messages(data.as_bytes()).unwrap_or_default()
+pub(crate) fn parse_event_messages(data: &str) -> UpstreamResult<Vec<Value>> {
+    check_value_count(data.as_bytes())?;
+    Ok(parse_messages(data.as_bytes()).unwrap_or_default())
 }
 
 /// Splits a line of a local server's output into noise and messages. Noise that did not end its line stands before the

@@ -187,3 +187,10 @@ async fn a_long_outline_is_compared_in_its_first_part() {
     has(&changes, "Only the part of the page");
     lacks(changes, "new4399");
 }
+
+#[tokio::test]
+async fn a_result_of_millions_of_values_is_refused() {
+    let (_server, _site, client) = on_page("").await;
+    let expression = "Array(2001).fill(0).map(() => Array(1000).fill(0))";
+    has(client.error("evaluate", json!({"expression": expression})).await, "more values than the limit of 2000000");
+}

@@ -52,6 +52,13 @@ async fn an_upstreams_answers_are_bounded() {
     upstream
         .intercept(|_, _| Some(([("content-type", "text/event-stream")], "x".repeat((32 << 20) + 1)).into_response()));
     has(client.error(PLAY, json!({})).await, "32 MiB");
+    for (media_type, prefix) in [("application/json", ""), ("text/event-stream", "data: ")] {
+        upstream.intercept(move |_, call| {
+            let body = format!("{prefix}{{\"id\":{},\"result\":[{}0]}}\n\n", call["id"], "0,".repeat(2_000_000));
+            Some(([("content-type", media_type)], body).into_response())
+        });
+        has(client.error(PLAY, json!({})).await, "more values than the limit of 2000000");
+    }
 }
 
 #[tokio::test]

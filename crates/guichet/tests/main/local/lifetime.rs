@@ -99,6 +99,7 @@ async fn a_crash_a_hang_an_endless_line_and_a_limit_each_cost_one_call() {
         ("os.close(1) or time.sleep(600)".to_owned(), "The call may have run"),
         ("time.sleep(600)".to_owned(), "answered nothing any more"),
         ("[os.write(1, b'x' * 65536) for _ in iter(int, 1)]".to_owned(), "line past the limit"),
+        ("os.write(1, b'[' + b'0,' * 2_000_000 + b'0]' + bytes([10]))".to_owned(), "more values than the limit"),
         (format!("shell(\"{hog} & {hog} & {hog}\")"), "memory limit of 200 MiB"),
     ];
     for (expression, error) in failures {

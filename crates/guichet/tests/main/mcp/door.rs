@@ -134,6 +134,7 @@ async fn json_that_is_bad_or_too_deep_gets_a_clear_refusal() {
     let cases = [
         (nested(65), -32600, "limit of 64"),
         (nested(1_000_000), -32600, "limit of 64"),
+        (rpc_message("ping", json!({"a": vec![0; 500_000]})), -32600, "more values than the limit of 500000"),
         ("{".to_owned(), -32700, "not JSON"),
         (String::new(), -32700, "not JSON"),
         ("[]".to_owned(), -32600, "from 1 to 100"),

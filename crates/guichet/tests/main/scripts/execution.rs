@@ -110,6 +110,7 @@ async fn a_runaway_script_costs_its_own_call_and_is_told_its_limit() {
         ("(function f() { f() })()", "recursion went too deep"),
         ("JSON.parse('['.repeat(1e6))", "recursion went too deep"),
         ("let a = []; for (let n = 0; n < 200; n++) a = [a]; return a", "127 levels"),
+        ("return Array(2001).fill(Array(2000).fill(0))", "more values than the limit of 4000000"),
         ("return 'x'.repeat(65 << 20)", "limit of 64 MiB"),
     ];
     for (source, limit) in cases {

@@ -19,7 +19,7 @@ use guichet_core::{
 };
 use hyper::header::CONTENT_TYPE;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{
@@ -142,7 +142,7 @@ impl HttpRequest {
 
 fn default_content_type(body: &Value) -> &'static str {
     let is_json = match body {
-        Value::String(text) => text.starts_with(['{', '[']) && serde_json::from_str::<Value>(text).is_ok(),
+        Value::String(text) => text.starts_with(['{', '[']) && serde_json::from_str::<IgnoredAny>(text).is_ok(),
         _ => true,
     };
     if is_json { "application/json" } else { "text/plain; charset=utf-8" }
