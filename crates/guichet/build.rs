@@ -1,8 +1,11 @@
-//! Gives the main thread of `guichet.exe` the 8 MiB of stack that it has on the other systems, in place of 1 MiB.
+//! Gives the linker the flags that the binary needs on each system.
 
-use std::env;
+use std::{env, process::Command};
 
+/// The main thread has this much stack on the other systems, and would have 1 MiB on Windows.
 const STACK_BYTES: u32 = 8 << 20;
+/// An older glibc cannot load a binary whose relocations are packed.
+const FIRST_GLIBC_WITH_RELR: (u32, u32) = (2, 36);
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -11,4 +14,19 @@ fn main() {
         let flag = if is_msvc { "/STACK:" } else { "-Wl,--stack," };
         println!("cargo::rustc-link-arg-bins={flag}{STACK_BYTES}");
     }
+    // Each of Guichet's processes reads the table of relocations, which takes 2 MB unless it is packed.
+    if is_for_this_machine() && glibc_version().is_some_and(|version| version >= FIRST_GLIBC_WITH_RELR) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+/// A build that names its own linker, as that of the packages does, may be meant for an older system.
+fn is_for_this_machine() -> bool {
+    env::var_os("TARGET") == env::var_os("HOST") && env::var_os("RUSTC_LINKER").is_none()
+}
+
+fn glibc_version() -> Option<(u32, u32)> {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
+    let mut numbers = str::from_utf8(&output.stdout).ok()?.trim().strip_prefix("glibc ")?.split('.');
+    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
