@@ -72,6 +72,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
     })
     .await?;
     tokio::spawn(retention::prune_periodically(HomeAdmin::new(home, store, Via::Schedule)));
+    heap::release_large_blocks();
     tokio::spawn(trim_heap_periodically());
     let server = RunningServer::start(runtime.clone(), listeners, &config, &args, dialer)?;
 
