@@ -26,6 +26,6 @@ pub(crate) mod transport;
 pub(crate) use self::{
     command::{AnyCommand, Command},
     event::{Event, NetworkEvent},
-    json::{JsonText, MAX_PAGE_VALUES, has_too_many_values},
+    json::JsonText,
     session::{CdpError, CdpResult, Session},
 };

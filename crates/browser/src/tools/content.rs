@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 
 use super::{OnTab, scroll_argument::SCROLL_ADVICE};
 use crate::{
-    cdp::has_too_many_values,
     page::{Page, locator::Locator},
     reading::{read, text::read_text},
     state::{browser::Browser, logs::masking::mask_fields},
@@ -158,10 +157,7 @@ impl Builtin<Browser> for GetMetadata {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Metadata> {
         let page = Page::open(browser, call, self.on.id()).await?;
         let metadata: Metadata = page.call_script(page.main_frame(), "readMetadata", Value::Null).await?;
-        let parse = |block: Value| {
-            let text = block.as_str().filter(|text| !has_too_many_values(text));
-            text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or(block)
-        };
+        let parse = |block: Value| block.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(block);
         Ok(Metadata { json_ld: metadata.json_ld.into_iter().map(parse).collect(), ..metadata })
     }
 }

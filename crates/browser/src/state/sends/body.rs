@@ -7,10 +7,7 @@ use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
 use super::graphql;
-use crate::cdp::{
-    has_too_many_values,
-    network::{PostDataEntry, Request},
-};
+use crate::cdp::network::{PostDataEntry, Request};
 
 /// Stands for a part that Chromium does not give, such as a file on the disk.
 const WITHHELD: &[u8] = b"\xff(withheld)\xff";
@@ -20,7 +17,7 @@ pub(super) enum Body {
     Empty,
     Fields(Value),
     Text(String),
-    /// JSON that would not be the same if it were read into fields, or that has too many values to be read.
+    /// JSON that would not be the same if it were read into fields.
     Ambiguous(String),
     Unreadable,
 }
@@ -46,9 +43,6 @@ impl Body {
             return Self::Fields(fields);
         }
         let Ok(text) = String::from_utf8(bytes) else { return Self::Unreadable };
-        if has_too_many_values(&text) {
-            return Self::Ambiguous(text);
-        }
         // Pages send JSON under any type, to spare themselves a preflight.
         match serde_json::from_str(&text) {
             Ok(fields @ (Value::Object(_) | Value::Array(_))) if is_faithful(&fields, &text) => Self::Fields(fields),

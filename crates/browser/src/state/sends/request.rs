@@ -95,9 +95,7 @@ impl SendRequest {
             Body::Fields(fields) => ("fields", fields.clone()),
             Body::Text(text) => ("body", mask_fields(text).into()),
             Body::Ambiguous(text) => {
-                warnings.push(
-                    "Its JSON has a name twice, an unusual number or millions of values, so it is shown as text.",
-                );
+                warnings.push("Its JSON has a name twice or an unusual number, so it is shown as it is sent.");
                 ("body", mask_fields(text).into())
             }
             Body::Unreadable => {
