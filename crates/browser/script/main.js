@@ -114,9 +114,9 @@ async function guichet(name, request, lastRef = 0, action = 0) {
   refCount.last = Math.max(refCount.last, lastRef);
   let reply;
   try {
+    if (name in READERS) await waitForMovingRows();
     learnSecrets();
     noteAction(action);
-    if (name in READERS) await waitForMovingRows();
     reply = { value: await FUNCTIONS[name](request) };
   } catch (error) {
     const fault = error instanceof Fault ? error : new Fault("The page could not be read.", { detail: String(error) });

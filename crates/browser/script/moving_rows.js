@@ -9,6 +9,15 @@ const MOVING_ROWS_TIMEOUT_MS = 1000;
 const MOVING_PROPERTIES = ["transform", "translate", "top", "opacity"];
 
 /**
+ * Holds the rows that stayed transparent through a whole wait, such as a grid's spare ones.
+ * @type {WeakSet<Element>}
+ */
+const spareRows = new WeakSet();
+
+/** @type {(row: Element) => boolean} */
+const isTransparent = (row) => getComputedStyle(row).opacity === "0";
+
+/**
  * Tells whether an animation slides or fades a row that has an index.
  * @param {Animation} animation
  * @returns {boolean}
@@ -28,7 +37,7 @@ function movesRow({ effect, playState }) {
 function hasMovingRows(root) {
   const rows = queryAll(root, INDEXED_ROW);
   if (rows.length === 0) return false;
-  return root.getAnimations().some(movesRow) || rows.some((row) => getComputedStyle(row).opacity === "0");
+  return root.getAnimations().some(movesRow) || rows.some((row) => !spareRows.has(row) && isTransparent(row));
 }
 
 /**
@@ -39,5 +48,11 @@ function hasMovingRows(root) {
 export async function waitForMovingRows() {
   const deadline = performance.now() + MOVING_ROWS_TIMEOUT_MS;
   const roots = [document, ...lastSeenRoots()];
-  while (roots.some(hasMovingRows) && performance.now() < deadline) await nextFrame();
+  while (roots.some(hasMovingRows)) {
+    if (performance.now() > deadline) {
+      for (const row of roots.flatMap((root) => queryAll(root, INDEXED_ROW)).filter(isTransparent)) spareRows.add(row);
+      return;
+    }
+    await nextFrame();
+  }
 }

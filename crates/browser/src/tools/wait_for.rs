@@ -108,8 +108,7 @@ impl WaitFor {
             }
         }
         if let Some(selector) = given(&self.selector)
-            && page.call_script::<bool>(page.main_frame(), "showsElement", json!({"selector": selector})).await?
-                == is_gone
+            && shows_element(page, selector).await? == is_gone
         {
             return pick("a visible element to match the selector", "the element to go");
         }
@@ -120,6 +119,11 @@ impl WaitFor {
         }
         Ok(None)
     }
+}
+
+async fn shows_element(page: &Page, selector: &str) -> PageResult<bool> {
+    introduce_roots_and_frames(page, page.main_frame()).await?;
+    page.call_script(page.main_frame(), "showsElement", json!({"selector": selector})).await
 }
 
 async fn shows_text(page: &Page, text: &str) -> PageResult<bool> {

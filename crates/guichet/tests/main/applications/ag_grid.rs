@@ -85,3 +85,14 @@ async fn no_reader_shows_a_row_that_is_leaving() {
         lacks(&reading, "A-12");
     }
 }
+
+#[tokio::test]
+async fn a_grid_in_a_shadow_root_is_waited_for_too() {
+    let in_shadow = "createGrid(orders.attachShadow({mode: 'open'}).appendChild(orders.cloneNode()),";
+    let (_server, _site, client) = on_page(&ORDERS.replace("createGrid(orders,", in_shadow)).await;
+    client.ok("wait_for", json!({"text": "A-12"})).await;
+    client.evaluate("grid.setGridOption('quickFilterText', 'A-150')").await;
+    let text = client.ok_without_arguments("get_text").await;
+    has(&text, "A-150");
+    lacks(&text, "A-12");
+}
