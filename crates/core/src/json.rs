@@ -11,6 +11,8 @@ use crate::{
     error::{ToolError, ToolResult},
 };
 
+/// Limits the JSON of a server, a page or one record of a file.
+pub const MAX_VALUES: usize = 2_000_000;
 const MAX_NUMBER_CHARS: usize = 400;
 const MAX_EXPONENT_DIGITS: usize = 3;
 /// serde_json reads an object with this one key as the number that its value spells.
@@ -62,8 +64,11 @@ pub fn has_more_values_than(max_values: usize, json: &[u8]) -> bool {
     json.len() > max_values && blocking::run(|| Shape::of(json).values > max_values)
 }
 
-/// Parses JSON that may hold half a character. See [`without_lone_surrogates`].
+/// Parses JSON of at most [`MAX_VALUES`] that may hold half a character. See [`without_lone_surrogates`].
 pub fn parse(json: &str) -> serde_json::Result<Value> {
+    if has_more_values_than(MAX_VALUES, json.as_bytes()) {
+        return Err(Error::custom(format!("it has more values than the limit of {MAX_VALUES}")));
+    }
     serde_json::from_str(&without_lone_surrogates(json))
 }
 
@@ -158,6 +163,12 @@ mod tests {
             assert_eq!(Shape::of(json.as_bytes()), Shape { depth, values }, "{json}");
         }
         assert_eq!([2, 3].map(|max_values| has_more_values_than(max_values, b"[1,2,3]")), [true, false]);
+    }
+
+    #[test]
+    fn json_of_too_many_values_is_not_parsed() {
+        let error = parse(&format!("[{}0]", "0,".repeat(MAX_VALUES))).unwrap_err();
+        assert_eq!(error.to_string(), "it has more values than the limit of 2000000");
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::{fmt, time::Duration};
 use guichet_core::{
     ability::Ability,
     error::{ErrorCause, Refusal, ToolError},
+    json::MAX_VALUES,
     text::cut,
 };
 use guichet_local::Ending;
@@ -39,9 +40,7 @@ pub(crate) enum UpstreamError {
     TooLarge {
         max_bytes: usize,
     },
-    TooManyValues {
-        max_values: usize,
-    },
+    TooManyValues,
     /// The server gave an HTTP error that is no JSON-RPC answer. Only the start of its body is kept.
     Http {
         status: StatusCode,
@@ -134,7 +133,7 @@ impl UpstreamError {
             Self::Broken(_) => "broken",
             Self::TimedOut(_) | Self::TooSlow(_) => "timed out",
             Self::Busy { .. } => "busy",
-            Self::TooLarge { .. } | Self::TooManyValues { .. } => "too large",
+            Self::TooLarge { .. } | Self::TooManyValues => "too large",
             Self::Http { .. } => "HTTP error",
             Self::Rpc(_) => "JSON-RPC error",
             Self::Ended { .. } => "ended",
@@ -162,8 +161,8 @@ impl UpstreamError {
                 error.message += &format!(" Wait {} s before you call it again.", retry_after.as_secs());
                 error
             }
-            Self::TooManyValues { max_values } => {
-                let problem = format!("answered with more values than the limit of {max_values}. Ask for less.");
+            Self::TooManyValues => {
+                let problem = format!("answered with more values than the limit of {MAX_VALUES}. Ask for less.");
                 server_error(server, ErrorCause::Call, &problem)
             }
             Self::TooLarge { max_bytes } => {

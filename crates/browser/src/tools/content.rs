@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
+    json::has_more_values_than,
     spec::{Resource, ToolPolicy, binding::Binding},
     tool::{builtin::Builtin, call::Call, output::Reply},
 };
@@ -157,7 +158,27 @@ impl Builtin<Browser> for GetMetadata {
     async fn run(self, browser: &Browser, call: &Call) -> ToolResult<Metadata> {
         let page = Page::open(browser, call, self.on.id()).await?;
         let metadata: Metadata = page.call_script(page.main_frame(), "readMetadata", Value::Null).await?;
-        let parse = |block: Value| block.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(block);
-        Ok(Metadata { json_ld: metadata.json_ld.into_iter().map(parse).collect(), ..metadata })
+        Ok(Metadata { json_ld: metadata.json_ld.into_iter().map(parse_json_ld).collect(), ..metadata })
+    }
+}
+
+/// A block that is not JSON, or that has too many values, stays text.
+fn parse_json_ld(block: Value) -> Value {
+    const MAX_VALUES: usize = 100_000;
+    match block.as_str() {
+        Some(text) if !has_more_values_than(MAX_VALUES, text.as_bytes()) => serde_json::from_str(text).unwrap_or(block),
+        _ => block,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_of_json_ld_is_parsed_up_to_its_limit() {
+        let block = |values: usize| Value::from(Value::from(vec![0; values]).to_string());
+        assert_eq!(parse_json_ld(block(100_000)), Value::from(vec![0; 100_000]));
+        assert_eq!(parse_json_ld(block(100_001)), block(100_001));
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use guichet_core::{
     error::{ToolError, ToolResult},
+    json::{MAX_VALUES, has_more_values_than},
     policy::flow::Payload,
     spec::{Audience, ToolPolicy, binding::Binding},
     text::cut,
@@ -17,7 +18,7 @@ use super::action::Action;
 use crate::{
     acting::target::ActionTarget,
     cdp::{
-        JsonText, MAX_PAGE_VALUES, Session, has_too_many_values,
+        JsonText, Session,
         runtime::{
             self, CallArgument, CallFunctionOn, Evaluation, ReleaseObjectGroup, RemoteObject, TerminateExecution,
         },
@@ -190,8 +191,8 @@ async fn object_as_json(page: &Page, world: &World, object_id: &str) -> PageResu
         ..CallFunctionOn::default()
     };
     let result = result_or_error(page.call_in(&world.session, EVALUATE_TIMEOUT, command).await?)?;
-    if result.as_str().is_some_and(has_too_many_values) {
-        let message = format!("The result has more values than the limit of {MAX_PAGE_VALUES}. Return less.");
+    if result.as_str().is_some_and(|json| has_more_values_than(MAX_VALUES, json.as_bytes())) {
+        let message = format!("The result has more values than the limit of {MAX_VALUES}. Return less.");
         return Err(ToolError::failed(message).into());
     }
     let value = result.as_str().map(|json| JsonText::new(json).parse()).transpose();

@@ -16,8 +16,8 @@ pub enum Ending {
     Hung,
     #[error("was killed, since it wrote a line past the limit of {} MiB", .max_bytes >> 20)]
     LineTooLong { max_bytes: usize },
-    #[error("was killed, since it wrote a line with more values than the limit of {max_values}")]
-    TooManyValues { max_values: usize },
+    #[error("was killed, since it wrote a line with more values than the limit of {}", guichet_core::json::MAX_VALUES)]
+    TooManyValues,
     #[error("was killed at its memory limit of {megabytes} MiB")]
     OutOfMemory { megabytes: u64 },
     #[error("was killed at its limit of {max} processes and threads")]
@@ -40,7 +40,7 @@ impl Ending {
             Self::Exited(_)
                 | Self::Hung
                 | Self::LineTooLong { .. }
-                | Self::TooManyValues { .. }
+                | Self::TooManyValues
                 | Self::OutOfMemory { .. }
                 | Self::TooManyThreads { .. }
                 | Self::HomeFull(_)

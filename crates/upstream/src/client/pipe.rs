@@ -19,7 +19,7 @@ use super::inbox::Inbox;
 use crate::{
     error::{UpstreamError, UpstreamResult},
     http::{MAX_MESSAGE_BYTES, RequestContext},
-    transport::jsonrpc::{MAX_MESSAGE_VALUES, check_value_count, default_reply, parse_line},
+    transport::jsonrpc::{check_value_count, default_reply, parse_line},
 };
 
 /// The end of a process and that of its output come this close together, unless something holds the other open.
@@ -97,7 +97,7 @@ impl PipeReader {
                 return self.process.kill(Ending::LineTooLong { max_bytes: MAX_MESSAGE_BYTES });
             };
             if check_value_count(&line).is_err() {
-                return self.process.kill(Ending::TooManyValues { max_values: MAX_MESSAGE_VALUES });
+                return self.process.kill(Ending::TooManyValues);
             }
             let (noise, messages) = parse_line(&line);
             self.process.log_noise(noise);

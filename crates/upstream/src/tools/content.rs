@@ -183,7 +183,7 @@ fn spells_value(text: &str, structured: &Value) -> bool {
     if wrapped.is_some_and(|wrapped| wrapped == text) {
         return true;
     }
-    serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *structured || Some(&parsed) == wrapped)
+    guichet_core::json::parse(text).is_ok_and(|parsed| parsed == *structured || Some(&parsed) == wrapped)
 }
 
 #[cfg(test)]

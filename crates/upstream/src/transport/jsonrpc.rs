@@ -1,23 +1,21 @@
 //! Reads JSON-RPC messages as leniently as real servers need.
 
 use encoding_rs::UTF_8;
-use guichet_core::{blocking, json::has_more_values_than};
+use guichet_core::{
+    blocking,
+    json::{MAX_VALUES, has_more_values_than},
+};
 use serde::de::Error;
 use serde_json::{Value, json};
 
 use crate::error::{METHOD_NOT_FOUND, UpstreamError, UpstreamResult};
 
-pub(crate) const MAX_MESSAGE_VALUES: usize = 2_000_000;
 /// A message is looked for at this many places in a line.
 const MAX_MESSAGE_STARTS: usize = 4;
 
-/// Refuses a message that would take too much memory to read.
+/// Names the cause when a message has too many values. Parsing refuses it too, but then it may pass for noise.
 pub(crate) fn check_value_count(bytes: &[u8]) -> UpstreamResult<()> {
-    if has_more_values_than(MAX_MESSAGE_VALUES, bytes) {
-        Err(UpstreamError::TooManyValues { max_values: MAX_MESSAGE_VALUES })
-    } else {
-        Ok(())
-    }
+    if has_more_values_than(MAX_VALUES, bytes) { Err(UpstreamError::TooManyValues) } else { Ok(()) }
 }
 
 /// Reads one message or a batch. Anything in it that is not an object is passed over.

@@ -11,6 +11,8 @@ use crate::cdp::network::{PostDataEntry, Request};
 
 /// Stands for a part that Chromium does not give, such as a file on the disk.
 const WITHHELD: &[u8] = b"\xff(withheld)\xff";
+/// A longer text could hold millions of fields, each of which takes far more memory than its bytes.
+const MAX_PARSED_BYTES: usize = 4 << 20;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Body {
@@ -19,6 +21,8 @@ pub(super) enum Body {
     Text(String),
     /// JSON that would not be the same if it were read into fields.
     Ambiguous(String),
+    /// A text that is too long to be read into fields.
+    Oversized(String),
     Unreadable,
 }
 
@@ -43,6 +47,9 @@ impl Body {
             return Self::Fields(fields);
         }
         let Ok(text) = String::from_utf8(bytes) else { return Self::Unreadable };
+        if text.len() > MAX_PARSED_BYTES {
+            return Self::Oversized(text);
+        }
         // Pages send JSON under any type, to spare themselves a preflight.
         match serde_json::from_str(&text) {
             Ok(fields @ (Value::Object(_) | Value::Array(_))) if is_faithful(&fields, &text) => Self::Fields(fields),
@@ -60,7 +67,7 @@ impl Body {
         match self {
             Self::Fields(fields) => graphql::operations(fields),
             Self::Text(text) | Self::Ambiguous(text) => graphql::operations_in_document(text),
-            Self::Empty | Self::Unreadable => Vec::new(),
+            Self::Empty | Self::Oversized(_) | Self::Unreadable => Vec::new(),
         }
     }
 }
@@ -108,6 +115,7 @@ fn read_part(part: &[u8]) -> Option<(String, String)> {
     let content = &part[end_of_head + 4..];
     let parameter = |name: &str| Some(head.split_once(&format!("; {name}=\""))?.1.split_once('"')?.0.to_owned());
     let value = match parameter("filename") {
+        None if content.len() > MAX_PARSED_BYTES => return None,
         None => String::from_utf8_lossy(content).into_owned(),
         Some(file) if file.is_empty() && content.is_empty() => "(no file)".to_owned(),
         Some(file) if content == WITHHELD => format!("(the file {file})"),
@@ -145,6 +153,18 @@ mod tests {
         for (content_type, body, expected) in cases {
             assert_eq!(Body::parse(body.into(), content_type), expected, "{body}");
         }
+    }
+
+    #[test]
+    fn a_long_text_is_not_read_into_fields_but_an_upload_is() {
+        let long = format!("[{}0]", "0,".repeat(MAX_PARSED_BYTES / 2));
+        let part = |head: &str| format!("----x\r\nContent-Disposition: form-data; {head}\r\n\r\n{long}\r\n----x--");
+        let form = "application/x-www-form-urlencoded";
+        for (content_type, body) in [("", long.clone()), (form, long.clone()), (MULTIPART, part("name=\"a\""))] {
+            assert!(matches!(Body::parse(body.into(), content_type), Body::Oversized(_)), "{content_type}");
+        }
+        let upload = Body::parse(part("name=\"a\"; filename=\"b\"").into(), MULTIPART);
+        assert_eq!(upload, Body::Fields(json!({"a": "(the file b, 4194307 bytes)"})));
     }
 
     #[test]

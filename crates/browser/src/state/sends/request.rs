@@ -93,7 +93,7 @@ impl SendRequest {
         let (name, mut content) = match &self.body {
             Body::Empty => ("fields", Value::Null),
             Body::Fields(fields) => ("fields", fields.clone()),
-            Body::Text(text) => ("body", mask_fields(text).into()),
+            Body::Text(text) | Body::Oversized(text) => ("body", mask_fields(text).into()),
             Body::Ambiguous(text) => {
                 warnings.push("Its JSON has a name twice or an unusual number, so it is shown as it is sent.");
                 ("body", mask_fields(text).into())
@@ -125,7 +125,7 @@ impl SendRequest {
             shown = shorten(&shown, MAX_SHOWN_CHARS);
         }
         // An operation that was cut or masked could stand for several.
-        let is_known = !matches!(self.body, Body::Unreadable | Body::Ambiguous(_))
+        let is_known = !matches!(self.body, Body::Unreadable | Body::Ambiguous(_) | Body::Oversized(_))
             && self.operation.chars().count() < MAX_OPERATION_CHARS
             && mask_operators(&self.operation) == self.operation;
         SendPreview {
