@@ -313,7 +313,9 @@ function isHeaderRow({ cells }, index) {
 function isFilterRow({ element }, rows) {
   const parent = domProperty(element, "parentNode");
   const isAmongHeaders = parent === domProperty(rows[0].element, "parentNode") && !matches(element, "tr");
-  const isApartFromData = domProperty(rows[rows.length - 1].element, "parentNode") !== parent;
+  // In a grid that has no data, only the row's class tells it from a row that is being edited.
+  const isApartFromData =
+    domProperty(rows[rows.length - 1].element, "parentNode") !== parent || matches(element, "[class*=header i]");
   return isAmongHeaders && isApartFromData && queryAll(element, "input").length > 0;
 }
 
