@@ -17,6 +17,7 @@ import { chooseInFocusedList, describeFocus } from "./operator.js";
 import { aim, aimAt, aimThrough, place } from "./pointer.js";
 import { readBack } from "./read_back.js";
 import { describeTarget, isTimeZone, listMatches, measurePage, readElements, showsElement } from "./reading.js";
+import { hasPartialList } from "./virtual.js";
 import { planWarmUp } from "./warm_up.js";
 import { catchUp, oweFrame, rest, title } from "./rest.js";
 import { advanceScan, stopScan } from "./scanning.js";
@@ -75,6 +76,7 @@ const FUNCTIONS = {
   fieldKind,
   fieldState,
   focusTarget,
+  hasPartialList,
   hasPointerArrived,
   introduceFrame,
   introduceRoot,

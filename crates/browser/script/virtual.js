@@ -206,6 +206,9 @@ export function partialLists() {
     .flatMap((sign) => partialListAt(sign) ?? []);
 }
 
+/** @type {() => boolean} */
+export const hasPartialList = () => partialLists().length > 0;
+
 /**
  * Returns the partial list that holds most of the items. With no items it returns any partial list, since that may have
  * some further down.

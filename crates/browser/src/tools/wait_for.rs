@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::join_all;
 use guichet_core::{
     error::{ToolError, ToolResult},
     spec::{ToolPolicy, binding::Binding},
@@ -13,8 +14,8 @@ use guichet_core::{
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
-use tokio::time::{Instant, sleep, timeout_at};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use wildmatch::WildMatch;
 
 use super::OnTab;
@@ -34,6 +35,7 @@ const DEFAULT_TIMEOUT_MS: u32 = 10_000;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_POLL_INTERVAL: Duration = Duration::from_millis(500);
+const PARTIAL_LIST_CAVEAT: &str = " The page draws only a part of its rows, and the others were not searched.";
 
 /// Waits until all the conditions that are given hold. With none, it waits for timeout_ms, or until the
 /// operator has answered on a held request.
@@ -65,6 +67,7 @@ impl Builtin<Browser> for WaitFor {
             return Err(ToolError::invalid("Say what to wait for: selector, text, url or timeout_ms."));
         }
         let page = Page::open_unlocked(browser, call, self.on.id()).await?;
+        let is_gone = self.gone == Some(true);
         let start = Instant::now();
         let time_limit = Duration::from_millis(self.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS).into());
         if !has_conditions && !await_held_sends(&page, time_limit).await {
@@ -75,10 +78,9 @@ impl Builtin<Browser> for WaitFor {
             let poll_start = Instant::now();
             let unmet = match timeout_at(deadline, self.first_unmet_condition(&page)).await {
                 Ok(Ok(None)) => {
-                    return Ok(PageReport {
-                        done: Some("The wait is over.".to_owned()),
-                        ..PageReport::now(&page).await
-                    });
+                    let caveat = if is_gone { self.partial_list_caveat(&page).await } else { String::new() };
+                    let done = Some(format!("The wait is over.{caveat}"));
+                    return Ok(PageReport { done, ..PageReport::now(&page).await });
                 }
                 Ok(Ok(Some(condition))) => condition,
                 Ok(Err(PageError::Replaced | PageError::Stalled)) | Err(_) => "the page to answer",
@@ -86,7 +88,8 @@ impl Builtin<Browser> for WaitFor {
                 Ok(Err(page_error)) => return Err(page_error.into()),
             };
             if start.elapsed() >= time_limit {
-                let message = format!("Waited {} ms in vain for {unmet}.", time_limit.as_millis());
+                let caveat = if is_gone { String::new() } else { self.partial_list_caveat(&page).await };
+                let message = format!("Waited {} ms in vain for {unmet}.{caveat}", time_limit.as_millis());
                 return Err(ToolError::failed(message).with_detail(PageReport::now(&page).await.text()));
             }
             // Looking at a large page is costly, and must leave the page time for its own work.
@@ -96,6 +99,21 @@ impl Builtin<Browser> for WaitFor {
 }
 
 impl WaitFor {
+    /// What was not found may be in a row that is not drawn. A page that cannot answer gets no caveat.
+    async fn partial_list_caveat(&self, page: &Page) -> String {
+        if given(&self.selector).is_none() && given(&self.text).is_none() {
+            return String::new();
+        }
+        let frames = page.tab.state().frame_ids(|_, frame| frame.our_world.is_some());
+        let asked = frames.iter().map(|frame| page.call_script::<bool>(frame, "hasPartialList", Value::Null));
+        let answers = timeout(ANSWER_TIMEOUT, join_all(asked)).await.unwrap_or_default();
+        if answers.iter().any(|answer| matches!(answer, Ok(true))) {
+            PARTIAL_LIST_CAVEAT.to_owned()
+        } else {
+            String::new()
+        }
+    }
+
     /// Returns the first condition that is not met yet.
     async fn first_unmet_condition(&self, page: &Page) -> PageResult<Option<&'static str>> {
         let is_gone = self.gone == Some(true);
@@ -135,6 +153,6 @@ async fn shows_text(page: &Page, text: &str) -> PageResult<bool> {
         return Ok(true);
     }
     let inner = page.tab.state().frame_ids(|_, frame| frame.parent.is_some() && frame.our_world.is_some());
-    let answers = futures::future::join_all(inner.iter().map(|frame| shows(frame))).await;
+    let answers = join_all(inner.iter().map(|frame| shows(frame))).await;
     Ok(answers.into_iter().any(|answer| matches!(answer, Ok(true))))
 }
