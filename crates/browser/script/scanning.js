@@ -1,7 +1,10 @@
-// Scrolls through a list that draws a part of its rows at a time, and keeps each row once, in order.
+// Scrolls through a list that draws a part of its rows at a time.
 
 import { boxOf, domProperty, queryAll } from "./dom.js";
+import { readListStart, startsAlike } from "./list_start.js";
+import { waitForMovingRows } from "./moving_rows.js";
 import { nextFrame } from "./rest.js";
+import { recordRows, rowsInView, viewportOf } from "./scanned_rows.js";
 import { hasText } from "./shown.js";
 import { partialListAround, scrollerAround } from "./virtual.js";
 
@@ -22,10 +25,12 @@ import { partialListAround, scrollerAround } from "./virtual.js";
  * @typedef {object} Scan
  * @property {() => DrawnRow[]} drawnRows
  * @property {Element} scroller
+ * @property {Element | undefined} sideScroller There is one if the grid draws only a part of its columns.
  * @property {PartialList | undefined} partialList
  * @property {Map<number, RowValues>} rowsByIndex The rows so far. Rows without an index are numbered as they come.
  * @property {PlacedRow[]} recentRows The last rows that were recorded without an index.
  * @property {boolean} isAtEnd
+ * @property {boolean} hasChanged Whether the list was seen to change during the scan.
  */
 
 /**
@@ -40,12 +45,12 @@ import { partialListAround, scrollerAround } from "./virtual.js";
 const NEW_ROWS_TIMEOUT_MS = 1000;
 const NEW_COLUMNS_TIMEOUT_MS = 500;
 const MAX_SWEEPS = 3;
+const MAX_ATTEMPTS = 2;
 const BLANK_ROW_TIMEOUT_MS = 3000;
 /** A row that is pinned to the bottom is kept early, so a few more are read than were asked for. */
 const SPARE_ROWS = 10;
-const COMPARED_ROWS = 50;
 
-/** @type {{scan: Scan, steps: AsyncGenerator<void>, restore: () => void} | undefined} */
+/** @type {{current: {scan: Scan}, steps: AsyncGenerator<void>, restore: () => void} | undefined} */
 let activeScan;
 
 /**
@@ -55,41 +60,6 @@ let activeScan;
  */
 function scrollInstantly(scroller, position) {
   Reflect.apply(Element.prototype.scrollTo, scroller, [{ ...position, behavior: "instant" }]);
-}
-
-/**
- * Returns the box through which the scroller's content is seen.
- * @param {Element} scroller
- * @returns {DOMRect}
- */
-function viewportOf(scroller) {
-  return scroller === document.scrollingElement ? new DOMRect(0, 0, innerWidth, innerHeight) : boxOf(scroller);
-}
-
-/**
- * Returns the run of neighbouring rows that is in or nearest to the view. A grid keeps the row that has the focus,
- * however far it is from the others.
- * @param {Scan} scan
- * @returns {DrawnRow[]}
- */
-function rowsInView({ drawnRows, scroller, partialList }) {
-  if (!partialList) return drawnRows();
-  const view = viewportOf(scroller);
-  /** @type {{items: DrawnRow[], top: number, bottom: number}[]} */
-  const runs = [];
-  for (const item of drawnRows()) {
-    const { top, bottom } = boxOf(item.element);
-    const run = runs.at(-1);
-    if (run && (top - run.bottom < view.height / 2 || item.index === undefined) && top - run.bottom < 2 * view.height) {
-      run.items.push(item);
-      run.bottom = Math.max(run.bottom, bottom);
-    } else {
-      runs.push({ items: [item], top, bottom });
-    }
-  }
-  const overlap = (/** @type {{top: number, bottom: number}} */ { top, bottom }) =>
-    Math.min(bottom, view.bottom) - Math.max(top, view.top);
-  return runs.sort((a, b) => overlap(b) - overlap(a))[0]?.items ?? [];
 }
 
 /**
@@ -115,62 +85,6 @@ async function moveAndWait(scan, move, timeout) {
     if (isDrawn || performance.now() - startTime > (isLoading ? BLANK_ROW_TIMEOUT_MS : timeout)) return;
     previous = current;
   }
-}
-
-/**
- * Adds drawn rows to the scan. Rows are merged by index if all have one, and otherwise by their text and position.
- * @param {Scan} scan
- * @param {DrawnRow[]} items
- */
-function recordRows(scan, items) {
-  if (items.every(({ index }) => index !== undefined)) {
-    for (const { index = 0, read } of items) {
-      const values = scan.rowsByIndex.get(index) ?? new Map();
-      for (const [name, value] of read()) if (value || !values.get(name)) values.set(name, value);
-      scan.rowsByIndex.set(index, values);
-    }
-    return;
-  }
-  const view = viewportOf(scan.scroller);
-  const origin = view.top - domProperty(scan.scroller, "scrollTop");
-  const minY = (scan.recentRows[0]?.y ?? -Infinity) - view.height;
-  const rows = items.flatMap(({ element, read }) => {
-    const y = boxOf(element).top - origin;
-    if (y < minY) return [];
-    const values = read();
-    return [{ values, text: JSON.stringify([...values]), y }];
-  });
-  const { keptCount, newRows } = joinBatches(scan.recentRows, rows, view.height / 2);
-  for (let dropped = keptCount; dropped < scan.recentRows.length; dropped++)
-    scan.rowsByIndex.delete(scan.rowsByIndex.size - 1);
-  for (const { values } of newRows) scan.rowsByIndex.set(scan.rowsByIndex.size, values);
-  scan.recentRows = [...scan.recentRows.slice(0, keptCount), ...newRows].slice(-COMPARED_ROWS);
-}
-
-/**
- * Joins the drawn rows to the earlier ones. Two rows may read the same, all rows move a little as a list measures them,
- * and a footer moves along. So the batches are joined at the row that has moved least, and the earlier rows after it
- * are replaced.
- * @param {PlacedRow[]} earlier
- * @param {PlacedRow[]} drawn
- * @param {number} maxShift
- * @returns {{keptCount: number, newRows: PlacedRow[]}} How many of the earlier rows stay, and the rows that follow
- *   them.
- */
-function joinBatches(earlier, drawn, maxShift) {
-  const indexesByText = Map.groupBy(drawn.keys(), (index) => drawn[index].text);
-  const lastY = earlier.at(-1)?.y ?? -Infinity;
-  let smallestShift = maxShift;
-  let join;
-  for (const [earlierIndex, { text, y }] of earlier.entries()) {
-    for (const drawnIndex of indexesByText.get(text) ?? []) {
-      const shift = Math.round(Math.abs(drawn[drawnIndex].y - y));
-      if (shift >= smallestShift) continue;
-      smallestShift = shift;
-      join = { keptCount: earlierIndex + 1, newRows: drawn.slice(drawnIndex + 1) };
-    }
-  }
-  return join ?? { keptCount: earlier.length, newRows: drawn.filter(({ y }) => y > lastY + 1) };
 }
 
 /**
@@ -221,25 +135,54 @@ function countIncomplete({ rowsByIndex: kept }, rows) {
 }
 
 /**
- * Scrolls down from the top until it has enough rows. It pauses after each move, so that the server can wait for the
- * requests that the move has set off.
+ * Scrolls to the top of the list, and pauses there.
  * @param {Scan} scan
- * @param {Element | undefined} sideScroller
+ * @returns {AsyncGenerator<void>}
+ */
+async function* scrollToTop(scan) {
+  const { scroller } = scan;
+  // A list that is read from the bottom up, as a chat is, counts its positions below zero.
+  if (domProperty(scroller, "scrollTop") <= 0 && getComputedStyle(scroller).flexDirection !== "column-reverse") return;
+  const move = () => scrollInstantly(scroller, { top: -domProperty(scroller, "scrollHeight") });
+  await moveAndWait(scan, move, NEW_ROWS_TIMEOUT_MS);
+  yield;
+}
+
+/**
+ * Scans the list, and then looks at its start once more. A list that has changed meanwhile, as it does when a filter
+ * comes late, is scanned again.
+ * @param {{scan: Scan}} current Holds the latest attempt.
  * @param {RowRequest} request
  * @returns {AsyncGenerator<void>}
  */
-async function* scanRows(scan, sideScroller, { offset, limit }) {
-  const { scroller } = scan;
-  const position = () => domProperty(scroller, "scrollTop");
-  // A list that is read from the bottom up, as a chat is, counts its positions below zero.
-  if (position() > 0 || getComputedStyle(scroller).flexDirection === "column-reverse") {
-    await moveAndWait(
-      scan,
-      () => scrollInstantly(scroller, { top: -domProperty(scroller, "scrollHeight") }),
-      NEW_ROWS_TIMEOUT_MS,
-    );
-    yield;
+async function* scanUntilSteady(current, request) {
+  for (let attempt = 1; ; attempt++) {
+    const { scan } = current;
+    yield* scrollToTop(scan);
+    const start = readListStart(rowsInView(scan));
+    yield* scanRows(scan, request);
+    // While the first rows are still there, a move would wait in vain for new ones.
+    const isStartDrawn = !scan.partialList && startsAlike(start, readListStart(scan.drawnRows()));
+    if (!isStartDrawn) yield* scrollToTop(scan);
+    await waitForMovingRows();
+    const next = newScan(scan.drawnRows);
+    const hasShrunk = (next.partialList?.total ?? 0) < (scan.partialList?.total ?? 0);
+    scan.hasChanged = hasShrunk || !startsAlike(start, readListStart(rowsInView(next)));
+    if (!scan.hasChanged || attempt === MAX_ATTEMPTS) return;
+    current.scan = next;
   }
+}
+
+/**
+ * Scrolls down until it has enough rows. It pauses after each move, so that the server can wait for the requests that
+ * the move has set off.
+ * @param {Scan} scan
+ * @param {RowRequest} request
+ * @returns {AsyncGenerator<void>}
+ */
+async function* scanRows(scan, { offset, limit }) {
+  const { scroller, sideScroller } = scan;
+  const position = () => domProperty(scroller, "scrollTop");
   for (let hasMoved = true; ;) {
     const countBefore = scan.rowsByIndex.size;
     const items = rowsInView(scan);
@@ -288,12 +231,11 @@ function nextScrollStep({ scroller, partialList }, last) {
 }
 
 /**
- * Finds the elements that scroll the rows, and prepares a scan that `advanceScan` then drives.
+ * Finds the elements that scroll the rows, and makes a scan that has read none yet.
  * @param {() => DrawnRow[]} drawnRows
- * @param {RowRequest} request
+ * @returns {Scan}
  */
-export function startScan(drawnRows, request) {
-  stopScan();
+function newScan(drawnRows) {
   const elements = drawnRows().map(({ element }) => element);
   const found = partialListAround(elements);
   // A selector may pick only some rows, and the list's own count then says nothing of those.
@@ -303,6 +245,19 @@ export function startScan(drawnRows, request) {
   const cells = partialList?.lacksColumns ? queryAll(partialList.list, "[aria-colindex]") : [];
   const sideScrollers = Map.groupBy(cells, (cell) => scrollerAround(cell, "X"));
   const sideScroller = [...sideScrollers].sort(([, a], [, b]) => b.length - a.length)[0]?.[0];
+  const progress = { rowsByIndex: new Map(), recentRows: [], isAtEnd: false, hasChanged: false };
+  return { drawnRows, scroller, sideScroller, partialList, ...progress };
+}
+
+/**
+ * Prepares a scan that `advanceScan` then drives.
+ * @param {() => DrawnRow[]} drawnRows
+ * @param {RowRequest} request
+ */
+export function startScan(drawnRows, request) {
+  stopScan();
+  const current = { scan: newScan(drawnRows) };
+  const { scroller, sideScroller } = current.scan;
   const top = domProperty(scroller, "scrollTop");
   const left = sideScroller && domProperty(sideScroller, "scrollLeft");
   const restore = () => {
@@ -310,9 +265,7 @@ export function startScan(drawnRows, request) {
     scrollInstantly(scroller, { top });
     if (sideScroller) scrollInstantly(sideScroller, { left });
   };
-  /** @type {Scan} */
-  const scan = { drawnRows, scroller, partialList, rowsByIndex: new Map(), recentRows: [], isAtEnd: false };
-  activeScan = { scan, steps: scanRows(scan, sideScroller, request), restore };
+  activeScan = { current, steps: scanUntilSteady(current, request), restore };
 }
 
 /** Scrolls back to where the scan began. */
@@ -340,7 +293,7 @@ export function collectRows(drawnRows, { offset, limit, isScanned }) {
     const values = items.slice(offset, offset + limit).map(({ read }) => read());
     return { total: items.length, values, partial: partialListAround(items.map(({ element }) => element))?.note };
   }
-  const { scan } = activeScan;
+  const { scan } = activeScan.current;
   stopScan();
   const allRows = [...scan.rowsByIndex].sort(([a], [b]) => a - b).map(([, values]) => values);
   const values = allRows.slice(offset, offset + limit);
@@ -356,6 +309,7 @@ export function collectRows(drawnRows, { offset, limit, isScanned }) {
  */
 function describeShortfall(scan, rows) {
   const { rowsByIndex: kept, partialList, isAtEnd } = scan;
+  if (scan.hasChanged) return "the list changed during the scrolling, so rows may be out of date, missing or repeated";
   const incomplete = countIncomplete(scan, rows);
   if (incomplete > 0 && partialList?.lacksColumns) return `in ${incomplete} rows, some columns were never drawn`;
   if (!isAtEnd) return partialList?.total ? undefined : "more rows follow those that were counted";

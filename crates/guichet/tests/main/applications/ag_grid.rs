@@ -96,3 +96,29 @@ async fn a_grid_in_a_shadow_root_is_waited_for_too() {
     has(&text, "A-150");
     lacks(&text, "A-12");
 }
+
+#[tokio::test]
+async fn a_filter_that_comes_during_a_scan_is_not_mixed_with_the_rows_before_it() {
+    for filter in ["A-1", "A-14", "none"] {
+        let (_server, _site, client) = on_page(ORDERS).await;
+        client.ok("wait_for", json!({"text": "A-12"})).await;
+        let filter_midway = format!(
+            "void grid.addEventListener('bodyScroll', ({{top}}) => top > 1000 && grid.setGridOption('quickFilterText', '{filter}'))"
+        );
+        client.evaluate(&filter_midway).await;
+        let table = client.ok("get_table", json!({"scroll": true, "limit": 200})).await;
+        let rows = Value::from_iter(table.lines().filter_map(|row| serde_json::from_str::<Value>(row).ok()));
+        assert_eq!(rows, own_rows(&client).await, "{filter}");
+        lacks(table, "changed");
+    }
+}
+
+#[tokio::test]
+async fn the_filter_fields_of_an_empty_grid_are_no_row() {
+    let (_server, _site, client) =
+        on_page(&ORDERS.replace("editable: true", "filter: true, floatingFilter: true")).await;
+    client.ok("wait_for", json!({"text": "A-12"})).await;
+    client.ok("type_text", json!({"selector": "[aria-label='Ref Filter Input']", "text": "none"})).await;
+    client.ok("wait_for", json!({"text": "A-12", "gone": true})).await;
+    assert!(client.ok_without_arguments("get_table").await.starts_with("0 rows"));
+}

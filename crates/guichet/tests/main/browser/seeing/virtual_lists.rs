@@ -105,3 +105,30 @@ async fn a_list_that_is_all_there_is_not_called_a_part() {
     let (_server, _site, client) = on_page(&page).await;
     lacks(client.snapshot().await, "drawn");
 }
+
+#[tokio::test]
+async fn a_wait_that_finds_nothing_says_that_some_rows_were_not_searched() {
+    let (_server, site, client) = on_page("<p>Item 1").await;
+    lacks(client.ok("wait_for", json!({"text": "Item 100", "gone": true})).await, "not searched");
+    client.go(&site.put("/list", LIST).url("/list#placed")).await;
+    has(client.ok("wait_for", json!({"text": "Item 100", "gone": true})).await, "not searched");
+    has(client.error("wait_for", json!({"text": "Item 100", "timeout_ms": 0})).await, "not searched");
+    lacks(client.ok("wait_for", json!({"text": "Item 1"})).await, "not searched");
+}
+
+#[tokio::test]
+async fn a_list_that_changes_during_a_scan_is_scanned_again_and_then_said_to_change() {
+    let (_server, site, client) = on_page("").await;
+    let asked = json!({"selector": ".item", "fields": {"name": ""}, "scroll": true, "limit": 200});
+    for (changes, path) in [(1, "/once"), (1000, "/always")] {
+        let change = format!(
+            "let round = 0; view.addEventListener('scroll', () => view.scrollTop > 3000 && round < {changes} && round++);"
+        );
+        let page =
+            LIST.replace("`Item ", "`Round ${round}, item ").replace("const TOTAL", &format!("{change} const TOTAL"));
+        client.go(&site.put(path, page).url(path)).await;
+        let items = client.ok("extract", asked.clone()).await;
+        assert_eq!(items.contains("the list changed during the scrolling"), changes > 1, "{items}");
+        assert!(changes > 1 || items.matches("Round 1, ").count() == 120, "{items}");
+    }
+}
