@@ -19,7 +19,8 @@ use crate::{
 /// A write of more records than this is staged in a layer.
 pub const MAX_BATCH_RECORDS: usize = MAX_BATCH_ROWS;
 /// Each statement adds a segment to the index of words, and merging those is much of a large write's work.
-pub const BATCHES_PER_LAYER_WRITE: usize = 4;
+/// But each batch in a statement takes more than a megabyte of memory.
+pub const BATCHES_PER_LAYER_WRITE: usize = 2;
 const MAX_CONCURRENT_EXPORTS: usize = 3;
 
 pub struct Records {
