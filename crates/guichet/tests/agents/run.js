@@ -11,6 +11,9 @@ import { countTokens } from "gpt-tokenizer";
 
 import { CLIENTS, MODEL_PORT } from "./clients.js";
 
+/** A client's random ids have more tokens in one run than in the next. */
+const UUID = /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g;
+
 const client = CLIENTS[process.argv[2]];
 const script = createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 let turn = 0;
@@ -19,7 +22,7 @@ async function nextCall(body) {
   const { tools, text, images } = client.model.read(body);
   // A request without tools is the client's own, such as one for a title.
   if (tools.length === 0) return undefined;
-  const tokens = text ? undefined : countTokens(JSON.stringify({ ...body, tools }));
+  const tokens = text ? undefined : countTokens(JSON.stringify({ ...body, tools }).replaceAll(UUID, ""));
   console.log(JSON.stringify({ text, images, tokens }));
   const { value: line } = await script.next();
   if (!line) return undefined;
