@@ -141,7 +141,9 @@ fn find_sending_page(
     let origin = event.request.headers.get("origin").and_then(site_of);
     let is_of_another_page =
         request.kind != SendKind::Document && origin.is_some_and(|origin| origin != state.site(&frame));
-    if state.lifecycle != Lifecycle::Open || is_of_another_page {
+    let present = state.frames.get(&frame)?;
+    let is_late = request.network_id.as_ref().is_some_and(|id| present.sends_of_last_document.items.contains(id));
+    if state.lifecycle != Lifecycle::Open || is_of_another_page || is_late {
         return None;
     }
     let next_page = state.next_page.as_ref().filter(|next| match requester {
@@ -152,7 +154,7 @@ fn find_sending_page(
     let site = state.site(&tab.target_id);
     Some(SendingPage {
         tab: tab.clone(),
-        loader_id: state.frames.get(&frame)?.loader_id.clone(),
+        loader_id: present.loader_id.clone(),
         frame,
         site: if site == Site::blank() { opener_site.unwrap_or(site) } else { site },
         next_page_request: next_page.map(|next| next.request_id.clone()),

@@ -17,7 +17,7 @@ use url::Url;
 use super::{event::TabEvent, flow::TabFlow};
 use crate::{
     cdp::{Session, dom::NodeRef},
-    state::requests::authentication::Credentials,
+    state::{requests::authentication::Credentials, ring::Ring},
 };
 
 const MAX_EVENTS: usize = 20;
@@ -156,6 +156,10 @@ pub(crate) struct Frame {
     pub(crate) our_world: Option<World>,
     /// The refs that were given out in the present document.
     pub(crate) refs: Vec<Range<u64>>,
+    /// The ids of the latest sends of the present document.
+    pub(super) sends: Ring<String>,
+    /// Chromium may pause these only after the present document has arrived, and does not say whose they are.
+    pub(crate) sends_of_last_document: Ring<String>,
 }
 
 /// One JavaScript execution context of one document. A call by its `unique_id` can never land in the next document.

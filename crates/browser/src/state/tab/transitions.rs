@@ -15,7 +15,7 @@ use crate::{
         page::{self, DetachReason, Disposition, FrameDetached},
         runtime::ExecutionContext,
     },
-    state::chromium::target_setup::OUR_WORLD_NAME,
+    state::{chromium::target_setup::OUR_WORLD_NAME, sends::may_change_something},
 };
 
 const MAX_PENDING_REQUESTS: usize = 1000;
@@ -150,6 +150,9 @@ impl TabState {
             loader_id: arrived.loader_id.clone(),
             ..Frame::default()
         };
+        if old.loader_id != frame.loader_id {
+            frame.sends_of_last_document = old.sends;
+        }
         if keeps_worlds {
             frame.origin = old.origin;
             frame.page_world = old.page_world;
@@ -200,6 +203,12 @@ impl TabState {
     }
 
     pub(super) fn on_request_started(&mut self, event: &RequestWillBeSent) {
+        if may_change_something(&event.request)
+            && let Some(frame) = event.frame_id.as_ref().and_then(|id| self.frames.get_mut(id))
+            && frame.loader_id == event.loader_id
+        {
+            frame.sends.push(event.request_id.clone());
+        }
         match event.resource_type {
             Some(ResourceType::Document) if event.frame_id.as_ref() == Some(&self.main_frame_id) => {
                 let is_posted = event.request.method != "GET";
@@ -369,6 +378,18 @@ mod tests {
         };
         let requests = [("Fetch", "L"), ("XHR", "L"), ("Script", "L"), ("Script", ""), ("Image", "L")];
         assert_eq!(requests.map(is_awaited), [true, true, true, false, false]);
+    }
+
+    #[test]
+    fn a_send_stays_that_of_the_document_which_began_it() {
+        let is_of_last_document = |loader| {
+            let mut state = TabState::new(MAIN);
+            "old".clone_into(&mut state.frames.get_mut(MAIN).unwrap().loader_id);
+            start_request(&mut state, "Other", "POST", loader);
+            navigate(&mut state, Ok(()));
+            state.frames[MAIN].sends_of_last_document.items == ["R"]
+        };
+        assert_eq!(["old", "L", ""].map(is_of_last_document), [true, false, false]);
     }
 
     #[test]

@@ -40,6 +40,24 @@ async fn a_held_send_ends_with_its_page_in_full_chromium() {
     a_held_send_ends_with_its_page(Build::Full).await;
 }
 
+/// Chromium pauses the last of these requests only once the next page has arrived.
+#[tokio::test]
+async fn what_a_page_sends_on_leaving_is_not_taken_for_the_next_page_s() {
+    let page = "<button id=leave onclick=\"onpagehide = () => {
+            for (let n = 0; n < 30; n++) fetch(`/bye/${n}`, {method: 'POST', keepalive: true});
+        }\">Prepare</button>";
+    for build in Build::BOTH {
+        let (server, site, client) = serve_on(build, &format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
+        client.show(&site, &format!("{page}{FETCH}")).await;
+        client.click("#leave").await;
+        client.ok("reload", json!({})).await;
+        client.click("#go").await;
+        has(server.answer_send(&["allow"]).await.to_string(), "/order");
+        site.await_hit("/order").await;
+        server.await_no_held_send().await;
+    }
+}
+
 #[tokio::test]
 async fn a_send_that_its_page_gives_up_is_no_longer_asked_about() {
     let (server, site, client) = serve(&format!("{NO_WAIT}{CONFIRM_SENDS}")).await;
