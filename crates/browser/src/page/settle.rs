@@ -15,7 +15,7 @@ use super::{
 };
 use crate::state::tab::{
     event::TabEvent,
-    state::{Lifecycle, Loading, TabState},
+    state::{Expected, Lifecycle, Loading, TabState},
 };
 
 /// A server has this long to begin its answer.
@@ -29,6 +29,7 @@ const POPUPS_TIMEOUT: Duration = Duration::from_secs(2);
 const DOWNLOADS_TIMEOUT: Duration = Duration::from_secs(2);
 /// Chromium has this long to act on a page's wish to go elsewhere, which comes to nothing if the page takes it back.
 const NAVIGATION_START_TIMEOUT: Duration = Duration::from_millis(300);
+const DOWNLOAD_START_TIMEOUT: Duration = Duration::from_secs(2);
 /// A page with a clock or a ticker never rests.
 const MAX_RESTLESS_FRAMES: u32 = 4;
 
@@ -84,7 +85,7 @@ pub(crate) async fn settle(page: &Page, since: Instant) -> Option<FrameReport> {
                 observation => observation.ok()?,
             },
         };
-        await_expected_navigation(page, report.is_download_coming).await;
+        await_expected(page, report.is_download_coming).await;
 
         if !is_late {
             let requests_deadline = *requests_deadline.get_or_insert_with(|| Instant::now() + REQUESTS_TIMEOUT);
@@ -135,13 +136,17 @@ async fn await_requests(page: &Page, deadline: Instant) -> bool {
     true
 }
 
-async fn await_expected_navigation(page: &Page, is_download_coming: bool) {
-    let expects_navigation = page.tab.state().expects_navigation;
-    if expects_navigation || is_download_coming && new_downloads(page).is_empty() {
-        page.tab.update(|state| state.expects_navigation = true);
-        wait_until(page, Instant::now() + NAVIGATION_START_TIMEOUT, |state| !state.expects_navigation).await;
-        page.tab.update(|state| state.expects_navigation = false);
+async fn await_expected(page: &Page, is_download_coming: bool) {
+    if is_download_coming && new_downloads(page).is_empty() {
+        page.tab.update(|state| state.expected = Some(Expected::Download));
     }
+    let time_limit = match page.tab.state().expected {
+        Some(Expected::Navigation) => NAVIGATION_START_TIMEOUT,
+        Some(Expected::Download) => DOWNLOAD_START_TIMEOUT,
+        None => return,
+    };
+    wait_until(page, Instant::now() + time_limit, |state| state.expected.is_none()).await;
+    page.tab.update(|state| state.expected = None);
 }
 
 /// Most downloads are small, and the reply can then say where the file is.

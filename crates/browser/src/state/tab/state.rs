@@ -46,8 +46,7 @@ pub(crate) struct TabState {
     pub(crate) activity: u64,
     /// Counts the times that the main frame began to load.
     pub(crate) loads: u64,
-    /// Whether the page has asked for a navigation or met a download, and Chromium has yet to say what comes of it.
-    pub(crate) expects_navigation: bool,
+    pub(crate) expected: Option<Expected>,
     /// The last field that asked for a file.
     pub(crate) file_chooser: Option<FileChooser>,
     /// The last origin whose storage was given its quota, which saves a command for each page of one site.
@@ -127,6 +126,13 @@ pub(crate) struct FileChooser {
     pub(crate) frame: String,
     pub(crate) field: Option<NodeRef>,
     pub(crate) takes_several: bool,
+}
+
+/// What the page has asked for or met, while Chromium has yet to say what comes of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Expected {
+    Navigation,
+    Download,
 }
 
 #[derive(Default)]
@@ -257,7 +263,7 @@ impl TabState {
         let is_minor = |event: &TabEvent| matches!(event, TabEvent::PartBlocked { .. });
         if !is_minor(&event) {
             self.activity += 1;
-            self.expects_navigation = false;
+            self.expected = None;
         }
         self.events.retain(|earlier| *earlier != event);
         self.events.push_back(event);

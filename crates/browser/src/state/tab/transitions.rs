@@ -5,7 +5,7 @@ use url::Url;
 
 use super::{
     event::TabEvent,
-    state::{Frame, Lifecycle, Loading, NextPage, TabState, World},
+    state::{Expected, Frame, Lifecycle, Loading, NextPage, TabState, World},
     urls::short_url,
 };
 use crate::{
@@ -82,7 +82,8 @@ impl TabState {
 
     pub(super) fn on_navigation_requested(&mut self, disposition: Disposition) {
         self.activity += 1;
-        self.expects_navigation = disposition == Disposition::CurrentTab && self.next_page.is_none();
+        let is_first_here = disposition == Disposition::CurrentTab && self.next_page.is_none();
+        self.expected = is_first_here.then_some(Expected::Navigation);
     }
 
     /// Notes that "Leave this page?" has been accepted, so that the reply waits for the move that it held up.
@@ -90,12 +91,12 @@ impl TabState {
         if self.loading == Loading::Started {
             self.begin_loading();
         } else {
-            self.expects_navigation = true;
+            self.expected = Some(Expected::Navigation);
         }
     }
 
     pub(super) fn on_started_loading(&mut self, frame: &str) {
-        self.expects_navigation = false;
+        self.expected = None;
         if frame == self.main_frame_id {
             self.begin_loading();
         } else {
@@ -105,7 +106,7 @@ impl TabState {
 
     pub(super) fn on_stopped_loading(&mut self, frame: &str) {
         if self.next_page.is_none() {
-            self.expects_navigation = false;
+            self.expected = None;
         }
         if frame == self.main_frame_id {
             self.loading = Loading::Done;
@@ -137,7 +138,7 @@ impl TabState {
         if let Some(parent) = &arrived.parent_id {
             self.add_frame(&arrived.id, parent);
         }
-        self.expects_navigation = false;
+        self.expected = None;
         self.remove_frames_within(&arrived.id);
         let url = arrived.full_url();
         let old = self.frames.remove(&arrived.id).unwrap_or_default();
@@ -189,7 +190,7 @@ impl TabState {
 
     /// Returns whether the tab's own address has changed.
     pub(super) fn on_navigated_within_document(&mut self, frame_id: &str, url: &str) -> bool {
-        self.expects_navigation = false;
+        self.expected = None;
         let Some(frame) = self.frames.get_mut(frame_id) else { return false };
         let has_changed = frame.url != url;
         url.clone_into(&mut frame.url);
@@ -253,7 +254,8 @@ impl TabState {
             self.load_error = Some(event.error_text.clone());
         } else if page.http_status == Some(200) {
             // An answer that gives no page is a download.
-            self.expects_navigation = !self.events.iter().any(|event| matches!(event, TabEvent::Download(_)));
+            let has_begun = self.events.iter().any(|event| matches!(event, TabEvent::Download(_)));
+            self.expected = if has_begun { None } else { Some(Expected::Download) };
         }
     }
 }
@@ -366,7 +368,7 @@ mod tests {
         start_request(&mut state, "Document", "GET", "L");
         respond(&mut state, 200, "application/zip");
         fail_request(&mut state, true);
-        assert_eq!((state.expects_navigation, state.load_error), (true, None));
+        assert_eq!((state.expected, state.load_error), (Some(Expected::Download), None));
     }
 
     #[test]
