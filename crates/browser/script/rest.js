@@ -5,7 +5,8 @@ import { truncate } from "./dom.js";
 
 /** @import { Appearances } from "./appearances.js" */
 
-const FRAME_TIMEOUT_MS = 100;
+/** A tab's own document is always drawn, but late on a busy machine. A frame that is out of view may never be drawn. */
+const FRAME_TIMEOUT_MS = window === top ? 500 : 100;
 const IDLE_TIMEOUT_MS = 100;
 
 /**
