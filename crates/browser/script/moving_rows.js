@@ -6,6 +6,8 @@ import { lastSeenRoots } from "./shadows.js";
 
 const INDEXED_ROW = "[aria-rowindex]";
 const MOVING_ROWS_TIMEOUT_MS = 1000;
+/** A page that was stalled past the time limit still gets this many frames in which to remove its old rows. */
+const MIN_FRAMES = 10;
 const MOVING_PROPERTIES = ["transform", "translate", "top", "opacity"];
 
 /**
@@ -48,8 +50,8 @@ function hasMovingRows(root) {
 export async function waitForMovingRows() {
   const deadline = performance.now() + MOVING_ROWS_TIMEOUT_MS;
   const roots = [document, ...lastSeenRoots()];
-  while (roots.some(hasMovingRows)) {
-    if (performance.now() > deadline) {
+  for (let frames = 0; roots.some(hasMovingRows); frames++) {
+    if (performance.now() > deadline && frames >= MIN_FRAMES) {
       for (const row of roots.flatMap((root) => queryAll(root, INDEXED_ROW)).filter(isTransparent)) spareRows.add(row);
       return;
     }
