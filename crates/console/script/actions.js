@@ -8,6 +8,16 @@ import { keyHeader } from "./session.js";
 
 const TYPING_MS = 250;
 
+let earlierInput = Promise.resolve();
+
+/**
+ * Keeps the forms and buttons from overtaking the keys and clicks that are still on their way to a tab.
+ * @param {Promise<void>} sent
+ */
+export function delayActionsUntil(sent) {
+  earlierInput = sent;
+}
+
 /**
  * Throws the server's words if it refuses.
  * @param {string} address
@@ -39,6 +49,7 @@ async function act(source, address, fields) {
     if (source instanceof HTMLFormElement) source.reset();
   };
   try {
+    await earlierInput;
     const { said, go, shown } = await post(address, fields);
     if (go) {
       if (said) tellOnTheNextPage(said);

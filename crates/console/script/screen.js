@@ -1,6 +1,6 @@
 // Shows a tab live and, during a takeover, passes on the operator's mouse and keys.
 
-import { post } from "./actions.js";
+import { delayActionsUntil, post } from "./actions.js";
 import { fetchMain, refresh } from "./live.js";
 import { tell } from "./notices.js";
 import { withTicket } from "./session.js";
@@ -18,7 +18,8 @@ let stream;
 let size = { width: 1, height: 1 };
 /** @type {Input[]} */
 const unsent = [];
-let isSending = false;
+/** @type {Promise<void> | undefined} */
+let sending;
 
 const screen = () => document.getElementById("screen");
 const picture = () => /** @type {HTMLImageElement} */ (document.getElementById("picture"));
@@ -42,14 +43,17 @@ function tuneIn() {
 async function send(input) {
   if (input.step === "move" && unsent.at(-1)?.step === "move") unsent.pop();
   unsent.push(input);
-  if (isSending) return;
-  isSending = true;
+  sending ??= sendAll().finally(() => (sending = undefined));
+  delayActionsUntil(sending);
+  await sending;
+}
+
+async function sendAll() {
   while (unsent.length) {
     const [address, inputs] = [screen()?.dataset.input, unsent.splice(0)];
     const isIdle = inputs.every(({ step }) => step === "move");
     if (address) await post(address, inputs).catch(({ message }) => isIdle || tell(message, true));
   }
-  isSending = false;
 }
 
 /** The page runs on Linux, where Control does what Command does on a Mac.
@@ -145,7 +149,7 @@ async function readPageClipboard() {
 
 /** A busy page may not say at once what is selected, so it is asked a few times. */
 async function copySelection() {
-  while (isSending) await new Promise((resolve) => setTimeout(resolve, 20));
+  await sending;
   let text;
   for (let tries = 0; !text && tries < MAX_COPY_TRIES; tries++)
     text = (await fetchMain())?.querySelector("#copy")?.getAttribute("data-selection");

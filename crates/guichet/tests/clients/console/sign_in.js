@@ -1,6 +1,7 @@
 // Late answers, and a takeover on a phone's page that needs a list, a file, and copy and paste.
 
 import assert from "node:assert/strict";
+import { setTimeout as pause } from "node:timers/promises";
 
 import {
   agent,
@@ -75,6 +76,8 @@ await walk(async () => {
   await clickPage(700, 350);
   await page.getByLabel("Choose a file for the page").setInputFiles(upload("id.txt", "my papers"));
   await page.locator("#chooser").waitFor({ state: "detached" });
+  // The text must not overtake a click that is slow to arrive.
+  await page.route(/\/browser\/input/, (route) => pause(500).then(() => route.continue()), { times: 2 });
   await clickPage(700, 550);
   await page.getByLabel("Text for the page").fill("pasted words");
   await button("Send").click();
