@@ -11,6 +11,7 @@ const SETTLE_MS = 600;
 let title = "";
 const main = () => /** @type {HTMLElement} */ (document.getElementById("main"));
 let [asked, isDue, isFetching] = [0, false, false];
+let latestRefresh = Promise.resolve();
 
 /** Returns the main part of the page as the server would make it now. */
 export async function fetchMain() {
@@ -20,14 +21,22 @@ export async function fetchMain() {
 }
 
 /**
- * Fetches the page again. Of several at once, the last counts.
+ * Fetches the page again. Of several at once, the last is shown, and the others end when it does.
  * @param {() => void} [beforeShowing]
+ * @returns {Promise<void>}
  */
-export async function refresh(beforeShowing) {
+export function refresh(beforeShowing) {
+  latestRefresh = fetchAndShow(beforeShowing);
+  return latestRefresh;
+}
+
+/** @type {(beforeShowing?: () => void) => Promise<void>} */
+async function fetchAndShow(beforeShowing) {
   const turn = ++asked;
   const fresh = await fetchMain();
   beforeShowing?.();
-  if (!fresh || turn !== asked) return;
+  if (turn !== asked) return latestRefresh;
+  if (!fresh) return;
   const [before, hadFocus] = [placesOfAnswers(), main().contains(document.activeElement)];
   morph(main(), fresh);
   if (hadFocus && !main().contains(document.activeElement)) main().focus({ preventScroll: true });
