@@ -30,9 +30,9 @@ use crate::run::{limit::Limit, loan::LoanedWorkspace, sandbox_error};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// A worker has this long to clean up after a script and open the next runspace.
-const CLEANUP_TIMEOUT: Duration = Duration::from_secs(3);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// A worker has this long after a script's time is up to format and send what the script had written.
-const RESPONSE_TIMEOUT: Duration = Duration::from_secs(2);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(4);
 /// A worker whose script has exceeded another limit has this long to send what the script had written.
 const PARTIAL_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
 /// A worker that has closed its pipe has this long to exit, so that its exit code is known.
