@@ -129,14 +129,15 @@ impl WorkerPool {
 
     pub(crate) async fn status(&self, redact: &(dyn Fn(&str) -> String + Sync)) -> ToolResult<WorkerPoolStatus> {
         let job = &self.plan.job;
-        // These are read in this order so that a status with nothing remaining and no worker active counts every item.
+        // These are read in this order so that a status which is paused, or has nothing remaining and no worker active,
+        // counts every item.
+        let paused_by = self.pause_reason();
         let [ready, leased, dead] = self.queue().counts().await?;
         let active_workers = if self.runs_on_this_node.load(Ordering::Relaxed) {
             self.active_workers.load(Ordering::Relaxed)
         } else {
             leased.min(job.worker_count().into()) as u32
         };
-        let paused_by = self.pause_reason();
         let [processed, failed] =
             self.services.store.worker_pools.count_attempts(&self.owner().project, &job.queue).await?;
         Ok(WorkerPoolStatus {
