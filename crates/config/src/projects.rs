@@ -225,11 +225,11 @@ impl LoadedProject {
         ensure!(candidate.settings.exists || !self.files.settings.exists, "{} is gone.", path.display());
         let WithWarnings { value: project, warnings } = candidate.parse()?;
         ensure!(project.name == self.current().name, "{}: a new name needs a restart.", path.display());
-        tracing::info!("Reloaded {}.", path.display());
         log_new_warnings(&warnings, &self.warnings);
         self.files = candidate;
         self.warnings = warnings;
         self.publish(project);
+        tracing::info!("Reloaded {}.", path.display());
         Ok(())
     }
 
