@@ -1,6 +1,7 @@
 //! Runs another project's server for one test, as an ordinary user and in a folder of its own.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, Permissions},
     hash::{BuildHasher, RandomState},
     net::TcpListener,
@@ -10,6 +11,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, geteuid, kill_process};
 use tempfile::TempDir;
 
@@ -18,11 +20,13 @@ use crate::wait::wait_until;
 /// These ports lie below those of outgoing connections, so a stopped server's port is still free when it comes back.
 const PORTS: Range<u16> = 12_000..32_000;
 
+/// Never returns a port twice, since its first taker may not be listening yet.
 pub fn free_port() -> u16 {
+    static TAKEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     loop {
         let offset = RandomState::new().hash_one(0) % PORTS.len() as u64;
         let port = PORTS.start + offset as u16;
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if TAKEN.lock().insert(port) && TcpListener::bind(("127.0.0.1", port)).is_ok() {
             return port;
         }
     }
