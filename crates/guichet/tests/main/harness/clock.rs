@@ -74,6 +74,8 @@ impl Stopwatch<'_> {
         let mut work = pin!(work);
         let reach_the_limit = async {
             begun.await;
+            // The server sets its timer just after the sign that `begun` waits for, and so before it answers this.
+            self.clock.wake_server().await;
             self.skip_to(seconds - EARLY_MARGIN_SECONDS).await;
             sleep(EARLY_WATCH).await;
             self.skip_to(seconds).await;

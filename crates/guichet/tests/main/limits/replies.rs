@@ -11,10 +11,11 @@ use crate::{
 
 const STILL_RUNNING: &str = "This call is still running";
 
-/// A script that tells `site` that it has begun, and ends with the first item of the queue `go`.
+/// A script that tells `site` that it has begun, and ends with the first item of the queue `go`. A jump of the clock
+/// may make its request fail.
 fn held_script(site: &Site) -> Value {
     let script = format!(
-        "await g.http.get('{}'); while (!g.queue.peek('go')) await g.sleep(50); return 'the result'",
+        "await g.http.get('{}').catch(() => {{}}); while (!g.queue.peek('go')) await g.sleep(50); return 'the result'",
         site.url("/begun")
     );
     json!({"script": script, "timeout_seconds": 600})
@@ -60,7 +61,8 @@ async fn a_call_that_is_approved_late_is_answered_within_the_minute_and_runs_onc
 #[tokio::test]
 async fn an_operator_who_has_set_longer_times_gets_the_result_in_one_reply() {
     let site = Site::http().await;
-    let settings = format!("servers.script.call_timeout_seconds = 300\n{ALLOW_ALL}");
+    let settings =
+        format!("servers.script.call_timeout_seconds = 300\nservers.data.call_timeout_seconds = 300\n{ALLOW_ALL}");
     let clock = Clock::serve(Setup::new(&settings, &[&site.pattern()])).await;
     let client = clock.server.client();
     let later = async {

@@ -1,7 +1,7 @@
 //! The limits that are too long to wait for. libfaketime moves the server's clock.
 
-use guichet_testkit::{Authority, Era, Site, Upstream, eventually, wait_until};
-use serde_json::json;
+use guichet_testkit::{Authority, Era, Site, Upstream, wait_until};
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::{
@@ -48,9 +48,15 @@ async fn serve_with_site() -> (Clock, Site, Client) {
     (clock, site, client)
 }
 
-/// The script asks `site` for `path` once it has begun.
+/// The script asks `site` for `path` once it has begun. A jump of the clock may make that request fail.
 fn endless_script(site: &Site, path: &str) -> String {
-    format!("await g.http.get('{}'); await g.sleep(1e9)", site.url(path))
+    format!("await g.http.get('{}').catch(() => {{}}); await g.sleep(1e9)", site.url(path))
+}
+
+/// Calls the tool until its reply has `part`. A jump of the clock may make a call fail.
+async fn await_reply_with(client: &Client, tool: &str, arguments: Value, part: &str) {
+    let has_part = |reply: Value| reply.to_string().contains(part);
+    wait_until(part, async || client.try_call(tool, arguments.clone()).await.is_some_and(has_part)).await;
 }
 
 #[tokio::test]
@@ -77,11 +83,8 @@ async fn a_task_ends_after_an_hour() {
     let stopwatch = clock.stopwatch();
     let task =
         client.value("execute_script", json!({"script": endless_script(&site, "/task"), "background": true})).await;
-    let failure = async || {
-        Some(client.ok("task_get", json!({"id": task["task_id"]})).await)
-            .filter(|reply| reply.contains("limit of 3600 s"))
-    };
-    stopwatch.after(3600, site.await_hit("/task"), eventually("the task to fail", failure)).await;
+    let failure = await_reply_with(&client, "task_get", json!({"id": task["task_id"]}), "limit of 3600 s");
+    stopwatch.after(3600, site.await_hit("/task"), failure).await;
 }
 
 #[tokio::test]
@@ -91,10 +94,8 @@ async fn a_workers_item_ends_after_five_minutes() {
     client.script("g.queue.enqueue('q', 1, {maxRetries: 0})").await;
     let stopwatch = clock.stopwatch();
     client.value("workers_start", json!({"workers": [{"queue": "q", "script": endless_script(&site, "/item")}]})).await;
-    let failure = async || {
-        Some(client.ok_without_arguments("workers_status").await).filter(|said| said.contains("limit of 300 s"))
-    };
-    stopwatch.after(300, site.await_hit("/item"), eventually("the item to fail", failure)).await;
+    let failure = await_reply_with(&client, "workers_status", json!({}), "limit of 300 s");
+    stopwatch.after(300, site.await_hit("/item"), failure).await;
 }
 
 /// Runs a script without end through `pwsh`, which leaves a mark once it has begun, and returns the call's error.
