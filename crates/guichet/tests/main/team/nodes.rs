@@ -23,7 +23,7 @@ async fn a_call_that_waits_on_one_node_is_answered_on_another() {
     has(denied.to_string(), "Not yet");
     let look_and_allow = async {
         let id = second.await_request(true).await["id"].take();
-        has(console.page_with("/approvals", "Order").await, "<img");
+        has(console.page_with("/approvals", "Order").await, "/approvals/picture");
         console.post(&format!("/approvals/answer?id={}", text(&id)), json!({"allow": "once"})).await;
         has(first.fails(&["approvals", "deny", text(&id)]).await, "No request has that id");
     };
