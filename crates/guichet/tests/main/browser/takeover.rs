@@ -49,7 +49,7 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
 
     console.press(&format!("/browser/take-over{CONVERSATION_QUERY}")).await;
     let type_in = async || {
-        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "4711"})).await;
+        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "kiwi"})).await;
         counts()[0] > own
     };
     wait_until("the page's own listener", type_in).await;
@@ -57,7 +57,7 @@ async fn a_script_that_the_agent_left_does_not_hear_the_operators_keys() {
     site.await_hit("/own?z").await;
     console.press(&format!("/browser/hand-back{CONVERSATION_QUERY}")).await;
     assert_eq!(counts()[1], overheard);
-    lacks(client.ok_without_arguments("console_list").await, "4711");
+    lacks(client.ok_without_arguments("console_list").await, "kiwi");
     has(client.error("evaluate", json!({"expression": "1"})).await, "refused on a page that holds a secret");
 }
 
@@ -264,8 +264,8 @@ async fn type_as_the_operator(console: &Client, site: &Site) -> String {
             let at = json!({"kind": "mouse", "step": step, "x": 20, "y": 12, "button": "left", "buttons": 0, "clicks": 1, "modifiers": 0});
             console.post(&format!("/browser/command{CONVERSATION_QUERY}"), at).await;
         }
-        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "4711"})).await;
-        site.hits("4711").pop()
+        console.post(&format!("/browser/command{CONVERSATION_QUERY}"), json!({"kind": "text", "text": "kiwi"})).await;
+        site.hits("kiwi").pop()
     };
     eventually("a listener", type_in).await.address
 }
