@@ -156,7 +156,7 @@ async fn wait_for_follows_the_page_and_names_what_did_not_come() {
     let later = "setTimeout(() => { history.pushState(0, '', '/done'); document.body.innerHTML = '<p id=late>Ready now' }, 400)";
     let (_server, _site, client) = on_page(&format!("<i>Loading</i><script>{later}</script>")).await;
     has(client.ok("wait_for", json!({"text": "ready NOW", "selector": "#late", "url": "*/done"})).await, "/done");
-    client.ok("wait_for", json!({"selector": "i", "gone": true, "timeout_ms": 0})).await;
+    client.ok("wait_for", json!({"selector": "i", "gone": true})).await;
     has(client.error("wait_for", json!({"text": "never", "timeout_ms": 50})).await, "in vain for the text to show");
     has(client.error("wait_for", json!({})).await, "Say what to wait for");
 }

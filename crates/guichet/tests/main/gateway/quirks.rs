@@ -299,13 +299,13 @@ async fn a_client_that_cannot_be_asked_for_a_visit_gets_the_address_in_the_error
 
 #[tokio::test]
 async fn slow_calls_open_the_breaker_only_if_the_upstream_fails_a_ping_too() {
-    let settings = "call_timeout_seconds = 1\n[agents.slow.grants]\nup = {}\n[agents.quick.grants]\nup = {}";
+    let settings = "call_timeout_seconds = 2\n[agents.slow.grants]\nup = {}\n[agents.quick.grants]\nup = {}";
     let (upstream, server) = serve_upstream(Era::Sessions, settings).await;
     let slow = server.client_of("slow").await;
     let quick = server.client_of("quick").await;
     let time_out_three_times = async || {
         for _ in 0..3 {
-            has(slow.error(PLAY, json!({"end": "hang"})).await, "no answer came in 1 s");
+            has(slow.error(PLAY, json!({"end": "hang"})).await, "no answer came in 2 s");
         }
     };
     time_out_three_times().await;

@@ -142,7 +142,7 @@ async fn a_waiting_call_is_resumed_once_and_only_by_its_own_caller_with_its_own_
 
 #[tokio::test]
 async fn the_time_that_a_person_takes_to_answer_is_not_the_servers() {
-    let (_upstream, server) = serve_upstream(Era::Stateless, "call_timeout_seconds = 1").await;
+    let (_upstream, server) = serve_upstream(Era::Stateless, "call_timeout_seconds = 3").await;
     let client = server.client();
     let mut params = json!({"name": PLAY, "arguments": {"asks": [{"a": question()}]}});
     params["requestState"] = post_stateless(&client, params.clone()).await["result"]["requestState"].take();

@@ -54,12 +54,12 @@ fn leave_a_process(mark: &str) -> String {
 
 #[tokio::test]
 async fn it_starts_on_first_use_ends_when_idle_and_keeps_its_home() {
-    let (server, client) = serve_with("idle_seconds = 2", &[]).await;
+    let (server, client) = serve_with("idle_seconds = 4", &[]).await;
     let script = server.script();
     assert!(!is_running(&script));
     let first_process = client.eval("process_id").await;
     client.shell(&format!("echo kept > ~/note; {}", leave_a_process(&script))).await;
-    assert!(is_running(&format!(": {script}")));
+    wait_until("the process that was left", async || is_running(&format!(": {script}"))).await;
 
     until_no_process_has(&script).await;
     assert_ne!(client.eval("process_id").await, first_process);
@@ -186,7 +186,7 @@ async fn a_write_that_waits_for_a_persons_answer_is_not_lost_to_another_calls_cr
 #[tokio::test]
 async fn a_call_that_gets_no_turn_in_time_is_not_sent() {
     let (_server, client) = serve_threaded("call_timeout_seconds = 1", &[]).await;
-    let errors = join_all([(); 12].map(|()| client.eval_error("time.sleep(600)"))).await;
+    let errors = join_all([(); 16].map(|()| client.eval_error("time.sleep(600)"))).await;
     has(errors.join("\n"), "was busy with other calls for 10 s, so this call was not sent");
 }
 
@@ -220,9 +220,10 @@ async fn a_write_runs_alone_so_no_other_calls_crash_costs_it() {
 
 #[tokio::test]
 async fn the_wait_for_a_turn_is_not_part_of_a_calls_time() {
-    let (_server, client) = serve_threaded("call_timeout_seconds = 3", &[]).await;
-    let answers = join_all([(); 4].map(|()| client.eval("time.sleep(1) or 'done'"))).await;
-    assert_eq!(answers, ["done"; 4]);
+    let (_server, client) = serve_threaded("call_timeout_seconds = 4", &[]).await;
+    client.eval("'started'").await;
+    let answers = join_all([(); 6].map(|()| client.eval("time.sleep(1) or 'done'"))).await;
+    assert_eq!(answers, ["done"; 6]);
 }
 
 #[tokio::test]

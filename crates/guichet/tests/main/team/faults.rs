@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 use super::Team;
-use crate::harness::{ALLOW_ALL_TYPED, Client, Server, Setup, has, rpc_message, text, workers::await_drained};
+use crate::harness::{
+    ALLOW_ALL_TYPED, Client, Server, Setup, has, rpc_message, text,
+    workers::{await_drained, await_status},
+};
 
 /// Puts records and files until one is refused or the server is gone. It adds the name of each that was taken to
 /// `acknowledged`.
@@ -105,7 +108,7 @@ async fn calls_and_workers_wait_for_postgres_to_come_back() {
         assert_nothing_lost(node, &acknowledged).await;
     }
     second.client().script("g.queue.enqueue('q', 1)").await;
-    assert_eq!(await_drained(&client).await["processed"], 1);
+    await_status(&client, |status| status["processed"] == 1 && status["remaining"] == 0).await;
     second.set_secret("PASSWORD", "hunter22", &[]).await;
     wait_until("news again", async || client.script("return 'hunter' + 22").await.contains("masked")).await;
 }

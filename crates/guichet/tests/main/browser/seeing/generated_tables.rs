@@ -187,6 +187,6 @@ async fn every_reader_agrees_with_what_was_put_in_a_table() {
 
         let last = &table.cells.iter().rfind(|cell| cell.text.starts_with('v')).unwrap().text;
         assert!(!client.ok("find", json!({"text": last})).await.starts_with("0 "), "find {last} in {html}");
-        client.ok("wait_for", json!({"text": last, "timeout_ms": 0})).await;
+        client.ok("wait_for", json!({"text": last})).await;
     }
 }

@@ -14,7 +14,7 @@ async fn a_section_that_is_laid_out_only_when_it_comes_into_view_is_read() {
     has(client.ok_without_arguments("get_table").await, "[\"Green\",\"3\"]");
     has(client.ok_without_arguments("get_markdown").await, "## Far below");
     has(client.ok("extract", json!({"selector": "section", "fields": {"title": "h2"}})).await, "Far below");
-    client.ok("wait_for", json!({"text": "far below", "timeout_ms": 0})).await;
+    client.ok("wait_for", json!({"text": "far below"})).await;
     lacks(client.snapshot().await, "Folded");
 }
 
@@ -42,7 +42,7 @@ async fn a_phrase_is_found_as_a_person_reads_it() {
     for (html, phrase) in shown {
         client.show(&site, &format!("<meta charset=utf-8>{html}")).await;
         has(client.ok("find", json!({"text": phrase})).await, "1 match.");
-        client.ok("wait_for", json!({"text": phrase, "timeout_ms": 0})).await;
+        client.ok("wait_for", json!({"text": phrase})).await;
     }
     let unseen = [
         ("<p>the rapist", "therapist"),

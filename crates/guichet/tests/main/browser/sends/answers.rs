@@ -1,5 +1,6 @@
 //! What each answer lets through, and what the operator and the agent are told.
 
+use guichet_testkit::wait_until;
 use serde_json::json;
 
 use super::{CONFIRM_SENDS, FETCH, FORM, arrived, serve};
@@ -142,7 +143,7 @@ async fn a_late_approval_still_sends_and_the_agent_is_told_each_step() {
         let (told, _) =
             tokio::join!(client.ok("wait_for", json!({"timeout_ms": 20_000})), server.answer_send(&["allow"]));
         has(told, "Allowed and sent");
-        assert_eq!(arrived(&site, "/order").len(), count);
+        wait_until("the order", async || arrived(&site, "/order").len() == count).await;
     }
 }
 

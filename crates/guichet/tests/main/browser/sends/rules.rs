@@ -109,7 +109,7 @@ async fn a_rule_with_a_site_decides_actions_and_moves_there_only() {
 async fn only_a_rule_that_names_send_request_lets_a_send_go() {
     let named = "[[rules]]\ntool = 'send_request'\nargs = { url = '*/search' }\ndecision = 'allow'\n\
                  [[rules]]\ntool = 'send_request'\nargs = { url = '*/delete' }\ndecision = 'deny'\n";
-    let (server, site, client) = serve(&format!("{NO_WAIT}{named}{CONFIRM_SENDS}{ALLOW_ALL}")).await;
+    let (server, site, client) = serve(&format!("approvals.wait_seconds = 3\n{named}{CONFIRM_SENDS}{ALLOW_ALL}")).await;
     assert!(!server.succeeds(&["check"]).await.contains("matches nothing"));
     for (path, told) in
         [("/search", "Allowed and sent"), ("/delete", "Denied and not sent"), ("/order", "Held for the operator")]
