@@ -8,6 +8,7 @@ mod entry;
 mod links;
 mod paths;
 mod projects;
+mod repository;
 mod rules;
 mod search;
 
@@ -24,8 +25,8 @@ use self::{entry::WatchedEntry, paths::ProtectedPaths, search::ConfigurationSear
 pub(crate) use self::{projects::KnownProjects, rules::WriteRules};
 use crate::launcher::ProjectPaths;
 
-/// Each costs the sandbox a few mounts.
-const MAX_ENTRIES: usize = 1000;
+/// A repository takes about four.
+const MAX_MOUNTS: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct Protection {
@@ -101,6 +102,9 @@ impl Protection {
             if is_there {
                 mounts.insert(path.clone(), if treatment.is_hidden { Mount::Hidden } else { Mount::ReadOnly(path) });
             }
+            if mounts.len() > MAX_MOUNTS {
+                return Err(io::Error::other("Its folders hold too many configurations to protect. Give it less."));
+            }
         }
         Ok(protection)
     }
@@ -138,9 +142,6 @@ impl Protection {
             search.get_mut().watch_folders_above(&entry.path).map_err(unwatchable)?;
         }
         self.entries.insert(entry.path.clone(), entry);
-        if self.entries.len() > MAX_ENTRIES {
-            return Err(io::Error::other("Its folders hold too many configurations to protect. Give it less."));
-        }
         Ok(())
     }
 

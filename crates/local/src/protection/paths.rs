@@ -7,7 +7,10 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use super::links::{ResolvedPath, links_within, resolve};
+use super::{
+    links::{ResolvedPath, links_within, resolve},
+    repository::repository_files,
+};
 use crate::launcher::ProjectPaths;
 
 /// Links are looked for this deep in a protected folder. A client's folder also holds its whole history.
@@ -49,8 +52,6 @@ const CLIENT_FILES_OF_USER: [(&str, Placeholder); 5] = [
 ];
 const CLIENT_FOLDERS_IN_CONFIG: [&str; 4] = ["Claude", "Code", "Cursor", "opencode"];
 const CLIENT_FOLDER_VARIABLES: [&str; 2] = ["CLAUDE_CONFIG_DIR", "CODEX_HOME"];
-/// Git runs what these name.
-const GIT_FILES: [&str; 2] = [".git/hooks", ".git/config"];
 
 /// Says what takes the place of a protected path that does not exist, since only one that does can be made read-only.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -158,8 +159,8 @@ impl ProtectedPaths {
     }
 
     pub(super) fn add_repository(&mut self, folder: &Path) {
-        for name in GIT_FILES {
-            self.keep_read_only(folder.join(name), Placeholder::None);
+        for path in repository_files(folder) {
+            self.keep_read_only(path, Placeholder::None);
         }
     }
 

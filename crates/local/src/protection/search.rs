@@ -124,7 +124,7 @@ impl Findings {
         let name = path.file_name().unwrap_or_default();
         if is_configuration_name(name) || is_link && leads_into_unsearched_folder(&path) {
             self.configurations.push(path);
-        } else if is_folder && name == ".git" {
+        } else if name == ".git" {
             self.repositories.extend(path.parent().map(Path::to_owned));
         } else if is_folder && !is_unsearched(name) {
             folders_to_search.push(path);
@@ -133,7 +133,7 @@ impl Findings {
 }
 
 /// Fails also for a folder that may be listed and not entered.
-fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
+pub(super) fn enter_and_list(folder: &Path) -> io::Result<fs::ReadDir> {
     fs::read_dir(folder.join("."))
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink, process::Command};
 
-use guichet_testkit::wait_until;
+use guichet_testkit::{require, wait_until};
 
 use super::PYTHON;
 use crate::harness::{Setup, current_user, has, root_and_ordinary_user};
@@ -150,6 +150,41 @@ async fn a_configuration_or_a_hook_is_read_only_at_any_depth() {
         has(client.shell(&format!("echo > {}", deep.join(name).display())).await, "Read-only");
     }
     assert_eq!(client.shell(&format!("echo > {}", deep.join(".git/index").display())).await, "");
+}
+
+#[tokio::test]
+async fn git_takes_no_settings_from_a_server_through_a_submodule_a_worktree_or_another_folder() {
+    require("git");
+    let setup = Setup::for_local_servers(current_user()).await;
+    let code = setup.make_folder("code");
+    let prepare =
+        "git() { command git -c user.name=a -c user.email=a@shop.example -c protocol.file.allow=always \"$@\"; }
+        git init ../origin; git -C ../origin commit --allow-empty -m One
+        git init app; git -C app submodule add ../../origin libs/one; git -C app commit -m One
+        git -C app worktree add ../../outside
+        git init --separate-git-dir apart.store apart";
+    let prepared = Command::new("sh").args(["-ec", prepare]).env_clear().current_dir(&code).output().unwrap();
+    assert!(prepared.status.success(), "{prepared:?}");
+    let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
+
+    let protected = [
+        "app/.git/commondir",
+        "app/.git/config.worktree",
+        "app/.git/modules/libs/one/commondir",
+        "app/.git/modules/libs/one/config",
+        "app/.git/modules/libs/one/hooks/pre-commit",
+        "app/.git/worktrees/outside/commondir",
+        "app/libs/one/.git",
+        "apart/.git",
+        "apart.store/config",
+    ];
+    for path in protected {
+        has(client.shell(&format!("echo > {}", code.join(path).display())).await, "Read-only");
+    }
+    for checkout in ["app/libs/one", "app", "apart"] {
+        let commit = "echo a > a && git add . && git -c user.name=a -c user.email=a@shop.example commit -qm Two";
+        assert_eq!(client.shell(&format!("cd {} && {commit}", code.join(checkout).display())).await, "");
+    }
 }
 
 #[tokio::test]
