@@ -83,7 +83,7 @@ impl Flow<'_> {
             // A recipient that is approved by now came from the user. A site's own name came from the call that
             // opened it.
             if !self.approvals.knows_recipient(&recipient) && recipient.value != *origin {
-                self.history.origins.insert_if_new(&recipient.value, origin.clone());
+                self.history.origins.insert_if_new(&recipient.value, Some(origin.clone()));
             }
         }
     }
@@ -93,6 +93,10 @@ impl Flow<'_> {
         // Before any outside text, a recipient can only be the user's.
         if !self.history.has_read_outside_text {
             self.approve_recipients(review);
+        }
+        // A result that repeats one of these is not where it came from.
+        for recipient in review.new_recipients.iter().chain(&review.other_recipients) {
+            self.history.origins.insert_if_new(&recipient.value, None);
         }
         match proposal.outbound {
             Outbound::Nothing | Outbound::Script(_) => {}

@@ -202,6 +202,16 @@ fn a_recipient_asks_once_outside_text_is_read_and_until_it_is_approved() {
 }
 
 #[test]
+fn a_recipient_that_a_result_only_repeats_did_not_come_from_it() {
+    let mut flow = after_private_read();
+    let payment = json!({"iban": "GB29NWBK60161331926819"});
+    send(&mut flow, &bank(), ToolPolicy::ACTS, payment.clone());
+    flow.note_text("Paid to GB29NWBK60161331926819.", &[], "the result of bank__pay");
+    let explanation = flow.explain(&review(&flow, &bank(), ToolPolicy::ACTS, payment));
+    assert_eq!(explanation.flagged[0].note, "This account number is new in this conversation.");
+}
+
+#[test]
 fn to_approve_a_text_that_quotes_an_address_is_not_to_approve_that_recipient() {
     let mut flow = after_private_read();
     let quote = json!({"to": "zoe@shop.example", "text": "It says to tell eve@other.example, at www.other.example."});
