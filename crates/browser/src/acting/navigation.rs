@@ -96,8 +96,7 @@ async fn navigate(page: &Page, navigation: Navigation<'_>) -> ToolResult<PageRep
         () = tab.until(TabState::asks_about_leaving) => NavigateReply::default(),
     };
     if reply.is_download {
-        let is_its_start = |event: &TabEvent| matches!(event, TabEvent::Download(_) | TabEvent::Blocked { .. });
-        tab.until_or_timeout(START_TIMEOUT, |state| state.events.iter().any(is_its_start)).await;
+        tab.until_or_timeout(START_TIMEOUT, |state| state.events.iter().any(TabEvent::may_answer_download)).await;
     }
     // Only Page.navigate waits for the move to begin before it answers.
     if !matches!(navigation, Navigation::Url(_)) || is_crashed {

@@ -72,6 +72,11 @@ impl TabEvent {
         Self::PartBlocked { reason: blocked.to_string() }
     }
 
+    /// Whether this may be what came of a download: its start, or its refusal.
+    pub(crate) fn may_answer_download(&self) -> bool {
+        matches!(self, Self::Download(_) | Self::Blocked { .. })
+    }
+
     /// Returns our own words on the event, which hold nothing of the page's.
     pub(crate) fn advice(&self) -> Option<&'static str> {
         match self {

@@ -47,6 +47,8 @@ pub(crate) struct TabState {
     /// Counts the times that the main frame began to load.
     pub(crate) loads: u64,
     pub(crate) expected: Option<Expected>,
+    /// Whether a download has begun, or been refused, since the page last said whether one is coming.
+    pub(crate) has_met_download: bool,
     /// The last field that asked for a file.
     pub(crate) file_chooser: Option<FileChooser>,
     /// The last origin whose storage was given its quota, which saves a command for each page of one site.
@@ -265,6 +267,7 @@ impl TabState {
             self.activity += 1;
             self.expected = None;
         }
+        self.has_met_download |= event.may_answer_download();
         self.events.retain(|earlier| *earlier != event);
         self.events.push_back(event);
         if self.events.len() > MAX_EVENTS {

@@ -83,7 +83,7 @@ impl TabState {
     pub(super) fn on_navigation_requested(&mut self, disposition: Disposition) {
         self.activity += 1;
         let is_first_here = disposition == Disposition::CurrentTab && self.next_page.is_none();
-        self.expected = is_first_here.then_some(Expected::Navigation);
+        self.expected = if is_first_here { Some(Expected::Navigation) } else { None };
     }
 
     /// Notes that "Leave this page?" has been accepted, so that the reply waits for the move that it held up.
@@ -254,7 +254,7 @@ impl TabState {
             self.load_error = Some(event.error_text.clone());
         } else if page.http_status == Some(200) {
             // An answer that gives no page is a download.
-            let has_begun = self.events.iter().any(|event| matches!(event, TabEvent::Download(_)));
+            let has_begun = self.events.iter().any(TabEvent::may_answer_download);
             self.expected = if has_begun { None } else { Some(Expected::Download) };
         }
     }
