@@ -7,7 +7,7 @@ import { lastSeenRoots } from "./shadows.js";
 const INDEXED_ROW = "[aria-rowindex]";
 const MOVING_ROWS_TIMEOUT_MS = 1000;
 /** A page that was stalled past the time limit still gets this many frames in which to remove its old rows. */
-const MIN_FRAMES = 10;
+const MIN_FRAMES = 4;
 const MOVING_PROPERTIES = ["transform", "translate", "top", "opacity"];
 
 /**

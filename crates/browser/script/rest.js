@@ -5,7 +5,7 @@ import { truncate } from "./dom.js";
 
 /** @import { Appearances } from "./appearances.js" */
 
-/** A tab's own document is always drawn, but late on a busy machine. A frame that is out of view may never be drawn. */
+/** A busy machine draws a tab late. A frame that is out of view is not drawn at all, so it is given less time. */
 const FRAME_TIMEOUT_MS = window === top ? 500 : 100;
 const IDLE_TIMEOUT_MS = 100;
 
