@@ -55,6 +55,7 @@ async fn what_a_page_sends_on_leaving_is_not_taken_for_the_next_page_s() {
         has(server.answer_send(&["allow"]).await.to_string(), "/order");
         site.await_hit("/order").await;
         server.await_no_held_send().await;
+        assert!(site.hits("/bye/").is_empty());
     }
 }
 
