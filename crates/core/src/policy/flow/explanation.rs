@@ -15,8 +15,14 @@ use crate::network::domain::DomainPattern;
 /// The operator can still find any further value in the request's arguments.
 const MAX_FLAGGED_VALUES: usize = 20;
 
-/// Maps a recipient's value to the place where it first appeared in outside text, unless the agent had named it before.
-pub(super) type Origins = RecentMap<Option<Arc<str>>>;
+/// Maps a recipient's value to where it first appeared.
+pub(super) type Origins = RecentMap<Origin>;
+
+pub(super) enum Origin {
+    Agent,
+    /// Names the text's place for the operator.
+    OutsideText(Arc<str>),
+}
 
 /// Says why the operator is asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,8 +53,7 @@ pub(super) fn explain(review: &Review, unapproved: &[&Recipient], origins: &Orig
 
     let mut flagged = flag_origins(review.new_recipients.iter().chain(&review.other_recipients), origins);
     let room = MAX_FLAGGED_VALUES - flagged.len();
-    let without_origin =
-        unapproved.iter().filter(|recipient| origins.get(&recipient.value).is_none_or(Option::is_none));
+    let without_origin = unapproved.iter().filter(|recipient| outside_origin(recipient, origins).is_none());
     flagged.extend(without_origin.take(room).map(|recipient| flag(recipient, "is new in this conversation")));
 
     Explanation { reason: reasons.join(" "), flagged, sites: None, session_flow: describe_flows(&review.leaks) }
@@ -60,10 +65,17 @@ pub(super) fn flag_origins<'a>(
     origins: &Origins,
 ) -> Vec<FlaggedValue> {
     let flag_origin = |recipient: &Recipient| {
-        let origin = origins.get(&recipient.value)?.as_ref()?;
+        let origin = outside_origin(recipient, origins)?;
         Some(flag(recipient, &format!("came from {origin}")))
     };
     recipients.into_iter().filter_map(flag_origin).take(MAX_FLAGGED_VALUES).collect()
+}
+
+fn outside_origin<'a>(recipient: &Recipient, origins: &'a Origins) -> Option<&'a str> {
+    match origins.get(&recipient.value)? {
+        Origin::Agent => None,
+        Origin::OutsideText(place) => Some(place),
+    }
 }
 
 fn flag(recipient: &Recipient, remark: &str) -> FlaggedValue {

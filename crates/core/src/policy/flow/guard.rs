@@ -11,7 +11,7 @@ use url::Url;
 
 use super::{
     approvals::FlowApprovals,
-    explanation::{self, Explanation, FlaggedValue, Origins},
+    explanation::{self, Explanation, FlaggedValue, Origin, Origins},
     links::{self, Links, NavigationKind},
     outbound::{Outbound, Payload, Sink},
     private_reads::PrivateReads,
@@ -83,7 +83,7 @@ impl Flow<'_> {
             // A recipient that is approved by now came from the user. A site's own name came from the call that
             // opened it.
             if !self.approvals.knows_recipient(&recipient) && recipient.value != *origin {
-                self.history.origins.insert_if_new(&recipient.value, Some(origin.clone()));
+                self.history.origins.insert_if_new(&recipient.value, Origin::OutsideText(origin.clone()));
             }
         }
     }
@@ -96,7 +96,7 @@ impl Flow<'_> {
         }
         // A result that repeats one of these is not where it came from.
         for recipient in review.new_recipients.iter().chain(&review.other_recipients) {
-            self.history.origins.insert_if_new(&recipient.value, None);
+            self.history.origins.insert_if_new(&recipient.value, Origin::Agent);
         }
         match proposal.outbound {
             Outbound::Nothing | Outbound::Script(_) => {}
