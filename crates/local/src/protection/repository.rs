@@ -12,15 +12,19 @@ use super::search::enter_and_list;
 const FILES_OF_GIT_FOLDER: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 /// These hold a Git folder for each submodule and each linked worktree.
 const NESTING_FOLDERS: [&str; 2] = ["modules", "worktrees"];
-const MAX_GITFILE_BYTES: u64 = 10_000;
+const MAX_PATH_BYTES: u64 = 10_000;
 
-/// Lists those of the checkout in `folder`, and of its submodules and worktrees, whether they exist or not.
+/// Lists the files of the checkout in `folder`, and of its submodules and worktrees, whether they exist or not.
 pub(super) fn repository_files(folder: &Path) -> Vec<PathBuf> {
     let dot_git = folder.join(".git");
     let mut files = Vec::new();
     let mut git_folders = Vec::new();
+    // In a submodule or a linked worktree, `.git` is a file that names the Git folder.
     if dot_git.is_file() {
-        git_folders.extend(read_gitfile(&dot_git).map(|target| folder.join(target)));
+        if let Some(git_folder) = read_path(&dot_git, "gitdir: ") {
+            git_folders.extend(read_path(&git_folder.join("commondir"), ""));
+            git_folders.push(git_folder);
+        }
         files.push(dot_git);
     } else {
         git_folders.push(dot_git);
@@ -32,10 +36,19 @@ pub(super) fn repository_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// In a submodule or a linked worktree, `.git` is a file that names the Git folder.
-fn read_gitfile(path: &Path) -> Option<PathBuf> {
-    let text = io::read_to_string(File::open(path).ok()?.take(MAX_GITFILE_BYTES)).ok()?;
-    Some(text.strip_prefix("gitdir: ")?.trim_end().into())
+/// Whether `path` is the Git folder of a linked worktree, or the folder that holds those.
+pub(super) fn is_for_worktrees(path: &Path) -> bool {
+    path.ancestors().take(2).any(|folder| folder.ends_with(".git/worktrees"))
+}
+
+/// Reads the path that follows `prefix` in `file`. A relative one starts at the file's folder.
+fn read_path(file: &Path, prefix: &str) -> Option<PathBuf> {
+    // To open a named pipe would block.
+    if !file.is_file() {
+        return None;
+    }
+    let text = io::read_to_string(File::open(file).ok()?.take(MAX_PATH_BYTES)).ok()?;
+    Some(file.with_file_name(text.strip_prefix(prefix)?.trim_end()))
 }
 
 /// A submodule's name may have slashes, so its Git folder may lie at any depth. No link is followed, and a folder that

@@ -11,7 +11,7 @@ use std::{
 use guichet_core::blocking;
 use guichet_os::fs::watch::{FolderChange, FolderWatcher};
 
-use super::paths::is_configuration_name;
+use super::{paths::is_configuration_name, repository::is_for_worktrees};
 
 const MAX_WATCHED_FOLDERS: usize = 100_000;
 /// No client is opened in these. A folder that is moved out of one is searched as it arrives, and a link into one counts
@@ -62,6 +62,7 @@ impl ConfigurationSearch {
                         findings.classify(path, Some(metadata.file_type()), &mut folders);
                     }
                 }
+                FolderChange::Added(path) if is_for_worktrees(&path) => findings.repositories.push(path),
                 FolderChange::Added(_) | FolderChange::Removed => {}
                 FolderChange::Lost => return Some(self.search_all()),
             }

@@ -157,14 +157,19 @@ async fn git_takes_no_settings_from_a_server_through_a_submodule_a_worktree_or_a
     require("git");
     let setup = Setup::for_local_servers(current_user()).await;
     let code = setup.make_folder("code");
-    let prepare =
-        "git() { command git -c user.name=a -c user.email=a@shop.example -c protocol.file.allow=always \"$@\"; }
-        git init ../origin; git -C ../origin commit --allow-empty -m One
+    let run_as_owner = |commands: &str| {
+        let git =
+            "git() { command git -c user.name=a -c user.email=a@shop.example -c protocol.file.allow=always \"$@\"; }";
+        let script = format!("{git}; {commands}");
+        let ended = Command::new("sh").args(["-ec", &script]).env_clear().current_dir(&code).output().unwrap();
+        assert!(ended.status.success(), "{ended:?}");
+    };
+    run_as_owner(
+        "git init ../origin; git -C ../origin commit --allow-empty -m One
         git init app; git -C app submodule add ../../origin libs/one; git -C app commit -m One
-        git -C app worktree add ../../outside
-        git init --separate-git-dir apart.store apart";
-    let prepared = Command::new("sh").args(["-ec", prepare]).env_clear().current_dir(&code).output().unwrap();
-    assert!(prepared.status.success(), "{prepared:?}");
+        git init --separate-git-dir apart.store apart
+        git clone --bare ../origin bare.git; git -C bare.git worktree add ../main",
+    );
     let (_server, client) = setup.serve_own_server(&["--write", "../code"]).await;
 
     let protected = [
@@ -173,17 +178,22 @@ async fn git_takes_no_settings_from_a_server_through_a_submodule_a_worktree_or_a
         "app/.git/modules/libs/one/commondir",
         "app/.git/modules/libs/one/config",
         "app/.git/modules/libs/one/hooks/pre-commit",
-        "app/.git/worktrees/outside/commondir",
         "app/libs/one/.git",
         "apart/.git",
         "apart.store/config",
+        "bare.git/config",
     ];
     for path in protected {
         has(client.shell(&format!("echo > {}", code.join(path).display())).await, "Read-only");
     }
-    for checkout in ["app/libs/one", "app", "apart"] {
+    for checkout in ["app/libs/one", "app", "apart", "main"] {
         let commit = "echo a > a && git add . && git -c user.name=a -c user.email=a@shop.example commit -qm Two";
         assert_eq!(client.shell(&format!("cd {} && {commit}", code.join(checkout).display())).await, "");
+    }
+    for worktree in ["first", "second"] {
+        run_as_owner(&format!("git -C app worktree add ../../{worktree}"));
+        let write = format!("echo > {}/app/.git/worktrees/{worktree}/commondir", code.display());
+        has(client.shell(&write).await, "Read-only");
     }
 }
 
