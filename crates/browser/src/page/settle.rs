@@ -138,23 +138,22 @@ async fn await_requests(page: &Page, deadline: Instant) -> bool {
 
 /// The page may tell of a download that began between two calls, and of which an earlier reply has told already.
 async fn await_expected(page: &Page, is_download_coming: bool) {
-    let expected = page.tab.update(|state| {
-        let has_come = state.has_met_download || state.events.iter().any(TabEvent::may_answer_download);
-        if is_download_coming && !has_come {
-            state.expected = Some(Expected::Download);
-        }
-        state.expected
-    });
-    let time_limit = match expected {
-        Some(Expected::Navigation) => NAVIGATION_START_TIMEOUT,
-        Some(Expected::Download) => DOWNLOAD_START_TIMEOUT,
-        None => Duration::ZERO,
-    };
-    wait_until(page, Instant::now() + time_limit, |state| state.expected.is_none()).await;
-    page.tab.update(|state| {
-        state.expected = None;
-        state.has_met_download = false;
-    });
+    let has_come = |state: &TabState| state.has_met_download || state.events.iter().any(TabEvent::may_answer_download);
+    if is_download_coming && !has_come(&page.tab.state()) {
+        page.tab.update(|state| state.expected = Some(Expected::Download));
+    }
+    let expected = page.tab.state().expected;
+    if let Some(expected) = expected {
+        let time_limit = match expected {
+            Expected::Navigation => NAVIGATION_START_TIMEOUT,
+            Expected::Download => DOWNLOAD_START_TIMEOUT,
+        };
+        wait_until(page, Instant::now() + time_limit, |state| state.expected.is_none()).await;
+        page.tab.update(|state| state.expected = None);
+    }
+    if page.tab.state().has_met_download {
+        page.tab.update(|state| state.has_met_download = false);
+    }
 }
 
 /// Most downloads are small, and the reply can then say where the file is.
