@@ -31,11 +31,21 @@ pub enum Host {
 impl Host {
     /// Reads a host as a browser does, so `0x7f.1` is 127.0.0.1.
     pub fn parse(text: &str) -> Option<Self> {
-        match url::Host::parse(text).ok()? {
+        Self::from_parsed(url::Host::parse(text).ok()?)
+    }
+
+    fn of(url: &Url) -> Option<Self> {
+        // Under a scheme that browsers do not know, such as ssh, the host is still as it was written.
+        if url.is_special() { Self::from_parsed(url.host()?) } else { Self::parse(url.host_str()?) }
+    }
+
+    fn from_parsed(host: url::Host<impl AsRef<str>>) -> Option<Self> {
+        match host {
             url::Host::Ipv4(address) => Some(Self::Address(address.into())),
             url::Host::Ipv6(address) => Some(Self::Address(address.to_canonical())),
             url::Host::Domain(name) => {
-                let name = name.strip_suffix('.').unwrap_or(&name);
+                let name = name.as_ref();
+                let name = name.strip_suffix('.').unwrap_or(name);
                 let is_valid = name.len() <= MAX_HOST_NAME_BYTES && name.split('.').all(is_valid_label);
                 if is_valid { Some(Self::Name(name.to_owned())) } else { None }
             }
@@ -89,7 +99,7 @@ pub struct Destination {
 
 impl Destination {
     pub fn of(url: &Url) -> Option<Self> {
-        let host = Host::parse(url.host_str()?)?;
+        let host = Host::of(url)?;
         match url.port_or_known_default()? {
             0 => None,
             port => Some(Self { host, port }),
@@ -376,6 +386,16 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_address_has_the_host_that_its_text_has_alone(
+            scheme in "https?|ssh",
+            host in "[aB0x.ü_]{1,8}|0x7f\\.1|\\[::(ffff:127\\.0\\.0\\.)?1\\]",
+        ) {
+            if let Ok(url) = format!("{scheme}://{host}:8080/").parse() {
+                prop_assert_eq!(Host::of(&url), Host::parse(&host));
+            }
+        }
 
         #[test]
         fn a_wildcard_covers_exactly_the_longer_names_that_end_in_its_labels(
