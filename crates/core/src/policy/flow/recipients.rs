@@ -249,7 +249,7 @@ impl ArgumentRole {
 }
 
 fn has_word(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
+    words.split_ascii_whitespace().any(|known| known == word)
 }
 
 /// Finds the recipients in `text`, each as often as it occurs.
