@@ -6,8 +6,10 @@ use futures::{StreamExt, channel::mpsc, stream};
 use guichet_core::{blocking, error::Refusal, names::ConversationId};
 use guichet_gate::{Gate, identity::Identity};
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId, ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, RequestId,
+    ServerJsonRpcMessage,
 };
+use serde::Deserialize;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
@@ -141,7 +143,7 @@ async fn admit_message(
         }
     }
     let mended = envelope.without_null_arguments(raw);
-    let parse = || serde_json::from_str(mended.as_deref().unwrap_or(raw.get()));
+    let parse = || parse_message(&envelope, mended.as_deref().unwrap_or(raw.get()));
     let mut message = blocking::run_if(blocking::is_large(line.len()), parse).map_err(|_| envelope.not_mcp())?;
     let extensions = match &mut message {
         ClientJsonRpcMessage::Request(request) => request.request.extensions_mut(),
@@ -150,6 +152,16 @@ async fn admit_message(
     };
     extensions.insert(info.clone());
     Ok(message)
+}
+
+/// rmcp tries each kind of request in turn, which is slow, so a call is read as one at once.
+fn parse_message(envelope: &Envelope<'_>, json: &str) -> serde_json::Result<ClientJsonRpcMessage> {
+    if let Some((id, _)) = envelope.tool_call()
+        && let Ok(call) = serde_json::from_str::<CallToolRequest>(json)
+    {
+        return Ok(ClientJsonRpcMessage::request(call.into(), RequestId::deserialize(id)?));
+    }
+    serde_json::from_str(json)
 }
 
 /// The requests whose answers are waited for after the input has ended.
