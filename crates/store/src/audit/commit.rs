@@ -16,7 +16,7 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// A larger group means that calls are waiting to run, so for SQLite it is hashed and written on a blocking thread.
+/// For SQLite, a larger group is hashed and written on a blocking thread.
 const MAX_INLINE_ROWS: usize = 4;
 
 #[derive(Clone)]
@@ -47,9 +47,11 @@ impl Committer {
         Ok(Self { database, main_database, chain, latest, last_mark: None })
     }
 
-    /// Returns the id of the first row.
-    pub(super) async fn commit(&mut self, entries: Vec<AuditEntry>) -> StoreResult<i64> {
-        if entries.len() <= MAX_INLINE_ROWS || self.database.is_postgres() {
+    /// Returns the id of the first row. If several calls wait, others are likely to be ready to run, so this thread is
+    /// left to them.
+    pub(super) async fn commit(&mut self, entries: Vec<AuditEntry>, waiting_calls: usize) -> StoreResult<i64> {
+        let is_inline = entries.len() <= MAX_INLINE_ROWS && waiting_calls <= 1;
+        if is_inline || self.database.is_postgres() {
             return self.commit_in_time(&entries).await;
         }
         let mut committer = self.clone();

@@ -14,8 +14,10 @@ use crate::{
     error::{StoreError, StoreResult},
 };
 
-const MAX_GROUP_ROWS: usize = 32;
-const MAX_QUEUED_JOBS: usize = 32 * MAX_GROUP_ROWS;
+/// SQLite's commit is quick, and with small groups the calls of one go on while the next is written.
+const MAX_SQLITE_GROUP_ROWS: usize = 16;
+const MAX_POSTGRES_GROUP_ROWS: usize = 32;
+const MAX_QUEUED_JOBS: usize = 1024;
 /// A row that nobody waits for is held for this long, so that it can share the commit of the next.
 const MAX_LINGER: Duration = Duration::from_millis(5);
 /// A row that comes this soon after a commit is likely to have others close behind it.
@@ -41,11 +43,12 @@ enum Job {
 
 impl Writer {
     pub(super) async fn start(database: Database, main_database: Database, chain: Chain) -> StoreResult<Self> {
+        let max_group_rows = if database.is_postgres() { MAX_POSTGRES_GROUP_ROWS } else { MAX_SQLITE_GROUP_ROWS };
         let committer = Committer::new(database, main_database, chain).await?;
         let (jobs, queue) = mpsc::channel(MAX_QUEUED_JOBS);
         let commits = watch::Sender::new(());
         let (failures, failed_at) = watch::channel(None);
-        tokio::spawn(WriterTask { committer, queue, commits: commits.clone(), failures }.run());
+        tokio::spawn(WriterTask { committer, max_group_rows, queue, commits: commits.clone(), failures }.run());
         Ok(Self { jobs, commits, failed_at })
     }
 
@@ -85,6 +88,7 @@ impl Writer {
 
 struct WriterTask {
     committer: Committer,
+    max_group_rows: usize,
     queue: mpsc::Receiver<Job>,
     commits: watch::Sender<()>,
     failures: watch::Sender<Option<Instant>>,
@@ -98,7 +102,7 @@ impl WriterTask {
         let mut last_commit = Instant::now();
         loop {
             tokio::select! {
-                received = self.queue.recv_many(&mut jobs, MAX_GROUP_ROWS) => if received == 0 { break },
+                received = self.queue.recv_many(&mut jobs, self.max_group_rows) => if received == 0 { break },
                 () = sleep_until(head_copy_due.unwrap_or_else(Instant::now)), if head_copy_due.is_some() => {
                     head_copy_due = self.save_or_postpone_head_copy().await;
                 }
@@ -136,7 +140,7 @@ impl WriterTask {
     /// Waits a little for more jobs, as long as nobody is waiting for those in `jobs`.
     async fn linger(&mut self, jobs: &mut Vec<Job>) {
         let deadline = Instant::now() + MAX_LINGER;
-        while (1..MAX_GROUP_ROWS).contains(&jobs.len())
+        while (1..self.max_group_rows).contains(&jobs.len())
             && jobs.iter().all(|job| matches!(job, Job::Append(_, None)))
             && let Ok(Some(job)) = timeout_at(deadline, self.queue.recv()).await
         {
@@ -146,15 +150,16 @@ impl WriterTask {
 
     /// Lets the calls that are ready to run add their rows first. A commit costs as much as many rows do.
     async fn gather(&mut self, jobs: &mut Vec<Job>) {
-        if jobs.len() < MAX_GROUP_ROWS {
+        if jobs.len() < self.max_group_rows {
             yield_now().await;
         }
-        let room = MAX_GROUP_ROWS.saturating_sub(jobs.len());
+        let room = self.max_group_rows.saturating_sub(jobs.len());
         jobs.extend(std::iter::from_fn(|| self.queue.try_recv().ok()).take(room));
     }
 
     async fn commit_and_reply(&mut self, entries: Vec<AuditEntry>, replies: Vec<Option<IdSender>>) {
-        let first_id = self.committer.commit(entries).await;
+        let waiting_calls = replies.iter().flatten().count();
+        let first_id = self.committer.commit(entries, waiting_calls).await;
         if let Err(error) = &first_id {
             self.failures.send_replace(Some(Instant::now()));
             tracing::error!("The audit log cannot be written: {error}");
