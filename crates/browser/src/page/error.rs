@@ -48,7 +48,7 @@ pub(crate) struct ScriptFault {
 
 impl PageError {
     /// Returns what keeps a tab in that state from answering, if anything does.
-    pub(super) fn from_state(state: &TabState) -> Option<Self> {
+    pub(crate) fn from_state(state: &TabState) -> Option<Self> {
         match state.lifecycle {
             Lifecycle::Open if state.next_page.as_ref().is_some_and(|page| page.is_held) => Some(Self::SendHeld),
             Lifecycle::Open if state.dialog.is_some() => state.dialog.clone().map(Self::Dialog),

@@ -16,8 +16,13 @@ use guichet_core::{
     },
 };
 use serde_json::Value;
+use tokio::task::yield_now;
 
-use crate::state::browser::Browser;
+use crate::{
+    cdp::runtime::Evaluate,
+    page::error::PageError,
+    state::{browser::Browser, tab::Tab},
+};
 
 pub(super) struct GuardedTool {
     pub(super) tool: Arc<dyn Tool>,
@@ -46,11 +51,10 @@ impl GuardedTool {
 
     /// The page may change while it is read, so both the site before and the site after count.
     async fn run_noting_sources(&self, call: &Call, arguments: &Arguments) -> ToolResult<Output> {
-        let is_of_one_page = self.spec().argument_names().any(|name| name == "tab");
-        let tab = arguments.get("tab").and_then(Value::as_str).filter(|id| !id.is_empty());
+        let tab = tab_argument(arguments);
         let site_before = self.site_of_tab(call, tab);
         let outcome = self.tool.run(call, arguments).await;
-        if is_of_one_page {
+        if self.is_of_one_page() {
             for site in site_before.into_iter().chain(self.site_of_tab(call, tab)) {
                 call.note_source(Source::site(&site));
             }
@@ -61,8 +65,34 @@ impl GuardedTool {
     }
 
     fn site_of_tab(&self, call: &Call, id: Option<&str>) -> Option<Destination> {
-        self.browser.for_conversation(&call.conversation).peek_context()?.find_tab(id)?.destination()
+        self.find_tab(call, id)?.destination()
     }
+
+    fn find_tab(&self, call: &Call, id: Option<&str>) -> Option<Arc<Tab>> {
+        self.browser.for_conversation(&call.conversation).peek_context()?.find_tab(id)
+    }
+
+    fn is_of_one_page(&self) -> bool {
+        self.spec().argument_names().any(|name| name == "tab")
+    }
+
+    /// After a model's turn, the first command takes several times as long as the next to get through Chromium's
+    /// processes. So one that does nothing goes ahead while the gate finishes. A script's calls leave no such pause.
+    async fn wake_page(&self, call: &Call, arguments: &Arguments) {
+        if !call.is_nested()
+            && self.is_of_one_page()
+            && let Some(tab) = self.find_tab(call, tab_argument(arguments))
+            && PageError::from_state(&tab.state()).is_none()
+        {
+            tab.session.send(Evaluate::ping());
+            // The task that writes to Chromium may share this thread.
+            yield_now().await;
+        }
+    }
+}
+
+fn tab_argument(arguments: &Arguments) -> Option<&str> {
+    arguments.get("tab").and_then(Value::as_str).filter(|id| !id.is_empty())
 }
 
 #[async_trait]
@@ -72,7 +102,11 @@ impl Tool for GuardedTool {
     }
 
     async fn inspect(&self, call: &Call, arguments: &Arguments) -> ToolResult<CallInspection> {
-        self.unless_taken_over(call, self.tool.inspect(call, arguments)).await
+        let inspect = async {
+            self.wake_page(call, arguments).await;
+            self.tool.inspect(call, arguments).await
+        };
+        self.unless_taken_over(call, inspect).await
     }
 
     async fn describe(&self, call: &Call, arguments: &Arguments) -> ToolResult<ApprovalPreview> {
