@@ -29,6 +29,7 @@ import { readTable, startTableScan } from "./table_data.js";
 import { introduceFrame, refCount } from "./targets.js";
 import { readText, showsText } from "./text.js";
 import { paste, readyField, setValue } from "./typing.js";
+import { readyFieldAndInsert } from "./unheard.js";
 
 /**
  * Lists the functions that read what a page shows. Each waits for a grid's rows to stop moving.
@@ -91,6 +92,7 @@ const FUNCTIONS = {
   readMetadata,
   readStorage,
   readyField,
+  readyFieldAndInsert,
   readyFileField,
   rest,
   scroll,

@@ -9,6 +9,7 @@ export function answerProbes(getEventListeners) {
   /** A framework listens for every kind of event at its root, which nobody means to click. */
   const MAX_EVENT_TYPES = 30;
   const TYPING_EVENTS = "keydown keypress keyup beforeinput textInput input select selectionchange".split(" ");
+  const FOCUS_EVENTS = "focus focusin DOMFocusIn blur focusout DOMFocusOut change selectionchange".split(" ");
   const { apply, ownKeys } = Reflect;
   const { composedPath, stopImmediatePropagation } = Event.prototype;
   const { dispatchEvent } = EventTarget.prototype;
@@ -76,14 +77,15 @@ export function answerProbes(getEventListeners) {
   }
 
   /**
-   * Returns a 1 if anything on an event's way to the field listens for keys, input or the selection, and else a 0.
+   * Returns a 1 if anything on an event's way listens for one of the types, and else a 0.
    * @param {EventTarget[]} path
+   * @param {string[]} types
    * @returns {string}
    */
-  function listKeyListeners(path) {
+  function findListener(path, types) {
     for (let depth = 0; depth < path.length; depth++) {
       const listeners = getEventListeners(path[depth]);
-      for (let index = 0; index < TYPING_EVENTS.length; index++) if (TYPING_EVENTS[index] in listeners) return "1";
+      for (let index = 0; index < types.length; index++) if (types[index] in listeners) return "1";
     }
     return "0";
   }
@@ -102,6 +104,7 @@ export function answerProbes(getEventListeners) {
   }
 
   serve("guichet:listeners", listClickListeners);
-  serve("guichet:keys", (_field, _detail, path) => listKeyListeners(path));
+  serve("guichet:keys", (_field, _detail, path) => findListener(path, TYPING_EVENTS));
+  serve("guichet:focus", (_element, _detail, path) => findListener(path, FOCUS_EVENTS));
   serve("guichet:editor", modelText);
 }

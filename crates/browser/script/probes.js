@@ -1,6 +1,6 @@
 // Asks page_world.js what our world cannot see. An event reaches it at once, and the page can lie only about itself.
 
-import { cancelEvent, domProperty, memoizeForTask } from "./dom.js";
+import { cancelEvent, domProperty, memoizeForTask, selfAndAncestors, tagOf } from "./dom.js";
 
 /** Sending an event costs as much as examining ten elements, so one probe asks about many. */
 const ELEMENTS_PER_PROBE = 128;
@@ -56,7 +56,26 @@ export function listensForClicks(element) {
  * @returns {boolean}
  */
 export function listensForKeys(field) {
-  return isInClosedRoot(domProperty(field, "getRootNode").call(field)) || probe(field, "guichet:keys") !== "0";
+  return selfAndAncestors(field).some(mayHideListeners) || probe(field, "guichet:keys") !== "0";
+}
+
+/**
+ * Tells whether the page may notice that the focus comes to the element or leaves it.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+export function listensForFocus(element) {
+  return selfAndAncestors(element).some(mayHideListeners) || probe(element, "guichet:focus") !== "0";
+}
+
+/**
+ * Tells whether the element lies in a closed shadow root, or is a component that may have one.
+ * @param {Element} element
+ * @returns {boolean}
+ */
+function mayHideListeners(element) {
+  const mayHaveClosedRoot = tagOf(element).includes("-") && !domProperty(element, "shadowRoot");
+  return mayHaveClosedRoot || isInClosedRoot(domProperty(element, "getRootNode").call(element));
 }
 
 /**

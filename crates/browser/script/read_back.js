@@ -10,16 +10,38 @@ import { isSecret } from "./secrets.js";
 
 /** @import { FieldRequest } from "./fields.js" */
 /** @import { TypingSession } from "./key_guard.js" */
+/** @import { Rest } from "./rest.js" */
 
 /** @typedef {"same" | "formatted" | "different" | "unknown"} TypingOutcome */
 
+/** @typedef {{text: string, placement: FieldRequest["placement"]}} TypedText */
+
 /**
- * Disarms the key guard, and compares what the field holds with what was typed. The result has no `shown` for a
- * password. Its `focus` says where the focus went, if it left the field.
- * @param {{text: string, placement: FieldRequest["placement"]}} request
- * @returns {Promise<{outcome: TypingOutcome, shown?: string, focus?: string, rest: object}>}
+ * Says what a field holds after typing. It has no `shown` for a password. Its `focus` says where the focus went, if it
+ * left the field.
+ * @typedef {{outcome: TypingOutcome, shown?: string, focus?: string}} Comparison
  */
-export async function readBack({ text, placement }) {
+
+/**
+ * Disarms the key guard, lets the page catch up, and compares what the field holds with what was typed.
+ * @param {TypedText} request
+ * @returns {Promise<Comparison & {rest: Rest}>}
+ */
+export async function readBack(request) {
+  const session = currentSession();
+  endSession();
+  // A framework may take the text back, or put a new field in the place of the one that was typed in.
+  const restOutcome = await rest();
+  return { ...compareSession(session, request), rest: restOutcome };
+}
+
+/**
+ * Compares what a session's fields hold with what was typed.
+ * @param {TypingSession | undefined} session
+ * @param {TypedText} request
+ * @returns {Comparison}
+ */
+export function compareSession(session, { text, placement }) {
   const {
     fields = [],
     surroundingText = undefined,
@@ -27,10 +49,7 @@ export async function readBack({ text, placement }) {
     refreshRow = undefined,
     original = "",
     kind = "plain",
-  } = currentSession() ?? {};
-  endSession();
-  // A framework may take the text back, or put a new field in the place of the one that was typed in.
-  const restOutcome = await rest();
+  } = session ?? {};
   refreshRow?.();
   const focused = keyEventTarget();
   const currentFields = fields.map((field) => (field.isConnected ? field : /** @type {HTMLElement} */ (focused)));
@@ -38,7 +57,7 @@ export async function readBack({ text, placement }) {
   const focus = hasFocus ? undefined : describe(strayFocus ?? focused);
   const typed = text.replace(/\r\n?/g, "\n");
   if (currentFields.some(isCodeEditorInput)) {
-    return { ...compareEditorCode(currentFields[0], typed, placement), focus, rest: restOutcome };
+    return { ...compareEditorCode(currentFields[0], typed, placement), focus };
   }
   const content = currentFields.map(contentOf).join("");
   // Where the caret's place is not known, the field may have held that text already.
@@ -48,9 +67,9 @@ export async function readBack({ text, placement }) {
     : compareText(content, typed, surroundingText, currentFields.some(isEdited));
   if (currentFields.some(isSecret)) {
     const isAccepted = outcome === "same" || (outcome === "formatted" && kind === "code");
-    return { outcome: isAccepted ? "same" : "different", focus, rest: restOutcome };
+    return { outcome: isAccepted ? "same" : "different", focus };
   }
-  return { outcome, shown: quote(content, 500), focus, rest: restOutcome };
+  return { outcome, shown: quote(content, 500), focus };
 }
 
 /**

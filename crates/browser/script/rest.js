@@ -65,27 +65,36 @@ export function oweFrame() {
 }
 
 /**
+ * Tells whether the page has set no timer, asked for no frame and had no scroll since it last caught up.
+ * @returns {boolean}
+ */
+export function isStill() {
+  const idSum = sampleCallbackIds();
+  isFrameOwed ||= idSum - lastIdSum > 2;
+  lastIdSum = idSum;
+  return !isFrameOwed;
+}
+
+/**
  * Lets the page do what it has queued. That takes a frame only if the page has set a timer or asked for a frame.
  * @returns {Promise<void>}
  */
 export async function catchUp() {
   await waitForIdle();
-  const idSum = sampleCallbackIds();
-  if (idSum - lastIdSum > 2 || isFrameOwed) {
-    isFrameOwed = false;
-    await nextFrame();
-    lastIdSum = sampleCallbackIds();
-  } else {
-    lastIdSum = idSum;
-  }
+  if (isStill()) return;
+  isFrameOwed = false;
+  await nextFrame();
+  lastIdSum = sampleCallbackIds();
 }
 
 /** @type {() => string} */
 export const title = () => truncate(document.title, 300);
 
+/** @typedef {{hasChanged: boolean, isDownloadComing: boolean, appearances: Appearances | null, title: string}} Rest */
+
 /**
  * Lets the page catch up, and reports whether it changed meanwhile and what has appeared.
- * @returns {Promise<{hasChanged: boolean, isDownloadComing: boolean, appearances: Appearances | null, title: string}>}
+ * @returns {Promise<Rest>}
  */
 export async function rest() {
   let hasChanged = false;
@@ -93,6 +102,15 @@ export async function rest() {
   observer.observe(document, { subtree: true, childList: true, characterData: true });
   await catchUp();
   observer.disconnect();
+  return reportRest(hasChanged);
+}
+
+/**
+ * Reports on a page that has caught up.
+ * @param {boolean} hasChanged
+ * @returns {Rest}
+ */
+export function reportRest(hasChanged) {
   const outcome = { hasChanged, isDownloadComing, appearances: peekAppearances(), title: title() };
   isDownloadComing = false;
   return outcome;

@@ -1,6 +1,12 @@
 //! Types into a field of any kind, and reads back that the page kept what it was given.
 
-use guichet_core::error::{ToolError, ToolResult};
+use std::time::Duration;
+
+use guichet_core::{
+    error::{ToolError, ToolResult},
+    policy::flow::may_encode_a_link,
+};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,12 +21,15 @@ use super::{
 use crate::{
     page::{
         Page,
-        error::ignore_effects_of_input,
+        error::{PageResult, ignore_effects_of_input},
         locator::Locator,
         settle::{FrameObservation, FrameReport, cache_observation},
     },
     state::{context::taint, tab::flow},
 };
+
+/// A page that takes up the call later than this gets keys.
+const INSERTION_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -59,6 +68,11 @@ impl<'a> TextInput<'a> {
         self.text.contains(['\n', '\r'])
     }
 
+    /// Whether no guard has to be told of the text before a field has it, unless that field is for a secret.
+    fn needs_no_guard(&self) -> bool {
+        self.kind == TextKind::Plain && !may_encode_a_link(self.text)
+    }
+
     /// Returns what our script needs to find the field and judge it.
     fn script_request(&self) -> Value {
         json!({
@@ -89,6 +103,8 @@ struct Field {
     /// Whether the page has a listener that could tell keys from a text that is inserted.
     hears_keys: bool,
     kind: FieldKind,
+    /// This is there if the text went in as the field was readied. See unheard.js.
+    read_back: Option<ReadBack>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -157,32 +173,50 @@ pub(crate) async fn commit_field(page: &Page, locator: &Locator) -> ToolResult<(
 }
 
 async fn type_into_field(page: &Page, frame: String, input: TextInput<'_>) -> ToolResult<TypingOutcome> {
-    let field = focus_field(page, &frame, input).await?;
-    apply_guards(page, &frame, &field, input)?;
-    enter_text(page, &frame, &field, input).await?;
-
-    // A code editor gives its whole text only as a copy of its selection.
-    let must_select_all = field.kind == FieldKind::Code && input.placement != Placement::Caret;
-    if must_select_all {
-        press_named(page, "Control+a").await?;
-    }
     let activity_before = page.tab.state().activity;
-    let request = json!({"text": input.text, "placement": input.placement});
-    let Some(ReadBack { outcome, shown, focus, rest }) =
-        page.call_script_after_input(&frame, "readBack", request).await?
-    else {
+    let mut field = focus_field(page, &frame, input).await?;
+    let read_back = match field.read_back.take() {
+        Some(read_back) => Some((read_back, activity_before)),
+        None => {
+            apply_guards(page, &frame, &field, input)?;
+            enter_text(page, &frame, &field, input).await?;
+            read_field(page, &frame, &field, input).await?
+        }
+    };
+    let Some((ReadBack { outcome, shown, focus, rest }, activity_before)) = read_back else {
         let done = format!("Typed into {}, and the page moved on before the text could be checked.", field.description);
         return Ok(TypingOutcome { frame, done, is_harmless: false, has_focus: false });
     };
     if frame == page.main_frame() {
         cache_observation(page, FrameObservation { activity_before, report: rest });
     }
-    if must_select_all && focus.is_none() {
+    if must_select_all(&field, input) && focus.is_none() {
         press_named(page, "Control+End").await?;
     }
     let shown = if input.kind == TextKind::Plain { shown } else { None };
     let done = describe_typing(&field.description, outcome, shown.as_deref(), focus.as_deref())?;
     Ok(TypingOutcome { frame, done, is_harmless: shown.is_some() && !field.is_secret, has_focus: focus.is_none() })
+}
+
+/// Gives the tab's count of activity from before the reading too, or nothing if the page has moved on.
+async fn read_field(
+    page: &Page,
+    frame: &str,
+    field: &Field,
+    input: TextInput<'_>,
+) -> ToolResult<Option<(ReadBack, u64)>> {
+    if must_select_all(field, input) {
+        press_named(page, "Control+a").await?;
+    }
+    let activity_before = page.tab.state().activity;
+    let request = json!({"text": input.text, "placement": input.placement});
+    let read_back = page.call_script_after_input(frame, "readBack", request).await?;
+    Ok(read_back.map(|read_back| (read_back, activity_before)))
+}
+
+/// A code editor gives its whole text only as a copy of its selection.
+fn must_select_all(field: &Field, input: TextInput<'_>) -> bool {
+    field.kind == FieldKind::Code && input.placement != Placement::Caret
 }
 
 fn describe_typing(field: &str, outcome: TextMatch, shown: Option<&str>, focus: Option<&str>) -> ToolResult<String> {
@@ -247,7 +281,8 @@ async fn focus_field(page: &Page, frame: &str, input: TextInput<'_>) -> ToolResu
     let request = &input.script_request();
     let ready_field = || locator.call_script_in::<Field>(page, frame, "readyField", request);
     if frame == page.main_frame() {
-        return Ok(ready_field().await?);
+        let may_insert = input.needs_no_guard() && !input.text.is_empty();
+        return Ok(if may_insert { ready_and_insert(page, input).await? } else { ready_field().await? });
     }
     let uncovered_point = find_uncovered_point(page, frame, locator, "checkField", request).await?;
     let field = ready_field().await?;
@@ -262,6 +297,21 @@ async fn focus_field(page: &Page, frame: &str, input: TextInput<'_>) -> ToolResu
         _ => click(page, frame, locator, &ClickOptions::default()).await?,
     };
     Ok(ready_field().await?)
+}
+
+/// Readies a field of the main frame, and lets our script insert the text at once if the page could not tell.
+async fn ready_and_insert(page: &Page, input: TextInput<'_>) -> PageResult<Field> {
+    let attempt = |_| {
+        let mut request = input.script_request();
+        request["text"] = input.text.into();
+        request["deadline"] = (Timestamp::now() + INSERTION_TIMEOUT).as_millisecond().into();
+        page.call_script_if_approved(page.main_frame(), "readyFieldAndInsert", request)
+    };
+    let field: Field = input.locator.retry_until_ready(page, page.main_frame(), attempt).await?;
+    if field.read_back.is_some() {
+        page.grant_user_activation();
+    }
+    Ok(field)
 }
 
 /// Tells the masks and the guards of the text, before the page has any of it.

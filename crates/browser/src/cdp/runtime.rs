@@ -31,6 +31,7 @@ pub(crate) struct CallFunctionOn<'a> {
     pub(crate) object_group: Option<&'a str>,
     pub(crate) await_promise: bool,
     pub(crate) return_by_value: bool,
+    pub(crate) user_gesture: bool,
 }
 
 #[derive(Serialize)]

@@ -24,6 +24,13 @@ const FRAME_WORLD_TIMEOUT: Duration = Duration::from_millis(500);
 /// One call cannot give out this many refs. If its reply is lost, the numbers that it may have used are skipped.
 const RESERVED_REFS: u64 = 100_000;
 
+#[derive(Default)]
+struct ScriptOptions {
+    /// The highest ref number so far, for a function that gives out refs.
+    last_ref: u64,
+    checks_approval: bool,
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ScriptReply {
@@ -52,7 +59,18 @@ impl Page {
         function: &str,
         request: Value,
     ) -> PageResult<T> {
-        self.run_script(frame, function, request, 0).await?.into_value()
+        self.run_script(frame, function, request, ScriptOptions::default()).await?.into_value()
+    }
+
+    /// Calls a function that may stand in for keys, and so must run on the site that the call was approved for.
+    pub(crate) async fn call_script_if_approved<T: DeserializeOwned>(
+        &self,
+        frame: &str,
+        function: &str,
+        request: Value,
+    ) -> PageResult<T> {
+        let options = ScriptOptions { checks_approval: true, ..ScriptOptions::default() };
+        self.run_script(frame, function, request, options).await?.into_value()
     }
 
     /// Calls a function that gives out refs, which are numbered across all of a conversation's pages.
@@ -65,7 +83,8 @@ impl Page {
         let mut last_ref = self.context.records.last_ref.lock().await;
         let before = *last_ref;
         *last_ref = before + RESERVED_REFS;
-        let reply = self.run_script(frame, function, request, before).await?;
+        let options = ScriptOptions { last_ref: before, ..ScriptOptions::default() };
+        let reply = self.run_script(frame, function, request, options).await?;
         *last_ref = reply.last_ref;
         let new_refs = before + 1..reply.last_ref + 1;
         if !new_refs.is_empty() {
@@ -91,8 +110,17 @@ impl Page {
         }
     }
 
-    async fn run_script(&self, frame: &str, function: &str, request: Value, last_ref: u64) -> PageResult<ScriptReply> {
+    async fn run_script(
+        &self,
+        frame: &str,
+        function: &str,
+        request: Value,
+        ScriptOptions { last_ref, checks_approval }: ScriptOptions,
+    ) -> PageResult<ScriptReply> {
         let world = self.our_world(frame).await?;
+        if checks_approval {
+            self.check_approved(frame)?;
+        }
         secrets::refuse_probing_selectors(self, &request)?;
         let action = self.effects.note_script_call(frame);
         let command = CallFunctionOn {
@@ -116,6 +144,19 @@ impl Page {
             self.cache.lock().title = Some(reply.title.clone());
         }
         Ok(reply)
+    }
+
+    /// Makes Chromium count the page as used by a person, as it does after a real key.
+    pub(crate) fn grant_user_activation(&self) {
+        let state = self.tab.state();
+        if let Some(world) = state.frames.get(self.main_frame()).and_then(|frame| frame.our_world.as_ref()) {
+            world.session.send(CallFunctionOn {
+                function_declaration: "() => {}",
+                unique_context_id: Some(&world.unique_id),
+                user_gesture: true,
+                ..CallFunctionOn::default()
+            });
+        }
     }
 
     /// Returns the isolated world in which our script runs.

@@ -153,14 +153,79 @@ async fn a_page_hears_every_key_wherever_it_listens() {
 }
 
 #[tokio::test]
+async fn a_closed_component_hears_the_keys_of_a_field_that_it_shows() {
+    let page = "<key-counter id=host><input id=field></key-counter><script>heard = 0;\
+        const root = host.attachShadow({mode: 'closed'}); root.innerHTML = '<p><slot>';\
+        root.firstChild.onkeyup = () => { heard++ }</script>";
+    let (_server, _site, client) = on_page(page).await;
+    client.type_text("#field", "green tea").await;
+    assert_eq!(client.evaluate("heard").await, "9");
+}
+
+#[tokio::test]
+async fn a_page_that_hears_only_the_focus_leave_a_field_gets_its_turn_before_the_reply() {
+    let page = "<input id=first onblur='second.oninput = \
+        () => setTimeout(() => second.value = `reset`)'><input id=second>";
+    let (_server, _site, client) = on_page(page).await;
+    client.type_text("#first", "green").await;
+    has(client.error("type_text", json!({"selector": "#second", "text": "tea"})).await, "It holds \"reset\"");
+}
+
+#[tokio::test]
+async fn only_a_text_that_concerns_no_listener_and_no_guard_goes_in_without_a_key() {
+    let (_server, site, client) = on_page("").await;
+    // Chromium counts events with no listener. It does so late, but in their order, so the click is counted last.
+    let count = "while (!performance.eventCounts.get('click')) await new Promise(requestAnimationFrame);\
+        performance.eventCounts.get('keydown')";
+    let count_keys = async |page: &str, text: &str| {
+        client.show(&site, &format!("{page}<button id=last>Last</button>")).await;
+        client.type_text("#field", text).await;
+        client.ok("click", json!({"selector": "#last"})).await;
+        client.evaluate(count).await
+    };
+    let cases = [
+        ("<input id=field name=password>", "green tea"),
+        ("<input id=field>", "green=tea"),
+        ("<input id=field onfocus='void 0'>", "green tea"),
+        ("<input id=field><iframe id=other></iframe><script>other.focus()</script>", "green tea"),
+    ];
+    for (page, text) in cases {
+        assert_eq!(count_keys(page, text).await, "1", "{page} {text}");
+    }
+    // A page that is slow to take up the call gets a key too, so a busy machine may need several tries.
+    for _ in 0..10 {
+        if count_keys("<input id=field>", "green tea").await == "0" {
+            return;
+        }
+    }
+    panic!("A plain field got a key each time.");
+}
+
+#[tokio::test]
+async fn typing_that_fails_does_not_count_as_a_person_using_the_page() {
+    let (_server, _site, client) = on_page("<p id=text>Shop</p>").await;
+    has(client.error("type_text", json!({"selector": "#text", "text": "tea"})).await, "does not take text");
+    assert_eq!(client.evaluate("navigator.userActivation.hasBeenActive").await, "false");
+}
+
+#[tokio::test]
+async fn a_text_area_that_nobody_listens_to_takes_lines_and_more_at_its_end() {
+    let (_server, _site, client) = on_page("<textarea id=field>old</textarea>").await;
+    client.type_text("#field", "one\r\n\n\ttwo").await;
+    client.ok("type_text", json!({"selector": "#field", "text": " & three", "append": true})).await;
+    assert_eq!(client.evaluate("field.value").await, r#""one\n\n\ttwo & three""#);
+}
+
+#[tokio::test]
 async fn a_field_that_nobody_listens_to_takes_its_text_as_from_keys() {
-    let page =
-        "<input id=plain onchange='document.title = value'><input id=short maxlength=3><input id=amount type=number>";
+    let page = "<input id=plain><input id=short maxlength=3><input id=amount type=number>";
     let (_server, _site, client) = on_page(page).await;
     client.type_text("#plain", "thé vert").await;
+    assert_eq!(client.evaluate("navigator.userActivation.hasBeenActive").await, "true");
+    let change = "plain.onchange = () => document.title = plain.value; plain.blur(); document.title";
+    assert_eq!(client.evaluate(change).await, r#""thé vert""#);
     client.type_text("#amount", "-12.50").await;
-    let state = client.evaluate("[document.title, amount.value, navigator.userActivation.hasBeenActive]").await;
-    assert_eq!(state, r#"["thé vert","-12.50",true]"#);
+    assert_eq!(client.evaluate("amount.value").await, r#""-12.50""#);
     has(client.error("type_text", json!({"selector": "#short", "text": "green"})).await, "It holds \"gre\"");
 }
 
