@@ -30,9 +30,10 @@ pub(crate) struct Forwarder {
 impl Forwarder {
     /// `bridge` is from [`Setup::bridge`].
     pub(crate) fn start(mut bridge: Command, to_port: u16) -> Self {
-        bridge.args(["forward", &to_port.to_string()]).stdout(Stdio::piped()).stderr(Stdio::null());
+        bridge.args(["forward", &to_port.to_string()]).stdout(Stdio::piped());
         let mut process = ChildGuard(bridge.spawn().unwrap());
-        let line = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let line = BufReader::new(process.0.stdout.take().unwrap()).lines().next();
+        let line = line.unwrap_or_else(|| panic!("The bridge named no port: {:?}", process.0.wait())).unwrap();
         Self { port: line.trim().parse().unwrap(), _process: process }
     }
 }
