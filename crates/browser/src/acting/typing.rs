@@ -9,6 +9,7 @@ use guichet_core::{
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::{
     click::{ClickOptions, click, click_at},
@@ -307,11 +308,14 @@ async fn ready_and_insert(page: &Page, input: TextInput<'_>) -> PageResult<Field
         request["deadline"] = (Timestamp::now() + INSERTION_TIMEOUT).as_millisecond().into();
         page.call_script_if_approved(page.main_frame(), "readyFieldAndInsert", request)
     };
-    let field: Field = input.locator.retry_until_ready(page, page.main_frame(), attempt).await?;
-    if field.read_back.is_some() {
-        page.grant_user_activation();
+    let field: PageResult<Field> = input.locator.retry_until_ready(page, page.main_frame(), attempt).await;
+    match &field {
+        Ok(Field { read_back: Some(_), .. }) => page.grant_user_activation(),
+        // The call may still be queued behind a dialog, so its deadline has to pass before the agent can answer that.
+        Err(error) if error.may_follow_input() => sleep(INSERTION_TIMEOUT).await,
+        Ok(_) | Err(_) => {}
     }
-    Ok(field)
+    field
 }
 
 /// Tells the masks and the guards of the text, before the page has any of it.

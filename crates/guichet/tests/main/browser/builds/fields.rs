@@ -202,6 +202,18 @@ async fn only_a_text_that_concerns_no_listener_and_no_guard_goes_in_without_a_ke
 }
 
 #[tokio::test]
+async fn a_text_that_a_dialog_held_back_does_not_go_in_afterwards() {
+    // A timer would rule out the insertion by itself, so a message sets off the busy second and the dialog.
+    let page = "<input id=field><script>channel = new MessageChannel(); channel.port1.onmessage = () => {\
+        for (const end = Date.now() + 1000; Date.now() < end;); alert('Wait') }</script>";
+    let (_server, _site, client) = on_page(page).await;
+    client.evaluate("channel.port2.postMessage(0)").await;
+    has(client.error("type_text", json!({"selector": "#field", "text": "tea"})).await, "A dialog is open");
+    client.ok("handle_dialog", json!({"accept": true})).await;
+    assert_eq!(client.evaluate("field.value").await, r#""""#);
+}
+
+#[tokio::test]
 async fn typing_that_fails_does_not_count_as_a_person_using_the_page() {
     let (_server, _site, client) = on_page("<p id=text>Shop</p>").await;
     has(client.error("type_text", json!({"selector": "#text", "text": "tea"})).await, "does not take text");
