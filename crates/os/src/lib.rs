@@ -3,6 +3,7 @@
 //! Each module has the same interface on Linux, macOS and Windows. A small difference is a pair of functions, and a large
 //! one is a file for each system. The calls of the Windows API are in `win32`. Only Linux's sandbox uses `seccomp`.
 
+pub mod code_pages;
 pub mod desktop;
 pub mod fs;
 pub mod heap;

@@ -18,7 +18,7 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use guichet_config::{CONTROL_SOCKET_NAME, Home};
 use guichet_mcp::MAX_MESSAGE_BYTES;
-use guichet_os::{ipc, process::this_program};
+use guichet_os::{code_pages, ipc, process::this_program};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -72,6 +72,7 @@ pub(crate) fn run() -> anyhow::Result<()> {
     let to_server = from_server.get_ref().try_clone()?;
     let reader = start_reader(from_server, &session);
     let mut relay = Relay { settings, session, to_server, reader };
+    code_pages::release();
     loop {
         // A line past the limit goes in pieces, and the server refuses it.
         let mut line = Vec::new();

@@ -11,7 +11,7 @@ use guichet_core::{network::domain::Host, settings::project::Project};
 use guichet_mcp::AllowedHosts;
 use guichet_net::Dialer;
 use guichet_os::{
-    heap, open_files,
+    code_pages, heap, open_files,
     process::this_program,
     signals::{Stop, StopSignals},
     system::host_name,
@@ -85,6 +85,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
     }
     warn_if_current_project_is_left_out(&selection, runtime.projects());
     tokio::spawn(approval_prompt::run_in_server(home.control_socket(), typed_lines));
+    code_pages::release();
 
     server.wait_for_stop(&mut signals).await;
     server.shut_down(traces).await;
