@@ -5,5 +5,6 @@ mod connect;
 mod files;
 mod notifications;
 mod packages;
+mod run_script;
 mod setup;
 mod trust;
