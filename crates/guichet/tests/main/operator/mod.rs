@@ -3,8 +3,8 @@
 mod commands;
 mod connect;
 mod files;
+mod from_source;
 mod notifications;
 mod packages;
-mod run_script;
 mod setup;
 mod trust;
