@@ -20,8 +20,6 @@ pub(crate) fn open_call_span(call: &Call, spec: Option<&ToolSpec>) -> Span {
     let span = tracing::info_span!(
         parent: None,
         "call",
-        otel.name = spec.map_or_else(|| "tools/call".to_owned(), |spec| format!("tools/call {}", spec.name)),
-        otel.kind = if call.is_nested() { "internal" } else { "server" },
         guichet.project = key.project.as_str(),
         gen_ai.agent.name = key.agent.as_str(),
         gen_ai.conversation.id = key.id.as_str(),
@@ -29,11 +27,17 @@ pub(crate) fn open_call_span(call: &Call, spec: Option<&ToolSpec>) -> Span {
         gen_ai.tool.name = spec.map(|spec| spec.name.as_str()),
         guichet.audit_id = Empty,
         "error.type" = Empty,
+        otel.name = Empty,
+        otel.kind = Empty,
         otel.status_code = Empty,
     );
-    if let Some(parent) = call.caller_context.trace {
-        // This fails when spans are not exported, and then they need no parent.
-        let _ = span.set_parent(as_remote_parent(parent));
+    let parent = call.caller_context.trace.map_or_else(Context::new, as_remote_parent);
+    let is_exported = span.set_parent(parent).is_ok();
+    // The log has no use for these two, and would format them at every call.
+    if is_exported {
+        let name = spec.map_or_else(|| "tools/call".to_owned(), |spec| format!("tools/call {}", spec.name));
+        let kind = if call.is_nested() { "internal" } else { "server" };
+        tracing::record_all!(span, otel.name = name, otel.kind = kind);
     }
     span
 }

@@ -106,6 +106,8 @@ async fn a_trace_goes_from_the_caller_through_a_script_to_an_upstream() {
     let expected =
         json!([[trace, spans[1]["spanId"], 0], [trace, "00000000000000c1", 0], [other, "00000000000000c2", 2]]);
     assert_eq!(Value::from_iter(places), expected);
+    // In OTLP, 1 is an internal span and 2 is a server's.
+    assert_eq!(spans.each_ref().map(|span| span["kind"].clone()), [1, 2, 2]);
     assert_eq!(collector.spans().len(), 3);
     lacks(json!(spans).to_string(), "planted");
     let sent = &upstream.received("tools/call")[0].1["params"]["_meta"]["traceparent"];
