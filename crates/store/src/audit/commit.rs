@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::{runtime::Handle, task::spawn_blocking, time::timeout};
+use tokio::time::timeout;
 
 use super::{
     chain::{Chain, HEAD_COPY_KEY, Head},
@@ -16,10 +16,7 @@ use crate::{
 
 /// A PostgreSQL whose machine is lost or frozen says nothing, and every call waits behind the commit.
 const POSTGRES_WRITE_TIMEOUT: Duration = Duration::from_secs(15);
-/// For SQLite, a larger group is hashed and written on a blocking thread.
-const MAX_INLINE_ROWS: usize = 4;
 
-#[derive(Clone)]
 pub(super) struct Committer {
     database: Database,
     main_database: Database,
@@ -47,21 +44,8 @@ impl Committer {
         Ok(Self { database, main_database, chain, latest, last_mark: None })
     }
 
-    /// Returns the id of the first row. If several calls wait, others are likely to be ready to run, so this thread is
-    /// left to them.
-    pub(super) async fn commit(&mut self, entries: Vec<AuditEntry>, waiting_calls: usize) -> StoreResult<i64> {
-        let is_inline = entries.len() <= MAX_INLINE_ROWS && waiting_calls <= 1;
-        if is_inline || self.database.is_postgres() {
-            return self.commit_in_time(&entries).await;
-        }
-        let mut committer = self.clone();
-        let commit = move || (Handle::current().block_on(committer.commit_in_time(&entries)), committer);
-        let (first_id, committer) = spawn_blocking(commit).await?;
-        *self = committer;
-        first_id
-    }
-
-    async fn commit_in_time(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
+    /// Returns the id of the first row.
+    pub(super) async fn commit(&mut self, entries: &[AuditEntry]) -> StoreResult<i64> {
         with_timeout(write_timeout(&self.database), self.commit_with_reserve(entries)).await
     }
 
@@ -155,6 +139,10 @@ impl Committer {
             rows.push(row_values(entry, previous_hash, &head).into_iter().chain(marks));
         }
         Append { statement: self.database.multi_row_insert(sql("INSERT INTO appended"), rows, ""), head, mark }
+    }
+
+    pub(super) fn is_postgres(&self) -> bool {
+        self.database.is_postgres()
     }
 
     pub(super) fn is_main_database_busy(&self) -> bool {

@@ -109,9 +109,9 @@ impl AuditLog {
         self.envelope.open(&sealed, SEAL_LABEL)
     }
 
-    /// Whether the last commit failed, and did so lately.
+    /// Whether the log is closed, or its last commit failed and did so lately.
     pub(crate) fn is_failing(&self) -> bool {
-        self.writer.failed_at().is_some_and(|time| time.elapsed() < FAILURE_MEMORY)
+        self.writer.is_closed() || self.writer.failed_at().is_some_and(|time| time.elapsed() < FAILURE_MEMORY)
     }
 
     /// Returns a receiver that wakes when this process has added rows.

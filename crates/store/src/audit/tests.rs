@@ -2,9 +2,11 @@
 
 use futures::{TryStreamExt, future::try_join_all};
 use guichet_core::error::Refusal;
+use tokio::time::timeout;
 
 use super::*;
 use crate::{
+    database::sql,
     store::Store,
     tests::{self, TestHome},
 };
@@ -92,6 +94,53 @@ async fn two_writers_make_one_chain() {
         ids.sort_unstable();
         assert_eq!(ids, Vec::from_iter(1..=200));
         assert_eq!(stores[0].audit.verify().await.unwrap(), Verification { rows: 200, faults: vec![] });
+    }
+}
+
+#[tokio::test]
+async fn a_log_that_closes_amid_many_rows_keeps_them_all_in_their_order() {
+    for home in TestHome::both().await {
+        let store = home.open().await;
+        for number in 1..=500 {
+            store.audit.append_soon(entry(&number.to_string())).await;
+        }
+        store.audit.close().await;
+        let query = sql("SELECT COUNT(*) FROM entries WHERE tool = CAST(id AS TEXT)");
+        assert_eq!(query.fetch_one::<i64>(&store.audit.database).await.unwrap(), 500);
+        assert_eq!(store.audit.verify().await.unwrap(), Verification { rows: 500, faults: vec![] });
+    }
+}
+
+#[tokio::test]
+async fn a_store_whose_log_takes_no_more_rows_is_not_healthy() {
+    for home in TestHome::both().await {
+        let store = home.open().await;
+        assert!(store.is_healthy());
+        store.audit.close().await;
+        assert!(!store.is_healthy());
+    }
+}
+
+#[tokio::test]
+async fn the_copy_of_the_head_is_saved_though_the_rows_never_pause() {
+    for home in TestHome::both().await {
+        let store = home.open().await;
+        let read_copy = async || store.database.get_meta(HEAD_COPY_KEY).await.unwrap();
+        let first_copy = read_copy().await;
+        let flood = async {
+            loop {
+                store.audit.append_soon(entry("a")).await;
+            }
+        };
+        let saving = async {
+            while read_copy().await == first_copy {
+                sleep(Duration::from_millis(50)).await;
+            }
+        };
+        tokio::select! {
+            () = flood => {}
+            saved = timeout(Duration::from_secs(30), saving) => saved.expect("the copy is saved"),
+        }
     }
 }
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use tokio::{
+    runtime::Handle,
     sync::{mpsc, oneshot, watch},
-    task::yield_now,
+    task::{spawn_blocking, yield_now},
     time::{Instant, sleep_until, timeout_at},
 };
 
@@ -15,8 +16,10 @@ use crate::{
 };
 
 /// SQLite's commit is quick, and with small groups the calls of one go on while the next is written.
-const MAX_SQLITE_GROUP_ROWS: usize = 16;
+const MAX_SQLITE_GROUP_ROWS: usize = 8;
 const MAX_POSTGRES_GROUP_ROWS: usize = 32;
+/// For SQLite, a larger group is hashed and written on a blocking thread.
+const MAX_INLINE_ROWS: usize = 4;
 const MAX_QUEUED_JOBS: usize = 1024;
 /// A row that nobody waits for is held for this long, so that it can share the commit of the next.
 const MAX_LINGER: Duration = Duration::from_millis(5);
@@ -48,7 +51,18 @@ impl Writer {
         let (jobs, queue) = mpsc::channel(MAX_QUEUED_JOBS);
         let commits = watch::Sender::new(());
         let (failures, failed_at) = watch::channel(None);
-        tokio::spawn(WriterTask { committer, max_group_rows, queue, commits: commits.clone(), failures }.run());
+        let task = WriterTask {
+            committer,
+            max_group_rows,
+            queue,
+            group: Vec::new(),
+            last_commit: Instant::now(),
+            head_copy_due: None,
+            stop_senders: Vec::new(),
+            commits: commits.clone(),
+            failures,
+        };
+        tokio::spawn(task.run());
         Ok(Self { jobs, commits, failed_at })
     }
 
@@ -80,6 +94,11 @@ impl Writer {
         self.commits.subscribe()
     }
 
+    /// Whether the task takes no more jobs, because it was stopped or has panicked.
+    pub(super) fn is_closed(&self) -> bool {
+        self.jobs.is_closed()
+    }
+
     /// Returns when the last commit failed, if it did.
     pub(super) fn failed_at(&self) -> Option<Instant> {
         *self.failed_at.borrow()
@@ -90,76 +109,115 @@ struct WriterTask {
     committer: Committer,
     max_group_rows: usize,
     queue: mpsc::Receiver<Job>,
+    /// These jobs have been taken from the queue, and go into the next commit.
+    group: Vec<Job>,
+    last_commit: Instant,
+    head_copy_due: Option<Instant>,
+    stop_senders: Vec<oneshot::Sender<()>>,
     commits: watch::Sender<()>,
     failures: watch::Sender<Option<Instant>>,
 }
 
 impl WriterTask {
     async fn run(mut self) {
-        let mut jobs = Vec::new();
-        let mut head_copy_due = None;
-        let mut stop_senders = Vec::new();
-        let mut last_commit = Instant::now();
-        loop {
-            tokio::select! {
-                received = self.queue.recv_many(&mut jobs, self.max_group_rows) => if received == 0 { break },
-                () = sleep_until(head_copy_due.unwrap_or_else(Instant::now)), if head_copy_due.is_some() => {
-                    head_copy_due = self.save_or_postpone_head_copy().await;
-                }
+        while self.receive().await {
+            self.linger().await;
+            if self.last_commit.elapsed() < BUSY_INTERVAL {
+                self.gather().await;
             }
-            self.linger(&mut jobs).await;
-            if last_commit.elapsed() < BUSY_INTERVAL {
-                self.gather(&mut jobs).await;
+            if self.can_commit_inline() {
+                self.commit_group().await;
+                continue;
             }
-            let mut entries = Vec::new();
-            let mut replies = Vec::new();
-            for job in jobs.drain(..) {
-                match job {
-                    Job::Append(entry, reply) => {
-                        entries.push(*entry);
-                        replies.push(reply);
-                    }
-                    Job::Stop(sender) => {
-                        self.queue.close();
-                        stop_senders.push(sender);
-                    }
-                }
-            }
-            if !entries.is_empty() {
-                self.commit_and_reply(entries, replies).await;
-                last_commit = Instant::now();
-                head_copy_due.get_or_insert(last_commit + HEAD_COPY_DELAY);
+            match spawn_blocking(move || Handle::current().block_on(self.commit_while_busy())).await {
+                Ok(task) => self = task,
+                Err(error) => return tracing::error!("The audit log's writer has ended. Restart Guichet: {error}"),
             }
         }
-        if head_copy_due.is_some() {
+        if self.head_copy_due.is_some() {
             self.committer.save_head_copy().await;
         }
-        drop(stop_senders);
+        drop(self.stop_senders);
     }
 
-    /// Waits a little for more jobs, as long as nobody is waiting for those in `jobs`.
-    async fn linger(&mut self, jobs: &mut Vec<Job>) {
+    /// Waits for jobs, or saves the head's copy if that is due first. Returns false once the queue is closed and empty.
+    async fn receive(&mut self) -> bool {
+        tokio::select! {
+            received = self.queue.recv_many(&mut self.group, self.max_group_rows) => received > 0,
+            () = sleep_until(self.head_copy_due.unwrap_or_else(Instant::now)), if self.head_copy_due.is_some() => {
+                self.head_copy_due = self.save_or_postpone_head_copy().await;
+                true
+            }
+        }
+    }
+
+    /// Waits a little for more jobs, as long as nobody is waiting for the group.
+    async fn linger(&mut self) {
         let deadline = Instant::now() + MAX_LINGER;
-        while (1..self.max_group_rows).contains(&jobs.len())
-            && jobs.iter().all(|job| matches!(job, Job::Append(_, None)))
+        while (1..self.max_group_rows).contains(&self.group.len())
+            && self.group.iter().all(|job| matches!(job, Job::Append(_, None)))
             && let Ok(Some(job)) = timeout_at(deadline, self.queue.recv()).await
         {
-            jobs.push(job);
+            self.group.push(job);
         }
     }
 
     /// Lets the calls that are ready to run add their rows first. A commit costs as much as many rows do.
-    async fn gather(&mut self, jobs: &mut Vec<Job>) {
-        if jobs.len() < self.max_group_rows {
+    async fn gather(&mut self) {
+        if self.group.len() < self.max_group_rows {
             yield_now().await;
         }
-        let room = self.max_group_rows.saturating_sub(jobs.len());
-        jobs.extend(std::iter::from_fn(|| self.queue.try_recv().ok()).take(room));
+        self.fill_group();
     }
 
-    async fn commit_and_reply(&mut self, entries: Vec<AuditEntry>, replies: Vec<Option<IdSender>>) {
-        let waiting_calls = replies.iter().flatten().count();
-        let first_id = self.committer.commit(entries, waiting_calls).await;
+    fn fill_group(&mut self) {
+        let room = self.max_group_rows.saturating_sub(self.group.len());
+        self.group.extend(std::iter::from_fn(|| self.queue.try_recv().ok()).take(room));
+    }
+
+    /// If several calls wait, others are likely to be ready to run, so the runtime's thread is left to those.
+    fn can_commit_inline(&self) -> bool {
+        let waiting_calls = self.group.iter().filter(|job| matches!(job, Job::Append(_, Some(_)))).count();
+        self.committer.is_postgres() || self.group.len() <= MAX_INLINE_ROWS && waiting_calls <= 1
+    }
+
+    /// Commits one group after another until the queue is short, or the head's copy is due. That saves two wake-ups for
+    /// each group.
+    async fn commit_while_busy(mut self) -> Self {
+        loop {
+            self.commit_group().await;
+            let is_head_copy_due = self.head_copy_due.is_some_and(|due| due <= self.last_commit);
+            if self.queue.len() <= MAX_INLINE_ROWS || is_head_copy_due {
+                return self;
+            }
+            self.fill_group();
+        }
+    }
+
+    async fn commit_group(&mut self) {
+        let mut entries = Vec::with_capacity(self.group.len());
+        let mut replies = Vec::with_capacity(self.group.len());
+        for job in self.group.drain(..) {
+            match job {
+                Job::Append(entry, reply) => {
+                    entries.push(*entry);
+                    replies.push(reply);
+                }
+                Job::Stop(sender) => {
+                    self.queue.close();
+                    self.stop_senders.push(sender);
+                }
+            }
+        }
+        if !entries.is_empty() {
+            self.commit_and_reply(&entries, replies).await;
+            self.last_commit = Instant::now();
+            self.head_copy_due.get_or_insert(self.last_commit + HEAD_COPY_DELAY);
+        }
+    }
+
+    async fn commit_and_reply(&mut self, entries: &[AuditEntry], replies: Vec<Option<IdSender>>) {
+        let first_id = self.committer.commit(entries).await;
         if let Err(error) = &first_id {
             self.failures.send_replace(Some(Instant::now()));
             tracing::error!("The audit log cannot be written: {error}");
