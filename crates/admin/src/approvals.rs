@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use futures::future::BoxFuture;
 use guichet_core::{
     conversation::ConversationKey,
     network::site::Site,
@@ -71,23 +72,29 @@ pub fn allowances(admin: &RuntimeAdmin) -> Vec<AllowanceSummary> {
 }
 
 /// Answers a request, and returns it as it stood. For "always", the rule is in force before the call goes on.
-pub async fn answer(admin: &RuntimeAdmin, id: &str, answer: ApprovalAnswer) -> anyhow::Result<ApprovalRequest> {
-    if answer == ApprovalAnswer::Allow(ApprovalScope::Always) {
-        let request = find_request(admin.gate(), id)?;
-        request.narrow_answer(answer.clone())?;
-        add_always_rule(admin, &request).await?;
-    }
-    let is_allowed = matches!(answer, ApprovalAnswer::Allow(_));
-    let request = answer_at_gate(admin.home_admin(), admin.gate(), id, answer).await?;
-    // The agent may never repeat its request. A session on another node gets the domain only if it does.
-    if is_allowed
-        && !request.waiting
-        && let Some(domain) = request.requested_domain()
-        && sessions::list(admin).contains(&request.conversation_key())
-    {
-        sessions::allow_domain(admin, &request.conversation_key(), &domain).await?;
-    }
-    Ok(request)
+pub fn answer<'a>(
+    admin: &'a RuntimeAdmin,
+    id: &'a str,
+    answer: ApprovalAnswer,
+) -> BoxFuture<'a, anyhow::Result<ApprovalRequest>> {
+    Box::pin(async move {
+        if answer == ApprovalAnswer::Allow(ApprovalScope::Always) {
+            let request = find_request(admin.gate(), id)?;
+            request.narrow_answer(answer.clone())?;
+            add_always_rule(admin, &request).await?;
+        }
+        let is_allowed = matches!(answer, ApprovalAnswer::Allow(_));
+        let request = answer_at_gate(admin.home_admin(), admin.gate(), id, answer).await?;
+        // The agent may never repeat its request. A session on another node gets the domain only if it does.
+        if is_allowed
+            && !request.waiting
+            && let Some(domain) = request.requested_domain()
+            && sessions::list(admin).contains(&request.conversation_key())
+        {
+            sessions::allow_domain(admin, &request.conversation_key(), &domain).await?;
+        }
+        Ok(request)
+    })
 }
 
 /// Answers a request and writes no rule. `guichet powershell` calls this itself, since it has only a gate.

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use anyhow::Context;
+use futures::future::BoxFuture;
 use guichet_core::{
     names::{AgentName, ProjectName},
     secret::redaction::mask_url_passwords,
@@ -50,33 +51,9 @@ impl OperatorAudit {
         arguments: Value,
         change: impl Future<Output = Result<T, Error>>,
     ) -> anyhow::Result<T> {
-        let intent = AuditEntry {
-            kind: EntryKind::Intent,
-            project: self.project.as_ref().map(ToString::to_string),
-            agent: Some(AgentName::operator().to_string()),
-            conversation: Some(self.via.label().to_owned()),
-            server: Some(OPERATOR_SERVER.to_owned()),
-            arguments: mask_url_passwords(&shorten(&arguments, MAX_ARGUMENT_CHARS).to_string()).into_owned(),
-            ..AuditEntry::refusal(action, Decision::Operator)
-        };
-        let intent_id = self.store.audit.append(intent.clone()).await;
-        let intent_id = intent_id.context("Nothing was done, because the audit log cannot be written")?;
-        let entry = AuditEntry { kind: EntryKind::Outcome, intent_id: Some(intent_id), ..intent };
-        let mut pending = PendingOutcome { store: self.store.clone(), entry: Some(entry) };
-        let began = Instant::now();
-        self.store.make_room_for_operator();
+        let pending = self.write_intent(action, arguments).await?;
         let outcome = change.await.map_err(Into::into);
-        if let Some(mut entry) = pending.entry.take() {
-            entry.duration_ms = began.elapsed().as_millis().try_into().ok();
-            match &outcome {
-                Ok(_) => entry.result = Some("Done.".to_owned()),
-                Err(error) => entry.error = Some(mask_url_passwords(&format!("{error:#}")).into_owned()),
-            }
-            // A command ends before the log would be synced by itself.
-            if let Err(error) = self.store.audit.append_synced(entry).await {
-                tracing::warn!(%error, action, "The outcome of a change is not in the audit log.");
-            }
-        }
+        pending.write_outcome(outcome.as_ref().err()).await;
         outcome
     }
 
@@ -89,12 +66,51 @@ impl OperatorAudit {
     ) -> anyhow::Result<T> {
         self.record(action, arguments, async { anyhow::Ok(change()) }).await
     }
+
+    fn write_intent(&self, action: &str, arguments: Value) -> BoxFuture<'_, anyhow::Result<PendingOutcome>> {
+        let intent = AuditEntry {
+            kind: EntryKind::Intent,
+            project: self.project.as_ref().map(ToString::to_string),
+            agent: Some(AgentName::operator().to_string()),
+            conversation: Some(self.via.label().to_owned()),
+            server: Some(OPERATOR_SERVER.to_owned()),
+            arguments: mask_url_passwords(&shorten(&arguments, MAX_ARGUMENT_CHARS).to_string()).into_owned(),
+            ..AuditEntry::refusal(action, Decision::Operator)
+        };
+        Box::pin(async move {
+            let intent_id = self.store.audit.append(intent.clone()).await;
+            let intent_id = intent_id.context("Nothing was done, because the audit log cannot be written")?;
+            let entry = AuditEntry { kind: EntryKind::Outcome, intent_id: Some(intent_id), ..intent };
+            let pending = PendingOutcome { store: self.store.clone(), entry: Some(entry), began: Instant::now() };
+            self.store.make_room_for_operator();
+            Ok(pending)
+        })
+    }
 }
 
 /// Writes the outcome of a change that is dropped half way, as one is when the console's page is closed.
 struct PendingOutcome {
     store: Arc<Store>,
     entry: Option<AuditEntry>,
+    began: Instant,
+}
+
+impl PendingOutcome {
+    fn write_outcome(mut self, error: Option<&anyhow::Error>) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            let Some(mut entry) = self.entry.take() else { return };
+            entry.duration_ms = self.began.elapsed().as_millis().try_into().ok();
+            match error {
+                None => entry.result = Some("Done.".to_owned()),
+                Some(error) => entry.error = Some(mask_url_passwords(&format!("{error:#}")).into_owned()),
+            }
+            let action = entry.tool.clone();
+            // A command ends before the log would be synced by itself.
+            if let Err(error) = self.store.audit.append_synced(entry).await {
+                tracing::warn!(%error, action, "The outcome of a change is not in the audit log.");
+            }
+        })
+    }
 }
 
 impl Drop for PendingOutcome {

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use sqlx::{PgPool, postgres::PgListener};
 use tokio::{
@@ -197,17 +198,19 @@ impl Nodes {
     }
 
     /// Waits until no other node has the lock of that name, and takes it.
-    pub async fn lock(&self, name: &[&str]) -> StoreResult<ClusterLock> {
-        let (Some(pool), Database::Postgres(postgres)) = (&self.lock_pool, &self.database) else {
-            return Ok(ClusterLock { _transaction: None });
-        };
-        let acquire = async {
-            let mut transaction = pool.begin().await?;
-            let query = sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(advisory_lock_id(name));
-            query.execute(&mut *transaction).await?;
-            Ok(ClusterLock { _transaction: Some(transaction) })
-        };
-        postgres.availability.clone().guard(Box::pin(acquire)).await
+    pub fn lock<'a>(&'a self, name: &'a [&'a str]) -> BoxFuture<'a, StoreResult<ClusterLock>> {
+        Box::pin(async move {
+            let (Some(pool), Database::Postgres(postgres)) = (&self.lock_pool, &self.database) else {
+                return Ok(ClusterLock { _transaction: None });
+            };
+            let acquire = async {
+                let mut transaction = pool.begin().await?;
+                let query = sqlx::query("SELECT pg_advisory_xact_lock($1)").bind(advisory_lock_id(name));
+                query.execute(&mut *transaction).await?;
+                Ok(ClusterLock { _transaction: Some(transaction) })
+            };
+            postgres.availability.clone().guard(acquire).await
+        })
     }
 
     /// Claims something that only one node may have.

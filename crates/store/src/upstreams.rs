@@ -1,5 +1,6 @@
 //! Stores what each upstream server offered when it was discovered, and its sign-in.
 
+use futures::future::BoxFuture;
 use guichet_core::names::ProjectName;
 use jiff::Timestamp;
 use serde_json::json;
@@ -40,16 +41,18 @@ impl UpstreamStore {
     }
 }
 
-impl StoredUpstream<'_> {
+impl<'a> StoredUpstream<'a> {
     /// Records a discovery, and drops the offers of the earlier ones. Both arguments are JSON.
-    pub async fn add_discovery(self, offers: &str, changes: &str) -> StoreResult<()> {
-        let mut transaction = self.upstreams.database.begin(&["discoveries", self.project, self.name]).await?;
-        let drop_old_offers = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
-        drop_old_offers.bind(self.project).bind(self.name).run(&mut transaction).await?;
-        let text = "INSERT INTO discoveries (project, server, time, changes, offers) VALUES ($1, $2, $3, $4, $5)";
-        let add = sql(text).bind(self.project).bind(self.name).bind(now_micros()).bind(changes).bind(offers);
-        add.run(&mut transaction).await?;
-        transaction.commit().await
+    pub fn add_discovery(self, offers: &'a str, changes: &'a str) -> BoxFuture<'a, StoreResult<()>> {
+        Box::pin(async move {
+            let mut transaction = self.upstreams.database.begin(&["discoveries", self.project, self.name]).await?;
+            let drop_old_offers = sql("UPDATE discoveries SET offers = NULL WHERE project = $1 AND server = $2");
+            drop_old_offers.bind(self.project).bind(self.name).run(&mut transaction).await?;
+            let text = "INSERT INTO discoveries (project, server, time, changes, offers) VALUES ($1, $2, $3, $4, $5)";
+            let add = sql(text).bind(self.project).bind(self.name).bind(now_micros()).bind(changes).bind(offers);
+            add.run(&mut transaction).await?;
+            transaction.commit().await
+        })
     }
 
     /// Lists when each discovery was made and what it changed, newest first.

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use futures::future::BoxFuture;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::{ToolError, ToolResult},
@@ -98,43 +99,58 @@ impl Upstreams {
     }
 
     /// Asks the server what it offers, and stores that in place of what it offered before.
-    pub async fn discover(&self, project: &Arc<Project>, server: &str) -> ToolResult<DiscoveryReport> {
-        let operator = self.operator_client(project, server).await?;
-        let client = &operator.client;
-        let before = self.discovery(&project.name, server).unwrap_or_default();
-        client.forget_era();
-        let after = discovery::discover(client, &before).await.map_err(|error| client.context().explain(error))?;
-        let report = DiscoveryReport::new(&before, &after);
-        let stored = self.store.upstreams.server(&project.name, server);
-        stored.add_discovery(&json!(after).to_string(), &json!(report.changes).to_string()).await?;
-        self.discoveries.lock().entry(project.name.clone()).or_default().insert(server.to_owned(), Arc::new(after));
-        Ok(report)
+    pub fn discover<'a>(
+        &'a self,
+        project: &'a Arc<Project>,
+        server: &'a str,
+    ) -> BoxFuture<'a, ToolResult<DiscoveryReport>> {
+        Box::pin(async move {
+            let operator = self.operator_client(project, server).await?;
+            let client = &operator.client;
+            let before = self.discovery(&project.name, server).unwrap_or_default();
+            client.forget_era();
+            let after = discovery::discover(client, &before).await.map_err(|error| client.context().explain(error))?;
+            let report = DiscoveryReport::new(&before, &after);
+            let stored = self.store.upstreams.server(&project.name, server);
+            stored.add_discovery(&json!(after).to_string(), &json!(report.changes).to_string()).await?;
+            self.discoveries.lock().entry(project.name.clone()).or_default().insert(server.to_owned(), Arc::new(after));
+            Ok(report)
+        })
     }
 
     /// Checks that the server answers, if only with an error. It lists nothing.
-    pub async fn probe(&self, project: &Arc<Project>, server: &str) -> ToolResult<()> {
-        let operator = self.operator_client(project, server).await?;
-        let client = &operator.client;
-        let method = client.known_era().unwrap_or(Era::Sessions).ping_method();
-        match client.request(UpstreamRequest::new(method, Map::new())).await {
-            Ok(_) | Err(UpstreamError::Rpc(_)) => Ok(()),
-            Err(error) => Err(client.context().explain(error)),
-        }
+    pub fn probe<'a>(&'a self, project: &'a Arc<Project>, server: &'a str) -> BoxFuture<'a, ToolResult<()>> {
+        Box::pin(async move {
+            let operator = self.operator_client(project, server).await?;
+            let client = &operator.client;
+            let method = client.known_era().unwrap_or(Era::Sessions).ping_method();
+            match client.request(UpstreamRequest::new(method, Map::new())).await {
+                Ok(_) | Err(UpstreamError::Rpc(_)) => Ok(()),
+                Err(error) => Err(client.context().explain(error)),
+            }
+        })
     }
 
     /// Begins a sign-in that returns to `redirect`. There is none to finish under the grant `client_credentials`.
-    pub async fn login(&self, project: &Arc<Project>, server: &str, redirect: &Url) -> ToolResult<Option<OAuthLogin>> {
-        let operator = self.operator_client(project, server).await?;
-        let context = operator.client.context();
-        let Some(token_manager) = &operator.client.transport.token_manager else {
-            return Err(ToolError::failed(format!("The server {server} does not have auth = \"oauth\".")));
-        };
-        self.logins.begin(context, token_manager, redirect).await.map_err(|error| context.explain(error))
+    pub fn login<'a>(
+        &'a self,
+        project: &'a Arc<Project>,
+        server: &'a str,
+        redirect: &'a Url,
+    ) -> BoxFuture<'a, ToolResult<Option<OAuthLogin>>> {
+        Box::pin(async move {
+            let operator = self.operator_client(project, server).await?;
+            let context = operator.client.context();
+            let Some(token_manager) = &operator.client.transport.token_manager else {
+                return Err(ToolError::failed(format!("The server {server} does not have auth = \"oauth\".")));
+            };
+            self.logins.begin(context, token_manager, redirect).await.map_err(|error| context.explain(error))
+        })
     }
 
     /// Takes the query with which the browser came back, and returns the name of the server that is now signed in to.
-    pub async fn finish_login(&self, query: &str) -> ToolResult<String> {
-        self.logins.finish(query).await
+    pub fn finish_login<'a>(&'a self, query: &'a str) -> BoxFuture<'a, ToolResult<String>> {
+        Box::pin(async move { self.logins.finish(query).await })
     }
 
     pub async fn is_signed_in(&self, project: &Project, server: &str) -> ToolResult<bool> {

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use futures::future::BoxFuture;
 use guichet_core::{
     conversation::{Conversation, ConversationKey},
     error::{ErrorCause, ToolError, ToolResult},
@@ -158,29 +159,32 @@ impl Browser {
         Ok(())
     }
 
-    async fn open_context(
-        &self,
-        owner: &ConversationBrowser,
+    fn open_context<'a>(
+        &'a self,
+        owner: &'a ConversationBrowser,
         profile: Option<ProfileName>,
-    ) -> ToolResult<Arc<Context>> {
-        self.check_context_limit()?;
-        let egress = Arc::new(Egress::new(owner.network.clone(), self.dialer.clone()));
-        let proxy = Proxy::start(egress.clone()).await;
-        let proxy = proxy.map_err(|error| ToolError::failed(format!("The browser's proxy cannot start: {error}.")))?;
-        let (chromium, kind) = match profile {
-            None => {
-                let chromium = self.shared_chromium().await.map_err(report_launch_error)?;
-                let kind = ContextKind::create_isolated(&chromium, proxy).await?;
-                (chromium, kind)
-            }
-            Some(name) => {
-                let profile = self.open_profile(&owner.conversation, &name).await;
-                let profile = profile.map_err(|error| profile_error(&name, &error))?;
-                let chromium = self.start_chromium(Some(profile), NetworkRoute::Proxy(proxy)).await;
-                (chromium.map_err(report_launch_error)?, ContextKind::Profile(name))
-            }
-        };
-        Context::open(&self.options, self.workspaces.clone(), chromium, kind, egress, owner.records.clone()).await
+    ) -> BoxFuture<'a, ToolResult<Arc<Context>>> {
+        Box::pin(async move {
+            self.check_context_limit()?;
+            let egress = Arc::new(Egress::new(owner.network.clone(), self.dialer.clone()));
+            let proxy = Proxy::start(egress.clone()).await;
+            let proxy =
+                proxy.map_err(|error| ToolError::failed(format!("The browser's proxy cannot start: {error}.")))?;
+            let (chromium, kind) = match profile {
+                None => {
+                    let chromium = self.shared_chromium().await.map_err(report_launch_error)?;
+                    let kind = ContextKind::create_isolated(&chromium, proxy).await?;
+                    (chromium, kind)
+                }
+                Some(name) => {
+                    let profile = self.open_profile(&owner.conversation, &name).await;
+                    let profile = profile.map_err(|error| profile_error(&name, &error))?;
+                    let chromium = self.start_chromium(Some(profile), NetworkRoute::Proxy(proxy)).await;
+                    (chromium.map_err(report_launch_error)?, ContextKind::Profile(name))
+                }
+            };
+            Context::open(&self.options, self.workspaces.clone(), chromium, kind, egress, owner.records.clone()).await
+        })
     }
 
     async fn open_profile(

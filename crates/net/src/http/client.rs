@@ -8,12 +8,12 @@ use guichet_core::{
 };
 use http_body_util::Full;
 use hyper::{
-    Response, StatusCode,
+    Request, Response, StatusCode,
     body::{Bytes, Incoming},
     header::PROXY_AUTHORIZATION,
 };
 use hyper_util::{
-    client::legacy,
+    client::legacy::{self, ResponseFuture},
     rt::{TokioExecutor, TokioTimer},
 };
 use parking_lot::Mutex;
@@ -34,6 +34,7 @@ const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 const MAX_IDLE_CONNECTIONS: usize = 128;
 
 type HyperClient = legacy::Client<Connector, Full<Bytes>>;
+type HyperRequest = Request<Full<Bytes>>;
 
 /// The client follows no redirect, and tries a request on another connection only if none of it was written. Dropping a
 /// request's future, or a body that has not ended, closes the connection.
@@ -94,14 +95,15 @@ impl HttpClient {
         if forwarding_proxy(&self.dialer, request)?.is_some() {
             return Box::pin(self.send(declared_options(project, connect_timeout), request)).await;
         }
-        let request = request.to_hyper()?;
-        let sending = {
-            let mut pool = self.pool.lock();
-            pool.take_if(|pool| !Arc::ptr_eq(&pool.project, project) || pool.connect_timeout != connect_timeout);
-            let pool = pool.get_or_insert_with(|| self.new_pool(project, connect_timeout));
-            pool.client.request(request)
-        };
-        Ok(sending.await?)
+        Ok(self.start_pooled(project, connect_timeout, request.to_hyper()?).await?)
+    }
+
+    /// This is not `async`, so that hyper's client is compiled here and not in each caller's crate.
+    fn start_pooled(&self, project: &Arc<Project>, connect_timeout: Duration, request: HyperRequest) -> ResponseFuture {
+        let mut pool = self.pool.lock();
+        pool.take_if(|pool| !Arc::ptr_eq(&pool.project, project) || pool.connect_timeout != connect_timeout);
+        let pool = pool.get_or_insert_with(|| self.new_pool(project, connect_timeout));
+        pool.client.request(request)
     }
 
     fn new_pool(&self, project: &Arc<Project>, connect_timeout: Duration) -> Pool {
@@ -130,13 +132,18 @@ async fn send_unpooled(connector: Connector, request: &OutboundRequest) -> Resul
     if let Some(authorization) = proxy.as_ref().and_then(|proxy| proxy.authorization.clone()) {
         prepared.headers_mut().insert(PROXY_AUTHORIZATION, authorization);
     }
-    let client =
-        legacy::Client::builder(TokioExecutor::new()).set_host(false).pool_max_idle_per_host(0).build(connector);
-    let response = client.request(prepared).await?;
+    let response = start_unpooled(connector, prepared).await?;
     if proxy.is_some() && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
         return Err(DialError::Proxy(destination_of(&request.url)?, "proxy authentication required".to_owned()).into());
     }
     Ok(response)
+}
+
+/// This is not `async`, for the same reason as [`HttpClient::start_pooled`].
+fn start_unpooled(connector: Connector, request: HyperRequest) -> ResponseFuture {
+    let client =
+        legacy::Client::builder(TokioExecutor::new()).set_host(false).pool_max_idle_per_host(0).build(connector);
+    client.request(request)
 }
 
 /// Returns the network's proxy if the dialer will hand it `request` in the clear, and not through a tunnel.

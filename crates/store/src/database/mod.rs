@@ -13,6 +13,7 @@ mod transaction;
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use sqlx::pool::PoolConnection;
 
 use self::{
@@ -69,21 +70,25 @@ impl Database {
         }
     }
 
-    pub(crate) async fn writer(&self) -> StoreResult<WriteConnection> {
-        match self {
-            Self::Sqlite { writer, .. } => Ok(WriteConnection::Sqlite(writer.acquire().await?)),
-            Self::Postgres(Postgres { pool, availability }) => {
-                let connection = availability.clone().guard(Box::pin(pool.acquire())).await?;
-                Ok(WriteConnection::Postgres(connection, availability.clone()))
+    pub(crate) fn writer(&self) -> BoxFuture<'_, StoreResult<WriteConnection>> {
+        Box::pin(async move {
+            match self {
+                Self::Sqlite { writer, .. } => Ok(WriteConnection::Sqlite(writer.acquire().await?)),
+                Self::Postgres(Postgres { pool, availability }) => {
+                    let connection = availability.clone().guard(Box::pin(pool.acquire())).await?;
+                    Ok(WriteConnection::Postgres(connection, availability.clone()))
+                }
             }
-        }
+        })
     }
 
     /// Returns how many rows the statement changed. It is for writes that add little or nothing, such as a stop or a
     /// deletion, so on a full disk it draws on the reserve. An agent gets no further than its call's audit row does.
-    pub(crate) async fn write(&self, statement: Statement) -> StoreResult<u64> {
-        let priority = if statement.is_small() { Priority::Operator } else { Priority::Agent };
-        self.retry_if_disk_full(priority, || self.write_without_reserve(statement.clone())).await
+    pub(crate) fn write(&self, statement: Statement) -> BoxFuture<'_, StoreResult<u64>> {
+        Box::pin(async move {
+            let priority = if statement.is_small() { Priority::Operator } else { Priority::Agent };
+            self.retry_if_disk_full(priority, || self.write_without_reserve(statement.clone())).await
+        })
     }
 
     /// Returns how many rows the statement changed. On a full disk it fails at once.
@@ -112,19 +117,23 @@ impl Database {
     }
 
     /// Begins a transaction. No two with the same `lock_name` are open at once. In SQLite, no two are at all.
-    pub(crate) async fn begin(&self, lock_name: &[&str]) -> StoreResult<Transaction> {
-        match self {
-            Self::Sqlite { writer, .. } => Transaction::begin_sqlite(writer, "BEGIN IMMEDIATE").await,
-            Self::Postgres(postgres) => Transaction::begin_postgres(postgres, lock_name).await,
-        }
+    pub(crate) fn begin<'a>(&'a self, lock_name: &'a [&'a str]) -> BoxFuture<'a, StoreResult<Transaction>> {
+        Box::pin(async move {
+            match self {
+                Self::Sqlite { writer, .. } => Transaction::begin_sqlite(writer, "BEGIN IMMEDIATE").await,
+                Self::Postgres(postgres) => Transaction::begin_postgres(postgres, lock_name).await,
+            }
+        })
     }
 
     /// Begins a transaction for reading, which sees everything as it stood at its first read.
-    pub(crate) async fn snapshot(&self) -> StoreResult<Transaction> {
-        match self {
-            Self::Sqlite { readers, .. } => Transaction::begin_sqlite(readers, "BEGIN").await,
-            Self::Postgres(postgres) => Transaction::begin_postgres_snapshot(postgres).await,
-        }
+    pub(crate) fn snapshot(&self) -> BoxFuture<'_, StoreResult<Transaction>> {
+        Box::pin(async move {
+            match self {
+                Self::Sqlite { readers, .. } => Transaction::begin_sqlite(readers, "BEGIN").await,
+                Self::Postgres(postgres) => Transaction::begin_postgres_snapshot(postgres).await,
+            }
+        })
     }
 
     /// Builds one statement that inserts all of `rows`. `head` and `rest` stand on either side of their `VALUES`.
