@@ -1,6 +1,6 @@
 //! Holds the types that every other crate uses, and the policy that can be decided without I/O.
 //!
-//! The modules point one way. In order, each may use those before it: `blocking`, `text`, `trace`, `ability`,
+//! The modules point one way. In order, each may use those before it: `blocking`, `task`, `text`, `trace`, `ability`,
 //! `error`, `json`, `names`, `path`, `network`, `secret`, `spec`, `settings`, `policy`, `conversation` and `tool`.
 
 pub mod ability;
@@ -15,9 +15,12 @@ pub mod policy;
 pub mod secret;
 pub mod settings;
 pub mod spec;
+mod task;
 pub mod text;
 pub mod tool;
 pub mod trace;
+
+pub use task::spawn;
 
 /// Gives property tests a fixed seed and no regression files, so that they have the same result everywhere.
 #[cfg(test)]

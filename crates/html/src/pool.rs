@@ -69,7 +69,7 @@ impl ReaderPool {
         };
         process.last_use = Instant::now();
         self.idle.lock().push(process);
-        tokio::spawn(end_idle_processes(Arc::downgrade(&self.idle)));
+        guichet_core::spawn(end_idle_processes(Arc::downgrade(&self.idle)));
         Ok(outcome?)
     }
 }

@@ -72,7 +72,7 @@ pub fn policy_for_hosts(project: &ProjectName, hosts: &[HostGrant]) -> NetworkPo
 impl ProgramProxy {
     /// Serves until the handle is dropped, and then closes every connection.
     pub fn serve(self, listener: TcpListener) -> AbortOnDropHandle<()> {
-        AbortOnDropHandle::new(tokio::spawn(Arc::new(self).accept_connections(listener)))
+        AbortOnDropHandle::new(guichet_core::spawn(Arc::new(self).accept_connections(listener)))
     }
 
     async fn accept_connections(self: Arc<Self>, listener: TcpListener) {
@@ -127,7 +127,7 @@ impl ProgramProxy {
         let (mut sender, connection) =
             hyper::client::conn::http1::handshake(TokioIo::new(site.stream)).await.map_err(broken)?;
         // An error also reaches the request or the body that it breaks.
-        let driving = tokio::spawn(async { drop(connection.await) });
+        let driving = guichet_core::spawn(async { drop(connection.await) });
         aftermath.lock().site_connection = Some(AbortOnDropHandle::new(driving));
         Ok(sender.send_request(request).await.map_err(broken)?.map(Either::Left))
     }

@@ -86,7 +86,7 @@ async fn accept_connections(listener: ReservedListener, egress: Arc<Egress>, clo
             last_site: Mutex::default(),
             tunnel: Mutex::default(),
         };
-        tokio::spawn(connection.serve(stream));
+        guichet_core::spawn(connection.serve(stream));
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) async fn probe_idle_servers(gate: Arc<Gate>, providers: Arc<Providers
                 let providers = providers.clone();
                 let project = project.clone();
                 let server = server.to_owned();
-                tokio::spawn(async move {
+                guichet_core::spawn(async move {
                     let outcome = probe(&providers, &project, &server).await;
                     gate.health.record_result(&project, &server, turn, outcome.as_ref().err());
                 });

@@ -60,7 +60,7 @@ impl NodeAffinity {
         };
         let is_first_call = self.last_seen.lock().insert(key.clone(), location).is_none();
         if is_first_call {
-            tokio::spawn(self.clone().release_when_ended(conversation.clone()));
+            guichet_core::spawn(self.clone().release_when_ended(conversation.clone()));
         }
         let message = match claim {
             ClaimOutcome::Ours => return Ok(()),

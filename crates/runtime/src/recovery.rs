@@ -21,7 +21,7 @@ pub(crate) async fn end_interrupted_calls(home: &Home, store: &Arc<Store>) -> an
     }
     let running_server = if may_have_powershell { Some(powershell::SERVER) } else { None };
     let store = store.clone();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         if let Err(error) = store.audit.end_interrupted_calls(last_id, running_server).await {
             tracing::warn!("The calls that an earlier server left running have no outcome yet, because {error}.");
         }

@@ -79,13 +79,13 @@ impl Runtime {
             tracing::error!("The workers could not be started again: {error}");
         }
         if self.store().nodes.is_cluster() {
-            tokio::spawn(self.gate.clone().share_approvals());
+            guichet_core::spawn(self.gate.clone().share_approvals());
         }
         for project in self.projects.subscribe() {
-            tokio::spawn(close_outdated_upstreams(self.upstreams().clone(), project));
+            guichet_core::spawn(close_outdated_upstreams(self.upstreams().clone(), project));
         }
-        tokio::spawn(self.projects.clone().watch_files());
-        tokio::spawn(probe_idle_servers(self.gate.clone(), self.providers.clone(), self.projects.clone()));
+        guichet_core::spawn(self.projects.clone().watch_files());
+        guichet_core::spawn(probe_idle_servers(self.gate.clone(), self.providers.clone(), self.projects.clone()));
         Ok(())
     }
 
@@ -150,7 +150,7 @@ impl Runtime {
     fn follow_topic(self: &Arc<Self>, topic: Topic) {
         let runtime = self.clone();
         let mut changes = self.store().nodes.changes(topic);
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             while changes.changed().await.is_ok() {
                 while let Err(error) = runtime.reload_topic(topic).await {
                     tracing::debug!(%error, "A change to the store cannot be read yet.");

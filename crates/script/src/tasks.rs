@@ -126,7 +126,7 @@ impl TaskRegistry {
 
     fn forget_at_session_end(&self, conversation: Arc<Conversation>) {
         let by_conversation = self.by_conversation.clone();
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             conversation.ended.cancelled().await;
             by_conversation.lock().remove(&conversation.key);
         });

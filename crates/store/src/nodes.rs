@@ -126,7 +126,7 @@ impl Nodes {
         *self.name.lock() = name;
         let mut presence = self.present_since.subscribe();
         let (failure_sender, failure) = oneshot::channel();
-        tokio::spawn(self.clone().stay_connected(postgres, failure_sender));
+        guichet_core::spawn(self.clone().stay_connected(postgres, failure_sender));
         tokio::select! {
             Ok(error) = failure => Err(error),
             _ = presence.changed() => Ok(()),

@@ -133,7 +133,7 @@ fn stop_endless_script(page: &Page) {
     let ping = tab.session.call(Evaluate::ping());
     let document_id = tab.document_id();
     let is_leaving_already = tab.state().next_page.is_some();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         let is_stuck = timeout(RECOVERY_TIMEOUT, ping).await.is_err() && !is_leaving_already;
         if is_stuck && tab.document_id() == document_id {
             tab.session.send(TerminateExecution {});

@@ -100,7 +100,7 @@ impl Browser {
             conversations.insert(conversation.key.clone(), new.clone());
             let conversations = self.conversations.clone();
             let new = new.clone();
-            tokio::spawn(async move {
+            guichet_core::spawn(async move {
                 new.maintain_until_ended().await;
                 conversations.lock().retain(|_, other| !Arc::ptr_eq(other, &new));
             });

@@ -164,7 +164,7 @@ fn filter_form(context: &PageContext, filter: &CallFilter) -> Markup {
 async fn export(context: PageContext) -> ConsoleResult<Response> {
     let filter = if is_filtered(&context) { Some(requested_filter(&context)?) } else { None };
     let (sender, mut batches) = mpsc::channel(MAX_QUEUED_BATCHES);
-    tokio::spawn(send_json_lines(context.home_admin().clone(), filter, sender));
+    guichet_core::spawn(send_json_lines(context.home_admin().clone(), filter, sender));
     let body = Body::from_stream(stream::poll_fn(move |task| batches.poll_recv(task)));
     Ok(download::attachment("guichet-audit.jsonl", &[], body))
 }

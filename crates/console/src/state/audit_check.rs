@@ -36,7 +36,7 @@ impl AuditChecker {
         {
             let checker = self.clone();
             let admin = admin.clone();
-            tokio::spawn(async move {
+            guichet_core::spawn(async move {
                 checker.check_now(&admin).await;
                 drop(running);
             });

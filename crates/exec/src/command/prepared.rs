@@ -113,7 +113,7 @@ impl SandboxPool {
         }
         sandboxes.push(prepared);
         let pool = Arc::downgrade(&self.0);
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             sleep(IDLE_TIMEOUT).await;
             if let Some(pool) = pool.upgrade() {
                 pool.lock().retain(|prepared| prepared.program_file.path() != program_path);

@@ -167,7 +167,7 @@ impl PowerShellPool {
             idle_workers.push(IdleWorker { id, worker, project: project.name.clone(), owner: owner.cloned(), expires });
             remove_surplus(&mut idle_workers, project)
         };
-        tokio::spawn(watch_idle_worker(Arc::downgrade(&self.idle), id, process_id, workspace));
+        guichet_core::spawn(watch_idle_worker(Arc::downgrade(&self.idle), id, process_id, workspace));
         if let Some(mut surplus) = surplus {
             surplus.worker.process.kill().await;
         }

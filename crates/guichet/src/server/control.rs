@@ -255,11 +255,11 @@ fn listen<Handler: Future<Output = io::Result<()>> + Send + 'static>(
 ) -> io::Result<()> {
     let listener = ipc::listen(&socket.folder, &socket.name)?;
     let mut acceptor = Acceptor::with_spare_descriptors();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         loop {
             let (stream, _) = acceptor.next(|| listener.accept()).await;
             let handler = handle_request(Connection::new(stream));
-            tokio::spawn(async move {
+            guichet_core::spawn(async move {
                 // The error's own text could quote a request, and so a token.
                 if let Err(error) = handler.await {
                     tracing::debug!(kind = %error.kind(), "A connection to the control socket failed.");

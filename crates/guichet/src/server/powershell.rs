@@ -86,12 +86,12 @@ pub(crate) async fn serve(home: &Home, folder: ProjectFolder, args: PowerShellAr
     let hosts = AllowedHosts { is_bound_to_loopback: address.ip().is_loopback(), allowed };
     let door = Arc::new(PowerShellServer { gate: gate.clone(), hosts, origins: file.origins });
     let closing = CancellationToken::new();
-    let serve = |listener| tokio::spawn(guichet_mcp::powershell::serve(listener, door.clone(), closing.clone()));
+    let serve = |listener| guichet_core::spawn(guichet_mcp::powershell::serve(listener, door.clone(), closing.clone()));
     let listener_tasks = Vec::from_iter(listeners.into_iter().map(serve));
-    tokio::spawn(projects.watch_files());
+    guichet_core::spawn(projects.watch_files());
 
     greet(&project, address, &gate);
-    tokio::spawn(approval_prompt::run_in_server(socket.clone(), typed_lines()));
+    guichet_core::spawn(approval_prompt::run_in_server(socket.clone(), typed_lines()));
 
     if signals.next().await == Stop::Gently {
         closing.cancel();

@@ -71,9 +71,9 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
         console_origin: console_origin(&config, listeners.console_port),
     })
     .await?;
-    tokio::spawn(retention::prune_periodically(HomeAdmin::new(home, store, Via::Schedule)));
+    guichet_core::spawn(retention::prune_periodically(HomeAdmin::new(home, store, Via::Schedule)));
     heap::release_large_blocks();
-    tokio::spawn(trim_heap_periodically());
+    guichet_core::spawn(trim_heap_periodically());
     let server = RunningServer::start(runtime.clone(), listeners, &config, &args, dialer)?;
 
     let typed_lines = typed_lines();
@@ -84,7 +84,7 @@ pub(crate) async fn serve(home: &Home, paths: &[PathBuf], args: ServeArgs) -> an
         warn_of_other_machines();
     }
     warn_if_current_project_is_left_out(&selection, runtime.projects());
-    tokio::spawn(approval_prompt::run_in_server(home.control_socket(), typed_lines));
+    guichet_core::spawn(approval_prompt::run_in_server(home.control_socket(), typed_lines));
     code_pages::release();
 
     server.wait_for_stop(&mut signals).await;
@@ -200,8 +200,8 @@ impl RunningServer {
             allowed: config.allowed_hosts().chain(Host::parse(&args.host)).collect(),
         };
         let mcp_task =
-            tokio::spawn(guichet_mcp::serve_http(listeners.mcp, gate, hosts, draining.clone(), closing.clone()));
-        tokio::spawn(console.clone().serve(listeners.console));
+            guichet_core::spawn(guichet_mcp::serve_http(listeners.mcp, gate, hosts, draining.clone(), closing.clone()));
+        guichet_core::spawn(console.clone().serve(listeners.console));
         Ok(Self { runtime, console, mcp_task, stop_requested, draining, closing })
     }
 

@@ -52,7 +52,7 @@ pub(super) struct Supervisor {
 impl Supervisor {
     pub(super) async fn run(self, input: ChildInput, lines: mpsc::Receiver<Vec<u8>>, errors: ChildStderr) {
         let Self { process, mut child, home, limits, proxy, slot } = self;
-        let logging = AbortOnDropHandle::new(tokio::spawn(log_errors(process.clone(), errors)));
+        let logging = AbortOnDropHandle::new(guichet_core::spawn(log_errors(process.clone(), errors)));
         let stop = slot.entry.stop.clone();
         let feeding = async {
             stop.run_until_cancelled(write_lines(input, lines)).await;

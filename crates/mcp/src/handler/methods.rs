@@ -87,7 +87,7 @@ impl Handler {
     }
 
     fn spawn_watcher(&self, item: WatchedItem, watcher: impl Future<Output = ()> + Send + 'static) {
-        let task = AbortOnDropHandle::new(tokio::spawn(watcher));
+        let task = AbortOnDropHandle::new(guichet_core::spawn(watcher));
         self.watchers.lock().insert(item, task);
     }
 }

@@ -66,7 +66,7 @@ impl AuditLog {
         // Every write of data is followed by a row, so the same signal serves the main database.
         for database in [&database, &main_database] {
             if !database.is_postgres() {
-                tokio::spawn(sync_after_commits(database.clone(), writer.subscribe_to_commits()));
+                guichet_core::spawn(sync_after_commits(database.clone(), writer.subscribe_to_commits()));
             }
         }
         let envelope = Envelope::new(key);

@@ -62,7 +62,7 @@ impl Writer {
             commits: commits.clone(),
             failures,
         };
-        tokio::spawn(task.run());
+        guichet_core::spawn(task.run());
         Ok(Self { jobs, commits, failed_at })
     }
 

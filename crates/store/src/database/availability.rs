@@ -26,7 +26,7 @@ impl Availability {
     /// Watches the database over a connection of its own, until the last clone is dropped.
     pub(super) fn monitor(connection: PgConnection, options: PgConnectOptions) -> Self {
         let (outage, receiver) = watch::channel(None);
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             tokio::select! {
                 () = outage.closed() => {}
                 () = send_heartbeats(connection, &options, &outage) => {}

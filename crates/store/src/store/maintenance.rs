@@ -18,7 +18,7 @@ impl Store {
             tracing::warn!("No room could be set aside for when the disk is full: {error}");
         }
         let store = self.clone();
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             loop {
                 sleep(DISK_CHECK_INTERVAL).await;
                 if let Err(error) = store.reclaim_disk_space().await {
@@ -32,7 +32,7 @@ impl Store {
     /// does this.
     pub fn spawn_cleanup_task(self: &Arc<Self>) {
         let store = self.clone();
-        tokio::spawn(async move {
+        guichet_core::spawn(async move {
             loop {
                 let layers = store.records.clean_up_layers().await;
                 let usage = quota::compact_usage(&store.database).await;

@@ -40,7 +40,7 @@ pub(super) async fn listen_to_legacy_stream(transport: &HttpTransport, inbox: &A
         }
     };
     let listener = Listener { transport: transport.clone(), inbox: Arc::downgrade(inbox), headers: HeaderMap::new() };
-    inbox.set_listener(tokio::spawn(listener.run_legacy(events, endpoint.clone())));
+    inbox.set_listener(guichet_core::spawn(listener.run_legacy(events, endpoint.clone())));
     Ok(endpoint)
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn ensure_listening(transport: &HttpTransport, session: &Sessio
     let inbox = Arc::downgrade(&session.inbox);
     let listener = Listener { transport: transport.clone(), inbox, headers: session.headers.clone() };
     let (report_refusal, refusal) = oneshot::channel();
-    session.inbox.set_listener(tokio::spawn(listener.run(report_refusal)));
+    session.inbox.set_listener(guichet_core::spawn(listener.run(report_refusal)));
     if let Ok(Ok(())) = timeout(STREAM_OPEN_TIMEOUT, refusal).await {
         session.inbox.mark_stream_unsupported();
     }

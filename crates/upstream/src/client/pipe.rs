@@ -50,7 +50,7 @@ impl Pipe {
         };
         let RunningServer { process, output, stop_guard } = launcher.start(request).await?;
         let reader = PipeReader { process: process.clone(), inbox: Arc::downgrade(inbox) };
-        inbox.set_listener(tokio::spawn(reader.run(output)));
+        inbox.set_listener(guichet_core::spawn(reader.run(output)));
         Ok(Self { process, _stop_guard: stop_guard })
     }
 

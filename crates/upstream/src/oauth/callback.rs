@@ -23,6 +23,6 @@ pub(super) async fn listen<Finishing: Future<Output = ToolResult<String>> + Send
         }
     };
     let closing = CancellationToken::new();
-    tokio::spawn(serve_http(listener, Router::new().fallback(answer), MAX_CONNECTIONS, closing.clone()));
+    guichet_core::spawn(serve_http(listener, Router::new().fallback(answer), MAX_CONNECTIONS, closing.clone()));
     Ok(closing.drop_guard())
 }

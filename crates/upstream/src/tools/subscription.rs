@@ -34,7 +34,7 @@ pub(super) async fn subscribe(
     let relay = call.relay.as_ref().ok_or_else(|| ToolError::invalid("Only an MCP client can subscribe."))?;
     let subscription = Subscription { client, tool: tool.clone(), params, subscriber: relay.sender.clone() };
     let session = subscription.open().await.map_err(|error| subscription.client.context().explain(error))?;
-    tokio::spawn(subscription.run(session));
+    guichet_core::spawn(subscription.run(session));
     Ok(Output::default())
 }
 

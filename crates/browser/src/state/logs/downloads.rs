@@ -236,5 +236,5 @@ fn move_to_workspace(context: &Context, Download { id, path, file, .. }: Downloa
         let file = TempPath::try_from_path(file).map_err(workspace_write_error)?;
         workspace.commit(file, &path.parse()?, IfExists::Number)
     };
-    tokio::spawn(async move { records.downloads.finish(&id, workspace.with(save).await) });
+    guichet_core::spawn(async move { records.downloads.finish(&id, workspace.with(save).await) });
 }

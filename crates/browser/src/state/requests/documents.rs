@@ -17,7 +17,7 @@ pub(super) fn handle_paused(router: &Arc<Router>, event: RequestPaused) {
         return admit_or_abort(router, tab, event);
     }
     let router = router.clone();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         match router.wait_for_frame(&event.frame_id).await {
             Some(tab) => admit_or_abort(&router, tab, event),
             None => abort(&router, &event),
@@ -53,7 +53,7 @@ fn admit(router: &Arc<Router>, tab: Arc<Tab>, event: RequestPaused) {
         Some(_) | None => return decide(router, &Requester::Frame(tab), &event),
     };
     let router = router.clone();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         if context.intercept_all_requests().await.is_err() {
             tracing::debug!("Sends cannot be held, so a page on which they must be was refused.");
             return abort(&router, &event);

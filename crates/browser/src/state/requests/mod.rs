@@ -76,7 +76,7 @@ pub(super) fn handle_paused(router: &Arc<Router>, event: RequestPaused) {
         return decide(router, &Requester::Frame(tab), &event);
     }
     let router = router.clone();
-    tokio::spawn(async move {
+    guichet_core::spawn(async move {
         let requester = find_requester(&router, &event.frame_id).await;
         decide(&router, &requester, &event);
     });

@@ -137,7 +137,7 @@ pub(super) fn hold(
     }
     let subject = CallInspection { site: Some(page.site.clone()), operation, warning, ..CallInspection::default() };
     let tool = Arc::new(HeldSendTool { spec, sends, responsible_call, page, paused, url: request.url, subject });
-    tokio::spawn(tool.await_answer(caller_context, arguments, time_limit, given_up));
+    guichet_core::spawn(tool.await_answer(caller_context, arguments, time_limit, given_up));
 }
 
 impl HeldSendTool {

@@ -70,7 +70,8 @@ impl UpstreamClient {
             let listener = listen_on_console_port(None).await?;
             admin.set_callback_port(listener.local_addr()?.port());
             let closing = CancellationToken::new();
-            let task = tokio::spawn(guichet_console::serve_oauth_callback(listener, admin.clone(), closing.clone()));
+            let task =
+                guichet_core::spawn(guichet_console::serve_oauth_callback(listener, admin.clone(), closing.clone()));
             *callback = Some(CallbackServer { closing, task });
         }
         Ok(())

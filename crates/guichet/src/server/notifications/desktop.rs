@@ -64,7 +64,7 @@ impl Channel for Desktop {
         let arguments = ("Guichet", replaced_id, "dialog-question", TITLE, body, actions, hints, DEFAULT_EXPIRY);
         let id = daemon.call("Notify", &arguments).await?;
         let click_handler = console.map(|console| {
-            AbortOnDropHandle::new(tokio::spawn(open_on_click(clicks, id, console, notice.request_id.clone())))
+            AbortOnDropHandle::new(guichet_core::spawn(open_on_click(clicks, id, console, notice.request_id.clone())))
         });
         self.shown = Some(ShownNotification { daemon, id, _click_handler: click_handler });
         Ok(())

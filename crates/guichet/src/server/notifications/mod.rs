@@ -34,11 +34,11 @@ impl Notifications {
     /// Each channel runs for as long as the server does, and none waits for another.
     pub(super) fn start(self, config: &HomeConfig, projects: &Projects) {
         if config.desktop_notifications {
-            tokio::spawn(announce_requests(self.gate.clone(), Desktop::new(self.console)));
+            guichet_core::spawn(announce_requests(self.gate.clone(), Desktop::new(self.console)));
         }
         for project in projects.subscribe() {
             let sender = WebhookSender::new(project, self.store.clone(), self.dialer.clone());
-            tokio::spawn(announce_requests(self.gate.clone(), sender));
+            guichet_core::spawn(announce_requests(self.gate.clone(), sender));
         }
     }
 }
