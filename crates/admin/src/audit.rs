@@ -67,6 +67,7 @@ impl OperatorAudit {
         self.record(action, arguments, async { anyhow::Ok(change()) }).await
     }
 
+    /// [`Self::record`] is compiled again for each change, so its steps are not generic.
     fn write_intent(&self, action: &str, arguments: Value) -> BoxFuture<'_, anyhow::Result<PendingOutcome>> {
         let intent = AuditEntry {
             kind: EntryKind::Intent,
