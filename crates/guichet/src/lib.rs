@@ -5,7 +5,6 @@ mod cli;
 mod commands;
 mod control;
 mod dispatch;
-mod relay;
 mod server;
 mod terminal;
 
@@ -27,7 +26,7 @@ pub fn run() -> ExitCode {
         Some(guichet_documents::child::ARGUMENT) => guichet_documents::child::run().map_err(Into::into),
         Some(guichet_html::child::ARGUMENT) => guichet_html::child::run().map_err(Into::into),
         Some(guichet_browser::sealer::ARGUMENT) => guichet_browser::sealer::run().map_err(Into::into),
-        Some(relay::ARGUMENT) => relay::run(),
+        Some(guichet_relay::ARGUMENT) => guichet_relay::run(),
         Some(argument) if let Some(helper) = find_helper(argument) => Err(helper().into()),
         _ => run_command(),
     };

@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 use guichet_admin::random;
+use guichet_relay::{OpenRequests, refuse_requests};
 
 use super::{
     CommandContext,
@@ -12,20 +13,21 @@ use crate::{
     cli::StdioArgs,
     control::{
         client,
-        protocol::{GetStatus, OpenMcp},
+        protocol::{GetStatus, OpenMcp, Request},
     },
-    relay,
     terminal::print_note,
 };
 
 pub(crate) async fn run(context: &CommandContext, args: StdioArgs) -> anyhow::Result<()> {
     let is_start_only = args.start_only;
-    let request = prepare_request(context, args).await.map_err(relay::refuse_requests)?;
+    let request = prepare_request(context, args).await.map_err(refuse_requests)?;
     if is_start_only {
         return Ok(());
     }
     let project_folder = context.trusted_choice().await?.map(|folder| folder.path.clone());
-    relay::exec(&context.home, project_folder, request)
+    let first = serde_json::to_string(&request.clone().into_message())?;
+    let resumed = serde_json::to_string(&OpenMcp { is_resumed: true, ..request }.into_message())?;
+    guichet_relay::exec(&context.home, project_folder, OpenRequests { first, resumed })
 }
 
 /// Makes sure that a server runs, and that it has the client's project.

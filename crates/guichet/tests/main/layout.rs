@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 9] = [
     &["local"],
     &["browser", "data", "exec", "gate", "script", "upstream"],
     &["config", "mcp"],
-    &["runtime"],
+    &["relay", "runtime"],
     &["admin"],
     &["console"],
     &["guichet"],

@@ -11,9 +11,9 @@ const INTERRUPTED: &str = "Guichet stopped during this request, which may or may
 
 /// The relay reads only this much of a message. A line that is no message has none of it.
 #[derive(Default, Deserialize)]
-pub(super) struct Head {
-    pub(super) id: Option<Value>,
-    pub(super) method: Option<String>,
+pub(crate) struct Head {
+    pub(crate) id: Option<Value>,
+    pub(crate) method: Option<String>,
     params: Option<Params>,
 }
 
@@ -24,7 +24,7 @@ struct Params {
 }
 
 impl Head {
-    pub(super) fn of(line: &[u8]) -> Self {
+    pub(crate) fn of(line: &[u8]) -> Self {
         serde_json::from_slice(line).unwrap_or_default()
     }
 
@@ -35,18 +35,18 @@ impl Head {
 }
 
 #[derive(Default)]
-pub(super) struct Session {
-    pub(super) is_connected: bool,
+pub(crate) struct Session {
+    pub(crate) is_connected: bool,
     /// The client's `initialize`. A client of the stateless revision sends none.
-    pub(super) handshake: Option<Vec<u8>>,
+    pub(crate) handshake: Option<Vec<u8>>,
     /// These requests stay open for as long as the client listens, so the next server gets them too.
-    pub(super) subscriptions: HashMap<Value, Vec<u8>>,
+    pub(crate) subscriptions: HashMap<Value, Vec<u8>>,
     client_requests: HashSet<Value>,
     server_requests: HashSet<Value>,
 }
 
 impl Session {
-    pub(super) fn note_from_client(&mut self, head: &Head, line: &[u8]) {
+    pub(crate) fn note_from_client(&mut self, head: &Head, line: &[u8]) {
         match (head.method.as_deref(), &head.id) {
             (Some("subscriptions/listen"), Some(id)) => {
                 self.subscriptions.insert(id.clone(), line.to_owned());
@@ -64,7 +64,7 @@ impl Session {
         }
     }
 
-    pub(super) fn note_from_server(&mut self, head: &Head) {
+    pub(crate) fn note_from_server(&mut self, head: &Head) {
         match (&head.method, &head.id) {
             (Some(_), Some(id)) => {
                 self.server_requests.insert(id.clone());
@@ -85,7 +85,7 @@ impl Session {
 
     /// Returns the messages that end, for the client, all that the lost server left open. The next server uses the
     /// same ids for its questions, so the old questions are withdrawn.
-    pub(super) fn disconnect(&mut self) -> Vec<Value> {
+    pub(crate) fn disconnect(&mut self) -> Vec<Value> {
         self.is_connected = false;
         let withdraw = |id| json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
         let failures = self.client_requests.drain().map(|id| error_reply(&id, INTERRUPTED));
@@ -93,7 +93,7 @@ impl Session {
     }
 }
 
-pub(super) fn error_reply(id: &Value, message: &str) -> Value {
+pub(crate) fn error_reply(id: &Value, message: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": INVALID_REQUEST, "message": message}})
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::session::error_reply;
+use crate::session::error_reply;
 
 /// A client that is refused is answered until it has been silent for this long.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -16,7 +16,7 @@ const MAX_REFUSED_BYTES: u64 = 1 << 20;
 
 /// Answers the client's first requests with `error`, since a client shows that and hides standard error. Then this
 /// gives the error back.
-pub(crate) fn refuse_requests(error: anyhow::Error) -> anyhow::Error {
+pub fn refuse_requests(error: anyhow::Error) -> anyhow::Error {
     if io::stdin().is_terminal() {
         return error;
     }

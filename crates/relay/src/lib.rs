@@ -6,7 +6,7 @@ mod refusal;
 mod session;
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io::{self, BufRead, BufReader, Read, Write},
     net::Shutdown,
     path::PathBuf,
@@ -23,16 +23,23 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(crate) use self::refusal::refuse_requests;
+pub use self::refusal::refuse_requests;
 use self::session::{Head, Session, error_reply};
-use crate::control::protocol::{OpenMcp, Request};
 
 /// This first argument makes the binary a relay.
-pub(crate) const ARGUMENT: &str = "stdio-relay";
+pub const ARGUMENT: &str = "stdio-relay";
 /// The relay gets its settings in this variable. They may hold a token, which others could read in an argument.
 const SETTINGS_VARIABLE: &str = "GUICHET_RELAY_SETTINGS";
 const BUFFER_BYTES: usize = 1 << 16;
 const SERVER_STOPPED: &str = "The server has stopped.";
+
+/// The lines that ask the control socket for an MCP session.
+#[derive(Serialize, Deserialize)]
+pub struct OpenRequests {
+    pub first: String,
+    /// This one is for a server that has been started again.
+    pub resumed: String,
+}
 
 #[derive(Serialize, Deserialize)]
 struct RelaySettings {
@@ -40,7 +47,7 @@ struct RelaySettings {
     program: OsString,
     home: OsString,
     project_folder: Option<OsString>,
-    request: OpenMcp,
+    requests: OpenRequests,
 }
 
 struct Relay {
@@ -51,23 +58,23 @@ struct Relay {
 }
 
 /// Replaces this process with a relay, and so returns only if that fails.
-pub(crate) fn exec(home: &Home, project_folder: Option<PathBuf>, request: OpenMcp) -> anyhow::Result<()> {
+pub fn exec(home: &Home, project_folder: Option<PathBuf>, requests: OpenRequests) -> anyhow::Result<()> {
     let program = std::env::current_exe()?;
     let mut command = Command::new(&program);
     let settings = RelaySettings {
         program: program.into(),
         home: home.path.clone().into(),
         project_folder: project_folder.map(Into::into),
-        request,
+        requests,
     };
     command.arg(ARGUMENT).env(SETTINGS_VARIABLE, serde_json::to_string(&settings)?);
     Err(this_program::replace_with(command).into())
 }
 
-pub(crate) fn run() -> anyhow::Result<()> {
+pub fn run() -> anyhow::Result<()> {
     let Ok(settings) = std::env::var(SETTINGS_VARIABLE) else { bail!("Run `guichet stdio`.") };
     let settings: RelaySettings = serde_json::from_str(&settings)?;
-    let from_server = connect(&settings).map_err(refuse_requests)?;
+    let from_server = connect(&settings.home, &settings.requests.first).map_err(refuse_requests)?;
     let session = Arc::default();
     let to_server = from_server.get_ref().try_clone()?;
     let reader = start_reader(from_server, &session);
@@ -111,8 +118,7 @@ impl Relay {
 
     fn reconnect(&mut self) -> anyhow::Result<()> {
         self.ensure_server_runs()?;
-        self.settings.request.is_resumed = true;
-        let mut from_server = connect(&self.settings)?;
+        let mut from_server = connect(&self.settings.home, &self.settings.requests.resumed)?;
         let mut to_server = from_server.get_ref().try_clone()?;
         // The last server's reader has ended, so nothing else waits for this lock.
         let session = self.session.lock();
@@ -146,14 +152,13 @@ impl Relay {
     }
 }
 
-fn connect(settings: &RelaySettings) -> anyhow::Result<BufReader<ipc::BlockingStream>> {
-    let mut stream = ipc::connect_blocking(settings.home.as_ref(), CONTROL_SOCKET_NAME).context(SERVER_STOPPED)?;
-    let request = serde_json::to_string(&settings.request.clone().into_message())?;
+fn connect(home: &OsStr, request: &str) -> anyhow::Result<BufReader<ipc::BlockingStream>> {
+    let mut stream = ipc::connect_blocking(home.as_ref(), CONTROL_SOCKET_NAME).context(SERVER_STOPPED)?;
     writeln!(stream, "{request}").context(SERVER_STOPPED)?;
     let mut from_server = BufReader::with_capacity(BUFFER_BYTES, stream);
     let mut reply = String::new();
     from_server.read_line(&mut reply).context(SERVER_STOPPED)?;
-    let reply: Result<<OpenMcp as Request>::Reply, String> = serde_json::from_str(&reply).context(SERVER_STOPPED)?;
+    let reply: Result<(), String> = serde_json::from_str(&reply).context(SERVER_STOPPED)?;
     reply.map_err(anyhow::Error::msg)?;
     Ok(from_server)
 }
