@@ -1,7 +1,8 @@
-//! The invariants of `docs/architecture.md` that the manifests can show.
+//! The invariants of `docs/architecture.md` that the manifests can show, and the crates that the linker script names.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
+use regex::Regex;
 use toml_edit::DocumentMut;
 
 /// A crate may depend only on crates in earlier layers.
@@ -59,4 +60,20 @@ fn each_part_is_known_only_where_it_must_be() {
         assert!(!users_of(part).contains(&"console".to_owned()), "console depends on {part}");
     }
     assert_eq!(users_of("testkit"), [""; 0]);
+}
+
+/// A linker says nothing of a pattern that matches no function.
+#[test]
+fn the_linker_script_names_only_crates_that_are_still_used() {
+    let lock: DocumentMut = include_str!("../../../../Cargo.lock").parse().unwrap();
+    let packages = lock["package"].as_array_of_tables().unwrap();
+    let crates: Vec<String> =
+        packages.iter().map(|package| package["name"].as_str().unwrap().replace('-', "_")).collect();
+    let (_, sections) = include_str!("../../code-layout.ld").split_once("SECTIONS").unwrap();
+    let first_word = Regex::new(r"(?:\.text\.| )\*([a-z]\w+)").unwrap();
+    let names: Vec<&str> = first_word.captures_iter(sections).map(|found| found.extract::<1>().1[0]).collect();
+    assert!(names.contains(&"hayro") && names.contains(&"rquickjs_sys"), "{names:?}");
+    for name in names {
+        assert!(crates.iter().any(|used| used.starts_with(name)), "no crate's name begins with {name}");
+    }
 }
