@@ -1,31 +1,37 @@
 //! Gives the linker the flags that the binary needs on each system.
 
-use std::{env, process::Command};
+use std::{
+    env,
+    error::Error,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 /// The main thread has this much stack on the other systems, and would have 1 MiB on Windows.
 const STACK_BYTES: u32 = 8 << 20;
-/// An older glibc cannot load a binary whose relocations are packed.
-const FIRST_GLIBC_WITH_RELR: (u32, u32) = (2, 36);
-const LINKER_SCRIPT: &str = "code-layout.ld";
+/// Each of Guichet's processes reads the table of relocations, which takes 2 MB unless it is packed.
+const PACK_RELOCATIONS: &str = "-Wl,-z,pack-relative-relocs";
 
-fn main() {
+fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     if env::var_os("CARGO_CFG_WINDOWS").is_some() {
         let is_msvc = env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|toolchain| toolchain == "msvc");
         let flag = if is_msvc { "/STACK:" } else { "-Wl,--stack," };
         println!("cargo::rustc-link-arg-bins={flag}{STACK_BYTES}");
     }
-    if !is_for_this_machine() {
-        return;
+    if env::var("CARGO_CFG_TARGET_OS")? == "linux" && is_for_this_machine() {
+        let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+        // Cargo keeps a path in this folder right when the clone is moved.
+        let script = out_dir.join("code-layout.ld");
+        fs::write(&script, include_str!("code-layout.ld"))?;
+        for flag in [PACK_RELOCATIONS, &format!("-T{}", script.display())] {
+            if is_supported(flag, &out_dir)? {
+                println!("cargo::rustc-link-arg-bins={flag}");
+            }
+        }
     }
-    // Each of Guichet's processes reads the table of relocations, which takes 2 MB unless it is packed.
-    if glibc_version().is_some_and(|version| version >= FIRST_GLIBC_WITH_RELR) {
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
-    }
-    if takes_linker_script() {
-        println!("cargo::rerun-if-changed={LINKER_SCRIPT}");
-        println!("cargo::rustc-link-arg-bins=-T{}/{LINKER_SCRIPT}", env!("CARGO_MANIFEST_DIR"));
-    }
+    Ok(())
 }
 
 /// A build that names its own linker, as that of the packages does, may be meant for an older system.
@@ -33,14 +39,17 @@ fn is_for_this_machine() -> bool {
     env::var_os("TARGET") == env::var_os("HOST") && env::var_os("RUSTC_LINKER").is_none()
 }
 
-/// Rust's usual linkers on Linux take the script. One that the user has chosen, such as mold, may not.
-fn takes_linker_script() -> bool {
-    let is_linux = env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux");
-    is_linux && !env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("-fuse-ld"))
-}
-
-fn glibc_version() -> Option<(u32, u32)> {
-    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?;
-    let mut numbers = str::from_utf8(&output.stdout).ok()?.trim().strip_prefix("glibc ")?.split('.');
-    Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
+/// Links an empty program with the flag, and runs it. Some linkers refuse a flag, and some make a program that this
+/// system's C library cannot load.
+fn is_supported(flag: &str, out_dir: &Path) -> Result<bool, Box<dyn Error>> {
+    let source = out_dir.join("empty.rs");
+    let program = out_dir.join("empty");
+    fs::write(&source, "fn main() {}")?;
+    let linked = Command::new(env::var("RUSTC")?)
+        .args(env::var("CARGO_ENCODED_RUSTFLAGS")?.split_terminator('\x1f'))
+        .arg(format!("-Clink-arg={flag}"))
+        .arg("-o")
+        .args([&program, &source])
+        .output()?;
+    Ok(linked.status.success() && Command::new(program).output()?.status.success())
 }
