@@ -2,7 +2,8 @@
  * Keeps the code of each feature together, apart from the code that every call runs.
  *
  * Linux maps a binary's pages in large groups. In the linker's own order, nearly every group holds some function that a
- * call needs, so most of the code is resident. Here, a feature that a server does not use takes less memory.
+ * call needs, so most of the code is resident. With this script, a feature that a server does not use takes less
+ * memory.
  *
  * Each function has a section that is named after its symbol. One that no pattern matches stays in `.text`.
  */
@@ -24,15 +25,15 @@ SECTIONS {
         *(.text.*object_store*aws* .text.*object_store*client* .text.*reqwest* .text._ZN2h2* .text.*h2..*)
         /* Pages that are read without a browser. */
         *(.text.*guichet_html* .text.*html5ever* .text.*htmd* .text.*cssparser*)
-        /* Scripts. */
-        *rquickjs_sys*(.text.*)
+        /* Scripts. QuickJS is C, so it is matched by its archive's name. */
+        *rquickjs_sys*:*(.text.*)
         *(.text.*guichet_script*)
         /* The sandbox. */
         *(.text.*guichet_sandbox* .text.*guichet_local* .text.*guichet_exec*)
         /* Upstreams, and TLS. */
         *(.text.*guichet_upstream* .text.*hyper_util*legacy*)
         *(.text.*rustls* .text.*webpki*)
-        /* The public suffix list's functions, of which a host needs only those for its own ending. */
+        /* The public suffix list's functions, of which a host needs only those for its top-level domain. */
         *(.text.*psl*lookup_*)
         /* The console. */
         *(.text.*guichet_admin* .text.*guichet_console*)

@@ -149,7 +149,7 @@ pub(crate) struct LoginToProfile {
     pub(crate) url: Url,
 }
 
-/// After the reply, the connection speaks MCP.
+/// After the reply, the connection speaks MCP. The relay reads that reply as `()`, without this type.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct OpenMcp {
     pub(crate) token: Option<String>,
