@@ -7,6 +7,8 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { parseArgs } from "node:util";
 
+import "./children.js";
+
 /** @import { Contender, Driver } from "./servers.js" */
 /** @typedef {Record<string, number[]>} Samples */
 

@@ -1,0 +1,18 @@
+// Ends the processes that a benchmark started when it exits. One that fails would otherwise leave its servers running.
+
+import { subscribe } from "node:diagnostics_channel";
+
+/** @import { ChildProcess } from "node:child_process" */
+
+/** @type {Set<ChildProcess>} */
+const running = new Set();
+
+subscribe("child_process", (message) => {
+  const child = /** @type {{process: ChildProcess}} */ (message).process;
+  child.once("spawn", () => running.add(child));
+  child.once("exit", () => running.delete(child));
+});
+
+process.once("exit", () => {
+  for (const child of running) child.kill();
+});
